@@ -1,0 +1,71 @@
+/** JSON as Kubernetes stores it. An integer that a double cannot hold exactly is a `bigint`. */
+export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
+export interface JsonObject {
+  readonly [key: string]: Json | undefined;
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+// Every integer of up to 15 digits is exact as a double.
+const longNumber = /(?:^|[\s:,[])-?\d{16}/;
+const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+
+/** `JSON.parse`, except that integers beyond 2^53 keep every digit. */
+export function parseJson(text: string): Json {
+  const rounded = JSON.parse(text) as Json;
+  if (!longNumber.test(text)) return rounded;
+  const quoted = text.replace(stringOrNumber, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
+  );
+  return quoted.length === text.length ? rounded : restoreIntegers(rounded, JSON.parse(quoted) as Json);
+}
+
+/** The two trees have one shape; where one holds a number and the other a string, the string has the true digits. */
+function restoreIntegers(rounded: Json, quoted: Json): Json {
+  if (typeof rounded === "number") return typeof quoted === "string" ? BigInt(quoted) : rounded;
+  if (typeof rounded === "object" && rounded !== null) {
+    const target = rounded as Record<string, Json>;
+    for (const [key, twin] of Object.entries(quoted as Record<string, Json>)) {
+      target[key] = restoreIntegers(target[key] ?? null, twin);
+    }
+  }
+  return rounded;
+}
+
+/** `JSON.stringify`, except that a `bigint` is written as an integer. */
+export function stringifyJson(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    return serialize(value, (keys) => keys);
+  }
+}
+
+/** One spelling for each value, with keys sorted: the input of every hash. */
+export function canonicalJson(value: unknown): string {
+  return serialize(value, (keys) => keys.sort());
+}
+
+function serialize(value: unknown, order: (keys: string[]) => string[]): string {
+  if (typeof value === "bigint") return value.toString();
+  if (Array.isArray(value)) return `[${value.map((item) => serialize(item, order)).join(",")}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value ?? null);
+  const keys = order(Object.keys(value).filter((key) => value[key] !== undefined));
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${serialize(value[key], order)}`).join(",")}}`;
+}
+
+/** Equality of the JSON that two values stand for: key order and `undefined` fields do not count. */
+export function sameJson(left: unknown, right: unknown): boolean {
+  return left === right || canonicalJson(left) === canonicalJson(right);
+}
+
+export function deepFreeze<T>(value: T): T {
+  if (typeof value === "object" && value !== null) {
+    for (const child of Object.values(value)) deepFreeze(child);
+    Object.freeze(value);
+  }
+  return value;
+}

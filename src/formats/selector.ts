@@ -1,0 +1,64 @@
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Requirement {
+  readonly key: string;
+  /** `In`, `NotIn`, `Exists` or `DoesNotExist`. */
+  readonly operator: string;
+  readonly values?: readonly string[];
+}
+
+export interface LabelSelector {
+  readonly matchLabels?: Labels;
+  readonly matchExpressions?: readonly Requirement[];
+}
+
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+  const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In", values: [value] }));
+  return [...equalities, ...matchExpressions];
+}
+
+/** An empty selector matches everything. */
+export function matchesSelector(selector: LabelSelector, labels: Labels = {}): boolean {
+  return requirementsOf(selector).every(({ key, operator, values = [] }) => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    switch (operator) {
+      case "In":
+        return value !== undefined && values.includes(value);
+      case "NotIn":
+        return value === undefined || !values.includes(value);
+      case "Exists":
+        return value !== undefined;
+      case "DoesNotExist":
+        return value === undefined;
+      default:
+        throw unknownOperator(key, operator);
+    }
+  });
+}
+
+/** The `labelSelector` query for `selector`. Selectors that differ only in order give the same text. */
+export function selectorText(selector: LabelSelector): string {
+  const terms = requirementsOf(selector).map(({ key, operator, values = [] }) => {
+    // These would end the term early and so change what is selected.
+    const unsafe = [key, ...values].find((text) => /[\s,()=!<>]/.test(text));
+    if (unsafe !== undefined) throw new Error(`${JSON.stringify(unsafe)} cannot be part of a label selector`);
+    const set = `(${values.toSorted().join(",")})`;
+    switch (operator) {
+      case "In":
+        return values.length === 1 ? `${key}=${values[0]}` : `${key} in ${set}`;
+      case "NotIn":
+        return `${key} notin ${set}`;
+      case "Exists":
+        return key;
+      case "DoesNotExist":
+        return `!${key}`;
+      default:
+        throw unknownOperator(key, operator);
+    }
+  });
+  return terms.sort().join(",");
+}
+
+function unknownOperator(key: string, operator: string): Error {
+  return new Error(`the selector on "${key}" has operator "${operator}"; use In, NotIn, Exists or DoesNotExist`);
+}

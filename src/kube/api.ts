@@ -1,0 +1,175 @@
+import type { OutgoingHttpHeaders } from "node:http";
+import { deepFreeze, type Json, parseJson, stringifyJson } from "../formats/json.ts";
+import { headBytes } from "../formats/text.ts";
+import type { ClusterAccess, Impersonation } from "./access.ts";
+import { ApiError, NetworkError } from "./errors.ts";
+import type { HttpResponse } from "./exchange.ts";
+import { Slots } from "./slots.ts";
+import { Deadline, orAbort, pause } from "./timing.ts";
+import { Transport } from "./transport.ts";
+
+export interface ApiRequest {
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
+  readonly body?: unknown;
+  readonly contentType?: string;
+  readonly accept?: string;
+  /** Starts every error message, as in `create Job shop/web-migrate`. */
+  readonly action: string;
+  /** Sending it twice could do the thing twice, so it is repeated only when it surely did not land. */
+  readonly once?: boolean;
+  readonly impersonate?: Impersonation;
+  readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
+  readonly beforeSend?: () => void;
+}
+
+export interface ApiOptions {
+  readonly userAgent?: string;
+  /** Called for each attempt. `code` is the HTTP status, or `<error>` if no answer came. */
+  readonly onResponse?: (labels: { code: string; method: string; host: string }) => void;
+}
+
+const defaultTimeoutMs = 60_000;
+const maxRetryAfters = 10;
+const maxNetworkRetries = 2;
+const maxConcurrentRequests = 64;
+
+/** Under test, shared objects are frozen so that a reader who changes one fails at once. */
+export const seal: <T>(value: T) => T = process.env.NODE_ENV === "test" ? deepFreeze : (value) => value;
+
+/** HTTP requests to the API server: credentials, deadlines, bounded concurrency and the retries that are safe. */
+export class Api {
+  readonly #access: ClusterAccess;
+  readonly #options: ApiOptions;
+  readonly #transport: Transport;
+  readonly #slots = new Slots(maxConcurrentRequests);
+
+  constructor(access: ClusterAccess, options: ApiOptions = {}) {
+    this.#access = access;
+    this.#options = options;
+    this.#transport = new Transport(access);
+  }
+
+  /** Sends a request and parses the answer losslessly. Throws `ApiError` unless the status is 2xx. */
+  async json(request: ApiRequest): Promise<Json> {
+    await this.#slots.acquire(request.signal);
+    try {
+      const text = await this.stream(request, readText);
+      try {
+        return parseJson(text);
+      } catch {
+        // The parser's message would quote the answer.
+        throw new NetworkError(`${request.action}: ${this.#access.server.origin} did not answer with JSON`, {
+          sent: true,
+        });
+      }
+    } finally {
+      this.#slots.release();
+    }
+  }
+
+  /** Sends a request and hands the body of a 2xx answer to `read`. The deadline covers `read`. */
+  async stream<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+    const { action, once = request.method === "POST", timeoutMs = defaultTimeoutMs } = request;
+    const { credentials } = this.#access;
+    const tries = { throttled: 0, network: 0, unauthorized: 0 };
+    for (;;) {
+      const credential = await (request.signal
+        ? orAbort(credentials.current(), request.signal)
+        : credentials.current());
+      const deadline = new Deadline(request.signal, timeoutMs, () => {
+        return new NetworkError(`${action}: no answer within ${timeoutMs / 1000} s`, { sent: true });
+      });
+      let delayMs = 0;
+      let response: HttpResponse | undefined;
+      try {
+        response = await this.#transport.send(
+          {
+            method: request.method,
+            path: this.#pathOf(request),
+            headers: this.#headersOf(request, credential.authorization),
+            body: request.body === undefined ? undefined : stringifyJson(request.body),
+            signal: deadline.signal,
+            beforeSend: request.beforeSend,
+          },
+          credential,
+        );
+        const { status, headers, body } = response;
+        this.#count(request, String(status));
+        if (status >= 200 && status < 300) return await read(body);
+
+        const refusal = new ApiError(action, status, statusOf(await readText(body)));
+        const retryAfter = Number.parseInt(headers["retry-after"] ?? "", 10);
+        const mayRepeat = status === 429 || (status >= 500 && !once);
+        if (status === 401 && tries.unauthorized++ === 0) credentials.rejected(credential);
+        else if (mayRepeat && retryAfter >= 0 && tries.throttled++ < maxRetryAfters) delayMs = retryAfter * 1000;
+        else throw refusal;
+      } catch (error) {
+        if (response !== undefined || !(error instanceof NetworkError)) throw error;
+        this.#count(request, "<error>");
+        const mayRepeat = !deadline.signal.aborted && (!error.sent || request.method === "GET");
+        if (!mayRepeat || tries.network >= maxNetworkRetries) throw error;
+        delayMs = 200 * tries.network++;
+      } finally {
+        deadline.end();
+      }
+      // No limit would let one header park a caller for days.
+      if (delayMs > 0) await pause(Math.min(delayMs, 60_000), request.signal);
+    }
+  }
+
+  /** Makes later requests use new connections, for a caller that suspects the link. */
+  reconnect(): void {
+    this.#transport.reconnect();
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  #count({ method }: ApiRequest, code: string): void {
+    this.#options.onResponse?.({ code, method, host: this.#access.server.host });
+  }
+
+  #pathOf({ path, query = {} }: ApiRequest): string {
+    const pairs = Object.entries(query).flatMap(([name, value]) =>
+      value === undefined || value === "" ? [] : [`${name}=${encodeURIComponent(value)}`],
+    );
+    return `${this.#access.server.pathname.replace(/\/$/, "")}${path}${pairs.length > 0 ? `?${pairs.join("&")}` : ""}`;
+  }
+
+  #headersOf(request: ApiRequest, authorization: string | undefined): OutgoingHttpHeaders {
+    const headers: OutgoingHttpHeaders = {
+      accept: request.accept ?? "application/json",
+      "user-agent": this.#options.userAgent ?? "keelson",
+    };
+    if (authorization !== undefined) headers.authorization = authorization;
+    if (request.body !== undefined) headers["content-type"] = request.contentType ?? "application/json";
+    const other = request.impersonate ?? this.#access.impersonate;
+    if (other !== undefined) {
+      headers["impersonate-user"] = other.user;
+      if (other.uid) headers["impersonate-uid"] = other.uid;
+      if (other.groups?.length) headers["impersonate-group"] = [...other.groups];
+      for (const [key, values] of Object.entries(other.extra ?? {})) {
+        headers[`impersonate-extra-${encodeURIComponent(key)}`] = [...values];
+      }
+    }
+    return headers;
+  }
+}
+
+async function readText(body: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  return Buffer.concat(chunks).toString();
+}
+
+function statusOf(text: string): Json {
+  try {
+    return parseJson(text);
+  } catch {
+    return headBytes(text.trim(), 200);
+  }
+}

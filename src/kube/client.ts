@@ -1,0 +1,234 @@
+import type { Json } from "../formats/json.ts";
+import type { ClusterAccess } from "./access.ts";
+import { Api, type ApiOptions, type ApiRequest, seal } from "./api.ts";
+import { Discovery } from "./discovery.ts";
+import { hasCode, ignoring } from "./errors.ts";
+import { type Kind, type KubeObject, keyOf, type Manifest, type ObjectRef, type Resource } from "./objects.ts";
+import { collectionRequest, type Query, resourcePath } from "./paths.ts";
+
+/** A write that the server accepted. */
+export interface Write {
+  readonly resource: Resource;
+  readonly ref: ObjectRef;
+  /** The object as the write left it; absent if it is gone. */
+  readonly result: KubeObject | undefined;
+  readonly uid: string | undefined;
+}
+
+export interface ClientOptions {
+  readonly signal?: AbortSignal;
+  /** A user name to impersonate, such as `system:serviceaccount:shop:default`. */
+  readonly as?: string;
+  readonly fieldManager?: string;
+  readonly timeoutMs?: number;
+  /** Runs just before each write leaves the process, and may throw to stop it. */
+  readonly beforeWrite?: () => void;
+  readonly afterWrite?: (write: Write) => void;
+}
+
+export interface WriteOptions {
+  readonly subresource?: string;
+  readonly dryRun?: boolean;
+  /** Refuse unknown fields instead of dropping them. */
+  readonly strict?: boolean;
+}
+
+export interface DeleteOptions {
+  readonly propagationPolicy?: "Foreground" | "Background" | "Orphan";
+  readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
+  readonly dryRun?: boolean;
+}
+
+export interface Page<T> {
+  readonly items: readonly T[];
+  readonly resourceVersion: string;
+  /** A first page can come again, when the list had to start over: forget the pages before it. */
+  readonly first: boolean;
+}
+
+const patchTypes = {
+  json: "application/json-patch+json",
+  merge: "application/merge-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+} as const;
+
+const pageSize = 500;
+const maxListRestarts = 3;
+
+/** Reads and writes objects of any kind, live. Cheap to derive with `with`; all derived clients share connections. */
+export class Client {
+  readonly discovery: Discovery;
+  readonly #api: Api;
+  readonly #options: ClientOptions;
+
+  private constructor(api: Api, discovery: Discovery, options: ClientOptions) {
+    this.#api = api;
+    this.discovery = discovery;
+    this.#options = options;
+  }
+
+  static connect(access: ClusterAccess, options?: ApiOptions): Client {
+    const api = new Api(access, options);
+    return new Client(api, new Discovery(api), {});
+  }
+
+  with(options: ClientOptions): Client {
+    return new Client(this.#api, this.discovery, { ...this.#options, ...options });
+  }
+
+  /** The object, or `undefined` if there is none. */
+  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    const resource = await this.discovery.resolve(kind);
+    const found = await this.request({ method: "GET", ...target("get", resource, ref) }).catch(ignoring(404));
+    return seal(found as T | undefined);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}): Promise<T[]> {
+    let all: T[] = [];
+    for await (const { items, first } of this.pages(kind, query)) all = first ? [...items] : all.concat(items);
+    return seal(all);
+  }
+
+  /** One consistent snapshot, a page at a time. The caller owns the items. */
+  async *pages<T extends KubeObject>(kind: Kind<T>, query: Query = {}): AsyncGenerator<Page<T>> {
+    const resource = await this.discovery.resolve(kind);
+    const request = collectionRequest("list", resource, query);
+    let token: string | undefined;
+    for (let restarts = 0; ; ) {
+      // If pages keep expiring, only one answer for the whole list can succeed.
+      const limit = restarts < maxListRestarts ? pageSize : undefined;
+      let page: { items?: T[] | null; metadata: { resourceVersion: string; continue?: string } };
+      try {
+        page = (await this.request({ ...request, query: { ...request.query, limit, continue: token } })) as never;
+      } catch (error) {
+        if (token === undefined || !hasCode(error, 410)) throw error;
+        token = undefined;
+        restarts += 1;
+        continue;
+      }
+      const items = (page.items ?? []).map((item) => withKind(resource, item));
+      yield { items, resourceVersion: page.metadata.resourceVersion, first: token === undefined };
+      token = page.metadata.continue;
+      if (!token) return;
+    }
+  }
+
+  async create<T extends KubeObject>(kind: Kind<T>, object: Manifest<T>, options: WriteOptions = {}): Promise<T> {
+    const resource = await this.discovery.resolve(kind);
+    const { action } = target("create", resource, object.metadata);
+    const path = resourcePath(resource, object.metadata.namespace);
+    return this.#write(resource, { method: "POST", action, path, body: withKind(resource, { ...object }) }, options);
+  }
+
+  /** Replaces the object. With `metadata.resourceVersion`, fails with 409 if it has changed since. */
+  async update<T extends KubeObject>(kind: Kind<T>, object: Manifest<T>, options: WriteOptions = {}): Promise<T> {
+    const resource = await this.discovery.resolve(kind);
+    const where = target("update", resource, object.metadata, options.subresource);
+    return this.#write(resource, { method: "PUT", ...where, body: withKind(resource, { ...object }) }, options);
+  }
+
+  async patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    type: keyof typeof patchTypes,
+    body: object,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const resource = await this.discovery.resolve(kind);
+    const where = target("patch", resource, ref, options.subresource);
+    const request = { method: "PATCH", ...where, body, contentType: patchTypes[type], once: type === "json" } as const;
+    return this.#write(resource, request, options);
+  }
+
+  /** Server-side apply. `force` takes fields from other managers, so pass it only for fields that are ours. */
+  async apply<T extends KubeObject>(
+    kind: Kind<T>,
+    object: Pick<Manifest<T>, "metadata"> & Readonly<Record<string, unknown>>,
+    options: WriteOptions & { readonly force?: boolean } = {},
+  ): Promise<T> {
+    const resource = await this.discovery.resolve(kind);
+    const request = {
+      method: "PATCH",
+      ...target("apply", resource, object.metadata, options.subresource),
+      body: withKind(resource, { ...object }),
+      contentType: "application/apply-patch+yaml",
+      query: { force: options.force },
+    } as const;
+    return this.#write(resource, request, options);
+  }
+
+  /** Resolves to false if there was nothing to delete. */
+  async delete(kind: Kind, ref: ObjectRef, { dryRun, ...options }: DeleteOptions = {}): Promise<boolean> {
+    const resource = await this.discovery.resolve(kind);
+    const body = { apiVersion: "v1", kind: "DeleteOptions", ...options, dryRun: dryRun ? ["All"] : undefined };
+    const answer = (await this.request({ method: "DELETE", ...target("delete", resource, ref), body }).catch(
+      ignoring(404),
+    )) as (KubeObject & { details?: { uid?: string } }) | undefined;
+    if (answer !== undefined && !dryRun) {
+      const result = answer.metadata.deletionTimestamp === undefined ? undefined : answer;
+      this.#options.afterWrite?.({ resource, ref, result, uid: answer.details?.uid ?? answer.metadata.uid });
+    }
+    return answer !== undefined;
+  }
+
+  /** Any other request, with this client's identity, signal and write guard. */
+  request(request: ApiRequest): Promise<Json> {
+    return this.#api.json(this.#own(request));
+  }
+
+  stream<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+    return this.#api.stream(this.#own(request), read);
+  }
+
+  reconnect(): void {
+    this.#api.reconnect();
+  }
+
+  /** Closes the connections of this client and of all that share them. */
+  close(): void {
+    this.#api.close();
+  }
+
+  #own(request: ApiRequest): ApiRequest {
+    const { as, signal, timeoutMs, beforeWrite } = this.#options;
+    const impersonate = as === undefined ? undefined : { user: as };
+    return {
+      signal,
+      timeoutMs,
+      impersonate,
+      beforeSend: request.method === "GET" ? undefined : beforeWrite,
+      ...request,
+    };
+  }
+
+  async #write<T extends KubeObject>(resource: Resource<T>, request: ApiRequest, options: WriteOptions): Promise<T> {
+    const query = {
+      ...request.query,
+      fieldManager: this.#options.fieldManager ?? "keelson",
+      dryRun: options.dryRun ? "All" : undefined,
+      fieldValidation: options.strict ? "Strict" : undefined,
+    };
+    const result = seal((await this.request({ ...request, query })) as unknown as T);
+    if (!options.dryRun)
+      this.#options.afterWrite?.({ resource, ref: result.metadata, result, uid: result.metadata.uid });
+    return result;
+  }
+}
+
+function target(
+  verb: string,
+  resource: Resource,
+  ref: ObjectRef,
+  subresource?: string,
+): { action: string; path: string } {
+  if (resource.namespaced && !ref.namespace) throw new Error(`${resource.kind} ${ref.name} needs a namespace`);
+  return {
+    action: `${verb} ${resource.kind} ${resource.namespaced ? keyOf(ref) : ref.name}`,
+    path: resourcePath(resource, ref.namespace, ref.name, ...(subresource === undefined ? [] : [subresource])),
+  };
+}
+
+/** Items of built-in lists have no kind, and metadata-only objects have the wrong one. Changes `object`. */
+export function withKind<T extends object>({ apiVersion, kind }: Kind, object: T): T {
+  return Object.assign(object, { apiVersion, kind });
+}

@@ -1,0 +1,61 @@
+import type { Api } from "./api.ts";
+import { ignoring, UnavailableError } from "./errors.ts";
+import { groupOf, type Kind, type KubeObject, type Resource } from "./objects.ts";
+import { versionPath } from "./paths.ts";
+
+interface ServedResource {
+  readonly name: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+}
+
+/** Finds where a kind lives by asking about its API version alone, so that a broken group troubles only its users. */
+export class Discovery {
+  readonly #api: Api;
+  readonly #known = new Map<string, readonly ServedResource[]>();
+  readonly #asking = new Map<string, Promise<readonly ServedResource[]>>();
+
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** A miss is never remembered: the kind may be installed at any moment. */
+  async resolve<T extends KubeObject>(kind: Kind<T>): Promise<Resource<T>> {
+    if ("plural" in kind) return kind as Resource<T>;
+    const isIt = (served: ServedResource): boolean => served.kind === kind.kind && !served.name.includes("/");
+    const served = this.#known.get(kind.apiVersion)?.find(isIt) ?? (await this.#ask(kind)).find(isIt);
+    if (served === undefined) throw kindNotFound(kind);
+    return { apiVersion: kind.apiVersion, kind: kind.kind, plural: served.name, namespaced: served.namespaced };
+  }
+
+  forget(group: string): void {
+    for (const apiVersion of this.#known.keys()) {
+      if (groupOf({ apiVersion }) === group) this.#known.delete(apiVersion);
+    }
+  }
+
+  #ask(kind: Kind): Promise<readonly ServedResource[]> {
+    const { apiVersion } = kind;
+    let asking = this.#asking.get(apiVersion);
+    if (asking === undefined) {
+      asking = this.#fetch(kind).finally(() => this.#asking.delete(apiVersion));
+      this.#asking.set(apiVersion, asking);
+    }
+    return asking;
+  }
+
+  async #fetch(kind: Kind): Promise<readonly ServedResource[]> {
+    const answer = await this.#api
+      .json({ method: "GET", path: versionPath(kind), action: `discover ${kind.apiVersion}`, timeoutMs: 10_000 })
+      .catch(ignoring(404));
+    const resources = (answer as { resources?: ServedResource[] } | undefined)?.resources ?? [];
+    if (resources.length > 0) this.#known.set(kind.apiVersion, resources);
+    else this.#known.delete(kind.apiVersion);
+    return resources;
+  }
+}
+
+export function kindNotFound({ apiVersion, kind }: Kind, cause?: unknown): UnavailableError {
+  const message = `the cluster serves no kind ${kind} in ${apiVersion}; check the spelling, or install its CRD`;
+  return new UnavailableError("KindNotFound", message, { cause });
+}

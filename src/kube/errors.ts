@@ -1,0 +1,53 @@
+import { isJsonObject, type Json } from "../formats/json.ts";
+
+/** The API server answered, and the answer was no. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+  readonly code: number;
+  /** The server's machine-readable word, such as `AlreadyExists`. */
+  readonly reason: string;
+  readonly causes: readonly Json[];
+
+  /** `status` is a `metav1.Status`, or whatever else a proxy sent in its place. */
+  constructor(action: string, code: number, status: Json) {
+    const { message, reason, details } = isJsonObject(status) ? status : { message: status, reason: "", details: null };
+    super(`${action}: ${typeof message === "string" && message !== "" ? message : `HTTP ${code}`}`);
+    this.code = code;
+    this.reason = typeof reason === "string" ? reason : "";
+    this.causes = isJsonObject(details) && Array.isArray(details.causes) ? details.causes : [];
+  }
+}
+
+/** No answer came. Unless `sent` is false, the request may have taken effect. */
+export class NetworkError extends Error {
+  override readonly name = "NetworkError";
+  readonly sent: boolean;
+
+  constructor(message: string, options: { sent: boolean; cause?: unknown }) {
+    super(message, options);
+    this.sent = options.sent;
+  }
+}
+
+/** A kind cannot be read just now. `reason` is fit for a condition. */
+export class UnavailableError extends Error {
+  override readonly name = "UnavailableError";
+  readonly reason: "KindNotFound" | "Forbidden" | "ApiUnavailable";
+
+  constructor(reason: UnavailableError["reason"], message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.reason = reason;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** For `.catch`: turns the given status codes into `undefined` and passes on every other error. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  };
+}

@@ -1,0 +1,132 @@
+import { once } from "node:events";
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import type { Socket } from "node:net";
+import { dialTimeoutMs } from "./dial.ts";
+import { bodyOf, connectionLost, type HttpRequest, type HttpResponse } from "./exchange.ts";
+
+const pingAfterMs = 30_000;
+const pingAnswerMs = 15_000;
+const idleMs = 90_000;
+/** The API server's own limit. A request past it would wait, unseen, for a watch to end. */
+const maxStreams = 100;
+
+/** One HTTP/2 connection. It closes itself when the peer stops answering pings or when nothing has used it of late. */
+export class Http2Connection {
+  readonly #session: ClientHttp2Session;
+  readonly #socket: Socket;
+  #streams = 0;
+  #heardMs = performance.now();
+  #usedMs = performance.now();
+  #timer: NodeJS.Timeout | undefined;
+
+  private constructor(origin: string, socket: Socket, onClose: () => void) {
+    this.#socket = socket;
+    this.#session = connect(origin, {
+      createConnection: () => socket,
+      maxSessionMemory: 64,
+      settings: { enablePush: false, initialWindowSize: 2 ** 20 },
+    });
+    // Each open stream gets the same error, and reports it to its caller.
+    this.#session.on("error", () => undefined);
+    this.#session.once("close", () => {
+      clearTimeout(this.#timer);
+      socket.destroy();
+      onClose();
+    });
+  }
+
+  /** Resolves once the server has said how many streams it allows. */
+  static async open(
+    origin: string,
+    socket: Socket,
+    onClose: (self: Http2Connection) => void,
+  ): Promise<Http2Connection> {
+    const connection: Http2Connection = new Http2Connection(origin, socket, () => onClose(connection));
+    const session = connection.#session;
+    const closed = new AbortController();
+    session.once("close", () => closed.abort());
+    connection.#timer = setTimeout(() => connection.destroy("the server sent no HTTP/2 settings"), dialTimeoutMs);
+    await once(session, "remoteSettings", { signal: closed.signal }).catch((cause: unknown) => {
+      throw connectionLost(cause, false);
+    });
+    session.setLocalWindowSize(2 ** 24);
+    connection.#checkLiveness();
+    return connection;
+  }
+
+  /** False once full, and for good after a GOAWAY. */
+  get hasRoom(): boolean {
+    const session = this.#session;
+    if (session.closed || session.destroyed) return false;
+    return this.#streams < Math.min(maxStreams, session.remoteSettings.maxConcurrentStreams || 1);
+  }
+
+  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+    let stream: ClientHttp2Stream;
+    try {
+      stream = this.#session.request({ ...headers, ":method": method, ":path": path }, { endStream: !body });
+    } catch (cause) {
+      throw connectionLost(cause, false);
+    }
+    this.#streams += 1;
+    if (body) stream.end(body);
+    const cancel = (): void => stream.close(constants.NGHTTP2_CANCEL);
+    signal.addEventListener("abort", cancel, { once: true });
+
+    return new Promise((resolve, reject) => {
+      let failure: unknown = "the server closed the stream";
+      stream.on("error", (error) => {
+        failure = error;
+      });
+      stream.once("close", () => {
+        this.#streams -= 1;
+        this.#usedMs = performance.now();
+        signal.removeEventListener("abort", cancel);
+        const sent = stream.rstCode !== constants.NGHTTP2_REFUSED_STREAM;
+        reject(signal.aborted ? signal.reason : connectionLost(failure, sent));
+      });
+      stream.once("response", (answer) => {
+        this.#heardMs = performance.now();
+        const chunks = bodyOf(stream, signal, () => !stream.rstCode && !signal.aborted);
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#noting(chunks) });
+      });
+    });
+  }
+
+  /** Takes no more requests, and closes when the open ones end. */
+  retire(): void {
+    this.#session.close();
+  }
+
+  destroy(why: string): void {
+    this.#session.destroy(new Error(why));
+    // On a dead link the session would wait for its farewell to be delivered.
+    this.#socket.destroy();
+  }
+
+  async *#noting(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of chunks) {
+      this.#heardMs = performance.now();
+      yield chunk;
+    }
+  }
+
+  #checkLiveness(): void {
+    clearTimeout(this.#timer);
+    const nowMs = performance.now();
+    const silentMs = nowMs - this.#heardMs;
+    if (this.#session.destroyed) return;
+    if (this.#streams === 0 && nowMs - this.#usedMs >= idleMs) {
+      this.destroy("idle");
+    } else if (silentMs < pingAfterMs) {
+      this.#timer = setTimeout(() => this.#checkLiveness(), pingAfterMs - silentMs).unref();
+    } else {
+      this.#timer = setTimeout(() => this.destroy("no answer to a ping"), pingAnswerMs).unref();
+      this.#session.ping((error) => {
+        if (error) return;
+        this.#heardMs = performance.now();
+        this.#checkLiveness();
+      });
+    }
+  }
+}

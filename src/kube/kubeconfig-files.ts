@@ -1,0 +1,115 @@
+import { readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { parseDocument } from "yaml";
+import * as z from "zod/mini";
+import { withoutNulls } from "../formats/shape.ts";
+import { decodeText, messageOf } from "../formats/text.ts";
+
+const text = z.optional(z.string());
+const texts = z.optional(z.array(z.string()));
+
+const clusterSchema = z.object({
+  server: text,
+  "certificate-authority": text,
+  "certificate-authority-data": text,
+  "insecure-skip-tls-verify": z.optional(z.boolean()),
+  "tls-server-name": text,
+  "proxy-url": text,
+  extensions: z.optional(z.array(z.object({ name: z.string(), extension: z.optional(z.unknown()) }))),
+});
+
+const execSchema = z.object({
+  apiVersion: z.string(),
+  command: z.string(),
+  args: texts,
+  env: z.optional(z.array(z.object({ name: z.string(), value: z.string() }))),
+  installHint: text,
+  provideClusterInfo: z.optional(z.boolean()),
+  interactiveMode: z.optional(z.enum(["Never", "IfAvailable", "Always"])),
+});
+
+const userSchema = z.object({
+  token: text,
+  tokenFile: text,
+  username: text,
+  password: text,
+  "client-certificate": text,
+  "client-certificate-data": text,
+  "client-key": text,
+  "client-key-data": text,
+  as: text,
+  "as-uid": text,
+  "as-groups": texts,
+  "as-user-extra": z.optional(z.record(z.string(), z.array(z.string()))),
+  exec: z.optional(execSchema),
+  "auth-provider": z.optional(z.object({ name: z.string(), config: z.optional(z.record(z.string(), z.string())) })),
+});
+
+const contextSchema = z.object({ cluster: text, user: text, namespace: text });
+
+const fileSchema = z.object({
+  "current-context": text,
+  clusters: z.optional(z.array(z.object({ name: z.string(), cluster: z.optional(clusterSchema) }))),
+  users: z.optional(z.array(z.object({ name: z.string(), user: z.optional(userSchema) }))),
+  contexts: z.optional(z.array(z.object({ name: z.string(), context: z.optional(contextSchema) }))),
+});
+
+export type ClusterEntry = z.infer<typeof clusterSchema>;
+export type UserEntry = z.infer<typeof userSchema>;
+export type ExecEntry = z.infer<typeof execSchema>;
+
+/** An entry, with the folder that its relative paths start from. */
+export type Located<T> = T & { readonly folder: string };
+
+export interface Selection {
+  readonly cluster: Located<ClusterEntry & { server: string }>;
+  readonly user: Located<UserEntry>;
+  readonly namespace?: string;
+}
+
+/** Merges `paths` as kubectl does, the first file to name an entry winning, and picks a context. */
+export async function selectContext(paths: readonly string[], wanted: string | undefined): Promise<Selection> {
+  const files = await Promise.all(paths.map(readKubeconfig));
+  const where = paths.join(", ");
+  const name = wanted ?? files.find((file) => file["current-context"])?.["current-context"];
+  if (!name) throw new Error(`${where} sets no current context; pass --context`);
+
+  const contexts = files.flatMap((file) => file.contexts ?? []);
+  const context = contexts.find((entry) => entry.name === name)?.context;
+  if (context === undefined) {
+    const known = contexts.map((entry) => entry.name).join(", ") || "none";
+    throw new Error(`context "${name}" is not in ${where}; the contexts there are: ${known}`);
+  }
+  const cluster = files
+    .flatMap(({ clusters = [], folder }) => clusters.map((entry) => ({ ...entry.cluster, name: entry.name, folder })))
+    .find((entry) => entry.name === context.cluster);
+  if (!cluster?.server) throw new Error(`cluster "${context.cluster}" of context "${name}" has no server in ${where}`);
+  const user = files
+    .flatMap(({ users = [], folder }) => users.map((entry) => ({ ...entry.user, name: entry.name, folder })))
+    .find((entry) => entry.name === context.user);
+  if (context.user && user === undefined) {
+    throw new Error(`user "${context.user}" of context "${name}" is not in ${where}`);
+  }
+  return {
+    cluster: { ...cluster, server: cluster.server },
+    user: user ?? { folder: "." },
+    namespace: context.namespace || undefined,
+  };
+}
+
+async function readKubeconfig(path: string): Promise<Located<z.infer<typeof fileSchema>>> {
+  const bytes = await readFile(path).catch((cause: unknown) => {
+    throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });
+  });
+  const document = parseDocument(decodeText(bytes), { merge: true, uniqueKeys: false });
+  // The parser's own message quotes the line, which may hold a credential.
+  const [fault] = document.errors;
+  if (fault) throw new Error(`kubeconfig ${path} is not valid YAML at line ${fault.linePos?.[0].line} (${fault.code})`);
+  const parsed = z.safeParse(fileSchema, withoutNulls(document.toJS() ?? {}));
+  if (!parsed.success) {
+    const [issue] = parsed.error.issues;
+    const expected = issue?.code === "invalid_type" ? `; expected ${issue.expected}` : "";
+    throw new Error(`kubeconfig ${path}: ${issue?.path.join(".") || "the document"} is not valid${expected}`);
+  }
+  return { ...parsed.data, folder: dirname(resolve(path)) };
+}

@@ -1,0 +1,68 @@
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { messageOf } from "../formats/text.ts";
+import { bearerFromFile, type ClusterAccess, type Credential, rereadCredentials } from "./access.ts";
+import { execCredentials } from "./exec-plugin.ts";
+import { type Located, selectContext, type UserEntry } from "./kubeconfig-files.ts";
+import { parseProxy, proxyFromEnvironment } from "./proxy.ts";
+
+export async function accessFromKubeconfig(
+  paths: readonly string[],
+  context: string | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<ClusterAccess> {
+  const { cluster, user, namespace } = await selectContext(paths, context);
+  const address = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
+  const server = URL.canParse(address) ? new URL(address) : undefined;
+  if (server?.protocol !== "https:" && server?.protocol !== "http:") {
+    throw new Error(`the kubeconfig's server "${cluster.server}" is not an http or https URL`);
+  }
+  const ca = await pem(cluster.folder, cluster["certificate-authority-data"], cluster["certificate-authority"]);
+  const fixed = await credentialOf(user);
+  return {
+    server,
+    ca,
+    namespace,
+    serverName: cluster["tls-server-name"] || undefined,
+    insecure: cluster["insecure-skip-tls-verify"],
+    proxy: cluster["proxy-url"] ? parseProxy(cluster["proxy-url"], "proxy-url") : proxyFromEnvironment(server, env),
+    impersonate: user.as
+      ? { user: user.as, uid: user["as-uid"], groups: user["as-groups"], extra: user["as-user-extra"] }
+      : undefined,
+    credentials:
+      user.exec && fixed.authorization === undefined
+        ? execCredentials({ ...user.exec, folder: user.folder }, { cluster, ca, env, fixed })
+        : // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
+          rereadCredentials(async () => credentialOf(user["auth-provider"] ? await reread(paths, context) : user)),
+  };
+}
+
+async function reread(paths: readonly string[], context: string | undefined): Promise<Located<UserEntry>> {
+  return (await selectContext(paths, context)).user;
+}
+
+async function credentialOf(user: Located<UserEntry>): Promise<Credential> {
+  return {
+    authorization: await authorizationOf(user),
+    cert: await pem(user.folder, user["client-certificate-data"], user["client-certificate"]),
+    key: await pem(user.folder, user["client-key-data"], user["client-key"]),
+  };
+}
+
+async function authorizationOf(user: Located<UserEntry>): Promise<string | undefined> {
+  if (user.tokenFile) return bearerFromFile(resolve(user.folder, user.tokenFile));
+  if (user.token) return `Bearer ${user.token}`;
+  if (user.username) return `Basic ${Buffer.from(`${user.username}:${user.password ?? ""}`).toString("base64")}`;
+  const provider = user["auth-provider"];
+  if (provider === undefined) return undefined;
+  if (provider.name === "oidc" && provider.config?.["id-token"]) return `Bearer ${provider.config["id-token"]}`;
+  throw new Error(`the kubeconfig's auth-provider "${provider.name}" holds no id-token; use an exec plugin instead`);
+}
+
+async function pem(folder: string, data: string | undefined, path: string | undefined): Promise<string | undefined> {
+  if (data) return Buffer.from(data, "base64").toString();
+  if (!path) return undefined;
+  return readFile(resolve(folder, path), "utf8").catch((cause: unknown) => {
+    throw new Error(`cannot read ${path}, which the kubeconfig names: ${messageOf(cause)}`, { cause });
+  });
+}

@@ -1,0 +1,53 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { bearerFromFile, type ClusterAccess, rereadCredentials } from "./access.ts";
+import { proxyFromEnvironment } from "./proxy.ts";
+
+export interface ClusterChoice {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
+const serviceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/** Finds the cluster as kubectl does: `--kubeconfig`, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
+export async function locateCluster(choice: ClusterChoice, env = process.env): Promise<ClusterAccess> {
+  const listed = env.KUBECONFIG?.split(delimiter).filter((path) => path !== "") ?? [];
+  const candidates = listed.length > 0 ? listed : [join(env.HOME ?? homeOrRoot(), ".kube", "config")];
+  const files = choice.kubeconfig === undefined ? candidates.filter(existsSync) : [choice.kubeconfig];
+  if (files.length > 0) {
+    const { accessFromKubeconfig } = await import("./kubeconfig.ts");
+    return accessFromKubeconfig(files, choice.context, env);
+  }
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = env;
+  // A kubeconfig or context that was asked for and is missing must not silently become another cluster.
+  if (host === undefined || listed.length > 0 || choice.context !== undefined) {
+    throw new Error(`no cluster is configured: found no ${candidates.join(" or ")}. Set KUBECONFIG or --kubeconfig`);
+  }
+  return inCluster(new URL(`https://${host.includes(":") ? `[${host}]` : host}:${port}`), env);
+}
+
+/** A container's user often has no passwd entry. */
+function homeOrRoot(): string {
+  try {
+    return homedir();
+  } catch {
+    return "/";
+  }
+}
+
+async function inCluster(server: URL, env: NodeJS.ProcessEnv): Promise<ClusterAccess> {
+  const tokenFile = join(serviceAccountFolder, "token");
+  if (!existsSync(tokenFile)) {
+    throw new Error(`this pod has no ServiceAccount token at ${tokenFile}; set automountServiceAccountToken: true`);
+  }
+  return {
+    server,
+    ca: await readFile(join(serviceAccountFolder, "ca.crt"), "utf8"),
+    namespace: (await readFile(join(serviceAccountFolder, "namespace"), "utf8")).trim(),
+    proxy: proxyFromEnvironment(server, env),
+    credentials: rereadCredentials(async () => ({ authorization: await bearerFromFile(tokenFile) })),
+  };
+}

@@ -1,0 +1,53 @@
+import type { Client } from "./client.ts";
+
+/** An RBAC rule. `resource` may name a subresource, as in `deployments/status`. */
+export interface Right {
+  readonly group: string;
+  readonly resource: string;
+  readonly verbs: readonly string[];
+  /** Limits the right to one object. */
+  readonly name?: string;
+}
+
+/** The part of `rights` that the client's user lacks in `namespace`, or across the cluster if that is absent. */
+export async function missingRights(client: Client, rights: readonly Right[], namespace?: string): Promise<Right[]> {
+  const lacking = await Promise.all(
+    rights.map(async (right) => {
+      const allowed = await Promise.all(right.verbs.map((verb) => isAllowed(client, right, verb, namespace)));
+      return { ...right, verbs: right.verbs.filter((_, index) => !allowed[index]) };
+    }),
+  );
+  return lacking.filter(({ verbs }) => verbs.length > 0);
+}
+
+async function isAllowed(client: Client, right: Right, verb: string, namespace: string | undefined): Promise<boolean> {
+  const [resource, subresource] = right.resource.split("/");
+  const review = await client.request({
+    method: "POST",
+    action: "check access",
+    path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+    once: false,
+    body: {
+      spec: { resourceAttributes: { group: right.group, resource, subresource, name: right.name, verb, namespace } },
+    },
+  });
+  return (review as { status: { allowed: boolean } }).status.allowed;
+}
+
+/** The name under which the API server knows the client's user. */
+export async function whoAmI(client: Client): Promise<string> {
+  const review = await client.request({
+    method: "POST",
+    action: "sign in to the API server",
+    path: "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+    once: false,
+    body: {},
+  });
+  return (review as { status: { userInfo: { username: string } } }).status.userInfo.username;
+}
+
+export function describeRight({ group, resource, verbs, name }: Right): string {
+  const [plural, subresource] = resource.split("/");
+  const what = `${plural}${group && `.${group}`}${subresource ? `/${subresource}` : ""}${name ? ` "${name}"` : ""}`;
+  return `${verbs.join(", ")} ${what}`;
+}

@@ -1,0 +1,72 @@
+import { setMaxListeners } from "node:events";
+import type { ClusterAccess, Credential } from "./access.ts";
+import { dial } from "./dial.ts";
+import type { HttpRequest, HttpResponse } from "./exchange.ts";
+import { Http1Pool } from "./http1-pool.ts";
+import { Http2Connection } from "./http2-connection.ts";
+import { orAbort } from "./timing.ts";
+
+/** Connections to one API server: as many as the open requests need, HTTP/2 unless the server declines it. */
+export class Transport {
+  readonly #access: ClusterAccess;
+  readonly #connections = new Set<Http2Connection>();
+  readonly #closed = new AbortController();
+  #credential: Credential = {};
+  #http1: Http1Pool | undefined;
+  #dialing: Promise<void> | undefined;
+
+  constructor(access: ClusterAccess) {
+    this.#access = access;
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  async send(request: HttpRequest, credential: Credential): Promise<HttpResponse> {
+    // A client certificate belongs to a connection, so a new one needs new connections.
+    if (credential.cert !== this.#credential.cert) this.#retireAll();
+    this.#credential = credential;
+    for (;;) {
+      this.#closed.signal.throwIfAborted();
+      request.signal.throwIfAborted();
+      if (this.#http1) return this.#http1.send(request);
+      for (const connection of this.#connections) {
+        if (!connection.hasRoom) continue;
+        request.beforeSend?.();
+        return connection.send(request);
+      }
+      this.#dialing ??= this.#connect().finally(() => {
+        this.#dialing = undefined;
+      });
+      await orAbort(this.#dialing, request.signal);
+    }
+  }
+
+  /** Makes later requests use new connections. Open requests carry on. */
+  reconnect(): void {
+    this.#retireAll();
+  }
+
+  close(): void {
+    this.#closed.abort(new Error("the client is closed"));
+    for (const connection of this.#connections) connection.destroy("the client is closed");
+    this.#http1?.destroy();
+  }
+
+  #retireAll(): void {
+    for (const connection of this.#connections) connection.retire();
+    this.#http1 = undefined;
+  }
+
+  async #connect(): Promise<void> {
+    const { server } = this.#access;
+    const open = (): ReturnType<typeof dial> => dial(this.#access, this.#credential, this.#closed.signal);
+    const { socket, http2 } = await open();
+    if (!http2) {
+      socket.destroy();
+      this.#http1 = new Http1Pool(server.host, async () => (await open()).socket);
+      return;
+    }
+    const connection = await Http2Connection.open(server.origin, socket, (self) => this.#connections.delete(self));
+    this.#connections.add(connection);
+    if (this.#closed.signal.aborted) this.close();
+  }
+}

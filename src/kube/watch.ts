@@ -1,0 +1,94 @@
+import { isJsonObject, type JsonObject, parseJson } from "../formats/json.ts";
+import { type Client, withKind } from "./client.ts";
+import { ApiError, NetworkError } from "./errors.ts";
+import type { KubeObject, Resource } from "./objects.ts";
+import { collectionRequest, type Query } from "./paths.ts";
+import { Pacer } from "./timing.ts";
+
+export interface WatchEvent<T> {
+  readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  readonly object: T;
+}
+
+export interface WatchOptions<T> {
+  /** Where to resume. Absent asks for a streaming list: every object, a closing bookmark, then changes. */
+  readonly resourceVersion: string | undefined;
+  readonly onOpen: () => void;
+  /** The next event waits for a promise that this returns. */
+  readonly onEvent: (event: WatchEvent<T>) => Promise<void> | undefined;
+}
+
+/** Well above the largest object that an API server stores. */
+const maxLineBytes = 64 * 2 ** 20;
+const overrunMs = 5000;
+
+/** Watches until the server ends the request. An `ERROR` event throws the same `ApiError` as a refusal would. */
+export async function watch<T extends KubeObject>(
+  client: Client,
+  resource: Resource<T>,
+  query: Query,
+  { resourceVersion, onOpen, onEvent }: WatchOptions<T>,
+): Promise<void> {
+  const request = collectionRequest("watch", resource, query);
+  // Random lengths keep many informers from reconnecting together.
+  const timeoutSeconds = 300 + Math.floor(Math.random() * 300);
+  const start =
+    resourceVersion === undefined
+      ? { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" }
+      : { resourceVersion };
+  const parameters = { ...request.query, ...start, watch: true, allowWatchBookmarks: true, timeoutSeconds };
+
+  await client.stream({ ...request, query: parameters, timeoutMs: timeoutSeconds * 1000 + overrunMs }, async (body) => {
+    onOpen();
+    const lines = new LineSplitter();
+    const pacer = new Pacer();
+    for await (const chunk of body) {
+      for (const line of lines.push(chunk)) {
+        const { type, object } = parseEvent(line, request.action);
+        const pending = onEvent({ type, object: withKind(resource, object) as unknown as T });
+        if (pending !== undefined) await pending;
+        if (pacer.due) await pacer.giveWay();
+      }
+    }
+  });
+}
+
+function parseEvent(line: string, action: string): WatchEvent<JsonObject> {
+  let event: unknown;
+  try {
+    event = parseJson(line);
+  } catch {
+    // Reported below, without the parser's quotation of the line.
+  }
+  if (isJsonObject(event) && isJsonObject(event.object)) {
+    const { type, object } = event;
+    if (type === "ERROR") throw new ApiError(action, Number(object.code ?? 500), object);
+    const known = type === "ADDED" || type === "MODIFIED" || type === "DELETED" || type === "BOOKMARK";
+    if (known && isJsonObject(object.metadata) && typeof object.metadata.resourceVersion === "string") {
+      return { type, object };
+    }
+  }
+  throw new NetworkError(`${action}: the server sent a line that is no watch event`, { sent: true });
+}
+
+/** Splits bytes into lines before decoding them, so that a character may span chunks. */
+export class LineSplitter {
+  #partial: Buffer[] = [];
+  #partialBytes = 0;
+
+  *push(chunk: Buffer): Generator<string> {
+    let start = 0;
+    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
+      const tail = chunk.subarray(start, end);
+      const line = this.#partial.length === 0 ? tail : Buffer.concat([...this.#partial, tail]);
+      this.#partial = [];
+      this.#partialBytes = 0;
+      start = end + 1;
+      if (line.length > 0) yield line.toString();
+    }
+    if (start === chunk.length) return;
+    this.#partial.push(chunk.subarray(start));
+    this.#partialBytes += chunk.length - start;
+    if (this.#partialBytes > maxLineBytes) throw new NetworkError("a watch event is over 64 MiB", { sent: true });
+  }
+}
