@@ -1,0 +1,218 @@
+import { randomUUID } from "node:crypto";
+import { messageOf } from "../formats/text.ts";
+import type { Client, Write } from "../kube/client.ts";
+import { hasCode, ignoring, UnavailableError } from "../kube/errors.ts";
+import type { Informers } from "../kube/informers.ts";
+import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../kube/objects.ts";
+import type { Change } from "../kube/store.ts";
+import type { ModuleCache } from "./cache.ts";
+import type { Context, Controller, Relation } from "./controller.ts";
+import type { Events } from "./events.ts";
+import { reconcileWithFinalizer } from "./finalizer.ts";
+import type { Log } from "./log.ts";
+import type { Metrics } from "./metrics.ts";
+import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
+import { cachesCatchUp } from "./own-writes.ts";
+import { RunTimeWatches } from "./run-time-watches.ts";
+import { differOnlyInStatus, statusOf, statusToApply } from "./status.ts";
+import { type Next, Workers } from "./workers.ts";
+
+export interface RunnerSurroundings {
+  /** Already carries the module's field manager and its leadership check. */
+  readonly client: Client;
+  readonly cache: ModuleCache;
+  readonly informers: Informers;
+  readonly events: Events;
+  readonly metrics: Metrics;
+  readonly log: Log;
+  readonly assertLeading: () => void;
+  /** Cuts short whatever is running. */
+  readonly abort: AbortSignal;
+}
+
+const defaultResyncMs = 10 * 3_600_000;
+
+/** Turns changes into keys, and keys into calls of one controller. */
+export class ControllerRunner {
+  readonly #controller: Controller;
+  readonly #surroundings: RunnerSurroundings;
+  readonly #workers: Workers;
+  readonly #watches = new Map<string, RunTimeWatches>();
+  /** The latest run of each key that is out. */
+  readonly #runs = new Map<string, { readonly log: Log; readonly writes: Write[] }>();
+  #resync: NodeJS.Timeout | undefined;
+
+  constructor(controller: Controller, surroundings: RunnerSurroundings) {
+    this.#controller = controller;
+    this.#surroundings = surroundings;
+    this.#workers = new Workers({
+      name: controller.name,
+      concurrency: controller.concurrency,
+      timeoutMs: controller.timeoutMs,
+      backoff: controller.backoff,
+      metrics: surroundings.metrics,
+      work: (key, signal) => this.#work(key, signal),
+      onError: (key, error) => this.#failed(key, error),
+      holdUntil: (key) => this.#hold(key),
+    });
+    surroundings.cache.subscribe(controller.for);
+    for (const { watched } of this.#relations()) surroundings.cache.subscribe(watched);
+  }
+
+  /** Call once the cache has synced and this process leads. */
+  start(): void {
+    const { cache, abort } = this.#surroundings;
+    const { for: kind, conditions, resyncMs = defaultResyncMs } = this.#controller;
+    cache.subscribe(kind, {
+      onChange: (change) => {
+        if (conditions && change.type === "modified" && differOnlyInStatus(change.previous, change.object)) return;
+        this.#enqueue([change.object.metadata], change);
+      },
+    });
+    for (const relation of this.#relations()) {
+      cache.subscribe(relation.watched, {
+        onChange: (change) => {
+          this.#enqueue(relation.affected(change.object, cache), change);
+          if (change.type === "modified") this.#enqueue(relation.affected(change.previous, cache), change);
+        },
+      });
+    }
+    this.#resync = setInterval(() => {
+      for (const { metadata } of cache.list(kind)) this.#workers.add(keyOf(metadata), "routine");
+    }, resyncMs);
+    this.#workers.start(abort);
+  }
+
+  drain(): Promise<void> {
+    clearInterval(this.#resync);
+    return this.#workers.drain();
+  }
+
+  #relations(): Relation[] {
+    const { for: kind, owns = [], watches = [] } = this.#controller;
+    const affected = (child: KubeObject): ObjectRef[] => {
+      const owner = controllerOf(child);
+      if (owner?.kind !== kind.kind || groupOf(owner) !== groupOf(kind)) return [];
+      return [{ name: owner.name, namespace: kind.namespaced ? child.metadata.namespace : undefined }];
+    };
+    return [...owns.map((watched) => ({ watched, affected })), ...watches];
+  }
+
+  #enqueue(refs: readonly ObjectRef[], change: Change<KubeObject>): void {
+    const priority = change.type === "added" && change.initial ? "routine" : "change";
+    for (const ref of refs) this.#workers.add(keyOf(ref), priority);
+  }
+
+  async #work(key: string, signal: AbortSignal): Promise<Next> {
+    const controller = this.#controller;
+    const object = this.#surroundings.cache.get(controller.for, refOf(key));
+    let whole = false;
+    try {
+      if (object === undefined) {
+        whole = true;
+        controller.forget?.(refOf(key));
+        return { do: "rest" };
+      }
+      const context = this.#contextFor(key, object, signal);
+      const outcome = await this.#reconcile(object, context).catch(async (error: unknown) => {
+        if (!hasCode(error, 409)) await this.#reportFailure(object, error, context);
+        throw error;
+      });
+      whole = true;
+      if (outcome.report) await this.#writeStatus(object, outcome.report, context);
+      return outcome.next;
+    } finally {
+      const watches = this.#watches.get(key);
+      watches?.endRun(whole);
+      if (watches?.informers.length === 0) this.#watches.delete(key);
+    }
+  }
+
+  async #reconcile(object: KubeObject, context: Context): Promise<Outcome> {
+    const controller = this.#controller;
+    const { finalizer } = controller;
+    return finalizer
+      ? reconcileWithFinalizer(controller, finalizer, object, context)
+      : controller.reconcile(object, context);
+  }
+
+  #contextFor(key: string, object: KubeObject, signal: AbortSignal): Context {
+    const { client, cache, events, informers, assertLeading } = this.#surroundings;
+    const log = this.#surroundings.log.child({
+      controller: this.#controller.name,
+      object: key,
+      reconcileID: randomUUID(),
+    });
+    const writes: Write[] = [];
+    this.#runs.set(key, { log, writes });
+    return {
+      cache,
+      log,
+      signal,
+      client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
+      notify: (notice) => events.record(object, notice),
+      assertLeading: () => {
+        signal.throwIfAborted();
+        assertLeading();
+      },
+      watch: (source, matters = () => true) => {
+        const watches = this.#watches.get(key) ?? new RunTimeWatches(informers, () => this.#workers.add(key));
+        this.#watches.set(key, watches);
+        return watches.watch(source, matters as never, signal) as never;
+      },
+    };
+  }
+
+  async #writeStatus(object: KubeObject, report: StatusReport, { client }: Context): Promise<void> {
+    const { name: controller, for: kind, conditions } = this.#controller;
+    if (conditions === undefined) throw new Error(`controller ${controller} reports a status but lists no conditions`);
+    const status = statusToApply(object, report, conditions, Date.now());
+    if (status === undefined) return;
+    // The UID keeps the status of a deleted object off its successor.
+    const { name, namespace, uid } = object.metadata;
+    await client
+      .apply(kind, { metadata: { name, namespace, uid }, status }, { subresource: "status", force: true })
+      .catch(ignoring(404));
+  }
+
+  async #reportFailure(object: KubeObject, error: unknown, context: Context): Promise<void> {
+    const ownTypes = this.#controller.conditions;
+    if (ownTypes === undefined || context.signal.aborted) return;
+    const conditions = statusOf(object).conditions?.filter(({ type }) => type !== "Ready" && ownTypes.includes(type));
+    const { report } = progressing(reasonFor(error), messageOf(error), { conditions });
+    if (report === undefined) return;
+    await this.#writeStatus(object, report, context).catch((failure: unknown) => {
+      context.log.debug({ error: messageOf(failure) }, "could not put the failure in the status");
+    });
+  }
+
+  #failed(key: string, error: unknown): Next {
+    const { cache, events, abort } = this.#surroundings;
+    const log = this.#runs.get(key)?.log ?? this.#surroundings.log;
+    if (hasCode(error, 409) || abort.aborted) {
+      log.debug({ error: messageOf(error) }, "will look again");
+      return { do: "retry" };
+    }
+    const isBug = error instanceof TypeError || error instanceof RangeError;
+    log.error({ error: messageOf(error), stack: isBug ? error.stack : undefined }, "reconcile failed");
+    const object = cache.get(this.#controller.for, refOf(key));
+    if (object) events.record(object, { type: "Warning", reason: reasonFor(error), message: messageOf(error) });
+    return { do: "fail", terminal: false };
+  }
+
+  async #hold(key: string): Promise<void> {
+    const { cache, abort } = this.#surroundings;
+    const run = this.#runs.get(key);
+    this.#runs.delete(key);
+    if (run === undefined || run.writes.length === 0) return;
+    const informers = [...cache.informers(), ...(this.#watches.get(key)?.informers ?? [])];
+    const caughtUp = await cachesCatchUp(run.writes, informers, abort);
+    if (!caughtUp && !abort.aborted)
+      run.log.warn("the cache has not seen this object's last write; going on without it");
+  }
+}
+
+function reasonFor(error: unknown): string {
+  if (error instanceof UnavailableError) return error.reason;
+  return hasCode(error, 403) ? "Forbidden" : "ReconcileError";
+}

@@ -1,0 +1,13 @@
+import pino from "pino";
+
+export const logLevels = ["debug", "info", "warn", "error"] as const;
+export type LogLevel = (typeof logLevels)[number];
+
+/** Messages are constant; whatever varies goes in fields. Never pass an object's contents. */
+export type Log = Pick<pino.Logger, LogLevel> & { child(fields: object): Log };
+
+/** One JSON object a line, written synchronously so that the last line before an exit is not lost. */
+export function createLog(level: LogLevel, destination: pino.DestinationStream = pino.destination(2)): Log {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
+}

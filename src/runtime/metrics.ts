@@ -1,0 +1,163 @@
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { selectorText } from "../formats/selector.ts";
+import type { Informer } from "../kube/informer.ts";
+import type { KubeObject } from "../kube/objects.ts";
+
+export interface QueueGauges {
+  readonly name: string;
+  readonly depth: { readonly change: number; readonly routine: number };
+  /** For how long each running key has been running. */
+  readonly runningSeconds: readonly number[];
+}
+
+const secondsBuckets = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
+const byController = ["controller"] as const;
+const byQueue = ["name", "controller"] as const;
+const byInformer = ["api_version", "kind", "namespace", "selector"] as const;
+
+/** The process's metrics. Names shared with controller-runtime and client-go keep existing dashboards working. */
+export class Metrics {
+  readonly registry = new Registry();
+  /** Read at each scrape. */
+  readonly queues = new Set<() => QueueGauges>();
+
+  readonly reconciles = this.#counter("controller_runtime_reconcile_total", "Reconciles by result.", [
+    "controller",
+    "result",
+  ]);
+  readonly errors = this.#counter("controller_runtime_reconcile_errors_total", "Failed reconciles.", byController);
+  readonly terminalErrors = this.#counter(
+    "controller_runtime_terminal_reconcile_errors_total",
+    "Failed reconciles that wait for a change instead of retrying.",
+    byController,
+  );
+  readonly reconcileTime = this.#histogram(
+    "controller_runtime_reconcile_time_seconds",
+    "Reconcile time.",
+    byController,
+  );
+  readonly activeWorkers = this.#gauge("controller_runtime_active_workers", "Reconciles running now.", byController);
+  readonly maxWorkers = this.#gauge(
+    "controller_runtime_max_concurrent_reconciles",
+    "Reconciles that may run at once.",
+    byController,
+  );
+  readonly webhookRequests = this.#counter("controller_runtime_webhook_requests_total", "Admission requests.", [
+    "webhook",
+    "code",
+  ]);
+  readonly webhookLatency = this.#histogram("controller_runtime_webhook_latency_seconds", "Admission time.", [
+    "webhook",
+  ]);
+  readonly queueAdds = this.#counter("workqueue_adds_total", "Keys queued.", byQueue);
+  readonly queueRetries = this.#counter("workqueue_retries_total", "Keys queued again after a back-off.", byQueue);
+  readonly queueWait = this.#histogram("workqueue_queue_duration_seconds", "Time a key waited in the queue.", byQueue);
+  readonly workTime = this.#histogram("workqueue_work_duration_seconds", "Time a key was worked on.", byQueue);
+  readonly requests = this.#counter("rest_client_requests_total", "Requests to the API server.", [
+    "code",
+    "method",
+    "host",
+  ]);
+  readonly leader = this.#gauge("leader_election_master_status", "1 while this process holds the Lease.", ["name"]);
+  readonly informerRestarts = this.#counter(
+    "keelson_informer_restarts_total",
+    "Watches that ended and were opened again.",
+    byInformer,
+  );
+
+  constructor() {
+    this.#gauge("workqueue_depth", "Keys waiting.", [...byQueue, "priority"], (gauge) => {
+      for (const { name, depth } of this.#queueGauges()) {
+        gauge.set({ name, controller: name, priority: "0" }, depth.change);
+        gauge.set({ name, controller: name, priority: "-100" }, depth.routine);
+      }
+    });
+    this.#perQueue("workqueue_unfinished_work_seconds", "Time spent so far on running keys.", (all) =>
+      all.reduce((sum, seconds) => sum + seconds, 0),
+    );
+    this.#perQueue("workqueue_longest_running_processor_seconds", "Age of the oldest running key.", (all) =>
+      Math.max(0, ...all),
+    );
+    this.#gauge("process_resident_memory_bytes", "Resident memory.", [], (gauge) => {
+      gauge.set(process.memoryUsage.rss());
+    });
+    this.#gauge("nodejs_heap_size_used_bytes", "JavaScript heap in use.", [], (gauge) => {
+      gauge.set(process.memoryUsage().heapUsed);
+    });
+  }
+
+  /** Informers that differ only in a name or an impersonated user are added up, which keeps the labels few. */
+  watchInformers(informers: () => readonly Informer<KubeObject>[]): void {
+    this.#gauge("keelson_informer_objects", "Objects cached.", byInformer, (gauge) => {
+      for (const { source, store } of informers()) gauge.inc(informerLabels(source), store.size);
+    });
+    this.#gauge(
+      "keelson_informer_last_contact_seconds",
+      "Time since the server was last heard.",
+      byInformer,
+      (gauge) => {
+        for (const { source, contactMs } of informers().toSorted((left, right) => right.contactMs - left.contactMs)) {
+          gauge.set(informerLabels(source), (performance.now() - contactMs) / 1000);
+        }
+      },
+    );
+  }
+
+  /** Sampling wakes the process ten times a second, so it is only for a process that serves its metrics. */
+  watchEventLoop(signal: AbortSignal): void {
+    const resolutionMs = 100;
+    const delays = monitorEventLoopDelay({ resolution: resolutionMs });
+    delays.enable();
+    signal.addEventListener("abort", () => delays.disable());
+    this.#gauge("keelson_event_loop_lag_seconds", "Longest stall since the last scrape.", [], (gauge) => {
+      gauge.set(Math.max(0, delays.max / 1e9 - resolutionMs / 1000));
+      delays.reset();
+    });
+  }
+
+  #queueGauges(): QueueGauges[] {
+    return [...this.queues].map((read) => read());
+  }
+
+  #perQueue(name: string, help: string, of: (runningSeconds: readonly number[]) => number): void {
+    this.#gauge(name, help, byQueue, (gauge) => {
+      for (const queue of this.#queueGauges()) {
+        gauge.set({ name: queue.name, controller: queue.name }, of(queue.runningSeconds));
+      }
+    });
+  }
+
+  #counter<L extends string>(name: string, help: string, labelNames: readonly L[]): Counter<L> {
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+
+  #histogram<L extends string>(name: string, help: string, labelNames: readonly L[]): Histogram<L> {
+    return new Histogram({ name, help, labelNames, buckets: secondsBuckets, registers: [this.registry] });
+  }
+
+  #gauge<L extends string>(
+    name: string,
+    help: string,
+    labels: readonly L[],
+    fill?: (gauge: Gauge<L>) => void,
+  ): Gauge<L> {
+    const collect = (): void => {
+      gauge.reset();
+      fill?.(gauge);
+    };
+    const gauge: Gauge<L> = new Gauge({
+      name,
+      help,
+      labelNames: labels,
+      registers: [this.registry],
+      ...(fill && { collect }),
+    });
+    return gauge;
+  }
+}
+
+export function informerLabels(source: Informer<KubeObject>["source"]): Record<(typeof byInformer)[number], string> {
+  const { apiVersion, kind, namespace = "", labelSelector = {} } = source;
+  return { api_version: apiVersion, kind, namespace, selector: selectorText(labelSelector) };
+}

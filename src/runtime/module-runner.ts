@@ -1,0 +1,135 @@
+import { setMaxListeners } from "node:events";
+import type { Client } from "../kube/client.ts";
+import { aborted, Deadline, orAbort } from "../kube/timing.ts";
+import { type Cache, ModuleCache } from "./cache.ts";
+import { ControllerRunner } from "./controller-runner.ts";
+import { Events } from "./events.ts";
+import { Candidate, leaseName } from "./lease.ts";
+import type { Log } from "./log.ts";
+import type { Module, Setup } from "./module.ts";
+import type { Webhook } from "./webhook/admission.ts";
+
+export interface Election {
+  readonly client: Client;
+  readonly identity: string;
+}
+
+const syncLimitMs = 120_000;
+const drainLimitMs = 30_000;
+
+/** One module's life: fill its cache, wait for its Lease, run its controllers, drain, hand over. */
+export class ModuleRunner {
+  readonly webhooks: readonly Webhook[];
+  readonly #name: string;
+  readonly #setup: Setup;
+  readonly #log: Log;
+  readonly #cache: ModuleCache;
+  readonly #events: Events;
+  readonly #controllers: readonly ControllerRunner[];
+  readonly #election: { readonly candidate: Candidate; readonly identity: string } | undefined;
+  readonly #abort = new AbortController();
+
+  constructor(module: Module, shared: Setup, election: Election | undefined) {
+    const { informers, metrics, namespace, scope } = shared;
+    setMaxListeners(0, this.#abort.signal);
+    this.#name = module.name;
+    const log = shared.log.child({ module: module.name });
+    const lease = { namespace, name: leaseName(module.name, scope) };
+    this.#election = election && {
+      ...election,
+      candidate: new Candidate(election.client, lease, election.identity, log),
+    };
+    const assertLeading = (): void => {
+      this.#abort.signal.throwIfAborted();
+      this.#election?.candidate.assertLeading();
+    };
+    const client = shared.client.with({ fieldManager: `keelson-${module.name}`, beforeWrite: assertLeading });
+    this.#log = log;
+    this.#setup = { ...shared, client, log };
+    this.#cache = new ModuleCache(informers, scope);
+    this.#events = new Events(client, log, `keelson-${module.name}`);
+
+    const { controllers = [], webhooks = [] } = module.setUp(this.#setup);
+    const [cache, events, abort] = [this.#cache, this.#events, this.#abort.signal];
+    const surroundings = { client, cache, informers, events, metrics, log, assertLeading, abort };
+    this.#controllers = controllers.map((controller) => new ControllerRunner(controller, surroundings));
+    this.webhooks = webhooks;
+    for (const watched of webhooks.flatMap(({ reads = [] }) => reads)) cache.subscribe(watched);
+  }
+
+  get cache(): Cache {
+    return this.#cache;
+  }
+
+  /** Resolves when the cache is full, or all that it lacks is a CRD. Rejects after two minutes. */
+  async synced(stop: AbortSignal): Promise<void> {
+    const deadline = new Deadline(stop, syncLimitMs, () => {
+      const behind = this.#cache.informers().filter(({ synced }) => !synced);
+      const causes = behind.map(({ source, problem }) => problem?.message ?? `${source.kind} is still being listed`);
+      return new Error(
+        `module ${this.#name} could not fill its cache in 2 minutes: ${[...new Set(causes)].join("; ")}`,
+      );
+    });
+    await this.#cache.synced(deadline.signal, true).finally(() => deadline.end());
+  }
+
+  /** Resolves once `stop` has aborted and the work has drained. Rejects at once if leadership is lost. */
+  async run(stop: AbortSignal): Promise<void> {
+    const renewing = new AbortController();
+    const gauge = this.#election && this.#setup.metrics.leader.labels(leaseName(this.#name, this.#setup.scope));
+    try {
+      gauge?.set(0);
+      await this.#cache.synced(stop).catch(() => undefined);
+      if (this.#controllers.length === 0 || !(await this.#lead(stop))) return;
+      gauge?.set(1);
+      const kept = this.#election?.candidate.keep(renewing.signal);
+      const worked = this.#work(stop);
+      const drained = await (kept === undefined ? worked : Promise.race([worked, kept.then(() => false)]));
+      renewing.abort();
+      await kept;
+      // Whatever did not drain may still be writing, so its Lease is left to run out.
+      if (drained) await this.#election?.candidate.release();
+    } finally {
+      gauge?.set(0);
+      renewing.abort();
+      this.#abort.abort(new Error(`module ${this.#name} has stopped`));
+      for (const controller of this.#controllers) void controller.drain();
+    }
+  }
+
+  async #lead(stop: AbortSignal): Promise<boolean> {
+    if (this.#election === undefined) return !stop.aborted;
+    const { candidate, identity } = this.#election;
+    this.#log.info("waiting for the Lease");
+    const lease = await candidate.acquire(stop);
+    if (lease === undefined) return false;
+    if (stop.aborted) {
+      await candidate.release();
+      return false;
+    }
+    this.#log.info({ identity }, "leading");
+    const { scope, namespace } = this.#setup;
+    // The right to record Events is only asked for where the module watches.
+    if (scope === "all" || scope.includes(namespace)) {
+      this.#events.record(lease, { type: "Normal", reason: "LeaderElection", message: `${identity} became leader` });
+    }
+    return true;
+  }
+
+  /** Resolves to whether everything ended in time. */
+  async #work(stop: AbortSignal): Promise<boolean> {
+    for (const controller of this.#controllers) controller.start();
+    await aborted(stop);
+    const deadline = new Deadline(this.#abort.signal, drainLimitMs, () => new Error("the drain timed out"));
+    try {
+      await orAbort(Promise.all(this.#controllers.map((controller) => controller.drain())), deadline.signal);
+      await orAbort(this.#events.flush(), deadline.signal).catch(() => undefined);
+      return true;
+    } catch {
+      if (!this.#abort.signal.aborted) this.#log.warn("some reconciles had not ended after 30 s");
+      return false;
+    } finally {
+      deadline.end();
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import type { Client } from "../kube/client.ts";
+import type { Informers } from "../kube/informers.ts";
+import type { Right } from "../kube/rights.ts";
+import type { Scope } from "./cache.ts";
+import type { Controller } from "./controller.ts";
+import type { Log } from "./log.ts";
+import type { Metrics } from "./metrics.ts";
+import type { Webhook } from "./webhook/admission.ts";
+
+export interface Setup {
+  /** The operator's own user name. */
+  readonly self: string;
+  /** Where the operator keeps its Lease and Secrets. */
+  readonly namespace: string;
+  readonly scope: Scope;
+  /** For what no single run owns. Its writes are refused while this process does not lead. */
+  readonly client: Client;
+  /** For a module that consumes streams of changes itself. */
+  readonly informers: Informers;
+  readonly metrics: Metrics;
+  readonly log: Log;
+}
+
+export interface Module {
+  /** Names its Lease and its field manager, `keelson-<name>`. */
+  readonly name: string;
+  /** What it cannot work without, in each watched namespace. Checked before it starts. */
+  readonly rights: readonly Right[];
+  setUp(setup: Setup): {
+    readonly controllers?: readonly Controller[];
+    /** Served by every replica, leader or not. */
+    readonly webhooks?: readonly Webhook[];
+  };
+}

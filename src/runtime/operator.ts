@@ -1,0 +1,130 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import { messageOf } from "../formats/text.ts";
+import type { ClusterAccess } from "../kube/access.ts";
+import { Client } from "../kube/client.ts";
+import { Informers } from "../kube/informers.ts";
+import { whoAmI } from "../kube/rights.ts";
+import { aborted } from "../kube/timing.ts";
+import type { Scope } from "./cache.ts";
+import { leaseName } from "./lease.ts";
+import { type BindAddress, listen, type PlainAnswer, plainServer } from "./listener.ts";
+import type { Log } from "./log.ts";
+import { informerLabels, Metrics } from "./metrics.ts";
+import type { Module } from "./module.ts";
+import { ModuleRunner } from "./module-runner.ts";
+import { eventRights, leaseRights, type Need, requireRights } from "./rights.ts";
+import type { WebhookOptions } from "./webhook/serve.ts";
+
+export interface OperatorOptions {
+  readonly access: ClusterAccess;
+  readonly modules: readonly Module[];
+  readonly scope: Scope;
+  readonly namespace: string;
+  readonly leaderElect: boolean;
+  readonly log: Log;
+  readonly userAgent?: string;
+  readonly metricsAddress?: BindAddress;
+  readonly healthAddress?: BindAddress;
+  readonly webhooks?: WebhookOptions;
+}
+
+/**
+ * Runs modules until `signal` aborts, then turns unready, drains, releases its Leases and closes its webhooks last.
+ * Rejects if it cannot start, or when a Lease is lost.
+ */
+export async function runOperator(options: OperatorOptions, signal: AbortSignal): Promise<void> {
+  const { access, modules, scope, namespace, log, userAgent } = options;
+  const metrics = new Metrics();
+  const connect = (): Client =>
+    Client.connect(access, { userAgent, onResponse: (labels) => metrics.requests.inc(labels) });
+  const client = connect();
+  const election = options.leaderElect ? { client: connect(), identity: `${hostname()}_${randomUUID()}` } : undefined;
+  const informers = loggingInformers(client, metrics, log);
+  const stopping = new AbortController();
+  const stop = stopping.signal;
+  setMaxListeners(0, stop);
+  void aborted(signal).then(() => stopping.abort());
+  const closers: (() => unknown)[] = [];
+  let ready = false;
+
+  try {
+    const starting = client.with({ signal: stop, timeoutMs: 15_000 });
+    const self = await whoAmI(starting);
+    await requireRights(starting, self, needsOf(options));
+    await servePlain(options, metrics, () => ready && !stop.aborted, stop, closers);
+
+    const setup = { self, namespace, scope, client, informers, metrics, log };
+    const runners = modules.map((module) => new ModuleRunner(module, setup, election));
+    await Promise.all(runners.map((runner) => runner.synced(stop)));
+    if (options.webhooks !== undefined) {
+      const { serveWebhooks } = await import("./webhook/serve.ts");
+      const routes = runners.flatMap(({ webhooks, cache }) => webhooks.map((webhook) => ({ webhook, cache })));
+      closers.push(await serveWebhooks(options.webhooks, routes, setup, stop));
+    }
+    ready = true;
+    log.info({ modules: modules.map(({ name }) => name), scope, startupMs: Math.round(performance.now()) }, "ready");
+    await Promise.all([aborted(stop), ...runners.map((runner) => runner.run(stop))]);
+    log.info("stopped");
+  } catch (error) {
+    if (ready || !signal.aborted) throw error;
+  } finally {
+    stopping.abort();
+    for (const close of closers.toReversed()) await close();
+    informers.stop();
+    client.close();
+    election?.client.close();
+  }
+}
+
+function needsOf({ modules, scope, namespace, leaderElect }: OperatorOptions): Need[] {
+  const rights = [...eventRights, ...modules.flatMap((module) => module.rights)];
+  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRights(leaseName(name, scope))) : [];
+  const watched = scope === "all" ? [undefined] : scope;
+  return [...watched.map((where) => ({ rights, namespace: where })), { rights: leases, namespace }];
+}
+
+function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers {
+  const informers = new Informers(client, {
+    onRestart: (source) => metrics.informerRestarts.inc(informerLabels(source)),
+    onListenerError: (error) => log.error({ error: messageOf(error) }, "a watch handler failed"),
+    onProblem: (source, problem) => {
+      const fields = { kind: source.kind, namespace: source.namespace, as: source.as };
+      if (problem === undefined) log.info(fields, "watching again");
+      else log.warn({ ...fields, reason: problem.reason, error: problem.message }, "cannot watch; will keep trying");
+    },
+  });
+  metrics.watchInformers(() => informers.all());
+  return informers;
+}
+
+async function servePlain(
+  { healthAddress, metricsAddress, log }: OperatorOptions,
+  metrics: Metrics,
+  isReady: () => boolean,
+  stop: AbortSignal,
+  closers: (() => unknown)[],
+): Promise<void> {
+  type Routes = Record<string, () => PlainAnswer | Promise<PlainAnswer>>;
+  const serve = async (server: string, address: BindAddress, routes: Routes): Promise<void> => {
+    const listener = plainServer(new Map(Object.entries(routes)));
+    log.info({ server, port: await listen(listener, address, `--${server}-bind-address`) }, "listening");
+    closers.push(() => listener.close().closeAllConnections());
+  };
+  const ok = { status: 200, body: "ok\n" };
+  if (healthAddress !== undefined) {
+    await serve("health-probe", healthAddress, {
+      // A restart cures no outage of the API server, so liveness does not look at it.
+      "/healthz": () => ok,
+      "/readyz": () => (isReady() ? ok : { status: 503, body: stop.aborted ? "stopping\n" : "starting\n" }),
+    });
+  }
+  if (metricsAddress !== undefined) {
+    const { registry } = metrics;
+    metrics.watchEventLoop(stop);
+    await serve("metrics", metricsAddress, {
+      "/metrics": async () => ({ status: 200, body: await registry.metrics(), contentType: registry.contentType }),
+    });
+  }
+}

@@ -1,0 +1,63 @@
+import { type JsonObject, sameJson } from "../formats/json.ts";
+import { headBytes } from "../formats/text.ts";
+import { timestamp } from "../formats/time.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { ConditionReport, StatusReport } from "./outcome.ts";
+
+export interface Condition extends ConditionReport {
+  readonly lastTransitionTime: string;
+  readonly observedGeneration?: number;
+}
+
+export interface Status {
+  readonly conditions?: readonly Condition[];
+  readonly observedGeneration?: number;
+}
+
+const maxMessageBytes = 4096;
+
+export function statusOf(object: KubeObject): Status {
+  return (object as { status?: Status }).status ?? {};
+}
+
+/**
+ * The status to apply for `report`, or `undefined` if the object already says the same. Conditions of types outside
+ * `ownTypes` are other writers': they are neither compared nor sent.
+ */
+export function statusToApply(
+  object: KubeObject,
+  report: StatusReport,
+  ownTypes: readonly string[],
+  nowMs: number,
+): Status | undefined {
+  const { conditions: existing = [], observedGeneration: seenGeneration, ...existingFields } = statusOf(object);
+  const { generation } = object.metadata;
+  const conditions = report.conditions.map(({ type, status, reason, message = "" }) => {
+    const before = existing.find((condition) => condition.type === type);
+    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timestamp(nowMs);
+    const observedGeneration = generation;
+    return {
+      type,
+      status,
+      reason,
+      message: headBytes(message, maxMessageBytes),
+      lastTransitionTime,
+      observedGeneration,
+    };
+  });
+  const fields: JsonObject = report.fields ?? existingFields;
+  const isOwn = ({ type }: Condition): boolean =>
+    ownTypes.includes(type) || conditions.some((own) => own.type === type);
+  const byType = (all: readonly Condition[]): object => Object.fromEntries(all.map((one) => [one.type, one]));
+  const unchanged =
+    seenGeneration === generation &&
+    sameJson(fields, existingFields) &&
+    sameJson(byType(conditions), byType(existing.filter(isOwn)));
+  return unchanged ? undefined : { ...fields, conditions, observedGeneration: generation };
+}
+
+/** Whether two versions of an object differ in nothing that its controller acts on. */
+export function differOnlyInStatus(left: KubeObject, right: KubeObject): boolean {
+  const bare = ({ metadata }: KubeObject): object => ({ ...metadata, resourceVersion: "", managedFields: undefined });
+  return left.metadata.generation !== undefined && sameJson(bare(left), bare(right));
+}

@@ -1,0 +1,80 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { messageOf } from "../../formats/text.ts";
+import { Deadline, orAbort } from "../../kube/timing.ts";
+import type { Cache } from "../cache.ts";
+import type { PlainAnswer } from "../listener.ts";
+import type { Setup } from "../module.ts";
+import { answerReview, parseReview, type Webhook } from "./admission.ts";
+
+export interface Route {
+  readonly webhook: Webhook;
+  readonly cache: Cache;
+}
+
+const maxBodyBytes = 7 * 2 ** 20;
+
+/** Answers AdmissionReviews. Whatever arrives, it answers in time and is ready for the next request. */
+export function admissionHandler(
+  routes: readonly Route[],
+  setup: Pick<Setup, "client" | "metrics" | "log">,
+): (request: IncomingMessage, response: ServerResponse) => void {
+  const { metrics } = setup;
+  const byPath = new Map(routes.map((route) => [route.webhook.path, route]));
+  return (request, response) => {
+    const [path = "", query = ""] = (request.url ?? "").split("?");
+    const route = byPath.get(path);
+    if (route === undefined) {
+      response.writeHead(404).end("no webhook is served at this path\n");
+      return;
+    }
+    const stopTimer = metrics.webhookLatency.startTimer({ webhook: path });
+    void review(route, request, patienceMs(query), setup).then(({ status, body, contentType = "text/plain" }) => {
+      response.writeHead(status, { "content-type": contentType }).end(body);
+      metrics.webhookRequests.inc({ webhook: path, code: status });
+      stopTimer();
+    });
+  };
+}
+
+/** The API server says how long it will wait; a fifth of that is kept for the answer's way back. */
+function patienceMs(query: string): number {
+  const seconds = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query)?.[1]) || 10;
+  return Math.min(seconds, 30) * 800;
+}
+
+async function review(
+  { webhook, cache }: Route,
+  incoming: IncomingMessage,
+  timeoutMs: number,
+  { client, log }: Pick<Setup, "client" | "log">,
+): Promise<PlainAnswer> {
+  if (incoming.method !== "POST") return { status: 405, body: "send an AdmissionReview by POST\n" };
+  const deadline = new Deadline(undefined, timeoutMs, () => new Error(`no verdict within ${timeoutMs / 1000} s`));
+  const { signal } = deadline;
+  try {
+    const text = await orAbort(readBody(incoming), signal);
+    if (text === undefined) return { status: 413, body: "the body is over 7 MiB\n" };
+    const request = parseReview(text);
+    if (request === undefined) return { status: 400, body: "the body is not an admission.k8s.io/v1 AdmissionReview\n" };
+    const context = { cache, log, signal, client: client.with({ signal }) };
+    const verdict = await orAbort(Promise.resolve(webhook.review(request, context)), signal);
+    return { status: 200, body: answerReview(request.uid, verdict), contentType: "application/json" };
+  } catch (error) {
+    log.error({ webhook: webhook.path, error: messageOf(error) }, "admission failed");
+    return { status: 500, body: "Keelson could not review this request; its log says why\n" };
+  } finally {
+    deadline.end();
+  }
+}
+
+/** An oversized body is read to its end but not kept, so that its sender gets the refusal and not a reset. */
+async function readBody(incoming: IncomingMessage): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of incoming as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > maxBodyBytes) chunks.length = 0;
+    else chunks.push(chunk);
+  }
+  return bytes > maxBodyBytes ? undefined : Buffer.concat(chunks).toString();
+}

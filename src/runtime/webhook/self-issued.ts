@@ -1,0 +1,133 @@
+import type { Client } from "../../kube/client.ts";
+import { ignoring } from "../../kube/errors.ts";
+import {
+  MutatingWebhookConfiguration,
+  Secret,
+  ValidatingWebhookConfiguration,
+  type WebhookConfiguration,
+} from "../../kube/kinds.ts";
+import type { ObjectRef } from "../../kube/objects.ts";
+import { hostOf } from "../../kube/proxy.ts";
+import { pause } from "../../kube/timing.ts";
+import type { Setup } from "../module.ts";
+import { requireRights } from "../rights.ts";
+import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
+
+export interface SelfIssuedOptions {
+  readonly secret: string;
+  /** Their `caBundle` is kept current, and the certificate covers every host that they call. */
+  readonly configurations: readonly { readonly type: "mutating" | "validating"; readonly name: string }[];
+  readonly timing?: typeof defaultTiming;
+}
+
+const yearMs = 365 * 86_400_000;
+const defaultTiming = { authorityMs: 10 * yearMs, leafMs: yearMs, settleMs: 60_000 };
+const kinds = { mutating: MutatingWebhookConfiguration, validating: ValidatingWebhookConfiguration };
+const versionKey = "keelson.dev/format-version";
+const publishedKey = "keelson.dev/bundle-published";
+
+/**
+ * A certificate that the replicas keep in one Secret. The function returned brings the Secret and the configurations up
+ * to date, and resolves to the pair to serve. Every write carries the version read, so replicas need no leader.
+ */
+export async function selfIssued(
+  options: SelfIssuedOptions,
+  { client: shared, namespace, self }: Setup,
+  signal: AbortSignal,
+): Promise<() => Promise<KeyPair>> {
+  const client = shared.with({ signal, fieldManager: "keelson-certificates" });
+  const configurationRights = options.configurations.map(({ type, name }) => {
+    return { group: "admissionregistration.k8s.io", resource: kinds[type].plural, verbs: ["get", "patch"], name };
+  });
+  await requireRights(client, self, [
+    { namespace, rights: [{ group: "", resource: "secrets", verbs: ["get", "update"], name: options.secret }] },
+    { namespace: undefined, rights: configurationRights },
+  ]);
+  return async () => {
+    for (let round = 0; round < 20; round += 1) {
+      const pair = await advance(client, { namespace, name: options.secret }, options).catch(ignoring(409));
+      if (pair !== undefined) return pair;
+      await pause(round * 20, signal);
+    }
+    throw new Error(`another writer keeps changing Secret ${namespace}/${options.secret} or the webhooks' caBundle`);
+  };
+}
+
+/** Makes one write and resolves to `undefined`, or finds nothing to do and resolves to the leaf. */
+async function advance(client: Client, ref: ObjectRef, options: SelfIssuedOptions): Promise<KeyPair | undefined> {
+  const { timing = defaultTiming } = options;
+  // In this order: a configuration's version then vouches that no newer bundle was published after the Secret was read.
+  const found = await Promise.all(options.configurations.map(({ type, name }) => client.get(kinds[type], { name })));
+  const secret = await client.get(Secret, ref);
+  const configurations = found.filter((configuration) => configuration !== undefined);
+  const keyring = keyringOf(secret);
+  const caBundle = Buffer.from(keyring.bundle).toString("base64");
+  const behind = configurations.find(({ webhooks }) =>
+    webhooks?.some((hook) => hook.clientConfig.caBundle !== caBundle),
+  );
+  const hosts = [...new Set(["localhost", ...configurations.flatMap(hostsOf)])];
+  const nowMs = Date.now();
+  const step = nextRotationStep({ keyring, hosts, published: behind === undefined, nowMs, settleMs: timing.settleMs });
+
+  if (step !== "keep") {
+    await store(client, ref, secret, await take(step, keyring, hosts, nowMs, timing));
+  } else if (behind !== undefined) {
+    await client.patch(behind, behind.metadata, "strategic", {
+      metadata: { resourceVersion: behind.metadata.resourceVersion },
+      webhooks: behind.webhooks?.map(({ name }) => ({ name, clientConfig: { caBundle } })),
+    });
+  } else {
+    return keyring.leaf;
+  }
+  return undefined;
+}
+
+async function take(
+  step: Exclude<RotationStep, "keep">,
+  keyring: Keyring,
+  hosts: readonly string[],
+  nowMs: number,
+  timing: typeof defaultTiming,
+): Promise<Keyring> {
+  if (step === "notePublished") return { ...keyring, publishedMs: nowMs };
+  const { issueAuthority, issueLeaf } = await import("./issue.ts");
+  if (step === "issueLeaf" && keyring.authority !== undefined) {
+    return { ...keyring, leaf: await issueLeaf(keyring.authority, { hosts }, { nowMs, lifetimeMs: timing.leafMs }) };
+  }
+  const authority = await issueAuthority(`keelson-ca-${nowMs}`, { nowMs, lifetimeMs: timing.authorityMs });
+  return { leaf: keyring.leaf, authority, bundle: bundleWith(authority, keyring) };
+}
+
+function keyringOf(secret: Secret | undefined): Keyring {
+  const { name, annotations = {} } = secret?.metadata ?? {};
+  const version = annotations[versionKey] ?? "1";
+  if (version !== "1") throw new Error(`Secret ${name} is in format ${version}, which needs a newer Keelson`);
+  const read = (key: string): string => Buffer.from(secret?.data?.[key] ?? "", "base64").toString();
+  return {
+    leaf: pairFrom(read("tls.crt"), read("tls.key")),
+    authority: pairFrom(read("ca.crt"), read("ca.key")),
+    bundle: read("ca.crt"),
+    publishedMs: Date.parse(annotations[publishedKey] ?? "") || undefined,
+  };
+}
+
+async function store(client: Client, ref: ObjectRef, secret: Secret | undefined, keyring: Keyring): Promise<void> {
+  const { leaf, authority, bundle, publishedMs } = keyring;
+  const files = { "tls.crt": leaf?.cert, "tls.key": leaf?.key, "ca.crt": bundle, "ca.key": authority?.key };
+  const encoded = Object.entries(files).map(([key, pem = ""]) => [key, Buffer.from(pem).toString("base64")]);
+  const published = publishedMs === undefined ? "" : new Date(publishedMs).toISOString();
+  const annotations = { ...secret?.metadata.annotations, [versionKey]: "1", [publishedKey]: published };
+  const next = {
+    ...secret,
+    metadata: { ...ref, ...secret?.metadata, annotations },
+    data: { ...secret?.data, ...Object.fromEntries(encoded) },
+  };
+  await (secret === undefined ? client.create(Secret, next) : client.update(Secret, next));
+}
+
+function hostsOf({ webhooks = [] }: WebhookConfiguration): string[] {
+  return webhooks.flatMap(({ clientConfig: { service, url } }) => {
+    if (service !== undefined) return [`${service.name}.${service.namespace}.svc`];
+    return url === undefined ? [] : [hostOf(new URL(url))];
+  });
+}

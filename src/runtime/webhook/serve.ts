@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer, type Server } from "node:https";
+import { join } from "node:path";
+import { createSecureContext } from "node:tls";
+import { messageOf } from "../../formats/text.ts";
+import { pause } from "../../kube/timing.ts";
+import { type BindAddress, listen } from "../listener.ts";
+import type { Setup } from "../module.ts";
+import { admissionHandler, type Route } from "./handler.ts";
+import type { KeyPair } from "./rotation.ts";
+import type { SelfIssuedOptions } from "./self-issued.ts";
+
+export interface WebhookOptions {
+  readonly address: BindAddress;
+  readonly certificate:
+    | { readonly from: "folder"; readonly path: string }
+    | ({ readonly from: "secret" } & SelfIssuedOptions);
+  /** How often to look for a new certificate. Default 10 s. */
+  readonly pollMs?: number;
+  /** How long to keep serving after turning unready, while Services stop sending requests here. Default 3 s. */
+  readonly lingerMs?: number;
+}
+
+/** Starts serving once there is a certificate, and follows its renewals. Resolves to the function that stops it. */
+export async function serveWebhooks(
+  { address, certificate, pollMs = 10_000, lingerMs = 3000 }: WebhookOptions,
+  routes: readonly Route[],
+  setup: Setup,
+  stop: AbortSignal,
+): Promise<() => Promise<void>> {
+  const { log } = setup;
+  const load =
+    certificate.from === "folder"
+      ? () => readPair(certificate.path)
+      : await (await import("./self-issued.ts")).selfIssued(certificate, setup, stop);
+  let current = await load();
+  const handle = admissionHandler(routes, setup);
+  let leaving = false;
+  // The API server keeps idle connections for 90 s; closing one first would race with its next request.
+  const server = createServer({ ...current, minVersion: "TLSv1.2", keepAliveTimeout: 120_000 }, (request, response) => {
+    if (leaving) response.setHeader("connection", "close");
+    handle(request, response);
+  });
+  log.info({ server: "webhook", port: await listen(server, address, "--webhook-bind-address") }, "listening");
+
+  const following = (async () => {
+    for (await pause(pollMs, stop); !stop.aborted; await pause(pollMs, stop)) {
+      try {
+        const next = await load();
+        if (next.cert === current.cert) continue;
+        server.setSecureContext({ ...next, minVersion: "TLSv1.2" });
+        current = next;
+        log.info("serving a new certificate");
+      } catch (error) {
+        if (!stop.aborted) log.warn({ error: messageOf(error) }, "keeping the current certificate");
+      }
+    }
+    leaving = true;
+    await pause(lingerMs, undefined);
+  })();
+  return async () => {
+    await following;
+    await close(server);
+  };
+}
+
+async function readPair(folder: string): Promise<KeyPair> {
+  try {
+    const pair = {
+      cert: await readFile(join(folder, "tls.crt"), "utf8"),
+      key: await readFile(join(folder, "tls.key"), "utf8"),
+    };
+    // Refuses a certificate and a key that were read on either side of a renewal.
+    createSecureContext(pair);
+    if (pair.cert === "" || pair.key === "") throw new Error("a file is empty");
+    return pair;
+  } catch (cause) {
+    throw new Error(`cannot use tls.crt and tls.key in ${folder}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Lets requests in progress finish, for as long as the API server would wait for one by default. */
+async function close(server: Server): Promise<void> {
+  const timer = setTimeout(() => server.closeAllConnections(), 10_000);
+  await once(server.close(), "close");
+  clearTimeout(timer);
+}
