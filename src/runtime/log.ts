@@ -1,7 +1,6 @@
 import pino from "pino";
 
-export const logLevels = ["debug", "info", "warn", "error"] as const;
-export type LogLevel = (typeof logLevels)[number];
+export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** Messages are constant; whatever varies goes in fields. Never pass an object's contents. */
 export type Log = Pick<pino.Logger, LogLevel> & { child(fields: object): Log };

@@ -1,0 +1,39 @@
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { escapeControls, messageOf } from "../formats/text.ts";
+import { runCommand } from "./run.ts";
+
+/** Resolves to the exit code: 0 for success, 1 for a finding or a failed outcome, 2 for bad input or a failed operation. */
+export async function runCommandLine(args: readonly string[]): Promise<number> {
+  const program = new Command("keelson")
+    .description(`${manifest.description}.`)
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .addCommand(runCommand());
+  throwInsteadOfExiting(program);
+  try {
+    await program.parseAsync(withDefaultCommand(args), { from: "user" });
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    printError(messageOf(error));
+    return 2;
+  }
+}
+
+/** OpenFGA's chart starts its operator with flags and no command. */
+function withDefaultCommand(args: readonly string[]): readonly string[] {
+  const [first = ""] = args;
+  if (!first.startsWith("-") || ["-h", "--help", "-V", "--version"].includes(first)) return args;
+  return args.some((arg) => /^--modules(=|$)/.test(arg)) ? ["run", ...args] : ["run", "--modules=migrations", ...args];
+}
+
+function throwInsteadOfExiting(command: Command): void {
+  const outputError = (message: string): void => printError(message.replace(/^error: /, "").replace(/\n(?=\()/, " "));
+  command.exitOverride().configureOutput({ outputError });
+  for (const child of command.commands) throwInsteadOfExiting(child);
+}
+
+function printError(message: string): void {
+  process.stderr.write(`keelson: ${escapeControls(message.trimEnd())}\n`);
+}

@@ -1,0 +1,130 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { isDnsLabel } from "../formats/names.ts";
+import type { ClusterChoice } from "../kube/locate.ts";
+import type { Scope } from "../runtime/cache.ts";
+import type { BindAddress } from "../runtime/listener.ts";
+import type { LogLevel } from "../runtime/log.ts";
+import type { Module } from "../runtime/module.ts";
+import type { SelfIssuedOptions } from "../runtime/webhook/self-issued.ts";
+import type { WebhookOptions } from "../runtime/webhook/serve.ts";
+import { addressFlag, booleanFlag, listOf, parseName, parseNamespace, withClusterFlags } from "./flags.ts";
+import { type JobFlags, settingsFrom, withJobFlags } from "./job-flags.ts";
+
+interface RunFlags extends ClusterChoice, JobFlags {
+  readonly modules?: readonly ModuleName[];
+  readonly watchNamespace?: readonly string[];
+  readonly watchAllNamespaces: boolean;
+  readonly namespace?: string;
+  readonly leaderElect: boolean;
+  readonly metricsBindAddress: BindAddress | "off";
+  readonly healthProbeBindAddress: BindAddress | "off";
+  readonly webhookBindAddress: BindAddress | "off";
+  readonly webhookCertDir?: string;
+  readonly webhookCertSecret?: string;
+  readonly webhookConfigurations?: SelfIssuedOptions["configurations"];
+  readonly logLevel: LogLevel;
+}
+
+/** A module that is off is never loaded. */
+const loaders = {
+  migrations: async (flags: RunFlags): Promise<Module> =>
+    (await import("../modules/migrations/module.ts")).migrations(settingsFrom(flags)),
+};
+type ModuleName = keyof typeof loaders;
+const defaultModules: readonly ModuleName[] = ["migrations"];
+const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];
+
+export function runCommand(): Command {
+  const command = new Command("run")
+    .description("run the operator")
+    .option("--modules <names>", `modules to run (default: ${defaultModules.join(",")})`, listOf(parseModule))
+    .option(
+      "--watch-namespace <names>",
+      "namespaces to serve (default: POD_NAMESPACE, else all)",
+      listOf(parseNamespace),
+    )
+    .addOption(booleanFlag("--watch-all-namespaces", "serve every namespace, even with POD_NAMESPACE set", false))
+    .option(
+      "-n, --namespace <name>",
+      "where Leases and Secrets are kept (default: POD_NAMESPACE, else the context's)",
+      parseNamespace,
+    )
+    .addOption(booleanFlag("--leader-elect", "act only while holding a Lease, so that replicas take turns", false))
+    .addOption(addressFlag("--metrics-bind-address", "where to serve /metrics; 0 is off", 8080))
+    .addOption(addressFlag("--health-probe-bind-address", "where to serve /healthz and /readyz; 0 is off", 8081))
+    .addOption(addressFlag("--webhook-bind-address", "where to serve webhooks, if given a certificate", 9443))
+    .addOption(
+      new Option("--webhook-cert-dir <folder>", "folder with tls.crt and tls.key").conflicts("webhookCertSecret"),
+    )
+    .option("--webhook-cert-secret <name>", "Secret in which to keep a self-issued certificate", parseName)
+    .option(
+      "--webhook-configurations <list>",
+      "mutating/NAME or validating/NAME: configurations that are to trust the self-issued certificate",
+      listOf(parseConfiguration),
+    )
+    .addOption(new Option("--log-level <level>", "least severe level to log").choices(levels).default("info"));
+  return withClusterFlags(withJobFlags(command)).action(run);
+}
+
+function parseModule(text: string): ModuleName {
+  if (Object.hasOwn(loaders, text)) return text as ModuleName;
+  throw new InvalidArgumentError(`There is no module "${text}"; choose from ${Object.keys(loaders).join(", ")}.`);
+}
+
+function parseConfiguration(text: string): SelfIssuedOptions["configurations"][number] {
+  const [type, ...name] = text.split("/");
+  if (type !== "mutating" && type !== "validating")
+    throw new InvalidArgumentError("Use mutating/NAME or validating/NAME.");
+  return { type, name: parseName(name.join("/")) };
+}
+
+async function run(flags: RunFlags): Promise<void> {
+  const podNamespace = process.env.POD_NAMESPACE || undefined;
+  if (podNamespace !== undefined && !isDnsLabel(podNamespace)) throw new Error("POD_NAMESPACE is not a namespace name");
+  if (flags.modules?.length === 0) throw new Error("--modules names no module");
+  const scope = scopeOf(flags, podNamespace);
+  const webhooks = webhooksOf(flags);
+
+  const stop = new AbortController();
+  // A second signal gets the default treatment, and ends the process at once.
+  for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
+  const [{ locateCluster }, { createLog }, { runOperator }, ...modules] = await Promise.all([
+    import("../kube/locate.ts"),
+    import("../runtime/log.ts"),
+    import("../runtime/operator.ts"),
+    ...(flags.modules ?? defaultModules).map((name) => loaders[name](flags)),
+  ]);
+  const access = await locateCluster(flags);
+  const options = {
+    access,
+    modules,
+    scope,
+    webhooks,
+    namespace: flags.namespace ?? podNamespace ?? access.namespace ?? "default",
+    leaderElect: flags.leaderElect,
+    log: createLog(flags.logLevel),
+    userAgent: `keelson/${manifest.version}`,
+    metricsAddress: flags.metricsBindAddress === "off" ? undefined : flags.metricsBindAddress,
+    healthAddress: flags.healthProbeBindAddress === "off" ? undefined : flags.healthProbeBindAddress,
+  };
+  await runOperator(options, stop.signal);
+}
+
+function scopeOf({ watchNamespace = [], watchAllNamespaces }: RunFlags, podNamespace: string | undefined): Scope {
+  if (watchAllNamespaces && watchNamespace.length > 0) {
+    throw new Error("--watch-namespace and --watch-all-namespaces contradict each other; give one");
+  }
+  if (watchNamespace.length > 0) return watchNamespace;
+  return watchAllNamespaces || podNamespace === undefined ? "all" : [podNamespace];
+}
+
+function webhooksOf(flags: RunFlags): WebhookOptions | undefined {
+  const { webhookBindAddress: address, webhookCertDir: path, webhookCertSecret: secret } = flags;
+  const configurations = flags.webhookConfigurations ?? [];
+  if (secret === undefined && configurations.length > 0)
+    throw new Error("--webhook-configurations needs --webhook-cert-secret");
+  if (address === "off") return undefined;
+  if (path !== undefined) return { address, certificate: { from: "folder", path } };
+  return secret === undefined ? undefined : { address, certificate: { from: "secret", secret, configurations } };
+}

@@ -1,0 +1,71 @@
+import type { Pod } from "../../kube/kinds.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects.ts";
+import type { Cache, Watched } from "../../runtime/cache.ts";
+import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
+import { act } from "./act.ts";
+import { type Decision, decide } from "./decide.ts";
+import { beyondCache, byJob, findCached, findLive, OurConfigMaps, OurJobPods, OurJobs } from "./find.ts";
+import { type Found, type Observed, observe } from "./observe.ts";
+import type { Settings } from "./plan.ts";
+import { childNames, profileOf, type Workload } from "./workload.ts";
+
+export function migrationController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
+  // By name and not by owner, so that an earlier workload's leftovers wake the present one.
+  const parents = (keys: readonly string[], cache: Cache): ObjectRef[] =>
+    keys.flatMap((key) => cache.byIndex(kind, byChildName, key)).map(({ metadata }) => metadata);
+  return defineController({
+    name,
+    for: kind,
+    watches: [
+      related(OurJobs, ({ metadata }, cache) => parents([keyOf(metadata)], cache)),
+      related(OurConfigMaps, ({ metadata }, cache) => parents([keyOf(metadata)], cache)),
+      related(OurJobPods, (pod: Pod, cache) => parents(byJob(pod), cache)),
+    ],
+    concurrency: 16,
+    backoff: { minMs: 100, maxMs: 60_000 },
+    reconcile: (workload, context) => reconcile(kind, workload, settings, context),
+  });
+}
+
+function byChildName(workload: Workload): string[] {
+  const { namespace } = workload.metadata;
+  if (profileOf(workload) === undefined) return [];
+  return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
+}
+
+async function reconcile(
+  kind: Watched<Workload>,
+  workload: Workload,
+  settings: Settings,
+  context: Context,
+): Promise<Outcome> {
+  const cached = observe(findCached(workload, context.cache), settings);
+  const tentative = decide(cached, settings, Date.now());
+  if (cacheSuffices(cached, tentative)) return act(cached, tentative, settings, context);
+
+  const found = await findLive(kind, workload, context.client);
+  if (found === undefined) return done();
+  if (!(await watchBeyondCache(found, context))) return done(250);
+  const observed = observe(found, settings);
+  return act(observed, decide(observed, settings, Date.now()), settings, context);
+}
+
+/** Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word. */
+function cacheSuffices({ plan, state }: Observed, { step, history }: Decision): boolean {
+  if (plan.is === "off") return true;
+  const stored = state.is === "usable" ? state.value : undefined;
+  return (
+    step.do === "wait" && history === undefined && stored !== undefined && stored.reason !== "MigrationJobConflict"
+  );
+}
+
+/** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
+async function watchBeyondCache(found: Found, { watch }: Context): Promise<boolean> {
+  let agree = true;
+  for (const { object, source } of beyondCache(found)) {
+    const watched = (await watch({ ...source, metadataOnly: true })).get(object.metadata);
+    agree &&= watched?.metadata.resourceVersion === object.metadata.resourceVersion;
+  }
+  return agree;
+}

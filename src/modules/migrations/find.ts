@@ -1,0 +1,81 @@
+import { matchesSelector } from "../../formats/selector.ts";
+import type { Client } from "../../kube/client.ts";
+import { ignoring } from "../../kube/errors.ts";
+import type { Source } from "../../kube/informer.ts";
+import { ConfigMap, Job, Pod } from "../../kube/kinds.ts";
+import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
+import type { Cache, Watched } from "../../runtime/cache.ts";
+import type { Found } from "./observe.ts";
+import { madeByUs } from "./profile.ts";
+import { childNames, type Workload } from "./workload.ts";
+
+// Only our own are cached, so memory does not grow with the cluster's other Jobs, ConfigMaps and pods.
+export const OurJobs: Watched<Job> = { ...Job, labelSelector: madeByUs };
+export const OurConfigMaps: Watched<ConfigMap> = { ...ConfigMap, labelSelector: madeByUs };
+export const OurJobPods: Watched<Pod> = { ...Pod, labelSelector: madeByUs, optional: true };
+
+const jobNameLabel = "batch.kubernetes.io/job-name";
+
+/** The key of the Job that a pod was made for. The label outlives the Job. */
+export function byJob({ metadata }: Pod): string[] {
+  const name = metadata.labels?.[jobNameLabel];
+  return name === undefined ? [] : [keyOf({ namespace: metadata.namespace, name })];
+}
+
+export function findCached(workload: Workload, cache: Cache): Found {
+  const { namespace } = workload.metadata;
+  const names = childNames(workload);
+  return {
+    workload,
+    record: cache.get(OurConfigMaps, { namespace, name: names.record }),
+    state: cache.get(OurConfigMaps, { namespace, name: names.state }),
+    job: cache.get(OurJobs, { namespace, name: names.job }),
+    pods: cache.covers(OurJobPods, namespace)
+      ? cache.byIndex(OurJobPods, byJob, keyOf({ namespace, name: names.job }))
+      : undefined,
+  };
+}
+
+/**
+ * Everything read from the server, or `undefined` if the workload is gone.
+ *
+ * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
+ * not run. Pods come after it for the like reason that a Job's pods outlast it.
+ */
+export async function findLive(kind: Kind<Workload>, cached: Workload, client: Client): Promise<Found | undefined> {
+  const { namespace } = cached.metadata;
+  const names = childNames(cached);
+  const job = await client.get(Job, { namespace, name: names.job });
+  const [workload, record, state, pods] = await Promise.all([
+    client.get(kind, cached.metadata),
+    client.get(ConfigMap, { namespace, name: names.record }),
+    client.get(ConfigMap, { namespace, name: names.state }),
+    client.list(Pod, podsOf(cached)).catch(ignoring(403)),
+  ]);
+  return workload && { workload, record, state, job, pods };
+}
+
+/** Whatever a live read found that the cache cannot see, such as someone else's Job, each with a narrow watch for it. */
+export function beyondCache({
+  workload,
+  record,
+  state,
+  job,
+  pods = [],
+}: Found): { object: KubeObject; source: Source }[] {
+  const named = (kind: Kind, object: KubeObject | undefined): { object: KubeObject; source: Source }[] =>
+    object === undefined
+      ? []
+      : [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
+  return [
+    ...named(ConfigMap, record),
+    ...named(ConfigMap, state),
+    ...named(Job, job),
+    ...pods.map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),
+  ].filter(({ object }) => !matchesSelector(madeByUs, object.metadata.labels));
+}
+
+function podsOf(workload: Workload): Pick<Source, "namespace" | "labelSelector"> {
+  const labelSelector = { matchLabels: { [jobNameLabel]: childNames(workload).job } };
+  return { namespace: workload.metadata.namespace, labelSelector };
+}

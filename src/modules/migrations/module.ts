@@ -1,0 +1,13 @@
+import { Deployment } from "../../kube/kinds.ts";
+import type { Module } from "../../runtime/module.ts";
+import { migrationController } from "./controller.ts";
+import type { Settings } from "./plan.ts";
+import { requiredRights } from "./rights.ts";
+
+export function migrations(settings: Settings): Module {
+  return {
+    name: "migrations",
+    rights: requiredRights,
+    setUp: ({ self }) => ({ controllers: [migrationController("migration", Deployment, { ...settings, self })] }),
+  };
+}

@@ -1,0 +1,134 @@
+/** What a Job and its pods say about how far a migration has come. */
+import { escapeControls, headBytes, tailBytes } from "../../formats/text.ts";
+import type { ContainerStatus, Job, Pod } from "../../kube/kinds.ts";
+import { migrationContainer } from "./job-pod.ts";
+import { stepsKey } from "./plan.ts";
+import { redact } from "./redact.ts";
+
+export type Progress =
+  | { readonly is: "complete"; readonly atMs: number }
+  | { readonly is: "failed"; readonly atMs: number; readonly reason: string }
+  | { readonly is: "started" }
+  /** A pod has failed, and the Job controller will start another. */
+  | { readonly is: "betweenPods" }
+  | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string | undefined };
+
+const maxMessageBytes = 1024;
+
+export function isTerminal(pod: Pod): boolean {
+  return pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
+}
+
+/** `pods` are the Job's own, or `undefined` without the right to read them. `defaultSteps` serve a Job not made by us. */
+export function progressOf(job: Job, pods: readonly Pod[] | undefined, defaultSteps: readonly string[]): Progress {
+  const {
+    conditions = [],
+    ready = 0,
+    succeeded = 0,
+    failed = 0,
+    active = 0,
+    uncountedTerminatedPods,
+  } = job.status ?? {};
+  const holding = (type: string): (typeof conditions)[number] | undefined =>
+    conditions.find((condition) => condition.type === type && condition.status === "True");
+  const ended = holding("Complete") ?? holding("FailureTarget") ?? holding("Failed");
+  if (ended !== undefined) {
+    const atMs = Date.parse(ended.lastTransitionTime ?? job.metadata.creationTimestamp);
+    return ended.type === "Complete"
+      ? { is: "complete", atMs }
+      : { is: "failed", atMs, reason: ended.reason ?? "Failed" };
+  }
+  const steps = job.metadata.annotations?.[stepsKey]?.split(",") ?? defaultSteps;
+  const hasSucceeded = succeeded > 0 || Boolean(uncountedTerminatedPods?.succeeded?.length);
+  if (hasSucceeded || (pods === undefined ? ready > 0 : pods.some((pod) => isMigrating(pod, steps)))) {
+    return { is: "started" };
+  }
+  const newest = newestFirst(pods?.filter((pod) => !isTerminal(pod)) ?? [])[0];
+  const hasFailedPod = failed > 0 || pods?.some(isTerminal) === true;
+  if (hasFailedPod && (pods === undefined ? active === 0 : newest === undefined)) return { is: "betweenPods" };
+  const cause = newest === undefined ? causeWithoutPod(job, active) : causeOfWaiting(newest);
+  return { is: "notStarted", sinceMs: Date.parse((newest ?? job).metadata.creationTimestamp), cause };
+}
+
+function migratorStatus({ spec, status }: Pod): ContainerStatus | undefined {
+  const { name } =
+    spec.containers.find((container) => container.name === migrationContainer) ?? spec.containers[0] ?? {};
+  return status?.containerStatuses?.find((container) => container.name === name);
+}
+
+function isMigrating(pod: Pod, steps: readonly string[]): boolean {
+  const state = migratorStatus(pod)?.state;
+  if (state?.terminated?.exitCode === 0) return true;
+  const stepRuns = pod.status?.initContainerStatuses?.some((one) => steps.includes(one.name) && one.state?.running);
+  // A pod on a lost node is marked Failed with its containers' last states left as they were.
+  return !isTerminal(pod) && (state?.running !== undefined || stepRuns === true);
+}
+
+function causeWithoutPod(job: Job, active: number): string {
+  const hint = `see kubectl describe job ${job.metadata.name}`;
+  if (active > 0) return `its pod is not ready; ${hint}`;
+  const account = job.spec.template.spec.serviceAccountName ?? "default";
+  return `it has no pod, which may have been refused: check ServiceAccount ${account}, quotas and Pod Security; ${hint}`;
+}
+
+function causeOfWaiting({ metadata, status = {} }: Pod): string {
+  const clean = (text: string): string => headBytes(escapeControls(redact(text)), 700);
+  const unscheduled = status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  if (unscheduled !== undefined)
+    return clean(`its pod cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`);
+  const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  for (const { name, image, state } of containers) {
+    const { reason, message } = state?.waiting ?? {};
+    if (reason === undefined || reason === "PodInitializing" || reason === "ContainerCreating") continue;
+    // The kubelet alternates between these two; one wording keeps the state from being rewritten each time.
+    if (reason === "ErrImagePull" || reason === "ImagePullBackOff")
+      return `container ${name} cannot pull image ${image}`;
+    if (reason === "CrashLoopBackOff") return `container ${name} keeps exiting`;
+    return clean(`container ${name} cannot start: ${reason}${message ? `: ${message}` : ""}`);
+  }
+  const starting = status.initContainerStatuses?.findLast(({ state }) => state?.running !== undefined);
+  const what = starting === undefined ? "its pod is still being set up" : `it waits for container ${starting.name}`;
+  return `${what}; see kubectl describe pod ${metadata.name}`;
+}
+
+function newestFirst(pods: readonly Pod[]): Pod[] {
+  return pods.toSorted((left, right) =>
+    right.metadata.creationTimestamp.localeCompare(left.metadata.creationTimestamp),
+  );
+}
+
+/** The image that really ran, as the container runtime names it. */
+export function imageIdOf(pods: readonly Pod[] = []): string | undefined {
+  return newestFirst(pods)
+    .map((pod) => migratorStatus(pod)?.imageID)
+    .find(Boolean);
+}
+
+/** `headline`, then which container failed and how, in 1 KiB. Credentials are masked before anything is cut. */
+export function describeFailure(headline: string, pods: readonly Pod[] | undefined, logTail: boolean): string {
+  const culprit = newestFirst(pods ?? []).flatMap(failedContainers)[0];
+  const exit = culprit?.state?.terminated;
+  if (culprit === undefined || exit === undefined) return headBytes(headline, maxMessageBytes);
+  const reason = exit.reason === undefined || exit.reason === "Error" ? "" : ` (${exit.reason})`;
+  const summary = headBytes(`${headline}: container ${culprit.name} exited with code ${exit.exitCode}${reason}`, 512);
+  const output = logTail ? cleanOutput(exit.message ?? "") : "";
+  return output === "" ? summary : `${summary}: ${tailBytes(output, maxMessageBytes - Buffer.byteLength(summary) - 2)}`;
+}
+
+/** Sidecars are killed once the pod's outcome is known, so their exit codes say nothing. */
+function failedContainers({ spec, status }: Pod): ContainerStatus[] {
+  const sidecars = spec.initContainers?.filter((one) => one.restartPolicy === "Always").map(({ name }) => name) ?? [];
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(
+    ({ name, state }) => !sidecars.includes(name) && (state?.terminated?.exitCode ?? 0) !== 0,
+  );
+}
+
+function cleanOutput(message: string): string {
+  // The kubelet keeps the last 2048 bytes of a log. A credential that it cut in two can no longer be recognised.
+  const whole = Buffer.byteLength(message) < 2000 ? message : message.replace(/^.*\n(?=\s*\S)|^\S*/, "");
+  const plain = whole
+    .replace(/\p{Cc}\[[0-9;]*m/gu, "")
+    .replace(/\r\n?/g, "\n")
+    .replaceAll("\t", " ");
+  return escapeControls(redact(plain)).trim();
+}
