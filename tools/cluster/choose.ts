@@ -1,0 +1,68 @@
+import { resolve } from "node:path";
+import { messageOf } from "../../src/formats/text.ts";
+import { defaultImageNames, type ImageNames, imageNamesBeside } from "../image/names.ts";
+import type { Cluster } from "./cluster.ts";
+import { kindObstacle, startKindCluster } from "./kind.ts";
+import { nodeLevelObstacle, startLocalCluster } from "./local.ts";
+
+/** For `parseArgs`. */
+export const clusterOptions = {
+  level: { type: "string" },
+  kubeconfig: { type: "string" },
+  image: { type: "string" },
+} as const;
+
+export interface Chosen {
+  readonly cluster: Cluster;
+  readonly images: ImageNames;
+  /** Why the cluster cannot run pods, if it cannot. */
+  readonly withoutPods?: string;
+}
+
+/** The cluster asked for; otherwise the first of Node level, kind and the bare control plane that this machine allows. */
+export async function chooseCluster(
+  { level, kubeconfig, image }: { readonly level?: string; readonly kubeconfig?: string; readonly image?: string },
+  signal: AbortSignal,
+): Promise<Chosen> {
+  if (kubeconfig !== undefined || image !== undefined) {
+    if (kubeconfig === undefined || image === undefined || level !== undefined) {
+      throw new Error("for an existing cluster give both --kubeconfig and --image, and no --level");
+    }
+    const nothing = (): Promise<void> => Promise.resolve();
+    const cluster = {
+      level: "existing",
+      kubeconfig: resolve(kubeconfig),
+      load: nothing,
+      keep: nothing,
+      stop: nothing,
+    } as const;
+    return { cluster, images: imageNamesBeside(image) };
+  }
+  const ways = {
+    node: { obstacle: async () => nodeLevelObstacle(), start: () => startLocalCluster("node", signal) },
+    kind: { obstacle: kindObstacle, start: () => startKindCluster(signal) },
+  };
+  if (level !== undefined && level !== "control-plane" && !(level in ways)) {
+    throw new Error("--level must be control-plane, node or kind");
+  }
+  const reasons: string[] = [];
+  for (const [name, { obstacle, start }] of Object.entries(ways)) {
+    if (level !== undefined && level !== name) continue;
+    const outcome = (await obstacle()) ?? (await start().catch(messageOf));
+    if (typeof outcome !== "string") return { cluster: outcome, images: defaultImageNames };
+    signal.throwIfAborted();
+    reasons.push(`the ${name} level cannot run here: ${outcome}`);
+    if (level === name) throw new Error(reasons.join());
+  }
+  const withoutPods = reasons.join("; ") || "--level control-plane has no node";
+  return { cluster: await startLocalCluster("control-plane", signal), images: defaultImageNames, withoutPods };
+}
+
+export function howToReach({ kubeconfig, level }: Cluster, kubectlFolder: string): string {
+  const lines = [
+    "The cluster is still up. To use it:",
+    `  export KUBECONFIG=${kubeconfig} PATH=${kubectlFolder}:$PATH`,
+    "  kubectl get pods -A",
+  ];
+  return [...lines, ...(level === "existing" ? [] : ["To remove it:", "  npm run cluster -- down"])].join("\n");
+}

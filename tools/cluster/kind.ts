@@ -1,0 +1,38 @@
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { buildWithDocker } from "../image/docker.ts";
+import { attempt, run, which } from "../shell.ts";
+import type { Cluster } from "./cluster.ts";
+import { rememberKept, stop } from "./kept.ts";
+
+export async function kindObstacle(): Promise<string | undefined> {
+  if (which("kind") === undefined || which("docker") === undefined) return "it needs kind and Docker";
+  return (await attempt("docker", ["info"])).code === 0 ? undefined : "Docker is not running";
+}
+
+export async function startKindCluster(signal?: AbortSignal): Promise<Cluster> {
+  const folder = await mkdtemp(join(tmpdir(), "keelson-"));
+  const kind = basename(folder).toLowerCase();
+  const kubeconfig = join(folder, "kubeconfig");
+  let kept = false;
+  const cluster: Cluster = {
+    level: "kind",
+    kubeconfig,
+    load: async (images, stop): Promise<void> => {
+      for (const image of images) await buildWithDocker(image, folder, stop);
+      await run("kind", ["load", "docker-image", "--name", kind, ...images.map(({ name }) => name)], { signal: stop });
+    },
+    keep: async (): Promise<void> => {
+      await rememberKept({ folder, kind });
+      kept = true;
+    },
+    stop: () => (kept ? Promise.resolve() : stop({ folder, kind })),
+  };
+  const create = ["create", "cluster", "--name", kind, "--kubeconfig", kubeconfig, "--wait", "3m"];
+  await run("kind", create, { signal, show: true }).catch(async (error: unknown) => {
+    await cluster.stop();
+    throw error;
+  });
+  return cluster;
+}

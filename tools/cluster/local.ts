@@ -1,0 +1,167 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf } from "../../src/formats/text.ts";
+import { Client } from "../../src/kube/client.ts";
+import { locateCluster } from "../../src/kube/locate.ts";
+import type { KubeObject } from "../../src/kube/objects.ts";
+import type { Status } from "../../src/runtime/status.ts";
+import { writeArchive } from "../image/archive.ts";
+import type { Image } from "../image/image.ts";
+import { inRepository } from "../places.ts";
+import { type ContainerRuntime, containerRuntime } from "../programs/container-runtime.ts";
+import { run, which } from "../shell.ts";
+import { until } from "../wait.ts";
+import { type Blueprint, type Cluster, nodeAddress, nodeApiPort } from "./cluster.ts";
+import { controlPlane } from "./control-plane.ts";
+import { rememberKept } from "./kept.ts";
+import { nodeComponents, pauseImageName } from "./node.ts";
+
+/** Why this machine cannot run the Node level, as far as that can be told without trying. */
+export function nodeLevelObstacle(): string | undefined {
+  if (process.platform !== "linux") return "it needs Linux";
+  if (process.getuid?.() !== 0) return "it needs root";
+  if (which("unshare") === undefined) return "it needs unshare, from util-linux";
+  const hidden = [tmpdir(), inRepository("."), process.execPath].find((path) =>
+    /^\/(run|var\/lib|var\/log)\//.test(`${path}/`),
+  );
+  return hidden && `its own mounts would hide ${hidden}`;
+}
+
+/** Starts a throwaway cluster, which ends with this process unless it is kept. */
+export async function startLocalCluster(level: Blueprint["level"], signal?: AbortSignal): Promise<Cluster> {
+  const runtime = level === "node" ? await containerRuntime(signal) : undefined;
+  const folder = await mkdtemp(join(tmpdir(), "keelson-"));
+  await writeBlueprint(level, folder, runtime, signal).catch(async (error: unknown) => {
+    await rm(folder, { recursive: true });
+    throw error;
+  });
+  const log = openSync(join(folder, "logs/supervisor.log"), "a");
+  const supervisor = fork(inRepository("tools/cluster/supervisor.ts"), {
+    cwd: folder,
+    // Its own process group, so that Ctrl-C reaches us and we decide what becomes of it.
+    detached: true,
+    execArgv: ["--import", import.meta.resolve("tsx")],
+    env: { ...process.env, ...runtime?.env, NO_PROXY: "*", no_proxy: "*" },
+    stdio: ["ignore", log, log, "ipc"],
+  });
+  closeSync(log);
+  const exited = once(supervisor, "exit");
+  const starting = new AbortController();
+  supervisor.once("message", (why) => starting.abort(new Error(String(why))));
+  supervisor.once("exit", () => starting.abort(new Error("its supervisor ended")));
+
+  let kept = false;
+  const cluster: Cluster = {
+    level,
+    folder,
+    kubeconfig: join(folder, "kubeconfig"),
+    load: (images, stop) => (runtime === undefined ? Promise.resolve() : importImages(folder, runtime, images, stop)),
+    keep: async (): Promise<void> => {
+      await rememberKept({ folder });
+      kept = true;
+      supervisor.send("keep");
+      await once(supervisor, "disconnect");
+      supervisor.unref();
+    },
+    stop: async (): Promise<void> => {
+      if (kept) return;
+      supervisor.kill("SIGTERM");
+      await exited;
+      await rm(folder, { recursive: true, force: true });
+    },
+  };
+  try {
+    await becomeReady(cluster, runtime, signal ? AbortSignal.any([signal, starting.signal]) : starting.signal);
+    return cluster;
+  } catch (cause) {
+    const logs = signal?.aborted ? "" : await lastLogLines(folder);
+    await cluster.stop();
+    throw new Error(`the ${level} cluster did not start: ${messageOf(cause)}${logs}`, { cause });
+  }
+}
+
+async function writeBlueprint(
+  level: Blueprint["level"],
+  folder: string,
+  runtime: ContainerRuntime | undefined,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  await mkdir(join(folder, "logs"));
+  const [outside = 0, etcd = 0, etcdPeer = 0] = await freePorts(3);
+  const ports = { outside, etcd, etcdPeer, api: runtime ? nodeApiPort : outside };
+  const components = await controlPlane(folder, runtime ? nodeAddress : "127.0.0.1", ports, signal);
+  if (runtime) components.push(...(await nodeComponents(folder, runtime, signal)));
+  await writeFile(join(folder, "blueprint.json"), JSON.stringify({ level, folder, port: outside, components }));
+}
+
+/** Below the range that the system hands to outgoing connections, which could otherwise take one before it is used. */
+export async function freePorts(count: number): Promise<number[]> {
+  const ports = new Set<number>();
+  while (ports.size < count) {
+    const server = createServer().listen(20_000 + Math.floor(Math.random() * 12_000), "127.0.0.1");
+    if (!(await once(server, "listening").catch(() => undefined))) continue;
+    ports.add((server.address() as AddressInfo).port);
+    await once(server.close(), "close");
+  }
+  return [...ports];
+}
+
+async function becomeReady(
+  cluster: Cluster,
+  runtime: ContainerRuntime | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const client = Client.connect(await locateCluster(cluster)).with({ signal });
+  try {
+    const account = { namespace: "default", name: "default" };
+    await until("the controller manager", () => client.get({ apiVersion: "v1", kind: "ServiceAccount" }, account), {
+      signal,
+    });
+    if (runtime === undefined) return;
+    const entrypoint = ["/bin/busybox", "sh", "-c", "trap 'exit 0' TERM INT; /bin/busybox sleep 2000000000 & wait"];
+    await cluster.load(
+      [{ name: pauseImageName, files: [{ path: "/bin/busybox", from: runtime.busybox }], entrypoint }],
+      signal,
+    );
+    type Node = KubeObject & { spec: { taints?: unknown[] }; status: Status };
+    const isReady = async (): Promise<boolean> => {
+      const node = await client.get<Node>({ apiVersion: "v1", kind: "Node" }, { name: "node" });
+      return (
+        !node?.spec.taints?.length &&
+        node?.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") === true
+      );
+    };
+    await until("the node", isReady, { signal });
+  } finally {
+    client.close();
+  }
+}
+
+async function importImages(
+  folder: string,
+  { env }: ContainerRuntime,
+  images: readonly Image[],
+  signal?: AbortSignal,
+): Promise<void> {
+  const archive = join(await mkdtemp(join(folder, "images-")), "images.tar");
+  const ctr = (...args: string[]): Promise<string> =>
+    run("ctr", ["--address", join(folder, "containerd.sock"), "--namespace", "k8s.io", ...args], { env, signal });
+  await writeArchive(images, archive, signal);
+  await until("containerd", () => ctr("version"), { signal });
+  await ctr("images", "import", archive);
+  await rm(archive);
+}
+
+async function lastLogLines(folder: string): Promise<string> {
+  const names = await readdir(join(folder, "logs")).catch(() => []);
+  const tails = names.map(async (name) => {
+    const text = await readFile(join(folder, "logs", name), "utf8").catch(() => "");
+    return text === "" ? "" : `\n--- ${name}\n${text.trimEnd().split("\n").slice(-3).join("\n")}`;
+  });
+  return (await Promise.all(tails)).join("");
+}

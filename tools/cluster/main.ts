@@ -1,0 +1,25 @@
+import { parseArgs } from "node:util";
+import { allImages } from "../image/images.ts";
+import { packages } from "../programs/catalog.ts";
+import { install } from "../programs/install.ts";
+import { script } from "../script.ts";
+import { progress } from "../shell.ts";
+import { chooseCluster, clusterOptions, howToReach } from "./choose.ts";
+import { stopKept } from "./kept.ts";
+
+await script(async (signal) => {
+  const { values, positionals } = parseArgs({ options: { level: clusterOptions.level }, allowPositionals: true });
+  if (positionals.join() === "down") return progress(`Stopped ${await stopKept()} cluster(s).`);
+  if (positionals.join() !== "up")
+    throw new Error("usage: npm run cluster -- up [--level control-plane|node|kind] | down");
+  const { cluster, images, withoutPods } = await chooseCluster(values, signal);
+  try {
+    if (withoutPods === undefined) await cluster.load(await allImages(images), signal);
+    else progress(`Pods will not run: ${withoutPods}.`);
+    const kubectlFolder = await install(packages.kubectl, signal);
+    await cluster.keep();
+    console.log(howToReach(cluster, kubectlFolder));
+  } finally {
+    await cluster.stop();
+  }
+});

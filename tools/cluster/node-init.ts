@@ -1,0 +1,55 @@
+/** Runs inside a Node level cluster's own namespaces: shuts it off from the machine, then starts it. */
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { run } from "../shell.ts";
+import { remountCgroups } from "./cgroups.ts";
+import { type Blueprint, nodeAddress, nodeApiPort } from "./cluster.ts";
+import { runComponents } from "./components.ts";
+import { relayTo } from "./relay.ts";
+
+/** The kubelet would set these for the whole machine. It is shown private files that already hold its values. */
+const kernelSettings = {
+  "vm/overcommit_memory": 1,
+  "vm/panic_on_oom": 0,
+  "kernel/panic": 10,
+  "kernel/panic_on_oops": 1,
+  "kernel/keys/root_maxkeys": 1_000_000,
+  "kernel/keys/root_maxbytes": 25_000_000,
+};
+
+async function isolateFiles(folder: string): Promise<void> {
+  await remountCgroups();
+  await run("mount", ["-t", "tmpfs", "tmpfs", "/run"]);
+  for (const place of ["/var/lib", "/var/log"]) {
+    await mkdir(join(folder, place), { recursive: true });
+    await run("mount", ["--bind", join(folder, place), place]);
+  }
+  for (const [setting, value] of Object.entries(kernelSettings)) {
+    const standIn = join("/run", basename(setting));
+    await writeFile(standIn, `${value}\n`);
+    await run("mount", ["--bind", standIn, join("/proc/sys", setting)]);
+  }
+  await run("mount", ["--make-rshared", "/"]);
+}
+
+/** The default route leads to a link whose other end is here too, so nothing can leave. */
+async function isolateNetwork(): Promise<void> {
+  await writeFile("/proc/sys/kernel/hostname", "node");
+  await writeFile("/proc/sys/net/ipv4/ip_forward", "1");
+  const commands = [
+    "link add name outward type veth peer name nowhere",
+    `address add ${nodeAddress}/24 dev outward`,
+    ...["lo", "outward", "nowhere"].map((link) => `link set dev ${link} up`),
+    "route add default dev outward",
+  ];
+  await run("ip", ["-batch", "-"], { input: commands.join("\n") });
+}
+
+// Run by hand, the code above would remount the real machine.
+if (process.ppid !== 1 || process.pid > 100) throw new Error("this runs only inside a cluster's own PID namespace");
+const blueprint: Blueprint = JSON.parse(await readFile("blueprint.json", "utf8"));
+await writeFile("isolated", "");
+await isolateFiles(blueprint.folder);
+await isolateNetwork();
+relayTo({ host: nodeAddress, port: nodeApiPort }).listen(join(blueprint.folder, "api.sock"));
+await runComponents(blueprint, new AbortController().signal);

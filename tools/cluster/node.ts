@@ -1,0 +1,101 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { packages } from "../programs/catalog.ts";
+import type { ContainerRuntime } from "../programs/container-runtime.ts";
+import { install, program } from "../programs/install.ts";
+import { run } from "../shell.ts";
+import { type Component, nodeAddress } from "./cluster.ts";
+import { flags } from "./control-plane.ts";
+
+export const pauseImageName = "localhost/keelson-pause:1";
+const podNetwork = "10.244.0.0/20";
+
+/** Writes their configuration into `folder`, and returns what a control plane needs beside it to run pods. */
+export async function nodeComponents(
+  folder: string,
+  runtime: ContainerRuntime,
+  signal?: AbortSignal,
+): Promise<Component[]> {
+  const socket = join(folder, "containerd.sock");
+  const kubeconfig = "inner.kubeconfig";
+  const bridge = { type: "bridge", bridge: "pods", isDefaultGateway: true, hairpinMode: true };
+  const openFiles = Number(await run("sh", ["-c", "ulimit -Hn"])) || 65_536;
+  const files = {
+    "cni/pods.conflist": JSON.stringify({
+      cniVersion: "1.0.0",
+      name: "pods",
+      plugins: [{ ...bridge, ipam: { type: "host-local", subnet: podNetwork } }],
+    }),
+    "containerd.toml": [
+      "version = 2",
+      'disabled_plugins = ["io.containerd.internal.v1.opt"]',
+      `grpc = { address = ${JSON.stringify(socket)} }`,
+      '[plugins."io.containerd.grpc.v1.cri"]',
+      `sandbox_image = "${pauseImageName}"`,
+      ...["restrict_oom_score_adj", "disable_apparmor", "disable_hugetlb_controller"].map((name) => `${name} = true`),
+      `cni = { bin_dir = ${JSON.stringify(runtime.cniFolder)}, conf_dir = ${JSON.stringify(join(folder, "cni"))} }`,
+    ].join("\n"),
+    "kubelet.json": JSON.stringify({
+      apiVersion: "kubelet.config.k8s.io/v1beta1",
+      kind: "KubeletConfiguration",
+      containerRuntimeEndpoint: `unix://${socket}`,
+      // Only the cluster's own network can reach the kubelet.
+      authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
+      authorization: { mode: "AlwaysAllow" },
+      clusterDomain: "cluster.local",
+      clusterDNS: [nodeAddress],
+      resolvConf: "",
+      // The machine is not the kubelet's to manage: no cgroup tree, limits or disk clean-up beyond its pods.
+      cgroupsPerQOS: false,
+      enforceNodeAllocatable: [],
+      cgroupDriver: "cgroupfs",
+      failCgroupV1: false,
+      failSwapOn: false,
+      oomScoreAdj: 0,
+      maxOpenFiles: openFiles,
+      imageGCHighThresholdPercent: 100,
+      evictionHard: { "memory.available": "100Mi" },
+      volumePluginDir: join(folder, "volume-plugins"),
+      nodeStatusUpdateFrequency: "2s",
+    }),
+    Corefile: [
+      ".:53 {",
+      `bind ${nodeAddress}`,
+      "kubernetes cluster.local in-addr.arpa {",
+      `kubeconfig ${kubeconfig} keelson`,
+      "pods insecure",
+      "ttl 1",
+      "}",
+      "}",
+    ].join("\n"),
+  };
+  await mkdir(join(folder, "cni"));
+  for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), `${content}\n`);
+
+  const [serverBin, nodeBin] = [await install(packages.controlPlane, signal), await install(packages.kubelet, signal)];
+  // Zero leaves the machine's connection-tracking settings as they are.
+  const untouched = {
+    "conntrack-max-per-core": 0,
+    "conntrack-tcp-timeout-established": 0,
+    "conntrack-tcp-timeout-close-wait": 0,
+  };
+  return [
+    { name: "containerd", program: "containerd", args: flags({ config: "containerd.toml" }) },
+    {
+      name: "kube-scheduler",
+      program: join(serverBin, "kube-scheduler"),
+      args: flags({ kubeconfig, "leader-elect": false, "secure-port": 0 }),
+    },
+    {
+      name: "kubelet",
+      program: join(nodeBin, "kubelet"),
+      args: flags({ kubeconfig, config: "kubelet.json", "node-ip": nodeAddress }),
+    },
+    {
+      name: "kube-proxy",
+      program: join(nodeBin, "kube-proxy"),
+      args: flags({ kubeconfig, "cluster-cidr": podNetwork, "oom-score-adj": 0, ...untouched }),
+    },
+    { name: "coredns", program: await program(packages.coredns, signal), args: ["-conf", "Corefile"] },
+  ];
+}

@@ -1,0 +1,22 @@
+import { stringify } from "yaml";
+import type { Right } from "../../src/kube/rights.ts";
+import { optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
+import { eventRights, leaseRights } from "../../src/runtime/rights.ts";
+
+export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
+
+/** The chart's RBAC rules, from the tables that the operator checks itself against. The chart fills in `NAME`. */
+export function chartRightsSource(): string {
+  const rules = (rights: readonly Right[]): object[] =>
+    rights.map(({ group, resource, verbs, name }) => ({
+      apiGroups: [group],
+      resources: [resource],
+      resourceNames: name && [name],
+      verbs,
+    }));
+  const tables = {
+    lease: rules(leaseRights("NAME")),
+    migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
+  };
+  return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;
+}

@@ -1,0 +1,8 @@
+import type { Client } from "../../src/kube/client.ts";
+import { chartRightsPath, chartRightsSource } from "./chart-rights.ts";
+import { podShapesPath, podShapesSource } from "./pod-shapes.ts";
+
+/** What each generated file should hold, by its path in the repository. */
+export async function generatedFiles(client: Client): Promise<Record<string, string>> {
+  return { [chartRightsPath]: chartRightsSource(), [podShapesPath]: await podShapesSource(client) };
+}

@@ -1,0 +1,83 @@
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { messageOf } from "../../src/formats/text.ts";
+import { packages } from "../programs/catalog.ts";
+import { containerRuntime } from "../programs/container-runtime.ts";
+import { debianEnvironment, unpackDebian } from "../programs/debian.ts";
+import { install } from "../programs/install.ts";
+import { progress } from "../shell.ts";
+import { folderFiles, programFiles } from "./files.ts";
+import type { Base, ImageFile } from "./image.ts";
+
+export function accountFiles(name: string, uid: number): ImageFile[] {
+  return [
+    { path: "/etc/passwd", text: `root:x:0:0::/root:/sbin/nologin\n${name}:x:${uid}:${uid}::/tmp:/sbin/nologin\n` },
+    { path: "/tmp", folderMode: 0o1777 },
+  ];
+}
+
+/** Node.js and its libraries, with no shell. */
+export const nodeBase: Base = {
+  dockerImage: "node:24-slim",
+  async files(signal?: AbortSignal): Promise<ImageFile[]> {
+    const bin = await install(packages.node24, signal);
+    return [
+      ...(await programFiles([join(bin, "node")], dirname(bin), "/usr/local")),
+      ...accountFiles("nonroot", 65532),
+    ];
+  },
+};
+
+export const postgresBase: Base = {
+  dockerImage: "postgres:17",
+  async files(signal?: AbortSignal): Promise<ImageFile[]> {
+    const bin = await install(packages.postgres, signal).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      progress(`Using Debian's PostgreSQL (${messageOf(error)})`);
+    });
+    const shell: ImageFile[] = [
+      { path: "/bin/busybox", from: (await containerRuntime(signal)).busybox },
+      { path: "/bin/sh", linkTo: "busybox" },
+    ];
+    const server = bin ? await condaPostgres(dirname(bin)) : await debianPostgres(signal);
+    return [...server, ...shell, ...accountFiles("postgres", 999)];
+  },
+};
+
+const plugins = ["plpgsql.so", "dict_snowball.so"];
+
+async function condaPostgres(prefix: string): Promise<ImageFile[]> {
+  const programs = [
+    ...packages.postgres.programs.map((name) => join(prefix, "bin", name)),
+    ...plugins.map((name) => join(prefix, "lib", name)),
+  ];
+  const shared = await folderFiles(join(prefix, "share"), "/usr/local/share");
+  const isNeeded = ({ path }: ImageFile): boolean =>
+    /^\/usr\/local\/share\/([^/]+$|extension\/plpgsql|timezonesets\/|tsearch_data\/)/.test(path);
+  // This build looks for time zones under the prefix that it was installed in.
+  const zone = join(prefix, "share/zoneinfo/UTC");
+  return [
+    ...(await programFiles(programs, prefix, "/usr/local")),
+    ...shared.filter(isNeeded),
+    { path: zone, from: zone },
+  ];
+}
+
+async function debianPostgres(signal: AbortSignal | undefined): Promise<ImageFile[]> {
+  const root = await unpackDebian(["^postgresql(-client)?-[0-9]+$"], signal);
+  const [version = ""] = await readdir(join(root, "usr/lib/postgresql"));
+  const home = `/usr/lib/postgresql/${version}`;
+  const { programs } = packages.postgres;
+  const paths = [
+    ...programs.map((name) => join(root, home, "bin", name)),
+    ...plugins.map((name) => join(root, home, "lib", name)),
+  ];
+  const zone = "/usr/share/zoneinfo/UTC";
+  return [
+    ...(await programFiles(paths, root, "/", debianEnvironment(root))),
+    ...(await folderFiles(join(root, "usr/share/postgresql", version), `/usr/share/postgresql/${version}`)),
+    ...programs.map((name) => ({ path: `/usr/local/bin/${name}`, linkTo: `${home}/bin/${name}` })),
+    { path: zone, from: existsSync(zone) ? zone : join(root, zone) },
+  ];
+}

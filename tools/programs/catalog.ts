@@ -1,0 +1,93 @@
+/** The programs that tests and the tour run, each pinned, and where each can be had. */
+export interface Release {
+  readonly url: string;
+  /** Published beside the download: one digest, or a list of digests and file names. */
+  readonly checksums: string;
+  /** For a `.tar.gz`: where it is unpacked within the prefix, and how many leading folders it loses. */
+  readonly archive?: { readonly into: string; readonly strip: number };
+}
+
+export interface Package {
+  readonly name: string;
+  readonly version: string;
+  readonly programs: readonly string[];
+  /** A copy that the user already has will do if it prints this. Absent means that only our own will do. */
+  readonly fits?: { readonly args: readonly string[]; readonly output: RegExp };
+  readonly conda: string;
+  readonly releases?: readonly Release[];
+}
+
+const os = process.platform;
+const arch = process.arch === "x64" ? "amd64" : process.arch;
+const kubernetesVersion = "1.34.3";
+
+function kubernetes(name: string, programs: readonly string[], args: readonly string[]): Package {
+  const releases = programs.map((program) => {
+    const url = `https://dl.k8s.io/release/v${kubernetesVersion}/bin/${os}/${arch}/${program}`;
+    return { url, checksums: `${url}.sha256` };
+  });
+  return { name, version: kubernetesVersion, programs, fits: { args, output: /v1\.34\.\d+/ }, conda: name, releases };
+}
+
+function nodeRelease(version: string): Package {
+  const folder = `https://nodejs.org/dist/v${version}`;
+  const url = `${folder}/node-v${version}-${os}-${process.arch}.tar.gz`;
+  const releases = [{ url, checksums: `${folder}/SHASUMS256.txt`, archive: { into: ".", strip: 1 } }];
+  return { name: "node", version, programs: ["node"], conda: "nodejs", releases };
+}
+
+function helmRelease(version: string): Package {
+  const url = `https://get.helm.sh/helm-v${version}-${os}-${arch}.tar.gz`;
+  return {
+    name: "helm",
+    version,
+    programs: ["helm"],
+    fits: {
+      args: ["version", "--short"],
+      output: new RegExp(`^v${version.replace(/\.\d+$/, "").replace(".", "\\.")}\\.`),
+    },
+    conda: "kubernetes-helm",
+    releases: [{ url, checksums: `${url}.sha256sum`, archive: { into: "bin", strip: 1 } }],
+  };
+}
+
+const etcdFolder = "https://github.com/etcd-io/etcd/releases/download/v3.4.16";
+const corednsUrl = `https://github.com/coredns/coredns/releases/download/v1.8.4/coredns_1.8.4_${os}_${arch}.tgz`;
+
+export const packages = {
+  controlPlane: kubernetes(
+    "kubernetes-server",
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    ["--version"],
+  ),
+  kubelet: kubernetes("kubernetes-node", ["kubelet", "kube-proxy"], ["--version"]),
+  kubectl: kubernetes("kubernetes-client", ["kubectl"], ["version", "--client"]),
+  helm: helmRelease("4.2.0"),
+  etcd: {
+    name: "etcd",
+    version: "3.4.16",
+    programs: ["etcd"],
+    fits: { args: ["--version"], output: /etcd Version: 3\.(4\.(1[6-9]|[2-9]\d)|[56]\.)/ },
+    conda: "etcd",
+    releases: [
+      {
+        url: `${etcdFolder}/etcd-v3.4.16-${os}-${arch}.tar.gz`,
+        checksums: `${etcdFolder}/SHA256SUMS`,
+        archive: { into: "bin", strip: 1 },
+      },
+    ],
+  },
+  coredns: {
+    name: "coredns",
+    version: "1.8.4",
+    programs: ["coredns"],
+    fits: { args: ["-version"], output: /CoreDNS-1\.([89]|\d\d)\./ },
+    conda: "coredns",
+    releases: [{ url: corednsUrl, checksums: `${corednsUrl}.sha256`, archive: { into: "bin", strip: 0 } }],
+  },
+  /** Goes into images, so it is never taken from the PATH. */
+  node24: nodeRelease("24.16.0"),
+  node20: { ...nodeRelease("20.20.2"), fits: { args: ["--version"], output: /^v20\.20\./ } },
+  /** Its makers publish no binaries for Linux; without conda, Debian's are used. */
+  postgres: { name: "postgresql", version: "17.10", programs: ["postgres", "initdb", "psql"], conda: "postgresql" },
+} as const satisfies Record<string, Package>;
