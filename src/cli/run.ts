@@ -103,6 +103,7 @@ async function run(flags: RunFlags): Promise<void> {
     webhooks,
     namespace: flags.namespace ?? podNamespace ?? access.namespace ?? "default",
     leaderElect: flags.leaderElect,
+    outlastOutages: access.inCluster,
     log: createLog(flags.logLevel),
     userAgent: `keelson/${manifest.version}`,
     metricsAddress: flags.metricsBindAddress === "off" ? undefined : flags.metricsBindAddress,

@@ -31,6 +31,8 @@ export interface ClusterAccess {
   readonly impersonate?: Impersonation;
   /** The context's namespace, or the pod's. */
   readonly namespace?: string;
+  /** These are a pod's own credentials. */
+  readonly inCluster?: boolean;
 }
 
 /** Keeps what `load` returns until it expires or is rejected. Concurrent callers share one load. */

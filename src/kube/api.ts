@@ -17,7 +17,7 @@ export interface ApiRequest {
   readonly accept?: string;
   /** Starts every error message, as in `create Job shop/web-migrate`. */
   readonly action: string;
-  /** Sending it twice could do the thing twice, so it is repeated only when it surely did not land. */
+  /** True, the default for POST: sending it twice could do the thing twice. False: it changes nothing, like a GET. */
   readonly once?: boolean;
   readonly impersonate?: Impersonation;
   readonly signal?: AbortSignal;
@@ -54,7 +54,13 @@ export class Api {
 
   /** Sends a request and parses the answer losslessly. Throws `ApiError` unless the status is 2xx. */
   async json(request: ApiRequest): Promise<Json> {
-    await this.#slots.acquire(request.signal);
+    const { action, signal, timeoutMs = defaultTimeoutMs } = request;
+    const queued = new Deadline(
+      signal,
+      timeoutMs,
+      () => new NetworkError(`${action}: too many requests are waiting`, { sent: false }),
+    );
+    await this.#slots.acquire(queued.signal).finally(() => queued.end());
     try {
       const text = await this.stream(request, readText);
       try {
@@ -109,7 +115,8 @@ export class Api {
       } catch (error) {
         if (response !== undefined || !(error instanceof NetworkError)) throw error;
         this.#count(request, "<error>");
-        const mayRepeat = !deadline.signal.aborted && (!error.sent || request.method === "GET");
+        const mayRepeat =
+          !deadline.signal.aborted && (!error.sent || request.method === "GET" || request.once === false);
         if (!mayRepeat || tries.network >= maxNetworkRetries) throw error;
         delayMs = 200 * tries.network++;
       } finally {

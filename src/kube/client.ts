@@ -136,7 +136,13 @@ export class Client {
   ): Promise<T> {
     const resource = await this.discovery.resolve(kind);
     const where = target("patch", resource, ref, options.subresource);
-    const request = { method: "PATCH", ...where, body, contentType: patchTypes[type], once: type === "json" } as const;
+    const request = {
+      method: "PATCH",
+      ...where,
+      body,
+      contentType: patchTypes[type],
+      once: type === "json" || undefined,
+    } as const;
     return this.#write(resource, request, options);
   }
 

@@ -20,8 +20,9 @@ export async function dial(access: ClusterAccess, { cert, key }: Credential, par
   const { server, proxy } = access;
   const deadline = new Deadline(parent, dialTimeoutMs, () => new Error(`no answer in ${dialTimeoutMs / 1000} s`));
   const { signal } = deadline;
+  let socket: Socket | undefined;
   try {
-    const socket = proxy ? await tunnel(proxy, server, signal) : await plainSocket(server, signal);
+    socket = proxy ? await tunnel(proxy, server, signal) : await plainSocket(server, signal);
     socket.setNoDelay(true).setKeepAlive(true, 30_000);
     if (server.protocol === "http:") return { socket, http2: false };
     const name = access.serverName ?? hostOf(server);
@@ -38,6 +39,7 @@ export async function dial(access: ClusterAccess, { cert, key }: Credential, par
     await reach(secure, "secureConnect", signal);
     return { socket: secure, http2: secure.alpnProtocol === "h2" };
   } catch (cause) {
+    socket?.destroy();
     const route = proxy ? ` through proxy ${proxy.host}` : "";
     const why = messageOf(signal.aborted ? signal.reason : cause);
     throw new NetworkError(`cannot reach the API server at ${server.origin}${route}: ${why}`, { sent: false, cause });
@@ -82,6 +84,8 @@ async function tunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Soc
   const headers = { host: target, ...(user && { "proxy-authorization": authorization }) };
   try {
     const asking = request({ method: "CONNECT", path: target, headers, createConnection: () => socket }).end();
+    // `once` reports the first error; destroying the socket raises another.
+    asking.on("error", () => undefined);
     const [answer] = (await once(asking, "connect", { signal })) as [IncomingMessage];
     if (answer.statusCode !== 200) throw new Error(`the proxy answered HTTP ${answer.statusCode}`);
     return socket;

@@ -121,7 +121,9 @@ export class Http2Connection {
     } else if (silentMs < pingAfterMs) {
       this.#timer = setTimeout(() => this.#checkLiveness(), pingAfterMs - silentMs).unref();
     } else {
-      this.#timer = setTimeout(() => this.destroy("no answer to a ping"), pingAnswerMs).unref();
+      // After a GOAWAY no ping can be sent, and only data shows that the link is alive.
+      const giveUp = (): void => (this.#heardMs > nowMs ? this.#checkLiveness() : this.destroy("no answer to a ping"));
+      this.#timer = setTimeout(giveUp, pingAnswerMs).unref();
       this.#session.ping((error) => {
         if (error) return;
         this.#heardMs = performance.now();

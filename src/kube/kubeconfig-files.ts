@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import * as z from "zod/mini";
+import type { Json } from "../formats/json.ts";
 import { withoutNulls } from "../formats/shape.ts";
 import { decodeText, messageOf } from "../formats/text.ts";
 
@@ -105,7 +106,15 @@ async function readKubeconfig(path: string): Promise<Located<z.infer<typeof file
   // The parser's own message quotes the line, which may hold a credential.
   const [fault] = document.errors;
   if (fault) throw new Error(`kubeconfig ${path} is not valid YAML at line ${fault.linePos?.[0].line} (${fault.code})`);
-  const parsed = z.safeParse(fileSchema, withoutNulls(document.toJS() ?? {}));
+  let content: Json;
+  try {
+    content = withoutNulls(document.toJS() ?? {});
+  } catch {
+    throw new Error(
+      `kubeconfig ${path} is not valid YAML: an alias cannot be resolved; quote any value that starts with *`,
+    );
+  }
+  const parsed = z.safeParse(fileSchema, content);
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
     const expected = issue?.code === "invalid_type" ? `; expected ${issue.expected}` : "";

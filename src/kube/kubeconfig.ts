@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { messageOf } from "../formats/text.ts";
+
 import { bearerFromFile, type ClusterAccess, type Credential, rereadCredentials } from "./access.ts";
 import { execCredentials } from "./exec-plugin.ts";
 import { type Located, selectContext, type UserEntry } from "./kubeconfig-files.ts";
@@ -15,9 +15,9 @@ export async function accessFromKubeconfig(
   const address = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
   const server = URL.canParse(address) ? new URL(address) : undefined;
   if (server?.protocol !== "https:" && server?.protocol !== "http:") {
-    throw new Error(`the kubeconfig's server "${cluster.server}" is not an http or https URL`);
+    throw new Error(`the server in ${paths.join(", ")} is not an http or https URL`);
   }
-  const ca = await pem(cluster.folder, cluster["certificate-authority-data"], cluster["certificate-authority"]);
+  const ca = await pem(cluster, "certificate-authority");
   const fixed = await credentialOf(user);
   return {
     server,
@@ -44,8 +44,8 @@ async function reread(paths: readonly string[], context: string | undefined): Pr
 async function credentialOf(user: Located<UserEntry>): Promise<Credential> {
   return {
     authorization: await authorizationOf(user),
-    cert: await pem(user.folder, user["client-certificate-data"], user["client-certificate"]),
-    key: await pem(user.folder, user["client-key-data"], user["client-key"]),
+    cert: await pem(user, "client-certificate"),
+    key: await pem(user, "client-key"),
   };
 }
 
@@ -59,10 +59,16 @@ async function authorizationOf(user: Located<UserEntry>): Promise<string | undef
   throw new Error(`the kubeconfig's auth-provider "${provider.name}" holds no id-token; use an exec plugin instead`);
 }
 
-async function pem(folder: string, data: string | undefined, path: string | undefined): Promise<string | undefined> {
+async function pem<Field extends string>(
+  entry: Located<Partial<Record<Field | `${Field}-data`, string>>>,
+  field: Field,
+): Promise<string | undefined> {
+  const { [`${field}-data`]: data, [field]: path } = entry as Record<string, string | undefined>;
   if (data) return Buffer.from(data, "base64").toString();
   if (!path) return undefined;
-  return readFile(resolve(folder, path), "utf8").catch((cause: unknown) => {
-    throw new Error(`cannot read ${path}, which the kubeconfig names: ${messageOf(cause)}`, { cause });
+  // What stands here may be a key that was meant for the other field, so neither it nor the system's message is quoted.
+  return readFile(resolve(entry.folder, path), "utf8").catch(({ code }: NodeJS.ErrnoException) => {
+    const shown = /^[^\n]{1,200}$/.test(path) && !path.includes("-----") ? path : "the file";
+    throw new Error(`cannot read ${shown}, which the kubeconfig names as ${field} (${code})`);
   });
 }

@@ -115,6 +115,9 @@ test.each([
   ['user "gone"', sound.replace("user: u", "user: gone")],
   ["not valid YAML at line", sound.replace("hunter2", "hunter2: [")],
   ["users.0.user.token is not valid", config("one", { token: ["hunter2"] })],
+  ["is not an http or https URL", config("one", {}, { server: "https://u:hunter2@api.test:port" })],
+  ["an alias cannot be resolved", sound.replace("hunter2", "*hunter2")],
+  ["names as client-key", config("one", { "client-key": "-----BEGIN PRIVATE KEY-----\nhunter2" })],
   ["proxy-url must be", config("one", {}, { "proxy-url": "ftp://u:hunter2@proxy.test" })],
   ["holds no id-token", config("one", { "auth-provider": { name: "gcp", config: { "access-token": "hunter2" } } })],
 ])("the error that says %j quotes no credential", async (problem, content) => {

@@ -45,6 +45,7 @@ async function inCluster(server: URL, env: NodeJS.ProcessEnv): Promise<ClusterAc
   }
   return {
     server,
+    inCluster: true,
     ca: await readFile(join(serviceAccountFolder, "ca.crt"), "utf8"),
     namespace: (await readFile(join(serviceAccountFolder, "namespace"), "utf8")).trim(),
     proxy: proxyFromEnvironment(server, env),

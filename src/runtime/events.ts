@@ -6,6 +6,7 @@ import type { Client } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import { Event } from "../kube/kinds.ts";
 import { type KubeObject, keyOf } from "../kube/objects.ts";
+import { Slots } from "../kube/slots.ts";
 import type { Log } from "./log.ts";
 
 export interface Notice {
@@ -28,7 +29,7 @@ interface Series {
 const burst = 25;
 const refillMs = 300_000;
 const remembered = 4096;
-const maxInFlight = 1000;
+const maxInFlight = 5000;
 
 /** Records Events in the background. It never throws and never makes its caller wait. */
 export class Events {
@@ -38,6 +39,8 @@ export class Events {
   readonly #series = new Map<string, Series>();
   readonly #allowance = new Map<string, { tokens: number; atMs: number }>();
   readonly #inFlight = new Set<Promise<void>>();
+  /** Few at a time, so that throttled Events cannot hold up the requests of reconciles. */
+  readonly #slots = new Slots(8);
 
   constructor(client: Client, log: Log, component: string) {
     this.#client = client.with({ timeoutMs: 10_000 });
@@ -65,7 +68,9 @@ export class Events {
     remember(this.#series, key, series);
     if (series.writing !== undefined || this.#inFlight.size >= maxInFlight) return;
 
-    const writing = this.#write(object, notice, series)
+    const writing = this.#slots
+      .acquire(undefined)
+      .then(() => this.#write(object, notice, series).finally(() => this.#slots.release()))
       .catch((error: unknown) => {
         if (notice.once !== undefined) this.#series.delete(key);
         this.#log.warn({ object: keyOf(object.metadata), error: messageOf(error) }, "could not record an Event");

@@ -6,7 +6,7 @@ import type { Client } from "../kube/client.ts";
 import { hasCode, ignoring, NetworkError } from "../kube/errors.ts";
 import { Lease } from "../kube/kinds.ts";
 import type { ObjectRef } from "../kube/objects.ts";
-import { pause } from "../kube/timing.ts";
+import { Deadline, pause } from "../kube/timing.ts";
 import type { Scope } from "./cache.ts";
 import type { Log } from "./log.ts";
 
@@ -54,7 +54,7 @@ export class Candidate {
   /** Resolves to the Lease once it is ours, or to `undefined` if `signal` aborts first. */
   async acquire(signal: AbortSignal): Promise<Lease | undefined> {
     while (!signal.aborted) {
-      if (await this.#attempt(() => this.#take())) return this.#seen?.lease;
+      if (await this.#attempt((client) => this.#take(client), renewDeadlineMs, signal)) return this.#seen?.lease;
       await pause(retryMs * (1 + Math.random() / 5), signal);
     }
     return undefined;
@@ -66,7 +66,7 @@ export class Candidate {
       await pause(Math.min(retryMs, Math.max(0, this.#validUntilMs - performance.now())), signal);
       if (signal.aborted) return;
       this.assertLeading();
-      await this.#attempt(() => this.#renew());
+      await this.#attempt((client) => this.#renew(client), this.#validUntilMs - performance.now());
       this.assertLeading();
     }
   }
@@ -77,17 +77,17 @@ export class Candidate {
     const leading = performance.now() < this.#validUntilMs;
     this.#validUntilMs = Number.NEGATIVE_INFINITY;
     if (lease === undefined || !leading) return;
-    await this.#attempt(async () => {
-      await this.#client.update(Lease, {
+    await this.#attempt(async (client) => {
+      await client.update(Lease, {
         ...lease,
         spec: { ...lease.spec, holderIdentity: "", leaseDurationSeconds: 1 },
       });
       return true;
-    });
+    }, requestTimeoutMs);
   }
 
-  async #take(): Promise<boolean> {
-    const lease = await this.#client.get(Lease, this.#ref);
+  async #take(client: Client): Promise<boolean> {
+    const lease = await client.get(Lease, this.#ref);
     if (lease !== undefined && (this.#seen === undefined || !sameJson(lease.spec, this.#seen.lease.spec))) {
       this.#seen = { lease, atMs: performance.now() };
     }
@@ -95,21 +95,20 @@ export class Candidate {
     const { holderIdentity, leaseDurationSeconds = leaseSeconds } = this.#seen?.lease.spec ?? {};
     const expired = performance.now() - (this.#seen?.atMs ?? 0) >= leaseDurationSeconds * 1000;
     if (holderIdentity && holderIdentity !== this.#identity && !expired) return false;
-    await this.#write(lease);
-    return true;
+    return this.#write(lease, client);
   }
 
-  async #renew(): Promise<boolean> {
-    const guarded = this.#client.with({ beforeWrite: () => this.assertLeading() });
+  async #renew(client: Client): Promise<boolean> {
+    const guarded = client.with({ beforeWrite: () => this.assertLeading() });
     if (await this.#write(this.#seen?.lease, guarded).catch(ignoring(404, 409))) return true;
-    const lease = await this.#client.get(Lease, this.#ref);
+    const lease = await client.get(Lease, this.#ref);
     if (lease === undefined || lease.spec?.holderIdentity === this.#identity) return this.#write(lease, guarded);
     this.#validUntilMs = Number.NEGATIVE_INFINITY;
     this.#lastProblem = `it is now held by ${lease.spec?.holderIdentity || "no one"}`;
     return false;
   }
 
-  async #write(current: Lease | undefined, client = this.#client): Promise<true> {
+  async #write(current: Lease | undefined, client: Client): Promise<true> {
     const now = microTimestamp(Date.now());
     const before = current?.spec;
     const ours = before?.holderIdentity === this.#identity;
@@ -130,15 +129,19 @@ export class Candidate {
     return true;
   }
 
-  async #attempt(step: () => Promise<boolean>): Promise<boolean> {
+  /** `limitMs` also covers waits for credentials and for `Retry-After`, which a request's own timeout does not. */
+  async #attempt(step: (client: Client) => Promise<boolean>, limitMs: number, signal?: AbortSignal): Promise<boolean> {
+    const deadline = new Deadline(signal, limitMs, () => new Error("the API server did not answer in time"));
     try {
-      return await step();
+      return await step(this.#client.with({ signal: deadline.signal }));
     } catch (error) {
-      if (hasCode(error, 409)) return false;
+      if (hasCode(error, 409) || signal?.aborted) return false;
       if (error instanceof NetworkError) this.#client.reconnect();
       if (this.#lastProblem !== messageOf(error)) this.#log.warn({ error: messageOf(error) }, "cannot use the Lease");
       this.#lastProblem = messageOf(error);
       return false;
+    } finally {
+      deadline.end();
     }
   }
 

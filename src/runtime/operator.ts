@@ -4,9 +4,10 @@ import { hostname } from "node:os";
 import { messageOf } from "../formats/text.ts";
 import type { ClusterAccess } from "../kube/access.ts";
 import { Client } from "../kube/client.ts";
+import { ApiError, NetworkError } from "../kube/errors.ts";
 import { Informers } from "../kube/informers.ts";
 import { whoAmI } from "../kube/rights.ts";
-import { aborted } from "../kube/timing.ts";
+import { aborted, backoffMs, pause } from "../kube/timing.ts";
 import type { Scope } from "./cache.ts";
 import { leaseName } from "./lease.ts";
 import { type BindAddress, listen, type PlainAnswer, plainServer } from "./listener.ts";
@@ -23,6 +24,8 @@ export interface OperatorOptions {
   readonly scope: Scope;
   readonly namespace: string;
   readonly leaderElect: boolean;
+  /** Wait for an API server that is down at the start. For a pod, which a failure would only restart. */
+  readonly outlastOutages?: boolean;
   readonly log: Log;
   readonly userAgent?: string;
   readonly metricsAddress?: BindAddress;
@@ -50,10 +53,9 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
   let ready = false;
 
   try {
-    const starting = client.with({ signal: stop, timeoutMs: 15_000 });
-    const self = await whoAmI(starting);
-    await requireRights(starting, self, needsOf(options));
-    await servePlain(options, metrics, () => ready && !stop.aborted, stop, closers);
+    const ports = await servePlain(options, metrics, () => ready && !stop.aborted, stop, closers);
+    const self = await signIn(client.with({ signal: stop, timeoutMs: 15_000 }), options, stop);
+    for (const [server, port] of ports) log.info({ server, port }, "listening");
 
     const setup = { self, namespace, scope, client, informers, metrics, log };
     const runners = modules.map((module) => new ModuleRunner(module, setup, election));
@@ -75,6 +77,22 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
     informers.stop();
     client.close();
     election?.client.close();
+  }
+}
+
+/** Resolves to the operator's user name, once it is known to have every right that it needs. */
+async function signIn(client: Client, options: OperatorOptions, stop: AbortSignal): Promise<string> {
+  for (let failures = 0; ; failures += 1) {
+    try {
+      const self = await whoAmI(client);
+      await requireRights(client, self, needsOf(options));
+      return self;
+    } catch (error) {
+      const isOutage = error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);
+      if (!isOutage || !options.outlastOutages || stop.aborted) throw error;
+      if (failures === 0) options.log.warn({ error: messageOf(error) }, "waiting for the API server");
+      await pause(backoffMs({ minMs: 800, maxMs: 30_000 }, failures, Math.random()), stop);
+    }
   }
 }
 
@@ -100,16 +118,17 @@ function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers
 }
 
 async function servePlain(
-  { healthAddress, metricsAddress, log }: OperatorOptions,
+  { healthAddress, metricsAddress }: OperatorOptions,
   metrics: Metrics,
   isReady: () => boolean,
   stop: AbortSignal,
   closers: (() => unknown)[],
-): Promise<void> {
+): Promise<Map<string, number>> {
+  const ports = new Map<string, number>();
   type Routes = Record<string, () => PlainAnswer | Promise<PlainAnswer>>;
   const serve = async (server: string, address: BindAddress, routes: Routes): Promise<void> => {
     const listener = plainServer(new Map(Object.entries(routes)));
-    log.info({ server, port: await listen(listener, address, `--${server}-bind-address`) }, "listening");
+    ports.set(server, await listen(listener, address, `--${server}-bind-address`));
     closers.push(() => listener.close().closeAllConnections());
   };
   const ok = { status: 200, body: "ok\n" };
@@ -127,4 +146,5 @@ async function servePlain(
       "/metrics": async () => ({ status: 200, body: await registry.metrics(), contentType: registry.contentType }),
     });
   }
+  return ports;
 }

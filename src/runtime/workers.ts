@@ -106,7 +106,7 @@ export class Workers {
     this.#running.set(key, startedMs);
     metrics.activeWorkers.inc(controller);
     const deadline = new Deadline(this.#abort, timeoutMs, () => new Error(`timed out after ${timeoutMs / 1000} s`));
-    const working = work(key, deadline.signal);
+    const working = (async () => work(key, deadline.signal))();
     this.#unfinished.add(working);
     const next = await orAbort(working, deadline.signal).catch((error: unknown) => onError(key, error));
     deadline.end();

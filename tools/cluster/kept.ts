@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { inCache } from "../places.ts";
 import { run } from "../shell.ts";
 
@@ -16,9 +16,10 @@ export async function rememberKept(kept: Kept): Promise<void> {
   await writeFile(inCache("kept", basename(kept.folder)), JSON.stringify(kept));
 }
 
-/** Stops every kept cluster, and resolves to how many there were. */
-export async function stopKept(): Promise<number> {
-  const names = await readdir(inCache("kept")).catch(() => []);
+/** Stops the kept cluster with this kubeconfig, or every one, and resolves to how many that was. */
+export async function stopKept(kubeconfig?: string): Promise<number> {
+  const all = await readdir(inCache("kept")).catch(() => []);
+  const names = all.filter((name) => kubeconfig === undefined || name === basename(dirname(kubeconfig)));
   for (const name of names) {
     const kept: Kept = JSON.parse(await readFile(inCache("kept", name), "utf8"));
     await stop(kept);

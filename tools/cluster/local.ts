@@ -2,9 +2,11 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { messageOf } from "../../src/formats/text.ts";
 import { Client } from "../../src/kube/client.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
@@ -45,7 +47,7 @@ export async function startLocalCluster(level: Blueprint["level"], signal?: Abor
     cwd: folder,
     // Its own process group, so that Ctrl-C reaches us and we decide what becomes of it.
     detached: true,
-    execArgv: ["--import", import.meta.resolve("tsx")],
+    execArgv: ["--import", pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href],
     env: { ...process.env, ...runtime?.env, NO_PROXY: "*", no_proxy: "*" },
     stdio: ["ignore", log, log, "ipc"],
   });

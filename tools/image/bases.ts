@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { packages } from "../programs/catalog.ts";
 import { containerRuntime } from "../programs/container-runtime.ts";
@@ -45,39 +45,39 @@ export const postgresBase: Base = {
   },
 };
 
-const plugins = ["plpgsql.so", "dict_snowball.so"];
-
+/** This build has its prefix compiled in, so it keeps the same path in the image. */
 async function condaPostgres(prefix: string): Promise<ImageFile[]> {
-  const programs = [
-    ...packages.postgres.programs.map((name) => join(prefix, "bin", name)),
-    ...plugins.map((name) => join(prefix, "lib", name)),
-  ];
-  const shared = await folderFiles(join(prefix, "share"), "/usr/local/share");
+  const share = join(prefix, "share");
   const isNeeded = ({ path }: ImageFile): boolean =>
-    /^\/usr\/local\/share\/([^/]+$|extension\/plpgsql|timezonesets\/|tsearch_data\/)/.test(path);
-  // This build looks for time zones under the prefix that it was installed in.
-  const zone = join(prefix, "share/zoneinfo/UTC");
+    /^([^/]+$|extension\/plpgsql|timezonesets\/|tsearch_data\/|zoneinfo\/UTC$)/.test(relative(share, path));
   return [
-    ...(await programFiles(programs, prefix, "/usr/local")),
-    ...shared.filter(isNeeded),
-    { path: zone, from: zone },
+    ...(await programFiles(binariesIn(prefix), prefix, prefix)),
+    ...(await folderFiles(share, share)).filter(isNeeded),
+    ...linksTo(prefix),
   ];
+}
+
+function binariesIn(home: string): string[] {
+  const plugins = ["plpgsql.so", "dict_snowball.so"].map((name) => join(home, "lib", name));
+  return [...packages.postgres.programs.map((name) => join(home, "bin", name)), ...plugins];
+}
+
+function linksTo(home: string): ImageFile[] {
+  return packages.postgres.programs.map((name) => ({
+    path: `/usr/local/bin/${name}`,
+    linkTo: join(home, "bin", name),
+  }));
 }
 
 async function debianPostgres(signal: AbortSignal | undefined): Promise<ImageFile[]> {
   const root = await unpackDebian(["^postgresql(-client)?-[0-9]+$"], signal);
   const [version = ""] = await readdir(join(root, "usr/lib/postgresql"));
   const home = `/usr/lib/postgresql/${version}`;
-  const { programs } = packages.postgres;
-  const paths = [
-    ...programs.map((name) => join(root, home, "bin", name)),
-    ...plugins.map((name) => join(root, home, "lib", name)),
-  ];
   const zone = "/usr/share/zoneinfo/UTC";
   return [
-    ...(await programFiles(paths, root, "/", debianEnvironment(root))),
+    ...(await programFiles(binariesIn(join(root, home)), root, "/", debianEnvironment(root))),
     ...(await folderFiles(join(root, "usr/share/postgresql", version), `/usr/share/postgresql/${version}`)),
-    ...programs.map((name) => ({ path: `/usr/local/bin/${name}`, linkTo: `${home}/bin/${name}` })),
+    ...linksTo(home),
     { path: zone, from: existsSync(zone) ? zone : join(root, zone) },
   ];
 }

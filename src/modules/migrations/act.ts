@@ -13,7 +13,7 @@ import type { Observed } from "./observe.ts";
 import type { Settings } from "./plan.ts";
 import type { Profile } from "./profile.ts";
 import { redact } from "./redact.ts";
-import { recordData, type Slot, stateData } from "./stored.ts";
+import { type Report, recordData, type Slot, stateData } from "./stored.ts";
 import { childNames, type Workload } from "./workload.ts";
 
 /** Carries out a decision. The writes are ordered so that the process may die between any two. */
@@ -40,16 +40,17 @@ export async function act(
       log.info({ job: step.record.jobName, version: step.record.version }, "migration recorded");
       return done(0);
     case "deleteJob":
-      // The report first: the Job is the only other witness of a failure.
-      await publish(observed, decision, context);
+      // A failure is noted while its Job still exists. Otherwise nothing may come between the live read and the delete,
+      // since a container that starts meanwhile would be killed.
+      if (decision.history !== undefined) await publish(observed, decision, context);
       await deleteJob(client, step.job);
       log.info({ job: step.job.metadata.name }, "Job deleted");
+      if (decision.history === undefined) await publish(observed, decision, context);
       return done();
     case "createJob": {
       const created = await client.create(Job, step.job, { strict: true }).catch(asRefusal);
       if (created instanceof ApiError) {
-        const message = headBytes(escapeControls(redact(created.message)), 1024);
-        await publish(observed, { step, report: { phase: "Blocked", reason: "MigrationInvalid", message } }, context);
+        await publish(observed, { step, report: refusalReport(observed, created) }, context);
         return retry();
       }
       log.info({ job: created.metadata.name }, "Job created");
@@ -69,6 +70,14 @@ export async function deleteJob(client: Client, { metadata }: Job): Promise<void
 function asRefusal(error: unknown): ApiError {
   if (hasCode(error, 400, 403, 413, 422)) return error;
   throw error;
+}
+
+/** A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off. */
+function refusalReport({ workload, state }: Observed, refusal: ApiError): Report {
+  const start = `The Job for generation ${workload.metadata.generation} was refused with HTTP ${refusal.code}: `;
+  const stored = state.is === "usable" ? state.value?.message : undefined;
+  const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(redact(refusal.message)), 1024);
+  return { phase: "Blocked", reason: "MigrationInvalid", message };
 }
 
 async function expire(client: Client, { metadata }: Job, { ttlSecondsAfterFinished }: Settings): Promise<void> {

@@ -47,6 +47,12 @@ async function reconcile(
   const found = await findLive(kind, workload, context.client);
   if (found === undefined) return done();
   if (!(await watchBeyondCache(found, context))) return done(250);
+  // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.
+  if (found.job === undefined && tentative.step.do === "record") {
+    const witnessed = observe({ ...found, job: cached.job?.object }, settings);
+    const decision = decide(witnessed, settings, Date.now());
+    if (decision.step.do === "record") return act(witnessed, decision, settings, context);
+  }
   const observed = observe(found, settings);
   return act(observed, decide(observed, settings, Date.now()), settings, context);
 }

@@ -130,6 +130,11 @@ function decideOnJob(
   if (!current || progress.is === "complete") {
     return { step: remove, report: say("Pending", "JobTerminating", `Waiting for the last Job ${name} to be deleted`) };
   }
+  const waitForStart = (dueMs: number, meanwhile: Report, cause: string): Decision => {
+    const forMs = dueMs + graceMs - nowMs;
+    if (forMs > 0) return { step: { do: "wait", forMs }, report: meanwhile };
+    return { step: wait, report: say("Pending", "MigrationStuck", `Job ${name} has not started: ${cause}`) };
+  };
   switch (progress.is) {
     case "failed": {
       const noted = history.find(({ jobUid }) => jobUid === uid);
@@ -146,13 +151,14 @@ function decideOnJob(
         history: next,
       };
     }
-    case "betweenPods":
-      return { step: wait, report: say("Pending", "PodFailed", `A pod of Job ${name} failed; the Job will try again`) };
-    case "notStarted": {
-      const forMs = progress.sinceMs + graceMs - nowMs;
-      if (forMs > 0) return { step: { do: "wait", forMs }, report: starting(plan) };
-      return { step: wait, report: say("Pending", "MigrationStuck", `Job ${name} has not started: ${progress.cause}`) };
+    case "betweenPods": {
+      const report = say("Pending", "PodFailed", `A pod of Job ${name} failed; the Job will try again`);
+      return progress.dueMs === undefined
+        ? { step: wait, report }
+        : waitForStart(progress.dueMs, report, progress.cause);
     }
+    case "notStarted":
+      return waitForStart(progress.sinceMs, starting(plan), progress.cause);
     case "started":
       return { step: wait, report: reportIfBusy(job, undefined) };
   }

@@ -10,8 +10,8 @@ export type Progress =
   | { readonly is: "failed"; readonly atMs: number; readonly reason: string }
   | { readonly is: "started" }
   /** A pod has failed, and the Job controller will start another. */
-  | { readonly is: "betweenPods" }
-  | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string | undefined };
+  | { readonly is: "betweenPods"; readonly dueMs: number | undefined; readonly cause: string }
+  | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string };
 
 const maxMessageBytes = 1024;
 
@@ -45,9 +45,22 @@ export function progressOf(job: Job, pods: readonly Pod[] | undefined, defaultSt
   }
   const newest = newestFirst(pods?.filter((pod) => !isTerminal(pod)) ?? [])[0];
   const hasFailedPod = failed > 0 || pods?.some(isTerminal) === true;
-  if (hasFailedPod && (pods === undefined ? active === 0 : newest === undefined)) return { is: "betweenPods" };
+  if (hasFailedPod && (pods === undefined ? active === 0 : newest === undefined)) {
+    return { is: "betweenPods", dueMs: nextPodDueMs(job, pods), cause: causeWithoutPod(job, 0) };
+  }
   const cause = newest === undefined ? causeWithoutPod(job, active) : causeOfWaiting(newest);
   return { is: "notStarted", sinceMs: Date.parse((newest ?? job).metadata.creationTimestamp), cause };
+}
+
+/** The Job controller waits 10 s after the first failed pod, and twice as long after each further one, up to 10 minutes. */
+function nextPodDueMs(job: Job, pods: readonly Pod[] | undefined): number | undefined {
+  const [last] = newestFirst(pods ?? []);
+  if (last === undefined) return undefined;
+  const changes = (last.status?.conditions ?? []).map(
+    ({ lastTransitionTime }) => Date.parse(lastTransitionTime ?? "") || 0,
+  );
+  const endedMs = Math.max(Date.parse(last.metadata.creationTimestamp), ...changes);
+  return endedMs + Math.min(10_000 * 2 ** Math.max(0, (job.status?.failed ?? 1) - 1), 600_000);
 }
 
 function migratorStatus({ spec, status }: Pod): ContainerStatus | undefined {

@@ -1,0 +1,34 @@
+import type { ImageNames } from "../image/names.ts";
+import { inRepository } from "../places.ts";
+import { packages } from "../programs/catalog.ts";
+import { program } from "../programs/install.ts";
+import { type RunOptions, run } from "../shell.ts";
+
+export type Command = (args: readonly string[], options?: RunOptions) => Promise<string>;
+
+/** The pinned kubectl and Helm, pointed at one cluster. */
+export async function commandsFor(
+  kubeconfig: string,
+  signal?: AbortSignal,
+): Promise<{ kubectl: Command; helm: Command }> {
+  // Left to itself, kubectl keeps a folder in the user's home for every throwaway cluster that it has seen.
+  const env = { KUBECONFIG: kubeconfig, KUBECACHEDIR: inRepository("build/kube-cache") };
+  const command =
+    (path: string): Command =>
+    (args, options) =>
+      run(path, args, { signal, cwd: inRepository("."), ...options, env });
+  return {
+    kubectl: command(await program(packages.kubectl, signal)),
+    helm: command(await program(packages.helm, signal)),
+  };
+}
+
+/** Helm's flags for running the operator's image. */
+export function operatorValues({ operator }: ImageNames): string[] {
+  return [`--set-string=image.repository=${operator.repository},image.tag=${operator.tag}`];
+}
+
+/** Helm's flags for running the example app's images. */
+export function notesValues({ notes, postgres }: ImageNames): string[] {
+  return [`--set-string=image.repository=${notes},postgres.image=${postgres}`];
+}

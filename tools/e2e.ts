@@ -1,0 +1,37 @@
+/** Runs the end-to-end suites, one cluster at a time. Arguments that are not ours go to vitest. */
+import { parseArgs } from "node:util";
+import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
+import { allImages } from "./image/images.ts";
+import { inRepository } from "./places.ts";
+import { packages } from "./programs/catalog.ts";
+import { install } from "./programs/install.ts";
+import { script } from "./script.ts";
+import { attempt, progress } from "./shell.ts";
+
+await script(async (signal) => {
+  const options = { ...clusterOptions, testNamePattern: { type: "string", short: "t" } } as const;
+  const { values, positionals } = parseArgs({ options, allowPositionals: true });
+  const filters = [...positionals, ...(values.testNamePattern ? ["-t", values.testNamePattern] : [])];
+  const vitest = async (project: string, env?: NodeJS.ProcessEnv): Promise<void> => {
+    const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...filters];
+    const { code } = await attempt(inRepository("node_modules/.bin/vitest"), args, { env, signal, show: true });
+    if (code !== 0) process.exitCode = 1;
+  };
+  if (positionals.join() === "commands") {
+    filters.shift();
+    return vitest("commands");
+  }
+
+  for (const tool of [packages.kubectl, packages.helm]) await install(tool, signal);
+  const { cluster, images, withoutPods } = await chooseCluster(values, signal);
+  try {
+    if (withoutPods !== undefined)
+      throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
+    await cluster.load(await allImages(images), signal);
+    await vitest("e2e", { KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images }) });
+  } finally {
+    await cluster.stop();
+  }
+  if (filters.length === 0 && cluster.level === "node") await vitest("commands");
+  else progress("Skipped the tests of the tour and of installing: they run only in a full run at the node level.");
+});

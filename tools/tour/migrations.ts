@@ -1,0 +1,92 @@
+import { ConfigMap, Event, Job } from "../../src/kube/kinds.ts";
+import { notesValues } from "../cluster/commands.ts";
+import { until } from "../wait.ts";
+import { type Stage, say, type TourStep } from "./stage.ts";
+
+const chart = "examples/notes/chart";
+
+/** Prints each change of the migration's state until it is `phase` for `version`. */
+async function follow({ client, namespace, signal }: Stage, phase: string, version: string): Promise<void> {
+  let last = "";
+  const hasArrived = async (): Promise<boolean> => {
+    const { data = {} } = (await client.get(ConfigMap, { namespace, name: "notes-migration-state" })) ?? {};
+    const isAboutIt = new RegExp(`to ${version}\\b`).test(data.message ?? "");
+    const line = `${data.phase}: ${data.message}`;
+    if (isAboutIt && line !== last) say(line);
+    last = line;
+    return isAboutIt && data.phase === phase;
+  };
+  await until(`migration ${version} to be ${phase}`, hasArrived, { signal, everyMs: 50, timeoutMs: 300_000 });
+}
+
+function showNotes(stage: Stage): Promise<string> {
+  return stage.kubectl(["exec", "deploy/notes-postgres", "--", "psql", "-U", "postgres", "-c", "SELECT * FROM notes"]);
+}
+
+export const migrationSteps: readonly TourStep[] = [
+  {
+    title: "Install an app and its empty PostgreSQL",
+    async play(stage: Stage): Promise<void> {
+      say("The chart has no hooks. Two annotations on the pod template ask Keelson to run `migrate` as a Job.");
+      await Promise.all([
+        stage.helm(["install", "notes", chart, "--wait"], notesValues(stage.images)),
+        follow(stage, "Succeeded", "1"),
+      ]);
+      await showNotes(stage);
+    },
+  },
+  {
+    title: "Upgrade it to a version with a new column",
+    async play(stage: Stage): Promise<void> {
+      const upgrade = stage.helm(
+        ["upgrade", "notes", chart, "--set", "image.tag=2", "--wait"],
+        notesValues(stage.images),
+      );
+      await Promise.all([upgrade, follow(stage, "Succeeded", "2")]);
+      await stage.kubectl(["logs", "job/notes-migrate"]);
+      if (!(await showNotes(stage)).includes("pinned")) throw new Error("the new column is missing");
+      say("The record says what has been applied, so nothing runs twice:");
+      await stage.kubectl([
+        "get",
+        "configmap",
+        "notes-migration-status",
+        "-o",
+        "custom-columns=VERSION:.data.version,AT:.data.migratedAt",
+      ]);
+    },
+  },
+  {
+    title: "Upgrade it to a version whose migration is broken",
+    async play(stage: Stage): Promise<void> {
+      const { client, namespace, signal } = stage;
+      await stage.helm(["upgrade", "notes", chart, "--set", "image.tag=3,backoffLimit=0"], notesValues(stage.images));
+      await follow(stage, "Failed", "3");
+      const isReported = async (): Promise<boolean> =>
+        (await client.list(Event, { namespace })).some(({ reason }) => reason === "MigrationFailed");
+      await until("the warning", isReported, { signal });
+      say("The same words are in a MigrationFailed Event and condition on the Deployment. Version 2 still serves:");
+      await stage.kubectl([
+        "get",
+        "pods",
+        "-l",
+        "app=notes",
+        "-o",
+        "custom-columns=IMAGE:.spec.containers[0].image,READY:.status.containerStatuses[0].ready",
+      ]);
+      say("Keelson retries a minute after each failure, until the migration or the image is fixed.");
+    },
+  },
+];
+
+/** For a cluster that cannot run pods. */
+export const migrationPreview: TourStep = {
+  title: "Install an app, and see the Job that Keelson makes for it",
+  async play(stage: Stage): Promise<void> {
+    const { client, namespace, signal } = stage;
+    await stage.helm(["install", "notes", chart], notesValues(stage.images));
+    await until("the Job", () => client.get(Job, { namespace, name: "notes-migrate" }), { signal });
+    const columns =
+      "NAME:.metadata.name,IMAGE:.spec.template.spec.containers[0].image,ARGS:.spec.template.spec.containers[0].args";
+    await stage.kubectl(["get", "jobs", "-o", `custom-columns=${columns}`]);
+  },
+};
