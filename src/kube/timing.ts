@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { setImmediate as nextTurn, setTimeout as wait } from "node:timers/promises";
 
 /** Waits `delayMs`, or less if `signal` aborts. Never rejects: callers check the signal. */
@@ -32,6 +32,8 @@ export class Deadline {
 
   constructor(parent: AbortSignal | undefined, timeoutMs: number, expired: () => Error) {
     this.#parent = parent;
+    // A reconcile may have any number of requests open at once.
+    setMaxListeners(0, this.#controller.signal);
     this.#timer = setTimeout(() => this.#controller.abort(expired()), timeoutMs);
     if (parent?.aborted) this.#follow();
     parent?.addEventListener("abort", this.#follow, { once: true });

@@ -10,6 +10,7 @@ import { done, type Outcome, retry } from "../../runtime/outcome.ts";
 import { announce, conditionPatch } from "./announce.ts";
 import { type Decision, jobToExpire } from "./decide.ts";
 import type { Observed } from "./observe.ts";
+import { adoptedByKey } from "./ownership.ts";
 import type { Settings } from "./plan.ts";
 import type { Profile } from "./profile.ts";
 import { redact } from "./redact.ts";
@@ -129,7 +130,16 @@ async function save(
   const isOurs = slot.is === "usable" && slot.value !== undefined;
   const data = isOurs ? { ...found.data, ...ours } : ours;
   if (isOurs && sameJson(data, found.data) && matchesSelector({ matchLabels: labels }, found.metadata.labels)) return;
-  const ownerReferences = isOurs ? found.metadata.ownerReferences : [owner];
-  const metadata = { ...found.metadata, labels: { ...found.metadata.labels, ...labels }, ownerReferences };
-  await client.update(ConfigMap, { ...found, metadata, data });
+  const update = (changes: object): Promise<ConfigMap> => {
+    const metadata = { ...found.metadata, labels: { ...found.metadata.labels, ...labels }, ...changes };
+    return client.update(ConfigMap, { ...found, metadata, data });
+  };
+  if (isOurs) {
+    await update({});
+    return;
+  }
+  // Some clusters, OpenShift among them, let only those who may delete an object change its owner.
+  const adopted = await update({ ownerReferences: [owner] }).catch(ignoring(403));
+  if (adopted === undefined)
+    await update({ annotations: { ...found.metadata.annotations, [adoptedByKey]: owner.uid } });
 }
