@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 // Scenarios spend their time waiting on the cluster, so many run at once.
-const onCluster = { testTimeout: 240_000, hookTimeout: 240_000, maxConcurrency: 12 };
+const onCluster = { testTimeout: 240_000, hookTimeout: 240_000, globalSetup: "test/support/control-plane.ts" };
 
 export default defineConfig({
   test: {
@@ -11,10 +11,20 @@ export default defineConfig({
         test: {
           ...onCluster,
           name: "integration",
-          include: ["test/integration/**/*.test.ts"],
-          globalSetup: "test/support/control-plane.ts",
-          maxWorkers: 4,
+          include: ["test/integration/*.test.ts"],
+          maxWorkers: 3,
+          maxConcurrency: 6,
           sequence: { groupOrder: 1 },
+        },
+      },
+      // These break the cluster for everyone, so they come last and alone.
+      {
+        test: {
+          ...onCluster,
+          name: "disruptive",
+          include: ["test/disruptive/*.test.ts"],
+          maxWorkers: 1,
+          sequence: { groupOrder: 2 },
         },
       },
     ],

@@ -1,0 +1,63 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, expect, test } from "vitest";
+import { defaultImage } from "../../../tools/image/names.ts";
+import { inRepository } from "../../../tools/places.ts";
+import { run } from "../../../tools/shell.ts";
+import { until } from "../../../tools/wait.ts";
+
+const scratch = await mkdtemp(join(tmpdir(), "tour-"));
+const env = { TMPDIR: scratch };
+const npm = (...args) => run("npm", ["--silent", ...args], { cwd: inRepository("."), env });
+const clusterFolders = async () => (await readdir(scratch)).filter((name) => name.startsWith("keelson-"));
+const cgroups = async () =>
+  (await run("find", ["/sys/fs/cgroup", "-maxdepth", "6", "-name", "keelson-*"]).catch(String)).trim();
+const cgroupsBefore = await cgroups();
+
+afterEach(async () => {
+  expect([await clusterFolders(), await cgroups()]).toEqual([[], cgroupsBefore]);
+});
+afterAll(() => rm(scratch, { recursive: true }));
+
+test("the tour shows a migration and a failure, keeps its cluster if asked, and plays again on it as an existing one", async () => {
+  const output = await npm("start", "--", "--keep");
+  const [exports, kubeconfig] = /export KUBECONFIG=(\S+) .*/.exec(output);
+  try {
+    expect(output).toMatch(
+      /Succeeded: Migrated to 1.*Succeeded: Migrated to 2.*pinned.*Failed: Migration to 3 failed.*contains null values/s,
+    );
+    expect(await run("sh", ["-c", `${exports}; kubectl get jobs`])).toContain("notes-migrate");
+
+    expect(await npm("start", "--", "--kubeconfig", kubeconfig, "--image", defaultImage)).toMatch(
+      /Use your cluster.*Migration to 3 failed.*Cleaning up/s,
+    );
+  } finally {
+    await npm("run", "cluster", "--", "down", kubeconfig);
+  }
+});
+
+test("without a node, the tour says which steps it left out and why", async () => {
+  expect(await npm("start", "--", "--level=control-plane")).toMatch(
+    /has no node.*notes-migrate.*Left out, because they need pods.*new column/s,
+  );
+});
+
+test("Ctrl-C cleans up", async () => {
+  const tour = spawn("npm", ["start"], {
+    cwd: inRepository("."),
+    env: { ...process.env, ...env },
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  let output = "";
+  tour.stdout.on("data", (chunk) => (output += chunk));
+  await until("the tour to be under way", () => output.includes("Install an app"), { timeoutMs: 240_000 });
+
+  process.kill(-tour.pid, "SIGINT");
+  await once(tour, "close");
+
+  expect(output).toContain("Cleaning up");
+});

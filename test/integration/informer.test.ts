@@ -1,0 +1,167 @@
+import { describe, expect, test } from "vitest";
+import { ConfigMap, Event } from "../../src/kube/kinds.ts";
+import { until } from "../../tools/wait.ts";
+import { access, admin, newNamespace } from "../support/cluster.ts";
+import { status } from "../support/fault-proxy.ts";
+import { follow, newInformers, newProxy, newWidgetKind, putConfigMap } from "../support/runtime.ts";
+
+const errorEvent = (code, message) => ({ status: 200, body: { type: "ERROR", object: status(code, message) } });
+const isStreamingList = ({ query }) => query.has("sendInitialEvents");
+const openWatch = (proxy, plural) =>
+  until("an open watch", () => proxy.watches(plural).find((one) => one.open && one.status === 200));
+
+async function namespaceWith(t, ...names) {
+  const namespace = await newNamespace(t);
+  for (const name of names) await putConfigMap(namespace, name);
+  await until("the root certificate", () => admin.get(ConfigMap, { namespace, name: "kube-root-ca.crt" }));
+  return namespace;
+}
+
+describe.concurrent("informers", () => {
+  test.for([
+    ["a 410 status", { status: 410 }],
+    ["a 410 event", errorEvent(410)],
+    ["a too-large version", errorEvent(504, "Timeout: Too large resource version: 9, current: 1")],
+  ])("behind %s, one relist reports exactly what changed and keeps the rest", async ([, fault], t) => {
+    const [namespace, proxy] = [await namespaceWith(t, "kept", "edited", "deleted", "recreated"), await newProxy(t)];
+    proxy.rule = (request) => (isStreamingList(request) ? { status: 422 } : undefined);
+    const { informer, changes } = await follow(newInformers(t, proxy.access), { ...ConfigMap, namespace });
+    const kept = informer.store.get({ namespace, name: "kept" });
+    const watch = await openWatch(proxy);
+    changes.length = 0;
+
+    proxy.rule = () => ({ status: 503 });
+    watch.end();
+    await putConfigMap(namespace, "edited", { now: "different" });
+    for (const name of ["deleted", "recreated"]) await admin.delete(ConfigMap, { namespace, name });
+    for (const name of ["recreated", "new"]) await putConfigMap(namespace, name);
+    proxy.rule = ({ isWatch }) => (isWatch && proxy.lists("configmaps").length === 1 ? fault : undefined);
+    await openWatch(proxy).then(() => until("the relist", () => changes.length >= 5));
+
+    expect(changes).toEqual([
+      "deleted deleted",
+      "modified edited",
+      "added new",
+      "deleted recreated",
+      "added recreated",
+    ]);
+    expect(proxy.lists("configmaps")).toHaveLength(2);
+    expect(informer.store.get({ namespace, name: "kept" })).toBe(kept);
+  });
+
+  test.for([
+    ["by status", { status: 422 }],
+    ["by event", errorEvent(500)],
+    ["by never finishing", { delayMs: 30_000 }],
+  ])("when streaming is refused %s, paging fills the store, and streaming is not tried again", async ([, fault], t) => {
+    const [namespace, proxy] = [await namespaceWith(t, "a", "b"), await newProxy(t)];
+    proxy.rule = (request) => (isStreamingList(request) ? fault : undefined);
+    const informers = newInformers(t, proxy.access);
+
+    const { informer } = await follow(informers, { ...ConfigMap, namespace, managedFields: true });
+    await follow(informers, { ...ConfigMap, namespace, name: "a" });
+
+    expect(informer.store.list()).toEqual(await admin.list(ConfigMap, { namespace }));
+    expect(proxy.seen.filter(isStreamingList)).toHaveLength(1);
+  });
+
+  // Events bypass the server's watch cache, so it streams them even on an etcd that is too old for the rest.
+  test("where the server streams a list, no page is asked for and the same watch goes on", async (t) => {
+    const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
+    const put = (name) => admin.create(Event, { metadata: { namespace, name }, involvedObject: { namespace, name } });
+    await put("before");
+
+    const { changes } = await follow(newInformers(t, proxy.access), { ...Event, namespace });
+    expect(changes).toEqual(["added before"]);
+    await put("after");
+
+    await until("the change", () => changes.includes("added after"));
+    expect(proxy.seen.map(isStreamingList)).toEqual([true]);
+  });
+
+  test.for([
+    ["a line that is not JSON", { status: 200, body: "{nonsense\n" }],
+    ["an instant clean close", { status: 200, body: "" }],
+  ])("after %s the watch resumes from its version, backing off", async ([, fault], t) => {
+    const [namespace, proxy] = [await namespaceWith(t), await newProxy(t)];
+    proxy.rule = (request) =>
+      isStreamingList(request) ? { status: 422 } : request.isWatch && proxy.watches().length <= 3 ? fault : undefined;
+    const { changes } = await follow(newInformers(t, proxy.access), { ...ConfigMap, namespace });
+
+    await putConfigMap(namespace, "a");
+    await until("the change", () => changes.includes("added a"));
+
+    const [, first, second, third] = proxy.watches();
+    expect(second.atMs - first.atMs).toBeGreaterThan(790);
+    expect(third.atMs - second.atMs).toBeGreaterThan(1590);
+    expect(proxy.lists("configmaps")).toHaveLength(1);
+    expect(Object.fromEntries(third.query)).toMatchObject({
+      allowWatchBookmarks: "true",
+      resourceVersion: first.query.get("resourceVersion"),
+    });
+    expect(Number(third.query.get("timeoutSeconds"))).toSatisfy((seconds) => seconds >= 300 && seconds <= 600);
+  });
+
+  test("equal sources share one watch, a late subscriber gets the contents, and the last release closes it", async (t) => {
+    const [namespace, proxy] = [await namespaceWith(t, "a"), await newProxy(t)];
+    const informers = newInformers(t, proxy.access);
+    const first = await follow(informers, { ...ConfigMap, namespace });
+    const second = await follow(informers, { apiVersion: "v1", kind: "ConfigMap", namespace });
+    const watch = await openWatch(proxy);
+    expect(second.informer).toBe(first.informer);
+    expect(second.changes).toEqual(first.changes);
+
+    first.release();
+    await putConfigMap(namespace, "b");
+    await until("the change", () => second.changes.includes("added b"));
+    second.release();
+
+    await until("the watch to close", () => !watch.open);
+    expect(first.changes).not.toContain("added b");
+    expect([informers.all().length, first.informer.store.size]).toEqual([0, 0]);
+  });
+
+  test("objects are frozen, without managedFields, and without content if only metadata is asked for", async (t) => {
+    const namespace = await namespaceWith(t);
+    const { informer } = await follow(newInformers(t, access), { ...ConfigMap, namespace, metadataOnly: true });
+    await putConfigMap(namespace, "watched", { key: "value" });
+    await until("the change", () => informer.store.size === 2);
+
+    for (const object of informer.store.list()) {
+      expect(Object.keys(object).sort()).toEqual(["apiVersion", "kind", "metadata"]);
+      expect([object.kind, object.metadata.managedFields, Object.isFrozen(object.metadata)]).toEqual([
+        "ConfigMap",
+        undefined,
+        true,
+      ]);
+    }
+  });
+
+  test("a CRD that arrives late, leaves and returns is followed", async (t) => {
+    const [namespace, proxy, { Widget, install, uninstall }] = [
+      await newNamespace(t),
+      await newProxy(t),
+      newWidgetKind(),
+    ];
+    const informers = newInformers(t, proxy.access);
+    informers.followCrds();
+    const { informer, release } = informers.subscribe({ apiVersion: Widget.apiVersion, kind: "Widget", namespace });
+    const names = () =>
+      informer.store
+        .list()
+        .map(({ metadata }) => metadata.name)
+        .join();
+
+    for (const name of ["first", "second"]) {
+      await until("the kind to be missed", () => informer.problem?.reason === "KindNotFound");
+      await install();
+      await admin.create(Widget, { metadata: { namespace, name } });
+      await until(`widget ${name}`, () => names() === name && informer.problem === undefined);
+      if (name === "first") await uninstall();
+    }
+    const watch = await openWatch(proxy, "widgets");
+    release();
+
+    expect(await until("the watch to close", () => !watch.open)).toBe(true);
+  });
+});

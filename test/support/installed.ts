@@ -1,0 +1,53 @@
+/** What the end-to-end tests of one file share: a PostgreSQL, and a way to get a namespace with Keelson in it. */
+import { operatorValues } from "../../tools/cluster/commands.ts";
+import { cluster, helm, newNamespace, type Scenario } from "./cluster.ts";
+import { type Database, Postgres } from "./postgres.ts";
+import { App, type Shape, type Witness, witness } from "./workloads.ts";
+
+export interface Installed {
+  readonly namespace: string;
+  readonly database: Database;
+  readonly app: App;
+  readonly seen: Witness;
+}
+
+/** `afterAll` is vitest's. */
+export async function sharedPostgres(afterAll: Scenario["onTestFinished"]): Promise<Postgres> {
+  return new Postgres(await newNamespace({ onTestFinished: afterAll })).start();
+}
+
+/** Installs the chart and waits for its pods. A machine's few CPUs could not cover the requests of many at once. */
+export async function installKeelson(namespace: string, ...values: string[]): Promise<void> {
+  const settings = ["resources.requests.cpu=1m", ...values].map((value) => `--set=${value}`);
+  await helm([
+    "install",
+    "keelson",
+    "charts/keelson",
+    "-n",
+    namespace,
+    "--wait",
+    ...operatorValues(cluster.images),
+    ...settings,
+  ]);
+}
+
+/** A namespace with Keelson as a pod, an empty database, and an app for it that has not been applied yet. */
+export async function withKeelson(
+  scenario: Scenario,
+  postgres: Postgres,
+  values: string[] = [],
+  shape: Shape = {},
+): Promise<Installed> {
+  const namespace = await newNamespace(scenario);
+  const [database, seen] = await Promise.all([
+    postgres.newDatabase(),
+    witness(scenario, namespace),
+    installKeelson(namespace, ...values),
+  ]);
+  return {
+    namespace,
+    database,
+    seen,
+    app: new App(namespace, "app", { container: { env: database.env() }, ...shape }),
+  };
+}

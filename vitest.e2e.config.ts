@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+const patient = { testTimeout: 480_000, hookTimeout: 300_000 };
+
+// Started by `npm run test:e2e`, which provides the cluster.
+export default defineConfig({
+  test: {
+    reporters: ["verbose"],
+    projects: [
+      { test: { ...patient, name: "e2e", include: ["test/e2e/*.test.ts"], maxWorkers: 2, maxConcurrency: 5 } },
+      { test: { ...patient, name: "commands", include: ["test/e2e/commands/*.test.ts"], maxWorkers: 1 } },
+    ],
+  },
+});
