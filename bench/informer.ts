@@ -1,0 +1,164 @@
+import { fork, spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Client } from "../src/kube/client.ts";
+import { ConfigMap } from "../src/kube/kinds.ts";
+import { locateCluster } from "../src/kube/locate.ts";
+import { FaultProxy, status } from "../test/support/fault-proxy.ts";
+import { bundle } from "../tools/bundle.ts";
+import { startLocalCluster } from "../tools/cluster/local.ts";
+import { inRepository } from "../tools/places.ts";
+import { packages } from "../tools/programs/catalog.ts";
+import { program } from "../tools/programs/install.ts";
+import { until } from "../tools/wait.ts";
+import type { Sample } from "./informer-process.ts";
+import { report, rssOfProcessMiB } from "./report.ts";
+
+interface Rig {
+  readonly proxy: FaultProxy;
+  /** Writes `count` ConfigMaps of 1 KB, going round `names` names. */
+  write(count: number, names: number): Promise<void>;
+  /** Starts an informer in a process of its own, and resolves to a function that samples it. */
+  start(node: string): Promise<(collect?: boolean) => Promise<Sample>>;
+}
+
+const namespace = "default";
+
+async function withRig(signal: AbortSignal, use: (rig: Rig) => Promise<void>): Promise<void> {
+  const built = inRepository("build/informer-process");
+  await bundle(inRepository("bench/informer-process.ts"), built);
+  const cluster = await startLocalCluster("control-plane", signal);
+  const access = await locateCluster(cluster);
+  const [client, proxy] = [Client.connect(access).with({ signal }), await FaultProxy.start(access)];
+  const settings = join(cluster.folder ?? "", "informer.json");
+  await writeFile(settings, JSON.stringify({ ...proxy.access, ...(await access.credentials.current()), namespace }));
+  const finished = new AbortController();
+  let serial = 0;
+  const write = async (count: number, names: number): Promise<void> => {
+    const end = serial + count;
+    const writer = async (): Promise<void> => {
+      while (serial < end) {
+        const manifest = {
+          metadata: { namespace, name: `item-${serial % names}` },
+          data: { text: String(serial).padEnd(1024, "x") },
+        };
+        await (serial++ < names ? client.create(ConfigMap, manifest) : client.update(ConfigMap, manifest));
+      }
+    };
+    await Promise.all(Array.from({ length: 16 }, writer));
+  };
+  const start: Rig["start"] = async (execPath) => {
+    const child = fork(join(built, "main.js"), [settings], {
+      execPath,
+      execArgv: ["--max-semi-space-size=2", "--expose-gc"],
+    });
+    finished.signal.addEventListener("abort", () => child.kill());
+    const sample = async (collect = false): Promise<Sample> => {
+      child.send(collect);
+      return (await once(child, "message", { signal }))[0];
+    };
+    await until("the informer", async () => (await sample()).synced, { signal });
+    return sample;
+  };
+  try {
+    await use({ proxy, write, start });
+  } finally {
+    finished.abort();
+    proxy.close();
+    client.close();
+    await cluster.stop();
+  }
+}
+
+async function bareRssMiB(node: string): Promise<number> {
+  const child = spawn(node, ["-e", 'console.log("up"); setInterval(() => {}, 1e6)']);
+  await once(child.stdout, "data");
+  const rss = rssOfProcessMiB(child.pid);
+  child.kill();
+  return rss;
+}
+
+/** One informer over 5,000 ConfigMaps of 1 KB, when it has synced and after eight relists. */
+export function informerMemory(signal: AbortSignal): Promise<void> {
+  return withRig(signal, async ({ proxy, write, start }) => {
+    await write(5000, 5000);
+    for (const pinned of [packages.node20, packages.node24]) {
+      const node = await program(pinned, signal);
+      const [bare, sample] = [await bareRssMiB(node), await start(node)];
+      const { rssMiB } = await sample();
+      const figure = `${rssMiB.toFixed(1)} MiB, ${(rssMiB / bare).toFixed(2)} times bare Node.js`;
+      report(`Node.js ${pinned.version}: RSS when synced`, figure, { text: "under 100 MiB", met: rssMiB < 100 });
+
+      const before = await sample(true);
+      for (let round = 0; round < 8; round += 1) await forceRelist(proxy, signal);
+      const [{ rssMiB: rssAfter }, after] = [await sample(), await sample(true)];
+      const growth = after.heapMiB / before.heapMiB;
+      const relisted = `heap ${growth.toFixed(2)} times what it was, RSS ${rssAfter.toFixed(1)} MiB`;
+      report(`Node.js ${pinned.version}: after 8 relists`, relisted, {
+        text: "heap within 1.2 times",
+        met: growth < 1.2,
+      });
+    }
+  });
+}
+
+const newestWatch = (proxy: FaultProxy, signal: AbortSignal): Promise<{ end(): void }> =>
+  until(
+    "a watch",
+    () =>
+      proxy
+        .watches()
+        .slice(-1)
+        .find((one) => one.open && one.status === 200),
+    { signal, everyMs: 2 },
+  );
+
+async function forceRelist(proxy: FaultProxy, signal: AbortSignal): Promise<void> {
+  const watch = await newestWatch(proxy, signal);
+  const refused = new Promise<void>((resolve) => {
+    proxy.rule = () => {
+      proxy.rule = () => undefined;
+      resolve();
+      return { status: 410, body: status(410) };
+    };
+  });
+  watch.end();
+  await refused;
+  await newestWatch(proxy, signal);
+}
+
+/** 100,000 events and 1,000 broken connections, in ten equal parts. The last part is compared with the fifth. */
+export function informerSoak(signal: AbortSignal): Promise<void> {
+  return withRig(signal, async ({ proxy, write, start }) => {
+    await write(500, 500);
+    const sample = await start(await program(packages.node24, signal));
+    const first = await sample();
+    const samples: Sample[] = [];
+    for (let part = 1; part <= 10; part += 1) {
+      for (let round = 0; round < 100; round += 1) {
+        await write(100, 500);
+        await newestWatch(proxy, signal);
+        proxy.seen.length = 0;
+        proxy.reset();
+      }
+      await newestWatch(proxy, signal);
+      await until("every event", async () => (await sample()).changes - first.changes >= part * 10_000, { signal });
+      samples.push(await sample(true));
+    }
+    const [middle = first, last = first] = [samples[4], samples[9]];
+    report("work done", `${last.changes - first.changes} events, ${last.restarts} reconnects`);
+    for (const [what, field] of [
+      ["heap (MiB)", "heapMiB"],
+      ["RSS (MiB)", "rssMiB"],
+      ["open descriptors", "descriptors"],
+    ] as const) {
+      const ratio = last[field] / middle[field];
+      const series = samples.map((one) => Number(one[field].toFixed(1))).join(" ");
+      report(what, `${series}; the end is ${ratio.toFixed(2)} times the middle`, {
+        text: "within 1.05 times",
+        met: ratio <= 1.05,
+      });
+    }
+  });
+}

@@ -1,0 +1,23 @@
+import { cpus } from "node:os";
+import { script } from "../tools/script.ts";
+import { idlePod } from "./idle-pod.ts";
+import { informerMemory, informerSoak } from "./informer.ts";
+
+const benchmarks = new Map([
+  ["idle-pod", idlePod],
+  ["informer", informerMemory],
+  ["soak", informerSoak],
+]);
+
+await script(async (signal) => {
+  const asked = process.argv.slice(2);
+  const unknown = asked.find((name) => !benchmarks.has(name));
+  if (unknown !== undefined)
+    throw new Error(`there is no benchmark "${unknown}"; choose from ${[...benchmarks.keys()].join(", ")}`);
+  console.log(`${cpus().length} cores of ${cpus()[0]?.model}`);
+  for (const [name, measure] of benchmarks) {
+    if (asked.length > 0 && !asked.includes(name)) continue;
+    console.log(name);
+    await measure(signal);
+  }
+});
