@@ -9,6 +9,14 @@ migrations:
     ttlSecondsAfterFinished: 300
   # Quote the end of a failed migration's output, with credentials masked, in Events and status.
   logTail: true
+  gate:
+    # Hold the new pods of workloads labelled keelson.dev/migration-gate until their migration has succeeded.
+    enabled: false
+    # With false there is no webhook and nothing cluster-scoped; workloads then write the gate in their templates.
+    webhook: true
+
+webhook:
+  port: 9443
 
 # Empty means the operator's own namespace. Each namespace must exist, and gets a Role.
 watchNamespaces: []

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { escapeControls, messageOf } from "../formats/text.ts";
+import { migrationCommand } from "./migration.ts";
 import { runCommand } from "./run.ts";
 
 /** Resolves to the exit code: 0 for success, 1 for a finding or a failed outcome, 2 for bad input or a failed operation. */
@@ -9,7 +10,8 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .description(`${manifest.description}.`)
     .version(manifest.version)
     .enablePositionalOptions()
-    .addCommand(runCommand());
+    .addCommand(runCommand())
+    .addCommand(migrationCommand());
   throwInsteadOfExiting(program);
   try {
     await program.parseAsync(withDefaultCommand(args), { from: "user" });

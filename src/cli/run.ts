@@ -8,8 +8,8 @@ import type { LogLevel } from "../runtime/log.ts";
 import type { Module } from "../runtime/module.ts";
 import type { SelfIssuedOptions } from "../runtime/webhook/self-issued.ts";
 import type { WebhookOptions } from "../runtime/webhook/serve.ts";
-import { addressFlag, booleanFlag, listOf, parseName, parseNamespace, withClusterFlags } from "./flags.ts";
-import { type JobFlags, settingsFrom, withJobFlags } from "./job-flags.ts";
+import { addressFlag, booleanFlag, listOf, parseCount, parseName, parseNamespace, withClusterFlags } from "./flags.ts";
+import { type JobFlags, withJobFlags } from "./job-flags.ts";
 
 interface RunFlags extends ClusterChoice, JobFlags {
   readonly modules?: readonly ModuleName[];
@@ -24,12 +24,19 @@ interface RunFlags extends ClusterChoice, JobFlags {
   readonly webhookCertSecret?: string;
   readonly webhookConfigurations?: SelfIssuedOptions["configurations"];
   readonly logLevel: LogLevel;
+  readonly ttlSecondsAfterFinished: number;
+  readonly migrationLogTail: boolean;
+  readonly migrationGate: boolean;
 }
 
 /** A module that is off is never loaded. */
 const loaders = {
   migrations: async (flags: RunFlags): Promise<Module> =>
-    (await import("../modules/migrations/module.ts")).migrations(settingsFrom(flags)),
+    (await import("../modules/migrations/module.ts")).migrations({
+      ...flags,
+      logTail: flags.migrationLogTail,
+      gate: flags.migrationGate,
+    }),
 };
 type ModuleName = keyof typeof loaders;
 const defaultModules: readonly ModuleName[] = ["migrations"];
@@ -64,7 +71,11 @@ export function runCommand(): Command {
       listOf(parseConfiguration),
     )
     .addOption(new Option("--log-level <level>", "least severe level to log").choices(levels).default("info"));
-  return withClusterFlags(withJobFlags(command)).action(run);
+  withJobFlags(command)
+    .option("--ttl-seconds-after-finished <seconds>", "how long a recorded Job is kept", parseCount, 300)
+    .addOption(booleanFlag("--migration-log-tail", "quote the end of a failed migration's output", true))
+    .addOption(booleanFlag("--migration-gate", "hold and release the pods of workloads that ask for it", false));
+  return withClusterFlags(command).action(run);
 }
 
 function parseModule(text: string): ModuleName {

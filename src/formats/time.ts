@@ -7,3 +7,12 @@ export function timestamp(epochMs: number): string {
 export function microTimestamp(epochMs: number): string {
   return new Date(epochMs).toISOString().replace("Z", "000Z");
 }
+
+const unitMs: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** A duration as kubectl takes one, such as `90s` or `1h30m`; `undefined` if it is not one. */
+export function parseDurationMs(text: string): number | undefined {
+  const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/gy)];
+  if (text === "" || (text !== "0" && parts.map(([part]) => part).join("") !== text)) return undefined;
+  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (unitMs[unit] ?? 0), 0);
+}

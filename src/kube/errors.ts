@@ -44,6 +44,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** The server is down or in trouble, and the same request may work later. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);
+}
+
 /** For `.catch`: turns the given status codes into `undefined` and passes on every other error. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {

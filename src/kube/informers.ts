@@ -20,9 +20,19 @@ export interface InformersOptions extends Pick<InformerSurroundings, "onRestart"
 
 /** Equal for sources that can share an informer. */
 export function sourceKey(source: Source): string {
-  const { as, apiVersion, kind, namespace, name, labelSelector, metadataOnly, managedFields } = source;
+  const { as, apiVersion, kind, namespace, name, labelSelector, fieldSelector, metadataOnly, managedFields } = source;
   const selector = selectorText(labelSelector ?? {});
-  return JSON.stringify([as, apiVersion, kind, namespace || "", name, selector, !!metadataOnly, !!managedFields]);
+  return JSON.stringify([
+    as,
+    apiVersion,
+    kind,
+    namespace || "",
+    name,
+    selector,
+    fieldSelector,
+    !!metadataOnly,
+    !!managedFields,
+  ]);
 }
 
 /** All informers of a process, shared and counted by source. */

@@ -51,6 +51,18 @@ export const Secret = namespaced<Secret>("v1", "Secret");
 export type Deployment = WithTemplate<apps.IDeployment>;
 export const Deployment = namespaced<Deployment>("apps/v1", "Deployment");
 
+export type StatefulSet = WithTemplate<apps.IStatefulSet>;
+export const StatefulSet = namespaced<StatefulSet>("apps/v1", "StatefulSet");
+
+export type ReplicaSet = WithTemplate<apps.IReplicaSet>;
+export const ReplicaSet = namespaced<ReplicaSet>("apps/v1", "ReplicaSet");
+
+/** As a StatefulSet's are. */
+export type ControllerRevision = KubeObject & {
+  readonly data?: { readonly spec?: { readonly template?: PodTemplate } };
+};
+export const ControllerRevision = namespaced<ControllerRevision>("apps/v1", "ControllerRevision");
+
 export type Job = WithTemplate<batch.IJob>;
 export const Job = namespaced<Job>("batch/v1", "Job");
 

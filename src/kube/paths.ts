@@ -8,6 +8,8 @@ export interface Query {
   readonly namespace?: string;
   readonly name?: string;
   readonly labelSelector?: LabelSelector;
+  /** As the API takes it, such as `spec.nodeName=`. Never build one from a user's text. */
+  readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
 }
 
@@ -34,6 +36,7 @@ export function resourcePath(resource: Resource, namespace: string | undefined, 
 export function collectionRequest(verb: "list" | "watch", resource: Resource, query: Query): ApiRequest {
   const form = verb === "list" ? "PartialObjectMetadataList" : "PartialObjectMetadata";
   const where = resource.namespaced && query.namespace ? ` in namespace ${query.namespace}` : "";
+  const byName = query.name === undefined ? undefined : `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}`;
   return {
     method: "GET",
     action: `${verb} ${resource.plural}${where}`,
@@ -41,7 +44,7 @@ export function collectionRequest(verb: "list" | "watch", resource: Resource, qu
     accept: query.metadataOnly ? `application/json;as=${form};g=meta.k8s.io;v=v1,application/json` : undefined,
     query: {
       labelSelector: query.labelSelector && selectorText(query.labelSelector),
-      fieldSelector: query.name === undefined ? undefined : `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}`,
+      fieldSelector: [byName, query.fieldSelector].filter(Boolean).join(",") || undefined,
     },
   };
 }

@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { messageOf } from "../formats/text.ts";
 import type { ClusterAccess } from "../kube/access.ts";
 import { Client } from "../kube/client.ts";
-import { ApiError, NetworkError } from "../kube/errors.ts";
+import { isOutage } from "../kube/errors.ts";
 import { Informers } from "../kube/informers.ts";
 import { whoAmI } from "../kube/rights.ts";
 import { aborted, backoffMs, pause } from "../kube/timing.ts";
@@ -88,8 +88,7 @@ async function signIn(client: Client, options: OperatorOptions, stop: AbortSigna
       await requireRights(client, self, needsOf(options));
       return self;
     } catch (error) {
-      const isOutage = error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);
-      if (!isOutage || !options.outlastOutages || stop.aborted) throw error;
+      if (!isOutage(error) || !options.outlastOutages || stop.aborted) throw error;
       if (failures === 0) options.log.warn({ error: messageOf(error) }, "waiting for the API server");
       await pause(backoffMs({ minMs: 800, maxMs: 30_000 }, failures, Math.random()), stop);
     }

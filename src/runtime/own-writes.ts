@@ -41,6 +41,8 @@ function wouldHear({ source, synced, problem }: Informer<KubeObject>, { resource
 
 function hasHeard(informer: Informer<KubeObject>, { ref, result, uid }: Write): boolean {
   const cached = informer.store.get(ref)?.metadata;
+  // Only the server can evaluate a field selector, so an object that is not cached may never be.
+  if (cached === undefined && informer.source.fieldSelector !== undefined) return true;
   // Taking the last finalizer off an object deletes it, and the answer then carries no new version.
   const gone =
     result === undefined || (result.metadata.deletionGracePeriodSeconds === 0 && !result.metadata.finalizers);

@@ -13,6 +13,18 @@ export function leaseRights(name: string): Right[] {
   ];
 }
 
+/** For a self-issued certificate: its Secret, in the operator's namespace. */
+export function certificateRights(secret: string): Right[] {
+  return [{ group: "", resource: "secrets", verbs: ["get", "update"], name: secret }];
+}
+
+/** For a self-issued certificate: a configuration that is to trust it. */
+export function configurationRights(type: "mutating" | "validating", name: string): Right[] {
+  return [
+    { group: "admissionregistration.k8s.io", resource: `${type}webhookconfigurations`, verbs: ["get", "patch"], name },
+  ];
+}
+
 export interface Need {
   readonly rights: readonly Right[];
   /** Absent means across the cluster. */

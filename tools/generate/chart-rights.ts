@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import type { Right } from "../../src/kube/rights.ts";
-import { optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
-import { eventRights, leaseRights } from "../../src/runtime/rights.ts";
+import { gateRights, optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
+import { certificateRights, configurationRights, eventRights, leaseRights } from "../../src/runtime/rights.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
 
@@ -16,6 +16,9 @@ export function chartRightsSource(): string {
     }));
   const tables = {
     lease: rules(leaseRights("NAME")),
+    certificate: rules(certificateRights("NAME")),
+    mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
+    gate: rules(gateRights),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
   };
   return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;

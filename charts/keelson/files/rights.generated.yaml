@@ -15,6 +15,59 @@ lease:
     verbs:
       - get
       - update
+certificate:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - NAME
+    verbs:
+      - get
+      - update
+mutatingConfiguration:
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    resourceNames:
+      - NAME
+    verbs:
+      - get
+      - patch
+gate:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
+      - patch
+      - delete
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resources:
+      - replicasets
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resources:
+      - controllerrevisions
+    verbs:
+      - list
+      - watch
 migrations:
   - apiGroups:
       - apps
@@ -56,6 +109,14 @@ migrations:
     resources:
       - pods
     verbs:
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - get
       - list
       - watch
   - apiGroups:

@@ -48,6 +48,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- end }}
 
+{{/* Not empty when something needs the webhook server. */}}
+{{- define "keelson.servesWebhooks" -}}
+{{ if and .Values.migrations.gate.enabled .Values.migrations.gate.webhook }}true{{ end }}
+{{- end }}
+
 {{/* A role and its binding. Takes root, name, rules, and a namespace unless the role is cluster-wide. */}}
 {{- define "keelson.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}

@@ -30,7 +30,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "keelson.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (dict "keelson.dev/operator" "true") (include "keelson.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -70,6 +70,12 @@ spec:
             - --active-deadline-seconds={{ int64 .Values.migrations.job.activeDeadlineSeconds }}
             - --ttl-seconds-after-finished={{ int64 .Values.migrations.job.ttlSecondsAfterFinished }}
             - --migration-log-tail={{ .Values.migrations.logTail }}
+            - --migration-gate={{ .Values.migrations.gate.enabled }}
+            {{- if include "keelson.servesWebhooks" . }}
+            - --webhook-bind-address=:{{ int .Values.webhook.port }}
+            - --webhook-cert-secret={{ include "keelson.fullname" . }}-webhook
+            - --webhook-configurations=mutating/{{ include "keelson.globalName" . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -84,6 +90,10 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+            {{- if include "keelson.servesWebhooks" . }}
+            - name: webhook
+              containerPort: {{ int .Values.webhook.port }}
+            {{- end }}
             {{- if .Values.metrics.enabled }}
             - name: metrics
               containerPort: 8080

@@ -1,13 +1,21 @@
 {{- if .Values.rbac.create }}
 {{- $rights := .Files.Get "files/rights.generated.yaml" | fromYaml }}
 {{- $scope := include "keelson.scope" . }}
-{{- $rules := toYaml $rights.migrations }}
+{{- $rules := .Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations | toYaml }}
 {{- range splitList "," $scope }}
 {{- include "keelson.grant" (dict "root" $ "name" (printf "%s.migrations" (include "keelson.globalName" $)) "namespace" . "rules" $rules) }}
 {{- end }}
+{{- $own := list }}
 {{- if .Values.leaderElection.enabled }}
 {{- $lease := empty $scope | ternary "keelson-migrations" (printf "keelson-migrations-%s" (sha256sum $scope | trunc 10)) }}
-{{- $own := toYaml $rights.lease | replace "NAME" $lease }}
-{{- include "keelson.grant" (dict "root" $ "name" (include "keelson.fullname" $) "namespace" (include "keelson.namespace" $) "rules" $own) }}
+{{- $own = append $own (toYaml $rights.lease | replace "NAME" $lease) }}
+{{- end }}
+{{- if include "keelson.servesWebhooks" . }}
+{{- $name := include "keelson.globalName" . }}
+{{- $own = append $own (toYaml $rights.certificate | replace "NAME" (printf "%s-webhook" (include "keelson.fullname" .))) }}
+{{- include "keelson.grant" (dict "root" $ "name" (printf "%s.webhooks" $name) "rules" (toYaml $rights.mutatingConfiguration | replace "NAME" $name)) }}
+{{- end }}
+{{- if $own }}
+{{- include "keelson.grant" (dict "root" $ "name" (include "keelson.fullname" $) "namespace" (include "keelson.namespace" $) "rules" (join "\n" $own)) }}
 {{- end }}
 {{- end }}

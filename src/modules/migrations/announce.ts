@@ -6,7 +6,7 @@ import type { Decision } from "./decide.ts";
 import { jobOrigin } from "./identity.ts";
 import type { Observed } from "./observe.ts";
 import type { MigrationState } from "./stored.ts";
-import type { Workload } from "./workload.ts";
+import { isDeployment, type Workload } from "./workload.ts";
 
 export interface Announcement {
   /** Absent when there is nowhere to keep it. */
@@ -41,12 +41,21 @@ export function announce(observed: Observed, { report, history, step }: Decision
   if (warnings.has(reason) && (reason !== before?.reason || message !== before.message)) {
     notices.push({ type: "Warning", reason, message, once: reason === "MigrationStuck" ? jobUid : generation });
   }
-  const state = { ...report, jobUid: jobUid ?? before?.jobUid, advice, history: history ?? before?.history ?? [] };
+  const blockedGeneration = report.phase === "Blocked" ? workload.metadata.generation : undefined;
+  const state = {
+    ...report,
+    blockedGeneration,
+    jobUid: jobUid ?? before?.jobUid,
+    advice,
+    history: history ?? before?.history ?? [],
+  };
   return { state: observed.state.is === "usable" ? state : undefined, notices };
 }
 
 /** The entry to merge into a Deployment's conditions, if they need one. A healthy Deployment never gets any. */
 export function conditionPatch(workload: Workload, { report, step }: Decision, nowMs: number): object | undefined {
+  // The StatefulSet controller erases conditions that are not its own.
+  if (!isDeployment(workload)) return undefined;
   const type = "MigrationFailed";
   const existing = workload.status?.conditions?.find((condition) => condition.type === type);
   if (existing === undefined && report?.phase !== "Failed") return undefined;

@@ -5,15 +5,14 @@ import { type Context, type Controller, defineController, related } from "../../
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { act } from "./act.ts";
 import { type Decision, decide } from "./decide.ts";
-import { beyondCache, byJob, findCached, findLive, OurConfigMaps, OurJobPods, OurJobs } from "./find.ts";
+import { beyondCache, byJob, findCached, findLive, OurConfigMaps, OurJobPods, OurJobs, parentsOf } from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
 import type { Settings } from "./plan.ts";
-import { childNames, profileOf, type Workload } from "./workload.ts";
+import type { Workload } from "./workload.ts";
 
 export function migrationController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
-  // By name and not by owner, so that an earlier workload's leftovers wake the present one.
   const parents = (keys: readonly string[], cache: Cache): ObjectRef[] =>
-    keys.flatMap((key) => cache.byIndex(kind, byChildName, key)).map(({ metadata }) => metadata);
+    keys.flatMap((key) => parentsOf(kind, key, cache));
   return defineController({
     name,
     for: kind,
@@ -24,27 +23,16 @@ export function migrationController(name: string, kind: Watched<Workload>, setti
     ],
     concurrency: 16,
     backoff: { minMs: 100, maxMs: 60_000 },
-    reconcile: (workload, context) => reconcile(kind, workload, settings, context),
+    reconcile: (workload, context) => reconcile(workload, settings, context),
   });
 }
 
-function byChildName(workload: Workload): string[] {
-  const { namespace } = workload.metadata;
-  if (profileOf(workload) === undefined) return [];
-  return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
-}
-
-async function reconcile(
-  kind: Watched<Workload>,
-  workload: Workload,
-  settings: Settings,
-  context: Context,
-): Promise<Outcome> {
+async function reconcile(workload: Workload, settings: Settings, context: Context): Promise<Outcome> {
   const cached = observe(findCached(workload, context.cache), settings);
   const tentative = decide(cached, settings, Date.now());
   if (cacheSuffices(cached, tentative)) return act(cached, tentative, settings, context);
 
-  const found = await findLive(kind, workload, context.client);
+  const found = await findLive(workload, context.client);
   if (found === undefined) return done();
   if (!(await watchBeyondCache(found, context))) return done(250);
   // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.

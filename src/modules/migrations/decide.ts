@@ -94,7 +94,11 @@ function starting({ job, identity }: Wanted): Report {
   return say("Pending", "JobStarting", `Job ${job.metadata.name} is starting, to migrate to ${identity.version}`);
 }
 
-function reportIfUpToDate({ identity, wishes }: Wanted, record: MigrationRecord | undefined): Report | undefined {
+/** Absent if the plan still needs a run. */
+export function reportIfUpToDate(
+  { identity, wishes }: Wanted,
+  record: MigrationRecord | undefined,
+): Report | undefined {
   if (record === undefined) return undefined;
   if (record.id === identity.id) return migrated(record);
   const seenBefore = record.trigger === identity.trigger && record.applied.includes(identity.id);

@@ -3,11 +3,11 @@ import type { Client } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { Source } from "../../kube/informer.ts";
 import { ConfigMap, Job, Pod } from "../../kube/kinds.ts";
-import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Cache, Watched } from "../../runtime/cache.ts";
 import type { Found } from "./observe.ts";
 import { madeByUs } from "./profile.ts";
-import { childNames, type Workload } from "./workload.ts";
+import { childNames, kindOf, profileOf, type Workload } from "./workload.ts";
 
 // Only our own are cached, so memory does not grow with the cluster's other Jobs, ConfigMaps and pods.
 export const OurJobs: Watched<Job> = { ...Job, labelSelector: madeByUs };
@@ -20,6 +20,17 @@ const jobNameLabel = "batch.kubernetes.io/job-name";
 export function byJob({ metadata }: Pod): string[] {
   const name = metadata.labels?.[jobNameLabel];
   return name === undefined ? [] : [keyOf({ namespace: metadata.namespace, name })];
+}
+
+/** The workloads that would have a child with this key. Not by owner, so that an earlier workload's leftovers count. */
+export function parentsOf(kind: Watched<Workload>, childKey: string, cache: Cache): ObjectRef[] {
+  return cache.byIndex(kind, byChildName, childKey).map(({ metadata }) => metadata);
+}
+
+function byChildName(workload: Workload): string[] {
+  const { namespace } = workload.metadata;
+  if (profileOf(workload) === undefined) return [];
+  return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
 }
 
 export function findCached(workload: Workload, cache: Cache): Found {
@@ -42,12 +53,12 @@ export function findCached(workload: Workload, cache: Cache): Found {
  * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
  * not run. Pods come after it for the like reason that a Job's pods outlast it.
  */
-export async function findLive(kind: Kind<Workload>, cached: Workload, client: Client): Promise<Found | undefined> {
+export async function findLive(cached: Workload, client: Client): Promise<Found | undefined> {
   const { namespace } = cached.metadata;
   const names = childNames(cached);
   const job = await client.get(Job, { namespace, name: names.job });
   const [workload, record, state, pods] = await Promise.all([
-    client.get(kind, cached.metadata),
+    client.get(kindOf(cached), cached.metadata),
     client.get(ConfigMap, { namespace, name: names.record }),
     client.get(ConfigMap, { namespace, name: names.state }),
     client.list(Pod, podsOf(cached)).catch(ignoring(403)),

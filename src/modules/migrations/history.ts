@@ -1,5 +1,5 @@
 import { timestamp } from "../../formats/time.ts";
-import { jobOrigin } from "./identity.ts";
+import { type Identity, jobOrigin } from "./identity.ts";
 import type { SeenJob } from "./observe.ts";
 import { describeFailure, imageIdOf } from "./progress.ts";
 import type { HistoryEntry, MigrationRecord } from "./stored.ts";
@@ -43,8 +43,19 @@ export function withFailure(
   return [...history.filter((one) => one !== earlier), shared].slice(-maxEntries);
 }
 
+export function withRelease(
+  history: readonly HistoryEntry[],
+  identity: Identity,
+  message: string,
+  atMs: number,
+): HistoryEntry[] {
+  return [...history, { ...identity, end: timestamp(atMs), outcome: "Released", attempts: 0, message } as const].slice(
+    -maxEntries,
+  );
+}
+
 function failuresJustBefore(history: readonly HistoryEntry[], id: string): HistoryEntry | undefined {
-  const last = history.at(-1);
+  const last = history.findLast(({ outcome }) => outcome !== "Released");
   return last?.id === id && last.outcome === "Failed" ? last : undefined;
 }
 

@@ -2,7 +2,7 @@ import { type LabelSelector, type Labels, matchesSelector } from "../../formats/
 import type { Container, PodAffinityTerm, PodSpec } from "../../kube/kinds.ts";
 import { InvalidAnnotation, type Wishes } from "./annotations.ts";
 import type { Profile } from "./profile.ts";
-import type { Workload } from "./workload.ts";
+import { isStatefulSet, type Workload } from "./workload.ts";
 
 export const migrationContainer = "migrate-database";
 
@@ -14,7 +14,8 @@ export interface PodInputs {
 }
 
 /** The Job's pod: the workload's own, less all that makes it a server. */
-export function jobPodSpec(inputs: PodInputs): PodSpec {
+export function jobPodSpec(given: PodInputs): PodSpec {
+  const inputs = withoutClaims(given);
   const { workload, wishes, tracked } = inputs;
   const { spec, metadata } = workload.spec.template;
   const initContainers = helpers(inputs);
@@ -40,6 +41,33 @@ export function jobPodSpec(inputs: PodInputs): PodSpec {
     resourceClaims: usesClaims ? spec.resourceClaims : undefined,
   };
   return renameReferences(pod, tracked.name) as PodSpec;
+}
+
+/** A StatefulSet's claims belong to its replicas. Their mounts stay only where `migration-volumes` supplies the volume. */
+function withoutClaims(inputs: PodInputs): PodInputs {
+  const { workload, wishes, tracked } = inputs;
+  if (!isStatefulSet(workload)) return inputs;
+  const claims = (workload.spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name);
+  const exists = ({ name }: { name: string }): boolean =>
+    !claims.includes(name) || wishes.volumes.some((one) => one.name === name);
+  const unmount = (container: Container): Container => ({
+    ...container,
+    volumeMounts: orNone(container.volumeMounts?.filter(exists)),
+    volumeDevices: orNone(container.volumeDevices?.filter(exists)),
+  });
+  const { template } = workload.spec;
+  const containers = template.spec.containers.map(unmount);
+  const spec = {
+    ...template.spec,
+    containers,
+    initContainers: template.spec.initContainers?.map(unmount),
+    volumes: template.spec.volumes?.filter(exists),
+  };
+  return {
+    ...inputs,
+    workload: { ...workload, spec: { ...workload.spec, template: { ...template, spec } } },
+    tracked: containers.find(({ name }) => name === tracked.name) ?? tracked,
+  };
 }
 
 function migrator({ profile, wishes, tracked }: PodInputs): Container {

@@ -42,7 +42,7 @@ export function observe({ workload, record, state, job, pods }: Found, settings:
   return {
     workload,
     plan,
-    advice: adviceFor(workload, plan),
+    advice: adviceFor(workload, plan, settings.gate),
     record: readRecord(record, workload),
     state: readState(state, workload),
     job: job && seeJob(job, pods, workload, plan),

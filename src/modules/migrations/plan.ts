@@ -8,15 +8,21 @@ import { jobPodSpec, type PodInputs } from "./job-pod.ts";
 import type { Profile } from "./profile.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
 
-export interface Settings {
+/** All that a plan depends on beside the workload. */
+export interface JobSettings {
   readonly backoffLimit: number;
   /** 0 is none. */
   readonly activeDeadlineSeconds: number;
+  /** The operator's own user name. */
+  readonly self?: string;
+}
+
+export interface Settings extends JobSettings {
   readonly ttlSecondsAfterFinished: number;
   /** Quote the end of a failed container's output. */
   readonly logTail: boolean;
-  /** The operator's own user name. */
-  readonly self?: string;
+  /** Whether the operator holds and releases pods; absent where that is not known. */
+  readonly gate?: boolean;
 }
 
 export interface Wanted {
@@ -40,7 +46,7 @@ const defaultPodAnnotations = {
   "karpenter.sh/do-not-disrupt": "true",
 };
 
-export function planFor(workload: Workload, settings: Settings): Plan {
+export function planFor(workload: Workload, settings: JobSettings): Plan {
   const profile = profileOf(workload);
   if (profile === undefined || workload.metadata.deletionTimestamp !== undefined) return { is: "off" };
   try {
@@ -64,7 +70,7 @@ function trackedContainer(workload: Workload, profile: Profile, wishes: Wishes):
   throw new InvalidAnnotation(`${profile.prefix}/container-name`, `${cause}; name one of: ${choices}`);
 }
 
-function wanted(inputs: PodInputs, settings: Settings): Wanted {
+function wanted(inputs: PodInputs, settings: JobSettings): Wanted {
   const { workload, profile, wishes, tracked } = inputs;
   const { namespace } = workload.metadata;
   const spec = jobPodSpec(inputs);

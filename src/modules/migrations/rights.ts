@@ -10,5 +10,15 @@ export const requiredRights: readonly Right[] = [
   { group: "", resource: "configmaps", verbs: [...read, "create", "update"] },
 ];
 
-/** Migrations run without these, judging by the Job's status alone. */
-export const optionalRights: readonly Right[] = [{ group: "", resource: "pods", verbs: ["list", "watch"] }];
+/** Without these, Deployments are still migrated, judging by the Job's status alone. */
+export const optionalRights: readonly Right[] = [
+  { group: "", resource: "pods", verbs: ["list", "watch"] },
+  { group: "apps", resource: "statefulsets", verbs: read },
+];
+
+export const gateRights: readonly Right[] = [
+  { group: "", resource: "pods", verbs: ["list", "watch", "patch", "delete"] },
+  { group: "apps", resource: "statefulsets", verbs: read },
+  { group: "apps", resource: "replicasets", verbs: read },
+  { group: "apps", resource: "controllerrevisions", verbs: ["list", "watch"] },
+];

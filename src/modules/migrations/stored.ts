@@ -26,7 +26,8 @@ export interface HistoryEntry {
   readonly jobUid?: string;
   readonly start?: string;
   readonly end: string;
-  readonly outcome: "Succeeded" | "Failed";
+  /** `Released` is no run: someone let held pods go by hand. */
+  readonly outcome: "Succeeded" | "Failed" | "Released";
   readonly attempts: number;
   readonly message?: string;
 }
@@ -42,6 +43,10 @@ export interface Report {
 export interface MigrationState extends Report {
   /** The last Job whose start has been announced. */
   readonly jobUid?: string;
+  /** Tells a reader whether a `Blocked` is about the workload as it is now. */
+  readonly blockedGeneration?: number;
+  /** Revisions whose pods may start. Absent until the gate is first used. */
+  readonly clearedRevisions?: readonly string[];
   readonly advice: readonly string[];
   /** Oldest first. */
   readonly history: readonly HistoryEntry[];
@@ -87,13 +92,31 @@ export function readState(found: ConfigMap | undefined, workload: Workload): Slo
     reason: data.reason ?? "",
     message: data.message ?? "",
     jobUid: data.jobUid || undefined,
+    blockedGeneration: Number(data.blockedGeneration) || undefined,
+    clearedRevisions: listIn<string>(data, "clearedRevisions", "string"),
     advice: listIn<string>(data, "advice", "string") ?? [],
     history: listIn<HistoryEntry>(data, "history", "Entry") ?? [],
   }));
 }
 
-export function stateData({ advice, history, jobUid = "", ...rest }: MigrationState): Labels {
-  return { formatVersion, ...rest, jobUid, advice: JSON.stringify(advice), history: JSON.stringify(history) };
+/** Leaves `clearedRevisions` out if the state has none, so that merging this over stored data keeps the list. */
+export function stateData({
+  advice,
+  history,
+  clearedRevisions,
+  blockedGeneration,
+  jobUid = "",
+  ...rest
+}: MigrationState): Labels {
+  return {
+    formatVersion,
+    ...rest,
+    jobUid,
+    blockedGeneration: String(blockedGeneration ?? ""),
+    advice: JSON.stringify(advice),
+    history: JSON.stringify(history),
+    ...(clearedRevisions && { clearedRevisions: JSON.stringify(clearedRevisions) }),
+  };
 }
 
 function readSlot<T>(found: ConfigMap | undefined, workload: Workload, parse: (data: Labels) => T): Slot<T> {

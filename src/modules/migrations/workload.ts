@@ -1,8 +1,25 @@
 import { fitName } from "../../formats/names.ts";
-import type { Deployment } from "../../kube/kinds.ts";
+import { Deployment, StatefulSet } from "../../kube/kinds.ts";
+import type { Watched } from "../../runtime/cache.ts";
 import { component, generic, openfga, type Profile, partOf } from "./profile.ts";
 
-export type Workload = Deployment;
+export type Workload = Deployment | StatefulSet;
+
+export const Deployments: Watched<Workload> = Deployment;
+/** OpenFGA's Role has no right to read these. */
+export const StatefulSets: Watched<Workload> = { ...StatefulSet, optional: true };
+
+export function isDeployment(workload: Workload): workload is Deployment {
+  return workload.kind === "Deployment";
+}
+
+export function isStatefulSet(workload: Workload): workload is StatefulSet {
+  return workload.kind === "StatefulSet";
+}
+
+export function kindOf(workload: Workload): Watched<Workload> {
+  return isDeployment(workload) ? Deployments : StatefulSets;
+}
 
 export interface ChildNames {
   readonly job: string;
@@ -11,8 +28,14 @@ export interface ChildNames {
 }
 
 /** Fixed names: the Job's is the lock that keeps two migrations of one workload from overlapping. */
-export function childNames({ metadata }: { readonly metadata: { readonly name: string } }): ChildNames {
-  const stem = metadata.name;
+export function childNames({
+  kind,
+  metadata,
+}: {
+  readonly kind?: string;
+  readonly metadata: { readonly name: string };
+}): ChildNames {
+  const stem = kind === "StatefulSet" ? `${metadata.name}-sts` : metadata.name;
   return {
     job: fitName(`${stem}-migrate`, 63),
     record: fitName(`${stem}-migration-status`, 253),
@@ -24,6 +47,7 @@ export function childNames({ metadata }: { readonly metadata: { readonly name: s
 export function profileOf(workload: Workload): Profile | undefined {
   if (workload.spec.template.metadata?.annotations?.["keelson.dev/migration-enabled"] === "true") return generic;
   const { labels = {}, annotations = {} } = workload.metadata;
-  const isOpenfga = labels[partOf] === "openfga" && labels[component] === "authorization-controller";
+  const isOpenfga =
+    isDeployment(workload) && labels[partOf] === "openfga" && labels[component] === "authorization-controller";
   return isOpenfga && annotations["openfga.dev/migration-enabled"] === "true" ? openfga : undefined;
 }

@@ -10,7 +10,7 @@ import type { ObjectRef } from "../../kube/objects.ts";
 import { hostOf } from "../../kube/proxy.ts";
 import { pause } from "../../kube/timing.ts";
 import type { Setup } from "../module.ts";
-import { requireRights } from "../rights.ts";
+import { certificateRights, configurationRights, requireRights } from "../rights.ts";
 import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
 
 export interface SelfIssuedOptions {
@@ -36,12 +36,13 @@ export async function selfIssued(
   signal: AbortSignal,
 ): Promise<() => Promise<KeyPair>> {
   const client = shared.with({ signal, fieldManager: "keelson-certificates" });
-  const configurationRights = options.configurations.map(({ type, name }) => {
-    return { group: "admissionregistration.k8s.io", resource: kinds[type].plural, verbs: ["get", "patch"], name };
-  });
+
   await requireRights(client, self, [
-    { namespace, rights: [{ group: "", resource: "secrets", verbs: ["get", "update"], name: options.secret }] },
-    { namespace: undefined, rights: configurationRights },
+    { namespace, rights: certificateRights(options.secret) },
+    {
+      namespace: undefined,
+      rights: options.configurations.flatMap(({ type, name }) => configurationRights(type, name)),
+    },
   ]);
   return async () => {
     for (let round = 0; round < 20; round += 1) {

@@ -1,0 +1,37 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import type { JsonObject } from "../formats/json.ts";
+import { decodeText, messageOf } from "../formats/text.ts";
+import { parseManifests } from "../formats/yaml.ts";
+
+export interface FileObject {
+  readonly object: JsonObject;
+  /** File and line, for messages. */
+  readonly origin: string;
+}
+
+/** What `-f` names: files, folders of manifests, or `-` for standard input. */
+export async function readManifests(paths: readonly string[]): Promise<FileObject[]> {
+  const objects: FileObject[] = [];
+  for (const path of paths) {
+    const texts = await textsAt(path).catch((cause: unknown) => {
+      throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
+    });
+    for (const [name, bytes] of texts) {
+      for (const { object, line } of parseManifests(decodeText(bytes), name))
+        objects.push({ object, origin: `${name}:${line}` });
+    }
+  }
+  return objects;
+}
+
+async function textsAt(path: string): Promise<(readonly [string, Buffer])[]> {
+  if (path === "-") return [["standard input", await buffer(process.stdin)]];
+  if (!(await stat(path)).isDirectory()) return [[path, await readFile(path)]];
+  const files = (await readdir(path))
+    .filter((name) => /\.(ya?ml|json)$/.test(name))
+    .sort()
+    .map((name) => join(path, name));
+  return Promise.all(files.map(async (file) => [file, await readFile(file)] as const));
+}

@@ -1,0 +1,195 @@
+import { messageOf } from "../formats/text.ts";
+import { Client } from "../kube/client.ts";
+import { hasCode, isOutage } from "../kube/errors.ts";
+import { type ClusterChoice, locateCluster } from "../kube/locate.ts";
+import { whoAmI } from "../kube/rights.ts";
+import { Deadline, pause } from "../kube/timing.ts";
+import * as migrations from "../modules/migrations/inspect.ts";
+import type { Observed } from "../modules/migrations/observe.ts";
+import { renderJob, workloadFrom } from "../modules/migrations/render.ts";
+import { Deployments, profileOf, StatefulSets, type Workload } from "../modules/migrations/workload.ts";
+import { readManifests } from "./files.ts";
+import type { JobFlags } from "./job-flags.ts";
+import { type Format, printData, printProgress, printTable, printText } from "./print.ts";
+
+export interface Target {
+  readonly kind: "Deployment" | "StatefulSet";
+  readonly name: string;
+}
+
+interface Flags extends ClusterChoice {
+  readonly namespace?: string;
+  readonly output?: Format;
+}
+
+const kinds = { Deployment: Deployments, StatefulSet: StatefulSets };
+
+async function connected<T>(flags: Flags, use: (client: Client, namespace: string) => Promise<T>): Promise<T> {
+  const access = await locateCluster(flags);
+  const client = Client.connect(access);
+  return use(client, flags.namespace ?? access.namespace ?? "default").finally(() => client.close());
+}
+
+function get(client: Client, { kind, name }: Target, namespace: string): Promise<Workload> {
+  return migrations.getWorkload(client, kinds[kind], { namespace, name });
+}
+
+async function look(client: Client, target: Target, namespace: string): Promise<Observed> {
+  return migrations.inspect(client, await get(client, target, namespace));
+}
+
+export async function status(target: Target | undefined, flags: Flags & { allNamespaces?: boolean }): Promise<void> {
+  if (target === undefined) return list(flags);
+  if (flags.allNamespaces) throw new Error("-A lists workloads; to see one, give its namespace with -n");
+  const found = migrations.statusOf(
+    await connected(flags, (client, namespace) => look(client, target, namespace)),
+    Date.now(),
+  );
+  if (flags.output) return printData(found, flags.output);
+  printTable([
+    ["Workload:", `${found.kind} ${found.namespace}/${found.name}`],
+    ["Phase:", `${found.phase} (${found.reason})`],
+    ["Wants:", found.version ?? "unknown"],
+    ["Migrated:", found.migrated ? `${found.migrated.version} at ${found.migrated.at}` : "never"],
+    ...(found.clearedRevisions ? [["Cleared:", found.clearedRevisions.join(", ") || "no revision"]] : []),
+    ...found.advice.map((advice) => ["Advice:", advice]),
+  ]);
+  printText(`\n${found.message}`);
+}
+
+async function list(flags: Flags & { allNamespaces?: boolean }): Promise<void> {
+  const all = await connected(flags, async (client, namespace) => {
+    const query = { namespace: flags.allNamespaces ? undefined : namespace };
+    const workloads = (await Promise.all(Object.values(kinds).map((kind) => client.list(kind, query)))).flat();
+    const managed = workloads.filter((workload) => profileOf(workload) && !workload.metadata.deletionTimestamp);
+    return Promise.all(
+      managed.map(async (workload) => migrations.statusOf(await migrations.inspect(client, workload), Date.now())),
+    );
+  });
+  if (flags.output) return printData(all, flags.output);
+  if (all.length === 0) return printProgress("No workload has opted in to migrations.");
+  const rows = all.map((one) => [
+    one.namespace ?? "",
+    `${one.kind.toLowerCase()}/${one.name}`,
+    one.phase,
+    one.reason,
+    one.version ?? "-",
+    one.migrated?.version ?? "-",
+  ]);
+  printTable(
+    [["NAMESPACE", "WORKLOAD", "PHASE", "REASON", "WANTS", "MIGRATED"], ...rows].map((row) =>
+      row.slice(flags.allNamespaces ? 0 : 1),
+    ),
+  );
+}
+
+export async function history(target: Target, flags: Flags): Promise<void> {
+  const entries = migrations.historyOf(await connected(flags, (client, namespace) => look(client, target, namespace)));
+  if (flags.output) return printData(entries, flags.output);
+  if (entries.length === 0) return printProgress("No migration has ended yet.");
+  const rows = entries.map(({ end, version, outcome, attempts, message }) =>
+    [end, version, outcome, attempts || "-", message].map((cell) => String(cell ?? "")),
+  );
+  printTable([["ENDED", "VERSION", "OUTCOME", "ATTEMPTS", "MESSAGE"], ...rows]);
+}
+
+export function wait(target: Target, flags: Flags & { timeout: number }): Promise<void> {
+  return connected(flags, async (client, namespace) => {
+    let now = migrations.statusOf(await look(client, target, namespace), Date.now());
+    const deadline = new Deadline(undefined, flags.timeout, () => new Error("timed out"));
+    const { signal } = deadline;
+    let last = "";
+    const note = (line: string): void => {
+      if (line !== last) printProgress(line);
+      last = line;
+    };
+    try {
+      while (now.phase === "Pending" || now.phase === "Running") {
+        note(`${now.phase}: ${now.message}`);
+        await pause(1000, signal);
+        if (signal.aborted)
+          throw new Error(`timed out waiting for ${target.kind} ${namespace}/${target.name}: ${now.message}`);
+        try {
+          now = migrations.statusOf(await look(client.with({ signal }), target, namespace), Date.now());
+        } catch (error) {
+          if (!isOutage(error) && !signal.aborted) throw error;
+          if (isOutage(error)) now = { ...now, message: messageOf(error) };
+        }
+      }
+    } finally {
+      deadline.end();
+    }
+    printText(`${now.phase}: ${now.message}`);
+    if (now.phase !== "Succeeded") process.exitCode = 1;
+  });
+}
+
+/** The operator writes the same objects, so a write that loses to it is decided again. */
+function decideAndWrite<T>(
+  target: Target,
+  flags: Flags,
+  write: (client: Client, observed: Observed) => Promise<T>,
+): Promise<T> {
+  return connected(flags, async (client, namespace) => {
+    for (let conflicts = 0; ; conflicts += 1) {
+      try {
+        return await write(client, await look(client, target, namespace));
+      } catch (error) {
+        if (!hasCode(error, 409) || conflicts >= 5) throw error;
+      }
+    }
+  });
+}
+
+export async function retry(target: Target, flags: Flags): Promise<void> {
+  const refusal = await decideAndWrite(target, flags, migrations.retry);
+  printText(
+    refusal === undefined
+      ? "Deleted the failed Job; the operator will start another."
+      : `Nothing to retry: ${refusal}.`,
+  );
+  if (refusal !== undefined) process.exitCode = 1;
+}
+
+export async function release(target: Target, flags: Flags): Promise<void> {
+  const revision = await decideAndWrite(target, flags, async (client, observed) =>
+    migrations.release(client, observed, await whoAmI(client), Date.now()),
+  );
+  printText(
+    revision === undefined
+      ? "The current revision is cleared already."
+      : `Released revision ${revision}: its pods will start on the schema as it is.`,
+  );
+}
+
+export async function render(
+  target: Target | undefined,
+  flags: Flags & JobFlags & { filename?: string[] },
+): Promise<void> {
+  let workloads: Workload[];
+  if (flags.filename !== undefined) workloads = await workloadsIn(flags.filename, target, flags.namespace);
+  else if (target !== undefined)
+    workloads = [await connected(flags, (client, namespace) => get(client, target, namespace))];
+  else throw new Error("name a workload, as deployment/NAME, or give files with -f");
+  const jobs = workloads.map((workload) => renderJob(workload, flags));
+  printData(jobs.length === 1 ? jobs[0] : { apiVersion: "v1", kind: "List", items: jobs }, flags.output ?? "yaml");
+}
+
+/** The target; without one, all that have opted in, or else the first, whose error says how to. */
+async function workloadsIn(
+  paths: readonly string[],
+  target: Target | undefined,
+  namespace: string | undefined,
+): Promise<Workload[]> {
+  const workloads = (await readManifests(paths))
+    .filter(({ object }) => object.apiVersion === "apps/v1" && Object.hasOwn(kinds, String(object.kind)))
+    .map(({ object, origin }) => workloadFrom(object, origin))
+    .map((workload) => ({ ...workload, metadata: { namespace, ...workload.metadata } }))
+    .filter(({ kind, metadata }) => target === undefined || (kind === target.kind && metadata.name === target.name));
+  if (workloads.length === 0)
+    throw new Error(
+      `there is no ${target ? `${target.kind} ${target.name}` : "Deployment or StatefulSet"} in ${paths.join(", ")}`,
+    );
+  const managed = workloads.filter(profileOf);
+  return managed.length > 0 ? managed : workloads.slice(0, 1);
+}

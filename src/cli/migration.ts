@@ -1,0 +1,65 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { parseDurationMs } from "../formats/time.ts";
+import { parseName, parseNamespace, withClusterFlags } from "./flags.ts";
+import { withJobFlags } from "./job-flags.ts";
+import type * as Actions from "./migration-actions.ts";
+
+const actions = (): Promise<typeof Actions> => import("./migration-actions.ts");
+
+export function migrationCommand(): Command {
+  const command = new Command("migration").description("see and steer a workload's schema migrations");
+  const add = (name: string, argument: string, description: string): Command =>
+    withClusterFlags(command.command(name))
+      .description(description)
+      .argument(argument, "deployment/NAME or statefulset/NAME", parseTarget)
+      .option("-n, --namespace <name>", "namespace (default: the context's)", parseNamespace);
+  const output = (): Option =>
+    new Option("-o, --output <format>", "print data instead of text").choices(["json", "yaml"]);
+
+  add("status", "[workload]", "show where a migration stands, or list every workload that has opted in")
+    .option("-A, --all-namespaces", "list across all namespaces")
+    .addOption(output())
+    .action(async (target, flags) => (await actions()).status(target, flags));
+  add("history", "<workload>", "show the last 20 outcomes, oldest first")
+    .addOption(output())
+    .action(async (target, flags) => (await actions()).history(target, flags));
+  add(
+    "wait",
+    "<workload>",
+    "exit 0 once the workload as it is now is migrated, 1 if that fails or is blocked, 2 on timeout",
+  )
+    .addOption(
+      new Option("--timeout <duration>", "how long to wait; 0 looks once")
+        .default(600_000, "10m")
+        .argParser(parseTimeout),
+    )
+    .action(async (target, flags) => (await actions()).wait(target, flags));
+  add("retry", "<workload>", "delete a failed Job so that another starts now; never a running one").action(
+    async (target, flags) => (await actions()).retry(target, flags),
+  );
+  withJobFlags(add("render", "[workload]", "print the Job that would run, from the cluster or from files"))
+    .option(
+      "-f, --filename <path>",
+      "file, folder or - to read instead of a cluster",
+      (path, earlier: string[] = []) => [...earlier, path],
+    )
+    .addOption(output().default("yaml"))
+    .action(async (target, flags) => (await actions()).render(target, flags));
+  add("release", "<workload>", "let the current revision's held pods start without a migration").action(
+    async (target, flags) => (await actions()).release(target, flags),
+  );
+  return command;
+}
+
+function parseTarget(text: string): Actions.Target {
+  const [, deployment, name] = /^(?:(deploy|deployments?)|sts|statefulsets?)(?:\.apps)?\/(.*)$/i.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
+  return { kind: deployment === undefined ? "StatefulSet" : "Deployment", name: parseName(name) };
+}
+
+function parseTimeout(text: string): number {
+  const timeoutMs = parseDurationMs(text);
+  if (timeoutMs === undefined || timeoutMs >= 2 ** 31)
+    throw new InvalidArgumentError("Use a duration such as 90s or 1h30m, of 24 days at most.");
+  return timeoutMs;
+}

@@ -1,0 +1,61 @@
+import { sameJson } from "../../../formats/json.ts";
+import { ConfigMap, Pod } from "../../../kube/kinds.ts";
+import { keyOf } from "../../../kube/objects.ts";
+import type { Watched } from "../../../runtime/cache.ts";
+import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
+import { done, type Outcome } from "../../../runtime/outcome.ts";
+import { findCached, OurConfigMaps, parentsOf } from "../find.ts";
+import type { Settings } from "../plan.ts";
+import { readRecord, readState } from "../stored.ts";
+import { childNames, profileOf, type Workload } from "../workload.ts";
+import { asksForGate } from "./marks.ts";
+import { clearedRevisions, podQuery, revisionSource, revisionsOf, servingRevisions } from "./revisions.ts";
+
+/** Keeps `clearedRevisions`, which the webhook and the release of held pods both go by. */
+export function clearingController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
+  return defineController({
+    name,
+    for: kind,
+    watches: [related(OurConfigMaps, ({ metadata }, cache) => parentsOf(kind, keyOf(metadata), cache))],
+    backoff: { minMs: 100, maxMs: 30_000 },
+    reconcile: (workload, context) => clear(workload, settings, context),
+  });
+}
+
+async function clear(workload: Workload, settings: Settings, { cache, client, watch, log }: Context): Promise<Outcome> {
+  if (profileOf(workload) === undefined || workload.metadata.deletionTimestamp !== undefined) return done();
+  const found = findCached(workload, cache);
+  const state = readState(found.state, workload);
+  if (state.is !== "usable" || state.found === undefined || state.value === undefined) return done();
+  const stored = state.value.clearedRevisions;
+  if (stored === undefined && !asksForGate(workload.spec.template)) return done();
+
+  const next = (
+    before: readonly string[],
+    objects: Parameters<typeof revisionsOf>[1],
+    recordMap: ConfigMap | undefined,
+  ): string[] => {
+    const record = readRecord(recordMap, workload);
+    return clearedRevisions(
+      before,
+      revisionsOf(workload, objects),
+      record.is === "usable" ? record.value : undefined,
+      settings,
+    );
+  };
+  const source = revisionSource(workload);
+  const watched = await watch(source);
+  if (stored !== undefined && sameJson(stored, next(stored, watched.list(), found.record))) return done();
+
+  // An entry is never taken back and never comes back, so neither is decided on a cache that may be behind.
+  const before = stored ?? servingRevisions(workload, await client.list(Pod, podQuery(workload)));
+  const recordRef = { namespace: workload.metadata.namespace, name: childNames(workload).record };
+  const cleared = next(before, await client.list(source, source), await client.get(ConfigMap, recordRef));
+  if (sameJson(stored, cleared)) return done();
+  await client.update(ConfigMap, {
+    ...state.found,
+    data: { ...state.found.data, clearedRevisions: JSON.stringify(cleared) },
+  });
+  log.info({ revisions: cleared }, "revisions cleared");
+  return done();
+}

@@ -1,0 +1,78 @@
+import { sameJson } from "../../../formats/json.ts";
+import type { LabelSelector } from "../../../formats/selector.ts";
+import type { Source } from "../../../kube/informer.ts";
+import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/kinds.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
+import { reportIfUpToDate } from "../decide.ts";
+import { planFor, type Settings } from "../plan.ts";
+import type { MigrationRecord } from "../stored.ts";
+import { isStatefulSet, type Workload } from "../workload.ts";
+import { revisionOf } from "./marks.ts";
+
+export interface Revision {
+  /** The value of its pods' revision label. */
+  readonly name: string;
+  /** The workload as it was in this revision. */
+  readonly workload: Workload;
+}
+
+export function podQuery({ metadata, spec }: Workload): Pick<Source, "namespace" | "labelSelector"> {
+  return { namespace: metadata.namespace, labelSelector: spec.selector as LabelSelector };
+}
+
+/** Where a workload's revisions are kept. They carry the labels of its pods. */
+export function revisionSource(workload: Workload): Source {
+  return { ...(isStatefulSet(workload) ? ControllerRevision : ReplicaSet), ...podQuery(workload) };
+}
+
+export function revisionsOf(workload: Workload, objects: readonly KubeObject[]): Revision[] {
+  return objects.flatMap((object) => {
+    if (controllerOf(object)?.uid !== workload.metadata.uid) return [];
+    const { metadata } = object;
+    const [name, template] = isStatefulSet(workload)
+      ? [metadata.name, (object as ControllerRevision).data?.spec?.template]
+      : [revisionOf(workload.kind, metadata.labels), (object as ReplicaSet).spec.template];
+    if (name === undefined || template === undefined) return [];
+    // A ReplicaSet keeps a copy of the Deployment's annotations, which is where the OpenFGA profile has its trigger.
+    const then = {
+      ...workload,
+      metadata: { ...workload.metadata, annotations: metadata.annotations },
+      spec: { ...workload.spec, template },
+    };
+    return [{ name, workload: then as Workload }];
+  });
+}
+
+/** The revision whose template the workload has now. Its revision number would not do: a pause leaves that behind. */
+export function currentRevision(workload: Workload, revisions: readonly Revision[]): Revision | undefined {
+  const bare = ({ metadata, spec }: PodTemplate): object => ({
+    spec,
+    annotations: metadata?.annotations,
+    labels: { ...metadata?.labels, "pod-template-hash": undefined },
+  });
+  return revisions.find((revision) => sameJson(bare(revision.workload.spec.template), bare(workload.spec.template)));
+}
+
+/** Revisions that were serving before there was a list must stay free to heal and scale. */
+export function servingRevisions(workload: Workload, pods: readonly Pod[]): string[] {
+  const isReady = ({ status }: Pod): boolean =>
+    status?.conditions?.some((one) => one.type === "Ready" && one.status === "True") === true;
+  return pods.filter(isReady).flatMap(({ metadata }) => revisionOf(workload.kind, metadata.labels) ?? []);
+}
+
+/** The revisions whose pods may start. One is judged by its own template alone, and once cleared it stays so. */
+export function clearedRevisions(
+  before: readonly string[],
+  revisions: readonly Revision[],
+  record: MigrationRecord | undefined,
+  settings: Settings,
+): string[] {
+  const isMigrated = ({ workload }: Revision): boolean => {
+    const plan = planFor(workload, settings);
+    return plan.is === "off" || (plan.is === "wanted" && reportIfUpToDate(plan, record) !== undefined);
+  };
+  return revisions
+    .filter((revision) => before.includes(revision.name) || isMigrated(revision))
+    .map(({ name }) => name)
+    .sort();
+}

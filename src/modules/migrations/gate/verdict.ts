@@ -1,0 +1,32 @@
+import type { ConfigMap, Pod } from "../../../kube/kinds.ts";
+import { readState } from "../stored.ts";
+import { isStatefulSet, profileOf, type Workload } from "../workload.ts";
+import { revisionOf } from "./marks.ts";
+
+/** The workload that controls a pod, and its state. */
+export interface Lineage {
+  readonly workload: Workload;
+  readonly state: ConfigMap | undefined;
+}
+
+export function isCleared(labels: Pod["metadata"]["labels"], { workload, state }: Lineage): boolean {
+  const [slot, revision] = [readState(state, workload), revisionOf(workload.kind, labels)];
+  return slot.is === "usable" && revision !== undefined && slot.value?.clearedRevisions?.includes(revision) === true;
+}
+
+/** What becomes of a held pod. `unmanaged` is a release too, of a pod that no migration will ever clear. */
+export function verdictOn(pod: Pod, lineage: Lineage | undefined): "hold" | "cleared" | "unmanaged" | "replace" {
+  if (lineage === undefined || profileOf(lineage.workload) === undefined) return "unmanaged";
+  if (isCleared(pod.metadata.labels, lineage)) return "cleared";
+  return isStranded(pod, lineage.workload) ? "replace" : "hold";
+}
+
+/** A StatefulSet waits for a pod to be ready before it replaces it, so a held pod of an abandoned revision stops it for good. */
+function isStranded({ metadata }: Pod, workload: Workload): boolean {
+  if (!isStatefulSet(workload)) return false;
+  const { status, spec } = workload;
+  if (!status?.updateRevision || status.observedGeneration !== workload.metadata.generation) return false;
+  const ordinal = Number(/\d+$/.exec(metadata.name)?.[0]);
+  const firstUpdated = (spec.ordinals?.start ?? 0) + (spec.updateStrategy?.rollingUpdate?.partition ?? 0);
+  return revisionOf(workload.kind, metadata.labels) !== status.updateRevision && ordinal >= firstUpdated;
+}
