@@ -1,0 +1,11 @@
+apiVersion: v2
+name: openfga
+description: OpenFGA, with its schema migrated by Keelson instead of by Helm hooks
+version: 0.1.0
+appVersion: v1.23.0
+kubeVersion: ">=1.30.0-0"
+dependencies:
+  - name: keelson
+    version: 0.1.0
+    repository: file://../keelson
+    condition: keelson.enabled
