@@ -128,7 +128,7 @@ async function forceRelist(proxy: FaultProxy, signal: AbortSignal): Promise<void
   await newestWatch(proxy, signal);
 }
 
-/** 100,000 events and 1,000 broken connections, in ten equal parts. The last part is compared with the fifth. */
+/** 100,000 events and 1,000 broken connections, in ten equal parts. The two halves are compared. */
 export function informerSoak(signal: AbortSignal): Promise<void> {
   return withRig(signal, async ({ proxy, write, start }) => {
     await write(500, 500);
@@ -146,16 +146,17 @@ export function informerSoak(signal: AbortSignal): Promise<void> {
       await until("every event", async () => (await sample()).changes - first.changes >= part * 10_000, { signal });
       samples.push(await sample(true));
     }
-    const [middle = first, last = first] = [samples[4], samples[9]];
+    const last = samples.at(-1) ?? first;
     report("work done", `${last.changes - first.changes} events, ${last.restarts} reconnects`);
     for (const [what, field] of [
       ["heap (MiB)", "heapMiB"],
       ["RSS (MiB)", "rssMiB"],
       ["open descriptors", "descriptors"],
     ] as const) {
-      const ratio = last[field] / middle[field];
+      const peak = (half: readonly Sample[]): number => Math.max(...half.map((one) => one[field]));
+      const ratio = peak(samples.slice(5)) / peak(samples.slice(0, 5));
       const series = samples.map((one) => Number(one[field].toFixed(1))).join(" ");
-      report(what, `${series}; the end is ${ratio.toFixed(2)} times the middle`, {
+      report(what, `${series}; the second half peaks at ${ratio.toFixed(2)} times the first`, {
         text: "within 1.05 times",
         met: ratio <= 1.05,
       });

@@ -1,5 +1,6 @@
 import { cpus } from "node:os";
 import { script } from "../tools/script.ts";
+import { gateWebhook } from "./gate-webhook.ts";
 import { idlePod } from "./idle-pod.ts";
 import { informerMemory, informerSoak } from "./informer.ts";
 
@@ -7,6 +8,7 @@ const benchmarks = new Map([
   ["idle-pod", idlePod],
   ["informer", informerMemory],
   ["soak", informerSoak],
+  ["gate", gateWebhook],
 ]);
 
 await script(async (signal) => {

@@ -1,12 +1,21 @@
 /** Runs the end-to-end suites, one cluster at a time. Arguments that are not ours go to vitest. */
 import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
+import type { Cluster } from "./cluster/cluster.ts";
 import { allImages } from "./image/images.ts";
+import { workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
 import { packages } from "./programs/catalog.ts";
-import { install } from "./programs/install.ts";
+import { findConda, install } from "./programs/install.ts";
 import { script } from "./script.ts";
-import { attempt, progress } from "./shell.ts";
+import { attempt, progress, which } from "./shell.ts";
+
+/** Why the tests of OpenFGA and of the recipes will be skipped, if they will. */
+function workloadObstacle({ level }: Cluster): string | undefined {
+  if (level !== "node") return "its images are built only for the node level";
+  if (which("go") === undefined) return "Go is needed to build OpenFGA and golang-migrate";
+  return findConda() === undefined ? "micromamba, mamba or conda is needed for MySQL and Alembic" : undefined;
+}
 
 await script(async (signal) => {
   const options = { ...clusterOptions, testNamePattern: { type: "string", short: "t" } } as const;
@@ -22,13 +31,19 @@ await script(async (signal) => {
     return vitest("commands");
   }
 
-  for (const tool of [packages.kubectl, packages.helm]) await install(tool, signal);
+  for (const tool of [packages.kubectl, packages.helm, packages.helm3]) await install(tool, signal);
   const { cluster, images, withoutPods } = await chooseCluster(values, signal);
   try {
     if (withoutPods !== undefined)
       throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
-    await cluster.load(await allImages(images), signal);
-    await vitest("e2e", { KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images }) });
+    const withoutWorkloads = workloadObstacle(cluster);
+    await cluster.load(
+      [...(await allImages(images)), ...(withoutWorkloads ? [] : await workloadImages(signal))],
+      signal,
+    );
+    await vitest("e2e", {
+      KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images, withoutWorkloads }),
+    });
   } finally {
     await cluster.stop();
   }

@@ -1,65 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
 import { controlledBy } from "../../src/kube/objects.ts";
-import { operatorValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
-import {
-  admin,
-  cluster,
-  eventsOf,
-  grant,
-  helm,
-  kind,
-  kubectl,
-  newNamespace,
-  tokenOf,
-  writeKubeconfig,
-} from "../support/cluster.ts";
+import { admin, eventsOf, grant, kind, kubectl } from "../support/cluster.ts";
 import { endMigration, migrate, startMigration } from "../support/kubelet.ts";
-import { startOperator } from "../support/processes.ts";
-import { metricValue, newProxy } from "../support/runtime.ts";
-import { App, upstreamLabels, witness } from "../support/workloads.ts";
+import { metricValue } from "../support/runtime.ts";
+import { underChartRole } from "../support/under-role.ts";
+import { App, upstreamLabels } from "../support/workloads.ts";
 
-/** The built operator, under the chart's Role, behind a proxy that sees what it does. */
-async function setUp(t, ...flags) {
-  const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
-  await helm([
-    "install",
-    "keelson",
-    "charts/keelson",
-    "-n",
-    namespace,
-    "--set=replicaCount=0",
-    ...operatorValues(cluster.images),
-  ]);
-  const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await tokenOf(namespace, "keelson") });
-  const start = async () => {
-    const operator = startOperator(kubeconfig, namespace, "--leader-elect", ...flags);
-    t.onTestFinished(() => operator.kill());
-    await operator.logged("leading");
-    return operator;
-  };
-  const writes = () =>
-    proxy.seen
-      .filter(({ isWrite, path }) => isWrite && !path.includes("/leases"))
-      .filter(({ body }) => !body.includes("LeaderElection"));
-  /** Resolves once the operator has dealt with all that came before: a later workload has been reported on. */
-  const settled = async () => {
-    const marker = new App(namespace, `marker-${proxy.seen.length}`, { annotations: { "container-name": "none" } });
-    await marker.apply();
-    await marker.reaches("MigrationInvalid");
-  };
-  return {
-    namespace,
-    proxy,
-    start,
-    writes,
-    settled,
-    operator: await start(),
-    app: new App(namespace),
-    seen: await witness(t, namespace),
-  };
-}
+const setUp = (t, ...flags) => underChartRole(t, flags);
 
 const foreignJob = (metadata) => ({
   metadata,

@@ -11,6 +11,9 @@ import type { Right } from "../../src/kube/rights.ts";
 import { commandsFor } from "../../tools/cluster/commands.ts";
 import { kubeconfigText } from "../../tools/cluster/control-plane.ts";
 import type { ImageNames } from "../../tools/image/names.ts";
+import { inRepository } from "../../tools/places.ts";
+import { attempt, type Result } from "../../tools/shell.ts";
+import { keelson } from "./processes.ts";
 
 /** The part of vitest's test context that helpers need. */
 export interface Scenario {
@@ -20,10 +23,20 @@ export interface Scenario {
 const described = process.env.KEELSON_TEST_CLUSTER;
 if (described === undefined) throw new Error("no test cluster is running; use npm test or npm run test:e2e");
 
-export const cluster: { kubeconfig: string; folder?: string; images: ImageNames } = JSON.parse(described);
+export const cluster: { kubeconfig: string; folder?: string; images: ImageNames; withoutWorkloads?: string } =
+  JSON.parse(described);
 export const access = await locateCluster(cluster);
 export const admin = Client.connect(access).with({ fieldManager: "test" });
 export const { kubectl, helm } = await commandsFor(cluster.kubeconfig);
+
+/** Runs `keelson migration …` as the administrator. */
+export function migration(namespace: string, ...args: string[]): Promise<Result> {
+  const [node = "", main = ""] = keelson;
+  return attempt(node, [main, "migration", ...args, "-n", namespace], {
+    cwd: inRepository("."),
+    env: { KUBECONFIG: cluster.kubeconfig },
+  });
+}
 
 export function kind<T = Record<string, unknown>>(apiVersion: string, name: string): Kind<KubeObject & T> {
   return { apiVersion, kind: name };

@@ -9,6 +9,7 @@ export interface Installed {
   readonly database: Database;
   readonly app: App;
   readonly seen: Witness;
+  upgrade(...values: string[]): Promise<void>;
 }
 
 /** `afterAll` is vitest's. */
@@ -20,7 +21,8 @@ export async function sharedPostgres(afterAll: Scenario["onTestFinished"]): Prom
 export async function installKeelson(namespace: string, ...values: string[]): Promise<void> {
   const settings = ["resources.requests.cpu=1m", ...values].map((value) => `--set=${value}`);
   await helm([
-    "install",
+    "upgrade",
+    "--install",
     "keelson",
     "charts/keelson",
     "-n",
@@ -44,10 +46,14 @@ export async function withKeelson(
     witness(scenario, namespace),
     installKeelson(namespace, ...values),
   ]);
+  // With the gate, a release has objects outside its namespace.
+  scenario.onTestFinished(() => helm(["uninstall", "keelson", "-n", namespace]));
+  const upgrade = (...more: string[]): Promise<void> => installKeelson(namespace, ...values, ...more);
   return {
     namespace,
     database,
     seen,
+    upgrade,
     app: new App(namespace, "app", { container: { env: database.env() }, ...shape }),
   };
 }

@@ -2,8 +2,10 @@ import type { Client } from "../../src/kube/client.ts";
 import { Informers } from "../../src/kube/informers.ts";
 import { ConfigMap, Deployment, Job, Pod } from "../../src/kube/kinds.ts";
 import type { Right } from "../../src/kube/rights.ts";
+import { isHeld } from "../../src/modules/migrations/gate/marks.ts";
 import { isTerminal } from "../../src/modules/migrations/progress.ts";
 import type { HistoryEntry } from "../../src/modules/migrations/stored.ts";
+import { Deployments, StatefulSets, type Workload } from "../../src/modules/migrations/workload.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf, type Scenario } from "./cluster.ts";
 
@@ -26,6 +28,9 @@ export const upstreamLabels = {
 };
 
 export interface Shape {
+  readonly kind?: "Deployment" | "StatefulSet";
+  readonly gate?: string;
+  readonly spec?: object;
   readonly version?: string;
   readonly profile?: "openfga" | "generic" | "none";
   /** Without their prefix. */
@@ -55,6 +60,9 @@ export class App {
 
   manifest(changes: Shape = {}): { metadata: { namespace: string; name: string }; [field: string]: unknown } {
     const {
+      kind = "Deployment",
+      gate,
+      spec,
       version = "1",
       profile = "openfga",
       replicas = 0,
@@ -84,23 +92,29 @@ export class App {
       annotations: prefixed("openfga.dev", profile === "openfga" ? optIn : {}),
     };
     const template = {
-      metadata: { labels: { app: this.name }, annotations: prefixed("keelson.dev", { ...generic, ...extras }) },
+      metadata: {
+        labels: { app: this.name, "keelson.dev/migration-gate": gate },
+        annotations: prefixed("keelson.dev", { ...generic, ...extras }),
+      },
       spec: { containers: [main, ...sidecars], ...pod },
     };
     return {
       apiVersion: "apps/v1",
-      kind: "Deployment",
+      kind,
       metadata,
-      spec: { replicas: replicas ?? undefined, selector: { matchLabels: { app: this.name } }, template },
+      spec: { ...spec, replicas: replicas ?? undefined, selector: { matchLabels: { app: this.name } }, template },
     };
   }
 
-  apply(changes?: Shape): Promise<Deployment> {
-    return admin.apply(Deployment, this.manifest(changes), { force: true });
+  apply(changes?: Shape): Promise<Workload> {
+    return admin.apply(this.#base.kind === "StatefulSet" ? StatefulSets : Deployments, this.manifest(changes), {
+      force: true,
+    });
   }
 
   ref(suffix: string): { namespace: string; name: string } {
-    return { namespace: this.namespace, name: `${this.name}${suffix}` };
+    const infix = this.#base.kind === "StatefulSet" && suffix !== "" ? "-sts" : "";
+    return { namespace: this.namespace, name: `${this.name}${infix}${suffix}` };
   }
 
   deployment(): Promise<Deployment | undefined> {
@@ -112,8 +126,30 @@ export class App {
   }
 
   jobPods(): Promise<Pod[]> {
-    const labelSelector = { matchLabels: { "job-name": `${this.name}-migrate` } };
+    const labelSelector = { matchLabels: { "job-name": this.ref("-migrate").name } };
     return admin.list(Pod, { namespace: this.namespace, labelSelector });
+  }
+
+  pods(): Promise<Pod[]> {
+    return admin.list(Pod, { namespace: this.namespace, labelSelector: { matchLabels: { app: this.name } } });
+  }
+
+  /** Waits until the pods that are not terminating are these, each as "version held", "version waiting" or "version ready". */
+  hasPods(...expected: string[]): Promise<unknown> {
+    const describe = (pod: Pod): string => {
+      const isReady = pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
+      return `${pod.spec.containers[0]?.image?.split(":").at(-1)} ${isHeld(pod) ? "held" : isReady ? "ready" : "waiting"}`;
+    };
+    const probe = async (): Promise<true> => {
+      const actual = (await this.pods())
+        .filter(({ metadata }) => !metadata.deletionTimestamp)
+        .map(describe)
+        .sort()
+        .join();
+      if (actual !== expected.join()) throw new Error(`they are ${actual}`);
+      return true;
+    };
+    return until(`the pods of ${this.name} to be ${expected}`, probe, { timeoutMs: 120_000, everyMs: 300 });
   }
 
   async record(): Promise<Readonly<Record<string, string>> | undefined> {

@@ -14,6 +14,8 @@ export interface Package {
   /** A copy that the user already has will do if it prints this. Absent means that only our own will do. */
   readonly fits?: { readonly args: readonly string[]; readonly output: RegExp };
   readonly conda: string;
+  /** Other conda packages to put beside it, as `name=version`. */
+  readonly condaExtras?: readonly string[];
   readonly releases?: readonly Release[];
 }
 
@@ -63,6 +65,7 @@ export const packages = {
   kubelet: kubernetes("kubernetes-node", ["kubelet", "kube-proxy"], ["--version"]),
   kubectl: kubernetes("kubernetes-client", ["kubectl"], ["version", "--client"]),
   helm: helmRelease("4.2.0"),
+  helm3: helmRelease("3.19.0"),
   etcd: {
     name: "etcd",
     version: "3.4.16",
@@ -90,4 +93,12 @@ export const packages = {
   node20: { ...nodeRelease("20.20.2"), fits: { args: ["--version"], output: /^v20\.20\./ } },
   /** Its makers publish no binaries for Linux; without conda, Debian's are used. */
   postgres: { name: "postgresql", version: "17.10", programs: ["postgres", "initdb", "psql"], conda: "postgresql" },
+  mysql: { name: "mysql", version: "8.4.2", programs: ["mysqld"], conda: "mysql-server" },
+  alembic: {
+    name: "alembic",
+    version: "1.18.4",
+    programs: ["alembic"],
+    conda: "alembic",
+    condaExtras: ["python=3.13", "psycopg2=2.9"],
+  },
 } as const satisfies Record<string, Package>;

@@ -31,15 +31,22 @@ async function findInstalled({ programs, fits }: Package): Promise<string | unde
   return undefined;
 }
 
+export function findConda(): string | undefined {
+  return ["micromamba", "mamba", "conda"].map((tool) => which(tool)).find(Boolean);
+}
+
 async function fetchInto(prefix: string, wanted: Package, signal: AbortSignal | undefined): Promise<void> {
   const { name, version, releases } = wanted;
-  const conda = ["micromamba", "mamba", "conda"].map((tool) => which(tool)).find(Boolean);
+  const conda = findConda();
   let problem = "micromamba, mamba and conda are not on the PATH";
   if (conda !== undefined) {
     progress(`Fetching ${name} ${version} from conda-forge into ${prefix}`);
     const args = ["create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
     try {
-      await run(conda, [...args, `${wanted.conda}=${version}`], { signal, show: process.stderr.isTTY });
+      await run(conda, [...args, `${wanted.conda}=${version}`, ...(wanted.condaExtras ?? [])], {
+        signal,
+        show: process.stderr.isTTY,
+      });
       return;
     } catch (error) {
       signal?.throwIfAborted();

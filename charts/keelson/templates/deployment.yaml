@@ -98,14 +98,9 @@ spec:
             - name: metrics
               containerPort: 8080
             {{- end }}
-          # Polls fast, and for longer than the two minutes that filling the caches may take.
-          startupProbe:
-            httpGet: { path: /readyz, port: health }
-            periodSeconds: 1
-            failureThreshold: 180
           readinessProbe:
             httpGet: { path: /readyz, port: health }
-            periodSeconds: 5
+            periodSeconds: 1
             timeoutSeconds: 3
           livenessProbe:
             httpGet: { path: /healthz, port: health }

@@ -1,0 +1,23 @@
+# The app's image holds Alembic and this folder, at /app. The Secret's url is as postgresql+psycopg2://user:password@host/db.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: alembic-app
+spec:
+  selector:
+    matchLabels: { app: alembic-app }
+  template:
+    metadata:
+      labels: { app: alembic-app }
+      annotations:
+        keelson.dev/migration-enabled: "true"
+        keelson.dev/migration-command: '["alembic", "upgrade", "head"]'
+    spec:
+      containers:
+        - name: app
+          image: registry.example.com/alembic-app:1.0.0
+          workingDir: /app
+          env:
+            - name: DATABASE_URL
+              valueFrom:
+                secretKeyRef: { name: database, key: url }

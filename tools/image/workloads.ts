@@ -1,0 +1,93 @@
+/** Real programs of other makers, as images for the end-to-end tests. They bear the names that users would pull. */
+import { dirname, join } from "node:path";
+import { bundle } from "../bundle.ts";
+import { inRepository } from "../places.ts";
+import { packages } from "../programs/catalog.ts";
+import { containerRuntime } from "../programs/container-runtime.ts";
+import { goProgram } from "../programs/go.ts";
+import { install } from "../programs/install.ts";
+import { accountFiles, nodeBase } from "./bases.ts";
+import { folderFiles, programFiles } from "./files.ts";
+import type { Image } from "./image.ts";
+
+export const openfgaVersions = { old: "v1.9.5", current: "v1.23.0" } as const;
+export const mysqlImageName = "localhost/keelson-mysql:8.4";
+export const loadImageName = "localhost/keelson-openfga-load:1";
+const user = "65532:65532";
+
+async function goImage(
+  name: string,
+  path: string,
+  version: string,
+  tags: string,
+  signal?: AbortSignal,
+): Promise<Image> {
+  const files = [
+    { path: "/program", from: await goProgram(path, version, tags, signal) },
+    ...accountFiles("nonroot", 65532),
+  ];
+  return { name: `${name}:${version}`, files, entrypoint: ["/program"], user };
+}
+
+async function mysqlImage(signal?: AbortSignal): Promise<Image> {
+  const prefix = dirname(await install(packages.mysql, signal));
+  const share = join(prefix, "share/mysql");
+  const server = `${prefix}/bin/mysqld --no-defaults --datadir=/data/mysql --secure-file-priv=NULL --innodb-redo-log-capacity=8M`;
+  const start = [
+    "set -e",
+    `${server} --initialize-insecure`,
+    `echo "CREATE DATABASE app; CREATE USER app IDENTIFIED BY 'example-only'; GRANT ALL ON app.* TO app;" >/tmp/init.sql`,
+    `exec ${server} --init-file=/tmp/init.sql --socket=/tmp/mysql.sock --mysqlx=OFF --performance-schema=OFF`,
+  ];
+  const files = [
+    ...(await programFiles([join(prefix, "bin/mysqld")], prefix, prefix)),
+    ...(await folderFiles(share, share)).filter(({ path }) => /\/(english|charsets)\//.test(path)),
+    ...accountFiles("nonroot", 65532),
+    { path: "/bin/busybox", from: (await containerRuntime(signal)).busybox },
+    { path: "/start.sh", text: `${start.join("\n")}\n` },
+  ];
+  return { name: mysqlImageName, files, entrypoint: ["/bin/busybox", "sh", "/start.sh"], user };
+}
+
+/** The app of the Alembic recipe: Python, Alembic and the recipe's own files. */
+async function alembicImage(signal?: AbortSignal): Promise<Image> {
+  const prefix = dirname(await install(packages.alembic, signal));
+  const home = join(prefix, "lib/python3.13");
+  const library = (await folderFiles(home, home)).filter(
+    ({ path }) => !/\/(__pycache__|idlelib|pip|config-[^/]*)\//.test(path),
+  );
+  const extensions = library.map(({ path }) => path).filter((path) => path.endsWith(".so"));
+  const files = [
+    ...library.filter(({ path }) => !extensions.includes(path)),
+    ...(await programFiles([join(prefix, "bin/python3.13"), ...extensions], prefix, prefix)),
+    {
+      path: "/usr/local/bin/alembic",
+      text: `#!${prefix}/bin/python3.13\nfrom alembic.config import main\nmain()\n`,
+      executable: true,
+    },
+    ...(await folderFiles(inRepository("examples/alembic"), "/app")),
+    ...accountFiles("nonroot", 65532),
+  ];
+  return { name: "registry.example.com/alembic-app:1.0.0", files, entrypoint: ["alembic"], user };
+}
+
+export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
+  const images: Image[] = [];
+  for (const version of Object.values(openfgaVersions)) {
+    images.push(
+      await goImage("docker.io/openfga/openfga", "github.com/openfga/openfga/cmd/openfga", version, "", signal),
+    );
+  }
+  const migrate = "github.com/golang-migrate/migrate/v4/cmd/migrate";
+  images.push(await goImage("docker.io/migrate/migrate", migrate, "v4.20.1", "postgres", signal));
+  const load = inRepository("build/openfga-load");
+  await bundle(inRepository("test/support/openfga-load.ts"), load);
+  images.push({
+    name: loadImageName,
+    base: nodeBase,
+    files: await folderFiles(load, "/app"),
+    entrypoint: ["node", "/app/main.js"],
+    user,
+  });
+  return [...images, await mysqlImage(signal), await alembicImage(signal)];
+}
