@@ -31,12 +31,13 @@ interface RunFlags extends ClusterChoice, JobFlags {
 
 /** A module that is off is never loaded. */
 const loaders = {
-  migrations: async (flags: RunFlags): Promise<Module> =>
-    (await import("../modules/migrations/module.ts")).migrations({
-      ...flags,
-      logTail: flags.migrationLogTail,
-      gate: flags.migrationGate,
-    }),
+  migrations: async (flags: RunFlags): Promise<Module[]> => {
+    const { migrations } = await import("../modules/migrations/module.ts");
+    if (!flags.migrationGate) return [migrations({ ...flags, logTail: flags.migrationLogTail, gate: "off" })];
+    const { migrationGate } = await import("../modules/migrations/gate/module.ts");
+    const gate = webhooksOf(flags) === undefined ? "written" : "webhook";
+    return [migrations({ ...flags, logTail: flags.migrationLogTail, gate }), migrationGate(flags)];
+  },
 };
 type ModuleName = keyof typeof loaders;
 const defaultModules: readonly ModuleName[] = ["migrations"];
@@ -109,7 +110,7 @@ async function run(flags: RunFlags): Promise<void> {
   const access = await locateCluster(flags);
   const options = {
     access,
-    modules,
+    modules: modules.flat(),
     scope,
     webhooks,
     namespace: flags.namespace ?? podNamespace ?? access.namespace ?? "default",

@@ -7,15 +7,20 @@ export interface Document {
   readonly line: number;
 }
 
-/** YAML 1.1, so that `0644` is octal and `yes` is true, but with dates and `1:30` left as the strings they are. */
-function withoutTimes(tags: Tags): Tags {
-  return tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")));
+/** YAML 1.1, so that `0644` is octal and `yes` is true, but with dates, `1:30`, `e2` and `.` left as strings. */
+function kubectlTags(tags: Tags): Tags {
+  return tags.flatMap((tag): Tags => {
+    if (typeof tag === "string") return [tag];
+    if (tag.format === "TIME" || tag.tag.endsWith(":timestamp")) return [];
+    if (!tag.tag.endsWith(":float") || tag.collection !== undefined || tag.test === undefined) return [tag];
+    return [{ ...tag, test: new RegExp(`^(?=[-+]?(?:\\.?\\d|\\.[iInN]))(?:${tag.test.source})`) }];
+  });
 }
 
 /** The objects of a YAML or JSON text. Empty documents are skipped and lists are opened. No error quotes the text. */
 export function parseManifests(text: string, origin: string): Document[] {
   const lineCounter = new LineCounter();
-  const options = { version: "1.1", intAsBigInt: true, customTags: withoutTimes, lineCounter } as const;
+  const options = { version: "1.1", intAsBigInt: true, customTags: kubectlTags, lineCounter } as const;
   return parseAllDocuments(text, options).flatMap((document) => {
     const [fault] = document.errors;
     if (fault)

@@ -124,6 +124,8 @@ test("an upgrade under load gives no wrong answer and a valid index; a rollback 
   await app.migratedTo(old);
   expect([await schemaVersion(database), await hasValidIndex()]).toEqual([5, ""]);
   await startPod(namespace, "load", { image: loadImageName, args: ["http://a-openfga:8080"] }, 8080);
+  // A freshly filled table has no statistics, and its queries are planned badly until it does.
+  await postgres.sql(database.name, "ANALYZE");
   const before = await counts();
 
   await deploy("a", values(current));

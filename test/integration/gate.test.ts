@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Pod } from "../../src/kube/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, migration } from "../support/cluster.ts";
+import { admin, cluster, migration } from "../support/cluster.ts";
 import { endMigration, migrate } from "../support/kubelet.ts";
+import { startOperator } from "../support/processes.ts";
 import { underChartRole } from "../support/under-role.ts";
 import { App } from "../support/workloads.ts";
 
@@ -166,9 +167,22 @@ describe.concurrent("the gate", () => {
     await app.reaches("JobStarting");
 
     await app.hasPods("1 held");
-    expect(
-      proxy.seen.filter(({ method, path }) => method === "GET" && path.includes("/replicasets/app-")).length,
-    ).toBeGreaterThan(0);
+    expect(proxy.seen.filter(({ isWrite, path }) => isWrite && path.includes("/pods/"))).toEqual([]);
+  });
+
+  test("pods are released though an install without the gate leads the migrations", async (t) => {
+    const { namespace, app, operator, start } = await setUp(t);
+    await operator.kill("SIGTERM");
+    const gateless = startOperator(cluster.kubeconfig, namespace, "--leader-elect");
+    t.onTestFinished(() => gateless.kill());
+    await gateless.logged("leading");
+    const gated = await start();
+
+    await app.apply();
+    await migrate(app, "1");
+
+    await app.hasPods("1 waiting");
+    expect(gated.lines("leading").map(({ module }) => module)).toEqual(["migration-gate"]);
   });
 
   test("a damaged list holds pods, and is not overwritten", async (t) => {

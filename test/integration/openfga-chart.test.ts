@@ -79,6 +79,16 @@ describe.concurrent("the openfga chart", () => {
     );
   });
 
+  test("with no webhook to add the gate, it is written in the template", async () => {
+    const values = {
+      ...postgres(),
+      strategy: null,
+      migration: { gate: "strict" },
+      keelson: { migrations: { gate: { enabled: true, webhook: false } } },
+    };
+    expect((await server(values)).spec.template.spec.schedulingGates).toEqual([{ name: "keelson.dev/migration" }]);
+  });
+
   test("replicas are rendered as given, and left out under autoscaling", async () => {
     expect((await server({ ...postgres(), replicaCount: 3 })).spec.replicas).toBe(3);
     expect((await server({ ...postgres(), autoscaling: { enabled: true } })).spec).not.toHaveProperty("replicas");
@@ -89,6 +99,7 @@ describe.concurrent("the openfga chart", () => {
     [{ datastore: { engine: "sqlite" } }, "engine"],
     [{ datastore: { migrationType: "job" } }, "migrationType"],
     [{ keelson: { replicas: 2 } }, "replicas"],
+    [{ migrate: { timeout: 300 } }, "timeout"],
     [{ ...postgres(), migration: { gate: "strict" } }, "needs keelson.migrations.gate.enabled"],
   ])("%j is refused", async ([values, message]) => {
     await expect(renderText(values)).rejects.toThrow(new RegExp(`failed: .*${message}`, "s"));

@@ -14,7 +14,7 @@ interface Schema {
 
 export const podShapesPath = "src/modules/migrations/pod-shapes.generated.ts";
 
-/** The field names and types of containers and volumes, as a real API server declares them. */
+/** The field names and types of containers, volumes and affinities, as a real API server declares them. */
 export async function podShapesSource(client: Client): Promise<string> {
   const document = await client.request({
     method: "GET",
@@ -44,7 +44,7 @@ export async function podShapesSource(client: Client): Promise<string> {
     );
     return name;
   };
-  for (const root of ["Container", "Volume"]) named(`io.k8s.api.core.v1.${root}`);
+  for (const root of ["Container", "Volume", "Affinity"]) named(`io.k8s.api.core.v1.${root}`);
 
   const rows = Object.keys(shapes)
     .sort()

@@ -7,8 +7,10 @@
 {{- end }}
 {{- $own := list }}
 {{- if .Values.leaderElection.enabled }}
-{{- $lease := empty $scope | ternary "keelson-migrations" (printf "keelson-migrations-%s" (sha256sum $scope | trunc 10)) }}
-{{- $own = append $own (toYaml $rights.lease | replace "NAME" $lease) }}
+{{- $suffix := empty $scope | ternary "" (printf "-%s" (sha256sum $scope | trunc 10)) }}
+{{- range list "migrations" (.Values.migrations.gate.enabled | ternary "migration-gate" "") | compact }}
+{{- $own = append $own (toYaml $rights.lease | replace "NAME" (printf "keelson-%s%s" . $suffix)) }}
+{{- end }}
 {{- end }}
 {{- if include "keelson.servesWebhooks" . }}
 {{- $name := include "keelson.globalName" . }}

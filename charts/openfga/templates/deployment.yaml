@@ -29,8 +29,10 @@ spec:
   {{- if not $v.autoscaling.enabled }}
   replicas: {{ int $v.replicaCount }}
   {{- end }}
+  {{- with $v.strategy }}
   strategy:
-    {{- eq (toString $v.strategy.type) "Recreate" | ternary (pick $v.strategy "type") $v.strategy | toYaml | nindent 4 }}
+    {{- eq (toString .type) "Recreate" | ternary (pick . "type") . | toYaml | nindent 4 }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "openfga.selectorLabels" . | nindent 6 }}
@@ -46,6 +48,10 @@ spec:
       serviceAccountName: {{ include "openfga.serviceAccountName" . | quote }}
       # A Service named openfga would otherwise fill the environment with OPENFGA_ variables.
       enableServiceLinks: false
+      {{- if and (hasKey $podLabels "keelson.dev/migration-gate") $v.keelson.enabled (not (dig "migrations" "gate" "webhook" true $v.keelson)) }}
+      schedulingGates:
+        - name: keelson.dev/migration
+      {{- end }}
       {{- range $field, $value := dict "imagePullSecrets" $v.imagePullSecrets "securityContext" $v.podSecurityContext "initContainers" $v.extraInitContainers "volumes" $v.extraVolumes "nodeSelector" $v.nodeSelector "tolerations" $v.tolerations "affinity" $v.affinity "topologySpreadConstraints" $v.topologySpreadConstraints }}
       {{- with $value }}
       {{- dict $field . | toYaml | nindent 6 }}

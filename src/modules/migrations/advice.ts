@@ -2,6 +2,7 @@ import { type LabelSelector, matchesSelector } from "../../formats/selector.ts";
 import { nearest } from "../../formats/text.ts";
 import { overrideKeys, profileKeys, sharedKeys } from "./annotations.ts";
 import { gateAdvice } from "./gate/advice.ts";
+import type { GateMode } from "./gate/marks.ts";
 import type { Plan, Wanted } from "./plan.ts";
 import type { Workload } from "./workload.ts";
 
@@ -12,7 +13,7 @@ const knownKeys = ["migration-enabled", ...profileKeys, ...overrideKeys, ...shar
 const sharedFullKeys = ["migration-enabled", ...sharedKeys].map((key) => `keelson.dev/${key}`);
 
 /** What is allowed but probably not meant. */
-export function adviceFor(workload: Workload, plan: Plan, gateEnabled?: boolean): string[] {
+export function adviceFor(workload: Workload, plan: Plan, gate?: GateMode): string[] {
   const misplaced = Object.keys(workload.metadata.annotations ?? {}).filter(isMigrationKey);
   const enabled = workload.spec.template.metadata?.annotations?.["keelson.dev/migration-enabled"] ?? "false";
   return [
@@ -20,7 +21,7 @@ export function adviceFor(workload: Workload, plan: Plan, gateEnabled?: boolean)
       `${misplaced.join(", ")} on the ${workload.kind} itself has no effect; move it to spec.template.metadata.annotations`,
     enabled !== "true" && enabled !== "false" && 'keelson.dev/migration-enabled counts only when it is exactly "true"',
     ...unusedKeys(workload, plan),
-    ...(plan.is === "wanted" ? [...jobAdvice(workload, plan), ...gateAdvice(workload, gateEnabled)] : []),
+    ...(plan.is === "wanted" ? [...jobAdvice(workload, plan), ...gateAdvice(workload, gate)] : []),
   ].filter((advice) => advice !== false);
 }
 

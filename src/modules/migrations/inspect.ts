@@ -94,6 +94,7 @@ function reportOf(observed: Observed, nowMs: number): Report {
     return { phase: stored.phase, reason: stored.reason, message: stored.message };
   }
   if (step.do === "createJob") return awaiting("start a Job");
+  if (step.do === "deleteJob" && report?.phase === "Pending") return awaiting("replace the last Job");
   if (step.do === "record") return awaiting(`record the migration to ${step.record.version}`);
   // A failure is the operator's to describe: its flags say whether output may be quoted.
   return history === undefined && report !== undefined ? report : awaiting("report that the Job has failed");

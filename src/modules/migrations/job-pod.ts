@@ -23,7 +23,8 @@ export function jobPodSpec(given: PodInputs): PodSpec {
   const usesClaims = [...initContainers, ...containers].some(({ resources }) => resources?.claims?.length);
   const pod: PodSpec = {
     restartPolicy: "Never",
-    serviceAccountName: wishes.serviceAccount ?? spec.serviceAccountName,
+    serviceAccountName: wishes.serviceAccount ?? spec.serviceAccountName ?? spec.serviceAccount,
+    enableServiceLinks: spec.enableServiceLinks,
     automountServiceAccountToken: spec.automountServiceAccountToken,
     initContainers: orNone(initContainers),
     containers,

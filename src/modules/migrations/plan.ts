@@ -3,6 +3,7 @@ import type { Labels } from "../../formats/selector.ts";
 import type { Container, Job } from "../../kube/kinds.ts";
 import { controlledBy, type Manifest } from "../../kube/objects.ts";
 import { InvalidAnnotation, readWishes, type Wishes } from "./annotations.ts";
+import type { GateMode } from "./gate/marks.ts";
 import { genericIdentity, type Identity, identityAnnotations, openfgaIdentity, versionOf } from "./identity.ts";
 import { jobPodSpec, type PodInputs } from "./job-pod.ts";
 import type { Profile } from "./profile.ts";
@@ -21,8 +22,8 @@ export interface Settings extends JobSettings {
   readonly ttlSecondsAfterFinished: number;
   /** Quote the end of a failed container's output. */
   readonly logTail: boolean;
-  /** Whether the operator holds and releases pods; absent where that is not known. */
-  readonly gate?: boolean;
+  /** Absent where it is not known. */
+  readonly gate?: GateMode;
 }
 
 export interface Wanted {

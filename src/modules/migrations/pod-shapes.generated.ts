@@ -3,6 +3,7 @@ import type { Shapes } from "../../formats/shape.ts";
 
 export const podShapes: Shapes = {
   AWSElasticBlockStoreVolumeSource: {"fsType":"string","partition":"integer","readOnly":"boolean","volumeID!":"string"},
+  Affinity: {"nodeAffinity":"NodeAffinity","podAffinity":"PodAffinity","podAntiAffinity":"PodAntiAffinity"},
   AppArmorProfile: {"localhostProfile":"string","type!":"string"},
   AzureDiskVolumeSource: {"cachingMode":"string","diskName!":"string","diskURI!":"string","fsType":"string","kind":"string","readOnly":"boolean"},
   AzureFileVolumeSource: {"readOnly":"boolean","secretName!":"string","shareName!":"string"},
@@ -50,6 +51,10 @@ export const podShapes: Shapes = {
   LocalObjectReference: {"name":"string"},
   ManagedFieldsEntry: {"apiVersion":"string","fieldsType":"string","fieldsV1":"any","manager":"string","operation":"string","subresource":"string","time":"string"},
   NFSVolumeSource: {"path!":"string","readOnly":"boolean","server!":"string"},
+  NodeAffinity: {"preferredDuringSchedulingIgnoredDuringExecution":"PreferredSchedulingTerm[]","requiredDuringSchedulingIgnoredDuringExecution":"NodeSelector"},
+  NodeSelector: {"nodeSelectorTerms!":"NodeSelectorTerm[]"},
+  NodeSelectorRequirement: {"key!":"string","operator!":"string","values":"string[]"},
+  NodeSelectorTerm: {"matchExpressions":"NodeSelectorRequirement[]","matchFields":"NodeSelectorRequirement[]"},
   ObjectFieldSelector: {"apiVersion":"string","fieldPath!":"string"},
   ObjectMeta: {"annotations":"string{}","creationTimestamp":"string","deletionGracePeriodSeconds":"integer","deletionTimestamp":"string","finalizers":"string[]","generateName":"string","generation":"integer","labels":"string{}","managedFields":"ManagedFieldsEntry[]","name":"string","namespace":"string","ownerReferences":"OwnerReference[]","resourceVersion":"string","selfLink":"string","uid":"string"},
   OwnerReference: {"apiVersion!":"string","blockOwnerDeletion":"boolean","controller":"boolean","kind!":"string","name!":"string","uid!":"string"},
@@ -57,8 +62,12 @@ export const podShapes: Shapes = {
   PersistentVolumeClaimTemplate: {"metadata":"ObjectMeta","spec!":"PersistentVolumeClaimSpec"},
   PersistentVolumeClaimVolumeSource: {"claimName!":"string","readOnly":"boolean"},
   PhotonPersistentDiskVolumeSource: {"fsType":"string","pdID!":"string"},
+  PodAffinity: {"preferredDuringSchedulingIgnoredDuringExecution":"WeightedPodAffinityTerm[]","requiredDuringSchedulingIgnoredDuringExecution":"PodAffinityTerm[]"},
+  PodAffinityTerm: {"labelSelector":"LabelSelector","matchLabelKeys":"string[]","mismatchLabelKeys":"string[]","namespaceSelector":"LabelSelector","namespaces":"string[]","topologyKey!":"string"},
+  PodAntiAffinity: {"preferredDuringSchedulingIgnoredDuringExecution":"WeightedPodAffinityTerm[]","requiredDuringSchedulingIgnoredDuringExecution":"PodAffinityTerm[]"},
   PodCertificateProjection: {"certificateChainPath":"string","credentialBundlePath":"string","keyPath":"string","keyType!":"string","maxExpirationSeconds":"integer","signerName!":"string"},
   PortworxVolumeSource: {"fsType":"string","readOnly":"boolean","volumeID!":"string"},
+  PreferredSchedulingTerm: {"preference!":"NodeSelectorTerm","weight!":"integer"},
   Probe: {"exec":"ExecAction","failureThreshold":"integer","grpc":"GRPCAction","httpGet":"HTTPGetAction","initialDelaySeconds":"integer","periodSeconds":"integer","successThreshold":"integer","tcpSocket":"TCPSocketAction","terminationGracePeriodSeconds":"integer","timeoutSeconds":"integer"},
   ProjectedVolumeSource: {"defaultMode":"integer","sources":"VolumeProjection[]"},
   QuobyteVolumeSource: {"group":"string","readOnly":"boolean","registry!":"string","tenant":"string","user":"string","volume!":"string"},
@@ -86,5 +95,6 @@ export const podShapes: Shapes = {
   VolumeProjection: {"clusterTrustBundle":"ClusterTrustBundleProjection","configMap":"ConfigMapProjection","downwardAPI":"DownwardAPIProjection","podCertificate":"PodCertificateProjection","secret":"SecretProjection","serviceAccountToken":"ServiceAccountTokenProjection"},
   VolumeResourceRequirements: {"limits":"scalar{}","requests":"scalar{}"},
   VsphereVirtualDiskVolumeSource: {"fsType":"string","storagePolicyID":"string","storagePolicyName":"string","volumePath!":"string"},
+  WeightedPodAffinityTerm: {"podAffinityTerm!":"PodAffinityTerm","weight!":"integer"},
   WindowsSecurityContextOptions: {"gmsaCredentialSpec":"string","gmsaCredentialSpecName":"string","hostProcess":"boolean","runAsUserName":"string"},
 };

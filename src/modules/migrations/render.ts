@@ -20,6 +20,7 @@ const shapes: Shapes = {
     "spec.template.spec.containers!": "Container[]",
     "spec.template.spec.initContainers": "Container[]",
     "spec.template.spec.volumes": "Volume[]",
+    "spec.template.spec.affinity": "Affinity",
   },
 };
 

@@ -1,12 +1,16 @@
 import { isDeployment, type Workload } from "../workload.ts";
-import { asksForGate, gateLabel } from "./marks.ts";
+import { asksForGate, type GateMode, gateLabel, isHeld } from "./marks.ts";
 
 /** Where holding new pods will not do what it is meant to. */
-export function gateAdvice(workload: Workload, gateEnabled: boolean | undefined): string[] {
+export function gateAdvice(workload: Workload, offered: GateMode | undefined): string[] {
   const { template } = workload.spec;
   if (!asksForGate(template)) return [];
-  if (gateEnabled === false)
+  if (offered === "off")
     return ["the pod template asks for the gate, which is off; set Keelson's migrations.gate.enabled"];
+  if (offered === "written" && !isHeld(template))
+    return [
+      `Keelson serves no webhook, so label ${gateLabel} holds nothing; write the scheduling gate in the template`,
+    ];
   const mode = template.metadata?.labels?.[gateLabel] ?? "strict";
   if (mode !== "strict" && mode !== "best-effort")
     return [`label ${gateLabel} holds no pod unless it is strict or best-effort`];

@@ -4,15 +4,15 @@ import { keyOf } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
-import { findCached, OurConfigMaps, parentsOf } from "../find.ts";
-import type { Settings } from "../plan.ts";
+import { OurConfigMaps, parentsOf } from "../find.ts";
+import type { JobSettings } from "../plan.ts";
 import { readRecord, readState } from "../stored.ts";
 import { childNames, profileOf, type Workload } from "../workload.ts";
 import { asksForGate } from "./marks.ts";
 import { clearedRevisions, podQuery, revisionSource, revisionsOf, servingRevisions } from "./revisions.ts";
 
 /** Keeps `clearedRevisions`, which the webhook and the release of held pods both go by. */
-export function clearingController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
+export function clearingController(name: string, kind: Watched<Workload>, settings: JobSettings): Controller {
   return defineController({
     name,
     for: kind,
@@ -22,10 +22,15 @@ export function clearingController(name: string, kind: Watched<Workload>, settin
   });
 }
 
-async function clear(workload: Workload, settings: Settings, { cache, client, watch, log }: Context): Promise<Outcome> {
+async function clear(
+  workload: Workload,
+  settings: JobSettings,
+  { cache, client, watch, log }: Context,
+): Promise<Outcome> {
   if (profileOf(workload) === undefined || workload.metadata.deletionTimestamp !== undefined) return done();
-  const found = findCached(workload, cache);
-  const state = readState(found.state, workload);
+  const [{ namespace }, names] = [workload.metadata, childNames(workload)];
+  const recordRef = { namespace, name: names.record };
+  const state = readState(cache.get(OurConfigMaps, { namespace, name: names.state }), workload);
   if (state.is !== "usable" || state.found === undefined || state.value === undefined) return done();
   const stored = state.value.clearedRevisions;
   if (stored === undefined && !asksForGate(workload.spec.template)) return done();
@@ -45,11 +50,12 @@ async function clear(workload: Workload, settings: Settings, { cache, client, wa
   };
   const source = revisionSource(workload);
   const watched = await watch(source);
-  if (stored !== undefined && sameJson(stored, next(stored, watched.list(), found.record))) return done();
+  if (stored !== undefined && sameJson(stored, next(stored, watched.list(), cache.get(OurConfigMaps, recordRef))))
+    return done();
 
   // An entry is never taken back and never comes back, so neither is decided on a cache that may be behind.
   const before = stored ?? servingRevisions(workload, await client.list(Pod, podQuery(workload)));
-  const recordRef = { namespace: workload.metadata.namespace, name: childNames(workload).record };
+
   const cleared = next(before, await client.list(source, source), await client.get(ConfigMap, recordRef));
   if (sameJson(stored, cleared)) return done();
   await client.update(ConfigMap, {

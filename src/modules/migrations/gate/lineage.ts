@@ -4,13 +4,11 @@ import { controllerOf, type KubeObject, type OwnerReference } from "../../../kub
 import type { Cache, Watched } from "../../../runtime/cache.ts";
 import { OurConfigMaps } from "../find.ts";
 import { childNames, Deployments, StatefulSets, type Workload } from "../workload.ts";
-import type { Lineage } from "./verdict.ts";
+import type { Ancestry } from "./verdict.ts";
 
 /** Only their owners are read. */
 export const ReplicaSetOwners: Watched = { ...ReplicaSet, metadataOnly: true };
 export const lineageReads: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, OurConfigMaps];
-
-const workloadKinds = new Map([Deployments, StatefulSets].map((kind) => [kind.kind, kind]));
 
 /** A same-name object with another UID is not the owner. */
 function ifOwner<T extends KubeObject>(object: T | undefined, owner: OwnerReference): T | undefined {
@@ -21,36 +19,40 @@ export function cachedLineage(
   owner: OwnerReference | undefined,
   namespace: string | undefined,
   cache: Cache,
-): Lineage | undefined {
-  if (owner === undefined) return undefined;
-  const ref = { namespace, name: owner.name };
-  if (owner.kind === "ReplicaSet") {
-    const replicaSet = ifOwner(cache.get(ReplicaSetOwners, ref), owner);
-    const above = replicaSet && controllerOf(replicaSet);
-    return above?.kind === "Deployment" ? cachedLineage(above, namespace, cache) : undefined;
-  }
-  const kind = workloadKinds.get(owner.kind);
-  const workload = kind && ifOwner(cache.get(kind, ref), owner);
-  return workload && { workload, state: cache.get(OurConfigMaps, stateRef(workload)) };
+): Ancestry {
+  const kind = kindOfOwner(owner);
+  if (owner === undefined || kind === undefined) return "none";
+  const found = ifOwner(cache.get(kind, { namespace, name: owner.name }), owner);
+  if (found === undefined) return "missing";
+  if (kind === ReplicaSetOwners) return cachedLineage(deploymentAbove(found), namespace, cache);
+  return { workload: found as Workload, state: cache.get(OurConfigMaps, stateRef(found)) };
 }
 
 export async function liveLineage(
   owner: OwnerReference | undefined,
   namespace: string | undefined,
   client: Client,
-): Promise<Lineage | undefined> {
-  if (owner === undefined) return undefined;
-  const ref = { namespace, name: owner.name };
-  if (owner.kind === "ReplicaSet") {
-    const replicaSet = ifOwner(await client.get(ReplicaSet, ref), owner);
-    const above = replicaSet && controllerOf(replicaSet);
-    return above?.kind === "Deployment" ? liveLineage(above, namespace, client) : undefined;
-  }
-  const kind = workloadKinds.get(owner.kind);
-  const workload = kind && ifOwner(await client.get(kind, ref), owner);
-  return workload && { workload, state: await client.get(ConfigMap, stateRef(workload)) };
+): Promise<Ancestry> {
+  const kind = kindOfOwner(owner);
+  if (owner === undefined || kind === undefined) return "none";
+  const found = ifOwner(await client.get(kind, { namespace, name: owner.name }), owner);
+  if (found === undefined) return "missing";
+  if (kind === ReplicaSetOwners) return liveLineage(deploymentAbove(found), namespace, client);
+  return { workload: found as Workload, state: await client.get(ConfigMap, stateRef(found)) };
 }
 
-function stateRef(workload: Workload): { namespace: string | undefined; name: string } {
+/** Other API groups have kinds of the same names. */
+function kindOfOwner(owner: OwnerReference | undefined): Watched | undefined {
+  return [ReplicaSetOwners, Deployments, StatefulSets].find(
+    ({ apiVersion, kind }) => apiVersion === owner?.apiVersion && kind === owner.kind,
+  );
+}
+
+function deploymentAbove(replicaSet: KubeObject): OwnerReference | undefined {
+  const owner = controllerOf(replicaSet);
+  return owner?.kind === "Deployment" ? owner : undefined;
+}
+
+function stateRef(workload: KubeObject): { namespace: string | undefined; name: string } {
   return { namespace: workload.metadata.namespace, name: childNames(workload).state };
 }

@@ -5,6 +5,9 @@ import type { PodTemplate } from "../../../kube/kinds.ts";
 export const gateLabel = "keelson.dev/migration-gate";
 export const gateName = "keelson.dev/migration";
 
+/** What the operator offers: nothing, the release of gates written in templates, or the webhook too. */
+export type GateMode = "off" | "written" | "webhook";
+
 export function isHeld({ spec }: PodTemplate): boolean {
   return spec.schedulingGates?.some(({ name }) => name === gateName) === true;
 }

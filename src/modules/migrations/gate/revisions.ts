@@ -4,7 +4,7 @@ import type { Source } from "../../../kube/informer.ts";
 import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/kinds.ts";
 import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
 import { reportIfUpToDate } from "../decide.ts";
-import { planFor, type Settings } from "../plan.ts";
+import { type JobSettings, planFor } from "../plan.ts";
 import type { MigrationRecord } from "../stored.ts";
 import { isStatefulSet, type Workload } from "../workload.ts";
 import { revisionOf } from "./marks.ts";
@@ -34,6 +34,8 @@ export function revisionsOf(workload: Workload, objects: readonly KubeObject[]):
       : [revisionOf(workload.kind, metadata.labels), (object as ReplicaSet).spec.template];
     if (name === undefined || template === undefined) return [];
     // A ReplicaSet keeps a copy of the Deployment's annotations, which is where the OpenFGA profile has its trigger.
+    // The copy never loses a key, so the current revision goes by the original.
+    if (hasTemplate(workload, template)) return [{ name, workload }];
     const then = {
       ...workload,
       metadata: { ...workload.metadata, annotations: metadata.annotations },
@@ -45,12 +47,16 @@ export function revisionsOf(workload: Workload, objects: readonly KubeObject[]):
 
 /** The revision whose template the workload has now. Its revision number would not do: a pause leaves that behind. */
 export function currentRevision(workload: Workload, revisions: readonly Revision[]): Revision | undefined {
+  return revisions.find((revision) => hasTemplate(workload, revision.workload.spec.template));
+}
+
+function hasTemplate(workload: Workload, template: PodTemplate): boolean {
   const bare = ({ metadata, spec }: PodTemplate): object => ({
     spec,
     annotations: metadata?.annotations,
     labels: { ...metadata?.labels, "pod-template-hash": undefined },
   });
-  return revisions.find((revision) => sameJson(bare(revision.workload.spec.template), bare(workload.spec.template)));
+  return sameJson(bare(template), bare(workload.spec.template));
 }
 
 /** Revisions that were serving before there was a list must stay free to heal and scale. */
@@ -65,7 +71,7 @@ export function clearedRevisions(
   before: readonly string[],
   revisions: readonly Revision[],
   record: MigrationRecord | undefined,
-  settings: Settings,
+  settings: JobSettings,
 ): string[] {
   const isMigrated = ({ workload }: Revision): boolean => {
     const plan = planFor(workload, settings);

@@ -9,14 +9,21 @@ export interface Lineage {
   readonly state: ConfigMap | undefined;
 }
 
+/** `none`: no Deployment or StatefulSet is above the pod. `missing`: an owner that it names was not found. */
+export type Ancestry = Lineage | "none" | "missing";
+
 export function isCleared(labels: Pod["metadata"]["labels"], { workload, state }: Lineage): boolean {
   const [slot, revision] = [readState(state, workload), revisionOf(workload.kind, labels)];
   return slot.is === "usable" && revision !== undefined && slot.value?.clearedRevisions?.includes(revision) === true;
 }
 
 /** What becomes of a held pod. `unmanaged` is a release too, of a pod that no migration will ever clear. */
-export function verdictOn(pod: Pod, lineage: Lineage | undefined): "hold" | "cleared" | "unmanaged" | "replace" {
-  if (lineage === undefined || profileOf(lineage.workload) === undefined) return "unmanaged";
+export function verdictOn(pod: Pod, lineage: Ancestry): "hold" | "cleared" | "unmanaged" | "replace" {
+  // A deleted workload's pods are about to go too, and must not start first.
+  if (typeof lineage === "string") return lineage === "none" ? "unmanaged" : "hold";
+  // Rolling back to a template from before the opt-in abandons the revision that asked for a migration; it does not clear it.
+  const askedItself = pod.metadata.annotations?.["keelson.dev/migration-enabled"] === "true";
+  if (profileOf(lineage.workload) === undefined && !askedItself) return "unmanaged";
   if (isCleared(pod.metadata.labels, lineage)) return "cleared";
   return isStranded(pod, lineage.workload) ? "replace" : "hold";
 }

@@ -19,7 +19,7 @@ export const gateWebhook: Webhook = {
       namespace,
       cache,
     );
-    if (lineage !== undefined && isCleared(metadata.labels, lineage)) return { allowed: true };
+    if (typeof lineage !== "string" && isCleared(metadata.labels, lineage)) return { allowed: true };
     if (spec.nodeName) return { allowed: true, warnings: ["Keelson cannot hold a pod that has a nodeName"] };
     const gate = { name: gateName };
     const where = gates
