@@ -188,7 +188,7 @@ async function workloadsIn(
     .filter(({ kind, metadata }) => target === undefined || (kind === target.kind && metadata.name === target.name));
   if (workloads.length === 0)
     throw new Error(
-      `there is no ${target ? `${target.kind} ${target.name}` : "Deployment or StatefulSet"} in ${paths.join(", ")}`,
+      `there is no apps/v1 ${target ? `${target.kind} ${target.name}` : "Deployment or StatefulSet"} in ${paths.join(", ")}`,
     );
   const managed = workloads.filter(profileOf);
   return managed.length > 0 ? managed : workloads.slice(0, 1);

@@ -14,13 +14,23 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .addCommand(migrationCommand());
   throwInsteadOfExiting(program);
   try {
-    await program.parseAsync(withDefaultCommand(args), { from: "user" });
+    await program.parseAsync(withDefaultCommand(withCommandFirst(args)), { from: "user" });
     return Number(process.exitCode ?? 0);
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
     printError(messageOf(error));
     return 2;
   }
+}
+
+/** As with kubectl, the flags that choose a cluster may come before the command. */
+function withCommandFirst(args: readonly string[]): readonly string[] {
+  let start = 0;
+  while (/^(-n|--(namespace|context|kubeconfig)(=.*)?)$/.test(args[start] ?? ""))
+    start += args[start]?.includes("=") ? 1 : 2;
+  return args[start] === undefined || args[start]?.startsWith("-")
+    ? args
+    : [...args.slice(start), ...args.slice(0, start)];
 }
 
 /** OpenFGA's chart starts its operator with flags and no command. */

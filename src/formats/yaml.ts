@@ -21,7 +21,8 @@ function kubectlTags(tags: Tags): Tags {
 export function parseManifests(text: string, origin: string): Document[] {
   const lineCounter = new LineCounter();
   const options = { version: "1.1", intAsBigInt: true, customTags: kubectlTags, lineCounter } as const;
-  return parseAllDocuments(text, options).flatMap((document) => {
+  // The parser does not take a lone carriage return for a line break, as kubectl does.
+  return parseAllDocuments(text.replace(/\r\n?/g, "\n"), options).flatMap((document) => {
     const [fault] = document.errors;
     if (fault)
       throw new Error(

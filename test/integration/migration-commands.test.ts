@@ -2,9 +2,11 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
-import { kubectl, migration, newNamespace, scratchFolder } from "../support/cluster.ts";
+import { cluster, kubectl, migration, newNamespace, scratchFolder } from "../support/cluster.ts";
 import { endMigration, migrate, startMigration } from "../support/kubelet.ts";
+import { keelson } from "../support/processes.ts";
 import { underChartRole } from "../support/under-role.ts";
 import { App } from "../support/workloads.ts";
 
@@ -121,11 +123,28 @@ describe.concurrent("keelson migration", () => {
     },
   );
 
+  test("the flags that choose a cluster may come before the command", async (t) => {
+    const app = new App(await newNamespace(t));
+    await app.apply();
+
+    const output = await run(keelson[0], [
+      keelson[1],
+      "-n",
+      app.namespace,
+      `--kubeconfig=${cluster.kubeconfig}`,
+      "migration",
+      "status",
+    ]);
+
+    expect(output).toMatch(/deployment\/app +Pending +AwaitingOperator/);
+  });
+
   test("render reads a manifest however it was saved", async (t) => {
     const [folder, manifest] = [await scratchFolder(t), new App("shop").manifest()];
     const yaml = stringify(manifest);
     const savings = [
       yaml,
+      yaml.replaceAll("\n", "\r"),
       `\ufeff${yaml.replaceAll("\n", "\r\n")}`,
       Buffer.from(`\ufeff${yaml}`, "utf16le"),
       `---\n# nothing\n---\n${yaml}---\n`,

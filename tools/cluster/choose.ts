@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { defaultImageNames, type ImageNames, imageNamesBeside } from "../image/names.ts";
+import { packages } from "../programs/catalog.ts";
+import { install } from "../programs/install.ts";
 import type { Cluster } from "./cluster.ts";
 import { kindObstacle, startKindCluster } from "./kind.ts";
 import { nodeLevelObstacle, startLocalCluster } from "./local.ts";
@@ -58,10 +60,11 @@ export async function chooseCluster(
   return { cluster: await startLocalCluster("control-plane", signal), images: defaultImageNames, withoutPods };
 }
 
-export function howToReach({ kubeconfig, level }: Cluster, kubectlFolder: string): string {
+export async function howToReach({ kubeconfig, level }: Cluster, signal: AbortSignal): Promise<string> {
+  const tools = [await install(packages.kubectl, signal), await install(packages.helm, signal)].join(":");
   const lines = [
     "The cluster is still up. To use it:",
-    `  export KUBECONFIG=${kubeconfig} PATH=${kubectlFolder}:$PATH`,
+    `  export KUBECONFIG=${kubeconfig} PATH=${tools}:$PATH`,
     "  kubectl get pods -A",
   ];
   return [...lines, ...(level === "existing" ? [] : ["To remove it:", "  npm run cluster -- down"])].join("\n");

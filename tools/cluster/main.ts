@@ -1,7 +1,6 @@
 import { parseArgs } from "node:util";
 import { allImages } from "../image/images.ts";
-import { packages } from "../programs/catalog.ts";
-import { install } from "../programs/install.ts";
+
 import { script } from "../script.ts";
 import { progress } from "../shell.ts";
 import { chooseCluster, clusterOptions, howToReach } from "./choose.ts";
@@ -16,9 +15,9 @@ await script(async (signal) => {
   try {
     if (withoutPods === undefined) await cluster.load(await allImages(images), signal);
     else progress(`Pods will not run: ${withoutPods}.`);
-    const kubectlFolder = await install(packages.kubectl, signal);
+    const directions = await howToReach(cluster, signal);
     await cluster.keep();
-    console.log(howToReach(cluster, kubectlFolder));
+    console.log(directions);
   } finally {
     await cluster.stop();
   }

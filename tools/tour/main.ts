@@ -7,8 +7,7 @@ import { type Chosen, chooseCluster, clusterOptions, howToReach } from "../clust
 import { commandsFor, operatorValues } from "../cluster/commands.ts";
 import { allImages } from "../image/images.ts";
 import { inRepository } from "../places.ts";
-import { packages } from "../programs/catalog.ts";
-import { install } from "../programs/install.ts";
+
 import { script } from "../script.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
 import { heading, narrated, type Stage, say } from "./stage.ts";
@@ -70,7 +69,7 @@ await script(async (signal) => {
     if (values.keep) {
       await cluster.keep();
       kept = true;
-      console.log(`\n${howToReach(cluster, await install(packages.kubectl, signal))}`);
+      console.log(`\n${await howToReach(cluster, signal)}`);
     }
   } finally {
     if (!kept) heading("Cleaning up");

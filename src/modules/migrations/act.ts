@@ -14,7 +14,7 @@ import { adoptedByKey } from "./ownership.ts";
 import type { Settings } from "./plan.ts";
 import type { Profile } from "./profile.ts";
 import { redact } from "./redact.ts";
-import { type Report, recordData, type Slot, stateData } from "./stored.ts";
+import { contentOf, type Report, recordData, type Slot, stateData } from "./stored.ts";
 import { childNames, type Workload } from "./workload.ts";
 
 /** Carries out a decision. The writes are ordered so that the process may die between any two. */
@@ -76,7 +76,7 @@ function asRefusal(error: unknown): ApiError {
 /** A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off. */
 function refusalReport({ workload, state }: Observed, refusal: ApiError): Report {
   const start = `The Job for generation ${workload.metadata.generation} was refused with HTTP ${refusal.code}: `;
-  const stored = state.is === "usable" ? state.value?.message : undefined;
+  const stored = contentOf(state)?.message;
   const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(redact(refusal.message)), 1024);
   return { phase: "Blocked", reason: "MigrationInvalid", message };
 }
@@ -127,7 +127,7 @@ async function save(
     await client.create(ConfigMap, { metadata, data: ours });
     return;
   }
-  const isOurs = slot.is === "usable" && slot.value !== undefined;
+  const isOurs = contentOf(slot) !== undefined;
   const data = isOurs ? { ...found.data, ...ours } : ours;
   if (isOurs && sameJson(data, found.data) && matchesSelector({ matchLabels: labels }, found.metadata.labels)) return;
   const update = (changes: object): Promise<ConfigMap> => {

@@ -5,7 +5,7 @@ import type { Notice } from "../../runtime/events.ts";
 import type { Decision } from "./decide.ts";
 import { jobOrigin } from "./identity.ts";
 import type { Observed } from "./observe.ts";
-import type { MigrationState } from "./stored.ts";
+import { contentOf, type MigrationState } from "./stored.ts";
 import { isDeployment, type Workload } from "./workload.ts";
 
 export interface Announcement {
@@ -20,7 +20,7 @@ const warnings = new Set(["MigrationInvalid", "MigrationJobConflict", "Migration
 /** `created` is the Job that the decision has just made, if any. */
 export function announce(observed: Observed, { report, history, step }: Decision, created?: Job): Announcement {
   const { workload, advice } = observed;
-  const before = observed.state.is === "usable" ? observed.state.value : undefined;
+  const before = contentOf(observed.state);
   const job = created ?? (observed.job?.ownership === "ours" ? observed.job.object : undefined);
   const jobUid = job?.metadata.uid;
   const generation = `generation ${workload.metadata.generation}`;

@@ -8,6 +8,7 @@ import { type Decision, decide } from "./decide.ts";
 import { beyondCache, byJob, findCached, findLive, OurConfigMaps, OurJobPods, OurJobs, parentsOf } from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
 import type { Settings } from "./plan.ts";
+import { contentOf } from "./stored.ts";
 import type { Workload } from "./workload.ts";
 
 export function migrationController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
@@ -48,7 +49,7 @@ async function reconcile(workload: Workload, settings: Settings, context: Contex
 /** Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word. */
 function cacheSuffices({ plan, state }: Observed, { step, history }: Decision): boolean {
   if (plan.is === "off") return true;
-  const stored = state.is === "usable" ? state.value : undefined;
+  const stored = contentOf(state);
   return (
     step.do === "wait" && history === undefined && stored !== undefined && stored.reason !== "MigrationJobConflict"
   );

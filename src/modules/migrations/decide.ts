@@ -5,7 +5,7 @@ import { jobOrigin } from "./identity.ts";
 import type { Observed, SeenJob } from "./observe.ts";
 import type { Settings, Wanted } from "./plan.ts";
 import type { Profile } from "./profile.ts";
-import type { HistoryEntry, MigrationRecord, Phase, Report } from "./stored.ts";
+import { contentOf, type HistoryEntry, type MigrationRecord, type Phase, type Report } from "./stored.ts";
 
 export type Step =
   | { readonly do: "wait"; readonly forMs?: number }
@@ -65,7 +65,7 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
 export function jobToExpire({ plan, job, state }: Observed): Job | undefined {
   if (plan.is === "off" || job?.ownership !== "ours" || job.progress.is !== "complete") return undefined;
   const { metadata, spec } = job.object;
-  const noted = state.is === "usable" && state.value?.history.some(({ jobUid }) => jobUid === metadata.uid);
+  const noted = contentOf(state)?.history.some(({ jobUid }) => jobUid === metadata.uid);
   return noted && spec.ttlSecondsAfterFinished === undefined && !metadata.deletionTimestamp ? job.object : undefined;
 }
 

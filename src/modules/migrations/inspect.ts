@@ -10,7 +10,7 @@ import { currentRevision, revisionSource, revisionsOf } from "./gate/revisions.t
 import { withRelease } from "./history.ts";
 import { type Observed, observe } from "./observe.ts";
 import type { Settings } from "./plan.ts";
-import { type HistoryEntry, type MigrationState, type Report, stateData } from "./stored.ts";
+import { contentOf, type HistoryEntry, type Report, stateData } from "./stored.ts";
 import type { Workload } from "./workload.ts";
 
 export interface MigrationStatus extends Report {
@@ -51,19 +51,15 @@ export function titleOf({ kind, metadata }: Workload): string {
   return `${kind} ${keyOf(metadata)}`;
 }
 
-function stateOf({ state }: Observed): MigrationState | undefined {
-  return state.is === "usable" ? state.value : undefined;
-}
-
 export function historyOf(observed: Observed): readonly HistoryEntry[] {
   if (observed.state.is === "untouchable") throw new Error(observed.state.why);
-  return stateOf(observed)?.history ?? [];
+  return contentOf(observed.state)?.history ?? [];
 }
 
 export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
   const { workload, plan, record } = observed;
-  const migrated = record.is === "usable" ? record.value : undefined;
-  const stored = stateOf(observed);
+  const migrated = contentOf(record);
+  const stored = contentOf(observed.state);
   return {
     kind: workload.kind,
     namespace: workload.metadata.namespace,
@@ -78,7 +74,7 @@ export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
 
 function reportOf(observed: Observed, nowMs: number): Report {
   const { step, report, history } = decide(observed, settings, nowMs);
-  const stored = stateOf(observed);
+  const stored = contentOf(observed.state);
   const awaiting = (what: string): Report => ({
     phase: "Pending",
     reason: "AwaitingOperator",

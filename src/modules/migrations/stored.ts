@@ -64,6 +64,11 @@ const shapes: Shapes = {
 
 class Unreadable extends Error {}
 
+/** What a slot says, if it is ours and can be read. */
+export function contentOf<T>(slot: Slot<T>): T | undefined {
+  return slot.is === "usable" ? slot.value : undefined;
+}
+
 export function readRecord(found: ConfigMap | undefined, workload: Workload): Slot<MigrationRecord> {
   return readSlot(found, workload, (data) => {
     const { version = "", trigger = "", migratedAt = "", jobName = "", jobUid } = data;

@@ -1,12 +1,12 @@
 import { sameJson } from "../../../formats/json.ts";
 import { ConfigMap, Pod } from "../../../kube/kinds.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
 import { OurConfigMaps, parentsOf } from "../find.ts";
 import type { JobSettings } from "../plan.ts";
-import { readRecord, readState } from "../stored.ts";
+import { contentOf, readRecord, readState } from "../stored.ts";
 import { childNames, profileOf, type Workload } from "../workload.ts";
 import { asksForGate } from "./marks.ts";
 import { clearedRevisions, podQuery, revisionSource, revisionsOf, servingRevisions } from "./revisions.ts";
@@ -35,28 +35,16 @@ async function clear(
   const stored = state.value.clearedRevisions;
   if (stored === undefined && !asksForGate(workload.spec.template)) return done();
 
-  const next = (
-    before: readonly string[],
-    objects: Parameters<typeof revisionsOf>[1],
-    recordMap: ConfigMap | undefined,
-  ): string[] => {
-    const record = readRecord(recordMap, workload);
-    return clearedRevisions(
-      before,
-      revisionsOf(workload, objects),
-      record.is === "usable" ? record.value : undefined,
-      settings,
-    );
-  };
+  const after = (before: readonly string[], objects: readonly KubeObject[], record: ConfigMap | undefined): string[] =>
+    clearedRevisions(before, revisionsOf(workload, objects), contentOf(readRecord(record, workload)), settings);
   const source = revisionSource(workload);
   const watched = await watch(source);
-  if (stored !== undefined && sameJson(stored, next(stored, watched.list(), cache.get(OurConfigMaps, recordRef))))
-    return done();
+  const tentative = stored && after(stored, watched.list(), cache.get(OurConfigMaps, recordRef));
+  if (stored !== undefined && sameJson(stored, tentative)) return done();
 
-  // An entry is never taken back and never comes back, so neither is decided on a cache that may be behind.
+  // A cleared revision stays so, and a dropped one may never be cleared again: neither is decided on a cache.
   const before = stored ?? servingRevisions(workload, await client.list(Pod, podQuery(workload)));
-
-  const cleared = next(before, await client.list(source, source), await client.get(ConfigMap, recordRef));
+  const cleared = after(before, await client.list(source, source), await client.get(ConfigMap, recordRef));
   if (sameJson(stored, cleared)) return done();
   await client.update(ConfigMap, {
     ...state.found,

@@ -1,5 +1,5 @@
 import type { ConfigMap, Pod } from "../../../kube/kinds.ts";
-import { readState } from "../stored.ts";
+import { contentOf, readState } from "../stored.ts";
 import { isStatefulSet, profileOf, type Workload } from "../workload.ts";
 import { revisionOf } from "./marks.ts";
 
@@ -13,8 +13,8 @@ export interface Lineage {
 export type Ancestry = Lineage | "none" | "missing";
 
 export function isCleared(labels: Pod["metadata"]["labels"], { workload, state }: Lineage): boolean {
-  const [slot, revision] = [readState(state, workload), revisionOf(workload.kind, labels)];
-  return slot.is === "usable" && revision !== undefined && slot.value?.clearedRevisions?.includes(revision) === true;
+  const revision = revisionOf(workload.kind, labels);
+  return revision !== undefined && contentOf(readState(state, workload))?.clearedRevisions?.includes(revision) === true;
 }
 
 /** What becomes of a held pod. `unmanaged` is a release too, of a pod that no migration will ever clear. */
