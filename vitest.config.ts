@@ -7,6 +7,8 @@ export default defineConfig({
   test: {
     projects: [
       { test: { name: "unit", include: ["{src,tools}/**/*.test.ts"], testTimeout: 30_000 } },
+      // These compare our formats with real Helm and kubectl, and need no cluster.
+      { test: { name: "oracle", include: ["test/oracle/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 } },
       {
         test: {
           ...onCluster,
