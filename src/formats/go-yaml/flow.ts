@@ -1,0 +1,131 @@
+/** Nodes that need no indentation to be read: aliases, plain and quoted scalars, `[…]` and `{…}`. */
+import type { Json } from "../json.ts";
+import type { Composer, Mapping, Node, Properties } from "./compose.ts";
+import { type Cursor, isGap } from "./cursor.ts";
+import { scanPlain, scanQuoted, startsPlain } from "./scan-scalars.ts";
+
+export interface Reading {
+  readonly cursor: Cursor;
+  readonly composer: Composer;
+  /** What each tag handle, such as `!!`, stands for. */
+  readonly handles: ReadonlyMap<string, string>;
+}
+
+export const standardTags = "tag:yaml.org,2002:";
+export const noProperties: Properties = {};
+
+export function atProperty(cursor: Cursor): boolean {
+  return cursor.peek() === "&" || cursor.peek() === "!";
+}
+
+/** Reads the anchor or tag here, and adds it to those that the node already has. */
+export function scanProperty({ cursor, handles }: Reading, known: Properties): Properties {
+  const isAnchor = cursor.peek() === "&";
+  if ((isAnchor ? known.anchor : known.tag) !== undefined) cursor.fail("a value has at most one anchor and one tag");
+  if (isAnchor) return { ...known, anchor: scanName(cursor) };
+  const start = cursor.offset;
+  const verbatim = cursor.take(/!<[^\s<>]+>/y).slice(2, -1);
+  const handle = verbatim === "" ? cursor.take(/!(?:[\w-]*!)?/y) : "";
+  const suffix = verbatim || cursor.take(/[\w;/?:@&=+$,.!~*'()[\]%-]*/y);
+  const prefix = handle === "" ? "" : handles.get(handle);
+  if (
+    prefix === undefined ||
+    !isGap(cursor.peek()) ||
+    (handle !== "!" && suffix === "") ||
+    /%(?![\da-f]{2})/i.test(suffix)
+  )
+    cursor.fail("bad tag; quote a value that starts with !", start);
+  const tag = prefix + suffix;
+  if (tag.startsWith(standardTags)) return { ...known, tag: tag.slice(standardTags.length) };
+  return { ...known, tag: tag === "!" ? tag : "" };
+}
+
+export function scanName(cursor: Cursor): string {
+  const start = cursor.offset;
+  cursor.advance();
+  const name = cursor.take(/[\w-]*/y);
+  if (name === "" || !(isGap(cursor.peek()) || "?:,]}%@`".includes(cursor.peek())))
+    cursor.fail("bad anchor name; quote a value that starts with * or &", start);
+  return name;
+}
+
+/** Reads a node whose properties have been read. `indent` is the column of the enclosing block collection. */
+export function readInline(reading: Reading, properties: Properties, indent: number, inFlow: boolean): Node {
+  const { cursor, composer } = reading;
+  const { offset } = cursor;
+  const first = cursor.peek();
+  if (first === "[") return composer.collection(properties.anchor, () => readList(reading, indent));
+  if (first === "{") return composer.collection(properties.anchor, () => readMap(reading, indent));
+  if (first === '"' || first === "'") return composer.scalar(scanQuoted(cursor), false, properties, offset);
+  if (startsPlain(cursor, inFlow)) return composer.scalar(scanPlain(cursor, indent, inFlow), true, properties, offset);
+  if (properties !== noProperties) return composer.scalar("", true, properties, offset);
+  if (first === "*") return composer.alias(scanName(cursor), offset);
+  return cursor.fail("no value can start with this character; quote it");
+}
+
+function readList(reading: Reading, indent: number): Json {
+  const { cursor, composer } = reading;
+  const list: Json[] = [];
+  readEntries(cursor, "]", () => {
+    const { offset } = cursor;
+    const { key, value } = readEntry(reading, indent);
+    if (value === undefined) list.push(composer.value(key, offset));
+    else {
+      const pair: Mapping = {};
+      composer.put(pair, key, value, offset);
+      list.push(pair);
+    }
+  });
+  return list;
+}
+
+function readMap(reading: Reading, indent: number): Json {
+  const mapping: Mapping = {};
+  readEntries(reading.cursor, "}", () => {
+    const { offset } = reading.cursor;
+    const { key, value = null } = readEntry(reading, indent);
+    reading.composer.put(mapping, key, value, offset);
+  });
+  return mapping;
+}
+
+function readEntries(cursor: Cursor, close: string, readOne: () => void): void {
+  const start = cursor.offset;
+  const next = (): string => {
+    cursor.skipSpace("anywhere");
+    if (cursor.atDocumentEdge()) cursor.fail("this bracket is never closed", start);
+    return cursor.peek();
+  };
+  cursor.advance();
+  while (next() !== close) {
+    readOne();
+    if (next() === ",") cursor.advance();
+    else if (cursor.peek() !== close) cursor.fail(`expected a comma or ${close}`);
+  }
+  cursor.advance();
+}
+
+/** `key: value`, or a lone node as `key`. */
+function readEntry(reading: Reading, indent: number): { key: Node; value?: Node } {
+  const { cursor } = reading;
+  const explicit = cursor.peek() === "?";
+  if (explicit) cursor.advance();
+  const { lineOffset } = cursor;
+  const key = readFlowNode(reading, indent);
+  cursor.skipSpace("anywhere");
+  if (cursor.peek() !== ":") return explicit ? { key, value: null } : { key };
+  if (!explicit && cursor.lineOffset !== lineOffset) cursor.fail("a key and its colon must be on one line");
+  cursor.advance();
+  cursor.skipSpace("anywhere");
+  return { key, value: ",]}".includes(cursor.peek()) ? null : readFlowNode(reading, indent) };
+}
+
+function readFlowNode(reading: Reading, indent: number): Node {
+  const { cursor } = reading;
+  let properties = noProperties;
+  for (cursor.skipSpace("anywhere"); atProperty(cursor); cursor.skipSpace("anywhere")) {
+    properties = scanProperty(reading, properties);
+  }
+  if (cursor.atDocumentEdge()) cursor.fail("the document ends inside brackets");
+  return readInline(reading, properties, indent, true);
+}
