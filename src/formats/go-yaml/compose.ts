@@ -20,6 +20,12 @@ export interface Properties {
   readonly tag?: string;
 }
 
+/** Lets a caller with limits of its own stop the reading, by throwing. */
+export interface Meter {
+  readonly onValue: (depth: number) => void;
+  readonly onAlias: (count: number) => void;
+}
+
 interface Anchored {
   readonly node: Json;
   /** The characters that it would take to write out, aliases included. */
@@ -29,13 +35,15 @@ interface Anchored {
 
 export class Composer {
   readonly #cursor: Cursor;
+  readonly #meter: Meter | undefined;
   readonly #anchors = new Map<string, Anchored | "open">();
   #aliases = 0;
   #aliasedLength = 0;
   #depth = 0;
   #deepest = 0;
 
-  constructor(cursor: Cursor) {
+  constructor(cursor: Cursor, meter: Meter | undefined) {
+    this.#meter = meter;
     this.#cursor = cursor;
   }
 
@@ -71,6 +79,7 @@ export class Composer {
     if (anchored === undefined) this.#cursor.fail("this alias has no anchor; quote a value that starts with *", offset);
     if (anchored === "open") this.#cursor.fail("this alias is inside its own anchor", offset);
     this.#aliases += 1;
+    this.#meter?.onAlias(this.#aliases);
     this.#aliasedLength += anchored.length;
     if (this.#aliases > maxAliases) this.#cursor.fail(`more than ${maxAliases} aliases`, offset);
     if (this.#aliasedLength > maxAliasedLength) this.#cursor.fail("aliases expand to more than 3 MiB", offset);
@@ -79,6 +88,7 @@ export class Composer {
   }
 
   value(node: Node, offset: number): Json {
+    this.#meter?.onValue(this.#depth);
     if (node === mergeKey) return "<<";
     if (typeof node === "bigint") return Number.isSafeInteger(Number(node)) ? Number(node) : node;
     if (typeof node === "number" && !Number.isFinite(node)) this.#cursor.fail("JSON has no infinity or NaN", offset);

@@ -5,7 +5,7 @@
  */
 import type { Json } from "../json.ts";
 import { readBlockNode, refuseColon } from "./block.ts";
-import { Composer } from "./compose.ts";
+import { Composer, type Meter } from "./compose.ts";
 import { Cursor } from "./cursor.ts";
 import { standardTags } from "./flow.ts";
 
@@ -18,11 +18,15 @@ const unprintable = /[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}
  * value is not read. Takes linear time, and throws only `YamlError`.
  */
 export function parseGoYaml(text: string): Json {
+  return parseGoYamlMetered(text, undefined);
+}
+
+export function parseGoYamlMetered(text: string, meter: Meter | undefined): Json {
   const cursor = new Cursor(text);
   const control = cursor.text.search(unprintable);
   if (control !== -1) cursor.fail("control characters and invalid Unicode are not allowed", control);
   const handles = readPreamble(cursor);
-  const composer = new Composer(cursor);
+  const composer = new Composer(cursor, meter);
   const { offset } = cursor;
   const root = readBlockNode({ cursor, composer, handles }, -1, "document");
   cursor.skipSpace("inLine");
