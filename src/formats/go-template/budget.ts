@@ -45,6 +45,8 @@ export class LimitFault extends Fault {
 const bytesPerItem = 8;
 const bytesPerEntry = 32;
 const stepsPerClockReading = 256;
+const bytesPerClockReading = 256 * 1024;
+const turnMs = 10;
 
 /**
  * Counts what a render uses and throws `LimitFault` when that is too much.
@@ -60,6 +62,9 @@ export class Budget {
   #nextClockReading = stepsPerClockReading;
   #bytes = 0;
   #lookups = 0;
+  #scannedBytes = 0;
+  #computedMs = 0;
+  #turnStartedMs = 0;
   #earlierMs = 0;
   #resumedMs: number | undefined;
 
@@ -132,12 +137,25 @@ export class Budget {
     if (this.#lookups > this.limits.lookups) throw new LimitFault(this.limits.lookups, "lookups");
   }
 
-  /** For long loops that take no steps. Returns the milliseconds computed since the last wait. */
-  checkTime(): number {
-    const runningMs = this.#resumedMs === undefined ? 0 : this.#elapsedMs() - this.#resumedMs;
-    if (this.#earlierMs + runningMs > this.limits.computeMs)
-      throw new LimitFault(this.limits.computeMs, "ms of computing");
-    return runningMs;
+  /** For long loops that take no steps. */
+  checkTime(): void {
+    if (this.#resumedMs !== undefined) this.#computedMs = this.#earlierMs + this.#elapsedMs() - this.#resumedMs;
+    if (this.#computedMs > this.limits.computeMs) throw new LimitFault(this.limits.computeMs, "ms of computing");
+  }
+
+  /** For work that reads strings without making any, such as comparing them. Looks at the clock now and then. */
+  scan(bytes: number): void {
+    this.#scannedBytes += bytes + 16;
+    if (this.#scannedBytes < bytesPerClockReading) return;
+    this.#scannedBytes = 0;
+    this.checkTime();
+  }
+
+  /** True once for every 10 ms of computing: time to let the event loop run. */
+  endsTurn(): boolean {
+    if (this.#computedMs - this.#turnStartedMs < turnMs) return false;
+    this.#turnStartedMs = this.#computedMs;
+    return true;
   }
 
   /** Stops the clock until `work` settles. For the executor: a function just returns its promise. */

@@ -99,3 +99,9 @@ export function variadic<const P extends readonly Parameter<unknown>[], R>(
 export function selecting(definition: TemplateFunction): TemplateFunction {
   return { ...definition, selects: true };
 }
+
+/** Adds `mustFirst` beside `first`, and so on: for functions that fail in the same way under either name. */
+export function withMustTwins(table: FunctionTable): FunctionTable {
+  const twins = Object.entries(table).map(([name, twin]) => [`must${name.replace(/./, (c) => c.toUpperCase())}`, twin]);
+  return { ...table, ...Object.fromEntries(twins) };
+}

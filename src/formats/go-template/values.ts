@@ -42,6 +42,9 @@ export function int(value: number | bigint): Integer {
 
 export const anyType = "interface {}";
 
+/** What an absent value prints as. */
+export const noValue = "<no value>";
+
 export class Slice {
   /** Go's name for the type of the items, such as `string`. */
   readonly itemType: string;

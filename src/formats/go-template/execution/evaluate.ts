@@ -1,0 +1,134 @@
+/** Pipelines, fields and calls. */
+import type { Budget } from "../budget.ts";
+import type { Bytes } from "../bytes.ts";
+import { excerpt, failureAt } from "../errors.ts";
+import { fault, shown } from "../fault.ts";
+import { define, param, type TemplateFunction } from "../function.ts";
+import type { Command, Operand, Pipeline, Term } from "../syntax/tree.ts";
+import { anyType, GoMap, isTrue, Opaque, Slice, type Value } from "../values.ts";
+import { checkCount, convert, describe, numberAs } from "./arguments.ts";
+import { type Callable, type Found, type Frame, variableNamed } from "./frame.ts";
+import { awaited, type Task } from "./tasks.ts";
+
+/** What a command is given: its own arguments, and then the result of the command before it, if there is one. */
+interface Given extends Pick<Command, "args" | "literals"> {
+  readonly piped: readonly Found[];
+}
+
+const nothing: Given = { args: [], literals: [], piped: [] };
+
+export function* evaluate(frame: Frame, dot: Found, pipeline: Pipeline): Task<Found> {
+  let piped: readonly Found[] = [];
+  for (const { head, args, literals } of pipeline.commands) {
+    if (head.term.is === "nil") throw failureAt(head.place, fault`is only allowed as an argument`);
+    piped = [(yield* evaluateOperand(frame, dot, head, { args, literals, piped }, anyType)) ?? undefined];
+  }
+  const [value] = piped;
+  for (const name of pipeline.variables) {
+    if (pipeline.assigns) variableNamed(frame, name).value = value;
+    else frame.variables.push({ name, value });
+  }
+  return value;
+}
+
+/** `given` goes to the last field if there are any, and otherwise to the term. */
+function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Given, type: string): Task<Found> {
+  const { term, fields } = operand;
+  const { budget } = frame.render;
+  try {
+    budget.step();
+    if (budget.endsTurn()) yield "turn";
+    let value: Found;
+    if (term.is === "function") value = yield* callNamed(frame, dot, term.name, fields.length > 0 ? nothing : given);
+    else {
+      if (fields.length === 0) refuseArguments(given);
+      value = term.is === "group" ? yield* evaluate(frame, dot, term.pipeline) : read(frame, dot, term, type);
+    }
+    let remaining = fields.length;
+    for (const name of fields) {
+      if (value === undefined) break;
+      budget.scan(name.length);
+      remaining -= 1;
+      const own = remaining === 0 ? given : nothing;
+      const method = value instanceof Opaque ? methodOf(value, name) : undefined;
+      if (method !== undefined) value = yield* call(frame, dot, method, own);
+      else {
+        value = fieldOf(frame, value, name);
+        refuseArguments(own);
+      }
+    }
+    return value;
+  } catch (error) {
+    throw failureAt(operand.place, error);
+  }
+}
+
+function read(frame: Frame, dot: Found, term: Term, type: string): Found {
+  if (term.is === "dot") return dot;
+  if (term.is === "constant") return term.value;
+  if (term.is === "number") return numberAs(term.numeral, type);
+  return term.is === "variable" ? variableNamed(frame, term.name).value : undefined;
+}
+
+function refuseArguments({ args, piped }: Given): void {
+  if (args.length + piped.length > 0) throw fault`is not a function, so it takes no arguments`;
+}
+
+function methodOf(receiver: Opaque, name: Bytes): TemplateFunction | undefined {
+  const text = name === "String" ? receiver.text() : undefined;
+  return text === undefined ? receiver.method(name) : define([], () => text);
+}
+
+function fieldOf({ render }: Frame, receiver: Value, name: Bytes): Found {
+  if (receiver instanceof GoMap) {
+    const value = receiver.entries.get(name);
+    return value === undefined && receiver === render.root ? render.rootFields?.entries.get(name) : value;
+  }
+  const field = receiver instanceof Opaque ? receiver.fields().get(name) : undefined;
+  if (field === undefined) throw fault`${shown(describe(receiver))} has no field ${excerpt(name)}`;
+  return field;
+}
+
+function callNamed(frame: Frame, dot: Found, name: Bytes, given: Given): Task<Found> {
+  const callable = frame.render.functions.get(name);
+  if (callable === undefined) throw fault`no such function`;
+  if (name !== "and" && name !== "or") return call(frame, dot, callable, given);
+  checkCount(callable, given.args.length + given.piped.length);
+  return shortCircuit(frame, dot, name === "or", given);
+}
+
+function* shortCircuit(frame: Frame, dot: Found, decisive: boolean, { args, piped }: Given): Task<Found> {
+  let value: Found;
+  for (const operand of args) {
+    value = yield* evaluateOperand(frame, dot, operand, nothing, anyType);
+    if (isTrue(value) === decisive) return value;
+  }
+  return piped.length > 0 ? piped[0] : value;
+}
+
+function* call(frame: Frame, dot: Found, callable: Callable, { args, piped, literals }: Given): Task<Value> {
+  const { render } = frame;
+  const count = args.length + piped.length;
+  checkCount(callable, count);
+  const converted: unknown[] = [];
+  for (let index = 0; index < count; index += 1) {
+    const parameter = callable.parameters[index] ?? callable.rest ?? param.any;
+    const operand = args[index];
+    const value =
+      operand === undefined ? piped[0] : yield* evaluateOperand(frame, dot, operand, nothing, parameter.type);
+    converted.push(convert(value, parameter, index));
+  }
+  const before = render.budget.usedBytes;
+  const started =
+    "run" in callable ? callable.run(converted, render) : yield* callable.start(converted, frame, literals);
+  const result = started instanceof Promise ? yield* awaited(started) : started;
+  if (!callable.selects) charge(render.budget, before, result);
+  render.budget.checkTime();
+  return result;
+}
+
+function charge(budget: Budget, before: number, result: Value): void {
+  if (typeof result === "string") budget.topUp(before, () => budget.reserveString(result.length));
+  else if (result instanceof Slice) budget.topUp(before, () => budget.reserveItems(result.items.length));
+  else if (result instanceof GoMap) budget.topUp(before, () => budget.reserveEntries(result.entries.size));
+}

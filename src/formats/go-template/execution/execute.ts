@@ -1,0 +1,138 @@
+/** Text, actions and control structures. */
+import { LimitFault } from "../budget.ts";
+import type { Bytes } from "../bytes.ts";
+import { excerpt, failureAt } from "../errors.ts";
+import { fault, shown } from "../fault.ts";
+import { printValue } from "../fmt/print.ts";
+import type { Body, Clause, Statement } from "../syntax/tree.ts";
+import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../values.ts";
+import { evaluate } from "./evaluate.ts";
+import { definitionNamed, type Found, type Frame, variableNamed } from "./frame.ts";
+import { onFreshStack, type Task } from "./tasks.ts";
+
+/** How a body was left, if not by its end. */
+type Jump = "break" | "continue" | undefined;
+
+type Of<Is> = Statement & { readonly is: Is };
+
+/** Runs a template that sees no variable but `$`. */
+export function enter(frame: Omit<Frame, "variables">, body: Body, dot: Found): Task<unknown> {
+  const { render, definitions, depth, writer } = frame;
+  const { limits } = render.budget;
+  if (depth > limits.depth) throw new LimitFault(limits.depth, "templates calling each other");
+  return execute({ render, definitions, depth, writer, variables: [{ name: "$", value: dot }] }, dot, body);
+}
+
+function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
+  const { budget } = frame.render;
+  for (const statement of body) {
+    let jump: Jump;
+    try {
+      budget.step();
+      if (budget.endsTurn()) yield "turn";
+      switch (statement.is) {
+        case "text":
+          write(frame, statement.text);
+          break;
+        case "action": {
+          const value = yield* evaluate(frame, dot, statement.pipeline);
+          if (statement.pipeline.variables.length === 0) print(frame, value);
+          break;
+        }
+        case "if":
+        case "with":
+          jump = yield* branch(frame, dot, statement);
+          break;
+        case "range":
+          jump = yield* range(frame, dot, statement);
+          break;
+        case "template":
+          yield* invoke(frame, dot, statement);
+          break;
+        case "break":
+        case "continue":
+          jump = statement.is;
+      }
+    } catch (error) {
+      throw failureAt(statement.place, error);
+    }
+    if (jump !== undefined) return jump;
+  }
+  return undefined;
+}
+
+function print(frame: Frame, value: Found): void {
+  if (value === undefined) frame.render.printedNoValue = true;
+  write(frame, value === undefined ? noValue : printValue(value, frame.render.budget));
+}
+
+function write({ render, writer }: Frame, text: Bytes): void {
+  const { outputBytes } = render.budget.limits;
+  if (writer === render.output && writer.length + text.length > outputBytes)
+    throw new LimitFault(outputBytes, "bytes of output");
+  writer.write(text);
+}
+
+function* branch(frame: Frame, dot: Found, { is, clauses, otherwise }: Of<"if" | "with">): Task<Jump> {
+  const mark = frame.variables.length;
+  let chosen = otherwise;
+  let innerDot = dot;
+  for (const { pipeline, body } of clauses) {
+    const value = yield* evaluate(frame, dot, pipeline);
+    if (!isTrue(value)) continue;
+    chosen = body;
+    if (is === "with") innerDot = value;
+    break;
+  }
+  const jump = yield* execute(frame, innerDot, chosen);
+  frame.variables.length = mark;
+  return jump;
+}
+
+function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Task<Jump> {
+  const { budget } = frame.render;
+  const outerMark = frame.variables.length;
+  const subject = yield* evaluate(frame, dot, loop.pipeline);
+  const innerMark = frame.variables.length;
+  const targets = loop.pipeline.variables.map((name, index, { length }) =>
+    loop.pipeline.assigns ? variableNamed(frame, name) : frame.variables[innerMark - length + index],
+  );
+  const [itemTarget, keyTarget] = targets.reverse();
+  let ran = false;
+  for (const [key, item] of turnsOf(subject, loop)) {
+    ran = true;
+    budget.step();
+    if (budget.endsTurn()) yield "turn";
+    if (keyTarget !== undefined) keyTarget.value = typeof key === "number" ? int(key) : key;
+    if (itemTarget !== undefined) itemTarget.value = item;
+    const jump = yield* execute(frame, item, loop.body);
+    frame.variables.length = innerMark;
+    if (jump === "break") break;
+  }
+  const jump = ran ? undefined : yield* execute(frame, dot, otherwise);
+  frame.variables.length = outerMark;
+  // In Go a break in the else branch ends only this range, while a continue there reaches the range around it.
+  return jump === "continue" ? jump : undefined;
+}
+
+function turnsOf(subject: Found, { pipeline }: Clause): Iterable<readonly [number | Bytes, Value]> {
+  if (subject === undefined || subject === null) return [];
+  if (subject instanceof Slice) return subject.items.entries();
+  if (subject instanceof GoMap) return subject.sorted();
+  const count = integerOf(subject);
+  if (count === undefined) throw fault`cannot range over ${shown(typeOf(subject))}`;
+  if (pipeline.variables.length > 1) throw fault`a range over an integer takes one variable`;
+  return countTo(count, subject);
+}
+
+function* countTo(count: bigint, like: Value): Iterable<readonly [number, Value]> {
+  for (let turn = 0n; turn < count; turn += 1n)
+    yield [0, like instanceof Integer ? new Integer(like.type, turn) : turn];
+}
+
+function* invoke(frame: Frame, dot: Found, { name, pipeline }: Of<"template">): Task<void> {
+  const body = definitionNamed(frame, name);
+  if (body === undefined) throw fault`no template is defined as "${excerpt(name)}"`;
+  const argument = pipeline === undefined ? undefined : yield* evaluate(frame, dot, pipeline);
+  yield* onFreshStack(enter({ ...frame, depth: frame.depth + 1 }, body, argument));
+}
