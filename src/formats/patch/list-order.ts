@@ -37,8 +37,14 @@ export function arrange(
     const identity = identityOf(item, at);
     return { item, wanted: wantedRanks.get(identity), before: ranksBefore.get(identity) };
   });
-  const named = entries.filter((entry) => entry.wanted !== undefined).sort((a, b) => (a.wanted ?? 0) - (b.wanted ?? 0));
-  const others = inFormerOrder(entries.filter((entry) => entry.wanted === undefined));
+  const named = sortGroup(
+    entries.filter((entry) => entry.wanted !== undefined),
+    inWantedOrder,
+  );
+  const others = sortGroup(
+    entries.filter((entry) => entry.wanted === undefined),
+    inFormerOrder,
+  );
   const arranged: Json[] = [];
   let next = 0;
   for (const entry of named) {
@@ -60,10 +66,33 @@ function wasAhead(left: Entry, right: Entry): boolean {
   return left.before !== undefined && right.before !== undefined && left.before < right.before;
 }
 
-/** New items get here only under an empty `$setElementOrder`; the server's sort then puts them last, reversed. */
+/** A `$patch: delete` that came in with a new item, and so deleted nothing, goes last. */
+function sortGroup(entries: readonly Entry[], sort: (entries: readonly Entry[]) => Entry[]): Entry[] {
+  const idle = ({ item }: Entry): boolean => hasDirective(item) && item.$patch === "delete";
+  return [...sort(entries.filter((entry) => !idle(entry))), ...entries.filter(idle)];
+}
+
+function inWantedOrder(entries: readonly Entry[]): Entry[] {
+  return entries.toSorted((a, b) => (a.wanted ?? 0) - (b.wanted ?? 0));
+}
+
+/** Up to this length the server's sort is an insertion sort. */
+const shortList = 20;
+
+/**
+ * New items get here only under an empty `$setElementOrder`. The server's sort then ranks each both before and after
+ * every other item, and the outcome is followed here for short lists only.
+ */
 function inFormerOrder(entries: readonly Entry[]): Entry[] {
-  const known = entries.filter((entry) => entry.before !== undefined).sort((a, b) => (a.before ?? 0) - (b.before ?? 0));
-  return [...known, ...entries.filter((entry) => entry.before === undefined).reverse()];
+  if (entries.length > shortList) return entries.toSorted((a, b) => (a.before ?? -1) - (b.before ?? -1));
+  const sorted: Entry[] = [];
+  for (const entry of entries) {
+    const stop = sorted.findLastIndex(
+      (other) => other.before !== undefined && entry.before !== undefined && other.before <= entry.before,
+    );
+    sorted.splice(stop + 1, 0, entry);
+  }
+  return sorted;
 }
 
 /** Items that share an identity, such as one port under two protocols, share the rank of the first. */

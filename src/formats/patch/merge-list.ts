@@ -26,6 +26,8 @@ export function mergeList(
   const given = patch.filter((_, index) => directives[index] === undefined);
   const deletions = patch.filter((_, index) => directives[index] === "delete");
   const deleted = ranks(deletions, at);
+  // Two patches to one item could undo each other's order on every application.
+  if (at.custom && keyed && ranks(given, at).size < given.length) refuse(at, "two items have the same merge keys");
   if (directives.includes("replace")) {
     const items = given.map((item) => (isJsonObject(item) ? mergeItem(undefined, item, at) : item));
     return { items: arrange(items, [], items, at), unarranged: current };
