@@ -6,6 +6,7 @@ import { formatFloatKey, resolvePlain, resolveTagged } from "./resolve.ts";
 export const maxDepth = 256;
 const maxAliases = 100;
 const maxAliasedLength = 3 * 1024 * 1024;
+const typicalEntryLength = 12;
 
 /** An unquoted `<<`, which merges as a key and is a string anywhere else. */
 const mergeKey = Symbol("<<");
@@ -106,7 +107,7 @@ export class Composer {
       if (!isJsonObject(source)) this.#cursor.fail("<< merges only a map or a list of maps", offset);
       const names = Object.keys(source);
       // Merges within merges copy the same entries again at each level.
-      this.#aliasedLength += names.length;
+      this.#aliasedLength += names.length * typicalEntryLength;
       if (this.#aliasedLength > maxAliasedLength) this.#cursor.fail("merges expand to more than 3 MiB", offset);
       for (const name of names) define(mapping, name, source[name] ?? null);
     }

@@ -62,8 +62,8 @@ export function resolveTagged(tag: string, text: string): Scalar | undefined {
   if (tag === "null") return value === null ? value : undefined;
   if (tag === "bool") return typeof value === "boolean" ? value : undefined;
   if (tag === "int") return typeof value === "bigint" ? value : undefined;
-  if (tag === "float") return typeof value === "bigint" || typeof value === "number" ? Number(value) : undefined;
-  return text;
+  if (tag !== "float") return text;
+  return typeof value === "number" || (typeof value === "bigint" && value < 2n ** 63n) ? Number(value) : undefined;
 }
 
 function decodeBinary(text: string): string | undefined {

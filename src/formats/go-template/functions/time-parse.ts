@@ -52,7 +52,7 @@ const rules: Readonly<Record<string, Rule>> = {
   PM: [/^[AP]M/, (text) => ({ afternoon: text === "PM" })],
   pm: [/^[ap]m/, (text) => ({ afternoon: text === "pm" })],
   MST: [
-    /^(?:UTC|ChST|MeST|(?:GMT)?[-+]0*(?:1?\d|2[0-3])(?!\d)|GMT|(?:[A-Z]{3,4}T|WITA|[A-Z]{3})(?![A-Z]))/,
+    /^(?=.{3})(?:UTC|ChST|MeST|(?:GMT)?[-+]0*(?:1?\d|2[0-3])(?!\d)|GMT|(?:[A-Z]{3,4}T|WITA|[A-Z]{3})(?![A-Z]))/,
     (text) => (text === "UTC" ? { isUtc: true } : { zoneName: text }),
   ],
 };

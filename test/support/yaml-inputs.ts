@@ -1,0 +1,113 @@
+/** Model-written generators of YAML text, valid or nearly so, and of values to write. */
+import fc from "fast-check";
+import { literal, oneOf, runOf, spell } from "./library-inputs.ts";
+
+type Texts = fc.Arbitrary<string>;
+
+const numberLike = runOf(oneOf("0 0 1 7 9 12 _ . - + e E x o b f :"), 5);
+const scalar = fc.oneof(
+  numberLike,
+  oneOf("y N yes On off true FALSE tRue ~ null Null 2024-01-02 2024-02-30 2024-1-2T3:4:5Z 1:30 = 1e400 0b-1 -0.0"),
+  oneOf("9223372036854775807 -9223372036854775808 18446744073709551615 18446744073709551616", "2024-01-02 03:04:05"),
+  oneOf("a word é 😀 a:b a#b -a ?a :a http://x/y?z", "two words"),
+);
+const lineBreak = oneOf("\n", "\n ", "\n  ", "\n    ", "\n\n      ", " \n     ", "\r\n   ", "\n   \t");
+const inQuotes = (pieces: Texts): Texts => runOf(fc.oneof(pieces, oneOf("a b #", " ", "\t", ": "), lineBreak), 4);
+const inline = fc.oneof(
+  { weight: 5, arbitrary: scalar },
+  spell`"${inQuotes(oneOf(String.raw`\n \t \" \\ \x41 \u00e9 \U0001F600 \_ \0 '`, "\\\n  ", "\\ ", "\u2028"))}"`,
+  spell`'${inQuotes(oneOf("'' \\ \""))}'`,
+  spell`${scalar}${lineBreak}${scalar}`,
+  spell`${oneOf("&p &q !!str !!int !!float !!bool !!null !own !")} ${scalar}`,
+  oneOf("*p *q *p *q", "!!binary w6k="),
+);
+// No two of these become one JSON key, as Go would then keep either at random.
+const key = oneOf("a b c a b c 1 0x10 1.5 1e7 on __proto__ 'q' \"d\" << *p", "k k", "&q e", "!!str f");
+const gap = fc.oneof({ weight: 5, arbitrary: fc.constant(" ") }, oneOf("\t", " # note\n"), lineBreak);
+
+function flow(depth: number): Texts {
+  if (depth === 0) return inline;
+  const inner = flow(depth - 1);
+  const pair = spell`${key}:${gap}${inner}`;
+  return fc.oneof(
+    inline,
+    spell`[${runOf(spell`${gap}${fc.oneof(inner, inner, pair)}`, 3, ",")}${oneOf(",", "", "", " ")}]`,
+    spell`{${runOf(spell`${gap}${fc.oneof(pair, pair, pair, key, spell`? ${pair}`)}`, 3, ",")}}`,
+  );
+}
+
+function block(depth: number, margin: string): Texts {
+  const line = spell`\n${oneOf("", ...Array<string>(5).fill(`${margin}  `))}${oneOf("text #x -", "", " more", "\ttab", "end ")}`;
+  const leaf = fc.oneof(
+    { weight: 4, arbitrary: spell` ${flow(2)}${oneOf("", "", "", " # note", "\n")}` },
+    spell` ${oneOf("| > |- >- |+ >+ |2 >1-", "| # note")}${runOf(line, 4)}`,
+  );
+  if (depth === 0) return leaf;
+  const start = fc.constant(`\n${margin}`);
+  const inner = block(depth - 1, `${margin}  `);
+  const entries = (entry: Texts): Texts => spell`${oneOf("", "", "", " &p", " !!map")}${runOf(entry, 3)}`;
+  return fc.oneof(
+    leaf,
+    entries(spell`${start} ${key}:${inner}`),
+    entries(spell`${start}-${inner}`),
+    entries(spell`${start} -${inner.map((text) => text.replace(/^\n +/, " "))}`),
+    entries(spell`${start} ? ${key}${start} :${inner}`),
+  );
+}
+
+const sound = spell`${oneOf("", "", "---\n", "# top\n", "%YAML 1.1\n---\n")}p: &p {a: 1, z: 2}\nq: &q text\nk:${block(3, "")}${oneOf("", "\n", "\nlast: 1\n", "\n---\nb: 2", "\n...\n")}`;
+const damage = oneOf("- : ? , [ ] { } # & * ! | > ' \" @", "", " ", "\n", "\t", ": ", "- ");
+
+/** The root is a map in the first column, so no text can follow it unread. */
+export const yamlTexts: Texts = fc.oneof(
+  sound,
+  fc.tuple(sound, fc.nat(), damage, fc.nat(2)).map(([text, place, inserted, removed]) => {
+    const body = text.indexOf("\nk:") + 3;
+    const characters = [...text.slice(body)];
+    characters.splice(place % (characters.length + 1), removed, inserted);
+    return text.slice(0, body) + characters.join("");
+  }),
+);
+
+// Helm cannot write U+007F to U+009F: its reader trips over them between JSON and YAML.
+const awkward = oneOf(
+  "a word - ? : # ' \" \\ , [ { & * ! | > % @ ` < --- ... é 中 😀",
+  " ",
+  " ",
+  "  ",
+  "\n",
+  "\n",
+  "\t",
+  "\r",
+  "\0",
+  "\x1b",
+  "\u00a0",
+  "\u2028",
+  "\ufeff",
+);
+const sentence = (extra: Texts): Texts =>
+  runOf(fc.oneof({ weight: 30, arbitrary: fc.constantFrom("a ", "some ", "lengthy-word ", "é ", "x") }, extra), 45);
+const text = fc
+  .oneof(scalar, runOf(awkward, 5), sentence(awkward), spell`${sentence(oneOf("' :", "  "))}.`)
+  .map(literal);
+const number = fc.oneof(
+  oneOf("0 -1 1000000 9007199254740993 1.0 -0.0 0.1 1e6 1234567.5 1e-4 1e-5 1e-7 1e18 1e19 1e20 1e21 -1e19"),
+  fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value.toExponential()),
+);
+// Go's order is not transitive where digits meet letters, and its result then varies; these stay clear of that.
+const sortedKey = spell`${oneOf("a B é _ a-", "")}${oneOf("0 1 01 9 10 010 100 101 19", "")}`.map(literal);
+
+function value(depth: number): Texts {
+  const leaf = fc.oneof({ weight: 4, arbitrary: text }, number, oneOf("true nil (list) (dict)"));
+  if (depth === 0) return leaf;
+  const inner = value(depth - 1);
+  return fc.oneof(
+    leaf,
+    spell`(list ${runOf(inner, 3, " ")})`,
+    spell`(dict ${runOf(spell`${text} ${inner}`, 2, " ")})`,
+    spell`(dict ${runOf(spell`${sortedKey} ${inner}`, 4, " ")})`,
+  );
+}
+
+/** Template expressions for nested values. */
+export const valueExpressions: Texts = value(3);
