@@ -42,7 +42,10 @@ export class LimitFault extends Fault {
   }
 }
 
+// Roughly what V8 takes, so that a great many empty maps count too.
+const bytesPerList = 64;
 const bytesPerItem = 8;
+const bytesPerMap = 256;
 const bytesPerEntry = 32;
 const stepsPerClockReading = 256;
 const bytesPerClockReading = 256 * 1024;
@@ -111,12 +114,23 @@ export class Budget {
 
   reserveItems(count: number): void {
     this.checkItems(count);
-    this.reserveBytes(count * bytesPerItem);
+    this.reserveBytes(bytesPerList + count * bytesPerItem);
   }
 
   reserveEntries(count: number): void {
     this.checkItems(count);
-    this.reserveBytes(count * bytesPerEntry);
+    this.reserveBytes(bytesPerMap + count * bytesPerEntry);
+  }
+
+  /** One more entry in a map that has `size` already. */
+  reserveEntry(size: number): void {
+    this.checkItems(size + 1);
+    this.reserveBytes(bytesPerEntry);
+  }
+
+  /** Refuses a call with this many bytes in its arguments, which bounds a function that reads each of them once. */
+  checkArguments(bytes: number): void {
+    if (bytes > this.limits.totalBytes) throw new LimitFault(this.limits.totalBytes, "bytes in all");
   }
 
   reserveBytes(count: number): void {

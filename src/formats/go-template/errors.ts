@@ -1,6 +1,6 @@
 import { messageOf } from "../text.ts";
 import { type Bytes, countRunes, decodeUtf8 } from "./bytes.ts";
-import { Fault, type Shown, shown } from "./fault.ts";
+import { Fault, LookupFault, type Shown, shown } from "./fault.ts";
 import type { Place } from "./syntax/tree.ts";
 
 /**
@@ -17,7 +17,7 @@ export class TemplateError extends Error {
   constructor({ place, fault }: Failure) {
     const { line, column } = positionOf(place);
     const prefix = `line ${line}, column ${column}: ${excerpt(place.label).shown}: `;
-    super(prefix + fault.message, "cause" in fault ? { cause: fault.cause } : undefined);
+    super(prefix + fault.message, fault instanceof LookupFault ? { cause: fault.cause } : undefined);
     this.line = line;
     this.column = column;
     this.#detail = prefix + fault.detail;

@@ -19,6 +19,9 @@ export class Fault extends Error {
   }
 }
 
+/** The only fault whose `cause` leaves the engine: any other might hold data. */
+export class LookupFault extends Fault {}
+
 const longestQuote = 200;
 
 /**

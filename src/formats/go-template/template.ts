@@ -61,12 +61,15 @@ export interface Rendered {
   readonly printedNoValue: boolean;
 }
 
+// Whether a text parses must not depend on how busy the machine is.
+const parsingLimits: Limits = { ...defaultLimits, computeMs: Number.POSITIVE_INFINITY };
+
 /** Throws `TemplateError`. `volatile` admits the functions of the clock and of chance, such as `now` and `uuidv4`. */
 export function parseTemplate(text: string, options: { readonly volatile?: boolean } = {}): Template {
-  const parseText = (source: Bytes, budget?: Budget): Tree =>
+  const parseText = (source: Bytes, budget: Budget): Tree =>
     parse(source, (name) => refuseFunction(name, options.volatile ?? false), budget);
   try {
-    const tree = parseText(encodeUtf8(text));
+    const tree = parseText(encodeUtf8(text), new Budget(parsingLimits));
     return {
       lookups: tree.lookups.map(lookupCall),
       render: (dot, renderOptions = {}) => renderTree(tree, parseText, dot, renderOptions),

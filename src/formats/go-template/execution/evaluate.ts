@@ -111,13 +111,16 @@ function* call(frame: Frame, dot: Found, callable: Callable, { args, piped, lite
   const count = args.length + piped.length;
   checkCount(callable, count);
   const converted: unknown[] = [];
+  let argumentBytes = 0;
   for (let index = 0; index < count; index += 1) {
     const parameter = callable.parameters[index] ?? callable.rest ?? param.any;
     const operand = args[index];
     const value =
       operand === undefined ? piped[0] : yield* evaluateOperand(frame, dot, operand, nothing, parameter.type);
     converted.push(convert(value, parameter, index));
+    if (typeof value === "string") argumentBytes += value.length;
   }
+  render.budget.checkArguments(argumentBytes);
   const before = render.budget.usedBytes;
   const started =
     "run" in callable ? callable.run(converted, render) : yield* callable.start(converted, frame, literals);

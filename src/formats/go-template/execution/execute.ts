@@ -10,6 +10,8 @@ import { evaluate } from "./evaluate.ts";
 import { definitionNamed, type Found, type Frame, variableNamed } from "./frame.ts";
 import { onFreshStack, type Task } from "./tasks.ts";
 
+const bytesSortedPerKey = 256;
+
 /** How a body was left, if not by its end. */
 type Jump = "break" | "continue" | undefined;
 
@@ -98,6 +100,7 @@ function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Tas
     loop.pipeline.assigns ? variableNamed(frame, name) : frame.variables[innerMark - length + index],
   );
   const [itemTarget, keyTarget] = targets.reverse();
+  if (subject instanceof GoMap) budget.scan(subject.entries.size * bytesSortedPerKey);
   let ran = false;
   for (const [key, item] of turnsOf(subject, loop)) {
     ran = true;

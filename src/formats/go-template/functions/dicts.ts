@@ -17,10 +17,7 @@ import { anyType, GoMap, isTrue, Slice, typeOf, type Value } from "../values.ts"
 function put(map: GoMap, key: Bytes, value: Value, budget: Budget): GoMap {
   if (map.isNil) throw fault`cannot write to an absent map`;
   budget.scan(key.length);
-  if (!map.entries.has(key)) {
-    budget.checkItems(map.entries.size + 1);
-    budget.reserveEntries(1);
-  }
+  if (!map.entries.has(key)) budget.reserveEntry(map.entries.size);
   map.entries.set(key, value);
   return map;
 }

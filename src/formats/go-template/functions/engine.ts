@@ -6,7 +6,7 @@ import { excerpt, Failure, TemplateError } from "../errors.ts";
 import { enter } from "../execution/execute.ts";
 import { definitionNamed, type EngineFunction, type Frame } from "../execution/frame.ts";
 import { awaited, onFreshStack, type Task } from "../execution/tasks.ts";
-import { Fault, fault } from "../fault.ts";
+import { Fault, fault, LookupFault } from "../fault.ts";
 import { param } from "../function.ts";
 import type { Body } from "../syntax/tree.ts";
 import { fromJsonObject, GoMap, type Value } from "../values.ts";
@@ -47,7 +47,8 @@ function faultInText(failure: Failure, isLiteral: boolean): Fault {
   if (failure.fault instanceof LimitFault) return failure.fault;
   const inner = new TemplateError(failure);
   const message = isLiteral ? `in its text, ${inner.message}` : "the text it was given fails as a template";
-  return new Fault(message, `in its text, ${inner.detail}`, "cause" in inner ? { cause: inner.cause } : undefined);
+  const detail = `in its text, ${inner.detail}`;
+  return "cause" in inner ? new LookupFault(message, detail, { cause: inner.cause }) : new Fault(message, detail);
 }
 
 const lookup: EngineFunction = {
@@ -60,7 +61,7 @@ const lookup: EngineFunction = {
     try {
       return fromJsonObject(yield* awaited(Promise.resolve(render.lookup(apiVersion, kind, namespace, name))));
     } catch (cause) {
-      throw new Fault("the request failed", `the request failed: ${messageOf(cause)}`, { cause });
+      throw new LookupFault("the request failed", `the request failed: ${messageOf(cause)}`, { cause });
     }
   },
 };

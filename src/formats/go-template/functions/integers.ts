@@ -51,7 +51,11 @@ function sequence(bounds: readonly bigint[], budget: Budget): bigint[] {
   return steps(first, BigInt.asIntN(64, last + towards(first, last)), step, budget);
 }
 
-const largest = ofMany((left, right) => (right > left ? right : left));
+function keeping(beats: (challenger: bigint, best: bigint) => boolean): TemplateFunction {
+  return ofMany((best, challenger) => (beats(challenger, best) ? challenger : best));
+}
+
+const largest = keeping((challenger, best) => challenger > best);
 
 export const integerFunctions: FunctionTable = {
   int: define([param.any], ([value]) => int(toInt64(value))),
@@ -72,7 +76,7 @@ export const integerFunctions: FunctionTable = {
   mod: ofTwo((left, right) => left % nonZero(right)),
   max: largest,
   biggest: largest,
-  min: ofMany((left, right) => (right < left ? right : left)),
+  min: keeping((challenger, best) => challenger < best),
   until: define(
     [exactInt],
     ([stop], { budget }) => new Slice(steps(0n, stop, towards(0n, stop), budget).map(int), "int"),

@@ -1,6 +1,6 @@
 import type { Budget } from "../budget.ts";
 import { type Bytes, runeAt } from "../bytes.ts";
-import { excerpt, Failure } from "../errors.ts";
+import { excerpt, Failure, failureAt } from "../errors.ts";
 import { type Fault, fault, shown } from "../fault.ts";
 import type { Place } from "./tree.ts";
 
@@ -17,6 +17,7 @@ export interface Token extends Place {
 
 const numeral =
   /[+-]?(?:0x[\da-f_]*(?:\.[\da-f_]*)?(?:p[+-]?[\d_]*)?|0[bo][\d_]*|[\d_]*(?:\.[\d_]*)?(?:e[+-]?[\d_]*)?)/iy;
+const treeBytesPerToken = 256;
 const asciiName = /\w*/y;
 const nameCharacter = /[\p{L}\p{Nd}]/u;
 
@@ -27,13 +28,12 @@ function isBlank(character: string | undefined): boolean {
 /** Hands out a template's tokens one at a time. Comments and trimmed space are gone; strings are still quoted. */
 export class Lexer {
   readonly #source: Bytes;
-  readonly #budget: Budget | undefined;
+  readonly #budget: Budget;
   readonly #ahead: Token[] = [];
   #offset = 0;
   #actionStart: number | undefined;
 
-  /** With a budget, every token is a step. */
-  constructor(source: Bytes, budget?: Budget) {
+  constructor(source: Bytes, budget: Budget) {
     this.#source = source;
     this.#budget = budget;
   }
@@ -42,7 +42,7 @@ export class Lexer {
     for (;;) {
       const token = this.#ahead[distance];
       if (token !== undefined) return token;
-      this.#budget?.step();
+      this.#charge();
       const scanned = this.#actionStart === undefined ? this.#outside() : this.#inside();
       if (scanned !== undefined) this.#ahead.push(scanned);
     }
@@ -52,6 +52,15 @@ export class Lexer {
     const token = this.peek();
     this.#ahead.shift();
     return token;
+  }
+
+  #charge(): void {
+    try {
+      this.#budget.step();
+      this.#budget.reserveBytes(treeBytesPerToken);
+    } catch (error) {
+      throw failureAt({ source: this.#source, offset: this.#offset, label: "parsing" }, error);
+    }
   }
 
   #outside(): Token | undefined {

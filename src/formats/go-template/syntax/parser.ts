@@ -21,8 +21,8 @@ interface Stretch {
   readonly stop: Token;
 }
 
-/** Throws `Failure`. Text that a render computed is parsed on that render's budget. */
-export function parse(source: Bytes, refuse: Reading["refuse"], budget?: Budget): Tree {
+/** Throws `Failure`. The budget bounds the size of the tree. */
+export function parse(source: Bytes, refuse: Reading["refuse"], budget: Budget): Tree {
   const parsing: Parsing = {
     lexer: new Lexer(source, budget),
     scope: new Scope(),
