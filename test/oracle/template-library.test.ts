@@ -85,7 +85,7 @@ const inBraces = (actions: fc.Arbitrary<string>) => spell`{{ ${actions} }}`;
 const read = (reader: string, texts: fc.Arbitrary<string>) =>
   spell`{{ $m := ${fc.constant(reader)} ${texts.map(literal)} }}{{ if hasKey $m "Error" }}refused{{ else }}{{ toJson $m }}{{ end }}`;
 
-/** We refuse a null key where it stands. Go overlooks one in a value that a later duplicate replaces. */
+/** We refuse a key such as null where it stands. Go overlooks one in a value that a later duplicate replaces. */
 function hasOnlyJsonKeys(text: string): boolean {
   try {
     parseGoYaml(text);

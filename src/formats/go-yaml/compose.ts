@@ -115,6 +115,7 @@ export class Composer {
 
   #keyText(key: Json, offset: number): string {
     if (typeof key === "object") this.#cursor.fail("a key must be a string, a number or a boolean", offset);
+    if (typeof key === "bigint" && key >= 2n ** 63n) this.#cursor.fail("a key must be quoted if this large", offset);
     return typeof key === "number" ? formatFloatKey(key) : String(key);
   }
 
