@@ -48,7 +48,7 @@ test("every repeatable function gives what it gives in Helm, and fails where it 
 
 test("the texts that parse are those that parse in Helm", async () => {
   // Helm reads an absent key as null, so chains of fields are left to kubectl.
-  const templates = draw(tokenSoup, 1000).filter((text) => !/\.[lmé]\./.test(text));
+  const templates = draw(tokenSoup, 1000).filter((text) => !/\.[\wé]+\./.test(text));
 
   const rendered = await expectAgreement(templates, await renderWithHelm(templates, sampleDot), "latin1");
 
