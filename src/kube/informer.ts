@@ -3,7 +3,7 @@ import { messageOf } from "../formats/text.ts";
 import { seal } from "./api.ts";
 import type { Client } from "./client.ts";
 import { kindNotFound } from "./discovery.ts";
-import { ApiError, hasCode, UnavailableError } from "./errors.ts";
+import { ApiError, hasCode, ignoring, UnavailableError } from "./errors.ts";
 import { groupOf, type Kind, type KubeObject, keyOf, type Resource } from "./objects.ts";
 import type { Query } from "./paths.ts";
 import { type Change, Store } from "./store.ts";
@@ -16,6 +16,11 @@ export interface Source<T extends KubeObject = KubeObject> extends Kind<T>, Quer
   readonly as?: string;
   /** Keep `metadata.managedFields`, which is often a third of an object. */
   readonly managedFields?: boolean;
+  /**
+   * For a watch that only wakes someone: keep each object's identity, its version and these annotations, and nothing
+   * else. Metadata alone is not enough, as kubectl copies a whole object, Secrets too, into an annotation.
+   */
+  readonly identityAnd?: readonly string[];
 }
 
 export interface Listener<T> {
@@ -59,6 +64,7 @@ export class Informer<T extends KubeObject> {
   #problem: UnavailableError | undefined;
   #version: string | undefined;
   #failures = 0;
+  #listed = false;
 
   constructor(source: Source<T>, surroundings: InformerSurroundings) {
     this.source = source;
@@ -73,6 +79,11 @@ export class Informer<T extends KubeObject> {
 
   get problem(): UnavailableError | undefined {
     return this.#problem;
+  }
+
+  /** Watching is forbidden but listing is not, so the store follows the server by one list at each retry. */
+  get polling(): boolean {
+    return this.#problem?.reason === "Forbidden" && this.#listed;
   }
 
   get listenerCount(): number {
@@ -149,10 +160,15 @@ export class Informer<T extends KubeObject> {
     if (this.#version === undefined) {
       const { unstreamable } = this.#surroundings;
       const name = `${resource.apiVersion}/${resource.plural}`;
-      if (!unstreamable.has(name) && (await this.#streamAndWatch(resource))) return;
-      await this.#page(resource);
-      // Only now is it clear that streaming was the trouble, and not the server.
-      unstreamable.add(name);
+      const streamed = !unstreamable.has(name) && (await this.#streamAndWatch(resource).catch(ignoring(403)));
+      if (streamed) return;
+      await this.#page(resource).catch((error: unknown) => {
+        this.#setListed(false);
+        throw error;
+      });
+      this.#setListed(true);
+      // Only now is it clear that streaming was the trouble, and not the server or the user's rights.
+      if (streamed === false) unstreamable.add(name);
     }
     await watch(this.#client, resource, this.source, {
       resourceVersion: this.#version,
@@ -206,6 +222,8 @@ export class Informer<T extends KubeObject> {
   }
 
   #admit(object: T): T {
+    const { identityAnd } = this.source;
+    if (identityAnd !== undefined) return this.store.reuse(seal(identityOf(object, identityAnd)));
     if (!this.source.managedFields) delete (object.metadata as { managedFields?: unknown }).managedFields;
     return this.store.reuse(seal(object));
   }
@@ -249,6 +267,12 @@ export class Informer<T extends KubeObject> {
     return false;
   }
 
+  #setListed(listed: boolean): void {
+    const before = this.polling;
+    this.#listed = listed;
+    if (this.polling !== before) this.#each([...this.#listeners], (listener) => listener.onState?.());
+  }
+
   #setState(synced: boolean, problem: UnavailableError | undefined): void {
     const changed = synced !== this.#synced || problem?.reason !== this.#problem?.reason;
     this.#synced = synced;
@@ -274,6 +298,13 @@ export class Informer<T extends KubeObject> {
   #checkWaiters(): void {
     for (const check of this.#waiters) check();
   }
+}
+
+function identityOf<T extends KubeObject>({ apiVersion, kind, metadata }: T, annotationKeys: readonly string[]): T {
+  const { name, namespace, uid, resourceVersion } = metadata;
+  const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => annotationKeys.includes(key));
+  const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, annotations } } as T;
 }
 
 /** The version is too old to resume from, or, after a restore of etcd, newer than the server's. */

@@ -32,6 +32,7 @@ export function sourceKey(source: Source): string {
     fieldSelector,
     !!metadataOnly,
     !!managedFields,
+    source.identityAnd?.toSorted(),
   ]);
 }
 
@@ -73,7 +74,7 @@ export class Informers {
    */
   followCrds(): Subscription<KubeObject> {
     return this.subscribe(
-      { ...CustomResourceDefinition, metadataOnly: true },
+      { ...CustomResourceDefinition, metadataOnly: true, identityAnd: [] },
       {
         onChange: (change) => {
           if (change.type === "added" && change.initial) return;

@@ -151,6 +151,7 @@ export class ControllerRunner {
       signal,
       client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
       notify: (notice) => events.record(object, notice),
+      wake: () => this.#workers.add(key),
       assertLeading: () => {
         signal.throwIfAborted();
         assertLeading();

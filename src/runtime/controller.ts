@@ -18,6 +18,8 @@ export interface Context {
   readonly signal: AbortSignal;
   /** Records an Event on the object being reconciled. */
   notify(notice: Notice): void;
+  /** Runs this object again. It may be called long after this run has ended. */
+  wake(): void;
   /** Throws if this process may no longer act. Call it before each effect that does not go through `client`. */
   assertLeading(): void;
   /**

@@ -87,7 +87,7 @@ export class Metrics {
     });
   }
 
-  /** Informers that differ only in a name or an impersonated user are added up, which keeps the labels few. */
+  /** Informers that differ only in a name, and all impersonated ones of a kind, are added up: the labels stay few. */
   watchInformers(informers: () => readonly Informer<KubeObject>[]): void {
     this.#gauge("keelson_informer_objects", "Objects cached.", byInformer, (gauge) => {
       for (const { source, store } of informers()) gauge.inc(informerLabels(source), store.size);
@@ -158,6 +158,7 @@ export class Metrics {
 }
 
 export function informerLabels(source: Informer<KubeObject>["source"]): Record<(typeof byInformer)[number], string> {
-  const { apiVersion, kind, namespace = "", labelSelector = {} } = source;
+  const { apiVersion, kind } = source;
+  const { namespace = "", labelSelector = {} } = source.as === undefined ? source : {};
   return { api_version: apiVersion, kind, namespace, selector: selectorText(labelSelector) };
 }

@@ -6,7 +6,7 @@ import { ControllerRunner } from "./controller-runner.ts";
 import { Events } from "./events.ts";
 import { Candidate, leaseName } from "./lease.ts";
 import type { Log } from "./log.ts";
-import type { Module, Setup } from "./module.ts";
+import type { Module, Service, Setup } from "./module.ts";
 import type { Webhook } from "./webhook/admission.ts";
 
 export interface Election {
@@ -25,7 +25,7 @@ export class ModuleRunner {
   readonly #log: Log;
   readonly #cache: ModuleCache;
   readonly #events: Events;
-  readonly #controllers: readonly ControllerRunner[];
+  readonly #services: readonly Service[];
   readonly #election: { readonly candidate: Candidate; readonly identity: string } | undefined;
   readonly #abort = new AbortController();
 
@@ -49,10 +49,11 @@ export class ModuleRunner {
     this.#cache = new ModuleCache(informers, scope);
     this.#events = new Events(client, log, `keelson-${module.name}`);
 
-    const { controllers = [], webhooks = [] } = module.setUp(this.#setup);
+    const { controllers = [], services = [], webhooks = [] } = module.setUp(this.#setup);
     const [cache, events, abort] = [this.#cache, this.#events, this.#abort.signal];
     const surroundings = { client, cache, informers, events, metrics, log, assertLeading, abort };
-    this.#controllers = controllers.map((controller) => new ControllerRunner(controller, surroundings));
+    this.#services = [...controllers.map((controller) => new ControllerRunner(controller, surroundings)), ...services];
+    if (module.followsCrds) informers.followCrds();
     this.webhooks = webhooks;
     for (const watched of webhooks.flatMap(({ reads = [] }) => reads)) cache.subscribe(watched);
   }
@@ -80,7 +81,7 @@ export class ModuleRunner {
     try {
       gauge?.set(0);
       await this.#cache.synced(stop).catch(() => undefined);
-      if (this.#controllers.length === 0 || !(await this.#lead(stop))) return;
+      if (this.#services.length === 0 || !(await this.#lead(stop))) return;
       gauge?.set(1);
       const kept = this.#election?.candidate.keep(renewing.signal);
       const worked = this.#work(stop);
@@ -93,7 +94,7 @@ export class ModuleRunner {
       gauge?.set(0);
       renewing.abort();
       this.#abort.abort(new Error(`module ${this.#name} has stopped`));
-      for (const controller of this.#controllers) void controller.drain();
+      for (const service of this.#services) void service.drain();
     }
   }
 
@@ -118,11 +119,11 @@ export class ModuleRunner {
 
   /** Resolves to whether everything ended in time. */
   async #work(stop: AbortSignal): Promise<boolean> {
-    for (const controller of this.#controllers) controller.start();
+    for (const service of this.#services) service.start(this.#abort.signal);
     await aborted(stop);
     const deadline = new Deadline(this.#abort.signal, drainLimitMs, () => new Error("the drain timed out"));
     try {
-      await orAbort(Promise.all(this.#controllers.map((controller) => controller.drain())), deadline.signal);
+      await orAbort(Promise.all(this.#services.map((service) => service.drain())), deadline.signal);
       await orAbort(this.#events.flush(), deadline.signal).catch(() => undefined);
       return true;
     } catch {

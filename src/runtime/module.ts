@@ -21,13 +21,24 @@ export interface Setup {
   readonly log: Log;
 }
 
+/** Work beside the controllers, such as `Workers` with keys of their own. It runs only while this process leads. */
+export interface Service {
+  /** `abort` cuts short whatever is running. */
+  start(abort: AbortSignal): void;
+  /** Starts nothing more, and resolves when what was running has ended. */
+  drain(): Promise<void>;
+}
+
 export interface Module {
   /** Names its Lease and its field manager, `keelson-<name>`. */
   readonly name: string;
+  /** Its kinds, or those its users choose, come from CRDs: watches then notice a new CRD at once. */
+  readonly followsCrds?: boolean;
   /** What it cannot work without, in each watched namespace. Checked before it starts. */
   readonly rights: readonly Right[];
   setUp(setup: Setup): {
     readonly controllers?: readonly Controller[];
+    readonly services?: readonly Service[];
     /** Served by every replica, leader or not. */
     readonly webhooks?: readonly Webhook[];
   };

@@ -107,8 +107,10 @@ function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers
     onRestart: (source) => metrics.informerRestarts.inc(informerLabels(source)),
     onListenerError: (error) => log.error({ error: messageOf(error) }, "a watch handler failed"),
     onProblem: (source, problem) => {
-      const fields = { kind: source.kind, namespace: source.namespace, as: source.as };
-      if (problem === undefined) log.info(fields, "watching again");
+      const fields = { kind: source.kind, namespace: source.namespace };
+      // What an account cannot watch is reported on the object that asked, and its names may come from a Secret.
+      if (source.as !== undefined) log.debug({ kind: source.kind, as: source.as, reason: problem?.reason }, "watch");
+      else if (problem === undefined) log.info(fields, "watching again");
       else log.warn({ ...fields, reason: problem.reason, error: problem.message }, "cannot watch; will keep trying");
     },
   });

@@ -37,6 +37,16 @@ export class WorkQueue {
     return { change: this.#ready.change.size, routine: this.#ready.routine.size };
   }
 
+  /** Nothing waits, is out or is remembered. */
+  get idle(): boolean {
+    const { change, routine } = this.#ready;
+    return change.size + routine.size + this.#out.size + this.#delayed.size + this.#failures.size === 0;
+  }
+
+  get outCount(): number {
+    return this.#out.size;
+  }
+
   add(key: string, priority: Priority = "change"): void {
     if (this.#closed) return;
     if (this.#out.has(key)) {

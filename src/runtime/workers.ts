@@ -1,4 +1,5 @@
 import { type Backoff, Deadline, orAbort, Pacer } from "../kube/timing.ts";
+import { type Fairness, FairQueue } from "./fair-queue.ts";
 import type { Metrics } from "./metrics.ts";
 import { type Priority, WorkQueue } from "./queue.ts";
 
@@ -8,7 +9,8 @@ export type Next =
   | { readonly do: "runAgain"; readonly afterMs: number }
   /** Backs off without counting as an error. */
   | { readonly do: "retry" }
-  | { readonly do: "fail"; readonly terminal: boolean };
+  /** `withinMs` caps this one back-off. */
+  | { readonly do: "fail"; readonly terminal: boolean; readonly withinMs?: number };
 
 export interface WorkersOptions {
   readonly name: string;
@@ -16,6 +18,7 @@ export interface WorkersOptions {
   readonly concurrency?: number;
   readonly timeoutMs?: number;
   readonly backoff?: Backoff;
+  readonly fairness?: Fairness;
   /** Runs one key. `signal` aborts when the run's time is up. */
   readonly work: (key: string, signal: AbortSignal) => Promise<Next>;
   /** Told of a throw or a timeout, and says what follows. */
@@ -29,7 +32,7 @@ const results = { rest: "success", runAgain: "requeue_after", retry: "requeue", 
 /** A queue and those who work it. A throw or a timeout fails only its own key. */
 export class Workers {
   readonly #options: WorkersOptions;
-  readonly #queue: WorkQueue;
+  readonly #queue: WorkQueue | FairQueue;
   readonly #concurrency: number;
   readonly #labels: { name: string; controller: string };
   readonly #running = new Map<string, number>();
@@ -40,17 +43,15 @@ export class Workers {
   #dispatching = false;
 
   constructor(options: WorkersOptions) {
-    const { name, metrics, backoff, concurrency = 8 } = options;
+    const { name, metrics, backoff, fairness, concurrency = 8 } = options;
     this.#options = options;
     this.#concurrency = concurrency;
     this.#labels = { name, controller: name };
-    this.#queue = new WorkQueue({
-      backoff,
-      onReady: () => {
-        metrics.queueAdds.inc(this.#labels);
-        this.#dispatch();
-      },
-    });
+    const onReady = (): void => {
+      metrics.queueAdds.inc(this.#labels);
+      this.#dispatch();
+    };
+    this.#queue = fairness ? new FairQueue({ backoff, onReady }, fairness) : new WorkQueue({ backoff, onReady });
     const controller = { controller: name };
     // Series that exist from the start make rates and absence alerts work.
     for (const result of Object.values(results)) metrics.reconciles.inc({ ...controller, result }, 0);
@@ -125,6 +126,8 @@ export class Workers {
     this.#unfinished.delete(working);
     await holdUntil?.(key);
     this.#queue.done(key);
+    // Its group may have been at its limit.
+    if (this.#options.fairness) this.#dispatch();
   }
 
   #schedule(key: string, next: Next): void {
@@ -134,6 +137,7 @@ export class Workers {
     if (next.do === "retry" || (next.do === "fail" && !next.terminal)) {
       metrics.queueRetries.inc(this.#labels);
       this.#queue.retry(key);
+      if (next.do === "fail" && next.withinMs !== undefined) this.#queue.addAfter(key, next.withinMs);
       return;
     }
     this.#queue.forget(key);

@@ -17,6 +17,8 @@ export interface SelfIssuedOptions {
   readonly secret: string;
   /** Their `caBundle` is kept current, and the certificate covers every host that they call. */
   readonly configurations: readonly { readonly type: "mutating" | "validating"; readonly name: string }[];
+  /** Other names for it to cover. */
+  readonly hosts?: readonly string[];
   readonly timing?: typeof defaultTiming;
 }
 
@@ -66,7 +68,7 @@ async function advance(client: Client, ref: ObjectRef, options: SelfIssuedOption
   const behind = configurations.find(({ webhooks }) =>
     webhooks?.some((hook) => hook.clientConfig.caBundle !== caBundle),
   );
-  const hosts = [...new Set(["localhost", ...configurations.flatMap(hostsOf)])];
+  const hosts = [...new Set(["localhost", ...(options.hosts ?? []), ...configurations.flatMap(hostsOf)])];
   const nowMs = Date.now();
   const step = nextRotationStep({ keyring, hosts, published: behind === undefined, nowMs, settleMs: timing.settleMs });
 

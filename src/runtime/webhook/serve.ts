@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type Server } from "node:https";
@@ -16,6 +17,8 @@ export interface WebhookOptions {
   readonly certificate:
     | { readonly from: "folder"; readonly path: string }
     | ({ readonly from: "secret" } & SelfIssuedOptions);
+  /** A file of certificates. Only callers with a certificate that one of them signed get a connection. */
+  readonly clientCaPath?: string;
   /** How often to look for a new certificate. Default 10 s. */
   readonly pollMs?: number;
   /** How long to keep serving after turning unready, while Services stop sending requests here. Default 3 s. */
@@ -24,31 +27,39 @@ export interface WebhookOptions {
 
 /** Starts serving once there is a certificate, and follows its renewals. Resolves to the function that stops it. */
 export async function serveWebhooks(
-  { address, certificate, pollMs = 10_000, lingerMs = 3000 }: WebhookOptions,
+  { address, certificate, clientCaPath, pollMs = 10_000, lingerMs = 3000 }: WebhookOptions,
   routes: readonly Route[],
   setup: Setup,
   stop: AbortSignal,
 ): Promise<() => Promise<void>> {
   const { log } = setup;
-  const load =
+  const loadPair =
     certificate.from === "folder"
       ? () => readPair(certificate.path)
       : await (await import("./self-issued.ts")).selfIssued(certificate, setup, stop);
+  const load = async (): Promise<KeyPair & { ca?: string }> => ({
+    ...(await loadPair()),
+    ca: clientCaPath === undefined ? undefined : await readAuthorities(clientCaPath),
+  });
   let current = await load();
   const handle = admissionHandler(routes, setup);
   let leaving = false;
+  const callers = clientCaPath === undefined ? {} : { requestCert: true, rejectUnauthorized: true };
   // The API server keeps idle connections for 90 s; closing one first would race with its next request.
-  const server = createServer({ ...current, minVersion: "TLSv1.2", keepAliveTimeout: 120_000 }, (request, response) => {
-    if (leaving) response.setHeader("connection", "close");
-    handle(request, response);
-  });
+  const server = createServer(
+    { ...current, ...callers, minVersion: "TLSv1.2", keepAliveTimeout: 120_000 },
+    (request, response) => {
+      if (leaving) response.setHeader("connection", "close");
+      handle(request, response);
+    },
+  );
   log.info({ server: "webhook", port: await listen(server, address, "--webhook-bind-address") }, "listening");
 
   const following = (async () => {
     for (await pause(pollMs, stop); !stop.aborted; await pause(pollMs, stop)) {
       try {
         const next = await load();
-        if (next.cert === current.cert) continue;
+        if (next.cert === current.cert && next.ca === current.ca) continue;
         server.setSecureContext({ ...next, minVersion: "TLSv1.2" });
         current = next;
         log.info("serving a new certificate");
@@ -77,6 +88,17 @@ async function readPair(folder: string): Promise<KeyPair> {
     return pair;
   } catch (cause) {
     throw new Error(`cannot use tls.crt and tls.key in ${folder}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function readAuthorities(path: string): Promise<string> {
+  try {
+    const text = await readFile(path, "utf8");
+    // TLS takes a file with no certificate in it without complaint.
+    new X509Certificate(text);
+    return text;
+  } catch (cause) {
+    throw new Error(`--webhook-client-ca: cannot read a PEM certificate from ${path}: ${messageOf(cause)}`, { cause });
   }
 }
 

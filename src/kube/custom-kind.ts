@@ -1,0 +1,101 @@
+/** A custom kind is written once, as a zod schema. Its types, its CRD and its reference page all come from that. */
+import * as z from "zod/mini";
+import type { JsonObject } from "../formats/json.ts";
+import { groupOf, type Resource } from "./objects.ts";
+
+export interface CustomKind {
+  readonly resource: Resource;
+  /** Of `spec` and `status`. */
+  readonly schema: z.ZodMiniObject;
+  readonly columns: readonly JsonObject[];
+}
+
+/** `schema` with a description and any other keywords of a CRD's schema, such as `x-kubernetes-list-type`. */
+export function described<T extends z.ZodMiniType>(description: string, schema: T, keywords: JsonObject = {}): T {
+  return schema.check(z.meta({ description, ...keywords }));
+}
+
+export function optional<T extends z.ZodMiniType>(
+  description: string,
+  schema: T,
+  keywords?: JsonObject,
+): z.ZodMiniOptional<T> {
+  return z.optional(described(description, schema, keywords));
+}
+
+export const int64 = z.int().check(z.meta({ format: "int64" }));
+export const textMap = z.record(z.string(), z.string());
+
+export const labelSelector = z.strictObject({
+  matchLabels: optional("Keys and the values that they must have.", textMap),
+  matchExpressions: optional(
+    "Requirements that must all hold.",
+    z.array(
+      z.strictObject({
+        key: z.string(),
+        operator: described("In, NotIn, Exists or DoesNotExist.", z.string()),
+        values: optional("For In and NotIn.", z.array(z.string())),
+      }),
+    ),
+  ),
+});
+
+export const condition = z.strictObject({
+  type: z.string().check(z.maxLength(316)),
+  status: z.enum(["True", "False", "Unknown"]),
+  reason: z.string().check(z.minLength(1), z.maxLength(1024)),
+  message: z.string().check(z.maxLength(32768)),
+  lastTransitionTime: z.string().check(z.meta({ format: "date-time" })),
+  observedGeneration: z.optional(int64),
+});
+
+export const listedByType = { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] };
+
+export function openApiSchemaOf({ schema }: CustomKind): JsonObject {
+  const { properties, ...root } = z.toJSONSchema(schema, {
+    target: "openapi-3.0",
+    override: ({ jsonSchema }) => {
+      // A CRD may not forbid unknown fields, and JavaScript's integer range is not Kubernetes'.
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+  const envelope = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
+  return { ...root, properties: { ...envelope, ...properties } } as unknown as JsonObject;
+}
+
+export function crdOf(custom: CustomKind): JsonObject {
+  const { apiVersion, kind, plural, namespaced } = custom.resource;
+  const group = groupOf(custom.resource);
+  const version = {
+    name: apiVersion.slice(group.length + 1),
+    served: true,
+    storage: true,
+    subresources: { status: {} },
+    additionalPrinterColumns: custom.columns,
+    schema: { openAPIV3Schema: openApiSchemaOf(custom) },
+  };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
+      scope: namespaced ? "Namespaced" : "Cluster",
+      versions: [version],
+    },
+  };
+}
+
+/** The first thing that an API server with strict validation would refuse in `spec`. It quotes no value. */
+export function specProblem({ schema }: CustomKind, { spec }: JsonObject): string | undefined {
+  const [issue] = z.safeParse(schema, { spec }).error?.issues ?? [];
+  if (issue === undefined) return undefined;
+  const path = issue.path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
+  if (issue.code === "unrecognized_keys") return `${path}.${issue.keys[0]} is not a known field`;
+  if (issue.code === "invalid_value") return `${path} must be one of ${issue.values.join(", ")}`;
+  if (issue.code !== "invalid_type") return `${path} is not valid`;
+  return `${path} must be of type ${issue.expected === "record" ? "object" : issue.expected}`;
+}
