@@ -2,6 +2,7 @@
 import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
 import type { Cluster } from "./cluster/cluster.ts";
+import { installCrds } from "./cluster/commands.ts";
 import { allImages } from "./image/images.ts";
 import { workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
@@ -36,6 +37,7 @@ await script(async (signal) => {
   try {
     if (withoutPods !== undefined)
       throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
+    await installCrds(cluster.kubeconfig, signal);
     const withoutWorkloads = workloadObstacle(cluster);
     await cluster.load(
       [...(await allImages(images)), ...(withoutWorkloads ? [] : await workloadImages(signal))],

@@ -15,8 +15,40 @@ migrations:
     # With false there is no webhook and nothing cluster-scoped; workloads then write the gate in their templates.
     webhook: true
 
+patches:
+  # Enforce Patch objects. Needs clusterWide, and the keelson-crds chart.
+  enabled: false
+
+# Patches that objects carry in a redhat-cop.redhat.io/patch annotation. Needs patches.enabled.
+inject:
+  # The resources to admit, as in a webhook's rules. apiVersions defaults to all, and operations to CREATE.
+  rules: []
+  # RBAC rules for all that `lookup` may ever read in an annotation.
+  lookupRules: []
+  # Also answer under patch-operator's Service names.
+  upstreamNames: false
+
+# Deny, Warn or Off: what happens to a Patch whose author may not impersonate its account.
+accountPolicy: Deny
+
 webhook:
   port: 9443
+  # self, cert-manager, or secret for a certificate that you or OpenShift's service CA provide.
+  certs: self
+  # With certs: secret. Empty means a Secret named like each webhook Service.
+  secretName: ""
+  # With certs: secret, the PEM of its authority, unless something else injects it.
+  caBundle: ""
+  # For the webhook Services and configurations. NAME stands for the certificate's Secret.
+  annotations: {}
+  # MutatingWebhookConfigurations of your own that call /inject. With certs: self, the caBundle of all their webhooks is kept.
+  extraConfigurations: []
+  # PEM. Only callers with a certificate that it signed are admitted; the API server must be set up to send one.
+  clientCA: ""
+  networkPolicy:
+    # Admit only these peers, such as an ipBlock of the API servers, to the webhook port.
+    enabled: false
+    from: []
 
 # Empty means the operator's own namespace. Each namespace must exist, and gets a Role.
 watchNamespaces: []
@@ -43,6 +75,8 @@ serviceAccount:
   create: true
   # Required when create is false.
   name: ""
+  # The same, for the Deployment that runs patches.
+  programsName: ""
   annotations: {}
 
 metrics:

@@ -26,6 +26,14 @@ export async function readManifests(paths: readonly string[]): Promise<FileObjec
   return objects;
 }
 
+/** One file, or standard input for `-`. */
+export async function readText(path: string): Promise<string> {
+  const bytes = await (path === "-" ? buffer(process.stdin) : readFile(path)).catch((cause: unknown) => {
+    throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
+  });
+  return decodeText(bytes);
+}
+
 async function textsAt(path: string): Promise<(readonly [string, Buffer])[]> {
   if (path === "-") return [["standard input", await buffer(process.stdin)]];
   if (!(await stat(path)).isDirectory()) return [[path, await readFile(path)]];

@@ -9,6 +9,17 @@ export function withClusterFlags(command: Command): Command {
     .option("--context <name>", "context to use instead of the current one");
 }
 
+export function filesFlag(description: string): Option {
+  return new Option("-f, --filename <path>", description).argParser((path, earlier: string[] = []) => [
+    ...earlier,
+    path,
+  ]);
+}
+
+export function outputFlag(): Option {
+  return new Option("-o, --output <format>", "print data in this format").choices(["json", "yaml"]);
+}
+
 /** Given bare, as `=true` or as `=false`. */
 export function booleanFlag(flag: string, description: string, fallback: boolean): Option {
   return new Option(`${flag} [true|false]`, description)

@@ -1,13 +1,14 @@
 import { messageOf } from "../formats/text.ts";
-import { Client } from "../kube/client.ts";
+import type { Client } from "../kube/client.ts";
 import { hasCode, isOutage } from "../kube/errors.ts";
-import { type ClusterChoice, locateCluster } from "../kube/locate.ts";
+import type { ClusterChoice } from "../kube/locate.ts";
 import { whoAmI } from "../kube/rights.ts";
 import { Deadline, pause } from "../kube/timing.ts";
 import * as migrations from "../modules/migrations/inspect.ts";
 import type { Observed } from "../modules/migrations/observe.ts";
 import { renderJob, workloadFrom } from "../modules/migrations/render.ts";
 import { Deployments, profileOf, StatefulSets, type Workload } from "../modules/migrations/workload.ts";
+import { connected } from "./connected.ts";
 import { readManifests } from "./files.ts";
 import type { JobFlags } from "./job-flags.ts";
 import { type Format, printData, printProgress, printTable, printText } from "./print.ts";
@@ -23,12 +24,6 @@ interface Flags extends ClusterChoice {
 }
 
 const kinds = { Deployment: Deployments, StatefulSet: StatefulSets };
-
-async function connected<T>(flags: Flags, use: (client: Client, namespace: string) => Promise<T>): Promise<T> {
-  const access = await locateCluster(flags);
-  const client = Client.connect(access);
-  return use(client, flags.namespace ?? access.namespace ?? "default").finally(() => client.close());
-}
 
 function get(client: Client, { kind, name }: Target, namespace: string): Promise<Workload> {
   return migrations.getWorkload(client, kinds[kind], { namespace, name });

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { parseDurationMs } from "../formats/time.ts";
-import { parseName, parseNamespace, withClusterFlags } from "./flags.ts";
+import { filesFlag, outputFlag, parseName, parseNamespace, withClusterFlags } from "./flags.ts";
 import { withJobFlags } from "./job-flags.ts";
 import type * as Actions from "./migration-actions.ts";
 
@@ -13,15 +13,13 @@ export function migrationCommand(): Command {
       .description(description)
       .argument(argument, "deployment/NAME or statefulset/NAME", parseTarget)
       .option("-n, --namespace <name>", "namespace (default: the context's)", parseNamespace);
-  const output = (): Option =>
-    new Option("-o, --output <format>", "print data instead of text").choices(["json", "yaml"]);
 
   add("status", "[workload]", "show where a migration stands, or list every workload that has opted in")
     .option("-A, --all-namespaces", "list across all namespaces")
-    .addOption(output())
+    .addOption(outputFlag())
     .action(async (target, flags) => (await actions()).status(target, flags));
   add("history", "<workload>", "show the last 20 outcomes, oldest first")
-    .addOption(output())
+    .addOption(outputFlag())
     .action(async (target, flags) => (await actions()).history(target, flags));
   add(
     "wait",
@@ -38,12 +36,8 @@ export function migrationCommand(): Command {
     async (target, flags) => (await actions()).retry(target, flags),
   );
   withJobFlags(add("render", "[workload]", "print the Job that would run, from the cluster or from files"))
-    .option(
-      "-f, --filename <path>",
-      "file, folder or - to read instead of a cluster",
-      (path, earlier: string[] = []) => [...earlier, path],
-    )
-    .addOption(output().default("yaml"))
+    .addOption(filesFlag("file, folder or - to read instead of a cluster"))
+    .addOption(outputFlag().default("yaml"))
     .action(async (target, flags) => (await actions()).render(target, flags));
   add("release", "<workload>", "let the current revision's held pods start without a migration").action(
     async (target, flags) => (await actions()).release(target, flags),

@@ -17,6 +17,13 @@ export function printData(value: unknown, format: Format): void {
   printText(format === "yaml" ? toYaml(parseJson(compact)) : indented(compact));
 }
 
+/** As kubectl takes them back: YAML documents, or one JSON `List`. */
+export function printObjects(objects: readonly unknown[], format: Format): void {
+  if (format === "json") printData({ apiVersion: "v1", kind: "List", items: objects }, format);
+  else if (objects.length > 0)
+    printText(objects.map((object) => toYaml(parseJson(stringifyJson(object)))).join("---\n"));
+}
+
 /** Works on the text, so that large integers keep their digits. */
 function indented(compact: string): string {
   let depth = 0;

@@ -1,7 +1,9 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { escapeControls, messageOf } from "../formats/text.ts";
+import { manifestsCommand } from "./manifests.ts";
 import { migrationCommand } from "./migration.ts";
+import { patchCommand } from "./patch.ts";
 import { runCommand } from "./run.ts";
 
 /** Resolves to the exit code: 0 for success, 1 for a finding or a failed outcome, 2 for bad input or a failed operation. */
@@ -11,7 +13,9 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .version(manifest.version)
     .enablePositionalOptions()
     .addCommand(runCommand())
-    .addCommand(migrationCommand());
+    .addCommand(migrationCommand())
+    .addCommand(patchCommand())
+    .addCommand(manifestsCommand());
   throwInsteadOfExiting(program);
   try {
     await program.parseAsync(withDefaultCommand(withCommandFirst(args)), { from: "user" });

@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { isDnsLabel } from "../formats/names.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
+import type { ObjectRef } from "../kube/objects.ts";
 import type { Scope } from "../runtime/cache.ts";
 import type { BindAddress } from "../runtime/listener.ts";
 import type { LogLevel } from "../runtime/log.ts";
@@ -23,6 +24,9 @@ interface RunFlags extends ClusterChoice, JobFlags {
   readonly webhookCertDir?: string;
   readonly webhookCertSecret?: string;
   readonly webhookConfigurations?: SelfIssuedOptions["configurations"];
+  readonly webhookHosts?: readonly string[];
+  readonly webhookClientCa?: string;
+  readonly injectLookupAccount?: Required<ObjectRef>;
   readonly logLevel: LogLevel;
   readonly ttlSecondsAfterFinished: number;
   readonly migrationLogTail: boolean;
@@ -38,9 +42,13 @@ const loaders = {
     const gate = webhooksOf(flags) === undefined ? "written" : "webhook";
     return [migrations({ ...flags, logTail: flags.migrationLogTail, gate }), migrationGate(flags)];
   },
+  patches: async ({ injectLookupAccount }: RunFlags): Promise<Module[]> => {
+    const { patches } = await import("../modules/patches/module.ts");
+    return [patches({ lookupAccount: injectLookupAccount })];
+  },
 };
 type ModuleName = keyof typeof loaders;
-const defaultModules: readonly ModuleName[] = ["migrations"];
+const defaultModules: readonly ModuleName[] = ["migrations", "patches"];
 const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];
 
 export function runCommand(): Command {
@@ -71,6 +79,9 @@ export function runCommand(): Command {
       "mutating/NAME or validating/NAME: configurations that are to trust the self-issued certificate",
       listOf(parseConfiguration),
     )
+    .option("--webhook-hosts <names>", "more host names for the self-issued certificate", listOf(parseName))
+    .option("--webhook-client-ca <file>", "admit only webhook callers with a certificate that this authority signed")
+    .option("--inject-lookup-account <namespace/name>", "ServiceAccount as which /inject makes lookups", parseAccount)
     .addOption(new Option("--log-level <level>", "least severe level to log").choices(levels).default("info"));
   withJobFlags(command)
     .option("--ttl-seconds-after-finished <seconds>", "how long a recorded Job is kept", parseCount, 300)
@@ -82,6 +93,12 @@ export function runCommand(): Command {
 function parseModule(text: string): ModuleName {
   if (Object.hasOwn(loaders, text)) return text as ModuleName;
   throw new InvalidArgumentError(`There is no module "${text}"; choose from ${Object.keys(loaders).join(", ")}.`);
+}
+
+function parseAccount(text: string): Required<ObjectRef> {
+  const [namespace = "", name, ...more] = text.split("/");
+  if (name === undefined || more.length > 0) throw new InvalidArgumentError("Use NAMESPACE/NAME.");
+  return { namespace: parseNamespace(namespace), name: parseName(name) };
 }
 
 function parseConfiguration(text: string): SelfIssuedOptions["configurations"][number] {
@@ -137,7 +154,10 @@ function webhooksOf(flags: RunFlags): WebhookOptions | undefined {
   const configurations = flags.webhookConfigurations ?? [];
   if (secret === undefined && configurations.length > 0)
     throw new Error("--webhook-configurations needs --webhook-cert-secret");
+  const { webhookHosts: hosts, webhookClientCa: clientCaPath } = flags;
+  if (secret === undefined && hosts !== undefined) throw new Error("--webhook-hosts needs --webhook-cert-secret");
   if (address === "off") return undefined;
-  if (path !== undefined) return { address, certificate: { from: "folder", path } };
-  return secret === undefined ? undefined : { address, certificate: { from: "secret", secret, configurations } };
+  if (path !== undefined) return { address, clientCaPath, certificate: { from: "folder", path } };
+  if (secret === undefined) return undefined;
+  return { address, clientCaPath, certificate: { from: "secret", secret, configurations, hosts } };
 }

@@ -16,10 +16,18 @@ const render = async (values) =>
     .map((document) => document.toJS())
     .filter(Boolean);
 
+const withPatches = { clusterWide: true, patches: { enabled: true } };
+const withInject = {
+  ...withPatches,
+  inject: { upstreamNames: true, rules: [{ apiGroups: [""], resources: ["configmaps"] }] },
+};
+const ofKind = (objects, wanted) => objects.filter(({ kind }) => kind === wanted);
+const upstreamHost = "patch-operator-webhook-service.ops.svc";
+
 describe.concurrent("the keelson chart", () => {
-  test("it lints, and has the package's version", async () => {
-    expect(await helm(["lint", "--strict", "charts/keelson"])).toContain("0 chart(s) failed");
-    expect(parse(await readFile(inRepository("charts/keelson/Chart.yaml"), "utf8"))).toMatchObject({
+  test.for(["keelson", "keelson-crds"])("%s lints, and has the package's version", async (chart) => {
+    expect(await helm(["lint", "--strict", `charts/${chart}`])).toContain("0 chart(s) failed");
+    expect(parse(await readFile(inRepository(`charts/${chart}/Chart.yaml`), "utf8"))).toMatchObject({
       version: manifest.version,
       appVersion: manifest.version,
     });
@@ -45,6 +53,14 @@ describe.concurrent("the keelson chart", () => {
     [{ podDisruptionBudget: { enabled: true, maxUnavailable: 1, minAvailable: 0 } }, "not both"],
     [{ replicaCount: 2, leaderElection: { enabled: false } }, "needs leaderElection.enabled"],
     [{ migrations: { enabled: false } }, "every module is off"],
+    [{ patches: { enabled: true } }, "needs clusterWide"],
+    [{ inject: { upstreamNames: true } }, "inject needs patches.enabled"],
+    [{ ...withPatches, serviceAccount: { create: false, name: "a" } }, "programsName is required"],
+    [
+      { ...withPatches, inject: { lookupRules: [{ apiGroups: [""], resources: ["pods"], verbs: ["delete"] }] } },
+      "verbs",
+    ],
+    [{ ...withInject, webhook: { networkPolicy: { enabled: true } } }, "would admit everyone"],
     [{ clusterWide: true, watchNamespaces: ["a"] }, "not both"],
   ])("%j is refused", async ([values, message]) => {
     await expect(renderText(values)).rejects.toThrow(new RegExp(`failed: .*${message}`, "s"));
@@ -61,13 +77,75 @@ describe.concurrent("the keelson chart", () => {
     expect(names).toEqual([leaseName("migrations", scope)]);
   });
 
+  test("patches get a Deployment and an account apart, with no webhook and no right to targets", async () => {
+    const objects = await render(withPatches);
+    const pods = ofKind(objects, "Deployment").map(({ spec }) => spec.template.spec);
+    const clusterRules = ofKind(objects, "ClusterRole").find(({ metadata }) =>
+      metadata.name.endsWith(".patches"),
+    ).rules;
+
+    expect(pods.map(({ serviceAccountName, containers }) => [serviceAccountName, containers[0].args[1]])).toEqual([
+      ["keelson", "--modules=migrations"],
+      ["keelson-programs", "--modules=patches"],
+    ]);
+    expect(clusterRules.flatMap(({ resources }) => resources).sort()).toEqual([
+      "customresourcedefinitions",
+      "events",
+      "patches",
+      "patches/status",
+      "serviceaccounts",
+    ]);
+    expect([...ofKind(objects, "MutatingWebhookConfiguration"), ...ofKind(objects, "Service")]).toEqual([]);
+  });
+
+  test.for([
+    [undefined, [["Deny"]]],
+    ["Warn", [["Warn"]]],
+    ["Off", []],
+    [false, []],
+  ])("accountPolicy %j binds the policy with %j", async ([accountPolicy, actions]) => {
+    const bindings = ofKind(await render({ ...withPatches, accountPolicy }), "ValidatingAdmissionPolicyBinding");
+    expect(bindings.map(({ spec }) => spec.validationActions)).toEqual(actions);
+  });
+
+  test("patch-operator's Service name is in the certificate, whoever issues that", async () => {
+    const issuedBy = (certs, more) => render({ ...withInject, webhook: { certs, ...more } });
+    expect(JSON.stringify(await issuedBy("self"))).toContain(`--webhook-hosts=${upstreamHost}`);
+
+    const managed = await issuedBy("cert-manager");
+    expect(ofKind(managed, "Certificate")).toMatchObject([
+      { metadata: { name: "webhook-server-cert" }, spec: { dnsNames: expect.arrayContaining([upstreamHost]) } },
+    ]);
+    expect(ofKind(managed, "MutatingWebhookConfiguration")[0].metadata.annotations).toEqual({
+      "cert-manager.io/inject-ca-from": "ops/webhook-server-cert",
+    });
+    expect(ofKind(managed, "Deployment")[1].spec.template.spec.volumes[0].secret.secretName).toBe(
+      ofKind(managed, "Certificate")[0].spec.secretName,
+    );
+
+    const provided = await issuedBy("secret", {
+      annotations: { "service.beta.openshift.io/serving-cert-secret-name": "NAME" },
+    });
+    expect(
+      ofKind(provided, "Service")
+        .filter(({ metadata }) => metadata.annotations)
+        .map(({ metadata }) => [metadata.name, Object.values(metadata.annotations)]),
+    ).toEqual([["patch-operator-webhook-service", ["keelson-programs-webhook"]]]);
+  });
+
   test("with every option on, a strict dry run accepts it", async (t) => {
     const values = {
-      clusterWide: true,
+      ...withInject,
+      fullnameOverride: "k".repeat(60),
+      webhook: {
+        clientCA: "PEM\n",
+        extraConfigurations: ["theirs"],
+        networkPolicy: { enabled: true, from: [{ ipBlock: { cidr: "10.0.0.0/24" } }] },
+      },
       replicaCount: 2,
       metrics: { enabled: true },
       podDisruptionBudget: { enabled: true, maxUnavailable: 0 },
-      migrations: { job: { activeDeadlineSeconds: 2147483647 } },
+      migrations: { job: { activeDeadlineSeconds: 2147483647 }, gate: { enabled: true } },
       image: { tag: 20260101 },
       podLabels: { team: "1" },
       nodeSelector: { disk: "fast" },
@@ -86,10 +164,17 @@ describe.concurrent("the keelson chart", () => {
     );
   });
 
-  test("its pod is admitted in a restricted namespace", async (t) => {
+  test("its pods are admitted in a restricted namespace", async (t) => {
     const namespace = await newNamespace(t, { "pod-security.kubernetes.io/enforce": "restricted" });
-    await helm(["install", "keelson", "charts/keelson", "-n", namespace]);
-    expect(await until("the pod", async () => (await admin.list(Pod, { namespace })).length)).toBe(1);
+    await helm([
+      "install",
+      "keelson",
+      "charts/keelson",
+      "-n",
+      namespace,
+      "--set=patches.enabled=true,clusterWide=true,accountPolicy=Off",
+    ]);
+    expect(await until("both pods", async () => (await admin.list(Pod, { namespace })).at(1))).toBeDefined();
   });
 });
 

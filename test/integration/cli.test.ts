@@ -29,6 +29,8 @@ describe.concurrent("keelson run", () => {
     ["--metrics-bind-address=8080", ":PORT"],
     ["--watch-namespace=Shop", "not a namespace name"],
     ["--watch-namespace=a --watch-all-namespaces", "contradict"],
+    ["--inject-lookup-account=lookup", "NAMESPACE/NAME"],
+    ["--webhook-hosts=a.svc", "needs --webhook-cert-secret"],
     ["--log-level=\u001b[2J", "\\u001b[2J"],
     ["--kubeconfig=/nonexistent", "cannot read kubeconfig /nonexistent"],
   ])("%j is refused in one line", async ([flags, expected]) => {
@@ -68,7 +70,9 @@ describe.concurrent("keelson run", () => {
     }));
     const kubeconfig = await writeKubeconfig(t, access, { token: await newAccount(namespace, "limited", rights) });
 
-    expect(await refusal(["--kubeconfig", kubeconfig, "--watch-namespace", namespace])).toContain(
+    expect(
+      await refusal(["--kubeconfig", kubeconfig, "--watch-namespace", namespace, "--modules=migrations"]),
+    ).toContain(
       `system:serviceaccount:${namespace}:limited is not allowed to delete jobs.batch in namespace ${namespace}; update configmaps in namespace ${namespace}.`,
     );
   });

@@ -7,12 +7,13 @@ import { Client } from "../../src/kube/client.ts";
 import { Event } from "../../src/kube/kinds.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
 import type { Kind, KubeObject } from "../../src/kube/objects.ts";
-import type { Right } from "../../src/kube/rights.ts";
+import { missingRights, type Right } from "../../src/kube/rights.ts";
 import { commandsFor } from "../../tools/cluster/commands.ts";
 import { kubeconfigText } from "../../tools/cluster/control-plane.ts";
 import type { ImageNames } from "../../tools/image/names.ts";
 import { inRepository } from "../../tools/places.ts";
 import { attempt, type Result } from "../../tools/shell.ts";
+import { until } from "../../tools/wait.ts";
 import { keelson } from "./processes.ts";
 
 /** The part of vitest's test context that helpers need. */
@@ -29,13 +30,14 @@ export const access = await locateCluster(cluster);
 export const admin = Client.connect(access).with({ fieldManager: "test" });
 export const { kubectl, helm } = await commandsFor(cluster.kubeconfig);
 
-/** Runs `keelson migration …` as the administrator. */
-export function migration(namespace: string, ...args: string[]): Promise<Result> {
+/** Runs the built command line as the administrator. */
+export function cli(args: readonly string[], input?: string): Promise<Result> {
   const [node = "", main = ""] = keelson;
-  return attempt(node, [main, "migration", ...args, "-n", namespace], {
-    cwd: inRepository("."),
-    env: { KUBECONFIG: cluster.kubeconfig },
-  });
+  return attempt(node, [main, ...args], { input, cwd: inRepository("."), env: { KUBECONFIG: cluster.kubeconfig } });
+}
+
+export function migration(namespace: string, ...args: string[]): Promise<Result> {
+  return cli(["migration", ...args, "-n", namespace]);
 }
 
 export function kind<T = Record<string, unknown>>(apiVersion: string, name: string): Kind<KubeObject & T> {
@@ -64,21 +66,35 @@ export async function tokenOf(namespace: string, account: string): Promise<strin
   return (await kubectl(["create", "token", account, "--namespace", namespace])).trim();
 }
 
+/** With no namespace, across the cluster. Resolves to the function that takes the rights away again. */
 export async function grant(
-  namespace: string,
+  namespace: string | undefined,
   account: string,
   rights: readonly Right[],
   accountNamespace = namespace,
-): Promise<void> {
+): Promise<() => Promise<void>> {
   const metadata = { namespace, name: unique(account) };
   const group = "rbac.authorization.k8s.io";
-  const rules = rights.map(({ group, resource, verbs }) => ({ apiGroups: [group], resources: [resource], verbs }));
-  await admin.create(kind(`${group}/v1`, "Role"), { metadata, rules });
-  await admin.create(kind(`${group}/v1`, "RoleBinding"), {
+  const role = namespace === undefined ? "ClusterRole" : "Role";
+  const rules = rights.map(({ group, resource, verbs, name }) => ({
+    apiGroups: [group],
+    resources: [resource],
+    resourceNames: name && [name],
+    verbs,
+  }));
+  await admin.create(kind(`${group}/v1`, role), { metadata, rules });
+  await admin.create(kind(`${group}/v1`, `${role}Binding`), {
     metadata,
-    roleRef: { apiGroup: group, kind: "Role", name: metadata.name },
+    roleRef: { apiGroup: group, kind: role, name: metadata.name },
     subjects: [{ kind: "ServiceAccount", name: account, namespace: accountNamespace }],
   });
+  const asAccount = admin.with({ as: `system:serviceaccount:${accountNamespace}:${account}` });
+  const missing = async (): Promise<number> => (await missingRights(asAccount, rights, namespace)).length;
+  await until("the rights to take effect", async () => (await missing()) === 0);
+  return async () => {
+    await admin.delete(kind(`${group}/v1`, `${role}Binding`), metadata);
+    await until("the rights to end", async () => (await missing()) > 0);
+  };
 }
 
 /** Makes a ServiceAccount with exactly these rights in its namespace, and resolves to a token for it. */

@@ -1,3 +1,4 @@
+import { installCrds } from "../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../tools/cluster/local.ts";
 import { defaultImageNames } from "../../tools/image/names.ts";
 import { packages } from "../../tools/programs/catalog.ts";
@@ -9,6 +10,7 @@ export default async function setup(): Promise<(() => Promise<void>) | undefined
   if (process.env.KEELSON_TEST_CLUSTER !== undefined) return undefined;
   for (const tool of [packages.kubectl, packages.helm, packages.node20, packages.node24]) await install(tool);
   const { kubeconfig, folder, stop } = await startLocalCluster("control-plane");
+  await installCrds(kubeconfig);
   process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig, folder, images: defaultImageNames });
   return stop;
 }

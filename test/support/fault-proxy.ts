@@ -22,6 +22,8 @@ export interface Seen {
   readonly isWatch: boolean;
   /** Changes something; a review of access does not. */
   readonly isWrite: boolean;
+  /** The user that it impersonates. */
+  readonly as: string | undefined;
   readonly atMs: number;
   body: string;
   status?: number;
@@ -160,6 +162,7 @@ export class FaultProxy {
       query,
       isWrite,
       isWatch: query.has("watch"),
+      as: request.headers["impersonate-user"]?.toString(),
       atMs: performance.now(),
       body: "",
       open: true,

@@ -55,5 +55,6 @@ export const onLoopback = ["--metrics-bind-address=127.0.0.1:0", "--health-probe
 
 export function startOperator(kubeconfig: string, namespace: string, ...flags: string[]): LoggingProcess {
   const where = [`--kubeconfig=${kubeconfig}`, `--watch-namespace=${namespace}`, `--namespace=${namespace}`];
-  return new LoggingProcess([...keelson, "run", ...where, ...onLoopback, ...flags]);
+  const modules = flags.some((flag) => flag.startsWith("--modules")) ? [] : ["--modules=migrations"];
+  return new LoggingProcess([...keelson, "run", ...where, ...onLoopback, ...modules, ...flags]);
 }

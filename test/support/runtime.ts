@@ -61,7 +61,11 @@ export type Widget = KubeObject & {
 };
 
 /** A custom kind in a group of its own. It is served only after `install`. */
-export function newWidgetKind(): { Widget: Resource<Widget>; install(): Promise<void>; uninstall(): Promise<unknown> } {
+export function newWidgetKind(specFields: object = {}): {
+  Widget: Resource<Widget>;
+  install(): Promise<void>;
+  uninstall(): Promise<unknown>;
+} {
   const group = `${unique("test")}.keelson.dev`;
   const Widget = { apiVersion: `${group}/v1`, kind: "Widget", plural: "widgets", namespaced: true };
   const open = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
@@ -69,7 +73,7 @@ export function newWidgetKind(): { Widget: Resource<Widget>; install(): Promise<
   const conditions = { type: "array", items, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] };
   const openAPIV3Schema = {
     type: "object",
-    properties: { spec: open, status: { ...open, properties: { conditions } } },
+    properties: { spec: { ...open, properties: specFields }, status: { ...open, properties: { conditions } } },
   };
   const versions = [
     { name: "v1", served: true, storage: true, subresources: { status: {} }, schema: { openAPIV3Schema } },

@@ -23,6 +23,15 @@ export async function commandsFor(
   };
 }
 
+/** Installs Keelson's CRDs unless the cluster has them, and waits until they are served. */
+export async function installCrds(kubeconfig: string, signal?: AbortSignal): Promise<void> {
+  const { helm, kubectl } = await commandsFor(kubeconfig, signal);
+  const input = await helm(["template", "keelson-crds", "charts/keelson-crds"]);
+  const present = await kubectl(["get", "--ignore-not-found", "-o=name", "-f", "-"], { input });
+  if (present === "") await helm(["install", "keelson-crds", "charts/keelson-crds", "--namespace=default"]);
+  await kubectl(["wait", "--for=condition=Established", "-f", "-"], { input });
+}
+
 /** Helm's flags for running the operator's image. */
 export function operatorValues({ operator }: ImageNames): string[] {
   return [`--set-string=image.repository=${operator.repository},image.tag=${operator.tag}`];

@@ -1,6 +1,7 @@
 import { stringify } from "yaml";
 import type { Right } from "../../src/kube/rights.ts";
 import { gateRights, optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
+import * as patches from "../../src/modules/patches/rights.ts";
 import { certificateRights, configurationRights, eventRights, leaseRights } from "../../src/runtime/rights.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
@@ -20,6 +21,9 @@ export function chartRightsSource(): string {
     mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
     gate: rules(gateRights),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
+    patches: rules([...patches.requiredRights, ...patches.crdRights, ...eventRights]),
+    revertRecords: rules(patches.recordRights),
+    injectLookups: rules(patches.injectRights),
   };
   return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;
 }

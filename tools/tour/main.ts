@@ -10,6 +10,7 @@ import { inRepository } from "../places.ts";
 
 import { script } from "../script.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
+import { patchStep } from "./patches.ts";
 import { heading, narrated, type Stage, say } from "./stage.ts";
 
 /** Without pods, the operator runs as a process here, and is returned so that it can be stopped. */
@@ -26,7 +27,7 @@ async function startKeelson({ cluster, images, withoutPods }: Chosen, stage: Sta
     "run",
     "--kubeconfig",
     cluster.kubeconfig,
-    "--log-level=warn",
+    "--log-level=error",
     "--metrics-bind-address=0",
     "--health-probe-bind-address=0",
   ];
@@ -37,7 +38,7 @@ async function play(chosen: Chosen, stage: Stage): Promise<void> {
   heading("2. Install Keelson");
   const operator = await startKeelson(chosen, stage);
   try {
-    const steps = operator === undefined ? migrationSteps : [migrationPreview];
+    const steps = [...(operator === undefined ? migrationSteps : [migrationPreview]), patchStep];
     for (const [index, step] of steps.entries()) {
       heading(`${index + 3}. ${step.title}`);
       await step.play(stage);
@@ -64,8 +65,9 @@ await script(async (signal) => {
     client = Client.connect(await locateCluster(cluster));
     if (isTheirs) await client.create(namespaces, { metadata: { name: namespace } });
     say(isTheirs ? `Everything goes into namespace ${namespace}.` : `It is up, at the ${cluster.level} level.`);
-    const commands = narrated(await commandsFor(cluster.kubeconfig, signal), namespace);
-    await play(chosen, { namespace, images, signal, client: client.with({ signal }), ...commands });
+    const commands = narrated(await commandsFor(cluster.kubeconfig, signal), namespace, cluster.kubeconfig);
+    const kind = isTheirs ? "theirs" : chosen.withoutPods === undefined ? "with pods" : "without pods";
+    await play(chosen, { namespace, images, signal, cluster: kind, client: client.with({ signal }), ...commands });
     if (values.keep) {
       await cluster.keep();
       kept = true;
@@ -77,5 +79,5 @@ await script(async (signal) => {
     if (isTheirs && !kept) await client?.delete(namespaces, { name: namespace }).finally(() => client?.close());
     client?.close();
   }
-  say("To do this with your own app, read docs/migrations.md.");
+  say("To do this on your own cluster, read docs/migrations.md and docs/patches.md.");
 });

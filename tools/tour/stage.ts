@@ -2,17 +2,23 @@ import { escapeControls } from "../../src/formats/text.ts";
 import type { Client } from "../../src/kube/client.ts";
 import type { Command } from "../cluster/commands.ts";
 import type { ImageNames } from "../image/names.ts";
+import { inRepository } from "../places.ts";
+import { attempt } from "../shell.ts";
 
 /** What each step of the tour works with. */
 export interface Stage {
   readonly namespace: string;
   readonly images: ImageNames;
+  /** On a user's own cluster, the tour installs nothing that reaches beyond its namespace. */
+  readonly cluster: "theirs" | "with pods" | "without pods";
   readonly client: Client;
   readonly signal: AbortSignal;
   /** Prints the command as a user would type it, and runs it with `unshown` added. */
   helm(args: readonly string[], unshown?: readonly string[]): Promise<void>;
   /** Prints the command and its output. */
   kubectl(args: readonly string[]): Promise<string>;
+  /** The same for the command line, whose exit code 1 is a finding and not a failure. */
+  keelson(args: readonly string[]): Promise<string>;
 }
 
 export interface TourStep {
@@ -35,7 +41,8 @@ export function say(text: string): void {
 export function narrated(
   { helm, kubectl }: { helm: Command; kubectl: Command },
   namespace: string,
-): Pick<Stage, "helm" | "kubectl"> {
+  kubeconfig: string,
+): Pick<Stage, "helm" | "kubectl" | "keelson"> {
   const show = (words: readonly string[]): void => {
     console.log(`   ${styled(36, `$ ${words.map((word) => (/[\s*{]/.test(word) ? `'${word}'` : word)).join(" ")}`)}`);
   };
@@ -46,9 +53,22 @@ export function narrated(
     },
     kubectl: async (args): Promise<string> => {
       show(["kubectl", ...args]);
-      const output = await kubectl(["--namespace", namespace, ...args]);
+      // A manifest that names its own namespace would be refused with another.
+      const output = await kubectl(args.includes("-f") ? args : ["--namespace", namespace, ...args]);
       say(output);
       return output;
+    },
+    keelson: async (args): Promise<string> => {
+      show(["keelson", ...args]);
+      const options = { cwd: inRepository("."), env: { KUBECONFIG: kubeconfig } };
+      const { code, stdout, stderr } = await attempt(
+        process.execPath,
+        [inRepository("dist/main.js"), ...args],
+        options,
+      );
+      if (code !== 0 && code !== 1) throw new Error(`keelson ${args.join(" ")} failed: ${stderr.trim()}`);
+      say(stdout);
+      return stdout;
     },
   };
 }

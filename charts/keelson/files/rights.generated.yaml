@@ -126,3 +126,60 @@ migrations:
     verbs:
       - create
       - patch
+patches:
+  - apiGroups:
+      - redhatcop.redhat.io
+    resources:
+      - patches
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - redhatcop.redhat.io
+    resources:
+      - patches/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - serviceaccounts
+    verbs:
+      - get
+      - list
+      - watch
+      - impersonate
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
+revertRecords:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+      - delete
+injectLookups:
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create

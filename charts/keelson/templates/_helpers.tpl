@@ -19,24 +19,122 @@
 {{ include "keelson.fullname" . }}.{{ include "keelson.namespace" . }}
 {{- end }}
 
+{{/* A name of at most 63 characters. Takes a list of the stem and the suffix, which is kept whole. */}}
+{{- define "keelson.suffixed" -}}
+{{- $stem := first . }}
+{{- $room := sub 63 (len (last .)) | int }}
+{{- gt (len $stem) $room | ternary (printf "%s-%s" (trunc (sub $room 9 | int) $stem | trimSuffix "-") (sha256sum $stem | trunc 8)) $stem }}{{ last . }}
+{{- end }}
+
+{{/*
+The Deployments to render, as a JSON list. Modules that run users' programs get one apart, "programs", with an account
+of its own, so that a runaway template cannot take the others down.
+*/}}
+{{- define "keelson.parts" -}}
+{{- $parts := list }}
+{{- $accounts := .Values.serviceAccount }}
+{{- $fullname := include "keelson.fullname" . }}
+{{- if .Values.migrations.enabled }}
+{{- $gate := .Values.migrations.gate }}
+{{- $account := $accounts.create | ternary (default $fullname $accounts.name) $accounts.name }}
+{{- $parts = append $parts (dict
+  "component" "operator"
+  "name" $fullname
+  "account" (required "serviceAccount.name is required when serviceAccount.create is false" $account)
+  "modules" (list "migrations")
+  "leases" (list "migrations" ($gate.enabled | ternary "migration-gate" "") | compact)
+  "servesWebhooks" (and $gate.enabled $gate.webhook)
+  "configurations" (list (include "keelson.globalName" .))
+  "aliases" list) }}
+{{- end }}
+{{- if .Values.patches.enabled }}
+{{- if not .Values.clusterWide }}{{ fail "patches.enabled needs clusterWide: true" }}{{ end }}
+{{- $name := printf "%s-programs" $fullname }}
+{{- $account := $accounts.create | ternary (default $name $accounts.programsName) $accounts.programsName }}
+{{- $own := empty .Values.inject.rules | ternary list (list (printf "%s.inject" (include "keelson.globalName" .))) }}
+{{- $configurations := concat $own .Values.webhook.extraConfigurations }}
+{{- $aliases := list "patch-operator-webhook-service" "patch-operator-controller-manager-service" }}
+{{- $parts = append $parts (dict
+  "component" "programs"
+  "name" $name
+  "account" (required "serviceAccount.programsName is required when serviceAccount.create is false" $account)
+  "modules" (list "patches")
+  "leases" (list "patches")
+  "servesWebhooks" (or (not (empty $configurations)) .Values.inject.upstreamNames)
+  "configurations" $configurations
+  "aliases" (.Values.inject.upstreamNames | ternary $aliases list)) }}
+{{- else if or .Values.inject.rules .Values.inject.lookupRules .Values.inject.upstreamNames }}
+{{- fail "inject needs patches.enabled" }}
+{{- end }}
+{{- if not $parts }}{{ fail "every module is off; set migrations.enabled or patches.enabled" }}{{ end }}
+{{- range $parts }}
+{{- $service := include "keelson.suffixed" (list .name "-webhook") }}
+{{- $_ := set . "service" $service }}
+{{- /* OpenShift's service CA certifies one Service, so it must be the one that existing configurations call. */}}
+{{- $_ := set . "called" (eq $.Values.webhook.certs "secret" | ternary (first .aliases) "" | default $service) }}
+{{- $_ := set . "certificate" (empty .aliases | ternary $service "webhook-server-cert") }}
+{{- $secrets := dict "self" $service "cert-manager" .certificate "secret" (default $service $.Values.webhook.secretName) }}
+{{- $_ := set . "secret" (get $secrets $.Values.webhook.certs) }}
+{{- end }}
+{{- toJson $parts }}
+{{- end }}
+
+{{/* This and the next take a list of the root and a part. */}}
 {{- define "keelson.selectorLabels" -}}
-app.kubernetes.io/name: {{ include "keelson.name" . | quote }}
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-app.kubernetes.io/component: operator
+app.kubernetes.io/name: {{ include "keelson.name" (first .) | quote }}
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ (last .).component }}
 {{- end }}
 
 {{- define "keelson.labels" -}}
 {{ include "keelson.selectorLabels" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
-{{- define "keelson.serviceAccountName" -}}
-{{- if .Values.serviceAccount.create -}}
-{{ default (include "keelson.fullname" .) .Values.serviceAccount.name }}
-{{- else -}}
-{{ required "serviceAccount.name is required when serviceAccount.create is false" .Values.serviceAccount.name }}
+{{/* Takes a list of the root, a part and a name. */}}
+{{- define "keelson.metadata" -}}
+metadata:
+  name: {{ last . | quote }}
+  namespace: {{ include "keelson.namespace" (first .) | quote }}
+  labels:
+    {{- include "keelson.labels" (initial .) | nindent 4 }}
+{{- end }}
+
+{{/* The head of a part's MutatingWebhookConfiguration. Takes a list of the root, the part and a name. */}}
+{{- define "keelson.configuration" -}}
+{{- $root := first . }}
+{{- $part := index . 1 }}
+{{- $annotations := toJson $root.Values.webhook.annotations | replace "NAME" $part.secret | fromJson }}
+{{- if eq $root.Values.webhook.certs "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" (include "keelson.namespace" $root) $part.certificate) }}
 {{- end -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ last . | quote }}
+  labels:
+    {{- include "keelson.labels" (initial .) | nindent 4 }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* Takes a list of the root, a part and a path. */}}
+{{- define "keelson.clientConfig" -}}
+clientConfig:
+  service:
+    name: {{ (index . 1).called }}
+    namespace: {{ include "keelson.namespace" (first .) | quote }}
+    path: {{ last . }}
+  {{- with (first .).Values.webhook.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+{{- end }}
+
+{{- define "keelson.lookupAccount" -}}
+{{ include "keelson.fullname" . }}-lookup
 {{- end }}
 
 {{/* The watched namespaces, sorted and joined by commas. Empty when cluster-wide. */}}
@@ -48,12 +146,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- end }}
 
-{{/* Not empty when something needs the webhook server. */}}
-{{- define "keelson.servesWebhooks" -}}
-{{ if and .Values.migrations.gate.enabled .Values.migrations.gate.webhook }}true{{ end }}
-{{- end }}
-
-{{/* A role and its binding. Takes root, name, rules, and a namespace unless the role is cluster-wide. */}}
+{{/* A role and its binding. Takes root, part, name, rules, a namespace unless the role is cluster-wide, and maybe an account. */}}
 {{- define "keelson.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 ---
@@ -65,7 +158,7 @@ metadata:
   namespace: {{ . | quote }}
   {{- end }}
   labels:
-    {{- include "keelson.labels" .root | nindent 4 }}
+    {{- include "keelson.labels" (list .root .part) | nindent 4 }}
 rules:
   {{- .rules | nindent 2 }}
 ---
@@ -77,13 +170,13 @@ metadata:
   namespace: {{ . | quote }}
   {{- end }}
   labels:
-    {{- include "keelson.labels" .root | nindent 4 }}
+    {{- include "keelson.labels" (list .root .part) | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
   name: {{ .name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "keelson.serviceAccountName" .root | quote }}
+    name: {{ default .part.account .account | quote }}
     namespace: {{ include "keelson.namespace" .root | quote }}
 {{- end }}

@@ -1,22 +1,20 @@
-{{- if not .Values.migrations.enabled }}
-{{- fail "every module is off; set migrations.enabled" }}
-{{- end }}
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) }}
 {{- fail "replicaCount above 1 needs leaderElection.enabled" }}
 {{- end }}
 {{- $scope := include "keelson.scope" . }}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- $tag = kindIs "string" $tag | ternary $tag (int64 $tag) }}
+{{- $namespace := include "keelson.namespace" . }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+{{- $mountsCertificate := and $part.servesWebhooks (ne $.Values.webhook.certs "self") }}
+{{- $mountsClientCa := and $part.servesWebhooks $.Values.webhook.clientCA }}
+---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "keelson.fullname" . | quote }}
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
+{{ include "keelson.metadata" (list $ $part $part.name) }}
 spec:
-  replicas: {{ int .Values.replicaCount }}
-  {{- if not .Values.leaderElection.enabled }}
+  replicas: {{ int $.Values.replicaCount }}
+  {{- if not $.Values.leaderElection.enabled }}
   # Without a Lease, the old pod must be gone before the new one starts.
   strategy:
     type: RollingUpdate
@@ -26,17 +24,17 @@ spec:
   {{- end }}
   selector:
     matchLabels:
-      {{- include "keelson.selectorLabels" . | nindent 6 }}
+      {{- include "keelson.selectorLabels" (list $ $part) | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (dict "keelson.dev/operator" "true") (include "keelson.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+        {{- merge (dict "keelson.dev/operator" "true") (include "keelson.labels" (list $ $part) | fromYaml) $.Values.podLabels | toYaml | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "keelson.serviceAccountName" . | quote }}
+      serviceAccountName: {{ $part.account | quote }}
       automountServiceAccountToken: true
       enableServiceLinks: false
       # Longer than the 30 s that the operator may take to drain.
@@ -53,30 +51,47 @@ spec:
       {{- end }}
       containers:
         - name: keelson
-          {{- if .Values.image.digest }}
-          image: {{ printf "%s@%s" .Values.image.repository .Values.image.digest | quote }}
+          {{- if $.Values.image.digest }}
+          image: {{ printf "%s@%s" $.Values.image.repository $.Values.image.digest | quote }}
           {{- else }}
-          image: {{ printf "%s:%v" .Values.image.repository $tag | quote }}
+          image: {{ printf "%s:%v" $.Values.image.repository $tag | quote }}
           {{- end }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             - run
-            - --modules=migrations
+            - --modules={{ join "," $part.modules }}
             - {{ empty $scope | ternary "--watch-all-namespaces" (printf "--watch-namespace=%s" $scope) }}
-            - --leader-elect={{ .Values.leaderElection.enabled }}
-            - --metrics-bind-address={{ .Values.metrics.enabled | ternary ":8080" "0" }}
-            - --log-level={{ .Values.logLevel }}
-            - --backoff-limit={{ int64 .Values.migrations.job.backoffLimit }}
-            - --active-deadline-seconds={{ int64 .Values.migrations.job.activeDeadlineSeconds }}
-            - --ttl-seconds-after-finished={{ int64 .Values.migrations.job.ttlSecondsAfterFinished }}
-            - --migration-log-tail={{ .Values.migrations.logTail }}
-            - --migration-gate={{ .Values.migrations.gate.enabled }}
-            {{- if include "keelson.servesWebhooks" . }}
-            - --webhook-bind-address=:{{ int .Values.webhook.port }}
-            - --webhook-cert-secret={{ include "keelson.fullname" . }}-webhook
-            - --webhook-configurations=mutating/{{ include "keelson.globalName" . }}
+            - --leader-elect={{ $.Values.leaderElection.enabled }}
+            - --metrics-bind-address={{ $.Values.metrics.enabled | ternary ":8080" "0" }}
+            - --log-level={{ $.Values.logLevel }}
+            {{- if has "migrations" $part.modules }}
+            - --backoff-limit={{ int64 $.Values.migrations.job.backoffLimit }}
+            - --active-deadline-seconds={{ int64 $.Values.migrations.job.activeDeadlineSeconds }}
+            - --ttl-seconds-after-finished={{ int64 $.Values.migrations.job.ttlSecondsAfterFinished }}
+            - --migration-log-tail={{ $.Values.migrations.logTail }}
+            - --migration-gate={{ $.Values.migrations.gate.enabled }}
             {{- end }}
-            {{- range .Values.extraArgs }}
+            {{- if and (has "patches" $part.modules) $.Values.inject.lookupRules }}
+            - --inject-lookup-account={{ $namespace }}/{{ include "keelson.lookupAccount" $ }}
+            {{- end }}
+            {{- if $part.servesWebhooks }}
+            - --webhook-bind-address=:{{ int $.Values.webhook.port }}
+            {{- if $mountsCertificate }}
+            - --webhook-cert-dir=/etc/keelson/certificate
+            {{- else }}
+            - --webhook-cert-secret={{ $part.secret }}
+            {{- range $part.configurations }}
+            - --webhook-configurations=mutating/{{ . }}
+            {{- end }}
+            {{- range prepend $part.aliases $part.service }}
+            - --webhook-hosts={{ . }}.{{ $namespace }}.svc
+            {{- end }}
+            {{- end }}
+            {{- if $mountsClientCa }}
+            - --webhook-client-ca=/etc/keelson/client-ca/ca.crt
+            {{- end }}
+            {{- end }}
+            {{- range $.Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           env:
@@ -84,17 +99,17 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
-            {{- with .Values.extraEnv }}
+            {{- with $.Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - name: health
               containerPort: 8081
-            {{- if include "keelson.servesWebhooks" . }}
+            {{- if $part.servesWebhooks }}
             - name: webhook
-              containerPort: {{ int .Values.webhook.port }}
+              containerPort: {{ int $.Values.webhook.port }}
             {{- end }}
-            {{- if .Values.metrics.enabled }}
+            {{- if $.Values.metrics.enabled }}
             - name: metrics
               containerPort: 8080
             {{- end }}
@@ -108,9 +123,30 @@ spec:
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml $.Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+      {{- if or $mountsCertificate $mountsClientCa }}
+          volumeMounts:
+            {{- if $mountsCertificate }}
+            - { name: certificate, mountPath: /etc/keelson/certificate, readOnly: true }
+            {{- end }}
+            {{- if $mountsClientCa }}
+            - { name: client-ca, mountPath: /etc/keelson/client-ca, readOnly: true }
+            {{- end }}
+      volumes:
+        {{- if $mountsCertificate }}
+        - name: certificate
+          secret:
+            secretName: {{ $part.secret | quote }}
+        {{- end }}
+        {{- if $mountsClientCa }}
+        - name: client-ca
+          configMap:
+            name: {{ $part.service }}
+        {{- end }}
+      {{- end }}
+{{- end }}

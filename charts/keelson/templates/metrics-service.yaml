@@ -1,16 +1,15 @@
 {{- if .Values.metrics.enabled }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+---
 apiVersion: v1
 kind: Service
-metadata:
-  name: {{ include "keelson.fullname" . }}-metrics
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
+{{ include "keelson.metadata" (list $ $part (include "keelson.suffixed" (list $part.name "-metrics"))) }}
 spec:
   selector:
-    {{- include "keelson.selectorLabels" . | nindent 4 }}
+    {{- include "keelson.selectorLabels" (list $ $part) | nindent 4 }}
   ports:
     - name: metrics
       port: 8080
       targetPort: metrics
+{{- end }}
 {{- end }}

@@ -9,16 +9,15 @@
 {{- if gt (len $budget) 1 }}
 {{- fail "set podDisruptionBudget.maxUnavailable or podDisruptionBudget.minAvailable, not both" }}
 {{- end }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata:
-  name: {{ include "keelson.fullname" . | quote }}
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
+{{ include "keelson.metadata" (list $ $part $part.name) }}
 spec:
   {{- default (dict "maxUnavailable" 1) $budget | toYaml | nindent 2 }}
   selector:
     matchLabels:
-      {{- include "keelson.selectorLabels" . | nindent 6 }}
+      {{- include "keelson.selectorLabels" (list $ $part) | nindent 6 }}
+{{- end }}
 {{- end }}

@@ -1,23 +1,37 @@
 {{- if .Values.rbac.create }}
 {{- $rights := .Files.Get "files/rights.generated.yaml" | fromYaml }}
 {{- $scope := include "keelson.scope" . }}
-{{- $rules := .Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations | toYaml }}
+{{- $global := include "keelson.globalName" . }}
+{{- $byModule := dict
+  "migrations" (.Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations)
+  "patches" (empty .Values.inject.lookupRules | ternary list $rights.injectLookups | concat $rights.patches) }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+{{- range $module := $part.modules }}
 {{- range splitList "," $scope }}
-{{- include "keelson.grant" (dict "root" $ "name" (printf "%s.migrations" (include "keelson.globalName" $)) "namespace" . "rules" $rules) }}
+{{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.%s" $global $module) "namespace" . "rules" (get $byModule $module | toYaml)) }}
 {{- end }}
-{{- $own := list }}
-{{- if .Values.leaderElection.enabled }}
+{{- end }}
+
+{{- $own := has "patches" $part.modules | ternary (list (toYaml $rights.revertRecords)) list }}
+{{- if $.Values.leaderElection.enabled }}
 {{- $suffix := empty $scope | ternary "" (printf "-%s" (sha256sum $scope | trunc 10)) }}
-{{- range list "migrations" (.Values.migrations.gate.enabled | ternary "migration-gate" "") | compact }}
+{{- range $part.leases }}
 {{- $own = append $own (toYaml $rights.lease | replace "NAME" (printf "keelson-%s%s" . $suffix)) }}
 {{- end }}
 {{- end }}
-{{- if include "keelson.servesWebhooks" . }}
-{{- $name := include "keelson.globalName" . }}
-{{- $own = append $own (toYaml $rights.certificate | replace "NAME" (printf "%s-webhook" (include "keelson.fullname" .))) }}
-{{- include "keelson.grant" (dict "root" $ "name" (printf "%s.webhooks" $name) "rules" (toYaml $rights.mutatingConfiguration | replace "NAME" $name)) }}
+{{- if and $part.servesWebhooks (eq $.Values.webhook.certs "self") }}
+{{- $own = append $own (toYaml $rights.certificate | replace "NAME" $part.secret) }}
+{{- $rules := list }}
+{{- range $part.configurations }}
+{{- $rules = append $rules (toYaml $rights.mutatingConfiguration | replace "NAME" (quote .)) }}
+{{- end }}
+{{- if $rules }}
+{{- $name := printf "%s.%s.webhooks" $part.name (include "keelson.namespace" $) }}
+{{- include "keelson.grant" (dict "root" $ "part" $part "name" $name "rules" (join "\n" $rules)) }}
+{{- end }}
 {{- end }}
 {{- if $own }}
-{{- include "keelson.grant" (dict "root" $ "name" (include "keelson.fullname" $) "namespace" (include "keelson.namespace" $) "rules" (join "\n" $own)) }}
+{{- include "keelson.grant" (dict "root" $ "part" $part "name" $part.name "namespace" (include "keelson.namespace" $) "rules" (join "\n" $own)) }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,13 +1,14 @@
 {{- if .Values.serviceAccount.create }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+---
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "keelson.serviceAccountName" . | quote }}
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
-  {{- with .Values.serviceAccount.annotations }}
+{{ include "keelson.metadata" (list $ $part $part.account) }}
+    # /inject makes no lookups for an account with this label.
+    keelson.dev/operator: "true"
+  {{- with $.Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
 {{- end }}

@@ -1,61 +1,82 @@
-{{- if include "keelson.servesWebhooks" . }}
-{{- $name := printf "%s-webhook" (include "keelson.fullname" .) }}
-# The first replica to start fills this with a certificate.
-apiVersion: v1
-kind: Secret
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
+{{- $namespace := include "keelson.namespace" . }}
+{{- $settings := .Values.webhook }}
+{{- if and $settings.caBundle (ne $settings.certs "secret") }}{{ fail "webhook.caBundle needs webhook.certs: secret" }}{{ end }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+{{- if $part.servesWebhooks }}
+{{- $services := prepend $part.aliases $part.service }}
+{{- range $services }}
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "keelson.namespace" . | quote }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
+{{ include "keelson.metadata" (list $ $part .) }}
+  {{- if and $settings.annotations (eq . $part.called) }}
+  annotations:
+    {{- toYaml $settings.annotations | replace "NAME" $part.secret | nindent 4 }}
+  {{- end }}
 spec:
   selector:
-    {{- include "keelson.selectorLabels" . | nindent 4 }}
+    {{- include "keelson.selectorLabels" (list $ $part) | nindent 4 }}
   ports:
     - name: webhook
       port: 443
       targetPort: webhook
+{{- end }}
+{{- if eq $settings.certs "self" }}
 ---
-# The operator keeps each caBundle, so none is rendered.
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: {{ include "keelson.globalName" . }}
-  labels:
-    {{- include "keelson.labels" . | nindent 4 }}
-webhooks:
-  {{- range $mode, $policy := dict "strict" "Fail" "best-effort" "Ignore" }}
-  - name: {{ $mode }}.migration-gate.keelson.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: {{ $policy }}
-    timeoutSeconds: 5
-    clientConfig:
-      service:
-        name: {{ $name }}
-        namespace: {{ include "keelson.namespace" $ | quote }}
-        path: /migration-gate
-    rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods]
-    objectSelector:
-      matchExpressions:
-        - { key: keelson.dev/migration-gate, operator: In, values: [{{ $mode }}] }
-        - { key: keelson.dev/operator, operator: DoesNotExist }
-    {{- with include "keelson.scope" $ }}
-    namespaceSelector:
-      matchExpressions:
-        - { key: kubernetes.io/metadata.name, operator: In, values: {{ splitList "," . | toJson }} }
+# The first replica to start fills this with a certificate.
+apiVersion: v1
+kind: Secret
+{{ include "keelson.metadata" (list $ $part $part.secret) }}
+{{- else if eq $settings.certs "cert-manager" }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "keelson.metadata" (list $ $part $part.service) }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "keelson.metadata" (list $ $part $part.certificate) }}
+spec:
+  secretName: {{ $part.secret }}
+  issuerRef:
+    kind: Issuer
+    name: {{ $part.service }}
+  dnsNames:
+    {{- range $services }}
+    - {{ . }}.{{ $namespace }}.svc
     {{- end }}
-  {{- end }}
+{{- end }}
+{{- with $settings.clientCA }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "keelson.metadata" (list $ $part $part.service) }}
+data:
+  ca.crt: {{ toJson . }}
+{{- end }}
+{{- if $settings.networkPolicy.enabled }}
+{{- if not $settings.networkPolicy.from }}{{ fail "webhook.networkPolicy.from must name the API servers; an empty list would admit everyone" }}{{ end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "keelson.metadata" (list $ $part $part.service) }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "keelson.selectorLabels" (list $ $part) | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - port: {{ int $settings.port }}
+      from:
+        {{- toYaml $settings.networkPolicy.from | nindent 8 }}
+    - ports:
+        - port: 8081
+        {{- if $.Values.metrics.enabled }}
+        - port: 8080
+        {{- end }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
 import { messageOf } from "../text.ts";
+import { LimitFault } from "./budget.ts";
 import { type Bytes, countRunes, decodeUtf8 } from "./bytes.ts";
 import { Fault, LookupFault, type Shown, shown } from "./fault.ts";
 import type { Place } from "./syntax/tree.ts";
@@ -12,6 +13,8 @@ export class TemplateError extends Error {
   readonly line: number;
   /** In characters, from 1. */
   readonly column: number;
+  /** A larger limit might have let it through. */
+  readonly overLimit: boolean;
   readonly #detail: string;
 
   constructor({ place, fault }: Failure) {
@@ -20,6 +23,7 @@ export class TemplateError extends Error {
     super(prefix + fault.message, fault instanceof LookupFault ? { cause: fault.cause } : undefined);
     this.line = line;
     this.column = column;
+    this.overLimit = fault instanceof LimitFault;
     this.#detail = prefix + fault.detail;
   }
 

@@ -23,7 +23,7 @@ export function readBlockNode(reading: Reading, indent: number, place: Place): N
       return composer.scalar("", true, properties, offset);
     if (blockScalar) return composer.scalar(scanBlockScalar(cursor, indent), false, properties, offset);
     if (compact || cursor.startsLine) {
-      if (dash) return composer.collection(properties.anchor, () => readSequence(reading, column));
+      if (dash) return composer.collection(properties.anchor, () => readSequence(reading, column, place));
       if (cursor.atIndicator("?") || atKey(reading, indent))
         return composer.collection(properties.anchor, () => readMapping(reading, column));
     }
@@ -54,7 +54,7 @@ function skipBlanks(cursor: Cursor): void {
   while (isBlank(cursor.peek())) cursor.offset += 1;
 }
 
-function readSequence(reading: Reading, column: number): Json {
+function readSequence(reading: Reading, column: number, place: Place): Json {
   const { cursor, composer } = reading;
   const list: Json[] = [];
   do {
@@ -62,6 +62,7 @@ function readSequence(reading: Reading, column: number): Json {
     cursor.advance();
     list.push(composer.value(readBlockNode(reading, column, "dash"), offset));
   } while (continuesAt(cursor, column) && cursor.atIndicator("-"));
+  if (place === "document" && !atEnd(cursor) && cursor.column === column) cursor.fail("expected another list item");
   return list;
 }
 

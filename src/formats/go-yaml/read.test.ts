@@ -39,6 +39,7 @@ test.each<[string, unknown]>([
 
 test.each([
   ["a:\n    b: 'secret'\n  c: 1", "line 3, column 3: bad indentation"],
+  ["- secret\na: 1", "line 2, column 1: expected another list item"],
   ["a: secret: 1", "line 1, column 10: unexpected colon; check the indentation, or quote the value"],
   ["a:\n\tsecret: 1", "line 2, column 1: a tab cannot indent; use spaces"],
   ['a: "secret', "line 1, column 4: this quote is never closed"],

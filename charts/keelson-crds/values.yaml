@@ -1,0 +1,5 @@
+patches:
+  enabled: true
+
+# Leave each CRD, and so all its objects, when it is switched off or the chart is uninstalled.
+keep: true

@@ -1,0 +1,5 @@
+import type { CustomKind } from "../kube/custom-kind.ts";
+import { patchKind } from "../modules/patches/api.ts";
+
+/** Every kind that Keelson defines, by the module that serves it. */
+export const customKinds: Readonly<Record<string, readonly CustomKind[]>> = { patches: [patchKind] };

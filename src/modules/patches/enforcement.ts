@@ -1,0 +1,238 @@
+import { setMaxListeners } from "node:events";
+import { keyOf } from "../../kube/objects.ts";
+import type { Context } from "../../runtime/controller.ts";
+import type { Setup } from "../../runtime/module.ts";
+import type { Priority } from "../../runtime/queue.ts";
+import type { Next } from "../../runtime/workers.ts";
+import { Account } from "./account.ts";
+import { covers, type Entries, entriesOf, type TargetRef, targetId } from "./entry.ts";
+import { accountOf, type Patch, userOf } from "./kind.ts";
+import { SecretRecords } from "./revert/records.ts";
+import type { Schemas } from "./schemas.ts";
+import { Selection } from "./selection.ts";
+import type { Standing } from "./standing.ts";
+import { differ, tally } from "./tally.ts";
+import { type TargetState, type Timing, visitTarget } from "./visit.ts";
+import { Wakeups } from "./wakeups.ts";
+
+export interface EnforcementSurroundings {
+  readonly setup: Setup;
+  readonly schemas: Schemas;
+  readonly timing: Timing;
+  readonly enqueue: (target: string, priority: Priority) => void;
+  readonly rivalPatches: (target: string) => readonly string[];
+}
+
+/** One spec of the Patch, for as long as it is being enforced. */
+interface Term extends Entries {
+  readonly generation: number | undefined;
+  readonly reverts: boolean;
+  readonly selections: Selection[];
+  readonly ended: AbortController;
+}
+
+const statusIntervalMs = 1000;
+
+/** All that goes on for one Patch: its watches, and the state of each of its targets. */
+export class Enforcement {
+  readonly uid: string;
+  readonly name: string;
+  readonly targets = new Map<string, TargetState>();
+  readonly #surroundings: EnforcementSurroundings;
+  readonly #user: string;
+  readonly #records: SecretRecords;
+  readonly #wakeups: Wakeups<TargetState>;
+  readonly #visits = new Set<Promise<unknown>>();
+  #context: Pick<Context, "wake" | "notify">;
+  #term: Term | undefined;
+  #knowsRecords = false;
+  #reportTimer: NodeJS.Timeout | undefined;
+  #reportedMs = Number.NEGATIVE_INFINITY;
+
+  constructor(patch: Patch, context: Context, surroundings: EnforcementSurroundings) {
+    const { client, informers, namespace } = surroundings.setup;
+    this.uid = patch.metadata.uid;
+    this.name = keyOf(patch.metadata);
+    this.#context = context;
+    this.#surroundings = surroundings;
+    this.#user = userOf(accountOf(patch));
+    this.#records = new SecretRecords(client, namespace, patch);
+    this.#wakeups = new Wakeups(informers, this.#user, (state) => this.revisit(state, "change"));
+  }
+
+  /** Some target is still to be restored, or may be about to be changed. */
+  get owesRevert(): boolean {
+    return this.#visits.size > 0 || [...this.targets.values()].some(({ recorded }) => recorded !== undefined);
+  }
+
+  /** How long until the status may be written again. */
+  get statusWaitMs(): number {
+    return Math.max(0, this.#reportedMs + statusIntervalMs - performance.now());
+  }
+
+  get hasReported(): boolean {
+    return Number.isFinite(this.#reportedMs);
+  }
+
+  noteStatusWrite(): void {
+    this.#reportedMs = performance.now();
+  }
+
+  /** Learns which targets have been changed before. Must come before `enforce` under `Revert`. */
+  async findRecords(): Promise<void> {
+    if (this.#knowsRecords) return;
+    for (const head of await this.#records.heads()) this.#stateOf(head.target).recorded ??= head;
+    this.#knowsRecords = true;
+  }
+
+  async discardRecords(): Promise<void> {
+    this.halt();
+    await Promise.allSettled(this.#visits);
+    for (const state of this.targets.values()) state.recorded = undefined;
+    this.#knowsRecords = false;
+    await this.#records.removeAll();
+  }
+
+  /** Follows this spec from now on. A Patch that is being deleted asks for nothing, so all of it is reverted. */
+  enforce(patch: Patch, context: Context): void {
+    this.#context = context;
+    const { generation, deletionTimestamp } = patch.metadata;
+    if (this.#term !== undefined && this.#term.generation === generation) return;
+    const entries = entriesOf(deletionTimestamp === undefined ? patch : { ...patch, spec: {} });
+    const reverts = patch.spec?.deletionPolicy === "Revert";
+    const term: Term = { ...entries, generation, reverts, selections: [], ended: new AbortController() };
+    setMaxListeners(0, term.ended.signal);
+    const earlier = this.#term;
+    this.#term = term;
+    const { client, informers } = this.#surroundings.setup;
+    for (const entry of term.usable) {
+      const onHeard = (ref: TargetRef, version: string | undefined, initial: boolean): void =>
+        this.#heard(ref, version, initial);
+      const onState = (selection: Selection): void => this.#selected(selection);
+      term.selections.push(new Selection(entry, this.#user, client, informers, { onHeard, onState }));
+    }
+    // Only now, so that the watches which both specs need stay open.
+    end(earlier);
+    const memoryKeys = new Set(term.usable.map(({ hash, name }) => `${hash} ${name}`));
+    for (const state of this.targets.values()) {
+      state.outcome = undefined;
+      for (const key of state.memories.keys()) if (!memoryKeys.has(key)) state.memories.delete(key);
+      this.revisit(state, "routine");
+    }
+  }
+
+  /** Stops every read, write and watch. */
+  halt(): void {
+    end(this.#term);
+    this.#term = undefined;
+    clearTimeout(this.#reportTimer);
+    this.#reportTimer = undefined;
+    for (const [id, state] of this.targets) {
+      this.#unfollow(state);
+      if (state.recorded === undefined && this.#visits.size === 0) this.targets.delete(id);
+    }
+  }
+
+  /** `isWhole` once every target has had a pass under the current spec. */
+  standing(): Standing & { readonly isWhole: boolean } {
+    return tally(this.#term?.selections ?? [], this.#term?.invalid ?? new Map(), [...this.targets.values()]);
+  }
+
+  revisit(state: TargetState, priority: Priority): void {
+    state.stale = true;
+    if (this.#term !== undefined) this.#surroundings.enqueue(targetId(state.ref), priority);
+  }
+
+  async work(id: string, signal: AbortSignal): Promise<Next> {
+    const [term, state] = [this.#term, this.targets.get(id)];
+    if (term === undefined || state === undefined) return { do: "rest" };
+    if (!state.stale && state.heardVersion === state.seenVersion) return { do: "rest" };
+    const visit = this.#visit(id, state, term, signal);
+    this.#visits.add(visit);
+    try {
+      return await visit;
+    } catch (error) {
+      state.stale = true;
+      if (term.ended.signal.aborted) return { do: "rest" };
+      throw error;
+    } finally {
+      this.#visits.delete(visit);
+      if (this.#term === undefined) this.#unfollow(state);
+      if (term !== this.#term || term.usable.length === 0) this.#report();
+    }
+  }
+
+  async #visit(id: string, state: TargetState, term: Term, signal: AbortSignal): Promise<Next> {
+    const { setup, schemas, timing, rivalPatches } = this.#surroundings;
+    const heardBefore = state.heardVersion;
+    state.stale = false;
+    const { outcome, next } = await visitTarget(state, {
+      timing,
+      selections: term.selections,
+      invalid: [...term.invalid.keys()],
+      signal: term.ended.signal,
+      account: new Account(setup.client, schemas, this.#user, signal),
+      records: term.reverts ? this.#records : undefined,
+      wakeups: this.#wakeups,
+      log: setup.log.child({ object: this.name }),
+      rivalPatches: () => rivalPatches(id),
+      notify: (notice) => this.#context.notify(notice),
+    });
+    term.ended.signal.throwIfAborted();
+    if (next.do !== "rest") state.stale = true;
+    if (outcome === undefined) return next;
+    if (differ(state.outcome, outcome)) this.#report();
+    state.outcome = outcome;
+
+    const isNamed = term.selections.some(({ named, entry }) => named !== undefined && covers(entry.targets, state.ref));
+    const hasNews = state.heardVersion !== heardBefore || (state.stale && next.do === "rest");
+    if (outcome.results.size > 0 || state.recorded !== undefined || isNamed || hasNews) return next;
+    this.#unfollow(state);
+    this.targets.delete(id);
+    return { do: "rest" };
+  }
+
+  #heard(ref: TargetRef, version: string | undefined, initial: boolean): void {
+    const state = this.#stateOf(ref);
+    state.heardVersion = version;
+    if (version === undefined) state.stale = true;
+    if (state.stale || version !== state.seenVersion)
+      this.#surroundings.enqueue(targetId(ref), initial ? "routine" : "change");
+  }
+
+  #selected(selection: Selection): void {
+    const { named, entry } = selection;
+    if (named !== undefined) this.#stateOf(named);
+    for (const state of this.targets.values()) {
+      const isAffected = state.outcome !== undefined || named !== undefined;
+      if (isAffected && covers(entry.targets, state.ref)) this.revisit(state, "routine");
+    }
+    this.#report();
+  }
+
+  #stateOf(ref: TargetRef): TargetState {
+    const id = targetId(ref);
+    const state = this.targets.get(id) ?? { ref, stale: true, follows: [], memories: new Map() };
+    this.targets.set(id, state);
+    return state;
+  }
+
+  #unfollow(state: TargetState): void {
+    this.#wakeups.release(state, state.follows);
+    state.follows = [];
+  }
+
+  /** Changes are gathered, since a report reads every target. */
+  #report(): void {
+    const delayMs = Math.max(this.statusWaitMs, Math.min(statusIntervalMs, 10 + this.targets.size));
+    this.#reportTimer ??= setTimeout(() => {
+      this.#reportTimer = undefined;
+      this.#context.wake();
+    }, delayMs).unref();
+  }
+}
+
+function end(term: Term | undefined): void {
+  term?.ended.abort();
+  for (const selection of term?.selections ?? []) selection.release();
+}

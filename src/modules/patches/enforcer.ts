@@ -1,0 +1,135 @@
+import { messageOf } from "../../formats/text.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects.ts";
+import type { Context } from "../../runtime/controller.ts";
+import type { Service, Setup } from "../../runtime/module.ts";
+import { type Next, Workers } from "../../runtime/workers.ts";
+import { Enforcement } from "./enforcement.ts";
+import type { Patch } from "./kind.ts";
+import { sweepRecords } from "./revert/sweep.ts";
+import type { Schemas } from "./schemas.ts";
+import type { Timing } from "./visit.ts";
+
+/** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
+export class Enforcer implements Service {
+  readonly #setup: Setup;
+  readonly #schemas: Schemas;
+  readonly #timing: Timing;
+  readonly #workers: Workers;
+  readonly #byName = new Map<string, Enforcement>();
+  readonly #byUid = new Map<string, Enforcement>();
+  #resync: NodeJS.Timeout | undefined;
+  #abort: AbortSignal | undefined;
+  #sweeping: Promise<void> | undefined;
+
+  constructor(setup: Setup, schemas: Schemas, timing: Timing) {
+    this.#setup = setup;
+    this.#schemas = schemas;
+    this.#timing = timing;
+    this.#workers = new Workers({
+      name: "patch-target",
+      metrics: setup.metrics,
+      concurrency: 40,
+      fairness: { groupOf: uidIn, perGroup: 8 },
+      backoff: { minMs: 1000, maxMs: 300_000 },
+      work: async (key, signal) =>
+        this.#byUid.get(uidIn(key))?.work(key.slice(key.indexOf(" ") + 1), signal) ?? { do: "rest" },
+      onError: (key, error) => this.#failed(key, error),
+    });
+  }
+
+  start(abort: AbortSignal): void {
+    this.#abort = abort;
+    abort.addEventListener("abort", () => {
+      for (const enforcement of this.#byUid.values()) enforcement.halt();
+    });
+    this.#resync = setInterval(() => {
+      for (const enforcement of this.#byUid.values())
+        for (const state of enforcement.targets.values()) enforcement.revisit(state, "routine");
+      this.#sweep();
+    }, this.#timing.resyncMs);
+    this.#sweep();
+    this.#workers.start(abort);
+  }
+
+  async drain(): Promise<void> {
+    clearInterval(this.#resync);
+    await Promise.all([this.#workers.drain(), this.#sweeping]);
+  }
+
+  of(patch: Patch, context: Context): Enforcement {
+    const { uid } = patch.metadata;
+    const known = this.#byUid.get(uid);
+    if (known !== undefined) return known;
+    this.drop(patch.metadata);
+    const enforcement = new Enforcement(patch, context, {
+      setup: this.#setup,
+      schemas: this.#schemas,
+      timing: this.#timing,
+      enqueue: (target, priority) => this.#workers.add(`${uid} ${target}`, priority),
+      rivalPatches: (target) =>
+        this.#fightersOver(target)
+          .flatMap((other) => (other.uid === uid ? [] : [other.name]))
+          .sort(),
+    });
+    this.#byName.set(enforcement.name, enforcement);
+    this.#byUid.set(uid, enforcement);
+    return enforcement;
+  }
+
+  /** Stops a Patch for good. Those that it fought with need not wait out their holds. */
+  drop(ref: ObjectRef): void {
+    const enforcement = this.#byName.get(keyOf(ref));
+    if (enforcement === undefined) return;
+    const fought = [...enforcement.targets.keys()].filter((target) => isFighting(enforcement, target));
+    this.#byName.delete(enforcement.name);
+    this.#byUid.delete(enforcement.uid);
+    enforcement.halt();
+    if (enforcement.owesRevert) this.#sweep();
+    for (const target of fought) {
+      for (const other of this.#fightersOver(target)) {
+        const state = other.targets.get(target);
+        state?.memories.clear();
+        if (state !== undefined) other.revisit(state, "change");
+      }
+    }
+  }
+
+  #fightersOver(target: string): Enforcement[] {
+    return [...this.#byUid.values()].filter((enforcement) => isFighting(enforcement, target));
+  }
+
+  #sweep(): void {
+    const { client, namespace, scope, log } = this.#setup;
+    this.#sweeping ??= sweepRecords(client.with({ signal: this.#abort }), namespace, scope)
+      .catch((error: unknown) => {
+        // An install that never reverts needs no right to Secrets.
+        log[hasCode(error, 403) ? "debug" : "warn"]({ error: messageOf(error) }, "could not sweep revert records");
+      })
+      .finally(() => {
+        this.#sweeping = undefined;
+      });
+  }
+
+  #failed(key: string, error: unknown): Next {
+    if (this.#abort?.aborted) return { do: "retry" };
+    // An error that nobody foresaw may quote an object, so only where it came from is logged.
+    const stack = error instanceof Error ? error.stack?.slice(`${error.name}: ${error.message}`.length) : undefined;
+    const object = this.#byUid.get(uidIn(key))?.name;
+    const target = key.slice(key.indexOf(" ") + 1);
+    this.#setup.log.error(
+      { object, target, error: error instanceof Error ? error.name : undefined, stack },
+      "pass failed",
+    );
+    return { do: "fail", terminal: false };
+  }
+}
+
+function uidIn(key: string): string {
+  return key.slice(0, key.indexOf(" "));
+}
+
+function isFighting({ targets }: Enforcement, target: string): boolean {
+  const memories = [...(targets.get(target)?.memories.values() ?? [])];
+  return memories.some(({ fight }) => fight !== undefined && (fight.holdMs > 0 || fight.writesMs.length > 1));
+}

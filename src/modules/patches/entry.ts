@@ -1,0 +1,188 @@
+/** Parses a Patch's entries, once for each spec, and says which objects each is about. */
+import { parseTemplate, type Template, TemplateError } from "../../formats/go-template/template.ts";
+import { hashJson } from "../../formats/hash.ts";
+import { type JsonPath, parseJsonPath } from "../../formats/jsonpath/path.ts";
+import { fitName, isDnsLabel, isLabelValue, isQualifiedName } from "../../formats/names.ts";
+import { type LabelSelector, matchesSelector } from "../../formats/selector.ts";
+import { messageOf } from "../../formats/text.ts";
+import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
+import type { EntrySpec } from "./api.ts";
+import { asResult, Failure } from "./failure.ts";
+import { type Patch, type PatchType, patchTypes } from "./kind.ts";
+
+export interface Text {
+  /** Where it was written, as `patchTemplate`. */
+  readonly field: string;
+  readonly source: string;
+  readonly template: Template;
+}
+
+export interface Targets extends Kind {
+  readonly namespace?: string;
+  readonly name?: string;
+  readonly labelSelector?: LabelSelector;
+  readonly annotationSelector?: LabelSelector;
+}
+
+export interface SourceRef extends Kind {
+  readonly field: string;
+  readonly namespace: Text;
+  readonly name: Text;
+  readonly fieldPath?: { readonly source: string; readonly path: JsonPath };
+}
+
+export interface Entry {
+  readonly name: string;
+  /** Of its spec. */
+  readonly hash: string;
+  readonly targets: Targets;
+  readonly sources: readonly SourceRef[];
+  readonly text: Text;
+  readonly type: PatchType;
+  /** Its field manager, if it is a server-side apply. */
+  readonly manager: string;
+}
+
+export interface Entries {
+  /** In name order. */
+  readonly usable: readonly Entry[];
+  readonly invalid: ReadonlyMap<string, Failure>;
+}
+
+/** One object, by the names that an entry gives it. */
+export type TargetRef = Kind & ObjectRef;
+
+export function entriesOf({ metadata, spec }: Patch): Entries {
+  const usable: Entry[] = [];
+  const invalid = new Map<string, Failure>();
+  for (const [name, entry] of Object.entries(spec?.patches ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))) {
+    try {
+      const manager = `keelson-patch/${metadata.namespace}/${metadata.name}/${encodeURIComponent(name)}`;
+      usable.push({ name, manager: fitName(manager, 128), ...parseEntry(entry) });
+    } catch (error) {
+      invalid.set(name, asResult(error));
+    }
+  }
+  return { usable, invalid };
+}
+
+function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
+  const { targetObjectRef: target = {}, sourceObjectRefs = [], patchTemplate, patchType } = spec;
+  const { namespace, name, labelSelector, annotationSelector } = target;
+  const kind = kindAt("targetObjectRef", target);
+  if (namespace && !isDnsLabel(namespace)) throw invalid(notTemplated("namespace", namespace));
+  if (name && (!isObjectName(name) || name.includes("{{"))) throw invalid(notTemplated("name", name));
+  checkSelector("labelSelector", labelSelector);
+  checkSelector("annotationSelector", annotationSelector);
+  return {
+    hash: hashJson(spec, 16),
+    targets: { ...kind, namespace: namespace || undefined, name: name || undefined, labelSelector, annotationSelector },
+    sources: sourceObjectRefs.map((source, index) => parseSource(`sourceObjectRefs[${index}]`, source)),
+    text: parseText("patchTemplate", needed("patchTemplate", patchTemplate)),
+    type: patchType === undefined ? "strategic" : patchTypes[patchType],
+  };
+}
+
+function parseSource(field: string, spec: NonNullable<EntrySpec["sourceObjectRefs"]>[number]): SourceRef {
+  const source = {
+    field,
+    ...kindAt(field, spec),
+    name: parseText(`${field}.name`, needed(`${field}.name`, spec.name)),
+    namespace: parseText(`${field}.namespace`, spec.namespace ?? ""),
+  };
+  if (!spec.fieldPath) return source;
+  try {
+    return { ...source, fieldPath: { source: spec.fieldPath, path: parseJsonPath(spec.fieldPath) } };
+  } catch (error) {
+    throw invalid(`${field}.fieldPath: ${messageOf(error)}`);
+  }
+}
+
+export function parseText(field: string, source: string, volatile = false): Text {
+  try {
+    return { field, source, template: parseTemplate(source, { volatile }) };
+  } catch (error) {
+    if (error instanceof TemplateError) throw invalid(`${field}: ${error.message}`);
+    throw error;
+  }
+}
+
+export function isTemplated({ source }: Text): boolean {
+  return source.includes("{{");
+}
+
+function kindAt(field: string, spec: { apiVersion?: string; kind?: string }): Kind {
+  const kind = { apiVersion: needed(`${field}.apiVersion`, spec.apiVersion), kind: needed(`${field}.kind`, spec.kind) };
+  if (!isApiVersion(kind.apiVersion)) throw invalid(`${field}.apiVersion must be VERSION or GROUP/VERSION`);
+  return kind;
+}
+
+export function isApiVersion(text: string): boolean {
+  return /^(?:[a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/.test(text);
+}
+
+/** Kinds differ in the names that they allow; this is what all of them demand. */
+export function isObjectName(text: string): boolean {
+  return !["", ".", ".."].includes(text) && !/[/%]/.test(text) && text.length <= 1024;
+}
+
+function checkSelector(name: "labelSelector" | "annotationSelector", selector: LabelSelector = {}): void {
+  const equalities = Object.entries(selector.matchLabels ?? {}).map(([key, value]) => ({
+    key,
+    operator: "In",
+    values: [value],
+  }));
+  for (const { key, operator, values = [] } of [...equalities, ...(selector.matchExpressions ?? [])]) {
+    const fault = (text: string): Failure => invalid(`targetObjectRef.${name}: ${JSON.stringify(key)} ${text}`);
+    const takesValues = operator === "In" || operator === "NotIn";
+    if (!isQualifiedName(key)) throw fault("is not a valid key");
+    if (!takesValues && operator !== "Exists" && operator !== "DoesNotExist")
+      throw fault(`has operator ${JSON.stringify(operator)}; use In, NotIn, Exists or DoesNotExist`);
+    if (takesValues !== values.length > 0) throw fault(`with ${operator} ${takesValues ? "needs" : "takes no"} values`);
+    if (name === "labelSelector" && !values.every(isLabelValue)) throw fault("has a value that no label can have");
+  }
+}
+
+function needed(field: string, value: string | undefined): string {
+  if (!value) throw invalid(`${field} is missing`);
+  return value;
+}
+
+function notTemplated(field: string, value: string): string {
+  return `targetObjectRef.${field} is not a valid ${field}${value.includes("{{") ? "; targets are not templated" : ""}`;
+}
+
+function invalid(text: string): Failure {
+  return new Failure("InvalidSpec", text);
+}
+
+/** Whether the entry's kind, namespace and name take in `ref`. A `ref` with no namespace is cluster-scoped. */
+export function covers({ apiVersion, kind, namespace, name }: Targets, ref: TargetRef): boolean {
+  return (
+    apiVersion === ref.apiVersion &&
+    kind === ref.kind &&
+    (name === undefined || name === ref.name) &&
+    (namespace === undefined || ref.namespace === undefined || namespace === ref.namespace)
+  );
+}
+
+/** Whether it is about one object, which therefore ought to exist. */
+export function namesOne({ namespace, name }: Targets, namespaced: boolean): boolean {
+  return name !== undefined && (namespace !== undefined || !namespaced);
+}
+
+export function selects({ labelSelector = {}, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {
+  return matchesSelector(labelSelector, metadata.labels) && matchesSelector(annotationSelector, metadata.annotations);
+}
+
+export function targetRefOf({ apiVersion, kind, metadata }: KubeObject): TargetRef {
+  return { apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
+}
+
+export function targetId({ apiVersion, kind, namespace = "", name }: TargetRef): string {
+  return `${apiVersion} ${kind} ${namespace}/${name}`;
+}
+
+export function describeTarget({ kind, namespace, name }: TargetRef): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}

@@ -1,0 +1,99 @@
+/**
+ * Anyone who can reach the webhook can post a review in any name. So a lookup needs two rights: the named requester's,
+ * and that of an account which holds only what the administrator has opened to lookups.
+ */
+import type { Client } from "../../../kube/client.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import { ServiceAccount } from "../../../kube/kinds.ts";
+import { groupOf } from "../../../kube/objects.ts";
+import { describeRight } from "../../../kube/rights.ts";
+import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
+import { Account } from "../account.ts";
+import { Failure } from "../failure.ts";
+import { userOf } from "../kind.ts";
+import { unreachable } from "../refusal.ts";
+import type { Schemas } from "../schemas.ts";
+import { type Read, type Subject, snapshot, type World } from "../world.ts";
+
+export interface LookupSettings {
+  /** The operator's own user name. */
+  readonly self: string;
+  readonly lookupAccount: { readonly namespace: string; readonly name: string } | undefined;
+  readonly schemas: Schemas;
+}
+
+type Requester = NonNullable<AdmissionRequest["userInfo"]>;
+
+/** The chart puts it on the accounts of all its Deployments. */
+const operatorLabel = "keelson.dev/operator";
+
+export function worldFor(requester: Requester, settings: LookupSettings, client: Client, signal: AbortSignal): World {
+  const { lookupAccount, schemas } = settings;
+  // With no lookup account, this one only ever resolves kinds and schemas.
+  const account = new Account(client, schemas, lookupAccount ? userOf(lookupAccount) : "system:anonymous", signal);
+  let vetted: Promise<void> | undefined;
+  const read = async (asked: Read): Promise<readonly Subject[]> => {
+    vetted ??= vet(requester, settings, client).catch(uncheckable);
+    await vetted;
+    const verb = asked.name === undefined ? "list" : "get";
+    const right = { group: groupOf(asked.resource), resource: asked.resource.plural, verbs: [verb] };
+    if (!(await isAllowed(requester, verb, asked, client).catch(uncheckable)))
+      throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRight(right)} there`);
+    return account.world.read(asked).catch((error: unknown) => {
+      if (!(error instanceof Failure && error.reason === "Forbidden" && error.text.startsWith(account.user)))
+        throw error;
+      const rule = JSON.stringify({ apiGroups: [right.group], resources: [right.resource], verbs: right.verbs });
+      throw new Failure("Forbidden", `${error.text}; add ${rule} to the chart's inject.lookupRules`);
+    });
+  };
+  return snapshot({ ...account.world, read });
+}
+
+function uncheckable(error: unknown): never {
+  if (!(error instanceof ApiError)) throw unreachable(error);
+  throw new Failure("ApiUnavailable", `Keelson cannot check the requester's access: the server answered ${error.code}`);
+}
+
+async function vet({ username }: Requester, { self, lookupAccount }: LookupSettings, client: Client): Promise<void> {
+  if (lookupAccount === undefined)
+    throw new Failure("Forbidden", "lookups are off; set the chart's inject.lookupRules, or --inject-lookup-account");
+  if (typeof username !== "string" || username === "") throw new Failure("Forbidden", "the review names no requester");
+  const [, namespace, name] = /^system:serviceaccount:([a-z0-9-]+):([a-z0-9][a-z0-9.-]*)$/.exec(username) ?? [];
+  const isController =
+    [self, userOf(lookupAccount), "system:kube-controller-manager"].includes(username) ||
+    namespace === "kube-system" ||
+    (name !== undefined && (await client.get(ServiceAccount, { namespace, name }))?.metadata.labels?.[operatorLabel]);
+  if (isController) {
+    const why = "it copies annotations onto the objects that it creates, so anyone could borrow its rights";
+    throw new Failure("Forbidden", `lookups are refused for ${username}: ${why}`);
+  }
+  if ((await client.get(ServiceAccount, lookupAccount)) === undefined)
+    throw new Failure(
+      "Forbidden",
+      `the lookup account, ${lookupAccount.namespace}/${lookupAccount.name}, does not exist`,
+    );
+}
+
+async function isAllowed(requester: Requester, verb: string, read: Read, client: Client): Promise<boolean> {
+  const { username: user, uid, groups, extra } = requester;
+  const { resource, name } = read;
+  const [group, version] = [groupOf(resource), resource.apiVersion.split("/").at(-1)];
+  // The server treats a namespace as being in itself.
+  const namespace = group === "" && resource.plural === "namespaces" ? name : read.namespace;
+  const review = await client.request({
+    method: "POST",
+    action: "check the requester's access",
+    path: "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+    once: false,
+    body: {
+      spec: {
+        user,
+        uid,
+        groups,
+        extra,
+        resourceAttributes: { verb, group, version, resource: resource.plural, namespace, name },
+      },
+    },
+  });
+  return (review as { status: { allowed: boolean } }).status.allowed;
+}

@@ -1,0 +1,44 @@
+import { jsonPatchBetween } from "../../../formats/patch/diff.ts";
+import { Deadline, orAbort } from "../../../kube/timing.ts";
+import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
+import { Failure } from "../failure.ts";
+import type { Subject } from "../world.ts";
+import { annotationOf, inject } from "./annotation.ts";
+import { type LookupSettings, worldFor } from "./lookups.ts";
+
+const patienceMs = 7500;
+
+export function injectWebhook(settings: LookupSettings): Webhook {
+  return {
+    path: "/inject",
+    async review(request: AdmissionRequest, context: WebhookContext): Promise<Verdict> {
+      const object = request.object as Subject | null | undefined;
+      if (!object || annotationOf(object) === undefined) return { allowed: true };
+      // A patch that has begun to fail must not keep finalizers from being removed.
+      if (object.metadata.deletionTimestamp) return { allowed: true };
+
+      const late = (): Failure => new Failure("RenderFailed", `no result within ${patienceMs / 1000} s`);
+      const deadline = new Deadline(context.signal, patienceMs, late);
+      const { signal } = deadline;
+      const world = worldFor(request.userInfo ?? {}, settings, context.client.with({ signal }), signal);
+      // The request for a Namespace carries its own name as the namespace.
+      const isNamespace = object.apiVersion === "v1" && object.kind === "Namespace";
+      const where = {
+        namespace: isNamespace ? undefined : request.namespace,
+        isUpdate: request.operation === "UPDATE",
+      };
+      try {
+        const { object: patched, warnings } = await orAbort(inject(object, where, world), signal);
+        return { allowed: true, patch: jsonPatchBetween(object, patched), warnings };
+      } catch (error) {
+        if (error instanceof Failure)
+          return { allowed: false, code: error.reason === "Forbidden" ? 403 : 400, message: error.message };
+        // Any other message may quote an object.
+        context.log.error({ error: error instanceof Error ? error.name : undefined }, "could not inject a patch");
+        return { allowed: false, code: 400, message: "Keelson could not apply the object's patch" };
+      } finally {
+        deadline.end();
+      }
+    },
+  };
+}

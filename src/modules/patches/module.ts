@@ -1,0 +1,31 @@
+import type { Module } from "../../runtime/module.ts";
+import { patchController } from "./controller.ts";
+import { Enforcer } from "./enforcer.ts";
+import { fightRules } from "./fight.ts";
+import { injectWebhook } from "./inject/webhook.ts";
+import { requiredRights } from "./rights.ts";
+import { Schemas } from "./schemas.ts";
+import type { Timing } from "./visit.ts";
+
+export interface Settings {
+  /** The account as which `/inject` makes lookups. Without one, it makes none. */
+  readonly lookupAccount?: { readonly namespace: string; readonly name: string };
+  readonly timing?: Partial<Timing>;
+}
+
+export function patches({ lookupAccount, timing }: Settings): Module {
+  return {
+    name: "patches",
+    rights: requiredRights,
+    followsCrds: true,
+    setUp: (setup) => {
+      const schemas = new Schemas(setup.client);
+      const enforcer = new Enforcer(setup, schemas, { resyncMs: 600_000, pollMs: 60_000, fightRules, ...timing });
+      return {
+        controllers: [patchController(enforcer)],
+        services: [enforcer],
+        webhooks: [injectWebhook({ self: setup.self, lookupAccount, schemas })],
+      };
+    },
+  };
+}

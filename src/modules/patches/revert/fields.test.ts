@@ -1,0 +1,95 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
+import { builtInSchema } from "../../../formats/patch/built-in.ts";
+import { changesBetween } from "./changes.ts";
+import { release, undo, withWrite } from "./fields.ts";
+import { recordName } from "./records.ts";
+
+const { root } = builtInSchema({ apiVersion: "v1", kind: "Pod" });
+/** The fields after these writes, as they come back from storage. */
+const recorded = (...writes) =>
+  writes.reduce((fields, [before, after, entry = "e"]) => {
+    const next = withWrite(fields, {
+      entry,
+      template: "",
+      before,
+      after,
+      changes: changesBetween(before, after, root),
+    });
+    return deepFreeze(parseJson(stringifyJson(next)));
+  }, []);
+const pod = (...containers) => ({ spec: { containers } });
+
+const word = fc.constantFrom("a", "b", "c", "__proto__");
+const optional = (fields) => fc.record(fields, { requiredKeys: [], noNullPrototype: true });
+const named = (fields) =>
+  fc.uniqueArray(
+    fc.tuple(word, optional(fields)).map(([name, rest]) => ({ name, ...rest })),
+    { selector: ({ name }) => name, minLength: 1 },
+  );
+const labels = fc.uniqueArray(fc.tuple(word, word), { minLength: 1, selector: ([key]) => key }).map(Object.fromEntries);
+const anyPod = fc.record(
+  {
+    metadata: optional({ labels, finalizers: fc.uniqueArray(word, { minLength: 1 }) }),
+    spec: optional({
+      containers: named({ image: word, args: fc.array(word), env: named({ value: word }) }),
+      securityContext: optional({ runAsUser: fc.constantFrom(0, 9007199254740993n) }),
+    }),
+  },
+  { noNullPrototype: true },
+);
+
+test("undoing any one write gives back the very object", () => {
+  const holds = (before, after) => {
+    expect(undo(deepFreeze(after), recorded([deepFreeze(before), after]))).toEqual({ object: before, left: [] });
+  };
+  fc.assert(fc.property(anyPod, anyPod, holds), { seed: 1, numRuns: 3000 });
+});
+
+test("undoing any series of writes gives back the first object's values, even if the last write never landed", () => {
+  // Several writes may leave a list in another order, or an empty map behind.
+  const values = (value) => {
+    if (typeof value !== "object") return value;
+    const parts = Array.isArray(value) ? value.map((item) => [item.name ?? item, item]) : Object.entries(value);
+    const kept = parts.map(([key, part]) => [`_${key}`, values(part)]).filter(([, part]) => part !== undefined);
+    return kept.length === 0 ? undefined : Object.fromEntries(kept);
+  };
+  const holds = (versions, lastLanded) => {
+    const fields = recorded(...versions.slice(1).map((after, index) => [versions[index], after]));
+    expect(values(undo(versions.at(lastLanded ? -1 : -2), fields).object)).toEqual(values(versions[0]));
+  };
+  fc.assert(fc.property(fc.array(anyPod, { minLength: 3, maxLength: 5 }), fc.boolean(), holds), {
+    seed: 1,
+    numRuns: 5000,
+  });
+});
+
+test("an item that we added is left whole once someone has edited it, unless we have since repaired that", () => {
+  const [ours, edited] = [pod({ name: "side", image: "ours" }), pod({ name: "side", image: "theirs" })];
+
+  expect(undo(edited, recorded([pod(), ours]))).toMatchObject({ object: edited, left: [{ shown: "spec.*[name=*]" }] });
+  expect(undo(ours, recorded([pod(), ours], [edited, ours])).left).toEqual([]);
+});
+
+test("a field of an item that someone has removed does not bring the item back", () => {
+  const fields = recorded([pod({ name: "a", image: "old" }), pod({ name: "a" })]);
+  expect(undo(pod({ name: "b" }), fields)).toMatchObject({ object: pod({ name: "b" }), left: fields });
+});
+
+test("only what is no longer wanted is released, and nothing of an entry that could not say", () => {
+  const labelled = (labels) => ({ metadata: { labels } });
+  const [original, first, now] = [{ a: "old" }, { a: "new", b: "new" }, { a: "new", b: "new", c: "new" }].map(labelled);
+  const fields = recorded([original, first], [first, now, "broken"]);
+
+  const result = release(now, fields, { original, wanted: labelled({ a: "old", b: "newer" }) }, new Set(["broken"]));
+
+  expect(result.object).toEqual(labelled({ a: "old", b: "new", c: "new" }));
+  expect(result.fields.map(({ path }) => path.at(-1))).toEqual(["b", "c"]);
+});
+
+test("a record's name is fixed", () => {
+  expect(recordName("patch-uid", { uid: "target-uid", target: { apiVersion: "v1" } })).toBe(
+    "keelson-revert-5e4a323d4ecef42200a6829ae8f3b27b",
+  );
+});

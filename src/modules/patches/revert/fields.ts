@@ -1,0 +1,130 @@
+/** The fields that a Patch has changed on one target: how a write adds to them, and how they are given back. */
+import { canonicalJson, type Json, type JsonObject } from "../../../formats/json.ts";
+import { isEmpty } from "../predict.ts";
+import { type Change, sameValue } from "./changes.ts";
+import { describePath, type Path, valueAt, withValueAt } from "./paths.ts";
+
+/** A value that may be absent. */
+export interface Held {
+  readonly value?: Json;
+}
+
+export interface Field {
+  /** The entry that last wrote it. */
+  readonly entry: string;
+  readonly path: Path;
+  /** The path for a report, with the keys that came from data left out. */
+  readonly shown: string;
+  /** As it was first seen. */
+  readonly original: Held;
+  readonly written: Held;
+  /** What we had written before. It is noted ahead of each write, which may then never land. */
+  readonly earlier?: Held;
+  /** As in a `Change`. */
+  readonly existed?: number;
+  readonly index?: number;
+}
+
+export interface Write {
+  readonly entry: string;
+  /** The text of the entry's template. */
+  readonly template: string;
+  readonly before: JsonObject;
+  readonly after: JsonObject;
+  readonly changes: readonly Change[];
+}
+
+/** `fields` once the write has been made. They are kept in the order in which they were first written. */
+export function withWrite(fields: readonly Field[], write: Write): Field[] {
+  const { entry, template } = write;
+  const added: Field[] = [];
+  const within = new Map<Field, Change[]>();
+  const latestByPath = new Map(fields.map((field, at) => [canonicalJson(field.path), at]));
+  for (const change of write.changes) {
+    const { path, before, after, existed, index } = change;
+    const field =
+      fields[Math.max(...path.map((_, depth) => latestByPath.get(canonicalJson(path.slice(0, depth + 1))) ?? -1))];
+    if (field === undefined) {
+      const shown = describePath(path, (key) => key === path[0] || template.includes(key));
+      added.push({ entry, path, shown, original: { value: before }, written: { value: after }, existed, index });
+    } else {
+      within.set(field, [...(within.get(field) ?? []), change]);
+    }
+  }
+  // A change within a field of ours is a new value of that field. What others have done to it does not become ours.
+  const updated = (field: Field, changes: readonly Change[]): Field => {
+    const found = valueAt(write.before, field.path);
+    if (holdsOurValue(field, found))
+      return { ...field, entry, written: { value: valueAt(write.after, field.path) }, earlier: { value: found } };
+    const value = changes.reduce(
+      (ours, { path, after }) => withValueAt(ours, path.slice(field.path.length), after),
+      field.written.value,
+    );
+    return { ...field, entry, written: { value }, earlier: field.written };
+  };
+  return [...fields.map((field) => (within.has(field) ? updated(field, within.get(field) ?? []) : field)), ...added];
+}
+
+function holdsOurValue({ written, earlier }: Field, value: Json | undefined): boolean {
+  return sameValue(value, written.value) || (earlier !== undefined && sameValue(value, earlier.value));
+}
+
+export interface Undone {
+  readonly object: JsonObject;
+  /** Those that someone else has changed since, and that stay as they are. */
+  readonly left: readonly Field[];
+}
+
+export function undo(object: JsonObject, fields: readonly Field[]): Undone {
+  let current: Json | undefined = object;
+  const left: Field[] = [];
+  for (const field of fields.toReversed()) {
+    const { path, original, index, existed = path.length } = field;
+    if (holdsOurValue(field, valueAt(current, path))) current = withValueAt(current, path, original.value, index);
+    if (!sameValue(valueAt(current, path), original.value)) left.push(field);
+    // The maps and lists that were made for it go too, unless something else has moved in.
+    for (let depth = path.length - 1; depth > existed; depth -= 1) {
+      const parent = valueAt(current, path.slice(0, depth));
+      if (parent !== undefined && isEmpty(parent)) current = withValueAt(current, path.slice(0, depth), undefined);
+    }
+  }
+  return { object: current as JsonObject, left };
+}
+
+/**
+ * Gives back what is no longer asked for. `original` is `object` undone, and `wanted` is what today's entries make of that.
+ * Fields of the entries in `undecided` stay, as nobody knows what those want.
+ */
+export function release(
+  object: JsonObject,
+  fields: readonly Field[],
+  { original, wanted }: { readonly original: JsonObject; readonly wanted: JsonObject },
+  undecided: ReadonlySet<string>,
+): Undone & { readonly fields: readonly Field[] } {
+  const isDecided = ({ entry }: Field): boolean => !undecided.has(entry);
+  const dropped = fields.filter(
+    (field) => isDecided(field) && sameValue(valueAt(wanted, field.path), valueAt(original, field.path)),
+  );
+  const undone = undo(object, dropped);
+  let current: Json | undefined = undone.object;
+  const kept = fields
+    .filter((field) => !dropped.includes(field))
+    .map((field) => {
+      // A patch only adds to a list or an item, so a part that has been dropped from one must be taken out here.
+      const [found, value] = [valueAt(current, field.path), valueAt(wanted, field.path)];
+      const isComposite = typeof found === "object" && found !== null;
+      if (undecided.size > 0 || !isComposite || !holdsOurValue(field, found) || sameValue(found, value)) return field;
+      current = withValueAt(current, field.path, value);
+      return { ...field, written: { value }, earlier: { value: found } };
+    });
+  return { object: current as JsonObject, left: undone.left, fields: kept };
+}
+
+/** `fields` with the values that the server made of them, by defaults or by webhooks. */
+export function asStored(fields: readonly Field[], sent: JsonObject, stored: JsonObject): Field[] {
+  return fields.map((field) =>
+    sameValue(valueAt(sent, field.path), field.written.value)
+      ? { ...field, written: { value: valueAt(stored, field.path) } }
+      : field,
+  );
+}

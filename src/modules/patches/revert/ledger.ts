@@ -1,0 +1,150 @@
+import { hashJson } from "../../../formats/hash.ts";
+import { sameJson } from "../../../formats/json.ts";
+import type { Writer } from "../account.ts";
+import { type Entry, selects, targetRefOf } from "../entry.ts";
+import { asResult, Failure } from "../failure.ts";
+import { draftFor } from "../plan.ts";
+import { contentOf, predict, sameContent } from "../predict.ts";
+import type { Subject, World } from "../world.ts";
+import { type Change, changesBetween, sameValue } from "./changes.ts";
+import { asStored, type Field, release, undo, withWrite } from "./fields.ts";
+import { valueAt } from "./paths.ts";
+import type { RecordHead, Records } from "./records.ts";
+
+export interface LedgerSurroundings {
+  readonly records: Records;
+  /** Kept between passes. It is set before a record is written, so a record may be missing but never unknown. */
+  readonly memory: { recorded?: RecordHead };
+  /** Those whose kind, namespace and name take in the target. */
+  readonly entries: readonly Entry[];
+  /** Names of entries that cannot be parsed. */
+  readonly invalid: readonly string[];
+  readonly world: World;
+  readonly writer: Writer;
+  /** Told of fields that were to be restored, but that someone else has changed. */
+  readonly onLeft: (fields: readonly Field[]) => void;
+}
+
+/** The revert record of one target, for the length of one pass. The record always changes before the target does. */
+export class Ledger {
+  readonly #surroundings: LedgerSurroundings;
+  #fields: readonly Field[] | undefined;
+
+  constructor(surroundings: LedgerSurroundings) {
+    this.#surroundings = surroundings;
+  }
+
+  /** Drops the record of an object that is gone, or has been replaced by another of its name. */
+  async forgetUnless(target: Subject | undefined): Promise<void> {
+    const { recorded } = this.#surroundings.memory;
+    if (recorded !== undefined && recorded.uid !== target?.metadata.uid) await this.#store(recorded, []);
+  }
+
+  /** Restores what the entries no longer ask for, and resolves to the target as that leaves it. */
+  async rebase(target: Subject): Promise<Subject> {
+    const { memory, entries, invalid, world, writer, onLeft } = this.#surroundings;
+    const { recorded } = memory;
+    const isSelected = entries.some(({ targets }) => selects(targets, target));
+    if (recorded === undefined || (isSelected && recorded.basis === this.#basis(target))) return target;
+
+    const fields = await this.#load();
+    const original = undo(target, fields).object as Subject;
+    const { wanted, failed } = await this.#wanted(target, original);
+    const undecided = new Set([...failed, ...invalid.filter((name) => fields.some(({ entry }) => entry === name))]);
+    const released = release(target, fields, { original, wanted }, undecided);
+    const restored = released.object as Subject;
+    let [result, kept] = [target, released.fields];
+    if (!sameContent(target, restored)) {
+      const all = fields.map((field) => kept.find(({ path }) => path === field.path) ?? field);
+      if (!sameJson(all, fields)) await this.#store(recorded, all);
+      world.signal?.throwIfAborted();
+      result = await writer.rewrite(target, restored);
+      // A default that came with a field of ours is put back by the server, and is still ours to take away.
+      const isBack = ({ path, written, original }: Field): boolean =>
+        kept.length > 0 && sameValue(valueAt(result, path), written.value) && !sameValue(written.value, original.value);
+      const staying = all.filter((field) => kept.includes(field) || isBack(field));
+      kept = asStored(staying, restored, result);
+    }
+    if (released.left.length > 0) onLeft(released.left);
+    const basis = failed.length > 0 ? "" : this.#basis(result);
+    if (kept.length === 0 || basis !== recorded.basis || !sameJson(kept, fields))
+      await this.#store({ ...recorded, basis }, kept);
+    return result;
+  }
+
+  /** Makes a write after recording what its dry run changes. */
+  async record(entry: Entry, target: Subject, write: (dryRun: boolean) => Promise<Subject>): Promise<Subject> {
+    const { memory, world } = this.#surroundings;
+    const rehearsed = await write(true);
+    if (sameContent(target, rehearsed)) return target;
+    const earlier = await this.#load();
+    const head = memory.recorded ?? {
+      target: targetRefOf(target),
+      uid: target.metadata.uid,
+      basis: this.#basis(target),
+    };
+    const fieldsFor = async (result: Subject): Promise<Field[]> =>
+      withWrite(earlier, {
+        entry: entry.name,
+        template: entry.text.source,
+        before: target,
+        after: result,
+        changes: await changesOf(target, result, world),
+      });
+    await this.#store(head, await fieldsFor(rehearsed));
+    const result = await write(false);
+    // What the server allocates, such as a port, differs from its dry run.
+    if (!sameContent(rehearsed, result)) await this.#store(head, await fieldsFor(result));
+    return result;
+  }
+
+  /** What the entries make of `original`. One that selects the target only as it was has deselected it itself. */
+  async #wanted(target: Subject, original: Subject): Promise<{ wanted: Subject; failed: string[] }> {
+    const { entries, world } = this.#surroundings;
+    const failed: string[] = [];
+    let wanted = original;
+    for (const entry of entries) {
+      if (![target, original, wanted].some((object) => selects(entry.targets, object))) continue;
+      const before = wanted;
+      const next = await draftFor(entry, before, { world })
+        .then((draft) => predict(before, draft, world))
+        .catch(asResult);
+      if (next instanceof Failure) failed.push(entry.name);
+      else wanted = next;
+    }
+    return { wanted, failed };
+  }
+
+  #basis(target: Subject): string {
+    const { entries, invalid } = this.#surroundings;
+    return hashJson([entries.map(({ name, hash, targets }) => [name, hash, selects(targets, target)]), invalid], 16);
+  }
+
+  async #load(): Promise<readonly Field[]> {
+    const { records, memory } = this.#surroundings;
+    this.#fields ??= memory.recorded === undefined ? [] : await records.load(memory.recorded);
+    return this.#fields;
+  }
+
+  async #store(head: RecordHead, fields: readonly Field[]): Promise<void> {
+    const { records, memory } = this.#surroundings;
+    if (fields.length === 0) {
+      await records.remove(head);
+      memory.recorded = undefined;
+    } else {
+      memory.recorded ??= head;
+      await records.save(head, fields);
+      memory.recorded = head;
+    }
+    this.#fields = fields;
+  }
+}
+
+/** Where no schema is published, every list counts as one field. */
+export async function changesOf(before: Subject, after: Subject, world: World): Promise<Change[]> {
+  const schema = await world.schema(before).catch((error: unknown) => {
+    if (error instanceof Failure && error.reason === "KindNotFound") return undefined;
+    throw error;
+  });
+  return changesBetween(contentOf(before), contentOf(after), schema?.root);
+}

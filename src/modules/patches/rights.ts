@@ -1,0 +1,25 @@
+import type { Right } from "../../kube/rights.ts";
+
+const group = "redhatcop.redhat.io";
+
+/** In each watched namespace. Targets and sources are absent: those are read with their Patch's account. */
+export const requiredRights: readonly Right[] = [
+  { group, resource: "patches", verbs: ["get", "list", "watch", "patch"] },
+  { group, resource: "patches/status", verbs: ["patch"] },
+  { group: "", resource: "serviceaccounts", verbs: ["get", "list", "watch", "impersonate"] },
+];
+
+/** Without it, a new kind is noticed within 30 s and not at once. */
+export const crdRights: readonly Right[] = [
+  { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["list", "watch"] },
+];
+
+/** In the operator's namespace, for `deletionPolicy: Revert`. */
+export const recordRights: readonly Right[] = [
+  { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },
+];
+
+/** For lookups in `/inject`. */
+export const injectRights: readonly Right[] = [
+  { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
+];
