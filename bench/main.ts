@@ -3,12 +3,15 @@ import { script } from "../tools/script.ts";
 import { gateWebhook } from "./gate-webhook.ts";
 import { idlePod } from "./idle-pod.ts";
 import { informerMemory, informerSoak } from "./informer.ts";
+import { patchMemory, patchRate } from "./patches.ts";
 
 const benchmarks = new Map([
   ["idle-pod", idlePod],
   ["informer", informerMemory],
   ["soak", informerSoak],
   ["gate", gateWebhook],
+  ["patch-memory", patchMemory],
+  ["patch-rate", patchRate],
 ]);
 
 await script(async (signal) => {
