@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import { ConfigMap, CustomResourceDefinition, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
 import { Patch } from "../../src/modules/patches/kind.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, eventsOf, grant, kind } from "../support/cluster.ts";
+import { admin, eventsOf, grant, kind, newNamespace } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";
 import { everyday, installRights, PatchBench, patchType, readWrite } from "../support/patches.ts";
 import { newWidgetKind } from "../support/runtime.ts";
@@ -128,15 +128,17 @@ describe.concurrent("Revert", () => {
   });
 
   test("a missing source or a broken template undoes nothing", async (t) => {
-    const { bench } = await patched(t);
+    const { bench } = await patched(t, { timing: { resyncMs: 300 } });
     await bench.apply(
       "p",
       { e: bench.entry("c", "{}", { sourceObjectRefs: [bench.ref("ConfigMap", "late")] }) },
       revert,
     );
     await bench.reaches("p", "SourceNotFound");
+    bench.proxy.seen.length = 0;
     await bench.apply("p", { e: bench.entry("c", "{{") }, revert);
     await bench.reaches("p", "InvalidSpec");
+    await until("several passes", () => bench.requests("c", "GET").length > 2);
     await bench.settled();
     expect(await bench.data("c")).toEqual({ k: "ours" });
 
@@ -203,6 +205,53 @@ describe.concurrent("Revert", () => {
     await bench.gone("p");
     expect(await bench.data("c")).toEqual({ k: "second" });
     expect(await bench.records(patch)).toEqual([]);
+  });
+
+  test("a target whose namespace has gone, with the account's role, blocks nothing", async (t) => {
+    const bench = await newBench(t);
+    const elsewhere = await newNamespace(t);
+    const revoke = await grant(elsewhere, "patcher", everyday, bench.namespace);
+    await admin.create(ConfigMap, { metadata: { namespace: elsewhere, name: "c" } });
+    const targetObjectRef = { ...bench.ref("ConfigMap", "c"), namespace: elsewhere };
+    await bench.apply("p", { e: { targetObjectRef, patchTemplate: "data: {k: v}" } }, revert);
+    await bench.reaches("p", "InSync");
+    await revoke();
+    await bench.delete("p");
+    await bench.reaches("p", "RevertBlocked");
+
+    await admin.delete(kind("v1", "Namespace"), { name: elsewhere });
+
+    await bench.gone("p");
+  });
+
+  test("a record made under an API version that is no longer served is restored through another", async (t) => {
+    const bench = await newBench(t);
+    const { Widget, install } = newWidgetKind();
+    await install();
+    const group = Widget.apiVersion.split("/")[0];
+    await grant(bench.namespace, "patcher", [{ group, resource: "widgets", verbs: readWrite }]);
+    const { metadata } = await admin.create(Widget, {
+      metadata: { namespace: bench.namespace, name: "w" },
+      spec: { a: 1 },
+    });
+    await bench.apply(
+      "p",
+      { e: { targetObjectRef: bench.ref("Widget", "w", Widget.apiVersion), patchTemplate: "spec: {a: 2}" } },
+      revert,
+    );
+    await bench.reaches("p", "InSync");
+    await admin.patch(CustomResourceDefinition, { name: `widgets.${group}` }, "json", [
+      { op: "copy", from: "/spec/versions/0", path: "/spec/versions/1" },
+      { op: "replace", path: "/spec/versions/0/served", value: false },
+      { op: "replace", path: "/spec/versions/1/name", value: "v2" },
+      { op: "replace", path: "/spec/versions/1/storage", value: false },
+    ]);
+    await bench.reaches("p", "KindNotFound");
+
+    await bench.delete("p");
+
+    await bench.gone("p");
+    expect((await admin.get({ ...Widget, apiVersion: `${group}/v2` }, metadata)).spec).toEqual({ a: 1 });
   });
 
   test("no write is made without its record, and a record whose write never landed still restores", async (t) => {

@@ -59,6 +59,21 @@ describe.concurrent("a Patch has its account's rights and no more", () => {
     expect(await bench.data("c")).toEqual({ k: "one" });
   });
 
+  test("when rights that were lost return, every target is followed again", async (t) => {
+    const bench = await newBench(t);
+    await Promise.all([bench.put("c"), bench.put("d"), bench.putSecret("s", { k: "one" })]);
+    await bench.apply("p", { e: { ...copying(bench), targetObjectRef: bench.ref("ConfigMap") } });
+    await bench.reaches("p", "InSync");
+    await bench.revoke();
+    for (const watch of bench.proxy.seen.filter(({ open, as }) => open && as)) watch.end();
+    await bench.reaches("p", "Forbidden", ({ summary }) => summary.e.matched === 0);
+
+    await grant(bench.namespace, "patcher", everyday);
+    await bench.putSecret("s", { k: "two" });
+
+    for (const name of ["c", "d"]) await bench.has(name, "k", "two");
+  });
+
   test("with no right to watch, named objects are polled, and so is a list", async (t) => {
     const rights = [named("configmaps", "c", ["get", "patch"]), named("secrets", "s", ["get"])];
     const bench = await newBench(t, { rights, timing: { pollMs: 200 } });

@@ -388,6 +388,31 @@ describe.concurrent("enforcement", () => {
     expect(await bench.data("c")).toEqual({ k: "ours" });
   });
 
+  test("a patch that deselects its own target can be in a fight too", async (t) => {
+    const bench = await newBench(t);
+    await bench.put("c", {}, { labels: { todo: "y" } });
+    const targetObjectRef = { ...bench.ref("ConfigMap"), labelSelector: { matchLabels: { todo: "y" } } };
+    await bench.apply("p", {
+      e: { targetObjectRef, patchTemplate: "{data: {k: ours}, metadata: {labels: {todo: null}}}" },
+    });
+    for (let round = 0; round < 6; round += 1) {
+      await bench.has("c", "k", "ours");
+      await bench.edit("c", { data: { k: "theirs" }, metadata: { labels: { todo: "y" } } });
+    }
+
+    expect((await bench.reaches("p", "Contested")).summary.e.failed).toBe(1);
+  });
+
+  test("a target that changes under every write is reported", async (t) => {
+    const bench = await newBench(t);
+    await bench.put("c");
+    bench.proxy.rule = ({ method, path }) =>
+      method === "PATCH" && path.endsWith("/c") ? { status: 409, body: status(409) } : undefined;
+    await bench.apply("p", { e: bench.entry("c", "data: {k: v}") });
+
+    expect((await bench.reaches("p", "Contested")).message).toContain("between each read and its write");
+  });
+
   test("a source that changes many times is no fight, and the status is written at most once a second", async (t) => {
     const bench = await newBench(t);
     await bench.put("c");

@@ -47,10 +47,10 @@ export class Account implements Writer {
     return (await this.#read({ resource, namespace, name, computed: { namespace: false, name: false } }))[0];
   }
 
-  /** Whether no version of its group has the kind, so that all of its objects are gone. */
-  async lacksKind(kind: Kind): Promise<boolean> {
-    const group = groupOf(kind);
-    if (group === "") return true;
+  /** The target under another version of its group; `undefined` if none has its kind, so that it must be gone. */
+  async underServedVersion(ref: TargetRef): Promise<TargetRef | undefined> {
+    const group = groupOf(ref);
+    if (group === "") return undefined;
     const request = {
       method: "GET",
       path: `/apis/${group}`,
@@ -60,10 +60,12 @@ export class Account implements Writer {
     const answer = (await this.#client.request(request).catch(ignoring(404))) as
       | { versions?: { groupVersion: string }[] }
       | undefined;
-    const found = (answer?.versions ?? []).map(({ groupVersion }) =>
-      this.#resolve({ ...kind, apiVersion: groupVersion }).catch(asResult),
-    );
-    return (await Promise.all(found)).every((result) => result instanceof Failure && result.reason === "KindNotFound");
+    for (const { groupVersion: apiVersion } of answer?.versions ?? []) {
+      const found = await this.#resolve({ ...ref, apiVersion }).catch(asResult);
+      if (!(found instanceof Failure)) return { ...ref, apiVersion };
+      if (found.reason !== "KindNotFound") throw found;
+    }
+    return undefined;
   }
 
   async patch(target: Subject, entry: Entry, { draft, predicted }: Plan, dryRun = false): Promise<Subject> {

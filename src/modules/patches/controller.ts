@@ -1,13 +1,14 @@
 /** The Patch itself: its finalizers, whether it may act at all, and its status. `Enforcer` sees to the targets. */
-import { isJsonObject, sameJson } from "../../formats/json.ts";
-import { hasCode, ignoring } from "../../kube/errors.ts";
-import { Event, ServiceAccount } from "../../kube/kinds.ts";
+import { sameJson } from "../../formats/json.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { ServiceAccount } from "../../kube/kinds.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";
 import { asResult, Failure } from "./failure.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./kind.ts";
+import { isNamespaceEnding } from "./namespaces.ts";
 import { hasProblems, type Standing, statusFor } from "./standing.ts";
 
 const blockedRetryMs = 5000;
@@ -52,7 +53,7 @@ export function patchController(enforcer: Enforcer): Controller {
       if (unreadable === undefined && !enforcement.owesRevert) return release();
       const failure = obstacle?.within("cannot revert", "RevertBlocked");
       if (failure === undefined && (standing.unreverted.length === 0 || !standing.isWhole)) return done();
-      if (await isNamespaceTerminating(patch, context)) {
+      if (await isNamespaceEnding(context.client, accountOf(patch).namespace)) {
         context.log.warn("giving up a revert, because the Patch's namespace is being deleted");
         await enforcement.discardRecords().catch(asResult);
         return release();
@@ -118,15 +119,4 @@ async function report(
   notify({ type: "Warning", reason, message: ready.message });
   log.warn({ reason: ready.reason, error: ready.message }, "not in sync");
   return undefined;
-}
-
-/** Asked by a dry run, which needs no right to read namespaces. */
-async function isNamespaceTerminating({ metadata: { namespace } }: Patch, { client }: Context): Promise<boolean> {
-  const probe = { metadata: { namespace, name: "keelson-probe" }, involvedObject: { namespace } };
-  return client.create(Event, probe, { dryRun: true }).then(
-    () => false,
-    (error: unknown) =>
-      hasCode(error, 403) &&
-      error.causes.some((cause) => isJsonObject(cause) && cause.reason === "NamespaceTerminating"),
-  );
 }

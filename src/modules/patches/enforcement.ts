@@ -6,13 +6,16 @@ import type { Priority } from "../../runtime/queue.ts";
 import type { Next } from "../../runtime/workers.ts";
 import { Account } from "./account.ts";
 import { covers, type Entries, entriesOf, type TargetRef, targetId } from "./entry.ts";
+import { Failure } from "./failure.ts";
+import { remembersUntilMs } from "./fight.ts";
 import { accountOf, type Patch, userOf } from "./kind.ts";
+import { isNamespaceEnding } from "./namespaces.ts";
 import { SecretRecords } from "./revert/records.ts";
 import type { Schemas } from "./schemas.ts";
 import { Selection } from "./selection.ts";
 import type { Standing } from "./standing.ts";
 import { differ, tally } from "./tally.ts";
-import { type TargetState, type Timing, visitTarget } from "./visit.ts";
+import { failedOutcome, type TargetState, type Timing, visitTarget } from "./visit.ts";
 import { Wakeups } from "./wakeups.ts";
 
 export interface EnforcementSurroundings {
@@ -154,6 +157,9 @@ export class Enforcement {
     } catch (error) {
       state.stale = true;
       if (term.ended.signal.aborted) return { do: "rest" };
+      const failure = new Failure("ApiUnavailable", "the pass timed out or failed; the operator's log says where");
+      state.outcome = failedOutcome(failure, state, term.selections);
+      this.#report();
       throw error;
     } finally {
       this.#visits.delete(visit);
@@ -177,6 +183,7 @@ export class Enforcement {
       log: setup.log.child({ object: this.name }),
       rivalPatches: () => rivalPatches(id),
       notify: (notice) => this.#context.notify(notice),
+      isNamespaceEnding: (namespace) => isNamespaceEnding(setup.client.with({ signal }), namespace),
     });
     term.ended.signal.throwIfAborted();
     if (next.do !== "rest") state.stale = true;
@@ -188,6 +195,11 @@ export class Enforcement {
     const hasNews = state.heardVersion !== heardBefore || (state.stale && next.do === "rest");
     if (outcome.results.size > 0 || state.recorded !== undefined || isNamed || hasNews) return next;
     this.#unfollow(state);
+    // A patch may deselect its own target, and someone may select it again each time. That is a fight too.
+    const untilMs = [...state.memories.values()].map(({ fight }) => remembersUntilMs(fight, timing.fightRules));
+    const afterMs = Math.max(...untilMs) - performance.now();
+    state.stale = true;
+    if (afterMs > 0) return { do: "runAgain", afterMs: afterMs + 1 };
     this.targets.delete(id);
     return { do: "rest" };
   }
@@ -202,7 +214,10 @@ export class Enforcement {
 
   #selected(selection: Selection): void {
     const { named, entry } = selection;
-    if (named !== undefined) this.#stateOf(named);
+    // Targets are dropped while a selection fails, and its watch tells only of differences when it recovers.
+    for (const ref of selection.failure === undefined ? selection.nominees() : []) {
+      if (!this.targets.has(targetId(ref))) this.revisit(this.#stateOf(ref), "routine");
+    }
     for (const state of this.targets.values()) {
       const isAffected = state.outcome !== undefined || named !== undefined;
       if (isAffected && covers(entry.targets, state.ref)) this.revisit(state, "routine");
@@ -212,7 +227,7 @@ export class Enforcement {
 
   #stateOf(ref: TargetRef): TargetState {
     const id = targetId(ref);
-    const state = this.targets.get(id) ?? { ref, stale: true, follows: [], memories: new Map() };
+    const state = this.targets.get(id) ?? { ref, stale: true, conflictingVisits: 0, follows: [], memories: new Map() };
     this.targets.set(id, state);
     return state;
   }

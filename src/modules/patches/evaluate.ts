@@ -10,16 +10,22 @@ import type { World } from "./world.ts";
 
 /** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
 const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100 };
-const heavyRenders = new Slots(1);
+/** An admission has seconds, so it does not queue behind Patches. */
+const lanes = { patches: new Slots(1), admission: new Slots(1) };
 
-export async function evaluate(text: Text, dot: Json, world: World, rootFields?: JsonObject): Promise<Rendered> {
+export async function evaluate(
+  text: Text,
+  dot: Json,
+  world: World,
+  { rootFields, lane = "patches" }: { rootFields?: JsonObject; lane?: keyof typeof lanes } = {},
+): Promise<Rendered> {
   const { signal } = world;
   const options: RenderOptions = { signal, rootFields, lookup: (...args) => lookUp(text, world, ...args) };
   try {
     return await text.template.render(dot, { ...options, limits: modestLimits }).catch(async (error: unknown) => {
       if (!(error instanceof TemplateError && error.overLimit)) throw error;
-      await heavyRenders.acquire(signal);
-      return text.template.render(dot, options).finally(() => heavyRenders.release());
+      await lanes[lane].acquire(signal);
+      return text.template.render(dot, options).finally(() => lanes[lane].release());
     });
   } catch (error) {
     signal?.throwIfAborted();

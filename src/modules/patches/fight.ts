@@ -58,6 +58,11 @@ export function quietAtMs(fight: Fight): number {
   return nextWriteMs(fight) + fight.holdMs;
 }
 
+/** After this, forgetting the fight changes nothing. */
+export function remembersUntilMs(fight: Fight | undefined, { windowMs }: FightRules): number {
+  return fight === undefined ? 0 : Math.max(quietAtMs(fight), (fight.writesMs.at(-1) ?? 0) + windowMs);
+}
+
 export function isContested(fight: Fight | undefined, nowMs: number): boolean {
   return fight !== undefined && fight.holdMs > 0 && nowMs < quietAtMs(fight);
 }

@@ -87,6 +87,15 @@ export class Selection {
     return this.named !== undefined || (object !== undefined && this.#nominates(object));
   }
 
+  nominees(): TargetRef[] {
+    const { named } = this;
+    if (named !== undefined) return [named];
+    return this.#subscription.informer.store
+      .list()
+      .filter((object) => this.#nominates(object))
+      .map(targetRefOf);
+  }
+
   release(): void {
     this.#released = true;
     this.#subscription.release();

@@ -12,7 +12,7 @@ import { Ledger } from "./revert/ledger.ts";
 import type { RecordHead, Records } from "./revert/records.ts";
 import type { Selection } from "./selection.ts";
 import type { Follow, Wakeups } from "./wakeups.ts";
-import type { World } from "./world.ts";
+import type { Subject, World } from "./world.ts";
 
 export interface Timing {
   readonly resyncMs: number;
@@ -30,6 +30,7 @@ export interface TargetState {
   seenVersion?: string;
   /** Absent until a pass has run for the current spec. */
   outcome?: Outcome;
+  conflictingVisits: number;
   follows: Follow<TargetState>[];
   /** By the name and the hash of the entry. */
   readonly memories: Map<string, EntryMemory>;
@@ -52,9 +53,12 @@ export interface Visit {
   readonly signal: AbortSignal;
   readonly rivalPatches: () => readonly string[];
   readonly notify: (notice: Notice) => void;
+  readonly isNamespaceEnding: (namespace: string) => Promise<boolean>;
 }
 
 const maxConflicts = 8;
+/** Many Patches that start on one target conflict for a moment, and that is not worth a report. */
+const quietConflictingVisits = 2;
 
 export async function visitTarget(state: TargetState, visit: Visit): Promise<{ outcome?: Outcome; next: Next }> {
   const { wakeups, timing, signal, account } = visit;
@@ -80,13 +84,47 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
       const outcome = await attempt(state, selections, world, visit).catch((error: unknown) => {
         if (!hasCode(error, 409)) throw error;
       });
-      if (outcome) return { outcome, next: nextAfter(outcome, isPolled ? timing.pollMs : undefined) };
+      if (outcome === undefined) continue;
+      state.conflictingVisits = 0;
+      return { outcome, next: nextAfter(outcome, isPolled ? timing.pollMs : undefined) };
     }
-    return { next: { do: "retry" } };
+    state.conflictingVisits += 1;
+    const failure = new Failure("Contested", "the target changes again between each read and its write");
+    const outcome =
+      state.conflictingVisits > quietConflictingVisits ? failedOutcome(failure, state, selections) : undefined;
+    return { outcome, next: { do: "retry" } };
   } finally {
     wakeups.release(state, state.follows, follows);
     state.follows = follows;
   }
+}
+
+/** For a pass that could not be finished. */
+export function failedOutcome(failure: Failure, { ref, recorded }: TargetState, all: readonly Selection[]): Outcome {
+  const selections = all.filter(({ entry }) => covers(entry.targets, ref));
+  // A selection that has failed speaks for all its targets.
+  const failing = selections.filter((selection) => selection.includes(ref) && selection.failure === undefined);
+  const isTold = failing.length > 0 || selections.some((selection) => selection.failure !== undefined);
+  return {
+    results: new Map(failing.map(({ entry }) => [entry.name, failure])),
+    revertFailure: recorded && !isTold ? asRevertFailure(failure) : undefined,
+  };
+}
+
+/** A record must not block for ever because the target's namespace, with the roles in it, or its API version is gone. */
+async function findForRevert(
+  failure: Failure,
+  { ref, recorded }: TargetState,
+  selections: readonly Selection[],
+  { account, isNamespaceEnding }: Visit,
+): Promise<Subject | Failure | undefined> {
+  if (recorded === undefined) return failure;
+  if (failure.reason === "Forbidden" && ref.namespace !== undefined && (await isNamespaceEnding(ref.namespace)))
+    return undefined;
+  if (failure.reason !== "KindNotFound") return failure;
+  const served = await account.underServedVersion(ref).catch(asResult);
+  if (served === undefined || served instanceof Failure) return served;
+  return selections.length > 0 ? failure : account.get(served).catch(asResult);
 }
 
 function nextAfter({ results, revertFailure, dueMs }: Outcome, pollMs: number | undefined): Next {
@@ -117,22 +155,22 @@ async function attempt(state: TargetState, selections: Selection[], world: World
         notify({ type: "Warning", reason: "RevertSkipped", message });
       },
     });
-  const failing = (failure: Failure, isAbout: (selection: Selection) => boolean): Outcome["results"] =>
-    new Map(selections.filter(isAbout).map(({ entry }) => [entry.name, failure]));
 
   visit.signal.throwIfAborted();
   state.seenVersion = undefined;
-  const found = await account.get(ref).catch(asResult);
-  const isGone = found instanceof Failure && found.reason === "KindNotFound" && (await account.lacksKind(ref));
-  if (found instanceof Failure && !isGone) {
-    const results = failing(found, (selection) => selection.includes(ref) && selection.failure === undefined);
-    return { results, revertFailure: state.recorded && results.size === 0 ? asRevertFailure(found) : undefined };
-  }
-  const target = found instanceof Failure ? undefined : found;
-  const revertFailure = (await ledger?.forgetUnless(target).catch(asResult)) ?? undefined;
-  if (target === undefined || revertFailure !== undefined) {
-    const missing = new Failure("TargetNotFound", "it does not exist, and Keelson never creates a target");
-    return { results: failing(revertFailure ?? missing, ({ named }) => named !== undefined), revertFailure };
+  const target = await account
+    .get(ref)
+    .catch((error: unknown) => findForRevert(asResult(error), state, selections, visit));
+  if (target instanceof Failure) return failedOutcome(target, state, selections);
+  const unforgotten = await ledger?.forgetUnless(target).catch(asResult);
+  if (unforgotten instanceof Failure) return failedOutcome(unforgotten, state, selections);
+  if (target === undefined) {
+    const named = selections.filter((selection) => selection.named !== undefined);
+    return failedOutcome(
+      new Failure("TargetNotFound", "it does not exist, and Keelson never creates a target"),
+      state,
+      named,
+    );
   }
 
   const { target: left, ...outcome } = await runPass(target, {

@@ -39,8 +39,10 @@ export class Wakeups<T> {
    */
   async follow(read: Read, follower: T, follows: Follow<T>[], signal: AbortSignal): Promise<boolean> {
     const key = keyOf({ namespace: read.namespace, name: read.name ?? "" });
-    for (const source of widestFirst(read)) {
+    for (const [rung, source] of widestFirst(read).entries()) {
       if (await this.#hold(source, key, follower, follows, signal)) return true;
+      // A refused watch keeps trying. The widest may; the others are as many as the targets.
+      if (rung > 0) this.release(follower, follows.splice(-1));
     }
     return false;
   }

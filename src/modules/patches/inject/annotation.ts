@@ -37,7 +37,7 @@ export async function inject(
   const once = async (current: Subject): Promise<Subject> => {
     const isPlaced = current.metadata.namespace || namespace === undefined;
     const dot = isPlaced ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Subject);
-    const output = (await evaluate(text, dot, world, gettersOf(dot))).text;
+    const output = (await evaluate(text, dot, world, { rootFields: gettersOf(dot), lane: "admission" })).text;
     if (output.includes("<no value>"))
       warnings.add(`${text.field} printed <no value>: it reads a key that is not there`);
     return predict(current, { type, body: parseOutput(text, output), template: text.source }, world, !isUpdate);

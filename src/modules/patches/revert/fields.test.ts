@@ -3,15 +3,16 @@ import { expect, test } from "vitest";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "./changes.ts";
-import { release, undo, withWrite } from "./fields.ts";
+import { undo, withWrite } from "./fields.ts";
 import { recordName } from "./records.ts";
+import { release } from "./release.ts";
 
 const { root } = builtInSchema({ apiVersion: "v1", kind: "Pod" });
 /** The fields after these writes, as they come back from storage. */
 const recorded = (...writes) =>
   writes.reduce((fields, [before, after, entry = "e"]) => {
     const next = withWrite(fields, {
-      entry,
+      author: { name: entry, hash: "1" },
       template: "",
       before,
       after,
@@ -19,6 +20,7 @@ const recorded = (...writes) =>
     });
     return deepFreeze(parseJson(stringifyJson(next)));
   }, []);
+const edited = [{ name: "e", hash: "2" }];
 const pod = (...containers) => ({ spec: { containers } });
 
 const word = fc.constantFrom("a", "b", "c", "__proto__");
@@ -66,10 +68,10 @@ test("undoing any series of writes gives back the first object's values, even if
 });
 
 test("an item that we added is left whole once someone has edited it, unless we have since repaired that", () => {
-  const [ours, edited] = [pod({ name: "side", image: "ours" }), pod({ name: "side", image: "theirs" })];
+  const [ours, theirs] = [pod({ name: "side", image: "ours" }), pod({ name: "side", image: "theirs" })];
 
-  expect(undo(edited, recorded([pod(), ours]))).toMatchObject({ object: edited, left: [{ shown: "spec.*[name=*]" }] });
-  expect(undo(ours, recorded([pod(), ours], [edited, ours])).left).toEqual([]);
+  expect(undo(theirs, recorded([pod(), ours]))).toMatchObject({ object: theirs, left: [{ shown: "spec.*[name=*]" }] });
+  expect(undo(ours, recorded([pod(), ours], [theirs, ours])).left).toEqual([]);
 });
 
 test("a field of an item that someone has removed does not bring the item back", () => {
@@ -82,10 +84,39 @@ test("only what is no longer wanted is released, and nothing of an entry that co
   const [original, first, now] = [{ a: "old" }, { a: "new", b: "new" }, { a: "new", b: "new", c: "new" }].map(labelled);
   const fields = recorded([original, first], [first, now, "broken"]);
 
-  const result = release(now, fields, { original, wanted: labelled({ a: "old", b: "newer" }) }, new Set(["broken"]));
+  const wanted = labelled({ a: "old", b: "newer" });
+  const result = release(now, fields, { original, wanted, next: now, applying: edited, undecided: ["broken"] });
 
   expect(result.object).toEqual(labelled({ a: "old", b: "new", c: "new" }));
   expect(result.fields.map(({ path }) => path.at(-1))).toEqual(["b", "c"]);
+});
+
+test("an edit takes out of our item what would linger, and never writes a value", () => {
+  const side = (more) => pod({ name: "side", ...more });
+  const now = side({ workingDir: "/", args: ["a", "b"], command: ["old"], env: [{ name: "KEY", value: "generated" }] });
+  const fields = recorded([pod(), now]);
+  const wanted = side({ args: ["a", "c"], command: ["new"], env: [{ name: "KEY", value: "generated again" }] });
+  const next = side({ ...now.spec.containers[0], args: ["a", "b", "c"], command: ["new"] });
+  const after = (applying) =>
+    release(now, fields, { original: pod(), wanted, next, schema: root, applying, undecided: [] }).object;
+
+  expect(after(edited)).toEqual(side({ args: ["a"], command: ["old"], env: [{ name: "KEY", value: "generated" }] }));
+  expect(
+    after([
+      { name: "e", hash: "1" },
+      { name: "other", hash: "1" },
+    ]),
+  ).toEqual(now);
+});
+
+test("a list that its owner has rewritten goes back to the owner's, once we have added to that", () => {
+  const running = (...args) => pod({ name: "a", args });
+  const first = [running("serve"), running("serve", "-v")];
+
+  const appended = recorded(first, [running("serve", "--port"), running("serve", "--port", "-v")]);
+  expect(undo(running("serve", "--port", "-v"), appended).object).toEqual(running("serve", "--port"));
+  const repaired = recorded(first, [running("drift"), running("serve", "-v")]);
+  expect(undo(running("serve", "-v"), repaired).object).toEqual(running("serve"));
 });
 
 test("a record's name is fixed", () => {

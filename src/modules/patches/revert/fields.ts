@@ -9,9 +9,15 @@ export interface Held {
   readonly value?: Json;
 }
 
+/** An entry, as its spec was. */
+export interface Author {
+  readonly name: string;
+  readonly hash: string;
+}
+
 export interface Field {
-  /** The entry that last wrote it. */
-  readonly entry: string;
+  /** Who has written it, or a part of it. */
+  readonly authors: readonly Author[];
   readonly path: Path;
   /** The path for a report, with the keys that came from data left out. */
   readonly shown: string;
@@ -26,7 +32,7 @@ export interface Field {
 }
 
 export interface Write {
-  readonly entry: string;
+  readonly author: Author;
   /** The text of the entry's template. */
   readonly template: string;
   readonly before: JsonObject;
@@ -36,7 +42,7 @@ export interface Write {
 
 /** `fields` once the write has been made. They are kept in the order in which they were first written. */
 export function withWrite(fields: readonly Field[], write: Write): Field[] {
-  const { entry, template } = write;
+  const { author, template } = write;
   const added: Field[] = [];
   const within = new Map<Field, Change[]>();
   const latestByPath = new Map(fields.map((field, at) => [canonicalJson(field.path), at]));
@@ -46,7 +52,15 @@ export function withWrite(fields: readonly Field[], write: Write): Field[] {
       fields[Math.max(...path.map((_, depth) => latestByPath.get(canonicalJson(path.slice(0, depth + 1))) ?? -1))];
     if (field === undefined) {
       const shown = describePath(path, (key) => key === path[0] || template.includes(key));
-      added.push({ entry, path, shown, original: { value: before }, written: { value: after }, existed, index });
+      added.push({
+        authors: [author],
+        path,
+        shown,
+        original: { value: before },
+        written: { value: after },
+        existed,
+        index,
+      });
     } else {
       within.set(field, [...(within.get(field) ?? []), change]);
     }
@@ -54,18 +68,22 @@ export function withWrite(fields: readonly Field[], write: Write): Field[] {
   // A change within a field of ours is a new value of that field. What others have done to it does not become ours.
   const updated = (field: Field, changes: readonly Change[]): Field => {
     const found = valueAt(write.before, field.path);
-    if (holdsOurValue(field, found))
-      return { ...field, entry, written: { value: valueAt(write.after, field.path) }, earlier: { value: found } };
+    const written = { value: valueAt(write.after, field.path) };
+    const authors = [...field.authors.filter(({ name }) => name !== author.name), author];
+    if (holdsOurValue(field, found)) return { ...field, authors, written, earlier: { value: found } };
+    // We are adding to a list that someone has rewritten. Going back to the first one would take their items away.
+    if (Array.isArray(found) && Array.isArray(written.value) && !sameValue(written.value, field.written.value))
+      return { ...field, authors, written, original: { value: found }, earlier: undefined };
     const value = changes.reduce(
       (ours, { path, after }) => withValueAt(ours, path.slice(field.path.length), after),
       field.written.value,
     );
-    return { ...field, entry, written: { value }, earlier: field.written };
+    return { ...field, authors, written: { value }, earlier: field.written };
   };
   return [...fields.map((field) => (within.has(field) ? updated(field, within.get(field) ?? []) : field)), ...added];
 }
 
-function holdsOurValue({ written, earlier }: Field, value: Json | undefined): boolean {
+export function holdsOurValue({ written, earlier }: Field, value: Json | undefined): boolean {
   return sameValue(value, written.value) || (earlier !== undefined && sameValue(value, earlier.value));
 }
 
@@ -89,35 +107,6 @@ export function undo(object: JsonObject, fields: readonly Field[]): Undone {
     }
   }
   return { object: current as JsonObject, left };
-}
-
-/**
- * Gives back what is no longer asked for. `original` is `object` undone, and `wanted` is what today's entries make of that.
- * Fields of the entries in `undecided` stay, as nobody knows what those want.
- */
-export function release(
-  object: JsonObject,
-  fields: readonly Field[],
-  { original, wanted }: { readonly original: JsonObject; readonly wanted: JsonObject },
-  undecided: ReadonlySet<string>,
-): Undone & { readonly fields: readonly Field[] } {
-  const isDecided = ({ entry }: Field): boolean => !undecided.has(entry);
-  const dropped = fields.filter(
-    (field) => isDecided(field) && sameValue(valueAt(wanted, field.path), valueAt(original, field.path)),
-  );
-  const undone = undo(object, dropped);
-  let current: Json | undefined = undone.object;
-  const kept = fields
-    .filter((field) => !dropped.includes(field))
-    .map((field) => {
-      // A patch only adds to a list or an item, so a part that has been dropped from one must be taken out here.
-      const [found, value] = [valueAt(current, field.path), valueAt(wanted, field.path)];
-      const isComposite = typeof found === "object" && found !== null;
-      if (undecided.size > 0 || !isComposite || !holdsOurValue(field, found) || sameValue(found, value)) return field;
-      current = withValueAt(current, field.path, value);
-      return { ...field, written: { value }, earlier: { value: found } };
-    });
-  return { object: current as JsonObject, left: undone.left, fields: kept };
 }
 
 /** `fields` with the values that the server made of them, by defaults or by webhooks. */

@@ -1,5 +1,6 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
+import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { Writer } from "../account.ts";
 import { type Entry, selects, targetRefOf } from "../entry.ts";
 import { asResult, Failure } from "../failure.ts";
@@ -7,9 +8,10 @@ import { draftFor } from "../plan.ts";
 import { contentOf, predict, sameContent } from "../predict.ts";
 import type { Subject, World } from "../world.ts";
 import { type Change, changesBetween, sameValue } from "./changes.ts";
-import { asStored, type Field, release, undo, withWrite } from "./fields.ts";
+import { asStored, type Field, undo, withWrite } from "./fields.ts";
 import { valueAt } from "./paths.ts";
 import type { RecordHead, Records } from "./records.ts";
+import { isInQuestion, release } from "./release.ts";
 
 export interface LedgerSurroundings {
   readonly records: Records;
@@ -49,9 +51,25 @@ export class Ledger {
 
     const fields = await this.#load();
     const original = undo(target, fields).object as Subject;
-    const { wanted, failed } = await this.#wanted(target, original);
-    const undecided = new Set([...failed, ...invalid.filter((name) => fields.some(({ entry }) => entry === name))]);
-    const released = release(target, fields, { original, wanted }, undecided);
+    // One that selects the target only as it was has deselected it itself.
+    const applying = entries.filter(({ targets }) => selects(targets, target) || selects(targets, original));
+    const roster = { applying: applying.map(({ name, hash }) => ({ name, hash })), undecided: invalid };
+    if (fields.length > 0 && !fields.some((field) => isInQuestion(field, roster))) {
+      const basis = this.#basis(target);
+      if (basis !== recorded.basis) await this.#store({ ...recorded, basis }, fields);
+      return target;
+    }
+    const { result: wanted, failed } = await foresee(applying, original, world);
+    const { result: next } = await foresee(applying, target, world);
+    const schema = applying.length === 0 ? undefined : await mergeSchemaOf(target, world);
+    const released = release(target, fields, {
+      ...roster,
+      undecided: [...invalid, ...failed],
+      original,
+      wanted,
+      next,
+      schema,
+    });
     const restored = released.object as Subject;
     let [result, kept] = [target, released.fields];
     if (!sameContent(target, restored)) {
@@ -61,8 +79,13 @@ export class Ledger {
       result = await writer.rewrite(target, restored);
       // A default that came with a field of ours is put back by the server, and is still ours to take away.
       const isBack = ({ path, written, original }: Field): boolean =>
-        kept.length > 0 && sameValue(valueAt(result, path), written.value) && !sameValue(written.value, original.value);
-      const staying = all.filter((field) => kept.includes(field) || isBack(field));
+        kept.length > 0 &&
+        applying.length > 0 &&
+        sameValue(valueAt(result, path), written.value) &&
+        !sameValue(written.value, original.value);
+      const staying = all.flatMap((field) =>
+        kept.includes(field) ? [field] : isBack(field) ? [{ ...field, authors: roster.applying }] : [],
+      );
       kept = asStored(staying, restored, result);
     }
     if (released.left.length > 0) onLeft(released.left);
@@ -85,7 +108,7 @@ export class Ledger {
     };
     const fieldsFor = async (result: Subject): Promise<Field[]> =>
       withWrite(earlier, {
-        entry: entry.name,
+        author: { name: entry.name, hash: entry.hash },
         template: entry.text.source,
         before: target,
         after: result,
@@ -96,23 +119,6 @@ export class Ledger {
     // What the server allocates, such as a port, differs from its dry run.
     if (!sameContent(rehearsed, result)) await this.#store(head, await fieldsFor(result));
     return result;
-  }
-
-  /** What the entries make of `original`. One that selects the target only as it was has deselected it itself. */
-  async #wanted(target: Subject, original: Subject): Promise<{ wanted: Subject; failed: string[] }> {
-    const { entries, world } = this.#surroundings;
-    const failed: string[] = [];
-    let wanted = original;
-    for (const entry of entries) {
-      if (![target, original, wanted].some((object) => selects(entry.targets, object))) continue;
-      const before = wanted;
-      const next = await draftFor(entry, before, { world })
-        .then((draft) => predict(before, draft, world))
-        .catch(asResult);
-      if (next instanceof Failure) failed.push(entry.name);
-      else wanted = next;
-    }
-    return { wanted, failed };
   }
 
   #basis(target: Subject): string {
@@ -140,11 +146,34 @@ export class Ledger {
   }
 }
 
-/** Where no schema is published, every list counts as one field. */
+/** What the entries would make of `object`, and which of them could not say. */
+async function foresee(
+  entries: readonly Entry[],
+  object: Subject,
+  world: World,
+): Promise<{ result: Subject; failed: string[] }> {
+  const failed: string[] = [];
+  let result = object;
+  for (const entry of entries) {
+    const before = result;
+    const after = await draftFor(entry, before, { world })
+      .then((draft) => predict(before, draft, world))
+      .catch(asResult);
+    if (after instanceof Failure) failed.push(entry.name);
+    else result = after;
+  }
+  return { result, failed };
+}
+
 export async function changesOf(before: Subject, after: Subject, world: World): Promise<Change[]> {
-  const schema = await world.schema(before).catch((error: unknown) => {
+  return changesBetween(contentOf(before), contentOf(after), await mergeSchemaOf(before, world));
+}
+
+/** Where no schema is published, every list counts as one field. */
+async function mergeSchemaOf(object: Subject, world: World): Promise<MergeSchema | undefined> {
+  const schema = await world.schema(object).catch((error: unknown) => {
     if (error instanceof Failure && error.reason === "KindNotFound") return undefined;
     throw error;
   });
-  return changesBetween(contentOf(before), contentOf(after), schema?.root);
+  return schema?.root;
 }

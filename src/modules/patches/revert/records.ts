@@ -38,7 +38,7 @@ const step = z.union([z.string(), z.object({ keys: z.custom<JsonObject>(isJsonOb
 const fieldsSchema = z.object({
   fields: z.array(
     z.object({
-      entry: z.string(),
+      authors: z.array(z.object({ name: z.string(), hash: z.string() })),
       path: z.array(step).check(z.minLength(1)),
       shown: z.string(),
       original: held,
