@@ -59,6 +59,31 @@ export function selectorText(selector: LabelSelector): string {
   return terms.sort().join(",");
 }
 
+/** Reads a `labelSelector` query. Keys and values may be ones that Kubernetes would refuse; `<` and `>` are not read. */
+export function parseSelector(text: string): LabelSelector {
+  if (text.trim() === "") return {};
+  const terms = [""];
+  for (const piece of text.match(/\([^()]*\)|[^,(]+|./gs) ?? []) {
+    if (piece === ",") terms.push("");
+    else terms[terms.length - 1] += piece;
+  }
+  return { matchExpressions: terms.map((term) => parseRequirement(term.trim().replace(/\s+/g, " "))) };
+}
+
+function parseRequirement(term: string): Requirement {
+  const [, absent, bare] = /^(! ?)?([^ ,()=!<>]+)$/.exec(term) ?? [];
+  if (bare !== undefined) return { key: bare, operator: absent ? "DoesNotExist" : "Exists" };
+  const [, key, operator, list = ""] =
+    /^([^ ,()=!<>]+) ?(!=|==?) ?([^ ,()=!<>]*)$/.exec(term) ??
+    /^([^ ,()=!<>]+) (in|notin) ?\(([^()=!<>]*)\)$/.exec(term) ??
+    [];
+  const values = list.split(",").map((value) => value.trim());
+  if (key === undefined || values.some((value) => value.includes(" "))) {
+    throw new Error(`${JSON.stringify(term)} is no label selector; use k=v, k!=v, k in (v,w), k notin (v,w), k or !k`);
+  }
+  return { key, operator: operator === "!=" || operator === "notin" ? "NotIn" : "In", values };
+}
+
 function unknownOperator(key: string, operator: string): Error {
   return new Error(`the selector on "${key}" has operator "${operator}"; use In, NotIn, Exists or DoesNotExist`);
 }

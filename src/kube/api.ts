@@ -106,7 +106,7 @@ export class Api {
         this.#count(request, String(status));
         if (status >= 200 && status < 300) return await read(body);
 
-        const refusal = new ApiError(action, status, statusOf(await readText(body)));
+        const refusal = await refusalIn(body, action, status);
         const retryAfter = Number.parseInt(headers["retry-after"] ?? "", 10);
         const mayRepeat = status === 429 || (status >= 500 && !once);
         if (status === 401 && tries.unauthorized++ === 0) credentials.rejected(credential);
@@ -154,17 +154,24 @@ export class Api {
     };
     if (authorization !== undefined) headers.authorization = authorization;
     if (request.body !== undefined) headers["content-type"] = request.contentType ?? "application/json";
-    const other = request.impersonate ?? this.#access.impersonate;
-    if (other !== undefined) {
-      headers["impersonate-user"] = other.user;
-      if (other.uid) headers["impersonate-uid"] = other.uid;
-      if (other.groups?.length) headers["impersonate-group"] = [...other.groups];
-      for (const [key, values] of Object.entries(other.extra ?? {})) {
-        headers[`impersonate-extra-${encodeURIComponent(key)}`] = [...values];
-      }
-    }
-    return headers;
+    return { ...headers, ...impersonationHeaders(request.impersonate ?? this.#access.impersonate) };
   }
+}
+
+export function impersonationHeaders(other: Impersonation | undefined): OutgoingHttpHeaders {
+  if (other === undefined) return {};
+  const headers: OutgoingHttpHeaders = { "impersonate-user": other.user };
+  if (other.uid) headers["impersonate-uid"] = other.uid;
+  if (other.groups?.length) headers["impersonate-group"] = [...other.groups];
+  for (const [key, values] of Object.entries(other.extra ?? {})) {
+    headers[`impersonate-extra-${encodeURIComponent(key)}`] = [...values];
+  }
+  return headers;
+}
+
+/** The error that the body of a refusal stands for. */
+export async function refusalIn(body: AsyncIterable<Buffer>, action: string, code: number): Promise<ApiError> {
+  return new ApiError(action, code, statusOf(await readText(body)));
 }
 
 async function readText(body: AsyncIterable<Buffer>): Promise<string> {

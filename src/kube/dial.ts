@@ -16,7 +16,12 @@ export interface Link {
 export const dialTimeoutMs = 10_000;
 
 /** Opens a connection to the API server, through the proxy if there is one, and finishes the TLS handshake. */
-export async function dial(access: ClusterAccess, { cert, key }: Credential, parent: AbortSignal): Promise<Link> {
+export async function dial(
+  access: ClusterAccess,
+  { cert, key }: Credential,
+  parent: AbortSignal,
+  protocols: readonly string[] = ["h2", "http/1.1"],
+): Promise<Link> {
   const { server, proxy } = access;
   const deadline = new Deadline(parent, dialTimeoutMs, () => new Error(`no answer in ${dialTimeoutMs / 1000} s`));
   const { signal } = deadline;
@@ -34,7 +39,7 @@ export async function dial(access: ClusterAccess, { cert, key }: Credential, par
       servername: isIP(name) === 0 ? name : undefined,
       checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
       rejectUnauthorized: !access.insecure,
-      ALPNProtocols: ["h2", "http/1.1"],
+      ALPNProtocols: [...protocols],
     });
     await reach(secure, "secureConnect", signal);
     return { socket: secure, http2: secure.alpnProtocol === "h2" };

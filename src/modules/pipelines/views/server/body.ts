@@ -1,0 +1,68 @@
+import type { IncomingMessage } from "node:http";
+import { parseGoYaml } from "../../../../formats/go-yaml/read.ts";
+import { type Json, parseJson } from "../../../../formats/json.ts";
+import { Refusal } from "./refusal.ts";
+
+export interface Body {
+  readonly mediaType: string;
+  /** Null if nothing was sent. */
+  readonly value: Json;
+}
+
+export const maxBytes = 1.5 * 2 ** 20;
+const maxDepth = 100;
+
+export function tooLarge(): Refusal {
+  return new Refusal("RequestEntityTooLarge", "an object of a view, or a patch, may take at most 1.5 MiB");
+}
+
+/** An oversized body is read to its end but not kept, so that its sender gets the refusal and not a reset. */
+export async function readBody(request: IncomingMessage): Promise<Body> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes <= maxBytes) chunks.push(chunk);
+  }
+  if (bytes > maxBytes) throw tooLarge();
+  return parseBody(request.headers["content-type"], Buffer.concat(chunks));
+}
+
+export function parseBody(contentType: string | undefined, bytes: Buffer): Body {
+  const mediaType = contentType?.split(";")[0]?.trim().toLowerCase() || "application/json";
+  if (bytes.length === 0) return { mediaType, value: null };
+  const syntax = /^application\/(?:[\w-]+\+)?(json|yaml)$/.exec(mediaType)?.[1];
+  if (syntax === undefined) throw new Refusal("UnsupportedMediaType", "send application/json or application/yaml");
+  const value = parse(bytes, syntax === "json" ? [parseJson] : [parseJson, parseGoYaml]);
+  if (value === undefined) throw new Refusal("BadRequest", `the body is not valid ${syntax.toUpperCase()}`);
+  checkBounds(value);
+  return { mediaType, value };
+}
+
+function parse(bytes: Buffer, parsers: readonly ((text: string) => Json)[]): Json | undefined {
+  for (const parser of parsers) {
+    try {
+      return parser(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    } catch {
+      // A parser's message would quote the text.
+    }
+  }
+  return undefined;
+}
+
+/** Stops at the first excess, so that it is cheap even when YAML aliases make a small text stand for a vast value. */
+export function checkBounds(root: Json): void {
+  let leastBytes = 0;
+  const visit = (value: Json | undefined, depth: number): void => {
+    leastBytes += typeof value === "string" ? value.length + 1 : 1;
+    if (leastBytes > maxBytes) throw tooLarge();
+    if ((typeof value === "number" || typeof value === "bigint") && !Number.isFinite(Number(value))) {
+      throw new Refusal("BadRequest", "a number is out of range");
+    }
+    if (typeof value !== "object" || value === null) return;
+    if (depth === maxDepth) throw new Refusal("BadRequest", `values may be nested at most ${maxDepth} levels deep`);
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) leastBytes += key.length;
+    for (const child of Object.values(value)) visit(child, depth + 1);
+  };
+  visit(root, 0);
+}

@@ -1,0 +1,35 @@
+import { stringifyJson } from "../../../../formats/json.ts";
+import type { View, ViewEntry } from "../views.ts";
+import type { Form } from "./forms.ts";
+import { Refusal } from "./refusal.ts";
+import type { Reply } from "./reply.ts";
+import { type CollectionRoute, wholeNumber } from "./route.ts";
+import type { Selection } from "./selection.ts";
+
+/** In the order of their keys. Entries never change, so this stays one moment's state however slowly it is sent. */
+export function snapshot(view: View, selection: Selection): ViewEntry[] {
+  const keys: string[] = [];
+  for (const [key, { object }] of view.entries) if (selection.matches(object)) keys.push(key);
+  return keys.sort().flatMap((key) => view.entries.get(key) ?? []);
+}
+
+/** Sends the whole list whatever its `limit`, as the API allows. `version` must be the current one. */
+export async function sendList(
+  reply: Reply,
+  view: View,
+  { selection, query }: CollectionRoute,
+  form: Form,
+  version: number,
+): Promise<void> {
+  if (query.get("resourceVersionMatch") === "Exact" && wholeNumber(query, "resourceVersion") !== version) {
+    throw new Refusal("Expired", "only the current state of a view can be listed");
+  }
+  const entries = snapshot(view, selection);
+  reply.begin();
+  await reply.write(`${stringifyJson(form.envelope(version)).slice(0, -1)},"${form.itemsField}":[`);
+  for (const [index, entry] of entries.entries()) {
+    if (reply.over.aborted) return;
+    await reply.write(`${index === 0 ? "" : ","}${stringifyJson(form.item(entry))}`);
+  }
+  reply.end("]}\n");
+}

@@ -1,0 +1,129 @@
+/** Requests about one object. Each runs to its end without yielding, so nothing comes between a check and its write. */
+import { randomBytes } from "node:crypto";
+import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { PatchError } from "../../../../formats/patch/errors.ts";
+import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
+import { applyMergePatch } from "../../../../formats/patch/merge-patch.ts";
+import { schemalessCustomKind } from "../../../../formats/patch/schema.ts";
+import { applyStrategicPatch } from "../../../../formats/patch/strategic.ts";
+import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../views.ts";
+import type { Body } from "./body.ts";
+import { resourceName } from "./documents.ts";
+import { served } from "./forms.ts";
+import { Refusal } from "./refusal.ts";
+import type { ObjectRoute } from "./route.ts";
+import { type Destination, invalid, validObject } from "./validate.ts";
+
+export interface Target extends Destination {
+  readonly view: View;
+  readonly query: URLSearchParams;
+}
+
+export interface Outcome {
+  readonly code: number;
+  readonly body: JsonObject;
+}
+
+export const applyType = "application/apply-patch+yaml";
+
+const patchers = new Map<string, (object: JsonObject, patch: Json) => Json>([
+  ["application/json-patch+json", applyJsonPatch],
+  ["application/merge-patch+json", applyMergePatch],
+  [
+    "application/strategic-merge-patch+json",
+    (object, patch) => applyStrategicPatch(object, patch, schemalessCustomKind()),
+  ],
+  // No field has a recorded owner, so an apply can neither conflict nor tell which fields it has given up.
+  [applyType, applyMergePatch],
+]);
+
+export function existing(target: Target): ViewEntry {
+  const entry = target.view.entries.get(viewKey(target));
+  if (entry === undefined) throw refusalAbout(target, "NotFound", "not found");
+  return entry;
+}
+
+export function write(verb: Exclude<ObjectRoute["verb"], "get">, target: Target, body: Body): Outcome {
+  switch (verb) {
+    case "create":
+      return create(target, body.value);
+    case "update":
+      return replace(target, body.value);
+    case "patch":
+      return replace(target, patched(target, body));
+    case "delete":
+      return remove(target, body.value);
+  }
+}
+
+function create(target: Target, value: Json): Outcome {
+  const object = validObject(value, target, randomBytes(4).toString("hex"));
+  if (target.view.entries.has(viewKey(object.metadata))) {
+    throw refusalAbout({ ...target, name: object.metadata.name }, "AlreadyExists", "already exists");
+  }
+  return { code: 201, body: store(target, object, undefined) };
+}
+
+function replace(target: Target, value: Json): Outcome {
+  const object = validObject(value, target);
+  const current = existing(target);
+  checkPreconditions(target, current, object.metadata);
+  return { code: 200, body: store(target, object, current) };
+}
+
+function patched(target: Target, { mediaType, value }: Body): Json {
+  const apply = patchers.get(mediaType);
+  if (apply === undefined) {
+    throw new Refusal("UnsupportedMediaType", `a patch must be one of ${[...patchers.keys()].join(", ")}`);
+  }
+  try {
+    return apply(served(target.view, existing(target)), value);
+  } catch (error) {
+    if (!(error instanceof PatchError)) throw error;
+    throw error.kind === "malformed"
+      ? new Refusal("BadRequest", error.message)
+      : invalid(target, "patch", error.message);
+  }
+}
+
+/** The answer holds none of the object: the right to delete is not the right to read. */
+function remove(target: Target, value: Json): Outcome {
+  const options = value ?? {};
+  const preconditions = isJsonObject(options) ? (options.preconditions ?? {}) : undefined;
+  if (!isJsonObject(options) || !isJsonObject(preconditions)) {
+    throw new Refusal("BadRequest", "the body must be DeleteOptions");
+  }
+  const dryRun = isDryRun([...target.query.getAll("dryRun"), ...[options.dryRun ?? []].flat()]);
+  checkPreconditions(target, existing(target), preconditions);
+  if (!dryRun) target.view.delete(viewKey(target), "outside");
+  const details = { ...detailsOf(target), uid: viewUid(target.view, target) };
+  return { code: 200, body: { apiVersion: "v1", kind: "Status", metadata: {}, status: "Success", details } };
+}
+
+function store({ view, query }: Target, object: ViewObject, current: ViewEntry | undefined): JsonObject {
+  if (!isDryRun(query.getAll("dryRun"))) return served(view, view.put(object, "outside"));
+  return served(view, { version: 0, createdMs: Date.now(), ...current, object });
+}
+
+function isDryRun(values: readonly unknown[]): boolean {
+  if (values.some((value) => value !== "All")) throw new Refusal("BadRequest", "dryRun must be All");
+  return values.length > 0;
+}
+
+function checkPreconditions(target: Target, current: ViewEntry, wanted: JsonObject): void {
+  const { metadata } = served(target.view, current);
+  for (const field of ["uid", "resourceVersion"]) {
+    if ((wanted[field] ?? "") !== "" && wanted[field] !== metadata[field]) {
+      throw refusalAbout(target, "Conflict", `has another ${field}; read it again and retry`);
+    }
+  }
+}
+
+function detailsOf({ view, name }: Target): JsonObject {
+  return { name, group: view.group, kind: resourceName(view) };
+}
+
+function refusalAbout(target: Target, reason: "NotFound" | "AlreadyExists" | "Conflict", problem: string): Refusal {
+  const { view, name } = target;
+  return new Refusal(reason, `${resourceName(view)}.${view.group} "${name}" ${problem}`, detailsOf(target));
+}

@@ -1,0 +1,33 @@
+import type { JsonObject } from "../../../../formats/json.ts";
+
+const codes = {
+  BadRequest: 400,
+  Unauthorized: 401,
+  Forbidden: 403,
+  NotFound: 404,
+  MethodNotAllowed: 405,
+  AlreadyExists: 409,
+  Conflict: 409,
+  Expired: 410,
+  RequestEntityTooLarge: 413,
+  UnsupportedMediaType: 415,
+  Invalid: 422,
+  TooManyRequests: 429,
+  InternalError: 500,
+  ServiceUnavailable: 503,
+} as const;
+
+/** An answer of no. The message goes to the caller, who may lack the right to read: it never quotes a stored value. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+  readonly code: number;
+  /** A `metav1.Status`. */
+  readonly status: JsonObject;
+
+  constructor(reason: keyof typeof codes, message: string, details?: JsonObject) {
+    super(message);
+    const code = codes[reason];
+    this.code = code;
+    this.status = { apiVersion: "v1", kind: "Status", metadata: {}, status: "Failure", message, reason, details, code };
+  }
+}

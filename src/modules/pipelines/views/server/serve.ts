@@ -1,0 +1,96 @@
+/** A Kubernetes API of its own for views, with the cluster's users and RBAC. */
+import { once, setMaxListeners } from "node:events";
+import { createServer, type Server } from "node:https";
+import type { Duplex } from "node:stream";
+import { messageOf } from "../../../../formats/text.ts";
+import type { Client } from "../../../../kube/client.ts";
+import { type BindAddress, listen } from "../../../../runtime/listener.ts";
+import type { Log } from "../../../../runtime/log.ts";
+import type { KeyPair } from "../../../../runtime/webhook/rotation.ts";
+import type { Views } from "../views.ts";
+import { answer } from "./answer.ts";
+import { Guard } from "./guard.ts";
+import { History, type HistoryLimits } from "./history.ts";
+import { Reply } from "./reply.ts";
+
+export interface ViewServerLimits extends HistoryLimits {
+  /** How long the cluster's word on a token or a right holds. */
+  readonly rememberMs: number;
+  /** How often a watch's caller is checked again. */
+  readonly recheckMs: number;
+  /** How long a list or a watch waits for a reader who takes nothing. */
+  readonly stallMs: number;
+}
+
+export interface ViewServerOptions {
+  readonly address: BindAddress;
+  readonly views: Views;
+  /** Must be allowed to create TokenReviews and SubjectAccessReviews. */
+  readonly client: Client;
+  readonly log: Log;
+  /** Asked at every connection. */
+  readonly keyPair: () => KeyPair;
+  readonly limits?: Partial<ViewServerLimits>;
+}
+
+const defaultLimits: ViewServerLimits = {
+  historyChanges: 10_000,
+  historyBytes: 16 * 2 ** 20,
+  rememberMs: 10_000,
+  recheckMs: 60_000,
+  stallMs: 30_000,
+};
+const maxConnections = 1000;
+const graceMs = 1000;
+const minVersion = "TLSv1.2";
+
+export async function serveViews(options: ViewServerOptions): Promise<{ port: number; close(): Promise<void> }> {
+  const { address, views, client, log, keyPair } = options;
+  const limits = { ...defaultLimits, ...options.limits };
+  const stopping = new AbortController();
+  const closing = stopping.signal;
+  setMaxListeners(0, closing);
+  const pair = keyPair();
+  // Go clients keep idle connections for 90 s; closing one first would race with their next request.
+  const server = createServer({ ...pair, minVersion, handshakeTimeout: 10_000, keepAliveTimeout: 120_000 });
+  server.maxConnections = maxConnections;
+  followRenewals(server, pair, options);
+  // The server's own list leaves out connections that are still in their handshake.
+  const sockets = new Set<Duplex>();
+  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
+  const port = await listen(server, address, "--view-bind-address");
+
+  const history = new History(views, limits);
+  const guard = new Guard(client, log, limits.rememberMs, closing);
+  const service = { views, history, guard, log, recheckMs: limits.recheckMs, closing };
+  server.on("request", (request, response) => void answer(request, new Reply(response, limits.stallMs), service));
+  server.on("error", (error) => log.warn({ error: messageOf(error) }, "the view server cannot accept a connection"));
+  log.info({ server: "views", port }, "listening");
+
+  const stop = async (): Promise<void> => {
+    stopping.abort();
+    const timer = setTimeout(() => {
+      for (const socket of sockets) socket.destroy();
+    }, graceMs);
+    await once(server.close(), "close");
+    clearTimeout(timer);
+    history.close();
+  };
+  let stopped: Promise<void> | undefined;
+  return { port, close: () => (stopped ??= stop()) };
+}
+
+function followRenewals(server: Server, first: KeyPair, { keyPair, log }: ViewServerOptions): void {
+  let tried = first;
+  // Ahead of the listener that starts the handshake.
+  server.prependListener("connection", () => {
+    try {
+      const next = keyPair();
+      if (next.cert === tried.cert && next.key === tried.key) return;
+      tried = next;
+      server.setSecureContext({ ...next, minVersion });
+    } catch (error) {
+      log.warn({ server: "views", error: messageOf(error) }, "keeping the current certificate");
+    }
+  });
+}
