@@ -28,6 +28,7 @@ export function createContext(
 /** Refills the budget. Everything that is given this context draws on it until the next call. */
 export function startRow(context: Context): void {
   context.stepsLeft = context.stepsPerRow;
+  context.element = null;
 }
 
 /** To be called before the work is done or the memory taken. */

@@ -22,7 +22,7 @@ export function putKey(map: MutableMap, key: string, value: Json): void {
 }
 
 /** Listing the keys of a large map costs several times as much as reading as many items of a list. */
-const stepsPerKey = 2;
+const stepsPerKey = 3;
 
 /** Without those that hold `undefined`, which JSON does not have. */
 export function keysOf(map: JsonObject, context: Context, location: string): string[] {
@@ -30,6 +30,12 @@ export function keysOf(map: JsonObject, context: Context, location: string): str
   charge(context, keys.length * stepsPerKey, location);
   for (const key of keys) if (map[key] === undefined) return keys.filter((other) => map[other] !== undefined);
   return keys;
+}
+
+/** A shallow copy that the caller may change. */
+export function copyOf(map: JsonObject, context: Context, location: string): MutableMap {
+  charge(context, Object.keys(map).length * stepsPerKey, location);
+  return { ...map };
 }
 
 /** For messages, such as `a list`. */

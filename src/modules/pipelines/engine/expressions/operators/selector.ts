@@ -1,0 +1,61 @@
+import { isJsonObject, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
+import { EvaluationError } from "../../errors.ts";
+import type { Context } from "../context.ts";
+import { asList, asMap, asText, asValue, isNull, mismatch, type Site } from "../operands.ts";
+import { binary, type Operators } from "../operator.ts";
+import { getKey, isList, keysOf, type MutableMap, putKey } from "../values.ts";
+
+const setOperators: readonly Json[] = ["In", "NotIn", "Exists", "DoesNotExist"];
+
+/** A number or boolean counts as its text, since YAML makes it easy to write one by mistake. */
+function labelText(value: Json, site: Site, context: Context): string {
+  if (typeof value === "object") throw mismatch("a string in a selector or label", value, site);
+  return asText(value, site, context);
+}
+
+function equalities(labels: JsonObject, site: Site, context: Context): Requirement[] {
+  return keysOf(labels, context, site.location).map((key) => {
+    const value = labels[key];
+    // A null is what a missing path leaves. Dropping its requirement would select more than was meant.
+    return { key, operator: "In", values: isNull(value) ? [] : [labelText(value, site, context)] };
+  });
+}
+
+function requirement(item: Json, site: Site, context: Context): Requirement {
+  const { key, operator, values } = asMap(item, site);
+  if (typeof key !== "string") throw mismatch("a string as the key in matchExpressions", key, site);
+  if (typeof operator !== "string" || !setOperators.includes(operator)) {
+    throw new EvaluationError(
+      site.location,
+      "an operator in matchExpressions must be In, NotIn, Exists or DoesNotExist",
+    );
+  }
+  const texts = asList(values ?? [], site, context).map((value) => labelText(value, site, context));
+  return { key: asText(key, site, context), operator, values: texts };
+}
+
+/** All that a selector asks, in either of its forms. Throws `EvaluationError` if it is malformed. */
+export function selectorRequirements(value: Json, site: Site, context: Context): Requirement[] {
+  const selector = asMap(value, site);
+  const { matchLabels, matchExpressions } = selector;
+  if (!isJsonObject(matchLabels) && !isList(matchExpressions)) return equalities(selector, site, context);
+  return [
+    ...equalities(asMap(matchLabels ?? {}, site), site, context),
+    ...asList(matchExpressions ?? [], site, context).map((item) => requirement(item, site, context)),
+  ];
+}
+
+export const selector: Operators = {
+  "@selector": binary(asValue, (wanted, labels, call, context) => {
+    if (wanted === null || labels === null) return false;
+    const matchExpressions = selectorRequirements(wanted, call, context);
+    const all = asMap(labels, call);
+    const named: MutableMap = {};
+    for (const { key } of matchExpressions) {
+      const value = getKey(all, key);
+      if (!isNull(value)) putKey(named, key, labelText(value, call, context));
+    }
+    return matchesSelector({ matchExpressions }, named as Record<string, string>);
+  }),
+};

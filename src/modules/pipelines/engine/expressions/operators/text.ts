@@ -1,0 +1,104 @@
+import type { Json } from "../../../../../formats/json.ts";
+import { type Context, chargeText, type Evaluate } from "../context.ts";
+import { asInteger, asList, asText, isNull, type Site } from "../operands.ts";
+import {
+  aggregate,
+  binary,
+  type Call,
+  listOperand,
+  type Operand,
+  type Operator,
+  type Operators,
+  operand,
+  unary,
+} from "../operator.ts";
+import { compareText } from "../text-order.ts";
+import { advance, chargeSearch, countCharacters, cut } from "./characters.ts";
+
+const all = Number.POSITIVE_INFINITY;
+
+function joined(pieces: readonly string[], separator: string, { location }: Site, context: Context): string {
+  chargeText(
+    context,
+    pieces.reduce((sum, piece) => sum + piece.length + separator.length, 0),
+    location,
+  );
+  return pieces.join(separator);
+}
+
+function asListOrScalar(value: Json | undefined, site: Site, context: Context): readonly Json[] {
+  return isNull(value) || typeof value === "object" ? asList(value, site, context) : [value];
+}
+
+function optionalCount(call: Call, index: number): Operand<number> {
+  return index < call.args.length ? operand(call, index, asInteger) : () => all;
+}
+
+function extreme(direction: 1 | -1): Operator {
+  return aggregate(asText, (texts, { location }, context) => {
+    if (texts.length === 0) return null;
+    return texts.reduce((best, text) => (compareText(text, best, context, location) === direction ? text : best));
+  });
+}
+
+export const text: Operators = {
+  "@string": unary(asText, (value) => value, "value"),
+  "@upper": unary(asText, (value) => value.toUpperCase()),
+  "@lower": unary(asText, (value) => value.toLowerCase()),
+  "@trim": unary(asText, (value) => value.trim()),
+  "@startswith": binary(asText, (value, start) => value.startsWith(start)),
+  "@endswith": binary(asText, (value, end) => value.endsWith(end)),
+  "@contains": binary(asText, (value, sought, { location }, context) => {
+    chargeSearch(value, sought, context, location);
+    return value.includes(sought);
+  }),
+  "@lexmin": extreme(-1),
+  "@lexmax": extreme(1),
+  "@split": binary(asText, (value, separator, { location }, context) => {
+    const pieces = cut(value, separator, all, context, location);
+    return separator === "" ? pieces.slice(1, -1) : pieces;
+  }),
+  "@concat": {
+    arity: "value",
+    compile(call): Evaluate {
+      const pieces = listOperand(call, 0, asText, asListOrScalar);
+      return (row, context) => pieces(row, context).join("");
+    },
+  },
+  "@join": {
+    arity: [2, 2],
+    compile(call): Evaluate {
+      const pieces = listOperand(call, 0, asText);
+      const separator = operand(call, 1, asText);
+      return (row, context) => joined(pieces(row, context), separator(row, context), call, context);
+    },
+  },
+  "@replace": {
+    arity: [3, 4],
+    compile(call): Evaluate {
+      const whole = operand(call, 0, asText);
+      const sought = operand(call, 1, asText);
+      const replacement = operand(call, 2, asText);
+      const count = optionalCount(call, 3);
+      return (row, context) => {
+        const most = count(row, context);
+        const pieces = cut(whole(row, context), sought(row, context), most < 0 ? all : most, context, call.location);
+        return joined(pieces, replacement(row, context), call, context);
+      };
+    },
+  },
+  "@substring": {
+    arity: [2, 3],
+    compile(call): Evaluate {
+      const whole = operand(call, 0, asText);
+      const position = operand(call, 1, asInteger);
+      const length = optionalCount(call, 2);
+      return (row, context) => {
+        const value = whole(row, context);
+        const first = position(row, context);
+        const start = advance(value, 0, first < 0 ? countCharacters(value, context, call.location) + first : first - 1);
+        return value.slice(start, advance(value, start, length(row, context)));
+      };
+    },
+  },
+};
