@@ -18,11 +18,11 @@ export interface Search {
 
 export function compilePath({ root, steps, location }: Path): Evaluate {
   const fromRow = root === "$";
-  if (steps.every(isMember)) {
-    const places = steps.map(placeOf);
+  if (steps.every(isPlainKey)) {
+    const keys = steps.map(({ key }) => key);
     return (row, context) => {
       let value: Json | undefined = fromRow ? row : context.element;
-      for (let index = 0; index < places.length; index += 1) value = childAt(value, places[index] as Place);
+      for (const key of keys) value = isJsonObject(value) ? value[key] : undefined;
       if (value === undefined) context.readMissing = true;
       return value;
     };
@@ -32,6 +32,11 @@ export function compilePath({ root, steps, location }: Path): Evaluate {
     if (value === undefined) context.readMissing = true;
     return value;
   };
+}
+
+/** No JSON map inherits such a key, so reading it needs no `Object.hasOwn`, which would double the cost. */
+function isPlainKey(step: Step): step is Extract<Step, { kind: "key" }> {
+  return step.kind === "key" && !(step.key in Object.prototype);
 }
 
 export function isMember(step: Step): step is Member {
