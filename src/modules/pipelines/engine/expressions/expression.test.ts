@@ -87,6 +87,7 @@ test.each<[Json, unknown]>([
   [{ "@selector": [{ matchLabels: { a: "$.absent" } }, {}] }, false],
   [{ "@selector": [{ matchLabels: "$.absent" }, {}] }, false],
   [{ "@selector": [{ v: 1 }, { v: "1" }] }, true],
+  [{ "@selector": [{ v: "1" }, { v: 1 }] }, fails],
   [{ "@selector": [{ matchExpressions: [{ key: "a", operator: "NotIn", values: ["x"] }] }, { a: "y" }] }, true],
   [{ "@selector": [{ matchExpressions: [{ key: "toString", operator: "Exists" }] }, {}] }, false],
   [{ "@selector": [{ matchExpressions: [{ key: "a", operator: "Near" }] }, {}] }, fails],

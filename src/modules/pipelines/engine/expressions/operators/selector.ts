@@ -9,8 +9,8 @@ import { getKey, isList, keysOf, type MutableMap, putKey } from "../values.ts";
 const setOperators: readonly Json[] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 /** A number or boolean counts as its text, since YAML makes it easy to write one by mistake. */
-function labelText(value: Json, site: Site, context: Context): string {
-  if (typeof value === "object") throw mismatch("a string in a selector or label", value, site);
+function requiredText(value: Json, site: Site, context: Context): string {
+  if (typeof value === "object") throw mismatch("a string in a selector", value, site);
   return asText(value, site, context);
 }
 
@@ -18,7 +18,7 @@ function equalities(labels: JsonObject, site: Site, context: Context): Requireme
   return keysOf(labels, context, site.location).map((key) => {
     const value = labels[key];
     // A null is what a missing path leaves. Dropping its requirement would select more than was meant.
-    return { key, operator: "In", values: isNull(value) ? [] : [labelText(value, site, context)] };
+    return { key, operator: "In", values: isNull(value) ? [] : [requiredText(value, site, context)] };
   });
 }
 
@@ -31,12 +31,12 @@ function requirement(item: Json, site: Site, context: Context): Requirement {
       "an operator in matchExpressions must be In, NotIn, Exists or DoesNotExist",
     );
   }
-  const texts = asList(values ?? [], site, context).map((value) => labelText(value, site, context));
+  const texts = asList(values ?? [], site, context).map((value) => requiredText(value, site, context));
   return { key: asText(key, site, context), operator, values: texts };
 }
 
 /** All that a selector asks, in either of its forms. Throws `EvaluationError` if it is malformed. */
-export function selectorRequirements(value: Json, site: Site, context: Context): Requirement[] {
+function selectorRequirements(value: Json, site: Site, context: Context): Requirement[] {
   const selector = asMap(value, site);
   const { matchLabels, matchExpressions } = selector;
   if (!isJsonObject(matchLabels) && !isList(matchExpressions)) return equalities(selector, site, context);
@@ -54,7 +54,10 @@ export const selector: Operators = {
     const named: MutableMap = {};
     for (const { key } of matchExpressions) {
       const value = getKey(all, key);
-      if (!isNull(value)) putKey(named, key, labelText(value, call, context));
+      if (isNull(value)) continue;
+      // A join indexes labels as strings, so it would never find one that matched only when converted.
+      if (typeof value !== "string") throw mismatch("a string as a label", value, call);
+      putKey(named, key, value);
     }
     return matchesSelector({ matchExpressions }, named as Record<string, string>);
   }),
