@@ -85,6 +85,8 @@ async function upgrade(
 function streamOver(webSocket: WebSocket, action: string): Duplex {
   const pinging = setInterval(() => webSocket.ping(), pingEveryMs).unref();
   const stream = new Duplex({
+    // TLS on top takes this over, and would otherwise keep a dead connection for the next request.
+    allowHalfOpen: false,
     read: () => webSocket.resume(),
     write: (chunk: Buffer, _, done) => {
       // As on a socket that the peer has closed, except that what it sent before can still be read.

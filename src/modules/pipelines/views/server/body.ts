@@ -50,7 +50,7 @@ function parse(bytes: Buffer, parsers: readonly ((text: string) => Json)[]): Jso
   return undefined;
 }
 
-/** Stops at the first excess, so that it is cheap even when YAML aliases make a small text stand for a vast value. */
+/** Stops at the first excess, so that it is safe on any value. What recurses or serializes must come after it. */
 export function checkBounds(root: Json): void {
   let leastBytes = 0;
   const visit = (value: Json | undefined, depth: number): void => {

@@ -6,11 +6,19 @@ import { type View, viewVersion } from "../views.ts";
 const verbs = ["create", "delete", "get", "list", "patch", "update", "watch"];
 /** The Kubernetes release whose conventions are followed; clients parse this and may compare it. */
 const release = { major: "1", minor: "34", gitVersion: `v1.34.0+keelson-${manifest.version}` };
+/** kubectl reads a file of `kind: List` only from a server that has some resource in `v1`. */
+const coreResources = {
+  apiVersion: "v1",
+  kind: "APIResourceList",
+  groupVersion: "v1",
+  resources: [{ name: "namespaces", singularName: "", namespaced: false, kind: "Namespace", verbs: ["get"] }],
+};
 
 export function documentAt(path: string, views: readonly View[]): JsonObject | undefined {
   const groups = [...new Set(views.map(({ group }) => group))].sort();
   if (path === "/version") return release;
-  if (path === "/api") return { kind: "APIVersions", versions: [] };
+  if (path === "/api") return { kind: "APIVersions", versions: ["v1"] };
+  if (path === "/api/v1") return coreResources;
   if (path === "/apis") return { apiVersion: "v1", kind: "APIGroupList", groups: groups.map(apiGroup) };
   if (path === "/openapi/v3") {
     const paths = groups.map((group) => `apis/${group}/${viewVersion}`);
