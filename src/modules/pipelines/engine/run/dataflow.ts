@@ -1,0 +1,109 @@
+import type { JsonObject } from "../../../../formats/json.ts";
+import type { Dataflow, RowChange } from "../contract.ts";
+import type { Circuit, Node } from "./circuit.ts";
+import { byId } from "./ids.ts";
+import type { Meter } from "./meter.ts";
+import { describeOrigin } from "./origin.ts";
+import { type Change, type Operator, Table } from "./table.ts";
+
+interface RunningNode extends Pick<Node, "inputs" | "volatile"> {
+  readonly table: Table;
+  readonly operator: Operator | undefined;
+}
+
+type Puts = Map<number, Map<string, JsonObject | undefined>>;
+
+/** Runs each batch through the nodes in order, so that a node sees all the changes to its inputs at once. */
+export class RunningCircuit implements Dataflow {
+  readonly errors: Dataflow["errors"];
+  readonly counts: Dataflow["counts"];
+  readonly #circuit: Circuit;
+  readonly #meter: Meter;
+  #nodes: readonly RunningNode[];
+  #puts: Puts = new Map();
+  #refresh = false;
+  /** A batch that throws or is abandoned leaves it `running`, with some nodes ahead of others. */
+  #state: "idle" | "running" | "closed" = "idle";
+
+  constructor(circuit: Circuit, meter: Meter) {
+    this.errors = meter.errors;
+    this.counts = meter.counts;
+    this.#circuit = circuit;
+    this.#meter = meter;
+    this.#nodes = circuit.nodes.map(({ location, inputs, demand, volatile, create }) => {
+      const table = new Table(meter, location, demand);
+      return { inputs, volatile, table, operator: create?.({ meter, table, location }) };
+    });
+  }
+
+  put(source: number, key: string, object: JsonObject | undefined): void {
+    if (this.#circuit.sourceKinds[source] === undefined) throw new RangeError(`there is no source ${source}`);
+    if (this.#state === "closed") return;
+    if (this.#circuit.timers.has(source)) this.refresh();
+    else this.#puts.set(source, (this.#puts.get(source) ?? new Map()).set(key, object));
+  }
+
+  refresh(): void {
+    this.#refresh = true;
+  }
+
+  *run(): Generator<void, RowChange[]> {
+    if (this.#state === "closed") return [];
+    if (this.#state === "running")
+      throw this.#meter.fatal("pipeline", "an earlier batch did not finish, so the dataflow can only be closed");
+    this.#state = "running";
+    const batch = this.#batch(this.#puts, this.#refresh);
+    this.#puts = new Map();
+    this.#refresh = false;
+    for (let step = batch.next(); ; step = batch.next()) {
+      if (step.done) {
+        this.#state = "idle";
+        return step.value;
+      }
+      yield;
+      // Closed while paused: going on would take from the budget again.
+      if (this.#state !== "running") return [];
+    }
+  }
+
+  *#batch(puts: Puts, refresh: boolean): Generator<void, RowChange[]> {
+    const meter = this.#meter;
+    const changes: (readonly Change[])[] = [];
+    for (const { inputs, volatile, table, operator } of this.#nodes) {
+      const place = changes.length;
+      for (const [key, object] of puts.get(place) ?? []) {
+        // Whoever puts an object holds it anyway, so it costs the budget nothing more.
+        if (object === undefined) table.delete(key);
+        else table.set(key, object, `${this.#circuit.sourceKinds[place]} ${key}`, 0);
+        if (meter.shouldPause()) yield;
+      }
+      const given = inputs.map((input) => {
+        const own = changes[input] ?? [];
+        if (!refresh || !volatile) return own;
+        return [...own.filter(({ value }) => value === undefined), ...(this.#nodes[input]?.table.rows.values() ?? [])];
+      });
+      if (operator !== undefined && given.some(({ length }) => length > 0)) yield* operator(given);
+      changes.push(table.drain());
+    }
+    const result: RowChange[] = [];
+    for (const [target, node] of this.#circuit.targets.entries()) {
+      for (const { id, value, origin } of changes[node] ?? []) {
+        result.push({ target, id, row: value, origin: () => describeOrigin(origin) });
+        if (meter.shouldPause()) yield;
+      }
+    }
+    return result;
+  }
+
+  rowsAfter(branch: number, stage: number): JsonObject[] {
+    const rows = this.#nodes[this.#circuit.stages[branch]?.[stage] ?? -1]?.table.rows.values() ?? [];
+    return [...rows].sort(byId).map(({ value }) => value);
+  }
+
+  close(): void {
+    this.#state = "closed";
+    this.#nodes = [];
+    this.#puts = new Map();
+    this.#meter.releaseAll();
+  }
+}

@@ -1,0 +1,138 @@
+import type { JsonObject } from "../../../../formats/json.ts";
+import { EvaluationError } from "../errors.ts";
+import type { Context, Predicate } from "../expressions/context.ts";
+import { Failures } from "./failures.ts";
+import { compositeKeys, type Keys } from "./join-keys.ts";
+import type { Meter } from "./meter.ts";
+import { Multimap } from "./multimap.ts";
+import type { Origin } from "./origin.ts";
+import type { Change } from "./table.ts";
+
+export interface CompiledSide {
+  /** Its key in a joined row. A side that has joined rows already has none. */
+  readonly name: string | undefined;
+  readonly filters: readonly Predicate[];
+  readonly terms: readonly ((row: JsonObject, context: Context) => Keys)[];
+  /** Places in `terms`. */
+  readonly indexes: readonly (readonly number[])[];
+}
+
+export interface Entry {
+  readonly id: string;
+  readonly origin: Origin;
+  value: JsonObject;
+  /** For each term. A row that can match nothing has none, and is in no index. */
+  keys: readonly Keys[] | undefined;
+  /** The last batch that changed it. */
+  batch: number;
+  bytes: number;
+}
+
+const bytesPerEntry = 200;
+const bytesPerKey = 90;
+
+/** The rows of one side of a join, and their indexes. */
+export class JoinSide {
+  readonly entries = new Map<string, Entry>();
+  readonly #compiled: CompiledSide;
+  readonly #indexes: readonly { readonly terms: readonly number[]; readonly rows: Multimap<string, Entry> }[];
+  readonly #meter: Meter;
+  readonly #location: string;
+  readonly #failures: Failures;
+
+  constructor(compiled: CompiledSide, meter: Meter, location: string) {
+    this.#compiled = compiled;
+    this.#indexes = compiled.indexes.map((terms) => ({ terms, rows: new Multimap() }));
+    this.#meter = meter;
+    this.#location = location;
+    this.#failures = new Failures(meter, location);
+  }
+
+  find(index: number, key: string): Iterable<Entry> {
+    return this.#indexes[index]?.rows.get(key) ?? [];
+  }
+
+  /** Gives the entry that came, changed or went. A row whose keys cannot be evaluated stays as it was. */
+  apply({ id, value, origin }: Change, batch: number): Entry | undefined {
+    let keys: readonly Keys[] | undefined;
+    try {
+      keys = value && this.#keysOf(value);
+      this.#failures.clear(id);
+    } catch (error) {
+      this.#failures.record(id, origin, error);
+      return undefined;
+    }
+    let entry = this.entries.get(id);
+    if (entry === undefined) {
+      if (value === undefined) return undefined;
+      entry = { id, origin, value, keys: undefined, batch, bytes: 0 };
+      this.entries.set(id, entry);
+    }
+    const bytes = value === undefined ? 0 : this.#bytesOf(keys);
+    this.#meter.keep(0, bytes - entry.bytes, this.#location);
+    entry.bytes = bytes;
+    entry.batch = batch;
+    if (!sameKeys(entry.keys, keys)) {
+      this.#index("delete", entry);
+      entry.keys = keys;
+      this.#index("add", entry);
+    }
+    if (value === undefined) this.entries.delete(id);
+    else entry.value = value;
+    return entry;
+  }
+
+  #keysOf(value: JsonObject): readonly Keys[] | undefined {
+    const { name, terms } = this.#compiled;
+    const row = name === undefined ? value : { [name]: value };
+    if (!this.#mayMatch(row, this.#meter.evaluate())) return undefined;
+    const context = this.#meter.refill();
+    let possible = true;
+    const keys = terms.map((term) => {
+      const own = possible ? term(row, context) : [];
+      possible = own.length > 0;
+      return own;
+    });
+    return possible ? keys : undefined;
+  }
+
+  /** A filter that fails is left to the check of each tuple, so it is reported only if the row has a partner. */
+  #mayMatch(row: JsonObject, context: Context): boolean {
+    try {
+      return this.#compiled.filters.every((holds) => holds(row, context));
+    } catch (error) {
+      if (error instanceof EvaluationError) return true;
+      throw error;
+    }
+  }
+
+  #index(action: "add" | "delete", entry: Entry): void {
+    const { keys } = entry;
+    if (keys === undefined) return;
+    for (const { terms, rows } of this.#indexes) {
+      for (const key of compositeKeys(terms.map((term) => keys[term] ?? []))) rows[action](key, entry);
+    }
+  }
+
+  #bytesOf(keys: readonly Keys[] | undefined): number {
+    if (keys === undefined) return bytesPerEntry;
+    let bytes = bytesPerEntry;
+    for (const own of keys) bytes += bytesPerKey * own.length;
+    for (const { terms } of this.#indexes) {
+      let [count, length] = [1, 0];
+      for (const term of terms) {
+        count *= keys[term]?.length ?? 0;
+        length += keys[term]?.[0]?.length ?? 0;
+      }
+      bytes += count * (bytesPerKey + length);
+    }
+    return bytes;
+  }
+}
+
+function sameKeys(left: readonly Keys[] | undefined, right: readonly Keys[] | undefined): boolean {
+  if (left === undefined || right === undefined) return left === right;
+  return left.every(
+    (keys, term) => keys.length === right[term]?.length && keys.every((key, at) => key === right[term]?.[at]),
+  );
+}
