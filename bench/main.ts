@@ -4,6 +4,7 @@ import { gateWebhook } from "./gate-webhook.ts";
 import { idlePod } from "./idle-pod.ts";
 import { informerMemory, informerSoak } from "./informer.ts";
 import { patchMemory, patchRate } from "./patches.ts";
+import { pipelineJoin } from "./pipeline-join.ts";
 
 const benchmarks = new Map([
   ["idle-pod", idlePod],
@@ -12,6 +13,7 @@ const benchmarks = new Map([
   ["gate", gateWebhook],
   ["patch-memory", patchMemory],
   ["patch-rate", patchRate],
+  ["pipeline-join", pipelineJoin],
 ]);
 
 await script(async (signal) => {

@@ -28,6 +28,9 @@ export interface Wiring {
   readonly warnings: readonly string[];
 }
 
+/** Planning cannot pause, and some of it is quadratic. */
+const maxStages = 1000;
+
 export function nameOf(source: SourceText): string {
   return source.as ?? source.kind;
 }
@@ -36,6 +39,8 @@ export function wire(text: ControllerText, language: Language): Wiring {
   const sources = sourcesByName(text);
   const targets = text.targets.map(({ kind }) => kind);
   const written = branchTexts(text.pipeline);
+  if (written.flatMap(({ stages }) => stages).length > maxStages)
+    throw new PipelineError("pipeline", `has more than ${maxStages} stages; split it into controllers linked by views`);
   const branches = written.map((branch) => parseBranch(branch, written.length === 1, text, sources, language));
   const read = new Set(branches.flatMap(({ inputs }) => inputs));
   const outputs = [...new Set(branches.map(({ output }) => output))];

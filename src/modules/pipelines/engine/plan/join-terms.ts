@@ -40,6 +40,9 @@ const roles = new Map<string, readonly [Term["role"], Term["role"]]>([
   ["@selector", ["selector", "labels"]],
 ]);
 
+/** More keys would hardly narrow a probe, and the conjuncts left over are still checked on each tuple. */
+const maxTerms = 256;
+
 /** Equalities that share a term become one edge, which keeps one term for each side. */
 export function edgesOf(conjuncts: readonly Expression[], sides: readonly (readonly string[])[]): Edge[] {
   let edges: Edge[] = [];
@@ -56,6 +59,7 @@ export function edgesOf(conjuncts: readonly Expression[], sides: readonly (reado
       (edge) => isEquality(edge) && edge.some(({ tree }) => spellings.includes(spelling(tree))),
     );
     edges = [...edges.filter((edge) => !linked.includes(edge)), [...linked.flat(), ...terms]];
+    if (edges.flat().length >= maxTerms) break;
   }
   return edges.map((edge) => edge.filter((term) => edge.find(({ side }) => side === term.side) === term));
 }

@@ -12,7 +12,12 @@ import { getKey, isList, keysOf } from "../expressions/values.ts";
 import type { Term } from "../plan/join-terms.ts";
 import { shorten } from "./ids.ts";
 
-export type Keys = readonly string[];
+/** A term of an equality has one key, which is kept without a list around it. An empty list matches nothing. */
+export type Keys = string | readonly string[];
+
+export function countOf(keys: Keys): number {
+  return typeof keys === "string" ? 1 : keys.length;
+}
 
 const maxKeyLength = 128;
 
@@ -41,7 +46,7 @@ export function compileTerm(
   };
   const keysOfValue = (value: Json | undefined, context: Context): Keys => {
     const key = indexKey(value, dialect, context, site.location);
-    return key === undefined ? [] : [shorten(key, maxKeyLength)];
+    return key === undefined ? [] : shorten(key, maxKeyLength);
   };
 
   return (row, context) => {
@@ -92,15 +97,10 @@ function selectorKeys(selector: JsonObject, site: Site, context: Context): Keys 
 }
 
 /** Every way to take one key from each part. With no parts there is one key, which all rows share. */
-export function compositeKeys(parts: readonly Keys[]): Keys {
-  const last = parts.at(-1) ?? [""];
-  if (parts.length <= 1) return last;
-  // The plan puts the only part that can have several keys last.
+export function compositeKeys(parts: readonly Keys[]): readonly string[] {
   let prefix = "";
-  for (let place = 0; place < parts.length - 1; place += 1) {
-    const key = parts[place]?.[0];
-    if (key === undefined) return [];
-    prefix += `${key.length}:${key}`;
-  }
-  return last.map((key) => prefix + key);
+  // The plan puts the only part that can have several keys last.
+  for (let place = 0; place < parts.length - 1; place += 1) prefix += `${parts[place]?.length}:${parts[place]}`;
+  const last = parts.at(-1) ?? "";
+  return typeof last === "string" ? [prefix + last] : last.map((key) => prefix + key);
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Context, Predicate } from "../expressions/context.ts";
 import { Failures } from "./failures.ts";
-import { compositeKeys, type Keys } from "./join-keys.ts";
+import { compositeKeys, countOf, type Keys } from "./join-keys.ts";
 import type { Meter } from "./meter.ts";
 import { Multimap } from "./multimap.ts";
 import type { Origin } from "./origin.ts";
@@ -90,7 +90,7 @@ export class JoinSide {
     let possible = true;
     const keys = terms.map((term) => {
       const own = possible ? term(row, context) : [];
-      possible = own.length > 0;
+      possible = countOf(own) > 0;
       return own;
     });
     return possible ? keys : undefined;
@@ -117,12 +117,14 @@ export class JoinSide {
   #bytesOf(keys: readonly Keys[] | undefined): number {
     if (keys === undefined) return bytesPerEntry;
     let bytes = bytesPerEntry;
-    for (const own of keys) bytes += bytesPerKey * own.length;
+    for (const own of keys) if (typeof own !== "string") bytes += bytesPerKey * own.length;
     for (const { terms } of this.#indexes) {
-      let [count, length] = [1, 0];
+      let count = 1;
+      let length = 0;
       for (const term of terms) {
-        count *= keys[term]?.length ?? 0;
-        length += keys[term]?.[0]?.length ?? 0;
+        const own = keys[term] ?? [];
+        if (typeof own === "string") length += own.length;
+        else count = own.length;
       }
       bytes += count * (bytesPerKey + length);
     }
@@ -132,7 +134,9 @@ export class JoinSide {
 
 function sameKeys(left: readonly Keys[] | undefined, right: readonly Keys[] | undefined): boolean {
   if (left === undefined || right === undefined) return left === right;
-  return left.every(
-    (keys, term) => keys.length === right[term]?.length && keys.every((key, at) => key === right[term]?.[at]),
-  );
+  return left.every((keys, term) => {
+    const others = right[term] ?? [];
+    if (typeof keys === "string" || typeof others === "string") return keys === others;
+    return keys.length === others.length && keys.every((key, place) => key === others[place]);
+  });
 }
