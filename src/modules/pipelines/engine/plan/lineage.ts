@@ -19,7 +19,7 @@ export interface Scope {
 }
 
 const volatile: Lineage = [{ at: [] }];
-const maxFacts = 4096;
+const maxFacts = 1024;
 
 export function isVolatile(lineage: Lineage): boolean {
   return lineage.some(({ copies }) => copies === undefined);

@@ -2,7 +2,17 @@
 import type { FieldPath } from "../contract.ts";
 import type { Expression } from "../expressions/syntax.ts";
 import type { Wiring } from "./branches.ts";
-import { bounded, fieldOf, type Lineage, lineageOf, partOf, placed, type Scope, written } from "./lineage.ts";
+import {
+  bounded,
+  computedFrom,
+  fieldOf,
+  type Lineage,
+  lineageOf,
+  partOf,
+  placed,
+  type Scope,
+  written,
+} from "./lineage.ts";
 import type { Stage } from "./stages.ts";
 
 export function volatileFields(wiring: Wiring, ofSources: readonly (readonly FieldPath[])[]): FieldPath[][] {
@@ -39,7 +49,11 @@ function outermost(paths: readonly FieldPath[]): FieldPath[] {
   return paths.filter((path) => !paths.some((other) => other !== path && covers(other, path)));
 }
 
+/** Tracing cannot pause, so a pipeline far beyond any real one gets a coarse answer instead of a slow one. */
+const maxKeysTraced = 50_000;
+
 function trace(wiring: Wiring, seed: (source: number) => Lineage, onRead: Scope["onRead"] = () => {}): Lineage[] {
+  let keysLeft = maxKeysTraced;
   const streams = new Map<string, Lineage>();
   const read = (name: string): Lineage => {
     const source = wiring.sources.get(name);
@@ -48,7 +62,10 @@ function trace(wiring: Wiring, seed: (source: number) => Lineage, onRead: Scope[
   for (const { inputs, output, stages } of wiring.order) {
     const joined = stages[0]?.kind === "join";
     const before: Lineage = inputs.flatMap((name) => placed(joined ? [name] : [], read(name)));
-    const after = stages.reduce((row, stage) => bounded(lineageAfter(stage, { row, element: [], onRead })), before);
+    const after = stages.reduce((row, stage) => {
+      keysLeft -= row.reduce((sum, { at, copies }) => sum + 1 + at.length + (copies?.path.length ?? 0), 0);
+      return bounded(lineageAfter(stage, { row: keysLeft < 0 ? computedFrom(row) : row, element: [], onRead }));
+    }, before);
     streams.set(output, bounded([...(streams.get(output) ?? []), ...after]));
   }
   return wiring.targets.map((name) => streams.get(name) ?? []);

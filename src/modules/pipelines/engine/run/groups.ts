@@ -48,7 +48,7 @@ class Group {
 }
 
 const bytesPerMember = 200;
-const bytesPerGroup = 600;
+const bytesPerGroup = 800;
 const bytesPerListed = 16;
 
 export function groups({ meter, table, location }: Site, grouping: Grouping): Operator {

@@ -28,7 +28,7 @@ export interface Entry {
   bytes: number;
 }
 
-const bytesPerEntry = 200;
+const bytesPerEntry = 160;
 const bytesPerKey = 90;
 
 /** The rows of one side of a join, and their indexes. */

@@ -59,7 +59,7 @@ export function compileJoin({ kind, sides, conjuncts }: JoinPlan, language: Lang
   };
 }
 
-const bytesPerPart = 130;
+const bytesPerPart = 200;
 
 class Join {
   readonly #plan: CompiledJoin;

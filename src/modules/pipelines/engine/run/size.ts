@@ -12,7 +12,7 @@ export function bytesBeyond(
   depth = 0,
 ): number {
   if (value === base) return 0;
-  if (typeof value === "string") return 16 + value.length;
+  if (typeof value === "string") return 32 + value.length;
   if (typeof value !== "object" || value === null) return 0;
   checkDepth(depth, location);
   let bytes = 56;
