@@ -1,6 +1,13 @@
-import { rm } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { bundle } from "./bundle.ts";
 import { inRepository } from "./places.ts";
 
 await rm(inRepository("dist"), { recursive: true, force: true });
-await bundle(inRepository("src/main.ts"), inRepository("dist"));
+await bundle({ main: "src/main.ts", pipelines: "src/library/pipelines.ts" }, inRepository("dist"));
+
+const types = await readFile(inRepository("src/library/types.ts"), "utf8");
+const values = [
+  "export declare const loadOperator: LoadOperator;",
+  "export declare const createOperator: CreateOperator;",
+];
+await writeFile(inRepository("dist/pipelines.d.ts"), `${types}\n${values.join("\n")}\n`);

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { inRepository } from "./places.ts";
 
-/** Bundles `entry` as `main.js` in `folder`, with a chunk for each lazy import and the licences of what it contains. */
-export async function bundle(entry: string, folder: string): Promise<void> {
+/** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences of what it contains. */
+export async function bundle(entry: string | Record<string, string>, folder: string): Promise<void> {
   const { metafile } = await build({
     absWorkingDir: inRepository("."),
-    entryPoints: { main: entry },
+    entryPoints: typeof entry === "string" ? { main: entry } : entry,
     outdir: folder,
     bundle: true,
     splitting: true,

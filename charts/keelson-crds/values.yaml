@@ -1,5 +1,7 @@
 patches:
   enabled: true
+pipelines:
+  enabled: true
 
 # Leave each CRD, and so all its objects, when it is switched off or the chart is uninstalled.
 keep: true

@@ -28,7 +28,35 @@ inject:
   # Also answer under patch-operator's Service names.
   upstreamNames: false
 
-# Deny, Warn or Off: what happens to a Patch whose author may not impersonate its account.
+pipelines:
+  # Run Operator objects. Needs clusterWide, and the keelson-crds chart.
+  enabled: false
+  # The rights of Operators that name no account. ClusterRoles labelled keelson.dev/aggregate-to-pipelines=true add to them.
+  rules:
+    - apiGroups: [""]
+      resources: [configmaps]
+      verbs: [get, list, watch, create, patch, delete]
+    - apiGroups: [""]
+      resources: [services]
+      verbs: [get, list, watch, patch]
+    - apiGroups: [""]
+      resources: [pods]
+      verbs: [get, list, watch]
+    - apiGroups: [discovery.k8s.io]
+      resources: [endpointslices]
+      verbs: [get, list, watch]
+    - apiGroups: [apps]
+      resources: [deployments]
+      verbs: [get, list, watch, patch]
+    - apiGroups: [dcontroller.io]
+      resources: [configdeployments]
+      verbs: [get, list, watch]
+  # Serve views on port 8443 of the leader, to callers that the cluster authenticates and authorizes.
+  viewServer: true
+  # Any of expressionDepth, rangeItems, stepsPerRow, rowsPerController, outputBytes and memoryBytes.
+  limits: {}
+
+# Deny, Warn or Off: what happens to a Patch or an Operator whose author may not impersonate its account.
 accountPolicy: Deny
 
 webhook:
@@ -75,7 +103,7 @@ serviceAccount:
   create: true
   # Required when create is false.
   name: ""
-  # The same, for the Deployment that runs patches.
+  # The same, for the Deployment that runs patches and pipelines.
   programsName: ""
   annotations: {}
 

@@ -13,17 +13,20 @@ export interface FileObject {
 
 /** What `-f` names: files, folders of manifests, or `-` for standard input. */
 export async function readManifests(paths: readonly string[]): Promise<FileObject[]> {
-  const objects: FileObject[] = [];
+  return (await readTexts(paths)).flatMap(({ name, text }) =>
+    parseManifests(text, name).map(({ object, line }) => ({ object, origin: `${name}:${line}` })),
+  );
+}
+
+export async function readTexts(paths: readonly string[]): Promise<{ name: string; text: string }[]> {
+  const all: { name: string; text: string }[] = [];
   for (const path of paths) {
     const texts = await textsAt(path).catch((cause: unknown) => {
       throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
     });
-    for (const [name, bytes] of texts) {
-      for (const { object, line } of parseManifests(decodeText(bytes), name))
-        objects.push({ object, origin: `${name}:${line}` });
-    }
+    for (const [name, bytes] of texts) all.push({ name, text: decodeText(bytes) });
   }
-  return objects;
+  return all;
 }
 
 /** One file, or standard input for `-`. */

@@ -4,7 +4,9 @@ import { escapeControls, messageOf } from "../formats/text.ts";
 import { manifestsCommand } from "./manifests.ts";
 import { migrationCommand } from "./migration.ts";
 import { patchCommand } from "./patch.ts";
+import { pipelineCommand } from "./pipeline.ts";
 import { runCommand } from "./run.ts";
+import { viewCommand } from "./view.ts";
 
 /** Resolves to the exit code: 0 for success, 1 for a finding or a failed outcome, 2 for bad input or a failed operation. */
 export async function runCommandLine(args: readonly string[]): Promise<number> {
@@ -15,6 +17,8 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .addCommand(runCommand())
     .addCommand(migrationCommand())
     .addCommand(patchCommand())
+    .addCommand(pipelineCommand())
+    .addCommand(viewCommand())
     .addCommand(manifestsCommand());
   throwInsteadOfExiting(program);
   try {

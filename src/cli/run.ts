@@ -27,6 +27,9 @@ interface RunFlags extends ClusterChoice, JobFlags {
   readonly webhookHosts?: readonly string[];
   readonly webhookClientCa?: string;
   readonly injectLookupAccount?: Required<ObjectRef>;
+  readonly pipelineDefaultAccount?: Required<ObjectRef>;
+  readonly pipelineLimits?: Readonly<Record<string, number>>;
+  readonly viewBindAddress: BindAddress | "off";
   readonly logLevel: LogLevel;
   readonly ttlSecondsAfterFinished: number;
   readonly migrationLogTail: boolean;
@@ -39,16 +42,23 @@ const loaders = {
     const { migrations } = await import("../modules/migrations/module.ts");
     if (!flags.migrationGate) return [migrations({ ...flags, logTail: flags.migrationLogTail, gate: "off" })];
     const { migrationGate } = await import("../modules/migrations/gate/module.ts");
-    const gate = webhooksOf(flags) === undefined ? "written" : "webhook";
+    const gate = webhooksOf(flags)?.address === undefined ? "written" : "webhook";
     return [migrations({ ...flags, logTail: flags.migrationLogTail, gate }), migrationGate(flags)];
   },
   patches: async ({ injectLookupAccount }: RunFlags): Promise<Module[]> => {
     const { patches } = await import("../modules/patches/module.ts");
     return [patches({ lookupAccount: injectLookupAccount })];
   },
+  pipelines: async ({ pipelineDefaultAccount, pipelineLimits = {}, viewBindAddress }: RunFlags): Promise<Module[]> => {
+    const { pipelines } = await import("../modules/pipelines/module.ts");
+    const { memoryBytes, ...limits } = pipelineLimits;
+    const viewAddress = viewBindAddress === "off" ? undefined : viewBindAddress;
+    return [pipelines({ defaultAccount: pipelineDefaultAccount, viewAddress, limits, memoryBytes })];
+  },
 };
 type ModuleName = keyof typeof loaders;
-const defaultModules: readonly ModuleName[] = ["migrations", "patches"];
+const defaultModules: readonly ModuleName[] = ["migrations", "patches", "pipelines"];
+const limitNames = ["expressionDepth", "rangeItems", "stepsPerRow", "rowsPerController", "outputBytes", "memoryBytes"];
 const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];
 
 export function runCommand(): Command {
@@ -82,6 +92,19 @@ export function runCommand(): Command {
     .option("--webhook-hosts <names>", "more host names for the self-issued certificate", listOf(parseName))
     .option("--webhook-client-ca <file>", "admit only webhook callers with a certificate that this authority signed")
     .option("--inject-lookup-account <namespace/name>", "ServiceAccount as which /inject makes lookups", parseAccount)
+    .option(
+      "--pipeline-default-account <namespace/name>",
+      "ServiceAccount for Operators that name none (default: the operator's own)",
+      parseAccount,
+    )
+    .option(
+      "--pipeline-limits <name=number,...>",
+      `change the limits of pipelines: ${limitNames.join(", ")}`,
+      parseLimits,
+    )
+    .addOption(
+      addressFlag("--view-bind-address", "where the leader serves views, if given a certificate; 0 is off", 8443),
+    )
     .addOption(new Option("--log-level <level>", "least severe level to log").choices(levels).default("info"));
   withJobFlags(command)
     .option("--ttl-seconds-after-finished <seconds>", "how long a recorded Job is kept", parseCount, 300)
@@ -99,6 +122,16 @@ function parseAccount(text: string): Required<ObjectRef> {
   const [namespace = "", name, ...more] = text.split("/");
   if (name === undefined || more.length > 0) throw new InvalidArgumentError("Use NAMESPACE/NAME.");
   return { namespace: parseNamespace(namespace), name: parseName(name) };
+}
+
+function parseLimits(text: string, earlier: Readonly<Record<string, number>> = {}): Record<string, number> {
+  const pairs = text.split(",").map((pair) => {
+    const [, name = "", count = ""] = /^(\w+)=([1-9]\d{0,14})$/.exec(pair.trim()) ?? [];
+    if (!limitNames.includes(name))
+      throw new InvalidArgumentError(`Use NAME=NUMBER, with a name from ${limitNames.join(", ")}.`);
+    return [name, Number(count)];
+  });
+  return { ...earlier, ...Object.fromEntries(pairs) };
 }
 
 function parseConfiguration(text: string): SelfIssuedOptions["configurations"][number] {
@@ -150,13 +183,15 @@ function scopeOf({ watchNamespace = [], watchAllNamespaces }: RunFlags, podNames
 }
 
 function webhooksOf(flags: RunFlags): WebhookOptions | undefined {
-  const { webhookBindAddress: address, webhookCertDir: path, webhookCertSecret: secret } = flags;
+  const { webhookBindAddress, webhookCertDir: path, webhookCertSecret: secret } = flags;
   const configurations = flags.webhookConfigurations ?? [];
   if (secret === undefined && configurations.length > 0)
     throw new Error("--webhook-configurations needs --webhook-cert-secret");
   const { webhookHosts: hosts, webhookClientCa: clientCaPath } = flags;
   if (secret === undefined && hosts !== undefined) throw new Error("--webhook-hosts needs --webhook-cert-secret");
-  if (address === "off") return undefined;
+  const address = webhookBindAddress === "off" ? undefined : webhookBindAddress;
+  const servesViews = (flags.modules ?? defaultModules).includes("pipelines") && flags.viewBindAddress !== "off";
+  if (address === undefined && !servesViews) return undefined;
   if (path !== undefined) return { address, clientCaPath, certificate: { from: "folder", path } };
   if (secret === undefined) return undefined;
   return { address, clientCaPath, certificate: { from: "secret", secret, configurations, hosts } };

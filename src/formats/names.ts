@@ -13,6 +13,11 @@ export function isDnsSubdomain(text: string): boolean {
   return text.length <= 253 && text.split(".").every((part) => dnsLabel.test(part));
 }
 
+/** Kinds differ in the names that they allow; this is what all of them demand. */
+export function isObjectName(text: string): boolean {
+  return !["", ".", ".."].includes(text) && !/[/%]/.test(text) && text.length <= 1024;
+}
+
 /** The form of label and annotation keys. */
 export function isQualifiedName(text: string): boolean {
   const slash = text.indexOf("/");

@@ -8,11 +8,20 @@ export function microTimestamp(epochMs: number): string {
   return new Date(epochMs).toISOString().replace("Z", "000Z");
 }
 
-const unitMs: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const unitMs: Readonly<Record<string, number>> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+};
 
 /** A duration as kubectl takes one, such as `90s` or `1h30m`; `undefined` if it is not one. */
 export function parseDurationMs(text: string): number | undefined {
-  const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/gy)];
+  const parts = [...text.matchAll(/(\d+(?:\.\d*)?|\.\d+)([nuµμm]s|s|m|h)/gy)];
   if (text === "" || (text !== "0" && parts.map(([part]) => part).join("") !== text)) return undefined;
   return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (unitMs[unit] ?? 0), 0);
 }

@@ -19,10 +19,17 @@ function kubectlTags(tags: Tags): Tags {
 
 /** The objects of a YAML or JSON text. Empty documents are skipped and lists are opened. No error quotes the text. */
 export function parseManifests(text: string, origin: string): Document[] {
+  return parseDocuments(text, origin).flatMap(({ value, line }) =>
+    objectsIn(value, `${origin}:${line}`).map((object) => ({ object, line })),
+  );
+}
+
+/** The same for documents of any shape, of which an empty one is null. */
+export function parseDocuments(text: string, origin: string): { value: Json; line: number }[] {
   const lineCounter = new LineCounter();
   const options = { version: "1.1", intAsBigInt: true, customTags: kubectlTags, lineCounter } as const;
   // The parser does not take a lone carriage return for a line break, as kubectl does.
-  return parseAllDocuments(text.replace(/\r\n?/g, "\n"), options).flatMap((document) => {
+  return parseAllDocuments(text.replace(/\r\n?/g, "\n"), options).map((document) => {
     const [fault] = document.errors;
     if (fault)
       throw new Error(
@@ -37,11 +44,12 @@ export function parseManifests(text: string, origin: string): Document[] {
     } catch {
       throw new Error(`${origin}:${line}: an alias is unknown, contains itself or is used over 100 times`);
     }
-    return objectsIn(value, `${origin}:${line}`).map((object) => ({ object, line }));
+    return { value, line };
   });
 }
 
-function objectsIn(value: Json, origin: string): JsonObject[] {
+/** A `List` is opened. */
+export function objectsIn(value: Json, origin: string): JsonObject[] {
   if (value === null) return [];
   if (!isJsonObject(value) || typeof value.kind !== "string")
     throw new Error(`${origin}: not a Kubernetes object, as it has no kind`);

@@ -7,6 +7,8 @@ export interface CustomKind {
   readonly resource: Resource;
   /** Of `spec` and `status`. */
   readonly schema: z.ZodMiniObject;
+  /** Such as `shortNames` and `categories`. */
+  readonly names?: JsonObject;
   readonly columns: readonly JsonObject[];
 }
 
@@ -82,7 +84,7 @@ export function crdOf(custom: CustomKind): JsonObject {
     metadata: { name: `${plural}.${group}` },
     spec: {
       group,
-      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
+      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), ...custom.names },
       scope: namespaced ? "Namespaced" : "Cluster",
       versions: [version],
     },
@@ -91,11 +93,17 @@ export function crdOf(custom: CustomKind): JsonObject {
 
 /** The first thing that an API server with strict validation would refuse in `spec`. It quotes no value. */
 export function specProblem({ schema }: CustomKind, { spec }: JsonObject): string | undefined {
-  const [issue] = z.safeParse(schema, { spec }).error?.issues ?? [];
+  return shapeIssue(schema, { spec });
+}
+
+export function shapeIssue(schema: z.ZodMiniType, value: unknown): string | undefined {
+  const [issue] = z.safeParse(schema, value).error?.issues ?? [];
   if (issue === undefined) return undefined;
   const path = issue.path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
   if (issue.code === "unrecognized_keys") return `${path}.${issue.keys[0]} is not a known field`;
   if (issue.code === "invalid_value") return `${path} must be one of ${issue.values.join(", ")}`;
+  if (issue.code === "too_small" || issue.code === "too_big")
+    return `${path} is too ${issue.code === "too_big" ? "long" : "short"}`;
   if (issue.code !== "invalid_type") return `${path} is not valid`;
-  return `${path} must be of type ${issue.expected === "record" ? "object" : issue.expected}`;
+  return `${path} must be ${/^[aeiou]|^record/.test(issue.expected) ? "an" : "a"} ${issue.expected === "record" ? "object" : issue.expected}`;
 }

@@ -9,6 +9,10 @@ interface ServedResource {
   readonly namespaced: boolean;
 }
 
+export interface FoundResource extends Resource {
+  readonly hasStatus: boolean;
+}
+
 /** Finds where a kind lives by asking about its API version alone, so that a broken group troubles only its users. */
 export class Discovery {
   readonly #api: Api;
@@ -26,6 +30,36 @@ export class Discovery {
     const served = this.#known.get(kind.apiVersion)?.find(isIt) ?? (await this.#ask(kind)).find(isIt);
     if (served === undefined) throw kindNotFound(kind);
     return { apiVersion: kind.apiVersion, kind: kind.kind, plural: served.name, namespaced: served.namespaced };
+  }
+
+  /** Finds a kind as kubectl would: by any case of its name or its plural, and by default in its preferred version. */
+  async search(group: string, version: string | undefined, name: string): Promise<FoundResource> {
+    const lower = name.toLowerCase();
+    for (const apiVersion of version ? [group ? `${group}/${version}` : version] : await this.versionsOf(group)) {
+      const all = await this.#ask({ apiVersion, kind: name });
+      const served = all.find((one) => !one.name.includes("/") && [one.name, one.kind.toLowerCase()].includes(lower));
+      if (served === undefined) continue;
+      const hasStatus = all.some((one) => one.name === `${served.name}/status`);
+      return { apiVersion, kind: served.kind, plural: served.name, namespaced: served.namespaced, hasStatus };
+    }
+    throw kindNotFound({ apiVersion: [group || "the core group", version].filter(Boolean).join("/"), kind: name });
+  }
+
+  /** The API versions of a group, the preferred one first. */
+  async versionsOf(group: string): Promise<string[]> {
+    if (group === "") return ["v1"];
+    const request = {
+      method: "GET",
+      path: `/apis/${encodeURIComponent(group)}`,
+      action: `discover ${group}`,
+      timeoutMs: 10_000,
+    } as const;
+    type Version = { groupVersion: string };
+    const answer = (await this.#api.json(request).catch(ignoring(404))) as
+      | { preferredVersion?: Version; versions?: Version[] }
+      | undefined;
+    const versions = [answer?.preferredVersion, ...(answer?.versions ?? [])];
+    return [...new Set(versions.flatMap((one) => one?.groupVersion ?? []))];
   }
 
   forget(group: string): void {

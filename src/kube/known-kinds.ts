@@ -29,6 +29,16 @@ export class KnownKinds {
     return place && { apiVersion, kind, plural: place[0], namespaced: place[1] };
   }
 
+  /** By any case of its name or its plural. */
+  search(group: string, version: string, name: string): Resource | undefined {
+    for (const [key, [plural, namespaced]] of this.#places) {
+      const [own, kind = ""] = key.split("/");
+      if (own === group && [plural, kind.toLowerCase()].includes(name.toLowerCase()))
+        return { apiVersion: group ? `${group}/${version}` : version, kind, plural, namespaced };
+    }
+    return undefined;
+  }
+
   crdOf(kind: Kind): JsonObject | undefined {
     return this.#crds.get(groupKind(kind));
   }

@@ -51,3 +51,8 @@ export function describeRight({ group, resource, verbs, name }: Right): string {
   const what = `${plural}${group && `.${group}`}${subresource ? `/${subresource}` : ""}${name ? ` "${name}"` : ""}`;
   return `${verbs.join(", ")} ${what}`;
 }
+
+/** The name under which the API server knows a ServiceAccount. */
+export function userOf({ namespace, name }: { readonly namespace: string; readonly name: string }): string {
+  return `system:serviceaccount:${namespace}:${name}`;
+}

@@ -1,7 +1,24 @@
+import { sameJson } from "../formats/json.ts";
+import type { Client } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Context, Controller, Finalizer } from "./controller.ts";
 import { done, type Outcome } from "./outcome.ts";
+
+/** Resolves to the object as it now is, or to `undefined` if it is gone. Others' finalizers are never lost. */
+export async function setFinalizers<T extends KubeObject>(
+  client: Client,
+  object: T,
+  { add = [], remove = [] }: { readonly add?: readonly string[]; readonly remove?: readonly string[] },
+): Promise<T | undefined> {
+  const { apiVersion, kind, metadata } = object;
+  const { finalizers: before = [], resourceVersion } = metadata;
+  const finalizers = [...new Set([...before, ...add])].filter((name) => !remove.includes(name));
+  if (sameJson(before, finalizers)) return object;
+  return client
+    .patch<T>({ apiVersion, kind }, metadata, "merge", { metadata: { resourceVersion, finalizers } })
+    .catch(ignoring(404));
+}
 
 /**
  * Runs `controller` inside its finalizer: it is on the object before the first reconcile, and comes off only after a
@@ -13,21 +30,15 @@ export async function reconcileWithFinalizer(
   object: KubeObject,
   context: Context,
 ): Promise<Outcome> {
-  const { finalizers = [], deletionTimestamp, resourceVersion } = object.metadata;
-  const present = finalizers.includes(finalizer.name);
+  const { finalizers = [], deletionTimestamp } = object.metadata;
   const needed = finalizer.needed?.(object) ?? true;
-  const others = finalizers.filter((name) => name !== finalizer.name);
-  const write = (names: readonly string[]): Promise<KubeObject | undefined> =>
-    context.client
-      .patch(controller.for, object.metadata, "merge", { metadata: { resourceVersion, finalizers: names } })
-      .catch(ignoring(404));
-
+  const names = [finalizer.name];
   if (deletionTimestamp !== undefined) {
-    if (!present) return done();
+    if (!finalizers.includes(finalizer.name)) return done();
     const unfinished = needed ? await finalizer.cleanup(object, context) : undefined;
-    if (unfinished === undefined) await write(others);
+    if (unfinished === undefined) await setFinalizers(context.client, object, { remove: names });
     return unfinished ?? done();
   }
-  const current = present === needed ? object : await write(needed ? [...others, finalizer.name] : others);
+  const current = await setFinalizers(context.client, object, needed ? { add: names } : { remove: names });
   return current === undefined ? done() : controller.reconcile(current, context);
 }

@@ -10,3 +10,12 @@ export function createLog(level: LogLevel, destination: pino.DestinationStream =
   const formatters = { level: (label: string) => ({ level: label }) };
   return pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
 }
+
+/** Fields that say where an error came from but not what it said, for one that may quote an object. */
+export function originOf(error: unknown): { error?: string; stack?: string } {
+  if (!(error instanceof Error)) return {};
+  return {
+    error: error.name,
+    stack: error.stack?.includes(error.message) ? error.stack.split(error.message).at(-1) : undefined,
+  };
+}

@@ -6,6 +6,7 @@ import type { Controller } from "./controller.ts";
 import type { Log } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Webhook } from "./webhook/admission.ts";
+import type { KeyPair } from "./webhook/rotation.ts";
 
 export interface Setup {
   /** The operator's own user name. */
@@ -17,6 +18,8 @@ export interface Setup {
   readonly client: Client;
   /** For a module that consumes streams of changes itself. */
   readonly informers: Informers;
+  /** The serving certificate, renewed in place. If the operator has one, it is there before any service starts. */
+  readonly certificate: { current?: KeyPair };
   readonly metrics: Metrics;
   readonly log: Log;
 }

@@ -57,7 +57,7 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
     const self = await signIn(client.with({ signal: stop, timeoutMs: 15_000 }), options, stop);
     for (const [server, port] of ports) log.info({ server, port }, "listening");
 
-    const setup = { self, namespace, scope, client, informers, metrics, log };
+    const setup = { self, namespace, scope, client, informers, metrics, log, certificate: {} };
     const runners = modules.map((module) => new ModuleRunner(module, setup, election));
     await Promise.all(runners.map((runner) => runner.synced(stop)));
     if (options.webhooks !== undefined) {

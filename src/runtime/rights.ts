@@ -4,6 +4,11 @@ import { describeRight, missingRights, type Right } from "../kube/rights.ts";
 /** In each watched namespace. */
 export const eventRights: readonly Right[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
 
+/** For a module that follows CRDs. Without it, a new kind is noticed within 30 s and not at once. */
+export const crdRights: readonly Right[] = [
+  { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["list", "watch"] },
+];
+
 /** In the operator's namespace. RBAC cannot limit `create` to a name. */
 export function leaseRights(name: string): Right[] {
   const leases = { group: "coordination.k8s.io", resource: "leases" };

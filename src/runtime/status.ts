@@ -1,6 +1,7 @@
 import { type JsonObject, sameJson } from "../formats/json.ts";
 import { headBytes } from "../formats/text.ts";
 import { timestamp } from "../formats/time.ts";
+import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { ConditionReport, StatusReport } from "./outcome.ts";
 
@@ -54,6 +55,22 @@ export function statusToApply(
     sameJson(fields, existingFields) &&
     sameJson(byType(conditions), byType(existing.filter(isOwn)));
   return unchanged ? undefined : { ...fields, conditions, observedGeneration: generation };
+}
+
+/**
+ * Replaces the whole status, if the object is still at the version read. For a kind taken over from another operator:
+ * an apply would leave that one's conditions there for ever.
+ */
+export async function replaceStatus(
+  client: Client,
+  { apiVersion, kind, metadata }: KubeObject,
+  status: object,
+): Promise<void> {
+  const operations = [
+    { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion },
+    { op: "add", path: "/status", value: status },
+  ];
+  await client.patch({ apiVersion, kind }, metadata, "json", operations, { subresource: "status" });
 }
 
 /** Whether two versions of an object differ in nothing that its controller acts on. */

@@ -6,8 +6,9 @@ import { Patch } from "../../src/modules/patches/kind.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster.ts";
-import { installRights, readWrite } from "../support/patches.ts";
+import { readWrite } from "../support/patches.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/processes.ts";
+import { installRights } from "../support/release.ts";
 import { fieldsOf, upstream } from "../support/upstream.ts";
 
 const namespace = "test-patch-operator";

@@ -54,6 +54,7 @@ describe.concurrent("the keelson chart", () => {
     [{ replicaCount: 2, leaderElection: { enabled: false } }, "needs leaderElection.enabled"],
     [{ migrations: { enabled: false } }, "every module is off"],
     [{ patches: { enabled: true } }, "needs clusterWide"],
+    [{ pipelines: { enabled: true } }, "needs clusterWide"],
     [{ inject: { upstreamNames: true } }, "inject needs patches.enabled"],
     [{ ...withPatches, serviceAccount: { create: false, name: "a" } }, "programsName is required"],
     [
@@ -98,6 +99,32 @@ describe.concurrent("the keelson chart", () => {
     expect([...ofKind(objects, "MutatingWebhookConfiguration"), ...ofKind(objects, "Service")]).toEqual([]);
   });
 
+  test("pipelines join that Deployment, and Operators' default rights go to another account and include no Secrets", async () => {
+    const objects = await render({
+      ...withPatches,
+      pipelines: { enabled: true, limits: { rowsPerController: 5_000_000 } },
+    });
+    const role = (suffix) => ofKind(objects, "ClusterRole").find(({ metadata }) => metadata.name.endsWith(suffix));
+    const binding = ofKind(objects, "ClusterRoleBinding").find(({ metadata }) =>
+      metadata.name.endsWith(".pipeline-account"),
+    );
+
+    expect(ofKind(objects, "Deployment")[1].spec.template.spec.containers[0].args).toEqual(
+      expect.arrayContaining([
+        "--modules=patches,pipelines",
+        "--pipeline-default-account=ops/keelson-pipelines",
+        "--pipeline-limits=rowsPerController=5000000",
+        "--webhook-bind-address=0",
+      ]),
+    );
+    expect(binding.subjects).toMatchObject([{ name: "keelson-pipelines" }]);
+    expect(JSON.stringify([role(".pipeline-account").rules, role(".pipelines").rules])).not.toMatch(/secrets|\*/);
+    expect(JSON.stringify(role(".pipelines").rules)).not.toContain("configmaps");
+    expect(role(".aggregated").aggregationRule.clusterRoleSelectors).toEqual([
+      { matchLabels: { "keelson.dev/aggregate-to-pipelines": "true" } },
+    ]);
+  });
+
   test.for([
     [undefined, [["Deny"]]],
     ["Warn", [["Warn"]]],
@@ -136,6 +163,7 @@ describe.concurrent("the keelson chart", () => {
   test("with every option on, a strict dry run accepts it", async (t) => {
     const values = {
       ...withInject,
+      pipelines: { enabled: true },
       fullnameOverride: "k".repeat(60),
       webhook: {
         clientCA: "PEM\n",

@@ -30,6 +30,7 @@ describe.concurrent("keelson run", () => {
     ["--watch-namespace=Shop", "not a namespace name"],
     ["--watch-namespace=a --watch-all-namespaces", "contradict"],
     ["--inject-lookup-account=lookup", "NAMESPACE/NAME"],
+    ["--pipeline-limits=rows=5", "rowsPerController"],
     ["--webhook-hosts=a.svc", "needs --webhook-cert-secret"],
     ["--log-level=\u001b[2J", "\\u001b[2J"],
     ["--kubeconfig=/nonexistent", "cannot read kubeconfig /nonexistent"],

@@ -9,7 +9,8 @@ import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../src/kube/
 import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, grant, helm, scratchFolder } from "../support/cluster.ts";
-import { installRights, PatchBench, patchType } from "../support/patches.ts";
+import { PatchBench, patchType } from "../support/patches.ts";
+import { installRights } from "../support/release.ts";
 import { newWidgetKind } from "../support/runtime.ts";
 
 const lookupRules = [

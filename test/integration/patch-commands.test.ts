@@ -6,7 +6,8 @@ import { stringifyJson } from "../../src/formats/json.ts";
 import { ConfigMap } from "../../src/kube/kinds.ts";
 import { inRepository } from "../../tools/places.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../support/cluster.ts";
-import { installRights, PatchBench, patchType } from "../support/patches.ts";
+import { PatchBench, patchType } from "../support/patches.ts";
+import { installRights } from "../support/release.ts";
 
 const release = await installRights(afterAll);
 const documents = (text) =>

@@ -5,8 +5,9 @@ import { Patch } from "../../src/modules/patches/kind.ts";
 import { leaseName } from "../../src/runtime/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../support/cluster.ts";
-import { everyday, installRights, PatchBench, patchType, readWrite } from "../support/patches.ts";
+import { everyday, PatchBench, patchType, readWrite } from "../support/patches.ts";
 import { startOperator } from "../support/processes.ts";
+import { installRights } from "../support/release.ts";
 import { metricValue } from "../support/runtime.ts";
 
 const release = await installRights(afterAll, { accountPolicy: "Deny" });

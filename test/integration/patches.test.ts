@@ -4,7 +4,8 @@ import { Patch } from "../../src/modules/patches/kind.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, kind, newNamespace, unique } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";
-import { installRights, PatchBench, patchType, readWrite } from "../support/patches.ts";
+import { PatchBench, patchType, readWrite } from "../support/patches.ts";
+import { installRights } from "../support/release.ts";
 import { newWidgetKind } from "../support/runtime.ts";
 
 const release = await installRights(afterAll);

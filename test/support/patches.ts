@@ -8,25 +8,10 @@ import { patches, type Settings } from "../../src/modules/patches/module.ts";
 import { recordLabel } from "../../src/modules/patches/revert/records.ts";
 import type { OperatorOptions } from "../../src/runtime/operator.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, grant, helm, newNamespace, type Scenario, tokenOf, unique, writeKubeconfig } from "./cluster.ts";
+import { admin, grant, newNamespace, type Scenario, unique, writeKubeconfig } from "./cluster.ts";
 import type { FaultProxy, Seen } from "./fault-proxy.ts";
+import type { Release } from "./release.ts";
 import { newProxy, type Running, runModule } from "./runtime.ts";
-
-/** A release of the chart with no pods: its accounts, roles and policy. */
-export interface Release {
-  readonly namespace: string;
-  readonly token: string;
-}
-
-/** `afterAll` is vitest's. */
-export async function installRights(afterAll: Scenario["onTestFinished"], values: object = {}): Promise<Release> {
-  const namespace = await newNamespace({ onTestFinished: afterAll });
-  const base = { clusterWide: true, replicaCount: 0, patches: { enabled: true }, accountPolicy: "Off" };
-  const input = JSON.stringify({ ...base, ...values });
-  await helm(["install", "keelson", "charts/keelson", "-n", namespace, "-f", "-"], { input });
-  afterAll(() => helm(["uninstall", "keelson", "-n", namespace]));
-  return { namespace, token: await tokenOf(namespace, "keelson-programs") };
-}
 
 export const readWrite = ["get", "list", "watch", "patch"];
 export const everyday: readonly Right[] = [

@@ -2,11 +2,16 @@ import { join } from "node:path";
 import { readManifests } from "../../src/cli/files.ts";
 import type { JsonObject } from "../../src/formats/json.ts";
 
-/** The objects of one file in the folder given to `npm run test:compat`. A missing file is an error. */
-export async function upstream(path: string): Promise<JsonObject[]> {
+/** Within the folder given to `npm run test:compat`. */
+export function upstreamPath(path: string): string {
   const folder = process.env.KEELSON_UPSTREAM;
   if (folder === undefined) throw new Error("no folder of manifests was given; use npm run test:compat -- FOLDER");
-  return (await readManifests([join(folder, path)])).map(({ object }) => object);
+  return join(folder, path);
+}
+
+/** The objects of one file. A missing file is an error. */
+export async function upstream(path: string): Promise<JsonObject[]> {
+  return (await readManifests([upstreamPath(path)])).map(({ object }) => object);
 }
 
 /** The paths of all fields that a CRD's first version declares, each with its type. */

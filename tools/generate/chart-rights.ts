@@ -2,7 +2,14 @@ import { stringify } from "yaml";
 import type { Right } from "../../src/kube/rights.ts";
 import { gateRights, optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
 import * as patches from "../../src/modules/patches/rights.ts";
-import { certificateRights, configurationRights, eventRights, leaseRights } from "../../src/runtime/rights.ts";
+import * as pipelines from "../../src/modules/pipelines/rights.ts";
+import {
+  certificateRights,
+  configurationRights,
+  crdRights,
+  eventRights,
+  leaseRights,
+} from "../../src/runtime/rights.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
 
@@ -21,7 +28,8 @@ export function chartRightsSource(): string {
     mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
     gate: rules(gateRights),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
-    patches: rules([...patches.requiredRights, ...patches.crdRights, ...eventRights]),
+    patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),
+    pipelines: rules([...pipelines.requiredRights, ...pipelines.viewServerRights, ...crdRights, ...eventRights]),
     revertRecords: rules(patches.recordRights),
     injectLookups: rules(patches.injectRights),
   };

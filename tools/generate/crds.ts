@@ -56,7 +56,7 @@ function rowsOf({ items, additionalProperties, properties = {} }: Schema, path: 
     if (field.description === undefined) return [];
     return [
       `| \`${here}\` | ${typeOf(field)} | ${field.description} |`,
-      ...(name.endsWith("Selector") ? [] : rowsOf(field, here)),
+      ...(name.endsWith("Selector") || name === "targets" ? [] : rowsOf(field, here)),
     ];
   });
 }

@@ -1,4 +1,5 @@
-import { writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { Client } from "../../src/kube/client.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
 import { startLocalCluster } from "../cluster/local.ts";
@@ -10,7 +11,10 @@ await script(async (signal) => {
   const cluster = await startLocalCluster("control-plane", signal);
   const client = Client.connect(await locateCluster(cluster));
   try {
-    for (const [path, text] of Object.entries(await generatedFiles(client))) await writeFile(inRepository(path), text);
+    for (const [path, text] of Object.entries(await generatedFiles(client))) {
+      await mkdir(dirname(inRepository(path)), { recursive: true });
+      await writeFile(inRepository(path), text);
+    }
   } finally {
     client.close();
     await cluster.stop();

@@ -11,6 +11,7 @@ import { inRepository } from "../places.ts";
 import { script } from "../script.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
 import { patchStep } from "./patches.ts";
+import { pipelineStep } from "./pipelines.ts";
 import { heading, narrated, type Stage, say } from "./stage.ts";
 
 /** Without pods, the operator runs as a process here, and is returned so that it can be stopped. */
@@ -38,7 +39,7 @@ async function play(chosen: Chosen, stage: Stage): Promise<void> {
   heading("2. Install Keelson");
   const operator = await startKeelson(chosen, stage);
   try {
-    const steps = [...(operator === undefined ? migrationSteps : [migrationPreview]), patchStep];
+    const steps = [...(operator === undefined ? migrationSteps : [migrationPreview]), patchStep, pipelineStep];
     for (const [index, step] of steps.entries()) {
       heading(`${index + 3}. ${step.title}`);
       await step.play(stage);
@@ -79,5 +80,5 @@ await script(async (signal) => {
     if (isTheirs && !kept) await client?.delete(namespaces, { name: namespace }).finally(() => client?.close());
     client?.close();
   }
-  say("To do this on your own cluster, read docs/migrations.md and docs/patches.md.");
+  say("To do this on your own cluster, start with README.md.");
 });

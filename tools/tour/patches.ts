@@ -18,9 +18,9 @@ export const patchStep: TourStep = {
     }
     await stage.helm(["install", "keelson-crds", "charts/keelson-crds"]);
     if (stage.cluster === "with pods") {
-      const values = "patches.enabled=true,clusterWide=true,migrations.enabled=false";
+      const values = "patches.enabled=true,pipelines.enabled=true,clusterWide=true,migrations.enabled=false";
       await stage.helm(
-        ["install", "patches", "charts/keelson", "--set", values, "--wait"],
+        ["install", "programs", "charts/keelson", "--set", values, "--wait"],
         operatorValues(stage.images),
       );
     }

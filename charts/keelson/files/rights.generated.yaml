@@ -165,6 +165,56 @@ patches:
     verbs:
       - create
       - patch
+pipelines:
+  - apiGroups:
+      - dcontroller.io
+    resources:
+      - operators
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - dcontroller.io
+    resources:
+      - operators/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - serviceaccounts
+    verbs:
+      - list
+      - watch
+      - impersonate
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
 revertRecords:
   - apiGroups:
       - ""

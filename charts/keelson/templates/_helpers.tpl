@@ -44,11 +44,16 @@ of its own, so that a runaway template cannot take the others down.
   "modules" (list "migrations")
   "leases" (list "migrations" ($gate.enabled | ternary "migration-gate" "") | compact)
   "servesWebhooks" (and $gate.enabled $gate.webhook)
+  "servesViews" false
   "configurations" (list (include "keelson.globalName" .))
   "aliases" list) }}
 {{- end }}
-{{- if .Values.patches.enabled }}
-{{- if not .Values.clusterWide }}{{ fail "patches.enabled needs clusterWide: true" }}{{ end }}
+{{- if and (not .Values.patches.enabled) (or .Values.inject.rules .Values.inject.lookupRules .Values.inject.upstreamNames .Values.webhook.extraConfigurations) }}
+{{- fail "inject needs patches.enabled" }}
+{{- end }}
+{{- $programs := list (.Values.patches.enabled | ternary "patches" "") (.Values.pipelines.enabled | ternary "pipelines" "") | compact }}
+{{- if $programs }}
+{{- if not .Values.clusterWide }}{{ fail (printf "%s.enabled needs clusterWide: true" (first $programs)) }}{{ end }}
 {{- $name := printf "%s-programs" $fullname }}
 {{- $account := $accounts.create | ternary (default $name $accounts.programsName) $accounts.programsName }}
 {{- $own := empty .Values.inject.rules | ternary list (list (printf "%s.inject" (include "keelson.globalName" .))) }}
@@ -58,18 +63,18 @@ of its own, so that a runaway template cannot take the others down.
   "component" "programs"
   "name" $name
   "account" (required "serviceAccount.programsName is required when serviceAccount.create is false" $account)
-  "modules" (list "patches")
-  "leases" (list "patches")
+  "modules" $programs
+  "leases" $programs
+  "servesViews" (and .Values.pipelines.enabled .Values.pipelines.viewServer)
   "servesWebhooks" (or (not (empty $configurations)) .Values.inject.upstreamNames)
   "configurations" $configurations
   "aliases" (.Values.inject.upstreamNames | ternary $aliases list)) }}
-{{- else if or .Values.inject.rules .Values.inject.lookupRules .Values.inject.upstreamNames }}
-{{- fail "inject needs patches.enabled" }}
 {{- end }}
-{{- if not $parts }}{{ fail "every module is off; set migrations.enabled or patches.enabled" }}{{ end }}
+{{- if not $parts }}{{ fail "every module is off; set migrations.enabled, patches.enabled or pipelines.enabled" }}{{ end }}
 {{- range $parts }}
 {{- $service := include "keelson.suffixed" (list .name "-webhook") }}
 {{- $_ := set . "service" $service }}
+{{- $_ := set . "hasCertificate" (or .servesWebhooks .servesViews) }}
 {{- /* OpenShift's service CA certifies one Service, so it must be the one that existing configurations call. */}}
 {{- $_ := set . "called" (eq $.Values.webhook.certs "secret" | ternary (first .aliases) "" | default $service) }}
 {{- $_ := set . "certificate" (empty .aliases | ternary $service "webhook-server-cert") }}
@@ -133,6 +138,10 @@ clientConfig:
   {{- end }}
 {{- end }}
 
+{{- define "keelson.pipelineAccount" -}}
+{{ include "keelson.fullname" . }}-pipelines
+{{- end }}
+
 {{- define "keelson.lookupAccount" -}}
 {{ include "keelson.fullname" . }}-lookup
 {{- end }}
@@ -146,7 +155,7 @@ clientConfig:
 {{- end -}}
 {{- end }}
 
-{{/* A role and its binding. Takes root, part, name, rules, a namespace unless the role is cluster-wide, and maybe an account. */}}
+{{/* A role and its binding. Takes root, part, name, rules or a label that it aggregates, a namespace unless the role is cluster-wide, and maybe an account. */}}
 {{- define "keelson.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 ---
@@ -159,8 +168,15 @@ metadata:
   {{- end }}
   labels:
     {{- include "keelson.labels" (list .root .part) | nindent 4 }}
+{{- if .aggregates }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        {{ .aggregates }}: "true"
+{{- else }}
 rules:
   {{- .rules | nindent 2 }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

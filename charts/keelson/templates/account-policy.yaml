@@ -1,10 +1,19 @@
 {{- /* YAML reads a bare Off as false. */}}
 {{- if has .Values.accountPolicy (list "Deny" "Warn") }}
+{{- $policies := dict
+  "patches" (dict
+    "group" "redhatcop.redhat.io" "resource" "patches" "subject" "a Patch"
+    "namespace" "request.namespace" "account" "default")
+  "pipelines" (dict
+    "group" "dcontroller.io" "resource" "operators" "subject" "an Operator"
+    "namespace" (printf "has(object.spec.serviceAccountRef) ? object.spec.serviceAccountRef['namespace'] : '%s'" (include "keelson.namespace" .))
+    "account" (include "keelson.pipelineAccount" .)) }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- if has "patches" $part.modules }}
-{{- $name := printf "%s.patch-accounts" (include "keelson.globalName" $) }}
+{{- range $module := without $part.modules "migrations" }}
+{{- $name := printf "%s.%s-accounts" (include "keelson.globalName" $) $module }}
+{{- $policy := get $policies $module }}
 ---
-# Without this, whoever may create a Patch could act as any account in its namespace.
+# Without this, whoever may create {{ $policy.subject }} could act as any account that it can name.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -15,10 +24,10 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - apiGroups: [redhatcop.redhat.io]
+      - apiGroups: [{{ $policy.group }}]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [patches]
+        resources: [{{ $policy.resource }}]
   matchConditions:
     - name: sets-the-spec
       expression: oldObject == null || object.?spec != oldObject.?spec
@@ -26,15 +35,17 @@ spec:
     - name: named
       expression: object.?spec.?serviceAccountRef.?name.orValue('')
     - name: account
-      expression: "variables.named == '' ? 'default' : variables.named"
+      expression: "variables.named == '' ? '{{ $policy.account }}' : variables.named"
+    - name: where
+      expression: {{ quote $policy.namespace }}
   validations:
     - expression: >-
-        authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(variables.account)
+        authorizer.group('').resource('serviceaccounts').namespace(variables.where).name(variables.account)
         .check('impersonate').allowed()
       reason: Forbidden
       messageExpression: >-
-        'a Patch acts as its ServiceAccount, so its author needs the right to impersonate serviceaccounts "' +
-        variables.account + '" in namespace ' + request.namespace
+        '{{ $policy.subject }} acts as its ServiceAccount, so its author needs the right to impersonate serviceaccounts "' +
+        variables.account + '" in namespace ' + variables.where
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -6,7 +6,7 @@
 {{- $tag = kindIs "string" $tag | ternary $tag (int64 $tag) }}
 {{- $namespace := include "keelson.namespace" . }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- $mountsCertificate := and $part.servesWebhooks (ne $.Values.webhook.certs "self") }}
+{{- $mountsCertificate := and $part.hasCertificate (ne $.Values.webhook.certs "self") }}
 {{- $mountsClientCa := and $part.servesWebhooks $.Values.webhook.clientCA }}
 ---
 apiVersion: apps/v1
@@ -74,8 +74,15 @@ spec:
             {{- if and (has "patches" $part.modules) $.Values.inject.lookupRules }}
             - --inject-lookup-account={{ $namespace }}/{{ include "keelson.lookupAccount" $ }}
             {{- end }}
-            {{- if $part.servesWebhooks }}
-            - --webhook-bind-address=:{{ int $.Values.webhook.port }}
+            {{- if has "pipelines" $part.modules }}
+            - --pipeline-default-account={{ $namespace }}/{{ include "keelson.pipelineAccount" $ }}
+            - --view-bind-address={{ $part.servesViews | ternary ":8443" "0" }}
+            {{- range $name, $limit := $.Values.pipelines.limits }}
+            - --pipeline-limits={{ $name }}={{ int64 $limit }}
+            {{- end }}
+            {{- end }}
+            {{- if $part.hasCertificate }}
+            - --webhook-bind-address={{ $part.servesWebhooks | ternary (printf ":%d" (int $.Values.webhook.port)) "0" }}
             {{- if $mountsCertificate }}
             - --webhook-cert-dir=/etc/keelson/certificate
             {{- else }}
@@ -108,6 +115,10 @@ spec:
             {{- if $part.servesWebhooks }}
             - name: webhook
               containerPort: {{ int $.Values.webhook.port }}
+            {{- end }}
+            {{- if $part.servesViews }}
+            - name: views
+              containerPort: 8443
             {{- end }}
             {{- if $.Values.metrics.enabled }}
             - name: metrics

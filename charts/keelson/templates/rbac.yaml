@@ -4,7 +4,8 @@
 {{- $global := include "keelson.globalName" . }}
 {{- $byModule := dict
   "migrations" (.Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations)
-  "patches" (empty .Values.inject.lookupRules | ternary list $rights.injectLookups | concat $rights.patches) }}
+  "patches" (empty .Values.inject.lookupRules | ternary list $rights.injectLookups | concat $rights.patches)
+  "pipelines" $rights.pipelines }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
 {{- range $module := $part.modules }}
 {{- range splitList "," $scope }}
@@ -19,7 +20,7 @@
 {{- $own = append $own (toYaml $rights.lease | replace "NAME" (printf "keelson-%s%s" . $suffix)) }}
 {{- end }}
 {{- end }}
-{{- if and $part.servesWebhooks (eq $.Values.webhook.certs "self") }}
+{{- if and $part.hasCertificate (eq $.Values.webhook.certs "self") }}
 {{- $own = append $own (toYaml $rights.certificate | replace "NAME" $part.secret) }}
 {{- $rules := list }}
 {{- range $part.configurations }}

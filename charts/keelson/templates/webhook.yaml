@@ -2,9 +2,9 @@
 {{- $settings := .Values.webhook }}
 {{- if and $settings.caBundle (ne $settings.certs "secret") }}{{ fail "webhook.caBundle needs webhook.certs: secret" }}{{ end }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- if $part.servesWebhooks }}
+{{- if $part.hasCertificate }}
 {{- $services := prepend $part.aliases $part.service }}
-{{- range $services }}
+{{- range $part.servesWebhooks | ternary $services list }}
 ---
 apiVersion: v1
 kind: Service
@@ -48,7 +48,7 @@ spec:
     - {{ . }}.{{ $namespace }}.svc
     {{- end }}
 {{- end }}
-{{- with $settings.clientCA }}
+{{- with and $part.servesWebhooks $settings.clientCA }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -56,7 +56,7 @@ kind: ConfigMap
 data:
   ca.crt: {{ toJson . }}
 {{- end }}
-{{- if $settings.networkPolicy.enabled }}
+{{- if and $part.servesWebhooks $settings.networkPolicy.enabled }}
 {{- if not $settings.networkPolicy.from }}{{ fail "webhook.networkPolicy.from must name the API servers; an empty list would admit everyone" }}{{ end }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -74,6 +74,9 @@ spec:
         {{- toYaml $settings.networkPolicy.from | nindent 8 }}
     - ports:
         - port: 8081
+        {{- if $part.servesViews }}
+        - port: 8443
+        {{- end }}
         {{- if $.Values.metrics.enabled }}
         - port: 8080
         {{- end }}

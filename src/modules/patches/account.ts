@@ -49,18 +49,7 @@ export class Account implements Writer {
 
   /** The target under another version of its group; `undefined` if none has its kind, so that it must be gone. */
   async underServedVersion(ref: TargetRef): Promise<TargetRef | undefined> {
-    const group = groupOf(ref);
-    if (group === "") return undefined;
-    const request = {
-      method: "GET",
-      path: `/apis/${group}`,
-      action: `discover ${group}`,
-      impersonate: undefined,
-    } as const;
-    const answer = (await this.#client.request(request).catch(ignoring(404))) as
-      | { versions?: { groupVersion: string }[] }
-      | undefined;
-    for (const { groupVersion: apiVersion } of answer?.versions ?? []) {
+    for (const apiVersion of await this.#client.discovery.versionsOf(groupOf(ref))) {
       const found = await this.#resolve({ ...ref, apiVersion }).catch(asResult);
       if (!(found instanceof Failure)) return { ...ref, apiVersion };
       if (found.reason !== "KindNotFound") throw found;

@@ -3,7 +3,9 @@ import { sameJson } from "../../formats/json.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { ServiceAccount } from "../../kube/kinds.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
+import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
+import { replaceStatus } from "../../runtime/status.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";
 import { asResult, Failure } from "./failure.ts";
@@ -26,15 +28,13 @@ export function patchController(enforcer: Enforcer): Controller {
       const reverts = cached.spec?.deletionPolicy === "Revert" && (isHeld || deletionTimestamp === undefined);
       const release = async (): Promise<Outcome> => {
         enforcer.drop(cached.metadata);
-        await setFinalizers(cached, [revertFinalizer, upstreamFinalizer], [], context);
+        await setFinalizers(context.client, cached, { remove: [revertFinalizer, upstreamFinalizer] });
         return done();
       };
       // Retain is the way out of a blocked revert, so it must not depend on the records. A sweep finds what is left.
       if (isHeld && !reverts) await enforcement.discardRecords().catch(asResult);
       if (deletionTimestamp !== undefined && !reverts) return release();
-      const patch = await (reverts
-        ? setFinalizers(cached, [], [revertFinalizer], context)
-        : setFinalizers(cached, [revertFinalizer], [], context));
+      const patch = await setFinalizers(context.client, cached, { [reverts ? "add" : "remove"]: [revertFinalizer] });
       if (patch === undefined) return done();
 
       const unreadable = reverts ? ((await enforcement.findRecords().catch(asResult)) ?? undefined) : undefined;
@@ -63,21 +63,6 @@ export function patchController(enforcer: Enforcer): Controller {
   });
 }
 
-/** Resolves to the Patch as it now is, or to `undefined` if it is gone. */
-async function setFinalizers(
-  patch: Patch,
-  removed: readonly string[],
-  added: readonly string[],
-  { client }: Context,
-): Promise<Patch | undefined> {
-  const { finalizers: before = [], resourceVersion } = patch.metadata;
-  const finalizers = [...new Set([...before, ...added])].filter((name) => !removed.includes(name));
-  if (sameJson(before, finalizers)) return patch;
-  return client
-    .patch(Patch, patch.metadata, "merge", { metadata: { resourceVersion, finalizers } })
-    .catch(ignoring(404));
-}
-
 async function obstacleTo(patch: Patch, { watch }: Context): Promise<Failure | undefined> {
   if (patch.spec?.suspend) return new Failure("Suspended", "spec.suspend is true");
   const account = accountOf(patch);
@@ -95,7 +80,7 @@ async function report(
   enforcement: Enforcement,
   { client, notify, log }: Context,
 ): Promise<number | undefined> {
-  const { generation, resourceVersion } = patch.metadata;
+  const { generation } = patch.metadata;
   // Part of the truth is worth telling only if it is bad news, and replaces nothing better.
   const replacesNothing = enforcement.hasReported || patch.status?.observedGeneration !== generation;
   if (!isWhole && !(replacesNothing && hasProblems(standing))) return undefined;
@@ -103,12 +88,7 @@ async function report(
   if (sameJson(status, patch.status)) return undefined;
   if (enforcement.statusWaitMs > 0) return enforcement.statusWaitMs;
 
-  // The whole status is replaced, or conditions that patch-operator left would stay for ever.
-  const operations = [
-    { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
-    { op: "add", path: "/status", value: status },
-  ];
-  await client.patch(Patch, patch.metadata, "json", operations, { subresource: "status" }).catch(ignoring(404));
+  await replaceStatus(client, patch, status).catch(ignoring(404));
   enforcement.noteStatusWrite();
 
   const [ready, accepted] = status.conditions ?? [];

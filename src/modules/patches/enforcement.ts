@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { keyOf } from "../../kube/objects.ts";
+import { userOf } from "../../kube/rights.ts";
 import type { Context } from "../../runtime/controller.ts";
 import type { Setup } from "../../runtime/module.ts";
 import type { Priority } from "../../runtime/queue.ts";
@@ -8,7 +9,7 @@ import { Account } from "./account.ts";
 import { covers, type Entries, entriesOf, type TargetRef, targetId } from "./entry.ts";
 import { Failure } from "./failure.ts";
 import { remembersUntilMs } from "./fight.ts";
-import { accountOf, type Patch, userOf } from "./kind.ts";
+import { accountOf, type Patch } from "./kind.ts";
 import { isNamespaceEnding } from "./namespaces.ts";
 import { SecretRecords } from "./revert/records.ts";
 import type { Schemas } from "./schemas.ts";

@@ -2,6 +2,7 @@ import { messageOf } from "../../formats/text.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Context } from "../../runtime/controller.ts";
+import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/module.ts";
 import { type Next, Workers } from "../../runtime/workers.ts";
 import { Enforcement } from "./enforcement.ts";
@@ -113,14 +114,8 @@ export class Enforcer implements Service {
 
   #failed(key: string, error: unknown): Next {
     if (this.#abort?.aborted) return { do: "retry" };
-    // An error that nobody foresaw may quote an object, so only where it came from is logged.
-    const stack = error instanceof Error ? error.stack?.slice(`${error.name}: ${error.message}`.length) : undefined;
-    const object = this.#byUid.get(uidIn(key))?.name;
-    const target = key.slice(key.indexOf(" ") + 1);
-    this.#setup.log.error(
-      { object, target, error: error instanceof Error ? error.name : undefined, stack },
-      "pass failed",
-    );
+    const names = { object: this.#byUid.get(uidIn(key))?.name, target: key.slice(key.indexOf(" ") + 1) };
+    this.#setup.log.error({ ...names, ...originOf(error) }, "pass failed");
     return { do: "fail", terminal: false };
   }
 }

@@ -2,8 +2,9 @@
 import { parseTemplate, type Template, TemplateError } from "../../formats/go-template/template.ts";
 import { hashJson } from "../../formats/hash.ts";
 import { type JsonPath, parseJsonPath } from "../../formats/jsonpath/path.ts";
-import { fitName, isDnsLabel, isLabelValue, isQualifiedName } from "../../formats/names.ts";
+import { fitName, isDnsLabel, isObjectName } from "../../formats/names.ts";
 import { type LabelSelector, matchesSelector } from "../../formats/selector.ts";
+import { selectorProblem } from "../../formats/selector-problem.ts";
 import { messageOf } from "../../formats/text.ts";
 import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
 import type { EntrySpec } from "./api.ts";
@@ -121,26 +122,9 @@ export function isApiVersion(text: string): boolean {
   return /^(?:[a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/.test(text);
 }
 
-/** Kinds differ in the names that they allow; this is what all of them demand. */
-export function isObjectName(text: string): boolean {
-  return !["", ".", ".."].includes(text) && !/[/%]/.test(text) && text.length <= 1024;
-}
-
 function checkSelector(name: "labelSelector" | "annotationSelector", selector: LabelSelector = {}): void {
-  const equalities = Object.entries(selector.matchLabels ?? {}).map(([key, value]) => ({
-    key,
-    operator: "In",
-    values: [value],
-  }));
-  for (const { key, operator, values = [] } of [...equalities, ...(selector.matchExpressions ?? [])]) {
-    const fault = (text: string): Failure => invalid(`targetObjectRef.${name}: ${JSON.stringify(key)} ${text}`);
-    const takesValues = operator === "In" || operator === "NotIn";
-    if (!isQualifiedName(key)) throw fault("is not a valid key");
-    if (!takesValues && operator !== "Exists" && operator !== "DoesNotExist")
-      throw fault(`has operator ${JSON.stringify(operator)}; use In, NotIn, Exists or DoesNotExist`);
-    if (takesValues !== values.length > 0) throw fault(`with ${operator} ${takesValues ? "needs" : "takes no"} values`);
-    if (name === "labelSelector" && !values.every(isLabelValue)) throw fault("has a value that no label can have");
-  }
+  const problem = selectorProblem(selector, name === "labelSelector");
+  if (problem !== undefined) throw invalid(`targetObjectRef.${name}: ${problem}`);
 }
 
 function needed(field: string, value: string | undefined): string {

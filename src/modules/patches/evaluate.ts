@@ -2,9 +2,9 @@
 import { type Rendered, type RenderOptions, TemplateError } from "../../formats/go-template/template.ts";
 import { parseGoYaml, YamlError } from "../../formats/go-yaml/read.ts";
 import type { Json, JsonObject } from "../../formats/json.ts";
-import { isDnsLabel } from "../../formats/names.ts";
+import { isDnsLabel, isObjectName } from "../../formats/names.ts";
 import { Slots } from "../../kube/slots.ts";
-import { isApiVersion, isObjectName, type Text } from "./entry.ts";
+import { isApiVersion, type Text } from "./entry.ts";
 import { Failure } from "./failure.ts";
 import type { World } from "./world.ts";
 

@@ -24,7 +24,3 @@ export const upstreamFinalizer = "patch-controller";
 export function accountOf({ metadata, spec }: Patch): { namespace: string; name: string } {
   return { namespace: metadata.namespace ?? "default", name: spec?.serviceAccountRef?.name || "default" };
 }
-
-export function userOf({ namespace, name }: { readonly namespace: string; readonly name: string }): string {
-  return `system:serviceaccount:${namespace}:${name}`;
-}

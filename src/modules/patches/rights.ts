@@ -9,11 +9,6 @@ export const requiredRights: readonly Right[] = [
   { group: "", resource: "serviceaccounts", verbs: ["get", "list", "watch", "impersonate"] },
 ];
 
-/** Without it, a new kind is noticed within 30 s and not at once. */
-export const crdRights: readonly Right[] = [
-  { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["list", "watch"] },
-];
-
 /** In the operator's namespace, for `deletionPolicy: Revert`. */
 export const recordRights: readonly Right[] = [
   { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },

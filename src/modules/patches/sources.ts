@@ -1,6 +1,6 @@
 import type { Json } from "../../formats/json.ts";
-import { isDnsLabel } from "../../formats/names.ts";
-import { isObjectName, isTemplated, type SourceRef, type Text } from "./entry.ts";
+import { isDnsLabel, isObjectName } from "../../formats/names.ts";
+import { isTemplated, type SourceRef, type Text } from "./entry.ts";
 import { evaluate } from "./evaluate.ts";
 import { Failure } from "./failure.ts";
 import type { Subject, World } from "./world.ts";

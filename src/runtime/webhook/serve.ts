@@ -13,7 +13,8 @@ import type { KeyPair } from "./rotation.ts";
 import type { SelfIssuedOptions } from "./self-issued.ts";
 
 export interface WebhookOptions {
-  readonly address: BindAddress;
+  /** Absent if the certificate is only for a module's own server. */
+  readonly address?: BindAddress;
   readonly certificate:
     | { readonly from: "folder"; readonly path: string }
     | ({ readonly from: "secret" } & SelfIssuedOptions);
@@ -42,6 +43,7 @@ export async function serveWebhooks(
     ca: clientCaPath === undefined ? undefined : await readAuthorities(clientCaPath),
   });
   let current = await load();
+  setup.certificate.current = current;
   const handle = admissionHandler(routes, setup);
   let leaving = false;
   const callers = clientCaPath === undefined ? {} : { requestCert: true, rejectUnauthorized: true };
@@ -53,7 +55,8 @@ export async function serveWebhooks(
       handle(request, response);
     },
   );
-  log.info({ server: "webhook", port: await listen(server, address, "--webhook-bind-address") }, "listening");
+  if (address !== undefined)
+    log.info({ server: "webhook", port: await listen(server, address, "--webhook-bind-address") }, "listening");
 
   const following = (async () => {
     for (await pause(pollMs, stop); !stop.aborted; await pause(pollMs, stop)) {
@@ -62,17 +65,18 @@ export async function serveWebhooks(
         if (next.cert === current.cert && next.ca === current.ca) continue;
         server.setSecureContext({ ...next, minVersion: "TLSv1.2" });
         current = next;
+        setup.certificate.current = next;
         log.info("serving a new certificate");
       } catch (error) {
         if (!stop.aborted) log.warn({ error: messageOf(error) }, "keeping the current certificate");
       }
     }
     leaving = true;
-    await pause(lingerMs, undefined);
+    if (server.listening) await pause(lingerMs, undefined);
   })();
   return async () => {
     await following;
-    await close(server);
+    if (server.listening) await close(server);
   };
 }
 

@@ -29,11 +29,13 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
     expect(output).toMatch(
       /Succeeded: Migrated to 1.*Succeeded: Migrated to 2.*pinned.*Failed: Migration to 3 failed.*contains null values/s,
     );
-    expect(output).toMatch(/\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone/s);
+    expect(output).toMatch(
+      /\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone.*1 of 2.*1 of 1/s,
+    );
     expect(await run("sh", ["-c", `${exports}; kubectl get jobs`])).toContain("notes-migrate");
 
     expect(await npm("start", "--", "--kubeconfig", kubeconfig, "--image", defaultImage)).toMatch(
-      /Use your cluster.*Migration to 3 failed.*keelson patch render.*Cleaning up/s,
+      /Use your cluster.*Migration to 3 failed.*keelson patch render.*keelson pipeline test.*Cleaning up/s,
     );
   } finally {
     await npm("run", "cluster", "--", "down", kubeconfig);
@@ -42,7 +44,7 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
 
 test("without a node, the tour says which steps it left out and why", async () => {
   expect(await npm("start", "--", "--level=control-plane")).toMatch(
-    /has no node.*notes-migrate.*label is gone.*Left out, because they need pods.*new column/s,
+    /has no node.*notes-migrate.*label is gone.*keelson pipeline test.*Left out, because they need pods.*new column/s,
   );
 });
 

@@ -1,5 +1,6 @@
 import { jsonPatchBetween } from "../../../formats/patch/diff.ts";
 import { Deadline, orAbort } from "../../../kube/timing.ts";
+import { originOf } from "../../../runtime/log.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../world.ts";
@@ -33,8 +34,7 @@ export function injectWebhook(settings: LookupSettings): Webhook {
       } catch (error) {
         if (error instanceof Failure)
           return { allowed: false, code: error.reason === "Forbidden" ? 403 : 400, message: error.message };
-        // Any other message may quote an object.
-        context.log.error({ error: error instanceof Error ? error.name : undefined }, "could not inject a patch");
+        context.log.error(originOf(error), "could not inject a patch");
         return { allowed: false, code: 400, message: "Keelson could not apply the object's patch" };
       } finally {
         deadline.end();

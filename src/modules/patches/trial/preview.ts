@@ -4,6 +4,7 @@ import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import type { Client } from "../../../kube/client.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
+import { userOf } from "../../../kube/rights.ts";
 import { Account, type Writer } from "../account.ts";
 import {
   covers,
@@ -16,7 +17,7 @@ import {
   targetRefOf,
 } from "../entry.ts";
 import { asResult, Failure } from "../failure.ts";
-import { accountOf, Patch, revertFinalizer, userOf } from "../kind.ts";
+import { accountOf, Patch, revertFinalizer } from "../kind.ts";
 import { contentOf } from "../predict.ts";
 import { refused } from "../refusal.ts";
 import type { Change } from "../revert/changes.ts";

@@ -16,7 +16,7 @@ export function operatorOfGroup(group: string): string | undefined {
   return group.endsWith(groupSuffix) ? group.slice(0, -groupSuffix.length) : undefined;
 }
 
-/** As pipelines see it: with no `uid`, `resourceVersion` or `creationTimestamp`. */
+/** As pipelines see it: with no `uid` or `resourceVersion`. */
 export type ViewObject = JsonObject & {
   readonly metadata: JsonObject & ObjectRef & { readonly labels?: Labels; readonly annotations?: Labels };
 };
@@ -71,7 +71,9 @@ export class View {
 
   /** Stores `object` under this view's `apiVersion` and `kind`. An equal object is no change. */
   put(object: ViewObject, by: Writer): ViewEntry {
-    const { uid: _, resourceVersion: __, creationTimestamp: ___, managedFields: ____, ...metadata } = object.metadata;
+    const { uid: _, resourceVersion: __, managedFields: ___, creationTimestamp, ...rest } = object.metadata;
+    // From outside it is the one that the server showed; from a pipeline it is data.
+    const metadata = by === "pipeline" && creationTimestamp !== undefined ? { ...rest, creationTimestamp } : rest;
     const stored = { ...object, apiVersion: `${this.group}/${viewVersion}`, kind: this.kind, metadata } as ViewObject;
     const key = viewKey(object.metadata);
     const before = this.#entries.get(key);

@@ -1,0 +1,23 @@
+/** The entry point of `keelson/pipelines`. */
+import { readFile } from "node:fs/promises";
+import { isJsonObject } from "../formats/json.ts";
+import { decodeText } from "../formats/text.ts";
+import { parseDocuments } from "../formats/yaml.ts";
+import { isOperatorDocument, nameAfter, operatorFrom } from "../modules/pipelines/documents.ts";
+import { LibraryOperator } from "./operator.ts";
+import type { CreateOperator, LoadOperator } from "./types.ts";
+
+export const loadOperator: LoadOperator = async (path, options = {}) => {
+  const documents = parseDocuments(decodeText(await readFile(path)), path).filter(({ value }) =>
+    isOperatorDocument(value),
+  );
+  const [first] = documents;
+  if (first === undefined || !isJsonObject(first.value) || documents.length > 1)
+    throw new Error(`${path} must hold one Operator or one bare spec, and holds ${documents.length}`);
+  return new LibraryOperator(operatorFrom(first.value, `${path}:${first.line}`, nameAfter(path)), options);
+};
+
+export const createOperator: CreateOperator = (document, options = {}) => {
+  if (!isOperatorDocument(document)) throw new Error("give an Operator, or a bare spec with controllers");
+  return new LibraryOperator(operatorFrom(structuredClone(document), "createOperator", "operator"), options);
+};

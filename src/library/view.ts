@@ -1,0 +1,46 @@
+import { deepFreeze, isJsonObject, parseJson, stringifyJson } from "../formats/json.ts";
+import { messageOf } from "../formats/text.ts";
+import * as store from "../modules/pipelines/views/views.ts";
+import type { View, ViewEvent, ViewObject } from "./types.ts";
+
+export function viewFacade(view: store.View, onError: (error: Error) => void): View {
+  const shared = ({ object }: store.ViewEntry): ViewObject => deepFreeze(object);
+  return {
+    get: (ref) => {
+      const entry = view.entries.get(store.viewKey(ref));
+      return entry && shared(entry);
+    },
+    list: () => [...view.entries.values()].map(shared),
+    put: (object) => {
+      // A copy, since the caller may go on to change its own.
+      const copy = parseJson(stringifyJson(object ?? null));
+      const { name, namespace = "" } =
+        isJsonObject(copy) && isJsonObject(copy.metadata) ? copy.metadata : { name: undefined };
+      if (typeof name !== "string" || name === "" || typeof namespace !== "string")
+        throw new Error("a view's object needs a metadata.name, and any metadata.namespace must be a string");
+      view.put(copy as store.ViewObject, "outside");
+    },
+    delete: (ref) => view.delete(store.viewKey(ref), "outside") !== undefined,
+    subscribe: (listener) => {
+      let isSubscribed = true;
+      const failed = (cause: unknown): void =>
+        onError(new Error(`a subscriber of ${view.kind} failed: ${messageOf(cause)}`, { cause }));
+      // Never during a write, so a listener may write to views itself.
+      const tell = (event: ViewEvent): void => {
+        Promise.resolve()
+          .then(() => isSubscribed && listener(event))
+          .catch(failed);
+      };
+      for (const entry of view.entries.values()) tell({ type: "added", object: shared(entry) });
+      const unsubscribe = view.subscribe(({ before, after }) => {
+        if (before && after) tell({ type: "updated", object: shared(after), previous: shared(before) });
+        else if (after) tell({ type: "added", object: shared(after) });
+        else if (before) tell({ type: "deleted", object: shared(before) });
+      });
+      return () => {
+        isSubscribed = false;
+        unsubscribe();
+      };
+    },
+  };
+}

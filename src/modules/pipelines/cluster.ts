@@ -1,0 +1,57 @@
+/** All that controllers need of a cluster, as one identity sees it. The offline commands have one in memory. */
+import type { JsonObject } from "../../formats/json.ts";
+import type { Client } from "../../kube/client.ts";
+import type { FoundResource } from "../../kube/discovery.ts";
+import type { Informer, Listener, Source } from "../../kube/informer.ts";
+import type { Informers } from "../../kube/informers.ts";
+import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
+import { missingRights, type Right } from "../../kube/rights.ts";
+
+export type Stored = KubeObject & JsonObject;
+
+export interface Watch {
+  readonly informer: Pick<Informer<KubeObject>, "synced" | "problem" | "store" | "hasReached">;
+  release(): void;
+}
+
+export interface Cluster {
+  /** For messages. */
+  readonly user: string;
+  search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
+  watch(source: Source, listener: Listener<KubeObject>): Watch;
+  get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
+  create(resource: FoundResource, object: Stored): Promise<Stored>;
+  /** A merge patch, on condition that `object` is current. */
+  patch(resource: FoundResource, object: Stored, patch: JsonObject, subresource?: "status"): Promise<Stored>;
+  /** On the same condition. One that is gone already is no error. */
+  delete(resource: FoundResource, object: Stored): Promise<void>;
+  /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
+  annotate(resource: FoundResource, object: Stored, annotations: Readonly<Record<string, string>>): Promise<Stored>;
+  missingRights(rights: readonly Right[], namespace: string | undefined): Promise<Right[]>;
+}
+
+/** With no `as`, it is the process's own identity. */
+export function liveCluster(shared: Client, informers: Informers, as: string | undefined): Cluster {
+  const client = shared.with({ as });
+  return {
+    user: as ?? "Keelson",
+    search: (...args) => client.discovery.search(...args),
+    watch: (source, listener) => informers.subscribe({ ...source, as }, listener),
+    get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
+    create: async (resource, object) => (await client.create(resource, object)) as Stored,
+    patch: async (resource, { metadata }, patch, subresource) => {
+      const guarded = {
+        ...patch,
+        metadata: { ...(patch.metadata as JsonObject), resourceVersion: metadata.resourceVersion },
+      };
+      return (await client.patch(resource, metadata, "merge", guarded, { subresource })) as Stored;
+    },
+    delete: async (resource, { metadata }) => {
+      const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
+      await client.delete(resource, metadata, { preconditions, propagationPolicy: "Background" });
+    },
+    annotate: async (resource, { metadata }, annotations) =>
+      (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as Stored,
+    missingRights: (rights, namespace) => missingRights(client, rights, namespace),
+  };
+}

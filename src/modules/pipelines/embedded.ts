@@ -1,0 +1,115 @@
+import { Client } from "../../kube/client.ts";
+import { Informers } from "../../kube/informers.ts";
+import { type ClusterChoice, locateCluster } from "../../kube/locate.ts";
+import { userOf } from "../../kube/rights.ts";
+import { createLog } from "../../runtime/log.ts";
+import { Metrics } from "../../runtime/metrics.ts";
+import type { Workers } from "../../runtime/workers.ts";
+import type { OperatorSpec } from "./api.ts";
+import { realClock } from "./clock.ts";
+import { type Cluster, liveCluster } from "./cluster.ts";
+import type { CompileOptions } from "./engine/contract.ts";
+import { Host } from "./host.ts";
+import { metersOn } from "./meter.ts";
+import type { ControllerStanding } from "./standing.ts";
+import type { Views } from "./views/views.ts";
+import { wiringOf } from "./wiring.ts";
+import { targetWriters } from "./writers.ts";
+
+export interface EmbeddedOptions extends ClusterChoice {
+  readonly name: string;
+  readonly views: Views;
+  readonly compile: CompileOptions;
+  readonly onChange: () => void;
+  readonly onError: (message: string) => void;
+}
+
+/** One Operator inside someone's program. It connects to a cluster only once a controller names a native kind. */
+export class Embedded {
+  readonly host: Host;
+  readonly #options: EmbeddedOptions;
+  readonly #writers: Workers;
+  readonly #abort = new AbortController();
+  #connection: { readonly client: Client; readonly informers: Informers } | undefined;
+
+  constructor(options: EmbeddedOptions) {
+    const { views, compile, onError } = options;
+    const metrics = new Metrics();
+    const log = createLog("error", { write: (line) => onError(line.trim()) });
+    this.#options = options;
+    this.#writers = targetWriters(metrics, log, (key) => this.host.work(key));
+    this.host = new Host({
+      views,
+      compile,
+      log,
+      scope: "all",
+      clock: realClock,
+      meters: metersOn(metrics.registry),
+      clusterFor: (user) => this.#clusterFor(user),
+      enqueue: (key, priority) => this.#writers.add(key, priority),
+    });
+    this.#writers.start(this.#abort.signal);
+  }
+
+  standings(): ControllerStanding[] {
+    return this.host.standings(this.#options.name);
+  }
+
+  async run({ controllers, serviceAccountRef, suspend, deletionPolicy }: OperatorSpec): Promise<void> {
+    const { name, onChange, onError } = this.#options;
+    const isNative = controllers
+      .map((spec) => wiringOf(name, spec, controllers))
+      .some(({ sources, targets }) =>
+        [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
+      );
+    if (isNative && this.#connection === undefined) {
+      const client = Client.connect(await locateCluster(this.#options)).with({ fieldManager: "keelson-pipelines" });
+      this.#connection = {
+        client,
+        informers: new Informers(client, { onListenerError: () => onError("a watch handler failed") }),
+      };
+    }
+    if (this.#abort.signal.aborted) return this.#disconnect();
+    this.host.set({
+      name,
+      uid: name,
+      controllers,
+      onChange,
+      account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
+      obstacle: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
+      written: deletionPolicy === "Delete" ? [] : undefined,
+      notify: ({ message }) => onError(message),
+    });
+  }
+
+  async stop(): Promise<void> {
+    await this.#writers.drain();
+    this.#abort.abort();
+    this.host.close();
+    await this.host.batches.idle();
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
+    this.#connection?.informers.stop();
+    this.#connection?.client.close();
+  }
+
+  #clusterFor(user: string | undefined): Cluster {
+    if (this.#connection !== undefined) return liveCluster(this.#connection.client, this.#connection.informers, user);
+    const refuse = (): never => {
+      throw new Error("there is no connection to a cluster");
+    };
+    return {
+      user: "nobody",
+      search: refuse,
+      watch: refuse,
+      get: refuse,
+      create: refuse,
+      patch: refuse,
+      delete: refuse,
+      annotate: refuse,
+      missingRights: async () => [],
+    };
+  }
+}

@@ -1,0 +1,50 @@
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+
+/** Counts the work of one controller. */
+export interface Meter {
+  ran(seconds: number, rows: number, probes: number): void;
+  wrote(): void;
+  skipped(): void;
+  failed(count?: number): void;
+  remove(): void;
+}
+
+export type Meters = (operator: string, controller: string) => Meter;
+
+export function metersOn(registry: Registry): Meters {
+  const named = (
+    name: string,
+    help: string,
+  ): { name: string; help: string; labelNames: string[]; registers: Registry[] } => ({
+    name: `keelson_pipeline_${name}`,
+    help,
+    labelNames: ["operator", "controller"],
+    registers: [registry],
+  });
+  const rows = new Gauge(named("rows", "Rows kept, in all stages."));
+  const probes = new Counter(named("probes_total", "Tuples that joins have examined."));
+  const batches = new Histogram({
+    ...named("batch_seconds", "Time that a batch took."),
+    buckets: [0.0001, 0.001, 0.01, 0.1, 1, 10],
+  });
+  const writes = new Counter(named("writes_total", "Writes to targets."));
+  const skipped = new Counter(named("skipped_writes_total", "Targets that were looked at and needed no write."));
+  const errors = new Counter(named("errors_total", "Rows and writes that failed."));
+  return (operator, controller) => {
+    const labels = { operator, controller };
+    for (const counter of [probes, writes, skipped, errors]) counter.inc(labels, 0);
+    return {
+      ran: (seconds, rowCount, newProbes) => {
+        batches.observe(labels, seconds);
+        rows.set(labels, rowCount);
+        probes.inc(labels, newProbes);
+      },
+      wrote: () => writes.inc(labels),
+      skipped: () => skipped.inc(labels),
+      failed: (count = 1) => errors.inc(labels, count),
+      remove: () => {
+        for (const metric of [rows, probes, batches, writes, skipped, errors]) metric.remove(labels);
+      },
+    };
+  };
+}

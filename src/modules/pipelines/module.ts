@@ -1,0 +1,85 @@
+import { getHeapStatistics } from "node:v8";
+import { messageOf } from "../../formats/text.ts";
+import { CustomResourceDefinition } from "../../kube/kinds.ts";
+import type { BindAddress } from "../../runtime/listener.ts";
+import type { Module, Service, Setup } from "../../runtime/module.ts";
+import { realClock } from "./clock.ts";
+import { liveCluster } from "./cluster.ts";
+import { type ControllerSettings, operatorController } from "./controller.ts";
+import type { Limits } from "./engine/contract.ts";
+import { Host } from "./host.ts";
+import { metersOn } from "./meter.ts";
+import { requiredRights } from "./rights.ts";
+import { Views } from "./views/views.ts";
+import { targetWriters } from "./writers.ts";
+
+export interface Settings extends ControllerSettings {
+  /** It is served only if the operator has a certificate. */
+  readonly viewAddress?: BindAddress;
+  readonly limits?: Partial<Limits>;
+  /** For the rows of all controllers together. By default half of the heap's limit. */
+  readonly memoryBytes?: number;
+}
+
+export function pipelines(settings: Settings): Module {
+  return {
+    name: "pipelines",
+    rights: requiredRights,
+    followsCrds: true,
+    setUp: (setup) => {
+      const { client, informers, scope, metrics, log } = setup;
+      const { limits, memoryBytes = getHeapStatistics().heap_size_limit / 2, viewAddress } = settings;
+      const views = new Views();
+      const writers = targetWriters(metrics, log, (key) => host.work(key));
+      const host: Host = new Host({
+        views,
+        scope,
+        log,
+        clock: realClock,
+        meters: metersOn(metrics.registry),
+        compile: { limits },
+        budget: { maxBytes: memoryBytes, usedBytes: 0 },
+        clusterFor: (user) => liveCluster(client, informers, user),
+        enqueue: (key, priority) => writers.add(key, priority),
+      });
+      const hosting: Service = {
+        start: (abort) => {
+          abort.addEventListener("abort", () => host.close());
+          const onChange = (): void => {
+            for (const flow of host.flows) flow.retryLink();
+          };
+          informers.subscribe({ ...CustomResourceDefinition, metadataOnly: true, identityAnd: [] }, { onChange });
+          writers.start(abort);
+        },
+        drain: () => writers.drain(),
+      };
+      return {
+        controllers: [operatorController(host, settings)],
+        services: [hosting, ...(viewAddress === undefined ? [] : [viewServer(viewAddress, views, setup)])],
+      };
+    },
+  };
+}
+
+/** Views exist only on the leader, so a standby does not listen. */
+function viewServer(address: BindAddress, views: Views, { client, log, certificate }: Setup): Service {
+  let serving: Promise<{ close(): Promise<void> } | undefined> | undefined;
+  const serve = async (): Promise<{ close(): Promise<void> } | undefined> => {
+    const first = certificate.current;
+    if (first === undefined) return undefined;
+    const { serveViews } = await import("./views/server/serve.ts");
+    const server = await serveViews({ address, views, client, log, keyPair: () => certificate.current ?? first });
+    log.info({ server: "view", port: server.port }, "listening");
+    return server;
+  };
+  return {
+    start: () => {
+      serving = serve().catch((error: unknown) => void log.error({ error: messageOf(error) }, "cannot serve views"));
+    },
+    drain: async () => {
+      const started = serving;
+      serving = undefined;
+      await (await started)?.close();
+    },
+  };
+}

@@ -1,0 +1,16 @@
+import type { Right } from "../../kube/rights.ts";
+
+const group = "dcontroller.io";
+
+/** Sources and targets are absent: those are read and written with each Operator's account. */
+export const requiredRights: readonly Right[] = [
+  { group, resource: "operators", verbs: ["get", "list", "watch", "patch"] },
+  { group, resource: "operators/status", verbs: ["patch"] },
+  { group: "", resource: "serviceaccounts", verbs: ["list", "watch", "impersonate"] },
+];
+
+/** To tell who calls the view server, and what they may do. */
+export const viewServerRights: readonly Right[] = [
+  { group: "authentication.k8s.io", resource: "tokenreviews", verbs: ["create"] },
+  { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
+];

@@ -1,0 +1,187 @@
+/** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
+import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { FieldPath } from "../engine/contract.ts";
+import { covers, Edit, isEmpty, isUnder, type Leaf, leavesOf, type Path, valueAt } from "./leaves.ts";
+import { keyed, unkeyed } from "./metadata-lists.ts";
+
+export type Digest = (value: Json | undefined) => string;
+
+export interface ClaimedLeaf {
+  readonly path: Path;
+  readonly digest: string;
+  /** Of what the server made of the value, if that differs. */
+  readonly stored?: string;
+}
+
+/** What a controller has written to an object. */
+export interface Claim {
+  readonly type: "Updater" | "Patcher";
+  readonly created: boolean;
+  /** The digest of the whole row. */
+  readonly row: string;
+  readonly leaves: readonly ClaimedLeaf[];
+}
+
+export interface Rules {
+  readonly type: Claim["type"];
+  readonly byPosition: boolean;
+  readonly digest: Digest;
+  /** Its status is someone else's, unless the row has one. */
+  readonly hasStatus: boolean;
+  /** How many levels of maps stay when they become empty. A server may demand a `spec`. */
+  readonly keptDepth: number;
+  /** Fields that the pipeline copies from the very kind that it writes. */
+  readonly copied: readonly FieldPath[];
+}
+
+export type Plan =
+  | { readonly do: "nothing" }
+  /** A Patcher never creates its object. */
+  | { readonly do: "wait" }
+  | { readonly do: "create"; readonly object: JsonObject; readonly claim: Claim }
+  /** `object` may be unchanged. With no `claim`, it is no longer ours. */
+  | { readonly do: "keep"; readonly object: JsonObject; readonly claim: Claim | undefined }
+  /** `object` is without the finalizers that we put on it. */
+  | { readonly do: "delete"; readonly object: JsonObject };
+
+export interface Situation {
+  readonly live: JsonObject | undefined;
+  /** Its rows as one, with no `apiVersion`, `kind`, name or namespace. */
+  readonly wanted: JsonObject | undefined;
+  readonly claim: Claim | undefined;
+  /** Write the whole row, though it has not changed. */
+  readonly rewrite?: boolean;
+  /** For a Patcher: keep the leaves that its rows no longer have, and keep claiming them. */
+  readonly sparesLeaves?: boolean;
+}
+
+export function planTarget(situation: Situation, rules: Rules): Plan {
+  const { live, wanted, claim, rewrite, sparesLeaves } = situation;
+  if (wanted === undefined)
+    return live === undefined || claim === undefined ? { do: "nothing" } : retract(live, claim, rules);
+  const { type, digest } = rules;
+  if (live === undefined && type === "Patcher") return { do: "wait" };
+  const row = digest(wanted);
+  const produced = new Map(leavesOf(view(wanted, type), rules.byPosition).map((leaf) => [keyOf(leaf), leaf]));
+  const earlier = new Map(claim?.leaves.map((leaf) => [keyOf(leaf), leaf]));
+  const stale = claim?.leaves.filter((leaf) => !produced.has(keyOf(leaf))) ?? [];
+  const spares = sparesLeaves === true && type === "Patcher" && stale.length > 0;
+
+  const rewrites = type === "Updater" && (rewrite || claim?.row !== row);
+  const isInPlace = ({ path }: { path: Path }): boolean => !rewrites || path[0] === "metadata";
+  const current = view(live ?? {}, type);
+  const edit = new Edit(rewrites ? rewritten(current, wanted, rules) : current);
+  if (!spares) takeAway(edit, stale.filter(isInPlace), type, rules);
+  const ours = [...produced].filter(
+    ([key, leaf]) => type === "Updater" || earlier.has(key) || !isTheirs(leaf, valueAt(edit.object, leaf.path), rules),
+  );
+  const leaves = ours.map(([key, leaf]): ClaimedLeaf => {
+    const [before, own] = [earlier.get(key), digest(leaf.value)];
+    const unchanged = before?.digest === own ? before : undefined;
+    if (isInPlace(leaf)) put(edit, leaf, unchanged, digest);
+    return unchanged ?? { path: leaf.path, digest: own };
+  });
+
+  // Spared leaves keep their places, since the order is that in which they can be taken out of lists.
+  const all = spares
+    ? [...new Map([...earlier, ...leaves.map((leaf) => [keyOf(leaf), leaf] as const)]).values()]
+    : leaves;
+  const next = {
+    type,
+    leaves: all,
+    row: spares && claim ? claim.row : row,
+    created: live === undefined || claim?.created === true,
+  };
+  if (live === undefined) return { do: "create", object: wanted, claim: next };
+  return { do: "keep", object: type === "Updater" ? unkeyed(edit.object) : edit.object, claim: next };
+}
+
+function keyOf({ path }: { readonly path: Path }): string {
+  return JSON.stringify(path);
+}
+
+function rewritten(
+  { apiVersion, kind, metadata, status }: JsonObject,
+  wanted: JsonObject,
+  { hasStatus }: Rules,
+): JsonObject {
+  return { apiVersion, kind, ...(hasStatus && status !== undefined && { status }), ...wanted, metadata };
+}
+
+/** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */
+function put(edit: Edit, { path, value }: Leaf, unchanged: ClaimedLeaf | undefined, digest: Digest): void {
+  const found = valueAt(edit.object, path);
+  const isOpenEnded = unchanged !== undefined || value === null || (isJsonObject(value) && isEmpty(value));
+  if (isOpenEnded ? covers(found, value) : found !== undefined && sameJson(found, value)) return;
+  if (unchanged?.stored !== undefined && unchanged.stored === digest(found)) return;
+  if (value === null) edit.remove(path, path.length);
+  else edit.set(path, value);
+}
+
+function view(object: JsonObject, type: Claim["type"]): JsonObject {
+  return type === "Updater" ? keyed(object) : object;
+}
+
+/**
+ * A Patcher repeats some of what its object already says: the name of a list item that it adds to, or all of it when
+ * it copies the object. That was never ours, and taking it away would break the object.
+ */
+function isTheirs({ path, value }: Leaf, found: Json | undefined, { copied, byPosition }: Rules): boolean {
+  if (isEmpty(value) && (isJsonObject(value) ? isJsonObject(found) : byPosition && Array.isArray(found))) return true;
+  const isRepeat = path.some((step) => typeof step === "number") || copied.some((field) => isUnder(path, field));
+  return isRepeat && found !== undefined && sameJson(found, value);
+}
+
+function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
+  const edit = new Edit(view(live, claim.type));
+  if (claim.type === "Patcher") {
+    takeAway(edit, claim.leaves, claim.type, rules);
+    return { do: "keep", object: edit.object, claim: undefined };
+  }
+  takeAway(
+    edit,
+    claim.leaves.filter(({ path }) => path[0] === "metadata" && path[1] === "finalizers"),
+    claim.type,
+    rules,
+  );
+  const object = unkeyed(edit.object);
+  return claim.created ? { do: "delete", object } : { do: "keep", object, claim: undefined };
+}
+
+/** The last first, so that taking an item out of a list moves none that is still to go. */
+function takeAway(edit: Edit, leaves: readonly ClaimedLeaf[], type: Claim["type"], { digest, keptDepth }: Rules): void {
+  for (const { path, digest: written, stored } of leaves.toReversed()) {
+    const found = digest(valueAt(edit.object, path));
+    const isOurKey = type === "Updater" && path[0] === "metadata" && path.length === 3;
+    if (isOurKey || found === written || found === stored)
+      edit.remove(path, path[0] === "spec" ? keptDepth : path[0] === "metadata" ? 1 : 0);
+  }
+}
+
+/** `claim` with what the server made of our values, so that its defaults and spellings are not taken for drift. */
+export function asStored(claim: Claim, wanted: JsonObject, reply: JsonObject, digest: Digest): Claim {
+  const [ours, theirs] = [view(wanted, claim.type), view(reply, claim.type)];
+  const leaves = claim.leaves.map((leaf) => {
+    const { path, digest: written } = leaf;
+    const [value, found] = [valueAt(ours, path), valueAt(theirs, path)];
+    if (value === undefined) return leaf;
+    // A map may hold others' keys, which must never come to count as ours.
+    const isLoose = claim.type === "Updater" || value === null || isJsonObject(found);
+    const agrees = isLoose ? covers(found, value) : found !== undefined && sameJson(found, value);
+    return { path, digest: written, stored: agrees ? undefined : digest(found) };
+  });
+  return { ...claim, leaves };
+}
+
+/** `claim` with fewer, shorter paths: each stands for all that the row has under it. */
+export function coarsened(claim: Claim, wanted: JsonObject, maxDepth: number, digest: Digest): Claim {
+  const row = view(wanted, claim.type);
+  const leaves = new Map<string, ClaimedLeaf>();
+  for (const leaf of claim.leaves) {
+    const path = leaf.path.slice(0, maxDepth);
+    const key = JSON.stringify(path);
+    if (path.length > 0 && !leaves.has(key))
+      leaves.set(key, leaf.path.length <= maxDepth ? leaf : { path, digest: digest(valueAt(row, path)) });
+  }
+  return { ...claim, leaves: [...leaves.values()] };
+}

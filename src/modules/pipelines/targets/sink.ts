@@ -1,0 +1,27 @@
+import type { Clock } from "../clock.ts";
+import type { Meter } from "../meter.ts";
+import type { Rules } from "./plan.ts";
+import type { Shaping } from "./rows.ts";
+
+/** What a target of either sort needs of its controller. */
+export interface SinkSurroundings {
+  readonly shaping: Shaping;
+  readonly rules: Rules;
+  readonly retractDelayMs: number;
+  /** The text of the pipeline. Whatever stands in it is no secret. */
+  readonly program: string;
+  readonly clock: Clock;
+  readonly meter: Meter;
+  readonly isPaused: () => boolean;
+  /** Whether an object that has had no row in this run is sure to get none. */
+  readonly maySweep: () => boolean;
+  /** Of this controller, or of one whose view it reads. */
+  readonly anyRowFails: () => boolean;
+  /** A Secret feeds the controller, directly or through views. */
+  readonly isSensitive: () => boolean;
+  /** Asks for a batch. */
+  readonly wake: () => void;
+  readonly onStanding: () => void;
+  readonly onClash: (object: string) => void;
+  readonly onBug: (error: unknown) => void;
+}

@@ -1,0 +1,111 @@
+import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { toYaml } from "../../../formats/yaml.ts";
+import type { FoundResource } from "../../../kube/discovery.ts";
+import { groupOf } from "../../../kube/objects.ts";
+import type { Circuit } from "../circuit.ts";
+import type { Flow } from "../flow.ts";
+
+import type { Place, Wiring } from "../wiring.ts";
+
+const verbOrder = ["get", "list", "watch", "create", "update", "patch", "delete"];
+const maxRowsShown = 20;
+
+export function describePlace({ kind, group, owner }: Place, operator: string): string {
+  if (owner === undefined) return group === "" ? kind : `${kind}.${group}`;
+  return owner === operator ? `view ${kind}` : `view ${kind} of ${owner}`;
+}
+
+/** How one Operator's controllers will run. With `showsRows`, each stage is followed by the rows that leave it. */
+export function explain(operator: string, flows: readonly Flow[], showsRows: boolean): string {
+  const sections = flows.flatMap(({ wiring, circuit }) =>
+    circuit ? [explainController(operator, wiring, circuit, showsRows)] : [],
+  );
+  const rules = leastRules(operator, flows);
+  const rights =
+    rules.length === 0 ? "It needs no rights." : `Its account needs:\n${indented(toYaml(rules).trimEnd())}`;
+  return [`Operator ${operator}`, ...sections, rights].join("\n\n");
+}
+
+function explainController(
+  operator: string,
+  wiring: Wiring,
+  { linked: { program }, dataflow }: Circuit,
+  showsRows: boolean,
+): string {
+  const lines = [
+    ...wiring.sources.map((source) => {
+      const { type, namespace, as, periodMs } = source;
+      const what =
+        type === "Watcher"
+          ? describePlace(source, operator)
+          : type === "Periodic"
+            ? `a tick every ${periodMs / 1000} s`
+            : "one trigger at each start";
+      return `reads ${what}${namespace ? ` in ${namespace}` : ""}${as ? ` as ${as}` : ""}`;
+    }),
+    ...(program?.branches ?? []).flatMap(({ inputs, output, stages }, branch, all) => [
+      ...(all.length > 1 ? [`branch from ${inputs.join(", ")} to ${output}`] : []),
+      ...stages.flatMap(({ name, location, plan }, stage) => {
+        const rows = showsRows ? (dataflow?.rowsAfter(branch, stage) ?? []) : undefined;
+        const count = rows ? `, ${rows.length} ${rows.length === 1 ? "row" : "rows"}` : "";
+        const shown = rows?.length ? [toYaml(rows.slice(0, maxRowsShown)).trimEnd()] : [];
+        const more = rows && rows.length > maxRowsShown ? [`and ${rows.length - maxRowsShown} more`] : [];
+        return [`${name} (${location}${count})`, ...[...plan, ...shown, ...more].map(indented)];
+      }),
+    ]),
+    ...wiring.targets.map(
+      (target) =>
+        `writes ${describePlace(target, operator)} as ${target.type === "Updater" ? "an" : "a"} ${target.type}`,
+    ),
+    ...(program?.warnings ?? []).map((warning) => `warning: ${warning}`),
+    ...[...(dataflow?.errors.values() ?? [])].map((error) => `error: ${error}`),
+  ];
+  return [`Controller ${wiring.name}, in the ${wiring.dialect.name} dialect`, ...lines.map(indented)].join("\n");
+}
+
+function leastRules(operator: string, flows: readonly Flow[]): object[] {
+  const verbs = new Map<string, Set<string>>();
+  const need = (
+    place: Place,
+    resource: FoundResource | undefined,
+    wanted: readonly string[],
+    subresource = "",
+  ): void => {
+    if (resource === undefined && (place.owner === undefined || place.owner === operator)) return;
+    const key = `${resource ? groupOf(resource) : place.group} ${resource?.plural ?? place.kind.toLowerCase()}${subresource}`;
+    verbs.set(key, new Set([...(verbs.get(key) ?? []), ...wanted]));
+  };
+  for (const { wiring, circuit } of flows) {
+    for (const [index, source] of wiring.sources.entries())
+      if (source.type === "Watcher") need(source, circuit?.linked.sources[index], ["list", "watch"]);
+    for (const [index, target] of wiring.targets.entries()) {
+      const [resource, isUpdater] = [circuit?.linked.targets[index], target.type === "Updater"];
+      if (resource === undefined) need(target, undefined, isUpdater ? ["create", "update", "delete"] : ["patch"]);
+      else need(target, resource, ["get", "list", "watch", "patch", ...(isUpdater ? ["create", "delete"] : [])]);
+      if (resource !== undefined && namesStatus(wiring.pipeline)) need(target, resource, ["patch"], "/status");
+    }
+  }
+  return [...verbs].sort().map(([key, wanted]) => {
+    const [group, resource] = key.split(" ");
+    return { apiGroups: [group], resources: [resource], verbs: verbOrder.filter((verb) => wanted.has(verb)) };
+  });
+}
+
+/** Rows may have a status unless the last `@project` plainly builds them without one. */
+function namesStatus(pipeline: Wiring["pipeline"]): boolean {
+  let last: Json | undefined;
+  const find = (value: Json | undefined): void => {
+    if (Array.isArray(value)) for (const item of value) find(item);
+    else if (isJsonObject(value) && "@project" in value) last = value["@project"];
+    else if (isJsonObject(value)) find(value["@aggregate"]);
+  };
+  find(pipeline);
+  const fragments: readonly (Json | undefined)[] = Array.isArray(last) ? last : [last];
+  return fragments.some(
+    (fragment) => !isJsonObject(fragment) || Object.keys(fragment).some((key) => /^(status\b|[$@])/.test(key)),
+  );
+}
+
+function indented(text: string): string {
+  return text.replace(/^/gm, "  ");
+}

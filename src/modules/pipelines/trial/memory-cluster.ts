@@ -1,0 +1,136 @@
+/** Objects in memory, for commands that have no cluster. Nothing is validated or defaulted. */
+import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
+import { matchesSelector } from "../../../formats/selector.ts";
+import type { FoundResource } from "../../../kube/discovery.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import type { Listener, Source } from "../../../kube/informer.ts";
+import { groupKind, guessResource, type KnownKinds } from "../../../kube/known-kinds.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import type { Right } from "../../../kube/rights.ts";
+import { Store } from "../../../kube/store.ts";
+import type { Cluster, Stored, Watch } from "../cluster.ts";
+
+interface Watcher {
+  readonly source: Source;
+  readonly listener: Listener<KubeObject>;
+  readonly store: Store<KubeObject>;
+}
+
+export class MemoryCluster implements Cluster {
+  readonly user = "the test";
+  /** By controllers, other than those that change only Keelson's own marks. */
+  writes = 0;
+  readonly #kinds: KnownKinds;
+  /** By group and kind, since there is only one version of anything here. */
+  readonly #objects = new Map<string, Map<string, Stored>>();
+  readonly #watchers = new Set<Watcher>();
+  readonly #isContentChange: (before: Stored | undefined, after: Stored | undefined) => boolean;
+  #version = 0;
+
+  constructor(kinds: KnownKinds, contentOf: (object: Stored) => JsonObject) {
+    this.#kinds = kinds;
+    this.#isContentChange = (before, after) => !sameJson(before && contentOf(before), after && contentOf(after));
+  }
+
+  /** A kind that neither Kubernetes nor a given CRD has is taken to be namespaced. */
+  async search(group: string, version: string | undefined, kind: string): Promise<FoundResource> {
+    const apiVersion = [group, version ?? "v1"].filter(Boolean).join("/");
+    const known = this.#kinds.search(group, version ?? "v1", kind) ?? guessResource({ apiVersion, kind }, true);
+    return { ...known, hasStatus: true };
+  }
+
+  all(kind: Kind): Stored[] {
+    return [...this.#of(kind).values()];
+  }
+
+  watch(source: Source, listener: Listener<KubeObject>): Watch {
+    const watcher = { source, listener, store: new Store<KubeObject>() };
+    this.#watchers.add(watcher);
+    for (const object of this.all(source)) tell(watcher, object, true);
+    const informer = { synced: true, problem: undefined, store: watcher.store, hasReached: (): boolean => true };
+    return { informer, release: () => this.#watchers.delete(watcher) };
+  }
+
+  async get(kind: Kind, ref: ObjectRef): Promise<Stored | undefined> {
+    return this.#of(kind).get(keyOf(ref));
+  }
+
+  async create(kind: Kind, object: Stored): Promise<Stored> {
+    if (this.#of(kind).has(keyOf(object.metadata))) throw new ApiError("create", 409, "it exists");
+    this.writes += 1;
+    return this.put(object);
+  }
+
+  async patch(_: Kind, object: Stored, patch: JsonObject): Promise<Stored> {
+    const next = applyMergePatch(this.#current(object), patch) as Stored;
+    if (this.#isContentChange(object, next)) this.writes += 1;
+    return this.put(next);
+  }
+
+  async delete(_: Kind, object: Stored): Promise<void> {
+    this.writes += 1;
+    this.remove(this.#current(object));
+  }
+
+  annotate(kind: Kind, object: Stored, annotations: JsonObject): Promise<Stored> {
+    return this.patch(kind, object, { metadata: { annotations } });
+  }
+
+  async missingRights(): Promise<Right[]> {
+    return [];
+  }
+
+  /** Stores it as a server would, with a UID, a version and a generation. */
+  put(object: Stored): Stored {
+    const before = this.#of(object).get(keyOf(object.metadata));
+    const { uid = `uid-${this.#version + 1}`, generation = 0, resourceVersion } = before?.metadata ?? {};
+    const specOf = (one: Stored | undefined): unknown => one && { ...one, metadata: null, status: null };
+    const metadata = {
+      ...object.metadata,
+      uid,
+      resourceVersion,
+      generation: sameJson(specOf(before), specOf(object)) ? generation : generation + 1,
+    };
+    if (before !== undefined && sameJson(before, { ...object, metadata })) return before;
+    this.#version += 1;
+    const stored = {
+      ...object,
+      metadata: { ...metadata, resourceVersion: String(this.#version) },
+    } as unknown as Stored;
+    this.#of(object).set(keyOf(object.metadata), stored);
+    for (const watcher of [...this.#watchers])
+      if (groupKind(watcher.source) === groupKind(object)) tell(watcher, stored, false);
+    return stored;
+  }
+
+  remove(object: Stored): void {
+    this.#of(object).delete(keyOf(object.metadata));
+    for (const { source, listener, store } of [...this.#watchers]) {
+      if (groupKind(source) === groupKind(object))
+        for (const change of store.remove(object)) listener.onChange?.(change);
+    }
+  }
+
+  #current(object: Stored): Stored {
+    const current = this.#of(object).get(keyOf(object.metadata));
+    if (current?.metadata.resourceVersion !== object.metadata.resourceVersion)
+      throw new ApiError("write", 409, "it has changed");
+    return current;
+  }
+
+  #of(kind: Kind): Map<string, Stored> {
+    const objects = this.#objects.get(groupKind(kind)) ?? new Map<string, Stored>();
+    this.#objects.set(groupKind(kind), objects);
+    return objects;
+  }
+}
+
+function tell({ source, listener, store }: Watcher, object: Stored, initial: boolean): void {
+  const { namespace, labels } = object.metadata;
+  const isSelected =
+    (source.namespace === undefined || source.namespace === namespace) &&
+    matchesSelector(source.labelSelector ?? {}, isJsonObject(labels) ? labels : {});
+  for (const change of isSelected ? store.put(object) : store.remove(object))
+    listener.onChange?.(change.type === "added" ? { ...change, initial } : change);
+}
