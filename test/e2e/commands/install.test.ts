@@ -43,17 +43,37 @@ const sources = {
   },
 };
 
-test.for(Object.keys(sources))("installed from a %s, keelson run works outside the checkout", async (name, t) => {
-  const project = join(scratch, name.replace(" ", "-"));
-  await mkdir(project);
-  await writeFile(join(project, "package.json"), "{}");
-  await run("npm", ["install", await sources[name]()], { cwd: project, env });
-  const bin = join(project, "node_modules/.bin");
+test.for(Object.keys(sources))(
+  "installed from a %s, keelson run and the typed library work outside the checkout",
+  async (name, t) => {
+    const project = join(scratch, name.replace(" ", "-"));
+    await mkdir(project);
+    await writeFile(join(project, "package.json"), "{}");
+    await run("npm", ["install", await sources[name]()], { cwd: project, env });
+    const bin = join(project, "node_modules/.bin");
 
-  expect(await run(join(bin, "kubectl-keelson"), ["--version"])).toBe(`${manifest.version}\n`);
-  const operator = new LoggingProcess([join(bin, "keelson"), "run", ...onLoopback], { KUBECONFIG: cluster.kubeconfig });
-  t.onTestFinished(() => operator.kill());
-  expect(await operator.logged("ready")).toMatchObject({ scope: "all" });
-  expect((await operator.get("health-probe", "/readyz")).status).toBe(200);
-  expect(await operator.kill("SIGTERM")).toBe(0);
-});
+    expect(await run(join(bin, "kubectl-keelson"), ["--version"])).toBe(`${manifest.version}\n`);
+    const program = [
+      'import { createOperator, type View } from "keelson/pipelines";',
+      'const copy = { name: "copy", sources: [{ kind: "In" }], pipeline: [], target: { kind: "Out" } };',
+      "const operator = createOperator({ controllers: [copy] });",
+      'const input: View = operator.view("In");',
+      'input.put({ metadata: { name: "a" } });',
+      "await operator.start();",
+      'console.log(operator.view("Out").list()[0]?.metadata.name);',
+      "await operator.stop();",
+    ];
+    await writeFile(join(project, "program.mts"), program.join("\n"));
+    await run(inRepository("node_modules/.bin/tsc"), ["--strict", "--module", "nodenext", "program.mts"], {
+      cwd: project,
+    });
+    expect(await run(process.execPath, ["program.mjs"], { cwd: project })).toBe("a\n");
+    const operator = new LoggingProcess([join(bin, "keelson"), "run", ...onLoopback], {
+      KUBECONFIG: cluster.kubeconfig,
+    });
+    t.onTestFinished(() => operator.kill());
+    expect(await operator.logged("ready")).toMatchObject({ scope: "all" });
+    expect((await operator.get("health-probe", "/readyz")).status).toBe(200);
+    expect(await operator.kill("SIGTERM")).toBe(0);
+  },
+);
