@@ -1,0 +1,131 @@
+/** What the planner sees of a cluster, and the steps that it can ask for. It does no I/O and reads no clock. */
+
+export const slotCount = 16384;
+
+/** Both ends are included. Lists of ranges are sorted, and no two of them touch. */
+export type SlotRange = readonly [first: number, last: number];
+
+/** One line of CLUSTER NODES. */
+export interface Member {
+  readonly id: string;
+  /** Empty if the node that tells it has none for it. */
+  readonly ip: string;
+  /** As the server spells them: `myself`, `master`, `slave`, `fail?`, `fail`, `handshake`, `noaddr`. */
+  readonly flags: readonly string[];
+  readonly primaryId: string | undefined;
+  readonly epoch: number;
+  readonly isConnected: boolean;
+  readonly slots: readonly SlotRange[];
+}
+
+export interface OpenSlot {
+  readonly slot: number;
+  readonly state: "importing" | "migrating";
+  readonly peerId: string;
+  /** Those that this node holds in it. */
+  readonly keys: number;
+}
+
+/** What one server says of itself, and of the others. */
+export interface NodeView {
+  readonly id: string;
+  /** Its own line among them. */
+  readonly members: readonly Member[];
+  readonly openSlots: readonly OpenSlot[];
+  readonly keys: number;
+  readonly usedBytes: number;
+  /** 0 for no limit. */
+  readonly maxBytes: number;
+  /** For a replica. `isSynced`: its link is up, and no full copy is under way. */
+  readonly replication?: { readonly isSynced: boolean; readonly offset: number };
+  /** Atomic slot migrations that it is part of and that have not ended. */
+  readonly runningMigrations: number;
+  readonly moves: "valkey-atomic" | "redis-atomic" | "pipelined";
+}
+
+export interface PodRef {
+  readonly ordinal: number;
+  readonly name: string;
+  readonly uid: string;
+  readonly ip: string;
+}
+
+export interface PodView extends Omit<PodRef, "ip"> {
+  readonly ip: string | undefined;
+  readonly host: string | undefined;
+  readonly isTerminating: boolean;
+  /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */
+  readonly node: NodeView | undefined;
+}
+
+export interface Goal {
+  /** At least 1. */
+  readonly primaries: number;
+  readonly replicasPerPrimary: number;
+  readonly isEphemeral: boolean;
+}
+
+export interface Observed {
+  /** The StatefulSet's `spec.replicas`. */
+  readonly size: number;
+  /** In the order of their ordinals, with gaps where one does not exist. Those from `size` on are on their way out. */
+  readonly pods: readonly PodView[];
+}
+
+/** A server, by the pod that it runs in and the ID that it must still have there. */
+export interface NodeRef extends PodRef {
+  readonly id: string;
+}
+
+export interface Move {
+  readonly from: NodeRef;
+  readonly to: NodeRef;
+  readonly slots: readonly SlotRange[];
+}
+
+/** Commands to servers. Each may be cut short anywhere, and may be asked for again. */
+export type NodeStep =
+  | { readonly do: "meet"; readonly node: NodeRef; readonly others: readonly NodeRef[] }
+  | {
+      readonly do: "addSlots";
+      readonly assignments: readonly { readonly node: NodeRef; readonly slots: readonly SlotRange[] }[];
+    }
+  | { readonly do: "replicate"; readonly pairs: readonly { readonly node: NodeRef; readonly primary: NodeRef }[] }
+  /** A plain CLUSTER FAILOVER on this replica. */
+  | { readonly do: "failover"; readonly node: NodeRef }
+  /** Straight to their final owners. It may return with only some of them moved, or with migrations running. */
+  | { readonly do: "move"; readonly moves: readonly Move[] }
+  /** Moves what is left of a slot that is open, and gives it to `to`. */
+  | { readonly do: "finishSlots"; readonly from: NodeRef; readonly to: NodeRef; readonly slots: readonly number[] }
+  | { readonly do: "stabilize"; readonly nodes: readonly NodeRef[]; readonly slots: readonly number[] }
+  | { readonly do: "forget"; readonly nodes: readonly NodeRef[]; readonly ids: readonly string[] }
+  /**
+   * Makes each a blank primary that knows nobody and keeps its ID, on disk too. It is refused, on the same connection,
+   * for one that owns slots or is a primary with keys.
+   */
+  | { readonly do: "reset"; readonly nodes: readonly NodeRef[] };
+
+export type Step =
+  | NodeStep
+  | { readonly do: "resize"; readonly size: number }
+  /** Look again soon. `reason` is fit for a condition, such as `NodesUnreachable`. */
+  | { readonly do: "wait"; readonly reason: string; readonly message: string }
+  /** Going on would put data at risk, and waiting is unlikely to help. */
+  | { readonly do: "refuse"; readonly reason: string; readonly message: string }
+  | { readonly do: "done" };
+
+/** What a step belongs to. The caller knows which way it is scaling, and so which substatus that is. */
+export type Stage = "pods" | "meeting" | "forming" | "moving" | "attaching" | "removing" | "shrinking" | "verifying";
+
+export interface Plan {
+  readonly step: Step;
+  readonly stage: Stage;
+}
+
+export interface Health {
+  readonly membership: boolean;
+  readonly slotsCovered: boolean;
+  readonly slotsBalanced: boolean;
+  readonly replicasBalanced: boolean;
+  readonly viewsAgree: boolean;
+}
