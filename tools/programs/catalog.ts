@@ -94,6 +94,10 @@ export const packages = {
   /** Its makers publish no binaries for Linux; without conda, Debian's are used. */
   postgres: { name: "postgresql", version: "17.10", programs: ["postgres", "initdb", "psql"], conda: "postgresql" },
   mysql: { name: "mysql", version: "8.4.2", programs: ["mysqld"], conda: "mysql-server" },
+  valkey: { name: "valkey", version: "9.1.0", programs: ["valkey-server", "valkey-cli"], conda: "valkey-server" },
+  redis8: { name: "redis", version: "8.8.0", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
+  /** From before atomic slot migration. */
+  redis7: { name: "redis", version: "7.4.7", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
   alembic: {
     name: "alembic",
     version: "1.18.4",
