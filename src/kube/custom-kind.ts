@@ -10,6 +10,8 @@ export interface CustomKind {
   /** Such as `shortNames` and `categories`. */
   readonly names?: JsonObject;
   readonly columns: readonly JsonObject[];
+  /** The fields that `kubectl scale` writes and reads. */
+  readonly scale?: { readonly specReplicasPath: string; readonly statusReplicasPath: string };
 }
 
 /** `schema` with a description and any other keywords of a CRD's schema, such as `x-kubernetes-list-type`. */
@@ -25,6 +27,25 @@ export function optional<T extends z.ZodMiniType>(
   return z.optional(described(description, schema, keywords));
 }
 
+export interface AdmissionRule {
+  /** In CEL. One that mentions `oldSelf` runs on updates only. */
+  readonly rule: string;
+  readonly message: string;
+  readonly fieldPath?: string;
+}
+
+/** Keywords for `described`. Only an API server runs the rules; `specProblem` does not. */
+export function admittedIf(...rules: readonly AdmissionRule[]): JsonObject {
+  return { "x-kubernetes-validations": rules.map((rule) => ({ ...rule })) };
+}
+
+/** An object that the API server stores whole, whatever its fields. */
+export const anyObject = z
+  .looseObject({})
+  .check(z.meta({ "x-kubernetes-preserve-unknown-fields": true })) as z.ZodMiniType<JsonObject>;
+
+export const intOrString = z.union([z.int(), z.string()]).check(z.meta({ "x-kubernetes-int-or-string": true }));
+export const int32 = z.int().check(z.meta({ format: "int32" }));
 export const int64 = z.int().check(z.meta({ format: "int64" }));
 export const textMap = z.record(z.string(), z.string());
 
@@ -59,6 +80,11 @@ export function openApiSchemaOf({ schema }: CustomKind): JsonObject {
     override: ({ jsonSchema }) => {
       // A CRD may not forbid unknown fields, and JavaScript's integer range is not Kubernetes'.
       if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      // A schema for additional fields, even an empty one, would have the API server prune inside them.
+      if (jsonSchema["x-kubernetes-preserve-unknown-fields"]) {
+        delete jsonSchema.additionalProperties;
+        if (Object.keys(jsonSchema.properties ?? {}).length === 0) delete jsonSchema.properties;
+      }
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
     },
@@ -74,7 +100,7 @@ export function crdOf(custom: CustomKind): JsonObject {
     name: apiVersion.slice(group.length + 1),
     served: true,
     storage: true,
-    subresources: { status: {} },
+    subresources: { status: {}, ...(custom.scale && { scale: custom.scale }) },
     additionalPrinterColumns: custom.columns,
     schema: { openAPIV3Schema: openApiSchemaOf(custom) },
   };

@@ -1,0 +1,34 @@
+import type { Resource } from "../../kube/objects.ts";
+import type { RedkeyConfigObject, RedkeyObject } from "./api.ts";
+
+const group = "redkey.inditex.dev";
+const apiVersion = `${group}/v1beta1`;
+
+export type Redkey = RedkeyObject;
+export const Redkey: Resource<Redkey> = { apiVersion, kind: "Redkey", plural: "redkeys", namespaced: true };
+
+/** One revision of a Redkey's spec. */
+export type RedkeyConfig = RedkeyConfigObject;
+export const RedkeyConfig: Resource<RedkeyConfig> = {
+  apiVersion,
+  kind: "RedkeyConfig",
+  plural: "redkeyconfigs",
+  namespaced: true,
+};
+
+export const clusterLabel = `${group}/cluster`;
+export const componentLabel = `${group}/component`;
+export const generationAnnotation = `${group}/cluster-generation`;
+export const checksumAnnotation = `${group}/config-checksum`;
+
+/** What the API server fills into a Redkey's spec. */
+export const specDefaults = {
+  mode: "cluster",
+  replicasPerPrimary: 0,
+  ephemeral: true,
+  storageClassName: "",
+  accessModes: ["ReadWriteOnce"],
+  deletePVC: false,
+  purgeKeysOnRebalance: true,
+  skipIfSuperseded: true,
+} as const;

@@ -1,0 +1,58 @@
+/**
+ * Admission rules. They read defaulted fields without `has()`, and loop over nothing, so that even with strings of
+ * unbounded length each stays well inside the API server's cost limit.
+ */
+import { admittedIf } from "../../../kube/custom-kind.ts";
+
+export const immutable = admittedIf({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
+
+// No claim can have been made from text that is not a quantity, so any size may correct it.
+export const onlyGrows = admittedIf({
+  rule: "oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))",
+  message: "may grow but not shrink; give a quantity no smaller than the present one",
+});
+
+export const consistent = admittedIf(
+  {
+    rule: "has(self.storage) != self.ephemeral",
+    message: "either set storage together with ephemeral: false, or leave both out",
+    fieldPath: ".storage",
+  },
+  {
+    rule: "self.purgeKeysOnRebalance ? self.ephemeral : true",
+    message: "must be set to false when ephemeral is false",
+    fieldPath: ".purgeKeysOnRebalance",
+  },
+  {
+    rule: "self.primaries < 2 || self.mode == 'cluster'",
+    message: "must be 0 or 1 in standalone mode",
+    fieldPath: ".primaries",
+  },
+  {
+    rule: "self.replicasPerPrimary < 1 || self.mode == 'cluster'",
+    message: "must be 0 in standalone mode",
+    fieldPath: ".replicasPerPrimary",
+  },
+);
+
+const isWaking = [
+  "has(oldSelf.spec) && has(self.spec)",
+  "!self.spec.ephemeral && oldSelf.spec.primaries == 0 && self.spec.primaries > 0",
+  "has(oldSelf.status) && has(oldSelf.status.lastAppliedPrimaries) && oldSelf.status.lastAppliedPrimaries > 0",
+].join(" && ");
+
+const lastReplicas = "oldSelf.status.lastAppliedReplicasPerPrimary";
+
+/** Volumes remember their slots and roles, so only the layout that wrote them can read them all back. */
+export const wakesAsItSlept = admittedIf(
+  {
+    rule: `(${isWaking}) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true`,
+    message: "a persistent cluster must return from 0 to status.lastAppliedPrimaries; scale it further afterwards",
+    fieldPath: ".spec.primaries",
+  },
+  {
+    rule: `(${isWaking}) ? self.spec.replicasPerPrimary == (has(${lastReplicas}) ? ${lastReplicas} : 0) : true`,
+    message: "a persistent cluster must return from 0 with status.lastAppliedReplicasPerPrimary; change it afterwards",
+    fieldPath: ".spec.replicasPerPrimary",
+  },
+);

@@ -1,0 +1,57 @@
+import * as z from "zod/mini";
+import { anyObject, condition, described, int32, int64, optional } from "../../../kube/custom-kind.ts";
+
+const node = z.strictObject({
+  role: optional("primary or replica.", z.string()),
+  ip: optional("The pod's address.", z.string()),
+  replicationStatus: optional("How a replica's link to its primary stands.", z.string()),
+  id: optional("Its node ID in the cluster.", z.string()),
+  slots: optional("The slots that it owns, such as 0-5460,6000.", z.string()),
+  primary: optional("The pod that a replica follows.", z.string()),
+});
+
+const operation = described("The operation under way, such as ScalingUp, or Ready, Maintenance or Error.", z.string());
+
+const substatus = described(
+  "Where the operation stands.",
+  z.strictObject({
+    status: described("Its step, or empty when idle.", z.string()),
+    upgradingPartition: described("The shard that an upgrade has reached.", z.int()),
+  }),
+);
+
+const common = {
+  nodes: described("The servers, by the name of their pod.", z.record(z.string(), node)),
+  slotsMoved: optional("How many slots the operation has moved.", z.int()),
+  slotsToMove: optional("How many slots the operation has to move.", z.int()),
+  conditions: optional("Progress and health.", z.array(condition)),
+  lastUpdatedAt: optional("When this status last changed.", z.string(), { format: "date-time" }),
+  observedGeneration: optional("The generation that this status is about.", int64),
+};
+
+const count = int32.check(z.minimum(0), z.maximum(100_000));
+
+export const redkeyStatus = z.strictObject({
+  phase: described("Ready, Configuring or Error.", z.string()),
+  status: z.optional(operation),
+  substatus: z.optional(substatus),
+  replicas: optional("How many primaries own slots; if standalone, how many pods are ready.", int32),
+  lastAppliedPrimaries: optional("The primaries to which a persistent cluster must return from 0.", count),
+  lastAppliedReplicasPerPrimary: optional("The replicas to which a persistent cluster must return from 0.", count),
+  ...common,
+});
+
+export const revisionStatus = z.strictObject({
+  configPhase: optional("Pending, InProgress, Superseded or Applied.", z.string()),
+  status: operation,
+  substatus,
+  ...common,
+  pinned: optional(
+    "What this revision's pods are made from, kept so that a new release of the operator restarts none.",
+    z.strictObject({
+      version: described("The version of this record.", z.int()),
+      podTemplate: described("The template as it was rendered.", anyObject),
+    }),
+  ),
+  wipes: optional("The UIDs of the pods whose data this revision discards.", z.array(z.string())),
+});
