@@ -65,6 +65,7 @@ export class Informer<T extends KubeObject> {
   #version: string | undefined;
   #failures = 0;
   #listed = false;
+  #isTelling = false;
 
   constructor(source: Source<T>, surroundings: InformerSurroundings) {
     this.source = source;
@@ -79,6 +80,11 @@ export class Informer<T extends KubeObject> {
 
   get problem(): UnavailableError | undefined {
     return this.#problem;
+  }
+
+  /** Listeners have heard only a part of what a list has changed. */
+  get isTelling(): boolean {
+    return this.#isTelling;
   }
 
   /** Watching is forbidden but listing is not, so the store follows the server by one list at each retry. */
@@ -238,8 +244,13 @@ export class Informer<T extends KubeObject> {
     const pacer = new Pacer();
     for (const change of changes) {
       this.#tell(listeners, change);
-      if (pacer.due) await pacer.giveWay();
+      if (!pacer.due) continue;
+      this.#isTelling = true;
+      await pacer.giveWay();
     }
+    const wasTelling = this.#isTelling && this.#synced;
+    this.#isTelling = false;
+    if (wasTelling) this.#each([...this.#listeners], (listener) => listener.onState?.());
     this.#setState(true, this.#problem);
   }
 

@@ -19,6 +19,8 @@ const routineShare = 10;
 export class WorkQueue {
   /** In arrival order, each with the time it arrived. */
   readonly #ready = { change: new Map<string, number>(), routine: new Map<string, number>() };
+  /** Each sees what is added later, as long as it is never asked while its lane is empty. */
+  readonly #cursors = { change: this.#ready.change.entries(), routine: this.#ready.routine.entries() };
   /** Keys that are out, each with the priority at which it has been added again, if it has. */
   readonly #out = new Map<string, Priority | undefined>();
   readonly #delayed = new Map<string, { dueMs: number; timer: NodeJS.Timeout }>();
@@ -90,7 +92,8 @@ export class WorkQueue {
     const { change, routine } = this.#ready;
     const routinesTurn = change.size === 0 || (routine.size > 0 && this.#changesInARow >= routineShare - 1);
     const lane = routinesTurn ? routine : change;
-    const [next] = lane;
+    // A new iterator would step over every entry that has been taken, each time.
+    const next = lane.size === 0 ? undefined : this.#cursors[routinesTurn ? "routine" : "change"].next().value;
     if (next === undefined) return undefined;
     const [key, sinceMs] = next;
     this.#changesInARow = routinesTurn || routine.size === 0 ? 0 : this.#changesInARow + 1;

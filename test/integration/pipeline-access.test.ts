@@ -210,6 +210,35 @@ describe.concurrent("views across Operators", () => {
     },
   );
 
+  test("a writer that has no right to a view holds up none of its readers", async (t) => {
+    const bench = await newBench(t);
+    const own = [copying(bench.source("from"), { kind: "Shared" }), copying({ kind: "Shared" }, configMaps, "reader")];
+    await bench.apply("victim", own, await bench.account("v", [onConfigMaps]));
+    await bench.apply("other", [copying({ kind: "In" }, viewOf(bench, "victim"))], await bench.account("w", []));
+    await bench.reaches("other", "NotReady", /access denied/);
+
+    await bench.put("a", "from", { k: "1" });
+
+    await bench.has("a-copy-copy", { k: "1" });
+  });
+
+  test("a row that named a forbidden namespace stops being an error when it is corrected", async (t) => {
+    const bench = await newBench(t);
+    const pipeline = { "@project": { metadata: { namespace: "$.data.to", name: "out" } } };
+    await bench.put("a", "from", { to: "typo" });
+    await bench.apply(
+      "o",
+      [{ ...copying(bench.source("from"), configMaps), pipeline }],
+      await bench.account("a", [onConfigMaps]),
+    );
+    await bench.reaches("o", "NotReady", /in namespace typo/);
+
+    await bench.put("a", "from", { to: bench.namespace });
+
+    await bench.reaches("o", "Ready");
+    expect(await bench.read("out")).toBeDefined();
+  });
+
   test("kubectl reads a produced view, whose edits are undone, and fills an input view, whose loss deletes nothing", async (t) => {
     const path = await scratchFolder(t);
     const validity = { nowMs: Date.now(), lifetimeMs: 3_600_000 };

@@ -108,8 +108,10 @@ describe.concurrent("a Patcher of pod templates", () => {
 
     await bench.start();
     await bench.skipped(1);
+    await bench.apply("later", [copier(bench)]);
+    await bench.reaches("later", "Ready");
 
-    expect(bench.proxy.seen.filter(({ isWrite }) => isWrite)).toEqual([]);
+    expect(bench.proxy.seen.filter(({ isWrite, path }) => isWrite && !path.includes("-later/"))).toEqual([]);
   });
 
   test("taking over from another operator leaves the template alone, and later retracts it", async (t) => {
@@ -306,7 +308,7 @@ describe.concurrent("targets", () => {
     await bench.put("a", "from", { k: "1" });
     await bench.apply("o", [copier(bench), widgets, broken], account);
 
-    const { controllers } = await bench.reaches("o", "NotReady", /serves no kind widgets/);
+    const { controllers } = await bench.reaches("o", "NotReady", /serves no kind widgets/, (all) => all[0] === "Ready");
     expect(controllers.map(({ conditions: [{ status, reason }] }) => `${status} ${reason}`)).toEqual([
       "True Ready",
       "False NotReady",
@@ -455,7 +457,7 @@ describe.concurrent("sources and rows", () => {
 
     const { controllers } = await bench.reaches("o", "ReconciliationFailed", /count: over 20 writes in 10 s/);
     expect(controllers[0].conditions[0].reason).toBe("Ready");
-    expect(Number((await bench.read("count")).data.n) % 21).toBe(0);
+    await until("a hold", async () => Number((await bench.read("count")).data.n) % 21 === 0);
     expect(bench.writes().filter(({ path }) => path.endsWith("/time"))).toHaveLength(1);
 
     await bench.stop();
@@ -528,7 +530,8 @@ describe.concurrent("sources and rows", () => {
 
     await bench.apply("o", [range, product, seed, cycle, copier(bench)]);
 
-    const { controllers } = await bench.reaches("o", "NotReady");
+    const wanted = "ReconciliationFailed,NotReady,Ready,ReconciliationFailed,Ready";
+    const { controllers } = await bench.reaches("o", "NotReady", /2,?000/, (all) => all.join() === wanted);
     expect(controllers.map(({ conditions: [{ reason, message }] }) => [reason, message])).toEqual([
       ["ReconciliationFailed", expect.stringMatching(/@range.*100,?000/)],
       ["NotReady", expect.stringMatching(/2,?000/)],
@@ -591,6 +594,32 @@ describe.concurrent("edits and deletion", () => {
     await bench.delete("o");
     expect((await bench.read("shared")).data).toEqual({ theirs: "x" });
   });
+
+  test.for(["Updater", "Patcher"])(
+    "%s: under Delete, a renamed controller inherits its objects untouched",
+    async (type, t) => {
+      const bench = await newBench(t);
+      if (type === "Patcher") await bench.put("shared", undefined);
+      await bench.put("a", "from", { k: "1" });
+      const named = (name) =>
+        bench.apply("o", [{ ...contributor(bench, { ...patcher, type }), name }], { deletionPolicy: "Delete" });
+      await named("old");
+      await bench.reaches("o", "Ready");
+      bench.proxy.seen.length = 0;
+
+      await named("new");
+
+      await until(
+        "the old name to go",
+        async () => (await bench.get("o")).status.written.map(({ controller }) => controller).join() === "new",
+      );
+      expect(
+        bench.writes().filter(({ method, body }) => method !== "PATCH" || JSON.parse(body).data !== undefined),
+      ).toEqual([]);
+      await bench.delete("o");
+      await bench.has("shared", type === "Patcher" ? {} : undefined);
+    },
+  );
 
   test("a retraction that is denied holds the Operator, until the right comes", async (t) => {
     const bench = await newBench(t);

@@ -107,11 +107,21 @@ export class OperatorBench {
   }
 
   /** Waits for the status of the current spec to give this reason, with a message that matches. */
-  reaches(short: string, reason: string, message = /./): Promise<OperatorStatus> {
+  reaches(
+    short: string,
+    reason: string,
+    message = /./,
+    holds: (reasons: unknown[]) => boolean = () => true,
+  ): Promise<OperatorStatus> {
     return until(`Operator ${short} to be ${reason}`, async () => {
       const { metadata, status = {} } = (await this.get(short)) ?? {};
       const [ready] = status.conditions ?? [];
-      if (ready?.observedGeneration === metadata?.generation && ready?.reason === reason && message.test(ready.message))
+      if (
+        ready?.observedGeneration === metadata?.generation &&
+        ready?.reason === reason &&
+        message.test(ready.message) &&
+        holds((status.controllers ?? []).map(({ conditions }) => conditions?.[0]?.reason))
+      )
         return status;
       throw new Error(JSON.stringify([status, this.operator?.log.filter(({ level }) => level === "error")]));
     });

@@ -1,6 +1,6 @@
 import { canonicalJson, sameJson, stringifyJson } from "../../formats/json.ts";
 import type { FoundResource } from "../../kube/discovery.ts";
-import { groupOf, keyOf } from "../../kube/objects.ts";
+import { keyOf } from "../../kube/objects.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import type { Dataflow, FieldPath, RowChange } from "./engine/contract.ts";
@@ -167,12 +167,13 @@ export class Circuit {
   }
 
   #feedFor(wiring: SourceWiring, index: number): Feed {
-    const { linked, cluster, surroundings, wake } = this.#options;
+    const { linked, cluster, surroundings, operator, isSensitive, wake } = this.#options;
     const { dialect } = this.#options.wiring;
     const { scope, clock } = surroundings;
     const resource = linked.sources[index];
     if (wiring.type !== "Watcher") return new TriggerFeed(wiring, dialect, clock, wake);
-    if (resource === undefined) return new ViewFeed(wiring, wake);
+    if (resource === undefined)
+      return new ViewFeed(wiring, (key) => (isSensitive() ? `#${digester(operator.uid)(key)}` : key), wake);
     const { namespace } = wiring;
     const inScope = scope === "all" ? [namespace] : scope.filter((one) => namespace === undefined || one === namespace);
     return new NativeFeed({
@@ -181,6 +182,7 @@ export class Circuit {
       cluster,
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: linked.program?.readsManagedFields(index) ?? false,
+      remembers: linked.targets.some((target) => sameJson(target, resource)),
       decodesSecrets: dialect.decodesSecrets,
       onState: wake,
       onChange: (object, counts) => {
@@ -197,11 +199,11 @@ export class Circuit {
     const { name, dialect, pipeline, sources, formerly } = whole;
     const { type, retractDelayMs } = wiring;
     const resource = linked.targets[index];
-    const isOwnKind = (source: SourceWiring, found: FoundResource | undefined): boolean =>
-      source.group === (resource ? groupOf(resource) : wiring.group) &&
-      (found ?? source).kind === (resource ?? wiring).kind;
+    // A view may hold copies of anything.
+    const mayBeTarget = ({ type }: SourceWiring, found: FoundResource | undefined): boolean =>
+      type === "Watcher" && (found === undefined || sameJson(found, resource));
     const copied = sources.flatMap((source, at) =>
-      isOwnKind(source, linked.sources[at]) ? (linked.program?.copiedFields(index, at) ?? []) : [],
+      mayBeTarget(source, linked.sources[at]) ? (linked.program?.copiedFields(index, at) ?? []) : [],
     );
     const rules = {
       ...viewRules,

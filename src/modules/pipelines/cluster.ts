@@ -10,7 +10,7 @@ import { missingRights, type Right } from "../../kube/rights.ts";
 export type Stored = KubeObject & JsonObject;
 
 export interface Watch {
-  readonly informer: Pick<Informer<KubeObject>, "synced" | "problem" | "store" | "hasReached">;
+  readonly informer: Pick<Informer<KubeObject>, "synced" | "isTelling" | "problem" | "store" | "hasReached">;
   release(): void;
 }
 

@@ -63,8 +63,14 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
         return done();
       };
       if (isDeleting && !retracts) return release();
-      const operator = await setFinalizers(context.client, cached, {
-        [retracts ? "add" : "remove"]: [retractFinalizer],
+      const change = { [retracts ? "add" : "remove"]: [retractFinalizer] };
+      const operator = await setFinalizers(context.client, cached, change).catch((error: unknown) => {
+        // Until it is known, every controller that uses a view waits for it.
+        const { controllers } = cached.spec;
+        const obstacle = stopped("its finalizer cannot be written");
+        if (!host.roster(name))
+          host.set({ name, uid, controllers, obstacle, notify: context.notify, onChange: () => undefined });
+        throw error;
       });
       if (operator === undefined) return done();
 

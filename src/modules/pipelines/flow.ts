@@ -4,11 +4,11 @@ import { Circuit } from "./circuit.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import { PipelineError } from "./engine/errors.ts";
-import { LinkError, link, sameKinds } from "./link.ts";
+import { LinkError, type Linked, link, sameKinds } from "./link.ts";
 import type { Meter } from "./meter.ts";
 import type { Trouble } from "./trouble.ts";
 import { ViewAccess } from "./view-access.ts";
-import type { Wiring } from "./wiring.ts";
+import { viewId, type Wiring } from "./wiring.ts";
 
 /** What a controller asks of the host, which knows the other controllers. */
 export interface Neighbours {
@@ -18,8 +18,9 @@ export interface Neighbours {
   maySweep(flow: Flow): boolean;
   anyRowFails(flow: Flow): boolean;
   isSensitive(flow: Flow): boolean;
+  heirsOf(flow: Flow): string[];
   wake(flow: Flow): void;
-  /** It has a new circuit, or none. */
+  /** It has a new circuit or none, or its access to views has changed. */
   relinked(flow: Flow): void;
 }
 
@@ -63,7 +64,7 @@ export class Flow {
     this.#surroundings = surroundings;
     this.#neighbours = neighbours;
     this.#cluster = surroundings.clusterFor(definition.account?.user);
-    this.viewAccess = new ViewAccess(this.#cluster, surroundings.clock, () => neighbours.wake(this));
+    this.viewAccess = new ViewAccess(this.#cluster, surroundings.clock, () => neighbours.relinked(this));
     if (definition.obstacle === undefined) void this.#link();
     else this.#trouble = definition.obstacle;
   }
@@ -71,6 +72,15 @@ export class Flow {
   /** What stops it, other controllers aside. */
   get trouble(): Trouble | undefined {
     return this.#trouble ?? this.viewAccess.trouble ?? this.circuit?.trouble;
+  }
+
+  /** A writer that is denied is none: it must not be able to hold up the readers of another's view. */
+  get views(): Pick<Wiring, "viewsRead" | "viewsWritten"> {
+    const { viewsRead, viewsWritten } = this.wiring;
+    return {
+      viewsRead,
+      viewsWritten: viewsWritten.filter((place) => !this.viewAccess.unwritable.includes(viewId(place))),
+    };
   }
 
   get isLinking(): boolean {
@@ -87,6 +97,11 @@ export class Flow {
   /** Call it when its watches may have changed state: another version may have taken the place of one that is gone. */
   review(): void {
     if (this.circuit?.isUnserved && this.#cancelTimer === undefined && !this.#isLinking) this.#linkLater();
+  }
+
+  /** Forgets its rows without retracting them, as a restart of the process would. */
+  restart(): void {
+    if (this.circuit !== undefined) this.#start(this.circuit.linked);
   }
 
   /** Drops all its rows, leaves its targets as they are, and starts afresh later. */
@@ -142,9 +157,13 @@ export class Flow {
     } else if (this.circuit === undefined || !sameKinds(this.circuit.linked, result)) {
       this.#trouble = undefined;
       this.#failures.link = 0;
-      this.serial = this.#neighbours.nextSerial();
-      this.#replace(new Circuit({ ...this.#circuitOptions(), linked: result }));
+      this.#start(result);
     }
+  }
+
+  #start(linked: Linked): void {
+    this.serial = this.#neighbours.nextSerial();
+    this.#replace(new Circuit({ ...this.#circuitOptions(), linked }));
   }
 
   #linkLater(): void {
@@ -170,6 +189,7 @@ export class Flow {
       maySweep: () => neighbours.maySweep(this),
       anyRowFails: () => neighbours.anyRowFails(this),
       isSensitive: () => neighbours.isSensitive(this),
+      heirs: () => neighbours.heirsOf(this),
       wake: () => neighbours.wake(this),
       onStanding: () => this.definition.onChange(),
       onBug: (error) => this.#logBug(error),

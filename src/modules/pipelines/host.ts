@@ -14,7 +14,7 @@ import { retractFromView } from "./targets/view-sink.ts";
 import { type Position, positionsOf } from "./topology.ts";
 import type { Trouble } from "./trouble.ts";
 import type { ViewNeed } from "./view-access.ts";
-import type { View } from "./views/views.ts";
+import { type View, viewGroup } from "./views/views.ts";
 import { type Place, viewId } from "./wiring.ts";
 
 const loading: Trouble = { is: "syncing", message: "other Operators are still being loaded" };
@@ -53,6 +53,11 @@ export class Host implements Neighbours {
     const { name } = definition;
     const roster = this.#rosters.get(name) ?? new Roster(definition, this.#surroundings, this);
     this.#rosters.set(name, roster);
+    // What one account has read is not for the next to see.
+    if (roster.definition.account?.user !== definition.account?.user) {
+      const { views } = this.#surroundings;
+      for (const view of views.all()) if (view.group === viewGroup(name)) views.remove(view);
+    }
     const isChanged = roster.update(definition);
     if (this.#awaited.delete(name) || isChanged) this.#rewire();
   }
@@ -78,6 +83,8 @@ export class Host implements Neighbours {
   standings(name: string): ControllerStanding[] {
     const roster = this.#rosters.get(name);
     if (roster?.reviewWritten()) this.#rewire();
+    for (const flow of roster?.retiring ?? [])
+      if (flow.circuit?.hasRun === false && !this.pausedBy(flow)) this.wake(flow);
     return [...(roster?.flows ?? []), ...(roster?.retiring ?? [])].map((flow) => standingOf(flow, this.pausedBy(flow)));
   }
 
@@ -98,6 +105,9 @@ export class Host implements Neighbours {
     const position = this.#positions.get(flow);
     const own = flow.trouble;
     if (own !== undefined || position === undefined || this.#isRewiringDue) return own ?? loading;
+    const heir = flow.wiring.formerly && !flow.circuit?.hasRun && this.#unreadyHeir(flow);
+    if (heir)
+      return { is: "syncing", message: `waiting for controller ${heir.wiring.name}, which may take its objects over` };
     if (this.#awaited.size > 0 && position.views.length > 0) return loading;
     const absent = position.views.find((place) => this.#find(place) === undefined);
     if (absent !== undefined)
@@ -125,6 +135,10 @@ export class Host implements Neighbours {
     return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.linked.sources.some(isSecret)) ?? true;
   }
 
+  heirsOf({ wiring, definition: { name } }: Flow): string[] {
+    return wiring.formerly ? (this.#rosters.get(name)?.flows ?? []).map((flow) => markKey(name, flow.wiring.name)) : [];
+  }
+
   wake(flow: Flow): void {
     this.batches.wake(flow);
   }
@@ -137,6 +151,16 @@ export class Host implements Neighbours {
       for (const roster of this.#rosters.values()) roster.reviewWritten();
       this.#rewire();
     });
+  }
+
+  /** A controller that was only renamed must have marked its objects before the old name lets go of them. */
+  #unreadyHeir({ definition, circuit }: Flow): Flow | undefined {
+    const [kind] = circuit?.nativeSinks.map(({ resource }) => resource.kind) ?? [];
+    return this.#rosters
+      .get(definition.name)
+      ?.flows.find(
+        (other) => other.circuit?.nativeSinks.some((sink) => sink.resource.kind === kind && sink.isStarting) ?? true,
+      );
   }
 
   #find({ owner = "", group, kind }: Place): View | undefined {
@@ -165,22 +189,24 @@ export class Host implements Neighbours {
   #declareViews(flows: readonly Flow[]): void {
     const { views } = this.#surroundings;
     const writers = new Map<View, Set<string>>();
-    for (const { wiring, definition } of flows) {
-      for (const place of [...wiring.viewsWritten, ...wiring.viewsRead]) {
+    for (const { wiring, views: used, definition } of flows) {
+      for (const place of [...used.viewsWritten, ...used.viewsRead]) {
         if (!this.#isPresent(place.owner ?? "")) continue;
         const view = views.declare(place.group, place.kind);
         const marks = writers.get(view) ?? new Set<string>();
-        writers.set(
-          view,
-          wiring.viewsWritten.includes(place) ? marks.add(markKey(definition.name, wiring.name)) : marks,
-        );
+        writers.set(view, used.viewsWritten.includes(place) ? marks.add(markKey(definition.name, wiring.name)) : marks);
       }
     }
     for (const view of views.all()) if (!writers.has(view)) views.remove(view);
-    for (const [view, marks] of writers) {
-      for (const mark of this.#writers.get(view) ?? []) if (!marks.has(mark)) retractFromView(view, mark, viewRules);
+    const emptied = new Set<string>();
+    for (const [view, marks] of this.#writers) {
+      const gone = [...marks].filter((mark) => !writers.get(view)?.has(mark));
+      if (gone.length > 0 || !writers.has(view)) emptied.add(viewId(view));
+      for (const mark of writers.has(view) ? gone : []) retractFromView(view, mark, viewRules);
     }
     this.#writers = writers;
+    // Its objects did not go because their sources did. Readers start afresh, and so retract only what a start would.
+    for (const flow of flows) if (flow.wiring.viewsRead.some((place) => emptied.has(viewId(place)))) flow.restart();
   }
 
   /** Operators that name no account all run as one, and that has nothing to hide from itself. */
@@ -198,9 +224,10 @@ export class Host implements Neighbours {
       ...wiring.sources
         .filter((source) => source.type === "Watcher" && isForeign(source))
         .map((source) => need(source, ["list", "watch"], source.namespace)),
-      ...wiring.targets
-        .filter(isForeign)
-        .map((target) => need(target, target.type === "Patcher" ? ["patch"] : ["create", "update", "delete"])),
+      ...wiring.viewsWritten.filter(isForeign).map((place) => {
+        const isPatcher = wiring.targets.find(({ field }) => field === place.field)?.type === "Patcher";
+        return need(place, isPatcher ? ["patch"] : ["create", "update", "delete"]);
+      }),
     ];
   }
 

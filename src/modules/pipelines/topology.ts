@@ -2,7 +2,7 @@
 import { type Place, viewId, type Wiring } from "./wiring.ts";
 
 export interface Node {
-  readonly wiring: Pick<Wiring, "viewsRead" | "viewsWritten">;
+  readonly views: Pick<Wiring, "viewsRead" | "viewsWritten">;
 }
 
 export interface Position<T> {
@@ -20,12 +20,12 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
   const [writers, users] = [new Map<string, T[]>(), new Map<string, T[]>()];
   const note = (table: Map<string, T[]>, place: Place, node: T): unknown =>
     table.get(viewId(place))?.push(node) ?? table.set(viewId(place), [node]);
-  const viewsOf = ({ wiring }: T): Place[] => [...wiring.viewsRead, ...wiring.viewsWritten];
+  const viewsOf = ({ views }: T): Place[] => [...views.viewsRead, ...views.viewsWritten];
   for (const node of nodes) {
-    for (const place of node.wiring.viewsWritten) note(writers, place, node);
+    for (const place of node.views.viewsWritten) note(writers, place, node);
     for (const place of viewsOf(node)) note(users, place, node);
   }
-  const producersOf = (node: T): T[] => node.wiring.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
+  const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
 
   const groups = new Map<T, readonly T[]>();
   const positions = new Map<T, Position<T>>();
@@ -43,7 +43,7 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
       upstream,
       group: groups.get(node) ?? [node],
       views: upstream.flatMap(viewsOf),
-      hasInputView: upstream.some(({ wiring }) => wiring.viewsRead.some((place) => !writers.has(viewId(place)))),
+      hasInputView: upstream.some(({ views }) => views.viewsRead.some((place) => !writers.has(viewId(place)))),
     });
   }
   return positions;

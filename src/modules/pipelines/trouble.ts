@@ -1,8 +1,9 @@
 /** What keeps a controller, or one of its objects, from being as it should. No message holds a value from an object. */
-import { ApiError, type UnavailableError } from "../../kube/errors.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { groupOf, type Resource } from "../../kube/objects.ts";
 import { summarize } from "../../kube/refusal.ts";
 import type { Right } from "../../kube/rights.ts";
+import type { Watch } from "./cluster.ts";
 
 export interface Trouble {
   /** `syncing` passes by itself, `stopped` is the whole controller, and `failing` is some of its rows or writes. */
@@ -19,12 +20,13 @@ export function denial(user: string, { group, resource, verbs }: Right, namespac
 }
 
 export function watchTrouble(
-  { synced, problem }: { readonly synced: boolean; readonly problem: UnavailableError | undefined },
+  { synced, isTelling, problem }: Watch["informer"],
   user: string,
   resource: Resource,
   namespace: string | undefined,
 ): Trouble | undefined {
-  if (problem === undefined) return synced ? undefined : { is: "syncing", message: `still listing ${resource.plural}` };
+  if (problem === undefined)
+    return synced && !isTelling ? undefined : { is: "syncing", message: `still listing ${resource.plural}` };
   if (problem.reason === "KindNotFound") return { is: "stopped", message: problem.message };
   if (problem.reason === "ApiUnavailable")
     return { is: "stopped", message: `cannot watch ${resource.plural} just now` };

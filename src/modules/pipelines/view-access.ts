@@ -14,6 +14,8 @@ const recheckMs = { allowed: 60_000, refused: 5000 };
 /** Whether a controller's account may use other Operators' views. No request passes a server, so it has to ask. */
 export class ViewAccess {
   trouble: Trouble | undefined;
+  /** The ids of the views that it has been found to have no right to write. */
+  unwritable: readonly string[] = [];
   readonly #cluster: Cluster;
   readonly #clock: Clock;
   readonly #onChange: () => void;
@@ -30,6 +32,7 @@ export class ViewAccess {
     if (sameJson(needs, this.#needs)) return;
     this.close();
     this.#needs = needs;
+    this.unwritable = [];
     this.trouble = needs.length === 0 ? undefined : { is: "syncing", message: "checking access to views" };
     if (needs.length > 0) void this.#check(needs);
   }
@@ -40,17 +43,18 @@ export class ViewAccess {
   }
 
   async #check(needs: readonly ViewNeed[]): Promise<void> {
-    const denied = async ({ right, namespace }: ViewNeed): Promise<Trouble[]> =>
-      (await this.#cluster.missingRights([right], namespace)).map((missing) =>
-        denial(this.#cluster.user, missing, namespace),
-      );
-    const trouble = await Promise.all(needs.map(denied)).then(
-      (all) => all.flat()[0],
-      (): Trouble => ({ is: "stopped", message: "cannot check access to views just now" }),
-    );
+    const unmet = async ({ right, namespace }: ViewNeed): Promise<ViewNeed[]> =>
+      (await this.#cluster.missingRights([right], namespace)).map((missing) => ({ right: missing, namespace }));
+    const denied = (await Promise.all(needs.map(unmet)).catch(() => undefined))?.flat();
     if (needs !== this.#needs) return;
-    const isNews = !sameJson(trouble, this.trouble);
+    const before = [this.trouble, this.unwritable];
+    const trouble: Trouble | undefined = denied
+      ? denied[0] && denial(this.#cluster.user, denied[0].right, denied[0].namespace)
+      : { is: "stopped", message: "cannot check access to views just now" };
+    const writes = denied?.filter(({ right }) => !right.verbs.includes("list") && !right.verbs.includes("watch"));
+    this.unwritable = writes?.map(({ right }) => `${right.group}/${right.resource}`) ?? this.unwritable;
     this.trouble = trouble;
+    const isNews = !sameJson(before, [trouble, this.unwritable]);
     this.#cancel = this.#clock.after(trouble ? recheckMs.refused : recheckMs.allowed, () => void this.#check(needs));
     if (isNews) this.#onChange();
   }

@@ -16,6 +16,8 @@ export interface NativeFeedOptions {
   readonly namespaces: readonly (string | undefined)[];
   readonly managedFields: boolean;
   readonly decodesSecrets: boolean;
+  /** Keep each object as the engine was given it. */
+  readonly remembers: boolean;
   /** `counts` is false for an update that the predicate has filtered out. */
   readonly onChange: (object: KubeObject, counts: boolean) => void;
   readonly onState: () => void;
@@ -23,6 +25,7 @@ export interface NativeFeedOptions {
 
 export class NativeFeed implements Feed {
   readonly resource: FoundResource;
+  readonly given = new Map<string, JsonObject>();
   readonly #options: NativeFeedOptions;
   readonly #watches = new Map<string | undefined, Watch>();
   /** For each key, whether the engine may already have an object under it. */
@@ -80,7 +83,10 @@ export class NativeFeed implements Feed {
     for (const key of this.#inBatch.keys()) {
       const ref = refOf(key);
       const object = this.watchOf(ref)?.informer.store.get(ref) as Stored | undefined;
-      yield [key, object && this.#asRow(object)];
+      const row = object && this.#asRow(object);
+      if (row === undefined) this.given.delete(key);
+      else if (this.#options.remembers) this.given.set(key, row);
+      yield [key, row];
     }
   }
 

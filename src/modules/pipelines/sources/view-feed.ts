@@ -8,13 +8,16 @@ export class ViewFeed implements Feed {
   readonly wiring: SourceWiring;
   readonly trouble = undefined;
   readonly #onNews: () => void;
-  /** The keys that the engine has. */
-  readonly #given = new Set<string>();
+  readonly #nameOf: (key: string) => string;
+  /** The keys that the engine has, each with the name under which it has it. */
+  readonly #given = new Map<string, string>();
   #changed = new Set<string>();
   #view: View | undefined;
   #unsubscribe: (() => void) | undefined;
 
-  constructor(wiring: SourceWiring, onNews: () => void) {
+  /** Messages quote a key by the name that `nameOf` gives it. */
+  constructor(wiring: SourceWiring, nameOf: (key: string) => string, onNews: () => void) {
+    this.#nameOf = nameOf;
     this.wiring = wiring;
     this.#onNews = onNews;
   }
@@ -29,7 +32,7 @@ export class ViewFeed implements Feed {
     this.#unsubscribe?.();
     this.#view = view;
     this.#unsubscribe = view?.subscribe((change) => this.#heard(change));
-    this.#changed = new Set([...this.#given, ...(view?.entries.keys() ?? [])]);
+    this.#changed = new Set([...this.#given.keys(), ...(view?.entries.keys() ?? [])]);
   }
 
   *take(): Iterable<readonly [string, JsonObject | undefined]> {
@@ -38,9 +41,10 @@ export class ViewFeed implements Feed {
     for (const key of keys) {
       const entry = view?.entries.get(key);
       const object = this.#selects(entry) ? entry?.object : undefined;
+      const name = this.#given.get(key) ?? this.#nameOf(key.replace(/^\//, ""));
       if (object === undefined) this.#given.delete(key);
-      else this.#given.add(key);
-      yield [key.replace(/^\//, ""), object];
+      else this.#given.set(key, name);
+      yield [name, object];
     }
   }
 

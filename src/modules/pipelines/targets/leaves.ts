@@ -48,6 +48,14 @@ export function covers(live: Json | undefined, wanted: Json | undefined): boolea
   );
 }
 
+/** Whether a list on the way is too short even to be appended to. */
+export function leavesGap(root: JsonObject, path: Path): boolean {
+  return path.some((step, depth) => {
+    const list = typeof step === "number" && step > 0 ? (valueAt(root, path.slice(0, depth)) ?? []) : undefined;
+    return list !== undefined && Number(step) > (Array.isArray(list) ? list.length : 0);
+  });
+}
+
 export function isUnder(path: Path, field: FieldPath): boolean {
   return field.length <= path.length && field.every((step, index) => step === null || step === path[index]);
 }

@@ -10,12 +10,13 @@ import type { Cluster, Stored, Watch } from "../cluster.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../sources/native-feed.ts";
 import { denial, type Trouble } from "../trouble.ts";
+import { bequeath } from "./heirs.ts";
 import { claimOn, UnreadableMark } from "./marks.ts";
 import { type Claim, planTarget } from "./plan.ts";
 import type { SinkSurroundings } from "./sink.ts";
 import { Table, type Wish } from "./table.ts";
 import { TargetWatch, type TargetWatchOptions } from "./target-watch.ts";
-import { afterWrite, calmAtMs, isTroubled, type Throttle } from "./throttle.ts";
+import { afterWrite, calmAtMs, forgottenAtMs, isTroubled, type Throttle } from "./throttle.ts";
 import { carryOut } from "./write.ts";
 
 export interface NativeSinkOptions extends SinkSurroundings {
@@ -69,6 +70,7 @@ export class NativeSink {
     this.#table = new Table({
       shaping,
       rules,
+      seen: (key) => options.feeds.map(({ given }) => given.get(key)).find(Boolean),
       locate: (ref) => this.#locate(ref),
       onClash: (wish) => options.onClash(this.#describe(wish.ref, wish)),
     });
@@ -155,11 +157,14 @@ export class NativeSink {
       this.#failed(key, memory, doing, error),
     );
     memory.isWriting = false;
-    if (next.do === "rest" && !this.#table.wishes.has(key)) this.#memories.delete(key);
+    // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
+    const isUnwanted = next.do === "rest" && !this.#table.wishes.has(key);
+    const afterMs = isUnwanted ? forgottenAtMs(memory.throttle) - this.#options.clock.elapsedMs() : 0;
+    if (isUnwanted && afterMs <= 0) this.#memories.delete(key);
     const isDone = next.do !== "retry" && !this.#deferred.has(key);
     const wasLast = isDone && this.#starting?.delete(key) && this.#starting.size === 0;
     if (wasLast || this.#troubles.get(key)?.message !== before || this.isEmpty) onStanding();
-    return next;
+    return afterMs > 0 ? { do: "runAgain", afterMs: afterMs + 1 } : next;
   }
 
   async #converge(key: string, memory: Memory, doing: { verb: string; subresource?: string }): Promise<Next> {
@@ -171,6 +176,12 @@ export class NativeSink {
     const delayMs = (wish?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
     if (delayMs > 0) return { do: "runAgain", afterMs: delayMs };
     const owned = this.watch.of(ref, this.#options.isSensitive());
+    if ("is" in owned && owned.is === "stopped" && !wish?.rows.size && memory.version === undefined) {
+      // Its row has gone before it could ever be written.
+      this.#table.wishes.delete(key);
+      this.#troubles.delete(key);
+      return rest;
+    }
     if ("is" in owned) {
       if (owned.is !== "syncing") this.#troubles.set(key, owned);
       return this.#defer(key);
@@ -202,7 +213,12 @@ export class NativeSink {
     memory.sparesLeaves = anyRowFails() && (memory.sparesLeaves ?? claim !== undefined);
     if (memory.sparesLeaves && wish?.rows.size) this.#unswept.add(key);
     const wanted = wish && this.#table.wanted(wish, live, claim, this.volatile);
-    const plan = planTarget({ live, wanted, claim, sparesLeaves: memory.sparesLeaves }, rules);
+    const left = live && claim && bequeath(live, claim, this.#options.heirs());
+    const { sparesLeaves } = memory;
+    const plan = planTarget(
+      { live: left?.object ?? live, claim: left?.claim, wanted, seen: wish?.seen, sparesLeaves },
+      rules,
+    );
     this.watch.await(ref, plan.do === "wait");
 
     let writes = 0;

@@ -61,6 +61,14 @@ describe("a Patcher", () => {
       [{ l: [{ name: "web", dir: "/" }] }, undefined],
       { l: [web] },
     ],
+    ["no item is written past a gap", classic, { l: [1] }, [{ l: [null, null, { a: 1, b: 1 }] }], { l: [1] }],
+    [
+      "an item keeps its name while it has others' fields",
+      classic,
+      { l: [web] },
+      [{ l: [{ name: "ours" }] }, undefined],
+      { l: [{ ...web, name: "ours" }] },
+    ],
     ["an empty map claims nothing in it", classic, { a: { x: 1 } }, [{ a: {} }, undefined], { a: { x: 1 } }],
     ["__proto__ is a key", classic, {}, [JSON.parse('{"__proto__": {"x": 1}}')], JSON.parse('{"__proto__": {"x": 1}}')],
   ])("%s", ([_, rules, live, rows, expected]) => {

@@ -1,7 +1,7 @@
 /** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { covers, Edit, isEmpty, isUnder, type Leaf, leavesOf, type Path, valueAt } from "./leaves.ts";
+import { covers, Edit, isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
 import { keyed, unkeyed } from "./metadata-lists.ts";
 
 export type Digest = (value: Json | undefined) => string;
@@ -49,6 +49,8 @@ export interface Situation {
   /** Its rows as one, with no `apiVersion`, `kind`, name or namespace. */
   readonly wanted: JsonObject | undefined;
   readonly claim: Claim | undefined;
+  /** The object as the rows saw it. What they copy from it is its own, even if it has changed since. */
+  readonly seen?: JsonObject;
   /** Write the whole row, though it has not changed. */
   readonly rewrite?: boolean;
   /** For a Patcher: keep the leaves that its rows no longer have, and keep claiming them. */
@@ -56,7 +58,7 @@ export interface Situation {
 }
 
 export function planTarget(situation: Situation, rules: Rules): Plan {
-  const { live, wanted, claim, rewrite, sparesLeaves } = situation;
+  const { live, wanted, claim, seen, rewrite, sparesLeaves } = situation;
   if (wanted === undefined)
     return live === undefined || claim === undefined ? { do: "nothing" } : retract(live, claim, rules);
   const { type, digest } = rules;
@@ -73,7 +75,7 @@ export function planTarget(situation: Situation, rules: Rules): Plan {
   const edit = new Edit(rewrites ? rewritten(current, wanted, rules) : current);
   if (!spares) takeAway(edit, stale.filter(isInPlace), type, rules);
   const ours = [...produced].filter(
-    ([key, leaf]) => type === "Updater" || earlier.has(key) || !isTheirs(leaf, valueAt(edit.object, leaf.path), rules),
+    ([key, leaf]) => type === "Updater" || earlier.has(key) || !isTheirs(leaf, edit.object, seen, rules),
   );
   const leaves = ours.map(([key, leaf]): ClaimedLeaf => {
     const [before, own] = [earlier.get(key), digest(leaf.value)];
@@ -115,7 +117,7 @@ function put(edit: Edit, { path, value }: Leaf, unchanged: ClaimedLeaf | undefin
   if (isOpenEnded ? covers(found, value) : found !== undefined && sameJson(found, value)) return;
   if (unchanged?.stored !== undefined && unchanged.stored === digest(found)) return;
   if (value === null) edit.remove(path, path.length);
-  else edit.set(path, value);
+  else if (!leavesGap(edit.object, path)) edit.set(path, value);
 }
 
 function view(object: JsonObject, type: Claim["type"]): JsonObject {
@@ -126,10 +128,18 @@ function view(object: JsonObject, type: Claim["type"]): JsonObject {
  * A Patcher repeats some of what its object already says: the name of a list item that it adds to, or all of it when
  * it copies the object. That was never ours, and taking it away would break the object.
  */
-function isTheirs({ path, value }: Leaf, found: Json | undefined, { copied, byPosition }: Rules): boolean {
+function isTheirs(
+  { path, value }: Leaf,
+  live: JsonObject,
+  seen: JsonObject | undefined,
+  { copied, byPosition }: Rules,
+): boolean {
+  const found = valueAt(live, path);
+  const says = (object: JsonObject): boolean =>
+    valueAt(object, path) !== undefined && sameJson(valueAt(object, path), value);
   if (isEmpty(value) && (isJsonObject(value) ? isJsonObject(found) : byPosition && Array.isArray(found))) return true;
-  const isRepeat = path.some((step) => typeof step === "number") || copied.some((field) => isUnder(path, field));
-  return isRepeat && found !== undefined && sameJson(found, value);
+  if (copied.some((field) => isUnder(path, field)) && says(seen ?? live)) return true;
+  return path.some((step) => typeof step === "number") && says(live);
 }
 
 function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
@@ -150,7 +160,15 @@ function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
 
 /** The last first, so that taking an item out of a list moves none that is still to go. */
 function takeAway(edit: Edit, leaves: readonly ClaimedLeaf[], type: Claim["type"], { digest, keptDepth }: Rules): void {
+  const claimed = new Set(
+    leaves.flatMap(({ path }) => path.map((_, depth) => keyOf({ path: path.slice(0, depth + 1) }))),
+  );
   for (const { path, digest: written, stored } of leaves.toReversed()) {
+    // An item that keeps another's fields needs its name.
+    const item =
+      path.at(-1) === "name" && typeof path.at(-2) === "number" ? valueAt(edit.object, path.slice(0, -1)) : undefined;
+    if (isJsonObject(item) && Object.keys(item).some((key) => !claimed.has(keyOf({ path: path.with(-1, key) }))))
+      continue;
     const found = digest(valueAt(edit.object, path));
     const isOurKey = type === "Updater" && path[0] === "metadata" && path.length === 3;
     if (isOurKey || found === written || found === stored)

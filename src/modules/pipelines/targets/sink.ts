@@ -19,6 +19,8 @@ export interface SinkSurroundings {
   readonly anyRowFails: () => boolean;
   /** A Secret feeds the controller, directly or through views. */
   readonly isSensitive: () => boolean;
+  /** For a controller that has been removed: the marks of those that its Operator has now. */
+  readonly heirs: () => readonly string[];
   /** Asks for a batch. */
   readonly wake: () => void;
   readonly onStanding: () => void;

@@ -20,6 +20,8 @@ export interface Wish {
   emptySinceMs?: number;
   /** The rows as one, as last worked out. */
   wanted?: JsonObject;
+  /** The object itself as the pipeline saw it when a row last changed, if it is among the sources. */
+  seen?: JsonObject;
   /** How the rows have changed since: by our own write coming back, or for some other reason. */
   changed?: "by-echo" | "otherwise";
 }
@@ -29,6 +31,7 @@ export interface TableOptions {
   readonly rules: Rules;
   /** The object's key and names, or why a row cannot name one. */
   readonly locate: (ref: ObjectRef) => { readonly key: string; readonly ref: ObjectRef } | string;
+  readonly seen?: (key: string) => JsonObject | undefined;
   readonly onClash: (wish: Wish) => void;
 }
 
@@ -70,6 +73,7 @@ export class Table {
       if (sameJson(wish.rows.get(id)?.content, content)) continue;
       wish.rows.set(id, { content, origin, turn: this.#turn });
       wish.emptySinceMs = undefined;
+      wish.seen = this.#options.seen?.(place.key);
       wish.changed = isEcho && wish.changed !== "otherwise" ? "by-echo" : "otherwise";
       this.wishes.set(place.key, wish);
       this.#keys.set(id, place.key);

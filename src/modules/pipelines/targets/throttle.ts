@@ -21,6 +21,10 @@ export function calmAtMs({ heldUntilMs }: Throttle): number {
   return heldUntilMs + windowMs;
 }
 
+export function forgottenAtMs(throttle: Throttle | undefined): number {
+  return (throttle?.writesMs.at(-1) ?? Number.NEGATIVE_INFINITY) + windowMs;
+}
+
 export function isTroubled(throttle: Throttle, nowMs: number): boolean {
   return throttle.holdMs > 0 && nowMs < calmAtMs(throttle);
 }

@@ -48,7 +48,13 @@ export class MemoryCluster implements Cluster {
     const watcher = { source, listener, store: new Store<KubeObject>() };
     this.#watchers.add(watcher);
     for (const object of this.all(source)) tell(watcher, object, true);
-    const informer = { synced: true, problem: undefined, store: watcher.store, hasReached: (): boolean => true };
+    const informer = {
+      synced: true,
+      isTelling: false,
+      problem: undefined,
+      store: watcher.store,
+      hasReached: (): boolean => true,
+    };
     return { informer, release: () => this.#watchers.delete(watcher) };
   }
 

@@ -1,0 +1,123 @@
+import { expect, test } from "vitest";
+import { Sandbox } from "./trial/sandbox.ts";
+import { viewGroup } from "./views/views.ts";
+
+const configMaps = { apiGroup: "", kind: "ConfigMap" };
+const labelled = (role, more) => ({ ...configMaps, labelSelector: { matchLabels: { role } }, ...more });
+const configMap = (name, data, role) => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name, labels: role && { role } },
+  data,
+});
+const making = (name, source, row, target) => ({ name, sources: [source], pipeline: { "@project": row }, target });
+const place = (name) => ({ namespace: "$.metadata.namespace", name });
+const writer = making(
+  "writer",
+  labelled("from"),
+  { metadata: place("$.metadata.name"), n: { "@int": "$.data.n" } },
+  { kind: "V" },
+);
+const reader = (source = { kind: "V" }) => making("reader", source, { metadata: place("out") }, configMaps);
+const nothing = () => undefined;
+
+async function started(t, operators, ...objects) {
+  const sandbox = await Sandbox.start(
+    Object.entries(operators).map(([name, controllers]) => ({ name, spec: { controllers } })),
+    [],
+  );
+  t.onTestFinished(() => sandbox.close());
+  const apply = async (...all) => {
+    for (const object of all) await sandbox.apply(object);
+    await sandbox.settle();
+  };
+  const set = async (name, controllers, more) => {
+    sandbox.host.set({ name, uid: name, controllers, onChange: nothing, notify: nothing, ...more });
+    await sandbox.settle();
+  };
+  await apply(...objects);
+  return { sandbox, apply, set, find: (name) => sandbox.find(configMap(name)) };
+}
+
+test.for([
+  ["removed", []],
+  ["given another target", [{ ...writer, target: { kind: "W" } }]],
+  ["broken", [{ ...writer, target: undefined }]],
+])("when a view's writer is %s, its reader deletes nothing", async ([_, writers], t) => {
+  const { set, find } = await started(t, { o: [writer, reader()] }, configMap("a", { n: "1" }, "from"));
+  await set("o", [...writers, reader()]);
+  expect(await find("out")).toBeDefined();
+});
+
+test("nor when the writer's Operator comes back with a failing row", async (t) => {
+  const operators = { p: [writer], c: [reader({ apiGroup: viewGroup("p"), kind: "V" })] };
+  const { sandbox, apply, set, find } = await started(t, operators, configMap("a", { n: "1" }, "from"));
+  sandbox.host.remove("p");
+  await apply(configMap("a", { n: "many" }, "from"));
+
+  await set("p", [writer]);
+  expect(await find("out")).toBeDefined();
+
+  await apply(configMap("a", {}, "other"));
+  expect(await find("out")).toBeUndefined();
+});
+
+test("a change of account empties the Operator's views", async (t) => {
+  const { sandbox, set } = await started(t, { o: [writer] }, configMap("a", { n: "1" }, "from"));
+  expect(sandbox.list({ kind: "V" })).toHaveLength(1);
+  await set("o", [{ ...writer, sources: [{ kind: "Input" }] }], { account: { user: "weak", isOwn: true } });
+  expect(sandbox.list({ kind: "V" })).toEqual([]);
+});
+
+const stamping = [{ "$.": "$." }, { data: { stamp: "ours" } }];
+const patcher = { ...configMaps, type: "Patcher" };
+
+test.for([
+  ["behind a predicate", [making("c", labelled("self", { predicate: "LabelChanged" }), stamping, patcher)]],
+  [
+    "through a view",
+    [making("v", labelled("self"), "$.", { kind: "V" }), making("c", { kind: "V" }, stamping, patcher)],
+  ],
+])(
+  "a Patcher that copies its target %s neither reverts nor removes the owner's fields",
+  async ([_, controllers], t) => {
+    const { apply, find } = await started(t, { o: controllers }, configMap("a", { theirs: "1" }, "self"));
+    await apply(configMap("a", { theirs: "2" }, "self"));
+    expect((await find("a")).data).toEqual({ theirs: "2", stamp: "ours" });
+
+    await apply(configMap("a", { theirs: "2" }, "other"));
+    expect(await find("a")).toMatchObject({ metadata: { labels: { role: "other" } } });
+    expect((await find("a")).data).toEqual({ theirs: "2" });
+  },
+);
+
+test("a view's object that is named after a Secret's value is not named in an error", async (t) => {
+  const naming = making("v", { apiGroup: "", kind: "Secret" }, { metadata: { name: "$.data.k" } }, { kind: "V" });
+  const failing = [
+    making("a", { kind: "V" }, { metadata: { name: { "@int": "$.metadata.name" } } }, { kind: "W" }),
+    making("b", { kind: "V" }, "$.", configMaps),
+  ];
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { k: "hunter2" } };
+  const { sandbox } = await started(t, { o: [naming, ...failing] }, secret);
+
+  const errors = sandbox.standings().flatMap((standing) => standing.errors);
+  expect(errors).toHaveLength(2);
+  expect(errors.join()).not.toContain("hunter2");
+});
+
+test("an object that is made and deleted without end is held back", async (t) => {
+  const flapping = {
+    name: "c",
+    sources: [labelled("from", { as: "From" }), labelled("made", { as: "Made" })],
+    pipeline: [
+      { "@join": [true, { soft: ["Made"] }] },
+      { "@select": { "@isnil": "$.Made" } },
+      { "@project": { metadata: { namespace: "default", name: "out", labels: { role: "made" } } } },
+    ],
+    target: configMaps,
+  };
+  const { sandbox } = await started(t, { o: [flapping] }, configMap("a", {}, "from"));
+
+  expect(sandbox.cluster.writes).toBe(21);
+  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("over 20 writes")]);
+});
