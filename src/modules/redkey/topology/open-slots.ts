@@ -1,0 +1,67 @@
+import type { OpenSlot, Plan } from "./contract.ts";
+import { refuse, wait } from "./rule.ts";
+import { hasSlot } from "./slots.ts";
+import { namesOf, type Server, type Survey } from "./survey.ts";
+
+interface Marker extends OpenSlot {
+  readonly server: Server;
+}
+
+interface Handoff {
+  readonly from: Server;
+  readonly to: Server;
+  readonly slot: number;
+}
+
+export function awaitMigrations({ servers }: Survey): Plan | undefined {
+  const busy = servers.filter(({ view }) => view.runningMigrations > 0);
+  return busy.length > 0 ? wait("moving", "MigrationRunning", `Slots are migrating on ${namesOf(busy)}`) : undefined;
+}
+
+/** A move goes forward once its target has keys of the slot, or the slot itself. */
+export function finishOpenSlots(cluster: Survey): Plan | undefined {
+  const handoffs = markersOf(cluster).flatMap((marker) => handoffOf(marker, cluster) ?? []);
+  const [first] = handoffs;
+  if (!first) return undefined;
+  const slots = handoffs.filter(({ from, to }) => from === first.from && to === first.to).map(({ slot }) => slot);
+  return { stage: "moving", step: { do: "finishSlots", from: first.from.ref, to: first.to.ref, slots } };
+}
+
+/**
+ * Sources are closed first and targets after another look. An open source sends new keys to the target, where closing
+ * both at once would strand those written since this observation.
+ */
+export function closeOpenSlots(cluster: Survey): Plan | undefined {
+  const markers = markersOf(cluster);
+  const stray = markers.find(({ server, slot, keys }) => keys > 0 && !hasSlot(server.slots, slot));
+  if (stray) {
+    const problem = `${stray.server.ref.name} holds ${stray.keys} keys of open slot ${stray.slot}, which it does not own`;
+    return refuse("moving", "StrayKeys", `${problem}; move them to the slot's owner`);
+  }
+  const first = markers.find(({ state }) => state === "migrating") ?? markers[0];
+  if (!first) return undefined;
+  const alike = markers.filter(({ server, state }) => server === first.server && state === first.state);
+  return {
+    stage: "moving",
+    step: { do: "stabilize", nodes: [first.server.ref], slots: alike.map(({ slot }) => slot) },
+  };
+}
+
+/** A replica takes no SETSLOT, so a marker that outlives its primary's goes only with a reset. */
+export function rebuildMarkedReplica({ staying }: Survey): Plan | undefined {
+  const replica = staying.find(({ isReplica, view }) => isReplica && view.openSlots.length > 0);
+  return replica && { stage: "attaching", step: { do: "reset", nodes: [replica.ref] } };
+}
+
+function markersOf({ servers }: Survey): Marker[] {
+  return servers
+    .filter(({ isReplica }) => !isReplica)
+    .flatMap((server) => server.view.openSlots.map((open) => ({ ...open, server })));
+}
+
+function handoffOf({ server, slot, state, peerId, keys }: Marker, { owners }: Survey): Handoff | undefined {
+  const owner = owners.find((other) => other !== server && hasSlot(other.slots, slot));
+  if (!owner) return undefined;
+  if (state === "importing") return keys > 0 ? { from: owner, to: server, slot } : undefined;
+  return owner.ref.id === peerId && hasSlot(server.slots, slot) ? { from: server, to: owner, slot } : undefined;
+}

@@ -1,0 +1,65 @@
+import type { Goal, Observed, Plan } from "./contract.ts";
+import { awaitCoverage, awaitLostOwner, awaitSingleOwners, form } from "./coverage.ts";
+import { healthOf } from "./health.ts";
+import { clearReturningClaims, forgetStaleMembers, meet } from "./membership.ts";
+import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
+import { awaitMembers, awaitNewPods, grow } from "./pods.ts";
+import { awaitDeparture, forgetLeavers, resetLeavers, shrink } from "./removal.ts";
+import { attachReplicas, awaitSync } from "./replicas.ts";
+import { firstMatch, type Rule, wait } from "./rule.ts";
+import { awaitEmptied, freeReplica, handOver, moveSlots } from "./shards.ts";
+import { type Survey, survey } from "./survey.ts";
+import { findDisagreement } from "./views.ts";
+
+/** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
+const settling: readonly Rule[] = [
+  awaitMembers,
+  grow,
+  awaitNewPods,
+  awaitMigrations,
+  clearReturningClaims,
+  meet,
+  awaitLostOwner,
+  finishOpenSlots,
+  closeOpenSlots,
+  awaitSingleOwners,
+  form,
+  awaitCoverage,
+];
+
+/** These change who holds what, so their steps are given only while the core servers agree on how things stand. */
+const reshaping: readonly Rule[] = [
+  forgetStaleMembers,
+  awaitEmptied,
+  handOver,
+  freeReplica,
+  moveSlots,
+  attachReplicas,
+  rebuildMarkedReplica,
+  awaitSync,
+  // Past here leavers hold no slot, no leaving primary holds a key, and every shard that stays has all its copies.
+  resetLeavers,
+  forgetLeavers,
+  shrink,
+  awaitDeparture,
+];
+
+/**
+ * The next step towards the goal: that of the first rule that has one. Nothing is remembered between calls, so a step
+ * may be cut short and the goal may change at any time.
+ */
+export function plan(goal: Goal, observed: Observed): Plan {
+  const cluster = survey(goal, observed);
+  return firstMatch(settling, cluster) ?? onceAgreed(firstMatch(reshaping, cluster) ?? verify(cluster), cluster);
+}
+
+function onceAgreed(next: Plan, { core }: Survey): Plan {
+  const disagreement = findDisagreement(core);
+  return disagreement ? wait(next.stage, "ViewsDisagree", `Waiting for gossip: ${disagreement}`) : next;
+}
+
+function verify({ goal, observed }: Survey): Plan {
+  const failed = Object.entries(healthOf(goal, observed)).flatMap(([check, holds]) => (holds ? [] : [check]));
+  if (failed.length > 0) return wait("verifying", "SomeChecksFailed", `Checks that fail: ${failed.join(", ")}`);
+  return { stage: "verifying", step: { do: "done" } };
+}

@@ -1,0 +1,43 @@
+import type { Plan } from "./contract.ts";
+import { wait } from "./rule.ts";
+import type { Survey } from "./survey.ts";
+
+interface SilentPod {
+  readonly ordinal: number;
+  readonly name: string;
+  readonly hasIp: boolean;
+}
+
+export function awaitMembers(cluster: Survey): Plan | undefined {
+  const silent = silentPods(cluster);
+  // When nobody answers, nobody can say whether they are new, but pods that all have addresses should have answered.
+  const wereUp = cluster.servers.length === 0 ? silent.every(({ hasIp }) => hasIp) : cluster.strangers.length > 0;
+  if (silent.length === 0 || !wereUp) return undefined;
+  return wait("pods", "NodesUnreachable", `No answer from ${listed(silent)}`);
+}
+
+export function grow({ observed, wantedSize }: Survey): Plan | undefined {
+  return observed.size < wantedSize ? { stage: "pods", step: { do: "resize", size: wantedSize } } : undefined;
+}
+
+export function awaitNewPods(cluster: Survey): Plan | undefined {
+  // A leaver that is not running and that nobody knows never joined. Waiting for it would make it impossible to take
+  // back a scale-up that found no room.
+  const awaited = silentPods(cluster).filter(({ ordinal, hasIp }) => ordinal < cluster.wantedSize || hasIp);
+  return awaited.length > 0 ? wait("pods", "WaitingForPods", `Waiting for ${listed(awaited)} to start`) : undefined;
+}
+
+function silentPods({ observed, servers }: Survey): SilentPod[] {
+  const answered = new Set(servers.map(({ ref }) => ref.ordinal));
+  return Array.from({ length: observed.size }, (_, ordinal) => ordinal)
+    .filter((ordinal) => !answered.has(ordinal))
+    .map((ordinal) => {
+      const pod = observed.pods.find((candidate) => candidate.ordinal === ordinal);
+      return { ordinal, name: pod?.name ?? `pod ${ordinal}`, hasIp: Boolean(pod?.ip) };
+    });
+}
+
+function listed(pods: readonly SilentPod[]): string {
+  const names = pods.slice(0, 5).map(({ name }) => name);
+  return names.join(", ") + (pods.length > names.length ? ` and ${pods.length - names.length} more` : "");
+}

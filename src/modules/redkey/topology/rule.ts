@@ -1,0 +1,21 @@
+import type { Plan, Stage } from "./contract.ts";
+import type { Survey } from "./survey.ts";
+
+/** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
+export type Rule = (cluster: Survey) => Plan | undefined;
+
+export function firstMatch(rules: readonly Rule[], cluster: Survey): Plan | undefined {
+  for (const rule of rules) {
+    const match = rule(cluster);
+    if (match) return match;
+  }
+  return undefined;
+}
+
+export function wait(stage: Stage, reason: string, message: string): Plan {
+  return { stage, step: { do: "wait", reason, message } };
+}
+
+export function refuse(stage: Stage, reason: string, message: string): Plan {
+  return { stage, step: { do: "refuse", reason, message } };
+}
