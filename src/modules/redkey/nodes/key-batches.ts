@@ -1,0 +1,36 @@
+export interface SizedKey {
+  readonly slot: number;
+  readonly name: Buffer;
+  readonly bytes: number;
+}
+
+/** MIGRATE blocks its server and holds a second copy of all that it sends. A larger key travels alone. */
+export const maxBatchBytes = 4 * 2 ** 20;
+export const maxBatchKeys = 500;
+
+/** Keys of one slot, for one MIGRATE. */
+export type Batch = readonly SizedKey[];
+
+/** Batches for one pipeline, which together keep within the bounds of one. */
+export interface Flight {
+  readonly batches: readonly Batch[];
+  readonly bytes: number;
+}
+
+/** Keeps the order of `keys`, in which those of a slot should be next to each other. */
+export function flightsOf(keys: readonly SizedKey[]): Flight[] {
+  const flights: { batches: SizedKey[][]; bytes: number; keys: number }[] = [];
+  for (const key of keys) {
+    let flight = flights.at(-1);
+    if (flight === undefined || flight.keys === maxBatchKeys || flight.bytes + key.bytes > maxBatchBytes) {
+      flight = { batches: [], bytes: 0, keys: 0 };
+      flights.push(flight);
+    }
+    const batch = flight.batches.at(-1);
+    if (batch?.[0]?.slot === key.slot) batch.push(key);
+    else flight.batches.push([key]);
+    flight.bytes += key.bytes;
+    flight.keys += 1;
+  }
+  return flights;
+}

@@ -1,0 +1,62 @@
+import { type Command, Refusal } from "./connection.ts";
+import { type Batch, type Flight, flightsOf, type SizedKey } from "./key-batches.ts";
+import type { Link } from "./link.ts";
+import { bytesOf, listOf } from "./replies.ts";
+
+export interface Transfer {
+  readonly source: Link;
+  readonly target: Link;
+  readonly port: number;
+  /** Whose copy stays when both hold a key. It must be the one that clients have been served. */
+  readonly winner: "source" | "target";
+}
+
+const keysPerRound = 4096;
+/** A large key is allowed a millisecond for every so many bytes, on top of the usual deadline. */
+const slowestBytesPerMs = 2000;
+
+/** Sends some of the keys of these open slots. Resolves to how many it found, and the slots that they were in. */
+export async function transferRound(
+  transfer: Transfer,
+  slots: readonly number[],
+): Promise<{ keys: number; slots: number[] }> {
+  const keys = await someKeys(transfer.source, slots);
+  if (keys.length === 0) return { keys: 0, slots: [] };
+  const password = await transfer.target.signIn();
+  for (const flight of flightsOf(keys)) await send(transfer, flight, password);
+  return { keys: keys.length, slots: [...new Set(keys.map(({ slot }) => slot))] };
+}
+
+async function someKeys(source: Link, slots: readonly number[]): Promise<SizedKey[]> {
+  const each = Math.ceil(keysPerRound / slots.length);
+  const lists = await source.read(slots.map((slot) => ["CLUSTER", "GETKEYSINSLOT", slot, each]));
+  const keys = slots.flatMap((slot, index) => listOf(lists[index]).map((name) => ({ slot, name: bytesOf(name) })));
+  // There is no size for a key that has just expired, or a stray one. MIGRATE copes with both.
+  const sizes = await source.tryRead(keys.map(({ name }) => ["MEMORY", "USAGE", name]));
+  return keys.map((key, index) => {
+    const size = sizes[index];
+    return { ...key, bytes: typeof size === "number" ? size : key.name.length };
+  });
+}
+
+async function send(transfer: Transfer, { batches, bytes }: Flight, password: string | undefined): Promise<void> {
+  const { source, target, port, winner } = transfer;
+  const extraMs = Math.ceil(bytes / slowestBytesPerMs);
+  // Half of our own deadline, so that a silent target is reported by the source and not blamed on it.
+  const idleMs = Math.ceil(source.session.commandTimeoutMs / 2) + extraMs;
+  const options = [...(winner === "source" ? ["REPLACE"] : []), ...(password === undefined ? [] : ["AUTH", password])];
+  const migrate = (batch: Batch): Command => {
+    return ["MIGRATE", target.pod.ip, port, "", 0, idleMs, ...options, "KEYS", ...batch.map(({ name }) => name)];
+  };
+  const onBoth = /BUSYKEY/;
+  const run = async (some: readonly Batch[]): Promise<Batch[]> => {
+    const commands = some.map(migrate);
+    const replies = await source.tryChange(commands, extraMs);
+    source.checked(commands, replies, winner === "target" ? onBoth : undefined);
+    return some.filter((_, index) => replies[index] instanceof Refusal);
+  };
+  const suspects = (await run(batches)).flat();
+  // The reply does not say which key the target has too, so each is tried alone before the stale copy is dropped.
+  const stale = (await run(suspects.map((key) => [key]))).flat();
+  await source.change(stale.flatMap(({ name }): Command[] => [["ASKING"], ["UNLINK", name]]));
+}

@@ -1,0 +1,58 @@
+import { pause } from "../../../kube/timing.ts";
+import type { NodeRef } from "../topology/contract.ts";
+import { parseInfo } from "./info.ts";
+import { textOf } from "./replies.ts";
+import { type StepContext, together } from "./step-context.ts";
+
+/** After this long the server itself gives a manual failover up. */
+const failoverTimeoutMs = 5000;
+
+export async function meet(node: NodeRef, others: readonly NodeRef[], context: StepContext): Promise<void> {
+  // An address that has passed to another cluster's pod would merge the two clusters.
+  await together([node, ...others].map((one) => context.verified(one)));
+  const link = await context.verified(node);
+  await link.change(others.filter(({ id }) => id !== node.id).map(({ ip }) => ["CLUSTER", "MEET", ip, context.port]));
+}
+
+export async function replicate(node: NodeRef, primary: NodeRef, context: StepContext): Promise<void> {
+  await together([node, primary].map((one) => context.verified(one)));
+  const link = await context.verified(node);
+  if ((await link.roster()).self.primaryId === primary.id) return;
+  // A replica drops its copy for its new primary's, so that one must not itself have become a replica.
+  if (!(await (await context.verified(primary)).roster()).self.flags.includes("master"))
+    throw new Error(`pod ${node.name} cannot replicate pod ${primary.name}, which is not a primary`);
+  await link.change([["CLUSTER", "REPLICATE", primary.id]], /Unknown node|only replicate a (master|primary)/);
+}
+
+export async function failover(node: NodeRef, context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  await link.change([["CLUSTER", "FAILOVER"]], /should send CLUSTER FAILOVER to a (replica|slave)/);
+  // Asking again would start it over, so it is given time to end.
+  const giveUpAtMs = performance.now() + failoverTimeoutMs;
+  while (!context.isOverBudget() && performance.now() < giveUpAtMs) {
+    if ((await link.roster()).self.flags.includes("master")) return;
+    await pause(20, context.signal);
+  }
+}
+
+export async function forget(node: NodeRef, ids: readonly string[], context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  const others = ids.filter((id) => id !== node.id);
+  await link.change(
+    others.map((id) => ["CLUSTER", "FORGET", id]),
+    /Unknown node/,
+  );
+}
+
+export async function reset(node: NodeRef, context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  const [text] = await link.read([["INFO"]]);
+  const { keys, replication, isLoading } = parseInfo(textOf(text));
+  if ((await link.roster()).self.slots.length > 0) throw new Error(`will not reset pod ${node.name}: it owns slots`);
+  if (replication === undefined && (keys > 0 || isLoading))
+    throw new Error(`will not reset pod ${node.name}: it is a primary that holds keys`);
+  // Sent alone: the server also refuses it for a primary with keys, and then nothing may be flushed.
+  await link.change([["CLUSTER", "RESET", "SOFT"]]);
+  // A reset empties a replica's memory only. Its append-only file or its dump would bring the keys back.
+  await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]]);
+}

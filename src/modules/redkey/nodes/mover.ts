@@ -1,0 +1,111 @@
+import { pause } from "../../../kube/timing.ts";
+import type { Move } from "../topology/contract.ts";
+import { type Attempts, moveAtomically } from "./atomic-move.ts";
+import type { Roster } from "./cluster-nodes.ts";
+import { type Engine, engineOf } from "./engines.ts";
+import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
+import { covers, slotsIn } from "./ranges.ts";
+import { type StepContext, together } from "./step-context.ts";
+
+interface Route extends Ends {
+  readonly slots: readonly number[];
+  /** Absent unless both ends have the same one. */
+  readonly engine: Engine | undefined;
+}
+
+const maxAtomicAttempts = 3;
+const retryDelayMs = 200;
+const gossipDelayMs = 20;
+
+/** Moves slots by the best path that both ends have, and remembers where the atomic one has failed. */
+export class Mover {
+  readonly #attempts = new Map<string, Attempts>();
+
+  /** Resolves to the number of slots that were seen to change hands. */
+  async move(moves: readonly Move[], context: StepContext): Promise<number> {
+    let waiting = await together(moves.map((move) => routeOf(move, context)));
+    const wanted = new Set(waiting.map(keyOf));
+    for (const key of this.#attempts.keys()) if (!wanted.has(key)) this.#attempts.delete(key);
+    let moved = 0;
+    do {
+      const round: Route[] = [];
+      for (const route of waiting) if (round.every((other) => canOverlap(route, other))) round.push(route);
+      waiting = waiting.filter((route) => !round.includes(route));
+      for (const count of await together(round.map((route) => this.#travel(route, context)))) moved += count;
+    } while (waiting.length > 0 && !context.isOverBudget());
+    return moved;
+  }
+
+  async #travel(route: Route, context: StepContext): Promise<number> {
+    const { from, to, source, target, engine } = route;
+    let moved = 0;
+    do {
+      const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
+      const left = route.slots.filter(
+        (slot) => covers(ofSource.self.slots, slot) && !covers(ofTarget.self.slots, slot),
+      );
+      if (left.length === 0) {
+        this.#attempts.delete(keyOf(route));
+        break;
+      }
+      if (!areAcquainted(ofSource, ofTarget, left)) {
+        await pause(gossipDelayMs, context.signal);
+        continue;
+      }
+      const attempts = this.#attemptsAt(route, left);
+      if (engine === undefined || attempts.failures >= maxAtomicAttempts) {
+        const count = await movePipelined(route, left, context);
+        if (count === left.length) this.#attempts.delete(keyOf(route));
+        return moved + count;
+      }
+      const outcome = await moveAtomically(engine, route, left, attempts, context);
+      if (outcome.is === "succeeded") {
+        const { self } = await target.roster();
+        moved += left.filter((slot) => covers(self.slots, slot)).length;
+      } else if (outcome.is === "failed") {
+        attempts.failures += 1;
+        const fields = { from: from.name, to: to.name, attempt: attempts.failures, reason: outcome.message };
+        if (attempts.failures < maxAtomicAttempts) context.log.warn(fields, "atomic slot migration failed");
+        else context.log.warn(fields, "atomic slot migration failed again; moving these slots key by key");
+        await pause(retryDelayMs, context.signal);
+      }
+    } while (!context.isOverBudget());
+    return moved;
+  }
+
+  /** What is left of a range keeps the range's record. */
+  #attemptsAt(route: Route, left: readonly number[]): Attempts {
+    const known = this.#attempts.get(keyOf(route));
+    if (known !== undefined && left.some((slot) => known.slots.has(slot))) return known;
+    const fresh = { slots: new Set(left), failures: 0, pendingId: undefined };
+    this.#attempts.set(keyOf(route), fresh);
+    return fresh;
+  }
+}
+
+async function routeOf({ from, to, slots }: Move, context: StepContext): Promise<Route> {
+  const ends = await endsOf(from, to, context);
+  const [ofSource, ofTarget] = await Promise.all([engineOf(ends.source), engineOf(ends.target)]);
+  return { ...ends, slots: slotsIn(slots), engine: ofSource === ofTarget ? ofSource : undefined };
+}
+
+function keyOf({ from, to }: Route): string {
+  return `${from.id} ${to.id}`;
+}
+
+/**
+ * A source serves one move at a time, and is never a target meanwhile: taking a slot raises its epoch, with which it
+ * could win back one that it has just given away, and two MIGRATEs at each other would block both.
+ */
+function canOverlap(left: Route, right: Route): boolean {
+  if (left.from.id === right.from.id || left.from.id === right.to.id || left.to.id === right.from.id) return false;
+  return left.to.id !== right.to.id || [left, right].every(({ engine }) => engine?.sharesTargets ?? true);
+}
+
+/** Whether gossip has told each that the other is a primary, and the target whose slots these are. */
+function areAcquainted(ofSource: Roster, ofTarget: Roster, slots: readonly number[]): boolean {
+  const target = ofSource.members.find(({ id }) => id === ofTarget.self.id);
+  const source = ofTarget.members.find(({ id }) => id === ofSource.self.id);
+  if (!target?.flags.includes("master") || !source?.flags.includes("master")) return false;
+  return slots.every((slot) => covers(source.slots, slot));
+}

@@ -1,0 +1,127 @@
+import type { NodeRef } from "../topology/contract.ts";
+import type { Command } from "./connection.ts";
+import { type Transfer, transferRound } from "./key-transfer.ts";
+import type { Link } from "./link.ts";
+import { onlyForPrimaries } from "./ownership.ts";
+import { covers } from "./ranges.ts";
+import { countOf } from "./replies.ts";
+import type { StepContext } from "./step-context.ts";
+
+export interface Ends {
+  readonly from: NodeRef;
+  readonly to: NodeRef;
+  readonly source: Link;
+  readonly target: Link;
+}
+
+const slotsPerWindow = 64;
+/** Bounds how long clients are redirected, and how far a window can overrun the budget. */
+export const keysPerWindow = 20_000;
+
+export async function endsOf(from: NodeRef, to: NodeRef, context: StepContext): Promise<Ends> {
+  const [source, target] = await Promise.all([context.verified(from), context.verified(to)]);
+  return { from, to, source, target };
+}
+
+/** Moves slots that the source owns, at least one window of them. Resolves to how many changed hands. */
+export async function movePipelined(ends: Ends, slots: readonly number[], context: StepContext): Promise<number> {
+  const { from, to, source, target } = ends;
+  return inWindows(source, slots, context, async (window) => {
+    await target.change(setSlots(window, "IMPORTING", from));
+    await source.change(setSlots(window, "MIGRATING", to));
+    return handOver(ends, window, "source", context);
+  });
+}
+
+/** Completes slots from any state that an interrupted move, or a second claimant, leaves them in. */
+export async function finishSlots(ends: Ends, slots: readonly number[], context: StepContext): Promise<number> {
+  const { from, to, source, target } = ends;
+  const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
+  const taken = slots.filter((slot) => covers(ofTarget.self.slots, slot));
+  const pending = slots.filter((slot) => !covers(ofTarget.self.slots, slot));
+  const others = [...ofSource.members, ...ofTarget.members].filter(({ id }) => id !== from.id && id !== to.id);
+  // A third node that lost a slot to `to` would drop its keys in it.
+  const foreign = pending.find(
+    (slot) => !covers(ofSource.self.slots, slot) && others.some((other) => covers(other.slots, slot)),
+  );
+  if (foreign !== undefined)
+    throw new Error(`will not give slot ${foreign} to pod ${to.name}: neither it nor pod ${from.name} owns it`);
+  const openSource = async (window: readonly number[]): Promise<void> => {
+    const { self } = await source.roster();
+    // MIGRATE needs the slot to be open, and a node that does not own it can only open it as importing.
+    await source.change(
+      window.flatMap((slot) => setSlots([slot], covers(self.slots, slot) ? "MIGRATING" : "IMPORTING", to)),
+      /not the owner of hash slot/,
+    );
+  };
+  const moved = await inWindows(source, pending, context, async (window) => {
+    await target.change(setSlots(window, "IMPORTING", from));
+    await openSource(window);
+    return handOver(ends, window, "source", context);
+  });
+  // A source that has lost its last slot may have become a replica, and then its keys are its primary's.
+  if (!(await source.roster()).self.flags.includes("master")) return moved;
+  await inWindows(source, taken, context, async (window) => {
+    const counts = await keyCounts(source, window);
+    const withKeys = window.filter((_, index) => counts[index] !== 0);
+    await openSource(withKeys);
+    const isDone = await handOver(ends, window, "target", context);
+    if (isDone) await source.change(setSlots(withKeys, "STABLE"), onlyForPrimaries);
+    return isDone;
+  });
+  return moved;
+}
+
+async function inWindows(
+  source: Link,
+  slots: readonly number[],
+  context: StepContext,
+  complete: (window: readonly number[]) => Promise<boolean>,
+): Promise<number> {
+  let done = 0;
+  while (done < slots.length && (done === 0 || !context.isOverBudget())) {
+    const next = slots.slice(done, done + slotsPerWindow);
+    const counts = await keyCounts(source, next);
+    let keys = 0;
+    const window = next.filter((_, index) => {
+      keys += counts[index] ?? 0;
+      return index === 0 || keys <= keysPerWindow;
+    });
+    if (!(await complete(window))) break;
+    done += window.length;
+  }
+  return done;
+}
+
+/** False if the budget ran out in a slot that is larger than a window, which is then left open. */
+async function handOver(
+  { to, source, target }: Ends,
+  window: readonly number[],
+  winner: Transfer["winner"],
+  context: StepContext,
+): Promise<boolean> {
+  let sent = 0;
+  for (let left = window; left.length > 0; ) {
+    if (sent > keysPerWindow && context.isOverBudget()) return false;
+    const round = await transferRound({ source, target, port: context.port, winner }, left);
+    sent += round.keys;
+    left = round.slots;
+  }
+  // The target first: if the source let go first and we stopped there, nobody would own them.
+  await target.change(setSlots(window, "NODE", to));
+  // Gossip of its last slot's new owner can make the source a replica before this arrives.
+  await source.change(setSlots(window, "NODE", to), onlyForPrimaries);
+  return true;
+}
+
+async function keyCounts(link: Link, slots: readonly number[]): Promise<number[]> {
+  return (await link.read(slots.map((slot) => ["CLUSTER", "COUNTKEYSINSLOT", slot]))).map(countOf);
+}
+
+function setSlots(
+  slots: readonly number[],
+  state: "IMPORTING" | "MIGRATING" | "NODE" | "STABLE",
+  peer?: NodeRef,
+): Command[] {
+  return slots.map((slot) => ["CLUSTER", "SETSLOT", slot, state, ...(peer ? [peer.id] : [])]);
+}
