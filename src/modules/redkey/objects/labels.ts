@@ -1,0 +1,22 @@
+import type { Labels } from "../../../formats/selector.ts";
+import type { RevisionSpec } from "../api.ts";
+import { clusterLabel, componentLabel } from "../kind.ts";
+import { type Part, partAt, textMapAt } from "./override.ts";
+
+/** On every object, and the whole of every selector. */
+export function baseLabels(name: string): Labels {
+  return { [clusterLabel]: name, [componentLabel]: "redis" };
+}
+
+/** A map in the `metadata` of `override` replaces the spec's wholesale, unless it is empty. Base labels always win. */
+export function labelsAndAnnotations(
+  name: string,
+  spec: RevisionSpec,
+  override?: Part,
+): { labels: Labels; annotations: Labels } {
+  const chosen = (key: "labels" | "annotations"): Labels => {
+    const overriding = override === undefined ? {} : textMapAt(partAt(override, "metadata"), key);
+    return Object.keys(overriding).length > 0 ? overriding : { ...spec[key] };
+  };
+  return { labels: { ...chosen("labels"), ...baseLabels(name) }, annotations: chosen("annotations") };
+}

@@ -1,0 +1,21 @@
+/** The names and places on which the configuration, the pods and the operator must agree. */
+
+export const clientPort = 6379;
+export const gossipPort = 16379;
+export const serverContainer = "redis";
+
+export const confFolder = "/conf";
+export const confKey = "redis.conf";
+export const authFolder = "/auth";
+export const authKey = "auth.conf";
+export const dataFolder = "/data";
+export const dataVolume = "data";
+export const scratchFolder = "/tmp";
+
+export function authSecretName(name: string): string {
+  return `${name}-auth-conf`;
+}
+
+export function budgetName(name: string): string {
+  return `${name}-pdb`;
+}

@@ -1,0 +1,104 @@
+import { hashText } from "../../../formats/hash.ts";
+import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { RevisionSpec } from "../api.ts";
+import { checksumAnnotation } from "../kind.ts";
+import { labelsAndAnnotations } from "./labels.ts";
+import { dataFolder, dataVolume, scratchFolder, serverContainer } from "./layout.ts";
+import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
+import { hostSpreadOf, mountsOf, securityContextOf, serverOf, volumesOf, zoneSpreadOf } from "./pod-spec.ts";
+import { isEphemeral } from "./revision-spec.ts";
+
+export interface Site {
+  readonly defaultImage: string;
+  readonly isOpenShift: boolean;
+}
+
+const scratchVolume = "scratch";
+
+/** Throws if the override is malformed, naming the field. */
+export function podTemplateOf(name: string, spec: RevisionSpec, site: Site): JsonObject {
+  const image = spec.image || site.defaultImage;
+  const override = partAt(overrideOf(spec, "statefulSet"), "spec", "template");
+  const asked = partAt(override, "spec");
+  const server = serverOf(spec, image);
+  const fresh = {
+    automountServiceAccountToken: false,
+    securityContext: securityContextOf(site.isOpenShift),
+    ...(!("podAntiAffinity" in partAt(asked, "affinity").fields) && { affinity: hostSpreadOf(name) }),
+    ...(!("topologySpreadConstraints" in asked.fields) && { topologySpreadConstraints: zoneSpreadOf(name) }),
+    containers: [server],
+    volumes: volumesOf(name),
+  };
+  const patch = { template: without(override.fields, "metadata") };
+  const pod = partAt(patchedSpec("statefulSet", { template: { spec: fresh } }, patch), "template", "spec");
+  const { labels, annotations } = labelsAndAnnotations(name, spec, override);
+  const checksum = hashText([image, spec.version ?? "", spec.redisConfig ?? ""].join("\0"), 16);
+  return {
+    metadata: { labels, annotations: { ...annotations, [checksumAnnotation]: checksum } },
+    spec: restored(pod, server, name, spec),
+  };
+}
+
+/**
+ * Whether the user's edit reaches the pod template other than through `config`, which can often be changed live.
+ * Both sides are rendered by this release, so a new built-in template or default image never counts.
+ */
+export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean {
+  const outcomeOf = (spec: RevisionSpec): unknown => {
+    try {
+      return podTemplateOf("", { ...spec, redisConfig: "" }, { defaultImage: "", isOpenShift: false });
+    } catch {
+      // Differs from everything, so the caller renders anew and reports whatever is still wrong.
+      return undefined;
+    }
+  };
+  const template = outcomeOf(after);
+  return template === undefined || !sameJson(outcomeOf(before), template);
+}
+
+function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec): JsonObject {
+  const containers = listAt(pod, "containers");
+  const server = containers.find(({ fields }) => fields.name === serverContainer) ?? { path: pod.path, fields: fresh };
+  const mounts = restoredMounts(server, spec);
+  // The container's own /tmp is better while it can be written: a volume would outlive a crash, and an ephemeral
+  // primary would come back under its old node ID with no keys, which its replicas would then copy.
+  const needsScratch =
+    partAt(server, "securityContext").fields.readOnlyRootFilesystem === true &&
+    !mounts.some(({ mountPath }) => mountPath === scratchFolder);
+  const volumes = [...volumesOf(name), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
+  const taken = [...volumes.map((volume) => volume.name), ...(isEphemeral(spec) ? [] : [dataVolume])];
+  return {
+    ...pod.fields,
+    containers: [
+      {
+        image: fresh.image,
+        command: fresh.command,
+        ...server.fields,
+        ...probesWithOneHandler(server),
+        volumeMounts: [...mounts, ...(needsScratch ? [{ name: scratchVolume, mountPath: scratchFolder }] : [])],
+      },
+      ...containers.map(({ fields }) => fields).filter((container) => container.name !== serverContainer),
+    ],
+    volumes: [...volumes, ...itemsAt(pod, "volumes").filter((volume) => !taken.includes(volume.name))],
+  };
+}
+
+/** The data folder may be on any claim, since an override may bring its own claim templates. */
+function restoredMounts(server: Part, spec: RevisionSpec): JsonObject[] {
+  const claims = listAt(partAt(overrideOf(spec, "statefulSet"), "spec"), "volumeClaimTemplates");
+  const claimNames = [dataVolume, ...claims.map((claim) => partAt(claim, "metadata").fields.name)];
+  const given = itemsAt(server, "volumeMounts");
+  const data = given.find(({ name, mountPath }) => mountPath === dataFolder && claimNames.includes(name));
+  const guarded = mountsOf(spec).map((mount) => (mount.mountPath === dataFolder ? (data ?? mount) : mount));
+  return [...guarded, ...given.filter(({ mountPath }) => !guarded.some((mount) => mount.mountPath === mountPath))];
+}
+
+/** A merge leaves our handler beside the user's, and a probe may have only one. */
+function probesWithOneHandler(server: Part): JsonObject {
+  return Object.fromEntries(
+    ["startupProbe", "livenessProbe", "readinessProbe"].flatMap((key) => {
+      const probe = partAt(server, key).fields;
+      return probe.exec || probe.httpGet || probe.grpc ? [[key, without(probe, "tcpSocket")]] : [];
+    }),
+  );
+}
