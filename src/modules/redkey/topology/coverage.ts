@@ -1,7 +1,7 @@
-import type { Plan } from "./contract.ts";
+import type { Plan, SlotRange } from "./contract.ts";
 import { wait } from "./rule.ts";
 import { formatRanges, initialSlots, intersectRanges, subtractRanges } from "./slots.ts";
-import { contestedSlots, isOwner, type Survey, unownedSlots } from "./survey.ts";
+import { contestedSlots, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
 
 export function awaitLostOwner(cluster: Survey): Plan | undefined {
   const unowned = unownedSlots(cluster);
@@ -55,6 +55,13 @@ function isUnformed(cluster: Survey): boolean {
 function fitsLayout({ servers, owners }: Survey, primaries: number): boolean {
   return (
     servers[primaries - 1]?.ref.ordinal === primaries - 1 &&
-    owners.every(({ ref, slots }) => subtractRanges(slots, initialSlots(ref.ordinal, primaries)).length === 0)
+    owners.every((owner) => isStartOf(initialSlots(owner.ref.ordinal, primaries), owner))
   );
+}
+
+/** An owner with keys must have its whole range: were slots taken from it, their keys could still be there. */
+function isStartOf([range]: readonly SlotRange[], { slots, view }: Server): boolean {
+  const [held] = slots;
+  if (!range || !held || slots.length > 1 || held[0] !== range[0]) return false;
+  return view.keys > 0 ? held[1] === range[1] : held[1] <= range[1];
 }

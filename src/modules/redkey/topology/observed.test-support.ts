@@ -1,0 +1,91 @@
+import type { Member, NodeView, Observed, PodView, Step } from "./contract.ts";
+import { formatRanges, parseRanges } from "./slots.ts";
+
+/** A pod in a table of situations. Its ordinal is its place in the list, and its ID is `n` and that ordinal. */
+export interface Sketch {
+  readonly slots?: string;
+  readonly follows?: number;
+  /** It knows nobody, and nobody knows it. */
+  readonly isNew?: boolean;
+  /** Laid over the lines that it has for others, by ordinal: `null` drops one, and an unused ordinal adds one. */
+  readonly sees?: Readonly<Record<number, Partial<Member> | null>>;
+  readonly node?: Partial<NodeView>;
+  readonly pod?: Partial<PodView>;
+}
+
+/** Views agree and replicas are synced, except where a sketch says otherwise. */
+export function observedOf(sketches: readonly Sketch[], size = sketches.length): Observed {
+  const pods = sketches.map((sketch, ordinal) => ({
+    ordinal,
+    name: `db-${ordinal}`,
+    uid: `uid-${ordinal}`,
+    ip: `ip-${ordinal}`,
+    host: undefined,
+    isTerminating: false,
+    node: {
+      id: `n${ordinal}`,
+      members: membersSeenBy(sketch, ordinal, sketches),
+      openSlots: [],
+      keys: 0,
+      usedBytes: 0,
+      maxBytes: 0,
+      replication: sketch.follows === undefined ? undefined : { isSynced: true, offset: 0 },
+      runningMigrations: 0,
+      moves: "pipelined" as const,
+      ...sketch.node,
+    },
+    ...sketch.pod,
+  }));
+  return { size, pods };
+}
+
+function membersSeenBy(viewer: Sketch, own: number, sketches: readonly Sketch[]): Member[] {
+  const known = [...sketches.keys()].filter((i) => i === own || !(viewer.isNew || sketches[i]?.isNew));
+  return [...new Set([...known, ...Object.keys(viewer.sees ?? {}).map(Number)])]
+    .filter((i) => viewer.sees?.[i] !== null)
+    .map((i) => {
+      const { slots = "", follows } = sketches[i] ?? {};
+      return {
+        id: `n${i}`,
+        ip: `ip-${i}`,
+        flags: [...(i === own ? ["myself"] : []), follows === undefined ? "master" : "slave"],
+        primaryId: follows === undefined ? undefined : `n${follows}`,
+        epoch: i,
+        isConnected: true,
+        slots: parseRanges(slots),
+        ...viewer.sees?.[i],
+      };
+    });
+}
+
+/** A step in a few words, with pods by ordinal. */
+export function summarize(step: Step): string {
+  const list = (refs: readonly { ordinal: number }[]): string => refs.map(({ ordinal }) => ordinal).join(",");
+  switch (step.do) {
+    case "meet":
+      return `${step.node.ordinal} meets ${step.others.map(({ ip }) => ip)}`;
+    case "addSlots":
+      return `add ${step.assignments.map(({ node, slots }) => `${node.ordinal}:${formatRanges(slots)}`).join(" ")}`;
+    case "replicate":
+      return `replicate ${step.pairs.map(({ node, primary }) => `${node.ordinal}>${primary.ordinal}`).join(" ")}`;
+    case "failover":
+      return `failover ${step.node.ordinal}`;
+    case "move":
+      return `move ${step.moves.map((it) => `${it.from.ordinal}>${it.to.ordinal}:${formatRanges(it.slots)}`).join(" ")}`;
+    case "finishSlots":
+      return `finish ${step.from.ordinal}>${step.to.ordinal}:${step.slots}`;
+    case "stabilize":
+      return `stabilize ${list(step.nodes)}:${step.slots}`;
+    case "forget":
+      return `${list(step.nodes)} forget ${step.ids}`;
+    case "reset":
+      return `reset ${list(step.nodes)}`;
+    case "resize":
+      return `resize ${step.size}`;
+    case "wait":
+    case "refuse":
+      return `${step.do} ${step.reason}`;
+    case "done":
+      return "done";
+  }
+}
