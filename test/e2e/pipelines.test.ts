@@ -99,7 +99,7 @@ test("keelson view reaches the leader by port-forward, and so does kubectl, acro
   const where = `--operator-namespace=${home}`;
 
   const view = await until("the view", async () => {
-    const { stdout, stderr } = await cli(["view", "get", "health", "web", "-n", namespace, "-o=json", where]);
+    const { stdout, stderr } = await cli(["view", "get", "health", "web", "-n", namespace, "--output=json", where]);
     if (stderr !== "") throw new Error(stderr);
     return JSON.parse(stdout).pods[0].ready && JSON.parse(stdout);
   });
