@@ -1,6 +1,6 @@
 import { pause } from "../../../kube/timing.ts";
 import type { Engine } from "./engines.ts";
-import { CommandRefused, type Link } from "./link.ts";
+import { CommandRefused } from "./link.ts";
 import type { Ends } from "./pipelined-move.ts";
 import { rangesOf } from "./ranges.ts";
 import type { StepContext } from "./step-context.ts";
@@ -31,7 +31,7 @@ export async function moveAtomically(
     if (error instanceof CommandRefused) return { is: "failed", message: error.message };
     throw error;
   }
-  const outcome = await follow(engine, driver, attempts.pendingId, context);
+  const outcome = await follow(engine, ends, attempts.pendingId, context);
   if (outcome.is !== "running") attempts.pendingId = undefined;
   return outcome;
 }
@@ -48,13 +48,14 @@ async function underWay(engine: Engine, ends: Ends): Promise<string | undefined>
   return found;
 }
 
-async function follow(engine: Engine, driver: Link, id: string, context: StepContext): Promise<Outcome> {
+async function follow(engine: Engine, ends: Ends, id: string, context: StepContext): Promise<Outcome> {
   for (let delayMs = 5; ; delayMs = Math.min(delayMs + 1, 100)) {
-    const migration = (await engine.list(driver)).find((one) => one.id === id);
+    const migration = (await engine.list(ends[engine.driver])).find((one) => one.id === id);
     if (migration === undefined) return { is: "failed", message: "the server no longer lists the migration" };
     const { state, message } = migration;
     if (state === "succeeded") return { is: "succeeded" };
-    if (state === "retrying") await engine.cancel(driver, id);
+    // The source keeps its side of a failed migration too, and refuses SETSLOT for as long as it does.
+    if (state === "retrying") for (const end of [ends.target, ends.source]) await engine.cancel(end, id);
     if (state !== "running") return { is: "failed", message };
     if (context.isOverBudget()) return { is: "running" };
     await pause(delayMs, context.signal);

@@ -1,5 +1,6 @@
 import type { NodeRef } from "../topology/contract.ts";
 import type { Command } from "./connection.ts";
+import { checkDumpFormat } from "./dump-format.ts";
 import { type Transfer, transferRound } from "./key-transfer.ts";
 import type { Link } from "./link.ts";
 import { onlyForPrimaries } from "./ownership.ts";
@@ -26,6 +27,8 @@ export async function endsOf(from: NodeRef, to: NodeRef, context: StepContext): 
 /** Moves slots that the source owns, at least one window of them. Resolves to how many changed hands. */
 export async function movePipelined(ends: Ends, slots: readonly number[], context: StepContext): Promise<number> {
   const { from, to, source, target } = ends;
+  const [keys] = await source.read([["DBSIZE"]]);
+  if (countOf(keys) > 0) await checkDumpFormat(source, target);
   return inWindows(source, slots, context, async (window) => {
     await target.change(setSlots(window, "IMPORTING", from));
     await source.change(setSlots(window, "MIGRATING", to));
