@@ -1,0 +1,82 @@
+import { test as base } from "vitest";
+import { covers } from "../../src/modules/redkey/nodes/ranges.ts";
+import type { NodeStep, SlotRange } from "../../src/modules/redkey/topology/contract.ts";
+import { type ClusterOptions, RedisCluster } from "../support/redis-cluster.ts";
+import type { EngineName } from "../support/redis-servers.ts";
+
+type Start = (engines: readonly EngineName[], options?: ClusterOptions) => Promise<RedisCluster>;
+
+export const test = base.extend<{ start: Start }>({
+  start: async ({ signal }, use) => {
+    const started: Promise<RedisCluster>[] = [];
+    await use((engines, options) => {
+      const cluster = RedisCluster.start(engines, { signal, ...options });
+      started.push(cluster);
+      return cluster;
+    });
+    await Promise.allSettled(started.map(async (cluster) => (await cluster).remove()));
+  },
+});
+
+export const engines = ["valkey", "redis8", "redis7"] as const;
+export const allSlots: readonly SlotRange[] = [[0, 16383]];
+
+export function move(cluster: RedisCluster, ...moves: [from: number, to: number, ...slots: SlotRange[]][]): NodeStep {
+  return {
+    do: "move",
+    moves: moves.map(([from, to, ...slots]) => ({ from: cluster.node(from), to: cluster.node(to), slots })),
+  };
+}
+
+/** How often the server has run a command, such as `cluster|migrateslots`. */
+export async function callsOf(cluster: RedisCluster, ordinal: number, command: string): Promise<number> {
+  const stats = `${await cluster.call(ordinal, "INFO", "commandstats")}`;
+  return Number(/^\d+/.exec(stats.split(`cmdstat_${command}:calls=`)[1] ?? "0")?.[0]);
+}
+
+export interface Entry {
+  readonly key: Buffer;
+  readonly value: Buffer | null;
+  /** -1 for never. */
+  readonly expiresAtMs: number;
+}
+
+/** Writes keys and values that are not UTF-8 to some of these slots, every other one with a TTL. */
+export async function writeEntries(
+  cluster: RedisCluster,
+  owner: number,
+  slots: readonly SlotRange[],
+): Promise<Entry[]> {
+  const { client } = cluster.server(owner);
+  const candidates = Array.from({ length: 2000 }, (_, index) => Buffer.from([255, 0, 13, 10, index >> 8, index]));
+  const homes = await Promise.all(candidates.map((key) => client.call("CLUSTER", "KEYSLOT", key)));
+  const keys = candidates.filter((_, index) => covers(slots, Number(homes[index])));
+  if (keys.length < 4) throw new Error("too few keys fall in these slots");
+  await Promise.all(
+    keys.map((key, index) => {
+      const value = Buffer.concat([Buffer.from([0xc3, 0x28]), key]);
+      return index % 2 === 0 ? client.set(key, value) : client.set(key, value, "EX", 3600 * index);
+    }),
+  );
+  return readEntries(cluster, owner, keys);
+}
+
+export function readEntries(cluster: RedisCluster, owner: number, keys: readonly Buffer[]): Promise<Entry[]> {
+  const { client } = cluster.server(owner);
+  return Promise.all(
+    keys.map(async (key) => ({ key, value: await client.getBuffer(key), expiresAtMs: await client.pexpiretime(key) })),
+  );
+}
+
+/** Those that do not read back. MIGRATE sends the time that is left, so an expiry may drift by the time in transit. */
+export async function damaged(cluster: RedisCluster, owner: number, written: readonly Entry[]): Promise<Entry[]> {
+  const found = await readEntries(
+    cluster,
+    owner,
+    written.map(({ key }) => key),
+  );
+  return written.filter(({ value, expiresAtMs }, index) => {
+    const entry = found[index];
+    return !(value && entry?.value?.equals(value) && Math.abs(entry.expiresAtMs - expiresAtMs) < 600_000);
+  });
+}
