@@ -5,6 +5,7 @@ import { idlePod } from "./idle-pod.ts";
 import { informerMemory, informerSoak } from "./informer.ts";
 import { patchMemory, patchRate } from "./patches.ts";
 import { pipelineJoin } from "./pipeline-join.ts";
+import { slotMoves, slotMovesLarge } from "./slot-moves.ts";
 
 const benchmarks = new Map([
   ["idle-pod", idlePod],
@@ -14,6 +15,8 @@ const benchmarks = new Map([
   ["patch-memory", patchMemory],
   ["patch-rate", patchRate],
   ["pipeline-join", pipelineJoin],
+  ["slot-moves", slotMoves],
+  ["slot-moves-large", slotMovesLarge],
 ]);
 
 await script(async (signal) => {

@@ -1,0 +1,153 @@
+import { join } from "node:path";
+import { connect } from "../src/modules/redkey/nodes/connection.ts";
+import { Link } from "../src/modules/redkey/nodes/link.ts";
+import { endsOf, movePipelined } from "../src/modules/redkey/nodes/pipelined-move.ts";
+import { slotsIn } from "../src/modules/redkey/nodes/ranges.ts";
+import { type StepContext, together } from "../src/modules/redkey/nodes/step-context.ts";
+import type { Move, NodeView, SlotRange } from "../src/modules/redkey/topology/contract.ts";
+import { createLog } from "../src/runtime/log.ts";
+import { RedisCluster } from "../test/support/redis-cluster.ts";
+import { programsOf } from "../test/support/redis-servers.ts";
+import { run } from "../tools/shell.ts";
+import { until } from "../tools/wait.ts";
+import { median, report } from "./report.ts";
+
+type Method = (cluster: RedisCluster) => Promise<unknown>;
+
+/** Those of an ephemeral cluster. `nodes.conf` is synced to disk, as it is in a pod. */
+const settings = {
+  appendonly: "no",
+  save: "",
+  "cluster-node-timeout": "5000",
+  "cluster-require-full-coverage": "no",
+  "cluster-allow-reads-when-down": "yes",
+  "cluster-allow-replica-migration": "no",
+};
+const thirds: readonly SlotRange[] = [
+  [0, 5460],
+  [5461, 10922],
+  [10923, 16383],
+];
+const quarter = 4096;
+const keysPerScript = 50_000;
+
+/** Every server is offered every key, and keeps those in its own slots. */
+const fillScript = `#!lua flags=allow-cross-slot-keys
+local value = string.rep("v", 100)
+for index = tonumber(ARGV[1]), tonumber(ARGV[2]) do redis.pcall("SET", "key:" .. index, value) end`;
+
+export function slotMoves(signal: AbortSignal): Promise<void> {
+  return compare({ keys: 500_000, atomicRuns: 3, hasGoals: true }, signal);
+}
+
+export function slotMovesLarge(signal: AbortSignal): Promise<void> {
+  return compare({ keys: 5_000_000, atomicRuns: 1, hasGoals: false }, signal);
+}
+
+async function compare(
+  { keys, atomicRuns, hasGoals }: { keys: number; atomicRuns: number; hasGoals: boolean },
+  signal: AbortSignal,
+): Promise<void> {
+  const shown = Object.entries(settings).map(([name, value]) => `${name} ${value || '""'}`);
+  report("servers", `Valkey on loopback, 3 to 4 primaries, ${keys} keys of 100 bytes, no traffic; ${shown.join(", ")}`);
+  const ourRuns: number[] = [];
+  const cliRuns: number[] = [];
+  // In turns, so that a change in the machine's load falls on both.
+  for (let turn = 0; turn < atomicRuns; turn += 1) {
+    ourRuns.push(await secondsFor(atomically, keys, signal));
+    cliRuns.push(await secondsFor(rebalance("--cluster-use-atomic-slot-migration"), keys, signal));
+  }
+  const [atomic, cliAtomic] = [median(ourRuns), median(cliRuns)];
+  const runs = atomicRuns > 1 ? `, median of ${atomicRuns}` : "";
+  report("our atomic path", `${atomic.toFixed(2)} s${runs}`);
+  report("valkey-cli, atomic", `${cliAtomic.toFixed(2)} s${runs}`);
+  const pipelined = await secondsFor(keyByKey, keys, signal);
+  report("our pipelined path", `${pipelined.toFixed(2)} s`);
+  const cli = await secondsFor(rebalance(), keys, signal);
+  report("valkey-cli, defaults", `${cli.toFixed(2)} s`);
+  const speedup = (what: string, ratio: number, goal: number): void =>
+    report(what, `${ratio.toFixed(1)} times`, hasGoals ? { text: `at least ${goal}`, met: ratio >= goal } : undefined);
+  speedup("our atomic speed against the defaults", cli / atomic, 20);
+  speedup("our pipelined speed against the defaults", cli / pipelined, 5);
+  speedup("our atomic speed against its atomic", cliAtomic / atomic, 1);
+}
+
+/** On a new cluster, from the first command until all nodes agree. */
+async function secondsFor(method: Method, keys: number, signal: AbortSignal): Promise<number> {
+  const cluster = await RedisCluster.start(["valkey", "valkey", "valkey", "valkey"], { settings, signal });
+  try {
+    await cluster.form(thirds.map((range) => [range]));
+    for (let first = 0; first < keys; first += keysPerScript) {
+      signal.throwIfAborted();
+      const last = Math.min(first + keysPerScript, keys) - 1;
+      await together(thirds.map((_, ordinal) => cluster.call(ordinal, "EVAL", fillScript, 0, first, last)));
+    }
+    const startMs = performance.now();
+    await method(cluster);
+    await until("all nodes to agree", async () => areBalanced(await cluster.views()), { everyMs: 5, signal });
+    const seconds = (performance.now() - startMs) / 1000;
+    await cluster.until(`exactly ${keys} keys`, async () => {
+      return (await cluster.views()).reduce((sum, view) => sum + view.keys, 0) === keys;
+    });
+    if (cluster.logged.length > 0) throw new Error(`an atomic move failed: ${JSON.stringify(cluster.logged)}`);
+    return seconds;
+  } finally {
+    await cluster.remove();
+  }
+}
+
+function areBalanced(views: readonly NodeView[]): boolean {
+  const maps = views.map(({ members }) => `${members.map(({ id, slots }) => `${id} ${slots}`).sort()}`);
+  const isSettled = ({ members, openSlots, runningMigrations }: NodeView): boolean =>
+    openSlots.length + runningMigrations === 0 &&
+    members.every(({ slots }) => Math.abs(slots.reduce((sum, [a, b]) => sum + b - a + 1, 0) - quarter) <= 2);
+  return new Set(maps).size === 1 && views.every(isSettled);
+}
+
+/** The lowest slots of each, which are the ones that the CLI takes. */
+function movesIn(cluster: RedisCluster): Move[] {
+  return thirds.map(([first, last], ordinal) => ({
+    from: cluster.node(ordinal),
+    to: cluster.node(3),
+    slots: [[first, last - quarter]],
+  }));
+}
+
+function atomically(cluster: RedisCluster): Promise<unknown> {
+  return cluster.execute({ do: "move", moves: movesIn(cluster) }, Number.POSITIVE_INFINITY);
+}
+
+/** Goes around `Fleet`, which would choose the atomic path on these servers. */
+async function keyByKey(cluster: RedisCluster): Promise<void> {
+  const { port, session } = cluster;
+  const links = cluster.servers.map(
+    ({ pod }) => new Link(pod, connect(pod.ip, port, session.connectTimeoutMs), session, () => {}),
+  );
+  const context: StepContext = {
+    port,
+    log: createLog("warn"),
+    signal: session.signal,
+    isOverBudget: () => false,
+    verified: async ({ ordinal }) => {
+      const link = links[ordinal];
+      if (link === undefined) throw new Error(`there is no server ${ordinal}`);
+      await link.signIn();
+      return link;
+    },
+  };
+  try {
+    const moves = movesIn(cluster);
+    await together(
+      moves.map(async ({ from, to, slots }) => movePipelined(await endsOf(from, to, context), slotsIn(slots), context)),
+    );
+  } finally {
+    for (const { connection } of links) connection.close();
+  }
+}
+
+function rebalance(...flags: string[]): Method {
+  return async (cluster) => {
+    const args = ["--cluster", "rebalance", `${cluster.node(0).ip}:${cluster.port}`, "--cluster-use-empty-primaries"];
+    await run(join(await programsOf("valkey"), "valkey-cli"), [...args, ...flags], { signal: cluster.session.signal });
+  };
+}
