@@ -62,6 +62,20 @@ export function sameJson(left: unknown, right: unknown): boolean {
   return left === right || canonicalJson(left) === canonicalJson(right);
 }
 
+/** Whether `live` says all that `wanted` does. It may say more, as a server's defaults do. Null wants absence. */
+export function covers(live: Json | undefined, wanted: Json | undefined): boolean {
+  if (wanted === null || wanted === undefined) return live === null || live === undefined;
+  if (Array.isArray(wanted))
+    return (
+      Array.isArray(live) && live.length === wanted.length && wanted.every((item, index) => covers(live[index], item))
+    );
+  if (!isJsonObject(wanted)) return live !== undefined && sameJson(live, wanted);
+  if (!isJsonObject(live)) return false;
+  return Object.entries(wanted).every(
+    ([key, value]) => value === undefined || covers(Object.hasOwn(live, key) ? live[key] : undefined, value),
+  );
+}
+
 export function deepFreeze<T>(value: T): T {
   if (typeof value === "object" && value !== null) {
     for (const child of Object.values(value)) deepFreeze(child);

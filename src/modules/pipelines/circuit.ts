@@ -239,6 +239,7 @@ export class Circuit {
       feeds: this.#feeds.filter(
         (feed): feed is NativeFeed => feed instanceof NativeFeed && sameJson(feed.resource, resource),
       ),
+      readsViews: sources.some((source, at) => source.type === "Watcher" && linked.sources[at] === undefined),
       enqueue: (key, priority) => surroundings.enqueue(`${serial} ${index} ${key}`, priority),
     });
   }

@@ -1,5 +1,5 @@
 /** The places in an object that a row speaks for. */
-import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { FieldPath } from "../engine/contract.ts";
 
 export type Path = readonly (string | number)[];
@@ -32,20 +32,6 @@ export function valueAt(root: Json | undefined, path: Path): Json | undefined {
 function childAt(parent: Json | undefined, step: Path[number]): Json | undefined {
   if (typeof step === "number") return Array.isArray(parent) ? parent[step] : undefined;
   return isJsonObject(parent) && Object.hasOwn(parent, step) ? parent[step] : undefined;
-}
-
-/** Whether `live` says all that `wanted` does. It may say more, as a server's defaults do. */
-export function covers(live: Json | undefined, wanted: Json | undefined): boolean {
-  if (wanted === null || wanted === undefined) return live === null || live === undefined;
-  if (Array.isArray(wanted))
-    return (
-      Array.isArray(live) && live.length === wanted.length && wanted.every((item, index) => covers(live[index], item))
-    );
-  if (!isJsonObject(wanted)) return live !== undefined && sameJson(live, wanted);
-  return (
-    isJsonObject(live) &&
-    Object.entries(wanted).every(([key, value]) => value === undefined || covers(childAt(live, key), value))
-  );
 }
 
 /** Whether a list on the way is too short even to be appended to. */

@@ -28,6 +28,7 @@ export interface NativeSinkOptions extends SinkSurroundings {
   readonly formerly: TargetWatchOptions["formerly"];
   /** The controller's own sources of this very kind. */
   readonly feeds: readonly NativeFeed[];
+  readonly readsViews: boolean;
   readonly enqueue: (key: string, priority: Priority) => void;
 }
 
@@ -70,7 +71,9 @@ export class NativeSink {
     this.#table = new Table({
       shaping,
       rules,
-      seen: (key) => options.feeds.map(({ given }) => given.get(key)).find(Boolean),
+      // Rows that never saw their target have copied nothing from it, unless by way of a view.
+      seen: (key) =>
+        options.feeds.map(({ given }) => given.get(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
       locate: (ref) => this.#locate(ref),
       onClash: (wish) => options.onClash(this.#describe(wish.ref, wish)),
     });

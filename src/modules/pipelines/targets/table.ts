@@ -1,8 +1,8 @@
 /** The objects that one target of one controller wants, each with the rows that name it. */
-import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import { covers, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
-import { covers, leavesOf, valueAt, withValuesFrom } from "./leaves.ts";
+import { leavesOf, valueAt, withValuesFrom } from "./leaves.ts";
 import type { Claim, Rules } from "./plan.ts";
 import { combined, type Shaping, shaped } from "./rows.ts";
 

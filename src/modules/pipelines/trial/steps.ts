@@ -1,11 +1,10 @@
 /** The steps of a pipeline's test, and how each is checked. */
 import * as z from "zod/mini";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { covers, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
 import { shapeIssue } from "../../../kube/custom-kind.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import { covers } from "../targets/leaves.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 const kindOnly = z.looseObject({ apiVersion: z.optional(z.string()), kind: z.string() });
