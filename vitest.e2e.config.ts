@@ -8,6 +8,15 @@ export default defineConfig({
     reporters: ["verbose"],
     projects: [
       { test: { ...patient, name: "e2e", include: ["test/e2e/*.test.ts"], maxWorkers: 2, maxConcurrency: 5 } },
+      {
+        test: {
+          ...patient,
+          name: "matrix",
+          include: ["test/e2e/matrix/*.test.ts", "test/e2e/redkey.test.ts"],
+          maxWorkers: 1,
+          maxConcurrency: 6,
+        },
+      },
       { test: { ...patient, name: "commands", include: ["test/e2e/commands/*.test.ts"], maxWorkers: 1 } },
     ],
   },

@@ -56,6 +56,12 @@ pipelines:
   # Any of expressionDepth, rangeItems, stepsPerRow, rowsPerController, outputBytes and memoryBytes.
   limits: {}
 
+redkey:
+  # Run Redis and Valkey clusters. Needs the keelson-crds chart.
+  enabled: false
+  # For Redkeys that name no image. Empty means redis:8. Changing it restarts nothing.
+  defaultImage: ""
+
 # Deny, Warn or Off: what happens to a Patch or an Operator whose author may not impersonate its account.
 accountPolicy: Deny
 

@@ -1,9 +1,11 @@
 import type { CustomKind } from "../kube/custom-kind.ts";
 import { patchKind } from "../modules/patches/api.ts";
 import { operatorKind } from "../modules/pipelines/api.ts";
+import { redkeyConfigKind, redkeyKind } from "../modules/redkey/api.ts";
 
 /** Every kind that Keelson defines, by the module that serves it. */
 export const customKinds: Readonly<Record<string, readonly CustomKind[]>> = {
   patches: [patchKind],
   pipelines: [operatorKind],
+  redkey: [redkeyKind, redkeyConfigKind],
 };

@@ -5,6 +5,7 @@ import { manifestsCommand } from "./manifests.ts";
 import { migrationCommand } from "./migration.ts";
 import { patchCommand } from "./patch.ts";
 import { pipelineCommand } from "./pipeline.ts";
+import { redkeyCommand } from "./redkey.ts";
 import { runCommand } from "./run.ts";
 import { viewCommand } from "./view.ts";
 
@@ -19,6 +20,7 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .addCommand(patchCommand())
     .addCommand(pipelineCommand())
     .addCommand(viewCommand())
+    .addCommand(redkeyCommand())
     .addCommand(manifestsCommand());
   throwInsteadOfExiting(program);
   try {

@@ -55,9 +55,13 @@ const loaders = {
     const viewAddress = viewBindAddress === "off" ? undefined : viewBindAddress;
     return [pipelines({ defaultAccount: pipelineDefaultAccount, viewAddress, limits, memoryBytes })];
   },
+  redkey: async (): Promise<Module[]> => {
+    const { redkey } = await import("../modules/redkey/module.ts");
+    return [redkey({ defaultImage: process.env.RELATED_IMAGE_REDIS || "redis:8" })];
+  },
 };
 type ModuleName = keyof typeof loaders;
-const defaultModules: readonly ModuleName[] = ["migrations", "patches", "pipelines"];
+const defaultModules: readonly ModuleName[] = ["migrations", "patches", "pipelines", "redkey"];
 const limitNames = ["expressionDepth", "rangeItems", "stepsPerRow", "rowsPerController", "outputBytes", "memoryBytes"];
 const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];
 

@@ -61,16 +61,16 @@ export function statusToApply(
  * Replaces the whole status, if the object is still at the version read. For a kind taken over from another operator:
  * an apply would leave that one's conditions there for ever.
  */
-export async function replaceStatus(
+export function replaceStatus<T extends KubeObject>(
   client: Client,
-  { apiVersion, kind, metadata }: KubeObject,
+  { apiVersion, kind, metadata }: T,
   status: object,
-): Promise<void> {
+): Promise<T> {
   const operations = [
     { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion },
     { op: "add", path: "/status", value: status },
   ];
-  await client.patch({ apiVersion, kind }, metadata, "json", operations, { subresource: "status" });
+  return client.patch<T>({ apiVersion, kind }, metadata, "json", operations, { subresource: "status" });
 }
 
 /** Whether two versions of an object differ in nothing that its controller acts on. */

@@ -3,6 +3,7 @@ import type { Right } from "../../src/kube/rights.ts";
 import { gateRights, optionalRights, requiredRights } from "../../src/modules/migrations/rights.ts";
 import * as patches from "../../src/modules/patches/rights.ts";
 import * as pipelines from "../../src/modules/pipelines/rights.ts";
+import * as redkey from "../../src/modules/redkey/rights.ts";
 import {
   certificateRights,
   configurationRights,
@@ -30,6 +31,7 @@ export function chartRightsSource(): string {
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
     patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),
     pipelines: rules([...pipelines.requiredRights, ...pipelines.viewServerRights, ...crdRights, ...eventRights]),
+    redkey: rules([...redkey.requiredRights, ...eventRights]),
     revertRecords: rules(patches.recordRights),
     injectLookups: rules(patches.injectRights),
   };

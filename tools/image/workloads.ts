@@ -9,6 +9,7 @@ import { install } from "../programs/install.ts";
 import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";
+import { redkeyImages } from "./redis.ts";
 
 export const openfgaVersions = { old: "v1.9.5", current: "v1.23.0" } as const;
 export const mysqlImageName = "localhost/keelson-mysql:8.4";
@@ -89,5 +90,5 @@ export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
     entrypoint: ["node", "/app/main.js"],
     user,
   });
-  return [...images, await mysqlImage(signal), await alembicImage(signal)];
+  return [...images, await mysqlImage(signal), await alembicImage(signal), ...(await redkeyImages(signal))];
 }

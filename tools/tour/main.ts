@@ -6,20 +6,29 @@ import { locateCluster } from "../../src/kube/locate.ts";
 import { type Chosen, chooseCluster, clusterOptions, howToReach } from "../cluster/choose.ts";
 import { commandsFor, operatorValues } from "../cluster/commands.ts";
 import { allImages } from "../image/images.ts";
+import { serverImage } from "../image/redis.ts";
 import { inRepository } from "../places.ts";
-
+import { findConda } from "../programs/install.ts";
 import { script } from "../script.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
 import { patchStep } from "./patches.ts";
 import { pipelineStep } from "./pipelines.ts";
+import { redkeyStep } from "./redkey.ts";
 import { heading, narrated, type Stage, say } from "./stage.ts";
 
+/** Its image is assembled from conda-forge's build, and only the node level can load it. */
+function hasValkey({ cluster }: Chosen): boolean {
+  return cluster.level === "node" && findConda() !== undefined;
+}
+
 /** Without pods, the operator runs as a process here, and is returned so that it can be stopped. */
-async function startKeelson({ cluster, images, withoutPods }: Chosen, stage: Stage): Promise<ChildProcess | undefined> {
+async function startKeelson(chosen: Chosen, stage: Stage): Promise<ChildProcess | undefined> {
+  const { cluster, images, withoutPods } = chosen;
   if (withoutPods === undefined) {
     if (cluster.level !== "existing")
       say("Building and loading the images of Keelson, the example app and PostgreSQL.");
-    await cluster.load(await allImages(images), stage.signal);
+    const valkey = hasValkey(chosen) ? [await serverImage("valkey", stage.signal)] : [];
+    await cluster.load([...(await allImages(images)), ...valkey], stage.signal);
     await stage.helm(["install", "keelson", "charts/keelson", "--wait"], operatorValues(images));
     return undefined;
   }
@@ -39,10 +48,19 @@ async function play(chosen: Chosen, stage: Stage): Promise<void> {
   heading("2. Install Keelson");
   const operator = await startKeelson(chosen, stage);
   try {
-    const steps = [...(operator === undefined ? migrationSteps : [migrationPreview]), patchStep, pipelineStep];
+    const steps = [
+      ...(operator === undefined ? migrationSteps : [migrationPreview]),
+      patchStep,
+      pipelineStep,
+      ...(hasValkey(chosen) ? [redkeyStep] : []),
+    ];
     for (const [index, step] of steps.entries()) {
       heading(`${index + 3}. ${step.title}`);
       await step.play(stage);
+    }
+    if (!hasValkey(chosen)) {
+      heading("Left out, because it needs the node level and conda");
+      say(redkeyStep.title);
     }
     if (operator === undefined) return;
     heading("Left out, because they need pods");

@@ -215,6 +215,116 @@ pipelines:
     verbs:
       - create
       - patch
+redkey:
+  - apiGroups:
+      - redkey.inditex.dev
+    resources:
+      - redkeys
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - redkey.inditex.dev
+    resources:
+      - redkeys/status
+    verbs:
+      - patch
+  - apiGroups:
+      - redkey.inditex.dev
+    resources:
+      - redkeyconfigs
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - delete
+  - apiGroups:
+      - redkey.inditex.dev
+    resources:
+      - redkeyconfigs/status
+    verbs:
+      - patch
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - list
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
 revertRecords:
   - apiGroups:
       - ""

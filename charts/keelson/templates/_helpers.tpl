@@ -34,15 +34,16 @@ of its own, so that a runaway template cannot take the others down.
 {{- $parts := list }}
 {{- $accounts := .Values.serviceAccount }}
 {{- $fullname := include "keelson.fullname" . }}
-{{- if .Values.migrations.enabled }}
-{{- $gate := .Values.migrations.gate }}
+{{- $modules := list (.Values.migrations.enabled | ternary "migrations" "") (.Values.redkey.enabled | ternary "redkey" "") | compact }}
+{{- if $modules }}
+{{- $gate := .Values.migrations.enabled | ternary .Values.migrations.gate (dict "enabled" false) }}
 {{- $account := $accounts.create | ternary (default $fullname $accounts.name) $accounts.name }}
 {{- $parts = append $parts (dict
   "component" "operator"
   "name" $fullname
   "account" (required "serviceAccount.name is required when serviceAccount.create is false" $account)
-  "modules" (list "migrations")
-  "leases" (list "migrations" ($gate.enabled | ternary "migration-gate" "") | compact)
+  "modules" $modules
+  "leases" (append $modules ($gate.enabled | ternary "migration-gate" "") | compact)
   "servesWebhooks" (and $gate.enabled $gate.webhook)
   "servesViews" false
   "configurations" (list (include "keelson.globalName" .))
@@ -70,7 +71,7 @@ of its own, so that a runaway template cannot take the others down.
   "configurations" $configurations
   "aliases" (.Values.inject.upstreamNames | ternary $aliases list)) }}
 {{- end }}
-{{- if not $parts }}{{ fail "every module is off; set migrations.enabled, patches.enabled or pipelines.enabled" }}{{ end }}
+{{- if not $parts }}{{ fail "every module is off; set migrations.enabled, patches.enabled, pipelines.enabled or redkey.enabled" }}{{ end }}
 {{- range $parts }}
 {{- $service := include "keelson.suffixed" (list .name "-webhook") }}
 {{- $_ := set . "service" $service }}

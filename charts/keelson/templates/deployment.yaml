@@ -106,6 +106,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- with and (has "redkey" $part.modules) $.Values.redkey.defaultImage }}
+            - name: RELATED_IMAGE_REDIS
+              value: {{ quote . }}
+            {{- end }}
             {{- with $.Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -5,7 +5,8 @@
 {{- $byModule := dict
   "migrations" (.Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations)
   "patches" (empty .Values.inject.lookupRules | ternary list $rights.injectLookups | concat $rights.patches)
-  "pipelines" $rights.pipelines }}
+  "pipelines" $rights.pipelines
+  "redkey" $rights.redkey }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
 {{- range $module := $part.modules }}
 {{- range splitList "," $scope }}

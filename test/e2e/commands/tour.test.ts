@@ -30,7 +30,7 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
       /Succeeded: Migrated to 1.*Succeeded: Migrated to 2.*pinned.*Failed: Migration to 3 failed.*contains null values/s,
     );
     expect(output).toMatch(
-      /\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone.*1 of 2.*1 of 1/s,
+      /\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone.*1 of 2.*1 of 1.*cache-3.*get greeting\s+still-here/s,
     );
     expect(await run("sh", ["-c", `${exports}; kubectl get deployments`])).toContain("notes");
 

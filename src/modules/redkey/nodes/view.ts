@@ -16,7 +16,10 @@ export async function viewOf(link: Link): Promise<NodeView | undefined> {
   // A replica only mirrors its primary's, and must not hold anything up with a stale copy.
   const migrations = engine === undefined || info.replication !== undefined ? [] : await engine.list(link);
   const { self, members, markers } = await link.roster();
-  const counts = await link.read(markers.map(({ slot }) => ["CLUSTER", "COUNTKEYSINSLOT", slot]));
+  const [health, ...counts] = await link.read([
+    ["CLUSTER", "INFO"],
+    ...markers.map(({ slot }) => ["CLUSTER", "COUNTKEYSINSLOT", slot]),
+  ]);
   return {
     ...info,
     id: self.id,
@@ -24,6 +27,7 @@ export async function viewOf(link: Link): Promise<NodeView | undefined> {
     openSlots: markers.map((marker, index) => ({ ...marker, keys: countOf(counts[index]) })),
     // One that Redis keeps retrying may never end. It takes another move to cancel it and fall back.
     runningMigrations: migrations.filter(({ state }) => state === "running").length,
+    isDown: !textOf(health).includes("cluster_state:ok"),
     moves: engine?.name ?? "pipelined",
   };
 }

@@ -40,6 +40,8 @@ export interface NodeView {
   readonly replication?: { readonly isSynced: boolean; readonly offset: number };
   /** Atomic slot migrations that it is part of and that have not ended. */
   readonly runningMigrations: number;
+  /** It refuses writes with CLUSTERDOWN, as every primary does for its first two seconds. */
+  readonly isDown?: boolean;
   readonly moves: "valkey-atomic" | "redis-atomic" | "pipelined";
 }
 

@@ -172,3 +172,9 @@ describe("removal", () =>
     ["a forgotten one is shrunk away", "1x0", [all, blank], "resize 1"],
     ["and its pod is seen out", "1x0", [all, blank], "wait PodsTerminating", 1],
   ]));
+
+describe("a server that takes no writes yet", () =>
+  check([
+    ["gets no slots", "2x0", [all, { node: { isDown: true } }], "wait ClusterDown"],
+    ["keeps the cluster from being done", "2x0", [low, { ...high, node: { isDown: true } }], "wait ClusterDown"],
+  ]));

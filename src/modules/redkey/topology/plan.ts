@@ -55,7 +55,9 @@ export function plan(goal: Goal, observed: Observed): Plan {
 
 function onceAgreed(next: Plan, { core }: Survey): Plan {
   const disagreement = findDisagreement(core);
-  return disagreement ? wait(next.stage, "ViewsDisagree", `Waiting for gossip: ${disagreement}`) : next;
+  if (disagreement) return wait(next.stage, "ViewsDisagree", `Waiting for gossip: ${disagreement}`);
+  const down = next.step.do === "move" || next.step.do === "done" ? core.find(({ view }) => view.isDown) : undefined;
+  return down ? wait(next.stage, "ClusterDown", `Pod ${down.ref.name} does not take writes`) : next;
 }
 
 function verify({ goal, observed }: Survey): Plan {

@@ -1,0 +1,376 @@
+# Written by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: redkeyconfigs.redkey.inditex.dev
+spec:
+  group: redkey.inditex.dev
+  names:
+    kind: RedkeyConfig
+    listKind: RedkeyConfigList
+    plural: redkeyconfigs
+    singular: redkeyconfig
+    shortNames:
+      - rkc
+  scope: Namespaced
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Cluster
+          type: string
+          jsonPath: .metadata.labels.redkey\.inditex\.dev/cluster
+        - name: Sequence
+          type: integer
+          jsonPath: .spec.sequence
+        - name: ConfigPhase
+          type: string
+          jsonPath: .status.configPhase
+        - name: Status
+          type: string
+          jsonPath: .status.status
+        - name: Substatus
+          type: string
+          jsonPath: .status.substatus.status
+        - name: Partition
+          type: integer
+          jsonPath: .status.substatus.upgradingPartition
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One revision of a Redkey's spec. The operator writes these, and carries them out in order.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                sequence:
+                  type: integer
+                  description: Its place among the revisions of its Redkey, from 1.
+                primaries:
+                  type: integer
+                  format: int32
+                  description: How many shards share the slots. 0 removes the servers.
+                replicasPerPrimary:
+                  default: 0
+                  type: integer
+                  format: int32
+                  description: How many replicas follow each primary.
+                mode:
+                  default: cluster
+                  type: string
+                  enum:
+                    - cluster
+                    - standalone
+                  description: A sharded cluster, or one plain server. Cannot change.
+                image:
+                  type: string
+                  description: A Redis or Valkey image. Absent means the operator's default.
+                version:
+                  type: string
+                  description: Any text. A change restarts the pods.
+                resources:
+                  type: object
+                  properties:
+                    limits:
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                      description: The most that it may use.
+                    requests:
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                      description: What is reserved for it.
+                    claims:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          request:
+                            type: string
+                        required:
+                          - name
+                      description: Which of the pod's resource claims it uses.
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                  description: Of the server's container.
+                auth:
+                  type: object
+                  properties:
+                    secret:
+                      type: string
+                      description: A Secret in this namespace with the key password. Absent means no password.
+                    overlapSeconds:
+                      type: integer
+                      minimum: 0
+                      format: int32
+                      description: How long the old password still works after a change. Absent means 0.
+                  description: The password that clients and replicas must give.
+                ephemeral:
+                  type: boolean
+                  description: True keeps data in memory only; false needs storage. Cannot change.
+                storage:
+                  type: string
+                  description: The size of each pod's volume, such as 1Gi. It may grow but not shrink.
+                storageClassName:
+                  type: string
+                  description: Of the volumes. Empty means the default class. Cannot change.
+                deletePVC:
+                  type: boolean
+                  description: True deletes a volume when its pod is scaled away or the Redkey is deleted.
+                purgeKeysOnRebalance:
+                  type: boolean
+                  description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                skipIfSuperseded:
+                  default: false
+                  type: boolean
+                  description: True skips a queued change of size when a later one follows it.
+                paused:
+                  type: boolean
+                  description: True stops all changes and repairs. Edits queue until it is lifted.
+                labels:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For every object, pod and revision.
+                annotations:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For every object, pod and revision.
+                pdb:
+                  type: object
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: True makes one while there are at least two primaries.
+                    pdbSizeAvailable:
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: Its minAvailable, unless 0.
+                    pdbSizeUnavailable:
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: Its maxUnavailable, unless 0 or pdbSizeAvailable applies.
+                  description: A PodDisruptionBudget. With neither size, one pod may be unavailable.
+                override:
+                  type: object
+                  properties:
+                    statefulSet:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Part of a StatefulSet.
+                    service:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Part of a Service.
+                  description: Strategic merge patches for the objects that the operator makes. What it depends on is restored afterwards.
+                redisConfig:
+                  type: string
+                  description: Lines of redis.conf, which win over the built-in ones. Pods restart only for what a server cannot change live.
+                robinConfig:
+                  type: object
+                  properties:
+                    reconciler:
+                      type: object
+                      properties:
+                        intervalSeconds:
+                          type: integer
+                          description: When all is well. Absent means 30.
+                        intervalOnErrorSeconds:
+                          type: integer
+                          description: After a failure. Absent means 10.
+                        intervalOnWaitSeconds:
+                          type: integer
+                          description: While a step is under way. Absent means 10.
+                      description: The longest pauses between looks at the cluster. An event ends a pause early.
+                    cluster:
+                      type: object
+                      properties:
+                        connectionMaxRetries:
+                          type: integer
+                          description: Attempts to reach a node. Absent means 10.
+                        connectionBackOffSeconds:
+                          type: integer
+                          description: The pause between those attempts. Absent means 10.
+                        clusterCommandTimeoutSeconds:
+                          type: integer
+                          description: The deadline of one command. Absent means 24.
+                        clusterMeetWaitSeconds:
+                          type: integer
+                          description: The longest wait for nodes to learn of each other. Absent means 5.
+                        rebalanceTimeoutSeconds:
+                          type: integer
+                          description: How long moving slots may go without progress. Absent means 600.
+                      description: How long the servers are given.
+                    metrics:
+                      type: object
+                      properties:
+                        collectionIntervalSeconds:
+                          type: integer
+                          description: The time between readings. Absent means 60.
+                        redisInfoKeys:
+                          type: array
+                          items:
+                            type: string
+                          description: Fields of INFO. Absent means a usual set, and empty none.
+                        metricsLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Added to every series.
+                      description: What the operator publishes about the servers.
+                    profiling:
+                      type: object
+                      properties:
+                        enabled:
+                          type: boolean
+                          description: Has no effect.
+                      description: Has no effect.
+                  description: How the operator paces and measures this cluster. A change restarts nothing.
+              required:
+                - sequence
+                - primaries
+              description: The Redkey's spec at one generation.
+            status:
+              type: object
+              properties:
+                configPhase:
+                  type: string
+                  description: Pending, InProgress, Superseded or Applied.
+                status:
+                  type: string
+                  description: The operation under way, such as ScalingUp, or Ready, Maintenance or Error.
+                substatus:
+                  type: object
+                  properties:
+                    status:
+                      type: string
+                      description: Its step, or empty when idle.
+                    upgradingPartition:
+                      type: integer
+                      description: The shard that an upgrade has reached.
+                  required:
+                    - status
+                    - upgradingPartition
+                  description: Where the operation stands.
+                nodes:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        description: primary or replica.
+                      ip:
+                        type: string
+                        description: The pod's address.
+                      replicationStatus:
+                        type: string
+                        description: How a replica's link to its primary stands.
+                      id:
+                        type: string
+                        description: Its node ID in the cluster.
+                      slots:
+                        type: string
+                        description: The slots that it owns, such as 0-5460,6000.
+                      primary:
+                        type: string
+                        description: The pod that a replica follows.
+                  description: The servers, by the name of their pod.
+                slotsMoved:
+                  type: integer
+                  description: How many slots the operation has moved.
+                slotsToMove:
+                  type: integer
+                  description: How many slots the operation has to move.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      message:
+                        type: string
+                        maxLength: 32768
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Progress and health.
+                lastUpdatedAt:
+                  type: string
+                  description: When this status last changed.
+                  format: date-time
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The generation that this status is about.
+                pinned:
+                  type: object
+                  properties:
+                    version:
+                      type: integer
+                      description: The version of this record.
+                    podTemplate:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The template as it was rendered.
+                  required:
+                    - version
+                    - podTemplate
+                  description: What this revision's pods are made from, kept so that a new release of the operator restarts none.
+                wipes:
+                  type: array
+                  items:
+                    type: string
+                  description: The UIDs of the pods whose data this revision discards.
+              required:
+                - status
+                - substatus
+                - nodes
+              description: How far it has been carried out.

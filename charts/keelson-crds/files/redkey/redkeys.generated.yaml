@@ -1,0 +1,494 @@
+# Written by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: redkeys.redkey.inditex.dev
+spec:
+  group: redkey.inditex.dev
+  names:
+    kind: Redkey
+    listKind: RedkeyList
+    plural: redkeys
+    singular: redkey
+    shortNames:
+      - rk
+  scope: Namespaced
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.primaries
+          statusReplicasPath: .status.replicas
+      additionalPrinterColumns:
+        - name: Mode
+          type: string
+          jsonPath: .spec.mode
+        - name: Primaries
+          type: integer
+          jsonPath: .spec.primaries
+        - name: Replicas
+          type: integer
+          jsonPath: .spec.replicasPerPrimary
+        - name: Ephemeral
+          type: boolean
+          jsonPath: .spec.ephemeral
+        - name: PurgeKeys
+          type: boolean
+          jsonPath: .spec.purgeKeysOnRebalance
+        - name: Storage
+          type: string
+          jsonPath: .spec.storage
+          priority: 1
+        - name: DeletePVC
+          type: boolean
+          jsonPath: .spec.deletePVC
+          priority: 1
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Status
+          type: string
+          jsonPath: .status.status
+          priority: 1
+        - name: Substatus
+          type: string
+          jsonPath: .status.substatus.status
+          priority: 1
+        - name: Partition
+          type: integer
+          jsonPath: .status.substatus.upgradingPartition
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A Redis or Valkey cluster, or a single server.
+          x-kubernetes-validations:
+            - rule: "(has(oldSelf.spec) && has(self.spec) && !self.spec.ephemeral && oldSelf.spec.primaries == 0 && self.spec.primaries > 0 && has(oldSelf.status) && has(oldSelf.status.lastAppliedPrimaries) && oldSelf.status.lastAppliedPrimaries > 0) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true"
+              message: a persistent cluster must return from 0 to status.lastAppliedPrimaries; scale it further afterwards
+              fieldPath: .spec.primaries
+            - rule: "(has(oldSelf.spec) && has(self.spec) && !self.spec.ephemeral && oldSelf.spec.primaries == 0 && self.spec.primaries > 0 && has(oldSelf.status) && has(oldSelf.status.lastAppliedPrimaries) && oldSelf.status.lastAppliedPrimaries > 0) ? self.spec.replicasPerPrimary == (has(oldSelf.status.lastAppliedReplicasPerPrimary) ? oldSelf.status.lastAppliedReplicasPerPrimary : 0) : true"
+              message: a persistent cluster must return from 0 with status.lastAppliedReplicasPerPrimary; change it afterwards
+              fieldPath: .spec.replicasPerPrimary
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                primaries:
+                  type: integer
+                  minimum: 0
+                  format: int32
+                  description: How many shards share the slots. 0 removes the servers.
+                replicasPerPrimary:
+                  minimum: 0
+                  default: 0
+                  type: integer
+                  format: int32
+                  description: How many replicas follow each primary.
+                mode:
+                  default: cluster
+                  x-kubernetes-validations:
+                    - rule: oldSelf == self
+                      message: cannot change once the Redkey exists
+                  type: string
+                  enum:
+                    - cluster
+                    - standalone
+                  description: A sharded cluster, or one plain server. Cannot change.
+                image:
+                  type: string
+                  description: A Redis or Valkey image. Absent means the operator's default.
+                version:
+                  type: string
+                  description: Any text. A change restarts the pods.
+                resources:
+                  type: object
+                  properties:
+                    limits:
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                      description: The most that it may use.
+                    requests:
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                      description: What is reserved for it.
+                    claims:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          request:
+                            type: string
+                        required:
+                          - name
+                      description: Which of the pod's resource claims it uses.
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                  description: Of the server's container.
+                auth:
+                  type: object
+                  properties:
+                    secret:
+                      type: string
+                      description: A Secret in this namespace with the key password. Absent means no password.
+                    overlapSeconds:
+                      type: integer
+                      minimum: 0
+                      format: int32
+                      description: How long the old password still works after a change. Absent means 0.
+                  description: The password that clients and replicas must give.
+                ephemeral:
+                  default: true
+                  x-kubernetes-validations:
+                    - rule: oldSelf == self
+                      message: cannot change once the Redkey exists
+                  type: boolean
+                  description: True keeps data in memory only; false needs storage. Cannot change.
+                storage:
+                  x-kubernetes-validations:
+                    - rule: oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))
+                      message: may grow but not shrink; give a quantity no smaller than the present one
+                  type: string
+                  description: The size of each pod's volume, such as 1Gi. It may grow but not shrink.
+                storageClassName:
+                  default: ""
+                  x-kubernetes-validations:
+                    - rule: oldSelf == self
+                      message: cannot change once the Redkey exists
+                  type: string
+                  description: Of the volumes. Empty means the default class. Cannot change.
+                deletePVC:
+                  default: false
+                  type: boolean
+                  description: True deletes a volume when its pod is scaled away or the Redkey is deleted.
+                purgeKeysOnRebalance:
+                  default: true
+                  type: boolean
+                  description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                skipIfSuperseded:
+                  default: true
+                  type: boolean
+                  description: True skips a queued change of size when a later one follows it.
+                paused:
+                  type: boolean
+                  description: True stops all changes and repairs. Edits queue until it is lifted.
+                labels:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For every object, pod and revision.
+                annotations:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For every object, pod and revision.
+                pdb:
+                  type: object
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: True makes one while there are at least two primaries.
+                    pdbSizeAvailable:
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: Its minAvailable, unless 0.
+                    pdbSizeUnavailable:
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: Its maxUnavailable, unless 0 or pdbSizeAvailable applies.
+                  description: A PodDisruptionBudget. With neither size, one pod may be unavailable.
+                override:
+                  type: object
+                  properties:
+                    statefulSet:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Part of a StatefulSet.
+                    service:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Part of a Service.
+                  description: Strategic merge patches for the objects that the operator makes. What it depends on is restored afterwards.
+                accessModes:
+                  default:
+                    - ReadWriteOnce
+                  x-kubernetes-validations:
+                    - rule: oldSelf == self
+                      message: cannot change once the Redkey exists
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - ReadWriteOnce
+                      - ReadOnlyMany
+                      - ReadWriteMany
+                  description: Of the volumes. Cannot change.
+                config:
+                  type: string
+                  description: Lines of redis.conf, which win over the built-in ones. Pods restart only for what a server cannot change live.
+                backup:
+                  type: boolean
+                  description: Has no effect.
+                robin:
+                  type: object
+                  properties:
+                    config:
+                      type: object
+                      properties:
+                        reconciler:
+                          type: object
+                          properties:
+                            intervalSeconds:
+                              type: integer
+                              description: When all is well. Absent means 30.
+                            intervalOnErrorSeconds:
+                              type: integer
+                              description: After a failure. Absent means 10.
+                            intervalOnWaitSeconds:
+                              type: integer
+                              description: While a step is under way. Absent means 10.
+                          description: The longest pauses between looks at the cluster. An event ends a pause early.
+                        cluster:
+                          type: object
+                          properties:
+                            connectionMaxRetries:
+                              type: integer
+                              description: Attempts to reach a node. Absent means 10.
+                            connectionBackOffSeconds:
+                              type: integer
+                              description: The pause between those attempts. Absent means 10.
+                            clusterCommandTimeoutSeconds:
+                              type: integer
+                              description: The deadline of one command. Absent means 24.
+                            clusterMeetWaitSeconds:
+                              type: integer
+                              description: The longest wait for nodes to learn of each other. Absent means 5.
+                            rebalanceTimeoutSeconds:
+                              type: integer
+                              description: How long moving slots may go without progress. Absent means 600.
+                          description: How long the servers are given.
+                        metrics:
+                          type: object
+                          properties:
+                            collectionIntervalSeconds:
+                              type: integer
+                              description: The time between readings. Absent means 60.
+                            redisInfoKeys:
+                              type: array
+                              items:
+                                type: string
+                              description: Fields of INFO. Absent means a usual set, and empty none.
+                            metricsLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                              description: Added to every series.
+                          description: What the operator publishes about the servers.
+                        profiling:
+                          type: object
+                          properties:
+                            enabled:
+                              type: boolean
+                              description: Has no effect.
+                          description: Has no effect.
+                      description: How the operator paces and measures this cluster. A change restarts nothing.
+                    image:
+                      type: string
+                      description: Has no effect.
+                    resources:
+                      type: object
+                      properties:
+                        limits:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                          description: The most that it may use.
+                        requests:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$
+                          description: What is reserved for it.
+                        claims:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              request:
+                                type: string
+                            required:
+                              - name
+                          description: Which of the pod's resource claims it uses.
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - name
+                      description: Has no effect.
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Has no effect.
+                  description: The operator runs no agent beside the cluster, so only config has an effect.
+              required:
+                - primaries
+              description: What it should be.
+              x-kubernetes-validations:
+                - rule: has(self.storage) != self.ephemeral
+                  message: "either set storage together with ephemeral: false, or leave both out"
+                  fieldPath: .storage
+                - rule: "self.purgeKeysOnRebalance ? self.ephemeral : true"
+                  message: must be set to false when ephemeral is false
+                  fieldPath: .purgeKeysOnRebalance
+                - rule: self.primaries < 2 || self.mode == 'cluster'
+                  message: must be 0 or 1 in standalone mode
+                  fieldPath: .primaries
+                - rule: self.replicasPerPrimary < 1 || self.mode == 'cluster'
+                  message: must be 0 in standalone mode
+                  fieldPath: .replicasPerPrimary
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  description: Ready, Configuring or Error.
+                status:
+                  type: string
+                  description: The operation under way, such as ScalingUp, or Ready, Maintenance or Error.
+                substatus:
+                  type: object
+                  properties:
+                    status:
+                      type: string
+                      description: Its step, or empty when idle.
+                    upgradingPartition:
+                      type: integer
+                      description: The shard that an upgrade has reached.
+                  required:
+                    - status
+                    - upgradingPartition
+                  description: Where the operation stands.
+                replicas:
+                  type: integer
+                  format: int32
+                  description: How many primaries own slots; if standalone, how many pods are ready.
+                lastAppliedPrimaries:
+                  type: integer
+                  minimum: 0
+                  maximum: 100000
+                  format: int32
+                  description: The primaries to which a persistent cluster must return from 0.
+                lastAppliedReplicasPerPrimary:
+                  type: integer
+                  minimum: 0
+                  maximum: 100000
+                  format: int32
+                  description: The replicas to which a persistent cluster must return from 0.
+                nodes:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        description: primary or replica.
+                      ip:
+                        type: string
+                        description: The pod's address.
+                      replicationStatus:
+                        type: string
+                        description: How a replica's link to its primary stands.
+                      id:
+                        type: string
+                        description: Its node ID in the cluster.
+                      slots:
+                        type: string
+                        description: The slots that it owns, such as 0-5460,6000.
+                      primary:
+                        type: string
+                        description: The pod that a replica follows.
+                  description: The servers, by the name of their pod.
+                slotsMoved:
+                  type: integer
+                  description: How many slots the operation has moved.
+                slotsToMove:
+                  type: integer
+                  description: How many slots the operation has to move.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      message:
+                        type: string
+                        maxLength: 32768
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Progress and health.
+                lastUpdatedAt:
+                  type: string
+                  description: When this status last changed.
+                  format: date-time
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The generation that this status is about.
+              required:
+                - phase
+                - nodes
+              description: How it stands.

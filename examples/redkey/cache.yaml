@@ -1,0 +1,17 @@
+# Three shards in memory, each with a replica. Scaling moves slots and keeps every key.
+apiVersion: redkey.inditex.dev/v1beta1
+kind: Redkey
+metadata:
+  name: cache
+spec:
+  image: valkey/valkey:9
+  primaries: 3
+  replicasPerPrimary: 1
+  purgeKeysOnRebalance: false
+  config: |
+    maxmemory 200mb
+    maxmemory-policy allkeys-lru
+  resources:
+    requests: { cpu: 10m, memory: 256Mi }
+  pdb:
+    enabled: true

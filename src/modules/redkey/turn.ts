@@ -1,0 +1,61 @@
+/** What one reconcile of one cluster works with. */
+import type { Pod, StatefulSet } from "../../kube/kinds.ts";
+import type { Context } from "../../runtime/controller.ts";
+import type { RevisionSpec, RevisionStatus } from "./api.ts";
+import type { Redkey } from "./kind.ts";
+import type { Fleet, Reached, Session } from "./nodes/fleet.ts";
+import type { Owned } from "./owned.ts";
+import type { Revision } from "./queue.ts";
+import type { PodRef, PodView } from "./topology/contract.ts";
+
+export interface Site {
+  readonly defaultImage: string;
+  readonly isOpenShift: boolean;
+}
+
+export interface Sight {
+  readonly statefulSet: StatefulSet | undefined;
+  /** Those that the StatefulSet owns, in the order of their ordinals. */
+  readonly pods: readonly Pod[];
+  readonly views: readonly PodView[];
+  readonly reached: readonly (PodRef & Reached)[];
+  /** Why one of the others did not answer. */
+  readonly silence: string | undefined;
+}
+
+export interface Turn {
+  readonly redkey: Redkey;
+  readonly active: Revision;
+  readonly spec: RevisionSpec;
+  /** The spec last applied, if another is being worked on. */
+  readonly before: RevisionSpec | undefined;
+  readonly isApplied: boolean;
+  readonly context: Context;
+  readonly owned: Owned;
+  readonly fleet: Fleet;
+  readonly session: Session;
+  readonly sight: Sight;
+  readonly site: Site;
+  /** UIDs and restart counts of the pods that have been told to hand over before they exit. */
+  readonly graceful: Set<string>;
+}
+
+export interface Progress {
+  /** `acted`: look again at once. */
+  readonly is: "acted" | "waiting" | "done";
+  readonly status: string;
+  readonly substatus: string;
+  /** What it is waiting for. */
+  readonly reason?: string;
+  readonly message?: string;
+  /** To be stored on the revision before anything else is done. */
+  readonly record?: Pick<RevisionStatus, "pinned" | "wipes" | "slotsMoved" | "slotsToMove">;
+}
+
+export function ordinalOf({ metadata }: { readonly metadata: { readonly name: string } }): number {
+  return Number(metadata.name.slice(metadata.name.lastIndexOf("-") + 1));
+}
+
+export function isRunning({ status }: Pod): boolean {
+  return status?.containerStatuses?.find(({ name }) => name === "redis")?.state?.running !== undefined;
+}

@@ -1,0 +1,78 @@
+/** A cluster's Kubernetes objects, brought to what its active revision says. */
+import { hashJson } from "../../formats/hash.ts";
+import type { JsonObject } from "../../formats/json.ts";
+import { messageOf } from "../../formats/text.ts";
+import type { Pod, StatefulSet } from "../../kube/kinds.ts";
+import { sizeOf } from "./change.ts";
+import { Halt } from "./halt.ts";
+import { clusterLabel } from "./kind.ts";
+import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./objects/manifests.ts";
+import { isRunning, ordinalOf, type Turn } from "./turn.ts";
+import { Budgets, byOwner, ConfigMaps, Pods, Services, StatefulSets } from "./watched.ts";
+
+const templateAnnotation = "keelson.dev/pod-template";
+
+export function hasTemplate({ metadata }: StatefulSet, template: JsonObject): boolean {
+  return metadata.annotations?.[templateAnnotation] === hashJson(template, 16);
+}
+
+/** A bad override is the user's to fix. */
+export function rendered<T>(render: () => T): T {
+  try {
+    return render();
+  } catch (error) {
+    throw new Halt("InvalidSpec", messageOf(error));
+  }
+}
+
+export async function writeConfigFile({ redkey, spec, owned }: Turn, text: string): Promise<boolean> {
+  return owned.ensure(ConfigMaps, configMapOf(redkey, spec, text), await owned.claim(ConfigMaps));
+}
+
+export async function writeStatefulSet(turn: Turn, template: JsonObject, size: number): Promise<boolean> {
+  const { redkey, spec, owned } = turn;
+  const live = await owned.claim(StatefulSets);
+  const manifest = rendered(() => statefulSetOf(redkey, spec, template, size, live));
+  const metadata = manifest.metadata as JsonObject;
+  const annotations = { ...(metadata.annotations as JsonObject), [templateAnnotation]: hashJson(template, 16) };
+  return owned.ensure(StatefulSets, { ...manifest, metadata: { ...metadata, annotations } }, live);
+}
+
+/** Before anything is made, so that a name that is taken leaves no half of a cluster behind. */
+export async function claimNames({ owned, redkey, spec }: Turn): Promise<void> {
+  await Promise.all([owned.claim(Services), owned.claim(ConfigMaps), owned.claim(StatefulSets)]);
+  if (budgetOf(redkey, spec) !== undefined) await owned.claim(Budgets, "-pdb");
+}
+
+export async function writeServiceAndBudget({ redkey, spec, owned }: Turn): Promise<void> {
+  await owned.ensure(
+    Services,
+    rendered(() => serviceOf(redkey, spec)),
+    await owned.claim(Services),
+  );
+  const [budget, live] = [budgetOf(redkey, spec), owned.get(Budgets, "-pdb")];
+  if (budget !== undefined) await owned.ensure(Budgets, budget, await owned.claim(Budgets, "-pdb"));
+  else if (live !== undefined) await owned.delete(live);
+}
+
+/** Only the planner shrinks a cluster, so a StatefulSet that is made again covers every pod known to have existed. */
+export function sizeForNew({ redkey, active, spec, before, context }: Turn): number {
+  if (active.status?.wipes !== undefined) return sizeOf(spec);
+  const { namespace, name } = redkey.metadata;
+  const orphans = context.cache
+    .byIndex<Pod>(Pods, byOwner, `none in ${namespace}`)
+    .filter(({ metadata }) => metadata.labels?.[clusterLabel] === name);
+  const names = [...orphans.map(({ metadata }) => metadata.name), ...Object.keys(active.status?.nodes ?? {})];
+  const known = Math.max(0, ...names.map((one) => ordinalOf({ metadata: { name: one } }) + 1).filter(Number.isInteger));
+  return known > 0 ? known : sizeOf(before ?? spec);
+}
+
+/** A pod with an old template and no running server, as after a bad image, holds nothing in memory to lose. */
+export async function replaceStuckPods({ sight: { statefulSet, pods }, owned }: Turn): Promise<void> {
+  const { metadata, status } = statefulSet ?? {};
+  if (status?.updateRevision === undefined || status.observedGeneration !== metadata?.generation) return;
+  for (const pod of pods) {
+    const isOutdated = pod.metadata.labels?.["controller-revision-hash"] !== status.updateRevision;
+    if (isOutdated && !isRunning(pod)) await owned.delete(pod);
+  }
+}

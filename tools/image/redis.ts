@@ -1,0 +1,54 @@
+/** Valkey and Redis as images that start as the official ones do, and the client that the tests write with. */
+import { dirname, join } from "node:path";
+import { bundle } from "../bundle.ts";
+import { inRepository } from "../places.ts";
+import { packages } from "../programs/catalog.ts";
+import { containerRuntime } from "../programs/container-runtime.ts";
+import { install } from "../programs/install.ts";
+import { accountFiles, nodeBase } from "./bases.ts";
+import { folderFiles, programFiles } from "./files.ts";
+import type { Image } from "./image.ts";
+
+export const serverImages = {
+  valkey: "localhost/keelson-valkey:9",
+  redis8: "localhost/keelson-redis:8",
+  redis7: "localhost/keelson-redis:7",
+} as const;
+export const writerImageName = "localhost/keelson-redkey-writer:1";
+
+export async function serverImage(engine: keyof typeof serverImages, signal?: AbortSignal): Promise<Image> {
+  const prefix = dirname(await install(packages[engine], signal));
+  const [server = "", cli = ""] = packages[engine].programs.map((name) => join(prefix, "bin", name));
+  const launcher = (name: string, command: string): Image["files"][number] => ({
+    path: `/usr/local/bin/${name}`,
+    text: `#!/bin/busybox sh\nexec ${command}\n`,
+    executable: true,
+  });
+  const files = [
+    ...(await programFiles([server, cli], prefix, prefix)),
+    ...accountFiles("redis", 999),
+    { path: "/bin/busybox", from: (await containerRuntime(signal)).busybox },
+    // The official images are built with protected mode off.
+    launcher("redis-server", `${server} "$@" --protected-mode no`),
+    launcher("redis-cli", `${cli} "$@"`),
+  ];
+  return { name: serverImages[engine], files, entrypoint: ["redis-server"], user: "999:999" };
+}
+
+export async function redkeyImages(signal?: AbortSignal): Promise<Image[]> {
+  const writer = inRepository("build/redkey-writer");
+  await bundle(inRepository("test/support/redkey-writer.ts"), writer);
+  const files = await folderFiles(writer, "/app");
+  return [
+    { name: writerImageName, base: nodeBase, files, entrypoint: ["node", "/app/main.js"], user: "65532:65532" },
+    await serverImage("valkey", signal),
+    await serverImage("redis8", signal),
+    await serverImage("redis7", signal),
+  ];
+}
+
+/** Our build of Redis 8 also stands in for the image that Redkey Operator's samples name. */
+export async function matrixImages(signal?: AbortSignal): Promise<Image[]> {
+  const standIn = { ...(await serverImage("redis8", signal)), name: "docker.io/library/redis:8.10" };
+  return [...(await redkeyImages(signal)), standIn];
+}
