@@ -125,6 +125,21 @@ describe.concurrent("the keelson chart", () => {
     ]);
   });
 
+  test("redkey runs beside migrations under a Role, which cannot enter pods or make claims", async () => {
+    const objects = await render({ redkey: { enabled: true, defaultImage: "valkey/valkey:9" } });
+    const rules = JSON.stringify(ofKind(objects, "Role").map(({ rules }) => rules));
+
+    expect(ofKind(objects, "Deployment").map(({ spec }) => spec.template.spec.containers[0])).toMatchObject([
+      {
+        args: expect.arrayContaining(["--modules=migrations,redkey"]),
+        env: expect.arrayContaining([{ name: "RELATED_IMAGE_REDIS", value: "valkey/valkey:9" }]),
+      },
+    ]);
+    expect(ofKind(objects, "ClusterRole")).toEqual([]);
+    expect(rules).toContain('"resources":["persistentvolumeclaims"],"verbs":["list","patch","delete"]');
+    expect(rules).not.toMatch(/pods\/exec|\*/);
+  });
+
   test.for([
     [undefined, [["Deny"]]],
     ["Warn", [["Warn"]]],

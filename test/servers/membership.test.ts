@@ -62,13 +62,16 @@ describe.concurrent.each(engines)("%s", (engine) => {
     });
     const { id } = cluster.node(1);
 
-    await twice(cluster, { do: "reset", nodes: [cluster.node(1)] });
-    await twice(cluster, { do: "forget", nodes: [cluster.node(0), cluster.node(1)], ids: [id] });
+    await cluster.execute({ do: "reset", nodes: [cluster.node(1)] });
+    const { id: newId } = await cluster.view(1);
+    expect(newId).not.toBe(id);
+    expect(await cluster.call(1, "CLUSTER", "MYSHARDID")).not.toEqual(await cluster.call(0, "CLUSTER", "MYSHARDID"));
+    await twice(cluster, { do: "forget", nodes: [cluster.node(0)], ids: [id] });
     await cluster.server(1).kill();
     await cluster.server(1).start();
 
-    await cluster.until("the new process", async () => (await cluster.view(1)).id === id);
-    expect(await cluster.view(1)).toMatchObject({ keys: 0, members: [{ id, flags: ["myself", "master"] }] });
+    await cluster.until("the new process", async () => (await cluster.view(1)).id === newId);
+    expect(await cluster.view(1)).toMatchObject({ keys: 0, members: [{ id: newId, flags: ["myself", "master"] }] });
     expect(await cluster.view(0)).toMatchObject({ keys: 2, members: [{ id: cluster.node(0).id }] });
   });
 

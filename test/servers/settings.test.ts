@@ -60,8 +60,9 @@ describe.concurrent.each(engines)("%s", (engine) => {
         cluster.session,
       );
 
-    for (const directive of ["databases", "dir", "no-such-directive"])
+    for (const directive of ["databases", "dir"])
       expect(await set(directive, "4")).toMatchObject({ is: "needs-restart", directive });
+    expect(await set("no-such-directive", "4")).toMatchObject({ is: "rejected", directive: "no-such-directive" });
     expect(await set("maxmemory-policy", "sometimes")).toEqual({
       is: "rejected",
       directive: "maxmemory-policy",

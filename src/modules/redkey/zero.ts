@@ -26,6 +26,10 @@ export async function scaleToZero(turn: Turn): Promise<Progress> {
       if (isTied)
         return { ...deleting, reason: "ReleasingClaims", message: "the claims still belong to the StatefulSet" };
     }
+    if (spec.ephemeral || spec.deletePVC) {
+      const message = `Every key is about to be lost: revision ${spec.sequence} scales to zero`;
+      context.notify({ type: "Warning", reason: "WipingData", message, once: turn.active.metadata.uid });
+    }
     await owned.delete(statefulSet, "Foreground");
     return deleting;
   }

@@ -79,6 +79,17 @@ describe.concurrent("a Redkey", () => {
 
     await redkey.change({ primaries: 0 });
     await until("everything to go", async () => (await redkey.names(`${children},pvc,pods`)).length === 0);
+    expect(await eventsOf(redkey.namespace, "cache", "WipingData")).toMatchObject([{ type: "Warning" }]);
+  });
+
+  test("turns a replica into the primary of a shard of its own", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ replicasPerPrimary: 1, image: serverImages.redis7 });
+    await redkey.ready();
+    await redkey.startWriter();
+    await redkey.change({ primaries: 4, replicasPerPrimary: 0 });
+    await redkey.expectIntact(4, 0);
+    expect(new Set(await redkey.everywhere("cluster", "myshardid")).size).toBe(4);
   });
 
   test("that may purge is made anew for primaries, but not when it loses its replicas", async (t) => {

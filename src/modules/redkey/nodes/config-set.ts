@@ -23,8 +23,9 @@ export async function configSet(link: Link, pairs: ConfigPairs): Promise<ConfigR
 /** `undefined` if the refusal is no verdict on the directives, as when the server is busy. */
 export function parseConfigRefusal(text: string, pairs: ConfigPairs): ConfigResult | undefined {
   const unknown = /^ERR Unknown option or number of arguments for CONFIG SET - '(.*)'$/s.exec(text)?.[1];
+  // A restart would not teach it the name, and a typing error must not cost a cluster its pods.
   if (unknown !== undefined)
-    return { is: "needs-restart", directive: unknown, message: `${unknown}: the running server does not know it` };
+    return { is: "rejected", directive: unknown, message: `${unknown}: the running server does not know it` };
   const failure = /^ERR CONFIG SET failed(?: \(possibly related to argument '([^']*)'\))?(?: - (.*))?$/s.exec(text);
   if (failure === null) return undefined;
   const [, directive, reason = "the server rejected it"] = failure;

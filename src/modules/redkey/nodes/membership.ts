@@ -52,7 +52,8 @@ export async function reset(node: NodeRef, context: StepContext): Promise<void> 
   if (replication === undefined && (keys > 0 || isLoading))
     throw new Error(`will not reset pod ${node.name}: it is a primary that holds keys`);
   // Sent alone: the server also refuses it for a primary with keys, and then nothing may be flushed.
-  await link.change([["CLUSTER", "RESET", "SOFT"]]);
+  // A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left.
+  await link.change([["CLUSTER", "RESET", "HARD"]]);
   // A reset empties a replica's memory only. Its append-only file or its dump would bring the keys back.
   await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]]);
 }

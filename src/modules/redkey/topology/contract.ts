@@ -102,7 +102,7 @@ export type NodeStep =
   | { readonly do: "stabilize"; readonly nodes: readonly NodeRef[]; readonly slots: readonly number[] }
   | { readonly do: "forget"; readonly nodes: readonly NodeRef[]; readonly ids: readonly string[] }
   /**
-   * Makes each a blank primary that knows nobody and keeps its ID, on disk too. It is refused, on the same connection,
+   * Makes each a blank primary that knows nobody and has a new ID, on disk too. It is refused, on the same connection,
    * for one that owns slots or is a primary with keys.
    */
   | { readonly do: "reset"; readonly nodes: readonly NodeRef[] };

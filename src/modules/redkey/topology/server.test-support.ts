@@ -49,10 +49,9 @@ export class SimulatedServer implements Belief {
     if (this.known.delete(id)) this.bans.set(id, untilTick);
   }
 
-  reset(): void {
+  reset(id: string): void {
     assert(this.slots.length === 0 && (this.primaryId || this.keys.size === 0), "RESET: holds slots or keys");
-    this.primaryId = undefined;
-    this.isSynced = false;
+    Object.assign(this, { id, epoch: 0, primaryId: undefined, isSynced: false });
     for (const held of [this.keys, this.known, this.handshakes, this.open]) held.clear();
   }
 

@@ -34,7 +34,7 @@ export function commandsOf(step: NodeStep, cluster: SimulatedCluster): Command[]
         }),
       );
     case "reset":
-      return step.nodes.map((node) => () => at(node).reset());
+      return step.nodes.map((node) => () => at(node).reset(`reset-${cluster.next()}`));
   }
 }
 
