@@ -6,8 +6,8 @@ import { controllerOf, keyOf } from "../kube/objects.ts";
 import { clusterLabel, Redkey, RedkeyConfig } from "../modules/redkey/kind.ts";
 import { revisionSpecOf } from "../modules/redkey/objects/revision-spec.ts";
 import { pictureOf } from "../modules/redkey/picture.ts";
-import { type Preview, preview } from "../modules/redkey/preview.ts";
-import { activeOf, type Revision } from "../modules/redkey/queue.ts";
+import { type Preview, previewBehind } from "../modules/redkey/preview.ts";
+import type { Revision } from "../modules/redkey/queue.ts";
 import { connected } from "./connected.ts";
 import { readManifests } from "./files.ts";
 import { type Format, printData, printTable, printText } from "./print.ts";
@@ -97,7 +97,7 @@ export async function plan(flags: Flags & { filename: string[] }): Promise<void>
     const lines = steps.map((step, index) => `${index + 1}. ${step}`);
     const ending = refusal
       ? [`REFUSED: ${refusal}`]
-      : steps.length === 0
+      : steps.length === 0 && wipe === "none"
         ? ["Nothing changes on the servers"]
         : [`Restarts: ${restarts}`, warnings[wipe]];
     printText([`Redkey ${redkey}`, ...[...lines, ...ending].map((line) => `  ${line}`)].join("\n"));
@@ -120,15 +120,6 @@ async function previewOf(client: Client, manifest: Redkey): Promise<Preview> {
   const own = revisions.filter(
     (one): one is Revision => live !== undefined && controllerOf(one)?.uid === live.metadata.uid && !!one.spec,
   );
-  // A revision that has failed gives way, so the change starts from the one before it.
-  const settled = activeOf(
-    own
-      .filter(({ status }) => status?.configPhase === "Applied" || status?.status !== "Error")
-      .sort((left, right) => left.spec.sequence - right.spec.sequence),
-  );
-  return preview(
-    settled?.spec.primaries ? settled.spec : undefined,
-    revisionSpecOf(spec, 0),
-    live?.status?.nodes ?? {},
-  );
+  own.sort((left, right) => left.spec.sequence - right.spec.sequence);
+  return previewBehind(own, revisionSpecOf(spec, 0), live?.status?.nodes ?? {});
 }

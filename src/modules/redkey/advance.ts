@@ -13,9 +13,11 @@ import { ConfigMaps } from "./watched.ts";
 import {
   claimNames,
   hasTemplate,
+  orphansOf,
   rendered,
   replaceStuckPods,
   sizeForNew,
+  tryTemplate,
   writeConfigFile,
   writeServiceAndBudget,
   writeStatefulSet,
@@ -46,7 +48,8 @@ async function advanceServers(turn: Turn, template: JsonObject): Promise<Progres
   const { statefulSet, pods } = sight;
   const wipes = isApplied ? undefined : active.status?.wipes;
   const file = owned.get(ConfigMaps)?.data?.["redis.conf"];
-  const hasServers = pods.some(isRunning);
+  const hasOrphans = orphansOf(turn).some(isRunning);
+  const hasServers = hasOrphans || pods.some(isRunning);
   // With no server to disturb, or leave to replace them all, the objects simply follow the spec.
   const isFree = isApplied || wipes !== undefined || !hasServers;
   const change = isFree ? ({ is: "none" } as const) : pendingChange(turn, file);
@@ -78,6 +81,7 @@ async function advanceServers(turn: Turn, template: JsonObject): Promise<Progres
   const waiting = { is: "waiting", ...wordsFor(turn, "pods"), reason: "WaitingForPods" } as const;
   if (await writeStatefulSet(turn, template, statefulSet.spec.replicas ?? 0))
     return isApplied ? { ...waiting, substatus: "" } : waiting;
+  if (hasOrphans) return waiting;
   if (doomed.length > 0) {
     // Or they would come back with the old template.
     if (statefulSet.status?.observedGeneration === statefulSet.metadata.generation)
@@ -106,7 +110,7 @@ function mayWipe({ spec, before, sight }: Turn): boolean {
 }
 
 /** Says which pods are to go, in an Event and on the revision, and leaves their going to the next turn. */
-function announceRestart(turn: Turn, why: string): Progress {
+async function announceRestart(turn: Turn, why: string): Promise<Progress> {
   const { spec, before, sight, context, active } = turn;
   const holdsNothing =
     sight.reached.length === sight.pods.filter(isRunning).length && sight.reached.every(({ node }) => node?.keys === 0);
@@ -116,6 +120,10 @@ function announceRestart(turn: Turn, why: string): Progress {
       "UpgradeUnsupported",
       `${why}, and Keelson cannot replace the pods of a cluster that keeps its keys; undo that edit`,
     );
+  await tryTemplate(
+    turn,
+    rendered(() => podTemplateOf(turn.redkey.metadata.name, spec, turn.site)),
+  );
   if (spec.ephemeral && !isUnformed) {
     const message = `Every key is about to be lost: ${why}, so revision ${spec.sequence} replaces all pods${spec.mode === "standalone" ? "" : ", as purgeKeysOnRebalance allows"}`;
     context.notify({ type: "Warning", reason: "WipingData", message, once: active.metadata.uid });

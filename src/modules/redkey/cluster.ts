@@ -127,7 +127,9 @@ export class Cluster {
       substatus: substatus.status,
     } as const;
     if (error instanceof Halt && error.reason !== "EarlierObject") return { ...words, halt: error };
-    if (hasCode(error, 400, 403, 422)) return { ...words, halt: new Halt("ObjectRejected", error.message) };
+    // An apply with a field that the kind does not have is answered with 500.
+    if (hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object")))
+      return { ...words, halt: new Halt("ObjectRejected", messageOf(error)) };
     // A server that goes away in the middle of a step is no more than a reason to look again.
     return { ...words, reason: error instanceof Halt ? error.reason : "StepFailed", message: messageOf(error) };
   }

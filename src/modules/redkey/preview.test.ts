@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { preview } from "./preview.ts";
+import { preview, previewBehind } from "./preview.ts";
 
 const keeping = { sequence: 1, mode: "cluster", primaries: 3, ephemeral: true, purgeKeysOnRebalance: false };
 const purging = { ...keeping, purgeKeysOnRebalance: true };
@@ -19,4 +19,37 @@ test.each([
   ["no change", keeping, {}, { steps: [] }],
 ])("the preview of %s", (_, before, edit, expected) => {
   expect(preview(before, { ...before, ...edit }, {})).toMatchObject(expected);
+});
+
+const revision = (configPhase, spec, status = "") => ({ spec, status: { configPhase, status } });
+const applied = revision("Applied", purging);
+
+test.each([
+  [
+    "a queued wipe",
+    [applied, revision("Pending", { ...purging, image: "other" })],
+    { ...purging, image: "other" },
+    "certain",
+  ],
+  [
+    "replicas that may never come",
+    [applied, revision("InProgress", { ...purging, replicasPerPrimary: 1 })],
+    { ...purging, primaries: 4 },
+    "certain",
+  ],
+  [
+    "a failed edit that is undone",
+    [applied, revision("InProgress", { ...purging, redisConfig: "hz x" }, "Error")],
+    purging,
+    "none",
+  ],
+  [
+    "claims that a failed revision has found",
+    [revision("InProgress", stored, "Error")],
+    { ...stored, primaries: 0, deletePVC: true },
+    "certain",
+  ],
+  ["nothing", [], purging, "none"],
+])("the preview behind %s", (_, revisions, after, wipe) => {
+  expect(previewBehind(revisions, after, {}).wipe).toBe(wipe);
 });

@@ -3,6 +3,7 @@ import type { RevisionSpec, RevisionStatus } from "./api.ts";
 import { allowsWipe, directionOf, sizeOf } from "./change.ts";
 import { configChange, configProblem, redisConf } from "./objects/conf.ts";
 import { affectsPods } from "./objects/pod-template.ts";
+import { isUnfinished, lastApplied, type Revision } from "./queue.ts";
 import { slotCount } from "./topology/contract.ts";
 import { balance, countSlots, parseRanges } from "./topology/slots.ts";
 
@@ -14,6 +15,29 @@ export interface Preview {
   readonly wipe: "none" | "possible" | "certain";
   /** Why the revision would end in Error. */
   readonly refusal?: string;
+}
+
+/** A change waits behind the unfinished revisions, any of which may yet run, fail or be skipped. The worst counts. */
+export function previewBehind(
+  revisions: readonly Revision[],
+  after: RevisionSpec,
+  nodes: RevisionStatus["nodes"],
+): Preview {
+  const applied = lastApplied(revisions)?.spec;
+  // One that has failed gives way, though the claims that it has made or found are still there.
+  const queued = revisions.filter(
+    (one) => isUnfinished(one) && (one.status?.status !== "Error" || after.primaries === 0),
+  );
+  const specs = [applied, ...queued.map(({ spec }) => spec)];
+  const from = (before: RevisionSpec | undefined, to: RevisionSpec): Preview =>
+    preview(before?.primaries ? before : undefined, to, nodes);
+  const last = from(specs.at(-1), after);
+  const others = [...specs.slice(1), after].flatMap((to, index) =>
+    to === undefined ? [] : specs.slice(0, index + 1).map((before) => from(before, to)),
+  );
+  const wipe = (["certain", "possible"] as const).find((grade) => others.some((one) => one.wipe === grade)) ?? "none";
+  const waits = queued.map(({ spec }) => `wait for revision ${spec.sequence}, which is unfinished`);
+  return { ...last, wipe, steps: [...waits, ...last.steps] };
 }
 
 export function preview(

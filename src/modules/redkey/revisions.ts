@@ -4,7 +4,7 @@ import { hasCode } from "../../kube/errors.ts";
 import { controllerOf } from "../../kube/objects.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { replaceStatus } from "../../runtime/status.ts";
-import type { RedkeySpec, RevisionStatus } from "./api.ts";
+import type { RedkeySpec, RevisionSpec, RevisionStatus } from "./api.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "./kind.ts";
 import { metadataOf } from "./objects/manifests.ts";
 import { revisionSpecOf } from "./objects/revision-spec.ts";
@@ -82,9 +82,18 @@ export class RevisionList {
     const { client } = this.#context;
     const { name, generation, uid } = this.#redkey.metadata;
     const spec = revisionSpecOf(redkeySpec, sequence);
-    const base = metadataOf(this.#redkey, spec, `${name}-${sequence}`);
-    const metadata = { ...base, annotations: { ...base.annotations, [generationAnnotation]: String(generation) } };
-    const created = await client.create(RedkeyConfig, { metadata, spec } as never).catch(async (error: unknown) => {
+    const metadataFor = (source: RevisionSpec): ReturnType<typeof metadataOf> => {
+      const base = metadataOf(this.#redkey, source, `${name}-${sequence}`);
+      return { ...base, annotations: { ...base.annotations, [generationAnnotation]: String(generation) } };
+    };
+    const metadata = metadataFor(spec);
+    const creating = client.create(RedkeyConfig, { metadata, spec } as never).catch((error: unknown) => {
+      if (!hasCode(error, 422)) throw error;
+      // A label that no object can bear is reported by the revision, which must exist for that.
+      const bare = metadataFor({ ...spec, labels: undefined, annotations: undefined });
+      return client.create(RedkeyConfig, { metadata: bare, spec } as never);
+    });
+    const created = await creating.catch(async (error: unknown) => {
       const existing = hasCode(error, 409) ? await client.get(RedkeyConfig, metadata) : undefined;
       const isOurs =
         existing !== undefined &&

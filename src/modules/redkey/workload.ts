@@ -2,10 +2,10 @@
 import { hashJson } from "../../formats/hash.ts";
 import type { JsonObject } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import type { Pod, StatefulSet } from "../../kube/kinds.ts";
+import { type Pod, StatefulSet } from "../../kube/kinds.ts";
 import { sizeOf } from "./change.ts";
 import { Halt } from "./halt.ts";
-import { clusterLabel } from "./kind.ts";
+import { clusterLabel, componentLabel } from "./kind.ts";
 import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./objects/manifests.ts";
 import { isRunning, ordinalOf, type Turn } from "./turn.ts";
 import { Budgets, byOwner, ConfigMaps, Pods, Services, StatefulSets } from "./watched.ts";
@@ -55,14 +55,26 @@ export async function writeServiceAndBudget({ redkey, spec, owned }: Turn): Prom
   else if (live !== undefined) await owned.delete(live);
 }
 
-/** Only the planner shrinks a cluster, so a StatefulSet that is made again covers every pod known to have existed. */
-export function sizeForNew({ redkey, active, spec, before, context }: Turn): number {
-  if (active.status?.wipes !== undefined) return sizeOf(spec);
+/** The pods that run on between a StatefulSet's deletion, to grow its claims, and the next one's adopting them. */
+export function orphansOf({ redkey, context }: Turn): Pod[] {
   const { namespace, name } = redkey.metadata;
-  const orphans = context.cache
+  return context.cache
     .byIndex<Pod>(Pods, byOwner, `none in ${namespace}`)
-    .filter(({ metadata }) => metadata.labels?.[clusterLabel] === name);
-  const names = [...orphans.map(({ metadata }) => metadata.name), ...Object.keys(active.status?.nodes ?? {})];
+    .filter(({ metadata }) => metadata.labels?.[clusterLabel] === name && metadata.labels[componentLabel] === "redis")
+    .filter((pod) => pod.metadata.name === `${name}-${ordinalOf(pod)}`);
+}
+
+/** Throws if the API server would refuse the template, so that no pod is given up for one that cannot follow it. */
+export async function tryTemplate({ redkey, spec, owned, context }: Turn, template: JsonObject): Promise<void> {
+  const manifest = rendered(() => statefulSetOf(redkey, spec, template, sizeOf(spec), owned.get(StatefulSets)));
+  await context.client.apply(StatefulSet, manifest as never, { force: true, dryRun: true });
+}
+
+/** Only the planner shrinks a cluster, so a StatefulSet that is made again covers every pod known to have existed. */
+export function sizeForNew(turn: Turn): number {
+  const { active, spec, before } = turn;
+  if (active.status?.wipes !== undefined) return sizeOf(spec);
+  const names = [...orphansOf(turn).map(({ metadata }) => metadata.name), ...Object.keys(active.status?.nodes ?? {})];
   const known = Math.max(0, ...names.map((one) => ordinalOf({ metadata: { name: one } }) + 1).filter(Number.isInteger));
   return known > 0 ? known : sizeOf(before ?? spec);
 }

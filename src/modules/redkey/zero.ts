@@ -3,6 +3,7 @@ import { authSuffix } from "./auth.ts";
 import { claimsOf } from "./claims.ts";
 import type { Progress, Turn } from "./turn.ts";
 import { Budgets, ConfigMaps, Secrets, Services, StatefulSets } from "./watched.ts";
+import { orphansOf } from "./workload.ts";
 
 const status = "ScalingToZero";
 
@@ -26,13 +27,11 @@ export async function scaleToZero(turn: Turn): Promise<Progress> {
       if (isTied)
         return { ...deleting, reason: "ReleasingClaims", message: "the claims still belong to the StatefulSet" };
     }
-    if (spec.ephemeral || spec.deletePVC) {
-      const message = `Every key is about to be lost: revision ${spec.sequence} scales to zero`;
-      context.notify({ type: "Warning", reason: "WipingData", message, once: turn.active.metadata.uid });
-    }
+    if (spec.ephemeral || spec.deletePVC) announceWipe(turn);
     await owned.delete(statefulSet, "Foreground");
     return deleting;
   }
+  for (const pod of orphansOf(turn)) await owned.delete(pod);
   const others = [
     owned.get(Services),
     owned.get(ConfigMaps),
@@ -41,8 +40,14 @@ export async function scaleToZero(turn: Turn): Promise<Progress> {
   ];
   for (const object of others) if (object !== undefined) await owned.delete(object);
   const claims = spec.deletePVC && !spec.ephemeral ? await claimsOf(turn) : [];
+  if (claims.length > 0) announceWipe(turn);
   for (const claim of claims) await owned.delete(claim);
   return claims.length > 0
     ? { is: "waiting", status, substatus: "DeletingPVCs" }
     : { is: "done", status, substatus: "" };
+}
+
+function announceWipe({ spec, active, context }: Turn): void {
+  const message = `Every key is about to be lost: revision ${spec.sequence} scales to zero`;
+  context.notify({ type: "Warning", reason: "WipingData", message, once: active.metadata.uid });
 }

@@ -184,7 +184,9 @@ describe.concurrent("a Redkey", () => {
     await redkey.put("a");
     const lives = await redkey.lives();
 
-    await redkey.change({ storage: "2Gi" });
+    await redkey.edit({ storage: "2Gi", config: "maxmemroy 1gb" });
+    await redkey.fails("ConfigRejected");
+    await redkey.change({ config: null });
     expect(await redkey.kubectl("get", "pvc", "-o=jsonpath={..requests.storage}")).toBe("2Gi 2Gi 2Gi");
     expect((await admin.get(StatefulSet, redkey)).spec.volumeClaimTemplates[0].spec.resources.requests.storage).toBe(
       "2Gi",
@@ -197,6 +199,24 @@ describe.concurrent("a Redkey", () => {
     await redkey.create();
     await redkey.ready();
     await redkey.expectShape(3, 0);
+  });
+
+  test("that may purge keeps its keys through edits that are refused, and their undoing", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ purgeKeysOnRebalance: true });
+    await redkey.ready();
+    await redkey.put("a");
+    const override = { statefulSet: { spec: { template: { spec: { nonsense: true } } } } };
+    for (const [reason, edit] of [
+      ["ConfigRejected", { config: "maxmemroy 1gb" }],
+      ["ObjectRejected", { labels: { team: "a b" } }],
+      ["ObjectRejected", { config: "hz 11", override }],
+    ]) {
+      await redkey.edit(edit);
+      await redkey.fails(reason);
+      await redkey.change({ config: null, labels: null, override: null });
+      expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
+    }
   });
 
   test("that is standalone restarts once for a new image, and keeps what is on its volume", async (t) => {
