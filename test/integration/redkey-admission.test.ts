@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/kind.ts";
 import { revisionSpecOf, withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
-import { admin, kubectl, newNamespace } from "../support/cluster.ts";
+import { admin, cli, kubectl, newNamespace } from "../support/cluster.ts";
 
 const persistent = { primaries: 3, ephemeral: false, storage: "2Gi", purgeKeysOnRebalance: false };
 
@@ -26,6 +26,11 @@ const scale = ({ metadata }, count) =>
   kubectl(["scale", "rk", metadata.name, "-n", metadata.namespace, `--replicas=${count}`]);
 
 describe.concurrent("creation", () => {
+  test("the examples are accepted, and plan says what they would make", async (t) => {
+    const args = ["redkey", "plan", "-f", "examples/redkey", "-n", await newNamespace(t)];
+    expect(await cli(args)).toMatchObject({ code: 0, stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s) });
+  });
+
   test("the server's defaults are those that a file gets", async (t) => {
     expect((await create(t, { primaries: 3 })).spec).toEqual(withDefaults({ primaries: 3 }));
   });
