@@ -28,7 +28,10 @@ const scale = ({ metadata }, count) =>
 describe.concurrent("creation", () => {
   test("the examples are accepted, and plan says what they would make", async (t) => {
     const args = ["redkey", "plan", "-f", "examples/redkey", "-n", await newNamespace(t)];
-    expect(await cli(args)).toMatchObject({ code: 0, stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s) });
+    expect(await cli(args)).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s),
+    });
   });
 
   test("the server's defaults are those that a file gets", async (t) => {
