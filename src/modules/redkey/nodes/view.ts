@@ -18,7 +18,7 @@ export async function viewOf(link: Link): Promise<NodeView | undefined> {
   const { self, members, markers } = await link.roster();
   const [health, ...counts] = await link.read([
     ["CLUSTER", "INFO"],
-    ...markers.map(({ slot }) => ["CLUSTER", "COUNTKEYSINSLOT", slot]),
+    ...markers.map(({ slot }) => ["CLUSTER", "COUNTKEYSINSLOT", slot] as const),
   ]);
   return {
     ...info,
