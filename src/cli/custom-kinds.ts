@@ -7,5 +7,5 @@ import { redkeyConfigKind, redkeyKind } from "../modules/redkey/api.ts";
 export const customKinds: Readonly<Record<string, readonly CustomKind[]>> = {
   patches: [patchKind],
   pipelines: [operatorKind],
-  redkey: [redkeyKind, redkeyConfigKind],
+  redkey: [redkeyConfigKind, redkeyKind],
 };
