@@ -3,12 +3,11 @@ import { sameJson } from "../../formats/json.ts";
 import { isDnsSubdomain } from "../../formats/names.ts";
 import { Secret } from "../../kube/kinds.ts";
 import { Halt } from "./halt.ts";
+import { authSecretName, authSuffix } from "./objects/layout.ts";
 import { metadataOf } from "./objects/manifests.ts";
 import { nextAuthStep, type Passwords, passwordsIn, secretParts, withPassword } from "./passwords.ts";
 import { isRunning, type Turn } from "./turn.ts";
 import { Secrets } from "./watched.ts";
-
-export const authSuffix = "-auth-conf";
 
 /** Throws `Halt` rather than take a missing Secret for no password. */
 export async function wantedPassword({
@@ -34,7 +33,7 @@ export async function syncAuth(turn: Turn, wanted: string | undefined): Promise<
   let secret = await owned.claim(Secrets, authSuffix);
   const store = async (next: Passwords): Promise<void> => {
     const { annotations, data } = secretParts(next);
-    const metadata = metadataOf(redkey, spec, `${redkey.metadata.name}${authSuffix}`);
+    const metadata = metadataOf(redkey, spec, authSecretName(redkey.metadata.name));
     const manifest = { metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations } }, data };
     const { labels, annotations: found } = secret?.metadata ?? {};
     if (sameJson([secret?.data, labels, found], [data, metadata.labels, manifest.metadata.annotations])) return;

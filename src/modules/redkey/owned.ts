@@ -41,12 +41,12 @@ export class Owned {
     );
   }
 
-  /** Resolves to whether it had to write. `stamp` is left out for a Secret, whose hash would let a password be guessed. */
-  async ensure(watched: Watched, manifest: JsonObject, live: KubeObject | undefined, stamp = true): Promise<boolean> {
+  /** Resolves to whether it had to write. Not for a Secret, whose hash would let a password be guessed. */
+  async ensure(watched: Watched, manifest: JsonObject, live: KubeObject | undefined): Promise<boolean> {
     const metadata = manifest.metadata as JsonObject;
     const annotations = {
       ...(metadata.annotations as JsonObject),
-      ...(stamp && { [hashAnnotation]: hashJson(manifest, 16) }),
+      [hashAnnotation]: hashJson(manifest, 16),
     };
     const wanted = { ...manifest, metadata: { ...metadata, annotations } };
     const versionOf = ({ metadata: { uid, generation, resourceVersion, labels } }: KubeObject): string =>

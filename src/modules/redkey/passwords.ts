@@ -3,6 +3,7 @@ import { hashText } from "../../formats/hash.ts";
 import type { Secret } from "../../kube/kinds.ts";
 import { Halt } from "./halt.ts";
 import { authConf } from "./objects/conf.ts";
+import { authKey } from "./objects/layout.ts";
 
 export interface Passwords {
   readonly current: string | undefined;
@@ -46,7 +47,7 @@ export function secretParts({ current, earlier, sharedMs }: Passwords): {
   data: Record<string, string>;
 } {
   const texts = [
-    ["auth.conf", authConf(current)],
+    [authKey, authConf(current)],
     ...(current === undefined ? [] : [["password", current]]),
     ...earlier.map((one, index) => [`earlier-${index}`, one]),
   ];

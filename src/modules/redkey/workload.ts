@@ -6,6 +6,7 @@ import { type Pod, StatefulSet } from "../../kube/kinds.ts";
 import { sizeOf } from "./change.ts";
 import { Halt } from "./halt.ts";
 import { clusterLabel, componentLabel } from "./kind.ts";
+import { budgetSuffix } from "./objects/layout.ts";
 import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./objects/manifests.ts";
 import { isRunning, ordinalOf, type Turn } from "./turn.ts";
 import { Budgets, byOwner, ConfigMaps, Pods, Services, StatefulSets } from "./watched.ts";
@@ -41,7 +42,7 @@ export async function writeStatefulSet(turn: Turn, template: JsonObject, size: n
 /** Before anything is made, so that a name that is taken leaves no half of a cluster behind. */
 export async function claimNames({ owned, redkey, spec }: Turn): Promise<void> {
   await Promise.all([owned.claim(Services), owned.claim(ConfigMaps), owned.claim(StatefulSets)]);
-  if (budgetOf(redkey, spec) !== undefined) await owned.claim(Budgets, "-pdb");
+  if (budgetOf(redkey, spec) !== undefined) await owned.claim(Budgets, budgetSuffix);
 }
 
 export async function writeServiceAndBudget({ redkey, spec, owned }: Turn): Promise<void> {
@@ -50,8 +51,8 @@ export async function writeServiceAndBudget({ redkey, spec, owned }: Turn): Prom
     rendered(() => serviceOf(redkey, spec)),
     await owned.claim(Services),
   );
-  const [budget, live] = [budgetOf(redkey, spec), owned.get(Budgets, "-pdb")];
-  if (budget !== undefined) await owned.ensure(Budgets, budget, await owned.claim(Budgets, "-pdb"));
+  const [budget, live] = [budgetOf(redkey, spec), owned.get(Budgets, budgetSuffix)];
+  if (budget !== undefined) await owned.ensure(Budgets, budget, await owned.claim(Budgets, budgetSuffix));
   else if (live !== undefined) await owned.delete(live);
 }
 

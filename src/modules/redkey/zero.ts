@@ -1,6 +1,6 @@
 import { StatefulSet } from "../../kube/kinds.ts";
-import { authSuffix } from "./auth.ts";
 import { claimsOf } from "./claims.ts";
+import { authSuffix, budgetSuffix } from "./objects/layout.ts";
 import type { Progress, Turn } from "./turn.ts";
 import { Budgets, ConfigMaps, Secrets, Services, StatefulSets } from "./watched.ts";
 import { orphansOf } from "./workload.ts";
@@ -35,7 +35,7 @@ export async function scaleToZero(turn: Turn): Promise<Progress> {
   const others = [
     owned.get(Services),
     owned.get(ConfigMaps),
-    owned.get(Budgets, "-pdb"),
+    owned.get(Budgets, budgetSuffix),
     owned.get(Secrets, authSuffix),
   ];
   for (const object of others) if (object !== undefined) await owned.delete(object);

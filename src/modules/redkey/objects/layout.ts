@@ -12,10 +12,13 @@ export const dataFolder = "/data";
 export const dataVolume = "data";
 export const scratchFolder = "/tmp";
 
+export const authSuffix = "-auth-conf";
+export const budgetSuffix = "-pdb";
+
 export function authSecretName(name: string): string {
-  return `${name}-auth-conf`;
+  return `${name}${authSuffix}`;
 }
 
 export function budgetName(name: string): string {
-  return `${name}-pdb`;
+  return `${name}${budgetSuffix}`;
 }
