@@ -91,10 +91,13 @@ describe.concurrent("Revert", () => {
     const theirs = { spec: { template: { spec: { containers: [{ name: "theirs", image: "theirs:1" }] } } } };
     await admin.patch(Deployment, original.metadata, "strategic", theirs);
 
+    // The Deployment's controller writes too, so the write that takes workingDir away may well conflict.
+    const conflicts = [{ status: 409 }];
+    bench.proxy.rule = ({ isWrite, path }) => (isWrite && path.includes("/deployments/") ? conflicts.pop() : undefined);
     await apply("{name: side, image: 'side:2'}");
     await bench.reaches("p", "InSync");
     const side = (await containers()).find(({ name }) => name === "side");
-    expect([side.image, side.workingDir]).toEqual(["side:2", undefined]);
+    expect([side.image, side.workingDir, conflicts]).toEqual(["side:2", undefined, []]);
     await bench.delete("p");
     await bench.gone("p");
 

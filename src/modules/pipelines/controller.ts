@@ -11,7 +11,7 @@ import { done, type Outcome } from "../../runtime/outcome.ts";
 import { replaceStatus } from "../../runtime/status.ts";
 import type { Host } from "./host.ts";
 import { Operator, retractFinalizer } from "./kind.ts";
-import { statusFor } from "./status.ts";
+import { newFailure, statusFor } from "./status.ts";
 import type { Trouble } from "./trouble.ts";
 
 export interface ControllerSettings {
@@ -117,13 +117,8 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       await replaceStatus(context.client, operator, status).catch(ignoring(404));
       state.writtenMs = performance.now();
 
-      const [ready, before] = [status.conditions?.[0], operator.status?.conditions?.[0]];
-      if (
-        ready?.status === "False" &&
-        !suspend &&
-        status.lastErrors &&
-        (ready.reason !== before?.reason || !isReported)
-      ) {
+      const ready = suspend ? undefined : newFailure(operator.status, status);
+      if (ready !== undefined) {
         context.notify({ type: "Warning", reason: ready.reason, message: ready.message });
         context.log.warn({ reason: ready.reason, error: ready.message }, "not ready");
       }

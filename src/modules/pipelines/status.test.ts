@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { statusFor } from "./status.ts";
+import { newFailure, statusFor } from "./status.ts";
 
 const statusOf = (standings, more) => statusFor({ generation: 1, standings, sparesSyncing: false, nowMs: 0, ...more });
 const ready = { name: "a", errors: [] };
@@ -26,4 +26,14 @@ test("a restart changes nothing: not while it syncs, nor by finding the same err
 
   expect(statusOf([troubled("a", "syncing")], { before, sparesSyncing: true, nowMs: 9000 })).toEqual(before);
   expect(statusOf([troubled("a", "failing", "y", "x")], { before, nowMs: 9000 })).toEqual(before);
+});
+
+test("a failure is announced once, also when a slow sync had the same reason before it", () => {
+  const syncing = statusOf([troubled("a", "syncing")]);
+  const stopped = statusOf([troubled("a", "stopped", "denied")]);
+
+  expect(newFailure(undefined, syncing)).toBeUndefined();
+  expect(newFailure(syncing, stopped)?.message).toBe("controller a: denied");
+  expect(newFailure(stopped, stopped)).toBeUndefined();
+  expect(newFailure(stopped, { ...stopped, observedGeneration: 2 })).toBeDefined();
 });

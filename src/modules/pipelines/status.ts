@@ -79,6 +79,16 @@ export function statusFor({
   };
 }
 
+/** The Ready condition, if it tells of a failure that has not been announced. A slow sync is none. */
+export function newFailure(before: OperatorStatus | undefined, after: OperatorStatus): Condition | undefined {
+  const failureIn = (status: OperatorStatus | undefined): Condition | undefined =>
+    status?.lastErrors && status.conditions?.find((one) => one.type === "Ready" && one.status === "False");
+  const failure = failureIn(after);
+  const isKnown =
+    before?.observedGeneration === after.observedGeneration && failureIn(before)?.reason === failure?.reason;
+  return isKnown ? undefined : failure;
+}
+
 export function readyFor(trouble: Trouble | undefined): Pick<Condition, "status" | "reason" | "message"> {
   if (trouble === undefined) return { status: "True", reason: "Ready", message: "Controller is up and running" };
   const { is, message } = trouble;

@@ -74,7 +74,9 @@ export class Ledger {
     let [result, kept] = [target, released.fields];
     if (!sameContent(target, restored)) {
       const all = fields.map((field) => kept.find(({ path }) => path === field.path) ?? field);
-      if (!sameJson(all, fields)) await this.#store(recorded, all);
+      // With their old authors they stay in question, so a write that does not land is made again.
+      const ahead = all.map((field, at) => ({ ...field, authors: fields[at]?.authors ?? field.authors }));
+      if (!sameJson(ahead, fields)) await this.#store(recorded, ahead);
       world.signal?.throwIfAborted();
       result = await writer.rewrite(target, restored);
       // A default that came with a field of ours is put back by the server, and is still ours to take away.
