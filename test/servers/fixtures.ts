@@ -1,6 +1,6 @@
 import { test as base } from "vitest";
-import { covers } from "../../src/modules/redkey/nodes/ranges.ts";
 import type { NodeStep, SlotRange } from "../../src/modules/redkey/topology/contract.ts";
+import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
 import { type ClusterOptions, RedisCluster } from "../support/redis-cluster.ts";
 import type { EngineName } from "../support/redis-servers.ts";
 
@@ -50,7 +50,7 @@ export async function writeEntries(
   const { client } = cluster.server(owner);
   const candidates = Array.from({ length: 2000 }, (_, index) => Buffer.from([255, 0, 13, 10, index >> 8, index]));
   const homes = await Promise.all(candidates.map((key) => client.call("CLUSTER", "KEYSLOT", key)));
-  const keys = candidates.filter((_, index) => covers(slots, Number(homes[index])));
+  const keys = candidates.filter((_, index) => hasSlot(slots, Number(homes[index])));
   if (keys.length < 4) throw new Error("too few keys fall in these slots");
   await Promise.all(
     keys.map((key, index) => {

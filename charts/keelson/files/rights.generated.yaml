@@ -258,6 +258,15 @@ redkey:
       - patch
       - delete
   - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+      - watch
+      - delete
+  - apiGroups:
       - policy
     resources:
       - poddisruptionbudgets

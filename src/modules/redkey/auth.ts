@@ -3,11 +3,12 @@ import { sameJson } from "../../formats/json.ts";
 import { isDnsSubdomain } from "../../formats/names.ts";
 import { Secret } from "../../kube/kinds.ts";
 import { Halt } from "./halt.ts";
-import { authSecretName, authSuffix } from "./objects/layout.ts";
+import { passwordInConf } from "./objects/conf.ts";
+import { authSecretName, authSuffix, confKey } from "./objects/layout.ts";
 import { metadataOf } from "./objects/manifests.ts";
 import { nextAuthStep, type Passwords, passwordsIn, secretParts, withPassword } from "./passwords.ts";
 import { isRunning, type Turn } from "./turn.ts";
-import { Secrets } from "./watched.ts";
+import { ConfigMaps, Secrets } from "./watched.ts";
 
 /** Throws `Halt` rather than take a missing Secret for no password. */
 export async function wantedPassword({
@@ -27,6 +28,12 @@ export async function wantedPassword({
   return bytes.toString();
 }
 
+/** Before its first Secret, an adopted cluster's password is in its ConfigMap. */
+export function knownPasswords(owned: Turn["owned"], secret = owned.get(Secrets, authSuffix)): Passwords {
+  if (secret !== undefined) return passwordsIn(secret);
+  return { current: passwordInConf(owned.get(ConfigMaps)?.data?.[confKey] ?? ""), earlier: [] };
+}
+
 /** Brings the file, and every server that answers, to `wanted`. Resolves to when the old password is to end, if later. */
 export async function syncAuth(turn: Turn, wanted: string | undefined): Promise<number | undefined> {
   const { redkey, spec, owned, fleet, session, sight, context } = turn;
@@ -44,7 +51,11 @@ export async function syncAuth(turn: Turn, wanted: string | undefined): Promise<
     };
     secret = await context.client.apply(Secret, guarded as never, { force: true });
   };
-  let passwords = withPassword(passwordsIn(secret), wanted, new Set(sight.reached.map(({ password }) => password)));
+  let passwords = withPassword(
+    knownPasswords(owned, secret),
+    wanted,
+    new Set(sight.reached.map(({ password }) => password)),
+  );
   await store(passwords);
 
   const isWhole = sight.pods.filter(isRunning).length === sight.reached.length;

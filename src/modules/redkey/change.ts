@@ -11,12 +11,21 @@ export function directionOf(before: RevisionSpec, after: RevisionSpec): "Scaling
   return growth === 0 ? undefined : growth > 0 ? "ScalingUp" : "ScalingDown";
 }
 
-/** Whether the spec lets the cluster be made anew, which loses every key. One that had replicas never does. */
+/** For an upgrade that keeps the keys. */
+export function strategyOf({ upgradeStrategy }: RevisionSpec): "RollingNPlusOne" | "Failover" {
+  return upgradeStrategy === "Failover" ? "Failover" : "RollingNPlusOne";
+}
+
+/**
+ * Whether the spec lets the cluster be made anew, which loses every key. One that had replicas never does, and one that
+ * names a strategy does only for another number of primaries.
+ */
 export function allowsWipe(before: RevisionSpec, after: RevisionSpec): boolean {
   return (
     after.mode !== "standalone" &&
     after.ephemeral === true &&
     after.purgeKeysOnRebalance === true &&
+    ((after.upgradeStrategy ?? "Auto") === "Auto" || after.primaries !== before.primaries) &&
     !after.replicasPerPrimary &&
     !before.replicasPerPrimary
   );

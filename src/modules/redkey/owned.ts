@@ -4,6 +4,7 @@ import { controllerOf, type KubeObject } from "../../kube/objects.ts";
 import type { Watched } from "../../runtime/cache.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { Halt } from "./halt.ts";
+import { inheritFields } from "./inherit-fields.ts";
 import type { Redkey } from "./kind.ts";
 
 const hashAnnotation = "keelson.dev/applied";
@@ -51,9 +52,13 @@ export class Owned {
     const wanted = { ...manifest, metadata: { ...metadata, annotations } };
     const versionOf = ({ metadata: { uid, generation, resourceVersion, labels } }: KubeObject): string =>
       hashJson([uid, generation ?? resourceVersion, labels, wanted], 16);
+    const resourceVersion =
+      live && !controllerOf(live)
+        ? await inheritFields(this.#context.client, watched, live)
+        : live?.metadata.resourceVersion;
     if (live !== undefined && (covers(live as never, wanted) || this.#applied.get(watched.kind) === versionOf(live)))
       return false;
-    const guarded = { ...wanted, metadata: { ...wanted.metadata, resourceVersion: live?.metadata.resourceVersion } };
+    const guarded = { ...wanted, metadata: { ...wanted.metadata, resourceVersion } };
     const result = await this.#context.client.apply(watched, guarded as never, { force: true });
     this.#applied.set(watched.kind, versionOf(result));
     return result.metadata.resourceVersion !== live?.metadata.resourceVersion;
@@ -72,7 +77,10 @@ export class Owned {
   }
 
   #isOurs(object: KubeObject): boolean {
-    return controllerOf(object)?.uid === this.#owner.metadata.uid;
+    // Redkey Operator's agent names the Redkey as an owner, but not as the controller.
+    const controller = controllerOf(object);
+    const owners = controller ? [controller] : (object.metadata.ownerReferences ?? []);
+    return owners.some(({ uid }) => uid === this.#owner.metadata.uid);
   }
 
   #refOf(suffix: string): { namespace: string | undefined; name: string } {

@@ -10,7 +10,7 @@ test.each([
   ["scaling that may purge", purging, { primaries: 4 }, { wipe: "certain", slotsToMove: 0, restarts: 3 }],
   ["dropping replicas", { ...purging, replicasPerPrimary: 1 }, { replicasPerPrimary: 0 }, { wipe: "none" }],
   ["a new image that may purge", purging, { image: "other" }, { wipe: "certain" }],
-  ["a new image that may not", keeping, { image: "other" }, { wipe: "none", refusal: expect.any(String) }],
+  ["a new image that may not", keeping, { image: "other" }, { wipe: "none", restarts: 3, slotsToMove: 21_845 }],
   ["a directive that may purge", purging, { redisConfig: "hz 20" }, { wipe: "possible", restarts: 0 }],
   ["a password in the config", keeping, { redisConfig: "requirepass x" }, { refusal: expect.any(String) }],
   ["zero in memory", keeping, { primaries: 0 }, { wipe: "certain" }],

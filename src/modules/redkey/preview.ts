@@ -1,6 +1,6 @@
 /** What a new spec would do to a cluster, told from its status alone. */
 import type { RevisionSpec, RevisionStatus } from "./api.ts";
-import { allowsWipe, directionOf, sizeOf } from "./change.ts";
+import { allowsWipe, directionOf, sizeOf, strategyOf } from "./change.ts";
 import { configChange, configProblem, redisConf } from "./objects/conf.ts";
 import { affectsPods } from "./objects/pod-template.ts";
 import { isUnfinished, lastApplied, type Revision } from "./queue.ts";
@@ -72,13 +72,7 @@ export function preview(
   const needsRestart = affectsPods(before, after) || config.is === "restart";
   const isFast = allowsWipe(before, after) && Object.values(nodes).every(({ role }) => role !== "replica");
   const mayRestart = isFast || after.mode === "standalone";
-  if (needsRestart && !mayRestart)
-    return {
-      ...harmless,
-      steps,
-      refusal: "its pods would have to be replaced, which Keelson cannot do for a cluster that keeps its keys",
-    };
-  if (needsRestart || (isFast && before.primaries !== after.primaries)) {
+  if ((needsRestart && mayRestart) || (isFast && before.primaries !== after.primaries)) {
     const restarts = sizeOf(before);
     return {
       ...harmless,
@@ -90,21 +84,44 @@ export function preview(
 
   const slotsToMove = before.primaries === after.primaries ? 0 : slotsFor(nodes, before.primaries, after.primaries);
   const growth = sizeOf(after) - sizeOf(before);
-  const directives = config.is === "live" ? config.pairs.map(([name]) => name).join(", ") : undefined;
+  const directives = config.is === "live" && !needsRestart ? config.pairs.map(([name]) => name).join(", ") : undefined;
   const resizing = [
     ...(growth > 0 ? [`add ${pods(growth)}`] : []),
     ...(slotsToMove > 0 ? [`move ${slotsToMove} slots, with their keys`] : []),
     ...(growth < 0 ? [`remove ${pods(-growth)}, once they hold nothing of their own`] : []),
     `end with ${shapeOf(after)}`,
   ];
+  const upgrade = needsRestart ? upgradeOf(after) : { ...harmless, steps: [] };
   return {
-    ...harmless,
-    slotsToMove,
+    restarts: upgrade.restarts,
+    slotsToMove: slotsToMove + upgrade.slotsToMove,
     wipe: directives !== undefined && mayRestart && after.ephemeral ? "possible" : "none",
     steps: [
       ...steps,
       ...(directionOf(before, after) ? resizing : []),
       ...(directives ? [`set ${directives} live, on one server first`] : []),
+      ...upgrade.steps,
+    ],
+  };
+}
+
+function upgradeOf(spec: RevisionSpec): Omit<Preview, "wipe"> {
+  const { primaries, replicasPerPrimary = 0 } = spec;
+  const restarts = sizeOf(spec);
+  if (strategyOf(spec) === "Failover")
+    return {
+      restarts,
+      slotsToMove: 0,
+      steps: [`replace all ${pods(restarts)} one by one, with a failover in each shard`],
+    };
+  const extra = pods(1 + replicasPerPrimary);
+  return {
+    restarts,
+    slotsToMove: slotCount + Math.floor(slotCount / primaries),
+    steps: [
+      `add ${extra} as an extra shard`,
+      `replace all ${pods(restarts)} shard by shard, each once its slots have moved to an updated one`,
+      `move the extra shard's slots back, and remove its ${extra}`,
     ],
   };
 }

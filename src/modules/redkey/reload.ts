@@ -1,6 +1,6 @@
 /** Changes to redis.conf that servers can take while they run. */
 import { Halt } from "./halt.ts";
-import { configChange, redisConf } from "./objects/conf.ts";
+import { configChange, redisConf, withAuthLines } from "./objects/conf.ts";
 import type { Turn } from "./turn.ts";
 
 export type ConfigChange = ReturnType<typeof configChange>;
@@ -8,7 +8,7 @@ export type ConfigChange = ReturnType<typeof configChange>;
 /** From both the file and the last applied spec, since a reload may have been cut short on either side of the file. */
 export function pendingChange({ spec, before }: Pick<Turn, "spec" | "before">, file: string | undefined): ConfigChange {
   const wanted = redisConf(spec);
-  const changes = [file, before && redisConf(before)].flatMap((text) =>
+  const changes = [file && withAuthLines(file), before && redisConf(before)].flatMap((text) =>
     text === undefined ? [] : [configChange(text, wanted)],
   );
   const pairs = new Map(changes.flatMap((change) => (change.is === "live" ? change.pairs : [])));

@@ -6,6 +6,7 @@ import type { Context } from "../../runtime/controller.ts";
 import { replaceStatus } from "../../runtime/status.ts";
 import type { RedkeySpec, RevisionSpec, RevisionStatus } from "./api.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "./kind.ts";
+import type { RedkeyMetrics } from "./metrics/metrics.ts";
 import { metadataOf } from "./objects/manifests.ts";
 import { revisionSpecOf } from "./objects/revision-spec.ts";
 import { activeOf, nextQueueStep, type Revision } from "./queue.ts";
@@ -18,8 +19,10 @@ export class RevisionList {
   all: Revision[];
   readonly #redkey: Redkey;
   readonly #context: Context;
+  readonly #metrics: RedkeyMetrics;
 
-  constructor(redkey: Redkey, context: Context) {
+  constructor(redkey: Redkey, context: Context, metrics: RedkeyMetrics) {
+    this.#metrics = metrics;
     this.#redkey = redkey;
     this.#context = context;
     this.all = context.cache
@@ -39,9 +42,13 @@ export class RevisionList {
         isPaused: spec.paused === true,
       });
       if (step.do === "nothing") return;
-      if (step.do === "create") await this.#create(spec, step.sequence);
-      else if (step.do === "delete") await this.delete(step.revision);
-      else {
+      if (step.do === "create") {
+        await this.#metrics.inStage("create_new_config", this.#create(spec, step.sequence));
+        this.#metrics.creations.inc({ reason: step.sequence === 1 ? "initial" : "generation_change" });
+      } else if (step.do === "delete") {
+        await this.#metrics.inStage("cleanup_superseded_configs", this.delete(step.revision));
+        this.#metrics.cleanups.inc();
+      } else {
         const { revision, phase } = step;
         // It takes over what is known of the servers, so that they never seem to vanish.
         const nodes =

@@ -19,7 +19,7 @@ const checks = [
   ["replicasBalanced", "ReplicasBalanced", "ReplicasBalanced", "ReplicasUnbalanced"],
   ["viewsAgree", "ClusterCheckPassing", "ClusterCheckPassed", "ClusterCheckFailed"],
 ] as const;
-const healthTypes: readonly string[] = ["Healthy", ...checks.map(([, type]) => type)];
+const healthTypes: readonly string[] = ["Healthy", "ReplicasSpread", ...checks.map(([, type]) => type)];
 
 function finding(type: string, holds: boolean, reason: string, message?: string): Finding {
   return { type, status: holds ? "True" : "False", reason, message };
@@ -36,6 +36,12 @@ export function healthFindings(health: Health | boolean, message: string | undef
     finding("Healthy", isHealthy, isHealthy ? "AllChecksPassed" : "SomeChecksFailed", isHealthy ? undefined : message),
     ...each,
   ];
+}
+
+/** It is no part of `Healthy`, since too few hosts may leave no better way. */
+export function spreadFinding(crowded: readonly string[]): Finding {
+  if (crowded.length === 0) return finding("ReplicasSpread", true, "ReplicasSpread");
+  return finding("ReplicasSpread", false, "ReplicasShareHost", `On their primary's host: ${crowded.join(", ")}`);
 }
 
 /** A server that does not answer keeps its entry. */

@@ -1,7 +1,9 @@
 /** What one reconcile of one cluster works with. */
+import type { JsonObject } from "../../formats/json.ts";
 import type { Pod, StatefulSet } from "../../kube/kinds.ts";
 import type { Context } from "../../runtime/controller.ts";
 import type { RevisionSpec, RevisionStatus } from "./api.ts";
+import type { Halt } from "./halt.ts";
 import type { Redkey } from "./kind.ts";
 import type { Fleet, Reached, Session } from "./nodes/fleet.ts";
 import type { Owned } from "./owned.ts";
@@ -21,6 +23,8 @@ export interface Sight {
   readonly reached: readonly (PodRef & Reached)[];
   /** Why one of the others did not answer. */
   readonly silence: string | undefined;
+  /** Why a pod with the present template cannot start, if more waiting is unlikely to help. */
+  readonly failure: string | undefined;
 }
 
 export interface Turn {
@@ -35,9 +39,17 @@ export interface Turn {
   readonly fleet: Fleet;
   readonly session: Session;
   readonly sight: Sight;
+  /** For how long the servers have looked the same. */
+  readonly stillMs: number;
   readonly site: Site;
   /** UIDs and restart counts of the pods that have been told to hand over before they exit. */
   readonly graceful: Set<string>;
+}
+
+/** What the revision's pods are to be made from, and to ask of clients. */
+export interface Wanted {
+  readonly template: JsonObject;
+  readonly password: string | undefined;
 }
 
 export interface Progress {
@@ -45,11 +57,27 @@ export interface Progress {
   readonly is: "acted" | "waiting" | "done";
   readonly status: string;
   readonly substatus: string;
+  readonly partition?: number;
   /** What it is waiting for. */
   readonly reason?: string;
   readonly message?: string;
   /** To be stored on the revision before anything else is done. */
-  readonly record?: Pick<RevisionStatus, "pinned" | "wipes" | "slotsMoved" | "slotsToMove">;
+  readonly record?: Pick<RevisionStatus, "pinned" | "wipes" | "upgrade" | "slotsMoved" | "slotsToMove">;
+}
+
+export interface Result extends Progress {
+  readonly halt?: Halt;
+  /** The halt holds the revision up, but the servers are being mended meanwhile. */
+  readonly isRepairing?: boolean;
+  readonly overlapEndsMs?: number;
+}
+
+export const finished: Progress = { is: "done", status: "Ready", substatus: "" };
+
+/** Until it is, its status does not say which pods are outdated. */
+export function isCaughtUp(statefulSet: StatefulSet | undefined): boolean {
+  const { metadata, status } = statefulSet ?? {};
+  return status?.updateRevision !== undefined && status.observedGeneration === metadata?.generation;
 }
 
 export function ordinalOf({ metadata }: { readonly metadata: { readonly name: string } }): number {

@@ -1,4 +1,4 @@
-import { ConfigMap, Pod, Secret, StatefulSet } from "../../kube/kinds.ts";
+import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../kube/kinds.ts";
 import { controllerOf, type KubeObject, type Resource } from "../../kube/objects.ts";
 import type { Index } from "../../kube/store.ts";
 import type { Watched } from "../../runtime/cache.ts";
@@ -20,6 +20,12 @@ export const Budgets = ours({
   plural: "poddisruptionbudgets",
   namespaced: true,
 });
+/** The agents that Redkey Operator runs, one for each cluster. */
+export const Robins: Watched = {
+  ...Deployment,
+  metadataOnly: true,
+  labelSelector: { matchLabels: { [componentLabel]: "robin" } },
+};
 
 export const byOwner: Index<KubeObject> = (object) => [
   controllerOf(object)?.uid ?? `none in ${object.metadata.namespace}`,

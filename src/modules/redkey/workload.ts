@@ -1,20 +1,30 @@
 /** A cluster's Kubernetes objects, brought to what its active revision says. */
 import { hashJson } from "../../formats/hash.ts";
-import type { JsonObject } from "../../formats/json.ts";
+import { type JsonObject, sameJson } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
 import { type Pod, StatefulSet } from "../../kube/kinds.ts";
 import { sizeOf } from "./change.ts";
 import { Halt } from "./halt.ts";
 import { clusterLabel, componentLabel } from "./kind.ts";
-import { budgetSuffix } from "./objects/layout.ts";
+import { authConf, withAuthLines } from "./objects/conf.ts";
+import { authVolume, budgetSuffix } from "./objects/layout.ts";
 import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./objects/manifests.ts";
-import { isRunning, ordinalOf, type Turn } from "./turn.ts";
+import { isRunning, ordinalOf, type Turn, type Wanted } from "./turn.ts";
 import { Budgets, byOwner, ConfigMaps, Pods, Services, StatefulSets } from "./watched.ts";
 
 const templateAnnotation = "keelson.dev/pod-template";
 
-export function hasTemplate({ metadata }: StatefulSet, template: JsonObject): boolean {
-  return metadata.annotations?.[templateAnnotation] === hashJson(template, 16);
+export function hasTemplate({ metadata, spec }: StatefulSet, template: JsonObject): boolean {
+  return metadata.annotations?.[templateAnnotation] === hashJson(template, 16) || sameJson(spec.template, template);
+}
+
+export function liveTemplateOf({ spec }: StatefulSet): JsonObject {
+  return spec.template as unknown as JsonObject;
+}
+
+/** Pods that Redkey Operator made do not. */
+export function mountsAuthFile({ spec }: Pick<StatefulSet["spec"]["template"], "spec">): boolean {
+  return spec?.volumes?.some(({ name }) => name === authVolume) === true;
 }
 
 /** A bad override is the user's to fix. */
@@ -26,7 +36,12 @@ export function rendered<T>(render: () => T): T {
   }
 }
 
-export async function writeConfigFile({ redkey, spec, owned }: Turn, text: string): Promise<boolean> {
+/** While any pod is one that cannot read the Secret, the password has to stay in the file. */
+export async function writeConfigFile(turn: Turn, { template, password }: Wanted, conf: string): Promise<boolean> {
+  const { redkey, spec, owned, sight } = turn;
+  const readers = [template, sight.statefulSet?.spec.template ?? template, ...sight.pods, ...orphansOf(turn)];
+  const isInline = !readers.every((reader) => mountsAuthFile(reader as Pod));
+  const text = withAuthLines(conf, isInline ? (password === undefined ? "" : authConf(password)) : undefined);
   return owned.ensure(ConfigMaps, configMapOf(redkey, spec, text), await owned.claim(ConfigMaps));
 }
 
@@ -35,7 +50,8 @@ export async function writeStatefulSet(turn: Turn, template: JsonObject, size: n
   const live = await owned.claim(StatefulSets);
   const manifest = rendered(() => statefulSetOf(redkey, spec, template, size, live));
   const metadata = manifest.metadata as JsonObject;
-  const annotations = { ...(metadata.annotations as JsonObject), [templateAnnotation]: hashJson(template, 16) };
+  const kept = live && hasTemplate(live, template) ? live.metadata.annotations?.[templateAnnotation] : undefined;
+  const annotations = { ...(metadata.annotations as JsonObject), [templateAnnotation]: kept ?? hashJson(template, 16) };
   return owned.ensure(StatefulSets, { ...manifest, metadata: { ...metadata, annotations } }, live);
 }
 
@@ -81,11 +97,6 @@ export function sizeForNew(turn: Turn): number {
 }
 
 /** A pod with an old template and no running server, as after a bad image, holds nothing in memory to lose. */
-export async function replaceStuckPods({ sight: { statefulSet, pods }, owned }: Turn): Promise<void> {
-  const { metadata, status } = statefulSet ?? {};
-  if (status?.updateRevision === undefined || status.observedGeneration !== metadata?.generation) return;
-  for (const pod of pods) {
-    const isOutdated = pod.metadata.labels?.["controller-revision-hash"] !== status.updateRevision;
-    if (isOutdated && !isRunning(pod)) await owned.delete(pod);
-  }
+export async function replaceStuckPods({ sight: { pods, views }, owned }: Turn): Promise<void> {
+  for (const [index, pod] of pods.entries()) if (views[index]?.isOutdated && !isRunning(pod)) await owned.delete(pod);
 }

@@ -141,6 +141,13 @@ spec:
                 purgeKeysOnRebalance:
                   type: boolean
                   description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                upgradeStrategy:
+                  type: string
+                  enum:
+                    - Auto
+                    - RollingNPlusOne
+                    - Failover
+                  description: How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.
                 skipIfSuperseded:
                   default: false
                   type: boolean
@@ -213,10 +220,10 @@ spec:
                       properties:
                         connectionMaxRetries:
                           type: integer
-                          description: Attempts to reach a node. Absent means 10.
+                          description: Attempts to reach a node before an operation shows Error. Absent means 10.
                         connectionBackOffSeconds:
                           type: integer
-                          description: The pause between those attempts. Absent means 10.
+                          description: The longest pause between those attempts. Absent means 10.
                         clusterCommandTimeoutSeconds:
                           type: integer
                           description: The deadline of one command. Absent means 24.
@@ -225,7 +232,7 @@ spec:
                           description: The longest wait for nodes to learn of each other. Absent means 5.
                         rebalanceTimeoutSeconds:
                           type: integer
-                          description: How long moving slots may go without progress. Absent means 600.
+                          description: How long an operation may go without progress. Absent means 600.
                       description: How long the servers are given.
                     metrics:
                       type: object
@@ -369,6 +376,12 @@ spec:
                   items:
                     type: string
                   description: The UIDs of the pods whose data this revision discards.
+                upgrade:
+                  type: string
+                  enum:
+                    - RollingNPlusOne
+                    - Failover
+                  description: How this revision replaces pods while it keeps their keys.
               required:
                 - status
                 - substatus

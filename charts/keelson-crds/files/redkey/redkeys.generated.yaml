@@ -186,6 +186,13 @@ spec:
                   default: true
                   type: boolean
                   description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                upgradeStrategy:
+                  type: string
+                  enum:
+                    - Auto
+                    - RollingNPlusOne
+                    - Failover
+                  description: How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.
                 skipIfSuperseded:
                   default: true
                   type: boolean
@@ -278,10 +285,10 @@ spec:
                           properties:
                             connectionMaxRetries:
                               type: integer
-                              description: Attempts to reach a node. Absent means 10.
+                              description: Attempts to reach a node before an operation shows Error. Absent means 10.
                             connectionBackOffSeconds:
                               type: integer
-                              description: The pause between those attempts. Absent means 10.
+                              description: The longest pause between those attempts. Absent means 10.
                             clusterCommandTimeoutSeconds:
                               type: integer
                               description: The deadline of one command. Absent means 24.
@@ -290,7 +297,7 @@ spec:
                               description: The longest wait for nodes to learn of each other. Absent means 5.
                             rebalanceTimeoutSeconds:
                               type: integer
-                              description: How long moving slots may go without progress. Absent means 600.
+                              description: How long an operation may go without progress. Absent means 600.
                           description: How long the servers are given.
                         metrics:
                           type: object
@@ -378,6 +385,9 @@ spec:
                 - rule: self.replicasPerPrimary < 1 || self.mode == 'cluster'
                   message: must be 0 in standalone mode
                   fieldPath: .replicasPerPrimary
+                - rule: "!has(self.upgradeStrategy) || self.upgradeStrategy != 'Failover' || self.replicasPerPrimary > 0"
+                  message: Failover needs replicasPerPrimary of at least 1
+                  fieldPath: .upgradeStrategy
             status:
               type: object
               properties:

@@ -1,8 +1,8 @@
 import { pause } from "../../../kube/timing.ts";
+import { rangesOf } from "../topology/slots.ts";
 import type { Engine } from "./engines.ts";
 import { CommandRefused } from "./link.ts";
 import type { Ends } from "./pipelined-move.ts";
-import { rangesOf } from "./ranges.ts";
 import type { StepContext } from "./step-context.ts";
 
 /** How atomic moves of some slots between two nodes have gone. It outlives a step, as a migration can. */

@@ -1,5 +1,5 @@
-import type { Member, OpenSlot } from "../topology/contract.ts";
-import { merged, parseRange } from "./ranges.ts";
+import { type Member, type OpenSlot, type SlotRange, slotCount } from "../topology/contract.ts";
+import { mergeRanges } from "../topology/slots.ts";
 import { countOf, UnreadableReply } from "./replies.ts";
 
 export type SlotMarker = Omit<OpenSlot, "keys">;
@@ -37,7 +37,7 @@ function parseLine(line: string): { member: Member; markers: SlotMarker[] } {
     primaryId: primaryId === "-" ? undefined : primaryId,
     epoch: countOf(epoch),
     isConnected: link === "connected",
-    slots: merged(slots.filter((word) => !word.startsWith("[")).map(parseRange)),
+    slots: mergeRanges(slots.filter((word) => !word.startsWith("[")).map(parseRange)),
   };
   return { member, markers: slots.filter((word) => word.startsWith("[")).map(parseMarker) };
 }
@@ -46,4 +46,12 @@ function parseMarker(word: string): SlotMarker {
   const [, slot, arrow, peerId] = /^\[(\d+)-([<>])-([0-9a-f]{40})\]$/.exec(word) ?? [];
   if (slot === undefined || peerId === undefined) throw new UnreadableReply("an open slot");
   return { slot: parseRange(slot)[0], state: arrow === ">" ? "migrating" : "importing", peerId };
+}
+
+/** From `7` or `7-9`. */
+function parseRange(text: string): SlotRange {
+  const [, first, last = first] = /^(\d{1,5})(?:-(\d{1,5}))?$/.exec(text) ?? [];
+  const range = [Number(first), Number(last)] as const;
+  if (!(range[0] <= range[1] && range[1] < slotCount)) throw new UnreadableReply("a range of slots");
+  return range;
 }

@@ -4,14 +4,15 @@ import type { NodeRef, NodeStep, NodeView, PodRef } from "../topology/contract.t
 import { type Auth, addPassword, authOf, setMasterauth, setRequirepass } from "./auth.ts";
 import { type ConfigPairs, type ConfigResult, configSet } from "./config-set.ts";
 import { connect, type NodeConnection } from "./connection.ts";
+import { fieldsInInfo } from "./info.ts";
 import { Link, type Session } from "./link.ts";
-import { failover, forget, meet, replicate, reset } from "./membership.ts";
+import { failover, forget, meet, replicate, reset, takeOver } from "./membership.ts";
 import { Mover } from "./mover.ts";
-import { addSlots, stabilize } from "./ownership.ts";
+import { addSlots, claim, stabilize } from "./ownership.ts";
 import { endsOf, finishSlots } from "./pipelined-move.ts";
 import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
-import { viewOf } from "./view.ts";
+import { doubtfulSlots, viewOf, withStraySlots } from "./view.ts";
 
 export type { Auth, ConfigResult, Session };
 
@@ -32,6 +33,11 @@ export interface Reached {
   readonly password: string | undefined;
 }
 
+export interface Statistics {
+  readonly info: ReadonlyMap<string, string>;
+  readonly clusterInfo: ReadonlyMap<string, string>;
+}
+
 /**
  * The connections to one cluster's pods, kept between calls. Nothing is changed on a server before its pod has been
  * confirmed, and no error or log line holds a password, or a key's name or value.
@@ -50,18 +56,35 @@ export class Fleet {
   /** By pod name. Rejects only if the session is aborted. Closes the connections to pods that are not listed. */
   async observe(pods: readonly PodRef[], session: Session): Promise<Map<string, Reached | Error>> {
     this.#closeAllBut(new Set(pods.map(keyOf)));
-    const reach = async (pod: PodRef): Promise<Reached | Error> => {
-      try {
-        const link = this.#link(pod, session);
-        const password = await link.signIn();
-        return { node: await viewOf(link), password };
-      } catch (error) {
-        return error instanceof Error ? error : new Error(messageOf(error));
-      }
+    const reach = async (pod: PodRef): Promise<Reached & { link: Link }> => {
+      const link = this.#link(pod, session);
+      const password = await link.signIn();
+      return { node: await viewOf(link), password, link };
     };
-    const entries = await Promise.all(pods.map(async (pod) => [pod.name, await reach(pod)] as const));
+    const answers = await Promise.all(pods.map((pod) => reach(pod).catch(asError)));
+    const doubtful = doubtfulSlots(answers.flatMap((answer) => (answer instanceof Error ? [] : (answer.node ?? []))));
+    const complete = async (answer: (typeof answers)[number] | undefined): Promise<Reached> => {
+      if (answer === undefined || answer instanceof Error) throw answer;
+      const { node, password, link } = answer;
+      return { node: node && (await withStraySlots(node, doubtful, link)), password };
+    };
+    const entries = await Promise.all(
+      pods.map(async ({ name }, index) => [name, await complete(answers[index]).catch(asError)] as const),
+    );
     session.signal.throwIfAborted();
     return new Map(entries);
+  }
+
+  /** The fields of INFO, and of CLUSTER INFO unless it is standalone. */
+  async statisticsOf(pod: PodRef, session: Session): Promise<Statistics> {
+    const link = this.#link(pod, session);
+    await link.signIn();
+    const replies = await link.tryRead([
+      ["INFO", "ALL"],
+      ["CLUSTER", "INFO"],
+    ]);
+    const [info = "", clusterInfo = ""] = replies.map((reply) => (Buffer.isBuffer(reply) ? textOf(reply) : ""));
+    return { info: fieldsInInfo(info), clusterInfo: fieldsInInfo(clusterInfo) };
   }
 
   /** A move makes some progress however small the budget, and may leave atomic migrations running. */
@@ -77,6 +100,12 @@ export class Fleet {
         break;
       case "addSlots":
         await together(step.assignments.map(({ node, slots }) => addSlots(node, slots, context)));
+        break;
+      case "claim":
+        await claim(step.node, step.slots, context);
+        break;
+      case "takeOver":
+        await takeOver(step.node, step.lostId, context);
         break;
       case "replicate":
         await together(step.pairs.map(({ node, primary }) => replicate(node, primary, context)));
@@ -178,4 +207,8 @@ export class Fleet {
 
 function keyOf({ uid, ip }: PodRef): string {
   return `${uid} ${ip}`;
+}
+
+function asError(error: unknown): Error {
+  return error instanceof Error ? error : new Error(messageOf(error));
 }

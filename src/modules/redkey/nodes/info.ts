@@ -6,10 +6,14 @@ export interface Info extends Pick<NodeView, "keys" | "usedBytes" | "maxBytes" |
   readonly isLoading: boolean;
 }
 
-/** Reads the default sections of INFO. */
+/** The `name:value` lines of INFO or CLUSTER INFO. */
+export function fieldsInInfo(text: string): Map<string, string> {
+  return new Map([...text.matchAll(/^([^#:\s]+):(.*)$/gm)].map(([, name = "", value = ""]) => [name, value]));
+}
+
+/** Reads the default sections of INFO. Of a replica that is not synced, it cannot tell whose keys it has. */
 export function parseInfo(text: string): Info {
-  const fields = new Map<string, string>();
-  for (const [, name = "", value = ""] of text.matchAll(/^(\w+):(.*)$/gm)) fields.set(name, value);
+  const fields = fieldsInInfo(text);
   // An empty server lists no database, so only the heading tells "no keys" from "not told".
   if (!/^# Keyspace$/m.test(text)) throw new UnreadableReply("the Keyspace section of INFO");
   let keys = 0;
@@ -23,5 +27,8 @@ export function parseInfo(text: string): Info {
   };
   if (fields.get("role") === "master") return info;
   const isSynced = fields.get("master_link_status") === "up" && fields.get("master_sync_in_progress") === "0";
-  return { ...info, replication: { isSynced, offset: countOf(fields.get("slave_repl_offset")) } };
+  const wasLinked = fields.get("master_link_down_since_seconds") !== "-1";
+  const isFollowed = isSynced || (wasLinked && keys > 0 && !info.isLoading);
+  const copy = isFollowed ? "followed" : wasLinked || keys > 0 || info.isLoading ? "doubtful" : "none";
+  return { ...info, replication: { isSynced, copy, offset: countOf(fields.get("slave_repl_offset")) } };
 }

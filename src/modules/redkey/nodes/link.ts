@@ -2,13 +2,15 @@ import { messageOf } from "../../../formats/text.ts";
 import type { PodRef } from "../topology/contract.ts";
 import { parseClusterNodes, type Roster } from "./cluster-nodes.ts";
 import { type Command, type NodeConnection, Refusal } from "./connection.ts";
-import { textOf, unquoted } from "./replies.ts";
+import { countOf, textOf, unquoted } from "./replies.ts";
 
 export interface Session {
   /** Tried in order. `undefined` is no password. */
   readonly passwords: readonly (string | undefined)[];
   readonly connectTimeoutMs: number;
   readonly commandTimeoutMs: number;
+  /** How long a MEET is given to take effect before it may be sent again. */
+  readonly meetWaitMs?: number;
   readonly signal: AbortSignal;
 }
 
@@ -51,6 +53,10 @@ export class Link {
   async roster(): Promise<Roster> {
     const [reply] = await this.read([["CLUSTER", "NODES"]]);
     return parseClusterNodes(textOf(reply));
+  }
+
+  async keyCounts(slots: readonly number[]): Promise<number[]> {
+    return (await this.read(slots.map((slot) => ["CLUSTER", "COUNTKEYSINSLOT", slot]))).map(countOf);
   }
 
   /** Leaves each `Refusal` in its place among the replies. */

@@ -1,17 +1,23 @@
 import { pause } from "../../../kube/timing.ts";
 import type { NodeRef } from "../topology/contract.ts";
+import type { Roster } from "./cluster-nodes.ts";
 import { parseInfo } from "./info.ts";
+import type { Link } from "./link.ts";
 import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 /** After this long the server itself gives a manual failover up. */
 const failoverTimeoutMs = 5000;
+const notAReplica = /should send CLUSTER FAILOVER to a (replica|slave)/;
 
 export async function meet(node: NodeRef, others: readonly NodeRef[], context: StepContext): Promise<void> {
   // An address that has passed to another cluster's pod would merge the two clusters.
   await together([node, ...others].map((one) => context.verified(one)));
   const link = await context.verified(node);
   await link.change(others.filter(({ id }) => id !== node.id).map(({ ip }) => ["CLUSTER", "MEET", ip, context.port]));
+  await awaitRoster(link, link.session.meetWaitMs ?? 0, context, ({ members }) =>
+    others.every((other) => members.some(({ id, ip }) => id === other.id && ip === other.ip)),
+  );
 }
 
 export async function replicate(node: NodeRef, primary: NodeRef, context: StepContext): Promise<void> {
@@ -26,13 +32,16 @@ export async function replicate(node: NodeRef, primary: NodeRef, context: StepCo
 
 export async function failover(node: NodeRef, context: StepContext): Promise<void> {
   const link = await context.verified(node);
-  await link.change([["CLUSTER", "FAILOVER"]], /should send CLUSTER FAILOVER to a (replica|slave)/);
+  await link.change([["CLUSTER", "FAILOVER"]], notAReplica);
   // Asking again would start it over, so it is given time to end.
-  const giveUpAtMs = performance.now() + failoverTimeoutMs;
-  while (!context.isOverBudget() && performance.now() < giveUpAtMs) {
-    if ((await link.roster()).self.flags.includes("master")) return;
-    await pause(20, context.signal);
-  }
+  await awaitRoster(link, failoverTimeoutMs, context, ({ self }) => self.flags.includes("master"));
+}
+
+export async function takeOver(node: NodeRef, lostId: string, context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  // It may have won an election since, or have turned to a replica that did.
+  if ((await link.roster()).self.primaryId !== lostId) return;
+  await link.change([["CLUSTER", "FAILOVER", "TAKEOVER"]], notAReplica);
 }
 
 export async function forget(node: NodeRef, ids: readonly string[], context: StepContext): Promise<void> {
@@ -56,4 +65,15 @@ export async function reset(node: NodeRef, context: StepContext): Promise<void> 
   await link.change([["CLUSTER", "RESET", "HARD"]]);
   // A reset empties a replica's memory only. Its append-only file or its dump would bring the keys back.
   await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]]);
+}
+
+async function awaitRoster(
+  link: Link,
+  timeoutMs: number,
+  context: StepContext,
+  holds: (roster: Roster) => boolean,
+): Promise<void> {
+  const giveUpAtMs = performance.now() + timeoutMs;
+  while (!context.isOverBudget() && performance.now() < giveUpAtMs && !holds(await link.roster()))
+    await pause(20, context.signal);
 }

@@ -1,10 +1,10 @@
 import { pause } from "../../../kube/timing.ts";
 import type { Move } from "../topology/contract.ts";
+import { hasSlot, slotsIn } from "../topology/slots.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { type Engine, engineOf } from "./engines.ts";
 import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
-import { covers, slotsIn } from "./ranges.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 interface Route extends Ends {
@@ -42,7 +42,7 @@ export class Mover {
     do {
       const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
       const left = route.slots.filter(
-        (slot) => covers(ofSource.self.slots, slot) && !covers(ofTarget.self.slots, slot),
+        (slot) => hasSlot(ofSource.self.slots, slot) && !hasSlot(ofTarget.self.slots, slot),
       );
       if (left.length === 0) {
         this.#attempts.delete(keyOf(route));
@@ -61,7 +61,7 @@ export class Mover {
       const outcome = await moveAtomically(engine, route, left, attempts, context);
       if (outcome.is === "succeeded") {
         const { self } = await target.roster();
-        moved += left.filter((slot) => covers(self.slots, slot)).length;
+        moved += left.filter((slot) => hasSlot(self.slots, slot)).length;
       } else if (outcome.is === "failed") {
         attempts.failures += 1;
         const fields = { from: from.name, to: to.name, attempt: attempts.failures, reason: outcome.message };
@@ -107,5 +107,5 @@ function areAcquainted(ofSource: Roster, ofTarget: Roster, slots: readonly numbe
   const target = ofSource.members.find(({ id }) => id === ofTarget.self.id);
   const source = ofTarget.members.find(({ id }) => id === ofSource.self.id);
   if (!target?.flags.includes("master") || !source?.flags.includes("master")) return false;
-  return slots.every((slot) => covers(source.slots, slot));
+  return slots.every((slot) => hasSlot(source.slots, slot));
 }

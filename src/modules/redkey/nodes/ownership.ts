@@ -1,5 +1,5 @@
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
-import { covers, rangesOf, slotsIn } from "./ranges.ts";
+import { intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
 import type { StepContext } from "./step-context.ts";
 
 export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
@@ -8,8 +8,20 @@ export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
 export async function addSlots(node: NodeRef, slots: readonly SlotRange[], context: StepContext): Promise<void> {
   const link = await context.verified(node);
   const { self } = await link.roster();
-  const missing = rangesOf(slotsIn(slots).filter((slot) => !covers(self.slots, slot)));
+  const missing = subtractRanges(slots, self.slots);
   if (missing.length > 0) await link.change([["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()]]);
+}
+
+/** Its new epoch outranks whatever the others remember of these slots. */
+export async function claim(node: NodeRef, slots: readonly SlotRange[], context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  const { self, members } = await link.roster();
+  if (!self.flags.includes("master")) throw new Error(`pod ${node.name} cannot take slots: it is not a primary`);
+  const ofOthers = mergeRanges(members.flatMap((member) => (member === self ? [] : member.slots)));
+  const believed = intersectRanges(slots, ofOthers);
+  if (believed.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
+  await addSlots(node, slots, context);
+  await link.change([["CLUSTER", "BUMPEPOCH"]]);
 }
 
 export async function stabilize(node: NodeRef, slots: readonly number[], context: StepContext): Promise<void> {

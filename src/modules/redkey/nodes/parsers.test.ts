@@ -67,13 +67,13 @@ describe("INFO", () => {
       keys: 7,
       usedBytes: 1000,
       maxBytes: 2000,
-      replication: { isSynced: true, offset: 42 },
+      replication: { isSynced: true, offset: 42, copy: "followed" },
     });
   });
 
   test.each([
-    ["status:up", "status:down", { isSynced: false, offset: 42 }],
-    ["progress:0", "progress:1", { isSynced: false, offset: 42 }],
+    ["status:up", "status:down", { isSynced: false, offset: 42, copy: "followed" }],
+    ["progress:0", "progress:1", { isSynced: false, offset: 42, copy: "followed" }],
     ["role:slave", "role:master", undefined],
   ])("with %s turned to %s, replication is %j", (from, to, replication) => {
     expect(parseInfo(info.replace(from, to)).replication).toEqual(replication);

@@ -1,10 +1,10 @@
 import type { NodeRef } from "../topology/contract.ts";
+import { hasSlot } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
 import { checkDumpFormat } from "./dump-format.ts";
 import { type Transfer, transferRound } from "./key-transfer.ts";
 import type { Link } from "./link.ts";
 import { onlyForPrimaries } from "./ownership.ts";
-import { covers } from "./ranges.ts";
 import { countOf } from "./replies.ts";
 import type { StepContext } from "./step-context.ts";
 
@@ -40,12 +40,12 @@ export async function movePipelined(ends: Ends, slots: readonly number[], contex
 export async function finishSlots(ends: Ends, slots: readonly number[], context: StepContext): Promise<number> {
   const { from, to, source, target } = ends;
   const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
-  const taken = slots.filter((slot) => covers(ofTarget.self.slots, slot));
-  const pending = slots.filter((slot) => !covers(ofTarget.self.slots, slot));
+  const taken = slots.filter((slot) => hasSlot(ofTarget.self.slots, slot));
+  const pending = slots.filter((slot) => !hasSlot(ofTarget.self.slots, slot));
   const others = [...ofSource.members, ...ofTarget.members].filter(({ id }) => id !== from.id && id !== to.id);
   // A third node that lost a slot to `to` would drop its keys in it.
   const foreign = pending.find(
-    (slot) => !covers(ofSource.self.slots, slot) && others.some((other) => covers(other.slots, slot)),
+    (slot) => !hasSlot(ofSource.self.slots, slot) && others.some((other) => hasSlot(other.slots, slot)),
   );
   if (foreign !== undefined)
     throw new Error(`will not give slot ${foreign} to pod ${to.name}: neither it nor pod ${from.name} owns it`);
@@ -53,7 +53,7 @@ export async function finishSlots(ends: Ends, slots: readonly number[], context:
     const { self } = await source.roster();
     // MIGRATE needs the slot to be open, and a node that does not own it can only open it as importing.
     await source.change(
-      window.flatMap((slot) => setSlots([slot], covers(self.slots, slot) ? "MIGRATING" : "IMPORTING", to)),
+      window.flatMap((slot) => setSlots([slot], hasSlot(self.slots, slot) ? "MIGRATING" : "IMPORTING", to)),
       /not the owner of hash slot/,
     );
   };
@@ -65,7 +65,7 @@ export async function finishSlots(ends: Ends, slots: readonly number[], context:
   // A source that has lost its last slot may have become a replica, and then its keys are its primary's.
   if (!(await source.roster()).self.flags.includes("master")) return moved;
   await inWindows(source, taken, context, async (window) => {
-    const counts = await keyCounts(source, window);
+    const counts = await source.keyCounts(window);
     const withKeys = window.filter((_, index) => counts[index] !== 0);
     await openSource(withKeys);
     const isDone = await handOver(ends, window, "target", context);
@@ -84,7 +84,7 @@ async function inWindows(
   let done = 0;
   while (done < slots.length && (done === 0 || !context.isOverBudget())) {
     const next = slots.slice(done, done + slotsPerWindow);
-    const counts = await keyCounts(source, next);
+    const counts = await source.keyCounts(next);
     let keys = 0;
     const window = next.filter((_, index) => {
       keys += counts[index] ?? 0;
@@ -115,10 +115,6 @@ async function handOver(
   // Gossip of its last slot's new owner can make the source a replica before this arrives.
   await source.change(setSlots(window, "NODE", to), onlyForPrimaries);
   return true;
-}
-
-async function keyCounts(link: Link, slots: readonly number[]): Promise<number[]> {
-  return (await link.read(slots.map((slot) => ["CLUSTER", "COUNTKEYSINSLOT", slot]))).map(countOf);
 }
 
 function setSlots(

@@ -1,8 +1,10 @@
-import type { NodeView } from "../topology/contract.ts";
+import type { NodeView, Replication } from "../topology/contract.ts";
+import { allSlots, hasSlot, mergeRanges, slotsIn, subtractRanges } from "../topology/slots.ts";
+import type { Roster } from "./cluster-nodes.ts";
 import { engineOf } from "./engines.ts";
 import { parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
-import { countOf, textOf } from "./replies.ts";
+import { textOf } from "./replies.ts";
 
 /** What a server says of itself and the others, or `undefined` if it is standalone. */
 export async function viewOf(link: Link): Promise<NodeView | undefined> {
@@ -15,19 +17,50 @@ export async function viewOf(link: Link): Promise<NodeView | undefined> {
   // Migrations are read first, so that one which ends in between is never missing from both answers.
   // A replica only mirrors its primary's, and must not hold anything up with a stale copy.
   const migrations = engine === undefined || info.replication !== undefined ? [] : await engine.list(link);
-  const { self, members, markers } = await link.roster();
-  const [health, ...counts] = await link.read([
-    ["CLUSTER", "INFO"],
-    ...markers.map(({ slot }) => ["CLUSTER", "COUNTKEYSINSLOT", slot] as const),
+  const roster = await link.roster();
+  const { self, members, markers } = roster;
+  const [[health], counts] = await Promise.all([
+    link.read([["CLUSTER", "INFO"]]),
+    link.keyCounts(markers.map(({ slot }) => slot)),
   ]);
   return {
     ...info,
+    ...(info.replication && { replication: await withOwnKeys(info.replication, roster, link) }),
     id: self.id,
     members,
-    openSlots: markers.map((marker, index) => ({ ...marker, keys: countOf(counts[index]) })),
+    openSlots: markers.map((marker, index) => ({ ...marker, keys: counts[index] ?? 0 })),
     // One that Redis keeps retrying may never end. It takes another move to cancel it and fall back.
     runningMigrations: migrations.filter(({ state }) => state === "running").length,
     isDown: !textOf(health).includes("cluster_state:ok"),
     moves: engine?.name ?? "pipelined",
   };
+}
+
+/** The slots in which a primary may hold keys without owning them: those that are open, or that nobody claims. */
+export function doubtfulSlots(views: readonly NodeView[]): number[] {
+  const selves = views.flatMap(({ id, members }) => members.filter((member) => member.id === id));
+  const open = views.flatMap(({ openSlots }) => openSlots.map(({ slot }) => slot));
+  // Until an orphaned replica has taken over, a whole shard's slots are unclaimed for a known reason.
+  const gone = views.flatMap(({ members }, index) =>
+    members.filter(({ id }) => id === selves[index]?.primaryId && !views.some((view) => view.id === id)),
+  );
+  const unclaimed = subtractRanges(allSlots, mergeRanges([...selves, ...gone].flatMap(({ slots }) => slots)));
+  return [...new Set([...open, ...slotsIn(unclaimed)])];
+}
+
+export async function withStraySlots(view: NodeView, doubtful: readonly number[], link: Link): Promise<NodeView> {
+  if (view.replication !== undefined || view.keys === 0) return view;
+  const own = view.members.find(({ id }) => id === view.id)?.slots ?? [];
+  const asked = doubtful.filter((slot) => !hasSlot(own, slot));
+  const counts = await link.keyCounts(asked);
+  return { ...view, straySlots: asked.filter((_, index) => counts[index] !== 0) };
+}
+
+/** A replica that was given another primary keeps the keys of its earlier one until it has synced. */
+async function withOwnKeys(replication: Replication, { self, members }: Roster, link: Link): Promise<Replication> {
+  if (replication.isSynced || replication.copy !== "followed") return replication;
+  const [key] = await link.tryRead([["RANDOMKEY"]]);
+  const [slot] = Buffer.isBuffer(key) ? await link.tryRead([["CLUSTER", "KEYSLOT", key]]) : [];
+  const slots = members.find(({ id }) => id === self.primaryId)?.slots ?? [];
+  return typeof slot === "number" && hasSlot(slots, slot) ? replication : { ...replication, copy: "doubtful" };
 }

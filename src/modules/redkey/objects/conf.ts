@@ -1,10 +1,13 @@
 import type { RevisionSpec } from "../api.ts";
-import { quoted } from "./conf-syntax.ts";
+import { confLinesOf, quoted } from "./conf-syntax.ts";
 import { authFolder, authKey, dataFolder, scratchFolder } from "./layout.ts";
 import { isEphemeral } from "./revision-spec.ts";
 
 export { type ConfigChange, configChange } from "./conf-change.ts";
 export { configProblem } from "./conf-problem.ts";
+
+const includeLine = `include ${authFolder}/${authKey}\n`;
+const passwordLine = /^\s*(requirepass|masterauth)\s/i;
 
 /** The server takes the last value of a directive, so the user's lines beat ours and the password beats both. */
 export function redisConf(spec: RevisionSpec): string {
@@ -22,8 +25,20 @@ export function redisConf(spec: RevisionSpec): string {
     ...(spec.mode === "standalone" ? ["cluster-enabled no"] : clustering),
     ...(isEphemeral(spec) ? ["appendonly no", 'save ""'] : ["appendonly yes"]),
     ...(spec.redisConfig ? [spec.redisConfig.replace(/\n$/, "")] : []),
-    `include ${authFolder}/${authKey}\n`,
+    includeLine,
   ].join("\n");
+}
+
+/** A file of ours or of Redkey Operator's, ending in these lines in place of whatever gave it its password. */
+export function withAuthLines(conf: string, lines = includeLine): string {
+  const kept = conf.split("\n").filter((line) => `${line}\n` !== includeLine && !passwordLine.test(line));
+  return `${kept.join("\n").replace(/\n$/, "")}\n${lines}`;
+}
+
+/** Redkey Operator keeps the password in the file itself. */
+export function passwordInConf(conf: string): string | undefined {
+  const word = confLinesOf(conf).findLast(({ words }) => words?.[0] === "requirepass")?.words?.[1];
+  return word ? Buffer.from(word, "latin1").toString() : undefined;
 }
 
 /**

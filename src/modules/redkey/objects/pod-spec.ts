@@ -6,6 +6,7 @@ import {
   authFolder,
   authKey,
   authSecretName,
+  authVolume,
   clientPort,
   confFolder,
   confKey,
@@ -23,14 +24,14 @@ export function volumesOf(name: string): JsonObject[] {
   return [
     { name: "config", configMap: { name, items: [{ key: confKey, path: confKey }] } },
     // The Secret's other keys are for the operator alone.
-    { name: "auth-conf", secret: { secretName: authSecretName(name), items: [{ key: authKey, path: authKey }] } },
+    { name: authVolume, secret: { secretName: authSecretName(name), items: [{ key: authKey, path: authKey }] } },
   ];
 }
 
 export function mountsOf(spec: RevisionSpec): JsonObject[] {
   return [
     { name: "config", mountPath: confFolder },
-    { name: "auth-conf", mountPath: authFolder, readOnly: true },
+    { name: authVolume, mountPath: authFolder, readOnly: true },
     ...(isEphemeral(spec) ? [] : [{ name: dataVolume, mountPath: dataFolder }]),
   ];
 }

@@ -32,11 +32,14 @@ export function podTemplateOf(name: string, spec: RevisionSpec, site: Site): Jso
   const patch = { template: without(override.fields, "metadata") };
   const pod = partAt(patchedSpec("statefulSet", { template: { spec: fresh } }, patch), "template", "spec");
   const { labels, annotations } = labelsAndAnnotations(name, spec, override);
-  const checksum = hashText([image, spec.version ?? "", spec.redisConfig ?? ""].join("\0"), 16);
   return {
-    metadata: { labels, annotations: { ...annotations, [checksumAnnotation]: checksum } },
+    metadata: { labels, annotations: { ...annotations, [checksumAnnotation]: checksumOf(spec, image) } },
     spec: restored(pod, server, name, spec),
   };
+}
+
+export function checksumOf({ version = "", redisConfig = "" }: RevisionSpec, image: string): string {
+  return hashText([image, version, redisConfig].join("\0"), 16);
 }
 
 /**

@@ -33,6 +33,11 @@ export const consistent = admittedIf(
     message: "must be 0 in standalone mode",
     fieldPath: ".replicasPerPrimary",
   },
+  {
+    rule: "!has(self.upgradeStrategy) || self.upgradeStrategy != 'Failover' || self.replicasPerPrimary > 0",
+    message: "Failover needs replicasPerPrimary of at least 1",
+    fieldPath: ".upgradeStrategy",
+  },
 );
 
 const isWaking = [

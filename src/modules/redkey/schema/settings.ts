@@ -34,11 +34,11 @@ export const tuning = optional(
     cluster: optional(
       "How long the servers are given.",
       z.strictObject({
-        connectionMaxRetries: integer("Attempts to reach a node.", 10),
-        connectionBackOffSeconds: integer("The pause between those attempts.", 10),
+        connectionMaxRetries: integer("Attempts to reach a node before an operation shows Error.", 10),
+        connectionBackOffSeconds: integer("The longest pause between those attempts.", 10),
         clusterCommandTimeoutSeconds: integer("The deadline of one command.", 24),
         clusterMeetWaitSeconds: integer("The longest wait for nodes to learn of each other.", 5),
-        rebalanceTimeoutSeconds: integer("How long moving slots may go without progress.", 600),
+        rebalanceTimeoutSeconds: integer("How long an operation may go without progress.", 600),
       }),
     ),
     metrics: optional(
@@ -82,6 +82,10 @@ export const settings = {
   purgeKeysOnRebalance: optional(
     "True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.",
     z.boolean(),
+  ),
+  upgradeStrategy: optional(
+    "How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.",
+    z.enum(["Auto", "RollingNPlusOne", "Failover"]),
   ),
   skipIfSuperseded: optional("True skips a queued change of size when a later one follows it.", z.boolean()),
   paused: optional("True stops all changes and repairs. Edits queue until it is lifted.", z.boolean()),

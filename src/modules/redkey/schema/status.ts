@@ -54,4 +54,8 @@ export const revisionStatus = z.strictObject({
     }),
   ),
   wipes: optional("The UIDs of the pods whose data this revision discards.", z.array(z.string())),
+  upgrade: optional(
+    "How this revision replaces pods while it keeps their keys.",
+    z.enum(["RollingNPlusOne", "Failover"]),
+  ),
 });

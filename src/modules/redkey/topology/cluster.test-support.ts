@@ -1,5 +1,9 @@
 import type { Observed } from "./contract.ts";
-import { SimulatedServer } from "./server.test-support.ts";
+import { nodeTimeoutTicks, SimulatedServer } from "./server.test-support.ts";
+
+import { intersectRanges } from "./slots.ts";
+
+const tickMs = 250;
 
 export interface Traits {
   readonly seed: number;
@@ -12,6 +16,8 @@ export interface Traits {
 interface Pod {
   readonly uid: string;
   readonly server: SimulatedServer;
+  readonly template: number;
+  readonly host: string;
   phase: "pending" | "starting" | "running";
 }
 
@@ -28,6 +34,10 @@ export class SimulatedCluster {
   tasks: Task[] = [];
   now = 0;
   slotsMoved = 0;
+  /** What new pods are made from. */
+  template = 0;
+  hostOf = (ordinal: number): string => `host-${ordinal % 3}`;
+  #still = { mark: "", since: 0 };
   readonly #claims = new Map<number, SimulatedServer>();
   #serial = 0;
   #random: number;
@@ -53,15 +63,22 @@ export class SimulatedCluster {
 
   resize(size: number): void {
     this.pods.splice(size);
-    while (this.pods.length < size) {
-      const server = this.#claims.get(this.pods.length) ?? new SimulatedServer(`id-${this.next()}`);
-      if (this.traits.keepsClaims) this.#claims.set(this.pods.length, server);
-      server.ip = `ip-${this.next()}`;
-      server.isSynced = false;
-      server.bans.clear();
-      server.handshakes.clear();
-      this.pods.push({ uid: `uid-${this.next()}`, server, phase: "pending" });
-    }
+    while (this.pods.length < size) this.replace(this.pods.length);
+  }
+
+  /** A new pod at a new address, with the old one's claim if claims are kept. */
+  replace(ordinal: number): void {
+    const old = this.pods[ordinal]?.server;
+    this.tasks = this.tasks.filter(({ migrating }) => !old || !migrating.includes(old));
+    const server = this.#claims.get(ordinal) ?? new SimulatedServer(`id-${this.next()}`);
+    if (this.traits.keepsClaims) this.#claims.set(ordinal, server);
+    server.ip = `ip-${this.next()}`;
+    server.isSynced = false;
+    if (server.copy === "followed") server.copy = "doubtful";
+    server.bans.clear();
+    server.handshakes.clear();
+    const { template } = this;
+    this.pods[ordinal] = { uid: `uid-${this.next()}`, server, template, host: this.hostOf(ordinal), phase: "pending" };
   }
 
   /** Every pod comes back on its claim, at a new address. */
@@ -73,19 +90,23 @@ export class SimulatedCluster {
   }
 
   observe(): Observed {
-    const pods = this.pods.map(({ uid, server, phase }, ordinal) => ({
+    const pods = this.pods.map(({ uid, server, phase, template, host }, ordinal) => ({
       ordinal,
       name: `db-${ordinal}`,
       uid,
       ip: phase === "pending" ? undefined : server.ip,
-      host: `host-${ordinal % 3}`,
+      host,
       isTerminating: false,
+      isRunning: phase === "running",
+      isOutdated: template !== this.template,
       node:
         phase === "running"
           ? server.view(this.tasks.filter(({ migrating }) => migrating.includes(server)).length)
           : undefined,
     }));
-    return { size: pods.length, pods };
+    const mark = JSON.stringify(pods.map(({ uid, node }) => [uid, node?.members[0], node?.members.length]));
+    if (mark !== this.#still.mark) this.#still = { mark, since: this.now };
+    return { size: pods.length, pods, stillMs: (this.now - this.#still.since) * tickMs };
   }
 
   tick(): void {
@@ -100,12 +121,27 @@ export class SimulatedCluster {
     for (const server of running) {
       for (const [id, until] of server.bans) if (until <= this.now) server.bans.delete(id);
       this.#shakeHands(server, byIp);
-      for (const [id, { ip }] of [...server.known]) {
-        const peer = byIp.get(ip);
+      for (const [id, belief] of [...server.known]) {
+        const peer = byIp.get(belief.ip);
+        belief.silence = peer?.id === id ? 0 : (belief.silence ?? 0) + 1;
         if (peer?.id === id && this.roll(4) === 0) this.#ping(server, peer);
       }
       this.#sync(server, byIp);
+      this.#elect(server, running);
     }
+  }
+
+  /** It takes the votes of most slot owners, and the first replica of a shard to ask gets them. */
+  #elect(replica: SimulatedServer, running: readonly SimulatedServer[]): void {
+    const { primaryId = "", known, copy } = replica;
+    const { slots = [], silence = 0 } = known.get(primaryId) ?? {};
+    if (slots.length === 0 || silence < nodeTimeoutTicks || copy !== "followed" || this.roll(2)) return;
+    const owners = [...known.values()].filter((belief) => belief.slots.length > 0);
+    const voters = running.filter(
+      (voter) => voter.slots.length > 0 && (voter.known.get(primaryId)?.silence ?? 0) >= nodeTimeoutTicks,
+    );
+    const isTaken = running.some((other) => intersectRanges(other.slots, slots).length > 0);
+    if (voters.length * 2 > owners.length && !isTaken) replica.promote(this.next());
   }
 
   #shakeHands(server: SimulatedServer, byIp: ReadonlyMap<string, SimulatedServer>): void {
@@ -127,14 +163,15 @@ export class SimulatedCluster {
     listener.hear(sender, this.traits.demotesWhenDrained);
     if (!this.traits.gossipsBans || !listener.known.has(sender.id)) return;
     for (const [id, until] of sender.bans) {
-      if (id !== listener.id && id !== listener.primaryId) listener.forget(id, until);
+      if (until > this.now && id !== listener.id && id !== listener.primaryId) listener.forget(id, until);
     }
   }
 
   #sync(replica: SimulatedServer, byIp: ReadonlyMap<string, SimulatedServer>): void {
     if (!replica.primaryId) return;
     const primary = byIp.get(replica.known.get(replica.primaryId)?.ip ?? "");
-    replica.isSynced = primary !== undefined && !primary.primaryId && (replica.isSynced || this.roll(3) === 0);
-    if (primary && replica.isSynced) replica.keys = new Set(primary.keys);
+    replica.isSynced =
+      primary?.id === replica.primaryId && !primary.primaryId && (replica.isSynced || this.roll(3) === 0);
+    if (primary && replica.isSynced) Object.assign(replica, { keys: new Set(primary.keys), copy: "followed" });
   }
 }

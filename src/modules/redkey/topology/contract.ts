@@ -26,6 +26,14 @@ export interface OpenSlot {
   readonly keys: number;
 }
 
+export interface Replication {
+  /** Its link is up, and no full copy is under way. */
+  readonly isSynced: boolean;
+  readonly offset: number;
+  /** `followed`: it got its keys from this shard while it ran. `doubtful`: they may be old, or another shard's. */
+  readonly copy: "followed" | "doubtful" | "none";
+}
+
 /** What one server says of itself, and of the others. */
 export interface NodeView {
   readonly id: string;
@@ -36,8 +44,10 @@ export interface NodeView {
   readonly usedBytes: number;
   /** 0 for no limit. */
   readonly maxBytes: number;
-  /** For a replica. `isSynced`: its link is up, and no full copy is under way. */
-  readonly replication?: { readonly isSynced: boolean; readonly offset: number };
+  /** Slots that are open somewhere or that nobody claims, in which this primary holds keys without owning them. */
+  readonly straySlots?: readonly number[];
+  /** For a replica. */
+  readonly replication?: Replication;
   /** Atomic slot migrations that it is part of and that have not ended. */
   readonly runningMigrations: number;
   /** It refuses writes with CLUSTERDOWN, as every primary does for its first two seconds. */
@@ -56,6 +66,10 @@ export interface PodView extends Omit<PodRef, "ip"> {
   readonly ip: string | undefined;
   readonly host: string | undefined;
   readonly isTerminating: boolean;
+  /** The server's container, as the kubelet last told. */
+  readonly isRunning: boolean;
+  /** It was made from another template than the StatefulSet now has. */
+  readonly isOutdated: boolean;
   /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */
   readonly node: NodeView | undefined;
 }
@@ -65,6 +79,8 @@ export interface Goal {
   readonly primaries: number;
   readonly replicasPerPrimary: number;
   readonly isEphemeral: boolean;
+  /** How outdated pods are replaced. Absent, they are left alone. */
+  readonly upgrade?: "RollingNPlusOne" | "Failover";
 }
 
 export interface Observed {
@@ -72,6 +88,8 @@ export interface Observed {
   readonly size: number;
   /** In the order of their ordinals, with gaps where one does not exist. Those from `size` on are on their way out. */
   readonly pods: readonly PodView[];
+  /** For how long what each server says of itself has not changed. Servers are not all asked at the same instant. */
+  readonly stillMs: number;
 }
 
 /** A server, by the pod that it runs in and the ID that it must still have there. */
@@ -92,9 +110,13 @@ export type NodeStep =
       readonly do: "addSlots";
       readonly assignments: readonly { readonly node: NodeRef; readonly slots: readonly SlotRange[] }[];
     }
+  /** Takes slots that nobody claims, whoever is believed to own them. */
+  | { readonly do: "claim"; readonly node: NodeRef; readonly slots: readonly SlotRange[] }
   | { readonly do: "replicate"; readonly pairs: readonly { readonly node: NodeRef; readonly primary: NodeRef }[] }
   /** A plain CLUSTER FAILOVER on this replica. */
   | { readonly do: "failover"; readonly node: NodeRef }
+  /** With no vote, and only while this replica still follows `lostId`. */
+  | { readonly do: "takeOver"; readonly node: NodeRef; readonly lostId: string }
   /** Straight to their final owners. It may return with only some of them moved, or with migrations running. */
   | { readonly do: "move"; readonly moves: readonly Move[] }
   /** Moves what is left of a slot that is open, and gives it to `to`. */
@@ -110,6 +132,8 @@ export type NodeStep =
 export type Step =
   | NodeStep
   | { readonly do: "resize"; readonly size: number }
+  /** Deletes the pods of servers that are blank and that nobody knows. */
+  | { readonly do: "recycle"; readonly nodes: readonly NodeRef[] }
   /** Look again soon. `reason` is fit for a condition, such as `NodesUnreachable`. */
   | { readonly do: "wait"; readonly reason: string; readonly message: string }
   /** Going on would put data at risk, and waiting is unlikely to help. */
@@ -117,11 +141,23 @@ export type Step =
   | { readonly do: "done" };
 
 /** What a step belongs to. The caller knows which way it is scaling, and so which substatus that is. */
-export type Stage = "pods" | "meeting" | "forming" | "moving" | "attaching" | "removing" | "shrinking" | "verifying";
+export type Stage =
+  | "pods"
+  | "meeting"
+  | "forming"
+  | "moving"
+  | "attaching"
+  | "removing"
+  | "shrinking"
+  | "recycling"
+  | "failingOver"
+  | "verifying";
 
 export interface Plan {
   readonly step: Step;
   readonly stage: Stage;
+  /** What users must be told before the step is taken. */
+  readonly warning?: { readonly reason: string; readonly message: string };
 }
 
 export interface Health {

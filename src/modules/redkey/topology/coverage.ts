@@ -1,21 +1,38 @@
 import type { Plan, SlotRange } from "./contract.ts";
-import { wait } from "./rule.ts";
-import { formatRanges, initialSlots, intersectRanges, subtractRanges } from "./slots.ts";
-import { contestedSlots, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
+import { settleMs, wait } from "./rule.ts";
+import {
+  countSlots,
+  formatRanges,
+  hasSlot,
+  initialSlots,
+  intersectRanges,
+  mergeRanges,
+  rangesOf,
+  slotsIn,
+  subtractRanges,
+} from "./slots.ts";
+import { contestedSlots, epochOf, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
 
-export function awaitLostOwner(cluster: Survey): Plan | undefined {
-  const unowned = unownedSlots(cluster);
-  const lost = cluster.strangers.find(({ slots }) => intersectRanges(slots, unowned).length > 0);
-  if (!lost) return undefined;
-  const problem = `Node ${lost.id} owns slots ${formatRanges(lost.slots)} but runs in none of the pods`;
-  return wait("verifying", "SlotOwnerLost", `${problem}; waiting for it to return or for a replica to take over`);
-}
-
-/** Every failover and move passes through this state, until the loser hears of the higher epoch. */
-export function awaitSingleOwners(cluster: Survey): Plan | undefined {
+/**
+ * The loser usually hears of the higher epoch at once. If two claims last, it hands its keys over, unless it has lost
+ * its whole shard: then it is about to become the winner's replica, and its keys are only an old copy.
+ */
+export function settleContest(cluster: Survey): Plan | undefined {
   const contested = contestedSlots(cluster);
   if (contested.length === 0) return undefined;
-  return wait("moving", "SlotsContested", `More than one node claims slots ${formatRanges(contested)}`);
+  const slot = contested[0]?.[0] ?? 0;
+  const [winner, loser] = cluster.owners
+    .filter(({ slots }) => hasSlot(slots, slot))
+    .sort((a, b) => epochOf(b) - epochOf(a));
+  if (
+    cluster.observed.stillMs < settleMs ||
+    !winner ||
+    !loser ||
+    subtractRanges(loser.slots, winner.slots).length === 0
+  )
+    return wait("moving", "SlotsContested", `More than one node claims slots ${formatRanges(contested)}`);
+  const slots = slotsIn(intersectRanges(winner.slots, loser.slots));
+  return { stage: "moving", step: { do: "finishSlots", from: loser.ref, to: winner.ref, slots } };
 }
 
 /** Forming that was begun for another number of primaries is finished for that number, and then scaled. */
@@ -31,11 +48,37 @@ export function form(cluster: Survey): Plan | undefined {
   return { stage: "forming", step: { do: "addSlots", assignments } };
 }
 
-export function awaitCoverage(cluster: Survey): Plan | undefined {
+/** A slot that nobody claims goes to the primary that has its keys, else to the one that had it, else to the emptiest. */
+export function coverSlots(cluster: Survey): Plan | undefined {
   const unowned = unownedSlots(cluster);
   if (unowned.length === 0) return undefined;
-  const problem = `No node claims slots ${formatRanges(unowned)}, and the cluster is not new`;
-  return wait("verifying", "SlotsUncovered", `${problem}; if this lasts, add them to the node that has their keys`);
+  const primaries = cluster.staying.concat(cluster.leaving.filter(isOwner)).filter(({ isReplica }) => !isReplica);
+  const heldBy = ({ view }: Server): SlotRange[] => intersectRanges(rangesOf(view.straySlots ?? []), unowned);
+  const holders = cluster.servers.filter((server) => heldBy(server).length > 0);
+  const [emptiest] = primaries.toSorted((a, b) => countSlots(a.slots) - countSlots(b.slots));
+  if (cluster.observed.stillMs < settleMs || !emptiest)
+    return wait("verifying", "SlotsUncovered", `No node claims slots ${formatRanges(unowned)}`);
+
+  const claim = (server: Server, slots: readonly SlotRange[]): Plan => ({
+    stage: "moving",
+    step: { do: "claim", node: server.ref, slots },
+  });
+  const [holder] = holders;
+  if (holder) {
+    for (const other of holders.slice(1)) {
+      const slots = slotsIn(intersectRanges(heldBy(holder), heldBy(other)));
+      if (slots.length > 0)
+        return { stage: "moving", step: { do: "finishSlots", from: other.ref, to: holder.ref, slots } };
+    }
+    // A sole holder takes the empty slots among its own too, so that its ranges stay whole.
+    return claim(holder, holders.length === 1 ? unowned : heldBy(holder));
+  }
+  for (const primary of primaries) {
+    const believed = cluster.servers.flatMap(({ peers }) => peers.get(primary.ref.id)?.slots ?? []);
+    const slots = intersectRanges(unowned, mergeRanges(believed));
+    if (slots.length > 0) return claim(primary, slots);
+  }
+  return claim(emptiest, unowned);
 }
 
 /** Some slots have no owner in anyone's view, and there are no keys that could belong to them. */

@@ -1,4 +1,5 @@
 import type { Goal, Health, Observed } from "./contract.ts";
+import { replicasBesideTheirPrimary } from "./replicas.ts";
 import { isEvenShare } from "./slots.ts";
 import { contestedSlots, replicasOf, type Survey, survey, unownedSlots } from "./survey.ts";
 import { findDisagreement, isFailing } from "./views.ts";
@@ -14,6 +15,11 @@ export function healthOf(goal: Goal, observed: Observed): Health {
     replicasBalanced: hasWantedLayout(cluster),
     viewsAgree: viewsAgree(cluster),
   };
+}
+
+/** The pods of the replicas that one host's failure would take down with their primary. */
+export function crowdedReplicas(goal: Goal, observed: Observed): string[] {
+  return replicasBesideTheirPrimary(survey(goal, observed)).map(({ ref }) => ref.name);
 }
 
 function allAnswered({ servers, observed }: Survey): boolean {

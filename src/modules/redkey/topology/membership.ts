@@ -48,9 +48,10 @@ export function forgetStaleMembers({ servers, strangers }: Survey): Plan | undef
   return ids.length > 0 ? { stage: "meeting", step: { do: "forget", nodes, ids } } : undefined;
 }
 
-/** The server that surely belongs to the cluster: the slot owner that most others know. */
+/** The server that surely belongs to the cluster: the slot owner that most others know, or a lost one's replica. */
 function hubOf({ owners, staying, servers }: Survey): Server | undefined {
-  return (owners.length > 0 ? owners : staying)
+  const replicas = servers.filter(({ isReplica }) => isReplica);
+  return (owners.length > 0 ? owners : replicas.length > 0 ? replicas : staying)
     .map((server) => ({ server, knownBy: servers.filter(({ peers }) => peers.has(server.ref.id)).length }))
     .sort((a, b) => b.knownBy - a.knownBy)[0]?.server;
 }

@@ -7,6 +7,8 @@ export interface Sketch {
   readonly follows?: number;
   /** It knows nobody, and nobody knows it. */
   readonly isNew?: boolean;
+  /** Its pod is outdated. */
+  readonly isOld?: boolean;
   /** Laid over the lines that it has for others, by ordinal: `null` drops one, and an unused ordinal adds one. */
   readonly sees?: Readonly<Record<number, Partial<Member> | null>>;
   readonly node?: Partial<NodeView>;
@@ -14,7 +16,7 @@ export interface Sketch {
 }
 
 /** Views agree and replicas are synced, except where a sketch says otherwise. */
-export function observedOf(sketches: readonly Sketch[], size = sketches.length): Observed {
+export function observedOf(sketches: readonly Sketch[], size = sketches.length, stillMs = 0): Observed {
   const pods = sketches.map((sketch, ordinal) => ({
     ordinal,
     name: `db-${ordinal}`,
@@ -22,6 +24,8 @@ export function observedOf(sketches: readonly Sketch[], size = sketches.length):
     ip: `ip-${ordinal}`,
     host: undefined,
     isTerminating: false,
+    isRunning: true,
+    isOutdated: sketch.isOld === true,
     node: {
       id: `n${ordinal}`,
       members: membersSeenBy(sketch, ordinal, sketches),
@@ -29,14 +33,14 @@ export function observedOf(sketches: readonly Sketch[], size = sketches.length):
       keys: 0,
       usedBytes: 0,
       maxBytes: 0,
-      replication: sketch.follows === undefined ? undefined : { isSynced: true, offset: 0 },
+      replication: sketch.follows === undefined ? undefined : { isSynced: true, offset: 0, copy: "followed" as const },
       runningMigrations: 0,
       moves: "pipelined" as const,
       ...sketch.node,
     },
     ...sketch.pod,
   }));
-  return { size, pods };
+  return { size, pods, stillMs };
 }
 
 function membersSeenBy(viewer: Sketch, own: number, sketches: readonly Sketch[]): Member[] {
@@ -66,6 +70,10 @@ export function summarize(step: Step): string {
       return `${step.node.ordinal} meets ${step.others.map(({ ip }) => ip)}`;
     case "addSlots":
       return `add ${step.assignments.map(({ node, slots }) => `${node.ordinal}:${formatRanges(slots)}`).join(" ")}`;
+    case "claim":
+      return `claim ${step.node.ordinal}:${formatRanges(step.slots)}`;
+    case "takeOver":
+      return `${step.node.ordinal} takes over from ${step.lostId}`;
     case "replicate":
       return `replicate ${step.pairs.map(({ node, primary }) => `${node.ordinal}>${primary.ordinal}`).join(" ")}`;
     case "failover":
@@ -79,7 +87,8 @@ export function summarize(step: Step): string {
     case "forget":
       return `${list(step.nodes)} forget ${step.ids}`;
     case "reset":
-      return `reset ${list(step.nodes)}`;
+    case "recycle":
+      return `${step.do} ${list(step.nodes)}`;
     case "resize":
       return `resize ${step.size}`;
     case "wait":

@@ -1,5 +1,5 @@
 import type { OpenSlot, Plan } from "./contract.ts";
-import { refuse, wait } from "./rule.ts";
+import { wait } from "./rule.ts";
 import { hasSlot } from "./slots.ts";
 import { namesOf, type Server, type Survey } from "./survey.ts";
 
@@ -18,7 +18,7 @@ export function awaitMigrations({ servers }: Survey): Plan | undefined {
   return busy.length > 0 ? wait("moving", "MigrationRunning", `Slots are migrating on ${namesOf(busy)}`) : undefined;
 }
 
-/** A move goes forward once its target has keys of the slot, or the slot itself. */
+/** A move goes forward once its target has keys of the slot, or the slot itself. Keys left behind follow the slot. */
 export function finishOpenSlots(cluster: Survey): Plan | undefined {
   const handoffs = markersOf(cluster).flatMap((marker) => handoffOf(marker, cluster) ?? []);
   const [first] = handoffs;
@@ -33,11 +33,6 @@ export function finishOpenSlots(cluster: Survey): Plan | undefined {
  */
 export function closeOpenSlots(cluster: Survey): Plan | undefined {
   const markers = markersOf(cluster);
-  const stray = markers.find(({ server, slot, keys }) => keys > 0 && !hasSlot(server.slots, slot));
-  if (stray) {
-    const problem = `${stray.server.ref.name} holds ${stray.keys} keys of open slot ${stray.slot}, which it does not own`;
-    return refuse("moving", "StrayKeys", `${problem}; move them to the slot's owner`);
-  }
   const first = markers.find(({ state }) => state === "migrating") ?? markers[0];
   if (!first) return undefined;
   const alike = markers.filter(({ server, state }) => server === first.server && state === first.state);
@@ -59,9 +54,14 @@ function markersOf({ servers }: Survey): Marker[] {
     .flatMap((server) => server.view.openSlots.map((open) => ({ ...open, server })));
 }
 
-function handoffOf({ server, slot, state, peerId, keys }: Marker, { owners }: Survey): Handoff | undefined {
+function handoffOf({ server, slot, state, peerId, keys }: Marker, { owners, servers }: Survey): Handoff | undefined {
   const owner = owners.find((other) => other !== server && hasSlot(other.slots, slot));
-  if (!owner) return undefined;
+  if (!owner) {
+    // A replica that took over from the target has the keys that were moved, but may not have its marker.
+    const heir = servers.find(({ view }) => view.straySlots?.includes(slot));
+    return heir && hasSlot(server.slots, slot) ? { from: server, to: heir, slot } : undefined;
+  }
   if (state === "importing") return keys > 0 ? { from: owner, to: server, slot } : undefined;
-  return owner.ref.id === peerId && hasSlot(server.slots, slot) ? { from: server, to: owner, slot } : undefined;
+  const isUnfinished = hasSlot(server.slots, slot) ? owner.ref.id === peerId : keys > 0;
+  return isUnfinished ? { from: server, to: owner, slot } : undefined;
 }

@@ -1,14 +1,15 @@
 import { describe, expect, test } from "vitest";
+import type { Goal } from "./contract.ts";
 import { observedOf, type Sketch, summarize } from "./observed.test-support.ts";
 import { plan } from "./plan.ts";
 
 /** The goal is written as primaries × replicas of each. */
 type Row = [rule: string, goal: `${number}x${number}`, pods: Sketch[], step: string, size?: number];
 
-function check(rows: Row[]): void {
+function check(rows: Row[], { stillMs = 0, ...goal }: Partial<Goal> & { stillMs?: number } = {}): void {
   test.for(rows)("%s", ([, shape, pods, step, size]) => {
     const [primaries = 0, replicasPerPrimary = 0] = shape.split("x").map(Number);
-    const next = plan({ primaries, replicasPerPrimary, isEphemeral: false }, observedOf(pods, size));
+    const next = plan({ primaries, replicasPerPrimary, isEphemeral: false, ...goal }, observedOf(pods, size, stillMs));
     expect(summarize(next.step)).toBe(step);
   });
 }
@@ -19,7 +20,7 @@ const high = { slots: "8192-16383" };
 const blank = { isNew: true };
 const silent = { pod: { node: undefined } };
 const pending = { isNew: true, pod: { node: undefined, ip: undefined } };
-const behind = { node: { replication: { isSynced: false, offset: 0 } } };
+const behind = { node: { replication: { isSynced: false, offset: 0, copy: "none" } } };
 const of = (follows: number, more: Sketch = {}) => ({ follows, ...more });
 const on = (host: string, more: Sketch = {}) => ({ pod: { host }, ...more });
 const open = (state: "importing" | "migrating", peer: number, keys: number) => ({
@@ -123,10 +124,10 @@ describe("open slots", () =>
     ],
     ["and then the target", "2x0", [low, { ...high, ...open("importing", 0, 0) }], "stabilize 1:7"],
     [
-      "keys left on a former owner are not hidden",
+      "keys left on a former owner follow the slot",
       "2x0",
       [low, { ...high, ...open("migrating", 0, 1) }],
-      "refuse StrayKeys",
+      "finish 1>0:7",
     ],
     ["a replica's marker blocks no move", "2x1", [all, of(0, open("importing", 0, 0)), {}, {}], "move 0>2:8192-16383"],
     ["that replica is rebuilt", "1x1", [all, of(0, open("importing", 0, 0))], "reset 1"],
@@ -178,3 +179,167 @@ describe("a server that takes no writes yet", () =>
     ["gets no slots", "2x0", [all, { node: { isDown: true } }], "wait ClusterDown"],
     ["keeps the cluster from being done", "2x0", [low, { ...high, node: { isDown: true } }], "wait ClusterDown"],
   ]));
+
+const strays = (...straySlots: number[]) => ({ node: { straySlots, keys: straySlots.length } });
+
+describe("slots that have been wrong for a while", () =>
+  check(
+    [
+      ["go to the server with their keys", "2x0", [{ slots: "9-8191" }, { ...high, ...strays(7) }], "claim 1:0-8"],
+      [
+        "which first gets any that another has",
+        "2x0",
+        [
+          { slots: "9-8191", ...strays(7) },
+          { ...high, ...strays(7) },
+        ],
+        "finish 1>0:7",
+      ],
+      [
+        "else to the one that had them",
+        "2x0",
+        [{ slots: "9-8191", sees: { 1: { slots: [[0, 8]] } } }, high],
+        "claim 1:0-8",
+      ],
+      ["else to the emptiest", "2x0", [{ slots: "9-8191" }, high], "claim 0:0-8"],
+      ["of two claims the higher epoch wins", "2x0", [low, { slots: "7,8192-16383" }], "finish 0>1:7"],
+      ["but a whole shard is left to become a replica", "1x1", [all, all], "wait SlotsContested"],
+      [
+        "an open slot goes to the replica that took over from its target",
+        "2x0",
+        [
+          { ...low, ...open("migrating", 9, 1) },
+          { ...high, ...strays(7) },
+        ],
+        "finish 0>1:7",
+      ],
+    ],
+    { stillMs: 2000 },
+  ));
+
+describe("a lost owner", () => {
+  const lost = (line = {}) => ({
+    9: { slots: [[8192, 16383]], flags: ["master", "fail?"], isConnected: false, ...line },
+  });
+  const survivor = (slots, line?) => ({ slots, sees: lost(line) });
+  const orphan = (copy, offset = 0, line?) =>
+    of(9, {
+      sees: lost(line),
+      node: { keys: copy === "none" ? 0 : 1, replication: { isSynced: false, copy, offset } },
+    });
+  const unflagged = { flags: ["master"] };
+  const stopped = { isNew: true, pod: { node: undefined, isRunning: false } };
+  const [one, two] = [survivor("0-8191"), [survivor("0-99"), survivor("100-8191")]];
+
+  describe("in memory", () =>
+    check(
+      [
+        [
+          "is replaced by its freshest replica",
+          "2x0",
+          [one, orphan("followed", 1), orphan("followed", 2)],
+          "2 takes over from n9",
+        ],
+        ["though its own pod has not started", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
+        [
+          "but not while a pod runs and is silent",
+          "2x0",
+          [one, orphan("followed"), { ...blank, ...silent }],
+          "wait NodesUnreachable",
+        ],
+        ["nor while the others can vote", "3x0", [...two, orphan("followed")], "wait SlotOwnerLost"],
+        ["nor before it is flagged", "2x0", [survivor("0-8191", unflagged), orphan("followed")], "wait SlotOwnerLost"],
+        [
+          "unless an empty server has its address",
+          "3x0",
+          [
+            survivor("0-8191", { ...unflagged, ip: "ip-2" }),
+            orphan("followed", 0, { ...unflagged, ip: "ip-2" }),
+            blank,
+          ],
+          "1 takes over from n9",
+        ],
+        ["with no replica it is forgotten", "2x0", two, "0,1 forget n9"],
+        [
+          "but not while a server is linked to it",
+          "1x0",
+          [survivor("0-8191", { ...unflagged, isConnected: true })],
+          "wait SlotOwnerLost",
+        ],
+      ],
+      { isEphemeral: true, stillMs: 2000 },
+    ));
+
+  describe("on a claim", () => {
+    check(
+      [
+        ["is never forgotten", "2x0", two, "wait SlotOwnerLost"],
+        ["is not replaced by an empty replica", "2x0", [one, orphan("none")], "wait SlotOwnerLost"],
+        ["is replaced when an election has not come", "3x0", [...two, orphan("doubtful")], "2 takes over from n9"],
+        ["is given time to return", "2x0", [one, orphan("followed"), stopped], "wait NodesUnreachable"],
+      ],
+      { stillMs: 10_000 },
+    );
+    check(
+      [
+        ["but not for ever", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
+        ["unless its replica has restarted too", "2x0", [one, orphan("doubtful"), stopped], "wait NodesUnreachable"],
+      ],
+      { stillMs: 30_000 },
+    );
+  });
+});
+
+describe("placement", () =>
+  check([
+    [
+      "replicas beside their primaries are swapped",
+      "2x1",
+      [on("a", low), on("b", high), on("a", of(0)), on("b", of(1))],
+      "replicate 2>1 3>0",
+    ],
+    [
+      "but not if that would help neither",
+      "2x1",
+      [on("a", low), on("a", high), on("a", of(0)), on("b", of(1))],
+      "done",
+    ],
+  ]));
+
+const old = (sketch: Sketch = {}) => ({ ...sketch, isOld: true });
+
+describe("outdated pods outside an upgrade", () => check([["are left alone", "1x1", [old(all), old(of(0))], "done"]]));
+
+describe("a rolling upgrade", () =>
+  check(
+    [
+      ["adds a shard", "1x1", [old(all), old(of(0))], "resize 4"],
+      ["gives it its replicas", "1x1", [old(all), old(of(0)), {}, {}], "replicate 3>2"],
+      ["lets them sync", "1x1", [old(all), old(of(0)), {}, of(2, behind)], "wait ReplicasSyncing"],
+      ["drains the highest shard into it", "2x0", [old(low), old(high), {}], "move 1>2:8192-16383"],
+      ["by live role", "1x1", [old(of(1)), old(all), {}, of(2)], "move 1>2:0-16383"],
+      [
+        "finishes a drain that has begun",
+        "2x0",
+        [old({ slots: "0-99" }), old(high), { slots: "100-8191" }],
+        "move 0>2:0-99",
+      ],
+      ["resets the drained shard", "1x1", [old(), old(of(0)), all, of(2)], "reset 0,1"],
+      ["not while it holds keys", "1x0", [old({ node: { keys: 1 } }), all], "wait KeysWithoutSlots"],
+      ["has it forgotten", "1x0", [old(blank), { ...all, sees: { 9: {} } }], "1 forget n9"],
+      ["then deletes its pods", "1x0", [old(blank), all], "recycle 0"],
+      ["moves the extra shard's slots back", "1x1", [{}, of(0), all, of(2)], "move 2>0:0-16383"],
+    ],
+    { upgrade: "RollingNPlusOne" },
+  ));
+
+describe("a failover upgrade", () =>
+  check(
+    [
+      ["begins with a replica of the highest shard", "2x1", [old(low), old(high), old(of(0)), old(of(1))], "reset 3"],
+      ["halts while the new one has not synced", "1x1", [old(all), of(0, behind)], "wait ReplicasSyncing"],
+      ["then fails over to it", "2x1", [old(low), old(high), of(0), old(of(1))], "failover 2"],
+      ["and does not wait for the old primary to sync", "1x1", [old(of(1, behind)), all], "reset 0"],
+    ],
+    { upgrade: "Failover" },
+  ));

@@ -1,11 +1,14 @@
 import type { Goal, Observed, Plan } from "./contract.ts";
-import { awaitCoverage, awaitLostOwner, awaitSingleOwners, form } from "./coverage.ts";
+import { coverSlots, form, settleContest } from "./coverage.ts";
 import { healthOf } from "./health.ts";
+import { giveUpLostOwner, takeOver } from "./lost-owners.ts";
 import { clearReturningClaims, forgetStaleMembers, meet } from "./membership.ts";
 import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
 import { awaitMembers, awaitNewPods, grow } from "./pods.ts";
+import { recycleBlankPods, upgradeByFailover } from "./recycling.ts";
 import { awaitDeparture, forgetLeavers, resetLeavers, shrink } from "./removal.ts";
-import { attachReplicas, awaitSync } from "./replicas.ts";
+import { attachReplicas, awaitSync, spreadReplicas } from "./replicas.ts";
+import { drainExtraShard, roll } from "./rolling.ts";
 import { firstMatch, type Rule, wait } from "./rule.ts";
 import { awaitEmptied, freeReplica, handOver, moveSlots } from "./shards.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -13,24 +16,28 @@ import { findDisagreement } from "./views.ts";
 
 /** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
 const settling: readonly Rule[] = [
+  takeOver,
   awaitMembers,
   grow,
   awaitNewPods,
   awaitMigrations,
   clearReturningClaims,
+  recycleBlankPods,
   meet,
-  awaitLostOwner,
+  giveUpLostOwner,
+  form,
+  coverSlots,
   finishOpenSlots,
   closeOpenSlots,
-  awaitSingleOwners,
-  form,
-  awaitCoverage,
+  settleContest,
 ];
 
 /** These change who holds what, so their steps are given only while the core servers agree on how things stand. */
 const reshaping: readonly Rule[] = [
   forgetStaleMembers,
   awaitEmptied,
+  roll,
+  drainExtraShard,
   handOver,
   freeReplica,
   moveSlots,
@@ -42,6 +49,8 @@ const reshaping: readonly Rule[] = [
   forgetLeavers,
   shrink,
   awaitDeparture,
+  upgradeByFailover,
+  spreadReplicas,
 ];
 
 /**

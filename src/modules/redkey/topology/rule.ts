@@ -4,6 +4,9 @@ import type { Survey } from "./survey.ts";
 /** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
 export type Rule = (cluster: Survey) => Plan | undefined;
 
+/** Every failover and move passes through states that look broken, so a repair waits until one has lasted this long. */
+export const settleMs = 2000;
+
 export function firstMatch(rules: readonly Rule[], cluster: Survey): Plan | undefined {
   for (const rule of rules) {
     const match = rule(cluster);

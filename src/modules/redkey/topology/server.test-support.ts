@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Member, NodeView, OpenSlot, SlotRange } from "./contract.ts";
+import type { Member, NodeView, OpenSlot, Replication, SlotRange } from "./contract.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
 
 /** What one server believes of another. */
@@ -8,7 +8,11 @@ export interface Belief {
   primaryId: string | undefined;
   epoch: number;
   slots: readonly SlotRange[];
+  /** For how many ticks it has not answered. */
+  silence?: number;
 }
+
+export const nodeTimeoutTicks = 5;
 
 /** One server and its disk. A command throws where the real one would answer with an error. */
 export class SimulatedServer implements Belief {
@@ -20,6 +24,7 @@ export class SimulatedServer implements Belief {
   /** A key is named by its slot. */
   keys = new Set<number>();
   isSynced = false;
+  copy: Replication["copy"] = "none";
   readonly known = new Map<string, Belief>();
   readonly handshakes = new Set<string>();
   /** Forgotten IDs, and the tick at which each ban ends. */
@@ -35,6 +40,21 @@ export class SimulatedServer implements Belief {
     assert.deepEqual(intersectRanges(slots, taken), [], "ADDSLOTS: slot is busy");
     assert(!this.primaryId, "ADDSLOTS: on a replica");
     this.slots = mergeRanges([...this.slots, ...slots]);
+  }
+
+  /** Takes them whoever it believes to own them. */
+  claim(slots: readonly SlotRange[], epoch: number): void {
+    for (const node of this.known.values()) node.slots = subtractRanges(node.slots, slots);
+    this.addSlots(slots);
+    this.epoch = epoch;
+  }
+
+  /** With the slots that it believes its primary to have. */
+  promote(epoch: number): void {
+    const primary = this.known.get(this.primaryId ?? "");
+    assert(primary, "FAILOVER: not a replica of a known primary");
+    Object.assign(this, { primaryId: undefined, slots: primary.slots, epoch });
+    primary.slots = [];
   }
 
   replicate(id: string): void {
@@ -88,6 +108,7 @@ export class SimulatedServer implements Belief {
   follow(id: string): void {
     this.primaryId = id;
     this.isSynced = false;
+    this.copy = "none";
     this.keys.clear();
     this.open.clear();
   }
@@ -102,16 +123,18 @@ export class SimulatedServer implements Belief {
         ...[...this.handshakes].map((ip) => ({ ...greeting, id: `handshake-${ip}`, ip })),
       ],
       openSlots: [...this.open].map(([slot, marker]) => ({ slot, ...marker, keys: this.keys.has(slot) ? 1 : 0 })),
+      straySlots: this.primaryId ? [] : [...this.keys].filter((key) => !hasSlot(this.slots, key)),
       keys: this.keys.size,
       usedBytes: this.keys.size,
       maxBytes: 0,
-      replication: this.primaryId ? { isSynced: this.isSynced, offset: 0 } : undefined,
+      replication: this.primaryId ? { isSynced: this.isSynced, offset: 0, copy: this.copy } : undefined,
       runningMigrations,
       moves: "pipelined",
     };
   }
 }
 
-function lineOf(id: string, { ip, primaryId, epoch, slots }: Belief, flags: readonly string[]): Member {
-  return { id, ip, primaryId, epoch, slots, isConnected: true, flags: [...flags, primaryId ? "slave" : "master"] };
+function lineOf(id: string, { ip, primaryId, epoch, slots, silence = 0 }: Belief, own: readonly string[]): Member {
+  const flags = [...own, primaryId ? "slave" : "master", ...(silence >= nodeTimeoutTicks ? ["fail?"] : [])];
+  return { id, ip, primaryId, epoch, slots, isConnected: silence === 0, flags };
 }

@@ -47,11 +47,10 @@ export function moveSlots(cluster: Survey): Plan | undefined {
     const [source, target] = [shards[from], shards[to]];
     return source && target ? [{ from: source.ref, to: target.ref, slots }] : [];
   });
-  if (moves.length === 0) return undefined;
-  return refuseOverflow(moves, shards) ?? { stage: "moving", step: { do: "move", moves } };
+  return moves.length > 0 ? moveIfItFits(moves, shards) : undefined;
 }
 
-function refuseOverflow(moves: readonly Move[], shards: readonly Server[]): Plan | undefined {
+export function moveIfItFits(moves: readonly Move[], shards: readonly Server[]): Plan {
   for (const { ref, view } of shards) {
     const incomingBytes = moves.filter(({ to }) => to === ref).reduce((sum, move) => sum + bytesOf(move, shards), 0);
     const neededBytes = view.usedBytes + incomingBytes;
@@ -60,7 +59,7 @@ function refuseOverflow(moves: readonly Move[], shards: readonly Server[]): Plan
     const limit = `its maxmemory is ${Math.floor(view.maxBytes / 2 ** 20)} MiB`;
     return refuse("moving", "InsufficientMemory", `${needed}, but ${limit}; raise maxmemory or spec.primaries`);
   }
-  return undefined;
+  return { stage: "moving", step: { do: "move", moves } };
 }
 
 /** An estimate: it takes a source's memory to be spread evenly over its slots. */

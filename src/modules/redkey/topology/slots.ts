@@ -10,6 +10,14 @@ export function hasSlot(ranges: readonly SlotRange[], slot: number): boolean {
   return ranges.some(([first, last]) => first <= slot && slot <= last);
 }
 
+export function slotsIn(ranges: readonly SlotRange[]): number[] {
+  return ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, index) => first + index));
+}
+
+export function rangesOf(slots: readonly number[]): SlotRange[] {
+  return mergeRanges(slots.map((slot) => [slot, slot]));
+}
+
 /** As in `0-5460,6000`. */
 export function formatRanges(ranges: readonly SlotRange[]): string {
   return ranges.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(",");

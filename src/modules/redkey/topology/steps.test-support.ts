@@ -16,6 +16,14 @@ export function commandsOf(step: NodeStep, cluster: SimulatedCluster): Command[]
       return step.others.map((other) => () => at(step.node).handshakes.add(at(other).ip));
     case "addSlots":
       return step.assignments.map((assignment) => () => at(assignment.node).addSlots(assignment.slots));
+    case "claim":
+      return [() => at(step.node).claim(step.slots, cluster.next())];
+    case "takeOver":
+      assert(
+        !cluster.pods.some(({ server, phase }) => server.id === step.lostId && phase === "running"),
+        "it still runs",
+      );
+      return [() => at(step.node).promote(cluster.next())];
     case "replicate":
       return step.pairs.map((pair) => () => at(pair.node).replicate(at(pair.primary).id));
     case "failover":

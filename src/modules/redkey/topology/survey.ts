@@ -6,6 +6,8 @@ export interface Server {
   readonly ref: NodeRef;
   readonly host: string | undefined;
   readonly view: NodeView;
+  /** Its pod is to be replaced. */
+  readonly isOutdated: boolean;
   readonly isReplica: boolean;
   readonly primaryId: string | undefined;
   readonly slots: readonly SlotRange[];
@@ -18,6 +20,8 @@ export interface Server {
 export interface Survey {
   readonly goal: Goal;
   readonly observed: Observed;
+  /** A rolling upgrade has pods left to replace, and so needs its extra shard. */
+  readonly isRolling: boolean;
   /** How many pods the goal takes. */
   readonly wantedSize: number;
   readonly servers: readonly Server[];
@@ -31,12 +35,19 @@ export interface Survey {
 }
 
 export function survey(goal: Goal, observed: Observed): Survey {
-  const wantedSize = goal.primaries * (1 + goal.replicasPerPrimary);
-  const servers = observed.pods.filter((pod) => pod.ordinal < observed.size).flatMap((pod) => serverIn(pod) ?? []);
+  const shardSize = 1 + goal.replicasPerPrimary;
+  const finalSize = goal.primaries * shardSize;
+  const isRolling =
+    goal.upgrade === "RollingNPlusOne" && observed.pods.some((pod) => pod.isOutdated && pod.ordinal < finalSize);
+  const wantedSize = isRolling ? Math.max(observed.size, finalSize + shardSize) : finalSize;
+  const servers = observed.pods
+    .filter((pod) => pod.ordinal < observed.size)
+    .flatMap((pod) => serverIn(pod, goal) ?? []);
   const ids = new Set(servers.map(({ ref }) => ref.id));
   return {
     goal,
     observed,
+    isRolling,
     wantedSize,
     servers,
     staying: servers.filter(({ ref }) => ref.ordinal < wantedSize),
@@ -47,7 +58,8 @@ export function survey(goal: Goal, observed: Observed): Survey {
   };
 }
 
-function serverIn({ ordinal, name, uid, ip, host, isTerminating, node }: PodView): Server | undefined {
+function serverIn(pod: PodView, goal: Goal): Server | undefined {
+  const { ordinal, name, uid, ip, host, isTerminating, node } = pod;
   const self = node?.members.find(({ id }) => id === node.id);
   if (!node || !self || !ip || isTerminating) return undefined;
   const others = node.members.filter((member) => member !== self);
@@ -55,6 +67,7 @@ function serverIn({ ordinal, name, uid, ip, host, isTerminating, node }: PodView
     ref: { ordinal, name, uid, ip, id: node.id },
     host,
     view: node,
+    isOutdated: pod.isOutdated && goal.upgrade !== undefined,
     isReplica: self.flags.includes("slave"),
     primaryId: self.primaryId,
     slots: self.slots,
@@ -82,6 +95,18 @@ export function isAlone({ view }: Server): boolean {
 
 export function replicasOf(primary: Server, among: readonly Server[]): Server[] {
   return among.filter(({ primaryId }) => primaryId === primary.ref.id);
+}
+
+export function epochOf({ view }: Server): number {
+  return view.members.find(({ id }) => id === view.id)?.epoch ?? 0;
+}
+
+/** The replica that has had the most of its primary's writes comes first. */
+export function freshestFirst(replicas: readonly Server[]): Server[] {
+  const grade = ({ view }: Server): number =>
+    ["followed", "doubtful", "none"].indexOf(view.replication?.copy ?? "none");
+  const offset = ({ view }: Server): number => view.replication?.offset ?? 0;
+  return replicas.toSorted((a, b) => grade(a) - grade(b) || offset(b) - offset(a));
 }
 
 export function unownedSlots({ owners }: Survey): SlotRange[] {

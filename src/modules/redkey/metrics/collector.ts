@@ -1,0 +1,53 @@
+import { hashJson } from "../../../formats/hash.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { pacingOf } from "../pacing.ts";
+import { goalOf, observedOf } from "../reshape.ts";
+import { healthOf } from "../topology/health.ts";
+import type { Turn } from "../turn.ts";
+import { defaultInfoKeys, healthSamples, infoSamples, labelled, topologySamples } from "./series.ts";
+import type { ServerGauges } from "./server-gauges.ts";
+
+/** Reads one cluster's servers at its interval, and sooner when its settings, its pods or its health change. */
+export class Collector {
+  readonly #ref: ObjectRef;
+  readonly #gauges: ServerGauges;
+  #last = { mark: "", dueMs: 0 };
+
+  constructor({ namespace, name }: ObjectRef, gauges: ServerGauges) {
+    this.#ref = { namespace, name };
+    this.#gauges = gauges;
+  }
+
+  get dueInMs(): number {
+    return this.#last.dueMs - performance.now();
+  }
+
+  async collectIfDue(turn: Turn): Promise<void> {
+    const { spec, sight, fleet, session } = turn;
+    const settings = spec.robinConfig?.metrics;
+    const isCluster = spec.mode !== "standalone" && spec.primaries > 0;
+    const health = isCluster ? healthOf(goalOf(spec), observedOf(turn)) : undefined;
+    const mark = hashJson([settings, health, sight.reached.map(({ uid }) => uid)], 16);
+    if (mark === this.#last.mark && this.dueInMs > 0) return;
+    this.#last = { mark, dueMs: performance.now() + pacingOf(spec).collectionMs };
+
+    // A server that has gone since it was seen has no series, and the next turn finds out why.
+    const answers = await Promise.allSettled(
+      sight.reached.map(async (pod) => ({ pod, ...(await fleet.statisticsOf(pod, session)) })),
+    );
+    const read = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+    const [seed] = read.toSorted((a, b) => (b.pod.node?.members.length ?? 0) - (a.pod.node?.members.length ?? 0));
+    const views = sight.reached.flatMap(({ node }) => node ?? []);
+    const samples = [
+      ...read.flatMap(({ pod, info }) => infoSamples(pod.name, info, settings?.redisInfoKeys ?? defaultInfoKeys)),
+      ...(seed?.pod.node ? topologySamples(seed.pod.node, seed.clusterInfo, Date.now()) : []),
+      ...(health ? healthSamples(health, views) : []),
+    ];
+    const { name: cluster, namespace = "" } = this.#ref;
+    this.#gauges.publish(keyOf(this.#ref), labelled(samples, { cluster, namespace }, settings?.metricsLabels));
+  }
+
+  withdraw(): void {
+    this.#gauges.publish(keyOf(this.#ref), []);
+  }
+}

@@ -1,0 +1,109 @@
+/** The state of each Redkey and the operator's work on them, under Redkey Operator's names. */
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import { hasCode } from "../../../kube/errors.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import type { RedkeyStatus } from "../api.ts";
+import { phaseOf, type Revision } from "../queue.ts";
+import { ServerGauges } from "./server-gauges.ts";
+
+interface State {
+  readonly labels: { readonly namespace: string; readonly name: string };
+  readonly phase: string;
+  readonly configPhase: string | undefined;
+  readonly operation:
+    | { readonly name: string; readonly revision: string | undefined; readonly sinceMs: number }
+    | undefined;
+}
+
+const phases = ["Ready", "Configuring", "Error"];
+const configPhases = ["Pending", "InProgress", "Superseded", "Applied"];
+const idle = ["", "Ready", "Error"];
+
+export class RedkeyMetrics {
+  readonly servers: ServerGauges;
+  readonly creations: Counter<"reason">;
+  readonly cleanups: Counter;
+  readonly #stageErrors: Counter<"stage">;
+  readonly #operations: Counter<"operation" | "result">;
+  readonly #durations: Histogram<"operation">;
+  readonly #timeToReady: Histogram;
+  readonly #states = new Map<string, State>();
+
+  constructor(registry: Registry) {
+    const registers = [registry];
+    const counter = <L extends string>(name: string, help: string, ...labelNames: L[]): Counter<L> =>
+      new Counter({ name, help, labelNames, registers });
+    this.servers = new ServerGauges(registry);
+    this.creations = counter("redkey_config_creations_total", "Revisions created.", "reason");
+    this.cleanups = counter("redkey_cleanup_deleted_configs_total", "Revisions deleted once a later one was applied.");
+    this.#stageErrors = counter("redkey_reconcile_stage_errors_total", "Failed reconciles, by stage.", "stage");
+    this.#operations = counter("redkey_operation_total", "Operations that have ended.", "operation", "result");
+    this.#durations = new Histogram({
+      name: "redkey_operation_duration_seconds",
+      help: "How long an operation took.",
+      labelNames: ["operation"],
+      buckets: [5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600],
+      registers,
+    });
+    this.#timeToReady = new Histogram({
+      name: "redkey_time_to_ready_seconds",
+      help: "From a revision's creation until its Redkey was Ready.",
+      buckets: [5, 10, 20, 30, 60, 120, 300, 600, 900, 1800],
+      registers,
+    });
+    const perRedkey = (name: string, help: string, label: string, of: (state: State) => [string, boolean][]): void => {
+      const collect = (): void => {
+        gauge.reset();
+        for (const state of this.#states.values())
+          for (const [value, holds] of of(state)) gauge.set({ ...state.labels, [label]: value }, Number(holds));
+      };
+      const gauge: Gauge = new Gauge({ name, help, labelNames: ["namespace", "name", label], registers, collect });
+    };
+    perRedkey("redkey_phase", "1 for the phase that a Redkey is in.", "phase", ({ phase }) =>
+      phases.map((one) => [one, one === phase]),
+    );
+    perRedkey("redkey_config_phase", "1 for the phase of its active revision.", "config_phase", ({ configPhase }) =>
+      configPhases.map((one) => [one, one === configPhase]),
+    );
+    perRedkey("redkey_operation_in_progress", "1 while the operation runs.", "operation", ({ operation }) =>
+      operation ? [[operation.name, true]] : [],
+    );
+  }
+
+  /** Counts a failure of `work`. A conflict is none, as it is retried at once. */
+  async inStage<T>(stage: string, work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      if (!hasCode(error, 409)) this.#stageErrors.inc({ stage });
+      throw error;
+    }
+  }
+
+  observe(ref: ObjectRef, { phase, status = "" }: RedkeyStatus, active: Revision | undefined, nowMs: number): void {
+    const before = this.#states.get(keyOf(ref));
+    const revision = active?.metadata.uid;
+    const running = before?.operation;
+    const goesOn = running?.name === status && running.revision === revision;
+    if (running !== undefined && !goesOn) {
+      const isSuperseded = revision !== undefined && revision !== running.revision && running.name !== "Maintenance";
+      const result = status === "Error" ? "error" : isSuperseded ? "superseded" : "success";
+      this.#operations.inc({ operation: running.name, result });
+      this.#durations.observe({ operation: running.name }, (nowMs - running.sinceMs) / 1000);
+    }
+    // An applied revision that comes out of an Error has not taken all that time.
+    const isNewlyApplied = before !== undefined && before.phase !== "Ready" && before.configPhase !== "Applied";
+    if (phase === "Ready" && isNewlyApplied && active !== undefined)
+      this.#timeToReady.observe(Math.max(0, nowMs - Date.parse(active.metadata.creationTimestamp)) / 1000);
+    this.#states.set(keyOf(ref), {
+      labels: { namespace: ref.namespace ?? "", name: ref.name },
+      phase,
+      configPhase: active && phaseOf(active),
+      operation: goesOn ? running : idle.includes(status) ? undefined : { name: status, revision, sinceMs: nowMs },
+    });
+  }
+
+  forget(ref: ObjectRef): void {
+    this.#states.delete(keyOf(ref));
+  }
+}

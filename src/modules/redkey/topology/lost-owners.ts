@@ -1,0 +1,92 @@
+/** Slot owners that run in none of the pods. */
+import type { Member, Plan, SlotRange } from "./contract.ts";
+import { settleMs, wait } from "./rule.ts";
+import { formatRanges, intersectRanges, mergeRanges } from "./slots.ts";
+import { freshestFirst, refsOf, type Server, type Survey, unownedSlots } from "./survey.ts";
+import { isFailing } from "./views.ts";
+
+interface LostOwner {
+  readonly id: string;
+  readonly slots: readonly SlotRange[];
+  /** What each server that knows it says of it. */
+  readonly lines: readonly Member[];
+  readonly heir: Server | undefined;
+}
+
+/** The servers hold their own election within this long of flagging a primary, if they can. */
+const electionMs = 10_000;
+/** A pod on its way back to its claim has every write, which its replica may not. */
+const returnMs = 30_000;
+
+/** For when the servers cannot vote, or will not. A pod that runs but does not answer may be the owner itself. */
+export function takeOver(cluster: Survey): Plan | undefined {
+  const { observed, servers } = cluster;
+  if (observed.pods.some(({ uid, isRunning }) => isRunning && !servers.some(({ ref }) => ref.uid === uid)))
+    return undefined;
+  const all = lostOwners(cluster);
+  const canVote = cluster.owners.length > all.length;
+  for (const lost of all) {
+    const { id, heir } = lost;
+    if (!heir || !mayInherit(heir, cluster)) continue;
+    // A replica would soon copy the empty server that has taken over the address, so that case cannot wait.
+    const isDue = hasLostItsAddress(lost, cluster) || (isFlagged(lost) && (!canVote || observed.stillMs >= electionMs));
+    if (!isDue) continue;
+    const warning = heir.view.replication?.copy === "none" ? shardLost(lost) : tookOver(heir, lost);
+    return { stage: "meeting", step: { do: "takeOver", node: heir.ref, lostId: id }, warning };
+  }
+  return undefined;
+}
+
+/** Keys that were only in its memory are gone, so its slots are freed. Those on a volume may yet come back. */
+export function giveUpLostOwner(cluster: Survey): Plan | undefined {
+  const { goal, observed, servers } = cluster;
+  const all = lostOwners(cluster);
+  const lost = all.find(({ heir }) => heir) ?? all[0];
+  if (!lost) return undefined;
+  const isGone = observed.stillMs >= settleMs && lost.lines.every((line) => isFailing(line) || !line.isConnected);
+  if (goal.isEphemeral && !lost.heir && isGone) {
+    const nodes = refsOf(servers.filter(({ peers }) => peers.has(lost.id)));
+    return { stage: "meeting", step: { do: "forget", nodes, ids: [lost.id] }, warning: shardLost(lost) };
+  }
+  const problem = `Node ${lost.id} owns slots ${formatRanges(lost.slots)} but runs in none of the pods`;
+  return wait("verifying", "SlotOwnerLost", `${problem}; waiting for it to return or for a replica to take over`);
+}
+
+function lostOwners(cluster: Survey): LostOwner[] {
+  const { strangers, servers } = cluster;
+  const unowned = unownedSlots(cluster);
+  return [...new Set(strangers.map(({ id }) => id))].flatMap((id) => {
+    const lines = strangers.filter((line) => line.id === id);
+    const slots = intersectRanges(mergeRanges(lines.flatMap((line) => line.slots)), unowned);
+    const [heir] = freshestFirst(servers.filter(({ primaryId }) => primaryId === id));
+    // The target of a move holds keys before it owns its first slot.
+    const wasTarget = servers.some(({ view }) =>
+      view.openSlots.some((open) => open.state === "migrating" && open.peerId === id),
+    );
+    return slots.length > 0 || (wasTarget && heir?.view.keys) ? [{ id, slots, lines, heir }] : [];
+  });
+}
+
+/** An owner that returns after a takeover drops its own keys for its heir's. */
+function mayInherit({ view }: Server, { goal, observed, servers }: Survey): boolean {
+  if (goal.isEphemeral) return true;
+  if (servers.length === observed.size) return view.replication?.copy !== "none";
+  return view.replication?.copy === "followed" && observed.stillMs >= returnMs;
+}
+
+function hasLostItsAddress({ lines }: LostOwner, { servers }: Survey): boolean {
+  return lines.every(({ ip, flags }) => flags.includes("noaddr") || servers.some(({ ref }) => ref.ip === ip));
+}
+
+function isFlagged({ lines }: LostOwner): boolean {
+  return lines.every(isFailing);
+}
+
+function tookOver({ ref }: Server, { id }: LostOwner): Plan["warning"] {
+  return { reason: "TakingOver", message: `${ref.name} takes over from node ${id}, which is gone, without a vote` };
+}
+
+function shardLost({ id, slots }: LostOwner): Plan["warning"] {
+  const message = `Node ${id} is gone and no copy of it is left: the keys in slots ${formatRanges(slots)} are lost`;
+  return { reason: "ShardLost", message };
+}

@@ -1,0 +1,59 @@
+/**
+ * Rolling N+1: each outdated shard is drained into an empty, updated one, and is then recycled to be the next such.
+ * Who is who is read from the live roles at each step.
+ */
+import type { Plan } from "./contract.ts";
+import { rebuildMarkedReplica } from "./open-slots.ts";
+import { resetForRecycling } from "./recycling.ts";
+import { attachReplicas, awaitSync, seatingOf } from "./replicas.ts";
+import { moveIfItFits } from "./shards.ts";
+import { countSlots, isEvenShare } from "./slots.ts";
+import { isOwner, replicasOf, type Server, type Survey } from "./survey.ts";
+
+export function roll(cluster: Survey): Plan | undefined {
+  if (!cluster.isRolling) return undefined;
+  const { goal, observed, owners, servers } = cluster;
+  const spent = seatingOf(cluster, owners).free.filter(({ isOutdated }) => isOutdated);
+  if (spent.length > 0) return resetForRecycling(spent);
+
+  const updated = owners.filter(({ isOutdated }) => !isOutdated);
+  // Only a failover that nobody planned leaves an updated primary with an outdated replica.
+  const leftover = updated.flatMap((owner) => replicasOf(owner, servers)).find(({ isOutdated }) => isOutdated);
+  if (leftover) return attachReplicas(cluster) ?? awaitSync(cluster) ?? resetForRecycling([leftover]);
+
+  // One that is partly drained is finished first.
+  const isWhole = ({ slots }: Server): number => Number(isEvenShare(slots, goal.primaries));
+  const outdated = owners.filter(({ isOutdated }) => isOutdated).reverse();
+  const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => isWhole(a) - isWhole(b)) : outdated;
+  if (!source) return undefined;
+  const [filling] =
+    owners.length > goal.primaries ? updated.sort((a, b) => countSlots(a.slots) - countSlots(b.slots)) : [];
+  // An upgrade that was given up midway has left its own extra shard in use.
+  const size = (owners.length + (filling ? 0 : 1)) * (1 + goal.replicasPerPrimary);
+  if (size > observed.size) return { stage: "pods", step: { do: "resize", size } };
+  return drain(cluster, source, filling);
+}
+
+/** Once this has begun there is a shard too many, which is drained as in any scale-down. */
+export function drainExtraShard(cluster: Survey): Plan | undefined {
+  const { goal, owners, leaving, staying } = cluster;
+  if (goal.upgrade !== "RollingNPlusOne" || owners.length !== goal.primaries) return undefined;
+  const extra = leaving.find(isOwner);
+  return extra && replicasOf(extra, staying).length === 0 ? drain(cluster, extra, undefined) : undefined;
+}
+
+/** The target gets its replicas first, so that no key is ever in fewer copies than before. */
+function drain(cluster: Survey, source: Server, filling: Server | undefined): Plan | undefined {
+  const owners = cluster.staying.filter(isOwner);
+  const readiness = (server: Server): number => (server.isReplica ? -1 : replicasOf(server, cluster.staying).length);
+  const target = filling ?? seatingOf(cluster, owners).free.toSorted((a, b) => readiness(b) - readiness(a))[0];
+  if (!target) return undefined;
+  if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
+  const primaries = filling ? owners : [...owners, target];
+  return (
+    attachReplicas(cluster, primaries) ??
+    rebuildMarkedReplica(cluster) ??
+    awaitSync(cluster, primaries) ??
+    moveIfItFits([{ from: source.ref, to: target.ref, slots: source.slots }], [source, target])
+  );
+}

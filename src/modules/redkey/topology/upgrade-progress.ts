@@ -1,0 +1,24 @@
+import type { Goal, Observed, Plan } from "./contract.ts";
+import { isOwner, survey } from "./survey.ts";
+
+export interface UpgradeProgress {
+  readonly substatus: string;
+  /** The shard being worked on, counted down from the number of primaries less one. */
+  readonly partition: number;
+}
+
+/** Where an upgrade stands, in Redkey Operator's words. Nothing is ever decided from it. */
+export function upgradeProgressOf(goal: Goal, observed: Observed, { step, stage }: Plan): UpgradeProgress {
+  const { owners, leaving, isRolling } = survey(goal, observed);
+  const left = owners.filter(({ isOutdated }) => isOutdated).length;
+  const at = (substatus: string, partition: number): UpgradeProgress => ({
+    substatus,
+    partition: Math.max(0, Math.min(partition, goal.primaries - 1)),
+  });
+  if (goal.upgrade === "Failover") return at(stage === "failingOver" ? "FailingOver" : "RollingUpdate", left - 1);
+  const isDraining = step.do === "move" || owners.length > goal.primaries;
+  if (isRolling && isDraining) return at("DrainingNode", left - 1);
+  if (isRolling) return left === owners.length ? at("AddingExtraNode", goal.primaries - 1) : at("RollingUpdate", left);
+  if (!leaving.some(isOwner)) return at("RemovingExtraNode", 0);
+  return at(isDraining ? "MovingLastSlots" : "RollingUpdate", 0);
+}
