@@ -67,6 +67,7 @@ describe.concurrent("creation", () => {
     [{ primaries: 3, replicasPerPrimary: -1 }, /spec.replicasPerPrimary.*greater than or equal to 0/],
     [{ primaries: 3, auth: { overlapSeconds: -1 } }, /overlapSeconds.*greater than or equal to 0/],
     [{ primaries: 3, resources: { limits: { memory: "1GB" } } }, /limits.memory/],
+    [{ primaries: 3, upgradeStrategy: "Failover" }, /spec.upgradeStrategy.*replicasPerPrimary of at least 1/],
     [{ primaries: 3, storage: "1Gi" }, /spec.storage.*or leave both out/],
     [{ ...persistent, storage: undefined }, /spec.storage.*or leave both out/],
     [{ ...persistent, purgeKeysOnRebalance: undefined }, /spec.purgeKeysOnRebalance.*must be set to false/],

@@ -50,6 +50,27 @@ describe.concurrent.each(engines)("%s", (engine) => {
     expect(await cluster.call(1, "GET", "key")).toBe("value");
   });
 
+  test("a primary claims slots that it believes to be another's, and keeps their keys", async ({ start, expect }) => {
+    const cluster = await start([engine, engine]);
+    await cluster.form([[[0, 9999]], [[10_000, 16_383]]]);
+    await cluster.call(0, "SET", "b", "value");
+    await cluster.call(0, "CLUSTER", "DELSLOTS", 3300);
+    await cluster.call(1, "CLUSTER", "DELSLOTS", 10_000);
+    for (const _ of [1, 2]) expect(await cluster.view(0)).toMatchObject({ straySlots: [3300], openSlots: [] });
+
+    await twice(cluster, {
+      do: "claim",
+      node: cluster.node(0),
+      slots: [
+        [3300, 3300],
+        [10_000, 10_000],
+      ],
+    });
+
+    await cluster.agreeOn([[[0, 10_000]], [[10_001, 16_383]]]);
+    expect(await cluster.call(0, "GET", "b")).toBe("value");
+  });
+
   test.for(["yes", "no"])("a reset replica restarts blank (appendonly %s)", async (appendonly, { start, expect }) => {
     const cluster = await start([engine, engine], { settings: { appendonly } });
     await cluster.form([allSlots]);

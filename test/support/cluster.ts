@@ -19,6 +19,7 @@ import { keelson } from "./processes.ts";
 /** The part of vitest's test context that helpers need. */
 export interface Scenario {
   onTestFinished(cleanUp: () => unknown): void;
+  readonly task?: { readonly result?: { readonly state: string } };
 }
 
 const described = process.env.KEELSON_TEST_CLUSTER;

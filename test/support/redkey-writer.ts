@@ -1,44 +1,108 @@
-/** Runs as a pod. Writes to a cluster without a pause, and on any HTTP request reads back every acknowledged key. */
+/**
+ * Runs as a pod, and writes to a cluster without a pause. `GET /` reads back every acknowledged key, `GET /forget` also
+ * drops those that are lost from the record, and `GET /password?is=…` gives it a password for its later connections.
+ */
 import { createServer } from "node:http";
 import { setTimeout as pause } from "node:timers/promises";
-import { Cluster } from "iovalkey";
+import { Cluster, type Command, type Redis } from "iovalkey";
+
+export interface Tally {
+  readonly acknowledged: number;
+  /** Those that `WAIT` said had reached a replica. */
+  readonly confirmed: number;
+  readonly errors: number;
+  readonly lost: number;
+  readonly lostConfirmed: number;
+  /** The longest that one write took since the last reading. */
+  readonly slowestMs: number;
+}
 
 const seeds = (process.env.SEEDS ?? "").split(",").map((host) => ({ host, port: 6379 }));
-const client = new Cluster(seeds, { redisOptions: { commandTimeout: 10_000 } });
-client.on("error", () => undefined);
-process.on("SIGTERM", () => process.exit());
-
 const lifeSeconds = 86_400;
 const keyOf = (index: number): Buffer => Buffer.concat([Buffer.of(0, 255, 13, 10), Buffer.from(`key ${index}`)]);
-const acknowledged: number[] = [];
-let errors = 0;
+/** By index, whether it was confirmed. */
+const written = new Map<number, boolean>();
+const tally = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0 };
+let password = process.env.PASSWORD || undefined;
+/** `WAIT` counts only on the connection that took the write, wherever redirects have led it. */
+let served: Redis | undefined;
+let writer = connect();
+process.on("SIGTERM", () => process.exit());
 
-async function isKept(index: number): Promise<boolean> {
-  const [value, ttl] = await Promise.all([client.get(keyOf(index)), client.ttl(keyOf(index))]);
-  return value === `${index}` && ttl > 0;
+function connect(): Cluster {
+  const client = new Cluster(seeds, { redisOptions: { password, commandTimeout: 2000, connectTimeout: 1000 } });
+  client.on("error", () => undefined);
+  client.on("+node", (node: Redis) => {
+    const send = node.sendCommand.bind(node);
+    node.sendCommand = (command: Command, stream?: Parameters<typeof send>[1]): unknown => {
+      if (command.name === "set") served = node;
+      return send(command, stream);
+    };
+  });
+  return client;
 }
 
-async function countLost(indexes: readonly number[]): Promise<number> {
-  let lost = 0;
-  for (let start = 0; start < indexes.length; start += 500) {
-    const kept = await Promise.all(indexes.slice(start, start + 500).map(isKept));
-    lost += kept.filter((is) => !is).length;
+/** A client that has no server queues commands for as long as that lasts. */
+function inTime<T>(work: Promise<T>): Promise<T> {
+  return Promise.race([
+    work,
+    pause(10_000, undefined, { ref: false }).then(() => Promise.reject(new Error("no answer"))),
+  ]);
+}
+
+async function write(index: number): Promise<void> {
+  await inTime(writer.set(keyOf(index), index, "EX", lifeSeconds));
+  const copies = process.env.CONFIRM ? await served?.wait(1, 50).catch(() => 0) : 0;
+  written.set(index, Boolean(copies));
+  tally.acknowledged += 1;
+  tally.confirmed += Number(Boolean(copies));
+}
+
+async function readBack(forgets: boolean): Promise<Tally> {
+  const [indexes, counts] = [[...written.keys()], { ...tally }];
+  const reader = connect();
+  const isKept = async (index: number): Promise<boolean> => {
+    const [value, ttl] = await Promise.all([reader.get(keyOf(index)), reader.ttl(keyOf(index))]);
+    return value === `${index}` && ttl > 0;
+  };
+  const lost: number[] = [];
+  try {
+    for (let start = 0; start < indexes.length; start += 500) {
+      const some = indexes.slice(start, start + 500);
+      const kept = await inTime(Promise.all(some.map(isKept)));
+      lost.push(...some.filter((_, at) => !kept[at]));
+    }
+  } finally {
+    reader.disconnect();
   }
-  return lost;
+  const lostConfirmed = lost.filter((index) => written.get(index)).length;
+  if (forgets) for (const index of lost) written.delete(index);
+  tally.slowestMs = 0;
+  return { ...counts, lost: lost.length, lostConfirmed };
 }
 
-createServer((_, response) => {
-  const indexes = [...acknowledged];
-  countLost(indexes).then(
-    (lost) => response.end(JSON.stringify({ acknowledged: indexes.length, lost, errors })),
+createServer((request, response) => {
+  const { pathname, searchParams } = new URL(request.url ?? "", "http://writer");
+  if (pathname === "/password") {
+    password = searchParams.get("is") ?? undefined;
+    const earlier = writer;
+    writer = connect();
+    setTimeout(() => earlier.disconnect(), 10_000);
+    response.end("{}");
+    return;
+  }
+  readBack(pathname === "/forget").then(
+    (found) => response.end(JSON.stringify(found)),
     (error: unknown) => response.writeHead(503).end(String(error)),
   );
 }).listen(8080);
 
 for (let index = 0; ; index++) {
-  await client.set(keyOf(index), index, "EX", lifeSeconds).then(
-    () => acknowledged.push(index),
-    () => errors++,
-  );
+  const startMs = performance.now();
+  await write(index).catch((error: unknown) => {
+    tally.errors += 1;
+    console.log(new Date().toISOString(), String(error));
+  });
+  tally.slowestMs = Math.max(tally.slowestMs, Math.round(performance.now() - startMs));
   await pause(10);
 }

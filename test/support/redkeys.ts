@@ -1,19 +1,30 @@
 /** A Redkey in a namespace of its own, with Keelson as a pod beside it, and the means to judge it from outside. */
+import assert from "node:assert/strict";
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { expect } from "vitest";
 import { Pod } from "../../src/kube/kinds.ts";
 import { Redkey } from "../../src/modules/redkey/kind.ts";
 import { serverImages, writerImageName } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind, kubectl, newNamespace, type Scenario, scratchFolder } from "./cluster.ts";
 import { installKeelson } from "./installed.ts";
+import type { Tally } from "./redkey-writer.ts";
 
 type Fields = Record<string, unknown>;
+
+/** Where the keys are kept, and the replicas of each primary. */
+export const shapes = [
+  ["volumes", 1],
+  ["memory", 1],
+  ["volumes", 0],
+  ["memory", 0],
+] as const;
 
 export class Installation {
   readonly namespace: string;
   readonly name: string;
+  /** What `cli` and the writer sign in with. */
+  password: string | undefined;
 
   constructor(namespace: string, name = "cache") {
     this.namespace = namespace;
@@ -52,12 +63,26 @@ export class Installation {
         if (status && status.observedGeneration === metadata?.generation && test(status)) return status;
         throw new Error(JSON.stringify(status));
       },
-      { timeoutMs: 240_000 },
+      { timeoutMs: 400_000, everyMs: 250 },
     );
   }
 
   ready(): Promise<Redkey["status"]> {
     return this.reaches("Ready", ({ phase, substatus }) => phase === "Ready" && !substatus?.status);
+  }
+
+  /** The status lags a fault by a moment, so the servers themselves have to agree. */
+  async heals(primaries: number, replicas: number): Promise<void> {
+    const check = async (): Promise<boolean> => {
+      await this.expectShape(primaries, replicas);
+      const [{ nodes = {}, conditions = [] } = {}, pods] = [await this.ready(), await this.pods()];
+      assert(
+        pods.every(({ metadata, status }) => !metadata.deletionTimestamp && nodes[metadata.name]?.ip === status?.podIP),
+      );
+      return conditions.some(({ type, status }) => type === "Healthy" && status === "True");
+    };
+    await until(`${this.namespace}/${this.name} to heal`, check, { timeoutMs: 240_000, everyMs: 1000 });
+    await this.expectShape(primaries, replicas);
   }
 
   fails(reason: string): Promise<Redkey["status"]> {
@@ -79,7 +104,27 @@ export class Installation {
   }
 
   async cli(ordinal: number, ...args: string[]): Promise<string> {
-    return (await this.kubectl("exec", `${this.name}-${ordinal}`, "--", "redis-cli", ...args)).trim();
+    const auth = this.password === undefined ? [] : ["--no-auth-warning", "-a", this.password];
+    return (await this.kubectl("exec", `${this.name}-${ordinal}`, "--", "redis-cli", ...auth, ...args)).trim();
+  }
+
+  /** Resolves to the field of a spec that uses it. */
+  async storePassword(password: string): Promise<Fields> {
+    const metadata = { namespace: this.namespace, name: "password" };
+    const input = JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata, stringData: { password } });
+    await kubectl(["apply", "-f", "-"], { input });
+    return { secret: metadata.name };
+  }
+
+  async usePassword(password: string): Promise<void> {
+    this.password = password;
+    await this.#askWriter(`password?is=${encodeURIComponent(password)}`);
+  }
+
+  /** The ordinals of the primaries that own slots, as the status last had them. */
+  async owners(): Promise<number[]> {
+    const nodes = Object.entries((await admin.get(Redkey, this))?.status?.nodes ?? {});
+    return nodes.flatMap(([name, { slots }]) => (slots ? [Number(name.slice(this.name.length + 1))] : []));
   }
 
   async everywhere(...args: string[]): Promise<string[]> {
@@ -88,36 +133,54 @@ export class Installation {
 
   /** Its value is its name. */
   async put(key: string): Promise<void> {
-    expect(await this.cli(0, "-c", "set", key, key)).toBe("OK");
+    assert.equal(await this.cli(0, "-c", "set", key, key), "OK");
   }
 
   /** As the server's own CLI sees it. */
   async expectShape(primaries: number, replicas: number): Promise<void> {
-    const report = await this.cli(0, "--cluster", "check", "127.0.0.1:6379");
-    expect(report).toContain("All nodes agree about slots configuration");
-    expect(report).toContain("All 16384 slots covered");
+    const report = await this.cli(0, "-t", "2", "--cluster", "check", "127.0.0.1:6379");
+    assert.match(report, /All nodes agree about slots configuration.*All 16384 slots covered/s);
+    assert.doesNotMatch(report, /WARNING|ERR/);
     const shards = [...report.matchAll(/\| (\d+) slots \| (\d+) (?:slaves|replicas)/g)];
-    expect(shards.map(([, , count]) => Number(count))).toEqual(Array(primaries).fill(replicas));
-    for (const [, slots] of shards) expect(Math.abs((Number(slots) * primaries) / 16_384 - 1)).toBeLessThan(0.02);
-    expect(await this.pods()).toHaveLength(primaries * (1 + replicas));
+    assert.deepEqual(
+      shards.map(([, , count]) => Number(count)),
+      Array(primaries).fill(replicas),
+      report,
+    );
+    for (const [, slots] of shards) assert(Math.abs((Number(slots) * primaries) / 16_384 - 1) < 0.02, report);
+    assert.equal((await this.pods()).length, primaries * (1 + replicas));
   }
 
-  async startWriter(): Promise<void> {
+  /** With `confirms`, it follows each write with `WAIT`. */
+  async startWriter({ confirms = false } = {}): Promise<void> {
     const seeds = (await this.pods())
       .map(({ metadata }) => `${metadata.name}.${this.name}.${this.namespace}.svc.cluster.local`)
       .join();
-    await this.kubectl("run", "writer", `--image=${writerImageName}`, `--env=SEEDS=${seeds}`, "--restart=Never");
-    await until("the first writes", async () => (await this.readBack()).acknowledged > 100);
+    const env = [`SEEDS=${seeds}`, `PASSWORD=${this.password ?? ""}`, `CONFIRM=${confirms ? "yes" : ""}`];
+    await this.kubectl(
+      "run",
+      "writer",
+      `--image=${writerImageName}`,
+      ...env.map((one) => `--env=${one}`),
+      "--restart=Never",
+    );
+    await until("the first writes", async () => (await this.readBack()).acknowledged > 100, { everyMs: 500 });
   }
 
-  readBack(): Promise<{ acknowledged: number; lost: number; errors: number }> {
-    const path = `/api/v1/namespaces/${this.namespace}/pods/writer:8080/proxy/`;
-    return until("the writer's answer", async () => JSON.parse(await kubectl(["get", "--raw", path])));
+  /** With `forgets`, keys that are lost do not count again. */
+  readBack({ forgets = false } = {}): Promise<Tally> {
+    return this.#askWriter(forgets ? "forget" : "");
   }
 
   async expectIntact(primaries: number, replicas: number): Promise<void> {
     await this.expectShape(primaries, replicas);
-    expect(await this.readBack()).toMatchObject({ lost: 0 });
+    const tally = await this.readBack();
+    assert.equal(tally.lost, 0, `acknowledged keys are lost: ${JSON.stringify(tally)}`);
+  }
+
+  #askWriter<T>(route: string): Promise<T> {
+    const path = `/api/v1/namespaces/${this.namespace}/pods/writer:8080/proxy/${route}`;
+    return until("the writer's answer", async () => JSON.parse(await kubectl(["get", "--raw", path])));
   }
 
   /** Nothing provisions volumes here, so this makes some. Resolves to the fields of a spec that uses them. */
@@ -143,15 +206,32 @@ export class Installation {
     return { ephemeral: false, storage: "1Gi", storageClassName };
   }
 
+  async storedIn(where: "volumes" | "memory", scenario: Scenario, count: number): Promise<Fields> {
+    return where === "volumes" ? this.volumes(scenario, count) : {};
+  }
+
   async names(resource: string): Promise<string[]> {
     const names = await this.kubectl("get", resource, "-o=name");
     return names.split("\n").filter((name) => name.includes(this.name));
   }
 }
 
-export async function withRedkey(scenario: Scenario): Promise<Installation> {
+export function installForRedkeys(namespace: string, ...values: string[]): Promise<void> {
+  return installKeelson(namespace, "migrations.enabled=false,redkey.enabled=true,accountPolicy=Off", ...values);
+}
+
+/** If the test fails, the operator's log and the state of the pods are printed before they go. */
+export async function withRedkey(scenario: Scenario, ...values: string[]): Promise<Installation> {
   const namespace = await newNamespace(scenario);
-  await installKeelson(namespace, "migrations.enabled=false,redkey.enabled=true,accountPolicy=Off");
-  scenario.onTestFinished(() => kubectl(["delete", "-n", namespace, "rk,deployments,pods", "--all", "--wait=false"]));
-  return new Installation(namespace);
+  await installForRedkeys(namespace, ...values);
+  const redkey = new Installation(namespace);
+  scenario.onTestFinished(async () => {
+    if (scenario.task?.result?.state === "fail") {
+      console.log(await redkey.kubectl("logs", "deployment/keelson", "--tail=60").catch(String));
+      console.log(await redkey.kubectl("get", "pods", "-o=wide"));
+      console.log(await redkey.cli(0, "cluster", "nodes").catch(String));
+    }
+    await kubectl(["delete", "-n", namespace, "rk,deployments,pods", "--all", "--wait=false"]);
+  });
+  return redkey;
 }

@@ -4,7 +4,7 @@ import { syncAuth } from "./auth.ts";
 import { directionOf, sizeOf } from "./change.ts";
 import { hasSmallTemplate } from "./claims.ts";
 import { Halt } from "./halt.ts";
-import { configProblem, redisConf } from "./objects/conf.ts";
+import { configProblem, redisConf, withAuthLines } from "./objects/conf.ts";
 import { askForGracefulExit, type ConfigChange, pendingChange, reload } from "./reload.ts";
 import { beginUpgrade, mayWipe, replacePods } from "./replace.ts";
 import { reshape, waitingForPods } from "./reshape.ts";
@@ -52,25 +52,30 @@ async function advanceServers(turn: Turn, wanted: Wanted): Promise<Progress> {
     directionOf(before, spec) === undefined &&
     sight.statefulSet?.spec.replicas === sizeOf(spec);
   if (!isFree && keepsShape && change.is === "none") return finished;
-  const progress = await reshape(turn, template);
-  if (progress.is !== "done" || change.is !== "live") return progress;
-  const immutable = await reload(turn, change.pairs, () => writeConfigFile(turn, wanted, redisConf(spec)));
-  return immutable === undefined
-    ? progress
-    : replacePods(turn, template, `a running server cannot change ${immutable}`);
+  if (change.is !== "live") return reshape(turn, template);
+  const reloadOrReplace = async (): Promise<Progress | undefined> => {
+    const immutable = await reload(turn, change.pairs, () => writeConfigFile(turn, wanted, redisConf(spec)));
+    return immutable === undefined
+      ? undefined
+      : replacePods(turn, template, `a running server cannot change ${immutable}`);
+  };
+  // At once, as a higher limit may be what the next step needs; and at the end, for servers that have started since.
+  const isNew = withAuthLines(file ?? "") !== redisConf(spec) || active.status?.status === "Error";
+  const progress =
+    (isNew && sight.silence === undefined ? await reloadOrReplace() : undefined) ?? (await reshape(turn, template));
+  return progress.is === "done" ? ((await reloadOrReplace()) ?? progress) : progress;
 }
 
 async function beginReplacing(turn: Turn, template: JsonObject, change: ConfigChange): Promise<Progress | undefined> {
-  const { spec, before, sight } = turn;
+  const { spec, before, sight, abandoned } = turn;
   if (sight.statefulSet === undefined) return undefined;
   if (before?.primaries !== spec.primaries && mayWipe(turn))
     return replacePods(turn, template, "the number of primaries changes");
   if (!hasTemplate(sight.statefulSet, template)) return replacePods(turn, template, "the pod template changes");
   if (change.is === "restart")
     return replacePods(turn, template, `a running server cannot take the change of ${change.directives.join(", ")}`);
-  // What a superseded upgrade has left is finished without a wipe, as this revision announces none.
   const isMixed = sight.views.some(({ isOutdated, isRunning }) => isOutdated && isRunning);
-  return isMixed && spec.mode !== "standalone" ? beginUpgrade(turn, template) : undefined;
+  return isMixed && abandoned.some(({ status }) => status?.upgrade) ? beginUpgrade(turn, template) : undefined;
 }
 
 /** Resolves to nothing once it is as the revision says, owns its pods, and has none left that is to be wiped. */

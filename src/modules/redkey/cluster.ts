@@ -16,7 +16,7 @@ import { Fleet } from "./nodes/fleet.ts";
 import { Owned } from "./owned.ts";
 import { delayAfter, pacingOf } from "./pacing.ts";
 import { pin, pinnedTemplateOf } from "./pin.ts";
-import { lastApplied, type Revision } from "./queue.ts";
+import { lastApplied, phaseOf, type Revision } from "./queue.ts";
 import { announce, statusAfter } from "./report.ts";
 import { reshape } from "./reshape.ts";
 import { blankStatus, type RevisionList } from "./revisions.ts";
@@ -27,8 +27,8 @@ import { scaleToZero } from "./zero.ts";
 
 const connectTimeoutMs = 2000;
 
-/** These stop a revision before it reaches the planner. */
-const inputHalts = ["SecretNotFound", "InvalidPassword", "InvalidSpec", "ObjectRejected"];
+/** These can stop a revision before it reaches the planner. */
+const inputHalts = ["SecretNotFound", "InvalidPassword", "InvalidSpec", "ObjectRejected", "ConfigRejected"];
 
 /** What is kept in memory for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
 export class Cluster {
@@ -126,17 +126,17 @@ export class Cluster {
     const [fleet, graceful] = [this.#fleet, this.#graceful];
     const sight = await look(owned.get(StatefulSets), context.cache, fleet, session);
     const stillMs = this.#stillMs(active, sight);
-    return {
-      turn: { redkey, active, spec, before, isApplied, context, owned, session, sight, stillMs, site, fleet, graceful },
-      password,
-    };
+    const abandoned = revisions.all.filter((one) => phaseOf(one) === "Superseded" && one.status?.pinned);
+    const tools = { context, owned, session, site, fleet, graceful };
+    return { turn: { redkey, active, spec, before, isApplied, abandoned, sight, stillMs, ...tools }, password };
   }
 
   #stillMs(active: Revision, sight: Sight): number {
     const servers = sight.reached.map(({ uid, node }) => [
       uid,
       node?.members.length,
-      node?.members.find(({ id }) => id === node.id),
+      // A reset that is repeated gives a new ID each time, which is no progress.
+      { ...node?.members.find(({ id }) => id === node.id), id: undefined },
       node?.replication?.isSynced,
     ]);
     const mark = hashJson([active.metadata.uid, servers, sight.pods.length], 16);

@@ -5,8 +5,18 @@ import type { Turn } from "./turn.ts";
 
 export type ConfigChange = ReturnType<typeof configChange>;
 
+export function keepsConfig(before: Turn["spec"], after: Turn["spec"]): boolean {
+  return configChange(redisConf(before), redisConf(after)).is === "none";
+}
+
 /** From both the file and the last applied spec, since a reload may have been cut short on either side of the file. */
-export function pendingChange({ spec, before }: Pick<Turn, "spec" | "before">, file: string | undefined): ConfigChange {
+export function pendingChange({ spec, before, abandoned }: Turn, file: string | undefined): ConfigChange {
+  // The config of an upgrade reaches only the pods that it makes, and those are outdated once it is undone.
+  const isUndone =
+    before !== undefined &&
+    abandoned.length > 0 &&
+    [{ spec, status: undefined }, ...abandoned].every((one) => one.status?.upgrade || keepsConfig(before, one.spec));
+  if (isUndone) return { is: "none" };
   const wanted = redisConf(spec);
   const changes = [file && withAuthLines(file), before && redisConf(before)].flatMap((text) =>
     text === undefined ? [] : [configChange(text, wanted)],

@@ -1,8 +1,9 @@
 /** Chooses how a revision replaces pods, and records that on it. The pods go from the next turn on. */
 import type { JsonObject } from "../../formats/json.ts";
 import { allowsWipe, directionOf, sizeOf, strategyOf } from "./change.ts";
+import { affectsPods } from "./objects/pod-template.ts";
 import { type Pinned, pinFor } from "./pin.ts";
-import { pendingChange } from "./reload.ts";
+import { keepsConfig, pendingChange } from "./reload.ts";
 import { reshape, waitingForPods } from "./reshape.ts";
 import { isCaughtUp, isRunning, type Progress, type Turn } from "./turn.ts";
 import { ConfigMaps } from "./watched.ts";
@@ -10,9 +11,11 @@ import { liveTemplateOf, tryTemplate } from "./workload.ts";
 
 const revisionAnnotation = "keelson.dev/config-revision";
 
+/** Only for what this revision changes: one that undoes a failed upgrade promises no wipe. */
 export function mayWipe({ spec, before, sight }: Turn): boolean {
   return (
     before !== undefined &&
+    (before.primaries !== spec.primaries || affectsPods(before, spec) || !keepsConfig(before, spec)) &&
     allowsWipe(before, spec) &&
     sight.reached.every(({ node }) => node?.replication === undefined)
   );
@@ -22,7 +25,7 @@ export async function replacePods(turn: Turn, template: JsonObject, why: string)
   const { spec, before, sight } = turn;
   const holdsNothing =
     sight.reached.length === sight.pods.filter(isRunning).length && sight.reached.every(({ node }) => node?.keys === 0);
-  const isUnformed = before === undefined && (!spec.ephemeral || holdsNothing);
+  const isUnformed = before === undefined && holdsNothing;
   if (mayWipe(turn) || spec.mode === "standalone" || isUnformed) return replaceAll(turn, isUnformed ? undefined : why);
   return (await scaleFirst(turn)) ?? beginUpgrade(turn, template);
 }

@@ -34,6 +34,8 @@ export interface Turn {
   /** The spec last applied, if another is being worked on. */
   readonly before: RevisionSpec | undefined;
   readonly isApplied: boolean;
+  /** Those that were begun since, and given up. */
+  readonly abandoned: readonly Revision[];
   readonly context: Context;
   readonly owned: Owned;
   readonly fleet: Fleet;

@@ -4,19 +4,11 @@ import { ConfigMap, StatefulSet } from "../../../src/kube/kinds.ts";
 import { RedkeyConfig } from "../../../src/modules/redkey/kind.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, cluster, eventsOf, kubectl } from "../../support/cluster.ts";
-import { Installation, withRedkey } from "../../support/redkeys.ts";
+import { admin, eventsOf } from "../../support/cluster.ts";
+import { killable, signalServer } from "../../support/redkey-faults.ts";
+import { Installation, shapes, withRedkey } from "../../support/redkeys.ts";
 import { upstream, upstreamPath } from "../../support/upstream.ts";
 
-if (cluster.withoutWorkloads !== undefined) throw new Error(`the matrix cannot run: ${cluster.withoutWorkloads}`);
-
-const shapes = [
-  ["volumes", 1],
-  ["memory", 1],
-  ["volumes", 0],
-  ["memory", 0],
-];
-const storedIn = (where, redkey, t, count) => (where === "volumes" ? redkey.volumes(t, count) : {});
 const children = "sts,svc,cm,secret,pdb,rkc";
 
 describe.concurrent("a Redkey", () => {
@@ -47,7 +39,7 @@ describe.concurrent("a Redkey", () => {
 
   test.for(shapes)("in %s with %i replicas goes from 3 to 5 to 3, and through zero", async ([where, replicas], t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ replicasPerPrimary: replicas, ...(await storedIn(where, redkey, t, 10)) });
+    await redkey.create({ replicasPerPrimary: replicas, ...(await redkey.storedIn(where, t, 10)) });
     await redkey.ready();
     await redkey.expectShape(3, replicas);
     await redkey.startWriter();
@@ -58,14 +50,20 @@ describe.concurrent("a Redkey", () => {
 
     await redkey.change({ primaries: 0 });
     expect(await redkey.names("pvc")).toHaveLength(where === "volumes" ? 5 * (1 + replicas) : 0);
+    if (where === "memory") {
+      await redkey.change({ primaries: 2, replicasPerPrimary: 1 - replicas });
+      return redkey.expectShape(2, 1 - replicas);
+    }
+    await expect(redkey.edit({ primaries: 4 })).rejects.toThrow("lastAppliedPrimaries");
+    await expect(redkey.edit({ primaries: 3, replicasPerPrimary: 2 })).rejects.toThrow("lastAppliedReplicas");
     await redkey.change({ primaries: 3 });
-    await (where === "volumes" ? redkey.expectIntact(3, replicas) : redkey.expectShape(3, replicas));
+    await redkey.expectIntact(3, replicas);
   });
 
   test.for(shapes)("in %s with %i replicas is nothing at zero, and forms at 5", async ([where, replicas], t) => {
     const redkey = await withRedkey(t);
     const fields = { replicasPerPrimary: replicas, deletePVC: true, pdb: { enabled: true }, config: "hz 11" };
-    await redkey.create({ primaries: 0, ...fields, ...(await storedIn(where, redkey, t, 10)) });
+    await redkey.create({ primaries: 0, ...fields, ...(await redkey.storedIn(where, t, 10)) });
     expect(await redkey.ready()).toMatchObject({ status: "", replicas: 0, nodes: {} });
     expect(await redkey.names(children)).toEqual([]);
 
@@ -109,11 +107,7 @@ describe.concurrent("a Redkey", () => {
 
   test.for([0, 1])("with %i replicas gains, rotates and drops a password with no restart", async (replicas, t) => {
     const redkey = await withRedkey(t);
-    const store = (password) => {
-      const metadata = { namespace: redkey.namespace, name: "password" };
-      const input = JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata, stringData: { password } });
-      return kubectl(["apply", "-f", "-"], { input });
-    };
+    const store = (password) => redkey.storePassword(password);
     const everywhere = async (password, ...command) =>
       (await redkey.everywhere("--no-auth-warning", "-a", password, ...command)).join();
     const takes = async (password) => !(await everywhere(password, "ping")).includes("NOAUTH");
@@ -236,15 +230,8 @@ describe.concurrent("a Redkey", () => {
 
   test("that cannot be reached holds up no other, and loses no member", async (t) => {
     const frozen = await withRedkey(t);
-    // The first process of a container cannot be stopped from inside it.
-    const override = { statefulSet: { spec: { template: { spec: { shareProcessNamespace: true } } } } };
-    const signal = (name) =>
-      Promise.all(
-        [0, 1, 2].map((ordinal) =>
-          frozen.kubectl("exec", `cache-${ordinal}`, "--", "/bin/busybox", "killall", name, "valkey-server"),
-        ),
-      );
-    await frozen.create({ override, robin: { config: { cluster: { clusterCommandTimeoutSeconds: 5 } } } });
+    const signal = (name) => Promise.all([0, 1, 2].map((ordinal) => signalServer(frozen, ordinal, name)));
+    await frozen.create({ override: killable, robin: { config: { cluster: { clusterCommandTimeoutSeconds: 5 } } } });
     await frozen.ready();
     await frozen.put("a");
     const lives = await frozen.lives();

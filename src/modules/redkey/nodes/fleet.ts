@@ -12,7 +12,8 @@ import { addSlots, claim, stabilize } from "./ownership.ts";
 import { endsOf, finishSlots } from "./pipelined-move.ts";
 import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
-import { doubtfulSlots, viewOf, withStraySlots } from "./view.ts";
+import { doubtfulSlots, withStraySlots } from "./stray-keys.ts";
+import { viewOf } from "./view.ts";
 
 export type { Auth, ConfigResult, Session };
 

@@ -1,6 +1,7 @@
 import { pause } from "../../../kube/timing.ts";
 import type { NodeRef } from "../topology/contract.ts";
 import type { Roster } from "./cluster-nodes.ts";
+import { Refusal } from "./connection.ts";
 import { parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
 import { textOf } from "./replies.ts";
@@ -64,7 +65,9 @@ export async function reset(node: NodeRef, context: StepContext): Promise<void> 
   // A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left.
   await link.change([["CLUSTER", "RESET", "HARD"]]);
   // A reset empties a replica's memory only. Its append-only file or its dump would bring the keys back.
-  await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]]);
+  const [flushed] = await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]], /unknown command/);
+  // Hardened configs take FLUSHALL away. Rewriting the file from an empty memory does as well.
+  if (flushed instanceof Refusal) await link.tryChange([["BGREWRITEAOF"]]);
 }
 
 async function awaitRoster(

@@ -1,5 +1,5 @@
 import type { NodeView, Replication } from "../topology/contract.ts";
-import { allSlots, hasSlot, mergeRanges, slotsIn, subtractRanges } from "../topology/slots.ts";
+import { hasSlot } from "../topology/slots.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { engineOf } from "./engines.ts";
 import { parseInfo } from "./info.ts";
@@ -34,26 +34,6 @@ export async function viewOf(link: Link): Promise<NodeView | undefined> {
     isDown: !textOf(health).includes("cluster_state:ok"),
     moves: engine?.name ?? "pipelined",
   };
-}
-
-/** The slots in which a primary may hold keys without owning them: those that are open, or that nobody claims. */
-export function doubtfulSlots(views: readonly NodeView[]): number[] {
-  const selves = views.flatMap(({ id, members }) => members.filter((member) => member.id === id));
-  const open = views.flatMap(({ openSlots }) => openSlots.map(({ slot }) => slot));
-  // Until an orphaned replica has taken over, a whole shard's slots are unclaimed for a known reason.
-  const gone = views.flatMap(({ members }, index) =>
-    members.filter(({ id }) => id === selves[index]?.primaryId && !views.some((view) => view.id === id)),
-  );
-  const unclaimed = subtractRanges(allSlots, mergeRanges([...selves, ...gone].flatMap(({ slots }) => slots)));
-  return [...new Set([...open, ...slotsIn(unclaimed)])];
-}
-
-export async function withStraySlots(view: NodeView, doubtful: readonly number[], link: Link): Promise<NodeView> {
-  if (view.replication !== undefined || view.keys === 0) return view;
-  const own = view.members.find(({ id }) => id === view.id)?.slots ?? [];
-  const asked = doubtful.filter((slot) => !hasSlot(own, slot));
-  const counts = await link.keyCounts(asked);
-  return { ...view, straySlots: asked.filter((_, index) => counts[index] !== 0) };
 }
 
 /** A replica that was given another primary keeps the keys of its earlier one until it has synced. */

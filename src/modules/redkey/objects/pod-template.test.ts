@@ -146,3 +146,15 @@ test.for([
 ])("whether %j affects pods: %s", ([edit, expected]) => {
   expect([affectsPods(specOf({}), specOf(edit)), affectsPods(specOf(edit), specOf({}))]).toEqual([expected, expected]);
 });
+
+test("a revision that Go has respelled affects no pod", () => {
+  const written = {
+    resources: { limits: { cpu: 1, memory: "1024Mi" } },
+    ...overriding({ spec: { containers: [{ name: "a" }] } }),
+  };
+  const respelled = (cpu) => ({
+    resources: { limits: { cpu, memory: "1Gi" }, requests: {} },
+    ...overriding({ metadata: { creationTimestamp: null }, spec: { containers: [{ name: "a", resources: {} }] } }),
+  });
+  expect(["1000m", "1001m"].map((cpu) => affectsPods(specOf(respelled(cpu)), specOf(written)))).toEqual([false, true]);
+});

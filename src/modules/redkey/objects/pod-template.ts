@@ -1,5 +1,6 @@
 import { hashText } from "../../../formats/hash.ts";
-import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { compareQuantities } from "../../../formats/quantity.ts";
 import type { RevisionSpec } from "../api.ts";
 import { checksumAnnotation } from "../kind.ts";
 import { labelsAndAnnotations } from "./labels.ts";
@@ -56,7 +57,24 @@ export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean 
     }
   };
   const template = outcomeOf(after);
-  return template === undefined || !sameJson(outcomeOf(before), template);
+  return template === undefined || !meansTheSame(outcomeOf(before), template);
+}
+
+/** Redkey Operator's revisions have been through Go's types, which respell quantities and add empty fields. */
+function meansTheSame(left: unknown, right: unknown, key = "", isQuantity = key === "sizeLimit"): boolean {
+  if (Array.isArray(left) && Array.isArray(right))
+    return left.length === right.length && left.every((item, index) => meansTheSame(item, right[index]));
+  // An empty selector selects everything, and a missing one nothing.
+  const isEmpty = (value: unknown): boolean => value === undefined || value === null;
+  if (key.endsWith("Selector") && isEmpty(left) !== isEmpty(right)) return false;
+  const [one, other] = [left ?? {}, right ?? {}];
+  if (isJsonObject(one) && isJsonObject(other)) {
+    const holdsQuantities = key === "limits" || key === "requests" || undefined;
+    return Object.keys({ ...one, ...other }).every((name) =>
+      meansTheSame(one[name], other[name], name, holdsQuantities),
+    );
+  }
+  return left === right || (isQuantity && compareQuantities(String(left), String(right)) === 0);
 }
 
 function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec): JsonObject {

@@ -1,7 +1,6 @@
 import type { Plan, SlotRange } from "./contract.ts";
 import { settleMs, wait } from "./rule.ts";
 import {
-  countSlots,
   formatRanges,
   hasSlot,
   initialSlots,
@@ -11,7 +10,7 @@ import {
   slotsIn,
   subtractRanges,
 } from "./slots.ts";
-import { contestedSlots, epochOf, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
+import { contestedSlots, emptiestFirst, epochOf, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
 
 /**
  * The loser usually hears of the higher epoch at once. If two claims last, it hands its keys over, unless it has lost
@@ -55,7 +54,7 @@ export function coverSlots(cluster: Survey): Plan | undefined {
   const primaries = cluster.staying.concat(cluster.leaving.filter(isOwner)).filter(({ isReplica }) => !isReplica);
   const heldBy = ({ view }: Server): SlotRange[] => intersectRanges(rangesOf(view.straySlots ?? []), unowned);
   const holders = cluster.servers.filter((server) => heldBy(server).length > 0);
-  const [emptiest] = primaries.toSorted((a, b) => countSlots(a.slots) - countSlots(b.slots));
+  const [emptiest] = emptiestFirst(primaries);
   if (cluster.observed.stillMs < settleMs || !emptiest)
     return wait("verifying", "SlotsUncovered", `No node claims slots ${formatRanges(unowned)}`);
 

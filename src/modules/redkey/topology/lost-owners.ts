@@ -20,18 +20,20 @@ const returnMs = 30_000;
 
 /** For when the servers cannot vote, or will not. A pod that runs but does not answer may be the owner itself. */
 export function takeOver(cluster: Survey): Plan | undefined {
-  const { observed, servers } = cluster;
-  if (observed.pods.some(({ uid, isRunning }) => isRunning && !servers.some(({ ref }) => ref.uid === uid)))
-    return undefined;
+  const { goal, observed, servers } = cluster;
+  const mayBeSilent = observed.pods.some(
+    ({ uid, isRunning }) => isRunning && !servers.some(({ ref }) => ref.uid === uid),
+  );
   const all = lostOwners(cluster);
   const canVote = cluster.owners.length > all.length;
   for (const lost of all) {
     const { id, heir } = lost;
     if (!heir || !mayInherit(heir, cluster)) continue;
     // A replica would soon copy the empty server that has taken over the address, so that case cannot wait.
-    const isDue = hasLostItsAddress(lost, cluster) || (isFlagged(lost) && (!canVote || observed.stillMs >= electionMs));
-    if (!isDue) continue;
-    const warning = heir.view.replication?.copy === "none" ? shardLost(lost) : tookOver(heir, lost);
+    const isUrgent = hasLostItsAddress(lost, cluster) && (goal.isEphemeral || !mayBeSilent);
+    const isOverdue = !mayBeSilent && isFlagged(lost) && (!canVote || observed.stillMs >= electionMs);
+    if (!isUrgent && !isOverdue) continue;
+    const warning = heir.view.keys === 0 ? shardLost(lost) : tookOver(heir, lost);
     return { stage: "meeting", step: { do: "takeOver", node: heir.ref, lostId: id }, warning };
   }
   return undefined;
@@ -87,6 +89,6 @@ function tookOver({ ref }: Server, { id }: LostOwner): Plan["warning"] {
 }
 
 function shardLost({ id, slots }: LostOwner): Plan["warning"] {
-  const message = `Node ${id} is gone and no copy of it is left: the keys in slots ${formatRanges(slots)} are lost`;
+  const message = `Node ${id} is gone and no copy of it is left: any keys in slots ${formatRanges(slots)} are lost`;
   return { reason: "ShardLost", message };
 }

@@ -259,6 +259,12 @@ describe("a lost owner", () => {
           ],
           "1 takes over from n9",
         ],
+        [
+          "whoever else is silent",
+          "3x0",
+          [survivor("0-8191", { ip: "ip-2" }), orphan("followed", 0, { ip: "ip-2" }), blank, { ...blank, ...silent }],
+          "1 takes over from n9",
+        ],
         ["with no replica it is forgotten", "2x0", two, "0,1 forget n9"],
         [
           "but not while a server is linked to it",
@@ -306,6 +312,7 @@ describe("placement", () =>
     ],
   ]));
 
+const filled = (usedBytes, maxBytes) => ({ node: { usedBytes, maxBytes, keys: usedBytes > 2 ? 1 : 0 } });
 const old = (sketch: Sketch = {}) => ({ ...sketch, isOld: true });
 
 describe("outdated pods outside an upgrade", () => check([["are left alone", "1x1", [old(all), old(of(0))], "done"]]));
@@ -317,6 +324,27 @@ describe("a rolling upgrade", () =>
       ["gives it its replicas", "1x1", [old(all), old(of(0)), {}, {}], "replicate 3>2"],
       ["lets them sync", "1x1", [old(all), old(of(0)), {}, of(2, behind)], "wait ReplicasSyncing"],
       ["drains the highest shard into it", "2x0", [old(low), old(high), {}], "move 1>2:8192-16383"],
+      [
+        "a full cache fits in a server of the same size",
+        "1x0",
+        [old({ ...all, ...filled(99, 100) }), filled(2, 100)],
+        "move 0>1:0-16383",
+      ],
+      [
+        "but not in a smaller one",
+        "1x0",
+        [old({ ...all, ...filled(99, 100) }), filled(2, 90)],
+        "refuse InsufficientMemory",
+      ],
+      [
+        "and on its way back",
+        "1x0",
+        [
+          { ...low, ...filled(51, 100) },
+          { ...high, ...filled(51, 100) },
+        ],
+        "move 1>0:8192-16383",
+      ],
       ["by live role", "1x1", [old(of(1)), old(all), {}, of(2)], "move 1>2:0-16383"],
       [
         "finishes a drain that has begun",

@@ -7,8 +7,8 @@ import { rebuildMarkedReplica } from "./open-slots.ts";
 import { resetForRecycling } from "./recycling.ts";
 import { attachReplicas, awaitSync, seatingOf } from "./replicas.ts";
 import { moveIfItFits } from "./shards.ts";
-import { countSlots, isEvenShare } from "./slots.ts";
-import { isOwner, replicasOf, type Server, type Survey } from "./survey.ts";
+import { isEvenShare } from "./slots.ts";
+import { emptiestFirst, isOwner, replicasOf, type Server, type Survey } from "./survey.ts";
 
 export function roll(cluster: Survey): Plan | undefined {
   if (!cluster.isRolling) return undefined;
@@ -26,20 +26,22 @@ export function roll(cluster: Survey): Plan | undefined {
   const outdated = owners.filter(({ isOutdated }) => isOutdated).reverse();
   const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => isWhole(a) - isWhole(b)) : outdated;
   if (!source) return undefined;
-  const [filling] =
-    owners.length > goal.primaries ? updated.sort((a, b) => countSlots(a.slots) - countSlots(b.slots)) : [];
+  const [filling] = owners.length > goal.primaries ? emptiestFirst(updated) : [];
   // An upgrade that was given up midway has left its own extra shard in use.
   const size = (owners.length + (filling ? 0 : 1)) * (1 + goal.replicasPerPrimary);
   if (size > observed.size) return { stage: "pods", step: { do: "resize", size } };
   return drain(cluster, source, filling);
 }
 
-/** Once this has begun there is a shard too many, which is drained as in any scale-down. */
+/** If the extra shard has a replica that stays, or its slots belong on several shards, it leaves as in any scale-down. */
 export function drainExtraShard(cluster: Survey): Plan | undefined {
   const { goal, owners, leaving, staying } = cluster;
-  if (goal.upgrade !== "RollingNPlusOne" || owners.length !== goal.primaries) return undefined;
   const extra = leaving.find(isOwner);
-  return extra && replicasOf(extra, staying).length === 0 ? drain(cluster, extra, undefined) : undefined;
+  if (goal.upgrade !== "RollingNPlusOne" || !extra || replicasOf(extra, staying).length > 0) return undefined;
+  if (owners.length === goal.primaries) return drain(cluster, extra, undefined);
+  const [filling] = emptiestFirst(staying.filter(isOwner));
+  const isResumed = filling && isEvenShare([...filling.slots, ...extra.slots], goal.primaries);
+  return isResumed && owners.length === goal.primaries + 1 ? drain(cluster, extra, filling) : undefined;
 }
 
 /** The target gets its replicas first, so that no key is ever in fewer copies than before. */
@@ -50,10 +52,14 @@ function drain(cluster: Survey, source: Server, filling: Server | undefined): Pl
   if (!target) return undefined;
   if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
   const primaries = filling ? owners : [...owners, target];
+  const moves = [{ from: source.ref, to: target.ref, slots: source.slots }];
+  // What fitted in one server fits in another with the same limit, though the estimate for a full cache says otherwise.
+  const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
+  const fitsAsBefore = isOneShard && source.view.maxBytes > 0 && target.view.maxBytes >= source.view.maxBytes;
   return (
     attachReplicas(cluster, primaries) ??
     rebuildMarkedReplica(cluster) ??
     awaitSync(cluster, primaries) ??
-    moveIfItFits([{ from: source.ref, to: target.ref, slots: source.slots }], [source, target])
+    (fitsAsBefore ? { stage: "moving", step: { do: "move", moves } } : moveIfItFits(moves, [source, target]))
   );
 }

@@ -1,5 +1,5 @@
 import type { Goal, Member, NodeRef, NodeView, Observed, PodView, SlotRange } from "./contract.ts";
-import { allSlots, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
+import { allSlots, countSlots, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
 
 /** A server that answered. Its role and slots are its own word, since what others say of it may lag. */
 export interface Server {
@@ -107,6 +107,10 @@ export function freshestFirst(replicas: readonly Server[]): Server[] {
     ["followed", "doubtful", "none"].indexOf(view.replication?.copy ?? "none");
   const offset = ({ view }: Server): number => view.replication?.offset ?? 0;
   return replicas.toSorted((a, b) => grade(a) - grade(b) || offset(b) - offset(a));
+}
+
+export function emptiestFirst(servers: readonly Server[]): Server[] {
+  return servers.toSorted((a, b) => countSlots(a.slots) - countSlots(b.slots));
 }
 
 export function unownedSlots({ owners }: Survey): SlotRange[] {

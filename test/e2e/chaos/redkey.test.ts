@@ -1,0 +1,22 @@
+import { afterAll, expect, test } from "vitest";
+import { Chaos, type Counts } from "../../support/redkey-chaos.ts";
+import { withRedkey } from "../../support/redkeys.ts";
+
+const { seeds, minutes } = JSON.parse(process.env.KEELSON_CHAOS);
+const results: Record<string, Counts> = {};
+
+test.concurrent.for(seeds)("chaos with seed %i ends Healthy", { timeout: (minutes + 15) * 60_000 }, async (seed, t) => {
+  const chaos = new Chaos(await withRedkey(t, "logLevel=debug"), seed);
+  await chaos.start(t);
+  for (const endMs = Date.now() + minutes * 60_000; Date.now() < endMs; ) {
+    const { what, unexcused } = await chaos.round();
+    expect(unexcused, `writes lost by ${what}`).toBe(0);
+  }
+  results[`${seed}: ${chaos.description}`] = chaos.counts;
+});
+
+afterAll(() => {
+  const total = {};
+  for (const [name, count] of Object.values(results).flatMap(Object.entries)) total[name] = (total[name] ?? 0) + count;
+  for (const [run, counts] of Object.entries({ ...results, total })) console.log(run, JSON.stringify(counts));
+});

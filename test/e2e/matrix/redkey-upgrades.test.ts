@@ -1,0 +1,291 @@
+import { describe, expect, test } from "vitest";
+import { ConfigMap, StatefulSet } from "../../../src/kube/kinds.ts";
+import { RedkeyConfig } from "../../../src/modules/redkey/kind.ts";
+import { serverImages } from "../../../tools/image/redis.ts";
+import { until } from "../../../tools/wait.ts";
+import { admin, eventsOf } from "../../support/cluster.ts";
+import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey-faults.ts";
+import { leaveAgent, leaveMidUpgrade, leaveRunning } from "../../support/redkey-upstream.ts";
+import { installForRedkeys, shapes, withRedkey } from "../../support/redkeys.ts";
+
+const uidsOf = async (redkey) => (await redkey.pods()).map(({ metadata }) => metadata.uid);
+const versions = async (redkey) =>
+  new Set((await redkey.everywhere("info", "server")).map((text) => /redis_version:(\d+)/.exec(text)[1]));
+const everywhere = async (redkey, directive) => new Set(await redkey.everywhere("config", "get", directive));
+
+async function expectAllReplaced(redkey, change) {
+  const before = await uidsOf(redkey);
+  await redkey.change(change);
+  expect((await uidsOf(redkey)).filter((uid) => before.includes(uid))).toEqual([]);
+}
+
+describe.concurrent("a Redkey", () => {
+  test.for(shapes)(
+    "in %s with %i replicas keeps every key through two rolling upgrades",
+    async ([where, replicas], t) => {
+      const redkey = await withRedkey(t);
+      await redkey.create({
+        image: serverImages.redis7,
+        replicasPerPrimary: replicas,
+        ...(await redkey.storedIn(where, t, 8)),
+      });
+      await redkey.ready();
+      await redkey.startWriter();
+      for (const change of [{ image: serverImages.redis8 }, { resources: { limits: { memory: "200Mi" } } }]) {
+        await expectAllReplaced(redkey, change);
+        await redkey.expectIntact(3, replicas);
+      }
+      expect(await versions(redkey)).toEqual(new Set(["8"]));
+      expect(await redkey.names("pvc")).toHaveLength(where === "volumes" ? 4 * (1 + replicas) : 0);
+    },
+  );
+
+  test("that may purge is made anew, empty, on the new image; unless it names a strategy", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ image: serverImages.redis7, purgeKeysOnRebalance: true });
+    await redkey.ready();
+    await redkey.put("a");
+    await expectAllReplaced(redkey, { image: serverImages.redis8 });
+    await redkey.expectShape(3, 0);
+    expect([await versions(redkey), await redkey.cli(0, "-c", "get", "a")]).toEqual([new Set(["8"]), ""]);
+    for (const reason of ["WipingData", "FastUpgrading", "FormingCluster"])
+      expect(await eventsOf(redkey.namespace, "cache", reason)).toHaveLength(1);
+
+    await redkey.put("a");
+    const lives = await redkey.lives();
+    await redkey.edit({ image: "localhost/No Such Image", purgeKeysOnRebalance: false });
+    await redkey.fails("PodNotStarting");
+    await redkey.change({ image: serverImages.redis8, purgeKeysOnRebalance: true });
+    await redkey.kubectl("rollout", "restart", "statefulset/cache");
+    await redkey.change({ robin: { image: "none" } });
+    expect(await redkey.lives()).toEqual(lives);
+    await expectAllReplaced(redkey, { version: "2", upgradeStrategy: "RollingNPlusOne" });
+    expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
+  });
+
+  test.for([
+    ["RollingNPlusOne", 0, false],
+    ["Failover", 1, false],
+    ["Auto", 0, true],
+  ])(
+    "takes a password together with a new image, and keeps it through another: %s",
+    async ([upgradeStrategy, replicas, purges], t) => {
+      const redkey = await withRedkey(t);
+      await redkey.create({
+        image: serverImages.redis7,
+        replicasPerPrimary: replicas,
+        upgradeStrategy,
+        purgeKeysOnRebalance: purges,
+      });
+      await redkey.ready();
+      await redkey.put("a");
+      for (const change of [
+        { image: serverImages.redis8, auth: await redkey.storePassword("one") },
+        { version: "2" },
+      ]) {
+        await expectAllReplaced(redkey, change);
+        redkey.password = undefined;
+        expect(new Set(await redkey.everywhere("ping"))).toEqual(new Set(["NOAUTH Authentication required."]));
+        redkey.password = "one";
+        await redkey.expectShape(3, replicas);
+        expect(await redkey.cli(0, "-c", "get", "a")).toBe(purges ? "" : "a");
+      }
+    },
+  );
+
+  test("changes maxmemory live, and is recycled for databases and for a directive that is taken back", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ primaries: 2 });
+    await redkey.ready();
+    await redkey.startWriter();
+    const lives = await redkey.lives();
+    await redkey.change({ config: "maxmemory 90mb" });
+    await redkey.edit({ config: "maxmemory lots" });
+    await redkey.fails("ConfigRejected");
+    expect([await everywhere(redkey, "maxmemory"), await redkey.lives()]).toEqual([
+      new Set(["maxmemory\n94371840"]),
+      lives,
+    ]);
+
+    await expectAllReplaced(redkey, { config: null });
+    expect(await everywhere(redkey, "maxmemory")).toEqual(new Set(["maxmemory\n0"]));
+    await expectAllReplaced(redkey, { config: "databases 1" });
+    expect((await admin.get(ConfigMap, redkey)).data["redis.conf"]).toContain("databases 1");
+    await redkey.expectIntact(2, 0);
+  });
+
+  test("scales down once maxmemory is raised, as the refusal advises", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ primaries: 2, config: "maxmemory 20mb" });
+    await redkey.ready();
+    for (const key of ["a", "b"]) await redkey.cli(0, "-c", "setrange", key, "10000000", "x");
+    await redkey.edit({ primaries: 1 });
+    await redkey.fails("InsufficientMemory");
+    await redkey.change({ config: "maxmemory 60mb" });
+    expect(await redkey.cli(0, "dbsize")).toBe("2");
+  });
+
+  test("scales before it upgrades, when one edit asks for both", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ image: serverImages.redis7 });
+    await redkey.ready();
+    await redkey.startWriter();
+    await expectAllReplaced(redkey, { image: serverImages.redis8, primaries: 2, replicasPerPrimary: 1 });
+    await redkey.expectIntact(2, 1);
+    expect(await eventsOf(redkey.namespace, "cache", "DrainingPrimaries")).toHaveLength(1);
+  });
+
+  test("says why a bad image, config or engine stalls it, and yields to the edit that undoes or corrects it", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ primaries: 2, replicasPerPrimary: 1, image: serverImages.redis8 });
+    await redkey.ready();
+    await redkey.startWriter();
+    const lives = await redkey.lives();
+    for (const [edit, reason, cause] of [
+      [{ image: "localhost/No Such Image" }, "PodNotStarting", "No Such Image"],
+      [{ image: serverImages.redis7 }, "IncompatibleServers", "RDB version"],
+      [{ image: serverImages.redis8, config: "databases none" }, "PodNotStarting", "keeps exiting"],
+    ]) {
+      await redkey.edit(edit);
+      expect(JSON.stringify(await redkey.fails(reason))).toContain(cause);
+    }
+    await redkey.change({ image: serverImages.redis8, config: null });
+    expect(await redkey.lives()).toEqual(lives);
+
+    await redkey.edit({ image: "localhost/No Such Image" });
+    await redkey.fails("PodNotStarting");
+    await expectAllReplaced(redkey, { image: serverImages.redis8, config: 'rename-command FLUSHALL ""' });
+    await redkey.expectIntact(2, 1);
+  });
+
+  test("applies, updates and reverts labels, annotations, a budget and overrides, and keeps what it must", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ primaries: 2 });
+    await redkey.ready();
+    await redkey.put("a");
+    const everything = async () =>
+      JSON.parse(await redkey.kubectl("get", "sts,svc,cm,pdb,pods", "-l=redkey.inditex.dev/cluster", "-o=json")).items;
+    const override = (seconds) => ({
+      statefulSet: {
+        spec: { replicas: 9, serviceName: "other", template: { spec: { terminationGracePeriodSeconds: seconds } } },
+      },
+      service: {
+        spec: { type: "NodePort", selector: { a: "b" }, ports: [{ name: "exporter", port: 9000 + seconds }] },
+      },
+    });
+    for (const round of [1, 2, undefined]) {
+      const marks = round ? { team: `${round}` } : null;
+      const pdb = round ? { enabled: true, pdbSizeAvailable: round } : null;
+      await redkey.change({ labels: marks, annotations: marks, pdb, override: round ? override(round) : null });
+      const items = await everything();
+      const specOf = (name) => items.find((item) => item.kind === name)?.spec;
+      expect(items).toHaveLength(round ? 6 : 5);
+      for (const { metadata } of items)
+        expect([metadata.labels.team, metadata.annotations.team]).toEqual([marks?.team, marks?.team]);
+      expect(specOf("PodDisruptionBudget")?.minAvailable).toBe(round);
+      expect(specOf("Pod").terminationGracePeriodSeconds).toBe(round ?? 30);
+      expect(specOf("StatefulSet")).toMatchObject({ replicas: 2, serviceName: "cache" });
+      expect(specOf("Service").ports.map(({ port }) => port)).toEqual([6379, 16379, ...(round ? [9000 + round] : [])]);
+      expect([specOf("Service").clusterIP, specOf("Service").selector.a]).toEqual(["None", undefined]);
+    }
+    const lives = await redkey.lives();
+    await redkey.change({ pdb: { enabled: true }, override: { service: { metadata: { labels: { a: "b" } } } } });
+    expect([await redkey.lives(), await redkey.cli(0, "-c", "get", "a")]).toEqual([lives, "a"]);
+  });
+
+  test.for(["memory", "volumes"])(
+    "that is standalone in %s takes a password and config, and goes through zero",
+    async (where, t) => {
+      const redkey = await withRedkey(t);
+      const auth = await redkey.storePassword("one");
+      const storage = await redkey.storedIn(where, t, 1);
+      await redkey.create(Object.assign({ mode: "standalone", primaries: 1, auth }, storage));
+      await redkey.ready();
+      expect(await redkey.cli(0, "ping")).toContain("NOAUTH");
+      redkey.password = "one";
+      await redkey.put("a");
+      await redkey.change({ config: "hz 11" });
+      expect([await redkey.cli(0, "config", "get", "hz"), await redkey.cli(0, "get", "a")]).toEqual(["hz\n11", "a"]);
+      await expectAllReplaced(redkey, { config: "databases 4" });
+      expect(await redkey.cli(0, "config", "get", "databases")).toBe("databases\n4");
+      await redkey.change({ primaries: 0 });
+      expect(await redkey.pods()).toEqual([]);
+      await redkey.change({ primaries: 1 });
+      expect(await redkey.cli(0, "get", "a")).toBe(where === "volumes" ? "a" : "");
+    },
+  );
+
+  test("restarts no pod under an operator with another default image or template", async (t) => {
+    const redkey = await withRedkey(t, `redkey.defaultImage=${serverImages.redis7}`);
+    await redkey.create({ image: undefined, purgeKeysOnRebalance: true });
+    await redkey.ready();
+    // Another release would have pinned another template: here, one with a probe that this release never writes.
+    await whileOperatorIsDown(redkey, async () => {
+      const [revision] = await admin.list(RedkeyConfig, { namespace: redkey.namespace });
+      const podTemplate = structuredClone(revision.status.pinned.podTemplate);
+      podTemplate.spec.containers[0].readinessProbe.periodSeconds = 4;
+      await admin.patch(
+        RedkeyConfig,
+        revision.metadata,
+        "merge",
+        { status: { pinned: { podTemplate } } },
+        { subresource: "status" },
+      );
+    });
+    await until(
+      "the template",
+      async () =>
+        (await admin.get(StatefulSet, redkey)).spec.template.spec.containers[0].readinessProbe.periodSeconds === 4,
+    );
+    await deletePods(redkey, [0, 1, 2]);
+    await redkey.heals(3, 0);
+    await redkey.put("a");
+    const lives = await redkey.lives();
+
+    await installForRedkeys(redkey.namespace, `redkey.defaultImage=${serverImages.redis8}`);
+    await redkey.change({ config: "hz 11" });
+    await redkey.change({ replicasPerPrimary: 1 });
+    expect((await redkey.lives()).slice(0, 3)).toEqual(lives);
+    expect([await versions(redkey), await redkey.cli(0, "-c", "get", "a")]).toEqual([new Set(["7"]), "a"]);
+  });
+
+  test.for([
+    ["RollingNPlusOne", "redis7"],
+    ["Failover", "valkey"],
+  ])(
+    "forms, scales and upgrades by %s on %s though its operator is killed after every step",
+    async ([upgradeStrategy, engine], t) => {
+      const redkey = await withRedkey(t, "leaderElection.enabled=false,logLevel=debug");
+      await superviseOperator(redkey, { killsEachStep: true });
+      await redkey.create({ primaries: 2, replicasPerPrimary: 1, upgradeStrategy, image: serverImages[engine] });
+      await redkey.ready();
+      await redkey.startWriter();
+      for (const change of [{ primaries: 3 }, { primaries: 2 }, { version: "2" }]) {
+        await redkey.change(change);
+        await redkey.expectIntact(change.primaries ?? 2, 1);
+      }
+      await until("old revisions to go", async () => /^\S+cache-4$/.test((await redkey.names("rkc")).join(" ")));
+      const deaths = (await redkey.kubectl("logs", "deployment/keelson", "--tail=-1")).match(/the operator died/g);
+      expect(deaths.length).toBeGreaterThan(20);
+    },
+  );
+
+  test("that Redkey Operator left in the middle of an upgrade is finished, and no pod is replaced twice", async (t) => {
+    const redkey = await withRedkey(t);
+    let upgraded: string;
+    await whileOperatorIsDown(redkey, async () => {
+      await leaveRunning(redkey, {});
+      await redkey.startWriter();
+      await leaveMidUpgrade(redkey, "2");
+      upgraded = (await redkey.lives())[2];
+      await leaveAgent(redkey);
+    });
+    await redkey.ready();
+    await redkey.expectIntact(3, 0);
+    expect((await redkey.lives())[2]).toBe(upgraded);
+    expect(new Set((await redkey.pods()).map(({ metadata }) => metadata.labels["controller-revision-hash"])).size).toBe(
+      1,
+    );
+    await until("old revisions to go", async () => /^\S+cache-2$/.test((await redkey.names("rkc")).join(" ")));
+  });
+});

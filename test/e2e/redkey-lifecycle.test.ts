@@ -1,0 +1,85 @@
+import { describe, expect, test } from "vitest";
+import { ConfigMap, StatefulSet } from "../../src/kube/kinds.ts";
+import { serverImages } from "../../tools/image/redis.ts";
+import { until } from "../../tools/wait.ts";
+import { admin, cluster, eventsOf } from "../support/cluster.ts";
+import { deletePods, killable, whileOperatorIsDown } from "../support/redkey-faults.ts";
+import { leaveAgent, leaveRunning } from "../support/redkey-upstream.ts";
+import { withRedkey } from "../support/redkeys.ts";
+
+describe.concurrent("a Redkey", () => {
+  test.beforeEach(({ skip }) => skip(cluster.withoutWorkloads !== undefined, cluster.withoutWorkloads));
+
+  test("that Redkey Operator left running is adopted with no restart, and later upgraded shard by shard", async (t) => {
+    const redkey = await withRedkey(t);
+    const fileOf = async () => (await admin.get(ConfigMap, redkey)).data["redis.conf"];
+    redkey.password = "one";
+    let lives: string[];
+    await whileOperatorIsDown(redkey, async () => {
+      const auth = await redkey.storePassword("one");
+      await leaveRunning(redkey, { image: serverImages.redis7, auth, labels: { team: "a" }, config: "hz 11" });
+      await redkey.startWriter();
+      lives = await redkey.lives();
+      await leaveAgent(redkey);
+      await redkey.storePassword("two");
+    });
+    await redkey.ready();
+    expect(await redkey.names("deployments,pods")).toHaveLength(3);
+    await redkey.usePassword("two");
+    await redkey.change({ config: "hz 12" });
+    expect([await redkey.lives(), await redkey.cli(0, "config", "get", "hz")]).toEqual([lives, "hz\n12"]);
+    expect((await admin.get(StatefulSet, redkey)).spec.updateStrategy).toEqual({ type: "OnDelete" });
+    expect(await fileOf()).toMatch(/^hz 12\nrequirepass "two"\nmasterauth "two"\n$/m);
+
+    await redkey.change({ image: serverImages.redis8, labels: null });
+    await redkey.expectIntact(3, 0);
+    expect((await redkey.everywhere("info", "server")).join().match(/redis_version:8/g)).toHaveLength(3);
+    expect(await redkey.kubectl("get", "sts,svc,cm,pods", "-l=team", "-o=name")).toMatch(/^\s*$/);
+    expect(await fileOf()).not.toContain("two");
+    for (const [step, count] of Object.entries({
+      AddingExtraNode: 1,
+      DrainingNode: 3,
+      RollingUpdate: 3,
+      MovingLastSlots: 1,
+      RemovingExtraNode: 1,
+    }))
+      await until(
+        `${count} of ${step}`,
+        async () => (await eventsOf(redkey.namespace, "cache", step)).length === count,
+      );
+  });
+
+  test("upgrades by failover under writes, with every key kept and no slot moved", async (t) => {
+    const redkey = await withRedkey(t);
+    const ranges = async () =>
+      Object.values((await redkey.ready()).nodes)
+        .flatMap(({ slots }) => slots ?? [])
+        .sort();
+    await redkey.create({
+      primaries: 2,
+      replicasPerPrimary: 1,
+      upgradeStrategy: "Failover",
+      image: serverImages.redis7,
+    });
+    const before = await ranges();
+    await redkey.startWriter();
+    await redkey.change({ image: serverImages.redis8 });
+    await redkey.expectIntact(2, 1);
+    expect([await ranges(), await redkey.owners()]).toEqual([before, [2, 3]]);
+    const everything = (await redkey.everywhere("info", "all")).join();
+    expect(everything.match(/redis_version:8/g)).toHaveLength(4);
+    expect(everything).not.toMatch(/cmdstat_(restore|cluster\|setslot|cluster\|syncslots)/);
+  });
+
+  test("that loses two of three primaries at once has their replicas take over", async (t) => {
+    const redkey = await withRedkey(t);
+    await redkey.create({ replicasPerPrimary: 1, override: killable });
+    await redkey.ready();
+    await redkey.startWriter({ confirms: true });
+    await deletePods(redkey, [0, 1], true);
+    await redkey.heals(3, 1);
+    const { confirmed, lostConfirmed } = await redkey.readBack();
+    expect([confirmed > 50, lostConfirmed, await redkey.owners()]).toEqual([true, 0, [2, 3, 4]]);
+    expect(await eventsOf(redkey.namespace, "cache", "TakingOver")).not.toEqual([]);
+  });
+});
