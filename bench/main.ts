@@ -6,6 +6,7 @@ import { informerMemory, informerSoak } from "./informer.ts";
 import { patchMemory, patchRate } from "./patches.ts";
 import { pipelineJoin } from "./pipeline-join.ts";
 import { slotMoves, slotMovesLarge } from "./slot-moves.ts";
+import { upgrades } from "./upgrades.ts";
 
 const benchmarks = new Map([
   ["idle-pod", idlePod],
@@ -17,6 +18,7 @@ const benchmarks = new Map([
   ["pipeline-join", pipelineJoin],
   ["slot-moves", slotMoves],
   ["slot-moves-large", slotMovesLarge],
+  ["upgrades", upgrades],
 ]);
 
 await script(async (signal) => {

@@ -1,9 +1,10 @@
-/** Random operations on a Redkey under writes, each with a fault at a random moment. The seed fixes all choices. */
+/** Random operations on a Redkey under writes, each with a fault at up to three random moments. The seed fixes all choices. */
 import { setTimeout as pause } from "node:timers/promises";
 import { hashText } from "../../src/formats/hash.ts";
+import { Redkey } from "../../src/modules/redkey/kind.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
-import { eventsOf, type Scenario } from "./cluster.ts";
+import { admin, eventsOf, type Scenario } from "./cluster.ts";
 import { cutOff, deletePods, killable, killOperator, superviseOperator } from "./redkey-faults.ts";
 import type { Installation } from "./redkeys.ts";
 
@@ -17,6 +18,8 @@ const kinds = [
   { where: "memory", replicas: 1, purges: true },
 ] as const;
 const engines = ["valkey", "redis8", "redis7"] as const;
+/** An upgrade of a large cluster takes minutes, so small ones come up more often. */
+const sizes = [3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9, 10];
 const operations = ["scale", "scale", "upgrade", "rotation"] as const;
 const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operatorAndPodKill"] as const;
 type Fault = (typeof faults)[number];
@@ -75,7 +78,7 @@ export class Chaos {
     console.log(`seed ${this.#seed}: ${what}`);
     const lossesBefore = await this.#shardLosses();
     const operating = operation === "rotation" ? this.#rotate() : redkey.edit(edit);
-    await Promise.all([operating, pause(delayMs).then(() => this.#strike(fault, pick))]);
+    await Promise.all([operating, this.#harass(fault, delayMs, pick)]);
     await redkey.heals(this.#primaries, replicas);
 
     const { lost, lostConfirmed, acknowledged, confirmed, errors } = await redkey.readBack({ forgets: true });
@@ -86,7 +89,7 @@ export class Chaos {
     const hadNoCopy =
       !isPlanned && where === "memory" && (isDisposable || isByFailover) && (await this.#shardLosses()) > lossesBefore;
     const verdict = isWipe ? "wiped" : hadNoCopy ? "lostWithShard" : "lostUnconfirmed";
-    for (const name of [isByFailover ? "failoverUpgrade" : operation, fault]) this.#count(name, 1);
+    this.#count(isByFailover ? "failoverUpgrade" : operation, 1);
     this.#count(verdict, lost);
     Object.assign(this.counts, { acknowledged, confirmed, errors });
     // A volume with no replica confirms nothing, so there every acknowledged write counts.
@@ -97,7 +100,7 @@ export class Chaos {
     if (operation === "rotation") return {};
     if (operation === "upgrade")
       return { version: `${this.#rolls}`, upgradeStrategy: isByFailover ? "Failover" : "Auto" };
-    this.#primaries = this.#oneOf([3, 4, 5, 6, 7, 8, 9, 10].filter((count) => count !== this.#primaries));
+    this.#primaries = this.#oneOf(sizes.filter((count) => count !== this.#primaries));
     return { primaries: this.#primaries };
   }
 
@@ -112,22 +115,36 @@ export class Chaos {
     await redkey.usePassword(password);
   }
 
-  async #strike(fault: Fault, pick: number): Promise<void> {
+  /** Once in any case, and again while the operation lasts. */
+  async #harass(fault: Fault, delayMs: number, pick: number): Promise<void> {
+    for (let strike = 1; strike <= 3 && fault !== "none"; strike++) {
+      await pause(strike === 1 ? delayMs : 5000 + delayMs);
+      if (strike > 1 && (await admin.get(Redkey, this.#redkey))?.status?.phase === "Ready") return;
+      if (fault === "operatorKill" || fault === "operatorAndPodKill") await killOperator(this.#redkey);
+      // The operation may take the chosen pod away first, and then the choice is made again.
+      if (fault !== "operatorKill")
+        await until("a pod to strike", () => this.#strikePod(fault, pick * strike), {
+          timeoutMs: 240_000,
+          everyMs: 1000,
+        });
+      this.#count(fault, 1);
+    }
+  }
+
+  /** In a cluster with replicas it spares a shard's last copy. */
+  async #strikePod(fault: Fault, pick: number): Promise<boolean> {
     const redkey = this.#redkey;
-    if (fault === "operatorKill" || fault === "operatorAndPodKill") await killOperator(redkey);
-    if (fault === "none" || fault === "operatorKill") return;
-    // The operation may take the chosen pod away first, and then another is chosen.
-    await until("a pod to strike", async () => {
-      const running = (await redkey.pods()).filter(
-        ({ metadata, status }) => status?.phase === "Running" && !metadata.deletionTimestamp,
-      );
-      const ordinal = Number(running[pick % running.length]?.metadata.name.split("-").at(-1));
-      await redkey.cli(ordinal, "ping");
-      await (fault === "cut"
-        ? cutOff(redkey, ordinal, 4 + (pick % 9))
-        : deletePods(redkey, [ordinal], fault !== "podDeletion"));
-      return true;
-    });
+    const running = (await redkey.pods()).filter(
+      ({ metadata, status }) => status?.phase === "Running" && !metadata.deletionTimestamp,
+    );
+    const ordinal = Number(running[pick % running.length]?.metadata.name.split("-").at(-1));
+    const info = await redkey.cli(ordinal, "info", "replication", "keyspace");
+    const isSpared = this.#kind.replicas > 0 && /^db0:/m.test(info) && !/state=online|master_link_status:up/.test(info);
+    if (isSpared || !info.includes("role:")) return false;
+    await (fault === "cut"
+      ? cutOff(redkey, ordinal, 4 + (pick % 9))
+      : deletePods(redkey, [ordinal], fault !== "podDeletion"));
+    return true;
   }
 
   async #shardLosses(): Promise<number> {
