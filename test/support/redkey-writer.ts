@@ -2,6 +2,7 @@
  * Runs as a pod, and writes to a cluster without a pause. `GET /` reads back every acknowledged key, `GET /forget` also
  * drops those that are lost from the record, and `GET /password?is=…` gives it a password for its later connections.
  */
+import { lookup } from "node:dns";
 import { createServer } from "node:http";
 import { setTimeout as pause } from "node:timers/promises";
 import { Cluster, type Command, type Redis } from "iovalkey";
@@ -30,7 +31,11 @@ let writer = connect();
 process.on("SIGTERM", () => process.exit());
 
 function connect(): Cluster {
-  const client = new Cluster(seeds, { redisOptions: { password, commandTimeout: 2000, connectTimeout: 1000 } });
+  const client = new Cluster(seeds, {
+    redisOptions: { password, commandTimeout: 2000, connectTimeout: 1000 },
+    // The client would give up on all seeds for one whose pod has been scaled away. Nothing listens on loopback here.
+    dnsLookup: (host, found) => lookup(host, (error, address) => found(null, error ? "127.0.0.1" : address)),
+  });
   client.on("error", () => undefined);
   client.on("+node", (node: Redis) => {
     const send = node.sendCommand.bind(node);
