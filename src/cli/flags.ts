@@ -1,6 +1,7 @@
 /** Flags as kubectl and Go programs take them. Each parser says what it expects, and commander names the flag. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { isDnsLabel, isDnsSubdomain } from "../formats/names.ts";
+import { parseDurationMs } from "../formats/time.ts";
 import type { BindAddress } from "../runtime/listener.ts";
 
 export function withClusterFlags(command: Command): Command {
@@ -65,4 +66,11 @@ export function listOf<T>(parse: (text: string) => T): (text: string, earlier?: 
     const items = text.split(",").map((item) => item.trim());
     return [...new Set([...earlier, ...items.filter((item) => item !== "").map(parse)])];
   };
+}
+
+export function parseTimeout(text: string): number {
+  const timeoutMs = parseDurationMs(text);
+  if (timeoutMs === undefined || timeoutMs >= 2 ** 31)
+    throw new InvalidArgumentError("Use a duration such as 90s or 1h30m, of 24 days at most.");
+  return timeoutMs;
 }

@@ -1,6 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { parseDurationMs } from "../formats/time.ts";
-import { filesFlag, outputFlag, parseName, parseNamespace, withClusterFlags } from "./flags.ts";
+import { filesFlag, outputFlag, parseName, parseNamespace, parseTimeout, withClusterFlags } from "./flags.ts";
 import { withJobFlags } from "./job-flags.ts";
 import type * as Actions from "./migration-actions.ts";
 
@@ -49,11 +48,4 @@ function parseTarget(text: string): Actions.Target {
   const [, deployment, name] = /^(?:(deploy|deployments?)|sts|statefulsets?)(?:\.apps)?\/(.*)$/i.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
   return { kind: deployment === undefined ? "StatefulSet" : "Deployment", name: parseName(name) };
-}
-
-function parseTimeout(text: string): number {
-  const timeoutMs = parseDurationMs(text);
-  if (timeoutMs === undefined || timeoutMs >= 2 ** 31)
-    throw new InvalidArgumentError("Use a duration such as 90s or 1h30m, of 24 days at most.");
-  return timeoutMs;
 }

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { escapeControls, messageOf } from "../formats/text.ts";
+import { crdCommand } from "./crd.ts";
 import { manifestsCommand } from "./manifests.ts";
 import { migrationCommand } from "./migration.ts";
 import { patchCommand } from "./patch.ts";
@@ -21,16 +22,22 @@ export async function runCommandLine(args: readonly string[]): Promise<number> {
     .addCommand(pipelineCommand())
     .addCommand(viewCommand())
     .addCommand(redkeyCommand())
+    .addCommand(crdCommand())
     .addCommand(manifestsCommand());
   throwInsteadOfExiting(program);
   try {
-    await program.parseAsync(withDefaultCommand(withCommandFirst(args)), { from: "user" });
+    await program.parseAsync(withDefaultCommand(withCommandFirst(args.flatMap(splitShortFlag))), { from: "user" });
     return Number(process.exitCode ?? 0);
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
     printError(messageOf(error));
     return 2;
   }
+}
+
+/** kubectl takes `-o=json`, where commander would take the equals sign for part of the value. */
+function splitShortFlag(arg: string): string[] {
+  return /^-[fno]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg];
 }
 
 /** As with kubectl, the flags that choose a cluster may come before the command. */

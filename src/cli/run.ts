@@ -34,6 +34,8 @@ interface RunFlags extends ClusterChoice, JobFlags {
   readonly ttlSecondsAfterFinished: number;
   readonly migrationLogTail: boolean;
   readonly migrationGate: boolean;
+  readonly crdGuardGroups?: readonly string[];
+  readonly crdGuardMode: "enforce" | "warn";
 }
 
 /** A module that is off is never loaded. */
@@ -58,6 +60,13 @@ const loaders = {
   redkey: async (): Promise<Module[]> => {
     const { redkey } = await import("../modules/redkey/module.ts");
     return [redkey({ defaultImage: process.env.RELATED_IMAGE_REDIS || "redis:8" })];
+  },
+  "crd-guard": async (flags: RunFlags): Promise<Module[]> => {
+    const { crdGuardGroups: groups = [], crdGuardMode: mode } = flags;
+    if (groups.length === 0) throw new Error("the crd-guard module needs --crd-guard-groups");
+    if (webhooksOf(flags)?.address === undefined)
+      throw new Error("the crd-guard module needs a webhook certificate and address");
+    return [(await import("../modules/crds/module.ts")).crdGuard({ groups, mode })];
   },
 };
 type ModuleName = keyof typeof loaders;
@@ -108,6 +117,12 @@ export function runCommand(): Command {
     )
     .addOption(
       addressFlag("--view-bind-address", "where the leader serves views, if given a certificate; 0 is off", 8443),
+    )
+    .option("--crd-guard-groups <names>", "API groups whose CRDs the crd-guard module protects", listOf(parseName))
+    .addOption(
+      new Option("--crd-guard-mode <mode>", "whether the guard refuses or only warns")
+        .choices(["enforce", "warn"])
+        .default("enforce"),
     )
     .addOption(new Option("--log-level <level>", "least severe level to log").choices(levels).default("info"));
   withJobFlags(command)

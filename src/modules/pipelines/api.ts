@@ -19,7 +19,7 @@ const source = z.strictObject({
   as: optional("Its name in a join and as a stream, in place of its kind.", z.string()),
   type: optional("Watcher (the default), Periodic, OneShot, or Lister, which runs as a Watcher.", z.string()),
   namespace: optional("Absent means all.", z.string()),
-  labelSelector: optional("Labels that its objects must have.", labelSelector),
+  labelSelector: optional("Labels that its objects must have.", labelSelector, { "x-kubernetes-map-type": "atomic" }),
   predicate: schemaless("Which updates count, such as GenerationChanged. Creations and deletions always do."),
   parameters: schemaless("For Periodic, period: a duration, by default 5m."),
 });

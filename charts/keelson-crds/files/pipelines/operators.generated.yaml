@@ -109,6 +109,7 @@ spec:
                                       - operator
                                   description: Requirements that must all hold.
                               description: Labels that its objects must have.
+                              x-kubernetes-map-type: atomic
                             predicate:
                               description: Which updates count, such as GenerationChanged. Creations and deletions always do.
                               x-kubernetes-preserve-unknown-fields: true

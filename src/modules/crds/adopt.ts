@@ -1,0 +1,83 @@
+/** Hands CRDs to a Helm release, so that its install, upgrades and rollbacks need no force. Their specs stay as they are. */
+import { type JsonObject, sameJson } from "../../formats/json.ts";
+import { messageOf } from "../../formats/text.ts";
+import type { Client } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { Crd, type LiveCrd } from "./crd.ts";
+import { helmManager, marksOf, type Release, releaseOf, wouldDelete } from "./helm.ts";
+import { entriesOf, fieldsOf, leavesOf, merged } from "./managed-fields.ts";
+
+export interface AdoptOptions {
+  readonly release: Release;
+  readonly isForced: boolean;
+  readonly isDryRun: boolean;
+  readonly say: (text: string) => void;
+}
+
+export async function adopt(client: Client, names: readonly string[], options: AdoptOptions): Promise<void> {
+  const { release, isForced, isDryRun, say } = options;
+  const found = await Promise.all(names.map(async (name) => ({ name, live: await client.get(Crd, { name }) })));
+  const taken = found.flatMap(({ name, live }) => {
+    const rival = live && rivalOf(live, release);
+    return rival ? [`${name} belongs to ${rival}`] : [];
+  });
+  if (taken.length > 0 && !isForced)
+    throw new Error(`nothing was adopted: ${taken.join("; ")}. --force takes them all the same`);
+  for (const { name, live } of found) {
+    if (live === undefined) {
+      say(`${name}: not in the cluster, so Helm will create it`);
+      continue;
+    }
+    const former = releaseOf(live);
+    const danger = former && !sameJson(former, release) ? await dangerFrom(client, former, name) : undefined;
+    const isChanged = await handOver(client, live, options);
+    say(`${name}: ${isChanged ? `${isDryRun ? "would be " : ""}adopted` : "already adopted"}`);
+    if (danger) say(`${name}: warning: ${danger}`);
+  }
+}
+
+function rivalOf(live: LiveCrd, release: Release): string | undefined {
+  const former = releaseOf(live);
+  if (former) return sameJson(former, release) ? undefined : `release ${former.namespace}/${former.name}`;
+  const keys = Object.keys({ ...live.metadata.labels, ...live.metadata.annotations });
+  return keys.some((key) => /^(olm\.|operators\.coreos\.com\/|operatorframework\.io\/)/.test(key)) ? "OLM" : undefined;
+}
+
+async function dangerFrom(client: Client, former: Release, name: string): Promise<string | undefined> {
+  const danger = `uninstalling release ${former.namespace}/${former.name} deletes it and all its objects`;
+  return wouldDelete(client, former, name).then(
+    (would) =>
+      would ? `${danger}; first upgrade that release with helm.sh/resource-policy: keep on this CRD` : undefined,
+    (error: unknown) => `cannot tell whether ${danger}: ${messageOf(error)}`,
+  );
+}
+
+async function handOver(client: Client, first: LiveCrd, { release, isDryRun }: AdoptOptions): Promise<boolean> {
+  let live: LiveCrd | undefined = first;
+  for (let attempt = 1; live !== undefined; attempt += 1) {
+    const entries = entriesOf(live);
+    const owners = entries.filter(ownsSpec);
+    const isHelms = ({ manager, operation }: JsonObject): boolean => manager === helmManager && operation === "Apply";
+    if (sameJson(releaseOf(live), release) && owners.every(isHelms)) return false;
+    const joined = entries.filter((entry) => owners.includes(entry) || isHelms(entry));
+    const others = entries.filter((entry) => !joined.includes(entry));
+    const managedFields =
+      joined.length > 0 ? [{ ...merged(joined), manager: helmManager, operation: "Apply" }, ...others] : undefined;
+    const metadata = { ...marksOf(release), resourceVersion: live.metadata.resourceVersion, managedFields };
+    try {
+      await client.patch(Crd, first.metadata, "merge", { metadata }, { dryRun: isDryRun });
+      return true;
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === 10) throw error;
+      live = await client.get(Crd, first.metadata);
+    }
+  }
+  throw new Error(`${first.metadata.name} was deleted meanwhile`);
+}
+
+/** A CA injector must keep its own entry, or Helm's next apply would remove the bundle. */
+function ownsSpec(entry: JsonObject): boolean {
+  return leavesOf(fieldsOf(entry)).some(
+    (path) => path.startsWith(".spec.") && !path.endsWith(".clientConfig.caBundle"),
+  );
+}

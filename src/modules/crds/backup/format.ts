@@ -1,0 +1,101 @@
+/** A backup on disk. Its index is written last, so a folder with no index is a backup that was never finished. */
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { open, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { type JsonObject, parseJson } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
+import { type Crd, crdIn } from "../crd.ts";
+
+export const formatVersion = 1;
+export const indexName = "index.json";
+
+const part = z.object({ file: z.string().check(z.regex(/^\w[\w.-]*$/)), sha256: z.string() });
+const index = z.object({
+  version: z.literal(formatVersion),
+  created: z.string(),
+  crds: z.array(
+    z.object({
+      name: z.string(),
+      definition: part,
+      /** The first is the one to restore from, unless the user picks another. */
+      objects: z.array(z.extend(part, { version: z.string(), count: z.int() })).check(z.minLength(1)),
+    }),
+  ),
+});
+export type Index = z.infer<typeof index>;
+export type Entry = Index["crds"][number];
+
+export interface Backup {
+  readonly folder: string;
+  readonly index: Index;
+}
+
+/** Resolves to its SHA-256 once it is on disk. */
+export async function writePrivately(path: string, chunks: AsyncIterable<string> | Iterable<string>): Promise<string> {
+  const hash = createHash("sha256");
+  const file = await open(path, "w", 0o600);
+  try {
+    for await (const chunk of chunks) {
+      hash.update(chunk);
+      await file.writeFile(chunk);
+    }
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  return hash.digest("hex");
+}
+
+/** Throws unless every file is there, and is as it was written. */
+export async function openBackup(folder: string): Promise<Backup> {
+  const damaged = (why: string): Error => new Error(`${folder} is not a whole backup: ${why}`);
+  const text = await readFile(join(folder, indexName), "utf8").catch((error: unknown) => {
+    throw damaged(messageOf(error));
+  });
+  let found: { readonly version?: unknown } | null;
+  try {
+    found = JSON.parse(text);
+  } catch {
+    throw damaged(`${indexName} is not JSON`);
+  }
+  if (typeof found?.version === "number" && found.version !== formatVersion)
+    throw new Error(`${folder} is in format ${found.version}, which this Keelson does not know`);
+  const { data } = index.safeParse(found);
+  if (data === undefined) throw damaged(`${indexName} is not an index`);
+  for (const one of data.crds.flatMap(({ definition, objects }) => [definition, ...objects])) {
+    const { sha256, lines } = await measure(join(folder, one.file)).catch((error: unknown) => {
+      throw damaged(messageOf(error));
+    });
+    if (sha256 !== one.sha256) throw damaged(`${one.file} does not match its checksum`);
+    if ("count" in one && lines !== one.count) throw damaged(`${one.file} has ${lines} objects, not ${one.count}`);
+  }
+  return { folder, index: data };
+}
+
+export async function definitionIn({ folder }: Backup, { definition }: Entry): Promise<Crd> {
+  const path = join(folder, definition.file);
+  return crdIn(parseJson(await readFile(path, "utf8")) as JsonObject, path);
+}
+
+export async function* objectsIn({ folder }: Backup, { file }: { readonly file: string }): AsyncGenerator<KubeObject> {
+  // Not readline, which also ends a line at U+2028.
+  let rest = "";
+  for await (const chunk of createReadStream(join(folder, file), "utf8")) {
+    const lines = `${rest}${chunk}`.split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) yield parseJson(line) as unknown as KubeObject;
+  }
+}
+
+async function measure(path: string): Promise<{ sha256: string; lines: number }> {
+  const hash = createHash("sha256");
+  let lines = 0;
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    hash.update(chunk);
+    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines += 1;
+  }
+  return { sha256: hash.digest("hex"), lines };
+}

@@ -1,0 +1,65 @@
+/** CEL rules, as far as a library without Kubernetes' own functions can run them. */
+import { type CelInput, celEnv, parse, plan } from "@bufbuild/cel";
+import { strings } from "@bufbuild/cel/ext";
+import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { own } from "../path.ts";
+import { type CelRule, childOf, empty, type Schema } from "../schema.ts";
+import type { Verdict } from "./conforms.ts";
+
+type Program = (bindings: Record<string, CelInput>) => unknown;
+
+const environment = celEnv({ funcs: strings });
+const programs = new Map<string, Program | undefined>();
+const reserved =
+  /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
+const conversions: Readonly<Record<string, string>> = {
+  "date-time": "timestamp(text)",
+  date: "timestamp(text + 'T00:00:00Z')",
+  duration: "duration(text)",
+};
+
+/** As for a write that leaves the value as it is. Any error counts as undecided, as it may be the library's. */
+export function holds({ rule, optionalOldSelf }: CelRule, value: Json, schema: Schema): Verdict {
+  if (optionalOldSelf) return undefined;
+  try {
+    const self = typed(value, schema);
+    const result = programFor(rule)?.({ self, oldSelf: self });
+    return typeof result === "boolean" ? result : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function programFor(text: string): Program | undefined {
+  if (!programs.has(text)) {
+    programs.set(text, undefined);
+    programs.set(text, plan(environment, parse(text)));
+  }
+  return programs.get(text);
+}
+
+/** CEL tells an int from a double and a timestamp from text, and only the schema knows which is meant. */
+function typed(value: Json, schema: Schema): CelInput {
+  if (typeof value === "number") return schema.type !== "number" && Number.isInteger(value) ? BigInt(value) : value;
+  if (typeof value === "bigint") return schema.type === "number" ? Number(value) : value;
+  if (typeof value === "string") {
+    if (schema.format === "byte") return new Uint8Array(Buffer.from(value, "base64"));
+    const conversion = own(conversions, schema.format ?? "");
+    return conversion === undefined ? value : (programFor(conversion)?.({ text: value }) as CelInput);
+  }
+  if (value === null || typeof value === "boolean") return value;
+  if (!isJsonObject(value)) return value.map((item) => typed(item, schema.items ?? empty));
+  return new Map(
+    Object.entries(value).flatMap(([key, child = null]) => {
+      const field = typed(child, childOf(schema, key) ?? empty);
+      if (own(schema.properties, key) === undefined) return [[key, field] as const];
+      return child === null ? [] : [[key, field] as const, [escaped(key), field] as const];
+    }),
+  );
+}
+
+function escaped(key: string): string {
+  if (reserved.test(key)) return `__${key}__`;
+  const names: Readonly<Record<string, string>> = { __: "underscores", ".": "dot", "-": "dash", "/": "slash" };
+  return key.replace(/__|[./-]/g, (found) => `__${names[found]}__`);
+}

@@ -1,0 +1,138 @@
+/** Which objects to read for a change to a CRD, which schemas to put them through, and what cannot be checked that way. */
+import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../crd.ts";
+import { change, changeAt } from "../diff/change.ts";
+import { ruleKey } from "../diff/constraints.ts";
+import { type Finding, isAtLeast, type Unverified } from "../finding.ts";
+import { each, type SchemaPath } from "../path.ts";
+import { childrenOf, rulesOf, type Schema } from "../schema.ts";
+import type { Passage } from "./effects.ts";
+
+/** By the version that is listed. */
+export type Passages = ReadonlyMap<string, readonly Passage[]>;
+
+export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): Passages {
+  const served = servedOf(live);
+  const isPlain = !hasWebhook(live) && !hasWebhook(next);
+  const through = (read: Version, to: Version, validates: boolean): Passage => {
+    const earlier = versionOf(live, to.name);
+    const isSameRole = earlier && to.name !== read.name && !hasWebhook(live) && (earlier.storage || !to.storage);
+    const own = findings.filter(({ version }) => version === to.name);
+    return { ...passageOf(next, read, to, own, validates), hitherto: isSameRole ? schemaOf(earlier) : undefined };
+  };
+  return new Map(
+    served.map((read, index) => {
+      const own = versionOf(next, read.name);
+      // A read passes through the schema of the stored version, and a write through that of the storage version.
+      // A version that goes with its webhook was only ever a view, unless objects are stored in it.
+      const wasView = hasWebhook(live) && !storedOf(live).includes(read.name);
+      const storing = hasWebhook(next) || wasView ? [] : [storageOf(next).name, ...storedOf(live)];
+      // With no webhook, a version that is not served yet will show the objects as any other does.
+      const unlisted =
+        isPlain && index === 0 ? servedOf(next).filter(({ name }) => versionOf(live, name)?.served === false) : [];
+      const names = new Set([...(own ? [own.name] : []), ...unlisted.map(({ name }) => name), ...storing]);
+      return [
+        read.name,
+        [...names].flatMap((name) => {
+          const to = versionOf(next, name);
+          const isStored =
+            name === storageOf(next).name ||
+            findings.some(({ version, severity }) => version === name && severity === "loss");
+          const validates = to !== undefined && (to === own || unlisted.includes(to));
+          return to && (validates || isStored) ? [through(read, to, validates)] : [];
+        }),
+      ];
+    }),
+  );
+}
+
+export function passageOf(
+  next: Crd,
+  read: Version,
+  to: Version,
+  findings: readonly Finding[],
+  validates: boolean,
+): Passage {
+  const where = { crd: next.metadata.name, version: to.name };
+  const message = `holds what ${read.name} shows and ${to.name} does not keep`;
+  return {
+    version: to.name,
+    old: schemaOf(read),
+    next: next.spec.preserveUnknownFields ? { "x-kubernetes-preserve-unknown-fields": true } : schemaOf(to),
+    findings,
+    bystanders: validates ? bystandersIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
+    unexplained: {
+      ...change(read.name === to.name ? "field-removed" : "storage-lossy", message),
+      ...where,
+      probe: { at: [] },
+    },
+    validates,
+  };
+}
+
+/** What no list can show. It matters only if there are objects, or if that is not known either. */
+export function blindSpotsOf(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
+  const at = (version: string, message: string): Unverified => ({
+    crd: next.metadata.name,
+    version,
+    path: "",
+    message,
+  });
+  const isListed = (name: string): boolean => versionOf(live, name)?.served === true;
+  const isRisky = (name: string): boolean =>
+    findings.some(({ version, severity }) => version === name && isAtLeast(severity, "error"));
+  const unconverted = hasWebhook(next)
+    ? next.spec.versions.filter(
+        ({ name, served, storage }) => (served || (storage && name !== storageOf(live).name)) && !isListed(name),
+      )
+    : [];
+  const isSwitched = hasWebhook(live) !== hasWebhook(next);
+  const others = isSwitched
+    ? storedOf(live).filter((name) =>
+        next.spec.versions.some((one) => (one.served || one.storage) && one.name !== name),
+      )
+    : [];
+  return [
+    ...unconverted.map(({ name }) =>
+      at(name, "is not served yet, so what the webhook will make of the objects is unknown"),
+    ),
+    ...storedOf(live)
+      .filter((name) => !isListed(name) && isRisky(name))
+      .map((name) => at(name, "may hold objects, but is not served, so they cannot be read as they are stored")),
+    ...others.map((name) =>
+      at(name, "may hold objects, which will be converted to other versions in another way than now"),
+    ),
+  ];
+}
+
+/** They start as `info`, and become findings only if an object fails them. */
+function bystandersIn(
+  schema: Schema,
+  at: SchemaPath,
+  findings: readonly Finding[],
+): Omit<Finding, "crd" | "version">[] {
+  const leadsTo = (path: SchemaPath, longer: SchemaPath): boolean =>
+    path.length <= longer.length &&
+    path.every((step, index) => step === longer[index] || step === each || longer[index] === each);
+  const near = findings.filter(
+    ({ rule, probe }) => probe && rule !== "cosmetic" && (leadsTo(at, probe.at) || leadsTo(probe.at, at)),
+  );
+  if (near.length === 0) return [];
+  // Values that were kept unseen, or had another type, have never been before these rules.
+  const isFirstTime = near.some(
+    ({ rule, probe }) =>
+      probe &&
+      ((rule === "preserve-narrowed" && leadsTo(probe.at, at)) || (rule === "type-changed" && leadsTo(at, probe.at))),
+  );
+  const changed = new Set(
+    near.flatMap(({ probe }) => (probe?.cel?.schema === schema ? [ruleKey(probe.cel.rule)] : [])),
+  );
+  const own = rulesOf(schema)
+    .filter((rule) => !changed.has(ruleKey(rule)))
+    .map((rule) =>
+      changeAt(at, "cel-changed", `the values under rule ${JSON.stringify(rule.rule)} change`, {
+        severity: isFirstTime ? "warn" : "info",
+        cel: { rule, schema },
+      }),
+    );
+  return [...own, ...childrenOf(schema).flatMap(([step, child]) => bystandersIn(child, [...at, step], near))];
+}

@@ -1,0 +1,129 @@
+import { expect, test } from "vitest";
+import { crdWith, integer, kept, object, ruled, text, version } from "../crd.test-support.ts";
+import { diffCrd } from "../diff/diff.ts";
+import { holds } from "./cel.ts";
+import { blindSpotsOf, passagesOf } from "./passages.ts";
+import { graded, scan } from "./scan.ts";
+
+async function outcome(live, next, a, options = {}) {
+  const findings = diffCrd(live, next);
+  const list = async function* () {
+    yield { first: true, items: [{ metadata: { name: "from-a-list-that-expired" }, spec: { a } }] };
+    yield { first: true, items: [{ metadata: { name: "w" }, spec: { a } }] };
+  };
+  const report = graded("", findings, await scan(passagesOf(live, next, findings), { list, judge: holds, ...options }));
+  return [
+    ...report.findings.flatMap(({ severity, rule, objects = [] }) =>
+      objects.map(({ effect, path }) => `${severity} ${rule} ${effect} ${path}`),
+    ),
+    ...report.unverified.map(({ rule }) => `unverified ${rule}`),
+  ];
+}
+
+const field = (schema) => crdWith([version("v1", { a: schema })]);
+const list = (items, more = {}) => ({ type: "array", items, ...more });
+const pair = object({ b: integer, c: integer });
+
+test.for([
+  [list(pair), list(object({ b: integer })), [{ b: 1 }, { c: 1 }], ["loss field-removed pruned spec.a[1].c"]],
+  [object({ b: { ...integer, default: 1 } }), object({}), { b: 1 }, ["warn field-removed pruned spec.a.b"]],
+  [object({ b: { ...integer, default: 1 } }), object({}), { b: 2 }, ["loss field-removed pruned spec.a.b"]],
+  [
+    kept,
+    object({ b: text }),
+    { b: 1, "c.d": 1 },
+    ["error preserve-narrowed blocked spec.a.b", 'loss preserve-removed pruned spec.a["c.d"]'],
+  ],
+  [kept, { ...kept, properties: { b: ruled(integer, "self > 1") } }, { b: 1 }, ["error cel-changed invalid spec.a.b"]],
+  [pair, text, { b: 1 }, ["loss type-changed pruned spec.a.b", "loss type-changed blocked spec.a"]],
+  [{ type: "number" }, integer, 2, []],
+  [{ type: "number" }, integer, 2.5, ["error type-changed blocked spec.a"]],
+  [{ ...text, nullable: true }, text, null, ["loss nullable-removed pruned spec.a"]],
+  [list({ ...text, nullable: true }), list(text), [null], ["error nullable-removed invalid spec.a[0]"]],
+  [pair, { ...pair, required: ["c"] }, { b: 1 }, ["error required-added invalid spec.a.c"]],
+  [
+    object({}),
+    object({ b: { ...integer, default: 1 } }, { required: ["b"] }),
+    {},
+    ["warn field-added defaulted spec.a.b"],
+  ],
+  [{ ...integer, default: 1 }, { ...integer, default: 2 }, 1, ["warn default-changed defaulted spec.a"]],
+  [{ ...integer, maximum: 9 }, { ...integer, maximum: 5 }, 6, ["error bound-tightened invalid spec.a"]],
+  [{ ...integer, maximum: 9 }, { ...integer, maximum: 5 }, 10, []],
+  [text, { ...text, maxLength: 1 }, "😀", []],
+  [text, { ...text, pattern: "^\\pL+$" }, "é1", ["error pattern-changed invalid spec.a"]],
+  [text, { ...text, format: "date" }, "2020-01-02", []],
+  [text, { ...text, format: "email" }, "a", ["unverified format-changed"]],
+  [
+    list(text),
+    list(text, { "x-kubernetes-list-type": "set" }),
+    ["x", "x"],
+    ["error merge-type-changed invalid spec.a"],
+  ],
+  [
+    pair,
+    { ...pair, oneOf: [{ required: ["b"] }, { required: ["c"] }] },
+    { b: 1, c: 1 },
+    ["error junctor-changed invalid spec.a"],
+  ],
+  [integer, ruled(integer, "self % 2 == 0"), 3, ["error cel-changed invalid spec.a"]],
+  [integer, ruled(integer, "self > oldSelf"), 3, ["error cel-changed blocked spec.a"]],
+  [{ type: "number" }, ruled({ type: "number" }, "self / 2.0 == 1.5"), 3, []],
+  [
+    object({ "b-c": { ...text, format: "duration" } }),
+    ruled(object({ "b-c": { ...text, format: "duration" } }), "self.b__dash__c < duration('1m')"),
+    { "b-c": "90s" },
+    ["error cel-changed invalid spec.a"],
+  ],
+  [text, ruled(text, "isQuantity(self)"), "1Gi", ["unverified cel-changed"]],
+  [
+    ruled(pair, "!has(self.b) || !has(self.c)"),
+    ruled(object({ b: integer, c: { ...integer, default: 1 } }), "!has(self.b) || !has(self.c)"),
+    { b: 1 },
+    ["warn default-added defaulted spec.a.c", "error cel-changed invalid spec.a"],
+  ],
+  [ruled(pair, "isSorted([self.b])"), ruled(object({ b: integer }), "isSorted([self.b])"), { b: 1 }, []],
+])("change %# has its effect", async ([old, next, value, expected]) => {
+  expect((await outcome(field(old), field(next), value)).sort()).toEqual(expected.toSorted());
+});
+
+test("with no ratcheting, an invalid value blocks every write", async () => {
+  expect(await outcome(field(integer), field({ ...integer, minimum: 2 }), 1, { ratchets: false })).toEqual([
+    "error bound-tightened blocked spec.a",
+  ]);
+});
+
+const onlyV1 = async function* (name) {
+  yield { first: true, items: [{ metadata: { name: "w" }, spec: name === "v1" ? { a: "x" } : {} }] };
+};
+const [full, bare] = [version("v1", { a: text }), version("v2", {})];
+const spare = (one, more = {}) => ({ ...one, storage: false, ...more });
+
+test("what a new storage version lacks is lost, but what it has lacked all along is no new problem", async () => {
+  expect(await outcome(crdWith([full]), crdWith([spare(full), bare]), "x")).toEqual([
+    "loss storage-lossy pruned spec.a",
+  ]);
+  const [before, after] = [bare, version("v2", { b: text })].map((storage) => crdWith([spare(full), storage]));
+  expect(await outcome(before, after, "x", { list: onlyV1 })).toEqual([]);
+});
+
+test("what no list can show is never taken for safe", () => {
+  const conversion = { strategy: "Webhook", webhook: {} };
+  const spots = (live, next) => blindSpotsOf(live, next, diffCrd(live, next)).map(({ version }) => version);
+  const stored = (crd) => ({ ...crd, status: { storedVersions: ["v1", "v2"] } });
+  const hidden = (one) => crdWith([spare(one, { served: false }), bare]);
+  expect(spots(crdWith([full], { conversion }), crdWith([full, spare(bare)], { conversion }))).toEqual(["v2"]);
+  expect(spots(stored(hidden(full)), hidden(version("v1", {})))).toEqual(["v1"]);
+  expect(spots(stored(crdWith([spare(full), bare], { conversion })), crdWith([spare(full), bare]))).toEqual([
+    "v1",
+    "v2",
+  ]);
+  expect(spots(crdWith([full], { conversion }), crdWith([full]))).toEqual([]);
+});
+
+test("a version that goes together with its webhook loses nothing if nothing is stored in it", async () => {
+  const live = crdWith([spare(full), bare], { conversion: { strategy: "Webhook", webhook: {} } });
+  expect(await outcome(live, crdWith([bare]), "x", { list: onlyV1 })).toEqual([]);
+  const stored = { ...live, status: { storedVersions: ["v1", "v2"] } };
+  expect(await outcome(stored, crdWith([bare]), "x", { list: onlyV1 })).toEqual(["loss storage-lossy pruned spec.a"]);
+});

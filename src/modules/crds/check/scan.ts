@@ -1,0 +1,156 @@
+/** Puts every object of a CRD through its passages, a page at a time, and grades the findings by what it sees. */
+import type { JsonObject } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { Page } from "../../../kube/client.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { Pacer } from "../../../kube/timing.ts";
+import { type Effect, type Finding, type Severity, severities, type Touched, type Unverified } from "../finding.ts";
+import { pathText, type ValuePath } from "../path.ts";
+import { effectsOn, type Judge } from "./effects.ts";
+import type { Passages } from "./passages.ts";
+
+export interface ScanOptions {
+  readonly list: (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;
+  /** Pruning under `status`, or of a default, is a loss too. */
+  readonly isStrict?: boolean;
+  /** False before Kubernetes 1.30, where an invalid value stops every write. */
+  readonly ratchets?: boolean;
+  readonly judge?: Judge;
+  /** Keeps the objects that it cannot decide on, for a server to. */
+  readonly keepsUndecided?: boolean;
+  readonly onProgress?: (version: string, count: number) => void;
+}
+
+export interface Sighting {
+  readonly finding: Finding;
+  readonly touched: Touched;
+  readonly severity: Severity;
+}
+
+export interface Doubt {
+  readonly finding: Finding;
+  readonly version: string;
+  readonly path: ValuePath;
+  readonly ref: Pick<Touched, "namespace" | "name">;
+  /** As it will be read. */
+  readonly object?: JsonObject;
+}
+
+export interface Scan {
+  readonly sightings: readonly Sighting[];
+  readonly doubts: readonly Doubt[];
+  /** Why a version could not be listed. */
+  readonly failures: ReadonlyMap<string, string>;
+  readonly objectCount: number;
+}
+
+export async function scan(passages: Passages, options: ScanOptions): Promise<Scan> {
+  const whole = {
+    sightings: [] as Sighting[],
+    doubts: [] as Doubt[],
+    failures: new Map<string, string>(),
+    objectCount: 0,
+  };
+  const pacer = new Pacer();
+  for (const [listed, all] of passages) {
+    let part = { sightings: [] as Sighting[], doubts: [] as Doubt[], count: 0 };
+    try {
+      for await (const { items, first } of options.list(listed)) {
+        if (first) part = { sightings: [], doubts: [], count: 0 };
+        for (const object of items) {
+          if (pacer.due) await pacer.giveWay();
+          const { namespace, name } = object.metadata;
+          for (const passage of all) {
+            const { hits, read } = effectsOn(object as unknown as JsonObject, passage, options.judge);
+            for (const { finding, path, effect, isDefault } of hits) {
+              const ref = { namespace, name };
+              if (effect !== "undecided")
+                part.sightings.push(sightingOf({ finding, ref, path }, effect, options, isDefault));
+              else
+                part.doubts.push({
+                  finding,
+                  ref,
+                  path,
+                  version: passage.version,
+                  object: options.keepsUndecided ? read : undefined,
+                });
+            }
+          }
+        }
+        part.count += items.length;
+        options.onProgress?.(listed, part.count);
+      }
+    } catch (error) {
+      whole.failures.set(listed, messageOf(error));
+    }
+    whole.sightings = whole.sightings.concat(part.sightings);
+    whole.doubts = whole.doubts.concat(part.doubts);
+    whole.objectCount = Math.max(whole.objectCount, part.count);
+  }
+  return whole;
+}
+
+export function sightingOf(
+  { finding, ref, path }: Pick<Doubt, "finding" | "ref" | "path">,
+  effect: Effect,
+  { isStrict, ratchets = true }: Pick<ScanOptions, "isStrict" | "ratchets">,
+  isDefault = false,
+): Sighting {
+  const section = path[0] === "spec" || path[0] === "status" ? path[0] : "other";
+  const isMinor = !isStrict && (section === "status" || isDefault);
+  const severity = effect === "pruned" ? (isMinor ? "warn" : "loss") : effect === "defaulted" ? "warn" : "error";
+  const touched = {
+    ...ref,
+    path: pathText(path),
+    section,
+    effect: effect === "invalid" && !ratchets ? "blocked" : effect,
+  } as const;
+  return { finding, severity, touched };
+}
+
+/** A finding about objects is as bad as the worst that it does to one, and at most a warning if it touches none. */
+export function graded(
+  crd: string,
+  findings: readonly Finding[],
+  { sightings, doubts, failures }: Scan,
+): { findings: Finding[]; unverified: Unverified[] } {
+  const byFinding = groupedByFinding(sightings);
+  const regraded = [...new Set([...findings, ...byFinding.keys()])].map((finding): Finding => {
+    const seen = byFinding.get(finding) ?? [];
+    if (!finding.probe || (finding.severity === "info" && seen.length === 0)) return finding;
+    const distinct = new Map(
+      seen.map(({ touched }) => [`${keyOf(touched)} ${touched.path} ${touched.effect}`, touched]),
+    );
+    const objects = [...distinct.values()];
+    const severity = severities.find((grade) => seen.some((one) => one.severity === grade)) ?? "warn";
+    const count = failures.size > 0 && objects.length === 0 ? undefined : new Set(objects.map(keyOf)).size;
+    return { ...finding, severity, count, objects };
+  });
+  const undecided = [...groupedByFinding(doubts)].map(([{ version, path, rule, message }, all]): Unverified => {
+    const count = new Set(all.map(({ ref }) => keyOf(ref))).size;
+    return {
+      crd,
+      version,
+      path,
+      rule,
+      message: `${message}: not decided for ${count} ${count === 1 ? "object" : "objects"}`,
+    };
+  });
+  const unlisted = [...failures].map(([version, message]) => ({
+    crd,
+    version,
+    path: "",
+    message: `cannot ${message}`,
+  }));
+  return { findings: regraded, unverified: [...unlisted, ...undecided] };
+}
+
+function groupedByFinding<T extends { readonly finding: Finding }>(all: readonly T[]): Map<Finding, T[]> {
+  const groups = new Map<Finding, T[]>();
+  for (const one of all) {
+    const group = groups.get(one.finding) ?? [];
+    group.push(one);
+    groups.set(one.finding, group);
+  }
+  return groups;
+}

@@ -1,0 +1,73 @@
+import { isJsonObject, type JsonObject, sameJson, stringifyJson } from "../../../formats/json.ts";
+import { type Crd, hasWebhook } from "../crd.ts";
+import { type Finding, lossTokensOf, type Report } from "../finding.ts";
+import { type Change, change } from "./change.ts";
+import { diffVersions } from "./versions.ts";
+
+/** What fits in the annotation that a client-side apply keeps. */
+const maxBytes = 262_144;
+
+/** Pairs CRDs by name. With `isPartial`, one that only `olds` has is not taken for removed. */
+export function diffAll(olds: readonly Crd[], nexts: readonly Crd[], isPartial: boolean): Report {
+  const byName = new Map(olds.map((crd) => [crd.metadata.name, crd]));
+  const kept = new Set(nexts.map(({ metadata }) => metadata.name));
+  const removed = isPartial ? [] : [...byName.keys()].filter((name) => !kept.has(name));
+  const findings = [
+    ...nexts.flatMap((next) => diffCrd(byName.get(next.metadata.name), next)),
+    ...removed.map((crd) => ({ ...change("crd-removed", "deleting it deletes all its objects"), crd, version: "" })),
+  ];
+  return { findings, unverified: [], lossTokens: lossTokensOf(findings.filter(({ crd }) => kept.has(crd))) };
+}
+
+export function diffCrd(old: Crd | undefined, next: Crd): Finding[] {
+  const isLarge = (crd: Crd | undefined): boolean =>
+    crd !== undefined && Buffer.byteLength(stringifyJson(crd.spec)) > maxBytes;
+  const whole = [
+    ...(old ? [...diffNames(old, next), ...diffConversion(old, next)] : [change("crd-added", "is new")]),
+    ...(isLarge(next) && !isLarge(old)
+      ? [change("too-large", `is over ${maxBytes} bytes, so it needs server-side apply`)]
+      : []),
+  ];
+  return [...whole.map((one) => ({ ...one, version: "" })), ...(old ? diffVersions(old, next) : [])].map((one) => ({
+    ...one,
+    crd: next.metadata.name,
+  }));
+}
+
+function diffNames({ spec: old }: Crd, { spec: next }: Crd): Change[] {
+  const identity = ({ scope, names }: Crd["spec"]): Record<string, string> => ({
+    scope,
+    kind: names.kind,
+    listKind: names.listKind || `${names.kind}List`,
+  });
+  const aliases = ({ names }: Crd["spec"]): string[] => [
+    `singular name ${names.singular || names.kind.toLowerCase()}`,
+    ...(names.shortNames ?? []).map((name) => `short name ${name}`),
+    ...(names.categories ?? []).map((name) => `category ${name}`),
+  ];
+  const [from, to, had, has] = [identity(old), identity(next), aliases(old), aliases(next)];
+  return [
+    ...Object.keys(from)
+      .filter((key) => from[key] !== to[key] && (key !== "listKind" || from.kind === to.kind))
+      .map((key) =>
+        change("identity-changed", `${key} goes from ${from[key]} to ${to[key]}`, { old: from[key], new: to[key] }),
+      ),
+    ...had.filter((one) => !has.includes(one)).map((one) => change("name-removed", `the ${one} goes`)),
+    ...has.filter((one) => !had.includes(one)).map((one) => change("cosmetic", `the ${one} is new`)),
+  ];
+}
+
+function diffConversion(old: Crd, next: Crd): Change[] {
+  if (sameJson(webhookOf(old), webhookOf(next))) return [];
+  const [from, to] = [old, next].map((crd) => (hasWebhook(crd) ? "Webhook" : "None"));
+  const message = from === to ? "the conversion webhook changes" : `conversion goes from ${from} to ${to}`;
+  return [change("conversion-changed", message, { old: from, new: to })];
+}
+
+/** Without its CA bundle, which is usually injected. */
+function webhookOf(crd: Crd): JsonObject | undefined {
+  if (!hasWebhook(crd)) return undefined;
+  const { clientConfig, conversionReviewVersions } = crd.spec.conversion?.webhook ?? {};
+  const { url, service } = isJsonObject(clientConfig) ? clientConfig : ({} as JsonObject);
+  return { url, conversionReviewVersions, service: isJsonObject(service) ? { port: 443, ...service } : undefined };
+}

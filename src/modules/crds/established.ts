@@ -1,0 +1,32 @@
+import type { Client } from "../../kube/client.ts";
+import { isOutage, UnavailableError } from "../../kube/errors.ts";
+import type { ObjectRef } from "../../kube/objects.ts";
+import { pause } from "../../kube/timing.ts";
+import { Crd, servedOf } from "./crd.ts";
+
+/** Until its names are accepted and each served version can be discovered. */
+export async function awaitEstablished(client: Client, { name }: ObjectRef, timeoutMs: number): Promise<void> {
+  const giveUpAtMs = performance.now() + timeoutMs;
+  for (;;) {
+    const obstacle = await obstacleOf(client, name).catch((error: unknown) => {
+      if (error instanceof UnavailableError || isOutage(error)) return (error as Error).message;
+      throw error;
+    });
+    if (obstacle === undefined) return;
+    if (performance.now() >= giveUpAtMs)
+      throw new Error(`${name} is not ready after ${timeoutMs / 1000} s: ${obstacle}`);
+    await pause(100, undefined);
+  }
+}
+
+async function obstacleOf(client: Client, name: string): Promise<string | undefined> {
+  const crd = await client.get(Crd, { name });
+  if (crd === undefined) throw new Error(`${name} has been deleted`);
+  for (const type of ["NamesAccepted", "Established"]) {
+    const { status, message = "" } = crd.status?.conditions?.find((one) => one.type === type) ?? {};
+    if (status !== "True") return `it is not ${type}${message && ` (${message})`}`;
+  }
+  for (const version of servedOf(crd))
+    await client.discovery.search(crd.spec.group, version.name, crd.spec.names.plural);
+  return undefined;
+}

@@ -1,0 +1,148 @@
+import { hashText } from "../../formats/hash.ts";
+import type { Json } from "../../formats/json.ts";
+import type { SchemaPath } from "./path.ts";
+import type { CelRule, Schema } from "./schema.ts";
+
+/** The worst comes first. */
+export const severities = ["loss", "error", "warn", "info"] as const;
+export type Severity = (typeof severities)[number];
+
+/** Each rule, with its usual severity. */
+export const rules = {
+  "crd-removed": "loss",
+  "field-removed": "loss",
+  "preserve-removed": "loss",
+  "preserve-narrowed": "loss",
+  "nullable-removed": "loss",
+  "storage-lossy": "loss",
+  "type-changed": "error",
+  "identity-changed": "error",
+  "stored-version-removed": "error",
+  "version-removed": "error",
+  "served-versions-diverge": "error",
+  "required-added": "error",
+  "enum-narrowed": "error",
+  "bound-tightened": "error",
+  "pattern-changed": "error",
+  "format-changed": "error",
+  "cel-changed": "error",
+  "junctor-changed": "error",
+  "merge-type-changed": "error",
+  "default-changed": "error",
+  "subresource-changed": "error",
+  "selectable-field-removed": "error",
+  "unknown-change": "error",
+  "server-refused": "error",
+  "default-added": "warn",
+  "enum-widened": "warn",
+  "nullable-added": "warn",
+  "conversion-changed": "warn",
+  "storage-changed": "warn",
+  "name-removed": "warn",
+  "too-large": "warn",
+  "field-added": "info",
+  "version-added": "info",
+  "crd-added": "info",
+  loosened: "info",
+  cosmetic: "info",
+} as const satisfies Record<string, Severity>;
+export type Rule = keyof typeof rules;
+
+export type Effect = "pruned" | "invalid" | "blocked" | "defaulted";
+
+export interface Touched {
+  readonly namespace: string | undefined;
+  readonly name: string;
+  readonly path: string;
+  readonly section: "spec" | "status" | "other";
+  readonly effect: Effect;
+}
+
+/** How to tell whether an object is touched by a change in a schema. */
+export interface Probe {
+  readonly at: SchemaPath;
+  /** What a value there must satisfy from now on, if it satisfied `before` until now. */
+  readonly demands?: Schema;
+  readonly before?: Schema;
+  readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
+}
+
+export interface Finding {
+  readonly rule: Rule;
+  readonly severity: Severity;
+  readonly crd: string;
+  /** Empty for the CRD as a whole. */
+  readonly version: string;
+  readonly path: string;
+  /** From the definitions, never from an object. */
+  readonly old?: Json;
+  readonly new?: Json;
+  readonly message: string;
+  /** Absent if it is not about objects, or they cannot tell how bad it is. */
+  readonly probe?: Probe;
+  /** How many objects it touches, once they have all been read. */
+  readonly count?: number;
+  readonly objects?: readonly Touched[];
+  readonly ignored?: boolean;
+}
+
+/** Something that could not be checked, and so is not known to be safe. */
+export interface Unverified extends Pick<Finding, "crd" | "version" | "path" | "message" | "ignored"> {
+  readonly rule?: Rule;
+}
+
+export interface Report {
+  readonly findings: readonly Finding[];
+  readonly unverified: readonly Unverified[];
+  /** By CRD, for those with a loss in their schema. */
+  readonly lossTokens: Readonly<Record<string, string>>;
+}
+
+export interface Waiver {
+  readonly rule: Rule;
+  readonly crd?: string;
+  readonly path?: string;
+}
+
+export const lossAnnotation = "keelson.dev/allow-data-loss";
+
+export function isAtLeast(severity: Severity, floor: Severity): boolean {
+  return severities.indexOf(severity) <= severities.indexOf(floor);
+}
+
+/** From findings as `diff` gives them, so that it does not depend on which objects exist at the moment. */
+export function lossTokensOf(findings: readonly Finding[]): Record<string, string> {
+  const losses = findings.filter(({ severity }) => severity === "loss");
+  return Object.fromEntries(
+    [...new Set(losses.map(({ crd }) => crd))].map((name) => {
+      const lines = losses.flatMap(({ crd, version, rule, path }) =>
+        crd === name ? [`${crd} ${version} ${rule} ${path}`] : [],
+      );
+      return [name, hashText([...new Set(lines)].sort().join("\n"), 12)];
+    }),
+  );
+}
+
+/** One report of all, sorted, with what is waived marked as such. */
+export function joined(reports: readonly Report[], waivers: readonly Waiver[] = []): Report {
+  const marked = <T extends Unverified>(all: readonly T[]): T[] =>
+    all
+      .map((one) => (waivers.some((waiver) => waives(waiver, one)) ? { ...one, ignored: true } : one))
+      .map((one) => ({ one, key: [one.crd, one.version, one.path, one.rule, one.message].join("\0") }))
+      .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
+      .map(({ one }) => one);
+  return {
+    findings: marked(reports.flatMap(({ findings }) => findings)),
+    unverified: marked(reports.flatMap(({ unverified }) => unverified)),
+    lossTokens: Object.assign({}, ...reports.map(({ lossTokens }) => lossTokens)),
+  };
+}
+
+function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
+  return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
+}
+
+export function exitCodeOf({ findings, unverified }: Report, failOn: Severity): 0 | 1 | 3 {
+  if (findings.some(({ severity, ignored }) => !ignored && isAtLeast(severity, failOn))) return 1;
+  return unverified.some(({ ignored }) => !ignored) ? 3 : 0;
+}

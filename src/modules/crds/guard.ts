@@ -1,0 +1,112 @@
+/** Refuses an update or a deletion of a CRD that would lose data. It reads, and never writes. */
+import type { JsonObject } from "../../formats/json.ts";
+import { headBytes, messageOf } from "../../formats/text.ts";
+import type { Client } from "../../kube/client.ts";
+import { Deadline, orAbort } from "../../kube/timing.ts";
+import type { AdmissionRequest, Verdict, Webhook } from "../../runtime/webhook/admission.ts";
+import { blindSpotsOf, passagesOf } from "./check/passages.ts";
+import { graded, scan } from "./check/scan.ts";
+import { type Crd, crdIn, resourceOf, servedOf } from "./crd.ts";
+import { diffCrd } from "./diff/diff.ts";
+import { type Finding, isAtLeast, lossAnnotation, lossTokensOf } from "./finding.ts";
+import { touchedText } from "./render.ts";
+
+export interface GuardOptions {
+  readonly groups: readonly string[];
+  readonly mode: "enforce" | "warn";
+}
+
+interface Judgement {
+  readonly objection?: string;
+  readonly lesser?: readonly Finding[];
+}
+
+/** Inside the time that the runtime gives a review, whose end `failurePolicy: Ignore` would take for consent. */
+const scanLimitMs = 7500;
+const maxWarnings = 10;
+
+export function guard({ groups, mode }: GuardOptions): Webhook {
+  return {
+    path: "/crd-guard",
+    async review(request: AdmissionRequest, { client, signal, log }): Promise<Verdict> {
+      const { operation, object, oldObject, subResource } = request;
+      const group = (oldObject?.spec as JsonObject | undefined)?.group;
+      if (!oldObject || subResource || !groups.includes(String(group))) return { allowed: true };
+      const live = crdIn(oldObject, "the stored object");
+      const deadline = new Deadline(
+        signal,
+        scanLimitMs,
+        () => new Error(`its objects could not be read in ${scanLimitMs / 1000} s`),
+      );
+      const reader = client.with({ signal: deadline.signal });
+      const judging = async (): Promise<Judgement> =>
+        operation === "DELETE"
+          ? judgeDeletion(reader, live)
+          : judgeUpdate(reader, live, crdIn(object ?? {}, "the new object"), deadline.signal);
+      const { objection, lesser = [] }: Judgement = await judging()
+        .catch((error: unknown) => ({ objection: `${messageOf(error)}; see what it would do with keelson crd check` }))
+        .finally(() => deadline.end());
+      const warnings = lesser
+        .filter(({ severity }) => isAtLeast(severity, "warn"))
+        .slice(0, maxWarnings)
+        .map(({ crd, version, path, message, rule }) =>
+          headBytes(`${[crd, version, path].filter(Boolean).join(" ")}: ${message} [${rule}]`, 250),
+        );
+      if (objection === undefined) return { allowed: true, warnings };
+      log.info({ crd: live.metadata.name, operation, mode, dryRun: request.dryRun }, "a change would lose data");
+      const message = `${live.metadata.name}: ${objection}`;
+      return mode === "warn"
+        ? { allowed: true, warnings: [message, ...warnings] }
+        : { allowed: false, code: 403, message, warnings };
+    },
+  };
+}
+
+async function judgeDeletion(client: Client, live: Crd): Promise<Judgement> {
+  const { uid, annotations, deletionTimestamp } = live.metadata;
+  if (deletionTimestamp !== undefined || annotations?.[lossAnnotation] === uid) return {};
+  const leave = `To delete it all the same, first annotate it with ${lossAnnotation}=${uid}`;
+  const [served] = servedOf(live);
+  if (served === undefined) return { objection: `it serves no version, so its objects cannot be counted. ${leave}` };
+  try {
+    for await (const { items } of client.pages(resourceOf(live, served.name), { metadataOnly: true }))
+      if (items.length > 0)
+        return { objection: `deleting it would delete all its objects, such as ${items[0]?.metadata.name}. ${leave}` };
+    return {};
+  } catch (error) {
+    return { objection: `its objects cannot be counted (${messageOf(error)}). ${leave}` };
+  }
+}
+
+async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSignal): Promise<Judgement> {
+  const { name, annotations } = next.metadata;
+  const differences = diffCrd(live, next);
+  const token = lossTokensOf(differences)[name];
+  if (token === undefined || annotations?.[lossAnnotation] === token) return { lesser: differences };
+  const leave = `To go ahead all the same, annotate it with ${lossAnnotation}=${token}`;
+  const unsure = (why: string): Judgement => ({
+    objection: `this change can lose data, and ${why}. Run keelson crd check. ${leave}`,
+  });
+  const passages = passagesOf(live, next, differences);
+  if (passages.size === 0) return unsure("it serves no version to read its objects by");
+  const scanning = scan(passages, { list: (version) => client.pages(resourceOf(live, version)) });
+  const scanned = await orAbort(scanning, signal).catch(messageOf);
+  if (typeof scanned === "string") return unsure(scanned);
+
+  const { findings } = graded(name, differences, scanned);
+  const losses = findings.filter(({ severity }) => severity === "loss");
+  if (losses.length > 0) {
+    const paths = [...new Set(losses.map(({ path }) => path || "undeclared fields"))];
+    const objects = losses.flatMap((one) => one.objects ?? []).filter(({ effect }) => effect === "pruned");
+    const more = objects.length > 5 ? `; and ${objects.length - 5} more` : "";
+    const examples = `${objects.slice(0, 5).map(touchedText).join("; ")}${more}`;
+    return {
+      objection: `this change would erase ${paths.slice(0, 10).join(", ")} (${examples}). ${leave}`,
+      lesser: findings.filter((one) => !losses.includes(one)),
+    };
+  }
+  const [failure] = scanned.failures.values();
+  if (failure !== undefined) return unsure(`its objects could not be read (${failure})`);
+  const [hidden] = scanned.objectCount > 0 ? blindSpotsOf(live, next, differences) : [];
+  return hidden ? unsure(`${hidden.version} ${hidden.message}`) : { lesser: findings };
+}

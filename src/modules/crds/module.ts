@@ -1,0 +1,10 @@
+import type { Module } from "../../runtime/module.ts";
+import { type GuardOptions, guard } from "./guard.ts";
+
+export function crdGuard(options: GuardOptions): Module {
+  return {
+    name: "crd-guard",
+    rights: options.groups.map((group) => ({ group, resource: "*", verbs: ["list"] })),
+    setUp: () => ({ webhooks: [guard(options)] }),
+  };
+}

@@ -1,0 +1,122 @@
+/** What an API server makes of a stored object when it reads it under a schema. */
+import { isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
+import { asObjectMeta } from "./object-meta.ts";
+import { own, type ValuePath } from "./path.ts";
+import { childOf, empty, hasDefault, isEmbedded, preserves, resourceFields, type Schema, valuesOf } from "./schema.ts";
+
+export interface Reading {
+  /** Shares with the input whatever has not changed, and is the input itself if nothing has. */
+  readonly value: JsonObject;
+  /** The topmost paths that are gone. */
+  readonly pruned: readonly ValuePath[];
+  /** Those that were absent or null, and now have a default. */
+  readonly defaulted: readonly ValuePath[];
+}
+
+interface Walk {
+  readonly path: (string | number)[];
+  readonly pruned: ValuePath[];
+  readonly defaulted: ValuePath[];
+}
+
+const defaultsBySchema = new WeakMap<Schema, (readonly [string, Schema])[]>();
+
+export function readUnder(object: JsonObject, schema: Schema): Reading {
+  const walk = { path: [], pruned: [], defaulted: [] };
+  return { value: readObject(object, schema, preserves(schema), walk), pruned: walk.pruned, defaulted: walk.defaulted };
+}
+
+/** With the defaults inside it filled in too. */
+export function defaultOf(schema: Schema): Json | undefined {
+  return hasDefault(schema)
+    ? read(schema.default, schema, false, { path: [""], pruned: [], defaulted: [] })
+    : undefined;
+}
+
+/** It goes by the value's type, whatever the schema's is. `isItemOfKept`: a list passes preservation to its items. */
+function read(value: Json, schema: Schema, isItemOfKept: boolean, walk: Walk): Json {
+  if (typeof value !== "object" || value === null) return value;
+  const keeps = isItemOfKept || preserves(schema);
+  if (isJsonObject(value)) return readObject(value, schema, keeps, walk);
+  const { items: ofItems = empty } = schema;
+  const items = value.map((item, index) => {
+    walk.path.push(index);
+    const result = item === null ? (filled(ofItems, walk) ?? null) : read(item, ofItems, keeps, walk);
+    walk.path.pop();
+    return result;
+  });
+  return items.every((item, index) => item === value[index]) ? value : items;
+}
+
+function readObject(object: JsonObject, schema: Schema, keeps: boolean, walk: Walk): JsonObject {
+  let changes: Map<string, Json | undefined> | undefined;
+  const isRoot = walk.path.length === 0;
+  for (const key of Object.keys(object)) {
+    const value = object[key];
+    if (value === undefined) continue;
+    walk.path.push(key);
+    const isExempt = (isRoot || isEmbedded(schema)) && resourceFields.includes(key);
+    const result = !isExempt
+      ? readField(value, key, schema, keeps, walk)
+      : isRoot
+        ? value
+        : readExempt(value, key, walk);
+    if (result === undefined) walk.pruned.push([...walk.path]);
+    walk.path.pop();
+    if (result === value) continue;
+    changes ??= new Map();
+    changes.set(key, result);
+  }
+  for (const [key, field] of defaultsIn(schema)) {
+    if (own(object, key) !== undefined) continue;
+    walk.defaulted.push([...walk.path, key]);
+    changes ??= new Map();
+    changes.set(key, defaultOf(field));
+  }
+  if (changes === undefined) return object;
+  return Object.fromEntries(
+    [...new Map([...Object.entries(object), ...changes])].filter(([, one]) => one !== undefined),
+  );
+}
+
+function readField(value: Json, key: string, parent: Schema, keeps: boolean, walk: Walk): Json | undefined {
+  const schema = childOf(parent, key);
+  if (schema === undefined) return keeps ? value : undefined;
+  if (value !== null) return read(value, schema, false, walk);
+  const hasNoSchema = schema === empty && valuesOf(parent) === empty;
+  return schema.nullable || hasNoSchema ? null : filled(schema, walk);
+}
+
+/** What takes the place of a null, if anything does. */
+function filled(schema: Schema, walk: Walk): Json | undefined {
+  if (schema.nullable || !hasDefault(schema)) return undefined;
+  walk.defaulted.push([...walk.path]);
+  return defaultOf(schema);
+}
+
+function readExempt(value: Json, key: string, walk: Walk): Json | undefined {
+  if (key !== "metadata") return typeof value === "string" ? value : undefined;
+  if (!isJsonObject(value)) return value === null ? {} : undefined;
+  const reduced = asObjectMeta(value);
+  noteMissing(value, reduced, walk.path, walk.pruned);
+  return sameJson(reduced, value) ? value : reduced;
+}
+
+function noteMissing(before: Json, after: Json, path: ValuePath, missing: ValuePath[]): void {
+  if (typeof before !== "object" || before === null) return;
+  for (const [key, child = null] of Object.entries(before)) {
+    const here = [...path, Array.isArray(before) ? Number(key) : key];
+    const kept = own(after as JsonObject, key);
+    if (kept === undefined) missing.push(here);
+    else noteMissing(child, kept, here, missing);
+  }
+}
+
+function defaultsIn(schema: Schema): (readonly [string, Schema])[] {
+  let found = defaultsBySchema.get(schema);
+  if (found === undefined) {
+    found = Object.entries(schema.properties ?? {}).filter(([, field]) => hasDefault(field));
+    defaultsBySchema.set(schema, found);
+  }
+  return found;
+}

@@ -1,0 +1,121 @@
+/** A report for a terminal, a program or a pull request. None of them holds a value from an object. */
+import { keyOf } from "../../kube/objects.ts";
+import { type Finding, type Report, severities, type Touched, type Unverified } from "./finding.ts";
+
+const maxObjects = 20;
+const effects = {
+  pruned: "is pruned",
+  defaulted: "reads differently",
+  invalid: "is invalid",
+  blocked: "blocks writes",
+};
+
+export function summaryOf({ findings, unverified }: Report): Record<string, number> {
+  const counted = findings.filter(({ ignored }) => !ignored);
+  return {
+    ...Object.fromEntries(
+      severities.map((grade) => [grade, counted.filter(({ severity }) => severity === grade).length]),
+    ),
+    unverified: unverified.filter(({ ignored }) => !ignored).length,
+    ignored: [...findings, ...unverified].filter(({ ignored }) => ignored).length,
+  };
+}
+
+export function asData(report: Report): object {
+  const tokens = Object.values(report.lossTokens);
+  return {
+    findings: report.findings.map(
+      ({ probe: _, rule, severity, crd, version, path, old = null, new: next = null, ...rest }) => ({
+        ...{ rule, severity, crd, version, path, old, new: next },
+        ...rest,
+      }),
+    ),
+    unverified: report.unverified,
+    summary: summaryOf(report),
+    lossToken: tokens.length === 1 ? tokens[0] : null,
+    lossTokens: report.lossTokens,
+  };
+}
+
+export function asText(report: Report): string {
+  const line = (grade: string, one: Unverified & Partial<Finding>): string => {
+    const where = [one.crd, one.version, one.path].filter(Boolean).join(" ");
+    const rule = one.rule === undefined ? "" : ` [${one.rule}]`;
+    return oneLine(`${gradeOf(grade, one).padEnd(5)}  ${where}: ${one.message}${rule}${countOf(one)}`);
+  };
+  return [
+    ...report.findings.flatMap((one) => [
+      line(one.severity, one),
+      ...objectLines(one).map((text) => `         ${oneLine(text)}`),
+    ]),
+    ...report.unverified.map((one) => line("unverified", one)),
+    ...tokenLines(report),
+    totalOf(report),
+  ].join("\n");
+}
+
+export function asMarkdown(report: Report): string {
+  // Entities leave a name or a rule no way to be markup, a link or a mention.
+  const text = (words: string): string =>
+    oneLine(words).replace(/[^\p{L}\p{N} ,;=/'"-]/gu, (character) => `&#${character.codePointAt(0)};`);
+  const row = (grade: string, one: Unverified & Partial<Finding>): string => {
+    const details = [`${one.message}${countOf(one)}`, ...objectLines(one)].map(text).join("<br>");
+    const cells = [
+      text(gradeOf(grade, one)),
+      text(one.crd),
+      text(one.version),
+      one.path && `<code>${text(one.path)}</code>`,
+      one.rule ?? "",
+      details,
+    ];
+    return `| ${cells.join(" | ")} |`;
+  };
+  const table = (rows: readonly string[]): string[] =>
+    rows.length === 0
+      ? []
+      : ["", "| Severity | CRD | Version | Path | Rule | Change |", "|---|---|---|---|---|---|", ...rows];
+  const of = (grade: string): string[] =>
+    report.findings.filter(({ severity }) => severity === grade).map((one) => row(grade, one));
+  const minor = table(of("info"));
+  return [
+    `**CRD changes: ${totalOf(report)}**`,
+    ...table([...of("loss"), ...of("error"), ...report.unverified.map((one) => row("unverified", one)), ...of("warn")]),
+    ...(minor.length > 0 ? ["", "<details><summary>Harmless changes</summary>", ...minor, "", "</details>"] : []),
+    ...tokenLines(report).flatMap((line) => ["", text(line)]),
+  ].join("\n");
+}
+
+function gradeOf(grade: string, { ignored }: Unverified): string {
+  return ignored ? `${grade} (ignored)` : grade;
+}
+
+function oneLine(text: string): string {
+  return text.replace(/\s*\n\s*/g, " ");
+}
+
+function countOf({ count }: Partial<Finding>): string {
+  return count === undefined ? "" : ` (${count} ${count === 1 ? "object" : "objects"})`;
+}
+
+export function touchedText({ effect, path, ...ref }: Touched): string {
+  return `${keyOf(ref)}: ${path || "the object"} ${effects[effect]}`;
+}
+
+function objectLines({ objects = [] }: Partial<Finding>): string[] {
+  const more = objects.length - maxObjects;
+  return [
+    ...objects.slice(0, maxObjects).map(touchedText),
+    ...(more > 0 ? [`and ${more} more; -o json lists all`] : []),
+  ];
+}
+
+function tokenLines({ findings, lossTokens }: Report): string[] {
+  return Object.entries(lossTokens)
+    .filter(([name]) => findings.some(({ crd, severity }) => crd === name && severity === "loss"))
+    .map(([name, token]) => `Loss token of ${name}: ${token}`);
+}
+
+function totalOf(report: Report): string {
+  const parts = Object.entries(summaryOf(report)).flatMap(([grade, count]) => (count > 0 ? [`${count} ${grade}`] : []));
+  return parts.join(", ") || "No changes";
+}
