@@ -62,6 +62,16 @@ redkey:
   # For Redkeys that name no image. Empty means redis:8. Changing it restarts nothing.
   defaultImage: ""
 
+crdGuard:
+  # Refuse updates and deletions of CRDs that would lose data.
+  enabled: false
+  # The API groups to protect. Keelson may list every object in them.
+  groups: []
+  # enforce or warn.
+  mode: enforce
+  # Ignore lets changes through while Keelson is down. Fail needs a replicaCount of at least 2.
+  failurePolicy: Ignore
+
 # Deny, Warn or Off: what happens to a Patch or an Operator whose author may not impersonate its account.
 accountPolicy: Deny
 

@@ -27,6 +27,8 @@ export function chartRightsSource(): string {
     lease: rules(leaseRights("NAME")),
     certificate: rules(certificateRights("NAME")),
     mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
+    validatingConfiguration: rules(configurationRights("validating", "NAME")),
+    crdGuard: rules(eventRights),
     gate: rules(gateRights),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
     patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),

@@ -35,6 +35,24 @@ mutatingConfiguration:
     verbs:
       - get
       - patch
+validatingConfiguration:
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - validatingwebhookconfigurations
+    resourceNames:
+      - NAME
+    verbs:
+      - get
+      - patch
+crdGuard:
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
 gate:
   - apiGroups:
       - ""

@@ -34,9 +34,10 @@ of its own, so that a runaway template cannot take the others down.
 {{- $parts := list }}
 {{- $accounts := .Values.serviceAccount }}
 {{- $fullname := include "keelson.fullname" . }}
-{{- $modules := list (.Values.migrations.enabled | ternary "migrations" "") (.Values.redkey.enabled | ternary "redkey" "") | compact }}
+{{- $modules := list (.Values.migrations.enabled | ternary "migrations" "") (.Values.redkey.enabled | ternary "redkey" "") (.Values.crdGuard.enabled | ternary "crd-guard" "") | compact }}
 {{- if $modules }}
 {{- $gate := .Values.migrations.enabled | ternary .Values.migrations.gate (dict "enabled" false) }}
+{{- $gates := and $gate.enabled $gate.webhook | default false }}
 {{- $account := $accounts.create | ternary (default $fullname $accounts.name) $accounts.name }}
 {{- $parts = append $parts (dict
   "component" "operator"
@@ -44,9 +45,10 @@ of its own, so that a runaway template cannot take the others down.
   "account" (required "serviceAccount.name is required when serviceAccount.create is false" $account)
   "modules" $modules
   "leases" (append $modules ($gate.enabled | ternary "migration-gate" "") | compact)
-  "servesWebhooks" (and $gate.enabled $gate.webhook)
+  "servesWebhooks" (or $gates .Values.crdGuard.enabled)
   "servesViews" false
-  "configurations" (list (include "keelson.globalName" .))
+  "configurations" ($gates | ternary (list (include "keelson.globalName" .)) list)
+  "validating" (.Values.crdGuard.enabled | ternary (list (printf "%s.crd-guard" (include "keelson.globalName" .))) list)
   "aliases" list) }}
 {{- end }}
 {{- if and (not .Values.patches.enabled) (or .Values.inject.rules .Values.inject.lookupRules .Values.inject.upstreamNames .Values.webhook.extraConfigurations) }}
@@ -69,9 +71,10 @@ of its own, so that a runaway template cannot take the others down.
   "servesViews" (and .Values.pipelines.enabled .Values.pipelines.viewServer)
   "servesWebhooks" (or (not (empty $configurations)) .Values.inject.upstreamNames)
   "configurations" $configurations
+  "validating" list
   "aliases" (.Values.inject.upstreamNames | ternary $aliases list)) }}
 {{- end }}
-{{- if not $parts }}{{ fail "every module is off; set migrations.enabled, patches.enabled, pipelines.enabled or redkey.enabled" }}{{ end }}
+{{- if not $parts }}{{ fail "every module is off; set migrations.enabled, patches.enabled, pipelines.enabled, redkey.enabled or crdGuard.enabled" }}{{ end }}
 {{- range $parts }}
 {{- $service := include "keelson.suffixed" (list .name "-webhook") }}
 {{- $_ := set . "service" $service }}
@@ -107,7 +110,7 @@ metadata:
     {{- include "keelson.labels" (initial .) | nindent 4 }}
 {{- end }}
 
-{{/* The head of a part's MutatingWebhookConfiguration. Takes a list of the root, the part and a name. */}}
+{{/* The head of a part's webhook configuration. Takes a list of the root, the part and a name. */}}
 {{- define "keelson.configuration" -}}
 {{- $root := first . }}
 {{- $part := index . 1 }}
@@ -116,7 +119,7 @@ metadata:
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" (include "keelson.namespace" $root) $part.certificate) }}
 {{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+kind: {{ has (last .) $part.validating | ternary "Validating" "Mutating" }}WebhookConfiguration
 metadata:
   name: {{ last . | quote }}
   labels:

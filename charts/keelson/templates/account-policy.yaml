@@ -9,7 +9,7 @@
     "namespace" (printf "has(object.spec.serviceAccountRef) ? object.spec.serviceAccountRef['namespace'] : '%s'" (include "keelson.namespace" .))
     "account" (include "keelson.pipelineAccount" .)) }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- range $module := without $part.modules "migrations" "redkey" }}
+{{- range $module := without $part.modules "migrations" "redkey" "crd-guard" }}
 {{- $name := printf "%s.%s-accounts" (include "keelson.globalName" $) $module }}
 {{- $policy := get $policies $module }}
 ---

@@ -81,6 +81,10 @@ spec:
             - --pipeline-limits={{ $name }}={{ int64 $limit }}
             {{- end }}
             {{- end }}
+            {{- if has "crd-guard" $part.modules }}
+            - --crd-guard-groups={{ join "," $.Values.crdGuard.groups }}
+            - --crd-guard-mode={{ $.Values.crdGuard.mode }}
+            {{- end }}
             {{- if $part.hasCertificate }}
             - --webhook-bind-address={{ $part.servesWebhooks | ternary (printf ":%d" (int $.Values.webhook.port)) "0" }}
             {{- if $mountsCertificate }}
@@ -89,6 +93,9 @@ spec:
             - --webhook-cert-secret={{ $part.secret }}
             {{- range $part.configurations }}
             - --webhook-configurations=mutating/{{ . }}
+            {{- end }}
+            {{- range $part.validating }}
+            - --webhook-configurations=validating/{{ . }}
             {{- end }}
             {{- range prepend $part.aliases $part.service }}
             - --webhook-hosts={{ . }}.{{ $namespace }}.svc

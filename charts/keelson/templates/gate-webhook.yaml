@@ -1,5 +1,5 @@
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- if and $part.servesWebhooks (has "migrations" $part.modules) }}
+{{- if and $part.configurations (has "migrations" $part.modules) }}
 {{ include "keelson.configuration" (list $ $part (include "keelson.globalName" $)) }}
 webhooks:
   {{- range $mode, $policy := dict "strict" "Fail" "best-effort" "Ignore" }}

@@ -6,12 +6,17 @@
   "migrations" (.Values.migrations.gate.enabled | ternary $rights.gate list | concat $rights.migrations)
   "patches" (empty .Values.inject.lookupRules | ternary list $rights.injectLookups | concat $rights.patches)
   "pipelines" $rights.pipelines
-  "redkey" $rights.redkey }}
+  "redkey" $rights.redkey
+  "crd-guard" $rights.crdGuard }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
 {{- range $module := $part.modules }}
 {{- range splitList "," $scope }}
 {{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.%s" $global $module) "namespace" . "rules" (get $byModule $module | toYaml)) }}
 {{- end }}
+{{- end }}
+{{- if has "crd-guard" $part.modules }}
+{{- $lists := list (dict "apiGroups" $.Values.crdGuard.groups "resources" (list "*") "verbs" (list "list")) }}
+{{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.crd-guard.objects" $global) "rules" (toYaml $lists)) }}
 {{- end }}
 
 {{- $own := has "patches" $part.modules | ternary (list (toYaml $rights.revertRecords)) list }}
@@ -26,6 +31,9 @@
 {{- $rules := list }}
 {{- range $part.configurations }}
 {{- $rules = append $rules (toYaml $rights.mutatingConfiguration | replace "NAME" (quote .)) }}
+{{- end }}
+{{- range $part.validating }}
+{{- $rules = append $rules (toYaml $rights.validatingConfiguration | replace "NAME" (quote .)) }}
 {{- end }}
 {{- if $rules }}
 {{- $name := printf "%s.%s.webhooks" $part.name (include "keelson.namespace" $) }}

@@ -1,0 +1,28 @@
+{{- $guard := .Values.crdGuard }}
+{{- range $part := include "keelson.parts" . | fromJsonArray }}
+{{- range $name := $part.validating }}
+{{- if not $guard.groups }}{{ fail "crdGuard.groups must name the API groups to protect" }}{{ end }}
+{{- if and (eq $guard.failurePolicy "Fail") (lt (int $.Values.replicaCount) 2) }}
+{{- fail "crdGuard.failurePolicy Fail needs a replicaCount of at least 2" }}
+{{- end }}
+{{ include "keelson.configuration" (list $ $part $name) }}
+webhooks:
+  - name: crd-guard.keelson.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ $guard.failurePolicy }}
+    timeoutSeconds: 10
+    {{- include "keelson.clientConfig" (list $ $part "/crd-guard") | nindent 4 }}
+    rules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE, DELETE]
+        resources: [customresourcedefinitions]
+    matchConditions:
+      - name: guarded-group
+        expression: {{ printf "oldObject.spec.group in %s" (toJson $guard.groups) | quote }}
+      # So that the annotation which overrides the guard can be set while Keelson is down.
+      - name: spec-changes
+        expression: request.operation == 'DELETE' || object.spec != oldObject.spec
+{{- end }}
+{{- end }}
