@@ -1,5 +1,6 @@
 import { cpus } from "node:os";
 import { script } from "../tools/script.ts";
+import { crdCheck, crdDiff } from "./crds.ts";
 import { gateWebhook } from "./gate-webhook.ts";
 import { idlePod } from "./idle-pod.ts";
 import { informerMemory, informerSoak } from "./informer.ts";
@@ -19,6 +20,8 @@ const benchmarks = new Map([
   ["slot-moves", slotMoves],
   ["slot-moves-large", slotMovesLarge],
   ["upgrades", upgrades],
+  ["crd-check", crdCheck],
+  ["crd-diff", crdDiff],
 ]);
 
 await script(async (signal) => {

@@ -10,6 +10,7 @@ import { serverImage } from "../image/redis.ts";
 import { inRepository } from "../places.ts";
 import { findConda } from "../programs/install.ts";
 import { script } from "../script.ts";
+import { crdStep } from "./crds.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
 import { patchStep } from "./patches.ts";
 import { pipelineStep } from "./pipelines.ts";
@@ -53,6 +54,7 @@ async function play(chosen: Chosen, stage: Stage): Promise<void> {
       patchStep,
       pipelineStep,
       ...(hasValkey(chosen) ? [redkeyStep] : []),
+      crdStep,
     ];
     for (const [index, step] of steps.entries()) {
       heading(`${index + 3}. ${step.title}`);

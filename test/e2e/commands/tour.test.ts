@@ -32,10 +32,11 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
     expect(output).toMatch(
       /\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone.*1 of 2.*1 of 1.*cache-3.*get greeting\s+still-here/s,
     );
+    expect(output).toMatch(/default\/orders: spec.backupSchedule is pruned.*orders +0 3 \* \* \*/s);
     expect(await run("sh", ["-c", `${exports}; kubectl get deployments`])).toContain("notes");
 
     expect(await npm("start", "--", "--kubeconfig", kubeconfig, "--image", defaultImage)).toMatch(
-      /Use your cluster.*Migration to 3 failed.*keelson patch render.*keelson pipeline test.*Cleaning up/s,
+      /Use your cluster.*Migration to 3 failed.*keelson patch render.*keelson pipeline test.*field-removed.*Cleaning up/s,
     );
   } finally {
     await npm("run", "cluster", "--", "down", kubeconfig);
