@@ -185,7 +185,7 @@ describe.concurrent("keelson crd check", () => {
   test("never takes a forbidden list or a dead conversion webhook for no objects", async (t) => {
     const widgets = await Widgets.create(t);
     const both = (fields) =>
-      widgets.versioned([version("v1", fields), version("v2", fields, { storage: false })], deadWebhook);
+      widgets.versioned([version("v1", fields), version("v1alpha1", fields, { storage: false })], deadWebhook);
     await widgets.install(widgets.versioned([version("v1", { a: text })]));
     await widgets.add("w", {});
     const token = await newAccount(widgets.namespace, "reader", []);
@@ -205,7 +205,7 @@ describe.concurrent("keelson crd check", () => {
 
     await widgets.install(both({ a: text }));
     t.onTestFinished(() => widgets.install(widgets.versioned([version("v1", {})])));
-    expect(await widgets.report(both({}))).toMatchObject({ code: 3, unverified: [{ version: "v2" }] });
+    expect(await widgets.report(both({}))).toMatchObject({ code: 3, unverified: [{ version: "v1alpha1" }] });
   });
 
   test("prunes and defaults generated objects under generated schemas exactly as the server does", async (t) => {

@@ -26,7 +26,7 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
       // A version that goes with its webhook was only ever a view, unless objects are stored in it.
       const wasView = hasWebhook(live) && !storedOf(live).includes(read.name);
       const storing = hasWebhook(next) || wasView ? [] : [storageOf(next).name, ...storedOf(live)];
-      // With no webhook, a version that is not served yet will show the objects as any other does.
+      // With no webhook, a version that is not served yet will show the objects as the others do.
       const unlisted =
         isPlain && index === 0 ? servedOf(next).filter(({ name }) => versionOf(live, name)?.served === false) : [];
       const names = new Set([...(own ? [own.name] : []), ...unlisted.map(({ name }) => name), ...storing]);
