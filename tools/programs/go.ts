@@ -8,8 +8,11 @@ export async function goProgram(path: string, version: string, tags: string, sig
   const folder = inCache("programs", `${basename(path)}-${version}`);
   await fillOnce(folder, async () => {
     progress(`Building ${path}@${version} with go install into ${folder}; this takes minutes`);
-    const args = ["install", "-trimpath", "-ldflags=-s -w", `-tags=${tags}`, `${path}@${version}`];
-    await run("go", args, { env: { GOBIN: folder, CGO_ENABLED: "0" }, signal });
+    const args = ["-trimpath", "-ldflags=-s -w", `-tags=${tags}`, `${path}@${version}`];
+    const env = { GOBIN: folder, CGO_ENABLED: "0" };
+    // Go fetches only as many modules at once as it has cores, so a run that compiles nothing is told of more.
+    await run("go", ["install", "-n", ...args], { env: { ...env, GOMAXPROCS: "16" }, signal });
+    await run("go", ["install", ...args], { env, signal });
   });
   return join(folder, basename(path));
 }
