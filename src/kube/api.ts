@@ -108,7 +108,9 @@ export class Api {
 
         const refusal = await refusalIn(body, action, status);
         const retryAfter = Number.parseInt(headers["retry-after"] ?? "", 10);
-        const mayRepeat = status === 429 || (status >= 500 && !once);
+        // The server says this before any handler runs, and also for a custom kind whose CRD has just changed.
+        const wasTurnedAway = status === 503 && refusal.message.endsWith(": apiserver is shutting down");
+        const mayRepeat = status === 429 || wasTurnedAway || (status >= 500 && !once);
         if (status === 401 && tries.unauthorized++ === 0) credentials.rejected(credential);
         else if (mayRepeat && retryAfter >= 0 && tries.throttled++ < maxRetryAfters) delayMs = retryAfter * 1000;
         else throw refusal;

@@ -64,10 +64,10 @@ describe.for(["examples", "v0.1.1/examples", "successor/examples"])("%s", (examp
 
     for (const v of ["1", "2", "3"])
       await tracks((await bench.put("settings", undefined, { v })).metadata.resourceVersion);
-    expect(bench.rollouts()).toHaveLength(3);
+    expect(await bench.rollouts()).toHaveLength(3);
     await admin.delete(ConfigMap, { namespace: bench.namespace, name: "settings" });
     await tracks(undefined);
-    expect(bench.rollouts()).toHaveLength(4);
+    expect(await bench.rollouts()).toHaveLength(4);
   });
 
   test("a Service counts its ready pods, forgets one that loses its label, and loses the count with the last", async (t) => {

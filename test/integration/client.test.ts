@@ -66,6 +66,16 @@ describe.concurrent("retries", () => {
     expect(changes).toEqual(["added a"]);
   });
 
+  test("a create that a closing server turns away unread is sent again", async (t) => {
+    const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
+    const body = { kind: "Status", code: 503, message: "apiserver is shutting down" };
+    proxy.rule = () => (proxy.seen.length === 1 ? { status: 503, headers: { "retry-after": "0" }, body } : undefined);
+
+    await newClient(t, proxy.access).create(ConfigMap, { metadata: { namespace, name: "a" } });
+
+    expect(proxy.seen.map(({ status }) => status)).toEqual([503, 201]);
+  });
+
   test("Retry-After is honoured ten times and no more", async (t) => {
     const proxy = await newProxy(t);
     proxy.rule = () => ({ status: 503, headers: { "retry-after": "0" } });

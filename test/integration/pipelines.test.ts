@@ -76,7 +76,7 @@ describe.concurrent("a Patcher of pod templates", () => {
   test("it writes once for each change, and takes its annotation away with the ConfigMap", async (t) => {
     const { bench, web, tracks } = await withRestarter(t);
     for (const v of ["2", "3"]) await tracks(await bench.put("settings", "config", { v }));
-    expect(bench.rollouts()).toHaveLength(3);
+    expect(await bench.rollouts()).toHaveLength(3);
     expect((await bench.reaches("o", "Ready")).controllers).toMatchObject([
       {
         name: "restart",
@@ -97,7 +97,7 @@ describe.concurrent("a Patcher of pod templates", () => {
     const { metadata, spec } = await web();
     expect(spec.template.metadata).toEqual({ labels: { app: "web" } });
     expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(isMark)).toEqual([]);
-    expect(await bench.metric("writes_total", 'controller="restart"')).toBeGreaterThanOrEqual(4);
+    await until("four writes", async () => (await bench.metric("writes_total", 'controller="restart"')) >= 4);
     expect(await bench.metric("probes_total")).toBeGreaterThan(0);
   });
 
@@ -118,7 +118,7 @@ describe.concurrent("a Patcher of pod templates", () => {
     const { bench, tracks } = await withRestarter(t, {
       annotations: ({ metadata }) => ({ version: metadata.resourceVersion }),
     });
-    expect(bench.rollouts()).toEqual([]);
+    expect(await bench.rollouts()).toEqual([]);
     expect(await admin.list(ReplicaSet, { namespace: bench.namespace })).toHaveLength(1);
 
     await bench.remove("settings");
@@ -133,7 +133,7 @@ describe.concurrent("a Patcher of pod templates", () => {
 
     await tracks(await bench.put("settings", "config", { v: "2" }));
 
-    expect(bench.rollouts()).toHaveLength(2);
+    expect(await bench.rollouts()).toHaveLength(2);
   });
 });
 

@@ -174,8 +174,9 @@ export class OperatorBench {
     return this.proxy.seen.filter(({ isWrite, as }) => isWrite && as !== undefined);
   }
 
-  /** Those of them that landed on a pod template. */
-  rollouts(): Seen[] {
+  /** Those of them that landed on a pod template. Others can read a write before its answer has come back. */
+  async rollouts(): Promise<Seen[]> {
+    await until("the writes to be answered", () => this.writes().every(({ status, open }) => status || !open));
     return this.writes().filter(({ status, body }) => status === 200 && JSON.parse(body).spec?.template !== undefined);
   }
 
