@@ -7,6 +7,7 @@ import { Deadline, pause } from "../kube/timing.ts";
 import * as migrations from "../modules/migrations/inspect.ts";
 import type { Observed } from "../modules/migrations/observe.ts";
 import { renderJob, workloadFrom } from "../modules/migrations/render.ts";
+import { isManaged } from "../modules/migrations/survey.ts";
 import { Deployments, profileOf, StatefulSets, type Workload } from "../modules/migrations/workload.ts";
 import { connected } from "./connected.ts";
 import { readManifests } from "./files.ts";
@@ -56,7 +57,7 @@ async function list(flags: Flags & { allNamespaces?: boolean }): Promise<void> {
   const all = await connected(flags, async (client, namespace) => {
     const query = { namespace: flags.allNamespaces ? undefined : namespace };
     const workloads = (await Promise.all(Object.values(kinds).map((kind) => client.list(kind, query)))).flat();
-    const managed = workloads.filter((workload) => profileOf(workload) && !workload.metadata.deletionTimestamp);
+    const managed = workloads.filter(isManaged);
     return Promise.all(
       managed.map(async (workload) => migrations.statusOf(await migrations.inspect(client, workload), Date.now())),
     );

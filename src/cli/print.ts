@@ -1,6 +1,7 @@
 import { parseJson, stringifyJson } from "../formats/json.ts";
 import { escapeControls } from "../formats/text.ts";
 import { toYaml } from "../formats/yaml.ts";
+import { type Colour, paint } from "./colour.ts";
 
 export type Format = "json" | "yaml";
 
@@ -36,19 +37,23 @@ function indented(compact: string): string {
   });
 }
 
-/** Aligned columns. A cell of several lines is put on one. */
-export function printTable(rows: readonly (readonly string[])[]): void {
+/** Aligned columns. A cell of several lines is put on one. `colourOf` is told the first row's cell too. */
+export function printTable(
+  rows: readonly (readonly string[])[],
+  colourOf?: (cell: string, heading: string) => Colour | undefined,
+): void {
   const cells = rows.map((row) => row.map((cell) => escapeControls(cell.replace(/\s*\n\s*/g, " "))));
-  const width = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
-  const widths = (cells[0] ?? []).map((_, column) => width(column));
-  printText(
-    cells
-      .map((row) =>
-        row
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join("   ")
-          .trimEnd(),
-      )
-      .join("\n"),
-  );
+  const [headings = []] = cells;
+  const widths = headings.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const padded = (cell: string, column: number): string =>
+    paint(cell, colourOf?.(cell, headings[column] ?? "")) +
+    " ".repeat(Math.max(0, (widths[column] ?? 0) - cell.length));
+  process.stdout.write(`${cells.map((row) => row.map(padded).join("   ").trimEnd()).join("\n")}\n`);
+}
+
+/** Indented `Label: text` lines. Text of several lines stays under its label, and an empty one is left out. */
+export function printFields(fields: Readonly<Record<string, string | undefined>>): void {
+  const width = Math.max(...Object.keys(fields).map((label) => label.length)) + 4;
+  for (const [label, text] of Object.entries(fields))
+    if (text) printText(`  ${label}:`.padEnd(width) + text.trim().replaceAll("\n", `\n${" ".repeat(width)}`));
 }

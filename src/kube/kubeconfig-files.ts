@@ -98,6 +98,11 @@ export async function selectContext(paths: readonly string[], wanted: string | u
   };
 }
 
+export async function contextNames(paths: readonly string[]): Promise<string[]> {
+  const files = await Promise.all(paths.map(readKubeconfig));
+  return [...new Set(files.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)))];
+}
+
 async function readKubeconfig(path: string): Promise<Located<z.infer<typeof fileSchema>>> {
   const bytes = await readFile(path).catch((cause: unknown) => {
     throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });

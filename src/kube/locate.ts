@@ -14,9 +14,8 @@ const serviceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /** Finds the cluster as kubectl does: `--kubeconfig`, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
 export async function locateCluster(choice: ClusterChoice, env = process.env): Promise<ClusterAccess> {
-  const listed = env.KUBECONFIG?.split(delimiter).filter((path) => path !== "") ?? [];
-  const candidates = listed.length > 0 ? listed : [join(env.HOME ?? homeOrRoot(), ".kube", "config")];
-  const files = choice.kubeconfig === undefined ? candidates.filter(existsSync) : [choice.kubeconfig];
+  const { listed, candidates } = placesIn(env);
+  const files = kubeconfigFiles(choice, env);
   if (files.length > 0) {
     const { accessFromKubeconfig } = await import("./kubeconfig.ts");
     return accessFromKubeconfig(files, choice.context, env);
@@ -27,6 +26,15 @@ export async function locateCluster(choice: ClusterChoice, env = process.env): P
     throw new Error(`no cluster is configured: found no ${candidates.join(" or ")}. Set KUBECONFIG or --kubeconfig`);
   }
   return inCluster(new URL(`https://${host.includes(":") ? `[${host}]` : host}:${port}`), env);
+}
+
+export function kubeconfigFiles({ kubeconfig }: ClusterChoice, env = process.env): string[] {
+  return kubeconfig === undefined ? placesIn(env).candidates.filter(existsSync) : [kubeconfig];
+}
+
+function placesIn(env: NodeJS.ProcessEnv): { listed: string[]; candidates: string[] } {
+  const listed = env.KUBECONFIG?.split(delimiter).filter((path) => path !== "") ?? [];
+  return { listed, candidates: listed.length > 0 ? listed : [join(env.HOME ?? homeOrRoot(), ".kube", "config")] };
 }
 
 /** A container's user often has no passwd entry. */

@@ -9,26 +9,49 @@ export interface Right {
   readonly name?: string;
 }
 
-/** The part of `rights` that the client's user lacks in `namespace`, or across the cluster if that is absent. */
-export async function missingRights(client: Client, rights: readonly Right[], namespace?: string): Promise<Right[]> {
+export interface Account {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** The part of `rights` that `account`, or else the client's user, lacks in `namespace`, or else across the cluster. */
+export async function missingRights(
+  client: Client,
+  rights: readonly Right[],
+  namespace?: string,
+  account?: Account,
+): Promise<Right[]> {
   const lacking = await Promise.all(
     rights.map(async (right) => {
-      const allowed = await Promise.all(right.verbs.map((verb) => isAllowed(client, right, verb, namespace)));
+      const allowed = await Promise.all(right.verbs.map((verb) => isAllowed(client, right, verb, namespace, account)));
       return { ...right, verbs: right.verbs.filter((_, index) => !allowed[index]) };
     }),
   );
   return lacking.filter(({ verbs }) => verbs.length > 0);
 }
 
-async function isAllowed(client: Client, right: Right, verb: string, namespace: string | undefined): Promise<boolean> {
+async function isAllowed(
+  client: Client,
+  right: Right,
+  verb: string,
+  namespace: string | undefined,
+  account: Account | undefined,
+): Promise<boolean> {
   const [resource, subresource] = right.resource.split("/");
+  const subject = account && {
+    user: userOf(account),
+    groups: ["system:serviceaccounts", `system:serviceaccounts:${account.namespace}`, "system:authenticated"],
+  };
   const review = await client.request({
     method: "POST",
     action: "check access",
-    path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+    path: `/apis/authorization.k8s.io/v1/${account ? "" : "self"}subjectaccessreviews`,
     once: false,
     body: {
-      spec: { resourceAttributes: { group: right.group, resource, subresource, name: right.name, verb, namespace } },
+      spec: {
+        ...subject,
+        resourceAttributes: { group: right.group, resource, subresource, name: right.name, verb, namespace },
+      },
     },
   });
   return (review as { status: { allowed: boolean } }).status.allowed;
@@ -53,6 +76,6 @@ export function describeRight({ group, resource, verbs, name }: Right): string {
 }
 
 /** The name under which the API server knows a ServiceAccount. */
-export function userOf({ namespace, name }: { readonly namespace: string; readonly name: string }): string {
+export function userOf({ namespace, name }: Account): string {
   return `system:serviceaccount:${namespace}:${name}`;
 }

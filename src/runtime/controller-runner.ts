@@ -10,7 +10,7 @@ import type { Context, Controller, Relation } from "./controller.ts";
 import type { Events } from "./events.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
 import type { Log } from "./log.ts";
-import type { Metrics } from "./metrics.ts";
+import type { Metrics, ObjectState } from "./metrics.ts";
 import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
 import { cachesCatchUp } from "./own-writes.ts";
 import { RunTimeWatches } from "./run-time-watches.ts";
@@ -80,13 +80,25 @@ export class ControllerRunner {
     this.#resync = setInterval(() => {
       for (const { metadata } of cache.list(kind)) this.#workers.add(keyOf(metadata), "routine");
     }, resyncMs);
+    this.#surroundings.metrics.objects.add(this.#objectStates);
     this.#workers.start(abort);
   }
 
   drain(): Promise<void> {
     clearInterval(this.#resync);
+    this.#surroundings.metrics.objects.delete(this.#objectStates);
     return this.#workers.drain();
   }
+
+  readonly #objectStates = (): ObjectState[] => {
+    const { for: watched, outlook } = this.#controller;
+    if (outlook === undefined) return [];
+    return this.#surroundings.cache.list(watched).flatMap((object) => {
+      const { namespace = "", name } = object.metadata;
+      const found = outlook(object);
+      return found ? [{ kind: watched.kind, namespace, name, state: found.state, reason: found.reason }] : [];
+    });
+  };
 
   #relations(): Relation[] {
     const { for: kind, owns = [], watches = [] } = this.#controller;

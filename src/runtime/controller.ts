@@ -8,6 +8,7 @@ import type { Cache, Watched } from "./cache.ts";
 import type { Notice } from "./events.ts";
 import type { Log } from "./log.ts";
 import type { Outcome } from "./outcome.ts";
+import type { Outlook } from "./outlook.ts";
 
 export interface Context {
   /** Has seen this object's earlier writes, unless the watch is more than 30 s behind. */
@@ -66,6 +67,8 @@ export interface Controller<T extends KubeObject = KubeObject> {
   readonly resyncMs?: number;
   /** Is told which object to look at, never what happened to it. A throw is retried; a 409 is retried quietly. */
   reconcile(object: T, context: Context): Promise<Outcome>;
+  /** For `keelson_object_state`. It is asked at each scrape, so it must be cheap. Absent leaves the object out. */
+  outlook?(object: T): Outlook | undefined;
   /** The object is gone: drop whatever is kept in memory for it. */
   forget?(ref: ObjectRef): void;
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import type { IncomingMessage, RequestListener, Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { messageOf } from "../formats/text.ts";
 
@@ -23,15 +23,18 @@ export async function listen(server: Server, { host, port }: BindAddress, flag: 
   return (server.address() as AddressInfo).port;
 }
 
-/** A plain HTTP server for probes and scrapes. */
-export function plainServer(routes: ReadonlyMap<string, () => PlainAnswer | Promise<PlainAnswer>>): Server {
-  const answer = async (url = ""): Promise<PlainAnswer> =>
-    routes.get(url.replace(/\?.*/, ""))?.() ?? { status: 404, body: "not found\n" };
-  return createServer((request, response) => {
-    void answer(request.url)
+export type Routes = Readonly<Record<string, (request: IncomingMessage) => PlainAnswer | Promise<PlainAnswer>>>;
+
+/** Answers probes and scrapes. */
+export function plainHandler(routes: Routes): RequestListener {
+  const byPath = new Map(Object.entries(routes));
+  const answer = async (request: IncomingMessage): Promise<PlainAnswer> =>
+    byPath.get((request.url ?? "").replace(/\?.*/, ""))?.(request) ?? { status: 404, body: "not found\n" };
+  return (request, response) => {
+    void answer(request)
       .catch((error: unknown): PlainAnswer => ({ status: 500, body: `${messageOf(error)}\n` }))
       .then(({ status, body, contentType = "text/plain" }) => {
         response.writeHead(status, { "content-type": contentType }).end(body);
       });
-  });
+  };
 }

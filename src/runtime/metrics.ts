@@ -3,6 +3,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { selectorText } from "../formats/selector.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import type { PlainAnswer } from "./listener.ts";
 
 export interface QueueGauges {
   readonly name: string;
@@ -10,6 +11,9 @@ export interface QueueGauges {
   /** For how long each running key has been running. */
   readonly runningSeconds: readonly number[];
 }
+
+const byObject = ["kind", "namespace", "name", "state", "reason"] as const;
+export type ObjectState = Readonly<Record<(typeof byObject)[number], string>>;
 
 const secondsBuckets = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 const byController = ["controller"] as const;
@@ -21,11 +25,14 @@ export class Metrics {
   readonly registry = new Registry();
   /** Read at each scrape. */
   readonly queues = new Set<() => QueueGauges>();
+  readonly objects = new Set<() => readonly ObjectState[]>();
 
-  readonly reconciles = this.#counter("controller_runtime_reconcile_total", "Reconciles by result.", [
-    "controller",
-    "result",
-  ]);
+  readonly build = this.#gauge("keelson_build_info", "1, with the operator's version.", ["version"]);
+  readonly reconciles = this.#counter(
+    "controller_runtime_reconcile_total",
+    "Reconciles by result: success, error, requeue or requeue_after.",
+    ["controller", "result"],
+  );
   readonly errors = this.#counter("controller_runtime_reconcile_errors_total", "Failed reconciles.", byController);
   readonly terminalErrors = this.#counter(
     "controller_runtime_terminal_reconcile_errors_total",
@@ -67,12 +74,35 @@ export class Metrics {
   );
 
   constructor() {
-    this.#gauge("workqueue_depth", "Keys waiting.", [...byQueue, "priority"], (gauge) => {
-      for (const { name, depth } of this.#queueGauges()) {
-        gauge.set({ name, controller: name, priority: "0" }, depth.change);
-        gauge.set({ name, controller: name, priority: "-100" }, depth.routine);
-      }
+    this.#gauge(
+      "keelson_object_state",
+      "1 for each managed object, as `keelson status` shows it.",
+      byObject,
+      (gauge) => {
+        for (const read of this.objects) for (const labels of read()) gauge.set(labels, 1);
+      },
+    );
+    new Counter({
+      name: "process_cpu_seconds_total",
+      help: "Processor time, user and system.",
+      registers: [this.registry],
+      collect(): void {
+        const { user, system } = process.cpuUsage();
+        this.reset();
+        this.inc((user + system) / 1e6);
+      },
     });
+    this.#gauge(
+      "workqueue_depth",
+      "Keys waiting. Priority 0 is changes, and -100 first lists and resyncs.",
+      [...byQueue, "priority"],
+      (gauge) => {
+        for (const { name, depth } of this.#queueGauges()) {
+          gauge.set({ name, controller: name, priority: "0" }, depth.change);
+          gauge.set({ name, controller: name, priority: "-100" }, depth.routine);
+        }
+      },
+    );
     this.#perQueue("workqueue_unfinished_work_seconds", "Time spent so far on running keys.", (all) =>
       all.reduce((sum, seconds) => sum + seconds, 0),
     );
@@ -89,15 +119,22 @@ export class Metrics {
 
   /** Informers that differ only in a name, and all impersonated ones of a kind, are added up: the labels stay few. */
   watchInformers(informers: () => readonly Informer<KubeObject>[]): void {
-    this.#gauge("keelson_informer_objects", "Objects cached.", byInformer, (gauge) => {
-      for (const { source, store } of informers()) gauge.inc(informerLabels(source), store.size);
-    });
+    this.#gauge(
+      "keelson_informer_objects",
+      "Objects cached. Watches made as another account have no namespace or selector.",
+      byInformer,
+      (gauge) => {
+        for (const { source, store } of informers()) gauge.inc(informerLabels(source), store.size);
+      },
+    );
     this.#gauge(
       "keelson_informer_last_contact_seconds",
       "Time since the server was last heard.",
       byInformer,
       (gauge) => {
-        for (const { source, contactMs } of informers().toSorted((left, right) => right.contactMs - left.contactMs)) {
+        for (const { source, contactMs } of informers()
+          .filter(canGoStale)
+          .toSorted((left, right) => right.contactMs - left.contactMs)) {
           gauge.set(informerLabels(source), (performance.now() - contactMs) / 1000);
         }
       },
@@ -114,6 +151,10 @@ export class Metrics {
       gauge.set(Math.max(0, delays.max / 1e9 - resolutionMs / 1000));
       delays.reset();
     });
+  }
+
+  async scrape(): Promise<PlainAnswer> {
+    return { status: 200, body: await this.registry.metrics(), contentType: this.registry.contentType };
   }
 
   #queueGauges(): QueueGauges[] {
@@ -155,6 +196,12 @@ export class Metrics {
     });
     return gauge;
   }
+}
+
+/** A kind that is not installed, or was never granted, is reported as that and not as a silent server. */
+function canGoStale({ source, synced, problem }: Informer<KubeObject>): boolean {
+  if (problem?.reason === "Forbidden") return synced && source.as === undefined;
+  return problem?.reason !== "KindNotFound";
 }
 
 export function informerLabels(source: Informer<KubeObject>["source"]): Record<(typeof byInformer)[number], string> {

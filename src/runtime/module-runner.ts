@@ -77,7 +77,8 @@ export class ModuleRunner {
   /** Resolves once `stop` has aborted and the work has drained. Rejects at once if leadership is lost. */
   async run(stop: AbortSignal): Promise<void> {
     const renewing = new AbortController();
-    const gauge = this.#election && this.#setup.metrics.leader.labels(leaseName(this.#name, this.#setup.scope));
+    const stands = this.#election !== undefined && this.#services.length > 0;
+    const gauge = stands ? this.#setup.metrics.leader.labels(leaseName(this.#name, this.#setup.scope)) : undefined;
     try {
       gauge?.set(0);
       await this.#cache.synced(stop).catch(() => undefined);

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { createServer } from "node:http";
 import { hostname } from "node:os";
 import { messageOf } from "../formats/text.ts";
 import type { ClusterAccess } from "../kube/access.ts";
@@ -9,13 +10,12 @@ import { Informers } from "../kube/informers.ts";
 import { whoAmI } from "../kube/rights.ts";
 import { aborted, backoffMs, pause } from "../kube/timing.ts";
 import type { Scope } from "./cache.ts";
-import { leaseName } from "./lease.ts";
-import { type BindAddress, listen, type PlainAnswer, plainServer } from "./listener.ts";
+import { type BindAddress, listen, plainHandler, type Routes } from "./listener.ts";
 import type { Log } from "./log.ts";
 import { informerLabels, Metrics } from "./metrics.ts";
 import type { Module } from "./module.ts";
 import { ModuleRunner } from "./module-runner.ts";
-import { eventRights, leaseRights, type Need, requireRights } from "./rights.ts";
+import { needsOf, requireRights } from "./rights.ts";
 import type { WebhookOptions } from "./webhook/serve.ts";
 
 export interface OperatorOptions {
@@ -27,8 +27,10 @@ export interface OperatorOptions {
   /** Wait for an API server that is down at the start. For a pod, which a failure would only restart. */
   readonly outlastOutages?: boolean;
   readonly log: Log;
-  readonly userAgent?: string;
+  readonly version?: string;
   readonly metricsAddress?: BindAddress;
+  /** Serve them by HTTPS, to callers who may get /metrics. */
+  readonly secureMetrics?: boolean;
   readonly healthAddress?: BindAddress;
   readonly webhooks?: WebhookOptions;
 }
@@ -38,8 +40,10 @@ export interface OperatorOptions {
  * Rejects if it cannot start, or when a Lease is lost.
  */
 export async function runOperator(options: OperatorOptions, signal: AbortSignal): Promise<void> {
-  const { access, modules, scope, namespace, log, userAgent } = options;
+  const { access, modules, scope, namespace, log, version = "unknown" } = options;
   const metrics = new Metrics();
+  metrics.build.set({ version }, 1);
+  const userAgent = `keelson/${version}`;
   const connect = (): Client =>
     Client.connect(access, { userAgent, onResponse: (labels) => metrics.requests.inc(labels) });
   const client = connect();
@@ -64,6 +68,10 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
       const { serveWebhooks } = await import("./webhook/serve.ts");
       const routes = runners.flatMap(({ webhooks, cache }) => webhooks.map((webhook) => ({ webhook, cache })));
       closers.push(await serveWebhooks(options.webhooks, routes, setup, stop));
+    }
+    if (options.secureMetrics && options.metricsAddress !== undefined) {
+      const { serveSecureMetrics } = await import("./secure-metrics.ts");
+      closers.push(await serveSecureMetrics(options.metricsAddress, setup));
     }
     ready = true;
     log.info({ modules: modules.map(({ name }) => name), scope, startupMs: Math.round(performance.now()) }, "ready");
@@ -95,13 +103,6 @@ async function signIn(client: Client, options: OperatorOptions, stop: AbortSigna
   }
 }
 
-function needsOf({ modules, scope, namespace, leaderElect }: OperatorOptions): Need[] {
-  const rights = [...eventRights, ...modules.flatMap((module) => module.rights)];
-  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRights(leaseName(name, scope))) : [];
-  const watched = scope === "all" ? [undefined] : scope;
-  return [...watched.map((where) => ({ rights, namespace: where })), { rights: leases, namespace }];
-}
-
 function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers {
   const informers = new Informers(client, {
     onRestart: (source) => metrics.informerRestarts.inc(informerLabels(source)),
@@ -119,16 +120,15 @@ function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers
 }
 
 async function servePlain(
-  { healthAddress, metricsAddress }: OperatorOptions,
+  { healthAddress, metricsAddress, secureMetrics }: OperatorOptions,
   metrics: Metrics,
   isReady: () => boolean,
   stop: AbortSignal,
   closers: (() => unknown)[],
 ): Promise<Map<string, number>> {
   const ports = new Map<string, number>();
-  type Routes = Record<string, () => PlainAnswer | Promise<PlainAnswer>>;
   const serve = async (server: string, address: BindAddress, routes: Routes): Promise<void> => {
-    const listener = plainServer(new Map(Object.entries(routes)));
+    const listener = createServer(plainHandler(routes));
     ports.set(server, await listen(listener, address, `--${server}-bind-address`));
     closers.push(() => listener.close().closeAllConnections());
   };
@@ -141,11 +141,8 @@ async function servePlain(
     });
   }
   if (metricsAddress !== undefined) {
-    const { registry } = metrics;
     metrics.watchEventLoop(stop);
-    await serve("metrics", metricsAddress, {
-      "/metrics": async () => ({ status: 200, body: await registry.metrics(), contentType: registry.contentType }),
-    });
+    if (!secureMetrics) await serve("metrics", metricsAddress, { "/metrics": () => metrics.scrape() });
   }
   return ports;
 }

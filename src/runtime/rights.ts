@@ -1,5 +1,8 @@
 import type { Client } from "../kube/client.ts";
-import { describeRight, missingRights, type Right } from "../kube/rights.ts";
+import { type Account, describeRight, missingRights, type Right } from "../kube/rights.ts";
+import type { Scope } from "./cache.ts";
+import { leaseName } from "./lease.ts";
+import type { Module } from "./module.ts";
 
 /** In each watched namespace. */
 export const eventRights: readonly Right[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
@@ -7,6 +10,12 @@ export const eventRights: readonly Right[] = [{ group: "", resource: "events", v
 /** For a module that follows CRDs. Without it, a new kind is noticed within 30 s and not at once. */
 export const crdRights: readonly Right[] = [
   { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["list", "watch"] },
+];
+
+/** Across the cluster: to tell who calls the view server or secure metrics, and what they may do. */
+export const callerRights: readonly Right[] = [
+  { group: "authentication.k8s.io", resource: "tokenreviews", verbs: ["create"] },
+  { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
 ];
 
 /** In the operator's namespace. RBAC cannot limit `create` to a name. */
@@ -36,15 +45,41 @@ export interface Need {
   readonly namespace: string | undefined;
 }
 
-/** Throws one error that lists everything `self` lacks. */
-export async function requireRights(client: Client, self: string, needs: readonly Need[]): Promise<void> {
+/** What an operator checks before it starts. */
+export function needsOf(options: {
+  readonly modules: readonly Module[];
+  readonly scope: Scope;
+  readonly namespace: string;
+  readonly leaderElect: boolean;
+  readonly secureMetrics?: boolean;
+}): Need[] {
+  const { modules, scope, namespace, leaderElect, secureMetrics } = options;
+  const rights = [...eventRights, ...modules.flatMap((module) => module.rights)];
+  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRights(leaseName(name, scope))) : [];
+  const watched = scope === "all" ? [undefined] : scope;
+  return [
+    ...watched.map((where) => ({ rights, namespace: where })),
+    { rights: leases, namespace },
+    { rights: secureMetrics ? callerRights : [], namespace: undefined },
+  ];
+}
+
+/** In words, each right that is lacking: for `account`, or else for the client's own user. */
+export async function unmetNeeds(client: Client, needs: readonly Need[], account?: Account): Promise<string[]> {
   const lacking = await Promise.all(
     needs.map(async ({ rights, namespace }) => {
       const where = namespace === undefined ? "across the cluster" : `in namespace ${namespace}`;
-      return (await missingRights(client, rights, namespace)).map((right) => `${describeRight(right)} ${where}`);
+      return (await missingRights(client, rights, namespace, account)).map(
+        (right) => `${describeRight(right)} ${where}`,
+      );
     }),
   );
-  const list = [...new Set(lacking.flat())];
+  return [...new Set(lacking.flat())];
+}
+
+/** Throws one error that lists everything `self` lacks. */
+export async function requireRights(client: Client, self: string, needs: readonly Need[]): Promise<void> {
+  const list = await unmetNeeds(client, needs);
   if (list.length === 0) return;
   throw new Error(
     `${self} is not allowed to ${list.join("; ")}. Grant that, as the keelson chart's roles do, or narrow --watch-namespace`,

@@ -1,10 +1,10 @@
-import { isJsonObject } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import { hasCode } from "../../kube/errors.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { summarize } from "../../kube/refusal.ts";
 
-/** Why a write of a custom object failed. The server's own words for an invalid one would quote its values. */
+/** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
 export function refusalText(error: unknown): string {
-  if (!hasCode(error, 400, 422)) return messageOf(error);
-  const fields = error.causes.filter(isJsonObject).map(({ field, reason }) => `${field ?? "the object"} (${reason})`);
-  return `the server refuses ${[...new Set(fields)].join(", ") || `it with status ${error.code}`}`;
+  if (!(error instanceof ApiError)) return messageOf(error);
+  const { answer, fields, deniedBy } = summarize(error);
+  return `${answer}${deniedBy ? ", for lack of a right" : ""}${fields && ` for ${fields}`}`;
 }

@@ -17,12 +17,14 @@ import { redact } from "./redact.ts";
 import { contentOf, type Report, recordData, type Slot, stateData } from "./stored.ts";
 import { childNames, type Workload } from "./workload.ts";
 
+type Acting = Context & { onReport(report: Report): void };
+
 /** Carries out a decision. The writes are ordered so that the process may die between any two. */
 export async function act(
   observed: Observed,
   decision: Decision,
   settings: Settings,
-  context: Context,
+  context: Acting,
 ): Promise<Outcome> {
   const { client, log } = context;
   const { workload } = observed;
@@ -89,10 +91,11 @@ async function expire(client: Client, { metadata }: Job, { ttlSecondsAfterFinish
 async function publish(
   observed: Observed,
   decision: Decision,
-  { client, notify }: Context,
+  { client, notify, onReport }: Acting,
   created?: Job,
 ): Promise<void> {
   const { workload, plan } = observed;
+  if (decision.report !== undefined) onReport(decision.report);
   const { state, notices } = announce(observed, decision, created);
   // Before the state, which is what would keep a restarted process from sending them.
   for (const notice of notices) notify(notice);

@@ -3,17 +3,23 @@ import { keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Cache, Watched } from "../../runtime/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
+import type { Outlook } from "../../runtime/outlook.ts";
 import { act } from "./act.ts";
 import { type Decision, decide } from "./decide.ts";
 import { beyondCache, byJob, findCached, findLive, OurConfigMaps, OurJobPods, OurJobs, parentsOf } from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
+import { migrationOutlook } from "./outlook.ts";
 import type { Settings } from "./plan.ts";
 import { contentOf } from "./stored.ts";
 import type { Workload } from "./workload.ts";
 
+/** As last reported, by key: a workload has no status of ours to read it from. */
+type Outlooks = Map<string, Outlook>;
+
 export function migrationController(name: string, kind: Watched<Workload>, settings: Settings): Controller {
   const parents = (keys: readonly string[], cache: Cache): ObjectRef[] =>
     keys.flatMap((key) => parentsOf(kind, key, cache));
+  const outlooks: Outlooks = new Map();
   return defineController({
     name,
     for: kind,
@@ -24,14 +30,29 @@ export function migrationController(name: string, kind: Watched<Workload>, setti
     ],
     concurrency: 16,
     backoff: { minMs: 100, maxMs: 60_000 },
-    reconcile: (workload, context) => reconcile(workload, settings, context),
+    reconcile: (workload, context) => reconcile(workload, settings, context, outlooks),
+    outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),
+    forget: (ref) => outlooks.delete(keyOf(ref)),
   });
 }
 
-async function reconcile(workload: Workload, settings: Settings, context: Context): Promise<Outcome> {
+async function reconcile(
+  workload: Workload,
+  settings: Settings,
+  context: Context,
+  outlooks: Outlooks,
+): Promise<Outcome> {
+  const carryOut = (observed: Observed, decision: Decision): Promise<Outcome> => {
+    const key = keyOf(workload.metadata);
+    if (decision.report === undefined) outlooks.delete(key);
+    return act(observed, decision, settings, {
+      ...context,
+      onReport: (report) => outlooks.set(key, migrationOutlook(observed, report)),
+    });
+  };
   const cached = observe(findCached(workload, context.cache), settings);
   const tentative = decide(cached, settings, Date.now());
-  if (cacheSuffices(cached, tentative)) return act(cached, tentative, settings, context);
+  if (cacheSuffices(cached, tentative)) return carryOut(cached, tentative);
 
   const found = await findLive(workload, context.client);
   if (found === undefined) return done();
@@ -40,10 +61,10 @@ async function reconcile(workload: Workload, settings: Settings, context: Contex
   if (found.job === undefined && tentative.step.do === "record") {
     const witnessed = observe({ ...found, job: cached.job?.object }, settings);
     const decision = decide(witnessed, settings, Date.now());
-    if (decision.step.do === "record") return act(witnessed, decision, settings, context);
+    if (decision.step.do === "record") return carryOut(witnessed, decision);
   }
   const observed = observe(found, settings);
-  return act(observed, decide(observed, settings, Date.now()), settings, context);
+  return carryOut(observed, decide(observed, settings, Date.now()));
 }
 
 /** Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word. */

@@ -25,7 +25,12 @@ export interface MigrationStatus extends Report {
 }
 
 /** The operator's flags shape only Jobs that it has yet to make, and failures that it has yet to describe. */
-const settings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0, logTail: false };
+export const settings: Settings = {
+  backoffLimit: 0,
+  activeDeadlineSeconds: 0,
+  ttlSecondsAfterFinished: 0,
+  logTail: false,
+};
 
 export async function getWorkload(client: Client, kind: Watched<Workload>, ref: ObjectRef): Promise<Workload> {
   const workload = await client.get(kind, ref);
@@ -72,7 +77,7 @@ export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
   };
 }
 
-function reportOf(observed: Observed, nowMs: number): Report {
+export function reportOf(observed: Observed, nowMs: number): Report {
   const { step, report, history } = decide(observed, settings, nowMs);
   const stored = contentOf(observed.state);
   const awaiting = (what: string): Report => ({

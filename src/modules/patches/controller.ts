@@ -11,6 +11,7 @@ import type { Enforcer } from "./enforcer.ts";
 import { asResult, Failure } from "./failure.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./kind.ts";
 import { isNamespaceEnding } from "./namespaces.ts";
+import { patchOutlook } from "./outlook.ts";
 import { hasProblems, type Standing, statusFor } from "./standing.ts";
 
 const blockedRetryMs = 5000;
@@ -20,6 +21,7 @@ export function patchController(enforcer: Enforcer): Controller {
     name: "patch",
     for: Patch,
     conditions: ["Ready", "ReconcileSuccess", "ReconcileError"],
+    outlook: patchOutlook,
     forget: (ref) => enforcer.drop(ref),
     async reconcile(cached, context): Promise<Outcome> {
       const enforcement = enforcer.of(cached, context);

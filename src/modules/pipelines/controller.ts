@@ -11,6 +11,7 @@ import { done, type Outcome } from "../../runtime/outcome.ts";
 import { replaceStatus } from "../../runtime/status.ts";
 import type { Host } from "./host.ts";
 import { Operator, retractFinalizer } from "./kind.ts";
+import { operatorOutlook } from "./outlook.ts";
 import { newFailure, statusFor } from "./status.ts";
 import type { Trouble } from "./trouble.ts";
 
@@ -48,6 +49,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     name: "operator",
     for: watched,
     conditions: ["Ready"],
+    outlook: operatorOutlook,
     forget,
     async reconcile(cached, context): Promise<Outcome> {
       if (!hasStarted) host.expect(context.cache.list(watched).map(({ metadata }) => metadata.name));

@@ -8,9 +8,3 @@ export const requiredRights: readonly Right[] = [
   { group, resource: "operators/status", verbs: ["patch"] },
   { group: "", resource: "serviceaccounts", verbs: ["list", "watch", "impersonate"] },
 ];
-
-/** To tell who calls the view server, and what they may do. */
-export const viewServerRights: readonly Right[] = [
-  { group: "authentication.k8s.io", resource: "tokenreviews", verbs: ["create"] },
-  { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
-];

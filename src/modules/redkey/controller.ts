@@ -8,6 +8,7 @@ import { stopAgent } from "./adoption.ts";
 import { Cluster } from "./cluster.ts";
 import { clusterLabel, Redkey } from "./kind.ts";
 import type { RedkeyMetrics } from "./metrics/metrics.ts";
+import { redkeyOutlook } from "./outlook.ts";
 import { activeOf, isInMaintenance } from "./queue.ts";
 import { RevisionList } from "./revisions.ts";
 import { redkeyStatusOf } from "./status.ts";
@@ -34,6 +35,7 @@ export function redkeyController(
     // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
     concurrency: 32,
     backoff: { minMs: 20, maxMs: 10_000 },
+    outlook: redkeyOutlook,
     forget,
     async reconcile(redkey, context): Promise<Outcome> {
       const { metadata, spec } = redkey;

@@ -5,6 +5,7 @@ import type { Cache } from "../cache.ts";
 import type { PlainAnswer } from "../listener.ts";
 import type { Setup } from "../module.ts";
 import { answerReview, parseReview, type Webhook } from "./admission.ts";
+import { answerProbe } from "./probe.ts";
 
 export interface Route {
   readonly webhook: Webhook;
@@ -16,7 +17,7 @@ const maxBodyBytes = 7 * 2 ** 20;
 /** Answers AdmissionReviews. Whatever arrives, it answers in time and is ready for the next request. */
 export function admissionHandler(
   routes: readonly Route[],
-  setup: Pick<Setup, "client" | "metrics" | "log">,
+  setup: Pick<Setup, "client" | "metrics" | "log" | "namespace">,
 ): (request: IncomingMessage, response: ServerResponse) => void {
   const { metrics } = setup;
   const byPath = new Map(routes.map((route) => [route.webhook.path, route]));
@@ -46,7 +47,7 @@ async function review(
   { webhook, cache }: Route,
   incoming: IncomingMessage,
   timeoutMs: number,
-  { client, log }: Pick<Setup, "client" | "log">,
+  { client, log, namespace }: Pick<Setup, "client" | "log" | "namespace">,
 ): Promise<PlainAnswer> {
   if (incoming.method !== "POST") return { status: 405, body: "send an AdmissionReview by POST\n" };
   const deadline = new Deadline(undefined, timeoutMs, () => new Error(`no verdict within ${timeoutMs / 1000} s`));
@@ -57,7 +58,9 @@ async function review(
     const request = parseReview(text);
     if (request === undefined) return { status: 400, body: "the body is not an admission.k8s.io/v1 AdmissionReview\n" };
     const context = { cache, log, signal, client: client.with({ signal }) };
-    const verdict = await orAbort(Promise.resolve(webhook.review(request, context)), signal);
+    const verdict =
+      answerProbe(request, webhook.path, namespace) ??
+      (await orAbort(Promise.resolve(webhook.review(request, context)), signal));
     return { status: 200, body: answerReview(request.uid, verdict), contentType: "application/json" };
   } catch (error) {
     log.error({ webhook: webhook.path, error: messageOf(error) }, "admission failed");

@@ -34,10 +34,19 @@ export class RedkeyMetrics {
     const counter = <L extends string>(name: string, help: string, ...labelNames: L[]): Counter<L> =>
       new Counter({ name, help, labelNames, registers });
     this.servers = new ServerGauges(registry);
-    this.creations = counter("redkey_config_creations_total", "Revisions created.", "reason");
+    this.creations = counter(
+      "redkey_config_creations_total",
+      "Revisions created, for the reason initial or generation_change.",
+      "reason",
+    );
     this.cleanups = counter("redkey_cleanup_deleted_configs_total", "Revisions deleted once a later one was applied.");
     this.#stageErrors = counter("redkey_reconcile_stage_errors_total", "Failed reconciles, by stage.", "stage");
-    this.#operations = counter("redkey_operation_total", "Operations that have ended.", "operation", "result");
+    this.#operations = counter(
+      "redkey_operation_total",
+      "Operations that have ended, in success, error or superseded.",
+      "operation",
+      "result",
+    );
     this.#durations = new Histogram({
       name: "redkey_operation_duration_seconds",
       help: "How long an operation took.",

@@ -4,6 +4,7 @@ import { createServer, type Server } from "node:https";
 import type { Duplex } from "node:stream";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client.ts";
+import { Callers } from "../../../../runtime/callers.ts";
 import { type BindAddress, listen } from "../../../../runtime/listener.ts";
 import type { Log } from "../../../../runtime/log.ts";
 import type { KeyPair } from "../../../../runtime/webhook/rotation.ts";
@@ -61,7 +62,7 @@ export async function serveViews(options: ViewServerOptions): Promise<{ port: nu
   const port = await listen(server, address, "--view-bind-address");
 
   const history = new History(views, limits);
-  const guard = new Guard(client, log, limits.rememberMs, closing);
+  const guard = new Guard(new Callers(client, log.child({ server: "view" }), limits.rememberMs, closing));
   const service = { views, history, guard, log, recheckMs: limits.recheckMs, closing };
   server.on("request", (request, response) => void answer(request, new Reply(response, limits.stallMs), service));
   server.on("error", (error) => log.warn({ error: messageOf(error) }, "the view server cannot accept a connection"));

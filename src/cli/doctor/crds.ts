@@ -1,0 +1,40 @@
+import manifest from "../../../package.json" with { type: "json" };
+import type { Client } from "../../kube/client.ts";
+import { crdOf } from "../../kube/custom-kind.ts";
+import { Crd, crdIn } from "../../modules/crds/crd.ts";
+import { diffCrd } from "../../modules/crds/diff/diff.ts";
+import { customKinds } from "../custom-kinds.ts";
+import { type Finding, fail, ok, warn } from "./check.ts";
+import type { Install } from "./installs.ts";
+
+const upgrade = "Upgrade the keelson-crds chart, or: keelson manifests crds | keelson crd apply -";
+
+/** Those of the modules that run. A newer CRD passes, since it only adds. */
+export async function checkCrds(client: Client, installs: readonly Install[]): Promise<Finding[]> {
+  const all = Object.entries(customKinds).flatMap(([module, kinds]) => {
+    const users = installs.filter(({ modules }) => modules.some((one) => one === module));
+    return users.length === 0 ? [] : kinds.map((kind) => checkCrd(client, crdIn(crdOf(kind), module), users));
+  });
+  return Promise.all(all);
+}
+
+async function checkCrd(client: Client, wanted: Crd, users: readonly Install[]): Promise<Finding> {
+  const { name } = wanted.metadata;
+  const live = await client.get(Crd, { name });
+  if (live === undefined) {
+    const install = "Install the keelson-crds chart, or: keelson manifests crds | kubectl apply -f -";
+    return fail(`${name} is not installed, so its module waits`, install);
+  }
+  if (live.metadata.deletionTimestamp !== undefined)
+    return fail(`${name} is being deleted, with all its objects`, `Save what is left: keelson crd backup ${name}`);
+  if (!live.status?.conditions?.some(({ type, status }) => type === "Established" && status === "True"))
+    return fail(`${name} is not established`, `See its conditions: kubectl describe crd ${name}`);
+  const lacking = diffCrd(wanted, live).filter(
+    ({ severity, rule }) => severity === "loss" || rule === "version-removed",
+  );
+  if (lacking.length === 0) return ok(`${name} has every field`);
+  const places = [...new Set(lacking.map(({ path, version }) => path || version))];
+  const some = places.slice(0, 3).join(", ") + (places.length > 3 ? ` and ${places.length - 3} more` : "");
+  const isOurVersion = users.some(({ version = manifest.version }) => version === manifest.version);
+  return (isOurVersion ? fail : warn)(`${name} is older or another project's, and would drop ${some}`, upgrade);
+}

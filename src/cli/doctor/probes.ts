@@ -1,0 +1,95 @@
+/** For each of our webhooks, a dry run that it selects. */
+import { type LabelSelector, type Labels, matchesSelector } from "../../formats/selector.ts";
+import type { Client } from "../../kube/client.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { Pod, type WebhookConfiguration } from "../../kube/kinds.ts";
+import type { Resource } from "../../kube/objects.ts";
+import { versionPath } from "../../kube/paths.ts";
+import { Crd } from "../../modules/crds/crd.ts";
+import { probeKey } from "../../runtime/webhook/probe.ts";
+import type { Install } from "./installs.ts";
+
+export type Hook = NonNullable<WebhookConfiguration["webhooks"]>[number];
+type Probe = () => Promise<unknown>;
+
+const dryRun = { dryRun: true };
+
+/** Or, in words, why there can be none. */
+export async function probeFor(
+  client: Client,
+  hook: Hook,
+  path: string,
+  owners: readonly Install[],
+): Promise<Probe | string> {
+  const home = hook.clientConfig.service?.namespace;
+  const annotations = { [probeKey]: home === undefined ? path : `${path}@${home}` };
+  if (path === "/crd-guard") return guardProbe(client, annotations, owners);
+
+  const resource = path === "/inject" ? await createdResource(client, hook) : Pod;
+  if (resource === undefined) return "the cluster serves no resource whose creation it selects";
+  const namespace = resource.namespaced ? await namespaceFor(client, hook, home) : undefined;
+  if (resource.namespaced && namespace === undefined) return "it selects no namespace";
+  const metadata = {
+    namespace,
+    name: "keelson-probe",
+    labels: labelsFor(hook.objectSelector as LabelSelector | undefined),
+    annotations: path === "/inject" ? { ...annotations, "redhat-cop.redhat.io/patch": "{}" } : annotations,
+  };
+  return () => client.create(resource, { metadata }, dryRun);
+}
+
+/** The guard hears only of changes to a spec. This one would be harmless even if it were real. */
+async function guardProbe(client: Client, annotations: Labels, owners: readonly Install[]): Promise<Probe | string> {
+  const groups = owners.flatMap(({ flags }) => flags?.crdGuardGroups ?? []);
+  const all = await client.list(Crd, { metadataOnly: true });
+  const named = all.find(({ metadata }) => groups.includes(metadata.name.replace(/^[^.]*\./, "")));
+  const crd = named && (await client.get(Crd, named.metadata));
+  if (crd === undefined) return "there is no CRD that it is known to guard";
+  const categories = [...(crd.spec.names.categories ?? []), "keelson-probe"];
+  const change = { metadata: { annotations }, spec: { names: { categories } } };
+  return () => client.patch(Crd, crd.metadata, "merge", change, dryRun);
+}
+
+async function createdResource(client: Client, { rules = [] }: Hook): Promise<Resource | undefined> {
+  const creations = rules.filter(({ operations = [] }) => operations.includes("CREATE") || operations.includes("*"));
+  for (const { apiGroups = [], apiVersions = [], resources = [] } of creations) {
+    for (const group of apiGroups.map((one) => (one === "*" ? "" : one))) {
+      const anyVersion = group === "" ? ["v1"] : await client.discovery.versionsOf(group);
+      for (const version of apiVersions.includes("*") ? anyVersion : apiVersions) {
+        const served = await creatable(client, group === "" ? version : `${group}/${version}`);
+        const found =
+          served.find(({ plural }) => resources.includes(plural)) ??
+          (resources.includes("*") ? (served.find(({ kind }) => kind === "ConfigMap") ?? served[0]) : undefined);
+        if (found !== undefined) return found;
+      }
+    }
+  }
+  return undefined;
+}
+
+async function creatable(client: Client, apiVersion: string): Promise<Resource[]> {
+  const request = {
+    method: "GET",
+    action: `discover ${apiVersion}`,
+    path: versionPath({ apiVersion, kind: "" }),
+  } as const;
+  const { resources = [] } = ((await client.request(request).catch(ignoring(404))) ?? {}) as {
+    resources?: { name: string; kind: string; namespaced: boolean; verbs: string[] }[];
+  };
+  return resources
+    .filter(({ name, verbs }) => verbs.includes("create") && !name.includes("/"))
+    .map(({ name, kind, namespaced }) => ({ apiVersion, kind, namespaced, plural: name }));
+}
+
+async function namespaceFor(client: Client, hook: Hook, home = "default"): Promise<string | undefined> {
+  const selector = (hook.namespaceSelector ?? {}) as LabelSelector;
+  if (Object.keys(selector).length === 0) return home;
+  const all = await client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true });
+  return all.find(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels))?.metadata
+    .name;
+}
+
+function labelsFor({ matchLabels, matchExpressions = [] }: LabelSelector = {}): Labels {
+  const demanded = matchExpressions.filter(({ operator }) => operator === "In" || operator === "Exists");
+  return { ...Object.fromEntries(demanded.map(({ key, values }) => [key, values?.[0] ?? ""])), ...matchLabels };
+}

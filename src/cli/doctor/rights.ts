@@ -1,0 +1,57 @@
+import { messageOf } from "../../formats/text.ts";
+import type { Client } from "../../kube/client.ts";
+import type { KubeObject, Resource } from "../../kube/objects.ts";
+import { certificateRights, configurationRights, type Need, needsOf, unmetNeeds } from "../../runtime/rights.ts";
+import { loadModules, type RunFlags, servesSecureMetrics } from "../run-setup.ts";
+import { type Finding, fail, ok, warn } from "./check.ts";
+import type { Install } from "./installs.ts";
+
+type Binding = KubeObject & { readonly spec: { readonly policyName: string; readonly validationActions: string[] } };
+const Binding: Resource<Binding> = {
+  apiVersion: "admissionregistration.k8s.io/v1",
+  kind: "ValidatingAdmissionPolicyBinding",
+  plural: "validatingadmissionpolicybindings",
+  namespaced: false,
+};
+
+/** The same rights that the operator demands when it starts, which it may have lost since. */
+export async function checkRights(client: Client, install: Install): Promise<Finding[]> {
+  const { flags, key, namespace, deployment } = install;
+  if (flags === undefined) return [];
+  const needs = await needsFor(install, flags).catch(messageOf);
+  if (typeof needs === "string") return [fail(`${key} cannot start: ${needs}`, "Correct its arguments")];
+  const account = { namespace, name: deployment.spec.template.spec.serviceAccountName || "default" };
+  const lacking = await unmetNeeds(client, needs, account);
+  const who = `ServiceAccount ${namespace}/${account.name}`;
+  if (lacking.length === 0) return [ok(`${who} has all that it needs`)];
+  return [fail(`${who} may not ${lacking.join("; ")}`, "Grant that; the chart does, unless rbac.create is false")];
+}
+
+async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): Promise<Need[]> {
+  const { namespace = home, leaderElect, webhookCertSecret, webhookConfigurations = [] } = flags;
+  const modules = await loadModules(flags);
+  return [
+    ...needsOf({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
+    { namespace, rights: webhookCertSecret === undefined ? [] : certificateRights(webhookCertSecret) },
+    {
+      namespace: undefined,
+      rights: webhookConfigurations.flatMap(({ type, name }) => configurationRights(type, name)),
+    },
+  ];
+}
+
+export async function checkAccountPolicies(client: Client, installs: readonly Install[]): Promise<Finding[]> {
+  const kinds = Object.entries({ patches: "a Patch", pipelines: "an Operator" }).filter(([module]) =>
+    installs.some(({ modules }) => modules.some((one) => one === module)),
+  );
+  if (kinds.length === 0) return [];
+  const denying = (await client.list(Binding)).filter(({ spec }) => spec.validationActions.includes("Deny"));
+  return kinds.map(([module, subject]) =>
+    denying.some(({ spec }) => spec.policyName.endsWith(`.${module}-accounts`))
+      ? ok(`${subject} is refused unless its author may impersonate its account`)
+      : warn(
+          `whoever may create ${subject} can act as any account that it can name`,
+          "Set the chart's accountPolicy to Deny",
+        ),
+  );
+}

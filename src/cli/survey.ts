@@ -1,0 +1,92 @@
+/** The objects of all modules, each with its outlook. */
+import { messageOf } from "../formats/text.ts";
+import type { Client } from "../kube/client.ts";
+import { hasCode, UnavailableError } from "../kube/errors.ts";
+import type { KubeObject, Resource } from "../kube/objects.ts";
+import { OurConfigMaps, OurJobPods, OurJobs } from "../modules/migrations/find.ts";
+import { surveyMigrations } from "../modules/migrations/survey.ts";
+import { Deployments, StatefulSets } from "../modules/migrations/workload.ts";
+import { Patch } from "../modules/patches/kind.ts";
+import { patchOutlook } from "../modules/patches/outlook.ts";
+import { Operator } from "../modules/pipelines/kind.ts";
+import { operatorOutlook } from "../modules/pipelines/outlook.ts";
+import { Redkey } from "../modules/redkey/kind.ts";
+import { redkeyOutlook } from "../modules/redkey/outlook.ts";
+import type { Watched } from "../runtime/cache.ts";
+import type { Outlook } from "../runtime/outlook.ts";
+import type { ModuleName } from "./run-setup.ts";
+
+export interface Managed extends Outlook {
+  readonly module: ModuleName;
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+}
+
+export interface Survey {
+  readonly objects: readonly Managed[];
+  /** For each kind that the user may not read, the server's words. */
+  readonly unseen: readonly string[];
+}
+
+interface Subject {
+  readonly module: ModuleName;
+  readonly kind: Resource;
+  read(client: Client, namespace: string | undefined): Promise<{ object: KubeObject; outlook: Outlook }[]>;
+}
+
+function ownKind<T extends KubeObject>(module: ModuleName, kind: Resource<T>, of: (object: T) => Outlook): Subject {
+  return {
+    module,
+    kind,
+    read: async (client, namespace) =>
+      (await client.list(kind, kind.namespaced ? { namespace } : {})).map((object) => ({
+        object,
+        outlook: of(object),
+      })),
+  };
+}
+
+const subjects: readonly Subject[] = [
+  ...[Deployments, StatefulSets].map(
+    (kind): Subject => ({ module: "migrations", kind, read: (client, where) => surveyMigrations(client, kind, where) }),
+  ),
+  ownKind("patches", Patch, patchOutlook),
+  ownKind("pipelines", Operator, operatorOutlook),
+  ownKind("redkey", Redkey, redkeyOutlook),
+];
+
+/** A survey can change only when one of these does, or as time passes. */
+export const surveyed: readonly Watched[] = [...subjects.map(({ kind }) => kind), OurJobs, OurJobPods, OurConfigMaps];
+
+/** A kind whose CRD is not installed has no objects. Rejects if nothing at all may be read. */
+export async function survey(client: Client, namespace: string | undefined): Promise<Survey> {
+  const found = await Promise.all(
+    subjects.map(({ module, kind: { kind }, read }) =>
+      read(client, namespace).then(
+        (all) =>
+          all.map(
+            ({ object: { metadata }, outlook }): Managed => ({
+              module,
+              kind,
+              namespace: metadata.namespace,
+              name: metadata.name,
+              ...outlook,
+            }),
+          ),
+        (error: unknown) => {
+          if (hasCode(error, 403)) return messageOf(error);
+          if (hasCode(error, 404) || (error instanceof UnavailableError && error.reason === "KindNotFound"))
+            return undefined;
+          throw error;
+        },
+      ),
+    ),
+  );
+  const unseen = found.filter((one) => typeof one === "string");
+  const lists = found.filter((one) => typeof one === "object");
+  if (lists.length === 0) throw new Error(unseen[0]);
+  const byNamespace = (left: Managed, right: Managed): number =>
+    (left.namespace ?? "").localeCompare(right.namespace ?? "", "en");
+  return { objects: lists.flat().sort(byNamespace), unseen };
+}

@@ -1,0 +1,54 @@
+import { awaitingOperator, currentCondition, type Outlook } from "../../runtime/outlook.ts";
+import type { Redkey } from "./kind.ts";
+
+const undo = "Correct or undo the edit";
+const gossip = "Open TCP 16379 between the pods";
+
+export const fixes: ReadonlyMap<string, string> = new Map([
+  ["SecretNotFound", "Restore the Secret; the servers keep their password meanwhile"],
+  ["InvalidPassword", "Correct the Secret; the servers keep their password meanwhile"],
+  ["ConfigRejected", undo],
+  ["InvalidSpec", undo],
+  ["ObjectRejected", undo],
+  ["PodNotStarting", "Read the pod's log, then correct or undo the edit"],
+  ["IncompatibleServers", "Undo the edit; no slot has moved"],
+  ["WaitingForPods", "Make room for the pod and its volume. The Failover strategy needs no extra shard"],
+  ["ReplicasSyncing", "If this lasts, read the replica's log; raise client-output-buffer-limit, or undo a downgrade"],
+  ["NodesUnreachable", "Let the operator reach the pod on TCP 6379. If its node is dead, force-delete the pod"],
+  ["InsufficientMemory", "Raise maxmemory, or keep more primaries"],
+  ["SlotOwnerLost", "Restore the primary's claim. To give its keys up, run CLUSTER FORGET on every server"],
+  ["UnknownNodeHoldsData", "Save what you need, then delete the claim and its pod"],
+  ["KeysWithoutSlots", "Save what you need, then run FLUSHALL on that server"],
+  ["ViewsDisagree", `If this lasts: ${gossip}`],
+  ["NodesMeeting", `If this lasts: ${gossip}`],
+  ["ForeignObject", "Remove that object, or rename the Redkey"],
+]);
+
+export function redkeyOutlook(redkey: Redkey): Outlook {
+  const { metadata, spec, status } = redkey;
+  const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
+  if (ready === undefined || status === undefined) return awaitingOperator;
+  const picture = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
+  const stuck = (text: string | undefined, otherwise: string): Outlook => {
+    const { reason = otherwise, message } = causeIn(text);
+    return { state: "Stuck", reason, message, fix: fixes.get(reason) ?? picture };
+  };
+  if (status.phase === "Error") return stuck(ready.message, "Error");
+  if (status.status === "Maintenance")
+    return { state: "Suspended", reason: "Maintenance", message: "Keelson changes nothing", fix: "Unset spec.paused" };
+  if (status.phase !== "Ready") {
+    const { reason = "", message } = causeIn(ready.message);
+    const doing = message || status.substatus?.status || "";
+    return { state: "Progressing", reason: status.status || "Configuring", message: doing, fix: fixes.get(reason) };
+  }
+  if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
+  if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
+  const failing = status.conditions?.filter((one) => one.status === "False" && /Un|Inc|Failed/.test(one.reason));
+  return stuck(healthy.message || failing?.map(({ reason }) => reason).join(", "), "Unhealthy");
+}
+
+/** Upstream's conditions have fixed reasons, so ours leads the message. */
+function causeIn(text = ""): { readonly reason: string | undefined; readonly message: string } {
+  const [, reason, rest] = /^([A-Z][A-Za-z]+)(?:: (.*))?$/s.exec(text) ?? [];
+  return { reason, message: rest ?? text };
+}

@@ -1,0 +1,53 @@
+import type { IncomingMessage } from "node:http";
+import { createServer } from "node:https";
+import { bearerIn, Callers, UncheckedError } from "./callers.ts";
+import { type BindAddress, listen, type PlainAnswer, plainHandler } from "./listener.ts";
+import type { Setup } from "./module.ts";
+import type { KeyPair } from "./webhook/rotation.ts";
+
+const rememberMs = 60_000;
+const scrape = { nonResourceAttributes: { verb: "get", path: "/metrics" } };
+
+/** Serves with the operator's certificate, or else with one of its own making. Resolves to the function that stops it. */
+export async function serveSecureMetrics(
+  address: BindAddress,
+  { client, metrics, log, certificate }: Setup,
+): Promise<() => void> {
+  const closing = new AbortController();
+  const callers = new Callers(client, log.child({ server: "metrics" }), rememberMs, closing.signal);
+  const answer = async ({ headers }: IncomingMessage): Promise<PlainAnswer> => {
+    const token = bearerIn(headers.authorization);
+    const user = token === undefined ? undefined : await callers.userOf(token);
+    if (user === undefined) return { status: 401, body: "send a bearer token that the cluster accepts\n" };
+    if (await callers.allows(user, scrape)) return metrics.scrape();
+    return { status: 403, body: `${user.username} may not get the non-resource URL /metrics\n` };
+  };
+  const unchecked = (error: unknown): PlainAnswer => {
+    if (!(error instanceof UncheckedError)) throw error;
+    return { status: error.reason === "TooManyRequests" ? 429 : 503, body: `${error.message}\n` };
+  };
+
+  let served = certificate.current ?? (await throwawayPair());
+  const tls = (): KeyPair & { minVersion: "TLSv1.2" } => ({
+    cert: served.cert,
+    key: served.key,
+    minVersion: "TLSv1.2",
+  });
+  const server = createServer(tls(), plainHandler({ "/metrics": (request) => answer(request).catch(unchecked) }));
+  server.prependListener("connection", () => {
+    if (certificate.current === undefined || certificate.current === served) return;
+    served = certificate.current;
+    server.setSecureContext(tls());
+  });
+  log.info({ server: "metrics", port: await listen(server, address, "--metrics-bind-address") }, "listening");
+  return () => {
+    closing.abort();
+    server.close().closeAllConnections();
+  };
+}
+
+async function throwawayPair(): Promise<KeyPair> {
+  const { issueAuthority, issueLeaf } = await import("./webhook/issue.ts");
+  const validity = { nowMs: Date.now(), lifetimeMs: 10 * 365 * 86_400_000 };
+  return issueLeaf(await issueAuthority("keelson-metrics", validity), { hosts: ["localhost"] }, validity);
+}
