@@ -4,3 +4,7 @@ description: Keelson's CustomResourceDefinitions
 version: 0.1.0
 appVersion: 0.1.0
 kubeVersion: ">=1.30.0-0"
+keywords: [keelson, crd]
+annotations:
+  artifacthub.io/license: Apache-2.0
+  artifacthub.io/category: integration-delivery

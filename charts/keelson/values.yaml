@@ -1,9 +1,10 @@
 migrations:
+  # Run the schema migrations of workloads that opt in.
   enabled: true
   job:
     # Pod retries within one Job. A failed Job is replaced after a minute, without limit.
     backoffLimit: 3
-    # 0 is no limit.
+    # The time limit of a Job. 0 is none.
     activeDeadlineSeconds: 0
     # How long a Job is kept once its success is recorded.
     ttlSecondsAfterFinished: 300
@@ -76,6 +77,7 @@ crdGuard:
 accountPolicy: Deny
 
 webhook:
+  # The pods' port for webhooks.
   port: 9443
   # self, cert-manager, or secret for a certificate that you or OpenShift's service CA provide.
   certs: self
@@ -90,9 +92,14 @@ webhook:
   # PEM. Only callers with a certificate that it signed are admitted; the API server must be set up to send one.
   clientCA: ""
   networkPolicy:
-    # Admit only these peers, such as an ipBlock of the API servers, to the webhook port.
+    # A NetworkPolicy that limits who reaches the webhook port. It has no effect on the host's network.
     enabled: false
+    # The peers to admit, such as an ipBlock of the API servers.
     from: []
+
+# For control planes that cannot reach pods: those that serve webhooks use their node's network, one replica to a node.
+# The pods of patches and pipelines then add 10 to the webhook, health and metrics ports. It is not `restricted`.
+hostNetwork: false
 
 # Empty means the operator's own namespace. Each namespace must exist, and gets a Role.
 watchNamespaces: []
@@ -106,33 +113,73 @@ image:
   tag: ""
   # Wins over the tag.
   digest: ""
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
+# As in a pod.
 imagePullSecrets: []
 
+# Of each Deployment. One replica leads each module, and all serve webhooks.
 replicaCount: 1
 leaderElection:
+  # Needed for more than one replica.
   enabled: true
 
 rbac:
+  # The roles and bindings of the modules that are on.
   create: true
 serviceAccount:
+  # An account for each Deployment.
   create: true
   # Required when create is false.
   name: ""
   # The same, for the Deployment that runs patches and pipelines.
   programsName: ""
+  # For the accounts.
   annotations: {}
 
+health:
+  # The pods' port for /healthz and /readyz.
+  port: 8081
+
 metrics:
-  # Off by default, because the endpoint is unauthenticated.
+  # Serve /metrics, behind a Service on port 8080. Off by default, because without `secure` anyone can read them.
   enabled: false
+  # The pods' port for metrics.
+  port: 8080
+  # Serve by HTTPS, and only to accounts bound to the ClusterRole RELEASE.NAMESPACE.metrics-reader.
+  secure: false
+  # ServiceAccounts to bind to that role, each with `name` and `namespace`.
+  readers: []
+  serviceMonitor:
+    # A ServiceMonitor for the Prometheus Operator.
+    enabled: false
+    # How often to scrape.
+    interval: 30s
+    # For your Prometheus to select it by.
+    labels: {}
+    # With `secure`, in place of trusting ca.crt in the certificate's Secret.
+    tlsConfig: {}
+  prometheusRule:
+    # Keelson's alerts, as a PrometheusRule. They cover every install, so turn them on in one.
+    enabled: false
+    # For your Prometheus to select it by.
+    labels: {}
+  dashboard:
+    # Keelson's Grafana dashboard, as a ConfigMap.
+    enabled: false
+    # For Grafana's sidecar to select it by.
+    labels:
+      grafana_dashboard: "1"
 
 podDisruptionBudget:
+  # A budget for each Deployment.
   enabled: false
   # Set at most one. With neither, maxUnavailable is 1.
   maxUnavailable: null
+  # The other of the two.
   minAvailable: null
 
+# Of each pod. The heap may grow to three quarters of the memory limit.
 resources:
   requests:
     cpu: 50m
@@ -140,16 +187,29 @@ resources:
   limits:
     memory: 512Mi
 
+# debug, info, warn or error.
 logLevel: info
+# In place of the chart's name, in names and labels.
 nameOverride: ""
+# In place of RELEASE-keelson, in names.
 fullnameOverride: ""
+# In place of the release's namespace.
 namespaceOverride: ""
+# Added to each pod.
 podLabels: {}
+# Added to each pod.
 podAnnotations: {}
+# As in a pod.
 nodeSelector: {}
+# As in a pod.
 tolerations: []
+# As in a pod.
 affinity: {}
+# As in a pod.
 topologySpreadConstraints: []
+# As in a pod.
 priorityClassName: ""
+# More environment variables, as in a container.
 extraEnv: []
+# More flags for `keelson run`.
 extraArgs: []

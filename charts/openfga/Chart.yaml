@@ -4,6 +4,10 @@ description: OpenFGA, with its schema migrated by Keelson instead of by Helm hoo
 version: 0.1.0
 appVersion: v1.23.0
 kubeVersion: ">=1.30.0-0"
+keywords: [keelson, openfga]
+annotations:
+  artifacthub.io/license: Apache-2.0
+  artifacthub.io/category: security
 dependencies:
   - name: keelson
     version: 0.1.0

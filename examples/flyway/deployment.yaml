@@ -18,16 +18,19 @@ spec:
         keelson.dev/migration-volume-mounts: '[{"name": "sql", "mountPath": "/flyway/sql"}]'
         keelson.dev/migration-init-containers: |
           [{"name": "copy-sql", "image": "registry.example.com/flyway-app:1.0.0",
-            "command": ["cp", "-R", "/app/sql/.", "/sql"], "volumeMounts": [{"name": "sql", "mountPath": "/sql"}]}]
+            "command": ["cp", "-R", "/app/sql/.", "/sql"], "volumeMounts": [{"name": "sql", "mountPath": "/sql"}],
+            "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]
         # Only the migration gets the account that may change the schema.
         keelson.dev/migration-env: |
           [{"name": "FLYWAY_URL", "valueFrom": {"secretKeyRef": {"name": "database-owner", "key": "url"}}},
            {"name": "FLYWAY_USER", "valueFrom": {"secretKeyRef": {"name": "database-owner", "key": "user"}}},
            {"name": "FLYWAY_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "database-owner", "key": "password"}}}]
     spec:
+      securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: app
           image: registry.example.com/flyway-app:1.0.0
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           env:
             - name: DATABASE_URL
               valueFrom:

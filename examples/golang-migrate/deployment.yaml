@@ -27,9 +27,11 @@ spec:
         keelson.dev/migration-volumes: '[{"name": "sql", "configMap": {"name": "golang-migrate-sql"}}]'
         keelson.dev/migration-volume-mounts: '[{"name": "sql", "mountPath": "/sql"}]'
     spec:
+      securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: app
           image: registry.example.com/golang-migrate-app:1.0.0
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           env:
             - name: DATABASE_URL
               valueFrom:

@@ -13,9 +13,11 @@ spec:
         keelson.dev/migration-enabled: "true"
         keelson.dev/migration-command: '["bin/rails", "db:migrate"]'
     spec:
+      securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: app
           image: registry.example.com/rails-app:1.0.0
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           workingDir: /rails
           env:
             - name: DATABASE_URL

@@ -5,6 +5,7 @@ import * as patches from "../../src/modules/patches/rights.ts";
 import * as pipelines from "../../src/modules/pipelines/rights.ts";
 import * as redkey from "../../src/modules/redkey/rights.ts";
 import {
+  callerRights,
   certificateRights,
   configurationRights,
   crdRights,
@@ -28,11 +29,12 @@ export function chartRightsSource(): string {
     certificate: rules(certificateRights("NAME")),
     mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
     validatingConfiguration: rules(configurationRights("validating", "NAME")),
+    secureMetrics: rules(callerRights),
     crdGuard: rules(eventRights),
     gate: rules(gateRights),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
     patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),
-    pipelines: rules([...pipelines.requiredRights, ...pipelines.viewServerRights, ...crdRights, ...eventRights]),
+    pipelines: rules([...pipelines.requiredRights, ...callerRights, ...crdRights, ...eventRights]),
     redkey: rules([...redkey.requiredRights, ...eventRights]),
     revertRecords: rules(patches.recordRights),
     injectLookups: rules(patches.injectRights),

@@ -1,6 +1,7 @@
 import { customKinds } from "../../src/cli/custom-kinds.ts";
 import { toYaml } from "../../src/formats/yaml.ts";
 import { type CustomKind, crdOf, openApiSchemaOf } from "../../src/kube/custom-kind.ts";
+import { code, page, table } from "./markdown.ts";
 
 interface Schema {
   readonly type?: string;
@@ -28,34 +29,21 @@ export function crdFiles(): Record<string, string> {
 function referencePage(custom: CustomKind): string {
   const { apiVersion, kind, namespaced } = custom.resource;
   const root = openApiSchemaOf(custom) as Schema;
-  const section = (name: string): string[] => [
-    `## ${name}`,
-    "",
-    "| Field | Type | Meaning |",
-    "|---|---|---|",
-    ...rowsOf(root.properties?.[name] ?? {}, ""),
-    "",
-  ];
+  const section = (name: string): string =>
+    `## ${name}\n\n${table(["Field", "Type", "Meaning"], rowsOf(root.properties?.[name] ?? {}, ""))}`;
   const scope = namespaced ? "namespaced" : "cluster-scoped";
-  const head = [
-    "<!-- Written by `npm run generate`. -->",
-    `# ${kind}`,
-    "",
-    `\`${apiVersion}\`, ${scope}. ${root.description}`,
-    "",
-  ];
-  return [...head, ...section("spec"), ...section("status")].join("\n");
+  return page(kind, `${code(apiVersion)}, ${scope}. ${root.description}`, section("spec"), section("status"));
 }
 
 /** Fields without a description, such as those of a condition, are as everywhere in Kubernetes. */
-function rowsOf({ items, additionalProperties, properties = {} }: Schema, path: string): string[] {
+function rowsOf({ items, additionalProperties, properties = {} }: Schema, path: string): string[][] {
   if (items) return rowsOf(items, `${path}[]`);
   if (additionalProperties) return rowsOf(additionalProperties, `${path}.*`);
   return Object.entries(properties).flatMap(([name, field]) => {
     const here = path === "" ? name : `${path}.${name}`;
     if (field.description === undefined) return [];
     return [
-      `| \`${here}\` | ${typeOf(field)} | ${field.description} |`,
+      [code(here), typeOf(field), field.description],
       ...(name.endsWith("Selector") || name === "targets" ? [] : rowsOf(field, here)),
     ];
   });

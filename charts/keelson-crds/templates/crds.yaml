@@ -8,7 +8,10 @@
   "app.kubernetes.io/version" $.Chart.AppVersion
   "app.kubernetes.io/managed-by" $.Release.Service) }}
 {{- if $.Values.keep }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata "annotations" (dict
+  "helm.sh/resource-policy" "keep"
+  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
+  "kustomize.toolkit.fluxcd.io/prune" "disabled") }}
 {{- end }}
 ---
 {{ toYaml $crd }}

@@ -45,6 +45,19 @@ validatingConfiguration:
     verbs:
       - get
       - patch
+secureMetrics:
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
 crdGuard:
   - apiGroups:
       - ""

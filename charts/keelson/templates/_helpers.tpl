@@ -78,9 +78,16 @@ of its own, so that a runaway template cannot take the others down.
 {{- range $parts }}
 {{- $service := include "keelson.suffixed" (list .name "-webhook") }}
 {{- $_ := set . "service" $service }}
-{{- $_ := set . "hasCertificate" (or .servesWebhooks .servesViews) }}
+{{- $_ := set . "metricsService" (include "keelson.suffixed" (list .name "-metrics")) }}
+{{- $_ := set . "securesMetrics" (and $.Values.metrics.enabled $.Values.metrics.secure) }}
+{{- $_ := set . "hasCertificate" (or .servesWebhooks .servesViews .securesMetrics) }}
+{{- $_ := set . "hostNetwork" (and $.Values.hostNetwork .servesWebhooks) }}
+{{- $shift := and .hostNetwork (eq .component "programs") | ternary 10 0 }}
+{{- $_ := set . "ports" (dict "webhook" (add $.Values.webhook.port $shift) "health" (add $.Values.health.port $shift) "metrics" (add $.Values.metrics.port $shift)) }}
 {{- /* OpenShift's service CA certifies one Service, so it must be the one that existing configurations call. */}}
 {{- $_ := set . "called" (eq $.Values.webhook.certs "secret" | ternary (first .aliases) "" | default $service) }}
+{{- if and (eq $.Values.webhook.certs "secret") .securesMetrics (not .servesWebhooks) }}{{ $_ := set . "called" .metricsService }}{{ end }}
+{{- $_ := set . "hosts" (.securesMetrics | ternary (list .metricsService) list | concat (list $service) .aliases) }}
 {{- $_ := set . "certificate" (empty .aliases | ternary $service "webhook-server-cert") }}
 {{- $secrets := dict "self" $service "cert-manager" .certificate "secret" (default $service $.Values.webhook.secretName) }}
 {{- $_ := set . "secret" (get $secrets $.Values.webhook.certs) }}
@@ -108,6 +115,15 @@ metadata:
   namespace: {{ include "keelson.namespace" (first .) | quote }}
   labels:
     {{- include "keelson.labels" (initial .) | nindent 4 }}
+{{- end }}
+
+{{/* The same, with labels of the user's as a fourth item. */}}
+{{- define "keelson.labelled" -}}
+metadata:
+  name: {{ index . 2 | quote }}
+  namespace: {{ include "keelson.namespace" (first .) | quote }}
+  labels:
+    {{- merge dict (last .) (include "keelson.labels" (slice . 0 2) | fromYaml) | toYaml | nindent 4 }}
 {{- end }}
 
 {{/* The head of a part's webhook configuration. Takes a list of the root, the part and a name. */}}

@@ -14,8 +14,8 @@ kind: Deployment
 {{ include "keelson.metadata" (list $ $part $part.name) }}
 spec:
   replicas: {{ int $.Values.replicaCount }}
-  {{- if not $.Values.leaderElection.enabled }}
-  # Without a Lease, the old pod must be gone before the new one starts.
+  {{- if or $part.hostNetwork (not $.Values.leaderElection.enabled) }}
+  # Without a Lease, or on the node's own ports, the old pod must be gone before the new one starts.
   strategy:
     type: RollingUpdate
     rollingUpdate:
@@ -37,6 +37,10 @@ spec:
       serviceAccountName: {{ $part.account | quote }}
       automountServiceAccountToken: true
       enableServiceLinks: false
+      {{- if $part.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       # Longer than the 30 s that the operator may take to drain.
       terminationGracePeriodSeconds: 45
       # The image sets the user, so that OpenShift can choose another.
@@ -62,7 +66,11 @@ spec:
             - --modules={{ join "," $part.modules }}
             - {{ empty $scope | ternary "--watch-all-namespaces" (printf "--watch-namespace=%s" $scope) }}
             - --leader-elect={{ $.Values.leaderElection.enabled }}
-            - --metrics-bind-address={{ $.Values.metrics.enabled | ternary ":8080" "0" }}
+            - --metrics-bind-address={{ $.Values.metrics.enabled | ternary (printf ":%d" (int $part.ports.metrics)) "0" }}
+            {{- if $part.securesMetrics }}
+            - --metrics-secure=true
+            {{- end }}
+            - --health-probe-bind-address=:{{ int $part.ports.health }}
             - --log-level={{ $.Values.logLevel }}
             {{- if has "migrations" $part.modules }}
             - --backoff-limit={{ int64 $.Values.migrations.job.backoffLimit }}
@@ -86,7 +94,7 @@ spec:
             - --crd-guard-mode={{ $.Values.crdGuard.mode }}
             {{- end }}
             {{- if $part.hasCertificate }}
-            - --webhook-bind-address={{ $part.servesWebhooks | ternary (printf ":%d" (int $.Values.webhook.port)) "0" }}
+            - --webhook-bind-address={{ $part.servesWebhooks | ternary (printf ":%d" (int $part.ports.webhook)) "0" }}
             {{- if $mountsCertificate }}
             - --webhook-cert-dir=/etc/keelson/certificate
             {{- else }}
@@ -97,7 +105,7 @@ spec:
             {{- range $part.validating }}
             - --webhook-configurations=validating/{{ . }}
             {{- end }}
-            {{- range prepend $part.aliases $part.service }}
+            {{- range $part.hosts }}
             - --webhook-hosts={{ . }}.{{ $namespace }}.svc
             {{- end }}
             {{- end }}
@@ -122,10 +130,10 @@ spec:
             {{- end }}
           ports:
             - name: health
-              containerPort: 8081
+              containerPort: {{ int $part.ports.health }}
             {{- if $part.servesWebhooks }}
             - name: webhook
-              containerPort: {{ int $.Values.webhook.port }}
+              containerPort: {{ int $part.ports.webhook }}
             {{- end }}
             {{- if $part.servesViews }}
             - name: views
@@ -133,7 +141,7 @@ spec:
             {{- end }}
             {{- if $.Values.metrics.enabled }}
             - name: metrics
-              containerPort: 8080
+              containerPort: {{ int $part.ports.metrics }}
             {{- end }}
           readinessProbe:
             httpGet: { path: /readyz, port: health }

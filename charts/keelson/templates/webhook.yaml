@@ -44,7 +44,7 @@ spec:
     kind: Issuer
     name: {{ $part.service }}
   dnsNames:
-    {{- range $services }}
+    {{- range $part.hosts }}
     - {{ . }}.{{ $namespace }}.svc
     {{- end }}
 {{- end }}
@@ -69,16 +69,16 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - port: {{ int $settings.port }}
+        - port: {{ int $part.ports.webhook }}
       from:
         {{- toYaml $settings.networkPolicy.from | nindent 8 }}
     - ports:
-        - port: 8081
+        - port: {{ int $part.ports.health }}
         {{- if $part.servesViews }}
         - port: 8443
         {{- end }}
         {{- if $.Values.metrics.enabled }}
-        - port: 8080
+        - port: {{ int $part.ports.metrics }}
         {{- end }}
 {{- end }}
 {{- end }}

@@ -16,9 +16,11 @@ spec:
         keelson.dev/migration-args: '["migrate"]'
         keelson.dev/migration-backoff-limit: {{ .Values.backoffLimit | quote }}
     spec:
+      securityContext: { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: app
           image: {{ printf "%s:%v" .Values.image.repository .Values.image.tag | quote }}
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           args: [serve]
           envFrom:
             - secretRef:

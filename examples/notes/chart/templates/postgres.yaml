@@ -20,9 +20,11 @@ spec:
         app: {{ .Release.Name }}-postgres
     spec:
       terminationGracePeriodSeconds: 1
+      securityContext: { runAsNonRoot: true, runAsUser: 999, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: postgres
           image: {{ .Values.postgres.image | quote }}
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           envFrom:
             - secretRef:
                 name: {{ .Release.Name }}-database

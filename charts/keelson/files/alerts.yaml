@@ -1,0 +1,64 @@
+# A Prometheus rule file. Scrape with honor_labels, so that a series about an object keeps that object's namespace.
+groups:
+  - name: keelson
+    rules:
+      - alert: KeelsonMigrationFailing
+        expr: max by (namespace, kind, name) (keelson_object_state{kind=~"Deployment|StatefulSet", state="Stuck"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The migration of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} fails or cannot start
+          description: "For the cause and what to do: keelson status -n {{ $labels.namespace }}"
+      - alert: KeelsonPatchContested
+        expr: max by (namespace, name) (keelson_object_state{kind="Patch", reason="Contested"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Another writer keeps undoing Patch {{ $labels.namespace }}/{{ $labels.name }}
+          description: "For its name: keelson status -n {{ $labels.namespace }}"
+      - alert: KeelsonPatchFailing
+        expr: max by (namespace, name) (keelson_object_state{kind="Patch", state="Stuck", reason!="Contested"})
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Patch {{ $labels.namespace }}/{{ $labels.name }} is not in sync
+          description: "For the cause and what to do: keelson status -n {{ $labels.namespace }}"
+      - alert: KeelsonControllerNotReady
+        expr: max by (name) (keelson_object_state{kind="Operator", state=~"Stuck|Progressing"})
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A controller of Operator {{ $labels.name }} is not ready
+          description: "For the cause and what to do: keelson status"
+      - alert: KeelsonClusterUnhealthy
+        expr: max by (namespace, name) (keelson_object_state{kind="Redkey", state="Stuck"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Redkey {{ $labels.namespace }}/{{ $labels.name }} is unhealthy, or an operation on it has stopped
+          description: "For the cause and what to do: keelson status -n {{ $labels.namespace }}"
+      # A healthy watch is opened anew within ten minutes, however quiet its kind is.
+      - alert: KeelsonWatchStale
+        expr: max by (job, instance, kind) (keelson_informer_last_contact_seconds) > 720
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: Keelson at {{ $labels.instance }} has heard nothing of {{ $labels.kind }} for over 12 minutes
+          description: "It acts on old data. For a lost right: keelson doctor"
+      # The first half remembers a Lease whose every candidate has gone.
+      - alert: KeelsonNoLeader
+        expr: |
+          max by (name) (max_over_time(leader_election_master_status{name=~"keelson-.+"}[1h]))
+            unless max by (name) (leader_election_master_status{name=~"keelson-.+"}) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Nobody holds Lease {{ $labels.name }}, so its module does nothing
+          description: "For the cause: keelson doctor"
+      - alert: KeelsonDown
+        expr: absent(keelson_build_info)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No Keelson pod is being scraped
+          description: "For the cause: keelson doctor"
