@@ -2,8 +2,9 @@ import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { inRepository } from "./places.ts";
+import { bundleSbomName, keelsonComponent, npmComponent, sbomText } from "./sbom.ts";
 
-/** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences of what it contains. */
+/** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences and an SBOM of what it contains. */
 export async function bundle(entry: string | Record<string, string>, folder: string): Promise<void> {
   const { metafile } = await build({
     absWorkingDir: inRepository("."),
@@ -26,16 +27,28 @@ export async function bundle(entry: string | Record<string, string>, folder: str
     logLevel: "warning",
   });
   await writeFile(join(folder, "package.json"), '{ "type": "module" }\n');
-  await writeFile(join(folder, "THIRD-PARTY-LICENSES.txt"), await licencesOf(Object.keys(metafile.inputs)));
+  const packages = await packagesIn(Object.keys(metafile.inputs));
+  const licences = packages.map(({ name, version, license, text }) => `${name} ${version} (${license})\n\n${text}`);
+  await writeFile(join(folder, "THIRD-PARTY-LICENSES.txt"), licences.join(`\n${"-".repeat(80)}\n\n`));
+  const components = packages.map(({ name, version, license }) => npmComponent(name, version, license));
+  await writeFile(join(folder, bundleSbomName), sbomText(keelsonComponent, components));
 }
 
-async function licencesOf(inputs: readonly string[]): Promise<string> {
-  const packages = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
-  const sections = [...packages].sort().map(async (path) => {
+interface Bundled {
+  readonly name: string;
+  readonly version: string;
+  readonly license: string | undefined;
+  /** Of its licence. */
+  readonly text: string;
+}
+
+function packagesIn(inputs: readonly string[]): Promise<Bundled[]> {
+  const paths = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
+  const packages = [...paths].sort().map(async (path) => {
     const folder = inRepository(path);
     const { name, version, license } = JSON.parse(await readFile(join(folder, "package.json"), "utf8"));
     const file = (await readdir(folder)).find((entry) => /^licen[cs]e/i.test(entry));
-    return `${name} ${version} (${license})\n\n${file === undefined ? "" : await readFile(join(folder, file), "utf8")}`;
+    return { name, version, license, text: file === undefined ? "" : await readFile(join(folder, file), "utf8") };
   });
-  return (await Promise.all(sections)).join(`\n${"-".repeat(80)}\n\n`);
+  return Promise.all(packages);
 }

@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import tar from "tar-stream";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { writeArchive, writeTar } from "./archive.ts";
+import { writeArchive } from "./archive.ts";
 import type { Image } from "./image.ts";
+import { writeTar } from "./tar.ts";
 
 let folder: string;
 const at = (name: string) => join(folder, name);

@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { run } from "../shell.ts";
-import { writeTar } from "./archive.ts";
 import type { Image } from "./image.ts";
+import { writeTar } from "./tar.ts";
 
 /** Builds on public base images, for a kind cluster: its machine may have no Linux programs to assemble one from. */
 export async function buildWithDocker(image: Image, scratch: string, signal?: AbortSignal): Promise<void> {

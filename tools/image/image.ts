@@ -19,4 +19,5 @@ export interface Image {
   readonly files: readonly ImageFile[];
   readonly entrypoint: readonly string[];
   readonly user?: string;
+  readonly labels?: Readonly<Record<string, string>>;
 }

@@ -1,4 +1,5 @@
 import { readdir } from "node:fs/promises";
+import manifest from "../../package.json" with { type: "json" };
 import { bundle } from "../bundle.ts";
 import { inRepository } from "../places.ts";
 import { nodeBase, postgresBase } from "./bases.ts";
@@ -19,6 +20,12 @@ export async function operatorImage({ operator }: ImageNames): Promise<Image> {
     ],
     entrypoint: ["node", ...heapFlags, "/keelson/main.js"],
     user: "65532:65532",
+    labels: {
+      "org.opencontainers.image.title": manifest.name,
+      "org.opencontainers.image.description": manifest.description,
+      "org.opencontainers.image.version": manifest.version,
+      "org.opencontainers.image.licenses": manifest.license,
+    },
   };
 }
 
@@ -56,6 +63,10 @@ function postgresImage({ postgres }: ImageNames): Image {
   return { name: postgres, base: postgresBase, files, entrypoint: ["/bin/sh", "/start.sh"], user: "999:999" };
 }
 
+export async function exampleImages(names: ImageNames): Promise<Image[]> {
+  return [...(await notesImages(names)), postgresImage(names)];
+}
+
 export async function allImages(names: ImageNames): Promise<Image[]> {
-  return [await operatorImage(names), ...(await notesImages(names)), postgresImage(names)];
+  return [await operatorImage(names), ...(await exampleImages(names))];
 }

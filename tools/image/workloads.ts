@@ -9,7 +9,7 @@ import { install } from "../programs/install.ts";
 import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";
-import { redkeyImages } from "./redis.ts";
+import { redkeyImages, serverImage } from "./redis.ts";
 
 export const openfgaVersions = { old: "v1.9.5", current: "v1.23.0" } as const;
 export const mysqlImageName = "localhost/keelson-mysql:8.4";
@@ -72,6 +72,22 @@ async function alembicImage(signal?: AbortSignal): Promise<Image> {
   return { name: "registry.example.com/alembic-app:1.0.0", files, entrypoint: ["alembic"], user };
 }
 
+async function recipeImages(signal?: AbortSignal): Promise<Image[]> {
+  const migrate = "github.com/golang-migrate/migrate/v4/cmd/migrate";
+  return [
+    await goImage("docker.io/migrate/migrate", migrate, "v4.20.1", "postgres", signal),
+    await alembicImage(signal),
+  ];
+}
+
+/** All that the examples name and that can be made here. Our build of Valkey stands in for the official image. */
+export async function exampleWorkloadImages(signal?: AbortSignal): Promise<Image[]> {
+  return [
+    ...(await recipeImages(signal)),
+    { ...(await serverImage("valkey", signal)), name: "docker.io/valkey/valkey:9" },
+  ];
+}
+
 export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
   const images: Image[] = [];
   for (const version of Object.values(openfgaVersions)) {
@@ -79,8 +95,6 @@ export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
       await goImage("docker.io/openfga/openfga", "github.com/openfga/openfga/cmd/openfga", version, "", signal),
     );
   }
-  const migrate = "github.com/golang-migrate/migrate/v4/cmd/migrate";
-  images.push(await goImage("docker.io/migrate/migrate", migrate, "v4.20.1", "postgres", signal));
   const load = inRepository("build/openfga-load");
   await bundle(inRepository("test/support/openfga-load.ts"), load);
   images.push({
@@ -90,5 +104,5 @@ export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
     entrypoint: ["node", "/app/main.js"],
     user,
   });
-  return [...images, await mysqlImage(signal), await alembicImage(signal), ...(await redkeyImages(signal))];
+  return [...images, await mysqlImage(signal), ...(await recipeImages(signal)), ...(await redkeyImages(signal))];
 }

@@ -98,6 +98,23 @@ export const packages = {
   redis8: { name: "redis", version: "8.8.0", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
   /** From before atomic slot migration. */
   redis7: { name: "redis", version: "7.4.7", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
+  crane: {
+    name: "crane",
+    version: "0.21.6",
+    programs: ["crane"],
+    fits: { args: ["version"], output: /^v?0\.2\d\./ },
+    conda: "crane",
+  },
+  actionlint: {
+    name: "actionlint",
+    version: "1.7.12",
+    programs: ["actionlint"],
+    conda: "actionlint",
+    condaExtras: ["shellcheck=0.11.0"],
+  },
+  syft: { name: "syft", version: "1.44.0", programs: ["syft"], conda: "syft" },
+  zsh: { name: "zsh", version: "5.9", programs: ["zsh"], conda: "zsh" },
+  fish: { name: "fish", version: "4.6.0", programs: ["fish"], conda: "fish" },
   alembic: {
     name: "alembic",
     version: "1.18.4",
