@@ -18,6 +18,7 @@ export default defineConfig({
           maxConcurrency: 6,
         },
       },
+      { test: { ...patient, name: "product", include: ["test/e2e/product/*.test.ts"], maxWorkers: 1 } },
       { test: { ...patient, name: "chaos", include: ["test/e2e/chaos/*.test.ts"], maxConcurrency: 3 } },
       { test: { ...patient, name: "commands", include: ["test/e2e/commands/*.test.ts"], maxWorkers: 1 } },
     ],

@@ -2,11 +2,11 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
-import type { Cluster } from "./cluster/cluster.ts";
+import type { Cluster, Level } from "./cluster/cluster.ts";
 import { installCrds } from "./cluster/commands.ts";
 import { allImages } from "./image/images.ts";
 import { matrixImages } from "./image/redis.ts";
-import { workloadImages } from "./image/workloads.ts";
+import { exampleWorkloadImages, workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
 import { packages } from "./programs/catalog.ts";
 import { findConda, install } from "./programs/install.ts";
@@ -28,6 +28,15 @@ function chaosSettings({ seed, minutes = "5" }: { readonly seed?: string; readon
   return JSON.stringify({ seeds: seeds.split(",").map(Number), minutes: Number(minutes) });
 }
 
+/** Each gets a cluster to itself. Only `e2e` can do without its images, by skipping the tests that need them. */
+const suites = {
+  e2e: { images: workloadImages, needsGo: true },
+  product: { images: exampleWorkloadImages, needsGo: true },
+  matrix: { images: matrixImages, needsGo: false },
+  chaos: { images: matrixImages, needsGo: false },
+};
+type Suite = keyof typeof suites;
+
 await script(async (signal) => {
   const options = {
     ...clusterOptions,
@@ -36,40 +45,44 @@ await script(async (signal) => {
     minutes: { type: "string" },
   } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const filters = [...positionals, ...(values.testNamePattern ? ["-t", values.testNamePattern] : [])];
+  const named = (["commands", "product", "matrix", "chaos"] as const).find((name) => name === positionals[0]);
+  const filters = [
+    ...positionals.slice(named ? 1 : 0),
+    ...(values.testNamePattern ? ["-t", values.testNamePattern] : []),
+  ];
   const vitest = async (project: string, env?: NodeJS.ProcessEnv): Promise<void> => {
     const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...filters];
     const { code } = await attempt(inRepository("node_modules/.bin/vitest"), args, { env, signal, show: true });
     if (code !== 0) process.exitCode = 1;
   };
-  if (positionals.join() === "commands") {
-    filters.shift();
-    return vitest("commands");
-  }
-
-  // These are Redkey's own, and are never skipped.
-  const suite = ["matrix", "chaos"].find((name) => name === positionals[0]);
-  if (suite) filters.shift();
-  const chaos = suite === "chaos" ? chaosSettings(values) : undefined;
+  const onCluster = async (suite: Suite): Promise<{ level: Level; withoutWorkloads: string | undefined }> => {
+    const chaos = suite === "chaos" ? chaosSettings(values) : undefined;
+    const { cluster, images, withoutPods } = await chooseCluster(values, signal);
+    try {
+      if (withoutPods !== undefined)
+        throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
+      await installCrds(cluster.kubeconfig, signal);
+      const withoutWorkloads = workloadObstacle(cluster, suites[suite].needsGo);
+      if (suite !== "e2e" && withoutWorkloads) throw new Error(`the ${suite} suite cannot run: ${withoutWorkloads}`);
+      const workloads = withoutWorkloads ? [] : await suites[suite].images(signal);
+      await cluster.load([...(await allImages(images)), ...workloads], signal);
+      await vitest(suite, {
+        KEELSON_CHAOS: chaos,
+        KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images, withoutWorkloads }),
+      });
+      return { level: cluster.level, withoutWorkloads };
+    } finally {
+      await cluster.stop();
+    }
+  };
 
   for (const tool of [packages.kubectl, packages.helm, packages.helm3]) await install(tool, signal);
-  const { cluster, images, withoutPods } = await chooseCluster(values, signal);
-  try {
-    if (withoutPods !== undefined)
-      throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
-    await installCrds(cluster.kubeconfig, signal);
-    const withoutWorkloads = workloadObstacle(cluster, suite === undefined);
-    if (suite && withoutWorkloads) throw new Error(`the ${suite} suite cannot run: ${withoutWorkloads}`);
-    const workloads = withoutWorkloads ? [] : await (suite ? matrixImages : workloadImages)(signal);
-    await cluster.load([...(await allImages(images)), ...workloads], signal);
-    await vitest(suite ?? "e2e", {
-      KEELSON_CHAOS: chaos,
-      KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images, withoutWorkloads }),
-    });
-  } finally {
-    await cluster.stop();
-  }
-  if (suite) return;
-  if (filters.length === 0 && cluster.level === "node") await vitest("commands");
-  else progress("Skipped the tests of the tour and of installing: they run only in a full run at the node level.");
+  if (named === "commands") return vitest(named);
+  const { level, withoutWorkloads } = await onCluster(named ?? "e2e");
+  if (named !== undefined) return;
+  if (filters.length > 0 || level !== "node")
+    return progress("Skipped the product and commands suites: they follow only a full run at the node level.");
+  if (withoutWorkloads === undefined) await onCluster("product");
+  else progress(`Skipped the product suite: ${withoutWorkloads}.`);
+  await vitest("commands");
 });

@@ -25,7 +25,7 @@ const ofKind = (objects, wanted) => objects.filter(({ kind }) => kind === wanted
 const upstreamHost = "patch-operator-webhook-service.ops.svc";
 
 describe.concurrent("the keelson chart", () => {
-  test.for(["keelson", "keelson-crds"])("%s lints, and has the package's version", async (chart) => {
+  test.for(["keelson", "keelson-crds", "redkey"])("%s lints, and has the package's version", async (chart) => {
     expect(await helm(["lint", "--strict", `charts/${chart}`])).toContain("0 chart(s) failed");
     expect(parse(await readFile(inRepository(`charts/${chart}/Chart.yaml`), "utf8"))).toMatchObject({
       version: manifest.version,

@@ -115,6 +115,8 @@ export const packages = {
   syft: { name: "syft", version: "1.44.0", programs: ["syft"], conda: "syft" },
   zsh: { name: "zsh", version: "5.9", programs: ["zsh"], conda: "zsh" },
   fish: { name: "fish", version: "4.6.0", programs: ["fish"], conda: "fish" },
+  /** The version that Argo CD's interpreter follows. */
+  lua: { name: "lua", version: "5.1.5", programs: ["lua"], conda: "lua" },
   alembic: {
     name: "alembic",
     version: "1.18.4",

@@ -79,11 +79,12 @@ of its own, so that a runaway template cannot take the others down.
 {{- $service := include "keelson.suffixed" (list .name "-webhook") }}
 {{- $_ := set . "service" $service }}
 {{- $_ := set . "metricsService" (include "keelson.suffixed" (list .name "-metrics")) }}
-{{- $_ := set . "securesMetrics" (and $.Values.metrics.enabled $.Values.metrics.secure) }}
+{{- $_ := set . "securesMetrics" (and $.Values.metrics.enabled $.Values.metrics.secure | default false) }}
 {{- $_ := set . "hasCertificate" (or .servesWebhooks .servesViews .securesMetrics) }}
-{{- $_ := set . "hostNetwork" (and $.Values.hostNetwork .servesWebhooks) }}
+{{- $_ := set . "hostNetwork" (and $.Values.hostNetwork .servesWebhooks | default false) }}
 {{- $shift := and .hostNetwork (eq .component "programs") | ternary 10 0 }}
-{{- $_ := set . "ports" (dict "webhook" (add $.Values.webhook.port $shift) "health" (add $.Values.health.port $shift) "metrics" (add $.Values.metrics.port $shift)) }}
+{{- /* An upgrade with --reuse-values brings no defaults of the new chart. */}}
+{{- $_ := set . "ports" (dict "webhook" (add $.Values.webhook.port $shift) "health" (add (($.Values.health).port | default 8081) $shift) "metrics" (add ($.Values.metrics.port | default 8080) $shift)) }}
 {{- /* OpenShift's service CA certifies one Service, so it must be the one that existing configurations call. */}}
 {{- $_ := set . "called" (eq $.Values.webhook.certs "secret" | ternary (first .aliases) "" | default $service) }}
 {{- if and (eq $.Values.webhook.certs "secret") .securesMetrics (not .servesWebhooks) }}{{ $_ := set . "called" .metricsService }}{{ end }}

@@ -22,12 +22,17 @@ metadata:
     {{- include "keelson.labels" (list $ $part) | nindent 4 }}
 spec:
   failurePolicy: Fail
+  {{- /* This is one atomic field, so an apply that left out the server's defaults would conflict with them. */}}
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [{{ $policy.group }}]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [{{ $policy.resource }}]
+        scope: "*"
   matchConditions:
     - name: sets-the-spec
       expression: oldObject == null || object.?spec != oldObject.?spec

@@ -18,6 +18,7 @@ webhooks:
         apiVersions: [v1]
         operations: [UPDATE, DELETE]
         resources: [customresourcedefinitions]
+        scope: Cluster
     matchConditions:
       - name: guarded-group
         expression: {{ printf "oldObject.spec.group in %s" (toJson $guard.groups) | quote }}

@@ -120,6 +120,7 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.namespace
             {{- with and (has "redkey" $part.modules) $.Values.redkey.defaultImage }}
             - name: RELATED_IMAGE_REDIS

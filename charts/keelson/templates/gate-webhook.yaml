@@ -14,6 +14,7 @@ webhooks:
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
+        scope: Namespaced
     objectSelector:
       matchExpressions:
         - { key: keelson.dev/migration-gate, operator: In, values: [{{ $mode }}] }

@@ -12,7 +12,7 @@ webhooks:
     {{- include "keelson.clientConfig" (list $ $part "/inject") | nindent 4 }}
     rules:
       {{- range . }}
-      - {{ merge dict . (dict "apiVersions" (list "*") "operations" (list "CREATE")) | toJson }}
+      - {{ merge dict . (dict "apiVersions" (list "*") "operations" (list "CREATE") "scope" "*") | toJson }}
       {{- end }}
     objectSelector:
       matchExpressions:

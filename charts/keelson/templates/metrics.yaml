@@ -1,6 +1,6 @@
 {{- $metrics := .Values.metrics }}
 {{- range $name := list "serviceMonitor" "prometheusRule" "dashboard" }}
-{{- if and (get $metrics $name).enabled (not $metrics.enabled) }}{{ fail (printf "metrics.%s.enabled needs metrics.enabled" $name) }}{{ end }}
+{{- if and (dig $name "enabled" false $metrics) (not $metrics.enabled) }}{{ fail (printf "metrics.%s.enabled needs metrics.enabled" $name) }}{{ end }}
 {{- end }}
 {{- if $metrics.enabled }}
 {{- $parts := include "keelson.parts" . | fromJsonArray }}
@@ -20,7 +20,7 @@ spec:
     - name: metrics
       port: 8080
       targetPort: metrics
-{{- if $metrics.serviceMonitor.enabled }}
+{{- if ($metrics.serviceMonitor).enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -45,7 +45,7 @@ spec:
 {{- end }}
 {{- end }}
 {{- $part := first $parts }}
-{{- if $metrics.prometheusRule.enabled }}
+{{- if ($metrics.prometheusRule).enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -53,7 +53,7 @@ kind: PrometheusRule
 spec:
   {{- .Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}
-{{- if $metrics.dashboard.enabled }}
+{{- if ($metrics.dashboard).enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -54,9 +54,12 @@ async function createdResource(client: Client, { rules = [] }: Hook): Promise<Re
   const creations = rules.filter(({ operations = [] }) => operations.includes("CREATE") || operations.includes("*"));
   for (const { apiGroups = [], apiVersions = [], resources = [] } of creations) {
     for (const group of apiGroups.map((one) => (one === "*" ? "" : one))) {
-      const anyVersion = group === "" ? ["v1"] : await client.discovery.versionsOf(group);
-      for (const version of apiVersions.includes("*") ? anyVersion : apiVersions) {
-        const served = await creatable(client, group === "" ? version : `${group}/${version}`);
+      const all = group === "" ? ["v1"] : await client.discovery.versionsOf(group);
+      const selected = all.filter((one) =>
+        apiVersions.some((version) => ["*", one.split("/").at(-1)].includes(version)),
+      );
+      for (const apiVersion of selected) {
+        const served = await creatable(client, apiVersion);
         const found =
           served.find(({ plural }) => resources.includes(plural)) ??
           (resources.includes("*") ? (served.find(({ kind }) => kind === "ConfigMap") ?? served[0]) : undefined);

@@ -1,0 +1,155 @@
+/** The alerts under promtool, and the health checks of Argo CD and Flux against `keelson status`. */
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { run as cel } from "@bufbuild/cel";
+import { afterAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { patchOutlook } from "../../../src/modules/patches/outlook.ts";
+import { operatorOutlook } from "../../../src/modules/pipelines/outlook.ts";
+import { redkeyOutlook } from "../../../src/modules/redkey/outlook.ts";
+import { inRepository } from "../../../tools/places.ts";
+import { packages } from "../../../tools/programs/catalog.ts";
+import { program } from "../../../tools/programs/install.ts";
+import { prometheusPrograms } from "../../../tools/programs/prometheus.ts";
+import { run } from "../../../tools/shell.ts";
+
+const scratch = await mkdtemp(join(tmpdir(), "monitoring-"));
+afterAll(() => rm(scratch, { recursive: true }));
+const read = async (path) => parse(await readFile(inRepository(path), "utf8"));
+
+describe("the alerts", async () => {
+  const { promtool } = await prometheusPrograms();
+  const rules = inRepository("charts/keelson/files/alerts.yaml");
+  const state = (kind, now, reason) =>
+    `keelson_object_state{kind="${kind}",name="a",state="${now}",reason="${reason}"}`;
+  const lease = (pod) => `leader_election_master_status{name="keelson-patches",instance="${pod}"}`;
+  const contact = 'keelson_informer_last_contact_seconds{kind="Job"}';
+
+  test("promtool accepts them", async () => {
+    expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("8 rules found");
+  });
+
+  test.for([
+    [
+      "MigrationFailing",
+      5,
+      {
+        [state("Deployment", "Stuck", "MigrationJobFailed")]: "1x3",
+        [state("Deployment", "Stuck", "Retrying")]: "_x3 1x30",
+      },
+    ],
+    ["PatchContested", 5, { [state("Patch", "Stuck", "Contested")]: "1x30" }],
+    ["PatchFailing", 15, { [state("Patch", "Stuck", "Forbidden")]: "1x30" }],
+    ["ControllerNotReady", 10, { [state("Operator", "Progressing", "Syncing")]: "1x30" }],
+    ["ClusterUnhealthy", 5, { [state("Redkey", "Stuck", "Unhealthy")]: "1x30" }],
+    ["WatchStale", 14, { [contact]: "0+60x30" }],
+    ["NoLeader", 6, { [lease("a")]: "1x3 stale", [lease("b")]: "0x30" }],
+    ["Down", 9, { keelson_build_info: "1x3 stale" }],
+    [
+      "none",
+      20,
+      {
+        [state("Deployment", "Progressing", "JobRunning")]: "1x30",
+        [state("Patch", "Suspended", "Suspended")]: "1x30",
+        [state("Redkey", "Progressing", "ScalingUp")]: "1x30",
+        [contact]: "0+60x10 0+60x10",
+        [lease("a")]: "1x3 stale",
+        [lease("b")]: "0x4 1x30",
+      },
+    ],
+  ])("%s fires, alone, at minute %i and no sooner", async ([alert, minute, series]) => {
+    const firing = (at, names) => ({
+      expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
+      eval_time: `${at}m`,
+      exp_samples: names.map((name) => ({ labels: `{alertname="Keelson${name}"}`, value: 1 })),
+    });
+    const all = Object.entries({ keelson_build_info: "1x30", ...series });
+    const one = {
+      interval: "1m",
+      input_series: all.map(([name, values]) => ({ series: name, values })),
+      promql_expr_test: [firing(minute - 1, []), firing(minute, alert === "none" ? [] : [alert])],
+    };
+    const path = join(scratch, `${alert}.json`);
+    await writeFile(path, JSON.stringify({ rule_files: [rules], tests: [one] }));
+
+    expect(await run(promtool, ["test", "rules", path])).toContain("SUCCESS");
+  });
+});
+
+describe("the health checks", async () => {
+  const scripts = (await read("examples/gitops/argocd-cm.yaml")).data;
+  const expressions = (await read("examples/gitops/flux.yaml")).spec.healthCheckExprs;
+  const lua = await program(packages.lua);
+  const table = (value) => {
+    if (typeof value !== "object") return JSON.stringify(value);
+    if (Array.isArray(value)) return `{${value.map(table)}}`;
+    return `{${Object.entries(value).map(([key, one]) => `["${key}"]=${table(one)}`)}}`;
+  };
+  // Argo CD opens none of Lua's libraries of strings or mathematics.
+  async function argo(object) {
+    const [, script] = Object.entries(scripts).find(([key]) => key.endsWith(`_${object.kind}`));
+    const input = `string, math = nil, nil\nobj = ${table(object)}\nprint((function()\n${script}\nend)().status)`;
+    return (await run(lua, ["-"], { input })).trim();
+  }
+  function flux(object) {
+    const { failed, current } = expressions.find(({ kind }) => kind === object.kind);
+    if (object.status.observedGeneration !== object.metadata.generation) return "InProgress";
+    const holds = (expression) => {
+      const result = cel(expression, object);
+      if (typeof result !== "boolean") throw result;
+      return result;
+    };
+    return holds(failed) ? "Failed" : holds(current) ? "Current" : "InProgress";
+  }
+
+  const outlooks = { Patch: patchOutlook, Operator: operatorOutlook, Redkey: redkeyOutlook };
+  const specs = { Patch: {}, Operator: {}, Redkey: { primaries: 3 }, Deployment: { replicas: 2 } };
+  const is = (type, status, reason = "Some") => ({ type, status, reason, message: "words" });
+  const ready = (status, reason) => ({ conditions: [is("Ready", status, reason)] });
+  const redkey = (phase, status, healthy = "True") => ({
+    phase,
+    status,
+    conditions: [is("Ready", phase === "Ready" ? "True" : "False"), is("Healthy", healthy)],
+  });
+  const rolled = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
+  const verdicts = {
+    Ready: ["Healthy", "Current"],
+    Progressing: ["Progressing", "InProgress"],
+    Suspended: ["Suspended", "Current"],
+    Stuck: ["Degraded", "Failed"],
+  };
+
+  test.for([
+    ["Patch", "Ready", ready("True")],
+    ["Patch", "Progressing", { ...ready("True"), observedGeneration: 1 }],
+    ["Patch", "Suspended", ready("False", "Suspended")],
+    ["Patch", "Stuck", ready("False", "Contested")],
+    ["Operator", "Ready", ready("True")],
+    ["Operator", "Progressing", ready("False")],
+    ["Operator", "Suspended", ready("False"), { suspend: true }],
+    ["Operator", "Stuck", { ...ready("Unknown"), lastErrors: ["words"] }],
+    ["Redkey", "Ready", redkey("Ready", "Ready")],
+    ["Redkey", "Ready", redkey("Ready", "Ready", "False"), { primaries: 0 }],
+    ["Redkey", "Progressing", redkey("Configuring", "ScalingUp", "False")],
+    ["Redkey", "Suspended", redkey("Ready", "Maintenance", "False")],
+    ["Redkey", "Stuck", redkey("Ready", "Ready", "False")],
+    ["Redkey", "Stuck", redkey("Error", "Upgrading")],
+    ["Deployment", "Ready", { ...rolled, conditions: [is("MigrationFailed", "False")] }],
+    ["Deployment", "Ready", {}, { replicas: 0 }],
+    ["Deployment", "Progressing", { ...rolled, replicas: 3, updatedReplicas: 1 }],
+    ["Deployment", "Progressing", { ...rolled, availableReplicas: 1 }],
+    ["Deployment", "Stuck", { ...rolled, conditions: [is("MigrationFailed", "True")] }],
+    ["Deployment", "Stuck", { conditions: [is("Progressing", "False", "ProgressDeadlineExceeded")] }],
+  ])("both agree that a %s is %s with %j", async ([kind, state, status, spec]) => {
+    const object = {
+      kind,
+      metadata: { name: "a", namespace: "b", generation: 2 },
+      spec: { ...specs[kind], ...spec },
+      status: { observedGeneration: 2, ...status },
+    };
+
+    expect([await argo(object), flux(object)]).toEqual(verdicts[state]);
+    if (kind in outlooks) expect(outlooks[kind](object).state).toBe(state);
+  });
+});
