@@ -51,6 +51,8 @@ test("every command, flag and npm script that the docs name exists", async () =>
 
 test("status has a fix for each reason for which the docs say that a Redkey stops", async () => {
   const [, table] = /## When it is stuck(.*?)\n## /s.exec(await read("docs/redkey.md"));
-  const reasons = [...table.matchAll(/^\| ((?:`\w+`(?:, )?)+) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g));
+  const reasons = [...table.matchAll(/^\| ((?:`\w+`(?:, )?)+)(?:on `\w+`)? \|/gm)].flatMap(([, cell]) =>
+    cell.match(/\w+/g),
+  );
   expect(reasons.sort()).toEqual([...fixes.keys()].sort());
 });

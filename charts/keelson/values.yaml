@@ -146,7 +146,7 @@ metrics:
   enabled: false
   # The pods' port for metrics.
   port: 8080
-  # Serve by HTTPS, and only to accounts bound to the ClusterRole RELEASE.NAMESPACE.metrics-reader.
+  # Serve by HTTPS, and only to accounts bound to the ClusterRole FULLNAME.NAMESPACE.metrics-reader.
   secure: false
   # ServiceAccounts to bind to that role, each with `name` and `namespace`.
   readers: []

@@ -19,6 +19,8 @@ export const charts = ["keelson-crds", "keelson", "openfga", "redkey"] as const;
 export const chartFile = (chart: string): string => `${chart}-chart-${manifest.version}.tgz`;
 export const bundleFile = "olm-bundle.tar";
 const checksums = "SHA256SUMS";
+const ourFiles =
+  /^((install|crds|operator)\.yaml|(images|published)\.txt|olm(\.tar\.gz|-bundle\.tar)?|SHA256SUMS.*|keelson\.cdx\.json|(keelson|.+-chart)-\d.*\.tgz)$/;
 
 export function bundleImageFor({ operator }: Images): string {
   return `${operator.repository}-bundle:${manifest.version}`;
@@ -31,8 +33,9 @@ export async function assemble(
   signal?: AbortSignal,
   bundleImage = bundleImageFor(images),
 ): Promise<void> {
-  if (existsSync(folder) && !existsSync(join(folder, "install.yaml")) && (await readdir(folder)).length > 0)
-    throw new Error(`${folder} holds something other than a release; choose another --output`);
+  const foreign = (existsSync(folder) ? await readdir(folder) : []).find((name) => !ourFiles.test(name));
+  if (foreign !== undefined)
+    throw new Error(`${folder} holds ${foreign}, which is of no release; choose another --output`);
   await rm(folder, { recursive: true, force: true });
   const olm = await olmFiles(images, bundleImage, signal);
   const texts = {

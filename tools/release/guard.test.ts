@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
+import { digestOf } from "../image/oci.ts";
 import { inRepository } from "../places.ts";
 import { run } from "../shell.ts";
 import { lastRelease, objections } from "./guard.ts";
@@ -24,6 +25,7 @@ async function released(t) {
   };
   const edit = async (path, old, next) => write(path, (await readFile(join(root, path), "utf8")).replaceAll(old, next));
   for (const path of [...versioned, crd]) await cp(inRepository(path), join(root, path));
+  await write("Dockerfile", `FROM base@${digestOf("base")}\n`);
   await write("src/main.ts", "1");
   await write("docs/a.generated.md", "a");
   for (const args of [["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "first"]]) await git(...args);
@@ -67,6 +69,14 @@ describe.concurrent("the release guard", () => {
       "the tag is 10.0.1, but package.json has version 10.0.0",
       "the version of charts/redkey is 9.0.0, but package.json has version 10.0.0",
     ]);
+  });
+
+  test("refuses to tag a release whose base image is not pinned", async (t) => {
+    const repository = await released(t);
+    await repository.raise("10.0.0");
+    await repository.write("Dockerfile", "FROM base:latest\n");
+    expect(await repository.objections()).toEqual([]);
+    expect(await repository.objections("v10.0.0")).toEqual([expect.stringContaining("base is not pinned")]);
   });
 
   test("fails on a stale generated file", async (t) => {

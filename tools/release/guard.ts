@@ -55,6 +55,9 @@ export async function objections(candidate: Candidate): Promise<string[]> {
   for (const [path, text] of Object.entries(generated))
     if ((await read(path).catch(() => undefined)) !== text) all.push(`${path} is stale; run npm run generate`);
 
+  if (tag !== undefined && !/^FROM \S+@sha256:\w{64}$/m.test(await read("Dockerfile")))
+    all.push("the Dockerfile's base is not pinned; append the @sha256 that crane digest prints");
+
   const last = await lastRelease(root, tag);
   if (last === undefined) return all;
   const changed = [

@@ -60,22 +60,24 @@ export async function olmFiles(
     "bundle/metadata/annotations.yaml": documents([{ annotations: bundleLabels }]),
     "catalog/keelson/catalog.yaml": documents(catalogOf(images, bundleImage)),
     "catalog.Dockerfile": `${catalog.join("\n")}\n`,
-    "policies.yaml": documents(outside),
+    "policies.yaml": documents([namespaceObject, ...outside]),
     "subscription.yaml": documents(subscriptionTo(`${images.operator.repository}-catalog:${manifest.version}`)),
   };
 }
 
-/** A bundle can hold no admission policy, and a ClusterServiceVersion no aggregated role. */
+/**
+ * A bundle can hold no admission policy, and a ClusterServiceVersion no aggregated role. OLM would also widen a Role to
+ * the whole cluster, which one for Secrets must not be.
+ */
 function beyondOlm(objects: readonly Rendered[]): Rendered[] {
-  const aggregated = ofKind<Role>(objects, "ClusterRole").filter(({ rules }) => rules === undefined);
-  const bindings = ofKind<Binding>(objects, "ClusterRoleBinding").filter(({ roleRef }) =>
-    aggregated.some(({ metadata }) => metadata.name === roleRef.name),
-  );
-  return [
-    ...ofKind(objects, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
-    ...aggregated,
-    ...bindings,
+  const roles = [
+    ...ofKind<Role>(objects, "ClusterRole").filter(({ rules }) => rules === undefined),
+    ...ofKind<Role>(objects, "Role").filter(({ rules }) => JSON.stringify(rules).includes('"secrets"')),
   ];
+  const bindings = ofKind<Binding>(objects, "ClusterRoleBinding", "RoleBinding").filter(({ roleRef }) =>
+    roles.some(({ kind, metadata }) => kind === roleRef.kind && metadata.name === roleRef.name),
+  );
+  return [...ofKind(objects, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"), ...roles, ...bindings];
 }
 
 function catalogOf(images: Images, image: string): object[] {

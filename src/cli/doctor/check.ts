@@ -1,5 +1,5 @@
 import { messageOf } from "../../formats/text.ts";
-import { ApiError, UnavailableError } from "../../kube/errors.ts";
+import { ApiError, hasCode, UnavailableError } from "../../kube/errors.ts";
 
 export interface Finding {
   /** `skip` means that it could not be checked, and the message says why. */
@@ -13,8 +13,10 @@ export const skip = (message: string): Finding => ({ result: "skip", message });
 export const warn = (message: string, fix: string): Finding => ({ result: "warn", message, fix });
 export const fail = (message: string, fix: string): Finding => ({ result: "fail", message, fix });
 
-/** For `.catch`: a check that the server refuses is skipped, and the others still run. */
-export function asSkip(error: unknown): Finding[] {
-  if (error instanceof ApiError || error instanceof UnavailableError) return [skip(messageOf(error))];
+/** For `.catch`, so that the other checks still run. One that the user may not make is skipped. */
+export function asFinding(error: unknown): Finding[] {
+  if (hasCode(error, 403)) return [skip(messageOf(error))];
+  if (error instanceof ApiError || error instanceof UnavailableError)
+    return [fail(`could not be checked: ${messageOf(error)}`, "See to the API server, and check again")];
   throw error;
 }

@@ -6,7 +6,7 @@ import { type Colour, paint } from "../colour.ts";
 import { connected } from "../connected.ts";
 import { type Format, printData } from "../print.ts";
 import { survey } from "../survey.ts";
-import { asSkip, type Finding, fail, skip } from "./check.ts";
+import { asFinding, type Finding, fail, skip } from "./check.ts";
 import { checkCrds } from "./crds.ts";
 import { type Install, installIn } from "./installs.ts";
 import { checkCoverage, checkUpstream } from "./overlap.ts";
@@ -60,7 +60,7 @@ async function examine(client: Client, only: string | undefined, fallback: strin
         : [],
   };
   const all = Object.entries(checks).flatMap(([check, parts]) =>
-    parts.map(async (part) => (await Promise.resolve(part).catch(asSkip)).map((finding) => ({ check, ...finding }))),
+    parts.map(async (part) => (await Promise.resolve(part).catch(asFinding)).map((finding) => ({ check, ...finding }))),
   );
   return (await Promise.all(all)).flat();
 }
@@ -79,7 +79,7 @@ async function deploymentsIn(
 }
 
 async function checkElsewhere(client: Client, namespace: string | undefined): Promise<Finding[]> {
-  const leaders = await leadersElsewhere(client, namespace).catch(asSkip);
+  const leaders = await leadersElsewhere(client, namespace).catch(asFinding);
   if (leaders.some(({ result }) => result === "ok")) return leaders;
   const where = namespace === undefined ? "the cluster" : `namespace ${namespace}`;
   const fix = "Install the keelson chart. An operator outside the cluster shows only if it has --leader-elect";

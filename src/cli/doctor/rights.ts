@@ -1,8 +1,16 @@
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects.ts";
-import { certificateRights, configurationRights, type Need, needsOf, unmetNeeds } from "../../runtime/rights.ts";
-import { loadModules, type RunFlags, servesSecureMetrics } from "../run-setup.ts";
+import { injectRights, recordRights } from "../../modules/patches/rights.ts";
+import {
+  callerRights,
+  certificateRights,
+  configurationRights,
+  type Need,
+  needsOf,
+  unmetNeeds,
+} from "../../runtime/rights.ts";
+import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run-setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
 
@@ -14,7 +22,7 @@ const Binding: Resource<Binding> = {
   namespaced: false,
 };
 
-/** The same rights that the operator demands when it starts, which it may have lost since. */
+/** The rights that the operator demands when it starts, and those of the features that its flags turn on. */
 export async function checkRights(client: Client, install: Install): Promise<Finding[]> {
   const { flags, key, namespace, deployment } = install;
   if (flags === undefined) return [];
@@ -30,7 +38,12 @@ export async function checkRights(client: Client, install: Install): Promise<Fin
 async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): Promise<Need[]> {
   const { namespace = home, leaderElect, webhookCertSecret, webhookConfigurations = [] } = flags;
   const modules = await loadModules(flags);
+  const runs = (module: string): boolean => modules.some(({ name }) => name === module);
+  const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
+    { namespace, rights: runs("patches") ? recordRights : [] },
+    { namespace: undefined, rights: flags.injectLookupAccount ? injectRights : [] },
+    { namespace: undefined, rights: servesViews ? callerRights : [] },
     ...needsOf({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
     { namespace, rights: webhookCertSecret === undefined ? [] : certificateRights(webhookCertSecret) },
     {
@@ -45,7 +58,11 @@ export async function checkAccountPolicies(client: Client, installs: readonly In
     installs.some(({ modules }) => modules.some((one) => one === module)),
   );
   if (kinds.length === 0) return [];
-  const denying = (await client.list(Binding)).filter(({ spec }) => spec.validationActions.includes("Deny"));
+  const policies = await client.list({ apiVersion: Binding.apiVersion, kind: "ValidatingAdmissionPolicy" });
+  const denying = (await client.list(Binding)).filter(
+    ({ spec }) =>
+      spec.validationActions.includes("Deny") && policies.some(({ metadata }) => metadata.name === spec.policyName),
+  );
   return kinds.map(([module, subject]) =>
     denying.some(({ spec }) => spec.policyName.endsWith(`.${module}-accounts`))
       ? ok(`${subject} is refused unless its author may impersonate its account`)

@@ -6,5 +6,7 @@ import { summarize } from "../../kube/refusal.ts";
 export function refusalText(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
   const { answer, fields, deniedBy } = summarize(error);
-  return `${answer}${deniedBy ? ", for lack of a right" : ""}${fields && ` for ${fields}`}`;
+  // These name a right or a namespace, and no value.
+  if (deniedBy !== undefined || error.code === 404) return messageOf(error);
+  return `${answer}${fields && ` for ${fields}`}`;
 }

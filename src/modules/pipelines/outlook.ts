@@ -18,7 +18,7 @@ export function operatorOutlook(operator: Operator): Outlook {
   if (operator.status?.lastErrors === undefined) return { state: "Progressing", reason: "Syncing", message };
   const whole = `kubectl get operators.dcontroller.io ${operator.metadata.name} -o yaml`;
   const otherwise =
-    ready.status === "False"
+    reason === "NotReady"
       ? `Correct the controller, or supply what it lacks. To check the spec: ${whole} | keelson pipeline explain -f -`
       : `Correct the objects that fail, or make the pipeline allow for them. All errors: ${whole}`;
   return { state: "Stuck", reason, message, fix: fixes.find(([cause]) => cause.test(message))?.[1] ?? otherwise };

@@ -22,9 +22,13 @@ export const fixes: ReadonlyMap<string, string> = new Map([
   ["ViewsDisagree", `If this lasts: ${gossip}`],
   ["NodesMeeting", `If this lasts: ${gossip}`],
   ["ForeignObject", "Remove that object, or rename the Redkey"],
+  ["CannotExpand", "Let the storage class expand claims; nothing else is held up"],
 ]);
 
-export function redkeyOutlook(redkey: Redkey): Outlook {
+/** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
+const healingMs = 120_000;
+
+export function redkeyOutlook(redkey: Redkey, nowMs = Date.now()): Outlook {
   const { metadata, spec, status } = redkey;
   const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
   if (ready === undefined || status === undefined) return awaitingOperator;
@@ -41,10 +45,15 @@ export function redkeyOutlook(redkey: Redkey): Outlook {
     const doing = message || status.substatus?.status || "";
     return { state: "Progressing", reason: status.status || "Configuring", message: doing, fix: fixes.get(reason) };
   }
+  const expanded = currentCondition(redkey, "StorageExpanded");
+  if (expanded?.status === "False") return stuck(`${expanded.reason}: ${expanded.message}`, "");
   if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
   if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
   const failing = status.conditions?.filter((one) => one.status === "False" && /Un|Inc|Failed/.test(one.reason));
-  return stuck(healthy.message || failing?.map(({ reason }) => reason).join(", "), "Unhealthy");
+  const damage = stuck(healthy.message || failing?.map(({ reason }) => reason).join(", "), "Unhealthy");
+  const isHealing =
+    status.substatus?.status === "Remediating" && nowMs - Date.parse(healthy.lastTransitionTime ?? "") < healingMs;
+  return isHealing ? { state: "Progressing", reason: "Healing", message: damage.message } : damage;
 }
 
 /** Upstream's conditions have fixed reasons, so ours leads the message. */

@@ -133,7 +133,6 @@ describe("the health checks", async () => {
     ["Redkey", "Ready", redkey("Ready", "Ready", "False"), { primaries: 0 }],
     ["Redkey", "Progressing", redkey("Configuring", "ScalingUp", "False")],
     ["Redkey", "Suspended", redkey("Ready", "Maintenance", "False")],
-    ["Redkey", "Stuck", redkey("Ready", "Ready", "False")],
     ["Redkey", "Stuck", redkey("Error", "Upgrading")],
     ["Deployment", "Ready", { ...rolled, conditions: [is("MigrationFailed", "False")] }],
     ["Deployment", "Ready", {}, { replicas: 0 }],
@@ -151,5 +150,10 @@ describe("the health checks", async () => {
 
     expect([await argo(object), flux(object)]).toEqual(verdicts[state]);
     if (kind in outlooks) expect(outlooks[kind](object).state).toBe(state);
+  });
+
+  test("an unhealthy Redkey is degraded in Argo CD, and Flux waits for it", async () => {
+    const object = { kind: "Redkey", metadata: {}, spec: specs.Redkey, status: redkey("Ready", "Ready", "False") };
+    expect([await argo(object), flux(object)]).toEqual(["Degraded", "InProgress"]);
   });
 });

@@ -82,6 +82,14 @@ test("a published version is never overwritten", async () => {
   expect(await run("sha256sum", ["--check", "SHA256SUMS"], { cwd: output })).toContain("install.yaml: OK");
 });
 
+test("a folder that holds more than a release is left as it is", async () => {
+  const folder = join(scratch, "deploy");
+  for (const name of ["install.yaml", "mine.yaml"]) await cp(join(output, "crds.yaml"), join(folder, name));
+
+  expect((await tool("release/package.ts", `--output=${folder}`)).stderr).toContain("holds mine.yaml");
+  expect(await readdir(folder)).toEqual(["install.yaml", "mine.yaml"]);
+});
+
 test("syft reads the SBOM, which has the packages of the bundle and no others", async () => {
   const args = ["convert", join(output, "keelson.cdx.json"), "-o=syft-json"];
   const text = await run(await program(packages.syft), args, { env: { SYFT_CHECK_FOR_APP_UPDATE: "false" } });
@@ -135,6 +143,7 @@ test("the bundle has the charts' CRDs, and with its policies gives each account 
 
   expect(declared.length).toBeGreaterThan(30);
   expect([...declared, ...bound(policies)].sort()).toEqual(bound(await render("keelson", olmValues(images))).sort());
+  expect(JSON.stringify(permissions)).not.toContain("secrets");
   expect(ofKind(policies, "ValidatingAdmissionPolicyBinding")).toHaveLength(2);
   expect(new Set(ofKind(bundle, "CustomResourceDefinition"))).toEqual(new Set(await render("keelson-crds", {})));
 });
