@@ -15,6 +15,7 @@ import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";
 import { attempt, run } from "../tools/shell.ts";
 import { median, report } from "./report.ts";
+import type { Settings } from "./settings.ts";
 
 const count = 50_000;
 const rounds = 3;
@@ -28,7 +29,7 @@ async function seconds(work: () => unknown): Promise<number> {
 }
 
 /** The removal of a field that one object in a thousand uses, beside kubectl only listing them. */
-export async function crdCheck(signal: AbortSignal): Promise<void> {
+export async function crdCheck({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("control-plane", signal);
   const client = Client.connect(await locateCluster(cluster)).with({ signal });
   try {

@@ -15,6 +15,7 @@ import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";
 import { until } from "../tools/wait.ts";
 import { report } from "./report.ts";
+import type { Settings } from "./settings.ts";
 
 const [perSecond, seconds, namespace] = [100, 20, "default"];
 const name = "gate";
@@ -57,7 +58,7 @@ async function twoRevisions(client: Client, signal: AbortSignal): Promise<Pod[]>
 }
 
 /** Pods created by dry run, so that the API server calls the webhook and nothing else has work to do. */
-export async function gateWebhook(signal: AbortSignal): Promise<void> {
+export async function gateWebhook({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("control-plane", signal);
   const access = await locateCluster(cluster);
   const [client, proxy, [port]] = [

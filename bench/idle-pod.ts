@@ -7,12 +7,14 @@ import { startLocalCluster } from "../tools/cluster/local.ts";
 import { operatorImage } from "../tools/image/images.ts";
 import { defaultImage, defaultImageNames } from "../tools/image/names.ts";
 import { until } from "../tools/wait.ts";
-import { median, report, rssMiB } from "./report.ts";
+import { median, report } from "./report.ts";
+import type { Settings } from "./settings.ts";
+import { mebibytesIn } from "./usage.ts";
 
 const starts = 5;
 
 /** The chart's pod with nothing to do, beside a pod of the same image that only runs Node.js. */
-export async function idlePod(signal: AbortSignal): Promise<void> {
+export async function idlePod({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("node", signal);
   const client = Client.connect(await locateCluster(cluster));
   try {
@@ -54,7 +56,10 @@ export async function idlePod(signal: AbortSignal): Promise<void> {
 
     await pause(60_000, signal);
     const rssOf = async (pod: string): Promise<number> =>
-      rssMiB(await kubectl(["exec", pod, "--", "node", "-p", 'fs.readFileSync("/proc/1/status", "utf8")']));
+      mebibytesIn(
+        await kubectl(["exec", pod, "--", "node", "-p", 'fs.readFileSync("/proc/1/status", "utf8")']),
+        "VmRSS",
+      );
     const [operator, bare] = [await rssOf("deployment/keelson"), await rssOf("bare")];
     const figure = `${operator.toFixed(1)} MiB, ${(operator / bare).toFixed(2)} times bare Node.js (${bare.toFixed(1)} MiB)`;
     report("RSS after a minute as leader", figure, { text: "under 80 MiB", met: operator < 80 });

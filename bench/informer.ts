@@ -13,7 +13,9 @@ import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";
 import { until } from "../tools/wait.ts";
 import type { Sample } from "./informer-process.ts";
-import { report, rssOfProcessMiB } from "./report.ts";
+import { report } from "./report.ts";
+import type { Settings } from "./settings.ts";
+import { rssMiB } from "./usage.ts";
 
 interface Rig {
   readonly proxy: FaultProxy;
@@ -74,13 +76,13 @@ async function withRig(signal: AbortSignal, use: (rig: Rig) => Promise<void>): P
 async function bareRssMiB(node: string): Promise<number> {
   const child = spawn(node, ["-e", 'console.log("up"); setInterval(() => {}, 1e6)']);
   await once(child.stdout, "data");
-  const rss = rssOfProcessMiB(child.pid);
+  const rss = rssMiB({ child });
   child.kill();
   return rss;
 }
 
 /** One informer over 5,000 ConfigMaps of 1 KB, when it has synced and after eight relists. */
-export function informerMemory(signal: AbortSignal): Promise<void> {
+export function informerMemory({ signal }: Settings): Promise<void> {
   return withRig(signal, async ({ proxy, write, start }) => {
     await write(5000, 5000);
     for (const pinned of [packages.node20, packages.node24]) {
@@ -129,7 +131,7 @@ async function forceRelist(proxy: FaultProxy, signal: AbortSignal): Promise<void
 }
 
 /** 100,000 events and 1,000 broken connections, in ten equal parts. The two halves are compared. */
-export function informerSoak(signal: AbortSignal): Promise<void> {
+export function informerSoak({ signal }: Settings): Promise<void> {
   return withRig(signal, async ({ proxy, write, start }) => {
     await write(500, 500);
     const sample = await start(await program(packages.node24, signal));

@@ -6,6 +6,7 @@ import { compileController } from "../src/modules/pipelines/engine/compile.ts";
 import type { Dataflow, MemoryBudget } from "../src/modules/pipelines/engine/contract.ts";
 import { dialects } from "../src/modules/pipelines/engine/dialect.ts";
 import { median, report } from "./report.ts";
+import type { Settings } from "./settings.ts";
 
 const rounds = 15;
 const changesPerRound = 4000;
@@ -180,7 +181,7 @@ function bytesPerObject(count: number, heapBytes: () => number): number {
   return each;
 }
 
-export async function pipelineJoin(signal: AbortSignal): Promise<void> {
+export async function pipelineJoin({ signal }: Settings): Promise<void> {
   await reportCpu(signal);
   setFlagsFromString("--expose-gc");
   const collect: () => void = runInNewContext("gc");

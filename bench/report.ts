@@ -1,20 +1,26 @@
-import { readFileSync } from "node:fs";
-
 /** Prints a figure. A missed goal makes the run exit 1. */
 export function report(what: string, figure: string, goal?: { readonly text: string; readonly met: boolean }): void {
   console.log(`  ${what}: ${figure}${goal ? ` (goal: ${goal.text}, ${goal.met ? "met" : "MISSED"})` : ""}`);
   if (goal?.met === false) process.exitCode = 1;
 }
 
+/** To three digits. */
+export function rounded(value: number): string {
+  return value.toLocaleString("en", { maximumSignificantDigits: 3 });
+}
+
+/** A fifth is allowed for noise. `work` is how many times the work has grown. */
+export function reportGrowth(what: string, unit: string, small: number, large: number, work = 10): void {
+  report(`ten times the size, ${what}`, `${rounded(large)} ${unit}, ${rounded(large / small)} times as much`, {
+    text: `about ${work} at most`,
+    met: large / small <= 1.2 * work,
+  });
+}
+
+export function quantile(values: readonly number[], share: number): number {
+  return values.toSorted((left, right) => left - right)[Math.floor(values.length * share)] ?? Number.NaN;
+}
+
 export function median(values: readonly number[]): number {
-  return values.toSorted((left, right) => left - right)[Math.floor(values.length / 2)] ?? Number.NaN;
-}
-
-/** From the text of `/proc/PID/status`. */
-export function rssMiB(status: string): number {
-  return Number(/^VmRSS:\s+(\d+) kB/m.exec(status)?.[1]) / 1024;
-}
-
-export function rssOfProcessMiB(pid: number | undefined): number {
-  return rssMiB(readFileSync(`/proc/${pid}/status`, "utf8"));
+  return quantile(values, 0.5);
 }

@@ -11,6 +11,7 @@ import { programsOf } from "../test/support/redis-servers.ts";
 import { run } from "../tools/shell.ts";
 import { until } from "../tools/wait.ts";
 import { median, report } from "./report.ts";
+import type { Settings } from "./settings.ts";
 
 type Method = (cluster: RedisCluster) => Promise<unknown>;
 
@@ -36,11 +37,11 @@ const fillScript = `#!lua flags=allow-cross-slot-keys
 local value = string.rep("v", 100)
 for index = tonumber(ARGV[1]), tonumber(ARGV[2]) do redis.pcall("SET", "key:" .. index, value) end`;
 
-export function slotMoves(signal: AbortSignal): Promise<void> {
+export function slotMoves({ signal }: Settings): Promise<void> {
   return compare({ keys: 500_000, atomicRuns: 3, hasGoals: true }, signal);
 }
 
-export function slotMovesLarge(signal: AbortSignal): Promise<void> {
+export function slotMovesLarge({ signal }: Settings): Promise<void> {
   return compare({ keys: 5_000_000, atomicRuns: 1, hasGoals: false }, signal);
 }
 

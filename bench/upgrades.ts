@@ -4,6 +4,7 @@ import { operatorImage } from "../tools/image/images.ts";
 import { defaultImageNames as images } from "../tools/image/names.ts";
 import { redkeyImages } from "../tools/image/redis.ts";
 import { median, report } from "./report.ts";
+import type { Settings } from "./settings.ts";
 
 const keys = 300_000;
 const rounds = 3;
@@ -14,7 +15,7 @@ const fill = `#!lua flags=allow-cross-slot-keys
 for i = 1, ${keys} do redis.pcall("set", "key " .. i, string.rep("x", 100)) end`;
 
 /** Both upgrades that keep the keys, in turns, on three Valkey shards with a replica each and a client writing. */
-export async function upgrades(signal: AbortSignal): Promise<void> {
+export async function upgrades({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("node", signal);
   process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig: cluster.kubeconfig, images });
   const [{ admin }, { withRedkey }] = [

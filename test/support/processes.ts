@@ -29,7 +29,7 @@ export class LoggingProcess {
     return all.map((line): LogLine => JSON.parse(line)).filter(({ msg }) => msg === message);
   }
 
-  logged(message: string, fields: LogLine = {}): Promise<LogLine> {
+  logged(message: string, fields: LogLine = {}, timeoutMs?: number): Promise<LogLine> {
     const find = (): LogLine | undefined => {
       const line = this.lines(message).find((one) =>
         Object.entries(fields).every(([key, value]) => one[key] === value),
@@ -37,7 +37,7 @@ export class LoggingProcess {
       if (line === undefined && this.stderr !== "") throw new Error(this.stderr.slice(-2000));
       return line;
     };
-    return until(`the log line "${message}"`, find, { everyMs: 20 });
+    return until(`the log line "${message}"`, find, { everyMs: 20, timeoutMs });
   }
 
   async get(server: string, path: string): Promise<Response> {

@@ -7,8 +7,9 @@ import { folderFiles } from "./files.ts";
 import type { Image } from "./image.ts";
 import type { ImageNames } from "./names.ts";
 
-/** A small young generation keeps relists from growing the process; the old one follows the pod's memory limit. */
-const heapFlags = ["--max-semi-space-size=2", "--max-old-space-size-percentage=75"];
+/** Small, which keeps relists from growing the process. The old generation follows the pod's memory limit. */
+export const youngGeneration = "--max-semi-space-size=2";
+const heapFlags = [youngGeneration, "--max-old-space-size-percentage=75"];
 
 export async function operatorImage({ operator }: ImageNames): Promise<Image> {
   return {

@@ -1,0 +1,60 @@
+/** Many objects at once. The API server stores the first, and its bytes are copied within etcd, which is far quicker. */
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { groupOf, type Kind, type KubeObject, type Manifest } from "../src/kube/objects.ts";
+import type { Blueprint } from "../tools/cluster/cluster.ts";
+import { until } from "../tools/wait.ts";
+import type { Rig } from "./rig.ts";
+
+export const nameOf = (index: number): string => `n${String(index).padStart(6, "0")}`;
+/** Wherever the first object has this, each copy has its own number. */
+export const first = nameOf(0);
+
+/** Stores the first `count` copies again, each with `edit` applied to its bytes. That must keep their length. */
+export type Rewrite = (count: number, edit?: (bytes: string) => string) => Promise<void>;
+
+const perTransaction = 100;
+
+export async function storeCopies(
+  { client, folder, signal }: Rig,
+  kind: Kind,
+  manifest: Manifest<KubeObject> & Readonly<Record<string, unknown>>,
+  total: number,
+): Promise<Rewrite> {
+  const { components }: Blueprint = JSON.parse(await readFile(join(folder, "blueprint.json"), "utf8"));
+  const etcd = components.flatMap(({ args }) => args).find((arg) => arg.startsWith("--listen-client-urls="));
+  const call = async (method: string, body: object): Promise<{ kvs?: { value: string }[] }> => {
+    const response = await fetch(`${etcd?.split("=")[1]}/v3/kv/${method}`, {
+      method: "POST",
+      body: JSON.stringify(body),
+      signal,
+    });
+    if (!response.ok) throw new Error(`etcd refused: ${await response.text()}`);
+    return (await response.json()) as never;
+  };
+  const { namespace, name } = (await until(`the first ${kind.kind}`, () => client.create(kind, manifest), { signal }))
+    .metadata;
+  const { plural } = await client.discovery.resolve(kind);
+  const key = `/registry/${groupOf(kind).includes(".") ? `${groupOf(kind)}/` : ""}${plural}/${namespace}/${name}`;
+  const original = atob((await call("range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
+  if (original === "") throw new Error(`etcd has nothing at ${key}`);
+
+  const rewrite: Rewrite = async (count, edit = (bytes) => bytes) => {
+    const edited = edit(original);
+    const copy = (text: string, index: number): string => {
+      const own = nameOf(index);
+      return btoa(text.replaceAll(first, own).replace(/(-\w{4}-\w{4}-\w{4}-\w{6})\w{6}/g, `$1${own.slice(1)}`));
+    };
+    for (let start = 0; start < count; start += perTransaction) {
+      const indexes = Array.from({ length: Math.min(perTransaction, count - start) }, (_, offset) => start + offset);
+      await call("txn", {
+        success: indexes.map((index) => ({ requestPut: { key: copy(key, index), value: copy(edited, index) } })),
+      });
+      // A list waits for the API server's cache, which would otherwise fall behind and drop its watchers.
+      if (start % 1000 === 900 || start + perTransaction >= count)
+        await until("the API server's cache", () => client.list(kind, { namespace, name }), { signal });
+    }
+  };
+  await rewrite(total);
+  return rewrite;
+}

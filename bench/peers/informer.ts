@@ -1,0 +1,70 @@
+/** One informer of ConfigMaps in a process of its own: ours, and that of @kubernetes/client-node. */
+import { ConfigMap } from "../../src/kube/kinds.ts";
+import type { LoggingProcess } from "../../test/support/processes.ts";
+import { drawChart } from "../chart.ts";
+import { first, storeCopies } from "../copies.ts";
+import { report, reportGrowth, rounded } from "../report.ts";
+import { kilobyte, namespace, withRig } from "../rig.ts";
+import { peer, type Settings } from "../settings.ts";
+import { smallProgram } from "../small-program.ts";
+import { cpuMs, peakMiB } from "../usage.ts";
+
+interface Cost {
+  readonly syncSeconds: number;
+  readonly eventSeconds: number;
+  readonly peakMiB: number;
+}
+
+const cpuSeconds = ({ syncSeconds, eventSeconds }: Cost): number => syncSeconds + eventSeconds;
+
+function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost, theirs?: Cost]> {
+  return withRig(signal, async (rig) => {
+    const events = count / 5;
+    const rewrite = await storeCopies(
+      rig,
+      ConfigMap,
+      { metadata: { namespace, name: first }, data: { kilobyte } },
+      count,
+    );
+    const measure = async (informer: LoggingProcess, letter: string): Promise<Cost> => {
+      await informer.logged("synced", {}, 600_000);
+      const syncSeconds = cpuMs(informer) / 1000;
+      await rewrite(events, (bytes) => bytes.replace(kilobyte, letter.repeat(kilobyte.length)));
+      await informer.logged("changed", {}, 600_000);
+      const cost = { syncSeconds, eventSeconds: cpuMs(informer) / 1000 - syncSeconds, peakMiB: peakMiB(informer) };
+      await informer.kill();
+      return cost;
+    };
+    const ours = await measure(rig.launch([...rig.node, await smallProgram("our-informer"), `${events}`]), "y");
+    if (folder === undefined) return [ours];
+    // With the default heap, which suits it better than ours.
+    const command = [rig.node[0] ?? "", await smallProgram("their-informer"), `${events}`, folder];
+    return [ours, await measure(rig.launch(command), "z")];
+  });
+}
+
+export async function besideClientNode(settings: Settings): Promise<void> {
+  const [ours, theirs] = await atSize(settings, 50_000, peer(settings, "client-node"));
+  const told = (cost: Cost): string =>
+    `${rounded(cost.syncSeconds)} s of CPU to sync 50,000 objects, ${rounded(cost.eventSeconds)} s for 10,000 events, peak RSS ${rounded(cost.peakMiB)} MiB`;
+  report("Keelson", told(ours));
+  if (theirs !== undefined) {
+    report("client-node", told(theirs));
+    const [cpu, memory] = [cpuSeconds(ours) / cpuSeconds(theirs), ours.peakMiB / theirs.peakMiB];
+    report("Keelson's CPU", `${rounded(cpu)} times`, { text: "half", met: cpu <= 0.5 });
+    report("Keelson's RSS", `${rounded(memory)} times`, { text: "less", met: memory < 1 });
+    await drawChart(settings, "informer", "client-node", [
+      {
+        title: "CPU for 50,000 objects and 10,000 events",
+        unit: "s",
+        ours: cpuSeconds(ours),
+        theirs: cpuSeconds(theirs),
+      },
+      { title: "Peak RSS", unit: "MiB", ours: ours.peakMiB, theirs: theirs.peakMiB },
+    ]);
+  }
+  if (!settings.tenfold) return;
+  const [large] = await atSize(settings, 500_000);
+  reportGrowth("CPU", "s", cpuSeconds(ours), cpuSeconds(large));
+  reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
+}

@@ -1,0 +1,102 @@
+/** Deployments that are migrated get a new image, all at once. */
+import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
+import { controlledBy } from "../../src/kube/objects.ts";
+import { pause } from "../../src/kube/timing.ts";
+import { until } from "../../tools/wait.ts";
+import { drawChart } from "../chart.ts";
+import { first, nameOf, storeCopies } from "../copies.ts";
+import { deployment } from "../objects.ts";
+import { report, reportGrowth, rounded } from "../report.ts";
+import { forEach, type Rig, type Started, withRig } from "../rig.ts";
+import { peer, type Settings } from "../settings.ts";
+import { cpuMs, peakMiB, requestsOf } from "../usage.ts";
+
+interface Cost {
+  readonly seconds: number;
+  /** For each migration. */
+  readonly requests: number;
+  readonly cpuMs: number;
+  readonly peakMiB: number;
+}
+
+const partOf = { "app.kubernetes.io/part-of": "openfga" };
+
+/** Resolves to its requests so far, once it has stopped making them. */
+async function settledRequests(operator: Started, signal: AbortSignal): Promise<number> {
+  const probe = async (): Promise<number | false> => {
+    const before = await requestsOf(operator);
+    await pause(1000, signal);
+    return before === (await requestsOf(operator)) && before;
+  };
+  return until("the operator to rest", probe, { signal, timeoutMs: 600_000 });
+}
+
+async function measure(
+  rig: Rig,
+  namespace: string,
+  count: number,
+  start: (flag: string) => Promise<Started>,
+): Promise<Cost> {
+  const { client, signal } = rig;
+  await rig.kubectl(["create", "namespace", namespace]);
+  const optIn = {
+    labels: { ...partOf, "app.kubernetes.io/component": "authorization-controller" },
+    annotations: { "openfga.dev/migration-enabled": "true" },
+  };
+  await storeCopies(rig, Deployment, deployment(namespace, optIn), count);
+  const owner = (await client.get(Deployment, { namespace, name: first })) as Deployment;
+  const labels = {
+    ...partOf,
+    "app.kubernetes.io/component": "migration",
+    "app.kubernetes.io/managed-by": "openfga-operator",
+  };
+  const metadata = { namespace, name: `${first}-migration-status`, labels, ownerReferences: [controlledBy(owner)] };
+  const data = { version: "v1", migratedAt: "2026-01-01T00:00:00Z", jobName: `${first}-migrate` };
+  await storeCopies(rig, ConfigMap, { metadata, data }, count);
+
+  const jobs = new Set<string>();
+  const stop = await rig.observe({ ...Job, namespace, metadataOnly: true }, (job) => jobs.add(job.metadata.name));
+  const operator = await start(`--watch-namespace=${namespace}`);
+  const before = { requests: await settledRequests(operator, signal), cpuMs: cpuMs(operator) };
+  if (jobs.size > 0) throw new Error("a Job was made before any image changed");
+  const startedMs = performance.now();
+  const change = [{ op: "replace", path: "/spec/template/spec/containers/0/image", value: "example.com/openfga:v2" }];
+  await forEach(count, (index) => client.patch(Deployment, { namespace, name: nameOf(index) }, "json", change));
+  await until("every Job", () => jobs.size === count, { signal, everyMs: 10, timeoutMs: 900_000 });
+  const seconds = (performance.now() - startedMs) / 1000;
+  const requests = ((await settledRequests(operator, signal)) - before.requests) / count;
+  const cost = { seconds, requests, cpuMs: (cpuMs(operator) - before.cpuMs) / count, peakMiB: peakMiB(operator) };
+  stop();
+  await operator.kill();
+  return cost;
+}
+
+export async function besideOpenfga(settings: Settings): Promise<void> {
+  const path = peer(settings, "openfga-operator");
+  const keelson = (rig: Rig, count: number): Promise<Cost> =>
+    measure(rig, "ours", count, (flag) => rig.keelson(["--modules=migrations", flag]));
+  const [theirs, ours] = await withRig(
+    settings.signal,
+    async (rig) =>
+      [
+        path === undefined ? undefined : await measure(rig, "theirs", 1000, (flag) => rig.operator([path, flag])),
+        await keelson(rig, 1000),
+      ] as const,
+  );
+  const told = (cost: Cost): string =>
+    `${rounded(cost.seconds)} s until all 1,000 Jobs exist; ${rounded(cost.requests)} requests and ${rounded(cost.cpuMs)} ms of CPU each; peak RSS ${rounded(cost.peakMiB)} MiB`;
+  report("Keelson", told(ours));
+  if (theirs !== undefined) {
+    report("OpenFGA's operator", told(theirs));
+    const ratio = ours.seconds / theirs.seconds;
+    report("Keelson's time", `${rounded(ratio)} times as long`, { text: "no slower", met: ratio <= 1 });
+    await drawChart(settings, "migrations", "OpenFGA's operator", [
+      { title: "Time until 1,000 Jobs exist", unit: "s", ours: ours.seconds, theirs: theirs.seconds },
+      { title: "Requests per migration", unit: "", ours: ours.requests, theirs: theirs.requests },
+    ]);
+  }
+  if (!settings.tenfold) return;
+  const large = await withRig(settings.signal, (rig) => keelson(rig, 10_000));
+  reportGrowth("time", "s", ours.seconds, large.seconds);
+  reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
+}

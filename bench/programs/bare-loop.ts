@@ -1,0 +1,30 @@
+/** For each change of a source, the requests that the module named by its argument would make, and no other work. */
+import { Client } from "../../src/kube/client.ts";
+import { ConfigMap } from "../../src/kube/kinds.ts";
+import { locateCluster } from "../../src/kube/locate.ts";
+import { watch } from "../../src/kube/watch.ts";
+
+const readsFirst = process.argv[2] === "patches";
+const client = Client.connect(await locateCluster({})).with({ as: "system:serviceaccount:default:patcher" });
+
+async function copy({ metadata, data }: ConfigMap): Promise<void> {
+  const target = { namespace: "targets", name: metadata.name };
+  if (readsFirst) for (const ref of [target, metadata]) await client.get(ConfigMap, ref);
+  await client.patch(ConfigMap, target, "merge", { data: { value: data?.value } });
+}
+
+await Promise.all(
+  ["default", "targets"].map(async (namespace) => {
+    const { value } = await client.pages(ConfigMap, { namespace }).next();
+    await watch(
+      client,
+      ConfigMap,
+      { namespace },
+      {
+        resourceVersion: value.resourceVersion,
+        onOpen: () => console.error(JSON.stringify({ msg: "watching", namespace })),
+        onEvent: ({ type, object }) => (type === "MODIFIED" && namespace === "default" ? copy(object) : undefined),
+      },
+    );
+  }),
+);

@@ -1,0 +1,15 @@
+/** Says when it has all ConfigMaps, and when it has seen as many changes as its argument. */
+import { Client } from "../../src/kube/client.ts";
+import { Informers } from "../../src/kube/informers.ts";
+import { ConfigMap } from "../../src/kube/kinds.ts";
+import { locateCluster } from "../../src/kube/locate.ts";
+
+let awaited = Number(process.argv[2]);
+const informers = new Informers(Client.connect(await locateCluster({})), { onListenerError: console.error });
+const { informer } = informers.subscribe(
+  { ...ConfigMap, namespace: "default" },
+  {
+    onState: (): unknown => informer.synced && console.error('{"msg":"synced"}'),
+    onChange: ({ type }) => type === "modified" && --awaited === 0 && console.error('{"msg":"changed"}'),
+  },
+);
