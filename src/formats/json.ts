@@ -10,28 +10,52 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 // Every integer of up to 15 digits is exact as a double.
 const longNumber = /(?:^|[\s:,[])-?\d{16}/;
-const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
 /** `JSON.parse`, except that integers beyond 2^53 keep every digit. */
 export function parseJson(text: string): Json {
   const rounded = JSON.parse(text) as Json;
   if (!longNumber.test(text)) return rounded;
-  const quoted = text.replace(stringOrNumber, (token) =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
-  );
+  const quoted = withLongIntegersQuoted(text);
   return quoted.length === text.length ? rounded : restoreIntegers(rounded, JSON.parse(quoted) as Json);
+}
+
+/** Strings are stepped over by a loop, since a pattern for them overflows its stack on millions of escapes. */
+function withLongIntegersQuoted(text: string): string {
+  const quoteOrNumber = /"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+  let [quoted, copiedTo] = ["", 0];
+  for (let match = quoteOrNumber.exec(text); match !== null; match = quoteOrNumber.exec(text)) {
+    const { 0: token, index } = match;
+    if (token === '"') quoteOrNumber.lastIndex = closingQuote(text, index) + 1;
+    else if (/^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))) {
+      quoted += `${text.slice(copiedTo, index)}"${token}"`;
+      copiedTo = index + token.length;
+    }
+  }
+  return quoted + text.slice(copiedTo);
+}
+
+/** Where the JSON string that starts at `opening` ends; at or past the end of `text` if it does not. */
+export function closingQuote(text: string, opening: number): number {
+  let at = opening + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
+  return at;
 }
 
 /** The two trees have one shape; where one holds a number and the other a string, the string has the true digits. */
 function restoreIntegers(rounded: Json, quoted: Json): Json {
-  if (typeof rounded === "number") return typeof quoted === "string" ? BigInt(quoted) : rounded;
-  if (typeof rounded === "object" && rounded !== null) {
-    const target = rounded as Record<string, Json>;
-    for (const [key, twin] of Object.entries(quoted as Record<string, Json>)) {
-      target[key] = restoreIntegers(target[key] ?? null, twin);
+  type Parent = Record<string, Json>;
+  const root = { value: rounded };
+  // No recursion, as `JSON.parse` takes any depth.
+  const pending: [Parent, Parent][] = [[root, { value: quoted }]];
+  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
+    const [target, twins] = next;
+    for (const [key, twin] of Object.entries(twins)) {
+      const value = target[key];
+      if (typeof value === "number" && typeof twin === "string") target[key] = BigInt(twin);
+      else if (typeof value === "object" && value !== null) pending.push([value as Parent, twin as Parent]);
     }
   }
-  return rounded;
+  return root.value;
 }
 
 /** `JSON.stringify`, except that a `bigint` is written as an integer. */
