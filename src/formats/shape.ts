@@ -1,4 +1,5 @@
 import { isJsonObject, type Json } from "./json.ts";
+import { fitsDepth, maxDepth } from "./patch/tree.ts";
 import { nearest } from "./text.ts";
 
 /**
@@ -18,7 +19,7 @@ export function shapeProblem(shapes: Shapes, type: string, value: Json, path = "
     if (!Array.isArray(value)) return expect(false, "a JSON array");
     return firstOf(value.map((item, index) => [type.slice(0, -2), item, `${path}[${index}]`]));
   }
-  if (type === "any") return undefined;
+  if (type === "any") return expect(fitsDepth(value, maxDepth), `nested at most ${maxDepth} levels deep`);
   if (type === "string") return expect(typeof value === "string", "a string");
   if (type === "boolean") return expect(typeof value === "boolean", "true or false");
   if (type === "integer") return expect(Number.isInteger(value) || typeof value === "bigint", "an integer");

@@ -10,7 +10,7 @@ export function checkDepth(value: Json, what: string): void {
   }
 }
 
-function fitsDepth(value: Json | undefined, levels: number): boolean {
+export function fitsDepth(value: Json | undefined, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;
   return levels > 0 && Object.values(value).every((child) => fitsDepth(child, levels - 1));
 }
