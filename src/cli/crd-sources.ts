@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { maxFileBytes } from "../formats/file-limits.ts";
 import { isJsonObject, type Json, sameJson } from "../formats/json.ts";
 import { decodeText, messageOf } from "../formats/text.ts";
 import { parseDocuments } from "../formats/yaml.ts";
@@ -40,7 +41,7 @@ function crdsIn(value: Json, origin: string): Crd[] {
   if (!isJsonObject(value)) return [];
   const { kind, items } = value;
   if (kind === Crd.kind) return [crdIn(value, origin)];
-  if (!String(kind).endsWith("List") || !Array.isArray(items)) return [];
+  if (typeof kind !== "string" || !kind.endsWith("List") || !Array.isArray(items)) return [];
   // The items of a list of one kind, as the API serves it, do not name that kind.
   const implied = kind === `${Crd.kind}List` ? { apiVersion: value.apiVersion, kind: Crd.kind } : {};
   return items.flatMap((item) => crdsIn(isJsonObject(item) ? { ...implied, ...item } : null, origin));
@@ -63,23 +64,26 @@ async function filesUnder(folder: string): Promise<string[]> {
 }
 
 async function textsInGit(source: string): Promise<{ name: string; text: string }[]> {
-  const git = async (...args: string[]): Promise<string> => {
-    const options = { encoding: "buffer", maxBuffer: 2 ** 28 } as const;
+  const git = async (...args: string[]): Promise<Buffer> => {
+    const options = { encoding: "buffer", maxBuffer: maxFileBytes } as const;
     const { stdout } = await promisify(execFile)("git", args, options).catch((cause: { stderr?: Buffer }) => {
       throw new Error(`cannot read ${source}: ${String(cause.stderr ?? "").trim() || messageOf(cause)}`, { cause });
     });
-    return decodeText(stdout);
+    return stdout;
   };
   const object = source.slice("git:".length);
   if (!/^[^-:][^:]*:/.test(object)) throw new Error(`cannot read ${source}: use git:REF:PATH`);
-  if ((await git("cat-file", "-t", object)).trim() === "blob")
-    return [{ name: source, text: await git("cat-file", "blob", object) }];
+  if ((await git("cat-file", "-t", object)).toString().trim() === "blob")
+    return [{ name: source, text: decodeText(await git("cat-file", "blob", object), source) }];
   const texts: { name: string; text: string }[] = [];
-  for (const [, id = "", path = ""] of (await git("ls-tree", "-r", "-z", "--full-tree", object)).matchAll(
-    /\d+ blob (\w+)\t([^\0]+)/g,
-  )) {
+  for (const [, id = "", path = ""] of (await git("ls-tree", "-r", "-z", "--full-tree", object))
+    .toString()
+    .matchAll(/\d+ blob (\w+)\t([^\0]+)/g)) {
     if (manifestName.test(path) && !/(^|\/)\./.test(path))
-      texts.push({ name: `${source}/${path}`, text: await git("cat-file", "blob", id) });
+      texts.push({
+        name: `${source}/${path}`,
+        text: decodeText(await git("cat-file", "blob", id), `${source}/${path}`),
+      });
   }
   return texts;
 }

@@ -1,8 +1,8 @@
-import { readdir, readFile, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import type { JsonObject } from "../formats/json.ts";
-import { decodeText, messageOf } from "../formats/text.ts";
+import { messageOf, textFrom } from "../formats/text.ts";
 import { parseManifests } from "../formats/yaml.ts";
 
 export interface FileObject {
@@ -21,28 +21,39 @@ export async function readManifests(paths: readonly string[]): Promise<FileObjec
 export async function readTexts(paths: readonly string[]): Promise<{ name: string; text: string }[]> {
   const all: { name: string; text: string }[] = [];
   for (const path of paths) {
-    const texts = await textsAt(path).catch((cause: unknown) => {
-      throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
-    });
-    for (const [name, bytes] of texts) all.push({ name, text: decodeText(bytes) });
+    for (const file of await filesAt(path).catch(unreadable(path)))
+      all.push({ name: nameOf(file), text: await readText(file) });
   }
   return all;
 }
 
 /** One file, or standard input for `-`. */
-export async function readText(path: string): Promise<string> {
-  const bytes = await (path === "-" ? buffer(process.stdin) : readFile(path)).catch((cause: unknown) => {
-    throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
-  });
-  return decodeText(bytes);
+export function readText(path: string): Promise<string> {
+  return textFrom(chunksOf(path), nameOf(path));
 }
 
-async function textsAt(path: string): Promise<(readonly [string, Buffer])[]> {
-  if (path === "-") return [["standard input", await buffer(process.stdin)]];
-  if (!(await stat(path)).isDirectory()) return [[path, await readFile(path)]];
-  const files = (await readdir(path))
+async function* chunksOf(path: string): AsyncGenerator<Uint8Array> {
+  try {
+    yield* path === "-" ? process.stdin : createReadStream(path);
+  } catch (cause) {
+    unreadable(path)(cause);
+  }
+}
+
+async function filesAt(path: string): Promise<string[]> {
+  if (path === "-" || !(await stat(path)).isDirectory()) return [path];
+  return (await readdir(path))
     .filter((name) => /\.(ya?ml|json)$/.test(name))
     .sort()
     .map((name) => join(path, name));
-  return Promise.all(files.map(async (file) => [file, await readFile(file)] as const));
+}
+
+function nameOf(path: string): string {
+  return path === "-" ? "standard input" : path;
+}
+
+function unreadable(path: string): (cause: unknown) => never {
+  return (cause) => {
+    throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
+  };
 }

@@ -1,11 +1,11 @@
 /** The way to the view server: a port-forward to the leader, or a direct connection. */
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { connect } from "node:tls";
-import { messageOf } from "../formats/text.ts";
+import { messageOf, textFrom } from "../formats/text.ts";
 import type { ClusterAccess, Credentials } from "../kube/access.ts";
 import { Client } from "../kube/client.ts";
 import { dial } from "../kube/dial.ts";
@@ -122,7 +122,7 @@ async function direct(
   const unreadable = (cause: unknown): never => {
     throw new Error(`--certificate-authority: ${messageOf(cause)}`, { cause });
   };
-  const ca = file === undefined ? undefined : await readFile(file, "utf8").catch(unreadable);
+  const ca = file === undefined ? undefined : await textFrom(createReadStream(file), file).catch(unreadable);
   const access = { server, ca, credentials, proxy: proxyFromEnvironment(server, process.env) };
   return async () => {
     try {

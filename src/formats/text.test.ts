@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../test/support/fuzzing.ts";
 import { decodeText, escapeControls, headBytes, messageOf, nearest, tailBytes } from "./text.ts";
 
 test("control and direction characters are spelled out, and newlines kept", () => {
@@ -18,6 +19,7 @@ test("a cut never exceeds its bytes or splits a character", () => {
       expect(Math.max(Buffer.byteLength(head), Buffer.byteLength(tail))).toBeLessThanOrEqual(max);
       expect(text.startsWith(head.replace("...", "")) && text.endsWith(tail.replace("...", ""))).toBe(true);
     }),
+    fuzzing(),
   );
 });
 
@@ -27,7 +29,7 @@ test.each([
   ["UTF-16LE", Buffer.from("\ufeffé😀", "utf16le")],
   ["UTF-16BE", Buffer.from("\ufeffé😀", "utf16le").swap16()],
 ])("%s is decoded", (_, bytes) => {
-  expect(decodeText(bytes)).toBe("é😀");
+  expect(decodeText(bytes, "a.yaml")).toBe("é😀");
 });
 
 test.each([

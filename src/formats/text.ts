@@ -1,3 +1,5 @@
+import { maxFileBytes } from "./file-limits.ts";
+
 /** Spells out control and direction characters, so that text from a cluster cannot drive a terminal. Keeps newlines. */
 export function escapeControls(text: string): string {
   return text.replace(
@@ -33,10 +35,26 @@ function isContinuation(byte: number | undefined): boolean {
 }
 
 /** Decodes a text file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark for UTF-8. */
-export function decodeText(bytes: Uint8Array): string {
+export function decodeText(bytes: Uint8Array, origin: string): string {
   const mark = (bytes[0] ?? 0) * 256 + (bytes[1] ?? 0);
   const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new Error(`${origin} is not valid ${encoding.toUpperCase()}; save it as UTF-8`, { cause });
+  }
+}
+
+/** A whole file or pipe as text. It stops reading at the limit, so one without an end is refused too. */
+export async function textFrom(source: AsyncIterable<Uint8Array>, origin: string): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of source) {
+    bytes += chunk.length;
+    if (bytes > maxFileBytes) throw new Error(`${origin} is larger than ${maxFileBytes / 2 ** 20} MiB; split it`);
+    chunks.push(chunk);
+  }
+  return decodeText(Buffer.concat(chunks), origin);
 }
 
 /** The candidate that `word` is most likely a misspelling of, if any is close. */

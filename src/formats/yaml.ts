@@ -1,6 +1,9 @@
 /** YAML as kubectl reads it, and as both it and YAML 1.2 readers understand it. */
-import { LineCounter, parseAllDocuments, stringify, type Tags } from "yaml";
+import { type Scalar, stringify, type Tags } from "yaml";
+import { FileFault } from "./file-limits.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
+import { jsonDocuments } from "./json-documents.ts";
+import { type Dialect, plainLines, yamlDocuments } from "./yaml-documents.ts";
 
 export interface Document {
   readonly object: JsonObject;
@@ -17,6 +20,21 @@ function kubectlTags(tags: Tags): Tags {
   });
 }
 
+function kubectlScalar({ value, source = "" }: Scalar): Json | undefined {
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  // A commit such as 1234e567 is too large for a number, and so is text.
+  if (typeof value === "number" && !Number.isFinite(value)) return /\d/.test(source) ? source : undefined;
+  if (value instanceof Uint8Array) return Buffer.from(value).toString();
+  return value instanceof Date ? source : (value as Json);
+}
+
+const kubectl: Dialect = {
+  name: "YAML",
+  options: { version: "1.1", intAsBigInt: true, customTags: kubectlTags },
+  repeatedKeys: "refuse",
+  scalar: kubectlScalar,
+};
+
 /** The objects of a YAML or JSON text. Empty documents are skipped and lists are opened. No error quotes the text. */
 export function parseManifests(text: string, origin: string): Document[] {
   return parseDocuments(text, origin).flatMap(({ value, line }) =>
@@ -26,26 +44,11 @@ export function parseManifests(text: string, origin: string): Document[] {
 
 /** The same for documents of any shape, of which an empty one is null. */
 export function parseDocuments(text: string, origin: string): { value: Json; line: number }[] {
-  const lineCounter = new LineCounter();
-  const options = { version: "1.1", intAsBigInt: true, customTags: kubectlTags, lineCounter } as const;
-  // The parser does not take a lone carriage return for a line break, as kubectl does.
-  return parseAllDocuments(text.replace(/\r\n?/g, "\n"), options).map((document) => {
-    const [fault] = document.errors;
-    if (fault)
-      throw new Error(
-        `${origin}:${fault.linePos?.[0].line}: not valid YAML (${fault.code.toLowerCase().replaceAll("_", " ")})`,
-      );
-    const { line } = lineCounter.linePos(document.contents?.range[0] ?? 0);
-    let value: Json;
-    try {
-      value = document.toJS({
-        reviver: (_, item) => (typeof item === "bigint" && Number.isSafeInteger(Number(item)) ? Number(item) : item),
-      });
-    } catch {
-      throw new Error(`${origin}:${line}: an alias is unknown, contains itself or is used over 100 times`);
-    }
-    return { value, line };
-  });
+  try {
+    return jsonDocuments(plainLines(text)) ?? yamlDocuments(text, kubectl);
+  } catch (cause) {
+    throw cause instanceof FileFault ? new Error(`${origin}:${cause.line}: ${cause.message}`, { cause }) : cause;
+  }
 }
 
 /** A `List` is opened. */
@@ -53,8 +56,13 @@ export function objectsIn(value: Json, origin: string): JsonObject[] {
   if (value === null) return [];
   if (!isJsonObject(value) || typeof value.kind !== "string")
     throw new Error(`${origin}: not a Kubernetes object, as it has no kind`);
-  const { kind, items } = value;
-  return kind.endsWith("List") && Array.isArray(items) ? items.flatMap((item) => objectsIn(item, origin)) : [value];
+  const { apiVersion, kind, items } = value;
+  if (!kind.endsWith("List") || !Array.isArray(items)) return [value];
+  // The items of a list of one kind, as the API serves it, do not name that kind.
+  const implied = kind === "List" ? undefined : { apiVersion, kind: kind.slice(0, -"List".length) };
+  return items.flatMap((item) =>
+    objectsIn(implied && isJsonObject(item) && item.kind === undefined ? { ...implied, ...item } : item, origin),
+  );
 }
 
 export function toYaml(value: unknown): string {

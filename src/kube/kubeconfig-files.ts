@@ -1,10 +1,11 @@
-import { readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { parseDocument } from "yaml";
 import * as z from "zod/mini";
+import { FileFault } from "../formats/file-limits.ts";
 import type { Json } from "../formats/json.ts";
 import { withoutNulls } from "../formats/shape.ts";
-import { decodeText, messageOf } from "../formats/text.ts";
+import { messageOf, textFrom } from "../formats/text.ts";
+import { type Dialect, yamlDocuments } from "../formats/yaml-documents.ts";
 
 const text = z.optional(z.string());
 const texts = z.optional(z.array(z.string()));
@@ -103,22 +104,27 @@ export async function contextNames(paths: readonly string[]): Promise<string[]> 
   return [...new Set(files.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)))];
 }
 
+const dialect: Dialect = {
+  name: "YAML",
+  options: { merge: true },
+  repeatedKeys: "lastWins",
+  scalar: ({ value, source }) => (typeof value === "object" && value !== null ? source : (value as Json)),
+};
+
 async function readKubeconfig(path: string): Promise<Located<z.infer<typeof fileSchema>>> {
-  const bytes = await readFile(path).catch((cause: unknown) => {
+  const written = await textFrom(createReadStream(path), "it").catch((cause: unknown) => {
     throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });
   });
-  const document = parseDocument(decodeText(bytes), { merge: true, uniqueKeys: false });
-  // The parser's own message quotes the line, which may hold a credential.
-  const [fault] = document.errors;
-  if (fault) throw new Error(`kubeconfig ${path} is not valid YAML at line ${fault.linePos?.[0].line} (${fault.code})`);
-  let content: Json;
+  let documents: Json[];
   try {
-    content = withoutNulls(document.toJS() ?? {});
-  } catch {
-    throw new Error(
-      `kubeconfig ${path} is not valid YAML: an alias cannot be resolved; quote any value that starts with *`,
-    );
+    documents = yamlDocuments(written, dialect).flatMap(({ value }) => (value === null ? [] : [value]));
+  } catch (cause) {
+    if (!(cause instanceof FileFault)) throw cause;
+    throw new Error(`kubeconfig ${path}, line ${cause.line}: ${cause.message}`, { cause });
   }
+  if (documents.length > 1)
+    throw new Error(`kubeconfig ${path} holds several documents; give each a file, and list those in KUBECONFIG`);
+  const content = withoutNulls(documents[0] ?? {});
   const parsed = z.safeParse(fileSchema, content);
   if (!parsed.success) {
     const [issue] = parsed.error.issues;

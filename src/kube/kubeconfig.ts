@@ -1,5 +1,6 @@
-import { readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
+import { textFrom } from "../formats/text.ts";
 
 import { bearerFromFile, type ClusterAccess, type Credential, rereadCredentials } from "./access.ts";
 import { execCredentials } from "./exec-plugin.ts";
@@ -67,8 +68,10 @@ async function pem<Field extends string>(
   if (data) return Buffer.from(data, "base64").toString();
   if (!path) return undefined;
   // What stands here may be a key that was meant for the other field, so neither it nor the system's message is quoted.
-  return readFile(resolve(entry.folder, path), "utf8").catch(({ code }: NodeJS.ErrnoException) => {
-    const shown = /^[^\n]{1,200}$/.test(path) && !path.includes("-----") ? path : "the file";
-    throw new Error(`cannot read ${shown}, which the kubeconfig names as ${field} (${code})`);
-  });
+  return textFrom(createReadStream(resolve(entry.folder, path)), "it").catch(
+    ({ code, message }: NodeJS.ErrnoException) => {
+      const shown = /^[^\n]{1,200}$/.test(path) && !path.includes("-----") ? path : "the file";
+      throw new Error(`cannot read ${shown}, which the kubeconfig names as ${field} (${code ?? message})`);
+    },
+  );
 }

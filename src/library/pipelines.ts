@@ -1,16 +1,20 @@
 /** The entry point of `keelson/pipelines`. */
-import { readFile } from "node:fs/promises";
-import { isJsonObject } from "../formats/json.ts";
-import { decodeText } from "../formats/text.ts";
-import { parseDocuments } from "../formats/yaml.ts";
+import { createReadStream } from "node:fs";
+import { isJsonObject, type Json } from "../formats/json.ts";
+import { textFrom } from "../formats/text.ts";
+import { objectsIn, parseDocuments } from "../formats/yaml.ts";
 import { isOperatorDocument, nameAfter, operatorFrom } from "../modules/pipelines/documents.ts";
 import { LibraryOperator } from "./operator.ts";
 import type { CreateOperator, LoadOperator } from "./types.ts";
 
 export const loadOperator: LoadOperator = async (path, options = {}) => {
-  const documents = parseDocuments(decodeText(await readFile(path)), path).filter(({ value }) =>
-    isOperatorDocument(value),
-  );
+  const documents = parseDocuments(await textFrom(createReadStream(path), path), path)
+    .flatMap(({ value, line }) =>
+      isJsonObject(value) && typeof value.kind === "string" && value.kind.endsWith("List")
+        ? objectsIn(value, `${path}:${line}`).map((item): { value: Json; line: number } => ({ value: item, line }))
+        : [{ value, line }],
+    )
+    .filter(({ value }) => isOperatorDocument(value));
   const [first] = documents;
   if (first === undefined || !isJsonObject(first.value) || documents.length > 1)
     throw new Error(`${path} must hold one Operator or one bare spec, and holds ${documents.length}`);

@@ -1,5 +1,7 @@
-import { LineCounter, parseDocument, visit } from "yaml";
+import { FileFault } from "../file-limits.ts";
 import { resolvePlain, resolveTagged } from "../go-yaml/resolve.ts";
+import { isJsonObject, type Json } from "../json.ts";
+import { type Dialect, yamlDocuments } from "../yaml-documents.ts";
 import { encodeUtf8 } from "./bytes.ts";
 import { fromWholeNumber, GoMap, Slice, type Value } from "./values.ts";
 
@@ -7,7 +9,7 @@ import { fromWholeNumber, GoMap, Slice, type Value } from "./values.ts";
 export class TemplateData {
   readonly #tree: unknown;
 
-  /** Made of `Map`, arrays and scalars, with integers as `bigint`. */
+  /** Like `Json`, but with every integer a `bigint`. */
   constructor(tree: unknown) {
     this.#tree = tree;
   }
@@ -17,27 +19,26 @@ export class TemplateData {
   }
 }
 
-/** JSON or YAML. Integers become int64, and numbers with a fraction or an exponent float64. No error quotes the text. */
+const goData: Dialect = {
+  name: "JSON or YAML",
+  options: { schema: "failsafe", merge: true },
+  repeatedKeys: "lastWins",
+  scalar({ value, tag, type, source = "" }): Json {
+    const text = typeof value === "string" ? value : source;
+    if (tag !== undefined) return resolveTagged(tag.replace(/^.*:/, ""), text) ?? text;
+    return type === "PLAIN" ? resolvePlain(text) : text;
+  },
+};
+
+/**
+ * The first document of JSON or YAML that is not empty. Integers become int64, and numbers with a fraction or an
+ * exponent float64. No error quotes the text.
+ */
 export function parseData(text: string): TemplateData {
-  const lineCounter = new LineCounter();
-  const options = { schema: "failsafe", merge: true, uniqueKeys: false, logLevel: "silent", lineCounter } as const;
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), options);
-  const [problem] = document.errors;
-  if (problem !== undefined) {
-    const why = problem.code.toLowerCase().replaceAll("_", " ");
-    throw new Error(`line ${lineCounter.linePos(problem.pos[0]).line}: not valid JSON or YAML (${why})`);
-  }
-  visit(document, {
-    Scalar(_key, node) {
-      if (typeof node.value !== "string") return;
-      if (node.tag !== undefined) node.value = resolveTagged(node.tag.replace(/^.*:/, ""), node.value) ?? node.value;
-      else if (node.type === "PLAIN") node.value = resolvePlain(node.value);
-    },
-  });
   try {
-    return new TemplateData(document.toJS({ mapAsMap: true }));
-  } catch {
-    throw new Error("an alias is unknown, is used over 100 times, or merges something that is not a map");
+    return new TemplateData(yamlDocuments(text, goData).find(({ value }) => value !== null)?.value ?? null);
+  } catch (cause) {
+    throw cause instanceof FileFault ? new Error(`line ${cause.line}: ${cause.message}`, { cause }) : cause;
   }
 }
 
@@ -46,6 +47,6 @@ function fromTree(node: unknown): Value {
   if (typeof node === "bigint") return fromWholeNumber(node);
   if (typeof node === "number" || typeof node === "boolean") return node;
   if (Array.isArray(node)) return new Slice(() => node.map(fromTree));
-  if (!(node instanceof Map)) return null;
-  return new GoMap(() => new Map([...node].map(([key, item]) => [encodeUtf8(String(key)), fromTree(item)])));
+  if (!isJsonObject(node)) return null;
+  return new GoMap(() => new Map(Object.entries(node).map(([key, item]) => [encodeUtf8(key), fromTree(item)])));
 }
