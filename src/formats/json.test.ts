@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../test/support/fuzzing.ts";
 import { canonicalJson, deepFreeze, parseJson, sameJson, stringifyJson } from "./json.ts";
 
 test.each([
@@ -24,6 +25,7 @@ test("any JSON survives a round trip beside any 64-bit integer", () => {
       expect(stringifyJson(parseJson(text))).toBe(text);
       expect(parseJson(canonicalJson(parseJson(text)))).toEqual([parseJson(json), integer, { n: -integer }]);
     }),
+    fuzzing(),
   );
 });
 

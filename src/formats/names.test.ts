@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../test/support/fuzzing.ts";
 import { fitName, isDnsLabel, isDnsSubdomain, isLabelValue, isQualifiedName } from "./names.ts";
 
 const long = (length: number) => "a".repeat(length);
@@ -25,5 +26,6 @@ test("long names stay valid and distinct wherever they are cut", () => {
       expect(isDnsSubdomain(one)).toBe(true);
       expect(one).not.toBe(two);
     }),
+    fuzzing(),
   );
 });

@@ -1,11 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { callOf, sampleDot } from "../../../test/support/template-inputs.ts";
 import { printfCalls, programs, tokenSoup } from "../../../test/support/template-programs.ts";
 import { functions } from "./functions/index.ts";
 import { parseTemplate, TemplateError } from "./template.ts";
-
-const seed = Number(process.env.KEELSON_SEED ?? 1);
 
 const damaged = fc
   .tuple(programs, fc.nat(), fc.nat(3), fc.string({ unit: "binary", maxLength: 2 }))
@@ -30,12 +29,12 @@ test.each([
     }
   });
 
-  await fc.assert(property, { seed, numRuns: 2000 });
+  await fc.assert(property, fuzzing(2000));
 });
 
 test("text without actions comes out as it went in", async () => {
   const texts = fc.string({ unit: "binary" }).filter((text) => !text.includes("{{"));
   const property = fc.asyncProperty(texts, async (text) => (await parseTemplate(text).render(null)).text === text);
 
-  await fc.assert(property, { seed });
+  await fc.assert(property, fuzzing());
 });

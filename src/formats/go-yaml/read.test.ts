@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { oneOf, runOf } from "../../../test/support/library-inputs.ts";
 import { yamlTexts } from "../../../test/support/yaml-inputs.ts";
 import { parseJson, stringifyJson } from "../json.ts";
@@ -109,7 +110,7 @@ test("JSON means what it means to a JSON reader", () => {
       const asDoubles = (value: unknown) => JSON.parse(stringifyJson(value));
       expect(asDoubles(parseGoYaml(text))).toEqual(asDoubles(parseJson(text)));
     }),
-    { seed: 1, numRuns: 1000 },
+    fuzzing(1000),
   );
 });
 
@@ -120,7 +121,7 @@ test("any text gives a value or a YamlError", () => {
   );
   const outcomes = new Set<string>();
 
-  for (const text of [soup, yamlTexts].flatMap((texts) => fc.sample(texts, { seed: 1, numRuns: 10_000 }))) {
+  for (const text of [soup, yamlTexts].flatMap((texts) => fc.sample(texts, fuzzing(10_000)))) {
     try {
       outcomes.add(typeof stringifyJson(parseGoYaml(text)));
     } catch (error) {

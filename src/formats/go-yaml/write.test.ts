@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { oneOf, runOf } from "../../../test/support/library-inputs.ts";
 import type { Json } from "../json.ts";
 import { parseGoYaml } from "./read.ts";
@@ -48,6 +49,6 @@ test("any string reads back unchanged, as a key and as a value", () => {
       const value = { outer: [{ [key]: text }, text] };
       expect(parseGoYaml(written(value))).toEqual(value);
     }),
-    { seed: 1, numRuns: 5000 },
+    fuzzing(5000),
   );
 });

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { orderedPath, pathLikeText, searchable } from "../../../test/support/jsonpath-inputs.ts";
 import { deepFreeze, parseJson } from "../json.ts";
 import { JsonPathError, parseJsonPath } from "./path.ts";
@@ -119,5 +120,5 @@ test("any text gives matches or a JsonPathError", () => {
       expect(error.column).toBeLessThanOrEqual(path.length + 1);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  fc.assert(property, fuzzing(5000));
 });

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { anyObject, patchableObject } from "../../../test/support/patch-inputs.ts";
 import { canonicalJson, deepFreeze } from "../json.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";
@@ -32,12 +33,12 @@ test("applying the JSON Patch between two objects gives the second", () => {
   const property = fc.property(objects, objects, (from, to) => {
     expect(canonicalJson(applyJsonPatch(from, jsonPatchBetween(from, to)))).toBe(canonicalJson(to));
   });
-  fc.assert(property, { numRuns: 2000 });
+  fc.assert(property, fuzzing(2000));
 });
 
 test("applying the merge patch between two objects gives the second, if that has no null fields", () => {
   const property = fc.property(objects, objects.map(withoutNullFields), (from, to) => {
     expect(canonicalJson(applyMergePatch(from, mergePatchBetween(from, to)))).toBe(canonicalJson(to));
   });
-  fc.assert(property, { numRuns: 2000 });
+  fc.assert(property, fuzzing(2000));
 });

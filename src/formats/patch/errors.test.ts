@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";
@@ -51,7 +52,7 @@ test.each([
       expect(error.message).not.toContain("SECRET");
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 4000 });
+  fc.assert(property, fuzzing(4000));
 });
 
 describe.each([

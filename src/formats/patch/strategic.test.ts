@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { podParts, podPatch } from "../../../test/support/patch-inputs.ts";
 import { canonicalJson, deepFreeze, parseJson } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
@@ -143,6 +144,6 @@ describe("a custom resource", () => {
       expect(canonicalJson(once)).not.toMatch(/\$|null/);
       expect(applyStrategicPatch(once, patch, schema)).toEqual(once);
     });
-    fc.assert(property, { seed: 1, numRuns: 2000 });
+    fc.assert(property, fuzzing(2000));
   });
 });

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { finder } from "./search.ts";
 
 test("a long needle is found where indexOf finds it", () => {
@@ -9,5 +10,5 @@ test("a long needle is found where indexOf finds it", () => {
     expect(finder(needle)(haystack, from)).toBe(haystack.indexOf(needle, from));
   });
 
-  fc.assert(property, { seed: 1, numRuns: 2000 });
+  fc.assert(property, fuzzing(2000));
 });

@@ -1,0 +1,279 @@
+/** What holds for every parser of text. What each must accept is tested beside it. */
+import { InvalidArgumentError } from "commander";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { damaged, fuzzing, interruptibly, stretches } from "../test/support/fuzzing.ts";
+import { normalised } from "./cli/arguments.ts";
+import { addressFlag, listOf, parseCount, parseName, parseNamespace, parseTimeout } from "./cli/flags.ts";
+import { encodeUtf8 } from "./formats/go-template/bytes.ts";
+import { Fault } from "./formats/go-template/fault.ts";
+import { decodeBase32, decodeBase64 } from "./formats/go-template/functions/base-n.ts";
+import { parseDurationNs } from "./formats/go-template/functions/duration.ts";
+import { parseIpAddress } from "./formats/go-template/functions/ip-address.ts";
+import { parseRange } from "./formats/go-template/functions/semver-range.ts";
+import { formatVersion, parseVersion } from "./formats/go-template/functions/semver-version.ts";
+import { parseTime } from "./formats/go-template/functions/time-parse.ts";
+import { parseFloat64, parseInteger } from "./formats/go-template/numerals.ts";
+import { parseData, parseTemplate, TemplateError } from "./formats/go-template/template.ts";
+import { parseGoYaml, YamlError } from "./formats/go-yaml/read.ts";
+import { type Json, parseJson, stringifyJson } from "./formats/json.ts";
+import { JsonPathError, parseJsonPath } from "./formats/jsonpath/path.ts";
+import { PatchError } from "./formats/patch/errors.ts";
+import { applyJsonPatch } from "./formats/patch/json-patch.ts";
+import { compareQuantities } from "./formats/quantity.ts";
+import { parseSelector, selectorText } from "./formats/selector.ts";
+import { parseDurationMs } from "./formats/time.ts";
+import { parseManifests } from "./formats/yaml.ts";
+import { parseProxy, proxyFromEnvironment } from "./kube/proxy.ts";
+import { InvalidAnnotation, readWishes } from "./modules/migrations/annotations.ts";
+import { generic } from "./modules/migrations/profile.ts";
+import { redact } from "./modules/migrations/redact.ts";
+import { app, configMap } from "./modules/migrations/situations.test-support.ts";
+import { readRecord, readState } from "./modules/migrations/stored.ts";
+import { PipelineError } from "./modules/pipelines/engine/errors.ts";
+import { parsePath } from "./modules/pipelines/engine/expressions/path-parse.ts";
+import { parsePredicate } from "./modules/pipelines/sources/predicate.ts";
+import { claimOn, UnreadableMark } from "./modules/pipelines/targets/marks.ts";
+import { parseSteps } from "./modules/pipelines/trial/steps.ts";
+import { parseBody } from "./modules/pipelines/views/server/body.ts";
+import { Refusal } from "./modules/pipelines/views/server/refusal.ts";
+import { parseRoute } from "./modules/pipelines/views/server/route.ts";
+import { parseClusterNodes } from "./modules/redkey/nodes/cluster-nodes.ts";
+import { parseConfigRefusal } from "./modules/redkey/nodes/config-set.ts";
+import { parseInfo } from "./modules/redkey/nodes/info.ts";
+import { UnreadableReply, unquoted } from "./modules/redkey/nodes/replies.ts";
+import { configProblem } from "./modules/redkey/objects/conf-problem.ts";
+import { formatRanges, parseRanges } from "./modules/redkey/topology/slots.ts";
+import { parseReview } from "./runtime/webhook/admission.ts";
+
+interface Parser {
+  readonly name: string;
+  readonly samples: readonly string[];
+  /** The classes or messages of the errors that it may throw. */
+  readonly refusals: readonly (RegExp | (new (...args: never[]) => Error))[];
+  parse(text: string): unknown;
+  /** Text that must read back as `value`. */
+  print?(value: unknown): string;
+}
+
+function parser<T>(
+  name: string,
+  parse: (text: string) => T,
+  samples: readonly string[],
+  refusals: Parser["refusals"] = [],
+  print?: (value: T) => string,
+): Parser {
+  return { name, parse, samples, refusals, print };
+}
+
+const ofBytes =
+  <T>(parse: (bytes: string) => T) =>
+  (text: string) =>
+    parse(encodeUtf8(text));
+
+const nested = (depth: number) => `${"[".repeat(depth)}9007199254740993${"]".repeat(depth)}`;
+const json = '{"kind":"A","a":[1.5e3,{"b":null}],"__proto__":{"c":"\\u00e9\\n"},"n":9007199254740993}';
+const yaml = [
+  json,
+  "# c\n---\nkind: List\nitems:\n- &a {kind: A, n: 0644, s: 'x', __proto__: {p: 1}}\n- <<: *a\n  t: |\n    x\n...\n",
+  '%YAML 1.1\n---\nkind: A\n? [k]\n: - - !!binary aGk=\no: !!omap [a: 1]\ns: !!set {a}\nq: "a\n  b"\nf: 1_0.5e3\n',
+];
+const goYaml = yaml.map((text) => text.replace("? [k]", "? k"));
+const object = { a: [{ b: 1, c: "x" }], "d/e": {} };
+const web = app();
+const id = "a".repeat(40);
+const patched = (path: string) => applyJsonPatch(object, [{ op: "add", path, value: { polluted: true } }]);
+const marked = (text: string) => ({ apiVersion: "v1", kind: "A", metadata: { name: "a", annotations: { k: text } } });
+const wished = (key: string) => (text: string) => readWishes(app("1", { [key]: text }), generic);
+const volume = (fields: string) =>
+  `[{"name":"v","ephemeral":{"volumeClaimTemplate":{"spec":{},"metadata":{"managedFields":[{"fieldsV1":${fields}}]}}}}]`;
+
+const parsers = [
+  parser("JSON", parseJson, [json, nested(3)], [SyntaxError]),
+  parser("manifests", (text) => parseManifests(text, "f"), yaml, [/^f:\d+: /]),
+  parser("template data", (text) => parseData(text).copy(), yaml, [/^line \d+: /]),
+  parser("Go's YAML", parseGoYaml, goYaml, [YamlError]),
+  parser(
+    "templates",
+    parseTemplate,
+    ["a {{- if (eq .a 1.5) }}{{ $x := \"s\" | print 'c' }}{{ else if .b.c }}{{/* c */}}{{ end }}"],
+    [TemplateError],
+  ),
+  parser(
+    "JSONPath",
+    (text) => parseJsonPath(text).matches(object),
+    ['.a[?(@.c=="x")].b', "..a[0:1,2]['b']"],
+    [JsonPathError],
+  ),
+  parser("JSON pointers", patched, ["/a/0/b", "/d~1e/__proto__", "/a/-"], [PatchError]),
+  parser(
+    "selectors",
+    (text) => selectorText(parseSelector(text)),
+    ["a=b, c != d,e in (f, g),!h,i notin (j)"],
+    [/label selector/],
+    String,
+  ),
+  parser("quantities", (text) => compareQuantities(text, "1Gi"), ["-10.50Mi", "1e+30", "100m"]),
+  parser("durations", parseDurationMs, ["1h30.5m10ms"]),
+  parser("Go's durations", ofBytes(parseDurationNs), ["-1h30.5m10ms"]),
+  parser("Go's numbers", (text) => [parseInteger(text), parseFloat64(text)], ["-0x1_f", "10.5e-3", "0x1.8p2"]),
+  parser("versions", ofBytes(parseVersion), ["v1.2.3-rc.1+b.2"], [Fault], formatVersion),
+  parser("version ranges", ofBytes(parseRange), [">=1.2.x, <2 || ~3.1-0 || 1 - 2"], [Fault]),
+  parser(
+    "times",
+    ofBytes((text) => parseTime("2006-01-02T15:04:05Z07:00", text)),
+    ["2026-01-02T03:04:05.678+01:00"],
+  ),
+  parser(
+    "time layouts",
+    ofBytes((layout) => parseTime(layout, "Jan  2 03:04:05.000")),
+    ["Jan _2 15:04:05.000"],
+  ),
+  parser("IP addresses", ofBytes(parseIpAddress), ["192.0.2.1", "2001:db8::192.0.2.1"]),
+  parser(
+    "base 32 and 64",
+    ofBytes((text) => [decodeBase32(text), decodeBase64(text)]),
+    ["MFRGG===", "YWJj\nZA=="],
+  ),
+  parser(
+    "pipeline paths",
+    (text) => parsePath(`$${text}`, "p"),
+    [".a[?(!(@.b == 'x') && @.c < 1)]..d[1:]['e',0]"],
+    [PipelineError],
+  ),
+  parser(
+    "predicates",
+    (text) => parsePredicate(parseGoYaml(text), "p"),
+    ["And: [LabelChanged, {Not: {Or: []}}]"],
+    [YamlError, /^(p[. ]|a predicate)/],
+  ),
+  parser(
+    "pipeline tests",
+    (text) => parseSteps(parseGoYaml(text), "f"),
+    ["- apply: {apiVersion: v1, kind: A, metadata: {name: a}}\n- restart\n- advance: 5m\n- expect: []"],
+    [YamlError, /^f: /],
+  ),
+  parser(
+    "ownership marks",
+    (text) => claimOn(marked(text), "k"),
+    ['{"version":1,"kind":"A","name":"a","type":"Patcher","created":false,"row":"r","leaves":[[["a"],"d"]]}'],
+    [UnreadableMark],
+  ),
+  parser(
+    "view routes",
+    (text) => parseRoute("GET", text),
+    ["/apis/g/v1/namespaces/n/r/?watch=1&labelSelector=a+in+(b)&fieldSelector=metadata.name%3Da\\,b"],
+    [Refusal],
+  ),
+  parser("view bodies", (text) => parseBody("application/yaml", Buffer.from(text)), goYaml, [Refusal]),
+  parser("admission reviews", parseReview, [
+    '{"apiVersion":"admission.k8s.io/v1","request":{"uid":"u","operation":"CREATE","object":{}}}',
+  ]),
+  parser("migration annotations", wished("migration-volumes"), [volume('{"a":[1]}')], [InvalidAnnotation]),
+  parser(
+    "migration records",
+    (text) => [
+      readState(configMap(web, "s", { history: text }), web),
+      readRecord(configMap(web, "r", { applied: text }), web),
+    ],
+    ['[{"id":"a","outcome":"Succeeded","attempts":1}]', '["a"]'],
+  ),
+  parser("log redaction", redact, [
+    'pg://u:p@h/d (u:p@tcp(h) u/p@h password="a\\"b" token={c} --token d Bearer abcdefgh',
+  ]),
+  parser(
+    "CLUSTER NODES",
+    parseClusterNodes,
+    [`${id} 192.0.2.1:6379@16379,h myself,master - 0 0 1 connected 0-5 7 [8->-${id}]\n`],
+    [UnreadableReply],
+  ),
+  parser(
+    "INFO",
+    parseInfo,
+    ["role:master\r\ncluster_enabled:1\r\nloading:0\r\nused_memory:1\r\nmaxmemory:0\r\n# Keyspace\r\ndb0:keys=1\r\n"],
+    [UnreadableReply],
+  ),
+  parser("Redis errors", (text) => [parseConfigRefusal(text, [["requirepass", "p"]]), unquoted(text)], [
+    "ERR CONFIG SET failed (possibly related to argument 'a') - can't set immutable config",
+  ]),
+  parser("redis.conf", configProblem, ["# c\nmaxmemory 100mb\r\nsave \"\\x41 b\" 'c'\n"]),
+  parser("slot ranges", parseRanges, ["0-5460, 6000 7"], [/is not a slot/], formatRanges),
+  parser("proxies", (text) => parseProxy(text, "p"), ["socks5://u:p@proxy.test:1080"], [/^p must be/]),
+  parser(
+    "NO_PROXY",
+    (text) => proxyFromEnvironment(new URL("https://192.0.2.1"), { HTTPS_PROXY: "proxy.test", NO_PROXY: text }),
+    ["*.a.test:443, 198.51.100.0/24,[2001:db8::1]:1,2001:db8::/32"],
+  ),
+  parser("arguments", (text) => normalised(text.split(" ")), ["-n a --context=b status -o=json"]),
+  parser(
+    "address flags",
+    (text) => addressFlag("--a", "", 1).parseArg?.(text, ""),
+    ["[::1]:80", "a.test:80"],
+    [InvalidArgumentError],
+  ),
+  parser("count flags", parseCount, ["10"], [InvalidArgumentError], String),
+  parser("timeout flags", parseTimeout, ["1m30s"], [InvalidArgumentError]),
+  parser("name flags", listOf(parseName), ["a-b.c, d"], [InvalidArgumentError], String),
+  parser("namespace flags", listOf(parseNamespace), ["a-b, c"], [InvalidArgumentError], String),
+];
+
+const inherited = () => [Object.prototype, Array.prototype].flatMap((prototype) => Reflect.ownKeys(prototype));
+const pristine = inherited();
+
+describe.each(parsers)("$name", ({ parse, print, samples, refusals }) => {
+  function attempt(text: string): { value: unknown } | undefined {
+    try {
+      return { value: parse(text) };
+    } catch (error) {
+      const { message } = error as Error;
+      const isOwn = refusals.some((kind) => (kind instanceof RegExp ? kind.test(message) : error instanceof kind));
+      if (!isOwn || /call stack|resource exhaustion/.test(message)) throw error;
+      return undefined;
+    }
+  }
+
+  test("damaged text gives a value or the parser's own error, and changes no prototype", () => {
+    for (const sample of samples) parse(sample);
+    const property = fc.property(damaged(samples), (text) => {
+      const read = attempt(text);
+      if (read && print) expect(parse(print(read.value))).toEqual(read.value);
+    });
+
+    fc.assert(property, fuzzing(200));
+
+    expect(inherited()).toEqual(pristine);
+  });
+
+  test("text with one part repeated to 200 kB neither hangs nor overflows the stack", () => {
+    const property = fc.property(stretches(samples), ({ head, unit, tail }) =>
+      interruptibly(10_000, () => attempt(head + unit.repeat(200_000 / unit.length) + tail)),
+    );
+    const { seed, numRuns } = fuzzing(200);
+
+    fc.assert(property, { seed, numRuns: Math.ceil(numRuns / 100), endOnFailure: true });
+  });
+});
+
+test("JSON of any depth keeps its long integers", () => {
+  let value = parseJson(nested(100_000));
+  while (Array.isArray(value)) value = value[0];
+  expect(value).toBe(9007199254740993n);
+});
+
+test("JSON with millions of escapes keeps its long integers", () => {
+  expect(parseJson(`["${"\\n".repeat(8e6)}",9007199254740993]`)).toHaveProperty("1", 9007199254740993n);
+});
+
+test("a deep value in a field of any type is an invalid annotation", () => {
+  expect(() => wished("migration-volumes")(volume(nested(50_000)))).toThrow(InvalidAnnotation);
+});
+
+test("a manifest reads the same as JSON and as YAML", () => {
+  const property = fc.property(fc.json({ stringUnit: "grapheme" }), (value) => {
+    const text = `{"kind":"A","__proto__":${value}}`;
+    const read = (written: string): Json | undefined => parseManifests(written, "f")[0]?.object;
+    expect(stringifyJson(read(`${text} # only YAML has comments`))).toBe(stringifyJson(read(text)));
+  });
+
+  fc.assert(property, fuzzing(300));
+});
