@@ -1,6 +1,7 @@
 import { messageOf } from "../formats/text.ts";
 import type { Client } from "../kube/client.ts";
-import { hasCode, isOutage } from "../kube/errors.ts";
+import { retryingConflicts } from "../kube/conflicts.ts";
+import { isOutage } from "../kube/errors.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
 import { whoAmI } from "../kube/rights.ts";
 import { Deadline, pause } from "../kube/timing.ts";
@@ -126,15 +127,9 @@ function decideAndWrite<T>(
   flags: Flags,
   write: (client: Client, observed: Observed) => Promise<T>,
 ): Promise<T> {
-  return connected(flags, async (client, namespace) => {
-    for (let conflicts = 0; ; conflicts += 1) {
-      try {
-        return await write(client, await look(client, target, namespace));
-      } catch (error) {
-        if (!hasCode(error, 409) || conflicts >= 5) throw error;
-      }
-    }
-  });
+  return connected(flags, (client, namespace) =>
+    retryingConflicts(6, async () => write(client, await look(client, target, namespace))),
+  );
 }
 
 export async function retry(target: Target, flags: Flags): Promise<void> {

@@ -30,7 +30,6 @@ function treeOf(depth: number): Any {
   return fc.oneof(scalar, list(child, 3), mapOf(keys, child));
 }
 
-export const anyJson = treeOf(3);
 export const anyObject = mapOf(keys, treeOf(2));
 
 /** Mostly `a` and `b`, which hold a map and a list. */

@@ -2,10 +2,10 @@
 import { type JsonObject, sameJson } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client.ts";
-import { hasCode } from "../../kube/errors.ts";
+import { retryingConflicts } from "../../kube/conflicts.ts";
+import { entriesOf, fieldsOf, leavesOf, merged } from "../../kube/managed-fields.ts";
 import { Crd, type LiveCrd } from "./crd.ts";
 import { helmManager, marksOf, type Release, releaseOf, wouldDelete } from "./helm.ts";
-import { entriesOf, fieldsOf, leavesOf, merged } from "./managed-fields.ts";
 
 export interface AdoptOptions {
   readonly release: Release;
@@ -52,9 +52,10 @@ async function dangerFrom(client: Client, former: Release, name: string): Promis
   );
 }
 
-async function handOver(client: Client, first: LiveCrd, { release, isDryRun }: AdoptOptions): Promise<boolean> {
-  let live: LiveCrd | undefined = first;
-  for (let attempt = 1; live !== undefined; attempt += 1) {
+function handOver(client: Client, first: LiveCrd, { release, isDryRun }: AdoptOptions): Promise<boolean> {
+  return retryingConflicts(10, async (isRepeat) => {
+    const live = isRepeat ? await client.get(Crd, first.metadata) : first;
+    if (live === undefined) throw new Error(`${first.metadata.name} was deleted meanwhile`);
     const entries = entriesOf(live);
     const owners = entries.filter(ownsSpec);
     const isHelms = ({ manager, operation }: JsonObject): boolean => manager === helmManager && operation === "Apply";
@@ -64,15 +65,9 @@ async function handOver(client: Client, first: LiveCrd, { release, isDryRun }: A
     const managedFields =
       joined.length > 0 ? [{ ...merged(joined), manager: helmManager, operation: "Apply" }, ...others] : undefined;
     const metadata = { ...marksOf(release), resourceVersion: live.metadata.resourceVersion, managedFields };
-    try {
-      await client.patch(Crd, first.metadata, "merge", { metadata }, { dryRun: isDryRun });
-      return true;
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === 10) throw error;
-      live = await client.get(Crd, first.metadata);
-    }
-  }
-  throw new Error(`${first.metadata.name} was deleted meanwhile`);
+    await client.patch(Crd, first.metadata, "merge", { metadata }, { dryRun: isDryRun });
+    return true;
+  });
 }
 
 /** A CA injector must keep its own entry, or Helm's next apply would remove the bundle. */

@@ -1,11 +1,11 @@
 import { isJsonObject } from "../../formats/json.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
+import { asPatch, entriesOf, fieldsOf, leavesOf } from "../../kube/managed-fields.ts";
 import type { Checked } from "./check/check.ts";
 import { Crd, hasWebhook, type LiveCrd, manifestOf } from "./crd.ts";
 import { lossAnnotation } from "./finding.ts";
 import { helmManager, marksOf, policyAnnotation, releaseOf } from "./helm.ts";
-import { asPatch, entriesOf, fieldsOf, leavesOf } from "./managed-fields.ts";
 
 export interface WriterOptions {
   readonly forcesConflicts: boolean;

@@ -1,27 +1,23 @@
 /** Has every object of a CRD stored in its storage version, so that earlier versions can be removed. */
 import type { JsonObject } from "../../formats/json.ts";
 import type { Client } from "../../kube/client.ts";
-import { hasCode, ignoring } from "../../kube/errors.ts";
+import { retryingConflicts } from "../../kube/conflicts.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { asPatch, entriesOf, merged } from "../../kube/managed-fields.ts";
 import { type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects.ts";
 import { pause } from "../../kube/timing.ts";
 import { backUp } from "./backup/backup.ts";
-import { counting, listing } from "./check/check.ts";
-import { passageOf } from "./check/passages.ts";
-import { graded, scan } from "./check/scan.ts";
-import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf, storedOf, versionOf } from "./crd.ts";
-import { lostInStorage } from "./diff/versions.ts";
+import { type LossOptions, lossesOf } from "./check/storage-losses.ts";
+import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf } from "./crd.ts";
 import { joined, type Report, type Waiver } from "./finding.ts";
-import { asPatch, entriesOf, merged } from "./managed-fields.ts";
 import { type Overrides, objectionTo } from "./overrides.ts";
 import { refusalText } from "./refusal.ts";
 
-export interface MigrateOptions extends Overrides {
+export interface MigrateOptions extends Overrides, LossOptions {
   readonly waivers: readonly Waiver[];
-  readonly isStrict?: boolean;
   readonly isDryRun: boolean;
   readonly backupFolder: string | undefined;
   readonly qps: number;
-  readonly progress: (text: string) => void;
 }
 
 /** An API server that has not heard of the new storage version yet would write the old one again. */
@@ -57,48 +53,6 @@ export async function migrateStorage(client: Client, name: string, options: Migr
   return report;
 }
 
-/** With no webhook, a rewrite drops the fields that only an earlier version declares. */
-async function lossesOf(client: Client, live: LiveCrd, { isStrict, progress }: MigrateOptions): Promise<Report> {
-  const [crd, storage] = [live.metadata.name, storageOf(live)];
-  const earlier = hasWebhook(live)
-    ? []
-    : storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
-  const risks = earlier
-    .map((version) => ({ version, findings: lostInStorage(version, storage).map((one) => ({ ...one, crd })) }))
-    .filter(({ findings }) => findings.length > 0);
-  const readable = risks.filter(({ version }) => version.served);
-  const passages = new Map(
-    readable.map(({ version, findings }) => [version.name, [passageOf(live, version, storage, findings, false)]]),
-  );
-  const scanned = await scan(passages, { list: listing(client, live), isStrict, onProgress: counting(live, progress) });
-  const { findings, unverified } = graded(
-    crd,
-    readable.flatMap((risk) => risk.findings),
-    scanned,
-  );
-  const message = `keeps fields that ${storage.name} does not, but is not served; serve it, so that its objects can be checked and saved`;
-  const hidden = risks.flatMap(({ version }) =>
-    version.served ? [] : [{ crd, version: version.name, path: "", message }],
-  );
-  // Read through a version that is not the storage version, a rewrite also drops what that version does not declare.
-  const [through = storage] = servedOf(live);
-  const isNarrow =
-    !hasWebhook(live) &&
-    through !== storage &&
-    [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
-  const narrow = isNarrow
-    ? [
-        {
-          crd,
-          version: storage.name,
-          path: "",
-          message: `is not served, and ${through.name} does not show all that is stored`,
-        },
-      ]
-    : [];
-  return { findings, unverified: [...unverified, ...hidden, ...narrow], lossTokens: {} };
-}
-
 /** Resolves to the failures. All names are read first, since a slow walk would outlive the list's snapshot. */
 async function rewriteAll(
   client: Client,
@@ -126,20 +80,15 @@ async function rewriteAll(
 }
 
 /** An empty patch is stored only if the encoding changes, so a repeat writes nothing. */
-async function rewrite(client: Client, crd: LiveCrd, resource: Resource, ref: ObjectRef): Promise<void> {
-  for (let attempt = 1; ; attempt += 1) {
+function rewrite(client: Client, crd: LiveCrd, resource: Resource, ref: ObjectRef): Promise<void> {
+  return retryingConflicts(10, async () => {
     const object = await client.patch(resource, ref, "merge", {});
     const entries = repaired(object, crd);
     if (entries === undefined) return;
-    try {
-      await client.patch(resource, ref, "merge", {
-        metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: asPatch(entries) },
-      });
-      return;
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === 10) throw error;
-    }
-  }
+    await client.patch(resource, ref, "merge", {
+      metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: asPatch(entries) },
+    });
+  });
 }
 
 /**

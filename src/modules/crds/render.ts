@@ -10,7 +10,7 @@ const effects = {
   blocked: "blocks writes",
 };
 
-export function summaryOf({ findings, unverified }: Report): Record<string, number> {
+function summaryOf({ findings, unverified }: Report): Record<string, number> {
   const counted = findings.filter(({ ignored }) => !ignored);
   return {
     ...Object.fromEntries(

@@ -1,11 +1,7 @@
 import { hashJson } from "../../formats/hash.ts";
-import { messageOf } from "../../formats/text.ts";
-import { hasCode } from "../../kube/errors.ts";
 import { Pod } from "../../kube/kinds.ts";
 import type { Context } from "../../runtime/controller.ts";
-import { advance } from "./advance.ts";
 import { knownPasswords, wantedPassword } from "./auth.ts";
-import { sizeOf } from "./change.ts";
 import { growClaims } from "./claims.ts";
 import { Halt } from "./halt.ts";
 import type { Redkey } from "./kind.ts";
@@ -15,20 +11,16 @@ import type { RedkeyMetrics } from "./metrics/metrics.ts";
 import { Fleet } from "./nodes/fleet.ts";
 import { Owned } from "./owned.ts";
 import { delayAfter, pacingOf } from "./pacing.ts";
-import { pin, pinnedTemplateOf } from "./pin.ts";
 import { lastApplied, phaseOf, type Revision } from "./queue.ts";
 import { announce, statusAfter } from "./report.ts";
-import { reshape } from "./reshape.ts";
-import { blankStatus, type RevisionList } from "./revisions.ts";
-import type { Result, Sight, Site, Turn } from "./turn.ts";
+import { goalOf, observedOf } from "./reshape.ts";
+import type { RevisionList } from "./revisions.ts";
+import { takeStep } from "./step.ts";
+import { healthOf } from "./topology/health.ts";
+import type { Sight, Site, Turn } from "./turn.ts";
 import { StatefulSets } from "./watched.ts";
-import { liveTemplateOf } from "./workload.ts";
-import { scaleToZero } from "./zero.ts";
 
 const connectTimeoutMs = 2000;
-
-/** These can stop a revision before it reaches the planner. */
-const inputHalts = ["SecretNotFound", "InvalidPassword", "InvalidSpec", "ObjectRejected", "ConfigRejected"];
 
 /** What is kept in memory for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
 export class Cluster {
@@ -69,9 +61,7 @@ export class Cluster {
     const { turn, password } = await this.#begin(redkey, active, revisions, site, context);
     const { spec, isApplied } = turn;
     await this.#collector.collectIfDue(turn);
-    const result = await step(turn, password, lastApplied(revisions.all)).catch((error: unknown) =>
-      failed(turn, error),
-    );
+    const result = await takeStep(turn, password, lastApplied(revisions.all));
     if (result.is === "done") this.#progress.mark = "";
     if (result.is === "done" && spec.primaries === 0 && revisions.all.at(-1) === active) {
       for (const revision of revisions.all) await revisions.delete(revision);
@@ -126,9 +116,11 @@ export class Cluster {
     const [fleet, graceful] = [this.#fleet, this.#graceful];
     const sight = await look(owned.get(StatefulSets), context.cache, fleet, session);
     const stillMs = this.#stillMs(active, sight);
+    const isCluster = spec.mode !== "standalone" && spec.primaries > 0;
+    const health = isCluster ? healthOf(goalOf(spec), observedOf({ sight, stillMs })) : undefined;
     const abandoned = revisions.all.filter((one) => phaseOf(one) === "Superseded" && one.status?.pinned);
     const tools = { context, owned, session, site, fleet, graceful };
-    return { turn: { redkey, active, spec, before, isApplied, abandoned, sight, stillMs, ...tools }, password };
+    return { turn: { redkey, active, spec, before, isApplied, abandoned, sight, health, stillMs, ...tools }, password };
   }
 
   #stillMs(active: Revision, sight: Sight): number {
@@ -144,43 +136,6 @@ export class Cluster {
     if (mark !== this.#progress.mark) this.#progress = { mark, sinceMs: nowMs };
     return nowMs - this.#progress.sinceMs;
   }
-}
-
-async function step(turn: Turn, password: string | undefined | Halt, applied: Revision | undefined): Promise<Result> {
-  if (turn.spec.primaries === 0) return scaleToZero(turn);
-  if (password instanceof Halt) throw password;
-  const template = pinnedTemplateOf(turn.active);
-  return template === undefined ? pin(turn, applied) : advance(turn, { template, password });
-}
-
-async function failed(turn: Turn, error: unknown): Promise<Result> {
-  const { active, context } = turn;
-  if (hasCode(error, 409) || context.signal.aborted || error instanceof TypeError) throw error;
-  const { status = "", substatus = blankStatus.substatus } = active.status ?? {};
-  const words = {
-    is: "waiting",
-    status: status === "Error" ? "Configuring" : status,
-    substatus: substatus.status,
-    partition: substatus.upgradingPartition,
-  } as const;
-  // An apply with a field that the kind does not have is answered with 500.
-  const isRejected =
-    hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
-  const halt = isRejected ? new Halt("ObjectRejected", messageOf(error)) : error;
-  if (halt instanceof Halt && halt.reason !== "EarlierObject")
-    return { ...words, halt, isRepairing: inputHalts.includes(halt.reason) && (await repairMeanwhile(turn)) };
-  // A server that goes away in the middle of a step is no more than a reason to look again.
-  return { ...words, reason: error instanceof Halt ? error.reason : "StepFailed", message: messageOf(error) };
-}
-
-/** A bad edit or a missing Secret must not keep a lost pod from rejoining. Resolves to whether there is more to do. */
-async function repairMeanwhile(turn: Turn): Promise<boolean> {
-  const spec = turn.isApplied ? turn.spec : turn.before;
-  const { statefulSet } = turn.sight;
-  if (spec === undefined || statefulSet?.spec.replicas !== sizeOf(spec)) return false;
-  // A step that fails is taken again, and the halt is what the status has to say.
-  const repairing = reshape({ ...turn, spec, before: undefined, isApplied: true }, liveTemplateOf(statefulSet));
-  return (await repairing.catch(() => undefined))?.is !== "done";
 }
 
 function asHalt(error: unknown): Halt {

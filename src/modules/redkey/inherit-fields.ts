@@ -1,5 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import type { Client } from "../../kube/client.ts";
+import { entriesOf, fieldsOf } from "../../kube/managed-fields.ts";
 import type { Kind, KubeObject } from "../../kube/objects.ts";
 
 const manager = "keelson-redkey";
@@ -9,7 +10,8 @@ const manager = "keelson-redkey";
  * that. Otherwise an apply could never remove one of them, such as a sidecar that an override no longer has.
  */
 export async function inheritFields(client: Client, kind: Kind, { metadata }: KubeObject): Promise<string> {
-  const entries = ((await client.get(kind, metadata))?.metadata.managedFields ?? []).filter(isJsonObject);
+  const live = await client.get(kind, metadata);
+  const entries = live === undefined ? [] : entriesOf(live);
   const creator = entries.find(isCreators);
   if (creator === undefined || entries.some((entry) => entry.manager === manager)) return metadata.resourceVersion;
   const managedFields = entries.map((entry) => (entry === creator ? { ...entry, manager, operation: "Apply" } : entry));
@@ -17,7 +19,7 @@ export async function inheritFields(client: Client, kind: Kind, { metadata }: Ku
   return (await client.patch(kind, metadata, "merge", patch)).metadata.resourceVersion;
 }
 
-function isCreators({ fieldsV1, subresource }: JsonObject): boolean {
-  const fields = isJsonObject(fieldsV1) ? fieldsV1["f:metadata"] : undefined;
-  return !subresource && isJsonObject(fields) && "f:ownerReferences" in fields;
+function isCreators(entry: JsonObject): boolean {
+  const fields = fieldsOf(entry)["f:metadata"];
+  return !entry.subresource && isJsonObject(fields) && "f:ownerReferences" in fields;
 }

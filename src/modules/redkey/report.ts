@@ -5,7 +5,7 @@ import { pacingOf } from "./pacing.ts";
 import { goalOf, observedOf } from "./reshape.ts";
 import { blankStatus } from "./revisions.ts";
 import { dated, type Finding, healthFindings, nodesOf, spreadFinding } from "./status.ts";
-import { crowdedReplicas, healthOf } from "./topology/health.ts";
+import { crowdedReplicas } from "./topology/health.ts";
 import type { Result, Turn } from "./turn.ts";
 
 /** `refusal`: why a claim cannot grow. */
@@ -20,10 +20,7 @@ export function statusAfter(turn: Turn, outcome: Result, refusal: string | undef
       ? new Halt(reason ?? "Stalled", `no progress for ${timeoutMs / 1000} s${message ? `: ${message}` : ""}`)
       : undefined;
   const halt = outcome.halt ?? stall;
-  const health =
-    spec.mode === "standalone"
-      ? sight.reached.length > 0
-      : spec.primaries > 0 && healthOf(goalOf(spec), observedOf(turn));
+  const health = spec.mode === "standalone" ? sight.reached.length > 0 : (turn.health ?? false);
   const findings: Finding[] = [
     ...healthFindings(health, reason && `${reason}${message ? `: ${message}` : ""}`),
     ...(spec.primaries > 0 && spec.replicasPerPrimary

@@ -8,7 +8,7 @@ import type { Redkey } from "./kind.ts";
 import type { Fleet, Reached, Session } from "./nodes/fleet.ts";
 import type { Owned } from "./owned.ts";
 import type { Revision } from "./queue.ts";
-import type { PodRef, PodView } from "./topology/contract.ts";
+import type { Health, PodRef, PodView } from "./topology/contract.ts";
 
 export interface Site {
   readonly defaultImage: string;
@@ -41,6 +41,8 @@ export interface Turn {
   readonly fleet: Fleet;
   readonly session: Session;
   readonly sight: Sight;
+  /** Of the servers in `sight`. Absent for a standalone server, and with no primaries. */
+  readonly health: Health | undefined;
   /** For how long the servers have looked the same. */
   readonly stillMs: number;
   readonly site: Site;

@@ -52,7 +52,7 @@ export async function backUp(
 }
 
 /** With no webhook, an object that is stored in an earlier version may have fields that only that version shows. */
-export function versionsToSave(crd: LiveCrd): string[] {
+function versionsToSave(crd: LiveCrd): string[] {
   const [first, ...others] = servedOf(crd).map(({ name }) => name);
   if (first === undefined) throw new Error(`${crd.metadata.name} serves no version, so its objects cannot be read`);
   return [first, ...(hasWebhook(crd) ? [] : others.filter((name) => storedOf(crd).includes(name)))];

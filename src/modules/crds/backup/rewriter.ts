@@ -1,10 +1,11 @@
 /** Writes saved objects back, one at a time and owners first. */
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
-import { hasCode, UnavailableError } from "../../../kube/errors.ts";
+import { retryingConflicts } from "../../../kube/conflicts.ts";
+import { UnavailableError } from "../../../kube/errors.ts";
+import { entriesOf } from "../../../kube/managed-fields.ts";
 import { type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects.ts";
 import { type Crd, schemaOf, type Version } from "../crd.ts";
-import { entriesOf } from "../managed-fields.ts";
 import { pathText } from "../path.ts";
 import { addBack } from "./add-back.ts";
 
@@ -106,34 +107,29 @@ export class Rewriter {
   }
 
   /** Resolves to whether there was anything to add. Each write is on condition that nobody else has written since. */
-  async #addFields(item: Item, first: Custom): Promise<boolean> {
+  #addFields(item: Item, first: Custom): Promise<boolean> {
     const { resource, saved, version } = item;
-    let live: Custom | undefined = first;
-    for (let attempt = 1; live !== undefined; attempt += 1) {
+    return retryingConflicts(5, async (isRepeat) => {
+      const live = isRepeat ? await this.#client.get(resource, saved.metadata) : first;
+      if (live === undefined) throw new Error("it was deleted meanwhile");
       const { value, added, unmatched, reset } = addBack(
         live as unknown as JsonObject,
         saved as unknown as JsonObject,
         schemaOf(version),
       );
-      for (const path of attempt === 1 ? unmatched : [])
+      for (const path of isRepeat ? [] : unmatched)
         this.#note(
           `${nameOf(item)}: ${pathText(path)} has changed since and its items have no keys, so it was left as it is`,
         );
-      for (const path of attempt === 1 ? reset : [])
+      for (const path of isRepeat ? [] : reset)
         this.#note(
           `${nameOf(item)}: ${pathText(path)} has its default, and the backup has another value; set it by hand if it was erased`,
         );
-      if (added.length === 0 || this.#isDryRun) return added.length > 0 || attempt > 1;
-      try {
-        const written = await this.#client.update(resource, value as unknown as Custom);
-        if (version.subresources?.status && !sameJson(written.status, value.status))
-          await this.#client.update(resource, { ...written, status: value.status }, { subresource: "status" });
-        return true;
-      } catch (error) {
-        if (!hasCode(error, 409) || attempt === 5) throw error;
-        live = await this.#client.get(resource, saved.metadata);
-      }
-    }
-    throw new Error("it was deleted meanwhile");
+      if (added.length === 0 || this.#isDryRun) return added.length > 0 || isRepeat;
+      const written = await this.#client.update(resource, value as unknown as Custom);
+      if (version.subresources?.status && !sameJson(written.status, value.status))
+        await this.#client.update(resource, { ...written, status: value.status }, { subresource: "status" });
+      return true;
+    });
   }
 }

@@ -20,7 +20,7 @@ const otherFormats =
   /^(bsonobjectid|uri|email|hostname|ipv6|cidr|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/;
 const patterns = new Map<string, RE2JS | undefined>();
 
-export function hasType(value: Json, schema: Schema): boolean {
+function hasType(value: Json, schema: Schema): boolean {
   const isInteger = Number.isInteger(value) || typeof value === "bigint";
   const matches: Readonly<Record<string, boolean>> = {
     object: isJsonObject(value),

@@ -1,8 +1,6 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import { pacingOf } from "../pacing.ts";
-import { goalOf, observedOf } from "../reshape.ts";
-import { healthOf } from "../topology/health.ts";
 import type { Turn } from "../turn.ts";
 import { defaultInfoKeys, healthSamples, infoSamples, labelled, topologySamples } from "./series.ts";
 import type { ServerGauges } from "./server-gauges.ts";
@@ -23,10 +21,8 @@ export class Collector {
   }
 
   async collectIfDue(turn: Turn): Promise<void> {
-    const { spec, sight, fleet, session } = turn;
+    const { spec, sight, health, fleet, session } = turn;
     const settings = spec.robinConfig?.metrics;
-    const isCluster = spec.mode !== "standalone" && spec.primaries > 0;
-    const health = isCluster ? healthOf(goalOf(spec), observedOf(turn)) : undefined;
     const mark = hashJson([settings, health, sight.reached.map(({ uid }) => uid)], 16);
     if (mark === this.#last.mark && this.dueInMs > 0) return;
     this.#last = { mark, dueMs: performance.now() + pacingOf(spec).collectionMs };

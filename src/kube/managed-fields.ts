@@ -1,7 +1,6 @@
 /** Entries of `metadata.managedFields`. */
-import { isJsonObject, type JsonObject } from "../../formats/json.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import { own } from "./path.ts";
+import { isJsonObject, type JsonObject } from "../formats/json.ts";
+import type { KubeObject } from "./objects.ts";
 
 export function entriesOf({ metadata }: KubeObject): JsonObject[] {
   return (metadata.managedFields ?? []).filter(isJsonObject);
@@ -33,7 +32,7 @@ export function leavesOf(fields: JsonObject, above = ""): string[] {
 function union(left: JsonObject, right: JsonObject): JsonObject {
   return Object.fromEntries(
     Object.keys({ ...left, ...right }).map((key) => {
-      const [one, other] = [own(left, key), own(right, key)];
+      const [one, other] = [left, right].map((side) => (Object.hasOwn(side, key) ? side[key] : undefined));
       if (!isJsonObject(one) || !isJsonObject(other)) return [key, one ?? other];
       // An empty set means the field itself, which beside children is spelled ".".
       const isMixed = (Object.keys(one).length === 0) !== (Object.keys(other).length === 0);

@@ -1,0 +1,55 @@
+/** What rewriting a CRD's objects in its storage version would erase. */
+import type { Client } from "../../../kube/client.ts";
+import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
+import { lostInStorage } from "../diff/versions.ts";
+import type { Report } from "../finding.ts";
+import { counting, listing } from "./check.ts";
+import { passageOf } from "./passages.ts";
+import { graded, scan } from "./scan.ts";
+
+export interface LossOptions {
+  readonly isStrict?: boolean;
+  readonly progress: (text: string) => void;
+}
+
+/** With no webhook, a rewrite drops the fields that only an earlier version declares. */
+export async function lossesOf(client: Client, live: LiveCrd, { isStrict, progress }: LossOptions): Promise<Report> {
+  const [crd, storage] = [live.metadata.name, storageOf(live)];
+  const earlier = hasWebhook(live)
+    ? []
+    : storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
+  const risks = earlier
+    .map((version) => ({ version, findings: lostInStorage(version, storage).map((one) => ({ ...one, crd })) }))
+    .filter(({ findings }) => findings.length > 0);
+  const readable = risks.filter(({ version }) => version.served);
+  const passages = new Map(
+    readable.map(({ version, findings }) => [version.name, [passageOf(live, version, storage, findings, false)]]),
+  );
+  const scanned = await scan(passages, { list: listing(client, live), isStrict, onProgress: counting(live, progress) });
+  const { findings, unverified } = graded(
+    crd,
+    readable.flatMap((risk) => risk.findings),
+    scanned,
+  );
+  const message = `keeps fields that ${storage.name} does not, but is not served; serve it, so that its objects can be checked and saved`;
+  const hidden = risks.flatMap(({ version }) =>
+    version.served ? [] : [{ crd, version: version.name, path: "", message }],
+  );
+  // Read through a version that is not the storage version, a rewrite also drops what that version does not declare.
+  const [through = storage] = servedOf(live);
+  const isNarrow =
+    !hasWebhook(live) &&
+    through !== storage &&
+    [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
+  const narrow = isNarrow
+    ? [
+        {
+          crd,
+          version: storage.name,
+          path: "",
+          message: `is not served, and ${through.name} does not show all that is stored`,
+        },
+      ]
+    : [];
+  return { findings, unverified: [...unverified, ...hidden, ...narrow], lossTokens: {} };
+}
