@@ -28,19 +28,25 @@ export function marksOf({ name, namespace }: Release): {
   return { labels: { [managedBy]: "Helm" }, annotations: { [releaseName]: name, [releaseNamespace]: namespace } };
 }
 
-/** Whether uninstalling the release would delete this CRD. Helm goes by its own record, not by the live object. */
+/** Whether uninstalling the release would delete this CRD. Helm takes the policy from its own record, not the live object. */
 export async function wouldDelete(client: Client, { name, namespace }: Release, crd: string): Promise<boolean> {
   const records = await client.list(Secret, { namespace, labelSelector: { matchLabels: { owner: "helm", name } } });
   const revisionOf = ({ metadata }: Secret): number => Number(metadata.labels?.version);
   const [latest] = records.toSorted((a, b) => revisionOf(b) - revisionOf(a));
   if (latest === undefined || latest.metadata.labels?.status === "uninstalled") return false;
-  const packed = Buffer.from(Buffer.from(latest.data?.release ?? "", "base64").toString(), "base64");
-  const { manifest = "" } = JSON.parse(gunzipSync(packed, { maxOutputLength: 2 ** 27 }).toString()) as {
-    manifest?: string;
-  };
-  return parseDocuments(manifest, `release ${name}`).some(({ value }) => {
+  return deletesOnUninstall(latest, crd);
+}
+
+/** `record` is the Secret in which Helm keeps one revision of a release. */
+export function deletesOnUninstall(record: Secret, crd: string): boolean {
+  const stored = Buffer.from(Buffer.from(record.data?.release ?? "", "base64").toString(), "base64");
+  // Helm compresses what it writes, but reads plain JSON too.
+  const isCompressed = stored[0] === 0x1f && stored[1] === 0x8b;
+  const json = isCompressed ? gunzipSync(stored, { maxOutputLength: 2 ** 27 }) : stored;
+  const { manifest = "" } = JSON.parse(json.toString()) as { manifest?: string };
+  return parseDocuments(manifest, `release ${record.metadata.labels?.name}`).some(({ value }) => {
     if (!isJsonObject(value) || value.kind !== "CustomResourceDefinition") return false;
     const { metadata } = value as unknown as Crd;
-    return metadata?.name === crd && metadata.annotations?.[policyAnnotation] !== "keep";
+    return metadata?.name === crd && String(metadata.annotations?.[policyAnnotation]).trim().toLowerCase() !== "keep";
   });
 }
