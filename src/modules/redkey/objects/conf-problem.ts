@@ -2,14 +2,14 @@ import type { RevisionSpec } from "../api.ts";
 import { confLinesOf } from "./conf-syntax.ts";
 import { clientPort, gossipPort } from "./layout.ts";
 
-type Setting = Pick<RevisionSpec, "mode" | "auth">;
+type Setting = Pick<RevisionSpec, "mode" | "auth"> & Partial<Pick<RevisionSpec, "primaries" | "replicasPerPrimary">>;
 
 const neededCommands = ["acl", "auth", "cluster", "command", "config", "dbsize", "info", "migrate", "ping"];
 const everyAddress = /^-?(\*|0\.0\.0\.0|::\*?)$/;
 
 /**
  * The first line of a user's `config` that the server could not read, or that would cut the operator off or defeat
- * it. Quotes nothing from the text, which may hold a password. With `spec`, also what contradicts its mode or auth.
+ * it. Quotes nothing from the text, which may hold a password. With `spec`, also what contradicts its mode, size or auth.
  */
 export function configProblem(text: string, spec?: Setting): string | undefined {
   const nul = text.indexOf("\0");
@@ -48,6 +48,13 @@ function objectionTo(name: string, values: readonly string[], spec: Setting | un
       return unless(["0", `${gossipPort}`].includes(value), `must stay ${gossipPort}, where nodes reach each other`);
     case "cluster-announce-ip":
       return unless(value === "", "would give every node the same address; remove it");
+    // Valkey shows these in CLUSTER NODES, where each member must have its pod's address.
+    case "cluster-announce-client-ipv4":
+    case "cluster-announce-client-ipv6":
+      return unless(
+        value === "" || ((spec?.primaries ?? 0) <= 1 && !spec?.replicasPerPrimary),
+        "would give every node the same address; remove it",
+      );
     case "bind":
       return unless(
         values.flatMap((list) => list.split(" ")).some((address) => everyAddress.test(address)),

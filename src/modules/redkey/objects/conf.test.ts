@@ -104,6 +104,14 @@ describe("configProblem", () => {
   ])("%j is accepted", ([text, spec]) => {
     expect(configProblem(text, spec)).toBeUndefined();
   });
+
+  test.for(["ipv4 192.0.2.1", "ipv6 2001:db8::1"])("only a lone server may announce the client address %s", (rest) => {
+    const line = `cluster-announce-client-${rest}`;
+
+    expect(configProblem(line, { primaries: 1 })).toBeUndefined();
+    expect(configProblem(line, { primaries: 2 })).toMatch(/same address/);
+    expect(configProblem(line, { primaries: 1, replicasPerPrimary: 1 })).toMatch(/same address/);
+  });
 });
 
 describe("configChange", () => {
