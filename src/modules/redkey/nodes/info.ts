@@ -11,6 +11,11 @@ export function fieldsInInfo(text: string): Map<string, string> {
   return new Map([...text.matchAll(/^([^#:\s]+):(.*)$/gm)].map(([, name = "", value = ""]) => [name, value]));
 }
 
+/** Whether INFO lists keys outside database 0, which a cluster of Valkey 9 or later can have. */
+export function listsOtherDatabases(text: string): boolean {
+  return /^db[1-9]\d*:keys=[1-9]/m.test(text);
+}
+
 /** Reads the default sections of INFO. Of a replica that is not synced, it cannot tell whose keys it has. */
 export function parseInfo(text: string): Info {
   const fields = fieldsInInfo(text);

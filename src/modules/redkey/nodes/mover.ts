@@ -1,10 +1,13 @@
 import { pause } from "../../../kube/timing.ts";
+import { Halt } from "../halt.ts";
 import type { Move } from "../topology/contract.ts";
 import { hasSlot, slotsIn } from "../topology/slots.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { type Engine, engineOf } from "./engines.ts";
+import { listsOtherDatabases } from "./info.ts";
 import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
+import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 interface Route extends Ends {
@@ -54,6 +57,7 @@ export class Mover {
       }
       const attempts = this.#attemptsAt(route, left);
       if (engine === undefined || attempts.failures >= maxAtomicAttempts) {
+        await this.#checkDatabases(route);
         const count = await movePipelined(route, left, context);
         if (count === left.length) this.#attempts.delete(keyOf(route));
         return moved + count;
@@ -71,6 +75,17 @@ export class Mover {
       }
     } while (!context.isOverBudget());
     return moved;
+  }
+
+  /** The pipelined path moves database 0 alone, and a source drops its keys in every database when it loses a slot. */
+  async #checkDatabases(route: Route): Promise<void> {
+    const [keyspace] = await route.source.read([["INFO", "keyspace"]]);
+    if (!listsOtherDatabases(textOf(keyspace))) return;
+    // So that the next step tries the atomic path again.
+    this.#attempts.delete(keyOf(route));
+    const problem = `pod ${route.from.name} has keys outside database 0, which only an atomic migration can move`;
+    const obstacle = route.engine === undefined ? "does not support the same kind" : "has failed to take one";
+    throw new Halt("SeveralDatabases", `${problem}, and pod ${route.to.name} ${obstacle}`);
   }
 
   /** What is left of a range keeps the range's record. */
