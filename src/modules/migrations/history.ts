@@ -1,7 +1,8 @@
 import { timestamp } from "../../formats/time.ts";
+import { describeFailure } from "./failure.ts";
 import { type Identity, jobOrigin } from "./identity.ts";
 import type { SeenJob } from "./observe.ts";
-import { describeFailure, imageIdOf } from "./progress.ts";
+import { imageIdOf } from "./progress.ts";
 import type { HistoryEntry, MigrationRecord } from "./stored.ts";
 
 const maxEntries = 20;

@@ -1,5 +1,5 @@
 /** What a Job and its pods say about how far a migration has come. */
-import { escapeControls, headBytes, tailBytes } from "../../formats/text.ts";
+import { escapeControls, headBytes } from "../../formats/text.ts";
 import type { ContainerStatus, Job, Pod } from "../../kube/kinds.ts";
 import { migrationContainer } from "./job-pod.ts";
 import { stepsKey } from "./plan.ts";
@@ -12,8 +12,6 @@ export type Progress =
   /** A pod has failed, and the Job controller will start another. */
   | { readonly is: "betweenPods"; readonly dueMs: number | undefined; readonly cause: string }
   | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string };
-
-const maxMessageBytes = 1024;
 
 export function isTerminal(pod: Pod): boolean {
   return pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
@@ -104,7 +102,7 @@ function causeOfWaiting({ metadata, status = {} }: Pod): string {
   return `${what}; see kubectl describe pod ${metadata.name}`;
 }
 
-function newestFirst(pods: readonly Pod[]): Pod[] {
+export function newestFirst(pods: readonly Pod[]): Pod[] {
   return pods.toSorted((left, right) =>
     right.metadata.creationTimestamp.localeCompare(left.metadata.creationTimestamp),
   );
@@ -115,33 +113,4 @@ export function imageIdOf(pods: readonly Pod[] = []): string | undefined {
   return newestFirst(pods)
     .map((pod) => migratorStatus(pod)?.imageID)
     .find(Boolean);
-}
-
-/** `headline`, then which container failed and how, in 1 KiB. Credentials are masked before anything is cut. */
-export function describeFailure(headline: string, pods: readonly Pod[] | undefined, logTail: boolean): string {
-  const culprit = newestFirst(pods ?? []).flatMap(failedContainers)[0];
-  const exit = culprit?.state?.terminated;
-  if (culprit === undefined || exit === undefined) return headBytes(headline, maxMessageBytes);
-  const reason = exit.reason === undefined || exit.reason === "Error" ? "" : ` (${exit.reason})`;
-  const summary = headBytes(`${headline}: container ${culprit.name} exited with code ${exit.exitCode}${reason}`, 512);
-  const output = logTail ? cleanOutput(exit.message ?? "") : "";
-  return output === "" ? summary : `${summary}: ${tailBytes(output, maxMessageBytes - Buffer.byteLength(summary) - 2)}`;
-}
-
-/** Sidecars are killed once the pod's outcome is known, so their exit codes say nothing. */
-function failedContainers({ spec, status }: Pod): ContainerStatus[] {
-  const sidecars = spec.initContainers?.filter((one) => one.restartPolicy === "Always").map(({ name }) => name) ?? [];
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(
-    ({ name, state }) => !sidecars.includes(name) && (state?.terminated?.exitCode ?? 0) !== 0,
-  );
-}
-
-function cleanOutput(message: string): string {
-  // The kubelet keeps the last 2048 bytes of a log. A credential that it cut in two can no longer be recognised.
-  const whole = Buffer.byteLength(message) < 2000 ? message : message.replace(/^.*\n(?=\s*\S)|^\S*/, "");
-  const plain = whole
-    .replace(/\p{Cc}\[[0-9;]*m/gu, "")
-    .replace(/\r\n?/g, "\n")
-    .replaceAll("\t", " ");
-  return escapeControls(redact(plain)).trim();
 }
