@@ -36,6 +36,8 @@ test("the Job's pod keeps the workload's surroundings and nothing that makes it 
     volumes: [{ name: "tmp", emptyDir: {} }],
     imagePullSecrets: [{ name: "pull" }],
     securityContext: { fsGroup: 1 },
+    hostUsers: false,
+    os: { name: "linux" },
     nodeSelector: { disk: "ssd" },
     tolerations: [{ key: "db" }],
     dnsPolicy: "None" as const,

@@ -31,6 +31,9 @@ export function jobPodSpec(given: PodInputs): PodSpec {
     volumes: orNone(mergeBy("name", spec.volumes, wishes.volumes)),
     imagePullSecrets: spec.imagePullSecrets,
     securityContext: spec.securityContext,
+    // Security contexts are read in the light of these two: root in a user namespace is not root on the node.
+    hostUsers: spec.hostUsers,
+    os: spec.os,
     nodeSelector: spec.nodeSelector,
     tolerations: spec.tolerations,
     affinity: withoutSelfAffinity(spec.affinity, metadata?.labels, workload.metadata.namespace),
