@@ -23,6 +23,11 @@ export function gateAdvice(workload: Workload, offered: GateMode | undefined): s
   const { replicas = 1, strategy } = workload.spec;
   if (strategy?.type === "Recreate")
     return ["with the Recreate strategy, nothing serves until the migration has succeeded"];
+  // Kubernetes refuses maxUnavailable: 0 beside this, and takes one pod down where a percentage rounds to none.
+  if (Number.parseInt(String(strategy?.rollingUpdate?.maxSurge), 10) === 0)
+    return [
+      "old pods are removed while new ones are held; in strategy.rollingUpdate, raise maxSurge and set maxUnavailable to 0",
+    ];
   const limit = strategy?.rollingUpdate?.maxUnavailable ?? "25%";
   const unavailable = typeof limit === "number" ? limit : Math.floor((Number.parseInt(limit, 10) * replicas) / 100);
   return unavailable > 0

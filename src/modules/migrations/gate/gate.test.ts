@@ -118,6 +118,8 @@ test.each([
   ["Deployment", { replicas: 3 }, "webhook", undefined],
   ["Deployment", { replicas: 9, strategy: { rollingUpdate: { maxUnavailable: 0 } } }, "webhook", undefined],
   ["Deployment", { replicas: 4 }, "webhook", "maxUnavailable"],
+  ["Deployment", { replicas: 1, strategy: { rollingUpdate: { maxSurge: 0 } } }, "webhook", "raise maxSurge"],
+  ["Deployment", { replicas: 8, strategy: { rollingUpdate: { maxSurge: "0%" } } }, "webhook", "raise maxSurge"],
   ["Deployment", { strategy: { type: "Recreate" } }, "webhook", "Recreate"],
   ["Deployment", { template: template("app:1", optIn, { nodeName: "a" }) }, "webhook", "nodeName"],
   [
