@@ -1,7 +1,8 @@
 /** The Patch itself: its finalizers, whether it may act at all, and its status. `Enforcer` sees to the targets. */
+
 import { sameJson } from "../../formats/json.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { ServiceAccount } from "../../kube/kinds.ts";
+import { accountExists } from "../../runtime/accounts.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
 import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
@@ -65,12 +66,10 @@ export function patchController(enforcer: Enforcer): Controller {
   });
 }
 
-async function obstacleTo(patch: Patch, { watch }: Context): Promise<Failure | undefined> {
+async function obstacleTo(patch: Patch, context: Context): Promise<Failure | undefined> {
   if (patch.spec?.suspend) return new Failure("Suspended", "spec.suspend is true");
   const account = accountOf(patch);
-  // The server lets anyone be impersonated, whether or not they exist.
-  const accounts = await watch({ ...ServiceAccount, ...account, metadataOnly: true, identityAnd: [] });
-  if (accounts.get(account) !== undefined) return undefined;
+  if (await accountExists(account, context)) return undefined;
   return new Failure("ServiceAccountNotFound", `there is no ServiceAccount ${account.namespace}/${account.name}`);
 }
 

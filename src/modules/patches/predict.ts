@@ -1,13 +1,15 @@
 /** What a patch would make of an object, worked out here. */
+
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
 import { PatchError } from "../../formats/patch/errors.ts";
 import { applyJsonPatch, removesOnlyAbsentPaths } from "../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../formats/patch/merge-patch.ts";
 import { applyStrategicPatch } from "../../formats/patch/strategic.ts";
+import { isSecret, withStringDataEncoded } from "../../kube/secrets.ts";
 import { Failure } from "./failure.ts";
 import type { PatchType } from "./kind.ts";
 import { withoutComputedKeys } from "./refusal.ts";
-import { isSameObject, isSecret, type Subject, type World } from "./world.ts";
+import { isSameObject, type Subject, type World } from "./world.ts";
 
 export interface Draft {
   readonly type: PatchType;
@@ -41,7 +43,7 @@ export async function predict(object: Subject, draft: Draft, world: World, stric
   }
   if (!isJsonObject(result) || !isJsonObject(result.metadata))
     throw new Failure("PatchRejected", "the patch leaves no object with metadata");
-  return isSecret(object) ? foldStringData(result as Subject) : (result as Subject);
+  return (isSecret(object) ? withStringDataEncoded(result) : result) as Subject;
 }
 
 export function checkForm({ type, body }: Draft): void {
@@ -53,17 +55,6 @@ export function checkForm({ type, body }: Draft): void {
 export function checkIdentity(before: Subject, after: Subject): void {
   if (!isSameObject(before, after))
     throw new Failure("PatchRejected", "a patch cannot change apiVersion, kind, metadata.name or metadata.namespace");
-}
-
-function foldStringData(secret: Subject): Subject {
-  const { stringData, ...rest } = secret;
-  if (!isJsonObject(stringData)) return secret;
-  const texts = Object.entries(stringData);
-  // Anything else is left for the server to refuse.
-  if (!texts.every((pair): pair is [string, string] => typeof pair[1] === "string")) return secret;
-  const encoded = texts.map(([key, text]) => [key, Buffer.from(text).toString("base64")]);
-  const data: JsonObject = { ...(isJsonObject(secret.data) && secret.data), ...Object.fromEntries(encoded) };
-  return { ...rest, data } as unknown as Subject;
 }
 
 /** What a patch can change: not the server's own bookkeeping, and not the empty collections that it leaves out. */

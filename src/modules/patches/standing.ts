@@ -1,6 +1,7 @@
 /** Turns how a Patch's targets stand into its status. */
+
 import { headBytes } from "../../formats/text.ts";
-import { timestamp } from "../../formats/time.ts";
+import { datedCondition, maxMessageBytes } from "../../runtime/conditions.ts";
 import type { PatchStatus } from "./api.ts";
 import { describeTarget, type TargetRef } from "./entry.ts";
 import { type Failure, reasons } from "./failure.ts";
@@ -31,16 +32,10 @@ type Problem = { readonly failure: Failure; readonly place?: string };
 
 const ownTypes = ["Ready", "ReconcileSuccess", "ReconcileError"];
 const maxKeysPerEntry = 20;
-const maxMessageBytes = 1024;
 
 /** The same standing gives the same status, times included, so that a restart changes nothing. */
 export function statusFor(patch: Patch, standing: Standing, nowMs: number): PatchStatus {
   const { status: before = {}, metadata } = patch;
-  const dated = (earlier: readonly Condition[] | undefined, next: Omit<Condition, "lastTransitionTime">): Condition => {
-    const same = earlier?.find(({ type, status }) => type === next.type && status === next.status);
-    const lastTransitionTime = same?.lastTransitionTime ?? timestamp(nowMs);
-    return { ...next, message: headBytes(next.message, maxMessageBytes), lastTransitionTime };
-  };
   const failed = (message: string, observedGeneration: number | undefined): Omit<Condition, "lastTransitionTime"> => ({
     type: "ReconcileError",
     status: "True",
@@ -54,7 +49,7 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
     const rows = [...(whole ? [whole] : []), ...inKeyOrder(failing)].slice(0, maxKeysPerEntry);
     const conditions = rows.map(({ key, generation, failure: { message } }) => [
       key,
-      [dated(before.patchStatuses?.[name]?.[key], failed(message, generation))],
+      [datedCondition(before.patchStatuses?.[name]?.[key], failed(message, generation), nowMs)],
     ]);
     return rows.length === 0 ? [] : [[name, Object.fromEntries(conditions)] as const];
   });
@@ -77,7 +72,7 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
   const own = [
     { type: "Ready", status: worst ? "False" : "True", reason: worst?.failure.reason ?? "InSync", message } as const,
     isUnusable ? failed(message, observedGeneration) : accepted,
-  ].map((condition) => dated(before.conditions, { ...condition, observedGeneration }));
+  ].map((condition) => datedCondition(before.conditions, { ...condition, observedGeneration }, nowMs));
   return {
     observedGeneration,
     conditions: [...own, ...(before.conditions ?? []).filter(({ type }) => !ownTypes.includes(type))],

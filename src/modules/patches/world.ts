@@ -60,7 +60,3 @@ export function isSameObject(left: KubeObject, right: KubeObject): boolean {
     left.apiVersion === right.apiVersion
   );
 }
-
-export function isSecret({ apiVersion, kind }: Kind): boolean {
-  return apiVersion === "v1" && kind === "Secret";
-}

@@ -1,10 +1,11 @@
 import { canonicalJson, sameJson, stringifyJson } from "../../formats/json.ts";
 import type { FoundResource } from "../../kube/discovery.ts";
 import { keyOf } from "../../kube/objects.ts";
+import { isSecret } from "../../kube/secrets.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import type { Dataflow, FieldPath, RowChange } from "./engine/contract.ts";
-import { isSecret, type Linked } from "./link.ts";
+import type { Linked } from "./link.ts";
 import type { Feed } from "./sources/feed.ts";
 import { NativeFeed } from "./sources/native-feed.ts";
 import { TriggerFeed } from "./sources/trigger-feed.ts";

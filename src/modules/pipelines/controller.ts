@@ -1,10 +1,10 @@
 /** The Operator object itself: its finalizer, its account and its status. `Host` runs its controllers. */
+
 import { sameJson } from "../../formats/json.ts";
-import { isDnsLabel, isDnsSubdomain } from "../../formats/names.ts";
 import type { LabelSelector } from "../../formats/selector.ts";
 import { ignoring, UnavailableError } from "../../kube/errors.ts";
-import { ServiceAccount } from "../../kube/kinds.ts";
-import { userOf } from "../../kube/rights.ts";
+import { type Account, userOf } from "../../kube/rights.ts";
+import { accountExists } from "../../runtime/accounts.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
 import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
@@ -17,12 +17,10 @@ import type { Trouble } from "./trouble.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no account. Without one, they run as the operator itself. */
-  readonly defaultAccount?: AccountRef;
+  readonly defaultAccount?: Account;
   /** Serve only the Operators that match. */
   readonly selector?: LabelSelector;
 }
-
-type AccountRef = { readonly namespace: string; readonly name: string };
 
 /** When each Operator's status was last written, and since when it has been syncing. */
 interface Reporting {
@@ -141,14 +139,10 @@ function wakeSoon(state: Reporting, { wake }: Context): void {
   }, delayMs).unref();
 }
 
-/** The server lets anyone be impersonated, whether or not they exist. */
-async function obstacleIn(account: AccountRef, { watch }: Context): Promise<Trouble | undefined> {
-  const { namespace, name } = account;
-  const missing = stopped(`there is no ServiceAccount ${namespace}/${name}`);
-  if (!isDnsLabel(namespace) || !isDnsSubdomain(name)) return missing;
+async function obstacleIn(account: Account, context: Context): Promise<Trouble | undefined> {
   try {
-    const accounts = await watch({ ...ServiceAccount, namespace, name, metadataOnly: true, identityAnd: [] });
-    return accounts.get(account) === undefined ? missing : undefined;
+    if (await accountExists(account, context)) return undefined;
+    return stopped(`there is no ServiceAccount ${account.namespace}/${account.name}`);
   } catch (error) {
     if (error instanceof UnavailableError) return stopped(error.message);
     throw error;

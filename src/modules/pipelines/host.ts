@@ -1,11 +1,11 @@
 import { sameJson } from "../../formats/json.ts";
+import { isSecret } from "../../kube/secrets.ts";
 import type { Next } from "../../runtime/workers.ts";
 import { Batches } from "./batches.ts";
 import { viewRules } from "./circuit.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import type { FieldPath } from "./engine/contract.ts";
 import type { Flow, Neighbours } from "./flow.ts";
-import { isSecret } from "./link.ts";
 import { Roster } from "./roster.ts";
 import { type ControllerStanding, standingOf } from "./standing.ts";
 import { markKey } from "./targets/marks.ts";

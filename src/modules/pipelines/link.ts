@@ -3,7 +3,6 @@ import { stringifyJson } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
 import type { FoundResource } from "../../kube/discovery.ts";
 import { UnavailableError } from "../../kube/errors.ts";
-import { groupOf } from "../../kube/objects.ts";
 import type { Cluster } from "./cluster.ts";
 import { compileController } from "./engine/compile.ts";
 import type { CompileOptions, Program } from "./engine/contract.ts";
@@ -67,10 +66,6 @@ export async function link(
   } catch (error) {
     throw error instanceof PipelineError ? new LinkError("invalid", error.message) : error;
   }
-}
-
-export function isSecret(resource: FoundResource | undefined): boolean {
-  return resource?.kind === "Secret" && groupOf(resource) === "";
 }
 
 export function sameKinds(left: Linked, right: Linked): boolean {

@@ -1,5 +1,4 @@
-import { headBytes } from "../../formats/text.ts";
-import { timestamp } from "../../formats/time.ts";
+import { datedCondition } from "../../runtime/conditions.ts";
 import type { OperatorStatus, Written } from "./api.ts";
 import type { ControllerStanding } from "./standing.ts";
 import type { Trouble } from "./trouble.ts";
@@ -31,15 +30,7 @@ export function statusFor({
     earlier: readonly Condition[] | undefined,
     ready: Pick<Condition, "status" | "reason" | "message">,
   ): Condition[] => {
-    const same = earlier?.find(({ type, status }) => type === "Ready" && status === ready.status);
-    const lastTransitionTime = same?.lastTransitionTime ?? timestamp(nowMs);
-    const own = {
-      type: "Ready",
-      ...ready,
-      message: headBytes(ready.message, 1024),
-      observedGeneration: generation,
-      lastTransitionTime,
-    };
+    const own = datedCondition(earlier, { type: "Ready", ...ready, observedGeneration: generation }, nowMs);
     return [own, ...(earlier ?? []).filter(({ type }) => type !== "Ready")];
   };
   const controllers = standings.map(({ name, trouble, errors }): Entry => {

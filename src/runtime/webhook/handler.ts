@@ -4,6 +4,7 @@ import { Deadline, orAbort } from "../../kube/timing.ts";
 import type { Cache } from "../cache.ts";
 import type { PlainAnswer } from "../listener.ts";
 import type { Setup } from "../module.ts";
+import { bodyWithin } from "../request-body.ts";
 import { answerReview, parseReview, type Webhook } from "./admission.ts";
 import { answerProbe } from "./probe.ts";
 
@@ -53,9 +54,9 @@ async function review(
   const deadline = new Deadline(undefined, timeoutMs, () => new Error(`no verdict within ${timeoutMs / 1000} s`));
   const { signal } = deadline;
   try {
-    const text = await orAbort(readBody(incoming), signal);
-    if (text === undefined) return { status: 413, body: "the body is over 7 MiB\n" };
-    const request = parseReview(text);
+    const bytes = await orAbort(bodyWithin(incoming, maxBodyBytes), signal);
+    if (bytes === undefined) return { status: 413, body: "the body is over 7 MiB\n" };
+    const request = parseReview(bytes.toString());
     if (request === undefined) return { status: 400, body: "the body is not an admission.k8s.io/v1 AdmissionReview\n" };
     const context = { cache, log, signal, client: client.with({ signal }) };
     const verdict =
@@ -68,16 +69,4 @@ async function review(
   } finally {
     deadline.end();
   }
-}
-
-/** An oversized body is read to its end but not kept, so that its sender gets the refusal and not a reset. */
-async function readBody(incoming: IncomingMessage): Promise<string | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of incoming as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
-    if (bytes > maxBodyBytes) chunks.length = 0;
-    else chunks.push(chunk);
-  }
-  return bytes > maxBodyBytes ? undefined : Buffer.concat(chunks).toString();
 }

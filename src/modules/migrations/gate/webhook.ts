@@ -1,7 +1,7 @@
 import type { Pod } from "../../../kube/kinds.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { cachedLineage, lineageReads } from "./lineage.ts";
-import { gateLabel, gateName } from "./marks.ts";
+import { gateLabel, gateName, isHeld } from "./marks.ts";
 import { isCleared } from "./verdict.ts";
 
 /** Holds a new pod unless its revision is cleared. It asks the cache alone, and whatever that lacks means hold. */
@@ -12,7 +12,7 @@ export const gateWebhook: Webhook = {
     const { metadata, spec } = (object ?? {}) as Partial<Pod>;
     const gates = spec?.schedulingGates;
     if (operation !== "CREATE" || !spec || metadata?.labels?.[gateLabel] === undefined) return { allowed: true };
-    if (gates?.some(({ name }) => name === gateName)) return { allowed: true };
+    if (isHeld({ spec })) return { allowed: true };
 
     const lineage = cachedLineage(
       metadata.ownerReferences?.find(({ controller }) => controller),

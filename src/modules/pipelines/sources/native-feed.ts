@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
+import { isSecret } from "../../../kube/secrets.ts";
 import type { Change } from "../../../kube/store.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
 import { withoutMarks } from "../targets/marks.ts";
@@ -109,8 +110,7 @@ export class NativeFeed implements Feed {
 
   #asRow(object: Stored): JsonObject {
     const row = withoutMarks(object);
-    const isSecret = this.resource.apiVersion === "v1" && this.resource.kind === "Secret";
-    if (!isSecret || !this.#options.decodesSecrets || !isJsonObject(row.data)) return row;
+    if (!isSecret(this.resource) || !this.#options.decodesSecrets || !isJsonObject(row.data)) return row;
     return {
       ...row,
       data: Object.fromEntries(Object.entries(row.data).map(([key, value]) => [key, decoded(String(value))])),

@@ -1,6 +1,8 @@
 /** From the rows that name one object to the one thing that is wanted of it. */
+
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { withoutNulls } from "../../../formats/shape.ts";
+import { withStringDataEncoded } from "../../../kube/secrets.ts";
 import type { Dialect } from "../engine/dialect.ts";
 import { Edit, isEmpty, leavesOf, valueAt } from "./leaves.ts";
 import { withoutMarks } from "./marks.ts";
@@ -28,18 +30,6 @@ export function shaped(row: JsonObject, { type, dialect, isView, isSecret }: Sha
   const metadata = Object.fromEntries(Object.entries(isJsonObject(all) ? all : {}).filter(isWritten));
   const whole = { ...(isSecret ? withStringDataEncoded(content) : content), ...(!isEmpty(metadata) && { metadata }) };
   return type === "Updater" && !isView ? (withoutNulls(whole) as JsonObject) : whole;
-}
-
-/** As the server would store it. Anything but text is left for the server to refuse. */
-export function withStringDataEncoded(secret: JsonObject): JsonObject {
-  const { stringData, ...rest } = secret;
-  const texts = isJsonObject(stringData) ? Object.entries(stringData) : undefined;
-  if (!texts?.every(([, text]) => typeof text === "string" || text === null)) return secret;
-  const encoded = texts.map(([key, text]) => [
-    key,
-    text === null ? null : Buffer.from(String(text)).toString("base64"),
-  ]);
-  return { ...rest, data: { ...(isJsonObject(secret.data) && secret.data), ...Object.fromEntries(encoded) } };
 }
 
 /** `rows` are in rising precedence. A Patcher's merge, and of an Updater's the last counts. */

@@ -1,10 +1,12 @@
 /** The real host, engine and targets, over objects in memory, with a clock that moves only when it is told to. */
+
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { KnownKinds } from "../../../kube/known-kinds.ts";
 import { groupOf, keyOf } from "../../../kube/objects.ts";
+import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
 import { createLog } from "../../../runtime/log.ts";
 import type { Clock } from "../clock.ts";
 import type { Stored } from "../cluster.ts";
@@ -12,7 +14,6 @@ import type { NamedSpec } from "../documents.ts";
 import { Host } from "../host.ts";
 import type { ControllerStanding } from "../standing.ts";
 import { withoutMarks } from "../targets/marks.ts";
-import { withStringDataEncoded } from "../targets/rows.ts";
 import { operatorOfGroup, type View, type ViewObject, Views, viewGroup, viewKey } from "../views/views.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 
@@ -56,8 +57,7 @@ export class Sandbox {
   async apply(object: JsonObject): Promise<void> {
     const view = this.#viewOf(object);
     if (view !== undefined) return void view.put(object as ViewObject, "outside");
-    const isSecret = object.apiVersion === "v1" && object.kind === "Secret";
-    const placed = await this.#placed(isSecret ? withStringDataEncoded(object) : object);
+    const placed = await this.#placed(isSecret(object) ? withStringDataEncoded(object) : object);
     const key = `${placed.kind} ${keyOf(placed.metadata)}`;
     const live = await this.cluster.get(placed, placed.metadata);
     const dropped = live && applyMergePatch(live, mergePatchBetween(this.#applied.get(key) ?? {}, placed));

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { parseGoYaml } from "../../../../formats/go-yaml/read.ts";
 import { type Json, parseJson } from "../../../../formats/json.ts";
+import { bodyWithin } from "../../../../runtime/request-body.ts";
 import { Refusal } from "./refusal.ts";
 
 export interface Body {
@@ -16,16 +17,10 @@ export function tooLarge(): Refusal {
   return new Refusal("RequestEntityTooLarge", "an object of a view, or a patch, may take at most 1.5 MiB");
 }
 
-/** An oversized body is read to its end but not kept, so that its sender gets the refusal and not a reset. */
 export async function readBody(request: IncomingMessage): Promise<Body> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
-    if (bytes <= maxBytes) chunks.push(chunk);
-  }
-  if (bytes > maxBytes) throw tooLarge();
-  return parseBody(request.headers["content-type"], Buffer.concat(chunks));
+  const bytes = await bodyWithin(request, maxBytes);
+  if (bytes === undefined) throw tooLarge();
+  return parseBody(request.headers["content-type"], bytes);
 }
 
 export function parseBody(contentType: string | undefined, bytes: Buffer): Body {
