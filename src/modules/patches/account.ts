@@ -4,12 +4,13 @@ import { mergePatchBetween } from "../../formats/patch/diff.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiError, ignoring } from "../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../kube/objects.ts";
-import type { Entry, TargetRef } from "./entry.ts";
+import type { Entry } from "./entry.ts";
 import { asResult, Failure } from "./failure.ts";
 import type { Plan } from "./plan.ts";
 import { contentOf, type Draft } from "./predict.ts";
 import { refused, unreachable } from "./refusal.ts";
 import type { Schemas } from "./schemas.ts";
+import type { TargetRef } from "./target.ts";
 import type { Read, Subject, World } from "./world.ts";
 
 export const fieldManager = "keelson-patch";

@@ -6,7 +6,7 @@ import type { Setup } from "../../runtime/module.ts";
 import type { Priority } from "../../runtime/queue.ts";
 import type { Next } from "../../runtime/workers.ts";
 import { Account } from "./account.ts";
-import { covers, type Entries, entriesOf, type TargetRef, targetId } from "./entry.ts";
+import { type Entries, entriesOf } from "./entry.ts";
 import { Failure } from "./failure.ts";
 import { remembersUntilMs } from "./fight.ts";
 import { accountOf, type Patch } from "./kind.ts";
@@ -16,6 +16,7 @@ import type { Schemas } from "./schemas.ts";
 import { Selection } from "./selection.ts";
 import type { Standing } from "./standing.ts";
 import { differ, tally } from "./tally.ts";
+import { covers, type TargetRef, targetId } from "./target.ts";
 import { failedOutcome, type TargetState, type Timing, visitTarget } from "./visit.ts";
 import { Wakeups } from "./wakeups.ts";
 

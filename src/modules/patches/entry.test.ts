@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { covers, entriesOf } from "./entry.ts";
+import { entriesOf } from "./entry.ts";
+import { covers } from "./target.ts";
 
 const target = { apiVersion: "v1", kind: "ConfigMap" };
 const parsed = (patches, name = "p") => entriesOf({ metadata: { namespace: "shop", name }, spec: { patches } });

@@ -1,28 +1,23 @@
-/** Parses a Patch's entries, once for each spec, and says which objects each is about. */
+/** Parses a Patch's entries, once for each spec. */
+
 import { parseTemplate, type Template, TemplateError } from "../../formats/go-template/template.ts";
 import { hashJson } from "../../formats/hash.ts";
 import { type JsonPath, parseJsonPath } from "../../formats/jsonpath/path.ts";
 import { fitName, isDnsLabel, isObjectName } from "../../formats/names.ts";
-import { type LabelSelector, matchesSelector } from "../../formats/selector.ts";
+import type { LabelSelector } from "../../formats/selector.ts";
 import { selectorProblem } from "../../formats/selector-problem.ts";
 import { messageOf } from "../../formats/text.ts";
-import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
+import type { Kind } from "../../kube/objects.ts";
 import type { EntrySpec } from "./api.ts";
 import { asResult, Failure } from "./failure.ts";
 import { type Patch, type PatchType, patchTypes } from "./kind.ts";
+import type { Targets } from "./target.ts";
 
 export interface Text {
   /** Where it was written, as `patchTemplate`. */
   readonly field: string;
   readonly source: string;
   readonly template: Template;
-}
-
-export interface Targets extends Kind {
-  readonly namespace?: string;
-  readonly name?: string;
-  readonly labelSelector?: LabelSelector;
-  readonly annotationSelector?: LabelSelector;
 }
 
 export interface SourceRef extends Kind {
@@ -49,9 +44,6 @@ export interface Entries {
   readonly usable: readonly Entry[];
   readonly invalid: ReadonlyMap<string, Failure>;
 }
-
-/** One object, by the names that an entry gives it. */
-export type TargetRef = Kind & ObjectRef;
 
 export function entriesOf({ metadata, spec }: Patch): Entries {
   const usable: Entry[] = [];
@@ -138,35 +130,4 @@ function notTemplated(field: string, value: string): string {
 
 function invalid(text: string): Failure {
   return new Failure("InvalidSpec", text);
-}
-
-/** Whether the entry's kind, namespace and name take in `ref`. A `ref` with no namespace is cluster-scoped. */
-export function covers({ apiVersion, kind, namespace, name }: Targets, ref: TargetRef): boolean {
-  return (
-    apiVersion === ref.apiVersion &&
-    kind === ref.kind &&
-    (name === undefined || name === ref.name) &&
-    (namespace === undefined || ref.namespace === undefined || namespace === ref.namespace)
-  );
-}
-
-/** Whether it is about one object, which therefore ought to exist. */
-export function namesOne({ namespace, name }: Targets, namespaced: boolean): boolean {
-  return name !== undefined && (namespace !== undefined || !namespaced);
-}
-
-export function selects({ labelSelector = {}, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {
-  return matchesSelector(labelSelector, metadata.labels) && matchesSelector(annotationSelector, metadata.annotations);
-}
-
-export function targetRefOf({ apiVersion, kind, metadata }: KubeObject): TargetRef {
-  return { apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
-}
-
-export function targetId({ apiVersion, kind, namespace = "", name }: TargetRef): string {
-  return `${apiVersion} ${kind} ${namespace}/${name}`;
-}
-
-export function describeTarget({ kind, namespace, name }: TargetRef): string {
-  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }

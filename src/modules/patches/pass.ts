@@ -1,7 +1,7 @@
 /** One pass over one target: each entry in name order, again and again until none has anything to write. */
 import { hashJson } from "../../formats/hash.ts";
 import { fieldManager, type Writer } from "./account.ts";
-import { type Entry, selects } from "./entry.ts";
+import type { Entry } from "./entry.ts";
 import { asResult, Failure } from "./failure.ts";
 import {
   afterWrite,
@@ -15,6 +15,7 @@ import {
 import { type Plan, planEntry } from "./plan.ts";
 import { type Draft, sameContent } from "./predict.ts";
 import { changesOf, type Ledger } from "./revert/ledger.ts";
+import { selects } from "./target.ts";
 import { isSameObject, type Subject, snapshot, type World } from "./world.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */

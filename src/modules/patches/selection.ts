@@ -2,9 +2,10 @@ import { matchesSelector } from "../../formats/selector.ts";
 import type { Client } from "../../kube/client.ts";
 import type { Informers, Subscription } from "../../kube/informers.ts";
 import type { KubeObject, Resource } from "../../kube/objects.ts";
-import { type Entry, namesOne, type TargetRef, targetRefOf } from "./entry.ts";
+import type { Entry } from "./entry.ts";
 import { Failure } from "./failure.ts";
 import { failureOf } from "./refusal.ts";
+import { namesOne, type TargetRef, targetRefOf } from "./target.ts";
 
 export interface SelectionListener {
   /** An object that may be, or may have been, a target has come to this version; or, with `undefined`, has left. */

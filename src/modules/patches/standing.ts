@@ -3,9 +3,9 @@
 import { headBytes } from "../../formats/text.ts";
 import { datedCondition, maxMessageBytes } from "../../runtime/conditions.ts";
 import type { PatchStatus } from "./api.ts";
-import { describeTarget, type TargetRef } from "./entry.ts";
 import { type Failure, reasons } from "./failure.ts";
 import type { Patch } from "./kind.ts";
+import { describeTarget, type TargetRef } from "./target.ts";
 
 export interface FailingTarget {
   readonly ref: TargetRef;

@@ -4,13 +4,13 @@ import type { Notice } from "../../runtime/events.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Next } from "../../runtime/workers.ts";
 import type { Account } from "./account.ts";
-import { covers, describeTarget, type TargetRef } from "./entry.ts";
 import { asResult, Failure } from "./failure.ts";
 import type { FightRules } from "./fight.ts";
 import { asRevertFailure, type EntryMemory, type PassResult, runPass } from "./pass.ts";
 import { Ledger } from "./revert/ledger.ts";
 import type { RecordHead, Records } from "./revert/records.ts";
 import type { Selection } from "./selection.ts";
+import { covers, describeTarget, type TargetRef } from "./target.ts";
 import type { Follow, Wakeups } from "./wakeups.ts";
 import type { Subject, World } from "./world.ts";
 

@@ -6,9 +6,9 @@ import type { Client } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { Secret } from "../../../kube/kinds.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import { describeTarget, type TargetRef } from "../entry.ts";
 import { Failure } from "../failure.ts";
 import { unreachable } from "../refusal.ts";
+import { describeTarget, type TargetRef } from "../target.ts";
 import type { Field } from "./fields.ts";
 
 export const recordLabel = "keelson.dev/revert-of";

@@ -1,9 +1,9 @@
 import type { Json } from "../../../formats/json.ts";
 import { toYaml } from "../../../formats/yaml.ts";
 import { isSecret } from "../../../kube/secrets.ts";
-import { describeTarget, targetRefOf } from "../entry.ts";
 import type { Change } from "../revert/changes.ts";
 import { describePath } from "../revert/paths.ts";
+import { describeTarget, targetRefOf } from "../target.ts";
 import type { Step } from "./try-on.ts";
 
 /** One write as text: a heading, then each changed field with `-` before its old value and `+` before its new. */

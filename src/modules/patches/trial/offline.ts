@@ -4,11 +4,12 @@ import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { schemaFromCrd, schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { guessResource, KnownKinds } from "../../../kube/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects.ts";
-import { covers, describeTarget, entriesOf, selects, targetRefOf } from "../entry.ts";
+import { entriesOf } from "../entry.ts";
 import { asResult, Failure } from "../failure.ts";
 import { annotationOf, inject } from "../inject/annotation.ts";
 import type { Patch } from "../kind.ts";
 import { predict } from "../predict.ts";
+import { covers, describeTarget, selects, targetRefOf } from "../target.ts";
 import type { Subject, World } from "../world.ts";
 import { tryOn } from "./try-on.ts";
 

@@ -6,16 +6,7 @@ import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
 import { userOf } from "../../../kube/rights.ts";
 import { Account, type Writer } from "../account.ts";
-import {
-  covers,
-  describeTarget,
-  type Entry,
-  entriesOf,
-  namesOne,
-  type TargetRef,
-  targetId,
-  targetRefOf,
-} from "../entry.ts";
+import { type Entry, entriesOf } from "../entry.ts";
 import { asResult, Failure } from "../failure.ts";
 import { accountOf, Patch, revertFinalizer } from "../kind.ts";
 import { contentOf } from "../predict.ts";
@@ -24,6 +15,7 @@ import type { Change } from "../revert/changes.ts";
 import { changesOf, Ledger } from "../revert/ledger.ts";
 import { type RecordHead, SecretRecords } from "../revert/records.ts";
 import { Schemas } from "../schemas.ts";
+import { covers, describeTarget, namesOne, type TargetRef, targetId, targetRefOf } from "../target.ts";
 import type { Subject } from "../world.ts";
 import { type Step, type Trial, tryOn } from "./try-on.ts";
 

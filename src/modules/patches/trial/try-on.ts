@@ -1,9 +1,10 @@
 import type { Writer } from "../account.ts";
-import { describeTarget, type Entry, targetRefOf } from "../entry.ts";
+import type { Entry } from "../entry.ts";
 import type { Failure } from "../failure.ts";
 import { fightRules } from "../fight.ts";
 import { type EntryMemory, runPass } from "../pass.ts";
 import type { Ledger } from "../revert/ledger.ts";
+import { describeTarget, targetRefOf } from "../target.ts";
 import type { Subject, World } from "../world.ts";
 
 export interface Step {
