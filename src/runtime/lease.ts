@@ -145,12 +145,8 @@ export class Candidate {
     }
   }
 
-  #lost(): LeadershipLost {
+  #lost(): Error {
     const why = this.#lastProblem ?? `it was not renewed for ${renewDeadlineMs / 1000} s`;
-    return new LeadershipLost(`lost Lease ${this.#ref.namespace}/${this.#ref.name}: ${why}`);
+    return new Error(`lost Lease ${this.#ref.namespace}/${this.#ref.name}: ${why}`);
   }
-}
-
-export class LeadershipLost extends Error {
-  override readonly name = "LeadershipLost";
 }

@@ -7,7 +7,7 @@ import { childNames, Deployments, StatefulSets, type Workload } from "../workloa
 import type { Ancestry } from "./verdict.ts";
 
 /** Only their owners are read. */
-export const ReplicaSetOwners: Watched = { ...ReplicaSet, metadataOnly: true };
+const ReplicaSetOwners: Watched = { ...ReplicaSet, metadataOnly: true };
 export const lineageReads: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, OurConfigMaps];
 
 /** A same-name object with another UID is not the owner. */

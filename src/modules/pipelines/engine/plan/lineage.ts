@@ -21,7 +21,7 @@ export interface Scope {
 const volatile: Lineage = [{ at: [] }];
 const maxFacts = 1024;
 
-export function isVolatile(lineage: Lineage): boolean {
+function isVolatile(lineage: Lineage): boolean {
   return lineage.some(({ copies }) => copies === undefined);
 }
 

@@ -25,7 +25,7 @@ export interface Watch {
 const maxSeconds = 3600;
 
 /** What a change looks like through a selection. An object that leaves it is shown as it last matched. */
-export function eventFor(
+function eventFor(
   { before, after, version }: ViewChange,
   selection: Selection,
 ): { type: "ADDED" | "MODIFIED" | "DELETED"; entry: ViewEntry } | undefined {
