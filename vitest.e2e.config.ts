@@ -20,6 +20,7 @@ export default defineConfig({
       },
       { test: { ...patient, name: "product", include: ["test/e2e/product/*.test.ts"], maxWorkers: 1 } },
       { test: { ...patient, name: "chaos", include: ["test/e2e/chaos/*.test.ts"], maxConcurrency: 3 } },
+      { test: { ...patient, name: "faults", include: ["test/e2e/faults/*.test.ts"] } },
       { test: { ...patient, name: "commands", include: ["test/e2e/commands/*.test.ts"], maxWorkers: 1 } },
     ],
   },

@@ -42,8 +42,11 @@ export interface Rig {
 export const namespace = "default";
 export const kilobyte = "x".repeat(1024);
 
-/** The controller manager is stopped, so that the cores go to what is measured and to the API server. */
-export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise<T>): Promise<T> {
+/**
+ * The controller manager is stopped, so that the cores go to what is measured and to the API server. The default heap is
+ * that of a pod with the chart's memory limit.
+ */
+export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise<T>, heapMiB = 384): Promise<T> {
   const cluster = await startLocalCluster("control-plane", signal);
   const { kubeconfig, folder = "" } = cluster;
   const access = await locateCluster(cluster);
@@ -70,11 +73,7 @@ export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise
   try {
     await installCrds(kubeconfig, signal);
     process.kill(Number(await readFile(join(folder, "kube-controller-manager.pid"), "utf8")), "SIGSTOP");
-    const node = [
-      await program(packages.node24, signal),
-      youngGeneration,
-      ...(process.env.KEELSON_NODE_FLAGS?.split(" ") ?? []),
-    ];
+    const node = [await program(packages.node24, signal), youngGeneration, `--max-old-space-size=${heapMiB}`];
     return await use({
       client,
       access,

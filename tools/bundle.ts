@@ -1,8 +1,19 @@
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { inRepository } from "./places.ts";
 import { bundleSbomName, keelsonComponent, npmComponent, sbomText } from "./sbom.ts";
+
+/** To import `node:http` as a module reads all its exports, and one of those loads the whole of `fetch`. */
+const leanHttp: Plugin = {
+  name: "lean-http",
+  setup(plugin): void {
+    plugin.onResolve({ filter: /^node:http$/ }, ({ path }) => ({ path, namespace: "lean" }));
+    plugin.onLoad({ filter: /./, namespace: "lean" }, () => ({
+      contents: 'module.exports = process.getBuiltinModule("node:http");',
+    }));
+  },
+};
 
 /** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences and an SBOM of what it contains. */
 export async function bundle(entry: string | Record<string, string>, folder: string): Promise<void> {
@@ -20,6 +31,7 @@ export async function bundle(entry: string | Record<string, string>, folder: str
     minifySyntax: true,
     legalComments: "none",
     metafile: true,
+    plugins: [leanHttp],
     external: ["pg-native"],
     banner: {
       js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',

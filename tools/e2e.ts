@@ -1,9 +1,11 @@
 /** Runs the end-to-end suites, one cluster at a time. Arguments that are not ours go to vitest. */
 import { randomInt } from "node:crypto";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
 import type { Cluster, Level } from "./cluster/cluster.ts";
 import { installCrds } from "./cluster/commands.ts";
+import { processOf } from "./cluster/processes.ts";
 import { allImages } from "./image/images.ts";
 import { matrixImages } from "./image/redis.ts";
 import { exampleWorkloadImages, workloadImages } from "./image/workloads.ts";
@@ -20,11 +22,12 @@ function workloadObstacle({ level }: Cluster, needsGo: boolean): string | undefi
   return findConda() === undefined ? "micromamba, mamba or conda is needed for MySQL, Alembic and Valkey" : undefined;
 }
 
-function chaosSettings({ seed, minutes = "5" }: { readonly seed?: string; readonly minutes?: string }): string {
+function chaosSettings(suite: Suite, given: { readonly seed?: string; readonly minutes?: string }): string {
+  const { seed, minutes = suite === "faults" ? "30" : "5" } = given;
   const seeds = seed ?? String(randomInt(1_000_000));
   if (!/^\d{1,9}(,\d{1,9})*$/.test(seeds)) throw new Error("--seed must be whole numbers, with commas between them");
   if (!(Number(minutes) > 0)) throw new Error("--minutes must be a number above 0");
-  progress(`Chaos with seed ${seeds}. To repeat it: npm run test:chaos -- --seed ${seeds} --minutes ${minutes}`);
+  progress(`The seed is ${seeds}. To repeat it: npm run test:${suite} -- --seed ${seeds} --minutes ${minutes}`);
   return JSON.stringify({ seeds: seeds.split(",").map(Number), minutes: Number(minutes) });
 }
 
@@ -34,6 +37,7 @@ const suites = {
   product: { images: exampleWorkloadImages, needsGo: true },
   matrix: { images: matrixImages, needsGo: false },
   chaos: { images: matrixImages, needsGo: false },
+  faults: { images: matrixImages, needsGo: false },
 };
 type Suite = keyof typeof suites;
 
@@ -45,18 +49,19 @@ await script(async (signal) => {
     minutes: { type: "string" },
   } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const named = (["commands", "product", "matrix", "chaos"] as const).find((name) => name === positionals[0]);
+  const named = (["commands", "product", "matrix", "chaos", "faults"] as const).find((name) => name === positionals[0]);
   const filters = [
     ...positionals.slice(named ? 1 : 0),
     ...(values.testNamePattern ? ["-t", values.testNamePattern] : []),
   ];
-  const vitest = async (project: string, env?: NodeJS.ProcessEnv): Promise<void> => {
+  const vitest = async (project: string, env?: NodeJS.ProcessEnv, prefix: readonly string[] = []): Promise<void> => {
     const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...filters];
-    const { code } = await attempt(inRepository("node_modules/.bin/vitest"), args, { env, signal, show: true });
+    const [program = "", ...rest] = [...prefix, inRepository("node_modules/.bin/vitest"), ...args];
+    const { code } = await attempt(program, rest, { env, signal, show: true });
     if (code !== 0) process.exitCode = 1;
   };
   const onCluster = async (suite: Suite): Promise<{ level: Level; withoutWorkloads: string | undefined }> => {
-    const chaos = suite === "chaos" ? chaosSettings(values) : undefined;
+    const chaos = suite === "chaos" || suite === "faults" ? chaosSettings(suite, values) : undefined;
     const { cluster, images, withoutPods } = await chooseCluster(values, signal);
     try {
       if (withoutPods !== undefined)
@@ -66,10 +71,15 @@ await script(async (signal) => {
       if (suite !== "e2e" && withoutWorkloads) throw new Error(`the ${suite} suite cannot run: ${withoutWorkloads}`);
       const workloads = withoutWorkloads ? [] : await suites[suite].images(signal);
       await cluster.load([...(await allImages(images)), ...workloads], signal);
-      await vitest(suite, {
+      const { kubeconfig, folder = "" } = cluster;
+      // From within the cluster's network, an operator that is a plain process can reach the pods.
+      const isInside = suite === "faults";
+      const reach = isInside ? { kubeconfig: join(folder, "inner.kubeconfig"), folder } : { kubeconfig };
+      const env = {
         KEELSON_CHAOS: chaos,
-        KEELSON_TEST_CLUSTER: JSON.stringify({ kubeconfig: cluster.kubeconfig, images, withoutWorkloads }),
-      });
+        KEELSON_TEST_CLUSTER: JSON.stringify({ ...reach, images, withoutWorkloads }),
+      };
+      await vitest(suite, env, isInside ? ["nsenter", "--net", `--target=${await processOf(folder, "etcd")}`] : []);
       return { level: cluster.level, withoutWorkloads };
     } finally {
       await cluster.stop();

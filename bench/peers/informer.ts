@@ -1,6 +1,7 @@
 /** One informer of ConfigMaps in a process of its own: ours, and that of @kubernetes/client-node. */
 import { ConfigMap } from "../../src/kube/kinds.ts";
 import type { LoggingProcess } from "../../test/support/processes.ts";
+import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";
 import { report, reportGrowth, rounded } from "../report.ts";
@@ -15,32 +16,43 @@ interface Cost {
   readonly peakMiB: number;
 }
 
+/** Enough for either, which a pod's default is not. */
+const heapMiB = 4096;
 const cpuSeconds = ({ syncSeconds, eventSeconds }: Cost): number => syncSeconds + eventSeconds;
 
 function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost, theirs?: Cost]> {
-  return withRig(signal, async (rig) => {
-    const events = count / 5;
-    const rewrite = await storeCopies(
-      rig,
-      ConfigMap,
-      { metadata: { namespace, name: first }, data: { kilobyte } },
-      count,
-    );
-    const measure = async (informer: LoggingProcess, letter: string): Promise<Cost> => {
-      await informer.logged("synced", {}, 600_000);
-      const syncSeconds = cpuMs(informer) / 1000;
-      await rewrite(events, (bytes) => bytes.replace(kilobyte, letter.repeat(kilobyte.length)));
-      await informer.logged("changed", {}, 600_000);
-      const cost = { syncSeconds, eventSeconds: cpuMs(informer) / 1000 - syncSeconds, peakMiB: peakMiB(informer) };
-      await informer.kill();
-      return cost;
-    };
-    const ours = await measure(rig.launch([...rig.node, await smallProgram("our-informer"), `${events}`]), "y");
-    if (folder === undefined) return [ours];
-    // With the default heap, which suits it better than ours.
-    const command = [rig.node[0] ?? "", await smallProgram("their-informer"), `${events}`, folder];
-    return [ours, await measure(rig.launch(command), "z")];
-  });
+  return withRig(
+    signal,
+    async (rig) => {
+      const events = count / 5;
+      const rewrite = await storeCopies(
+        rig,
+        ConfigMap,
+        { metadata: { namespace, name: first }, data: { kilobyte } },
+        count,
+      );
+      const measure = async (informer: LoggingProcess, letter: string): Promise<Cost> => {
+        await informer.logged("synced", {}, 600_000);
+        const syncSeconds = cpuMs(informer) / 1000;
+        await rewrite(events, (bytes) => bytes.replace(kilobyte, letter.repeat(kilobyte.length)));
+        await informer.logged("changed", {}, 600_000);
+        const cost = { syncSeconds, eventSeconds: cpuMs(informer) / 1000 - syncSeconds, peakMiB: peakMiB(informer) };
+        await informer.kill();
+        return cost;
+      };
+      const ours = await measure(rig.launch([...rig.node, await smallProgram("our-informer"), `${events}`]), "y");
+      if (folder === undefined) return [ours];
+      // With the default young generation, which suits it better than ours.
+      const command = [
+        ...rig.node.filter((flag) => flag !== youngGeneration),
+        await smallProgram("their-informer"),
+        `${events}`,
+        folder,
+      ];
+      return [ours, await measure(rig.launch(command), "z")];
+    },
+    heapMiB,
+  );
 }
 
 export async function besideClientNode(settings: Settings): Promise<void> {

@@ -1,10 +1,14 @@
 /** Deployments that are migrated get a new image, all at once. */
+
+import { randomUUID } from "node:crypto";
 import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
 import { controlledBy } from "../../src/kube/objects.ts";
 import { pause } from "../../src/kube/timing.ts";
+import { inRepository } from "../../tools/places.ts";
 import { until } from "../../tools/wait.ts";
-import { drawChart } from "../chart.ts";
+import { drawChart, type Pair } from "../chart.ts";
 import { first, nameOf, storeCopies } from "../copies.ts";
+import { distantKubeconfig } from "../distance.ts";
 import { deployment } from "../objects.ts";
 import { report, reportGrowth, rounded } from "../report.ts";
 import { forEach, type Rig, type Started, withRig } from "../rig.ts";
@@ -31,13 +35,9 @@ async function settledRequests(operator: Started, signal: AbortSignal): Promise<
   return until("the operator to rest", probe, { signal, timeoutMs: 600_000 });
 }
 
-async function measure(
-  rig: Rig,
-  namespace: string,
-  count: number,
-  start: (flag: string) => Promise<Started>,
-): Promise<Cost> {
+async function measure(rig: Rig, count: number, start: (flag: string) => Promise<Started>): Promise<Cost> {
   const { client, signal } = rig;
+  const namespace = `apps-${randomUUID()}`;
   await rig.kubectl(["create", "namespace", namespace]);
   const optIn = {
     labels: { ...partOf, "app.kubernetes.io/component": "authorization-controller" },
@@ -73,30 +73,36 @@ async function measure(
 
 export async function besideOpenfga(settings: Settings): Promise<void> {
   const path = peer(settings, "openfga-operator");
-  const keelson = (rig: Rig, count: number): Promise<Cost> =>
-    measure(rig, "ours", count, (flag) => rig.keelson(["--modules=migrations", flag]));
-  const [theirs, ours] = await withRig(
-    settings.signal,
-    async (rig) =>
-      [
-        path === undefined ? undefined : await measure(rig, "theirs", 1000, (flag) => rig.operator([path, flag])),
-        await keelson(rig, 1000),
-      ] as const,
-  );
+  const keelson = (rig: Rig, count: number, env?: NodeJS.ProcessEnv): Promise<Cost> =>
+    measure(rig, count, (flag) => rig.operator([...rig.node, inRepository("dist/main.js"), flag], env));
   const told = (cost: Cost): string =>
-    `${rounded(cost.seconds)} s until all 1,000 Jobs exist; ${rounded(cost.requests)} requests and ${rounded(cost.cpuMs)} ms of CPU each; peak RSS ${rounded(cost.peakMiB)} MiB`;
-  report("Keelson", told(ours));
-  if (theirs !== undefined) {
-    report("OpenFGA's operator", told(theirs));
-    const ratio = ours.seconds / theirs.seconds;
-    report("Keelson's time", `${rounded(ratio)} times as long`, { text: "no slower", met: ratio <= 1 });
-    await drawChart(settings, "migrations", "OpenFGA's operator", [
-      { title: "Time until 1,000 Jobs exist", unit: "s", ours: ours.seconds, theirs: theirs.seconds },
-      { title: "Requests per migration", unit: "", ours: ours.requests, theirs: theirs.requests },
-    ]);
+    `${rounded(cost.seconds)} s until all 1,000 Jobs exist; for each, ${rounded(cost.requests)} requests and ${rounded(cost.cpuMs)} ms of CPU; peak RSS ${rounded(cost.peakMiB)} MiB`;
+  const pairs: Pair[] = [];
+  const costs: Cost[] = [];
+  for (const roundTripMs of [0, 10]) {
+    const where = roundTripMs === 0 ? "on loopback" : `${roundTripMs} ms from the API server`;
+    await withRig(settings.signal, async (rig) => {
+      const env = roundTripMs === 0 ? {} : { KUBECONFIG: await distantKubeconfig(rig, roundTripMs) };
+      const ours = await keelson(rig, 1000, env);
+      costs.push(ours);
+      report(`Keelson, ${where}`, told(ours));
+      if (path === undefined) return;
+      const theirs = await measure(rig, 1000, (flag) => rig.operator([path, flag], env));
+      const ratio = ours.seconds / theirs.seconds;
+      report(`OpenFGA's operator, ${where}`, told(theirs));
+      report("Keelson's time", `${rounded(ratio)} times as long`, { text: "no slower", met: ratio <= 1 });
+      pairs.push({
+        title: `Time until 1,000 Jobs exist, ${where}`,
+        unit: "s",
+        ours: ours.seconds,
+        theirs: theirs.seconds,
+      });
+    });
   }
-  if (!settings.tenfold) return;
+  if (path !== undefined) await drawChart(settings, "migrations", "OpenFGA's operator", pairs);
+  const [small] = costs;
+  if (!settings.tenfold || small === undefined) return;
   const large = await withRig(settings.signal, (rig) => keelson(rig, 10_000));
-  reportGrowth("time", "s", ours.seconds, large.seconds);
-  reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
+  reportGrowth("time", "s", small.seconds, large.seconds);
+  reportGrowth("peak RSS", "MiB", small.peakMiB, large.peakMiB);
 }

@@ -71,12 +71,8 @@ async function measure(rig: Rig, size: number, start: () => Promise<Started>, pa
     if (isDone) await untilQuiet(operator, patienceMs, signal);
     const cost = { convergenceMs: cpuMs(operator), converged: marks.size / size };
     let changes = 0;
-    for (
-      const endMs = performance.now() + patienceMs / 4;
-      isDone && changes < 300 && performance.now() < endMs;
-      changes++
-    ) {
-      const name = nameOf(changes);
+    for (const endMs = performance.now() + 5000; isDone && changes < 300 && performance.now() < endMs; changes++) {
+      const name = nameOf(changes % size);
       const changed = await client.patch(ConfigMap, { namespace, name }, "merge", { data: { at: `${Date.now()}` } });
       if (!(await within(patienceMs, signal, () => marks.get(name) === changed.metadata.resourceVersion)))
         throw new Error(`the change of ConfigMap ${name} had no effect`);
@@ -101,18 +97,30 @@ async function untilQuiet(operator: Started, patienceMs: number, signal: AbortSi
 }
 
 function atSize({ signal, patienceMs }: Settings, size: number, path?: string): Promise<[ours: Cost, theirs?: Cost]> {
-  return withRig(signal, async (rig) => {
-    const metadata = { namespace, name: first };
-    await rig.kubectl(["apply", "-f", "examples/config-deployment/crd.yaml"]);
-    await storeCopies(rig, ConfigMap, { metadata, data: { kilobyte } }, size);
-    const reset = await storeCopies(rig, Deployment, deployment(namespace), size);
-    await storeCopies(rig, Link, { metadata, spec: { configMap: first, deployment: first } }, size);
-    const ours = await measure(rig, size, () => rig.keelson(["--modules=pipelines"]), 600_000);
-    if (ours.changeMs === undefined) throw new Error("Keelson did not converge");
-    if (path === undefined) return [ours];
-    await reset(size);
-    return [ours, await measure(rig, size, () => startDcontroller(rig, path), patienceMs)];
-  });
+  return withRig(
+    signal,
+    async (rig) => {
+      const metadata = { namespace, name: first };
+      await rig.kubectl(["apply", "-f", "examples/config-deployment/crd.yaml"]);
+      const storeConfigMaps = await storeCopies(rig, ConfigMap, { metadata, data: { kilobyte } }, 1);
+      const reset = await storeCopies(rig, Deployment, deployment(namespace), size);
+      await storeCopies(rig, Link, { metadata, spec: { configMap: first, deployment: first } }, size);
+      const theirs = async (marks: number, timeoutMs: number): Promise<Cost | undefined> => {
+        const cost =
+          path === undefined ? undefined : await measure(rig, marks, () => startDcontroller(rig, path), timeoutMs);
+        await reset(size);
+        return cost;
+      };
+      // It may never converge on them all. With one ConfigMap it does, and a change can only cost it less than with all.
+      const withOne = await theirs(1, 4 * patienceMs);
+      await storeConfigMaps(size);
+      const withAll = await theirs(size, patienceMs);
+      const ours = await measure(rig, size, () => rig.keelson(["--modules=pipelines"]), 600_000);
+      if (ours.changeMs === undefined) throw new Error("Keelson did not converge");
+      return [ours, withAll && { ...withAll, changeMs: withAll.changeMs ?? withOne?.changeMs }];
+    },
+    Math.max(384, size / 10),
+  );
 }
 
 export async function besideDcontroller(settings: Settings): Promise<void> {
@@ -140,7 +148,7 @@ export async function besideDcontroller(settings: Settings): Promise<void> {
       theirs && theirs.convergenceMs / 1000,
       isCutShort,
     );
-    compare("CPU per change", "ms", ours.changeMs ?? 0, theirs?.changeMs);
+    compare("CPU per change", "ms", ours.changeMs ?? 0, theirs?.changeMs, isCutShort);
     if (size < 1000 || !settings.tenfold) continue;
     const [large] = await atSize(settings, 10 * size);
     reportGrowth("CPU to first convergence", "s", ours.convergenceMs / 1000, large.convergenceMs / 1000);

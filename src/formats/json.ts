@@ -10,11 +10,13 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 // Every integer of up to 15 digits is exact as a double.
 const longNumber = /(?:^|[\s:,[])-?\d{16}/;
+// Spelt out, so that the search can skip ahead. It is several times faster than the pattern that it screens for.
+const manyDigits = new RegExp("\\d".repeat(16));
 
 /** `JSON.parse`, except that integers beyond 2^53 keep every digit. */
 export function parseJson(text: string): Json {
   const rounded = JSON.parse(text) as Json;
-  if (!longNumber.test(text)) return rounded;
+  if (!manyDigits.test(text) || !longNumber.test(text)) return rounded;
   const quoted = withLongIntegersQuoted(text);
   return quoted.length === text.length ? rounded : restoreIntegers(rounded, JSON.parse(quoted) as Json);
 }

@@ -75,6 +75,7 @@ export class Http2Connection {
 
     return new Promise((resolve, reject) => {
       let failure: unknown = "the server closed the stream";
+      let isAnswered = false;
       stream.on("error", (error) => {
         failure = error;
       });
@@ -82,10 +83,13 @@ export class Http2Connection {
         this.#streams -= 1;
         this.#usedMs = performance.now();
         signal.removeEventListener("abort", cancel);
+        // An error is costly to make, and after an answer it is the body that reports one.
+        if (isAnswered) return;
         const sent = stream.rstCode !== constants.NGHTTP2_REFUSED_STREAM;
         reject(signal.aborted ? signal.reason : connectionLost(failure, sent));
       });
       stream.once("response", (answer) => {
+        isAnswered = true;
         this.#heardMs = performance.now();
         const chunks = bodyOf(stream, signal, () => !stream.rstCode && !signal.aborted);
         resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#noting(chunks) });

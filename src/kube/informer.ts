@@ -230,8 +230,10 @@ export class Informer<T extends KubeObject> {
   #admit(object: T): T {
     const { identityAnd } = this.source;
     if (identityAnd !== undefined) return this.store.reuse(seal(identityOf(object, identityAnd)));
-    if (!this.source.managedFields) delete (object.metadata as { managedFields?: unknown }).managedFields;
-    return this.store.reuse(seal(object));
+    if (this.source.managedFields) return this.store.reuse(seal(object));
+    // After `delete`, V8 would keep each metadata as a hash table, several times as large.
+    const { managedFields: _, ...metadata } = object.metadata;
+    return this.store.reuse(seal(Object.assign(object, { metadata })));
   }
 
   async #replace(objects: Map<string, T>, version: string): Promise<void> {

@@ -1,0 +1,91 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { ValidatingWebhookConfiguration } from "../../../src/kube/kinds.ts";
+import { pause } from "../../../src/kube/timing.ts";
+import { issueAuthority, issueLeaf } from "../../../src/runtime/webhook/issue.ts";
+import { youngGeneration } from "../../../tools/image/images.ts";
+import { inRepository } from "../../../tools/places.ts";
+import { packages } from "../../../tools/programs/catalog.ts";
+import { program } from "../../../tools/programs/install.ts";
+import { admin, adminToken, type Scenario, scratchFolder, writeKubeconfig } from "../../support/cluster.ts";
+import type { FaultProxy } from "../../support/fault-proxy.ts";
+import { LoggingProcess, onLoopback } from "../../support/processes.ts";
+
+const firstWebhookPort = 9443;
+
+/** Replicas of the operator with every module, behind a proxy. Each is started again when it ends, as in a pod. */
+export class Fleet {
+  readonly replicas: LoggingProcess[] = [];
+  /** How each process ended: its signal, or its last line. */
+  readonly endings: string[] = [];
+  readonly #command: readonly string[];
+  #stopping = new AbortController();
+  #running: Promise<void>[] = [];
+
+  private constructor(command: readonly string[]) {
+    this.#command = command;
+  }
+
+  /** The first replica is registered as the guard of `group`. */
+  static async prepare(scenario: Scenario, proxy: FaultProxy, group: string): Promise<Fleet> {
+    const [folder, validity] = [await scratchFolder(scenario), { nowMs: Date.now(), lifetimeMs: 86_400_000 }];
+    const authority = await issueAuthority("fleet", validity);
+    const { cert, key } = await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity);
+    await writeFile(join(folder, "tls.crt"), cert);
+    await writeFile(join(folder, "tls.key"), key);
+    const hook = {
+      name: "crd-guard.keelson.dev",
+      admissionReviewVersions: ["v1"],
+      sideEffects: "None",
+      clientConfig: { url: `https://127.0.0.1:${firstWebhookPort}/crd-guard`, caBundle: btoa(authority.cert) },
+      rules: [
+        {
+          apiGroups: ["apiextensions.k8s.io"],
+          apiVersions: ["v1"],
+          operations: ["UPDATE"],
+          resources: ["customresourcedefinitions"],
+        },
+      ],
+    };
+    await admin.create(ValidatingWebhookConfiguration, { metadata: { name: "guard" }, webhooks: [hook] });
+    const fleet = new Fleet([
+      ...[await program(packages.node24), youngGeneration, "--max-old-space-size=384", inRepository("dist/main.js")],
+      ...["run", "--modules=migrations,patches,pipelines,redkey,crd-guard", "--migration-gate", ...onLoopback],
+      ...[`--crd-guard-groups=${group}`, `--webhook-cert-dir=${folder}`, "--view-bind-address=0"],
+      `--kubeconfig=${await writeKubeconfig(scenario, proxy.access, { token: await adminToken() })}`,
+    ]);
+    scenario.onTestFinished(() => fleet.stop());
+    return fleet;
+  }
+
+  /** One replica runs with no election, so that no outage ends it. */
+  start(count: number): void {
+    this.#stopping = new AbortController();
+    this.replicas.length = 0;
+    const { signal } = this.#stopping;
+    this.#running = Array.from({ length: count }, async (_, index) => {
+      const own = [`--leader-elect=${count > 1}`, `--webhook-bind-address=127.0.0.1:${firstWebhookPort + index}`];
+      while (!signal.aborted) {
+        const replica = new LoggingProcess([...this.#command, ...own], { NODE_ENV: undefined });
+        this.replicas[index] = replica;
+        const how = await replica.exited;
+        this.endings.push(how === 2 ? (replica.stderr.trim().split("\n").at(-1) ?? "") : `${how}`);
+        await pause(1000, signal);
+      }
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await Promise.all([...this.replicas.map((replica) => replica.kill("SIGTERM")), ...this.#running]);
+  }
+
+  /** The live replica that holds the Lease of `module`, if one does. */
+  leaderOf(module: string): LoggingProcess | undefined {
+    return this.replicas.find(
+      (replica) =>
+        (replica.child.exitCode ?? replica.child.signalCode) === null &&
+        (this.replicas.length === 1 || replica.lines("leading").some((line) => line.module === module)),
+    );
+  }
+}
