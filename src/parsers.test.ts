@@ -24,7 +24,9 @@ import { compareQuantities } from "./formats/quantity.ts";
 import { parseSelector, selectorText } from "./formats/selector.ts";
 import { parseDurationMs } from "./formats/time.ts";
 import { parseManifests } from "./formats/yaml.ts";
+import { ApiError, NetworkError } from "./kube/errors.ts";
 import { parseProxy, proxyFromEnvironment } from "./kube/proxy.ts";
+import { parseEvent } from "./kube/watch.ts";
 import { InvalidAnnotation, readWishes } from "./modules/migrations/annotations.ts";
 import { generic } from "./modules/migrations/profile.ts";
 import { redact } from "./modules/migrations/redact.ts";
@@ -89,6 +91,12 @@ const volume = (fields: string) =>
   `[{"name":"v","ephemeral":{"volumeClaimTemplate":{"spec":{},"metadata":{"managedFields":[{"fieldsV1":${fields}}]}}}}]`;
 
 const parsers = [
+  parser(
+    "watch events",
+    (text) => parseEvent(text, "watch"),
+    ['{"type":"ADDED","object":{"code":410,"metadata":{"name":"ERROR","resourceVersion":"1"}}}'],
+    [ApiError, NetworkError],
+  ),
   parser("JSON", parseJson, [json, nested(3)], [SyntaxError]),
   parser("manifests", (text) => parseManifests(text, "f"), yaml, [/^f:\d+: /]),
   parser("template data", (text) => parseData(text).copy(), yaml, [/^line \d+: /]),

@@ -16,7 +16,6 @@ export type PodSpec = Frozen<core.IPodSpec>;
 export type Volume = Frozen<core.IVolume>;
 export type VolumeMount = Frozen<core.IVolumeMount>;
 export type PodAffinityTerm = Frozen<core.IPodAffinityTerm>;
-export type LabelSelectorModel = Frozen<apps.IDeploymentSpec["selector"]>;
 
 export interface PodTemplate {
   readonly metadata?: Pick<KubeObject["metadata"], "labels" | "annotations">;

@@ -42,17 +42,18 @@ async function isAllowed(
     user: userOf(account),
     groups: ["system:serviceaccounts", `system:serviceaccounts:${account.namespace}`, "system:authenticated"],
   };
+  const resourceAttributes = { group: right.group, resource, subresource, name: right.name, verb, namespace };
+  return reviewAccess(client, resourceAttributes, subject);
+}
+
+/** Asks the server's authorizer about `subject`, or else about the client's own user. */
+export async function reviewAccess(client: Client, resourceAttributes: object, subject?: object): Promise<boolean> {
   const review = await client.request({
     method: "POST",
     action: "check access",
-    path: `/apis/authorization.k8s.io/v1/${account ? "" : "self"}subjectaccessreviews`,
+    path: `/apis/authorization.k8s.io/v1/${subject ? "" : "self"}subjectaccessreviews`,
     once: false,
-    body: {
-      spec: {
-        ...subject,
-        resourceAttributes: { group: right.group, resource, subresource, name: right.name, verb, namespace },
-      },
-    },
+    body: { spec: { ...subject, resourceAttributes } },
   });
   return (review as { status: { allowed: boolean } }).status.allowed;
 }

@@ -53,7 +53,7 @@ export async function watch<T extends KubeObject>(
   });
 }
 
-function parseEvent(line: string, action: string): WatchEvent<JsonObject> {
+export function parseEvent(line: string, action: string): WatchEvent<JsonObject> {
   let event: unknown;
   try {
     event = parseJson(line);

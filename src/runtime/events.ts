@@ -13,7 +13,7 @@ export interface Notice {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
-  /** Makes at most one Event for this object, reason and value, across restarts and replicas. */
+  /** Makes at most one Event for this object, reason and value, across restarts and replicas, until it expires. */
   readonly once?: string;
 }
 

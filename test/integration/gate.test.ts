@@ -61,6 +61,20 @@ async function withFailedSecondVersion(t, shape?) {
 }
 
 describe.concurrent("the gate", () => {
+  // With no rollingUpdate block, Kubernetes may make a deleted pod anew at the revision that it had.
+  test("a StatefulSet whose first migration failed gets the pod of its corrected version", async (t) => {
+    const { app } = await setUp(t, { kind: "StatefulSet", spec: { updateStrategy: { type: "RollingUpdate" } } });
+    await app.apply();
+    await app.hasPods("1 held");
+    await endMigration(app, 1);
+    await app.reaches("MigrationJobFailed");
+
+    await app.apply({ version: "2" });
+    await migrate(app, "2");
+
+    await app.hasPods("2 waiting");
+  });
+
   test.for(["generic", "openfga"])(
     "%s: when a later version succeeds, the failed one's pods stay held, and others' gates stay",
     async (profile, t) => {

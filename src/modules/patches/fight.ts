@@ -1,5 +1,7 @@
 /** Notices that something keeps undoing our writes to a target, and slows them down. */
+
 import { isJsonObject, type Json } from "../../formats/json.ts";
+import { entriesOf } from "../../kube/managed-fields.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Path } from "./revert/paths.ts";
 
@@ -68,8 +70,8 @@ export function isContested(fight: Fight | undefined, nowMs: number): boolean {
 }
 
 /** The field managers that own one of `paths`; or, since a removal leaves no owner, the last to have written. */
-export function rivalManagers({ metadata }: KubeObject, paths: readonly Path[], own: string): string[] {
-  const records = (metadata.managedFields ?? []).filter(isJsonObject).filter(({ subresource }) => !subresource);
+export function rivalManagers(object: KubeObject, paths: readonly Path[], own: string): string[] {
+  const records = entriesOf(object).filter(({ subresource }) => !subresource);
   const owners = records.filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, path)));
   const others = records.filter(({ manager }) => manager !== own);
   const latest = others.sort((left, right) => String(left.time).localeCompare(String(right.time))).slice(-1);

@@ -2,11 +2,12 @@
  * Anyone who can reach the webhook can post a review in any name. So a lookup needs two rights: the named requester's,
  * and that of an account which holds only what the administrator has opened to lookups.
  */
+
 import type { Client } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
 import { groupOf } from "../../../kube/objects.ts";
-import { describeRight, userOf } from "../../../kube/rights.ts";
+import { describeRight, reviewAccess, userOf } from "../../../kube/rights.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Account } from "../account.ts";
 import { Failure } from "../failure.ts";
@@ -79,20 +80,6 @@ async function isAllowed(requester: Requester, verb: string, read: Read, client:
   const [group, version] = [groupOf(resource), resource.apiVersion.split("/").at(-1)];
   // The server treats a namespace as being in itself.
   const namespace = group === "" && resource.plural === "namespaces" ? name : read.namespace;
-  const review = await client.request({
-    method: "POST",
-    action: "check the requester's access",
-    path: "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-    once: false,
-    body: {
-      spec: {
-        user,
-        uid,
-        groups,
-        extra,
-        resourceAttributes: { verb, group, version, resource: resource.plural, namespace, name },
-      },
-    },
-  });
-  return (review as { status: { allowed: boolean } }).status.allowed;
+  const attributes = { verb, group, version, resource: resource.plural, namespace, name };
+  return reviewAccess(client, attributes, { user, uid, groups, extra });
 }
