@@ -1,6 +1,6 @@
 /** Deployments that are migrated get a new image, all at once. */
 
-import { randomUUID } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
 import { controlledBy } from "../../src/kube/objects.ts";
 import { pause } from "../../src/kube/timing.ts";
@@ -37,7 +37,7 @@ async function settledRequests(operator: Started, signal: AbortSignal): Promise<
 
 async function measure(rig: Rig, count: number, start: (flag: string) => Promise<Started>): Promise<Cost> {
   const { client, signal } = rig;
-  const namespace = `apps-${randomUUID()}`;
+  const namespace = `apps-${randomInt(1e9)}`;
   await rig.kubectl(["create", "namespace", namespace]);
   const optIn = {
     labels: { ...partOf, "app.kubernetes.io/component": "authorization-controller" },
