@@ -1,8 +1,6 @@
 /** Many objects at once. The API server stores the first, and its bytes are copied within etcd, which is far quicker. */
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { groupOf, type Kind, type KubeObject, type Manifest } from "../src/kube/objects.ts";
-import type { Blueprint } from "../tools/cluster/cluster.ts";
+import { askEtcd } from "../tools/cluster/etcd.ts";
 import { until } from "../tools/wait.ts";
 import type { Rig } from "./rig.ts";
 
@@ -21,22 +19,11 @@ export async function storeCopies(
   manifest: Manifest<KubeObject> & Readonly<Record<string, unknown>>,
   total: number,
 ): Promise<Rewrite> {
-  const { components }: Blueprint = JSON.parse(await readFile(join(folder, "blueprint.json"), "utf8"));
-  const etcd = components.flatMap(({ args }) => args).find((arg) => arg.startsWith("--listen-client-urls="));
-  const call = async (method: string, body: object): Promise<{ kvs?: { value: string }[] }> => {
-    const response = await fetch(`${etcd?.split("=")[1]}/v3/kv/${method}`, {
-      method: "POST",
-      body: JSON.stringify(body),
-      signal,
-    });
-    if (!response.ok) throw new Error(`etcd refused: ${await response.text()}`);
-    return (await response.json()) as never;
-  };
   const { namespace, name } = (await until(`the first ${kind.kind}`, () => client.create(kind, manifest), { signal }))
     .metadata;
   const { plural } = await client.discovery.resolve(kind);
   const key = `/registry/${groupOf(kind).includes(".") ? `${groupOf(kind)}/` : ""}${plural}/${namespace}/${name}`;
-  const original = atob((await call("range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
+  const original = atob((await askEtcd(folder, "range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
   if (original === "") throw new Error(`etcd has nothing at ${key}`);
 
   const rewrite: Rewrite = async (count, edit = (bytes) => bytes) => {
@@ -47,9 +34,10 @@ export async function storeCopies(
     };
     for (let start = 0; start < count; start += perTransaction) {
       const indexes = Array.from({ length: Math.min(perTransaction, count - start) }, (_, offset) => start + offset);
-      await call("txn", {
+      await askEtcd(folder, "txn", {
         success: indexes.map((index) => ({ requestPut: { key: copy(key, index), value: copy(edited, index) } })),
       });
+      signal.throwIfAborted();
       // A list waits for the API server's cache, which would otherwise fall behind and drop its watchers.
       if (start % 1000 === 900 || start + perTransaction >= count)
         await until("the API server's cache", () => client.list(kind, { namespace, name }), { signal });

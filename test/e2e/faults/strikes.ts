@@ -1,8 +1,6 @@
 /** What can befall the operator and its API server. Each resolves when its fault is over. */
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Blueprint } from "../../../tools/cluster/cluster.ts";
+import { askEtcd } from "../../../tools/cluster/etcd.ts";
 import { processOf } from "../../../tools/cluster/processes.ts";
 import { until } from "../../../tools/wait.ts";
 import { cluster, kubectl } from "../../support/cluster.ts";
@@ -13,20 +11,9 @@ import type { Fleet } from "./fleet.ts";
 const modules = ["migrations", "patches", "pipelines", "redkey", "migration-gate"];
 const { folder = "" } = cluster;
 
-async function askEtcd(method: string, body: object): Promise<{ header: { revision: string } }> {
-  const { components }: Blueprint = JSON.parse(await readFile(join(folder, "blueprint.json"), "utf8"));
-  const flag = components.flatMap(({ args }) => args).find((arg) => arg.startsWith("--listen-client-urls="));
-  const response = await fetch(`${flag?.split("=")[1]}/v3/kv/${method}`, {
-    method: "POST",
-    body: JSON.stringify(body),
-  });
-  if (!response.ok) throw new Error(`etcd refused: ${await response.text()}`);
-  return (await response.json()) as never;
-}
-
 async function compact(): Promise<boolean> {
-  const { revision } = (await askEtcd("range", { key: btoa("/") })).header;
-  return (await askEtcd("compaction", { revision, physical: true })) !== undefined;
+  const { revision } = (await askEtcd(folder, "range", { key: btoa("/") })).header;
+  return (await askEtcd(folder, "compaction", { revision, physical: true })) !== undefined;
 }
 
 export function strikesOn(fleet: Fleet, proxy: FaultProxy, roll: Roll): Record<string, () => Promise<unknown>> {
