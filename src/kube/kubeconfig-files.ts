@@ -56,6 +56,7 @@ const fileSchema = z.object({
   contexts: z.optional(z.array(z.object({ name: z.string(), context: z.optional(contextSchema) }))),
 });
 
+type Kubeconfig = Located<z.infer<typeof fileSchema>>;
 export type ClusterEntry = z.infer<typeof clusterSchema>;
 export type UserEntry = z.infer<typeof userSchema>;
 export type ExecEntry = z.infer<typeof execSchema>;
@@ -65,7 +66,7 @@ export type Located<T> = T & { readonly folder: string };
 
 export interface Selection {
   readonly cluster: Located<ClusterEntry & { server: string }>;
-  readonly user: Located<UserEntry>;
+  readonly user: Located<UserEntry> & { readonly name?: string };
   readonly namespace?: string;
 }
 
@@ -86,9 +87,7 @@ export async function selectContext(paths: readonly string[], wanted: string | u
     .flatMap(({ clusters = [], folder }) => clusters.map((entry) => ({ ...entry.cluster, name: entry.name, folder })))
     .find((entry) => entry.name === context.cluster);
   if (!cluster?.server) throw new Error(`cluster "${context.cluster}" of context "${name}" has no server in ${where}`);
-  const user = files
-    .flatMap(({ users = [], folder }) => users.map((entry) => ({ ...entry.user, name: entry.name, folder })))
-    .find((entry) => entry.name === context.user);
+  const user = userIn(files, context.user);
   if (context.user && user === undefined) {
     throw new Error(`user "${context.user}" of context "${name}" is not in ${where}`);
   }
@@ -97,6 +96,19 @@ export async function selectContext(paths: readonly string[], wanted: string | u
     user: user ?? { folder: "." },
     namespace: context.namespace || undefined,
   };
+}
+
+/** The user as the files have it now, whichever context is current. */
+export async function readUser(paths: readonly string[], name: string | undefined): Promise<Located<UserEntry>> {
+  const user = userIn(await Promise.all(paths.map(readKubeconfig)), name);
+  if (user === undefined) throw new Error(`user "${name}" is no longer in ${paths.join(", ")}`);
+  return user;
+}
+
+function userIn(files: readonly Kubeconfig[], name: string | undefined): Selection["user"] | undefined {
+  return files
+    .flatMap(({ users = [], folder }) => users.map((entry) => ({ ...entry.user, name: entry.name, folder })))
+    .find((entry) => entry.name === name);
 }
 
 export async function contextNames(paths: readonly string[]): Promise<string[]> {
@@ -111,7 +123,7 @@ const dialect: Dialect = {
   scalar: ({ value, source }) => (typeof value === "object" && value !== null ? source : (value as Json)),
 };
 
-async function readKubeconfig(path: string): Promise<Located<z.infer<typeof fileSchema>>> {
+async function readKubeconfig(path: string): Promise<Kubeconfig> {
   const written = await textFrom(createReadStream(path), "it").catch((cause: unknown) => {
     throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });
   });

@@ -4,7 +4,7 @@ import { textFrom } from "../formats/text.ts";
 
 import { bearerFromFile, type ClusterAccess, type Credential, rereadCredentials } from "./access.ts";
 import { execCredentials } from "./exec-plugin.ts";
-import { type Located, selectContext, type UserEntry } from "./kubeconfig-files.ts";
+import { type Located, readUser, selectContext, type UserEntry } from "./kubeconfig-files.ts";
 import { parseProxy, proxyFromEnvironment } from "./proxy.ts";
 
 export async function accessFromKubeconfig(
@@ -34,12 +34,8 @@ export async function accessFromKubeconfig(
       user.exec && fixed.authorization === undefined
         ? execCredentials({ ...user.exec, folder: user.folder }, { cluster, ca, env, fixed })
         : // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
-          rereadCredentials(async () => credentialOf(user["auth-provider"] ? await reread(paths, context) : user)),
+          rereadCredentials(async () => credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user)),
   };
-}
-
-async function reread(paths: readonly string[], context: string | undefined): Promise<Located<UserEntry>> {
-  return (await selectContext(paths, context)).user;
 }
 
 async function credentialOf(user: Located<UserEntry>): Promise<Credential> {

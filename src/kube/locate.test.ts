@@ -125,3 +125,22 @@ test.each([
   expect(inspect(error)).not.toContain("hunter2");
   expect(error).toMatchObject({ message: expect.stringContaining(problem) });
 });
+
+test("an OIDC token is renewed from the same user after the current context has changed", async () => {
+  const oidc = (token: string) => ({ "auth-provider": { name: "oidc", config: { "id-token": token } } });
+  const both = (current: string, token: string) =>
+    stringify({
+      "current-context": current,
+      contexts: ["one", "two"].map((name) => ({ name, context: { cluster: name, user: name } })),
+      clusters: ["one", "two"].map((name) => ({ name, cluster: { server: `https://${name}.test` } })),
+      users: [
+        { name: "one", user: oidc(token) },
+        { name: "two", user: oidc("for another cluster") },
+      ],
+    });
+  const { credentials } = await read(both("one", "old"));
+  credentials.rejected(await credentials.current());
+  await file("in/config", both("two", "new"));
+
+  expect(await credentials.current()).toEqual({ authorization: "Bearer new" });
+});
