@@ -58,9 +58,9 @@ export function cachedCredentials(load: () => Promise<{ credential: Credential; 
   };
 }
 
-/** For credentials that live in files, which others rotate. A failed re-read keeps the last good value. */
-export function rereadCredentials(read: () => Promise<Credential>): Credentials {
-  let last: Credential | undefined;
+/** For credentials that live in files, which others rotate. A failed read keeps the last good value, or `initial`. */
+export function rereadCredentials(read: () => Promise<Credential>, initial?: Credential): Credentials {
+  let last = initial;
   return cachedCredentials(async () => {
     last = await read().catch((error: unknown) => {
       if (last === undefined) throw error;

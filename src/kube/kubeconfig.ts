@@ -19,7 +19,8 @@ export async function accessFromKubeconfig(
     throw new Error(`the server in ${paths.join(", ")} is not an http or https URL`);
   }
   const ca = await pem(cluster, "certificate-authority");
-  const fixed = await credentialOf(user);
+  // A token stands in for its file until that can be read.
+  const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
   return {
     server,
     ca,
@@ -34,7 +35,10 @@ export async function accessFromKubeconfig(
       user.exec && fixed.authorization === undefined
         ? execCredentials({ ...user.exec, folder: user.folder }, { cluster, ca, env, fixed })
         : // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
-          rereadCredentials(async () => credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user)),
+          rereadCredentials(
+            async () => credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user),
+            fixed,
+          ),
   };
 }
 

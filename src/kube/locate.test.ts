@@ -89,6 +89,18 @@ test("a token file is read again each minute and on refusal, and a bad read keep
   expect([await after("three", 0), await after("", 60_000)]).toEqual(["Bearer three", "Bearer three"]);
 });
 
+test("a token stands in for its file until that can be read", async () => {
+  const { credentials } = await read(config("one", { token: "inline", tokenFile: "token" }));
+  const first = await credentials.current();
+  await file("in/token", "filed");
+  credentials.rejected(first);
+
+  expect([first, await credentials.current()]).toEqual([
+    { authorization: "Bearer inline" },
+    { authorization: "Bearer filed" },
+  ]);
+});
+
 const windows = `\ufeff${config("one").replaceAll("\n", "\r\n")}`;
 test.each([
   ["UTF-8", Buffer.from(windows)],
