@@ -115,6 +115,9 @@ test("no configuration is an error, never a guess", async () => {
   const kubeconfig = join(home, "absent");
   await expect(locateCluster({}, { HOME: home })).rejects.toThrow("no cluster is configured");
   await expect(locateCluster({}, { ...inPod, KUBECONFIG: kubeconfig })).rejects.toThrow("no cluster is configured");
+  await expect(locateCluster({}, { ...inPod, KUBERNETES_SERVICE_HOST: "" })).rejects.toThrow(
+    "no cluster is configured",
+  );
   await expect(locateCluster({ context: "main" }, inPod)).rejects.toThrow("no cluster is configured");
   await expect(locateCluster({ kubeconfig }, inPod)).rejects.toThrow("cannot read kubeconfig");
 });

@@ -22,7 +22,7 @@ export async function locateCluster(choice: ClusterChoice, env = process.env): P
   }
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = env;
   // A kubeconfig or context that was asked for and is missing must not silently become another cluster.
-  if (host === undefined || listed.length > 0 || choice.context !== undefined) {
+  if (!host || listed.length > 0 || choice.context !== undefined) {
     throw new Error(`no cluster is configured: found no ${candidates.join(" or ")}. Set KUBECONFIG or --kubeconfig`);
   }
   return inCluster(new URL(`https://${host.includes(":") ? `[${host}]` : host}:${port}`), env);
