@@ -35,12 +35,12 @@ export function execCredentials(plugin: Located<ExecEntry>, surroundings: Surrou
     if (!status?.token && !(status?.clientCertificateData && status.clientKeyData)) {
       throw new Error(`credential plugin ${plugin.command} printed no ExecCredential with a token or a certificate`);
     }
+    const { token, clientCertificateData, clientKeyData } = status;
+    // A certificate works only with its own key, so the two come from one place.
+    const { cert, key } =
+      clientCertificateData && clientKeyData ? { cert: clientCertificateData, key: clientKeyData } : surroundings.fixed;
     return {
-      credential: {
-        authorization: status.token ? `Bearer ${status.token}` : undefined,
-        cert: status.clientCertificateData || surroundings.fixed.cert,
-        key: status.clientKeyData || surroundings.fixed.key,
-      },
+      credential: { authorization: token ? `Bearer ${token}` : undefined, cert, key },
       expiresAtMs: Date.parse(status.expirationTimestamp ?? "") || Number.POSITIVE_INFINITY,
     };
   });
