@@ -44,6 +44,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** `reason` is a `metav1.CauseType`, such as `NamespaceTerminating`. */
+export function hasCause(error: unknown, reason: string): boolean {
+  return error instanceof ApiError && error.causes.some((cause) => isJsonObject(cause) && cause.reason === reason);
+}
+
 /** The server is down or in trouble, and the same request may work later. */
 export function isOutage(error: unknown): boolean {
   return error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);

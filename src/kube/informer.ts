@@ -1,9 +1,8 @@
-import { isJsonObject } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
 import { seal } from "./api.ts";
 import type { Client } from "./client.ts";
 import { kindNotFound } from "./discovery.ts";
-import { ApiError, hasCode, ignoring, UnavailableError } from "./errors.ts";
+import { ApiError, hasCause, hasCode, ignoring, UnavailableError } from "./errors.ts";
 import { groupOf, type Kind, type KubeObject, keyOf, type Resource } from "./objects.ts";
 import type { Query } from "./paths.ts";
 import { type Change, Store } from "./store.ts";
@@ -323,7 +322,7 @@ function identityOf<T extends KubeObject>({ apiVersion, kind, metadata }: T, ann
 /** The version is too old to resume from, or, after a restore of etcd, newer than the server's. */
 function isVersionUnusable(error: unknown): boolean {
   if (!(error instanceof ApiError)) return false;
-  const tooLarge = error.causes.some((cause) => isJsonObject(cause) && cause.reason === "ResourceVersionTooLarge");
+  const tooLarge = hasCause(error, "ResourceVersionTooLarge");
   return error.code === 410 || tooLarge || /too large resource version/i.test(error.message);
 }
 

@@ -3,7 +3,7 @@ import { fitName } from "../formats/names.ts";
 import { headBytes, messageOf } from "../formats/text.ts";
 import { timestamp } from "../formats/time.ts";
 import type { Client } from "../kube/client.ts";
-import { ignoring } from "../kube/errors.ts";
+import { hasCause, ignoring } from "../kube/errors.ts";
 import { Event } from "../kube/kinds.ts";
 import { type KubeObject, keyOf } from "../kube/objects.ts";
 import { Slots } from "../kube/slots.ts";
@@ -73,7 +73,9 @@ export class Events {
       .then(() => this.#write(object, notice, series).finally(() => this.#slots.release()))
       .catch((error: unknown) => {
         if (notice.once !== undefined) this.#series.delete(key);
-        this.#log.warn({ object: keyOf(object.metadata), error: messageOf(error) }, "could not record an Event");
+        // A namespace that is being deleted takes no new Events, and no one can do anything about that.
+        const level = hasCause(error, "NamespaceTerminating") ? "debug" : "warn";
+        this.#log[level]({ object: keyOf(object.metadata), error: messageOf(error) }, "could not record an Event");
       })
       .finally(() => {
         series.writing = undefined;

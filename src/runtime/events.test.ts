@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { ApiError } from "../kube/errors.ts";
+import { Events } from "./events.ts";
+import { createLog } from "./log.ts";
+
+const object = { apiVersion: "v1", kind: "Pod", metadata: { namespace: "shop", name: "a", uid: "u" } };
+
+function eventsWith(create: (kind: unknown, event: { type: string }) => Promise<unknown>) {
+  const lines: string[] = [];
+  const log = createLog("info", { write: (line) => lines.push(line) });
+  return { lines, events: new Events({ with: () => ({ create }) }, log, "test") };
+}
+
+test.each([
+  [[{ reason: "NamespaceTerminating" }], 0],
+  [[], 1],
+])("an Event refused with the causes %j is worth %i warnings", async (causes, count) => {
+  const { events, lines } = eventsWith(() => Promise.reject(new ApiError("create", 403, { details: { causes } })));
+  events.record(object, { type: "Normal", reason: "CleanedUp", message: "" });
+  await events.flush();
+
+  expect(lines).toHaveLength(count);
+});
