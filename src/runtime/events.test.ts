@@ -21,3 +21,14 @@ test.each([
 
   expect(lines).toHaveLength(count);
 });
+
+test("a flood of Normal Events leaves room for a Warning", async () => {
+  const types: string[] = [];
+  const { events } = eventsWith(async (_, { type }) => types.push(type));
+  for (let step = 0; step < 40; step += 1)
+    events.record(object, { type: "Normal", reason: "Step", message: `${step}` });
+  events.record(object, { type: "Warning", reason: "Failed", message: "" });
+  await events.flush();
+
+  expect(types).toEqual([...Array(25).fill("Normal"), "Warning"]);
+});

@@ -94,7 +94,7 @@ export class Events {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const metadata = { name: series.name, namespace: namespace ?? "default" };
     // An Event that is made only once cannot flood, and must not be crowded out by those that can.
-    while (series.written < series.count && (once !== undefined || this.#spend(uid))) {
+    while (series.written < series.count && (once !== undefined || this.#spend(`${uid}/${type}`))) {
       const latest = { count: series.count, lastTimestamp: timestamp(Date.now()) };
       const patched =
         series.written > 0 && (await this.#client.patch(Event, metadata, "merge", latest).catch(ignoring(404)));
@@ -117,11 +117,12 @@ export class Events {
     }
   }
 
-  #spend(uid: string): boolean {
+  /** Each type has its own allowance, so that routine Events cannot crowd out a Warning. */
+  #spend(key: string): boolean {
     const atMs = performance.now();
-    const before = this.#allowance.get(uid) ?? { tokens: burst, atMs };
+    const before = this.#allowance.get(key) ?? { tokens: burst, atMs };
     const tokens = Math.min(burst, before.tokens + (atMs - before.atMs) / refillMs);
-    remember(this.#allowance, uid, { tokens: tokens >= 1 ? tokens - 1 : tokens, atMs });
+    remember(this.#allowance, key, { tokens: tokens >= 1 ? tokens - 1 : tokens, atMs });
     return tokens >= 1;
   }
 }
