@@ -181,7 +181,7 @@ export class ControllerRunner {
     if (conditions === undefined) throw new Error(`controller ${controller} reports a status but lists no conditions`);
     const status = statusToApply(object, report, conditions, Date.now());
     if (status === undefined) return;
-    // The UID keeps the status of a deleted object off its successor.
+    // On a custom kind's status the server ignores the UID, so this can land on a successor of the same name.
     const { name, namespace, uid } = object.metadata;
     await client
       .apply(kind, { metadata: { name, namespace, uid }, status }, { subresource: "status", force: true })
