@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
-import type { Log } from "../../../../runtime/log.ts";
+import { type Log, originOf } from "../../../../runtime/log.ts";
 import { type View, type Views, viewKey, viewVersion } from "../views.ts";
 import { readBody } from "./body.ts";
 import { documentAt, resourceName } from "./documents.ts";
@@ -42,7 +42,7 @@ export async function answer(request: IncomingMessage, reply: Reply, service: Se
     }
   } catch (error) {
     if (reply.over.aborted || request.errored) return;
-    if (!(error instanceof Refusal)) service.log.error(withoutMessage(error), "a request for views failed");
+    if (!(error instanceof Refusal)) service.log.error(originOf(error), "a request for views failed");
     const refusal = error instanceof Refusal ? error : new Refusal("InternalError", "see the operator's log");
     reply.json(refusal.code, refusal.status);
   }
@@ -103,12 +103,4 @@ function viewAt({ group, version, resource }: CollectionRoute | ObjectRoute, { v
   }
   history.follow(view);
   return view;
-}
-
-/** The message of an unforeseen error may quote an object. */
-function withoutMessage(error: unknown): object {
-  if (!(error instanceof Error)) return { error: typeof error };
-  const { name, message, stack = "" } = error;
-  const start = stack.indexOf(message);
-  return { error: name, stack: start < 0 ? undefined : stack.slice(start + message.length).trim() };
 }
