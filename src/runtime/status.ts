@@ -1,8 +1,8 @@
 import { type JsonObject, sameJson } from "../formats/json.ts";
 import { headBytes } from "../formats/text.ts";
-import { timestamp } from "../formats/time.ts";
 import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { transitionTime } from "./conditions.ts";
 import type { ConditionReport, StatusReport } from "./outcome.ts";
 
 export interface Condition extends ConditionReport {
@@ -34,8 +34,7 @@ export function statusToApply(
   const { conditions: existing = [], observedGeneration: seenGeneration, ...existingFields } = statusOf(object);
   const { generation } = object.metadata;
   const conditions = report.conditions.map(({ type, status, reason, message = "" }) => {
-    const before = existing.find((condition) => condition.type === type);
-    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timestamp(nowMs);
+    const lastTransitionTime = transitionTime(existing, { type, status }, nowMs);
     const observedGeneration = generation;
     return {
       type,
