@@ -64,13 +64,13 @@ export class WorkQueue {
   }
 
   /** Of several delayed adds of one key, the earliest wins. Taking the key cancels it: that run asks again if it must. */
-  addAfter(key: string, delayMs: number, priority: Priority = "change"): void {
+  addAfter(key: string, delayMs: number): void {
     const dueMs = performance.now() + delayMs;
     if (this.#closed || (this.#delayed.get(key)?.dueMs ?? Number.POSITIVE_INFINITY) <= dueMs) return;
     this.#cancelDelay(key);
     const fire = (): void => {
       this.#delayed.delete(key);
-      this.add(key, priority);
+      this.add(key);
     };
     // Node fires a longer timer at once.
     this.#delayed.set(key, { dueMs, timer: setTimeout(fire, Math.min(delayMs, 2 ** 31 - 1)) });
