@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
 import type { Stored } from "../cluster.ts";
-import { Edit } from "./leaves.ts";
+import { Edit } from "./edit.ts";
 import type { Claim, Digest } from "./plan.ts";
 
 const prefix = "pipeline.keelson.dev/";

@@ -1,7 +1,8 @@
 /** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { Edit, isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
+import { Edit } from "./edit.ts";
+import { isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
 import { keyed, unkeyed } from "./metadata-lists.ts";
 
 export type Digest = (value: Json | undefined) => string;

@@ -4,7 +4,8 @@ import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../for
 import { withoutNulls } from "../../../formats/shape.ts";
 import { withStringDataEncoded } from "../../../kube/secrets.ts";
 import type { Dialect } from "../engine/dialect.ts";
-import { Edit, isEmpty, leavesOf, valueAt } from "./leaves.ts";
+import { Edit } from "./edit.ts";
+import { isEmpty, leavesOf, valueAt } from "./leaves.ts";
 import { withoutMarks } from "./marks.ts";
 import type { Claim } from "./plan.ts";
 

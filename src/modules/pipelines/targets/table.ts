@@ -2,7 +2,8 @@
 import { covers, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
-import { leavesOf, valueAt, withValuesFrom } from "./leaves.ts";
+import { withValuesFrom } from "./edit.ts";
+import { leavesOf, valueAt } from "./leaves.ts";
 import type { Claim, Rules } from "./plan.ts";
 import { combined, type Shaping, shaped } from "./rows.ts";
 
