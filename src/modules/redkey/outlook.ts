@@ -12,7 +12,10 @@ export const fixes: ReadonlyMap<string, string> = new Map([
   ["ObjectRejected", undo],
   ["PodNotStarting", "Read the pod's log, then correct or undo the edit"],
   ["IncompatibleServers", "Undo the edit; no slot has moved"],
-  ["SeveralDatabases", "Run Valkey 9 or later on every pod; the operator's log says why an atomic migration fails"],
+  [
+    "SeveralDatabases",
+    "Run Valkey 9 or later on every pod; the operator's log says why an atomic migration fails. If it names open slots, MIGRATE those keys",
+  ],
   ["WaitingForPods", "If this lasts, make room for the pod and its volume"],
   ["ReplicasSyncing", "If this lasts, read the replica's log; raise client-output-buffer-limit, or undo a downgrade"],
   ["NodesUnreachable", "Let the operator reach the pod on TCP 6379. If its node is dead, force-delete the pod"],

@@ -11,9 +11,9 @@ export function fieldsInInfo(text: string): Map<string, string> {
   return new Map([...text.matchAll(/^([^#:\s]+):(.*)$/gm)].map(([, name = "", value = ""]) => [name, value]));
 }
 
-/** Whether INFO lists keys outside database 0, which a cluster of Valkey 9 or later can have. */
-export function listsOtherDatabases(text: string): boolean {
-  return /^db[1-9]\d*:keys=[1-9]/m.test(text);
+/** The databases besides 0 in which INFO lists keys. A cluster of Valkey 9 or later can have them. */
+export function otherDatabasesIn(text: string): number[] {
+  return [...text.matchAll(/^db([1-9]\d*):keys=[1-9]/gm)].map(([, number]) => Number(number));
 }
 
 /** Reads the default sections of INFO. Of a replica that is not synced, it cannot tell whose keys it has. */

@@ -2,6 +2,7 @@ import { messageOf } from "../../../formats/text.ts";
 import type { PodRef } from "../topology/contract.ts";
 import { parseClusterNodes, type Roster } from "./cluster-nodes.ts";
 import { type Command, type NodeConnection, Refusal } from "./connection.ts";
+import { otherDatabasesIn } from "./info.ts";
 import { countOf, textOf, unquoted } from "./replies.ts";
 
 export interface Session {
@@ -55,8 +56,27 @@ export class Link {
     return parseClusterNodes(textOf(reply));
   }
 
+  /** Those besides 0 that hold keys. */
+  async otherDatabases(): Promise<number[]> {
+    const [keyspace] = await this.read([["INFO", "keyspace"]]);
+    return otherDatabasesIn(textOf(keyspace));
+  }
+
+  /** In all databases together. */
   async keyCounts(slots: readonly number[]): Promise<number[]> {
-    return (await this.read(slots.map((slot) => ["CLUSTER", "COUNTKEYSINSLOT", slot]))).map(countOf);
+    if (slots.length === 0) return [];
+    const [inZero, outside] = await Promise.all([this.read(slots.map(countIn)), this.keyCountsOutsideZero(slots)]);
+    return outside.map((count, index) => count + countOf(inZero[index]));
+  }
+
+  async keyCountsOutsideZero(slots: readonly number[]): Promise<number[]> {
+    let totals = slots.map(() => 0);
+    for (const database of await this.otherDatabases()) {
+      // One pipeline, so that no other command finds the connection outside database 0.
+      const [, ...counts] = await this.read([["SELECT", database], ...slots.map(countIn), ["SELECT", 0]]);
+      totals = totals.map((total, index) => total + countOf(counts[index]));
+    }
+    return totals;
   }
 
   /** Leaves each `Refusal` in its place among the replies. */
@@ -100,4 +120,9 @@ export class Link {
       throw new Error(`cannot reach pod ${this.pod.name} at ${this.pod.ip}: ${messageOf(cause)}`, { cause });
     }
   }
+}
+
+/** It counts in the selected database alone. */
+function countIn(slot: number): Command {
+  return ["CLUSTER", "COUNTKEYSINSLOT", slot];
 }

@@ -5,9 +5,7 @@ import { hasSlot, slotsIn } from "../topology/slots.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { type Engine, engineOf } from "./engines.ts";
-import { listsOtherDatabases } from "./info.ts";
 import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
-import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 interface Route extends Ends {
@@ -79,8 +77,7 @@ export class Mover {
 
   /** The pipelined path moves database 0 alone, and a source drops its keys in every database when it loses a slot. */
   async #checkDatabases(route: Route): Promise<void> {
-    const [keyspace] = await route.source.read([["INFO", "keyspace"]]);
-    if (!listsOtherDatabases(textOf(keyspace))) return;
+    if ((await route.source.otherDatabases()).length === 0) return;
     // So that the next step tries the atomic path again.
     this.#attempts.delete(keyOf(route));
     const problem = `pod ${route.from.name} has keys outside database 0, which only an atomic migration can move`;

@@ -1,5 +1,6 @@
+import { Halt } from "../halt.ts";
 import type { NodeRef } from "../topology/contract.ts";
-import { hasSlot } from "../topology/slots.ts";
+import { formatRanges, hasSlot, rangesOf } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
 import { checkDumpFormat } from "./dump-format.ts";
 import { type Transfer, transferRound } from "./key-transfer.ts";
@@ -98,11 +99,13 @@ async function inWindows(
 
 /** False if the budget ran out in a slot that is larger than a window, which is then left open. */
 async function handOver(
-  { to, source, target }: Ends,
+  ends: Ends,
   window: readonly number[],
   winner: Transfer["winner"],
   context: StepContext,
 ): Promise<boolean> {
+  const { to, source, target } = ends;
+  await checkNothingIsLeftBehind(ends, window);
   let sent = 0;
   for (let left = window; left.length > 0; ) {
     if (sent > keysPerWindow && context.isOverBudget()) return false;
@@ -115,6 +118,18 @@ async function handOver(
   // Gossip of its last slot's new owner can make the source a replica before this arrives.
   await source.change(setSlots(window, "NODE", to), onlyForPrimaries);
   return true;
+}
+
+/**
+ * Only database 0 is sent, and a source drops its keys in every database when it loses a slot. An open source takes no
+ * new key, so the answer holds until the slots change hands.
+ */
+async function checkNothingIsLeftBehind({ from, to, source }: Ends, window: readonly number[]): Promise<void> {
+  const counts = await source.keyCountsOutsideZero(window);
+  const laden = window.filter((_, index) => counts[index] !== 0);
+  if (laden.length === 0) return;
+  const problem = `pod ${from.name} has keys outside database 0 in the open slots ${formatRanges(rangesOf(laden))}`;
+  throw new Halt("SeveralDatabases", `${problem}; MIGRATE them to pod ${to.name}, each to the database that it is in`);
 }
 
 function setSlots(
