@@ -39,8 +39,13 @@ export function isWellTyped(value: Json, schema: Schema): boolean {
   return hasType(value, schema) && childrenIn(value, schema).every(([child, of]) => isWellTyped(child, of));
 }
 
+/** To the server a null is in no enum, even one that lists it on a nullable field. */
+export function enumRefusesNull(schema: Schema | undefined): boolean {
+  return Boolean(schema?.enum?.length);
+}
+
 export function conforms(value: Json, schema: Schema): Verdict {
-  if (value === null) return schema.nullable === true || typeOf(schema) === "any";
+  if (value === null) return (schema.nullable === true || typeOf(schema) === "any") && !enumRefusesNull(schema);
   if (!hasType(value, schema)) return false;
   const branches = (schemas: readonly Schema[] | undefined): Verdict[] =>
     (schemas ?? []).map((one) => conforms(value, one));

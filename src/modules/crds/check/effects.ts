@@ -4,7 +4,7 @@ import type { Effect, Finding, Probe } from "../finding.ts";
 import { isUnder, pathText, type ValuePath, valueAt, valuesAt } from "../path.ts";
 import { defaultOf, readUnder } from "../prune.ts";
 import { type CelRule, type Schema, schemaAt } from "../schema.ts";
-import { conforms, isWellTyped, type Verdict } from "./conforms.ts";
+import { conforms, enumRefusesNull, isWellTyped, type Verdict } from "./conforms.ts";
 
 export type Judge = (rule: CelRule, value: Json, schema: Schema) => Verdict;
 
@@ -103,7 +103,10 @@ function effectOf(
   const { demands, before, cel } = probe;
   // A read cannot tell a stored value from a default that was filled in for it.
   if (finding.rule === "default-changed") return sameJson(earlier, finding.old) ? "defaulted" : undefined;
-  if (value === null) return finding.rule === "nullable-removed" ? "invalid" : undefined;
+  if (value === null) {
+    const isRefused = finding.rule === "nullable-removed" || (enumRefusesNull(demands) && !enumRefusesNull(before));
+    return isRefused ? "invalid" : undefined;
+  }
   if (cel) {
     const verdict = judge ? judge(cel.rule, value, cel.schema) : true;
     return verdict ? undefined : verdict === undefined ? "undecided" : isTransition(cel.rule) ? "blocked" : "invalid";

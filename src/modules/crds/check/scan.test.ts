@@ -22,6 +22,7 @@ async function outcome(live, next, a, options = {}) {
 
 const field = (schema) => crdWith([version("v1", { a: schema })]);
 const list = (items, more = {}) => ({ type: "array", items, ...more });
+const maybe = { ...text, nullable: true };
 const pair = object({ b: integer, c: integer });
 
 test.for([
@@ -40,6 +41,16 @@ test.for([
   [{ type: "number" }, integer, 2.5, ["error type-changed blocked spec.a"]],
   [{ ...text, nullable: true }, text, null, ["loss nullable-removed pruned spec.a"]],
   [list({ ...text, nullable: true }), list(text), [null], ["error nullable-removed invalid spec.a[0]"]],
+  [maybe, { ...maybe, enum: ["x"] }, null, ["error enum-narrowed invalid spec.a"]],
+  [maybe, { ...maybe, enum: ["x", null] }, null, ["error enum-narrowed invalid spec.a"]],
+  [{ ...maybe, enum: ["x", "y"] }, { ...maybe, enum: ["x"] }, null, []],
+  [maybe, { ...maybe, minLength: 1 }, null, []],
+  [
+    kept,
+    { ...kept, properties: { b: list({ ...maybe, enum: ["x"] }) } },
+    { b: [null] },
+    ["error preserve-narrowed invalid spec.a.b"],
+  ],
   [pair, { ...pair, required: ["c"] }, { b: 1 }, ["error required-added invalid spec.a.c"]],
   [
     object({}),
