@@ -4,11 +4,12 @@ import { strings } from "@bufbuild/cel/ext";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { own } from "../path.ts";
 import { type CelRule, childOf, empty, type Schema } from "../schema.ts";
+import { listOf, listOperators, mapOf } from "./cel-lists.ts";
 import type { Verdict } from "./conforms.ts";
 
 type Program = (bindings: Record<string, CelInput>) => unknown;
 
-const environment = celEnv({ funcs: strings });
+const environment = celEnv({ funcs: [...strings, ...listOperators] });
 const programs = new Map<string, Program | undefined>();
 const reserved =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
@@ -48,8 +49,12 @@ function typed(value: Json, schema: Schema): CelInput {
     return conversion === undefined ? value : (programFor(conversion)?.({ text: value }) as CelInput);
   }
   if (value === null || typeof value === "boolean") return value;
-  if (!isJsonObject(value)) return value.map((item) => typed(item, schema.items ?? empty));
-  return new Map(
+  if (!isJsonObject(value))
+    return listOf(
+      value.map((item) => typed(item, schema.items ?? empty)),
+      schema,
+    );
+  return mapOf(
     Object.entries(value).flatMap(([key, child = null]) => {
       const field = typed(child, childOf(schema, key) ?? empty);
       if (own(schema.properties, key) === undefined) return [[key, field] as const];

@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { object, text } from "../crd.test-support.ts";
+import { holds } from "./cel.ts";
+
+const plain = { type: "array", items: text };
+const set = { ...plain, "x-kubernetes-list-type": "set" };
+const keyed = {
+  type: "array",
+  items: object({ k: text }),
+  "x-kubernetes-list-type": "map",
+  "x-kubernetes-list-map-keys": ["k"],
+};
+const [xy, yx] = [
+  ["x", "y"],
+  ["y", "x"],
+];
+
+test.for([
+  ["self.a == self.b", set, xy, yx, undefined],
+  ["self.a != self.b", set, xy, yx, undefined],
+  ["self.a == self.b", keyed, xy.map((k) => ({ k })), yx.map((k) => ({ k })), undefined],
+  ["self.a == self.b", object({ c: set }), { c: xy }, { c: yx }, undefined],
+  ["size(self.a + self.b) == 4", set, xy, yx, undefined],
+  ["self.a == self.b", set, xy, xy, true],
+  ["self == oldSelf", set, xy, yx, true],
+  ["self.a != []", set, xy, yx, true],
+  ["self.a == self.b", set, ["x"], ["y"], false],
+  ["self.a.all(one, one in self.b) && self.a[0] == 'x'", set, xy, yx, true],
+  ["self.a.filter(one, one != 'x') == ['y']", set, xy, yx, true],
+  ["self.a == self.b", plain, xy, yx, false],
+  ["size(self.a + self.b) == 4", plain, xy, yx, true],
+])("case %#: %s is undecided only if the list's type could change the answer", ([rule, schema, a, b, verdict]) => {
+  expect(holds({ rule }, { a, b }, object({ a: schema, b: schema }))).toBe(verdict);
+});
