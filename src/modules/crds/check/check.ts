@@ -7,8 +7,9 @@ import { change } from "../diff/change.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { type Finding, lossAnnotation, lossTokensOf, type Report, type Unverified } from "../finding.ts";
 import type { Judge } from "./effects.ts";
+import { graded } from "./grade.ts";
 import { blindSpotsOf, passagesOf } from "./passages.ts";
-import { graded, type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
+import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;

@@ -2,8 +2,9 @@ import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { holds } from "./cel.ts";
+import { graded } from "./grade.ts";
 import { blindSpotsOf, passagesOf } from "./passages.ts";
-import { graded, scan } from "./scan.ts";
+import { scan } from "./scan.ts";
 
 async function outcome(live, next, a, options = {}) {
   const findings = diffCrd(live, next);

@@ -1,10 +1,10 @@
-/** Puts every object of a CRD through its passages, a page at a time, and grades the findings by what it sees. */
+/** Puts every object of a CRD through its passages, a page at a time, and notes what each finding does to it. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { Page } from "../../../kube/client.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
 import { Pacer } from "../../../kube/timing.ts";
-import { type Effect, type Finding, type Severity, severities, type Touched, type Unverified } from "../finding.ts";
+import type { Effect, Finding, Severity, Touched } from "../finding.ts";
 import { pathText, type ValuePath } from "../path.ts";
 import { effectsOn, type Judge } from "./effects.ts";
 import type { Passages } from "./passages.ts";
@@ -106,51 +106,4 @@ export function sightingOf(
     effect: effect === "invalid" && !ratchets ? "blocked" : effect,
   } as const;
   return { finding, severity, touched };
-}
-
-/** A finding about objects is as bad as the worst that it does to one, and at most a warning if it touches none. */
-export function graded(
-  crd: string,
-  findings: readonly Finding[],
-  { sightings, doubts, failures }: Scan,
-): { findings: Finding[]; unverified: Unverified[] } {
-  const byFinding = groupedByFinding(sightings);
-  const regraded = [...new Set([...findings, ...byFinding.keys()])].map((finding): Finding => {
-    const seen = byFinding.get(finding) ?? [];
-    if (!finding.probe || (finding.severity === "info" && seen.length === 0)) return finding;
-    const distinct = new Map(
-      seen.map(({ touched }) => [`${keyOf(touched)} ${touched.path} ${touched.effect}`, touched]),
-    );
-    const objects = [...distinct.values()];
-    const severity = severities.find((grade) => seen.some((one) => one.severity === grade)) ?? "warn";
-    const count = failures.size > 0 && objects.length === 0 ? undefined : new Set(objects.map(keyOf)).size;
-    return { ...finding, severity, count, objects };
-  });
-  const undecided = [...groupedByFinding(doubts)].map(([{ version, path, rule, message }, all]): Unverified => {
-    const count = new Set(all.map(({ ref }) => keyOf(ref))).size;
-    return {
-      crd,
-      version,
-      path,
-      rule,
-      message: `${message}: not decided for ${count} ${count === 1 ? "object" : "objects"}`,
-    };
-  });
-  const unlisted = [...failures].map(([version, message]) => ({
-    crd,
-    version,
-    path: "",
-    message: `cannot ${message}`,
-  }));
-  return { findings: regraded, unverified: [...unlisted, ...undecided] };
-}
-
-function groupedByFinding<T extends { readonly finding: Finding }>(all: readonly T[]): Map<Finding, T[]> {
-  const groups = new Map<Finding, T[]>();
-  for (const one of all) {
-    const group = groups.get(one.finding) ?? [];
-    group.push(one);
-    groups.set(one.finding, group);
-  }
-  return groups;
 }

@@ -4,8 +4,9 @@ import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } fr
 import { lostInStorage } from "../diff/versions.ts";
 import type { Report } from "../finding.ts";
 import { counting, listing } from "./check.ts";
+import { graded } from "./grade.ts";
 import { passageOf } from "./passages.ts";
-import { graded, scan } from "./scan.ts";
+import { scan } from "./scan.ts";
 
 export interface LossOptions {
   readonly isStrict?: boolean;
