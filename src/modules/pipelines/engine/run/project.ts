@@ -5,7 +5,7 @@ import { type Context, charge, checkDepth } from "../expressions/context.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";
 import { setAt } from "../expressions/path-write.ts";
 import type { Expression, MapExpression } from "../expressions/syntax.ts";
-import { chargeValue, getKey, isList, keysOf, type MutableMap, putKey, typeOf } from "../expressions/values.ts";
+import { chargeValue, copyOf, getKey, isList, keysOf, putKey, typeOf } from "../expressions/values.ts";
 import { plainKeys } from "../plan/stage-demand.ts";
 import type { Transform } from "./per-row.ts";
 
@@ -75,11 +75,6 @@ function assign(
   const last = depth === keys.length - 1;
   putKey(copy, key, last ? value : assign(getKey(copy, key), keys, depth + 1, value, context, location));
   return copy;
-}
-
-function copyOf(map: JsonObject, context: Context, location: string): MutableMap {
-  keysOf(map, context, location);
-  return { ...map };
 }
 
 function asMap(value: Json | undefined, location: string): JsonObject {
