@@ -18,6 +18,9 @@ export async function accessFromKubeconfig(
   if (server?.protocol !== "https:" && server?.protocol !== "http:") {
     throw new Error(`the server in ${paths.join(", ")} is not an http or https URL`);
   }
+  // To ignore these would be to act with the user's own, wider rights.
+  if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length > 0))
+    throw new Error(`user "${user.name}" in ${paths.join(", ")} has as-uid, as-groups or as-user-extra, but no "as"`);
   const ca = await pem(cluster, "certificate-authority");
   // A token stands in for its file until that can be read.
   const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);

@@ -159,3 +159,7 @@ test("an OIDC token is renewed from the same user after the current context has 
 
   expect(await credentials.current()).toEqual({ authorization: "Bearer new" });
 });
+
+test("groups to impersonate with no user are refused, as by kubectl", async () => {
+  await expect(read(config("one", { token: "t", "as-groups": ["viewers"] }))).rejects.toThrow('but no "as"');
+});
