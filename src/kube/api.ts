@@ -41,6 +41,7 @@ export const seal: <T>(value: T) => T = process.env.NODE_ENV === "test" ? deepFr
 
 /** HTTP requests to the API server: credentials, deadlines, bounded concurrency and the retries that are safe. */
 export class Api {
+  isClosed = false;
   readonly #access: ClusterAccess;
   readonly #options: ApiOptions;
   readonly #transport: Transport;
@@ -135,6 +136,7 @@ export class Api {
   }
 
   close(): void {
+    this.isClosed = true;
     this.#transport.close();
   }
 

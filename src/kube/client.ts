@@ -190,6 +190,10 @@ export class Client {
     this.#api.reconnect();
   }
 
+  get isClosed(): boolean {
+    return this.#api.isClosed;
+  }
+
   /** Closes the connections of this client and of all that share them. */
   close(): void {
     this.#api.close();

@@ -135,7 +135,8 @@ export class Candidate {
     try {
       return await step(this.#client.with({ signal: deadline.signal }));
     } catch (error) {
-      if (hasCode(error, 409) || signal?.aborted) return false;
+      // A closed client means that the process is ending, and the cause of that must stay its last line.
+      if (hasCode(error, 409) || signal?.aborted || this.#client.isClosed) return false;
       if (error instanceof NetworkError) this.#client.reconnect();
       if (this.#lastProblem !== messageOf(error)) this.#log.warn({ error: messageOf(error) }, "cannot use the Lease");
       this.#lastProblem = messageOf(error);
