@@ -107,6 +107,36 @@ describe.concurrent("atomic moves", () => {
     expect(cluster.logged).toEqual([]);
   });
 
+  test("redis8: a move waits for gossip to settle the nodes' secret", async ({ start, expect }) => {
+    const settings = { "cluster-node-timeout": "600000" };
+    const cluster = await start(["redis8", "redis8"], { password: awkwardPassword, settings });
+    await cluster.form([allSlots]);
+    const dropPings = (ordinal, isOn) => cluster.call(ordinal, "DEBUG", "DROP-CLUSTER-PACKET-FILTER", isOn ? 0 : -1);
+    // Each draws a new secret when it starts, and here never hears the other's.
+    await Promise.all(cluster.servers.map((server) => server.kill()));
+    for (const ordinal of [0, 1]) {
+      await cluster.server(ordinal).start();
+      await dropPings(ordinal, true);
+      cluster.server(ordinal).signal("SIGSTOP");
+    }
+    for (const server of cluster.servers) server.signal("SIGCONT");
+    await cluster.until("a write", async () => (await cluster.call(0, "SET", "a", "b")) === "OK");
+    const entries = await writeEntries(cluster, 0, [[0, 199]]);
+    const step = move(cluster, [0, 1, [0, 199]]);
+
+    while (cluster.server(1).output.split("invalid internal password").length <= 5)
+      expect(await cluster.execute(step, 100)).toBe(0);
+    for (const ordinal of [0, 1]) await dropPings(ordinal, false);
+    // A dropped ping is sent again only on a new link.
+    for (const ordinal of [0, 1])
+      await cluster.call(ordinal, "DEBUG", "CLUSTERLINK", "KILL", "TO", cluster.node(1 - ordinal).id);
+    expect(await cluster.execute(step)).toBe(200);
+
+    expect(await damaged(cluster, 1, entries)).toEqual([]);
+    expect(await callsOf(cluster, 0, "migrate")).toBe(0);
+    expect(cluster.logged).toEqual([]);
+  });
+
   test.for([
     { engine: "valkey", budgetMs: 60_000 },
     { engine: "valkey", budgetMs: 0 },

@@ -9,6 +9,8 @@ import type { StepContext } from "./step-context.ts";
 export interface Attempts {
   readonly slots: ReadonlySet<number>;
   failures: number;
+  /** Failures that only gossip can cure, which are not counted in `failures`. */
+  earlyStarts: number;
   /** The migration whose end has not been seen. */
   pendingId: string | undefined;
 }

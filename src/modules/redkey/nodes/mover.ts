@@ -17,6 +17,8 @@ interface Route extends Ends {
 const maxAtomicAttempts = 3;
 const retryDelayMs = 200;
 const gossipDelayMs = 20;
+/** Enough for 30 s. With the default node timeout, any two nodes ping each other within 8. */
+const maxEarlyStarts = 150;
 
 /** Moves slots by the best path that both ends have, and remembers where the atomic one has failed. */
 export class Mover {
@@ -38,7 +40,7 @@ export class Mover {
   }
 
   async #travel(route: Route, context: StepContext): Promise<number> {
-    const { from, to, source, target, engine } = route;
+    const { source, target, engine } = route;
     let moved = 0;
     do {
       const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
@@ -65,10 +67,7 @@ export class Mover {
         const { self } = await target.roster();
         moved += left.filter((slot) => hasSlot(self.slots, slot)).length;
       } else if (outcome.is === "failed") {
-        attempts.failures += 1;
-        const fields = { from: from.name, to: to.name, attempt: attempts.failures, reason: outcome.message };
-        if (attempts.failures < maxAtomicAttempts) context.log.warn(fields, "atomic slot migration failed");
-        else context.log.warn(fields, "atomic slot migration failed again; moving these slots key by key");
+        countFailure(attempts, route, outcome.message, context);
         await pause(retryDelayMs, context.signal);
       }
     } while (!context.isOverBudget());
@@ -89,7 +88,7 @@ export class Mover {
   #attemptsAt(route: Route, left: readonly number[]): Attempts {
     const known = this.#attempts.get(keyOf(route));
     if (known !== undefined && left.some((slot) => known.slots.has(slot))) return known;
-    const fresh = { slots: new Set(left), failures: 0, pendingId: undefined };
+    const fresh = { slots: new Set(left), failures: 0, earlyStarts: 0, pendingId: undefined };
     this.#attempts.set(keyOf(route), fresh);
     return fresh;
   }
@@ -99,6 +98,18 @@ async function routeOf({ from, to, slots }: Move, context: StepContext): Promise
   const ends = await endsOf(from, to, context);
   const [ofSource, ofTarget] = await Promise.all([engineOf(ends.source), engineOf(ends.target)]);
   return { ...ends, slots: slotsIn(slots), engine: ofSource === ofTarget ? ofSource : undefined };
+}
+
+function countFailure(attempts: Attempts, { from, to }: Route, reason: string, { log }: StepContext): void {
+  // Redis nodes sign in to each other with a secret that gossip settles, which two that have just met may not share yet.
+  if (reason.includes("invalid internal password") && attempts.earlyStarts < maxEarlyStarts) {
+    attempts.earlyStarts += 1;
+    return;
+  }
+  attempts.failures += 1;
+  const fields = { from: from.name, to: to.name, attempt: attempts.failures, reason };
+  if (attempts.failures < maxAtomicAttempts) log.warn(fields, "atomic slot migration failed");
+  else log.warn(fields, "atomic slot migration failed again; moving these slots key by key");
 }
 
 function keyOf({ from, to }: Route): string {
