@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject, parseJson } from "../formats/json.ts";
 import { messageOf, nearest } from "../formats/text.ts";
 import { refusalIn } from "../kube/api.ts";
 import { ApiError, ignoring } from "../kube/errors.ts";
-import { LineSplitter } from "../kube/watch.ts";
+import { LineSplitter } from "../kube/lines.ts";
 import { operatorOfGroup, viewGroup, viewVersion } from "../modules/pipelines/views/views.ts";
 import type { ViewConnection } from "./view-connection.ts";
 

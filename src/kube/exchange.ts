@@ -26,9 +26,17 @@ export function connectionLost(cause: unknown, sent = true): NetworkError {
 }
 
 /** The chunks of `stream`. `isWhole` tells a proper end from a reset, which Node can report as an end. */
-export async function* bodyOf(stream: Readable, signal: AbortSignal, isWhole: () => boolean): AsyncGenerator<Buffer> {
+export async function* bodyOf(
+  stream: Readable,
+  signal: AbortSignal,
+  isWhole: () => boolean,
+  onChunk?: () => void,
+): AsyncGenerator<Buffer> {
   try {
-    yield* stream;
+    for await (const chunk of stream) {
+      onChunk?.();
+      yield chunk;
+    }
     if (!isWhole()) throw new Error("the answer was cut short");
   } catch (cause) {
     throw signal.aborted ? signal.reason : connectionLost(cause);

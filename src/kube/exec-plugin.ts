@@ -4,15 +4,13 @@ import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import * as z from "zod/mini";
 import { messageOf } from "../formats/text.ts";
-import { type Credential, type Credentials, cachedCredentials } from "./access.ts";
+import { type Credentials, cachedCredentials } from "./access.ts";
 import type { ClusterEntry, ExecEntry, Located } from "./kubeconfig-files.ts";
 
-interface Surroundings {
+export interface Surroundings {
   readonly cluster: ClusterEntry;
   readonly ca: string | undefined;
   readonly env: NodeJS.ProcessEnv;
-  /** The kubeconfig's own client certificate, used unless the plugin returns one. */
-  readonly fixed: Credential;
 }
 
 const optionalText = z.nullish(z.string());
@@ -36,11 +34,9 @@ export function execCredentials(plugin: Located<ExecEntry>, surroundings: Surrou
       throw new Error(`credential plugin ${plugin.command} printed no ExecCredential with a token or a certificate`);
     }
     const { token, clientCertificateData, clientKeyData } = status;
-    // A certificate works only with its own key, so the two come from one place.
-    const { cert, key } =
-      clientCertificateData && clientKeyData ? { cert: clientCertificateData, key: clientKeyData } : surroundings.fixed;
+    const pair = clientCertificateData && clientKeyData ? { cert: clientCertificateData, key: clientKeyData } : {};
     return {
-      credential: { authorization: token ? `Bearer ${token}` : undefined, cert, key },
+      credential: { authorization: token ? `Bearer ${token}` : undefined, ...pair },
       expiresAtMs: Date.parse(status.expirationTimestamp ?? "") || Number.POSITIVE_INFINITY,
     };
   });

@@ -90,9 +90,9 @@ export class Http2Connection {
       });
       stream.once("response", (answer) => {
         isAnswered = true;
-        this.#heardMs = performance.now();
-        const chunks = bodyOf(stream, signal, () => !stream.rstCode && !signal.aborted);
-        resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#noting(chunks) });
+        this.#heard();
+        const chunks = bodyOf(stream, signal, () => !stream.rstCode && !signal.aborted, this.#heard);
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: chunks });
       });
     });
   }
@@ -108,12 +108,9 @@ export class Http2Connection {
     this.#socket.destroy();
   }
 
-  async *#noting(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-    for await (const chunk of chunks) {
-      this.#heardMs = performance.now();
-      yield chunk;
-    }
-  }
+  readonly #heard = (): void => {
+    this.#heardMs = performance.now();
+  };
 
   #checkLiveness(): void {
     clearTimeout(this.#timer);
@@ -130,7 +127,7 @@ export class Http2Connection {
       this.#timer = setTimeout(giveUp, pingAnswerMs).unref();
       this.#session.ping((error) => {
         if (error) return;
-        this.#heardMs = performance.now();
+        this.#heard();
         this.#checkLiveness();
       });
     }

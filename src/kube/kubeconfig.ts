@@ -1,9 +1,8 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { textFrom } from "../formats/text.ts";
-
-import { bearerFromFile, type ClusterAccess, type Credential, rereadCredentials } from "./access.ts";
-import { execCredentials } from "./exec-plugin.ts";
+import { bearerFromFile, type ClusterAccess, type Credential, type Credentials, rereadCredentials } from "./access.ts";
+import { execCredentials, type Surroundings } from "./exec-plugin.ts";
 import { type Located, readUser, selectContext, type UserEntry } from "./kubeconfig-files.ts";
 import { parseProxy, proxyFromEnvironment } from "./proxy.ts";
 
@@ -22,8 +21,6 @@ export async function accessFromKubeconfig(
   if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length > 0))
     throw new Error(`user "${user.name}" in ${paths.join(", ")} has as-uid, as-groups or as-user-extra, but no "as"`);
   const ca = await pem(cluster, "certificate-authority");
-  // A token stands in for its file until that can be read.
-  const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
   return {
     server,
     ca,
@@ -34,15 +31,27 @@ export async function accessFromKubeconfig(
     impersonate: user.as
       ? { user: user.as, uid: user["as-uid"], groups: user["as-groups"], extra: user["as-user-extra"] }
       : undefined,
+    // As with kubectl, no credential travels in the clear.
     credentials:
-      user.exec && fixed.authorization === undefined
-        ? execCredentials({ ...user.exec, folder: user.folder }, { cluster, ca, env, fixed })
-        : // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
-          rereadCredentials(
-            async () => credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user),
-            fixed,
-          ),
+      server.protocol === "http:"
+        ? rereadCredentials(async () => ({}))
+        : await credentialsOf(user, paths, { cluster, ca, env }),
   };
+}
+
+async function credentialsOf(
+  user: Located<UserEntry> & { readonly name: string },
+  paths: readonly string[],
+  surroundings: Surroundings,
+): Promise<Credentials> {
+  // A token stands in for its file until that can be read.
+  const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
+  if (user.exec && fixed.authorization === undefined && !(fixed.cert && fixed.key))
+    return execCredentials({ ...user.exec, folder: user.folder }, surroundings);
+  // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
+  const reread = async (): Promise<Credential> =>
+    credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user);
+  return rereadCredentials(reread, fixed);
 }
 
 async function credentialOf(user: Located<UserEntry>): Promise<Credential> {

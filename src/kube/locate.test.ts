@@ -163,3 +163,29 @@ test("an OIDC token is renewed from the same user after the current context has 
 test("groups to impersonate with no user are refused, as by kubectl", async () => {
   await expect(read(config("one", { token: "t", "as-groups": ["viewers"] }))).rejects.toThrow('but no "as"');
 });
+
+test("an http server gets no credentials", async () => {
+  const access = await read(config("one", { token: "secret" }, { server: "http://127.0.0.1:8001" }));
+
+  expect(await access.credentials.current()).toEqual({});
+});
+
+test("a client certificate outranks an exec plugin", async () => {
+  const exec = { apiVersion: "client.authentication.k8s.io/v1", command: "absent-plugin" };
+  const user = { exec, "client-certificate-data": btoa("cert"), "client-key-data": btoa("key") };
+
+  expect(await (await read(config("one", user))).credentials.current()).toEqual({ cert: "cert", key: "key" });
+});
+
+test("a pod needs only its token", async () => {
+  const folder = dirname(await file("account/token", "own\n"));
+  const locate = () => locateCluster({}, { HOME: home, KUBERNETES_SERVICE_HOST: "127.0.0.1" }, folder);
+
+  const bare = await locate();
+  await file("account/namespace", "shop\n");
+  await file("account/ca.crt", "authority");
+
+  expect(await bare.credentials.current()).toEqual({ authorization: "Bearer own" });
+  expect(bare).toMatchObject({ ca: undefined, namespace: undefined });
+  expect(await locate()).toMatchObject({ ca: "authority", namespace: "shop" });
+});

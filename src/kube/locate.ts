@@ -13,7 +13,11 @@ export interface ClusterChoice {
 const serviceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /** Finds the cluster as kubectl does: `--kubeconfig`, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-export async function locateCluster(choice: ClusterChoice, env = process.env): Promise<ClusterAccess> {
+export async function locateCluster(
+  choice: ClusterChoice,
+  env = process.env,
+  accountFolder = serviceAccountFolder,
+): Promise<ClusterAccess> {
   const { listed, candidates } = placesIn(env);
   const files = kubeconfigFiles(choice, env);
   if (files.length > 0) {
@@ -25,7 +29,7 @@ export async function locateCluster(choice: ClusterChoice, env = process.env): P
   if (!host || listed.length > 0 || choice.context !== undefined) {
     throw new Error(`no cluster is configured: found no ${candidates.join(" or ")}. Set KUBECONFIG or --kubeconfig`);
   }
-  return inCluster(new URL(`https://${host.includes(":") ? `[${host}]` : host}:${port}`), env);
+  return inCluster(new URL(`https://${host.includes(":") ? `[${host}]` : host}:${port}`), env, accountFolder);
 }
 
 export function kubeconfigFiles({ kubeconfig }: ClusterChoice, env = process.env): string[] {
@@ -46,16 +50,19 @@ function homeOrRoot(): string {
   }
 }
 
-async function inCluster(server: URL, env: NodeJS.ProcessEnv): Promise<ClusterAccess> {
-  const tokenFile = join(serviceAccountFolder, "token");
+async function inCluster(server: URL, env: NodeJS.ProcessEnv, folder: string): Promise<ClusterAccess> {
+  const tokenFile = join(folder, "token");
   if (!existsSync(tokenFile)) {
     throw new Error(`this pod has no ServiceAccount token at ${tokenFile}; set automountServiceAccountToken: true`);
   }
+  // A volume projected by hand may hold the token alone. Without a CA, only public authorities are trusted.
+  const optional = async (name: string): Promise<string | undefined> =>
+    existsSync(join(folder, name)) ? readFile(join(folder, name), "utf8") : undefined;
   return {
     server,
     inCluster: true,
-    ca: await readFile(join(serviceAccountFolder, "ca.crt"), "utf8"),
-    namespace: (await readFile(join(serviceAccountFolder, "namespace"), "utf8")).trim(),
+    ca: await optional("ca.crt"),
+    namespace: (await optional("namespace"))?.trim(),
     proxy: proxyFromEnvironment(server, env),
     credentials: rereadCredentials(async () => ({ authorization: await bearerFromFile(tokenFile) })),
   };

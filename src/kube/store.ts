@@ -47,7 +47,7 @@ export class Store<T extends KubeObject> implements Reader<T> {
 
   /** The stored twin of `object` if nothing has changed, so that a relist holds one copy and not two. */
   reuse(object: T): T {
-    const stored = this.get(object.metadata);
+    const stored = this.size > 0 ? this.get(object.metadata) : undefined;
     return stored !== undefined && isSameVersion(stored, object) ? stored : object;
   }
 

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject, parseJson } from "../formats/json.ts";
 import { type Client, withKind } from "./client.ts";
 import { ApiError, NetworkError } from "./errors.ts";
+import { LineSplitter } from "./lines.ts";
 import type { KubeObject, Resource } from "./objects.ts";
 import { collectionRequest, type Query } from "./paths.ts";
 import { Pacer } from "./timing.ts";
@@ -18,8 +19,6 @@ export interface WatchOptions<T> {
   readonly onEvent: (event: WatchEvent<T>) => Promise<void> | undefined;
 }
 
-/** Well above the largest object that an API server stores. */
-const maxLineBytes = 64 * 2 ** 20;
 const overrunMs = 5000;
 
 /** Watches until the server ends the request. An `ERROR` event throws the same `ApiError` as a refusal would. */
@@ -69,26 +68,4 @@ export function parseEvent(line: string, action: string): WatchEvent<JsonObject>
     }
   }
   throw new NetworkError(`${action}: the server sent a line that is no watch event`, { sent: true });
-}
-
-/** Splits bytes into lines before decoding them, so that a character may span chunks. */
-export class LineSplitter {
-  #partial: Buffer[] = [];
-  #partialBytes = 0;
-
-  *push(chunk: Buffer): Generator<string> {
-    let start = 0;
-    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-      const tail = chunk.subarray(start, end);
-      const line = this.#partial.length === 0 ? tail : Buffer.concat([...this.#partial, tail]);
-      this.#partial = [];
-      this.#partialBytes = 0;
-      start = end + 1;
-      if (line.length > 0) yield line.toString();
-    }
-    if (start === chunk.length) return;
-    this.#partial.push(chunk.subarray(start));
-    this.#partialBytes += chunk.length - start;
-    if (this.#partialBytes > maxLineBytes) throw new NetworkError("a watch event is over 64 MiB", { sent: true });
-  }
 }

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { LineSplitter } from "./watch.ts";
+import { LineSplitter } from "./lines.ts";
 
 test("lines and characters survive any chunking, while blank and unfinished lines yield nothing", () => {
   const line = fc.string({ unit: fc.constantFrom("a", "é", "語", "😀") });
