@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { messageOf } from "../formats/text.ts";
 import type { Client, Write } from "../kube/client.ts";
-import { hasCode, ignoring, UnavailableError } from "../kube/errors.ts";
+import { hasCode, UnavailableError } from "../kube/errors.ts";
 import type { Informers } from "../kube/informers.ts";
 import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../kube/objects.ts";
 import type { Change } from "../kube/store.ts";
@@ -14,7 +14,7 @@ import type { Metrics, ObjectState } from "./metrics.ts";
 import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
 import { cachesCatchUp } from "./own-writes.ts";
 import { RunTimeWatches } from "./run-time-watches.ts";
-import { differOnlyInStatus, statusOf, statusToApply } from "./status.ts";
+import { applyStatus, differOnlyInStatus, statusOf, statusToApply } from "./status.ts";
 import { type Next, Workers } from "./workers.ts";
 
 export interface RunnerSurroundings {
@@ -30,7 +30,7 @@ export interface RunnerSurroundings {
   readonly abort: AbortSignal;
 }
 
-const defaultResyncMs = 10 * 3_600_000;
+const resyncMs = 10 * 3_600_000;
 
 /** Turns changes into keys, and keys into calls of one controller. */
 export class ControllerRunner {
@@ -62,7 +62,7 @@ export class ControllerRunner {
   /** Call once the cache has synced and this process leads. */
   start(): void {
     const { cache, abort } = this.#surroundings;
-    const { for: kind, conditions, resyncMs = defaultResyncMs } = this.#controller;
+    const { for: kind, conditions } = this.#controller;
     cache.subscribe(kind, {
       onChange: (change) => {
         if (conditions && change.type === "modified" && differOnlyInStatus(change.previous, change.object)) return;
@@ -181,11 +181,7 @@ export class ControllerRunner {
     if (conditions === undefined) throw new Error(`controller ${controller} reports a status but lists no conditions`);
     const status = statusToApply(object, report, conditions, Date.now());
     if (status === undefined) return;
-    // On a custom kind's status the server ignores the UID, so this can land on a successor of the same name.
-    const { name, namespace, uid } = object.metadata;
-    await client
-      .apply(kind, { metadata: { name, namespace, uid }, status }, { subresource: "status", force: true })
-      .catch(ignoring(404));
+    await applyStatus(client, kind, object, status);
   }
 
   async #reportFailure(object: KubeObject, error: unknown, context: Context): Promise<void> {

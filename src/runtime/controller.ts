@@ -63,8 +63,6 @@ export interface Controller<T extends KubeObject = KubeObject> {
   readonly timeoutMs?: number;
   /** Default 5 ms to 1000 s. */
   readonly backoff?: Backoff;
-  /** Default 10 hours. */
-  readonly resyncMs?: number;
   /** Is told which object to look at, never what happened to it. A throw is retried; a 409 is retried quietly. */
   reconcile(object: T, context: Context): Promise<Outcome>;
   /** For `keelson_object_state`. It is asked at each scrape, so it must be cheap. Absent leaves the object out. */

@@ -1,7 +1,9 @@
 import { type JsonObject, sameJson } from "../formats/json.ts";
 import { headBytes } from "../formats/text.ts";
 import type { Client } from "../kube/client.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { retryingConflicts } from "../kube/conflicts.ts";
+import { ignoring } from "../kube/errors.ts";
+import type { Kind, KubeObject } from "../kube/objects.ts";
 import { transitionTime } from "./conditions.ts";
 import type { ConditionReport, StatusReport } from "./outcome.ts";
 
@@ -16,6 +18,7 @@ export interface Status {
 }
 
 const maxMessageBytes = 4096;
+const maxStatusAttempts = 5;
 
 export function statusOf(object: KubeObject): Status {
   return (object as { status?: Status }).status ?? {};
@@ -54,6 +57,21 @@ export function statusToApply(
     sameJson(fields, existingFields) &&
     sameJson(byType(conditions), byType(existing.filter(isOwn)));
   return unchanged ? undefined : { ...fields, conditions, observedGeneration: generation };
+}
+
+/**
+ * Applies `status` to `object` however that has changed meanwhile, but never to a successor of the same name. On a custom
+ * kind's status the server ignores the UID, so the version is what tells them apart.
+ */
+export async function applyStatus(client: Client, kind: Kind, object: KubeObject, status: Status): Promise<void> {
+  await retryingConflicts(maxStatusAttempts, async (isRepeat) => {
+    const current = isRepeat ? await client.get(kind, object.metadata) : object;
+    if (current === undefined || current.metadata.uid !== object.metadata.uid) return;
+    const { name, namespace, resourceVersion } = current.metadata;
+    await client
+      .apply(kind, { metadata: { name, namespace, resourceVersion }, status }, { subresource: "status", force: true })
+      .catch(ignoring(404));
+  });
 }
 
 /**

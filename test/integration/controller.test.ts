@@ -221,6 +221,23 @@ describe.concurrent("controllers", () => {
     expect(await terminal()).toBe(2);
   });
 
+  test.for(["edited", "made again"])("a run's status reaches its own object only, which is %s", async (how, t) => {
+    const [namespace, runs] = [await newNamespace(t), []];
+    const reconcile = () => new Promise((resolve) => runs.push(resolve));
+    await runModule(t, namespace, only({ for: Widget, conditions: ["Ready"], reconcile }));
+    await putWidget(namespace, "a");
+    await until("the first run", () => runs.length === 1);
+
+    if (how === "made again") await admin.delete(Widget, { namespace, name: "a" });
+    await putWidget(namespace, "a", { size: 2 });
+    runs[0](ready("First"));
+    await until("the second run", () => runs.length === 2);
+    const condition = await readyCondition(namespace, "a");
+    runs[1](done());
+
+    expect(condition?.reason).toBe(how === "edited" ? "First" : undefined);
+  });
+
   test("a restart on a converged cluster writes nothing but the Lease and its Event", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
     const finalizer = { name: "keelson.dev/sample", cleanup: async () => undefined };
