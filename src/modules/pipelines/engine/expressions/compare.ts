@@ -1,10 +1,11 @@
 /** Equality, keys and order of values. Each charges its work to the context, and throws `RowLimitError` at `location`. */
 import type { Json } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import type { Dialect } from "../dialect.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 import { serialize } from "./serialize.ts";
 import { sign, sortable } from "./text-order.ts";
-import { getKey, isList, isNumber, keysOf } from "./values.ts";
+import { getKey, isNumber, keysOf } from "./values.ts";
 
 /** Comparing this much costs no more than the step that asked for it. */
 const freeCharacters = 256;

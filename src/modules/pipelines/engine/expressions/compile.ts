@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { EvaluationError, RowLimitError } from "../errors.ts";
 import { type Context, charge, type Evaluate, type Predicate } from "./context.ts";
 import type { Language } from "./language.ts";
@@ -6,7 +7,7 @@ import { asBoolean, asMap } from "./operands.ts";
 import { compilePath } from "./path-read.ts";
 import { setAt } from "./path-write.ts";
 import type { Expression, ListExpression, MapExpression } from "./syntax.ts";
-import { copyOf, isList, type MutableMap, putKey } from "./values.ts";
+import { copyOf, type MutableMap, putKey } from "./values.ts";
 import { operatorNamed } from "./vocabulary.ts";
 
 export function compile(tree: Expression, language: Language): Evaluate {

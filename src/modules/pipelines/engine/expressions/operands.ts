@@ -1,10 +1,11 @@
 /** What passes as a boolean, number, string, list or map, by the dialect's rules. */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import type { Dialect } from "../dialect.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, chargeText } from "./context.ts";
 import { serialize } from "./serialize.ts";
-import { isList, isNumber, typeOf } from "./values.ts";
+import { isNumber, typeOf } from "./values.ts";
 
 export interface Site {
   readonly dialect: Dialect;

@@ -1,9 +1,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { PipelineError } from "../errors.ts";
 import type { Language } from "./language.ts";
 import { parsePath } from "./path-parse.ts";
 import type { Expression, MapEntry, Path } from "./syntax.ts";
-import { isList } from "./values.ts";
 import { isOperatorName, operatorNamed } from "./vocabulary.ts";
 
 export interface Scope {

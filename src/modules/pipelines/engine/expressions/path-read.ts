@@ -1,10 +1,11 @@
 /** Finds what a path matches. Lists are visited in order, maps by sorted key, and a value before what it holds. */
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { deepEqual } from "./compare.ts";
 import { type Context, charge, checkDepth, type Evaluate } from "./context.ts";
 import type { Comparison, Filter, FilterOperand, Member, Path, Step } from "./syntax.ts";
 import { compareText, sign, sortKeys } from "./text-order.ts";
-import { getKey, isList, isNumber, keysOf } from "./values.ts";
+import { getKey, isNumber, keysOf } from "./values.ts";
 
 /** A key of a map, or an index of a list. */
 export type Place = string | number;

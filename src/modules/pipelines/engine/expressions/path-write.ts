@@ -1,9 +1,10 @@
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, checkDepth } from "./context.ts";
 import { childAt, isMember, type Place, passes, placesOf, type Search } from "./path-read.ts";
 import type { Path, Step } from "./syntax.ts";
-import { copyOf, isList, putKey, typeOf } from "./values.ts";
+import { copyOf, putKey, typeOf } from "./values.ts";
 
 interface Write extends Search {
   readonly steps: readonly Step[];

@@ -1,7 +1,8 @@
 import type { Json } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 import { sortKeys } from "./text-order.ts";
-import { isList, keysOf } from "./values.ts";
+import { keysOf } from "./values.ts";
 
 /** Compact JSON with keys in the order of their bytes, written within the row's budget. */
 export function serialize(

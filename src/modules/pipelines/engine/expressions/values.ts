@@ -1,12 +1,9 @@
 /** Reading, building and naming JSON values, for which `__proto__` is an ordinary key. */
 import type { Json, JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 
 export type MutableMap = Record<string, Json | undefined>;
-
-export function isList(value: Json | undefined): value is readonly Json[] {
-  return Array.isArray(value);
-}
 
 export function isNumber(value: Json | undefined): value is number | bigint {
   return typeof value === "number" || typeof value === "bigint";

@@ -1,9 +1,9 @@
 /** Reads a pipeline of any shape as branches, and wires them to sources, targets and each other. */
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import type { ControllerText, SourceText } from "../contract.ts";
 import { PipelineError } from "../errors.ts";
 import type { Language } from "../expressions/expression.ts";
-import { isList } from "../expressions/values.ts";
 import { locationOf, parseNames, parseStage, type Stage, type StageText, stageText } from "./stages.ts";
 import { suggest } from "./suggest.ts";
 

@@ -1,9 +1,9 @@
 /** Parses one stage. */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { PipelineError } from "../errors.ts";
 import { type Language, parseExpression } from "../expressions/expression.ts";
 import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax.ts";
-import { isList } from "../expressions/values.ts";
 import { suggest } from "./suggest.ts";
 
 export const stageNames: readonly string[] = [

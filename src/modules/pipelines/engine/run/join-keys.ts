@@ -3,12 +3,13 @@
  * common, so no match is missed and none is found twice.
  */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { EvaluationError, RowLimitError } from "../errors.ts";
 import { indexKey } from "../expressions/compare.ts";
 import type { Context } from "../expressions/context.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";
 import { asList, asMap, asText, type Site } from "../expressions/operands.ts";
-import { getKey, isList, keysOf } from "../expressions/values.ts";
+import { getKey, keysOf } from "../expressions/values.ts";
 import type { Term } from "../plan/join-terms.ts";
 import { shorten } from "./ids.ts";
 

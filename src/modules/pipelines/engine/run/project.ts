@@ -1,11 +1,12 @@
 /** The two ways in which the fragments of a `@project` combine. */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, checkDepth } from "../expressions/context.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";
 import { setAt } from "../expressions/path-write.ts";
 import type { Expression, MapExpression } from "../expressions/syntax.ts";
-import { chargeValue, copyOf, getKey, isList, keysOf, putKey, typeOf } from "../expressions/values.ts";
+import { chargeValue, copyOf, getKey, keysOf, putKey, typeOf } from "../expressions/values.ts";
 import { plainKeys } from "../plan/stage-demand.ts";
 import type { Transform } from "./per-row.ts";
 

@@ -1,7 +1,8 @@
 /** How much memory a value takes, and how long it is as JSON. */
 import { isJsonObject, type Json, stringifyJson } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { type Context, charge, checkDepth } from "../expressions/context.ts";
-import { getKey, isList } from "../expressions/values.ts";
+import { getKey } from "../expressions/values.ts";
 
 /** An estimate that leaves out whatever `value` shares with the same place in `base`. */
 export function bytesBeyond(

@@ -1,9 +1,10 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isList } from "../../../../formats/patch/tree.ts";
 import { EvaluationError } from "../errors.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";
 import { setAt } from "../expressions/path-write.ts";
 import type { Path } from "../expressions/syntax.ts";
-import { isList, typeOf } from "../expressions/values.ts";
+import { typeOf } from "../expressions/values.ts";
 import { Failures } from "./failures.ts";
 import { ordinal, tupleId } from "./ids.ts";
 import { bytesBeyond } from "./size.ts";

@@ -1,8 +1,9 @@
 import { isJsonObject, type Json } from "../../../../../formats/json.ts";
+import { isList } from "../../../../../formats/patch/tree.ts";
 import { type Context, charge, type Evaluate } from "../context.ts";
 import { asList, asNumber, isNull, mismatch, type Site } from "../operands.ts";
 import { argumentAt, type Call, type Operand, type Operator, type Operators, operand, unary } from "../operator.ts";
-import { isList, keysOf } from "../values.ts";
+import { keysOf } from "../values.ts";
 import { weightOf } from "../weight.ts";
 import { countCharacters } from "./characters.ts";
 

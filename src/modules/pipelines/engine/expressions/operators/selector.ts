@@ -1,10 +1,11 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { isList } from "../../../../../formats/patch/tree.ts";
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
 import { EvaluationError } from "../../errors.ts";
 import type { Context } from "../context.ts";
 import { asList, asMap, asText, asValue, isNull, mismatch, type Site } from "../operands.ts";
 import { binary, type Operators } from "../operator.ts";
-import { getKey, isList, keysOf, type MutableMap, putKey } from "../values.ts";
+import { getKey, keysOf, type MutableMap, putKey } from "../values.ts";
 
 const setOperators: readonly Json[] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
