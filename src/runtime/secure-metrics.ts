@@ -3,6 +3,7 @@ import { createServer } from "node:https";
 import { bearerIn, Callers, UncheckedError } from "./callers.ts";
 import { type BindAddress, listen, type PlainAnswer, plainHandler } from "./listener.ts";
 import type { Setup } from "./module.ts";
+import { followRenewals } from "./webhook/renewals.ts";
 import type { KeyPair } from "./webhook/rotation.ts";
 
 const rememberMs = 60_000;
@@ -27,18 +28,9 @@ export async function serveSecureMetrics(
     return { status: error.reason === "TooManyRequests" ? 429 : 503, body: `${error.message}\n` };
   };
 
-  let served = certificate.current ?? (await throwawayPair());
-  const tls = (): KeyPair & { minVersion: "TLSv1.2" } => ({
-    cert: served.cert,
-    key: served.key,
-    minVersion: "TLSv1.2",
-  });
-  const server = createServer(tls(), plainHandler({ "/metrics": (request) => answer(request).catch(unchecked) }));
-  server.prependListener("connection", () => {
-    if (certificate.current === undefined || certificate.current === served) return;
-    served = certificate.current;
-    server.setSecureContext(tls());
-  });
+  const first = certificate.current ?? (await throwawayPair());
+  const server = createServer(plainHandler({ "/metrics": (request) => answer(request).catch(unchecked) }));
+  followRenewals(server, () => certificate.current ?? first, log.child({ server: "metrics" }));
   log.info({ server: "metrics", port: await listen(server, address, "--metrics-bind-address") }, "listening");
   return () => {
     closing.abort();

@@ -1,12 +1,13 @@
 /** A Kubernetes API of its own for views, with the cluster's users and RBAC. */
 import { once, setMaxListeners } from "node:events";
-import { createServer, type Server } from "node:https";
+import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client.ts";
 import { Callers } from "../../../../runtime/callers.ts";
 import { type BindAddress, listen } from "../../../../runtime/listener.ts";
 import type { Log } from "../../../../runtime/log.ts";
+import { followRenewals } from "../../../../runtime/webhook/renewals.ts";
 import type { KeyPair } from "../../../../runtime/webhook/rotation.ts";
 import type { Views } from "../views.ts";
 import { answer } from "./answer.ts";
@@ -43,7 +44,6 @@ const defaultLimits: ViewServerLimits = {
 };
 const maxConnections = 1000;
 const graceMs = 1000;
-const minVersion = "TLSv1.2";
 
 export async function serveViews(options: ViewServerOptions): Promise<{ port: number; close(): Promise<void> }> {
   const { address, views, client, log, keyPair } = options;
@@ -51,11 +51,10 @@ export async function serveViews(options: ViewServerOptions): Promise<{ port: nu
   const stopping = new AbortController();
   const closing = stopping.signal;
   setMaxListeners(0, closing);
-  const pair = keyPair();
   // Go clients keep idle connections for 90 s; closing one first would race with their next request.
-  const server = createServer({ ...pair, minVersion, handshakeTimeout: 10_000, keepAliveTimeout: 120_000 });
+  const server = createServer({ handshakeTimeout: 10_000, keepAliveTimeout: 120_000 });
   server.maxConnections = maxConnections;
-  followRenewals(server, pair, options);
+  followRenewals(server, keyPair, log.child({ server: "views" }));
   // The server's own list leaves out connections that are still in their handshake.
   const sockets = new Set<Duplex>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
@@ -79,19 +78,4 @@ export async function serveViews(options: ViewServerOptions): Promise<{ port: nu
   };
   let stopped: Promise<void> | undefined;
   return { port, close: () => (stopped ??= stop()) };
-}
-
-function followRenewals(server: Server, first: KeyPair, { keyPair, log }: ViewServerOptions): void {
-  let tried = first;
-  // Ahead of the listener that starts the handshake.
-  server.prependListener("connection", () => {
-    try {
-      const next = keyPair();
-      if (next.cert === tried.cert && next.key === tried.key) return;
-      tried = next;
-      server.setSecureContext({ ...next, minVersion });
-    } catch (error) {
-      log.warn({ server: "views", error: messageOf(error) }, "keeping the current certificate");
-    }
-  });
 }
