@@ -83,3 +83,20 @@ test("a delete does not reveal the object", () => {
   expect(stringifyJson(send("delete", json, "").body)).not.toContain("hunter2");
   expect(view.entries.size).toBe(0);
 });
+
+test("a dry run shows the version that is stored, and none for a new object", () => {
+  const { stored, send } = setUp();
+
+  expect(stringifyJson(send("create", json, named({}), "dryRun=All").body)).not.toContain("resourceVersion");
+  expect(send("patch", merge, { secret: "new" }, "dryRun=All").body).toMatchObject({
+    metadata: { resourceVersion: String(stored.version) },
+  });
+});
+
+test.each([58, 59, 300])("a generateName of %i characters gives a name of 63", (length) => {
+  const generateName = "n".repeat(length);
+
+  const { body } = setUp().send("create", json, { metadata: { generateName } });
+
+  expect(body).toMatchObject({ metadata: { generateName, name: expect.stringMatching(/^n{58}[a-z0-9]{5}$/) } });
+});

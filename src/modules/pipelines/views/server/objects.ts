@@ -1,5 +1,5 @@
 /** Requests about one object. Each runs to its end without yielding, so nothing comes between a check and its write. */
-import { randomBytes } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PatchError } from "../../../../formats/patch/errors.ts";
 import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
@@ -57,11 +57,21 @@ export function write(verb: Exclude<ObjectRoute["verb"], "get">, target: Target,
 }
 
 function create(target: Target, value: Json): Outcome {
-  const object = validObject(value, target, randomBytes(4).toString("hex"));
+  const object = validObject(value, target, (prefix) => freeName(target, prefix));
   if (target.view.entries.has(viewKey(object.metadata))) {
     throw refusalAbout({ ...target, name: object.metadata.name }, "AlreadyExists", "already exists");
   }
   return { code: 201, body: store(target, object, undefined) };
+}
+
+/** As the API server makes one: at most 63 characters, so that it can also be a label's value. */
+function freeName({ view, namespace }: Target, prefix: string): string {
+  const letters = "bcdfghjklmnpqrstvwxz2456789";
+  const start = [...prefix].slice(0, 58).join("");
+  for (;;) {
+    const name = start + Array.from({ length: 5 }, () => letters[randomInt(letters.length)]).join("");
+    if (!view.entries.has(viewKey({ namespace, name }))) return name;
+  }
 }
 
 function replace(target: Target, value: Json): Outcome {
@@ -102,7 +112,10 @@ function remove(target: Target, value: Json): Outcome {
 
 function store({ view, query }: Target, object: ViewObject, current: ViewEntry | undefined): JsonObject {
   if (!isDryRun(query.getAll("dryRun"))) return served(view, view.put(object, "outside"));
-  return served(view, { version: 0, createdMs: Date.now(), ...current, object });
+  if (current !== undefined) return served(view, { ...current, object });
+  // Only a write gives an object a version.
+  const unwritten = served(view, { version: 0, createdMs: Date.now(), object });
+  return { ...unwritten, metadata: { ...unwritten.metadata, resourceVersion: undefined } };
 }
 
 function isDryRun(values: readonly unknown[]): boolean {

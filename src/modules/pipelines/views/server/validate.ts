@@ -36,7 +36,7 @@ const metadataShapes: Readonly<Record<string, Shape>> = {
 const maxNameLength = 253;
 
 /** `value` as an object for this destination. It can never land in a place other than the one that was authorized. */
-export function validObject(value: Json, to: Destination, nameSuffix = ""): ViewObject {
+export function validObject(value: Json, to: Destination, generate?: (prefix: string) => string): ViewObject {
   const { view, namespace } = to;
   if (!isJsonObject(value)) throw new Refusal("BadRequest", "the object must be a map");
   const type = { apiVersion: `${view.group}/${viewVersion}`, kind: view.kind };
@@ -44,7 +44,7 @@ export function validObject(value: Json, to: Destination, nameSuffix = ""): View
     if ((value[field] ?? wanted) !== wanted) throw new Refusal("BadRequest", `${field} must be ${wanted}`);
   }
   const given = metadataOf(value, to);
-  const name = given.name || to.name || (given.generateName ? `${given.generateName}${nameSuffix}` : "");
+  const name = given.name || to.name || (given.generateName && generate?.(String(given.generateName)));
   if (typeof name !== "string" || name === "") throw invalid(to, "metadata.name", "is required");
   if (to.name === "" && name.length > maxNameLength) {
     throw invalid(to, "metadata.name", `may have at most ${maxNameLength} characters`);
