@@ -18,14 +18,18 @@ export class Edit {
     return this.#root as JsonObject;
   }
 
-  /** Makes any missing maps and lists on the way. An index past a list's end appends. */
+  /** Makes any missing maps and lists on the way. A list that is too short is padded with nulls. */
   set(path: Path, value: Json): void {
     let parent = this.#root;
     for (const [depth, step] of path.entries()) {
       const next = path[depth + 1];
       const child = next === undefined ? value : this.#writable(childAt(parent, step), next);
-      if (Array.isArray(parent)) parent[Math.min(Number(step), parent.length)] = child;
-      else Object.defineProperty(parent, step, { value: child, enumerable: true, writable: true, configurable: true });
+      if (Array.isArray(parent)) {
+        while (parent.length < Number(step)) parent.push(null);
+        parent[Number(step)] = child;
+      } else {
+        Object.defineProperty(parent, step, { value: child, enumerable: true, writable: true, configurable: true });
+      }
       parent = child as Container;
     }
   }

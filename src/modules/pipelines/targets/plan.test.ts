@@ -70,6 +70,7 @@ describe("a Patcher", () => {
       { l: [{ ...web, name: "ours" }] },
     ],
     ["an empty map claims nothing in it", classic, { a: { x: 1 } }, [{ a: {} }, undefined], { a: { x: 1 } }],
+    ["an empty list keeps what others add", classic, {}, [{ l: [] }, setting({ l: [1] }), { l: [] }], { l: [1] }],
     ["__proto__ is a key", classic, {}, [JSON.parse('{"__proto__": {"x": 1}}')], JSON.parse('{"__proto__": {"x": 1}}')],
   ])("%s", ([_, rules, live, rows, expected]) => {
     expect(written(rules, live, ...rows)).toEqual(expected);
@@ -104,6 +105,14 @@ describe("a Patcher", () => {
       object: live,
       claim,
     });
+  });
+
+  test("an item past a gap is written once the list has grown", () => {
+    const wanted = { l: [null, null, { dir: "/" }] };
+    const { object: reply, claim } = planTarget({ live: { l: [web] }, wanted, claim: undefined }, classic);
+    const grown = { live: { l: [web, web, web] }, wanted, claim: asStored(claim, wanted, reply, digest) };
+
+    expect(planTarget(grown, classic).object).toEqual({ l: [web, web, { ...web, dir: "/" }] });
   });
 
   test("a coarse claim removes a map only if all of it is ours", () => {

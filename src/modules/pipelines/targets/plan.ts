@@ -76,7 +76,9 @@ export function planTarget(situation: Situation, rules: Rules): Plan {
   const edit = new Edit(rewrites ? rewritten(current, wanted, rules) : current);
   if (!spares) takeAway(edit, stale.filter(isInPlace), type, rules);
   const ours = [...produced].filter(
-    ([key, leaf]) => type === "Updater" || earlier.has(key) || !isTheirs(leaf, edit.object, seen, rules),
+    ([key, leaf]) =>
+      type === "Updater" ||
+      (earlier.has(key) ? !isFilledList(leaf, edit.object, rules) : !isTheirs(leaf, edit.object, seen, rules)),
   );
   const leaves = ours.map(([key, leaf]): ClaimedLeaf => {
     const [before, own] = [earlier.get(key), digest(leaf.value)];
@@ -143,6 +145,12 @@ function isTheirs(
   return path.some((step) => typeof step === "number") && says(live);
 }
 
+/** By position a list never shrinks, so one that we wrote empty is theirs who have put items in it. */
+function isFilledList({ path, value }: Leaf, live: JsonObject, { byPosition }: Rules): boolean {
+  const found = byPosition && Array.isArray(value) ? valueAt(live, path) : undefined;
+  return Array.isArray(found) && found.length > 0;
+}
+
 function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
   const edit = new Edit(view(live, claim.type));
   if (claim.type === "Patcher") {
@@ -184,6 +192,8 @@ export function asStored(claim: Claim, wanted: JsonObject, reply: JsonObject, di
     const { path, digest: written } = leaf;
     const [value, found] = [valueAt(ours, path), valueAt(theirs, path)];
     if (value === undefined) return leaf;
+    // It was never sent, so its absence is not the server's doing.
+    if (leavesGap(theirs, path)) return { path, digest: written };
     // A map may hold others' keys, which must never come to count as ours.
     const isLoose = claim.type === "Updater" || value === null || isJsonObject(found);
     const agrees = isLoose ? covers(found, value) : found !== undefined && sameJson(found, value);

@@ -45,8 +45,10 @@ export function combined(
   const edit = new Edit({});
   let clashes = false;
   for (const { path, value } of rows.flatMap((row) => leavesOf(row, byPosition))) {
-    const found = valueAt(edit.object, path);
-    if (found !== undefined && isJsonObject(value)) continue;
+    const there = valueAt(edit.object, path);
+    // In a list, null only holds a place.
+    const found = there === null && typeof path.at(-1) === "number" ? undefined : there;
+    if (found !== undefined && (isJsonObject(value) || (byPosition && Array.isArray(value)))) continue;
     clashes ||= found !== undefined && !sameJson(found, value);
     edit.set(path, value);
   }
