@@ -121,3 +121,17 @@ test("an object that is made and deleted without end is held back", async (t) =>
   expect(sandbox.cluster.writes).toBe(21);
   expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("over 20 writes")]);
 });
+
+test.for([
+  ["Patcher", "labels", ["a"]],
+  ["Patcher", "annotations", "a"],
+  ["Updater", "labels", "a"],
+])("%s: a row whose %s are no map fails, and wipes none", async ([type, field, value], t) => {
+  const row = { metadata: { ...place("out"), [field]: value } };
+  const out = { ...configMap("out"), metadata: { name: "out", [field]: { theirs: "1" } } };
+  const operators = { o: [making("c", labelled("from"), row, { ...configMaps, type })] };
+  const { sandbox, find } = await started(t, operators, out, configMap("a", {}, "from"));
+
+  expect((await find("out")).metadata[field]).toEqual({ theirs: "1" });
+  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining(`metadata.${field} must be a map`)]);
+});

@@ -5,6 +5,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
 import type { Stored } from "../cluster.ts";
 import { Edit } from "./edit.ts";
+import { isEmpty } from "./leaves.ts";
 import type { Claim, Digest } from "./plan.ts";
 
 const prefix = "pipeline.keelson.dev/";
@@ -92,6 +93,14 @@ export function claimOn(object: Stored, key: string): Claim | undefined {
 }
 
 export class UnreadableMark extends Error {}
+
+/** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
+export function markingProblem(metadata: JsonObject): string | undefined {
+  const field = markedFields.find(
+    (one) => metadata[one] != null && !isJsonObject(metadata[one]) && !isEmpty(metadata[one]),
+  );
+  return field && `metadata.${field} must be a map`;
+}
 
 /** `object` with this mark, or with none. */
 export function marked(object: JsonObject, key: string, text: string | undefined): JsonObject {

@@ -11,7 +11,7 @@ import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../sources/native-feed.ts";
 import { denial, type Trouble } from "../trouble.ts";
 import { bequeath } from "./heirs.ts";
-import { claimOn, UnreadableMark } from "./marks.ts";
+import { claimOn, markingProblem, UnreadableMark } from "./marks.ts";
 import { type Claim, planTarget } from "./plan.ts";
 import type { SinkSurroundings } from "./sink.ts";
 import { Table, type Wish } from "./table.ts";
@@ -74,7 +74,7 @@ export class NativeSink {
       // Rows that never saw their target have copied nothing from it, unless by way of a view.
       seen: (key) =>
         options.feeds.map(({ given }) => given.get(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
-      locate: (ref) => this.#locate(ref),
+      locate: (ref, metadata) => markingProblem(metadata) ?? this.#locate(ref),
       onClash: (wish) => options.onClash(this.#describe(wish.ref, wish)),
     });
     this.watch = new TargetWatch({

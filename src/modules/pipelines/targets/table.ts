@@ -30,8 +30,8 @@ export interface Wish {
 export interface TableOptions {
   readonly shaping: Shaping;
   readonly rules: Rules;
-  /** The object's key and names, or why a row cannot name one. */
-  readonly locate: (ref: ObjectRef) => { readonly key: string; readonly ref: ObjectRef } | string;
+  /** The object's key and names, or why a row with this `metadata` cannot be written. */
+  readonly locate: (ref: ObjectRef, metadata: JsonObject) => { readonly key: string; readonly ref: ObjectRef } | string;
   readonly seen?: (key: string) => JsonObject | undefined;
   readonly onClash: (wish: Wish) => void;
 }
@@ -52,8 +52,10 @@ export class Table {
   *apply(changes: Iterable<RowChange>, isEcho: boolean, nowMs: number): Generator<string> {
     this.#turn += 1;
     for (const { id, row, origin } of changes) {
-      const { name, namespace } = (row?.metadata ?? {}) as Partial<ObjectRef>;
-      const place = name === undefined ? undefined : this.#options.locate({ name, namespace: namespace || undefined });
+      const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
+      const { name, namespace } = metadata;
+      const place =
+        name === undefined ? undefined : this.#options.locate({ name, namespace: namespace || undefined }, metadata);
       this.errors.delete(id);
       if (typeof place === "string") {
         this.errors.set(id, `the row of ${origin()}: ${place}`);
