@@ -135,3 +135,14 @@ test.for([
   expect((await find("out")).metadata[field]).toEqual({ theirs: "1" });
   expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining(`metadata.${field} must be a map`)]);
 });
+
+test("a view that is only patched is an input view, so a restart deletes nothing", async (t) => {
+  const patching = { ...writer, target: { kind: "V", type: "Patcher" } };
+  const input = { kind: "V", metadata: { namespace: "default", name: "a" } };
+  const { sandbox, find } = await started(t, { o: [patching, reader()] }, input);
+
+  await sandbox.restart();
+  await sandbox.settle();
+
+  expect(await find("out")).toBeDefined();
+});

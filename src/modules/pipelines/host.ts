@@ -194,7 +194,10 @@ export class Host implements Neighbours {
         if (!this.#isPresent(place.owner ?? "")) continue;
         const view = views.declare(place.group, place.kind);
         const marks = writers.get(view) ?? new Set<string>();
-        writers.set(view, used.viewsWritten.includes(place) ? marks.add(markKey(definition.name, wiring.name)) : marks);
+        writers.set(
+          view,
+          used.viewsWritten.some((one) => one === place) ? marks.add(markKey(definition.name, wiring.name)) : marks,
+        );
       }
     }
     for (const view of views.all()) if (!writers.has(view)) views.remove(view);
@@ -224,10 +227,9 @@ export class Host implements Neighbours {
       ...wiring.sources
         .filter((source) => source.type === "Watcher" && isForeign(source))
         .map((source) => need(source, ["list", "watch"], source.namespace)),
-      ...wiring.viewsWritten.filter(isForeign).map((place) => {
-        const isPatcher = wiring.targets.find(({ field }) => field === place.field)?.type === "Patcher";
-        return need(place, isPatcher ? ["patch"] : ["create", "update", "delete"]);
-      }),
+      ...wiring.viewsWritten
+        .filter(isForeign)
+        .map((place) => need(place, place.isPatcher ? ["patch"] : ["create", "update", "delete"])),
     ];
   }
 

@@ -12,7 +12,7 @@ export interface Position<T> {
   readonly upstream: readonly T[];
   /** The views that any of those read or write. */
   readonly views: readonly Place[];
-  /** One of those reads a view that no controller writes, and that is therefore empty after a restart. */
+  /** One of those reads a view in which no controller creates objects, and that is therefore empty after a restart. */
   readonly hasInputView: boolean;
 }
 
@@ -25,6 +25,9 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
     for (const place of node.views.viewsWritten) note(writers, place, node);
     for (const place of viewsOf(node)) note(users, place, node);
   }
+  const filled = new Set(
+    nodes.flatMap(({ views }) => views.viewsWritten.filter(({ isPatcher }) => !isPatcher).map(viewId)),
+  );
   const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
 
   const groups = new Map<T, readonly T[]>();
@@ -43,7 +46,7 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
       upstream,
       group: groups.get(node) ?? [node],
       views: upstream.flatMap(viewsOf),
-      hasInputView: upstream.some(({ views }) => views.viewsRead.some((place) => !writers.has(viewId(place)))),
+      hasInputView: upstream.some(({ views }) => views.viewsRead.some((place) => !filled.has(viewId(place)))),
     });
   }
   return positions;

@@ -41,7 +41,7 @@ export interface Wiring {
   readonly targets: readonly TargetWiring[];
   /** Known even if the rest is faulty, so that those who read these views wait instead of seeing them empty. */
   readonly viewsRead: readonly Place[];
-  readonly viewsWritten: readonly Place[];
+  readonly viewsWritten: readonly (Place & { readonly isPatcher: boolean })[];
   readonly problem?: string;
   /** For a controller that has been removed: where it wrote, if it watched namespaces one by one. */
   readonly formerly?: { readonly namespaces?: readonly string[] };
@@ -53,14 +53,18 @@ export function wiringOf(operator: string, spec: ControllerSpec, siblings: reado
     ...(spec.targets ?? []).map((target, index): [string, TargetSpec] => [`targets[${index}]`, target]),
   ];
   const read = spec.sources.map((source, index): [string, SourceSpec] => [`sources[${index}]`, source]);
-  const views = (all: [string, TargetSpec | SourceSpec][]): Place[] =>
-    all.map(([field, one]) => placeOf(operator, field, one)).filter(({ owner }) => owner !== undefined);
+  const isView = ({ owner }: Place): boolean => owner !== undefined;
   const known = {
     name: spec.name,
     dialect: dialectOf(spec),
     pipeline: spec.pipeline ?? null,
-    viewsRead: views(read.filter(([, { type }]) => type !== "Periodic" && type !== "OneShot")),
-    viewsWritten: views(written),
+    viewsRead: read
+      .filter(([, { type }]) => type !== "Periodic" && type !== "OneShot")
+      .map(([field, source]) => placeOf(operator, field, source))
+      .filter(isView),
+    viewsWritten: written
+      .map(([field, target]) => ({ ...placeOf(operator, field, target), isPatcher: target.type === "Patcher" }))
+      .filter(isView),
   };
   try {
     checkShape(spec, siblings, written.length);
