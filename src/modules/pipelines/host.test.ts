@@ -146,3 +146,27 @@ test("a view that is only patched is an input view, so a restart deletes nothing
 
   expect(await find("out")).toBeDefined();
 });
+
+const counting = (name, type) =>
+  making(
+    name,
+    labelled("from"),
+    { metadata: place("out"), data: { "$.": "$.data", n: { "@string": { "@int": "$.data.n" } } } },
+    { ...configMaps, type },
+  );
+
+test.for(["Updater", "Patcher"])("%s: a row that recovers loses nothing while its batch runs", async (type, t) => {
+  const sources = [configMap("a", { n: "1", a: "1" }, "from")];
+  if (type === "Patcher") sources.push(configMap("out"), configMap("b", { n: "1" }, "from"));
+  const { sandbox, find } = await started(t, { o: [counting("c", type)] }, ...sources);
+  await sandbox.restart(() => sandbox.apply(configMap("a", { n: "many" }, "from")));
+  await sandbox.settle();
+  const [before, [flow]] = [await find("out"), sandbox.host.flows];
+
+  await sandbox.apply(sources[0]);
+  Array.from(flow.circuit.round(true));
+  await sandbox.host.work(`${flow.serial} 0 default/out`);
+
+  expect(before.data).toEqual({ n: "1", a: "1" });
+  expect(await find("out")).toEqual(before);
+});

@@ -62,6 +62,8 @@ export class NativeSink {
   #starting: Set<string> | undefined;
   /** The table holds part of a batch, in which an object may seem to have lost its rows. */
   #isApplying = false;
+  /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
+  #flushed = { maySweep: false, anyRowFails: true };
   #closed = false;
 
   constructor(options: NativeSinkOptions) {
@@ -135,7 +137,8 @@ export class NativeSink {
   flush(): void {
     const keys = [...this.#deferred];
     this.#deferred.clear();
-    if (this.#unswept.size > 0 && this.#options.maySweep()) {
+    this.#flushed = { maySweep: this.#options.maySweep(), anyRowFails: this.#options.anyRowFails() };
+    if (this.#flushed.maySweep) {
       for (const key of this.#unswept) keys.push([key, "routine"]);
     }
     this.#starting ??= new Set(keys.map(([key]) => key));
@@ -190,7 +193,7 @@ export class NativeSink {
       return this.#defer(key);
     }
 
-    if (wish === undefined && !maySweep()) {
+    if (wish === undefined && !(this.#flushed.maySweep && maySweep())) {
       if (owned.informer.store.get(ref) !== undefined) this.#unswept.add(key);
       this.#troubles.delete(key);
       return rest;
@@ -213,7 +216,7 @@ export class NativeSink {
     const isRemembered = memory.full !== undefined && memory.full.mark === live?.metadata.annotations?.[markKey];
     const claim = live && (isRemembered ? memory.full?.claim : claimOn(live, markKey));
     // What an earlier run wrote may have come from a row that now fails, and has no last good output to show for it.
-    memory.sparesLeaves = anyRowFails() && (memory.sparesLeaves ?? claim !== undefined);
+    memory.sparesLeaves = (this.#flushed.anyRowFails || anyRowFails()) && (memory.sparesLeaves ?? claim !== undefined);
     if (memory.sparesLeaves && wish?.rows.size) this.#unswept.add(key);
     const wanted = wish && this.#table.wanted(wish, live, claim, this.volatile);
     const left = live && claim && bequeath(live, claim, this.#options.heirs());
