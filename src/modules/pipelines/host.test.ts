@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { ApiError } from "../../kube/errors.ts";
 import { Sandbox } from "./trial/sandbox.ts";
 import { viewGroup } from "./views/views.ts";
 
@@ -170,3 +171,30 @@ test.for(["Updater", "Patcher"])("%s: a row that recovers loses nothing while it
   expect(before.data).toEqual({ n: "1", a: "1" });
   expect(await find("out")).toEqual(before);
 });
+
+test.for(["its row fails", "its write is refused"])(
+  "under Delete, a renamed controller's object stays while %s",
+  async (cause, t) => {
+    const { sandbox, apply, set, find } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
+    await set("o", [counting("old")], { written: [] });
+    const { uid } = (await find("out")).metadata;
+    const patch = vi.spyOn(sandbox.cluster, "patch");
+    const review = async () => {
+      sandbox.standings();
+      await sandbox.settle();
+      return sandbox.standings();
+    };
+
+    if (cause === "its row fails") await apply(configMap("a", { n: "many" }, "from"));
+    else patch.mockRejectedValue(new ApiError("patch", 500, "try later"));
+    await set("o", [counting("new")], { written: [] });
+    const [, retiring] = await review();
+    expect(await find("out")).toMatchObject({ metadata: { uid } });
+    expect(retiring.errors).toEqual([expect.stringContaining("waiting for controller new")]);
+
+    patch.mockRestore();
+    await apply(configMap("a", { n: "2" }, "from"));
+    expect(await review()).toMatchObject([{ name: "new", trouble: undefined }]);
+    expect(await find("out")).toMatchObject({ metadata: { uid }, data: { n: "2" } });
+  },
+);

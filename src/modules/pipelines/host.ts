@@ -105,9 +105,8 @@ export class Host implements Neighbours {
     const position = this.#positions.get(flow);
     const own = flow.trouble;
     if (own !== undefined || position === undefined || this.#isRewiringDue) return own ?? loading;
-    const heir = flow.wiring.formerly && !flow.circuit?.hasRun && this.#unreadyHeir(flow);
-    if (heir)
-      return { is: "syncing", message: `waiting for controller ${heir.wiring.name}, which may take its objects over` };
+    const unready = flow.wiring.formerly && !flow.circuit?.hasRun && this.#unreadyHeir(flow);
+    if (unready) return unready;
     if (this.#awaited.size > 0 && position.views.length > 0) return loading;
     const absent = position.views.find((place) => this.#find(place) === undefined);
     if (absent !== undefined)
@@ -121,10 +120,7 @@ export class Host implements Neighbours {
   }
 
   maySweep(flow: Flow): boolean {
-    const position = this.#positions.get(flow);
-    const isWhole = ({ circuit }: Flow): boolean =>
-      circuit?.hasRun === true && !circuit.hasRowErrors && !circuit.awaitsTrigger;
-    return position !== undefined && !position.hasInputView && position.upstream.every(isWhole);
+    return this.#positions.get(flow)?.hasInputView === false && this.#hasAllRows(flow);
   }
 
   anyRowFails(flow: Flow): boolean {
@@ -154,13 +150,23 @@ export class Host implements Neighbours {
   }
 
   /** A controller that was only renamed must have marked its objects before the old name lets go of them. */
-  #unreadyHeir({ definition, circuit }: Flow): Flow | undefined {
+  #unreadyHeir({ definition, circuit }: Flow): Trouble | undefined {
     const [kind] = circuit?.nativeSinks.map(({ resource }) => resource.kind) ?? [];
-    return this.#rosters
-      .get(definition.name)
-      ?.flows.find(
-        (other) => other.circuit?.nativeSinks.some((sink) => sink.resource.kind === kind && sink.isStarting) ?? true,
-      );
+    for (const heir of this.#rosters.get(definition.name)?.flows ?? []) {
+      const sink = heir.circuit?.nativeSinks.find(({ resource }) => resource.kind === kind);
+      if (heir.circuit !== undefined && sink === undefined) continue;
+      const message = `waiting for controller ${heir.wiring.name}, which may take its objects over`;
+      if (sink === undefined || sink.isStarting) return { is: "syncing", message };
+      if (this.anyRowFails(heir) || sink.troubles().length > 0) return { is: "stopped", message };
+      if (!this.#hasAllRows(heir)) return { is: "syncing", message };
+    }
+    return undefined;
+  }
+
+  #hasAllRows(flow: Flow): boolean {
+    const isWhole = ({ circuit }: Flow): boolean =>
+      circuit?.hasRun === true && !circuit.hasRowErrors && !circuit.awaitsTrigger;
+    return this.#positions.get(flow)?.upstream.every(isWhole) ?? false;
   }
 
   #find({ owner = "", group, kind }: Place): View | undefined {
