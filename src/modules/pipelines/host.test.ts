@@ -198,3 +198,13 @@ test.for(["its row fails", "its write is refused"])(
     expect(await find("out")).toMatchObject({ metadata: { uid }, data: { n: "2" } });
   },
 );
+
+test("a pipeline that is too deep to walk stops its own controller only", async (t) => {
+  const { sandbox, set, find } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
+  const pipeline = JSON.parse(`${"[".repeat(9000)}${"]".repeat(9000)}`);
+
+  await set("o", [{ ...counting("deep"), pipeline }, writer, reader()]);
+
+  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("nested more than")]);
+  expect(await find("out")).toBeDefined();
+});

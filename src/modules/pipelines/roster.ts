@@ -60,7 +60,9 @@ export class Roster {
     this.#byHash = new Map();
     this.flows = (isDeleting ? [] : controllers).map((spec, index) => {
       const wiring = wiringOf(name, spec, controllers);
-      const hash = hashJson([settingsHash, spec, wiring.problem && [wiring.problem, index]], 32);
+      // A faulty spec may be too deep to hash, and may stand twice in the list.
+      const identity = wiring.problem === undefined ? spec : [{ ...wiring, pipeline: null }, index];
+      const hash = hashJson([settingsHash, identity], 32);
       const flow = earlier.get(hash) ?? this.#start(wiring);
       flow.definition = definition;
       earlier.delete(hash);

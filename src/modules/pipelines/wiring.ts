@@ -1,6 +1,7 @@
 /** What a controller reads and writes, parsed from its spec. Its pipeline is the engine's to parse. */
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { isDnsLabel, isDnsSubdomain } from "../../formats/names.ts";
+import { fitsDepth } from "../../formats/patch/tree.ts";
 import type { LabelSelector } from "../../formats/selector.ts";
 import { selectorProblem } from "../../formats/selector-problem.ts";
 import { messageOf, nearest } from "../../formats/text.ts";
@@ -47,6 +48,9 @@ export interface Wiring {
   readonly formerly?: { readonly namespaces?: readonly string[] };
 }
 
+/** The API server stores ten times as much, which is more than the stack can hash. */
+const maxSpecDepth = 1000;
+
 export function wiringOf(operator: string, spec: ControllerSpec, siblings: readonly ControllerSpec[]): Wiring {
   const written: [string, TargetSpec][] = [
     ...(spec.target ? [["target", spec.target] as [string, TargetSpec]] : []),
@@ -81,6 +85,7 @@ export function viewId({ group, kind }: Pick<Place, "group" | "kind">): string {
 }
 
 function checkShape(spec: ControllerSpec, siblings: readonly ControllerSpec[], targets: number): void {
+  if (!fitsDepth(spec as Json, maxSpecDepth)) throw new Error(`it is nested more than ${maxSpecDepth} levels deep`);
   if (siblings.filter(({ name }) => name === spec.name).length > 1) throw new Error("another controller has its name");
   if (spec.sql !== undefined || spec.circuit !== undefined)
     throw new Error("sql and circuit are not supported; write a pipeline");
