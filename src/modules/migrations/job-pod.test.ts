@@ -45,6 +45,8 @@ test("the Job's pod keeps the workload's surroundings and nothing that makes it 
     hostAliases: [{ ip: "192.0.2.1" }],
     priorityClassName: "high",
     runtimeClassName: "sandbox",
+    schedulerName: "packer",
+    resources: { limits: { memory: "1Gi" } },
   };
   const containers = [{ name: "openfga", ...kept, ...server }];
 
@@ -55,6 +57,23 @@ test("the Job's pod keeps the workload's surroundings and nothing that makes it 
       { name: "migrate-database", ...kept, args: ["migrate"], terminationMessagePolicy: "FallbackToLogsOnError" },
     ],
   });
+});
+
+test("the scheduler that the API server fills in leaves the template's hash alone", () => {
+  const { templateHash } = wanted(app("1", {}, { schedulerName: "default-scheduler" }));
+  expect(templateHash).toBe(wanted(app("1")).templateHash);
+});
+
+const large = { requests: { memory: "2Gi" } };
+
+test.each([
+  [{ "migration-sidecars": [named("proxy")] }, true],
+  [{ "migration-resources": large }, false],
+  [{ "migration-sidecars": [{ ...named("proxy"), resources: large }] }, false],
+  [{ "migration-init-containers": [{ ...named("dump"), resources: large }] }, false],
+])("the pod's resources are kept unless the Job asks for its own: %j", (asks, isKept) => {
+  const resources = { limits: { memory: "1Gi" } };
+  expect(podFor(app("1", asks, { resources })).resources).toEqual(isKept ? resources : undefined);
 });
 
 test.each([

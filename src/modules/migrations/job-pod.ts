@@ -42,9 +42,18 @@ export function jobPodSpec(given: PodInputs): PodSpec {
     hostAliases: spec.hostAliases,
     priorityClassName: spec.priorityClassName,
     runtimeClassName: spec.runtimeClassName,
+    // Every stored template names the default one, which a manifest in a file does not.
+    schedulerName: spec.schedulerName === "default-scheduler" ? undefined : spec.schedulerName,
+    resources: asksForResources(wishes) ? undefined : spec.resources,
     resourceClaims: usesClaims ? spec.resourceClaims : undefined,
   };
   return renameReferences(pod, tracked.name) as PodSpec;
+}
+
+/** A pod's own resources fit the containers that it has. One whose containers ask for more is refused. */
+function asksForResources({ resources, sidecars, initContainers }: Wishes): boolean {
+  const asked = [resources, ...[...sidecars, ...initContainers].map((extra) => extra.resources)];
+  return asked.some((one) => Object.keys({ ...one?.requests, ...one?.limits }).length > 0);
 }
 
 /** A StatefulSet's claims belong to its replicas. Their mounts stay only where `migration-volumes` supplies the volume. */
