@@ -11,8 +11,8 @@ import {
   celFunc,
   celList,
   celListConcat,
-  celMap,
   isCelList,
+  isCelMap,
   listType,
   parse,
   plan,
@@ -22,13 +22,16 @@ import type { Schema } from "../schema.ts";
 const { BOOL, DYN } = CelScalar;
 const anyList = listType(DYN);
 const plainEquality = plan(celEnv(), parse("left == right"));
+const plainMembership = plan(celEnv(), parse("value in list"));
 const merging = new WeakSet<object>();
-/** The values that are, or hold, such a list with more than one item. */
-const reorderable = new WeakSet<object>();
 
 export const listOperators: readonly CelFunc[] = [
   celFunc("_==_", [DYN, DYN], BOOL, areEqual),
   celFunc("_!=_", [DYN, DYN], BOOL, (left, right) => !areEqual(left, right)),
+  celFunc("@in", [DYN, anyList], BOOL, (value, list) => {
+    if (plainMembership({ value, list }) === true) return true;
+    return (isCelList(value) || isCelMap(value)) && [...list].some((item) => areEqual(item, value));
+  }),
   celFunc("_+_", [anyList, anyList], anyList, (left, right) => {
     if (merging.has(left) && left.size > 0 && right.size > 0) throw new Error("the server may merge these lists");
     return celListConcat(left, right);
@@ -38,18 +41,13 @@ export const listOperators: readonly CelFunc[] = [
 export function listOf(items: readonly CelInput[], { "x-kubernetes-list-type": type }: Schema): CelInput {
   const list = celList(items);
   if (type === "set" || type === "map") merging.add(list);
-  if ((merging.has(list) && items.length > 1) || items.some(isReorderable)) reorderable.add(list);
   return list;
 }
 
-export function mapOf(entries: readonly (readonly [string, CelInput])[]): CelInput {
-  const map = celMap(new Map(entries));
-  if (entries.some(([, value]) => isReorderable(value))) reorderable.add(map);
-  return map;
-}
-
-function isReorderable(value: CelInput): boolean {
-  return typeof value === "object" && value !== null && reorderable.has(value);
+/** Whether it is, or holds, such a list with more than one item. A rule can put one in a list or map of its own. */
+function isReorderable(value: CelValue): boolean {
+  if (isCelList(value)) return (merging.has(value) && value.size > 1) || [...value].some(isReorderable);
+  return isCelMap(value) && [...value.values()].some(isReorderable);
 }
 
 function areEqual(left: CelValue, right: CelValue): boolean {

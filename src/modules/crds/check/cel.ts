@@ -1,10 +1,10 @@
 /** CEL rules, as far as a library without Kubernetes' own functions can run them. */
-import { type CelInput, celEnv, parse, plan } from "@bufbuild/cel";
+import { type CelInput, celEnv, celMap, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { own } from "../path.ts";
 import { type CelRule, childOf, empty, type Schema } from "../schema.ts";
-import { listOf, listOperators, mapOf } from "./cel-lists.ts";
+import { listOf, listOperators } from "./cel-lists.ts";
 import type { Verdict } from "./conforms.ts";
 
 type Program = (bindings: Record<string, CelInput>) => unknown;
@@ -54,13 +54,12 @@ function typed(value: Json, schema: Schema): CelInput {
       value.map((item) => typed(item, schema.items ?? empty)),
       schema,
     );
-  return mapOf(
-    Object.entries(value).flatMap(([key, child = null]) => {
-      const field = typed(child, childOf(schema, key) ?? empty);
-      if (own(schema.properties, key) === undefined) return [[key, field] as const];
-      return child === null ? [] : [[key, field] as const, [escaped(key), field] as const];
-    }),
-  );
+  const entries = Object.entries(value).flatMap(([key, child = null]) => {
+    const field = typed(child, childOf(schema, key) ?? empty);
+    if (own(schema.properties, key) === undefined) return [[key, field] as const];
+    return child === null ? [] : [[key, field] as const, [escaped(key), field] as const];
+  });
+  return celMap(new Map(entries));
 }
 
 function escaped(key: string): string {
