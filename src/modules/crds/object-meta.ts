@@ -8,7 +8,8 @@ type Reader = (value: Json) => Json | undefined;
 const text: Reader = (value) => (value === null ? "" : typeof value === "string" ? value : undefined);
 const flag: Reader = (value) => (typeof value === "boolean" ? value : undefined);
 const integer: Reader = (value) => (Number.isInteger(value) || typeof value === "bigint" ? value : undefined);
-const time: Reader = (value) => (typeof value === "string" && /^\d{4}-\d\d-\d\dT/.test(value) ? value : undefined);
+const rfc3339 = /^\d{4}-\d\d-\d\dT\d\d?:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)$/;
+const time: Reader = (value) => (typeof value === "string" && rfc3339.test(value) ? value : undefined);
 
 function listOf(item: Reader): Reader {
   return (value) => {

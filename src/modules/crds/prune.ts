@@ -51,16 +51,16 @@ function read(value: Json, schema: Schema, isItemOfKept: boolean, walk: Walk): J
 function readObject(object: JsonObject, schema: Schema, keeps: boolean, walk: Walk): JsonObject {
   let changes: Map<string, Json | undefined> | undefined;
   const isRoot = walk.path.length === 0;
+  const isExempt = (key: string): boolean => (isRoot || isEmbedded(schema)) && resourceFields.includes(key);
   for (const key of Object.keys(object)) {
     const value = object[key];
     if (value === undefined) continue;
     walk.path.push(key);
-    const isExempt = (isRoot || isEmbedded(schema)) && resourceFields.includes(key);
-    const result = !isExempt
+    const result = !isExempt(key)
       ? readField(value, key, schema, keeps, walk)
       : isRoot
         ? value
-        : readExempt(value, key, walk);
+        : readExempt(value, key, schema, walk);
     if (result === undefined) walk.pruned.push([...walk.path]);
     walk.path.pop();
     if (result === value) continue;
@@ -71,7 +71,7 @@ function readObject(object: JsonObject, schema: Schema, keeps: boolean, walk: Wa
     if (own(object, key) !== undefined) continue;
     walk.defaulted.push([...walk.path, key]);
     changes ??= new Map();
-    changes.set(key, defaultOf(field));
+    changes.set(key, isExempt(key) ? exemptDefaultOf(key, field) : defaultOf(field));
   }
   if (changes === undefined) return object;
   return Object.fromEntries(
@@ -94,12 +94,39 @@ function filled(schema: Schema, walk: Walk): Json | undefined {
   return defaultOf(schema);
 }
 
-function readExempt(value: Json, key: string, walk: Walk): Json | undefined {
-  if (key !== "metadata") return typeof value === "string" ? value : undefined;
-  if (!isJsonObject(value)) return value === null ? {} : undefined;
-  const reduced = asObjectMeta(value);
-  noteMissing(value, reduced, walk.path, walk.pruned);
-  return sameJson(reduced, value) ? value : reduced;
+/** An embedded resource's own fields are cut down to Go's types, whatever the schema says, and then get its defaults. */
+function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json | undefined {
+  const schema = own(parent.properties, key);
+  if (key === "metadata" && isJsonObject(value)) {
+    const reduced = asObjectMeta(value);
+    noteMissing(value, reduced, walk.path, walk.pruned);
+    const result = withDefaults(reduced, schema ?? empty, walk.path, walk.defaulted);
+    return sameJson(result, value) ? value : result;
+  }
+  if (key !== "metadata" && typeof value === "string") return value;
+  if (key === "metadata" && value === null && (schema === undefined || schema.nullable)) return {};
+  if (!hasDefault(schema)) return undefined;
+  walk.defaulted.push([...walk.path]);
+  return exemptDefaultOf(key, schema);
+}
+
+function exemptDefaultOf(key: string, schema: Schema): Json {
+  const { default: given = null } = schema;
+  return key === "metadata" && isJsonObject(given) ? withDefaults(asObjectMeta(given), schema, [], []) : given;
+}
+
+/** Prunes nothing. */
+function withDefaults(value: Json, schema: Schema, path: ValuePath, defaulted: ValuePath[]): Json {
+  if (typeof value !== "object" || value === null) return value;
+  const within = (child: Json, step: string | number): Json =>
+    withDefaults(child, childOf(schema, step) ?? empty, [...path, step], defaulted);
+  if (!isJsonObject(value)) return value.map(within);
+  const absent = defaultsIn(schema).filter(([key]) => own(value, key) === undefined);
+  for (const [key] of absent) defaulted.push([...path, key]);
+  return Object.fromEntries([
+    ...Object.entries(value).map(([key, child = null]) => [key, within(child, key)]),
+    ...absent.map(([key, field]) => [key, withDefaults(field.default ?? null, field, [], [])]),
+  ]);
 }
 
 function noteMissing(before: Json, after: Json, path: ValuePath, missing: ValuePath[]): void {
