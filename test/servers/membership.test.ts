@@ -71,6 +71,50 @@ describe.concurrent.each(engines)("%s", (engine) => {
     expect(await cluster.call(0, "GET", "b")).toBe("value");
   });
 
+  test("a takeover leaves the slots that its primary had given away, and their keys", async ({ start, expect }) => {
+    const cluster = await start([engine, engine, engine]);
+    const [lost, heir, other] = [cluster.node(0), cluster.node(1), cluster.node(2)];
+    const ceded = [[3300, 3300]] as const;
+    for (const [ordinal, epoch] of [1, 3, 2].entries())
+      await cluster.call(ordinal, "CLUSTER", "SET-CONFIG-EPOCH", epoch);
+    // The heir has not met the new owner, and so cannot have heard of the move. A spare slot keeps that one a primary.
+    await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, 16_382);
+    await cluster.call(2, "CLUSTER", "ADDSLOTS", 3300, 16_383);
+    await cluster.call(2, "DEBUG", "POPULATE", 1, "{b}");
+    await cluster.execute({ do: "meet", node: heir, others: [lost] });
+    await cluster.until("the heir to learn its primary's slots", async () =>
+      (await cluster.view(1)).members.some(({ slots }) => slots.length > 0),
+    );
+    await attach(cluster);
+    await cluster.server(0).kill();
+
+    await twice(cluster, { do: "takeOver", node: heir, lostId: lost.id, ceded });
+    await cluster.execute({ do: "meet", node: heir, others: [other] });
+
+    await cluster.until("the other owner to hear of it", async () =>
+      `${await cluster.call(2, "CLUSTER", "NODES")}`.includes("-16382"),
+    );
+    expect(await cluster.call(2, "CLUSTER", "COUNTKEYSINSLOT", 3300)).toBe(1);
+  });
+
+  test("a claim that is cut short never has the slots without the epoch", async ({ start, expect }) => {
+    const cluster = await start([engine, engine]);
+    await cluster.form([[[0, 9999]], [[10_000, 16_383]]]);
+    await cluster.call(1, "CLUSTER", "DELSLOTS", 10_000);
+    const step = { do: "claim", node: cluster.node(0), slots: [[10_000, 10_000]] } as const;
+
+    // Each attempt gets one batch of commands further.
+    for (const _ of [1, 2, 3]) {
+      let left = 1;
+      const beforeCommand = (): void => {
+        if (left-- === 0) throw new Error("no longer the leader");
+      };
+      await Promise.allSettled([cluster.anotherFleet({ beforeCommand }).execute(step, cluster.session, 0)]);
+      const self = (await cluster.view(0)).members.find(({ id }) => id === step.node.id);
+      expect(self).not.toMatchObject({ slots: [[0, 10_000]], epoch: 1 });
+    }
+  });
+
   test.for(["yes", "no"])("a reset replica restarts blank (appendonly %s)", async (appendonly, { start, expect }) => {
     const cluster = await start([engine, engine], { settings: { appendonly } });
     await cluster.form([allSlots]);

@@ -106,7 +106,7 @@ export class Fleet {
         await claim(step.node, step.slots, context);
         break;
       case "takeOver":
-        await takeOver(step.node, step.lostId, context);
+        await takeOver(step.node, step.lostId, step.ceded, context);
         break;
       case "replicate":
         await together(step.pairs.map(({ node, primary }) => replicate(node, primary, context)));

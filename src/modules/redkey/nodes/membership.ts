@@ -1,5 +1,6 @@
 import { pause } from "../../../kube/timing.ts";
-import type { NodeRef } from "../topology/contract.ts";
+import type { NodeRef, SlotRange } from "../topology/contract.ts";
+import { intersectRanges } from "../topology/slots.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { Refusal } from "./connection.ts";
 import { parseInfo } from "./info.ts";
@@ -38,10 +39,18 @@ export async function failover(node: NodeRef, context: StepContext): Promise<voi
   await awaitRoster(link, failoverTimeoutMs, context, ({ self }) => self.flags.includes("master"));
 }
 
-export async function takeOver(node: NodeRef, lostId: string, context: StepContext): Promise<void> {
+export async function takeOver(
+  node: NodeRef,
+  lostId: string,
+  ceded: readonly SlotRange[],
+  context: StepContext,
+): Promise<void> {
   const link = await context.verified(node);
   // It may have won an election since, or have turned to a replica that did.
-  if ((await link.roster()).self.primaryId !== lostId) return;
+  const { self, members } = await link.roster();
+  if (self.primaryId !== lostId) return;
+  const outdated = intersectRanges(ceded, members.find(({ id }) => id === lostId)?.slots ?? []);
+  if (outdated.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...outdated.flat()]]);
   await link.change([["CLUSTER", "FAILOVER", "TAKEOVER"]], notAReplica);
 }
 

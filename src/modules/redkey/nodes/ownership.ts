@@ -20,8 +20,10 @@ export async function claim(node: NodeRef, slots: readonly SlotRange[], context:
   const ofOthers = mergeRanges(members.flatMap((member) => (member === self ? [] : member.slots)));
   const believed = intersectRanges(slots, ofOthers);
   if (believed.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
-  await addSlots(node, slots, context);
-  await link.change([["CLUSTER", "BUMPEPOCH"]]);
+  // The epoch comes first: once it has the slots, nothing asks for this step again.
+  const missing = subtractRanges(slots, self.slots);
+  const adding = missing.length > 0 ? [["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()] as const] : [];
+  await link.change([["CLUSTER", "BUMPEPOCH"], ...adding]);
 }
 
 export async function stabilize(node: NodeRef, slots: readonly number[], context: StepContext): Promise<void> {

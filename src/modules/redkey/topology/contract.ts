@@ -115,8 +115,8 @@ export type NodeStep =
   | { readonly do: "replicate"; readonly pairs: readonly { readonly node: NodeRef; readonly primary: NodeRef }[] }
   /** A plain CLUSTER FAILOVER on this replica. */
   | { readonly do: "failover"; readonly node: NodeRef }
-  /** With no vote, and only while this replica still follows `lostId`. */
-  | { readonly do: "takeOver"; readonly node: NodeRef; readonly lostId: string }
+  /** With no vote, and only while this replica still follows `lostId`. It leaves `ceded` to those who own them now. */
+  | { readonly do: "takeOver"; readonly node: NodeRef; readonly lostId: string; readonly ceded: readonly SlotRange[] }
   /** Straight to their final owners. It may return with only some of them moved, or with migrations running. */
   | { readonly do: "move"; readonly moves: readonly Move[] }
   /** Moves what is left of a slot that is open, and gives it to `to`. */

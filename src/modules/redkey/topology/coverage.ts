@@ -10,7 +10,16 @@ import {
   slotsIn,
   subtractRanges,
 } from "./slots.ts";
-import { contestedSlots, emptiestFirst, epochOf, isOwner, type Server, type Survey, unownedSlots } from "./survey.ts";
+import {
+  contestedSlots,
+  emptiestFirst,
+  epochOf,
+  isOutranked,
+  isOwner,
+  type Server,
+  type Survey,
+  unownedSlots,
+} from "./survey.ts";
 
 /**
  * The loser usually hears of the higher epoch at once. If two claims last, it hands its keys over, unless it has lost
@@ -57,6 +66,7 @@ export function coverSlots(cluster: Survey): Plan | undefined {
   const [emptiest] = emptiestFirst(primaries);
   if (cluster.observed.stillMs < settleMs || !emptiest)
     return wait("verifying", "SlotsUncovered", `No node claims slots ${formatRanges(unowned)}`);
+  if (cluster.owners.some((owner) => isOutranked(owner, cluster.owners))) return settleContest(cluster);
 
   const claim = (server: Server, slots: readonly SlotRange[]): Plan => ({
     stage: "moving",

@@ -2,7 +2,7 @@
 import type { Member, Plan, SlotRange } from "./contract.ts";
 import { settleMs, wait } from "./rule.ts";
 import { formatRanges, intersectRanges, mergeRanges } from "./slots.ts";
-import { freshestFirst, refsOf, type Server, type Survey, unownedSlots } from "./survey.ts";
+import { epochOf, freshestFirst, refsOf, type Server, type Survey, unownedSlots } from "./survey.ts";
 import { isFailing } from "./views.ts";
 
 interface LostOwner {
@@ -34,7 +34,8 @@ export function takeOver(cluster: Survey): Plan | undefined {
     const isOverdue = !mayBeSilent && isFlagged(lost) && (!canVote || observed.stillMs >= electionMs);
     if (!isUrgent && !isOverdue) continue;
     const warning = heir.view.keys === 0 ? shardLost(lost) : tookOver(heir, lost);
-    return { stage: "meeting", step: { do: "takeOver", node: heir.ref, lostId: id }, warning };
+    const ceded = cededSlots(heir.peers.get(id), cluster);
+    return { stage: "meeting", step: { do: "takeOver", node: heir.ref, lostId: id, ceded }, warning };
   }
   return undefined;
 }
@@ -67,6 +68,16 @@ function lostOwners(cluster: Survey): LostOwner[] {
     );
     return slots.length > 0 || (wasTarget && heir?.view.keys) ? [{ id, slots, lines, heir }] : [];
   });
+}
+
+/**
+ * An heir takes every slot that it believes its primary to have, under the highest epoch. If it has not heard that one
+ * was moved, the new owner would give it up and delete its keys.
+ */
+function cededSlots(believed: Member | undefined, { owners }: Survey): SlotRange[] {
+  if (!believed) return [];
+  const newer = owners.filter((owner) => epochOf(owner) > believed.epoch);
+  return intersectRanges(believed.slots, mergeRanges(newer.flatMap(({ slots }) => slots)));
 }
 
 /** An owner that returns after a takeover drops its own keys for its heir's. */

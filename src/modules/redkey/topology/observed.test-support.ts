@@ -73,7 +73,7 @@ export function summarize(step: Step): string {
     case "claim":
       return `claim ${step.node.ordinal}:${formatRanges(step.slots)}`;
     case "takeOver":
-      return `${step.node.ordinal} takes over from ${step.lostId}`;
+      return `${step.node.ordinal} takes over from ${step.lostId}${step.ceded.length > 0 ? ` but for ${formatRanges(step.ceded)}` : ""}`;
     case "replicate":
       return `replicate ${step.pairs.map(({ node, primary }) => `${node.ordinal}>${primary.ordinal}`).join(" ")}`;
     case "failover":

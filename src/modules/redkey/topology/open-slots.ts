@@ -1,7 +1,8 @@
 import type { OpenSlot, Plan } from "./contract.ts";
+import { settleContest } from "./coverage.ts";
 import { wait } from "./rule.ts";
 import { hasSlot } from "./slots.ts";
-import { namesOf, type Server, type Survey } from "./survey.ts";
+import { isOutranked, namesOf, type Server, type Survey } from "./survey.ts";
 
 interface Marker extends OpenSlot {
   readonly server: Server;
@@ -23,6 +24,9 @@ export function finishOpenSlots(cluster: Survey): Plan | undefined {
   const handoffs = markersOf(cluster).flatMap((marker) => handoffOf(marker, cluster) ?? []);
   const [first] = handoffs;
   if (!first) return undefined;
+  // A primary that has been replaced, and has not heard of it, may still be in the middle of a move.
+  const others = cluster.owners.filter((owner) => owner !== first.from && owner !== first.to);
+  if (isOutranked(first.from, others) || isOutranked(first.to, others)) return settleContest(cluster);
   const slots = handoffs.filter(({ from, to }) => from === first.from && to === first.to).map(({ slot }) => slot);
   return { stage: "moving", step: { do: "finishSlots", from: first.from.ref, to: first.to.ref, slots } };
 }

@@ -205,6 +205,30 @@ describe("slots that have been wrong for a while", () =>
       ["of two claims the higher epoch wins", "2x0", [low, { slots: "7,8192-16383" }], "finish 0>1:7"],
       ["but a whole shard is left to become a replica", "1x1", [all, all], "wait SlotsContested"],
       [
+        "a deposed primary claims nothing, as its new epoch would beat its heir's",
+        "2x0",
+        [{ slots: "9-8191" }, { slots: "9-8191" }, high],
+        "wait SlotsContested",
+      ],
+      [
+        "nor does the loser of a single slot, until it has handed that over",
+        "2x0",
+        [{ slots: "9-8192" }, { slots: "8192-16383", sees: { 0: { slots: [[0, 8]] } } }],
+        "finish 0>1:8192",
+      ],
+      [
+        "a deposed target is not given its open slot",
+        "2x0",
+        [low, { ...high, ...open("importing", 0, 1) }, high],
+        "wait SlotsContested",
+      ],
+      [
+        "a deposed source does not give one away",
+        "2x0",
+        [low, { ...high, ...open("importing", 0, 1) }, low],
+        "wait SlotsContested",
+      ],
+      [
         "an open slot goes to the replica that took over from its target",
         "2x0",
         [
@@ -240,6 +264,13 @@ describe("a lost owner", () => {
           [one, orphan("followed", 1), orphan("followed", 2)],
           "2 takes over from n9",
         ],
+        [
+          "less the slots that it has given away unheard",
+          "2x0",
+          [survivor("0-8200", { epoch: -1 }), orphan("followed", 0, { epoch: -1 })],
+          "1 takes over from n9 but for 8192-8200",
+        ],
+        ["but with those of an older claim", "2x0", [survivor("0-8200"), orphan("followed")], "1 takes over from n9"],
         ["though its own pod has not started", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
         [
           "but not while a pod runs and is silent",

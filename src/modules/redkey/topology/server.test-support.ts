@@ -50,10 +50,10 @@ export class SimulatedServer implements Belief {
   }
 
   /** With the slots that it believes its primary to have. */
-  promote(epoch: number): void {
+  promote(epoch: number, ceded: readonly SlotRange[] = []): void {
     const primary = this.known.get(this.primaryId ?? "");
     assert(primary, "FAILOVER: not a replica of a known primary");
-    Object.assign(this, { primaryId: undefined, slots: primary.slots, epoch });
+    Object.assign(this, { primaryId: undefined, slots: subtractRanges(primary.slots, ceded), epoch });
     primary.slots = [];
   }
 

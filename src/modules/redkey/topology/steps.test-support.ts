@@ -23,7 +23,7 @@ export function commandsOf(step: NodeStep, cluster: SimulatedCluster): Command[]
         !cluster.pods.some(({ server, phase }) => server.id === step.lostId && phase === "running"),
         "it still runs",
       );
-      return [() => at(step.node).promote(cluster.next())];
+      return [() => at(step.node).promote(cluster.next(), step.ceded)];
     case "replicate":
       return step.pairs.map((pair) => () => at(pair.node).replicate(at(pair.primary).id));
     case "failover":

@@ -101,6 +101,16 @@ export function epochOf({ view }: Server): number {
   return view.members.find(({ id }) => id === view.id)?.epoch ?? 0;
 }
 
+/**
+ * Whether one of `rivals` claims a slot of its own under a higher epoch. Taking any slot would raise its epoch for all of
+ * them, and the rival would then drop the newer keys.
+ */
+export function isOutranked(server: Server, rivals: readonly Server[]): boolean {
+  return rivals.some(
+    (rival) => epochOf(rival) > epochOf(server) && intersectRanges(rival.slots, server.slots).length > 0,
+  );
+}
+
 /** The replica that has had the most of its primary's writes comes first. */
 export function freshestFirst(replicas: readonly Server[]): Server[] {
   const grade = ({ view }: Server): number =>
