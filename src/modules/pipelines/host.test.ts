@@ -208,3 +208,11 @@ test("a pipeline that is too deep to walk stops its own controller only", async 
   expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("nested more than")]);
   expect(await find("out")).toBeDefined();
 });
+
+test("objects of a view are told apart though a name holds a slash", async (t) => {
+  const copying = making("c", { kind: "V" }, "$.", { kind: "W" });
+  const objects = [{ name: "a/b" }, { namespace: "a", name: "b" }].map((metadata) => ({ kind: "V", metadata }));
+  const { sandbox } = await started(t, { o: [copying] }, ...objects);
+
+  expect(sandbox.list({ kind: "W" })).toHaveLength(2);
+});

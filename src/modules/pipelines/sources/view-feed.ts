@@ -41,7 +41,8 @@ export class ViewFeed implements Feed {
     for (const key of keys) {
       const entry = view?.entries.get(key);
       const object = this.#selects(entry) ? entry?.object : undefined;
-      const name = this.#given.get(key) ?? this.#nameOf(key.replace(/^\//, ""));
+      // With no namespace the slash goes, unless the name would then pass for a namespace and a name.
+      const name = this.#given.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
       if (object === undefined) this.#given.delete(key);
       else this.#given.set(key, name);
       yield [name, object];
