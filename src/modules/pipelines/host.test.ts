@@ -1,7 +1,12 @@
 import { expect, test, vi } from "vitest";
 import { ApiError } from "../../kube/errors.ts";
+import { createLog } from "../../runtime/log.ts";
+import { Metrics } from "../../runtime/metrics.ts";
+import { realClock } from "./clock.ts";
+import { Host } from "./host.ts";
+import { metersOn } from "./meter.ts";
 import { Sandbox } from "./trial/sandbox.ts";
-import { viewGroup } from "./views/views.ts";
+import { Views, viewGroup } from "./views/views.ts";
 
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const labelled = (role, more) => ({ ...configMaps, labelSelector: { matchLabels: { role } }, ...more });
@@ -215,4 +220,25 @@ test("objects of a view are told apart though a name holds a slash", async (t) =
   const { sandbox } = await started(t, { o: [copying] }, ...objects);
 
   expect(sandbox.list({ kind: "W" })).toHaveLength(2);
+});
+
+test("a source in a namespace that is not watched stops its controller, and never reads as empty", async (t) => {
+  const { sandbox } = await started(t, { o: [] });
+  sandbox.host = new Host({
+    scope: ["default"],
+    views: new Views(),
+    clock: realClock,
+    log: createLog("error"),
+    clusterFor: () => sandbox.cluster,
+    meters: metersOn(new Metrics().registry),
+    enqueue: nothing,
+  });
+  const controllers = [{ ...counting("c"), sources: [labelled("from", { namespace: "other" })] }];
+
+  sandbox.host.set({ name: "o", uid: "o", controllers, onChange: nothing, notify: nothing });
+  await sandbox.settle();
+
+  expect(sandbox.standings()).toMatchObject([
+    { trouble: { is: "stopped", message: "sources[0]: namespace other is not among those that Keelson watches" } },
+  ]);
 });

@@ -50,6 +50,10 @@ export class NativeFeed implements Feed {
   }
 
   get trouble(): Trouble | undefined {
+    if (this.#watches.size === 0) {
+      const { field, namespace } = this.#options.wiring;
+      return { is: "stopped", message: `${field}: namespace ${namespace} is not among those that Keelson watches` };
+    }
     for (const [namespace, { informer }] of this.#watches) {
       const trouble = watchTrouble(informer, this.#options.cluster.user, this.resource, namespace);
       if (trouble !== undefined) return { ...trouble, message: `${this.#options.wiring.field}: ${trouble.message}` };
