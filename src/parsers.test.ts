@@ -1,4 +1,7 @@
 /** What holds for every parser of text. What each must accept is tested beside it. */
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -27,11 +30,15 @@ import { parseManifests } from "./formats/yaml.ts";
 import { ApiError, NetworkError } from "./kube/errors.ts";
 import { parseProxy, proxyFromEnvironment } from "./kube/proxy.ts";
 import { parseEvent } from "./kube/watch.ts";
+import { openBackup, parseIndex } from "./modules/crds/backup/format.ts";
 import { InvalidAnnotation, readWishes } from "./modules/migrations/annotations.ts";
 import { generic } from "./modules/migrations/profile.ts";
 import { redact } from "./modules/migrations/redact.ts";
 import { app, configMap } from "./modules/migrations/situations.test-support.ts";
 import { readRecord, readState } from "./modules/migrations/stored.ts";
+import { Failure } from "./modules/patches/failure.ts";
+import { undo } from "./modules/patches/revert/fields.ts";
+import { fieldsIn, headIn, recordLabel, recordName } from "./modules/patches/revert/records.ts";
 import { PipelineError } from "./modules/pipelines/engine/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/path-parse.ts";
 import { parsePredicate } from "./modules/pipelines/sources/predicate.ts";
@@ -89,6 +96,19 @@ const marked = (text: string) => ({ apiVersion: "v1", kind: "A", metadata: { nam
 const wished = (key: string) => (text: string) => readWishes(app("1", { [key]: text }), generic);
 const volume = (fields: string) =>
   `[{"name":"v","ephemeral":{"volumeClaimTemplate":{"spec":{},"metadata":{"managedFields":[{"fieldsV1":${fields}}]}}}}]`;
+const recordHead = { target: { apiVersion: "v1", kind: "A", namespace: "n", name: "a" }, uid: "u", basis: "b" };
+const revertRecord = (fields: string, head = "") => ({
+  metadata: {
+    name: recordName("p", recordHead),
+    labels: { [recordLabel]: "p" },
+    annotations: { "keelson.dev/format-version": "1", "keelson.dev/target": head },
+  },
+  data: { "record.json": Buffer.from(fields).toString("base64") },
+});
+const recordOf = (rest: string) => `{"fields":[{"authors":[{"name":"e","hash":"h"}],"shown":"s",${rest}}]}`;
+const undone = (text: string) => stringifyJson(undo(object, fieldsIn(revertRecord(text))).object);
+const backup = new URL("../test/cases/backup-format-1/", import.meta.url);
+const backupIndex = JSON.stringify(JSON.parse(await readFile(new URL("index.json", backup), "utf8")));
 
 const parsers = [
   parser(
@@ -186,6 +206,22 @@ const parsers = [
     ],
     ['[{"id":"a","outcome":"Succeeded","attempts":1}]', '["a"]'],
   ),
+  parser(
+    "revert records",
+    undone,
+    [
+      '"path":["a",{"keys":{"b":1}},"c"],"original":{"value":[9007199254740993]},"written":{"value":"x"},"existed":1',
+      '"path":["a",{"value":2}],"original":{"value":2},"written":{},"earlier":{"value":null},"index":0',
+    ].map(recordOf),
+    [Failure],
+  ),
+  parser(
+    "revert records' targets",
+    (text) => expect(recordName("p", headIn(revertRecord("", text)))).toBe(recordName("p", recordHead)),
+    [stringifyJson(recordHead)],
+    [Failure],
+  ),
+  parser("a backup's index", (text) => parseIndex(text, "f"), [backupIndex], [/^f is /], stringifyJson),
   parser("log redaction", redact, [
     'pg://u:p@h/d (u:p@tcp(h) u/p@h password="a\\"b" token={c} --token d Bearer abcdefgh',
   ]),
@@ -274,6 +310,35 @@ test("JSON with millions of escapes keeps its long integers", () => {
 
 test("a deep value in a field of any type is an invalid annotation", () => {
   expect(() => wished("migration-volumes")(volume(nested(50_000)))).toThrow(InvalidAnnotation);
+});
+
+test.for([
+  ["a value that is too deep", `"path":["a"],"original":{"value":${nested(50_000)}},"written":{}`],
+  ["a path that is too long", `"path":[${'"z",'.repeat(50_000)}"z"],"original":{"value":1},"written":{}`],
+  ["a negative depth", '"path":["z"],"original":{},"written":{},"existed":-1'],
+  ["a place between two items", '"path":["a",{"value":2}],"original":{"value":2},"written":{},"index":0.5'],
+  ["a misspelt value, which would read as none", '"path":["z"],"original":{"valu":1},"written":{}'],
+  ["an empty step", '"path":["a",{}],"original":{},"written":{}'],
+  ["a step that fits every item", '"path":["a",{"keys":{}}],"original":{},"written":{}'],
+])("a revert record with %s is damaged", ([, rest = ""]) => {
+  expect(() => undone(recordOf(rest))).toThrow("is damaged");
+});
+
+test("a backup whose index is damaged is refused, or restores what it would have", async ({ onTestFinished }) => {
+  const folder = await mkdtemp(join(tmpdir(), "keelson-index-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  await cp(backup, folder, { recursive: true });
+  const { crds } = parseIndex(backupIndex, folder);
+  const property = fc.asyncProperty(damaged([backupIndex]), async (text) => {
+    await writeFile(join(folder, "index.json"), text);
+    await openBackup(folder).then(
+      ({ index }) => expect(index.crds).toEqual(crds),
+      ({ message }) => expect(message).toContain(`${folder} is `),
+    );
+  });
+  const examples = ['"v1"', '"relics.format-one.test.keelson.dev"'].map((part) => [backupIndex.replace(part, '"v2"')]);
+
+  await fc.assert(property, { ...fuzzing(200), examples });
 });
 
 test("a manifest reads the same as JSON and as YAML", () => {

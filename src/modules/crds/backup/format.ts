@@ -51,20 +51,11 @@ export async function writePrivately(path: string, chunks: AsyncIterable<string>
 
 /** Throws unless every file is there, and is as it was written. */
 export async function openBackup(folder: string): Promise<Backup> {
-  const damaged = (why: string): Error => new Error(`${folder} is not a whole backup: ${why}`);
+  const damaged = (why: string): Error => notWhole(folder, why);
   const text = await readFile(join(folder, indexName), "utf8").catch((error: unknown) => {
     throw damaged(messageOf(error));
   });
-  let found: { readonly version?: unknown } | null;
-  try {
-    found = JSON.parse(text);
-  } catch {
-    throw damaged(`${indexName} is not JSON`);
-  }
-  if (typeof found?.version === "number" && found.version !== formatVersion)
-    throw new Error(`${folder} is in format ${found.version}, which this Keelson does not know`);
-  const { data } = index.safeParse(found);
-  if (data === undefined) throw damaged(`${indexName} is not an index`);
+  const data = parseIndex(text, folder);
   for (const one of data.crds.flatMap(({ definition, objects }) => [definition, ...objects])) {
     const { sha256, lines } = await measure(join(folder, one.file)).catch((error: unknown) => {
       throw damaged(messageOf(error));
@@ -72,7 +63,33 @@ export async function openBackup(folder: string): Promise<Backup> {
     if (sha256 !== one.sha256) throw damaged(`${one.file} does not match its checksum`);
     if ("count" in one && lines !== one.count) throw damaged(`${one.file} has ${lines} objects, not ${one.count}`);
   }
-  return { folder, index: data };
+  const backup = { folder, index: data };
+  // No checksum covers the index itself.
+  for (const entry of data.crds) {
+    if ((await definitionIn(backup, entry)).metadata.name !== entry.name)
+      throw damaged(`${entry.definition.file} is not the definition of ${entry.name}`);
+    const stray = entry.objects.find(({ file, version }) => !file.endsWith(`.${version}.jsonl`));
+    if (stray !== undefined) throw damaged(`${stray.file} was not saved as version ${stray.version}`);
+  }
+  return backup;
+}
+
+export function parseIndex(text: string, folder: string): Index {
+  let found: { readonly version?: unknown } | null;
+  try {
+    found = JSON.parse(text);
+  } catch {
+    throw notWhole(folder, `${indexName} is not JSON`);
+  }
+  if (typeof found?.version === "number" && found.version !== formatVersion)
+    throw new Error(`${folder} is in format ${found.version}, which this Keelson does not know`);
+  const { data } = index.safeParse(found);
+  if (data === undefined) throw notWhole(folder, `${indexName} is not an index`);
+  return data;
+}
+
+function notWhole(folder: string, why: string): Error {
+  return new Error(`${folder} is not a whole backup: ${why}`);
 }
 
 export async function definitionIn({ folder }: Backup, { definition }: Entry): Promise<Crd> {

@@ -4,7 +4,7 @@ import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "./changes.ts";
 import { undo, withWrite } from "./fields.ts";
-import { recordName } from "./records.ts";
+import { fieldsIn, recordName, SecretRecords } from "./records.ts";
 import { release } from "./release.ts";
 
 const { root } = builtInSchema({ apiVersion: "v1", kind: "Pod" });
@@ -18,7 +18,9 @@ const recorded = (...writes) =>
       after,
       changes: changesBetween(before, after, root),
     });
-    return deepFreeze(parseJson(stringifyJson(next)));
+    const metadata = { annotations: { "keelson.dev/format-version": "1" } };
+    const data = { "record.json": Buffer.from(stringifyJson({ fields: next })).toString("base64") };
+    return deepFreeze(fieldsIn({ metadata, data }));
   }, []);
 const edited = [{ name: "e", hash: "2" }];
 const pod = (...containers) => ({ spec: { containers } });
@@ -123,4 +125,12 @@ test("a record's name is fixed", () => {
   expect(recordName("patch-uid", { uid: "target-uid", target: { apiVersion: "v1" } })).toBe(
     "keelson-revert-5e4a323d4ecef42200a6829ae8f3b27b",
   );
+});
+
+test("a value that is too deep to be read back is not recorded", async () => {
+  const value = parseJson(`${"[".repeat(501)}${"]".repeat(501)}`);
+  const field = { path: ["a"], original: { value }, written: {} };
+  const head = { target: { apiVersion: "v1", kind: "A", name: "a" } };
+
+  await expect(new SecretRecords({}, "n", { metadata: {} }).save(head, [field])).rejects.toThrow("500 levels deep");
 });

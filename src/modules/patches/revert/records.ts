@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../../formats/json.ts";
+import { fitsDepth, maxDepth } from "../../../formats/patch/tree.ts";
 import type { Client } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { Secret } from "../../../kube/kinds.ts";
@@ -32,20 +33,27 @@ export interface Records {
   remove(head: RecordHead): Promise<void>;
 }
 
-const json = z.custom<Json>();
-const held = z.object({ value: z.optional(json) });
-const step = z.union([z.string(), z.object({ keys: z.custom<JsonObject>(isJsonObject) }), z.object({ value: json })]);
+const json = z.custom<Json>((value) => fitsDepth(value as Json, maxDepth));
+const keys = json.check(z.refine((value) => isJsonObject(value) && Object.keys(value).length > 0));
+const count = z.int().check(z.nonnegative());
+// Strict, since a value under another name would read as none, and its field would be deleted instead of restored.
+const held = z.strictObject({ value: z.optional(json) });
+const step = z.union([
+  z.string(),
+  z.strictObject({ keys: keys as z.ZodMiniType<JsonObject> }),
+  z.strictObject({ value: json }),
+]);
 const fieldsSchema = z.object({
   fields: z.array(
     z.object({
       authors: z.array(z.object({ name: z.string(), hash: z.string() })),
-      path: z.array(step).check(z.minLength(1)),
+      path: z.array(step).check(z.minLength(1), z.maxLength(maxDepth)),
       shown: z.string(),
       original: held,
       written: held,
       earlier: z.optional(held),
-      existed: z.optional(z.number()),
-      index: z.optional(z.number()),
+      existed: z.optional(count),
+      index: z.optional(count),
     }),
   ),
 });
@@ -75,7 +83,7 @@ export class SecretRecords implements Records {
   /** A record that cannot be understood fails the whole list: it never reads as absent. */
   async heads(): Promise<RecordHead[]> {
     return (await this.#list()).map((secret) => {
-      const head = parsed(secret, headSchema, secret.metadata.annotations?.[targetAnnotation]);
+      const head = headIn(secret);
       if (this.#namespace === undefined) this.#foundIn.set(head.uid, secret.metadata.namespace);
       return head;
     });
@@ -83,16 +91,17 @@ export class SecretRecords implements Records {
 
   async load(head: RecordHead): Promise<readonly Field[]> {
     const secret = await this.#client.get(Secret, this.#refOf(head)).catch(this.#blocked("read"));
-    if (secret === undefined) return [];
-    return parsed(secret, fieldsSchema, Buffer.from(secret.data?.[dataKey] ?? "", "base64").toString()).fields;
+    return secret === undefined ? [] : fieldsIn(secret);
   }
 
   async save(head: RecordHead, fields: readonly Field[]): Promise<void> {
-    const bytes = Buffer.from(stringifyJson({ fields }));
-    if (bytes.length > maxBytes) {
+    const unsavable = (why: string): Failure => {
       const what = `the old and new values for ${describeTarget(head.target)}`;
-      throw new Failure("RevertBlocked", `${what} do not fit in a Secret (1 MiB); set deletionPolicy: Retain`);
-    }
+      return new Failure("RevertBlocked", `${what} ${why}; set deletionPolicy: Retain`);
+    };
+    if (fields.some(isTooDeep)) throw unsavable(`are nested more than ${maxDepth} levels deep`);
+    const bytes = Buffer.from(stringifyJson({ fields }));
+    if (bytes.length > maxBytes) throw unsavable("do not fit in a Secret (1 MiB)");
     const metadata = {
       ...this.#refOf(head),
       labels: { [recordLabel]: this.#patch.metadata.uid, "app.kubernetes.io/managed-by": "keelson" },
@@ -137,14 +146,34 @@ export class SecretRecords implements Records {
   }
 }
 
-function parsed<T>({ metadata }: KubeObject, schema: z.ZodMiniType<T>, text = ""): T {
-  const version = metadata.annotations?.[versionAnnotation];
-  const unusable = (why: string): Failure =>
-    new Failure("RevertBlocked", `the record in Secret ${keyOf(metadata)} ${why}; deletionPolicy: Retain discards it`);
-  if (version !== "1") throw unusable(`is in format ${version}, which this Keelson does not know`);
+/** Such a field could not be read back. */
+function isTooDeep({ path, original, written, earlier }: Field): boolean {
+  return path.length > maxDepth || [original, written, earlier].some((held) => !fitsDepth(held?.value, maxDepth));
+}
+
+export function headIn(secret: KubeObject): RecordHead {
+  const { name, labels, annotations } = secret.metadata;
+  const head = parsed(secret, headSchema, annotations?.[targetAnnotation]);
+  // It is loaded by the name that its head gives, and under any other would read as absent.
+  if (recordName(labels?.[recordLabel] ?? "", head) !== name) throw unusable(secret, "is damaged");
+  return head;
+}
+
+export function fieldsIn(secret: Secret): readonly Field[] {
+  return parsed(secret, fieldsSchema, Buffer.from(secret.data?.[dataKey] ?? "", "base64").toString()).fields;
+}
+
+function parsed<T>(secret: KubeObject, schema: z.ZodMiniType<T>, text = ""): T {
+  const version = secret.metadata.annotations?.[versionAnnotation];
+  if (version !== "1") throw unusable(secret, `is in format ${version}, which this Keelson does not know`);
   try {
     return z.parse(schema, parseJson(text));
   } catch {
-    throw unusable("is damaged");
+    throw unusable(secret, "is damaged");
   }
+}
+
+function unusable({ metadata }: KubeObject, why: string): Failure {
+  const text = `the record in Secret ${keyOf(metadata)} ${why}; deletionPolicy: Retain discards it`;
+  return new Failure("RevertBlocked", text);
 }
