@@ -204,6 +204,21 @@ test.for(["its row fails", "its write is refused"])(
   },
 );
 
+test("a removed controller waits until its heir has written a row that recovered", async (t) => {
+  const { sandbox, set } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
+  await set("o", [counting("old")], { written: [] });
+  await sandbox.apply(configMap("a", { n: "many" }, "from"));
+  await set("o", [counting("new")], { written: [] });
+  const isHeld = () => sandbox.host.pausedBy(sandbox.host.flows[1]) !== undefined;
+
+  await sandbox.apply(configMap("a", { n: "2" }, "from"));
+  await sandbox.host.batches.idle();
+  expect(isHeld()).toBe(true);
+
+  await sandbox.settle();
+  expect(isHeld()).toBe(false);
+});
+
 test("a pipeline that is too deep to walk stops its own controller only", async (t) => {
   const { sandbox, set, find } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
   const pipeline = JSON.parse(`${"[".repeat(9000)}${"]".repeat(9000)}`);

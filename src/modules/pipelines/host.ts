@@ -158,7 +158,7 @@ export class Host implements Neighbours {
       const message = `waiting for controller ${heir.wiring.name}, which may take its objects over`;
       if (sink === undefined || sink.isStarting) return { is: "syncing", message };
       if (this.anyRowFails(heir) || sink.troubles().length > 0) return { is: "stopped", message };
-      if (!this.#hasAllRows(heir)) return { is: "syncing", message };
+      if (sink.isBehind || !this.#hasAllRows(heir)) return { is: "syncing", message };
     }
     return undefined;
   }

@@ -60,6 +60,8 @@ export class NativeSink {
   readonly #unswept = new Set<string>();
   /** Those of the first batch that have not had their first turn. */
   #starting: Set<string> | undefined;
+  /** Those that may have come late, as with a row that no longer fails, and have not had their turn. */
+  readonly #late = new Set<string>();
   /** The table holds part of a batch, in which an object may seem to have lost its rows. */
   #isApplying = false;
   /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
@@ -94,6 +96,11 @@ export class NativeSink {
 
   get isStarting(): boolean {
     return this.#starting === undefined || this.#starting.size > 0;
+  }
+
+  /** Some object that its rows want may not carry its mark yet. */
+  get isBehind(): boolean {
+    return this.#flushed.anyRowFails || this.#late.size > 0;
   }
 
   /** Nothing of ours is left, or about to be looked at. */
@@ -137,6 +144,7 @@ export class NativeSink {
   flush(): void {
     const keys = [...this.#deferred];
     this.#deferred.clear();
+    if (this.#starting !== undefined && !this.#flushed.maySweep) for (const [key] of keys) this.#late.add(key);
     this.#flushed = { maySweep: this.#options.maySweep(), anyRowFails: this.#options.anyRowFails() };
     if (this.#flushed.maySweep) {
       for (const key of this.#unswept) keys.push([key, "routine"]);
@@ -168,8 +176,8 @@ export class NativeSink {
     const afterMs = isUnwanted ? forgottenAtMs(memory.throttle) - this.#options.clock.elapsedMs() : 0;
     if (isUnwanted && afterMs <= 0) this.#memories.delete(key);
     const isDone = next.do !== "retry" && !this.#deferred.has(key);
-    const wasLast = isDone && this.#starting?.delete(key) && this.#starting.size === 0;
-    if (wasLast || this.#troubles.get(key)?.message !== before || this.isEmpty) onStanding();
+    const emptied = isDone ? [this.#starting, this.#late].filter((keys) => keys?.delete(key) && keys.size === 0) : [];
+    if (emptied.length > 0 || this.#troubles.get(key)?.message !== before || this.isEmpty) onStanding();
     return afterMs > 0 ? { do: "runAgain", afterMs: afterMs + 1 } : next;
   }
 
