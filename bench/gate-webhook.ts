@@ -10,6 +10,7 @@ import { FaultProxy } from "../test/support/fault-proxy.ts";
 import { LoggingProcess } from "../test/support/processes.ts";
 import { kubeconfigText } from "../tools/cluster/control-plane.ts";
 import { freePorts, startLocalCluster } from "../tools/cluster/local.ts";
+import { youngGeneration } from "../tools/image/images.ts";
 import { inRepository } from "../tools/places.ts";
 import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";
@@ -86,7 +87,7 @@ export async function gateWebhook({ signal }: Settings): Promise<void> {
     operator = new LoggingProcess([
       ...[
         await program(packages.node24, signal),
-        "--max-semi-space-size=2",
+        youngGeneration,
         inRepository("dist/main.js"),
         "run",
         `--kubeconfig=${kubeconfig}`,

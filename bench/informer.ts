@@ -2,22 +2,20 @@ import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Client } from "../src/kube/client.ts";
 import { ConfigMap } from "../src/kube/kinds.ts";
-import { locateCluster } from "../src/kube/locate.ts";
-import { FaultProxy, status } from "../test/support/fault-proxy.ts";
-import { bundle } from "../tools/bundle.ts";
-import { startLocalCluster } from "../tools/cluster/local.ts";
-import { inRepository } from "../tools/places.ts";
+import { type FaultProxy, status } from "../test/support/fault-proxy.ts";
+import { youngGeneration } from "../tools/image/images.ts";
 import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";
 import { until } from "../tools/wait.ts";
-import type { Sample } from "./informer-process.ts";
+import type { Sample } from "./programs/sampled-informer.ts";
 import { report } from "./report.ts";
+import { namespace, type Rig, withRig } from "./rig.ts";
 import type { Settings } from "./settings.ts";
+import { smallProgram } from "./small-program.ts";
 import { rssMiB } from "./usage.ts";
 
-interface Rig {
+interface InformerRig {
   readonly proxy: FaultProxy;
   /** Writes `count` ConfigMaps of 1 KB, going round `names` names. */
   write(count: number, names: number): Promise<void>;
@@ -25,17 +23,13 @@ interface Rig {
   start(node: string): Promise<(collect?: boolean) => Promise<Sample>>;
 }
 
-const namespace = "default";
-
-async function withRig(signal: AbortSignal, use: (rig: Rig) => Promise<void>): Promise<void> {
-  const built = inRepository("build/informer-process");
-  await bundle(inRepository("bench/informer-process.ts"), built);
-  const cluster = await startLocalCluster("control-plane", signal);
-  const access = await locateCluster(cluster);
-  const [client, proxy] = [Client.connect(access).with({ signal }), await FaultProxy.start(access)];
-  const settings = join(cluster.folder ?? "", "informer.json");
+async function informerRig({ client, access, folder, signal, newProxy, onEnd }: Rig): Promise<InformerRig> {
+  const [main, proxy, settings] = [
+    await smallProgram("sampled-informer"),
+    await newProxy(),
+    join(folder, "informer.json"),
+  ];
   await writeFile(settings, JSON.stringify({ ...proxy.access, ...(await access.credentials.current()), namespace }));
-  const finished = new AbortController();
   let serial = 0;
   const write = async (count: number, names: number): Promise<void> => {
     const end = serial + count;
@@ -50,12 +44,12 @@ async function withRig(signal: AbortSignal, use: (rig: Rig) => Promise<void>): P
     };
     await Promise.all(Array.from({ length: 16 }, writer));
   };
-  const start: Rig["start"] = async (execPath) => {
-    const child = fork(join(built, "main.js"), [settings], {
+  const start: InformerRig["start"] = async (execPath) => {
+    const child = fork(main, [settings], {
       execPath,
-      execArgv: ["--max-semi-space-size=2", "--expose-gc"],
+      execArgv: [youngGeneration, "--expose-gc"],
     });
-    finished.signal.addEventListener("abort", () => child.kill());
+    onEnd(() => child.kill());
     const sample = async (collect = false): Promise<Sample> => {
       child.send(collect);
       return (await once(child, "message", { signal }))[0];
@@ -63,14 +57,7 @@ async function withRig(signal: AbortSignal, use: (rig: Rig) => Promise<void>): P
     await until("the informer", async () => (await sample()).synced, { signal });
     return sample;
   };
-  try {
-    await use({ proxy, write, start });
-  } finally {
-    finished.abort();
-    proxy.close();
-    client.close();
-    await cluster.stop();
-  }
+  return { proxy, write, start };
 }
 
 async function bareRssMiB(node: string): Promise<number> {
@@ -83,7 +70,8 @@ async function bareRssMiB(node: string): Promise<number> {
 
 /** One informer over 5,000 ConfigMaps of 1 KB, when it has synced and after eight relists. */
 export function informerMemory({ signal }: Settings): Promise<void> {
-  return withRig(signal, async ({ proxy, write, start }) => {
+  return withRig(signal, async (rig) => {
+    const { proxy, write, start } = await informerRig(rig);
     await write(5000, 5000);
     for (const pinned of [packages.node20, packages.node24]) {
       const node = await program(pinned, signal);
@@ -132,7 +120,8 @@ async function forceRelist(proxy: FaultProxy, signal: AbortSignal): Promise<void
 
 /** 100,000 events and 1,000 broken connections, in ten equal parts. The two halves are compared. */
 export function informerSoak({ signal }: Settings): Promise<void> {
-  return withRig(signal, async ({ proxy, write, start }) => {
+  return withRig(signal, async (rig) => {
+    const { proxy, write, start } = await informerRig(rig);
     await write(500, 500);
     const sample = await start(await program(packages.node24, signal));
     const first = await sample();

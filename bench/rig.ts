@@ -35,6 +35,7 @@ export interface Rig {
   operator(command: readonly string[], env?: NodeJS.ProcessEnv): Promise<Started>;
   keelson(flags: readonly string[], proxy?: FaultProxy): Promise<Started>;
   newProxy(): Promise<FaultProxy>;
+  onEnd(close: () => unknown): void;
   /** Calls `onObject` with each object that is added or changed, until the function that it resolves to is called. */
   observe<T extends KubeObject>(source: Source<T>, onObject: (object: T) => void): Promise<() => void>;
 }
@@ -90,6 +91,7 @@ export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise
         await writeFile(KUBECONFIG, kubeconfigText(server.origin, ca, { token }));
         return operator([...node, inRepository("dist/main.js"), "run", ...flags], { KUBECONFIG });
       },
+      onEnd: (close) => void closers.push(close),
       newProxy: async () => {
         const proxy = await FaultProxy.start(access);
         closers.push(() => proxy.close());

@@ -4,7 +4,7 @@ import type { LoggingProcess } from "../../test/support/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";
-import { report, reportGrowth, rounded } from "../report.ts";
+import { median, report, reportGrowth, rounded } from "../report.ts";
 import { kilobyte, namespace, withRig } from "../rig.ts";
 import { peer, type Settings } from "../settings.ts";
 import { smallProgram } from "../small-program.ts";
@@ -18,7 +18,13 @@ interface Cost {
 
 /** Enough for either, which a pod's default is not. */
 const heapMiB = 4096;
+const turns = 5;
 const cpuSeconds = ({ syncSeconds, eventSeconds }: Cost): number => syncSeconds + eventSeconds;
+
+function medianOf(costs: readonly Cost[]): Cost {
+  const of = (field: keyof Cost): number => median(costs.map((cost) => cost[field]));
+  return { syncSeconds: of("syncSeconds"), eventSeconds: of("eventSeconds"), peakMiB: of("peakMiB") };
+}
 
 function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost, theirs?: Cost]> {
   return withRig(
@@ -31,25 +37,31 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
         { metadata: { namespace, name: first }, data: { kilobyte } },
         count,
       );
-      const measure = async (informer: LoggingProcess, letter: string): Promise<Cost> => {
+      let rewrites = 0;
+      const measure = async (informer: LoggingProcess): Promise<Cost> => {
         await informer.logged("synced", {}, 600_000);
         const syncSeconds = cpuMs(informer) / 1000;
-        await rewrite(events, (bytes) => bytes.replace(kilobyte, letter.repeat(kilobyte.length)));
+        await rewrite(events, (bytes) => bytes.replace(kilobyte, `${++rewrites}`.padEnd(kilobyte.length, "y")));
         await informer.logged("changed", {}, 600_000);
         const cost = { syncSeconds, eventSeconds: cpuMs(informer) / 1000 - syncSeconds, peakMiB: peakMiB(informer) };
         await informer.kill();
         return cost;
       };
-      const ours = await measure(rig.launch([...rig.node, await smallProgram("our-informer"), `${events}`]), "y");
-      if (folder === undefined) return [ours];
+      const ourCommand = [...rig.node, await smallProgram("our-informer"), `${events}`];
+      if (folder === undefined) return [await measure(rig.launch(ourCommand))];
       // With the default young generation, which suits it better than ours.
-      const command = [
+      const theirCommand = [
         ...rig.node.filter((flag) => flag !== youngGeneration),
         await smallProgram("their-informer"),
         `${events}`,
         folder,
       ];
-      return [ours, await measure(rig.launch(command), "z")];
+      const [ours, theirs]: [Cost[], Cost[]] = [[], []];
+      for (let turn = 0; turn < turns; turn += 1) {
+        ours.push(await measure(rig.launch(ourCommand)));
+        theirs.push(await measure(rig.launch(theirCommand)));
+      }
+      return [medianOf(ours), medianOf(theirs)];
     },
     heapMiB,
   );

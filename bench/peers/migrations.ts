@@ -4,6 +4,7 @@ import { randomInt } from "node:crypto";
 import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
 import { controlledBy } from "../../src/kube/objects.ts";
 import { pause } from "../../src/kube/timing.ts";
+import { processOf } from "../../tools/cluster/processes.ts";
 import { inRepository } from "../../tools/places.ts";
 import { until } from "../../tools/wait.ts";
 import { drawChart, type Pair } from "../chart.ts";
@@ -20,6 +21,8 @@ interface Cost {
   /** For each migration. */
   readonly requests: number;
   readonly cpuMs: number;
+  /** Of the API server and etcd, the change of image included. */
+  readonly serverCpuMs: number;
   readonly peakMiB: number;
 }
 
@@ -57,7 +60,13 @@ async function measure(rig: Rig, count: number, start: (flag: string) => Promise
   const jobs = new Set<string>();
   const stop = await rig.observe({ ...Job, namespace, metadataOnly: true }, (job) => jobs.add(job.metadata.name));
   const operator = await start(`--watch-namespace=${namespace}`);
-  const before = { requests: await settledRequests(operator, signal), cpuMs: cpuMs(operator) };
+  const servers = await Promise.all(["kube-apiserver", "etcd"].map((name) => processOf(rig.folder, name)));
+  const serverCpuMs = (): number => servers.reduce((sum, pid) => sum + cpuMs({ child: { pid } }), 0);
+  const before = {
+    requests: await settledRequests(operator, signal),
+    cpuMs: cpuMs(operator),
+    serverCpuMs: serverCpuMs(),
+  };
   if (jobs.size > 0) throw new Error("a Job was made before any image changed");
   const startedMs = performance.now();
   const change = [{ op: "replace", path: "/spec/template/spec/containers/0/image", value: "example.com/openfga:v2" }];
@@ -65,7 +74,13 @@ async function measure(rig: Rig, count: number, start: (flag: string) => Promise
   await until("every Job", () => jobs.size === count, { signal, everyMs: 10, timeoutMs: 900_000 });
   const seconds = (performance.now() - startedMs) / 1000;
   const requests = ((await settledRequests(operator, signal)) - before.requests) / count;
-  const cost = { seconds, requests, cpuMs: (cpuMs(operator) - before.cpuMs) / count, peakMiB: peakMiB(operator) };
+  const cost = {
+    seconds,
+    requests,
+    cpuMs: (cpuMs(operator) - before.cpuMs) / count,
+    serverCpuMs: (serverCpuMs() - before.serverCpuMs) / count,
+    peakMiB: peakMiB(operator),
+  };
   stop();
   await operator.kill();
   return cost;
@@ -76,7 +91,7 @@ export async function besideOpenfga(settings: Settings): Promise<void> {
   const keelson = (rig: Rig, count: number, env?: NodeJS.ProcessEnv): Promise<Cost> =>
     measure(rig, count, (flag) => rig.operator([...rig.node, inRepository("dist/main.js"), flag], env));
   const told = (cost: Cost): string =>
-    `${rounded(cost.seconds)} s until all 1,000 Jobs exist; for each, ${rounded(cost.requests)} requests and ${rounded(cost.cpuMs)} ms of CPU; peak RSS ${rounded(cost.peakMiB)} MiB`;
+    `${rounded(cost.seconds)} s until all 1,000 Jobs exist; for each, ${rounded(cost.requests)} requests, ${rounded(cost.cpuMs)} ms of CPU and ${rounded(cost.serverCpuMs)} ms of the servers' CPU; peak RSS ${rounded(cost.peakMiB)} MiB`;
   const pairs: Pair[] = [];
   const costs: Cost[] = [];
   for (const roundTripMs of [0, 10]) {

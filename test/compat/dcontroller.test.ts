@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { crdOf } from "../../src/kube/custom-kind.ts";
+import { crdOf } from "../../src/kube/custom-kind-crd.ts";
 import { ConfigMap, CustomResourceDefinition, Deployment, Pod, ServiceAccount } from "../../src/kube/kinds.ts";
 import { loadOperator } from "../../src/library/pipelines.ts";
 import { operatorKind } from "../../src/modules/pipelines/api.ts";

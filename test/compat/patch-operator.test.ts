@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { crdOf } from "../../src/kube/custom-kind.ts";
+import { crdOf } from "../../src/kube/custom-kind-crd.ts";
 import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../src/kube/kinds.ts";
 import { patchKind } from "../../src/modules/patches/api.ts";
 import { Patch } from "../../src/modules/patches/kind.ts";

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { crdOf, specProblem } from "../../src/kube/custom-kind.ts";
+import { specProblem } from "../../src/kube/custom-kind.ts";
+import { crdOf } from "../../src/kube/custom-kind-crd.ts";
 import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api.ts";
 import { Redkey } from "../../src/modules/redkey/kind.ts";
 import { configProblem } from "../../src/modules/redkey/objects/conf.ts";

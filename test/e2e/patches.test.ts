@@ -10,6 +10,7 @@ import {
 import { operatorValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
+import { clusterIssuerCrd } from "../support/issuers.ts";
 
 const namespace = await newNamespace(
   { onTestFinished: afterAll },
@@ -60,19 +61,9 @@ async function applyExample(t, ...files) {
 
 describe("patches, with the operator as a pod", () => {
   test("an issuer is filled in from looked-up objects, through the chart's webhook and Service", async (t) => {
-    const open = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
-    const standIn = {
-      metadata: { name: "clusterissuers.cert-manager.io" },
-      spec: {
-        group: "cert-manager.io",
-        scope: "Cluster",
-        names: { kind: "ClusterIssuer", plural: "clusterissuers" },
-        versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: open } }],
-      },
-    };
-    if ((await admin.get(CustomResourceDefinition, standIn.metadata)) === undefined) {
-      await admin.create(CustomResourceDefinition, standIn);
-      t.onTestFinished(() => admin.delete(CustomResourceDefinition, standIn.metadata));
+    if ((await admin.get(CustomResourceDefinition, clusterIssuerCrd.metadata)) === undefined) {
+      await admin.create(CustomResourceDefinition, clusterIssuerCrd);
+      t.onTestFinished(() => admin.delete(CustomResourceDefinition, clusterIssuerCrd.metadata));
     }
 
     await applyExample(t, "issuer/given.yaml", "issuer/issuer.yaml");

@@ -1,10 +1,10 @@
 /** Random operations on a Redkey under writes, each with a fault at up to three random moments. The seed fixes all choices. */
 import { setTimeout as pause } from "node:timers/promises";
-import { hashText } from "../../src/formats/hash.ts";
 import { Redkey } from "../../src/modules/redkey/kind.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, type Scenario } from "./cluster.ts";
+import { dice, type Roll } from "./dice.ts";
 import { cutOff, deletePods, killable, killOperator, superviseOperator } from "./redkey-faults.ts";
 import type { Installation } from "./redkeys.ts";
 
@@ -30,12 +30,15 @@ export class Chaos {
   readonly #seed: number;
   readonly #kind: (typeof kinds)[number];
   readonly #engine: (typeof engines)[number];
-  #rolls = 0;
+  readonly #roll: Roll;
+  /** Counts new versions and passwords, so that each differs from the last. */
+  #edits = 0;
   #primaries = 3;
 
   constructor(redkey: Installation, seed: number) {
     this.#redkey = redkey;
     this.#seed = seed;
+    this.#roll = dice(`${seed}`);
     this.#kind = kinds[seed % kinds.length] ?? kinds[0];
     this.#engine = engines[seed % engines.length] ?? engines[0];
   }
@@ -99,7 +102,7 @@ export class Chaos {
   #editFor(operation: (typeof operations)[number], isByFailover: boolean): Record<string, unknown> {
     if (operation === "rotation") return {};
     if (operation === "upgrade")
-      return { version: `${this.#rolls}`, upgradeStrategy: isByFailover ? "Failover" : "Auto" };
+      return { version: `${++this.#edits}`, upgradeStrategy: isByFailover ? "Failover" : "Auto" };
     this.#primaries = this.#oneOf(sizes.filter((count) => count !== this.#primaries));
     return { primaries: this.#primaries };
   }
@@ -107,7 +110,7 @@ export class Chaos {
   /** As an application would: it changes over once every server takes the new password. */
   async #rotate(): Promise<void> {
     const redkey = this.#redkey;
-    const password = `password ${this.#rolls}`;
+    const password = `password ${++this.#edits}`;
     await redkey.storePassword(password);
     redkey.password = password;
     const isTaken = async (): Promise<boolean> => (await redkey.everywhere("ping")).every((reply) => reply === "PONG");
@@ -153,10 +156,6 @@ export class Chaos {
 
   #count(name: string, more: number): void {
     this.counts[name] = (this.counts[name] ?? 0) + more;
-  }
-
-  #roll(limit: number): number {
-    return Number.parseInt(hashText(`${this.#seed} ${this.#rolls++}`, 8), 16) % limit;
   }
 
   #oneOf<T>(choices: readonly T[]): T {

@@ -3,8 +3,8 @@ import { rssMiB } from "../../../bench/usage.ts";
 import { pause } from "../../../src/kube/timing.ts";
 import { until } from "../../../tools/wait.ts";
 import { cli } from "../../support/cluster.ts";
+import { dice } from "../../support/dice.ts";
 import { newProxy } from "../../support/runtime.ts";
-import { dice } from "./dice.ts";
 import { Fleet } from "./fleet.ts";
 import { strikesOn } from "./strikes.ts";
 import * as modules from "./workloads.ts";
@@ -18,7 +18,7 @@ test("every module converges through faults, and harms nothing", { timeout: (min
   t.onTestFailed(() => console.log(fleet.endings, ...fleet.replicas.map(({ stderr }) => stderr.slice(-6000))));
   fleet.start(2);
   const workloads = await Promise.all(
-    Object.entries(modules).map(async ([name, start]) => [name, await start(t, dice(seed, name))]),
+    Object.entries(modules).map(async ([name, start]) => [name, await start(t, dice(`${seed} ${name}`))]),
   );
   const working = new AbortController();
   const work = Promise.allSettled(
@@ -28,7 +28,7 @@ test("every module converges through faults, and harms nothing", { timeout: (min
   );
   t.onTestFinished(() => working.abort());
 
-  const roll = dice(seed, "strikes");
+  const roll = dice(`${seed} strikes`);
   const strikes = strikesOn(fleet, proxy, roll);
   const struck = {};
   /** Each fault comes once before any comes again. Resolves to the first replica's RSS after each. */

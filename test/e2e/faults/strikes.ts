@@ -4,8 +4,8 @@ import { askEtcd } from "../../../tools/cluster/etcd.ts";
 import { processOf } from "../../../tools/cluster/processes.ts";
 import { until } from "../../../tools/wait.ts";
 import { cluster, kubectl } from "../../support/cluster.ts";
+import type { Roll } from "../../support/dice.ts";
 import type { FaultProxy } from "../../support/fault-proxy.ts";
-import type { Roll } from "./dice.ts";
 import type { Fleet } from "./fleet.ts";
 
 const modules = ["migrations", "patches", "pipelines", "redkey", "migration-gate"];

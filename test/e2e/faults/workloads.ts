@@ -10,9 +10,9 @@ import { Redkey } from "../../../src/modules/redkey/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, newNamespace, type Scenario } from "../../support/cluster.ts";
+import type { Roll } from "../../support/dice.ts";
 import { Installation } from "../../support/redkeys.ts";
 import { App } from "../../support/workloads.ts";
-import type { Roll } from "./dice.ts";
 
 export interface Workload {
   readonly everyMs: number;

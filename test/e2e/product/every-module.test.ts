@@ -19,6 +19,7 @@ import { inRepository } from "../../../tools/places.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster.ts";
 import { sharedPostgres } from "../../support/installed.ts";
+import { clusterIssuerCrd } from "../../support/issuers.ts";
 import { startPrometheus } from "../../support/prometheus.ts";
 import { Installation } from "../../support/redkeys.ts";
 import { App } from "../../support/workloads.ts";
@@ -117,16 +118,7 @@ test("the examples of every module run side by side", async () => {
     async () => (await admin.get(ServiceAccount, { namespace: "tenants", name: "default" })).metadata.labels,
   );
 
-  const open = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
-  await admin.create(CustomResourceDefinition, {
-    metadata: { name: "clusterissuers.cert-manager.io" },
-    spec: {
-      group: "cert-manager.io",
-      scope: "Cluster",
-      names: { kind: "ClusterIssuer", plural: "clusterissuers" },
-      versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: open } }],
-    },
-  });
+  await admin.create(CustomResourceDefinition, clusterIssuerCrd);
   await apply("issuer/given.yaml", "issuer/issuer.yaml");
   expect((await admin.get(kind("cert-manager.io/v1", "ClusterIssuer"), { name: "public" })).spec.acme.email).toBe(
     "platform@example.com",

@@ -94,17 +94,6 @@ describe("the StatefulSet", () => {
   });
 
   test.for([
-    [3, undefined, 3],
-    [5, 3, 3],
-    [undefined, 3, 3],
-    [5, 10, undefined],
-    [undefined, 10, undefined],
-  ])("with a history limit of %s asked for and %s live is given %s", ([asked, live, given]) => {
-    const existing = live && { spec: { revisionHistoryLimit: live } };
-    expect(setOf(overriding({ revisionHistoryLimit: asked }), existing).spec.revisionHistoryLimit).toBe(given);
-  });
-
-  test.for([
     ["data", "/data", ["data"]],
     ["mine", "/data", ["mine"]],
     ["logs", "/logs", ["data", "logs"]],

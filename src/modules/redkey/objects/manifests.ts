@@ -10,8 +10,6 @@ import { budgetName, clientPort, confKey, dataVolume, gossipPort } from "./layou
 import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
 import { isEphemeral } from "./revision-spec.ts";
 
-const defaultHistoryLimit = 10;
-
 export type OwnedMetadata = {
   readonly name: string;
   readonly namespace: string | undefined;
@@ -58,7 +56,7 @@ export function statefulSetOf(
     spec: {
       // Pods are found by their ordinals, which must start at 0.
       ...without(merged.fields, "ordinals", "volumeClaimTemplates"),
-      ...(live && settledIn(live)),
+      ...(live && { podManagementPolicy: live.spec.podManagementPolicy }),
       replicas: size,
       serviceName: name,
       selector: { matchLabels: baseLabels(name) },
@@ -66,14 +64,6 @@ export function statefulSetOf(
       template: podTemplate,
       ...(claims.length > 0 && { volumeClaimTemplates: claims }),
     },
-  };
-}
-
-/** Kubernetes 1.31 and earlier refuse a new history limit too. Its default is left for the server to fill in. */
-function settledIn({ spec: { podManagementPolicy, revisionHistoryLimit } }: StatefulSet): JsonObject {
-  return {
-    podManagementPolicy,
-    revisionHistoryLimit: revisionHistoryLimit === defaultHistoryLimit ? undefined : revisionHistoryLimit,
   };
 }
 
