@@ -128,6 +128,14 @@ const outcomes: Record<string, Rows> = {
   ],
   "wait Failed AttemptsExhausted": [
     ["the last allowed failure", { workload: limited, job: failed, state: failures(1, "job-0") }],
+    [
+      "the last allowed failure, of a Job that did not get the pod's scheduler",
+      {
+        workload: app("1", { "migration-max-attempts": "2" }, { schedulerName: "own" }),
+        job: failed,
+        state: failures(2, "job-1"),
+      },
+    ],
     ["the last allowed failure, seen again", { workload: limited, job: failed, state: failures(2, "job-1") }],
   ],
   "wait Pending JobStarting": [["a Job unstarted for 59 s", { job: withMeta(job, { creationTimestamp: ago(59) }) }]],

@@ -3,7 +3,7 @@ import type { Manifest } from "../../kube/objects.ts";
 import { recordAfter, withFailure, withSuccess } from "./history.ts";
 import { jobOrigin } from "./identity.ts";
 import type { Observed, SeenJob } from "./observe.ts";
-import type { Settings, Wanted } from "./plan.ts";
+import { earlierTemplateHash, type Settings, type Wanted } from "./plan.ts";
 import type { Profile } from "./profile.ts";
 import { contentOf, type HistoryEntry, type MigrationRecord, type Phase, type Report } from "./stored.ts";
 
@@ -128,8 +128,11 @@ function decideOnJob(
   const { object, progress } = job;
   const { name, uid } = object.metadata;
   const origin = jobOrigin(object);
-  const current =
-    job.ownership === "ours" && origin.identity.id === plan.identity.id && origin.templateHash === plan.templateHash;
+  // An upgrade of Keelson must not try again what has used up its attempts.
+  const isSameTemplate =
+    origin.templateHash === plan.templateHash ||
+    (progress.is === "failed" && origin.templateHash === earlierTemplateHash(plan));
+  const current = job.ownership === "ours" && origin.identity.id === plan.identity.id && isSameTemplate;
   const remove = { do: "deleteJob", job: object } as const;
   if (!current || progress.is === "complete") {
     return { step: remove, report: say("Pending", "JobTerminating", `Waiting for the last Job ${name} to be deleted`) };

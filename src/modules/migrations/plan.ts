@@ -115,6 +115,13 @@ function wanted(inputs: PodInputs, settings: JobSettings): Wanted {
   return { is: "wanted", profile, wishes, identity, job, templateHash };
 }
 
+/** The hash that a release which copied fewer of a pod's fields gave the same plan's Job. */
+export function earlierTemplateHash({ job }: Wanted): string {
+  const { template } = job.spec;
+  const { hostUsers, os, schedulerName, resources, ...spec } = template.spec;
+  return hashJson({ ...template, spec }, 16);
+}
+
 /** Under these prefixes, a user's key could pass a Job off as another, or gate the migration's own pod. */
 function withoutOurKeys(entries: Labels): Labels {
   return Object.fromEntries(Object.entries(entries).filter(([key]) => !/^(keelson|openfga)\.dev\//.test(key)));
