@@ -15,7 +15,7 @@ export function manifestsCommand(): Command {
 async function printCrds({ output }: { output: Format }): Promise<void> {
   const [{ customKinds }, { crdOf }, { printObjects }] = await Promise.all([
     import("./custom-kinds.ts"),
-    import("../kube/custom-kind.ts"),
+    import("../kube/custom-kind-crd.ts"),
     import("./print.ts"),
   ]);
   printObjects(Object.values(customKinds).flat().map(crdOf), output);

@@ -8,6 +8,11 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Unlike `Array.isArray`, keeps the type of the items. */
+export function isList(value: Json | undefined): value is readonly Json[] {
+  return Array.isArray(value);
+}
+
 // Every integer of up to 15 digits is exact as a double.
 const longNumber = /(?:^|[\s:,[])-?\d{16}/;
 // Spelt out, so that the search can skip ahead. It is several times faster than the pattern that it screens for.

@@ -1,7 +1,7 @@
 /** A custom kind is written once, as a zod schema. Its types, its CRD and its reference page all come from that. */
 import * as z from "zod/mini";
 import type { JsonObject } from "../formats/json.ts";
-import { groupOf, type Resource } from "./objects.ts";
+import type { Resource } from "./objects.ts";
 
 export interface CustomKind {
   readonly resource: Resource;
@@ -73,49 +73,6 @@ export const condition = z.strictObject({
 });
 
 export const listedByType = { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] };
-
-export function openApiSchemaOf({ schema }: CustomKind): JsonObject {
-  const { properties, ...root } = z.toJSONSchema(schema, {
-    target: "openapi-3.0",
-    override: ({ jsonSchema }) => {
-      // A CRD may not forbid unknown fields, and JavaScript's integer range is not Kubernetes'.
-      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
-      // A schema for additional fields, even an empty one, would have the API server prune inside them.
-      if (jsonSchema["x-kubernetes-preserve-unknown-fields"]) {
-        delete jsonSchema.additionalProperties;
-        if (Object.keys(jsonSchema.properties ?? {}).length === 0) delete jsonSchema.properties;
-      }
-      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
-      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
-    },
-  });
-  const envelope = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
-  return { ...root, properties: { ...envelope, ...properties } } as unknown as JsonObject;
-}
-
-export function crdOf(custom: CustomKind): JsonObject {
-  const { apiVersion, kind, plural, namespaced } = custom.resource;
-  const group = groupOf(custom.resource);
-  const version = {
-    name: apiVersion.slice(group.length + 1),
-    served: true,
-    storage: true,
-    subresources: { status: {}, ...(custom.scale && { scale: custom.scale }) },
-    additionalPrinterColumns: custom.columns,
-    schema: { openAPIV3Schema: openApiSchemaOf(custom) },
-  };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), ...custom.names },
-      scope: namespaced ? "Namespaced" : "Cluster",
-      versions: [version],
-    },
-  };
-}
 
 /** The first thing that an API server with strict validation would refuse in `spec`. It quotes no value. */
 export function specProblem({ schema }: CustomKind, { spec }: JsonObject): string | undefined {

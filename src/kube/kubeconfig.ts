@@ -40,7 +40,7 @@ export async function accessFromKubeconfig(
 }
 
 async function credentialsOf(
-  user: Located<UserEntry> & { readonly name: string },
+  user: Located<UserEntry> & { readonly name?: string },
   paths: readonly string[],
   surroundings: Surroundings,
 ): Promise<Credentials> {

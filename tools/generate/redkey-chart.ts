@@ -1,4 +1,4 @@
-import { openApiSchemaOf } from "../../src/kube/custom-kind.ts";
+import { openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
 import { redkeyKind } from "../../src/modules/redkey/api.ts";
 
 export const redkeyValuesSchemaPath = "charts/redkey/values.schema.json";

@@ -1,7 +1,7 @@
 /** The chart's objects, said as a ClusterServiceVersion. */
 import manifest from "../../package.json" with { type: "json" };
 import { customKinds } from "../../src/cli/custom-kinds.ts";
-import { openApiSchemaOf } from "../../src/kube/custom-kind.ts";
+import { openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
 import type { Deployment, WebhookConfiguration } from "../../src/kube/kinds.ts";
 import { groupOf } from "../../src/kube/objects.ts";
 import { architectures } from "../image/multi-arch.ts";

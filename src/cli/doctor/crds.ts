@@ -1,6 +1,6 @@
 import manifest from "../../../package.json" with { type: "json" };
 import type { Client } from "../../kube/client.ts";
-import { crdOf } from "../../kube/custom-kind.ts";
+import { crdOf } from "../../kube/custom-kind-crd.ts";
 import { Crd, crdIn } from "../../modules/crds/crd.ts";
 import { diffCrd } from "../../modules/crds/diff/diff.ts";
 import { customKinds } from "../custom-kinds.ts";

@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject, sameJson } from "../json.ts";
+import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../json.ts";
 import { escapeKey, maxOperations } from "./operations.ts";
-import { checkDepth, fieldsOf, isList, own } from "./tree.ts";
+import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The `add`, `remove` and `replace` operations that turn `from` into `to`, never more than the API server accepts. */
 export function jsonPatchBetween(from: Json, to: Json): JsonObject[] {

@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
 import { type Position, refuse } from "./position.ts";
-import { fieldsOf, isList, own } from "./tree.ts";
+import { fieldsOf, own } from "./tree.ts";
 
 export type Directive = "replace" | "delete";
 

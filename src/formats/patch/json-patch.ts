@@ -1,7 +1,7 @@
-import { isJsonObject, type Json, sameJson, stringifyJson } from "../json.ts";
+import { isJsonObject, isList, type Json, sameJson, stringifyJson } from "../json.ts";
 import { PatchError } from "./errors.ts";
 import { type Operation, type Pointer, parseOperations } from "./operations.ts";
-import { checkDepth, fieldsOf, isList, own } from "./tree.ts";
+import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The API server's limit on what the `copy` operations of one patch may add. */
 const maxCopiedBytes = 3 * 1024 * 1024;

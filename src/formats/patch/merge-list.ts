@@ -1,8 +1,7 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { canonicalJson, isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
 import { directiveOf } from "./directives.ts";
 import { arrange, identityOf, ranks } from "./list-order.ts";
 import { type Position, refuse } from "./position.ts";
-import { isList } from "./tree.ts";
 
 /** Merges one item of a patch into its twin in the object, if it has one. */
 export type MergeItem = (current: JsonObject | undefined, patch: JsonObject, at: Position) => JsonObject;

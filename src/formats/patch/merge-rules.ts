@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { fieldsOf, isList, maxDepth, own } from "./tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
+import { fieldsOf, maxDepth, own } from "./tree.ts";
 
 export type Strategy = "merge" | "retainKeys" | "replace";
 

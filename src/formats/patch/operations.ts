@@ -1,7 +1,7 @@
-import { isJsonObject, type Json } from "../json.ts";
+import { isJsonObject, isList, type Json } from "../json.ts";
 import { headBytes } from "../text.ts";
 import { PatchError } from "./errors.ts";
-import { checkDepth, isList, own } from "./tree.ts";
+import { checkDepth, own } from "./tree.ts";
 
 export interface Pointer {
   readonly text: string;

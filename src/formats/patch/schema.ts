@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
 import { builtInRules, customRule, mapAt, type NamedRules, type Rule, type Strategy } from "./merge-rules.ts";
-import { fieldsOf, isList, own } from "./tree.ts";
+import { fieldsOf, own } from "./tree.ts";
 
 /** How one node of an object merges. */
 export interface MergeSchema {

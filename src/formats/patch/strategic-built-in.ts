@@ -1,9 +1,9 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
 import { directiveOf, hasDirective, parseMapPatch, withoutDirectiveMaps } from "./directives.ts";
 import { arrange, checkAgainstOrder } from "./list-order.ts";
 import { itemType, type MergedList, mergeList, typeOf, withoutScalars } from "./merge-list.ts";
 import { descend, type Position, refuse } from "./position.ts";
-import { fieldsOf, isList, withoutNullFields } from "./tree.ts";
+import { fieldsOf, withoutNullFields } from "./tree.ts";
 
 /**
  * The API server's merge, oddities included, up to the point where it decodes the result. What it takes from the patch

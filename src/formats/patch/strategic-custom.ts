@@ -1,9 +1,9 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
 import { directiveOf, parseMapPatch } from "./directives.ts";
 import { arrange, checkAgainstOrder } from "./list-order.ts";
 import { mergeList, withoutScalars } from "./merge-list.ts";
 import { descend, type Position, refuse } from "./position.ts";
-import { fieldsOf, isList } from "./tree.ts";
+import { fieldsOf } from "./tree.ts";
 
 /**
  * The merge for kinds that have none on the server. Whatever the patch adds is itself merged into nothing, so its

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../json.ts";
+import { isList, type Json, type JsonObject } from "../json.ts";
 import { PatchError } from "./errors.ts";
 
 /** Far deeper than any real object, and shallow enough for every algorithm here to recurse. */
@@ -13,11 +13,6 @@ export function checkDepth(value: Json, what: string): void {
 export function fitsDepth(value: Json | undefined, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;
   return levels > 0 && Object.values(value).every((child) => fitsDepth(child, levels - 1));
-}
-
-/** Unlike `Array.isArray`, keeps the type of the items. */
-export function isList(value: Json | undefined): value is readonly Json[] {
-  return Array.isArray(value);
 }
 
 /** Never an inherited member, so `constructor` and `__proto__` are ordinary keys. */

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { openApiSchemaOf, specProblem } from "../../../kube/custom-kind.ts";
+import { specProblem } from "../../../kube/custom-kind.ts";
+import { openApiSchemaOf } from "../../../kube/custom-kind-crd.ts";
 import { redkeyConfigKind, redkeyKind } from "../api.ts";
 import { isEphemeral, revisionSpecOf, withDefaults } from "./revision-spec.ts";
 

@@ -1,6 +1,5 @@
 /** Equality, keys and order of values. Each charges its work to the context, and throws `RowLimitError` at `location`. */
-import type { Json } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isList, type Json } from "../../../../formats/json.ts";
 import type { Dialect } from "../dialect.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 import { serialize } from "./serialize.ts";

@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../errors.ts";
 import { type Context, charge, type Evaluate, type Predicate } from "./context.ts";
 import type { Language } from "./language.ts";

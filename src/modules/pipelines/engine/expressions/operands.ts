@@ -1,6 +1,5 @@
 /** What passes as a boolean, number, string, list or map, by the dialect's rules. */
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import type { Dialect } from "../dialect.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, chargeText } from "./context.ts";

@@ -1,5 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PipelineError } from "../errors.ts";
 import type { Language } from "./language.ts";
 import { parsePath } from "./path-parse.ts";

@@ -1,6 +1,5 @@
 /** Finds what a path matches. Lists are visited in order, maps by sorted key, and a value before what it holds. */
-import { isJsonObject, type Json } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
 import { deepEqual } from "./compare.ts";
 import { type Context, charge, checkDepth, type Evaluate } from "./context.ts";
 import type { Comparison, Filter, FilterOperand, Member, Path, Step } from "./syntax.ts";

@@ -1,5 +1,4 @@
-import { isJsonObject, type Json } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, checkDepth } from "./context.ts";
 import { childAt, isMember, type Place, passes, placesOf, type Search } from "./path-read.ts";

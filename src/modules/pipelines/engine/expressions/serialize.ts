@@ -1,5 +1,4 @@
-import type { Json } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isList, type Json } from "../../../../formats/json.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 import { sortKeys } from "./text-order.ts";
 import { keysOf } from "./values.ts";

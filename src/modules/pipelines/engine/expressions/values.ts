@@ -1,6 +1,5 @@
 /** Reading, building and naming JSON values, for which `__proto__` is an ordinary key. */
-import type { Json, JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { type Context, charge, chargeText, checkDepth } from "./context.ts";
 
 export type MutableMap = Record<string, Json | undefined>;

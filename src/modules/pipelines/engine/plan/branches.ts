@@ -1,6 +1,5 @@
 /** Reads a pipeline of any shape as branches, and wires them to sources, targets and each other. */
-import { isJsonObject, type Json } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
 import type { ControllerText, SourceText } from "../contract.ts";
 import { PipelineError } from "../errors.ts";
 import type { Language } from "../expressions/expression.ts";

@@ -1,6 +1,5 @@
 /** Parses one stage. */
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PipelineError } from "../errors.ts";
 import { type Language, parseExpression } from "../expressions/expression.ts";
 import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax.ts";

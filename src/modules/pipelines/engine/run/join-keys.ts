@@ -2,8 +2,7 @@
  * The keys under which a join finds rows. Whenever the condition of an edge holds, its terms have exactly one key in
  * common, so no match is missed and none is found twice.
  */
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../errors.ts";
 import { indexKey } from "../expressions/compare.ts";
 import type { Context } from "../expressions/context.ts";

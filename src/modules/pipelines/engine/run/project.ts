@@ -1,6 +1,5 @@
 /** The two ways in which the fragments of a `@project` combine. */
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError } from "../errors.ts";
 import { type Context, charge, checkDepth } from "../expressions/context.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";

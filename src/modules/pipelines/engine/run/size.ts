@@ -1,6 +1,5 @@
 /** How much memory a value takes, and how long it is as JSON. */
-import { isJsonObject, type Json, stringifyJson } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, stringifyJson } from "../../../../formats/json.ts";
 import { type Context, charge, checkDepth } from "../expressions/context.ts";
 import { getKey } from "../expressions/values.ts";
 

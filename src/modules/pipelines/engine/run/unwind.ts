@@ -1,5 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { isList } from "../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError } from "../errors.ts";
 import { compileExpression, type Language } from "../expressions/expression.ts";
 import { setAt } from "../expressions/path-write.ts";

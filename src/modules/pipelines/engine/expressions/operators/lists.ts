@@ -1,5 +1,4 @@
-import { isJsonObject, type Json } from "../../../../../formats/json.ts";
-import { isList } from "../../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts";
 import { type Context, charge, type Evaluate } from "../context.ts";
 import { asList, asNumber, isNull, mismatch, type Site } from "../operands.ts";
 import { argumentAt, type Call, type Operand, type Operator, type Operators, operand, unary } from "../operator.ts";

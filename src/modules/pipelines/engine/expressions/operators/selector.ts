@@ -1,5 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../../../formats/json.ts";
-import { isList } from "../../../../../formats/patch/tree.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
 import { EvaluationError } from "../../errors.ts";
 import type { Context } from "../context.ts";
