@@ -1,6 +1,5 @@
 /** The places in an object that a row speaks for. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import type { FieldPath } from "../engine/contract.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -42,7 +41,7 @@ export function leavesGap(root: JsonObject, path: Path): boolean {
   });
 }
 
-export function isUnder(path: Path, field: FieldPath): boolean {
+export function isUnder(path: Path, field: readonly (Path[number] | null)[]): boolean {
   return field.length <= path.length && field.every((step, index) => step === null || step === path[index]);
 }
 

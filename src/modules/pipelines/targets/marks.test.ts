@@ -43,3 +43,10 @@ test("pipelines see no trace of a mark", () => {
   });
   expect(withoutMarks(object)).toBe(object);
 });
+
+test("the places that were empty are read back", () => {
+  const noting = { ...claim, empties: [["spec"]] };
+
+  expect(markText(object, noting)).toBe(text.replace(/}$/, ',"empties":[["spec"]]}'));
+  expect(claimOn(carrying(markText(object, noting)), key)).toEqual(noting);
+});

@@ -52,17 +52,18 @@ const markSchema = z.object({
   created: z.boolean(),
   row: z.string(),
   leaves: z.array(z.tuple([path, z.string(), z.optional(z.string())])),
+  empties: z.optional(z.array(path)),
 });
 
 /** A new object has no UID yet; it is added by the next write. */
 export function markText(
   { kind, metadata: { namespace, name, uid } }: Stored,
-  { type, created, row, leaves }: Claim,
+  { type, created, row, leaves, empties }: Claim,
 ): string {
   const listed = leaves.map(({ path, digest, stored }) =>
     stored === undefined ? [path, digest] : [path, digest, stored],
   );
-  return JSON.stringify({ version: 1, kind, namespace, name, uid, type, created, row, leaves: listed });
+  return JSON.stringify({ version: 1, kind, namespace, name, uid, type, created, row, leaves: listed, empties });
 }
 
 /** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
@@ -88,8 +89,14 @@ export function claimOn(object: Stored, key: string): Claim | undefined {
   const { namespace, name, uid } = object.metadata;
   if (mark.kind !== object.kind || mark.namespace !== namespace || mark.name !== name || (mark.uid ?? uid) !== uid)
     return undefined;
-  const { type, created, row } = mark;
-  return { type, created, row, leaves: mark.leaves.map(([path, digest, stored]) => ({ path, digest, stored })) };
+  const { type, created, row, empties } = mark;
+  return {
+    type,
+    created,
+    row,
+    empties,
+    leaves: mark.leaves.map(([path, digest, stored]) => ({ path, digest, stored })),
+  };
 }
 
 export class UnreadableMark extends Error {}

@@ -53,6 +53,15 @@ describe("a Patcher", () => {
       [{ a: 1, b: 1 }, setting({ a: 2 }), undefined],
       { a: 2 },
     ],
+    [
+      "a map that was empty before is not taken with our leaves",
+      classic,
+      { from: [{ selector: {} }] },
+      [{ from: [{ selector: { match: { a: "1" } } }] }, { from: [{ selector: { match: { b: "1" } } }] }, undefined],
+      { from: [{ selector: {} }] },
+    ],
+    ["nor is a list", classic, { l: [] }, [{ l: [1], a: 1 }, { a: 1 }], { l: [], a: 1 }],
+    ["an empty map of our own goes", classic, {}, [{ a: {} }, { a: { x: 1 } }, undefined], {}],
     ["retraction leaves no null in a list", classic, { l: [1] }, [{ l: [1, 2, { x: 1 }, 4] }, undefined], { l: [1] }],
     [
       "an item's name is not ours for being repeated",

@@ -2,7 +2,7 @@
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { FieldPath } from "../engine/contract.ts";
 import { Edit } from "./edit.ts";
-import { isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
+import { childAt, isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
 import { keyed, unkeyed } from "./metadata-lists.ts";
 
 export type Digest = (value: Json | undefined) => string;
@@ -21,6 +21,8 @@ export interface Claim {
   /** The digest of the whole row. */
   readonly row: string;
   readonly leaves: readonly ClaimedLeaf[];
+  /** Maps and lists that were there, empty, before a Patcher wrote in them. An empty selector is not an absent one. */
+  readonly empties?: readonly Path[];
 }
 
 export interface Rules {
@@ -74,7 +76,7 @@ export function planTarget(situation: Situation, rules: Rules): Plan {
   const isInPlace = ({ path }: { path: Path }): boolean => !rewrites || path[0] === "metadata";
   const current = view(live ?? {}, type);
   const edit = new Edit(rewrites ? rewritten(current, wanted, rules) : current);
-  if (!spares) takeAway(edit, stale.filter(isInPlace), type, rules);
+  if (!spares) takeAway(edit, { ...claim, type, leaves: stale.filter(isInPlace) }, rules);
   const ours = [...produced].filter(
     ([key, leaf]) =>
       type === "Updater" ||
@@ -94,11 +96,29 @@ export function planTarget(situation: Situation, rules: Rules): Plan {
   const next = {
     type,
     leaves: all,
+    empties: type === "Patcher" ? emptiesUnder(all, current, claim) : undefined,
     row: spares && claim ? claim.row : row,
     created: live === undefined || claim?.created === true,
   };
   if (live === undefined) return { do: "create", object: wanted, claim: next };
   return { do: "keep", object: type === "Updater" ? unkeyed(edit.object) : edit.object, claim: next };
+}
+
+function emptiesUnder(leaves: readonly ClaimedLeaf[], live: JsonObject, claim: Claim | undefined): Path[] | undefined {
+  const known = new Set(claim?.empties?.map((path) => keyOf({ path })));
+  const ours = new Set(claim?.leaves.map(keyOf));
+  const found = new Map<string, Path>();
+  for (const leaf of leaves) {
+    let parent: Json | undefined = live;
+    for (const [index, step] of leaf.path.slice(0, -1).entries()) {
+      parent = childAt(parent, step);
+      if (known.size === 0 && !isEmpty(parent)) continue;
+      const path = leaf.path.slice(0, index + 1);
+      const key = keyOf({ path });
+      if (known.has(key) || (isEmpty(parent) && !ours.has(key))) found.set(key, path);
+    }
+  }
+  return found.size > 0 ? [...found.values()] : undefined;
 }
 
 function keyOf({ path }: { readonly path: Path }): string {
@@ -154,21 +174,21 @@ function isFilledList({ path, value }: Leaf, live: JsonObject, { byPosition }: R
 function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
   const edit = new Edit(view(live, claim.type));
   if (claim.type === "Patcher") {
-    takeAway(edit, claim.leaves, claim.type, rules);
+    takeAway(edit, claim, rules);
     return { do: "keep", object: edit.object, claim: undefined };
   }
-  takeAway(
-    edit,
-    claim.leaves.filter(({ path }) => path[0] === "metadata" && path[1] === "finalizers"),
-    claim.type,
-    rules,
-  );
+  const leaves = claim.leaves.filter(({ path }) => path[0] === "metadata" && path[1] === "finalizers");
+  takeAway(edit, { ...claim, leaves }, rules);
   const object = unkeyed(edit.object);
   return claim.created ? { do: "delete", object } : { do: "keep", object, claim: undefined };
 }
 
 /** The last first, so that taking an item out of a list moves none that is still to go. */
-function takeAway(edit: Edit, leaves: readonly ClaimedLeaf[], type: Claim["type"], { digest, keptDepth }: Rules): void {
+function takeAway(
+  edit: Edit,
+  { type, leaves, empties = [] }: Pick<Claim, "type" | "leaves" | "empties">,
+  { digest, keptDepth }: Rules,
+): void {
   const claimed = new Set(
     leaves.flatMap(({ path }) => path.map((_, depth) => keyOf({ path: path.slice(0, depth + 1) }))),
   );
@@ -180,8 +200,9 @@ function takeAway(edit: Edit, leaves: readonly ClaimedLeaf[], type: Claim["type"
       continue;
     const found = digest(valueAt(edit.object, path));
     const isOurKey = type === "Updater" && path[0] === "metadata" && path.length === 3;
-    if (isOurKey || found === written || found === stored)
-      edit.remove(path, path[0] === "spec" ? keptDepth : path[0] === "metadata" ? 1 : 0);
+    if (!isOurKey && found !== written && found !== stored) continue;
+    const depths = empties.filter((empty) => isUnder(path, empty)).map(({ length }) => length);
+    edit.remove(path, Math.max(path[0] === "spec" ? keptDepth : path[0] === "metadata" ? 1 : 0, ...depths));
   }
 }
 
@@ -212,5 +233,5 @@ export function coarsened(claim: Claim, wanted: JsonObject, maxDepth: number, di
     if (path.length > 0 && !leaves.has(key))
       leaves.set(key, leaf.path.length <= maxDepth ? leaf : { path, digest: digest(valueAt(row, path)) });
   }
-  return { ...claim, leaves: [...leaves.values()] };
+  return { ...claim, leaves: [...leaves.values()], empties: claim.empties?.filter(({ length }) => length < maxDepth) };
 }
