@@ -6,6 +6,7 @@ import { cli } from "../../support/cluster.ts";
 import { dice } from "../../support/dice.ts";
 import { newProxy } from "../../support/runtime.ts";
 import { Fleet } from "./fleet.ts";
+import { heapSamples, leastOfEach } from "./heap.ts";
 import { strikesOn } from "./strikes.ts";
 import * as modules from "./workloads.ts";
 
@@ -52,10 +53,12 @@ test("every module converges through faults, and harms nothing", { timeout: (min
   fleet.start(1);
   await fleet.replicas[0].logged("ready");
   const endings = [...fleet.endings];
+  const heap = heapSamples(fleet.replicas[0], working.signal);
   const sizesMiB = await strikeForHalf(Object.keys(strikes).filter((name) => name !== "leader killed"));
   working.abort();
 
   const steps = await work;
+  const floorsMiB = leastOfEach(await heap, 5);
   const calmMs = Date.now();
   const results = await Promise.all(workloads.map(async ([name, { verify }]) => [name, await verify()]));
   await until("all to be ready", async () => {
@@ -64,10 +67,12 @@ test("every module converges through faults, and harms nothing", { timeout: (min
   });
   const summary = { struck, ...Object.fromEntries(results), convergedSeconds: (Date.now() - calmMs) / 1000, endings };
   console.log(JSON.stringify(summary, undefined, 1), `RSS in MiB after each fault of the second half: ${sizesMiB}`);
+  console.log(`The least heap in MiB in each fifth of it: ${floorsMiB.map((size) => size.toFixed(1))}`);
 
   expect(steps.filter(({ status }) => status === "rejected")).toEqual([]);
   expect(fleet.endings).toEqual(endings);
   expect(endings.filter((how) => !/^(0|SIGKILL|SIGTERM|keelson: .*)$/.test(how))).toEqual([]);
   const third = Math.ceil(sizesMiB.length / 3);
   expect(Math.max(...sizesMiB.slice(-third)) / Math.max(...sizesMiB.slice(0, -third))).toBeLessThan(1.1);
+  expect(Math.min(...floorsMiB.slice(-2)) / Math.min(...floorsMiB.slice(1, 3))).toBeLessThan(1.1);
 });
