@@ -140,6 +140,30 @@ describe.concurrent.each(engines)("%s", (engine) => {
     expect(await cluster.view(0)).toMatchObject({ keys: 2, members: [{ id: cluster.node(0).id }] });
   });
 
+  test.for(["yes", "no"])("a cut-short reset leaves no keys (AOF %s)", async (appendonly, { start, expect }) => {
+    const cluster = await start([engine, engine], { settings: { appendonly } });
+    const isAtRest = async (): Promise<boolean> =>
+      !/aof_rewrite_(in_progress|scheduled):1/.test(`${await cluster.call(1, "INFO")}`);
+    await cluster.form([allSlots]);
+    await cluster.call(0, "SET", "key", "value");
+    await attach(cluster);
+    await cluster.until("the replica's keys to be on disk", isAtRest);
+    let left = 1;
+    const beforeCommand = (): void => {
+      if (left-- === 0) throw new Error("no longer the leader");
+    };
+
+    const step = { do: "reset", nodes: [cluster.node(1)] } as const;
+    const resetting = cluster.anotherFleet({ beforeCommand }).execute(step, cluster.session, 0);
+    await expect(resetting).rejects.toThrow("no longer the leader");
+    await cluster.until("the disk to catch up", isAtRest);
+    await cluster.server(1).kill();
+    await cluster.server(1).start();
+
+    await cluster.until("the new process", async () => (await cluster.view(1)).members.length === 1);
+    expect(await cluster.view(1)).toMatchObject({ keys: 0, members: [{ slots: [] }] });
+  });
+
   test("a node that owns slots, or is a primary with keys, is not reset", async ({ start, expect }) => {
     const cluster = await start([engine]);
     const step = { do: "reset", nodes: [cluster.node(0)] } as const;
