@@ -78,6 +78,21 @@ const rows = [
   ],
   [field(kept), field(map(object({}))), ["loss preserve-narrowed spec.a[*]"]],
   [field(kept), field({ ...kept, "x-kubernetes-embedded-resource": true }), ["loss preserve-narrowed spec.a"]],
+  [
+    field(object({ kind: object({ b: text }) })),
+    field({ ...kept, "x-kubernetes-embedded-resource": true }),
+    ["info loosened spec.a", "loss preserve-narrowed spec.a", "warn field-removed spec.a.kind"],
+  ],
+  [
+    field(object({ kind: text })),
+    field(object({ kind: text }, { "x-kubernetes-embedded-resource": true })),
+    ["error preserve-narrowed spec.a"],
+  ],
+  [
+    field(object({}, { "x-kubernetes-embedded-resource": true })),
+    field({ ...kept, additionalProperties: true }),
+    ["info loosened spec.a", "loss preserve-removed spec.a"],
+  ],
   [field({ ...text, nullable: true }), field(text), ["loss nullable-removed spec.a"]],
   [field(text), field({ ...text, nullable: true }), ["warn nullable-added spec.a"]],
   [field(text), field(integer), ["error type-changed spec.a"]],

@@ -1,6 +1,7 @@
 /** Walks two schemas of one version together. An added or removed subtree is reported once, at its top. */
 import { each, own, type SchemaPath } from "../path.ts";
 import {
+  childOf,
   childrenOf,
   empty,
   hasDefault,
@@ -121,11 +122,16 @@ function diffUndeclared(old: Side, next: Side, at: SchemaPath, changes: Change[]
     changes.push(changeAt(at, "bound-tightened", "additionalProperties becomes false", { demands }));
   }
   if (isEmbedded(old.schema) && !isEmbedded(next.schema)) {
-    const metadata = own(next.schema.properties, "metadata");
+    const metadata = childOf(next.schema, "metadata");
     const severity = next.keeps && !(metadata && prunes(sideOf(metadata))) ? "warn" : "loss";
     changes.push(changeAt(at, "preserve-removed", "is no longer an embedded resource", { severity }));
   } else if (!isEmbedded(old.schema) && isEmbedded(next.schema)) {
-    const severity = kept || own(old.schema.properties, "metadata") ? "loss" : "error";
+    const isAtRisk = (key: string): boolean => {
+      const field = own(old.schema.properties, key);
+      // An apiVersion or a kind that is not a string is dropped.
+      return field !== undefined && (key === "metadata" || typeOf(field) !== "string");
+    };
+    const severity = kept || resourceFields.some(isAtRisk) ? "loss" : "error";
     const message = "becomes an embedded resource, which needs apiVersion and kind and keeps only standard metadata";
     changes.push(
       changeAt(at, "preserve-narrowed", message, { severity, demands: { required: ["apiVersion", "kind"] } }),
