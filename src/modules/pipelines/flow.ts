@@ -8,7 +8,7 @@ import { LinkError, type Linked, link, sameKinds } from "./link.ts";
 import type { Meter } from "./meter.ts";
 import type { Trouble } from "./trouble.ts";
 import { ViewAccess } from "./view-access.ts";
-import { viewId, type Wiring } from "./wiring.ts";
+import { type Place, viewId, type Wiring } from "./wiring.ts";
 
 /** What a controller asks of the host, which knows the other controllers. */
 export interface Neighbours {
@@ -85,6 +85,15 @@ export class Flow {
 
   get isLinking(): boolean {
     return this.#isLinking;
+  }
+
+  /** Whether one of its targets can get any row while those views are empty. Not until it is linked. */
+  mayFill({ field }: Place, isEmpty: (view: Place) => boolean): boolean {
+    const { sources, targets, viewsRead } = this.wiring;
+    const target = targets.findIndex((one) => one.field === field);
+    const isEmptySource = (index: number): boolean =>
+      viewsRead.some((view) => view.field === sources[index]?.field && isEmpty(view));
+    return this.circuit?.linked.program?.mayHaveRows(target, isEmptySource) ?? false;
   }
 
   /** Some CRD has changed, so a kind that was missing may be there now. */

@@ -257,3 +257,39 @@ test("a source in a namespace that is not watched stops its controller, and neve
     { trouble: { is: "stopped", message: "sources[0]: namespace other is not among those that Keelson watches" } },
   ]);
 });
+
+const passing = (name, from, to) => making(name, { kind: from }, "$.", { kind: to });
+const joining = (soft) => ({
+  name: "joining",
+  sources: [labelled("from"), { kind: "V" }],
+  pipeline: [{ "@join": [true, { soft }] }, { "@project": { metadata: { namespace: "default", name: "a" } } }],
+  target: { kind: "V" },
+});
+
+test.for([
+  ["from itself", [passing("self", "V", "V")]],
+  ["from a view that it feeds", [passing("there", "V", "W"), passing("back", "W", "V")]],
+  ["from a join that needs it", [joining([])]],
+])("a view that is only written %s is an input view, so a restart deletes nothing", async ([_, writers], t) => {
+  const input = { kind: "V", metadata: { namespace: "default", name: "a" } };
+  const { sandbox, find } = await started(t, { o: [...writers, reader()] }, input, configMap("a", {}, "from"));
+
+  await sandbox.restart();
+  await sandbox.settle();
+
+  expect(await find("out")).toBeDefined();
+});
+
+test.for([
+  ["another writer", [passing("self", "V", "V"), writer]],
+  ["a join in which it is soft", [joining(["V"])]],
+])("a view that feeds itself but is filled by %s lets its readers sweep", async ([_, writers], t) => {
+  const source = configMap("a", { n: "1" }, "from");
+  const { sandbox, find } = await started(t, { o: [...writers, reader()] }, source);
+  expect(await find("out")).toBeDefined();
+
+  await sandbox.restart(() => sandbox.delete(source));
+  await sandbox.settle();
+
+  expect(await find("out")).toBeUndefined();
+});

@@ -3,6 +3,7 @@ import { type Place, viewId, type Wiring } from "./wiring.ts";
 
 export interface Node {
   readonly views: Pick<Wiring, "viewsRead" | "viewsWritten">;
+  mayFill(target: Place, isEmpty: (view: Place) => boolean): boolean;
 }
 
 export interface Position<T> {
@@ -12,7 +13,7 @@ export interface Position<T> {
   readonly upstream: readonly T[];
   /** The views that any of those read or write. */
   readonly views: readonly Place[];
-  /** One of those reads a view in which no controller creates objects, and that is therefore empty after a restart. */
+  /** One of those reads a view that stays empty after a restart, until objects are put in from outside. */
   readonly hasInputView: boolean;
 }
 
@@ -25,9 +26,7 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
     for (const place of node.views.viewsWritten) note(writers, place, node);
     for (const place of viewsOf(node)) note(users, place, node);
   }
-  const filled = new Set(
-    nodes.flatMap(({ views }) => views.viewsWritten.filter(({ isPatcher }) => !isPatcher).map(viewId)),
-  );
+  const filled = filledViews(nodes);
   const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
 
   const groups = new Map<T, readonly T[]>();
@@ -50,6 +49,20 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
     });
   }
   return positions;
+}
+
+/** Those in which Updaters can create objects when all views start empty. A cycle does not fill itself. */
+function filledViews(nodes: readonly Node[]): Set<string> {
+  const filled = new Set<string>();
+  const isEmpty = (view: Place): boolean => !filled.has(viewId(view));
+  const updaters = nodes.flatMap((node) =>
+    node.views.viewsWritten.filter(({ isPatcher }) => !isPatcher).map((view) => ({ node, view })),
+  );
+  for (let before = -1; before !== filled.size; ) {
+    before = filled.size;
+    for (const { node, view } of updaters) if (isEmpty(view) && node.mayFill(view, isEmpty)) filled.add(viewId(view));
+  }
+  return filled;
 }
 
 function reachable<T>(start: T, next: (node: T) => readonly T[]): Set<T> {

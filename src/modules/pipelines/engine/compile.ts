@@ -2,7 +2,7 @@
 import { type CompileOptions, type ControllerText, defaultLimits, type Program } from "./contract.ts";
 import { PipelineError } from "./errors.ts";
 import type { Language } from "./expressions/expression.ts";
-import { type BranchPlan, nameOf, wire } from "./plan/branches.ts";
+import { type BranchPlan, mayHaveRows, nameOf, wire } from "./plan/branches.ts";
 import { type JoinPlan, planJoin } from "./plan/join-plan.ts";
 import { describeJoin, scanWarnings, strayPathWarnings } from "./plan/join-report.ts";
 import { locationOf } from "./plan/stages.ts";
@@ -53,6 +53,7 @@ function compile(text: ControllerText, owner: string, language: Language): Progr
     readsManagedFields: (source) => readsManagedFields(wiring, source),
     volatileFields: (ofSources) => volatileFields(wiring, ofSources),
     copiedFields: (target, source) => copiedFields(wiring, target, source),
+    mayHaveRows: (target, isEmpty) => mayHaveRows(wiring, target, isEmpty),
     start: (environment) => new RunningCircuit(circuit, new Meter(owner, language.limits, environment)),
   };
 }

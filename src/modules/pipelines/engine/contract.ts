@@ -56,6 +56,8 @@ export interface Program {
   volatileFields(ofSources: readonly (readonly FieldPath[])[]): FieldPath[][];
   /** The fields of a target's rows that may be plain copies from the same place in this source's object. */
   copiedFields(target: number, source: number): FieldPath[];
+  /** Whether this target can get any row while those sources have none. */
+  mayHaveRows(target: number, isEmpty: (source: number) => boolean): boolean;
   start(environment: Environment): Dataflow;
 }
 

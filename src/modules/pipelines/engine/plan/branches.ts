@@ -71,6 +71,27 @@ export function wire(text: ControllerText, language: Language): Wiring {
   return { branches, order: inOrder(branches, sources), sources, targets, timers: new Set(timers), warnings };
 }
 
+export function mayHaveRows(
+  { order, sources, targets }: Wiring,
+  target: number,
+  isEmpty: (source: number) => boolean,
+): boolean {
+  const written = new Set<string | undefined>();
+  const hasRows = (name: string): boolean => {
+    const source = sources.get(name);
+    return source === undefined ? written.has(name) : !isEmpty(source);
+  };
+  for (const { inputs, output, stages } of order) {
+    const [first] = stages;
+    const yields =
+      first?.kind === "join"
+        ? inputs.every((name) => first.soft.includes(name) || hasRows(name))
+        : inputs.some(hasRows);
+    if (yields) written.add(output);
+  }
+  return written.has(targets[target]);
+}
+
 function sourcesByName({ sources, dialect }: ControllerText): Map<string, number> {
   const places = new Map<string, number>();
   for (const [place, source] of sources.entries()) {
