@@ -293,3 +293,17 @@ test.for([
 
   expect(await find("out")).toBeUndefined();
 });
+
+test("a removed controller names no target, since a Secret may have named it", async (t) => {
+  const naming = making("c", { apiGroup: "", kind: "Secret" }, { metadata: place("$.data.k") }, configMaps);
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { k: "hunter2" } };
+  const { sandbox, set } = await started(t, { o: [] }, secret);
+  await set("o", [naming], { written: [] });
+  vi.spyOn(sandbox.cluster, "delete").mockRejectedValue(new ApiError("delete", 500, "try later"));
+
+  await set("o", [], { written: [] });
+
+  const [{ errors }] = sandbox.standings();
+  expect(errors).toEqual([expect.stringContaining("cannot delete a ConfigMap")]);
+  expect(errors.join()).not.toContain("hunter2");
+});
