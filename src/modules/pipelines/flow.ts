@@ -16,6 +16,7 @@ export interface Neighbours {
   /** Its own trouble, or that of a controller whose views it reads. */
   pausedBy(flow: Flow): Trouble | undefined;
   maySweep(flow: Flow): boolean;
+  hasAllRows(flow: Flow): boolean;
   anyRowFails(flow: Flow): boolean;
   isSensitive(flow: Flow): boolean;
   heirsOf(flow: Flow): string[];
@@ -196,6 +197,7 @@ export class Flow {
       surroundings: this.#surroundings,
       isPaused: () => neighbours.pausedBy(this) !== undefined,
       maySweep: () => neighbours.maySweep(this),
+      hasAllRows: () => neighbours.hasAllRows(this),
       anyRowFails: () => neighbours.anyRowFails(this),
       isSensitive: () => neighbours.isSensitive(this),
       heirs: () => neighbours.heirsOf(this),

@@ -307,3 +307,31 @@ test("a removed controller names no target, since a Secret may have named it", a
   expect(errors).toEqual([expect.stringContaining("cannot delete a ConfigMap")]);
   expect(errors.join()).not.toContain("hunter2");
 });
+
+test("a removed controller waits through the batch in which its heir's trigger first fires", async (t) => {
+  const ticking = (name) => ({
+    name,
+    sources: [{ kind: "Tick", type: "Periodic", parameters: { period: "1m" } }],
+    pipeline: [{ "@project": { metadata: { namespace: "default", name: "out" } } }],
+    targets: [configMaps],
+  });
+  const { sandbox, set, find } = await started(t, { o: [] });
+  await set("o", [ticking("old")], { written: [] });
+  await sandbox.advance(60_000);
+  const { uid } = (await find("out")).metadata;
+  await set("o", [ticking("new")], { written: [] });
+  const [{ circuit }, retiring] = sandbox.host.flows;
+  const [endBatch, held] = [circuit.endBatch.bind(circuit), []];
+  vi.spyOn(circuit, "endBatch").mockImplementation(() => {
+    held.push(sandbox.host.pausedBy(retiring) !== undefined);
+    return endBatch();
+  });
+
+  await sandbox.advance(60_000);
+  expect(held).toEqual([true]);
+
+  sandbox.standings();
+  await sandbox.settle();
+  expect(sandbox.standings()).toMatchObject([{ name: "new", trouble: undefined }]);
+  expect(await find("out")).toMatchObject({ metadata: { uid } });
+});

@@ -120,7 +120,13 @@ export class Host implements Neighbours {
   }
 
   maySweep(flow: Flow): boolean {
-    return this.#positions.get(flow)?.hasInputView === false && this.#hasAllRows(flow);
+    return this.#positions.get(flow)?.hasInputView === false && this.hasAllRows(flow);
+  }
+
+  hasAllRows(flow: Flow): boolean {
+    const isWhole = ({ circuit }: Flow): boolean =>
+      circuit?.hasRun === true && !circuit.hasRowErrors && !circuit.awaitsTrigger;
+    return this.#positions.get(flow)?.upstream.every(isWhole) ?? false;
   }
 
   anyRowFails(flow: Flow): boolean {
@@ -160,15 +166,9 @@ export class Host implements Neighbours {
       const message = `waiting for controller ${heir.wiring.name}, which may take its objects over`;
       if (sink === undefined || sink.isStarting) return { is: "syncing", message };
       if (this.anyRowFails(heir) || sink.troubles().length > 0) return { is: "stopped", message };
-      if (sink.isBehind || !this.#hasAllRows(heir)) return { is: "syncing", message };
+      if (sink.isBehind || !this.hasAllRows(heir)) return { is: "syncing", message };
     }
     return undefined;
-  }
-
-  #hasAllRows(flow: Flow): boolean {
-    const isWhole = ({ circuit }: Flow): boolean =>
-      circuit?.hasRun === true && !circuit.hasRowErrors && !circuit.awaitsTrigger;
-    return this.#positions.get(flow)?.upstream.every(isWhole) ?? false;
   }
 
   #find({ owner = "", group, kind }: Place): View | undefined {

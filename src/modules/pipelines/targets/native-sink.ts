@@ -65,7 +65,7 @@ export class NativeSink {
   /** The table holds part of a batch, in which an object may seem to have lost its rows. */
   #isApplying = false;
   /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
-  #flushed = { maySweep: false, anyRowFails: true };
+  #flushed = { maySweep: false, hasAllRows: false, anyRowFails: true };
   #closed = false;
 
   constructor(options: NativeSinkOptions) {
@@ -100,7 +100,7 @@ export class NativeSink {
 
   /** Some object that its rows want may not carry its mark yet. */
   get isBehind(): boolean {
-    return this.#flushed.anyRowFails || this.#late.size > 0;
+    return !this.#flushed.hasAllRows || this.#late.size > 0;
   }
 
   /** Nothing of ours is left, or about to be looked at. */
@@ -144,8 +144,9 @@ export class NativeSink {
   flush(): void {
     const keys = [...this.#deferred];
     this.#deferred.clear();
-    if (this.#starting !== undefined && !this.#flushed.maySweep) for (const [key] of keys) this.#late.add(key);
-    this.#flushed = { maySweep: this.#options.maySweep(), anyRowFails: this.#options.anyRowFails() };
+    if (this.#starting !== undefined && !this.#flushed.hasAllRows) for (const [key] of keys) this.#late.add(key);
+    const { maySweep, hasAllRows, anyRowFails } = this.#options;
+    this.#flushed = { maySweep: maySweep(), hasAllRows: hasAllRows(), anyRowFails: anyRowFails() };
     if (this.#flushed.maySweep) {
       for (const key of this.#unswept) keys.push([key, "routine"]);
     }

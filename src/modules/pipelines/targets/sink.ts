@@ -15,6 +15,8 @@ export interface SinkSurroundings {
   readonly isPaused: () => boolean;
   /** Whether an object that has had no row in this run is sure to get none. */
   readonly maySweep: () => boolean;
+  /** No row fails or waits for a trigger, in this controller or in one whose view it reads. */
+  readonly hasAllRows: () => boolean;
   /** Of this controller, or of one whose view it reads. */
   readonly anyRowFails: () => boolean;
   /** A Secret feeds the controller, directly or through views, or may have fed it before it was removed. */
