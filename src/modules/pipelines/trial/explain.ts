@@ -1,10 +1,10 @@
-import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import { toYaml } from "../../../formats/yaml.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { groupOf } from "../../../kube/objects.ts";
 import type { Circuit } from "../circuit.ts";
 import type { Flow } from "../flow.ts";
-
+import type { Linked } from "../link.ts";
 import type { Place, Wiring } from "../wiring.ts";
 
 const verbOrder = ["get", "list", "watch", "create", "update", "patch", "delete"];
@@ -29,7 +29,7 @@ export function explain(operator: string, flows: readonly Flow[], showsRows: boo
 function explainController(
   operator: string,
   wiring: Wiring,
-  { linked: { program }, dataflow }: Circuit,
+  { linked: { program }, dataflow, nativeSinks }: Circuit,
   showsRows: boolean,
 ): string {
   const lines = [
@@ -59,6 +59,7 @@ function explainController(
     ),
     ...(program?.warnings ?? []).map((warning) => `warning: ${warning}`),
     ...[...(dataflow?.errors.values() ?? [])].map((error) => `error: ${error}`),
+    ...nativeSinks.flatMap((sink) => sink.troubles()).map(({ message }) => `error: ${message}`),
   ];
   return [`Controller ${wiring.name}, in the ${wiring.dialect.name} dialect`, ...lines.map(indented)].join("\n");
 }
@@ -82,7 +83,8 @@ function leastRules(operator: string, flows: readonly Flow[]): object[] {
       const [resource, isUpdater] = [circuit?.linked.targets[index], target.type === "Updater"];
       if (resource === undefined) need(target, undefined, isUpdater ? ["create", "update", "delete"] : ["patch"]);
       else need(target, resource, ["get", "list", "watch", "patch", ...(isUpdater ? ["create", "delete"] : [])]);
-      if (resource !== undefined && namesStatus(wiring.pipeline)) need(target, resource, ["patch"], "/status");
+      if (circuit && resource && mayHaveStatus(resource.kind, wiring, circuit.linked))
+        need(target, resource, ["patch"], "/status");
     }
   }
   return [...verbs].sort().map(([key, wanted]) => {
@@ -91,17 +93,31 @@ function leastRules(operator: string, flows: readonly Flow[]): object[] {
   });
 }
 
-/** Rows may have a status unless the last `@project` plainly builds them without one. */
-function namesStatus(pipeline: Wiring["pipeline"]): boolean {
-  let last: Json | undefined;
-  const find = (value: Json | undefined): void => {
-    if (Array.isArray(value)) for (const item of value) find(item);
-    else if (isJsonObject(value) && "@project" in value) last = value["@project"];
-    else if (isJsonObject(value)) find(value["@aggregate"]);
-  };
-  find(pipeline);
-  const fragments: readonly (Json | undefined)[] = Array.isArray(last) ? last : [last];
-  return fragments.some(
+/** A target's rows may have a status unless each `@project` that last shapes them plainly builds them without one. */
+function mayHaveStatus(target: string, { pipeline, sources }: Wiring, linked: Linked): boolean {
+  const branches = linked.program?.branches ?? [];
+  const texts = branches.length > 1 && isList(pipeline) ? pipeline : [pipeline];
+  const isSource = (name: string): boolean =>
+    sources.some(({ as, kind }, index) => (as ?? linked.sources[index]?.kind ?? kind) === name);
+  const streams = new Set([target]);
+  for (const stream of streams) {
+    for (const [index, { inputs, output }] of branches.entries()) {
+      if (output !== stream) continue;
+      const project = lastProject(texts[index]);
+      if (project === undefined ? inputs.some(isSource) : namesStatus(project)) return true;
+      if (project === undefined) for (const name of inputs) streams.add(name);
+    }
+  }
+  return false;
+}
+
+function lastProject(stages: Json | undefined): Json | undefined {
+  if (isList(stages)) return stages.map(lastProject).findLast((project) => project !== undefined);
+  return isJsonObject(stages) ? (stages["@project"] ?? lastProject(stages["@aggregate"])) : undefined;
+}
+
+function namesStatus(project: Json): boolean {
+  return (isList(project) ? project : [project]).some(
     (fragment) => !isJsonObject(fragment) || Object.keys(fragment).some((key) => /^(status\b|[$@])/.test(key)),
   );
 }
