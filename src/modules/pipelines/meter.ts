@@ -33,16 +33,22 @@ export function metersOn(registry: Registry): Meters {
   return (operator, controller) => {
     const labels = { operator, controller };
     for (const counter of [probes, writes, skipped, errors]) counter.inc(labels, 0);
+    // A request may end after its controller has gone, and counting it would bring the series back for good.
+    let isRemoved = false;
+    const add = (counter: Counter, count = 1): void => {
+      if (!isRemoved) counter.inc(labels, count);
+    };
     return {
       ran: (seconds, rowCount, newProbes) => {
         batches.observe(labels, seconds);
         rows.set(labels, rowCount);
         probes.inc(labels, newProbes);
       },
-      wrote: () => writes.inc(labels),
-      skipped: () => skipped.inc(labels),
-      failed: (count = 1) => errors.inc(labels, count),
+      wrote: () => add(writes),
+      skipped: () => add(skipped),
+      failed: (count) => add(errors, count),
       remove: () => {
+        isRemoved = true;
         for (const metric of [rows, probes, batches, writes, skipped, errors]) metric.remove(labels);
       },
     };
