@@ -26,6 +26,13 @@ test.each<[string, string, Keyring, number, Partial<Situation>?]>([
   ["a new authority just published", "notePublished", changing, 200],
   ["a new authority still settling", "keep", noted, 200.5],
   ["a new authority that has settled", "issueLeaf", noted, 201],
+  [
+    "a leaf that the bundle does not vouch for",
+    "issueLeaf",
+    { ...changing, bundle: next.cert },
+    200,
+    { published: false },
+  ],
   ["an expired leaf, published or not", "issueLeaf", changing, 240, { published: false }],
   ["everything expired", "issueAuthority", changing, 600],
 ])("%s: %s", (_, step, keyring, today, changes) => {

@@ -44,19 +44,25 @@ export function nextRotationStep({ keyring, hosts, published, nowMs, settleMs }:
   if (isDue(authority, nowMs) && (fromNewest || hasExpired(authority, nowMs))) return "issueAuthority";
   if (hasExpired(leaf, nowMs)) return "issueLeaf";
   if (fromNewest) return isDue(leaf, nowMs) || !covers ? "issueLeaf" : "keep";
+  // Publishing this bundle makes callers refuse the leaf, so waiting would only prolong the failure.
+  if (signersOf(keyring).length === 0) return "issueLeaf";
   if (!published) return "keep";
   if (keyring.publishedMs === undefined) return "notePublished";
   return nowMs - keyring.publishedMs >= settleMs ? "issueLeaf" : "keep";
 }
 
 /** The bundle once `added` joins it: of the old authorities, only the one that signed the leaf in use stays. */
-export function bundleWith(added: KeyPair, { bundle, leaf }: Keyring): string {
+export function bundleWith(added: KeyPair, keyring: Keyring): string {
+  return [added.cert, ...signersOf(keyring).map((pem) => `${pem}\n`)].join("");
+}
+
+/** The authorities in the bundle that signed the leaf. */
+function signersOf({ bundle, leaf }: Keyring): string[] {
   const signed = (pem: string): boolean => {
     const authority = parseCertificate(pem);
     return leaf !== undefined && authority !== undefined && new X509Certificate(leaf.cert).verify(authority.publicKey);
   };
-  const old = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return [added.cert, ...old.filter(signed).map((pem) => `${pem}\n`)].join("");
+  return bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)?.filter(signed) ?? [];
 }
 
 /** The pair of `key` and the first certificate of `pem`, if they belong together. */
