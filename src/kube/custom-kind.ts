@@ -72,6 +72,16 @@ export const condition = z.strictObject({
   observedGeneration: z.optional(int64),
 });
 
+const ready = '.status.conditions[?(@.type=="Ready")]';
+
+/** For `kubectl get`, of a kind with a Ready condition. */
+export const column = {
+  ready: { name: "Ready", type: "string", jsonPath: `${ready}.status` },
+  reason: { name: "Reason", type: "string", jsonPath: `${ready}.reason` },
+  message: { name: "Message", type: "string", jsonPath: `${ready}.message`, priority: 1 },
+  age: { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+};
+
 export const listedByType = { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] };
 
 /** The first thing that an API server with strict validation would refuse in `spec`. It quotes no value. */

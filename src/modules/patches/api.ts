@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import {
   type CustomKind,
+  column,
   condition,
   described,
   int64,
@@ -97,15 +98,8 @@ export type PatchObject = KubeObject & z.infer<typeof schema>;
 export type EntrySpec = z.infer<typeof entry>;
 export type PatchStatus = z.infer<typeof status>;
 
-const ready = '.status.conditions[?(@.type=="Ready")]';
-
 export const patchKind: CustomKind = {
   resource: Patch,
   schema,
-  columns: [
-    { name: "Ready", type: "string", jsonPath: `${ready}.status` },
-    { name: "Reason", type: "string", jsonPath: `${ready}.reason` },
-    { name: "Message", type: "string", jsonPath: `${ready}.message`, priority: 1 },
-    { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
-  ],
+  columns: [column.ready, column.reason, column.message, column.age],
 };

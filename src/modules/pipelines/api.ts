@@ -1,6 +1,14 @@
 import * as z from "zod/mini";
 import type { Json } from "../../formats/json.ts";
-import { type CustomKind, condition, described, int64, labelSelector, optional } from "../../kube/custom-kind.ts";
+import {
+  type CustomKind,
+  column,
+  condition,
+  described,
+  int64,
+  labelSelector,
+  optional,
+} from "../../kube/custom-kind.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { Operator } from "./kind.ts";
 
@@ -102,15 +110,9 @@ export type TargetSpec = z.infer<typeof target>;
 export type OperatorStatus = z.infer<typeof status>;
 export type Written = z.infer<typeof written>;
 
-const ready = '.status.conditions[?(@.type=="Ready")]';
-
 export const operatorKind: CustomKind = {
   resource: Operator,
   schema,
   names: { shortNames: ["operators"], categories: ["dcontroller"] },
-  columns: [
-    { name: "Ready", type: "string", jsonPath: `${ready}.status` },
-    { name: "Message", type: "string", jsonPath: `${ready}.message`, priority: 1 },
-    { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
-  ],
+  columns: [column.ready, column.message, column.age],
 };
