@@ -93,6 +93,7 @@ export async function gateWebhook({ signal }: Settings): Promise<void> {
         `--kubeconfig=${kubeconfig}`,
       ],
       ...[
+        "--modules=migrations",
         "--migration-gate",
         `--webhook-bind-address=127.0.0.1:${port}`,
         `--webhook-cert-secret=${name}`,

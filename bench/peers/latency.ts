@@ -20,7 +20,15 @@ interface Times {
   readonly requests: number;
 }
 
-const [warmUps, changes] = [500, 1000];
+/** The namespaces of one contender. */
+interface Side {
+  readonly sources: string;
+  readonly targets: string;
+}
+
+const [warmUps, changes, perTurn] = [500, 1000, 25];
+const ours: Side = { sources: namespace, targets: "targets" };
+const bare: Side = { sources: "bare", targets: "bare-targets" };
 const modules = {
   patches: ({ client }: Rig, serviceAccountRef: object): Promise<unknown> => {
     const copy = {
@@ -54,60 +62,52 @@ type Module = keyof typeof modules;
 function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times>> {
   return withRig(signal, async (rig) => {
     const account = await addPatcher(rig);
-    await rig.kubectl(["create", "namespace", "targets"]);
     const resets: Rewrite[] = [];
-    for (const [where, value] of [
-      [namespace, "new"],
-      ["targets", "old"],
-    ])
-      resets.push(
-        await storeCopies(
-          rig,
-          ConfigMap,
-          { metadata: { namespace: where, name: first }, data: { kilobyte, value } },
-          size,
-        ),
-      );
+    for (const where of [ours.targets, bare.sources, bare.targets]) await rig.kubectl(["create", "namespace", where]);
+    for (const where of [ours, bare].flatMap(Object.values)) {
+      const data = { kilobyte, value: where === ours.targets ? "old" : "new" };
+      resets.push(await storeCopies(rig, ConfigMap, { metadata: { namespace: where, name: first }, data }, size));
+    }
     const seen = new EventEmitter();
     await rig.observe(ConfigMap, ({ metadata, data }) =>
       seen.emit(`${metadata.namespace} ${data?.value}`, performance.now()),
     );
     let serial = 0;
-    const timeChanges = async (count: number): Promise<number[]> => {
-      const timesMs: number[] = [];
-      for (let index = 0; index < count; index++) {
-        const [name, value] = [nameOf(++serial % size), `v${serial}`];
-        const [[changedMs], [copiedMs]] = await Promise.all([
-          once(seen, `${namespace} ${value}`, { signal }),
-          once(seen, `targets ${value}`, { signal }),
-          rig.client.patch(ConfigMap, { namespace, name }, "merge", { data: { value } }),
-        ]);
-        timesMs.push(copiedMs - changedMs);
-      }
-      return timesMs;
+    const timeChange = async ({ sources, targets }: Side, index: number): Promise<number> => {
+      const [name, value] = [nameOf(index % size), `v${++serial}`];
+      const [[changedMs], [copiedMs]] = await Promise.all([
+        once(seen, `${sources} ${value}`, { signal }),
+        once(seen, `${targets} ${value}`, { signal }),
+        rig.client.patch(ConfigMap, { namespace: sources, name }, "merge", { data: { value } }),
+      ]);
+      return copiedMs - changedMs;
     };
-    const measure = async (module: Module, reset: () => Promise<unknown>): Promise<Times> => {
+    // By turns, so that a spell in which the machine is slow falls on both.
+    const timeBoth = async (from: number, count: number): Promise<Omit<Times, "requests">> => {
+      const [oursMs, bareMs]: [number[], number[]] = [[], []];
+      for (let start = from; start < from + count; start += perTurn) {
+        for (let index = start; index < start + perTurn; index++) bareMs.push(await timeChange(bare, index));
+        for (let index = start; index < start + perTurn; index++) oursMs.push(await timeChange(ours, index));
+      }
+      return { oursMs, bareMs };
+    };
+    const measure = async (module: Module): Promise<Times> => {
+      await Promise.all(resets.map((reset) => reset(size)));
       const loop = rig.launch([...rig.node, await smallProgram("bare-loop"), module]);
-      for (const where of [namespace, "targets"]) await loop.logged("watching", { namespace: where });
-      await timeChanges(warmUps);
-      const bareMs = await timeChanges(changes);
-      await loop.kill();
-
-      await reset();
+      for (const where of Object.values(bare)) await loop.logged("watching", { namespace: where });
       let copied = 0;
-      seen.on("targets new", () => copied++);
+      seen.on(`${ours.targets} new`, () => copied++);
       await modules[module](rig, account);
       const operator = await rig.keelson([`--modules=${module}`]);
       await until("every target", () => copied >= size, { signal, timeoutMs: 600_000 });
-      await timeChanges(warmUps);
+      await timeBoth(0, warmUps);
       const before = await requestsOf(operator);
-      const oursMs = await timeChanges(changes);
+      const times = await timeBoth(warmUps, changes);
       const requests = ((await requestsOf(operator)) - before) / changes;
-      await operator.kill();
-      return { oursMs, bareMs, requests };
+      await Promise.all([operator.kill(), loop.kill()]);
+      return { ...times, requests };
     };
-    const reset = (): Promise<unknown> => Promise.all(resets.map((one) => one(size)));
-    return { patches: await measure("patches", reset), pipelines: await measure("pipelines", reset) };
+    return { patches: await measure("patches"), pipelines: await measure("pipelines") };
   });
 }
 
@@ -119,12 +119,12 @@ export async function besideBareLoop(settings: Settings): Promise<void> {
     const { oursMs, bareMs, requests } = small[module];
     report(`${module}, requests for each change`, rounded(requests));
     for (const share of [0.5, 0.99]) {
-      const [title, ours, theirs] = [`${module}, p${100 * share}`, quantile(oursMs, share), quantile(bareMs, share)];
-      report(title, `${rounded(ours)} ms against ${rounded(theirs)}, ${rounded(ours / theirs)} times`, {
+      const [title, keelson, loop] = [`${module}, p${100 * share}`, quantile(oursMs, share), quantile(bareMs, share)];
+      report(title, `${rounded(keelson)} ms against ${rounded(loop)}, ${rounded(keelson / loop)} times`, {
         text: "within 1.5 times",
-        met: ours <= 1.5 * theirs,
+        met: keelson <= 1.5 * loop,
       });
-      pairs.push({ title: `Change to write: ${title}`, unit: "ms", ours, theirs });
+      pairs.push({ title: `Change to write: ${title}`, unit: "ms", ours: keelson, theirs: loop });
     }
     if (large) reportGrowth(`${module}, p50`, "ms", quantile(oursMs, 0.5), quantile(large[module].oursMs, 0.5), 1);
   }

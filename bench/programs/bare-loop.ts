@@ -8,13 +8,13 @@ const readsFirst = process.argv[2] === "patches";
 const client = Client.connect(await locateCluster({})).with({ as: "system:serviceaccount:default:patcher" });
 
 async function copy({ metadata, data }: ConfigMap): Promise<void> {
-  const target = { namespace: "targets", name: metadata.name };
+  const target = { namespace: "bare-targets", name: metadata.name };
   if (readsFirst) for (const ref of [target, metadata]) await client.get(ConfigMap, ref);
   await client.patch(ConfigMap, target, "merge", { data: { value: data?.value } });
 }
 
 await Promise.all(
-  ["default", "targets"].map(async (namespace) => {
+  ["bare", "bare-targets"].map(async (namespace) => {
     const { value } = await client.pages(ConfigMap, { namespace }).next();
     await watch(
       client,
@@ -23,7 +23,7 @@ await Promise.all(
       {
         resourceVersion: value.resourceVersion,
         onOpen: () => console.error(JSON.stringify({ msg: "watching", namespace })),
-        onEvent: ({ type, object }) => (type === "MODIFIED" && namespace === "default" ? copy(object) : undefined),
+        onEvent: ({ type, object }) => (type === "MODIFIED" && namespace === "bare" ? copy(object) : undefined),
       },
     );
   }),
