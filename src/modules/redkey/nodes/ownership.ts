@@ -1,5 +1,6 @@
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
+import type { Command } from "./connection.ts";
 import type { StepContext } from "./step-context.ts";
 
 export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
@@ -7,9 +8,13 @@ export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
 /** The server refuses all of them if it knows another owner for any. */
 export async function addSlots(node: NodeRef, slots: readonly SlotRange[], context: StepContext): Promise<void> {
   const link = await context.verified(node);
-  const { self } = await link.roster();
-  const missing = subtractRanges(slots, self.slots);
-  if (missing.length > 0) await link.change([["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()]]);
+  const commands = toAdd(slots, (await link.roster()).self.slots);
+  if (commands.length > 0) await link.change(commands);
+}
+
+function toAdd(slots: readonly SlotRange[], owned: readonly SlotRange[]): Command[] {
+  const missing = subtractRanges(slots, owned);
+  return missing.length > 0 ? [["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()]] : [];
 }
 
 /** Its new epoch outranks whatever the others remember of these slots. */
@@ -21,9 +26,7 @@ export async function claim(node: NodeRef, slots: readonly SlotRange[], context:
   const believed = intersectRanges(slots, ofOthers);
   if (believed.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
   // The epoch comes first: once it has the slots, nothing asks for this step again.
-  const missing = subtractRanges(slots, self.slots);
-  const adding = missing.length > 0 ? [["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()] as const] : [];
-  await link.change([["CLUSTER", "BUMPEPOCH"], ...adding]);
+  await link.change([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
 }
 
 export async function stabilize(node: NodeRef, slots: readonly number[], context: StepContext): Promise<void> {
