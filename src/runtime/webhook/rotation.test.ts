@@ -1,4 +1,4 @@
-import { X509Certificate } from "node:crypto";
+import { generateKeyPairSync, X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
 import { issueAuthority, issueLeaf } from "./issue.ts";
 import { bundleWith, type Keyring, nextRotationStep, pairFrom, type Situation } from "./rotation.ts";
@@ -13,11 +13,13 @@ const leaf = await issueLeaf(old, { hosts }, valid(150, 90));
 const early = await issueLeaf(old, { hosts }, valid(0, 90));
 const steady = { authority: old, leaf: early, bundle: old.cert };
 const changing = { authority: next, leaf, bundle: next.cert + old.cert };
+const rsaKey = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs8", format: "pem" });
 const noted = { ...changing, publishedMs: day(200) };
 
 test.each<[string, string, Keyring, number, Partial<Situation>?]>([
   ["an empty Secret", "issueAuthority", { bundle: "" }, 0],
   ["no leaf", "issueLeaf", { ...steady, leaf: undefined }, 0],
+  ["an authority with an RSA key", "issueAuthority", { ...steady, authority: { ...old, key: String(rsaKey) } }, 0],
   ["a young leaf", "keep", steady, 59],
   ["a leaf with a third of its life left", "issueLeaf", steady, 60],
   ["a host that the leaf lacks", "issueLeaf", steady, 1, { hosts: [...hosts, "other.svc"] }],

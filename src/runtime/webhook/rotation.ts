@@ -35,7 +35,7 @@ export interface Situation {
 
 /** The next change to the Secret. A working leaf is only ever replaced by one whose authority callers already trust. */
 export function nextRotationStep({ keyring, hosts, published, nowMs, settleMs }: Situation): RotationStep {
-  if (keyring.authority === undefined) return "issueAuthority";
+  if (keyring.authority === undefined || !canSign(keyring.authority)) return "issueAuthority";
   if (keyring.leaf === undefined) return "issueLeaf";
   const authority = new X509Certificate(keyring.authority.cert);
   const leaf = new X509Certificate(keyring.leaf.cert);
@@ -80,6 +80,11 @@ function parseCertificate(pem: string): X509Certificate | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Another tool may have left an authority in the Secret, with a type of key that we do not sign with. */
+function canSign({ key }: KeyPair): boolean {
+  return createPrivateKey(key).asymmetricKeyDetails?.namedCurve === "prime256v1";
 }
 
 function hasExpired(certificate: X509Certificate, nowMs: number): boolean {
