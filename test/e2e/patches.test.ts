@@ -7,9 +7,9 @@ import {
   Secret,
   ServiceAccount,
 } from "../../src/kube/kinds.ts";
-import { operatorValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
+import { admin, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
+import { installChart } from "../support/installed.ts";
 import { clusterIssuerCrd } from "../support/issuers.ts";
 
 const namespace = await newNamespace(
@@ -36,17 +36,7 @@ const values = [
   "migrations.enabled=false,replicaCount=2,resources.requests.cpu=1m,inject.upstreamNames=true",
   `webhook.extraConfigurations={${theirs.name}}`,
 ].map((value) => `--set=${value}`);
-const install = [
-  "install",
-  "keelson",
-  "charts/keelson",
-  "-n",
-  namespace,
-  "--wait",
-  "-f",
-  "examples/issuer/chart-values/values.yaml",
-];
-await helm([...install, ...values, ...operatorValues(cluster.images)]);
+await installChart(namespace, "--wait", "-f", "examples/issuer/chart-values/values.yaml", ...values);
 afterAll(async () => {
   await admin.delete(MutatingWebhookConfiguration, theirs);
   await helm(["uninstall", "keelson", "-n", namespace]);

@@ -17,20 +17,16 @@ export async function sharedPostgres(afterAll: Scenario["onTestFinished"]): Prom
   return new Postgres(await newNamespace({ onTestFinished: afterAll })).start();
 }
 
+/** Installs or upgrades the chart with the cluster's image. `flags` are Helm's, and have the last word. */
+export async function installChart(namespace: string, ...flags: string[]): Promise<void> {
+  const release = ["keelson", "charts/keelson", "-n", namespace];
+  await helm(["upgrade", "--install", ...release, ...operatorValues(cluster.images), ...flags]);
+}
+
 /** Installs the chart and waits for its pods. A machine's few CPUs could not cover the requests of many at once. */
 export async function installKeelson(namespace: string, ...values: string[]): Promise<void> {
   const settings = ["resources.requests.cpu=1m", ...values].map((value) => `--set=${value}`);
-  await helm([
-    "upgrade",
-    "--install",
-    "keelson",
-    "charts/keelson",
-    "-n",
-    namespace,
-    "--wait",
-    ...operatorValues(cluster.images),
-    ...settings,
-  ]);
+  await installChart(namespace, "--wait", ...settings);
 }
 
 /** A namespace with Keelson as a pod, an empty database, and an app for it that has not been applied yet. */

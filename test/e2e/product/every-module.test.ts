@@ -14,11 +14,11 @@ import {
 } from "../../../src/kube/kinds.ts";
 import { Patch } from "../../../src/modules/patches/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/kind.ts";
-import { notesValues, operatorValues } from "../../../tools/cluster/commands.ts";
+import { notesValues } from "../../../tools/cluster/commands.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster.ts";
-import { sharedPostgres } from "../../support/installed.ts";
+import { installChart, sharedPostgres } from "../../support/installed.ts";
 import { clusterIssuerCrd } from "../../support/issuers.ts";
 import { startPrometheus } from "../../support/prometheus.ts";
 import { Installation } from "../../support/redkeys.ts";
@@ -33,10 +33,7 @@ const values = [
   "crdGuard.enabled=true,crdGuard.failurePolicy=Fail,crdGuard.groups={rollback.example.com}",
 ].map((value) => `--set=${value}`);
 const install = (...more) =>
-  helm([
-    ...["upgrade", "--install", "keelson", "charts/keelson", "-n", home, "--wait"],
-    ...["-f", "examples/issuer/chart-values/values.yaml", ...values, ...operatorValues(cluster.images), ...more],
-  ]);
+  installChart(home, "--wait", "-f", "examples/issuer/chart-values/values.yaml", ...values, ...more);
 await install();
 afterAll(async () => {
   // Only a running operator can take its finalizers off.

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Pod, Secret } from "../../../src/kube/kinds.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/webhook/issue.ts";
-import { operatorValues } from "../../../tools/cluster/commands.ts";
 import { parseReference } from "../../../tools/release/reference.ts";
 import { installFiles, namespace as system } from "../../../tools/release/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster.ts";
+import { installChart } from "../../support/installed.ts";
 import { Installation } from "../../support/redkeys.ts";
 
 const doctor = async (namespace) => JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout);
@@ -59,20 +59,7 @@ test("a certificate of the user's own serves the webhook and secure metrics, on 
     webhook: { certs: "secret", secretName: "mine", caBundle: authority.cert, port: 19443 },
   };
   await writeFile(path, JSON.stringify(values));
-  const install = (...more) =>
-    helm([
-      "upgrade",
-      "--install",
-      "keelson",
-      "charts/keelson",
-      "-n",
-      namespace,
-      "--wait",
-      "-f",
-      path,
-      ...operatorValues(cluster.images),
-      ...more,
-    ]);
+  const install = (...more) => installChart(namespace, "--wait", "-f", path, ...more);
   await install();
   t.onTestFinished(() => helm(["uninstall", "keelson", "-n", namespace]));
   // On one node, a new pod can have the ports only once the old one has gone.
@@ -91,16 +78,7 @@ test.for([
   ["a pod that fits no node", "--set=nodeSelector.disk=none", /has no node: .*selector/],
 ])("doctor names the cause of %s", async ([, value, cause], t) => {
   const namespace = await newNamespace(t);
-  await helm([
-    "install",
-    "keelson",
-    "charts/keelson",
-    "-n",
-    namespace,
-    ...operatorValues(cluster.images),
-    value,
-    "--set=leaderElection.enabled=false",
-  ]);
+  await installChart(namespace, value, "--set=leaderElection.enabled=false");
 
   await until("the cause", async () => {
     const found = (await doctor(namespace)).find(({ check }) => check === "operator");
