@@ -50,6 +50,7 @@ export class Circuit {
   /** For each native target, held until the batch ends, so that only its net effect is written. */
   readonly #held: Map<string, RowChange>[];
   #hasRun = false;
+  #meteredRows = 0;
   /** Something other than our own writes has changed: since the last batch, and in this one. */
   #hasForeignNews = false;
   #isEchoBatch = true;
@@ -143,11 +144,8 @@ export class Circuit {
       else for (const change of own) this.#held[index]?.set(change.id, change);
     }
     if (dataflow === undefined) return;
-    meter.ran(
-      (surroundings.clock.elapsedMs() - startedMs) / 1000,
-      dataflow.counts.rows,
-      dataflow.counts.probes - probes,
-    );
+    meter.ran((surroundings.clock.elapsedMs() - startedMs) / 1000, dataflow.counts.probes - probes);
+    this.#meterRows(dataflow.counts.rows);
     meter.failed(Math.max(0, dataflow.errors.size - errors));
   }
 
@@ -165,6 +163,12 @@ export class Circuit {
   close(): void {
     for (const part of [...this.#feeds, ...this.sinks]) part.close();
     this.dataflow?.close();
+    this.#meterRows(0);
+  }
+
+  #meterRows(rows: number): void {
+    this.#options.meter.holdsMore(rows - this.#meteredRows);
+    this.#meteredRows = rows;
   }
 
   #feedFor(wiring: SourceWiring, index: number): Feed {

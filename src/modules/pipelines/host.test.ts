@@ -5,6 +5,7 @@ import { Metrics } from "../../runtime/metrics.ts";
 import { realClock } from "./clock.ts";
 import { Host } from "./host.ts";
 import { metersOn } from "./meter.ts";
+import { markKey } from "./targets/marks.ts";
 import { Sandbox } from "./trial/sandbox.ts";
 import { Views, viewGroup } from "./views/views.ts";
 
@@ -237,17 +238,21 @@ test("objects of a view are told apart though a name holds a slash", async (t) =
   expect(sandbox.list({ kind: "W" })).toHaveLength(2);
 });
 
-test("a source in a namespace that is not watched stops its controller, and never reads as empty", async (t) => {
-  const { sandbox } = await started(t, { o: [] });
-  sandbox.host = new Host({
-    scope: ["default"],
+const hostOn = (sandbox, more) =>
+  new Host({
+    scope: "all",
     views: new Views(),
     clock: realClock,
     log: createLog("error"),
     clusterFor: () => sandbox.cluster,
     meters: metersOn(new Metrics().registry),
     enqueue: nothing,
+    ...more,
   });
+
+test("a source in a namespace that is not watched stops its controller, and never reads as empty", async (t) => {
+  const { sandbox } = await started(t, { o: [] });
+  sandbox.host = hostOn(sandbox, { scope: ["default"] });
   const controllers = [{ ...counting("c"), sources: [labelled("from", { namespace: "other" })] }];
 
   sandbox.host.set({ name: "o", uid: "o", controllers, onChange: nothing, notify: nothing });
@@ -294,18 +299,54 @@ test.for([
   expect(await find("out")).toBeUndefined();
 });
 
-test("a removed controller names no target, since a Secret may have named it", async (t) => {
-  const naming = making("c", { apiGroup: "", kind: "Secret" }, { metadata: place("$.data.k") }, configMaps);
+const secrets = { apiGroup: "", kind: "Secret" };
+const namingAfter = (source, target) => making("c", source, { metadata: place("$.data.k") }, target);
+const throughView = (source) => [namingAfter(source, { kind: "V" }), making("d", { kind: "V" }, "$.", configMaps)];
+
+test.for([
+  ["its controller is removed", [namingAfter(secrets, configMaps)], []],
+  ["an edit drops the Secret", [namingAfter(secrets, configMaps)], [namingAfter(labelled("from"), configMaps)]],
+  ["an edit drops it from the writer of a view", throughView(secrets), throughView(labelled("from"))],
+])("a target named after a Secret's value stays unnamed when %s", async ([_, before, after], t) => {
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { k: "hunter2" } };
   const { sandbox, set } = await started(t, { o: [] }, secret);
-  await set("o", [naming], { written: [] });
+  await set("o", before, { written: [] });
   vi.spyOn(sandbox.cluster, "delete").mockRejectedValue(new ApiError("delete", 500, "try later"));
 
-  await set("o", [], { written: [] });
+  await set("o", after, { written: [] });
 
-  const [{ errors }] = sandbox.standings();
-  expect(errors).toEqual([expect.stringContaining("cannot delete a ConfigMap")]);
+  const errors = sandbox.standings().flatMap((standing) => standing.errors);
+  expect(errors).toEqual([
+    expect.stringContaining(`has no row, among those labelled ${markKey("o", before.at(-1).name)}`),
+  ]);
   expect(errors.join()).not.toContain("hunter2");
+});
+
+test("a target that loses its row is named, where no Secret feeds the controller", async (t) => {
+  const source = configMap("a", { k: "out" }, "from");
+  const { sandbox } = await started(t, { o: [namingAfter(labelled("from"), configMaps)] }, source);
+  vi.spyOn(sandbox.cluster, "delete").mockRejectedValue(new ApiError("delete", 500, "try later"));
+
+  await sandbox.delete(source);
+  await sandbox.settle();
+
+  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("cannot delete ConfigMap default/out")]);
+});
+
+test("the gauge of rows falls to zero while an Operator is suspended", async (t) => {
+  const { sandbox, set } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
+  const { registry } = new Metrics();
+  sandbox.host = hostOn(sandbox, { meters: metersOn(registry) });
+  const rows = async () => (await registry.getSingleMetric("keelson_pipeline_rows").get()).values[0].value;
+  await set("o", [writer]);
+  const running = await rows();
+
+  await set("o", [writer], { obstacle: { is: "stopped", message: "suspended" } });
+  const suspended = await rows();
+  await set("o", [writer]);
+
+  expect(running).toBeGreaterThan(0);
+  expect([suspended, await rows()]).toEqual([0, running]);
 });
 
 test("a removed controller waits through the batch in which its heir's trigger first fires", async (t) => {

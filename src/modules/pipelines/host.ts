@@ -134,8 +134,6 @@ export class Host implements Neighbours {
   }
 
   isSensitive(flow: Flow): boolean {
-    // Nothing records what a removed controller used to read.
-    if (flow.wiring.formerly) return true;
     return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.linked.sources.some(isSecret)) ?? true;
   }
 

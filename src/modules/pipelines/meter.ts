@@ -2,7 +2,9 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 
 /** Counts the work of one controller. */
 export interface Meter {
-  ran(seconds: number, rows: number, probes: number): void;
+  ran(seconds: number, probes: number): void;
+  /** By difference, since a controller that is retracting a former target shares the meter with its present self. */
+  holdsMore(rows: number): void;
   wrote(): void;
   skipped(): void;
   failed(count?: number): void;
@@ -35,15 +37,15 @@ export function metersOn(registry: Registry): Meters {
     for (const counter of [probes, writes, skipped, errors]) counter.inc(labels, 0);
     // A request may end after its controller has gone, and counting it would bring the series back for good.
     let isRemoved = false;
-    const add = (counter: Counter, count = 1): void => {
-      if (!isRemoved) counter.inc(labels, count);
+    const add = (metric: Counter | Gauge, count = 1): void => {
+      if (!isRemoved) metric.inc(labels, count);
     };
     return {
-      ran: (seconds, rowCount, newProbes) => {
+      ran: (seconds, newProbes) => {
         batches.observe(labels, seconds);
-        rows.set(labels, rowCount);
         probes.inc(labels, newProbes);
       },
+      holdsMore: (count) => add(rows, count),
       wrote: () => add(writes),
       skipped: () => add(skipped),
       failed: (count) => add(errors, count),

@@ -66,6 +66,8 @@ export class NativeSink {
   #isApplying = false;
   /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
   #flushed = { maySweep: false, hasAllRows: false, anyRowFails: true };
+  /** Rows outlive an edit that drops a Secret from the writer of their view. */
+  #hadSensitiveRows = false;
   #closed = false;
 
   constructor(options: NativeSinkOptions) {
@@ -133,6 +135,7 @@ export class NativeSink {
 
   *apply(changes: Iterable<RowChange>, isEcho: boolean): Generator<void> {
     this.#isApplying = true;
+    this.#hadSensitiveRows ||= this.#options.isSensitive();
     for (const key of this.#table.apply(changes, isEcho, this.#options.clock.elapsedMs())) {
       this.#deferred.set(key, this.#starting === undefined ? "routine" : "change");
       yield;
@@ -190,7 +193,7 @@ export class NativeSink {
     this.#unswept.delete(key);
     const delayMs = (wish?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
     if (delayMs > 0) return { do: "runAgain", afterMs: delayMs };
-    const owned = this.watch.of(ref, this.#options.isSensitive());
+    const owned = this.watch.of(ref, this.#mayBeSecret(wish));
     if ("is" in owned && owned.is === "stopped" && !wish?.rows.size && memory.version === undefined) {
       // Its row has gone before it could ever be written.
       this.#table.wishes.delete(key);
@@ -283,7 +286,7 @@ export class NativeSink {
     { verb, subresource }: { verb: string; subresource?: string },
     error: unknown,
   ): Next {
-    const { cluster, resource, program, meter, isSensitive, onBug } = this.#options;
+    const { cluster, resource, program, meter, onBug } = this.#options;
     if (error instanceof Interrupted)
       return this.#closed ? rest : this.#afterThrottle(key, memory, ({ heldUntilMs }) => heldUntilMs);
     // A request that was refused is no write, and its retries have their own back-off.
@@ -293,10 +296,11 @@ export class NativeSink {
     if (hasCode(error, 409) || (hasCode(error, 404) && verb !== "create")) return { do: "retry" };
 
     const ref = refOf(key);
+    const wish = this.#table.wishes.get(key);
     const refusal = error instanceof ApiError ? summarize(error) : undefined;
     let why = "it failed; the operator's log says where";
     if (refusal !== undefined) {
-      const fields = maskKeys(refusal.fields, keysIn(this.#table.wishes.get(key)?.wanted), program);
+      const fields = maskKeys(refusal.fields, keysIn(wish?.wanted), program);
       why = `${refusal.answer}${fields && ` (${fields})`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
     } else if (error instanceof NetworkError) why = "the API server did not answer";
     else if (error instanceof UnreadableMark) why = error.message;
@@ -307,7 +311,7 @@ export class NativeSink {
       verbs: [verb],
     };
     const trouble: Trouble = refusal?.deniedBy
-      ? denial(cluster.user, right, isSensitive() ? undefined : ref.namespace)
+      ? denial(cluster.user, right, this.#mayBeSecret(wish) ? undefined : ref.namespace)
       : { is: "failing", message: `cannot ${verb === "get" ? "read" : verb} ${this.#describe(ref)}: ${why}` };
     this.#troubles.set(key, trouble);
     meter.failed();
@@ -340,12 +344,17 @@ export class NativeSink {
     return { key: `${namespace}/${name}`, ref: { namespace, name } };
   }
 
-  /** Where a Secret feeds the controller, even a name may be its value. */
+  /** A name may be a Secret's value. Nothing records what the run that left an object with no wish used to read. */
+  #mayBeSecret(wish: Wish | undefined): boolean {
+    return wish === undefined || this.#hadSensitiveRows || this.#options.isSensitive();
+  }
+
   #describe(ref: ObjectRef, wish: Wish | undefined = this.#table.wishes.get(keyOf(ref))): string {
-    const { resource, isSensitive } = this.#options;
-    if (!isSensitive()) return `${resource.kind} ${keyOf(ref)}`;
+    const { resource, markKey } = this.#options;
+    if (!this.#mayBeSecret(wish)) return `${resource.kind} ${keyOf(ref)}`;
     const [row] = wish?.rows.values() ?? [];
-    return row === undefined ? `a ${resource.kind} that has no row` : `the ${resource.kind} for ${row.origin()}`;
+    if (row === undefined) return `a ${resource.kind} that has no row, among those labelled ${markKey}`;
+    return `the ${resource.kind} for ${row.origin()}`;
   }
 }
 

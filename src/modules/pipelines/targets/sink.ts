@@ -19,7 +19,7 @@ export interface SinkSurroundings {
   readonly hasAllRows: () => boolean;
   /** Of this controller, or of one whose view it reads. */
   readonly anyRowFails: () => boolean;
-  /** A Secret feeds the controller, directly or through views, or may have fed it before it was removed. */
+  /** A Secret feeds the controller, directly or through views. */
   readonly isSensitive: () => boolean;
   /** For a controller that has been removed: the marks of those that its Operator has now. */
   readonly heirs: () => readonly string[];

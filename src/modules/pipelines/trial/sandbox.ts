@@ -157,7 +157,14 @@ export class Sandbox {
       scope: "all",
       log: createLog("error"),
       clusterFor: () => this.cluster,
-      meters: () => ({ ran: nothing, wrote: nothing, skipped: nothing, failed: nothing, remove: nothing }),
+      meters: () => ({
+        ran: nothing,
+        holdsMore: nothing,
+        wrote: nothing,
+        skipped: nothing,
+        failed: nothing,
+        remove: nothing,
+      }),
       enqueue: (key) => this.#queue.add(key),
     });
     for (const { name, spec } of this.#operators) {
