@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../test/support/fuzzing.ts";
 import { LineSplitter } from "./lines.ts";
 
 test("lines and characters survive any chunking, while blank and unfinished lines yield nothing", () => {
@@ -12,6 +13,7 @@ test("lines and characters survive any chunking, while blank and unfinished line
       const split = starts.flatMap((start, index) => [...splitter.push(bytes.subarray(start, starts[index + 1]))]);
       expect(split).toEqual(lines.filter((text) => text !== ""));
     }),
+    fuzzing(),
   );
 });
 

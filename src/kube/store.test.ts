@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../test/support/fuzzing.ts";
 import { type KubeObject, keyOf } from "./objects.ts";
 import { Store } from "./store.ts";
 
@@ -57,5 +58,6 @@ test("an index agrees with the contents after every write", () => {
         expect(new Set(store.byIndex(byVersion, "1"))).toEqual(new Set(expected));
       }
     }),
+    fuzzing(),
   );
 });

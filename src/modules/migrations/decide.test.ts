@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { jobToExpire } from "./decide.ts";
 import type { Found } from "./observe.ts";
 import {
@@ -210,6 +211,6 @@ test("a started or foreign Job is never deleted, and none is created beside a Jo
       if (hasStarted || owner === "foreign") expect(step.do).not.toBe("deleteJob");
       if (job || phases.includes("Running") || phases.includes("Pending")) expect(step.do).not.toBe("createJob");
     }),
-    { numRuns: 3000 },
+    fuzzing(3000),
   );
 });

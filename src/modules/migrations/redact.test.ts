@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../test/support/fuzzing.ts";
 import { redact } from "./redact.ts";
 
 const digest = `sha256:${"ab".repeat(32)}`;
@@ -42,6 +43,7 @@ test("a password of any printable characters vanishes from a URL and from a DSN"
       const password = `hunter${middle}hunter`;
       expect(redact(`mysql://app:${password}@db/app app:${password}@tcp(db)/app`)).not.toContain("hunter");
     }),
+    fuzzing(),
   );
 });
 

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Trial } from "../../../../test/support/dataflows.ts";
+import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { type NaiveBranch, NaivePipeline } from "../../../../test/support/naive-pipeline.ts";
 import { canonicalJson, type Json, type JsonObject } from "../../../formats/json.ts";
 
@@ -140,8 +141,7 @@ const branches = fc.oneof(
   fc.tuple(branch(["A", "B"], "Mid"), branch(["B", "C"], "Mid"), branch(["Mid", "A"], "Out")),
 );
 
-const numRuns = Number(process.env.PROPERTY_RUNS ?? 700);
-const seed = Number(process.env.PROPERTY_SEED ?? 1);
+const { numRuns, seed } = fuzzing(700);
 
 test("whatever the pipeline, events and batches, the changes add up to a full evaluation", {
   timeout: 30_000 + 50 * numRuns,

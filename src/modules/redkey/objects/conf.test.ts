@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { authConf, configChange, configProblem, redisConf } from "./conf.ts";
 import { confLinesOf } from "./conf-syntax.ts";
 import { revisionSpecOf } from "./revision-spec.ts";
@@ -59,7 +60,7 @@ describe("authConf", () => {
         ["masterauth", bytes],
       ]);
     });
-    fc.assert(property, { numRuns: 1000, seed: Number(process.env.PROPERTY_SEED ?? 1) });
+    fc.assert(property, fuzzing(1000));
   });
 });
 
