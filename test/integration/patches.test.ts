@@ -269,7 +269,7 @@ describe.concurrent("enforcement", () => {
     const reads = bench.requests("web", "GET").length;
     await until("many resyncs", () => bench.requests("web", "GET").length > reads + 15);
 
-    const accepted = bench.requests("web").filter((seen) => seen.status === 200);
+    const accepted = await bench.landed("web");
     const versions = accepted.map(({ body }) => JSON.parse(body).metadata.resourceVersion);
     expect(new Set(versions).size).toBe(versions.length);
     expect((await containersIn(bench.namespace))[0].resources).toEqual({ requests: { cpu: "500m" } });
@@ -310,7 +310,7 @@ describe.concurrent("enforcement", () => {
     await bench.reaches("p", "InSync");
     await bench.settled();
     expect((await containersIn(bench.namespace))[0].args).toEqual(["serve", "--verbose"]);
-    for (const name of ["web", "c"]) expect(bench.requests(name).filter((seen) => seen.status === 200)).toHaveLength(1);
+    for (const name of ["web", "c"]) expect(await bench.landed(name)).toHaveLength(1);
   });
 
   test("entries on one target run in name order, and a false test or a finished removal is in sync", async (t) => {
@@ -334,23 +334,15 @@ describe.concurrent("enforcement", () => {
     async (type, t) => {
       const bench = await newBench(t);
       await bench.put("c", { from: "old" });
-      let edit: unknown;
-      bench.proxy.rule = ({ method, path }) => {
-        if (method !== "GET" || !path.endsWith("/c") || edit !== undefined) return undefined;
-        edit = until("the read", () => bench.requests("c", "GET")[0].status, { everyMs: 5 }).then(() =>
-          bench.edit("c", { data: { from: "new" } }),
-        );
-        return { delayMs: 1500 };
-      };
+      const edit = { beforeAnswer: () => bench.edit("c", { data: { from: "new" } }) };
+      bench.proxy.rule = (seen) => (seen === bench.requests("c", "GET")[0] ? edit : undefined);
       const value = "{{ (index . 0).data.from }}";
       const template = type === "json" ? `[{op: add, path: /data/to, value: ${value} }]` : `data: {to: ${value} }`;
 
       await bench.apply("p", { e: bench.entry("c", template, { patchType: patchType[type] }) });
 
       await bench.has("c", "to", "new");
-      await edit;
-      const landed = bench.requests("c").filter((seen) => seen.status === 200);
-      expect(landed.map(({ body }) => body.includes("old"))).toEqual([false]);
+      expect((await bench.landed("c")).map(({ body }) => body.includes("old"))).toEqual([false]);
     },
   );
 
@@ -363,7 +355,7 @@ describe.concurrent("enforcement", () => {
     expect(one.message).toContain(`Patch ${bench.namespace}/two`);
     expect(two.message).toContain(`Patch ${bench.namespace}/one`);
     await bench.settled();
-    const landed = bench.requests("c").filter((seen) => seen.status === 200);
+    const landed = await bench.landed("c");
     const firstHold = landed.filter(({ atMs }) => atMs < landed[0].atMs + 29_000);
     expect(firstHold).toHaveLength(12);
 
@@ -426,7 +418,7 @@ describe.concurrent("enforcement", () => {
     }
 
     await bench.reaches("p", "InSync");
-    const writes = bench.requests("p/status").filter((seen) => seen.status === 200);
+    const writes = await bench.landed("p/status");
     expect(writes.map(({ body }) => body).join()).not.toContain("Contested");
     expect(writes.slice(1).filter(({ atMs }, index) => atMs - writes[index].atMs < 1000)).toEqual([]);
   });
@@ -478,12 +470,8 @@ describe.concurrent("enforcement", () => {
 
     // The target goes between the dry run and the write, and the account may even create one.
     await grant(bench.namespace, "patcher", [{ group: "", resource: "configmaps", verbs: ["create"] }]);
-    let deletion: unknown;
-    bench.proxy.rule = (seen) => {
-      if (!seen.query.has("dryRun") || deletion !== undefined) return undefined;
-      deletion = until("the dry run", () => seen.status, { everyMs: 5 }).then(() => admin.delete(ConfigMap, metadata));
-      return { delayMs: 1500 };
-    };
+    const deletions = [{ beforeAnswer: () => admin.delete(ConfigMap, metadata) }];
+    bench.proxy.rule = ({ query }) => (query.has("dryRun") ? deletions.pop() : undefined);
     await apply("data: {taken: again}");
     await bench.reaches("p", "TargetNotFound");
     expect(await admin.get(ConfigMap, metadata)).toBeUndefined();

@@ -37,6 +37,8 @@ export type Fault =
   | { readonly status: number; readonly headers?: Record<string, string>; readonly body?: object | string }
   /** Passes the request on, then passes on its answer's bytes late, or one at a time. */
   | { readonly delayMs?: number; readonly byteByByte?: boolean }
+  /** Passes the request on and, once it has taken effect, holds its answer until this has finished. */
+  | { readonly beforeAnswer: () => unknown }
   /** Passes the request on and, once it has taken effect, calls this instead of answering. */
   | { readonly insteadOfAnswer: () => unknown };
 
@@ -204,14 +206,16 @@ export class FaultProxy {
       await fault.insteadOfAnswer();
       throw new Error("the answer is withheld");
     }
+    if ("beforeAnswer" in fault) await fault.beforeAnswer();
+    const { delayMs, byteByByte } = "beforeAnswer" in fault ? {} : fault;
     response.writeHead(headers[":status"], { "content-type": headers["content-type"] ?? "application/json" });
     (response as { flushHeaders?: () => void }).flushHeaders?.();
     let sent = Promise.resolve();
     for await (const chunk of stream as AsyncIterable<Buffer>) {
-      const due = fault.delayMs ? sleep(fault.delayMs) : undefined;
+      const due = delayMs ? sleep(delayMs) : undefined;
       sent = sent.then(async () => {
         await due;
-        for (const piece of fault.byteByByte ? [...chunk].map((byte) => Buffer.of(byte)) : [chunk]) {
+        for (const piece of byteByByte ? [...chunk].map((byte) => Buffer.of(byte)) : [chunk]) {
           if (seen.open && !response.writableEnded) await new Promise((resolve) => response.write(piece, resolve));
         }
       });

@@ -179,6 +179,13 @@ export class PatchBench {
     );
   }
 
+  /** Its patches that the server took. Another client can see a write before the proxy has the answer to it. */
+  async landed(name: string): Promise<Seen[]> {
+    const sent = this.requests(name);
+    await until("the answers", () => sent.every(({ open, status }) => status !== undefined || !open));
+    return sent.filter(({ status }) => status === 200);
+  }
+
   /** Resolves once the operator has dealt with all that came before: a later Patch has been carried out and reported. */
   async settled(): Promise<void> {
     const name = unique("marker");
