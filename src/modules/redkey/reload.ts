@@ -49,7 +49,7 @@ export async function reload(
 
 /** Valkey can hand its slots to a replica when its pod is deleted. Redis refuses the setting, so it is not in the file. */
 export async function askForGracefulExit({ spec, fleet, session, sight, graceful }: Turn): Promise<void> {
-  if (!spec.replicasPerPrimary || /^\s*shutdown-on-sigterm\b/im.test(spec.redisConfig ?? "")) return;
+  if (!spec.replicasPerPrimary || setsOwnExit(spec)) return;
   const lives = new Set<string>();
   for (const pod of sight.reached) {
     const restarts = sight.pods
@@ -62,4 +62,19 @@ export async function askForGracefulExit({ spec, fleet, session, sight, graceful
     graceful.add(life);
   }
   for (const life of graceful) if (!lives.has(life)) graceful.delete(life);
+}
+
+/**
+ * For when all pods go at once. A primary that hands over as it exits comes back unaware of that, and takes writes until
+ * it meets its heir, which has none of them. A server that does not answer must not keep the others from going.
+ */
+export async function askToKeepRoles({ spec, before = spec, fleet, session, sight, graceful }: Turn): Promise<void> {
+  if (setsOwnExit(before)) return;
+  graceful.clear();
+  const able = sight.reached.filter(({ node }) => node?.moves === "valkey-atomic");
+  await Promise.allSettled(able.map((pod) => fleet.configSet(pod, [["shutdown-on-sigterm", "default"]], session)));
+}
+
+function setsOwnExit({ redisConfig }: Turn["spec"]): boolean {
+  return /^\s*shutdown-on-sigterm\b/im.test(redisConfig ?? "");
 }

@@ -1,6 +1,7 @@
 import { StatefulSet } from "../../kube/kinds.ts";
 import { claimsOf } from "./claims.ts";
 import { authSuffix, budgetSuffix } from "./objects/layout.ts";
+import { askToKeepRoles } from "./reload.ts";
 import type { Progress, Turn } from "./turn.ts";
 import { Budgets, ConfigMaps, Secrets, Services, StatefulSets } from "./watched.ts";
 import { orphansOf } from "./workload.ts";
@@ -28,6 +29,7 @@ export async function scaleToZero(turn: Turn): Promise<Progress> {
         return { ...deleting, reason: "ReleasingClaims", message: "the claims still belong to the StatefulSet" };
     }
     if (spec.ephemeral || spec.deletePVC) announceWipe(turn);
+    else if (statefulSet.metadata.deletionTimestamp === undefined) await askToKeepRoles(turn);
     await owned.delete(statefulSet, "Foreground");
     return deleting;
   }
