@@ -172,6 +172,12 @@ export class Installation {
     return this.#askWriter(forgets ? "forget" : "");
   }
 
+  /** Each server gives clients its pod's address as its own. */
+  async expectOwnAddresses(): Promise<void> {
+    for (const [ordinal, { status }] of (await this.pods()).entries())
+      assert.equal(/ (\S*):6379@\S+ myself/.exec(await this.cli(ordinal, "cluster", "nodes"))?.[1], status?.podIP);
+  }
+
   async expectIntact(primaries: number, replicas: number): Promise<void> {
     await this.expectShape(primaries, replicas);
     const tally = await this.readBack();

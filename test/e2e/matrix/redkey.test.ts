@@ -48,6 +48,7 @@ describe.concurrent("a Redkey", () => {
       await redkey.expectIntact(primaries, replicas);
     }
 
+    const owners = await redkey.owners();
     await redkey.change({ primaries: 0 });
     expect(await redkey.names("pvc")).toHaveLength(where === "volumes" ? 5 * (1 + replicas) : 0);
     if (where === "memory") {
@@ -58,6 +59,8 @@ describe.concurrent("a Redkey", () => {
     await expect(redkey.edit({ primaries: 3, replicasPerPrimary: 2 })).rejects.toThrow("lastAppliedReplicas");
     await redkey.change({ primaries: 3 });
     await redkey.expectIntact(3, replicas);
+    expect(await redkey.owners()).toEqual(owners);
+    await redkey.expectOwnAddresses();
   });
 
   test.for(shapes)("in %s with %i replicas is nothing at zero, and forms at 5", async ([where, replicas], t) => {

@@ -150,6 +150,7 @@ export class SimulatedCluster {
       const peer = byIp.get(ip);
       if (!peer) continue;
       server.learn(peer.id, ip);
+      peer.ownIp = ip;
       if (!peer.known.has(server.id)) peer.handshakes.add(server.ip);
     }
   }

@@ -37,6 +37,16 @@ export function meet(cluster: Survey): Plan | undefined {
   return gap && wait("meeting", "NodesMeeting", `${gap.viewer.ref.name} is meeting ${namesOf(gap.unmet)}`);
 }
 
+/** A server keeps its own address across restarts, and tells it to clients. Only being met gives it the new one. */
+export function correctOwnAddresses({ core }: Survey): Plan | undefined {
+  const outdated = core.find(({ ownIp, ref }) => ownIp !== "" && ownIp !== ref.ip);
+  const viewer = core.find((server) => server !== outdated);
+  if (!outdated || !viewer) return undefined;
+  if (viewer.handshakeIps.includes(outdated.ref.ip))
+    return wait("meeting", "NodesMeeting", `${viewer.ref.name} is meeting ${outdated.ref.name}`);
+  return { stage: "meeting", step: { do: "meet", node: viewer.ref, others: [outdated.ref] } };
+}
+
 /** A replica cannot forget its own primary, so that one stays until the replica has been given another. */
 export function forgetStaleMembers({ servers, strangers }: Survey): Plan | undefined {
   const kept = new Set([

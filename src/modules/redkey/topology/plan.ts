@@ -2,7 +2,7 @@ import type { Goal, Observed, Plan } from "./contract.ts";
 import { coverSlots, form, settleContest } from "./coverage.ts";
 import { healthOf } from "./health.ts";
 import { giveUpLostOwner, takeOver } from "./lost-owners.ts";
-import { clearReturningClaims, forgetStaleMembers, meet } from "./membership.ts";
+import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
 import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
 import { awaitMembers, awaitNewPods, grow } from "./pods.ts";
 import { recycleBlankPods, upgradeByFailover } from "./recycling.ts";
@@ -35,6 +35,7 @@ const settling: readonly Rule[] = [
 /** These change who holds what, so their steps are given only while the core servers agree on how things stand. */
 const reshaping: readonly Rule[] = [
   forgetStaleMembers,
+  correctOwnAddresses,
   awaitEmptied,
   roll,
   drainExtraShard,

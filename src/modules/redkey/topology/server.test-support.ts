@@ -18,6 +18,8 @@ export const nodeTimeoutTicks = 5;
 export class SimulatedServer implements Belief {
   readonly id: string;
   ip = "";
+  /** The address at which it was last met. */
+  ownIp = "";
   primaryId: string | undefined;
   epoch = 0;
   slots: readonly SlotRange[] = [];
@@ -118,7 +120,7 @@ export class SimulatedServer implements Belief {
     return {
       id: this.id,
       members: [
-        lineOf(this.id, this, ["myself"]),
+        { ...lineOf(this.id, this, ["myself"]), ip: this.ownIp },
         ...[...this.known].map(([id, belief]) => lineOf(id, belief, [])),
         ...[...this.handshakes].map((ip) => ({ ...greeting, id: `handshake-${ip}`, ip })),
       ],

@@ -13,6 +13,8 @@ export interface Server {
   readonly slots: readonly SlotRange[];
   /** The others that it lists, by ID. Handshakes are left out: their IDs are made up. */
   readonly peers: ReadonlyMap<string, Member>;
+  /** What it takes its own address to be; empty until another server has reached it. */
+  readonly ownIp: string;
   readonly handshakeIps: readonly string[];
 }
 
@@ -71,6 +73,7 @@ function serverIn(pod: PodView, goal: Goal): Server | undefined {
     isReplica: self.flags.includes("slave"),
     primaryId: self.primaryId,
     slots: self.slots,
+    ownIp: self.ip,
     peers: new Map(others.filter((member) => !isHandshake(member)).map((member) => [member.id, member])),
     handshakeIps: others.filter(isHandshake).map((member) => member.ip),
   };
