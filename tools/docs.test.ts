@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
-import { fixes } from "../src/modules/redkey/outlook.ts";
+import { fixes } from "../src/modules/redkey/status/health-summary.ts";
 import { inRepository } from "./places.ts";
 
 const read = (path) => readFile(inRepository(path), "utf8");

@@ -1,13 +1,11 @@
 import { isJsonObject } from "../formats/json.ts";
-import type { Client } from "../kube/client.ts";
 import { Informers } from "../kube/informers.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
-import { controllerOf, keyOf } from "../kube/objects.ts";
-import { clusterLabel, Redkey, RedkeyConfig } from "../modules/redkey/kind.ts";
-import { revisionSpecOf } from "../modules/redkey/objects/revision-spec.ts";
-import { pictureOf } from "../modules/redkey/picture.ts";
-import { type Preview, previewBehind } from "../modules/redkey/preview.ts";
-import type { Revision } from "../modules/redkey/queue.ts";
+import { keyOf } from "../kube/objects.ts";
+import { Redkey } from "../modules/redkey/kind.ts";
+import { readPresent } from "../modules/redkey/preview/present.ts";
+import { type Preview, preview } from "../modules/redkey/preview/preview.ts";
+import { pictureOf } from "../modules/redkey/status/slot-map.ts";
 import { connected } from "./connected.ts";
 import { readManifests } from "./files.ts";
 import { type Format, printData, printTable, printText } from "./print.ts";
@@ -52,7 +50,7 @@ function draw({ metadata, status: found }: Redkey, output: Format | undefined, i
 }
 
 function describe(key: string, found: NonNullable<Redkey["status"]>, isOneOfMany: boolean): void {
-  const { phase, status: operation, substatus, slotsMoved = 0, slotsToMove, conditions = [] } = found;
+  const { phase, status: operation, substatus, slotsMoved = 0, slotsToMove, lastLoss, conditions = [] } = found;
   const doing = [operation !== phase && operation, substatus?.status].filter(Boolean).join(", ");
   const { rows, slotMap } = pictureOf(found);
   printText(`Redkey ${key}: ${phase}${doing && ` (${doing})`}`);
@@ -61,9 +59,11 @@ function describe(key: string, found: NonNullable<Redkey["status"]>, isOneOfMany
   if (slotsToMove && phase !== "Ready") printText(`Moved: ${slotsMoved} of ${slotsToMove} slots`);
   for (const { type, status: holds, reason, message } of conditions) {
     const isBad =
-      type === "Error" || type === "ConfigPending" ? false : holds === "False" && (type !== "Ready" || message !== "");
+      type === "Evacuating" ||
+      (holds === "False" && !["Error", "ConfigPending"].includes(type) && (type !== "Ready" || message !== ""));
     if (isBad) printText(`${type}: ${message || reason}`);
   }
+  if (lastLoss) printText(`Keys lost at ${lastLoss.time}: ${lastLoss.message}`);
   if (isOneOfMany) process.stdout.write("\n");
 }
 
@@ -81,45 +81,24 @@ export async function plan(flags: Flags & { filename: string[] }): Promise<void>
       const ref = { name: metadata.name, namespace: String(metadata.namespace || fallback) };
       previews.push({
         redkey: keyOf(ref),
-        ...(await previewOf(client, { ...object, metadata: ref } as unknown as Redkey)),
+        ...preview(await readPresent(client, { ...object, metadata: ref } as unknown as Redkey)),
       });
     }
     return previews;
   });
   if (all.some(({ wipe, refusal }) => wipe !== "none" || refusal !== undefined)) process.exitCode = 1;
+  else if (all.some(({ unverified }) => unverified !== undefined)) process.exitCode = 3;
   if (flags.output) return printData(all, flags.output);
   const warnings = {
     certain: "WIPES DATA: every key is lost",
-    possible: "MAY WIPE DATA: if a server cannot take one of those directives while it runs, every key is lost",
+    possible: "MAY WIPE DATA: if the pods have to be replaced after all, Recreate loses every key",
     none: "No key is lost",
   };
-  for (const { redkey, steps, restarts, wipe, refusal } of all) {
+  for (const { redkey, steps, restarts, wipe, refusal, unverified } of all) {
     const lines = steps.map((step, index) => `${index + 1}. ${step}`);
-    const ending = refusal
-      ? [`REFUSED: ${refusal}`]
-      : steps.length === 0 && wipe === "none"
-        ? ["Nothing changes on the servers"]
-        : [`Restarts: ${restarts}`, warnings[wipe]];
+    const obstacle = refusal ? `REFUSED: ${refusal}` : unverified && `NOT VERIFIED: ${unverified}`;
+    const outcome = steps.length === 0 ? ["Nothing changes on the servers"] : [`Restarts: ${restarts}`, warnings[wipe]];
+    const ending = obstacle ? [obstacle, ...(wipe === "none" ? [] : [warnings[wipe]])] : outcome;
     printText([`Redkey ${redkey}`, ...[...lines, ...ending].map((line) => `  ${line}`)].join("\n"));
   }
-}
-
-/** The server checks the manifest and fills in its defaults, by a dry run. */
-async function previewOf(client: Client, manifest: Redkey): Promise<Preview> {
-  const { namespace, name } = manifest.metadata;
-  const live = await client.get(Redkey, manifest.metadata);
-  const options = { dryRun: true, strict: true };
-  const { spec } = await (live
-    ? client.update(Redkey, { ...live, spec: manifest.spec }, options)
-    : client.create(Redkey, { ...manifest, status: undefined }, options));
-  if (spec === undefined) throw new Error(`Redkey ${name} has no spec`);
-  const revisions = await client.list(RedkeyConfig, {
-    namespace,
-    labelSelector: { matchLabels: { [clusterLabel]: name } },
-  });
-  const own = revisions.filter(
-    (one): one is Revision => live !== undefined && controllerOf(one)?.uid === live.metadata.uid && !!one.spec,
-  );
-  own.sort((left, right) => left.spec.sequence - right.spec.sequence);
-  return previewBehind(own, revisionSpecOf(spec, 0), live?.status?.nodes ?? {});
 }

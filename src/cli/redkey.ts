@@ -16,7 +16,7 @@ export function redkeyCommand(): Command {
     .argument("<name>", "the Redkey", parseName)
     .option("-w, --watch", "draw it again at each change")
     .action(async (name, flags) => (await actions()).status(name, flags));
-  add("plan", "preview a change; exit 1 if it would or might lose data, or would be refused")
+  add("plan", "preview a change; exit 1 if it would or might lose data, or would be refused, and 3 if it cannot tell")
     .addOption(filesFlag("file, folder or - with Redkeys").makeOptionMandatory())
     .action(async (flags) => (await actions()).plan(flags));
   return command;

@@ -13,7 +13,7 @@ import { patchOutlook } from "../modules/patches/outlook.ts";
 import { Operator } from "../modules/pipelines/kind.ts";
 import { operatorOutlook } from "../modules/pipelines/outlook.ts";
 import { Redkey } from "../modules/redkey/kind.ts";
-import { redkeyOutlook } from "../modules/redkey/outlook.ts";
+import { redkeyOutlook } from "../modules/redkey/status/health-summary.ts";
 import type { Watched } from "../runtime/cache.ts";
 import type { Outlook } from "../runtime/outlook.ts";
 import type { ModuleName } from "./run-setup.ts";

@@ -37,3 +37,9 @@ export function compareQuantities(left: string, right: string): number | undefin
   const [x, y] = a.sign < 0 ? [b, a] : [a, b];
   return order(x.magnitude, y.magnitude) || order(x.digits, y.digits);
 }
+
+/** As near as a double comes; `undefined` if it is not a Kubernetes quantity. */
+export function quantityValue(text: string): number | undefined {
+  const value = parse(text);
+  return value && value.sign * Number(`0.${value.digits}0e${value.magnitude}`);
+}

@@ -1,36 +1,57 @@
-import { sameJson } from "../../formats/json.ts";
-import { ignoring } from "../../kube/errors.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { type Controller, defineController, related } from "../../runtime/controller.ts";
+import { messageOf } from "../../formats/text.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
+import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
-import { replaceStatus } from "../../runtime/status.ts";
-import { stopAgent } from "./adoption.ts";
-import { Cluster } from "./cluster.ts";
+import { RedkeyRecords } from "./act/records.ts";
+import { stopRobin } from "./act/robin.ts";
+import { activeOf, isInMaintenance } from "./decide/queue.ts";
+import { checkName } from "./decide/refusals.ts";
+import { Halt } from "./halt.ts";
 import { clusterLabel, Redkey } from "./kind.ts";
 import type { RedkeyMetrics } from "./metrics/metrics.ts";
-import { redkeyOutlook } from "./outlook.ts";
-import { activeOf, isInMaintenance } from "./queue.ts";
-import { RevisionList } from "./revisions.ts";
-import { redkeyStatusOf } from "./status.ts";
-import { Budgets, ConfigMaps, Pods, Revisions, Robins, Secrets, Services, StatefulSets } from "./watched.ts";
+import type { Site } from "./objects/pod-template.ts";
+import { objectKinds } from "./observe/objects.ts";
+import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins } from "./observe/watched.ts";
+import { Reconciler } from "./reconciler.ts";
+import { redkeyOutlook } from "./status/health-summary.ts";
 
 export function redkeyController(
-  clusters: Map<string, Cluster>,
-  defaultImage: string,
+  reconcilers: Map<string, Reconciler>,
+  settings: Omit<Site, "isOpenShift">,
   metrics: RedkeyMetrics,
 ): Controller {
   let isOpenShift: boolean | undefined;
   const forget = (ref: ObjectRef): void => {
-    clusters.get(keyOf(ref))?.close();
-    clusters.delete(keyOf(ref));
+    reconcilers.get(keyOf(ref))?.close();
+    reconcilers.delete(keyOf(ref));
     metrics.forget(ref);
+  };
+  /** Resolves to how soon to look again, or to `undefined` while the Redkey is still Redkey Operator's. */
+  const work = async (records: RedkeyRecords, context: Context): Promise<number | undefined> => {
+    const { metadata, spec } = records.redkey;
+    const isHeld = spec?.paused === true || isInMaintenance(records.revisions);
+    if (!(await stopRobin(records.redkey, context, isHeld))) return undefined;
+    if (records.revisions.length === 0) checkName(metadata.name);
+    await records.settle();
+    const { redkey, revisions } = records;
+    const active = activeOf(revisions);
+    if (active === undefined) return Number.POSITIVE_INFINITY;
+    const reconciler = reconcilers.get(keyOf(metadata)) ?? new Reconciler(redkey, context, metrics);
+    reconcilers.set(keyOf(metadata), reconciler);
+    isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
+    const subject = { redkey, revisions, active, isHeld, site: { ...settings, isOpenShift } };
+    const stage = active.spec.primaries === 0 ? "scale_to_zero" : "reconcile_cluster";
+    return metrics.inStage(stage, reconciler.reconcile(subject, records, context));
   };
   return defineController({
     name: "redkey",
     for: Redkey,
-    owns: [Revisions, StatefulSets, Services, ConfigMaps, Secrets, Budgets, Robins],
+    owns: [Revisions, Robins, ...Object.values(objectKinds).map(({ kind }) => kind)],
     watches: [
-      related(Pods, ({ metadata: { namespace, labels } }) => [{ namespace, name: labels?.[clusterLabel] ?? "" }]),
+      related(Pods, (pod) => [redkeyOf(pod)]),
+      related(Claims, (claim) => [redkeyOf(claim)]),
+      related(CordonedNodes, ({ metadata }, cache) => cache.byIndex(Pods, byNode, metadata.name).map(redkeyOf)),
     ],
     // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
     concurrency: 32,
@@ -39,34 +60,26 @@ export function redkeyController(
     forget,
     async reconcile(redkey, context): Promise<Outcome> {
       const { metadata, spec } = redkey;
-      const key = keyOf(metadata);
-      if (clusters.get(key)?.uid !== metadata.uid || metadata.deletionTimestamp !== undefined) forget(metadata);
+      const { uid = metadata.uid } = reconcilers.get(keyOf(metadata)) ?? {};
+      if (uid !== metadata.uid || metadata.deletionTimestamp !== undefined) forget(metadata);
       if (metadata.deletionTimestamp !== undefined || spec === undefined) return done();
-      const cluster = clusters.get(key) ?? new Cluster(redkey, context, metrics);
-      clusters.set(key, cluster);
-      const revisions = new RevisionList(redkey, context, metrics);
-      const isHeld = spec.paused === true || isInMaintenance(revisions.all);
-      if (!(await stopAgent(cluster.owned(redkey, context), context, isHeld))) return done();
-      await revisions.settle(spec);
-
-      const active = activeOf(revisions.all);
-      let delayMs = Number.POSITIVE_INFINITY;
-      if (active !== undefined) {
-        isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
-        const work = cluster[isHeld ? "measure" : "work"](
-          redkey,
-          active,
-          revisions,
-          { defaultImage, isOpenShift },
-          context,
-        );
-        delayMs = await metrics.inStage(active.spec.primaries === 0 ? "scale_to_zero" : "reconcile_cluster", work);
+      const records = new RedkeyRecords(redkey, context, metrics);
+      try {
+        const delayMs = await work(records, context);
+        if (delayMs !== undefined) await records.writeStatus();
+        return done(Number.isFinite(delayMs) ? delayMs : undefined);
+      } catch (error) {
+        if (hasCode(error, 409)) throw error;
+        const reason = error instanceof Halt ? error.reason : "ReconcileFailed";
+        // The status may be just as impossible to write, and the first error is the one to report.
+        await records.writeStatus({ reason, message: messageOf(error) }).catch(() => undefined);
+        if (error instanceof Halt) return done();
+        throw error;
       }
-      const status = redkeyStatusOf(redkey, revisions.all, Date.now());
-      metrics.observe(metadata, status, activeOf(revisions.all), Date.now());
-      if (!sameJson(status, redkey.status))
-        await metrics.inStage("aggregate_status", replaceStatus(context.client, redkey, status).catch(ignoring(404)));
-      return done(Number.isFinite(delayMs) ? delayMs : undefined);
     },
   });
+}
+
+function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {
+  return { namespace, name: labels?.[clusterLabel] ?? "" };
 }

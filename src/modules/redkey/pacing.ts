@@ -1,6 +1,7 @@
 /** The times that `robin.config` sets. */
 import type { RevisionSpec } from "./api.ts";
-import type { Result } from "./turn.ts";
+import type { Decision } from "./decide/decision.ts";
+import type { Observation } from "./observe/observation.ts";
 
 export interface Pacing {
   readonly restMs: number;
@@ -32,11 +33,16 @@ export function pacingOf({ robinConfig }: RevisionSpec): Pacing {
 }
 
 /** A step that is settling is polled closely at first. The spec's intervals are only ceilings, as events come sooner. */
-export function delayAfter(pacing: Pacing, result: Result, stillMs: number, wasApplied: boolean): number {
-  const { is, halt, reason, isRepairing } = result;
-  if (halt && !isRepairing) return pacing.afterErrorMs;
-  if (is === "done") return wasApplied ? pacing.restMs : 0;
-  if (is === "acted" && stillMs === 0) return 10;
+export function delayAfter(
+  pacing: Pacing,
+  { isApplied, isHeld, stillMs }: Observation,
+  { is, refusal, reason, evacuation }: Decision,
+  isRepeat: boolean,
+): number {
+  if (isHeld) return pacing.restMs;
+  if (is === "done" && !isApplied && !refusal) return 0;
+  if (is === "done") return refusal ? pacing.afterErrorMs : evacuation ? pacing.whileWaitingMs : pacing.restMs;
+  if (is === "acted" && !isRepeat) return 10;
   return Math.min(
     Math.max(100, stillMs / 20),
     reason === "NodesUnreachable" ? pacing.backOffMs : pacing.whileWaitingMs,

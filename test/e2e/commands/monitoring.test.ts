@@ -7,7 +7,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { patchOutlook } from "../../../src/modules/patches/outlook.ts";
 import { operatorOutlook } from "../../../src/modules/pipelines/outlook.ts";
-import { redkeyOutlook } from "../../../src/modules/redkey/outlook.ts";
+import { redkeyOutlook } from "../../../src/modules/redkey/status/health-summary.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";

@@ -1,7 +1,9 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import type { Statistics } from "../nodes/fleet.ts";
+import type { Observation, Reachable } from "../observe/observation.ts";
 import { pacingOf } from "../pacing.ts";
-import type { Turn } from "../turn.ts";
+import type { HealthReport } from "../status/health.ts";
 import { defaultInfoKeys, healthSamples, infoSamples, labelled, topologySamples } from "./series.ts";
 import type { ServerGauges } from "./server-gauges.ts";
 
@@ -20,20 +22,22 @@ export class Collector {
     return this.#last.dueMs - performance.now();
   }
 
-  async collectIfDue(turn: Turn): Promise<void> {
-    const { spec, sight, health, fleet, session } = turn;
+  async collectIfDue(
+    { spec, reachable }: Observation,
+    { topology, isHealthy }: HealthReport,
+    statisticsOf: (pod: Reachable) => Promise<Statistics>,
+  ): Promise<void> {
+    const health = topology && { ...topology, isHealthy };
     const settings = spec.robinConfig?.metrics;
-    const mark = hashJson([settings, health, sight.reached.map(({ uid }) => uid)], 16);
+    const mark = hashJson([settings, health, reachable.map(({ uid }) => uid)], 16);
     if (mark === this.#last.mark && this.dueInMs > 0) return;
     this.#last = { mark, dueMs: performance.now() + pacingOf(spec).collectionMs };
 
-    // A server that has gone since it was seen has no series, and the next turn finds out why.
-    const answers = await Promise.allSettled(
-      sight.reached.map(async (pod) => ({ pod, ...(await fleet.statisticsOf(pod, session)) })),
-    );
+    // A server that has gone since it was seen has no series, and the next reconcile finds out why.
+    const answers = await Promise.allSettled(reachable.map(async (pod) => ({ pod, ...(await statisticsOf(pod)) })));
     const read = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
     const [seed] = read.toSorted((a, b) => (b.pod.node?.members.length ?? 0) - (a.pod.node?.members.length ?? 0));
-    const views = sight.reached.flatMap(({ node }) => node ?? []);
+    const views = reachable.flatMap(({ node }) => node ?? []);
     const samples = [
       ...read.flatMap(({ pod, info }) => infoSamples(pod.name, info, settings?.redisInfoKeys ?? defaultInfoKeys)),
       ...(seed?.pod.node ? topologySamples(seed.pod.node, seed.clusterInfo, Date.now()) : []),

@@ -3,19 +3,22 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import type { RedkeyStatus } from "../api.ts";
-import { phaseOf, type Revision } from "../queue.ts";
+import { phaseOf, type Revision } from "../decide/queue.ts";
+import { blockedDrain } from "../status/health-summary.ts";
 import { ServerGauges } from "./server-gauges.ts";
 
 interface State {
   readonly labels: { readonly namespace: string; readonly name: string };
   readonly phase: string;
   readonly configPhase: string | undefined;
+  readonly conditions: RedkeyStatus["conditions"];
+  readonly lastLoss: RedkeyStatus["lastLoss"];
   readonly operation:
     | { readonly name: string; readonly revision: string | undefined; readonly sinceMs: number }
     | undefined;
 }
 
-const phases = ["Ready", "Configuring", "Error"];
+const phases = ["Ready", "Degraded", "Configuring", "Error"];
 const configPhases = ["Pending", "InProgress", "Superseded", "Applied"];
 const idle = ["", "Ready", "Error"];
 
@@ -60,14 +63,30 @@ export class RedkeyMetrics {
       buckets: [5, 10, 20, 30, 60, 120, 300, 600, 900, 1800],
       registers,
     });
-    const perRedkey = (name: string, help: string, label: string, of: (state: State) => [string, boolean][]): void => {
+    const gaugeOf = (name: string, help: string, extra: string[], of: (state: State) => [object, number][]): void => {
       const collect = (): void => {
         gauge.reset();
         for (const state of this.#states.values())
-          for (const [value, holds] of of(state)) gauge.set({ ...state.labels, [label]: value }, Number(holds));
+          for (const [labels, value] of of(state)) gauge.set({ ...state.labels, ...labels }, value);
       };
-      const gauge: Gauge = new Gauge({ name, help, labelNames: ["namespace", "name", label], registers, collect });
+      const gauge: Gauge = new Gauge({ name, help, labelNames: ["namespace", "name", ...extra], registers, collect });
     };
+    const perRedkey = (name: string, help: string, label: string, of: (state: State) => [string, boolean][]): void =>
+      gaugeOf(name, help, [label], (state) => of(state).map(([value, holds]) => [{ [label]: value }, Number(holds)]));
+    const reasonOf = ({ conditions }: State, type: string): string =>
+      conditions?.find((one) => one.type === type)?.reason ?? "";
+    perRedkey("redkey_writes_refused", "1 while a server refuses writes for this reason.", "reason", (state) =>
+      ["MemoryFull", "PersistenceFailing"].map((reason) => [reason, reason === reasonOf(state, "Writable")]),
+    );
+    gaugeOf("redkey_drain_blocked", "1 while an eviction waits for room, or for a pause or spec.pdb.", [], (state) => [
+      [{}, Number(blockedDrain.includes(reasonOf(state, "Evacuating")))],
+    ]);
+    gaugeOf(
+      "redkey_keys_lost_timestamp_seconds",
+      "When keys were last lost with their only copy.",
+      [],
+      ({ lastLoss }) => (lastLoss ? [[{}, Date.parse(lastLoss.time) / 1000]] : []),
+    );
     perRedkey("redkey_phase", "1 for the phase that a Redkey is in.", "phase", ({ phase }) =>
       phases.map((one) => [one, one === phase]),
     );
@@ -89,7 +108,12 @@ export class RedkeyMetrics {
     }
   }
 
-  observe(ref: ObjectRef, { phase, status = "" }: RedkeyStatus, active: Revision | undefined, nowMs: number): void {
+  observe(
+    ref: ObjectRef,
+    { phase, status = "", conditions, lastLoss }: RedkeyStatus,
+    active: Revision | undefined,
+    nowMs: number,
+  ): void {
     const before = this.#states.get(keyOf(ref));
     const revision = active?.metadata.uid;
     const running = before?.operation;
@@ -107,6 +131,8 @@ export class RedkeyMetrics {
     this.#states.set(keyOf(ref), {
       labels: { namespace: ref.namespace ?? "", name: ref.name },
       phase,
+      conditions,
+      lastLoss,
       configPhase: active && phaseOf(active),
       operation: goesOn ? running : idle.includes(status) ? undefined : { name: status, revision, sinceMs: nowMs },
     });

@@ -20,6 +20,7 @@ export async function authOf(link: Link): Promise<Auth> {
   };
 }
 
+/** Keeps the passwords that it has. A server that needed none needs this one from then on. */
 export async function addPassword(link: Link, password: string): Promise<void> {
   await link.change([["ACL", "SETUSER", "default", hashRule(password)]]);
 }
@@ -28,6 +29,7 @@ export async function setMasterauth(link: Link, password: string | undefined): P
   await link.change([["CONFIG", "SET", "masterauth", password ?? ""]]);
 }
 
+/** Makes this its only password. */
 export async function setRequirepass(link: Link, password: string | undefined): Promise<void> {
   // CONFIG SET does nothing when the value is the one that it has, which would keep passwords that were added since.
   await link.change([

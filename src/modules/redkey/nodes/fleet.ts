@@ -1,7 +1,6 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { NodeRef, NodeStep, NodeView, PodRef } from "../topology/contract.ts";
-import { type Auth, addPassword, authOf, setMasterauth, setRequirepass } from "./auth.ts";
 import { type ConfigPairs, type ConfigResult, configSet } from "./config-set.ts";
 import { connect, type NodeConnection } from "./connection.ts";
 import { fieldsInInfo } from "./info.ts";
@@ -11,11 +10,13 @@ import { Mover } from "./mover.ts";
 import { addSlots, claim, stabilize } from "./ownership.ts";
 import { endsOf, finishSlots } from "./pipelined-move.ts";
 import { textOf } from "./replies.ts";
+import { type ServerState, serverStateOf } from "./server-state.ts";
+import { runServerStep, type ServerStep } from "./server-steps.ts";
 import { type StepContext, together } from "./step-context.ts";
 import { doubtfulSlots, withStraySlots } from "./stray-keys.ts";
 import { viewOf } from "./view.ts";
 
-export type { Auth, ConfigResult, Session };
+export type { ConfigResult, Session };
 
 export interface FleetOptions {
   /** 6379 unless given. */
@@ -28,6 +29,7 @@ export interface FleetOptions {
 }
 
 export interface Reached {
+  readonly state: ServerState;
   /** `undefined` for a standalone server. */
   readonly node: NodeView | undefined;
   /** The one that a new connection would need. `undefined` if it needs none. */
@@ -60,14 +62,16 @@ export class Fleet {
     const reach = async (pod: PodRef): Promise<Reached & { link: Link }> => {
       const link = this.#link(pod, session);
       const password = await link.signIn();
-      return { node: await viewOf(link), password, link };
+      const info = textOf((await link.read([["INFO"]]))[0]);
+      const [node, state] = await Promise.all([viewOf(link, info), serverStateOf(link, info)]);
+      return { node, state, password, link };
     };
     const answers = await Promise.all(pods.map((pod) => reach(pod).catch(asError)));
     const doubtful = doubtfulSlots(answers.flatMap((answer) => (answer instanceof Error ? [] : (answer.node ?? []))));
     const complete = async (answer: (typeof answers)[number] | undefined): Promise<Reached> => {
       if (answer === undefined || answer instanceof Error) throw answer;
-      const { node, password, link } = answer;
-      return { node: node && (await withStraySlots(node, doubtful, link)), password };
+      const { node, state, password, link } = answer;
+      return { node: node && (await withStraySlots(node, doubtful, link)), state, password };
     };
     const entries = await Promise.all(
       pods.map(async ({ name }, index) => [name, await complete(answers[index]).catch(asError)] as const),
@@ -127,24 +131,8 @@ export class Fleet {
     return { slotsMoved: 0 };
   }
 
-  /** Keeps the passwords that it has. A server that needed none needs this one from then on. */
-  async addPassword(pod: PodRef, password: string, session: Session): Promise<void> {
-    await addPassword(await this.#confirmed(pod, session), password);
-  }
-
-  async setMasterauth(pod: PodRef, password: string | undefined, session: Session): Promise<void> {
-    await setMasterauth(await this.#confirmed(pod, session), password);
-  }
-
-  /** Makes this its only password. */
-  async setRequirepass(pod: PodRef, password: string | undefined, session: Session): Promise<void> {
-    await setRequirepass(await this.#confirmed(pod, session), password);
-  }
-
-  async authOf(pod: PodRef, session: Session): Promise<Auth> {
-    const link = this.#link(pod, session);
-    await link.signIn();
-    return authOf(link);
+  async run(step: ServerStep, session: Session): Promise<void> {
+    await runServerStep(step, await this.#confirmed(step.pod, session), this.#port);
   }
 
   /** All or nothing. Immutable, protected and unknown directives need a restart. */

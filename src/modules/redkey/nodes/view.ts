@@ -6,12 +6,14 @@ import { parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
 import { textOf } from "./replies.ts";
 
+export class StillLoading extends Error {}
+
 /** What a server says of itself and the others, or `undefined` if it is standalone. */
-export async function viewOf(link: Link): Promise<NodeView | undefined> {
-  const [text] = await link.read([["INFO"]]);
-  const { isClustered, isLoading, ...info } = parseInfo(textOf(text));
+export async function viewOf(link: Link, infoText: string): Promise<NodeView | undefined> {
+  const { isClustered, isLoading, ...info } = parseInfo(infoText);
   // Until it has loaded, a primary that holds keys can pass for an empty one.
-  if (isLoading && info.replication === undefined) throw new Error(`pod ${link.pod.name} is still loading its data`);
+  if (isLoading && info.replication === undefined)
+    throw new StillLoading(`pod ${link.pod.name} is still loading its data`);
   if (!isClustered) return undefined;
   const engine = await engineOf(link);
   // Migrations are read first, so that one which ends in between is never missing from both answers.

@@ -44,6 +44,11 @@ export function configChange(before: string, after: string): ConfigChange {
   return { is: "live", pairs: [...pairs].map(([name, values]) => [name, bytesOf(values).toString()]) };
 }
 
+/** What a server that reads `conf` takes for a directive, or `undefined` if no line sets it. */
+export function valueIn(conf: string, directive: string): string | undefined {
+  return settingsOf(conf).get(withoutAlias(directive))?.values.join(" ");
+}
+
 function bytesOf(values: readonly string[]): Buffer {
   return Buffer.from(values.join(" "), "latin1");
 }

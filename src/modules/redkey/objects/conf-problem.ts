@@ -33,12 +33,21 @@ function objectionTo(name: string, values: readonly string[], spec: Setting | un
     case "masterauth":
     case "primaryauth":
       return "would put a password in a ConfigMap, and one that the operator does not use; set auth.secret instead";
+    case "tls-key-file-pass":
+    case "tls-client-key-file-pass":
+      return "would put a password in a ConfigMap; use a key that has none";
+    case "appendonly":
+      return unless(value === "yes" || value === "no", "must be yes or no");
     case "aclfile":
     case "masteruser":
     case "primaryuser":
       return "would bypass the password that the operator manages; remove it";
     case "user":
-      return unless(values[0] !== "default", "must not redefine the account that the operator uses; set auth.secret");
+      if (values[0] === "default") return "must not redefine the account that the operator uses; set auth.secret";
+      return unless(
+        !values.slice(1).some((rule) => /^[<>]/.test(rule)),
+        "would put a password in a ConfigMap; give its SHA-256 in hex after a # instead",
+      );
     case "port":
       return unless(value === `${clientPort}`, `must stay ${clientPort}, where the operator and the probes connect`);
     case "cluster-announce-port":
@@ -48,7 +57,8 @@ function objectionTo(name: string, values: readonly string[], spec: Setting | un
       return unless(["0", `${gossipPort}`].includes(value), `must stay ${gossipPort}, where nodes reach each other`);
     case "cluster-announce-ip":
       return unless(value === "", "would give every node the same address; remove it");
-    // Valkey shows these in CLUSTER NODES, where each member must have its pod's address.
+    // Clients are sent to these, and Valkey shows the last two in CLUSTER NODES in place of a pod's address.
+    case "cluster-announce-hostname":
     case "cluster-announce-client-ipv4":
     case "cluster-announce-client-ipv6":
       return unless(

@@ -3,7 +3,7 @@ import { confLinesOf, quoted } from "./conf-syntax.ts";
 import { authFolder, authKey, dataFolder, scratchFolder } from "./layout.ts";
 import { isEphemeral } from "./revision-spec.ts";
 
-export { type ConfigChange, configChange } from "./conf-change.ts";
+export { type ConfigChange, configChange, valueIn } from "./conf-change.ts";
 export { configProblem } from "./conf-problem.ts";
 
 const includeLine = `include ${authFolder}/${authKey}\n`;

@@ -24,3 +24,15 @@ export function authSecretName(name: string): string {
 export function budgetName(name: string): string {
   return `${name}${budgetSuffix}`;
 }
+
+/** A pod is Ready only while the operator keeps this condition true. */
+export const servingCondition = "keelson.dev/has-keys";
+/** On a pod whose scratch folder outlives its container: names the nodes.conf that the next container starts with. */
+export const nextStartAnnotation = "keelson.dev/next-start";
+export const nextStartVariable = "KEELSON_START";
+/** Kubernetes gives each pod of a StatefulSet this label. */
+export const podNameLabel = "statefulset.kubernetes.io/pod-name";
+/** On an object: a hash of what was last applied to it. */
+export const hashAnnotation = "keelson.dev/applied";
+/** On the StatefulSet, and on a pod that was relabelled in place: a hash of the pinned template that it has. */
+export const templateAnnotation = "keelson.dev/pod-template";

@@ -4,9 +4,10 @@ import type { Labels } from "../../../formats/selector.ts";
 import type { StatefulSet } from "../../../kube/kinds.ts";
 import { controlledBy, type OwnerReference } from "../../../kube/objects.ts";
 import type { RevisionSpec } from "../api.ts";
+import { evictableLabel } from "../eviction.ts";
 import { type Redkey, specDefaults } from "../kind.ts";
 import { baseLabels, labelsAndAnnotations } from "./labels.ts";
-import { budgetName, clientPort, confKey, dataVolume, gossipPort } from "./layout.ts";
+import { budgetName, clientPort, confKey, dataVolume, gossipPort, podNameLabel } from "./layout.ts";
 import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
 import { isEphemeral } from "./revision-spec.ts";
 
@@ -38,11 +39,11 @@ export function statefulSetOf(
 ): JsonObject {
   const { name } = owner.metadata;
   const override = overrideOf(spec, "statefulSet");
-  const retention = spec.deletePVC ? "Delete" : "Retain";
   const fresh = {
     podManagementPolicy: "Parallel",
+    // Even with deletePVC: an edit of the StatefulSet by hand must delete no claim.
     ...(!isEphemeral(spec) && {
-      persistentVolumeClaimRetentionPolicy: { whenDeleted: retention, whenScaled: retention },
+      persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain", whenScaled: "Retain" },
     }),
   };
   const merged = patchedSpec("statefulSet", fresh, without(partAt(override, "spec").fields, "template"));
@@ -86,7 +87,8 @@ function claimTemplatesOf(owner: Redkey, spec: RevisionSpec, given: Part[], podT
   return [ours, ...theirs];
 }
 
-export function serviceOf(owner: Redkey, spec: RevisionSpec): JsonObject {
+/** For a standalone server it selects one pod, since a second one is only a copy. */
+export function serviceOf(owner: Redkey, spec: RevisionSpec, servingOrdinal = 0): JsonObject {
   const { name } = owner.metadata;
   const override = overrideOf(spec, "service");
   const ports = [
@@ -105,7 +107,10 @@ export function serviceOf(owner: Redkey, spec: RevisionSpec): JsonObject {
       // A headless Service can have no other type and no address.
       ...without(merged.fields, "type", "clusterIPs"),
       clusterIP: "None",
-      selector: baseLabels(name),
+      selector: {
+        ...baseLabels(name),
+        ...(spec.mode === "standalone" && { [podNameLabel]: `${name}-${servingOrdinal}` }),
+      },
       ports: [...ports, ...extraPorts],
     },
   };
@@ -116,23 +121,14 @@ export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string): Js
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [confKey]: conf } };
 }
 
-export function budgetOf(owner: Redkey, spec: RevisionSpec): JsonObject | undefined {
-  if (!spec.pdb?.enabled || spec.primaries <= 1) return undefined;
+/** It refuses every eviction, also while the operator is down, but that of a pod which the operator has labelled. */
+export function budgetOf(owner: Redkey, spec: RevisionSpec): JsonObject {
   const { name } = owner.metadata;
-  const minAvailable = nonZero(spec.pdb.pdbSizeAvailable);
+  const matchExpressions = [{ key: evictableLabel, operator: "DoesNotExist" }];
   return {
     apiVersion: "policy/v1",
     kind: "PodDisruptionBudget",
     metadata: metadataOf(owner, spec, budgetName(name)),
-    spec: {
-      selector: { matchLabels: baseLabels(name) },
-      ...(minAvailable ? { minAvailable } : { maxUnavailable: nonZero(spec.pdb.pdbSizeUnavailable) ?? 1 }),
-    },
+    spec: { selector: { matchLabels: baseLabels(name), matchExpressions }, maxUnavailable: 0 },
   };
-}
-
-/** A budget takes text only as a percentage, so a count in quotes becomes a number. */
-function nonZero(size: number | string = 0): number | string | undefined {
-  if (/^0*%?$/.test(String(size))) return undefined;
-  return /^\d+$/.test(String(size)) ? Number(size) : size;
 }

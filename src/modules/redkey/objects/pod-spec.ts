@@ -41,7 +41,6 @@ export function serverOf(spec: RevisionSpec, image: string): JsonObject {
   return {
     name: serverContainer,
     image,
-    command: ["redis-server", `${confFolder}/${confKey}`],
     ports: [
       { name: "client", containerPort: clientPort, protocol: "TCP" },
       { name: "gossip", containerPort: gossipPort, protocol: "TCP" },

@@ -1,17 +1,22 @@
 import { hashText } from "../../../formats/hash.ts";
-import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
+import type { Labels } from "../../../formats/selector.ts";
+import type { PodTemplate } from "../../../kube/kinds.ts";
 import type { RevisionSpec } from "../api.ts";
 import { checksumAnnotation } from "../kind.ts";
 import { labelsAndAnnotations } from "./labels.ts";
-import { dataFolder, dataVolume, scratchFolder, serverContainer } from "./layout.ts";
+import { dataFolder, dataVolume, scratchFolder, serverContainer, servingCondition } from "./layout.ts";
 import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
 import { hostSpreadOf, mountsOf, securityContextOf, serverOf, volumesOf, zoneSpreadOf } from "./pod-spec.ts";
 import { isEphemeral } from "./revision-spec.ts";
+import { startOf } from "./server-start.ts";
 
 export interface Site {
   readonly defaultImage: string;
   readonly isOpenShift: boolean;
+  /** Keelson's own pods. Absent if it runs outside the cluster. */
+  readonly operator?: { readonly namespace: string; readonly podLabels: Labels };
 }
 
 const scratchVolume = "scratch";
@@ -43,14 +48,36 @@ export function checksumOf({ version = "", redisConfig = "" }: RevisionSpec, ima
   return hashText([image, version, redisConfig].join("\0"), 16);
 }
 
+/** `template`, which was made for `before`, with the labels and annotations of `after`. */
+export function relabelled(template: JsonObject, name: string, before: RevisionSpec, after: RevisionSpec): JsonObject {
+  const [old, wanted] = [before, after].map((spec) =>
+    labelsAndAnnotations(name, spec, partAt(overrideOf(spec, "statefulSet"), "spec", "template")),
+  );
+  if (sameJson(old, wanted)) return template;
+  const { metadata } = template as unknown as PodTemplate;
+  const changed = (key: "labels" | "annotations"): JsonObject => ({
+    ...without(metadata?.[key] ?? {}, ...Object.keys(old?.[key] ?? {})),
+    ...wanted?.[key],
+  });
+  const checksum = { [checksumAnnotation]: metadata?.annotations?.[checksumAnnotation] };
+  return {
+    ...template,
+    metadata: { labels: changed("labels"), annotations: { ...changed("annotations"), ...checksum } },
+  };
+}
+
 /**
- * Whether the user's edit reaches the pod template other than through `config`, which can often be changed live.
+ * Whether the user's edit calls for new pods. `config` can often be changed live, and labels and annotations always.
  * Both sides are rendered by this release, so a new built-in template or default image never counts.
  */
 export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean {
   const outcomeOf = (spec: RevisionSpec): unknown => {
     try {
-      return podTemplateOf("", { ...spec, redisConfig: "" }, { defaultImage: "", isOpenShift: false });
+      return podTemplateOf(
+        "",
+        { ...spec, redisConfig: "", labels: {}, annotations: {} },
+        { defaultImage: "", isOpenShift: false },
+      );
     } catch {
       // Differs from everything, so the caller renders anew and reports whatever is still wrong.
       return undefined;
@@ -81,20 +108,20 @@ function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec
   const containers = listAt(pod, "containers");
   const server = containers.find(({ fields }) => fields.name === serverContainer) ?? { path: pod.path, fields: fresh };
   const mounts = restoredMounts(server, spec);
-  // The container's own /tmp is better while it can be written: a volume would outlive a crash, and an ephemeral
-  // primary would come back under its old node ID with no keys, which its replicas would then copy.
+  // The container's own /tmp is better while it can be written, since a drain stops at a pod with an emptyDir.
   const needsScratch =
     partAt(server, "securityContext").fields.readOnlyRootFilesystem === true &&
     !mounts.some(({ mountPath }) => mountPath === scratchFolder);
   const volumes = [...volumesOf(name), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
   const taken = [...volumes.map((volume) => volume.name), ...(isEphemeral(spec) ? [] : [dataVolume])];
+  const keepsScratch = needsScratch || mounts.some(({ mountPath }) => mountPath === scratchFolder);
+  const gates = itemsAt(pod, "readinessGates").filter(({ conditionType }) => conditionType !== servingCondition);
   return {
     ...pod.fields,
+    readinessGates: [{ conditionType: servingCondition }, ...gates],
     containers: [
       {
-        image: fresh.image,
-        command: fresh.command,
-        ...server.fields,
+        ...startOf({ path: server.path, fields: { image: fresh.image, ...server.fields } }, spec, keepsScratch),
         ...probesWithOneHandler(server),
         volumeMounts: [...mounts, ...(needsScratch ? [{ name: scratchVolume, mountPath: scratchFolder }] : [])],
       },

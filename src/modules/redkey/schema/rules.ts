@@ -19,11 +19,6 @@ export const consistent = admittedIf(
     fieldPath: ".storage",
   },
   {
-    rule: "self.purgeKeysOnRebalance ? self.ephemeral : true",
-    message: "must be set to false when ephemeral is false",
-    fieldPath: ".purgeKeysOnRebalance",
-  },
-  {
     rule: "self.primaries < 2 || self.mode == 'cluster'",
     message: "must be 0 or 1 in standalone mode",
     fieldPath: ".primaries",

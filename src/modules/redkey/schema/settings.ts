@@ -58,13 +58,27 @@ export const confLines = optional(
   z.string(),
 );
 
+const labelSelector = z.strictObject({
+  matchLabels: optional("Labels that must all be there.", textMap),
+  matchExpressions: optional(
+    "Requirements that must all hold.",
+    z.array(z.strictObject({ key: z.string(), operator: z.string(), values: z.optional(z.array(z.string())) })),
+  ),
+});
+
+const networkPeer = z.strictObject({
+  namespaceSelector: optional("Their namespaces. Absent means this one.", labelSelector),
+  podSelector: optional("Their pods. Absent means all.", labelSelector),
+  ipBlock: optional("Their addresses.", z.strictObject({ cidr: z.string(), except: z.optional(z.array(z.string())) })),
+});
+
 export const settings = {
   primaries: described("How many shards share the slots. 0 removes the servers.", int32),
   replicasPerPrimary: optional("How many replicas follow each primary.", int32),
   mode: optional("A sharded cluster, or one plain server. Cannot change.", z.enum(["cluster", "standalone"])),
   image: optional("A Redis or Valkey image. Absent means the operator's default.", z.string()),
   version: optional("Any text. A change restarts the pods.", z.string()),
-  resources: optional("Of the server's container.", resources),
+  resources: optional("Of the server's container. maxmemory is derived from its memory limit.", resources),
   auth: optional(
     "The password that clients and replicas must give.",
     z.strictObject({
@@ -79,24 +93,37 @@ export const settings = {
   storage: optional("The size of each pod's volume, such as 1Gi. It may grow but not shrink.", z.string()),
   storageClassName: optional("Of the volumes. Empty means the default class. Cannot change.", z.string()),
   deletePVC: optional("True deletes a volume when its pod is scaled away or the Redkey is deleted.", z.boolean()),
-  purgeKeysOnRebalance: optional(
-    "True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.",
-    z.boolean(),
-  ),
+  purgeKeysOnRebalance: optional("Has no effect: scaling and upgrades keep the keys.", z.boolean()),
   upgradeStrategy: optional(
-    "How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.",
-    z.enum(["Auto", "RollingNPlusOne", "Failover"]),
+    "How pods are replaced. Absent or Auto means RollingNPlusOne. Recreate replaces all at once, which loses the keys in memory.",
+    z.enum(["Auto", "RollingNPlusOne", "Failover", "Recreate"]),
   ),
   skipIfSuperseded: optional("True skips a queued change of size when a later one follows it.", z.boolean()),
-  paused: optional("True stops all changes and repairs. Edits queue until it is lifted.", z.boolean()),
-  labels: optional("For every object, pod and revision.", textMap),
-  annotations: optional("For every object, pod and revision.", textMap),
+  paused: optional(
+    "True stops all changes and repairs, and holds drains. Edits queue until it is lifted.",
+    z.boolean(),
+  ),
+  labels: optional("For every object, pod and revision. A change restarts nothing.", textMap),
+  annotations: optional("For every object, pod and revision. A change restarts nothing.", textMap),
   pdb: optional(
-    "A PodDisruptionBudget. With neither size, one pod may be unavailable.",
+    "The PodDisruptionBudget, which refuses an eviction until the pod's keys are in another pod.",
     z.strictObject({
-      enabled: optional("True makes one while there are at least two primaries.", z.boolean()),
-      pdbSizeAvailable: optional("Its minAvailable, unless 0.", intOrString),
-      pdbSizeUnavailable: optional("Its maxUnavailable, unless 0 or pdbSizeAvailable applies.", intOrString),
+      enabled: optional(
+        "False removes it, so that a drain loses keys. True with neither size also evicts only one pod at a time.",
+        z.boolean(),
+      ),
+      pdbSizeAvailable: optional("If enabled, how many pods an eviction must leave ready, unless 0.", intOrString),
+      pdbSizeUnavailable: optional(
+        "If enabled, how many may be unready, unless 0 or pdbSizeAvailable applies.",
+        intOrString,
+      ),
+    }),
+  ),
+  networkPolicy: optional(
+    "A NetworkPolicy that admits clients from this namespace and from Keelson, and the cluster bus from its own pods.",
+    z.strictObject({
+      enabled: optional("Absent means true if from is given, or if a new Redkey has no password.", z.boolean()),
+      from: optional("More clients, as the peers of a NetworkPolicy.", z.array(networkPeer)),
     }),
   ),
   override: optional(

@@ -8,6 +8,8 @@ const node = z.strictObject({
   id: optional("Its node ID in the cluster.", z.string()),
   slots: optional("The slots that it owns, such as 0-5460,6000.", z.string()),
   primary: optional("The pod that a replica follows.", z.string()),
+  version: optional("Its engine and version, such as Valkey 9.1.0.", z.string()),
+  dataBytes: optional("The memory that its keys take, to within a tenth or 1 MiB.", int64),
 });
 
 const operation = described("The operation under way, such as ScalingUp, or Ready, Maintenance or Error.", z.string());
@@ -32,10 +34,18 @@ const common = {
 const count = int32.check(z.minimum(0), z.maximum(100_000));
 
 export const redkeyStatus = z.strictObject({
-  phase: described("Ready, Configuring or Error.", z.string()),
+  phase: described("Ready, Degraded, Configuring or Error.", z.string()),
   status: z.optional(operation),
   substatus: z.optional(substatus),
   replicas: optional("How many primaries own slots; if standalone, how many pods are ready.", int32),
+  lastLoss: optional(
+    "The last time that keys were lost with their only copy.",
+    z.strictObject({
+      time: described("When it was found.", z.string(), { format: "date-time" }),
+      message: described("What was lost.", z.string()),
+    }),
+  ),
+  closedByDefault: optional("True if it gets a NetworkPolicy whenever it has no password.", z.boolean()),
   lastAppliedPrimaries: optional("The primaries to which a persistent cluster must return from 0.", count),
   lastAppliedReplicasPerPrimary: optional("The replicas to which a persistent cluster must return from 0.", count),
   ...common,
@@ -53,7 +63,7 @@ export const revisionStatus = z.strictObject({
       podTemplate: described("The template as it was rendered.", anyObject),
     }),
   ),
-  wipes: optional("The UIDs of the pods whose data this revision discards.", z.array(z.string())),
+  wipes: optional("The UIDs of the pods that this revision replaces all at once.", z.array(z.string())),
   upgrade: optional(
     "How this revision replaces pods while it keeps their keys.",
     z.enum(["RollingNPlusOne", "Failover"]),

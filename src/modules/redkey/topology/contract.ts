@@ -44,6 +44,12 @@ export interface NodeView {
   readonly usedBytes: number;
   /** 0 for no limit. */
   readonly maxBytes: number;
+  /** The part of `usedBytes` that moves with its keys. Absent, all of it does. */
+  readonly dataBytes?: number;
+  /** At `maxBytes` it drops keys, and so goes on taking writes. */
+  readonly evicts?: boolean;
+  /** It has started since the operator last vouched for it, and may have lost its keys in that. It feeds no replica. */
+  readonly isUnadmitted?: boolean;
   /** Slots that are open somewhere or that nobody claims, in which this primary holds keys without owning them. */
   readonly straySlots?: readonly number[];
   /** For a replica. */
@@ -70,6 +76,8 @@ export interface PodView extends Omit<PodRef, "ip"> {
   readonly isRunning: boolean;
   /** It was made from another template than the StatefulSet now has. */
   readonly isOutdated: boolean;
+  /** It is about to be evicted. */
+  readonly isDeparting?: boolean;
   /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */
   readonly node: NodeView | undefined;
 }
@@ -81,6 +89,8 @@ export interface Goal {
   readonly isEphemeral: boolean;
   /** How outdated pods are replaced. Absent, they are left alone. */
   readonly upgrade?: "RollingNPlusOne" | "Failover";
+  /** It is not the goal that was last reached. */
+  readonly isNew?: boolean;
 }
 
 export interface Observed {

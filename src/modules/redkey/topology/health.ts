@@ -41,7 +41,13 @@ function listsExactlyOurPods(cluster: Survey): boolean {
   );
 }
 
-function hasWantedLayout({ goal, servers, wantedSize }: Survey): boolean {
+function hasWantedLayout({ goal, servers, owners, wantedSize }: Survey): boolean {
+  // A pod on a cordoned node stays on as a spare copy, beside the one that has taken over from it.
+  if (servers.some(({ isDeparting }) => isDeparting))
+    return (
+      owners.length === goal.primaries &&
+      owners.every((owner) => replicasOf(owner, servers).length >= goal.replicasPerPrimary)
+    );
   const primaries = servers.filter(({ isReplica }) => !isReplica);
   return (
     servers.length === wantedSize &&

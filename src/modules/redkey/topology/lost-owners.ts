@@ -1,5 +1,5 @@
-/** Slot owners that run in none of the pods. */
-import type { Member, Plan, SlotRange } from "./contract.ts";
+/** Slot owners that run in none of the pods, or that have come back without their keys. */
+import type { Member, NodeView, Plan, SlotRange } from "./contract.ts";
 import { settleMs, wait } from "./rule.ts";
 import { formatRanges, intersectRanges, mergeRanges } from "./slots.ts";
 import { epochOf, freshestFirst, refsOf, type Server, type Survey, unownedSlots } from "./survey.ts";
@@ -18,6 +18,32 @@ const electionMs = 10_000;
 /** A pod on its way back to its claim has every write, which its replica may not. */
 const returnMs = 30_000;
 
+/** Whether a replica has keys that its primary has lost in a restart. */
+export function outlives(
+  { replication, keys }: Pick<NodeView, "replication" | "keys">,
+  primary: Pick<NodeView, "isUnadmitted" | "keys">,
+): boolean {
+  if (!primary.isUnadmitted || replication?.isSynced !== false || keys === 0) return false;
+  return replication.copy === "followed" || primary.keys === 0;
+}
+
+/** The servers hold no election for a primary that is back under its old ID, since to them it is well. */
+export function replaceEmptiedPrimary(cluster: Survey): Plan | undefined {
+  for (const { ref, view } of cluster.owners) {
+    const replicas = cluster.servers.filter(({ primaryId }) => primaryId === ref.id);
+    const [heir] = freshestFirst(replicas.filter((replica) => outlives(replica.view, view)));
+    if (!heir) continue;
+    const ceded = cededSlots(
+      heir.peers.get(ref.id),
+      cluster.owners.filter((owner) => owner.ref !== ref),
+    );
+    const message = `${heir.ref.name} takes over from ${ref.name}, which has restarted without its keys`;
+    const step = { do: "takeOver", node: heir.ref, lostId: ref.id, ceded } as const;
+    return { stage: "meeting", step, warning: { reason: "TakingOver", message } };
+  }
+  return undefined;
+}
+
 /** For when the servers cannot vote, or will not. A pod that runs but does not answer may be the owner itself. */
 export function takeOver(cluster: Survey): Plan | undefined {
   const { goal, observed, servers } = cluster;
@@ -34,7 +60,7 @@ export function takeOver(cluster: Survey): Plan | undefined {
     const isOverdue = !mayBeSilent && isFlagged(lost) && (!canVote || observed.stillMs >= electionMs);
     if (!isUrgent && !isOverdue) continue;
     const warning = heir.view.keys === 0 ? shardLost(lost) : tookOver(heir, lost);
-    const ceded = cededSlots(heir.peers.get(id), cluster);
+    const ceded = cededSlots(heir.peers.get(id), cluster.owners);
     return { stage: "meeting", step: { do: "takeOver", node: heir.ref, lostId: id, ceded }, warning };
   }
   return undefined;
@@ -74,7 +100,7 @@ function lostOwners(cluster: Survey): LostOwner[] {
  * An heir takes every slot that it believes its primary to have, under the highest epoch. If it has not heard that one
  * was moved, the new owner would give it up and delete its keys.
  */
-function cededSlots(believed: Member | undefined, { owners }: Survey): SlotRange[] {
+function cededSlots(believed: Member | undefined, owners: readonly Server[]): SlotRange[] {
   if (!believed) return [];
   const newer = owners.filter((owner) => epochOf(owner) > believed.epoch);
   return intersectRanges(believed.slots, mergeRanges(newer.flatMap(({ slots }) => slots)));

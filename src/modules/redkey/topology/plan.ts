@@ -1,7 +1,8 @@
 import type { Goal, Observed, Plan } from "./contract.ts";
 import { coverSlots, form, settleContest } from "./coverage.ts";
+import { evacuate } from "./evacuation.ts";
 import { healthOf } from "./health.ts";
-import { giveUpLostOwner, takeOver } from "./lost-owners.ts";
+import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./lost-owners.ts";
 import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
 import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
 import { awaitMembers, awaitNewPods, grow } from "./pods.ts";
@@ -11,12 +12,14 @@ import { attachReplicas, awaitSync, spreadReplicas } from "./replicas.ts";
 import { drainExtraShard, roll } from "./rolling.ts";
 import { firstMatch, type Rule, wait } from "./rule.ts";
 import { awaitEmptied, freeReplica, handOver, moveSlots } from "./shards.ts";
-import { type Survey, survey } from "./survey.ts";
+import { isOwner, namesOf, type Survey, survey } from "./survey.ts";
 import { findDisagreement } from "./views.ts";
 
 /** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
 const settling: readonly Rule[] = [
+  replaceEmptiedPrimary,
   takeOver,
+  evacuate,
   awaitMembers,
   grow,
   awaitNewPods,
@@ -32,6 +35,8 @@ const settling: readonly Rule[] = [
   settleContest,
 ];
 
+const removal: readonly Rule[] = [resetLeavers, forgetLeavers, shrink, awaitDeparture];
+
 /** These change who holds what, so their steps are given only while the core servers agree on how things stand. */
 const reshaping: readonly Rule[] = [
   forgetStaleMembers,
@@ -46,12 +51,20 @@ const reshaping: readonly Rule[] = [
   rebuildMarkedReplica,
   awaitSync,
   // Past here leavers hold no slot, no leaving primary holds a key, and every shard that stays has all its copies.
-  resetLeavers,
-  forgetLeavers,
-  shrink,
-  awaitDeparture,
+  ...removal,
   upgradeByFailover,
   spreadReplicas,
+];
+
+/** While a pod may be evicted at any moment, only those rules apply that give no slot to any server. */
+const whileDeparting: readonly Rule[] = [
+  forgetStaleMembers,
+  correctOwnAddresses,
+  awaitEmptied,
+  attachReplicas,
+  awaitSync,
+  awaitEviction,
+  (cluster) => (cluster.leaving.some(isOwner) ? undefined : firstMatch(removal, cluster)),
 ];
 
 /**
@@ -60,7 +73,21 @@ const reshaping: readonly Rule[] = [
  */
 export function plan(goal: Goal, observed: Observed): Plan {
   const cluster = survey(goal, observed);
-  return firstMatch(settling, cluster) ?? onceAgreed(firstMatch(reshaping, cluster) ?? verify(cluster), cluster);
+  const rules = cluster.servers.some(({ isDeparting }) => isDeparting) ? whileDeparting : reshaping;
+  return firstMatch(settling, cluster) ?? onceAgreed(firstMatch(rules, cluster) ?? verify(cluster), cluster);
+}
+
+/** Keeps the keys safe and in reach, whatever the shape, for while an operation can neither go on nor be taken back. */
+export function planRescue(goal: Goal, observed: Observed): Plan | undefined {
+  return firstMatch(
+    settling.filter((rule) => rule !== grow),
+    survey(goal, observed),
+  );
+}
+
+function awaitEviction({ goal, servers }: Survey): Plan | undefined {
+  const departing = servers.filter(({ isDeparting }) => isDeparting);
+  return goal.isNew ? wait("pods", "Evacuating", `Waiting for ${namesOf(departing)} to be evicted`) : undefined;
 }
 
 function onceAgreed(next: Plan, { core }: Survey): Plan {

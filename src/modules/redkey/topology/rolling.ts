@@ -53,13 +53,15 @@ function drain(cluster: Survey, source: Server, filling: Server | undefined): Pl
   if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
   const primaries = filling ? owners : [...owners, target];
   const moves = [{ from: source.ref, to: target.ref, slots: source.slots }];
-  // What fitted in one server fits in another with the same limit, though the estimate for a full cache says otherwise.
+  // What fitted in one server fits in another with the same limit, though the estimate for a full one says otherwise.
+  // But clients may have filled the target since, unless it evicts.
   const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
   const fitsAsBefore = isOneShard && source.view.maxBytes > 0 && target.view.maxBytes >= source.view.maxBytes;
+  const slack = !fitsAsBefore ? 1 : target.view.evicts ? Number.POSITIVE_INFINITY : 1.1;
   return (
     attachReplicas(cluster, primaries) ??
     rebuildMarkedReplica(cluster) ??
     awaitSync(cluster, primaries) ??
-    (fitsAsBefore ? { stage: "moving", step: { do: "move", moves } } : moveIfItFits(moves, [source, target]))
+    moveIfItFits(moves, [source, target], slack)
   );
 }

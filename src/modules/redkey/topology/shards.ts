@@ -50,14 +50,19 @@ export function moveSlots(cluster: Survey): Plan | undefined {
   return moves.length > 0 ? moveIfItFits(moves, shards) : undefined;
 }
 
-export function moveIfItFits(moves: readonly Move[], shards: readonly Server[]): Plan {
+/** `slack`: by what factor a target may seem to exceed its maxmemory. */
+export function moveIfItFits(moves: readonly Move[], shards: readonly Server[], slack = 1): Plan {
   for (const { ref, view } of shards) {
     const incomingBytes = moves.filter(({ to }) => to === ref).reduce((sum, move) => sum + bytesOf(move, shards), 0);
     const neededBytes = view.usedBytes + incomingBytes;
-    if (view.maxBytes === 0 || incomingBytes === 0 || neededBytes <= view.maxBytes) continue;
+    if (view.maxBytes === 0 || incomingBytes === 0 || neededBytes <= view.maxBytes * slack) continue;
     const needed = `${ref.name} would need about ${Math.ceil(neededBytes / 2 ** 20)} MiB for its new slots`;
     const limit = `its maxmemory is ${Math.floor(view.maxBytes / 2 ** 20)} MiB`;
-    return refuse("moving", "InsufficientMemory", `${needed}, but ${limit}; raise maxmemory or spec.primaries`);
+    return refuse(
+      "moving",
+      "InsufficientMemory",
+      `${needed}, but ${limit}; raise the memory limit, maxmemory or spec.primaries`,
+    );
   }
   return { stage: "moving", step: { do: "move", moves } };
 }
@@ -66,7 +71,7 @@ export function moveIfItFits(moves: readonly Move[], shards: readonly Server[]):
 function bytesOf(move: Move, shards: readonly Server[]): number {
   const source = shards.find(({ ref }) => ref === move.from);
   if (!source || source.view.keys === 0) return 0;
-  return (source.view.usedBytes * countSlots(move.slots)) / countSlots(source.slots);
+  return ((source.view.dataBytes ?? source.view.usedBytes) * countSlots(move.slots)) / countSlots(source.slots);
 }
 
 /** Chosen by ordinal: moves leave that alone and a handover only lowers it, so the choice holds from step to step. */

@@ -8,6 +8,7 @@ export interface Server {
   readonly view: NodeView;
   /** Its pod is to be replaced. */
   readonly isOutdated: boolean;
+  readonly isDeparting: boolean;
   readonly isReplica: boolean;
   readonly primaryId: string | undefined;
   readonly slots: readonly SlotRange[];
@@ -70,6 +71,7 @@ function serverIn(pod: PodView, goal: Goal): Server | undefined {
     host,
     view: node,
     isOutdated: pod.isOutdated && goal.upgrade !== undefined,
+    isDeparting: pod.isDeparting === true,
     isReplica: self.flags.includes("slave"),
     primaryId: self.primaryId,
     slots: self.slots,

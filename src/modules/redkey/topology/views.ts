@@ -1,6 +1,11 @@
-import type { Member } from "./contract.ts";
+import type { Member, NodeView } from "./contract.ts";
 import { areSameRanges } from "./slots.ts";
 import type { Server } from "./survey.ts";
+
+/** What a server says of itself. */
+export function ownLineOf(node: NodeView | undefined): Member | undefined {
+  return node?.members.find(({ id }) => id === node.id);
+}
 
 export function isFailing({ flags }: Member): boolean {
   return flags.includes("fail") || flags.includes("fail?") || flags.includes("noaddr");

@@ -1,0 +1,25 @@
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import type { Client } from "../../../kube/client.ts";
+import { entriesOf, fieldsOf } from "../../../kube/managed-fields.ts";
+import type { Kind, KubeObject } from "../../../kube/objects.ts";
+
+const manager = "keelson-redkey";
+
+/**
+ * Makes the fields that an object's creator wrote count as applied by us, and resolves to its resource version after
+ * that. Otherwise an apply could never remove one of them, such as a sidecar that an override no longer has.
+ */
+export async function inheritFields(client: Client, kind: Kind, { metadata }: KubeObject): Promise<string> {
+  const live = await client.get(kind, metadata);
+  const entries = live === undefined ? [] : entriesOf(live);
+  const creator = entries.find(isCreators);
+  if (creator === undefined || entries.some((entry) => entry.manager === manager)) return metadata.resourceVersion;
+  const managedFields = entries.map((entry) => (entry === creator ? { ...entry, manager, operation: "Apply" } : entry));
+  const patch = { metadata: { resourceVersion: metadata.resourceVersion, managedFields } };
+  return (await client.patch(kind, metadata, "merge", patch)).metadata.resourceVersion;
+}
+
+function isCreators(entry: JsonObject): boolean {
+  const fields = fieldsOf(entry)["f:metadata"];
+  return !entry.subresource && isJsonObject(fields) && "f:ownerReferences" in fields;
+}

@@ -1,0 +1,66 @@
+/** Writes to the API server. */
+import type { JsonObject } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
+import { hasCode } from "../../../kube/errors.ts";
+import { StatefulSet } from "../../../kube/kinds.ts";
+import { controllerOf } from "../../../kube/objects.ts";
+import type { Context } from "../../../runtime/controller.ts";
+import type { Action } from "../decide/decision.ts";
+import { appliedMark } from "../decide/objects.ts";
+import { Halt } from "../halt.ts";
+import { objectKinds } from "../observe/objects.ts";
+import type { Memory } from "../observe/observation.ts";
+import { inheritFields } from "./inherit-fields.ts";
+
+type Of<Name> = Extract<Action, { do: Name }>;
+
+/** Only while the object is as it was read. */
+export async function applyObject(
+  { key, manifest, live }: Of<"apply">,
+  { client }: Context,
+  memory: Memory,
+): Promise<void> {
+  const { kind } = objectKinds[key];
+  const resourceVersion =
+    live && !controllerOf(live) ? await inheritFields(client, kind, live) : live?.metadata.resourceVersion;
+  const guarded = { ...manifest, metadata: { ...(manifest.metadata as JsonObject), resourceVersion } };
+  const result = await client.apply(kind, guarded as never, { force: true }).catch(asRejection);
+  if (key !== "secret") memory.applied.set(key, appliedMark(result, manifest));
+}
+
+export function tryStatefulSet({ manifest }: Of<"tryStatefulSet">, { client }: Context): Promise<unknown> {
+  return client.apply(StatefulSet, manifest as never, { force: true, dryRun: true }).catch(asRejection);
+}
+
+export function patchObject({ object, patch }: Of<"patch">, { client }: Context): Promise<unknown> {
+  return client.patch(object, object.metadata, "merge", patch);
+}
+
+export function setCondition({ object, condition }: Of<"setCondition">, { client }: Context): Promise<unknown> {
+  const patch = { metadata: { uid: object.metadata.uid }, status: { conditions: [condition] } };
+  return client.patch(object, object.metadata, "strategic", patch, { subresource: "status" });
+}
+
+export function deleteObject({ object, propagation }: Omit<Of<"delete">, "do">, { client }: Context): Promise<unknown> {
+  const preconditions = { uid: object.metadata.uid };
+  return client.delete(object, object.metadata, { propagationPolicy: propagation ?? "Background", preconditions });
+}
+
+/** Resolves to why it cannot grow, if it cannot. That stops nothing else, since the spec can never go back. */
+export async function expandClaim({ object, storage }: Of<"expand">, { client }: Context): Promise<string | undefined> {
+  const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
+  try {
+    await client.patch(object, object.metadata, "merge", patch);
+    return undefined;
+  } catch (error) {
+    if (hasCode(error, 403, 422)) return messageOf(error);
+    throw error;
+  }
+}
+
+function asRejection(error: unknown): never {
+  // An apply with a field that the kind does not have is answered with 500.
+  const isRejected =
+    hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
+  throw isRejected ? new Halt("ObjectRejected", messageOf(error)) : error;
+}

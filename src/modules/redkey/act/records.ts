@@ -1,0 +1,142 @@
+/** What Keelson records of a Redkey: its revisions, their statuses and its own. */
+import { sameJson } from "../../../formats/json.ts";
+import { timestamp } from "../../../formats/time.ts";
+import { hasCode, ignoring } from "../../../kube/errors.ts";
+import { controllerOf } from "../../../kube/objects.ts";
+import type { Context } from "../../../runtime/controller.ts";
+import { replaceStatus } from "../../../runtime/status.ts";
+import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api.ts";
+import { activeOf, nextQueueStep, type Revision } from "../decide/queue.ts";
+import { generationAnnotation, type Redkey, RedkeyConfig } from "../kind.ts";
+import type { RedkeyMetrics } from "../metrics/metrics.ts";
+import { metadataOf } from "../objects/manifests.ts";
+import { revisionSpecOf } from "../objects/revision-spec.ts";
+import type { Refusal } from "../observe/observation.ts";
+import { byOwner, Revisions } from "../observe/watched.ts";
+import { blankStatus, dated } from "../status/conditions.ts";
+import { redkeyStatusOf } from "../status/redkey-status.ts";
+
+export class RedkeyRecords {
+  /** Both follow this reconcile's own writes. */
+  redkey: Redkey;
+  revisions: Revision[];
+  readonly #context: Context;
+  readonly #metrics: RedkeyMetrics;
+
+  constructor(redkey: Redkey, context: Context, metrics: RedkeyMetrics) {
+    this.#metrics = metrics;
+    this.redkey = redkey;
+    this.#context = context;
+    this.revisions = context.cache
+      .byIndex<RedkeyConfig>(Revisions, byOwner, redkey.metadata.uid)
+      .filter((one): one is Revision => one.spec !== undefined && one.metadata.deletionTimestamp === undefined)
+      .sort((left, right) => left.spec.sequence - right.spec.sequence);
+  }
+
+  /** Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. */
+  async settle(): Promise<void> {
+    const { spec, status, metadata } = this.redkey;
+    const { generation } = metadata;
+    if (spec === undefined) return;
+    if (status === undefined && this.revisions.length === 0)
+      await this.#replaceStatus({ phase: "Configuring", nodes: {}, closedByDefault: true });
+    for (;;) {
+      const step = nextQueueStep({
+        revisions: this.revisions,
+        generation,
+        primaries: spec.primaries,
+        isPaused: spec.paused === true,
+      });
+      if (step.do === "nothing") return;
+      if (step.do === "create") {
+        await this.#metrics.inStage("create_new_config", this.#create(spec, step.sequence));
+        this.#metrics.creations.inc({ reason: step.sequence === 1 ? "initial" : "generation_change" });
+      } else if (step.do === "delete") {
+        await this.#metrics.inStage("cleanup_superseded_configs", this.deleteRevision(step.revision));
+        this.#metrics.cleanups.inc();
+      } else {
+        const { revision, phase } = step;
+        // It takes over what is known of the servers, so that they never seem to vanish.
+        const nodes =
+          phase === "InProgress"
+            ? (this.revisions.findLast(({ status }) => status?.pinned)?.status?.nodes ?? {})
+            : (revision.status?.nodes ?? {});
+        const findings =
+          phase === "InProgress"
+            ? (activeOf(this.revisions)?.status?.conditions ?? []).filter(({ type }) => type !== "Error")
+            : [];
+        const next = {
+          ...blankStatus,
+          ...revision.status,
+          nodes,
+          configPhase: phase,
+          observedGeneration: revision.metadata.generation,
+        };
+        await this.writeRevision(revision, dated(revision.status, next, findings, Date.now()));
+      }
+    }
+  }
+
+  /** `failure`: why the reconcile broke off. */
+  async writeStatus(failure?: Refusal): Promise<void> {
+    const status = redkeyStatusOf(this.redkey, this.revisions, Date.now(), failure);
+    this.#metrics.observe(this.redkey.metadata, status, activeOf(this.revisions), Date.now());
+    await this.#metrics.inStage("aggregate_status", this.#replaceStatus(status).catch(ignoring(404)));
+  }
+
+  async noteLoss(message: string): Promise<void> {
+    const { status = { phase: "Degraded", nodes: {} } } = this.redkey;
+    if (status.lastLoss?.message === message) return;
+    this.#context.notify({ type: "Warning", reason: "ShardLost", message, once: message });
+    this.#context.log.warn({ reason: "ShardLost", error: message }, "keys are lost");
+    await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
+  }
+
+  /** On condition that it is as it was read, so that a `Maintenance` written meanwhile is never overwritten. */
+  async writeRevision(revision: Revision, status: RevisionStatus): Promise<void> {
+    if (sameJson(status, revision.status)) return;
+    const written = await replaceStatus(this.#context.client, revision, status);
+    this.revisions = this.revisions.map((one) => (one === revision ? written : one));
+  }
+
+  async deleteRevision(revision: Revision): Promise<void> {
+    await this.#context.client.delete(RedkeyConfig, revision.metadata, {
+      preconditions: { uid: revision.metadata.uid },
+    });
+    this.revisions = this.revisions.filter((one) => one !== revision);
+  }
+
+  async #replaceStatus(status: RedkeyStatus): Promise<void> {
+    if (!sameJson(status, this.redkey.status))
+      this.redkey = await replaceStatus(this.#context.client, this.redkey, status);
+  }
+
+  async #create(redkeySpec: RedkeySpec, sequence: number): Promise<void> {
+    const { client } = this.#context;
+    const { name, generation, uid } = this.redkey.metadata;
+    const spec = revisionSpecOf(redkeySpec, sequence);
+    const metadataFor = (source: RevisionSpec): ReturnType<typeof metadataOf> => {
+      const base = metadataOf(this.redkey, source, `${name}-${sequence}`);
+      return { ...base, annotations: { ...base.annotations, [generationAnnotation]: String(generation) } };
+    };
+    const metadata = metadataFor(spec);
+    const creating = client.create(RedkeyConfig, { metadata, spec } as never).catch((error: unknown) => {
+      if (!hasCode(error, 422)) throw error;
+      // A label that no object can bear is reported by the revision, which must exist for that.
+      const bare = metadataFor({ ...spec, labels: undefined, annotations: undefined });
+      return client.create(RedkeyConfig, { metadata: bare, spec } as never);
+    });
+    const created = await creating.catch(async (error: unknown) => {
+      const existing = hasCode(error, 409) ? await client.get(RedkeyConfig, metadata) : undefined;
+      const isOurs =
+        existing !== undefined &&
+        controllerOf(existing)?.uid === uid &&
+        existing.metadata.deletionTimestamp === undefined;
+      if (isOurs) return existing;
+      throw existing === undefined
+        ? error
+        : new Error(`RedkeyConfig ${metadata.name} exists and does not belong to this Redkey`);
+    });
+    this.revisions = [...this.revisions, created as Revision];
+  }
+}

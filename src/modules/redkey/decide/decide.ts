@@ -1,0 +1,47 @@
+/** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
+import { Halt } from "../halt.ts";
+import type { Observation, Refusal } from "../observe/observation.ts";
+import { markClaims } from "./claims.ts";
+import { type Decision, optional, sameStage } from "./decision.ts";
+import { withEvictions } from "./evictions.ts";
+import { lossInRestart } from "./losses.ts";
+import { missingBudget } from "./objects.ts";
+import { markReadiness } from "./readiness.ts";
+import { checkRevision } from "./refusals.ts";
+import { repair } from "./repair.ts";
+import { advance } from "./revision.ts";
+import { scaleToZero } from "./scale-to-zero.ts";
+
+/** `rejection`: what the API server or a server has just said to an action of the last decision. */
+export function decide(observation: Observation, rejection?: Refusal): Decision {
+  const decision = withEvictions(observation, observation.isHeld ? hold(observation) : work(observation, rejection));
+  const marks = optional([...markReadiness(observation), ...markClaims(observation)]);
+  return { ...decision, loss: decision.loss ?? lossInRestart(observation), actions: [...marks, ...decision.actions] };
+}
+
+/** Pausing stops changes to the servers, but neither observation nor the guard against evictions. */
+function hold(observation: Observation): Decision {
+  const { is, reason, message, loss } = repair(observation);
+  const actions = optional(missingBudget(observation));
+  return { is: is === "done" ? is : "waiting", ...sameStage(observation), reason, message, loss, actions };
+}
+
+function work(observation: Observation, rejection: Refusal | undefined): Decision {
+  if (rejection !== undefined) return refused(observation, rejection);
+  try {
+    if (observation.spec.primaries === 0) return scaleToZero(observation);
+    const decision = checkRevision(observation) ?? advance(observation);
+    if (decision.is !== "waiting" || decision.isPlanned || decision.actions.length > 0) return decision;
+    // However long the revision waits, a drain must finish and a lost primary must be replaced.
+    const { actions, loss, receivers } = repair(observation, { keepsShape: true });
+    return { ...decision, actions, loss, receivers };
+  } catch (error) {
+    if (error instanceof Halt) return refused(observation, error);
+    throw error;
+  }
+}
+
+function refused(observation: Observation, { reason, message }: Refusal): Decision {
+  const repairing = repair(observation);
+  return { ...repairing, ...sameStage(observation), record: undefined, refusal: { reason, message } };
+}

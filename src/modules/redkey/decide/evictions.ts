@@ -1,0 +1,83 @@
+/**
+ * The PodDisruptionBudget refuses every eviction but that of a labelled pod. A pod has the label only while it is asked
+ * to leave and holds the only copy of no key.
+ */
+import type { RevisionSpec } from "../api.ts";
+import { evictableLabel } from "../eviction.ts";
+import type { Observation, ObservedPod } from "../observe/observation.ts";
+import { evictablePods } from "../topology/evacuation.ts";
+import { evictableStandalonePods } from "../topology/standalone.ts";
+import { sizeOf } from "./change.ts";
+import { type Action, type Decision, deleting, optional, patchingMetadata } from "./decision.ts";
+import { clusterOf, goalOf, lackOfRoom, standaloneOf } from "./servers.ts";
+
+/**
+ * A drain asks again within this time, and by the pod's name: were the pod replaced sooner, the drain would go on to ask
+ * for its successor.
+ */
+const evictorMs = 20_000;
+
+export function withEvictions(observation: Observation, decision: Decision): Decision {
+  const { pods, isHeld, isApplied, nowMs, spec, before } = observation;
+  const departing = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
+  if (departing.length === 0) return decision;
+  const running = spec.primaries === 0 ? (before ?? spec) : spec;
+  const dispensable =
+    spec.mode === "standalone"
+      ? evictableStandalonePods(standaloneOf(observation))
+      : evictablePods(goalOf(running), clusterOf(observation));
+  const mayGo = ({ uid, departure }: ObservedPod): boolean =>
+    departure !== undefined && dispensable.includes(uid) && !decision.receivers?.includes(uid);
+  const labelled = departing.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
+  const candidates = isHeld ? [] : departing.filter((pod) => mayGo(pod) && !labelled.includes(pod));
+  let allowance = allowanceOf(observation, running);
+  const granted = candidates.filter(({ isReady }) => !isReady || allowance-- > 0);
+
+  // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
+  const isOverdue = ({ departure, evictableSinceMs = nowMs }: ObservedPod): boolean =>
+    !isHeld &&
+    nowMs - evictableSinceMs >= evictorMs &&
+    (departure === "requested" || (!isApplied && !decision.refusal));
+  const label = ({ object }: ObservedPod, value: string | null): Action =>
+    patchingMetadata(object, { labels: { [evictableLabel]: value } });
+  const actions = [
+    ...labelled.filter((pod) => !mayGo(pod)).map((pod) => label(pod, null)),
+    ...optional(granted.map((pod) => label(pod, String(Math.floor(nowMs / 1000))))),
+    ...labelled.filter((pod) => mayGo(pod) && isOverdue(pod)).flatMap(({ object }) => deleting(object)),
+    ...decision.actions,
+  ];
+  const asked = departing.filter(({ departure }) => departure !== undefined);
+  const held = asked.filter((pod) => !granted.includes(pod) && !(labelled.includes(pod) && mayGo(pod)));
+  const evacuation = asked.length > 0 ? evacuationOf(observation, decision, asked, held, candidates) : undefined;
+  return { ...decision, actions, evacuation };
+}
+
+function evacuationOf(
+  observation: Observation,
+  decision: Decision,
+  asked: readonly ObservedPod[],
+  held: readonly ObservedPod[],
+  candidates: readonly ObservedPod[],
+): Decision["evacuation"] {
+  const names = (held.length > 0 ? held : asked).map(({ name }) => name).join(", ");
+  if (held.length === 0) return { reason: "Evictable", message: `No key depends on ${names}, which may be evicted` };
+  const waits = `The eviction of ${names} waits`;
+  if (observation.isHeld) return { reason: "Paused", message: `${waits}, since the Redkey is paused` };
+  if (held.every((pod) => candidates.includes(pod)))
+    return { reason: "BudgetExhausted", message: `${waits}, since spec.pdb lets no more pods be unavailable` };
+  const noRoom = lackOfRoom(observation) ?? observation.pods.find(({ failure }) => failure)?.failure;
+  if (noRoom !== undefined)
+    return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${noRoom}` };
+  return { reason: "MovingKeys", message: `${waits} until another pod has its keys. ${decision.message ?? ""}`.trim() };
+}
+
+/** How many more ready pods the user's own budget lets go. A percentage is rounded up, as Kubernetes does. */
+function allowanceOf({ redkey, pods }: Observation, spec: RevisionSpec): number {
+  const { enabled, pdbSizeAvailable = 0, pdbSizeUnavailable = 0 } = redkey.spec?.pdb ?? {};
+  if (!enabled || spec.primaries <= 1) return Number.POSITIVE_INFINITY;
+  const count = (size: number | string): number =>
+    Math.ceil(Number.parseInt(String(size), 10) * (String(size).endsWith("%") ? sizeOf(spec) / 100 : 1));
+  const minAvailable = count(pdbSizeAvailable) || sizeOf(spec) - (count(pdbSizeUnavailable) || 1);
+  const available = pods.filter((pod) => pod.isReady && !pod.isTerminating && pod.evictableSinceMs === undefined);
+  return available.length - minAvailable;
+}

@@ -1,0 +1,76 @@
+/** What stops a revision before it touches any server. */
+import { controllerOf } from "../../../kube/objects.ts";
+import { Halt } from "../halt.ts";
+import { configProblem, redisConf } from "../objects/conf.ts";
+import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
+import { dataFolder } from "../objects/layout.ts";
+import { isEphemeral } from "../objects/revision-spec.ts";
+import { objectKeys } from "../observe/objects.ts";
+import type { Observation } from "../observe/observation.ts";
+import { checkMemory } from "./capacity.ts";
+import { recordedDataFiles } from "./claims.ts";
+import { type Decision, sameStage } from "./decision.ts";
+import { isWanted } from "./objects.ts";
+
+/** Kubernetes labels each pod with the name and a hash of 10 characters, and a label holds 63. */
+const maxNameLength = 52;
+
+/** It is checked before the first revision is made, since that bears the name in a label too. */
+export function checkName(name: string): void {
+  if (name.length <= maxNameLength) return;
+  const problem = `the name has ${name.length} characters, and its pods allow ${maxNameLength}`;
+  throw new Halt("InvalidSpec", `${problem}; create the Redkey under a shorter one`);
+}
+
+/** Throws `Halt`, or returns a wait that will end by itself. */
+export function checkRevision(observation: Observation): Decision | undefined {
+  const { spec, password } = observation;
+  if (typeof password === "object") throw new Halt(password.reason, password.message);
+  const problem = configProblem(spec.redisConfig ?? "", spec) ?? dataFilesProblem(observation);
+  if (problem !== undefined) throw new Halt("InvalidSpec", `config: ${problem}`);
+  checkMemory(observation);
+  return checkNames(observation);
+}
+
+/** A server that looks for its files elsewhere starts empty. */
+function dataFilesProblem(observation: Observation): string | undefined {
+  const { spec, before, isApplied, pods, claims } = observation;
+  if (isApplied || isEphemeral(spec)) return undefined;
+  const wanted = dataFilesIn(redisConf(spec));
+  const present = recordedDataFiles(claims) ?? (before && dataFilesIn(redisConf(before)));
+  if (present === undefined) {
+    const astray = (["dir", "cluster-config-file"] as const).find(
+      (name) => !`${wanted[name]}/`.startsWith(`${dataFolder}/`),
+    );
+    return astray && claims.length === 0 ? `${astray} must be within ${dataFolder}, where the volume is` : undefined;
+  }
+  const [moved, ...others] = (Object.keys(wanted) as (keyof DataFiles)[]).filter(
+    (name) => wanted[name] !== present[name],
+  );
+  if (moved === "appendonly" && others.length === 0)
+    return pods.some(({ isRunning }) => isRunning)
+      ? undefined
+      : `appendonly can change only while the servers run; start them with appendonly ${present.appendonly} first`;
+  return moved && `${moved} must stay ${present[moved]}, or the servers would not find the files on their volumes`;
+}
+
+/** All are checked before anything is made, so that a name that is taken leaves no half of a cluster behind. */
+function checkNames(observation: Observation): Decision | undefined {
+  const { foreign, redkey, spec } = observation;
+  for (const key of objectKeys) {
+    const found = foreign[key];
+    if (found === undefined || !isWanted(key, observation)) continue;
+    const [what, owner] = [`${found.kind} ${found.metadata.name}`, controllerOf(found)];
+    if (owner?.kind === redkey.kind && owner.name === redkey.metadata.name) {
+      const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
+      return { is: "waiting", ...sameStage(observation), actions: [], reason: "EarlierObject", message };
+    }
+    // Whoever has written a policy under this name has already said who may connect.
+    if (key === "networkPolicy" && spec.networkPolicy === undefined) continue;
+    throw new Halt(
+      "ForeignObject",
+      `${what} exists and does not belong to this Redkey; remove it, or choose another name`,
+    );
+  }
+  return undefined;
+}

@@ -1,0 +1,30 @@
+/** What goes on while a revision cannot: a bad edit or a missing Secret must put no key at risk. */
+import type { Observation } from "../observe/observation.ts";
+import { directionOf, sizeOf, wipesOf } from "./change.ts";
+import { type Decision, finished, optional } from "./decision.ts";
+import { missingBudget, missingGuards } from "./objects.ts";
+import { serverSettings } from "./server-settings.ts";
+import { rescue, reshape } from "./servers.ts";
+
+/** With `keepsShape` it neither scales nor balances, since the revision is about to. */
+export function repair(observation: Observation, { keepsShape = false } = {}): Decision {
+  const { spec, before, isApplied, objects, active, abandoned } = observation;
+  const running = isApplied ? spec : before;
+  const { statefulSet } = objects;
+  if (statefulSet === undefined || statefulSet.metadata.deletionTimestamp !== undefined) return finished;
+  if ((running ?? spec).primaries === 0 || wipesOf(observation) !== undefined) return finished;
+
+  const asRunning = { ...observation, spec: running ?? spec, before: undefined, isApplied: running !== undefined };
+  // Going back to the old shape would undo half of an operation that may yet go on.
+  const isMidway =
+    running === undefined ||
+    (!isApplied &&
+      statefulSet.spec.replicas !== sizeOf(running) &&
+      [active, ...abandoned].some(
+        (one) => one.status?.upgrade || (one.status?.pinned && directionOf(running, one.spec)),
+      ));
+  const { refusal, ...planned } = keepsShape || isMidway ? rescue(asRunning) : reshape(asRunning);
+  const guards = [...missingBudget(asRunning), ...missingGuards(asRunning), ...serverSettings(asRunning)];
+  const is = planned.is === "done" && guards.length > 0 ? "waiting" : planned.is;
+  return { ...planned, ...refusal, is, actions: [...optional(guards), ...planned.actions] };
+}

@@ -1,0 +1,83 @@
+/** What Keelson sets on each running server, beyond its config: the admission gate, memory, and how it exits. */
+import type { ConfigPairs } from "../nodes/config-set.ts";
+import { redisConf, valueIn } from "../objects/conf.ts";
+import { gateOpening } from "../objects/conf-guards.ts";
+import { maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";
+import type { Observation, Reachable } from "../observe/observation.ts";
+import { outlives } from "../topology/lost-owners.ts";
+import { ownLineOf } from "../topology/views.ts";
+import { wipesOf } from "./change.ts";
+import { type Action, onServer, optional } from "./decision.ts";
+import { liveConf } from "./objects.ts";
+
+const bufferLimit = "client-output-buffer-limit";
+const exitDirective = "shutdown-on-sigterm";
+
+export function serverSettings(observation: Observation): Action[] {
+  const { spec, reachable } = observation;
+  const conf = liveConf(observation) ?? redisConf(spec);
+  // Valkey can hand its slots to a replica when its pod is deleted. Redis refuses the setting, so it is not in the file.
+  const handsOver = Boolean(spec.replicasPerPrimary) && valueIn(conf, exitDirective) === undefined;
+  return reachable.flatMap((pod) => {
+    if (pod.isTerminating || wipesOf(observation)?.includes(pod.uid)) return [];
+    const asksToHandOver =
+      handsOver && pod.node?.moves === "valkey-atomic" && pod.server.config[exitDirective] !== "failover";
+    const pairs = [
+      ...memorySettings(pod, conf),
+      ...(asksToHandOver ? [[exitDirective, "failover"] as const] : []),
+      ...(pod.server.isUnadmitted && mayBeAdmitted(pod, observation) ? gateOpening(conf) : []),
+    ];
+    return pairs.length > 0 ? [onServer({ do: "configure", pod, pairs })] : [];
+  });
+}
+
+/**
+ * For when all pods go at once. A primary that hands over as it exits comes back unaware of that, and takes writes until
+ * it meets its heir, which has none of them. A server that does not answer must not keep the others from going.
+ */
+export function keepRoles({ reachable }: Observation): Action[] {
+  const handing = reachable.filter(({ server }) => server.config[exitDirective].includes("failover"));
+  return optional(handing.map((pod) => onServer({ do: "configure", pod, pairs: [[exitDirective, "default"]] })));
+}
+
+/** Once it is, it feeds every replica that asks at its address, and that replica drops its own keys. */
+function mayBeAdmitted({ ip, server, node, restarts }: Reachable, { pods, reachable }: Observation): boolean {
+  if (server.replication !== undefined) return true;
+  // Only a restart in place keeps an address, and a server that does not answer may be asking at it.
+  if (restarts > 0 && pods.some((pod) => pod.isRunning && !pod.server)) return false;
+  return !reachable.some((other) => {
+    const { replication, keys } = other.server;
+    if (replication?.host !== ip || replication.isSynced || keys === 0) return false;
+    if (node === undefined) return replication.copy === "followed";
+    const followsAddressOnly = ownLineOf(other.node)?.primaryId !== node.id;
+    return followsAddressOnly || (Boolean(ownLineOf(node)?.slots.length) && outlives(other.server, server));
+  });
+}
+
+/** By the pod's own limit, which may be an older template's or a LimitRange's. */
+function memorySettings({ object, server, node, isOutdated }: Reachable, conf: string): ConfigPairs {
+  const limitBytes = memoryLimitOf(object.spec);
+  if (limitBytes === undefined) return [];
+  const shares = sharesOf(limitBytes);
+  const asked = maxmemoryIn(conf);
+  const fits = (bytes: number | undefined): boolean => Boolean(bytes) && Number(bytes) <= shares.ceilingBytes;
+  const wantedBytes = (): number => {
+    // The file is the next template's, or the user's own value is in force.
+    if (fits(server.maxBytes) && (fits(asked) || (isOutdated && asked !== undefined))) return server.maxBytes;
+    if (asked !== undefined && fits(asked) && !isOutdated) return asked;
+    // A lower value would evict keys that the limit has held so far.
+    if (server.evicts && server.usedBytes > shares.maxBytes && !fits(server.maxBytes))
+      return Math.min(server.usedBytes, shares.ceilingBytes);
+    if (server.evicts && fits(server.maxBytes)) return Math.max(server.maxBytes, shares.maxBytes);
+    // A slot that is half moved has to be finished, even into a server that clients have filled meanwhile.
+    const isImporting = node?.openSlots.some(({ state }) => state === "importing");
+    return Math.floor(shares.maxBytes * (isImporting ? 1.25 : 1));
+  };
+  const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(server.config[bufferLimit])?.[1]);
+  const isBufferTooLarge =
+    replicaLimit > shares.replicaBufferBytes && valueIn(conf, `${bufferLimit} replica`) === undefined;
+  return [
+    ...(wantedBytes() === server.maxBytes ? [] : [["maxmemory", String(wantedBytes())] as const]),
+    ...(isBufferTooLarge ? [[bufferLimit, `replica ${shares.replicaBufferBytes} 0 0`] as const] : []),
+  ];
+}

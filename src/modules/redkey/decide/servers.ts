@@ -1,0 +1,223 @@
+/** Turns the next step of a planner, a cluster's or a standalone server's, into a decision. */
+import type { RevisionSpec } from "../api.ts";
+import { valueIn } from "../objects/conf.ts";
+import { clientPort } from "../objects/layout.ts";
+import { isEphemeral } from "../objects/revision-spec.ts";
+import type { Observation } from "../observe/observation.ts";
+import type { Goal, Observed, Plan, Stage as PlanStage, Step } from "../topology/contract.ts";
+import { plan, planRescue } from "../topology/plan.ts";
+import { countSlots } from "../topology/slots.ts";
+import { planStandalone, type Standalone } from "../topology/standalone.ts";
+import { survey, unownedSlots } from "../topology/survey.ts";
+import { upgradeProgressOf } from "../topology/upgrade-progress.ts";
+import { upgradesBeforeScaling } from "./capacity.ts";
+import { directionOf, isDurable, wipesOf } from "./change.ts";
+import {
+  type Action,
+  type Decision,
+  deleting,
+  finished,
+  onServer,
+  optional,
+  patching,
+  type Stage,
+} from "./decision.ts";
+import { serve, servingOrdinal } from "./objects.ts";
+
+const substatuses: Readonly<Record<PlanStage, string>> = {
+  pods: "WaitingForPods",
+  meeting: "InitializingNodes",
+  forming: "InitializingNodes",
+  moving: "Rebalancing",
+  attaching: "AttachingReplicas",
+  removing: "RemovingNodes",
+  shrinking: "ShrinkingStatefulSet",
+  recycling: "RollingUpdate",
+  failingOver: "FailingOver",
+  verifying: "Verifying",
+};
+/** A StatefulSet makes a pod at once, unless a quota or an admission policy refuses it. */
+const podCreationMs = 10_000;
+
+export function goalOf(spec: RevisionSpec): Goal {
+  const { primaries, replicasPerPrimary = 0 } = spec;
+  return { primaries, replicasPerPrimary, isEphemeral: isEphemeral(spec) };
+}
+
+export function clusterOf({ objects, pods, stillMs }: Observation): Observed {
+  return { size: objects.statefulSet?.spec.replicas ?? 0, pods, stillMs };
+}
+
+export function standaloneOf(observation: Observation): Standalone {
+  const { spec, isApplied, active, objects, pods } = observation;
+  return {
+    size: objects.statefulSet?.spec.replicas ?? 0,
+    pods,
+    servingOrdinal: servingOrdinal(observation),
+    port: clientPort,
+    isDurable: isDurable(spec),
+    followsOutside: valueIn(spec.redisConfig ?? "", "replicaof") !== undefined,
+    isUpgrading: !isApplied && active.status?.upgrade !== undefined,
+  };
+}
+
+/** Whether every key is on a server that answers. */
+export function holdsAllKeys(observation: Observation): boolean {
+  const { spec, reachable } = observation;
+  if (spec.mode === "standalone") return reachable.some(({ ordinal }) => ordinal === servingOrdinal(observation));
+  return unownedSlots(survey(goalOf(spec), clusterOf(observation))).length === 0;
+}
+
+export function waitingForPods(observation: Observation): Decision {
+  return { is: "waiting", ...stageOf(observation, "pods"), actions: [], reason: "WaitingForPods" };
+}
+
+/** Why a pod that the StatefulSet should have is nowhere to be run. */
+export function lackOfRoom({ redkey, objects, pods, stillMs }: Observation): string | undefined {
+  const homeless = pods.findLast(({ noRoom }) => noRoom !== undefined);
+  if (homeless) return `No node has room for ${homeless.name}: ${homeless.noRoom}`;
+  const isShort = pods.length < (objects.statefulSet?.spec.replicas ?? 0) && stillMs > podCreationMs;
+  return isShort
+    ? `A pod cannot be made, as under a quota; see the Events of StatefulSet ${redkey.metadata.name}`
+    : undefined;
+}
+
+export function reshape(observation: Observation): Decision {
+  const { spec, before, active, isApplied, pods } = observation;
+  if (spec.mode === "standalone") return relocate(observation);
+  const upgrade = isApplied ? undefined : active.status?.upgrade;
+  const keepsPrimaries = upgrade && pods.some(({ isOutdated }) => isOutdated) && upgradesBeforeScaling(observation);
+  const primaries = (keepsPrimaries && before?.primaries) || spec.primaries;
+  const goal = { ...goalOf(spec), primaries, upgrade, isNew: !isApplied };
+  const cluster = clusterOf(observation);
+  const next = plan(goal, cluster);
+  // With a pod missing, slot ownership is unknown, so the previous substatus is kept.
+  const progress = upgrade !== undefined && next.stage !== "pods" && upgradeProgressOf(goal, cluster, next);
+  return follow(observation, next, { ...stageOf(observation, next.stage), ...progress });
+}
+
+export function rescue(observation: Observation): Decision {
+  if (observation.spec.mode === "standalone") return relocate(observation);
+  const next = planRescue(goalOf(observation.spec), clusterOf(observation));
+  return next ? follow(observation, next, stageOf(observation, next.stage)) : finished;
+}
+
+function follow(observation: Observation, { step, stage, warning }: Plan, words: Stage): Decision {
+  const loss =
+    warning?.reason === "ShardLost" ? warning.message : stage === "forming" ? allLost(observation) : undefined;
+  const notices: Action[] =
+    warning && !loss ? [{ do: "notify", notice: { type: "Warning", ...warning, once: warning.message } }] : [];
+  const acted = (...actions: Action[]): Decision => ({
+    is: "acted",
+    ...words,
+    actions: [...notices, ...actions],
+    loss,
+    isPlanned: true,
+    receivers: receiversOf(step),
+  });
+  switch (step.do) {
+    case "done":
+      return finished;
+    case "refuse":
+      return { is: "waiting", ...words, actions: [], refusal: step, isPlanned: true };
+    case "wait":
+      return waiting(observation, step, words);
+    case "resize":
+      return acted(...resize(observation, step.size));
+    case "recycle": {
+      const pods = observation.pods.filter((pod) => step.nodes.some(({ uid }) => uid === pod.uid));
+      // The server itself refuses the reset if it is not blank, and it completes one that was cut short.
+      const reset = { do: "clusterStep", step: { do: "reset", nodes: step.nodes } } as const;
+      return acted(reset, ...pods.flatMap(({ object }) => deleting(object)));
+    }
+    default:
+      return { ...acted({ do: "clusterStep", step }), record: moveProgress(observation, step) };
+  }
+}
+
+function relocate(observation: Observation): Decision {
+  const { pods, isApplied } = observation;
+  const state = standaloneOf(observation);
+  const step = planStandalone(state);
+  const stage =
+    step.do === "wait" || step.do === "resize" ? "pods" : step.do === "follow" ? "attaching" : "failingOver";
+  const words = { ...stageOf(observation, stage), ...(state.isUpgrading && { substatus: substatuses[stage] }) };
+  const acted = (...actions: Action[]): Decision => ({ is: "acted", ...words, actions, isPlanned: true });
+  switch (step.do) {
+    case "done":
+      return isApplied || pods[0]?.isReady ? finished : { ...waitingForPods(observation), isPlanned: true };
+    case "wait":
+      return waiting(observation, step, words);
+    case "resize":
+      return acted(...resize(observation, step.size));
+    case "replace":
+      return acted(...deleting(pods.find(({ uid }) => uid === step.pod.uid)?.object));
+    case "serve": {
+      const earlier = observation.reachable.filter(({ ordinal }) => ordinal === state.servingOrdinal);
+      const drops = optional(earlier.map((pod) => onServer({ do: "dropClients", pod })));
+      return { ...acted(...serve(observation, step.pod.name), ...drops), receivers: [step.pod.uid] };
+    }
+    default:
+      return acted(onServer(step));
+  }
+}
+
+function waiting(observation: Observation, step: Extract<Step, { do: "wait" }>, words: Stage): Decision {
+  const { spec, pods, isApplied, active } = observation;
+  const silent = pods.find(({ silence }) => silence !== undefined);
+  const message = silent ? `${step.message} (${silent.name}: ${silent.silence})` : step.message;
+  const decision = { is: "waiting", ...words, actions: [], reason: step.reason, message, isPlanned: true } as const;
+  // A bad image or config shows at once, so that its correction need not wait for the timeout.
+  const failure = pods.find((pod) => pod.failure !== undefined && !pod.isOutdated)?.failure;
+  if (!isApplied && silent && failure) return { ...decision, refusal: { reason: "PodNotStarting", message: failure } };
+  const noRoom =
+    step.reason === "WaitingForPods" || step.reason === "NodesUnreachable" ? lackOfRoom(observation) : undefined;
+  if (noRoom === undefined) return decision;
+  const failover = spec.replicasPerPrimary ? "Failover, which needs none, or to " : "";
+  const offer = `The upgrade needs more room; or set upgradeStrategy to ${failover}Recreate, which loses the keys in memory. `;
+  const isRolling = !isApplied && active.status?.upgrade === "RollingNPlusOne";
+  return { ...decision, reason: "WaitingForRoom", message: `${isRolling ? offer : ""}${noRoom}` };
+}
+
+function stageOf(observation: Observation, stage: PlanStage): Stage {
+  const { spec, before, isApplied, active } = observation;
+  if (isApplied) return { status: "Ready", substatus: "Remediating" };
+  const { upgrade, substatus } = active.status ?? {};
+  if (upgrade !== undefined)
+    return { status: "Upgrading", substatus: substatus?.status ?? "", partition: substatus?.upgradingPartition };
+  if (before === undefined) return { status: stage === "pods" ? "Initializing" : "Configuring", substatus: "" };
+  if (wipesOf(observation) !== undefined)
+    return { status: "Upgrading", substatus: stage === "pods" ? "FastUpgrading" : "FormingCluster" };
+  const status = directionOf(before, spec) ?? "Upgrading";
+  return {
+    status,
+    substatus: status === "ScalingDown" && stage === "moving" ? "DrainingPrimaries" : substatuses[stage],
+  };
+}
+
+function resize({ objects: { statefulSet } }: Observation, replicas: number): Action[] {
+  return statefulSet ? [patching(statefulSet, { spec: { replicas } })] : [];
+}
+
+function moveProgress({ isApplied, active: { status } }: Observation, step: Step): Decision["record"] {
+  if (step.do !== "move" || isApplied || status?.upgrade) return undefined;
+  const left = step.moves.reduce((sum, { slots }) => sum + countSlots(slots), 0);
+  const slotsToMove = Math.max(status?.slotsToMove ?? 0, left);
+  return { slotsToMove, slotsMoved: Math.max(status?.slotsMoved ?? 0, slotsToMove - left) };
+}
+
+function receiversOf(step: Step): string[] {
+  if (step.do === "addSlots") return step.assignments.map(({ node }) => node.uid);
+  if (step.do === "claim" || step.do === "takeOver") return [step.node.uid];
+  return step.do === "finishSlots" ? [step.to.uid] : [];
+}
+
+/** A cluster that was formed before, and that has no owner left to tell of it. */
+function allLost(observation: Observation): string | undefined {
+  const { reachable, pods, before, isApplied } = observation;
+  const wasFormed = isApplied || (before !== undefined && wipesOf(observation) === undefined);
+  const hasOwner = reachable.some(({ node }) => node?.members.some(({ slots }) => slots.length > 0));
+  if (!wasFormed || hasOwner) return undefined;
+  const started = pods[0]?.object.status?.containerStatuses?.[0]?.state?.running?.startedAt;
+  return `Every server has come back empty, so all keys from before ${started} are lost`;
+}

@@ -1,0 +1,90 @@
+/** The StatefulSet, and those changes to its pods that need no planner. */
+import { hashJson } from "../../../formats/hash.ts";
+import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { PodTemplate, StatefulSet } from "../../../kube/kinds.ts";
+import { templateAnnotation } from "../objects/layout.ts";
+import { affectsPods, relabelled } from "../objects/pod-template.ts";
+import type { Observation } from "../observe/observation.ts";
+import { isCaughtUp, isRunning, ordinalOf } from "../observe/pods.ts";
+import { sizeOf, wipesOf } from "./change.ts";
+import { hasSmallTemplate } from "./claims.ts";
+import { type Action, acting, type Decision, deleting, patchingMetadata } from "./decision.ts";
+import { ensure, hasTemplate, statefulSetFor, tryTemplate } from "./objects.ts";
+import { keepRoles } from "./server-settings.ts";
+import { waitingForPods } from "./servers.ts";
+
+/** `undefined` once it is as the revision says, owns its pods, and has none left that is to go at once. */
+export function settleStatefulSet(observation: Observation, template: JsonObject): Decision | undefined {
+  const { spec, isApplied, objects, pods, orphans } = observation;
+  const { statefulSet } = objects;
+  const waiting = waitingForPods(observation);
+  const write = (size: number): Action[] =>
+    ensure(observation, "statefulSet", statefulSetFor(observation, template, size));
+  if (statefulSet === undefined) return { ...waiting, is: "acted", actions: write(sizeForNew(observation)) };
+  if (statefulSet.metadata.deletionTimestamp !== undefined || hasSmallTemplate(statefulSet, spec))
+    return { ...waiting, substatus: "DeletingStatefulSet", actions: deleting(statefulSet, "Orphan") };
+
+  const writes = write(statefulSet.spec.replicas ?? 0);
+  if (writes.length > 0 && needsOnlyRelabelling(observation, template))
+    return isCaughtUp(statefulSet)
+      ? acting(observation, [
+          tryTemplate(observation, template),
+          ...relabel(observation, statefulSet, template),
+          ...writes,
+        ])
+      : waiting;
+  if (writes.length > 0) return acting(observation, writes);
+  // A pod that is deleted before the StatefulSet has caught up comes back with the old template.
+  if (orphans.some(isRunning) || (!isApplied && !isCaughtUp(statefulSet))) return waiting;
+
+  const doomed = pods.filter(({ uid }) => wipesOf(observation)?.includes(uid));
+  const deletions = doomed.flatMap(({ object }) => deleting(object));
+  if (doomed.length > 0)
+    return { ...waiting, actions: deletions.length > 0 ? [...keepRoles(observation), ...deletions] : [] };
+  // A pod with an old template and no running server, as after a bad image, holds nothing in memory to lose.
+  const stuck = pods.filter((pod) => pod.isOutdated && !pod.isRunning);
+  return acting(
+    observation,
+    stuck.flatMap(({ object }) => deleting(object)),
+  );
+}
+
+/** Whether the StatefulSet has an earlier revision's template, from which this one's differs only in labels and annotations. */
+export function needsOnlyRelabelling(observation: Observation, template: JsonObject): boolean {
+  const { redkey, spec, applied, abandoned, objects } = observation;
+  const { statefulSet } = objects;
+  if (statefulSet === undefined || hasTemplate(statefulSet, template)) return false;
+  return [...(applied ? [applied] : []), ...abandoned].some((earlier) => {
+    // A revision of Redkey Operator's has no template of its own.
+    const pinned = (earlier.status?.pinned?.podTemplate ?? statefulSet.spec.template) as JsonObject;
+    return (
+      hasTemplate(statefulSet, pinned) &&
+      !affectsPods(earlier.spec, spec) &&
+      sameJson(relabelled(pinned, redkey.metadata.name, earlier.spec, spec), template)
+    );
+  });
+}
+
+function relabel({ pods }: Observation, statefulSet: StatefulSet, template: JsonObject): Action[] {
+  const [old, wanted] = [statefulSet.spec.template.metadata, (template as unknown as PodTemplate).metadata];
+  const changes = (key: "labels" | "annotations"): JsonObject => ({
+    ...Object.fromEntries(Object.keys(old?.[key] ?? {}).map((name) => [name, null])),
+    ...wanted?.[key],
+  });
+  return pods
+    .filter(({ isTerminating }) => !isTerminating)
+    .map(({ object, isOutdated }) => {
+      const mark = !isOutdated && { [templateAnnotation]: hashJson(template, 16) };
+      return patchingMetadata(object, {
+        labels: changes("labels"),
+        annotations: { ...changes("annotations"), ...mark },
+      });
+    });
+}
+
+/** Only the planner shrinks a cluster, so a StatefulSet that is made again covers every pod known to have existed. */
+function sizeForNew({ active, spec, before, orphans }: Observation): number {
+  const names = [...orphans.map(({ metadata }) => metadata.name), ...Object.keys(active.status?.nodes ?? {})];
+  const known = Math.max(0, ...names.map((name) => ordinalOf(name) + 1).filter(Number.isInteger));
+  return known > 0 ? known : sizeOf(before ?? spec);
+}

@@ -1,0 +1,48 @@
+/** Reads the objects that bear a Redkey's names. One that is not its own is set apart, and never touched. */
+import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects.ts";
+import type { Watched } from "../../../runtime/cache.ts";
+import type { Redkey } from "../kind.ts";
+import { authSuffix, budgetSuffix } from "../objects/layout.ts";
+import type { Objects, Snapshot } from "./observation.ts";
+import { Budgets, type Claim, ConfigMaps, NetworkPolicies, Secrets, Services, StatefulSets } from "./watched.ts";
+
+export type ObjectKey = keyof Objects;
+
+export const objectKinds: Readonly<Record<ObjectKey, { readonly kind: Watched; readonly suffix: string }>> = {
+  statefulSet: { kind: StatefulSets, suffix: "" },
+  service: { kind: Services, suffix: "" },
+  configMap: { kind: ConfigMaps, suffix: "" },
+  secret: { kind: Secrets, suffix: authSuffix },
+  budget: { kind: Budgets, suffix: budgetSuffix },
+  networkPolicy: { kind: NetworkPolicies, suffix: "" },
+};
+export const objectKeys = Object.keys(objectKinds) as ObjectKey[];
+
+export async function readObjects(
+  redkey: Redkey,
+  read: (kind: Watched, ref: ObjectRef, key: ObjectKey) => Promise<KubeObject | undefined>,
+): Promise<Pick<Snapshot, "objects" | "foreign">> {
+  const { namespace, name } = redkey.metadata;
+  const entries = await Promise.all(
+    objectKeys.map(async (key) => {
+      const { kind, suffix } = objectKinds[key];
+      return [key, await read(kind, { namespace, name: `${name}${suffix}` }, key)] as const;
+    }),
+  );
+  return {
+    objects: Object.fromEntries(entries.filter(([, found]) => found && isOwnedBy(redkey, found))),
+    foreign: Object.fromEntries(entries.filter(([, found]) => found && !isOwnedBy(redkey, found))),
+  };
+}
+
+export function isOwnedBy(redkey: Redkey, object: KubeObject): boolean {
+  // Redkey Operator's agent names the Redkey as an owner, but not as the controller.
+  const controller = controllerOf(object);
+  const owners = controller ? [controller] : (object.metadata.ownerReferences ?? []);
+  return owners.some(({ uid }) => uid === redkey.metadata.uid);
+}
+
+/** Of the claims that bear its labels, those that its StatefulSet has made, for pods that have gone too. */
+export function claimsOf({ metadata }: Redkey, labelled: readonly Claim[]): Claim[] {
+  return labelled.filter(({ metadata: { name } }) => name.replace(/-\d+$/, "/").endsWith(`-${metadata.name}/`));
+}

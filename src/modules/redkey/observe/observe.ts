@@ -1,0 +1,70 @@
+/** Reads one Redkey's objects from the cache, and asks every one of its servers. */
+import { isDnsSubdomain } from "../../../formats/names.ts";
+import { type Pod, Secret } from "../../../kube/kinds.ts";
+import { keyOf } from "../../../kube/objects.ts";
+import type { Context } from "../../../runtime/controller.ts";
+import { isWanted } from "../decide/objects.ts";
+import { storedPasswords } from "../decide/passwords.ts";
+import { Halt } from "../halt.ts";
+import type { Fleet, Session } from "../nodes/fleet.ts";
+import { pacingOf } from "../pacing.ts";
+import { claimsOf, readObjects } from "./objects.ts";
+import { type Objects, type Observation, observationOf, type Snapshot } from "./observation.ts";
+import { passwordIn } from "./password.ts";
+import { runningPods } from "./pods.ts";
+import { byRedkey, type Claim, Claims, CordonedNodes, Pods } from "./watched.ts";
+
+export type Subject = Pick<Snapshot, "redkey" | "revisions" | "active" | "isHeld" | "site" | "memory">;
+
+const connectTimeoutMs = 2000;
+
+export async function observe(
+  subject: Subject,
+  fleet: Fleet,
+  context: Context,
+): Promise<{ observation: Observation; session: Session }> {
+  const { redkey, active } = subject;
+  const { cache, client, signal } = context;
+  // The cache holds only what bears our labels, so a name that is about to be written is also looked up live.
+  const found = await readObjects(
+    redkey,
+    async (kind, ref, key) => cache.get(kind, ref) ?? (isWanted(key, subject) ? client.get(kind, ref) : undefined),
+  );
+  const password = await wantedPassword(subject, context);
+  const { commandTimeoutMs, meetWaitMs } = pacingOf(active.spec);
+  const passwords = passwordsToTry(password, found.objects);
+  const session = { connectTimeoutMs, commandTimeoutMs, meetWaitMs, passwords, signal };
+  const labelledPods = cache.byIndex<Pod>(Pods, byRedkey, keyOf(redkey.metadata));
+  const answers = await fleet.observe(runningPods(found.objects.statefulSet, labelledPods), session);
+  const cordoned = cache.covers(CordonedNodes, undefined) ? cache.list(CordonedNodes) : [];
+  const observation = observationOf({
+    ...subject,
+    ...found,
+    nowMs: Date.now(),
+    claims: claimsOf(redkey, cache.byIndex<Claim>(Claims, byRedkey, keyOf(redkey.metadata))),
+    labelledPods,
+    cordonedNodes: new Set(cordoned.map(({ metadata }) => metadata.name)),
+    answers,
+    password,
+  });
+  return { observation, session };
+}
+
+async function wantedPassword({ redkey, active: { spec } }: Subject, context: Context): Promise<Snapshot["password"]> {
+  const name = spec.auth?.secret;
+  if (!name || spec.primaries === 0) return undefined;
+  const ref = { namespace: redkey.metadata.namespace, name };
+  return passwordIn(name, isDnsSubdomain(name) ? (await context.watch({ ...Secret, ...ref })).get(ref) : undefined);
+}
+
+function passwordsToTry(wanted: Snapshot["password"], objects: Objects): Session["passwords"] {
+  const known: unknown[] = [wanted];
+  try {
+    const { current, earlier } = storedPasswords(objects);
+    known.push(current, ...earlier);
+  } catch (error) {
+    // The decision reports a Secret that it cannot read.
+    if (!(error instanceof Halt)) throw error;
+  }
+  return [...new Set(known.filter((one) => typeof one === "string")), undefined];
+}

@@ -1,0 +1,161 @@
+/** Each pod together with its server's answer. */
+import { messageOf } from "../../../formats/text.ts";
+import type { Pod, StatefulSet } from "../../../kube/kinds.ts";
+import { controllerOf } from "../../../kube/objects.ts";
+import { evictableLabel, evictionRequestedAnnotation } from "../eviction.ts";
+import type { Reached } from "../nodes/fleet.ts";
+import type { ServerState } from "../nodes/server-state.ts";
+import { StillLoading } from "../nodes/view.ts";
+import { closedGateDelay } from "../objects/conf-guards.ts";
+import { serverContainer, templateAnnotation } from "../objects/layout.ts";
+import type { PodRef, PodView } from "../topology/contract.ts";
+import type { Observation, Snapshot } from "./observation.ts";
+
+export interface ObservedPod extends PodView {
+  readonly object: Pod;
+  /** Absent if it did not answer. */
+  readonly server: (ServerState & { readonly isUnadmitted: boolean; readonly password?: string }) | undefined;
+  /** Why it did not answer. */
+  readonly silence: string | undefined;
+  /** Why it cannot start, if more waiting is unlikely to help. */
+  readonly failure: string | undefined;
+  /** The scheduler's message, if no node has room for it. */
+  readonly noRoom: string | undefined;
+  readonly isLoading: boolean;
+  readonly isReady: boolean;
+  readonly restarts: number;
+  /** Someone has tried to evict it, or else its node is cordoned. */
+  readonly departure: "requested" | "cordoned" | undefined;
+  /** Since when the PodDisruptionBudget has let it go. */
+  readonly evictableSinceMs: number | undefined;
+}
+
+export type Reachable = ObservedPod & PodRef & { readonly server: NonNullable<ObservedPod["server"]> };
+
+const hopeless = /^(ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|(Create|Run)Container\w*Error)$/;
+/** A request for an eviction lapses unless it is repeated within this time. */
+const evictionRequestMs = 300_000;
+
+export function podsOf(snapshot: Snapshot): Pick<Observation, "pods" | "reachable" | "orphans"> {
+  const { labelledPods, objects, redkey } = snapshot;
+  const pods = ownedBy(objects.statefulSet, labelledPods).map((pod) => observedPod(pod, snapshot));
+  return {
+    pods,
+    reachable: pods.filter((pod): pod is Reachable => pod.server !== undefined),
+    orphans: labelledPods.filter(
+      (pod) => !controllerOf(pod) && pod.metadata.name === `${redkey.metadata.name}-${ordinalOf(pod.metadata.name)}`,
+    ),
+  };
+}
+
+/** The pods whose servers can be asked. One that has stopped keeps its address, though another may have it by now. */
+export function runningPods(statefulSet: StatefulSet | undefined, labelledPods: readonly Pod[]): PodRef[] {
+  return ownedBy(statefulSet, labelledPods).flatMap((pod) => {
+    const [{ name, uid }, ip] = [pod.metadata, pod.status?.podIP];
+    return ip && isRunning(pod) ? [{ name, uid, ordinal: ordinalOf(name), ip }] : [];
+  });
+}
+
+/** Until it is, its status does not say which pods are outdated. */
+export function isCaughtUp(statefulSet: StatefulSet | undefined): boolean {
+  const { metadata, status } = statefulSet ?? {};
+  return status?.updateRevision !== undefined && status.observedGeneration === metadata?.generation;
+}
+
+export function ordinalOf(name: string): number {
+  return Number(name.slice(name.lastIndexOf("-") + 1));
+}
+
+export function isRunning({ status }: Pod): boolean {
+  return status?.containerStatuses?.find(({ name }) => name === serverContainer)?.state?.running !== undefined;
+}
+
+/** A pod is ours by its owner's UID, never by its labels alone. */
+function ownedBy(statefulSet: StatefulSet | undefined, pods: readonly Pod[]): Pod[] {
+  return pods
+    .filter((pod) => statefulSet !== undefined && controllerOf(pod)?.uid === statefulSet.metadata.uid)
+    .sort((left, right) => ordinalOf(left.metadata.name) - ordinalOf(right.metadata.name));
+}
+
+function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
+  const { metadata, spec, status } = object;
+  const answer = snapshot.answers.get(metadata.name);
+  const { state, node, password }: Partial<Reached> = answer instanceof Error ? {} : (answer ?? {});
+  const isUnadmitted = state?.config["repl-diskless-sync-delay"] === closedGateDelay;
+  const departure = departureOf(object, snapshot);
+  const evictable = metadata.labels?.[evictableLabel];
+  const noRoom = status?.conditions?.find(({ reason }) => reason === "Unschedulable")?.message;
+  return {
+    object,
+    name: metadata.name,
+    uid: metadata.uid,
+    ordinal: ordinalOf(metadata.name),
+    ip: status?.podIP,
+    host: spec.nodeName,
+    isTerminating: metadata.deletionTimestamp !== undefined,
+    isRunning: isRunning(object),
+    isOutdated: isOutdated(object, snapshot.objects.statefulSet),
+    isDeparting: departure !== undefined || evictable !== undefined,
+    node: node && {
+      ...node,
+      usedBytes: state?.usedBytes ?? 0,
+      dataBytes: state?.dataBytes,
+      evicts: state?.evicts,
+      isUnadmitted,
+    },
+    server: state && {
+      ...state,
+      replication: state.replication && { ...state.replication, ...node?.replication },
+      isUnadmitted,
+      password,
+    },
+    silence: state ? undefined : (noRoom ?? whySilent(object, answer)),
+    failure: whyFailing(object),
+    noRoom,
+    isLoading: answer instanceof StillLoading || state?.isLoading === true,
+    isReady: status?.conditions?.some((one) => one.type === "Ready" && one.status === "True") === true,
+    restarts: status?.containerStatuses?.find(({ name }) => name === serverContainer)?.restartCount ?? 0,
+    departure,
+    evictableSinceMs: evictable === undefined ? undefined : Number(evictable) * 1000 || 0,
+  };
+}
+
+/** A pod that was relabelled in place bears the hash of the template that it now matches. */
+function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined): boolean {
+  const relabelledAs = metadata.annotations?.[templateAnnotation];
+  return (
+    isCaughtUp(statefulSet) &&
+    metadata.labels?.["controller-revision-hash"] !== statefulSet?.status?.updateRevision &&
+    (relabelledAs === undefined || relabelledAs !== statefulSet?.metadata.annotations?.[templateAnnotation])
+  );
+}
+
+function departureOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }: Snapshot): ObservedPod["departure"] {
+  if (redkey.spec?.pdb?.enabled === false) return undefined;
+  const requestedMs = Date.parse(metadata.annotations?.[evictionRequestedAnnotation] ?? "");
+  if (nowMs - requestedMs < evictionRequestMs) return "requested";
+  // Its replacement could land on the same node, and would then be moved again without end.
+  const ignoresCordons = spec.tolerations?.some(
+    ({ key, effect }) => (!key || key === "node.kubernetes.io/unschedulable") && (!effect || effect === "NoSchedule"),
+  );
+  return cordonedNodes.has(spec.nodeName ?? "") && !ignoresCordons ? "cordoned" : undefined;
+}
+
+function whySilent({ status }: Pod, answer: unknown): string {
+  if (answer instanceof Error) return messageOf(answer);
+  const waiting = status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
+  return waiting ?? "it has not started";
+}
+
+function whyFailing({ metadata, status }: Pod): string | undefined {
+  if (metadata.deletionTimestamp !== undefined) return undefined;
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  for (const { name, state, lastState, restartCount } of containers) {
+    const { reason = "", message = reason } = state?.waiting ?? {};
+    const exitCode = (state?.terminated ?? lastState?.terminated)?.exitCode;
+    const isCrashing = reason === "CrashLoopBackOff" || (state?.terminated?.exitCode && restartCount > 0);
+    if (isCrashing) return `container ${name} of ${metadata.name} keeps exiting with code ${exitCode}; see its log`;
+    if (hopeless.test(reason)) return `container ${name} of ${metadata.name} cannot start: ${message}`;
+  }
+  return undefined;
+}

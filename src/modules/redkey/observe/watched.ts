@@ -1,0 +1,62 @@
+import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/kinds.ts";
+import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
+import type { Index } from "../../../kube/store.ts";
+import type { Watched } from "../../../runtime/cache.ts";
+import { clusterLabel, componentLabel, RedkeyConfig } from "../kind.ts";
+
+export type Service = KubeObject & { readonly spec?: { readonly selector?: Readonly<Record<string, string>> } };
+export type Claim = KubeObject & {
+  readonly spec?: { readonly resources?: { readonly requests?: { readonly storage?: string } } };
+  readonly status?: { readonly phase?: string };
+};
+
+function ours<T extends KubeObject>(resource: Resource<T>): Watched<T> {
+  return { ...resource, labelSelector: { matchLabels: { [componentLabel]: "redis" } } };
+}
+
+export const Revisions: Watched<RedkeyConfig> = RedkeyConfig;
+export const StatefulSets = ours(StatefulSet);
+export const ConfigMaps = ours(ConfigMap);
+export const Secrets = ours(Secret);
+export const Pods = ours(Pod);
+export const Services = ours<Service>({ apiVersion: "v1", kind: "Service", plural: "services", namespaced: true });
+export const Budgets = ours({
+  apiVersion: "policy/v1",
+  kind: "PodDisruptionBudget",
+  plural: "poddisruptionbudgets",
+  namespaced: true,
+});
+export const Claims = ours<Claim>({
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  plural: "persistentvolumeclaims",
+  namespaced: true,
+});
+export const NetworkPolicies = ours({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  plural: "networkpolicies",
+  namespaced: true,
+});
+/** Without the right to read them, a drain is noticed only by the eviction webhook. */
+export const CordonedNodes: Watched = {
+  apiVersion: "v1",
+  kind: "Node",
+  plural: "nodes",
+  namespaced: false,
+  fieldSelector: "spec.unschedulable=true",
+  metadataOnly: true,
+  optional: true,
+};
+/** The agents that Redkey Operator runs, one for each cluster. */
+export const Robins: Watched = {
+  ...Deployment,
+  metadataOnly: true,
+  labelSelector: { matchLabels: { [componentLabel]: "robin" } },
+};
+
+export const byOwner: Index<KubeObject> = (object) => [controllerOf(object)?.uid ?? ""];
+export const byRedkey: Index<KubeObject> = ({ metadata: { namespace, labels } }) => [
+  keyOf({ namespace, name: labels?.[clusterLabel] ?? "" }),
+];
+export const byNode: Index<Pod> = ({ spec }) => [spec.nodeName ?? ""];

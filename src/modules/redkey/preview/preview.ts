@@ -1,0 +1,143 @@
+/** What a new spec would do: the operator's own decisions, taken one after another on a model. */
+import { isDurable, sizeOf } from "../decide/change.ts";
+import { decide } from "../decide/decide.ts";
+import { activeOf, isUnfinished, lastApplied, nextQueueStep, type Revision } from "../decide/queue.ts";
+import { checkName } from "../decide/refusals.ts";
+import { mayReplacePods } from "../decide/replacement.ts";
+import { Halt } from "../halt.ts";
+import { generationAnnotation, type Redkey } from "../kind.ts";
+import { serverContainer } from "../objects/layout.ts";
+import { revisionSpecOf } from "../objects/revision-spec.ts";
+import { blankMemory, observationOf, type Refusal, type Snapshot } from "../observe/observation.ts";
+import { blankStatus } from "../status/conditions.ts";
+import { healthReportOf } from "../status/health.ts";
+import { revisionStatusOf } from "../status/revision-status.ts";
+import { type Found, Model } from "./model.ts";
+import { Steps } from "./steps.ts";
+
+export interface Preview {
+  readonly steps: readonly string[];
+  readonly slotsToMove: number;
+  readonly restarts: number;
+  /** `possible`: it depends on what only a server can tell, or on how a queued revision ends. */
+  readonly wipe: "none" | "possible" | "certain";
+  /** Why the revision would end in Error. */
+  readonly refusal?: string;
+  /** Why the preview could not be taken to its end. */
+  readonly unverified?: string;
+}
+
+export interface Present extends Found, Pick<Snapshot, "foreign"> {
+  /** With the new spec, and the status that it has now. */
+  readonly redkey: Redkey & Required<Pick<Redkey, "spec">>;
+  /** In the order of their sequence. */
+  readonly revisions: readonly Revision[];
+  /** What is wrong with the Secret that the new spec names. */
+  readonly passwordProblem?: Refusal;
+}
+
+/** Each decision compares every server's view with every other's. */
+const maxPods = 200;
+/** Every wait that is only for time to pass is over. */
+const stillMs = 60_000;
+
+export function preview(present: Present): Preview {
+  const { redkey, revisions } = present;
+  const steps = new Steps();
+  const waits = revisions
+    .filter(isUnfinished)
+    .map(({ spec }) => `carry on with revision ${spec.sequence}, which is unfinished`);
+  const ending = (rest: Partial<Preview>): Preview => ({
+    steps: [...waits, ...steps.lines],
+    slotsToMove: steps.slotsToMove,
+    restarts: steps.restarts,
+    wipe: "none",
+    ...rest,
+  });
+  const sizes = [revisionSpecOf(redkey.spec, 0), ...revisions.map(({ spec }) => spec)].map(sizeOf);
+  if (Math.max(...sizes) > maxPods) return ending({ unverified: `a preview covers at most ${maxPods} pods` });
+  try {
+    if (revisions.length === 0) checkName(redkey.metadata.name);
+    return ending(run(present, steps, 100 + 40 * sizes.reduce((sum, size) => sum + size)));
+  } catch (error) {
+    if (error instanceof Halt) return ending({ refusal: error.message });
+    throw error;
+  }
+}
+
+function run(present: Present, steps: Steps, maxDecisions: number): Partial<Preview> {
+  const { redkey, foreign, objects } = present;
+  const applied = lastApplied(present.revisions)?.spec;
+  const model = new Model(
+    present,
+    redkey.status?.nodes ?? {},
+    redkey.spec.mode !== "standalone",
+    applied?.auth?.secret || undefined,
+  );
+  const defaultImage = objects.statefulSet?.spec.template.spec.containers.find(
+    ({ name }) => name === serverContainer,
+  )?.image;
+  const site = { defaultImage: defaultImage ?? "", isOpenShift: false };
+  // A pause only puts the work off.
+  let revisions: readonly Revision[] = present.revisions.map((one) =>
+    one.status?.status === "Maintenance" ? { ...one, status: { ...one.status, status: "Ready" } } : one,
+  );
+  let wipe: Preview["wipe"] = "none";
+  let last: Revision | undefined;
+  for (let count = 0; count < maxDecisions; count++) {
+    revisions = settled(redkey, revisions);
+    const active = activeOf(revisions);
+    if (active === undefined) return { wipe };
+    const { spec } = active;
+    if (spec.sequence !== last?.spec.sequence) model.memory = blankMemory();
+    last = active;
+    const isNewest = active === revisions.at(-1);
+    // A Secret's name stands for its password, which a preview has no need to know.
+    const password = (isNewest && spec.primaries > 0 && present.passwordProblem) || spec.auth?.secret || undefined;
+    const snapshot = { redkey, revisions, active, foreign, site, password, isHeld: false, nowMs: count * stillMs };
+    const observation = { ...observationOf({ ...snapshot, ...model.state, cordonedNodes: new Set() }), stillMs };
+    const decision = decide(observation);
+    if (decision.refusal && isNewest) return { wipe, refusal: decision.refusal.message };
+
+    for (const action of decision.actions) {
+      steps.add(action, observation);
+      if (action.do === "notify" && action.notice.reason === "WipingData") wipe = "certain";
+      const mayReplace =
+        action.do === "reload" || (isNewest && present.revisions.some(isUnfinished) && mayReplacePods(applied, spec));
+      if (wipe === "none" && mayReplace && spec.upgradeStrategy === "Recreate" && !isDurable(spec)) wipe = "possible";
+    }
+    if (decision.is === "done" && isNewest) return { wipe };
+    if (decision.is === "waiting" && decision.actions.length === 0 && !decision.refusal)
+      return { wipe, unverified: `it would wait: ${decision.message ?? decision.reason}` };
+    model.take(decision.actions, isDurable(spec));
+    const status = revisionStatusOf({ ...observation, stillMs: 0 }, decision, healthReportOf(observation, decision));
+    revisions = revisions.map((one) => (one === active ? { ...one, status } : one));
+  }
+  return { wipe, unverified: `it has not ended after ${maxDecisions} steps` };
+}
+
+/** The queue, once the new spec has been recorded in it and it needs nothing more. */
+function settled({ metadata, spec, status }: Present["redkey"], queue: readonly Revision[]): readonly Revision[] {
+  for (let revisions = queue; ; ) {
+    const step = nextQueueStep({
+      revisions,
+      generation: metadata.generation,
+      primaries: spec.primaries,
+      isPaused: false,
+    });
+    if (step.do === "nothing") return revisions;
+    if (step.do === "create") {
+      const annotations = { [generationAnnotation]: String(metadata.generation) };
+      revisions = [
+        ...revisions,
+        { metadata: { annotations }, spec: revisionSpecOf(spec, step.sequence) } as unknown as Revision,
+      ];
+    } else if (step.do === "delete") {
+      revisions = revisions.filter((one) => one !== step.revision);
+    } else {
+      const nodes = revisions.findLast((one) => one.status?.pinned)?.status?.nodes ?? status?.nodes ?? {};
+      const next = { ...blankStatus, ...step.revision.status, nodes, configPhase: step.phase };
+      revisions = revisions.map((one) => (one === step.revision ? { ...one, status: next } : one));
+    }
+  }
+}

@@ -1,0 +1,173 @@
+/** Servers that do at once what they are asked, and whose gossip takes no time. */
+
+import { hashText } from "../../../formats/hash.ts";
+import type { RevisionStatus } from "../api.ts";
+import type { Reached } from "../nodes/fleet.ts";
+import type { ServerState } from "../nodes/server-state.ts";
+import type { ServerStep } from "../nodes/server-steps.ts";
+import { clientPort } from "../objects/layout.ts";
+import { maxmemoryIn } from "../objects/memory.ts";
+import type { Member, NodeStep, PodRef, SlotRange } from "../topology/contract.ts";
+import { countSlots, mergeRanges, parseRanges, subtractRanges } from "../topology/slots.ts";
+
+interface Server {
+  id: string;
+  isMember: boolean;
+  slots: readonly SlotRange[];
+  /** The pod that it replicates. */
+  follows: string | undefined;
+  dataBytes: number;
+  state: Pick<
+    ServerState,
+    "runId" | "version" | "maxBytes" | "isAppendOnly" | "masterauth" | "passwordHashes" | "evicts" | "config"
+  >;
+}
+
+export type Start = Pick<ServerState, "maxBytes" | "isAppendOnly" | "evicts"> & {
+  readonly password: string | undefined;
+  readonly save: string;
+};
+
+/** A pod's name stands for its address. */
+export class ServerModel {
+  readonly #servers = new Map<string, Server>();
+  readonly #isCluster: boolean;
+  #serial = 0;
+
+  constructor(isCluster: boolean) {
+    this.#isCluster = isCluster;
+  }
+
+  /** With the role and the keys that the status records, or with those that it had, or else blank. */
+  start(pod: string, { password, save, ...start }: Start, recorded?: RevisionStatus["nodes"][string]): void {
+    const config = {
+      save,
+      "client-output-buffer-limit": "",
+      "repl-diskless-sync-delay": "",
+      "shutdown-on-sigterm": "",
+    };
+    const auth = { masterauth: password ?? "", passwordHashes: hashesOf(password) };
+    const state = { ...start, ...auth, config, runId: `run-${++this.#serial}`, version: recorded?.version ?? "" };
+    const fresh = {
+      id: `node-${this.#serial}`,
+      isMember: Boolean(recorded?.slots || recorded?.primary),
+      slots: parseRanges(recorded?.slots ?? ""),
+      follows: recorded?.primary,
+      dataBytes: recorded?.role === "primary" ? (recorded.dataBytes ?? 0) : 0,
+    };
+    this.#servers.set(pod, { ...(this.#servers.get(pod) ?? fresh), state });
+  }
+
+  remove(pod: string): void {
+    this.#servers.delete(pod);
+  }
+
+  answers(): Map<string, Reached> {
+    const lines = new Map([...this.#servers].map(([pod, server]) => [pod, this.#lineOf(pod, server)]));
+    const members = [...lines].flatMap(([pod, line]) => (this.#servers.get(pod)?.isMember ? [line] : []));
+    return new Map(
+      [...this.#servers].map(([pod, server]) => {
+        const { id, isMember, follows, state } = server;
+        const primary = this.#servers.get(follows ?? "") ?? server;
+        const keys = Number(primary.slots.length > 0 || !this.#isCluster);
+        const replication =
+          follows === undefined
+            ? undefined
+            : ({ isSynced: true, offset: 0, copy: "followed", host: follows, port: clientPort } as const);
+        const both = { keys, usedBytes: primary.dataBytes, maxBytes: state.maxBytes, replication };
+        const idle = { isLoading: false, isRewriting: false, isSnapshotting: false, engine: "Redis" } as const;
+        const own = isMember ? members : [lines.get(pod) as Member];
+        const node = { ...both, id, members: own, openSlots: [], runningMigrations: 0, moves: "pipelined" } as const;
+        const answer = { state: { ...state, ...both, ...idle, dataBytes: primary.dataBytes }, password: undefined };
+        return [pod, { ...answer, node: this.#isCluster ? node : undefined }];
+      }),
+    );
+  }
+
+  takeClusterStep(step: NodeStep): void {
+    switch (step.do) {
+      case "meet":
+        for (const pod of [step.node, ...step.others]) this.#at(pod).isMember = true;
+        return;
+      case "addSlots":
+      case "claim":
+        for (const { node, slots } of step.do === "claim" ? [step] : step.assignments)
+          this.#at(node).slots = mergeRanges([...this.#at(node).slots, ...slots]);
+        return;
+      case "replicate":
+        for (const { node, primary } of step.pairs) this.#at(node).follows = primary.name;
+        return;
+      case "failover":
+      case "takeOver":
+        this.#promote(step.node);
+        return;
+      case "move":
+        for (const { from, to, slots } of step.moves) this.#move(this.#at(from), this.#at(to), slots);
+        return;
+      case "reset":
+        for (const node of step.nodes)
+          Object.assign(this.#at(node), { id: `node-${++this.#serial}`, isMember: false, follows: undefined });
+        return;
+      case "forget":
+      case "finishSlots":
+      case "stabilize":
+        return;
+    }
+  }
+
+  takeServerStep(step: ServerStep): void {
+    const server = this.#at(step.pod);
+    if (step.do === "configure") this.configure(step.pod, step.pairs);
+    else if (step.do === "follow") server.follows = step.host;
+    else if (step.do === "promote") server.follows = undefined;
+    else if (step.do === "switchOver") this.#promote(step.to);
+    else if (step.do === "setMasterauth") server.state = { ...server.state, masterauth: step.password ?? "" };
+    else if (step.do === "addPassword" || step.do === "setRequirepass") {
+      const kept = step.do === "addPassword" ? server.state.passwordHashes : [];
+      server.state = { ...server.state, passwordHashes: [...kept, ...hashesOf(step.password)] };
+    }
+  }
+
+  configure(pod: PodRef, pairs: readonly (readonly [string, string])[]): void {
+    const server = this.#at(pod);
+    const { state } = server;
+    const { maxmemory, appendonly, save = state.config.save } = Object.fromEntries(pairs);
+    const maxBytes = maxmemory === undefined ? state.maxBytes : (maxmemoryIn(`maxmemory ${maxmemory}`) ?? 0);
+    server.state = {
+      ...state,
+      maxBytes: Number.isFinite(maxBytes) ? maxBytes : 0,
+      isAppendOnly: appendonly === undefined ? state.isAppendOnly : appendonly.toLowerCase() === "yes",
+      config: { ...state.config, save },
+    };
+  }
+
+  #promote(pod: PodRef): void {
+    const heir = this.#at(pod);
+    const old = this.#servers.get(heir.follows ?? "") ?? heir;
+    const { slots, dataBytes } = old;
+    const followers = [...this.#servers.values()].filter(({ follows }) => follows === heir.follows);
+    for (const server of [old, ...followers]) Object.assign(server, { follows: pod.name, slots: [], dataBytes: 0 });
+    Object.assign(heir, { follows: undefined, slots, dataBytes });
+  }
+
+  #move(from: Server, to: Server, slots: readonly SlotRange[]): void {
+    const bytes = (from.dataBytes * countSlots(slots)) / countSlots(from.slots);
+    Object.assign(from, { slots: subtractRanges(from.slots, slots), dataBytes: from.dataBytes - bytes });
+    Object.assign(to, { slots: mergeRanges([...to.slots, ...slots]), dataBytes: to.dataBytes + bytes });
+  }
+
+  #lineOf(ip: string, { id, follows, slots }: Server): Member {
+    const primaryId = follows === undefined ? undefined : (this.#servers.get(follows)?.id ?? "gone");
+    return { id, ip, flags: [primaryId ? "slave" : "master"], primaryId, epoch: 0, isConnected: true, slots };
+  }
+
+  #at({ name }: PodRef): Server {
+    const server = this.#servers.get(name);
+    if (server === undefined) throw new Error(`the preview has no server in pod ${name}`);
+    return server;
+  }
+}
+
+function hashesOf(password: string | undefined): string[] {
+  return password === undefined ? [] : [hashText(password, 64)];
+}

@@ -1,0 +1,121 @@
+import { hashJson } from "../../formats/hash.ts";
+import { messageOf } from "../../formats/text.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { Pod } from "../../kube/kinds.ts";
+import type { Context } from "../../runtime/controller.ts";
+import { act, type Tools } from "./act/act.ts";
+import type { RedkeyRecords } from "./act/records.ts";
+import { decide } from "./decide/decide.ts";
+import { type Decision, sameStage } from "./decide/decision.ts";
+import { Halt } from "./halt.ts";
+import type { Redkey } from "./kind.ts";
+import { Collector } from "./metrics/collector.ts";
+import type { RedkeyMetrics } from "./metrics/metrics.ts";
+import { Fleet } from "./nodes/fleet.ts";
+import { blankMemory, type Observation } from "./observe/observation.ts";
+import { observe, type Subject } from "./observe/observe.ts";
+import { delayAfter, pacingOf } from "./pacing.ts";
+import { announce } from "./status/events.ts";
+import { healthReportOf } from "./status/health.ts";
+import { revisionStatusOf } from "./status/revision-status.ts";
+import { ownLineOf } from "./topology/views.ts";
+
+/** Observes, decides and acts for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
+export class Reconciler {
+  readonly uid: string;
+  readonly #fleet: Fleet;
+  readonly #collector: Collector;
+  #context: Context;
+  #memory = { revisionUid: "", ...blankMemory() };
+  #progress = { mark: "", sinceMs: 0 };
+  #lastActions = "";
+
+  constructor({ metadata }: Redkey, context: Context, metrics: RedkeyMetrics) {
+    const { uid, namespace } = metadata;
+    this.uid = uid;
+    this.#context = context;
+    this.#collector = new Collector(metadata, metrics.servers);
+    this.#fleet = new Fleet({
+      log: context.log,
+      beforeCommand: () => this.#context.assertLeading(),
+      confirm: async ({ name, uid: podUid, ip }) => {
+        const pod = await this.#context.client.get(Pod, { namespace, name });
+        if (pod?.metadata.uid !== podUid || pod.status?.podIP !== ip) throw new Error(`pod ${name} has been replaced`);
+      },
+    });
+  }
+
+  close(): void {
+    this.#fleet.close();
+    this.#collector.withdraw();
+  }
+
+  /** Takes the active revision one step on, writes its status, and resolves to how soon to look again. */
+  async reconcile(subject: Omit<Subject, "memory">, records: RedkeyRecords, context: Context): Promise<number> {
+    const { active, isHeld } = subject;
+    this.#context = context;
+    if (this.#memory.revisionUid !== active.metadata.uid)
+      this.#memory = { revisionUid: active.metadata.uid, ...blankMemory() };
+    const [fleet, memory] = [this.#fleet, this.#memory];
+    const { observation: fresh, session } = await observe({ ...subject, memory }, fleet, context);
+    const observation = { ...fresh, stillMs: this.#stillMs(fresh) };
+
+    const planned = decide(observation);
+    if (planned.loss !== undefined) await records.noteLoss(planned.loss);
+    const { decision, cannotExpand } = await carryOut(observation, planned, { context, fleet, session, memory });
+
+    const isDone = decision.is === "done" && decision.refusal === undefined && !isHeld;
+    if (isDone && active.spec.primaries === 0 && records.revisions.at(-1) === active) {
+      for (const revision of records.revisions) await records.deleteRevision(revision);
+      this.close();
+      return Number.POSITIVE_INFINITY;
+    }
+    const health = healthReportOf(observation, decision);
+    await this.#collector.collectIfDue(observation, health, (pod) => fleet.statisticsOf(pod, session));
+    const status = revisionStatusOf(observation, decision, health, cannotExpand);
+    await records.writeRevision(active, status);
+    announce(active, status, context);
+    if (decision.is === "done" && !observation.pods.some(({ isDeparting }) => isDeparting)) this.#progress.mark = "";
+
+    const actions = decision.actions.map((action) => ("step" in action ? action.step.do : action.do)).join();
+    const isRepeat = actions === this.#lastActions && observation.stillMs > 0;
+    this.#lastActions = actions;
+    const overlapMs = (decision.overlapEndsMs ?? Number.POSITIVE_INFINITY) - Date.now() + 1;
+    const delayMs = delayAfter(pacingOf(active.spec), observation, decision, isRepeat);
+    return Math.max(0, Math.min(delayMs, overlapMs, this.#collector.dueInMs));
+  }
+
+  #stillMs({ active, isHeld, pods }: Observation): number {
+    const servers = pods.map(({ uid, node, server, isDeparting, evictableSinceMs }) => [
+      server && uid,
+      node?.members.length,
+      // A reset that is repeated gives a new ID each time, which is no progress.
+      { ...ownLineOf(node), id: undefined },
+      server?.replication?.isSynced,
+      isDeparting,
+      evictableSinceMs,
+    ]);
+    const mark = hashJson([active.metadata.uid, isHeld, servers], 16);
+    const nowMs = performance.now();
+    if (mark !== this.#progress.mark) this.#progress = { mark, sinceMs: nowMs };
+    return nowMs - this.#progress.sinceMs;
+  }
+}
+
+/** Resolves to the decision that stands once its actions have been tried. */
+async function carryOut(
+  observation: Observation,
+  decision: Decision,
+  tools: Tools,
+): Promise<{ decision: Decision; cannotExpand?: string }> {
+  try {
+    return { decision, cannotExpand: await act(decision.actions, tools) };
+  } catch (error) {
+    if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
+    if (error instanceof Halt && decision.refusal === undefined)
+      return carryOut(observation, decide(observation, error), tools);
+    // A server that goes away in the middle of a step is no more than a reason to look again.
+    const failed = { is: "waiting", reason: "StepFailed", message: messageOf(error), record: undefined } as const;
+    return { decision: { ...decision, ...sameStage(observation), ...failed } };
+  }
+}

@@ -1,0 +1,82 @@
+import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/outlook.ts";
+import type { Redkey } from "../kind.ts";
+
+const undo = "Correct or undo the edit";
+const gossip = "Open TCP 16379 between the pods";
+
+export const fixes: ReadonlyMap<string, string> = new Map([
+  ["SecretNotFound", "Restore the Secret; the servers keep their password meanwhile"],
+  ["InvalidPassword", "Correct the Secret; the servers keep their password meanwhile"],
+  ["ConfigRejected", undo],
+  ["InvalidSpec", undo],
+  ["ObjectRejected", undo],
+  ["PodNotStarting", "Read the pod's log, then correct or undo the edit"],
+  ["IncompatibleServers", "Undo the edit; no slot has moved"],
+  [
+    "SeveralDatabases",
+    "Run Valkey 9 or later on every pod; the operator's log says why an atomic migration fails. If it names open slots, MIGRATE those keys",
+  ],
+  ["WaitingForPods", "If this lasts, make room for the pod and its volume"],
+  ["ReplicasSyncing", "If this lasts, read the replica's log; raise client-output-buffer-limit, or undo a downgrade"],
+  ["NodesUnreachable", "Let the operator reach the pod on TCP 6379. If its node is dead, force-delete the pod"],
+  ["WaitingForRoom", "Add a node, uncordon one, or raise the quota; on volumes, provide one more"],
+  ["Paused", "Unset spec.paused"],
+  ["BudgetExhausted", "Get the unready pods running, or allow more in spec.pdb"],
+  ["InsufficientMemory", "Raise the memory limit or maxmemory, or keep more primaries"],
+  ["MemoryFull", "Raise the memory limit, add primaries, or delete keys"],
+  ["PersistenceFailing", "Raise storage, or read the server's log"],
+  ["SwitchingPersistence", "If this lasts, read the server's log; its disk may be full"],
+  ["ReconcileFailed", "Read the operator's log"],
+  ["SlotOwnerLost", "Restore the primary's claim. To give its keys up, run CLUSTER FORGET on every server"],
+  ["UnknownNodeHoldsData", "Save what you need, then delete the claim and its pod"],
+  ["KeysWithoutSlots", "Save what you need, then run FLUSHALL on that server"],
+  ["ViewsDisagree", `If this lasts: ${gossip}`],
+  ["NodesMeeting", `If this lasts: ${gossip}`],
+  ["ForeignObject", "Remove that object, or rename the Redkey"],
+  ["CannotExpand", "Let the storage class expand claims; nothing else is held up"],
+]);
+
+/** The reasons of `Evacuating` that need a person. */
+export const blockedDrain = ["WaitingForRoom", "Paused", "BudgetExhausted"];
+
+/** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
+const healingMs = 120_000;
+
+export function redkeyOutlook(redkey: Redkey, nowMs = Date.now()): Outlook {
+  const { metadata, spec, status } = redkey;
+  const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
+  if (ready === undefined || status === undefined) return awaitingOperator;
+  const picture = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
+  const stuck = (text: string | undefined, otherwise: string): Outlook => {
+    const { reason = otherwise, message } = causeIn(text);
+    return { state: "Stuck", reason, message, fix: fixes.get(reason) ?? picture };
+  };
+  if (status.phase === "Error") return stuck(ready.message, "Error");
+  const evacuating = currentCondition(redkey, "Evacuating");
+  if (evacuating && blockedDrain.includes(evacuating.reason))
+    return stuck(`${evacuating.reason}: ${evacuating.message}`, "");
+  const isHeld = status.status === "Maintenance";
+  if (isHeld && status.phase !== "Degraded")
+    return { state: "Suspended", reason: "Maintenance", message: "Keelson changes nothing", fix: "Unset spec.paused" };
+  if (status.phase === "Configuring") {
+    const { reason = "", message } = causeIn(ready.message);
+    const doing = message || status.substatus?.status || "";
+    return { state: "Progressing", reason: status.status || "Configuring", message: doing, fix: fixes.get(reason) };
+  }
+  const expanded = currentCondition(redkey, "StorageExpanded");
+  if (expanded?.status === "False") return stuck(`${expanded.reason}: ${expanded.message}`, "");
+  if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
+  if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
+  const damage = stuck(healthy.message, "Unhealthy");
+  const isHealing =
+    !isHeld &&
+    status.substatus?.status === "Remediating" &&
+    nowMs - Date.parse(healthy.lastTransitionTime ?? "") < healingMs;
+  return isHealing ? { state: "Progressing", reason: "Healing", message: damage.message } : damage;
+}
+
+/** Upstream's conditions have fixed reasons, so ours leads the message. */
+function causeIn(text = ""): { readonly reason: string | undefined; readonly message: string } {
+  const [, reason, rest] = /^([A-Z][A-Za-z]+)(?:: (.*))?$/s.exec(text) ?? [];
+  return { reason, message: rest ?? text };
+}

@@ -1,0 +1,58 @@
+/** A Redkey's status, from those of its revisions. */
+import type { RedkeyStatus } from "../api.ts";
+import { activeOf, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../decide/queue.ts";
+import type { Redkey } from "../kind.ts";
+import type { Refusal } from "../observe/observation.ts";
+import { blankStatus, type Condition, dated, type Finding, finding, told } from "./conditions.ts";
+import { shapeConditions } from "./health.ts";
+
+/** `failure`: why the reconcile broke off, so that nothing is known of the servers. */
+export function redkeyStatusOf(
+  { metadata, spec, status: before }: Redkey,
+  revisions: readonly Revision[],
+  nowMs: number,
+  failure?: Refusal,
+): RedkeyStatus {
+  const shown = activeOf(revisions) ?? revisions[0];
+  const { status, substatus, nodes, conditions = [], slotsMoved, slotsToMove } = shown?.status ?? blankStatus;
+  const find = (type: string, holds = "True"): Condition | undefined =>
+    conditions.find((one) => one.type === type && one.status === holds);
+  const isPending = revisions.some(isUnfinished);
+  const error = failure ?? find("Error");
+  const isHeld = spec?.paused === true || isInMaintenance(revisions);
+  const isOperating = shown !== undefined && phaseOf(shown) !== "Applied" && !isHeld && error === undefined;
+  const damage = isOperating ? undefined : find("Healthy", "False");
+  const cause = error ?? (isOperating ? find("Waiting") : undefined);
+  const reason = shown === undefined && failure === undefined ? "ScaledToZero" : "StatusAggregated";
+  const isUnknown = ({ type }: Condition): boolean =>
+    (failure !== undefined && type === "Writable") ||
+    ((isOperating || failure !== undefined) && shapeConditions.includes(type));
+  const findings = [
+    finding("Ready", !isPending && !error && !damage, reason, cause ? told(cause) : damage?.message),
+    finding("ConfigPending", isPending, reason),
+    finding("Error", error !== undefined, reason, error && told(error)),
+    ...conditions
+      .filter(({ type }) => type !== "Error" && type !== "Waiting")
+      .map((one): Finding => (isUnknown(one) ? { type: one.type, status: "Unknown", reason: "Reconciling" } : one)),
+  ];
+  const applied = spec?.ephemeral ? undefined : lastApplied(revisions)?.spec;
+  const remembered = applied?.primaries ? applied : undefined;
+  const isUp = conditions.some(({ type }) => type === "Writable");
+  const next = {
+    phase: error ? "Error" : damage ? "Degraded" : isPending ? "Configuring" : "Ready",
+    status: spec?.paused && shown !== undefined ? "Maintenance" : status,
+    substatus,
+    nodes,
+    slotsMoved,
+    slotsToMove,
+    replicas: spec?.mode === "standalone" ? Number(isUp) : Object.values(nodes).filter(({ slots }) => slots).length,
+    lastLoss: before?.lastLoss,
+    closedByDefault: before?.closedByDefault,
+    lastAppliedPrimaries: remembered?.primaries ?? before?.lastAppliedPrimaries,
+    lastAppliedReplicasPerPrimary: remembered
+      ? (remembered.replicasPerPrimary ?? 0)
+      : before?.lastAppliedReplicasPerPrimary,
+    observedGeneration: metadata.generation,
+  };
+  return dated<RedkeyStatus>(before, next, findings, nowMs);
+}

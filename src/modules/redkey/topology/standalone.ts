@@ -1,0 +1,107 @@
+/**
+ * Plans for a standalone server. It lives in pod 0, and moves to another pod by replication while pod 0 is replaced or
+ * evicted. The pod that the Service selects holds the keys; any other is only a copy.
+ */
+import type { PodRef, PodView, Replication, Step } from "./contract.ts";
+
+export interface StandalonePod extends Omit<PodView, "node"> {
+  /** Absent if it did not answer. */
+  readonly server?: {
+    readonly isUnadmitted?: boolean;
+    readonly replication?: Replication & { readonly host: string; readonly port: number };
+  };
+}
+
+export interface Standalone {
+  readonly size: number;
+  readonly pods: readonly StandalonePod[];
+  readonly servingOrdinal: number;
+  /** The port of the servers in the pods. */
+  readonly port: number;
+  /** Its keys outlive its process. */
+  readonly isDurable: boolean;
+  /** Its config makes it the replica of a server elsewhere. */
+  readonly followsOutside: boolean;
+  /** Outdated pods are to be replaced. */
+  readonly isUpgrading: boolean;
+}
+
+export type StandaloneStep =
+  | Extract<Step, { do: "resize" | "wait" | "done" }>
+  | { readonly do: "serve" | "replace"; readonly pod: PodRef }
+  | { readonly do: "promote"; readonly pod: PodRef }
+  | { readonly do: "follow"; readonly pod: PodRef; readonly host: string; readonly port: number }
+  | { readonly do: "switchOver"; readonly pod: PodRef; readonly to: PodRef };
+
+type Answering = StandalonePod & PodRef & Required<Pick<StandalonePod, "server">>;
+
+export function planStandalone(state: Standalone): StandaloneStep {
+  const { size, servingOrdinal, followsOutside } = state;
+  const [serving, others] = serversIn(state);
+  const heir = standaloneHeir(state);
+  if (heir) return { do: "serve", pod: heir };
+  if (size <= servingOrdinal) return { do: "resize", size: servingOrdinal + 1 };
+  if (!serving) return waitFor("WaitingForPods", `pod ${servingOrdinal} to start`);
+
+  const { replication } = serving.server;
+  const successor = others.find(({ ip, server }) => ip === replication?.host && !server.replication);
+  if (successor && replication?.isSynced) return { do: "serve", pod: successor };
+  // No client has been sent to the other pod, so a switch-over that broke off is simply taken back.
+  if (replication && !replication.isSynced && size > 1 && !followsOutside) return { do: "promote", pod: serving };
+  return relocate(state, serving, others);
+}
+
+/** The copy that is all that is left, once the serving pod has lost the keys that were only in its memory. */
+export function standaloneHeir(state: Standalone): PodRef | undefined {
+  const [serving, others] = serversIn(state);
+  const isSilent = state.pods.some(({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning);
+  if (state.isDurable || state.followsOutside || (serving ? !serving.server.isUnadmitted : isSilent)) return undefined;
+  return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
+}
+
+/** The UIDs of the departing pods that hold no key which the serving pod lacks. */
+export function evictableStandalonePods(state: Standalone): string[] {
+  const [serving] = serversIn(state);
+  const isWhole = serving !== undefined && !serving.server.isUnadmitted;
+  const isFollowed = ({ ip }: StandalonePod): boolean => ip !== undefined && ip === serving?.server.replication?.host;
+  return state.pods
+    .filter((pod) => pod.isDeparting && (!pod.isRunning || (isWhole && pod !== serving && !isFollowed(pod))))
+    .map(({ uid }) => uid);
+}
+
+function relocate(state: Standalone, serving: Answering, others: readonly Answering[]): StandaloneStep {
+  const { size, pods, port, isUpgrading } = state;
+  const isSpent = (pod: StandalonePod): boolean => pod.isDeparting === true || (isUpgrading && pod.isOutdated);
+  const isHome = serving.ordinal === 0 && !isSpent(serving);
+  if (isHome && size > 1) return { do: "resize", size: 1 };
+  if (isHome) return pods.length > 1 ? waitFor("PodsTerminating", "the extra pod to go") : { do: "done" };
+
+  const outdated = others.find((pod) => isSpent(pod) && !pod.isDeparting);
+  if (outdated) return { do: "replace", pod: outdated };
+  const target = others.find((pod) => !isSpent(pod) && (pod.ordinal === 0 || isSpent(serving)));
+  if (!target) {
+    const isComing = others.length + 1 < size;
+    if (isComing) return waitFor("WaitingForPods", `a pod to take the keys of ${serving.name}`);
+    // Pod 0 is on a cordoned node and may go at any time. The keys stay where they are until it has.
+    return isSpent(serving) ? { do: "resize", size: size + 1 } : { do: "done" };
+  }
+  const source = serving.server.replication ?? { host: serving.ip, port };
+  const { replication } = target.server;
+  if (replication?.host !== source.host) return { do: "follow", pod: target, host: source.host, port: source.port };
+  if (!replication.isSynced) return waitFor("ReplicasSyncing", `${target.name} to sync`);
+  return serving.server.replication ? { do: "serve", pod: target } : { do: "switchOver", pod: serving, to: target };
+}
+
+function serversIn({ pods, size, servingOrdinal }: Standalone): [serving: Answering | undefined, others: Answering[]] {
+  const all = pods.filter(
+    (pod): pod is Answering => pod.ordinal < size && !pod.isTerminating && Boolean(pod.server && pod.ip),
+  );
+  return [
+    all.find(({ ordinal }) => ordinal === servingOrdinal),
+    all.filter(({ ordinal }) => ordinal !== servingOrdinal),
+  ];
+}
+
+function waitFor(reason: string, what: string): StandaloneStep {
+  return { do: "wait", reason, message: `Waiting for ${what}` };
+}
