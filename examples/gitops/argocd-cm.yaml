@@ -38,11 +38,12 @@ data:
     local conditions = { Ready = {}, Healthy = {} }
     for _, condition in ipairs(status.conditions or {}) do conditions[condition.type] = condition end
     if status.phase == "Error" then return { status = "Degraded", message = conditions.Ready.message } end
-    if status.status == "Maintenance" then return { status = "Suspended", message = "Paused" } end
-    if status.phase ~= "Ready" then return { status = "Progressing", message = status.status } end
-    if obj.spec.primaries > 0 and conditions.Healthy.status == "False" then
+    local isIdle = status.phase == "Ready" or status.status == "Maintenance"
+    if status.phase == "Degraded" or (isIdle and obj.spec.primaries > 0 and conditions.Healthy.status == "False") then
       return { status = "Degraded", message = conditions.Healthy.message }
     end
+    if status.status == "Maintenance" then return { status = "Suspended", message = "Paused" } end
+    if status.phase ~= "Ready" then return { status = "Progressing", message = status.status } end
     return { status = "Healthy" }
 
   # A script replaces Argo CD's own check of every object of its kind, so these judge rollouts and Jobs too.

@@ -23,11 +23,10 @@ spec:
       current: (has(spec.suspend) && spec.suspend) || status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
     - apiVersion: redkey.inditex.dev/v1beta1
       kind: Redkey
-      failed: status.phase == 'Error'
-      # An unhealthy cluster may be healing a lost pod, so it is waited for.
-      current: >-
-        status.status == 'Maintenance' || (status.phase == 'Ready' &&
-        (spec.primaries == 0 || !status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False')))
+      failed: >-
+        status.phase in ['Error', 'Degraded'] || ((status.phase == 'Ready' || status.status == 'Maintenance') &&
+        spec.primaries > 0 && status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False'))
+      current: status.phase == 'Ready' || status.status == 'Maintenance'
     # These replace Flux's own checks of their kinds, so they judge rollouts and Jobs too.
     - apiVersion: apps/v1
       kind: Deployment

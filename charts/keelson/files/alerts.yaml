@@ -31,12 +31,35 @@ groups:
           summary: A controller of Operator {{ $labels.name }} is not ready
           description: "For the cause and what to do: keelson status"
       - alert: KeelsonClusterUnhealthy
-        expr: max by (namespace, name) (keelson_object_state{kind="Redkey", state="Stuck"})
+        expr: |
+          max by (namespace, name) (keelson_object_state{kind="Redkey", state="Stuck"})
+            or max by (namespace, name) (redkey_phase{phase="Degraded"}) == 1
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: Redkey {{ $labels.namespace }}/{{ $labels.name }} is unhealthy, or an operation on it has stopped
           description: "For the cause and what to do: keelson status -n {{ $labels.namespace }}"
+      - alert: KeelsonWritesRefused
+        expr: max by (namespace, name, reason) (redkey_writes_refused) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A server of Redkey {{ $labels.namespace }}/{{ $labels.name }} refuses writes ({{ $labels.reason }})
+          description: "For the server and what to do: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
+      # The range bridges a change of leader, so that one loss is one notification.
+      - alert: KeelsonKeysLost
+        expr: time() - (max by (namespace, name) (max_over_time(redkey_keys_lost_timestamp_seconds[15m])) > 0) < 86400
+        labels: { severity: critical }
+        annotations:
+          summary: Redkey {{ $labels.namespace }}/{{ $labels.name }} has lost the keys of a shard within the last day
+          description: "For what was lost: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: KeelsonDrainBlocked
+        expr: max by (namespace, name) (redkey_drain_blocked) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A drain waits for Redkey {{ $labels.namespace }}/{{ $labels.name }}, which is paused or has no room for its keys
+          description: "For the cause and what to do: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
       # A healthy watch is opened anew within ten minutes, however quiet its kind is.
       - alert: KeelsonWatchStale
         expr: max by (job, instance, kind) (keelson_informer_last_contact_seconds) > 720

@@ -23,11 +23,12 @@ describe("the alerts", async () => {
   const rules = inRepository("charts/keelson/files/alerts.yaml");
   const state = (kind, now, reason) =>
     `keelson_object_state{kind="${kind}",name="a",state="${now}",reason="${reason}"}`;
+  const ofRedkey = (gauge, ...labels) => `redkey_${gauge}{${['name="a"', ...labels]}}`;
   const lease = (pod) => `leader_election_master_status{name="keelson-patches",instance="${pod}"}`;
   const contact = 'keelson_informer_last_contact_seconds{kind="Job"}';
 
   test("promtool accepts them", async () => {
-    expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("8 rules found");
+    expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("11 rules found");
   });
 
   test.for([
@@ -43,6 +44,20 @@ describe("the alerts", async () => {
     ["PatchFailing", 15, { [state("Patch", "Stuck", "Forbidden")]: "1x30" }],
     ["ControllerNotReady", 10, { [state("Operator", "Progressing", "Syncing")]: "1x30" }],
     ["ClusterUnhealthy", 5, { [state("Redkey", "Stuck", "Unhealthy")]: "1x30" }],
+    ["ClusterUnhealthy", 5, { [ofRedkey("phase", 'phase="Degraded"')]: "1x30" }],
+    [
+      "ClusterUnhealthy",
+      5,
+      {
+        [state("Redkey", "Progressing", "Healing")]: "1x1 stale",
+        [state("Redkey", "Stuck", "Unhealthy")]: "_x2 1x30",
+        [ofRedkey("phase", 'phase="Degraded"')]: "1x30",
+      },
+    ],
+    ["WritesRefused", 3, { [ofRedkey("writes_refused", 'reason="MemoryFull"')]: "0 0 1x30" }],
+    ["WritesRefused", 1, { [ofRedkey("writes_refused", 'reason="PersistenceFailing"')]: "1x30" }],
+    ["KeysLost", 3, { [ofRedkey("keys_lost_timestamp_seconds")]: "0x2 170x30" }],
+    ["DrainBlocked", 10, { [ofRedkey("drain_blocked")]: "1x30" }],
     ["WatchStale", 14, { [contact]: "0+60x30" }],
     ["NoLeader", 6, { [lease("a")]: "1x3 stale", [lease("b")]: "0x30" }],
     ["Down", 9, { keelson_build_info: "1x3 stale" }],
@@ -53,6 +68,11 @@ describe("the alerts", async () => {
         [state("Deployment", "Progressing", "JobRunning")]: "1x30",
         [state("Patch", "Suspended", "Suspended")]: "1x30",
         [state("Redkey", "Progressing", "ScalingUp")]: "1x30",
+        [ofRedkey("phase", 'phase="Degraded"')]: "0x16 1x2 0x10",
+        [ofRedkey("phase", 'phase="Ready"')]: "1x30",
+        [ofRedkey("writes_refused", 'reason="MemoryFull"')]: "0x30",
+        [ofRedkey("keys_lost_timestamp_seconds")]: "0x30",
+        [ofRedkey("drain_blocked")]: "0x12 1x7 0x10",
         [contact]: "0+60x10 0+60x10",
         [lease("a")]: "1x3 stale",
         [lease("b")]: "0x4 1x30",
@@ -71,6 +91,23 @@ describe("the alerts", async () => {
       promql_expr_test: [firing(minute - 1, []), firing(minute, alert === "none" ? [] : [alert])],
     };
     const path = join(scratch, `${alert}.json`);
+    await writeFile(path, JSON.stringify({ rule_files: [rules], tests: [one] }));
+
+    expect(await run(promtool, ["test", "rules", path])).toContain("SUCCESS");
+  });
+
+  test("lost keys are reported for a day, also while no pod leads", async () => {
+    const firing = (at, count) => ({
+      expr: 'count(ALERTS{alertname="KeelsonKeysLost", alertstate="firing"}) or vector(0)',
+      eval_time: at,
+      exp_samples: [{ labels: "{}", value: count }],
+    });
+    const one = {
+      interval: "1m",
+      input_series: [{ series: ofRedkey("keys_lost_timestamp_seconds"), values: "_ 60x9 stale _x9 60x1500" }],
+      promql_expr_test: [firing("18m", 1), firing("24h", 1), firing("24h1m", 0)],
+    };
+    const path = join(scratch, "day.json");
     await writeFile(path, JSON.stringify({ rule_files: [rules], tests: [one] }));
 
     expect(await run(promtool, ["test", "rules", path])).toContain("SUCCESS");
@@ -151,7 +188,7 @@ describe("the health checks", async () => {
     ["Redkey", "Ready", redkey("Ready", "Ready")],
     ["Redkey", "Ready", redkey("Ready", "Ready", "False"), { primaries: 0 }],
     ["Redkey", "Progressing", redkey("Configuring", "ScalingUp", "False")],
-    ["Redkey", "Suspended", redkey("Ready", "Maintenance", "False")],
+    ["Redkey", "Suspended", redkey("Ready", "Maintenance")],
     ["Redkey", "Stuck", redkey("Error", "Upgrading")],
     ["Deployment", "Ready", { ...rolled, conditions: [is("MigrationFailed", "False")] }],
     ["Deployment", "Ready", {}, { replicas: 0 }],
@@ -222,8 +259,13 @@ describe("the health checks", async () => {
     expect([await argo(object), flux(object)]).toEqual(verdicts.Progressing);
   });
 
-  test("an unhealthy Redkey is degraded in Argo CD, and Flux waits for it", async () => {
-    const object = { kind: "Redkey", metadata: {}, spec: specs.Redkey, status: redkey("Ready", "Ready", "False") };
-    expect([await argo(object), flux(object)]).toEqual(["Degraded", "InProgress"]);
+  test.for([
+    ["Degraded", "Ready"],
+    ["Degraded", "Maintenance"],
+    ["Configuring", "Maintenance"],
+    ["Ready", "Ready"],
+  ])("both call an unhealthy Redkey degraded in phase %s with status %s", async ([phase, status]) => {
+    const object = { kind: "Redkey", metadata: {}, spec: specs.Redkey, status: redkey(phase, status, "False") };
+    expect([await argo(object), flux(object)]).toEqual(verdicts.Stuck);
   });
 });
