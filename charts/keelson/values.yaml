@@ -60,8 +60,10 @@ pipelines:
 redkey:
   # Run Redis and Valkey clusters. Needs the keelson-crds chart.
   enabled: false
-  # For Redkeys that name no image. Empty means redis:8. Changing it restarts nothing.
+  # For Redkeys that name no image. Empty means the exact version of Redis that this Keelson pins. Changing it restarts nothing.
   defaultImage: ""
+  # Learn of evictions from a webhook, which is cluster-scoped. Unset means on, except in the cases that docs/install.md lists.
+  evictionWebhook: null
 
 crdGuard:
   # Refuse updates and deletions of CRDs that would lose data.

@@ -4,7 +4,7 @@ import type { ObjectRef } from "../kube/objects.ts";
 import type { Scope } from "../runtime/cache.ts";
 import type { BindAddress } from "../runtime/listener.ts";
 import type { LogLevel } from "../runtime/log.ts";
-import type { Module } from "../runtime/module.ts";
+import type { Module, OperatorPods } from "../runtime/module.ts";
 import type { SelfIssuedOptions } from "../runtime/webhook/self-issued.ts";
 import type { WebhookOptions } from "../runtime/webhook/serve.ts";
 import type { JobFlags } from "./job-flags.ts";
@@ -59,8 +59,9 @@ const loaders = {
     return [pipelines({ defaultAccount: pipelineDefaultAccount, viewAddress, limits, memoryBytes })];
   },
   redkey: async (): Promise<Module[]> => {
-    const { redkey } = await import("../modules/redkey/module.ts");
-    return [redkey({ defaultImage: process.env.RELATED_IMAGE_REDIS || "redis:8" })];
+    const { redkey, defaultRedisImage } = await import("../modules/redkey/module.ts");
+    const defaultImage = process.env.RELATED_IMAGE_REDIS || defaultRedisImage;
+    return [redkey({ defaultImage, operator: operatorPodsOf(process.env) })];
   },
   "crd-guard": async (flags: RunFlags): Promise<Module[]> => {
     const { crdGuardGroups: groups = [], crdGuardMode: mode } = flags;
@@ -76,6 +77,18 @@ export const defaultModules: readonly ModuleName[] = ["migrations", "patches", "
 
 export async function loadModules(flags: RunFlags): Promise<Module[]> {
   return (await Promise.all((flags.modules ?? defaultModules).map((name) => loaders[name](flags)))).flat();
+}
+
+/** From the variables that the chart sets. A pod selector does not match traffic from a pod on its node's network. */
+export function operatorPodsOf(env: NodeJS.ProcessEnv): OperatorPods | undefined {
+  const { POD_NAMESPACE: namespace, POD_LABELS: labels, HOST_NETWORK: hostNetwork } = env;
+  if (!namespace || hostNetwork === "true") return undefined;
+  const pairs = (labels ? labels.split(",") : []).map((pair) => {
+    const [, key, value] = /^([\w./-]+)=([\w.-]*)$/.exec(pair.trim()) ?? [];
+    if (key === undefined) throw new Error(`POD_LABELS has "${pair}"; write KEY=VALUE, with commas between labels`);
+    return [key, value];
+  });
+  return { namespace, podLabels: Object.fromEntries(pairs) };
 }
 
 export function servesSecureMetrics({ metricsSecure, metricsBindAddress }: RunFlags): boolean {

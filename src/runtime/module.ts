@@ -1,3 +1,4 @@
+import type { Labels } from "../formats/selector.ts";
 import type { Client } from "../kube/client.ts";
 import type { Informers } from "../kube/informers.ts";
 import type { Right } from "../kube/rights.ts";
@@ -7,6 +8,12 @@ import type { Log } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Webhook } from "./webhook/admission.ts";
 import type { KeyPair } from "./webhook/rotation.ts";
+
+/** The operator's own pods, as the peer of a NetworkPolicy. With no labels, every pod in the namespace. */
+export interface OperatorPods {
+  readonly namespace: string;
+  readonly podLabels: Labels;
+}
 
 export interface Setup {
   /** The operator's own user name. */

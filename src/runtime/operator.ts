@@ -70,7 +70,8 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
     const runners = modules.map((module) => new ModuleRunner(module, setup, election));
     await Promise.all(runners.map((runner) => runner.synced(stop)));
     const routes = runners.flatMap(({ webhooks, cache }) => webhooks.map((webhook) => ({ webhook, cache })));
-    if (options.webhooks !== undefined && (!lacksCertificate || routes.length > 0 || options.secureMetrics)) {
+    const needsCertificate = routes.some(({ webhook }) => !webhook.optional) || options.secureMetrics;
+    if (options.webhooks !== undefined && (!lacksCertificate || needsCertificate)) {
       const { serveWebhooks } = await import("./webhook/serve.ts");
       closers.push(await serveWebhooks(options.webhooks, routes, setup, stop));
     }

@@ -2,10 +2,14 @@ import { readFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
+import { operatorPodsOf } from "../../src/cli/run-setup.ts";
+import { matchesSelector } from "../../src/formats/selector.ts";
 import { Pod } from "../../src/kube/kinds.ts";
 import { leaseName } from "../../src/runtime/lease.ts";
 import { generatedFiles } from "../../tools/generate/outputs.ts";
 import { inRepository } from "../../tools/places.ts";
+import { olmFiles } from "../../tools/release/olm.ts";
+import { parseReference } from "../../tools/release/reference.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, helm, kubectl, newNamespace } from "../support/cluster.ts";
 
@@ -146,7 +150,8 @@ describe.concurrent("the keelson chart", () => {
   });
 
   test("redkey runs beside migrations under a Role, which cannot enter pods or make claims", async () => {
-    const objects = await render({ ...withoutGate, redkey: { enabled: true, defaultImage: "valkey/valkey:9" } });
+    const redkey = { enabled: true, defaultImage: "valkey/valkey:9", evictionWebhook: false };
+    const objects = await render({ ...withoutGate, redkey });
     const rules = JSON.stringify(ofKind(objects, "Role").map(({ rules }) => rules));
 
     expect(ofKind(objects, "Deployment").map(({ spec }) => spec.template.spec.containers[0])).toMatchObject([
@@ -156,8 +161,73 @@ describe.concurrent("the keelson chart", () => {
       },
     ]);
     expect(ofKind(objects, "ClusterRole")).toEqual([]);
-    expect(rules).toContain('"resources":["persistentvolumeclaims"],"verbs":["list","patch","delete"]');
+    expect(rules).toContain('"resources":["persistentvolumeclaims"],"verbs":["get","list","watch","patch","delete"]');
     expect(rules).not.toMatch(/pods\/exec|\*/);
+  });
+
+  const noGateWebhook = { migrations: { gate: { webhook: false } } };
+  test.for([
+    [{}, ["webhook", "nodes"]],
+    [{ migrations: { enabled: false } }, ["webhook", "nodes"]],
+    [{ ...noGateWebhook, clusterWide: true }, ["webhook", "nodes"]],
+    [{ ...noGateWebhook, redkey: { evictionWebhook: true } }, ["webhook", "nodes"]],
+    [{ webhook: { certs: "secret" } }, ["webhook", "nodes"]],
+    [{ redkey: { evictionWebhook: false } }, ["nodes"]],
+    [{ ...noGateWebhook, metrics: { enabled: true, secure: true } }, ["nodes"]],
+    [{ rbac: { create: false }, redkey: { evictionWebhook: true } }, ["webhook"]],
+    [{ rbac: { create: false } }, []],
+    [{ ...withoutGate, webhook: { certs: "secret" } }, []],
+    [noGateWebhook, []],
+    [{ redkey: { enabled: false, evictionWebhook: true } }, []],
+  ])("with %j redkey learns of drains from %j", async ([values, sources]) => {
+    const objects = await render({ ...values, redkey: { enabled: true, ...values.redkey } });
+    const names = objects.map(({ metadata }) => metadata.name);
+    const found = { webhook: "keelson.ops.redkey-eviction", nodes: "keelson.ops.redkey.nodes" };
+
+    expect(Object.keys(found).filter((source) => names.includes(found[source]))).toEqual(sources);
+  });
+
+  test("the chart's NetworkPolicy admits the API servers to the eviction webhook", async () => {
+    const from = [{ ipBlock: { cidr: "10.0.0.0/24" } }];
+    const webhook = { networkPolicy: { enabled: true, from } };
+    const objects = await render({ migrations: { enabled: false }, redkey: { enabled: true }, webhook });
+    const { ports } = ofKind(objects, "Deployment")[0].spec.template.spec.containers[0];
+    const port = ports.find(({ name }) => name === "webhook").containerPort;
+
+    expect(ofKind(objects, "NetworkPolicy")[0].spec.ingress).toContainEqual({ from, ports: [{ port }] });
+  });
+
+  test("Keelson is told labels that select its pods whatever they are named, unless it is on the host's network", async () => {
+    const peerAndPods = async (values) => {
+      const objects = await render({ ...withPatches, redkey: { enabled: true }, ...values });
+      const pods = ofKind(objects, "Deployment").map(({ spec }) => spec.template);
+      const env = pods[0].spec.containers[0].env.map(({ name, value = "ops" }) => [name, value]);
+      return [operatorPodsOf(Object.fromEntries(env)), pods];
+    };
+    const podLabels = { "keelson.dev/operator": "no", "app.kubernetes.io/component": "mine" };
+    const [peer, pods] = await peerAndPods({ nameOverride: "other", fullnameOverride: "else", podLabels });
+    const isSelected = ({ metadata }) => matchesSelector({ matchLabels: peer.podLabels }, metadata.labels);
+
+    expect([peer.namespace, pods.map(isSelected)]).toEqual(["ops", [true, false]]);
+    expect((await peerAndPods({}))[0]).toEqual(peer);
+    expect((await peerAndPods({ hostNetwork: true }))[0]).toBeUndefined();
+  });
+
+  test("the OLM bundle declares the eviction webhook, and the right to watch Nodes", async () => {
+    const images = { operator: parseReference("localhost/a:1", ""), redis: parseReference("localhost/b:1", "") };
+    const files = await olmFiles(images, "localhost/bundle:1");
+    const { spec } = parse(files[`bundle/manifests/keelson.v${manifest.version}.clusterserviceversion.yaml`]);
+
+    expect(spec.webhookdefinitions.filter(({ type }) => type === "ValidatingAdmissionWebhook")).toMatchObject([
+      {
+        webhookPath: "/redkey-eviction",
+        deploymentName: "keelson",
+        targetPort: 9443,
+        failurePolicy: "Ignore",
+        sideEffects: "NoneOnDryRun",
+      },
+    ]);
+    expect(JSON.stringify(spec.install.spec.clusterPermissions)).toContain('["nodes"]');
   });
 
   test.for([

@@ -43,6 +43,7 @@ export function chartRightsSource(): string {
     patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),
     pipelines: rules([...pipelines.requiredRights, ...callerRights, ...crdRights, ...eventRights]),
     redkey: rules([...redkey.requiredRights, ...eventRights]),
+    redkeyNodes: rules(redkey.nodeRights),
     revertRecords: rules(patches.recordRights),
     injectLookups: rules(patches.injectRights),
   };

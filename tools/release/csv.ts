@@ -92,9 +92,11 @@ export function csvOf(objects: readonly Rendered[], images: Images, examples: re
           deployments: deployments.map(deploymentOf),
         },
       },
-      webhookdefinitions: ofKind<WebhookConfiguration>(objects, "MutatingWebhookConfiguration").flatMap((one) =>
-        webhooksOf(one, deployments),
-      ),
+      webhookdefinitions: ofKind<WebhookConfiguration>(
+        objects,
+        "MutatingWebhookConfiguration",
+        "ValidatingWebhookConfiguration",
+      ).flatMap((one) => webhooksOf(one, deployments)),
       relatedImages: relatedImages(images),
     },
   };
@@ -129,13 +131,13 @@ function deploymentOf({ metadata, spec }: Deployment): object {
   return { name: metadata.name, label: metadata.labels, spec: { ...spec, template } };
 }
 
-function webhooksOf({ webhooks = [] }: WebhookConfiguration, deployments: readonly Deployment[]): object[] {
+function webhooksOf({ kind, webhooks = [] }: WebhookConfiguration, deployments: readonly Deployment[]): object[] {
   return webhooks.map(({ name, clientConfig: { service }, matchConditions, namespaceSelector: _, ...hook }) => {
     const deployment = deployments.find(({ metadata }) => `${metadata.name}-webhook` === service?.name);
     const ports = deployment?.spec.template.spec.containers[0]?.ports;
     return {
       ...hook,
-      type: "MutatingAdmissionWebhook",
+      type: kind.replace("WebhookConfiguration", "AdmissionWebhook"),
       generateName: name,
       deploymentName: deployment?.metadata.name,
       webhookPath: service?.path,

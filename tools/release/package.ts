@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
 import { defaultImage } from "../image/names.ts";
 import { script } from "../script.ts";
 import { assemble } from "./assemble.ts";
-import { defaultRedisImage, parseReference } from "./reference.ts";
+import { parseReference } from "./reference.ts";
 
 await script(async (signal) => {
   const text = { type: "string" } as const;

@@ -11,7 +11,7 @@ import { fillOnce } from "../programs/cache.ts";
 import { attempt, progress, run } from "../shell.ts";
 
 /** Keelson 0.1.0. */
-const commit = "01454b7a374572d0b68fcbfc414a727cdb78cd76";
+export const commit = "01454b7a374572d0b68fcbfc414a727cdb78cd76";
 
 /** The names of the images, with a tag of its own for the previous release's operator. */
 export function previousImageNames(names: ImageNames): ImageNames {

@@ -3,6 +3,7 @@ import { cp, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import manifest from "../../package.json" with { type: "json" };
+import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
 import { buildOnBase, defaultBase, sbomPathFor } from "../image/build.ts";
 import { operatorImage } from "../image/images.ts";
 import { imageNamesBeside } from "../image/names.ts";
@@ -11,7 +12,7 @@ import { program } from "../programs/install.ts";
 import { script } from "../script.ts";
 import { attempt, run } from "../shell.ts";
 import { assemble, bundleFile, bundleImageFor, chartFile, charts, writeChecksums } from "./assemble.ts";
-import { defaultRedisImage, parseReference } from "./reference.ts";
+import { parseReference } from "./reference.ts";
 
 await script(async (signal) => {
   const text = { type: "string" } as const;

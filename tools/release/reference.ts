@@ -6,9 +6,6 @@ export interface Reference {
   readonly text: string;
 }
 
-/** What the operator falls back to. */
-export const defaultRedisImage = "redis:8";
-
 export function parseReference(text: string, flag: string): Reference {
   const [, repository, tag, digest] =
     /^((?:[\w.:-]+\/)*[\w.-]+)(?::([\w.-]+))?(?:@(sha256:[0-9a-f]{64}))?$/.exec(text) ?? [];

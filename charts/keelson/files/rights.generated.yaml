@@ -376,6 +376,17 @@ redkey:
       - patch
       - delete
   - apiGroups:
+      - networking.k8s.io
+    resources:
+      - networkpolicies
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - ""
     resources:
       - services
@@ -416,13 +427,22 @@ redkey:
       - get
       - list
       - watch
+      - patch
       - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods/status
+    verbs:
+      - patch
   - apiGroups:
       - ""
     resources:
       - persistentvolumeclaims
     verbs:
+      - get
       - list
+      - watch
       - patch
       - delete
   - apiGroups:
@@ -432,6 +452,14 @@ redkey:
     verbs:
       - create
       - patch
+redkeyNodes:
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - list
+      - watch
 revertRecords:
   - apiGroups:
       - ""

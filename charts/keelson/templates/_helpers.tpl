@@ -27,6 +27,19 @@
 {{- end }}
 
 {{/*
+"true" if the eviction webhook is on. Where redkey.evictionWebhook is unset, as after --reuse-values, it is on unless
+the install avoids cluster-scoped objects, or would need roles or a certificate that the user has not provided.
+Takes a list of the root and whether the Deployment serves other webhooks.
+*/}}
+{{- define "keelson.reviewsEvictions" -}}
+{{- $values := (first .).Values }}
+{{- $mayBeGlobal := or $values.clusterWide $values.migrations.gate.webhook }}
+{{- $hasCertificate := or (last .) (ne $values.webhook.certs "secret") }}
+{{- $chosen := $values.redkey.evictionWebhook }}
+{{- and $values.redkey.enabled (kindIs "bool" $chosen | ternary $chosen (and $mayBeGlobal $values.rbac.create $hasCertificate)) }}
+{{- end }}
+
+{{/*
 The Deployments to render, as a JSON list. Modules that run users' programs get one apart, "programs", with an account
 of its own, so that a runaway template cannot take the others down.
 */}}
@@ -38,6 +51,9 @@ of its own, so that a runaway template cannot take the others down.
 {{- if $modules }}
 {{- $gate := .Values.migrations.enabled | ternary .Values.migrations.gate (dict "enabled" false) }}
 {{- $gates := and $gate.enabled $gate.webhook | default false }}
+{{- $guards := .Values.crdGuard.enabled }}
+{{- $evictions := include "keelson.reviewsEvictions" (list . (or $gates $guards)) | eq "true" }}
+{{- $global := include "keelson.globalName" . }}
 {{- $account := $accounts.create | ternary (default $fullname $accounts.name) $accounts.name }}
 {{- $parts = append $parts (dict
   "component" "operator"
@@ -46,10 +62,11 @@ of its own, so that a runaway template cannot take the others down.
   "modules" $modules
   "leases" (append $modules ($gate.enabled | ternary "migration-gate" "") | compact)
   "gates" $gates
-  "servesWebhooks" (or $gates .Values.crdGuard.enabled)
+  "reviewsEvictions" $evictions
+  "servesWebhooks" (or $gates $guards $evictions)
   "servesViews" false
-  "configurations" ($gates | ternary (list (include "keelson.globalName" .)) list)
-  "validating" (.Values.crdGuard.enabled | ternary (list (printf "%s.crd-guard" (include "keelson.globalName" .))) list)
+  "configurations" ($gates | ternary (list $global) list)
+  "validating" (list ($guards | ternary (printf "%s.crd-guard" $global) "") ($evictions | ternary (printf "%s.redkey-eviction" $global) "") | compact)
   "aliases" list) }}
 {{- end }}
 {{- if and (not .Values.patches.enabled) (or .Values.inject.rules .Values.inject.lookupRules .Values.inject.upstreamNames .Values.webhook.extraConfigurations) }}
@@ -70,6 +87,7 @@ of its own, so that a runaway template cannot take the others down.
   "modules" $programs
   "leases" $programs
   "gates" false
+  "reviewsEvictions" false
   "servesViews" (and .Values.pipelines.enabled .Values.pipelines.viewServer)
   "servesWebhooks" (or (not (empty $configurations)) .Values.inject.upstreamNames)
   "configurations" $configurations

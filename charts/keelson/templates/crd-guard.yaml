@@ -1,11 +1,11 @@
 {{- $guard := .Values.crdGuard }}
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
-{{- range $name := $part.validating }}
+{{- if has "crd-guard" $part.modules }}
 {{- if not $guard.groups }}{{ fail "crdGuard.groups must name the API groups to protect" }}{{ end }}
 {{- if and (eq $guard.failurePolicy "Fail") (lt (int $.Values.replicaCount) 2) }}
 {{- fail "crdGuard.failurePolicy Fail needs a replicaCount of at least 2" }}
 {{- end }}
-{{ include "keelson.configuration" (list $ $part $name) }}
+{{ include "keelson.configuration" (list $ $part (printf "%s.crd-guard" (include "keelson.globalName" $))) }}
 webhooks:
   - name: crd-guard.keelson.dev
     admissionReviewVersions: [v1]

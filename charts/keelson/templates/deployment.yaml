@@ -125,6 +125,15 @@ spec:
                 fieldRef:
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            {{- if has "redkey" $part.modules }}
+            {{- /* For the Redkeys' NetworkPolicies. No value changes these labels, so no upgrade locks Keelson out. */}}
+            - name: POD_LABELS
+              value: keelson.dev/operator=true,app.kubernetes.io/component={{ $part.component }}
+            {{- if $part.hostNetwork }}
+            - name: HOST_NETWORK
+              value: "true"
+            {{- end }}
+            {{- end }}
             {{- with and (has "redkey" $part.modules) $.Values.redkey.defaultImage }}
             - name: RELATED_IMAGE_REDIS
               value: {{ quote . }}

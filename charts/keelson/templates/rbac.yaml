@@ -18,6 +18,10 @@
 {{- $lists := list (dict "apiGroups" $.Values.crdGuard.groups "resources" (list "*") "verbs" (list "list")) }}
 {{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.crd-guard.objects" $global) "rules" (toYaml $lists)) }}
 {{- end }}
+{{- /* An install that has nothing else outside its namespaces may have no right to create a ClusterRole. */}}
+{{- if and (has "redkey" $part.modules) (or $.Values.clusterWide $part.servesWebhooks $part.securesMetrics) }}
+{{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.redkey.nodes" $global) "rules" (toYaml $rights.redkeyNodes)) }}
+{{- end }}
 {{- if $part.gates }}
 {{- $rules := toYaml $rights.passList | replace "NAME" (quote $global) }}
 {{- include "keelson.grant" (dict "root" $ "part" $part "name" (printf "%s.migration-gate" $global) "rules" $rules) }}

@@ -13,7 +13,12 @@ export const requiredRights: readonly Right[] = [
   // To stop Redkey Operator's agent when a cluster is adopted.
   { group: "apps", resource: "deployments", verbs: [...read, "delete"] },
   { group: "policy", resource: "poddisruptionbudgets", verbs: own },
+  { group: "networking.k8s.io", resource: "networkpolicies", verbs: own },
   ...["services", "configmaps", "secrets"].map((resource) => ({ group: "", resource, verbs: own })),
-  { group: "", resource: "pods", verbs: [...read, "delete"] },
-  { group: "", resource: "persistentvolumeclaims", verbs: ["list", "patch", "delete"] },
+  { group: "", resource: "pods", verbs: [...read, "patch", "delete"] },
+  { group: "", resource: "pods/status", verbs: ["patch"] },
+  { group: "", resource: "persistentvolumeclaims", verbs: [...read, "patch", "delete"] },
 ];
+
+/** Optional, and across the cluster: a cordoned node announces a drain even where no webhook does. */
+export const nodeRights: readonly Right[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];

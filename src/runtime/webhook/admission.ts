@@ -29,6 +29,7 @@ export type Verdict = { readonly warnings?: readonly string[] } & (
 
 export interface WebhookContext {
   readonly cache: Cache;
+  /** Unlike a module's client, it writes whether or not this process leads. */
   readonly client: Client;
   readonly log: Log;
   /** Aborts shortly before the API server would stop waiting. */
@@ -37,9 +38,14 @@ export interface WebhookContext {
 
 export interface Webhook {
   readonly path: string;
+  /** Its module works without it, so it is no reason to fail where the gate was left out for lack of a certificate. */
+  readonly optional?: boolean;
   /** Kinds that it reads from the cache. They are listed before it serves. */
   readonly reads?: readonly Watched[];
-  /** Must have no effects. A throw or a timeout is answered with an error, which `failurePolicy` then decides on. */
+  /**
+   * Must have no effects on a dry run, and none at all if its configuration says `sideEffects: None`. A throw or a
+   * timeout is answered with an error, which `failurePolicy` then decides on.
+   */
   review(request: AdmissionRequest, context: WebhookContext): Verdict | Promise<Verdict>;
 }
 
