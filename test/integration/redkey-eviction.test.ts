@@ -12,7 +12,16 @@ import { inRepository } from "../../tools/places.ts";
 import { commit as previousCommit } from "../../tools/release/previous.ts";
 import { attempt, run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, helm, kind, newNamespace, scratchFolder, tokenOf, writeKubeconfig } from "../support/cluster.ts";
+import {
+  access,
+  admin,
+  helm,
+  kind,
+  newNamespace,
+  scratchFolder,
+  tokenOf,
+  writeKubeconfig,
+} from "../support/cluster.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/processes.ts";
 import { newProxy } from "../support/runtime.ts";
 
@@ -200,6 +209,18 @@ describe.concurrent("the eviction webhook", () => {
     expect(await elsewhere.evict("first")).toBe("evicted");
     expect(await evict("first")).toMatch(refusal);
     expect(Number(await reviews())).toBe(before + 1);
+  });
+
+  test("where the gate is left out for lack of a certificate, Redkeys are still served", async (t) => {
+    const namespace = await install(t, "--set=migrations.enabled=true");
+    const { args } = (await admin.get(Deployment, { namespace, name: "keelson" })).spec.template.spec.containers[0];
+    const kubeconfig = await writeKubeconfig(t, access, { token: await tokenOf(namespace, "keelson") });
+    const forbidden = [`--kubeconfig=${kubeconfig}`, "--webhook-configurations=validating/not-granted"];
+    const local = [...onLoopback, "--webhook-bind-address=127.0.0.1:0"];
+    const operator = new LoggingProcess([...keelson, ...args, ...forbidden, ...local], { POD_NAMESPACE: namespace });
+    t.onTestFinished(() => operator.kill());
+
+    expect((await operator.logged("ready")).modules).toEqual(["migrations", "redkey"]);
   });
 
   test("an upgrade from 0.1.0 with --reuse-values turns it on", async (t) => {
