@@ -74,7 +74,8 @@ async function setUp(t, { needsClientCertificate = false, ...options } = {}) {
     const metadata = { name: namespace };
     await admin.create(MutatingWebhookConfiguration, {
       metadata,
-      webhooks: [{ ...chartHook, clientConfig, namespaceSelector }],
+      // The longest that the API server allows. A review that runs out of time is denied with 400, whatever its cause.
+      webhooks: [{ ...chartHook, clientConfig, namespaceSelector, timeoutSeconds: 30 }],
     });
     t.onTestFinished(() => admin.delete(MutatingWebhookConfiguration, metadata));
     await until("the webhook", async () => (await dryRun(annotated("data: {k: v}"))).data);
@@ -249,6 +250,16 @@ describe.concurrent("/inject", () => {
     const object = { apiVersion: "v1", kind: "ConfigMap", ...annotated('{{ lookup "v1" "Namespace" "" "default" }}') };
     const { status } = await post({ object, userInfo: { username: "root", groups: ["system:masters"] } });
     expect(status).toEqual({ code: 400, message: expect.stringContaining("no result within") });
+  });
+
+  test("a review may take as long as its configuration's timeoutSeconds allows", async (t) => {
+    const { bench, namespace, annotated, dryRun } = await setUp(t);
+    bench.proxy.rule = ({ path }) => (path.endsWith("/secrets/s") ? { delayMs: 8000 } : undefined);
+
+    await expect(dryRun(annotated(`{{ lookup "v1" "Secret" "${namespace}" "s" }}`))).rejects.toMatchObject({
+      code: 403,
+      message: expect.stringContaining("lookupRules"),
+    });
   });
 
   test("with the webhook down, only annotated objects are held up", async (t) => {

@@ -34,6 +34,8 @@ export interface WebhookContext {
   readonly log: Log;
   /** Aborts shortly before the API server would stop waiting. */
   readonly signal: AbortSignal;
+  /** How long that was away when the review began. It follows the configuration's `timeoutSeconds`. */
+  readonly remainingMs: number;
 }
 
 export interface Webhook {

@@ -53,12 +53,13 @@ async function review(
   if (incoming.method !== "POST") return { status: 405, body: "send an AdmissionReview by POST\n" };
   const deadline = new Deadline(undefined, timeoutMs, () => new Error(`no verdict within ${timeoutMs / 1000} s`));
   const { signal } = deadline;
+  const endMs = performance.now() + timeoutMs;
   try {
     const bytes = await orAbort(bodyWithin(incoming, maxBodyBytes), signal);
     if (bytes === undefined) return { status: 413, body: "the body is over 7 MiB\n" };
     const request = parseReview(bytes.toString());
     if (request === undefined) return { status: 400, body: "the body is not an admission.k8s.io/v1 AdmissionReview\n" };
-    const context = { cache, log, signal, client: client.with({ signal }) };
+    const context = { cache, log, signal, remainingMs: endMs - performance.now(), client: client.with({ signal }) };
     const verdict =
       answerProbe(request, webhook.path, namespace) ??
       (await orAbort(Promise.resolve(webhook.review(request, context)), signal));

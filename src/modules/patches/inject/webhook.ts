@@ -7,7 +7,8 @@ import type { Subject } from "../world.ts";
 import { annotationOf, inject } from "./annotation.ts";
 import { type LookupSettings, worldFor } from "./lookups.ts";
 
-const patienceMs = 7500;
+/** It gives up before the handler does, so that the requester gets a denial with a reason and not a failed call. */
+const shareOfTime = 15 / 16;
 
 export function injectWebhook(settings: LookupSettings): Webhook {
   return {
@@ -18,7 +19,8 @@ export function injectWebhook(settings: LookupSettings): Webhook {
       // A patch that has begun to fail must not keep finalizers from being removed.
       if (object.metadata.deletionTimestamp) return { allowed: true };
 
-      const late = (): Failure => new Failure("RenderFailed", `no result within ${patienceMs / 1000} s`);
+      const patienceMs = context.remainingMs * shareOfTime;
+      const late = (): Failure => new Failure("RenderFailed", `no result within ${(patienceMs / 1000).toFixed(1)} s`);
       const deadline = new Deadline(context.signal, patienceMs, late);
       const { signal } = deadline;
       const world = worldFor(request.userInfo ?? {}, settings, context.client.with({ signal }), signal);
