@@ -50,6 +50,20 @@ export class LoggingProcess {
   }
 }
 
+/**
+ * For a suite that is long enough to be interrupted, which runs no clean-up. vitest then leaves its worker running, so
+ * the worker ends itself, and the kernel kills the program with it, even one that is frozen.
+ */
+export function endingWithTheRun(command: readonly string[]): string[] {
+  if (!process.listeners("disconnect").includes(endWorker)) process.once("disconnect", endWorker);
+  return ["setpriv", "--pdeathsig=KILL", ...command];
+}
+
+/** vitest makes `process.exit` throw. */
+function endWorker(): void {
+  process.kill(process.pid, "SIGKILL");
+}
+
 export const keelson = [process.execPath, inRepository("dist/main.js")];
 export const onLoopback = ["--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0"];
 

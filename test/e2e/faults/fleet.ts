@@ -14,7 +14,7 @@ import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
 import { admin, adminToken, helm, type Scenario, scratchFolder, writeKubeconfig } from "../../support/cluster.ts";
 import type { FaultProxy } from "../../support/fault-proxy.ts";
-import { LoggingProcess, onLoopback } from "../../support/processes.ts";
+import { endingWithTheRun, LoggingProcess, onLoopback } from "../../support/processes.ts";
 
 const firstWebhookPort = 9443;
 
@@ -84,7 +84,7 @@ export class Fleet {
     this.#running = Array.from({ length: count }, async (_, index) => {
       const own = [`--leader-elect=${count > 1}`, `--webhook-bind-address=127.0.0.1:${firstWebhookPort + index}`];
       while (!signal.aborted) {
-        const replica = new LoggingProcess([...this.#command, ...own], { NODE_ENV: undefined });
+        const replica = new LoggingProcess(endingWithTheRun([...this.#command, ...own]), { NODE_ENV: undefined });
         this.replicas[index] = replica;
         const how = await replica.exited;
         this.endings.push(how === 2 ? (replica.stderr.trim().split("\n").at(-1) ?? "") : `${how}`);
