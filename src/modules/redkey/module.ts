@@ -1,8 +1,10 @@
+import { networkInterfaces } from "node:os";
+import type { JsonObject } from "../../formats/json.ts";
 import type { Module, OperatorPods } from "../../runtime/module.ts";
-import type { Reconciler } from "./reconciler.ts";
 import { redkeyController } from "./controller.ts";
 import { evictionWebhook } from "./eviction-webhook.ts";
 import { RedkeyMetrics } from "./metrics/metrics.ts";
+import type { Reconciler } from "./reconciler.ts";
 import { requiredRights } from "./rights.ts";
 
 /** An exact version: a server can neither load nor copy the data of a later one, which a floating tag would mix in. */
@@ -20,15 +22,34 @@ export function redkey({ defaultImage, operator }: Settings): Module {
     name: "redkey",
     rights: requiredRights,
     setUp: ({ metrics }) => {
-      const clusters = new Map<string, Reconciler>();
+      const reconcilers = new Map<string, Reconciler>();
       const closeAll = (): void => {
-        for (const cluster of clusters.values()) cluster.close();
+        for (const reconciler of reconcilers.values()) reconciler.close();
       };
       return {
-        controllers: [redkeyController(clusters, { defaultImage, operator }, new RedkeyMetrics(metrics.registry))],
+        controllers: [
+          redkeyController(
+            reconcilers,
+            { defaultImage, operatorPeers: peersOf(operator) },
+            new RedkeyMetrics(metrics.registry),
+          ),
+        ],
         webhooks: [evictionWebhook],
         services: [{ start: (abort) => abort.addEventListener("abort", closeAll), drain: async () => undefined }],
       };
     },
   };
+}
+
+/** An operator that no selector matches is admitted by its machine's addresses. */
+function peersOf(operator: OperatorPods | undefined): JsonObject[] {
+  if (operator !== undefined) {
+    const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": operator.namespace } };
+    const hasLabels = Object.keys(operator.podLabels).length > 0;
+    return [{ namespaceSelector, ...(hasLabels && { podSelector: { matchLabels: operator.podLabels } }) }];
+  }
+  return Object.values(networkInterfaces())
+    .flatMap((addresses = []) => addresses)
+    .filter(({ internal, scopeid }) => !internal && !scopeid)
+    .map(({ address, family }) => ({ ipBlock: { cidr: `${address}/${family === "IPv4" ? 32 : 128}` } }));
 }

@@ -57,16 +57,22 @@ export function recordedDataFiles(claims: readonly Claim[]): DataFiles | undefin
 }
 
 /** For a cluster that is whole, so that the claims of the pods which have gone hold nothing. */
-export function tidyClaims(observation: Observation): Action[] {
-  const { redkey, spec, claims, objects, pods } = observation;
-  const { storage } = spec;
+export function deleteSpareClaims(observation: Observation): Action[] {
+  const { claims, objects, pods } = observation;
   const size = Math.max(objects.statefulSet?.spec.replicas ?? Number.POSITIVE_INFINITY, pods.length);
+  const spare = deletesClaims(observation) ? claims.filter(({ metadata }) => ordinalOf(metadata.name) >= size) : [];
+  return spare.flatMap((claim) => deleting(claim));
+}
+
+/** Those of pods that have been scaled away too. */
+export function expandClaims({ redkey, spec: { storage }, claims }: Observation): Action[] {
   return claims.flatMap((claim): Action[] => {
-    const ordinal = ordinalOf(claim.metadata.name);
-    if (ordinal >= size && deletesClaims(observation)) return deleting(claim);
-    const isData = claim.metadata.name === `${dataVolume}-${redkey.metadata.name}-${ordinal}`;
-    const isSmall = claim.status?.phase === "Bound" && isSmaller(claim.spec?.resources?.requests?.storage, storage);
-    return storage && isData && isSmall ? [{ do: "expand", object: claim, storage }] : [];
+    const { metadata, spec, status } = claim;
+    const isData = metadata.name === `${dataVolume}-${redkey.metadata.name}-${ordinalOf(metadata.name)}`;
+    const isSmall = status?.phase === "Bound" && isSmaller(spec?.resources?.requests?.storage, storage);
+    return storage && isData && isSmall && !metadata.deletionTimestamp
+      ? [{ do: "expand", object: claim, storage }]
+      : [];
   });
 }
 

@@ -5,7 +5,7 @@ import type { Observation } from "../observe/observation.ts";
 import { isRunning } from "../observe/pods.ts";
 import { decideAuth } from "./auth.ts";
 import { directionOf, sizeOf, wipesOf } from "./change.ts";
-import { tidyClaims } from "./claims.ts";
+import { deleteSpareClaims, expandClaims } from "./claims.ts";
 import { pendingChange, reload } from "./config.ts";
 import { acting, type Decision, finished } from "./decision.ts";
 import { liveConf, writeNetworkPolicy, writeObjects } from "./objects.ts";
@@ -49,7 +49,8 @@ function advanceServers(observation: Observation, template: JsonObject): Decisio
     directionOf(before, spec) === undefined &&
     (objects.statefulSet?.spec.replicas === sizeOf(spec) || abandoned.length === 0);
   // An edit that needs nothing of the servers is applied even while they are being repaired.
-  if (!isFree && keepsShape && change.is === "none") return finished;
+  if (!isFree && keepsShape && change.is === "none") return { ...finished, actions: expandClaims(observation) };
   const decision = reshape(observation);
-  return decision.is === "done" ? { ...decision, actions: tidyClaims(observation) } : decision;
+  if (decision.is !== "done") return decision;
+  return { ...decision, actions: [...expandClaims(observation), ...deleteSpareClaims(observation)] };
 }

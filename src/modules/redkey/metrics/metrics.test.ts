@@ -31,6 +31,7 @@ test("an operation is counted once, by how it ended", async () => {
     'redkey_operation_total{operation="Upgrading",result="success"} 1',
     "redkey_time_to_ready_seconds_sum 5",
     'redkey_phase{namespace="a",name="b",phase="Ready"} 1',
+    'redkey_phase{namespace="a",name="b",phase="Degraded"} 0',
     'redkey_phase{namespace="a",name="b",phase="Configuring"} 0',
     'redkey_phase{namespace="a",name="b",phase="Error"} 0',
   ]);

@@ -52,12 +52,12 @@ describe("the StatefulSet", () => {
   });
 
   test.for([
-    [{}, "Retain", undefined],
-    [{ deletePVC: true, storageClassName: "fast" }, "Delete", "fast"],
-  ])("claims storage under %j", ([fields, retention, storageClassName]) => {
+    [{}, undefined],
+    [{ deletePVC: true, storageClassName: "fast" }, "fast"],
+  ])("claims storage under %j", ([fields, storageClassName]) => {
     const { spec } = setOf({ ...persistent, ...fields });
 
-    expect(spec.persistentVolumeClaimRetentionPolicy).toEqual({ whenDeleted: retention, whenScaled: retention });
+    expect(spec.persistentVolumeClaimRetentionPolicy).toEqual({ whenDeleted: "Retain", whenScaled: "Retain" });
     expect(spec.volumeClaimTemplates).toEqual([
       {
         metadata: { name: "data", labels: base, annotations: {} },
@@ -148,15 +148,15 @@ describe("the Service", () => {
   });
 });
 
-test.for([
-  [3, { enabled: false, pdbSizeAvailable: 2 }, undefined],
-  [1, { enabled: true }, undefined],
-  [2, { enabled: true }, { maxUnavailable: 1 }],
-  [3, { enabled: true, pdbSizeAvailable: "60%", pdbSizeUnavailable: 2 }, { minAvailable: "60%" }],
-  [3, { enabled: true, pdbSizeAvailable: 0, pdbSizeUnavailable: "2" }, { maxUnavailable: 2 }],
-  [3, { enabled: true, pdbSizeAvailable: "", pdbSizeUnavailable: "0%" }, { maxUnavailable: 1 }],
-])("%i primaries with %j have the budget %j", ([primaries, pdb, limit]) => {
-  expect(budgetOf(owner, specOf({ primaries, pdb }))?.spec).toEqual(
-    limit && { ...limit, selector: { matchLabels: base } },
-  );
+test("a standalone server's Service selects only the pod that holds its keys", () => {
+  const { spec } = serviceOf(owner, specOf({ mode: "standalone", primaries: 1 }), 1);
+  expect(spec.selector).toEqual({ ...base, "statefulset.kubernetes.io/pod-name": "cache-1" });
+});
+
+test("the budget lets only labelled pods be evicted", () => {
+  const matchExpressions = [{ key: "keelson.dev/evictable", operator: "DoesNotExist" }];
+  expect(budgetOf(owner, specOf({ primaries: 1 })).spec).toEqual({
+    maxUnavailable: 0,
+    selector: { matchLabels: base, matchExpressions },
+  });
 });

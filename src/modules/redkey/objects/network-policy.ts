@@ -14,12 +14,13 @@ export function wantsNetworkPolicy(spec: RevisionSpec, isClosedByDefault: boolea
 }
 
 /** A policy closes every port that it does not name, so the clients are also given those of sidecars. */
-export function networkPolicyOf(owner: Redkey, spec: RevisionSpec, pod: PodSpec, { operator }: Site): JsonObject {
+export function networkPolicyOf(
+  owner: Redkey,
+  spec: RevisionSpec,
+  pod: PodSpec,
+  { operatorPeers = [] }: Site,
+): JsonObject {
   const podSelector = { matchLabels: baseLabels(owner.metadata.name) };
-  const keelson = operator && {
-    namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": operator.namespace } },
-    podSelector: { matchLabels: operator.podLabels },
-  };
   const otherPorts = [...pod.containers, ...(pod.initContainers ?? [])]
     .flatMap(({ ports = [] }) => ports)
     .filter(({ containerPort }) => containerPort !== clientPort && containerPort !== gossipPort)
@@ -34,7 +35,7 @@ export function networkPolicyOf(owner: Redkey, spec: RevisionSpec, pod: PodSpec,
       policyTypes: ["Ingress"],
       ingress: [
         {
-          from: [{ podSelector: {} }, ...(keelson ? [keelson] : []), ...given],
+          from: [{ podSelector: {} }, ...operatorPeers, ...given],
           ports: [{ protocol: "TCP", port: clientPort }, ...otherPorts],
         },
         { from: [{ podSelector }], ports: [{ protocol: "TCP", port: gossipPort }] },

@@ -43,6 +43,23 @@ test("/tmp is a volume only under a read-only root", () => {
   ]);
 });
 
+test.for([
+  ["redis:8.8.0", "", true],
+  ["docker.io/redis", "", true],
+  ["mirror.example/hub/library/redis@sha256:ab", "", true],
+  ["redis:8.8.0", "loadmodule /json.so", false],
+  ["example/redis:8", "", false],
+  ["redis:5000/valkey", "", false],
+  ["valkey/valkey:9", "", false],
+])("whether %s with the config %j is started through its entrypoint: %s", ([image, config, usesEntrypoint]) => {
+  const [{ command, args }] = render({ image, config, ...withServer({ args: ["--hz", "20"] }) }).spec.containers;
+  expect({ command, args }).toEqual(
+    usesEntrypoint
+      ? { args: ["/conf/redis.conf", "--hz", "20"] }
+      : { command: ["redis-server", "/conf/redis.conf"], args: ["--hz", "20"] },
+  );
+});
+
 test("an override's map replaces the spec's, an empty one does not, and our keys win", () => {
   const spec = { labels: { team: "a" }, annotations: { note: "a", [checksumAnnotation]: "mine" } };
 
@@ -132,8 +149,8 @@ test.for([
   [{ image: "redis:8" }, true],
   [{ version: "2" }, true],
   [{ resources: { limits: { cpu: 1 } } }, true],
-  [{ labels: { a: "b" } }, true],
-  [{ annotations: { a: "b" } }, true],
+  [{ labels: { a: "b" } }, false],
+  [{ annotations: { a: "b" } }, false],
   [overriding({ spec: { priorityClassName: "high" } }), true],
   [overriding("broken"), true],
   [{ config: "databases 4" }, false],

@@ -1,7 +1,6 @@
 import { hashText } from "../../../formats/hash.ts";
 import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
-import type { Labels } from "../../../formats/selector.ts";
 import type { PodTemplate } from "../../../kube/kinds.ts";
 import type { RevisionSpec } from "../api.ts";
 import { checksumAnnotation } from "../kind.ts";
@@ -15,8 +14,8 @@ import { startOf } from "./server-start.ts";
 export interface Site {
   readonly defaultImage: string;
   readonly isOpenShift: boolean;
-  /** Keelson's own pods. Absent if it runs outside the cluster. */
-  readonly operator?: { readonly namespace: string; readonly podLabels: Labels };
+  /** Where Keelson itself connects from, as the peers of a NetworkPolicy. */
+  readonly operatorPeers?: readonly JsonObject[];
 }
 
 const scratchVolume = "scratch";

@@ -1,4 +1,5 @@
 /** A Redkey's surroundings in memory, where every action succeeds at once and every pod starts. */
+import { randomUUID } from "node:crypto";
 import { hashJson } from "../../../formats/hash.ts";
 import { type Json, sameJson } from "../../../formats/json.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
@@ -25,7 +26,6 @@ export class Model {
   #claims: readonly Claim[];
   readonly #pods = new Map<number, Pod>();
   readonly #servers: ServerModel;
-  #serial = 0;
 
   /** `nodes` is what the status says of the servers, and `password` stands for the one that they have. */
   constructor(found: Found, nodes: RevisionStatus["nodes"], isCluster: boolean, password: string | undefined) {
@@ -67,7 +67,7 @@ export class Model {
   #apply({ key, manifest, live }: Apply): void {
     const wanted = manifest as unknown as StatefulSet;
     const earlier = live as StatefulSet | undefined;
-    const metadata = { ...wanted.metadata, uid: earlier?.metadata.uid ?? `object-${++this.#serial}` };
+    const metadata = { ...wanted.metadata, uid: earlier?.metadata.uid ?? randomUUID() };
     // What the API server has filled in tells no two templates apart.
     const isSameTemplate =
       earlier &&
@@ -139,7 +139,7 @@ export class Model {
     const { template } = owner.spec;
     const name = `${owner.metadata.name}-${ordinal}`;
     const labels = { ...template.metadata?.labels, "controller-revision-hash": owner.status?.updateRevision };
-    const fresh = { ...template.metadata, labels, name, uid: `pod-${++this.#serial}` };
+    const fresh = { ...template.metadata, labels, name, uid: randomUUID() };
     const metadata = {
       ...(live?.metadata ?? fresh),
       deletionTimestamp: undefined,

@@ -17,7 +17,8 @@ interface Pod {
   readonly uid: string;
   readonly server: SimulatedServer;
   readonly template: number;
-  readonly host: string;
+  /** Absent while no host has room for it. */
+  host: string | undefined;
   phase: "pending" | "starting" | "running";
 }
 
@@ -36,7 +37,11 @@ export class SimulatedCluster {
   slotsMoved = 0;
   /** What new pods are made from. */
   template = 0;
-  hostOf = (ordinal: number): string => `host-${ordinal % 3}`;
+  hostOf = (ordinal: number): string | undefined => `host-${ordinal % 3}`;
+  /** The hosts that are being drained. */
+  readonly cordoned = new Set<string | undefined>();
+  /** Of each server that starts from now on. */
+  maxKeys = 0;
   #still = { mark: "", since: 0 };
   readonly #claims = new Map<number, SimulatedServer>();
   #serial = 0;
@@ -73,12 +78,22 @@ export class SimulatedCluster {
     const server = this.#claims.get(ordinal) ?? new SimulatedServer(`id-${this.next()}`);
     if (this.traits.keepsClaims) this.#claims.set(ordinal, server);
     server.ip = `ip-${this.next()}`;
+    server.maxKeys = this.maxKeys;
     server.isSynced = false;
     if (server.copy === "followed") server.copy = "doubtful";
     server.bans.clear();
     server.handshakes.clear();
     const { template } = this;
     this.pods[ordinal] = { uid: `uid-${this.next()}`, server, template, host: this.hostOf(ordinal), phase: "pending" };
+  }
+
+  /** Its container starts again at the same address with no keys, behind the admission gate. */
+  restartInPlace(ordinal: number, keepsId: boolean): void {
+    const pod = this.pods[ordinal];
+    if (pod === undefined) return;
+    const server = keepsId ? pod.server : new SimulatedServer(`id-${this.next()}`);
+    Object.assign(server, { ip: pod.server.ip, keys: new Set(), isSynced: false, copy: "none", isUnadmitted: true });
+    this.pods[ordinal] = { ...pod, server };
   }
 
   /** Every pod comes back on its claim, at a new address. */
@@ -99,6 +114,7 @@ export class SimulatedCluster {
       isTerminating: false,
       isRunning: phase === "running",
       isOutdated: template !== this.template,
+      isDeparting: host !== undefined && this.cordoned.has(host),
       node:
         phase === "running"
           ? server.view(this.tasks.filter(({ migrating }) => migrating.includes(server)).length)
@@ -111,7 +127,10 @@ export class SimulatedCluster {
 
   tick(): void {
     this.now++;
-    for (const pod of this.pods) if (this.roll(2)) pod.phase = pod.phase === "pending" ? "starting" : "running";
+    for (const [ordinal, pod] of this.pods.entries()) {
+      pod.host ??= this.hostOf(ordinal);
+      if (this.roll(2) && pod.host !== undefined) pod.phase = pod.phase === "pending" ? "starting" : "running";
+    }
     const due = this.tasks.filter(() => this.roll(2));
     this.tasks = this.tasks.filter((task) => !due.includes(task));
     for (const task of due) task.finish();
@@ -171,8 +190,8 @@ export class SimulatedCluster {
   #sync(replica: SimulatedServer, byIp: ReadonlyMap<string, SimulatedServer>): void {
     if (!replica.primaryId) return;
     const primary = byIp.get(replica.known.get(replica.primaryId)?.ip ?? "");
-    replica.isSynced =
-      primary?.id === replica.primaryId && !primary.primaryId && (replica.isSynced || this.roll(3) === 0);
+    const isFed = primary?.id === replica.primaryId && !primary.primaryId && !primary.isUnadmitted;
+    replica.isSynced = isFed && (replica.isSynced || this.roll(3) === 0);
     if (primary && replica.isSynced) Object.assign(replica, { keys: new Set(primary.keys), copy: "followed" });
   }
 }

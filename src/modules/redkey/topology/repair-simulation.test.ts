@@ -91,3 +91,24 @@ test("with each host holding an even part of the pods, no replica stays on its p
   });
   fc.assert(property, { ...runs, numRuns: runs.numRuns / 2 });
 });
+
+test("a primary that restarts in place with no keys, under its old ID or a new one, never empties its replica", () => {
+  const property = fc.property(
+    traits,
+    replicated,
+    fc.nat(),
+    fc.boolean(),
+    fc.nat(30),
+    (kind, shape, pick, keepsId, ticks) => {
+      const goal = { ...shape, isEphemeral: true };
+      const cluster = new SimulatedCluster({ ...kind, keepsClaims: false });
+      formWithKeys(goal, cluster);
+      cluster.restartInPlace(cluster.servers.indexOf(ownersOf(cluster)[pick % goal.primaries]), keepsId);
+      // The operator is down meanwhile.
+      for (let tick = 0; tick < ticks; tick++) cluster.tick();
+      pursue(goal, cluster, keys);
+      assertReached(goal, cluster);
+    },
+  );
+  fc.assert(property, runs);
+});

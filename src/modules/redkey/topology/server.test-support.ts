@@ -25,6 +25,9 @@ export class SimulatedServer implements Belief {
   slots: readonly SlotRange[] = [];
   /** A key is named by its slot. */
   keys = new Set<number>();
+  /** In keys; 0 for no limit. */
+  maxKeys = 0;
+  isUnadmitted = false;
   isSynced = false;
   copy: Replication["copy"] = "none";
   readonly known = new Map<string, Belief>();
@@ -128,7 +131,8 @@ export class SimulatedServer implements Belief {
       straySlots: this.primaryId ? [] : [...this.keys].filter((key) => !hasSlot(this.slots, key)),
       keys: this.keys.size,
       usedBytes: this.keys.size,
-      maxBytes: 0,
+      maxBytes: this.maxKeys,
+      isUnadmitted: this.isUnadmitted,
       replication: this.primaryId ? { isSynced: this.isSynced, offset: 0, copy: this.copy } : undefined,
       runningMigrations,
       moves: "pipelined",

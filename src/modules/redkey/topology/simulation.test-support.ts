@@ -3,6 +3,7 @@ import fc from "fast-check";
 import type { SimulatedCluster } from "./cluster.test-support.ts";
 import { type Goal, type Step, slotCount } from "./contract.ts";
 import { healthOf } from "./health.ts";
+import { outlives } from "./lost-owners.ts";
 import { plan } from "./plan.ts";
 import type { SimulatedServer } from "./server.test-support.ts";
 import { countSlots, hasSlot } from "./slots.ts";
@@ -28,32 +29,47 @@ export function ownersOf(cluster: SimulatedCluster): SimulatedServer[] {
   return cluster.servers.filter(({ slots }) => slots.length > 0);
 }
 
-/** Follows the plan until it is done or `limit` steps have acted, cutting a third of them short. */
+/** Follows the plan until it is done or `limit` steps have acted. */
 export function pursue(goal: Goal, cluster: SimulatedCluster, stored: readonly number[], limit = Infinity): Step[] {
   const taken: Step[] = [];
   for (let looks = 0; taken.length < limit; looks++) {
-    const { step } = plan(goal, cluster.observe());
+    const step = takeStep(goal, cluster, stored);
     if (step.do === "refuse" || looks > 3000) assert.fail(`stuck at ${JSON.stringify(step)}`);
     if (step.do === "done") break;
     if (step.do !== "wait") taken.push(step);
-    const cutShort = <T>(all: readonly T[]): T[] =>
-      all.slice(0, cluster.roll(3) ? undefined : cluster.roll(all.length));
-    if (step.do === "resize") {
-      for (const server of cluster.servers.slice(step.size)) assertBlank(server);
-      cluster.resize(step.size);
-    } else if (step.do === "recycle") {
-      for (const { ordinal } of cutShort(step.nodes)) {
-        assertBlank(cluster.servers[ordinal]);
-        cluster.replace(ordinal);
-      }
-    } else if (step.do !== "wait") {
-      for (const command of cutShort(commandsOf(step, cluster))) command();
-    }
-    if (step.do === "wait" || cluster.roll(2)) cluster.tick();
-    const lost = stored.filter((key) => !cluster.servers.some((it) => it.keys.has(key)));
-    assert.deepEqual(lost, [], `keys lost by ${step.do}`);
   }
   return taken;
+}
+
+/** A third of the steps are cut short. None may lose one of `stored`. */
+export function takeStep(goal: Goal, cluster: SimulatedCluster, stored: readonly number[]): Step {
+  admit(cluster);
+  const { step } = plan(goal, cluster.observe());
+  if (step.do === "done" || step.do === "refuse") return step;
+  const cutShort = <T>(all: readonly T[]): T[] => all.slice(0, cluster.roll(3) ? undefined : cluster.roll(all.length));
+  if (step.do === "resize") {
+    for (const server of cluster.servers.slice(step.size)) assertBlank(server);
+    cluster.resize(step.size);
+  } else if (step.do === "recycle") {
+    for (const { ordinal } of cutShort(step.nodes)) {
+      assertBlank(cluster.servers[ordinal]);
+      cluster.replace(ordinal);
+    }
+  } else if (step.do !== "wait") {
+    for (const command of cutShort(commandsOf(step, cluster))) command();
+  }
+  if (step.do === "wait" || cluster.roll(2)) cluster.tick();
+  const lost = stored.filter((key) => !cluster.servers.some((it) => it.keys.has(key)));
+  assert.deepEqual(lost, [], `keys lost by ${step.do}`);
+  return step;
+}
+
+function admit(cluster: SimulatedCluster): void {
+  for (const server of cluster.servers.filter(({ isUnadmitted }) => isUnadmitted)) {
+    const replicas = cluster.servers.filter(({ primaryId }) => primaryId === server.id);
+    if (server.primaryId || !replicas.some((replica) => outlives(replica.view(0), server.view(0))))
+      server.isUnadmitted = false;
+  }
 }
 
 function assertBlank(server: SimulatedServer | undefined): void {

@@ -1,8 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SimulatedCluster } from "./cluster.test-support.ts";
-import { slotCount } from "./contract.ts";
-import { assertReached, formWithKeys, goals, keys, ownersOf, pursue, runs, traits } from "./simulation.test-support.ts";
+import { type Step, slotCount } from "./contract.ts";
+import {
+  assertReached,
+  formWithKeys,
+  goals,
+  keys,
+  ownersOf,
+  pursue,
+  runs,
+  takeStep,
+  traits,
+} from "./simulation.test-support.ts";
 import { countSlots } from "./slots.ts";
 
 /** What the shards that stay lack of an even share, when the fullest of them get the odd slots. */
@@ -74,4 +84,27 @@ test("a restart of every pod in the middle of scaling loses no key", () => {
     assertReached(last, cluster);
   });
   fc.assert(property, runs);
+});
+
+test("a scale-in either ends within every server's memory, or is refused with every key kept", () => {
+  const outcomes = new Set();
+  const property = fc.property(
+    traits,
+    goals,
+    fc.integer({ min: 1, max: 3 }),
+    fc.integer({ min: 12, max: 45 }),
+    (kind, shape, primaries, maxKeys) => {
+      const cluster = new SimulatedCluster(kind);
+      cluster.maxKeys = maxKeys;
+      formWithKeys({ ...shape, primaries: 4 }, cluster);
+      let step: Step;
+      do step = takeStep({ ...shape, primaries }, cluster, keys);
+      while (step.do !== "done" && step.do !== "refuse");
+      outcomes.add(step.do);
+      // The estimate takes keys to be spread evenly, which 40 of them are only roughly.
+      for (const server of cluster.servers) expect(server.keys.size).toBeLessThanOrEqual(maxKeys + 2);
+    },
+  );
+  fc.assert(property, runs);
+  expect(outcomes).toEqual(new Set(["done", "refuse"]));
 });

@@ -20,7 +20,9 @@ export function commandsOf(step: NodeStep, cluster: SimulatedCluster): Command[]
       return [() => at(step.node).claim(step.slots, cluster.next())];
     case "takeOver":
       assert(
-        !cluster.pods.some(({ server, phase }) => server.id === step.lostId && phase === "running"),
+        !cluster.pods.some(
+          ({ server, phase }) => server.id === step.lostId && phase === "running" && !server.isUnadmitted,
+        ),
         "it still runs",
       );
       return [() => at(step.node).promote(cluster.next(), step.ceded)];

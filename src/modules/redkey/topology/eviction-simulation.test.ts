@@ -1,0 +1,105 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { SimulatedCluster } from "./cluster.test-support.ts";
+import { evictablePods } from "./evacuation.ts";
+import { assertReached, formWithKeys, goals, keys, pursue, runs, takeStep, traits } from "./simulation.test-support.ts";
+
+const hosts = ["host-0", "host-1", "host-2"];
+const small = goals.map((goal) => ({ ...goal, primaries: Math.min(goal.primaries, 4) }));
+
+function formed(kind, shape) {
+  const cluster = new SimulatedCluster(kind);
+  const goal = { ...shape, isEphemeral: !kind.keepsClaims };
+  cluster.hostOf = (ordinal) => {
+    const open = hosts.filter((host) => !cluster.cordoned.has(host));
+    return open[ordinal % open.length];
+  };
+  formWithKeys(goal, cluster);
+  return { cluster, goal };
+}
+
+/** Evicts each pod at some time after it may go. Returns whether the host is empty within so many looks. */
+function drain(goal, cluster, host, looks = 3000) {
+  cluster.cordoned.add(host);
+  for (let look = 0; look < looks; look++) {
+    if (cluster.pods.every((pod) => pod.host !== host)) return true;
+    const evictable = evictablePods(goal, cluster.observe());
+    if (takeStep(goal, cluster, keys).do === "done") cluster.tick();
+    for (const [ordinal, { uid }] of cluster.pods.entries())
+      if (evictable.includes(uid) && cluster.roll(4) === 0) cluster.replace(ordinal);
+  }
+  return false;
+}
+
+test("hosts that are drained one straight after another all empty, and no key is lost", () => {
+  const property = fc.property(traits, small, (kind, shape) => {
+    const { cluster, goal } = formed(kind, shape);
+    for (const host of hosts) {
+      expect(drain(goal, cluster, host), `the drain of ${host} ends`).toBe(true);
+      cluster.cordoned.clear();
+    }
+    pursue(goal, cluster, keys);
+    assertReached(goal, cluster);
+  });
+  fc.assert(property, runs);
+});
+
+test("a drain ends though the pods that it has evicted can run only where they were", () => {
+  const property = fc.property(traits, small, (kind, shape) => {
+    const { cluster, goal } = formed({ ...kind, keepsClaims: true }, shape);
+    const [homes, elsewhere] = [cluster.pods.map(({ host }) => host), cluster.hostOf];
+    cluster.hostOf = (ordinal) =>
+      ordinal >= homes.length ? elsewhere(ordinal) : cluster.cordoned.has(homes[ordinal]) ? undefined : homes[ordinal];
+    expect(drain(goal, cluster, "host-0")).toBe(true);
+    cluster.cordoned.clear();
+    pursue(goal, cluster, keys);
+    assertReached(goal, cluster);
+  });
+  fc.assert(property, runs);
+});
+
+test("with no room a shard's only copy stays, and goes once there is room", () => {
+  const property = fc.property(traits, small, (kind, shape) => {
+    const { cluster, goal } = formed(kind, { ...shape, replicasPerPrimary: 0 });
+    for (const host of hosts) cluster.cordoned.add(host);
+    expect(drain(goal, cluster, "host-0", 150)).toBe(false);
+    expect(cluster.pods.length).toBeLessThanOrEqual(2 * goal.primaries);
+    cluster.cordoned.clear();
+    expect(drain(goal, cluster, "host-0")).toBe(true);
+    cluster.cordoned.clear();
+    pursue(goal, cluster, keys);
+    assertReached(goal, cluster);
+  });
+  fc.assert(property, { ...runs, numRuns: runs.numRuns / 2 });
+});
+
+test("a drain in the middle of scaling or of an upgrade ends, and so does the operation", () => {
+  const property = fc.property(traits, small, small, fc.boolean(), fc.nat(20), (kind, first, next, upgrades, limit) => {
+    const { cluster, goal: before } = formed(kind, first);
+    const goal = {
+      ...before,
+      ...(upgrades ? { upgrade: "RollingNPlusOne" } : { primaries: next.primaries }),
+      isNew: true,
+    };
+    cluster.template += Number(upgrades);
+    pursue(goal, cluster, keys, limit);
+    expect(drain(goal, cluster, "host-0")).toBe(true);
+    pursue(goal, cluster, keys);
+    assertReached(goal, cluster);
+  });
+  fc.assert(property, runs);
+});
+
+test("a host that is only cordoned leaves the cluster healthy, with every pod on it free to go", () => {
+  const property = fc.property(traits, small, (kind, shape) => {
+    const { cluster, goal } = formed(kind, shape);
+    cluster.cordoned.add("host-0");
+    pursue(goal, cluster, keys);
+    const onIt = cluster.pods.filter(({ host }) => host === "host-0").map(({ uid }) => uid);
+    expect(evictablePods(goal, cluster.observe())).toEqual(onIt);
+    cluster.cordoned.clear();
+    pursue(goal, cluster, keys);
+    assertReached(goal, cluster);
+  });
+  fc.assert(property, runs);
+});
