@@ -1,10 +1,11 @@
 import { test as base } from "vitest";
+import { fieldsInInfo } from "../../src/modules/redkey/nodes/info.ts";
 import type { NodeStep, SlotRange } from "../../src/modules/redkey/topology/contract.ts";
 import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
 import { type ClusterOptions, RedisCluster } from "../support/redis-cluster.ts";
 import type { EngineName } from "../support/redis-servers.ts";
 
-type Start = (engines: readonly EngineName[], options?: ClusterOptions) => Promise<RedisCluster>;
+export type Start = (engines: readonly EngineName[], options?: ClusterOptions) => Promise<RedisCluster>;
 
 export const test = base.extend<{ start: Start }>({
   start: async ({ signal }, use) => {
@@ -32,6 +33,16 @@ export function move(cluster: RedisCluster, ...moves: [from: number, to: number,
 export async function callsOf(cluster: RedisCluster, ordinal: number, command: string): Promise<number> {
   const stats = `${await cluster.call(ordinal, "INFO", "commandstats")}`;
   return Number(/^\d+/.exec(stats.split(`cmdstat_${command}:calls=`)[1] ?? "0")?.[0]);
+}
+
+export async function infoOf(cluster: RedisCluster, ordinal: number): Promise<Record<string, string>> {
+  return Object.fromEntries(fieldsInInfo(`${await cluster.call(ordinal, "INFO")}`));
+}
+
+/** Makes one server another's replica, and waits for its first copy. */
+export async function attachReplica(cluster: RedisCluster, replica: number, primary: number): Promise<void> {
+  await cluster.execute({ do: "replicate", pairs: [{ node: cluster.node(replica), primary: cluster.node(primary) }] });
+  await cluster.until("the replica to sync", async () => (await infoOf(cluster, replica)).master_link_status === "up");
 }
 
 export interface Entry {

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomInt, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -38,9 +38,13 @@ async function installAlone(engine: EngineName): Promise<string> {
   }
 }
 
+function loopbackAddress(): string {
+  return `127.${randomInt(16, 255)}.${randomInt(256)}.${randomInt(1, 255)}`;
+}
+
 /** A real server on a loopback address of its own, standing in for a pod. */
 export class RedisServer {
-  readonly pod: PodRef;
+  pod: PodRef;
   readonly port: number;
   /** What the current process has logged. */
   output = "";
@@ -51,19 +55,19 @@ export class RedisServer {
   #client: Valkey | undefined;
 
   constructor(engine: EngineName, ordinal: number, port: number, settings: Settings = {}) {
-    const ip = `127.${randomInt(16, 255)}.${randomInt(256)}.${randomInt(1, 255)}`;
-    this.pod = { ordinal, name: `${engine}-${ordinal}`, uid: randomUUID(), ip };
+    this.pod = { ordinal, name: `${engine}-${ordinal}`, uid: randomUUID(), ip: loopbackAddress() };
     this.port = port;
     this.#engine = engine;
     this.#settings = settings;
   }
 
-  /** After `kill`, it comes back with what it had on disk. */
-  async start(): Promise<void> {
+  /** After `kill`, it comes back with what it had on disk. `overrides` hold for this process only. */
+  async start(overrides: Settings = {}): Promise<void> {
     this.#folder ??= await mkdtemp(join(tmpdir(), "keelson-redis-"));
     const { ip } = this.pod;
     const settings = {
       bind: ip,
+      "bind-source-addr": ip,
       port: `${this.port}`,
       dir: this.#folder,
       save: "",
@@ -73,6 +77,7 @@ export class RedisServer {
       "cluster-enabled": "yes",
       "cluster-announce-ip": ip,
       ...this.#settings,
+      ...overrides,
     };
     const program = join(await programsOf(this.#engine), packages[this.#engine].programs[0]);
     const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, ...[value].flat()]);
@@ -107,6 +112,19 @@ export class RedisServer {
     await this.#running?.exited;
     this.#client = undefined;
     this.#running = undefined;
+  }
+
+  /** Between `kill` and `start`: deletes its files, except those named. */
+  async wipe(kept: readonly string[] = []): Promise<void> {
+    const folder = this.#folder;
+    if (folder === undefined) return;
+    for (const name of await readdir(folder))
+      if (!kept.includes(name)) await rm(join(folder, name), { recursive: true });
+  }
+
+  /** Between `kill` and `start`: makes it a new pod on the same volume, with another address. */
+  reschedule(): void {
+    this.pod = { ...this.pod, uid: randomUUID(), ip: loopbackAddress() };
   }
 
   async remove(): Promise<void> {
