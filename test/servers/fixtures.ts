@@ -1,7 +1,12 @@
 import { test as base } from "vitest";
+import { type Command, connect, type NodeConnection } from "../../src/modules/redkey/nodes/connection.ts";
 import { fieldsInInfo } from "../../src/modules/redkey/nodes/info.ts";
-import type { NodeStep, SlotRange } from "../../src/modules/redkey/topology/contract.ts";
+import { Link } from "../../src/modules/redkey/nodes/link.ts";
+import type { StepContext } from "../../src/modules/redkey/nodes/step-context.ts";
+import type { NodeStep, SlotRange, Step } from "../../src/modules/redkey/topology/contract.ts";
+import { plan } from "../../src/modules/redkey/topology/plan.ts";
 import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
+import { createLog } from "../../src/runtime/log.ts";
 import { type ClusterOptions, RedisCluster } from "../support/redis-cluster.ts";
 import type { EngineName } from "../support/redis-servers.ts";
 
@@ -43,6 +48,62 @@ export async function infoOf(cluster: RedisCluster, ordinal: number): Promise<Re
 export async function attachReplica(cluster: RedisCluster, replica: number, primary: number): Promise<void> {
   await cluster.execute({ do: "replicate", pairs: [{ node: cluster.node(replica), primary: cluster.node(primary) }] });
   await cluster.until("the replica to sync", async () => (await infoOf(cluster, replica)).master_link_status === "up");
+}
+
+/** What the planner makes of the servers as they are now, had they been so for a minute. */
+export async function nextStep(cluster: RedisCluster, primaries: number): Promise<Step> {
+  const running = { host: undefined, isTerminating: false, isRunning: true, isOutdated: false };
+  const pods = (await cluster.views()).map((node, ordinal) => ({ ...cluster.server(ordinal).pod, ...running, node }));
+  const goal = { primaries, replicasPerPrimary: 0, isEphemeral: true };
+  return plan(goal, { size: pods.length, pods, stillMs: 60_000 }).step;
+}
+
+export async function take(cluster: RedisCluster, step: Step): Promise<void> {
+  if (step.do === "wait" || step.do === "refuse") throw new Error(step.message);
+  if (step.do === "resize" || step.do === "recycle") throw new Error(`there are no pods to ${step.do}`);
+  if (step.do !== "done") await cluster.execute(step);
+}
+
+/** Takes the planner's steps until it is done. */
+export function converge(cluster: RedisCluster, primaries: number): Promise<void> {
+  return cluster.until("the planner to be done", async () => {
+    const step = await nextStep(cluster, primaries);
+    await take(cluster, step);
+    return step.do === "done";
+  });
+}
+
+/** Runs a step, and awaits `afterBatch` between each batch's replies and the step's sight of them. */
+export async function interleaved(
+  cluster: RedisCluster,
+  afterBatch: (commands: readonly string[]) => Promise<void>,
+  step: (context: StepContext) => Promise<unknown>,
+): Promise<void> {
+  const { port, session } = cluster;
+  const connections: NodeConnection[] = [];
+  const verified: StepContext["verified"] = async (node) => {
+    const connection = connect(node.ip, port, session.connectTimeoutMs);
+    connections.push(connection);
+    const watched: NodeConnection = {
+      isUsable: true,
+      opened: (signal) => connection.opened(signal),
+      close: () => connection.close(),
+      send: async (commands: readonly Command[], timeoutMs, signal) => {
+        const replies = await connection.send(commands, timeoutMs, signal);
+        await afterBatch(commands.map((command) => command.join(" ")));
+        return replies;
+      },
+    };
+    const link = new Link(node, watched, session, () => {});
+    await link.signIn();
+    return link;
+  };
+  try {
+    const log = createLog("debug", { write: (line) => cluster.logged.push(JSON.parse(line)) });
+    await step({ port, log, signal: session.signal, verified, isOverBudget: () => false });
+  } finally {
+    for (const connection of connections) connection.close();
+  }
 }
 
 export interface Entry {

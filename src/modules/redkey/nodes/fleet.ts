@@ -5,13 +5,14 @@ import { type ConfigPairs, type ConfigResult, configSet } from "./config-set.ts"
 import { connect, type NodeConnection } from "./connection.ts";
 import { fieldsInInfo } from "./info.ts";
 import { Link, type Session } from "./link.ts";
-import { failover, forget, meet, replicate, reset, takeOver } from "./membership.ts";
+import { failover, forget, meet, replicate, takeOver } from "./membership.ts";
 import { Mover } from "./mover.ts";
 import { addSlots, claim, stabilize } from "./ownership.ts";
 import { endsOf, finishSlots } from "./pipelined-move.ts";
 import { textOf } from "./replies.ts";
 import { type ServerState, serverStateOf } from "./server-state.ts";
 import { runServerStep, type ServerStep } from "./server-steps.ts";
+import { reset } from "./reset.ts";
 import { type StepContext, together } from "./step-context.ts";
 import { doubtfulSlots, withStraySlots } from "./stray-keys.ts";
 import { viewOf } from "./view.ts";

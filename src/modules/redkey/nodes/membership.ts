@@ -2,10 +2,7 @@ import { pause } from "../../../kube/timing.ts";
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { intersectRanges } from "../topology/slots.ts";
 import type { Roster } from "./cluster-nodes.ts";
-import { type Command, Refusal } from "./connection.ts";
-import { fieldsInInfo, parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
-import { textOf } from "./replies.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 /** After this long the server itself gives a manual failover up. */
@@ -61,26 +58,6 @@ export async function forget(node: NodeRef, ids: readonly string[], context: Ste
     others.map((id) => ["CLUSTER", "FORGET", id]),
     /Unknown node/,
   );
-}
-
-export async function reset(node: NodeRef, context: StepContext): Promise<void> {
-  const link = await context.verified(node);
-  const [text] = await link.read([["INFO"]]);
-  const { keys, replication, isLoading } = parseInfo(textOf(text));
-  if ((await link.roster()).self.slots.length > 0) throw new Error(`will not reset pod ${node.name}: it owns slots`);
-  if (replication === undefined && (keys > 0 || isLoading))
-    throw new Error(`will not reset pod ${node.name}: it is a primary that holds keys`);
-  // A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left.
-  const hardReset: Command = ["CLUSTER", "RESET", "HARD"];
-  // A reset empties a replica's memory only. Its append-only file or its dump would bring the keys back, and a server
-  // that looks blank is not reset again, so the command that writes its memory out travels with it.
-  const writeOut: Command = [fieldsInInfo(textOf(text)).get("aof_enabled") === "1" ? "BGREWRITEAOF" : "SAVE"];
-  link.checked([hardReset], await link.tryChange(replication === undefined ? [hardReset] : [hardReset, writeOut]));
-  // Unlike a rewrite, this is never refused for one that is under way. It must await the reset's answer: that is
-  // refused for a replica that has just become a primary, and then nothing may be flushed.
-  const [flushed] = await link.change([["FLUSHALL"], ["SAVE"], ["CLUSTER", "SAVECONFIG"]], /unknown command/);
-  // Hardened configs take FLUSHALL away. Rewriting the file from an empty memory does as well.
-  if (flushed instanceof Refusal) await link.tryChange([["BGREWRITEAOF"]]);
 }
 
 async function awaitRoster(
