@@ -1,5 +1,5 @@
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
-import { intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
+import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
 import type { StepContext } from "./step-context.ts";
 
@@ -29,11 +29,16 @@ export async function claim(node: NodeRef, slots: readonly SlotRange[], context:
   await link.change([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
 }
 
+/** Leaves a slot open if this node has keys in it without owning it, so that they move with the slot. */
 export async function stabilize(node: NodeRef, slots: readonly number[], context: StepContext): Promise<void> {
   const link = await context.verified(node);
-  const open = new Set((await link.roster()).markers.map(({ slot }) => slot));
+  const { self, markers } = await link.roster();
+  const asked = new Set(slots);
+  const open = markers.map(({ slot }) => slot).filter((slot) => asked.has(slot));
+  const counts = await link.keyCounts(open);
+  const closable = open.filter((slot, index) => counts[index] === 0 || hasSlot(self.slots, slot));
   await link.change(
-    slots.filter((slot) => open.has(slot)).map((slot) => ["CLUSTER", "SETSLOT", slot, "STABLE"]),
+    closable.map((slot) => ["CLUSTER", "SETSLOT", slot, "STABLE"]),
     onlyForPrimaries,
   );
 }

@@ -40,16 +40,10 @@ export async function movePipelined(ends: Ends, slots: readonly number[], contex
 /** Completes slots from any state that an interrupted move, or a second claimant, leaves them in. */
 export async function finishSlots(ends: Ends, slots: readonly number[], context: StepContext): Promise<number> {
   const { from, to, source, target } = ends;
-  const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
+  const ofTarget = await target.roster();
   const taken = slots.filter((slot) => hasSlot(ofTarget.self.slots, slot));
   const pending = slots.filter((slot) => !hasSlot(ofTarget.self.slots, slot));
-  const others = [...ofSource.members, ...ofTarget.members].filter(({ id }) => id !== from.id && id !== to.id);
-  // A third node that lost a slot to `to` would drop its keys in it.
-  const foreign = pending.find(
-    (slot) => !hasSlot(ofSource.self.slots, slot) && others.some((other) => hasSlot(other.slots, slot)),
-  );
-  if (foreign !== undefined)
-    throw new Error(`will not give slot ${foreign} to pod ${to.name}: neither it nor pod ${from.name} owns it`);
+  await checkNoThirdOwner(ends, pending);
   const openSource = async (window: readonly number[]): Promise<void> => {
     const { self } = await source.roster();
     // MIGRATE needs the slot to be open, and a node that does not own it can only open it as importing.
@@ -59,6 +53,7 @@ export async function finishSlots(ends: Ends, slots: readonly number[], context:
     );
   };
   const moved = await inWindows(source, pending, context, async (window) => {
+    await checkNoThirdOwner(ends, window);
     await target.change(setSlots(window, "IMPORTING", from));
     await openSource(window);
     return handOver(ends, window, "source", context);
@@ -113,11 +108,27 @@ async function handOver(
     sent += round.keys;
     left = round.slots;
   }
+  await checkNoThirdOwner(ends, window);
   // The target first: if the source let go first and we stopped there, nobody would own them.
   await target.change(setSlots(window, "NODE", to));
   // Gossip of its last slot's new owner can make the source a replica before this arrives.
   await source.change(setSlots(window, "NODE", to), onlyForPrimaries);
   return true;
+}
+
+/**
+ * A third node that lost a slot to the target would drop its keys in it. A failover or gossip can give it the slot at
+ * any time, so this is asked again just before the slots change hands.
+ */
+async function checkNoThirdOwner({ from, to, source, target }: Ends, slots: readonly number[]): Promise<void> {
+  const rosters = await Promise.all([source.roster(), target.roster()]);
+  const others = rosters.flatMap(({ members }) => members).filter(({ id }) => id !== from.id && id !== to.id);
+  const foreign = slots.find(
+    (slot) =>
+      !rosters.some(({ self }) => hasSlot(self.slots, slot)) && others.some((other) => hasSlot(other.slots, slot)),
+  );
+  if (foreign !== undefined)
+    throw new Error(`will not give slot ${foreign} to pod ${to.name}: neither it nor pod ${from.name} owns it`);
 }
 
 /**

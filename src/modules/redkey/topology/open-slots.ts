@@ -32,12 +32,13 @@ export function finishOpenSlots(cluster: Survey): Plan | undefined {
 }
 
 /**
- * Sources are closed first and targets after another look. An open source sends new keys to the target, where closing
- * both at once would strand those written since this observation.
+ * Targets are closed first, and sources after another look. A client may write to the target after this observation.
+ * While the source stays open it cannot start a second copy of that key, and the next look finds the key and finishes
+ * the move. A closed target takes no more keys, so that look is final.
  */
 export function closeOpenSlots(cluster: Survey): Plan | undefined {
   const markers = markersOf(cluster);
-  const first = markers.find(({ state }) => state === "migrating") ?? markers[0];
+  const first = markers.find(({ state }) => state === "importing") ?? markers[0];
   if (!first) return undefined;
   const alike = markers.filter(({ server, state }) => server === first.server && state === first.state);
   return {
@@ -61,7 +62,7 @@ function markersOf({ servers }: Survey): Marker[] {
 function handoffOf({ server, slot, state, peerId, keys }: Marker, { owners, servers }: Survey): Handoff | undefined {
   const owner = owners.find((other) => other !== server && hasSlot(other.slots, slot));
   if (!owner) {
-    // A replica that took over from the target has the keys that were moved, but may not have its marker.
+    // A target that was closed, or a replica that took over from it, has keys of the slot but no marker.
     const heir = servers.find(({ view }) => view.straySlots?.includes(slot));
     return heir && hasSlot(server.slots, slot) ? { from: server, to: heir, slot } : undefined;
   }

@@ -114,15 +114,15 @@ describe("open slots", () =>
       "finish 0>1:7",
     ],
     [
-      "otherwise the source is closed",
+      "otherwise the target is closed",
       "2x0",
       [
         { ...high, ...open("importing", 1, 0) },
         { ...low, ...open("migrating", 0, 1) },
       ],
-      "stabilize 1:7",
+      "stabilize 0:7",
     ],
-    ["and then the target", "2x0", [low, { ...high, ...open("importing", 0, 0) }], "stabilize 1:7"],
+    ["and then the source", "2x0", [{ ...low, ...open("migrating", 1, 0) }, high], "stabilize 0:7"],
     [
       "keys left on a former owner follow the slot",
       "2x0",

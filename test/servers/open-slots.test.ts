@@ -1,0 +1,89 @@
+import { describe } from "vitest";
+import { stabilize } from "../../src/modules/redkey/nodes/ownership.ts";
+import { endsOf, finishSlots } from "../../src/modules/redkey/nodes/pipelined-move.ts";
+import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
+import type { RedisCluster } from "../support/redis-cluster.ts";
+import type { EngineName } from "../support/redis-servers.ts";
+import { converge, engines, interleaved, nextStep, type Start, take, test } from "./fixtures.ts";
+
+/** The slot of every key that holds `{b}`. */
+const slot = 3300;
+const key = "{b}list";
+
+/** A move that was cut short before its first key. */
+async function startWithOpenSlot(start: Start, engine: EngineName): Promise<RedisCluster> {
+  const cluster = await start([engine, engine]);
+  await cluster.form([[[0, 8191]], [[8192, 16_383]]]);
+  await cluster.call(1, "CLUSTER", "SETSLOT", slot, "IMPORTING", cluster.node(0).id);
+  await cluster.call(0, "CLUSTER", "SETSLOT", slot, "MIGRATING", cluster.node(1).id);
+  return cluster;
+}
+
+/** Whether the write was acknowledged, and not redirected. */
+async function push(cluster: RedisCluster, ordinal: number, item: string, isAsking = false): Promise<boolean> {
+  if (isAsking) await cluster.call(ordinal, "ASKING");
+  try {
+    await cluster.call(ordinal, "RPUSH", key, item);
+    return true;
+  } catch (error) {
+    if (/MOVED|ASK/.test(`${error}`)) return false;
+    throw error;
+  }
+}
+
+async function listOnOwner(cluster: RedisCluster): Promise<unknown> {
+  const { id } = (await cluster.view(0)).members.find(({ slots }) => hasSlot(slots, slot)) ?? {};
+  return cluster.call(id === cluster.node(0).id ? 0 : 1, "LRANGE", key, 0, -1);
+}
+
+describe.concurrent.each(engines)("an open slot on %s", (engine) => {
+  test.for([0, 1])("keeps a write that arrives between look %i and its step", async (late, { start, expect }) => {
+    const cluster = await startWithOpenSlot(start, engine);
+    const acknowledged: string[] = [];
+    expect(await push(cluster, 0, "redirected")).toBe(false);
+
+    for (const look of [0, 1]) {
+      const step = await nextStep(cluster, 2);
+      if (look === late && (await push(cluster, 1, "redirected", true))) acknowledged.push("redirected");
+      await take(cluster, step);
+      if (look === late && (await push(cluster, 0, "direct"))) acknowledged.push("direct");
+    }
+    await converge(cluster, 2);
+
+    expect(acknowledged).not.toEqual([]);
+    expect(await listOnOwner(cluster)).toEqual(acknowledged);
+  });
+
+  test("keeps a write that arrives just before its target is closed", async ({ start, expect }) => {
+    const cluster = await startWithOpenSlot(start, engine);
+    const write = async ([command]: readonly string[]): Promise<void> => {
+      if (command?.includes("COUNTKEYSINSLOT")) expect(await push(cluster, 1, "redirected", true)).toBe(true);
+    };
+
+    await interleaved(cluster, write, (context) => stabilize(cluster.node(1), [slot], context));
+    expect(await cluster.view(1)).toMatchObject({ openSlots: [], straySlots: [slot] });
+    await converge(cluster, 2);
+
+    expect(await listOnOwner(cluster)).toEqual(["redirected"]);
+  });
+
+  test("is not taken from a third node that has won it in the middle of the step", async ({ start, expect }) => {
+    const cluster = await start([engine, engine, engine]);
+    await cluster.form([[[0, 8191]], [[8192, 9999]], [[10_000, 16_383]]]);
+    const loseSlot = async ([command]: readonly string[]): Promise<void> => {
+      if (!command?.includes("GETKEYSINSLOT")) return;
+      await cluster.execute({ do: "claim", node: cluster.node(2), slots: [[slot, slot]] });
+      await push(cluster, 2, "served");
+      await cluster.until("the source to hear of it", async () =>
+        (await cluster.view(0)).members.some(({ id, slots }) => id === cluster.node(2).id && hasSlot(slots, slot)),
+      );
+    };
+
+    const finishing = interleaved(cluster, loseSlot, async (context) =>
+      finishSlots(await endsOf(cluster.node(0), cluster.node(1), context), [slot], context),
+    );
+
+    await expect(finishing).rejects.toThrow("will not give slot 3300");
+    expect(await cluster.call(2, "LRANGE", key, 0, -1)).toEqual(["served"]);
+  });
+});
