@@ -9,11 +9,12 @@ import { type StepContext, together } from "./step-context.ts";
 const failoverTimeoutMs = 5000;
 const notAReplica = /should send CLUSTER FAILOVER to a (replica|slave)/;
 
+/** A server that is among `others` meets itself, and so learns its own address. */
 export async function meet(node: NodeRef, others: readonly NodeRef[], context: StepContext): Promise<void> {
   // An address that has passed to another cluster's pod would merge the two clusters.
   await together([node, ...others].map((one) => context.verified(one)));
   const link = await context.verified(node);
-  await link.change(others.filter(({ id }) => id !== node.id).map(({ ip }) => ["CLUSTER", "MEET", ip, context.port]));
+  await link.change(others.map(({ ip }) => ["CLUSTER", "MEET", ip, context.port]));
   await awaitRoster(link, link.session.meetWaitMs ?? 0, context, ({ members }) =>
     others.every((other) => members.some(({ id, ip }) => id === other.id && ip === other.ip)),
   );

@@ -4,6 +4,7 @@ import type { Roster } from "./cluster-nodes.ts";
 import { engineOf } from "./engines.ts";
 import { parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
+import { announcesOtherAddress } from "./own-address.ts";
 import { textOf } from "./replies.ts";
 
 export class StillLoading extends Error {}
@@ -34,6 +35,7 @@ export async function viewOf(link: Link, infoText: string): Promise<NodeView | u
     // One that Redis keeps retrying may never end. It takes another move to cancel it and fall back.
     runningMigrations: migrations.filter(({ state }) => state === "running").length,
     isDown: !textOf(health).includes("cluster_state:ok"),
+    announcesOtherAddress: await announcesOtherAddress(link, roster),
     moves: engine?.name ?? "pipelined",
   };
 }

@@ -168,8 +168,9 @@ export class SimulatedCluster {
       server.handshakes.delete(ip);
       const peer = byIp.get(ip);
       if (!peer) continue;
-      server.learn(peer.id, ip);
       peer.ownIp = ip;
+      if (peer === server) continue;
+      server.learn(peer.id, ip);
       if (!peer.known.has(server.id)) peer.handshakes.add(server.ip);
     }
   }

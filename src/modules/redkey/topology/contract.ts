@@ -58,6 +58,8 @@ export interface NodeView {
   readonly runningMigrations: number;
   /** It refuses writes with CLUSTERDOWN, as every primary does for its first two seconds. */
   readonly isDown?: boolean;
+  /** Its config has it give clients an address that is not its pod's. */
+  readonly announcesOtherAddress?: boolean;
   readonly moves: "valkey-atomic" | "redis-atomic" | "pipelined";
 }
 

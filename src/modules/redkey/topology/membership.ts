@@ -37,10 +37,15 @@ export function meet(cluster: Survey): Plan | undefined {
   return gap && wait("meeting", "NodesMeeting", `${gap.viewer.ref.name} is meeting ${namesOf(gap.unmet)}`);
 }
 
-/** A server keeps its own address across restarts, and tells it to clients. Only being met gives it the new one. */
+/**
+ * A server keeps its own address across restarts, and tells it to clients. Only being met gives it the new one. A lone
+ * server has to meet itself, also when it is new: until then it gives an empty address, which some clients skip.
+ */
 export function correctOwnAddresses({ core }: Survey): Plan | undefined {
-  const outdated = core.find(({ ownIp, ref }) => ownIp !== "" && ownIp !== ref.ip);
-  const viewer = core.find((server) => server !== outdated);
+  const outdated = core.find(
+    ({ ownIp, ref, view }) => ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !view.announcesOtherAddress,
+  );
+  const viewer = core.find((server) => server !== outdated) ?? outdated;
   if (!outdated || !viewer) return undefined;
   if (viewer.handshakeIps.includes(outdated.ref.ip))
     return wait("meeting", "NodesMeeting", `${viewer.ref.name} is meeting ${outdated.ref.name}`);

@@ -91,7 +91,7 @@ export function assertReached(goal: Goal, cluster: SimulatedCluster, stored = ke
   assert.equal(countSlots(owners.flatMap(({ slots }) => slots)), slotCount);
   assert(Object.values(healthOf(goal, cluster.observe())).every(Boolean), "it is not healthy");
   const misaddressed = cluster.servers.filter(({ ownIp, ip }) => ownIp !== "" && ownIp !== ip);
-  assert(cluster.servers.length === 1 || misaddressed.length === 0, "a server gives clients an old address");
+  assert(misaddressed.length === 0, "a server gives clients an old address");
   const astray = stored.filter((key) => !owners.some((owner) => owner.keys.has(key) && hasSlot(owner.slots, key)));
   assert.deepEqual(astray, [], "keys are not with their owners");
   if (goal.upgrade)
