@@ -11,6 +11,8 @@ export interface Engine {
   readonly driver: "source" | "target";
   /** Whether several sources may feed one target at once. */
   readonly sharesTargets: boolean;
+  /** A migration brings the source's function libraries along, in place of the target's of the same names. */
+  readonly replacesLibraries: boolean;
   list(link: Link): Promise<Migration[]>;
   /** Resolves to the migration's ID. */
   start(link: Link, slots: readonly SlotRange[], targetId: string): Promise<string>;
@@ -21,6 +23,7 @@ const valkey: Engine = {
   name: "valkey-atomic",
   driver: "source",
   sharesTargets: true,
+  replacesLibraries: false,
   async list(link: Link): Promise<Migration[]> {
     const [reply] = await link.read([["CLUSTER", "GETSLOTMIGRATIONS"]]);
     return parseValkeyMigrations(reply);
@@ -46,6 +49,7 @@ const redis: Engine = {
   name: "redis-atomic",
   driver: "target",
   sharesTargets: false,
+  replacesLibraries: true,
   async list(link: Link): Promise<Migration[]> {
     const [reply] = await link.read([["CLUSTER", "MIGRATION", "STATUS", "ALL"]]);
     return parseRedisMigrations(reply);

@@ -105,10 +105,10 @@ export class Fleet {
         await meet(step.node, step.others, context);
         break;
       case "addSlots":
-        await together(step.assignments.map(({ node, slots }) => addSlots(node, slots, context)));
+        await together(step.assignments.map(({ node, slots }) => addSlots(node, slots, step.owners ?? [], context)));
         break;
       case "claim":
-        await claim(step.node, step.slots, context);
+        await claim(step.node, step.slots, step.owners ?? [], context);
         break;
       case "takeOver":
         await takeOver(step.node, step.lostId, step.ceded, context);

@@ -5,12 +5,13 @@ import { hasSlot, slotsIn } from "../topology/slots.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
 import type { Roster } from "./cluster-nodes.ts";
 import { type Engine, engineOf } from "./engines.ts";
+import { copyLibraries } from "./functions.ts";
 import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 interface Route extends Ends {
   readonly slots: readonly number[];
-  /** Absent unless both ends have the same one. */
+  /** Absent unless both ends have the same one, and it would leave the target's function libraries as they are. */
   readonly engine: Engine | undefined;
 }
 
@@ -26,7 +27,7 @@ export class Mover {
 
   /** Resolves to the number of slots that were seen to change hands. */
   async move(moves: readonly Move[], context: StepContext): Promise<number> {
-    let waiting = await together(moves.map((move) => routeOf(move, context)));
+    let waiting = await withLibraries(await together(moves.map((move) => routeOf(move, context))), context);
     const wanted = new Set(waiting.map(keyOf));
     for (const key of this.#attempts.keys()) if (!wanted.has(key)) this.#attempts.delete(key);
     let moved = 0;
@@ -98,6 +99,23 @@ async function routeOf({ from, to, slots }: Move, context: StepContext): Promise
   const ends = await endsOf(from, to, context);
   const [ofSource, ofTarget] = await Promise.all([engineOf(ends.source), engineOf(ends.target)]);
   return { ...ends, slots: slotsIn(slots), engine: ofSource === ofTarget ? ofSource : undefined };
+}
+
+/** Each target gets the libraries of all its sources at once, so that none of them is taken for a stale one. */
+async function withLibraries(routes: readonly Route[], context: StepContext): Promise<Route[]> {
+  const conflicting = new Set<Route>();
+  for (const target of new Set(routes.map((route) => route.target))) {
+    const arrivals = routes.filter((route) => route.target === target);
+    const rivals = await copyLibraries(
+      target,
+      arrivals.map(({ source }) => source),
+      context,
+    );
+    for (const route of arrivals) if (rivals.has(route.source)) conflicting.add(route);
+  }
+  return routes.map((route) =>
+    conflicting.has(route) && route.engine?.replacesLibraries ? { ...route, engine: undefined } : route,
+  );
 }
 
 function countFailure(attempts: Attempts, { from, to }: Route, reason: string, { log }: StepContext): void {

@@ -1,13 +1,22 @@
+import { Halt } from "../halt.ts";
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
-import type { StepContext } from "./step-context.ts";
+import { copyLibraries, isServing } from "./functions.ts";
+import { CommandRefused, type Link } from "./link.ts";
+import { type StepContext, together } from "./step-context.ts";
 
 export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
 
 /** The server refuses all of them if it knows another owner for any. */
-export async function addSlots(node: NodeRef, slots: readonly SlotRange[], context: StepContext): Promise<void> {
+export async function addSlots(
+  node: NodeRef,
+  slots: readonly SlotRange[],
+  owners: readonly NodeRef[],
+  context: StepContext,
+): Promise<void> {
   const link = await context.verified(node);
+  await inheritLibraries(link, owners, context);
   const commands = toAdd(slots, (await link.roster()).self.slots);
   if (commands.length > 0) await link.change(commands);
 }
@@ -18,8 +27,14 @@ function toAdd(slots: readonly SlotRange[], owned: readonly SlotRange[]): Comman
 }
 
 /** Its new epoch outranks whatever the others remember of these slots. */
-export async function claim(node: NodeRef, slots: readonly SlotRange[], context: StepContext): Promise<void> {
+export async function claim(
+  node: NodeRef,
+  slots: readonly SlotRange[],
+  owners: readonly NodeRef[],
+  context: StepContext,
+): Promise<void> {
   const link = await context.verified(node);
+  await inheritLibraries(link, owners, context);
   const { self, members } = await link.roster();
   if (!self.flags.includes("master")) throw new Error(`pod ${node.name} cannot take slots: it is not a primary`);
   const ofOthers = mergeRanges(members.flatMap((member) => (member === self ? [] : member.slots)));
@@ -27,6 +42,18 @@ export async function claim(node: NodeRef, slots: readonly SlotRange[], context:
   if (believed.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
   // The epoch comes first: once it has the slots, nothing asks for this step again.
   await link.change([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
+}
+
+/** Nobody serves these slots meanwhile, so a shard that already serves others is not held up by a library. */
+async function inheritLibraries(link: Link, owners: readonly NodeRef[], context: StepContext): Promise<void> {
+  const others = owners.filter(({ uid }) => uid !== link.pod.uid);
+  const sources = await together(others.map((owner) => context.verified(owner)));
+  try {
+    await copyLibraries(link, sources, context);
+  } catch (error) {
+    if (!(error instanceof CommandRefused || error instanceof Halt) || !(await isServing(link))) throw error;
+    context.log.warn({ pod: link.pod.name, reason: error.message }, "taking slots without every function library");
+  }
 }
 
 /** Leaves a slot open if this node has keys in it without owning it, so that they move with the slot. */

@@ -3,6 +3,7 @@ import type { NodeRef } from "../topology/contract.ts";
 import { formatRanges, hasSlot, rangesOf } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
 import { checkDumpFormat } from "./dump-format.ts";
+import { copyLibraries } from "./functions.ts";
 import { type Transfer, transferRound } from "./key-transfer.ts";
 import type { Link } from "./link.ts";
 import { onlyForPrimaries } from "./ownership.ts";
@@ -44,6 +45,7 @@ export async function finishSlots(ends: Ends, slots: readonly number[], context:
   const taken = slots.filter((slot) => hasSlot(ofTarget.self.slots, slot));
   const pending = slots.filter((slot) => !hasSlot(ofTarget.self.slots, slot));
   await checkNoThirdOwner(ends, pending);
+  if (pending.length > 0) await copyLibraries(target, [source], context);
   const openSource = async (window: readonly number[]): Promise<void> => {
     const { self } = await source.roster();
     // MIGRATE needs the slot to be open, and a node that does not own it can only open it as importing.

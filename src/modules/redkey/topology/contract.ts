@@ -121,9 +121,16 @@ export type NodeStep =
   | {
       readonly do: "addSlots";
       readonly assignments: readonly { readonly node: NodeRef; readonly slots: readonly SlotRange[] }[];
+      /** The shards that already serve, whose function libraries each node is given first. */
+      readonly owners?: readonly NodeRef[];
     }
-  /** Takes slots that nobody claims, whoever is believed to own them. */
-  | { readonly do: "claim"; readonly node: NodeRef; readonly slots: readonly SlotRange[] }
+  /** Takes slots that nobody claims, whoever is believed to own them. `owners` is as for `addSlots`. */
+  | {
+      readonly do: "claim";
+      readonly node: NodeRef;
+      readonly slots: readonly SlotRange[];
+      readonly owners?: readonly NodeRef[];
+    }
   | { readonly do: "replicate"; readonly pairs: readonly { readonly node: NodeRef; readonly primary: NodeRef }[] }
   /** A plain CLUSTER FAILOVER on this replica. */
   | { readonly do: "failover"; readonly node: NodeRef }

@@ -16,6 +16,7 @@ import {
   epochOf,
   isOutranked,
   isOwner,
+  refsOf,
   type Server,
   type Survey,
   unownedSlots,
@@ -53,7 +54,7 @@ export function form(cluster: Survey): Plan | undefined {
   const assignments = servers
     .map(({ ref, slots }) => ({ node: ref, slots: subtractRanges(initialSlots(ref.ordinal, primaries), slots) }))
     .filter(({ slots }) => slots.length > 0);
-  return { stage: "forming", step: { do: "addSlots", assignments } };
+  return { stage: "forming", step: { do: "addSlots", assignments, owners: refsOf(cluster.owners) } };
 }
 
 /** A slot that nobody claims goes to the primary that has its keys, else to the one that had it, else to the emptiest. */
@@ -70,7 +71,7 @@ export function coverSlots(cluster: Survey): Plan | undefined {
 
   const claim = (server: Server, slots: readonly SlotRange[]): Plan => ({
     stage: "moving",
-    step: { do: "claim", node: server.ref, slots },
+    step: { do: "claim", node: server.ref, slots, owners: refsOf(cluster.owners) },
   });
   const [holder] = holders;
   if (holder) {
