@@ -40,6 +40,11 @@ describe("pods", () =>
     ["but not past a pod that may be running", "1x0", [all, { ...blank, ...silent }], "wait WaitingForPods"],
   ]));
 
+describe("the upgrade of a single shard", () =>
+  check([["waits for an extra pod that may hold every slot", "1x0", [blank, pending], "wait WaitingForPods"]], {
+    upgrade: "RollingNPlusOne",
+  }));
+
 describe("forming", () =>
   check([
     ["blank servers are met", "3x0", [blank, blank, blank], "0 meets ip-1,ip-2"],

@@ -23,7 +23,11 @@ export function grow({ observed, wantedSize }: Survey): Plan | undefined {
 export function awaitNewPods(cluster: Survey): Plan | undefined {
   // A leaver that is not running and that nobody knows never joined. Waiting for it would make it impossible to take
   // back a scale-up that found no room.
-  const awaited = silentPods(cluster).filter(({ ordinal, hasIp }) => ordinal < cluster.wantedSize || hasIp);
+  // But in the upgrade of a single shard, the extra pod may hold every slot while the only other one has been reset.
+  const mayHoldAll = cluster.goal.upgrade !== undefined && !cluster.goal.isEphemeral && cluster.owners.length === 0;
+  const awaited = silentPods(cluster).filter(
+    ({ ordinal, hasIp }) => ordinal < cluster.wantedSize || hasIp || mayHoldAll,
+  );
   return awaited.length > 0 ? wait("pods", "WaitingForPods", `Waiting for ${listed(awaited)} to start`) : undefined;
 }
 
