@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import type { RedisCluster } from "../support/redis-cluster.ts";
-import { allSlots, attachReplica, converge, engines, infoOf, move, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, infoOf, move, nextStep, take, test } from "./fixtures.ts";
 
 const halves = [[[0, 8191]], [[8192, 16_383]]] as const;
 
@@ -61,19 +61,24 @@ describe.concurrent.each(engines)("function libraries on %s", (engine) => {
   });
 
   // The planner forms the cluster again if the survivors have their first layout, and otherwise makes a claim.
-  test.for([8191, 9999])(
-    "an empty server gets them with the unowned slots after %i",
-    async (last, { start, expect }) => {
-      const cluster = await start([engine, engine]);
-      await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, last);
-      await load(cluster, 0, "shared", "new");
-      await load(cluster, 1, "stale", "old");
+  test.for([
+    { by: "addSlots", last: 8191 },
+    { by: "claim", last: 9999 },
+  ])("an empty server gets them with a lost shard's slots, by $by", async ({ by, last }, { start, expect }) => {
+    const cluster = await start([engine, engine]);
+    await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, last);
+    await cluster.call(0, "DEBUG", "POPULATE", 1, "{b}");
+    await load(cluster, 0, "shared", "new");
+    await load(cluster, 1, "stale", "old");
 
-      await converge(cluster, 2);
+    await cluster.until(`the planner to ask for ${by}`, async () => {
+      const step = await nextStep(cluster, 2);
+      await take(cluster, step);
+      return step.do === by;
+    });
 
-      expect(await answersOf(cluster, 1)).toEqual({ shared: "new" });
-    },
-  );
+    expect(await answersOf(cluster, 1)).toEqual({ shared: "new" });
+  });
 
   test("a target that is full gets no slot until it has room for them", async ({ start, expect }) => {
     const cluster = await start([engine, engine]);

@@ -66,7 +66,10 @@ describe.concurrent.each(engines)("an open slot on %s", (engine) => {
 
     expect(await listOnOwner(cluster)).toEqual(["redirected"]);
   });
+});
 
+// An importing Valkey server takes the slot by itself as soon as its source stops claiming it.
+describe.concurrent.each(["redis8", "redis7"] as const)("an open slot on %s", (engine) => {
   test("is not taken from a third node that has won it in the middle of the step", async ({ start, expect }) => {
     const cluster = await start([engine, engine, engine]);
     await cluster.form([[[0, 8191]], [[8192, 9999]], [[10_000, 16_383]]]);
