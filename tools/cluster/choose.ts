@@ -42,14 +42,15 @@ export async function chooseCluster(
   }
   const ways = {
     node: { obstacle: async () => nodeLevelObstacle(), start: () => startLocalCluster("node", signal) },
+    "three-nodes": { obstacle: async () => nodeLevelObstacle(), start: () => startLocalCluster("three-nodes", signal) },
     kind: { obstacle: kindObstacle, start: () => startKindCluster(signal) },
   };
   if (level !== undefined && level !== "control-plane" && !(level in ways)) {
-    throw new Error("--level must be control-plane, node or kind");
+    throw new Error("--level must be control-plane, node, three-nodes or kind");
   }
   const reasons: string[] = [];
   for (const [name, { obstacle, start }] of Object.entries(ways)) {
-    if (level !== undefined && level !== name) continue;
+    if (level === undefined ? name === "three-nodes" : level !== name) continue;
     const outcome = (await obstacle()) ?? (await start().catch(messageOf));
     if (typeof outcome !== "string") return { cluster: outcome, images: defaultImageNames };
     signal.throwIfAborted();

@@ -18,10 +18,18 @@ import { inRepository } from "../places.ts";
 import { type ContainerRuntime, containerRuntime } from "../programs/container-runtime.ts";
 import { run, which } from "../shell.ts";
 import { until } from "../wait.ts";
-import { type Blueprint, type Cluster, nodeAddress, nodeApiPort } from "./cluster.ts";
+import {
+  type Blueprint,
+  type Cluster,
+  type LocalLevel,
+  type LocalNode,
+  nodeAddress,
+  nodeApiPort,
+  nodesOf,
+} from "./cluster.ts";
 import { controlPlane } from "./control-plane.ts";
 import { rememberKept } from "./kept.ts";
-import { nodeComponents, pauseImageName } from "./node.ts";
+import { containerdSocket, nodeComponents, pauseImageName } from "./node.ts";
 
 /** Why this machine cannot run the Node level, as far as that can be told without trying. */
 export function nodeLevelObstacle(): string | undefined {
@@ -35,10 +43,11 @@ export function nodeLevelObstacle(): string | undefined {
 }
 
 /** Starts a throwaway cluster, which ends with this process unless it is kept. */
-export async function startLocalCluster(level: Blueprint["level"], signal?: AbortSignal): Promise<Cluster> {
-  const runtime = level === "node" ? await containerRuntime(signal) : undefined;
+export async function startLocalCluster(level: LocalLevel, signal?: AbortSignal): Promise<Cluster> {
+  const nodes = nodesOf(level);
+  const runtime = nodes.length > 0 ? await containerRuntime(signal) : undefined;
   const folder = await mkdtemp(join(tmpdir(), "keelson-"));
-  await writeBlueprint(level, folder, runtime, signal).catch(async (error: unknown) => {
+  await writeBlueprint(nodes, folder, runtime, signal).catch(async (error: unknown) => {
     await rm(folder, { recursive: true });
     throw error;
   });
@@ -62,7 +71,8 @@ export async function startLocalCluster(level: Blueprint["level"], signal?: Abor
     level,
     folder,
     kubeconfig: join(folder, "kubeconfig"),
-    load: (images, stop) => (runtime === undefined ? Promise.resolve() : importImages(folder, runtime, images, stop)),
+    load: (images, stop) =>
+      runtime === undefined ? Promise.resolve() : importImages(folder, nodes, runtime, images, stop),
     keep: async (): Promise<void> => {
       await rememberKept({ folder });
       kept = true;
@@ -78,7 +88,7 @@ export async function startLocalCluster(level: Blueprint["level"], signal?: Abor
     },
   };
   try {
-    await becomeReady(cluster, runtime, signal ? AbortSignal.any([signal, starting.signal]) : starting.signal);
+    await becomeReady(cluster, nodes, runtime, signal ? AbortSignal.any([signal, starting.signal]) : starting.signal);
     return cluster;
   } catch (cause) {
     const logs = signal?.aborted ? "" : await lastLogLines(folder);
@@ -88,7 +98,7 @@ export async function startLocalCluster(level: Blueprint["level"], signal?: Abor
 }
 
 async function writeBlueprint(
-  level: Blueprint["level"],
+  nodes: readonly LocalNode[],
   folder: string,
   runtime: ContainerRuntime | undefined,
   signal: AbortSignal | undefined,
@@ -97,8 +107,9 @@ async function writeBlueprint(
   const [outside = 0, etcd = 0, etcdPeer = 0] = await freePorts(3);
   const ports = { outside, etcd, etcdPeer, api: runtime ? nodeApiPort : outside };
   const components = await controlPlane(folder, runtime ? nodeAddress : "127.0.0.1", ports, signal);
-  if (runtime) components.push(...(await nodeComponents(folder, runtime, signal)));
-  await writeFile(join(folder, "blueprint.json"), JSON.stringify({ level, folder, port: outside, components }));
+  if (runtime) components.push(...(await nodeComponents(folder, nodes, runtime, signal)));
+  const blueprint: Blueprint = { nodes, folder, port: outside, components };
+  await writeFile(join(folder, "blueprint.json"), JSON.stringify(blueprint));
 }
 
 /** Below the range that the system hands to outgoing connections, which could otherwise take one before it is used. */
@@ -115,6 +126,7 @@ export async function freePorts(count: number): Promise<number[]> {
 
 async function becomeReady(
   cluster: Cluster,
+  nodes: readonly LocalNode[],
   runtime: ContainerRuntime | undefined,
   signal: AbortSignal,
 ): Promise<void> {
@@ -131,14 +143,14 @@ async function becomeReady(
       signal,
     );
     type Node = KubeObject & { spec: { taints?: unknown[] }; status: Status };
-    const isReady = async (): Promise<boolean> => {
-      const node = await client.get<Node>({ apiVersion: "v1", kind: "Node" }, { name: "node" });
+    const isReady = async (name: string): Promise<boolean> => {
+      const node = await client.get<Node>({ apiVersion: "v1", kind: "Node" }, { name });
       return (
         !node?.spec.taints?.length &&
         node?.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") === true
       );
     };
-    await until("the node", isReady, { signal });
+    for (const { name } of nodes) await until(`the Node ${name}`, () => isReady(name), { signal });
   } finally {
     client.close();
   }
@@ -146,16 +158,17 @@ async function becomeReady(
 
 async function importImages(
   folder: string,
+  nodes: readonly LocalNode[],
   { env }: ContainerRuntime,
   images: readonly Image[],
   signal?: AbortSignal,
 ): Promise<void> {
   const archive = join(await mkdtemp(join(folder, "images-")), "images.tar");
-  const ctr = (...args: string[]): Promise<string> =>
-    run("ctr", ["--address", join(folder, "containerd.sock"), "--namespace", "k8s.io", ...args], { env, signal });
+  const ctr = (node: LocalNode, ...args: string[]): Promise<string> =>
+    run("ctr", ["--address", containerdSocket(folder, node), "--namespace", "k8s.io", ...args], { env, signal });
   await writeArchive(images, archive, signal);
-  await until("containerd", () => ctr("version"), { signal });
-  await ctr("images", "import", archive);
+  for (const node of nodes) await until(`containerd on ${node.name}`, () => ctr(node, "version"), { signal });
+  await Promise.all(nodes.map((node) => ctr(node, "images", "import", archive)));
   await rm(archive);
 }
 

@@ -10,7 +10,7 @@ await script(async (signal) => {
   const { values, positionals } = parseArgs({ options: { level: clusterOptions.level }, allowPositionals: true });
   if (positionals[0] === "down") return progress(`Stopped ${await stopKept(positionals[1])} cluster(s).`);
   if (positionals.join() !== "up")
-    throw new Error("usage: npm run cluster -- up [--level control-plane|node|kind] | down [KUBECONFIG]");
+    throw new Error("usage: npm run cluster -- up [--level control-plane|node|three-nodes|kind] | down [KUBECONFIG]");
   const { cluster, images, withoutPods } = await chooseCluster(values, signal);
   try {
     if (withoutPods === undefined) await cluster.load(await allImages(images), signal);

@@ -61,7 +61,7 @@ process.on("message", () => {
 if (!process.connected) stop();
 createServer(stop).listen(join(blueprint.folder, "stop.sock"));
 try {
-  await (blueprint.level === "node" ? runIsolated : runComponents)(blueprint, stopping.signal);
+  await (blueprint.nodes.length > 0 ? runIsolated : runComponents)(blueprint, stopping.signal);
 } catch (error) {
   if (process.connected) await new Promise((resolve) => process.send?.(messageOf(error), resolve));
 } finally {
