@@ -1,4 +1,5 @@
 /** What can befall a Redkey's pods and its operator. */
+import assert from "node:assert/strict";
 import { Pod } from "../../src/kube/kinds.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
@@ -42,8 +43,11 @@ export async function killOperator(redkey: Installation): Promise<void> {
 export async function whileOperatorIsDown(redkey: Installation, work: () => Promise<unknown>): Promise<void> {
   await redkey.kubectl("scale", "deployment/keelson", "--replicas=0");
   await until("the operator to stop", async () => (await operatorPods(redkey)).length === 0);
-  await work();
-  await redkey.kubectl("scale", "deployment/keelson", "--replicas=1");
+  try {
+    await work();
+  } finally {
+    await redkey.kubectl("scale", "deployment/keelson", "--replicas=1");
+  }
 }
 
 export async function operatorPods({ namespace }: Installation): Promise<Pod[]> {
@@ -73,6 +77,14 @@ export async function deletePods(redkey: Installation, ordinals: readonly number
     const left = await redkey.pods();
     return pods.every(({ metadata }) => !left.some((pod) => pod.metadata.uid === metadata.uid));
   });
+}
+
+/** Writes more to one shard than `limitMiB`, and resolves to the function that deletes it all again. */
+export async function overfill(redkey: Installation, limitMiB: number): Promise<() => Promise<unknown>> {
+  const keys = Array.from({ length: Math.ceil(limitMiB * 1.5) }, (_, index) => `{filler}${index}`);
+  const replies = await redkey.script(keys.map((key) => `setrange ${key} 1000000 x`));
+  assert(replies.includes("OOM command not allowed"), `no write was refused: ${replies.slice(-300)}`);
+  return () => redkey.cli(0, "-c", "del", ...keys);
 }
 
 /** Drops the routes from one pod to all others for a while. The kubelet still reaches it, so it is not restarted. */

@@ -1,11 +1,12 @@
 /**
- * Runs as a pod, and writes to a cluster without a pause. `GET /` reads back every acknowledged key, `GET /forget` also
- * drops those that are lost from the record, and `GET /password?is=…` gives it a password for its later connections.
+ * Runs as a pod, and writes without a pause: to the cluster of `SEEDS`, or to the standalone server behind `SERVICE`.
+ * `GET /` reads back every acknowledged key, `GET /forget` also drops those that are lost from the record,
+ * `GET /count` only counts the acknowledged writes, and `GET /password?is=…` gives it a password for later connections.
  */
 import { lookup } from "node:dns";
 import { createServer } from "node:http";
 import { setTimeout as pause } from "node:timers/promises";
-import { Cluster, type Command, type Redis } from "iovalkey";
+import { Cluster, type Command, Redis } from "iovalkey";
 
 export interface Tally {
   readonly acknowledged: number;
@@ -19,6 +20,7 @@ export interface Tally {
 }
 
 const seeds = (process.env.SEEDS ?? "").split(",").map((host) => ({ host, port: 6379 }));
+const service = process.env.SERVICE || undefined;
 const lifeSeconds = 86_400;
 const keyOf = (index: number): Buffer => Buffer.concat([Buffer.of(0, 255, 13, 10), Buffer.from(`key ${index}`)]);
 /** By index, whether it was confirmed. */
@@ -30,9 +32,12 @@ let served: Redis | undefined;
 let writer = connect();
 process.on("SIGTERM", () => process.exit());
 
-function connect(): Cluster {
+function connect(): Cluster | Redis {
+  const redisOptions = { password, commandTimeout: 2000, connectTimeout: 1000 };
+  if (service !== undefined)
+    return new Redis({ ...redisOptions, host: service, retryStrategy: () => null }).on("error", () => undefined);
   const client = new Cluster(seeds, {
-    redisOptions: { password, commandTimeout: 2000, connectTimeout: 1000 },
+    redisOptions,
     // The client would give up on all seeds for one whose pod has been scaled away. Nothing listens on loopback here.
     dnsLookup: (host, found) => lookup(host, (error, address) => found(null, error ? "127.0.0.1" : address)),
   });
@@ -88,6 +93,10 @@ async function readBack(forgets: boolean): Promise<Tally> {
 
 createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url ?? "", "http://writer");
+  if (pathname === "/count") {
+    response.end(JSON.stringify({ acknowledged: tally.acknowledged }));
+    return;
+  }
   if (pathname === "/password") {
     password = searchParams.get("is") ?? undefined;
     const earlier = writer;
@@ -107,6 +116,10 @@ for (let index = 0; ; index++) {
   await write(index).catch((error: unknown) => {
     tally.errors += 1;
     console.log(new Date().toISOString(), String(error));
+    if (service === undefined) return;
+    // After any error, READONLY included, the Service's name may lead to another server.
+    writer.disconnect();
+    writer = connect();
   });
   tally.slowestMs = Math.max(tally.slowestMs, Math.round(performance.now() - startMs));
   await pause(10);
