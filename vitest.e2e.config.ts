@@ -32,7 +32,9 @@ export default defineConfig({
         test: { ...patient, name: "argocd", include: ["test/e2e/argocd/*.test.ts"], maxWorkers: 1, maxConcurrency: 8 },
       },
       { test: { ...patient, name: "upgrade", include: ["test/e2e/upgrade/*.test.ts"], maxWorkers: 1 } },
-      { test: { ...patient, name: "chaos", include: ["test/e2e/chaos/*.test.ts"], maxConcurrency: 3 } },
+      // A cordon is felt by every Redkey in the cluster, so the files of these two run one at a time.
+      { test: { ...patient, name: "drains", include: ["test/e2e/drains/*.test.ts"], maxWorkers: 1 } },
+      { test: { ...patient, name: "chaos", include: ["test/e2e/chaos/*.test.ts"], maxWorkers: 1 } },
       { test: { ...patient, name: "faults", include: ["test/e2e/faults/*.test.ts"] } },
       { test: { ...patient, name: "commands", include: ["test/e2e/commands/*.test.ts"], maxWorkers: 1 } },
     ],

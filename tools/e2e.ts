@@ -7,8 +7,8 @@ import type { Cluster, Level } from "./cluster/cluster.ts";
 import { installCrds } from "./cluster/commands.ts";
 import { processOf } from "./cluster/processes.ts";
 import type { Image } from "./image/image.ts";
-import { allImages } from "./image/images.ts";
-import { matrixImages } from "./image/redis.ts";
+import { allImages, operatorImage } from "./image/images.ts";
+import { matrixImages, redkeyImages } from "./image/redis.ts";
 import { exampleWorkloadImages, workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
 import { packages } from "./programs/catalog.ts";
@@ -19,7 +19,8 @@ import { attempt, progress, which } from "./shell.ts";
 
 /** Why the tests of OpenFGA, the recipes and Redkey will be skipped, if they will. */
 function workloadObstacle({ level }: Cluster, needsGo: boolean): string | undefined {
-  if (level !== "node") return "its images are built only for the node level";
+  if (level !== "node" && level !== "three-nodes")
+    return "its images are built only for the node and three-nodes levels";
   if (needsGo && which("go") === undefined) return "Go is needed to build OpenFGA and golang-migrate";
   return findConda() === undefined ? "micromamba, mamba or conda is needed for MySQL, Alembic and Valkey" : undefined;
 }
@@ -41,10 +42,14 @@ const suites = {
   argocd: { images: async (): Promise<Image[]> => [], needsGo: false },
   upgrade: { images: previousImages, needsGo: false },
   matrix: { images: matrixImages, needsGo: false },
-  chaos: { images: matrixImages, needsGo: false },
+  drains: { images: redkeyImages, needsGo: false },
+  chaos: { images: redkeyImages, needsGo: false },
   faults: { images: matrixImages, needsGo: false },
 };
 type Suite = keyof typeof suites;
+
+/** These run on three nodes. Each node imports every image, so they do without the example app's. */
+const drainingSuites: readonly Suite[] = ["drains", "chaos"];
 
 await script(async (signal) => {
   const options = {
@@ -54,22 +59,30 @@ await script(async (signal) => {
     minutes: { type: "string" },
   } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const named = (["commands", "product", "defaults", "argocd", "upgrade", "matrix", "chaos", "faults"] as const).find(
-    (name) => name === positionals[0],
-  );
+  const named = (
+    ["commands", "product", "defaults", "argocd", "upgrade", "drains", "matrix", "chaos", "faults"] as const
+  ).find((name) => name === positionals[0]);
   const filters = [
     ...positionals.slice(named ? 1 : 0),
     ...(values.testNamePattern ? ["-t", values.testNamePattern] : []),
   ];
   const vitest = async (project: string, env?: NodeJS.ProcessEnv, prefix: readonly string[] = []): Promise<void> => {
-    const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...filters];
+    // A full run has time for only this file of the drains suite.
+    const selection = project === "drains" && named === undefined ? ["every-shape"] : filters;
+    const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...selection];
     const [program = "", ...rest] = [...prefix, inRepository("node_modules/.bin/vitest"), ...args];
     const { code } = await attempt(program, rest, { env, signal, show: true });
     if (code !== 0) process.exitCode = 1;
   };
   const onCluster = async (suite: Suite): Promise<{ level: Level; withoutWorkloads: string | undefined }> => {
     const chaos = suite === "chaos" || suite === "faults" ? chaosSettings(suite, values) : undefined;
-    const { cluster, images, withoutPods } = await chooseCluster(values, signal);
+    const drainsNodes = drainingSuites.includes(suite);
+    if (drainsNodes && suite === named && (values.kubeconfig ?? values.level ?? "three-nodes") !== "three-nodes")
+      throw new Error(`the ${suite} suite runs only at the three-nodes level; leave out --level and --kubeconfig`);
+    const { cluster, images, withoutPods } = await chooseCluster(
+      drainsNodes ? { level: "three-nodes" } : values,
+      signal,
+    );
     try {
       if (withoutPods !== undefined)
         throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
@@ -79,7 +92,8 @@ await script(async (signal) => {
       // Nothing can be fetched from within the cluster's network.
       if (suite === "argocd") for (const tool of [packages.argocd, packages.valkey]) await install(tool, signal);
       const workloads = withoutWorkloads ? [] : await suites[suite].images(signal);
-      await cluster.load([...(await allImages(images)), ...workloads], signal);
+      const own = drainsNodes ? [await operatorImage(images)] : await allImages(images);
+      await cluster.load([...own, ...workloads], signal);
       const { kubeconfig, folder = "" } = cluster;
       // From within the cluster's network, an operator that is a plain process can reach the pods.
       // Argo CD runs there because its controller listens on every interface.
@@ -102,11 +116,12 @@ await script(async (signal) => {
   if (named !== undefined) return;
   if (filters.length > 0 || level !== "node")
     return progress(
-      "Skipped the product, defaults, argocd, upgrade and commands suites: they follow only a full run at the node level.",
+      "Skipped the product, defaults, argocd, upgrade, drains and commands suites: they follow only a full run at the node level.",
     );
   if (withoutWorkloads === undefined) await onCluster("product");
   else progress(`Skipped the product suite: ${withoutWorkloads}.`);
-  if (findConda() !== undefined) for (const suite of ["defaults", "argocd", "upgrade"] as const) await onCluster(suite);
-  else progress("Skipped the defaults, argocd and upgrade suites: they need micromamba, mamba or conda.");
+  if (findConda() !== undefined)
+    for (const suite of ["defaults", "argocd", "upgrade", "drains"] as const) await onCluster(suite);
+  else progress("Skipped the defaults, argocd, upgrade and drains suites: they need micromamba, mamba or conda.");
   await vitest("commands");
 });
