@@ -1,28 +1,36 @@
 /** Random operations on a Redkey under writes, each with a fault at up to three random moments. The seed fixes all choices. */
+import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { Redkey } from "../../src/modules/redkey/kind.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, eventsOf, type Scenario } from "./cluster.ts";
+import { admin, type Scenario } from "./cluster.ts";
 import { dice, type Roll } from "./dice.ts";
-import { cutOff, deletePods, killable, killOperator, superviseOperator } from "./redkey-faults.ts";
+import { drain, nodeNames, uncordon } from "./nodes.ts";
+import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./redkey-faults.ts";
 import type { Installation } from "./redkeys.ts";
 
 export type Counts = Record<string, number>;
 
 const kinds = [
-  { where: "memory", replicas: 1, purges: false },
-  { where: "volumes", replicas: 1, purges: false },
-  { where: "volumes", replicas: 0, purges: false },
-  { where: "memory", replicas: 0, purges: true },
-  { where: "memory", replicas: 1, purges: true },
+  { where: "memory", replicas: 1 },
+  { where: "volumes", replicas: 1 },
+  { where: "volumes", replicas: 0 },
+  { where: "memory", replicas: 0 },
 ] as const;
 const engines = ["valkey", "redis8", "redis7"] as const;
 /** An upgrade of a large cluster takes minutes, so small ones come up more often. */
 const sizes = [3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9, 10];
-const operations = ["scale", "scale", "upgrade", "rotation"] as const;
-const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operatorAndPodKill"] as const;
+const operations = ["scale", "scale", "upgrade", "rotation", "drain", "drain", "fill"] as const;
+type Operation = (typeof operations)[number];
+const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operatorAndPodKill", "drain"] as const;
 type Fault = (typeof faults)[number];
+/** These touch no server, so they cannot excuse a loss in a drain or a restart of a full server. */
+const operatorFaults = ["none", "operatorKill"] as const;
+const killingFaults: readonly Fault[] = ["podDeletion", "podKill", "operatorAndPodKill"];
+const memoryLimitMiB = 128;
+/** Enough for the largest cluster and the extra pods of an upgrade or a drain. */
+const spareVolumes = 24;
 
 export class Chaos {
   readonly counts: Counts = {};
@@ -44,67 +52,96 @@ export class Chaos {
   }
 
   get description(): string {
-    const { where, replicas, purges } = this.#kind;
-    return `${this.#engine} in ${where}, ${replicas} replicas, purge ${purges ? "on" : "off"}`;
+    const { where, replicas } = this.#kind;
+    return `${this.#engine} in ${where}, ${replicas} replicas`;
   }
 
   async start(scenario: Scenario): Promise<void> {
     const redkey = this.#redkey;
-    const { where, replicas, purges } = this.#kind;
+    const { where, replicas } = this.#kind;
     await superviseOperator(redkey);
     redkey.password = "first";
     await redkey.create({
       image: serverImages[this.#engine],
       replicasPerPrimary: replicas,
-      purgeKeysOnRebalance: purges,
+      resources: { requests: { cpu: "1m", memory: "16Mi" }, limits: { memory: `${memoryLimitMiB}Mi` } },
       auth: { ...(await redkey.storePassword(redkey.password)), overlapSeconds: 10 },
       override: killable,
-      ...(await redkey.storedIn(where, scenario, 22)),
+      ...(await redkey.storedIn(where, scenario, spareVolumes)),
     });
     await redkey.ready();
     await redkey.startWriter({ confirms: replicas > 0 });
   }
 
-  /** `unexcused`: the writes that were lost and must not have been. */
+  /** `unexcused`: the acknowledged writes that were lost, unless the round killed a shard's only copy. */
   async round(): Promise<{ what: string; unexcused: number }> {
     const redkey = this.#redkey;
-    const { where, replicas, purges } = this.#kind;
-    const [operation, fault, delayMs, pick] = [
-      this.#oneOf(operations),
-      this.#oneOf(faults),
-      this.#roll(8000),
-      this.#roll(1e6),
-    ];
+    const { where, replicas } = this.#kind;
+    const operation = this.#oneOf(operations);
+    const fault = this.#oneOf<Fault>(operation === "drain" || operation === "fill" ? operatorFaults : faults);
+    const [delayMs, pick] = [this.#roll(8000), this.#roll(1e6)];
     const isByFailover = operation === "upgrade" && replicas > 0 && this.#roll(2) === 0;
     const edit = this.#editFor(operation, isByFailover);
     const what = `${operation} ${JSON.stringify(edit)} with ${fault} after ${delayMs} ms`;
     console.log(`seed ${this.#seed}: ${what}`);
-    const lossesBefore = await this.#shardLosses();
-    const operating = operation === "rotation" ? this.#rotate() : redkey.edit(edit);
-    await Promise.all([operating, this.#harass(fault, delayMs, pick)]);
+    await redkey.keepSpareVolumes(spareVolumes);
+    const lossBefore = await this.#lastLossTime();
+    await Promise.all([this.#operate(operation, edit, pick), this.#harass(fault, delayMs, pick)]);
     await redkey.heals(this.#primaries, replicas);
 
-    const { lost, lostConfirmed, acknowledged, confirmed, errors } = await redkey.readBack({ forgets: true });
-    const isPlanned = fault === "none" || fault === "operatorKill";
-    const isDisposable = where === "memory" && replicas === 0;
-    const isWipe = isDisposable && purges && operation !== "rotation";
-    // During a failover upgrade a shard in memory has only its primary for a while, and the operator must own up to that.
-    const hadNoCopy =
-      !isPlanned && where === "memory" && (isDisposable || isByFailover) && (await this.#shardLosses()) > lossesBefore;
-    const verdict = isWipe ? "wiped" : hadNoCopy ? "lostWithShard" : "lostUnconfirmed";
+    const { lost, acknowledged, confirmed, errors } = await redkey.readBackOnceWriting({ forgets: true });
+    // During a failover upgrade a shard in memory has only its primary for a while.
+    const hasSingleCopies = where === "memory" && (replicas === 0 || isByFailover);
+    // A loss that the status does not report is never excused.
+    const killedOnlyCopy =
+      killingFaults.includes(fault) && hasSingleCopies && (await this.#lastLossTime()) !== lossBefore;
     this.#count(isByFailover ? "failoverUpgrade" : operation, 1);
-    this.#count(verdict, lost);
+    this.#count(killedOnlyCopy ? "lostWithOnlyCopy" : "lostOtherwise", lost);
     Object.assign(this.counts, { acknowledged, confirmed, errors });
-    // A volume with no replica confirms nothing, so there every acknowledged write counts.
-    return { what, unexcused: isWipe || hadNoCopy ? 0 : isPlanned || replicas === 0 ? lost : lostConfirmed };
+    return { what, unexcused: killedOnlyCopy ? 0 : lost };
   }
 
-  #editFor(operation: (typeof operations)[number], isByFailover: boolean): Record<string, unknown> {
-    if (operation === "rotation") return {};
+  #editFor(operation: Operation, isByFailover: boolean): Record<string, unknown> {
     if (operation === "upgrade")
       return { version: `${++this.#edits}`, upgradeStrategy: isByFailover ? "Failover" : "Auto" };
+    if (operation !== "scale") return {};
     this.#primaries = this.#oneOf(sizes.filter((count) => count !== this.#primaries));
     return { primaries: this.#primaries };
+  }
+
+  #operate(operation: Operation, edit: Record<string, unknown>, pick: number): Promise<void> {
+    switch (operation) {
+      case "scale":
+      case "upgrade":
+        return this.#redkey.edit(edit);
+      case "rotation":
+        return this.#rotate();
+      case "drain":
+        return this.#drain(pick);
+      case "fill":
+        return this.#fill();
+    }
+  }
+
+  /** The operator's pod stays, since another fault may be about to kill its process. */
+  async #drain(pick: number): Promise<void> {
+    const node = nodeNames[pick % nodeNames.length] ?? "";
+    try {
+      await drain(node, { selector: this.#redkey.selector, timeoutSeconds: 600 });
+    } finally {
+      await uncordon(node);
+    }
+  }
+
+  /** A full server refuses writes, says so and keeps running. It takes writes again once keys are deleted. */
+  async #fill(): Promise<void> {
+    const redkey = this.#redkey;
+    const lives = await redkey.lives();
+    const free = await overfill(redkey, memoryLimitMiB);
+    await redkey.reports("Writable", "False", "MemoryFull");
+    await free();
+    await redkey.reports("Writable", "True");
+    assert.deepEqual(await redkey.lives(), lives, "a server restarted while it was full");
   }
 
   /** As an application would: it changes over once every server takes the new password. */
@@ -124,13 +161,14 @@ export class Chaos {
       await pause(strike === 1 ? delayMs : 5000 + delayMs);
       if (strike > 1 && (await admin.get(Redkey, this.#redkey))?.status?.phase === "Ready") return;
       if (fault === "operatorKill" || fault === "operatorAndPodKill") await killOperator(this.#redkey);
+      if (fault === "drain") await this.#drain(pick * strike);
       // The operation may take the chosen pod away first, and then the choice is made again.
-      if (fault !== "operatorKill")
+      else if (fault !== "operatorKill")
         await until("a pod to strike", () => this.#strikePod(fault, pick * strike), {
           timeoutMs: 240_000,
           everyMs: 1000,
         });
-      this.#count(fault, 1);
+      this.#count(fault === "drain" ? "drainDuringOperation" : fault, 1);
     }
   }
 
@@ -150,8 +188,10 @@ export class Chaos {
     return true;
   }
 
-  async #shardLosses(): Promise<number> {
-    return (await eventsOf(this.#redkey.namespace, this.#redkey.name, "ShardLost")).length;
+  async #lastLossTime(): Promise<string | undefined> {
+    const status: { phase: string; lastLoss?: { time?: string } } | undefined = (await admin.get(Redkey, this.#redkey))
+      ?.status;
+    return status?.lastLoss?.time;
   }
 
   #count(name: string, more: number): void {

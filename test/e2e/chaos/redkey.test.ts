@@ -1,12 +1,17 @@
 import { afterAll, expect, test } from "vitest";
+import { helm, newNamespace } from "../../support/cluster.ts";
 import { Chaos, type Counts } from "../../support/redkey-chaos.ts";
-import { withRedkey } from "../../support/redkeys.ts";
+import { installForRedkeys, redkeyIn } from "../../support/redkeys.ts";
 
 const { seeds, minutes } = JSON.parse(process.env.KEELSON_CHAOS);
 const results: Record<string, Counts> = {};
 
-test.concurrent.for(seeds)("chaos with seed %i ends Healthy", { timeout: (minutes + 15) * 60_000 }, async (seed, t) => {
-  const chaos = new Chaos(await withRedkey(t, "logLevel=debug"), seed);
+// One at a time, since a drain moves the pods of every Redkey on the node.
+test.for(seeds)("chaos with seed %i ends Healthy", { timeout: (minutes + 15) * 60_000 }, async (seed, t) => {
+  const namespace = await newNamespace(t);
+  await installForRedkeys(namespace, "logLevel=debug");
+  t.onTestFinished(() => helm(["uninstall", "keelson", "-n", namespace]));
+  const chaos = new Chaos(redkeyIn(t, namespace, `seed-${seed}`), seed);
   await chaos.start(t);
   for (const endMs = Date.now() + minutes * 60_000; Date.now() < endMs; ) {
     const { what, unexcused } = await chaos.round();
