@@ -8,7 +8,7 @@ import { installCrds } from "./cluster/commands.ts";
 import { processOf } from "./cluster/processes.ts";
 import type { Image } from "./image/image.ts";
 import { allImages, operatorImage } from "./image/images.ts";
-import { matrixImages, redkeyImages } from "./image/redis.ts";
+import { matrixImages, redkeyImages, serverImage } from "./image/redis.ts";
 import { exampleWorkloadImages, workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
 import { packages } from "./programs/catalog.ts";
@@ -34,13 +34,17 @@ function chaosSettings(suite: Suite, given: { readonly seed?: string; readonly m
   return JSON.stringify({ seeds: seeds.split(",").map(Number), minutes: Number(minutes) });
 }
 
+async function upgradeImages(signal?: AbortSignal): Promise<Image[]> {
+  return [...(await previousImages(signal)), await serverImage("valkey", signal)];
+}
+
 /** Each gets a cluster to itself. Only `e2e` can do without its images, by skipping the tests that need them. */
 const suites = {
   e2e: { images: workloadImages, needsGo: true },
   product: { images: exampleWorkloadImages, needsGo: true },
   defaults: { images: async (): Promise<Image[]> => [], needsGo: false },
   argocd: { images: async (): Promise<Image[]> => [], needsGo: false },
-  upgrade: { images: previousImages, needsGo: false },
+  upgrade: { images: upgradeImages, needsGo: false },
   matrix: { images: matrixImages, needsGo: false },
   drains: { images: redkeyImages, needsGo: false },
   chaos: { images: redkeyImages, needsGo: false },

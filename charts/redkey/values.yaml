@@ -13,15 +13,10 @@ primaries: 3
 replicasPerPrimary: 1
 # The size of each pod's volume, such as 1Gi. Empty keeps the data in memory only.
 storage: ""
-# With false, a cluster keeps its keys when it is scaled or upgraded.
-purgeKeysOnRebalance: false
 auth:
   # A Secret of yours with the key `password`. Empty means no password.
   secret: ""
 # Lines of redis.conf.
 config: ""
-# Of each server's container.
+# Of each server's container. maxmemory is derived from its memory limit.
 resources: {}
-pdb:
-  # A PodDisruptionBudget that lets one pod be unavailable.
-  enabled: true

@@ -7,11 +7,8 @@ spec:
   image: valkey/valkey:9
   primaries: 3
   replicasPerPrimary: 1
-  purgeKeysOnRebalance: false
-  config: |
-    maxmemory 200mb
-    maxmemory-policy allkeys-lru
+  # At about half of its memory limit, a server evicts old keys. Without this line it would refuse writes instead.
+  config: maxmemory-policy allkeys-lru
   resources:
     requests: { cpu: 10m, memory: 256Mi }
-  pdb:
-    enabled: true
+    limits: { memory: 256Mi }

@@ -10,7 +10,6 @@ spec:
   replicasPerPrimary: 1
   ephemeral: false
   storage: 1Gi
-  purgeKeysOnRebalance: false
   auth:
     secret: sessions-password
     overlapSeconds: 600

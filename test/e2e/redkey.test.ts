@@ -66,22 +66,21 @@ describe.concurrent("a Redkey", () => {
 
   test("announces a change that wipes it, and holds that change while paused", async (t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ purgeKeysOnRebalance: true });
+    await redkey.create({ upgradeStrategy: "Recreate" });
     await redkey.ready();
     await redkey.put("a");
 
-    const input = JSON.stringify(redkey.manifest({ primaries: 4, purgeKeysOnRebalance: true }));
+    const input = JSON.stringify(redkey.manifest({ version: "2", upgradeStrategy: "Recreate" }));
     expect(await cli(["redkey", "plan", "-f", "-"], input)).toMatchObject({
       code: 1,
       stdout: expect.stringContaining("WIPES DATA"),
     });
-    await redkey.edit({ primaries: 4, paused: true });
+    await redkey.edit({ version: "2", paused: true });
     await redkey.reaches("paused", ({ status }) => status === "Maintenance");
     expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
 
-    await redkey.edit({ paused: false });
-    await redkey.reaches("four", ({ phase, nodes }) => phase === "Ready" && Object.keys(nodes).length === 4);
-    await redkey.expectShape(4, 0);
+    await redkey.change({ paused: false });
+    await redkey.expectShape(3, 0);
     expect(await redkey.cli(0, "-c", "get", "a")).toBe("");
     expect(await eventsOf(redkey.namespace, "cache", "WipingData")).toMatchObject([{ type: "Warning" }]);
   });

@@ -3,7 +3,7 @@ import { Redkey, RedkeyConfig } from "../../src/modules/redkey/kind.ts";
 import { revisionSpecOf, withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
 import { admin, cli, kubectl, newNamespace } from "../support/cluster.ts";
 
-const persistent = { primaries: 3, ephemeral: false, storage: "2Gi", purgeKeysOnRebalance: false };
+const persistent = { primaries: 3, ephemeral: false, storage: "2Gi" };
 
 async function create(t, spec) {
   return admin.create(
@@ -70,7 +70,6 @@ describe.concurrent("creation", () => {
     [{ primaries: 3, upgradeStrategy: "Failover" }, /spec.upgradeStrategy.*replicasPerPrimary of at least 1/],
     [{ primaries: 3, storage: "1Gi" }, /spec.storage.*or leave both out/],
     [{ ...persistent, storage: undefined }, /spec.storage.*or leave both out/],
-    [{ ...persistent, purgeKeysOnRebalance: undefined }, /spec.purgeKeysOnRebalance.*must be set to false/],
     [{ mode: "standalone", primaries: 2 }, /spec.primaries.*must be 0 or 1/],
     [{ mode: "standalone", primaries: 1, replicasPerPrimary: 1 }, /spec.replicasPerPrimary.*must be 0 in standalone/],
   ])("%j is refused", async ([spec, message], t) => {

@@ -29,7 +29,9 @@ describe.concurrent("guards", () => {
 
     for (const step of stepsFor(cluster.node(0), cluster.node(1)))
       await expect(fleet.execute(step, cluster.session, 0), step.do).rejects.toThrow("another UID");
-    await expect(fleet.setRequirepass(cluster.node(0), "new", cluster.session)).rejects.toThrow("another UID");
+    await expect(
+      fleet.run({ do: "setRequirepass", pod: cluster.node(0), password: "new" }, cluster.session),
+    ).rejects.toThrow("another UID");
 
     expect(await callsOf(cluster, 0, "cluster|reset")).toBe(0);
   });

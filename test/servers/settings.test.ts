@@ -6,6 +6,11 @@ import { engines, test } from "./fixtures.ts";
 const settings = { "cluster-enabled": "no" };
 const hash = (password: string): string => createHash("sha256").update(password).digest("hex");
 
+async function authOf(fleet, pod, session) {
+  const { passwordHashes, masterauth } = (await fleet.observe([pod], session)).get(pod.name).state;
+  return { passwordHashes, masterauth };
+}
+
 describe.concurrent.each(engines)("%s", (engine) => {
   test("auth is turned on, rotated and turned off over one connection", async ({ start, expect }) => {
     const { fleet, servers, session: plain } = await start([engine], { settings });
@@ -16,36 +21,36 @@ describe.concurrent.each(engines)("%s", (engine) => {
       (await fleet.observe([pod], { ...plain, passwords })).get(pod.name);
     const refusal = new Error(`pod ${pod.name} accepts none of the known passwords`);
 
-    expect(await reach(next)).toEqual({ node: undefined, password: undefined });
-    expect(await fleet.authOf(pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
+    expect(await reach(next)).toMatchObject({ node: undefined, password: undefined });
+    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
 
-    await fleet.addPassword(pod, old, session);
+    await fleet.run({ do: "addPassword", pod, password: old }, session);
     expect(await reach(undefined)).toEqual(refusal);
     expect(await reach(undefined, next, old)).toMatchObject({ password: old });
 
-    await fleet.addPassword(pod, next, session);
-    await fleet.setMasterauth(pod, next, session);
-    expect(await fleet.authOf(pod, session)).toEqual({ passwordHashes: [hash(old), hash(next)], masterauth: next });
+    await fleet.run({ do: "addPassword", pod, password: next }, session);
+    await fleet.run({ do: "setMasterauth", pod, password: next }, session);
+    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [hash(old), hash(next)], masterauth: next });
     expect(await reach(next, old)).toMatchObject({ password: next });
 
-    await fleet.setRequirepass(pod, next, session);
+    await fleet.run({ do: "setRequirepass", pod, password: next }, session);
     expect(await reach(old)).toEqual(refusal);
 
-    await fleet.setMasterauth(pod, undefined, session);
-    await fleet.setRequirepass(pod, undefined, session);
-    expect(await fleet.authOf(pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
-    expect(await reach(next)).toEqual({ node: undefined, password: undefined });
+    await fleet.run({ do: "setMasterauth", pod, password: undefined }, session);
+    await fleet.run({ do: "setRequirepass", pod, password: undefined }, session);
+    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
+    expect(await reach(next)).toMatchObject({ node: undefined, password: undefined });
   });
 
   test.for(["old", undefined])("going back to %s drops a password added since", async (password, { start, expect }) => {
     const cluster = await start([engine], { settings, password });
     const { pod } = cluster.server(0);
     const session = { ...cluster.session, passwords: ["abandoned", password] };
-    await cluster.fleet.addPassword(pod, "abandoned", session);
+    await cluster.fleet.run({ do: "addPassword", pod, password: "abandoned" }, session);
 
-    await cluster.fleet.setRequirepass(pod, password, session);
+    await cluster.fleet.run({ do: "setRequirepass", pod, password }, session);
 
-    expect((await cluster.fleet.authOf(pod, session)).passwordHashes).toEqual(password ? [hash(password)] : []);
+    expect((await authOf(cluster.fleet, pod, session)).passwordHashes).toEqual(password ? [hash(password)] : []);
   });
 
   test("directives are set all together or not at all", async ({ start, expect }) => {

@@ -16,7 +16,7 @@ export const redkeyStep: TourStep = {
       stage.kubectl(["exec", "cache-0", "--", "redis-cli", "-c", ...args]);
     await stage.helm(["upgrade", "keelson", "charts/keelson", "--reuse-values", "--set=redkey.enabled=true", "--wait"]);
     say("Creating a Redkey with three primaries.");
-    const spec = { image: serverImages.valkey, primaries: 3, purgeKeysOnRebalance: false };
+    const spec = { image: serverImages.valkey, primaries: 3 };
     await client.create(Redkey, { metadata, spec } as never);
     await until("the cluster", isReady, { signal });
     await cli("set", "greeting", "still-here");

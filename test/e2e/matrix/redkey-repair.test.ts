@@ -185,7 +185,7 @@ describe.concurrent("a Redkey", () => {
 
   test("follows each setting of robin.config live, and restarts nothing for the rest of robin", async (t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ override: killable, purgeKeysOnRebalance: true });
+    await redkey.create({ override: killable });
     await redkey.ready();
     const lives = await redkey.lives();
     const tune = (config) => redkey.change({ robin: { config } });

@@ -40,9 +40,9 @@ describe.concurrent("a Redkey", () => {
     },
   );
 
-  test("that may purge is made anew, empty, on the new image; unless it names a strategy", async (t) => {
+  test("is made anew, empty, on the new image only while it asks for Recreate", async (t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ image: serverImages.redis7, purgeKeysOnRebalance: true });
+    await redkey.create({ image: serverImages.redis7, upgradeStrategy: "Recreate" });
     await redkey.ready();
     await redkey.put("a");
     await expectAllReplaced(redkey, { image: serverImages.redis8 });
@@ -53,9 +53,9 @@ describe.concurrent("a Redkey", () => {
 
     await redkey.put("a");
     const lives = await redkey.lives();
-    await redkey.edit({ image: "localhost/No Such Image", purgeKeysOnRebalance: false });
+    await redkey.edit({ image: "localhost/No Such Image", upgradeStrategy: "Auto" });
     await redkey.fails("PodNotStarting");
-    await redkey.change({ image: serverImages.redis8, purgeKeysOnRebalance: true });
+    await redkey.change({ image: serverImages.redis8, upgradeStrategy: "Recreate" });
     await redkey.kubectl("rollout", "restart", "statefulset/cache");
     await redkey.change({ robin: { image: "none" } });
     expect(await redkey.lives()).toEqual(lives);
@@ -66,7 +66,7 @@ describe.concurrent("a Redkey", () => {
   test.for([
     ["RollingNPlusOne", 0, false],
     ["Failover", 1, false],
-    ["Auto", 0, true],
+    ["Recreate", 0, true],
   ])(
     "takes a password together with a new image, and keeps it through another: %s",
     async ([upgradeStrategy, replicas, purges], t) => {
@@ -75,7 +75,6 @@ describe.concurrent("a Redkey", () => {
         image: serverImages.redis7,
         replicasPerPrimary: replicas,
         upgradeStrategy,
-        purgeKeysOnRebalance: purges,
       });
       await redkey.ready();
       await redkey.put("a");
@@ -158,7 +157,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.expectIntact(2, 1);
   });
 
-  test("applies, updates and reverts labels, annotations, a budget and overrides, and keeps what it must", async (t) => {
+  test("applies, updates and reverts labels, annotations and overrides, and keeps what it must", async (t) => {
     const redkey = await withRedkey(t);
     await redkey.create({ primaries: 2 });
     await redkey.ready();
@@ -175,14 +174,12 @@ describe.concurrent("a Redkey", () => {
     });
     for (const round of [1, 2, undefined]) {
       const marks = round ? { team: `${round}` } : null;
-      const pdb = round ? { enabled: true, pdbSizeAvailable: round } : null;
-      await redkey.change({ labels: marks, annotations: marks, pdb, override: round ? override(round) : null });
+      await redkey.change({ labels: marks, annotations: marks, override: round ? override(round) : null });
       const items = await everything();
       const specOf = (name) => items.find((item) => item.kind === name)?.spec;
-      expect(items).toHaveLength(round ? 6 : 5);
+      expect(items).toHaveLength(6);
       for (const { metadata } of items)
         expect([metadata.labels.team, metadata.annotations.team]).toEqual([marks?.team, marks?.team]);
-      expect(specOf("PodDisruptionBudget")?.minAvailable).toBe(round);
       expect(specOf("Pod").terminationGracePeriodSeconds).toBe(round ?? 30);
       expect(specOf("StatefulSet")).toMatchObject({ replicas: 2, serviceName: "cache" });
       expect(specOf("Service").ports.map(({ port }) => port)).toEqual([6379, 16379, ...(round ? [9000 + round] : [])]);
@@ -217,7 +214,7 @@ describe.concurrent("a Redkey", () => {
 
   test("restarts no pod under an operator with another default image or template", async (t) => {
     const redkey = await withRedkey(t, `redkey.defaultImage=${serverImages.redis7}`);
-    await redkey.create({ image: undefined, purgeKeysOnRebalance: true });
+    await redkey.create({ image: undefined });
     await redkey.ready();
     // Another release would have pinned another template: here, one with a probe that this release never writes.
     await whileOperatorIsDown(redkey, async () => {

@@ -93,21 +93,6 @@ describe.concurrent("a Redkey", () => {
     expect(new Set(await redkey.everywhere("cluster", "myshardid")).size).toBe(4);
   });
 
-  test("that may purge is made anew for primaries, but not when it loses its replicas", async (t) => {
-    const redkey = await withRedkey(t);
-    await redkey.create({ replicasPerPrimary: 1, purgeKeysOnRebalance: true, image: serverImages.redis7 });
-    await redkey.ready();
-    await redkey.put("a");
-    await redkey.change({ replicasPerPrimary: 0 });
-    expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
-    for (const primaries of [6, 3]) {
-      await redkey.put("a");
-      await redkey.change({ primaries });
-      await redkey.expectShape(primaries, 0);
-      expect(await redkey.cli(0, "-c", "get", "a")).toBe("");
-    }
-  });
-
   test.for([0, 1])("with %i replicas gains, rotates and drops a password with no restart", async (replicas, t) => {
     const redkey = await withRedkey(t);
     const store = (password) => redkey.storePassword(password);
@@ -198,9 +183,9 @@ describe.concurrent("a Redkey", () => {
     await redkey.expectShape(3, 0);
   });
 
-  test("that may purge keeps its keys through edits that are refused, and their undoing", async (t) => {
+  test("that asks for Recreate keeps its keys through edits that are refused, and their undoing", async (t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ purgeKeysOnRebalance: true });
+    await redkey.create({ upgradeStrategy: "Recreate" });
     await redkey.ready();
     await redkey.put("a");
     const override = { statefulSet: { spec: { template: { spec: { nonsense: true } } } } };

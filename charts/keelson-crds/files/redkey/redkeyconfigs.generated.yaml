@@ -113,7 +113,7 @@ spec:
                       x-kubernetes-list-type: map
                       x-kubernetes-list-map-keys:
                         - name
-                  description: Of the server's container.
+                  description: Of the server's container. maxmemory is derived from its memory limit.
                 auth:
                   type: object
                   properties:
@@ -140,50 +140,128 @@ spec:
                   description: True deletes a volume when its pod is scaled away or the Redkey is deleted.
                 purgeKeysOnRebalance:
                   type: boolean
-                  description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                  description: "Has no effect: scaling and upgrades keep the keys."
                 upgradeStrategy:
                   type: string
                   enum:
                     - Auto
                     - RollingNPlusOne
                     - Failover
-                  description: How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.
+                    - Recreate
+                  description: How pods are replaced. Absent or Auto means RollingNPlusOne. Recreate replaces all at once, which loses the keys in memory.
                 skipIfSuperseded:
                   default: false
                   type: boolean
                   description: True skips a queued change of size when a later one follows it.
                 paused:
                   type: boolean
-                  description: True stops all changes and repairs. Edits queue until it is lifted.
+                  description: True stops all changes and repairs, and holds drains. Edits queue until it is lifted.
                 labels:
                   type: object
                   additionalProperties:
                     type: string
-                  description: For every object, pod and revision.
+                  description: For every object, pod and revision. A change restarts nothing.
                 annotations:
                   type: object
                   additionalProperties:
                     type: string
-                  description: For every object, pod and revision.
+                  description: For every object, pod and revision. A change restarts nothing.
                 pdb:
                   type: object
                   properties:
                     enabled:
                       type: boolean
-                      description: True makes one while there are at least two primaries.
+                      description: False removes it, so that a drain loses keys. True with neither size also evicts only one pod at a time.
                     pdbSizeAvailable:
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
-                      description: Its minAvailable, unless 0.
+                      description: If enabled, how many pods an eviction must leave ready, unless 0.
                     pdbSizeUnavailable:
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
-                      description: Its maxUnavailable, unless 0 or pdbSizeAvailable applies.
-                  description: A PodDisruptionBudget. With neither size, one pod may be unavailable.
+                      description: If enabled, how many may be unready, unless 0 or pdbSizeAvailable applies.
+                  description: The PodDisruptionBudget, which refuses an eviction until the pod's keys are in another pod.
+                networkPolicy:
+                  type: object
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: Absent means true if from is given, or if a new Redkey has no password.
+                    from:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespaceSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must all be there.
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                description: Requirements that must all hold.
+                            description: Their namespaces. Absent means this one.
+                          podSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must all be there.
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                description: Requirements that must all hold.
+                            description: Their pods. Absent means all.
+                          ipBlock:
+                            type: object
+                            properties:
+                              cidr:
+                                type: string
+                              except:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - cidr
+                            description: Their addresses.
+                      description: More clients, as the peers of a NetworkPolicy.
+                  description: A NetworkPolicy that admits clients from this namespace and from Keelson, and the cluster bus from its own pods.
                 override:
                   type: object
                   properties:
@@ -308,6 +386,13 @@ spec:
                       primary:
                         type: string
                         description: The pod that a replica follows.
+                      version:
+                        type: string
+                        description: Its engine and version, such as Valkey 9.1.0.
+                      dataBytes:
+                        type: integer
+                        format: int64
+                        description: The memory that its keys take, to within a tenth or 1 MiB.
                   description: The servers, by the name of their pod.
                 slotsMoved:
                   type: integer
@@ -375,7 +460,7 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: The UIDs of the pods whose data this revision discards.
+                  description: The UIDs of the pods that this revision replaces all at once.
                 upgrade:
                   type: string
                   enum:

@@ -145,7 +145,7 @@ spec:
                       x-kubernetes-list-type: map
                       x-kubernetes-list-map-keys:
                         - name
-                  description: Of the server's container.
+                  description: Of the server's container. maxmemory is derived from its memory limit.
                 auth:
                   type: object
                   properties:
@@ -185,50 +185,128 @@ spec:
                 purgeKeysOnRebalance:
                   default: true
                   type: boolean
-                  description: True lets an ephemeral cluster with no replicas be scaled or upgraded by recreating it, which loses all keys.
+                  description: "Has no effect: scaling and upgrades keep the keys."
                 upgradeStrategy:
                   type: string
                   enum:
                     - Auto
                     - RollingNPlusOne
                     - Failover
-                  description: How pods are replaced. Absent or Auto means all at once if purgeKeysOnRebalance allows it, else RollingNPlusOne.
+                    - Recreate
+                  description: How pods are replaced. Absent or Auto means RollingNPlusOne. Recreate replaces all at once, which loses the keys in memory.
                 skipIfSuperseded:
                   default: true
                   type: boolean
                   description: True skips a queued change of size when a later one follows it.
                 paused:
                   type: boolean
-                  description: True stops all changes and repairs. Edits queue until it is lifted.
+                  description: True stops all changes and repairs, and holds drains. Edits queue until it is lifted.
                 labels:
                   type: object
                   additionalProperties:
                     type: string
-                  description: For every object, pod and revision.
+                  description: For every object, pod and revision. A change restarts nothing.
                 annotations:
                   type: object
                   additionalProperties:
                     type: string
-                  description: For every object, pod and revision.
+                  description: For every object, pod and revision. A change restarts nothing.
                 pdb:
                   type: object
                   properties:
                     enabled:
                       type: boolean
-                      description: True makes one while there are at least two primaries.
+                      description: False removes it, so that a drain loses keys. True with neither size also evicts only one pod at a time.
                     pdbSizeAvailable:
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
-                      description: Its minAvailable, unless 0.
+                      description: If enabled, how many pods an eviction must leave ready, unless 0.
                     pdbSizeUnavailable:
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
-                      description: Its maxUnavailable, unless 0 or pdbSizeAvailable applies.
-                  description: A PodDisruptionBudget. With neither size, one pod may be unavailable.
+                      description: If enabled, how many may be unready, unless 0 or pdbSizeAvailable applies.
+                  description: The PodDisruptionBudget, which refuses an eviction until the pod's keys are in another pod.
+                networkPolicy:
+                  type: object
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: Absent means true if from is given, or if a new Redkey has no password.
+                    from:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespaceSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must all be there.
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                description: Requirements that must all hold.
+                            description: Their namespaces. Absent means this one.
+                          podSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must all be there.
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                description: Requirements that must all hold.
+                            description: Their pods. Absent means all.
+                          ipBlock:
+                            type: object
+                            properties:
+                              cidr:
+                                type: string
+                              except:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - cidr
+                            description: Their addresses.
+                      description: More clients, as the peers of a NetworkPolicy.
+                  description: A NetworkPolicy that admits clients from this namespace and from Keelson, and the cluster bus from its own pods.
                 override:
                   type: object
                   properties:
@@ -376,9 +454,6 @@ spec:
                 - rule: has(self.storage) != self.ephemeral
                   message: "either set storage together with ephemeral: false, or leave both out"
                   fieldPath: .storage
-                - rule: "self.purgeKeysOnRebalance ? self.ephemeral : true"
-                  message: must be set to false when ephemeral is false
-                  fieldPath: .purgeKeysOnRebalance
                 - rule: self.primaries < 2 || self.mode == 'cluster'
                   message: must be 0 or 1 in standalone mode
                   fieldPath: .primaries
@@ -393,7 +468,7 @@ spec:
               properties:
                 phase:
                   type: string
-                  description: Ready, Configuring or Error.
+                  description: Ready, Degraded, Configuring or Error.
                 status:
                   type: string
                   description: The operation under way, such as ScalingUp, or Ready, Maintenance or Error.
@@ -414,6 +489,23 @@ spec:
                   type: integer
                   format: int32
                   description: How many primaries own slots; if standalone, how many pods are ready.
+                lastLoss:
+                  type: object
+                  properties:
+                    time:
+                      type: string
+                      description: When it was found.
+                      format: date-time
+                    message:
+                      type: string
+                      description: What was lost.
+                  required:
+                    - time
+                    - message
+                  description: The last time that keys were lost with their only copy.
+                closedByDefault:
+                  type: boolean
+                  description: True if it gets a NetworkPolicy whenever it has no password.
                 lastAppliedPrimaries:
                   type: integer
                   minimum: 0
@@ -449,6 +541,13 @@ spec:
                       primary:
                         type: string
                         description: The pod that a replica follows.
+                      version:
+                        type: string
+                        description: Its engine and version, such as Valkey 9.1.0.
+                      dataBytes:
+                        type: integer
+                        format: int64
+                        description: The memory that its keys take, to within a tenth or 1 MiB.
                   description: The servers, by the name of their pod.
                 slotsMoved:
                   type: integer
