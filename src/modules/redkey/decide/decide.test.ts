@@ -1,0 +1,165 @@
+import { describe, expect, test } from "vitest";
+import { closedGateDelay } from "../objects/conf-guards.ts";
+import { observationOf } from "../observe/observation.ts";
+import { observedDuring, running } from "../preview/redkey.test-support.ts";
+import { decide } from "./decide.ts";
+
+const mebibyte = 2 ** 20;
+const limited = { resources: { limits: { memory: "96Mi" } } };
+const replicated = { primaries: 2, replicasPerPrimary: 1 };
+const snapshotOf = (spec) => running(spec).snapshot;
+const actionsOf = (snapshot) => decide(observationOf(snapshot)).actions;
+
+function withServer(snapshot, name, fields) {
+  const { state, node } = snapshot.answers.get(name);
+  const replication = fields.replication && { replication: { ...state.replication, ...fields.replication } };
+  const answer = {
+    state: { ...state, ...fields, ...replication, config: { ...state.config, ...fields.config } },
+    node: node && { ...node, keys: fields.keys ?? node.keys, ...replication },
+  };
+  return { ...snapshot, answers: new Map([...snapshot.answers, [name, answer]]) };
+}
+
+function withPods(snapshot, names, { labels, annotations }) {
+  const labelledPods = snapshot.labelledPods.map((pod) => {
+    const { metadata } = pod;
+    const marked = {
+      labels: { ...metadata.labels, ...labels },
+      annotations: { ...metadata.annotations, ...annotations },
+    };
+    return names.includes(metadata.name) ? { ...pod, metadata: { ...metadata, ...marked } } : pod;
+  });
+  return { ...snapshot, labelledPods };
+}
+
+const settingsOf = (snapshot, name) =>
+  Object.fromEntries(
+    actionsOf(snapshot).flatMap(({ step }) => (step?.do === "configure" && step.pod.name === name ? step.pairs : [])),
+  );
+
+test.each([
+  [{}],
+  [replicated],
+  [limited],
+  [{ mode: "standalone", primaries: 1 }],
+  [{ ephemeral: false, storage: "1Gi", deletePVC: true }],
+])("a Redkey with %j needs nothing once it is applied", (spec) =>
+  expect(decide(observationOf(snapshotOf(spec)))).toMatchObject({ is: "done", actions: [] }),
+);
+
+describe("maxmemory", () => {
+  test.each([
+    ["is derived for a server that has none", limited, { maxBytes: 0 }, 40],
+    ["is the config's own if that fits", { ...limited, config: "maxmemory 60mb" }, { maxBytes: 0 }, 60],
+    ["is never lowered so that keys are evicted", limited, { maxBytes: 0, evicts: true, usedBytes: 50 * mebibyte }, 50],
+  ])("%s", (_, spec, server, mebibytes) => {
+    expect(settingsOf(withServer(snapshotOf(spec), "db-0", server), "db-0")).toEqual({
+      maxmemory: `${mebibytes * mebibyte}`,
+    });
+  });
+
+  test("is in the file too, for a server that starts while Keelson is down", () => {
+    expect(snapshotOf(limited).objects.configMap.data["redis.conf"]).toContain(`\nmaxmemory ${40 * mebibyte}\n`);
+  });
+
+  test("is set though the revision is refused", () => {
+    const { actions, refusal } = decide(
+      observedDuring(withServer(snapshotOf(limited), "db-0", { maxBytes: 0 }), { config: "port 1" }),
+    );
+    expect([refusal.reason, actions]).toMatchObject([
+      "InvalidSpec",
+      [{ step: { pairs: [["maxmemory", `${40 * mebibyte}`]] } }],
+    ]);
+  });
+});
+
+describe("a primary that has restarted empty", () => {
+  const restarted = { keys: 0, config: { "repl-diskless-sync-delay": closedGateDelay } };
+
+  test("stays behind its gate, and its replica takes over", () => {
+    const snapshot = withServer(withServer(snapshotOf(replicated), "db-0", restarted), "db-2", {
+      replication: { isSynced: false },
+    });
+    const { actions, loss } = decide(observationOf(snapshot));
+    expect([actions.flatMap(({ step }) => step ?? []), loss]).toMatchObject([
+      [{ do: "takeOver", node: { name: "db-2" } }],
+      undefined,
+    ]);
+  });
+
+  test("with no replica is admitted, and the loss is told", () => {
+    const snapshot = withServer(snapshotOf({}), "db-0", restarted);
+    expect(settingsOf(snapshot, "db-0")).toMatchObject({
+      "repl-diskless-sync-delay": "0",
+      "min-replicas-to-write": "0",
+    });
+    expect(decide(observationOf(snapshot)).loss).toContain("db-0 has restarted");
+  });
+});
+
+describe("an eviction", () => {
+  const requested = { annotations: { "keelson.dev/eviction-requested": new Date(0).toISOString() } };
+  const labelled = { labels: { "keelson.dev/evictable": "0" } };
+  const labelsOf = (snapshot) =>
+    actionsOf(snapshot).flatMap(({ object, patch }) =>
+      patch?.metadata?.labels ? [[object.metadata.name, ...Object.values(patch.metadata.labels)]] : [],
+    );
+
+  test.each([
+    [undefined, 2],
+    [{ enabled: true }, 1],
+    [{ enabled: true, pdbSizeUnavailable: "2" }, 2],
+    [{ enabled: true, pdbSizeUnavailable: "20%" }, 1],
+    [{ enabled: true, pdbSizeAvailable: "100%", pdbSizeUnavailable: 2 }, 0],
+    [{ enabled: false }, 0],
+  ])("of two replicas under the pdb %j is let through for %i of them", (pdb, count) => {
+    expect(labelsOf(withPods(snapshotOf({ ...replicated, pdb }), ["db-2", "db-3"], requested))).toHaveLength(count);
+  });
+
+  test("of a primary waits for a failover", () => {
+    expect(actionsOf(withPods(snapshotOf(replicated), ["db-0"], requested))).toMatchObject([
+      { step: { do: "failover" } },
+    ]);
+  });
+
+  test("is no longer let through for a pod that has become a primary, or whose request has lapsed", () => {
+    expect(labelsOf(withPods(snapshotOf(replicated), ["db-0"], { ...requested, ...labelled }))).toEqual([
+      ["db-0", null],
+    ]);
+    const lapsed = { ...withPods(snapshotOf(replicated), ["db-2"], { ...requested, ...labelled }), nowMs: 300_000 };
+    expect(labelsOf(lapsed)).toEqual([["db-2", null]]);
+  });
+
+  test("that nobody repeats is carried out by Keelson, but not before a drain would have asked again", () => {
+    const snapshot = withPods(snapshotOf(replicated), ["db-2"], { ...requested, ...labelled });
+    expect(actionsOf({ ...snapshot, nowMs: 10_000 })).toEqual([]);
+    expect(actionsOf({ ...snapshot, nowMs: 20_000 })).toMatchObject([
+      { do: "delete", object: { metadata: { name: "db-2" } } },
+    ]);
+  });
+
+  test("waits while the Redkey is paused", () => {
+    const snapshot = { ...withPods(snapshotOf(replicated), ["db-2"], requested), isHeld: true };
+    expect(decide(observationOf(snapshot))).toMatchObject({ actions: [], evacuation: { reason: "Paused" } });
+  });
+});
+
+test("a wipe that an earlier release recorded on the strength of purgeKeysOnRebalance is not carried out", () => {
+  const snapshot = snapshotOf({});
+  const pinning = observedDuring(snapshot, { image: "other" });
+  const wipes = pinning.pods.map(({ uid }) => uid);
+  const active = { ...pinning.active, status: { ...pinning.active.status, ...decide(pinning).record, wipes } };
+  const { actions, record } = decide(observationOf({ ...pinning, active, revisions: [snapshot.active, active] }));
+  expect([actions.map((action) => action.do), record.upgrade]).toEqual([["tryStatefulSet"], "RollingNPlusOne"]);
+});
+
+test.each([
+  ["8.6.1", "redis:8.8.0"],
+  ["8.10.0", "redis:8"],
+])("servers on an earlier default image that run %s are upgraded to %s", (version, image) => {
+  const snapshot = withServer(snapshotOf({}), "db-0", { version });
+  const active = structuredClone(snapshot.active);
+  active.status.pinned.podTemplate.spec.containers[0].image = "redis:8";
+  const { record } = decide(observedDuring({ ...snapshot, active }, { version: "2" }));
+  expect(record.pinned.podTemplate.spec.containers[0].image).toBe(image);
+});
