@@ -20,6 +20,14 @@ import { healthReportOf } from "./status/health.ts";
 import { revisionStatusOf } from "./status/revision-status.ts";
 import { ownLineOf } from "./topology/views.ts";
 
+interface Outcome {
+  readonly decision: Decision;
+  readonly cannotExpand?: string;
+}
+
+/** A step that has kept failing for longer shows as an Error. */
+const passingFailureMs = 30_000;
+
 /** Observes, decides and acts for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
 export class Reconciler {
   readonly uid: string;
@@ -29,6 +37,7 @@ export class Reconciler {
   #memory = { revisionUid: "", ...blankMemory() };
   #progress = { mark: "", sinceMs: 0 };
   #lastActions = "";
+  #failingSinceMs: number | undefined;
 
   constructor({ metadata }: Redkey, context: Context, metrics: RedkeyMetrics) {
     const { uid, namespace } = metadata;
@@ -62,7 +71,7 @@ export class Reconciler {
 
     const planned = decide(observation);
     if (planned.loss !== undefined) await records.noteLoss(planned.loss);
-    const { decision, cannotExpand } = await carryOut(observation, planned, { context, fleet, session, memory });
+    const { decision, cannotExpand } = await this.#carryOut(observation, planned, { context, fleet, session, memory });
 
     const isDone = decision.is === "done" && decision.refusal === undefined && !isHeld;
     if (isDone && active.spec.primaries === 0 && records.revisions.at(-1) === active) {
@@ -85,6 +94,25 @@ export class Reconciler {
     return Math.max(0, Math.min(delayMs, overlapMs, this.#collector.dueInMs));
   }
 
+  /** Resolves to the decision that stands once its actions have been tried. */
+  async #carryOut(observation: Observation, decision: Decision, tools: Tools): Promise<Outcome> {
+    try {
+      const cannotExpand = await act(decision.actions, tools);
+      if (decision.refusal === undefined) this.#failingSinceMs = undefined;
+      return { decision, cannotExpand };
+    } catch (error) {
+      if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
+      const failure = { reason: error instanceof Halt ? error.reason : "StepFailed", message: messageOf(error) };
+      if (this.#failingSinceMs === undefined) tools.context.log.info({ error: failure.message }, "a step failed");
+      this.#failingSinceMs ??= performance.now();
+      // A server that goes away in the middle of a step is no more than a reason to look again.
+      const isLasting = error instanceof Halt || performance.now() - this.#failingSinceMs > passingFailureMs;
+      if (isLasting && decision.refusal === undefined)
+        return this.#carryOut(observation, decide(observation, failure), tools);
+      return { decision: { ...decision, ...sameStage(observation), ...failure, is: "waiting", record: undefined } };
+    }
+  }
+
   #stillMs({ active, isHeld, pods }: Observation): number {
     const servers = pods.map(({ uid, node, server, isDeparting, evictableSinceMs }) => [
       server && uid,
@@ -99,23 +127,5 @@ export class Reconciler {
     const nowMs = performance.now();
     if (mark !== this.#progress.mark) this.#progress = { mark, sinceMs: nowMs };
     return nowMs - this.#progress.sinceMs;
-  }
-}
-
-/** Resolves to the decision that stands once its actions have been tried. */
-async function carryOut(
-  observation: Observation,
-  decision: Decision,
-  tools: Tools,
-): Promise<{ decision: Decision; cannotExpand?: string }> {
-  try {
-    return { decision, cannotExpand: await act(decision.actions, tools) };
-  } catch (error) {
-    if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
-    if (error instanceof Halt && decision.refusal === undefined)
-      return carryOut(observation, decide(observation, error), tools);
-    // A server that goes away in the middle of a step is no more than a reason to look again.
-    const failed = { is: "waiting", reason: "StepFailed", message: messageOf(error), record: undefined } as const;
-    return { decision: { ...decision, ...sameStage(observation), ...failed } };
   }
 }

@@ -55,6 +55,9 @@ async function take(action: Exclude<Action, { do: "expand" }>, tools: Tools): Pr
       return fleet.run(action.step, session);
     case "reload":
       return reload(action, tools);
+    case "snapshot":
+      await fleet.run(action, session);
+      return memory.snapshotted.add(action.pod.server.runId);
     case "notify":
       return context.notify(action.notice);
   }

@@ -3,6 +3,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
 import type { StatefulSet } from "../../../kube/kinds.ts";
 import type { RevisionSpec } from "../api.ts";
+import { quoted } from "../objects/conf-syntax.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
 import { dataVolume } from "../objects/layout.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
@@ -22,31 +23,35 @@ export function deletesClaims({ redkey, spec }: Observation): boolean {
 
 /** With `deletePVC` they belong to the Redkey, and not to the StatefulSet, which anyone may delete or scale. */
 export function markClaims(observation: Observation): Action[] {
-  const { redkey, spec, claims, reachable } = observation;
-  if (isEphemeral(spec)) return [];
-  const { apiVersion, kind, metadata } = redkey;
-  const conf = liveConf(observation);
-  const files =
-    conf &&
-    Object.entries(dataFilesIn(conf))
-      .map(([name, value]) => `${name} ${JSON.stringify(value)}\n`)
-      .join("");
-  return claims.flatMap((claim) => {
-    const { name, annotations, ownerReferences: owners = [], deletionTimestamp } = claim.metadata;
-    const others = owners.filter(({ uid }) => uid !== metadata.uid);
-    const isOwned = others.length < owners.length;
-    const isInUse = reachable.some(({ ordinal }) => ordinal === ordinalOf(name));
-    const ours = deletesClaims(observation) ? [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }] : [];
-    const changes = {
-      ...(isOwned !== deletesClaims(observation) && { ownerReferences: [...others, ...ours] }),
-      ...(files &&
-        isInUse &&
-        annotations?.[dataFilesAnnotation] !== files && { annotations: { [dataFilesAnnotation]: files } }),
-    };
-    return deletionTimestamp || Object.keys(changes).length === 0
+  if (isEphemeral(observation.spec)) return [];
+  return observation.claims.flatMap((claim) => {
+    const metadata = { ...ownersFor(claim, observation), ...dataFilesFor(claim, observation) };
+    return claim.metadata.deletionTimestamp || Object.keys(metadata).length === 0
       ? []
-      : [patching(claim, { metadata: changes as JsonObject })];
+      : [patching(claim, { metadata })];
   });
+}
+
+/** A Redkey that is refused before it has a StatefulSet has never used the claims that it finds. */
+function ownersFor(claim: Claim, observation: Observation): JsonObject | undefined {
+  const { apiVersion, kind, metadata } = observation.redkey;
+  const owners = (claim.metadata.ownerReferences ?? []) as unknown as JsonObject[];
+  const others = owners.filter(({ uid }) => uid !== metadata.uid);
+  const isOwned = others.length < owners.length;
+  if (!deletesClaims(observation)) return isOwned ? { ownerReferences: others } : undefined;
+  const ours = { apiVersion, kind, name: metadata.name, uid: metadata.uid };
+  return isOwned || !observation.objects.statefulSet ? undefined : { ownerReferences: [...others, ours] };
+}
+
+/** Only `appendonly` can change under a running server, so an edit of the ConfigMap by hand changes nothing else. */
+function dataFilesFor({ metadata }: Claim, observation: Observation): JsonObject | undefined {
+  const conf = liveConf(observation);
+  const isInUse = observation.reachable.some(({ ordinal }) => ordinal === ordinalOf(metadata.name));
+  if (conf === undefined || !isInUse || observation.isHeld) return undefined;
+  const recorded = metadata.annotations?.[dataFilesAnnotation];
+  const files = { ...dataFilesIn(recorded ?? conf), appendonly: dataFilesIn(conf).appendonly };
+  const lines = Object.entries(files).map(([name, value]) => `${name} ${quoted(Buffer.from(value, "latin1"))}\n`);
+  return lines.join("") === recorded ? undefined : { annotations: { [dataFilesAnnotation]: lines.join("") } };
 }
 
 /** As the first pod's server last ran with them. The claim of a pod that has been scaled away may be behind. */

@@ -32,6 +32,14 @@ function withPods(snapshot, names, { labels, annotations }) {
   return { ...snapshot, labelledPods };
 }
 
+function cordoned(snapshot, name) {
+  const labelledPods = snapshot.labelledPods.map((pod) => ({
+    ...pod,
+    spec: { ...pod.spec, nodeName: pod.metadata.name },
+  }));
+  return { ...snapshot, labelledPods, cordonedNodes: new Set([name]) };
+}
+
 const settingsOf = (snapshot, name) =>
   Object.fromEntries(
     actionsOf(snapshot).flatMap(({ step }) => (step?.do === "configure" && step.pod.name === name ? step.pairs : [])),
@@ -87,6 +95,17 @@ describe("a primary that has restarted empty", () => {
     ]);
   });
 
+  test("stays behind it, with no loss told, until it has heard that its replica took over", () => {
+    const snapshot = withServer(snapshotOf(replicated), "db-0", restarted);
+    const [{ node: old }, heir] = [snapshot.answers.get("db-0"), snapshot.answers.get("db-2")];
+    const { slots } = old.members.find(({ id }) => id === old.id);
+    const members = heir.node.members.map((line) =>
+      line.id === heir.node.id ? { ...line, flags: ["master"], primaryId: undefined, slots, epoch: 9 } : line,
+    );
+    snapshot.answers.set("db-2", { state: { ...heir.state, replication: undefined }, node: { ...heir.node, members } });
+    expect([settingsOf(snapshot, "db-0"), decide(observationOf(snapshot)).loss]).toEqual([{}, undefined]);
+  });
+
   test("with no replica is admitted, and the loss is told", () => {
     const snapshot = withServer(snapshotOf({}), "db-0", restarted);
     expect(settingsOf(snapshot, "db-0")).toMatchObject({
@@ -138,6 +157,16 @@ describe("an eviction", () => {
     ]);
   });
 
+  test("that someone asks for comes before one that a cordon only announces, under the user's own budget", () => {
+    const snapshot = withPods(snapshotOf({ ...replicated, pdb: { enabled: true } }), ["db-2"], labelled);
+    expect(labelsOf(cordoned(withPods(snapshot, ["db-3"], requested), "db-2"))).toEqual([["db-2", null]]);
+  });
+
+  test("that a cordon only announces is not carried out for an edit that needs no pod to go", () => {
+    const snapshot = cordoned(withPods(snapshotOf(replicated), ["db-2"], labelled), "db-2");
+    expect(decide(observedDuring({ ...snapshot, nowMs: 60_000 }, { annotations: { a: "b" } })).actions).toEqual([]);
+  });
+
   test("waits while the Redkey is paused", () => {
     const snapshot = { ...withPods(snapshotOf(replicated), ["db-2"], requested), isHeld: true };
     expect(decide(observationOf(snapshot))).toMatchObject({ actions: [], evacuation: { reason: "Paused" } });
@@ -162,4 +191,37 @@ test.each([
   active.status.pinned.podTemplate.spec.containers[0].image = "redis:8";
   const { record } = decide(observedDuring({ ...snapshot, active }, { version: "2" }));
   expect(record.pinned.podTemplate.spec.containers[0].image).toBe(image);
+});
+
+test("a Redkey that runs with a maxmemory which would now be refused is still looked after, under a lower one", () => {
+  const snapshot = withServer(snapshotOf(limited), "db-0", { maxBytes: 90 * mebibyte });
+  const active = { ...snapshot.active, spec: { ...snapshot.active.spec, redisConfig: "maxmemory 90mb" } };
+  const earlier = { ...snapshot, active, revisions: [active] };
+  expect([decide(observationOf(earlier)).refusal, settingsOf(earlier, "db-0")]).toEqual([
+    undefined,
+    { maxmemory: `${40 * mebibyte}` },
+  ]);
+});
+
+test("a server that has stopped writing the append-only file which it would start from writes it again", () => {
+  const snapshot = withServer(snapshotOf({ ephemeral: false, storage: "1Gi" }), "db-0", { isAppendOnly: false });
+  expect(settingsOf(snapshot, "db-0")).toEqual({ appendonly: "yes" });
+});
+
+test.each([
+  [{ podSelector: {}, policyTypes: ["Ingress"] }, undefined],
+  [{ podSelector: {}, policyTypes: ["Egress"] }, "ForeignObject"],
+  [{ podSelector: { matchLabels: { app: "shop" } }, policyTypes: ["Ingress"] }, "ForeignObject"],
+])("another's NetworkPolicy of the same name, with %j, gives the refusal %s", (spec, reason) => {
+  const snapshot = snapshotOf({});
+  const redkey = { ...snapshot.redkey, status: { closedByDefault: true } };
+  const foreign = { networkPolicy: { kind: "NetworkPolicy", metadata: { name: "db" }, spec } };
+  expect(decide(observationOf({ ...snapshot, redkey, foreign })).refusal?.reason).toBe(reason);
+});
+
+test("a Redkey that is refused before it has a StatefulSet does not take the claims that it finds", () => {
+  const snapshot = snapshotOf({ ephemeral: false, storage: "1Gi", deletePVC: true });
+  const claims = [{ kind: "PersistentVolumeClaim", metadata: { name: "data-db-0" } }];
+  const foreign = { service: { kind: "Service", metadata: { name: "db" } } };
+  expect(actionsOf({ ...snapshot, objects: {}, foreign, claims })).toEqual([]);
 });

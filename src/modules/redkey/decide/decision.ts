@@ -34,6 +34,8 @@ export type Action = (
       readonly pairs: ConfigPairs;
       readonly file: readonly Apply[];
     }
+  /** With `save`, it also takes these as its save points. */
+  | { readonly do: "snapshot"; readonly pod: Reachable; readonly save: string | undefined }
   | { readonly do: "notify"; readonly notice: Notice }
 ) & {
   /** The actions after it are taken even if it fails. */

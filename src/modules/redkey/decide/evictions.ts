@@ -18,7 +18,7 @@ import { clusterOf, goalOf, lackOfRoom, standaloneOf } from "./servers.ts";
 const evictorMs = 20_000;
 
 export function withEvictions(observation: Observation, decision: Decision): Decision {
-  const { pods, isHeld, isApplied, nowMs, spec, before } = observation;
+  const { pods, isHeld, nowMs, spec, before } = observation;
   const departing = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
   if (departing.length === 0) return decision;
   const running = spec.primaries === 0 ? (before ?? spec) : spec;
@@ -26,24 +26,28 @@ export function withEvictions(observation: Observation, decision: Decision): Dec
     spec.mode === "standalone"
       ? evictableStandalonePods(standaloneOf(observation))
       : evictablePods(goalOf(running), clusterOf(observation));
-  const mayGo = ({ uid, departure }: ObservedPod): boolean =>
+  const isSafe = ({ uid, departure }: ObservedPod): boolean =>
     departure !== undefined && dispensable.includes(uid) && !decision.receivers?.includes(uid);
   const labelled = departing.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
-  const candidates = isHeld ? [] : departing.filter((pod) => mayGo(pod) && !labelled.includes(pod));
   let allowance = allowanceOf(observation, running);
-  const granted = candidates.filter(({ isReady }) => !isReady || allowance-- > 0);
+  // What the user's own budget allows goes to the pods that someone is evicting, before those that are only cordoned.
+  const isContested =
+    Number.isFinite(allowance) && departing.some((pod) => pod.departure === "requested" && isSafe(pod));
+  const mayGo = (pod: ObservedPod): boolean => isSafe(pod) && (pod.departure === "requested" || !isContested);
+  const candidates = isHeld ? [] : departing.filter((pod) => isSafe(pod) && !labelled.includes(pod));
+  const granted = candidates.filter((pod) => mayGo(pod) && (!pod.isReady || allowance-- > 0));
 
   // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
-  const isOverdue = ({ departure, evictableSinceMs = nowMs }: ObservedPod): boolean =>
-    !isHeld &&
-    nowMs - evictableSinceMs >= evictorMs &&
-    (departure === "requested" || (!isApplied && !decision.refusal));
+  const ripe = labelled.filter((pod) => !isHeld && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictorMs);
+  const isAwaited =
+    decision.reason === "Evacuating" && pods.every(({ server, isTerminating }) => server && !isTerminating);
+  const overdue = ripe.filter(({ departure }, index) => departure === "requested" || (isAwaited && index === 0));
   const label = ({ object }: ObservedPod, value: string | null): Action =>
     patchingMetadata(object, { labels: { [evictableLabel]: value } });
   const actions = [
     ...labelled.filter((pod) => !mayGo(pod)).map((pod) => label(pod, null)),
     ...optional(granted.map((pod) => label(pod, String(Math.floor(nowMs / 1000))))),
-    ...labelled.filter((pod) => mayGo(pod) && isOverdue(pod)).flatMap(({ object }) => deleting(object)),
+    ...overdue.flatMap(({ object }) => deleting(object)),
     ...decision.actions,
   ];
   const asked = departing.filter(({ departure }) => departure !== undefined);

@@ -1,23 +1,40 @@
-import type { Observation } from "../observe/observation.ts";
+/** What has become of the keys of a primary that has restarted. */
+import type { Observation, Reachable } from "../observe/observation.ts";
 import { outlives } from "../topology/lost-owners.ts";
+import { intersectRanges } from "../topology/slots.ts";
 import { standaloneHeir } from "../topology/standalone.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { isDurable, wipesOf } from "./change.ts";
+import { servingOrdinal } from "./objects.ts";
 import { standaloneOf } from "./servers.ts";
 
-/** A server that has restarted in its old role with no keys, and that no copy has outlived. The planner sees nothing amiss. */
+/** Whether another pod has, or may have, keys that this one has lost. */
+export function isOutlived({ name, ordinal, server, node }: Reachable, observation: Observation): boolean {
+  const { pods, reachable, active } = observation;
+  const isSilentReplica = pods.some(
+    (pod) => pod.isRunning && !pod.server && active.status?.nodes[pod.name]?.primary === name,
+  );
+  if (isSilentReplica) return true;
+  if (node === undefined)
+    return ordinal === servingOrdinal(observation) && standaloneHeir(standaloneOf(observation)) !== undefined;
+  const slots = ownLineOf(node)?.slots ?? [];
+  return reachable.some((other) => {
+    const own = ownLineOf(other.node);
+    if (other.name === name || own === undefined || slots.length === 0) return false;
+    // A replica that has taken over claims the same slots, until gossip has told this one.
+    return own.primaryId === node.id ? outlives(other.server, server) : intersectRanges(own.slots, slots).length > 0;
+  });
+}
+
+/** A server that is back in its old role with no keys, and that no copy has outlived. The planner sees nothing amiss. */
 export function lossInRestart(observation: Observation): string | undefined {
-  const { spec, before, isApplied, reachable, pods } = observation;
+  const { spec, before, isApplied, reachable } = observation;
   const running = isApplied ? spec : before;
   if (!running?.primaries || isDurable(running) || wipesOf(observation) !== undefined) return undefined;
-  // One that does not answer may be the copy.
-  if (pods.some(({ isRunning, server }) => isRunning && !server)) return undefined;
-  const standalone = spec.mode === "standalone" ? standaloneOf(observation) : undefined;
-  const emptied = reachable.find(({ ordinal, server, node }) => {
-    if (!server.isUnadmitted || server.replication) return false;
-    if (standalone) return ordinal === standalone.servingOrdinal && !standaloneHeir(standalone);
-    const replicas = reachable.filter((other) => ownLineOf(other.node)?.primaryId === node?.id);
-    return ownLineOf(node)?.slots.length && !replicas.some((replica) => outlives(replica.server, server));
+  const emptied = reachable.find((pod) => {
+    const { ordinal, server, node } = pod;
+    const isInUse = node ? ownLineOf(node)?.slots.length : ordinal === servingOrdinal(observation);
+    return isInUse && server.isUnadmitted && !server.replication && !isOutlived(pod, observation);
   });
   const started = emptied?.object.status?.containerStatuses?.[0]?.state?.running?.startedAt;
   return emptied && `${emptied.name} has restarted with no copy elsewhere, so its keys from before ${started} are lost`;

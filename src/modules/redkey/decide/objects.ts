@@ -83,7 +83,7 @@ export function missingBudget(observation: Observation): Action[] {
     : ensure(observation, "budget", manifest);
 }
 
-/** The guard lines of the file as it stands, and a standalone server's selector. */
+/** Guard lines for a file that has none, and a standalone server's selector. */
 export function missingGuards(observation: Observation): Action[] {
   const { spec, objects, redkey } = observation;
   const { configMap, statefulSet, service } = objects;
@@ -91,7 +91,7 @@ export function missingGuards(observation: Observation): Action[] {
   const actions: Action[] = [];
   if (configMap && statefulSet && conf !== undefined) {
     const text = fileText(observation, statefulSet.spec.template, conf, passwordInConf(file));
-    if (liveGuards(text) !== liveGuards(file)) actions.push(patching(configMap, { data: { [confKey]: text } }));
+    if (hasGuards(text) && !hasGuards(file)) actions.push(patching(configMap, { data: { [confKey]: text } }));
   }
   if (spec.mode === "standalone" && service && !service.spec?.selector?.[podNameLabel])
     actions.push(...serve(observation, `${redkey.metadata.name}-${servingOrdinal(observation)}`));
@@ -134,9 +134,8 @@ function fileText(observation: Observation, template: PodTemplate, conf: string,
   return withAuthLines(guarded, readers.every(mountsAuthFile) ? undefined : inline);
 }
 
-function liveGuards(file: string): string {
-  const conf = withAuthLines(file, "");
-  return conf.slice(withoutGuards(conf).length);
+function hasGuards(file: string): boolean {
+  return withoutGuards(file) !== file;
 }
 
 /** Pods that Redkey Operator made do not. */

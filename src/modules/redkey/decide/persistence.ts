@@ -1,43 +1,67 @@
 /**
- * A server starts from the file that its config names, and starts empty if that one has not been written. So it changes
- * between append-only file and snapshots while it runs, and redis.conf follows only once the new file is whole.
+ * A server starts from the file that redis.conf names, and starts empty if that file has not been written. So a new kind
+ * of persistence is turned on while the servers run, redis.conf follows once its file is whole, and the old kind ends last.
  */
+import type { JsonObject } from "../../../formats/json.ts";
 import { redisConf, valueIn } from "../objects/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../objects/data-files.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
 import { type Action, acting, type Decision, onServer, sameStage } from "./decision.ts";
-import { liveConf } from "./objects.ts";
+import { liveConf, writeConfigFile } from "./objects.ts";
 import { holdsAllKeys } from "./servers.ts";
 
-export function switchPersistence(observation: Observation): Decision | undefined {
-  const { spec, isApplied, reachable, pods } = observation;
+type Kind = "append-only file" | "snapshot" | "none";
+
+/** What a server takes when no line says otherwise. */
+const defaultSavePoints = "3600 1 300 100 60 10000";
+
+export function switchPersistence(observation: Observation, template: JsonObject): Decision | undefined {
+  const { spec, isApplied, reachable, pods, memory } = observation;
   const [conf, file] = [redisConf(spec), liveConf(observation)];
   if (isEphemeral(spec) || file === undefined || !pods.some(({ isRunning }) => isRunning)) return undefined;
-  const wanted = isAppendOnly(conf);
-  // An append-only file that someone has turned on by hand does no harm.
-  const behind = reachable.filter(({ server }) => server.isAppendOnly !== wanted && (wanted || !isApplied));
-  const switching = acting(
-    observation,
-    behind.filter(({ isLoading }) => !isLoading).flatMap((pod) => switchTo(conf, pod)),
-  );
-  if (switching !== undefined || isAppendOnly(file) === wanted) return switching;
+  const wanted = kindIn(conf);
+  const loaded = reachable.filter(({ isLoading }) => !isLoading);
+  if (kindIn(file) === wanted) {
+    // An append-only file that someone has turned on by hand does no harm.
+    const needless = isApplied || isAppendOnly(conf) ? [] : loaded.filter(({ server }) => server.isAppendOnly);
+    return acting(
+      observation,
+      needless.map((pod) => setAppendOnly(pod, "no")),
+    );
+  }
 
-  const waiting = { is: "waiting", ...sameStage(observation), actions: [], reason: "SwitchingPersistence" } as const;
-  if (!holdsAllKeys(observation)) return { ...waiting, message: "Waiting for every primary to answer" };
-  const busy = reachable.find(
-    ({ server }) => server.diskFailure ?? (wanted ? server.isRewriting : server.isSnapshotting),
+  const save = valueIn(conf, "save") ?? (takesSnapshots(file) ? undefined : defaultSavePoints);
+  const starts = loaded.flatMap((pod): Action[] => {
+    if (wanted === "append-only file") return pod.server.isAppendOnly ? [] : [setAppendOnly(pod, "yes")];
+    return wanted === "snapshot" && !memory.snapshotted.has(pod.server.runId) ? [{ do: "snapshot", pod, save }] : [];
+  });
+  const lines = isAppendOnly(conf)
+    ? "appendonly yes\n"
+    : `appendonly no\n${save === undefined ? "" : `save ""\n${save && `save ${save}\n`}`}`;
+  return (
+    acting(observation, starts) ??
+    awaitFiles(observation, wanted) ??
+    acting(observation, writeConfigFile(observation, template, `${file}${lines}`))
   );
-  const work = busy?.server.diskFailure ?? (wanted ? "write its append-only file" : "save its snapshot");
-  return busy && { ...waiting, message: `Waiting for ${busy.name} to ${work}` };
 }
 
-function switchTo(conf: string, pod: Reachable): Action[] {
-  if (isAppendOnly(conf)) return [onServer({ do: "configure", pod, pairs: [["appendonly", "yes"]] })];
-  const save = valueIn(conf, "save");
-  const pairs = [...(save === undefined ? [] : [["save", save] as const]), ["appendonly", "no"] as const];
-  return [
-    onServer({ do: "configure", pod, pairs }),
-    ...(takesSnapshots(conf) ? [onServer({ do: "snapshot", pod })] : []),
-  ];
+function setAppendOnly(pod: Reachable, value: "yes" | "no"): Action {
+  return onServer({ do: "configure", pod, pairs: [["appendonly", value]] });
+}
+
+function kindIn(conf: string): Kind {
+  return isAppendOnly(conf) ? "append-only file" : takesSnapshots(conf) ? "snapshot" : "none";
+}
+
+function awaitFiles(observation: Observation, kind: Kind): Decision | undefined {
+  const waiting = { is: "waiting", ...sameStage(observation), actions: [], reason: "SwitchingPersistence" } as const;
+  if (kind === "none") return undefined;
+  if (!holdsAllKeys(observation)) return { ...waiting, message: "Waiting for every primary to answer" };
+  const busy = observation.reachable.find(
+    ({ server }) => server.diskFailure !== undefined || server.isRewriting || server.isSnapshotting,
+  );
+  return (
+    busy && { ...waiting, message: `Waiting for ${busy.name} to ${busy.server.diskFailure ?? `write its ${kind}`}` }
+  );
 }

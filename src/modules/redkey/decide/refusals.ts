@@ -1,8 +1,10 @@
 /** What stops a revision before it touches any server. */
-import { controllerOf } from "../../../kube/objects.ts";
+import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
 import { Halt } from "../halt.ts";
 import { configProblem, redisConf } from "../objects/conf.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
+import { labelsAndAnnotations } from "../objects/labels.ts";
 import { dataFolder } from "../objects/layout.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import { objectKeys } from "../observe/objects.ts";
@@ -11,6 +13,8 @@ import { checkMemory } from "./capacity.ts";
 import { recordedDataFiles } from "./claims.ts";
 import { type Decision, sameStage } from "./decision.ts";
 import { isWanted } from "./objects.ts";
+
+type NetworkPolicySpec = { readonly podSelector?: LabelSelector; readonly policyTypes?: readonly string[] };
 
 /** Kubernetes labels each pod with the name and a hash of 10 characters, and a label holds 63. */
 const maxNameLength = 52;
@@ -24,11 +28,17 @@ export function checkName(name: string): void {
 
 /** Throws `Halt`, or returns a wait that will end by itself. */
 export function checkRevision(observation: Observation): Decision | undefined {
-  const { spec, password } = observation;
+  const { spec, password, active } = observation;
   if (typeof password === "object") throw new Halt(password.reason, password.message);
-  const problem = configProblem(spec.redisConfig ?? "", spec) ?? dataFilesProblem(observation);
+  // A revision that has begun has passed the checks of its day, and its servers must go on being looked after.
+  const { pinned, conditions = [] } = active.status ?? {};
+  if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
+    const problem = configProblem(spec.redisConfig ?? "", spec);
+    if (problem !== undefined) throw new Halt("InvalidSpec", `config: ${problem}`);
+    checkMemory(observation);
+  }
+  const problem = dataFilesProblem(observation);
   if (problem !== undefined) throw new Halt("InvalidSpec", `config: ${problem}`);
-  checkMemory(observation);
   return checkNames(observation);
 }
 
@@ -65,12 +75,20 @@ function checkNames(observation: Observation): Decision | undefined {
       const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
       return { is: "waiting", ...sameStage(observation), actions: [], reason: "EarlierObject", message };
     }
-    // Whoever has written a policy under this name has already said who may connect.
-    if (key === "networkPolicy" && spec.networkPolicy === undefined) continue;
+    // Whoever has written a policy for these pods has already said who may connect.
+    if (key === "networkPolicy" && spec.networkPolicy === undefined && guardsPods(found, observation)) continue;
     throw new Halt(
       "ForeignObject",
       `${what} exists and does not belong to this Redkey; remove it, or choose another name`,
     );
   }
   return undefined;
+}
+
+function guardsPods(policy: KubeObject, { redkey, spec }: Observation): boolean {
+  const { podSelector = {}, policyTypes = [] } = (policy as { spec?: NetworkPolicySpec }).spec ?? {};
+  return (
+    policyTypes.includes("Ingress") &&
+    matchesSelector(podSelector, labelsAndAnnotations(redkey.metadata.name, spec).labels)
+  );
 }

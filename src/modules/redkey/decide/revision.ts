@@ -24,7 +24,7 @@ export function advance(observation: Observation): Decision {
   const decision =
     acting(observation, [...writeNetworkPolicy(observation, template), ...actions]) ??
     acting(observation, serverSettings(observation)) ??
-    switchPersistence(observation) ??
+    switchPersistence(observation, template) ??
     advanceServers(observation, template);
   return { ...decision, overlapEndsMs };
 }

@@ -41,7 +41,8 @@ function bringKeysHome(observation: Observation): Decision | undefined {
         extra.some((name) => active.status?.nodes[name]?.slots);
   if (!isAway) return undefined;
   const repairing = repair({ ...observation, abandoned: [] });
-  return { ...repairing, is: "waiting", status, substatus: "DrainingPrimaries", isPlanned: true };
+  const reason = repairing.is === "done" ? "Evacuating" : repairing.reason;
+  return { ...repairing, is: "waiting", reason, status, substatus: "DrainingPrimaries", isPlanned: true };
 }
 
 /** An override, or Redkey Operator, may have set the claims to go with the StatefulSet. */

@@ -1,13 +1,15 @@
-/** What Keelson sets on each running server, beyond its config: the admission gate, memory, and how it exits. */
+/** What Keelson sets on each running server, beyond its config: the admission gate, memory, and how it exits and restarts. */
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import { redisConf, valueIn } from "../objects/conf.ts";
 import { gateOpening } from "../objects/conf-guards.ts";
+import { isAppendOnly } from "../objects/data-files.ts";
 import { maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";
+import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
-import { outlives } from "../topology/lost-owners.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { wipesOf } from "./change.ts";
 import { type Action, onServer, optional } from "./decision.ts";
+import { isOutlived } from "./losses.ts";
 import { liveConf } from "./objects.ts";
 
 const bufferLimit = "client-output-buffer-limit";
@@ -18,12 +20,15 @@ export function serverSettings(observation: Observation): Action[] {
   const conf = liveConf(observation) ?? redisConf(spec);
   // Valkey can hand its slots to a replica when its pod is deleted. Redis refuses the setting, so it is not in the file.
   const handsOver = Boolean(spec.replicasPerPrimary) && valueIn(conf, exitDirective) === undefined;
+  const needsAppendOnly = !isEphemeral(spec) && isAppendOnly(conf);
   return reachable.flatMap((pod) => {
     if (pod.isTerminating || wipesOf(observation)?.includes(pod.uid)) return [];
     const asksToHandOver =
       handsOver && pod.node?.moves === "valkey-atomic" && pod.server.config[exitDirective] !== "failover";
     const pairs = [
       ...memorySettings(pod, conf),
+      // Its next start would read a file that it no longer writes.
+      ...(needsAppendOnly && !pod.server.isAppendOnly && !pod.isLoading ? [["appendonly", "yes"] as const] : []),
       ...(asksToHandOver ? [[exitDirective, "failover"] as const] : []),
       ...(pod.server.isUnadmitted && mayBeAdmitted(pod, observation) ? gateOpening(conf) : []),
     ];
@@ -40,17 +45,17 @@ export function keepRoles({ reachable }: Observation): Action[] {
   return optional(handing.map((pod) => onServer({ do: "configure", pod, pairs: [[exitDirective, "default"]] })));
 }
 
-/** Once it is, it feeds every replica that asks at its address, and that replica drops its own keys. */
-function mayBeAdmitted({ ip, server, node, restarts }: Reachable, { pods, reachable }: Observation): boolean {
-  if (server.replication !== undefined) return true;
-  // Only a restart in place keeps an address, and a server that does not answer may be asking at it.
-  if (restarts > 0 && pods.some((pod) => pod.isRunning && !pod.server)) return false;
-  return !reachable.some((other) => {
+/** Once it is, it takes writes, and feeds every replica that asks at its address, which drops its own keys for that. */
+function mayBeAdmitted(pod: Reachable, observation: Observation): boolean {
+  if (pod.server.replication !== undefined) return true;
+  return !isOutlived(pod, observation) && !isFollowedByAddress(pod, observation);
+}
+
+function isFollowedByAddress({ ip, node }: Reachable, { reachable }: Observation): boolean {
+  return reachable.some((other) => {
     const { replication, keys } = other.server;
     if (replication?.host !== ip || replication.isSynced || keys === 0) return false;
-    if (node === undefined) return replication.copy === "followed";
-    const followsAddressOnly = ownLineOf(other.node)?.primaryId !== node.id;
-    return followsAddressOnly || (Boolean(ownLineOf(node)?.slots.length) && outlives(other.server, server));
+    return node ? ownLineOf(other.node)?.primaryId !== node.id : replication.copy === "followed";
   });
 }
 

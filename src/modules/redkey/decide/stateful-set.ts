@@ -21,11 +21,12 @@ export function settleStatefulSet(observation: Observation, template: JsonObject
   const write = (size: number): Action[] =>
     ensure(observation, "statefulSet", statefulSetFor(observation, template, size));
   if (statefulSet === undefined) return { ...waiting, is: "acted", actions: write(sizeForNew(observation)) };
-  if (statefulSet.metadata.deletionTimestamp !== undefined || hasSmallTemplate(statefulSet, spec))
+  const isRelabelling = needsOnlyRelabelling(observation, template);
+  if (statefulSet.metadata.deletionTimestamp !== undefined || (hasSmallTemplate(statefulSet, spec) && !isRelabelling))
     return { ...waiting, substatus: "DeletingStatefulSet", actions: deleting(statefulSet, "Orphan") };
 
   const writes = write(statefulSet.spec.replicas ?? 0);
-  if (writes.length > 0 && needsOnlyRelabelling(observation, template))
+  if (writes.length > 0 && isRelabelling)
     return isCaughtUp(statefulSet)
       ? acting(observation, [
           tryTemplate(observation, template),

@@ -9,7 +9,7 @@ import { textOf } from "./replies.ts";
 
 export type ServerStep = { readonly pod: PodRef } & (
   | { readonly do: "configure"; readonly pairs: ConfigPairs }
-  | { readonly do: "snapshot" }
+  | { readonly do: "snapshot"; readonly save: string | undefined }
   | { readonly do: "addPassword" | "setMasterauth" | "setRequirepass"; readonly password: string | undefined }
   /** Drops its keys for those of the server at that address. */
   | { readonly do: "follow"; readonly host: string; readonly port: number }
@@ -29,7 +29,9 @@ export async function runServerStep(step: ServerStep, link: Link, port: number):
       // One at a time, since Redis 6 takes no more.
       return link.change(step.pairs.map((pair) => ["CONFIG", "SET", ...pair]));
     case "snapshot":
-      return link.change([["BGSAVE", "SCHEDULE"]], /already in progress/);
+      if (step.save !== undefined) await link.change([["CONFIG", "SET", "save", step.save]]);
+      // It is refused during a rewrite, and is then asked for again. A scheduled one would not show in INFO.
+      return link.change([["BGSAVE"]], /save already in progress/);
     case "addPassword":
       return addPassword(link, step.password ?? "");
     case "setMasterauth":

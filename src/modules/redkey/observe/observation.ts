@@ -30,6 +30,8 @@ export interface Memory {
   readonly applied: Map<string, string>;
   /** The run IDs of the servers that have taken the active revision's config. */
   readonly reloaded: Set<string>;
+  /** The run IDs of the servers that have been told to save a snapshot for the active revision. */
+  readonly snapshotted: Set<string>;
   /** The directive of the active revision that a server would not take while it runs. */
   immutableDirective?: string;
 }
@@ -92,7 +94,7 @@ export function observationOf(snapshot: Snapshot): Observation {
 }
 
 export function blankMemory(): Memory {
-  return { applied: new Map(), reloaded: new Set() };
+  return { applied: new Map(), reloaded: new Set(), snapshotted: new Set() };
 }
 
 export type { ObservedPod, Reachable };

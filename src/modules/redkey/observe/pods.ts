@@ -10,6 +10,7 @@ import { closedGateDelay } from "../objects/conf-guards.ts";
 import { serverContainer, templateAnnotation } from "../objects/layout.ts";
 import type { PodRef, PodView } from "../topology/contract.ts";
 import type { Observation, Snapshot } from "./observation.ts";
+import type { Claim } from "./watched.ts";
 
 export interface ObservedPod extends PodView {
   readonly object: Pod;
@@ -95,6 +96,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
     isTerminating: metadata.deletionTimestamp !== undefined,
     isRunning: isRunning(object),
     isOutdated: isOutdated(object, snapshot.objects.statefulSet),
+    isStranded: /volume/i.test(noRoom ?? "") && hasEarlierClaim(object, snapshot),
     isDeparting: departure !== undefined || evictable !== undefined,
     node: node && {
       ...node,
@@ -127,6 +129,16 @@ function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined): bo
     isCaughtUp(statefulSet) &&
     metadata.labels?.["controller-revision-hash"] !== statefulSet?.status?.updateRevision &&
     (relabelledAs === undefined || relabelledAs !== statefulSet?.metadata.annotations?.[templateAnnotation])
+  );
+}
+
+/** A claim that was made for this very pod does not count, or each extra pod with no room would call for another. */
+function hasEarlierClaim({ metadata }: Pod, { claims }: Snapshot): boolean {
+  const ageMs = (claim: Claim): number =>
+    Date.parse(metadata.creationTimestamp) - Date.parse(claim.metadata.creationTimestamp);
+  return claims.some(
+    (claim) =>
+      claim.metadata.name.endsWith(`-${metadata.name}`) && claim.status?.phase === "Bound" && ageMs(claim) > 2000,
   );
 }
 

@@ -55,7 +55,10 @@ export class Model {
       else if (action.do === "clusterStep") this.#servers.takeClusterStep(action.step);
       else if (action.do === "serverStep") this.#servers.takeServerStep(action.step);
       else if (action.do === "delete") this.#delete(action, isDurable);
-      else if (action.do === "reload") {
+      else if (action.do === "snapshot") {
+        this.#servers.configure(action.pod, [["save", action.save ?? "default"]]);
+        this.memory.snapshotted.add(action.pod.server.runId);
+      } else if (action.do === "reload") {
         for (const write of action.file) this.#apply(write);
         for (const pod of action.pods) this.#servers.configure(pod, action.pairs);
         for (const { server } of action.pods) this.memory.reloaded.add(server.runId);

@@ -42,6 +42,18 @@ test.each([
     { image: "other" },
     { steps: ["replace 3 pods at once"] },
   ],
+  [
+    "more storage and a label",
+    volumes,
+    { storage: "2Gi", labels: { a: "b" } },
+    { steps: ["relabel 3 pods in place", "grow 3 claims to 2Gi"] },
+  ],
+  [
+    "snapshots and Recreate on volumes that had none",
+    { ...volumes, config: 'appendonly no\nsave ""' },
+    { config: "appendonly no\nsave 60 1", image: "other", upgradeStrategy: "Recreate" },
+    { steps: ["save 3 snapshots, and wait for that", "replace 3 pods at once"] },
+  ],
   ["more storage", volumes, { storage: "2Gi" }, { steps: ["grow 3 claims to 2Gi"] }],
   ["zero on claims that stay", volumes, { primaries: 0 }, { steps: ["delete 3 pods"] }],
   ["no change", {}, {}, { steps: [] }],
@@ -58,6 +70,12 @@ test.each([
 test.each([
   ["a new image with Recreate", {}, { image: "other", upgradeStrategy: "Recreate" }, "certain"],
   ["the same for a standalone server", standalone, { image: "other", upgradeStrategy: "Recreate" }, "certain"],
+  [
+    "dropping the image with Recreate",
+    { image: "other", upgradeStrategy: "Recreate" },
+    { image: undefined },
+    "certain",
+  ],
   ["a directive with Recreate", { upgradeStrategy: "Recreate" }, { config: "hz 20" }, "possible"],
   ["zero in memory", {}, { primaries: 0 }, "certain"],
   ["zero on claims that go", volumes, { primaries: 0, deletePVC: true }, "certain"],

@@ -74,10 +74,9 @@ function run(present: Present, steps: Steps, maxDecisions: number): Partial<Prev
     redkey.spec.mode !== "standalone",
     applied?.auth?.secret || undefined,
   );
-  const defaultImage = objects.statefulSet?.spec.template.spec.containers.find(
-    ({ name }) => name === serverContainer,
-  )?.image;
-  const site = { defaultImage: defaultImage ?? "", isOpenShift: false };
+  // The operator's default image is not known here. It is taken to be the running one only if that came from it.
+  const server = objects.statefulSet?.spec.template.spec.containers.find(({ name }) => name === serverContainer);
+  const site = { defaultImage: (!applied?.image && server?.image) || "default", isOpenShift: false };
   // A pause only puts the work off.
   let revisions: readonly Revision[] = present.revisions.map((one) =>
     one.status?.status === "Maintenance" ? { ...one, status: { ...one.status, status: "Ready" } } : one,

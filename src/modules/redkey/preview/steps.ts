@@ -73,8 +73,10 @@ function describe(action: Action, observation: Observation): [text?: string, cou
           spec.auth?.secret ? `take the password from Secret ${spec.auth.secret}, live` : "turn the password off, live",
         ];
       const appendOnly = step.do === "configure" ? Object.fromEntries(step.pairs).appendonly : undefined;
-      return appendOnly ? [`set appendonly ${appendOnly} live, and wait for the new file`] : [];
+      return appendOnly === "yes" ? ["set appendonly yes live, and wait for the new file"] : [];
     }
+    case "snapshot":
+      return ["save {snapshot}, and wait for that"];
     case "reload":
       return [`set ${action.pairs.map(([name]) => name).join(", ")} live, on one server first`];
     case "tryStatefulSet":

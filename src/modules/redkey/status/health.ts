@@ -6,6 +6,7 @@ import { inMebibytes } from "../objects/memory.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
 import type { Health } from "../topology/contract.ts";
 import { crowdedReplicas, healthOf } from "../topology/health.ts";
+import { ownLineOf } from "../topology/views.ts";
 import { type Finding, finding, told } from "./conditions.ts";
 
 const checks = [
@@ -41,7 +42,7 @@ export function healthReportOf(observation: Observation, { reason, message }: De
   const shape = checks.flatMap(([key, type, good, bad]) =>
     topology ? [finding(type, topology[key], topology[key] ? good : bad)] : [],
   );
-  const [inSync, writable] = [syncFinding(inUse), writableFinding(inUse)];
+  const [inSync, writable] = [syncFinding(inUse), writableFinding(inUse, Boolean(spec.replicasPerPrimary))];
   const failing = [writable, ...shape, inSync].filter(({ status }) => status === "False");
   const isHealthy = failing.length === 0 && (!isStandalone || holdsAllKeys(observation));
   const planned = reason === undefined || failing[0] === writable ? undefined : { reason, message };
@@ -69,7 +70,7 @@ function syncFinding(servers: readonly Reachable[]): Finding {
   );
 }
 
-function writableFinding(servers: readonly Reachable[]): Finding {
+function writableFinding(servers: readonly Reachable[], hasReplicas: boolean): Finding {
   const broken = servers.find(({ server }) => server.diskFailure !== undefined);
   if (broken)
     return finding(
@@ -77,6 +78,14 @@ function writableFinding(servers: readonly Reachable[]): Finding {
       false,
       "PersistenceFailing",
       `${broken.name} cannot ${broken.server.diskFailure}; its disk may be full`,
+    );
+  const gated = servers.find(({ server, node }) => hasReplicas && server.isUnadmitted && ownLineOf(node)?.slots.length);
+  if (gated)
+    return finding(
+      "Writable",
+      false,
+      "PrimaryRestarted",
+      `${gated.name} has restarted, and takes no write until Keelson has checked its replicas`,
     );
   const full = servers.find(isFull);
   if (full === undefined) return finding("Writable", true, "TakesWrites");

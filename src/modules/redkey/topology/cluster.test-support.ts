@@ -40,6 +40,8 @@ export class SimulatedCluster {
   hostOf = (ordinal: number): string | undefined => `host-${ordinal % 3}`;
   /** The hosts that are being drained. */
   readonly cordoned = new Set<string | undefined>();
+  /** By ordinal, the hosts of the local volumes. */
+  readonly homes = new Map<number, string | undefined>();
   /** Of each server that starts from now on. */
   maxKeys = 0;
   #still = { mark: "", since: 0 };
@@ -114,6 +116,7 @@ export class SimulatedCluster {
       isTerminating: false,
       isRunning: phase === "running",
       isOutdated: template !== this.template,
+      isStranded: host === undefined && this.homes.has(ordinal),
       isDeparting: host !== undefined && this.cordoned.has(host),
       node:
         phase === "running"

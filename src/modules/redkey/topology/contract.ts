@@ -80,6 +80,8 @@ export interface PodView extends Omit<PodRef, "ip"> {
   readonly isOutdated: boolean;
   /** It is about to be evicted. */
   readonly isDeparting?: boolean;
+  /** It cannot be scheduled where its volume is, though another pod, with a new volume, might be. */
+  readonly isStranded?: boolean;
   /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */
   readonly node: NodeView | undefined;
 }

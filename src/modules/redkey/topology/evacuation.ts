@@ -1,5 +1,6 @@
 /** Takes the only copies of keys off pods that are to be evicted, and says which of those pods may go. */
 import type { Goal, Observed, Plan } from "./contract.ts";
+import { canVote } from "./lost-owners.ts";
 import { wait } from "./rule.ts";
 import {
   contestedSlots,
@@ -21,40 +22,48 @@ const replacementMs = 15_000;
 
 /**
  * It does not wait for the other pods to answer: one that the same drain has evicted may have nowhere to go until the
- * drain ends.
+ * drain ends. Nor does it hold up any repair, since that may be what it is waiting for.
  */
 export function evacuate(cluster: Survey): Plan | undefined {
+  return evacuationSteps(cluster).find(({ step }) => step.do !== "wait");
+}
+
+export function awaitEvacuation(cluster: Survey): Plan | undefined {
+  return evacuationSteps(cluster)[0];
+}
+
+function evacuationSteps(cluster: Survey): Plan[] {
   const leaders = cluster.owners.filter(({ isDeparting }) => isDeparting);
-  if (leaders.length === 0 || !isQuiet(cluster)) return undefined;
+  if (leaders.length === 0 || !isQuiet(cluster) || !canVote(cluster)) return [];
+  // An outdated replica may be unable to read what a newer primary sends.
   const heirsOf = (leader: Server): Server[] =>
-    replicasOf(leader, cluster.servers).filter(({ isDeparting }) => !isDeparting);
+    replicasOf(leader, cluster.servers).filter(
+      (replica) => !replica.isDeparting && (isSynced(replica) || !replica.isOutdated || leader.isOutdated),
+    );
   const uncopied = leaders.filter((leader) => heirsOf(leader).length === 0);
   const spares = sparesIn(cluster);
   const heirs = leaders.flatMap(heirsOf);
-  const plans = [
+  const pending = heirs.length > 0 ? `${namesOf(heirs)} to sync` : `a pod to take the keys of ${namesOf(uncopied)}`;
+  return [
     ...heirs.filter(isSynced).map((heir) => failOverTo(heir, cluster)),
     ...uncopied.flatMap((leader, index) => (spares[index] ? [copy(leader, spares[index])] : [])),
     ...addPods(uncopied.length - spares.length, cluster),
+    wait("attaching", heirs.length > 0 ? "ReplicasSyncing" : "WaitingForPods", `Waiting for ${pending}`),
   ];
-  const pending = heirs.length > 0 ? `${namesOf(heirs)} to sync` : `a pod to take the keys of ${namesOf(uncopied)}`;
-  return (
-    plans.find(({ step }) => step.do !== "wait") ??
-    plans[0] ??
-    wait("attaching", heirs.length > 0 ? "ReplicasSyncing" : "WaitingForPods", `Waiting for ${pending}`)
-  );
 }
 
 /** The UIDs of the departing pods that hold no key which a primary in another pod lacks. */
 export function evictablePods(goal: Goal, observed: Observed): string[] {
   const cluster = survey(goal, observed);
+  const isWhole = unownedSlots(cluster).length === 0 && cluster.owners.every(({ view }) => !view.isUnadmitted);
   const isDispensable = ({ uid, isRunning }: Observed["pods"][number]): boolean => {
     const server = cluster.servers.find(({ ref }) => ref.uid === uid);
     if (server === undefined && !isRunning) return true;
     if (!isQuiet(cluster)) return false;
-    if (server === undefined)
-      return unownedSlots(cluster).length === 0 && cluster.owners.every(({ view }) => !view.isUnadmitted);
+    if (server === undefined) return isWhole;
     const primary = cluster.owners.find(({ ref }) => ref.id === server.primaryId);
-    return primary ? !primary.view.isUnadmitted : !isOwner(server) && server.view.keys === 0;
+    if (primary) return !primary.view.isUnadmitted;
+    return !isOwner(server) && (server.view.keys === 0 || (server.isReplica && isWhole));
   };
   return observed.pods.filter((pod) => pod.isDeparting && isDispensable(pod)).map(({ uid }) => uid);
 }
@@ -108,6 +117,7 @@ function addPods(lacking: number, { observed, servers, wantedSize, isRolling, go
   const firstExtra = isRolling ? goal.primaries * (1 + goal.replicasPerPrimary) : wantedSize;
   const isComing = (ordinal: number): boolean => {
     const server = servers.find(({ ref }) => ref.ordinal === ordinal);
+    if (observed.pods.some((pod) => pod.ordinal === ordinal && pod.isStranded)) return false;
     const willBeReplaced = server === undefined || (server.isDeparting && !isOwner(server));
     return (server === undefined && ordinal >= firstExtra) || (willBeReplaced && observed.stillMs < replacementMs);
   };

@@ -19,12 +19,12 @@ function formed(kind, shape) {
 }
 
 /** Evicts each pod at some time after it may go. Returns whether the host is empty within so many looks. */
-function drain(goal, cluster, host, looks = 3000) {
+function drain(goal, cluster, host, { looks = 3000, kept = keys } = {}) {
   cluster.cordoned.add(host);
   for (let look = 0; look < looks; look++) {
     if (cluster.pods.every((pod) => pod.host !== host)) return true;
     const evictable = evictablePods(goal, cluster.observe());
-    if (takeStep(goal, cluster, keys).do === "done") cluster.tick();
+    if (takeStep(goal, cluster, kept).do === "done") cluster.tick();
     for (const [ordinal, { uid }] of cluster.pods.entries())
       if (evictable.includes(uid) && cluster.roll(4) === 0) cluster.replace(ordinal);
   }
@@ -44,16 +44,35 @@ test("hosts that are drained one straight after another all empty, and no key is
   fc.assert(property, runs);
 });
 
-test("a drain ends though the pods that it has evicted can run only where they were", () => {
+test("drains end though each pod can run only on the host of its volume, the extra pods too", () => {
   const property = fc.property(traits, small, (kind, shape) => {
     const { cluster, goal } = formed({ ...kind, keepsClaims: true }, shape);
-    const [homes, elsewhere] = [cluster.pods.map(({ host }) => host), cluster.hostOf];
-    cluster.hostOf = (ordinal) =>
-      ordinal >= homes.length ? elsewhere(ordinal) : cluster.cordoned.has(homes[ordinal]) ? undefined : homes[ordinal];
-    expect(drain(goal, cluster, "host-0")).toBe(true);
+    const { homes, cordoned, hostOf: anywhere } = cluster;
+    for (const [ordinal, { host }] of cluster.pods.entries()) homes.set(ordinal, host);
+    cluster.hostOf = (ordinal) => {
+      if (!homes.has(ordinal)) homes.set(ordinal, anywhere(ordinal));
+      return cordoned.has(homes.get(ordinal)) ? undefined : homes.get(ordinal);
+    };
+    for (const host of hosts) {
+      expect(drain(goal, cluster, host), `the drain of ${host} ends`).toBe(true);
+      cordoned.clear();
+      pursue(goal, cluster, keys);
+      assertReached(goal, cluster);
+    }
+  });
+  fc.assert(property, runs);
+});
+
+test("a drain ends though another pod is lost as it begins, or all come back at new addresses", () => {
+  const property = fc.property(traits, small, fc.nat(), (kind, shape, pick) => {
+    const { cluster, goal } = formed(kind, shape);
+    if (kind.keepsClaims) cluster.restart();
+    else cluster.replace(pick % cluster.pods.length);
+    const kept = keys.filter((key) => cluster.servers.some((server) => server.keys.has(key)));
+    expect(drain(goal, cluster, "host-0", { kept })).toBe(true);
     cluster.cordoned.clear();
-    pursue(goal, cluster, keys);
-    assertReached(goal, cluster);
+    pursue(goal, cluster, kept);
+    assertReached(goal, cluster, kept);
   });
   fc.assert(property, runs);
 });
@@ -62,7 +81,7 @@ test("with no room a shard's only copy stays, and goes once there is room", () =
   const property = fc.property(traits, small, (kind, shape) => {
     const { cluster, goal } = formed(kind, { ...shape, replicasPerPrimary: 0 });
     for (const host of hosts) cluster.cordoned.add(host);
-    expect(drain(goal, cluster, "host-0", 150)).toBe(false);
+    expect(drain(goal, cluster, "host-0", { looks: 150 })).toBe(false);
     expect(cluster.pods.length).toBeLessThanOrEqual(2 * goal.primaries);
     cluster.cordoned.clear();
     expect(drain(goal, cluster, "host-0")).toBe(true);

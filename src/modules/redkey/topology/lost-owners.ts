@@ -51,13 +51,12 @@ export function takeOver(cluster: Survey): Plan | undefined {
     ({ uid, isRunning }) => isRunning && !servers.some(({ ref }) => ref.uid === uid),
   );
   const all = lostOwners(cluster);
-  const canVote = cluster.owners.length > all.length;
   for (const lost of all) {
     const { id, heir } = lost;
     if (!heir || !mayInherit(heir, cluster)) continue;
     // A replica would soon copy the empty server that has taken over the address, so that case cannot wait.
     const isUrgent = hasLostItsAddress(lost, cluster) && (goal.isEphemeral || !mayBeSilent);
-    const isOverdue = !mayBeSilent && isFlagged(lost) && (!canVote || observed.stillMs >= electionMs);
+    const isOverdue = !mayBeSilent && isFlagged(lost) && (!canVote(cluster) || observed.stillMs >= electionMs);
     if (!isUrgent && !isOverdue) continue;
     const warning = heir.view.keys === 0 ? shardLost(lost) : tookOver(heir, lost);
     const ceded = cededSlots(heir.peers.get(id), cluster.owners);
@@ -79,6 +78,11 @@ export function giveUpLostOwner(cluster: Survey): Plan | undefined {
   }
   const problem = `Node ${lost.id} owns slots ${formatRanges(lost.slots)} but runs in none of the pods`;
   return wait("verifying", "SlotOwnerLost", `${problem}; waiting for it to return or for a replica to take over`);
+}
+
+/** A failover takes the votes of most slot owners. */
+export function canVote(cluster: Survey): boolean {
+  return cluster.owners.length > lostOwners(cluster).length;
 }
 
 function lostOwners(cluster: Survey): LostOwner[] {

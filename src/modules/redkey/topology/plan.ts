@@ -1,6 +1,6 @@
 import type { Goal, Observed, Plan } from "./contract.ts";
 import { coverSlots, form, settleContest } from "./coverage.ts";
-import { evacuate } from "./evacuation.ts";
+import { awaitEvacuation, evacuate } from "./evacuation.ts";
 import { healthOf } from "./health.ts";
 import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./lost-owners.ts";
 import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
@@ -58,13 +58,14 @@ const reshaping: readonly Rule[] = [
 
 /** While a pod may be evicted at any moment, only those rules apply that give no slot to any server. */
 const whileDeparting: readonly Rule[] = [
+  awaitEvacuation,
   forgetStaleMembers,
   correctOwnAddresses,
   awaitEmptied,
   attachReplicas,
   awaitSync,
-  awaitEviction,
   (cluster) => (cluster.leaving.some(isOwner) ? undefined : firstMatch(removal, cluster)),
+  awaitEviction,
 ];
 
 /**
@@ -85,9 +86,13 @@ export function planRescue(goal: Goal, observed: Observed): Plan | undefined {
   );
 }
 
-function awaitEviction({ goal, servers }: Survey): Plan | undefined {
-  const departing = servers.filter(({ isDeparting }) => isDeparting);
-  return goal.isNew ? wait("pods", "Evacuating", `Waiting for ${namesOf(departing)} to be evicted`) : undefined;
+/** For an operation that still has pods to replace or slots to move. */
+function awaitEviction({ goal, observed, servers, leaving }: Survey): Plan | undefined {
+  const { slotsBalanced, replicasBalanced } = healthOf(goal, observed);
+  const hasWorkLeft =
+    !slotsBalanced || !replicasBalanced || leaving.length > 0 || servers.some(({ isOutdated }) => isOutdated);
+  const departing = namesOf(servers.filter(({ isDeparting }) => isDeparting));
+  return goal.isNew && hasWorkLeft ? wait("pods", "Evacuating", `Waiting for ${departing} to be evicted`) : undefined;
 }
 
 function onceAgreed(next: Plan, { core }: Survey): Plan {

@@ -31,6 +31,21 @@ test.each([
   ["when its first pod is back", [{}, {}], away, "follow db-0", []],
   ["when the successor is asked to leave too", [follows(1), departing], away, "switchOver db-1", []],
   ["when both are asked to leave", [{ ...departing, ...follows(1) }, departing], away, "resize 3", ["0"]],
+  ["whose first pod cannot return to its volume", [{ ...pending, isStranded: true }, departing], away, "resize 3", []],
+  [
+    "in an upgrade, with its first pod cordoned",
+    [{ ...departing, isOutdated: true, ...follows(1) }, {}],
+    { ...away, ...upgrading },
+    "wait",
+    ["0"],
+  ],
+  [
+    "restarted from a snapshot beside its copy",
+    [{ server: { isUnadmitted: true } }, follows(0, false)],
+    { isDurable: true },
+    "serve db-1",
+    [],
+  ],
   ["back in its first pod", [{}, follows(0)], {}, "resize 1", []],
   ["in an upgrade", [{ isOutdated: true }], upgrading, "resize 2", []],
   [

@@ -51,11 +51,12 @@ export function planStandalone(state: Standalone): StandaloneStep {
   return relocate(state, serving, others);
 }
 
-/** The copy that is all that is left, once the serving pod has lost the keys that were only in its memory. */
+/** The copy that is all that is left, once the serving pod has lost keys that were only in its memory. */
 export function standaloneHeir(state: Standalone): PodRef | undefined {
   const [serving, others] = serversIn(state);
   const isSilent = state.pods.some(({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning);
-  if (state.isDurable || state.followsOutside || (serving ? !serving.server.isUnadmitted : isSilent)) return undefined;
+  const hasLostKeys = serving ? serving.server.isUnadmitted : !isSilent && !state.isDurable;
+  if (!hasLostKeys || state.followsOutside) return undefined;
   return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
 }
 
@@ -80,10 +81,15 @@ function relocate(state: Standalone, serving: Answering, others: readonly Answer
   if (outdated) return { do: "replace", pod: outdated };
   const target = others.find((pod) => !isSpent(pod) && (pod.ordinal === 0 || isSpent(serving)));
   if (!target) {
-    const isComing = others.length + 1 < size;
+    const stranded = isSpent(serving) ? pods.filter(({ isStranded }) => isStranded) : [];
+    const isComing = 1 + others.length + stranded.length < size;
     if (isComing) return waitFor("WaitingForPods", `a pod to take the keys of ${serving.name}`);
+    if (isSpent(serving)) return { do: "resize", size: size + 1 };
     // Pod 0 is on a cordoned node and may go at any time. The keys stay where they are until it has.
-    return isSpent(serving) ? { do: "resize", size: size + 1 } : { do: "done" };
+    const outdatedNames = others.flatMap(({ name, isOutdated }) => (isUpgrading && isOutdated ? [name] : []));
+    return outdatedNames.length > 0
+      ? waitFor("Evacuating", `${outdatedNames.join(", ")} to be evicted`)
+      : { do: "done" };
   }
   const source = serving.server.replication ?? { host: serving.ip, port };
   const { replication } = target.server;
