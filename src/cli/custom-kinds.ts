@@ -1,7 +1,7 @@
 import type { CustomKind } from "../kube/custom-kind.ts";
 import { patchKind } from "../modules/patches/api.ts";
 import { operatorKind } from "../modules/pipelines/api.ts";
-import { redkeyConfigKind, redkeyKind } from "../modules/redkey/api.ts";
+import { redkeyConfigKind, redkeyKind } from "../modules/redkey/api/schema.ts";
 
 /** Every kind that Keelson defines, by the module that serves it. */
 export const customKinds: Readonly<Record<string, readonly CustomKind[]>> = {

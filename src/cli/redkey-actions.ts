@@ -2,10 +2,10 @@ import { isJsonObject } from "../formats/json.ts";
 import { Informers } from "../kube/informers.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
 import { keyOf } from "../kube/objects.ts";
-import { Redkey } from "../modules/redkey/kind.ts";
+import { Redkey } from "../modules/redkey/api/kind.ts";
 import { readPresent } from "../modules/redkey/preview/present.ts";
 import { type Preview, preview } from "../modules/redkey/preview/preview.ts";
-import { pictureOf } from "../modules/redkey/status/slot-map.ts";
+import { slotMapOf } from "../modules/redkey/status/slot-map.ts";
 import { connected } from "./connected.ts";
 import { readManifests } from "./files.ts";
 import { type Format, printData, printTable, printText } from "./print.ts";
@@ -52,7 +52,7 @@ function draw({ metadata, status: found }: Redkey, output: Format | undefined, i
 function describe(key: string, found: NonNullable<Redkey["status"]>, isOneOfMany: boolean): void {
   const { phase, status: operation, substatus, slotsMoved = 0, slotsToMove, lastLoss, conditions = [] } = found;
   const doing = [operation !== phase && operation, substatus?.status].filter(Boolean).join(", ");
-  const { rows, slotMap } = pictureOf(found);
+  const { rows, slotMap } = slotMapOf(found);
   printText(`Redkey ${key}: ${phase}${doing && ` (${doing})`}`);
   if (rows.length > 0) printTable([["SHARD", "PRIMARY", "IP", "SLOTS", "REPLICAS"], ...rows]);
   if (slotMap !== undefined) printText(`Slots: ${slotMap}`);

@@ -12,7 +12,7 @@ import { Patch } from "../modules/patches/kind.ts";
 import { patchOutlook } from "../modules/patches/outlook.ts";
 import { Operator } from "../modules/pipelines/kind.ts";
 import { operatorOutlook } from "../modules/pipelines/outlook.ts";
-import { Redkey } from "../modules/redkey/kind.ts";
+import { Redkey } from "../modules/redkey/api/kind.ts";
 import { redkeyOutlook } from "../modules/redkey/status/health-summary.ts";
 import type { Watched } from "../runtime/cache.ts";
 import type { Outlook } from "../runtime/outlook.ts";

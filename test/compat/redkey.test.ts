@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { specProblem } from "../../src/kube/custom-kind.ts";
 import { crdOf } from "../../src/kube/custom-kind-crd.ts";
-import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api.ts";
-import { Redkey } from "../../src/modules/redkey/kind.ts";
+import { Redkey } from "../../src/modules/redkey/api/kind.ts";
+import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api/schema.ts";
 import { configProblem } from "../../src/modules/redkey/objects/conf.ts";
 import { withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
 import { admin, newNamespace } from "../support/cluster.ts";

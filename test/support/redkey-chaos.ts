@@ -1,7 +1,7 @@
 /** Random operations on a Redkey under writes, each with a fault at up to three random moments. The seed fixes all choices. */
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { Redkey } from "../../src/modules/redkey/kind.ts";
+import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, type Scenario } from "./cluster.ts";

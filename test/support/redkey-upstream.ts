@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { ConfigMap, Deployment, StatefulSet } from "../../src/kube/kinds.ts";
 import { controlledBy, type KubeObject } from "../../src/kube/objects.ts";
-import { Redkey, RedkeyConfig } from "../../src/modules/redkey/kind.ts";
+import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { writerImageName } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind } from "./cluster.ts";

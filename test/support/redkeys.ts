@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { Pod } from "../../src/kube/kinds.ts";
-import { clusterLabel, Redkey } from "../../src/modules/redkey/kind.ts";
+import { clusterLabel, Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { serverImages, writerImageName } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind, kubectl, newNamespace, type Scenario, scratchFolder } from "./cluster.ts";

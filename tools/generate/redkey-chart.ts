@@ -1,5 +1,5 @@
 import { openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
-import { redkeyKind } from "../../src/modules/redkey/api.ts";
+import { redkeyKind } from "../../src/modules/redkey/api/schema.ts";
 
 export const redkeyValuesSchemaPath = "charts/redkey/values.schema.json";
 

@@ -1,4 +1,4 @@
-import { Redkey } from "../../src/modules/redkey/kind.ts";
+import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../image/redis.ts";
 import { until } from "../wait.ts";
 import { type Stage, say, type TourStep } from "./stage.ts";

@@ -5,10 +5,10 @@ import { type Context, type Controller, defineController, related } from "../../
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { RedkeyRecords } from "./act/records.ts";
 import { stopRobin } from "./act/robin.ts";
+import { clusterLabel, Redkey } from "./api/kind.ts";
+import { BlockedError } from "./blocked-error.ts";
 import { activeOf, isInMaintenance } from "./decide/queue.ts";
 import { checkName } from "./decide/refusals.ts";
-import { Halt } from "./halt.ts";
-import { clusterLabel, Redkey } from "./kind.ts";
 import type { RedkeyMetrics } from "./metrics/metrics.ts";
 import type { Site } from "./objects/pod-template.ts";
 import { objectKinds } from "./observe/objects.ts";
@@ -70,10 +70,10 @@ export function redkeyController(
         return done(Number.isFinite(delayMs) ? delayMs : undefined);
       } catch (error) {
         if (hasCode(error, 409)) throw error;
-        const reason = error instanceof Halt ? error.reason : "ReconcileFailed";
+        const reason = error instanceof BlockedError ? error.reason : "ReconcileFailed";
         // The status may be just as impossible to write, and the first error is the one to report.
         await records.writeStatus({ reason, message: messageOf(error) }).catch(() => undefined);
-        if (error instanceof Halt) return done();
+        if (error instanceof BlockedError) return done();
         throw error;
       }
     },

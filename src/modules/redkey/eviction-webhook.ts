@@ -8,8 +8,8 @@ import { Pod } from "../../kube/kinds.ts";
 import { controllerOf, keyOf } from "../../kube/objects.ts";
 import type { Cache } from "../../runtime/cache.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../runtime/webhook/admission.ts";
-import { evictableLabel, evictionRequestedAnnotation } from "./eviction.ts";
-import { clusterLabel, Redkey } from "./kind.ts";
+import { evictableLabel, evictionRequestedAnnotation } from "./api/eviction.ts";
+import { clusterLabel, Redkey } from "./api/kind.ts";
 import { budgetSuffix } from "./objects/layout.ts";
 import { Budgets, Pods } from "./observe/watched.ts";
 

@@ -1,5 +1,5 @@
 /** The times that `robin.config` sets. */
-import type { RevisionSpec } from "./api.ts";
+import type { RevisionSpec } from "./api/schema.ts";
 import type { Decision } from "./decide/decision.ts";
 import type { Observation } from "./observe/observation.ts";
 

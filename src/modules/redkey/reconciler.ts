@@ -5,10 +5,10 @@ import { Pod } from "../../kube/kinds.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { act, type Tools } from "./act/act.ts";
 import type { RedkeyRecords } from "./act/records.ts";
+import type { Redkey } from "./api/kind.ts";
+import { BlockedError } from "./blocked-error.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, sameStage } from "./decide/decision.ts";
-import { Halt } from "./halt.ts";
-import type { Redkey } from "./kind.ts";
 import { Collector } from "./metrics/collector.ts";
 import type { RedkeyMetrics } from "./metrics/metrics.ts";
 import { Fleet } from "./nodes/fleet.ts";
@@ -102,11 +102,14 @@ export class Reconciler {
       return { decision, cannotExpand };
     } catch (error) {
       if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
-      const failure = { reason: error instanceof Halt ? error.reason : "StepFailed", message: messageOf(error) };
+      const failure = {
+        reason: error instanceof BlockedError ? error.reason : "StepFailed",
+        message: messageOf(error),
+      };
       if (this.#failingSinceMs === undefined) tools.context.log.info({ error: failure.message }, "a step failed");
       this.#failingSinceMs ??= performance.now();
       // A server that goes away in the middle of a step is no more than a reason to look again.
-      const isLasting = error instanceof Halt || performance.now() - this.#failingSinceMs > passingFailureMs;
+      const isLasting = error instanceof BlockedError || performance.now() - this.#failingSinceMs > passingFailureMs;
       if (isLasting && decision.refusal === undefined)
         return this.#carryOut(observation, decide(observation, failure), tools);
       return { decision: { ...decision, ...sameStage(observation), ...failure, is: "waiting", record: undefined } };

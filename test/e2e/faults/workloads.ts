@@ -6,7 +6,7 @@ import { Informers } from "../../../src/kube/informers.ts";
 import { ConfigMap, ServiceAccount } from "../../../src/kube/kinds.ts";
 import { Patch } from "../../../src/modules/patches/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/kind.ts";
-import { Redkey } from "../../../src/modules/redkey/kind.ts";
+import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, newNamespace, type Scenario } from "../../support/cluster.ts";

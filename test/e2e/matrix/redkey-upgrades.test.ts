@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, StatefulSet } from "../../../src/kube/kinds.ts";
-import { RedkeyConfig } from "../../../src/modules/redkey/kind.ts";
+import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster.ts";

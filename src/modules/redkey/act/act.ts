@@ -2,8 +2,8 @@
 import { messageOf } from "../../../formats/text.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import type { Context } from "../../../runtime/controller.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
-import { Halt } from "../halt.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
 import type { Memory } from "../observe/observation.ts";
 import { applyObject, deleteObject, expandClaim, patchObject, setCondition, tryStatefulSet } from "./objects.ts";
@@ -18,7 +18,7 @@ export interface Tools {
 /** A move pauses this often, so that its progress shows, and a pause, a drain or a newer revision is noticed. */
 const stepBudgetMs = 5000;
 
-/** Throws `Halt` for what the user has to correct. Resolves to why a claim cannot grow, if one cannot. */
+/** Throws `BlockedError` for what the user has to correct. Resolves to why a claim cannot grow, if one cannot. */
 export async function act(actions: readonly Action[], tools: Tools): Promise<string | undefined> {
   let cannotExpand: string | undefined;
   for (const action of actions) {
@@ -72,7 +72,7 @@ async function reload({ pods, pairs, file }: Extract<Action, { do: "reload" }>, 
       return;
     }
     if (answer.is !== "applied")
-      throw new Halt("ConfigRejected", `${pod.name} rejects the change of config: ${answer.message}`);
+      throw new BlockedError("ConfigRejected", `${pod.name} rejects the change of config: ${answer.message}`);
     if (index === 0) for (const write of file) await applyObject(write, context, memory);
     memory.reloaded.add(pod.server.runId);
   }

@@ -5,9 +5,9 @@ import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/kinds.ts";
 import { controllerOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
 import { appliedMark } from "../decide/objects.ts";
-import { Halt } from "../halt.ts";
 import { objectKinds } from "../observe/objects.ts";
 import type { Memory } from "../observe/observation.ts";
 import { inheritFields } from "./inherit-fields.ts";
@@ -62,5 +62,5 @@ function asRejection(error: unknown): never {
   // An apply with a field that the kind does not have is answered with 500.
   const isRejected =
     hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
-  throw isRejected ? new Halt("ObjectRejected", messageOf(error)) : error;
+  throw isRejected ? new BlockedError("ObjectRejected", messageOf(error)) : error;
 }

@@ -1,5 +1,5 @@
 import type { Context } from "../../../runtime/controller.ts";
-import type { Redkey } from "../kind.ts";
+import type { Redkey } from "../api/kind.ts";
 import { robinSuffix } from "../objects/layout.ts";
 import { isOwnedBy } from "../observe/objects.ts";
 import { Robins } from "../observe/watched.ts";

@@ -1,7 +1,7 @@
 /** Whether the keys fit in what a revision asks for. */
 import type { PodSpec } from "../../../kube/kinds.ts";
-import type { RevisionSpec } from "../api.ts";
-import { Halt } from "../halt.ts";
+import type { RevisionSpec } from "../api/schema.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { inMebibytes, maxmemoryFor, maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";
 import { podTemplateOf } from "../objects/pod-template.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
@@ -11,7 +11,7 @@ import { rendered } from "./objects.ts";
 /** The rest of maxmemory is for the server's own structures and its clients. */
 const usableShare = 0.9;
 
-/** Throws `Halt`. What the keys need is checked only before the revision begins; after that, each move is. */
+/** Throws `BlockedError`. What the keys need is checked only before the revision begins; after that, each move is. */
 export function checkMemory(observation: Observation): void {
   const { spec, before, active } = observation;
   const limitBytes = limitFor(spec, observation);
@@ -19,7 +19,10 @@ export function checkMemory(observation: Observation): void {
   if (limitBytes !== undefined && asked !== undefined && asked > sharesOf(limitBytes).ceilingBytes) {
     const most = `${Math.floor(sharesOf(limitBytes).ceilingBytes / 2 ** 20)}mb`;
     const problem = `a memory limit of ${inMebibytes(limitBytes)} cannot hold this maxmemory`;
-    throw new Halt("InvalidSpec", `config: ${problem}; remove the line, set it to at most ${most}, or raise the limit`);
+    throw new BlockedError(
+      "InvalidSpec",
+      `config: ${problem}; remove the line, set it to at most ${most}, or raise the limit`,
+    );
   }
   if (before === undefined || active.status?.pinned !== undefined) return;
 
@@ -33,7 +36,10 @@ export function checkMemory(observation: Observation): void {
   const maxBytes = capacityOf(spec, observation);
   if (neededBytes <= maxBytes * usableShare) return;
   const problem = `a shard would hold about ${inMebibytes(neededBytes)} of keys, with a maxmemory of ${inMebibytes(maxBytes)}`;
-  throw new Halt("InsufficientMemory", `${problem}; give it more memory or more primaries, or delete keys first`);
+  throw new BlockedError(
+    "InsufficientMemory",
+    `${problem}; give it more memory or more primaries, or delete keys first`,
+  );
 }
 
 /** When one edit asks for fewer and larger servers, the keys may fit only once the servers are larger. */

@@ -1,5 +1,5 @@
 /** What it means to go from one revision's spec to another's. */
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { redisConf } from "../objects/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../objects/data-files.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";

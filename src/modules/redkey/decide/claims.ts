@@ -2,7 +2,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
 import type { StatefulSet } from "../../../kube/kinds.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { quoted } from "../objects/conf-syntax.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
 import { dataVolume } from "../objects/layout.ts";

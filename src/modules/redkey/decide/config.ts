@@ -1,6 +1,6 @@
 /** Changes to redis.conf, and whether servers can take them while they run. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import { type ConfigChange, configChange, redisConf, withAuthLines } from "../objects/conf.ts";
 import type { Observation } from "../observe/observation.ts";

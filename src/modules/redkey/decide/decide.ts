@@ -1,5 +1,5 @@
 /** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { Observation, Refusal } from "../observe/observation.ts";
 import { markClaims } from "./claims.ts";
 import { type Decision, optional, sameStage } from "./decision.ts";
@@ -36,7 +36,7 @@ function work(observation: Observation, rejection: Refusal | undefined): Decisio
     const { actions, loss, receivers } = repair(observation, { keepsShape: true });
     return { ...decision, actions, loss, receivers };
   } catch (error) {
-    if (error instanceof Halt) return refused(observation, error);
+    if (error instanceof BlockedError) return refused(observation, error);
     throw error;
   }
 }

@@ -2,7 +2,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import type { Notice } from "../../../runtime/events.ts";
-import type { RevisionStatus } from "../api.ts";
+import type { RevisionStatus } from "../api/schema.ts";
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import type { ServerStep } from "../nodes/server-steps.ts";
 import type { ObjectKey } from "../observe/objects.ts";

@@ -2,8 +2,9 @@
  * The PodDisruptionBudget refuses every eviction but that of a labelled pod. A pod has the label only while it is asked
  * to leave and holds the only copy of no key.
  */
-import type { RevisionSpec } from "../api.ts";
-import { evictableLabel } from "../eviction.ts";
+
+import { evictableLabel } from "../api/eviction.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import type { Observation, ObservedPod } from "../observe/observation.ts";
 import { evictablePods } from "../topology/evacuation.ts";
 import { evictableStandalonePods } from "../topology/standalone.ts";

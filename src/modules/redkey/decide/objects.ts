@@ -4,7 +4,7 @@ import { covers, type Json, type JsonObject, sameJson } from "../../../formats/j
 import { messageOf } from "../../../formats/text.ts";
 import type { PodSpec, PodTemplate, StatefulSet } from "../../../kube/kinds.ts";
 import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { authConf, passwordInConf, withAuthLines } from "../objects/conf.ts";
 import { withGuards, withoutGuards } from "../objects/conf-guards.ts";
 import { authVolume, confKey, hashAnnotation, podNameLabel, templateAnnotation } from "../objects/layout.ts";
@@ -29,7 +29,7 @@ export function rendered<T>(render: () => T): T {
   try {
     return render();
   } catch (error) {
-    throw new Halt("InvalidSpec", messageOf(error));
+    throw new BlockedError("InvalidSpec", messageOf(error));
   }
 }
 

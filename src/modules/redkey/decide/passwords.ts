@@ -1,7 +1,7 @@
 /** The passwords that the operator keeps for a cluster, and the stages by which its servers come to the wanted one. */
 import { hashText } from "../../../formats/hash.ts";
 import type { Secret } from "../../../kube/kinds.ts";
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { authConf, passwordInConf } from "../objects/conf.ts";
 import { authKey, confKey } from "../objects/layout.ts";
 import type { Objects } from "../observe/observation.ts";
@@ -39,7 +39,7 @@ export function passwordsIn(secret: Secret | undefined): Passwords {
   const { name, annotations = {} } = secret?.metadata ?? {};
   const version = annotations[versionAnnotation];
   if (secret !== undefined && version !== "1")
-    throw new Halt("UnknownFormat", `Secret ${name} is in format ${version}, which this Keelson does not know`);
+    throw new BlockedError("UnknownFormat", `Secret ${name} is in format ${version}, which this Keelson does not know`);
   const read = (key: string): string | undefined =>
     Buffer.from(secret?.data?.[key] ?? "", "base64").toString() || undefined;
   return {

@@ -1,8 +1,8 @@
 /** A revision's pod template is chosen once and stored on it, so that no later release of Keelson renders it anew. */
 import type { JsonObject } from "../../../formats/json.ts";
 import type { PodTemplate } from "../../../kube/kinds.ts";
-import { Halt } from "../halt.ts";
-import { checksumAnnotation } from "../kind.ts";
+import { checksumAnnotation } from "../api/kind.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { serverContainer } from "../objects/layout.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../objects/pod-template.ts";
 import type { Observation } from "../observe/observation.ts";
@@ -26,7 +26,7 @@ export function pinFor(observation: Observation): Pinned {
 export function pinnedTemplateOf({ status }: Revision): JsonObject | undefined {
   const { pinned } = status ?? {};
   if (pinned === undefined || pinned.version === 1) return pinned?.podTemplate as JsonObject | undefined;
-  throw new Halt(
+  throw new BlockedError(
     "UnknownFormat",
     `the pinned template is in format ${pinned.version}, which this Keelson does not know`,
   );

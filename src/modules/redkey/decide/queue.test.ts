@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { generationAnnotation } from "../kind.ts";
+import { generationAnnotation } from "../api/kind.ts";
 import { nextQueueStep } from "./queue.ts";
 
 const revision = (sequence, configPhase, spec = {}, status = "") => ({

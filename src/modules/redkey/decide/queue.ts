@@ -1,7 +1,7 @@
 /** Decides the next change to a Redkey's queue of revisions. */
 import { sameJson } from "../../../formats/json.ts";
-import type { RevisionSpec } from "../api.ts";
-import { generationAnnotation, type RedkeyConfig } from "../kind.ts";
+import { generationAnnotation, type RedkeyConfig } from "../api/kind.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 
 export type Revision = RedkeyConfig & { readonly spec: RevisionSpec };
 export type Phase = "Pending" | "InProgress" | "Superseded" | "Applied";

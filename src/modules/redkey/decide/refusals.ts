@@ -1,7 +1,7 @@
 /** What stops a revision before it touches any server. */
 import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
 import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { configProblem, redisConf } from "../objects/conf.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
 import { labelsAndAnnotations } from "../objects/labels.ts";
@@ -23,22 +23,22 @@ const maxNameLength = 52;
 export function checkName(name: string): void {
   if (name.length <= maxNameLength) return;
   const problem = `the name has ${name.length} characters, and its pods allow ${maxNameLength}`;
-  throw new Halt("InvalidSpec", `${problem}; create the Redkey under a shorter one`);
+  throw new BlockedError("InvalidSpec", `${problem}; create the Redkey under a shorter one`);
 }
 
-/** Throws `Halt`, or returns a wait that will end by itself. */
+/** Throws `BlockedError`, or returns a wait that will end by itself. */
 export function checkRevision(observation: Observation): Decision | undefined {
   const { spec, password, active } = observation;
-  if (typeof password === "object") throw new Halt(password.reason, password.message);
+  if (typeof password === "object") throw new BlockedError(password.reason, password.message);
   // A revision that has begun has passed the checks of its day, and its servers must go on being looked after.
   const { pinned, conditions = [] } = active.status ?? {};
   if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
     const problem = configProblem(spec.redisConfig ?? "", spec);
-    if (problem !== undefined) throw new Halt("InvalidSpec", `config: ${problem}`);
+    if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
     checkMemory(observation);
   }
   const problem = dataFilesProblem(observation);
-  if (problem !== undefined) throw new Halt("InvalidSpec", `config: ${problem}`);
+  if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
   return checkNames(observation);
 }
 
@@ -77,7 +77,7 @@ function checkNames(observation: Observation): Decision | undefined {
     }
     // Whoever has written a policy for these pods has already said who may connect.
     if (key === "networkPolicy" && spec.networkPolicy === undefined && guardsPods(found, observation)) continue;
-    throw new Halt(
+    throw new BlockedError(
       "ForeignObject",
       `${what} exists and does not belong to this Redkey; remove it, or choose another name`,
     );

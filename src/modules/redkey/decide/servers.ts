@@ -1,5 +1,5 @@
 /** Turns the next step of a planner, a cluster's or a standalone server's, into a decision. */
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { valueIn } from "../objects/conf.ts";
 import { clientPort } from "../objects/layout.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";

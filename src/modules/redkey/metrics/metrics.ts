@@ -2,7 +2,7 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import type { RedkeyStatus } from "../api.ts";
+import type { RedkeyStatus } from "../api/schema.ts";
 import { phaseOf, type Revision } from "../decide/queue.ts";
 import { blockedDrain } from "../status/health-summary.ts";
 import { ServerGauges } from "./server-gauges.ts";

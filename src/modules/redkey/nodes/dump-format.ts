@@ -1,4 +1,4 @@
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { Refusal } from "./connection.ts";
 import type { Link } from "./link.ts";
 
@@ -17,7 +17,7 @@ export async function checkDumpFormat(source: Link, target: Link): Promise<void>
   const [reply] = await target.tryChange([["FUNCTION", "RESTORE", emptyDump(written), "APPEND"]]);
   if (!(reply instanceof Refusal && /version/i.test(reply.text))) return;
   const problem = `pod ${target.pod.name} cannot read the keys of pod ${source.pod.name} (RDB version ${written})`;
-  throw new Halt("IncompatibleServers", `${problem}; give it an image of the same engine that is no older`);
+  throw new BlockedError("IncompatibleServers", `${problem}; give it an image of the same engine that is no older`);
 }
 
 async function formatOf(link: Link): Promise<number | undefined> {

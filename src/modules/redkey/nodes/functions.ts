@@ -2,7 +2,7 @@
  * Function libraries belong to a shard, and no command copies them between engines. They travel as source code, which
  * any version reads. Errors and logs name a library and never quote its code.
  */
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { type Command, Refusal } from "./connection.ts";
 import { fieldsInInfo, parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
@@ -94,12 +94,15 @@ async function load({ name, code, holder }: Library, target: Link): Promise<bool
   if (/^(OOM|NOREPLICAS|READONLY|MISCONF|BUSY|LOADING) /.test(reply.text)) throw target.refused(command, reply);
   const problem = `pod ${target.pod.name} cannot load the function library ${name} of pod ${holder.pod.name}`;
   const fix = "give it an image of the same engine that is no older, or replace or delete the library";
-  throw new Halt("FunctionsNotCopied", `${problem}; ${fix}`);
+  throw new BlockedError("FunctionsNotCopied", `${problem}; ${fix}`);
 }
 
-function cannotCopy(source: Link, target: Link): Halt {
+function cannotCopy(source: Link, target: Link): BlockedError {
   const problem = `FUNCTION is renamed or denied, so the function libraries of pod ${source.pod.name} cannot be copied`;
-  return new Halt("FunctionsNotCopied", `${problem}; load them on pod ${target.pod.name}, or allow the command`);
+  return new BlockedError(
+    "FunctionsNotCopied",
+    `${problem}; load them on pod ${target.pod.name}, or allow the command`,
+  );
 }
 
 function includes(libraries: readonly Library[], { name, code }: Library): boolean {

@@ -1,5 +1,5 @@
 import { pause } from "../../../kube/timing.ts";
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { Move } from "../topology/contract.ts";
 import { hasSlot, slotsIn } from "../topology/slots.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
@@ -82,7 +82,7 @@ export class Mover {
     this.#attempts.delete(keyOf(route));
     const problem = `pod ${route.from.name} has keys outside database 0, which only an atomic migration can move`;
     const obstacle = route.engine === undefined ? "does not support the same kind" : "has failed to take one";
-    throw new Halt("SeveralDatabases", `${problem}, and pod ${route.to.name} ${obstacle}`);
+    throw new BlockedError("SeveralDatabases", `${problem}, and pod ${route.to.name} ${obstacle}`);
   }
 
   /** What is left of a range keeps the range's record. */

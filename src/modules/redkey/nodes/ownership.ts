@@ -1,4 +1,4 @@
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
@@ -51,7 +51,7 @@ async function inheritLibraries(link: Link, owners: readonly NodeRef[], context:
   try {
     await copyLibraries(link, sources, context);
   } catch (error) {
-    if (!(error instanceof CommandRefused || error instanceof Halt) || !(await isServing(link))) throw error;
+    if (!(error instanceof CommandRefused || error instanceof BlockedError) || !(await isServing(link))) throw error;
     context.log.warn({ pod: link.pod.name, reason: error.message }, "taking slots without every function library");
   }
 }

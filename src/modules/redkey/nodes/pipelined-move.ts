@@ -1,4 +1,4 @@
-import { Halt } from "../halt.ts";
+import { BlockedError } from "../blocked-error.ts";
 import type { NodeRef } from "../topology/contract.ts";
 import { formatRanges, hasSlot, rangesOf } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
@@ -142,7 +142,10 @@ async function checkNothingIsLeftBehind({ from, to, source }: Ends, window: read
   const laden = window.filter((_, index) => counts[index] !== 0);
   if (laden.length === 0) return;
   const problem = `pod ${from.name} has keys outside database 0 in the open slots ${formatRanges(rangesOf(laden))}`;
-  throw new Halt("SeveralDatabases", `${problem}; MIGRATE them to pod ${to.name}, each to the database that it is in`);
+  throw new BlockedError(
+    "SeveralDatabases",
+    `${problem}; MIGRATE them to pod ${to.name}, each to the database that it is in`,
+  );
 }
 
 function setSlots(

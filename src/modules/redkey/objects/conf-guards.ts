@@ -5,7 +5,7 @@
  * A server whose keys do not outlive it starts behind that gate. It puts off every full copy, so that its replicas keep
  * their keys, and as a primary with replicas it takes no write. Keelson opens the gate once no replica needs protecting.
  */
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { valueIn } from "./conf-change.ts";
 import { isAppendOnly } from "./data-files.ts";
 import { maxmemoryFor, maxmemoryIn } from "./memory.ts";

@@ -1,4 +1,4 @@
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { confLinesOf } from "./conf-syntax.ts";
 import { clientPort, gossipPort } from "./layout.ts";
 

@@ -1,4 +1,4 @@
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { confLinesOf, quoted } from "./conf-syntax.ts";
 import { authFolder, authKey, dataFolder, scratchFolder } from "./layout.ts";
 import { isEphemeral } from "./revision-spec.ts";

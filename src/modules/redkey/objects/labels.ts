@@ -1,6 +1,6 @@
 import type { Labels } from "../../../formats/selector.ts";
-import type { RevisionSpec } from "../api.ts";
-import { clusterLabel, componentLabel } from "../kind.ts";
+import { clusterLabel, componentLabel } from "../api/kind.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { type Part, partAt, textMapAt } from "./override.ts";
 
 /** On every object, and the whole of every selector. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
-import { clusterLabel, componentLabel, Redkey } from "../kind.ts";
+import { clusterLabel, componentLabel, Redkey } from "../api/kind.ts";
 import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./manifests.ts";
 import { podTemplateOf } from "./pod-template.ts";
 import { revisionSpecOf } from "./revision-spec.ts";

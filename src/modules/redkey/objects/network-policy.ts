@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { PodSpec } from "../../../kube/kinds.ts";
-import type { RevisionSpec } from "../api.ts";
-import type { Redkey } from "../kind.ts";
+import type { Redkey } from "../api/kind.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels } from "./labels.ts";
 import { clientPort, gossipPort } from "./layout.ts";
 import { metadataOf } from "./manifests.ts";

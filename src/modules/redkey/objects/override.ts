@@ -3,7 +3,7 @@ import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
 import { applyStrategicPatch } from "../../../formats/patch/strategic.ts";
 import type { Labels } from "../../../formats/selector.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 
 const kinds = {
   statefulSet: { apiVersion: "apps/v1", kind: "StatefulSet" },

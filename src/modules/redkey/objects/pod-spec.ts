@@ -1,6 +1,6 @@
 /** A server's pod before any override. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels } from "./labels.ts";
 import {
   authFolder,

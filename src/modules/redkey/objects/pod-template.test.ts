@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
-import { checksumAnnotation, clusterLabel, componentLabel } from "../kind.ts";
+import { checksumAnnotation, clusterLabel, componentLabel } from "../api/kind.ts";
 import { affectsPods, podTemplateOf } from "./pod-template.ts";
 import { revisionSpecOf } from "./revision-spec.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { specProblem } from "../../../kube/custom-kind.ts";
 import { openApiSchemaOf } from "../../../kube/custom-kind-crd.ts";
-import { redkeyConfigKind, redkeyKind } from "../api.ts";
+import { redkeyConfigKind, redkeyKind } from "../api/schema.ts";
 import { isEphemeral, revisionSpecOf, withDefaults } from "./revision-spec.ts";
 
 test("a spec from a file gets exactly the CRD's defaults", () => {

@@ -1,5 +1,5 @@
-import type { RedkeySpec, RevisionSpec } from "../api.ts";
-import { specDefaults } from "../kind.ts";
+import { specDefaults } from "../api/kind.ts";
+import type { RedkeySpec, RevisionSpec } from "../api/schema.ts";
 
 /** `spec` as the API server would store it. As there, a null field counts as absent. */
 export function withDefaults(spec: RedkeySpec): RedkeySpec {

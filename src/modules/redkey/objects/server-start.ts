@@ -1,6 +1,6 @@
 /** How the server's container is started. An override's own command is left as it is. */
 import { isList, type JsonObject } from "../../../formats/json.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { valueIn } from "./conf-change.ts";
 import { confFolder, confKey, nextStartAnnotation, nextStartVariable, scratchFolder } from "./layout.ts";
 import { itemsAt, type Part } from "./override.ts";

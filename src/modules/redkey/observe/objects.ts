@@ -1,7 +1,7 @@
 /** Reads the objects that bear a Redkey's names. One that is not its own is set apart, and never touched. */
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
-import type { Redkey } from "../kind.ts";
+import type { Redkey } from "../api/kind.ts";
 import { authSuffix, budgetSuffix } from "../objects/layout.ts";
 import type { Objects, Snapshot } from "./observation.ts";
 import { Budgets, type Claim, ConfigMaps, NetworkPolicies, Secrets, Services, StatefulSets } from "./watched.ts";

@@ -1,9 +1,9 @@
 /** All that a decision is made from, as plain data. */
 import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/kinds.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
-import type { RevisionSpec } from "../api.ts";
+import type { Redkey } from "../api/kind.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import { lastApplied, phaseOf, type Revision } from "../decide/queue.ts";
-import type { Redkey } from "../kind.ts";
 import type { Reached } from "../nodes/fleet.ts";
 import type { Site } from "../objects/pod-template.ts";
 import { type ObservedPod, podsOf, type Reachable } from "./pods.ts";

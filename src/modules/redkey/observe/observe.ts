@@ -3,9 +3,9 @@ import { isDnsSubdomain } from "../../../formats/names.ts";
 import { type Pod, Secret } from "../../../kube/kinds.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { isWanted } from "../decide/objects.ts";
 import { storedPasswords } from "../decide/passwords.ts";
-import { Halt } from "../halt.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
 import { pacingOf } from "../pacing.ts";
 import { claimsOf, readObjects } from "./objects.ts";
@@ -64,7 +64,7 @@ function passwordsToTry(wanted: Snapshot["password"], objects: Objects): Session
     known.push(current, ...earlier);
   } catch (error) {
     // The decision reports a Secret that it cannot read.
-    if (!(error instanceof Halt)) throw error;
+    if (!(error instanceof BlockedError)) throw error;
   }
   return [...new Set(known.filter((one) => typeof one === "string")), undefined];
 }

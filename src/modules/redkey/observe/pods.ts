@@ -2,7 +2,7 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Pod, StatefulSet } from "../../../kube/kinds.ts";
 import { controllerOf } from "../../../kube/objects.ts";
-import { evictableLabel, evictionRequestedAnnotation } from "../eviction.ts";
+import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
 import type { Reached } from "../nodes/fleet.ts";
 import type { ServerState } from "../nodes/server-state.ts";
 import { StillLoading } from "../nodes/view.ts";

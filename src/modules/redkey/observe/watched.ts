@@ -2,7 +2,7 @@ import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/k
 import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
 import type { Index } from "../../../kube/store.ts";
 import type { Watched } from "../../../runtime/cache.ts";
-import { clusterLabel, componentLabel, RedkeyConfig } from "../kind.ts";
+import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
 
 export type Service = KubeObject & { readonly spec?: { readonly selector?: Readonly<Record<string, string>> } };
 export type Claim = KubeObject & {

@@ -5,7 +5,7 @@ import { type Json, sameJson } from "../../../formats/json.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import type { Pod, StatefulSet } from "../../../kube/kinds.ts";
 import { controlledBy, type KubeObject } from "../../../kube/objects.ts";
-import type { RevisionStatus } from "../api.ts";
+import type { RevisionStatus } from "../api/schema.ts";
 import type { Action, Apply } from "../decide/decision.ts";
 import { storedPasswords } from "../decide/passwords.ts";
 import { valueIn } from "../objects/conf.ts";

@@ -1,11 +1,12 @@
 /** What a new spec would do: the operator's own decisions, taken one after another on a model. */
+
+import { generationAnnotation, type Redkey } from "../api/kind.ts";
+import { BlockedError } from "../blocked-error.ts";
 import { isDurable, sizeOf } from "../decide/change.ts";
 import { decide } from "../decide/decide.ts";
 import { activeOf, isUnfinished, lastApplied, nextQueueStep, type Revision } from "../decide/queue.ts";
 import { checkName } from "../decide/refusals.ts";
 import { mayReplacePods } from "../decide/replacement.ts";
-import { Halt } from "../halt.ts";
-import { generationAnnotation, type Redkey } from "../kind.ts";
 import { serverContainer } from "../objects/layout.ts";
 import { revisionSpecOf } from "../objects/revision-spec.ts";
 import { blankMemory, observationOf, type Refusal, type Snapshot } from "../observe/observation.ts";
@@ -60,7 +61,7 @@ export function preview(present: Present): Preview {
     if (revisions.length === 0) checkName(redkey.metadata.name);
     return ending(run(present, steps, 100 + 40 * sizes.reduce((sum, size) => sum + size)));
   } catch (error) {
-    if (error instanceof Halt) return ending({ refusal: error.message });
+    if (error instanceof BlockedError) return ending({ refusal: error.message });
     throw error;
   }
 }

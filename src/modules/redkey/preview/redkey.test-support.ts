@@ -1,9 +1,10 @@
 /** Redkeys as Keelson leaves them, made by its own decisions on the preview's model. */
-import type { RedkeySpec } from "../api.ts";
+
+import { generationAnnotation, Redkey } from "../api/kind.ts";
+import type { RedkeySpec } from "../api/schema.ts";
 import { isDurable } from "../decide/change.ts";
 import { decide } from "../decide/decide.ts";
 import type { Revision } from "../decide/queue.ts";
-import { generationAnnotation, Redkey } from "../kind.ts";
 import { revisionSpecOf, withDefaults } from "../objects/revision-spec.ts";
 import { type Observation, observationOf, type Snapshot } from "../observe/observation.ts";
 import { blankStatus } from "../status/conditions.ts";

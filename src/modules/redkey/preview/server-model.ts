@@ -1,7 +1,7 @@
 /** Servers that do at once what they are asked, and whose gossip takes no time. */
 
 import { hashText } from "../../../formats/hash.ts";
-import type { RevisionStatus } from "../api.ts";
+import type { RevisionStatus } from "../api/schema.ts";
 import type { Reached } from "../nodes/fleet.ts";
 import type { ServerState } from "../nodes/server-state.ts";
 import type { ServerStep } from "../nodes/server-steps.ts";

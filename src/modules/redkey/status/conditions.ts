@@ -2,7 +2,7 @@
 import { sameJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
 import { timestamp } from "../../../formats/time.ts";
-import type { RedkeyStatus, RevisionStatus } from "../api.ts";
+import type { RedkeyStatus, RevisionStatus } from "../api/schema.ts";
 
 export type Condition = NonNullable<RevisionStatus["conditions"]>[number];
 export type Finding = Pick<Condition, "type" | "status" | "reason"> & { readonly message?: string };

@@ -1,5 +1,5 @@
 import type { Context } from "../../../runtime/controller.ts";
-import type { RevisionStatus } from "../api.ts";
+import type { RevisionStatus } from "../api/schema.ts";
 import type { Revision } from "../decide/queue.ts";
 import type { Condition } from "./conditions.ts";
 

@@ -1,5 +1,5 @@
 import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/outlook.ts";
-import type { Redkey } from "../kind.ts";
+import type { Redkey } from "../api/kind.ts";
 
 const undo = "Correct or undo the edit";
 const gossip = "Open TCP 16379 between the pods";

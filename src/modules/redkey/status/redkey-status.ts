@@ -1,7 +1,8 @@
 /** A Redkey's status, from those of its revisions. */
-import type { RedkeyStatus } from "../api.ts";
+
+import type { Redkey } from "../api/kind.ts";
+import type { RedkeyStatus } from "../api/schema.ts";
 import { activeOf, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../decide/queue.ts";
-import type { Redkey } from "../kind.ts";
 import type { Refusal } from "../observe/observation.ts";
 import { blankStatus, type Condition, dated, type Finding, finding, told } from "./conditions.ts";
 import { shapeConditions } from "./health.ts";

@@ -1,5 +1,5 @@
 /** What a decision leaves on its revision. */
-import type { RevisionStatus } from "../api.ts";
+import type { RevisionStatus } from "../api/schema.ts";
 import type { Decision } from "../decide/decision.ts";
 import { servingOrdinal } from "../decide/objects.ts";
 import { holdsAllKeys } from "../decide/servers.ts";

@@ -1,4 +1,4 @@
-import type { RedkeyStatus } from "../api.ts";
+import type { RedkeyStatus } from "../api/schema.ts";
 import { slotCount } from "../topology/contract.ts";
 import { countSlots, parseRanges } from "../topology/slots.ts";
 
@@ -6,7 +6,7 @@ const width = 64;
 const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 /** A cluster's shards as a table, and its slots as one line in which each shard has a letter. */
-export function pictureOf({ nodes }: RedkeyStatus): { rows: string[][]; slotMap: string | undefined } {
+export function slotMapOf({ nodes }: RedkeyStatus): { rows: string[][]; slotMap: string | undefined } {
   const all = Object.entries(nodes).sort(([left], [right]) => left.localeCompare(right, "en", { numeric: true }));
   const primaries = all.filter(
     ([, { role, primary }]) => role !== "replica" || nodes[primary ?? ""]?.role !== "primary",

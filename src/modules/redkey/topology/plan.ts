@@ -5,7 +5,7 @@ import { healthOf } from "./health.ts";
 import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./lost-owners.ts";
 import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
 import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
-import { awaitMembers, awaitNewPods, grow } from "./pods.ts";
+import { awaitMembers, awaitNewPods, dropUnusedPods, grow } from "./pods.ts";
 import { recycleBlankPods, upgradeByFailover } from "./recycling.ts";
 import { awaitDeparture, forgetLeavers, resetLeavers, shrink } from "./removal.ts";
 import { attachReplicas, awaitSync, spreadReplicas } from "./replicas.ts";
@@ -20,6 +20,7 @@ const settling: readonly Rule[] = [
   replaceEmptiedPrimary,
   takeOver,
   evacuate,
+  dropUnusedPods,
   awaitMembers,
   grow,
   awaitNewPods,
@@ -81,7 +82,7 @@ export function plan(goal: Goal, observed: Observed): Plan {
 /** Keeps the keys safe and in reach, whatever the shape, for while an operation can neither go on nor be taken back. */
 export function planRescue(goal: Goal, observed: Observed): Plan | undefined {
   return firstMatch(
-    settling.filter((rule) => rule !== grow),
+    settling.filter((rule) => rule !== grow && rule !== dropUnusedPods),
     survey(goal, observed),
   );
 }

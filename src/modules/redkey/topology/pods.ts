@@ -1,11 +1,25 @@
 import type { Plan } from "./contract.ts";
 import { wait } from "./rule.ts";
-import type { Survey } from "./survey.ts";
+import { isAlone, isOwner, type Server, type Survey } from "./survey.ts";
 
 interface SilentPod {
   readonly ordinal: number;
   readonly name: string;
   readonly hasIp: boolean;
+}
+
+/** An extra pod that was never used may have taken the room that one of the cluster's own is waiting for. */
+export function dropUnusedPods(cluster: Survey): Plan | undefined {
+  const { goal, observed, servers, owners, wantedSize } = cluster;
+  const isShort = silentPods(cluster).some(({ ordinal, hasIp }) => ordinal < wantedSize && !hasIp);
+  if (!isShort || observed.size <= wantedSize || owners.some(({ isDeparting }) => isDeparting)) return undefined;
+  const last = servers.find(({ ref }) => ref.ordinal === observed.size - 1);
+  const isKnown = ({ ref }: Server): boolean =>
+    servers.some(({ peers, handshakeIps }) => peers.has(ref.id) || handshakeIps.includes(ref.ip));
+  const isUnused = last
+    ? isAlone(last) && !isOwner(last) && last.view.keys === 0 && !isKnown(last)
+    : goal.isEphemeral && silentPods(cluster).at(-1)?.hasIp === false;
+  return isUnused ? { stage: "shrinking", step: { do: "resize", size: observed.size - 1 } } : undefined;
 }
 
 export function awaitMembers(cluster: Survey): Plan | undefined {

@@ -46,6 +46,7 @@ test.each([
     "serve db-1",
     [],
   ],
+  ["whose room an unused pod has taken", [{ ...pending, ip: undefined }, {}], {}, "resize 1", []],
   ["back in its first pod", [{}, follows(0)], {}, "resize 1", []],
   ["in an upgrade", [{ isOutdated: true }], upgrading, "resize 2", []],
   [

@@ -41,6 +41,10 @@ export function planStandalone(state: Standalone): StandaloneStep {
   const heir = standaloneHeir(state);
   if (heir) return { do: "serve", pod: heir };
   if (size <= servingOrdinal) return { do: "resize", size: servingOrdinal + 1 };
+  // An extra pod with no copy may have taken the room that the first is waiting for.
+  const isUnused = others.length === size - 1 && others.every(({ server }) => server.replication?.copy !== "followed");
+  const isHomeless = state.pods.some(({ ordinal, ip }) => ordinal === 0 && !ip);
+  if (servingOrdinal === 0 && size > 1 && isHomeless && isUnused) return { do: "resize", size: 1 };
   if (!serving) return waitFor("WaitingForPods", `pod ${servingOrdinal} to start`);
 
   const { replication } = serving.server;

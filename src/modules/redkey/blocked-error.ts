@@ -1,6 +1,6 @@
 /** Nothing more is done until the cause is gone, or a newer revision comes. The message never holds a password. */
-export class Halt extends Error {
-  override readonly name = "Halt";
+export class BlockedError extends Error {
+  override readonly name = "BlockedError";
   readonly reason: string;
 
   constructor(reason: string, message: string) {

@@ -1,5 +1,5 @@
-import type { Resource } from "../../kube/objects.ts";
-import type { RedkeyConfigObject, RedkeyObject } from "./api.ts";
+import type { Resource } from "../../../kube/objects.ts";
+import type { RedkeyConfigObject, RedkeyObject } from "./schema.ts";
 
 const group = "redkey.inditex.dev";
 const apiVersion = `${group}/v1beta1`;

@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
-import type { Json, JsonObject } from "../../formats/json.ts";
-import { anyObject, type CustomKind, described, optional } from "../../kube/custom-kind.ts";
-import type { KubeObject } from "../../kube/objects.ts";
+import type { Json, JsonObject } from "../../../formats/json.ts";
+import { anyObject, type CustomKind, described, optional } from "../../../kube/custom-kind.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
 import { clusterLabel, Redkey, RedkeyConfig, specDefaults } from "./kind.ts";
-import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./schema/rules.ts";
-import { confLines, resources, settings, tuning } from "./schema/settings.ts";
-import { redkeyStatus, revisionStatus } from "./schema/status.ts";
+import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./rules.ts";
+import { confLines, resources, settings, tuning } from "./settings.ts";
+import { redkeyStatus, revisionStatus } from "./status.ts";
 
 function defaulted<T extends z.ZodMiniType>(field: T, value: Json, keywords: JsonObject = {}): T {
   return field.check(z.meta({ default: value, ...keywords }));
