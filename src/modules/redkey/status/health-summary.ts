@@ -16,7 +16,7 @@ export const fixes: ReadonlyMap<string, string> = new Map([
     "SeveralDatabases",
     "Run Valkey 9 or later on every pod; the operator's log says why an atomic migration fails. If it names open slots, MIGRATE those keys",
   ],
-  ["WaitingForPods", "If this lasts, make room for the pod and its volume"],
+  ["WaitingForPods", "If this lasts, read the pod's Events"],
   ["ReplicasSyncing", "If this lasts, read the replica's log; raise client-output-buffer-limit, or undo a downgrade"],
   ["NodesUnreachable", "Let the operator reach the pod on TCP 6379. If its node is dead, force-delete the pod"],
   ["WaitingForRoom", "Add a node, uncordon one, or raise the quota; on volumes, provide one more"],
