@@ -2,7 +2,7 @@
 import { BlockedError } from "../blocked-error.ts";
 import type { Observation, Refusal } from "../observe/observation.ts";
 import { markClaims } from "./claims.ts";
-import { type Decision, optional, sameStage } from "./decision.ts";
+import { type Decision, finished, optional, sameStage } from "./decision.ts";
 import { withEvictions } from "./evictions.ts";
 import { lossInRestart } from "./losses.ts";
 import { missingBudget } from "./objects.ts";
@@ -42,6 +42,7 @@ function work(observation: Observation, rejection: Refusal | undefined): Decisio
 }
 
 function refused(observation: Observation, { reason, message }: Refusal): Decision {
-  const repairing = repair(observation);
+  // What a later release has stored may mean something that this one would undo.
+  const repairing = reason === "UnknownFormat" ? finished : repair(observation);
   return { ...repairing, ...sameStage(observation), record: undefined, refusal: { reason, message } };
 }

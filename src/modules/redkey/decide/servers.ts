@@ -84,7 +84,7 @@ export function lackOfRoom({ redkey, objects, pods, stillMs }: Observation): str
 
 export function reshape(observation: Observation): Decision {
   const { spec, before, active, isApplied, pods } = observation;
-  if (spec.mode === "standalone") return relocate(observation);
+  if (spec.mode === "standalone") return relocate(observation, standaloneOf(observation));
   const upgrade = isApplied ? undefined : active.status?.upgrade;
   const keepsPrimaries = upgrade && pods.some(({ isOutdated }) => isOutdated) && upgradesBeforeScaling(observation);
   const primaries = (keepsPrimaries && before?.primaries) || spec.primaries;
@@ -96,9 +96,12 @@ export function reshape(observation: Observation): Decision {
   return follow(observation, next, { ...stageOf(observation, next.stage), ...progress });
 }
 
+/** Keeps the keys safe and in reach, but neither goes on with an operation nor takes it back. */
 export function rescue(observation: Observation): Decision {
-  if (observation.spec.mode === "standalone") return relocate(observation);
-  const next = planRescue(goalOf(observation.spec), clusterOf(observation));
+  const { spec, active, abandoned } = observation;
+  if (spec.mode === "standalone") return relocate(observation, { ...standaloneOf(observation), staysPut: true });
+  const upgrade = [active, ...abandoned].find(({ status }) => status?.upgrade)?.status?.upgrade;
+  const next = planRescue({ ...goalOf(spec), upgrade }, clusterOf(observation));
   return next ? follow(observation, next, stageOf(observation, next.stage)) : finished;
 }
 
@@ -135,9 +138,8 @@ function follow(observation: Observation, { step, stage, warning }: Plan, words:
   }
 }
 
-function relocate(observation: Observation): Decision {
+function relocate(observation: Observation, state: Standalone): Decision {
   const { pods, isApplied } = observation;
-  const state = standaloneOf(observation);
   const step = planStandalone(state);
   const stage =
     step.do === "wait" || step.do === "resize" ? "pods" : step.do === "follow" ? "attaching" : "failingOver";

@@ -47,6 +47,7 @@ test.each([
     [],
   ],
   ["whose room an unused pod has taken", [{ ...pending, ip: undefined }, {}], {}, "resize 1", []],
+  ["while its upgrade is held up", [{}, follows(0)], { staysPut: true }, "done", []],
   ["back in its first pod", [{}, follows(0)], {}, "resize 1", []],
   ["in an upgrade", [{ isOutdated: true }], upgrading, "resize 2", []],
   [

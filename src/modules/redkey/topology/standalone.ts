@@ -24,6 +24,8 @@ export interface Standalone {
   readonly followsOutside: boolean;
   /** Outdated pods are to be replaced. */
   readonly isUpgrading: boolean;
+  /** The keys move only for an eviction, and no pod is removed. */
+  readonly staysPut?: boolean;
 }
 
 export type StandaloneStep =
@@ -52,7 +54,7 @@ export function planStandalone(state: Standalone): StandaloneStep {
   if (successor && replication?.isSynced) return { do: "serve", pod: successor };
   // No client has been sent to the other pod, so a switch-over that broke off is simply taken back.
   if (replication && !replication.isSynced && size > 1 && !followsOutside) return { do: "promote", pod: serving };
-  return relocate(state, serving, others);
+  return state.staysPut && !serving.isDeparting ? { do: "done" } : relocate(state, serving, others);
 }
 
 /** The copy that is all that is left, once the serving pod has lost keys that were only in its memory. */
