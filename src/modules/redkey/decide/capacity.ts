@@ -6,7 +6,7 @@ import { inMebibytes, maxmemoryFor, maxmemoryIn, memoryLimitOf, sharesOf } from 
 import { podTemplateOf } from "../objects/pod-template.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation } from "../observe/observation.ts";
-import { rendered } from "./objects.ts";
+import { rendered } from "./apply.ts";
 
 /** The rest of maxmemory is for the server's own structures and its clients. */
 const usableShare = 0.9;

@@ -10,8 +10,8 @@ import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation } from "../observe/observation.ts";
 import { ordinalOf } from "../observe/pods.ts";
 import type { Claim } from "../observe/watched.ts";
+import { liveConf } from "./config-file.ts";
 import { type Action, deleting, patching } from "./decision.ts";
-import { liveConf } from "./objects.ts";
 
 /** It is on the claims, since they outlast both the revisions and the Redkey. Lines of redis.conf. */
 const dataFilesAnnotation = "keelson.dev/data-files";

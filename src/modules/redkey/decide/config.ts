@@ -4,8 +4,8 @@ import type { RevisionSpec } from "../api/schema.ts";
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import { type ConfigChange, configChange, redisConf, withAuthLines } from "../objects/conf.ts";
 import type { Observation } from "../observe/observation.ts";
+import { liveConf, writeConfigFile } from "./config-file.ts";
 import type { Action } from "./decision.ts";
-import { liveConf, writeConfigFile } from "./objects.ts";
 
 export function keepsConfig(before: RevisionSpec, after: RevisionSpec): boolean {
   return configChange(redisConf(before), redisConf(after)).is === "none";

@@ -10,7 +10,8 @@ import { evictablePods } from "../topology/evacuation.ts";
 import { evictableStandalonePods } from "../topology/standalone.ts";
 import { sizeOf } from "./change.ts";
 import { type Action, type Decision, deleting, optional, patchingMetadata } from "./decision.ts";
-import { clusterOf, goalOf, lackOfRoom, standaloneOf } from "./servers.ts";
+import { clusterOf, goalOf, standaloneOf } from "./planner-input.ts";
+import { lackOfRoom } from "./progress.ts";
 
 /**
  * A drain asks again within this time, and by the pod's name: were the pod replaced sooner, the drain would go on to ask

@@ -5,8 +5,8 @@ import { intersectRanges } from "../topology/slots.ts";
 import { standaloneHeir } from "../topology/standalone.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { isDurable, wipesOf } from "./change.ts";
-import { servingOrdinal } from "./objects.ts";
-import { standaloneOf } from "./servers.ts";
+import { standaloneOf } from "./planner-input.ts";
+import { servingOrdinal } from "./service.ts";
 
 /** Whether another pod has, or may have, keys that this one has lost. */
 export function isOutlived({ name, ordinal, server, node }: Reachable, observation: Observation): boolean {

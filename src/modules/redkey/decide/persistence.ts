@@ -7,9 +7,9 @@ import { redisConf, valueIn } from "../objects/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../objects/data-files.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
+import { liveConf, writeConfigFile } from "./config-file.ts";
 import { type Action, acting, type Decision, onServer, sameStage } from "./decision.ts";
-import { liveConf, writeConfigFile } from "./objects.ts";
-import { holdsAllKeys } from "./servers.ts";
+import { holdsAllKeys } from "./planner-input.ts";
 
 type Kind = "append-only file" | "snapshot" | "none";
 

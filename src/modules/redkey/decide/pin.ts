@@ -7,9 +7,10 @@ import { serverContainer } from "../objects/layout.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../objects/pod-template.ts";
 import type { Observation } from "../observe/observation.ts";
 import { isCaughtUp } from "../observe/pods.ts";
+import { rendered } from "./apply.ts";
 import { sizeOf } from "./change.ts";
+import { mountsAuthFile } from "./config-file.ts";
 import { type Decision, sameStage } from "./decision.ts";
-import { mountsAuthFile, rendered } from "./objects.ts";
 import type { Revision } from "./queue.ts";
 
 export type Pinned = { readonly version: number; readonly podTemplate: JsonObject };

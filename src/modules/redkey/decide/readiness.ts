@@ -4,7 +4,7 @@ import { nextStartAnnotation, nextStartVariable, servingCondition } from "../obj
 import type { Observation, ObservedPod } from "../observe/observation.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { type Action, patchingMetadata } from "./decision.ts";
-import { servingOrdinal } from "./objects.ts";
+import { servingOrdinal } from "./service.ts";
 
 export function markReadiness(observation: Observation): Action[] {
   const pods = observation.pods.filter(({ isTerminating }) => !isTerminating);

@@ -9,10 +9,10 @@ import { dataFolder } from "../objects/layout.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import { objectKeys } from "../observe/objects.ts";
 import type { Observation } from "../observe/observation.ts";
+import { isWanted } from "./apply.ts";
 import { checkMemory } from "./capacity.ts";
 import { recordedDataFiles } from "./claims.ts";
 import { type Decision, sameStage } from "./decision.ts";
-import { isWanted } from "./objects.ts";
 
 type NetworkPolicySpec = { readonly podSelector?: LabelSelector; readonly policyTypes?: readonly string[] };
 

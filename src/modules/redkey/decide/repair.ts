@@ -1,10 +1,12 @@
 /** What goes on while a revision cannot: a bad edit or a missing Secret must put no key at risk. */
 import type { Observation } from "../observe/observation.ts";
 import { directionOf, sizeOf, wipesOf } from "./change.ts";
+import { missingGuards } from "./config-file.ts";
 import { type Decision, finished, optional } from "./decision.ts";
-import { missingBudget, missingGuards } from "./objects.ts";
+import { missingBudget } from "./objects.ts";
 import { serverSettings } from "./server-settings.ts";
 import { rescue, reshape } from "./servers.ts";
+import { missingSelector } from "./service.ts";
 
 /** With `keepsShape` it neither scales nor balances, since the revision is about to. */
 export function repair(observation: Observation, { keepsShape = false } = {}): Decision {
@@ -24,7 +26,7 @@ export function repair(observation: Observation, { keepsShape = false } = {}): D
         (one) => one.status?.upgrade || (one.status?.pinned && directionOf(running, one.spec)),
       ));
   const { refusal, ...planned } = keepsShape || isMidway ? rescue(asRunning) : reshape(asRunning);
-  const guards = [...missingBudget(asRunning), ...missingGuards(asRunning), ...serverSettings(asRunning)];
+  const guards = [missingBudget, missingGuards, missingSelector, serverSettings].flatMap((guard) => guard(asRunning));
   const is = planned.is === "done" && guards.length > 0 ? "waiting" : planned.is;
   return { ...planned, ...refusal, is, actions: [...optional(guards), ...planned.actions] };
 }

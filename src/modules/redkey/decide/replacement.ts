@@ -11,10 +11,11 @@ import { upgradesBeforeScaling } from "./capacity.ts";
 import { directionOf, isDurable, sizeOf, strategyOf } from "./change.ts";
 import { keepsConfig } from "./config.ts";
 import type { Action, Decision } from "./decision.ts";
-import { hasTemplate, tryTemplate } from "./objects.ts";
 import { type Pinned, pinFor } from "./pin.ts";
-import { reshape, waitingForPods } from "./servers.ts";
+import { waitingForPods } from "./progress.ts";
+import { reshape } from "./servers.ts";
 import { needsOnlyRelabelling } from "./stateful-set.ts";
+import { hasTemplate, tryTemplate } from "./templates.ts";
 
 const revisionAnnotation = "keelson.dev/config-revision";
 /** Past this size, a server may be killed before it has saved its last snapshot. */

@@ -6,9 +6,9 @@ import { ownLineOf } from "../topology/views.ts";
 import { sizeOf } from "./change.ts";
 import { deletesClaims } from "./claims.ts";
 import { type Action, type Decision, deleting, patching } from "./decision.ts";
-import { servingOrdinal } from "./objects.ts";
 import { repair } from "./repair.ts";
 import { keepRoles } from "./server-settings.ts";
+import { servingOrdinal } from "./service.ts";
 
 const status = "ScalingToZero";
 const removing = { is: "waiting", status, substatus: "DeletingResources", isPlanned: true } as const;

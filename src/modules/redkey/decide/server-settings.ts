@@ -3,14 +3,14 @@ import type { ConfigPairs } from "../nodes/config-set.ts";
 import { redisConf, valueIn } from "../objects/conf.ts";
 import { gateOpening } from "../objects/conf-guards.ts";
 import { isAppendOnly } from "../objects/data-files.ts";
-import { maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";
+import { type MemoryShares, maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { wipesOf } from "./change.ts";
+import { liveConf } from "./config-file.ts";
 import { type Action, onServer, optional } from "./decision.ts";
 import { isOutlived } from "./losses.ts";
-import { liveConf } from "./objects.ts";
 
 const bufferLimit = "client-output-buffer-limit";
 const exitDirective = "shutdown-on-sigterm";
@@ -60,29 +60,35 @@ function isFollowedByAddress({ ip, node }: Reachable, { reachable }: Observation
 }
 
 /** By the pod's own limit, which may be an older template's or a LimitRange's. */
-function memorySettings({ object, server, node, isOutdated }: Reachable, conf: string): ConfigPairs {
-  const limitBytes = memoryLimitOf(object.spec);
+function memorySettings(pod: Reachable, conf: string): ConfigPairs {
+  const limitBytes = memoryLimitOf(pod.object.spec);
   if (limitBytes === undefined) return [];
   const shares = sharesOf(limitBytes);
-  const asked = maxmemoryIn(conf);
-  const fits = (bytes: number | undefined): boolean => Boolean(bytes) && Number(bytes) <= shares.ceilingBytes;
-  const wantedBytes = (): number => {
-    // The file is the next template's, or the user's own value is in force.
-    if (fits(server.maxBytes) && (fits(asked) || (isOutdated && asked !== undefined))) return server.maxBytes;
-    if (asked !== undefined && fits(asked) && !isOutdated) return asked;
-    // A lower value would evict keys that the limit has held so far.
-    if (server.evicts && server.usedBytes > shares.maxBytes && !fits(server.maxBytes))
-      return Math.min(server.usedBytes, shares.ceilingBytes);
-    if (server.evicts && fits(server.maxBytes)) return Math.max(server.maxBytes, shares.maxBytes);
-    // A slot that is half moved has to be finished, even into a server that clients have filled meanwhile.
-    const isImporting = node?.openSlots.some(({ state }) => state === "importing");
-    return Math.floor(shares.maxBytes * (isImporting ? 1.25 : 1));
-  };
-  const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(server.config[bufferLimit])?.[1]);
+  const maxBytes = maxmemoryOf(pod, maxmemoryIn(conf), shares);
+  const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(pod.server.config[bufferLimit])?.[1]);
   const isBufferTooLarge =
     replicaLimit > shares.replicaBufferBytes && valueIn(conf, `${bufferLimit} replica`) === undefined;
   return [
-    ...(wantedBytes() === server.maxBytes ? [] : [["maxmemory", String(wantedBytes())] as const]),
+    ...(maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const]),
     ...(isBufferTooLarge ? [[bufferLimit, `replica ${shares.replicaBufferBytes} 0 0`] as const] : []),
   ];
+}
+
+function maxmemoryOf(
+  { server, node, isOutdated }: Reachable,
+  askedBytes: number | undefined,
+  shares: MemoryShares,
+): number {
+  const fits = (bytes: number): boolean => bytes > 0 && bytes <= shares.ceilingBytes;
+  if (askedBytes !== undefined) {
+    // For an outdated pod, the config's value is the one for its successor.
+    if (fits(server.maxBytes) && (fits(askedBytes) || isOutdated)) return server.maxBytes;
+    if (fits(askedBytes)) return askedBytes;
+  }
+  // A lower value would evict keys that the limit has held so far.
+  const heldBytes = fits(server.maxBytes) ? server.maxBytes : Math.min(server.usedBytes, shares.ceilingBytes);
+  if (server.evicts) return Math.max(heldBytes, shares.maxBytes);
+  // A slot that is half moved has to be finished, even into a server that clients have filled meanwhile.
+  const isImporting = node?.openSlots.some(({ state }) => state === "importing");
+  return Math.floor(shares.maxBytes * (isImporting ? 1.25 : 1));
 }

@@ -6,12 +6,13 @@ import { templateAnnotation } from "../objects/layout.ts";
 import { affectsPods, relabelled } from "../objects/pod-template.ts";
 import type { Observation } from "../observe/observation.ts";
 import { isCaughtUp, isRunning, ordinalOf } from "../observe/pods.ts";
+import { ensure } from "./apply.ts";
 import { sizeOf, wipesOf } from "./change.ts";
 import { hasSmallTemplate } from "./claims.ts";
 import { type Action, acting, type Decision, deleting, patchingMetadata } from "./decision.ts";
-import { ensure, hasTemplate, statefulSetFor, tryTemplate } from "./objects.ts";
+import { waitingForPods } from "./progress.ts";
 import { keepRoles } from "./server-settings.ts";
-import { waitingForPods } from "./servers.ts";
+import { hasTemplate, statefulSetFor, tryTemplate } from "./templates.ts";
 
 /** `undefined` once it is as the revision says, owns its pods, and has none left that is to go at once. */
 export function settleStatefulSet(observation: Observation, template: JsonObject): Decision | undefined {

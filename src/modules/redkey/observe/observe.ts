@@ -4,7 +4,7 @@ import { type Pod, Secret } from "../../../kube/kinds.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
-import { isWanted } from "../decide/objects.ts";
+import { isWanted } from "../decide/apply.ts";
 import { storedPasswords } from "../decide/passwords.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
 import { pacingOf } from "../pacing.ts";

@@ -1,7 +1,7 @@
 /** The conditions that say how the servers are. */
 import type { Decision } from "../decide/decision.ts";
-import { servingOrdinal } from "../decide/objects.ts";
-import { clusterOf, goalOf, holdsAllKeys } from "../decide/servers.ts";
+import { clusterOf, goalOf, holdsAllKeys } from "../decide/planner-input.ts";
+import { servingOrdinal } from "../decide/service.ts";
 import { inMebibytes } from "../objects/memory.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
 import type { Health } from "../topology/contract.ts";

@@ -1,8 +1,8 @@
 /** What a decision leaves on its revision. */
 import type { RevisionStatus } from "../api/schema.ts";
 import type { Decision } from "../decide/decision.ts";
-import { servingOrdinal } from "../decide/objects.ts";
-import { holdsAllKeys } from "../decide/servers.ts";
+import { holdsAllKeys } from "../decide/planner-input.ts";
+import { servingOrdinal } from "../decide/service.ts";
 import type { Observation, Reachable, Refusal } from "../observe/observation.ts";
 import { pacingOf } from "../pacing.ts";
 import { formatRanges } from "../topology/slots.ts";

@@ -1,0 +1,40 @@
+/** An observation in the planners' terms. */
+import type { RevisionSpec } from "../api/schema.ts";
+import { valueIn } from "../objects/conf.ts";
+import { clientPort } from "../objects/layout.ts";
+import { isEphemeral } from "../objects/revision-spec.ts";
+import type { Observation } from "../observe/observation.ts";
+import type { Goal, Observed } from "../topology/contract.ts";
+import type { Standalone } from "../topology/standalone.ts";
+import { survey, unownedSlots } from "../topology/survey.ts";
+import { isDurable } from "./change.ts";
+import { servingOrdinal } from "./service.ts";
+
+export function goalOf(spec: RevisionSpec): Goal {
+  const { primaries, replicasPerPrimary = 0 } = spec;
+  return { primaries, replicasPerPrimary, isEphemeral: isEphemeral(spec) };
+}
+
+export function clusterOf({ objects, pods, stillMs }: Observation): Observed {
+  return { size: objects.statefulSet?.spec.replicas ?? 0, pods, stillMs };
+}
+
+export function standaloneOf(observation: Observation): Standalone {
+  const { spec, isApplied, active, objects, pods } = observation;
+  return {
+    size: objects.statefulSet?.spec.replicas ?? 0,
+    pods,
+    servingOrdinal: servingOrdinal(observation),
+    port: clientPort,
+    isDurable: isDurable(spec),
+    followsOutside: valueIn(spec.redisConfig ?? "", "replicaof") !== undefined,
+    isUpgrading: !isApplied && active.status?.upgrade !== undefined,
+  };
+}
+
+/** Whether every key is on a server that answers. */
+export function holdsAllKeys(observation: Observation): boolean {
+  const { spec, reachable } = observation;
+  if (spec.mode === "standalone") return reachable.some(({ ordinal }) => ordinal === servingOrdinal(observation));
+  return unownedSlots(survey(goalOf(spec), clusterOf(observation))).length === 0;
+}

@@ -1,0 +1,72 @@
+/** What a revision says of its stage, and of what it waits for. */
+import type { Observation } from "../observe/observation.ts";
+import type { Stage as PlanStage, Step } from "../topology/contract.ts";
+import { directionOf, wipesOf } from "./change.ts";
+import type { Decision, Stage } from "./decision.ts";
+
+const substatuses: Readonly<Record<PlanStage, string>> = {
+  pods: "WaitingForPods",
+  meeting: "InitializingNodes",
+  forming: "InitializingNodes",
+  moving: "Rebalancing",
+  attaching: "AttachingReplicas",
+  removing: "RemovingNodes",
+  shrinking: "ShrinkingStatefulSet",
+  recycling: "RollingUpdate",
+  failingOver: "FailingOver",
+  verifying: "Verifying",
+};
+
+/** A StatefulSet makes a pod at once, unless a quota or an admission policy refuses it. */
+const podCreationMs = 10_000;
+
+export function stageOf(observation: Observation, stage: PlanStage): Stage {
+  const { spec, before, isApplied, active } = observation;
+  if (isApplied) return { status: "Ready", substatus: "Remediating" };
+  const { upgrade, substatus } = active.status ?? {};
+  if (upgrade !== undefined)
+    return { status: "Upgrading", substatus: substatus?.status ?? "", partition: substatus?.upgradingPartition };
+  if (before === undefined) return { status: stage === "pods" ? "Initializing" : "Configuring", substatus: "" };
+  if (wipesOf(observation) !== undefined)
+    return { status: "Upgrading", substatus: stage === "pods" ? "FastUpgrading" : "FormingCluster" };
+  const status = directionOf(before, spec) ?? "Upgrading";
+  return {
+    status,
+    substatus: status === "ScalingDown" && stage === "moving" ? "DrainingPrimaries" : substatuses[stage],
+  };
+}
+
+export function substatusOf(stage: PlanStage): string {
+  return substatuses[stage];
+}
+
+export function waitingForPods(observation: Observation): Decision {
+  return { is: "waiting", ...stageOf(observation, "pods"), actions: [], reason: "WaitingForPods" };
+}
+
+export function waiting(observation: Observation, step: Extract<Step, { do: "wait" }>, words: Stage): Decision {
+  const { spec, pods, isApplied, active } = observation;
+  const silent = pods.find(({ silence }) => silence !== undefined);
+  const message = silent ? `${step.message} (${silent.name}: ${silent.silence})` : step.message;
+  const decision = { is: "waiting", ...words, actions: [], reason: step.reason, message, isPlanned: true } as const;
+  // A bad image or config shows at once, so that its correction need not wait for the timeout.
+  const failure = pods.find((pod) => pod.failure !== undefined && !pod.isOutdated)?.failure;
+  if (!isApplied && silent && failure) return { ...decision, refusal: { reason: "PodNotStarting", message: failure } };
+  const noRoom =
+    step.reason === "WaitingForPods" || step.reason === "NodesUnreachable" ? lackOfRoom(observation) : undefined;
+  if (noRoom === undefined) return decision;
+  const failover = spec.replicasPerPrimary ? "Failover, which needs none, or to " : "";
+  const offer = `The upgrade needs more room; or set upgradeStrategy to ${failover}Recreate, which loses the keys in memory. `;
+  const isRolling = !isApplied && active.status?.upgrade === "RollingNPlusOne";
+  return { ...decision, reason: "WaitingForRoom", message: `${isRolling ? offer : ""}${noRoom}` };
+}
+
+/** Why a pod that the StatefulSet should have is nowhere to be run. */
+export function lackOfRoom({ redkey, objects, pods, stillMs }: Observation): string | undefined {
+  const homeless = pods.findLast(({ noRoom }) => noRoom !== undefined);
+  if (homeless) return `No node has room for ${homeless.name}: ${homeless.noRoom}`;
+  const isShort = pods.length < (objects.statefulSet?.spec.replicas ?? 0) && stillMs > podCreationMs;
+  return isShort
+    ? `A pod cannot be made, as under a quota; see the Events of StatefulSet ${redkey.metadata.name}`
+    : undefined;
+}
