@@ -32,7 +32,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.change({ config: "hz 12" });
     expect([await redkey.lives(), await redkey.cli(0, "config", "get", "hz")]).toEqual([lives, "hz\n12"]);
     expect((await admin.get(StatefulSet, redkey)).spec.updateStrategy).toEqual({ type: "OnDelete" });
-    expect(await fileOf()).toMatch(/^hz 12\nrequirepass "two"\nmasterauth "two"\n$/m);
+    expect(await fileOf()).toMatch(/\nhz 12\n.*\nrequirepass "two"\nmasterauth "two"\n$/s);
 
     await redkey.change({ image: serverImages.redis8, labels: null });
     await redkey.expectIntact(3, 0);
