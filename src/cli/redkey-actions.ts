@@ -68,8 +68,12 @@ function describe(key: string, found: NonNullable<Redkey["status"]>, isOneOfMany
 }
 
 export async function plan(flags: Flags & { filename: string[] }): Promise<void> {
-  const files = (await readManifests(flags.filename)).filter(
+  const manifests = await readManifests(flags.filename);
+  const files = manifests.filter(
     ({ object }) => object.kind === Redkey.kind && object.apiVersion === Redkey.apiVersion,
+  );
+  const secrets = manifests.flatMap(({ object: { kind, metadata } }) =>
+    kind === "Secret" && isJsonObject(metadata) ? [metadata] : [],
   );
   if (files.length === 0) throw new Error("the files hold no Redkey");
   const all = await connected(flags, async (client, fallback) => {
@@ -79,9 +83,13 @@ export async function plan(flags: Flags & { filename: string[] }): Promise<void>
       if (!isJsonObject(metadata) || typeof metadata.name !== "string")
         throw new Error(`${origin}: the Redkey has no name`);
       const ref = { name: metadata.name, namespace: String(metadata.namespace || fallback) };
+      const present = await readPresent(client, { ...object, metadata: ref } as unknown as Redkey);
+      const bringsSecret = secrets.some(
+        ({ name, namespace }) => name === present.redkey.spec.auth?.secret && (namespace || fallback) === ref.namespace,
+      );
       previews.push({
         redkey: keyOf(ref),
-        ...preview(await readPresent(client, { ...object, metadata: ref } as unknown as Redkey)),
+        ...preview(bringsSecret ? { ...present, passwordProblem: undefined } : present),
       });
     }
     return previews;

@@ -311,6 +311,10 @@ describe.concurrent("with default settings", () => {
     const [{ metadata }] = await operatorPods(redkey);
     expect(metadata.labels).toMatchObject(clients.from[1].podSelector.matchLabels);
 
+    const guarded = JSON.stringify(redkey.manifest({ primaries: 1, auth: { secret: "password" } }));
+    const secret = JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name: "password" } });
+    const codeOf = async (...files) => (await cli(["redkey", "plan", "-f", "-"], files.join("\n---\n"))).code;
+    expect([await codeOf(guarded), await codeOf(guarded, secret)]).toEqual([1, 0]);
     await redkey.change({ auth: await redkey.storePassword("one") });
     expect(await policy()).toBeUndefined();
     const shop = { namespaceSelector: { matchLabels: { team: "shop" } } };

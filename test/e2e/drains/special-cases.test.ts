@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { until } from "../../../tools/wait.ts";
 import { helm, newNamespace } from "../../support/cluster.ts";
 import { cordon, drain, evict, nodeNames, uncordon } from "../../support/nodes.ts";
+import { countFilled, fill } from "../../support/redkey-keys.ts";
 import { installForRedkeys, redkeyIn } from "../../support/redkeys.ts";
 
 const namespace = await newNamespace({ onTestFinished: afterAll });
@@ -19,6 +20,27 @@ describe.concurrent("with no node cordoned", () => {
     await until("the pod to be replaced", async () => !(await redkey.uids()).includes(uid));
     await redkey.heals(1, 0);
     expect(await redkey.readBackOnceWriting()).toMatchObject({ lost: 0 });
+  });
+
+  test.for(["cluster", "standalone"])("a full %s server is evicted with every key", async (mode, t) => {
+    const redkey = redkeyIn(t, namespace, `full-${mode}`);
+    await redkey.create({
+      primaries: 1,
+      mode,
+      resources: { requests: { memory: "16Mi" }, limits: { memory: "96Mi" } },
+    });
+    await redkey.ready();
+    const [[uid], taken] = [await redkey.uids(), await fill(redkey, 1000)];
+    expect(taken.length).toBeLessThan(1000);
+
+    await until("the eviction", async () => (await evict(namespace, `${redkey.name}-0`)) === "evicted", {
+      everyMs: 1000,
+    });
+    await until("its keys to be handed back", async () => {
+      const [first, ...others] = await redkey.uids();
+      return first !== undefined && first !== uid && others.length === 0 && (await redkey.cli(0, "dbsize")) !== "0";
+    });
+    expect(await countFilled(redkey, taken)).toBe(taken.length);
   });
 
   test("pdb.enabled: false lets an eviction through at once", async (t) => {

@@ -5,6 +5,7 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster.ts";
 import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey-faults.ts";
+import { countFilled, fill } from "../../support/redkey-keys.ts";
 import { leaveAgent, leaveMidUpgrade, leaveRunning } from "../../support/redkey-upstream.ts";
 import { installForRedkeys, shapes, withRedkey } from "../../support/redkeys.ts";
 
@@ -123,6 +124,21 @@ describe.concurrent("a Redkey", () => {
     await redkey.change({ config: "maxmemory 60mb" });
     expect(await redkey.cli(0, "dbsize")).toBe("2");
   });
+
+  test.for(["valkey", "redis8", "redis7"])(
+    "of %s that is full keeps every key through a rolling upgrade under the same limit",
+    async (engine, t) => {
+      const redkey = await withRedkey(t);
+      const resources = { requests: { memory: "16Mi" }, limits: { memory: "96Mi" } };
+      await redkey.create({ primaries: 2, image: serverImages[engine], resources });
+      await redkey.ready();
+      const taken = await fill(redkey, 2000);
+      expect(taken.length).toBeLessThan(2000);
+      await redkey.edit({ version: "2" });
+      await redkey.reaches("upgraded, and still full", ({ phase }) => phase === "Degraded" || phase === "Ready");
+      expect([await countFilled(redkey, taken), (await redkey.pods()).length]).toEqual([taken.length, 2]);
+    },
+  );
 
   test("scales before it upgrades, when one edit asks for both", async (t) => {
     const redkey = await withRedkey(t);

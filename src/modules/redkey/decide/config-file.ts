@@ -41,8 +41,13 @@ function fileText(observation: Observation, template: PodTemplate, conf: string,
     ...orphans,
   ];
   const inline = password === undefined ? "" : authConf(password);
-  const guarded = withGuards(withAuthLines(conf, ""), spec, memoryLimitOf(template.spec));
+  const guarded = withGuards(withAuthLines(conf, ""), spec, memoryLimitOf(template.spec), isHandingOver(observation));
   return withAuthLines(guarded, readers.every(mountsAuthFile) ? undefined : inline);
+}
+
+function isHandingOver({ spec, isApplied, active, objects, pods }: Observation): boolean {
+  const isAbout = pods.some(({ isDeparting }) => isDeparting) || (!isApplied && active.status?.upgrade !== undefined);
+  return spec.mode === "standalone" && (isAbout || (objects.statefulSet?.spec.replicas ?? 0) > 1);
 }
 
 function hasGuards(file: string): boolean {

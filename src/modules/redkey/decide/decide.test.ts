@@ -66,6 +66,11 @@ describe("maxmemory", () => {
     });
   });
 
+  test("leaves room for keys beside the replication backlog", () => {
+    const snapshot = withServer(snapshotOf(limited), "db-0", { config: { "repl-backlog-size": `${10 * mebibyte}` } });
+    expect(settingsOf(snapshot, "db-0")).toEqual({ "repl-backlog-size": `${5 * mebibyte}` });
+  });
+
   test("is in the file too, for a server that starts while Keelson is down", () => {
     expect(snapshotOf(limited).objects.configMap.data["redis.conf"]).toContain(`\nmaxmemory ${40 * mebibyte}\n`);
   });
@@ -165,6 +170,11 @@ describe("an eviction", () => {
   test("that a cordon only announces is not carried out for an edit that needs no pod to go", () => {
     const snapshot = cordoned(withPods(snapshotOf(replicated), ["db-2"], labelled), "db-2");
     expect(decide(observedDuring({ ...snapshot, nowMs: 60_000 }, { annotations: { a: "b" } })).actions).toEqual([]);
+  });
+
+  test("of a standalone server first makes sure that no pod which starts meanwhile takes a write", () => {
+    const [{ manifest }] = actionsOf(withPods(snapshotOf({ mode: "standalone", primaries: 1 }), ["db-0"], requested));
+    expect(manifest.data["redis.conf"]).toContain("\nmin-replicas-to-write 1\n");
   });
 
   test("waits while the Redkey is paused", () => {

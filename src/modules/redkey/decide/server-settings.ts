@@ -11,8 +11,10 @@ import { wipesOf } from "./change.ts";
 import { liveConf } from "./config-file.ts";
 import { type Action, onServer, optional } from "./decision.ts";
 import { isOutlived } from "./losses.ts";
+import { servingOrdinal } from "./service.ts";
 
 const bufferLimit = "client-output-buffer-limit";
+const backlog = "repl-backlog-size";
 const exitDirective = "shutdown-on-sigterm";
 
 export function serverSettings(observation: Observation): Action[] {
@@ -48,14 +50,14 @@ export function keepRoles({ reachable }: Observation): Action[] {
 /** Once it is, it takes writes, and feeds every replica that asks at its address, which drops its own keys for that. */
 function mayBeAdmitted(pod: Reachable, observation: Observation): boolean {
   if (pod.server.replication !== undefined) return true;
+  if (pod.node === undefined) return pod.ordinal === servingOrdinal(observation) && !isOutlived(pod, observation);
   return !isOutlived(pod, observation) && !isFollowedByAddress(pod, observation);
 }
 
 function isFollowedByAddress({ ip, node }: Reachable, { reachable }: Observation): boolean {
-  return reachable.some((other) => {
-    const { replication, keys } = other.server;
-    if (replication?.host !== ip || replication.isSynced || keys === 0) return false;
-    return node ? ownLineOf(other.node)?.primaryId !== node.id : replication.copy === "followed";
+  return reachable.some(({ server: { replication, keys }, node: other }) => {
+    const isWaiting = replication?.host === ip && !replication.isSynced && keys > 0;
+    return isWaiting && ownLineOf(other)?.primaryId !== node?.id;
   });
 }
 
@@ -68,7 +70,10 @@ function memorySettings(pod: Reachable, conf: string): ConfigPairs {
   const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(pod.server.config[bufferLimit])?.[1]);
   const isBufferTooLarge =
     replicaLimit > shares.replicaBufferBytes && valueIn(conf, `${bufferLimit} replica`) === undefined;
+  const isBacklogTooLarge =
+    Number(pod.server.config[backlog]) > shares.backlogBytes && valueIn(conf, backlog) === undefined;
   return [
+    ...(isBacklogTooLarge ? [[backlog, String(shares.backlogBytes)] as const] : []),
     ...(maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const]),
     ...(isBufferTooLarge ? [[bufferLimit, `replica ${shares.replicaBufferBytes} 0 0`] as const] : []),
   ];

@@ -16,15 +16,23 @@ const heading = "# Keelson sets the rest, and changes it while a server runs.\n"
 /** In seconds. It is the largest that a server takes. */
 export const closedGateDelay = "2147483647";
 
-/** `conf` has no password lines. */
-export function withGuards(conf: string, spec: RevisionSpec, limitBytes: number | undefined): string {
+/**
+ * `conf` has no password lines. `isHandingOver`: a standalone server is moving between pods, and the one that starts must
+ * take no write, as it is about to drop its keys for the other's.
+ */
+export function withGuards(
+  conf: string,
+  spec: RevisionSpec,
+  limitBytes: number | undefined,
+  isHandingOver: boolean,
+): string {
   const maxBytes = maxmemoryFor(conf, limitBytes);
-  const isGated = isEphemeral(spec) || !isAppendOnly(conf);
+  const isGated = isEphemeral(spec) || !isAppendOnly(conf) || isHandingOver;
   const lines = [
     limitBytes !== undefined && maxBytes !== maxmemoryIn(conf) && `maxmemory ${maxBytes}`,
     isGated && `repl-diskless-sync yes\nrepl-diskless-sync-delay ${closedGateDelay}`,
     isGated && valueIn(conf, "repl-diskless-sync-max-replicas") && "repl-diskless-sync-max-replicas 0",
-    isGated && spec.replicasPerPrimary && "min-replicas-to-write 1",
+    isGated && (spec.replicasPerPrimary || isHandingOver) && "min-replicas-to-write 1",
   ].filter(Boolean);
   return lines.length === 0 ? conf : `${conf}${heading}${lines.join("\n")}\n`;
 }

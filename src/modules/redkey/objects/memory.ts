@@ -8,6 +8,8 @@ export interface MemoryShares {
   /** Half of what the process leaves. The other half is for a fork's copied pages and for replication. */
   readonly maxBytes: number;
   readonly replicaBufferBytes: number;
+  /** It counts against `maxBytes`, and Valkey's own 10 MiB could fill a small server that has no keys. */
+  readonly backlogBytes: number;
   /** The highest maxmemory that the limit can hold, with no room for a fork. */
   readonly ceilingBytes: number;
 }
@@ -26,6 +28,7 @@ export function sharesOf(limitBytes: number): MemoryShares {
   return {
     maxBytes: Math.floor(roomBytes / 2),
     replicaBufferBytes: Math.floor(roomBytes / 4),
+    backlogBytes: Math.floor(roomBytes / 16),
     ceilingBytes: Math.floor(Math.min(roomBytes, limitBytes * 0.875)),
   };
 }

@@ -145,7 +145,7 @@ function hasEarlierClaim({ metadata }: Pod, { claims }: Snapshot): boolean {
 function departureOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }: Snapshot): ObservedPod["departure"] {
   if (redkey.spec?.pdb?.enabled === false) return undefined;
   const requestedMs = Date.parse(metadata.annotations?.[evictionRequestedAnnotation] ?? "");
-  if (nowMs - requestedMs < evictionRequestMs) return "requested";
+  if (Math.abs(nowMs - requestedMs) < evictionRequestMs) return "requested";
   // Its replacement could land on the same node, and would then be moved again without end.
   const ignoresCordons = spec.tolerations?.some(
     ({ key, effect }) => (!key || key === "node.kubernetes.io/unschedulable") && (!effect || effect === "NoSchedule"),

@@ -48,6 +48,13 @@ test.each([
   ],
   ["whose room an unused pod has taken", [{ ...pending, ip: undefined }, {}], {}, "resize 1", []],
   ["while its upgrade is held up", [{}, follows(0)], { staysPut: true }, "done", []],
+  [
+    "restarted from its append-only file",
+    [{ ...departing, server: { isUnadmitted: true, isAppendOnly: true } }, follows(0, false)],
+    { isDurable: true },
+    "wait",
+    [],
+  ],
   ["back in its first pod", [{}, follows(0)], {}, "resize 1", []],
   ["in an upgrade", [{ isOutdated: true }], upgrading, "resize 2", []],
   [

@@ -8,6 +8,7 @@ export interface StandalonePod extends Omit<PodView, "node"> {
   /** Absent if it did not answer. */
   readonly server?: {
     readonly isUnadmitted?: boolean;
+    readonly isAppendOnly?: boolean;
     readonly replication?: Replication & { readonly host: string; readonly port: number };
   };
 }
@@ -61,7 +62,9 @@ export function planStandalone(state: Standalone): StandaloneStep {
 export function standaloneHeir(state: Standalone): PodRef | undefined {
   const [serving, others] = serversIn(state);
   const isSilent = state.pods.some(({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning);
-  const hasLostKeys = serving ? serving.server.isUnadmitted : !isSilent && !state.isDurable;
+  const hasLostKeys = serving
+    ? serving.server.isUnadmitted && !(state.isDurable && serving.server.isAppendOnly)
+    : !isSilent && !state.isDurable;
   if (!hasLostKeys || state.followsOutside) return undefined;
   return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
 }
