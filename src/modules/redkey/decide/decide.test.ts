@@ -59,6 +59,7 @@ describe("maxmemory", () => {
   test.each([
     ["is derived for a server that has none", limited, { maxBytes: 0 }, 40],
     ["is the config's own if that fits", { ...limited, config: "maxmemory 60mb" }, { maxBytes: 0 }, 60],
+    ["goes back to the config's own after a move", { config: "maxmemory 60mb" }, { maxBytes: 75 * mebibyte }, 60],
     ["is never lowered so that keys are evicted", limited, { maxBytes: 0, evicts: true, usedBytes: 50 * mebibyte }, 50],
   ])("%s", (_, spec, server, mebibytes) => {
     expect(settingsOf(withServer(snapshotOf(spec), "db-0", server), "db-0")).toEqual({

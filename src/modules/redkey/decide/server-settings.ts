@@ -10,6 +10,7 @@ import { ownLineOf } from "../topology/views.ts";
 import { wipesOf } from "./change.ts";
 import { liveConf } from "./config-file.ts";
 import { type Action, onServer, optional } from "./decision.ts";
+import { afterHeadroom } from "./headroom.ts";
 import { isOutlived } from "./losses.ts";
 import { servingOrdinal } from "./service.ts";
 
@@ -64,9 +65,13 @@ function isFollowedByAddress({ ip, node }: Reachable, { reachable }: Observation
 /** By the pod's own limit, which may be an older template's or a LimitRange's. */
 function memorySettings(pod: Reachable, conf: string): ConfigPairs {
   const limitBytes = memoryLimitOf(pod.object.spec);
-  if (limitBytes === undefined) return [];
-  const shares = sharesOf(limitBytes);
-  const maxBytes = maxmemoryOf(pod, maxmemoryIn(conf), shares);
+  const shares = limitBytes === undefined ? undefined : sharesOf(limitBytes);
+  const maxBytes =
+    (pod.server.evicts ? undefined : afterHeadroom(pod, conf)) ??
+    (shares && maxmemoryOf(pod, maxmemoryIn(conf), shares));
+  const limits =
+    maxBytes === undefined || maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const];
+  if (shares === undefined) return limits;
   const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(pod.server.config[bufferLimit])?.[1]);
   const isBufferTooLarge =
     replicaLimit > shares.replicaBufferBytes && valueIn(conf, `${bufferLimit} replica`) === undefined;
@@ -74,16 +79,12 @@ function memorySettings(pod: Reachable, conf: string): ConfigPairs {
     Number(pod.server.config[backlog]) > shares.backlogBytes && valueIn(conf, backlog) === undefined;
   return [
     ...(isBacklogTooLarge ? [[backlog, String(shares.backlogBytes)] as const] : []),
-    ...(maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const]),
+    ...limits,
     ...(isBufferTooLarge ? [[bufferLimit, `replica ${shares.replicaBufferBytes} 0 0`] as const] : []),
   ];
 }
 
-function maxmemoryOf(
-  { server, node, isOutdated }: Reachable,
-  askedBytes: number | undefined,
-  shares: MemoryShares,
-): number {
+function maxmemoryOf({ server, isOutdated }: Reachable, askedBytes: number | undefined, shares: MemoryShares): number {
   const fits = (bytes: number): boolean => bytes > 0 && bytes <= shares.ceilingBytes;
   if (askedBytes !== undefined) {
     // For an outdated pod, the config's value is the one for its successor.
@@ -92,8 +93,5 @@ function maxmemoryOf(
   }
   // A lower value would evict keys that the limit has held so far.
   const heldBytes = fits(server.maxBytes) ? server.maxBytes : Math.min(server.usedBytes, shares.ceilingBytes);
-  if (server.evicts) return Math.max(heldBytes, shares.maxBytes);
-  // A slot that is half moved has to be finished, even into a server that clients have filled meanwhile.
-  const isImporting = node?.openSlots.some(({ state }) => state === "importing");
-  return Math.floor(shares.maxBytes * (isImporting ? 1.25 : 1));
+  return server.evicts ? Math.max(heldBytes, shares.maxBytes) : shares.maxBytes;
 }

@@ -18,6 +18,7 @@ import {
   patching,
   type Stage,
 } from "./decision.ts";
+import { grantHeadroom } from "./headroom.ts";
 import { clusterOf, goalOf, standaloneOf } from "./planner-input.ts";
 import { stageOf, substatusOf, waiting, waitingForPods } from "./progress.ts";
 import { serve } from "./service.ts";
@@ -74,7 +75,10 @@ function follow(observation: Observation, { step, stage, warning }: Plan, words:
       return acted(reset, ...pods.flatMap(({ object }) => deleting(object)));
     }
     default:
-      return { ...acted({ do: "clusterStep", step }), record: moveProgress(observation, step) };
+      return {
+        ...acted(...grantHeadroom(observation, step), { do: "clusterStep", step }),
+        record: moveProgress(observation, step),
+      };
   }
 }
 
