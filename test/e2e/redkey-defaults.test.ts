@@ -90,6 +90,27 @@ describe.concurrent("with default settings", () => {
     expect((await redkey.ready()).lastLoss).toBeUndefined();
   });
 
+  test.for([
+    ["shards", { primaries: 2, image: redis7 }, ["delete pod NAME-0", "scale statefulset NAME --replicas=0"]],
+    ["pairs", { primaries: 1, replicasPerPrimary: 1, image: valkey }, ["delete pod NAME-0 NAME-1"]],
+    ["single", { ...standalone, image: redis8 }, ["delete statefulset NAME"]],
+  ])("pods in memory that are deleted by hand stay until their keys have moved: %s", async ([name, spec, lines], t) => {
+    const redkey = redkeyIn(t, namespace, name);
+    await createWithKeys(redkey, spec);
+    await redkey.startWriter();
+    for (const line of lines) {
+      const [first] = await redkey.uids();
+      await redkey.kubectl(
+        ...line.replaceAll("NAME", name).split(" "),
+        ...(/^delete/.test(line) ? ["--wait=false"] : []),
+      );
+      await until("the pod to go", async () => !(await redkey.uids()).includes(first), { timeoutMs: 240_000 });
+      await redkey.heals(spec.primaries, spec.replicasPerPrimary ?? 0);
+      expect([await countKeys(redkey), (await redkey.readBackOnceWriting()).lost], line).toEqual([keyCount, 0]);
+    }
+    expect((await redkey.ready()).lastLoss).toBeUndefined();
+  });
+
   test("an upgrade that finds no room keeps the keys and offers Recreate, which then wipes them", async (t) => {
     const redkey = redkeyIn(t, namespace, "cramped");
     const selector = { matchLabels: { "redkey.inditex.dev/cluster": redkey.name } };
@@ -278,8 +299,8 @@ describe.concurrent("with default settings", () => {
 
   test("a standalone server that restarts empty says that its keys are lost", async (t) => {
     const redkey = redkeyIn(t, namespace, "alone");
-    await createWithKeys(redkey, standalone);
-    await deletePods(redkey, [0]);
+    await createWithKeys(redkey, { ...standalone, override: killable });
+    await deletePods(redkey, [0], true);
     await redkey.reaches("aware of the loss", ({ lastLoss }) => lastLoss?.message.includes("alone-0 has restarted"));
   });
 

@@ -31,6 +31,7 @@ export async function serverImage(engine: keyof typeof serverImages, signal?: Ab
     // The official images are built with protected mode off.
     launcher("redis-server", `${server} "$@" --protected-mode no`),
     launcher("redis-cli", `${cli} "$@"`),
+    ...["sh", "grep", "sleep"].map((name) => launcher(name, `/bin/busybox ${name} "$@"`)),
   ];
   return { name: serverImages[engine], files, entrypoint: ["redis-server"], user: "999:999" };
 }
