@@ -111,6 +111,16 @@ describe.concurrent("with default settings", () => {
     expect((await redkey.ready()).lastLoss).toBeUndefined();
   });
 
+  test("nothing holds the pods of a Redkey that has been deleted", async (t) => {
+    const redkey = redkeyIn(t, namespace, "dropped");
+    await createWithKeys(redkey, { primaries: 1 });
+    const isHeld = async () => (await redkey.cli(0, "config", "get", "proc-title-template")).includes("holds-keys");
+    expect(await isHeld()).toBe(true);
+    await redkey.kubectl("delete", "rk", "dropped", "--cascade=orphan");
+    await until("the mark to go", async () => !(await isHeld()));
+    await redkey.kubectl("delete", "statefulset", "dropped");
+  });
+
   test("an upgrade that finds no room keeps the keys and offers Recreate, which then wipes them", async (t) => {
     const redkey = redkeyIn(t, namespace, "cramped");
     const selector = { matchLabels: { "redkey.inditex.dev/cluster": redkey.name } };

@@ -27,7 +27,7 @@ const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operat
 type Fault = (typeof faults)[number];
 /** These touch no server, so they cannot excuse a loss in a drain or a restart of a full server. */
 const operatorFaults = ["none", "operatorKill"] as const;
-const killingFaults: readonly Fault[] = ["podDeletion", "podKill", "operatorAndPodKill"];
+const killingFaults: readonly Fault[] = ["podKill", "operatorAndPodKill"];
 const memoryLimitMiB = 128;
 /** Enough for the largest cluster and the extra pods of an upgrade or a drain. */
 const spareVolumes = 24;

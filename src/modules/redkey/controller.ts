@@ -23,7 +23,7 @@ export function redkeyController(
 ): Controller {
   let isOpenShift: boolean | undefined;
   const forget = (ref: ObjectRef): void => {
-    reconcilers.get(keyOf(ref))?.close();
+    void reconcilers.get(keyOf(ref))?.abandon();
     reconcilers.delete(keyOf(ref));
     metrics.forget(ref);
   };

@@ -8,7 +8,8 @@ import type { RedkeyRecords } from "./act/records.ts";
 import type { Redkey } from "./api/kind.ts";
 import { BlockedError } from "./blocked-error.ts";
 import { decide } from "./decide/decide.ts";
-import { type Decision, sameStage } from "./decide/decision.ts";
+import { type Decision, optional, sameStage } from "./decide/decision.ts";
+import { unmarkStops } from "./decide/stop-marks.ts";
 import { Collector } from "./metrics/collector.ts";
 import type { RedkeyMetrics } from "./metrics/metrics.ts";
 import { Fleet } from "./nodes/fleet.ts";
@@ -38,6 +39,7 @@ export class Reconciler {
   #progress = { mark: "", sinceMs: 0 };
   #lastActions = "";
   #failingSinceMs: number | undefined;
+  #unmark: (() => Promise<unknown>) | undefined;
 
   constructor({ metadata }: Redkey, context: Context, metrics: RedkeyMetrics) {
     const { uid, namespace } = metadata;
@@ -59,6 +61,13 @@ export class Reconciler {
     this.#collector.withdraw();
   }
 
+  /** For a Redkey that has been deleted. If this fails, its pods only take longer to stop. */
+  async abandon(): Promise<void> {
+    this.#collector.withdraw();
+    await this.#unmark?.().catch(() => undefined);
+    this.#fleet.close();
+  }
+
   /** Takes the active revision one step on, writes its status, and resolves to how soon to look again. */
   async reconcile(subject: Omit<Subject, "memory">, records: RedkeyRecords, context: Context): Promise<number> {
     const { active, isHeld } = subject;
@@ -71,7 +80,9 @@ export class Reconciler {
 
     const planned = decide(observation);
     if (planned.loss !== undefined) await records.noteLoss(planned.loss);
-    const { decision, cannotExpand } = await this.#carryOut(observation, planned, { context, fleet, session, memory });
+    const tools = { context, fleet, session, memory };
+    this.#unmark = () => act(optional(unmarkStops(observation)), tools);
+    const { decision, cannotExpand } = await this.#carryOut(observation, planned, tools);
 
     const isDone = decision.is === "done" && decision.refusal === undefined && !isHeld;
     if (isDone && active.spec.primaries === 0 && records.revisions.at(-1) === active) {

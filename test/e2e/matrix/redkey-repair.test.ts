@@ -121,7 +121,7 @@ describe.concurrent("a Redkey", () => {
   test.for(shapes)("in %s with %i replicas takes a deleted pod in again", async ([where, replicas], t) => {
     const redkey = await running(t, { where, replicasPerPrimary: replicas, image: serverImages.redis8 });
     for (const ordinal of replicas ? [1, 3] : [1]) {
-      await deletePods(redkey, [ordinal]);
+      await deletePods(redkey, [ordinal], where === "memory" && replicas === 0);
       await redkey.heals(3, replicas);
     }
     const { lost, acknowledged } = await redkey.readBack();

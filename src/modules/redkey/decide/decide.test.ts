@@ -184,6 +184,76 @@ describe("an eviction", () => {
   });
 });
 
+describe("the mark for the preStop hook", () => {
+  const title = (mark) => `{title}${mark ? ` keelson:${mark}` : ""}`;
+  const marked = (snapshot, marks) =>
+    Object.entries(marks).reduce(
+      (sum, [name, mark]) => withServer(sum, name, { config: { "proc-title-template": title(mark) } }),
+      snapshot,
+    );
+  const withMetadata = (snapshot, names, fields) => ({
+    ...snapshot,
+    labelledPods: snapshot.labelledPods.map((pod) =>
+      names.includes(pod.metadata.name) ? { ...pod, metadata: { ...pod.metadata, ...fields } } : pod,
+    ),
+  });
+  const deletionTimestamp = "2026-01-01T00:05:00Z";
+  const marksOf = ({ actions }) =>
+    actions.flatMap(({ step }) =>
+      step?.pairs?.[0]?.[0] === "proc-title-template" ? [[step.pod.name, step.pairs[0][1]]] : [],
+    );
+  const [holds, moving] = ["holds-keys", "moving-keys"];
+
+  test.each([
+    [
+      "goes on a new primary before it leaves the old",
+      replicated,
+      { "db-2": holds, "db-0": "" },
+      [],
+      { "db-0": holds, "db-2": "" },
+    ],
+    ["goes on a standalone server", { mode: "standalone", primaries: 1 }, { "db-0": "" }, [], { "db-0": holds }],
+    ["is not for volumes", { ephemeral: false, storage: "1Gi" }, { "db-0": "" }, [], {}],
+    ["goes with the budget", { pdb: { enabled: false } }, { "db-0": holds }, ["db-0"], { "db-0": "" }],
+    ["asks for more time once a pod can take the keys", replicated, { "db-0": holds }, ["db-0"], { "db-0": moving }],
+    ["asks for none while no pod can", { primaries: 2 }, { "db-0": moving }, ["db-0", "db-1"], { "db-0": holds }],
+    ["leaves a deleted pod that has handed over", replicated, { "db-2": moving }, ["db-2"], { "db-2": "" }],
+    ["does not go on a server that is already stopping", replicated, { "db-0": "" }, ["db-0"], {}],
+  ])("%s", (_, spec, marks, deleted, wanted) => {
+    const snapshot = withMetadata(marked(snapshotOf(spec), marks), deleted, { deletionTimestamp });
+    expect(marksOf(decide(observationOf(snapshot)))).toEqual(
+      Object.entries(wanted).map(([name, mark]) => [name, title(mark)]),
+    );
+  });
+
+  test("does not delay a wipe that was asked for", () => {
+    const snapshot = marked(snapshotOf({}), { "db-0": holds });
+    expect(marksOf(decide(observedDuring(snapshot, { primaries: 0 })))).toEqual([["db-0", title("")]]);
+  });
+
+  test("makes a deleted primary hand over, whatever the user's own budget says", () => {
+    const snapshot = marked(snapshotOf({ ...replicated, pdb: { enabled: true, pdbSizeAvailable: 4 } }), {
+      "db-0": moving,
+    });
+    expect(decide(observationOf(withMetadata(snapshot, ["db-0"], { deletionTimestamp })))).toMatchObject({
+      actions: [{ step: { do: "failover" } }],
+      evacuation: { reason: "MovingKeys", message: expect.stringContaining("The deletion of db-0 waits") },
+    });
+  });
+
+  test.each([
+    ["2026-01-01T00:01:00Z", 1],
+    ["2025-12-31T00:00:00Z", 0],
+  ])("of a deleted StatefulSet's pod made at %s leads to %i adoptions", (creationTimestamp, count) => {
+    const { redkey, ...rest } = snapshotOf({});
+    const metadata = { ...redkey.metadata, creationTimestamp: "2026-01-01T00:00:00Z" };
+    const ownerReferences = [{ kind: "StatefulSet", name: "db", uid: "gone", controller: true }];
+    const fields = { creationTimestamp, deletionTimestamp, ownerReferences };
+    const snapshot = withMetadata({ ...rest, redkey: { ...redkey, metadata } }, ["db-0"], fields);
+    expect(actionsOf(snapshot).filter(({ patch }) => patch?.metadata?.ownerReferences)).toHaveLength(count);
+  });
+});
+
 test("a wipe that an earlier release recorded on the strength of purgeKeysOnRebalance is not carried out", () => {
   const snapshot = snapshotOf({});
   const pinning = observedDuring(snapshot, { image: "other" });

@@ -11,11 +11,16 @@ import { checkRevision } from "./refusals.ts";
 import { repair } from "./repair.ts";
 import { advance } from "./revision.ts";
 import { scaleToZero } from "./scale-to-zero.ts";
+import { markStops } from "./stop-marks.ts";
 
 /** `rejection`: what the API server or a server has just said to an action of the last decision. */
 export function decide(observation: Observation, rejection?: Refusal): Decision {
   const decision = withEvictions(observation, observation.isHeld ? hold(observation) : work(observation, rejection));
-  const marks = optional([...markReadiness(observation), ...markClaims(observation)]);
+  const marks = optional([
+    ...markReadiness(observation),
+    ...markClaims(observation),
+    ...markStops(observation, decision),
+  ]);
   return { ...decision, loss: decision.loss ?? lossInRestart(observation), actions: [...marks, ...decision.actions] };
 }
 

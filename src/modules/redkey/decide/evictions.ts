@@ -20,18 +20,16 @@ import { lackOfRoom } from "./progress.ts";
 const evictorMs = 20_000;
 
 export function withEvictions(observation: Observation, decision: Decision): Decision {
-  const { pods, isHeld, nowMs, spec, before } = observation;
-  const departing = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
-  if (departing.length === 0) return decision;
-  const running = spec.primaries === 0 ? (before ?? spec) : spec;
-  const dispensable =
-    spec.mode === "standalone"
-      ? evictableStandalonePods(standaloneOf(observation))
-      : evictablePods(goalOf(running), clusterOf(observation));
-  const isSafe = ({ uid, departure }: ObservedPod): boolean =>
-    departure !== undefined && dispensable.includes(uid) && !decision.receivers?.includes(uid);
+  const { pods, isHeld, nowMs } = observation;
+  const leaving = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
+  if (leaving.length === 0) return decision;
+  const dispensable = dispensablePods(observation, decision);
+  const isSafe = ({ uid, departure }: ObservedPod): boolean => departure !== undefined && dispensable.includes(uid);
+  // No budget has a say about a pod that is already being deleted.
+  const departing = leaving.filter(({ departure }) => departure !== "deleted");
+  const deleted = leaving.filter((pod) => pod.departure === "deleted" && !isSafe(pod));
   const labelled = departing.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
-  let allowance = allowanceOf(observation, running);
+  let allowance = allowanceOf(observation, runningSpec(observation));
   // What the user's own budget allows goes to the pods that someone is evicting, before those that are only cordoned.
   const isContested =
     Number.isFinite(allowance) && departing.some((pod) => pod.departure === "requested" && isSafe(pod));
@@ -42,7 +40,8 @@ export function withEvictions(observation: Observation, decision: Decision): Dec
   // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
   const ripe = labelled.filter((pod) => !isHeld && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictorMs);
   const isAwaited =
-    decision.reason === "Evacuating" && pods.every(({ server, isTerminating }) => server && !isTerminating);
+    decision.reason === "Evacuating" &&
+    pods.every(({ server, object }) => server && !object.metadata.deletionTimestamp);
   const overdue = ripe.filter(({ departure }, index) => departure === "requested" || (isAwaited && index === 0));
   const label = ({ object }: ObservedPod, value: string | null): Action =>
     patchingMetadata(object, { labels: { [evictableLabel]: value } });
@@ -54,23 +53,48 @@ export function withEvictions(observation: Observation, decision: Decision): Dec
   ];
   const asked = departing.filter(({ departure }) => departure !== undefined);
   const held = asked.filter((pod) => !granted.includes(pod) && !(labelled.includes(pod) && mayGo(pod)));
-  const evacuation = asked.length > 0 ? evacuationOf(observation, decision, asked, held, candidates) : undefined;
-  return { ...decision, actions, evacuation };
+  if (deleted.length > 0)
+    return { ...decision, actions, evacuation: evacuationOf(observation, decision, "deletion", deleted) };
+  if (asked.length === 0) return { ...decision, actions };
+  return { ...decision, actions, evacuation: evictionOf(observation, decision, asked, held, candidates) };
 }
 
-function evacuationOf(
+/** The UIDs of the departing pods that hold the only copy of no key, and that the decision gives none. */
+export function dispensablePods(observation: Observation, { receivers = [] }: Decision): string[] {
+  if (!observation.pods.some(({ isDeparting }) => isDeparting)) return [];
+  const uids =
+    observation.spec.mode === "standalone"
+      ? evictableStandalonePods(standaloneOf(observation))
+      : evictablePods(goalOf(runningSpec(observation)), clusterOf(observation));
+  return uids.filter((uid) => !receivers.includes(uid));
+}
+
+function runningSpec({ spec, before }: Observation): RevisionSpec {
+  return spec.primaries === 0 ? (before ?? spec) : spec;
+}
+
+function evictionOf(
   observation: Observation,
   decision: Decision,
   asked: readonly ObservedPod[],
   held: readonly ObservedPod[],
   candidates: readonly ObservedPod[],
 ): Decision["evacuation"] {
-  const names = (held.length > 0 ? held : asked).map(({ name }) => name).join(", ");
-  if (held.length === 0) return { reason: "Evictable", message: `No key depends on ${names}, which may be evicted` };
-  const waits = `The eviction of ${names} waits`;
+  if (held.length === 0)
+    return { reason: "Evictable", message: `No key depends on ${namesOf(asked)}, which may be evicted` };
+  if (!held.every((pod) => candidates.includes(pod))) return evacuationOf(observation, decision, "eviction", held);
+  const message = `The eviction of ${namesOf(held)} waits, since spec.pdb lets no more pods be unavailable`;
+  return { reason: "BudgetExhausted", message };
+}
+
+function evacuationOf(
+  observation: Observation,
+  decision: Decision,
+  what: "eviction" | "deletion",
+  held: readonly ObservedPod[],
+): Decision["evacuation"] {
+  const waits = `The ${what} of ${namesOf(held)} waits`;
   if (observation.isHeld) return { reason: "Paused", message: `${waits}, since the Redkey is paused` };
-  if (held.every((pod) => candidates.includes(pod)))
-    return { reason: "BudgetExhausted", message: `${waits}, since spec.pdb lets no more pods be unavailable` };
   const noRoom = lackOfRoom(observation) ?? observation.pods.find(({ failure }) => failure)?.failure;
   if (noRoom !== undefined)
     return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${noRoom}` };
@@ -84,6 +108,12 @@ function allowanceOf({ redkey, pods }: Observation, spec: RevisionSpec): number 
   const count = (size: number | string): number =>
     Math.ceil(Number.parseInt(String(size), 10) * (String(size).endsWith("%") ? sizeOf(spec) / 100 : 1));
   const minAvailable = count(pdbSizeAvailable) || sizeOf(spec) - (count(pdbSizeUnavailable) || 1);
-  const available = pods.filter((pod) => pod.isReady && !pod.isTerminating && pod.evictableSinceMs === undefined);
+  const available = pods.filter(
+    (pod) => pod.isReady && !pod.object.metadata.deletionTimestamp && pod.evictableSinceMs === undefined,
+  );
   return available.length - minAvailable;
+}
+
+function namesOf(pods: readonly ObservedPod[]): string {
+  return pods.map(({ name }) => name).join(", ");
 }

@@ -7,6 +7,7 @@ import { fieldsOf, textOf } from "./replies.ts";
 
 const observedDirectives = [
   "client-output-buffer-limit",
+  "proc-title-template",
   "repl-backlog-size",
   "repl-diskless-sync-delay",
   "save",

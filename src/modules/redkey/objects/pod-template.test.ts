@@ -3,6 +3,7 @@ import { deepFreeze } from "../../../formats/json.ts";
 import { checksumAnnotation, clusterLabel, componentLabel } from "../api/kind.ts";
 import { affectsPods, podTemplateOf } from "./pod-template.ts";
 import { revisionSpecOf } from "./revision-spec.ts";
+import { stopHook } from "./stop-hook.ts";
 
 const site = { defaultImage: "redis:8", isOpenShift: false };
 const base = { [clusterLabel]: "cache", [componentLabel]: "redis" };
@@ -31,6 +32,19 @@ test("a pod meets the restricted level, and sees only auth.conf of the Secret", 
 test("OpenShift chooses the user and the group", () => {
   const { securityContext } = render({}, { ...site, isOpenShift: true }).spec;
   expect(securityContext).toEqual({ runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } });
+});
+
+test("a server in memory gets the preStop hook and time for it, unless the override has its own", () => {
+  const stopOf = (spec) => {
+    const { containers, terminationGracePeriodSeconds } = render(spec).spec;
+    return [containers[0].lifecycle, terminationGracePeriodSeconds];
+  };
+  const sleep = { sleep: { seconds: 5 } };
+  expect(stopOf({})).toEqual([{ preStop: stopHook }, 300]);
+  expect(stopOf(persistent)).toEqual([undefined, undefined]);
+  expect(stopOf(withServer({ lifecycle: { preStop: sleep } }))).toEqual([{ preStop: sleep }, undefined]);
+  expect(stopOf(withServer({ lifecycle: { postStart: sleep } }))[0]).toEqual({ postStart: sleep, preStop: stopHook });
+  expect(stopOf(overriding({ spec: { terminationGracePeriodSeconds: 900 } }))[1]).toBe(900);
 });
 
 test("/tmp is a volume only under a read-only root", () => {

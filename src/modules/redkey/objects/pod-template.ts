@@ -10,6 +10,7 @@ import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } 
 import { hostSpreadOf, mountsOf, securityContextOf, serverOf, volumesOf, zoneSpreadOf } from "./pod-spec.ts";
 import { isEphemeral } from "./revision-spec.ts";
 import { startOf } from "./server-start.ts";
+import { stopGraceSeconds, stopHook } from "./stop-hook.ts";
 
 export interface Site {
   readonly defaultImage: string;
@@ -115,13 +116,17 @@ function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec
   const taken = [...volumes.map((volume) => volume.name), ...(isEphemeral(spec) ? [] : [dataVolume])];
   const keepsScratch = needsScratch || mounts.some(({ mountPath }) => mountPath === scratchFolder);
   const gates = itemsAt(pod, "readinessGates").filter(({ conditionType }) => conditionType !== servingCondition);
+  const lifecycle = partAt(server, "lifecycle").fields;
+  const getsStopHook = isEphemeral(spec) && lifecycle.preStop === undefined;
   return {
+    ...(getsStopHook && { terminationGracePeriodSeconds: stopGraceSeconds }),
     ...pod.fields,
     readinessGates: [{ conditionType: servingCondition }, ...gates],
     containers: [
       {
         ...startOf({ path: server.path, fields: { image: fresh.image, ...server.fields } }, spec, keepsScratch),
         ...probesWithOneHandler(server),
+        ...(getsStopHook && { lifecycle: { ...lifecycle, preStop: stopHook } }),
         volumeMounts: [...mounts, ...(needsScratch ? [{ name: scratchVolume, mountPath: scratchFolder }] : [])],
       },
       ...containers.map(({ fields }) => fields).filter((container) => container.name !== serverContainer),

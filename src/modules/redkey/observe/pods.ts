@@ -8,6 +8,7 @@ import type { ServerState } from "../nodes/server-state.ts";
 import { StillLoading } from "../nodes/view.ts";
 import { closedGateDelay } from "../objects/conf-guards.ts";
 import { serverContainer, templateAnnotation } from "../objects/layout.ts";
+import { stopMarkIn, titleDirective } from "../objects/stop-hook.ts";
 import type { PodRef, PodView } from "../topology/contract.ts";
 import type { Observation, Snapshot } from "./observation.ts";
 import type { Claim } from "./watched.ts";
@@ -25,8 +26,8 @@ export interface ObservedPod extends PodView {
   readonly isLoading: boolean;
   readonly isReady: boolean;
   readonly restarts: number;
-  /** Someone has tried to evict it, or else its node is cordoned. */
-  readonly departure: "requested" | "cordoned" | undefined;
+  /** It has been deleted and its hook keeps it running, or else someone has tried to evict it, or its node is cordoned. */
+  readonly departure: "deleted" | "requested" | "cordoned" | undefined;
   /** Since when the PodDisruptionBudget has let it go. */
   readonly evictableSinceMs: number | undefined;
 }
@@ -83,7 +84,9 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
   const answer = snapshot.answers.get(metadata.name);
   const { state, node, password }: Partial<Reached> = answer instanceof Error ? {} : (answer ?? {});
   const isUnadmitted = state?.config["repl-diskless-sync-delay"] === closedGateDelay;
-  const departure = departureOf(object, snapshot);
+  const isDeleted = metadata.deletionTimestamp !== undefined;
+  const isKeptRunning = isDeleted && stopMarkIn(state?.config[titleDirective] ?? "") !== undefined;
+  const departure = isKeptRunning ? "deleted" : departureOf(object, snapshot);
   const evictable = metadata.labels?.[evictableLabel];
   const noRoom = status?.conditions?.find(({ reason }) => reason === "Unschedulable")?.message;
   return {
@@ -93,7 +96,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
     ordinal: ordinalOf(metadata.name),
     ip: status?.podIP,
     host: spec.nodeName,
-    isTerminating: metadata.deletionTimestamp !== undefined,
+    isTerminating: isDeleted && !isKeptRunning,
     isRunning: isRunning(object),
     isOutdated: isOutdated(object, snapshot.objects.statefulSet),
     isStranded: /volume/i.test(noRoom ?? "") && hasEarlierClaim(object, snapshot),

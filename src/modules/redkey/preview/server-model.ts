@@ -43,6 +43,7 @@ export class ServerModel {
     const config = {
       save,
       "client-output-buffer-limit": "",
+      "proc-title-template": "",
       "repl-backlog-size": "",
       "repl-diskless-sync-delay": "",
       "shutdown-on-sigterm": "",

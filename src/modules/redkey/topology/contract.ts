@@ -73,6 +73,7 @@ export interface PodRef {
 export interface PodView extends Omit<PodRef, "ip"> {
   readonly ip: string | undefined;
   readonly host: string | undefined;
+  /** It has been deleted, and nothing keeps its server from stopping. */
   readonly isTerminating: boolean;
   /** The server's container, as the kubelet last told. */
   readonly isRunning: boolean;

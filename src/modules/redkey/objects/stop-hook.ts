@@ -1,0 +1,38 @@
+/**
+ * The preStop hook that keeps a server in memory running while its pod is being deleted, until its keys are elsewhere.
+ * Keelson directs it by a mark in the server's process title, which it can change and the hook can read with no password.
+ * The kubelet no longer updates the volumes of such a pod, so a file would not do.
+ */
+import type { JsonObject } from "../../../formats/json.ts";
+import type { Pod } from "../../../kube/kinds.ts";
+
+/** `holds-keys`: the hook waits a short while for Keelson. `moving-keys`: it waits for the whole grace period. */
+export type StopMark = "holds-keys" | "moving-keys";
+
+export const titleDirective = "proc-title-template";
+export const stopGraceSeconds = 300;
+/** Kubernetes' usual grace period, so that a deleted namespace goes no later than any other. */
+const patienceSeconds = 30;
+
+/** The brackets keep the script from finding itself. */
+const markPattern = "keelson[:]";
+const script = [
+  `marked() { grep -qs "${markPattern}$1" /proc/[0-9]*/cmdline; }`,
+  "waited=0",
+  `while marked moving-keys || { marked holds-keys && [ $((waited += 1)) -le ${patienceSeconds} ]; }; do sleep 1; done`,
+].join("; ");
+const markInTitle = / keelson:(holds-keys|moving-keys)$/;
+
+export const stopHook: JsonObject = { exec: { command: ["sh", "-c", script] } };
+
+export function hasStopHook({ spec }: Pod): boolean {
+  return spec.containers.some(({ lifecycle }) => lifecycle?.preStop?.exec?.command?.at(-1)?.includes(markPattern));
+}
+
+export function stopMarkIn(title: string): StopMark | undefined {
+  return markInTitle.exec(title)?.[1] as StopMark | undefined;
+}
+
+export function withStopMark(title: string, mark: StopMark | undefined): string {
+  return `${title.replace(markInTitle, "")}${mark ? ` keelson:${mark}` : ""}`;
+}
