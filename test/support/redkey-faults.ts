@@ -73,10 +73,11 @@ export async function deletePods(redkey: Installation, ordinals: readonly number
   if (isAbrupt) await Promise.all(ordinals.map((ordinal) => signalServer(redkey, ordinal, "-STOP")));
   const names = pods.map(({ metadata }) => metadata.name);
   await redkey.kubectl("delete", "pod", ...names, "--wait=false", ...(isAbrupt ? ["--grace-period=1"] : []));
-  await until("the pods to go", async () => {
-    const left = await redkey.pods();
-    return pods.every(({ metadata }) => !left.some((pod) => pod.metadata.uid === metadata.uid));
-  });
+  const areGone = async (): Promise<boolean> => {
+    const left = await redkey.uids();
+    return pods.every(({ metadata }) => !left.includes(metadata.uid));
+  };
+  await until("the pods to go", areGone, { timeoutMs: 240_000 });
 }
 
 /** Writes more to one shard than `limitMiB`, and resolves to the function that deletes it all again. */
