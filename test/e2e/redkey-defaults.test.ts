@@ -5,7 +5,7 @@ import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
 import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey-faults.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey-keys.ts";
-import { conditionOf, installForRedkeys, redkeyIn, withRedkey } from "../support/redkeys.ts";
+import { conditionOf, Installation, installForRedkeys, redkeyIn, withRedkey } from "../support/redkeys.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const standalone = { mode: "standalone", primaries: 1 };
@@ -93,7 +93,7 @@ describe.concurrent("with default settings", () => {
   test.for([
     ["shards", { primaries: 2, image: redis7 }, ["delete pod NAME-0", "scale statefulset NAME --replicas=0"]],
     ["pairs", { primaries: 1, replicasPerPrimary: 1, image: valkey }, ["delete pod NAME-0 NAME-1"]],
-    ["single", { ...standalone, image: redis8 }, ["delete statefulset NAME"]],
+    ["single", { ...standalone, image: redis8 }, ["delete statefulset NAME", "delete sts NAME --cascade=foreground"]],
   ])("pods in memory that are deleted by hand stay until their keys have moved: %s", async ([name, spec, lines], t) => {
     const redkey = redkeyIn(t, namespace, name);
     await createWithKeys(redkey, spec);
@@ -119,6 +119,16 @@ describe.concurrent("with default settings", () => {
     await redkey.kubectl("delete", "rk", "dropped", "--cascade=orphan");
     await until("the mark to go", async () => !(await isHeld()));
     await redkey.kubectl("delete", "statefulset", "dropped");
+  });
+
+  test("nothing holds the pods of a namespace that is being deleted", async (t) => {
+    const [doomed, home] = [await newNamespace(t), await newNamespace(t)];
+    await installForRedkeys(home, `watchNamespaces={${doomed}}`);
+    t.onTestFinished(() => helm(["uninstall", "keelson", "-n", home]));
+    const redkey = new Installation(doomed);
+    await createWithKeys(redkey, { primaries: 1 });
+    await kubectl(["delete", "namespace", doomed, "--wait=false"]);
+    await until("the namespace to go", async () => !(await admin.get(kind("v1", "Namespace"), { name: doomed })));
   });
 
   test("an upgrade that finds no room keeps the keys and offers Recreate, which then wipes them", async (t) => {

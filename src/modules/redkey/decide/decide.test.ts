@@ -2,7 +2,9 @@ import { describe, expect, test } from "vitest";
 import { closedGateDelay } from "../objects/conf-guards.ts";
 import { observationOf } from "../observe/observation.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
+import { plan, planRescue } from "../topology/plan.ts";
 import { decide } from "./decide.ts";
+import { clusterOf } from "./planner-input.ts";
 
 const mebibyte = 2 ** 20;
 const limited = { resources: { limits: { memory: "96Mi" } } };
@@ -206,17 +208,17 @@ describe("the mark for the preStop hook", () => {
 
   test.each([
     [
-      "goes on a new primary before it leaves the old",
+      "goes on every server, before it has keys",
       replicated,
-      { "db-2": holds, "db-0": "" },
+      { "db-0": "", "db-2": "" },
       [],
-      { "db-0": holds, "db-2": "" },
+      { "db-0": holds, "db-2": holds },
     ],
     ["goes on a standalone server", { mode: "standalone", primaries: 1 }, { "db-0": "" }, [], { "db-0": holds }],
     ["is not for volumes", { ephemeral: false, storage: "1Gi" }, { "db-0": "" }, [], {}],
     ["goes with the budget", { pdb: { enabled: false } }, { "db-0": holds }, ["db-0"], { "db-0": "" }],
     ["asks for more time once a pod can take the keys", replicated, { "db-0": holds }, ["db-0"], { "db-0": moving }],
-    ["asks for none while no pod can", { primaries: 2 }, { "db-0": moving }, ["db-0", "db-1"], { "db-0": holds }],
+    ["asks for none while no pod can", { primaries: 2 }, { "db-0": moving }, ["db-0"], { "db-0": holds }],
     ["leaves a deleted pod that has handed over", replicated, { "db-2": moving }, ["db-2"], { "db-2": "" }],
     ["does not go on a server that is already stopping", replicated, { "db-0": "" }, ["db-0"], {}],
   ])("%s", (_, spec, marks, deleted, wanted) => {
@@ -224,6 +226,48 @@ describe("the mark for the preStop hook", () => {
     expect(marksOf(decide(observationOf(snapshot)))).toEqual(
       Object.entries(wanted).map(([name, mark]) => [name, title(mark)]),
     );
+  });
+
+  test.each([
+    [{}, holds],
+    [{ pdb: { enabled: false } }, ""],
+  ])("of a paused Redkey with %j becomes %j", (spec, mark) => {
+    const snapshot = marked(snapshotOf({ ...replicated, ...spec }), { "db-0": moving });
+    const paused = { ...withMetadata(snapshot, ["db-0"], { deletionTimestamp }), isHeld: true };
+    expect(marksOf(decide(observationOf(paused)))).toEqual([["db-0", title(mark)]]);
+  });
+
+  test("leaves a pod before Keelson itself deletes it", () => {
+    const labels = { "keelson.dev/evictable": "0" };
+    const annotations = { "keelson.dev/eviction-requested": new Date(0).toISOString() };
+    const snapshot = withPods(marked(snapshotOf(replicated), { "db-2": holds }), ["db-2"], { labels, annotations });
+    expect(actionsOf({ ...snapshot, nowMs: 20_000 })).toMatchObject([
+      { step: { pod: { name: "db-2" }, pairs: [["proc-title-template", title("")]] } },
+      { do: "delete" },
+    ]);
+  });
+
+  test("does not delay the deletion of the namespace", () => {
+    const snapshot = withMetadata(marked(snapshotOf({}), { "db-0": holds }), ["db-0"], { deletionTimestamp });
+    expect(marksOf(decide(observationOf({ ...snapshot, isNamespaceGoing: true })))).toEqual([["db-0", title("")]]);
+  });
+
+  test("keeps the replica of a deleted primary from being evicted, and makes it take over first", () => {
+    const snapshot = withMetadata(marked(snapshotOf(replicated), { "db-0": moving }), ["db-0"], { deletionTimestamp });
+    const drained = cordoned(withPods(snapshot, ["db-2"], { labels: { "keelson.dev/evictable": "0" } }), "db-2");
+    expect(actionsOf(drained)).toMatchObject([
+      { object: { metadata: { name: "db-2" } }, patch: { metadata: { labels: { "keelson.dev/evictable": null } } } },
+      { step: { do: "failover", node: { name: "db-2" } } },
+    ]);
+  });
+
+  test("brings back a shard that was scaled away by hand ahead of the Redkey", () => {
+    const snapshot = withMetadata(marked(snapshotOf({ primaries: 3 }), { "db-2": holds }), ["db-2"], {
+      deletionTimestamp,
+    });
+    const cluster = { ...clusterOf(observationOf(snapshot)), size: 2 };
+    const goal = { primaries: 2, replicasPerPrimary: 0, isEphemeral: true };
+    for (const planner of [plan, planRescue]) expect(planner(goal, cluster).step).toEqual({ do: "resize", size: 3 });
   });
 
   test("does not delay a wipe that was asked for", () => {

@@ -39,9 +39,7 @@ export function withEvictions(observation: Observation, decision: Decision): Dec
 
   // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
   const ripe = labelled.filter((pod) => !isHeld && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictorMs);
-  const isAwaited =
-    decision.reason === "Evacuating" &&
-    pods.every(({ server, object }) => server && !object.metadata.deletionTimestamp);
+  const isAwaited = decision.reason === "Evacuating" && pods.every(({ server, isDeleted }) => server && !isDeleted);
   const overdue = ripe.filter(({ departure }, index) => departure === "requested" || (isAwaited && index === 0));
   const label = ({ object }: ObservedPod, value: string | null): Action =>
     patchingMetadata(object, { labels: { [evictableLabel]: value } });
@@ -108,9 +106,7 @@ function allowanceOf({ redkey, pods }: Observation, spec: RevisionSpec): number 
   const count = (size: number | string): number =>
     Math.ceil(Number.parseInt(String(size), 10) * (String(size).endsWith("%") ? sizeOf(spec) / 100 : 1));
   const minAvailable = count(pdbSizeAvailable) || sizeOf(spec) - (count(pdbSizeUnavailable) || 1);
-  const available = pods.filter(
-    (pod) => pod.isReady && !pod.object.metadata.deletionTimestamp && pod.evictableSinceMs === undefined,
-  );
+  const available = pods.filter((pod) => pod.isReady && !pod.isDeleted && pod.evictableSinceMs === undefined);
   return available.length - minAvailable;
 }
 

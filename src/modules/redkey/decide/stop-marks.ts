@@ -10,27 +10,22 @@ import { dispensablePods } from "./evictions.ts";
 import { servingOrdinal } from "./service.ts";
 
 export function markStops(observation: Observation, decision: Decision): Action[] {
-  const { redkey, spec, isHeld, pods, reachable } = observation;
-  if (isHeld) return [];
-  if (spec.primaries === 0 || redkey.spec?.pdb?.enabled === false) return unmarkStops(observation);
+  const { redkey, spec, isHeld, isNamespaceGoing, objects, pods, reachable } = observation;
+  const isWipe = spec.primaries === 0 && !isHeld;
+  if (isWipe || isNamespaceGoing || redkey.spec?.pdb?.enabled === false) return unmarkStops(observation);
   const isInUse = ({ node, ordinal }: ObservedPod): boolean =>
     spec.mode === "standalone" ? ordinal === servingOrdinal(observation) : Boolean(ownLineOf(node)?.slots.length);
-  const dispensable = dispensablePods(observation, decision);
-  // In a namespace that is being deleted there is none, and none can be made.
-  const hasTaker = pods.some((pod) => !pod.object.metadata.deletionTimestamp && !isInUse(pod));
-  const markOf = (pod: Reachable): StopMark | undefined => {
-    if (wipesOf(observation)?.includes(pod.uid)) return undefined;
-    if (pod.departure !== "deleted") return isInUse(pod) ? "holds-keys" : undefined;
-    if (dispensable.includes(pod.uid)) return undefined;
-    return hasTaker || !isInUse(pod) ? "moving-keys" : "holds-keys";
-  };
-  // A new primary is marked before the old one is let go.
-  const marked = reachable.filter((pod) => markOf(pod) !== undefined);
-  return [
-    ...reclaimPods(observation),
-    ...marked.flatMap((pod) => setMark(pod, markOf(pod))),
-    ...reachable.filter((pod) => !marked.includes(pod)).flatMap((pod) => setMark(pod, undefined)),
+  const size = sizeAfter(decision) ?? objects.statefulSet?.spec.replicas ?? 0;
+  const released = [
+    ...dispensablePods(observation, decision),
+    ...(wipesOf(observation) ?? []),
+    ...decision.actions.flatMap((action) => (action.do === "delete" ? [action.object.metadata.uid] : [])),
+    ...pods.flatMap((pod) => (pod.ordinal >= size && !pod.isDeleted && !isInUse(pod) ? [pod.uid] : [])),
   ];
+  const hasTaker = !isHeld && pods.some((pod) => !pod.isDeleted && !isInUse(pod));
+  const markOf = ({ uid, isDeleted }: Reachable): StopMark | undefined =>
+    released.includes(uid) ? undefined : isDeleted && hasTaker ? "moving-keys" : "holds-keys";
+  return [...reclaimPods(observation), ...reachable.flatMap((pod) => setMark(pod, markOf(pod)))];
 }
 
 /** Lets every pod stop as soon as it is deleted. */
@@ -46,16 +41,25 @@ function setMark(pod: Reachable, mark: StopMark | undefined): Action[] {
   return [onServer({ do: "configure", pod, pairs: [[titleDirective, wanted]] })];
 }
 
-/** A StatefulSet adopts no pod that is being deleted, and makes no other for as long as one of those has its name. */
+function sizeAfter({ actions }: Decision): number | undefined {
+  const resize = actions.find((action) => action.do === "patch" && action.object.kind === "StatefulSet");
+  return resize?.do === "patch" ? (resize.patch.spec as { replicas?: number } | undefined)?.replicas : undefined;
+}
+
+/**
+ * A StatefulSet adopts no pod that is being deleted, and makes no other for as long as one of those has its name. One that
+ * is deleted in the foreground waits for its pods, unless their references to it say otherwise.
+ */
 function reclaimPods({ redkey, objects: { statefulSet }, labelledPods }: Observation): Action[] {
-  if (statefulSet === undefined || statefulSet.metadata.deletionTimestamp !== undefined) return [];
+  if (statefulSet === undefined) return [];
   const owner = controlledBy(statefulSet);
   const leftBehind = labelledPods.filter((pod) => {
-    const { kind, name, uid } = controllerOf(pod) ?? {};
-    const isOfPredecessor = kind === owner.kind && name === owner.name && uid !== owner.uid;
+    const { kind, name, uid, blockOwnerDeletion } = controllerOf(pod) ?? {};
+    const isAmiss = statefulSet.metadata.deletionTimestamp ? blockOwnerDeletion : uid !== owner.uid;
     // An older one is of an earlier Redkey, whose keys were meant to go.
     const isOfThisRedkey = pod.metadata.creationTimestamp >= redkey.metadata.creationTimestamp;
-    return isOfPredecessor && isOfThisRedkey && pod.metadata.deletionTimestamp && hasStopHook(pod) && isRunning(pod);
+    const isStopping = pod.metadata.deletionTimestamp && hasStopHook(pod) && isRunning(pod);
+    return kind === owner.kind && name === owner.name && isAmiss && isOfThisRedkey && isStopping;
   });
   return leftBehind.map((pod) => patchingMetadata(pod, { ownerReferences: [{ ...owner }] }));
 }

@@ -47,6 +47,10 @@ test("a server in memory gets the preStop hook and time for it, unless the overr
   expect(stopOf(overriding({ spec: { terminationGracePeriodSeconds: 900 } }))[1]).toBe(900);
 });
 
+test("a grace period that equals the default still counts as an edit, since older pods have another", () => {
+  expect(affectsPods(specOf({}), specOf(overriding({ spec: { terminationGracePeriodSeconds: 300 } })))).toBe(true);
+});
+
 test("/tmp is a volume only under a read-only root", () => {
   const pathsOf = (spec) => render(spec).spec.containers[0].volumeMounts.map(({ mountPath }) => mountPath);
   expect(pathsOf({})).toEqual(["/conf", "/auth"]);

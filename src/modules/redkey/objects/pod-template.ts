@@ -73,11 +73,14 @@ export function relabelled(template: JsonObject, name: string, before: RevisionS
 export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean {
   const outcomeOf = (spec: RevisionSpec): unknown => {
     try {
-      return podTemplateOf(
+      const template = podTemplateOf(
         "",
         { ...spec, redisConfig: "", labels: {}, annotations: {} },
         { defaultImage: "", isOpenShift: false },
       );
+      // The running pods may be from before the default that it equals.
+      const asked = partAt(overrideOf(spec, "statefulSet"), "spec", "template", "spec").fields;
+      return { template, graceSeconds: asked.terminationGracePeriodSeconds };
     } catch {
       // Differs from everything, so the caller renders anew and reports whatever is still wrong.
       return undefined;

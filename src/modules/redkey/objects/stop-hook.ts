@@ -11,7 +11,7 @@ export type StopMark = "holds-keys" | "moving-keys";
 
 export const titleDirective = "proc-title-template";
 export const stopGraceSeconds = 300;
-/** Kubernetes' usual grace period, so that a deleted namespace goes no later than any other. */
+/** Enough for another replica of Keelson to take over. It also bounds the wait once Keelson has been uninstalled. */
 const patienceSeconds = 30;
 
 /** The brackets keep the script from finding itself. */

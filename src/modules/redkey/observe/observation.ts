@@ -52,6 +52,8 @@ export interface Snapshot {
   /** All that bear the Redkey's labels, whoever owns them. */
   readonly labelledPods: readonly Pod[];
   readonly cordonedNodes: ReadonlySet<string>;
+  /** The namespace is being deleted. That is asked only while all the pods are. */
+  readonly isNamespaceGoing?: boolean;
   /** By pod name. */
   readonly answers: ReadonlyMap<string, Reached | Error>;
   /** What clients are to sign in with. A missing Secret is a refusal, and never no password. */

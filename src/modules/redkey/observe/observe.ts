@@ -1,12 +1,14 @@
 /** Reads one Redkey's objects from the cache, and asks every one of its servers. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
-import { type Pod, Secret } from "../../../kube/kinds.ts";
+import { hasCause } from "../../../kube/errors.ts";
+import { ConfigMap, type Pod, Secret } from "../../../kube/kinds.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { isWanted } from "../decide/apply.ts";
 import { storedPasswords } from "../decide/passwords.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
+import { hasStopHook } from "../objects/stop-hook.ts";
 import { pacingOf } from "../pacing.ts";
 import { claimsOf, readObjects } from "./objects.ts";
 import { type Objects, type Observation, observationOf, type Snapshot } from "./observation.ts";
@@ -44,10 +46,22 @@ export async function observe(
     claims: claimsOf(redkey, cache.byIndex<Claim>(Claims, byRedkey, keyOf(redkey.metadata))),
     labelledPods,
     cordonedNodes: new Set(cordoned.map(({ metadata }) => metadata.name)),
+    isNamespaceGoing: await isNamespaceGoing(labelledPods, context),
     answers,
     password,
   });
   return { observation, session };
+}
+
+/** Its pods are deleted before the Redkey is. Keelson may not read the Namespace, but nothing can be created in it. */
+async function isNamespaceGoing(pods: readonly Pod[], { client }: Context): Promise<boolean> {
+  const stopping = pods.find(hasStopHook);
+  if (stopping === undefined || !pods.every(({ metadata }) => metadata.deletionTimestamp)) return false;
+  const { namespace, name } = stopping.metadata;
+  return client.create(ConfigMap, { metadata: { namespace, name } }, { dryRun: true }).then(
+    () => false,
+    (error: unknown) => hasCause(error, "NamespaceTerminating"),
+  );
 }
 
 async function wantedPassword({ redkey, active: { spec } }: Subject, context: Context): Promise<Snapshot["password"]> {

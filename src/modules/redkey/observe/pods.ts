@@ -96,6 +96,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
     ordinal: ordinalOf(metadata.name),
     ip: status?.podIP,
     host: spec.nodeName,
+    isDeleted,
     isTerminating: isDeleted && !isKeptRunning,
     isRunning: isRunning(object),
     isOutdated: isOutdated(object, snapshot.objects.statefulSet),

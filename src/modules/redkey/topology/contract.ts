@@ -79,8 +79,10 @@ export interface PodView extends Omit<PodRef, "ip"> {
   readonly isRunning: boolean;
   /** It was made from another template than the StatefulSet now has. */
   readonly isOutdated: boolean;
-  /** It is about to be evicted. */
+  /** It is about to be evicted, or has been deleted and runs on until its keys have moved. */
   readonly isDeparting?: boolean;
+  /** Unlike an eviction, that cannot be put off for long. */
+  readonly isDeleted?: boolean;
   /** It cannot be scheduled where its volume is, though another pod, with a new volume, might be. */
   readonly isStranded?: boolean;
   /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */

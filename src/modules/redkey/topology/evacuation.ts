@@ -15,7 +15,7 @@ import {
   survey,
   unownedSlots,
 } from "./survey.ts";
-import { findDisagreement } from "./views.ts";
+import { findDisagreement, ownLineOf } from "./views.ts";
 
 /** A pod that is being replaced is given this long to come back before an extra one is made. */
 const replacementMs = 15_000;
@@ -28,6 +28,15 @@ export function evacuate(cluster: Survey): Plan | undefined {
   return evacuationSteps(cluster).find(({ step }) => step.do !== "wait");
 }
 
+/** A StatefulSet that was scaled by hand may have let go of a slot owner, which no rule would then see. */
+export function regainOwners({ observed }: Survey): Plan | undefined {
+  const last = observed.pods.findLast(
+    (pod) => pod.isDeleted && !pod.isTerminating && ownLineOf(pod.node)?.slots.length,
+  );
+  const size = (last?.ordinal ?? -1) + 1;
+  return size > observed.size ? { stage: "pods", step: { do: "resize", size } } : undefined;
+}
+
 export function awaitEvacuation(cluster: Survey): Plan | undefined {
   return evacuationSteps(cluster)[0];
 }
@@ -36,10 +45,13 @@ function evacuationSteps(cluster: Survey): Plan[] {
   const leaders = cluster.owners.filter(({ isDeparting }) => isDeparting);
   if (leaders.length === 0 || !isQuiet(cluster) || !canVote(cluster)) return [];
   // An outdated replica may be unable to read what a newer primary sends.
-  const heirsOf = (leader: Server): Server[] =>
-    replicasOf(leader, cluster.servers).filter(
-      (replica) => !replica.isDeparting && (isSynced(replica) || !replica.isOutdated || leader.isOutdated),
+  const heirsOf = (leader: Server): Server[] => {
+    const able = replicasOf(leader, cluster.servers).filter(
+      (replica) => isSynced(replica) || !replica.isOutdated || leader.isOutdated,
     );
+    const staying = able.filter(({ isDeparting }) => !isDeparting);
+    return staying.length === 0 && leader.isDeleted ? able.filter(({ isDeleted }) => !isDeleted) : staying;
+  };
   const uncopied = leaders.filter((leader) => heirsOf(leader).length === 0);
   const spares = sparesIn(cluster);
   const heirs = leaders.flatMap(heirsOf);
@@ -62,7 +74,7 @@ export function evictablePods(goal: Goal, observed: Observed): string[] {
     if (!isQuiet(cluster)) return false;
     if (server === undefined) return isWhole;
     const primary = cluster.owners.find(({ ref }) => ref.id === server.primaryId);
-    if (primary) return !primary.view.isUnadmitted;
+    if (primary) return !primary.view.isUnadmitted && (!primary.isDeleted || server.isDeleted);
     return !isOwner(server) && (server.view.keys === 0 || (server.isReplica && isWhole));
   };
   return observed.pods.filter((pod) => pod.isDeparting && isDispensable(pod)).map(({ uid }) => uid);

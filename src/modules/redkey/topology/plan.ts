@@ -1,6 +1,6 @@
 import type { Goal, Observed, Plan } from "./contract.ts";
 import { coverSlots, form, settleContest } from "./coverage.ts";
-import { awaitEvacuation, evacuate } from "./evacuation.ts";
+import { awaitEvacuation, evacuate, regainOwners } from "./evacuation.ts";
 import { healthOf } from "./health.ts";
 import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./lost-owners.ts";
 import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
@@ -17,6 +17,7 @@ import { findDisagreement } from "./views.ts";
 
 /** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
 const settling: readonly Rule[] = [
+  regainOwners,
   replaceEmptiedPrimary,
   takeOver,
   evacuate,

@@ -31,6 +31,16 @@ test.each([
   ["when its first pod is back", [{}, {}], away, "follow db-0", []],
   ["when the successor is asked to leave too", [follows(1), departing], away, "switchOver db-1", []],
   ["when both are asked to leave", [{ ...departing, ...follows(1) }, departing], away, "resize 3", ["0"]],
+  [
+    "deleted while its copy is asked to leave",
+    [
+      { ...departing, isDeleted: true },
+      { ...departing, ...follows(0) },
+    ],
+    {},
+    "switchOver db-0",
+    [],
+  ],
   ["whose first pod cannot return to its volume", [{ ...pending, isStranded: true }, departing], away, "resize 3", []],
   [
     "in an upgrade, with its first pod cordoned",

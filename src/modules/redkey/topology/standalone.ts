@@ -74,9 +74,9 @@ export function evictableStandalonePods(state: Standalone): string[] {
   const [serving] = serversIn(state);
   const isWhole = serving !== undefined && !serving.server.isUnadmitted;
   const isFollowed = ({ ip }: StandalonePod): boolean => ip !== undefined && ip === serving?.server.replication?.host;
-  return state.pods
-    .filter((pod) => pod.isDeparting && (!pod.isRunning || (isWhole && pod !== serving && !isFollowed(pod))))
-    .map(({ uid }) => uid);
+  const isNeeded = (pod: StandalonePod): boolean =>
+    !isWhole || pod === serving || isFollowed(pod) || Boolean(serving.isDeleted && !pod.isDeleted);
+  return state.pods.filter((pod) => pod.isDeparting && !(pod.isRunning && isNeeded(pod))).map(({ uid }) => uid);
 }
 
 function relocate(state: Standalone, serving: Answering, others: readonly Answering[]): StandaloneStep {
@@ -88,7 +88,9 @@ function relocate(state: Standalone, serving: Answering, others: readonly Answer
 
   const outdated = others.find((pod) => isSpent(pod) && !pod.isDeparting);
   if (outdated) return { do: "replace", pod: outdated };
-  const target = others.find((pod) => !isSpent(pod) && (pod.ordinal === 0 || isSpent(serving)));
+  const target =
+    others.find((pod) => !isSpent(pod) && (pod.ordinal === 0 || isSpent(serving))) ??
+    others.find((pod) => serving.isDeleted && !pod.isDeleted);
   if (!target) {
     const stranded = isSpent(serving) ? pods.filter(({ isStranded }) => isStranded) : [];
     const isComing = 1 + others.length + stranded.length < size;

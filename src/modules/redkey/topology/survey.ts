@@ -9,6 +9,7 @@ export interface Server {
   /** Its pod is to be replaced. */
   readonly isOutdated: boolean;
   readonly isDeparting: boolean;
+  readonly isDeleted: boolean;
   readonly isReplica: boolean;
   readonly primaryId: string | undefined;
   readonly slots: readonly SlotRange[];
@@ -72,6 +73,7 @@ function serverIn(pod: PodView, goal: Goal): Server | undefined {
     view: node,
     isOutdated: pod.isOutdated && goal.upgrade !== undefined,
     isDeparting: pod.isDeparting === true,
+    isDeleted: pod.isDeleted === true,
     isReplica: self.flags.includes("slave"),
     primaryId: self.primaryId,
     slots: self.slots,
