@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { Secret } from "../../src/kube/kinds.ts";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { revisionSpecOf, withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
 import { admin, cli, kubectl, newNamespace } from "../support/cluster.ts";
@@ -27,11 +28,22 @@ const scale = ({ metadata }, count) =>
 
 describe.concurrent("creation", () => {
   test("the examples are accepted, and plan says what they would make", async (t) => {
-    const args = ["redkey", "plan", "-f", "examples/redkey", "-n", await newNamespace(t)];
+    const namespace = await newNamespace(t);
+    const args = ["redkey", "plan", "-f", "examples/redkey", "-n", namespace];
+    const planned = { code: 0, stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s) };
+    const secret = {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { namespace, name: "sessions-password" },
+      stringData: { password: "example" },
+    };
     expect(await cli(args)).toMatchObject({
-      code: 0,
-      stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s),
+      code: 1,
+      stdout: expect.stringContaining("REFUSED: there is no Secret sessions-password"),
     });
+    expect(await cli([...args, "-f", "-"], JSON.stringify(secret))).toMatchObject(planned);
+    await admin.create(Secret, secret);
+    expect(await cli(args)).toMatchObject(planned);
   });
 
   test("the server's defaults are those that a file gets", async (t) => {
