@@ -196,7 +196,7 @@ describe.concurrent("a Redkey", () => {
       expect(items).toHaveLength(6);
       for (const { metadata } of items)
         expect([metadata.labels.team, metadata.annotations.team]).toEqual([marks?.team, marks?.team]);
-      expect(specOf("Pod").terminationGracePeriodSeconds).toBe(round ?? 30);
+      expect(specOf("Pod").terminationGracePeriodSeconds).toBe(round ?? 300);
       expect(specOf("StatefulSet")).toMatchObject({ replicas: 2, serviceName: "cache" });
       expect(specOf("Service").ports.map(({ port }) => port)).toEqual([6379, 16379, ...(round ? [9000 + round] : [])]);
       expect([specOf("Service").clusterIP, specOf("Service").selector.a]).toEqual(["None", undefined]);
