@@ -15,6 +15,7 @@ import { until } from "../../tools/wait.ts";
 import {
   access,
   admin,
+  cli,
   helm,
   kind,
   newNamespace,
@@ -235,4 +236,19 @@ describe.concurrent("the eviction webhook", () => {
 
     expect(await (await serve(t, namespace)).evict("first")).toMatch(refusal);
   });
+});
+
+test("doctor goes through the webhook, evicts nothing, and fails once the API server passes it over", async (t) => {
+  const { namespace, operator, pod, requested } = await serve(t, await install(t));
+  const findings = async () =>
+    JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout).filter(({ check }) => check === "webhook");
+  expect(await findings()).toMatchObject([{ result: "ok", message: expect.stringContaining("redkey-eviction") }]);
+
+  await operator.kill();
+  const passedOver = [{ result: "fail", message: expect.stringContaining("went on without it") }];
+  expect(await findings()).toMatchObject(passedOver);
+  await pod("keelson-probe");
+  expect(await findings()).toMatchObject(passedOver);
+  expect(await requested("keelson-probe")).toBeUndefined();
+  expect((await admin.get(Pod, { namespace, name: "keelson-probe" })).metadata.deletionTimestamp).toBeUndefined();
 });

@@ -31,6 +31,7 @@ export async function probeFor(
   if (resource === undefined) return "the cluster serves no resource whose creation it selects";
   const namespace = resource.namespaced ? await namespaceFor(client, hook, home) : undefined;
   if (resource.namespaced && namespace === undefined) return "it selects no namespace";
+  if (path === "/redkey-eviction") return evictionProbe(client, namespace, annotations);
   const metadata = {
     namespace,
     name: "keelson-probe",
@@ -38,6 +39,19 @@ export async function probeFor(
     annotations: { ...annotations, ...(path === "/inject" ? { "redhat-cop.redhat.io/patch": "{}" } : optInFor(hook)) },
   };
   return () => client.create(resource, { metadata }, dryRun);
+}
+
+/** Admission comes before the pod is looked up, so the pod need not exist. */
+function evictionProbe(client: Client, namespace: string | undefined, annotations: Labels): Probe {
+  const name = "keelson-probe";
+  const request = {
+    method: "POST",
+    action: `try the eviction of pod ${name}`,
+    path: `/api/v1/namespaces/${namespace}/pods/${name}/eviction`,
+    query: { dryRun: "All" },
+    body: { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name, annotations } },
+  } as const;
+  return () => client.request(request).catch(ignoring(404));
 }
 
 /** The guard hears only of changes to a spec. This one would be harmless even if it were real. */

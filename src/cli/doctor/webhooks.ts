@@ -9,7 +9,7 @@ import { type Finding, fail, ok, skip } from "./check.ts";
 import type { Install } from "./installs.ts";
 import { type Hook, probeFor } from "./probes.ts";
 
-const paths = ["/migration-gate", "/inject", "/crd-guard"];
+const paths = ["/migration-gate", "/inject", "/crd-guard", "/redkey-eviction"];
 const reach =
   "See to the failures above. If there are none, let the API server reach the pods' webhook port, or set the chart's hostNetwork";
 

@@ -172,7 +172,7 @@ test("doctor finds nothing wrong, and has been through each webhook", async () =
     subjects("webhook")
       .map((message) => message.split(".")[0])
       .sort(),
-  ).toEqual(["annotated", "best-effort", "crd-guard", "inject", "openfga", "strict"]);
+  ).toEqual(["annotated", "best-effort", "crd-guard", "inject", "openfga", "redkey-eviction", "strict"]);
   expect([subjects("leader").length, subjects("crds").length, subjects("rights").length]).toEqual([5, 4, 2]);
 });
 
@@ -316,5 +316,5 @@ test("with no pods, the alerts say that nobody leads, and doctor says why", asyn
   const { code, problems } = await doctor();
   expect(code).toBe(1);
   const count = (pattern) => problems.filter(({ message }) => pattern.test(message)).length;
-  expect([/scaled to 0/, /nobody renews/, /cannot be called/, /went on without it/].map(count)).toEqual([2, 5, 4, 2]);
+  expect([/scaled to 0/, /nobody renews/, /cannot be called/, /went on without it/].map(count)).toEqual([2, 5, 4, 3]);
 });

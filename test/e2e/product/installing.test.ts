@@ -33,7 +33,7 @@ test("operator.yaml runs, keeps its certificate when applied again, and serves t
   await kubectl(["apply", "-f", "-"], { input });
   await kubectl(["apply", "--server-side", "-f", "-"], { input });
 
-  expect([await certificate(), await answering(system)]).toEqual([first, 4]);
+  expect([await certificate(), await answering(system)]).toEqual([first, 5]);
   const redkey = new Installation(await newNamespace(t, { "pod-security.kubernetes.io/enforce": "restricted" }));
   await helm(["install", "cache", "charts/redkey", "-n", redkey.namespace]);
   await redkey.heals(3, 1);
