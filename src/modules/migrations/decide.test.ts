@@ -176,6 +176,10 @@ const outcomes: Record<string, Rows> = {
     ["an unstarted Job with another template", { workload: app("1", { "migration-env": [{ name: "A" }] }), job }],
     ["an outdated Job of which only a sidecar runs", { workload: b, job: helped, pods: helperRuns("proxy") }],
     ["an earlier workload's complete Job", { job: leftOver(jobOf(a, ended("Complete", 5))) }],
+    [
+      "a Job that an earlier workload recorded in the second in which this one was created",
+      { job: leftOver(jobOf(a, ended("Complete"), "job-0")), record: leftOver(recordOf(a)) },
+    ],
     ["a failure that someone has retried", { job: failed, state: standing({ retriedBy: "admin" }) }],
     [
       "a repeatable failure with another template",
@@ -426,4 +430,10 @@ test("the start of an earlier workload's Job is noted, until it has succeeded", 
   const later = seen({ workload: b, job: leftOver(complete), state: stateOf(b, { started: run }) });
 
   expect([run?.jobUid, startedRun(later, [])]).toEqual(["job-1", undefined]);
+});
+
+test("a Job that ended under its workload's replacement stays that one's once it has recorded it", () => {
+  const inherited = leftOver(jobOf(a, ended("Complete"), "job-0"));
+  expect(seen({ job: inherited }).job.ownership).toBe("ours");
+  expect(seen({ job: inherited, record: recordOf(a) }).job.ownership).toBe("ours");
 });

@@ -63,7 +63,7 @@ export function observe(found: Found, settings: Settings): Observed {
   const { workload, job, pods } = found;
   const plan = planFor(workload, settings);
   const [record, state] = [readRecord(found.record, workload), readState(found.state, workload)];
-  const seen = job && seeJob(job, found, plan, contentOf(record), contentOf(state));
+  const seen = job && seeJob(job, found, plan, record, contentOf(state));
   return {
     workload,
     plan,
@@ -84,9 +84,10 @@ function seeJob(
   object: Job,
   { workload, pods: all, event }: Found,
   plan: Plan,
-  record: MigrationRecord | undefined,
+  recordSlot: Slot<MigrationRecord>,
   state: MigrationState | undefined,
 ): SeenJob {
+  const record = contentOf(recordSlot);
   const { uid, labels = {}, annotations = {} } = object.metadata;
   const pods = all?.filter((pod) => jobUidOf(pod) === uid);
   const { identity, after } = jobOrigin(object);
@@ -108,7 +109,11 @@ function seeJob(
     labels[managedBy] === "Helm" &&
     "helm.sh/hook" in annotations;
   if (ownership === "foreign" && isHook) return { ...seen, ownership: "hook" };
-  return { ...seen, ownership: ownership === "earlier" && isInherited(seen, workload, plan) ? "ours" : ownership };
+  // Times are in whole seconds, so only the record can show that a Job had ended just before its workload was replaced.
+  const isEarlierSuccess =
+    progress.is === "complete" && recordSlot.is === "usable" && recordSlot.earlier?.jobUid === uid;
+  const mayInherit = ownership === "earlier" && !isEarlierSuccess;
+  return { ...seen, ownership: mayInherit && isInherited(seen, workload, plan) ? "ours" : ownership };
 }
 
 /**
