@@ -1,6 +1,6 @@
 import { ConfigMap, ServiceAccount } from "../src/kube/kinds.ts";
 import { pause } from "../src/kube/timing.ts";
-import { Patch } from "../src/modules/patches/kind.ts";
+import { Patch } from "../src/modules/patches/api/kind.ts";
 import { until } from "../tools/wait.ts";
 import { report } from "./report.ts";
 import { forEach, kilobyte, namespace, type Rig, withRig } from "./rig.ts";

@@ -1,6 +1,6 @@
 /** Patches that each copy from a Secret of their own to a ConfigMap, among a hundred times as many Secrets. */
 import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";
 import { addPatcher } from "../patches.ts";

@@ -1,6 +1,6 @@
 import type { CustomKind } from "../kube/custom-kind.ts";
-import { patchKind } from "../modules/patches/api.ts";
-import { operatorKind } from "../modules/pipelines/api.ts";
+import { patchKind } from "../modules/patches/api/schema.ts";
+import { operatorKind } from "../modules/pipelines/api/schema.ts";
 import { redkeyConfigKind, redkeyKind } from "../modules/redkey/api/schema.ts";
 
 /** Every kind that Keelson defines, by the module that serves it. */

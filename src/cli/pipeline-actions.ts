@@ -2,11 +2,11 @@ import { dirname, resolve } from "node:path";
 import { isJsonObject, type JsonObject } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
 import { objectsIn, parseDocuments } from "../formats/yaml.ts";
-import { isOperatorDocument, type NamedSpec, nameAfter, operatorFrom } from "../modules/pipelines/documents.ts";
-import { explain as explainOperator } from "../modules/pipelines/trial/explain.ts";
-import { asDot, asMermaid, graphOf } from "../modules/pipelines/trial/graph.ts";
-import { Sandbox } from "../modules/pipelines/trial/sandbox.ts";
-import { parseSteps, runSteps, type Step } from "../modules/pipelines/trial/steps.ts";
+import { isOperatorDocument, type NamedSpec, nameAfter, operatorFrom } from "../modules/pipelines/api/documents.ts";
+import { explain as explainOperator } from "../modules/pipelines/preview/explain.ts";
+import { asDot, asMermaid, graphOf } from "../modules/pipelines/preview/graph.ts";
+import { Sandbox } from "../modules/pipelines/preview/sandbox.ts";
+import { parseSteps, runSteps, type Step } from "../modules/pipelines/preview/steps.ts";
 import { readTexts } from "./files.ts";
 import { printText } from "./print.ts";
 

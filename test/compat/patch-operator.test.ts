@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "vitest";
 import { crdOf } from "../../src/kube/custom-kind-crd.ts";
 import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../src/kube/kinds.ts";
-import { patchKind } from "../../src/modules/patches/api.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
+import { patchKind } from "../../src/modules/patches/api/schema.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster.ts";

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, CustomResourceDefinition, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, kind, newNamespace } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
 import { ConfigMap, Event, Lease, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { leaseName } from "../../src/runtime/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../support/cluster.ts";

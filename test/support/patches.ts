@@ -2,8 +2,8 @@
 import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
 import type { Right } from "../../src/kube/rights.ts";
-import type { PatchStatus } from "../../src/modules/patches/api.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
+import type { PatchStatus } from "../../src/modules/patches/api/schema.ts";
 import { patches, type Settings } from "../../src/modules/patches/module.ts";
 import { recordLabel } from "../../src/modules/patches/revert/records.ts";
 import type { OperatorOptions } from "../../src/runtime/operator.ts";

@@ -2,8 +2,8 @@
 import { ConfigMap, Deployment, ServiceAccount } from "../../src/kube/kinds.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
 import type { Right } from "../../src/kube/rights.ts";
-import type { OperatorStatus } from "../../src/modules/pipelines/api.ts";
-import { Operator } from "../../src/modules/pipelines/kind.ts";
+import { Operator } from "../../src/modules/pipelines/api/kind.ts";
+import type { OperatorStatus } from "../../src/modules/pipelines/api/schema.ts";
 import { pipelines, type Settings } from "../../src/modules/pipelines/module.ts";
 import type { OperatorOptions } from "../../src/runtime/operator.ts";
 import { until } from "../../tools/wait.ts";

@@ -1,5 +1,5 @@
 import { ServiceAccount } from "../../src/kube/kinds.ts";
-import { Patch } from "../../src/modules/patches/kind.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { operatorValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";
 import { type Stage, say, type TourStep } from "./stage.ts";

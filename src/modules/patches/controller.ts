@@ -7,13 +7,13 @@ import { type Context, type Controller, defineController } from "../../runtime/c
 import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { replaceStatus } from "../../runtime/status.ts";
+import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./api/kind.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";
 import { asResult, Failure } from "./failure.ts";
-import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./kind.ts";
-import { isNamespaceEnding } from "./namespaces.ts";
-import { patchOutlook } from "./outlook.ts";
-import { hasProblems, type Standing, statusFor } from "./standing.ts";
+import { isNamespaceEnding } from "./observe/namespaces.ts";
+import { patchOutlook } from "./status/health.ts";
+import { hasProblems, type Standing, statusFor } from "./status/status.ts";
 
 const blockedRetryMs = 5000;
 

@@ -5,19 +5,19 @@ import type { Context } from "../../runtime/controller.ts";
 import type { Setup } from "../../runtime/module.ts";
 import type { Priority } from "../../runtime/queue.ts";
 import type { Next } from "../../runtime/workers.ts";
-import { Account } from "./account.ts";
-import { type Entries, entriesOf } from "./entry.ts";
+import { Account } from "./act/account.ts";
+import { failedOutcome, type TargetState, type Timing, visitTarget } from "./act/reconcile-target.ts";
+import { type Entries, entriesOf } from "./api/entry.ts";
+import { accountOf, type Patch } from "./api/kind.ts";
+import { covers, type TargetRef, targetId } from "./api/target.ts";
 import { Failure } from "./failure.ts";
 import { remembersUntilMs } from "./fight.ts";
-import { accountOf, type Patch } from "./kind.ts";
-import { isNamespaceEnding } from "./namespaces.ts";
+import { isNamespaceEnding } from "./observe/namespaces.ts";
+import { Selection } from "./observe/selection.ts";
 import { SecretRecords } from "./revert/records.ts";
 import type { Schemas } from "./schemas.ts";
-import { Selection } from "./selection.ts";
-import type { Standing } from "./standing.ts";
-import { differ, tally } from "./tally.ts";
-import { covers, type TargetRef, targetId } from "./target.ts";
-import { failedOutcome, type TargetState, type Timing, visitTarget } from "./visit.ts";
+import { differ, tally } from "./status/aggregate.ts";
+import type { Standing } from "./status/status.ts";
 import { Wakeups } from "./wakeups.ts";
 
 export interface EnforcementSurroundings {

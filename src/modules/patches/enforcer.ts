@@ -5,11 +5,11 @@ import type { Context } from "../../runtime/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/module.ts";
 import { type Next, Workers } from "../../runtime/workers.ts";
+import type { Timing } from "./act/reconcile-target.ts";
+import type { Patch } from "./api/kind.ts";
 import { Enforcement } from "./enforcement.ts";
-import type { Patch } from "./kind.ts";
 import { sweepRecords } from "./revert/sweep.ts";
 import type { Schemas } from "./schemas.ts";
-import type { Timing } from "./visit.ts";
 
 /** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
 export class Enforcer implements Service {

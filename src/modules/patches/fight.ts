@@ -3,7 +3,7 @@
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { entriesOf } from "../../kube/managed-fields.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { Path } from "./revert/paths.ts";
+import type { Path } from "../../runtime/targets/paths.ts";
 
 /** What a write was made from. */
 export interface Cause {

@@ -4,8 +4,8 @@ import { ApiError, ignoring } from "../../kube/errors.ts";
 import type { Kind } from "../../kube/objects.ts";
 import { versionPath } from "../../kube/paths.ts";
 import { pause } from "../../kube/timing.ts";
+import { unreachable } from "./act/refusal.ts";
 import { Failure } from "./failure.ts";
-import { unreachable } from "./refusal.ts";
 
 interface Known {
   /** Holds a hash of the document. */

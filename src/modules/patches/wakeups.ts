@@ -1,7 +1,7 @@
 import type { Source } from "../../kube/informer.ts";
 import { type Informers, type Subscription, sourceKey } from "../../kube/informers.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
-import type { Read } from "./world.ts";
+import type { Read } from "./observe/object-reader.ts";
 
 interface Watch<T> {
   readonly id: string;

@@ -9,11 +9,11 @@ import { type Context, type Controller, defineController } from "../../runtime/c
 import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { replaceStatus } from "../../runtime/status.ts";
-import type { Host } from "./host.ts";
-import { Operator, retractFinalizer } from "./kind.ts";
-import { operatorOutlook } from "./outlook.ts";
-import { newFailure, statusFor } from "./status.ts";
-import type { Trouble } from "./trouble.ts";
+import { Operator, retractFinalizer } from "./api/kind.ts";
+import type { Host } from "./host/host.ts";
+import { operatorOutlook } from "./status/health.ts";
+import { newFailure, statusFor } from "./status/status.ts";
+import type { Trouble } from "./status/trouble.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no account. Without one, they run as the operator itself. */

@@ -5,15 +5,15 @@ import { userOf } from "../../kube/rights.ts";
 import { createLog } from "../../runtime/log.ts";
 import { Metrics } from "../../runtime/metrics.ts";
 import type { Workers } from "../../runtime/workers.ts";
-import type { OperatorSpec } from "./api.ts";
-import { realClock } from "./clock.ts";
+import type { OperatorSpec } from "./api/schema.ts";
+import { wiringOf } from "./api/wiring.ts";
 import { type Cluster, liveCluster } from "./cluster.ts";
 import type { CompileOptions } from "./engine/contract.ts";
-import { Host } from "./host.ts";
-import { metersOn } from "./meter.ts";
-import type { ControllerStanding } from "./standing.ts";
+import { realClock } from "./host/clock.ts";
+import { Host } from "./host/host.ts";
+import { metersOn } from "./status/meter.ts";
+import type { ControllerStanding } from "./status/standing.ts";
 import type { Views } from "./views/views.ts";
-import { wiringOf } from "./wiring.ts";
 import { targetWriters } from "./writers.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {

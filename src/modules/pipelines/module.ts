@@ -3,13 +3,13 @@ import { messageOf } from "../../formats/text.ts";
 import { CustomResourceDefinition } from "../../kube/kinds.ts";
 import type { BindAddress } from "../../runtime/listener.ts";
 import type { Module, Service, Setup } from "../../runtime/module.ts";
-import { realClock } from "./clock.ts";
 import { liveCluster } from "./cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
 import type { Limits } from "./engine/contract.ts";
-import { Host } from "./host.ts";
-import { metersOn } from "./meter.ts";
+import { realClock } from "./host/clock.ts";
+import { Host } from "./host/host.ts";
 import { requiredRights } from "./rights.ts";
+import { metersOn } from "./status/meter.ts";
 import { Views } from "./views/views.ts";
 import { targetWriters } from "./writers.ts";
 

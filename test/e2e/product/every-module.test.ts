@@ -12,8 +12,8 @@ import {
   Secret,
   ServiceAccount,
 } from "../../../src/kube/kinds.ts";
-import { Patch } from "../../../src/modules/patches/kind.ts";
-import { Operator } from "../../../src/modules/pipelines/kind.ts";
+import { Patch } from "../../../src/modules/patches/api/kind.ts";
+import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { notesValues } from "../../../tools/cluster/commands.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { until } from "../../../tools/wait.ts";

@@ -1,12 +1,12 @@
 /** The patch that an object carries in its own annotations. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { parseText } from "../entry.ts";
-import { evaluate, parseOutput } from "../evaluate.ts";
+import { parseText } from "../api/entry.ts";
+import { type PatchType, patchTypes } from "../api/kind.ts";
+import { evaluate, parseOutput } from "../decide/evaluate.ts";
+import { settles } from "../decide/plan.ts";
+import { checkIdentity, predict, sameContent } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
-import { type PatchType, patchTypes } from "../kind.ts";
-import { settles } from "../plan.ts";
-import { checkIdentity, predict, sameContent } from "../predict.ts";
-import type { Subject, World } from "../world.ts";
+import type { Subject, World } from "../observe/object-reader.ts";
 
 export const patchAnnotation = "redhat-cop.redhat.io/patch";
 const typeAnnotation = "redhat-cop.redhat.io/patch-type";

@@ -3,7 +3,7 @@ import { Deadline, orAbort } from "../../../kube/timing.ts";
 import { originOf } from "../../../runtime/log.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../failure.ts";
-import type { Subject } from "../world.ts";
+import type { Subject } from "../observe/object-reader.ts";
 import { annotationOf, inject } from "./annotation.ts";
 import { type LookupSettings, worldFor } from "./lookups.ts";
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
-import { changesBetween } from "./changes.ts";
+import { changesBetween } from "../../../runtime/targets/changes.ts";
 import { undo, withWrite } from "./fields.ts";
 import { fieldsIn, recordName, SecretRecords } from "./records.ts";
 import { release } from "./release.ts";

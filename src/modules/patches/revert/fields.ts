@@ -1,8 +1,8 @@
 /** The fields that a Patch has changed on one target: how a write adds to them, and how they are given back. */
 import { canonicalJson, type Json, type JsonObject } from "../../../formats/json.ts";
-import { isEmpty } from "../predict.ts";
-import { type Change, sameValue } from "./changes.ts";
-import { describePath, type Path, valueAt, withValueAt } from "./paths.ts";
+import { type Change, sameValue } from "../../../runtime/targets/changes.ts";
+import { describePath, type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
+import { isEmpty } from "../decide/predict.ts";
 
 /** A value that may be absent. */
 export interface Held {

@@ -1,16 +1,16 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import type { Writer } from "../account.ts";
-import type { Entry } from "../entry.ts";
+import { type Change, changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
+import { valueAt } from "../../../runtime/targets/paths.ts";
+import type { Writer } from "../act/account.ts";
+import type { Entry } from "../api/entry.ts";
+import { selects, targetRefOf } from "../api/target.ts";
+import { draftFor } from "../decide/plan.ts";
+import { contentOf, predict, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
-import { draftFor } from "../plan.ts";
-import { contentOf, predict, sameContent } from "../predict.ts";
-import { selects, targetRefOf } from "../target.ts";
-import type { Subject, World } from "../world.ts";
-import { type Change, changesBetween, sameValue } from "./changes.ts";
+import type { Subject, World } from "../observe/object-reader.ts";
 import { asStored, type Field, undo, withWrite } from "./fields.ts";
-import { valueAt } from "./paths.ts";
 import type { RecordHead, Records } from "./records.ts";
 import { isInQuestion, release } from "./release.ts";
 

@@ -7,9 +7,9 @@ import type { Client } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { Secret } from "../../../kube/kinds.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { unreachable } from "../act/refusal.ts";
+import { describeTarget, type TargetRef } from "../api/target.ts";
 import { Failure } from "../failure.ts";
-import { unreachable } from "../refusal.ts";
-import { describeTarget, type TargetRef } from "../target.ts";
 import type { Field } from "./fields.ts";
 
 export const recordLabel = "keelson.dev/revert-of";

@@ -1,9 +1,9 @@
 /** Decides what to give back when the entries that wrote a target have changed. It only ever takes away. */
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { changesBetween, sameValue } from "./changes.ts";
+import { changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
+import { type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import { type Author, type Field, holdsOurValue, type Undone, undo } from "./fields.ts";
-import { type Path, valueAt, withValueAt } from "./paths.ts";
 
 export interface Roster {
   /** The entries that are about the target now. */

@@ -1,0 +1,149 @@
+/** Reads and writes as one ServiceAccount. Nothing here is cached, so a revoked right ends access at once. */
+import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import type { Client } from "../../../kube/client.ts";
+import { ApiError, ignoring } from "../../../kube/errors.ts";
+import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
+import type { Entry } from "../api/entry.ts";
+import type { TargetRef } from "../api/target.ts";
+import type { Plan } from "../decide/plan.ts";
+import { contentOf, type Draft } from "../decide/predict.ts";
+import { asResult, Failure } from "../failure.ts";
+import type { Read, Subject, World } from "../observe/object-reader.ts";
+import type { Schemas } from "../schemas.ts";
+import { refused, unreachable } from "./refusal.ts";
+
+export const fieldManager = "keelson-patch";
+const maxListBytes = 16 * 2 ** 20;
+
+/** Each write is on condition that the target is still at the version read, and resolves to the result. */
+export interface Writer {
+  patch(target: Subject, entry: Entry, plan: Plan, dryRun?: boolean): Promise<Subject>;
+  /** Makes the target into `wanted`. */
+  rewrite(target: Subject, wanted: Subject): Promise<Subject>;
+  apply(target: Subject, entry: Entry, draft: Draft, dryRun: boolean): Promise<Subject>;
+}
+
+export class Account implements Writer {
+  readonly user: string;
+  readonly world: World;
+  readonly #client: Client;
+  readonly #schemas: Schemas;
+
+  constructor(client: Client, schemas: Schemas, user: string, signal?: AbortSignal) {
+    this.user = user;
+    this.#client = client.with({ as: user, fieldManager, signal });
+    this.#schemas = schemas;
+    this.world = {
+      signal,
+      resolve: (kind) => this.#resolve(kind),
+      read: (read) => this.#read(read),
+      schema: (kind) => schemas.of(kind),
+    };
+  }
+
+  async get(ref: TargetRef): Promise<Subject | undefined> {
+    const { namespace, name } = ref;
+    const resource = await this.#resolve(ref);
+    return (await this.#read({ resource, namespace, name, computed: { namespace: false, name: false } }))[0];
+  }
+
+  /** The target under another version of its group; `undefined` if none has its kind, so that it must be gone. */
+  async underServedVersion(ref: TargetRef): Promise<TargetRef | undefined> {
+    for (const apiVersion of await this.#client.discovery.versionsOf(groupOf(ref))) {
+      const found = await this.#resolve({ ...ref, apiVersion }).catch(asResult);
+      if (!(found instanceof Failure)) return { ...ref, apiVersion };
+      if (found.reason !== "KindNotFound") throw found;
+    }
+    return undefined;
+  }
+
+  async patch(target: Subject, entry: Entry, { draft, predicted }: Plan, dryRun = false): Promise<Subject> {
+    if (draft.type === "apply") return this.apply(target, entry, draft, dryRun);
+    // The server has no strategic merge for custom resources.
+    if (draft.type === "strategic" && (await this.#schemas.of(target)).custom)
+      return this.rewrite(target, predicted, dryRun, draft.template);
+    return this.#send(target, { ...draft, type: draft.type }, dryRun);
+  }
+
+  rewrite(target: Subject, wanted: Subject, dryRun = false, template = ""): Promise<Subject> {
+    const body = mergePatchBetween(contentOf(target), contentOf(wanted));
+    return this.#send(target, { type: "merge", body, template }, dryRun);
+  }
+
+  async apply(target: Subject, { manager }: Entry, draft: Draft, dryRun: boolean): Promise<Subject> {
+    const resource = await this.#resolve(target);
+    const { name, namespace, uid, resourceVersion } = target.metadata;
+    // The UID is what stops the server from creating a target that has just been deleted.
+    const body = withMetadata(draft, { name, namespace, uid, resourceVersion }) as Subject;
+    const client = this.#client.with({ fieldManager: manager });
+    return this.#written(client.apply(resource, body, { force: true, dryRun }), target, resource, draft);
+  }
+
+  async #send(
+    target: Subject,
+    draft: Draft & { type: "json" | "merge" | "strategic" },
+    dryRun: boolean,
+  ): Promise<Subject> {
+    const resource = await this.#resolve(target);
+    const { resourceVersion } = target.metadata;
+    // The tests have passed on this very version, and the server's own would fail on any text with a < or an & in it.
+    const body = Array.isArray(draft.body)
+      ? [
+          ...draft.body.filter(({ op }) => op !== "test"),
+          { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
+        ]
+      : withMetadata(draft, { resourceVersion });
+    const sent = this.#client.patch(resource, target.metadata, draft.type, body, { dryRun }).catch(async (error) => {
+      // The operations of a JSON Patch are tried before its version is compared.
+      if (draft.type !== "json" || !(error instanceof ApiError) || error.code !== 422) throw error;
+      const now = await this.#client.get(resource, target.metadata);
+      throw now?.metadata.resourceVersion === resourceVersion ? error : changedMeanwhile();
+    });
+    return this.#written(sent, target, resource, draft);
+  }
+
+  async #written(sent: Promise<object>, target: Subject, resource: Resource, draft: Draft): Promise<Subject> {
+    const attempt = { user: this.user, verb: "patch", resource, namespace: target.metadata.namespace, draft };
+    const result = await sent.catch(ignoring(404)).catch(refused(attempt));
+    if (result === undefined) throw changedMeanwhile();
+    return result as Subject;
+  }
+
+  #resolve({ apiVersion, kind }: Kind): Promise<Resource> {
+    return this.#client.discovery.resolve({ apiVersion, kind }).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw unreachable(error);
+      throw new Failure("ApiUnavailable", `cannot discover ${apiVersion}: the server answered ${error.code}`);
+    });
+  }
+
+  async #read({ resource, namespace, name, computed }: Read): Promise<Subject[]> {
+    const attempt = { user: this.user, resource, namespace: computed.namespace ? undefined : namespace };
+    if (name === undefined)
+      return this.#list(resource, namespace)
+        .catch(ignoring(404))
+        .then((items) => items ?? [], refused({ ...attempt, verb: "list" }));
+    const found = await this.#client.get(resource, { namespace, name }).catch(refused({ ...attempt, verb: "get" }));
+    return found === undefined ? [] : [found as Subject];
+  }
+
+  async #list(resource: Resource, namespace: string | undefined): Promise<Subject[]> {
+    let [all, bytes]: [Subject[], number] = [[], 0];
+    for await (const { items, first } of this.#client.pages(resource, { namespace })) {
+      if (first) [all, bytes] = [[], 0];
+      bytes += stringifyJson(items).length;
+      if (bytes > maxListBytes) throw new Failure("RenderFailed", `the list of ${resource.plural} is over 16 MiB`);
+      all = all.concat(items as Subject[]);
+    }
+    return all;
+  }
+}
+
+function withMetadata({ body }: Draft, fields: JsonObject): JsonObject {
+  const patch = isJsonObject(body) ? body : {};
+  return { ...patch, metadata: { ...(isJsonObject(patch.metadata) && patch.metadata), ...fields } };
+}
+
+function changedMeanwhile(): ApiError {
+  return new ApiError("patch the target", 409, "it has changed since it was read");
+}

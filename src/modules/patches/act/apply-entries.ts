@@ -1,0 +1,151 @@
+/** One pass over one target: each entry in name order, again and again until none has anything to write. */
+import { hashJson } from "../../../formats/hash.ts";
+import type { Entry } from "../api/entry.ts";
+import { selects } from "../api/target.ts";
+import { type Plan, planEntry } from "../decide/plan.ts";
+import { type Draft, sameContent } from "../decide/predict.ts";
+import { asResult, Failure } from "../failure.ts";
+import {
+  afterWrite,
+  type Fight,
+  type FightRules,
+  isContested,
+  nextWriteMs,
+  quietAtMs,
+  rivalManagers,
+} from "../fight.ts";
+import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
+import { changesOf, type Ledger } from "../revert/ledger.ts";
+import { fieldManager, type Writer } from "./account.ts";
+
+/** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
+export interface EntryMemory {
+  /** A body that the server took without a change, as when it spells a quantity in its own way. */
+  idle?: { readonly version: string; readonly bodyHash: string };
+  fight?: Fight;
+  /** Who undid our last write. */
+  rivals?: readonly string[];
+}
+
+export interface Pass {
+  readonly entries: readonly Entry[];
+  readonly world: World;
+  readonly writer: Writer;
+  /** Present under `deletionPolicy: Revert`. */
+  readonly ledger: Ledger | undefined;
+  readonly memoryOf: (entry: Entry) => EntryMemory;
+  readonly fightRules: FightRules;
+  readonly clock: () => number;
+  /** Other Patches that have lately written to the target. They share our field manager. */
+  readonly rivalPatches: () => readonly string[];
+  readonly onNoValue: (entry: Entry) => void;
+  readonly onWrite?: (entry: Entry | undefined, before: Subject, after: Subject, readSecret: boolean) => void;
+}
+
+export interface PassResult {
+  readonly target: Subject;
+  /** For each entry that selects the target: why it is not in sync, if it is not. */
+  readonly results: ReadonlyMap<string, Failure | undefined>;
+  readonly revertFailure?: Failure;
+  /** When a contested target is next to be looked at. */
+  readonly dueMs?: number;
+}
+
+/** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
+export async function runPass(found: Subject, pass: Pass): Promise<PassResult> {
+  const rebased = await (pass.ledger?.rebase(found).catch(asResult) ?? found);
+  const revertFailure = rebased instanceof Failure ? asRevertFailure(rebased) : undefined;
+  let target = rebased instanceof Failure ? found : rebased;
+  if (target !== found) pass.onWrite?.(undefined, found, target, true);
+
+  const worlds = new Map(pass.entries.map((entry) => [entry, snapshot(pass.world)]));
+  for (;;) {
+    const start = target;
+    const results = new Map<string, Failure | undefined>();
+    const dueMs: number[] = [];
+    for (const [entry, world] of worlds) {
+      if (!selects(entry.targets, target)) continue;
+      const outcome = await enforce(entry, target, world, pass).catch(asResult);
+      const memory = pass.memoryOf(entry);
+      if (outcome instanceof Failure) {
+        results.set(entry.name, outcome);
+        continue;
+      }
+      if (outcome !== "held") target = outcome;
+      const { fight } = memory;
+      const isFighting = fight !== undefined && (outcome === "held" || isContested(fight, pass.clock()));
+      results.set(entry.name, isFighting ? contested(memory) : undefined);
+      if (isFighting) dueMs.push(outcome === "held" ? nextWriteMs(fight) : quietAtMs(fight));
+    }
+    if (target === start)
+      return { target, results, revertFailure, dueMs: dueMs.length > 0 ? Math.min(...dueMs) : undefined };
+  }
+}
+
+export function asRevertFailure(failure: Failure): Failure {
+  return failure.reason === "RevertBlocked" ? failure : failure.within("cannot restore it", "RevertBlocked");
+}
+
+/** Resolves to the target after the entry's write, which is the same object if there was none. */
+async function enforce(
+  entry: Entry,
+  target: Subject,
+  world: ReturnType<typeof snapshot>,
+  pass: Pass,
+): Promise<Subject | "held"> {
+  const { writer, ledger, clock } = pass;
+  const memory = pass.memoryOf(entry);
+  const version = target.metadata.resourceVersion;
+  const isIdle = ({ body }: Draft): boolean =>
+    memory.idle !== undefined && memory.idle.version === version && memory.idle.bodyHash === hashOf(body);
+  const noteIdle = ({ body }: Draft): Subject => {
+    memory.idle = { version, bodyHash: hashOf(body) };
+    return target;
+  };
+  const rehearseApply = async (draft: Draft): Promise<Subject> => {
+    const rehearsed = isIdle(draft) ? target : await writer.apply(target, entry, draft, true);
+    return sameContent(target, rehearsed) ? noteIdle(draft) : rehearsed;
+  };
+  const plan = await planEntry(entry, target, { world, rehearseApply, onNoValue: () => pass.onNoValue(entry) });
+  if (plan === undefined || isIdle(plan.draft)) return target;
+
+  if (memory.fight !== undefined && memory.fight.writesMs.length > 1)
+    memory.rivals = await rivalsOf(target, entry, plan, pass);
+  if (memory.fight !== undefined && memory.fight.holdMs > 0 && clock() < nextWriteMs(memory.fight)) return "held";
+  const write = (dryRun: boolean): Promise<Subject> => {
+    world.signal?.throwIfAborted();
+    return writer.patch(target, entry, plan, dryRun);
+  };
+  const result = await (ledger === undefined ? write(false) : ledger.record(entry, target, write));
+  // A dry run keeps the version whatever it changes.
+  if (result.metadata.resourceVersion === version && sameContent(target, result)) return noteIdle(plan.draft);
+
+  const sources = [...world.seen.values()].flat().filter((source) => !isSameObject(source, target));
+  const sourcesHash = hashOf(sources.map(({ metadata }) => metadata.resourceVersion));
+  memory.fight = afterWrite(memory.fight, { sourcesHash, bodyHash: hashOf(plan.draft.body) }, clock(), pass.fightRules);
+  const readSecret = [...world.seen.keys()].some(({ resource }) => resource.kind === "Secret");
+  pass.onWrite?.(entry, target, result, readSecret);
+  return result;
+}
+
+function hashOf(value: unknown): string {
+  return hashJson(value, 16);
+}
+
+async function rivalsOf(target: Subject, entry: Entry, { predicted }: Plan, pass: Pass): Promise<string[]> {
+  const paths = (await changesOf(target, predicted, pass.world)).map(({ path }) => path);
+  const managers = rivalManagers(target, paths, entry.type === "apply" ? entry.manager : fieldManager);
+  const siblings = pass.entries.filter(
+    (other) => other !== entry && (pass.memoryOf(other).fight?.writesMs.length ?? 0) > 1,
+  );
+  return [
+    ...managers.map((name) => `field manager ${name}`),
+    ...pass.rivalPatches().map((name) => `Patch ${name}`),
+    ...siblings.map(({ name }) => `entry ${name}`),
+  ];
+}
+
+function contested({ rivals = [] }: EntryMemory): Failure {
+  const who = rivals.length > 0 ? `; it is also written by ${rivals.join(", ")}` : "";
+  return new Failure("Contested", `the target keeps needing the patch again, so writes have been slowed down${who}`);
+}

@@ -1,0 +1,59 @@
+import { isJsonObject } from "../../../formats/json.ts";
+import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
+import { groupOf, type Resource } from "../../../kube/objects.ts";
+import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
+import { describeRight } from "../../../kube/rights.ts";
+import type { Draft } from "../decide/predict.ts";
+import { Failure } from "../failure.ts";
+
+export interface Attempt {
+  readonly user: string;
+  readonly verb: string;
+  readonly resource: Resource;
+  /** Left out if it may hold data. */
+  readonly namespace?: string;
+  readonly draft?: Draft;
+}
+
+/** For `.catch`. */
+export function refused(attempt: Attempt): (error: unknown) => never {
+  return (error) => {
+    throw failureOf(error, attempt);
+  };
+}
+
+/** The `Failure` for `error`, if it has one. A conflict stays as it is, since its answer is to start over. */
+export function failureOf(error: unknown, { user, verb, resource, namespace, draft }: Attempt): unknown {
+  if (!(error instanceof ApiError) || error.code === 409) return unreachable(error);
+  const { answer, fields: allFields, deniedBy } = summarize(error);
+  if (deniedBy === "impersonation")
+    return new Failure("Forbidden", `the right to impersonate ${user} is missing`, error.message);
+  if (deniedBy === "rbac" || (error.code === 403 && draft === undefined)) {
+    const right = describeRight({ group: groupOf(resource), resource: resource.plural, verbs: [verb] });
+    const where = namespace === undefined ? "" : ` in namespace ${namespace}`;
+    return new Failure("Forbidden", `${user} is not allowed to ${right}${where}`, error.message);
+  }
+  if (draft === undefined || [401, 429, 502, 503, 504].includes(error.code))
+    return new Failure("ApiUnavailable", `cannot ${verb} ${resource.plural}: ${answer}`, error.message);
+  const fields = withoutComputedKeys(allFields, draft);
+  const text = `${answer}${fields && ` (${fields})`}; keelson patch diff --show-secrets gives its full message`;
+  return new Failure("PatchRejected", text, error.message);
+}
+
+/** The failure for a server that cannot be reached or does not know a kind; any other error is returned as it is. */
+export function unreachable(error: unknown): unknown {
+  if (error instanceof UnavailableError) return new Failure(error.reason, error.message);
+  if (error instanceof NetworkError)
+    return new Failure("ApiUnavailable", "the API server did not answer", error.message);
+  return error;
+}
+
+/** `text` without the keys and path steps of a patch that its template does not spell out: they came from data. */
+export function withoutComputedKeys(text: string, { type, body, template }: Draft): string {
+  const operations = type === "json" && Array.isArray(body) ? body.filter(isJsonObject) : [];
+  const steps = operations
+    .flatMap(({ path, from }) => [path, from])
+    .flatMap((pointer) => (typeof pointer === "string" ? pointer.split("/") : []))
+    .flatMap((step) => [step, step.replaceAll("~1", "/").replaceAll("~0", "~")]);
+  return maskKeys(text, [...keysIn(body), ...steps], template);
+}

@@ -1,0 +1,133 @@
+/** Parses a Patch's entries, once for each spec. */
+
+import { parseTemplate, type Template, TemplateError } from "../../../formats/go-template/template.ts";
+import { hashJson } from "../../../formats/hash.ts";
+import { type JsonPath, parseJsonPath } from "../../../formats/jsonpath/path.ts";
+import { fitName, isDnsLabel, isObjectName } from "../../../formats/names.ts";
+import type { LabelSelector } from "../../../formats/selector.ts";
+import { selectorProblem } from "../../../formats/selector-problem.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { Kind } from "../../../kube/objects.ts";
+import { asResult, Failure } from "../failure.ts";
+import { type Patch, type PatchType, patchTypes } from "./kind.ts";
+import type { EntrySpec } from "./schema.ts";
+import type { Targets } from "./target.ts";
+
+export interface Text {
+  /** Where it was written, as `patchTemplate`. */
+  readonly field: string;
+  readonly source: string;
+  readonly template: Template;
+}
+
+export interface SourceRef extends Kind {
+  readonly field: string;
+  readonly namespace: Text;
+  readonly name: Text;
+  readonly fieldPath?: { readonly source: string; readonly path: JsonPath };
+}
+
+export interface Entry {
+  readonly name: string;
+  /** Of its spec. */
+  readonly hash: string;
+  readonly targets: Targets;
+  readonly sources: readonly SourceRef[];
+  readonly text: Text;
+  readonly type: PatchType;
+  /** Its field manager, if it is a server-side apply. */
+  readonly manager: string;
+}
+
+export interface Entries {
+  /** In name order. */
+  readonly usable: readonly Entry[];
+  readonly invalid: ReadonlyMap<string, Failure>;
+}
+
+export function entriesOf({ metadata, spec }: Patch): Entries {
+  const usable: Entry[] = [];
+  const invalid = new Map<string, Failure>();
+  for (const [name, entry] of Object.entries(spec?.patches ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))) {
+    try {
+      const manager = `keelson-patch/${metadata.namespace}/${metadata.name}/${encodeURIComponent(name)}`;
+      usable.push({ name, manager: fitName(manager, 128), ...parseEntry(entry) });
+    } catch (error) {
+      invalid.set(name, asResult(error));
+    }
+  }
+  return { usable, invalid };
+}
+
+function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
+  const { targetObjectRef: target = {}, sourceObjectRefs = [], patchTemplate, patchType } = spec;
+  const { namespace, name, labelSelector, annotationSelector } = target;
+  const kind = kindAt("targetObjectRef", target);
+  if (namespace && !isDnsLabel(namespace)) throw invalid(notTemplated("namespace", namespace));
+  if (name && (!isObjectName(name) || name.includes("{{"))) throw invalid(notTemplated("name", name));
+  checkSelector("labelSelector", labelSelector);
+  checkSelector("annotationSelector", annotationSelector);
+  return {
+    hash: hashJson(spec, 16),
+    targets: { ...kind, namespace: namespace || undefined, name: name || undefined, labelSelector, annotationSelector },
+    sources: sourceObjectRefs.map((source, index) => parseSource(`sourceObjectRefs[${index}]`, source)),
+    text: parseText("patchTemplate", needed("patchTemplate", patchTemplate)),
+    type: patchType === undefined ? "strategic" : patchTypes[patchType],
+  };
+}
+
+function parseSource(field: string, spec: NonNullable<EntrySpec["sourceObjectRefs"]>[number]): SourceRef {
+  const source = {
+    field,
+    ...kindAt(field, spec),
+    name: parseText(`${field}.name`, needed(`${field}.name`, spec.name)),
+    namespace: parseText(`${field}.namespace`, spec.namespace ?? ""),
+  };
+  if (!spec.fieldPath) return source;
+  try {
+    return { ...source, fieldPath: { source: spec.fieldPath, path: parseJsonPath(spec.fieldPath) } };
+  } catch (error) {
+    throw invalid(`${field}.fieldPath: ${messageOf(error)}`);
+  }
+}
+
+export function parseText(field: string, source: string, volatile = false): Text {
+  try {
+    return { field, source, template: parseTemplate(source, { volatile }) };
+  } catch (error) {
+    if (error instanceof TemplateError) throw invalid(`${field}: ${error.message}`);
+    throw error;
+  }
+}
+
+export function isTemplated({ source }: Text): boolean {
+  return source.includes("{{");
+}
+
+function kindAt(field: string, spec: { apiVersion?: string; kind?: string }): Kind {
+  const kind = { apiVersion: needed(`${field}.apiVersion`, spec.apiVersion), kind: needed(`${field}.kind`, spec.kind) };
+  if (!isApiVersion(kind.apiVersion)) throw invalid(`${field}.apiVersion must be VERSION or GROUP/VERSION`);
+  return kind;
+}
+
+export function isApiVersion(text: string): boolean {
+  return /^(?:[a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/.test(text);
+}
+
+function checkSelector(name: "labelSelector" | "annotationSelector", selector: LabelSelector = {}): void {
+  const problem = selectorProblem(selector, name === "labelSelector");
+  if (problem !== undefined) throw invalid(`targetObjectRef.${name}: ${problem}`);
+}
+
+function needed(field: string, value: string | undefined): string {
+  if (!value) throw invalid(`${field} is missing`);
+  return value;
+}
+
+function notTemplated(field: string, value: string): string {
+  return `targetObjectRef.${field} is not a valid ${field}${value.includes("{{") ? "; targets are not templated" : ""}`;
+}
+
+function invalid(text: string): Failure {
+  return new Failure("InvalidSpec", text);
+}

@@ -1,0 +1,146 @@
+/** The least that a Patch's account must be granted, worked out from the spec alone. */
+import { fitName } from "../../../formats/names.ts";
+import { guessResource, type KnownKinds } from "../../../kube/known-kinds.ts";
+import { groupOf, type Kind, keyOf } from "../../../kube/objects.ts";
+import { type Entry, entriesOf, isTemplated, type Text } from "../api/entry.ts";
+import { accountOf, type Patch } from "../api/kind.ts";
+
+/** An absent namespace or name is any. */
+interface Need extends Kind {
+  readonly namespace?: string;
+  readonly name?: string;
+  /** The spec gives a namespace, which suggests that an unknown kind has them. */
+  readonly looksNamespaced: boolean;
+  readonly verbs: readonly string[];
+}
+
+interface Grant {
+  readonly namespace?: string;
+  readonly group: string;
+  readonly resource: string;
+  readonly name?: string;
+  readonly verb: string;
+}
+
+const rbacGroup = "rbac.authorization.k8s.io";
+const read = ["get", "list", "watch"];
+const verbOrder = [...read, "patch"];
+
+export function kindsUsedBy(patch: Patch): Kind[] {
+  return entriesOf(patch)
+    .usable.flatMap(needsOf)
+    .map(({ apiVersion, kind }) => ({ apiVersion, kind }));
+}
+
+export function leastRoles(patch: Patch, kinds: KnownKinds): { objects: object[]; notes: string[] } {
+  const { usable, invalid } = entriesOf(patch);
+  for (const [name, failure] of invalid)
+    throw new Error(`Patch ${keyOf(patch.metadata)}: ${failure.within(`entry ${name}`).message}`);
+  const notes = new Set<string>();
+  for (const { name, ...entry } of usable) {
+    if (textsOf(entry).some(({ template }) => template.lookups.some(({ apiVersion, kind }) => !apiVersion || !kind)))
+      notes.add(`entry ${name} looks up a kind that its template works out; add get, list and watch on it yourself`);
+  }
+  const grants = usable.flatMap(needsOf).flatMap((need): Grant[] => {
+    const resource = kinds.find(need) ?? guessResource(need, need.looksNamespaced);
+    if (kinds.find(need) === undefined) {
+      const scope = resource.namespaced ? "namespaced" : "cluster-wide";
+      notes.add(`${need.kind} is taken to be ${resource.plural}, ${scope}; to be sure, add its CRD with -f`);
+    }
+    const namespace = resource.namespaced ? need.namespace : undefined;
+    return need.verbs.map((verb) => ({
+      namespace,
+      group: groupOf(resource),
+      resource: resource.plural,
+      name: need.name,
+      verb,
+    }));
+  });
+  const needed = grants.filter((grant) => !grants.some((other) => implies(other, grant) && !implies(grant, other)));
+  const namespaces = [...new Set(needed.map(({ namespace }) => namespace ?? ""))].sort();
+  const objects = namespaces.flatMap((namespace) =>
+    roleAndBinding(
+      patch,
+      namespace || undefined,
+      needed.filter((grant) => (grant.namespace ?? "") === namespace),
+    ),
+  );
+  return { objects, notes: [...notes] };
+}
+
+function textsOf({ text, sources }: Pick<Entry, "text" | "sources">): Text[] {
+  return [text, ...sources.flatMap(({ name, namespace }) => [name, namespace])];
+}
+
+function needsOf(entry: Entry): Need[] {
+  const { apiVersion, kind, namespace, name } = entry.targets;
+  const known = (text: Text): string | undefined => {
+    if (!isTemplated(text)) return text.source || undefined;
+    const [, field] = /^\{\{-?\s*\.metadata\.(name|namespace)\s*-?\}\}$/.exec(text.source) ?? [];
+    return field === "name" ? name : field === "namespace" ? namespace : undefined;
+  };
+  const sources = entry.sources.map((source) => ({
+    apiVersion: source.apiVersion,
+    kind: source.kind,
+    namespace: known(source.namespace),
+    name: known(source.name),
+    looksNamespaced: source.namespace.source !== "",
+    verbs: read,
+  }));
+  const lookups = textsOf(entry)
+    .flatMap(({ template }) => template.lookups)
+    .flatMap((call) => {
+      if (!call.apiVersion || !call.kind) return [];
+      const where = { namespace: call.namespace || undefined, name: call.name || undefined };
+      const verbs = call.name === "" ? ["list", "watch"] : read;
+      return [
+        { apiVersion: call.apiVersion, kind: call.kind, ...where, looksNamespaced: call.namespace !== "", verbs },
+      ];
+    });
+  return [
+    { apiVersion, kind, namespace, name, looksNamespaced: namespace !== undefined, verbs: verbOrder },
+    ...sources,
+    ...lookups,
+  ];
+}
+
+function implies(wide: Grant, narrow: Grant): boolean {
+  return (
+    wide.group === narrow.group &&
+    wide.resource === narrow.resource &&
+    wide.verb === narrow.verb &&
+    (wide.namespace === undefined || wide.namespace === narrow.namespace) &&
+    (wide.name === undefined || wide.name === narrow.name)
+  );
+}
+
+function roleAndBinding(patch: Patch, namespace: string | undefined, grants: readonly Grant[]): object[] {
+  const isSameObject = (left: Grant, right: Grant): boolean =>
+    left.group === right.group && left.resource === right.resource && left.name === right.name;
+  const rules = new Map<
+    string,
+    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
+  >();
+  for (const grant of grants) {
+    const { group, resource, name } = grant;
+    const verbs = verbOrder.filter((verb) => grants.some((other) => other.verb === verb && isSameObject(other, grant)));
+    const key = JSON.stringify([group, resource, name === undefined, verbs]);
+    const resourceNames =
+      name === undefined ? undefined : [...new Set([...(rules.get(key)?.resourceNames ?? []), name])].sort();
+    rules.set(key, { apiGroups: [group], resources: [resource], resourceNames, verbs });
+  }
+  const kind = namespace === undefined ? "ClusterRole" : "Role";
+  const account = accountOf(patch);
+  const metadata = { name: fitName(`keelson-patch.${account.namespace}.${patch.metadata.name}`, 253), namespace };
+  const apiVersion = `${rbacGroup}/v1`;
+  return [
+    { apiVersion, kind, metadata, rules: [...rules.values()] },
+    {
+      apiVersion,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: rbacGroup, kind, name: metadata.name },
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    },
+  ];
+}

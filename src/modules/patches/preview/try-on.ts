@@ -1,0 +1,55 @@
+import type { Writer } from "../act/account.ts";
+import { type EntryMemory, runPass } from "../act/apply-entries.ts";
+import type { Entry } from "../api/entry.ts";
+import { describeTarget, targetRefOf } from "../api/target.ts";
+import type { Failure } from "../failure.ts";
+import { fightRules } from "../fight.ts";
+import type { Subject, World } from "../observe/object-reader.ts";
+import type { Ledger } from "../revert/ledger.ts";
+
+export interface Step {
+  /** Absent for a revert. */
+  readonly entry: Entry | undefined;
+  readonly before: Subject;
+  readonly after: Subject;
+  readonly readSecret: boolean;
+}
+
+export interface Trial {
+  readonly result: Subject;
+  readonly steps: readonly Step[];
+  readonly failures: readonly Failure[];
+  readonly notes: readonly string[];
+}
+
+/** The controller's own pass, with a writer that stores nothing. */
+export async function tryOn(
+  target: Subject,
+  entries: readonly Entry[],
+  world: World,
+  writer: Writer,
+  ledger?: Ledger,
+): Promise<Trial> {
+  const place = describeTarget(targetRefOf(target));
+  const memories = new Map<Entry, EntryMemory>(entries.map((entry) => [entry, {}]));
+  const [steps, notes] = [[] as Step[], new Set<string>()];
+  const { results, revertFailure, ...end } = await runPass(target, {
+    entries,
+    world,
+    ledger,
+    fightRules,
+    writer,
+    clock: () => 0,
+    rivalPatches: () => [],
+    memoryOf: (entry) => memories.get(entry) ?? {},
+    onNoValue: ({ name }) => notes.add(`entry ${name}, ${place}: the template printed <no value>`),
+    onWrite: (entry, before, after, readSecret) => steps.push({ entry, before, after, readSecret }),
+  });
+  const failures = [...results].flatMap(([name, failure]) => failure?.within(`entry ${name}, ${place}`) ?? []);
+  return {
+    result: end.target,
+    steps,
+    failures: revertFailure ? [revertFailure.within(place), ...failures] : failures,
+    notes: [...notes],
+  };
+}

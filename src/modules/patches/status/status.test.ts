@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { Failure } from "../failure.ts";
+import { statusFor } from "./status.ts";
+
+const patch = { metadata: { generation: 3 } };
+const failing = (name, reason) => ({
+  ref: { kind: "Pod", namespace: "shop", name },
+  generation: 7,
+  failure: new Failure(reason, "why"),
+});
+const standingOf = (targets) => ({ unreverted: [], entries: new Map([["e", { inSync: 2, failing: targets }]]) });
+
+test("the gravest failure is the Patch's reason, and the others are counted", () => {
+  const { conditions, summary, patchStatuses } = statusFor(
+    patch,
+    standingOf([failing("a", "Contested"), failing("b", "Forbidden")]),
+    0,
+  );
+
+  expect(conditions[0]).toMatchObject({
+    reason: "Forbidden",
+    message: "Forbidden: entry e, Pod shop/b: why (and 1 more)",
+    observedGeneration: 3,
+  });
+  expect(summary).toEqual({ e: { matched: 4, inSync: 2, failed: 2 } });
+  expect(patchStatuses.e["shop/a"]).toMatchObject([{ message: "Contested: why", observedGeneration: 7 }]);
+});
+
+test("the order in which targets failed, and the time of a later look, make no difference", () => {
+  const targets = Array.from({ length: 30 }, (_, index) => failing(`t${index}`, "RenderFailed"));
+  const status = statusFor(patch, standingOf(targets), 0);
+
+  expect(Object.keys(status.patchStatuses.e)).toHaveLength(20);
+  expect(statusFor({ ...patch, status }, standingOf(targets.toReversed()), 60_000)).toEqual(status);
+  expect(
+    statusFor({ ...patch, status }, standingOf([]), 60_000).conditions.map(
+      ({ lastTransitionTime }) => lastTransitionTime,
+    ),
+  ).toEqual(["1970-01-01T00:01:00Z", "1970-01-01T00:00:00Z"]);
+});

@@ -1,0 +1,113 @@
+/** Turns how a Patch's targets stand into its status. */
+
+import { headBytes } from "../../../formats/text.ts";
+import { datedCondition, maxMessageBytes } from "../../../runtime/conditions.ts";
+import type { Patch } from "../api/kind.ts";
+import type { PatchStatus } from "../api/schema.ts";
+import { describeTarget, type TargetRef } from "../api/target.ts";
+import { type Failure, reasons } from "../failure.ts";
+
+export interface FailingTarget {
+  readonly ref: TargetRef;
+  readonly generation?: number;
+  readonly failure: Failure;
+}
+
+export interface EntryStanding {
+  /** Of the entry as a whole. */
+  readonly failure?: Failure;
+  readonly inSync: number;
+  readonly failing: readonly FailingTarget[];
+}
+
+export interface Standing {
+  /** Of the Patch as a whole. */
+  readonly failure?: Failure;
+  readonly entries: ReadonlyMap<string, EntryStanding>;
+  readonly unreverted: readonly FailingTarget[];
+}
+
+type Condition = NonNullable<PatchStatus["conditions"]>[number];
+type Problem = { readonly failure: Failure; readonly place?: string };
+
+const ownTypes = ["Ready", "ReconcileSuccess", "ReconcileError"];
+const maxKeysPerEntry = 20;
+
+/** The same standing gives the same status, times included, so that a restart changes nothing. */
+export function statusFor(patch: Patch, standing: Standing, nowMs: number): PatchStatus {
+  const { status: before = {}, metadata } = patch;
+  const failed = (message: string, observedGeneration: number | undefined): Omit<Condition, "lastTransitionTime"> => ({
+    type: "ReconcileError",
+    status: "True",
+    reason: "LastReconcileCycleFailed",
+    message,
+    observedGeneration,
+  });
+
+  const patchStatuses = [...standing.entries].flatMap(([name, { failure, failing }]) => {
+    const whole = failure && { key: "reconciler", generation: metadata.generation, failure };
+    const rows = [...(whole ? [whole] : []), ...inKeyOrder(failing)].slice(0, maxKeysPerEntry);
+    const conditions = rows.map(({ key, generation, failure: { message } }) => [
+      key,
+      [datedCondition(before.patchStatuses?.[name]?.[key], failed(message, generation), nowMs)],
+    ]);
+    return rows.length === 0 ? [] : [[name, Object.fromEntries(conditions)] as const];
+  });
+  const summary = [...standing.entries].map(([name, { inSync, failing }]) => {
+    const found = failing.filter(({ failure }) => failure.reason !== "TargetNotFound");
+    return [name, { matched: inSync + found.length, inSync, failed: failing.length }] as const;
+  });
+
+  const problems = problemsOf(standing);
+  const [worst] = problems;
+  const message = worst ? describeProblem(worst, problems.length - 1) : "Every selected target is in sync";
+  const { generation: observedGeneration } = metadata;
+  const isUnusable = worst?.failure.reason === "InvalidSpec" || worst?.failure.reason === "ServiceAccountNotFound";
+  const accepted = {
+    type: "ReconcileSuccess",
+    status: "True",
+    reason: "LastReconcileCycleSucceded",
+    message: "",
+  } as const;
+  const own = [
+    { type: "Ready", status: worst ? "False" : "True", reason: worst?.failure.reason ?? "InSync", message } as const,
+    isUnusable ? failed(message, observedGeneration) : accepted,
+  ].map((condition) => datedCondition(before.conditions, { ...condition, observedGeneration }, nowMs));
+  return {
+    observedGeneration,
+    conditions: [...own, ...(before.conditions ?? []).filter(({ type }) => !ownTypes.includes(type))],
+    summary: summary.length > 0 ? Object.fromEntries(summary) : undefined,
+    patchStatuses: patchStatuses.length > 0 ? Object.fromEntries(patchStatuses) : undefined,
+  };
+}
+
+export function hasProblems(standing: Standing): boolean {
+  return problemsOf(standing).length > 0;
+}
+
+function inKeyOrder(targets: readonly FailingTarget[]): (FailingTarget & { key: string })[] {
+  return targets
+    .map((target) => ({ ...target, key: `${target.ref.namespace ?? ""}/${target.ref.name}` }))
+    .sort((left, right) => (left.key < right.key ? -1 : 1));
+}
+
+/** The worst first. */
+function problemsOf({ failure, entries, unreverted }: Standing): Problem[] {
+  const all: Problem[] = [
+    ...(failure ? [{ failure }] : []),
+    ...inKeyOrder(unreverted).map(({ ref, failure }) => ({ failure, place: describeTarget(ref) })),
+    ...[...entries].flatMap(([name, entry]) => [
+      ...(entry.failure ? [{ failure: entry.failure, place: `entry ${name}` }] : []),
+      ...inKeyOrder(entry.failing).map(({ ref, failure }) => ({
+        failure,
+        place: `entry ${name}, ${describeTarget(ref)}`,
+      })),
+    ]),
+  ];
+  return all.sort((left, right) => reasons.indexOf(left.failure.reason) - reasons.indexOf(right.failure.reason));
+}
+
+function describeProblem({ failure, place }: Problem, others: number): string {
+  const { message } = place === undefined ? failure : failure.within(place);
+  return others === 0 ? message : `${headBytes(message, maxMessageBytes - 30)} (and ${others} more)`;
+}

@@ -1,0 +1,118 @@
+import * as z from "zod/mini";
+import type { Json } from "../../../formats/json.ts";
+import {
+  type CustomKind,
+  column,
+  condition,
+  described,
+  int64,
+  labelSelector,
+  optional,
+} from "../../../kube/custom-kind.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
+import { Operator } from "./kind.ts";
+
+function schemaless(description: string): z.ZodMiniOptional<z.ZodMiniType<Json>> {
+  return optional(description, z.any() as z.ZodMiniType<Json>, { "x-kubernetes-preserve-unknown-fields": true });
+}
+
+const place = {
+  apiGroup: optional('Absent means a view of this Operator, and "" the core group.', z.string()),
+  version: optional("Absent means the preferred version.", z.string()),
+  kind: described("A native kind may be in any case, or its plural.", z.string()),
+};
+
+const source = z.strictObject({
+  ...place,
+  as: optional("Its name in a join and as a stream, in place of its kind.", z.string()),
+  type: optional("Watcher (the default), Periodic, OneShot, or Lister, which runs as a Watcher.", z.string()),
+  namespace: optional("Absent means all.", z.string()),
+  labelSelector: optional("Labels that its objects must have.", labelSelector, { "x-kubernetes-map-type": "atomic" }),
+  predicate: schemaless("Which updates count, such as GenerationChanged. Creations and deletions always do."),
+  parameters: schemaless("For Periodic, period: a duration, by default 5m."),
+});
+
+const target = z.strictObject({
+  ...place,
+  type: optional("Updater (the default) owns whole objects. Patcher adds to others'.", z.string()),
+  retractDelay: optional(
+    "How long an object outlives its last row. Absent means 2s for a native Patcher, else 0.",
+    z.string(),
+  ),
+});
+
+const ignored = optional("Has no effect.", z.boolean());
+
+const controller = z.strictObject({
+  name: described("Unique within the Operator.", z.string()),
+  sources: described("What it reads; at least one.", z.array(source)),
+  pipeline: schemaless("Its stages."),
+  target: optional("What it writes, in the classic and legacy dialects.", target),
+  targets: optional("What it writes, in the successor dialect. Each has the fields of target.", z.array(target)),
+  type: optional("Has no effect.", z.enum(["Incremental", "StateOfTheWorld"])),
+  options: optional(
+    "Have no effect.",
+    z.strictObject({ disableIncrementalizer: ignored, disableReconciler: ignored, disableDistincter: ignored }),
+  ),
+  sql: schemaless("Refused; write a pipeline."),
+  circuit: schemaless("Refused; write a pipeline."),
+});
+
+const spec = z.strictObject({
+  controllers: described(
+    "Each sends its sources through a pipeline into its targets.",
+    z.array(controller).check(z.minLength(1), z.maxLength(255)),
+  ),
+  serviceAccountRef: optional(
+    "The account as which it reads and writes. Absent means the install's default account.",
+    z.strictObject({ namespace: described("Its namespace.", z.string()), name: described("Its name.", z.string()) }),
+  ),
+  suspend: optional("True stops all its controllers.", z.boolean()),
+  deletionPolicy: optional(
+    "Delete retracts what a controller wrote when it or the Operator is removed. Absent means Orphan.",
+    z.enum(["Orphan", "Delete"]),
+  ),
+});
+
+const conditions = optional("Ready.", z.array(condition));
+const lastErrors = optional("Up to ten of the errors that still hold.", z.array(z.string()));
+const written = z.strictObject({
+  controller: z.string(),
+  apiGroup: z.string(),
+  kind: z.string(),
+  namespaces: z.optional(z.array(z.string())),
+});
+
+const status = z.strictObject({
+  observedGeneration: optional("The generation that this status is about.", int64),
+  conditions,
+  lastErrors,
+  controllers: optional(
+    "How each controller stands.",
+    z.array(z.strictObject({ name: z.string(), conditions, lastErrors })),
+  ),
+  written: optional(
+    "Under Delete, the native kinds that each controller may have written, until they are retracted; with their namespaces, if its account cannot watch all.",
+    z.array(written),
+  ),
+});
+
+const schema = described(
+  "Controllers written as pipelines, which keep objects in step with other objects.",
+  z.strictObject({ spec: described("What it does.", spec), status: optional("How it stands.", status) }),
+);
+
+export type OperatorObject = KubeObject & z.infer<typeof schema>;
+export type OperatorSpec = z.infer<typeof spec>;
+export type ControllerSpec = z.infer<typeof controller>;
+export type SourceSpec = z.infer<typeof source>;
+export type TargetSpec = z.infer<typeof target>;
+export type OperatorStatus = z.infer<typeof status>;
+export type Written = z.infer<typeof written>;
+
+export const operatorKind: CustomKind = {
+  resource: Operator,
+  schema,
+  names: { shortNames: ["operators"], categories: ["dcontroller"] },
+  columns: [column.ready, column.message, column.age],
+};

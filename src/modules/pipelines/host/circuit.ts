@@ -1,0 +1,251 @@
+import { canonicalJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import type { FoundResource } from "../../../kube/discovery.ts";
+import { keyOf } from "../../../kube/objects.ts";
+import { isSecret } from "../../../kube/secrets.ts";
+import { NativeSink } from "../act/native-sink.ts";
+import type { SinkSurroundings } from "../act/sink.ts";
+import { ViewSink } from "../act/view-sink.ts";
+import { digester, markKey } from "../api/ownership.ts";
+import type { Place, SourceWiring, TargetWiring, Wiring } from "../api/wiring.ts";
+import type { Cluster } from "../cluster.ts";
+import type { Rules } from "../decide/plan.ts";
+import type { Dataflow, FieldPath, RowChange } from "../engine/contract.ts";
+import type { Feed } from "../observe/feed.ts";
+import { NativeFeed } from "../observe/native-feed.ts";
+import { TriggerFeed } from "../observe/trigger-feed.ts";
+import { ViewFeed } from "../observe/view-feed.ts";
+import type { Trouble } from "../status/trouble.ts";
+import type { View } from "../views/views.ts";
+import type { Definition, Surroundings } from "./definition.ts";
+import type { Linked } from "./link.ts";
+
+export interface CircuitOptions
+  extends Omit<SinkSurroundings, "shaping" | "rules" | "retractDelayMs" | "program" | "clock"> {
+  /** Tells its keys in the workers' queue from those of every other circuit. */
+  readonly serial: number;
+  readonly operator: Pick<Definition, "name" | "uid">;
+  readonly wiring: Wiring;
+  readonly linked: Linked;
+  readonly cluster: Cluster;
+  readonly surroundings: Surroundings;
+}
+
+/** Views need no secrecy from their own claims, so the values themselves serve as digests. */
+export const viewRules: Rules = {
+  type: "Updater",
+  byPosition: false,
+  digest: (value) => (value === undefined ? "" : canonicalJson(value)),
+  hasStatus: false,
+  keptDepth: 0,
+  copied: [],
+};
+
+/** A linked controller at work: its sources, its dataflow and its targets. */
+export class Circuit {
+  readonly linked: Linked;
+  readonly dataflow: Dataflow | undefined;
+  readonly sinks: readonly (NativeSink | ViewSink)[];
+  readonly #options: CircuitOptions;
+  readonly #feeds: readonly Feed[];
+  /** For each native target, held until the batch ends, so that only its net effect is written. */
+  readonly #held: Map<string, RowChange>[];
+  #hasRun = false;
+  #meteredRows = 0;
+  /** Something other than our own writes has changed: since the last batch, and in this one. */
+  #hasForeignNews = false;
+  #isEchoBatch = true;
+
+  constructor(options: CircuitOptions) {
+    const { wiring, linked, surroundings } = options;
+    const { clock, budget } = surroundings;
+    this.#options = options;
+    this.linked = linked;
+    this.sinks = [];
+    this.dataflow = linked.program?.start({ nowMs: clock.nowMs, random: clock.random, budget });
+    this.#feeds = wiring.sources.map((source, index) => this.#feedFor(source, index));
+    this.sinks = wiring.targets.map((target, index) => this.#sinkFor(target, index));
+    this.#held = this.sinks.map(() => new Map());
+  }
+
+  get nativeSinks(): NativeSink[] {
+    return this.sinks.filter((sink) => sink instanceof NativeSink);
+  }
+
+  get trouble(): Trouble | undefined {
+    const all = [...this.#feeds.map(({ trouble }) => trouble), ...this.nativeSinks.map(({ watch }) => watch.trouble)];
+    return all.find((trouble) => trouble?.is === "stopped") ?? all.find(Boolean);
+  }
+
+  get isUnserved(): boolean {
+    return (
+      this.#feeds.some((feed) => feed instanceof NativeFeed && feed.isUnserved) ||
+      this.nativeSinks.some(({ watch }) => watch.isUnserved)
+    );
+  }
+
+  get hasRun(): boolean {
+    return this.#hasRun;
+  }
+
+  get hasRowErrors(): boolean {
+    return (this.dataflow?.errors.size ?? 0) > 0 || this.nativeSinks.some((sink) => sink.hasRowErrors);
+  }
+
+  get awaitsTrigger(): boolean {
+    return this.#feeds.some((feed) => feed instanceof TriggerFeed && feed.isAwaited);
+  }
+
+  /** After the first round of a batch only views count, or a busy cluster could keep the batch from ever ending. */
+  hasNews(isFirstRound: boolean): boolean {
+    const isHeard = (feed: Feed): boolean => feed.hasNews && (isFirstRound || feed instanceof ViewFeed);
+    return (
+      !this.#hasRun || this.#feeds.some(isHeard) || this.sinks.some((sink) => sink instanceof ViewSink && sink.hasNews)
+    );
+  }
+
+  bindViews(find: (place: Place) => View | undefined): void {
+    for (const part of [...this.#feeds, ...this.sinks]) {
+      if (part instanceof ViewFeed || part instanceof ViewSink) part.bind(find(part.wiring));
+    }
+  }
+
+  /** Tells each target which of its fields come from the clock or from chance, and returns the same. */
+  markVolatile(ofView: (place: Place) => readonly FieldPath[]): FieldPath[][] {
+    const ofSources = this.#feeds.map((feed) => (feed instanceof ViewFeed ? ofView(feed.wiring) : []));
+    const fields = this.linked.program?.volatileFields(ofSources) ?? [];
+    for (const [index, sink] of this.sinks.entries()) sink.volatile = fields[index] ?? [];
+    return fields;
+  }
+
+  /** One round: takes what has changed, evaluates it, and writes the views. */
+  *round(isFirstRound: boolean): Generator<void> {
+    const { dataflow } = this;
+    const { meter, surroundings } = this.#options;
+    const [startedMs, probes, errors] = [
+      surroundings.clock.elapsedMs(),
+      dataflow?.counts.probes ?? 0,
+      dataflow?.errors.size ?? 0,
+    ];
+    if (isFirstRound) [this.#isEchoBatch, this.#hasForeignNews] = [!this.#hasForeignNews, false];
+    for (const [index, feed] of this.#feeds.entries()) {
+      if (!feed.hasNews || !(isFirstRound || feed instanceof ViewFeed)) continue;
+      if (!(feed instanceof NativeFeed)) this.#isEchoBatch = false;
+      if (feed instanceof TriggerFeed && feed.refreshes) dataflow?.refresh();
+      for (const [key, object] of feed.take()) {
+        dataflow?.put(index, key, object);
+        yield;
+      }
+    }
+    const changes = dataflow === undefined ? [] : yield* dataflow.run();
+    this.#hasRun = true;
+    for (const [index, sink] of this.sinks.entries()) {
+      const own = changes.filter(({ target }) => target === index);
+      if (sink instanceof ViewSink) yield* sink.apply(own);
+      else for (const change of own) this.#held[index]?.set(change.id, change);
+    }
+    if (dataflow === undefined) return;
+    meter.ran((surroundings.clock.elapsedMs() - startedMs) / 1000, dataflow.counts.probes - probes);
+    this.#meterRows(dataflow.counts.rows);
+    meter.failed(Math.max(0, dataflow.errors.size - errors));
+  }
+
+  /** Hands the batch's net effect to the native targets. */
+  *endBatch(): Generator<void> {
+    for (const [index, sink] of this.sinks.entries()) {
+      const held = this.#held[index];
+      if (!(sink instanceof NativeSink) || held === undefined || held.size === 0) continue;
+      yield* sink.apply(held.values(), this.#isEchoBatch);
+      held.clear();
+    }
+    for (const feed of this.#feeds) if (feed instanceof NativeFeed) feed.endBatch();
+  }
+
+  close(): void {
+    for (const part of [...this.#feeds, ...this.sinks]) part.close();
+    this.dataflow?.close();
+    this.#meterRows(0);
+  }
+
+  #meterRows(rows: number): void {
+    this.#options.meter.holdsMore(rows - this.#meteredRows);
+    this.#meteredRows = rows;
+  }
+
+  #feedFor(wiring: SourceWiring, index: number): Feed {
+    const { linked, cluster, surroundings, operator, isSensitive, wake } = this.#options;
+    const { dialect } = this.#options.wiring;
+    const { scope, clock } = surroundings;
+    const resource = linked.sources[index];
+    if (wiring.type !== "Watcher") return new TriggerFeed(wiring, dialect, clock, wake);
+    if (resource === undefined)
+      return new ViewFeed(wiring, (key) => (isSensitive() ? `#${digester(operator.uid)(key)}` : key), wake);
+    const { namespace } = wiring;
+    const inScope = scope === "all" ? [namespace] : scope.filter((one) => namespace === undefined || one === namespace);
+    return new NativeFeed({
+      wiring,
+      resource,
+      cluster,
+      namespaces: resource.namespaced ? inScope : [undefined],
+      managedFields: linked.program?.readsManagedFields(index) ?? false,
+      remembers: linked.targets.some((target) => sameJson(target, resource)),
+      decodesSecrets: dialect.decodesSecrets,
+      onState: wake,
+      onChange: (object, counts) => {
+        const sink = this.nativeSinks.find((one) => sameJson(one.resource, resource));
+        if (counts && !sink?.isEcho(object)) this.#hasForeignNews = true;
+        sink?.heardOf(keyOf(object.metadata));
+        if (counts) wake();
+      },
+    });
+  }
+
+  #sinkFor(wiring: TargetWiring, index: number): NativeSink | ViewSink {
+    const { serial, operator, linked, cluster, surroundings, wiring: whole } = this.#options;
+    const { name, dialect, pipeline, sources, formerly } = whole;
+    const { type, retractDelayMs } = wiring;
+    const resource = linked.targets[index];
+    // A view may hold copies of anything.
+    const mayBeTarget = ({ type }: SourceWiring, found: FoundResource | undefined): boolean =>
+      type === "Watcher" && (found === undefined || sameJson(found, resource));
+    const copied = sources.flatMap((source, at) =>
+      mayBeTarget(source, linked.sources[at]) ? (linked.program?.copiedFields(index, at) ?? []) : [],
+    );
+    const rules = {
+      ...viewRules,
+      type,
+      copied,
+      byPosition: type === "Patcher" && dialect.patcherLists === "by-position",
+    };
+    const shared = {
+      ...this.#options,
+      rules,
+      retractDelayMs,
+      clock: surroundings.clock,
+      program: stringifyJson(pipeline),
+      shaping: { type, dialect, isView: resource === undefined, isSecret: isSecret(resource) },
+    };
+    if (resource === undefined) return new ViewSink(wiring, markKey(operator.name, name), shared);
+    return new NativeSink({
+      ...shared,
+      cluster,
+      resource,
+      rules: {
+        ...rules,
+        hasStatus: resource.hasStatus,
+        keptDepth: 1,
+        digest: digester(isSecret(resource) ? operator.uid : undefined),
+      },
+      markKey: markKey(operator.name, name),
+      scope: surroundings.scope,
+      formerly,
+      likelyNamespaces: formerly?.namespaces ?? [
+        ...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || [])),
+      ],
+      feeds: this.#feeds.filter(
+        (feed): feed is NativeFeed => feed instanceof NativeFeed && sameJson(feed.resource, resource),
+      ),
+      readsViews: sources.some((source, at) => source.type === "Watcher" && linked.sources[at] === undefined),
+      enqueue: (key, priority) => surroundings.enqueue(`${serial} ${index} ${key}`, priority),
+    });
+  }
+}

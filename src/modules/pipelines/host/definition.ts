@@ -1,0 +1,44 @@
+import type { Scope } from "../../../runtime/cache.ts";
+import type { Notice } from "../../../runtime/events.ts";
+import type { Log } from "../../../runtime/log.ts";
+import type { Priority } from "../../../runtime/queue.ts";
+import type { ControllerSpec, Written } from "../api/schema.ts";
+import type { Cluster } from "../cluster.ts";
+import type { CompileOptions, MemoryBudget } from "../engine/contract.ts";
+import type { Meters } from "../status/meter.ts";
+import type { Trouble } from "../status/trouble.ts";
+import type { Views } from "../views/views.ts";
+import type { Clock } from "./clock.ts";
+
+/** An Operator, whether it came from a cluster, a file or a program. */
+export interface Definition {
+  readonly name: string;
+  /** Keys the digests of what it writes to Secrets. */
+  readonly uid: string;
+  readonly controllers: readonly ControllerSpec[];
+  /** Whom to impersonate, and whether the Operator named that account itself. */
+  readonly account?: { readonly user: string; readonly isOwn: boolean };
+  /** Stops all its controllers, as suspension does. */
+  readonly obstacle?: Trouble;
+  /** Present under `deletionPolicy: Delete`: what earlier specs may have written. */
+  readonly written?: readonly Written[];
+  /** Its views are gone, and all that it has written is being retracted. */
+  readonly isDeleting?: boolean;
+  /** How its controllers stand may have changed. */
+  readonly onChange: () => void;
+  readonly notify: (notice: Notice) => void;
+}
+
+/** What all the Operators of a process share. */
+export interface Surroundings {
+  readonly clusterFor: (user: string | undefined) => Cluster;
+  readonly views: Views;
+  readonly scope: Scope;
+  readonly clock: Clock;
+  readonly meters: Meters;
+  readonly log: Log;
+  readonly compile?: CompileOptions;
+  readonly budget?: MemoryBudget;
+  /** Asks for `Host.work` to be called with this key. Keys that share their first word are one controller's. */
+  readonly enqueue: (key: string, priority: Priority) => void;
+}

@@ -1,0 +1,148 @@
+import { hashJson } from "../../../formats/hash.ts";
+import { sameJson } from "../../../formats/json.ts";
+import { groupOf } from "../../../kube/objects.ts";
+import type { Written } from "../api/schema.ts";
+import { type Wiring, wiringOf } from "../api/wiring.ts";
+import { dialects } from "../engine/dialect.ts";
+import type { Meter } from "../status/meter.ts";
+import type { Definition, Surroundings } from "./definition.ts";
+import { Flow, type Neighbours } from "./flow.ts";
+
+/** The controllers of one Operator, and under `Delete` those that have been removed but have yet to retract. */
+export class Roster {
+  definition: Definition;
+  /** In the order of the spec. */
+  flows: readonly Flow[] = [];
+  readonly #surroundings: Surroundings;
+  readonly #neighbours: Neighbours;
+  readonly #meters = new Map<string, Meter>();
+  #byHash = new Map<string, Flow>();
+  #written: Written[] | undefined;
+  readonly #retiring = new Map<Written, Flow>();
+  /** Of all that a flow depends on, other than its own spec. */
+  #settingsHash = "";
+
+  constructor(definition: Definition, surroundings: Surroundings, neighbours: Neighbours) {
+    this.definition = definition;
+    this.#surroundings = surroundings;
+    this.#neighbours = neighbours;
+  }
+
+  get retiring(): Flow[] {
+    return [...this.#retiring.values()];
+  }
+
+  get written(): readonly Written[] | undefined {
+    return this.#written;
+  }
+
+  /** Starts the controllers that are new or changed, and keeps the others as they run. Returns whether any differ. */
+  update(definition: Definition): boolean {
+    const { name, uid, account, obstacle, controllers, written, isDeleting } = definition;
+    const settingsHash = hashJson([uid, account, obstacle], 16);
+    const wasDeleting = this.definition.isDeleting === true && this.#settingsHash !== "";
+    if (settingsHash !== this.#settingsHash || written === undefined) this.#stopRetiring(() => true);
+    const before = [this.#settingsHash, wasDeleting, [...this.#byHash.keys()]];
+    this.definition = definition;
+    this.#settingsHash = settingsHash;
+    this.#written = written && (this.#written ?? written.map((one) => ({ ...one })));
+    // The status may never have been written, so the spec has its say too.
+    if (isDeleting && !wasDeleting) {
+      for (const spec of controllers.filter(
+        (one) => !this.#written?.some(({ controller }) => controller === one.name),
+      )) {
+        for (const { owner, group, kind } of wiringOf(name, spec, controllers).targets)
+          if (owner === undefined) this.#noteWritten({ controller: spec.name, apiGroup: group, kind });
+      }
+    }
+
+    const earlier = this.#byHash;
+    this.#byHash = new Map();
+    this.flows = (isDeleting ? [] : controllers).map((spec, index) => {
+      const wiring = wiringOf(name, spec, controllers);
+      // A faulty spec may be too deep to hash, and may stand twice in the list.
+      const identity = wiring.problem === undefined ? spec : [{ ...wiring, pipeline: null }, index];
+      const hash = hashJson([settingsHash, identity], 32);
+      const flow = earlier.get(hash) ?? this.#start(wiring);
+      flow.definition = definition;
+      earlier.delete(hash);
+      this.#byHash.set(hash, flow);
+      return flow;
+    });
+    for (const flow of earlier.values()) flow.close();
+    for (const flow of this.#retiring.values()) flow.definition = definition;
+    const isRetiringChanged = this.reviewWritten();
+    return isRetiringChanged || !sameJson(before, [settingsHash, isDeleting === true, [...this.#byHash.keys()]]);
+  }
+
+  /** Notes what is being written, retires what no longer is, and forgets what is retracted. Returns whether flows differ. */
+  reviewWritten(): boolean {
+    const before = this.retiring;
+    const current = this.flows.flatMap(({ wiring, circuit }) =>
+      (circuit?.nativeSinks ?? []).map(({ resource, watch }) => ({
+        namespaces: watch.namespaces,
+        controller: wiring.name,
+        apiGroup: groupOf(resource),
+        kind: resource.kind,
+      })),
+    );
+    for (const one of current) this.#noteWritten(one);
+    // Until a controller is linked, nobody knows which kinds its spec means.
+    const isRetired = (one: Written): boolean =>
+      !current.some((other) => isSameTarget(one, other)) &&
+      this.flows.every(({ wiring, circuit }) => wiring.name !== one.controller || circuit !== undefined);
+    const isDone = ({ lacksKind, circuit, trouble }: Flow): boolean =>
+      lacksKind || (trouble === undefined && circuit?.nativeSinks.every(({ isEmpty }) => isEmpty) === true);
+    for (const [one, flow] of this.#retiring)
+      if (isDone(flow)) this.#written = this.#written?.filter((other) => other !== one);
+    this.#stopRetiring((one) => !this.#written?.includes(one) || !isRetired(one));
+    for (const one of this.#written?.filter(isRetired) ?? []) {
+      if (!this.#retiring.has(one)) this.#retiring.set(one, this.#start(retiringWiring(one)));
+    }
+
+    const names = new Set([...this.flows, ...this.retiring].map(({ wiring }) => wiring.name));
+    for (const [name, meter] of this.#meters) if (!names.has(name) && this.#meters.delete(name)) meter.remove();
+    return before.length !== this.#retiring.size || this.retiring.some((flow) => !before.includes(flow));
+  }
+
+  close(): void {
+    for (const flow of [...this.flows, ...this.retiring]) flow.close();
+    for (const meter of this.#meters.values()) meter.remove();
+  }
+
+  #start(wiring: Wiring): Flow {
+    const meter = this.#meters.get(wiring.name) ?? this.#surroundings.meters(this.definition.name, wiring.name);
+    this.#meters.set(wiring.name, meter);
+    return new Flow(wiring, this.definition, meter, this.#surroundings, this.#neighbours);
+  }
+
+  #noteWritten(one: Written): void {
+    const known = this.#written?.find((other) => isSameTarget(one, other));
+    if (known === undefined) this.#written?.push({ ...one, namespaces: one.namespaces?.toSorted() });
+    else if (one.namespaces !== undefined)
+      known.namespaces = [...new Set([...(known.namespaces ?? []), ...one.namespaces])].sort();
+  }
+
+  #stopRetiring(applies: (one: Written) => boolean): void {
+    for (const [one, flow] of this.#retiring) if (applies(one) && this.#retiring.delete(one)) flow.close();
+  }
+}
+
+function isSameTarget(left: Written, right: Written): boolean {
+  return left.controller === right.controller && left.apiGroup === right.apiGroup && left.kind === right.kind;
+}
+
+/** With no source it has no rows, so all that carries its mark is swept. Each mark says how. */
+function retiringWiring({ controller, apiGroup, kind, namespaces }: Written): Wiring {
+  const target = { field: "a former target", group: apiGroup, kind, type: "Updater", retractDelayMs: 0 } as const;
+  return {
+    name: controller,
+    dialect: dialects.classic,
+    formerly: { namespaces },
+    pipeline: [],
+    sources: [],
+    targets: [target],
+    viewsRead: [],
+    viewsWritten: [],
+  };
+}

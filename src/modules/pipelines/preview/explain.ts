@@ -1,0 +1,127 @@
+import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
+import { toYaml } from "../../../formats/yaml.ts";
+import type { FoundResource } from "../../../kube/discovery.ts";
+import { groupOf } from "../../../kube/objects.ts";
+import type { Place, Wiring } from "../api/wiring.ts";
+import type { Circuit } from "../host/circuit.ts";
+import type { Flow } from "../host/flow.ts";
+import type { Linked } from "../host/link.ts";
+
+const verbOrder = ["get", "list", "watch", "create", "update", "patch", "delete"];
+const maxRowsShown = 20;
+
+export function describePlace({ kind, group, owner }: Place, operator: string): string {
+  if (owner === undefined) return group === "" ? kind : `${kind}.${group}`;
+  return owner === operator ? `view ${kind}` : `view ${kind} of ${owner}`;
+}
+
+/** How one Operator's controllers will run. With `showsRows`, each stage is followed by the rows that leave it. */
+export function explain(operator: string, flows: readonly Flow[], showsRows: boolean): string {
+  const sections = flows.flatMap(({ wiring, circuit }) =>
+    circuit ? [explainController(operator, wiring, circuit, showsRows)] : [],
+  );
+  const rules = leastRules(operator, flows);
+  const rights =
+    rules.length === 0 ? "It needs no rights." : `Its account needs:\n${indented(toYaml(rules).trimEnd())}`;
+  return [`Operator ${operator}`, ...sections, rights].join("\n\n");
+}
+
+function explainController(
+  operator: string,
+  wiring: Wiring,
+  { linked: { program }, dataflow, nativeSinks }: Circuit,
+  showsRows: boolean,
+): string {
+  const lines = [
+    ...wiring.sources.map((source) => {
+      const { type, namespace, as, periodMs } = source;
+      const what =
+        type === "Watcher"
+          ? describePlace(source, operator)
+          : type === "Periodic"
+            ? `a tick every ${periodMs / 1000} s`
+            : "one trigger at each start";
+      return `reads ${what}${namespace ? ` in ${namespace}` : ""}${as ? ` as ${as}` : ""}`;
+    }),
+    ...(program?.branches ?? []).flatMap(({ inputs, output, stages }, branch, all) => [
+      ...(all.length > 1 ? [`branch from ${inputs.join(", ")} to ${output}`] : []),
+      ...stages.flatMap(({ name, location, plan }, stage) => {
+        const rows = showsRows ? (dataflow?.rowsAfter(branch, stage) ?? []) : undefined;
+        const count = rows ? `, ${rows.length} ${rows.length === 1 ? "row" : "rows"}` : "";
+        const shown = rows?.length ? [toYaml(rows.slice(0, maxRowsShown)).trimEnd()] : [];
+        const more = rows && rows.length > maxRowsShown ? [`and ${rows.length - maxRowsShown} more`] : [];
+        return [`${name} (${location}${count})`, ...[...plan, ...shown, ...more].map(indented)];
+      }),
+    ]),
+    ...wiring.targets.map(
+      (target) =>
+        `writes ${describePlace(target, operator)} as ${target.type === "Updater" ? "an" : "a"} ${target.type}`,
+    ),
+    ...(program?.warnings ?? []).map((warning) => `warning: ${warning}`),
+    ...[...(dataflow?.errors.values() ?? [])].map((error) => `error: ${error}`),
+    ...nativeSinks.flatMap((sink) => sink.troubles()).map(({ message }) => `error: ${message}`),
+  ];
+  return [`Controller ${wiring.name}, in the ${wiring.dialect.name} dialect`, ...lines.map(indented)].join("\n");
+}
+
+function leastRules(operator: string, flows: readonly Flow[]): object[] {
+  const verbs = new Map<string, Set<string>>();
+  const need = (
+    place: Place,
+    resource: FoundResource | undefined,
+    wanted: readonly string[],
+    subresource = "",
+  ): void => {
+    if (resource === undefined && (place.owner === undefined || place.owner === operator)) return;
+    const key = `${resource ? groupOf(resource) : place.group} ${resource?.plural ?? place.kind.toLowerCase()}${subresource}`;
+    verbs.set(key, new Set([...(verbs.get(key) ?? []), ...wanted]));
+  };
+  for (const { wiring, circuit } of flows) {
+    for (const [index, source] of wiring.sources.entries())
+      if (source.type === "Watcher") need(source, circuit?.linked.sources[index], ["list", "watch"]);
+    for (const [index, target] of wiring.targets.entries()) {
+      const [resource, isUpdater] = [circuit?.linked.targets[index], target.type === "Updater"];
+      if (resource === undefined) need(target, undefined, isUpdater ? ["create", "update", "delete"] : ["patch"]);
+      else need(target, resource, ["get", "list", "watch", "patch", ...(isUpdater ? ["create", "delete"] : [])]);
+      if (circuit && resource && mayHaveStatus(resource.kind, wiring, circuit.linked))
+        need(target, resource, ["patch"], "/status");
+    }
+  }
+  return [...verbs].sort().map(([key, wanted]) => {
+    const [group, resource] = key.split(" ");
+    return { apiGroups: [group], resources: [resource], verbs: verbOrder.filter((verb) => wanted.has(verb)) };
+  });
+}
+
+/** A target's rows may have a status unless each `@project` that last shapes them plainly builds them without one. */
+function mayHaveStatus(target: string, { pipeline, sources }: Wiring, linked: Linked): boolean {
+  const branches = linked.program?.branches ?? [];
+  const texts = branches.length > 1 && isList(pipeline) ? pipeline : [pipeline];
+  const isSource = (name: string): boolean =>
+    sources.some(({ as, kind }, index) => (as ?? linked.sources[index]?.kind ?? kind) === name);
+  const streams = new Set([target]);
+  for (const stream of streams) {
+    for (const [index, { inputs, output }] of branches.entries()) {
+      if (output !== stream) continue;
+      const project = lastProject(texts[index]);
+      if (project === undefined ? inputs.some(isSource) : namesStatus(project)) return true;
+      if (project === undefined) for (const name of inputs) streams.add(name);
+    }
+  }
+  return false;
+}
+
+function lastProject(stages: Json | undefined): Json | undefined {
+  if (isList(stages)) return stages.map(lastProject).findLast((project) => project !== undefined);
+  return isJsonObject(stages) ? (stages["@project"] ?? lastProject(stages["@aggregate"])) : undefined;
+}
+
+function namesStatus(project: Json): boolean {
+  return (isList(project) ? project : [project]).some(
+    (fragment) => !isJsonObject(fragment) || Object.keys(fragment).some((key) => /^(status\b|[$@])/.test(key)),
+  );
+}
+
+function indented(text: string): string {
+  return text.replace(/^/gm, "  ");
+}

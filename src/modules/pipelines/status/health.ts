@@ -1,0 +1,25 @@
+import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/outlook.ts";
+import type { Operator } from "../api/kind.ts";
+
+/** Δ-controller's two reasons cover many causes, which the start of each message tells apart. */
+const fixes: readonly (readonly [RegExp, string])[] = [
+  [/: access denied: /, "Grant that rule to the account"],
+  [/: there is no ServiceAccount /, "Create the account, or correct spec.serviceAccountRef"],
+];
+
+export function operatorOutlook(operator: Operator): Outlook {
+  const ready = currentCondition(operator, "Ready");
+  if (ready === undefined) return awaitingOperator;
+  const { reason, message = "" } = ready;
+  if (ready.status === "True") return { state: "Ready", reason, message };
+  if (operator.spec.suspend)
+    return { state: "Suspended", reason: "Suspended", message, fix: "Unset spec.suspend to resume" };
+  // A controller that is only syncing has no errors.
+  if (operator.status?.lastErrors === undefined) return { state: "Progressing", reason: "Syncing", message };
+  const whole = `kubectl get operators.dcontroller.io ${operator.metadata.name} -o yaml`;
+  const otherwise =
+    reason === "NotReady"
+      ? `Correct the controller, or supply what it lacks. To check the spec: ${whole} | keelson pipeline explain -f -`
+      : `Correct the objects that fail, or make the pipeline allow for them. All errors: ${whole}`;
+  return { state: "Stuck", reason, message, fix: fixes.find(([cause]) => cause.test(message))?.[1] ?? otherwise };
+}

@@ -1,0 +1,99 @@
+import { datedCondition } from "../../../runtime/conditions.ts";
+import type { OperatorStatus, Written } from "../api/schema.ts";
+import type { ControllerStanding } from "./standing.ts";
+import type { Trouble } from "./trouble.ts";
+
+type Condition = NonNullable<OperatorStatus["conditions"]>[number];
+type Entry = NonNullable<OperatorStatus["controllers"]>[number];
+
+export interface Report {
+  readonly before: OperatorStatus | undefined;
+  readonly generation: number | undefined;
+  readonly standings: readonly ControllerStanding[];
+  readonly written: readonly Written[] | undefined;
+  /** A controller that is syncing keeps its entry, so that a restart changes no status. */
+  readonly sparesSyncing: boolean;
+  readonly nowMs: number;
+}
+
+const endLength = 120;
+
+export function statusFor({
+  before = {},
+  generation,
+  standings,
+  written,
+  sparesSyncing,
+  nowMs,
+}: Report): OperatorStatus {
+  const dated = (
+    earlier: readonly Condition[] | undefined,
+    ready: Pick<Condition, "status" | "reason" | "message">,
+  ): Condition[] => {
+    const own = datedCondition(earlier, { type: "Ready", ...ready, observedGeneration: generation }, nowMs);
+    return [own, ...(earlier ?? []).filter(({ type }) => type !== "Ready")];
+  };
+  const controllers = standings.map(({ name, trouble, errors }): Entry => {
+    const earlier = before.controllers?.find((entry) => entry.name === name);
+    if (earlier !== undefined && sparesSyncing && trouble?.is === "syncing") return earlier;
+    // The same errors in another order, as after a restart, are no change.
+    const messages = errors.map(shortened);
+    const isSame =
+      earlier?.lastErrors?.length === messages.length && messages.every((one) => earlier.lastErrors?.includes(one));
+    const kept = isSame && earlier.conditions?.[0]?.reason === readyFor(trouble).reason && trouble?.is === "failing";
+    const ready = { ...readyFor(trouble), ...(kept && { message: earlier.conditions?.[0]?.message }) };
+    return {
+      name,
+      conditions: dated(earlier?.conditions, ready),
+      lastErrors: isSame ? earlier.lastErrors : orAbsent(messages),
+    };
+  });
+
+  const withReason = (reason: string): Entry | undefined =>
+    controllers.find(({ conditions }) => conditions?.[0]?.reason === reason);
+  const worst = withReason("NotReady") ?? withReason("ReconciliationFailed");
+  const { reason = "Ready", message = "All controllers are up and running" } = worst?.conditions?.[0] ?? {};
+  const named = (name: string, text: string): string =>
+    text.startsWith("controller ") ? text : `controller ${name}: ${text}`;
+  return {
+    observedGeneration: generation,
+    conditions: dated(before.conditions, {
+      status: worst ? "False" : "True",
+      reason,
+      message: worst ? named(worst.name, message) : message,
+    }),
+    lastErrors: orAbsent(
+      controllers.flatMap(({ name, lastErrors = [] }) => lastErrors.map((text) => named(name, text))).slice(-10),
+    ),
+    controllers,
+    written: orAbsent([...(written ?? [])]),
+  };
+}
+
+/** The Ready condition, if it tells of a failure that has not been announced. A slow sync is none. */
+export function newFailure(before: OperatorStatus | undefined, after: OperatorStatus): Condition | undefined {
+  const failureIn = (status: OperatorStatus | undefined): Condition | undefined =>
+    status?.lastErrors && status.conditions?.find((one) => one.type === "Ready" && one.status === "False");
+  const failure = failureIn(after);
+  const isKnown =
+    before?.observedGeneration === after.observedGeneration && failureIn(before)?.reason === failure?.reason;
+  return isKnown ? undefined : failure;
+}
+
+export function readyFor(trouble: Trouble | undefined): Pick<Condition, "status" | "reason" | "message"> {
+  if (trouble === undefined) return { status: "True", reason: "Ready", message: "Controller is up and running" };
+  const { is, message } = trouble;
+  return is === "failing"
+    ? { status: "Unknown", reason: "ReconciliationFailed", message }
+    : { status: "False", reason: "NotReady", message };
+}
+
+function shortened(message: string): string {
+  const characters = [...message];
+  if (characters.length <= 2 * endLength + 5) return message;
+  return `${characters.slice(0, endLength).join("")}[...]${characters.slice(-endLength).join("")}`;
+}
+
+function orAbsent<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
+}
