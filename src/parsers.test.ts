@@ -36,9 +36,8 @@ import { generic } from "./modules/migrations/profile.ts";
 import { redact } from "./modules/migrations/redact.ts";
 import { app, configMap } from "./modules/migrations/situations.test-support.ts";
 import { readRecord, readState } from "./modules/migrations/stored.ts";
-import { Failure } from "./modules/patches/failure.ts";
 import { undo } from "./modules/patches/revert/fields.ts";
-import { fieldsIn, headIn, recordLabel, recordName } from "./modules/patches/revert/records.ts";
+import { recordSchema } from "./modules/patches/revert/records.ts";
 import { claimOn, UnreadableMark } from "./modules/pipelines/api/ownership.ts";
 import { PipelineError } from "./modules/pipelines/engine/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/path-parse.ts";
@@ -53,6 +52,7 @@ import { parseInfo } from "./modules/redkey/nodes/info.ts";
 import { UnreadableReply, unquoted } from "./modules/redkey/nodes/replies.ts";
 import { configProblem } from "./modules/redkey/objects/conf-problem.ts";
 import { formatRanges, parseRanges } from "./modules/redkey/topology/slots.ts";
+import { contentIn, headIn, RecordError, recordLabel, recordName } from "./runtime/targets/records.ts";
 import { parseReview } from "./runtime/webhook/admission.ts";
 
 interface Parser {
@@ -106,7 +106,7 @@ const revertRecord = (fields: string, head = "") => ({
   data: { "record.json": Buffer.from(fields).toString("base64") },
 });
 const recordOf = (rest: string) => `{"fields":[{"authors":[{"name":"e","hash":"h"}],"shown":"s",${rest}}]}`;
-const undone = (text: string) => stringifyJson(undo(object, fieldsIn(revertRecord(text))).object);
+const undone = (text: string) => stringifyJson(undo(object, contentIn(revertRecord(text), recordSchema).fields).object);
 const backup = new URL("../test/cases/backup-format-1/", import.meta.url);
 const backupIndex = JSON.stringify(JSON.parse(await readFile(new URL("index.json", backup), "utf8")));
 
@@ -213,13 +213,13 @@ const parsers = [
       '"path":["a",{"keys":{"b":1}},"c"],"original":{"value":[9007199254740993]},"written":{"value":"x"},"existed":1',
       '"path":["a",{"value":2}],"original":{"value":2},"written":{},"earlier":{"value":null},"index":0',
     ].map(recordOf),
-    [Failure],
+    [RecordError],
   ),
   parser(
     "revert records' targets",
     (text) => expect(recordName("p", headIn(revertRecord("", text)))).toBe(recordName("p", recordHead)),
     [stringifyJson(recordHead)],
-    [Failure],
+    [RecordError],
   ),
   parser("a backup's index", (text) => parseIndex(text, "f"), [backupIndex], [/^f is /], stringifyJson),
   parser("log redaction", redact, [

@@ -18,6 +18,7 @@ import {
   eventRights,
   leaseRights,
 } from "../../src/runtime/rights.ts";
+import { recordRights } from "../../src/runtime/targets/records.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
 
@@ -44,7 +45,7 @@ export function chartRightsSource(): string {
     pipelines: rules([...pipelines.requiredRights, ...callerRights, ...crdRights, ...eventRights]),
     redkey: rules([...redkey.requiredRights, ...eventRights]),
     redkeyNodes: rules(redkey.nodeRights),
-    revertRecords: rules(patches.recordRights),
+    revertRecords: rules(recordRights),
     injectLookups: rules(patches.injectRights),
   };
   return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;

@@ -4,12 +4,13 @@ import { keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/module.ts";
-import { type Next, Workers } from "../../runtime/workers.ts";
+import { targetKey, targetQueue } from "../../runtime/targets/queue.ts";
+import type { Schemas } from "../../runtime/targets/schemas.ts";
+import type { Next, Workers } from "../../runtime/workers.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import type { Patch } from "./api/kind.ts";
 import { Enforcement } from "./enforcement.ts";
 import { sweepRecords } from "./revert/sweep.ts";
-import type { Schemas } from "./schemas.ts";
 
 /** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
 export class Enforcer implements Service {
@@ -27,15 +28,12 @@ export class Enforcer implements Service {
     this.#setup = setup;
     this.#schemas = schemas;
     this.#timing = timing;
-    this.#workers = new Workers({
+    this.#workers = targetQueue({
       name: "patch-target",
       metrics: setup.metrics,
-      concurrency: 40,
-      fairness: { groupOf: uidIn, perGroup: 8 },
       backoff: { minMs: 1000, maxMs: 300_000 },
-      work: async (key, signal) =>
-        this.#byUid.get(uidIn(key))?.work(key.slice(key.indexOf(" ") + 1), signal) ?? { do: "rest" },
-      onError: (key, error) => this.#failed(key, error),
+      work: async (uid, target, signal) => this.#byUid.get(uid)?.work(target, signal) ?? { do: "rest" },
+      onError: (...args) => this.#failed(...args),
     });
   }
 
@@ -67,7 +65,7 @@ export class Enforcer implements Service {
       setup: this.#setup,
       schemas: this.#schemas,
       timing: this.#timing,
-      enqueue: (target, priority) => this.#workers.add(`${uid} ${target}`, priority),
+      enqueue: (target, priority) => this.#workers.add(targetKey(uid, target), priority),
       rivalPatches: (target) =>
         this.#fightersOver(target)
           .flatMap((other) => (other.uid === uid ? [] : [other.name]))
@@ -112,16 +110,12 @@ export class Enforcer implements Service {
       });
   }
 
-  #failed(key: string, error: unknown): Next {
+  #failed(uid: string, target: string, error: unknown): Next {
     if (this.#abort?.aborted) return { do: "retry" };
-    const names = { object: this.#byUid.get(uidIn(key))?.name, target: key.slice(key.indexOf(" ") + 1) };
+    const names = { object: this.#byUid.get(uid)?.name, target };
     this.#setup.log.error({ ...names, ...originOf(error) }, "pass failed");
     return { do: "fail", terminal: false };
   }
-}
-
-function uidIn(key: string): string {
-  return key.slice(0, key.indexOf(" "));
 }
 
 function isFighting({ targets }: Enforcement, target: string): boolean {

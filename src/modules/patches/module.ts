@@ -1,11 +1,11 @@
 import type { Module } from "../../runtime/module.ts";
+import { fightRules } from "../../runtime/targets/backoff.ts";
+import { Schemas } from "../../runtime/targets/schemas.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import { patchController } from "./controller.ts";
 import { Enforcer } from "./enforcer.ts";
-import { fightRules } from "./fight.ts";
 import { injectWebhook } from "./inject/webhook.ts";
 import { requiredRights } from "./rights.ts";
-import { Schemas } from "./schemas.ts";
 
 export interface Settings {
   /** The account as which `/inject` makes lookups. Without one, it makes none. */

@@ -9,11 +9,6 @@ export const requiredRights: readonly Right[] = [
   { group: "", resource: "serviceaccounts", verbs: ["get", "list", "watch", "impersonate"] },
 ];
 
-/** In the operator's namespace, for `deletionPolicy: Revert`. */
-export const recordRights: readonly Right[] = [
-  { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },
-];
-
 /** For lookups in `/inject`. */
 export const injectRights: readonly Right[] = [
   { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },

@@ -37,7 +37,7 @@ export class Embedded {
     const metrics = new Metrics();
     const log = createLog("error", { write: (line) => onError(line.trim()) });
     this.#options = options;
-    this.#writers = targetWriters(metrics, log, (key) => this.host.work(key));
+    this.#writers = targetWriters(metrics, log, (serial, target) => this.host.work(serial, target));
     this.host = new Host({
       views,
       compile,

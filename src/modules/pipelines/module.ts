@@ -30,7 +30,7 @@ export function pipelines(settings: Settings): Module {
       const { client, informers, scope, metrics, log } = setup;
       const { limits, memoryBytes = getHeapStatistics().heap_size_limit / 2, viewAddress } = settings;
       const views = new Views();
-      const writers = targetWriters(metrics, log, (key) => host.work(key));
+      const writers = targetWriters(metrics, log, (serial, target) => host.work(serial, target));
       const host: Host = new Host({
         views,
         scope,

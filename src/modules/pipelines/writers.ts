@@ -1,17 +1,16 @@
 import { type Log, originOf } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
-import { type Next, Workers } from "../../runtime/workers.ts";
+import { type TargetQueueOptions, targetQueue } from "../../runtime/targets/queue.ts";
+import type { Workers } from "../../runtime/workers.ts";
 
-/** The workers that write native targets, with a turn for each controller. */
-export function targetWriters(metrics: Metrics, log: Log, work: (key: string) => Promise<Next>): Workers {
-  return new Workers({
+/** The queue of native targets, for the operator and for the library. */
+export function targetWriters(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {
+  return targetQueue({
     name: "pipeline-target",
     metrics,
     work,
-    concurrency: 40,
-    fairness: { groupOf: (key) => key.slice(0, key.indexOf(" ")), perGroup: 8 },
     backoff: { minMs: 25, maxMs: 60_000 },
-    onError: (_, error) => {
+    onError: (_, __, error) => {
       log.error(originOf(error), "a write to a target failed");
       return { do: "fail", terminal: false };
     },

@@ -1,20 +1,25 @@
 /** Places in an object that keep their meaning when list items move. */
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
 
-/** A field of a map; the list item that has these merge keys; or the item of a merged list of scalars. */
-export type Step = string | { readonly keys: JsonObject } | { readonly value: Json };
+/** A field of a map; a position in a list; the item that has these merge keys; or the item of a merged list of scalars. */
+export type Step = string | number | { readonly keys: JsonObject } | { readonly value: Json };
 export type Path = readonly Step[];
 
 export function valueAt(root: Json | undefined, path: Path): Json | undefined {
   return path.reduce(childAt, root);
 }
 
-function childAt(parent: Json | undefined, step: Step): Json | undefined {
-  if (typeof step !== "string") return Array.isArray(parent) ? parent.find((item) => isItem(item, step)) : undefined;
+export function childAt(parent: Json | undefined, step: Step): Json | undefined {
+  if (typeof step !== "string") return Array.isArray(parent) ? parent[indexOf(parent, step)] : undefined;
   return isJsonObject(parent) && Object.hasOwn(parent, step) ? parent[step] : undefined;
 }
 
-function isItem(item: Json, step: Exclude<Step, string>): boolean {
+/** -1 if no item has the step's keys or value. */
+export function indexOf(list: readonly Json[], step: Exclude<Step, string>): number {
+  return typeof step === "number" ? step : list.findIndex((item) => isItem(item, step));
+}
+
+function isItem(item: Json, step: Exclude<Step, string | number>): boolean {
   if ("value" in step) return sameJson(item, step.value);
   return isJsonObject(item) && Object.entries(step.keys).every(([key, value]) => sameJson(item[key], value));
 }
@@ -43,7 +48,7 @@ export function withValueAt(
   }
   if (root !== undefined && !Array.isArray(root)) return root;
   const items: readonly Json[] = root ?? [];
-  const at = items.findIndex((item) => isItem(item, step));
+  const at = indexOf(items, step);
   const replacement = next === undefined ? [] : [next];
   return at < 0 ? items.toSpliced(index ?? items.length, 0, ...replacement) : items.toSpliced(at, 1, ...replacement);
 }
@@ -54,6 +59,7 @@ export function describePath(path: Path, mayShow: (key: string) => boolean = () 
   const steps = path.map((step) => {
     if (typeof step === "string")
       return /^[\w*-]+$/.test(shown(step)) ? `.${shown(step)}` : `[${JSON.stringify(step)}]`;
+    if (typeof step === "number") return `[${step}]`;
     if ("value" in step) return `[${shown(step.value)}]`;
     const keys = Object.entries(step.keys).filter(([, value]) => value !== null);
     return `[${keys.map(([key, value]) => `${key}=${shown(value)}`).join(",")}]`;

@@ -1,20 +1,21 @@
 /** Reads and writes as one ServiceAccount. Nothing here is cached, so a revoked right ends access at once. */
-import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import type { Client } from "../../../kube/client.ts";
 import { ApiError, ignoring } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
+import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { Entry } from "../api/entry.ts";
 import type { TargetRef } from "../api/target.ts";
 import type { Plan } from "../decide/plan.ts";
 import { contentOf, type Draft } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
+import { listWithinLimit } from "../observe/list.ts";
 import type { Read, Subject, World } from "../observe/object-reader.ts";
-import type { Schemas } from "../schemas.ts";
+import { schemaOf } from "../observe/schemas.ts";
 import { refused, unreachable } from "./refusal.ts";
 
 export const fieldManager = "keelson-patch";
-const maxListBytes = 16 * 2 ** 20;
 
 /** Each write is on condition that the target is still at the version read, and resolves to the result. */
 export interface Writer {
@@ -28,17 +29,15 @@ export class Account implements Writer {
   readonly user: string;
   readonly world: World;
   readonly #client: Client;
-  readonly #schemas: Schemas;
 
   constructor(client: Client, schemas: Schemas, user: string, signal?: AbortSignal) {
     this.user = user;
     this.#client = client.with({ as: user, fieldManager, signal });
-    this.#schemas = schemas;
     this.world = {
       signal,
       resolve: (kind) => this.#resolve(kind),
       read: (read) => this.#read(read),
-      schema: (kind) => schemas.of(kind),
+      schema: (kind) => schemaOf(kind, schemas),
     };
   }
 
@@ -61,7 +60,7 @@ export class Account implements Writer {
   async patch(target: Subject, entry: Entry, { draft, predicted }: Plan, dryRun = false): Promise<Subject> {
     if (draft.type === "apply") return this.apply(target, entry, draft, dryRun);
     // The server has no strategic merge for custom resources.
-    if (draft.type === "strategic" && (await this.#schemas.of(target)).custom)
+    if (draft.type === "strategic" && (await this.world.schema(target)).custom)
       return this.rewrite(target, predicted, dryRun, draft.template);
     return this.#send(target, { ...draft, type: draft.type }, dryRun);
   }
@@ -120,22 +119,11 @@ export class Account implements Writer {
   async #read({ resource, namespace, name, computed }: Read): Promise<Subject[]> {
     const attempt = { user: this.user, resource, namespace: computed.namespace ? undefined : namespace };
     if (name === undefined)
-      return this.#list(resource, namespace)
+      return listWithinLimit(this.#client, resource, namespace)
         .catch(ignoring(404))
         .then((items) => items ?? [], refused({ ...attempt, verb: "list" }));
     const found = await this.#client.get(resource, { namespace, name }).catch(refused({ ...attempt, verb: "get" }));
     return found === undefined ? [] : [found as Subject];
-  }
-
-  async #list(resource: Resource, namespace: string | undefined): Promise<Subject[]> {
-    let [all, bytes]: [Subject[], number] = [[], 0];
-    for await (const { items, first } of this.#client.pages(resource, { namespace })) {
-      if (first) [all, bytes] = [[], 0];
-      bytes += stringifyJson(items).length;
-      if (bytes > maxListBytes) throw new Failure("RenderFailed", `the list of ${resource.plural} is over 16 MiB`);
-      all = all.concat(items as Subject[]);
-    }
-    return all;
   }
 }
 

@@ -1,10 +1,5 @@
 /** One pass over one target: each entry in name order, again and again until none has anything to write. */
 import { hashJson } from "../../../formats/hash.ts";
-import type { Entry } from "../api/entry.ts";
-import { selects } from "../api/target.ts";
-import { type Plan, planEntry } from "../decide/plan.ts";
-import { type Draft, sameContent } from "../decide/predict.ts";
-import { asResult, Failure } from "../failure.ts";
 import {
   afterWrite,
   type Fight,
@@ -12,8 +7,13 @@ import {
   isContested,
   nextWriteMs,
   quietAtMs,
-  rivalManagers,
-} from "../fight.ts";
+} from "../../../runtime/targets/backoff.ts";
+import { rivalManagers } from "../../../runtime/targets/field-managers.ts";
+import type { Entry } from "../api/entry.ts";
+import { selects } from "../api/target.ts";
+import { type Plan, planEntry } from "../decide/plan.ts";
+import { type Draft, sameContent } from "../decide/predict.ts";
+import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 import { changesOf, type Ledger } from "../revert/ledger.ts";
 import { fieldManager, type Writer } from "./account.ts";

@@ -2,14 +2,15 @@
 import { hasCode } from "../../../kube/errors.ts";
 import type { Notice } from "../../../runtime/events.ts";
 import type { Log } from "../../../runtime/log.ts";
+import type { FightRules } from "../../../runtime/targets/backoff.ts";
+import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Next } from "../../../runtime/workers.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
 import { asResult, Failure } from "../failure.ts";
-import type { FightRules } from "../fight.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import type { Selection } from "../observe/selection.ts";
 import { Ledger } from "../revert/ledger.ts";
-import type { RecordHead, Records } from "../revert/records.ts";
+import type { Records } from "../revert/records.ts";
 import type { Follow, Wakeups } from "../wakeups.ts";
 import type { Account } from "./account.ts";
 import { asRevertFailure, type EntryMemory, type PassResult, runPass } from "./apply-entries.ts";

@@ -8,12 +8,12 @@ import { ApiError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
 import { groupOf } from "../../../kube/objects.ts";
 import { describeRight, reviewAccess, userOf } from "../../../kube/rights.ts";
+import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Account } from "../act/account.ts";
 import { unreachable } from "../act/refusal.ts";
 import { Failure } from "../failure.ts";
 import { type Read, type Subject, snapshot, type World } from "../observe/object-reader.ts";
-import type { Schemas } from "../schemas.ts";
 
 export interface LookupSettings {
   /** The operator's own user name. */

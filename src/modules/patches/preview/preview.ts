@@ -6,6 +6,8 @@ import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
 import { userOf } from "../../../kube/rights.ts";
 import type { Change } from "../../../runtime/targets/changes.ts";
+import type { RecordHead } from "../../../runtime/targets/records.ts";
+import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { Account, type Writer } from "../act/account.ts";
 import { refused } from "../act/refusal.ts";
 import { type Entry, entriesOf } from "../api/entry.ts";
@@ -15,8 +17,7 @@ import { contentOf } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import { changesOf, Ledger } from "../revert/ledger.ts";
-import { type RecordHead, SecretRecords } from "../revert/records.ts";
-import { Schemas } from "../schemas.ts";
+import { SecretRecords } from "../revert/records.ts";
 import { type Step, type Trial, tryOn } from "./try-on.ts";
 
 export type Finding =

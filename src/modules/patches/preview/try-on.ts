@@ -1,9 +1,9 @@
+import { fightRules } from "../../../runtime/targets/backoff.ts";
 import type { Writer } from "../act/account.ts";
 import { type EntryMemory, runPass } from "../act/apply-entries.ts";
 import type { Entry } from "../api/entry.ts";
 import { describeTarget, targetRefOf } from "../api/target.ts";
 import type { Failure } from "../failure.ts";
-import { fightRules } from "../fight.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import type { Ledger } from "../revert/ledger.ts";
 

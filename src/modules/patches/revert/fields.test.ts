@@ -3,8 +3,9 @@ import { expect, test } from "vitest";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../runtime/targets/changes.ts";
+import { contentIn, recordName } from "../../../runtime/targets/records.ts";
 import { undo, withWrite } from "./fields.ts";
-import { fieldsIn, recordName, SecretRecords } from "./records.ts";
+import { recordSchema, SecretRecords } from "./records.ts";
 import { release } from "./release.ts";
 
 const { root } = builtInSchema({ apiVersion: "v1", kind: "Pod" });
@@ -20,7 +21,7 @@ const recorded = (...writes) =>
     });
     const metadata = { annotations: { "keelson.dev/format-version": "1" } };
     const data = { "record.json": Buffer.from(stringifyJson({ fields: next })).toString("base64") };
-    return deepFreeze(fieldsIn({ metadata, data }));
+    return deepFreeze(contentIn({ metadata, data }, recordSchema).fields);
   }, []);
 const edited = [{ name: "e", hash: "2" }];
 const pod = (...containers) => ({ spec: { containers } });

@@ -3,6 +3,7 @@ import { sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { type Change, changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
 import { valueAt } from "../../../runtime/targets/paths.ts";
+import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects, targetRefOf } from "../api/target.ts";
@@ -11,7 +12,7 @@ import { contentOf, predict, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import { asStored, type Field, undo, withWrite } from "./fields.ts";
-import type { RecordHead, Records } from "./records.ts";
+import type { Records } from "./records.ts";
 import { isInQuestion, release } from "./release.ts";
 
 export interface LedgerSurroundings {

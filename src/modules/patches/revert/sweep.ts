@@ -3,8 +3,9 @@ import { ignoring } from "../../../kube/errors.ts";
 import { Secret } from "../../../kube/kinds.ts";
 import { refOf } from "../../../kube/objects.ts";
 import type { Scope } from "../../../runtime/cache.ts";
+import { recordLabel } from "../../../runtime/targets/records.ts";
 import { Patch, revertFinalizer } from "../api/kind.ts";
-import { patchAnnotation, recordLabel } from "./records.ts";
+import { patchAnnotation } from "./records.ts";
 
 /** Deletes records that no Patch will revert from, as when a finalizer was removed by hand. They may hold secrets. */
 export async function sweepRecords(client: Client, namespace: string, scope: Scope): Promise<void> {

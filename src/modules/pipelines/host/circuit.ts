@@ -2,6 +2,7 @@ import { canonicalJson, sameJson, stringifyJson } from "../../../formats/json.ts
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
+import { targetKey } from "../../../runtime/targets/queue.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import type { SinkSurroundings } from "../act/sink.ts";
 import { ViewSink } from "../act/view-sink.ts";
@@ -245,7 +246,7 @@ export class Circuit {
         (feed): feed is NativeFeed => feed instanceof NativeFeed && sameJson(feed.resource, resource),
       ),
       readsViews: sources.some((source, at) => source.type === "Watcher" && linked.sources[at] === undefined),
-      enqueue: (key, priority) => surroundings.enqueue(`${serial} ${index} ${key}`, priority),
+      enqueue: (key, priority) => surroundings.enqueue(targetKey(String(serial), `${index} ${key}`), priority),
     });
   }
 }

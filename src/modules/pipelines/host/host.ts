@@ -89,8 +89,8 @@ export class Host implements Neighbours {
   }
 
   /** Brings one native object in step. */
-  async work(key: string): Promise<Next> {
-    const [, serial = "", target = "", object = ""] = /^(\d+) (\d+) (.*)$/s.exec(key) ?? [];
+  async work(serial: string, key: string): Promise<Next> {
+    const [, target = "", object = ""] = /^(\d+) (.*)$/s.exec(key) ?? [];
     const flow = this.#bySerial.get(serial);
     const sink = String(flow?.serial) === serial ? flow?.circuit?.sinks[Number(target)] : undefined;
     return sink instanceof NativeSink ? sink.work(object) : { do: "rest" };

@@ -8,6 +8,7 @@ import { KnownKinds } from "../../../kube/known-kinds.ts";
 import { groupOf, keyOf } from "../../../kube/objects.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
 import { createLog } from "../../../runtime/log.ts";
+import { splitTargetKey } from "../../../runtime/targets/queue.ts";
 import type { NamedSpec } from "../api/documents.ts";
 import { withoutMarks } from "../api/ownership.ts";
 import type { Stored } from "../cluster.ts";
@@ -120,7 +121,7 @@ export class Sandbox {
       await this.host.batches.idle();
       for (const key of [...this.#queue]) {
         this.#queue.delete(key);
-        const next = await this.host.work(key);
+        const next = await this.host.work(...splitTargetKey(key));
         if (next.do === "runAgain") this.#after(next.afterMs, () => this.#queue.add(key));
         retries.set(key, next.do === "retry" ? (retries.get(key) ?? 0) + 1 : 0);
         if (next.do === "retry" && (retries.get(key) ?? 0) <= maxRetries) this.#queue.add(key);

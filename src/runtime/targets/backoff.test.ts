@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { afterWrite, fightRules, isContested, nextWriteMs, rivalManagers } from "./fight.ts";
+import { afterWrite, fightRules, isContested, nextWriteMs } from "./backoff.ts";
 
 const same = () => ({ sourcesHash: "s", bodyHash: "b" });
 const after = (count, everyMs, cause = same) =>
@@ -39,20 +39,13 @@ test("the hold doubles up to ten minutes, and a quiet interval ends the fight", 
   expect(afterWrite(fight, same(), quietMs, fightRules).holdMs).toBe(0);
 });
 
-test("the rivals are the owners of the fields, or else the last to write", () => {
-  const managedFields = [
-    {
-      manager: "helm",
-      time: "2026-01-01T00:00:00Z",
-      fieldsV1: { "f:spec": { "f:ports": { 'k:{"port":80}': { "f:name": {} } } } },
-    },
-    { manager: "cleaner", time: "2026-01-02T00:00:00Z", fieldsV1: { "f:metadata": {} } },
-    { manager: "kubelet", time: "2026-01-03T00:00:00Z", subresource: "status", fieldsV1: {} },
-    { manager: "us", time: "2026-01-04T00:00:00Z", fieldsV1: { "f:data": { "f:k": {} } } },
-  ];
-  const rivals = (path) => rivalManagers({ metadata: { managedFields } }, [path], "us");
+test("a busy target that was held once is written at once again when it calms down", () => {
+  const fresh = (index) => ({ sourcesHash: `${index}`, bodyHash: `${index}` });
+  let fight = after(121, 10, fresh);
 
-  expect(rivals(["spec", "ports", { keys: { port: 80 } }, "name"])).toEqual(["helm"]);
-  expect(rivals(["spec", "removed"])).toEqual(["cleaner"]);
-  expect(rivals(["data", "k"])).toEqual([]);
+  for (const atMs of [61_000, 80_000, 100_000]) {
+    fight = afterWrite(fight, fresh(atMs), atMs, fightRules);
+    expect(nextWriteMs(fight)).toBeLessThanOrEqual(atMs);
+  }
+  expect(isContested(fight, 100_000)).toBe(false);
 });

@@ -1,11 +1,9 @@
 import { type KindSchema, schemaFromOpenApi } from "../../formats/patch/schema.ts";
 import type { Client } from "../../kube/client.ts";
-import { ApiError, ignoring } from "../../kube/errors.ts";
+import { ignoring } from "../../kube/errors.ts";
 import type { Kind } from "../../kube/objects.ts";
 import { versionPath } from "../../kube/paths.ts";
 import { pause } from "../../kube/timing.ts";
-import { unreachable } from "./act/refusal.ts";
-import { Failure } from "./failure.ts";
 
 interface Known {
   /** Holds a hash of the document. */
@@ -22,13 +20,14 @@ const waitsMs = [0, 250, 500, 1000];
 export class Schemas {
   readonly #client: Client;
   readonly #known = new Map<string, Known>();
-  readonly #asking = new Map<string, Promise<KindSchema>>();
+  readonly #asking = new Map<string, Promise<KindSchema | undefined>>();
 
   constructor(client: Client) {
     this.#client = client.with({ timeoutMs: 20_000 });
   }
 
-  async of({ apiVersion, kind }: Kind): Promise<KindSchema> {
+  /** `undefined` if the server publishes none. */
+  async of({ apiVersion, kind }: Kind): Promise<KindSchema | undefined> {
     const key = `${apiVersion} ${kind}`;
     const known = this.#known.get(key);
     if (known !== undefined && performance.now() - known.checkedMs < trustMs) return known.schema;
@@ -38,20 +37,15 @@ export class Schemas {
     return asking;
   }
 
-  async #ask(key: string, kind: Kind): Promise<KindSchema> {
+  async #ask(key: string, kind: Kind): Promise<KindSchema | undefined> {
     for (const waitMs of waitsMs) {
       if (waitMs > 0) await pause(waitMs, undefined);
-      const found = await this.#fetch(kind, this.#known.get(key)).catch((error: unknown) => {
-        throw error instanceof ApiError ? new Failure("ApiUnavailable", error.message) : unreachable(error);
-      });
+      const found = await this.#fetch(kind, this.#known.get(key));
       if (found === undefined) continue;
       this.#known.set(key, found);
       return found.schema;
     }
-    throw new Failure(
-      "KindNotFound",
-      `the cluster publishes no schema for ${kind.kind} in ${kind.apiVersion}, which a strategic merge needs; a merge patch does not`,
-    );
+    return undefined;
   }
 
   async #fetch(kind: Kind, known: Known | undefined): Promise<Known | undefined> {

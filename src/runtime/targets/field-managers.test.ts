@@ -1,0 +1,48 @@
+import { expect, test } from "vitest";
+import { handedBack, isDeclared, rivalManagers } from "./field-managers.ts";
+
+test("the rivals are the owners of the fields, or else the last to write", () => {
+  const managedFields = [
+    {
+      manager: "helm",
+      time: "2026-01-01T00:00:00Z",
+      fieldsV1: { "f:spec": { "f:ports": { 'k:{"port":80}': { "f:name": {} } } } },
+    },
+    { manager: "cleaner", time: "2026-01-02T00:00:00Z", fieldsV1: { "f:metadata": {} } },
+    { manager: "kubelet", time: "2026-01-03T00:00:00Z", subresource: "status", fieldsV1: {} },
+    { manager: "us", time: "2026-01-04T00:00:00Z", fieldsV1: { "f:data": { "f:k": {} } } },
+  ];
+  const rivals = (path) => rivalManagers({ metadata: { managedFields } }, [path], "us");
+
+  expect(rivals(["spec", "ports", { keys: { port: 80 } }, "name"])).toEqual(["helm"]);
+  expect(rivals(["spec", "removed"])).toEqual(["cleaner"]);
+  expect(rivals(["data", "k"])).toEqual([]);
+});
+
+const entry = (manager, operation, ...keys) => ({
+  manager,
+  operation,
+  fieldsV1: { "f:data": Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) },
+});
+const managed = (...managedFields) => ({ metadata: { managedFields } });
+
+test("a value is declared if it came from a manifest, and not by an edit or from Keelson", () => {
+  const object = managed(
+    entry("helm", "Update", "a"),
+    entry("kustomize-controller", "Apply", "b"),
+    entry("kubectl-edit", "Update", "c"),
+    entry("keelson-patch/shop/p/a", "Apply", "d"),
+  );
+
+  expect(["a", "b", "c", "d", "e"].filter((key) => isDeclared(object, ["data", key]))).toEqual(["a", "b"]);
+});
+
+test("Helm gets back the fields that a write took, while under Argo CD they stay ours", () => {
+  const [helm, ours] = [entry("helm", "Apply", "a", "b"), entry("us", "Update", "b")];
+  const after = managed(entry("helm", "Apply", "a"), ours);
+
+  expect(handedBack(after, "us", managed(helm))).toEqual([helm]);
+  expect(handedBack(after, "us")).toEqual([entry("helm", "Apply", "a")]);
+  expect(handedBack(managed(helm), "us")).toBeUndefined();
+  expect(handedBack(managed(helm, entry("argocd-controller", "Apply", "a"), ours), "us")).toBeUndefined();
+});

@@ -1,0 +1,33 @@
+import type { Metrics } from "../metrics.ts";
+import { type Next, Workers } from "../workers.ts";
+
+export interface TargetQueueOptions {
+  readonly name: string;
+  readonly metrics: Metrics;
+  readonly backoff: { readonly minMs: number; readonly maxMs: number };
+  readonly work: (writer: string, target: string, signal: AbortSignal) => Promise<Next>;
+  readonly onError: (writer: string, target: string, error: unknown) => Next;
+}
+
+/** `writer` is an id without spaces. */
+export function targetKey(writer: string, target: string): string {
+  return `${writer} ${target}`;
+}
+
+export function splitTargetKey(key: string): [writer: string, target: string] {
+  const space = key.indexOf(" ");
+  return [key.slice(0, space), key.slice(space + 1)];
+}
+
+/** The workers that write to targets. Writers take turns with up to eight targets each, so a slow one holds up no other. */
+export function targetQueue({ name, metrics, backoff, work, onError }: TargetQueueOptions): Workers {
+  return new Workers({
+    name,
+    metrics,
+    backoff,
+    concurrency: 40,
+    fairness: { groupOf: (key) => splitTargetKey(key)[0], perGroup: 8 },
+    work: (key, signal) => work(...splitTargetKey(key), signal),
+    onError: (key, error) => onError(...splitTargetKey(key), error),
+  });
+}

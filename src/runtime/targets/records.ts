@@ -1,0 +1,176 @@
+/** Records of the values that writes have replaced: one Secret for each writer and target, in the operator's namespace. */
+import * as z from "zod/mini";
+import { hashJson } from "../../formats/hash.ts";
+import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../formats/json.ts";
+import { fitsDepth, maxDepth } from "../../formats/patch/tree.ts";
+import type { Client } from "../../kube/client.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { Secret } from "../../kube/kinds.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
+import type { Right } from "../../kube/rights.ts";
+
+export const recordLabel = "keelson.dev/revert-of";
+const versionAnnotation = "keelson.dev/format-version";
+const targetAnnotation = "keelson.dev/target";
+const dataKey = "record.json";
+const maxBytes = 2 ** 20;
+
+/** In the operator's namespace. */
+export const recordRights: readonly Right[] = [
+  { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },
+];
+
+/** What is known of a record without opening it. */
+export interface RecordHead {
+  readonly target: Kind & ObjectRef;
+  readonly uid: string;
+  /** A hash of the spec that the record has last been compared with. */
+  readonly basis: string;
+}
+
+export interface RecordOwner {
+  /** The value of the label by which its records are found. */
+  readonly id: string;
+  /** They name it for a reader. */
+  readonly annotations: Readonly<Record<string, string>>;
+}
+
+/** Its message holds no value from a record. */
+export class RecordError extends Error {
+  readonly why: "too-large" | "unusable" | "refused";
+
+  constructor(why: RecordError["why"], message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.why = why;
+  }
+}
+
+const json = z.custom<Json>((value) => fitsDepth(value as Json, maxDepth));
+const keys = json.check(z.refine((value) => isJsonObject(value) && Object.keys(value).length > 0));
+
+/** Strict, since a value under another name would read as none, and its field would be deleted instead of restored. */
+export const heldSchema = z.strictObject({ value: z.optional(json) });
+export const pathSchema = z
+  .array(
+    z.union([
+      z.string(),
+      z.int().check(z.nonnegative()),
+      z.strictObject({ keys: keys as z.ZodMiniType<JsonObject> }),
+      z.strictObject({ value: json }),
+    ]),
+  )
+  .check(z.minLength(1), z.maxLength(maxDepth));
+
+const headSchema = z.object({
+  target: z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.optional(z.string()), name: z.string() }),
+  uid: z.string(),
+  basis: z.string(),
+});
+
+export function recordName(ownerId: string, { target, uid }: Pick<RecordHead, "target" | "uid">): string {
+  return `keelson-revert-${hashJson([ownerId, uid, target.apiVersion], 32)}`;
+}
+
+/** Where one writer keeps its records. Each method throws `RecordError`. */
+export interface RecordStore {
+  /** A record that cannot be understood fails the whole list: it never reads as absent. */
+  heads(): Promise<RecordHead[]>;
+  load<T>(head: RecordHead, schema: z.ZodMiniType<T>): Promise<T | undefined>;
+  save(head: RecordHead, content: object): Promise<void>;
+  remove(head: RecordHead): Promise<void>;
+}
+
+export class SecretStore implements RecordStore {
+  readonly #client: Client;
+  readonly #namespace: string | undefined;
+  readonly #owner: RecordOwner;
+  /** Where each record was found, for a reader who does not know the operator's namespace. */
+  readonly #foundIn = new Map<string, string | undefined>();
+
+  /** With no `namespace`, call `heads` first. */
+  constructor(client: Client, namespace: string | undefined, owner: RecordOwner) {
+    this.#client = client;
+    this.#namespace = namespace;
+    this.#owner = owner;
+  }
+
+  async heads(): Promise<RecordHead[]> {
+    return (await this.#list()).map((secret) => {
+      const head = headIn(secret);
+      if (this.#namespace === undefined) this.#foundIn.set(head.uid, secret.metadata.namespace);
+      return head;
+    });
+  }
+
+  async load<T>(head: RecordHead, schema: z.ZodMiniType<T>): Promise<T | undefined> {
+    const secret = await this.#client.get(Secret, this.#refOf(head)).catch(this.#refused("read"));
+    return secret && contentIn(secret, schema);
+  }
+
+  async save(head: RecordHead, content: object): Promise<void> {
+    const bytes = Buffer.from(stringifyJson(content));
+    if (bytes.length > maxBytes) throw new RecordError("too-large", "do not fit in a Secret (1 MiB)");
+    const metadata = {
+      ...this.#refOf(head),
+      labels: { [recordLabel]: this.#owner.id, "app.kubernetes.io/managed-by": "keelson" },
+      annotations: { [versionAnnotation]: "1", ...this.#owner.annotations, [targetAnnotation]: stringifyJson(head) },
+    };
+    const secret = { metadata, type: "keelson.dev/revert-record", data: { [dataKey]: bytes.toString("base64") } };
+    await this.#client.apply(Secret, secret, { force: true }).catch(this.#refused("write"));
+  }
+
+  async remove(head: RecordHead): Promise<void> {
+    await this.#client.delete(Secret, this.#refOf(head)).catch(this.#refused("delete"));
+  }
+
+  /** Whatever their version, since nothing is to be restored from them. */
+  async removeAll(): Promise<void> {
+    for (const { metadata } of await this.#list())
+      await this.#client.delete(Secret, metadata).catch(this.#refused("delete"));
+  }
+
+  #list(): Promise<Secret[]> {
+    const labelSelector = { matchLabels: { [recordLabel]: this.#owner.id } };
+    const query = { namespace: this.#namespace, labelSelector, metadataOnly: true };
+    return this.#client.list(Secret, query).catch(this.#refused("list"));
+  }
+
+  #refOf(head: RecordHead): { name: string; namespace: string | undefined } {
+    return { name: recordName(this.#owner.id, head), namespace: this.#namespace ?? this.#foundIn.get(head.uid) };
+  }
+
+  #refused(verb: string): (error: unknown) => never {
+    return (cause) => {
+      if (!(cause instanceof ApiError)) throw cause;
+      const where = this.#namespace === undefined ? "any namespace" : `namespace ${this.#namespace}`;
+      const text = `cannot ${verb} revert records, which are Secrets in ${where}: the server answered ${cause.code}`;
+      throw new RecordError("refused", text, { cause });
+    };
+  }
+}
+
+export function headIn(secret: KubeObject): RecordHead {
+  const { name, labels, annotations } = secret.metadata;
+  const head = parsed(secret, headSchema, annotations?.[targetAnnotation]);
+  // It is loaded by the name that its head gives, and under any other would read as absent.
+  if (recordName(labels?.[recordLabel] ?? "", head) !== name) throw unusable(secret, "is damaged");
+  return head;
+}
+
+export function contentIn<T>(secret: Secret, schema: z.ZodMiniType<T>): T {
+  return parsed(secret, schema, Buffer.from(secret.data?.[dataKey] ?? "", "base64").toString());
+}
+
+function parsed<T>(secret: KubeObject, schema: z.ZodMiniType<T>, text = ""): T {
+  const version = secret.metadata.annotations?.[versionAnnotation];
+  if (version !== "1") throw unusable(secret, `is in format ${version}, which this Keelson does not know`);
+  try {
+    return z.parse(schema, parseJson(text));
+  } catch {
+    throw unusable(secret, "is damaged");
+  }
+}
+
+function unusable({ metadata }: KubeObject, why: string): RecordError {
+  return new RecordError("unusable", `the record in Secret ${keyOf(metadata)} ${why}`);
+}
