@@ -2,6 +2,7 @@
 import { fitName } from "../../../formats/names.ts";
 import { guessResource, type KnownKinds } from "../../../kube/known-kinds.ts";
 import { groupOf, type Kind, keyOf } from "../../../kube/objects.ts";
+import { type Grant, leastRules, type Rule } from "../../../runtime/targets/roles.ts";
 import { type Entry, entriesOf, isTemplated, type Text } from "../api/entry.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
 
@@ -14,17 +15,8 @@ interface Need extends Kind {
   readonly verbs: readonly string[];
 }
 
-interface Grant {
-  readonly namespace?: string;
-  readonly group: string;
-  readonly resource: string;
-  readonly name?: string;
-  readonly verb: string;
-}
-
 const rbacGroup = "rbac.authorization.k8s.io";
 const read = ["get", "list", "watch"];
-const verbOrder = [...read, "patch"];
 
 export function kindsUsedBy(patch: Patch): Kind[] {
   return entriesOf(patch)
@@ -56,15 +48,7 @@ export function leastRoles(patch: Patch, kinds: KnownKinds): { objects: object[]
       verb,
     }));
   });
-  const needed = grants.filter((grant) => !grants.some((other) => implies(other, grant) && !implies(grant, other)));
-  const namespaces = [...new Set(needed.map(({ namespace }) => namespace ?? ""))].sort();
-  const objects = namespaces.flatMap((namespace) =>
-    roleAndBinding(
-      patch,
-      namespace || undefined,
-      needed.filter((grant) => (grant.namespace ?? "") === namespace),
-    ),
-  );
+  const objects = leastRules(grants).flatMap(({ namespace, rules }) => roleAndBinding(patch, namespace, rules));
   return { objects, notes: [...notes] };
 }
 
@@ -98,43 +82,19 @@ function needsOf(entry: Entry): Need[] {
       ];
     });
   return [
-    { apiVersion, kind, namespace, name, looksNamespaced: namespace !== undefined, verbs: verbOrder },
+    { apiVersion, kind, namespace, name, looksNamespaced: namespace !== undefined, verbs: [...read, "patch"] },
     ...sources,
     ...lookups,
   ];
 }
 
-function implies(wide: Grant, narrow: Grant): boolean {
-  return (
-    wide.group === narrow.group &&
-    wide.resource === narrow.resource &&
-    wide.verb === narrow.verb &&
-    (wide.namespace === undefined || wide.namespace === narrow.namespace) &&
-    (wide.name === undefined || wide.name === narrow.name)
-  );
-}
-
-function roleAndBinding(patch: Patch, namespace: string | undefined, grants: readonly Grant[]): object[] {
-  const isSameObject = (left: Grant, right: Grant): boolean =>
-    left.group === right.group && left.resource === right.resource && left.name === right.name;
-  const rules = new Map<
-    string,
-    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
-  >();
-  for (const grant of grants) {
-    const { group, resource, name } = grant;
-    const verbs = verbOrder.filter((verb) => grants.some((other) => other.verb === verb && isSameObject(other, grant)));
-    const key = JSON.stringify([group, resource, name === undefined, verbs]);
-    const resourceNames =
-      name === undefined ? undefined : [...new Set([...(rules.get(key)?.resourceNames ?? []), name])].sort();
-    rules.set(key, { apiGroups: [group], resources: [resource], resourceNames, verbs });
-  }
+function roleAndBinding(patch: Patch, namespace: string | undefined, rules: readonly Rule[]): object[] {
   const kind = namespace === undefined ? "ClusterRole" : "Role";
   const account = accountOf(patch);
   const metadata = { name: fitName(`keelson-patch.${account.namespace}.${patch.metadata.name}`, 253), namespace };
   const apiVersion = `${rbacGroup}/v1`;
   return [
-    { apiVersion, kind, metadata, rules: [...rules.values()] },
+    { apiVersion, kind, metadata, rules },
     {
       apiVersion,
       kind: `${kind}Binding`,

@@ -2,12 +2,12 @@ import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import { toYaml } from "../../../formats/yaml.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { groupOf } from "../../../kube/objects.ts";
+import { type Grant, leastRules } from "../../../runtime/targets/roles.ts";
 import type { Place, Wiring } from "../api/wiring.ts";
 import type { Circuit } from "../host/circuit.ts";
 import type { Flow } from "../host/flow.ts";
 import type { Linked } from "../host/link.ts";
 
-const verbOrder = ["get", "list", "watch", "create", "update", "patch", "delete"];
 const maxRowsShown = 20;
 
 export function describePlace({ kind, group, owner }: Place, operator: string): string {
@@ -20,7 +20,7 @@ export function explain(operator: string, flows: readonly Flow[], showsRows: boo
   const sections = flows.flatMap(({ wiring, circuit }) =>
     circuit ? [explainController(operator, wiring, circuit, showsRows)] : [],
   );
-  const rules = leastRules(operator, flows);
+  const rules = leastRules(grantsFor(operator, flows)).flatMap(({ rules }) => rules);
   const rights =
     rules.length === 0 ? "It needs no rights." : `Its account needs:\n${indented(toYaml(rules).trimEnd())}`;
   return [`Operator ${operator}`, ...sections, rights].join("\n\n");
@@ -64,8 +64,8 @@ function explainController(
   return [`Controller ${wiring.name}, in the ${wiring.dialect.name} dialect`, ...lines.map(indented)].join("\n");
 }
 
-function leastRules(operator: string, flows: readonly Flow[]): object[] {
-  const verbs = new Map<string, Set<string>>();
+function grantsFor(operator: string, flows: readonly Flow[]): Grant[] {
+  const grants: Grant[] = [];
   const need = (
     place: Place,
     resource: FoundResource | undefined,
@@ -73,8 +73,9 @@ function leastRules(operator: string, flows: readonly Flow[]): object[] {
     subresource = "",
   ): void => {
     if (resource === undefined && (place.owner === undefined || place.owner === operator)) return;
-    const key = `${resource ? groupOf(resource) : place.group} ${resource?.plural ?? place.kind.toLowerCase()}${subresource}`;
-    verbs.set(key, new Set([...(verbs.get(key) ?? []), ...wanted]));
+    const group = resource ? groupOf(resource) : place.group;
+    const plural = resource?.plural ?? place.kind.toLowerCase();
+    grants.push(...wanted.map((verb) => ({ group, resource: plural + subresource, verb })));
   };
   for (const { wiring, circuit } of flows) {
     for (const [index, source] of wiring.sources.entries())
@@ -87,10 +88,8 @@ function leastRules(operator: string, flows: readonly Flow[]): object[] {
         need(target, resource, ["patch"], "/status");
     }
   }
-  return [...verbs].sort().map(([key, wanted]) => {
-    const [group, resource] = key.split(" ");
-    return { apiGroups: [group], resources: [resource], verbs: verbOrder.filter((verb) => wanted.has(verb)) };
-  });
+  const order = ({ group, resource }: Grant): string => `${group} ${resource}`;
+  return grants.sort((left, right) => Number(order(left) > order(right)) - Number(order(left) < order(right)));
 }
 
 /** A target's rows may have a status unless each `@project` that last shapes them plainly builds them without one. */
