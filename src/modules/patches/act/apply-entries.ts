@@ -38,7 +38,7 @@ export interface Pass {
   readonly clock: () => number;
   /** Other Patches that have lately written to the target. They share our field manager. */
   readonly rivalPatches: () => readonly string[];
-  readonly onNoValue: (entry: Entry) => void;
+  readonly onNoValue?: (entry: Entry) => void;
   readonly onWrite?: (entry: Entry | undefined, before: Subject, after: Subject, readSecret: boolean) => void;
 }
 
@@ -106,7 +106,7 @@ async function enforce(
     const rehearsed = isIdle(draft) ? target : await writer.apply(target, entry, draft, true);
     return sameContent(target, rehearsed) ? noteIdle(draft) : rehearsed;
   };
-  const plan = await planEntry(entry, target, { world, rehearseApply, onNoValue: () => pass.onNoValue(entry) });
+  const plan = await planEntry(entry, target, { world, rehearseApply, onNoValue: () => pass.onNoValue?.(entry) });
   if (plan === undefined || isIdle(plan.draft)) return target;
 
   if (memory.fight !== undefined && memory.fight.writesMs.length > 1)
