@@ -33,8 +33,14 @@ export interface Context {
 
 export interface Finalizer<T> {
   readonly name: string;
+  /** Finalizers of the operator that this one replaces. They come off when the object is deleted. */
+  readonly inherited?: readonly string[];
   /** Whether this object needs the finalizer; by default all do. One that stops needing it loses it without cleanup. */
   needed?(object: T): boolean;
+  /** Comes first in every run, while the object's finalizers are still as they were. */
+  prepare?(object: T, context: Context): Promise<void> | void;
+  /** The finalizer could not be put on or taken off, so `reconcile` has not run. */
+  onWriteFailed?(object: T, context: Context): void;
   /** Must tolerate never having been set up, and being run again. Return an outcome to keep the finalizer for now. */
   cleanup(object: T, context: Context): Promise<Outcome | undefined>;
 }
@@ -67,7 +73,7 @@ export interface Controller<T extends KubeObject = KubeObject> {
   reconcile(object: T, context: Context): Promise<Outcome>;
   /** For `keelson_object_state`. It is asked at each scrape, so it must be cheap. Absent leaves the object out. */
   outlook?(object: T): Outlook | undefined;
-  /** The object is gone: drop whatever is kept in memory for it. */
+  /** The object is gone, or is being deleted and `finalizer` has no more to do: drop whatever is kept in memory for it. */
   forget?(ref: ObjectRef): void;
 }
 

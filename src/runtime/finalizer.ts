@@ -6,7 +6,7 @@ import type { Context, Controller, Finalizer } from "./controller.ts";
 import { done, type Outcome } from "./outcome.ts";
 
 /** Resolves to the object as it now is, or to `undefined` if it is gone. Others' finalizers are never lost. */
-export async function setFinalizers<T extends KubeObject>(
+async function setFinalizers<T extends KubeObject>(
   client: Client,
   object: T,
   { add = [], remove = [] }: { readonly add?: readonly string[]; readonly remove?: readonly string[] },
@@ -33,12 +33,19 @@ export async function reconcileWithFinalizer(
   const { finalizers = [], deletionTimestamp } = object.metadata;
   const needed = finalizer.needed?.(object) ?? true;
   const names = [finalizer.name];
+  await finalizer.prepare?.(object, context);
   if (deletionTimestamp !== undefined) {
-    if (!finalizers.includes(finalizer.name)) return done();
-    const unfinished = needed ? await finalizer.cleanup(object, context) : undefined;
-    if (unfinished === undefined) await setFinalizers(context.client, object, { remove: names });
-    return unfinished ?? done();
+    const isDue = needed && finalizers.includes(finalizer.name);
+    const unfinished = isDue ? await finalizer.cleanup(object, context) : undefined;
+    if (unfinished !== undefined) return unfinished;
+    controller.forget?.(object.metadata);
+    await setFinalizers(context.client, object, { remove: [...names, ...(finalizer.inherited ?? [])] });
+    return done();
   }
-  const current = await setFinalizers(context.client, object, needed ? { add: names } : { remove: names });
+  const change = needed ? { add: names } : { remove: names };
+  const current = await setFinalizers(context.client, object, change).catch((error: unknown) => {
+    finalizer.onWriteFailed?.(object, context);
+    throw error;
+  });
   return current === undefined ? done() : controller.reconcile(current, context);
 }

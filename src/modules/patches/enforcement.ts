@@ -4,6 +4,7 @@ import { userOf } from "../../kube/rights.ts";
 import type { Context } from "../../runtime/controller.ts";
 import type { Setup } from "../../runtime/module.ts";
 import type { Priority } from "../../runtime/queue.ts";
+import { StatusWriter } from "../../runtime/status-writer.ts";
 import { remembersUntilMs } from "../../runtime/targets/backoff.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
 import type { Next } from "../../runtime/workers.ts";
@@ -18,7 +19,7 @@ import { Selection } from "./observe/selection.ts";
 import { SecretRecords } from "./revert/records.ts";
 import { differ, tally } from "./status/aggregate.ts";
 import type { Standing } from "./status/status.ts";
-import { Wakeups } from "./wakeups.ts";
+import { Wakeups, watchesAs } from "./wakeups.ts";
 
 export interface EnforcementSurroundings {
   readonly setup: Setup;
@@ -43,16 +44,15 @@ export class Enforcement {
   readonly uid: string;
   readonly name: string;
   readonly targets = new Map<string, TargetState>();
+  readonly statusWriter = new StatusWriter(statusIntervalMs);
   readonly #surroundings: EnforcementSurroundings;
   readonly #user: string;
   readonly #records: SecretRecords;
-  readonly #wakeups: Wakeups<TargetState>;
+  readonly #watches: ReturnType<typeof watchesAs>;
   readonly #visits = new Set<Promise<unknown>>();
   #context: Pick<Context, "wake" | "notify">;
   #term: Term | undefined;
   #knowsRecords = false;
-  #reportTimer: NodeJS.Timeout | undefined;
-  #reportedMs = Number.NEGATIVE_INFINITY;
 
   constructor(patch: Patch, context: Context, surroundings: EnforcementSurroundings) {
     const { client, informers, namespace } = surroundings.setup;
@@ -62,25 +62,12 @@ export class Enforcement {
     this.#surroundings = surroundings;
     this.#user = userOf(accountOf(patch));
     this.#records = new SecretRecords(client, namespace, patch);
-    this.#wakeups = new Wakeups(informers, this.#user, (state) => this.revisit(state, "change"));
+    this.#watches = watchesAs(this.#user, informers);
   }
 
   /** Some target is still to be restored, or may be about to be changed. */
   get owesRevert(): boolean {
     return this.#visits.size > 0 || [...this.targets.values()].some(({ recorded }) => recorded !== undefined);
-  }
-
-  /** How long until the status may be written again. */
-  get statusWaitMs(): number {
-    return Math.max(0, this.#reportedMs + statusIntervalMs - performance.now());
-  }
-
-  get hasReported(): boolean {
-    return Number.isFinite(this.#reportedMs);
-  }
-
-  noteStatusWrite(): void {
-    this.#reportedMs = performance.now();
   }
 
   /** Learns which targets have been changed before. Must come before `enforce` under `Revert`. */
@@ -130,8 +117,7 @@ export class Enforcement {
   halt(): void {
     end(this.#term);
     this.#term = undefined;
-    clearTimeout(this.#reportTimer);
-    this.#reportTimer = undefined;
+    this.statusWriter.cancelWake();
     for (const [id, state] of this.targets) {
       this.#unfollow(state);
       if (state.recorded === undefined && this.#visits.size === 0) this.targets.delete(id);
@@ -181,7 +167,7 @@ export class Enforcement {
       signal: term.ended.signal,
       account: new Account(setup.client, schemas, this.#user, signal),
       records: term.reverts ? this.#records : undefined,
-      wakeups: this.#wakeups,
+      wakeups: new Wakeups(this.#watches, () => this.revisit(state, "change")),
       log: setup.log.child({ object: this.name }),
       rivalPatches: () => rivalPatches(id),
       notify: (notice) => this.#context.notify(notice),
@@ -229,23 +215,19 @@ export class Enforcement {
 
   #stateOf(ref: TargetRef): TargetState {
     const id = targetId(ref);
-    const state = this.targets.get(id) ?? { ref, stale: true, conflictingVisits: 0, follows: [], memories: new Map() };
+    const state = this.targets.get(id) ?? { ref, stale: true, conflictingVisits: 0, memories: new Map() };
     this.targets.set(id, state);
     return state;
   }
 
   #unfollow(state: TargetState): void {
-    this.#wakeups.release(state, state.follows);
-    state.follows = [];
+    state.wakeups?.close();
+    state.wakeups = undefined;
   }
 
   /** Changes are gathered, since a report reads every target. */
   #report(): void {
-    const delayMs = Math.max(this.statusWaitMs, Math.min(statusIntervalMs, 10 + this.targets.size));
-    this.#reportTimer ??= setTimeout(() => {
-      this.#reportTimer = undefined;
-      this.#context.wake();
-    }, delayMs).unref();
+    this.statusWriter.wakeSoon(Math.min(statusIntervalMs, 10 + this.targets.size), () => this.#context.wake());
   }
 }
 

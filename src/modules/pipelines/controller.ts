@@ -1,14 +1,12 @@
 /** The Operator object itself: its finalizer, its account and its status. `Host` runs its controllers. */
 
-import { sameJson } from "../../formats/json.ts";
 import type { LabelSelector } from "../../formats/selector.ts";
-import { ignoring, UnavailableError } from "../../kube/errors.ts";
+import { UnavailableError } from "../../kube/errors.ts";
 import { type Account, userOf } from "../../kube/rights.ts";
 import { accountExists } from "../../runtime/accounts.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
-import { setFinalizers } from "../../runtime/finalizer.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
-import { replaceStatus } from "../../runtime/status.ts";
+import { StatusWriter } from "../../runtime/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
 import type { Host } from "./host/host.ts";
 import { operatorOutlook } from "./status/health.ts";
@@ -22,12 +20,11 @@ export interface ControllerSettings {
   readonly selector?: LabelSelector;
 }
 
-/** When each Operator's status was last written, and since when it has been syncing. */
+/** The writer of one Operator's status, and since when the Operator has been syncing. */
 interface Reporting {
   readonly uid: string;
-  writtenMs: number;
+  readonly writer: StatusWriter;
   syncingSinceMs?: number;
-  timer?: NodeJS.Timeout;
 }
 
 const statusIntervalMs = 2000;
@@ -39,9 +36,60 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
   const reporting = new Map<string, Reporting>();
   let hasStarted = false;
   const forget = ({ name }: { name: string }): void => {
-    clearTimeout(reporting.get(name)?.timer);
+    reporting.get(name)?.writer.cancelWake();
     reporting.delete(name);
     host.remove(name);
+  };
+  /** Resolves to `undefined` once an Operator that is being deleted has retracted everything. */
+  const run = async (operator: Operator, context: Context): Promise<Outcome | undefined> => {
+    const { name, uid, deletionTimestamp } = operator.metadata;
+    const isDeleting = deletionTimestamp !== undefined;
+    const { controllers, serviceAccountRef, suspend } = operator.spec;
+    const account = serviceAccountRef ?? defaultAccount;
+    const obstacle = suspend ? stopped("spec.suspend is true") : account && (await obstacleIn(account, context));
+    const state = reporting.get(name) ?? { uid, writer: new StatusWriter(statusIntervalMs) };
+    reporting.set(name, state);
+    host.set({
+      name,
+      uid,
+      controllers,
+      obstacle,
+      isDeleting,
+      account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
+      written: retracts(operator) ? (operator.status?.written ?? []) : undefined,
+      notify: context.notify,
+      // Every batch may change the status, so they are gathered.
+      onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
+    });
+    const standings = host.standings(name);
+    const written = host.roster(name)?.written;
+    if (isDeleting && written?.length === 0) return undefined;
+
+    const nowMs = performance.now();
+    const { generation } = operator.metadata;
+    const isReported = operator.status?.observedGeneration === generation;
+    state.syncingSinceMs = standings.some(({ trouble }) => trouble?.is === "syncing")
+      ? (state.syncingSinceMs ?? nowMs)
+      : undefined;
+    const graceMs =
+      (state.syncingSinceMs ?? Number.NEGATIVE_INFINITY) + syncingGraceMs[isReported ? "reported" : "fresh"] - nowMs;
+    const again = done(graceMs > 0 ? graceMs : undefined);
+    if (graceMs > 0 && !isReported) return again;
+    const status = statusFor({
+      before: operator.status,
+      generation,
+      standings,
+      written,
+      sparesSyncing: graceMs > 0,
+      nowMs: Date.now(),
+    });
+    const waitMs = await state.writer.write(context.client, operator, status, () => {
+      const ready = suspend ? undefined : newFailure(operator.status, status);
+      if (ready === undefined) return;
+      context.notify({ type: "Warning", reason: ready.reason, message: ready.message });
+      context.log.warn({ reason: ready.reason, error: ready.message }, "not ready");
+    });
+    return waitMs === undefined ? again : done(waitMs);
   };
   return defineController({
     name: "operator",
@@ -49,94 +97,27 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     conditions: ["Ready"],
     outlook: operatorOutlook,
     forget,
-    async reconcile(cached, context): Promise<Outcome> {
-      if (!hasStarted) host.expect(context.cache.list(watched).map(({ metadata }) => metadata.name));
-      hasStarted = true;
-      const { name, uid, deletionTimestamp, finalizers = [] } = cached.metadata;
-      if (reporting.has(name) && reporting.get(name)?.uid !== uid) forget({ name });
-      const isDeleting = deletionTimestamp !== undefined;
-      const retracts =
-        cached.spec.deletionPolicy === "Delete" && (!isDeleting || finalizers.includes(retractFinalizer));
-      const release = async (): Promise<Outcome> => {
-        forget({ name });
-        await setFinalizers(context.client, cached, { remove: [retractFinalizer] });
-        return done();
-      };
-      if (isDeleting && !retracts) return release();
-      const change = { [retracts ? "add" : "remove"]: [retractFinalizer] };
-      const operator = await setFinalizers(context.client, cached, change).catch((error: unknown) => {
+    finalizer: {
+      name: retractFinalizer,
+      needed: retracts,
+      prepare({ metadata: { name, uid } }, { cache }): void {
+        if (!hasStarted) host.expect(cache.list(watched).map(({ metadata }) => metadata.name));
+        hasStarted = true;
+        if (reporting.has(name) && reporting.get(name)?.uid !== uid) forget({ name });
+      },
+      onWriteFailed({ metadata: { name, uid }, spec: { controllers } }, { notify }): void {
         // Until it is known, every controller that uses a view waits for it.
-        const { controllers } = cached.spec;
         const obstacle = stopped("its finalizer cannot be written");
-        if (!host.roster(name))
-          host.set({ name, uid, controllers, obstacle, notify: context.notify, onChange: () => undefined });
-        throw error;
-      });
-      if (operator === undefined) return done();
-
-      const { controllers, serviceAccountRef, suspend } = operator.spec;
-      const account = serviceAccountRef ?? defaultAccount;
-      const obstacle = suspend ? stopped("spec.suspend is true") : account && (await obstacleIn(account, context));
-      const state = reporting.get(name) ?? { uid, writtenMs: Number.NEGATIVE_INFINITY };
-      reporting.set(name, state);
-      host.set({
-        name,
-        uid,
-        controllers,
-        obstacle,
-        isDeleting,
-        account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
-        written: retracts ? (operator.status?.written ?? []) : undefined,
-        notify: context.notify,
-        onChange: () => wakeSoon(state, context),
-      });
-      const standings = host.standings(name);
-      const written = host.roster(name)?.written;
-      if (isDeleting && written?.length === 0) return release();
-
-      const nowMs = performance.now();
-      const { generation } = operator.metadata;
-      const isReported = operator.status?.observedGeneration === generation;
-      state.syncingSinceMs = standings.some(({ trouble }) => trouble?.is === "syncing")
-        ? (state.syncingSinceMs ?? nowMs)
-        : undefined;
-      const graceMs =
-        (state.syncingSinceMs ?? Number.NEGATIVE_INFINITY) + syncingGraceMs[isReported ? "reported" : "fresh"] - nowMs;
-      const again = done(graceMs > 0 ? graceMs : undefined);
-      if (graceMs > 0 && !isReported) return again;
-      const status = statusFor({
-        before: operator.status,
-        generation,
-        standings,
-        written,
-        sparesSyncing: graceMs > 0,
-        nowMs: Date.now(),
-      });
-      if (sameJson(status, operator.status)) return again;
-      if (nowMs < state.writtenMs + statusIntervalMs) return done(state.writtenMs + statusIntervalMs - nowMs);
-      await replaceStatus(context.client, operator, status).catch(ignoring(404));
-      state.writtenMs = performance.now();
-
-      const ready = suspend ? undefined : newFailure(operator.status, status);
-      if (ready !== undefined) {
-        context.notify({ type: "Warning", reason: ready.reason, message: ready.message });
-        context.log.warn({ reason: ready.reason, error: ready.message }, "not ready");
-      }
-      return again;
+        if (!host.roster(name)) host.set({ name, uid, controllers, obstacle, notify, onChange: () => undefined });
+      },
+      cleanup: run,
     },
+    reconcile: async (operator, context) => (await run(operator, context)) ?? done(),
   });
 }
 
-/** Every batch may change the standing, so they are gathered. */
-function wakeSoon(state: Reporting, { wake }: Context): void {
-  const delayMs = Math.max(
-    state.syncingSinceMs === undefined ? 500 : 20,
-    state.writtenMs + statusIntervalMs - performance.now(),
-  );
-  state.timer ??= setTimeout(() => {
-    state.timer = undefined;
-    wake();
-  }, delayMs).unref();
+function retracts(operator: Operator): boolean {
+  return operator.spec.deletionPolicy === "Delete";
 }
 
 async function obstacleIn(account: Account, context: Context): Promise<Trouble | undefined> {

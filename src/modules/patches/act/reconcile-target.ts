@@ -11,7 +11,7 @@ import type { Subject, World } from "../observe/object-reader.ts";
 import type { Selection } from "../observe/selection.ts";
 import { Ledger } from "../revert/ledger.ts";
 import type { Records } from "../revert/records.ts";
-import type { Follow, Wakeups } from "../wakeups.ts";
+import type { Wakeups } from "../wakeups.ts";
 import type { Account } from "./account.ts";
 import { asRevertFailure, type EntryMemory, type PassResult, runPass } from "./apply-entries.ts";
 
@@ -32,7 +32,8 @@ export interface TargetState {
   /** Absent until a pass has run for the current spec. */
   outcome?: Outcome;
   conflictingVisits: number;
-  follows: Follow<TargetState>[];
+  /** Those of the last pass. They are closed only after the next, so that no watch has a gap. */
+  wakeups?: Wakeups;
   /** By the name and the hash of the entry. */
   readonly memories: Map<string, EntryMemory>;
   recorded?: RecordHead;
@@ -47,7 +48,7 @@ export interface Visit {
   readonly invalid: readonly string[];
   readonly account: Account;
   readonly records: Records | undefined;
-  readonly wakeups: Wakeups<TargetState>;
+  readonly wakeups: Wakeups;
   readonly timing: Timing;
   readonly log: Log;
   /** Aborts when the spec is replaced. A write that has left is waited for, so that its effect is never missed. */
@@ -64,19 +65,17 @@ const quietConflictingVisits = 2;
 export async function visitTarget(state: TargetState, visit: Visit): Promise<{ outcome?: Outcome; next: Next }> {
   const { wakeups, timing, signal, account } = visit;
   const selections = visit.selections.filter(({ entry }) => covers(entry.targets, state.ref));
-  const follows: Follow<TargetState>[] = [];
   let isPolled = selections.some(({ isDeaf }) => isDeaf);
   const world: World = {
     ...account.world,
     signal,
     resolve: (kind, isComputed) =>
       account.world.resolve(kind).catch(async (error: unknown) => {
-        if (asResult(error).reason === "KindNotFound" && !isComputed)
-          await wakeups.awaitKind(kind, state, follows, signal);
+        if (asResult(error).reason === "KindNotFound" && !isComputed) await wakeups.awaitKind(kind, signal);
         throw error;
       }),
     read: async (read) => {
-      if (!(await wakeups.follow(read, state, follows, signal))) isPolled = true;
+      if (!(await wakeups.follow(read, signal))) isPolled = true;
       return account.world.read(read);
     },
   };
@@ -95,8 +94,8 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
       state.conflictingVisits > quietConflictingVisits ? failedOutcome(failure, state, selections) : undefined;
     return { outcome, next: { do: "retry" } };
   } finally {
-    wakeups.release(state, state.follows, follows);
-    state.follows = follows;
+    state.wakeups?.close();
+    state.wakeups = wakeups;
   }
 }
 

@@ -1,6 +1,7 @@
 import type { FoundResource } from "../../../kube/discovery.ts";
-import type { Listener } from "../../../kube/informer.ts";
-import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import type { Source } from "../../../kube/informer.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { DynamicWatches, everything, Follower, isDenied, type Joined } from "../../../runtime/targets/watches.ts";
 import type { Cluster, Watch } from "../cluster.ts";
 import { type Trouble, watchTrouble } from "../status/trouble.ts";
 
@@ -14,20 +15,35 @@ export interface TargetWatchOptions {
   readonly likelyNamespaces: readonly string[];
   /** For a controller that only retracts. What it cannot see it cannot take for gone. */
   readonly formerly?: { readonly namespaces?: readonly string[] };
+  /** Keep `metadata.managedFields` of the owned objects. */
+  readonly managedFields?: boolean;
   readonly onOwned: (key: string, initial: boolean) => void;
   readonly onAppeared: (key: string) => void;
   readonly onState: () => void;
 }
 
-/** Watches the objects that carry a controller's label, and for those that a Patcher is waiting for. */
+/** Watches the objects that carry a controller's label, and others that it is waiting for. */
 export class TargetWatch {
   readonly #options: TargetWatchOptions;
-  readonly #owned = new Map<string | undefined, Watch>();
-  readonly #awaited = new Map<string | undefined, { readonly watch: Watch; readonly keys: Set<string> }>();
+  readonly #owned: Follower<Watch>;
+  readonly #awaited: Follower<Watch>;
 
   constructor(options: TargetWatchOptions) {
+    const { cluster, onOwned, onAppeared, onState } = options;
+    const watches = new DynamicWatches((source, listener) => cluster.watch(source, listener));
     this.#options = options;
-    for (const namespace of options.namespaces) this.#watchOwned(namespace);
+    this.#owned = new Follower(watches, {
+      onChange: (change) => onOwned(keyOf(change.object.metadata), change.type === "added" && change.initial),
+      onState: () => {
+        this.#narrowIfForbidden();
+        onState();
+      },
+    });
+    this.#awaited = new Follower(watches, {
+      onChange: ({ object }) => onAppeared(keyOf(object.metadata)),
+      onState: onAppeared,
+    });
+    for (const namespace of options.namespaces) this.#owned.follow([this.#ownedIn(namespace)], everything);
     this.#narrowIfForbidden();
   }
 
@@ -44,85 +60,63 @@ export class TargetWatch {
   /** Those that it watches one by one, if it has to. */
   get namespaces(): string[] | undefined {
     if (!this.#isNarrowed) return undefined;
-    return [...this.#owned].flatMap(([namespace, { informer }]) =>
-      namespace !== undefined && informer.synced ? [namespace] : [],
+    return this.#owned.joined.flatMap(({ source: { namespace }, watch }) =>
+      namespace !== undefined && watch.informer.synced ? [namespace] : [],
     );
   }
 
   get isUnserved(): boolean {
-    return [...this.#owned.values()].some(({ informer }) => informer.problem?.reason === "KindNotFound");
+    return this.#owned.joined.some(({ watch }) => watch.informer.problem?.reason === "KindNotFound");
   }
 
   /** The watch that covers an object, or why there is none just now. */
   of({ namespace }: ObjectRef, hidesNamespace: boolean): Watch | Trouble {
-    const where = this.#isNarrowed || !this.#owned.has(undefined) ? namespace : undefined;
-    const watch = this.#owned.get(where) ?? this.#watchOwned(where);
-    return this.#troubleIn(where, hidesNamespace) ?? watch;
+    const { cluster, resource } = this.#options;
+    const { source, watch } = this.#cover(namespace);
+    return watchTrouble(watch.informer, cluster.user, resource, hidesNamespace ? undefined : source.namespace) ?? watch;
   }
 
-  /** Says whether `onAppeared` is to be called when an object of this name is created. */
+  /**
+   * Says whether `onAppeared` is to be called when an object of this name is created, changed or deleted. It is also
+   * called once when the watch is in place, since the object may have changed after the caller read it.
+   */
   await(ref: ObjectRef, isAwaited: boolean): void {
-    const { cluster, resource, onAppeared } = this.#options;
-    const { namespace } = ref;
-    let entry = this.#awaited.get(namespace);
-    if (!isAwaited) {
-      if (!entry?.keys.delete(keyOf(ref)) || entry.keys.size > 0) return;
-      entry.watch.release();
-      this.#awaited.delete(namespace);
-      return;
-    }
-    if (entry === undefined) {
-      const source = {
-        apiVersion: resource.apiVersion,
-        kind: resource.kind,
-        namespace,
-        metadataOnly: true,
-        identityAnd: [],
-      };
-      const onChange: Listener<KubeObject>["onChange"] = ({ type, object }) => {
-        if (type === "added") onAppeared(keyOf(object.metadata));
-      };
-      entry = { watch: cluster.watch(source, { onChange }), keys: new Set() };
-      this.#awaited.set(namespace, entry);
-    }
-    entry.keys.add(keyOf(ref));
+    const { resource, onAppeared } = this.#options;
+    const { apiVersion, kind } = resource;
+    const source = { apiVersion, kind, namespace: ref.namespace, metadataOnly: true, identityAnd: [] };
+    const key = keyOf(ref);
+    if (!isAwaited) this.#awaited.unfollow(source, key);
+    else if (!this.#awaited.find(source, key) && this.#awaited.follow([source], key).watch.informer.synced)
+      onAppeared(key);
   }
 
   close(): void {
-    for (const watch of this.#owned.values()) watch.release();
-    for (const { watch } of this.#awaited.values()) watch.release();
+    this.#owned.close();
+    this.#awaited.close();
   }
 
   get #isNarrowed(): boolean {
-    return this.#options.resource.namespaced && this.#owned.get(undefined)?.informer.problem?.reason === "Forbidden";
+    return this.#options.resource.namespaced && isDenied(this.#owned.find(this.#ownedIn(undefined), everything));
   }
 
   #narrowIfForbidden(): void {
-    if (!this.#isNarrowed) return;
-    for (const namespace of this.#options.likelyNamespaces)
-      if (!this.#owned.has(namespace)) this.#watchOwned(namespace);
+    if (this.#isNarrowed) for (const namespace of this.#options.likelyNamespaces) this.#cover(namespace);
   }
 
-  #troubleIn(namespace: string | undefined, hidesNamespace = false): Trouble | undefined {
+  #cover(namespace: string | undefined): Joined<Watch> {
+    const widest = this.#options.namespaces.includes(undefined) ? undefined : namespace;
+    return this.#owned.follow([this.#ownedIn(widest), this.#ownedIn(namespace)], everything);
+  }
+
+  #troubleIn(namespace: string | undefined): Trouble | undefined {
     const { cluster, resource } = this.#options;
-    const watch = this.#owned.get(namespace);
-    return watch && watchTrouble(watch.informer, cluster.user, resource, hidesNamespace ? undefined : namespace);
+    const watch = this.#owned.find(this.#ownedIn(namespace), everything);
+    return watch && watchTrouble(watch.informer, cluster.user, resource, namespace);
   }
 
-  #watchOwned(namespace: string | undefined): Watch {
-    const { cluster, resource, markKey, onOwned, onState } = this.#options;
+  #ownedIn(namespace: string | undefined): Source {
+    const { resource, markKey, managedFields } = this.#options;
     const labelSelector = { matchExpressions: [{ key: markKey, operator: "Exists" }] };
-    const watch = cluster.watch(
-      { apiVersion: resource.apiVersion, kind: resource.kind, namespace, labelSelector },
-      {
-        onChange: (change) => onOwned(keyOf(change.object.metadata), change.type === "added" && change.initial),
-        onState: () => {
-          this.#narrowIfForbidden();
-          onState();
-        },
-      },
-    );
-    this.#owned.set(namespace, watch);
-    return watch;
+    return { apiVersion: resource.apiVersion, kind: resource.kind, namespace, labelSelector, managedFields };
   }
 }
