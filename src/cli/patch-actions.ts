@@ -1,11 +1,12 @@
-import { isJsonObject } from "../formats/json.ts";
+import { isJsonObject, type JsonObject } from "../formats/json.ts";
+import { withoutNulls } from "../formats/shape.ts";
 import { specProblem } from "../kube/custom-kind.ts";
 import { KnownKinds } from "../kube/known-kinds.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
 import { groupOf, keyOf } from "../kube/objects.ts";
 import { Patch } from "../modules/patches/api/kind.ts";
 import { patchKind } from "../modules/patches/api/schema.ts";
-import { describeStep } from "../modules/patches/preview/describe.ts";
+import { describeSkipped, describeStep } from "../modules/patches/preview/describe.ts";
 import { kindsUsedBy, leastRoles } from "../modules/patches/preview/least-roles.ts";
 import { renderOffline } from "../modules/patches/preview/offline.ts";
 import { preview } from "../modules/patches/preview/preview.ts";
@@ -25,7 +26,9 @@ function isPatch({ object: { apiVersion, kind } }: FileObject): boolean {
 }
 
 function patchesIn(files: readonly FileObject[], namespace: string): Patch[] {
-  return files.filter(isPatch).map(({ object, origin }) => {
+  return files.filter(isPatch).map(({ object: written, origin }) => {
+    // The server drops a field that has no value.
+    const object = withoutNulls(written) as JsonObject;
     const { metadata } = object;
     if (!isJsonObject(metadata) || typeof metadata.name !== "string")
       throw new Error(`${origin}: the Patch has no name`);
@@ -64,6 +67,7 @@ export async function diff(name: string | undefined, flags: Flags): Promise<void
       const title = `Patch ${keyOf(patch.metadata)}`;
       for await (const finding of preview(patch, client)) {
         if (finding.is === "write") printText(describeStep(finding, title, showSecrets));
+        else if (finding.is === "skipped") printText(describeSkipped(finding.ref, finding.fields, title));
         else if (finding.is === "note") printProgress(`${title}: ${finding.text}`);
         else printProgress(`keelson: ${title}: ${showSecrets ? finding.failure.detail : finding.failure.message}`);
         differs ||= finding.is === "write";

@@ -532,7 +532,7 @@ describe.concurrent("enforcement", () => {
     await bench.put("c");
     await bench.apply("empty", {});
     await bench.apply("p", {
-      good: bench.entry("c", "data: {k: v, typo: '{{ (index . 0).absent }}'}"),
+      good: bench.entry("c", "data: {k: v}"),
       syntax: bench.entry("c", "data:\n  k: {{ b64dce 1 }}"),
       clock: bench.entry("c", "data: {at: '{{ now }}'}"),
       render: bench.entry("c", 'data:\n\n  k: {{ fail "set a size" }}'),
@@ -562,8 +562,7 @@ describe.concurrent("enforcement", () => {
       bare: "InvalidSpec: targetObjectRef.apiVersion is missing",
     });
     expect(summary.good).toEqual({ matched: 1, inSync: 1, failed: 0 });
-    expect(await bench.data("c")).toEqual({ k: "v", typo: "<no value>" });
-    await until("the warning", async () => (await eventsOf(bench.namespace, "p", "NoValue")).length);
+    expect(await bench.data("c")).toEqual({ k: "v" });
     expect((await bench.reaches("empty", "InvalidSpec")).message).toContain("no entry");
   });
 

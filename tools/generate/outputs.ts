@@ -6,6 +6,7 @@ import { chartRightsPath, chartRightsSource } from "./chart-rights.ts";
 import { cliReference } from "./cli-reference.ts";
 import { crdFiles } from "./crds.ts";
 import { dashboardPath, dashboardSource } from "./dashboard.ts";
+import { fieldNamesPath, fieldNamesSource } from "./field-names.ts";
 import { mergeKeysPath, mergeKeysSource } from "./merge-keys.ts";
 import { metricsReference } from "./metrics-reference.ts";
 import { podShapesPath, podShapesSource } from "./pod-shapes.ts";
@@ -19,6 +20,7 @@ export async function generatedFiles(client: Client): Promise<Record<string, str
     [builtInKindsPath]: await builtInKindsSource(client),
     [chartRightsPath]: chartRightsSource(),
     [dashboardPath]: dashboardSource(),
+    [fieldNamesPath]: await fieldNamesSource(client),
     [mergeKeysPath]: await mergeKeysSource(client),
     [podShapesPath]: await podShapesSource(client),
     [redkeyValuesSchemaPath]: redkeyValuesSchema(),

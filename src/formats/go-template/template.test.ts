@@ -87,14 +87,6 @@ describe("data", () => {
   });
 
   test.each([
-    ["{{ .nope }}", true],
-    ['{{ tpl "{{ .nope }}" . | b64enc }}', true],
-    ["<no value>{{ $x := .nope }}{{ .nope | default 1 }}", false],
-  ])("%s reports printing no value: %s", async (text, expected) => {
-    expect((await parseTemplate(text).render({})).printedNoValue).toBe(expected);
-  });
-
-  test.each([
     ["{{ .GetName }} {{ range .l }}{{ $.Object.kind }}{{ end }}", "web Pod"],
     ["{{ .kind }} {{ .n }}", "own <no value>"],
     ["{{ keys . }} {{ len . }} {{ .m.GetName }}", "[kind l m n] 4 <no value>"],

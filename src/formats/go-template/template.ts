@@ -14,6 +14,7 @@ import { TemplateData } from "./data.ts";
 import { Failure, TemplateError } from "./errors.ts";
 import { enter } from "./execution/execute.ts";
 import type { Lookup, Render } from "./execution/frame.ts";
+import { MissingValues } from "./execution/missing.ts";
 import { runTask } from "./execution/tasks.ts";
 import { functions, refuseFunction } from "./functions/index.ts";
 import { parse } from "./syntax/parser.ts";
@@ -44,6 +45,8 @@ export interface RenderOptions {
   readonly lookup?: Lookup;
   /** Fields that the root dot has wherever it lacks the key. Only `.Name` finds them: `range` and functions do not. */
   readonly rootFields?: JsonObject;
+  /** Fail where Go would print a missing value, as `<no value>`, `<nil>`, `null` or nothing, or text made from that. */
+  readonly refusesMissing?: boolean;
   readonly signal?: AbortSignal;
   readonly limits?: Partial<Limits>;
   /** Milliseconds since 1970. */
@@ -57,8 +60,8 @@ export interface Rendered {
   /** `bytes` read as UTF-8. */
   readonly text: string;
   readonly bytes: Uint8Array;
-  /** An action printed `<no value>`, perhaps inside an `include` whose text was then encoded. */
-  readonly printedNoValue: boolean;
+  /** An action printed a string that YAML reads as null unless it is quoted. */
+  readonly printedNullWord: boolean;
 }
 
 // Whether a text parses must not depend on how busy the machine is.
@@ -98,7 +101,9 @@ async function renderTree(
     root: dot instanceof TemplateData ? dot.copy() : fromJson(dot),
     rootFields: options.rootFields && fromJsonObject(options.rootFields),
     output: new Writer(budget),
-    printedNoValue: false,
+    missing: options.refusesMissing ? new MissingValues(budget) : undefined,
+    traces: new Map(),
+    printedNullWord: false,
   };
   const frame = { render, definitions: [tree.definitions], depth: 0, writer: render.output };
   try {
@@ -107,7 +112,7 @@ async function renderTree(
     throw published(error);
   }
   const output = render.output.finish();
-  return { text: decodeUtf8(output), bytes: toBuffer(output), printedNoValue: render.printedNoValue };
+  return { text: decodeUtf8(output), bytes: toBuffer(output), printedNullWord: render.printedNullWord };
 }
 
 function published(error: unknown): unknown {

@@ -1,6 +1,6 @@
 /** Collections that are shaped by indentation. */
 import type { Json } from "../json.ts";
-import type { Mapping, Node } from "./compose.ts";
+import { blank, type Mapping, type Node } from "./compose.ts";
 import { type Cursor, isBlank } from "./cursor.ts";
 import { atProperty, noProperties, type Reading, readInline, scanName, scanProperty } from "./flow.ts";
 import { scanBlockScalar, scanPlain, scanQuoted, startsPlain } from "./scan-scalars.ts";
@@ -54,19 +54,19 @@ function skipBlanks(cursor: Cursor): void {
   while (isBlank(cursor.peek())) cursor.offset += 1;
 }
 
-function readSequence(reading: Reading, column: number, place: Place): Json {
+function readSequence(reading: Reading, column: number, place: Place): Json[] {
   const { cursor, composer } = reading;
   const list: Json[] = [];
   do {
     const { offset } = cursor;
     cursor.advance();
-    list.push(composer.value(readBlockNode(reading, column, "dash"), offset));
+    composer.push(list, readBlockNode(reading, column, "dash"), offset);
   } while (continuesAt(cursor, column) && cursor.atIndicator("-"));
   if (place === "document" && !atEnd(cursor) && cursor.column === column) cursor.fail("expected another list item");
   return list;
 }
 
-function readMapping(reading: Reading, column: number): Json {
+function readMapping(reading: Reading, column: number): Mapping {
   const { cursor, composer } = reading;
   const mapping: Mapping = {};
   do {
@@ -76,7 +76,7 @@ function readMapping(reading: Reading, column: number): Json {
       const key = readBlockNode(reading, column, "explicit");
       const hasValue = continuesAt(cursor, column) && cursor.atIndicator(":");
       if (hasValue) cursor.advance();
-      composer.put(mapping, key, hasValue ? readBlockNode(reading, column, "explicit") : null, offset);
+      composer.put(mapping, key, hasValue ? readBlockNode(reading, column, "explicit") : blank, offset);
     } else composer.put(mapping, readKey(reading, column), readBlockNode(reading, column, "key"), offset);
   } while (continuesAt(cursor, column));
   return mapping;

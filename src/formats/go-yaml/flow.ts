@@ -1,6 +1,6 @@
 /** Nodes that need no indentation to be read: aliases, plain and quoted scalars, `[…]` and `{…}`. */
 import type { Json } from "../json.ts";
-import type { Composer, Mapping, Node, Properties } from "./compose.ts";
+import { blank, type Composer, type Mapping, type Node, type Properties } from "./compose.ts";
 import { type Cursor, isGap } from "./cursor.ts";
 import { scanPlain, scanQuoted, startsPlain } from "./scan-scalars.ts";
 
@@ -63,27 +63,23 @@ export function readInline(reading: Reading, properties: Properties, indent: num
   return cursor.fail("no value can start with this character; quote it");
 }
 
-function readList(reading: Reading, indent: number): Json {
+function readList(reading: Reading, indent: number): Json[] {
   const { cursor, composer } = reading;
   const list: Json[] = [];
   readEntries(cursor, "]", () => {
     const { offset } = cursor;
     const { key, value } = readEntry(reading, indent);
-    if (value === undefined) list.push(composer.value(key, offset));
-    else {
-      const pair: Mapping = {};
-      composer.put(pair, key, value, offset);
-      list.push(pair);
-    }
+    if (value === undefined) composer.push(list, key, offset);
+    else composer.pushPair(list, key, value, offset);
   });
   return list;
 }
 
-function readMap(reading: Reading, indent: number): Json {
+function readMap(reading: Reading, indent: number): Mapping {
   const mapping: Mapping = {};
   readEntries(reading.cursor, "}", () => {
     const { offset } = reading.cursor;
-    const { key, value = null } = readEntry(reading, indent);
+    const { key, value = blank } = readEntry(reading, indent);
     reading.composer.put(mapping, key, value, offset);
   });
   return mapping;
@@ -113,11 +109,11 @@ function readEntry(reading: Reading, indent: number): { key: Node; value?: Node 
   const { lineOffset } = cursor;
   const key = readFlowNode(reading, indent);
   cursor.skipSpace("anywhere");
-  if (cursor.peek() !== ":") return explicit ? { key, value: null } : { key };
+  if (cursor.peek() !== ":") return explicit ? { key, value: blank } : { key };
   if (!explicit && cursor.lineOffset !== lineOffset) cursor.fail("a key and its colon must be on one line");
   cursor.advance();
   cursor.skipSpace("anywhere");
-  return { key, value: ",]}".includes(cursor.peek()) ? null : readFlowNode(reading, indent) };
+  return { key, value: ",]}".includes(cursor.peek()) ? blank : readFlowNode(reading, indent) };
 }
 
 function readFlowNode(reading: Reading, indent: number): Node {

@@ -8,9 +8,9 @@ const maxCopiedBytes = 3 * 1024 * 1024;
 
 /**
  * RFC 6902 as the API server applies it: `replace` sets an absent map key, negative indexes count from the end, and
- * an absent map key reads as null in `test` and `copy`.
+ * an absent map key reads as null in `test` and `copy`. `onCopy` is shown what each `copy` is about to copy.
  */
-export function applyJsonPatch(object: Json, patch: Json): Json {
+export function applyJsonPatch(object: Json, patch: Json, onCopy?: (value: Json, label: string) => void): Json {
   const operations = parseOperations(patch);
   checkDepth(object, "the object");
   let draft = clone(object);
@@ -39,6 +39,7 @@ export function applyJsonPatch(object: Json, patch: Json): Json {
         const source = readOrNull(at(operation.from));
         if (source === undefined) absent(label, false);
         checkDepth(source, "the result");
+        onCopy?.(source, label);
         copiedBytes += Buffer.byteLength(stringifyJson(source));
         if (copiedBytes > maxCopiedBytes) throw new PatchError("malformed", `${label}: copies add more than 3 MiB`);
         insert(at(path), clone(source), label);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { handedBack, isDeclared, rivalManagers } from "./field-managers.ts";
+import { handedBack, isDeclared, isUndeclared, rivalManagers } from "./field-managers.ts";
 
 test("the rivals are the owners of the fields, or else the last to write", () => {
   const managedFields = [
@@ -41,8 +41,24 @@ test("Helm gets back the fields that a write took, while under Argo CD they stay
   const [helm, ours] = [entry("helm", "Apply", "a", "b"), entry("us", "Update", "b")];
   const after = managed(entry("helm", "Apply", "a"), ours);
 
-  expect(handedBack(after, "us", managed(helm))).toEqual([helm]);
-  expect(handedBack(after, "us")).toEqual([entry("helm", "Apply", "a")]);
+  expect(handedBack(after, "us", managed(helm))).toMatchObject([helm]);
+  expect(handedBack(after, "us")).toMatchObject([entry("helm", "Apply", "a")]);
   expect(handedBack(managed(helm), "us")).toBeUndefined();
   expect(handedBack(managed(helm, entry("argocd-controller", "Apply", "a"), ours), "us")).toBeUndefined();
+});
+
+test("a field that was handed back is not declared until Helm applies it, or dropped until Helm applies without it", () => {
+  const helm = entry("helm", "Apply", "a", "b");
+  const written = managed(entry("helm", "Apply", "a"), entry("us", "Update", "b"));
+  const returned = managed(...handedBack(written, "us", managed(helm)));
+  const verdicts = (object) => [isDeclared(object, ["data", "b"]), isUndeclared(object, ["data", "b"])];
+
+  expect(isDeclared(returned, ["data", "a"])).toBe(true);
+  expect(verdicts(returned)).toEqual([false, false]);
+  expect(verdicts(managed(helm))).toEqual([true, false]);
+  expect(verdicts(managed(entry("helm", "Apply", "a")))).toEqual([false, true]);
+});
+
+test("an empty map in a chart declares nothing inside it", () => {
+  expect(isDeclared(managed(entry("helm", "Apply")), ["data", "a"])).toBe(false);
 });

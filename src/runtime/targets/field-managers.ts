@@ -1,11 +1,20 @@
 /** Who manages which field of a target, as its `metadata.managedFields` say. */
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../formats/json.ts";
-import { entriesOf } from "../../kube/managed-fields.ts";
+import { entriesOf, fieldsOf, merged } from "../../kube/managed-fields.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { isSecret } from "../../kube/secrets.ts";
 import type { Path, Step } from "./paths.ts";
 
 /** Tools that write an object from a manifest without a server-side apply. */
 const deployTools = ["helm", "kubectl-client-side-apply", "argocd-controller"];
+
+/**
+ * No object has these fields, so the server keeps the sets under them and sees no conflict in them. The first is added to
+ * a tool's entry, and lists what Keelson has written since that tool's last apply, which replaces the entry.
+ */
+const overriddenKey = "f:keelson.dev/overridden";
+/** This one holds the fields of an apply of Keelson's own that has been handed back. */
+export const parkedKey = "f:keelson.dev/applied";
 
 /** The field managers that own one of `paths`; or, since a removal leaves no owner, the last to have written. */
 export function rivalManagers(object: KubeObject, paths: readonly Path[], own: string): string[] {
@@ -17,14 +26,37 @@ export function rivalManagers(object: KubeObject, paths: readonly Path[], own: s
   return [...new Set(names)].filter((name) => name !== own).sort();
 }
 
-/** Whether the value at `path` comes from somebody's manifest. It is then the one to give back, unlike a stray edit. */
+/**
+ * Whether the value at `path` comes from somebody's manifest. It is then the one to give back, unlike a stray edit. A
+ * value that Keelson wrote and handed back counts only once the tool has applied it too.
+ */
 export function isDeclared(object: KubeObject, path: Path): boolean {
-  return entriesOf(object).some(
-    ({ manager, operation, fieldsV1 }) =>
-      !String(manager).startsWith("keelson") &&
-      (operation === "Apply" || deployTools.includes(String(manager))) &&
-      owns(fieldsV1, path),
+  const entries = entriesOf(object);
+  // An edit of `data` takes nothing from a tool that applies `stringData`.
+  const isEdited = entries.some((entry) => !isTool(entry) && declares(entry.fieldsV1, path));
+  return entries.some(
+    (entry) =>
+      isTool(entry) &&
+      declares(isEdited ? entry.fieldsV1 : storedFields(object, fieldsOf(entry)), path) &&
+      !owns(fieldsOf(entry)[overriddenKey], path),
   );
+}
+
+/** For a field that Keelson wrote and that is now gone: whether Helm or kubectl has applied a manifest without it since. */
+export function isUndeclared(object: KubeObject, path: Path): boolean {
+  const tools = isAppliedWithoutForce(object) ? entriesOf(object).filter(appliesWithoutForce) : [];
+  return (
+    tools.length > 0 &&
+    tools.every((entry) => !owns(fieldsOf(entry)[overriddenKey], path) && !declares(entry.fieldsV1, path))
+  );
+}
+
+/** When Helm or kubectl last changed the object by an apply. */
+export function lastDeployment(object: KubeObject): string {
+  return entriesOf(object)
+    .filter(appliesWithoutForce)
+    .map(({ time }) => time)
+    .join();
 }
 
 /**
@@ -34,30 +66,95 @@ export function isDeclared(object: KubeObject, path: Path): boolean {
 export function isAppliedWithoutForce(object: KubeObject): boolean {
   const entries = entriesOf(object);
   return (
-    entries.some(({ manager, operation }) => manager === "helm" || (manager === "kubectl" && operation === "Apply")) &&
+    entries.some((entry) => entry.manager === "helm" || appliesWithoutForce(entry)) &&
     !entries.some(({ manager }) => manager === "argocd-controller")
   );
 }
 
 /**
- * The entries that leave `object` to its own tool: ours are gone, and what our write took from others since `before` is
- * theirs again. `undefined` if there is nothing to hand back. The server adds an entry for each write that changes a
- * field, so these have to go in a second write, on condition that the object is still at this version.
+ * The entries that leave `object` to its own tool: those of `own` and of `own/…` are gone, and what our write took from
+ * an apply since `before` is that tool's again, so that it can still remove it. `undefined` if there is nothing to hand
+ * back. The server adds an entry for each write that changes a field, so these have to go in a second write, on
+ * condition that the object is still at this version. `object` may be a later version than our write left.
  */
 export function handedBack(object: KubeObject, own: string, before?: KubeObject): JsonObject[] | undefined {
-  const isOurs = ({ manager }: JsonObject): boolean => manager === own;
+  const isOurs = (entry: JsonObject): boolean => isManagedBy(entry, own);
+  const holding = entriesOf(object).filter((entry) => isOurs(entry) && !(parkedKey in fieldsOf(entry)));
   // A write that takes a tool's last field removes the tool's entry.
-  const model = before !== undefined && isAppliedWithoutForce(before) ? before : object;
-  if (!isAppliedWithoutForce(model) || !entriesOf(object).some(isOurs)) return undefined;
-  return entriesOf(model).filter((entry) => !isOurs(entry));
+  if (holding.length === 0 || ![object, before].some((one) => one && isAppliedWithoutForce(one))) return undefined;
+  const others = entriesOf(object).filter((entry) => !isOurs(entry));
+  const earlier = before === undefined ? [] : entriesOf(before).filter(isToolApply);
+  const emptied = earlier.filter((entry) => !others.some((other) => isSameManager(entry, other)));
+  const written = storedFields(object, fieldsOf(merged(holding)));
+  return [...others, ...emptied.map((entry) => ({ ...entry, fieldsV1: {} }))].map((entry) => {
+    if (!isToolApply(entry)) return entry;
+    const had = earlier.filter((other) => isSameManager(entry, other));
+    // A field that it still holds has the value that it declares.
+    const overridden = withoutFields(fieldsOf(merged([{ fieldsV1: written }, ...had])), fieldsOf(entry));
+    return merged([{ fieldsV1: { [overriddenKey]: overridden } }, ...had, entry]);
+  });
 }
 
+export function isManagedBy({ manager }: JsonObject, own: string): boolean {
+  return manager === own || String(manager).startsWith(`${own}/`);
+}
+
+/** `fields` as they are stored: the server moves the keys of a Secret's `stringData` to `data`, but not their owners. */
+export function storedFields(object: KubeObject, fields: JsonObject): JsonObject {
+  const { "f:stringData": texts, ...rest } = fields;
+  if (!isSecret(object) || !isJsonObject(texts)) return fields;
+  return { ...rest, "f:data": { ...(isJsonObject(rest["f:data"]) && rest["f:data"]), ...texts } };
+}
+
+/** The leaves of `fields` that are not leaves of `taken`. */
+export function withoutFields(fields: JsonObject, taken: Json | undefined): JsonObject {
+  if (!isJsonObject(taken)) return fields;
+  const kept = Object.entries(fields).flatMap(([key, child]) => {
+    if (!isJsonObject(child) || taken[key] === undefined) return [[key, child]];
+    const rest = withoutFields(child, taken[key]);
+    return isLeaf(rest) ? [] : [[key, rest]];
+  });
+  return Object.fromEntries(kept);
+}
+
+function appliesWithoutForce({ manager, operation, subresource }: JsonObject): boolean {
+  return (manager === "helm" || manager === "kubectl") && operation === "Apply" && !subresource;
+}
+
+function isTool({ manager, operation }: JsonObject): boolean {
+  return !String(manager).startsWith("keelson") && (operation === "Apply" || deployTools.includes(String(manager)));
+}
+
+function isToolApply(entry: JsonObject): boolean {
+  return isTool(entry) && entry.operation === "Apply" && !entry.subresource;
+}
+
+function isSameManager(left: JsonObject, right: JsonObject): boolean {
+  return ["manager", "operation", "subresource"].every((key) => left[key] === right[key]);
+}
+
+function isLeaf(fields: JsonObject): boolean {
+  return Object.keys(fields).length === 0;
+}
+
+/** Whether `fields` has `path`, a part of it, or something around it that may be managed as a whole. */
 function owns(fields: Json | undefined, [step, ...rest]: Path): boolean {
   if (!isJsonObject(fields)) return false;
   if (step === undefined) return true;
-  // A list or a map that is managed as a whole has no entries for its parts.
-  if (Object.keys(fields).length === 0) return true;
-  return Object.entries(fields).some(([key, child]) => names(key, step) && owns(child, rest));
+  return Object.entries(fields).some(
+    ([key, child]) => names(key, step) && isJsonObject(child) && (isLeaf(child) || owns(child, rest)),
+  );
+}
+
+/** Whether `fields` has all of the value at `path`, or the list item there. */
+function declares(fields: Json | undefined, [step, ...rest]: Path): boolean {
+  if (!isJsonObject(fields) || step === undefined) return false;
+  return Object.entries(fields).some(([key, child]) => {
+    if (!names(key, step) || !isJsonObject(child)) return false;
+    if (!isLeaf(child)) return rest.length === 0 ? typeof step !== "string" : declares(child, rest);
+    // A leaf above the path is a list or a map that is managed as a whole, or else merely a chart's `resources: {}`.
+    return typeof rest[0] !== "string" || /(?:[sS]elector|Ref)$/.test(key);
+  });
 }
 
 function names(key: string, step: Step): boolean {

@@ -73,7 +73,7 @@ spec:
                             description: Such as ConfigMap. Needed.
                           namespace:
                             type: string
-                            description: Absent means every namespace, not the Patch's. Ignored for cluster-scoped kinds.
+                            description: A name, or * for every namespace. Absent means every namespace too, but then a value from a Secret stays in the Secret's namespace. It does not narrow a cluster-scoped kind.
                           name:
                             type: string
                             description: Absent means every name.

@@ -8,6 +8,7 @@ import type { Command, Operand, Pipeline, Term } from "../syntax/tree.ts";
 import { anyType, GoMap, isTrue, Opaque, Slice, type Value } from "../values.ts";
 import { checkCount, convert, describe, numberAs } from "./arguments.ts";
 import { type Callable, type Found, type Frame, variableNamed } from "./frame.ts";
+import { changesInPlace } from "./missing.ts";
 import { awaited, type Task } from "./tasks.ts";
 
 /** What a command is given: its own arguments, and then the result of the command before it, if there is one. */
@@ -51,7 +52,7 @@ function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Giv
       remaining -= 1;
       const own = remaining === 0 ? given : nothing;
       const method = value instanceof Opaque ? methodOf(value, name) : undefined;
-      if (method !== undefined) value = yield* call(frame, dot, method, own);
+      if (method !== undefined) value = yield* call(frame, dot, name, method, own);
       else {
         value = fieldOf(frame, value, name);
         refuseArguments(own);
@@ -92,7 +93,7 @@ function fieldOf({ render }: Frame, receiver: Value, name: Bytes): Found {
 function callNamed(frame: Frame, dot: Found, name: Bytes, given: Given): Task<Found> {
   const callable = frame.render.functions.get(name);
   if (callable === undefined) throw fault`no such function`;
-  if (name !== "and" && name !== "or") return call(frame, dot, callable, given);
+  if (name !== "and" && name !== "or") return call(frame, dot, name, callable, given);
   checkCount(callable, given.args.length + given.piped.length);
   return shortCircuit(frame, dot, name === "or", given);
 }
@@ -106,11 +107,19 @@ function* shortCircuit(frame: Frame, dot: Found, decisive: boolean, { args, pipe
   return piped.length > 0 ? piped[0] : value;
 }
 
-function* call(frame: Frame, dot: Found, callable: Callable, { args, piped, literals }: Given): Task<Value> {
+function* call(
+  frame: Frame,
+  dot: Found,
+  name: Bytes,
+  callable: Callable,
+  { args, piped, literals }: Given,
+): Task<Value> {
   const { render } = frame;
   const count = args.length + piped.length;
   checkCount(callable, count);
   const converted: unknown[] = [];
+  const values: Value[] = [];
+  let lacksArgument = false;
   let argumentBytes = 0;
   for (let index = 0; index < count; index += 1) {
     const parameter = callable.parameters[index] ?? callable.rest ?? param.any;
@@ -118,6 +127,8 @@ function* call(frame: Frame, dot: Found, callable: Callable, { args, piped, lite
     const value =
       operand === undefined ? piped[0] : yield* evaluateOperand(frame, dot, operand, nothing, parameter.type);
     converted.push(convert(value, parameter, index));
+    values.push(value ?? null);
+    if ((value ?? null) === null && operand?.term.is !== "nil") lacksArgument = true;
     if (typeof value === "string") argumentBytes += value.length;
   }
   render.budget.checkArguments(argumentBytes);
@@ -126,6 +137,8 @@ function* call(frame: Frame, dot: Found, callable: Callable, { args, piped, lite
     "run" in callable ? callable.run(converted, render) : yield* callable.start(converted, frame, literals);
   const result = started instanceof Promise ? yield* awaited(started) : started;
   if (!callable.selects) charge(render.budget, before, result);
+  if ("run" in callable && (!callable.selects || changesInPlace(name)))
+    render.missing?.follow({ name, args: values, lacksArgument, literals }, result);
   render.budget.checkTime();
   return result;
 }

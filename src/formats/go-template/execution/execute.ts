@@ -11,6 +11,7 @@ import { definitionNamed, type Found, type Frame, variableNamed } from "./frame.
 import { onFreshStack, type Task } from "./tasks.ts";
 
 const bytesSortedPerKey = 256;
+const nullWord = /^(?:null|Null|NULL|~)\n?$/;
 
 /** How a body was left, if not by its end. */
 type Jump = "break" | "continue" | undefined;
@@ -32,6 +33,7 @@ function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
     try {
       budget.step();
       if (budget.endsTurn()) yield "turn";
+      frame.render.missing?.startStatement(frame.variables);
       switch (statement.is) {
         case "text":
           write(frame, statement.text);
@@ -64,8 +66,13 @@ function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
 }
 
 function print(frame: Frame, value: Found): void {
-  if (value === undefined) frame.render.printedNoValue = true;
-  write(frame, value === undefined ? noValue : printValue(value, frame.render.budget));
+  const { render, writer } = frame;
+  const trace = render.missing?.traceIn(value);
+  if (trace !== undefined && writer === render.output)
+    throw fault`prints a value that is missing (<no value>); correct the key, or use default, with or if`;
+  if (trace !== undefined && render.traces.get(writer) !== "garbled") render.traces.set(writer, trace);
+  if (typeof value === "string" && nullWord.test(value)) render.printedNullWord = true;
+  write(frame, value === undefined ? noValue : printValue(value, render.budget));
 }
 
 function write({ render, writer }: Frame, text: Bytes): void {

@@ -6,6 +6,7 @@ import { fault } from "../fault.ts";
 import type { CallContext, TemplateFunction } from "../function.ts";
 import type { Body, Command, Tree } from "../syntax/tree.ts";
 import type { GoMap, Value } from "../values.ts";
+import type { MissingValues, Trace } from "./missing.ts";
 import type { Task } from "./tasks.ts";
 
 /**
@@ -32,7 +33,11 @@ export interface Render extends CallContext {
   readonly rootFields: GoMap | undefined;
   /** The final text, as opposed to what `include` and `tpl` capture. */
   readonly output: Writer;
-  printedNoValue: boolean;
+  /** Present if a missing value may not be printed. */
+  readonly missing: MissingValues | undefined;
+  /** For each text being captured, what has been printed into it of a missing value. */
+  readonly traces: Map<Writer, Trace>;
+  printedNullWord: boolean;
 }
 
 /** One call of one template. */

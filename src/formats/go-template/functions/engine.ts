@@ -14,7 +14,10 @@ import { fromJsonObject, GoMap, type Value } from "../values.ts";
 function* capture(frame: Frame, body: Body, dot: Value): Task<Bytes> {
   const writer = new Writer(frame.render.budget);
   yield* onFreshStack(enter({ ...frame, depth: frame.depth + 1, writer }, body, dot ?? undefined));
-  return writer.finish();
+  const [text, trace] = [writer.finish(), frame.render.traces.get(writer)];
+  if (trace !== undefined) frame.render.missing?.mark(text, trace);
+  frame.render.traces.delete(writer);
+  return text;
 }
 
 const include: EngineFunction = {

@@ -2,20 +2,22 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import type { Client } from "../../../kube/client.ts";
-import { ApiError, ignoring } from "../../../kube/errors.ts";
+import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
+import { asPatch } from "../../../kube/managed-fields.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { Entry } from "../api/entry.ts";
-import type { TargetRef } from "../api/target.ts";
+import { type TargetRef, targetRefOf } from "../api/target.ts";
+import { entriesToHandBack, fieldManager, hiddenWithdrawal } from "../decide/ownership.ts";
 import type { Plan } from "../decide/plan.ts";
-import { contentOf, type Draft } from "../decide/predict.ts";
+import { contentOf, type Draft, predict, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import { listWithinLimit } from "../observe/list.ts";
 import type { Read, Subject, World } from "../observe/object-reader.ts";
 import { schemaOf } from "../observe/schemas.ts";
 import { refused, unreachable } from "./refusal.ts";
 
-export const fieldManager = "keelson-patch";
+const maxHandBackConflicts = 5;
 
 /** Each write is on condition that the target is still at the version read, and resolves to the result. */
 export interface Writer {
@@ -23,6 +25,8 @@ export interface Writer {
   /** Makes the target into `wanted`. */
   rewrite(target: Subject, wanted: Subject): Promise<Subject>;
   apply(target: Subject, entry: Entry, draft: Draft, dryRun: boolean): Promise<Subject>;
+  /** Gives up the fields that would make the next upgrade by Helm conflict. Each of the other writes ends with this. */
+  handBack(target: Subject): Promise<Subject>;
 }
 
 export class Account implements Writer {
@@ -71,12 +75,44 @@ export class Account implements Writer {
   }
 
   async apply(target: Subject, { manager }: Entry, draft: Draft, dryRun: boolean): Promise<Subject> {
+    const withdrawal = hiddenWithdrawal(target, manager, draft.body);
+    if (withdrawal !== undefined && dryRun)
+      return this.rewrite(target, await predict(withdrawal.remaining, draft, this.world), true, draft.template);
     const resource = await this.#resolve(target);
-    const { name, namespace, uid, resourceVersion } = target.metadata;
+    const current = withdrawal === undefined ? target : await this.#setEntries(target, withdrawal.entries);
+    const { name, namespace, uid, resourceVersion } = current.metadata;
     // The UID is what stops the server from creating a target that has just been deleted.
     const body = withMetadata(draft, { name, namespace, uid, resourceVersion }) as Subject;
     const client = this.#client.with({ fieldManager: manager });
-    return this.#written(client.apply(resource, body, { force: true, dryRun }), target, resource, draft);
+    const result = await this.#written(client.apply(resource, body, { force: true, dryRun }), target, resource, draft);
+    return dryRun ? result : this.handBack(result, target);
+  }
+
+  /**
+   * A target's controller often writes between a patch and this, so a conflict is retried here, where `before` is known.
+   * The result never holds that other write, which would be taken for ours; it is then simply out of date.
+   */
+  async handBack(target: Subject, before?: Subject): Promise<Subject> {
+    let current: Subject | undefined = target;
+    for (let conflicts = 0; current?.metadata.uid === target.metadata.uid; conflicts += 1) {
+      const entries = entriesToHandBack(current, before);
+      if (entries === undefined) break;
+      try {
+        const result = await this.#setEntries(current, entries);
+        return sameContent(target, result) ? result : target;
+      } catch (error) {
+        if (!hasCode(error, 409) || before === undefined || conflicts >= maxHandBackConflicts) throw error;
+      }
+      current = await this.get(targetRefOf(target));
+    }
+    return target;
+  }
+
+  async #setEntries(target: Subject, entries: readonly JsonObject[]): Promise<Subject> {
+    const resource = await this.#resolve(target);
+    const body = { metadata: { resourceVersion: target.metadata.resourceVersion, managedFields: asPatch(entries) } };
+    const sent = this.#client.patch(resource, target.metadata, "merge", body);
+    return this.#written(sent, target, resource, { type: "merge", body, template: "" });
   }
 
   async #send(
@@ -93,13 +129,16 @@ export class Account implements Writer {
           { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
         ]
       : withMetadata(draft, { resourceVersion });
-    const sent = this.#client.patch(resource, target.metadata, draft.type, body, { dryRun }).catch(async (error) => {
+    // A revert has no template, and may restore a field that the kind has lost since.
+    const options = { dryRun, strict: draft.template !== "" };
+    const sent = this.#client.patch(resource, target.metadata, draft.type, body, options).catch(async (error) => {
       // The operations of a JSON Patch are tried before its version is compared.
       if (draft.type !== "json" || !(error instanceof ApiError) || error.code !== 422) throw error;
       const now = await this.#client.get(resource, target.metadata);
       throw now?.metadata.resourceVersion === resourceVersion ? error : changedMeanwhile();
     });
-    return this.#written(sent, target, resource, draft);
+    const result = await this.#written(sent, target, resource, draft);
+    return dryRun ? result : this.handBack(result, target);
   }
 
   async #written(sent: Promise<object>, target: Subject, resource: Resource, draft: Draft): Promise<Subject> {

@@ -8,15 +8,18 @@ import {
   nextWriteMs,
   quietAtMs,
 } from "../../../runtime/targets/backoff.ts";
-import { rivalManagers } from "../../../runtime/targets/field-managers.ts";
+import { lastDeployment, rivalManagers } from "../../../runtime/targets/field-managers.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
+import { ignoredPart } from "../decide/ignored.ts";
+import { type OutputShare, withOutputShare } from "../decide/output-budget.ts";
+import { fieldManager } from "../decide/ownership.ts";
 import { type Plan, planEntry } from "../decide/plan.ts";
 import { type Draft, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 import { changesOf, type Ledger } from "../revert/ledger.ts";
-import { fieldManager, type Writer } from "./account.ts";
+import type { Writer } from "./account.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
 export interface EntryMemory {
@@ -52,7 +55,11 @@ export interface PassResult {
 }
 
 /** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
-export async function runPass(found: Subject, pass: Pass): Promise<PassResult> {
+export async function runPass(read: Subject, pass: Pass): Promise<PassResult> {
+  // Fields are left over if the operator stopped between a write and its hand-back.
+  const isOurs = pass.ledger?.hasRecord || pass.entries.some(({ targets }) => selects(targets, read));
+  const handed = isOurs ? await pass.writer.handBack(read).catch(asResult) : read;
+  const found = handed instanceof Failure ? read : handed;
   const rebased = await (pass.ledger?.rebase(found).catch(asResult) ?? found);
   const revertFailure = rebased instanceof Failure ? asRevertFailure(rebased) : undefined;
   let target = rebased instanceof Failure ? found : rebased;
@@ -61,11 +68,14 @@ export async function runPass(found: Subject, pass: Pass): Promise<PassResult> {
   const worlds = new Map(pass.entries.map((entry) => [entry, snapshot(pass.world)]));
   for (;;) {
     const start = target;
+    const unreturned = handed instanceof Failure && target === read ? handed : undefined;
     const results = new Map<string, Failure | undefined>();
     const dueMs: number[] = [];
     for (const [entry, world] of worlds) {
       if (!selects(entry.targets, target)) continue;
-      const outcome = await enforce(entry, target, world, pass).catch(asResult);
+      const outcome = await withOutputShare("patches", world.signal, (share) =>
+        enforce(entry, target, world, share, pass),
+      ).catch(asResult);
       const memory = pass.memoryOf(entry);
       if (outcome instanceof Failure) {
         results.set(entry.name, outcome);
@@ -74,7 +84,7 @@ export async function runPass(found: Subject, pass: Pass): Promise<PassResult> {
       if (outcome !== "held") target = outcome;
       const { fight } = memory;
       const isFighting = fight !== undefined && (outcome === "held" || isContested(fight, pass.clock()));
-      results.set(entry.name, isFighting ? contested(memory) : undefined);
+      results.set(entry.name, isFighting ? contested(memory) : unreturned);
       if (isFighting) dueMs.push(outcome === "held" ? nextWriteMs(fight) : quietAtMs(fight));
     }
     if (target === start)
@@ -91,6 +101,7 @@ async function enforce(
   entry: Entry,
   target: Subject,
   world: ReturnType<typeof snapshot>,
+  share: OutputShare,
   pass: Pass,
 ): Promise<Subject | "held"> {
   const { writer, ledger, clock } = pass;
@@ -98,16 +109,19 @@ async function enforce(
   const version = target.metadata.resourceVersion;
   const isIdle = ({ body }: Draft): boolean =>
     memory.idle !== undefined && memory.idle.version === version && memory.idle.bodyHash === hashOf(body);
-  const noteIdle = ({ body }: Draft): Subject => {
-    memory.idle = { version, bodyHash: hashOf(body) };
+  const noteIdle = (draft: Draft, predicted?: Subject): Subject => {
+    memory.idle = { version, bodyHash: hashOf(draft.body) };
+    const ignored = ignoredPart(target, draft, predicted);
+    if (ignored !== undefined) throw ignored;
     return target;
   };
   const rehearseApply = async (draft: Draft): Promise<Subject> => {
     const rehearsed = isIdle(draft) ? target : await writer.apply(target, entry, draft, true);
     return sameContent(target, rehearsed) ? noteIdle(draft) : rehearsed;
   };
-  const plan = await planEntry(entry, target, { world, rehearseApply, onNoValue: () => pass.onNoValue?.(entry) });
-  if (plan === undefined || isIdle(plan.draft)) return target;
+  const plan = await planEntry(entry, target, { world, share, rehearseApply });
+  if (plan === undefined) return target;
+  if (isIdle(plan.draft)) return noteIdle(plan.draft, plan.predicted);
 
   if (memory.fight !== undefined && memory.fight.writesMs.length > 1)
     memory.rivals = await rivalsOf(target, entry, plan, pass);
@@ -118,11 +132,15 @@ async function enforce(
   };
   const result = await (ledger === undefined ? write(false) : ledger.record(entry, target, write));
   // A dry run keeps the version whatever it changes.
-  if (result.metadata.resourceVersion === version && sameContent(target, result)) return noteIdle(plan.draft);
+  if (result.metadata.resourceVersion === version && sameContent(target, result))
+    return noteIdle(plan.draft, plan.predicted);
 
   const sources = [...world.seen.values()].flat().filter((source) => !isSameObject(source, target));
-  const sourcesHash = hashOf(sources.map(({ metadata }) => metadata.resourceVersion));
-  memory.fight = afterWrite(memory.fight, { sourcesHash, bodyHash: hashOf(plan.draft.body) }, clock(), pass.fightRules);
+  // Each upgrade by Helm is a new cause, and no fight.
+  const deployed = lastDeployment(target);
+  const sourcesHash = hashOf([deployed, sources.map(({ metadata }) => metadata.resourceVersion)]);
+  const cause = { sourcesHash, bodyHash: hashOf([deployed, plan.draft.body]) };
+  memory.fight = afterWrite(memory.fight, cause, clock(), pass.fightRules);
   const readSecret = [...world.seen.keys()].some(({ resource }) => resource.kind === "Secret");
   pass.onWrite?.(entry, target, result, readSecret);
   return result;

@@ -1,6 +1,6 @@
 import { isJsonObject } from "../../../formats/json.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
-import { groupOf, type Resource } from "../../../kube/objects.ts";
+import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
 import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
 import { describeRight } from "../../../kube/rights.ts";
 import type { Draft } from "../decide/predict.ts";
@@ -35,9 +35,28 @@ export function failureOf(error: unknown, { user, verb, resource, namespace, dra
   }
   if (draft === undefined || [401, 429, 502, 503, 504].includes(error.code))
     return new Failure("ApiUnavailable", `cannot ${verb} ${resource.plural}: ${answer}`, error.message);
+  const unknown = unknownFieldsIn(error.message);
+  if (unknown.length > 0) return unknownFields(unknown, resource, draft, error.message);
   const fields = withoutComputedKeys(allFields, draft);
   const text = `${answer}${fields && ` (${fields})`}; keelson patch diff --show-secrets gives its full message`;
   return new Failure("PatchRejected", text, error.message);
+}
+
+/** The server quotes the whole object before these words, so only what follows them is read. */
+function unknownFieldsIn(message: string): string[] {
+  const strictAt = message.lastIndexOf("strict decoding error: ");
+  const matches =
+    strictAt >= 0
+      ? message.slice(strictAt).matchAll(/unknown field "([^"\\]{1,200})"/g)
+      : message.matchAll(/ \.([^\s"]{1,200}(?:"[^"]{0,200}"[^\s"]{0,200}){0,5}): field not declared in schema/g);
+  // An apply names a list item by its keys, which are data.
+  return [...matches].map(([, path = ""]) => path.replace(/\[\w+=[^\]]*\]/g, "[*]"));
+}
+
+export function unknownFields(paths: readonly string[], { kind }: Kind, draft: Draft, detail?: string): Failure {
+  const shown = withoutComputedKeys(paths.slice(0, 5).join(", "), draft);
+  const text = `${kind} has no field ${shown}, so nothing is written; correct its spelling or its indentation`;
+  return new Failure("PatchRejected", text, detail === undefined ? text : `${text}: ${detail}`);
 }
 
 /** The failure for a server that cannot be reached or does not know a kind; any other error is returned as it is. */

@@ -61,7 +61,9 @@ export function entriesOf({ metadata, spec }: Patch): Entries {
 
 function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
   const { targetObjectRef: target = {}, sourceObjectRefs = [], patchTemplate, patchType } = spec;
-  const { namespace, name, labelSelector, annotationSelector } = target;
+  const { name, labelSelector, annotationSelector } = target;
+  const everyNamespace = target.namespace === "*";
+  const namespace = everyNamespace ? undefined : target.namespace;
   const kind = kindAt("targetObjectRef", target);
   if (namespace && !isDnsLabel(namespace)) throw invalid(notTemplated("namespace", namespace));
   if (name && (!isObjectName(name) || name.includes("{{"))) throw invalid(notTemplated("name", name));
@@ -69,7 +71,14 @@ function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
   checkSelector("annotationSelector", annotationSelector);
   return {
     hash: hashJson(spec, 16),
-    targets: { ...kind, namespace: namespace || undefined, name: name || undefined, labelSelector, annotationSelector },
+    targets: {
+      ...kind,
+      namespace: namespace || undefined,
+      everyNamespace,
+      name: name || undefined,
+      labelSelector,
+      annotationSelector,
+    },
     sources: sourceObjectRefs.map((source, index) => parseSource(`sourceObjectRefs[${index}]`, source)),
     text: parseText("patchTemplate", needed("patchTemplate", patchTemplate)),
     type: patchType === undefined ? "strategic" : patchTypes[patchType],
@@ -77,6 +86,7 @@ function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
 }
 
 function parseSource(field: string, spec: NonNullable<EntrySpec["sourceObjectRefs"]>[number]): SourceRef {
+  if (spec.namespace === "*") throw invalid(`${field}.namespace cannot be *, since a source is one object`);
   const source = {
     field,
     ...kindAt(field, spec),

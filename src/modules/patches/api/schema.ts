@@ -18,7 +18,10 @@ const kind = optional("Such as ConfigMap. Needed.", z.string());
 const target = z.strictObject({
   apiVersion,
   kind,
-  namespace: optional("Absent means every namespace, not the Patch's. Ignored for cluster-scoped kinds.", z.string()),
+  namespace: optional(
+    "A name, or * for every namespace. Absent means every namespace too, but then a value from a Secret stays in the Secret's namespace. It does not narrow a cluster-scoped kind.",
+    z.string(),
+  ),
   name: optional("Absent means every name.", z.string()),
   labelSelector: optional("Labels that a target must have.", labelSelector),
   annotationSelector: optional("Annotations that a target must have, written as a label selector.", labelSelector),

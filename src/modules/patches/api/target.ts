@@ -3,7 +3,10 @@ import { type LabelSelector, matchesSelector } from "../../../formats/selector.t
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
 
 export interface Targets extends Kind {
+  /** Absent for every namespace. */
   readonly namespace?: string;
+  /** The entry asks for every namespace with `*`, and has not merely left the namespace out. */
+  readonly everyNamespace?: boolean;
   readonly name?: string;
   readonly labelSelector?: LabelSelector;
   readonly annotationSelector?: LabelSelector;
@@ -22,9 +25,27 @@ export function covers({ apiVersion, kind, namespace, name }: Targets, ref: Targ
   );
 }
 
-/** Whether it is about one object, which therefore ought to exist. */
-export function namesOne({ namespace, name }: Targets, namespaced: boolean): boolean {
-  return name !== undefined && (namespace !== undefined || !namespaced);
+/** The one object that it is about, if it names one. That object ought to exist. */
+export function namedTarget(
+  { apiVersion, kind, namespace, name }: Targets,
+  namespaced: boolean,
+): TargetRef | undefined {
+  if (name === undefined || (namespaced && namespace === undefined)) return undefined;
+  return { apiVersion, kind, namespace: namespaced ? namespace : undefined, name };
+}
+
+/** What to list. Objects of one name are few, and one that is spared by a selector must be told from one that is missing. */
+export function candidateQuery({
+  namespace,
+  name,
+  labelSelector,
+}: Targets): Pick<Targets, "namespace" | "name" | "labelSelector"> {
+  return name === undefined ? { namespace, labelSelector } : { namespace, name };
+}
+
+/** Whether an object that `candidateQuery` lists is worth reading. `selects` decides on what is read. */
+export function nominates({ name, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {
+  return name !== undefined || matchesSelector(annotationSelector, metadata.annotations);
 }
 
 export function selects({ labelSelector = {}, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {

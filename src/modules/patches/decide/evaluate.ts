@@ -1,31 +1,39 @@
 /** Runs one template, with its lookups. */
 import { type Rendered, type RenderOptions, TemplateError } from "../../../formats/go-template/template.ts";
-import { parseGoYaml, YamlError } from "../../../formats/go-yaml/read.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import { Slots } from "../../../kube/slots.ts";
 import { isApiVersion, type Text } from "../api/entry.ts";
 import { Failure } from "../failure.ts";
 import type { World } from "../observe/object-reader.ts";
+import { type OutputShare, smallOutput } from "./output-budget.ts";
 
 /** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
-const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100 };
+const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
 /** An admission has seconds, so it does not queue behind Patches. */
 const lanes = { patches: new Slots(1), admission: new Slots(1) };
+
+export interface Evaluation extends Pick<RenderOptions, "rootFields" | "refusesMissing"> {
+  /** Without one, the output must be small. */
+  readonly share?: OutputShare;
+}
 
 export async function evaluate(
   text: Text,
   dot: Json,
   world: World,
-  { rootFields, lane = "patches" }: { rootFields?: JsonObject; lane?: keyof typeof lanes } = {},
+  { share, ...given }: Evaluation = {},
 ): Promise<Rendered> {
   const { signal } = world;
-  const options: RenderOptions = { signal, rootFields, lookup: (...args) => lookUp(text, world, ...args) };
+  const options: RenderOptions = { ...given, signal, lookup: (...args) => lookUp(text, world, ...args) };
   try {
     return await text.template.render(dot, { ...options, limits: modestLimits }).catch(async (error: unknown) => {
       if (!(error instanceof TemplateError && error.overLimit)) throw error;
-      await lanes[lane].acquire(signal);
-      return text.template.render(dot, options).finally(() => lanes[lane].release());
+      await share?.enlarge();
+      const lane = lanes[share?.lane ?? "patches"];
+      const limits = share === undefined ? { outputBytes: smallOutput.bytes } : undefined;
+      await lane.acquire(signal);
+      return text.template.render(dot, { ...options, limits }).finally(() => lane.release());
     });
   } catch (error) {
     signal?.throwIfAborted();
@@ -33,16 +41,6 @@ export async function evaluate(
     if (error.cause instanceof Failure)
       throw error.cause.within(`${text.field}: line ${error.line}, column ${error.column}: lookup`);
     throw new Failure("RenderFailed", `${text.field}: ${error.message}`, `${text.field}: ${error.detail}`);
-  }
-}
-
-/** The patch that a template's output spells. */
-export function parseOutput(text: Text, output: string): Json {
-  try {
-    return parseGoYaml(output);
-  } catch (error) {
-    if (!(error instanceof YamlError)) throw error;
-    throw new Failure("RenderFailed", `the output of ${text.field} is not valid YAML: ${error.message}`);
   }
 }
 

@@ -4,14 +4,16 @@ import type { Entry } from "../api/entry.ts";
 import { Failure } from "../failure.ts";
 import { type Subject, supposing, type World } from "../observe/object-reader.ts";
 import { readSource } from "../observe/sources.ts";
-import { evaluate, parseOutput } from "./evaluate.ts";
+import { renderDraft } from "./draft.ts";
+import type { OutputShare } from "./output-budget.ts";
 import { checkForm, checkIdentity, type Draft, isEmpty, predict, sameContent } from "./predict.ts";
+import { isOutOfScope, outOfScope } from "./secret-scope.ts";
 
 export interface Planning {
   readonly world: World;
+  readonly share: OutputShare;
   /** The server's dry run of an apply. Without it, an apply is predicted here, as nearly as can be. */
   readonly rehearseApply?: (draft: Draft) => Promise<Subject>;
-  readonly onNoValue?: () => void;
 }
 
 export interface Plan {
@@ -21,14 +23,26 @@ export interface Plan {
 
 const maxRounds = 5;
 
-export async function draftFor(entry: Entry, target: Subject, { world, onNoValue }: Planning): Promise<Draft> {
-  const seen = supposing(target, world);
+export async function draftFor(entry: Entry, target: Subject, { world, share }: Planning): Promise<Draft> {
+  let leaks = false;
+  const seen = supposing(target, {
+    ...world,
+    read: async (read) => {
+      const found = await world.read(read);
+      leaks ||= found.some((source) => isOutOfScope(source, target, entry.targets));
+      return found;
+    },
+  });
   const sources = [];
   // One at a time, so that of several missing sources it is always the first that is reported.
   for (const source of entry.sources) sources.push(await readSource(source, target, seen));
-  const { text } = await evaluate(entry.text, [target, ...sources], seen);
-  if (text.includes("<no value>") && !entry.text.source.includes("<no value>")) onNoValue?.();
-  return { type: entry.type, body: parseOutput(entry.text, text), template: entry.text.source };
+  const draft = await renderDraft(
+    { text: entry.text, type: entry.type, target, dot: [target, ...sources] },
+    seen,
+    share,
+  );
+  if (leaks && !isEmpty(draft.body)) throw outOfScope(target);
+  return draft;
 }
 
 /** The write that `entry` wants, or `undefined` if the target is in sync. Throws `Failure`. */
@@ -47,7 +61,7 @@ export async function planEntry(entry: Entry, target: Subject, planning: Plannin
 
   let last = draft;
   const again = async (object: Subject): Promise<Subject> => {
-    const next = await draftFor(entry, object, { world });
+    const next = await draftFor(entry, object, planning);
     // An apply states the outcome, so the same one again changes nothing.
     if (next.type === "apply" && sameJson(next.body, last.body)) return object;
     last = next;

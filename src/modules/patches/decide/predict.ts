@@ -10,6 +10,7 @@ import { withoutComputedKeys } from "../act/refusal.ts";
 import type { PatchType } from "../api/kind.ts";
 import { Failure } from "../failure.ts";
 import { isSameObject, type Subject, type World } from "../observe/object-reader.ts";
+import { maxOutputValues } from "./output-budget.ts";
 
 export interface Draft {
   readonly type: PatchType;
@@ -32,7 +33,7 @@ export async function predict(object: Subject, draft: Draft, world: World, stric
   checkForm(draft);
   let result: Json;
   try {
-    if (type === "json") result = applyJsonPatch(object, body);
+    if (type === "json") result = applyJsonPatch(object, body, copyCheck());
     else if (type === "merge") result = applyMergePatch(object, body);
     else result = applyStrategicPatch(object, body, await world.schema(object));
   } catch (error) {
@@ -44,6 +45,28 @@ export async function predict(object: Subject, draft: Draft, world: World, stric
   if (!isJsonObject(result) || !isJsonObject(result.metadata))
     throw new Failure("PatchRejected", "the patch leaves no object with metadata");
   return (isSecret(object) ? withStringDataEncoded(result) : result) as Subject;
+}
+
+function copyCheck(): (value: Json, label: string) => void {
+  let values = 0;
+  const count = (value: Json | undefined): void => {
+    values += 1;
+    if (values > maxOutputValues) throw tooManyValues("the copy operations add");
+    if (typeof value === "object" && value !== null) Object.values(value).forEach(count);
+  };
+  return (value, label) => {
+    // The server would copy a null, and so delete what is at the path.
+    if (value === null) throw new PatchError("absent", `${label}: from does not exist`);
+    count(value);
+  };
+}
+
+export function tooManyValues(subject: string): Failure {
+  const limit = maxOutputValues.toLocaleString("en-US");
+  return new Failure(
+    "RenderFailed",
+    `${subject} more than ${limit} values, which is the limit; make the patch smaller`,
+  );
 }
 
 export function checkForm({ type, body }: Draft): void {

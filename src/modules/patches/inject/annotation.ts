@@ -2,7 +2,8 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { parseText } from "../api/entry.ts";
 import { type PatchType, patchTypes } from "../api/kind.ts";
-import { evaluate, parseOutput } from "../decide/evaluate.ts";
+import { renderDraft } from "../decide/draft.ts";
+import { type OutputShare, withOutputShare } from "../decide/output-budget.ts";
 import { settles } from "../decide/plan.ts";
 import { checkIdentity, predict, sameContent } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
@@ -10,6 +11,11 @@ import type { Subject, World } from "../observe/object-reader.ts";
 
 export const patchAnnotation = "redhat-cop.redhat.io/patch";
 const typeAnnotation = "redhat-cop.redhat.io/patch-type";
+
+interface Request {
+  readonly namespace: string | undefined;
+  readonly isUpdate: boolean;
+}
 
 export interface Injection {
   readonly object: Subject;
@@ -26,28 +32,30 @@ export function annotationOf({ metadata }: JsonObject, key = patchAnnotation): s
  * `object` with its patch applied. An update comes again and again, so there a patch must settle, and a JSON Patch that
  * has done its work is no error. `namespace` is the request's. Throws `Failure`.
  */
-export async function inject(
+export function inject(object: Subject, request: Request, world: World): Promise<Injection> {
+  return withOutputShare("admission", world.signal, (share) => patched(object, request, world, share));
+}
+
+async function patched(
   object: Subject,
-  { namespace, isUpdate }: { readonly namespace: string | undefined; readonly isUpdate: boolean },
+  { namespace, isUpdate }: Request,
   world: World,
+  share: OutputShare,
 ): Promise<Injection> {
   const text = parseText(`annotation ${patchAnnotation}`, annotationOf(object) ?? "", true);
   const type = typeOf(annotationOf(object, typeAnnotation));
-  const warnings = new Set<string>();
   const once = async (current: Subject): Promise<Subject> => {
     const isPlaced = current.metadata.namespace || namespace === undefined;
     const dot = isPlaced ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Subject);
-    const output = (await evaluate(text, dot, world, { rootFields: gettersOf(dot), lane: "admission" })).text;
-    if (output.includes("<no value>"))
-      warnings.add(`${text.field} printed <no value>: it reads a key that is not there`);
-    return predict(current, { type, body: parseOutput(text, output), template: text.source }, world, !isUpdate);
+    const draft = await renderDraft({ text, type, target: current, dot, rootFields: gettersOf(dot) }, world, share);
+    return predict(current, draft, world, !isUpdate);
   };
   const result = await once(object);
-  if (isUpdate && sameContent(object, result)) return { object, warnings: [...warnings] };
+  if (isUpdate && sameContent(object, result)) return { object, warnings: [] };
   if (isUpdate) checkIdentity(object, result);
   if (isUpdate && !(await settles(result, once)))
     return { object, warnings: [`${text.field} was skipped: it would change the object again on every update`] };
-  return { object: result, warnings: [...warnings] };
+  return { object: result, warnings: [] };
 }
 
 function typeOf(written: string | undefined): PatchType {

@@ -1,10 +1,9 @@
-import { matchesSelector } from "../../../formats/selector.ts";
 import type { Client } from "../../../kube/client.ts";
 import type { Informers, Subscription } from "../../../kube/informers.ts";
 import type { KubeObject, Resource } from "../../../kube/objects.ts";
 import { failureOf } from "../act/refusal.ts";
 import type { Entry } from "../api/entry.ts";
-import { namesOne, type TargetRef, targetRefOf } from "../api/target.ts";
+import { candidateQuery, namedTarget, nominates, type TargetRef, targetRefOf } from "../api/target.ts";
 import { Failure } from "../failure.ts";
 
 export interface SelectionListener {
@@ -30,15 +29,12 @@ export class Selection {
     this.#user = user;
     this.#client = client;
     this.#listener = listener;
-    const { apiVersion, kind, namespace, name, labelSelector, annotationSelector = {} } = entry.targets;
+    const { apiVersion, kind, name, annotationSelector = {} } = entry.targets;
     const { matchLabels = {}, matchExpressions = [] } = annotationSelector;
-    // Objects of one name are few, and one that is spared by a selector must be told from one that is missing.
-    const narrowing =
-      name === undefined
-        ? { labelSelector, identityAnd: [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)] }
-        : { name, identityAnd: [] };
+    const identityAnd =
+      name === undefined ? [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)] : [];
     this.#subscription = informers.subscribe(
-      { apiVersion, kind, namespace, as: user, metadataOnly: true, ...narrowing },
+      { apiVersion, kind, as: user, metadataOnly: true, identityAnd, ...candidateQuery(entry.targets) },
       {
         onChange: (change) => {
           const { type, object } = change;
@@ -59,10 +55,7 @@ export class Selection {
 
   /** The one object that it is about, if it names one. That needs no right to list or watch. */
   get named(): TargetRef | undefined {
-    const { targets } = this.entry;
-    if (this.#resource === undefined || !namesOne(targets, this.#resource.namespaced)) return undefined;
-    const { apiVersion, kind, namespace, name = "" } = targets;
-    return { apiVersion, kind, namespace: this.#resource.namespaced ? namespace : undefined, name };
+    return this.#resource && namedTarget(this.entry.targets, this.#resource.namespaced);
   }
 
   /** No change will be heard of. */
@@ -102,9 +95,8 @@ export class Selection {
     this.#subscription.release();
   }
 
-  #nominates({ metadata }: KubeObject): boolean {
-    const { name, annotationSelector = {} } = this.entry.targets;
-    return name !== undefined || matchesSelector(annotationSelector, metadata.annotations);
+  #nominates(object: KubeObject): boolean {
+    return nominates(this.entry.targets, object);
   }
 
   async #review(): Promise<void> {

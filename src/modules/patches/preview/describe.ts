@@ -3,8 +3,13 @@ import { toYaml } from "../../../formats/yaml.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Change } from "../../../runtime/targets/changes.ts";
 import { describePath } from "../../../runtime/targets/paths.ts";
-import { describeTarget, targetRefOf } from "../api/target.ts";
+import { describeTarget, type TargetRef, targetRefOf } from "../api/target.ts";
 import type { Step } from "./try-on.ts";
+
+export function describeSkipped(ref: TargetRef, fields: readonly string[], title: string): string {
+  const lines = fields.map((field) => `! ${field}: stays, as someone else has changed it since`);
+  return [`${describeTarget(ref)} (${title}, revert skipped)`, ...lines].join("\n");
+}
 
 /** One write as text: a heading, then each changed field with `-` before its old value and `+` before its new. */
 export function describeStep(

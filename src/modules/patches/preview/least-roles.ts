@@ -48,6 +48,11 @@ export function leastRoles(patch: Patch, kinds: KnownKinds): { objects: object[]
       verb,
     }));
   });
+  const account = accountOf(patch);
+  if (account.name === "default" && grants.some(({ group, resource }) => group === "" && resource === "secrets"))
+    throw new Error(
+      `Patch ${keyOf(patch.metadata)} needs rights on Secrets, and every pod of the namespace would get them through the account default. Run kubectl create serviceaccount NAME -n ${account.namespace}, and set spec.serviceAccountRef.name; a Patch that exists must be created anew for that`,
+    );
   const objects = leastRules(grants).flatMap(({ namespace, rules }) => roleAndBinding(patch, namespace, rules));
   return { objects, notes: [...notes] };
 }
@@ -57,7 +62,7 @@ function textsOf({ text, sources }: Pick<Entry, "text" | "sources">): Text[] {
 }
 
 function needsOf(entry: Entry): Need[] {
-  const { apiVersion, kind, namespace, name } = entry.targets;
+  const { apiVersion, kind, namespace, everyNamespace, name } = entry.targets;
   const known = (text: Text): string | undefined => {
     if (!isTemplated(text)) return text.source || undefined;
     const [, field] = /^\{\{-?\s*\.metadata\.(name|namespace)\s*-?\}\}$/.exec(text.source) ?? [];
@@ -82,7 +87,14 @@ function needsOf(entry: Entry): Need[] {
       ];
     });
   return [
-    { apiVersion, kind, namespace, name, looksNamespaced: namespace !== undefined, verbs: [...read, "patch"] },
+    {
+      apiVersion,
+      kind,
+      namespace,
+      name,
+      looksNamespaced: namespace !== undefined || everyNamespace === true,
+      verbs: [...read, "patch"],
+    },
     ...sources,
     ...lookups,
   ];

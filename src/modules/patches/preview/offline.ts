@@ -2,6 +2,7 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { schemaFromCrd, schemalessCustomKind } from "../../../formats/patch/schema.ts";
+import { withoutNulls } from "../../../formats/shape.ts";
 import { guessResource, KnownKinds } from "../../../kube/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects.ts";
 import { entriesOf } from "../api/entry.ts";
@@ -11,6 +12,7 @@ import { predict } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import { annotationOf, inject } from "../inject/annotation.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
+import { offlineWriter } from "./offline-writer.ts";
 import { tryOn } from "./try-on.ts";
 
 export interface Rendering {
@@ -27,7 +29,9 @@ export async function renderOffline(
 ): Promise<Rendering> {
   const [notes, failures, touched] = [new Set<string>(), [] as string[], new Set<number>()];
   const objects: Subject[] = [];
-  const world = fileWorld(files, objects, (note) => notes.add(note));
+  const kinds = new KnownKinds(files);
+  const world = fileWorld(files, kinds, objects, (note) => notes.add(note));
+  const writer = offlineWriter(kinds, world);
   for (const file of files) objects.push(await asStored(file, namespace, world));
 
   for (const [index, object] of objects.entries()) {
@@ -45,19 +49,16 @@ export async function renderOffline(
     const title = `Patch ${keyOf(patch.metadata)}`;
     const { usable, invalid } = entriesOf(patch);
     for (const [name, failure] of invalid) failures.push(`${title}: ${failure.within(`entry ${name}`).detail}`);
+    if (usable.length + invalid.size === 0) failures.push(`${title}: InvalidSpec: spec.patches has no entry`);
+    if (patch.spec?.suspend) notes.add(`${title}: it is suspended; this is what it would write once resumed`);
     const idle = new Set(usable);
     for (const [index, object] of objects.entries()) {
       const entries = usable.filter(({ targets }) => covers(targets, targetRefOf(object)));
       const selecting = entries.filter(({ targets }) => selects(targets, object));
       if (selecting.length === 0) continue;
       for (const entry of selecting) idle.delete(entry);
-      const trial = await tryOn(object, entries, world, {
-        patch: async (_, __, { predicted }) => predicted,
-        rewrite: async (_, wanted) => wanted,
-        apply: (target, _, draft) => predict(target, draft, world),
-      });
+      const trial = await tryOn(object, entries, world, writer);
       for (const failure of trial.failures) failures.push(`${title}: ${failure.detail}`);
-      for (const note of trial.notes) notes.add(`${title}: ${note}`);
       objects[index] = trial.result;
       if (trial.failures.length === 0) touched.add(index);
     }
@@ -66,23 +67,27 @@ export async function renderOffline(
   return { objects: objects.filter((_, index) => touched.has(index)), notes: [...notes], failures };
 }
 
-/** As a server would hold it: in a namespace if its kind has one, and with a Secret's `stringData` encoded. */
+/** As a server would hold it: in a namespace if its kind has one, without empty fields, and with a Secret's `stringData` encoded. */
 async function asStored(file: JsonObject, fallback: string, world: World): Promise<Subject> {
   const metadata = isJsonObject(file.metadata) ? file.metadata : {};
   const { namespaced } = await world.resolve({ apiVersion: String(file.apiVersion), kind: String(file.kind) });
   const namespace = namespaced ? metadata.namespace || fallback : undefined;
-  const placed = { ...file, metadata: { ...metadata, namespace } } as unknown as Subject;
+  const placed = withoutNulls({ ...file, metadata: { ...metadata, namespace } }) as unknown as Subject;
   return predict(placed, { type: "merge", body: { kind: placed.kind }, template: "" }, world);
 }
 
-function fileWorld(files: readonly JsonObject[], objects: readonly Subject[], note: (text: string) => void): World {
-  const kinds = new KnownKinds(files);
+function fileWorld(
+  files: readonly JsonObject[],
+  kinds: KnownKinds,
+  objects: readonly Subject[],
+  note: (text: string) => void,
+): World {
   const isOf = (object: JsonObject, { apiVersion, kind }: Kind): boolean =>
     object.apiVersion === apiVersion && object.kind === kind;
   const guess = (kind: Kind): Resource =>
     guessResource(
       kind,
-      files.some((file) => isOf(file, kind) && isJsonObject(file.metadata) && file.metadata.namespace !== undefined),
+      files.some((file) => isOf(file, kind) && isJsonObject(file.metadata) && Boolean(file.metadata.namespace)),
     );
   return {
     resolve: async (kind) => kinds.find(kind) ?? guess(kind),

@@ -12,16 +12,28 @@ import { Account, type Writer } from "../act/account.ts";
 import { refused } from "../act/refusal.ts";
 import { type Entry, entriesOf } from "../api/entry.ts";
 import { accountOf, Patch, revertFinalizer } from "../api/kind.ts";
-import { covers, describeTarget, namesOne, type TargetRef, targetId, targetRefOf } from "../api/target.ts";
+import {
+  candidateQuery,
+  covers,
+  describeTarget,
+  namedTarget,
+  nominates,
+  type TargetRef,
+  targetId,
+  targetRefOf,
+} from "../api/target.ts";
 import { contentOf } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
+import type { Field } from "../revert/fields.ts";
 import { changesOf, Ledger } from "../revert/ledger.ts";
 import { SecretRecords } from "../revert/records.ts";
 import { type Step, type Trial, tryOn } from "./try-on.ts";
 
 export type Finding =
   | ({ readonly is: "write"; readonly changes: readonly Change[] } & Step)
+  /** Fields that a revert would leave, as someone else has changed them. */
+  | { readonly is: "skipped"; readonly ref: TargetRef; readonly fields: readonly string[] }
   | { readonly is: "failure"; readonly failure: Failure }
   | { readonly is: "note"; readonly text: string };
 
@@ -37,8 +49,9 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
   }
   if (patch.spec?.suspend) yield { is: "note", text: "it is suspended; this is what it would write once resumed" };
   const account = new Account(client, new Schemas(client), userOf(accountRef));
-  const { usable, invalid } = entriesOf(patch);
-  if (usable.length + invalid.size === 0)
+  const isDeleted = patch.metadata.deletionTimestamp !== undefined;
+  const { usable, invalid } = entriesOf(isDeleted ? { ...patch, spec: {} } : patch);
+  if (usable.length + invalid.size === 0 && !isDeleted)
     yield { is: "failure", failure: new Failure("InvalidSpec", "spec.patches has no entry") };
   for (const [name, failure] of invalid) yield { is: "failure", failure: failure.within(`entry ${name}`) };
 
@@ -57,7 +70,9 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
 
   for (const { ref, namedBy, recorded } of targets.values()) {
     const entries = usable.filter((entry) => covers(entry.targets, ref));
+    let skipped: readonly Field[] = [];
     const attempt = async (): Promise<Trial | undefined> => {
+      skipped = [];
       const live = await account.get(ref);
       if (live === undefined) return undefined;
       const [writer, { world }] = [dryWriter(account, live), account];
@@ -71,7 +86,9 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
               },
               memory: { recorded },
               invalid: [...invalid.keys()],
-              onLeft: () => undefined,
+              onLeft: (fields) => {
+                skipped = fields;
+              },
               entries,
               world,
               writer,
@@ -86,7 +103,7 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
       for (const step of trial.steps)
         yield { is: "write", ...step, changes: await changesOf(step.before, step.after, account.world) };
       for (const failure of trial.failures) yield { is: "failure", failure };
-      for (const text of trial.notes) yield { is: "note", text };
+      if (skipped.length > 0) yield { is: "skipped", ref, fields: skipped.map(({ shown }) => shown) };
     } else if (namedBy !== undefined) {
       yield {
         is: "failure",
@@ -102,15 +119,14 @@ async function nominate(
   client: Client,
 ): Promise<{ ref: TargetRef; namedBy?: Entry }[]> {
   const resource = await account.world.resolve(entry.targets);
-  const { apiVersion, kind, name, labelSelector } = entry.targets;
   const namespace = resource.namespaced ? entry.targets.namespace : undefined;
-  if (name !== undefined && namesOne(entry.targets, resource.namespaced))
-    return [{ ref: { apiVersion, kind, namespace, name }, namedBy: entry }];
+  const named = namedTarget(entry.targets, resource.namespaced);
+  if (named !== undefined) return [{ ref: named, namedBy: entry }];
   const found = await client
     .with({ as: account.user })
-    .list(resource, { namespace, name, labelSelector, metadataOnly: true })
+    .list(resource, { ...candidateQuery(entry.targets), namespace, metadataOnly: true })
     .catch(refused({ user: account.user, verb: "list", resource, namespace }));
-  return found.map((object) => ({ ref: targetRefOf(object) }));
+  return found.filter((object) => nominates(entry.targets, object)).map((object) => ({ ref: targetRefOf(object) }));
 }
 
 /** Those of the Patch of this name that is in the cluster now. */
@@ -130,6 +146,7 @@ function dryWriter(account: Account, live: Subject): Writer {
         ? account.patch(live, entry, plan, true)
         : account.rewrite(live, plan.predicted, true, plan.draft.template),
     rewrite: (_, wanted) => account.rewrite(live, wanted, true),
+    handBack: async (target) => target,
     apply: async (target, entry, draft) => {
       const effect = mergePatchBetween(contentOf(live), contentOf(await account.apply(live, entry, draft, true)));
       return applyMergePatch(target, effect) as Subject;

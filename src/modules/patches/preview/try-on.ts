@@ -19,7 +19,6 @@ export interface Trial {
   readonly result: Subject;
   readonly steps: readonly Step[];
   readonly failures: readonly Failure[];
-  readonly notes: readonly string[];
 }
 
 /** The controller's own pass, with a writer that stores nothing. */
@@ -32,7 +31,7 @@ export async function tryOn(
 ): Promise<Trial> {
   const place = describeTarget(targetRefOf(target));
   const memories = new Map<Entry, EntryMemory>(entries.map((entry) => [entry, {}]));
-  const [steps, notes] = [[] as Step[], new Set<string>()];
+  const steps: Step[] = [];
   const { results, revertFailure, ...end } = await runPass(target, {
     entries,
     world,
@@ -42,7 +41,6 @@ export async function tryOn(
     clock: () => 0,
     rivalPatches: () => [],
     memoryOf: (entry) => memories.get(entry) ?? {},
-    onNoValue: ({ name }) => notes.add(`entry ${name}, ${place}: the template printed <no value>`),
     onWrite: (entry, before, after, readSecret) => steps.push({ entry, before, after, readSecret }),
   });
   const failures = [...results].flatMap(([name, failure]) => failure?.within(`entry ${name}, ${place}`) ?? []);
@@ -50,6 +48,5 @@ export async function tryOn(
     result: end.target,
     steps,
     failures: revertFailure ? [revertFailure.within(place), ...failures] : failures,
-    notes: [...notes],
   };
 }

@@ -7,11 +7,12 @@ import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects, targetRefOf } from "../api/target.ts";
+import { withOutputShare } from "../decide/output-budget.ts";
 import { draftFor } from "../decide/plan.ts";
 import { contentOf, predict, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
-import { asStored, type Field, undo, withWrite } from "./fields.ts";
+import { asStored, type Field, undo, withAdoptions, withWrite } from "./fields.ts";
 import type { Records } from "./records.ts";
 import { isInQuestion, release } from "./release.ts";
 
@@ -38,6 +39,10 @@ export class Ledger {
     this.#surroundings = surroundings;
   }
 
+  get hasRecord(): boolean {
+    return this.#surroundings.memory.recorded !== undefined;
+  }
+
   /** Drops the record of an object that is gone, or has been replaced by another of its name. */
   async forgetUnless(target: Subject | undefined): Promise<void> {
     const { recorded } = this.#surroundings.memory;
@@ -51,7 +56,7 @@ export class Ledger {
     const isSelected = entries.some(({ targets }) => selects(targets, target));
     if (recorded === undefined || (isSelected && recorded.basis === this.#basis(target))) return target;
 
-    const fields = await this.#load();
+    const fields = withAdoptions(await this.#load(), target);
     const original = undo(target, fields).object as Subject;
     // One that selects the target only as it was has deselected it itself.
     const applying = entries.filter(({ targets }) => selects(targets, target) || selects(targets, original));
@@ -160,9 +165,9 @@ async function foresee(
   let result = object;
   for (const entry of entries) {
     const before = result;
-    const after = await draftFor(entry, before, { world })
-      .then((draft) => predict(before, draft, world))
-      .catch(asResult);
+    const after = await withOutputShare("patches", world.signal, async (share) =>
+      predict(before, await draftFor(entry, before, { world, share }), world),
+    ).catch(asResult);
     if (after instanceof Failure) failed.push(entry.name);
     else result = after;
   }

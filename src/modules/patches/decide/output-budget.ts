@@ -1,0 +1,47 @@
+/**
+ * Parsed output takes many times the memory of its text, and is copied while a patch is predicted and sent. So all
+ * renders share one budget: any number may hold a small output, and only a few at a time a large one.
+ */
+import { Slots } from "../../../kube/slots.ts";
+
+export interface OutputSize {
+  readonly values: number;
+  readonly bytes: number;
+}
+
+export const smallOutput: OutputSize = { values: 2000, bytes: 128 * 1024 };
+export const maxOutputValues = 50_000;
+
+/** An admission has seconds, so it does not queue behind Patches. */
+const places = { patches: new Slots(2), admission: new Slots(1) };
+export type Lane = keyof typeof places;
+
+/** One piece of work's part of the budget. */
+export interface OutputShare {
+  readonly lane: Lane;
+  readonly isLarge: boolean;
+  /** Waits for room for a large output. Hold no output meanwhile. */
+  enlarge(): Promise<void>;
+}
+
+/** The share lasts until `work` ends, so `work` must be done with the output by then. */
+export async function withOutputShare<T>(
+  lane: Lane,
+  signal: AbortSignal | undefined,
+  work: (share: OutputShare) => Promise<T>,
+): Promise<T> {
+  const share = {
+    lane,
+    isLarge: false,
+    async enlarge(): Promise<void> {
+      if (share.isLarge) return;
+      await places[lane].acquire(signal);
+      share.isLarge = true;
+    },
+  };
+  try {
+    return await work(share);
+  } finally {
+    if (share.isLarge) places[lane].release();
+  }
+}
