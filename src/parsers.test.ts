@@ -38,7 +38,7 @@ import { app, configMap } from "./modules/migrations/situations.test-support.ts"
 import { readRecord, readState } from "./modules/migrations/stored.ts";
 import { undo } from "./modules/patches/revert/fields.ts";
 import { recordSchema } from "./modules/patches/revert/records.ts";
-import { claimOn, UnreadableMark } from "./modules/pipelines/api/ownership.ts";
+import { markOn, UnreadableMark } from "./modules/pipelines/api/ownership.ts";
 import { PipelineError } from "./modules/pipelines/engine/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/path-parse.ts";
 import { parsePredicate } from "./modules/pipelines/observe/predicate.ts";
@@ -183,7 +183,7 @@ const parsers = [
   ),
   parser(
     "ownership marks",
-    (text) => claimOn(marked(text), "k"),
+    (text) => markOn(marked(text), "k"),
     ['{"version":1,"kind":"A","name":"a","type":"Patcher","created":false,"row":"r","leaves":[[["a"],"d"]]}'],
     [UnreadableMark],
   ),

@@ -79,8 +79,8 @@ export class LibraryOperator implements Operator {
   }
 
   status(): ControllerStatus[] {
-    return this.#embedded.standings().map(({ name, trouble, errors }) => {
-      const { reason, message } = readyFor(trouble);
+    return this.#embedded.standings().map(({ name, trouble, errors, waiting }) => {
+      const { reason, message } = readyFor(trouble, waiting);
       return { name, message, reason: reason as ControllerStatus["reason"], lastErrors: errors };
     });
   }

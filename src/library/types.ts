@@ -44,6 +44,8 @@ export interface OperatorOptions {
   /** As kubectl's flags. A cluster is needed only for native kinds. */
   readonly kubeconfig?: string;
   readonly context?: string;
+  /** Where it keeps original values, and the key for its digests, in Secrets. By default that of the context. */
+  readonly namespace?: string;
   /** Pure functions by name, such as `@slug`. Each gets its evaluated argument. A built-in name is refused. */
   readonly operators?: Readonly<Record<string, (argument: Json) => Json>>;
 }

@@ -114,15 +114,17 @@ describe.concurrent("a Patcher of pod templates", () => {
     expect(bench.proxy.seen.filter(({ isWrite, path }) => isWrite && !path.includes("-later/"))).toEqual([]);
   });
 
-  test("taking over from another operator leaves the template alone, and later retracts it", async (t) => {
-    const { bench, tracks } = await withRestarter(t, {
+  test("taking over from another operator leaves the template alone, and gives it back as it was found", async (t) => {
+    const { bench, web, tracks } = await withRestarter(t, {
       annotations: ({ metadata }) => ({ version: metadata.resourceVersion }),
     });
     expect(await bench.rollouts()).toEqual([]);
     expect(await admin.list(ReplicaSet, { namespace: bench.namespace })).toHaveLength(1);
 
+    const resourceVersion = (await web()).spec.template.metadata.annotations.version;
+    await tracks(await bench.put("settings", "config", { v: "2" }));
     await bench.remove("settings");
-    await tracks(undefined);
+    await tracks({ metadata: { resourceVersion } });
   });
 
   test("a ConfigMap that is deleted and made again within the delay costs one write", async (t) => {
@@ -138,13 +140,14 @@ describe.concurrent("a Patcher of pod templates", () => {
 });
 
 describe.concurrent("targets", () => {
-  test("an Updater creates, rewrites, repairs and deletes its own objects, and only releases one that it took over", async (t) => {
+  test("an Updater creates, rewrites, repairs and deletes its own objects, and gives back one that it took over", async (t) => {
     const bench = await newBench(t);
     await bench.put("b-copy", undefined, { theirs: "x" });
     await bench.edit("b-copy", { metadata: { labels: { theirs: "x" } } });
-    await bench.apply("o", [copier(bench)]);
+    await bench.apply("o", [copier(bench, { target: { ...configMaps, takeOver: true } })]);
     for (const name of ["a", "b"]) await bench.put(name, "from", { k: "1", dropped: "x" });
-    for (const name of ["a-copy", "b-copy"]) await bench.has(name, { k: "1", dropped: "x" });
+    await bench.has("a-copy", { k: "1", dropped: "x" });
+    await bench.has("b-copy", { k: "1", dropped: "x", theirs: "x" });
     await bench.put("a", "from", { k: "2" });
     await bench.has("a-copy", { k: "2" });
 
@@ -158,7 +161,8 @@ describe.concurrent("targets", () => {
     for (const name of ["a", "b"]) await bench.remove(name);
     await bench.has("a-copy", undefined);
     await until("the release", async () => (await bench.read("b-copy")).metadata.annotations === undefined);
-    expect(await bench.read("b-copy")).toMatchObject({ data: { k: "1" }, metadata: { labels: { theirs: "x" } } });
+    expect((await bench.read("b-copy")).metadata.labels).toEqual({ theirs: "x" });
+    await bench.has("b-copy", { theirs: "x" });
   });
 
   test("a Patcher waits for its object, keeps others' fields, and removes only what still holds its value", async (t) => {
@@ -366,12 +370,12 @@ describe.concurrent("targets", () => {
     await bench.has("a-copy", { k: "1" });
     await bench.stop();
     const [key] = Object.keys((await bench.read("a-copy")).metadata.annotations);
-    await bench.edit("a-copy", { metadata: { annotations: { [key]: '{"version":2}' } } });
+    await bench.edit("a-copy", { metadata: { annotations: { [key]: '{"version":3}' } } });
     for (const name of ["a", "b"]) await bench.put(name, "from", { k: "2" });
 
     await bench.start();
 
-    await bench.reaches("o", "ReconciliationFailed", /a-copy: .*is in format 2/);
+    await bench.reaches("o", "ReconciliationFailed", /a-copy: .*is in format 3/);
     await bench.has("b-copy", { k: "2" });
     await bench.has("a-copy", { k: "1" });
   });
@@ -387,7 +391,9 @@ describe.concurrent("targets", () => {
 
     await bench.put("a", "from", many(2000));
     await bench.has("shared", { theirs: "x", ...many(2000) });
+    await bench.stop();
     await bench.remove("a");
+    await bench.start();
     await bench.has("shared", { theirs: "x" });
   });
 });

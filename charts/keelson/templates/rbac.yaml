@@ -31,7 +31,7 @@
 {{- include "keelson.grant" (dict "root" $ "part" $part "name" $name "rules" (toYaml $rights.secureMetrics)) }}
 {{- end }}
 
-{{- $own := has "patches" $part.modules | ternary (list (toYaml $rights.revertRecords)) list }}
+{{- $own := or (has "patches" $part.modules) (has "pipelines" $part.modules) | ternary (list (toYaml $rights.revertRecords)) list }}
 {{- if $.Values.leaderElection.enabled }}
 {{- $suffix := empty $scope | ternary "" (printf "-%s" (sha256sum $scope | trunc 10)) }}
 {{- range $part.leases }}

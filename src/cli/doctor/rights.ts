@@ -42,7 +42,7 @@ async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): P
   const runs = (module: string): boolean => modules.some(({ name }) => name === module);
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
-    { namespace, rights: runs("patches") ? recordRights : [] },
+    { namespace, rights: runs("patches") || runs("pipelines") ? recordRights : [] },
     { namespace: undefined, rights: flags.injectLookupAccount ? injectRights : [] },
     { namespace: undefined, rights: servesViews ? callerRights : [] },
     ...needsOf({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),

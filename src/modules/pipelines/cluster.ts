@@ -1,13 +1,21 @@
 /** All that controllers need of a cluster, as one identity sees it. The offline commands have one in memory. */
+
 import type { JsonObject } from "../../formats/json.ts";
+import { builtInSchema } from "../../formats/patch/built-in.ts";
+import type { KindSchema } from "../../formats/patch/schema.ts";
 import type { Client } from "../../kube/client.ts";
 import type { FoundResource } from "../../kube/discovery.ts";
 import type { Informer, Listener, Source } from "../../kube/informer.ts";
 import type { Informers } from "../../kube/informers.ts";
-import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
+import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
 import { missingRights, type Right } from "../../kube/rights.ts";
+import { type RecordStore, SecretStore } from "../../runtime/targets/records.ts";
+import type { Schemas } from "../../runtime/targets/schemas.ts";
+import { markPrefix } from "./api/ownership.ts";
 
 export type Stored = KubeObject & JsonObject;
+
+export const fieldManager = "keelson-pipelines";
 
 export interface Watch {
   readonly informer: Pick<Informer<KubeObject>, "synced" | "isTelling" | "problem" | "store" | "hasReached">;
@@ -20,7 +28,7 @@ export interface Cluster {
   search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
   watch(source: Source, listener: Listener<KubeObject>): Watch;
   get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
-  create(resource: FoundResource, object: Stored): Promise<Stored>;
+  create(resource: FoundResource, object: Stored, options?: { readonly dryRun: boolean }): Promise<Stored>;
   /** A merge patch, on condition that `object` is current. */
   patch(resource: FoundResource, object: Stored, patch: JsonObject, subresource?: "status"): Promise<Stored>;
   /** On the same condition. One that is gone already is no error. */
@@ -28,17 +36,32 @@ export interface Cluster {
   /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
   annotate(resource: FoundResource, object: Stored, annotations: Readonly<Record<string, string>>): Promise<Stored>;
   missingRights(rights: readonly Right[], namespace: string | undefined): Promise<Right[]>;
+  /** How the kind's lists merge; `undefined` if that is not published. */
+  schema(kind: Kind): Promise<KindSchema | undefined>;
+  /** The revert records of one controller. They are the process's own, so no account needs a right to them. */
+  records(operator: string, markKey: string): RecordStore;
+}
+
+export interface Connection {
+  readonly client: Client;
+  readonly informers: Informers;
+  readonly schemas: Schemas;
+  /** Where revert records are kept. */
+  readonly namespace: string | undefined;
 }
 
 /** With no `as`, it is the process's own identity. */
-export function liveCluster(shared: Client, informers: Informers, as: string | undefined): Cluster {
-  const client = shared.with({ as });
+export function liveCluster(
+  { client: shared, informers, schemas, namespace }: Connection,
+  as: string | undefined,
+): Cluster {
+  const client = shared.with({ as, fieldManager });
   return {
     user: as ?? "Keelson",
     search: (...args) => client.discovery.search(...args),
     watch: (source, listener) => informers.subscribe({ ...source, as }, listener),
     get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
-    create: async (resource, object) => (await client.create(resource, object)) as Stored,
+    create: async (resource, object, options) => (await client.create(resource, object, options)) as Stored,
     patch: async (resource, { metadata }, patch, subresource) => {
       const guarded = {
         ...patch,
@@ -52,6 +75,12 @@ export function liveCluster(shared: Client, informers: Informers, as: string | u
     },
     annotate: async (resource, { metadata }, annotations) =>
       (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as Stored,
-    missingRights: (rights, namespace) => missingRights(client, rights, namespace),
+    missingRights: (rights, where) => missingRights(client, rights, where),
+    schema: async (kind) => builtInSchema(kind) ?? schemas.of(kind),
+    records: (operator, markKey) =>
+      new SecretStore(shared, namespace, {
+        id: markKey.slice(markPrefix.length),
+        annotations: { "keelson.dev/operator-name": operator },
+      }),
   };
 }

@@ -51,12 +51,13 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     reporting.set(name, state);
     host.set({
       name,
-      uid,
+      digestKey: uid,
       controllers,
       obstacle,
       isDeleting,
       account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
-      written: retracts(operator) ? (operator.status?.written ?? []) : undefined,
+      deletes: retracts(operator),
+      written: operator.status?.written,
       notify: context.notify,
       // Every batch may change the status, so they are gathered.
       onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
@@ -105,10 +106,19 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
         hasStarted = true;
         if (reporting.has(name) && reporting.get(name)?.uid !== uid) forget({ name });
       },
-      onWriteFailed({ metadata: { name, uid }, spec: { controllers } }, { notify }): void {
+      onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { notify }): void {
         // Until it is known, every controller that uses a view waits for it.
         const obstacle = stopped("its finalizer cannot be written");
-        if (!host.roster(name)) host.set({ name, uid, controllers, obstacle, notify, onChange: () => undefined });
+        if (!host.roster(name))
+          host.set({
+            name,
+            digestKey: uid,
+            controllers,
+            obstacle,
+            written: status?.written,
+            notify,
+            onChange: () => undefined,
+          });
       },
       cleanup: run,
     },

@@ -1,13 +1,16 @@
+import { randomUUID } from "node:crypto";
 import { Client } from "../../kube/client.ts";
 import { Informers } from "../../kube/informers.ts";
 import { type ClusterChoice, locateCluster } from "../../kube/locate.ts";
 import { userOf } from "../../kube/rights.ts";
 import { createLog } from "../../runtime/log.ts";
 import { Metrics } from "../../runtime/metrics.ts";
+import { Schemas } from "../../runtime/targets/schemas.ts";
 import type { Workers } from "../../runtime/workers.ts";
 import type { OperatorSpec } from "./api/schema.ts";
 import { wiringOf } from "./api/wiring.ts";
-import { type Cluster, liveCluster } from "./cluster.ts";
+import { type Cluster, type Connection, fieldManager, liveCluster } from "./cluster.ts";
+import { storedDigestKey } from "./digest-key.ts";
 import type { CompileOptions } from "./engine/contract.ts";
 import { realClock } from "./host/clock.ts";
 import { Host } from "./host/host.ts";
@@ -18,6 +21,7 @@ import { targetWriters } from "./writers.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {
   readonly name: string;
+  readonly namespace?: string;
   readonly views: Views;
   readonly compile: CompileOptions;
   readonly onChange: () => void;
@@ -30,7 +34,9 @@ export class Embedded {
   readonly #options: EmbeddedOptions;
   readonly #writers: Workers;
   readonly #abort = new AbortController();
-  #connection: { readonly client: Client; readonly informers: Informers } | undefined;
+  #connection: Connection | undefined;
+  /** Until a controller writes Secrets it keys nothing that is stored. */
+  #digestKey: string = randomUUID();
 
   constructor(options: EmbeddedOptions) {
     const { views, compile, onError } = options;
@@ -57,27 +63,35 @@ export class Embedded {
 
   async run({ controllers, serviceAccountRef, suspend, deletionPolicy }: OperatorSpec): Promise<void> {
     const { name, onChange, onError } = this.#options;
-    const isNative = controllers
-      .map((spec) => wiringOf(name, spec, controllers))
-      .some(({ sources, targets }) =>
-        [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
-      );
+    const wirings = controllers.map((spec) => wiringOf(name, spec, controllers));
+    const isNative = wirings.some(({ sources, targets }) =>
+      [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
+    );
+    const writesSecrets = wirings.some(({ targets }) =>
+      targets.some(({ group, kind }) => group === "" && /^secrets?$/i.test(kind)),
+    );
     if (isNative && this.#connection === undefined) {
-      const client = Client.connect(await locateCluster(this.#options)).with({ fieldManager: "keelson-pipelines" });
+      const access = await locateCluster(this.#options);
+      const client = Client.connect(access).with({ fieldManager });
       this.#connection = {
         client,
+        namespace: this.#options.namespace ?? access.namespace ?? "default",
+        schemas: new Schemas(client),
         informers: new Informers(client, { onListenerError: () => onError("a watch handler failed") }),
       };
     }
+    if (writesSecrets && this.#connection !== undefined)
+      this.#digestKey = await storedDigestKey(name, this.#connection);
     if (this.#abort.signal.aborted) return this.#disconnect();
     this.host.set({
       name,
-      uid: name,
+      digestKey: this.#digestKey,
+      formerDigestKey: name,
       controllers,
       onChange,
       account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
       obstacle: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
-      written: deletionPolicy === "Delete" ? [] : undefined,
+      deletes: deletionPolicy === "Delete",
       notify: ({ message }) => onError(message),
     });
   }
@@ -96,7 +110,7 @@ export class Embedded {
   }
 
   #clusterFor(user: string | undefined): Cluster {
-    if (this.#connection !== undefined) return liveCluster(this.#connection.client, this.#connection.informers, user);
+    if (this.#connection !== undefined) return liveCluster(this.#connection, user);
     const refuse = (): never => {
       throw new Error("there is no connection to a cluster");
     };
@@ -109,6 +123,8 @@ export class Embedded {
       patch: refuse,
       delete: refuse,
       annotate: refuse,
+      schema: refuse,
+      records: refuse,
       missingRights: async () => [],
     };
   }

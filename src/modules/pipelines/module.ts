@@ -3,6 +3,7 @@ import { messageOf } from "../../formats/text.ts";
 import { CustomResourceDefinition } from "../../kube/kinds.ts";
 import type { BindAddress } from "../../runtime/listener.ts";
 import type { Module, Service, Setup } from "../../runtime/module.ts";
+import { Schemas } from "../../runtime/targets/schemas.ts";
 import { liveCluster } from "./cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
 import type { Limits } from "./engine/contract.ts";
@@ -27,7 +28,8 @@ export function pipelines(settings: Settings): Module {
     rights: requiredRights,
     followsCrds: true,
     setUp: (setup) => {
-      const { client, informers, scope, metrics, log } = setup;
+      const { client, informers, namespace, scope, metrics, log } = setup;
+      const connection = { client, informers, namespace, schemas: new Schemas(client) };
       const { limits, memoryBytes = getHeapStatistics().heap_size_limit / 2, viewAddress } = settings;
       const views = new Views();
       const writers = targetWriters(metrics, log, (serial, target) => host.work(serial, target));
@@ -39,7 +41,7 @@ export function pipelines(settings: Settings): Module {
         meters: metersOn(metrics.registry),
         compile: { limits },
         budget: { maxBytes: memoryBytes, usedBytes: 0 },
-        clusterFor: (user) => liveCluster(client, informers, user),
+        clusterFor: (user) => liveCluster(connection, user),
         enqueue: (key, priority) => writers.add(key, priority),
       });
       const hosting: Service = {

@@ -21,7 +21,10 @@ export function indexOf(list: readonly Json[], step: Exclude<Step, string>): num
 
 function isItem(item: Json, step: Exclude<Step, string | number>): boolean {
   if ("value" in step) return sameJson(item, step.value);
-  return isJsonObject(item) && Object.entries(step.keys).every(([key, value]) => sameJson(item[key], value));
+  // A port that names no protocol has the default one.
+  const has = (key: string, value: Json | undefined): boolean =>
+    isJsonObject(item) && (sameJson(item[key], value) || (key === "protocol" && value === "TCP" && !item.protocol));
+  return Object.entries(step.keys).every(([key, value]) => has(key, value));
 }
 
 /**

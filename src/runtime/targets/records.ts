@@ -8,6 +8,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Right } from "../../kube/rights.ts";
+import type { Path } from "./paths.ts";
 
 export const recordLabel = "keelson.dev/revert-of";
 const versionAnnotation = "keelson.dev/format-version";
@@ -50,7 +51,7 @@ const keys = json.check(z.refine((value) => isJsonObject(value) && Object.keys(v
 
 /** Strict, since a value under another name would read as none, and its field would be deleted instead of restored. */
 export const heldSchema = z.strictObject({ value: z.optional(json) });
-export const pathSchema = z
+export const pathSchema: z.ZodMiniType<Path> = z
   .array(
     z.union([
       z.string(),

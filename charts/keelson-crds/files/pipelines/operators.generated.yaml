@@ -136,10 +136,22 @@ spec:
                             description: A native kind may be in any case, or its plural.
                           type:
                             type: string
-                            description: Updater (the default) owns whole objects. Patcher adds to others'.
+                            description: Updater (the default) creates objects. Patcher adds to others'.
                           retractDelay:
                             type: string
                             description: How long an object outlives its last row. Absent means 2s for a native Patcher, else 0.
+                          createWhen:
+                            description: An expression over the row. An Updater creates the object only once it holds.
+                            x-kubernetes-preserve-unknown-fields: true
+                          takeOver:
+                            type: boolean
+                            description: True lets an Updater write to an object that it did not create. That is given back, and never deleted.
+                          recreate:
+                            type: boolean
+                            description: True lets an Updater delete and create its object to change an immutable field.
+                          retain:
+                            type: boolean
+                            description: True keeps an Updater's objects when they lose their rows. Absent means true for PersistentVolumeClaims, PersistentVolumes, Namespaces, CRDs and Redkeys.
                         required:
                           - kind
                         description: What it writes, in the classic and legacy dialects.
@@ -159,10 +171,22 @@ spec:
                               description: A native kind may be in any case, or its plural.
                             type:
                               type: string
-                              description: Updater (the default) owns whole objects. Patcher adds to others'.
+                              description: Updater (the default) creates objects. Patcher adds to others'.
                             retractDelay:
                               type: string
                               description: How long an object outlives its last row. Absent means 2s for a native Patcher, else 0.
+                            createWhen:
+                              description: An expression over the row. An Updater creates the object only once it holds.
+                              x-kubernetes-preserve-unknown-fields: true
+                            takeOver:
+                              type: boolean
+                              description: True lets an Updater write to an object that it did not create. That is given back, and never deleted.
+                            recreate:
+                              type: boolean
+                              description: True lets an Updater delete and create its object to change an immutable field.
+                            retain:
+                              type: boolean
+                              description: True keeps an Updater's objects when they lose their rows. Absent means true for PersistentVolumeClaims, PersistentVolumes, Namespaces, CRDs and Redkeys.
                           required:
                             - kind
                         description: What it writes, in the successor dialect. Each has the fields of target.
@@ -216,7 +240,7 @@ spec:
                   enum:
                     - Orphan
                     - Delete
-                  description: Delete retracts what a controller wrote when it or the Operator is removed. Absent means Orphan.
+                  description: Delete retracts what loses its row through an edit, or when the Operator is deleted. Absent means Orphan, which keeps it.
               required:
                 - controllers
               description: What it does.
@@ -315,6 +339,9 @@ spec:
                     required:
                       - name
                   description: How each controller stands.
+                orphaned:
+                  type: integer
+                  description: Objects that have lost their rows and were kept. keelson pipeline prune removes them.
                 written:
                   type: array
                   items:
@@ -330,9 +357,11 @@ spec:
                         type: array
                         items:
                           type: string
+                      orphaned:
+                        type: integer
                     required:
                       - controller
                       - apiGroup
                       - kind
-                  description: Under Delete, the native kinds that each controller may have written, until they are retracted; with their namespaces, if its account cannot watch all.
+                  description: The native kinds that each controller may have written, with the number of its orphans; and their namespaces, if its account cannot watch all.
               description: How it stands.

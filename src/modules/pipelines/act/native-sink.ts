@@ -1,28 +1,39 @@
+import type { JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
-import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
-import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
-import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
+import { hasCode } from "../../../kube/errors.ts";
+import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
 import type { Scope } from "../../../runtime/cache.ts";
 import type { Priority } from "../../../runtime/queue.ts";
+import {
+  afterWrite,
+  type Fight,
+  type FightRules,
+  isContested,
+  nextWriteMs,
+  quietAtMs,
+  remembersUntilMs,
+} from "../../../runtime/targets/backoff.ts";
+import { RecordError } from "../../../runtime/targets/records.ts";
 import type { Next } from "../../../runtime/workers.ts";
-import { claimOn, markingProblem, UnreadableMark } from "../api/ownership.ts";
-import type { Cluster, Stored, Watch } from "../cluster.ts";
-import { type Claim, planTarget } from "../decide/plan.ts";
-import { Table, type Wish } from "../decide/table.ts";
-import { bequeath } from "../decide/transfer.ts";
+import { markingProblem, markOn } from "../api/ownership.ts";
+import type { Stored, Watch } from "../cluster.ts";
+import type { Digest } from "../decide/claim.ts";
+import type { Intent, Observed } from "../decide/object.ts";
+import type { Plan } from "../decide/plan.ts";
+import { secretValuesOf } from "../decide/secret-data.ts";
+import { mayCreate, sourcesOf, Table, type Wish } from "../decide/table.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../observe/native-feed.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
-import { denial, type Trouble } from "../status/trouble.ts";
+import type { Trouble } from "../status/trouble.ts";
+import { type Request, type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
+import { ObjectWriter, type ObjectWriterOptions } from "./object-writer.ts";
 import type { SinkSurroundings } from "./sink.ts";
-import { afterWrite, calmAtMs, forgottenAtMs, isTroubled, type Throttle } from "./throttle.ts";
-import { carryOut } from "./write.ts";
 
-export interface NativeSinkOptions extends SinkSurroundings {
-  readonly cluster: Cluster;
-  readonly resource: FoundResource;
-  readonly markKey: string;
+export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
+  readonly formerDigest: Digest;
+  readonly createWhen: ((row: JsonObject) => boolean) | undefined;
   readonly scope: Scope;
   readonly likelyNamespaces: readonly string[];
   readonly formerly: TargetWatchOptions["formerly"];
@@ -39,9 +50,17 @@ interface Memory {
   mustRead?: boolean;
   isWriting?: boolean;
   sparesLeaves?: boolean;
-  throttle?: Throttle;
-  full?: { readonly claim: Claim; readonly mark: string };
+  fight?: Fight;
+  request?: Request;
 }
+
+const fightRules: FightRules = {
+  windowMs: 10_000,
+  maxWrites: 20,
+  maxWritesOfAnyCause: 20,
+  firstHoldMs: 10_000,
+  longestHoldMs: 300_000,
+};
 
 const rest: Next = { do: "rest" };
 
@@ -52,6 +71,10 @@ export class NativeSink {
   volatile: readonly FieldPath[] = [];
   readonly #options: NativeSinkOptions;
   readonly #table: Table;
+  readonly #writer: ObjectWriter;
+  readonly #orphans = new Set<string>();
+  /** Not to be created until `createWhen` holds. */
+  readonly #waiting = new Set<string>();
   readonly #memories = new Map<string, Memory>();
   readonly #troubles = new Map<string, Trouble>();
   /** To be looked at after the next batch. */
@@ -66,17 +89,21 @@ export class NativeSink {
   #isApplying = false;
   /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
   #flushed = { maySweep: false, hasAllRows: false, anyRowFails: true };
+  /** Of the pipelines that all its rows are known to come from. */
+  #revision: string | undefined;
   /** Rows outlive an edit that drops a Secret from the writer of their view. */
   #hadSensitiveRows = false;
   #closed = false;
 
   constructor(options: NativeSinkOptions) {
-    const { cluster, resource, markKey, scope, likelyNamespaces, shaping, rules } = options;
+    const { cluster, resource, markKey, scope, likelyNamespaces, shaping, wiring, createWhen, objectsBehind } = options;
     this.resource = resource;
     this.#options = options;
+    this.#writer = new ObjectWriter(options);
     this.#table = new Table({
       shaping,
-      rules,
+      createWhen,
+      secretValues: (sources) => [...objectsBehind(sources)].flatMap(secretValuesOf),
       // Rows that never saw their target have copied nothing from it, unless by way of a view.
       seen: (key) =>
         options.feeds.map(({ given }) => given.get(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
@@ -89,11 +116,20 @@ export class NativeSink {
       markKey,
       likelyNamespaces,
       formerly: options.formerly,
+      managedFields: wiring.type === "Patcher" || wiring.takeOver || options.formerly !== undefined,
       namespaces: scope === "all" || !resource.namespaced ? [undefined] : scope,
       onOwned: (key, initial) => this.#visit(key, initial ? "routine" : "change"),
       onAppeared: (key) => this.heardOf(key),
       onState: options.wake,
     });
+    // The record of an object that was deleted during downtime is found only here. Without the right there are none.
+    this.#writer.claims.findRecords(resource.kind).then(
+      (keys) => {
+        for (const key of keys)
+          if (!this.#closed && typeof this.#locate(refOf(key)) !== "string") this.#visit(key, "routine");
+      },
+      () => undefined,
+    );
   }
 
   get isStarting(): boolean {
@@ -110,6 +146,14 @@ export class NativeSink {
     return (
       !this.isStarting && this.#table.wishes.size + this.#troubles.size + this.#unswept.size + this.#deferred.size === 0
     );
+  }
+
+  get orphans(): number {
+    return this.#orphans.size;
+  }
+
+  get waiting(): number {
+    return this.#waiting.size;
   }
 
   get hasRowErrors(): boolean {
@@ -148,11 +192,15 @@ export class NativeSink {
     const keys = [...this.#deferred];
     this.#deferred.clear();
     if (this.#starting !== undefined && !this.#flushed.hasAllRows) for (const [key] of keys) this.#late.add(key);
-    const { maySweep, hasAllRows, anyRowFails } = this.#options;
+    const { maySweep, hasAllRows, anyRowFails, viewsAreCurrent, wiring } = this.#options;
     this.#flushed = { maySweep: maySweep(), hasAllRows: hasAllRows(), anyRowFails: anyRowFails() };
     if (this.#flushed.maySweep) {
       for (const key of this.#unswept) keys.push([key, "routine"]);
     }
+    const revision = viewsAreCurrent() ? this.#options.revision() : this.#revision;
+    if (revision !== this.#revision && this.#starting !== undefined && wiring.type === "Updater")
+      for (const key of this.#table.wishes.keys()) keys.push([key, "routine"]);
+    this.#revision = revision;
     this.#starting ??= new Set(keys.map(([key]) => key));
     for (const [key, priority] of keys) this.#options.enqueue(key, priority);
   }
@@ -167,32 +215,30 @@ export class NativeSink {
     if (this.#closed) return rest;
     if (this.#mustWait(key)) return this.#defer(key);
     this.#deferred.delete(key);
-    const before = this.#troubles.get(key)?.message;
+    const standing = (): string => `${this.#troubles.get(key)?.message} ${this.orphans} ${this.waiting}`;
+    const before = standing();
     const memory = this.#memories.get(key) ?? {};
     this.#memories.set(key, memory);
-    const doing = { verb: "get", subresource: undefined as string | undefined };
-    const next = await this.#converge(key, memory, doing).catch((error: unknown) =>
-      this.#failed(key, memory, doing, error),
-    );
+    memory.request = undefined;
+    const next = await this.#converge(key, memory).catch((error: unknown) => this.#failed(key, memory, error));
     memory.isWriting = false;
     // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
     const isUnwanted = next.do === "rest" && !this.#table.wishes.has(key);
-    const afterMs = isUnwanted ? forgottenAtMs(memory.throttle) - this.#options.clock.elapsedMs() : 0;
+    const afterMs = isUnwanted ? remembersUntilMs(memory.fight, fightRules) - this.#options.clock.elapsedMs() : 0;
     if (isUnwanted && afterMs <= 0) this.#memories.delete(key);
     const isDone = next.do !== "retry" && !this.#deferred.has(key);
     const emptied = isDone ? [this.#starting, this.#late].filter((keys) => keys?.delete(key) && keys.size === 0) : [];
-    if (emptied.length > 0 || this.#troubles.get(key)?.message !== before || this.isEmpty) onStanding();
+    if (emptied.length > 0 || standing() !== before || this.isEmpty) onStanding();
     return afterMs > 0 ? { do: "runAgain", afterMs: afterMs + 1 } : next;
   }
 
-  async #converge(key: string, memory: Memory, doing: { verb: string; subresource?: string }): Promise<Next> {
-    const { cluster, resource, markKey, rules, clock, retractDelayMs, maySweep, anyRowFails, feeds, meter } =
-      this.#options;
+  async #converge(key: string, memory: Memory): Promise<Next> {
+    const { cluster, resource, markKey, clock, retractDelayMs, maySweep, feeds } = this.#options;
     const ref = refOf(key);
     const wish = this.#table.wishes.get(key);
+    const delayMs = (): number => (wish?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
     this.#unswept.delete(key);
-    const delayMs = (wish?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
-    if (delayMs > 0) return { do: "runAgain", afterMs: delayMs };
+    if (delayMs() > 0) return { do: "runAgain", afterMs: delayMs() };
     const owned = this.watch.of(ref, this.#mayBeSecret(wish));
     if ("is" in owned && owned.is === "stopped" && !wish?.rows.size && memory.version === undefined) {
       // Its row has gone before it could ever be written.
@@ -204,118 +250,129 @@ export class NativeSink {
       if (owned.is !== "syncing") this.#troubles.set(key, owned);
       return this.#defer(key);
     }
-
-    if (wish === undefined && !(this.#flushed.maySweep && maySweep())) {
-      if (owned.informer.store.get(ref) !== undefined) this.#unswept.add(key);
+    const marked = owned.informer.store.get(ref) as Stored | undefined;
+    const mustSpare = (): boolean => wish === undefined && !(this.#flushed.maySweep && maySweep());
+    if (mustSpare()) {
+      if (marked !== undefined) this.#unswept.add(key);
       this.#troubles.delete(key);
+      include(this.#orphans, key, marked !== undefined && markOn(marked, markKey)?.orphaned === true);
       return rest;
     }
 
     // A row may copy from its own target, so it is written only over the very version that it was worked out from.
     const source = feeds.map((feed) => feed.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
     let live = cached(source ?? owned, ref, memory);
-    if (live === undefined && (wish !== undefined || memory.mustRead)) {
+    // Only the watch of marked objects keeps their field managers.
+    if (live !== undefined && marked !== undefined && marked !== live)
+      live = marked.metadata.resourceVersion === live.metadata.resourceVersion ? marked : undefined;
+    const mustRead = live === undefined && (wish || source || memory.mustRead || this.#writer.claims.hasRecord(key));
+    if (mustRead) {
       live = await cluster.get(resource, ref);
       memory.mustRead = false;
-      const known = source?.informer.store.get(ref);
-      if (known !== undefined && known.metadata.resourceVersion !== live?.metadata.resourceVersion)
-        return { do: "retry" };
-      if (this.#mustWait(key)) return this.#defer(key);
-      if (this.#table.wishes.get(key) !== wish) return { do: "retry" };
-      if (wish?.emptySinceMs !== undefined && clock.elapsedMs() < wish.emptySinceMs + retractDelayMs)
-        return { do: "retry" };
     }
-    const isRemembered = memory.full !== undefined && memory.full.mark === live?.metadata.annotations?.[markKey];
-    const claim = live && (isRemembered ? memory.full?.claim : claimOn(live, markKey));
+    const hadLists = this.#table.hasLists;
+    const observed = await this.#writer.observe(live, hadLists);
+    const known = source?.informer.store.get(ref);
+    if (known !== undefined && known.metadata.resourceVersion !== live?.metadata.resourceVersion)
+      return { do: "retry" };
+    if (this.#mustWait(key)) return this.#defer(key);
+    if (this.#table.wishes.get(key) !== wish || this.#table.hasLists !== hadLists || delayMs() > 0 || mustSpare())
+      return { do: "retry" };
+
+    const intent = this.#intentFor(key, memory, observed);
+    const sources = (): Stored[] => [...this.#options.objectsBehind(sourcesOf(wish))].map(({ stored }) => stored);
+    const plan = this.#writer.decide(ref, observed, intent, sources);
+    // To hand a field back to its manager, the write has to know who that is.
+    const replaces = plan.do === "keep" && plan.claim?.leaves.some(({ original }) => original !== undefined);
+    if (replaces && !mustRead && live !== marked) {
+      memory.mustRead = true;
+      return { do: "retry" };
+    }
+    return this.#write(key, memory, plan, observed, intent);
+  }
+
+  #intentFor(key: string, memory: Memory, { live, claim, relatives }: Observed): Intent {
+    const { resource, wiring, anyRowFails, policy, revision, formerDigest } = this.#options;
+    const wish = this.#table.wishes.get(key);
     // What an earlier run wrote may have come from a row that now fails, and has no last good output to show for it.
     memory.sparesLeaves = (this.#flushed.anyRowFails || anyRowFails()) && (memory.sparesLeaves ?? claim !== undefined);
     if (memory.sparesLeaves && wish?.rows.size) this.#unswept.add(key);
-    const wanted = wish && this.#table.wanted(wish, live, claim, this.volatile);
-    const left = live && claim && bequeath(live, claim, this.#options.heirs());
-    const { sparesLeaves } = memory;
-    const plan = planTarget(
-      { live: left?.object ?? live, claim: left?.claim, wanted, seen: wish?.seen, sparesLeaves },
-      rules,
-    );
-    this.watch.await(ref, plan.do === "wait");
-
-    let writes = 0;
-    const beforeWrite = (verb: string, subresource?: string): void => {
-      Object.assign(doing, { verb, subresource });
-      if (this.#closed) throw new Interrupted();
-      if (writes === 0 && clock.elapsedMs() < (memory.throttle?.heldUntilMs ?? 0)) throw new Interrupted();
-      if (writes === 0) memory.throttle = afterWrite(memory.throttle, clock.elapsedMs());
-      writes += 1;
-      memory.isWriting = true;
-      meter.wrote();
+    return {
+      wanted: wish && this.#table.wanted(wish, live, claim ?? relatives[0], this.volatile, this.#writer.rulesFor(live)),
+      seen: wish?.seen,
+      mayCreate: wish && mayCreate(wish),
+      sparesLeaves: memory.sparesLeaves,
+      retention: { ...policy(), kind: resource, revision: revision(), retain: wiring.retain },
+      revision: this.#revision,
+      formerDigest,
     };
-    const noteReply = (reply: Stored): void => {
-      memory.version = reply.metadata.resourceVersion;
-    };
-    memory.full = await carryOut(plan, {
-      cluster,
-      resource,
-      markKey,
-      ref,
-      live,
-      wanted,
-      digest: rules.digest,
-      beforeWrite,
-      afterWrite: noteReply,
-    });
-    if (writes === 0) meter.skipped();
-    // Unless a row has come meanwhile.
-    if (wanted === undefined && wish?.rows.size === 0) this.#table.wishes.delete(key);
-    return this.#afterThrottle(key, memory, calmAtMs);
   }
 
-  #afterThrottle(key: string, { throttle }: Memory, dueMs: (throttle: Throttle) => number): Next {
+  async #write(key: string, memory: Memory, plan: Plan, observed: Observed, intent: Intent): Promise<Next> {
+    const { clock, meter, wiring } = this.#options;
+    const [ref, wish] = [refOf(key), this.#table.wishes.get(key)];
+    this.watch.await(ref, plan.do === "refuse" || (plan.do === "wait" && wiring.type === "Patcher"));
+    let hasWritten = false;
+    const outcome = await this.#writer.act(ref, plan, observed, intent, {
+      beforeWrite: (verb, subresource) => {
+        const isHeld = !hasWritten && memory.fight !== undefined && clock.elapsedMs() < nextWriteMs(memory.fight);
+        if (this.#closed || isHeld) throw new Interrupted();
+        memory.request = { verb, subresource };
+        memory.isWriting = true;
+        meter.wrote();
+      },
+      afterWrite: (reply) => {
+        const row = ("claim" in plan && plan.claim?.row) || "";
+        if (!hasWritten)
+          memory.fight = afterWrite(memory.fight, { sourcesHash: row, bodyHash: row }, clock.elapsedMs(), fightRules);
+        hasWritten = true;
+        memory.version = reply?.metadata.resourceVersion ?? memory.version;
+      },
+    });
+    if (!hasWritten) meter.skipped();
+    include(this.#orphans, key, outcome.is === "orphaned");
+    include(this.#waiting, key, outcome.is === "waiting" && wiring.type === "Updater");
+    // Unless a row has come meanwhile.
+    if (intent.wanted === undefined && wish?.rows.size === 0) this.#table.wishes.delete(key);
+    const next = this.#afterHold(key, memory, quietAtMs);
+    const trouble = troubleIn(outcome, () => this.#subject(key));
+    if (trouble !== undefined) this.#troubles.set(key, trouble);
+    return next;
+  }
+
+  #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): Next {
     const nowMs = this.#options.clock.elapsedMs();
-    if (throttle === undefined || !isTroubled(throttle, nowMs)) {
+    if (fight === undefined || !isContested(fight, nowMs)) {
       this.#troubles.delete(key);
       return rest;
     }
     const message = `${this.#describe(refOf(key))}: over 20 writes in 10 s, so they are being held back; does the pipeline feed itself, or does another writer undo it?`;
     this.#troubles.set(key, { is: "failing", message });
-    return { do: "runAgain", afterMs: dueMs(throttle) - nowMs + 1 };
+    return { do: "runAgain", afterMs: dueMs(fight) - nowMs + 1 };
   }
 
-  #failed(
-    key: string,
-    memory: Memory,
-    { verb, subresource }: { verb: string; subresource?: string },
-    error: unknown,
-  ): Next {
-    const { cluster, resource, program, meter, onBug } = this.#options;
-    if (error instanceof Interrupted)
-      return this.#closed ? rest : this.#afterThrottle(key, memory, ({ heldUntilMs }) => heldUntilMs);
-    // A request that was refused is no write, and its retries have their own back-off.
-    if (memory.throttle !== undefined && memory.isWriting)
-      memory.throttle = { ...memory.throttle, writesMs: memory.throttle.writesMs.slice(0, -1) };
+  #failed(key: string, memory: Memory, error: unknown): Next {
+    const { meter, onBug } = this.#options;
+    if (error instanceof Interrupted) return this.#closed ? rest : this.#afterHold(key, memory, nextWriteMs);
+    const { request = { verb: error instanceof RecordError ? "patch" : "get" } } = memory;
     memory.mustRead = true;
-    if (hasCode(error, 409) || (hasCode(error, 404) && verb !== "create")) return { do: "retry" };
-
-    const ref = refOf(key);
-    const wish = this.#table.wishes.get(key);
-    const refusal = error instanceof ApiError ? summarize(error) : undefined;
-    let why = "it failed; the operator's log says where";
-    if (refusal !== undefined) {
-      const fields = maskKeys(refusal.fields, keysIn(wish?.wanted), program);
-      why = `${refusal.answer}${fields && ` (${fields})`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
-    } else if (error instanceof NetworkError) why = "the API server did not answer";
-    else if (error instanceof UnreadableMark) why = error.message;
-    else onBug(error);
-    const right = {
-      group: groupOf(resource),
-      resource: [resource.plural, subresource].filter(Boolean).join("/"),
-      verbs: [verb],
-    };
-    const trouble: Trouble = refusal?.deniedBy
-      ? denial(cluster.user, right, this.#mayBeSecret(wish) ? undefined : ref.namespace)
-      : { is: "failing", message: `cannot ${verb === "get" ? "read" : verb} ${this.#describe(ref)}: ${why}` };
-    this.#troubles.set(key, trouble);
+    if (hasCode(error, 409) || (hasCode(error, 404) && request.verb !== "create")) return { do: "retry" };
+    const subject = this.#subject(key);
+    const trouble = troubleFrom(error, request, subject);
+    if (trouble === undefined) onBug(error);
+    this.#troubles.set(
+      key,
+      trouble ?? { is: "failing", message: `${subject.name}: it failed; the operator's log says where` },
+    );
     meter.failed();
     return { do: "fail", terminal: false };
+  }
+
+  #subject(key: string): Subject {
+    const { cluster, resource, program } = this.#options;
+    const [ref, wish] = [refOf(key), this.#table.wishes.get(key)];
+    const namespace = this.#mayBeSecret(wish) ? undefined : ref.namespace;
+    return { name: this.#describe(ref), namespace, resource, program, user: cluster.user, wanted: wish?.wanted };
   }
 
   /** Each cause ends with a flush. */
@@ -363,4 +420,9 @@ class Interrupted extends Error {}
 function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: Memory): Stored | undefined {
   const isCurrent = !mustRead && (version === undefined || informer.hasReached(version));
   return isCurrent ? (informer.store.get(ref) as Stored | undefined) : undefined;
+}
+
+function include(keys: Set<string>, key: string, isIncluded: boolean): void {
+  if (isIncluded) keys.add(key);
+  else keys.delete(key);
 }

@@ -1,6 +1,8 @@
 import type { Rules } from "../decide/plan.ts";
+import type { Retention } from "../decide/retention.ts";
 import type { Shaping } from "../decide/rows.ts";
 import type { Clock } from "../host/clock.ts";
+import type { SourceObject } from "../observe/feed.ts";
 import type { Meter } from "../status/meter.ts";
 
 /** What a target of either sort needs of its controller. */
@@ -21,8 +23,15 @@ export interface SinkSurroundings {
   readonly anyRowFails: () => boolean;
   /** A Secret feeds the controller, directly or through views. */
   readonly isSensitive: () => boolean;
-  /** For a controller that has been removed: the marks of those that its Operator has now. */
-  readonly heirs: () => readonly string[];
+  /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  readonly relatives: () => readonly string[];
+  /** A hash of the specs of this controller and of those whose views it reads. */
+  readonly revision: () => string | undefined;
+  /** No view that it reads still holds an object that an earlier spec wrote. */
+  readonly viewsAreCurrent: () => boolean;
+  readonly policy: () => Pick<Retention, "deletes" | "controller">;
+  /** The native objects that lie behind these source objects, through views too. */
+  readonly objectsBehind: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
   /** Asks for a batch. */
   readonly wake: () => void;
   readonly onStanding: () => void;

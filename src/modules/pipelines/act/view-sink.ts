@@ -1,9 +1,11 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
 import type { TargetWiring } from "../api/wiring.ts";
-import { type Claim, type Plan, planTarget, type Rules } from "../decide/plan.ts";
-import { Table } from "../decide/table.ts";
+import type { Claim } from "../decide/claim.ts";
+import { type Plan, planTarget, type Rules } from "../decide/plan.ts";
+import { sourcesOf, Table } from "../decide/table.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
+import type { SourceObject } from "../observe/feed.ts";
 import type { Trouble } from "../status/trouble.ts";
 import { type View, type ViewChange, type ViewObject, viewKey } from "../views/views.ts";
 import type { SinkSurroundings } from "./sink.ts";
@@ -54,13 +56,12 @@ export class ViewSink {
 
   /** `controller` tells it from all others in the process. */
   constructor(wiring: TargetWiring, controller: string, options: SinkSurroundings) {
-    const { shaping, rules, isSensitive, onClash } = options;
+    const { shaping, isSensitive, onClash } = options;
     this.wiring = wiring;
     this.#controller = controller;
     this.#options = options;
     this.#table = new Table({
       shaping,
-      rules,
       locate: (ref) => ({ key: viewKey(ref), ref }),
       onClash: ({ ref }) =>
         onClash(isSensitive() ? `a ${wiring.kind}` : `${wiring.kind} ${viewKey(ref).replace(/^\//, "")}`),
@@ -71,6 +72,17 @@ export class ViewSink {
     return this.#dirty.size > 0 || (this.#unswept.size > 0 && this.#options.maySweep());
   }
 
+  /** Its view still has objects that an earlier spec wrote, and that no row has named since. */
+  get hasUnswept(): boolean {
+    return this.#unswept.size > 0;
+  }
+
+  objectsBehind(key: string, visited: Set<object>): Iterable<SourceObject> {
+    const wish = this.#table.wishes.get(key);
+    if (wish === undefined || visited.has(wish)) return [];
+    return this.#options.objectsBehind(sourcesOf(wish), visited.add(wish));
+  }
+
   troubles(): Trouble[] {
     return [];
   }
@@ -78,6 +90,8 @@ export class ViewSink {
   bind(view: View | undefined): void {
     if (view === this.#view) return;
     this.#unsubscribe?.();
+    this.#view?.writers.delete(this);
+    view?.writers.add(this);
     this.#view = view;
     this.#unsubscribe = view?.subscribe((change) => this.#heard(change));
     if (view === undefined) return;
@@ -123,7 +137,7 @@ export class ViewSink {
 
     const claims = claimsOf(view, this.#controller);
     const [entry, claim] = [view.entries.get(key), claims.get(key)];
-    const wanted = wish && this.#table.wanted(wish, entry?.object, claim, this.volatile);
+    const wanted = wish && this.#table.wanted(wish, entry?.object, claim, this.volatile, rules);
     this.#isWriting = true;
     carryOut(planTarget({ live: entry?.object, wanted, claim, rewrite }, rules), view, key, claims, wish?.ref);
     this.#isWriting = false;

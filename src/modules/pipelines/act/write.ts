@@ -2,28 +2,37 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
+import { asPatch } from "../../../kube/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
-import { marked, markText, maxMarkBytes } from "../api/ownership.ts";
-import type { Cluster, Stored } from "../cluster.ts";
-import { isEmpty } from "../decide/leaves.ts";
-import { asStored, type Claim, coarsened, type Digest, type Plan } from "../decide/plan.ts";
+import { handedBack } from "../../../runtime/targets/field-managers.ts";
+import { marked } from "../api/ownership.ts";
+import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
+import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
+import { idOf, isEmpty } from "../decide/leaves.ts";
+import type { Plan, Rules } from "../decide/plan.ts";
+import { asStored } from "../decide/stored.ts";
+import type { Claims } from "./claims.ts";
 
 export interface Writing {
   readonly cluster: Cluster;
   readonly resource: FoundResource;
-  readonly markKey: string;
-  readonly digest: Digest;
+  readonly claims: Claims;
+  readonly rules: Rules;
   readonly ref: ObjectRef;
   readonly live: Stored | undefined;
+  /** As `live` has it. */
+  readonly claim: Claim | undefined;
   readonly wanted: JsonObject | undefined;
   /** Called before each request, with what it needs the right to. It may throw to stop it. */
   readonly beforeWrite: (verb: string, subresource?: "status") => void;
-  readonly afterWrite: (reply: Stored) => void;
+  /** A deletion has no reply. */
+  readonly afterWrite: (reply?: Stored) => void;
 }
 
-/** Resolves to the claim in full and its mark, if the mark could not hold all of it. */
-export async function carryOut(plan: Plan, writing: Writing): Promise<{ claim: Claim; mark: string } | undefined> {
-  const { cluster, resource, markKey, digest, ref, live, wanted = {}, beforeWrite, afterWrite } = writing;
+/** Resolves to the object as that leaves it, and our claim on it. */
+export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?: Stored; claim?: Claim }> {
+  const { cluster, resource, claims, rules, ref, live, wanted, beforeWrite, afterWrite } = writing;
+  const { markKey } = claims;
   let hasWritten = false;
   const wrote = (reply: Stored): Stored => {
     hasWritten = true;
@@ -35,55 +44,74 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ claim: C
     beforeWrite("patch", subresource);
     return wrote(await cluster.patch(resource, object, patch, subresource));
   };
-  const markFor = (object: Stored, claim: Claim): { text: string; isWhole: boolean } => {
-    const deepest = claim.leaves.reduce((depth, { path }) => Math.max(depth, path.length), 0);
-    let text = markText(object, claim);
-    const isWhole = Buffer.byteLength(text) <= maxMarkBytes;
-    for (let depth = deepest - 1; depth >= 0 && Buffer.byteLength(text) > maxMarkBytes; depth -= 1)
-      text = markText(object, coarsened(claim, wanted, depth, digest));
-    return { text, isWhole };
+  const sendStatus = async (object: Stored, next: JsonObject): Promise<Stored> =>
+    resource.hasStatus ? send(object, mergePatchBetween(statusOf(object), statusOf(next)), "status") : object;
+  const sendMain = async (object: Stored, before: Stored, next: JsonObject, claim?: Claim): Promise<Stored> => {
+    const whole = marked(next, markKey, claim && (await claims.prepare(before, claim)));
+    return send(object, mergePatchBetween(mainOf(before, resource), mainOf(whole, resource)));
   };
-  const sendStatus = (object: Stored, next: JsonObject): Promise<Stored> =>
-    resource.hasStatus
-      ? send(object, mergePatchBetween(statusOf(object), statusOf(next)), "status")
-      : Promise.resolve(object);
-  const mainOf = (object: JsonObject): JsonObject => (resource.hasStatus ? { ...object, status: undefined } : object);
 
   let reply: Stored;
   if (plan.do === "create") {
-    const { apiVersion, kind } = resource;
-    const object = {
-      ...mainOf(plan.object),
-      apiVersion,
-      kind,
-      metadata: { ...(plan.object.metadata as JsonObject), ...ref },
-    } as unknown as Stored;
+    const object = manifestOf(plan.object, resource, ref);
+    const text = await claims.prepare(object, plan.claim);
     beforeWrite("create");
-    reply = wrote(await cluster.create(resource, marked(object, markKey, markFor(object, plan.claim).text) as Stored));
+    reply = wrote(await cluster.create(resource, marked(object, markKey, text) as Stored));
     if (plan.object.status !== undefined) reply = await sendStatus(reply, plan.object);
   } else if (plan.do === "delete" && live !== undefined) {
     reply = await send(live, mergePatchBetween(live, plan.object));
-    if (reply.metadata.deletionTimestamp !== undefined) return undefined;
+    if (reply.metadata.deletionTimestamp !== undefined) return {};
     beforeWrite("delete");
     await cluster.delete(resource, reply);
-    return undefined;
+    afterWrite();
+    return {};
   } else if (plan.do === "keep" && live !== undefined) {
-    // The status goes first: once the mark has changed, nothing says which parts of it were ours.
-    const next = marked(plan.object, markKey, plan.claim && markFor(live, plan.claim).text);
-    reply = await send(await sendStatus(live, plan.object), mergePatchBetween(mainOf(live), mainOf(next)));
+    // The annotation must name each field of the status that is ours, whichever of the two writes is the last to land.
+    const ahead = resource.hasStatus && plan.claim ? withLeavingStatus(plan.claim, writing.claim) : undefined;
+    reply = ahead
+      ? await sendStatus(await sendMain(live, live, plan.object, ahead), plan.object)
+      : await sendMain(await sendStatus(live, plan.object), live, plan.object, plan.claim);
   } else {
-    return undefined;
+    return { object: live };
   }
-  if (plan.claim === undefined) return undefined;
 
   // Only the reply tells a new object's UID, and how the server spells our values.
-  const claim = hasWritten ? asStored(plan.claim, wanted, reply, digest) : plan.claim;
-  const { text, isWhole } = markFor(reply, claim);
-  if (reply.metadata.annotations?.[markKey] !== text) {
+  const claim =
+    plan.claim && wanted && hasWritten ? asStored(plan.claim, wanted, plan.object, reply, rules) : plan.claim;
+  const handBack = async (before?: Stored): Promise<void> => {
+    const entries = claim?.created ? undefined : handedBack(reply, fieldManager, before);
+    if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });
+  };
+  await handBack(live);
+  const text = claim && hasWritten ? await claims.prepare(reply, claim) : undefined;
+  if (text !== undefined && reply.metadata.annotations?.[markKey] !== text) {
     beforeWrite("patch");
-    wrote(await cluster.annotate(resource, reply, { [markKey]: text }));
+    reply = wrote(await cluster.annotate(resource, reply, { [markKey]: text }));
+    await handBack();
   }
-  return isWhole ? undefined : { claim, mark: text };
+  return { object: reply, claim };
+}
+
+/** A row as an object that can be created. */
+export function manifestOf(row: JsonObject, resource: FoundResource, ref: ObjectRef): Stored {
+  const { apiVersion, kind } = resource;
+  const metadata = { ...(row.metadata as JsonObject), ...ref };
+  return { ...mainOf(row, resource), apiVersion, kind, metadata } as unknown as Stored;
+}
+
+/** If `next` claims new fields of the status: `next` with those that it gives up, too. */
+function withLeavingStatus(next: Claim, before: Claim | undefined): Claim | undefined {
+  const only = (one: Claim | undefined, other: Claim | undefined): ClaimedLeaf[] => {
+    const ofStatus = (claim: Claim | undefined): ClaimedLeaf[] =>
+      claim?.leaves.filter(({ path }) => path[0] === "status") ?? [];
+    const shared = new Set(ofStatus(other).map(({ path }) => idOf(path)));
+    return ofStatus(one).filter(({ path }) => !shared.has(idOf(path)));
+  };
+  return only(next, before).length === 0 ? undefined : { ...next, leaves: [...only(before, next), ...next.leaves] };
+}
+
+function mainOf(object: JsonObject, { hasStatus }: FoundResource): JsonObject {
+  return hasStatus ? { ...object, status: undefined } : object;
 }
 
 function statusOf({ status }: JsonObject): JsonObject {

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { claimOn, digester, markKey, markText, withoutMarks } from "./ownership.ts";
+import { digester, fieldsOf, markKey, markOn, markText, withoutMarks } from "./ownership.ts";
 
 const key = markKey("operator", "controller");
 const claim = { type: "Patcher", created: false, row: "r", leaves: [{ path: ["spec", 0], digest: "d", stored: "s" }] };
 const object = { kind: "Deployment", metadata: { namespace: "shop", name: "web", uid: "u" } };
 const text =
-  '{"version":1,"kind":"Deployment","namespace":"shop","name":"web","uid":"u","type":"Patcher","created":false,"row":"r","leaves":[[["spec",0],"d","s"]]}';
+  '{"version":2,"kind":"Deployment","namespace":"shop","name":"web","uid":"u","type":"Patcher","created":false,"row":"r","leaves":[[["spec",0],"d","s"]]}';
 const carrying = (mark, more = {}, kind = "Deployment") => ({
   kind,
   metadata: { ...object.metadata, annotations: { [key]: mark }, ...more },
@@ -14,8 +14,8 @@ const carrying = (mark, more = {}, kind = "Deployment") => ({
 test("the key, the digests and the format are fixed", () => {
   expect(key).toBe("pipeline.keelson.dev/76bb6eb1da57b850bbb1");
   expect([digester()("value"), digester("key")("value")]).toEqual(["oLeCGhHbUxm", "8cQ_cDhKOF6"]);
-  expect(markText(object, claim)).toBe(text);
-  expect(claimOn(carrying(text), key)).toEqual(claim);
+  expect(markText(object, claim, fieldsOf(claim))).toBe(text);
+  expect(markOn(carrying(text), key)).toEqual(JSON.parse(text));
 });
 
 test("a mark that was copied from another object is none", () => {
@@ -25,15 +25,15 @@ test("a mark that was copied from another object is none", () => {
     carrying(text, { namespace: "other" }),
     carrying(text, { uid: "other" }),
   ])
-    expect(claimOn(copy, key)).toBeUndefined();
+    expect(markOn(copy, key)).toBeUndefined();
 });
 
 test.for([
-  ['{"version":2}', "in format 2"],
+  ['{"version":3}', "in format 3"],
   ["{", "damaged"],
   ['{"version":1}', "damaged"],
 ])("%s never reads as absent", ([mark, message]) => {
-  expect(() => claimOn(carrying(mark), key)).toThrow(message);
+  expect(() => markOn(carrying(mark), key)).toThrow(message);
 });
 
 test("pipelines see no trace of a mark", () => {
@@ -44,9 +44,8 @@ test("pipelines see no trace of a mark", () => {
   expect(withoutMarks(object)).toBe(object);
 });
 
-test("the places that were empty are read back", () => {
-  const noting = { ...claim, empties: [["spec"]] };
+test("the annotation says which fields replaced a value, and never what that was", () => {
+  const replacing = { ...claim, leaves: [{ ...claim.leaves[0], original: "hunter2" }] };
 
-  expect(markText(object, noting)).toBe(text.replace(/}$/, ',"empties":[["spec"]]}'));
-  expect(claimOn(carrying(markText(object, noting)), key)).toEqual(noting);
+  expect(markText(object, replacing, fieldsOf(replacing))).toBe(text.replace(/}$/, ',"replaced":[0]}'));
 });

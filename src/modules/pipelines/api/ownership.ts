@@ -3,18 +3,20 @@ import { createHash, createHmac } from "node:crypto";
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
-import type { Stored } from "../cluster.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
+import { pathSchema } from "../../../runtime/targets/records.ts";
+import type { Claim, ClaimedLeaf, Digest } from "../decide/claim.ts";
 import { Edit } from "../decide/edit.ts";
 import { isEmpty } from "../decide/leaves.ts";
-import type { Claim, Digest } from "../decide/plan.ts";
 
-const prefix = "pipeline.keelson.dev/";
+export const markPrefix = "pipeline.keelson.dev/";
 const markedFields = ["labels", "annotations"];
+
 export const maxMarkBytes = 32 * 1024;
 
 /** The key of both the label and the annotation. */
 export function markKey(operator: string, controller: string): string {
-  return `${prefix}${hashJson([operator, controller], 20)}`;
+  return `${markPrefix}${hashJson([operator, controller], 20)}`;
 }
 
 /** With a key, for Secrets: an annotation is shown by tools that hide the data, and a short value can be guessed. */
@@ -34,7 +36,7 @@ export function withoutMarks(object: JsonObject): JsonObject {
   for (const field of markedFields) {
     const map = isJsonObject(object.metadata) ? object.metadata[field] : undefined;
     for (const key of isJsonObject(map) ? Object.keys(map) : []) {
-      if (!key.startsWith(prefix)) continue;
+      if (!key.startsWith(markPrefix)) continue;
       edit ??= new Edit(object);
       edit.remove(["metadata", field, key], 1);
     }
@@ -42,8 +44,19 @@ export function withoutMarks(object: JsonObject): JsonObject {
   return edit?.object ?? object;
 }
 
-const path = z.array(z.union([z.string(), z.int()])).check(z.minLength(1));
-const markSchema = z.object({
+const leaves = z.array(z.tuple([pathSchema, z.string(), z.optional(z.string())]));
+
+/** The parts of a mark that grow with the row. Past `maxMarkBytes` they are in the revert record instead. */
+export const fieldsSchema = z.object({
+  leaves,
+  empties: z.optional(z.array(pathSchema)),
+  defaults: z.optional(leaves),
+  /** The positions, in `leaves`, of those whose original values are in the revert record. */
+  replaced: z.optional(z.array(z.int())),
+});
+
+const markSchema = z.extend(fieldsSchema, {
+  version: z.literal([1, 2]),
   kind: z.string(),
   namespace: z.optional(z.string()),
   name: z.string(),
@@ -51,55 +64,82 @@ const markSchema = z.object({
   type: z.enum(["Updater", "Patcher"]),
   created: z.boolean(),
   row: z.string(),
-  leaves: z.array(z.tuple([path, z.string(), z.optional(z.string())])),
-  empties: z.optional(z.array(path)),
+  letsGo: z.optional(z.boolean()),
+  revision: z.optional(z.string()),
+  retain: z.optional(z.boolean()),
+  orphaned: z.optional(z.boolean()),
+  ancestors: z.optional(z.array(z.string())),
+  /** The key under which the revert record has its fields. */
+  spilled: z.optional(z.string()),
 });
+
+export type Fields = z.infer<typeof fieldsSchema>;
+export type Mark = z.infer<typeof markSchema>;
+
+export function fieldsOf({ leaves, empties, defaults }: Claim): Fields {
+  const listed = ({ path, digest, stored }: ClaimedLeaf): unknown =>
+    stored === undefined ? [path, digest] : [path, digest, stored];
+  const replaced = leaves.flatMap(({ original }, index) => (original === undefined ? [] : [index]));
+  return {
+    leaves: leaves.map(listed),
+    empties: empties?.length ? empties : undefined,
+    defaults: defaults?.length ? defaults.map(listed) : undefined,
+    replaced: replaced.length > 0 ? replaced : undefined,
+  } as Fields;
+}
 
 /** A new object has no UID yet; it is added by the next write. */
 export function markText(
-  { kind, metadata: { namespace, name, uid } }: Stored,
-  { type, created, row, leaves, empties }: Claim,
+  { kind, metadata: { namespace, name, uid } }: KubeObject,
+  { type, created, row, letsGo, revision, retain, orphaned, ancestors }: Claim,
+  fields: Fields & Pick<Mark, "spilled">,
 ): string {
-  const listed = leaves.map(({ path, digest, stored }) =>
-    stored === undefined ? [path, digest] : [path, digest, stored],
-  );
-  return JSON.stringify({ version: 1, kind, namespace, name, uid, type, created, row, leaves: listed, empties });
+  const standing = { type, created, row, letsGo, revision, retain, orphaned, ancestors };
+  return JSON.stringify({ version: 2, kind, namespace, name, uid, ...standing, ...fields });
 }
 
 /** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
-export function claimOn(object: Stored, key: string): Claim | undefined {
+export function markOn(object: KubeObject, key: string): Mark | undefined {
   const text = object.metadata.annotations?.[key];
   if (text === undefined) return undefined;
-  let mark: z.infer<typeof markSchema> | undefined;
-  let version: Json | undefined;
+  let parsed: Json | undefined;
   try {
-    const parsed = parseJson(text);
-    version = isJsonObject(parsed) ? parsed.version : undefined;
-    mark = z.safeParse(markSchema, parsed).data;
+    parsed = parseJson(text);
   } catch {
-    mark = undefined;
+    parsed = undefined;
   }
-  if (version !== 1 || mark === undefined) {
-    const why =
-      typeof version === "number" && version !== 1
-        ? `is in format ${version}, which this Keelson does not know`
-        : "is damaged";
-    throw new UnreadableMark(`its annotation ${key} ${why}; remove it to have the object taken over afresh`);
+  const mark = z.safeParse(markSchema, parsed).data;
+  if (mark === undefined) {
+    const version = isJsonObject(parsed) ? parsed.version : undefined;
+    const isUnknown = typeof version === "number" && version !== 1 && version !== 2;
+    const why = isUnknown ? `is in format ${version}, which this Keelson does not know` : "is damaged";
+    throw new UnreadableMark(`its annotation ${key} ${why}; remove it to have the object count as someone else's`);
   }
   const { namespace, name, uid } = object.metadata;
-  if (mark.kind !== object.kind || mark.namespace !== namespace || mark.name !== name || (mark.uid ?? uid) !== uid)
-    return undefined;
-  const { type, created, row, empties } = mark;
-  return {
-    type,
-    created,
-    row,
-    empties,
-    leaves: mark.leaves.map(([path, digest, stored]) => ({ path, digest, stored })),
-  };
+  const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;
+  return isOwn && (mark.uid ?? uid) === uid ? mark : undefined;
 }
 
 export class UnreadableMark extends Error {}
+
+/** The controllers that created an object, as far as their marks can be read. */
+export function creatorsOf(object: KubeObject): { key: string; ancestors: readonly string[] }[] {
+  return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
+    const mark = key.startsWith(markPrefix) ? creationMark(object, key) : undefined;
+    return mark === undefined ? [] : [{ key, ancestors: mark.ancestors ?? [] }];
+  });
+}
+
+export function creationMark(object: KubeObject, key: string): Mark | undefined {
+  if (!object.metadata.annotations?.[key]?.includes('"created":true')) return undefined;
+  try {
+    const mark = markOn(object, key);
+    return mark?.created && mark.type === "Updater" ? mark : undefined;
+  } catch (error) {
+    if (error instanceof UnreadableMark) return undefined;
+    throw error;
+  }
+}
 
 /** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
 export function markingProblem(metadata: JsonObject): string | undefined {

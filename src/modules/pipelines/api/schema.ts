@@ -34,10 +34,20 @@ const source = z.strictObject({
 
 const target = z.strictObject({
   ...place,
-  type: optional("Updater (the default) owns whole objects. Patcher adds to others'.", z.string()),
+  type: optional("Updater (the default) creates objects. Patcher adds to others'.", z.string()),
   retractDelay: optional(
     "How long an object outlives its last row. Absent means 2s for a native Patcher, else 0.",
     z.string(),
+  ),
+  createWhen: schemaless("An expression over the row. An Updater creates the object only once it holds."),
+  takeOver: optional(
+    "True lets an Updater write to an object that it did not create. That is given back, and never deleted.",
+    z.boolean(),
+  ),
+  recreate: optional("True lets an Updater delete and create its object to change an immutable field.", z.boolean()),
+  retain: optional(
+    "True keeps an Updater's objects when they lose their rows. Absent means true for PersistentVolumeClaims, PersistentVolumes, Namespaces, CRDs and Redkeys.",
+    z.boolean(),
   ),
 });
 
@@ -69,7 +79,7 @@ const spec = z.strictObject({
   ),
   suspend: optional("True stops all its controllers.", z.boolean()),
   deletionPolicy: optional(
-    "Delete retracts what a controller wrote when it or the Operator is removed. Absent means Orphan.",
+    "Delete retracts what loses its row through an edit, or when the Operator is deleted. Absent means Orphan, which keeps it.",
     z.enum(["Orphan", "Delete"]),
   ),
 });
@@ -81,6 +91,7 @@ const written = z.strictObject({
   apiGroup: z.string(),
   kind: z.string(),
   namespaces: z.optional(z.array(z.string())),
+  orphaned: z.optional(z.int()),
 });
 
 const status = z.strictObject({
@@ -91,8 +102,9 @@ const status = z.strictObject({
     "How each controller stands.",
     z.array(z.strictObject({ name: z.string(), conditions, lastErrors })),
   ),
+  orphaned: optional("Objects that have lost their rows and were kept. keelson pipeline prune removes them.", z.int()),
   written: optional(
-    "Under Delete, the native kinds that each controller may have written, until they are retracted; with their namespaces, if its account cannot watch all.",
+    "The native kinds that each controller may have written, with the number of its orphans; and their namespaces, if its account cannot watch all.",
     z.array(written),
   ),
 });

@@ -1,4 +1,5 @@
 /** What a controller reads and writes, parsed from its spec. Its pipeline is the engine's to parse. */
+import { hashJson } from "../../../formats/hash.ts";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { isDnsLabel, isDnsSubdomain } from "../../../formats/names.ts";
 import { fitsDepth } from "../../../formats/patch/tree.ts";
@@ -29,7 +30,7 @@ export interface SourceWiring extends Place, SourceText {
   readonly periodMs: number;
 }
 
-export interface TargetWiring extends Place {
+export interface TargetWiring extends Place, Pick<TargetSpec, "createWhen" | "takeOver" | "recreate" | "retain"> {
   readonly type: "Updater" | "Patcher";
   readonly retractDelayMs: number;
 }
@@ -43,6 +44,8 @@ export interface Wiring {
   /** Known even if the rest is faulty, so that those who read these views wait instead of seeing them empty. */
   readonly viewsRead: readonly Place[];
   readonly viewsWritten: readonly (Place & { readonly isPatcher: boolean })[];
+  /** A hash of all in its spec that decides which rows it has. */
+  readonly revision?: string;
   readonly problem?: string;
   /** For a controller that has been removed: where it wrote, if it watched namespaces one by one. */
   readonly formerly?: { readonly namespaces?: readonly string[] };
@@ -74,7 +77,9 @@ export function wiringOf(operator: string, spec: ControllerSpec, siblings: reado
     checkShape(spec, siblings, written.length);
     const sources = read.map(([field, source]) => sourceOf(placeOf(operator, field, source), source));
     const targets = written.map(([field, target]) => targetOf(placeOf(operator, field, target), target));
-    return { ...known, sources, targets };
+    const kinds = targets.map(({ group, kind, type }) => [group, kind, type]);
+    const revision = hashJson([operator, known.dialect.name, spec.sources, spec.pipeline, kinds], 16);
+    return { ...known, sources, targets, revision };
   } catch (error) {
     return { ...known, sources: [], targets: [], problem: `controller ${spec.name}: ${messageOf(error)}` };
   }
@@ -133,11 +138,18 @@ function sourceOf(place: Place, spec: SourceSpec): SourceWiring {
   };
 }
 
-function targetOf(place: Place, { type: written, retractDelay }: TargetSpec): TargetWiring {
+function targetOf(place: Place, spec: TargetSpec): TargetWiring {
+  const { type: written, retractDelay, takeOver, recreate, retain } = spec;
+  const createWhen = spec.createWhen ?? undefined;
   checkPlace(place);
   const type = oneOf(`${place.field}.type`, written, ["Updater", "Patcher"]);
+  const [option] =
+    Object.entries({ takeOver, recreate, retain, createWhen }).find(([, set]) => set !== undefined) ?? [];
+  if (option !== undefined && (type === "Patcher" || place.owner !== undefined))
+    throw new Error(`${place.field}.${option} is only for an Updater of a native kind`);
   const fallback = type === "Patcher" && place.owner === undefined ? "2s" : "0";
-  return { ...place, type, retractDelayMs: durationAt(`${place.field}.retractDelay`, retractDelay ?? fallback) };
+  const retractDelayMs = durationAt(`${place.field}.retractDelay`, retractDelay ?? fallback);
+  return { ...place, type, retractDelayMs, createWhen, takeOver, recreate, retain };
 }
 
 /** The first choice is the default. */

@@ -1,14 +1,15 @@
 /** Changes to an object that others may be reading. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
+import { childAt, indexOf, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { childAt, isEmpty, type Path, valueAt } from "./leaves.ts";
+import { isEmpty } from "./leaves.ts";
 
 type Container = Json[] | Record<string, Json | undefined>;
 
 /** A copy of an object that can be edited. It copies only the maps and lists on the way to a change, and each once. */
 export class Edit {
   readonly #own = new Set<Container>();
-  readonly #root: Container;
+  #root: Container;
 
   constructor(object: JsonObject) {
     this.#root = this.#writable(object, "");
@@ -18,6 +19,22 @@ export class Edit {
     return this.#root as JsonObject;
   }
 
+  /** The object as it is now, which later edits leave alone. */
+  snapshot(): JsonObject {
+    const { object } = this;
+    this.#own.clear();
+    this.#root = this.#writable(object, "");
+    return object;
+  }
+
+  /** Moves a list item to just before another, unless it is before it already. */
+  moveBefore(item: Path, other: Path): void {
+    const [above, list] = [item.slice(0, -1), valueAt(this.#root, item.slice(0, -1))];
+    if (!Array.isArray(list)) return;
+    const [from = -1, to = -1] = [item, other].map((path) => indexOf(list, path.at(-1) as Exclude<Step, string>));
+    if (to >= 0 && from > to) this.set(above, list.toSpliced(from, 1).toSpliced(to, 0, list[from] ?? null));
+  }
+
   /** Makes any missing maps and lists on the way. A list that is too short is padded with nulls. */
   set(path: Path, value: Json): void {
     let parent = this.#root;
@@ -25,10 +42,16 @@ export class Edit {
       const next = path[depth + 1];
       const child = next === undefined ? value : this.#writable(childAt(parent, step), next);
       if (Array.isArray(parent)) {
-        while (parent.length < Number(step)) parent.push(null);
-        parent[Number(step)] = child;
+        const index = indexOf(parent, step as Exclude<Step, string>);
+        while (parent.length < index) parent.push(null);
+        parent[index < 0 ? parent.length : index] = child;
       } else {
-        Object.defineProperty(parent, step, { value: child, enumerable: true, writable: true, configurable: true });
+        Object.defineProperty(parent, String(step), {
+          value: child,
+          enumerable: true,
+          writable: true,
+          configurable: true,
+        });
       }
       parent = child as Container;
     }
@@ -39,8 +62,8 @@ export class Edit {
     const [above, step] = [path.slice(0, -1), path.at(-1)];
     if (step === undefined || valueAt(this.#root, path) === undefined) return;
     const parent = above.length === 0 ? this.#root : this.#writable(valueAt(this.#root, above), step);
-    if (Array.isArray(parent)) parent.splice(Number(step), 1);
-    else delete parent[step];
+    if (Array.isArray(parent)) parent.splice(indexOf(parent, step as Exclude<Step, string>), 1);
+    else delete parent[String(step)];
     if (above.length === 0) return;
     this.set(above, parent);
     if (above.length > keptDepth && isEmpty(parent)) this.remove(above, keptDepth);
@@ -48,10 +71,10 @@ export class Edit {
 
   /** A container of our own, of the type that `step` needs. */
   #writable(value: Json | undefined, step: Path[number]): Container {
-    const fits = typeof step === "number" ? Array.isArray(value) : isJsonObject(value);
+    const fits = typeof step !== "string" ? Array.isArray(value) : isJsonObject(value);
     if (fits && this.#own.has(value as Container)) return value as Container;
     const copy =
-      typeof step === "number" ? [...(fits ? (value as Json[]) : [])] : { ...(fits && (value as JsonObject)) };
+      typeof step !== "string" ? [...(fits ? (value as Json[]) : [])] : { ...(fits && (value as JsonObject)) };
     this.#own.add(copy);
     return copy;
   }

@@ -1,15 +1,17 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
+import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { digester } from "../api/ownership.ts";
-import { asStored, coarsened, planTarget } from "./plan.ts";
+import { planTarget } from "./plan.ts";
+import { asStored } from "./stored.ts";
 
 const digest = digester();
 const rulesFor = (type, more) => ({
   type,
   byPosition: false,
   digest,
-  hasStatus: false,
+  schema: builtInSchema({ apiVersion: "v1", kind: "Pod" }).root,
   keptDepth: 0,
   copied: [],
   ...more,
@@ -45,7 +47,44 @@ describe("a Patcher", () => {
     ["extra items are appended", classic, { l: [1] }, [{ l: [null, 2, 3] }], { l: [1, 2, 3] }],
     ["the successor replaces lists", successor, { l: [web, 2] }, [{ l: [{ image: "2" }] }], { l: [{ image: "2" }] }],
     ["a leaf that is no longer produced goes", classic, {}, [{ a: { x: 1, y: 1 } }, { a: { x: 1 } }], { a: { x: 1 } }],
-    ["retraction restores no older value", classic, { a: "old", b: 1 }, [{ a: "ours" }, undefined], { b: 1 }],
+    [
+      "retraction restores what was found",
+      classic,
+      { a: 5, b: 1 },
+      [{ a: 8, b: 1 }, { a: 9, b: 2 }, undefined],
+      { a: 5, b: 1 },
+    ],
+    ["so does a row that drops the field", successor, { a: 5 }, [{ a: 8, b: 1 }, { b: 1 }], { a: 5, b: 1 }],
+    ["what a null deleted comes back", classic, { a: { x: 1 } }, [{ a: null }, undefined], { a: { x: 1 } }],
+    ["so does a list that was replaced", successor, { l: [1, 2] }, [{ l: [3] }, undefined], { l: [1, 2] }],
+    [
+      "and a string that a map replaced",
+      classic,
+      { a: "s" },
+      [{ a: { x: 1 } }, { a: { y: 1 } }, undefined],
+      { a: "s" },
+    ],
+    [
+      "a stray edit is not what comes back",
+      classic,
+      { a: 5 },
+      [{ a: 8 }, setting({ a: 1 }), { a: 8 }, undefined],
+      { a: 5 },
+    ],
+    [
+      "a value that its owner has declared since is",
+      { ...classic, isDeclared: () => true },
+      { a: 5 },
+      [{ a: 8 }, setting({ a: 6 }), { a: 8 }, undefined],
+      { a: 6 },
+    ],
+    [
+      "a field that its owner has come to declare stays",
+      { ...classic, isDeclared: () => true },
+      {},
+      [{ a: 8 }, undefined],
+      { a: 8 },
+    ],
     [
       "retraction spares what another has changed",
       classic,
@@ -75,8 +114,8 @@ describe("a Patcher", () => {
       "an item keeps its name while it has others' fields",
       classic,
       { l: [web] },
-      [{ l: [{ name: "ours" }] }, undefined],
-      { l: [{ ...web, name: "ours" }] },
+      [{ l: [web, { name: "ours" }] }, setting({ l: [web, { name: "ours", theirs: 1 }] }), undefined],
+      { l: [web, { name: "ours", theirs: 1 }] },
     ],
     ["an empty map claims nothing in it", classic, { a: { x: 1 } }, [{ a: {} }, undefined], { a: { x: 1 } }],
     ["an empty list keeps what others add", classic, {}, [{ l: [] }, setting({ l: [1] }), { l: [] }], { l: [1] }],
@@ -85,7 +124,7 @@ describe("a Patcher", () => {
     expect(written(rules, live, ...rows)).toEqual(expected);
   });
 
-  test("writing a row twice is writing it once, and retracting it never touches another's keys", () => {
+  test("writing a row twice is writing it once, and retracting any series of rows restores the start", () => {
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(
         { maxDepth: 3 },
@@ -98,8 +137,9 @@ describe("a Patcher", () => {
       const wanted = rows.map((ours) => ({ shared: { ours } }));
       const once = written(rules, { shared: { theirs } }, ...wanted);
       expect(written(rules, { shared: { theirs } }, ...wanted, wanted.at(-1))).toEqual(once);
-      expect(written(rules, { shared: { theirs } }, ...wanted, undefined).shared.theirs).toEqual(theirs);
-      expect(written(rules, { shared: { theirs } }, wanted[0], undefined)).toEqual({ shared: { theirs } });
+      expect(written(rules, { shared: { theirs } }, ...wanted, undefined)).toEqual({ shared: { theirs } });
+      const over = rows.map((row) => ({ shared: { theirs: row } }));
+      expect(written(rules, { shared: { theirs } }, ...over, undefined)).toEqual({ shared: { theirs } });
     };
     fc.assert(
       fc.property(fc.constantFrom(classic, successor), value, fc.array(value, { minLength: 1, maxLength: 3 }), holds),
@@ -119,31 +159,66 @@ describe("a Patcher", () => {
   test("an item past a gap is written once the list has grown", () => {
     const wanted = { l: [null, null, { dir: "/" }] };
     const { object: reply, claim } = planTarget({ live: { l: [web] }, wanted, claim: undefined }, classic);
-    const grown = { live: { l: [web, web, web] }, wanted, claim: asStored(claim, wanted, reply, digest) };
+    const grown = { live: { l: [web, web, web] }, wanted, claim: asStored(claim, wanted, reply, reply, classic) };
 
     expect(planTarget(grown, classic).object).toEqual({ l: [web, web, { ...web, dir: "/" }] });
   });
 
-  test("a coarse claim removes a map only if all of it is ours", () => {
-    const wanted = { data: { a: 1, b: 1 } };
-    const claim = coarsened(planTarget({ live: {}, wanted, claim: undefined }, classic).claim, wanted, 1, digest);
-    const retracted = (live) => planTarget({ live, wanted: undefined, claim }, classic).object;
+  const pod = (...containers) => ({ spec: { containers } });
+  const env = (...names) => names.map((name) => ({ name, value: name }));
+  const app = { name: "app", image: "1", env: env("DB_URL") };
+  const dns = (...protocols) => ({
+    name: "app",
+    ports: protocols.map((protocol) => ({ containerPort: 53, protocol })),
+  });
 
-    expect(retracted(wanted)).toEqual({});
-    expect(retracted({ data: { a: 1, b: 1, theirs: 1 } })).toEqual({ data: { a: 1, b: 1, theirs: 1 } });
+  describe.for([classic, successor])("lists with merge keys, by position $byPosition", (rules) => {
+    test.for([
+      [
+        "an item is added beside the others",
+        pod(app),
+        pod({ name: "app", env: env("TRACE") }),
+        pod({ ...app, env: env("DB_URL", "TRACE") }),
+      ],
+      ["a container is added", pod(app), pod(web), pod(app, web)],
+      [
+        "the named item changes, wherever it stands",
+        pod(web, app),
+        pod({ name: "app", image: "2" }),
+        pod(web, { ...app, image: "2" }),
+      ],
+      ["a new item goes before the one that follows it", pod(app), pod(web, { name: "app" }), pod(web, app)],
+      ["others' items keep their order", pod(web, app), pod({ name: "app" }, { name: "web" }), pod(web, app)],
+      ["an empty list removes nothing", pod(app), pod({ name: "app", env: [] }), pod(app)],
+      ["ports differ by protocol", pod(dns("UDP")), pod(dns("TCP")), pod(dns("UDP", "TCP"))],
+    ])("%s", ([_, live, row, expected]) => {
+      expect(written(rules, live, row)).toEqual(expected);
+      expect(written(rules, live, row, row, undefined)).toEqual(live);
+    });
+
+    test("an item of ours goes with the server's defaults, but stays once someone has added to it", () => {
+      const { object: sent, claim } = planTarget({ live: pod(app), wanted: pod(web), claim: undefined }, rules);
+      const stored = { ...web, imagePullPolicy: "Always" };
+      const retracted = (live) =>
+        planTarget({ live, claim: asStored(claim, pod(web), sent, pod(app, stored), rules) }, rules).object;
+
+      expect(retracted(pod(app, stored))).toEqual(pod(app));
+      expect(retracted(pod(app, { ...stored, args: ["x"] }))).toEqual(pod(app, { ...stored, args: ["x"] }));
+    });
   });
 });
 
 describe("an Updater", () => {
-  const rules = rulesFor("Updater", { hasStatus: true });
+  const rules = rulesFor("Updater", { takeOver: true });
+  const inits = (...names) => ({ spec: { initContainers: names.map((name) => ({ name })) } });
   const labelled = (labels) => ({ metadata: { labels } });
 
   test.for([
     [
-      "taking over drops other fields, but not labels or status",
+      "taking over leaves all that the row does not name",
       { old: 1, status: 1, ...labelled({ theirs: "x" }) },
       [{ a: 1, ...labelled({ ours: "x" }) }],
-      { a: 1, status: 1, ...labelled({ theirs: "x", ours: "x" }) },
+      { old: 1, a: 1, status: 1, ...labelled({ theirs: "x", ours: "x" }) },
     ],
     [
       "a label that is no longer produced goes",
@@ -157,9 +232,16 @@ describe("an Updater", () => {
       [{ a: 1 }, setting({ a: 2, added: 1 }), { a: 1 }],
       { a: 1, added: 1 },
     ],
-    ["a changed row is written whole", undefined, [{ a: 1 }, setting({ added: 1 }), { a: 2 }], { a: 2 }],
+    [
+      "a changed row leaves additions too",
+      undefined,
+      [{ a: 1, b: 1 }, setting({ added: 1 }), { a: 2 }],
+      { a: 2, added: 1 },
+    ],
     ["what it created is deleted", undefined, [{ a: 1 }, { a: 2 }, undefined], undefined],
-    ["what it took over stays", { a: 0 }, [{ a: 1 }, undefined], { a: 1 }],
+    ["what it took over is given back", { a: 0 }, [{ a: 1, b: 1 }, undefined], { a: 0 }],
+    ["what it took over gets no owner", {}, [{ metadata: { ownerReferences: [{ uid: "u" }] } }], {}],
+    ["its items follow the row's order", undefined, [inits("a", "b"), inits("c", "b", "a")], inits("c", "b", "a")],
     [
       "others' finalizers stay",
       { metadata: { finalizers: ["theirs"] } },
@@ -175,11 +257,38 @@ describe("an Updater", () => {
     const claim = asStored(
       planTarget({ live: undefined, wanted, claim: undefined }, rules).claim,
       wanted,
+      wanted,
       reply,
-      digest,
+      rules,
     );
 
     expect(planTarget({ live: reply, wanted, claim }, rules)).toEqual({ do: "keep", object: reply, claim });
     expect(planTarget({ live: { cpu: "1" }, wanted, claim }, rules).object).toEqual({ cpu: 0.5 });
+  });
+
+  test.for([
+    ["differs", { a: 1 }, { a: 2 }, "refuse"],
+    ["lacks a field", { a: 1 }, { b: 1 }, "refuse"],
+    ["lacks an item", inits("a"), inits("b"), "refuse"],
+    ["spells a number in another way", { data: { k: "1" } }, { data: { k: "1.0" } }, "refuse"],
+    ["has more", { a: 1, b: 1 }, { a: 1 }, "keep"],
+    ["has the server's spellings", { limits: { cpu: "500m" } }, { limits: { cpu: 0.5 }, paused: false }, "keep"],
+  ])("without takeOver, another's object that %s: %s", ([_, live, wanted, step]) => {
+    expect(planTarget({ live, wanted, claim: undefined }, rulesFor("Updater")).do).toBe(step);
+  });
+
+  test("a Patcher that has lost its type takes nothing over", () => {
+    const { object: live, claim } = planTarget(
+      { live: { a: 0 }, wanted: { a: 1 }, claim: undefined },
+      rulesFor("Patcher"),
+    );
+
+    expect(planTarget({ live, wanted: { a: 2 }, claim }, rulesFor("Updater")).do).toBe("refuse");
+  });
+
+  test("in a view it takes any object, and writes a changed row whole", () => {
+    const inView = rulesFor("Updater", { isView: true });
+
+    expect(written(inView, { old: 1 }, { a: 1 }, setting({ added: 1 }), { a: 2 })).toEqual({ a: 2 });
   });
 });

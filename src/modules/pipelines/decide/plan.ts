@@ -1,46 +1,39 @@
 /** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
+import { agreesWith } from "./agreement.ts";
+import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
 import { Edit } from "./edit.ts";
-import { childAt, isEmpty, isUnder, type Leaf, leavesGap, leavesOf, type Path, valueAt } from "./leaves.ts";
-import { keyed, unkeyed } from "./metadata-lists.ts";
+import {
+  hasOtherType,
+  idOf,
+  isEmpty,
+  isItem,
+  isUnder,
+  type Leaf,
+  type ListRules,
+  leavesGap,
+  leavesOf,
+} from "./leaves.ts";
+import { type UndoRules, undo } from "./undo.ts";
 
-export type Digest = (value: Json | undefined) => string;
-
-export interface ClaimedLeaf {
-  readonly path: Path;
-  readonly digest: string;
-  /** Of what the server made of the value, if that differs. */
-  readonly stored?: string;
-}
-
-/** What a controller has written to an object. */
-export interface Claim {
-  readonly type: "Updater" | "Patcher";
-  readonly created: boolean;
-  /** The digest of the whole row. */
-  readonly row: string;
-  readonly leaves: readonly ClaimedLeaf[];
-  /** Maps and lists that were there, empty, before a Patcher wrote in them. An empty selector is not an absent one. */
-  readonly empties?: readonly Path[];
-}
-
-export interface Rules {
-  readonly type: Claim["type"];
-  readonly byPosition: boolean;
-  readonly digest: Digest;
-  /** Its status is someone else's, unless the row has one. */
-  readonly hasStatus: boolean;
-  /** How many levels of maps stay when they become empty. A server may demand a `spec`. */
-  readonly keptDepth: number;
+export interface Rules extends ListRules, UndoRules {
+  /** A view is the pipelines' own, so there an Updater takes any object and writes it whole. */
+  readonly isView: boolean;
+  readonly takeOver?: boolean;
   /** Fields that the pipeline copies from the very kind that it writes. */
   readonly copied: readonly FieldPath[];
+  /** Fields that `createWhen` reads. A row may have them for that alone. */
+  readonly conditions?: readonly FieldPath[];
 }
 
 export type Plan =
   | { readonly do: "nothing" }
-  /** A Patcher never creates its object. */
+  /** For a Patcher's object to appear, or for `createWhen` to hold. */
   | { readonly do: "wait" }
+  /** The object is someone else's, and differs from the row. */
+  | { readonly do: "refuse" }
   | { readonly do: "create"; readonly object: JsonObject; readonly claim: Claim }
   /** `object` may be unchanged. With no `claim`, it is no longer ours. */
   | { readonly do: "keep"; readonly object: JsonObject; readonly claim: Claim | undefined }
@@ -52,61 +45,177 @@ export interface Situation {
   /** Its rows as one, with no `apiVersion`, `kind`, name or namespace. */
   readonly wanted: JsonObject | undefined;
   readonly claim: Claim | undefined;
+  /** False while `createWhen` does not hold. */
+  readonly mayCreate?: boolean;
   /** The object as the rows saw it. What they copy from it is its own, even if it has changed since. */
   readonly seen?: JsonObject;
-  /** Write the whole row, though it has not changed. */
+  /** For a view: write the whole row, though it has not changed. */
   readonly rewrite?: boolean;
   /** For a Patcher: keep the leaves that its rows no longer have, and keep claiming them. */
   readonly sparesLeaves?: boolean;
 }
 
 export function planTarget(situation: Situation, rules: Rules): Plan {
-  const { live, wanted, claim, seen, rewrite, sparesLeaves } = situation;
+  const { live, wanted, claim, mayCreate } = situation;
+  const { type, digest } = rules;
   if (wanted === undefined)
     return live === undefined || claim === undefined ? { do: "nothing" } : retract(live, claim, rules);
-  const { type, digest } = rules;
-  if (live === undefined && type === "Patcher") return { do: "wait" };
-  const row = digest(wanted);
-  const produced = new Map(leavesOf(view(wanted, type), rules.byPosition).map((leaf) => [keyOf(leaf), leaf]));
-  const earlier = new Map(claim?.leaves.map((leaf) => [keyOf(leaf), leaf]));
-  const stale = claim?.leaves.filter((leaf) => !produced.has(keyOf(leaf))) ?? [];
-  const spares = sparesLeaves === true && type === "Patcher" && stale.length > 0;
-
-  const rewrites = type === "Updater" && (rewrite || claim?.row !== row);
-  const isInPlace = ({ path }: { path: Path }): boolean => !rewrites || path[0] === "metadata";
-  const current = view(live ?? {}, type);
-  const edit = new Edit(rewrites ? rewritten(current, wanted, rules) : current);
-  if (!spares) takeAway(edit, { ...claim, type, leaves: stale.filter(isInPlace) }, rules);
-  const ours = [...produced].filter(
-    ([key, leaf]) =>
-      type === "Updater" ||
-      (earlier.has(key) ? !isFilledList(leaf, edit.object, rules) : !isTheirs(leaf, edit.object, seen, rules)),
-  );
-  const leaves = ours.map(([key, leaf]): ClaimedLeaf => {
-    const [before, own] = [earlier.get(key), digest(leaf.value)];
-    const unchanged = before?.digest === own ? before : undefined;
-    if (isInPlace(leaf)) put(edit, leaf, unchanged, digest);
-    return unchanged ?? { path: leaf.path, digest: own };
-  });
-
-  // Spared leaves keep their places, since the order is that in which they can be taken out of lists.
-  const all = spares
-    ? [...new Map([...earlier, ...leaves.map((leaf) => [keyOf(leaf), leaf] as const)]).values()]
-    : leaves;
-  const next = {
-    type,
-    leaves: all,
-    empties: type === "Patcher" ? emptiesUnder(all, current, claim) : undefined,
-    row: spares && claim ? claim.row : row,
-    created: live === undefined || claim?.created === true,
-  };
-  if (live === undefined) return { do: "create", object: wanted, claim: next };
-  return { do: "keep", object: type === "Updater" ? unkeyed(edit.object) : edit.object, claim: next };
+  if (live !== undefined) return planUpdate(live, wanted, situation, rules);
+  if (type === "Patcher" || mayCreate === false) return { do: "wait" };
+  const leaves = leavesOf(wanted, rules).map(({ path, value }) => ({ path, digest: digest(value) }));
+  return { do: "create", object: wanted, claim: { type, created: true, row: digest(wanted), leaves } };
 }
 
-function emptiesUnder(leaves: readonly ClaimedLeaf[], live: JsonObject, claim: Claim | undefined): Path[] | undefined {
-  const known = new Set(claim?.empties?.map((path) => keyOf({ path })));
-  const ours = new Set(claim?.leaves.map(keyOf));
+function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, rules: Rules): Plan {
+  const { claim, seen, rewrite, sparesLeaves } = situation;
+  const { type, digest, isView } = rules;
+  const created = claim?.created === true;
+  const ownsAll = type === "Updater" && (created || isView);
+  const earlier = new Map(claim?.leaves.map((leaf) => [idOf(leaf.path), leaf]));
+  const produced = producedLeaves(live, wanted, earlier, ownsAll, rules);
+  if (type === "Updater" && !ownsAll && claim?.type !== "Updater" && !rules.takeOver) {
+    const agrees = (leaf: Leaf): boolean => agreesWith(live, leaf) || isOnlyCondition(leaf.path, live, rules);
+    if (![...produced.values()].every(agrees)) return { do: "refuse" };
+  }
+
+  const stale = staleLeaves(earlier, produced);
+  const spares = sparesLeaves === true && type === "Patcher" && stale.length > 0;
+  const edit = new Edit(live);
+  const defaults = claim && undo(edit, claim, spares ? [] : stale, produced.values(), rules);
+  for (const { path } of spares ? [] : stale) earlier.delete(idOf(path));
+  const base = edit.snapshot();
+
+  const claimed = new Map<string, ClaimedLeaf>();
+  for (const [id, leaf] of produced) {
+    const [before, found] = [earlier.get(id), valueAt(base, leaf.path)];
+    if (!ownsAll && (before ? isFilledList(leaf, found, rules) : isTheirs(leaf, found, seen, rules))) continue;
+    const own = digest(leaf.value);
+    const unchanged = before?.digest === own ? before : undefined;
+    const original = ownsAll ? undefined : originalOf(leaf, found, before, rules);
+    put(edit, leaf, unchanged, digest);
+    claimed.set(id, { path: leaf.path, digest: own, stored: unchanged?.stored, original });
+  }
+  orderItems(edit, produced, claimed);
+
+  // Spared leaves keep their places, since the order is that in which they can be taken out of lists.
+  const leaves = [...(spares ? new Map([...earlier, ...claimed]) : claimed).values()];
+  const row = digest(wanted);
+  const next: Claim = {
+    type,
+    created,
+    leaves,
+    defaults,
+    row: spares && claim ? claim.row : row,
+    empties: ownsAll
+      ? undefined
+      : emptiesUnder(leaves, base, claim?.empties, [...earlier.values(), ...(defaults ?? [])]),
+    letsGo: (type === "Updater" && !created && (isView || claim?.letsGo)) || undefined,
+    ancestors: claim?.ancestors,
+  };
+  const isWrittenWhole = isView && type === "Updater" && (rewrite || claim?.row !== row);
+  const { apiVersion, kind, metadata } = edit.object;
+  return { do: "keep", object: isWrittenWhole ? { apiVersion, kind, ...wanted, metadata } : edit.object, claim: next };
+}
+
+function producedLeaves(
+  live: JsonObject,
+  wanted: JsonObject,
+  earlier: ReadonlyMap<string, ClaimedLeaf>,
+  ownsAll: boolean,
+  rules: Rules,
+): Map<string, Leaf> {
+  // A map that takes the place of a string, say, stays one leaf, so that the string can come back.
+  const replacesOtherType = (leaf: Leaf): boolean => {
+    if (!hasOtherType(live, leaf) && earlier.size === 0) return false;
+    const before = earlier.get(idOf(leaf.path));
+    if (before?.original === undefined) return before === undefined && hasOtherType(live, leaf);
+    return hasOtherType({ before: before.original }, { path: ["before"], value: leaf.value });
+  };
+  // An owner would have the garbage collector delete an object that is to be given back.
+  const isOwner = ({ path }: Leaf): boolean => path[0] === "metadata" && path[1] === "ownerReferences";
+  const all = leavesOf(wanted, rules, ownsAll ? undefined : replacesOtherType);
+  const leaves = rules.type === "Updater" && !ownsAll ? all.filter((leaf) => !isOwner(leaf)) : all;
+  return new Map(leaves.map((leaf) => [idOf(leaf.path), leaf]));
+}
+
+/** Taking an item out of a list moves those after it, so by position all of that list is undone and written again. */
+function staleLeaves(earlier: ReadonlyMap<string, ClaimedLeaf>, produced: ReadonlyMap<string, Leaf>): ClaimedLeaf[] {
+  const listOf = ({ path }: ClaimedLeaf): string | undefined => {
+    const depth = path.findIndex((step) => typeof step === "number");
+    return depth < 0 ? undefined : idOf(path.slice(0, depth));
+  };
+  const lists = new Set([...earlier].flatMap(([id, leaf]) => (produced.has(id) ? [] : (listOf(leaf) ?? []))));
+  return [...earlier].flatMap(([id, leaf]) => (produced.has(id) && !lists.has(listOf(leaf) ?? "") ? [] : [leaf]));
+}
+
+export function isOnlyCondition(path: Path, live: JsonObject, { conditions = [] }: Pick<Rules, "conditions">): boolean {
+  const read = conditions.filter(([name]) => name !== undefined && name === path[0]);
+  return read.length > 0 && (live[String(path[0])] === undefined || read.some((field) => isUnder(path, field)))
+    ? valueAt(live, path) === undefined
+    : false;
+}
+
+/** What the object already says was never ours. Nor is what the pipeline copied from it, though it has changed since. */
+function isTheirs(leaf: Leaf, found: Json | undefined, seen: JsonObject | undefined, rules: Rules): boolean {
+  const { path, value } = leaf;
+  if (isItem(leaf) ? found !== undefined : isInPlace(value, found, rules.type === "Updater")) return true;
+  if (rules.byPosition && Array.isArray(value) && isEmpty(value) && Array.isArray(found)) return true;
+  const copy = seen && rules.copied.some((field) => isUnder(path, field)) ? valueAt(seen, path) : undefined;
+  return copy !== undefined && (isItem(leaf) || sameJson(copy, value));
+}
+
+function isInPlace(value: Json, found: Json | undefined, allowsDefaults: boolean): boolean {
+  const isOpenEnded = allowsDefaults || value === null || (isJsonObject(value) && isEmpty(value));
+  return isOpenEnded ? covers(found, value) : found !== undefined && sameJson(found, value);
+}
+
+/** By position a list never shrinks, so one that we wrote empty is theirs who have put items in it. */
+function isFilledList({ value }: Leaf, found: Json | undefined, { byPosition }: Rules): boolean {
+  return byPosition && Array.isArray(value) && isEmpty(value) && Array.isArray(found) && found.length > 0;
+}
+
+/** A stray edit of our field is undone and forgotten. A value from the owner's manifest is the new one to give back. */
+function originalOf(
+  leaf: Leaf,
+  found: Json | undefined,
+  before: ClaimedLeaf | undefined,
+  rules: Rules,
+): Json | undefined {
+  if (isItem(leaf) || before === undefined) return isItem(leaf) ? undefined : found;
+  if (found === undefined || isInPlace(leaf.value, found, false) || holds(before, found, rules.digest))
+    return before.original;
+  return rules.isView || rules.isDeclared?.(leaf.path) ? found : before.original;
+}
+
+/** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */
+function put(edit: Edit, leaf: Leaf, unchanged: ClaimedLeaf | undefined, digest: Digest): void {
+  const { path, value } = leaf;
+  const found = valueAt(edit.object, path);
+  if (isItem(leaf) ? found !== undefined : isInPlace(value, found, unchanged !== undefined)) return;
+  if (unchanged?.stored !== undefined && unchanged.stored === digest(found)) return;
+  if (value === null) edit.remove(path, path.length);
+  else if (!leavesGap(edit.object, path)) edit.set(path, value);
+}
+
+/** Each item of ours comes before the one that follows it in the row, as init containers must. No other item moves. */
+function orderItems(edit: Edit, produced: ReadonlyMap<string, Leaf>, claimed: ReadonlyMap<string, ClaimedLeaf>): void {
+  const following = new Map<string, Path>();
+  for (const [id, { path }] of [...produced].filter(([, leaf]) => isItem(leaf)).reverse()) {
+    const list = idOf(path.slice(0, -1));
+    const next = following.get(list);
+    if (next !== undefined && claimed.has(id)) edit.moveBefore(path, next);
+    following.set(list, path);
+  }
+}
+
+function emptiesUnder(
+  leaves: readonly ClaimedLeaf[],
+  live: JsonObject,
+  empties: readonly Path[] | undefined,
+  written: readonly ClaimedLeaf[],
+): Path[] | undefined {
+  const known = new Set(empties?.map(idOf));
+  const ours = new Set(written.map(({ path }) => idOf(path)));
   const found = new Map<string, Path>();
   for (const leaf of leaves) {
     let parent: Json | undefined = live;
@@ -114,124 +223,25 @@ function emptiesUnder(leaves: readonly ClaimedLeaf[], live: JsonObject, claim: C
       parent = childAt(parent, step);
       if (known.size === 0 && !isEmpty(parent)) continue;
       const path = leaf.path.slice(0, index + 1);
-      const key = keyOf({ path });
-      if (known.has(key) || (isEmpty(parent) && !ours.has(key))) found.set(key, path);
+      if (known.has(idOf(path)) || (isEmpty(parent) && !ours.has(idOf(path)))) found.set(idOf(path), path);
     }
   }
   return found.size > 0 ? [...found.values()] : undefined;
 }
 
-function keyOf({ path }: { readonly path: Path }): string {
-  return JSON.stringify(path);
-}
-
-function rewritten(
-  { apiVersion, kind, metadata, status }: JsonObject,
-  wanted: JsonObject,
-  { hasStatus }: Rules,
-): JsonObject {
-  return { apiVersion, kind, ...(hasStatus && status !== undefined && { status }), ...wanted, metadata };
-}
-
-/** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */
-function put(edit: Edit, { path, value }: Leaf, unchanged: ClaimedLeaf | undefined, digest: Digest): void {
-  const found = valueAt(edit.object, path);
-  const isOpenEnded = unchanged !== undefined || value === null || (isJsonObject(value) && isEmpty(value));
-  if (isOpenEnded ? covers(found, value) : found !== undefined && sameJson(found, value)) return;
-  if (unchanged?.stored !== undefined && unchanged.stored === digest(found)) return;
-  if (value === null) edit.remove(path, path.length);
-  else if (!leavesGap(edit.object, path)) edit.set(path, value);
-}
-
-function view(object: JsonObject, type: Claim["type"]): JsonObject {
-  return type === "Updater" ? keyed(object) : object;
-}
-
-/**
- * A Patcher repeats some of what its object already says: the name of a list item that it adds to, or all of it when
- * it copies the object. That was never ours, and taking it away would break the object.
- */
-function isTheirs(
-  { path, value }: Leaf,
-  live: JsonObject,
-  seen: JsonObject | undefined,
-  { copied, byPosition }: Rules,
-): boolean {
-  const found = valueAt(live, path);
-  const says = (object: JsonObject): boolean =>
-    valueAt(object, path) !== undefined && sameJson(valueAt(object, path), value);
-  if (isEmpty(value) && (isJsonObject(value) ? isJsonObject(found) : byPosition && Array.isArray(found))) return true;
-  if (copied.some((field) => isUnder(path, field)) && says(seen ?? live)) return true;
-  return path.some((step) => typeof step === "number") && says(live);
-}
-
-/** By position a list never shrinks, so one that we wrote empty is theirs who have put items in it. */
-function isFilledList({ path, value }: Leaf, live: JsonObject, { byPosition }: Rules): boolean {
-  const found = byPosition && Array.isArray(value) ? valueAt(live, path) : undefined;
-  return Array.isArray(found) && found.length > 0;
-}
-
-function retract(live: JsonObject, claim: Claim, rules: Rules): Plan {
-  const edit = new Edit(view(live, claim.type));
-  if (claim.type === "Patcher") {
-    takeAway(edit, claim, rules);
-    return { do: "keep", object: edit.object, claim: undefined };
-  }
-  const leaves = claim.leaves.filter(({ path }) => path[0] === "metadata" && path[1] === "finalizers");
-  takeAway(edit, { ...claim, leaves }, rules);
-  const object = unkeyed(edit.object);
-  return claim.created ? { do: "delete", object } : { do: "keep", object, claim: undefined };
-}
-
-/** The last first, so that taking an item out of a list moves none that is still to go. */
-function takeAway(
-  edit: Edit,
-  { type, leaves, empties = [] }: Pick<Claim, "type" | "leaves" | "empties">,
-  { digest, keptDepth }: Rules,
-): void {
-  const claimed = new Set(
-    leaves.flatMap(({ path }) => path.map((_, depth) => keyOf({ path: path.slice(0, depth + 1) }))),
+function retract(live: JsonObject, claim: Claim, rules: UndoRules): Plan {
+  const deletes = claim.type === "Updater" && claim.created;
+  // Of an object that stays as it is, only what would block its deletion, or cause it, is taken away.
+  const fields = deletes ? ["finalizers"] : claim.letsGo ? ["finalizers", "ownerReferences"] : undefined;
+  const goes = ({ path }: ClaimedLeaf): boolean =>
+    !fields || (path[0] === "metadata" && fields.includes(path[1] as string));
+  const edit = new Edit(live);
+  undo(
+    edit,
+    claim,
+    claim.leaves.filter(goes),
+    claim.leaves.filter((leaf) => !goes(leaf)),
+    rules,
   );
-  for (const { path, digest: written, stored } of leaves.toReversed()) {
-    // An item that keeps another's fields needs its name.
-    const item =
-      path.at(-1) === "name" && typeof path.at(-2) === "number" ? valueAt(edit.object, path.slice(0, -1)) : undefined;
-    if (isJsonObject(item) && Object.keys(item).some((key) => !claimed.has(keyOf({ path: path.with(-1, key) }))))
-      continue;
-    const found = digest(valueAt(edit.object, path));
-    const isOurKey = type === "Updater" && path[0] === "metadata" && path.length === 3;
-    if (!isOurKey && found !== written && found !== stored) continue;
-    const depths = empties.filter((empty) => isUnder(path, empty)).map(({ length }) => length);
-    edit.remove(path, Math.max(path[0] === "spec" ? keptDepth : path[0] === "metadata" ? 1 : 0, ...depths));
-  }
-}
-
-/** `claim` with what the server made of our values, so that its defaults and spellings are not taken for drift. */
-export function asStored(claim: Claim, wanted: JsonObject, reply: JsonObject, digest: Digest): Claim {
-  const [ours, theirs] = [view(wanted, claim.type), view(reply, claim.type)];
-  const leaves = claim.leaves.map((leaf) => {
-    const { path, digest: written } = leaf;
-    const [value, found] = [valueAt(ours, path), valueAt(theirs, path)];
-    if (value === undefined) return leaf;
-    // It was never sent, so its absence is not the server's doing.
-    if (leavesGap(theirs, path)) return { path, digest: written };
-    // A map may hold others' keys, which must never come to count as ours.
-    const isLoose = claim.type === "Updater" || value === null || isJsonObject(found);
-    const agrees = isLoose ? covers(found, value) : found !== undefined && sameJson(found, value);
-    return { path, digest: written, stored: agrees ? undefined : digest(found) };
-  });
-  return { ...claim, leaves };
-}
-
-/** `claim` with fewer, shorter paths: each stands for all that the row has under it. */
-export function coarsened(claim: Claim, wanted: JsonObject, maxDepth: number, digest: Digest): Claim {
-  const row = view(wanted, claim.type);
-  const leaves = new Map<string, ClaimedLeaf>();
-  for (const leaf of claim.leaves) {
-    const path = leaf.path.slice(0, maxDepth);
-    const key = JSON.stringify(path);
-    if (path.length > 0 && !leaves.has(key))
-      leaves.set(key, leaf.path.length <= maxDepth ? leaf : { path, digest: digest(valueAt(row, path)) });
-  }
-  return { ...claim, leaves: [...leaves.values()], empties: claim.empties?.filter(({ length }) => length < maxDepth) };
+  return deletes ? { do: "delete", object: edit.object } : { do: "keep", object: edit.object, claim: undefined };
 }

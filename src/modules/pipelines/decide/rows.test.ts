@@ -8,7 +8,7 @@ test.for([
   ["lists within lists keep their gaps", [{ l: [null, [null, 2]] }, {}], { l: [null, [null, 2]] }],
   ["an empty list takes no item away", [{ l: [1] }, { l: [] }], { l: [1] }],
 ])("when a Patcher's rows merge by position, %s", ([_, rows, wanted]) => {
-  expect(combined(rows, "Patcher", true)).toEqual({ wanted, clashes: false });
+  expect(combined(rows, { type: "Patcher", byPosition: true })).toEqual({ wanted, clashes: false });
 });
 
 test.for([

@@ -1,15 +1,21 @@
 /** The objects that one target of one controller wants, each with the rows that name it. */
-import { covers, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
+import { valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
+import { EvaluationError } from "../engine/errors.ts";
+import type { Claim } from "./claim.ts";
 import { withValuesFrom } from "./edit.ts";
-import { leavesOf, valueAt } from "./leaves.ts";
-import type { Claim, Rules } from "./plan.ts";
+import { leavesOf } from "./leaves.ts";
+import type { Rules } from "./plan.ts";
 import { combined, type Shaping, shaped } from "./rows.ts";
+import type { SecretValue } from "./secret-data.ts";
 
 interface Row {
   readonly content: JsonObject;
-  readonly origin: () => string;
+  readonly origin: RowChange["origin"];
+  readonly sources: RowChange["sources"];
+  readonly mayCreate: boolean;
   /** The batch in which it last changed. */
   turn: number;
 }
@@ -29,7 +35,10 @@ export interface Wish {
 
 export interface TableOptions {
   readonly shaping: Shaping;
-  readonly rules: Rules;
+  /** Throws `EvaluationError`. */
+  readonly createWhen?: (row: JsonObject) => boolean;
+  /** The values of the Secrets that lie behind these source objects. */
+  readonly secretValues?: (sources: Iterable<string>) => readonly SecretValue[];
   /** The object's key and names, or why a row with this `metadata` cannot be written. */
   readonly locate: (ref: ObjectRef, metadata: JsonObject) => { readonly key: string; readonly ref: ObjectRef } | string;
   readonly seen?: (key: string) => JsonObject | undefined;
@@ -40,6 +49,8 @@ export class Table {
   readonly wishes = new Map<string, Wish>();
   /** By row id. Such a row keeps its last good output. */
   readonly errors = new Map<string, string>();
+  /** Some row has had a list, so the kind's merge keys matter. */
+  hasLists = false;
   readonly #options: TableOptions;
   readonly #keys = new Map<string, string>();
   #turn = 0;
@@ -51,7 +62,7 @@ export class Table {
   /** Takes one batch of changes, and yields the key of each object that they affect. */
   *apply(changes: Iterable<RowChange>, isEcho: boolean, nowMs: number): Generator<string> {
     this.#turn += 1;
-    for (const { id, row, origin } of changes) {
+    for (const { id, row, origin, sources } of changes) {
       const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
       const { name, namespace } = metadata;
       const place =
@@ -59,6 +70,11 @@ export class Table {
       this.errors.delete(id);
       if (typeof place === "string") {
         this.errors.set(id, `the row of ${origin()}: ${place}`);
+        continue;
+      }
+      const mayCreate = row === undefined || this.#mayCreate(row);
+      if (typeof mayCreate === "string") {
+        this.errors.set(id, `the row of ${origin()}: ${mayCreate}`);
         continue;
       }
       const oldKey = this.#keys.get(id);
@@ -72,9 +88,11 @@ export class Table {
       }
       if (row === undefined || place === undefined) continue;
       const wish = this.wishes.get(place.key) ?? { ref: place.ref, rows: new Map<string, Row>() };
-      const content = shaped(row, this.#options.shaping);
-      if (sameJson(wish.rows.get(id)?.content, content)) continue;
-      wish.rows.set(id, { content, origin, turn: this.#turn });
+      const content = shaped(row, this.#options.shaping, () => this.#options.secretValues?.(sources()) ?? []);
+      const known = wish.rows.get(id);
+      if (known?.mayCreate === mayCreate && sameJson(known.content, content)) continue;
+      wish.rows.set(id, { content, origin, sources, mayCreate, turn: this.#turn });
+      this.hasLists ||= hasList(content);
       wish.emptySinceMs = undefined;
       wish.seen = this.#options.seen?.(place.key);
       wish.changed = isEcho && wish.changed !== "otherwise" ? "by-echo" : "otherwise";
@@ -93,13 +111,14 @@ export class Table {
     live: JsonObject | undefined,
     claim: Claim | undefined,
     volatile: readonly FieldPath[],
+    rules: Rules,
   ): JsonObject | undefined {
-    const { rules, onClash } = this.#options;
+    const { onClash } = this.#options;
     const { wanted: before, changed } = wish;
     if (wish.rows.size === 0) return undefined;
     if (changed === undefined) return before;
     const holds = (content: JsonObject): boolean =>
-      leavesOf(content, rules.byPosition).every(({ path, value }) => covers(valueAt(live, path), value));
+      leavesOf(content, rules).every(({ path, value }) => covers(valueAt(live, path), value));
     // Rows that came together have no last one, so the one that is already in place wins.
     if (before === undefined && live !== undefined && wish.rows.size > 1) {
       for (const row of wish.rows.values())
@@ -110,17 +129,38 @@ export class Table {
     );
     const { wanted, clashes } = combined(
       ranked.map(([, { content }]) => content),
-      rules.type,
-      rules.byPosition,
+      rules,
     );
     if (clashes) onClash(wish);
 
     const from = before === undefined ? live : changed === "by-echo" ? before : undefined;
     const pinned = from && volatile.length > 0 ? withValuesFrom(wanted, volatile, from) : undefined;
-    const isSame =
-      pinned && (before ? sameJson(pinned, before) : claim ? claim.row === rules.digest(pinned) : holds(pinned));
+    const isSame = pinned && (before ? sameJson(pinned, before) : claim?.row === rules.digest(pinned) || holds(pinned));
     wish.wanted = isSame ? pinned : wanted;
     wish.changed = undefined;
     return wish.wanted;
   }
+
+  /** Or why it cannot be told. */
+  #mayCreate(row: JsonObject): boolean | string {
+    try {
+      return this.#options.createWhen?.(row) ?? true;
+    } catch (error) {
+      if (error instanceof EvaluationError) return error.message;
+      throw error;
+    }
+  }
+}
+
+export function mayCreate({ rows }: Wish): boolean {
+  return [...rows.values()].some((row) => row.mayCreate);
+}
+
+/** The names of the source objects that its rows come from. */
+export function* sourcesOf(wish: Wish | undefined): Iterable<string> {
+  for (const row of wish?.rows.values() ?? []) yield* row.sources();
+}
+
+function hasList(value: Json | undefined): boolean {
+  return Array.isArray(value) || (isJsonObject(value) && Object.values(value).some(hasList));
 }

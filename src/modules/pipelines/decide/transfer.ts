@@ -1,20 +1,34 @@
-/** A controller that has been removed leaves to its Operator's other controllers what they have taken over. */
+/** When a controller is renamed, the new one takes on the old one's claims, and the old one keeps only the rest. */
+import type { Claim } from "./claim.ts";
+import { idOf, type Leaf } from "./leaves.ts";
 
-import { claimOn, marked, markText } from "../api/ownership.ts";
-import type { Stored } from "../cluster.ts";
-import type { Claim } from "./plan.ts";
+/** `own` with what a removed controller had written and `produced` wants too. An Updater takes on the whole object. */
+export function inherit(
+  own: Claim | undefined,
+  former: Claim,
+  type: Claim["type"],
+  produced: () => readonly Leaf[],
+): Claim | undefined {
+  if (type === "Updater" && former.type === "Updater")
+    return own?.type === "Updater" ? { ...own, created: own.created || former.created } : former;
+  const [wanted, taken] = [produced(), own?.leaves ?? []].map((all) => new Set(all.map(({ path }) => idOf(path))));
+  const leaves = former.leaves.filter(({ path }) => wanted?.has(idOf(path)) && !taken?.has(idOf(path)));
+  if (leaves.length === 0) return own;
+  return {
+    ...(own ?? { type: "Patcher", created: false, row: "" }),
+    leaves: [...(own?.leaves ?? []), ...leaves],
+    empties: [...(own?.empties ?? []), ...(former.empties ?? [])],
+    defaults: [...(own?.defaults ?? []), ...(former.defaults ?? [])],
+  };
+}
 
-/** What is left for the old controller to retract, and the object with a new Updater as its creator. */
-export function bequeath(live: Stored, claim: Claim, heirs: readonly string[]): { claim: Claim; object: Stored } {
-  let [left, object] = [claim, live];
-  for (const key of heirs) {
-    const theirs = claimOn(live, key);
-    if (theirs === undefined) continue;
-    const taken = new Set(theirs.leaves.map(({ path }) => JSON.stringify(path)));
-    const inherits = left.created && theirs.type === "Updater";
-    if (inherits) object = marked(object, key, markText(live, { ...theirs, created: true })) as Stored;
-    const leaves = left.leaves.filter(({ path }) => !taken.has(JSON.stringify(path)));
-    left = { ...left, leaves, created: left.created && !inherits };
-  }
-  return { claim: left, object };
+/** What is left for a removed controller to retract. */
+export function withoutInherited(claim: Claim, heirs: readonly Claim[]): Claim {
+  if (claim.type === "Updater" && heirs.some(({ type }) => type === "Updater"))
+    return { ...claim, created: false, leaves: [], defaults: undefined };
+  const taken = new Set(
+    heirs.flatMap(({ leaves, defaults = [] }) => [...leaves, ...defaults]).map(({ path }) => idOf(path)),
+  );
+  const isLeft = ({ path }: Claim["leaves"][number]): boolean => !taken.has(idOf(path));
+  return { ...claim, leaves: claim.leaves.filter(isLeft), defaults: claim.defaults?.filter(isLeft) };
 }

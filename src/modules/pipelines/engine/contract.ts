@@ -98,6 +98,8 @@ export interface RowChange {
   readonly row: JsonObject | undefined;
   /** Names the source objects that it came from, and holds no other data. */
   readonly origin: () => string;
+  /** All of those, each as `KIND KEY`. */
+  readonly sources: () => Iterable<string>;
 }
 
 export interface Dataflow {

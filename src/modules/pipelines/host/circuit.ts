@@ -1,4 +1,5 @@
 import { canonicalJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
@@ -10,8 +11,9 @@ import { digester, markKey } from "../api/ownership.ts";
 import type { Place, SourceWiring, TargetWiring, Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Rules } from "../decide/plan.ts";
+import { keysSetToNull } from "../decide/rows.ts";
 import type { Dataflow, FieldPath, RowChange } from "../engine/contract.ts";
-import type { Feed } from "../observe/feed.ts";
+import type { Feed, SourceObject } from "../observe/feed.ts";
 import { NativeFeed } from "../observe/native-feed.ts";
 import { TriggerFeed } from "../observe/trigger-feed.ts";
 import { ViewFeed } from "../observe/view-feed.ts";
@@ -21,10 +23,12 @@ import type { Definition, Surroundings } from "./definition.ts";
 import type { Linked } from "./link.ts";
 
 export interface CircuitOptions
-  extends Omit<SinkSurroundings, "shaping" | "rules" | "retractDelayMs" | "program" | "clock"> {
+  extends Omit<SinkSurroundings, "shaping" | "rules" | "retractDelayMs" | "program" | "clock" | "objectsBehind"> {
+  /** Of this controller, or of one whose view it reads. */
+  readonly writesNull: (key: string) => boolean;
   /** Tells its keys in the workers' queue from those of every other circuit. */
   readonly serial: number;
-  readonly operator: Pick<Definition, "name" | "uid">;
+  readonly operator: Pick<Definition, "name" | "digestKey" | "formerDigestKey">;
   readonly wiring: Wiring;
   readonly linked: Linked;
   readonly cluster: Cluster;
@@ -36,7 +40,9 @@ export const viewRules: Rules = {
   type: "Updater",
   byPosition: false,
   digest: (value) => (value === undefined ? "" : canonicalJson(value)),
-  hasStatus: false,
+  isView: true,
+  isSecret: false,
+  schema: schemalessCustomKind().root,
   keptDepth: 0,
   copied: [],
 };
@@ -50,6 +56,7 @@ export class Circuit {
   readonly #feeds: readonly Feed[];
   /** For each native target, held until the batch ends, so that only its net effect is written. */
   readonly #held: Map<string, RowChange>[];
+  #keysSetToNull: readonly string[] | undefined;
   #hasRun = false;
   #meteredRows = 0;
   /** Something other than our own writes has changed: since the last batch, and in this one. */
@@ -90,6 +97,16 @@ export class Circuit {
 
   get hasRowErrors(): boolean {
     return (this.dataflow?.errors.size ?? 0) > 0 || this.nativeSinks.some((sink) => sink.hasRowErrors);
+  }
+
+  get hasUnsweptViews(): boolean {
+    return this.sinks.some((sink) => sink instanceof ViewSink && sink.hasUnswept);
+  }
+
+  /** Whether its pipeline writes a null out for a key of this name, which may be the end of a path. */
+  writesNull(key: string): boolean {
+    this.#keysSetToNull ??= [...keysSetToNull(this.#options.wiring.pipeline)];
+    return this.#keysSetToNull.some((written) => written.replace(/["']\]$/, "").endsWith(key));
   }
 
   get awaitsTrigger(): boolean {
@@ -167,6 +184,16 @@ export class Circuit {
     this.#meterRows(0);
   }
 
+  *#objectsBehind(names: Iterable<string>, visited: Set<object>): Iterable<SourceObject> {
+    const { wiring, linked } = this.#options;
+    for (const name of new Set(names)) {
+      for (const [index, feed] of this.#feeds.entries()) {
+        const prefix = `${linked.sources[index]?.kind ?? wiring.sources[index]?.kind} `;
+        if (name.startsWith(prefix)) yield* feed.objectsBehind?.(name.slice(prefix.length), visited) ?? [];
+      }
+    }
+  }
+
   #meterRows(rows: number): void {
     this.#options.meter.holdsMore(rows - this.#meteredRows);
     this.#meteredRows = rows;
@@ -179,7 +206,7 @@ export class Circuit {
     const resource = linked.sources[index];
     if (wiring.type !== "Watcher") return new TriggerFeed(wiring, dialect, clock, wake);
     if (resource === undefined)
-      return new ViewFeed(wiring, (key) => (isSensitive() ? `#${digester(operator.uid)(key)}` : key), wake);
+      return new ViewFeed(wiring, (key) => (isSensitive() ? `#${digester(operator.digestKey)(key)}` : key), wake);
     const { namespace } = wiring;
     const inScope = scope === "all" ? [namespace] : scope.filter((one) => namespace === undefined || one === namespace);
     return new NativeFeed({
@@ -189,6 +216,7 @@ export class Circuit {
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: linked.program?.readsManagedFields(index) ?? false,
       remembers: linked.targets.some((target) => sameJson(target, resource)),
+      markKey: markKey(operator.name, this.#options.wiring.name),
       decodesSecrets: dialect.decodesSecrets,
       onState: wake,
       onChange: (object, counts) => {
@@ -201,9 +229,10 @@ export class Circuit {
   }
 
   #sinkFor(wiring: TargetWiring, index: number): NativeSink | ViewSink {
-    const { serial, operator, linked, cluster, surroundings, wiring: whole } = this.#options;
+    const { serial, operator, linked, cluster, surroundings, writesNull, wiring: whole } = this.#options;
     const { name, dialect, pipeline, sources, formerly } = whole;
-    const { type, retractDelayMs } = wiring;
+    const { type, retractDelayMs, takeOver, retain } = wiring;
+    const condition = linked.conditions[index];
     const resource = linked.targets[index];
     // A view may hold copies of anything.
     const mayBeTarget = ({ type }: SourceWiring, found: FoundResource | undefined): boolean =>
@@ -223,7 +252,15 @@ export class Circuit {
       retractDelayMs,
       clock: surroundings.clock,
       program: stringifyJson(pipeline),
-      shaping: { type, dialect, isView: resource === undefined, isSecret: isSecret(resource) },
+      shaping: {
+        type,
+        dialect,
+        isView: resource === undefined,
+        isSecret: isSecret(resource),
+        isRetained: retain,
+        writesNull,
+      },
+      objectsBehind: (names: Iterable<string>, visited = new Set<object>()) => this.#objectsBehind(names, visited),
     };
     if (resource === undefined) return new ViewSink(wiring, markKey(operator.name, name), shared);
     return new NativeSink({
@@ -232,10 +269,17 @@ export class Circuit {
       resource,
       rules: {
         ...rules,
-        hasStatus: resource.hasStatus,
+        takeOver,
+        isView: false,
+        isSecret: isSecret(resource),
         keptDepth: 1,
-        digest: digester(isSecret(resource) ? operator.uid : undefined),
+        conditions: condition?.reads,
+        digest: digester(isSecret(resource) ? operator.digestKey : undefined),
       },
+      wiring,
+      operator: operator.name,
+      formerDigest: digester(isSecret(resource) ? (operator.formerDigestKey ?? operator.digestKey) : undefined),
+      createWhen: condition && ((row) => condition.holds(row, surroundings.clock)),
       markKey: markKey(operator.name, name),
       scope: surroundings.scope,
       formerly,

@@ -13,14 +13,18 @@ import type { Clock } from "./clock.ts";
 /** An Operator, whether it came from a cluster, a file or a program. */
 export interface Definition {
   readonly name: string;
-  /** Keys the digests of what it writes to Secrets. */
-  readonly uid: string;
+  /** Keys the digests of what it writes to Secrets. A reader of those must not know it. */
+  readonly digestKey: string;
+  /** What keyed them in annotations of format 1, if that was something else. */
+  readonly formerDigestKey?: string;
   readonly controllers: readonly ControllerSpec[];
   /** Whom to impersonate, and whether the Operator named that account itself. */
   readonly account?: { readonly user: string; readonly isOwn: boolean };
   /** Stops all its controllers, as suspension does. */
   readonly obstacle?: Trouble;
-  /** Present under `deletionPolicy: Delete`: what earlier specs may have written. */
+  /** `deletionPolicy` is `Delete`. */
+  readonly deletes?: boolean;
+  /** What earlier specs may have written. */
   readonly written?: readonly Written[];
   /** Its views are gone, and all that it has written is being retracted. */
   readonly isDeleting?: boolean;

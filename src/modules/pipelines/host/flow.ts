@@ -19,7 +19,10 @@ export interface Neighbours {
   hasAllRows(flow: Flow): boolean;
   anyRowFails(flow: Flow): boolean;
   isSensitive(flow: Flow): boolean;
-  heirsOf(flow: Flow): string[];
+  relativesOf(flow: Flow): string[];
+  revisionOf(flow: Flow): string | undefined;
+  viewsAreCurrent(flow: Flow): boolean;
+  writesNull(flow: Flow, key: string): boolean;
   wake(flow: Flow): void;
   /** It has a new circuit or none, or its access to views has changed. */
   relinked(flow: Flow): void;
@@ -200,7 +203,14 @@ export class Flow {
       hasAllRows: () => neighbours.hasAllRows(this),
       anyRowFails: () => neighbours.anyRowFails(this),
       isSensitive: () => neighbours.isSensitive(this),
-      heirs: () => neighbours.heirsOf(this),
+      relatives: () => neighbours.relativesOf(this),
+      revision: () => neighbours.revisionOf(this),
+      viewsAreCurrent: () => neighbours.viewsAreCurrent(this),
+      writesNull: (key) => neighbours.writesNull(this, key),
+      policy: () => {
+        const { deletes = false, isDeleting } = this.definition;
+        return { deletes, controller: isDeleting ? "deleted" : this.wiring.formerly ? "removed" : "present" };
+      },
       wake: () => neighbours.wake(this),
       onStanding: () => this.definition.onChange(),
       onBug: (error) => this.#logBug(error),

@@ -39,7 +39,7 @@ async function started(t, operators, ...objects) {
     await sandbox.settle();
   };
   const set = async (name, controllers, more) => {
-    sandbox.host.set({ name, uid: name, controllers, onChange: nothing, notify: nothing, ...more });
+    sandbox.host.set({ name, digestKey: name, controllers, onChange: nothing, notify: nothing, ...more });
     await sandbox.settle();
   };
   await apply(...objects);
@@ -115,7 +115,7 @@ test("a view's object that is named after a Secret's value is not named in an er
 test("an object that is made and deleted without end is held back", async (t) => {
   const flapping = {
     name: "c",
-    sources: [labelled("from", { as: "From" }), labelled("made", { as: "Made" })],
+    sources: [labelled("from", { as: "From" }), { kind: "Made" }],
     pipeline: [
       { "@join": [true, { soft: ["Made"] }] },
       { "@select": { "@isnil": "$.Made" } },
@@ -123,7 +123,11 @@ test("an object that is made and deleted without end is held back", async (t) =>
     ],
     target: configMaps,
   };
-  const { sandbox } = await started(t, { o: [flapping] }, configMap("a", {}, "from"));
+  const { sandbox } = await started(
+    t,
+    { o: [flapping, making("seen", labelled("made"), "$.", { kind: "Made" })] },
+    configMap("a", {}, "from"),
+  );
 
   expect(sandbox.cluster.writes).toBe(21);
   expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("over 20 writes")]);
@@ -172,7 +176,7 @@ test.for(["Updater", "Patcher"])("%s: a row that recovers loses nothing while it
 
   await sandbox.apply(sources[0]);
   Array.from(flow.circuit.round(true));
-  await sandbox.host.work(`${flow.serial} 0 default/out`);
+  await sandbox.host.work(`${flow.serial}`, "0 default/out");
 
   expect(before.data).toEqual({ n: "1", a: "1" });
   expect(await find("out")).toEqual(before);
@@ -182,7 +186,7 @@ test.for(["its row fails", "its write is refused"])(
   "under Delete, a renamed controller's object stays while %s",
   async (cause, t) => {
     const { sandbox, apply, set, find } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
-    await set("o", [counting("old")], { written: [] });
+    await set("o", [counting("old")], { deletes: true });
     const { uid } = (await find("out")).metadata;
     const patch = vi.spyOn(sandbox.cluster, "patch");
     const review = async () => {
@@ -193,7 +197,7 @@ test.for(["its row fails", "its write is refused"])(
 
     if (cause === "its row fails") await apply(configMap("a", { n: "many" }, "from"));
     else patch.mockRejectedValue(new ApiError("patch", 500, "try later"));
-    await set("o", [counting("new")], { written: [] });
+    await set("o", [counting("new")], { deletes: true });
     const [, retiring] = await review();
     expect(await find("out")).toMatchObject({ metadata: { uid } });
     expect(retiring.errors).toEqual([expect.stringContaining("waiting for controller new")]);
@@ -207,9 +211,9 @@ test.for(["its row fails", "its write is refused"])(
 
 test("a removed controller waits until its heir has written a row that recovered", async (t) => {
   const { sandbox, set } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
-  await set("o", [counting("old")], { written: [] });
+  await set("o", [counting("old")], { deletes: true });
   await sandbox.apply(configMap("a", { n: "many" }, "from"));
-  await set("o", [counting("new")], { written: [] });
+  await set("o", [counting("new")], { deletes: true });
   const isHeld = () => sandbox.host.pausedBy(sandbox.host.flows[1]) !== undefined;
 
   await sandbox.apply(configMap("a", { n: "2" }, "from"));
@@ -255,7 +259,7 @@ test("a source in a namespace that is not watched stops its controller, and neve
   sandbox.host = hostOn(sandbox, { scope: ["default"] });
   const controllers = [{ ...counting("c"), sources: [labelled("from", { namespace: "other" })] }];
 
-  sandbox.host.set({ name: "o", uid: "o", controllers, onChange: nothing, notify: nothing });
+  sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange: nothing, notify: nothing });
   await sandbox.settle();
 
   expect(sandbox.standings()).toMatchObject([
@@ -310,10 +314,10 @@ test.for([
 ])("a target named after a Secret's value stays unnamed when %s", async ([_, before, after], t) => {
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { k: "hunter2" } };
   const { sandbox, set } = await started(t, { o: [] }, secret);
-  await set("o", before, { written: [] });
+  await set("o", before, { deletes: true });
   vi.spyOn(sandbox.cluster, "delete").mockRejectedValue(new ApiError("delete", 500, "try later"));
 
-  await set("o", after, { written: [] });
+  await set("o", after, { deletes: true });
 
   const errors = sandbox.standings().flatMap((standing) => standing.errors);
   expect(errors).toEqual([
@@ -357,10 +361,10 @@ test("a removed controller waits through the batch in which its heir's trigger f
     targets: [configMaps],
   });
   const { sandbox, set, find } = await started(t, { o: [] });
-  await set("o", [ticking("old")], { written: [] });
+  await set("o", [ticking("old")], { deletes: true });
   await sandbox.advance(60_000);
   const { uid } = (await find("out")).metadata;
-  await set("o", [ticking("new")], { written: [] });
+  await set("o", [ticking("new")], { deletes: true });
   const [{ circuit }, retiring] = sandbox.host.flows;
   const [endBatch, held] = [circuit.endBatch.bind(circuit), []];
   vi.spyOn(circuit, "endBatch").mockImplementation(() => {

@@ -1,3 +1,4 @@
+import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Next } from "../../../runtime/workers.ts";
@@ -25,6 +26,7 @@ export class Host implements Neighbours {
   readonly #surroundings: Surroundings;
   readonly #rosters = new Map<string, Roster>();
   #positions = new Map<Flow, Position<Flow>>();
+  readonly #revisions = new Map<Flow, string>();
   #bySerial = new Map<string, Flow>();
   /** For each view, the marks of the controllers that write it. */
   #writers = new Map<View, Set<string>>();
@@ -85,7 +87,11 @@ export class Host implements Neighbours {
     if (roster?.reviewWritten()) this.#rewire();
     for (const flow of roster?.retiring ?? [])
       if (flow.circuit?.hasRun === false && !this.pausedBy(flow)) this.wake(flow);
-    return [...(roster?.flows ?? []), ...(roster?.retiring ?? [])].map((flow) => standingOf(flow, this.pausedBy(flow)));
+    // One that only keeps count of orphans has nothing to retract, and holds nothing up.
+    const retracting = (roster?.retiring ?? []).filter(
+      ({ definition, circuit }) => definition.deletes && !circuit?.nativeSinks.every(({ isEmpty }) => isEmpty),
+    );
+    return [...(roster?.flows ?? []), ...retracting].map((flow) => standingOf(flow, this.pausedBy(flow)));
   }
 
   /** Brings one native object in step. */
@@ -137,8 +143,34 @@ export class Host implements Neighbours {
     return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.linked.sources.some(isSecret)) ?? true;
   }
 
-  heirsOf({ wiring, definition: { name } }: Flow): string[] {
-    return wiring.formerly ? (this.#rosters.get(name)?.flows ?? []).map((flow) => markKey(name, flow.wiring.name)) : [];
+  relativesOf({ wiring, definition: { name } }: Flow): string[] {
+    const roster = this.#rosters.get(name);
+    const present = roster?.flows.map((flow) => flow.wiring.name) ?? [];
+    const removed = roster?.written.map(({ controller }) => controller).filter((one) => !present.includes(one)) ?? [];
+    return (wiring.formerly ? present : removed).filter((one) => one !== wiring.name).map((one) => markKey(name, one));
+  }
+
+  revisionOf(flow: Flow): string | undefined {
+    const known = this.#revisions.get(flow);
+    const revisions = known
+      ? undefined
+      : this.#positions
+          .get(flow)
+          ?.upstream.map(({ wiring }) => wiring.revision)
+          .sort();
+    if (revisions !== undefined) this.#revisions.set(flow, hashJson([revisions, this.#surroundings.scope], 10));
+    return this.#revisions.get(flow);
+  }
+
+  viewsAreCurrent(flow: Flow): boolean {
+    // One that is fed by an input view never sweeps, so what an earlier spec left in its views stays there.
+    const isCurrent = (one: Flow): boolean =>
+      one.circuit?.hasRun === true && (!one.circuit.hasUnsweptViews || this.#positions.get(one)?.hasInputView === true);
+    return this.#positions.get(flow)?.upstream.every(isCurrent) ?? false;
+  }
+
+  writesNull(flow: Flow, key: string): boolean {
+    return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.writesNull(key)) ?? false;
   }
 
   wake(flow: Flow): void {
@@ -182,6 +214,7 @@ export class Host implements Neighbours {
     const { flows } = this;
     this.#isRewiringDue = false;
     this.#positions = positionsOf(flows);
+    this.#revisions.clear();
     this.#bySerial = new Map(flows.map((flow) => [String(flow.serial), flow]));
     this.#declareViews(flows);
     for (const flow of flows) {

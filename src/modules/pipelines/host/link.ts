@@ -1,4 +1,5 @@
 /** Gets a controller ready to run: finds its kinds, and compiles its pipeline. */
+
 import { stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
@@ -6,6 +7,7 @@ import { UnavailableError } from "../../../kube/errors.ts";
 import type { Place, Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";
 import { compileController } from "../engine/compile.ts";
+import { type Condition, compileCondition } from "../engine/condition.ts";
 import type { CompileOptions, Program } from "../engine/contract.ts";
 import { PipelineError } from "../engine/errors.ts";
 import { prepare } from "../engine/expressions/regexp.ts";
@@ -16,6 +18,8 @@ export interface Linked {
   readonly targets: readonly (FoundResource | undefined)[];
   /** Absent for a controller that has been removed, and only retracts. */
   readonly program: Program | undefined;
+  /** For each target, its `createWhen`. */
+  readonly conditions: readonly (Condition | undefined)[];
 }
 
 export class LinkError extends Error {
@@ -52,8 +56,8 @@ export async function link(
   );
   if (new Set(kinds).size < kinds.length)
     throw new LinkError("invalid", `controller ${name}: two targets are of one kind`);
-  if (wiring.sources.length === 0) return { sources, targets, program: undefined };
-  await prepare(pipeline);
+  if (wiring.sources.length === 0) return { sources, targets, program: undefined, conditions: [] };
+  await prepare([pipeline, ...wiring.targets.map(({ createWhen = null }) => createWhen)]);
   const text = {
     name,
     dialect,
@@ -62,7 +66,12 @@ export async function link(
     targets: wiring.targets.map(({ kind }, index) => ({ kind: targets[index]?.kind ?? kind })),
   };
   try {
-    return { sources, targets, program: compileController(text, options) };
+    const conditions = wiring.targets.map(({ field, createWhen }) =>
+      createWhen === undefined
+        ? undefined
+        : compileCondition(createWhen, `controller ${name}: ${field}.createWhen`, dialect, options),
+    );
+    return { sources, targets, conditions, program: compileController(text, options) };
   } catch (error) {
     throw error instanceof PipelineError ? new LinkError("invalid", error.message) : error;
   }

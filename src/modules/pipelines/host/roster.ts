@@ -8,7 +8,7 @@ import type { Meter } from "../status/meter.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import { Flow, type Neighbours } from "./flow.ts";
 
-/** The controllers of one Operator, and under `Delete` those that have been removed but have yet to retract. */
+/** The controllers of one Operator, and those that have been removed but have yet to retract, or have left orphans. */
 export class Roster {
   definition: Definition;
   /** In the order of the spec. */
@@ -17,13 +17,14 @@ export class Roster {
   readonly #neighbours: Neighbours;
   readonly #meters = new Map<string, Meter>();
   #byHash = new Map<string, Flow>();
-  #written: Written[] | undefined;
+  #written: Written[];
   readonly #retiring = new Map<Written, Flow>();
   /** Of all that a flow depends on, other than its own spec. */
   #settingsHash = "";
 
   constructor(definition: Definition, surroundings: Surroundings, neighbours: Neighbours) {
     this.definition = definition;
+    this.#written = (definition.written ?? []).map((one) => ({ ...one }));
     this.#surroundings = surroundings;
     this.#neighbours = neighbours;
   }
@@ -32,24 +33,23 @@ export class Roster {
     return [...this.#retiring.values()];
   }
 
-  get written(): readonly Written[] | undefined {
+  get written(): readonly Written[] {
     return this.#written;
   }
 
   /** Starts the controllers that are new or changed, and keeps the others as they run. Returns whether any differ. */
   update(definition: Definition): boolean {
-    const { name, uid, account, obstacle, controllers, written, isDeleting } = definition;
-    const settingsHash = hashJson([uid, account, obstacle], 16);
+    const { name, digestKey, account, obstacle, controllers, isDeleting } = definition;
+    const settingsHash = hashJson([digestKey, account, obstacle], 16);
     const wasDeleting = this.definition.isDeleting === true && this.#settingsHash !== "";
-    if (settingsHash !== this.#settingsHash || written === undefined) this.#stopRetiring(() => true);
+    if (settingsHash !== this.#settingsHash || (isDeleting && !wasDeleting)) this.#stopRetiring(() => true);
     const before = [this.#settingsHash, wasDeleting, [...this.#byHash.keys()]];
     this.definition = definition;
     this.#settingsHash = settingsHash;
-    this.#written = written && (this.#written ?? written.map((one) => ({ ...one })));
     // The status may never have been written, so the spec has its say too.
     if (isDeleting && !wasDeleting) {
       for (const spec of controllers.filter(
-        (one) => !this.#written?.some(({ controller }) => controller === one.name),
+        (one) => !this.#written.some(({ controller }) => controller === one.name),
       )) {
         for (const { owner, group, kind } of wiringOf(name, spec, controllers).targets)
           if (owner === undefined) this.#noteWritten({ controller: spec.name, apiGroup: group, kind });
@@ -87,16 +87,21 @@ export class Roster {
       })),
     );
     for (const one of current) this.#noteWritten(one);
+    this.#countOrphans();
     // Until a controller is linked, nobody knows which kinds its spec means.
     const isRetired = (one: Written): boolean =>
       !current.some((other) => isSameTarget(one, other)) &&
       this.flows.every(({ wiring, circuit }) => wiring.name !== one.controller || circuit !== undefined);
     const isDone = ({ lacksKind, circuit, trouble }: Flow): boolean =>
-      lacksKind || (trouble === undefined && circuit?.nativeSinks.every(({ isEmpty }) => isEmpty) === true);
+      lacksKind ||
+      (trouble === undefined &&
+        circuit?.nativeSinks.every(
+          ({ isEmpty, orphans }) => isEmpty && (orphans === 0 || this.definition.isDeleting),
+        ) === true);
     for (const [one, flow] of this.#retiring)
-      if (isDone(flow)) this.#written = this.#written?.filter((other) => other !== one);
-    this.#stopRetiring((one) => !this.#written?.includes(one) || !isRetired(one));
-    for (const one of this.#written?.filter(isRetired) ?? []) {
+      if (isDone(flow)) this.#written = this.#written.filter((other) => other !== one);
+    this.#stopRetiring((one) => !this.#written.includes(one) || !isRetired(one));
+    for (const one of this.#written.filter(isRetired)) {
       if (!this.#retiring.has(one)) this.#retiring.set(one, this.#start(retiringWiring(one)));
     }
 
@@ -116,9 +121,20 @@ export class Roster {
     return new Flow(wiring, this.definition, meter, this.#surroundings, this.#neighbours);
   }
 
+  /** A count stays as it was until its controller has looked at all its objects, so that a restart changes no status. */
+  #countOrphans(): void {
+    for (const { wiring, circuit } of [...this.flows, ...this.retiring]) {
+      for (const { resource, isStarting, orphans } of circuit?.nativeSinks ?? []) {
+        const target = { controller: wiring.name, apiGroup: groupOf(resource), kind: resource.kind };
+        const known = this.#written.find((one) => isSameTarget(one, target));
+        if (known !== undefined && !isStarting) known.orphaned = orphans || undefined;
+      }
+    }
+  }
+
   #noteWritten(one: Written): void {
-    const known = this.#written?.find((other) => isSameTarget(one, other));
-    if (known === undefined) this.#written?.push({ ...one, namespaces: one.namespaces?.toSorted() });
+    const known = this.#written.find((other) => isSameTarget(one, other));
+    if (known === undefined) this.#written.push({ ...one, namespaces: one.namespaces?.toSorted() });
     else if (one.namespaces !== undefined)
       known.namespaces = [...new Set([...(known.namespaces ?? []), ...one.namespaces])].sort();
   }

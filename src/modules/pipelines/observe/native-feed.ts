@@ -3,11 +3,13 @@ import type { FoundResource } from "../../../kube/discovery.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Change } from "../../../kube/store.ts";
-import { withoutMarks } from "../api/ownership.ts";
+import { recordLabel } from "../../../runtime/targets/records.ts";
+import { creationMark, withoutMarks } from "../api/ownership.ts";
 import type { SourceWiring } from "../api/wiring.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
+import { digestKeyLabel } from "../digest-key.ts";
 import { type Trouble, watchTrouble } from "../status/trouble.ts";
-import type { Feed } from "./feed.ts";
+import type { Feed, SourceObject } from "./feed.ts";
 
 export interface NativeFeedOptions {
   readonly wiring: SourceWiring;
@@ -16,6 +18,8 @@ export interface NativeFeedOptions {
   /** One watch for each. */
   readonly namespaces: readonly (string | undefined)[];
   readonly managedFields: boolean;
+  /** Of its controller, whose own creations are no source. */
+  readonly markKey: string;
   readonly decodesSecrets: boolean;
   /** Keep each object as the engine was given it. */
   readonly remembers: boolean;
@@ -28,6 +32,8 @@ export class NativeFeed implements Feed {
   readonly resource: FoundResource;
   readonly given = new Map<string, JsonObject>();
   readonly #options: NativeFeedOptions;
+  /** The cache may have moved on since a row was made from one of these. */
+  readonly #secrets = new Map<string, SourceObject>();
   readonly #watches = new Map<string | undefined, Watch>();
   /** For each key, whether the engine may already have an object under it. */
   #changed = new Map<string, boolean>();
@@ -88,11 +94,20 @@ export class NativeFeed implements Feed {
     for (const key of this.#inBatch.keys()) {
       const ref = refOf(key);
       const object = this.watchOf(ref)?.informer.store.get(ref) as Stored | undefined;
-      const row = object && this.#asRow(object);
+      const row = object && this.#isSource(object) ? this.#asRow(object) : undefined;
+      if (object && row && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
+      else this.#secrets.delete(key);
       if (row === undefined) this.given.delete(key);
       else if (this.#options.remembers) this.given.set(key, row);
       yield [key, row];
     }
+  }
+
+  objectsBehind(key: string): SourceObject[] {
+    const ref = refOf(key);
+    const stored = this.watchOf(ref)?.informer.store.get(ref) as Stored | undefined;
+    const found = this.#secrets.get(key) ?? (stored && { stored });
+    return found === undefined ? [] : [found];
   }
 
   close(): void {
@@ -110,6 +125,13 @@ export class NativeFeed implements Feed {
       this.#changed.delete(key);
     else if (counts && !this.#changed.has(key)) this.#changed.set(key, change.type !== "added");
     onChange(change.object, counts);
+  }
+
+  /** Copies would otherwise keep each other alive, and a revert record would be copied or patched like any Secret. */
+  #isSource(object: Stored): boolean {
+    const { labels = {} } = object.metadata;
+    if (isSecret(this.resource) && (recordLabel in labels || digestKeyLabel in labels)) return false;
+    return creationMark(object, this.#options.markKey) === undefined;
   }
 
   #asRow(object: Stored): JsonObject {

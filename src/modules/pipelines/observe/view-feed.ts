@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import { matchesSelector } from "../../../formats/selector.ts";
 import type { SourceWiring } from "../api/wiring.ts";
 import type { View, ViewChange, ViewEntry } from "../views/views.ts";
-import type { Feed } from "./feed.ts";
+import type { Feed, SourceObject } from "./feed.ts";
 
 export class ViewFeed implements Feed {
   readonly wiring: SourceWiring;
@@ -11,6 +11,8 @@ export class ViewFeed implements Feed {
   readonly #nameOf: (key: string) => string;
   /** The keys that the engine has, each with the name under which it has it. */
   readonly #given = new Map<string, string>();
+  /** The reverse, where the two differ. */
+  readonly #keys = new Map<string, string>();
   #changed = new Set<string>();
   #view: View | undefined;
   #unsubscribe: (() => void) | undefined;
@@ -45,8 +47,14 @@ export class ViewFeed implements Feed {
       const name = this.#given.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
       if (object === undefined) this.#given.delete(key);
       else this.#given.set(key, name);
+      if (object === undefined) this.#keys.delete(name);
+      else if (name !== key) this.#keys.set(name, key);
       yield [name, object];
     }
+  }
+
+  *objectsBehind(name: string, visited: Set<object>): Iterable<SourceObject> {
+    for (const writer of this.#view?.writers ?? []) yield* writer.objectsBehind(this.#keys.get(name) ?? name, visited);
   }
 
   close(): void {

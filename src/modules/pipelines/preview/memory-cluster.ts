@@ -1,6 +1,9 @@
 /** Objects in memory, for commands that have no cluster. Nothing is validated or defaulted. */
+
 import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
+import { type KindSchema, schemaFromCrd, schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { matchesSelector } from "../../../formats/selector.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { ApiError } from "../../../kube/errors.ts";
@@ -9,6 +12,7 @@ import { groupKind, guessResource, type KnownKinds } from "../../../kube/known-k
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import type { Right } from "../../../kube/rights.ts";
 import { Store } from "../../../kube/store.ts";
+import type { RecordHead, RecordStore } from "../../../runtime/targets/records.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
 
 interface Watcher {
@@ -26,6 +30,8 @@ export class MemoryCluster implements Cluster {
   readonly #objects = new Map<string, Map<string, Stored>>();
   readonly #watchers = new Set<Watcher>();
   readonly #isContentChange: (before: Stored | undefined, after: Stored | undefined) => boolean;
+  /** By mark, and then by the UID of their object. */
+  readonly #records = new Map<string, Map<string, { head: RecordHead; content: object }>>();
   #version = 0;
 
   constructor(kinds: KnownKinds, contentOf: (object: Stored) => JsonObject) {
@@ -85,6 +91,23 @@ export class MemoryCluster implements Cluster {
 
   async missingRights(): Promise<Right[]> {
     return [];
+  }
+
+  async schema(kind: Kind): Promise<KindSchema> {
+    const crd = this.#kinds.crdOf(kind);
+    const schema = crd ? schemaFromCrd(crd, kind.apiVersion.split("/").at(-1) ?? "") : builtInSchema(kind);
+    return schema ?? schemalessCustomKind();
+  }
+
+  records(_: string, markKey: string): RecordStore {
+    const records = this.#records.get(markKey) ?? new Map();
+    this.#records.set(markKey, records);
+    return {
+      heads: async () => [...records.values()].map(({ head }) => head),
+      load: async ({ uid }) => records.get(uid)?.content,
+      save: async (head, content) => void records.set(head.uid, { head, content }),
+      remove: async ({ uid }) => void records.delete(uid),
+    };
   }
 
   /** Stores it as a server would, with a UID, a version and a generation. */

@@ -176,7 +176,7 @@ export class Sandbox {
         target: atOnce(one.target),
         targets: one.targets?.map(atOnce),
       }));
-      host.set({ name, uid: name, controllers, onChange: nothing, notify: nothing });
+      host.set({ name, digestKey: name, controllers, onChange: nothing, notify: nothing });
     }
     return host;
   }

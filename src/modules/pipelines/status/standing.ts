@@ -7,6 +7,8 @@ export interface ControllerStanding {
   readonly trouble: Trouble | undefined;
   /** The latest of those that still hold. */
   readonly errors: readonly string[];
+  /** Objects that are not created until `createWhen` holds. */
+  readonly waiting?: number;
 }
 
 const maxErrors = 10;
@@ -23,5 +25,6 @@ export function standingOf({ wiring: { name }, circuit }: Flow, pausedBy: Troubl
     return { name, trouble: { is: "syncing", message: "still making its first writes" }, errors };
   const [first] = errors;
   const message = all.length > 1 ? `${first} (and ${all.length - 1} more)` : first;
-  return { name, errors, trouble: message === undefined ? undefined : { is: "failing", message } };
+  const waiting = circuit.nativeSinks.reduce((sum, sink) => sum + sink.waiting, 0);
+  return { name, errors, waiting, trouble: message === undefined ? undefined : { is: "failing", message } };
 }

@@ -33,7 +33,7 @@ export function statusFor({
     const own = datedCondition(earlier, { type: "Ready", ...ready, observedGeneration: generation }, nowMs);
     return [own, ...(earlier ?? []).filter(({ type }) => type !== "Ready")];
   };
-  const controllers = standings.map(({ name, trouble, errors }): Entry => {
+  const controllers = standings.map(({ name, trouble, errors, waiting }): Entry => {
     const earlier = before.controllers?.find((entry) => entry.name === name);
     if (earlier !== undefined && sparesSyncing && trouble?.is === "syncing") return earlier;
     // The same errors in another order, as after a restart, are no change.
@@ -41,7 +41,7 @@ export function statusFor({
     const isSame =
       earlier?.lastErrors?.length === messages.length && messages.every((one) => earlier.lastErrors?.includes(one));
     const kept = isSame && earlier.conditions?.[0]?.reason === readyFor(trouble).reason && trouble?.is === "failing";
-    const ready = { ...readyFor(trouble), ...(kept && { message: earlier.conditions?.[0]?.message }) };
+    const ready = { ...readyFor(trouble, waiting), ...(kept && { message: earlier.conditions?.[0]?.message }) };
     return {
       name,
       conditions: dated(earlier?.conditions, ready),
@@ -52,7 +52,9 @@ export function statusFor({
   const withReason = (reason: string): Entry | undefined =>
     controllers.find(({ conditions }) => conditions?.[0]?.reason === reason);
   const worst = withReason("NotReady") ?? withReason("ReconciliationFailed");
-  const { reason = "Ready", message = "All controllers are up and running" } = worst?.conditions?.[0] ?? {};
+  const orphaned = (written ?? []).reduce((sum, one) => sum + (one.orphaned ?? 0), 0);
+  const note = orphaned > 0 ? `; objects kept with no row: ${orphaned}, see keelson pipeline prune` : "";
+  const { reason = "Ready", message = `All controllers are up and running${note}` } = worst?.conditions?.[0] ?? {};
   const named = (name: string, text: string): string =>
     text.startsWith("controller ") ? text : `controller ${name}: ${text}`;
   return {
@@ -66,7 +68,8 @@ export function statusFor({
       controllers.flatMap(({ name, lastErrors = [] }) => lastErrors.map((text) => named(name, text))).slice(-10),
     ),
     controllers,
-    written: orAbsent([...(written ?? [])]),
+    orphaned: orphaned || undefined,
+    written: orAbsent((written ?? []).map((one) => ({ ...one }))),
   };
 }
 
@@ -80,8 +83,9 @@ export function newFailure(before: OperatorStatus | undefined, after: OperatorSt
   return isKnown ? undefined : failure;
 }
 
-export function readyFor(trouble: Trouble | undefined): Pick<Condition, "status" | "reason" | "message"> {
-  if (trouble === undefined) return { status: "True", reason: "Ready", message: "Controller is up and running" };
+export function readyFor(trouble: Trouble | undefined, waiting = 0): Pick<Condition, "status" | "reason" | "message"> {
+  const note = waiting > 0 ? `; objects waiting for createWhen: ${waiting}` : "";
+  if (trouble === undefined) return { status: "True", reason: "Ready", message: `Controller is up and running${note}` };
   const { is, message } = trouble;
   return is === "failing"
     ? { status: "Unknown", reason: "ReconciliationFailed", message }

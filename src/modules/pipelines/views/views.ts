@@ -1,8 +1,10 @@
 /** Views: schemaless objects that exist only in memory. */
+
 import { createHash } from "node:crypto";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
+import type { Feed } from "../observe/feed.ts";
 
 export const viewVersion = "v1alpha1";
 const groupSuffix = ".view.dcontroller.io";
@@ -55,6 +57,8 @@ export function viewUid({ group, kind }: View, { namespace = "", name }: ObjectR
 export class View {
   readonly group: string;
   readonly kind: string;
+  /** The targets that write it. */
+  readonly writers = new Set<Required<Pick<Feed, "objectsBehind">>>();
   readonly #views: Views;
   readonly #entries = new Map<string, ViewEntry>();
   readonly #listeners = new Set<(change: ViewChange) => void>();

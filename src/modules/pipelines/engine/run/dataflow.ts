@@ -3,7 +3,7 @@ import type { Dataflow, RowChange } from "../contract.ts";
 import type { Circuit, Node } from "./circuit.ts";
 import { byId } from "./ids.ts";
 import type { Meter } from "./meter.ts";
-import { describeOrigin } from "./origin.ts";
+import { describeOrigin, namesIn } from "./origin.ts";
 import { type Change, type Operator, Table } from "./table.ts";
 
 interface RunningNode extends Pick<Node, "inputs" | "volatile"> {
@@ -88,7 +88,7 @@ export class RunningCircuit implements Dataflow {
     const result: RowChange[] = [];
     for (const [target, node] of this.#circuit.targets.entries()) {
       for (const { id, value, origin } of changes[node] ?? []) {
-        result.push({ target, id, row: value, origin: () => describeOrigin(origin) });
+        result.push({ target, id, row: value, origin: () => describeOrigin(origin), sources: () => namesIn(origin) });
         if (meter.shouldPause()) yield;
       }
     }

@@ -16,3 +16,8 @@ export function describeOrigin(origin: Origin): string {
   const complete = visit(origin);
   return [...names].slice(0, maxNames).join(", ") + (complete ? "" : " and more");
 }
+
+export function* namesIn(origin: Origin): Iterable<string> {
+  if (typeof origin === "string") yield origin;
+  else for (const inner of "origins" in origin ? origin.origins() : origin) yield* namesIn(inner);
+}

@@ -1,0 +1,128 @@
+/** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
+
+import * as z from "zod/mini";
+import { hashJson } from "../../../formats/hash.ts";
+import { sameJson } from "../../../formats/json.ts";
+import { groupOf, type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { heldSchema, pathSchema, type RecordHead, type RecordStore } from "../../../runtime/targets/records.ts";
+import { type Fields, fieldsOf, fieldsSchema, type Mark, markOn, markText, maxMarkBytes } from "../api/ownership.ts";
+import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
+import { idOf } from "../decide/leaves.ts";
+import type { StoredClaim } from "../decide/object.ts";
+
+const recordSchema = z.object({
+  originals: z.array(z.object({ path: pathSchema, original: heldSchema })),
+  spilled: z.optional(z.record(z.string(), fieldsSchema)),
+});
+
+type Content = z.infer<typeof recordSchema>;
+
+export class Claims {
+  readonly markKey: string;
+  readonly #store: RecordStore;
+  /** By the key of their object: the records that may exist, with their content once it has been read or written. */
+  readonly #records = new Map<string, { readonly head: RecordHead; readonly content?: Content }>();
+
+  constructor(markKey: string, store: RecordStore) {
+    this.markKey = markKey;
+    this.#store = store;
+  }
+
+  /** Resolves to the keys of the objects that have a record. Some may have been deleted meanwhile. */
+  async findRecords(kind: string): Promise<string[]> {
+    const heads = (await this.#store.heads()).filter(({ target }) => target.kind === kind);
+    for (const head of heads) if (!this.hasRecord(keyOf(head.target))) this.#records.set(keyOf(head.target), { head });
+    return heads.map(({ target }) => keyOf(target));
+  }
+
+  hasRecord(key: string): boolean {
+    return this.#records.has(key);
+  }
+
+  async read(object: KubeObject): Promise<StoredClaim | undefined> {
+    const mark = markOn(object, this.markKey);
+    if (mark === undefined) return undefined;
+    const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...standing } = mark;
+    const content = usesRecord(mark) ? await this.#load(object) : undefined;
+    const fields: Fields = spilled === undefined ? mark : (content?.spilled?.[spilled] ?? { leaves: [] });
+    const originals = new Map(content?.originals.map(({ path, original }) => [idOf(path), original.value]));
+    const replaced = new Set(fields.replaced);
+    const leafOf = ([path, digest, stored]: Fields["leaves"][number]): ClaimedLeaf => ({ path, digest, stored });
+    const leaves = fields.leaves.map(leafOf).flatMap((leaf, index) => {
+      if (!replaced.has(index)) return [leaf];
+      const original = originals.get(idOf(leaf.path));
+      // With its record gone it cannot be restored, and removing it would lose more. It is the object's own from now on.
+      return original === undefined ? [] : [{ ...leaf, original }];
+    });
+    return { ...standing, leaves, empties: fields.empties, defaults: fields.defaults?.map(leafOf) };
+  }
+
+  /** The annotation for `claim`. The record is written first, and still serves the annotation that the object has now. */
+  async prepare(object: KubeObject, claim: Claim): Promise<string> {
+    const fields = fieldsOf(claim);
+    const whole = markText(object, claim, fields);
+    const spilled = Buffer.byteLength(whole) > maxMarkBytes ? hashJson(fields, 16) : undefined;
+    if (spilled === undefined && fields.replaced === undefined) return whole;
+    // A record is found by the object's UID. Until a new object has one, all that its row has is ours anyway.
+    if (object.metadata.uid === undefined) return markText(object, claim, { leaves: [] });
+    const current = markOn(object, this.markKey);
+    const before = current && usesRecord(current) ? await this.#load(object) : undefined;
+    const known = new Map(before?.originals.map((one) => [idOf(one.path), one]));
+    const news = claim.leaves.flatMap(({ path, original: value }) =>
+      value === undefined || sameJson(known.get(idOf(path))?.original, { value })
+        ? []
+        : [{ path, original: { value } }],
+    );
+    if (news.length > 0 || (spilled !== undefined && before?.spilled?.[spilled] === undefined)) {
+      const inUse = new Set(
+        [...((await this.read(object))?.leaves ?? []), ...claim.leaves].map(({ path }) => idOf(path)),
+      );
+      for (const one of news) known.set(idOf(one.path), one);
+      const earlier = Object.entries(before?.spilled ?? {}).filter(([key]) => key === current?.spilled);
+      await this.#save(object, {
+        originals: [...known].flatMap(([id, one]) => (inUse.has(id) ? [one] : [])),
+        spilled: Object.fromEntries(spilled === undefined ? earlier : [...earlier, [spilled, fields]]),
+      });
+    }
+    return spilled === undefined ? whole : markText(object, claim, { leaves: [], spilled });
+  }
+
+  /** Removes the record under `key` unless `object`, as it is now, has an annotation that needs it. */
+  async tidy(key: string, object: KubeObject | undefined): Promise<void> {
+    const { head } = this.#records.get(key) ?? {};
+    if (head === undefined) return;
+    const mark = object?.metadata.uid === head.uid ? markOn(object, this.markKey) : undefined;
+    if (mark !== undefined && usesRecord(mark)) return;
+    await this.#store.remove(head);
+    this.#records.delete(key);
+  }
+
+  async #load(object: KubeObject): Promise<Content | undefined> {
+    const [key, head] = [keyOf(object.metadata), headOf(object)];
+    const known = this.#records.get(key);
+    if (known?.head.uid === head.uid && known.content !== undefined) return known.content;
+    await this.tidy(key, object);
+    const content = (await this.#store.load(head, recordSchema)) ?? { originals: [] };
+    this.#records.set(key, { head, content });
+    return content;
+  }
+
+  async #save(object: KubeObject, content: Content): Promise<void> {
+    const [key, head] = [keyOf(object.metadata), headOf(object)];
+    if (this.#records.get(key)?.head.uid !== head.uid) await this.tidy(key, object);
+    // If the write fails, nobody knows which content the record has.
+    this.#records.set(key, { head });
+    await this.#store.save(head, content);
+    this.#records.set(key, { head, content });
+  }
+}
+
+function usesRecord({ replaced, spilled }: Mark): boolean {
+  return replaced !== undefined || spilled !== undefined;
+}
+
+/** By group and not by version, so that a record is still found when the kind's preferred version changes. */
+function headOf(object: KubeObject): RecordHead {
+  const { namespace, name, uid } = object.metadata;
+  return { target: { apiVersion: groupOf(object), kind: object.kind, namespace, name }, uid, basis: "" };
+}

@@ -1,0 +1,61 @@
+/** A change that an object cannot take once it exists. */
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { type ApiError, hasCode } from "../../../kube/errors.ts";
+import { summarize } from "../../../kube/refusal.ts";
+import { changesBetween } from "../../../runtime/targets/changes.ts";
+import { describePath } from "../../../runtime/targets/paths.ts";
+import type { TargetWiring } from "../api/wiring.ts";
+import type { Claim } from "../decide/claim.ts";
+import { planTarget } from "../decide/plan.ts";
+import { isRetained } from "../decide/retention.ts";
+import { carryOut, manifestOf, type Writing } from "./write.ts";
+
+const maxFieldsNamed = 3;
+
+/** Its message names fields, and may hold keys that came from data. */
+export class ImmutableField extends Error {}
+
+export interface Refused {
+  readonly error: ApiError;
+  /** What the object was to become. */
+  readonly object: JsonObject;
+  readonly claim: Claim;
+  readonly mayCreate: boolean;
+}
+
+/** Deletes the object, if the refusal is about an immutable field and the target allows it. Otherwise it throws. */
+export async function recreate(refused: Refused, { recreate, retain }: TargetWiring, writing: Writing): Promise<void> {
+  const { error, object, claim, mayCreate } = refused;
+  const { cluster, resource, rules, ref, live, wanted } = writing;
+  if (live === undefined || wanted === undefined) throw error;
+  // The server validates a new object before it finds that the name is taken.
+  const isValidAsNew =
+    claim.type === "Updater" &&
+    (await cluster.create(resource, manifestOf(wanted, resource, ref), { dryRun: true }).then(
+      () => true,
+      (failure: unknown) => hasCode(failure, 409),
+    ));
+  if (!isValidAsNew && !/immutable/i.test(error.message)) throw error;
+  const obstacle = !claim.created
+    ? "this controller did not create it, and never recreates such an object"
+    : !recreate
+      ? "recreate: true on the target deletes and creates it instead"
+      : isRetained(resource, retain)
+        ? "it is retained; to recreate it, also set retain: false"
+        : !isValidAsNew
+          ? "it stays, since the server would refuse to create it anew"
+          : !mayCreate
+            ? "it is recreated once createWhen holds"
+            : undefined;
+  if (obstacle !== undefined) throw new ImmutableField(`${fieldsAtFault(error, live, object, writing)}; ${obstacle}`);
+  await carryOut(planTarget({ live, claim, wanted: undefined }, rules), writing);
+}
+
+/** The server may blame all of `spec`, so the row's changes under that are named. */
+function fieldsAtFault(error: ApiError, live: JsonObject, next: JsonObject, { rules }: Writing): string {
+  const blamed = error.causes.flatMap((cause) => (isJsonObject(cause) && cause.field ? [String(cause.field)] : []));
+  const changed = changesBetween(live, next, rules.schema)
+    .map(({ path }) => describePath(path))
+    .filter((path) => blamed.some((field) => path.startsWith(field.replace(/\[.*/, ""))));
+  return `immutable: ${changed.slice(0, maxFieldsNamed).join(", ") || summarize(error).fields}`;
+}

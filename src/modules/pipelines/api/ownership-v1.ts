@@ -1,0 +1,83 @@
+/**
+ * Reads an ownership annotation of format 1. That had no original values, and it named a list whole or its items by
+ * position, where format 2 names items by their merge keys. The result stands for the same fields of the live object.
+ */
+import { covers, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
+import type { MergeSchema } from "../../../formats/patch/schema.ts";
+import { childAt, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
+import { type Claim, type ClaimedLeaf, type Digest, holds } from "../decide/claim.ts";
+import { idOf, isItem, isUnder, itemStep, type Leaf, leavesOf } from "../decide/leaves.ts";
+import type { Rules } from "../decide/plan.ts";
+import { additionsBeside } from "../decide/stored.ts";
+
+/** `formerDigest` is the one that wrote the claim. */
+export function fromFormat1(
+  claim: Claim,
+  live: JsonObject,
+  wanted: JsonObject | undefined,
+  rules: Rules,
+  formerDigest: Digest,
+): Claim {
+  const { digest, schema } = rules;
+  const produced = leavesOf(wanted ?? {}, rules);
+  const ids = new Set(produced.map(({ path }) => idOf(path)));
+  const inPlace = (leaf: Leaf): ClaimedLeaf => {
+    const found = valueAt(live, leaf.path);
+    const agrees = isItem(leaf) ? found !== undefined : covers(found, leaf.value);
+    return { path: leaf.path, digest: digest(leaf.value), stored: agrees ? undefined : digest(found) };
+  };
+  const split: Leaf[] = [];
+  const converted = claim.leaves.flatMap((leaf): ClaimedLeaf[] => {
+    const { path } = leaf;
+    if (claim.type === "Updater" && isInMetadataList(path)) return [metadataItem(path, digest)];
+    const [value, found] = [valueAt(wanted, path), valueAt(live, path)];
+    const isWritten = holds(leaf, found, formerDigest);
+    const isUnchanged =
+      value !== undefined && formerDigest(value) === leaf.digest && (isWritten || covers(found, value));
+    const parts = isUnchanged && !ids.has(idOf(path)) ? produced.filter((one) => isUnder(one.path, path)) : [];
+    split.push(...parts);
+    if (parts.length > 0) return parts.map(inPlace);
+    const keyed = byMergeKeys(path, live, schema);
+    const own = ids.has(idOf(keyed)) ? keyed : path;
+    if (isItem({ path: own })) return [{ path: own, digest: leaf.digest }];
+    if (isUnchanged) return [inPlace({ path: own, value })];
+    return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...leaf, path: own }];
+  });
+  const leaves = [...new Map(converted.map((leaf) => [idOf(leaf.path), leaf])).values()];
+  return {
+    ...claim,
+    row: wanted !== undefined && claim.row === formerDigest(wanted) ? digest(wanted) : claim.row,
+    // An item comes before its fields.
+    leaves: [...leaves.filter(isItem), ...leaves.filter((leaf) => !isItem(leaf))],
+    empties: claim.empties?.flatMap((path) => [path, byMergeKeys(path, live, schema)]),
+    // The list was ours as a whole, so whatever else its items hold goes with them.
+    defaults: additionsBeside(split, wanted ?? {}, live, rules).filter(({ path }) =>
+      path.some((step) => typeof step === "object"),
+    ),
+    letsGo: (claim.type === "Updater" && !claim.created) || undefined,
+  };
+}
+
+/** An Updater's finalizers and owner references were written as maps, by name and by UID. */
+function isInMetadataList([first, second, third]: Path): boolean {
+  return first === "metadata" && (second === "finalizers" || second === "ownerReferences") && third !== undefined;
+}
+
+function metadataItem([, list = "", key]: Path, digest: Digest): ClaimedLeaf {
+  const value = list === "finalizers" ? String(key) : { uid: String(key) };
+  return { path: ["metadata", list, isJsonObject(value) ? { keys: value } : { value }], digest: digest(value) };
+}
+
+/** The same place with merge keys for positions. An item's key stands for the item itself. */
+function byMergeKeys(path: Path, live: JsonObject, root: MergeSchema | undefined): Path {
+  let [value, schema]: [Json | undefined, MergeSchema | undefined] = [live, root];
+  const steps = path.map((step): Step => {
+    value = childAt(value, step);
+    if (typeof step === "string") schema = schema?.field(step);
+    return (typeof step === "number" && schema && itemStep(value, schema)) || step;
+  });
+  const [item, last] = [steps.at(-2), steps.at(-1)];
+  const isKey =
+    typeof item === "object" && "keys" in item && typeof last === "string" && Object.hasOwn(item.keys, last);
+  return isKey ? steps.slice(0, -1) : steps;
+}

@@ -1,0 +1,44 @@
+/** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
+import { hashText } from "../../../formats/hash.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { creatorsOf } from "../api/ownership.ts";
+
+/** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */
+const [maxRounds, maxObjectsInCycle] = [4, 100];
+
+type Named = Pick<KubeObject, "kind"> & { readonly metadata: Parameters<typeof keyOf>[0] };
+
+function idOf(markKey: string, { kind, metadata }: Named): string {
+  return `${hashText(markKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
+}
+
+export function roundsOf(ancestors: readonly string[] | undefined, markKey: string): number {
+  if (ancestors === undefined) return 0;
+  const prefix = `${hashText(markKey, 6)}.`;
+  return ancestors.filter((id) => id.startsWith(prefix)).length;
+}
+
+/** The line, of those of its sources, in which this controller appears most often. */
+export function ancestorsOf(object: Named, markKey: string, sources: Iterable<KubeObject>): string[] | undefined {
+  let best: string[] | undefined;
+  for (const source of sources) {
+    for (const { key, ancestors } of creatorsOf(source)) {
+      const whole = [...ancestors, idOf(key, source)];
+      // An object that is made again does not descend from itself.
+      const self = whole.indexOf(idOf(markKey, object));
+      const line = self < 0 ? whole : whole.slice(0, self);
+      if ((roundsOf(line, markKey) - roundsOf(best, markKey) || line.length - (best?.length ?? 0)) > 0) best = line;
+    }
+  }
+  return best;
+}
+
+export function isInCycle(ancestors: readonly string[] | undefined, markKey: string): boolean {
+  return roundsOf(ancestors, markKey) > 1;
+}
+
+export function isRunaway(ancestors: readonly string[] | undefined, markKey: string, objectsInCycle: number): boolean {
+  return (
+    roundsOf(ancestors, markKey) > maxRounds || (isInCycle(ancestors, markKey) && objectsInCycle >= maxObjectsInCycle)
+  );
+}

@@ -1,0 +1,54 @@
+/** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
+import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { Mark } from "../api/ownership.ts";
+import { fromFormat1 } from "../api/ownership-v1.ts";
+import type { Stored } from "../cluster.ts";
+import type { Claim, Digest } from "./claim.ts";
+import { leavesOf } from "./leaves.ts";
+import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
+import { isKept, isProtected, type Retention } from "./retention.ts";
+import { inherit, withoutInherited } from "./transfer.ts";
+
+export interface StoredClaim extends Claim {
+  readonly version: Mark["version"];
+}
+
+export interface Observed {
+  readonly live: Stored | undefined;
+  readonly claim: StoredClaim | undefined;
+  /** Those of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  readonly relatives: readonly StoredClaim[];
+}
+
+export interface Intent extends Pick<Situation, "wanted" | "seen" | "mayCreate" | "sparesLeaves"> {
+  readonly retention: Retention;
+  /** Of the pipelines that `wanted` is known to come from. */
+  readonly revision: string | undefined;
+  /** What keyed the digests of annotations in format 1. */
+  readonly formerDigest: Digest;
+}
+
+export function decideObject({ live, claim: own, relatives }: Observed, intent: Intent, rules: Rules): Plan {
+  const { wanted, retention, revision, formerDigest } = intent;
+  const current = (one: StoredClaim): Claim =>
+    one.version === 1 && live ? fromFormat1(one, live, wanted, rules, formerDigest) : one;
+  let claim = own && current(own);
+  if (wanted === undefined) {
+    if (live === undefined || claim === undefined) return { do: "nothing" };
+    const left = retention.controller === "present" ? claim : withoutInherited(claim, relatives.map(current));
+    return planRetraction(live, left, retention, rules);
+  }
+  for (const former of relatives) claim = inherit(claim, current(former), rules.type, () => leavesOf(wanted, rules));
+  const plan = planTarget({ ...intent, live, claim }, rules);
+  if (!("claim" in plan) || plan.claim?.type !== "Updater") return plan;
+  return { ...plan, claim: { ...plan.claim, revision: revision ?? claim?.revision, retain: retention.retain } };
+}
+
+function planRetraction(live: Stored, claim: Claim, retention: Retention, rules: Rules): Plan {
+  const plan = planTarget({ live, claim, wanted: undefined }, rules);
+  const changesNothing = plan.do === "keep" && sameJson(plan.object, live);
+  if (changesNothing || live.metadata.deletionTimestamp !== undefined || !isKept(claim, retention)) return plan;
+  // Whoever deletes a protected object by hand must not be held up by our finalizers.
+  const object: JsonObject = plan.do === "delete" && isProtected(claim, retention) ? plan.object : live;
+  return { do: "keep", object, claim: { ...claim, orphaned: true } };
+}

@@ -1,0 +1,45 @@
+/** Whether an object that has no row is retracted, or kept as an orphan. */
+import { groupOf, type Kind } from "../../../kube/objects.ts";
+import type { Claim } from "./claim.ts";
+
+/** Deleting one of these deletes data that no pipeline can make again. */
+const kindsWithData = [
+  "/PersistentVolumeClaim",
+  "/PersistentVolume",
+  "/Namespace",
+  "apiextensions.k8s.io/CustomResourceDefinition",
+  "redkey.inditex.dev/Redkey",
+];
+
+export interface Retention {
+  readonly kind: Kind;
+  /** `deletionPolicy` is `Delete`. */
+  readonly deletes: boolean;
+  /** Its controller is in the spec, or has been removed from it, or the whole Operator is being deleted. */
+  readonly controller: "present" | "removed" | "deleted";
+  /** Of the pipelines that its rows come from now. */
+  readonly revision: string | undefined;
+  readonly retain: boolean | undefined;
+}
+
+export function isRetained(kind: Kind, retain: boolean | undefined): boolean {
+  return retain ?? kindsWithData.includes(`${groupOf(kind)}/${kind.kind}`);
+}
+
+/** Whether it is a created object that no retraction may delete. */
+export function isProtected(claim: Claim, { kind, controller, retain }: Retention): boolean {
+  // Taking `retain: false` out of a target protects its objects again; taking `retain: true` out exposes no orphan.
+  const setting = controller === "present" ? (retain ?? (claim.retain || undefined)) : claim.retain;
+  return claim.type === "Updater" && claim.created && isRetained(kind, setting);
+}
+
+export function isKept(claim: Claim, retention: Retention): boolean {
+  const { deletes, controller, revision } = retention;
+  if (isProtected(claim, retention)) return true;
+  if (controller === "deleted") return false;
+  if (claim.orphaned) return true;
+  if (controller === "removed") return !deletes;
+  if (claim.type === "Patcher") return false;
+  // With no revision, nothing says whether the object lost its source or the pipeline changed.
+  return claim.revision === undefined || (claim.revision !== revision && !deletes);
+}

@@ -1,0 +1,79 @@
+/** Takes a controller's leaves out of an object, and puts back what they replaced. */
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
+import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
+import { Edit } from "./edit.ts";
+import { idOf, idsOnTheWayTo, isItem, isUnder, leavesGap } from "./leaves.ts";
+
+export interface UndoRules {
+  readonly digest: Digest;
+  /** How many levels of `spec` stay when they become empty. A server may demand a `spec`. */
+  readonly keptDepth: number;
+  /** Its digests have a key, which is another one once the Operator has been deleted and made again. */
+  readonly isSecret: boolean;
+  /** Whether somebody's manifest sets this field of the live object. */
+  readonly isDeclared?: (path: Path) => boolean;
+}
+
+/** Undoes `stale`, but not a leaf that someone has changed since. Returns the defaults that remain beside `staying`. */
+export function undo(
+  edit: Edit,
+  claim: Claim,
+  stale: readonly ClaimedLeaf[],
+  staying: Iterable<{ readonly path: Path }>,
+  rules: UndoRules,
+): readonly ClaimedLeaf[] | undefined {
+  if (stale.length === 0) return claim.defaults;
+  const inUse = idsOnTheWayTo(staying);
+  const isInUse = ({ path }: ClaimedLeaf): boolean => inUse.has(idOf(path.slice(0, -1)));
+  const loose = claim.defaults?.filter((leaf) => !isInUse(leaf)) ?? [];
+  const items = stale.filter(isItem);
+  const kept = items.filter((item) => !isAllOurs(item, edit.object, claim, rules));
+  const isInKeptItem = ({ path }: ClaimedLeaf): boolean => kept.some((item) => isUnder(path, item.path));
+  const claimed = idsOnTheWayTo([...stale, ...loose]);
+  // The last first, so that taking an item out of a list moves none that is still to go.
+  for (const leaf of [...stale, ...loose].toReversed()) {
+    if (leaf.original === undefined && (isInKeptItem(leaf) || namesOthersItem(leaf, edit.object, claimed))) continue;
+    undoLeaf(edit, leaf, claim, rules);
+  }
+  return claim.defaults?.filter(isInUse);
+}
+
+function undoLeaf(edit: Edit, leaf: ClaimedLeaf, { created, empties = [] }: Claim, rules: UndoRules): void {
+  const { path, original } = leaf;
+  const found = valueAt(edit.object, path);
+  const isOurs =
+    isItem(leaf) ||
+    holds(leaf, found, rules.digest) ||
+    // The items of a list gain defaults, so its digest proves nothing.
+    (created && (rules.isSecret || Array.isArray(found) || path[0] === "metadata"));
+  if (!isOurs) return;
+  if (original !== undefined && !leavesGap(edit.object, path)) edit.set(path, original);
+  if (original !== undefined || (!created && rules.isDeclared?.(path))) return;
+  const depths = empties.filter((empty) => isUnder(path, empty)).map(({ length }) => length);
+  edit.remove(path, Math.max(path[0] === "spec" ? rules.keptDepth : path[0] === "metadata" ? 1 : 0, ...depths));
+}
+
+/** An item that we added to another's object stays whole once someone has made it their own. */
+function isAllOurs(item: ClaimedLeaf, live: JsonObject, claim: Claim, rules: UndoRules): boolean {
+  const { digest, isDeclared } = rules;
+  const [step, found] = [item.path.at(-1), valueAt(live, item.path)];
+  if (claim.created || found === undefined) return true;
+  if (isDeclared?.(item.path)) return false;
+  if (typeof step !== "object" || !("keys" in step)) return true;
+  const rest = new Edit(found as JsonObject);
+  for (const leaf of [...claim.leaves, ...(claim.defaults ?? [])].toReversed()) {
+    if (leaf.path.length === item.path.length || !isUnder(leaf.path, item.path)) continue;
+    const inner = leaf.path.slice(item.path.length);
+    const value = valueAt(rest.object, inner);
+    const isOurs = isItem(leaf) ? isAllOurs(leaf, live, claim, rules) : holds(leaf, value, digest);
+    if (leaf.original === undefined && isOurs) rest.remove(inner, 0);
+  }
+  return Object.keys(rest.object).every((name) => Object.hasOwn(step.keys, name));
+}
+
+/** An item that was written by position, and keeps another's fields, needs its name. */
+function namesOthersItem({ path }: ClaimedLeaf, live: JsonObject, claimed: ReadonlySet<string>): boolean {
+  const item = path.at(-1) === "name" && typeof path.at(-2) === "number" ? valueAt(live, path.slice(0, -1)) : undefined;
+  return isJsonObject(item) && Object.keys(item).some((name) => !claimed.has(idOf(path.with(-1, name))));
+}

@@ -1,0 +1,28 @@
+/** A test of a finished row, such as a target's `createWhen`. */
+
+import type { Json, JsonObject } from "../../../formats/json.ts";
+import { withoutNulls } from "../../../formats/shape.ts";
+import { type CompileOptions, defaultLimits, type Environment, type FieldPath } from "./contract.ts";
+import type { Dialect } from "./dialect.ts";
+import { createContext } from "./expressions/context.ts";
+import { compilePredicate, parseExpression } from "./expressions/expression.ts";
+import { pathsRead } from "./expressions/reads.ts";
+
+export interface Condition {
+  readonly reads: readonly FieldPath[];
+  /** Throws `EvaluationError`. */
+  holds(row: JsonObject, environment: Environment): boolean;
+}
+
+/** In every dialect it is false while a field that it reads is missing. Throws `PipelineError`. */
+export function compileCondition(json: Json, location: string, dialect: Dialect, options?: CompileOptions): Condition {
+  const limits = { ...defaultLimits, ...options?.limits };
+  const language = { dialect: { ...dialect, toleratesNull: true }, limits, operators: options?.operators };
+  const tree = parseExpression(json, location, language);
+  const test = compilePredicate(tree, language);
+  return {
+    reads: pathsRead(tree),
+    // A path that was missing from a source is null in the row.
+    holds: (row, environment) => test(withoutNulls(row), createContext(environment, limits)),
+  };
+}
