@@ -1,5 +1,5 @@
 /** The pipelines module in this process, under the chart's rights, behind a proxy that sees what it does. */
-import { ConfigMap, Deployment, ServiceAccount } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
 import { locateCluster } from "../../src/kube/locate.ts";
 import type { Right } from "../../src/kube/rights.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
@@ -167,6 +167,12 @@ export class OperatorBench {
       metadata: { namespace: this.namespace, name },
       spec: { replicas: 0, selector: { matchLabels: { app: name } }, template },
     });
+  }
+
+  /** The revert records of one Operator. */
+  async records(short: string): Promise<Secret[]> {
+    const all = await admin.list(Secret, { namespace: this.#release.namespace });
+    return all.filter(({ metadata }) => metadata.annotations?.["keelson.dev/operator-name"] === this.nameOf(short));
   }
 
   /** Its writes as an Operator's account. */

@@ -98,7 +98,7 @@ export class ObjectWriter {
     if (result === undefined) return { is: "deleted-to-be-recreated" };
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };
     const { object, claim } = result;
-    if (claim?.orphaned) return { is: "orphaned" };
+    if (claim?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };
     const dropped = claim && object && wanted ? droppedFields(claim, wanted, object as JsonObject, rules) : [];
     return dropped.length > 0
       ? { is: "dropped", fields: dropped.map((path) => describePath(path)) }

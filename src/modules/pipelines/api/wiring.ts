@@ -11,7 +11,7 @@ import type { SourceText } from "../engine/contract.ts";
 import { type Dialect, dialectOf } from "../engine/dialect.ts";
 import { type Predicate, parsePredicate } from "../observe/predicate.ts";
 import { operatorOfGroup, viewGroup } from "../views/views.ts";
-import type { ControllerSpec, SourceSpec, TargetSpec } from "./schema.ts";
+import type { ControllerSpec, SourceSpec, TargetSpec, Written } from "./schema.ts";
 
 export interface Place {
   /** Where it was written, as `sources[0]`. */
@@ -47,8 +47,8 @@ export interface Wiring {
   /** A hash of all in its spec that decides which rows it has. */
   readonly revision?: string;
   readonly problem?: string;
-  /** For a controller that has been removed: where it wrote, if it watched namespaces one by one. */
-  readonly formerly?: { readonly namespaces?: readonly string[] };
+  /** For a controller that has been removed: its entry in the status. */
+  readonly formerly?: Pick<Written, "namespaces" | "kept">;
 }
 
 /** The API server stores ten times as much, which is more than the stack can hash. */

@@ -48,6 +48,8 @@ function planRetraction(live: Stored, claim: Claim, retention: Retention, rules:
   const plan = planTarget({ live, claim, wanted: undefined }, rules);
   const changesNothing = plan.do === "keep" && sameJson(plan.object, live);
   if (changesNothing || live.metadata.deletionTimestamp !== undefined || !isKept(claim, retention)) return plan;
+  // That its controller is not in the spec says that it is an orphan.
+  if (retention.controller === "removed" && !retention.deletes) return { do: "nothing", isOrphan: true };
   // Whoever deletes a protected object by hand must not be held up by our finalizers.
   const object: JsonObject = plan.do === "delete" && isProtected(claim, retention) ? plan.object : live;
   return { do: "keep", object, claim: { ...claim, orphaned: true } };

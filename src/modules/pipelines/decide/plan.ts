@@ -29,7 +29,7 @@ export interface Rules extends ListRules, UndoRules {
 }
 
 export type Plan =
-  | { readonly do: "nothing" }
+  | { readonly do: "nothing"; readonly isOrphan?: boolean }
   /** For a Patcher's object to appear, or for `createWhen` to hold. */
   | { readonly do: "wait" }
   /** The object is someone else's, and differs from the row. */
@@ -72,7 +72,7 @@ function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, 
   const created = claim?.created === true;
   const ownsAll = type === "Updater" && (created || isView);
   const earlier = new Map(claim?.leaves.map((leaf) => [idOf(leaf.path), leaf]));
-  const produced = producedLeaves(live, wanted, earlier, ownsAll, rules);
+  const produced = producedLeaves(live, wanted, claim, ownsAll, rules);
   if (type === "Updater" && !ownsAll && claim?.type !== "Updater" && !rules.takeOver) {
     const agrees = (leaf: Leaf): boolean => agreesWith(live, leaf) || isOnlyCondition(leaf.path, live, rules);
     if (![...produced.values()].every(agrees)) return { do: "refuse" };
@@ -120,16 +120,17 @@ function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, 
 function producedLeaves(
   live: JsonObject,
   wanted: JsonObject,
-  earlier: ReadonlyMap<string, ClaimedLeaf>,
+  claim: Claim | undefined,
   ownsAll: boolean,
   rules: Rules,
 ): Map<string, Leaf> {
   // A map that takes the place of a string, say, stays one leaf, so that the string can come back.
+  let found: JsonObject | undefined;
+  const hasOriginals = claim?.leaves.some(({ original }) => original !== undefined);
   const replacesOtherType = (leaf: Leaf): boolean => {
-    if (!hasOtherType(live, leaf) && earlier.size === 0) return false;
-    const before = earlier.get(idOf(leaf.path));
-    if (before?.original === undefined) return before === undefined && hasOtherType(live, leaf);
-    return hasOtherType({ before: before.original }, { path: ["before"], value: leaf.value });
+    if (!hasOriginals && !hasOtherType(live, leaf)) return false;
+    found ??= claim ? withoutLeaves(live, claim, () => true, rules) : live;
+    return hasOtherType(found, leaf);
   };
   // An owner would have the garbage collector delete an object that is to be given back.
   const isOwner = ({ path }: Leaf): boolean => path[0] === "metadata" && path[1] === "ownerReferences";
@@ -148,11 +149,11 @@ function staleLeaves(earlier: ReadonlyMap<string, ClaimedLeaf>, produced: Readon
   return [...earlier].flatMap(([id, leaf]) => (produced.has(id) && !lists.has(listOf(leaf) ?? "") ? [] : [leaf]));
 }
 
-export function isOnlyCondition(path: Path, live: JsonObject, { conditions = [] }: Pick<Rules, "conditions">): boolean {
-  const read = conditions.filter(([name]) => name !== undefined && name === path[0]);
-  return read.length > 0 && (live[String(path[0])] === undefined || read.some((field) => isUnder(path, field)))
-    ? valueAt(live, path) === undefined
-    : false;
+/** Whether the row has this field only for `createWhen`, and the object has no such field. */
+export function isOnlyCondition(path: Path, live: JsonObject, { conditions = [] }: Rules): boolean {
+  const isRead = (field: FieldPath): boolean =>
+    field[0] === path[0] && (valueAt(live, path.slice(0, 1)) === undefined || isUnder(path, field));
+  return conditions.some(isRead) && valueAt(live, path) === undefined;
 }
 
 /** What the object already says was never ours. Nor is what the pipeline copied from it, though it has changed since. */
@@ -235,13 +236,17 @@ function retract(live: JsonObject, claim: Claim, rules: UndoRules): Plan {
   const fields = deletes ? ["finalizers"] : claim.letsGo ? ["finalizers", "ownerReferences"] : undefined;
   const goes = ({ path }: ClaimedLeaf): boolean =>
     !fields || (path[0] === "metadata" && fields.includes(path[1] as string));
-  const edit = new Edit(live);
-  undo(
-    edit,
-    claim,
-    claim.leaves.filter(goes),
-    claim.leaves.filter((leaf) => !goes(leaf)),
-    rules,
-  );
-  return deletes ? { do: "delete", object: edit.object } : { do: "keep", object: edit.object, claim: undefined };
+  const object = withoutLeaves(live, claim, goes, rules);
+  return deletes ? { do: "delete", object } : { do: "keep", object, claim: undefined };
+}
+
+function withoutLeaves(
+  live: JsonObject,
+  claim: Claim,
+  goes: (leaf: ClaimedLeaf) => boolean,
+  rules: UndoRules,
+): JsonObject {
+  const [edit, staying] = [new Edit(live), claim.leaves.filter((leaf) => !goes(leaf))];
+  undo(edit, claim, claim.leaves.filter(goes), staying, rules);
+  return edit.object;
 }

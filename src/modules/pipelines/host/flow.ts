@@ -208,7 +208,8 @@ export class Flow {
       viewsAreCurrent: () => neighbours.viewsAreCurrent(this),
       writesNull: (key) => neighbours.writesNull(this, key),
       policy: () => {
-        const { deletes = false, isDeleting } = this.definition;
+        const { isDeleting } = this.definition;
+        const deletes = this.definition.deletes === true && !this.wiring.formerly?.kept;
         return { deletes, controller: isDeleting ? "deleted" : this.wiring.formerly ? "removed" : "present" };
       },
       wake: () => neighbours.wake(this),

@@ -89,7 +89,8 @@ export class Host implements Neighbours {
       if (flow.circuit?.hasRun === false && !this.pausedBy(flow)) this.wake(flow);
     // One that only keeps count of orphans has nothing to retract, and holds nothing up.
     const retracting = (roster?.retiring ?? []).filter(
-      ({ definition, circuit }) => definition.deletes && !circuit?.nativeSinks.every(({ isEmpty }) => isEmpty),
+      ({ definition, wiring, circuit }) =>
+        (definition.isDeleting || !wiring.formerly?.kept) && !circuit?.nativeSinks.every(({ isEmpty }) => isEmpty),
     );
     return [...(roster?.flows ?? []), ...retracting].map((flow) => standingOf(flow, this.pausedBy(flow)));
   }

@@ -102,6 +102,8 @@ export class Roster {
       if (isDone(flow)) this.#written = this.#written.filter((other) => other !== one);
     this.#stopRetiring((one) => !this.#written.includes(one) || !isRetired(one));
     for (const one of this.#written.filter(isRetired)) {
+      // A later change of the policy must not delete what was removed in order to be kept.
+      if (!this.definition.deletes) one.kept = true;
       if (!this.#retiring.has(one)) this.#retiring.set(one, this.#start(retiringWiring(one)));
     }
 
@@ -134,6 +136,7 @@ export class Roster {
 
   #noteWritten(one: Written): void {
     const known = this.#written.find((other) => isSameTarget(one, other));
+    if (known !== undefined) known.kept = undefined;
     if (known === undefined) this.#written.push({ ...one, namespaces: one.namespaces?.toSorted() });
     else if (one.namespaces !== undefined)
       known.namespaces = [...new Set([...(known.namespaces ?? []), ...one.namespaces])].sort();
@@ -149,12 +152,13 @@ function isSameTarget(left: Written, right: Written): boolean {
 }
 
 /** With no source it has no rows, so all that carries its mark is swept. Each mark says how. */
-function retiringWiring({ controller, apiGroup, kind, namespaces }: Written): Wiring {
+function retiringWiring(formerly: Written): Wiring {
+  const { controller, apiGroup, kind } = formerly;
   const target = { field: "a former target", group: apiGroup, kind, type: "Updater", retractDelayMs: 0 } as const;
   return {
     name: controller,
     dialect: dialects.classic,
-    formerly: { namespaces },
+    formerly,
     pipeline: [],
     sources: [],
     targets: [target],
