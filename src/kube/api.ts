@@ -23,6 +23,8 @@ export interface ApiRequest {
   readonly signal?: AbortSignal;
   readonly timeoutMs?: number;
   readonly beforeSend?: () => void;
+  /** Is told the size of each piece of a JSON answer as it arrives. If it throws, the rest is not read. */
+  readonly onBytes?: (count: number) => void;
 }
 
 export interface ApiOptions {
@@ -63,7 +65,7 @@ export class Api {
     );
     await this.#slots.acquire(queued.signal).finally(() => queued.end());
     try {
-      const text = await this.stream(request, readText);
+      const text = await this.stream(request, (body) => readText(body, request.onBytes));
       try {
         return parseJson(text);
       } catch {
@@ -178,9 +180,12 @@ export async function refusalIn(body: AsyncIterable<Buffer>, action: string, cod
   return new ApiError(action, code, statusOf(await readText(body)));
 }
 
-async function readText(body: AsyncIterable<Buffer>): Promise<string> {
+async function readText(body: AsyncIterable<Buffer>, onBytes?: ApiRequest["onBytes"]): Promise<string> {
   const chunks: Buffer[] = [];
-  for await (const chunk of body) chunks.push(chunk);
+  for await (const chunk of body) {
+    onBytes?.(chunk.length);
+    chunks.push(chunk);
+  }
   return Buffer.concat(chunks).toString();
 }
 

@@ -2,9 +2,10 @@ import type { Json } from "../formats/json.ts";
 import type { ClusterAccess } from "./access.ts";
 import { Api, type ApiOptions, type ApiRequest, seal } from "./api.ts";
 import { Discovery } from "./discovery.ts";
-import { hasCode, ignoring } from "./errors.ts";
+import { hasCode, ignoring, TooLargeError } from "./errors.ts";
 import { type Kind, type KubeObject, keyOf, type Manifest, type ObjectRef, type Resource } from "./objects.ts";
 import { collectionRequest, type Query, resourcePath } from "./paths.ts";
+import { Slots } from "./slots.ts";
 
 /** A write that the server accepted. */
 export interface Write {
@@ -21,6 +22,8 @@ export interface ClientOptions {
   readonly as?: string;
   readonly fieldManager?: string;
   readonly timeoutMs?: number;
+  /** The turns that `listWithin` takes for large lists. Clients that must not wait for each other need their own. */
+  readonly largeLists?: Slots;
   /** Runs just before each write leaves the process, and may throw to stop it. */
   readonly beforeWrite?: () => void;
   readonly afterWrite?: (write: Write) => void;
@@ -46,6 +49,13 @@ export interface Page<T> {
   readonly first: boolean;
 }
 
+export interface PageOptions {
+  /** A larger page is given up and asked for again with fewer objects, as long as it has more than a few. */
+  readonly maxPageBytes?: number;
+  /** Is told how much of the list has arrived. If it throws, the rest is not read. */
+  readonly onProgress?: (bytes: number) => void;
+}
+
 const patchTypes = {
   json: "application/json-patch+json",
   merge: "application/merge-patch+json",
@@ -53,7 +63,9 @@ const patchTypes = {
 } as const;
 
 const pageSize = 500;
+const minPageSize = 32;
 const maxListRestarts = 3;
+const largeListBytes = 2 ** 19;
 
 /** Reads and writes objects of any kind, live. Cheap to derive with `with`; all derived clients share connections. */
 export class Client {
@@ -69,7 +81,7 @@ export class Client {
 
   static connect(access: ClusterAccess, options?: ApiOptions): Client {
     const api = new Api(access, options);
-    return new Client(api, new Discovery(api), {});
+    return new Client(api, new Discovery(api), { largeLists: new Slots(1) });
   }
 
   with(options: ClientOptions): Client {
@@ -83,29 +95,78 @@ export class Client {
     return seal(found as T | undefined);
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}): Promise<T[]> {
+  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}, options?: PageOptions): Promise<T[]> {
     let all: T[] = [];
-    for await (const { items, first } of this.pages(kind, query)) all = first ? [...items] : all.concat(items);
+    for await (const { items, first } of this.pages(kind, query, options)) all = first ? [...items] : all.concat(items);
     return seal(all);
   }
 
+  /**
+   * A list whose size is in a user's hands. It throws `TooLargeError` as soon as more than `maxBytes` have arrived. Large
+   * lists are read one at a time, since reading one takes several times its size.
+   */
+  async listWithin<T extends KubeObject>(
+    kind: Kind<T>,
+    query: Query,
+    maxBytes: number,
+  ): Promise<{ items: T[]; bytes: number }> {
+    const { largeLists, signal } = this.#options;
+    let [hasTurn, bytes] = [false, 0];
+    const onProgress = (arrived: number): void => {
+      bytes = arrived;
+      if (bytes > largeListBytes) hasTurn ||= largeLists?.tryAcquire() ?? true;
+      if (bytes > (hasTurn ? maxBytes : Math.min(maxBytes, largeListBytes)))
+        throw new TooLargeError(`the list of ${kind.kind} objects is over ${maxBytes} bytes`);
+    };
+    try {
+      const items = await this.list(kind, query, { onProgress }).catch(async (error: unknown) => {
+        if (!(error instanceof TooLargeError) || bytes > maxBytes) throw error;
+        // It starts again, because an answer that is left waiting holds memory here and a request on the server.
+        await largeLists?.acquire(signal);
+        hasTurn = true;
+        return this.list(kind, query, { onProgress });
+      });
+      return { items, bytes };
+    } finally {
+      if (hasTurn) largeLists?.release();
+    }
+  }
+
   /** One consistent snapshot, a page at a time. The caller owns the items. */
-  async *pages<T extends KubeObject>(kind: Kind<T>, query: Query = {}): AsyncGenerator<Page<T>> {
+  async *pages<T extends KubeObject>(
+    kind: Kind<T>,
+    query: Query = {},
+    { maxPageBytes = Number.POSITIVE_INFINITY, onProgress }: PageOptions = {},
+  ): AsyncGenerator<Page<T>> {
     const resource = await this.discovery.resolve(kind);
     const request = collectionRequest("list", resource, query);
     let token: string | undefined;
+    let [size, earlierBytes] = [pageSize, 0];
     for (let restarts = 0; ; ) {
       // If pages keep expiring, only one answer for the whole list can succeed.
-      const limit = restarts < maxListRestarts ? pageSize : undefined;
+      const limit = restarts < maxListRestarts ? size : undefined;
+      let bytes = 0;
+      const mayShrink = (): boolean => bytes > maxPageBytes && limit !== undefined && limit > minPageSize;
+      const onBytes = (count: number): void => {
+        bytes += count;
+        if (mayShrink()) throw new TooLargeError(`${request.action}: a page is over ${maxPageBytes} bytes`);
+        onProgress?.(earlierBytes + bytes);
+      };
       let page: { items?: T[] | null; metadata: { resourceVersion: string; continue?: string } };
       try {
-        page = (await this.request({ ...request, query: { ...request.query, limit, continue: token } })) as never;
+        page = (await this.request({
+          ...request,
+          onBytes,
+          query: { ...request.query, limit, continue: token },
+        })) as never;
       } catch (error) {
-        if (token === undefined || !hasCode(error, 410)) throw error;
-        token = undefined;
-        restarts += 1;
+        if (mayShrink()) size = Math.ceil(size / 4);
+        else if (token !== undefined && hasCode(error, 410))
+          [token, earlierBytes, restarts] = [undefined, 0, restarts + 1];
+        else throw error;
         continue;
       }
+      earlierBytes += bytes;
       const items = (page.items ?? []).map((item) => withKind(resource, item));
       yield { items, resourceVersion: page.metadata.resourceVersion, first: token === undefined };
       token = page.metadata.continue;

@@ -29,6 +29,11 @@ export class NetworkError extends Error {
   }
 }
 
+/** An answer was larger than its reader allows, and the rest of it was not read. */
+export class TooLargeError extends Error {
+  override readonly name = "TooLargeError";
+}
+
 /** A kind cannot be read just now. `reason` is fit for a condition. */
 export class UnavailableError extends Error {
   override readonly name = "UnavailableError";

@@ -41,6 +41,8 @@ export interface InformerSurroundings {
 const healthyWatchMs = 1000;
 const forgiveAfterMs = 30_000;
 const streamingStallMs = 10_000;
+/** For an informer that keeps only identities. Metadata alone can be 256 KiB an object. */
+const maxDiscardedPageBytes = 8 * 2 ** 20;
 
 /**
  * Keeps a store equal to what the server holds for one source, and never gives up.
@@ -218,7 +220,8 @@ export class Informer<T extends KubeObject> {
   async #page(resource: Resource<T>): Promise<void> {
     const objects = new Map<string, T>();
     let version = "";
-    for await (const { items, first, resourceVersion } of this.#client.pages(resource, this.source)) {
+    const maxPageBytes = this.source.identityAnd && maxDiscardedPageBytes;
+    for await (const { items, first, resourceVersion } of this.#client.pages(resource, this.source, { maxPageBytes })) {
       if (first) objects.clear();
       for (const item of items) objects.set(keyOf(item.metadata), this.#admit(item));
       version = resourceVersion;

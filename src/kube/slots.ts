@@ -10,10 +10,7 @@ export class Slots {
   /** The caller must `release` exactly once after this resolves. */
   async acquire(signal: AbortSignal | undefined): Promise<void> {
     signal?.throwIfAborted();
-    if (this.#free > 0) {
-      this.#free -= 1;
-      return;
-    }
+    if (this.tryAcquire()) return;
     await new Promise<void>((resolve, reject) => {
       const admit = (): void => {
         signal?.removeEventListener("abort", leave);
@@ -26,6 +23,13 @@ export class Slots {
       signal?.addEventListener("abort", leave, { once: true });
       this.#waiting.add(admit);
     });
+  }
+
+  /** Takes a slot only if one is free now. */
+  tryAcquire(): boolean {
+    if (this.#free === 0) return false;
+    this.#free -= 1;
+    return true;
   }
 
   release(): void {

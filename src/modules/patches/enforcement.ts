@@ -16,6 +16,7 @@ import { covers, type TargetRef, targetId } from "./api/target.ts";
 import { Failure } from "./failure.ts";
 import { isNamespaceEnding } from "./observe/namespaces.ts";
 import { Selection } from "./observe/selection.ts";
+import type { SharedLists } from "./observe/shared-lists.ts";
 import { SecretRecords } from "./revert/records.ts";
 import { differ, tally } from "./status/aggregate.ts";
 import type { Standing } from "./status/status.ts";
@@ -24,6 +25,7 @@ import { Wakeups, watchesAs } from "./wakeups.ts";
 export interface EnforcementSurroundings {
   readonly setup: Setup;
   readonly schemas: Schemas;
+  readonly lists: SharedLists;
   readonly timing: Timing;
   readonly enqueue: (target: string, priority: Priority) => void;
   readonly rivalPatches: (target: string) => readonly string[];
@@ -131,6 +133,7 @@ export class Enforcement {
 
   revisit(state: TargetState, priority: Priority): void {
     state.stale = true;
+    state.wokenMs = performance.now();
     if (this.#term !== undefined) this.#surroundings.enqueue(targetId(state.ref), priority);
   }
 
@@ -157,11 +160,12 @@ export class Enforcement {
   }
 
   async #visit(id: string, state: TargetState, term: Term, signal: AbortSignal): Promise<Next> {
-    const { setup, schemas, timing, rivalPatches } = this.#surroundings;
+    const { setup, schemas, lists, timing, rivalPatches } = this.#surroundings;
     const heardBefore = state.heardVersion;
     state.stale = false;
     const { outcome, next } = await visitTarget(state, {
       timing,
+      lists,
       selections: term.selections,
       invalid: [...term.invalid.keys()],
       signal: term.ended.signal,
@@ -195,6 +199,7 @@ export class Enforcement {
   #heard(ref: TargetRef, version: string | undefined, initial: boolean): void {
     const state = this.#stateOf(ref);
     state.heardVersion = version;
+    state.wokenMs = performance.now();
     if (version === undefined) state.stale = true;
     if (state.stale || version !== state.seenVersion)
       this.#surroundings.enqueue(targetId(ref), initial ? "routine" : "change");
@@ -215,7 +220,7 @@ export class Enforcement {
 
   #stateOf(ref: TargetRef): TargetState {
     const id = targetId(ref);
-    const state = this.targets.get(id) ?? { ref, stale: true, conflictingVisits: 0, memories: new Map() };
+    const state = this.targets.get(id) ?? { ref, stale: true, wokenMs: 0, conflictingVisits: 0, memories: new Map() };
     this.targets.set(id, state);
     return state;
   }

@@ -1,6 +1,7 @@
 import { messageOf } from "../../formats/text.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects.ts";
+import { Slots } from "../../kube/slots.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/module.ts";
@@ -10,6 +11,7 @@ import type { Next, Workers } from "../../runtime/workers.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import type { Patch } from "./api/kind.ts";
 import { Enforcement } from "./enforcement.ts";
+import { SharedLists } from "./observe/shared-lists.ts";
 import { sweepRecords } from "./revert/sweep.ts";
 
 /** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
@@ -18,6 +20,7 @@ export class Enforcer implements Service {
   readonly #schemas: Schemas;
   readonly #timing: Timing;
   readonly #workers: Workers;
+  readonly #lists = new SharedLists();
   readonly #byName = new Map<string, Enforcement>();
   readonly #byUid = new Map<string, Enforcement>();
   #resync: NodeJS.Timeout | undefined;
@@ -25,7 +28,8 @@ export class Enforcer implements Service {
   #sweeping: Promise<void> | undefined;
 
   constructor(setup: Setup, schemas: Schemas, timing: Timing) {
-    this.#setup = setup;
+    // An admission has seconds, so its lookups do not queue behind those of Patches.
+    this.#setup = { ...setup, client: setup.client.with({ largeLists: new Slots(1) }) };
     this.#schemas = schemas;
     this.#timing = timing;
     this.#workers = targetQueue({
@@ -64,6 +68,7 @@ export class Enforcer implements Service {
     const enforcement = new Enforcement(patch, context, {
       setup: this.#setup,
       schemas: this.#schemas,
+      lists: this.#lists,
       timing: this.#timing,
       enqueue: (target, priority) => this.#workers.add(targetKey(uid, target), priority),
       rivalPatches: (target) =>

@@ -4,14 +4,31 @@ import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
 import { DynamicWatches, everything, Follower, isDenied, nothing } from "../../runtime/targets/watches.ts";
 import type { Read } from "./observe/object-reader.ts";
 
-type Watch = Subscription<KubeObject>;
+type Watch = Subscription<KubeObject> & { heardMs: number };
 type Sources = readonly [Source, ...Source[]];
 
 /** The watches of one account. They hold no content, since an open watch outlives the right to it. */
 export function watchesAs(user: string, informers: Informers): DynamicWatches<Watch> {
-  return new DynamicWatches((source, listener) =>
-    informers.subscribe({ ...source, as: user, metadataOnly: true, identityAnd: [] }, listener),
-  );
+  return new DynamicWatches((source, listener) => {
+    const news = { heardMs: performance.now() };
+    const hear = (): void => {
+      news.heardMs = performance.now();
+    };
+    const subscription = informers.subscribe(
+      { ...source, as: user, metadataOnly: true, identityAnd: [] },
+      {
+        onChange: (change) => {
+          hear();
+          listener.onChange?.(change);
+        },
+        onState: () => {
+          hear();
+          listener.onState?.();
+        },
+      },
+    );
+    return Object.assign(news, subscription);
+  });
 }
 
 /** Wakes a target when something that one of its passes has read changes. */
@@ -27,12 +44,17 @@ export class Wakeups {
    * nothing that covers the read.
    */
   follow(read: Read, signal: AbortSignal): Promise<boolean> {
-    return this.#follow(widestFirst(read), keyOf({ namespace: read.namespace, name: read.name ?? "" }), signal);
+    return this.#follow(widestFirst(read), keyFor(read), signal);
   }
 
   /** Wakes the target when the cluster begins to serve `kind`. */
   async awaitKind({ apiVersion, kind }: Kind, signal: AbortSignal): Promise<void> {
     await this.#follow([{ apiVersion, kind, name: "keelson-awaits-this-kind" }], everything, signal);
+  }
+
+  /** When a watch that covers the read last had news, which may be from before this pass began to follow it. */
+  heardMs(read: Read): number {
+    return Math.max(...widestFirst(read).map((source) => this.#follower.find(source, keyFor(read))?.heardMs ?? 0));
   }
 
   close(): void {
@@ -58,6 +80,10 @@ export class Wakeups {
     }
     return !isDenied(watch);
   }
+}
+
+function keyFor({ namespace, name = "" }: Read): string {
+  return keyOf({ namespace, name });
 }
 
 /** What a template works out may differ for each of thousands of targets, so one watch for all of them is tried first. */

@@ -9,6 +9,7 @@ import { covers, describeTarget, type TargetRef } from "../api/target.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import type { Selection } from "../observe/selection.ts";
+import type { SharedLists } from "../observe/shared-lists.ts";
 import { Ledger } from "../revert/ledger.ts";
 import type { Records } from "../revert/records.ts";
 import type { Wakeups } from "../wakeups.ts";
@@ -26,6 +27,8 @@ export interface TargetState {
   readonly ref: TargetRef;
   /** Something other than the target itself calls for a pass. */
   stale: boolean;
+  /** When it was last woken, or its last pass ended. A shared list must be newer. */
+  wokenMs: number;
   /** As the watch last told it, and as the last pass left it. If they agree, the news was our own write. */
   heardVersion?: string;
   seenVersion?: string;
@@ -49,6 +52,7 @@ export interface Visit {
   readonly account: Account;
   readonly records: Records | undefined;
   readonly wakeups: Wakeups;
+  readonly lists: SharedLists;
   readonly timing: Timing;
   readonly log: Log;
   /** Aborts when the spec is replaced. A write that has left is waited for, so that its effect is never missed. */
@@ -66,6 +70,7 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
   const { wakeups, timing, signal, account } = visit;
   const selections = visit.selections.filter(({ entry }) => covers(entry.targets, state.ref));
   let isPolled = selections.some(({ isDeaf }) => isDeaf);
+  const sharing = visit.lists.worldOf(account, (read) => Math.max(state.wokenMs, wakeups.heardMs(read)));
   const world: World = {
     ...account.world,
     signal,
@@ -76,7 +81,7 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
       }),
     read: async (read) => {
       if (!(await wakeups.follow(read, signal))) isPolled = true;
-      return account.world.read(read);
+      return sharing.read(read);
     },
   };
   try {
@@ -96,6 +101,7 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
   } finally {
     state.wakeups?.close();
     state.wakeups = wakeups;
+    state.wokenMs = performance.now();
   }
 }
 
@@ -185,10 +191,6 @@ async function attempt(state: TargetState, selections: Selection[], world: World
       const memory = memories.get(`${hash} ${name}`) ?? {};
       memories.set(`${hash} ${name}`, memory);
       return memory;
-    },
-    onNoValue: ({ name, hash }) => {
-      const message = `entry ${name}: its template printed <no value>, so it reads a key that is not there`;
-      notify({ type: "Warning", reason: "NoValue", message, once: `${hash} ${name}` });
     },
     onWrite: (entry) => log.info({ target: describeTarget(ref), entry: entry?.name }, entry ? "patched" : "reverted"),
   });

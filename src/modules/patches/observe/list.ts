@@ -1,22 +1,28 @@
-import { stringifyJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
+import { TooLargeError } from "../../../kube/errors.ts";
 import type { Resource } from "../../../kube/objects.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "./object-reader.ts";
 
-const maxListBytes = 16 * 2 ** 20;
+export const maxListBytes = 16 * 2 ** 20;
+const sizes = new WeakMap<readonly Subject[], number>();
 
 export async function listWithinLimit(
   client: Client,
   resource: Resource,
   namespace: string | undefined,
 ): Promise<Subject[]> {
-  let [all, bytes]: [Subject[], number] = [[], 0];
-  for await (const { items, first } of client.pages(resource, { namespace })) {
-    if (first) [all, bytes] = [[], 0];
-    bytes += stringifyJson(items).length;
-    if (bytes > maxListBytes) throw new Failure("RenderFailed", `the list of ${resource.plural} is over 16 MiB`);
-    all = all.concat(items as Subject[]);
+  try {
+    const { items, bytes } = await client.listWithin(resource, { namespace }, maxListBytes);
+    sizes.set(items as Subject[], bytes);
+    return items as Subject[];
+  } catch (error) {
+    if (!(error instanceof TooLargeError)) throw error;
+    throw new Failure("RenderFailed", `the list of ${resource.plural} is over 16 MiB`);
   }
-  return all;
+}
+
+/** How many bytes the server sent for a list that `listWithinLimit` gave. */
+export function sizeOf(items: readonly Subject[]): number {
+  return sizes.get(items) ?? 0;
 }
