@@ -37,15 +37,18 @@ export class SharedLists {
     const { resource, namespace, computed } = read;
     // A refusal names the namespace only if no template worked it out.
     const key = JSON.stringify([user, resource.apiVersion, resource.kind, namespace, computed.namespace]);
-    for (let list = this.#lists.get(key); list !== undefined; list = this.#lists.get(key)) {
-      const isFresh = list.startedMs > changedMs;
-      if (!isFresh && list.kept) break;
-      // One that is too old is waited for as well, so that all who need a newer one share the next.
-      const answer = await (world.signal ? orAbort(list.answer, world.signal) : list.answer);
-      if (!isFresh || answer === undefined) continue;
-      if (answer instanceof Failure) throw answer;
-      return answer;
-    }
+    const known = this.#lists.get(key);
+    const isFresh = known !== undefined && known.startedMs > changedMs;
+    if (known === undefined || (!isFresh && known.kept)) return this.#start(key, world, read);
+    // One that is too old is waited for as well, so that all who need a newer one share the next.
+    const answer = await (world.signal ? orAbort(known.answer, world.signal) : known.answer);
+    // A loop would keep the old list in memory while it waited for the new one.
+    if (!isFresh || answer === undefined) return this.#list(user, world, read, changedMs);
+    if (answer instanceof Failure) throw answer;
+    return answer;
+  }
+
+  #start(key: string, world: World, read: Read): Promise<readonly Subject[]> {
     this.#drop(key);
     const startedMs = performance.now();
     const reading = world.read(read);
