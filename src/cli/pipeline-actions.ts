@@ -58,12 +58,20 @@ function testFrom({ name, files, steps, ...others }: JsonObject, path: string, o
   };
 }
 
-/** Rejects if any controller does not compile. */
-async function inSandbox<T>({ operators, crds }: Input, use: (sandbox: Sandbox) => T | Promise<T>): Promise<T> {
+export async function readOperators(paths: readonly string[]): Promise<NamedSpec[]> {
+  return operatorsIn(await read(paths));
+}
+
+function operatorsIn({ operators }: Input): NamedSpec[] {
   if (operators.length === 0) throw new Error("the files hold no Operator");
   const twice = operators.find(({ name }, index) => operators.findIndex((other) => other.name === name) !== index);
   if (twice !== undefined) throw new Error(`the files hold two Operators named ${twice.name}`);
-  const sandbox = await Sandbox.start(operators, crds);
+  return operators;
+}
+
+/** Rejects if any controller does not compile. */
+async function inSandbox<T>(input: Input, use: (sandbox: Sandbox) => T | Promise<T>): Promise<T> {
+  const sandbox = await Sandbox.start(operatorsIn(input), input.crds);
   try {
     const broken = sandbox.host.flows.filter(({ circuit }) => circuit === undefined);
     if (broken.length > 0)

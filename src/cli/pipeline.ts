@@ -1,11 +1,13 @@
 import { Command, Option } from "commander";
-import { filesFlag } from "./flags.ts";
+import { filesFlag, parseName, withClusterFlags } from "./flags.ts";
 import type * as Actions from "./pipeline-actions.ts";
+import type * as Live from "./pipeline-live.ts";
 
 const actions = (): Promise<typeof Actions> => import("./pipeline-actions.ts");
+const live = (): Promise<typeof Live> => import("./pipeline-live.ts");
 
 export function pipelineCommand(): Command {
-  const command = new Command("pipeline").description("try an Operator's pipelines, with no cluster");
+  const command = new Command("pipeline").description("try an Operator's pipelines, and remove its orphans");
   const add = (name: string, description: string, files: string): Command =>
     command
       .command(name)
@@ -27,5 +29,19 @@ export function pipelineCommand(): Command {
   add("graph", "draw sources, controllers, views and targets", "files or folders with Operators")
     .addOption(new Option("--format <format>", "what to print").choices(["mermaid", "dot"]).default("mermaid"))
     .action(async (files, flags) => (await actions()).graph(all(files, flags), flags.format));
+  withClusterFlags(
+    add(
+      "diff",
+      "show what Operators would create, change and delete; exit 0 for nothing, 1 for changes, 2 for an error",
+      "files or folders with Operators",
+    ),
+  )
+    .option("--show-secrets", "show values that may come from Secrets")
+    .action(async (files, flags) => (await live()).diff(all(files, flags), flags));
+  withClusterFlags(command.command("prune"))
+    .description("delete or give back the objects that lost their rows through an edit")
+    .argument("<name>", "an Operator in the cluster", parseName)
+    .option("--dry-run", "only list them")
+    .action(async (name, flags) => (await live()).prune(name, flags));
   return command;
 }

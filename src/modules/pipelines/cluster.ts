@@ -6,7 +6,6 @@ import type { KindSchema } from "../../formats/patch/schema.ts";
 import type { Client } from "../../kube/client.ts";
 import type { FoundResource } from "../../kube/discovery.ts";
 import type { Informer, Listener, Source } from "../../kube/informer.ts";
-import type { Informers } from "../../kube/informers.ts";
 import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
 import { missingRights, type Right } from "../../kube/rights.ts";
 import { type RecordStore, SecretStore } from "../../runtime/targets/records.ts";
@@ -44,9 +43,9 @@ export interface Cluster {
 
 export interface Connection {
   readonly client: Client;
-  readonly informers: Informers;
+  readonly informers: { subscribe(source: Source, listener: Listener<KubeObject>): Watch };
   readonly schemas: Schemas;
-  /** Where revert records are kept. */
+  /** Where revert records are kept. Absent for a command, which looks for them everywhere. */
   readonly namespace: string | undefined;
 }
 

@@ -34,7 +34,7 @@ export class Embedded {
   readonly #options: EmbeddedOptions;
   readonly #writers: Workers;
   readonly #abort = new AbortController();
-  #connection: Connection | undefined;
+  #connection: (Connection & { readonly informers: Informers }) | undefined;
   /** Until a controller writes Secrets it keys nothing that is stored. */
   #digestKey: string = randomUUID();
 

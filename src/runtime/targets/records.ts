@@ -88,7 +88,6 @@ export class SecretStore implements RecordStore {
   /** Where each record was found, for a reader who does not know the operator's namespace. */
   readonly #foundIn = new Map<string, string | undefined>();
 
-  /** With no `namespace`, call `heads` first. */
   constructor(client: Client, namespace: string | undefined, owner: RecordOwner) {
     this.#client = client;
     this.#namespace = namespace;
@@ -104,6 +103,8 @@ export class SecretStore implements RecordStore {
   }
 
   async load<T>(head: RecordHead, schema: z.ZodMiniType<T>): Promise<T | undefined> {
+    if (this.#namespace === undefined && this.#foundIn.size === 0) await this.heads();
+    if (this.#refOf(head).namespace === undefined) return undefined;
     const secret = await this.#client.get(Secret, this.#refOf(head)).catch(this.#refused("read"));
     return secret && contentIn(secret, schema);
   }
@@ -121,6 +122,7 @@ export class SecretStore implements RecordStore {
   }
 
   async remove(head: RecordHead): Promise<void> {
+    if (this.#refOf(head).namespace === undefined) return;
     await this.#client.delete(Secret, this.#refOf(head)).catch(this.#refused("delete"));
   }
 

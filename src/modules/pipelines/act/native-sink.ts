@@ -17,6 +17,7 @@ import {
 import { RecordError } from "../../../runtime/targets/records.ts";
 import type { Next } from "../../../runtime/workers.ts";
 import { markingProblem, markOn } from "../api/ownership.ts";
+import type { TargetWiring } from "../api/wiring.ts";
 import type { Stored, Watch } from "../cluster.ts";
 import type { Digest } from "../decide/claim.ts";
 import type { Intent, Observed } from "../decide/object.ts";
@@ -32,6 +33,7 @@ import { ObjectWriter, type ObjectWriterOptions } from "./object-writer.ts";
 import type { SinkSurroundings } from "./sink.ts";
 
 export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
+  readonly wiring: TargetWiring;
   readonly formerDigest: Digest;
   readonly createWhen: ((row: JsonObject) => boolean) | undefined;
   readonly scope: Scope;

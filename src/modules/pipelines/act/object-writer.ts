@@ -20,7 +20,7 @@ import { carryOut, manifestOf, type Writing } from "./write.ts";
 export interface ObjectWriterOptions {
   readonly cluster: Cluster;
   readonly resource: FoundResource;
-  readonly wiring: TargetWiring;
+  readonly wiring: Pick<TargetWiring, "recreate" | "retain">;
   readonly operator: string;
   readonly markKey: string;
   readonly rules: Rules;

@@ -24,7 +24,11 @@ export interface Refused {
 }
 
 /** Deletes the object, if the refusal is about an immutable field and the target allows it. Otherwise it throws. */
-export async function recreate(refused: Refused, { recreate, retain }: TargetWiring, writing: Writing): Promise<void> {
+export async function recreate(
+  refused: Refused,
+  { recreate, retain }: Pick<TargetWiring, "recreate" | "retain">,
+  writing: Writing,
+): Promise<void> {
   const { error, object, claim, mayCreate } = refused;
   const { cluster, resource, rules, ref, live, wanted } = writing;
   if (live === undefined || wanted === undefined) throw error;

@@ -88,11 +88,13 @@ function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, 
   const claimed = new Map<string, ClaimedLeaf>();
   for (const [id, leaf] of produced) {
     const [before, found] = [earlier.get(id), valueAt(base, leaf.path)];
-    if (!ownsAll && (before ? isFilledList(leaf, found, rules) : isTheirs(leaf, found, seen, rules))) continue;
+    if (!ownsAll && (before ? isFilledList(before, found, rules) : isTheirs(leaf, found, seen, rules))) continue;
     const own = digest(leaf.value);
     const unchanged = before?.digest === own ? before : undefined;
     const original = ownsAll ? undefined : originalOf(leaf, found, before, rules);
-    put(edit, leaf, unchanged, digest);
+    // An empty map lets any keys stand, but not those of an earlier value of ours.
+    if (before?.original !== undefined && !unchanged && isJsonObject(leaf.value)) edit.set(leaf.path, leaf.value);
+    else put(edit, leaf, unchanged, digest);
     claimed.set(id, { path: leaf.path, digest: own, stored: unchanged?.stored, original });
   }
   orderItems(edit, produced, claimed);
@@ -171,8 +173,8 @@ function isInPlace(value: Json, found: Json | undefined, allowsDefaults: boolean
 }
 
 /** By position a list never shrinks, so one that we wrote empty is theirs who have put items in it. */
-function isFilledList({ value }: Leaf, found: Json | undefined, { byPosition }: Rules): boolean {
-  return byPosition && Array.isArray(value) && isEmpty(value) && Array.isArray(found) && found.length > 0;
+function isFilledList(before: ClaimedLeaf, found: Json | undefined, { byPosition, digest }: Rules): boolean {
+  return byPosition && Array.isArray(found) && found.length > 0 && before.digest === digest([]);
 }
 
 /** A stray edit of our field is undone and forgotten. A value from the owner's manifest is the new one to give back. */

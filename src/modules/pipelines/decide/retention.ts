@@ -20,6 +20,8 @@ export interface Retention {
   /** Of the pipelines that its rows come from now. */
   readonly revision: string | undefined;
   readonly retain: boolean | undefined;
+  /** Someone has asked for the orphans to go. */
+  readonly prunes?: boolean;
 }
 
 export function isRetained(kind: Kind, retain: boolean | undefined): boolean {
@@ -36,7 +38,7 @@ export function isProtected(claim: Claim, { kind, controller, retain }: Retentio
 export function isKept(claim: Claim, retention: Retention): boolean {
   const { deletes, controller, revision } = retention;
   if (isProtected(claim, retention)) return true;
-  if (controller === "deleted") return false;
+  if (controller === "deleted" || retention.prunes) return false;
   if (claim.orphaned) return true;
   if (controller === "removed") return !deletes;
   if (claim.type === "Patcher") return false;

@@ -1,5 +1,4 @@
-import { canonicalJson, sameJson, stringifyJson } from "../../../formats/json.ts";
-import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
+import { sameJson, stringifyJson } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
@@ -10,8 +9,8 @@ import { ViewSink } from "../act/view-sink.ts";
 import { digester, markKey } from "../api/ownership.ts";
 import type { Place, SourceWiring, TargetWiring, Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";
-import type { Rules } from "../decide/plan.ts";
 import { keysSetToNull } from "../decide/rows.ts";
+import { nativeRules, viewRules } from "../decide/rules.ts";
 import type { Dataflow, FieldPath, RowChange } from "../engine/contract.ts";
 import type { Feed, SourceObject } from "../observe/feed.ts";
 import { NativeFeed } from "../observe/native-feed.ts";
@@ -34,18 +33,6 @@ export interface CircuitOptions
   readonly cluster: Cluster;
   readonly surroundings: Surroundings;
 }
-
-/** Views need no secrecy from their own claims, so the values themselves serve as digests. */
-export const viewRules: Rules = {
-  type: "Updater",
-  byPosition: false,
-  digest: (value) => (value === undefined ? "" : canonicalJson(value)),
-  isView: true,
-  isSecret: false,
-  schema: schemalessCustomKind().root,
-  keptDepth: 0,
-  copied: [],
-};
 
 /** A linked controller at work: its sources, its dataflow and its targets. */
 export class Circuit {
@@ -241,7 +228,9 @@ export class Circuit {
       mayBeTarget(source, linked.sources[at]) ? (linked.program?.copiedFields(index, at) ?? []) : [],
     );
     const rules = {
-      ...viewRules,
+      ...(resource ? nativeRules(resource, operator.digestKey) : viewRules),
+      takeOver,
+      conditions: condition?.reads,
       type,
       copied,
       byPosition: type === "Patcher" && dialect.patcherLists === "by-position",
@@ -267,15 +256,6 @@ export class Circuit {
       ...shared,
       cluster,
       resource,
-      rules: {
-        ...rules,
-        takeOver,
-        isView: false,
-        isSecret: isSecret(resource),
-        keptDepth: 1,
-        conditions: condition?.reads,
-        digest: digester(isSecret(resource) ? operator.digestKey : undefined),
-      },
       wiring,
       operator: operator.name,
       formerDigest: digester(isSecret(resource) ? (operator.formerDigestKey ?? operator.digestKey) : undefined),

@@ -50,8 +50,8 @@ export class MemoryCluster implements Cluster {
     return [...this.#of(kind).values()];
   }
 
-  watch(source: Source, listener: Listener<KubeObject>): Watch {
-    const watcher = { source, listener, store: new Store<KubeObject>() };
+  watch(source: Source, listener: Listener<KubeObject>, store = new Store<KubeObject>()): Watch {
+    const watcher = { source, listener, store };
     this.#watchers.add(watcher);
     for (const object of this.all(source)) tell(watcher, object, true);
     const informer = {
@@ -123,14 +123,18 @@ export class MemoryCluster implements Cluster {
     };
     if (before !== undefined && sameJson(before, { ...object, metadata })) return before;
     this.#version += 1;
-    const stored = {
+    return this.store({
       ...object,
       metadata: { ...metadata, resourceVersion: String(this.#version) },
-    } as unknown as Stored;
-    this.#of(object).set(keyOf(object.metadata), stored);
+    } as unknown as Stored);
+  }
+
+  /** Stores it as it is. */
+  store(object: Stored): Stored {
+    this.#of(object).set(keyOf(object.metadata), object);
     for (const watcher of [...this.#watchers])
-      if (groupKind(watcher.source) === groupKind(object)) tell(watcher, stored, false);
-    return stored;
+      if (groupKind(watcher.source) === groupKind(object)) tell(watcher, object, false);
+    return object;
   }
 
   remove(object: Stored): void {

@@ -1,0 +1,24 @@
+/** What the planner needs to know of a target, before its spec adds to that. */
+import { canonicalJson } from "../../../formats/json.ts";
+import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
+import type { Kind } from "../../../kube/objects.ts";
+import { isSecret } from "../../../kube/secrets.ts";
+import { digester } from "../api/ownership.ts";
+import type { Rules } from "./plan.ts";
+
+/** Views need no secrecy from their own claims, so the values themselves serve as digests. */
+export const viewRules: Rules = {
+  type: "Updater",
+  byPosition: false,
+  copied: [],
+  isView: true,
+  isSecret: false,
+  keptDepth: 0,
+  schema: schemalessCustomKind().root,
+  digest: (value) => (value === undefined ? "" : canonicalJson(value)),
+};
+
+export function nativeRules(kind: Kind, digestKey: string): Rules {
+  const digest = digester(isSecret(kind) ? digestKey : undefined);
+  return { ...viewRules, isView: false, isSecret: isSecret(kind), keptDepth: 1, schema: undefined, digest };
+}

@@ -1,0 +1,152 @@
+/** What Operators would create, change and delete in a live cluster. It runs the real controllers over dry runs. */
+import { stringifyJson } from "../../../formats/json.ts";
+import type { Client } from "../../../kube/client.ts";
+import { ignoring, UnavailableError } from "../../../kube/errors.ts";
+import { ServiceAccount } from "../../../kube/kinds.ts";
+import { type Account, userOf } from "../../../kube/rights.ts";
+import type { Scope } from "../../../runtime/cache.ts";
+import type { NamedSpec } from "../api/documents.ts";
+import { Operator } from "../api/kind.ts";
+import { markKey } from "../api/ownership.ts";
+import { wiringOf } from "../api/wiring.ts";
+import type { CompileOptions } from "../engine/contract.ts";
+import type { Host } from "../host/host.ts";
+import { describeEffects, type Secrecy } from "./describe.ts";
+import { DryRunCluster } from "./dry-run-cluster.ts";
+import { type Simulated, Simulation } from "./simulation.ts";
+
+/** As the install that serves Operators has them. */
+export interface DiffSettings {
+  readonly defaultAccount?: Account;
+  readonly scope: Scope;
+  readonly compile?: CompileOptions;
+  readonly showSecrets: boolean;
+}
+
+export interface Diff {
+  /** One text for each object. */
+  readonly changes: readonly string[];
+  readonly failures: readonly string[];
+  readonly notes: readonly string[];
+}
+
+export async function diffOperators(
+  given: readonly NamedSpec[],
+  client: Client,
+  settings: DiffSettings,
+): Promise<Diff> {
+  const live = await client.list(Operator).catch((error: unknown) => {
+    if (error instanceof UnavailableError && error.reason === "KindNotFound") return [];
+    throw error;
+  });
+  const liveOf = (name: string): Operator | undefined => live.find(({ metadata }) => metadata.name === name);
+  const others = live.flatMap(({ metadata: { name }, spec }) =>
+    given.some((one) => one.name === name) ? [] : [{ name, spec }],
+  );
+  const involved = sharingViews(given, others);
+  const [failures, notes] = [[] as string[], [] as string[]];
+  const operators: Simulated[] = [];
+  for (const { name, spec } of involved) {
+    const account = spec.serviceAccountRef ?? settings.defaultAccount;
+    const isGiven = given.some((one) => one.name === name);
+    if (account === undefined && isGiven)
+      notes.push(`Operator ${name} names no account, and no install gives one, so it is tried with your own rights`);
+    if (spec.suspend && isGiven) notes.push(`Operator ${name} is suspended; this is what it would write once resumed`);
+    // Whoever may not read accounts can still try one.
+    const isMissing = account && (await client.get(ServiceAccount, account).then((found) => !found, ignoring(403)));
+    const problem = isMissing
+      ? `there is no ServiceAccount ${account.namespace}/${account.name}`
+      : spec.suspend && !isGiven && "it is suspended";
+    operators.push({
+      name,
+      controllers: spec.controllers,
+      digestKey: liveOf(name)?.metadata.uid ?? name,
+      account: account && { user: userOf(account), isOwn: spec.serviceAccountRef !== undefined },
+      obstacle: problem ? { is: "stopped", message: problem } : undefined,
+      deletes: spec.deletionPolicy === "Delete",
+      written: liveOf(name)?.status?.written,
+    });
+  }
+
+  const cluster = new DryRunCluster(client);
+  const simulation = new Simulation(operators, {
+    ...settings,
+    startMs: Date.now(),
+    clusterFor: (user) => cluster.as(user),
+  });
+  try {
+    const { host } = simulation;
+    // Asking how the controllers stand is what starts and ends the retraction of those that have been removed.
+    for (let isBusy = true; isBusy; ) {
+      await simulation.settle();
+      for (const { name } of operators) host.standings(name);
+      isBusy = (await cluster.finishReads()) || !simulation.isIdle;
+    }
+    for (const { name } of given) {
+      for (const { name: controller, trouble, errors } of host.standings(name)) {
+        const messages = errors.length > 0 ? errors : trouble ? [trouble.message] : [];
+        failures.push(
+          ...messages.map(
+            (message) =>
+              `Operator ${name}: ${message.startsWith("controller ") ? "" : `controller ${controller}: `}${message}`,
+          ),
+        );
+      }
+      notes.push(...notesOn(name, host));
+    }
+    const secrecy = secrecyOf(involved, live, host);
+    const changes = await describeEffects(await cluster.effects(), cluster, settings.showSecrets ? undefined : secrecy);
+    return { changes, failures, notes };
+  } finally {
+    simulation.close();
+  }
+}
+
+/** `given`, and those of `others` that read or write their views, however indirectly. */
+function sharingViews(given: readonly NamedSpec[], others: readonly NamedSpec[]): NamedSpec[] {
+  const ownersFor = ({ name, spec: { controllers } }: NamedSpec): (string | undefined)[] =>
+    controllers
+      .map((spec) => wiringOf(name, spec, controllers))
+      .flatMap(({ viewsRead, viewsWritten }) => [...viewsRead, ...viewsWritten].map(({ owner }) => owner));
+  const involved = new Set(given);
+  for (const one of involved)
+    for (const other of others)
+      if (ownersFor(one).includes(other.name) || ownersFor(other).includes(one.name)) involved.add(other);
+  return [...involved];
+}
+
+function notesOn(operator: string, host: Host): string[] {
+  const roster = host.roster(operator);
+  const ofPresent = (roster?.flows ?? []).flatMap((flow) => {
+    const [title, sinks] = [`Operator ${operator}: controller ${flow.wiring.name}`, flow.circuit?.nativeSinks ?? []];
+    const waiting = sinks.reduce((sum, sink) => sum + sink.waiting, 0);
+    const isPartial = sinks.length > 0 && !host.maySweep(flow) && !host.anyRowFails(flow);
+    return [
+      ...(waiting > 0 ? [`${title}: objects that wait for createWhen: ${waiting}`] : []),
+      ...(isPartial ? [`${title}: rows that come from an input view or a Periodic source are not shown`] : []),
+    ];
+  });
+  const ofRemoved = (roster?.written ?? []).flatMap(({ controller, kind, kept, orphaned }) =>
+    kept && orphaned
+      ? [`Operator ${operator}: controller ${controller} is gone; objects of kind ${kind} that stay: ${orphaned}`]
+      : [],
+  );
+  return [...ofPresent, ...ofRemoved];
+}
+
+/** What the present spec wrote may have come from a Secret, though the new one reads none. */
+function secrecyOf(involved: readonly NamedSpec[], live: readonly Operator[], host: Host): Secrecy {
+  const stored = live.filter(({ metadata }) => involved.some(({ name }) => name === metadata.name));
+  const readSecrets = stored.some(({ spec }) =>
+    spec.controllers.some(({ sources }) => sources.some(({ kind }) => /^secrets?$/i.test(kind))),
+  );
+  const marks = [
+    ...host.flows
+      .filter((flow) => host.isSensitive(flow))
+      .map(({ definition, wiring }) => markKey(definition.name, wiring.name)),
+    ...(readSecrets
+      ? stored.flatMap(({ metadata, spec }) => spec.controllers.map(({ name }) => markKey(metadata.name, name)))
+      : []),
+  ];
+  return { marks, program: stringifyJson([...involved, ...stored].map(({ spec }) => spec)) };
+}

@@ -1,0 +1,132 @@
+/** The real host, engine and targets, with a queue and a clock that move only when they are told to. */
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { createLog } from "../../../runtime/log.ts";
+import { splitTargetKey } from "../../../runtime/targets/queue.ts";
+import type { ControllerSpec } from "../api/schema.ts";
+import type { Clock } from "../host/clock.ts";
+import type { Definition, Surroundings } from "../host/definition.ts";
+import { Host } from "../host/host.ts";
+import { Views } from "../views/views.ts";
+
+export type Simulated = Omit<Definition, "onChange" | "notify">;
+
+export interface Setting extends Pick<Surroundings, "clusterFor" | "scope" | "compile"> {
+  readonly startMs: number;
+}
+
+/** A conflict is over at the next try. Anything else is not worth waiting for, as nothing here mends itself. */
+const maxRetries = 5;
+const nothing = (): void => undefined;
+
+export class Simulation {
+  host: Host;
+  protected views = new Views();
+  readonly #operators: readonly Simulated[];
+  readonly #setting: Setting;
+  readonly #queue = new Set<string>();
+  readonly #timers = new Set<{ readonly atMs: number; readonly call: () => void }>();
+  #nowMs: number;
+  #seed = 1;
+
+  constructor(operators: readonly Simulated[], setting: Setting) {
+    this.#operators = operators;
+    this.#setting = setting;
+    this.#nowMs = setting.startMs;
+    this.host = this.#newHost();
+  }
+
+  get isIdle(): boolean {
+    return this.#queue.size === 0 && this.host.batches.isIdle && !this.host.flows.some(({ isLinking }) => isLinking);
+  }
+
+  /** Views, and all else in memory, are lost. `meanwhile` changes objects while nothing runs. */
+  async restart(meanwhile?: () => Promise<void>): Promise<void> {
+    this.close();
+    await meanwhile?.();
+    this.views = new Views();
+    this.host = this.#newHost();
+  }
+
+  async advance(durationMs: number): Promise<void> {
+    const untilMs = this.#nowMs + durationMs;
+    for (let fired = 0; ; fired += 1) {
+      await this.settle();
+      const [timer] = [...this.#timers].sort((left, right) => left.atMs - right.atMs);
+      if (timer === undefined || timer.atMs > untilMs) break;
+      if (fired >= 10_000) throw new Error("over 10,000 timers fall due in that time; advance by less");
+      this.#timers.delete(timer);
+      this.#nowMs = timer.atMs;
+      timer.call();
+    }
+    this.#nowMs = untilMs;
+  }
+
+  /** Resolves when nothing is left to do but wait. */
+  async settle(): Promise<void> {
+    const retries = new Map<string, number>();
+    do {
+      await nextTurn();
+      await this.host.batches.idle();
+      for (const key of [...this.#queue]) {
+        this.#queue.delete(key);
+        const next = await this.host.work(...splitTargetKey(key));
+        if (next.do === "runAgain") this.#after(next.afterMs, () => this.#queue.add(key));
+        retries.set(key, next.do === "retry" ? (retries.get(key) ?? 0) + 1 : 0);
+        if (next.do === "retry" && (retries.get(key) ?? 0) <= maxRetries) this.#queue.add(key);
+      }
+    } while (!this.isIdle);
+  }
+
+  close(): void {
+    this.host.close();
+    this.#queue.clear();
+    this.#timers.clear();
+  }
+
+  #after(delayMs: number, call: () => void): () => void {
+    const timer = { atMs: this.#nowMs + delayMs, call };
+    this.#timers.add(timer);
+    return () => this.#timers.delete(timer);
+  }
+
+  #newHost(): Host {
+    const random = (): number => {
+      this.#seed = (this.#seed * 48271) % 2147483647;
+      return this.#seed / 2147483647;
+    };
+    const clock: Clock = {
+      random,
+      nowMs: () => this.#nowMs,
+      elapsedMs: () => this.#nowMs,
+      after: (...args) => this.#after(...args),
+    };
+    const host = new Host({
+      ...this.#setting,
+      clock,
+      views: this.views,
+      log: createLog("error"),
+      meters: () => ({
+        ran: nothing,
+        holdsMore: nothing,
+        wrote: nothing,
+        skipped: nothing,
+        failed: nothing,
+        remove: nothing,
+      }),
+      enqueue: (key) => this.#queue.add(key),
+    });
+    for (const operator of this.#operators) {
+      // No time passes between steps, so a retraction that waited would never be seen.
+      const atOnce = <T>(target: T): T => target && { ...target, retractDelay: "0" };
+      const controllers = operator.controllers.map(
+        (one): ControllerSpec => ({
+          ...one,
+          target: atOnce(one.target),
+          targets: one.targets?.map(atOnce),
+        }),
+      );
+      host.set({ ...operator, controllers, onChange: nothing, notify: nothing });
+    }
+    return host;
+  }
+}
