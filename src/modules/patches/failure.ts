@@ -26,16 +26,27 @@ export class Failure extends Error {
   readonly detail: string;
 
   constructor(reason: Reason, text: string, detail = text) {
-    super(`${reason}: ${text}`);
+    const kept = shortCopy(text);
+    super(`${reason}: ${kept}`);
     this.reason = reason;
-    this.text = text;
-    this.detail = `${reason}: ${detail}`;
+    this.text = kept;
+    this.detail = `${reason}: ${shortCopy(detail)}`;
+    // One is kept for every failing target, and the frames of a stack would keep a whole render in memory.
+    this.stack = this.message;
   }
 
   /** The same failure, said to have happened in `place`. */
   within(place: string, reason = this.reason): Failure {
     return new Failure(reason, `${place}: ${this.text}`, `${place}: ${this.detail.slice(this.reason.length + 2)}`);
   }
+}
+
+const maxTextLength = 8192;
+
+/** The server's message may quote a whole object before its reason. A mere slice would keep all of it in memory. */
+function shortCopy(text: string): string {
+  const half = maxTextLength / 2;
+  return Buffer.from(text.length > maxTextLength ? `${text.slice(0, half)}...${text.slice(-half)}` : text).toString();
 }
 
 /** For `.catch`: resolves to the failure, and passes on every other error. */

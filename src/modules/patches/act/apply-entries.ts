@@ -55,12 +55,16 @@ export interface PassResult {
 }
 
 /** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
-export async function runPass(read: Subject, pass: Pass): Promise<PassResult> {
+export function runPass(target: Subject, pass: Pass): Promise<PassResult> {
+  return withOutputShare("patches", pass.world.signal, (share) => applyEntries(target, pass, share));
+}
+
+async function applyEntries(read: Subject, pass: Pass, share: OutputShare): Promise<PassResult> {
   // Fields are left over if the operator stopped between a write and its hand-back.
   const isOurs = pass.ledger?.hasRecord || pass.entries.some(({ targets }) => selects(targets, read));
   const handed = isOurs ? await pass.writer.handBack(read).catch(asResult) : read;
   const found = handed instanceof Failure ? read : handed;
-  const rebased = await (pass.ledger?.rebase(found).catch(asResult) ?? found);
+  const rebased = await (pass.ledger?.rebase(found, share).catch(asResult) ?? found);
   const revertFailure = rebased instanceof Failure ? asRevertFailure(rebased) : undefined;
   let target = rebased instanceof Failure ? found : rebased;
   if (target !== found) pass.onWrite?.(undefined, found, target, true);
@@ -73,9 +77,7 @@ export async function runPass(read: Subject, pass: Pass): Promise<PassResult> {
     const dueMs: number[] = [];
     for (const [entry, world] of worlds) {
       if (!selects(entry.targets, target)) continue;
-      const outcome = await withOutputShare("patches", world.signal, (share) =>
-        enforce(entry, target, world, share, pass),
-      ).catch(asResult);
+      const outcome = await enforce(entry, target, world, share, pass).catch(asResult);
       const memory = pass.memoryOf(entry);
       if (outcome instanceof Failure) {
         results.set(entry.name, outcome);

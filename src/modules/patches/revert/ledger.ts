@@ -7,7 +7,7 @@ import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects, targetRefOf } from "../api/target.ts";
-import { withOutputShare } from "../decide/output-budget.ts";
+import type { OutputShare } from "../decide/output-budget.ts";
 import { draftFor } from "../decide/plan.ts";
 import { contentOf, predict, sameContent } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
@@ -50,7 +50,7 @@ export class Ledger {
   }
 
   /** Restores what the entries no longer ask for, and resolves to the target as that leaves it. */
-  async rebase(target: Subject): Promise<Subject> {
+  async rebase(target: Subject, share: OutputShare): Promise<Subject> {
     const { memory, entries, invalid, world, writer, onLeft } = this.#surroundings;
     const { recorded } = memory;
     const isSelected = entries.some(({ targets }) => selects(targets, target));
@@ -66,8 +66,8 @@ export class Ledger {
       if (basis !== recorded.basis) await this.#store({ ...recorded, basis }, fields);
       return target;
     }
-    const { result: wanted, failed } = await foresee(applying, original, world);
-    const { result: next } = await foresee(applying, target, world);
+    const { result: wanted, failed } = await foresee(applying, original, world, share);
+    const { result: next } = await foresee(applying, target, world, share);
     const schema = applying.length === 0 ? undefined : await mergeSchemaOf(target, world);
     const released = release(target, fields, {
       ...roster,
@@ -160,14 +160,15 @@ async function foresee(
   entries: readonly Entry[],
   object: Subject,
   world: World,
+  share: OutputShare,
 ): Promise<{ result: Subject; failed: string[] }> {
   const failed: string[] = [];
   let result = object;
   for (const entry of entries) {
     const before = result;
-    const after = await withOutputShare("patches", world.signal, async (share) =>
-      predict(before, await draftFor(entry, before, { world, share }), world),
-    ).catch(asResult);
+    const after = await draftFor(entry, before, { world, share })
+      .then((draft) => predict(before, draft, world))
+      .catch(asResult);
     if (after instanceof Failure) failed.push(entry.name);
     else result = after;
   }
