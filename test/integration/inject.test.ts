@@ -84,6 +84,19 @@ async function setUp(t, { needsClientCertificate = false, ...options } = {}) {
 }
 
 describe.concurrent("/inject", () => {
+  test("an empty key deletes nothing, and a missing value, a misspelt field or too large an output is denied", async (t) => {
+    const { annotated, dryRun } = await setUp(t);
+    const emptied = await dryRun(annotated("metadata:\n  labels:\n    {{ if false }}a: b{{ end }}"));
+    expect(emptied.metadata.labels).toEqual({ team: "a" });
+    for (const [template, type, message] of [
+      ["data: {k: {{ .typo | quote }} }", undefined, "<no value>"],
+      ["dtaa: {k: v}", patchType.merge, "ConfigMap has no field dtaa"],
+      ["[{op: add, path: /metadata/lables, value: {k: v}}]", patchType.json, "has no field metadata.lables"],
+      ['x: [{{ repeat 200000 "{}," }}]', undefined, "more than 50,000 values"],
+    ])
+      await expect(dryRun(annotated(template, type))).rejects.toThrow(message);
+  });
+
   test("it applies all three types, to built-in and custom kinds, and the annotations stay", async (t) => {
     const { namespace, annotated, dryRun } = await setUp(t);
     const data = { keep: "1", drop: "1" };

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../src/kube/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cli, helm, scratchFolder } from "../support/cluster.ts";
+import { admin, cli, grant, helm, scratchFolder } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";
-import { PatchBench, patchType } from "../support/patches.ts";
+import { PatchBench, patchType, readWrite } from "../support/patches.ts";
 import { installRights } from "../support/release.ts";
+import { newWidgetKind } from "../support/runtime.ts";
 
 const release = await installRights(afterAll);
 const revert = { deletionPolicy: "Revert" };
@@ -138,6 +139,37 @@ describe.concurrent("a Patch on an object of Helm's", () => {
       env: [{ name: "A", valueFrom: {} }],
     });
     await deploy(deployment({ image: "web:3" }));
+  });
+
+  test("an apply to a custom resource is handed back, and withdraws by the list's keys", async (t) => {
+    const items = {
+      type: "object",
+      required: ["id"],
+      properties: { id: { type: "string" }, size: { type: "integer" } },
+    };
+    const parts = { type: "array", items, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"] };
+    const { Widget, install } = newWidgetKind({ parts });
+    await install();
+    const { apiVersion, kind } = Widget;
+    const widget = (size) => ({ apiVersion, kind, metadata: { name: "w" }, spec: { parts: [{ id: "a", size }] } });
+    const { bench, deploy, read, remove } = await setUp(t, widget(1));
+    await grant(bench.namespace, "patcher", [
+      { group: apiVersion.split("/")[0], resource: "widgets", verbs: readWrite },
+    ]);
+    const apply = async (patchTemplate) => {
+      const targetObjectRef = bench.ref(kind, "w", apiVersion);
+      await bench.apply("p", { e: { targetObjectRef, patchType: patchType.apply, patchTemplate } }, revert);
+      await bench.reaches("p", "InSync");
+    };
+    await apply("spec: {parts: [{id: a, size: 9}, {id: b}, {id: c}]}");
+
+    await deploy(widget(2));
+    await until("the patch", async () => (await read()).spec.parts[0].size === 9);
+    await apply("spec: {parts: [{id: c}]}");
+    expect((await read()).spec.parts).toEqual([{ id: "a", size: 2 }, { id: "c" }]);
+    await remove();
+    await deploy(widget(3));
+    expect((await read()).spec).toEqual(widget(3).spec);
   });
 
   test("fields that an earlier run kept are handed back, with nothing else to write", async (t) => {

@@ -1,4 +1,5 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
+import { type FieldNames, fieldNamesOf } from "./field-names.ts";
 import { builtInRules, customRule, mapAt, type NamedRules, type Rule, type Strategy } from "./merge-rules.ts";
 import { fieldsOf, own } from "./tree.ts";
 
@@ -20,6 +21,7 @@ export interface KindSchema {
   readonly root: MergeSchema;
   /** The server refuses a strategic merge patch for this kind, so it has to be merged locally. */
   readonly custom: boolean;
+  readonly fieldNames?: FieldNames;
 }
 
 export interface KindName {
@@ -32,8 +34,9 @@ export function schemaFromOpenApi(document: Json, kind: KindName): KindSchema | 
   const type = publishedKinds(document).find((published) => sameKind(published, kind))?.type;
   if (type === undefined) return undefined;
   const schemas = mapAt(mapAt(document, "components"), "schemas");
-  if (refusesStrategicMerge(document, kind)) return customKind(own(schemas, type));
-  return { root: mergeSchema({ type }, builtInRules(schemas, [type])), custom: false };
+  const fieldNames = fieldNamesOf(own(schemas, type), kind.kind, schemas);
+  if (refusesStrategicMerge(document, kind)) return { ...customKind(own(schemas, type)), fieldNames };
+  return { root: mergeSchema({ type }, builtInRules(schemas, [type])), custom: false, fieldNames };
 }
 
 /** From a CustomResourceDefinition; `undefined` if it has no such version. */

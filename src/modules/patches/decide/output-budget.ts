@@ -2,6 +2,8 @@
  * Parsed output takes many times the memory of its text, and is copied while a patch is predicted and sent. So all
  * renders share one budget: any number may hold a small output, and only a few at a time a large one.
  */
+import { setImmediate } from "node:timers/promises";
+import type { Json } from "../../../formats/json.ts";
 import { Slots } from "../../../kube/slots.ts";
 
 export interface OutputSize {
@@ -22,6 +24,7 @@ export interface OutputShare {
   readonly isLarge: boolean;
   /** Waits for room for a large output. Hold no output meanwhile. */
   enlarge(): Promise<void>;
+  shrink(): void;
 }
 
 /** The share lasts until `work` ends, so `work` must be done with the output by then. */
@@ -37,11 +40,22 @@ export async function withOutputShare<T>(
       if (share.isLarge) return;
       await places[lane].acquire(signal);
       share.isLarge = true;
+      // Otherwise the waiting renders would run back to back, with no turn for anything else.
+      await setImmediate();
+    },
+    shrink(): void {
+      if (share.isLarge) places[lane].release();
+      share.isLarge = false;
     },
   };
   try {
     return await work(share);
   } finally {
-    if (share.isLarge) places[lane].release();
+    share.shrink();
   }
+}
+
+export function countValues(value: Json | undefined): number {
+  if (typeof value !== "object" || value === null) return 1;
+  return Object.values(value).reduce((sum: number, child) => sum + countValues(child), 1);
 }

@@ -2,15 +2,15 @@
 
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
+import { newUnknownFields } from "../../../formats/patch/field-names.ts";
 import { applyJsonPatch, removesOnlyAbsentPaths } from "../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { applyStrategicPatch } from "../../../formats/patch/strategic.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
-import { withoutComputedKeys } from "../act/refusal.ts";
+import { unknownFields, withoutComputedKeys } from "../act/refusal.ts";
 import type { PatchType } from "../api/kind.ts";
-import { Failure } from "../failure.ts";
+import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, type World } from "../observe/object-reader.ts";
-import { maxOutputValues } from "./output-budget.ts";
 
 export interface Draft {
   readonly type: PatchType;
@@ -33,7 +33,7 @@ export async function predict(object: Subject, draft: Draft, world: World, stric
   checkForm(draft);
   let result: Json;
   try {
-    if (type === "json") result = applyJsonPatch(object, body, copyCheck());
+    if (type === "json") result = applyJsonPatch(object, body, refuseAbsent);
     else if (type === "merge") result = applyMergePatch(object, body);
     else result = applyStrategicPatch(object, body, await world.schema(object));
   } catch (error) {
@@ -47,32 +47,24 @@ export async function predict(object: Subject, draft: Draft, world: World, stric
   return (isSecret(object) ? withStringDataEncoded(result) : result) as Subject;
 }
 
-function copyCheck(): (value: Json, label: string) => void {
-  let values = 0;
-  const count = (value: Json | undefined): void => {
-    values += 1;
-    if (values > maxOutputValues) throw tooManyValues("the copy operations add");
-    if (typeof value === "object" && value !== null) Object.values(value).forEach(count);
-  };
-  return (value, label) => {
-    // The server would copy a null, and so delete what is at the path.
-    if (value === null) throw new PatchError("absent", `${label}: from does not exist`);
-    count(value);
-  };
-}
-
-export function tooManyValues(subject: string): Failure {
-  const limit = maxOutputValues.toLocaleString("en-US");
-  return new Failure(
-    "RenderFailed",
-    `${subject} more than ${limit} values, which is the limit; make the patch smaller`,
-  );
+/** The server would copy a null, and so delete what is at the path. */
+function refuseAbsent(copied: Json, label: string): void {
+  if (copied === null) throw new PatchError("absent", `${label}: from does not exist`);
 }
 
 export function checkForm({ type, body }: Draft): void {
   if (type === "json" ? Array.isArray(body) : isJsonObject(body)) return;
   const hint = Array.isArray(body) ? "; for a list of operations, the type is application/json-patch+json" : "";
   throw new Failure("RenderFailed", `the template's output must be a ${type === "json" ? "list" : "map"}${hint}`);
+}
+
+/** For a patch that is not sent to a server, which would refuse such a field. With no schema, nothing can be said. */
+export async function checkFieldNames(before: Subject, after: Subject, draft: Draft, world: World): Promise<void> {
+  if (before === after) return;
+  const schema = await world.schema(before).catch(asResult);
+  const names = schema instanceof Failure ? undefined : schema.fieldNames;
+  const unknown = names === undefined ? [] : newUnknownFields(before, after, names);
+  if (unknown.length > 0) throw unknownFields(unknown, before, draft);
 }
 
 export function checkIdentity(before: Subject, after: Subject): void {

@@ -5,7 +5,7 @@ import { type PatchType, patchTypes } from "../api/kind.ts";
 import { renderDraft } from "../decide/draft.ts";
 import { type OutputShare, withOutputShare } from "../decide/output-budget.ts";
 import { settles } from "../decide/plan.ts";
-import { checkIdentity, predict, sameContent } from "../decide/predict.ts";
+import { checkFieldNames, checkIdentity, predict, sameContent } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 
@@ -48,7 +48,9 @@ async function patched(
     const isPlaced = current.metadata.namespace || namespace === undefined;
     const dot = isPlaced ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Subject);
     const draft = await renderDraft({ text, type, target: current, dot, rootFields: gettersOf(dot) }, world, share);
-    return predict(current, draft, world, !isUpdate);
+    const predicted = await predict(current, draft, world, !isUpdate);
+    await checkFieldNames(current, predicted, draft, world);
+    return predicted;
   };
   const result = await once(object);
   if (isUpdate && sameContent(object, result)) return { object, warnings: [] };

@@ -1,4 +1,6 @@
 // Written by `npm run generate`.
+import type { FieldTypes } from "../../../formats/patch/field-names.ts";
+
 export const typesOfKinds: Readonly<Record<string, string>> = {
   "admissionregistration.k8s.io/v1 MutatingWebhookConfiguration": "admissionregistration.v1.MutatingWebhookConfiguration",
   "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy": "admissionregistration.v1.ValidatingAdmissionPolicy",
@@ -68,8 +70,7 @@ export const typesOfKinds: Readonly<Record<string, string>> = {
   "v1 ServiceAccount": "core.v1.ServiceAccount",
 };
 
-/** The type of each field, or of its items. It is empty where there are no fields to check. */
-export const fieldsOfTypes: Readonly<Record<string, Readonly<Record<string, string>>>> = {
+export const builtInFieldTypes: FieldTypes = {
   "admissionregistration.v1.AuditAnnotation": {"key":"","valueExpression":""},
   "admissionregistration.v1.MatchCondition": {"expression":"","name":""},
   "admissionregistration.v1.MatchResources": {"excludeResourceRules":"admissionregistration.v1.NamedRuleWithOperations","matchPolicy":"","namespaceSelector":"meta.v1.LabelSelector","objectSelector":"meta.v1.LabelSelector","resourceRules":"admissionregistration.v1.NamedRuleWithOperations"},
@@ -99,7 +100,10 @@ export const fieldsOfTypes: Readonly<Record<string, Readonly<Record<string, stri
   "apiextensions.v1.CustomResourceSubresources": {"scale":"apiextensions.v1.CustomResourceSubresourceScale","status":""},
   "apiextensions.v1.CustomResourceValidation": {"openAPIV3Schema":"apiextensions.v1.JSONSchemaProps"},
   "apiextensions.v1.ExternalDocumentation": {"description":"","url":""},
-  "apiextensions.v1.JSONSchemaProps": {"$ref":"","$schema":"","additionalItems":"","additionalProperties":"","allOf":"apiextensions.v1.JSONSchemaProps","anyOf":"apiextensions.v1.JSONSchemaProps","default":"","definitions":"","dependencies":"","description":"","enum":"","example":"","exclusiveMaximum":"","exclusiveMinimum":"","externalDocs":"apiextensions.v1.ExternalDocumentation","format":"","id":"","items":"","maxItems":"","maxLength":"","maxProperties":"","maximum":"","minItems":"","minLength":"","minProperties":"","minimum":"","multipleOf":"","not":"apiextensions.v1.JSONSchemaProps","nullable":"","oneOf":"apiextensions.v1.JSONSchemaProps","pattern":"","patternProperties":"","properties":"","required":"","title":"","type":"","uniqueItems":"","x-kubernetes-embedded-resource":"","x-kubernetes-int-or-string":"","x-kubernetes-list-map-keys":"","x-kubernetes-list-type":"","x-kubernetes-map-type":"","x-kubernetes-preserve-unknown-fields":"","x-kubernetes-validations":"apiextensions.v1.ValidationRule"},
+  "apiextensions.v1.JSONSchemaProps": {"$ref":"","$schema":"","additionalItems":"","additionalProperties":"","allOf":"apiextensions.v1.JSONSchemaProps","anyOf":"apiextensions.v1.JSONSchemaProps","default":"","definitions":"apiextensions.v1.JSONSchemaProps/definitions","dependencies":"","description":"","enum":"","example":"","exclusiveMaximum":"","exclusiveMinimum":"","externalDocs":"apiextensions.v1.ExternalDocumentation","format":"","id":"","items":"","maxItems":"","maxLength":"","maxProperties":"","maximum":"","minItems":"","minLength":"","minProperties":"","minimum":"","multipleOf":"","not":"apiextensions.v1.JSONSchemaProps","nullable":"","oneOf":"apiextensions.v1.JSONSchemaProps","pattern":"","patternProperties":"apiextensions.v1.JSONSchemaProps/patternProperties","properties":"apiextensions.v1.JSONSchemaProps/properties","required":"","title":"","type":"","uniqueItems":"","x-kubernetes-embedded-resource":"","x-kubernetes-int-or-string":"","x-kubernetes-list-map-keys":"","x-kubernetes-list-type":"","x-kubernetes-map-type":"","x-kubernetes-preserve-unknown-fields":"","x-kubernetes-validations":"apiextensions.v1.ValidationRule"},
+  "apiextensions.v1.JSONSchemaProps/definitions": {"*":"apiextensions.v1.JSONSchemaProps"},
+  "apiextensions.v1.JSONSchemaProps/patternProperties": {"*":"apiextensions.v1.JSONSchemaProps"},
+  "apiextensions.v1.JSONSchemaProps/properties": {"*":"apiextensions.v1.JSONSchemaProps"},
   "apiextensions.v1.SelectableField": {"jsonPath":""},
   "apiextensions.v1.ServiceReference": {"name":"","namespace":"","path":"","port":""},
   "apiextensions.v1.ValidationRule": {"fieldPath":"","message":"","messageExpression":"","optionalOldSelf":"","reason":"","rule":""},
@@ -359,7 +363,6 @@ export const fieldsOfTypes: Readonly<Record<string, Readonly<Record<string, stri
   "meta.v1.FieldSelectorRequirement": {"key":"","operator":"","values":""},
   "meta.v1.LabelSelector": {"matchExpressions":"meta.v1.LabelSelectorRequirement","matchLabels":""},
   "meta.v1.LabelSelectorRequirement": {"key":"","operator":"","values":""},
-  "meta.v1.ListMeta": {"continue":"","remainingItemCount":"","resourceVersion":"","selfLink":""},
   "meta.v1.ManagedFieldsEntry": {"apiVersion":"","fieldsType":"","fieldsV1":"","manager":"","operation":"","subresource":"","time":""},
   "meta.v1.ObjectMeta": {"annotations":"","creationTimestamp":"","deletionGracePeriodSeconds":"","deletionTimestamp":"","finalizers":"","generateName":"","generation":"","labels":"","managedFields":"meta.v1.ManagedFieldsEntry","name":"","namespace":"","ownerReferences":"meta.v1.OwnerReference","resourceVersion":"","selfLink":"","uid":""},
   "meta.v1.OwnerReference": {"apiVersion":"","blockOwnerDeletion":"","controller":"","kind":"","name":"","uid":""},
@@ -401,16 +404,25 @@ export const fieldsOfTypes: Readonly<Record<string, Readonly<Record<string, stri
   "rbac.v1.RoleRef": {"apiGroup":"","kind":"","name":""},
   "rbac.v1.Subject": {"apiGroup":"","kind":"","name":"","namespace":""},
   "resource.v1.CELDeviceSelector": {"expression":""},
+  "resource.v1.CapacityRequestPolicy": {"default":"","validRange":"resource.v1.CapacityRequestPolicyRange","validValues":""},
+  "resource.v1.CapacityRequestPolicyRange": {"max":"","min":"","step":""},
   "resource.v1.CapacityRequirements": {"requests":""},
-  "resource.v1.CounterSet": {"counters":"","name":""},
-  "resource.v1.Device": {"allNodes":"","allowMultipleAllocations":"","attributes":"","bindingConditions":"","bindingFailureConditions":"","bindsToNode":"","capacity":"","consumesCounters":"resource.v1.DeviceCounterConsumption","name":"","nodeName":"","nodeSelector":"core.v1.NodeSelector","taints":"resource.v1.DeviceTaint"},
+  "resource.v1.Counter": {"value":""},
+  "resource.v1.CounterSet": {"counters":"resource.v1.CounterSet/counters","name":""},
+  "resource.v1.CounterSet/counters": {"*":"resource.v1.Counter"},
+  "resource.v1.Device": {"allNodes":"","allowMultipleAllocations":"","attributes":"resource.v1.Device/attributes","bindingConditions":"","bindingFailureConditions":"","bindsToNode":"","capacity":"resource.v1.Device/capacity","consumesCounters":"resource.v1.DeviceCounterConsumption","name":"","nodeName":"","nodeSelector":"core.v1.NodeSelector","taints":"resource.v1.DeviceTaint"},
+  "resource.v1.Device/attributes": {"*":"resource.v1.DeviceAttribute"},
+  "resource.v1.Device/capacity": {"*":"resource.v1.DeviceCapacity"},
+  "resource.v1.DeviceAttribute": {"bool":"","int":"","string":"","version":""},
+  "resource.v1.DeviceCapacity": {"requestPolicy":"resource.v1.CapacityRequestPolicy","value":""},
   "resource.v1.DeviceClaim": {"config":"resource.v1.DeviceClaimConfiguration","constraints":"resource.v1.DeviceConstraint","requests":"resource.v1.DeviceRequest"},
   "resource.v1.DeviceClaimConfiguration": {"opaque":"resource.v1.OpaqueDeviceConfiguration","requests":""},
   "resource.v1.DeviceClass": {"apiVersion":"","kind":"","metadata":"meta.v1.ObjectMeta","spec":"resource.v1.DeviceClassSpec"},
   "resource.v1.DeviceClassConfiguration": {"opaque":"resource.v1.OpaqueDeviceConfiguration"},
   "resource.v1.DeviceClassSpec": {"config":"resource.v1.DeviceClassConfiguration","extendedResourceName":"","selectors":"resource.v1.DeviceSelector"},
   "resource.v1.DeviceConstraint": {"distinctAttribute":"","matchAttribute":"","requests":""},
-  "resource.v1.DeviceCounterConsumption": {"counterSet":"","counters":""},
+  "resource.v1.DeviceCounterConsumption": {"counterSet":"","counters":"resource.v1.DeviceCounterConsumption/counters"},
+  "resource.v1.DeviceCounterConsumption/counters": {"*":"resource.v1.Counter"},
   "resource.v1.DeviceRequest": {"exactly":"resource.v1.ExactDeviceRequest","firstAvailable":"resource.v1.DeviceSubRequest","name":""},
   "resource.v1.DeviceSelector": {"cel":"resource.v1.CELDeviceSelector"},
   "resource.v1.DeviceSubRequest": {"allocationMode":"","capacity":"resource.v1.CapacityRequirements","count":"","deviceClassName":"","name":"","selectors":"resource.v1.DeviceSelector","tolerations":"resource.v1.DeviceToleration"},

@@ -1,18 +1,18 @@
 /** Patches and inject annotations applied to objects from files, with no cluster. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { builtInSchema } from "../../../formats/patch/built-in.ts";
-import { schemaFromCrd, schemalessCustomKind } from "../../../formats/patch/schema.ts";
+import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { withoutNulls } from "../../../formats/shape.ts";
 import { guessResource, KnownKinds } from "../../../kube/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects.ts";
+import type { Writer } from "../act/account.ts";
 import { entriesOf } from "../api/entry.ts";
 import type { Patch } from "../api/kind.ts";
 import { covers, describeTarget, selects, targetRefOf } from "../api/target.ts";
-import { predict } from "../decide/predict.ts";
+import { checkFieldNames, type Draft, predict } from "../decide/predict.ts";
 import { asResult, Failure } from "../failure.ts";
 import { annotationOf, inject } from "../inject/annotation.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
-import { offlineWriter } from "./offline-writer.ts";
+import { hasStatusSubresource, offlineSchema } from "./offline-kinds.ts";
 import { tryOn } from "./try-on.ts";
 
 export interface Rendering {
@@ -67,6 +67,22 @@ export async function renderOffline(
   return { objects: objects.filter((_, index) => touched.has(index)), notes: [...notes], failures };
 }
 
+/** Stands in for the API server: it refuses a field that the kind does not have, and ignores a patch to `status`. */
+function offlineWriter(kinds: KnownKinds, world: World): Writer {
+  const store = async (target: Subject, predicted: Subject, draft: Draft): Promise<Subject> => {
+    await checkFieldNames(target, predicted, draft, world);
+    return hasStatusSubresource(target, kinds)
+      ? ({ ...predicted, status: target.status } as unknown as Subject)
+      : predicted;
+  };
+  return {
+    patch: (target, _, { draft, predicted }) => store(target, predicted, draft),
+    rewrite: async (_, wanted) => wanted,
+    apply: async (target, _, draft) => store(target, await predict(target, draft, world), draft),
+    handBack: async (target) => target,
+  };
+}
+
 /** As a server would hold it: in a namespace if its kind has one, without empty fields, and with a Secret's `stringData` encoded. */
 async function asStored(file: JsonObject, fallback: string, world: World): Promise<Subject> {
   const metadata = isJsonObject(file.metadata) ? file.metadata : {};
@@ -99,10 +115,11 @@ function fileWorld(
           (name === undefined || object.metadata.name === name),
       ),
     schema: async (kind) => {
-      const crd = kinds.crdOf(kind);
-      const schema = crd ? schemaFromCrd(crd, kind.apiVersion.split("/").at(-1) ?? "") : builtInSchema(kind);
+      const schema = offlineSchema(kind, kinds);
       if (schema === undefined)
-        note(`The files have no CRD for ${kind.kind}, so its lists are replaced and not merged`);
+        note(
+          `The files have no CRD for ${kind.kind}, so its field names are not checked, and its lists are replaced and not merged`,
+        );
       return schema ?? schemalessCustomKind();
     },
   };
