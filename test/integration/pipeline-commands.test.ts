@@ -38,8 +38,9 @@ describe.concurrent("keelson pipeline test", () => {
       "test",
       "examples/config-deployment/test.yaml",
       "examples/service-health/test.yaml",
+      "examples/web-app/test.yaml",
     ]);
-    expect([code, stdout.match(/^ok /gm)]).toEqual([0, ["ok ", "ok "]]);
+    expect([code, stdout.match(/^ok /gm)]).toEqual([0, ["ok ", "ok ", "ok "]]);
   });
 
   test("a failed expectation is exit 1, with the step and a diff", async () => {

@@ -17,6 +17,8 @@ export const allVerbs = ["get", "list", "watch", "create", "patch", "delete"];
 export interface OperatorBenchOptions extends Settings, Partial<Pick<OperatorOptions, "webhooks">> {
   /** Serve only the scenario's namespace, for sources that name none. */
   readonly isScoped?: boolean;
+  /** To share with another bench. */
+  readonly namespace?: string;
 }
 
 /** One scenario's namespace, and an operator that serves only that scenario's Operators. */
@@ -47,14 +49,20 @@ export class OperatorBench {
     release: Release,
     options: OperatorBenchOptions = {},
   ): Promise<OperatorBench> {
-    const bench = new OperatorBench(scenario, release, options, await newNamespace(scenario), await newProxy(scenario));
+    const bench = new OperatorBench(
+      scenario,
+      release,
+      options,
+      options.namespace ?? (await newNamespace(scenario)),
+      await newProxy(scenario),
+    );
     await bench.start();
     return bench;
   }
 
   async start(): Promise<void> {
     const { namespace, token } = this.#release;
-    const { isScoped, webhooks, ...settings } = this.#options;
+    const { isScoped, webhooks, namespace: _, ...settings } = this.#options;
     const defaultAccount = { namespace, name: "keelson-pipelines" };
     this.operator = await runModule(this.#scenario, namespace, () => ({}), {
       access: await locateCluster({ kubeconfig: await writeKubeconfig(this.#scenario, this.proxy.access, { token }) }),
