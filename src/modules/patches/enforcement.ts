@@ -171,7 +171,7 @@ export class Enforcement {
       signal: term.ended.signal,
       account: new Account(setup.client, schemas, this.#user, signal),
       records: term.reverts ? this.#records : undefined,
-      wakeups: new Wakeups(this.#watches, () => this.revisit(state, "change")),
+      wakeups: this.#wakeupsFor(state),
       log: setup.log.child({ object: this.name }),
       rivalPatches: () => rivalPatches(id),
       notify: (notice) => this.#context.notify(notice),
@@ -223,6 +223,11 @@ export class Enforcement {
     const state = this.targets.get(id) ?? { ref, stale: true, wokenMs: 0, conflictingVisits: 0, memories: new Map() };
     this.targets.set(id, state);
     return state;
+  }
+
+  /** Apart from `#visit`, so that the callback, which outlives the pass, keeps none of the pass in memory. */
+  #wakeupsFor(state: TargetState): Wakeups {
+    return new Wakeups(this.#watches, () => this.revisit(state, "change"));
   }
 
   #unfollow(state: TargetState): void {

@@ -57,6 +57,10 @@ export class Wakeups {
     return Math.max(...widestFirst(read).map((source) => this.#follower.find(source, keyFor(read))?.heardMs ?? 0));
   }
 
+  get isEmpty(): boolean {
+    return this.#follower.joined.length === 0;
+  }
+
   close(): void {
     this.#follower.close();
   }

@@ -100,7 +100,7 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
     return { outcome, next: { do: "retry" } };
   } finally {
     state.wakeups?.close();
-    state.wakeups = wakeups;
+    state.wakeups = wakeups.isEmpty ? undefined : wakeups;
     state.wokenMs = performance.now();
   }
 }
