@@ -92,7 +92,7 @@ describe.concurrent("/inject", () => {
       ["data: {k: {{ .typo | quote }} }", undefined, "<no value>"],
       ["dtaa: {k: v}", patchType.merge, "ConfigMap has no field dtaa"],
       ["[{op: add, path: /metadata/lables, value: {k: v}}]", patchType.json, "has no field metadata.lables"],
-      ['x: [{{ repeat 200000 "{}," }}]', undefined, "more than 50,000 values"],
+      ['x: [{{ repeat 200000 "{}," }}]', undefined, "more than 30,000 values"],
     ])
       await expect(dryRun(annotated(template, type))).rejects.toThrow(message);
   });

@@ -158,9 +158,12 @@ describe.concurrent("a template's output", () => {
       aliases: bench.entry("c", 'x: [&a [{{ repeat 9000 "{}," }}]{{ repeat 50 ", *a" }}]'),
       copies: bench.entry("c", `[{op: add, path: /x, value: [{}]}, ${copies}]`, { patchType: patchType.json }),
     });
-    await bench.apply("p", { e: bench.entry("c", "data: {k: {{ repeat 500000 `x` }} }") });
+    const keys = Object.fromEntries(Array.from({ length: 6000 }, (_, index) => [`k${index}`, ""]));
+    await bench.put("large", keys);
+    await bench.apply("p", { e: bench.entry("large", "data: {k: {{ repeat 500000 `x` }} }") });
 
     await bench.reaches("p", "InSync");
+    expect(Object.keys(await bench.data("large"))).toHaveLength(6001);
     const now = await bench.reaches("big", "RenderFailed");
     expect(Object.values(messagesOf(now))).toEqual(Array(3).fill(expect.stringMatching(/more than [\d,]+ values/)));
   });

@@ -20,6 +20,7 @@ import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 import { changesOf, type Ledger } from "../revert/ledger.ts";
 import type { Writer } from "./account.ts";
+import { wholeTarget } from "./large-target.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
 export interface EntryMemory {
@@ -56,7 +57,9 @@ export interface PassResult {
 
 /** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
 export function runPass(target: Subject, pass: Pass): Promise<PassResult> {
-  return withOutputShare("patches", pass.world.signal, (share) => applyEntries(target, pass, share));
+  return withOutputShare("patches", pass.world.signal, async (share) =>
+    applyEntries(await wholeTarget(target, share), pass, share),
+  );
 }
 
 async function applyEntries(read: Subject, pass: Pass, share: OutputShare): Promise<PassResult> {

@@ -12,7 +12,7 @@ export interface OutputSize {
 }
 
 export const smallOutput: OutputSize = { values: 2000, bytes: 128 * 1024 };
-export const maxOutputValues = 50_000;
+export const maxOutputValues = 30_000;
 
 /** An admission has seconds, so it does not queue behind Patches. */
 const places = { patches: new Slots(2), admission: new Slots(1) };
