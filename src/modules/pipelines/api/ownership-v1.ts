@@ -21,10 +21,10 @@ export function fromFormat1(
   const { digest, schema } = rules;
   const produced = leavesOf(wanted ?? {}, rules);
   const ids = new Set(produced.map(({ path }) => idOf(path)));
-  const inPlace = (leaf: Leaf): ClaimedLeaf => {
+  const claimed = (leaf: Leaf, isInStep: boolean): ClaimedLeaf => {
     const found = valueAt(live, leaf.path);
-    const agrees = isItem(leaf) ? found !== undefined : covers(found, leaf.value);
-    return { path: leaf.path, digest: digest(leaf.value), stored: agrees ? undefined : digest(found) };
+    const isRespelt = isInStep && (isItem(leaf) ? found === undefined : !covers(found, leaf.value));
+    return { path: leaf.path, digest: digest(leaf.value), stored: isRespelt ? digest(found) : undefined };
   };
   const split: Leaf[] = [];
   const converted = claim.leaves.flatMap((leaf): ClaimedLeaf[] => {
@@ -32,15 +32,15 @@ export function fromFormat1(
     if (claim.type === "Updater" && isInMetadataList(path)) return [metadataItem(path, digest)];
     const [value, found] = [valueAt(wanted, path), valueAt(live, path)];
     const isWritten = holds(leaf, found, formerDigest);
-    const isUnchanged =
-      value !== undefined && formerDigest(value) === leaf.digest && (isWritten || covers(found, value));
+    const isInStep = isWritten || covers(found, value);
+    const isUnchanged = value !== undefined && formerDigest(value) === leaf.digest && (isInStep || claim.created);
     const parts = isUnchanged && !ids.has(idOf(path)) ? produced.filter((one) => isUnder(one.path, path)) : [];
     split.push(...parts);
-    if (parts.length > 0) return parts.map(inPlace);
+    if (parts.length > 0) return parts.map((part) => claimed(part, isInStep));
     const keyed = byMergeKeys(path, live, schema);
     const own = ids.has(idOf(keyed)) ? keyed : path;
     if (isItem({ path: own })) return [{ path: own, digest: leaf.digest }];
-    if (isUnchanged) return [inPlace({ path: own, value })];
+    if (isUnchanged) return [claimed({ path: own, value }, isInStep)];
     return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...leaf, path: own }];
   });
   const leaves = [...new Map(converted.map((leaf) => [idOf(leaf.path), leaf])).values()];

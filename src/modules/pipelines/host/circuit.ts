@@ -118,7 +118,12 @@ export class Circuit {
   markVolatile(ofView: (place: Place) => readonly FieldPath[]): FieldPath[][] {
     const ofSources = this.#feeds.map((feed) => (feed instanceof ViewFeed ? ofView(feed.wiring) : []));
     const fields = this.linked.program?.volatileFields(ofSources) ?? [];
-    for (const [index, sink] of this.sinks.entries()) sink.volatile = fields[index] ?? [];
+    for (const [index, sink] of this.sinks.entries()) {
+      // A row's `stringData` is written as `data`.
+      const asWritten = (field: FieldPath): FieldPath =>
+        field[0] === "stringData" && isSecret(this.linked.targets[index]) ? field.with(0, "data") : field;
+      sink.volatile = fields[index]?.map(asWritten) ?? [];
+    }
     return fields;
   }
 

@@ -380,3 +380,15 @@ test("a removed controller waits through the batch in which its heir's trigger f
   expect(sandbox.standings()).toMatchObject([{ name: "new", trouble: undefined }]);
   expect(await find("out")).toMatchObject({ metadata: { uid } });
 });
+
+test.for(["data", "stringData"])("a password that chance gives a Secret's %s survives a restart", async (field, t) => {
+  const password = { "@string": { "@rnd": [1000, 9999] } };
+  const operators = { o: [making("c", labelled("from"), { metadata: place("out"), [field]: { password } }, secrets)] };
+  const { sandbox } = await started(t, operators, configMap("a", {}, "from"));
+  const before = sandbox.list({ apiVersion: "v1", kind: "Secret" });
+
+  await sandbox.restart();
+  await sandbox.settle();
+
+  expect([before.length, sandbox.list({ apiVersion: "v1", kind: "Secret" })]).toEqual([1, before]);
+});
