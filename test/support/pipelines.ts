@@ -185,7 +185,7 @@ export class OperatorBench {
 
   /** Its writes as an Operator's account. */
   writes(): Seen[] {
-    return this.proxy.seen.filter(({ isWrite, as }) => isWrite && as !== undefined);
+    return this.proxy.seen.filter(({ isWrite, as, query }) => isWrite && as !== undefined && !query.has("dryRun"));
   }
 
   /** Those of them that landed on a pod template. Others can read a write before its answer has come back. */

@@ -21,6 +21,11 @@ export interface Watch {
   release(): void;
 }
 
+export interface PatchOptions {
+  readonly subresource?: "status";
+  readonly dryRun?: boolean;
+}
+
 export interface Cluster {
   /** For messages. */
   readonly user: string;
@@ -29,7 +34,7 @@ export interface Cluster {
   get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
   create(resource: FoundResource, object: Stored, options?: { readonly dryRun: boolean }): Promise<Stored>;
   /** A merge patch, on condition that `object` is current. */
-  patch(resource: FoundResource, object: Stored, patch: JsonObject, subresource?: "status"): Promise<Stored>;
+  patch(resource: FoundResource, object: Stored, patch: JsonObject, options?: PatchOptions): Promise<Stored>;
   /** On the same condition. One that is gone already is no error. */
   delete(resource: FoundResource, object: Stored): Promise<void>;
   /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
@@ -61,12 +66,12 @@ export function liveCluster(
     watch: (source, listener) => informers.subscribe({ ...source, as }, listener),
     get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
     create: async (resource, object, options) => (await client.create(resource, object, options)) as Stored,
-    patch: async (resource, { metadata }, patch, subresource) => {
+    patch: async (resource, { metadata }, patch, options) => {
       const guarded = {
         ...patch,
         metadata: { ...(patch.metadata as JsonObject), resourceVersion: metadata.resourceVersion },
       };
-      return (await client.patch(resource, metadata, "merge", guarded, { subresource })) as Stored;
+      return (await client.patch(resource, metadata, "merge", guarded, options)) as Stored;
     },
     delete: async (resource, { metadata }) => {
       const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };

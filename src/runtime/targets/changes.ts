@@ -1,6 +1,6 @@
 import { canonicalJson, isJsonObject, type Json, sameJson } from "../../formats/json.ts";
 import type { MergeSchema } from "../../formats/patch/schema.ts";
-import type { Path, Step } from "./paths.ts";
+import { childAt, type ItemStep, type Path } from "./paths.ts";
 
 /** One field that differs. A side that is `undefined` does not have it. */
 export interface Change {
@@ -13,9 +13,17 @@ export interface Change {
   readonly index?: number;
 }
 
-/** Maps are compared leaf by leaf, and lists item by item if they merge; an item that comes or goes is one change. */
-export function changesBetween(before: Json, after: Json, schema: MergeSchema | undefined): Change[] {
-  return compare(before, after, schema, [], undefined);
+/**
+ * Maps are compared leaf by leaf, and lists item by item if they merge. An item that comes or goes is one change, and so
+ * is a new order of those that stay, other than those for which `isOwnItem` holds.
+ */
+export function changesBetween(
+  before: Json,
+  after: Json,
+  schema: MergeSchema | undefined,
+  isOwnItem: (path: Path) => boolean = () => false,
+): Change[] {
+  return compare(before, after, schema, [], undefined, isOwnItem);
 }
 
 function compare(
@@ -24,6 +32,7 @@ function compare(
   schema: MergeSchema | undefined,
   path: Path,
   existed: number | undefined,
+  isOwnItem: (path: Path) => boolean,
 ): Change[] {
   if (before === after) return [];
   const whole = (): Change[] => (sameValue(before, after) ? [] : [{ path, before, after, existed }]);
@@ -35,21 +44,26 @@ function compare(
   if (isJsonObject(left) && isJsonObject(right)) {
     const own = (map: typeof left, key: string): Json | undefined => (Object.hasOwn(map, key) ? map[key] : undefined);
     return [...new Set([...Object.keys(left), ...Object.keys(right)])].flatMap((key) =>
-      compare(own(left, key), own(right, key), schema?.field(key), [...path, key], inside),
+      compare(own(left, key), own(right, key), schema?.field(key), [...path, key], inside, isOwnItem),
     );
   }
   const [from, to] = [left, right].map((list) => (Array.isArray(list) ? itemsOf(list, schema) : undefined));
   if (from === undefined || to === undefined) return whole();
-  const shared = (one: typeof from, other: typeof from): string[] => [...one.keys()].filter((key) => other.has(key));
-  if (!sameJson(shared(from, to), shared(to, from))) return whole();
+  const shared = (one: Items, other: Items): string[] =>
+    [...one].flatMap(([key, { step }]) => (other.has(key) && !isOwnItem([...path, step]) ? [key] : []));
+  const staying = shared(from, to);
+  const order = sameJson(staying, shared(to, from))
+    ? undefined
+    : { order: staying.sort().flatMap((key) => from.get(key)?.step ?? []) };
 
   // Last first, so that undoing them in reverse puts each back where it stood.
   const gone = [...from].filter(([key]) => !to.has(key)).reverse();
   return [
     ...gone.map(([, { step, item, index }]) => ({ path: [...path, step], before: item, after: undefined, index })),
+    ...(order ? [{ path: [...path, order], before: childAt(left, order), after: childAt(right, order) }] : []),
     ...[...to].flatMap(([key, { step, item }]) => {
       const earlier = from.get(key)?.item;
-      if (earlier !== undefined) return compare(earlier, item, schema, [...path, step], inside);
+      if (earlier !== undefined) return compare(earlier, item, schema, [...path, step], inside, isOwnItem);
       return [{ path: [...path, step], before: undefined, after: item, existed: inside }];
     }),
   ];
@@ -64,7 +78,7 @@ function emptyLike(value: Json | undefined): Json | undefined {
   return Array.isArray(value) ? [] : isJsonObject(value) ? {} : undefined;
 }
 
-type Items = Map<string, { readonly step: Step; readonly item: Json; readonly index: number }>;
+type Items = Map<string, { readonly step: ItemStep; readonly item: Json; readonly index: number }>;
 
 /** `undefined` unless the list merges and each of its items can be told from the others. */
 function itemsOf(list: readonly Json[], schema: MergeSchema | undefined): Items | undefined {

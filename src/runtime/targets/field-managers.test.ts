@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { handedBack, isDeclared, isUndeclared, rivalManagers } from "./field-managers.ts";
+import { handedBack, isDeclared, isNewOriginal, rivalManagers } from "./field-managers.ts";
 
 test("the rivals are the owners of the fields, or else the last to write", () => {
   const managedFields = [
@@ -51,7 +51,7 @@ test("a field that was handed back is not declared until Helm applies it, or dro
   const helm = entry("helm", "Apply", "a", "b");
   const written = managed(entry("helm", "Apply", "a"), entry("us", "Update", "b"));
   const returned = managed(...handedBack(written, "us", managed(helm)));
-  const verdicts = (object) => [isDeclared(object, ["data", "b"]), isUndeclared(object, ["data", "b"])];
+  const verdicts = (object) => [isDeclared(object, ["data", "b"]), isNewOriginal(object, ["data", "b"], false)];
 
   expect(isDeclared(returned, ["data", "a"])).toBe(true);
   expect(verdicts(returned)).toEqual([false, false]);

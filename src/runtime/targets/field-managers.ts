@@ -3,7 +3,7 @@ import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from ".
 import { entriesOf, fieldsOf, merged } from "../../kube/managed-fields.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { isSecret } from "../../kube/secrets.ts";
-import type { Path, Step } from "./paths.ts";
+import { type Path, type Step, valueAt } from "./paths.ts";
 
 /** Tools that write an object from a manifest without a server-side apply. */
 const deployTools = ["helm", "kubectl-client-side-apply", "argocd-controller"];
@@ -43,12 +43,22 @@ export function isDeclared(object: KubeObject, path: Path): boolean {
 }
 
 /** For a field that Keelson wrote and that is now gone: whether Helm or kubectl has applied a manifest without it since. */
-export function isUndeclared(object: KubeObject, path: Path): boolean {
+function isUndeclared(object: KubeObject, path: Path): boolean {
   const tools = isAppliedWithoutForce(object) ? entriesOf(object).filter(appliesWithoutForce) : [];
   return (
     tools.length > 0 &&
     tools.every((entry) => !owns(fieldsOf(entry)[overriddenKey], path) && !declares(entry.fieldsV1, path))
   );
+}
+
+/**
+ * For a field that Keelson has written: whether the object's own manifest now accounts for what is there, or for its
+ * absence. That is then what a revert leaves. `isOurValue` says whether it equals what Keelson wrote.
+ */
+export function isNewOriginal(object: KubeObject, path: Path, isOurValue: boolean): boolean {
+  if (valueAt(object as unknown as JsonObject, path) === undefined) return !isOurValue && isUndeclared(object, path);
+  // A tool that is told to ignore a field applies whatever it finds there, our value included.
+  return isDeclared(object, path) && (!isOurValue || isAppliedWithoutForce(object));
 }
 
 /** When Helm or kubectl last changed the object by an apply. */
@@ -161,6 +171,7 @@ function names(key: string, step: Step): boolean {
   if (typeof step === "string") return key === `f:${step}`;
   if (!/^[kv]:/.test(key)) return false;
   if (typeof step === "number") return true;
+  if ("order" in step) return false;
   const item = parseJson(key.slice(2));
   if ("value" in step) return sameJson(item, step.value);
   return (

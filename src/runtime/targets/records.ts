@@ -51,15 +51,9 @@ const keys = json.check(z.refine((value) => isJsonObject(value) && Object.keys(v
 
 /** Strict, since a value under another name would read as none, and its field would be deleted instead of restored. */
 export const heldSchema = z.strictObject({ value: z.optional(json) });
+const item = z.union([z.strictObject({ keys: keys as z.ZodMiniType<JsonObject> }), z.strictObject({ value: json })]);
 export const pathSchema: z.ZodMiniType<Path> = z
-  .array(
-    z.union([
-      z.string(),
-      z.int().check(z.nonnegative()),
-      z.strictObject({ keys: keys as z.ZodMiniType<JsonObject> }),
-      z.strictObject({ value: json }),
-    ]),
-  )
+  .array(z.union([z.string(), z.int().check(z.nonnegative()), item, z.strictObject({ order: z.array(item) })]))
   .check(z.minLength(1), z.maxLength(maxDepth));
 
 const headSchema = z.object({

@@ -15,7 +15,6 @@ import { asResult, Failure } from "../failure.ts";
 import { listWithinLimit } from "../observe/list.ts";
 import type { Read, Subject, World } from "../observe/object-reader.ts";
 import { schemaOf } from "../observe/schemas.ts";
-import { identityIfLarge } from "./large-target.ts";
 import { refused, unreachable } from "./refusal.ts";
 
 const maxHandBackConflicts = 5;
@@ -46,13 +45,7 @@ export class Account implements Writer {
     };
   }
 
-  /** The target for `runPass`, and for nothing else: of a large one, only the identity. */
   async get(ref: TargetRef): Promise<Subject | undefined> {
-    const found = await this.getWhole(ref);
-    return found && identityIfLarge(found, this.#readerOf(ref, found.metadata.uid));
-  }
-
-  async getWhole(ref: TargetRef): Promise<Subject | undefined> {
     const { namespace, name } = ref;
     const resource = await this.#resolve(ref);
     return (await this.#read({ resource, namespace, name, computed: { namespace: false, name: false } }))[0];
@@ -110,18 +103,9 @@ export class Account implements Writer {
       } catch (error) {
         if (!hasCode(error, 409) || before === undefined || conflicts >= maxHandBackConflicts) throw error;
       }
-      current = await this.getWhole(targetRefOf(target));
+      current = await this.get(targetRefOf(target));
     }
     return target;
-  }
-
-  /** Whatever goes wrong, the pass starts over, and its first read reports it. */
-  #readerOf(ref: TargetRef, uid: string): () => Promise<Subject> {
-    return async () => {
-      const found = await this.getWhole(ref).catch(asResult);
-      if (found instanceof Failure || found?.metadata.uid !== uid) throw changedMeanwhile();
-      return found;
-    };
   }
 
   async #setEntries(target: Subject, entries: readonly JsonObject[]): Promise<Subject> {

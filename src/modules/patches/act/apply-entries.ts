@@ -12,7 +12,7 @@ import { lastDeployment, rivalManagers } from "../../../runtime/targets/field-ma
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
 import { ignoredPart } from "../decide/ignored.ts";
-import { type OutputShare, withOutputShare } from "../decide/output-budget.ts";
+import type { OutputShare } from "../decide/output-budget.ts";
 import { fieldManager } from "../decide/ownership.ts";
 import { type Plan, planEntry } from "../decide/plan.ts";
 import { type Draft, sameContent } from "../decide/predict.ts";
@@ -20,7 +20,6 @@ import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 import { changesOf, type Ledger } from "../revert/ledger.ts";
 import type { Writer } from "./account.ts";
-import { wholeTarget } from "./large-target.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
 export interface EntryMemory {
@@ -42,7 +41,6 @@ export interface Pass {
   readonly clock: () => number;
   /** Other Patches that have lately written to the target. They share our field manager. */
   readonly rivalPatches: () => readonly string[];
-  readonly onNoValue?: (entry: Entry) => void;
   readonly onWrite?: (entry: Entry | undefined, before: Subject, after: Subject, readSecret: boolean) => void;
 }
 
@@ -56,13 +54,7 @@ export interface PassResult {
 }
 
 /** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
-export function runPass(target: Subject, pass: Pass): Promise<PassResult> {
-  return withOutputShare("patches", pass.world.signal, async (share) =>
-    applyEntries(await wholeTarget(target, share), pass, share),
-  );
-}
-
-async function applyEntries(read: Subject, pass: Pass, share: OutputShare): Promise<PassResult> {
+export async function runPass(read: Subject, pass: Pass, share: OutputShare): Promise<PassResult> {
   // Fields are left over if the operator stopped between a write and its hand-back.
   const isOurs = pass.ledger?.hasRecord || pass.entries.some(({ targets }) => selects(targets, read));
   const handed = isOurs ? await pass.writer.handBack(read).catch(asResult) : read;

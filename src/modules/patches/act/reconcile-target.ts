@@ -6,6 +6,7 @@ import type { FightRules } from "../../../runtime/targets/backoff.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Next } from "../../../runtime/workers.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
+import { type OutputShare, readWithin, withOutputShare } from "../decide/output-budget.ts";
 import { asResult, Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import type { Selection } from "../observe/selection.ts";
@@ -86,7 +87,9 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
   };
   try {
     for (let conflicts = 0; conflicts < maxConflicts; conflicts += 1) {
-      const outcome = await attempt(state, selections, world, visit).catch((error: unknown) => {
+      const outcome = await withOutputShare("patches", signal, (share) =>
+        attempt(state, selections, world, share, visit),
+      ).catch((error: unknown) => {
         if (!hasCode(error, 409)) throw error;
       });
       if (outcome === undefined) continue;
@@ -141,7 +144,13 @@ function nextAfter({ results, revertFailure, dueMs }: Outcome, pollMs: number | 
   return Number.isFinite(afterMs) ? { do: "runAgain", afterMs } : { do: "rest" };
 }
 
-async function attempt(state: TargetState, selections: Selection[], world: World, visit: Visit): Promise<Outcome> {
+async function attempt(
+  state: TargetState,
+  selections: Selection[],
+  world: World,
+  share: OutputShare,
+  visit: Visit,
+): Promise<Outcome> {
   const { account, records, invalid, log, notify } = visit;
   const { ref, memories } = state;
   const entries = selections.map(({ entry }) => entry);
@@ -164,9 +173,9 @@ async function attempt(state: TargetState, selections: Selection[], world: World
 
   visit.signal.throwIfAborted();
   state.seenVersion = undefined;
-  const target = await account
-    .get(ref)
-    .catch((error: unknown) => findForRevert(asResult(error), state, selections, visit));
+  const target = await readWithin(share, () => account.get(ref)).catch((error: unknown) =>
+    findForRevert(asResult(error), state, selections, visit),
+  );
   if (target instanceof Failure) return failedOutcome(target, state, selections);
   const unforgotten = await ledger?.forgetUnless(target).catch(asResult);
   if (unforgotten instanceof Failure) return failedOutcome(unforgotten, state, selections);
@@ -179,21 +188,25 @@ async function attempt(state: TargetState, selections: Selection[], world: World
     );
   }
 
-  const { target: left, ...outcome } = await runPass(target, {
-    entries,
-    world,
-    ledger,
-    writer: account,
-    fightRules: visit.timing.fightRules,
-    clock: () => performance.now(),
-    rivalPatches: visit.rivalPatches,
-    memoryOf: ({ name, hash }) => {
-      const memory = memories.get(`${hash} ${name}`) ?? {};
-      memories.set(`${hash} ${name}`, memory);
-      return memory;
+  const { target: left, ...outcome } = await runPass(
+    target,
+    {
+      entries,
+      world,
+      ledger,
+      writer: account,
+      fightRules: visit.timing.fightRules,
+      clock: () => performance.now(),
+      rivalPatches: visit.rivalPatches,
+      memoryOf: ({ name, hash }) => {
+        const memory = memories.get(`${hash} ${name}`) ?? {};
+        memories.set(`${hash} ${name}`, memory);
+        return memory;
+      },
+      onWrite: (entry) => log.info({ target: describeTarget(ref), entry: entry?.name }, entry ? "patched" : "reverted"),
     },
-    onWrite: (entry) => log.info({ target: describeTarget(ref), entry: entry?.name }, entry ? "patched" : "reverted"),
-  });
+    share,
+  );
   state.seenVersion = left.metadata.resourceVersion;
   return { ...outcome, generation: left.metadata.generation };
 }

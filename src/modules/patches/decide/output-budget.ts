@@ -13,6 +13,7 @@ export interface OutputSize {
 
 export const smallOutput: OutputSize = { values: 2000, bytes: 128 * 1024 };
 export const maxOutputValues = 30_000;
+const maxValuesWhileWaiting = 10_000;
 
 /** An admission has seconds, so it does not queue behind Patches. */
 const places = { patches: new Slots(2), admission: new Slots(1) };
@@ -53,6 +54,14 @@ export async function withOutputShare<T>(
   } finally {
     share.shrink();
   }
+}
+
+/** A large output makes a large target, which is not held while its pass waits for room: it is read again afterwards. */
+export async function readWithin<T>(share: OutputShare, read: () => Promise<T>): Promise<T> {
+  const found = await read().then((value) =>
+    countValues(value as Json) > maxValuesWhileWaiting ? undefined : { value },
+  );
+  return found === undefined ? share.enlarge().then(read) : found.value;
 }
 
 export function countValues(value: Json | undefined): number {

@@ -73,7 +73,7 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
     let skipped: readonly Field[] = [];
     const attempt = async (): Promise<Trial | undefined> => {
       skipped = [];
-      const live = await account.getWhole(ref);
+      const live = await account.get(ref);
       if (live === undefined) return undefined;
       const [writer, { world }] = [dryWriter(account, live), account];
       const ledger =

@@ -3,6 +3,7 @@ import type { Writer } from "../act/account.ts";
 import { type EntryMemory, runPass } from "../act/apply-entries.ts";
 import type { Entry } from "../api/entry.ts";
 import { describeTarget, targetRefOf } from "../api/target.ts";
+import { withOutputShare } from "../decide/output-budget.ts";
 import type { Failure } from "../failure.ts";
 import type { Subject, World } from "../observe/object-reader.ts";
 import type { Ledger } from "../revert/ledger.ts";
@@ -32,17 +33,23 @@ export async function tryOn(
   const place = describeTarget(targetRefOf(target));
   const memories = new Map<Entry, EntryMemory>(entries.map((entry) => [entry, {}]));
   const steps: Step[] = [];
-  const { results, revertFailure, ...end } = await runPass(target, {
-    entries,
-    world,
-    ledger,
-    fightRules,
-    writer,
-    clock: () => 0,
-    rivalPatches: () => [],
-    memoryOf: (entry) => memories.get(entry) ?? {},
-    onWrite: (entry, before, after, readSecret) => steps.push({ entry, before, after, readSecret }),
-  });
+  const { results, revertFailure, ...end } = await withOutputShare("patches", world.signal, (share) =>
+    runPass(
+      target,
+      {
+        entries,
+        world,
+        ledger,
+        fightRules,
+        writer,
+        clock: () => 0,
+        rivalPatches: () => [],
+        memoryOf: (entry) => memories.get(entry) ?? {},
+        onWrite: (entry, before, after, readSecret) => steps.push({ entry, before, after, readSecret }),
+      },
+      share,
+    ),
+  );
   const failures = [...results].flatMap(([name, failure]) => failure?.within(`entry ${name}, ${place}`) ?? []);
   return {
     result: end.target,

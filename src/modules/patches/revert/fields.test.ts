@@ -135,3 +135,12 @@ test("a value that is too deep to be read back is not recorded", async () => {
 
   await expect(new SecretRecords({}, "n", { metadata: {} }).save(head, [field])).rejects.toThrow("500 levels deep");
 });
+
+test("a write that reorders a list is undone item by item, though someone has added to the list since", () => {
+  const withEnv = (...names) => ({ spec: { containers: [{ name: "app", env: names.map((name) => ({ name })) }] } });
+  const [before, after] = [withEnv("A", "B"), withEnv("OURS", "B", "A")];
+  const changes = changesBetween(before, after, builtInSchema({ apiVersion: "v1", kind: "Pod" }).root);
+  const fields = withWrite([], { author: { name: "e", hash: "h" }, template: "", before, after, changes });
+
+  expect(undo(withEnv("OURS", "B", "A", "THEIRS"), fields)).toEqual({ object: withEnv("A", "B", "THEIRS"), left: [] });
+});

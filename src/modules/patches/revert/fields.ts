@@ -2,7 +2,7 @@
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { type Change, sameValue } from "../../../runtime/targets/changes.ts";
-import { isAppliedWithoutForce, isDeclared, isUndeclared } from "../../../runtime/targets/field-managers.ts";
+import { isNewOriginal } from "../../../runtime/targets/field-managers.ts";
 import { describePath, type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import { isEmpty } from "../decide/predict.ts";
 
@@ -72,7 +72,7 @@ export function withWrite(fields: readonly Field[], write: Write): Field[] {
     const found = valueAt(write.before, field.path);
     const written = { value: valueAt(write.after, field.path) };
     const authors = [...field.authors.filter(({ name }) => name !== author.name), author];
-    if (isNewOriginal(field, write.before))
+    if (isDeclaredAnew(field, write.before))
       return { ...field, authors, written, original: { value: found }, earlier: undefined };
     if (holdsOurValue(field, found)) return { ...field, authors, written, earlier: { value: found } };
     // We are adding to a list that someone has rewritten. Going back to the first one would take their items away.
@@ -88,19 +88,16 @@ export function withWrite(fields: readonly Field[], write: Write): Field[] {
 }
 
 /** Whether the target's own manifest has come to say what the field holds now. A stray edit has no such standing. */
-function isNewOriginal(field: Field, target: JsonObject): boolean {
-  const [object, found] = [target as unknown as KubeObject, valueAt(target, field.path)];
-  if (!isJsonObject(target.metadata)) return false;
-  if (found === undefined) return !holdsOurValue(field, found) && isUndeclared(object, field.path);
-  // A tool that is told to ignore a field applies whatever it finds there, our value included.
-  return isDeclared(object, field.path) && (!holdsOurValue(field, found) || isAppliedWithoutForce(object));
+function isDeclaredAnew(field: Field, target: JsonObject): boolean {
+  const isOurValue = holdsOurValue(field, valueAt(target, field.path));
+  return isJsonObject(target.metadata) && isNewOriginal(target as unknown as KubeObject, field.path, isOurValue);
 }
 
 /** `fields`, with nothing left to undo in those whose value the target's own manifest has taken up. */
 export function withAdoptions(fields: readonly Field[], target: JsonObject): Field[] {
   return fields.map((field) => {
     const value = valueAt(target, field.path);
-    return holdsOurValue(field, value) && isNewOriginal(field, target) ? { ...field, original: { value } } : field;
+    return holdsOurValue(field, value) && isDeclaredAnew(field, target) ? { ...field, original: { value } } : field;
   });
 }
 

@@ -1,8 +1,8 @@
 import { hashJson } from "../../../formats/hash.ts";
-import { sameJson } from "../../../formats/json.ts";
+import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { type Change, changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
-import { valueAt } from "../../../runtime/targets/paths.ts";
+import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
@@ -115,13 +115,16 @@ export class Ledger {
       uid: target.metadata.uid,
       basis: this.#basis(target),
     };
+    const added = new Set(
+      earlier.flatMap(({ path, original }) => (original.value === undefined ? canonicalJson(path) : [])),
+    );
     const fieldsFor = async (result: Subject): Promise<Field[]> =>
       withWrite(earlier, {
         author: { name: entry.name, hash: entry.hash },
         template: entry.text.source,
         before: target,
         after: result,
-        changes: await changesOf(target, result, world),
+        changes: await changesOf(target, result, world, (path) => added.has(canonicalJson(path))),
       });
     await this.#store(head, await fieldsFor(rehearsed));
     const result = await write(false);
@@ -175,8 +178,13 @@ async function foresee(
   return { result, failed };
 }
 
-export async function changesOf(before: Subject, after: Subject, world: World): Promise<Change[]> {
-  return changesBetween(contentOf(before), contentOf(after), await mergeSchemaOf(before, world));
+export async function changesOf(
+  before: Subject,
+  after: Subject,
+  world: World,
+  isOwnItem?: (path: Path) => boolean,
+): Promise<Change[]> {
+  return changesBetween(contentOf(before), contentOf(after), await mergeSchemaOf(before, world), isOwnItem);
 }
 
 /** Where no schema is published, every list counts as one field. */

@@ -316,10 +316,11 @@ export class NativeSink {
     this.watch.await(ref, plan.do === "refuse" || (plan.do === "wait" && wiring.type === "Patcher"));
     let hasWritten = false;
     const outcome = await this.#writer.act(ref, plan, observed, intent, {
-      beforeWrite: (verb, subresource) => {
+      beforeWrite: (verb, subresource, isDryRun) => {
         const isHeld = !hasWritten && memory.fight !== undefined && clock.elapsedMs() < nextWriteMs(memory.fight);
         if (this.#closed || isHeld) throw new Interrupted();
         memory.request = { verb, subresource };
+        if (isDryRun) return;
         memory.isWriting = true;
         meter.wrote();
       },

@@ -4,7 +4,7 @@ import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import { isDeclared } from "../../../runtime/targets/field-managers.ts";
+import { isNewOriginal } from "../../../runtime/targets/field-managers.ts";
 import { describePath } from "../../../runtime/targets/paths.ts";
 import { markOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
@@ -48,7 +48,11 @@ export class ObjectWriter {
   }
 
   rulesFor(live: Stored | undefined): Rules {
-    return { ...this.#options.rules, schema: this.#schema, isDeclared: live && ((path) => isDeclared(live, path)) };
+    return {
+      ...this.#options.rules,
+      schema: this.#schema,
+      isNewOriginal: live && ((...args) => isNewOriginal(live, ...args)),
+    };
   }
 
   /** `hasLists` says whether a row has any. Only then is the kind's schema needed. */

@@ -5,7 +5,7 @@ import type { FoundResource } from "../../../kube/discovery.ts";
 import { asPatch } from "../../../kube/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
 import { handedBack } from "../../../runtime/targets/field-managers.ts";
-import { marked } from "../api/ownership.ts";
+import { marked, markOn } from "../api/ownership.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
 import { idOf, isEmpty } from "../decide/leaves.ts";
@@ -24,7 +24,7 @@ export interface Writing {
   readonly claim: Claim | undefined;
   readonly wanted: JsonObject | undefined;
   /** Called before each request, with what it needs the right to. It may throw to stop it. */
-  readonly beforeWrite: (verb: string, subresource?: "status") => void;
+  readonly beforeWrite: (verb: string, subresource?: "status", isDryRun?: boolean) => void;
   /** A deletion has no reply. */
   readonly afterWrite: (reply?: Stored) => void;
 }
@@ -42,7 +42,7 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
   const send = async (object: Stored, patch: JsonObject, subresource?: "status"): Promise<Stored> => {
     if (isEmpty(patch)) return object;
     beforeWrite("patch", subresource);
-    return wrote(await cluster.patch(resource, object, patch, subresource));
+    return wrote(await cluster.patch(resource, object, patch, { subresource }));
   };
   const sendStatus = async (object: Stored, next: JsonObject): Promise<Stored> =>
     resource.hasStatus ? send(object, mergePatchBetween(statusOf(object), statusOf(next)), "status") : object;
@@ -52,6 +52,7 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
   };
 
   let reply: Stored;
+  let claim = "claim" in plan ? plan.claim : undefined;
   if (plan.do === "create") {
     const object = manifestOf(plan.object, resource, ref);
     const text = await claims.prepare(object, plan.claim);
@@ -66,18 +67,26 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
     afterWrite();
     return {};
   } else if (plan.do === "keep" && live !== undefined) {
+    if (claim && wanted && mayGainDefaults(claim, writing.claim)) {
+      beforeWrite("patch", undefined, true);
+      const patch = mergePatchBetween(mainOf(live, resource), mainOf(plan.object, resource));
+      const rehearsed = await cluster.patch(resource, live, patch, { dryRun: true });
+      const status = resource.hasStatus ? plan.object.status : rehearsed.status;
+      claim = asStored(claim, wanted, plan.object, { ...(rehearsed as JsonObject), status }, rules);
+    }
     // The annotation must name each field of the status that is ours, whichever of the two writes is the last to land.
-    const ahead = resource.hasStatus && plan.claim ? withLeavingStatus(plan.claim, writing.claim) : undefined;
+    const ahead = resource.hasStatus && claim ? withLeavingStatus(claim, writing.claim) : undefined;
     reply = ahead
       ? await sendStatus(await sendMain(live, live, plan.object, ahead), plan.object)
-      : await sendMain(await sendStatus(live, plan.object), live, plan.object, plan.claim);
+      : await sendMain(await sendStatus(live, plan.object), live, plan.object, claim);
   } else {
     return { object: live };
   }
 
   // Only the reply tells a new object's UID, and how the server spells our values.
-  const claim =
-    plan.claim && wanted && hasWritten ? asStored(plan.claim, wanted, plan.object, reply, rules) : plan.claim;
+  // With no UID in the annotation, the reply to the object's creation was never seen.
+  const isFirstReply = live !== undefined && claim?.created && markOn(live, markKey)?.uid === undefined;
+  if (claim && wanted && hasWritten) claim = asStored(claim, wanted, isFirstReply ? wanted : plan.object, reply, rules);
   const handBack = async (before?: Stored): Promise<void> => {
     const entries = claim?.created ? undefined : handedBack(reply, fieldManager, before);
     if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });
@@ -97,6 +106,20 @@ export function manifestOf(row: JsonObject, resource: FoundResource, ref: Object
   const { apiVersion, kind } = resource;
   const metadata = { ...(row.metadata as JsonObject), ...ref };
   return { ...mainOf(row, resource), apiVersion, kind, metadata } as unknown as Stored;
+}
+
+/**
+ * Whether the write brings a field that the server may complete or spell in its own way. A dry run then finds that out
+ * first, since an annotation that is corrected afterwards may never be, and the field could not be told for ours.
+ */
+function mayGainDefaults(next: Claim, before: Claim | undefined): boolean {
+  const digests = new Map(before?.leaves.map(({ path, digest }) => [idOf(path), digest]));
+  const isPlain = ({ path }: ClaimedLeaf): boolean =>
+    path.includes("metadata") || ["data", "binaryData", "status"].includes(path[0] as string);
+  return next.leaves.some(
+    (leaf) =>
+      !isPlain(leaf) && (next.created ? !digests.has(idOf(leaf.path)) : digests.get(idOf(leaf.path)) !== leaf.digest),
+  );
 }
 
 /** If `next` claims new fields of the status: `next` with those that it gives up, too. */

@@ -29,7 +29,7 @@ export function fromFormat1(
   const split: Leaf[] = [];
   const converted = claim.leaves.flatMap((leaf): ClaimedLeaf[] => {
     const { path } = leaf;
-    if (claim.type === "Updater" && isInMetadataList(path)) return [metadataItem(path, digest)];
+    if (claim.type === "Updater" && isInMetadataList(path)) return metadataItem(path, live, digest);
     const [value, found] = [valueAt(wanted, path), valueAt(live, path)];
     const isWritten = holds(leaf, found, formerDigest);
     const isInStep = isWritten || covers(found, value);
@@ -63,9 +63,12 @@ function isInMetadataList([first, second, third]: Path): boolean {
   return first === "metadata" && (second === "finalizers" || second === "ownerReferences") && third !== undefined;
 }
 
-function metadataItem([, list = "", key]: Path, digest: Digest): ClaimedLeaf {
+function metadataItem([, list = "", key, field]: Path, live: JsonObject, digest: Digest): ClaimedLeaf[] {
   const value = list === "finalizers" ? String(key) : { uid: String(key) };
-  return { path: ["metadata", list, isJsonObject(value) ? { keys: value } : { value }], digest: digest(value) };
+  const item = { path: ["metadata", list, isJsonObject(value) ? { keys: value } : { value }], digest: digest(value) };
+  if (field === undefined || field === "uid") return [item];
+  const path = [...item.path, field];
+  return [item, { path, digest: digest(valueAt(live, path)) }];
 }
 
 /** The same place with merge keys for positions. An item's key stands for the item itself. */

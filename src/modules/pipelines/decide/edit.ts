@@ -1,6 +1,6 @@
 /** Changes to an object that others may be reading. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { childAt, indexOf, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
+import { childAt, type ItemStep, indexOf, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
 import { isEmpty } from "./leaves.ts";
 
@@ -31,7 +31,7 @@ export class Edit {
   moveBefore(item: Path, other: Path): void {
     const [above, list] = [item.slice(0, -1), valueAt(this.#root, item.slice(0, -1))];
     if (!Array.isArray(list)) return;
-    const [from = -1, to = -1] = [item, other].map((path) => indexOf(list, path.at(-1) as Exclude<Step, string>));
+    const [from = -1, to = -1] = [item, other].map((path) => indexOf(list, path.at(-1) as number | ItemStep));
     if (to >= 0 && from > to) this.set(above, list.toSpliced(from, 1).toSpliced(to, 0, list[from] ?? null));
   }
 
@@ -42,7 +42,7 @@ export class Edit {
       const next = path[depth + 1];
       const child = next === undefined ? value : this.#writable(childAt(parent, step), next);
       if (Array.isArray(parent)) {
-        const index = indexOf(parent, step as Exclude<Step, string>);
+        const index = indexOf(parent, step as number | ItemStep);
         while (parent.length < index) parent.push(null);
         parent[index < 0 ? parent.length : index] = child;
       } else {
@@ -62,7 +62,7 @@ export class Edit {
     const [above, step] = [path.slice(0, -1), path.at(-1)];
     if (step === undefined || valueAt(this.#root, path) === undefined) return;
     const parent = above.length === 0 ? this.#root : this.#writable(valueAt(this.#root, above), step);
-    if (Array.isArray(parent)) parent.splice(indexOf(parent, step as Exclude<Step, string>), 1);
+    if (Array.isArray(parent)) parent.splice(indexOf(parent, step as number | ItemStep), 1);
     else delete parent[String(step)];
     if (above.length === 0) return;
     this.set(above, parent);

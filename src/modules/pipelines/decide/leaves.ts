@@ -1,7 +1,7 @@
 /** The places in an object that a row speaks for. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { childAt, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
+import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
 
 /** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
 export interface Leaf {
@@ -49,8 +49,6 @@ export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Lea
   visitFields(row, [], rules.schema);
   return leaves;
 }
-
-export type ItemStep = Exclude<Step, string | number>;
 
 /** Built-in kinds publish one merge key for these lists, though it takes a second to tell their items apart. */
 const secondKeys: Readonly<Record<string, JsonObject>> = {

@@ -73,14 +73,14 @@ describe("a Patcher", () => {
     ],
     [
       "a value that its owner has declared since is",
-      { ...classic, isDeclared: () => true },
+      { ...classic, isNewOriginal: (_, isOurValue) => !isOurValue },
       { a: 5 },
       [{ a: 8 }, setting({ a: 6 }), { a: 8 }, undefined],
       { a: 6 },
     ],
     [
       "a field that its owner has come to declare stays",
-      { ...classic, isDeclared: () => true },
+      { ...classic, isNewOriginal: () => true },
       {},
       [{ a: 8 }, undefined],
       { a: 8 },

@@ -185,9 +185,10 @@ function originalOf(
   rules: Rules,
 ): Json | undefined {
   if (isItem(leaf) || before === undefined) return isItem(leaf) ? undefined : found;
-  if (found === undefined || isInPlace(leaf.value, found, false) || holds(before, found, rules.digest))
-    return before.original;
-  return rules.isView || rules.isDeclared?.(leaf.path) ? found : before.original;
+  const isOurValue = isInPlace(leaf.value, found, false) || holds(before, found, rules.digest);
+  // A view has no manifests, so there any other writer's value counts.
+  const isNew = rules.isView ? !isOurValue : rules.isNewOriginal?.(leaf.path, isOurValue);
+  return isNew ? found : before.original;
 }
 
 /** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */

@@ -1,6 +1,6 @@
 /** When a controller is renamed, the new one takes on the old one's claims, and the old one keeps only the rest. */
 import type { Claim } from "./claim.ts";
-import { idOf, type Leaf } from "./leaves.ts";
+import { idOf, idsOnTheWayTo, type Leaf } from "./leaves.ts";
 
 /** `own` with what a removed controller had written and `produced` wants too. An Updater takes on the whole object. */
 export function inherit(
@@ -14,11 +14,13 @@ export function inherit(
   const [wanted, taken] = [produced(), own?.leaves ?? []].map((all) => new Set(all.map(({ path }) => idOf(path))));
   const leaves = former.leaves.filter(({ path }) => wanted?.has(idOf(path)) && !taken?.has(idOf(path)));
   if (leaves.length === 0) return own;
+  const inUse = idsOnTheWayTo(leaves);
+  const defaults = former.defaults?.filter(({ path }) => inUse.has(idOf(path.slice(0, -1)))) ?? [];
   return {
     ...(own ?? { type: "Patcher", created: false, row: "" }),
     leaves: [...(own?.leaves ?? []), ...leaves],
     empties: [...(own?.empties ?? []), ...(former.empties ?? [])],
-    defaults: [...(own?.defaults ?? []), ...(former.defaults ?? [])],
+    defaults: [...(own?.defaults ?? []), ...defaults],
   };
 }
 

@@ -11,8 +11,8 @@ export interface UndoRules {
   readonly keptDepth: number;
   /** Its digests have a key, which is another one once the Operator has been deleted and made again. */
   readonly isSecret: boolean;
-  /** Whether somebody's manifest sets this field of the live object. */
-  readonly isDeclared?: (path: Path) => boolean;
+  /** Whether the live object's own manifest has come to account for this field, or for its absence. */
+  readonly isNewOriginal?: (path: Path, isOurValue: boolean) => boolean;
 }
 
 /** Undoes `stale`, but not a leaf that someone has changed since. Returns the defaults that remain beside `staying`. */
@@ -47,19 +47,19 @@ function undoLeaf(edit: Edit, leaf: ClaimedLeaf, { created, empties = [] }: Clai
     holds(leaf, found, rules.digest) ||
     // The items of a list gain defaults, so its digest proves nothing.
     (created && (rules.isSecret || Array.isArray(found) || path[0] === "metadata"));
-  if (!isOurs) return;
+  if (!isOurs || (!created && rules.isNewOriginal?.(path, true))) return;
   if (original !== undefined && !leavesGap(edit.object, path)) edit.set(path, original);
-  if (original !== undefined || (!created && rules.isDeclared?.(path))) return;
+  if (original !== undefined) return;
   const depths = empties.filter((empty) => isUnder(path, empty)).map(({ length }) => length);
   edit.remove(path, Math.max(path[0] === "spec" ? rules.keptDepth : path[0] === "metadata" ? 1 : 0, ...depths));
 }
 
 /** An item that we added to another's object stays whole once someone has made it their own. */
 function isAllOurs(item: ClaimedLeaf, live: JsonObject, claim: Claim, rules: UndoRules): boolean {
-  const { digest, isDeclared } = rules;
+  const { digest, isNewOriginal } = rules;
   const [step, found] = [item.path.at(-1), valueAt(live, item.path)];
   if (claim.created || found === undefined) return true;
-  if (isDeclared?.(item.path)) return false;
+  if (isNewOriginal?.(item.path, true)) return false;
   if (typeof step !== "object" || !("keys" in step)) return true;
   const rest = new Edit(found as JsonObject);
   for (const leaf of [...claim.leaves, ...(claim.defaults ?? [])].toReversed()) {

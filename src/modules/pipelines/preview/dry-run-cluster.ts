@@ -12,7 +12,7 @@ import { Store } from "../../../kube/store.ts";
 import type { RecordStore } from "../../../runtime/targets/records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { withoutMarks } from "../api/ownership.ts";
-import { type Cluster, fieldManager, liveCluster, type Stored, type Watch } from "../cluster.ts";
+import { type Cluster, fieldManager, liveCluster, type PatchOptions, type Stored, type Watch } from "../cluster.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 
 /** One object as the cluster has it, and as the controllers would leave it. */
@@ -142,10 +142,11 @@ export class DryRunCluster {
     resource: FoundResource,
     object: Stored,
     patch: JsonObject,
-    subresource?: "status",
+    { subresource, dryRun }: PatchOptions = {},
   ): Promise<Stored> {
     const known = this.#learn(resource, object.metadata, undefined);
     const next = applyMergePatch(object, patch) as Stored;
+    if (dryRun) return next;
     if (known.isNew || known.live === undefined) return this.#store(known, next);
     // The server has the object as it was first read, so each dry run carries the earlier writes along.
     const body = mergePatchBetween(comparable(known.live), comparable(next));

@@ -13,7 +13,7 @@ import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube
 import type { Right } from "../../../kube/rights.ts";
 import { Store } from "../../../kube/store.ts";
 import type { RecordHead, RecordStore } from "../../../runtime/targets/records.ts";
-import type { Cluster, Stored, Watch } from "../cluster.ts";
+import type { Cluster, PatchOptions, Stored, Watch } from "../cluster.ts";
 
 interface Watcher {
   readonly source: Source;
@@ -74,8 +74,9 @@ export class MemoryCluster implements Cluster {
     return this.put(object);
   }
 
-  async patch(_: Kind, object: Stored, patch: JsonObject): Promise<Stored> {
+  async patch(_: Kind, object: Stored, patch: JsonObject, options?: PatchOptions): Promise<Stored> {
     const next = applyMergePatch(this.#current(object), patch) as Stored;
+    if (options?.dryRun) return next;
     if (this.#isContentChange(object, next)) this.writes += 1;
     return this.put(next);
   }
