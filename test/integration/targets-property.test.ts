@@ -153,7 +153,8 @@ test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
     const hasReported = () =>
       until("the status", async () => {
         const { metadata, status } = await pipelines.get("o");
-        return status?.observedGeneration === metadata.generation;
+        if (status?.observedGeneration !== metadata.generation) throw new Error(JSON.stringify([status, steps]));
+        return true;
       });
 
     await pipelines.put("source", "from", { A1: "x", A3: "y" });

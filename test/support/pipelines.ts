@@ -111,7 +111,11 @@ export class OperatorBench {
 
   async delete(short: string): Promise<void> {
     await admin.delete(Operator, { name: this.nameOf(short) });
-    await until("the Operator to go", async () => (await this.get(short)) === undefined);
+    await until("the Operator to go", async () => {
+      const operator = await this.get(short);
+      if (operator !== undefined) throw new Error(JSON.stringify(operator.status));
+      return true;
+    });
   }
 
   /** Waits for the status of the current spec to give this reason, with a message that matches. */

@@ -19,7 +19,7 @@ export function childAt(parent: Json | undefined, step: Step): Json | undefined 
   return isJsonObject(parent) && Object.hasOwn(parent, step) ? parent[step] : undefined;
 }
 
-function isOrder(step: Step): step is OrderStep {
+export function isOrder(step: Step): step is OrderStep {
   return typeof step === "object" && "order" in step;
 }
 

@@ -3,7 +3,7 @@ import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../.
 import type { KubeObject } from "../../../kube/objects.ts";
 import { type Change, sameValue } from "../../../runtime/targets/changes.ts";
 import { isNewOriginal } from "../../../runtime/targets/field-managers.ts";
-import { describePath, type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
+import { describePath, isOrder, type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import { isEmpty } from "../decide/predict.ts";
 
 /** A value that may be absent. */
@@ -101,8 +101,14 @@ export function withAdoptions(fields: readonly Field[], target: JsonObject): Fie
   });
 }
 
-export function holdsOurValue({ written, earlier }: Field, value: Json | undefined): boolean {
-  return sameValue(value, written.value) || (earlier !== undefined && sameValue(value, earlier.value));
+export function holdsOurValue({ path, written, earlier }: Field, value: Json | undefined): boolean {
+  return isAt(path, value, written) || (earlier !== undefined && isAt(path, value, earlier));
+}
+
+/** An order still holds among the items that are left. */
+function isAt(path: Path, found: Json | undefined, { value }: Held): boolean {
+  const isOfOrder = isOrder(path.at(-1) ?? "") && Array.isArray(found) && Array.isArray(value);
+  return sameValue(found, isOfOrder ? value.filter((name) => found.includes(name)) : value);
 }
 
 export interface Undone {
@@ -117,7 +123,7 @@ export function undo(object: JsonObject, fields: readonly Field[]): Undone {
   for (const field of fields.toReversed()) {
     const { path, original, index, existed = path.length } = field;
     if (holdsOurValue(field, valueAt(current, path))) current = withValueAt(current, path, original.value, index);
-    if (!sameValue(valueAt(current, path), original.value)) left.push(field);
+    if (!isAt(path, valueAt(current, path), original)) left.push(field);
     // The maps and lists that were made for it go too, unless something else has moved in.
     for (let depth = path.length - 1; depth > existed; depth -= 1) {
       const parent = valueAt(current, path.slice(0, depth));

@@ -85,6 +85,10 @@ export function wiringOf(operator: string, spec: ControllerSpec, siblings: reado
   }
 }
 
+export function namespacesNamedBy(sources: readonly SourceWiring[]): string[] {
+  return [...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || []))];
+}
+
 export function viewId({ group, kind }: Pick<Place, "group" | "kind">): string {
   return `${group}/${kind.toLowerCase()}`;
 }

@@ -7,7 +7,7 @@ import { NativeSink } from "../act/native-sink.ts";
 import type { SinkSurroundings } from "../act/sink.ts";
 import { ViewSink } from "../act/view-sink.ts";
 import { digester, markKey } from "../api/ownership.ts";
-import type { Place, SourceWiring, TargetWiring, Wiring } from "../api/wiring.ts";
+import { namespacesNamedBy, type Place, type SourceWiring, type TargetWiring, type Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";
 import { keysSetToNull } from "../decide/rows.ts";
 import { nativeRules, viewRules } from "../decide/rules.ts";
@@ -268,9 +268,7 @@ export class Circuit {
       markKey: markKey(operator.name, name),
       scope: surroundings.scope,
       formerly,
-      likelyNamespaces: formerly?.namespaces ?? [
-        ...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || [])),
-      ],
+      likelyNamespaces: formerly?.namespaces ?? namespacesNamedBy(sources),
       feeds: this.#feeds.filter(
         (feed): feed is NativeFeed => feed instanceof NativeFeed && sameJson(feed.resource, resource),
       ),

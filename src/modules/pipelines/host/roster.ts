@@ -2,7 +2,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf } from "../../../kube/objects.ts";
 import type { Written } from "../api/schema.ts";
-import { type Wiring, wiringOf } from "../api/wiring.ts";
+import { namespacesNamedBy, type Wiring, wiringOf } from "../api/wiring.ts";
 import { dialects } from "../engine/dialect.ts";
 import type { Meter } from "../status/meter.ts";
 import type { Definition, Surroundings } from "./definition.ts";
@@ -40,6 +40,7 @@ export class Roster {
   /** Starts the controllers that are new or changed, and keeps the others as they run. Returns whether any differ. */
   update(definition: Definition): boolean {
     const { name, digestKey, account, obstacle, controllers, isDeleting } = definition;
+    this.#noteTargets();
     const settingsHash = hashJson([digestKey, account, obstacle], 16);
     const wasDeleting = this.definition.isDeleting === true && this.#settingsHash !== "";
     if (settingsHash !== this.#settingsHash || (isDeleting && !wasDeleting)) this.#stopRetiring(() => true);
@@ -51,8 +52,11 @@ export class Roster {
       for (const spec of controllers.filter(
         (one) => !this.#written.some(({ controller }) => controller === one.name),
       )) {
-        for (const { owner, group, kind } of wiringOf(name, spec, controllers).targets)
-          if (owner === undefined) this.#noteWritten({ controller: spec.name, apiGroup: group, kind });
+        const { sources, targets } = wiringOf(name, spec, controllers);
+        const named = namespacesNamedBy(sources);
+        const namespaces = named.length > 0 ? named : undefined;
+        for (const { owner, group, kind } of targets)
+          if (owner === undefined) this.#noteWritten({ controller: spec.name, apiGroup: group, kind, namespaces });
       }
     }
 
@@ -78,15 +82,7 @@ export class Roster {
   /** Notes what is being written, retires what no longer is, and forgets what is retracted. Returns whether flows differ. */
   reviewWritten(): boolean {
     const before = this.retiring;
-    const current = this.flows.flatMap(({ wiring, circuit }) =>
-      (circuit?.nativeSinks ?? []).map(({ resource, watch }) => ({
-        namespaces: watch.namespaces,
-        controller: wiring.name,
-        apiGroup: groupOf(resource),
-        kind: resource.kind,
-      })),
-    );
-    for (const one of current) this.#noteWritten(one);
+    const current = this.#noteTargets();
     this.#countOrphans();
     // Until a controller is linked, nobody knows which kinds its spec means.
     const isRetired = (one: Written): boolean =>
@@ -121,6 +117,22 @@ export class Roster {
     const meter = this.#meters.get(wiring.name) ?? this.#surroundings.meters(this.definition.name, wiring.name);
     this.#meters.set(wiring.name, meter);
     return new Flow(wiring, this.definition, meter, this.#surroundings, this.#neighbours);
+  }
+
+  /** Returns the native targets of its controllers. One is noted once it has run, when its watches have said where it may write. */
+  #noteTargets(): Written[] {
+    return this.flows.flatMap(({ wiring, circuit }) =>
+      (circuit?.nativeSinks ?? []).map(({ resource, watch }) => {
+        const one = {
+          namespaces: watch.namespaces,
+          controller: wiring.name,
+          apiGroup: groupOf(resource),
+          kind: resource.kind,
+        };
+        if (circuit?.hasRun) this.#noteWritten(one);
+        return one;
+      }),
+    );
   }
 
   /** A count stays as it was until its controller has looked at all its objects, so that a restart changes no status. */
