@@ -15,10 +15,10 @@ export async function diff(paths: readonly string[], flags: ClusterChoice & { sh
   const operators = await readOperators(paths);
   await connected(flags, async (client) => {
     const settings = { ...(await settingsOfInstall(client)), showSecrets: flags.showSecrets ?? false };
-    const { changes, failures, notes } = await diffOperators(operators, client, settings);
+    const { changes, failures, notes, isWhole } = await diffOperators(operators, client, settings);
     for (const text of changes) printText(text);
     for (const line of [...notes, ...failures.map((failure) => `keelson: ${failure}`)]) printProgress(line);
-    process.exitCode = failures.length > 0 ? 2 : changes.length > 0 ? 1 : 0;
+    process.exitCode = failures.length > 0 ? 2 : changes.length > 0 ? 1 : isWhole ? 0 : 3;
   });
 }
 

@@ -32,7 +32,7 @@ export function pipelineCommand(): Command {
   withClusterFlags(
     add(
       "diff",
-      "show what Operators would create, change and delete; exit 0 for nothing, 1 for changes, 2 for an error",
+      "show what Operators would create, change and delete; exit 0 for nothing, 1 for changes, 2 for an error, 3 if it cannot tell",
       "files or folders with Operators",
     ),
   )

@@ -101,7 +101,7 @@ describe.concurrent("an edit under Orphan", () => {
     await run(all("other"), { deletionPolicy: "Delete" });
 
     expect((await prune("--dry-run")).stdout).toMatch(
-      /a-copy would be deleted\n.*a-copy stays.*\n.*theirs would be given back/,
+      /a-copy stays.*\n.*a-copy would be deleted\n.*theirs would be given back/,
     );
     await bench.has("theirs", { level: "debug" });
     await bench.has("a-copy", { k: "1" });
@@ -126,6 +126,20 @@ describe.concurrent("an edit under Orphan", () => {
     await bench.apply("o", [copier()]);
 
     expect(await prune()).toMatchObject({ code: 2, stderr: expect.stringContaining("last edit") });
+    expect(await bench.read("a-copy")).toBeDefined();
+  });
+
+  test("prune refuses while a controller that may inherit the orphans is broken", async (t) => {
+    const { bench, copier, run, orphans, prune } = await scenario(t);
+    const other = copier({ name: "other", target: { kind: "V" } });
+    await bench.put("a", "from", { k: "1" });
+    await run([other, copier()]);
+    await run([other]);
+    await orphans(1);
+    await bench.apply("o", [other, copier({ name: "new", row: { data: { "@nope": 1 } } })]);
+    await bench.reaches("o", "NotReady", /@nope/);
+
+    expect(await prune()).toMatchObject({ code: 2, stderr: expect.stringContaining("controller new is not Ready") });
     expect(await bench.read("a-copy")).toBeDefined();
   });
 
@@ -210,6 +224,32 @@ describe.concurrent("keelson pipeline diff", () => {
     ]);
 
     expect([code, stderr]).toEqual([2, expect.stringMatching(/AlreadyExists.*\n.*access denied.*pods.*\n.*@nope/)]);
+  });
+
+  test("it does not wait for a Periodic source, and exits 3 for the rows of an input view", async (t) => {
+    const { bench, diff } = await scenario(t);
+    const pipeline = [{ "@project": { metadata: { namespace: bench.namespace, name: "out" } } }];
+    const from = (source) => diff([{ name: "c", sources: [source], pipeline, targets: [configMaps] }]);
+
+    expect(await from({ kind: "Tick", type: "Periodic" })).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("out (create)"),
+    });
+    expect(await from({ kind: "Input" })).toMatchObject({ code: 3, stderr: expect.stringContaining("input view") });
+  });
+
+  test("it hides a Secret's value in what a second controller makes of the first one's objects", async (t) => {
+    const { bench, copier, diff } = await scenario(t);
+    const metadata = { namespace: bench.namespace, name: "s", labels: { role: "from" } };
+    await admin.create(Secret, { metadata, data: { k: btoa("hunter22") } });
+    const row = { metadata: { ...namedAfterSource(), labels: { role: "made" } }, data: "$.data" };
+
+    const { stdout } = await diff([
+      copier({ row, sources: [bench.source("from", secrets)] }),
+      copier({ name: "second", sources: [bench.source("made")] }),
+    ]);
+
+    expect([stdout.includes("s-copy-copy (create)"), stdout.includes("hunter22")]).toEqual([true, false]);
   });
 
   test("it hides whatever may come from a Secret, unless it is asked", async (t) => {

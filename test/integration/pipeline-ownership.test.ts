@@ -2,7 +2,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job, Secret } from "../../src/kube/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, kind } from "../support/cluster.ts";
+import { admin, kind, kubectl } from "../support/cluster.ts";
 import { helmApp } from "../support/helm-app.ts";
 import { allVerbs, namedAfterSource, OperatorBench } from "../support/pipelines.ts";
 import { installRights } from "../support/release.ts";
@@ -14,9 +14,13 @@ const deployments = { apiGroup: "apps", kind: "Deployment" };
 const patching = (target) => ({ ...target, type: "Patcher", retractDelay: "0" });
 const dialects = ["classic", "legacy", "successor"];
 const rights = [
-  ...["configmaps", "secrets", "services", "persistentvolumeclaims"].map((resource) => ["", resource]),
+  ...["configmaps", "secrets", "services", "services/status", "persistentvolumeclaims", "pods"].map((resource) => [
+    "",
+    resource,
+  ]),
   ["apps", "deployments"],
   ["batch", "jobs"],
+  ["networking.k8s.io", "networkpolicies"],
 ].map(([group, resource]) => ({ group, resource, verbs: allVerbs }));
 
 async function scenario(t) {
@@ -359,5 +363,94 @@ describe.concurrent("sources", () => {
     await bench.start();
     await bench.skipped(10);
     expect([made < 15, await count()]).toEqual([true, made]);
+  });
+});
+
+describe.concurrent("the cluster's own doings", () => {
+  const services = patching({ apiGroup: "", kind: "Service" });
+
+  test("a Job for each pod, whose Jobs make pods, is stopped", async (t) => {
+    const { bench, controller, ref, run } = await scenario(t);
+    const spec = { restartPolicy: "Never", containers: [{ name: "a", image: "a" }] };
+    await until("a pod", () => admin.create(kind("v1", "Pod"), { metadata: ref("seed"), spec }));
+    const row = {
+      metadata: { name: { "@concat": ["j-", { "@hash": "$.metadata.name" }] } },
+      spec: { template: { spec } },
+    };
+    const source = { apiGroup: "", kind: "Pod", namespace: bench.namespace };
+
+    await run([controller(row, { apiGroup: "batch", kind: "Job" }, { source })]);
+
+    await bench.reaches("o", "ReconciliationFailed", /keeps creating/);
+    expect((await admin.list(Job, { namespace: bench.namespace })).length).toBeLessThan(30);
+  });
+
+  test("a port and an address go again, with what the server has added to them", async (t) => {
+    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    await admin.create(Service, { metadata: ref(), spec: { ports: [{ name: "web", port: 80 }] } });
+    await admin.create(Service, { metadata: ref("a-lb"), spec: { type: "LoadBalancer", ports: [{ port: 80 }] } });
+    await bench.put("a", "from");
+    const status = { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } };
+    await run([
+      controller({ spec: { ports: [{ name: "debug", port: 81 }] } }, services),
+      controller({ metadata: namedAfterSource("-lb"), status }, services, { name: "address" }),
+    ]);
+    await bench.reaches("o", "Ready");
+    await admin.patch(Service, ref(), "merge", { spec: { type: "NodePort" } });
+
+    await bench.remove("a");
+
+    for (const name of ["a-copy", "a-lb"]) await becomes(Service, isUnmarked, name);
+    expect((await get(Service)).spec.ports.map(({ name }) => name)).toEqual(["web"]);
+    expect((await get(Service, "a-lb")).status.loadBalancer.ingress).toBeUndefined();
+  });
+
+  test("a misspelt field inside a list is reported", async (t) => {
+    const { bench, controller, run } = await scenario(t);
+    await bench.put("a", "from");
+    const spec = { podSelector: {}, ingress: [{ form: [{ ipBlock: { cidr: "192.0.2.0/24" } }] }] };
+
+    await run([controller({ spec }, { apiGroup: "networking.k8s.io", kind: "NetworkPolicy" })]);
+
+    await bench.reaches("o", "ReconciliationFailed", /does not store spec\.ingress\[0\]\.form/);
+  });
+
+  test("a rollback, which rewinds a Deployment's annotations, loses no saved value", async (t) => {
+    const { bench, controller, ref, becomes, run } = await scenario(t);
+    const hasRevision = (n) =>
+      becomes(Deployment, ({ metadata }) => metadata.annotations["deployment.kubernetes.io/revision"] === n);
+    for (const revision of ["1", "2"]) {
+      await admin.apply(Deployment, {
+        metadata: ref(),
+        spec: { replicas: 0, revisionHistoryLimit: 5, ...workload({ name: "a", image: revision }) },
+      });
+      await hasRevision(revision);
+    }
+    await bench.put("a", "from");
+    await run([controller({ spec: { revisionHistoryLimit: 8 } }, patching(deployments))]);
+    await bench.reaches("o", "Ready");
+
+    await kubectl(["rollout", "undo", "deployment/a-copy", "-n", bench.namespace]);
+    await hasRevision("3");
+    await bench.remove("a");
+
+    await becomes(Deployment, isUnmarked);
+    expect((await admin.get(Deployment, ref())).spec.revisionHistoryLimit).toBe(5);
+  });
+
+  test("an Operator that is deleted and made again still gives a Secret's value back", async (t) => {
+    const { bench, controller, ref, becomes, run } = await scenario(t);
+    const controllers = [controller({ stringData: { p: "ours" } }, patching({ apiGroup: "", kind: "Secret" }))];
+    await admin.create(Secret, { metadata: ref(), data: { p: btoa("theirs") } });
+    await bench.put("a", "from");
+    await run(controllers);
+    await bench.reaches("o", "Ready");
+    await bench.delete("o");
+    await bench.remove("a");
+
+    await run(controllers);
+
+    await becomes(Secret, isUnmarked);
+    expect((await admin.get(Secret, ref())).data).toEqual({ p: btoa("theirs") });
   });
 });

@@ -61,6 +61,12 @@ export function isNewOriginal(object: KubeObject, path: Path, isOurValue: boolea
   return isDeclared(object, path) && (!isOurValue || isAppliedWithoutForce(object));
 }
 
+/** The managers of the field at `path`, or of a part of it; `undefined` if the object does not say. */
+export function managersOf(object: KubeObject, path: Path): string[] | undefined {
+  if (object.metadata.managedFields === undefined) return undefined;
+  return entriesOf(object).flatMap(({ manager, fieldsV1 }) => (lists(fieldsV1, path) ? [String(manager)] : []));
+}
+
 /** When Helm or kubectl last changed the object by an apply. */
 export function lastDeployment(object: KubeObject): string {
   return entriesOf(object)
@@ -154,6 +160,12 @@ function owns(fields: Json | undefined, [step, ...rest]: Path): boolean {
   return Object.entries(fields).some(
     ([key, child]) => names(key, step) && isJsonObject(child) && (isLeaf(child) || owns(child, rest)),
   );
+}
+
+/** Whether `fields` has `path` itself, or a part of it. */
+function lists(fields: Json | undefined, [step, ...rest]: Path): boolean {
+  if (!isJsonObject(fields)) return false;
+  return step === undefined || Object.entries(fields).some(([key, child]) => names(key, step) && lists(child, rest));
 }
 
 /** Whether `fields` has all of the value at `path`, or the list item there. */

@@ -361,9 +361,11 @@ spec:
                         type: integer
                       kept:
                         type: boolean
+                      retain:
+                        type: boolean
                     required:
                       - controller
                       - apiGroup
                       - kind
-                  description: The native kinds that each controller may have written, with the number of its orphans; kept, if it was removed under Orphan; and their namespaces, if its account cannot watch all.
+                  description: The native kinds that each controller may have written, with the number of its orphans and its target's retain; kept, if it was removed under Orphan; and their namespaces, if its account cannot watch all.
               description: How it stands.

@@ -23,6 +23,9 @@ export class Claims {
   /** By the key of their object: the records that may exist, with their content once it has been read or written. */
   readonly #records = new Map<string, { readonly head: RecordHead; readonly content?: Content }>();
 
+  /** By the key of their Deployment: the annotation that was last seen to land, and the one that was last sent. */
+  readonly #marks = new Map<string, { readonly uid: string; readonly landed: string; sent?: string }>();
+
   constructor(markKey: string, store: RecordStore) {
     this.markKey = markKey;
     this.#store = store;
@@ -40,7 +43,7 @@ export class Claims {
   }
 
   async read(object: KubeObject): Promise<StoredClaim | undefined> {
-    const mark = markOn(object, this.markKey);
+    const mark = this.#markOn(object);
     if (mark === undefined) return undefined;
     const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...standing } = mark;
     const content = usesRecord(mark) ? await this.#load(object) : undefined;
@@ -54,18 +57,51 @@ export class Claims {
       // With its record gone it cannot be restored, and removing it would lose more. It is the object's own from now on.
       return original === undefined ? [] : [{ ...leaf, original }];
     });
-    return { ...standing, leaves, empties: fields.empties, defaults: fields.defaults?.map(leafOf) };
+    return {
+      ...standing,
+      leaves,
+      empties: fields.empties,
+      agreed: fields.agreed,
+      defaults: fields.defaults?.map(leafOf),
+    };
   }
 
   /** The annotation for `claim`. The record is written first, and still serves the annotation that the object has now. */
   async prepare(object: KubeObject, claim: Claim): Promise<string> {
+    const text = await this.#record(object, claim);
+    const known = this.#marks.get(keyOf(object.metadata));
+    if (known !== undefined) known.sent = text;
+    return text;
+  }
+
+  /** Call it with the object as a reconcile has left it. */
+  async settle(key: string, object: KubeObject | undefined): Promise<void> {
+    const landed = object?.kind === "Deployment" ? object.metadata.annotations?.[this.markKey] : undefined;
+    if (object === undefined || landed === undefined) void this.#marks.delete(key);
+    else this.#marks.set(key, { uid: object.metadata.uid, landed });
+    await this.#tidy(key, object);
+  }
+
+  /** `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet, and leaves its labels. */
+  #markOn(object: KubeObject): Mark | undefined {
+    const { metadata } = object;
+    const known = this.#marks.get(keyOf(metadata));
+    const isRewound =
+      known?.uid === metadata.uid &&
+      metadata.labels?.[this.markKey] !== undefined &&
+      (known.sent === undefined || metadata.annotations?.[this.markKey] !== known.sent);
+    const restored = isRewound ? { ...metadata, annotations: { [this.markKey]: known.landed } } : metadata;
+    return markOn({ ...object, metadata: restored }, this.markKey);
+  }
+
+  async #record(object: KubeObject, claim: Claim): Promise<string> {
     const fields = fieldsOf(claim);
     const whole = markText(object, claim, fields);
     const spilled = Buffer.byteLength(whole) > maxMarkBytes ? hashJson(fields, 16) : undefined;
     if (spilled === undefined && fields.replaced === undefined) return whole;
     // A record is found by the object's UID. Until a new object has one, all that its row has is ours anyway.
     if (object.metadata.uid === undefined) return markText(object, claim, { leaves: [] });
-    const current = markOn(object, this.markKey);
+    const current = this.#markOn(object);
     const before = current && usesRecord(current) ? await this.#load(object) : undefined;
     const known = new Map(before?.originals.map((one) => [idOf(one.path), one]));
     const news = claim.leaves.flatMap(({ path, original: value }) =>
@@ -88,10 +124,10 @@ export class Claims {
   }
 
   /** Removes the record under `key` unless `object`, as it is now, has an annotation that needs it. */
-  async tidy(key: string, object: KubeObject | undefined): Promise<void> {
+  async #tidy(key: string, object: KubeObject | undefined): Promise<void> {
     const { head } = this.#records.get(key) ?? {};
     if (head === undefined) return;
-    const mark = object?.metadata.uid === head.uid ? markOn(object, this.markKey) : undefined;
+    const mark = object?.metadata.uid === head.uid ? this.#markOn(object) : undefined;
     if (mark !== undefined && usesRecord(mark)) return;
     await this.#store.remove(head);
     this.#records.delete(key);
@@ -101,7 +137,7 @@ export class Claims {
     const [key, head] = [keyOf(object.metadata), headOf(object)];
     const known = this.#records.get(key);
     if (known?.head.uid === head.uid && known.content !== undefined) return known.content;
-    await this.tidy(key, object);
+    await this.#tidy(key, object);
     const content = (await this.#store.load(head, recordSchema)) ?? { originals: [] };
     this.#records.set(key, { head, content });
     return content;
@@ -109,7 +145,7 @@ export class Claims {
 
   async #save(object: KubeObject, content: Content): Promise<void> {
     const [key, head] = [keyOf(object.metadata), headOf(object)];
-    if (this.#records.get(key)?.head.uid !== head.uid) await this.tidy(key, object);
+    if (this.#records.get(key)?.head.uid !== head.uid) await this.#tidy(key, object);
     // If the write fails, nobody knows which content the record has.
     this.#records.set(key, { head });
     await this.#store.save(head, content);

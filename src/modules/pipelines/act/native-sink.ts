@@ -20,10 +20,11 @@ import { markingProblem, markOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Stored, Watch } from "../cluster.ts";
 import type { Digest } from "../decide/claim.ts";
+import { possibleOwners } from "../decide/lineage.ts";
 import type { Intent, Observed } from "../decide/object.ts";
 import type { Plan } from "../decide/plan.ts";
 import { secretValuesOf } from "../decide/secret-data.ts";
-import { mayCreate, sourcesOf, Table, type Wish } from "../decide/table.ts";
+import { type Cause, mayCreate, sourcesOf, Table, type Wish } from "../decide/table.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../observe/native-feed.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
@@ -118,7 +119,7 @@ export class NativeSink {
       markKey,
       likelyNamespaces,
       formerly: options.formerly,
-      managedFields: wiring.type === "Patcher" || wiring.takeOver || options.formerly !== undefined,
+      managedFields: wiring.type === "Patcher" || shaping.isSecret || wiring.takeOver || options.formerly !== undefined,
       namespaces: scope === "all" || !resource.namespaced ? [undefined] : scope,
       onOwned: (key, initial) => this.#visit(key, initial ? "routine" : "change"),
       onAppeared: (key) => this.heardOf(key),
@@ -150,6 +151,10 @@ export class NativeSink {
     );
   }
 
+  get retain(): boolean | undefined {
+    return this.#options.wiring.retain;
+  }
+
   get orphans(): number {
     return this.#orphans.size;
   }
@@ -179,10 +184,10 @@ export class NativeSink {
     if (this.#table.wishes.has(key)) this.#visit(key, "change");
   }
 
-  *apply(changes: Iterable<RowChange>, isEcho: boolean): Generator<void> {
+  *apply(changes: Iterable<RowChange>, cause: Cause): Generator<void> {
     this.#isApplying = true;
     this.#hadSensitiveRows ||= this.#options.isSensitive();
-    for (const key of this.#table.apply(changes, isEcho, this.#options.clock.elapsedMs())) {
+    for (const key of this.#table.apply(changes, cause, this.#options.clock.elapsedMs())) {
       this.#deferred.set(key, this.#starting === undefined ? "routine" : "change");
       yield;
     }
@@ -282,7 +287,14 @@ export class NativeSink {
       return { do: "retry" };
 
     const intent = this.#intentFor(key, memory, observed);
-    const sources = (): Stored[] => [...this.#options.objectsBehind(sourcesOf(wish))].map(({ stored }) => stored);
+    const sources = (): Stored[] =>
+      [...this.#options.objectsBehind(sourcesOf(wish))].flatMap(({ stored }) => [
+        stored,
+        ...possibleOwners(stored, resource.kind).flatMap(
+          (name) =>
+            (owned.informer.store.get({ namespace: stored.metadata.namespace, name }) as Stored | undefined) ?? [],
+        ),
+      ]);
     const plan = this.#writer.decide(ref, observed, intent, sources);
     // To hand a field back to its manager, the write has to know who that is.
     const replaces = plan.do === "keep" && plan.claim?.leaves.some(({ original }) => original !== undefined);
@@ -304,7 +316,12 @@ export class NativeSink {
       seen: wish?.seen,
       mayCreate: wish && mayCreate(wish),
       sparesLeaves: memory.sparesLeaves,
-      retention: { ...policy(), kind: resource, revision: revision(), retain: wiring.retain },
+      retention: {
+        ...policy(),
+        kind: resource,
+        revision: wish?.followsEdit ? undefined : revision(),
+        retain: wiring.retain,
+      },
       revision: this.#revision,
       formerDigest,
     };

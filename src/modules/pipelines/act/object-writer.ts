@@ -4,13 +4,13 @@ import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import { isNewOriginal } from "../../../runtime/targets/field-managers.ts";
+import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
 import { describePath } from "../../../runtime/targets/paths.ts";
-import { markOn } from "../api/ownership.ts";
+import { markOn, marksOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
-import type { Cluster, Stored } from "../cluster.ts";
+import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import { ancestorsOf, isInCycle, isRunaway } from "../decide/lineage.ts";
-import { decideObject, type Intent, type Observed } from "../decide/object.ts";
+import { decideObject, fieldOfRival, type Intent, type Observed } from "../decide/object.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { droppedFields } from "../decide/stored.ts";
 import { Claims } from "./claims.ts";
@@ -26,12 +26,14 @@ export interface ObjectWriterOptions {
   readonly rules: Rules;
   /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
   readonly relatives: () => readonly string[];
+  /** Whether a mark is that of a controller that is running. */
+  readonly isRunning: (markKey: string) => boolean;
 }
 
 /** How an object stands once its plan has been carried out. */
 export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
-  | { readonly is: "dropped"; readonly fields: readonly string[] };
+  | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
 
 export class SchemaMissing extends Error {}
 
@@ -48,11 +50,14 @@ export class ObjectWriter {
   }
 
   rulesFor(live: Stored | undefined): Rules {
-    return {
-      ...this.#options.rules,
-      schema: this.#schema,
-      isNewOriginal: live && ((...args) => isNewOriginal(live, ...args)),
+    const rules = { ...this.#options.rules, schema: this.#schema };
+    if (live === undefined) return rules;
+    const writerOf: Rules["writerOf"] = (path) => {
+      const managers = managersOf(live, path);
+      if (managers === undefined || managers.length === 0) return managers && "nobody";
+      return managers.every((manager) => manager === fieldManager) ? "pipelines" : "other";
     };
+    return { ...rules, writerOf, isNewOriginal: (...args) => isNewOriginal(live, ...args) };
   }
 
   /** `hasLists` says whether a row has any. Only then is the kind's schema needed. */
@@ -71,8 +76,17 @@ export class ObjectWriter {
 
   /** `sources` are the objects that its rows come from. */
   decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<Stored>): Plan {
-    const { resource, markKey } = this.#options;
+    const { resource, markKey, isRunning } = this.#options;
     const plan = decideObject(observed, intent, this.rulesFor(observed.live));
+    if (plan.do === "keep" && observed.live && plan.claim) {
+      const rivals = marksOn(observed.live).filter(({ key }) => key !== markKey && isRunning(key));
+      const contested = fieldOfRival(
+        plan.claim,
+        observed.claim,
+        rivals.map(({ mark }) => mark),
+      );
+      if (contested !== undefined) return { do: "refuse", contested };
+    }
     if (plan.do !== "create") return plan;
     const ancestors = ancestorsOf(manifestOf({}, resource, ref), markKey, sources());
     return { ...plan, claim: { ...plan.claim, ancestors } };
@@ -98,8 +112,9 @@ export class ObjectWriter {
       if (!hasCode(error, 422) || plan.do !== "keep" || plan.claim === undefined) throw error;
       await recreate({ error, object: plan.object, claim: plan.claim, mayCreate }, wiring, writing);
     });
-    await this.claims.tidy(key, result?.object);
+    if (plan.do !== "refuse" || before === undefined) await this.claims.settle(key, result?.object);
     if (result === undefined) return { is: "deleted-to-be-recreated" };
+    if (plan.do === "refuse" && plan.contested) return { is: "contested", fields: [describePath(plan.contested)] };
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };
     const { object, claim } = result;
     if (claim?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };

@@ -20,17 +20,19 @@ export interface Pruned {
 
 /** It writes with the caller's own rights. Throws before the first write if the status cannot say what is an orphan. */
 export async function* prune(operator: Operator, client: Client, dryRun: boolean): AsyncGenerator<Pruned> {
-  const { metadata, spec, status } = operator;
+  const { metadata, status } = operator;
   if (status?.observedGeneration !== metadata.generation)
     throw new Error(`Keelson has not finished with the last edit of Operator ${metadata.name}; try again when it has`);
   const entries = status?.written?.filter(({ orphaned }) => orphaned !== undefined) ?? [];
-  for (const { controller } of entries) {
-    const reason = status?.controllers?.find(({ name }) => name === controller)?.conditions?.[0]?.reason ?? "Ready";
-    if (reason !== "Ready" || spec.suspend)
-      throw new Error(
-        `controller ${controller} is not Ready, so an object that has no row may yet get one; mend that first`,
-      );
-  }
+  // Any controller may be the one that inherits from a removed one.
+  const unready = status?.controllers?.find(
+    ({ name, conditions }) =>
+      conditions?.[0]?.reason !== "Ready" && entries.some(({ controller, kept }) => kept || controller === name),
+  );
+  if (unready !== undefined)
+    throw new Error(
+      `controller ${unready.name} is not Ready, so an object that has no row may yet get one; mend that first`,
+    );
   const informers = {
     subscribe: (): never => {
       throw new Error("pruning watches nothing");
@@ -42,7 +44,7 @@ export async function* prune(operator: Operator, client: Client, dryRun: boolean
 
 async function* pruneTarget(
   { metadata, spec }: Operator,
-  { controller, apiGroup, kind, namespaces, kept }: Written,
+  { controller, apiGroup, kind, namespaces, kept, retain }: Written,
   cluster: Cluster,
   client: Client,
   dryRun: boolean,
@@ -59,11 +61,10 @@ async function* pruneTarget(
     markKey: key,
     operator: metadata.name,
     wiring: {},
-    rules: rules,
+    rules,
+    isRunning: () => false,
     relatives: () => spec.controllers.flatMap(({ name }) => (name === controller ? [] : markKey(metadata.name, name))),
   });
-  const { target, targets = target ? [target] : [] } = spec.controllers.find(({ name }) => name === controller) ?? {};
-  const retain = targets.find((one) => [kind.toLowerCase(), resource.plural].includes(one.kind.toLowerCase()))?.retain;
   const intent: Intent = {
     wanted: undefined,
     revision: undefined,
@@ -71,7 +72,7 @@ async function* pruneTarget(
     retention: {
       kind: resource,
       deletes: true,
-      controller: kept || targets.length === 0 ? "removed" : "present",
+      controller: kept ? "removed" : "present",
       revision: undefined,
       retain,
       prunes: true,

@@ -40,17 +40,14 @@ export async function recreate(
       (failure: unknown) => hasCode(failure, 409),
     ));
   if (!isValidAsNew && !/immutable/i.test(error.message)) throw error;
-  const obstacle = !claim.created
-    ? "this controller did not create it, and never recreates such an object"
-    : !recreate
-      ? "recreate: true on the target deletes and creates it instead"
-      : isRetained(resource, retain)
-        ? "it is retained; to recreate it, also set retain: false"
-        : !isValidAsNew
-          ? "it stays, since the server would refuse to create it anew"
-          : !mayCreate
-            ? "it is recreated once createWhen holds"
-            : undefined;
+  const obstacles: [boolean, string][] = [
+    [!claim.created, "this controller did not create it, and never recreates such an object"],
+    [isRetained(resource, retain), "it is retained, so it is not recreated"],
+    [!recreate, "recreate: true on the target deletes and creates it instead"],
+    [!isValidAsNew, "it stays, since the server would refuse to create it anew"],
+    [!mayCreate, "it is recreated once createWhen holds"],
+  ];
+  const [, obstacle] = obstacles.find(([applies]) => applies) ?? [];
   if (obstacle !== undefined) throw new ImmutableField(`${fieldsAtFault(error, live, object, writing)}; ${obstacle}`);
   await carryOut(planTarget({ live, claim, wanted: undefined }, rules), writing);
 }

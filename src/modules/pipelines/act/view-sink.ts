@@ -100,7 +100,7 @@ export class ViewSink {
   }
 
   *apply(changes: Iterable<RowChange>): Generator<void> {
-    for (const key of this.#table.apply(changes, false, this.#options.clock.elapsedMs())) {
+    for (const key of this.#table.apply(changes, {}, this.#options.clock.elapsedMs())) {
       if (!this.#dirty.has(key)) this.#dirty.set(key, false);
       yield;
     }

@@ -86,7 +86,14 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
   // Only the reply tells a new object's UID, and how the server spells our values.
   // With no UID in the annotation, the reply to the object's creation was never seen.
   const isFirstReply = live !== undefined && claim?.created && markOn(live, markKey)?.uid === undefined;
-  if (claim && wanted && hasWritten) claim = asStored(claim, wanted, isFirstReply ? wanted : plan.object, reply, rules);
+  if (claim && wanted && hasWritten)
+    claim = asStored(
+      claim,
+      wanted,
+      isFirstReply ? { ...wanted, status: plan.object.status } : plan.object,
+      reply,
+      rules,
+    );
   const handBack = async (before?: Stored): Promise<void> => {
     const entries = claim?.created ? undefined : handedBack(reply, fieldManager, before);
     if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });

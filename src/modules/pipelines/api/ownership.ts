@@ -51,6 +51,7 @@ export const fieldsSchema = z.object({
   leaves,
   empties: z.optional(z.array(pathSchema)),
   defaults: z.optional(leaves),
+  agreed: z.optional(z.array(pathSchema)),
   /** The positions, in `leaves`, of those whose original values are in the revert record. */
   replaced: z.optional(z.array(z.int())),
 });
@@ -76,7 +77,7 @@ const markSchema = z.extend(fieldsSchema, {
 export type Fields = z.infer<typeof fieldsSchema>;
 export type Mark = z.infer<typeof markSchema>;
 
-export function fieldsOf({ leaves, empties, defaults }: Claim): Fields {
+export function fieldsOf({ leaves, empties, defaults, agreed }: Claim): Fields {
   const listed = ({ path, digest, stored }: ClaimedLeaf): unknown =>
     stored === undefined ? [path, digest] : [path, digest, stored];
   const replaced = leaves.flatMap(({ original }, index) => (original === undefined ? [] : [index]));
@@ -84,6 +85,7 @@ export function fieldsOf({ leaves, empties, defaults }: Claim): Fields {
     leaves: leaves.map(listed),
     empties: empties?.length ? empties : undefined,
     defaults: defaults?.length ? defaults.map(listed) : undefined,
+    agreed,
     replaced: replaced.length > 0 ? replaced : undefined,
   } as Fields;
 }
@@ -122,19 +124,23 @@ export function markOn(object: KubeObject, key: string): Mark | undefined {
 
 export class UnreadableMark extends Error {}
 
-/** The controllers that created an object, as far as their marks can be read. */
-export function creatorsOf(object: KubeObject): { key: string; ancestors: readonly string[] }[] {
+/** The marks on an object that can be read. */
+export function marksOn(object: KubeObject): { key: string; mark: Mark }[] {
   return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
-    const mark = key.startsWith(markPrefix) ? creationMark(object, key) : undefined;
-    return mark === undefined ? [] : [{ key, ancestors: mark.ancestors ?? [] }];
+    const mark = key.startsWith(markPrefix) ? readableMark(object, key) : undefined;
+    return mark === undefined ? [] : [{ key, mark }];
   });
 }
 
-export function creationMark(object: KubeObject, key: string): Mark | undefined {
-  if (!object.metadata.annotations?.[key]?.includes('"created":true')) return undefined;
+export function isCreatedBy(object: KubeObject, key: string): boolean {
+  // Most sources are not, and their marks need not be parsed.
+  const mark = object.metadata.annotations?.[key]?.includes('"created":true') ? readableMark(object, key) : undefined;
+  return mark?.created === true && mark.type === "Updater";
+}
+
+function readableMark(object: KubeObject, key: string): Mark | undefined {
   try {
-    const mark = markOn(object, key);
-    return mark?.created && mark.type === "Updater" ? mark : undefined;
+    return markOn(object, key);
   } catch (error) {
     if (error instanceof UnreadableMark) return undefined;
     throw error;

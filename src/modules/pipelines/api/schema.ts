@@ -93,6 +93,7 @@ const written = z.strictObject({
   namespaces: z.optional(z.array(z.string())),
   orphaned: z.optional(z.int()),
   kept: z.optional(z.boolean()),
+  retain: z.optional(z.boolean()),
 });
 
 const status = z.strictObject({
@@ -105,7 +106,7 @@ const status = z.strictObject({
   ),
   orphaned: optional("Objects that have lost their rows and were kept. keelson pipeline prune removes them.", z.int()),
   written: optional(
-    "The native kinds that each controller may have written, with the number of its orphans; kept, if it was removed under Orphan; and their namespaces, if its account cannot watch all.",
+    "The native kinds that each controller may have written, with the number of its orphans and its target's retain; kept, if it was removed under Orphan; and their namespaces, if its account cannot watch all.",
     z.array(written),
   ),
 });

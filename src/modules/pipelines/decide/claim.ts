@@ -23,6 +23,8 @@ export interface Claim {
   readonly empties?: readonly Path[];
   /** What the server added beside our leaves. It goes with the last of them. */
   readonly defaults?: readonly ClaimedLeaf[];
+  /** It was taken over because it agreed with the row, in these fields. No other value of its own is overwritten. */
+  readonly agreed?: readonly Path[];
   /** It was taken over with no record of what it held, so it cannot be given back, and is let go as it is. */
   readonly letsGo?: boolean;
   /** Of the pipelines under which an Updater last had a row for it. */

@@ -1,6 +1,6 @@
 /** The places in an object that a row speaks for. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
-import type { MergeSchema } from "../../../formats/patch/schema.ts";
+import { type MergeSchema, mergeSchema } from "../../../formats/patch/schema.ts";
 import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
 
 /** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
@@ -17,13 +17,16 @@ export interface ListRules {
   readonly schema: MergeSchema | undefined;
 }
 
+/** A pod's pull secrets merge by name. A ServiceAccount's are the same list, though its schema has no merge key. */
+const byName = mergeSchema({ keys: ["name"] }, {});
+
 /** `isWhole` names the maps and lists that are not to be split. */
 export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Leaf) => boolean): Leaf[] {
   const leaves: Leaf[] = [];
   const visitFields = (map: JsonObject, path: Path, schema: MergeSchema | undefined, keys?: JsonObject): void => {
     for (const [name, child] of Object.entries(map))
       if (child !== undefined && !(keys && Object.hasOwn(keys, name)))
-        visit(child, [...path, name], schema?.field(name));
+        visit(child, [...path, name], schema?.field(name) ?? (name === "imagePullSecrets" ? byName : undefined));
   };
   const visitItem = (item: Json, path: Path, step: ItemStep, schema: MergeSchema | undefined): void => {
     if (!("keys" in step) || !isJsonObject(item)) {

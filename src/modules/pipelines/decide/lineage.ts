@@ -1,7 +1,7 @@
 /** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
 import { hashText } from "../../../formats/hash.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import { creatorsOf } from "../api/ownership.ts";
+import { marksOn } from "../api/ownership.ts";
 
 /** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */
 const [maxRounds, maxObjectsInCycle] = [4, 100];
@@ -12,7 +12,7 @@ function idOf(markKey: string, { kind, metadata }: Named): string {
   return `${hashText(markKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
 }
 
-export function roundsOf(ancestors: readonly string[] | undefined, markKey: string): number {
+function roundsOf(ancestors: readonly string[] | undefined, markKey: string): number {
   if (ancestors === undefined) return 0;
   const prefix = `${hashText(markKey, 6)}.`;
   return ancestors.filter((id) => id.startsWith(prefix)).length;
@@ -22,8 +22,8 @@ export function roundsOf(ancestors: readonly string[] | undefined, markKey: stri
 export function ancestorsOf(object: Named, markKey: string, sources: Iterable<KubeObject>): string[] | undefined {
   let best: string[] | undefined;
   for (const source of sources) {
-    for (const { key, ancestors } of creatorsOf(source)) {
-      const whole = [...ancestors, idOf(key, source)];
+    for (const { key, mark } of marksOn(source).filter((one) => one.mark.created)) {
+      const whole = [...(mark.ancestors ?? []), idOf(key, source)];
       // An object that is made again does not descend from itself.
       const self = whole.indexOf(idOf(markKey, object));
       const line = self < 0 ? whole : whole.slice(0, self);
@@ -40,5 +40,15 @@ export function isInCycle(ancestors: readonly string[] | undefined, markKey: str
 export function isRunaway(ancestors: readonly string[] | undefined, markKey: string, objectsInCycle: number): boolean {
   return (
     roundsOf(ancestors, markKey) > maxRounds || (isInCycle(ancestors, markKey) && objectsInCycle >= maxObjectsInCycle)
+  );
+}
+
+/**
+ * The names of the objects of `kind` that may have made `source`. A pod names only its ReplicaSet or its Job, and those
+ * are named after their own Deployment or CronJob, with a suffix.
+ */
+export function possibleOwners({ metadata }: KubeObject, kind: string): string[] {
+  return (metadata.ownerReferences ?? []).map((owner) =>
+    owner.kind === kind ? owner.name : owner.name.replace(/-[^-]*$/, ""),
   );
 }

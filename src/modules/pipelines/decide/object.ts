@@ -1,10 +1,12 @@
 /** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
+
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { Path } from "../../../runtime/targets/paths.ts";
 import type { Mark } from "../api/ownership.ts";
 import { fromFormat1 } from "../api/ownership-v1.ts";
 import type { Stored } from "../cluster.ts";
 import type { Claim, Digest } from "./claim.ts";
-import { leavesOf } from "./leaves.ts";
+import { idOf, leavesOf } from "./leaves.ts";
 import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
 import { isKept, isProtected, type Retention } from "./retention.ts";
 import { inherit, withoutInherited } from "./transfer.ts";
@@ -53,4 +55,16 @@ function planRetraction(live: Stored, claim: Claim, retention: Retention, rules:
   // Whoever deletes a protected object by hand must not be held up by our finalizers.
   const object: JsonObject = plan.do === "delete" && isProtected(claim, retention) ? plan.object : live;
   return { do: "keep", object, claim: { ...claim, orphaned: true } };
+}
+
+/** A field that `next` would newly overwrite, and that another controller holds. Its value would be saved as the original. */
+export function fieldOfRival(next: Claim, before: Claim | undefined, rivals: readonly Mark[]): Path | undefined {
+  if (rivals.length === 0) return undefined;
+  const theirs = new Set(
+    rivals.flatMap(({ leaves, orphaned }) => (orphaned ? [] : leaves.map(([path]) => idOf(path)))),
+  );
+  const ours = new Set(before?.leaves.map(({ path }) => idOf(path)));
+  return next.leaves.find(
+    ({ path, original }) => original !== undefined && theirs.has(idOf(path)) && !ours.has(idOf(path)),
+  )?.path;
 }

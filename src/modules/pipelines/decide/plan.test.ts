@@ -56,6 +56,13 @@ describe("a Patcher", () => {
     ],
     ["so does a row that drops the field", successor, { a: 5 }, [{ a: 8, b: 1 }, { b: 1 }], { a: 5, b: 1 }],
     ["what a null deleted comes back", classic, { a: { x: 1 } }, [{ a: null }, undefined], { a: { x: 1 } }],
+    [
+      "so do items that someone added to our list",
+      successor,
+      { l: [1] },
+      [{ l: [2] }, setting({ l: [2, 3] }), { l: [2] }, undefined],
+      { l: [1, 3] },
+    ],
     ["so does a list that was replaced", successor, { l: [1, 2] }, [{ l: [3] }, undefined], { l: [1, 2] }],
     [
       "and a string that a map replaced",

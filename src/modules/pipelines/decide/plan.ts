@@ -1,8 +1,7 @@
 /** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
-import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { agreesWith } from "./agreement.ts";
 import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
 import { Edit } from "./edit.ts";
 import {
@@ -16,6 +15,7 @@ import {
   leavesGap,
   leavesOf,
 } from "./leaves.ts";
+import { mayTakeOver } from "./take-over.ts";
 import { type UndoRules, undo } from "./undo.ts";
 
 export interface Rules extends ListRules, UndoRules {
@@ -32,8 +32,8 @@ export type Plan =
   | { readonly do: "nothing"; readonly isOrphan?: boolean }
   /** For a Patcher's object to appear, or for `createWhen` to hold. */
   | { readonly do: "wait" }
-  /** The object is someone else's, and differs from the row. */
-  | { readonly do: "refuse" }
+  /** The object is someone else's and differs from the row, or another controller holds its `contested` field. */
+  | { readonly do: "refuse"; readonly contested?: Path }
   | { readonly do: "create"; readonly object: JsonObject; readonly claim: Claim }
   /** `object` may be unchanged. With no `claim`, it is no longer ours. */
   | { readonly do: "keep"; readonly object: JsonObject; readonly claim: Claim | undefined }
@@ -67,16 +67,16 @@ export function planTarget(situation: Situation, rules: Rules): Plan {
 }
 
 function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, rules: Rules): Plan {
-  const { claim, seen, rewrite, sparesLeaves } = situation;
+  const { seen, rewrite, sparesLeaves } = situation;
   const { type, digest, isView } = rules;
+  const claim = situation.claim && continued(situation.claim, type);
   const created = claim?.created === true;
   const ownsAll = type === "Updater" && (created || isView);
   const earlier = new Map(claim?.leaves.map((leaf) => [idOf(leaf.path), leaf]));
   const produced = producedLeaves(live, wanted, claim, ownsAll, rules);
-  if (type === "Updater" && !ownsAll && claim?.type !== "Updater" && !rules.takeOver) {
-    const agrees = (leaf: Leaf): boolean => agreesWith(live, leaf) || isOnlyCondition(leaf.path, live, rules);
-    if (![...produced.values()].every(agrees)) return { do: "refuse" };
-  }
+  const asked = (): Leaf[] => [...produced.values()].filter(({ path }) => !isOnlyCondition(path, live, rules));
+  const verdict = type === "Updater" && !ownsAll && !rules.takeOver ? mayTakeOver(live, asked(), claim) : undefined;
+  if (verdict !== undefined && verdict.is !== "allowed") return { do: verdict.is === "refused" ? "refuse" : "nothing" };
 
   const stale = staleLeaves(earlier, produced);
   const spares = sparesLeaves === true && type === "Patcher" && stale.length > 0;
@@ -112,11 +112,20 @@ function planUpdate(live: JsonObject, wanted: JsonObject, situation: Situation, 
       ? undefined
       : emptiesUnder(leaves, base, claim?.empties, [...earlier.values(), ...(defaults ?? [])]),
     letsGo: (type === "Updater" && !created && (isView || claim?.letsGo)) || undefined,
+    agreed: verdict?.agreed,
     ancestors: claim?.ancestors,
   };
   const isWrittenWhole = isView && type === "Updater" && (rewrite || claim?.row !== row);
   const { apiVersion, kind, metadata } = edit.object;
   return { do: "keep", object: isWrittenWhole ? { apiVersion, kind, ...wanted, metadata } : edit.object, claim: next };
+}
+
+/** When an Updater becomes a Patcher, all that it could not give back counts as the object's own from then on. */
+function continued(claim: Claim, type: Claim["type"]): Claim {
+  const keepsContent = type === "Patcher" && claim.type === "Updater" && (claim.created || claim.letsGo);
+  return keepsContent
+    ? { ...claim, leaves: claim.leaves.filter(({ path }) => path[1] === "finalizers"), defaults: undefined }
+    : claim;
 }
 
 function producedLeaves(
@@ -188,7 +197,12 @@ function originalOf(
   const isOurValue = isInPlace(leaf.value, found, false) || holds(before, found, rules.digest);
   // A view has no manifests, so there any other writer's value counts.
   const isNew = rules.isView ? !isOurValue : rules.isNewOriginal?.(leaf.path, isOurValue);
-  return isNew ? found : before.original;
+  if (isNew || isOurValue || !isList(found) || !isList(leaf.value)) return isNew ? found : before.original;
+  // Items that someone has added to our list are about to be overwritten, and come back with the original.
+  const known = [...leaf.value, ...(isList(before.original) ? before.original : [])];
+  const added = found.filter((item) => !known.some((other) => covers(item, other)));
+  const isOnlyAddedTo = before.digest === rules.digest(leaf.value) && added.length > 0;
+  return isOnlyAddedTo ? [...(isList(before.original) ? before.original : []), ...added] : before.original;
 }
 
 /** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */

@@ -29,9 +29,9 @@ export function isRetained(kind: Kind, retain: boolean | undefined): boolean {
 }
 
 /** Whether it is a created object that no retraction may delete. */
-export function isProtected(claim: Claim, { kind, controller, retain }: Retention): boolean {
+export function isProtected(claim: Claim, { kind, retain }: Retention): boolean {
   // Taking `retain: false` out of a target protects its objects again; taking `retain: true` out exposes no orphan.
-  const setting = controller === "present" ? (retain ?? (claim.retain || undefined)) : claim.retain;
+  const setting = retain ?? (claim.retain || undefined);
   return claim.type === "Updater" && claim.created && isRetained(kind, setting);
 }
 

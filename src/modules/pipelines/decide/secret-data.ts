@@ -30,8 +30,11 @@ export function withSecretData(row: JsonObject, sources: readonly SecretValue[])
     return (alike?.find((source) => source.key === key) ?? alike?.[0])?.stored;
   };
   const [data, texts] = [entriesOf(row.data), entriesOf(row.stringData)];
+  // Text may happen to be valid base64, and base64 may happen to hold a very short text.
   const isBuiltFromText = (value: string): boolean =>
-    !isBase64(value) && sources.some(({ seen, stored }) => seen !== stored && value.includes(seen));
+    sources.some(
+      ({ seen, stored }) => seen !== stored && value.includes(seen) && (seen.length > 3 || !isBase64(value)),
+    );
   const encoded = [
     ...data.map(([key, value]) => [
       key,

@@ -1,5 +1,5 @@
 /** What the server made of a write: its defaults and spellings are not drift, and a field that it dropped is a mistake. */
-import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./claim.ts";
@@ -50,15 +50,24 @@ export function additionsBeside(
       else if (path.length > 1 && childAt(sent, name) === undefined) added.push({ path: inner, digest: digest(child) });
     }
   };
-  visit({ ...before }, { ...after, metadata: undefined, status: undefined }, [], schema);
+  visit({ ...before }, { ...after, metadata: undefined }, [], schema);
   return added;
 }
 
 /** The fields that the server took and did not store, as when they are misspelt. */
 export function droppedFields({ leaves }: Claim, wanted: JsonObject, live: JsonObject, rules: Rules): Path[] {
-  const stored = leaves.filter((leaf) => leaf.stored !== undefined);
-  const absent = stored.length > 0 && rules.digest(undefined);
-  return stored.flatMap(({ path, stored }) =>
-    stored === absent && !isZero(valueAt(wanted, path) ?? null) && !isOnlyCondition(path, live, rules) ? [path] : [],
+  return leaves.flatMap(({ path, stored }) =>
+    stored === undefined || isOnlyCondition(path, live, rules)
+      ? []
+      : absentParts(valueAt(wanted, path), valueAt(live, path), path),
   );
+}
+
+function absentParts(value: Json | undefined, found: Json | undefined, path: Path): Path[] {
+  if (value === undefined || isZero(value)) return [];
+  if (found === undefined) return [path];
+  // A list of another length has been rewritten, by a webhook say, and its items cannot be paired.
+  const isPaired = isList(value) && isList(found) && value.length === found.length;
+  const steps = isPaired ? [...value.keys()] : isJsonObject(value) && isJsonObject(found) ? Object.keys(value) : [];
+  return steps.flatMap((step) => absentParts(childAt(value, step), childAt(found, step), [...path, step]));
 }

@@ -25,12 +25,21 @@ export interface Wish {
   readonly rows: Map<string, Row>;
   /** When its last row went. Absent if it still has one, or never had one in this run. */
   emptySinceMs?: number;
+  /** A row of it last went because another controller, which writes its source, was edited. */
+  followsEdit?: boolean;
   /** The rows as one, as last worked out. */
   wanted?: JsonObject;
   /** The object itself as the pipeline saw it when a row last changed, if it is among the sources. */
   seen?: JsonObject;
   /** How the rows have changed since: by our own write coming back, or for some other reason. */
   changed?: "by-echo" | "otherwise";
+}
+
+/** Why a batch ran. */
+export interface Cause {
+  /** Only because our own writes came back. */
+  readonly isEcho?: boolean;
+  readonly followsEdit?: boolean;
 }
 
 export interface TableOptions {
@@ -60,7 +69,7 @@ export class Table {
   }
 
   /** Takes one batch of changes, and yields the key of each object that they affect. */
-  *apply(changes: Iterable<RowChange>, isEcho: boolean, nowMs: number): Generator<string> {
+  *apply(changes: Iterable<RowChange>, { isEcho, followsEdit }: Cause, nowMs: number): Generator<string> {
     this.#turn += 1;
     for (const { id, row, origin, sources } of changes) {
       const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
@@ -83,6 +92,7 @@ export class Table {
         old.rows.delete(id);
         old.changed = "otherwise";
         if (old.rows.size === 0) old.emptySinceMs = nowMs;
+        old.followsEdit = followsEdit;
         this.#keys.delete(id);
         yield oldKey;
       }

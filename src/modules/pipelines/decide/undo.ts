@@ -11,6 +11,8 @@ export interface UndoRules {
   readonly keptDepth: number;
   /** Its digests have a key, which is another one once the Operator has been deleted and made again. */
   readonly isSecret: boolean;
+  /** Who the server says has written a field of the live object: pipelines, someone else, or nobody, as with a default. */
+  readonly writerOf?: (path: Path) => "pipelines" | "other" | "nobody" | undefined;
   /** Whether the live object's own manifest has come to account for this field, or for its absence. */
   readonly isNewOriginal?: (path: Path, isOurValue: boolean) => boolean;
 }
@@ -45,8 +47,10 @@ function undoLeaf(edit: Edit, leaf: ClaimedLeaf, { created, empties = [] }: Clai
   const isOurs =
     isItem(leaf) ||
     holds(leaf, found, rules.digest) ||
+    (rules.isSecret && typeof found === "string" && rules.writerOf?.(path) === "pipelines") ||
     // The items of a list gain defaults, so its digest proves nothing.
-    (created && (rules.isSecret || Array.isArray(found) || path[0] === "metadata"));
+    (created && Array.isArray(found) && leaf.digest !== rules.digest([])) ||
+    (created && path[0] === "metadata" && typeof found === "string");
   if (!isOurs || (!created && rules.isNewOriginal?.(path, true))) return;
   if (original !== undefined && !leavesGap(edit.object, path)) edit.set(path, original);
   if (original !== undefined) return;
@@ -69,7 +73,11 @@ function isAllOurs(item: ClaimedLeaf, live: JsonObject, claim: Claim, rules: Und
     const isOurs = isItem(leaf) ? isAllOurs(leaf, live, claim, rules) : holds(leaf, value, digest);
     if (leaf.original === undefined && isOurs) rest.remove(inner, 0);
   }
-  return Object.keys(rest.object).every((name) => Object.hasOwn(step.keys, name));
+  const isClaimed = (name: string): boolean => claim.leaves.some(({ path }) => isUnder(path, [...item.path, name]));
+  return Object.keys(rest.object).every(
+    (name) =>
+      Object.hasOwn(step.keys, name) || (rules.writerOf?.([...item.path, name]) === "nobody" && !isClaimed(name)),
+  );
 }
 
 /** An item that was written by position, and keeps another's fields, needs its name. */

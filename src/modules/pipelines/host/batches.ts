@@ -93,6 +93,7 @@ export class Batches {
 
     for (const flow of group) {
       this.#busy.delete(flow);
+      if (flow.circuit !== undefined) flow.circuit.followsEdit = false;
       flow.review();
       if (flow.circuit?.hasRun && !isPaused(flow)) {
         flow.settled();

@@ -1,6 +1,6 @@
 import { sameJson, stringifyJson } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import { targetKey } from "../../../runtime/targets/queue.ts";
 import { NativeSink } from "../act/native-sink.ts";
@@ -25,6 +25,11 @@ export interface CircuitOptions
   extends Omit<SinkSurroundings, "shaping" | "rules" | "retractDelayMs" | "program" | "clock" | "objectsBehind"> {
   /** Of this controller, or of one whose view it reads. */
   readonly writesNull: (key: string) => boolean;
+  readonly isRunning: (markKey: string) => boolean;
+  /** Whether an object is as its controller left it before that was last edited. */
+  readonly awaitsEdit: (object: KubeObject) => boolean;
+  /** In this batch, a source of this controller, or of one whose view it reads, has changed through an edit. */
+  readonly followsEdit: () => boolean;
   /** Tells its keys in the workers' queue from those of every other circuit. */
   readonly serial: number;
   readonly operator: Pick<Definition, "name" | "digestKey" | "formerDigestKey">;
@@ -44,6 +49,9 @@ export class Circuit {
   /** For each native target, held until the batch ends, so that only its net effect is written. */
   readonly #held: Map<string, RowChange>[];
   #keysSetToNull: readonly string[] | undefined;
+  /** A source has changed through an edit of the controller that writes it: since the last batch, and in this one. */
+  #heardOfEdit = false;
+  followsEdit = false;
   #hasRun = false;
   #meteredRows = 0;
   /** Something other than our own writes has changed: since the last batch, and in this one. */
@@ -84,6 +92,12 @@ export class Circuit {
 
   get hasRowErrors(): boolean {
     return (this.dataflow?.errors.size ?? 0) > 0 || this.nativeSinks.some((sink) => sink.hasRowErrors);
+  }
+
+  /** For a preview, which cannot wait for a period to pass. */
+  fireTriggers(): void {
+    for (const feed of this.#feeds) if (feed instanceof TriggerFeed && feed.isAwaited) feed.hasNews = true;
+    this.#options.wake();
   }
 
   get hasUnsweptViews(): boolean {
@@ -137,6 +151,7 @@ export class Circuit {
       dataflow?.errors.size ?? 0,
     ];
     if (isFirstRound) [this.#isEchoBatch, this.#hasForeignNews] = [!this.#hasForeignNews, false];
+    if (isFirstRound) [this.followsEdit, this.#heardOfEdit] = [this.#heardOfEdit, false];
     for (const [index, feed] of this.#feeds.entries()) {
       if (!feed.hasNews || !(isFirstRound || feed instanceof ViewFeed)) continue;
       if (!(feed instanceof NativeFeed)) this.#isEchoBatch = false;
@@ -164,7 +179,7 @@ export class Circuit {
     for (const [index, sink] of this.sinks.entries()) {
       const held = this.#held[index];
       if (!(sink instanceof NativeSink) || held === undefined || held.size === 0) continue;
-      yield* sink.apply(held.values(), this.#isEchoBatch);
+      yield* sink.apply(held.values(), { isEcho: this.#isEchoBatch, followsEdit: this.#options.followsEdit() });
       held.clear();
     }
     for (const feed of this.#feeds) if (feed instanceof NativeFeed) feed.endBatch();
@@ -211,7 +226,10 @@ export class Circuit {
       markKey: markKey(operator.name, this.#options.wiring.name),
       decodesSecrets: dialect.decodesSecrets,
       onState: wake,
-      onChange: (object, counts) => {
+      onChange: (change, counts) => {
+        const { object } = change;
+        if (change.type !== "added")
+          this.#heardOfEdit ||= this.#options.awaitsEdit(change.type === "modified" ? change.previous : object);
         const sink = this.nativeSinks.find((one) => sameJson(one.resource, resource));
         if (counts && !sink?.isEcho(object)) this.#hasForeignNews = true;
         sink?.heardOf(keyOf(object.metadata));

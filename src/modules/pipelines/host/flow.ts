@@ -1,3 +1,4 @@
+import type { KubeObject } from "../../../kube/objects.ts";
 import { backoffMs } from "../../../kube/timing.ts";
 import { originOf } from "../../../runtime/log.ts";
 import { type Place, viewId, type Wiring } from "../api/wiring.ts";
@@ -23,6 +24,9 @@ export interface Neighbours {
   revisionOf(flow: Flow): string | undefined;
   viewsAreCurrent(flow: Flow): boolean;
   writesNull(flow: Flow, key: string): boolean;
+  isRunning(markKey: string): boolean;
+  awaitsEdit(object: KubeObject): boolean;
+  followsEdit(flow: Flow): boolean;
   wake(flow: Flow): void;
   /** It has a new circuit or none, or its access to views has changed. */
   relinked(flow: Flow): void;
@@ -207,6 +211,9 @@ export class Flow {
       revision: () => neighbours.revisionOf(this),
       viewsAreCurrent: () => neighbours.viewsAreCurrent(this),
       writesNull: (key) => neighbours.writesNull(this, key),
+      isRunning: (key) => neighbours.isRunning(key),
+      awaitsEdit: (object) => neighbours.awaitsEdit(object),
+      followsEdit: () => neighbours.followsEdit(this),
       policy: () => {
         const { isDeleting } = this.definition;
         const deletes = this.definition.deletes === true && !this.wiring.formerly?.kept;

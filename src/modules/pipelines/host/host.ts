@@ -1,10 +1,11 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Next } from "../../../runtime/workers.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import { retractFromView } from "../act/view-sink.ts";
-import { markKey } from "../api/ownership.ts";
+import { markKey, marksOn } from "../api/ownership.ts";
 import { type Place, viewId } from "../api/wiring.ts";
 import { viewRules } from "../decide/rules.ts";
 import type { FieldPath } from "../engine/contract.ts";
@@ -28,6 +29,8 @@ export class Host implements Neighbours {
   #positions = new Map<Flow, Position<Flow>>();
   readonly #revisions = new Map<Flow, string>();
   #bySerial = new Map<string, Flow>();
+  /** Of the controllers that are in a spec. */
+  #byMark = new Map<string, Flow>();
   /** For each view, the marks of the controllers that write it. */
   #writers = new Map<View, Set<string>>();
   /** Names of Operators that exist, but have not been set yet. One of them may write a view that another reads. */
@@ -170,6 +173,23 @@ export class Host implements Neighbours {
     return this.#positions.get(flow)?.upstream.every(isCurrent) ?? false;
   }
 
+  isRunning(key: string): boolean {
+    return this.#byMark.get(key)?.circuit !== undefined;
+  }
+
+  awaitsEdit(object: KubeObject): boolean {
+    return Object.keys(object.metadata.annotations ?? {}).some((key) => {
+      const flow = this.#byMark.get(key);
+      const revision = flow?.wiring.targets.some(({ type }) => type === "Updater") && this.revisionOf(flow);
+      if (!revision || object.metadata.annotations?.[key]?.includes(`"revision":"${revision}"`)) return false;
+      return marksOn(object).some((one) => one.key === key && one.mark.type === "Updater" && !one.mark.orphaned);
+    });
+  }
+
+  followsEdit(flow: Flow): boolean {
+    return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.followsEdit) ?? false;
+  }
+
   writesNull(flow: Flow, key: string): boolean {
     return this.#positions.get(flow)?.upstream.some(({ circuit }) => circuit?.writesNull(key)) ?? false;
   }
@@ -217,6 +237,8 @@ export class Host implements Neighbours {
     this.#positions = positionsOf(flows);
     this.#revisions.clear();
     this.#bySerial = new Map(flows.map((flow) => [String(flow.serial), flow]));
+    const present = flows.filter(({ wiring }) => !wiring.formerly);
+    this.#byMark = new Map(present.map((flow) => [markKey(flow.definition.name, flow.wiring.name), flow]));
     this.#declareViews(flows);
     for (const flow of flows) {
       flow.circuit?.bindViews((place) => this.#find(place));

@@ -48,17 +48,7 @@ export class Roster {
     this.definition = definition;
     this.#settingsHash = settingsHash;
     // The status may never have been written, so the spec has its say too.
-    if (isDeleting && !wasDeleting) {
-      for (const spec of controllers.filter(
-        (one) => !this.#written.some(({ controller }) => controller === one.name),
-      )) {
-        const { sources, targets } = wiringOf(name, spec, controllers);
-        const named = namespacesNamedBy(sources);
-        const namespaces = named.length > 0 ? named : undefined;
-        for (const { owner, group, kind } of targets)
-          if (owner === undefined) this.#noteWritten({ controller: spec.name, apiGroup: group, kind, namespaces });
-      }
-    }
+    if (isDeleting && !wasDeleting) for (const spec of controllers) this.#noteSpec(wiringOf(name, spec, controllers));
 
     const earlier = this.#byHash;
     this.#byHash = new Map();
@@ -122,17 +112,38 @@ export class Roster {
   /** Returns the native targets of its controllers. One is noted once it has run, when its watches have said where it may write. */
   #noteTargets(): Written[] {
     return this.flows.flatMap(({ wiring, circuit }) =>
-      (circuit?.nativeSinks ?? []).map(({ resource, watch }) => {
+      (circuit?.nativeSinks ?? []).map(({ resource, watch, retain }) => {
         const one = {
           namespaces: watch.namespaces,
           controller: wiring.name,
           apiGroup: groupOf(resource),
           kind: resource.kind,
+          retain,
         };
-        if (circuit?.hasRun) this.#noteWritten(one);
+        if (circuit?.hasRun || this.#written.some((other) => isSameTarget(one, other))) this.#noteWritten(one);
         return one;
       }),
     );
+  }
+
+  #noteSpec({ name: controller, sources, targets }: Wiring): void {
+    const known = this.#written.filter((one) => one.controller === controller);
+    const native = targets.filter(({ owner }) => owner === undefined);
+    const named = namespacesNamedBy(sources);
+    for (const { group, kind, retain } of known.length === 0 ? native : [])
+      this.#noteWritten({
+        controller,
+        apiGroup: group,
+        kind,
+        retain,
+        namespaces: named.length > 0 ? named : undefined,
+      });
+    // The last edit may never have run. Its kinds may be spelt in other ways, so their group has to do.
+    for (const one of known) {
+      const settings = native.filter(({ group }) => group === one.apiGroup).map(({ retain }) => retain);
+      if (settings.includes(true)) one.retain = true;
+      else if (one.retain === false && !settings.includes(false)) one.retain = undefined;
+    }
   }
 
   /** A count stays as it was until its controller has looked at all its objects, so that a restart changes no status. */
@@ -148,7 +159,7 @@ export class Roster {
 
   #noteWritten(one: Written): void {
     const known = this.#written.find((other) => isSameTarget(one, other));
-    if (known !== undefined) known.kept = undefined;
+    if (known !== undefined) Object.assign(known, { kept: undefined, retain: one.retain });
     if (known === undefined) this.#written.push({ ...one, namespaces: one.namespaces?.toSorted() });
     else if (one.namespaces !== undefined)
       known.namespaces = [...new Set([...(known.namespaces ?? []), ...one.namespaces])].sort();
@@ -165,8 +176,15 @@ function isSameTarget(left: Written, right: Written): boolean {
 
 /** With no source it has no rows, so all that carries its mark is swept. Each mark says how. */
 function retiringWiring(formerly: Written): Wiring {
-  const { controller, apiGroup, kind } = formerly;
-  const target = { field: "a former target", group: apiGroup, kind, type: "Updater", retractDelayMs: 0 } as const;
+  const { controller, apiGroup, kind, retain } = formerly;
+  const target = {
+    field: "a former target",
+    group: apiGroup,
+    kind,
+    retain,
+    type: "Updater",
+    retractDelayMs: 0,
+  } as const;
   return {
     name: controller,
     dialect: dialects.classic,

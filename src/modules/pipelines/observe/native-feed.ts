@@ -4,7 +4,7 @@ import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/obj
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Change } from "../../../kube/store.ts";
 import { recordLabel } from "../../../runtime/targets/records.ts";
-import { creationMark, withoutMarks } from "../api/ownership.ts";
+import { isCreatedBy, withoutMarks } from "../api/ownership.ts";
 import type { SourceWiring } from "../api/wiring.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
 import { digestKeyLabel } from "../digest-key.ts";
@@ -24,7 +24,7 @@ export interface NativeFeedOptions {
   /** Keep each object as the engine was given it. */
   readonly remembers: boolean;
   /** `counts` is false for an update that the predicate has filtered out. */
-  readonly onChange: (object: KubeObject, counts: boolean) => void;
+  readonly onChange: (change: Change<KubeObject>, counts: boolean) => void;
   readonly onState: () => void;
 }
 
@@ -124,14 +124,14 @@ export class NativeFeed implements Feed {
     if (change.type === "deleted" && this.#changed.get(key) === false && !this.#inBatch.has(key))
       this.#changed.delete(key);
     else if (counts && !this.#changed.has(key)) this.#changed.set(key, change.type !== "added");
-    onChange(change.object, counts);
+    onChange(change, counts);
   }
 
   /** Copies would otherwise keep each other alive, and a revert record would be copied or patched like any Secret. */
   #isSource(object: Stored): boolean {
     const { labels = {} } = object.metadata;
     if (isSecret(this.resource) && (recordLabel in labels || digestKeyLabel in labels)) return false;
-    return creationMark(object, this.#options.markKey) === undefined;
+    return !isCreatedBy(object, this.#options.markKey);
   }
 
   #asRow(object: Stored): JsonObject {

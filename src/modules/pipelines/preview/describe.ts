@@ -1,20 +1,15 @@
 /** The effects of a preview as text. */
+
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import { changesBetween } from "../../../runtime/targets/changes.ts";
 import { describeChanges } from "../../../runtime/targets/describe.ts";
-import { markPrefix, withoutMarks } from "../api/ownership.ts";
+import { marksOn, withoutMarks } from "../api/ownership.ts";
 import type { Stored } from "../cluster.ts";
 import { isEmpty } from "../decide/leaves.ts";
 import { comparable, type DryRunCluster, type Effect } from "./dry-run-cluster.ts";
-
-export interface Secrecy {
-  /** Of the controllers whose values may come from a Secret. */
-  readonly marks: readonly string[];
-  /** The text of the Operators. Whatever stands in it is no secret. */
-  readonly program: string;
-}
+import type { Secrecy } from "./secrecy.ts";
 
 /** A shorter value is taken for part of a name only if it is the whole name. */
 const minTellingLength = 4;
@@ -56,9 +51,7 @@ export async function describeEffects(
 }
 
 function orphanMarks(object: Stored | undefined): number {
-  return Object.entries(object?.metadata.annotations ?? {}).filter(
-    ([key, text]) => key.startsWith(markPrefix) && text.includes('"orphaned":true'),
-  ).length;
+  return object === undefined ? 0 : marksOn(object).filter(({ mark }) => mark.orphaned).length;
 }
 
 /** Of an object that comes or goes as a whole, the status is not the controller's doing. */

@@ -1,5 +1,5 @@
 /** What Operators would create, change and delete in a live cluster. It runs the real controllers over dry runs. */
-import { stringifyJson } from "../../../formats/json.ts";
+
 import type { Client } from "../../../kube/client.ts";
 import { ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/kinds.ts";
@@ -7,12 +7,12 @@ import { type Account, userOf } from "../../../kube/rights.ts";
 import type { Scope } from "../../../runtime/cache.ts";
 import type { NamedSpec } from "../api/documents.ts";
 import { Operator } from "../api/kind.ts";
-import { markKey } from "../api/ownership.ts";
 import { wiringOf } from "../api/wiring.ts";
 import type { CompileOptions } from "../engine/contract.ts";
 import type { Host } from "../host/host.ts";
-import { describeEffects, type Secrecy } from "./describe.ts";
+import { describeEffects } from "./describe.ts";
 import { DryRunCluster } from "./dry-run-cluster.ts";
+import { secrecyOf } from "./secrecy.ts";
 import { type Simulated, Simulation } from "./simulation.ts";
 
 /** As the install that serves Operators has them. */
@@ -28,6 +28,8 @@ export interface Diff {
   readonly changes: readonly string[];
   readonly failures: readonly string[];
   readonly notes: readonly string[];
+  /** False if some rows cannot be known. */
+  readonly isWhole: boolean;
 }
 
 export async function diffOperators(
@@ -40,9 +42,8 @@ export async function diffOperators(
     throw error;
   });
   const liveOf = (name: string): Operator | undefined => live.find(({ metadata }) => metadata.name === name);
-  const others = live.flatMap(({ metadata: { name }, spec }) =>
-    given.some((one) => one.name === name) ? [] : [{ name, spec }],
-  );
+  const stored = live.map(({ metadata: { name }, spec }) => ({ name, spec }));
+  const others = stored.filter(({ name }) => !given.some((one) => one.name === name));
   const involved = sharingViews(given, others);
   const [failures, notes] = [[] as string[], [] as string[]];
   const operators: Simulated[] = [];
@@ -76,9 +77,15 @@ export async function diffOperators(
   });
   try {
     const { host } = simulation;
+    const fired = new Set<object>();
     // Asking how the controllers stand is what starts and ends the retraction of those that have been removed.
     for (let isBusy = true; isBusy; ) {
       await simulation.settle();
+      for (const { circuit } of host.flows) {
+        if (circuit === undefined || fired.has(circuit)) continue;
+        fired.add(circuit);
+        circuit.fireTriggers();
+      }
       for (const { name } of operators) host.standings(name);
       isBusy = (await cluster.finishReads()) || !simulation.isIdle;
     }
@@ -94,9 +101,15 @@ export async function diffOperators(
       }
       notes.push(...notesOn(name, host));
     }
-    const secrecy = secrecyOf(involved, live, host);
+    const secrecy = secrecyOf([...involved, ...stored.filter(({ name }) => involved.some((one) => one.name === name))]);
     const changes = await describeEffects(await cluster.effects(), cluster, settings.showSecrets ? undefined : secrecy);
-    return { changes, failures, notes };
+    const unknown = host.flows
+      .filter((flow) => flow.circuit?.nativeSinks.length && host.hasAllRows(flow) && !host.maySweep(flow))
+      .map(
+        ({ definition, wiring }) =>
+          `Operator ${definition.name}: controller ${wiring.name}: the rows of an input view are not shown`,
+      );
+    return { changes, failures, notes: [...notes, ...unknown], isWhole: unknown.length === 0 };
   } finally {
     simulation.close();
   }
@@ -120,11 +133,7 @@ function notesOn(operator: string, host: Host): string[] {
   const ofPresent = (roster?.flows ?? []).flatMap((flow) => {
     const [title, sinks] = [`Operator ${operator}: controller ${flow.wiring.name}`, flow.circuit?.nativeSinks ?? []];
     const waiting = sinks.reduce((sum, sink) => sum + sink.waiting, 0);
-    const isPartial = sinks.length > 0 && !host.maySweep(flow) && !host.anyRowFails(flow);
-    return [
-      ...(waiting > 0 ? [`${title}: objects that wait for createWhen: ${waiting}`] : []),
-      ...(isPartial ? [`${title}: rows that come from an input view or a Periodic source are not shown`] : []),
-    ];
+    return waiting > 0 ? [`${title}: objects that wait for createWhen: ${waiting}`] : [];
   });
   const ofRemoved = (roster?.written ?? []).flatMap(({ controller, kind, kept, orphaned }) =>
     kept && orphaned
@@ -132,21 +141,4 @@ function notesOn(operator: string, host: Host): string[] {
       : [],
   );
   return [...ofPresent, ...ofRemoved];
-}
-
-/** What the present spec wrote may have come from a Secret, though the new one reads none. */
-function secrecyOf(involved: readonly NamedSpec[], live: readonly Operator[], host: Host): Secrecy {
-  const stored = live.filter(({ metadata }) => involved.some(({ name }) => name === metadata.name));
-  const readSecrets = stored.some(({ spec }) =>
-    spec.controllers.some(({ sources }) => sources.some(({ kind }) => /^secrets?$/i.test(kind))),
-  );
-  const marks = [
-    ...host.flows
-      .filter((flow) => host.isSensitive(flow))
-      .map(({ definition, wiring }) => markKey(definition.name, wiring.name)),
-    ...(readSecrets
-      ? stored.flatMap(({ metadata, spec }) => spec.controllers.map(({ name }) => markKey(metadata.name, name)))
-      : []),
-  ];
-  return { marks, program: stringifyJson([...involved, ...stored].map(({ spec }) => spec)) };
 }

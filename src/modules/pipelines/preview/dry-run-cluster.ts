@@ -1,5 +1,6 @@
 /** A live cluster that stores nothing. Objects are read once, each write is a dry run, and its result is kept in memory. */
-import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import { hashText } from "../../../formats/hash.ts";
+import { type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import type { Client } from "../../../kube/client.ts";
@@ -128,11 +129,17 @@ export class DryRunCluster {
     const known = this.#learn(resource, object.metadata, undefined);
     const { namespace = "" } = object.metadata;
     const isInNewNamespace = this.#known.get(idOf({ apiVersion: "v1", kind: "Namespace" }, { name: namespace }))?.isNew;
-    const created = await live.create(resource, object, { dryRun: true }).catch((error: unknown) => {
-      // The server knows nothing of the deletion, or of the namespace, that came before this.
-      if (!(hasCode(error, 409) && known.live) && !(hasCode(error, 404) && isInNewNamespace)) throw error;
-      return { ...object, metadata: { ...object.metadata, uid: `new-${this.#version}` } } as Stored;
-    });
+    // The server knows nothing of the deletion that came before this, so it is tried under another name.
+    const { name } = object.metadata;
+    const standIn = known.live === undefined ? name : `p${hashText(name, 16)}`;
+    const trial = { ...object, metadata: { ...object.metadata, name: standIn } } as Stored;
+    const created = await live.create(resource, trial, { dryRun: true }).then(
+      (reply) => parseJson(stringifyJson(reply).replaceAll(standIn, name)) as Stored,
+      (error: unknown) => {
+        if (!(hasCode(error, 404) && isInNewNamespace)) throw error;
+        return { ...object, metadata: { ...object.metadata, uid: `new-${this.#version}` } } as Stored;
+      },
+    );
     known.isNew = true;
     return this.#store(known, created);
   }

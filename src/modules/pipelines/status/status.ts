@@ -69,7 +69,11 @@ export function statusFor({
     ),
     controllers,
     orphaned: orphaned || undefined,
-    written: orAbsent((written ?? []).map((one) => ({ ...one }))),
+    written: orAbsent(
+      (written ?? [])
+        .map((one) => ({ ...one }))
+        .sort((a, b) => (a.controller < b.controller ? -1 : Number(a.controller > b.controller))),
+    ),
   };
 }
 

@@ -34,6 +34,10 @@ export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | u
       return failing(
         `AlreadyExists: ${subject().name} was not created by this controller, so it is left alone; to add to it use type: Patcher, or set takeOver: true`,
       );
+    case "contested":
+      return failing(
+        `${subject().name}: another controller has written ${masked(outcome.fields.join(), subject())}, so this row waits until it lets go`,
+      );
     case "runaway":
       return failing(
         `${subject().name} is not created: a cycle of controllers keeps creating objects from each other's; narrow their sources`,
