@@ -58,7 +58,7 @@ function isUndeclared(object: KubeObject, path: Path): boolean {
 export function isNewOriginal(object: KubeObject, path: Path, isOurValue: boolean): boolean {
   if (valueAt(object as unknown as JsonObject, path) === undefined) return !isOurValue && isUndeclared(object, path);
   // A tool that is told to ignore a field applies whatever it finds there, our value included.
-  return isDeclared(object, path) && (!isOurValue || isAppliedWithoutForce(object));
+  return (!isOurValue || isAppliedWithoutForce(object)) && isDeclared(object, path);
 }
 
 /** The managers of the field at `path`, or of a part of it; `undefined` if the object does not say. */

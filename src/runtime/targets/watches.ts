@@ -77,8 +77,12 @@ export class Follower<W extends Watch> {
     return [...this.#joined.values()];
   }
 
+  get isEmpty(): boolean {
+    return this.#joined.size === 0;
+  }
+
   find(source: Source, key: string): W | undefined {
-    return this.#joined.get(sourceKey(source) + key)?.watch;
+    return this.#joined.get(idOf(source) + key)?.watch;
   }
 
   /**
@@ -86,7 +90,7 @@ export class Follower<W extends Watch> {
    * followed too: they keep trying, and say when the right is granted.
    */
   follow([source, ...narrower]: readonly [Source, ...Source[]], key: string): Joined<W> {
-    const id = sourceKey(source) + key;
+    const id = idOf(source) + key;
     const joined = this.#joined.get(id) ?? this.#watches.join(source, key, this.#listener);
     this.#joined.set(id, joined);
     const [next, ...rest] = narrower;
@@ -94,7 +98,7 @@ export class Follower<W extends Watch> {
   }
 
   unfollow(source: Source, key: string): void {
-    const id = sourceKey(source) + key;
+    const id = idOf(source) + key;
     this.#joined.get(id)?.leave();
     this.#joined.delete(id);
   }
@@ -103,6 +107,15 @@ export class Follower<W extends Watch> {
     for (const { leave } of this.#joined.values()) leave();
     this.#joined.clear();
   }
+}
+
+/** A follower may ask about one source at every reconcile. */
+const ids = new WeakMap<Source, string>();
+
+function idOf(source: Source): string {
+  const id = ids.get(source) ?? sourceKey(source);
+  ids.set(source, id);
+  return id;
 }
 
 function dispatchingTo(listeners: Shared<unknown>["listeners"]): Listener<KubeObject> {

@@ -53,6 +53,8 @@ interface Memory {
   mustRead?: boolean;
   isWriting?: boolean;
   sparesLeaves?: boolean;
+  /** Our last write left the object in step with this. Its echo then needs no decision. */
+  inStepWith?: Pick<Intent, "wanted" | "revision">;
   fight?: Fight;
   request?: Request;
 }
@@ -269,6 +271,11 @@ export class NativeSink {
     // A row may copy from its own target, so it is written only over the very version that it was worked out from.
     const source = feeds.map((feed) => feed.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
     let live = cached(source ?? owned, ref, memory);
+    if (live !== undefined && this.#isInStep(live, wish, memory)) {
+      this.#options.meter.skipped();
+      return rest;
+    }
+    memory.inStepWith = undefined;
     // Only the watch of marked objects keeps their field managers.
     if (live !== undefined && marked !== undefined && marked !== live)
       live = marked.metadata.resourceVersion === live.metadata.resourceVersion ? marked : undefined;
@@ -303,6 +310,15 @@ export class NativeSink {
       return { do: "retry" };
     }
     return this.#write(key, memory, plan, observed, intent);
+  }
+
+  #isInStep({ metadata }: Stored, wish: Wish | undefined, { inStepWith, version }: Memory): boolean {
+    if (inStepWith === undefined || wish === undefined || wish.changed !== undefined) return false;
+    return (
+      metadata.resourceVersion === version &&
+      inStepWith.wanted === wish.wanted &&
+      inStepWith.revision === this.#revision
+    );
   }
 
   #intentFor(key: string, memory: Memory, { live, claim, relatives }: Observed): Intent {
@@ -357,6 +373,8 @@ export class NativeSink {
     const next = this.#afterHold(key, memory, quietAtMs);
     const trouble = troubleIn(outcome, () => this.#subject(key));
     if (trouble !== undefined) this.#troubles.set(key, trouble);
+    if (hasWritten && outcome.is === "in-step" && next === rest && intent.wanted && !intent.sparesLeaves)
+      memory.inStepWith = { wanted: intent.wanted, revision: intent.revision };
     return next;
   }
 

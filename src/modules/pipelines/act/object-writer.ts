@@ -78,7 +78,7 @@ export class ObjectWriter {
   decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<Stored>): Plan {
     const { resource, markKey, isRunning } = this.#options;
     const plan = decideObject(observed, intent, this.rulesFor(observed.live));
-    if (plan.do === "keep" && observed.live && plan.claim) {
+    if (plan.do === "keep" && observed.live && plan.claim?.leaves.some(({ original }) => original !== undefined)) {
       const rivals = marksOn(observed.live).filter(({ key }) => key !== markKey && isRunning(key));
       const contested = fieldOfRival(
         plan.claim,

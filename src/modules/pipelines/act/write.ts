@@ -8,7 +8,7 @@ import { handedBack } from "../../../runtime/targets/field-managers.ts";
 import { marked, markOn } from "../api/ownership.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
-import { idOf, isEmpty } from "../decide/leaves.ts";
+import { idOf, isEmpty, isPlain } from "../decide/leaves.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { asStored } from "../decide/stored.ts";
 import type { Claims } from "./claims.ts";
@@ -120,12 +120,13 @@ export function manifestOf(row: JsonObject, resource: FoundResource, ref: Object
  * first, since an annotation that is corrected afterwards may never be, and the field could not be told for ours.
  */
 function mayGainDefaults(next: Claim, before: Claim | undefined): boolean {
+  if (next.leaves.every(isPlain)) return false;
   const digests = new Map(before?.leaves.map(({ path, digest }) => [idOf(path), digest]));
-  const isPlain = ({ path }: ClaimedLeaf): boolean =>
-    path.includes("metadata") || ["data", "binaryData", "status"].includes(path[0] as string);
   return next.leaves.some(
     (leaf) =>
-      !isPlain(leaf) && (next.created ? !digests.has(idOf(leaf.path)) : digests.get(idOf(leaf.path)) !== leaf.digest),
+      !isPlain(leaf) &&
+      leaf.path[0] !== "status" &&
+      (next.created ? !digests.has(idOf(leaf.path)) : digests.get(idOf(leaf.path)) !== leaf.digest),
   );
 }
 
@@ -141,7 +142,9 @@ function withLeavingStatus(next: Claim, before: Claim | undefined): Claim | unde
 }
 
 function mainOf(object: JsonObject, { hasStatus }: FoundResource): JsonObject {
-  return hasStatus ? { ...object, status: undefined } : object;
+  // Field managers are much of an object, and no plan changes them.
+  const metadata = { ...(object.metadata as JsonObject), managedFields: undefined };
+  return { ...object, metadata, ...(hasStatus && { status: undefined }) };
 }
 
 function statusOf({ status }: JsonObject): JsonObject {

@@ -90,6 +90,11 @@ export function isItem({ path }: { readonly path: Path }): boolean {
   return typeof path.at(-1) === "object";
 }
 
+/** Labels, annotations and data are stored as they are sent, with no defaults beside them. */
+export function isPlain({ path }: { readonly path: Path }): boolean {
+  return path.includes("metadata") || path[0] === "data" || path[0] === "binaryData";
+}
+
 export function idOf(path: Path): string {
   return JSON.stringify(path);
 }

@@ -3,7 +3,7 @@ import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } fr
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./claim.ts";
-import { idOf, idsOnTheWayTo, isItem, isZero, itemStep, leavesGap } from "./leaves.ts";
+import { idOf, idsOnTheWayTo, isItem, isPlain, isZero, itemStep, leavesGap } from "./leaves.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 
 export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, reply: JsonObject, rules: Rules): Claim {
@@ -17,7 +17,7 @@ export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, rep
     const agrees = isItem(leaf) ? found !== undefined : isLoose ? covers(found, value) : sameJson(found ?? null, value);
     return { ...leaf, stored: agrees ? undefined : rules.digest(found) };
   });
-  const added = additionsBeside(claim.leaves, sent, reply, rules);
+  const added = claim.leaves.every(isPlain) ? [] : additionsBeside(claim.leaves, sent, reply, rules);
   const defaults = [...new Map([...(claim.defaults ?? []), ...added].map((leaf) => [idOf(leaf.path), leaf])).values()];
   return { ...claim, leaves, defaults: defaults.length > 0 ? defaults : undefined };
 }

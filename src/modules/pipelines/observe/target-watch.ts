@@ -27,6 +27,8 @@ export class TargetWatch {
   readonly #options: TargetWatchOptions;
   readonly #owned: Follower<Watch>;
   readonly #awaited: Follower<Watch>;
+  /** By namespace. */
+  readonly #sources = new Map<string | undefined, Source>();
 
   constructor(options: TargetWatchOptions) {
     const { cluster, onOwned, onAppeared, onState } = options;
@@ -83,6 +85,7 @@ export class TargetWatch {
   await(ref: ObjectRef, isAwaited: boolean): void {
     const { resource, onAppeared } = this.#options;
     const { apiVersion, kind } = resource;
+    if (!isAwaited && this.#awaited.isEmpty) return;
     const source = { apiVersion, kind, namespace: ref.namespace, metadataOnly: true, identityAnd: [] };
     const key = keyOf(ref);
     if (!isAwaited) this.#awaited.unfollow(source, key);
@@ -115,8 +118,12 @@ export class TargetWatch {
   }
 
   #ownedIn(namespace: string | undefined): Source {
+    const known = this.#sources.get(namespace);
+    if (known !== undefined) return known;
     const { resource, markKey, managedFields } = this.#options;
     const labelSelector = { matchExpressions: [{ key: markKey, operator: "Exists" }] };
-    return { apiVersion: resource.apiVersion, kind: resource.kind, namespace, labelSelector, managedFields };
+    const source = { apiVersion: resource.apiVersion, kind: resource.kind, namespace, labelSelector, managedFields };
+    this.#sources.set(namespace, source);
+    return source;
   }
 }
