@@ -110,7 +110,19 @@ test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
       if (one.do === "source")
         await (one.data ? pipelines.put("source", "from", one.data) : pipelines.remove("source"));
       if (one.do === "operator") await applyOperator(one);
-      if (one.do === "restart") await Promise.all([pipelines.stop().then(() => pipelines.start()), patching.restart()]);
+      if (one.do === "restart") {
+        // A controller is known after a restart only once the status lists it.
+        await until("the status to list each controller", async () => {
+          const { spec, status } = await pipelines.get("o");
+          return (
+            (await hasReported()) &&
+            spec.controllers.every(({ name }) =>
+              status.written.some(({ controller, kept }) => controller === name && !kept),
+            )
+          );
+        });
+        await Promise.all([pipelines.stop().then(() => pipelines.start()), patching.restart()]);
+      }
       if (one.do === "patch" && one.data === undefined) await deletePatch();
       if (one.do === "patch" && one.data !== undefined) {
         const patchTemplate = JSON.stringify({ spec: inTemplate({ name: "app", env: envOf(one.data) }) });
@@ -174,7 +186,10 @@ test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
 
     const containers = [{ ...startSpec.template.spec.containers[0], env: envOf({ ...start, theirs: theirEnv }) }];
     const template = { ...startSpec.template, spec: { ...startSpec.template.spec, containers } };
-    expect(await observe(), JSON.stringify(steps)).toEqual({ ...expected, spec: { ...startSpec, template } });
+    expect(await observe(), JSON.stringify(steps)).toEqual({
+      ...expected,
+      spec: { ...startSpec, template },
+    });
     expect([await pipelines.read("own"), await pipelines.records("o")]).toEqual([undefined, []]);
   },
 );

@@ -1,15 +1,15 @@
 /** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
 
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { Path } from "../../../runtime/targets/paths.ts";
+import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Mark } from "../api/ownership.ts";
 import { fromFormat1 } from "../api/ownership-v1.ts";
 import type { Stored } from "../cluster.ts";
-import type { Claim, Digest } from "./claim.ts";
+import { type Claim, type Digest, holds } from "./claim.ts";
 import { idOf, leavesOf } from "./leaves.ts";
 import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
 import { isKept, isProtected, type Retention } from "./retention.ts";
-import { inherit, withoutInherited } from "./transfer.ts";
+import { type Heir, inherit, withoutInherited } from "./transfer.ts";
 
 export interface StoredClaim extends Claim {
   readonly version: Mark["version"];
@@ -34,13 +34,19 @@ export function decideObject({ live, claim: own, relatives }: Observed, intent: 
   const { wanted, retention, revision, formerDigest } = intent;
   const current = (one: StoredClaim): Claim =>
     one.version === 1 && live ? fromFormat1(one, live, wanted, rules, formerDigest) : one;
+  const heir: Heir = {
+    type: rules.type,
+    produced: () => leavesOf(wanted ?? {}, rules),
+    holds: (leaf) => holds(leaf, valueAt(live, leaf.path), rules.digest),
+  };
   let claim = own && current(own);
   if (wanted === undefined) {
     if (live === undefined || claim === undefined) return { do: "nothing" };
-    const left = retention.controller === "present" ? claim : withoutInherited(claim, relatives.map(current));
+    const left =
+      retention.controller === "present" ? claim : withoutInherited(claim, relatives.map(current), heir.holds);
     return planRetraction(live, left, retention, rules);
   }
-  for (const former of relatives) claim = inherit(claim, current(former), rules.type, () => leavesOf(wanted, rules));
+  for (const former of relatives) claim = inherit(claim, current(former), heir);
   const plan = planTarget({ ...intent, live, claim }, rules);
   if (!("claim" in plan) || plan.claim?.type !== "Updater") return plan;
   return { ...plan, claim: { ...plan.claim, revision: revision ?? claim?.revision, retain: retention.retain } };

@@ -142,3 +142,25 @@ test("a pull secret is added beside a ServiceAccount's own", async (t) => {
 
   expect((await sandbox.find(account())).imagePullSecrets).toEqual(account("own", "ours").imagePullSecrets);
 });
+
+test("a name that comes back with no rows does not take the saved values of the name in between", async (t) => {
+  const objects = [
+    configMap("out", { k: "theirs" }),
+    configMap("taken", { k: "theirs" }),
+    configMap("a", { n: "1" }, "from"),
+  ];
+  const { set, apply, data } = await started(t, ...objects);
+  // The failing one keeps the old name from ever letting go.
+  const named = (name, role) => [
+    making(name, role, { data: "$.data" }, { ...configMaps, takeOver: true }),
+    making("failing", role, { metadata: { name: "taken" }, data: "$.data" }),
+  ];
+  await set(named("first", "from"));
+  await set(named("second", "from"));
+  await apply(configMap("a", { n: "1", k: "ours" }, "from"));
+  await set(named("first", "typo"));
+
+  await set(named("first", "typo"), { deletes: true, isDeleting: true });
+
+  expect(await data()).toEqual({ k: "theirs" });
+});
