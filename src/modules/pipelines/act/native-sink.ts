@@ -1,5 +1,4 @@
 import type { JsonObject } from "../../../formats/json.ts";
-import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
@@ -8,7 +7,6 @@ import type { Priority } from "../../../runtime/queue.ts";
 import {
   afterWrite,
   type Fight,
-  type FightRules,
   isContested,
   nextWriteMs,
   quietAtMs,
@@ -18,9 +16,10 @@ import { RecordError } from "../../../runtime/targets/records.ts";
 import type { Next } from "../../../runtime/workers.ts";
 import { markingProblem, markOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
-import type { Stored, Watch } from "../cluster.ts";
+import type { Stored } from "../cluster.ts";
 import type { Digest } from "../decide/claim.ts";
 import { possibleOwners } from "../decide/lineage.ts";
+import { locate } from "../decide/locate.ts";
 import type { Intent, Observed } from "../decide/object.ts";
 import type { Plan } from "../decide/plan.ts";
 import { secretValuesOf } from "../decide/secret-data.ts";
@@ -29,9 +28,10 @@ import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../observe/native-feed.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
 import type { Trouble } from "../status/trouble.ts";
-import { type Request, type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
+import { type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
 import { ObjectWriter, type ObjectWriterOptions } from "./object-writer.ts";
 import type { SinkSurroundings } from "./sink.ts";
+import { cached, fightRules, isInStep, type Memory } from "./write-memory.ts";
 
 export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
   readonly wiring: TargetWiring;
@@ -45,27 +45,6 @@ export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions
   readonly readsViews: boolean;
   readonly enqueue: (key: string, priority: Priority) => void;
 }
-
-/** What is remembered of writing to one object. */
-interface Memory {
-  /** Of the last reply. A cache that has not come this far is not used. */
-  version?: string;
-  mustRead?: boolean;
-  isWriting?: boolean;
-  sparesLeaves?: boolean;
-  /** Our last write left the object in step with this. Its echo then needs no decision. */
-  inStepWith?: Pick<Intent, "wanted" | "revision">;
-  fight?: Fight;
-  request?: Request;
-}
-
-const fightRules: FightRules = {
-  windowMs: 10_000,
-  maxWrites: 20,
-  maxWritesOfAnyCause: 20,
-  firstHoldMs: 10_000,
-  longestHoldMs: 300_000,
-};
 
 const rest: Next = { do: "rest" };
 
@@ -112,7 +91,7 @@ export class NativeSink {
       // Rows that never saw their target have copied nothing from it, unless by way of a view.
       seen: (key) =>
         options.feeds.map(({ given }) => given.get(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
-      locate: (ref, metadata) => markingProblem(metadata) ?? this.#locate(ref),
+      locate: (ref, metadata) => markingProblem(metadata) ?? locate(ref, resource, scope),
       onClash: (wish) => options.onClash(this.#describe(wish.ref, wish)),
     });
     this.watch = new TargetWatch({
@@ -131,7 +110,7 @@ export class NativeSink {
     this.#writer.claims.findRecords(resource.kind).then(
       (keys) => {
         for (const key of keys)
-          if (!this.#closed && typeof this.#locate(refOf(key)) !== "string") this.#visit(key, "routine");
+          if (!this.#closed && typeof locate(refOf(key), resource, scope) !== "string") this.#visit(key, "routine");
       },
       () => undefined,
     );
@@ -271,7 +250,7 @@ export class NativeSink {
     // A row may copy from its own target, so it is written only over the very version that it was worked out from.
     const source = feeds.map((feed) => feed.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
     let live = cached(source ?? owned, ref, memory);
-    if (live !== undefined && this.#isInStep(live, wish, memory)) {
+    if (live !== undefined && isInStep(live, wish, memory, this.#revision)) {
       this.#options.meter.skipped();
       return rest;
     }
@@ -310,15 +289,6 @@ export class NativeSink {
       return { do: "retry" };
     }
     return this.#write(key, memory, plan, observed, intent);
-  }
-
-  #isInStep({ metadata }: Stored, wish: Wish | undefined, { inStepWith, version }: Memory): boolean {
-    if (inStepWith === undefined || wish === undefined || wish.changed !== undefined) return false;
-    return (
-      metadata.resourceVersion === version &&
-      inStepWith.wanted === wish.wanted &&
-      inStepWith.revision === this.#revision
-    );
   }
 
   #intentFor(key: string, memory: Memory, { live, claim, relatives }: Observed): Intent {
@@ -429,16 +399,6 @@ export class NativeSink {
     else this.#options.enqueue(key, priority);
   }
 
-  #locate({ namespace, name }: ObjectRef): { key: string; ref: ObjectRef } | string {
-    const { resource, scope } = this.#options;
-    if (!isObjectName(name)) return "metadata.name cannot name an object";
-    if (!resource.namespaced) return { key: name, ref: { name } };
-    if (namespace === undefined) return `metadata.namespace is missing, and ${resource.kind} is namespaced`;
-    if (!isDnsLabel(namespace)) return "metadata.namespace is not a namespace name";
-    if (scope !== "all" && !scope.includes(namespace)) return "its namespace is not among those that Keelson watches";
-    return { key: `${namespace}/${name}`, ref: { namespace, name } };
-  }
-
   /** A name may be a Secret's value. Nothing records what the run that left an object with no wish used to read. */
   #mayBeSecret(wish: Wish | undefined): boolean {
     return wish === undefined || this.#hadSensitiveRows || this.#options.isSensitive();
@@ -454,11 +414,6 @@ export class NativeSink {
 }
 
 class Interrupted extends Error {}
-
-function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: Memory): Stored | undefined {
-  const isCurrent = !mustRead && (version === undefined || informer.hasReached(version));
-  return isCurrent ? (informer.store.get(ref) as Stored | undefined) : undefined;
-}
 
 function include(keys: Set<string>, key: string, isIncluded: boolean): void {
   if (isIncluded) keys.add(key);

@@ -100,10 +100,21 @@ export function markText(
   return JSON.stringify({ version: 2, kind, namespace, name, uid, ...standing, ...fields });
 }
 
+/** One reconcile asks for the same mark several times. */
+let lastRead: { readonly text: string; readonly mark: Mark } | undefined;
+
 /** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
 export function markOn(object: KubeObject, key: string): Mark | undefined {
   const text = object.metadata.annotations?.[key];
   if (text === undefined) return undefined;
+  if (text !== lastRead?.text) lastRead = { text, mark: parseMark(text, key) };
+  const { mark } = lastRead;
+  const { namespace, name, uid } = object.metadata;
+  const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;
+  return isOwn && (mark.uid ?? uid) === uid ? mark : undefined;
+}
+
+function parseMark(text: string, key: string): Mark {
   let parsed: Json | undefined;
   try {
     parsed = parseJson(text);
@@ -117,9 +128,7 @@ export function markOn(object: KubeObject, key: string): Mark | undefined {
     const why = isUnknown ? `is in format ${version}, which this Keelson does not know` : "is damaged";
     throw new UnreadableMark(`its annotation ${key} ${why}; remove it to have the object count as someone else's`);
   }
-  const { namespace, name, uid } = object.metadata;
-  const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;
-  return isOwn && (mark.uid ?? uid) === uid ? mark : undefined;
+  return mark;
 }
 
 export class UnreadableMark extends Error {}

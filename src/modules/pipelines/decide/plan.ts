@@ -137,9 +137,11 @@ function producedLeaves(
 ): Map<string, Leaf> {
   // A map that takes the place of a string, say, stays one leaf, so that the string can come back.
   let found: JsonObject | undefined;
-  const hasOriginals = claim?.leaves.some(({ original }) => original !== undefined);
+  const coversOriginal = claim?.leaves.some(
+    ({ path, original }) => original !== undefined && typeof valueAt(wanted, path) === "object",
+  );
   const replacesOtherType = (leaf: Leaf): boolean => {
-    if (!hasOriginals && !hasOtherType(live, leaf)) return false;
+    if (!coversOriginal && !hasOtherType(live, leaf)) return false;
     found ??= claim ? withoutLeaves(live, claim, () => true, rules) : live;
     return hasOtherType(found, leaf);
   };
