@@ -209,7 +209,8 @@ export async function guard(): Promise<Workload> {
       done[answer.includes("would erase") ? "refusedByGuard" : "refusedByOutage"] += 1;
     },
     async verify(): Promise<object> {
-      assert.match(await rollBack(), /would erase/);
+      // Until a stalled connection has been replaced, the guard refuses because it cannot read the objects.
+      await until("the guard to read the objects again", async () => (await rollBack()).includes("would erase"));
       assert.match(await kubectl(["get", "database/orders", "-o=json"]), /"backupSchedule": "/);
       return done;
     },
