@@ -4,7 +4,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { escapeControls, messageOf } from "../formats/text.ts";
 import { normalised } from "./arguments.ts";
 import { completionCommand } from "./completion.ts";
-import { crdCommand } from "./crd.ts";
+import { crdCommand } from "./crd/command.ts";
 import { doctorCommand } from "./doctor.ts";
 import { manifestsCommand } from "./manifests.ts";
 import { migrationCommand } from "./migration.ts";

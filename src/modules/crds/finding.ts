@@ -15,6 +15,7 @@ export const rules = {
   "preserve-narrowed": "loss",
   "nullable-removed": "loss",
   "storage-lossy": "loss",
+  "conversion-lossy": "loss",
   "type-changed": "error",
   "identity-changed": "error",
   "stored-version-removed": "error",
@@ -33,6 +34,7 @@ export const rules = {
   "selectable-field-removed": "error",
   "unknown-change": "error",
   "server-refused": "error",
+  "webhook-unreachable": "error",
   "default-added": "warn",
   "enum-widened": "warn",
   "nullable-added": "warn",
@@ -40,6 +42,7 @@ export const rules = {
   "storage-changed": "warn",
   "name-removed": "warn",
   "too-large": "warn",
+  "managed-fields-stale": "warn",
   "field-added": "info",
   "version-added": "info",
   "crd-added": "info",
@@ -78,6 +81,8 @@ export interface Finding {
   readonly old?: Json;
   readonly new?: Json;
   readonly message: string;
+  /** A made-up value at `path` that the old schema accepts and the new one refuses. */
+  readonly witness?: Json;
   /** Absent if it is not about objects, or they cannot tell how bad it is. */
   readonly probe?: Probe;
   /** How many objects it touches, once they have all been read. */

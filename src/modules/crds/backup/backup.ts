@@ -4,7 +4,7 @@ import { stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { timestamp } from "../../../formats/time.ts";
 import type { Client } from "../../../kube/client.ts";
-import { counting } from "../check/check.ts";
+import { counting } from "../check/objects.ts";
 import { hasWebhook, type LiveCrd, resourceOf, servedOf, storedOf } from "../crd.ts";
 import { type Backup, type Entry, formatVersion, indexName, writePrivately } from "./format.ts";
 

@@ -1,8 +1,8 @@
-/** Which objects to read for a change to a CRD, which schemas to put them through, and what cannot be checked that way. */
+/** Which objects to read for a change to a CRD, and which schemas to put them through. */
 import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../crd.ts";
 import { change, changeAt } from "../diff/change.ts";
 import { ruleKey } from "../diff/constraints.ts";
-import { type Finding, isAtLeast, type Unverified } from "../finding.ts";
+import type { Finding } from "../finding.ts";
 import { each, type SchemaPath } from "../path.ts";
 import { childrenOf, rulesOf, type Schema } from "../schema.ts";
 import type { Passage } from "./effects.ts";
@@ -67,41 +67,6 @@ export function passageOf(
     },
     validates,
   };
-}
-
-/** What no list can show. It matters only if there are objects, or if that is not known either. */
-export function blindSpotsOf(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
-  const at = (version: string, message: string): Unverified => ({
-    crd: next.metadata.name,
-    version,
-    path: "",
-    message,
-  });
-  const isListed = (name: string): boolean => versionOf(live, name)?.served === true;
-  const isRisky = (name: string): boolean =>
-    findings.some(({ version, severity }) => version === name && isAtLeast(severity, "error"));
-  const unconverted = hasWebhook(next)
-    ? next.spec.versions.filter(
-        ({ name, served, storage }) => (served || (storage && name !== storageOf(live).name)) && !isListed(name),
-      )
-    : [];
-  const isSwitched = hasWebhook(live) !== hasWebhook(next);
-  const others = isSwitched
-    ? storedOf(live).filter((name) =>
-        next.spec.versions.some((one) => (one.served || one.storage) && one.name !== name),
-      )
-    : [];
-  return [
-    ...unconverted.map(({ name }) =>
-      at(name, "is not served yet, so what the webhook will make of the objects is unknown"),
-    ),
-    ...storedOf(live)
-      .filter((name) => !isListed(name) && isRisky(name))
-      .map((name) => at(name, "may hold objects, but is not served, so they cannot be read as they are stored")),
-    ...others.map((name) =>
-      at(name, "may hold objects, which will be converted to other versions in another way than now"),
-    ),
-  ];
 }
 
 /** They start as `info`, and become findings only if an object fails them. */

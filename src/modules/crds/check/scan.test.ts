@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
+import { blindSpotsOf } from "./blind-spots.ts";
 import { holds } from "./cel.ts";
 import { graded } from "./grade.ts";
-import { blindSpotsOf, passagesOf } from "./passages.ts";
+import { passagesOf } from "./passages.ts";
 import { scan } from "./scan.ts";
 
 async function outcome(live, next, a, options = {}) {

@@ -3,8 +3,8 @@ import type { Client } from "../../../kube/client.ts";
 import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
 import { lostInStorage } from "../diff/versions.ts";
 import type { Report } from "../finding.ts";
-import { counting, listing } from "./check.ts";
 import { graded } from "./grade.ts";
+import { counting, listing } from "./objects.ts";
 import { passageOf } from "./passages.ts";
 import { scan } from "./scan.ts";
 

@@ -1,8 +1,10 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import type * as Actions from "./crd-actions.ts";
-import { parseName, parseNamespace, parseTimeout, withClusterFlags } from "./flags.ts";
+import { parseName, parseNamespace, withClusterFlags } from "../flags.ts";
+import { addBackupCommands } from "./backup-commands.ts";
+import type * as Actions from "./change-actions.ts";
+import { dryRunFlag, saving, timeoutFlag } from "./flags.ts";
 
-const actions = (): Promise<typeof Actions> => import("./crd-actions.ts");
+const actions = (): Promise<typeof Actions> => import("./change-actions.ts");
 const sources = "file, folder, - or git:REF:PATH";
 
 export function crdCommand(): Command {
@@ -29,27 +31,14 @@ export function crdCommand(): Command {
     .option("--force-conflicts", "take fields over from other managers")
     .addOption(timeoutFlag())
     .action(async (next, flags) => (await actions()).apply(next, flags));
-  saving(online("backup", "save CRDs and their objects, and print the folder"))
-    .argument("[crd...]", "names, as in widgets.example.com", (name: string, earlier: string[] = []) => [
-      ...earlier,
-      parseName(name),
-    ])
-    .option("--group <name>", "every CRD of this API group", parseName)
-    .action(async (names, flags) => (await actions()).backup(names, flags));
-  online("restore", "bring back the CRDs and objects that a backup has and the cluster lacks")
-    .argument("<folder>", "a backup")
-    .option("--fields", "also give existing objects the fields that they lack")
-    .option("--from-version <name>", "take the objects as they were saved in this version")
-    .addOption(timeoutFlag())
-    .addOption(dryRunFlag())
-    .action(async (folder, flags) => (await actions()).restore(folder, flags));
+  addBackupCommands(command);
   online("adopt", "hand existing CRDs to a Helm release")
     .argument("<new...>", sources)
     .requiredOption("--release <name>", "the release", parseName)
     .requiredOption("-n, --namespace <name>", "its namespace", parseNamespace)
     .option("--force", "take them from another release, or from OLM")
     .addOption(dryRunFlag())
-    .action(async (next, flags) => (await actions()).adopt(next, flags));
+    .action(async (next, flags) => (await import("./adopt-action.ts")).adopt(next, flags));
   guarded(
     reporting(online("migrate-storage", "store every object in the storage version, so that earlier ones can go")),
   )
@@ -82,27 +71,11 @@ function failing(command: Command): Command {
   );
 }
 
-function saving(command: Command): Command {
-  return command
-    .option("--backup-dir <folder>", "where each backup gets a new folder", "./keelson-backups")
-    .addOption(dryRunFlag());
-}
-
 function guarded(command: Command): Command {
   return saving(command)
     .option("--no-backup", "save nothing first")
     .option("--allow-data-loss", "go ahead though data would be lost")
     .option("--allow-unverified", "go ahead though not everything could be checked");
-}
-
-function dryRunFlag(): Option {
-  return new Option("--dry-run", "say what would happen, and change nothing");
-}
-
-function timeoutFlag(): Option {
-  return new Option("--timeout <duration>", "how long a CRD may take to be served")
-    .argParser(parseTimeout)
-    .default(60_000, "60s");
 }
 
 function parseRate(text: string): number {

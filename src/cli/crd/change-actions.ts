@@ -1,8 +1,6 @@
-import { nearest } from "../formats/text.ts";
-import type { Client } from "../kube/client.ts";
-import type { ClusterChoice } from "../kube/locate.ts";
-import { Crd, type LiveCrd } from "../modules/crds/crd.ts";
-import { diffAll } from "../modules/crds/diff/diff.ts";
+import { nearest } from "../../formats/text.ts";
+import type { ClusterChoice } from "../../kube/locate.ts";
+import { diffAll } from "../../modules/crds/diff/diff.ts";
 import {
   exitCodeOf,
   joined,
@@ -11,12 +9,12 @@ import {
   rules,
   type Severity,
   type Waiver,
-} from "../modules/crds/finding.ts";
-import { type Overrides, objectionTo } from "../modules/crds/overrides.ts";
-import { asData, asMarkdown, asText } from "../modules/crds/render.ts";
-import { connected } from "./connected.ts";
-import { readCrds, requireCrds } from "./crd-sources.ts";
-import { type Format, printData, printText, printProgress as progress } from "./print.ts";
+} from "../../modules/crds/finding.ts";
+import { type Overrides, objectionTo } from "../../modules/crds/overrides.ts";
+import { asData, asMarkdown, asText } from "../../modules/crds/render.ts";
+import { connected } from "../connected.ts";
+import { type Format, printData, printText, printProgress as progress } from "../print.ts";
+import { readCrds, requireCrds } from "./sources.ts";
 
 interface ReportFlags {
   readonly output: Format | "text" | "markdown";
@@ -51,7 +49,7 @@ export async function check(
   const [waivers, crds, checks] = [
     waiversIn(flags),
     await requireCrds(sources),
-    await import("../modules/crds/check/check.ts"),
+    await import("../../modules/crds/check/check.ts"),
   ];
   const options = { isStrict: flags.strict, asksServer: flags.serverValidate, progress };
   const reports: Report[] = [];
@@ -72,84 +70,16 @@ export async function apply(
     forcesConflicts: flags.forceConflicts === true,
     timeoutMs: flags.timeout,
   };
-  const [crds, applying] = [await requireCrds(sources), await import("../modules/crds/apply.ts")];
+  const [crds, applying] = [await requireCrds(sources), await import("../../modules/crds/apply.ts")];
   conclude(await connected(flags, (client) => applying.apply(client, crds, options)), flags);
 }
 
 export async function migrateStorage(name: string, flags: WriteFlags & { qps: number }): Promise<void> {
   const [options, migrating] = [
     { ...writeOptionsOf(flags), qps: flags.qps },
-    await import("../modules/crds/migrate-storage.ts"),
+    await import("../../modules/crds/migrate-storage.ts"),
   ];
   conclude(await connected(flags, (client) => migrating.migrateStorage(client, name, options)), flags);
-}
-
-export async function backup(
-  names: string[] | undefined,
-  flags: ClusterChoice & { group?: string; backupDir: string; dryRun?: boolean },
-): Promise<void> {
-  if (!names?.length === (flags.group === undefined)) throw new Error("name CRDs, or give --group, but not both");
-  const { backUp } = await import("../modules/crds/backup/backup.ts");
-  await connected(flags, async (client) => {
-    const crds = await Promise.all(
-      [...new Set(names?.length ? names : await namesInGroup(client, flags.group))].map((name) =>
-        liveCrd(client, name),
-      ),
-    );
-    if (flags.dryRun) printText(crds.map(({ metadata }) => `${metadata.name} would be saved`).join("\n"));
-    else printText((await backUp(client, crds, flags.backupDir, progress)).folder);
-  });
-}
-
-export async function restore(
-  folder: string,
-  flags: ClusterChoice & { fields?: boolean; fromVersion?: string; dryRun?: boolean; timeout: number },
-): Promise<void> {
-  const [{ openBackup }, restoring] = await Promise.all([
-    import("../modules/crds/backup/format.ts"),
-    import("../modules/crds/backup/restore.ts"),
-  ]);
-  const saved = await openBackup(folder);
-  const options = {
-    addsFields: flags.fields === true,
-    version: flags.fromVersion,
-    isDryRun: flags.dryRun === true,
-    timeoutMs: flags.timeout,
-    progress,
-  };
-  const { counts, notes } = await connected(flags, (client) => restoring.restore(client, saved, options));
-  const total = `${counts.crds} CRDs and ${counts.created} objects created, ${counts.completed} given fields, ${counts.skipped} skipped, ${counts.failed} failed`;
-  printText([...notes, flags.dryRun ? `${total} (dry run)` : total].join("\n"));
-  if (counts.failed > 0) process.exitCode = 2;
-}
-
-export async function adopt(
-  sources: string[],
-  flags: ClusterChoice & { release: string; namespace: string; force?: boolean; dryRun?: boolean },
-): Promise<void> {
-  const [crds, adopting] = [await requireCrds(sources), await import("../modules/crds/adopt.ts")];
-  const release = { name: flags.release, namespace: flags.namespace };
-  const options = { release, isForced: flags.force === true, isDryRun: flags.dryRun === true, say: printText };
-  await connected(flags, (client) =>
-    adopting.adopt(
-      client,
-      crds.map(({ metadata }) => metadata.name),
-      options,
-    ),
-  );
-}
-
-async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
-  const crd = await client.get(Crd, { name });
-  if (crd === undefined) throw new Error(`there is no CRD ${name}`);
-  return crd;
-}
-
-async function namesInGroup(client: Client, group: string | undefined): Promise<string[]> {
-  const all = (await client.list(Crd, { metadataOnly: true })).map(({ metadata }) => metadata.name);
-  const names = all.filter((name) => name.slice(name.indexOf(".") + 1) === group);
-  if (names.length === 0) throw new Error(`there is no CRD in group ${group}`);
-  return names;
 }
 
 function writeOptionsOf(flags: WriteFlags): Overrides & {

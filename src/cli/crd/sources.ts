@@ -3,12 +3,12 @@ import { execFile } from "node:child_process";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { maxFileBytes } from "../formats/file-limits.ts";
-import { isJsonObject, type Json, sameJson } from "../formats/json.ts";
-import { decodeText, messageOf } from "../formats/text.ts";
-import { parseDocuments } from "../formats/yaml.ts";
-import { Crd, crdIn } from "../modules/crds/crd.ts";
-import { readTexts } from "./files.ts";
+import { maxFileBytes } from "../../formats/file-limits.ts";
+import { isJsonObject, type Json, sameJson } from "../../formats/json.ts";
+import { decodeText, messageOf } from "../../formats/text.ts";
+import { parseDocuments } from "../../formats/yaml.ts";
+import { Crd, crdIn } from "../../modules/crds/crd.ts";
+import { readTexts } from "../files.ts";
 
 const manifestName = /\.(ya?ml|json)$/;
 

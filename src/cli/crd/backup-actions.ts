@@ -1,0 +1,57 @@
+import type { Client } from "../../kube/client.ts";
+import type { ClusterChoice } from "../../kube/locate.ts";
+import { Crd, type LiveCrd } from "../../modules/crds/crd.ts";
+import { connected } from "../connected.ts";
+import { printText, printProgress as progress } from "../print.ts";
+
+export async function backup(
+  names: string[] | undefined,
+  flags: ClusterChoice & { group?: string; backupDir: string; dryRun?: boolean },
+): Promise<void> {
+  if (!names?.length === (flags.group === undefined)) throw new Error("name CRDs, or give --group, but not both");
+  const { backUp } = await import("../../modules/crds/backup/backup.ts");
+  await connected(flags, async (client) => {
+    const crds = await Promise.all(
+      [...new Set(names?.length ? names : await namesInGroup(client, flags.group))].map((name) =>
+        liveCrd(client, name),
+      ),
+    );
+    if (flags.dryRun) printText(crds.map(({ metadata }) => `${metadata.name} would be saved`).join("\n"));
+    else printText((await backUp(client, crds, flags.backupDir, progress)).folder);
+  });
+}
+
+export async function restore(
+  folder: string,
+  flags: ClusterChoice & { fields?: boolean; fromVersion?: string; dryRun?: boolean; timeout: number },
+): Promise<void> {
+  const [{ openBackup }, restoring] = await Promise.all([
+    import("../../modules/crds/backup/format.ts"),
+    import("../../modules/crds/backup/restore.ts"),
+  ]);
+  const saved = await openBackup(folder);
+  const options = {
+    addsFields: flags.fields === true,
+    version: flags.fromVersion,
+    isDryRun: flags.dryRun === true,
+    timeoutMs: flags.timeout,
+    progress,
+  };
+  const { counts, notes } = await connected(flags, (client) => restoring.restore(client, saved, options));
+  const total = `${counts.crds} CRDs and ${counts.created} objects created, ${counts.completed} given fields, ${counts.skipped} skipped, ${counts.failed} failed`;
+  printText([...notes, flags.dryRun ? `${total} (dry run)` : total].join("\n"));
+  if (counts.failed > 0) process.exitCode = 2;
+}
+
+async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
+  const crd = await client.get(Crd, { name });
+  if (crd === undefined) throw new Error(`there is no CRD ${name}`);
+  return crd;
+}
+
+async function namesInGroup(client: Client, group: string | undefined): Promise<string[]> {
+  const all = (await client.list(Crd, { metadataOnly: true })).map(({ metadata }) => metadata.name);
+  const names = all.filter((name) => name.slice(name.indexOf(".") + 1) === group);
+  if (names.length === 0) throw new Error(`there is no CRD in group ${group}`);
+  return names;
+}

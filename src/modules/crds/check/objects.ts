@@ -1,0 +1,91 @@
+/** What a change of schema would do to the objects that a cluster has. */
+import { messageOf } from "../../../formats/text.ts";
+import type { Client } from "../../../kube/client.ts";
+import { type Crd, resourceOf } from "../crd.ts";
+import type { Finding, Report, Unverified } from "../finding.ts";
+import { blindSpotsOf } from "./blind-spots.ts";
+import type { Judge } from "./effects.ts";
+import { graded } from "./grade.ts";
+import { passagesOf } from "./passages.ts";
+import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
+
+export interface CheckOptions {
+  readonly isStrict?: boolean;
+  readonly asksServer?: boolean;
+  readonly progress: (text: string) => void;
+}
+
+const progressEvery = 10_000;
+
+export function listing(client: Client, live: Crd): ScanOptions["list"] {
+  return (version) => client.pages(resourceOf(live, version));
+}
+
+export function counting(crd: Crd, progress: CheckOptions["progress"]): ScanOptions["onProgress"] {
+  return (version, count) => {
+    if (count > 0 && count % progressEvery === 0) progress(`${crd.metadata.name} ${version}: ${count} objects read`);
+  };
+}
+
+/** `list` may give the objects from elsewhere than the cluster. */
+export async function checkObjects(
+  client: Client,
+  live: Crd,
+  next: Crd,
+  differences: readonly Finding[],
+  { isStrict, asksServer, progress }: CheckOptions,
+  list = listing(client, live),
+): Promise<Pick<Report, "findings" | "unverified">> {
+  const crd = next.metadata.name;
+  const passages = passagesOf(live, next, differences);
+  const hasRules = [...passages.values()]
+    .flat()
+    .some(({ findings, bystanders }) => bystanders.length > 0 || findings.some(({ probe }) => probe?.cel));
+  const judge: Judge | undefined = hasRules ? (await import("./cel.ts")).holds : undefined;
+  const options = {
+    list,
+    judge,
+    isStrict,
+    ratchets: await ratchets(client),
+    keepsUndecided: asksServer,
+    onProgress: counting(live, progress),
+  };
+  const scanned = await scan(passages, options);
+  const { settled, problem } = asksServer
+    ? await settle(client, next, scanned, options)
+    : { settled: scanned, problem: undefined };
+  const { findings, unverified } = graded(crd, differences, settled);
+  const whole = (message: string): Unverified => ({ crd, version: "", path: "", message });
+  return {
+    findings,
+    unverified: [
+      ...unverified,
+      ...(problem === undefined ? [] : [whole(`the server could not be asked: ${problem}`)]),
+      ...(passages.size === 0 ? [whole("no version is served, so its objects cannot be read")] : []),
+      ...(scanned.objectCount > 0 ? blindSpotsOf(live, next, differences) : []),
+    ],
+  };
+}
+
+async function settle(
+  client: Client,
+  next: Crd,
+  scanned: Scan,
+  options: ScanOptions,
+): Promise<{ settled: Scan; problem?: string }> {
+  if (scanned.doubts.length === 0) return { settled: scanned };
+  try {
+    const { invalid, open } = await (await import("./server-validate.ts")).askServer(client, next, scanned.doubts);
+    const sightings = [...scanned.sightings, ...invalid.map((doubt) => sightingOf(doubt, "invalid", options))];
+    return { settled: { ...scanned, sightings, doubts: open } };
+  } catch (error) {
+    return { settled: scanned, problem: messageOf(error) };
+  }
+}
+
+async function ratchets(client: Client): Promise<boolean> {
+  const { minor } = (await client.request({ method: "GET", path: "/version", action: "get the server's version" })) as {
+    minor?: string;
+  };
+  return Number.parseInt(minor ?? "", 10) >= 30;
+}
