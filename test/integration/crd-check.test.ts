@@ -104,16 +104,15 @@ describe.concurrent("keelson crd check", () => {
     });
   });
 
-  test("only warns of a pruned status, unless it is strict", async (t) => {
+  test("a pruned value under status is a loss", async (t) => {
     const widgets = await Widgets.create(t);
     await widgets.install(widgets.crd({}, object({ seen: text })));
     await widgets.add("w", {}, { seen: "x" });
     const next = widgets.crd({}, object({}));
     expect(await widgets.report(next)).toMatchObject({
-      code: 0,
-      findings: [{ severity: "warn", objects: [{ section: "status" }] }],
+      code: 1,
+      findings: [{ severity: "loss", objects: [{ section: "status" }] }],
     });
-    expect(await widgets.report(next, "--strict")).toMatchObject({ code: 1, findings: [{ severity: "loss" }] });
   });
 
   test("tells an invalid object from a blocked one, as real writes do", async (t) => {

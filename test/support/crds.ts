@@ -1,6 +1,7 @@
 /** CRDs in an API group of a scenario's own, and `keelson crd` to work on them. */
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { expect } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
 import type { KubeObject, Resource } from "../../src/kube/objects.ts";
 import { crdWith, version } from "../../src/modules/crds/crd.test-support.ts";
@@ -9,6 +10,16 @@ import { awaitEstablished } from "../../src/modules/crds/established.ts";
 import type { Schema } from "../../src/modules/crds/schema.ts";
 import type { Result } from "../../tools/shell.ts";
 import { admin, cli, newNamespace, type Scenario, scratchFolder, unique } from "./cluster.ts";
+
+export function backupIn({ stderr }: Result): string {
+  return /Backed up to (\S+)\./.exec(stderr)?.[1] ?? expect.unreachable(`no backup was made: ${stderr}`);
+}
+
+export async function succeeds(running: Promise<Result>): Promise<Result> {
+  const result = await running;
+  expect(result, `${result.stdout}${result.stderr}`).toMatchObject({ code: 0 });
+  return result;
+}
 
 export class Widgets {
   readonly group = `${unique("g")}.test.keelson.dev`;

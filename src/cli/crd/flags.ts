@@ -16,3 +16,36 @@ export function timeoutFlag(): Option {
     .argParser(parseTimeout)
     .default(60_000, "60s");
 }
+
+export function reporting(command: Command): Command {
+  return command
+    .addOption(
+      new Option("-o, --output <format>", "how to print the findings")
+        .choices(["text", "json", "yaml", "markdown"])
+        .default("text"),
+    )
+    .option(
+      "--ignore <rule[:crd[:path]]>",
+      "waive findings, which stay listed",
+      (text: string, earlier: string[] = []) => [...earlier, text],
+    );
+}
+
+export function failing(command: Command): Command {
+  return command.addOption(
+    new Option("--fail-on <severity>", "the least severity that exits 1")
+      .choices(["loss", "error", "warn"])
+      .default("error"),
+  );
+}
+
+export function guarded(command: Command): Command {
+  return saving(command)
+    .option("--no-backup", "save nothing first")
+    .option("--allow-data-loss", "go ahead though data would be lost")
+    .option("--allow-unverified", "go ahead though not everything could be checked");
+}
+
+export function strictFlag(): Option {
+  return new Option("--strict", "count pruning of a value that equals its old default as a loss too");
+}

@@ -19,6 +19,8 @@ export interface ApplyOptions extends Overrides, WriterOptions {
   /** Absent for no backup. */
   readonly backupFolder: string | undefined;
   readonly timeoutMs: number;
+  /** What the rest of the release would do. Its findings count like those of the CRDs, and the CRDs that it deletes are saved. */
+  readonly release?: { readonly report: Report; readonly deleted: readonly LiveCrd[] };
 }
 
 /** Resolves to the report that it went by. If that raises an objection, nothing has been written since it was made. */
@@ -39,7 +41,7 @@ async function applyOnce(client: Client, crds: readonly Crd[], options: ApplyOpt
   const all: Checked[] = [];
   for (const crd of crds) all.push(await check(client, crd, checking));
   const report = joined(
-    all.map((one) => one.report),
+    [...all, ...(options.release ? [options.release] : [])].map((one) => one.report),
     waivers,
   );
   if (objectionTo(report, options)) return report;
@@ -48,13 +50,9 @@ async function applyOnce(client: Client, crds: readonly Crd[], options: ApplyOpt
   if (isDryRun) return report;
 
   const changed = all.flatMap(({ live, next }) => (live && diffCrd(live, next).length > 0 ? [{ live, next }] : []));
-  if (backupFolder !== undefined && changed.length > 0) {
-    const backup = await backUp(
-      client,
-      changed.map(({ live }) => live),
-      backupFolder,
-      progress,
-    );
+  const toSave = [...changed.map(({ live }) => live), ...(options.release?.deleted ?? [])];
+  if (backupFolder !== undefined && toSave.length > 0) {
+    const backup = await backUp(client, toSave, backupFolder, progress);
     progress(
       `Backed up to ${backup.folder}. What is written to these objects from now on is neither saved nor checked.`,
     );

@@ -11,7 +11,7 @@ import type { Passages } from "./passages.ts";
 
 export interface ScanOptions {
   readonly list: (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;
-  /** Pruning under `status`, or of a default, is a loss too. */
+  /** Pruning of a value that equals its old default is a loss too. */
   readonly isStrict?: boolean;
   /** False before Kubernetes 1.30, where an invalid value stops every write. */
   readonly ratchets?: boolean;
@@ -97,7 +97,7 @@ export function sightingOf(
   isDefault = false,
 ): Sighting {
   const section = path[0] === "spec" || path[0] === "status" ? path[0] : "other";
-  const isMinor = !isStrict && (section === "status" || isDefault);
+  const isMinor = !isStrict && isDefault;
   const severity = effect === "pruned" ? (isMinor ? "warn" : "loss") : effect === "defaulted" ? "warn" : "error";
   const touched = {
     ...ref,

@@ -1,0 +1,10 @@
+import { connected } from "../connected.ts";
+import { conclude, type WriteFlags, writeOptionsOf } from "./report.ts";
+
+export async function migrateStorage(name: string, flags: WriteFlags & { qps: number }): Promise<void> {
+  const [options, migrating] = [
+    { ...writeOptionsOf(flags), qps: flags.qps },
+    await import("../../modules/crds/migrate-storage.ts"),
+  ];
+  conclude(await connected(flags, (client) => migrating.migrateStorage(client, name, options)), flags);
+}
