@@ -17,7 +17,11 @@ export async function backup(
       ),
     );
     if (flags.dryRun) printText(crds.map(({ metadata }) => `${metadata.name} would be saved`).join("\n"));
-    else printText((await backUp(client, crds, flags.backupDir, progress)).folder);
+    else {
+      const { folder, index } = await backUp(client, crds, flags.backupDir, progress);
+      printText(folder);
+      if (index.crds.some(({ missing }) => missing)) process.exitCode = 2;
+    }
   });
 }
 

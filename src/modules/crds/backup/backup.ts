@@ -1,16 +1,18 @@
-import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { timestamp } from "../../../formats/time.ts";
 import type { Client } from "../../../kube/client.ts";
+import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { counting } from "../check/objects.ts";
-import { hasWebhook, type LiveCrd, resourceOf, servedOf, storedOf } from "../crd.ts";
-import { type Backup, type Entry, formatVersion, indexName, writePrivately } from "./format.ts";
+import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
+import { refusalText } from "../refusal.ts";
+import { type Backup, type Entry, formatVersion, missingVersionsIn, writeIndex, writePrivately } from "./format.ts";
 
 class Restarted extends Error {}
 
-/** Into a new folder under `parent`, which only its owner can read. */
+/** Into a new folder under `parent`, which only its owner can read. `missingVersionsIn` tells what it lacks. */
 export async function backUp(
   client: Client,
   crds: readonly LiveCrd[],
@@ -22,40 +24,47 @@ export async function backUp(
   const folder = await mkdtemp(join(parent, `${created.replace(/[-:]/g, "")}-`));
   try {
     const entries: Entry[] = [];
-    for (const [place, crd] of crds.entries()) {
-      const { name } = crd.metadata;
-      // A name can be longer than a file's may be.
-      const stem = `${place + 1}-${name.slice(0, 150)}`;
-      const file = `${stem}.crd.json`;
-      const definition = { file, sha256: await writePrivately(join(folder, file), [`${stringifyJson(crd)}\n`]) };
-      const objects: Entry["objects"] = [];
-      for (const version of versionsToSave(crd)) {
-        const part = `${stem}.${version}.jsonl`;
-        objects.push({
-          file: part,
-          version,
-          ...(await saveObjects(client, crd, version, join(folder, part), progress)),
-        });
-      }
-      entries.push({ name, definition, objects });
-      progress(`${name}: saved ${objects[0]?.count} objects`);
-    }
-    const index = { version: formatVersion, created, crds: entries } as const;
-    const draft = join(folder, `${indexName}.part`);
-    await writePrivately(draft, [`${JSON.stringify(index, null, 2)}\n`]);
-    await rename(draft, join(folder, indexName));
-    return { folder, index };
+    for (const [place, crd] of crds.entries()) entries.push(await saveCrd(client, crd, folder, place, progress));
+    const backup = { folder, index: { version: formatVersion, created, crds: entries } } as const;
+    await writeIndex(backup);
+    for (const text of missingVersionsIn(backup)) progress(text);
+    return backup;
   } catch (cause) {
     await rm(folder, { recursive: true, force: true });
     throw new Error(`the backup failed: ${messageOf(cause)}`, { cause });
   }
 }
 
-/** With no webhook, an object that is stored in an earlier version may have fields that only that version shows. */
-function versionsToSave(crd: LiveCrd): string[] {
-  const [first, ...others] = servedOf(crd).map(({ name }) => name);
-  if (first === undefined) throw new Error(`${crd.metadata.name} serves no version, so its objects cannot be read`);
-  return [first, ...(hasWebhook(crd) ? [] : others.filter((name) => storedOf(crd).includes(name)))];
+/** Each served version may show fields that no other does. One that cannot be listed must not cost the others. */
+async function saveCrd(
+  client: Client,
+  crd: LiveCrd,
+  folder: string,
+  place: number,
+  progress: (text: string) => void,
+): Promise<Entry> {
+  const { name } = crd.metadata;
+  // A name can be longer than a file's may be.
+  const stem = `${place + 1}-${name.slice(0, 150)}`;
+  const file = `${stem}.crd.json`;
+  const definition = { file, sha256: await writePrivately(join(folder, file), [`${stringifyJson(crd)}\n`]) };
+  const objects: Entry["objects"] = [];
+  const missing: NonNullable<Entry["missing"]> = [];
+  for (const { name: version } of servedOf(crd)) {
+    const part = `${stem}.${version}.jsonl`;
+    try {
+      objects.push({ file: part, version, ...(await saveObjects(client, crd, version, join(folder, part), progress)) });
+    } catch (error) {
+      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+      await rm(join(folder, part), { force: true });
+      const hint = hasWebhook(crd) && !hasCode(error, 401, 403) ? "; check its conversion webhook" : "";
+      missing.push({ version, reason: `it cannot be listed: ${refusalText(error)}${hint}` });
+    }
+  }
+  if (objects[0] === undefined)
+    throw new Error(`no version of ${name} can be saved, as ${missing[0]?.reason ?? "none is served"}`);
+  progress(`${name}: saved ${objects[0].count} objects`);
+  return { name, definition, objects, missing: missing.length > 0 ? missing : undefined };
 }
 
 async function saveObjects(

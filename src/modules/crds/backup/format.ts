@@ -1,7 +1,7 @@
 /** A backup on disk. Its index is written last, so a folder with no index is a backup that was never finished. */
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { open, readFile } from "node:fs/promises";
+import { open, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
@@ -22,6 +22,8 @@ const index = z.object({
       definition: part,
       /** The first is the one to restore from, unless the user picks another. */
       objects: z.array(z.extend(part, { version: z.string(), count: z.int() })).check(z.minLength(1)),
+      /** Served versions that could not be listed. */
+      missing: z.optional(z.array(z.object({ version: z.string(), reason: z.string() }))),
     }),
   ),
 });
@@ -47,6 +49,20 @@ export async function writePrivately(path: string, chunks: AsyncIterable<string>
     await file.close();
   }
   return hash.digest("hex");
+}
+
+/** Replaces the index in one step. The files that it names must be on disk already. */
+export async function writeIndex({ folder, index }: Backup): Promise<void> {
+  const draft = join(folder, `${indexName}.part`);
+  await writePrivately(draft, [`${JSON.stringify(index, null, 2)}\n`]);
+  await rename(draft, join(folder, indexName));
+}
+
+/** One sentence for each served version that the backup lacks. */
+export function missingVersionsIn({ index }: Backup): string[] {
+  return index.crds.flatMap(({ name, missing = [] }) =>
+    missing.map(({ version, reason }) => `${name}: version ${version} is not in the backup, as ${reason}`),
+  );
 }
 
 /** Throws unless every file is there, and is as it was written. */
