@@ -4,6 +4,7 @@ import { Crd, type LiveCrd, manifestOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { lossAnnotation, lossTokensOf, type Report } from "../finding.ts";
+import { proven } from "../proof/proven.ts";
 import { type CheckOptions, checkObjects } from "./objects.ts";
 
 export interface Checked {
@@ -16,7 +17,7 @@ export async function check(client: Client, next: Crd, options: CheckOptions): P
   const crd = next.metadata.name;
   for (let attempt = 1; ; attempt += 1) {
     const live = await client.get(Crd, next.metadata);
-    const differences = diffCrd(live, next);
+    const differences = await proven(diffCrd(live, next), live, next);
     const lossTokens = lossTokensOf(differences);
     const judged = await dryRun(client, live, next, lossTokens[crd]);
     if (judged === "stale" && attempt < 5) continue;
