@@ -1,7 +1,7 @@
 /** What a new schema does to one object, each effect laid at the door of the finding that causes it. */
 import { type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Effect, Finding, Probe } from "../finding.ts";
-import { isUnder, pathText, type ValuePath, valueAt, valuesAt } from "../path.ts";
+import { isUnder, type ValuePath, valueAt, valuesAt } from "../path.ts";
 import { defaultOf, readUnder } from "../prune.ts";
 import { type CelRule, type Schema, schemaAt } from "../schema.ts";
 import { conforms, enumRefusesNull, isWellTyped, type Verdict } from "./conforms.ts";
@@ -16,6 +16,8 @@ export interface Passage {
   readonly next: Schema;
   /** What this passage prunes as things stand is no new problem. */
   readonly hitherto?: Schema;
+  /** False if the schemas show that it prunes nothing new. */
+  readonly prunes: boolean;
   readonly findings: readonly Finding[];
   /** Rules that are not findings themselves, but that judge values which the change alters or newly exposes. */
   readonly bystanders: readonly Finding[];
@@ -54,9 +56,9 @@ const defaulting = new Set([
 export function effectsOn(object: JsonObject, passage: Passage, judge?: Judge): { hits: Hit[]; read: JsonObject } {
   const { old, next, hitherto, findings, bystanders, unexplained, validates } = passage;
   const { value: read, pruned, defaulted } = readUnder(object, next);
-  const known = hitherto && pruned.length > 0 ? readUnder(object, hitherto).pruned.map(pathText) : [];
+  const known = hitherto && pruned.length > 0 ? readUnder(object, hitherto).pruned : [];
   const hits: Hit[] = pruned
-    .filter((path) => !known.includes(pathText(path)))
+    .filter((path) => passage.prunes && !known.some((top) => top.every((step, index) => step === path[index])))
     .map((path) => {
       const schema = schemaAt(old, path);
       const isDefault = schema?.default !== undefined && sameJson(valueAt(object, path), defaultOf(schema));

@@ -7,11 +7,13 @@ export function graded(
   crd: string,
   findings: readonly Finding[],
   { sightings, doubts, failures }: Scan,
+  lossesOnly = false,
 ): { findings: Finding[]; unverified: Unverified[] } {
   const byFinding = groupedByFinding(sightings);
   const regraded = [...new Set([...findings, ...byFinding.keys()])].map((finding): Finding => {
     const seen = byFinding.get(finding) ?? [];
-    if (!finding.probe || (finding.severity === "info" && seen.length === 0)) return finding;
+    const wasLookedFor = lossesOnly ? finding.severity === "loss" : finding.severity !== "info";
+    if (!finding.probe || (!wasLookedFor && seen.length === 0)) return finding;
     const distinct = new Map(
       seen.map(({ touched }) => [`${keyOf(touched)} ${touched.path} ${touched.effect}`, touched]),
     );

@@ -6,12 +6,14 @@ import type { Finding, Report, Unverified } from "../finding.ts";
 import { blindSpotsOf } from "./blind-spots.ts";
 import type { Judge } from "./effects.ts";
 import { graded } from "./grade.ts";
-import { passagesOf } from "./passages.ts";
+import { canPruneStored, passagesOf, pruningOnly } from "./passages.ts";
 import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;
   readonly asksServer?: boolean;
+  /** Looks for pruned values alone. Findings of other kinds stay as `diff` gave them. */
+  readonly lossesOnly?: boolean;
   readonly progress: (text: string) => void;
 }
 
@@ -33,36 +35,47 @@ export async function checkObjects(
   live: Crd,
   next: Crd,
   differences: readonly Finding[],
-  { isStrict, asksServer, progress }: CheckOptions,
+  { isStrict, asksServer, lossesOnly, progress }: CheckOptions,
   list = listing(client, live),
 ): Promise<Pick<Report, "findings" | "unverified">> {
+  if (differences.every(({ rule }) => rule === "cosmetic")) return { findings: differences, unverified: [] };
   const crd = next.metadata.name;
-  const passages = passagesOf(live, next, differences);
+  const all = passagesOf(live, next, differences);
+  const blindSpots = blindSpotsOf(live, next, differences);
+  const passages = lossesOnly ? pruningOnly(all) : all;
   const hasRules = [...passages.values()]
     .flat()
-    .some(({ findings, bystanders }) => bystanders.length > 0 || findings.some(({ probe }) => probe?.cel));
+    .some(
+      ({ validates, findings, bystanders }) =>
+        validates && [...findings, ...bystanders].some(({ probe }) => probe?.cel),
+    );
   const judge: Judge | undefined = hasRules ? (await import("./cel.ts")).holds : undefined;
   const options = {
     list,
     judge,
     isStrict,
-    ratchets: await ratchets(client),
+    ratchets: lossesOnly || (await ratchets(client)),
     keepsUndecided: asksServer,
     onProgress: counting(live, progress),
   };
-  const scanned = await scan(passages, options);
+  // A blind spot matters only if there are objects, which takes a list to tell.
+  const [first] = all.keys();
+  const isCounted = passages.size === 0 && blindSpots.length > 0 && first !== undefined;
+  const scanned = await scan(isCounted ? new Map([[first, []]]) : passages, options);
   const { settled, problem } = asksServer
     ? await settle(client, next, scanned, options)
     : { settled: scanned, problem: undefined };
-  const { findings, unverified } = graded(crd, differences, settled);
+  const { findings, unverified } = graded(crd, differences, settled, lossesOnly);
   const whole = (message: string): Unverified => ({ crd, version: "", path: "", message });
   return {
     findings,
     unverified: [
       ...unverified,
       ...(problem === undefined ? [] : [whole(`the server could not be asked: ${problem}`)]),
-      ...(passages.size === 0 ? [whole("no version is served, so its objects cannot be read")] : []),
-      ...(scanned.objectCount > 0 ? blindSpotsOf(live, next, differences) : []),
+      ...(all.size === 0 && (!lossesOnly || canPruneStored(live, next))
+        ? [whole("no version is served, so its objects cannot be read")]
+        : []),
+      ...(scanned.objectCount > 0 ? blindSpots : []),
     ],
   };
 }

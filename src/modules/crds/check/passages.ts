@@ -1,4 +1,5 @@
 /** Which objects to read for a change to a CRD, and which schemas to put them through. */
+import { canPrune } from "../can-prune.ts";
 import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../crd.ts";
 import { change, changeAt } from "../diff/change.ts";
 import { ruleKey } from "../diff/constraints.ts";
@@ -17,7 +18,11 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
     const earlier = versionOf(live, to.name);
     const isSameRole = earlier && to.name !== read.name && !hasWebhook(live) && (earlier.storage || !to.storage);
     const own = findings.filter(({ version }) => version === to.name);
-    return { ...passageOf(next, read, to, own, validates), hitherto: isSameRole ? schemaOf(earlier) : undefined };
+    const passage = passageOf(next, read, to, own, validates);
+    const prunes = [read, ...(isSameRole ? [earlier] : [])].every((one) =>
+      canPrune(pruningSchemaOf(live, one), passage.next),
+    );
+    return { ...passage, prunes, hitherto: isSameRole ? pruningSchemaOf(live, earlier) : undefined };
   };
   return new Map(
     served.map((read, index) => {
@@ -34,15 +39,41 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
         read.name,
         [...names].flatMap((name) => {
           const to = versionOf(next, name);
+          const earlier = versionOf(live, name);
           const isStored =
             name === storageOf(next).name ||
-            findings.some(({ version, severity }) => version === name && severity === "loss");
+            (to && earlier && canPrune(pruningSchemaOf(live, earlier), pruningSchemaOf(next, to)));
           const validates = to !== undefined && (to === own || unlisted.includes(to));
           return to && (validates || isStored) ? [through(read, to, validates)] : [];
         }),
       ];
     }),
   );
+}
+
+/** Only the passages that can prune a value, with no validation. A version that has none left is not listed. */
+export function pruningOnly(passages: Passages): Passages {
+  return new Map(
+    [...passages].flatMap(([listed, all]) => {
+      const pruning = all.filter(({ prunes }) => prunes).map((one) => ({ ...one, validates: false }));
+      return pruning.length > 0 ? [[listed, pruning] as const] : [];
+    }),
+  );
+}
+
+/** For a CRD that serves no version, and so has no passages. */
+export function canPruneStored(live: Crd, next: Crd): boolean {
+  return live.spec.versions
+    .filter(({ name }) => storedOf(live).includes(name))
+    .some((stored) =>
+      [versionOf(next, stored.name), storageOf(next)].some(
+        (to) => to && canPrune(pruningSchemaOf(live, stored), pruningSchemaOf(next, to)),
+      ),
+    );
+}
+
+function pruningSchemaOf({ spec }: Crd, version: Version): Schema {
+  return spec.preserveUnknownFields ? { "x-kubernetes-preserve-unknown-fields": true } : schemaOf(version);
 }
 
 export function passageOf(
@@ -57,7 +88,8 @@ export function passageOf(
   return {
     version: to.name,
     old: schemaOf(read),
-    next: next.spec.preserveUnknownFields ? { "x-kubernetes-preserve-unknown-fields": true } : schemaOf(to),
+    next: pruningSchemaOf(next, to),
+    prunes: true,
     findings,
     bystanders: validates ? bystandersIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
     unexplained: {
