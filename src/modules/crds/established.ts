@@ -2,7 +2,30 @@ import type { Client } from "../../kube/client.ts";
 import { isOutage, UnavailableError } from "../../kube/errors.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
 import { pause } from "../../kube/timing.ts";
-import { Crd, servedOf } from "./crd.ts";
+import { Crd, type LiveCrd, servedOf } from "./crd.ts";
+import { ObjectWatch } from "./object-watch.ts";
+
+/**
+ * Runs `update` on the CRD that is now `before`, and resolves to its result once the API server serves that. Only a
+ * watch that was opened beforehand can tell, which is why this makes the update itself.
+ */
+export async function awaitServed(
+  client: Client,
+  before: LiveCrd,
+  update: () => Promise<LiveCrd>,
+  timeoutMs: number,
+): Promise<LiveCrd> {
+  const watch = await ObjectWatch.open(client, before, { keepsObjects: false });
+  try {
+    watch.expectUpdate();
+    const after = await update();
+    if (after.metadata.generation !== before.metadata.generation) await watch.served(timeoutMs);
+    await awaitEstablished(client, after.metadata, timeoutMs);
+    return after;
+  } finally {
+    watch.close();
+  }
+}
 
 /** Until its names are accepted and each served version can be discovered. */
 export async function awaitEstablished(client: Client, { name }: ObjectRef, timeoutMs: number): Promise<void> {

@@ -1,0 +1,108 @@
+/**
+ * Follows a CRD's objects across an update of it. The API server ends every watch about a second after it has begun to
+ * serve another spec, once the requests under the earlier one have finished. So the end of these watches says both that
+ * the update is served and that every write under the earlier schema has been seen.
+ */
+import type { Client } from "../../kube/client.ts";
+import { type KubeObject, keyOf } from "../../kube/objects.ts";
+import { collectionRequest } from "../../kube/paths.ts";
+import { Deadline, orAbort, pause } from "../../kube/timing.ts";
+import { type WatchEvent, watch } from "../../kube/watch.ts";
+import { type Crd, resourceOf, servedOf } from "./crd.ts";
+import { refusalText } from "./refusal.ts";
+
+/** How long an update is given to be served when no watch can tell. */
+const blindWaitMs = 2000;
+const openingMs = 30_000;
+
+export class ObjectWatch {
+  /** By version, why its objects can be listed and yet are not being watched. */
+  readonly failures = new Map<string, string>();
+  readonly #client: Client;
+  readonly #crd: Crd;
+  readonly #keepsObjects: boolean;
+  readonly #closing = new AbortController();
+  readonly #watches: Promise<void>[] = [];
+  /** By version and key, the states of each object that has been written, the earliest first. */
+  readonly #states = new Map<string, Map<string, KubeObject[]>>();
+  #isUpdating = false;
+
+  private constructor(client: Client, crd: Crd, keepsObjects: boolean) {
+    this.#client = client.with({ signal: this.#closing.signal });
+    this.#crd = crd;
+    this.#keepsObjects = keepsObjects;
+  }
+
+  /** Without `keepsObjects` it only tells when an update is served. The caller must `close` it. */
+  static async open(client: Client, crd: Crd, { keepsObjects }: { keepsObjects: boolean }): Promise<ObjectWatch> {
+    const opened = new ObjectWatch(client, crd, keepsObjects);
+    const versions = servedOf(crd).slice(0, keepsObjects ? undefined : 1);
+    await Promise.all(versions.map(({ name }) => opened.#start(name)));
+    return opened;
+  }
+
+  /** Each written object's states since the watch was opened. Of those before the update, only the last is kept. */
+  statesIn(version: string): KubeObject[][] {
+    return [...(this.#states.get(version)?.values() ?? [])];
+  }
+
+  /** Call this just before the update is sent. A later write may be one that has erased a value. */
+  expectUpdate(): void {
+    this.#isUpdating = true;
+  }
+
+  /** For an update that has changed the spec. */
+  async served(timeoutMs: number): Promise<void> {
+    const late = `${this.#crd.metadata.name} was written, but is not served after ${timeoutMs / 1000} s`;
+    const deadline = new Deadline(undefined, timeoutMs, () => new Error(late));
+    await orAbort(Promise.all(this.#watches), deadline.signal).finally(() => deadline.end());
+    if (this.#watches.length === this.failures.size) await pause(blindWaitMs, undefined);
+  }
+
+  close(): void {
+    this.#closing.abort(new Error("the watch is closed"));
+  }
+
+  /** A version that cannot be listed is passed over, as whoever needs its objects meets that failure too. */
+  async #start(version: string): Promise<void> {
+    const resourceVersion = await currentRevision(this.#client, this.#crd, version).catch(() => undefined);
+    if (resourceVersion === undefined) return;
+    await new Promise<void>((resolve) => {
+      const deadline = new Deadline(this.#closing.signal, openingMs, () => new Error("the server does not answer"));
+      const onOpen = (): void => {
+        deadline.cancelTimeout();
+        resolve();
+      };
+      const following = this.#follow(this.#client.with({ signal: deadline.signal }), version, resourceVersion, onOpen)
+        .catch((error: unknown) => void this.failures.set(version, refusalText(error)))
+        .finally(() => {
+          deadline.end();
+          resolve();
+        });
+      this.#watches.push(following);
+    });
+  }
+
+  async #follow(client: Client, version: string, start: string, onOpen: () => void): Promise<void> {
+    const states = new Map<string, KubeObject[]>();
+    this.#states.set(version, states);
+    let resourceVersion = start;
+    const onEvent = ({ type, object }: WatchEvent<KubeObject>): undefined => {
+      resourceVersion = object.metadata.resourceVersion;
+      if (!this.#keepsObjects || type === "BOOKMARK") return;
+      const key = keyOf(object.metadata);
+      if (type === "DELETED") states.delete(key);
+      else states.set(key, [...((this.#isUpdating && states.get(key)) || []), object]);
+    };
+    const query = { metadataOnly: !this.#keepsObjects };
+    do await watch(client, resourceOf(this.#crd, version), query, { resourceVersion, onOpen, onEvent });
+    while (!this.#isUpdating);
+  }
+}
+
+/** The resource version of the cluster's store, from a list of one object. */
+export async function currentRevision(client: Client, crd: Crd, version: string): Promise<string> {
+  const request = collectionRequest("list", resourceOf(crd, version), { metadataOnly: true });
+  const list = await client.request({ ...request, query: { limit: 1 } });
+  return (list as { metadata: { resourceVersion: string } }).metadata.resourceVersion;
+}
