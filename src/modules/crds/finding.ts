@@ -51,7 +51,12 @@ export const rules = {
 } as const satisfies Record<string, Severity>;
 export type Rule = keyof typeof rules;
 
+/** An `invalid` object could not be created again. A `blocked` one refuses some write that leaves the value alone. */
 export type Effect = "pruned" | "invalid" | "blocked" | "defaulted";
+
+/** `update` is any write to the object itself, even of a label. `apply` is a server-side apply of its manifest. */
+export const operations = ["read", "update", "status", "edit", "apply", "create"] as const;
+export type Operation = (typeof operations)[number];
 
 export interface Touched {
   readonly namespace: string | undefined;
@@ -59,6 +64,12 @@ export interface Touched {
   readonly path: string;
   readonly section: "spec" | "status" | "other";
   readonly effect: Effect;
+  /** What the server will refuse, if the object is `invalid` or `blocked`. */
+  readonly fails?: readonly Operation[];
+  /** The object or list in which no `edit` is possible that leaves the value as it is. */
+  readonly within?: string;
+  /** For a value that may only come from the old default: how it will read if it was never stored. */
+  readonly unlessStored?: "changed" | "absent";
 }
 
 /** How to tell whether an object is touched by a change in a schema. */

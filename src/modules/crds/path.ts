@@ -15,7 +15,7 @@ export function pathText(path: ValuePath | SchemaPath): string {
   return words.join("").replace(/^\./, "");
 }
 
-export function isUnder(path: ValuePath, top: SchemaPath): boolean {
+export function isUnder(path: ValuePath, top: SchemaPath | ValuePath): boolean {
   return top.length <= path.length && top.every((step, index) => step === each || step === path[index]);
 }
 

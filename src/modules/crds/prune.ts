@@ -11,25 +11,28 @@ export interface Reading {
   readonly pruned: readonly ValuePath[];
   /** Those that were absent or null, and now have a default. */
   readonly defaulted: readonly ValuePath[];
+  /** Embedded metadata that is no object. The server keeps it, and fails every request that has to read it. */
+  readonly unreadable: readonly ValuePath[];
 }
 
 interface Walk {
   readonly path: (string | number)[];
   readonly pruned: ValuePath[];
   readonly defaulted: ValuePath[];
+  readonly unreadable: ValuePath[];
 }
 
 const defaultsBySchema = new WeakMap<Schema, (readonly [string, Schema])[]>();
 
 export function readUnder(object: JsonObject, schema: Schema): Reading {
-  const walk = { path: [], pruned: [], defaulted: [] };
-  return { value: readObject(object, schema, preserves(schema), walk), pruned: walk.pruned, defaulted: walk.defaulted };
+  const found = { pruned: [], defaulted: [], unreadable: [] };
+  return { value: readObject(object, schema, preserves(schema), { path: [], ...found }), ...found };
 }
 
 /** With the defaults inside it filled in too. */
 export function defaultOf(schema: Schema): Json | undefined {
   return hasDefault(schema)
-    ? read(schema.default, schema, false, { path: [""], pruned: [], defaulted: [] })
+    ? read(schema.default, schema, false, { path: [""], pruned: [], defaulted: [], unreadable: [] })
     : undefined;
 }
 
@@ -102,6 +105,10 @@ function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json 
     noteMissing(value, reduced, walk.path, walk.pruned);
     const result = withDefaults(reduced, schema ?? empty, walk.path, walk.defaulted);
     return sameJson(result, value) ? value : result;
+  }
+  if (key === "metadata" && value !== null) {
+    walk.unreadable.push([...walk.path]);
+    return value;
   }
   if (key !== "metadata" && typeof value === "string") return value;
   if (key === "metadata" && value === null && (schema === undefined || schema.nullable)) return {};

@@ -1,15 +1,40 @@
 /** CEL rules, as far as a library without Kubernetes' own functions can run them. */
-import { type CelInput, celEnv, celMap, parse, plan } from "@bufbuild/cel";
+import {
+  type CelInput,
+  type CelList,
+  CelScalar,
+  celEnv,
+  celList,
+  celMap,
+  celMethod,
+  listType,
+  parse,
+  plan,
+} from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { own } from "../path.ts";
 import { type CelRule, childOf, empty, type Schema } from "../schema.ts";
 import { listOf, listOperators } from "./cel-lists.ts";
-import type { Verdict } from "./conforms.ts";
+import { stringFunctions } from "./cel-strings.ts";
+import { hasType, type Verdict } from "./conforms.ts";
 
 type Program = (bindings: Record<string, CelInput>) => unknown;
 
-const environment = celEnv({ funcs: [...strings, ...listOperators] });
+const { BOOL, DYN } = CelScalar;
+/** The library has no optionals, so an optional `oldSelf` is a list of at most one value. */
+const optionalMethods = [
+  celMethod("hasValue", listType(DYN), [], BOOL, function (this: CelList) {
+    return this.size > 0;
+  }),
+  celMethod("value", listType(DYN), [], DYN, function (this: CelList) {
+    return this.get(0) ?? refuse("there is no old value");
+  }),
+  celMethod("orValue", listType(DYN), [DYN], DYN, function (this: CelList, other) {
+    return this.get(0) ?? other;
+  }),
+];
+const environment = celEnv({ funcs: [...strings, ...stringFunctions, ...listOperators, ...optionalMethods] });
 const programs = new Map<string, Program | undefined>();
 const reserved =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
@@ -19,16 +44,22 @@ const conversions: Readonly<Record<string, string>> = {
   duration: "duration(text)",
 };
 
-/** As for a write that leaves the value as it is. Any error counts as undecided, as it may be the library's. */
-export function holds({ rule, optionalOldSelf }: CelRule, value: Json, schema: Schema): Verdict {
-  if (optionalOldSelf) return undefined;
+/**
+ * As for a write that leaves the value as it is, or with `isCreate` as for the object's creation. Any error counts as
+ * undecided, as it may be the library's.
+ */
+export function holds({ rule, optionalOldSelf }: CelRule, value: Json, schema: Schema, isCreate = false): Verdict {
   try {
     const self = typed(value, schema);
-    const result = programFor(rule)?.({ self, oldSelf: self });
+    const result = programFor(rule)?.({ self, oldSelf: optionalOldSelf ? celList(isCreate ? [] : [self]) : self });
     return typeof result === "boolean" ? result : undefined;
   } catch {
     return undefined;
   }
+}
+
+function refuse(why: string): never {
+  throw new Error(why);
 }
 
 function programFor(text: string): Program | undefined {
@@ -41,6 +72,8 @@ function programFor(text: string): Program | undefined {
 
 /** CEL tells an int from a double and a timestamp from text, and only the schema knows which is meant. */
 function typed(value: Json, schema: Schema): CelInput {
+  // The server fails a rule that reads such a value. So does the library, which knows no symbols.
+  if (!hasType(value, schema)) return Symbol("of the wrong type") as unknown as CelInput;
   if (typeof value === "number") return schema.type !== "number" && Number.isInteger(value) ? BigInt(value) : value;
   if (typeof value === "bigint") return schema.type === "number" ? Number(value) : value;
   if (typeof value === "string") {

@@ -1,10 +1,23 @@
 /** The OpenAPI keywords of a schema, judged as the API server judges them. `undefined` is "only a server can tell". */
 import { RE2JS } from "re2js";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { own } from "../path.ts";
-import { childOf, type Schema, typeOf } from "../schema.ts";
+import { own, type ValuePath } from "../path.ts";
+import { childOf, isEmbedded, type Schema, typeOf } from "../schema.ts";
+import { isValidResource } from "./embedded.ts";
 
 export type Verdict = boolean | undefined;
+
+export interface Violation {
+  /** Of the value whose schema has the keyword. */
+  readonly path: ValuePath;
+  /** `mergeable` is none: the value is valid or not by the others, but server-side apply cannot take it apart. */
+  readonly keyword: keyof Schema | "mergeable";
+  /** The one that is missing, for `required`. */
+  readonly field?: string;
+  readonly verdict: false | undefined;
+}
+
+type Verdicts = Partial<Record<Violation["keyword"], Verdict>>;
 
 /** The server ignores any other format. A value that matches is surely valid, and one that does not may still be. */
 const surelyValid: Readonly<Record<string, RegExp>> = {
@@ -20,7 +33,7 @@ const otherFormats =
   /^(bsonobjectid|uri|email|hostname|ipv6|cidr|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/;
 const patterns = new Map<string, RE2JS | undefined>();
 
-function hasType(value: Json, schema: Schema): boolean {
+export function hasType(value: Json, schema: Schema): boolean {
   const isInteger = Number.isInteger(value) || typeof value === "bigint";
   const matches: Readonly<Record<string, boolean>> = {
     object: isJsonObject(value),
@@ -34,19 +47,35 @@ function hasType(value: Json, schema: Schema): boolean {
   return value === null || (own(matches, typeOf(schema)) ?? true);
 }
 
-/** Whether the value and all beneath it have their types. One that has not stops every server-side apply. */
-export function isWellTyped(value: Json, schema: Schema): boolean {
-  return hasType(value, schema) && childrenIn(value, schema).every(([child, of]) => isWellTyped(child, of));
-}
-
-/** To the server a null is in no enum, even one that lists it on a nullable field. */
-export function enumRefusesNull(schema: Schema | undefined): boolean {
-  return Boolean(schema?.enum?.length);
-}
-
 export function conforms(value: Json, schema: Schema): Verdict {
-  if (value === null) return (schema.nullable === true || typeOf(schema) === "any") && !enumRefusesNull(schema);
-  if (!hasType(value, schema)) return false;
+  return all(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
+}
+
+/** Of the value and of all beneath it. */
+export function violationsIn(value: Json, schema: Schema, path: ValuePath): Violation[] {
+  const entries = Array.isArray(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
+  const beneath = entries.flatMap(([step, child = null]) => {
+    const of = childOf(schema, step);
+    return of ? violationsIn(child, of, [...path, step]) : [];
+  });
+  return [...violationsAt(value, schema, path), ...beneath];
+}
+
+/** Of the schema's own keywords, and not of its fields or items. */
+export function violationsAt(value: Json, schema: Schema, path: ValuePath): Violation[] {
+  const missing = isJsonObject(value) ? (schema.required ?? []).filter((key) => own(value, key) === undefined) : [];
+  const verdicts = Object.entries(verdictsOn(value, schema)) as [Violation["keyword"], Verdict][];
+  return [
+    ...verdicts.flatMap(([keyword, verdict]) => (verdict ? [] : [{ path, keyword, verdict }])),
+    ...missing.map((field) => ({ path, keyword: "required", field, verdict: false }) as const),
+  ];
+}
+
+function verdictsOn(value: Json, schema: Schema): Verdicts {
+  // To the server a null is in no enum, even one that lists it on a nullable field.
+  if (value === null)
+    return { nullable: schema.nullable === true || typeOf(schema) === "any", enum: !schema.enum?.length };
+  if (!hasType(value, schema)) return { type: false, mergeable: hasMergeType(value, schema) };
   const branches = (schemas: readonly Schema[] | undefined): Verdict[] =>
     (schemas ?? []).map((one) => conforms(value, one));
   const [some, one, negated] = [
@@ -54,65 +83,74 @@ export function conforms(value: Json, schema: Schema): Verdict {
     branches(schema.oneOf),
     schema.not && conforms(value, schema.not),
   ];
-  return all([
-    !schema.enum?.length || schema.enum.some((choice) => sameJson(choice, value)),
-    fitsItsType(value, schema),
-    ...childrenIn(value, schema).map(([child, of]) => conforms(child, of)),
-    ...branches(schema.allOf),
-    some.length === 0 || some.includes(true) || (some.includes(undefined) ? undefined : false),
-    one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
-    !schema.not || (negated === undefined ? undefined : !negated),
-  ]);
+  return {
+    enum: !schema.enum?.length || schema.enum.some((choice) => sameJson(choice, value)),
+    allOf: all(branches(schema.allOf)),
+    anyOf: some.length === 0 || some.includes(true) || (some.includes(undefined) ? undefined : false),
+    oneOf: one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
+    not: !schema.not || (negated === undefined ? undefined : !negated),
+    ...verdictsByType(value, schema),
+  };
 }
 
 function all(verdicts: readonly Verdict[]): Verdict {
   return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
 }
 
-function childrenIn(value: Json, schema: Schema): (readonly [Json, Schema])[] {
-  const entries = Array.isArray(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
-  return entries.flatMap(([step, child = null]) => {
-    const of = childOf(schema, step);
-    return of ? [[child, of] as const] : [];
-  });
+/** Server-side apply has fewer types: one for all numbers, and one for any scalar, which most formats get. */
+function hasMergeType(value: Json, schema: Schema): boolean {
+  const type = typeOf(schema);
+  if (type === "string" && schema.format && schema.format !== "byte") return typeof value !== "object";
+  return type === "int-or-string" || (type === "integer" && typeof value === "number");
 }
 
-function within(size: number | bigint, least: Schema["minimum"], most: Schema["maximum"]): boolean {
-  return size >= (least ?? -Infinity) && size <= (most ?? Infinity);
+function within(value: number | bigint, least: number, most: number): boolean {
+  return value >= least && value <= most;
 }
 
-function fitsItsType(value: Exclude<Json, null>, schema: Schema): Verdict {
-  if (typeof value === "boolean") return true;
-  if (typeof value === "string")
-    return all([
-      within([...value].length, schema.minLength, schema.maxLength),
-      matches(value, schema),
-      hasFormat(value, schema),
-    ]);
-  if (typeof value !== "object") return fitsNumber(value, schema);
-  if (!isJsonObject(value)) return within(value.length, schema.minItems, schema.maxItems) && hasNoTwins(value, schema);
+function verdictsByType(value: Exclude<Json, null>, schema: Schema): Verdicts {
+  if (typeof value === "boolean") return {};
+  if (typeof value === "string") {
+    const { length } = [...value];
+    return {
+      minLength: length >= (schema.minLength ?? 0),
+      maxLength: length <= (schema.maxLength ?? Infinity),
+      pattern: matches(value, schema),
+      format: hasFormat(value, schema),
+    };
+  }
+  if (typeof value !== "object") return verdictsOnNumber(value, schema);
+  if (!isJsonObject(value))
+    return {
+      minItems: value.length >= (schema.minItems ?? 0),
+      maxItems: value.length <= (schema.maxItems ?? Infinity),
+      "x-kubernetes-list-type": hasNoTwins(value, schema),
+      mergeable: value.every((item) => isIdentifiable(item, schema)),
+    };
   const keys = Object.keys(value);
-  return (
-    within(keys.length, schema.minProperties, schema.maxProperties) &&
-    (schema.required ?? []).every((key) => own(value, key) !== undefined) &&
-    (schema.additionalProperties !== false || keys.every((key) => own(schema.properties, key)))
-  );
+  return {
+    minProperties: keys.length >= (schema.minProperties ?? 0),
+    maxProperties: keys.length <= (schema.maxProperties ?? Infinity),
+    additionalProperties: schema.additionalProperties !== false || keys.every((key) => own(schema.properties, key)),
+    "x-kubernetes-embedded-resource": !isEmbedded(schema) || isValidResource(value),
+  };
 }
 
-function fitsNumber(value: number | bigint, schema: Schema): Verdict {
+function verdictsOnNumber(value: number | bigint, schema: Schema): Verdicts {
   const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf, format } = schema;
   const isWhole = (one: number | bigint): boolean => typeof one === "bigint" || Number.isInteger(one);
   const isMultiple = (factor: number | bigint): Verdict =>
     isWhole(value) && isWhole(factor)
       ? BigInt(value) % BigInt(factor) === 0n
       : Number.isInteger(Number(value) / Number(factor)) || undefined;
-  return all([
-    within(value, minimum, maximum),
-    !(exclusiveMinimum && value <= minimum) && !(exclusiveMaximum && value >= maximum),
-    !multipleOf || isMultiple(multipleOf),
-    format !== "int32" || within(value, -(2 ** 31), 2 ** 31 - 1) || undefined,
-    format !== "float" || within(value, -3.4e38, 3.4e38) || undefined,
-  ]);
+  const fits =
+    format === "int32" ? within(value, -(2 ** 31), 2 ** 31 - 1) : format !== "float" || within(value, -3.4e38, 3.4e38);
+  return {
+    minimum: exclusiveMinimum ? value > minimum : value >= minimum,
+    maximum: exclusiveMaximum ? value < maximum : value <= maximum,
+    multipleOf: !multipleOf || isMultiple(multipleOf),
+    format: fits || undefined,
+  };
 }
 
 function matches(text: string, { pattern }: Schema): Verdict {
@@ -140,4 +178,11 @@ function hasNoTwins(items: readonly Json[], schema: Schema): boolean {
   const identity = (item: Json): unknown =>
     type === "map" && isJsonObject(item) ? keys.map((key) => own(item as JsonObject, key)) : item;
   return new Set(items.map((item) => canonicalJson(identity(item)))).size === items.length;
+}
+
+/** Whether server-side apply can tell this item from the others of a list that it merges. */
+function isIdentifiable(item: Json, schema: Schema): boolean {
+  const [type, keys = []] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
+  if (type === "set") return typeof item !== "object";
+  return type !== "map" || (isJsonObject(item) && keys.some((key) => own(item, key) !== undefined));
 }

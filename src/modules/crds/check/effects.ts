@@ -1,12 +1,14 @@
-/** What a new schema does to one object, each effect laid at the door of the finding that causes it. */
-import { type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { Effect, Finding, Probe } from "../finding.ts";
-import { isUnder, type ValuePath, valueAt, valuesAt } from "../path.ts";
-import { defaultOf, readUnder } from "../prune.ts";
-import { type CelRule, type Schema, schemaAt } from "../schema.ts";
-import { conforms, enumRefusesNull, isWellTyped, type Verdict } from "./conforms.ts";
+/** What a new schema does to one object, with each effect attributed to the change that causes it. */
+import type { JsonObject } from "../../../formats/json.ts";
+import type { Effect, Finding, Touched } from "../finding.ts";
+import { isUnder, type ValuePath } from "../path.ts";
+import { readUnder } from "../prune.ts";
+import type { Schema } from "../schema.ts";
+import { type ChangedDefault, isMereDefault, unstoredIn } from "./defaults.ts";
+import { type Judge, problemsIn } from "./validation.ts";
+import { effectOf, type Failures, failuresOf, type Ratcheting } from "./writes.ts";
 
-export type Judge = (rule: CelRule, value: Json, schema: Schema) => Verdict;
+export type { Judge };
 
 /** One schema that objects of some version will pass through. */
 export interface Passage {
@@ -21,18 +23,21 @@ export interface Passage {
   readonly findings: readonly Finding[];
   /** Rules that are not findings themselves, but that judge values which the change alters or newly exposes. */
   readonly bystanders: readonly Finding[];
+  readonly changedDefaults: readonly ChangedDefault[];
+  /** Whether the version has the status subresource. */
+  readonly hasStatus?: boolean;
   /** Takes the blame for pruning that no finding explains, so that none goes unreported. */
   readonly unexplained: Finding;
   /** An object that only passes through on its way from or to storage is pruned, but not validated. */
   readonly validates: boolean;
 }
 
-export interface Hit {
+export interface Hit extends Partial<Failures>, Pick<Touched, "unlessStored"> {
   readonly finding: Finding;
   readonly path: ValuePath;
-  /** `undecided`: only a server can tell. */
+  /** `undecided`: only a server can tell. `fails` then says what follows if it finds the value invalid. */
   readonly effect: Effect | "undecided";
-  /** For a pruned value that equals its old default, and so was probably never chosen by anyone. */
+  /** For a pruned value that equals its old default, and that no manifest is known to have. */
   readonly isDefault?: boolean;
 }
 
@@ -51,41 +56,39 @@ const defaulting = new Set([
   "preserve-narrowed",
   "nullable-removed",
 ]);
+const undeclaring = new Set(["default-changed", ...pruning]);
 
 /** Without `judge`, no rule is run. Also gives the object as it will be read. */
-export function effectsOn(object: JsonObject, passage: Passage, judge?: Judge): { hits: Hit[]; read: JsonObject } {
-  const { old, next, hitherto, findings, bystanders, unexplained, validates } = passage;
-  const { value: read, pruned, defaulted } = readUnder(object, next);
+export function effectsOn(
+  object: JsonObject,
+  passage: Passage,
+  judge?: Judge,
+  server: Ratcheting = {},
+): { hits: Hit[]; read: JsonObject } {
+  const { old, next, hitherto, findings, unexplained, validates, prunes } = passage;
+  const { value: read, pruned, defaulted, unreadable } = readUnder(object, next);
+  const blame = (path: ValuePath, rules = pruning): Finding => causeOf(path, findings, rules) ?? unexplained;
   const known = hitherto && pruned.length > 0 ? readUnder(object, hitherto).pruned : [];
   const hits: Hit[] = pruned
-    .filter((path) => passage.prunes && !known.some((top) => top.every((step, index) => step === path[index])))
-    .map((path) => {
-      const schema = schemaAt(old, path);
-      const isDefault = schema?.default !== undefined && sameJson(valueAt(object, path), defaultOf(schema));
-      return { finding: causeOf(path, findings, pruning) ?? unexplained, path, effect: "pruned", isDefault };
-    });
-  if (!validates) return { hits, read };
+    .filter((path) => prunes && !known.some((top) => isUnder(path, top)))
+    .map((path) => ({ finding: blame(path), path, effect: "pruned", isDefault: isMereDefault(object, old, path) }));
+  // Nothing else matters for an object that cannot be read.
+  const unread = unreadable.map((path): Hit => ({ finding: blame(path), path, effect: "blocked", fails: ["read"] }));
+  if (!validates || unread.length > 0) return { hits: [...hits, ...unread], read };
+
   for (const path of defaulted) {
     const finding = causeOf(path, findings, defaulting);
     if (finding) hits.push({ finding, path, effect: "defaulted" });
   }
-  for (const finding of [...findings, ...bystanders]) {
-    const { probe, rule } = finding;
-    if (!probe || !(probe.demands || probe.cel || rule === "default-changed" || rule === "nullable-removed")) continue;
-    for (const { value, path } of valuesAt(read, probe.at)) {
-      const earlier = valueAt(object, path);
-      // An unchanged rule gives an unchanged value the answer that it gave before.
-      if (finding.severity === "info" && sameJson(value, earlier)) continue;
-      const effect = effectOf(finding, probe, value, earlier, judge);
-      const missing = rule === "required-added" ? (probe.demands?.required ?? []) : [];
-      if (effect) hits.push({ finding, path: [...path, ...missing], effect });
-    }
+  const problems = problemsIn(object, read, passage, hits, judge);
+  for (const { path, unlessStored } of unstoredIn(object, read, old, passage.changedDefaults))
+    hits.push({ finding: blame(path, undeclaring), path, effect: "defaulted", unlessStored });
+  for (const { finding, path, isCertain, all } of problems) {
+    const failures = failuresOf(all, read, passage, server);
+    if (failures.fails.length > 0)
+      hits.push({ finding, path, effect: isCertain ? effectOf(failures) : "undecided", ...failures });
   }
   return { hits, read };
-}
-
-export function isTransition({ rule }: CelRule): boolean {
-  return /\boldSelf\b/.test(rule);
 }
 
 function causeOf(path: ValuePath, findings: readonly Finding[], rules: ReadonlySet<string>): Finding | undefined {
@@ -93,30 +96,4 @@ function causeOf(path: ValuePath, findings: readonly Finding[], rules: ReadonlyS
   return findings
     .filter(({ rule, probe }) => rules.has(rule) && probe && isUnder(path, probe.at))
     .sort((a, b) => depth(b) - depth(a) || Number(b.severity === "loss") - Number(a.severity === "loss"))[0];
-}
-
-function effectOf(
-  finding: Finding,
-  probe: Probe,
-  value: Json,
-  earlier: Json | undefined,
-  judge?: Judge,
-): Hit["effect"] | undefined {
-  const { demands, before, cel } = probe;
-  // A read cannot tell a stored value from a default that was filled in for it.
-  if (finding.rule === "default-changed") return sameJson(earlier, finding.old) ? "defaulted" : undefined;
-  if (value === null) {
-    const isRefused = finding.rule === "nullable-removed" || (enumRefusesNull(demands) && !enumRefusesNull(before));
-    return isRefused ? "invalid" : undefined;
-  }
-  if (cel) {
-    const verdict = judge ? judge(cel.rule, value, cel.schema) : true;
-    return verdict ? undefined : verdict === undefined ? "undecided" : isTransition(cel.rule) ? "blocked" : "invalid";
-  }
-  if (!demands) return undefined;
-  if (finding.rule !== "junctor-changed" && !isWellTyped(value, demands)) return "blocked";
-  const verdict = conforms(value, demands);
-  // Only new problems count.
-  if (verdict || (before && earlier !== undefined && conforms(earlier, before) === false)) return undefined;
-  return verdict === undefined ? "undecided" : "invalid";
 }

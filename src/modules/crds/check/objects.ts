@@ -8,6 +8,7 @@ import type { Judge } from "./effects.ts";
 import { graded } from "./grade.ts";
 import { canPruneStored, passagesOf, pruningOnly } from "./passages.ts";
 import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
+import { effectOf, ratchetingOf } from "./writes.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;
@@ -54,7 +55,7 @@ export async function checkObjects(
     list,
     judge,
     isStrict,
-    ratchets: lossesOnly || (await ratchets(client)),
+    ...(lossesOnly ? {} : ratchetingOf(await minorVersionOf(client))),
     keepsUndecided: asksServer,
     onProgress: counting(live, progress),
   };
@@ -89,16 +90,16 @@ async function settle(
   if (scanned.doubts.length === 0) return { settled: scanned };
   try {
     const { invalid, open } = await (await import("./server-validate.ts")).askServer(client, next, scanned.doubts);
-    const sightings = [...scanned.sightings, ...invalid.map((doubt) => sightingOf(doubt, "invalid", options))];
+    const sightings = [...scanned.sightings, ...invalid.map((doubt) => sightingOf(doubt, effectOf(doubt), options))];
     return { settled: { ...scanned, sightings, doubts: open } };
   } catch (error) {
     return { settled: scanned, problem: messageOf(error) };
   }
 }
 
-async function ratchets(client: Client): Promise<boolean> {
+async function minorVersionOf(client: Client): Promise<number> {
   const { minor } = (await client.request({ method: "GET", path: "/version", action: "get the server's version" })) as {
     minor?: string;
   };
-  return Number.parseInt(minor ?? "", 10) >= 30;
+  return Number.parseInt(minor ?? "", 10);
 }

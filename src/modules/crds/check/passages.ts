@@ -6,6 +6,7 @@ import { ruleKey } from "../diff/constraints.ts";
 import type { Finding } from "../finding.ts";
 import { each, type SchemaPath } from "../path.ts";
 import { childrenOf, rulesOf, type Schema } from "../schema.ts";
+import { changedDefaultsIn } from "./defaults.ts";
 import type { Passage } from "./effects.ts";
 
 /** By the version that is listed. */
@@ -22,7 +23,15 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
     const prunes = [read, ...(isSameRole ? [earlier] : [])].every((one) =>
       canPrune(pruningSchemaOf(live, one), passage.next),
     );
-    return { ...passage, prunes, hitherto: isSameRole ? pruningSchemaOf(live, earlier) : undefined };
+    // A read fills in the defaults of the version that the object is stored in.
+    const isStoredAs = to.name === read.name && storedOf(live).includes(to.name);
+    return {
+      ...passage,
+      prunes,
+      hitherto: isSameRole ? pruningSchemaOf(live, earlier) : undefined,
+      changedDefaults: isStoredAs ? changedDefaultsIn(schemaOf(read), schemaOf(to)) : [],
+      hasStatus: to.subresources?.status !== undefined,
+    };
   };
   return new Map(
     served.map((read, index) => {
@@ -91,6 +100,7 @@ export function passageOf(
     next: pruningSchemaOf(next, to),
     prunes: true,
     findings,
+    changedDefaults: [],
     bystanders: validates ? bystandersIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
     unexplained: {
       ...change(read.name === to.name ? "field-removed" : "storage-lossy", message),

@@ -26,6 +26,8 @@ const field = (schema) => crdWith([version("v1", { a: schema })]);
 const list = (items, more = {}) => ({ type: "array", items, ...more });
 const maybe = { ...text, nullable: true };
 const pair = object({ b: integer, c: integer });
+const filling = object({ b: { ...integer, default: 1 } });
+const [set, atomic] = [{ "x-kubernetes-list-type": "set" }, { "x-kubernetes-map-type": "atomic" }];
 
 test.for([
   [list(pair), list(object({ b: integer })), [{ b: 1 }, { c: 1 }], ["loss field-removed pruned spec.a[1].c"]],
@@ -40,9 +42,9 @@ test.for([
   [kept, { ...kept, properties: { b: ruled(integer, "self > 1") } }, { b: 1 }, ["error cel-changed invalid spec.a.b"]],
   [pair, text, { b: 1 }, ["loss type-changed pruned spec.a.b", "loss type-changed blocked spec.a"]],
   [{ type: "number" }, integer, 2, []],
-  [{ type: "number" }, integer, 2.5, ["error type-changed blocked spec.a"]],
+  [{ type: "number" }, integer, 2.5, ["error type-changed invalid spec.a"]],
   [{ ...text, nullable: true }, text, null, ["loss nullable-removed pruned spec.a"]],
-  [list({ ...text, nullable: true }), list(text), [null], ["error nullable-removed invalid spec.a[0]"]],
+  [list({ ...text, nullable: true }), list(text), [null], ["error nullable-removed blocked spec.a[0]"]],
   [maybe, { ...maybe, enum: ["x"] }, null, ["error enum-narrowed invalid spec.a"]],
   [maybe, { ...maybe, enum: ["x", null] }, null, ["error enum-narrowed invalid spec.a"]],
   [{ ...maybe, enum: ["x", "y"] }, { ...maybe, enum: ["x"] }, null, []],
@@ -51,9 +53,9 @@ test.for([
     kept,
     { ...kept, properties: { b: list({ ...maybe, enum: ["x"] }) } },
     { b: [null] },
-    ["error preserve-narrowed invalid spec.a.b"],
+    ["error preserve-narrowed blocked spec.a.b[0]"],
   ],
-  [pair, { ...pair, required: ["c"] }, { b: 1 }, ["error required-added invalid spec.a.c"]],
+  [pair, { ...pair, required: ["c"] }, { b: 1 }, ["error required-added blocked spec.a.c"]],
   [
     object({}),
     object({ b: { ...integer, default: 1 } }, { required: ["b"] }),
@@ -71,13 +73,13 @@ test.for([
     list(text),
     list(text, { "x-kubernetes-list-type": "set" }),
     ["x", "x"],
-    ["error merge-type-changed invalid spec.a"],
+    ["error merge-type-changed blocked spec.a"],
   ],
   [
     pair,
     { ...pair, oneOf: [{ required: ["b"] }, { required: ["c"] }] },
     { b: 1, c: 1 },
-    ["error junctor-changed invalid spec.a"],
+    ["error junctor-changed blocked spec.a"],
   ],
   [integer, ruled(integer, "self % 2 == 0"), 3, ["error cel-changed invalid spec.a"]],
   [integer, ruled(integer, "self > oldSelf"), 3, ["error cel-changed blocked spec.a"]],
@@ -86,16 +88,57 @@ test.for([
     object({ "b-c": { ...text, format: "duration" } }),
     ruled(object({ "b-c": { ...text, format: "duration" } }), "self.b__dash__c < duration('1m')"),
     { "b-c": "90s" },
-    ["error cel-changed invalid spec.a"],
+    ["error cel-changed blocked spec.a"],
   ],
   [text, ruled(text, "isQuantity(self)"), "1Gi", ["unverified cel-changed"]],
   [
     ruled(pair, "!has(self.b) || !has(self.c)"),
     ruled(object({ b: integer, c: { ...integer, default: 1 } }), "!has(self.b) || !has(self.c)"),
     { b: 1 },
-    ["warn default-added defaulted spec.a.c", "error cel-changed invalid spec.a"],
+    ["warn default-added defaulted spec.a.c", "error cel-changed blocked spec.a"],
   ],
   [ruled(pair, "isSorted([self.b])"), ruled(object({ b: integer }), "isSorted([self.b])"), { b: 1 }, []],
+  [
+    list({ ...pair, ...atomic }, set),
+    list(object({ b: integer }, atomic), set),
+    [{ c: 1 }, {}],
+    ["loss field-removed pruned spec.a[0].c", "loss field-removed blocked spec.a"],
+  ],
+  [
+    { ...pair, minProperties: 2 },
+    object({ b: integer }, { minProperties: 2 }),
+    { c: 1 },
+    ["loss field-removed pruned spec.a.c"],
+  ],
+  [
+    ruled(pair, "has(self.b)"),
+    ruled(object({ b: integer }), "has(self.b)"),
+    { c: 1 },
+    ["loss field-removed pruned spec.a.c"],
+  ],
+  [{ ...integer, default: 1 }, integer, 1, ["error default-changed defaulted spec.a"]],
+  [{ ...integer, default: 1 }, integer, 2, []],
+  [
+    { ...pair, default: { b: 1, c: 1 } },
+    { ...pair, default: { b: 1 } },
+    { b: 1, c: 1 },
+    ["error default-changed defaulted spec.a"],
+  ],
+  [{ ...filling, default: {} }, filling, { b: 1 }, ["error default-changed defaulted spec.a"]],
+  [filling, kept, { b: 1 }, ["error field-removed defaulted spec.a.b"]],
+  [
+    pair,
+    ruled(object({ b: text, c: integer }), "self.b != 'x'"),
+    { b: 1 },
+    ["error type-changed blocked spec.a.b", "unverified cel-changed"],
+  ],
+  [
+    pair,
+    ruled(object({ b: text, c: integer }), "self.c == 1"),
+    { b: 1, c: 1 },
+    ["error type-changed blocked spec.a.b"],
+  ],
+  [text, ruled(text, "self == 'oldSelf'"), "x", ["error cel-changed invalid spec.a"]],
 ])("change %# has its effect", async ([old, next, value, expected]) => {
   expect((await outcome(field(old), field(next), value)).sort()).toEqual(expected.toSorted());
 });

@@ -5,16 +5,15 @@ import type { Page } from "../../../kube/client.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { Pacer } from "../../../kube/timing.ts";
 import type { Effect, Finding, Severity, Touched } from "../finding.ts";
-import { pathText, type ValuePath } from "../path.ts";
-import { effectsOn, type Judge, type Passage } from "./effects.ts";
+import { pathText } from "../path.ts";
+import { effectsOn, type Hit, type Judge, type Passage } from "./effects.ts";
 import type { Passages } from "./passages.ts";
+import type { Ratcheting } from "./writes.ts";
 
-export interface ScanOptions {
+export interface ScanOptions extends Ratcheting {
   readonly list: (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;
   /** Pruning of a value that equals its old default is a loss too. */
   readonly isStrict?: boolean;
-  /** False before Kubernetes 1.30, where an invalid value stops every write. */
-  readonly ratchets?: boolean;
   readonly judge?: Judge;
   /** Keeps the objects that it cannot decide on, for a server to. */
   readonly keepsUndecided?: boolean;
@@ -27,10 +26,8 @@ export interface Sighting {
   readonly severity: Severity;
 }
 
-export interface Doubt {
-  readonly finding: Finding;
+export interface Doubt extends Omit<Hit, "effect"> {
   readonly version: string;
-  readonly path: ValuePath;
   readonly ref: Pick<Touched, "namespace" | "name">;
   /** As it will be read. */
   readonly object?: JsonObject;
@@ -61,16 +58,13 @@ export async function scan(passages: Passages, options: ScanOptions): Promise<Sc
           if (pacer.due) await pacer.giveWay();
           const { namespace, name } = object.metadata;
           for (const passage of all) {
-            const { hits, read } = effectsOn(object as unknown as JsonObject, passage, options.judge);
-            for (const { finding, path, effect, isDefault } of hits) {
-              const ref = { namespace, name };
-              if (effect !== "undecided")
-                part.sightings.push(sightingOf({ finding, ref, path }, effect, options, isDefault));
+            const { hits, read } = effectsOn(object as unknown as JsonObject, passage, options.judge, options);
+            for (const { effect, ...hit } of hits) {
+              const found = { ...hit, ref: { namespace, name } };
+              if (effect !== "undecided") part.sightings.push(sightingOf(found, effect, options));
               else
                 part.doubts.push({
-                  finding,
-                  ref,
-                  path,
+                  ...found,
                   version: passage.version,
                   object: options.keepsUndecided ? read : undefined,
                 });
@@ -90,7 +84,7 @@ export async function scan(passages: Passages, options: ScanOptions): Promise<Sc
   return whole;
 }
 
-/** The values that one object would lose. `passages` are those of the version that it was read in. */
+/** The values that one object would lose, or that would make it unreadable. `passages` are those of the version that it was read in. */
 export function lossesIn(
   object: KubeObject,
   passages: readonly Passage[],
@@ -100,24 +94,43 @@ export function lossesIn(
   return passages
     .filter(({ prunes }) => prunes)
     .flatMap((passage) => effectsOn(object as unknown as JsonObject, { ...passage, validates: false }).hits)
-    .map((hit) => sightingOf({ ...hit, ref: { namespace, name } }, "pruned", options, hit.isDefault))
+    .flatMap(({ effect, ...hit }) =>
+      effect === "undecided" ? [] : sightingOf({ ...hit, ref: { namespace, name } }, effect, options),
+    )
     .filter(({ severity }) => severity === "loss");
 }
 
 export function sightingOf(
-  { finding, ref, path }: Pick<Doubt, "finding" | "ref" | "path">,
+  { ref, ...hit }: Omit<Doubt, "version">,
   effect: Effect,
-  { isStrict, ratchets = true }: Pick<ScanOptions, "isStrict" | "ratchets">,
-  isDefault = false,
+  { isStrict }: Pick<ScanOptions, "isStrict">,
 ): Sighting {
-  const section = path[0] === "spec" || path[0] === "status" ? path[0] : "other";
-  const isMinor = !isStrict && isDefault;
-  const severity = effect === "pruned" ? (isMinor ? "warn" : "loss") : effect === "defaulted" ? "warn" : "error";
-  const touched = {
-    ...ref,
+  const { finding, path, fails, within, unlessStored } = hit;
+  const touched: Touched = {
+    namespace: ref.namespace,
+    name: ref.name,
     path: pathText(path),
-    section,
-    effect: effect === "invalid" && !ratchets ? "blocked" : effect,
-  } as const;
-  return { finding, severity, touched };
+    section: path[0] === "spec" || path[0] === "status" ? path[0] : "other",
+    effect,
+    ...(fails && { fails }),
+    ...(within && { within: pathText(within) }),
+    ...(unlessStored && { unlessStored }),
+  };
+  return { finding, severity: severityOf(hit, effect, isStrict), touched };
+}
+
+function severityOf(
+  { isDefault, fails, unlessStored }: Omit<Hit, "effect">,
+  effect: Effect,
+  isStrict = false,
+): Severity {
+  switch (effect) {
+    case "pruned":
+      return isDefault && !isStrict ? "warn" : "loss";
+    case "defaulted":
+      return unlessStored === "absent" ? "error" : "warn";
+    case "invalid":
+    case "blocked":
+      return fails?.includes("read") ? "loss" : "error";
+  }
 }

@@ -4,11 +4,12 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
-import { Crd, resourceOf, schemaOf } from "../crd.ts";
+import { Crd, resourceOf, schemaOf, versionOf } from "../crd.ts";
 import { awaitEstablished } from "../established.ts";
 import type { CelRule, Schema } from "../schema.ts";
-import { isTransition } from "./effects.ts";
 import type { Doubt } from "./scan.ts";
+import { isTransition, withoutOldSelf } from "./validation.ts";
+import { failuresOf } from "./writes.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;
@@ -21,8 +22,10 @@ export async function askServer(
   doubts: readonly Doubt[],
 ): Promise<{ invalid: Doubt[]; open: Doubt[] }> {
   const ruleOf = ({ finding }: Doubt): CelRule | undefined => finding.probe?.cel?.rule;
-  // A create runs no rule that compares with an old value.
-  const isAskable = (doubt: Doubt): boolean => !isTransition(ruleOf(doubt) ?? { rule: "" });
+  const isAskable = (doubt: Doubt): boolean => {
+    const rule = ruleOf(doubt);
+    return !(rule?.optionalOldSelf && isTransition(rule));
+  };
   const answer = { invalid: [] as Doubt[], open: doubts.filter((doubt) => !isAskable(doubt)) };
   const byObject = new Map<JsonObject | undefined, Doubt[]>();
   for (const doubt of doubts.filter(isAskable))
@@ -45,7 +48,8 @@ export async function askServer(
         const causes = await refusalOf(client, copy, own[0] as Doubt);
         for (const doubt of own) {
           const verdict = verdictOn(doubt, tags.get(ruleOf(doubt)), causes);
-          if (verdict !== "fine") answer[verdict].push(doubt);
+          if (verdict === "error") answer.invalid.push(asRuleError(doubt, next));
+          else if (verdict !== "fine") answer[verdict].push(doubt);
         }
       }
     };
@@ -69,7 +73,10 @@ async function sweep(client: Client): Promise<void> {
   }
 }
 
-/** It has only the rules in doubt, each with a message by which its failure is known. */
+/**
+ * It has only the rules in doubt, each with a message by which its failure is known. A create skips the rules that
+ * compare with an old value, so these compare the value with itself, as in a write that leaves it alone.
+ */
 function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): Crd {
   const group = `${randomBytes(6).toString("hex")}.check.keelson.dev`;
   const tagged = (schema: Schema): Schema => ({
@@ -82,7 +89,7 @@ function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): 
       ? tagged(schema.additionalProperties)
       : schema.additionalProperties,
     "x-kubernetes-validations": schema["x-kubernetes-validations"]?.flatMap((rule) =>
-      tags.has(rule) ? [{ rule: rule.rule, message: tags.get(rule) }] : [],
+      tags.has(rule) ? [{ rule: withoutOldSelf(rule), message: tags.get(rule) }] : [],
     ),
   });
   const { kind, plural } = spec.names;
@@ -111,11 +118,22 @@ async function refusalOf(client: Client, copy: Crd, { object, ref, version }: Do
   }
 }
 
+/** A rule that cannot be evaluated, as when it reads a field that is absent, stops more than one that is false. */
+function asRuleError(doubt: Doubt, next: Crd): Doubt {
+  const { finding, path, version, object = {} } = doubt;
+  const rule = finding.probe?.cel?.rule;
+  const kinds =
+    rule && isTransition(rule) ? (["rule-on-update"] as const) : (["rule-on-update", "rule-on-create"] as const);
+  const hasStatus = versionOf(next, version)?.subresources?.status !== undefined;
+  const breaches = kinds.map((kind) => ({ kind, path }));
+  return { ...doubt, within: undefined, ...failuresOf(breaches, object, { next: {}, hasStatus }, {}) };
+}
+
 function verdictOn(
   { path }: Doubt,
   tag: string | undefined,
   causes: readonly JsonObject[],
-): "fine" | "invalid" | "open" {
+): "fine" | "invalid" | "error" | "open" {
   // The server spells a map's key in two ways, and the root in two more.
   const plain = (field: unknown): string =>
     `${field ?? ""}.`
@@ -125,7 +143,8 @@ function verdictOn(
   const here = plain(path.join("."));
   const said = causes.map(({ field, message }) => ({ at: plain(field), text: String(message) }));
   if (tag !== undefined) {
-    if (said.some(({ at, text }) => at === here && text.includes(tag))) return "invalid";
+    const failure = said.find(({ at, text }) => at === here && text.includes(tag));
+    if (failure) return failure.text.includes(`rule: ${tag}`) ? "error" : "invalid";
     // Some other faults keep the server from running any rule.
     return said.some(({ text }) => /not checked|cost budget|cost exceeds/.test(text)) ? "open" : "fine";
   }
