@@ -6,7 +6,7 @@ const maxObjects = 20;
 const effects = {
   pruned: "is pruned",
   defaulted: "reads differently",
-  invalid: "is invalid",
+  invalid: "is invalid, so the object could not be created again",
   blocked: "blocks writes",
 };
 
@@ -97,8 +97,20 @@ function countOf({ count }: Partial<Finding>): string {
   return count === undefined ? "" : ` (${count} ${count === 1 ? "object" : "objects"})`;
 }
 
-export function touchedText({ effect, path, ...ref }: Touched): string {
-  return `${keyOf(ref)}: ${path || "the object"} ${effects[effect]}`;
+export function touchedText({ effect, path, fails = [], within, unlessStored, ...ref }: Touched): string {
+  const subject = `${keyOf(ref)}: ${path || "the object"}`;
+  if (unlessStored) return `${subject} ${unlessStored === "absent" ? "goes" : effects[effect]}, unless it was stored`;
+  if (fails.includes("read")) return `${subject} makes the object unreadable, so that every list of its kind fails too`;
+  const writes = {
+    read: "reads",
+    update: "every update (even of a label, or to remove a finalizer)",
+    status: "status writes",
+    edit: `any edit within ${within}`,
+    apply: "server-side apply",
+    create: "creating it again",
+  };
+  const which = effect === "blocked" && fails.length > 0 ? `: ${fails.map((one) => writes[one]).join(", ")}` : "";
+  return `${subject} ${effects[effect]}${which}`;
 }
 
 function objectLines({ objects = [] }: Partial<Finding>): string[] {
