@@ -23,8 +23,8 @@ export class Claims {
   /** By the key of their object: the records that may exist, with their content once it has been read or written. */
   readonly #records = new Map<string, { readonly head: RecordHead; readonly content?: Content }>();
 
-  /** By the key of their Deployment: the annotation that was last seen to land, and the one that was last sent. */
-  readonly #marks = new Map<string, { readonly uid: string; readonly landed: string; sent?: string }>();
+  /** By the key of their Deployment: the annotation that was last seen to land, and digests of all that were sent since. */
+  readonly #marks = new Map<string, { readonly uid: string; readonly landed: string; readonly sent: Set<string> }>();
 
   constructor(markKey: string, store: RecordStore) {
     this.markKey = markKey;
@@ -69,8 +69,7 @@ export class Claims {
   /** The annotation for `claim`. The record is written first, and still serves the annotation that the object has now. */
   async prepare(object: KubeObject, claim: Claim): Promise<string> {
     const text = await this.#record(object, claim);
-    const known = this.#marks.get(keyOf(object.metadata));
-    if (known !== undefined) known.sent = text;
+    this.#marks.get(keyOf(object.metadata))?.sent.add(hashJson(text, 16));
     return text;
   }
 
@@ -78,7 +77,7 @@ export class Claims {
   async settle(key: string, object: KubeObject | undefined): Promise<void> {
     const landed = object?.kind === "Deployment" ? object.metadata.annotations?.[this.markKey] : undefined;
     if (object === undefined || landed === undefined) void this.#marks.delete(key);
-    else this.#marks.set(key, { uid: object.metadata.uid, landed });
+    else this.#marks.set(key, { uid: object.metadata.uid, landed, sent: new Set() });
     await this.#tidy(key, object);
   }
 
@@ -89,7 +88,7 @@ export class Claims {
     const isRewound =
       known?.uid === metadata.uid &&
       metadata.labels?.[this.markKey] !== undefined &&
-      (known.sent === undefined || metadata.annotations?.[this.markKey] !== known.sent);
+      (known.sent.size === 0 || !known.sent.has(hashJson(metadata.annotations?.[this.markKey] ?? "", 16)));
     const restored = isRewound ? { ...metadata, annotations: { [this.markKey]: known.landed } } : metadata;
     return markOn({ ...object, metadata: restored }, this.markKey);
   }
