@@ -6,7 +6,7 @@ import { printText, printProgress as progress } from "../print.ts";
 
 export async function backup(
   names: string[] | undefined,
-  flags: ClusterChoice & { group?: string; backupDir: string; dryRun?: boolean },
+  flags: ClusterChoice & { group?: string; backupDir: string; owned?: boolean; dryRun?: boolean },
 ): Promise<void> {
   if (!names?.length === (flags.group === undefined)) throw new Error("name CRDs, or give --group, but not both");
   const { backUp } = await import("../../modules/crds/backup/backup.ts");
@@ -18,16 +18,24 @@ export async function backup(
     );
     if (flags.dryRun) printText(crds.map(({ metadata }) => `${metadata.name} would be saved`).join("\n"));
     else {
-      const { folder, index } = await backUp(client, crds, flags.backupDir, progress);
+      const owned = { action: flags.owned ? "save" : "count" } as const;
+      const { folder, index } = await backUp(client, crds, flags.backupDir, progress, { owned });
       printText(folder);
-      if (index.crds.some(({ missing }) => missing)) process.exitCode = 2;
+      if (index.crds.some(({ missing }) => missing) || (flags.owned && index.unread)) process.exitCode = 2;
     }
   });
 }
 
 export async function restore(
   folder: string,
-  flags: ClusterChoice & { fields?: boolean; fromVersion?: string; dryRun?: boolean; timeout: number },
+  flags: ClusterChoice & {
+    fields?: boolean;
+    fromVersion?: string;
+    allowInvalid?: boolean;
+    allowRace?: boolean;
+    dryRun?: boolean;
+    timeout: number;
+  },
 ): Promise<void> {
   const [{ openBackup }, restoring] = await Promise.all([
     import("../../modules/crds/backup/format.ts"),
@@ -37,14 +45,19 @@ export async function restore(
   const options = {
     addsFields: flags.fields === true,
     version: flags.fromVersion,
+    allowsInvalid: flags.allowInvalid === true,
+    allowsRace: flags.allowRace === true,
     isDryRun: flags.dryRun === true,
     timeoutMs: flags.timeout,
     progress,
   };
   const { counts, notes } = await connected(flags, (client) => restoring.restore(client, saved, options));
-  const total = `${counts.crds} CRDs and ${counts.created} objects created, ${counts.completed} given fields, ${counts.skipped} skipped, ${counts.failed} failed`;
+  const differing = counts.differing > 0 ? `, ${counts.differing} not as they were saved` : "";
+  const total = `${counts.crds} CRDs and ${counts.created} objects created, ${counts.completed} given fields, ${counts.skipped} skipped, ${counts.failed} failed${differing}`;
   printText([...notes, flags.dryRun ? `${total} (dry run)` : total].join("\n"));
   if (counts.failed > 0) process.exitCode = 2;
+  else if (counts.differing > 0) process.exitCode = 1;
+  else if (counts.unverified > 0) process.exitCode = 3;
 }
 
 async function liveCrd(client: Client, name: string): Promise<LiveCrd> {

@@ -14,11 +14,14 @@ export function addBackupCommands(command: Command): void {
       parseName(name),
     ])
     .option("--group <name>", "every CRD of this API group", parseName)
+    .option("--owned", "also save the Secrets, ConfigMaps and PersistentVolumeClaims that the objects own")
     .action(async (names, flags) => (await actions()).backup(names, flags));
   online("restore", "bring back the CRDs and objects that a backup has and the cluster lacks")
     .argument("<folder>", "a backup")
     .option("--fields", "also give existing objects the fields that they lack")
     .option("--from-version <name>", "take the objects as they were saved in this version")
+    .option("--allow-invalid", "also bring back objects that break a rule which the CRD has gained since")
+    .option("--allow-race", "go ahead though a controller could act on an object before it is whole")
     .addOption(timeoutFlag())
     .addOption(dryRunFlag())
     .action(async (folder, flags) => (await actions()).restore(folder, flags));

@@ -8,5 +8,7 @@ export function refusalText(error: unknown): string {
   const { answer, fields, deniedBy } = summarize(error);
   // These name a right or a namespace, and no value.
   if (deniedBy !== undefined || error.code === 404) return messageOf(error);
-  return `${answer}${fields && ` for ${fields}`}`;
+  const [, judge] =
+    /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])(?: denied| with binding|: )/.exec(error.message) ?? [];
+  return `${answer}${fields && ` for ${fields}`}${judge ? `, because of the ${judge}` : ""}`;
 }

@@ -8,9 +8,20 @@ import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { counting } from "../check/objects.ts";
 import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
 import { refusalText } from "../refusal.ts";
-import { type Backup, type Entry, formatVersion, missingVersionsIn, writeIndex, writePrivately } from "./format.ts";
+import { type Backup, type Entry, missingVersionsIn, ownedGapsIn, writeIndex, writePrivately } from "./format.ts";
+import { withOwned } from "./owned.ts";
+import { unstaged } from "./staging.ts";
 
 class Restarted extends Error {}
+
+export interface BackupOptions {
+  /** What to do about the Secrets, ConfigMaps and PersistentVolumeClaims that objects own. By default, nothing. */
+  readonly owned?: {
+    readonly action: "count" | "save";
+    /** Names of CRDs, if not all are meant. */
+    readonly of?: readonly string[];
+  };
+}
 
 /** Into a new folder under `parent`, which only its owner can read. `missingVersionsIn` tells what it lacks. */
 export async function backUp(
@@ -18,16 +29,22 @@ export async function backUp(
   crds: readonly LiveCrd[],
   parent: string,
   progress: (text: string) => void,
+  { owned }: BackupOptions = {},
 ): Promise<Backup> {
   const created = timestamp(Date.now());
   await mkdir(parent, { recursive: true, mode: 0o700 });
   const folder = await mkdtemp(join(parent, `${created.replace(/[-:]/g, "")}-`));
   try {
     const entries: Entry[] = [];
-    for (const [place, crd] of crds.entries()) entries.push(await saveCrd(client, crd, folder, place, progress));
-    const backup = { folder, index: { version: formatVersion, created, crds: entries } } as const;
+    for (const [place, crd] of crds.entries())
+      entries.push(await saveCrd(client, unstaged(crd), folder, place, progress));
+    const plain: Backup = { folder, index: { version: 1, created, crds: entries } };
+    const owners = entries.filter(({ name }) => owned?.of?.includes(name) ?? true);
+    const backup = owned ? await withOwned(client, plain, owners, owned.action) : plain;
+    if (backup.index.owned)
+      progress(`Saved ${backup.index.owned.count} Secrets, ConfigMaps and PersistentVolumeClaims`);
     await writeIndex(backup);
-    for (const text of missingVersionsIn(backup)) progress(text);
+    for (const text of [...missingVersionsIn(backup), ...ownedGapsIn(backup)]) progress(text);
     return backup;
   } catch (cause) {
     await rm(folder, { recursive: true, force: true });

@@ -9,13 +9,17 @@ import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { type Crd, crdIn } from "../crd.ts";
 
-export const formatVersion = 1;
 export const indexName = "index.json";
 
 const part = z.object({ file: z.string().check(z.regex(/^\w[\w.-]*$/)), sha256: z.string() });
-const index = z.object({
-  version: z.literal(formatVersion),
+const formatOne = z.object({
+  version: z.literal(1),
   created: z.string(),
+  owned: z.optional(z.never()),
+  /** Of the Secrets, ConfigMaps and PersistentVolumeClaims that the objects own: how many of each were not saved. */
+  left: z.optional(z.record(z.string(), z.int())),
+  /** Those of them that could not be looked for, each with the reason. */
+  unread: z.optional(z.array(z.string())),
   crds: z.array(
     z.object({
       name: z.string(),
@@ -27,6 +31,9 @@ const index = z.object({
     }),
   ),
 });
+/** A reader of format 1 would pass over `owned` and restore half of the backup, so this has a version of its own. */
+const formatTwo = z.extend(formatOne, { version: z.literal(2), owned: z.extend(part, { count: z.int() }) });
+const index = z.union([formatOne, formatTwo]);
 export type Index = z.infer<typeof index>;
 export type Entry = Index["crds"][number];
 
@@ -65,6 +72,16 @@ export function missingVersionsIn({ index }: Backup): string[] {
   );
 }
 
+/** One sentence for each part of what the objects own that the backup lacks, or may lack. */
+export function ownedGapsIn({ index: { left = {}, unread = [] } }: Backup): string[] {
+  const counts = Object.entries(left).map(([kind, count]) => `${count} ${kind}${count === 1 ? "" : "s"}`);
+  const hint = "keelson crd backup --owned saves them";
+  return [
+    ...(counts.length > 0 ? [`Not in the backup, though its objects own them: ${counts.join(", ")}; ${hint}`] : []),
+    ...unread.map((reason) => `It is not known what the backup's objects own among ${reason}`),
+  ];
+}
+
 /** Throws unless every file is there, and is as it was written. */
 export async function openBackup(folder: string): Promise<Backup> {
   const damaged = (why: string): Error => notWhole(folder, why);
@@ -72,7 +89,8 @@ export async function openBackup(folder: string): Promise<Backup> {
     throw damaged(messageOf(error));
   });
   const data = parseIndex(text, folder);
-  for (const one of data.crds.flatMap(({ definition, objects }) => [definition, ...objects])) {
+  const parts = data.crds.flatMap(({ definition, objects }) => [definition, ...objects]);
+  for (const one of [...parts, ...(data.owned ? [data.owned] : [])]) {
     const { sha256, lines } = await measure(join(folder, one.file)).catch((error: unknown) => {
       throw damaged(messageOf(error));
     });
@@ -97,10 +115,11 @@ export function parseIndex(text: string, folder: string): Index {
   } catch {
     throw notWhole(folder, `${indexName} is not JSON`);
   }
-  if (typeof found?.version === "number" && found.version !== formatVersion)
-    throw new Error(`${folder} is in format ${found.version}, which this Keelson does not know`);
+  const version = typeof found?.version === "number" ? found.version : 1;
+  if (version !== 1 && version !== 2)
+    throw new Error(`${folder} is in format ${version}, which this Keelson does not know`);
   const { data } = index.safeParse(found);
-  if (data === undefined) throw notWhole(folder, `${indexName} is not an index`);
+  if (data === undefined) throw notWhole(folder, `${indexName} is not an index in format ${version}`);
   return data;
 }
 

@@ -1,28 +1,21 @@
 /** Brings back what a backup has and a cluster lacks. It deletes and overwrites nothing, so it can be run again. */
-import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import {
-  Crd,
-  hasWebhook,
-  manifestOf,
-  resourceOf,
-  schemaOf,
-  servedOf,
-  storageOf,
-  type Version,
-  versionOf,
-} from "../crd.ts";
-import { awaitEstablished } from "../established.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import { schemaOf } from "../crd.ts";
 import { pathText } from "../path.ts";
-import { readUnder } from "../prune.ts";
 import { refusalText } from "../refusal.ts";
-import { addBack } from "./add-back.ts";
-import { type Backup, definitionIn, type Entry, objectsIn } from "./format.ts";
-import { type Item, nameOf, Rewriter, restoringAnnotation } from "./rewriter.ts";
+import { type Addition, addBack } from "./add-back.ts";
+import { compare } from "./compare.ts";
+import { controllersIn } from "./controllers.ts";
+import { type Backup, missingVersionsIn, ownedGapsIn } from "./format.ts";
+import { inParallel } from "./parallel.ts";
+import { asJson, type Item, isAwaiting, nameOf, planOf, type Target } from "./plan.ts";
+import { type Preflight, type PreflightOptions, preflight } from "./preflight.ts";
+import { Rewriter } from "./rewriter.ts";
+import { stage, unstage } from "./stage.ts";
+import { stagingVersion } from "./staging.ts";
 
-export interface RestoreOptions {
-  readonly addsFields: boolean;
+export interface RestoreOptions extends PreflightOptions {
   /** Which saved version to take, for the CRDs that have it. */
   readonly version?: string;
   readonly isDryRun: boolean;
@@ -31,118 +24,124 @@ export interface RestoreOptions {
 }
 
 export interface Restored {
-  readonly counts: Record<"crds" | "created" | "completed" | "skipped" | "failed", number>;
+  readonly counts: Record<"crds" | "created" | "completed" | "skipped" | "failed" | "differing" | "unverified", number>;
   /** What the user should know of, one line each. */
   readonly notes: string[];
 }
 
 export async function restore(client: Client, backup: Backup, options: RestoreOptions): Promise<Restored> {
-  const { version, isDryRun, progress } = options;
+  const { version, isDryRun, addsFields } = options;
   if (version !== undefined && !backup.index.crds.some(({ objects }) => objects.some((one) => one.version === version)))
     throw new Error(`${backup.folder} holds no objects of version ${version}`);
-  const missing: Crd[] = [];
-  let items: Item[] = [];
-  for (const entry of backup.index.crds) {
-    const live = await client.get(Crd, entry);
-    if (live?.metadata.deletionTimestamp) throw new Error(`${entry.name} is being deleted; wait until it is gone`);
-    const crd = live ?? (await definitionIn(backup, entry));
-    if (live === undefined) missing.push(crd);
-    items = items.concat(await itemsOf(client, backup, entry, crd, live !== undefined, options));
-  }
-  refusePruning(items, options.addsFields);
+  const { targets, items } = await planOf(client, backup, version);
+  const checked = await preflight(client, targets, items, options);
+  const rewriter = new Rewriter(client, checked.stagings, isDryRun);
+  if (!isDryRun) await write(client, rewriter, targets, items, checked, options);
 
-  const result: Restored = {
-    counts: { crds: missing.length, created: 0, completed: 0, skipped: 0, failed: 0 },
-    notes: [],
+  const { reasons } = checked.failures;
+  const rest = items.filter((item) => !reasons.has(item));
+  const present = rest.filter(({ action }) => action !== "omit");
+  const uidOf = (owner: Item["owners"][number]): string | undefined => rewriter.referenceTo(owner)?.uid;
+  const { differing, notes, unverified } = await compare(client, backup, present, { addsFields, isDryRun, uidOf });
+  const created = present.filter(({ action }) => action !== "keep").length;
+  const additions = rest.map((item) => additionTo(item, addsFields));
+  const completed = additions.filter((addition) => addition?.added.length).length;
+  const missing = targets.filter(({ live }) => live === undefined);
+  return {
+    counts: {
+      ...{ crds: missing.length, created, completed, skipped: rest.length - created - completed },
+      ...{ failed: reasons.size, differing: differing.size, unverified: unverified.length },
+    },
+    notes: [
+      ...missingVersionsIn(backup),
+      ...(created > 0 ? ownedGapsIn(backup) : []),
+      ...[...reasons].map(([item, reason]) => `${nameOf(item)}: not restored: ${reason}`),
+      ...rest.flatMap((item, at) => remarksOn(item, additions[at]).map((text) => `${nameOf(item)}: ${text}`)),
+      ...notes,
+      ...unverified,
+      ...(isDryRun ? missing : []).map(
+        ({ name }) => `${name}: is missing, so admission was not asked about its objects`,
+      ),
+    ],
   };
-  for (const { name, objects } of version === undefined ? backup.index.crds : [])
-    for (const other of objects.slice(1))
-      result.notes.push(
-        `${name}: was also saved as ${other.version}; for fields that only it has, use --fields --from-version ${other.version}`,
-      );
-  for (const crd of isDryRun ? [] : missing) {
-    const manifest = manifestOf(crd);
-    await client.create(Crd, {
-      ...manifest,
-      metadata: { ...manifest.metadata, managedFields: crd.metadata.managedFields },
-    });
-  }
-  // A run that was killed may have made a CRD and no more.
-  for (const { name } of isDryRun ? [] : backup.index.crds) await awaitEstablished(client, { name }, options.timeoutMs);
-  const rewriter = new Rewriter(client, items, isDryRun, (note) => result.notes.push(note));
-  for (const [done, item] of ownersFirst(items).entries()) {
-    const outcome = await rewriter.restore(item, options.addsFields).catch((error: unknown) => {
-      result.notes.push(`${nameOf(item)}: not restored: ${refusalText(error)}`);
-      return "failed" as const;
-    });
-    result.counts[outcome] += 1;
-    if ((done + 1) % 500 === 0) progress(`${done + 1} of ${items.length} objects`);
-  }
-  return result;
 }
 
-async function itemsOf(
+async function write(
   client: Client,
-  backup: Backup,
-  entry: Entry,
-  crd: Crd,
-  exists: boolean,
-  options: RestoreOptions,
-): Promise<Item[]> {
-  const part =
-    entry.objects.find(({ version }) => version === options.version) ?? (entry.objects[0] as Entry["objects"][number]);
-  const saved = versionOf(crd, part.version);
-  const version: Version | undefined = saved?.served ? saved : hasWebhook(crd) ? undefined : servedOf(crd)[0];
-  if (version === undefined)
-    throw new Error(`${entry.name} no longer serves ${part.version}, the version that was saved`);
-  const resource = resourceOf(crd, version.name);
-  const live = new Map((exists ? await client.list(resource) : []).map((object) => [keyOf(object.metadata), object]));
-  const wasDoomed = (await definitionIn(backup, entry)).metadata.deletionTimestamp !== undefined;
-  const items: Item[] = [];
-  for await (const object of objectsIn(backup, part))
-    items.push({
-      crd,
-      version,
-      resource,
-      saved: object,
-      live: live.get(keyOf(object.metadata)),
-      wasLeaving: !wasDoomed && object.metadata.deletionTimestamp !== undefined,
-    });
-  return items;
-}
-
-/** A server would take such an object, and silently drop the very data that was to be restored. */
-function refusePruning(items: readonly Item[], addsFields: boolean): void {
-  const losses = items.flatMap((item) => {
-    const { crd, version, saved, live } = item;
-    const isUntouched = live !== undefined && !addsFields && !live.metadata.annotations?.[restoringAnnotation];
-    if (isUntouched || crd.spec.preserveUnknownFields || item.wasLeaving) return [];
-    const written = live ? addBack(asJson(live), asJson(saved), schemaOf(version)).value : asJson(saved);
-    const versions = hasWebhook(crd) ? [version] : [...new Set([version, storageOf(crd)])];
-    return versions
-      .flatMap((one) => readUnder(written, schemaOf(one)).pruned)
-      .map((path) => `${nameOf(item)} ${pathText(path)}`);
-  });
-  if (losses.length === 0) return;
-  const more = losses.length > 5 ? ` and ${losses.length - 5} more` : "";
-  throw new Error(
-    `nothing was restored, as the live schema would prune ${losses.slice(0, 5).join(", ")}${more}; first apply a CRD that declares them`,
-  );
-}
-
-function asJson(object: KubeObject): JsonObject {
-  return object as unknown as JsonObject;
-}
-
-function ownersFirst(items: readonly Item[]): Item[] {
-  const byUid = new Map(items.map((item) => [item.saved.metadata.uid, item]));
-  const [seen, ordered] = [new Set<Item>(), [] as Item[]];
-  const visit = (item: Item | undefined): void => {
-    if (item === undefined || seen.has(item)) return;
-    seen.add(item);
-    for (const { uid } of item.saved.metadata.ownerReferences ?? []) visit(byUid.get(uid));
-    ordered.push(item);
+  rewriter: Rewriter,
+  targets: readonly Target[],
+  items: readonly Item[],
+  { failures, stagings }: Preflight,
+  { addsFields, allowsRace, timeoutMs, progress }: RestoreOptions,
+): Promise<void> {
+  const attempt = async (item: Item, step: () => Promise<unknown>): Promise<void> => {
+    if (failures.has(item)) return;
+    await step().catch((error: unknown) => failures.add(item, refusalText(error), (one) => rewriter.exists(one)));
   };
-  for (const item of items) visit(item);
-  return ordered;
+  const create = (item: Item): Promise<void> =>
+    rewriter.create(item).catch((error: unknown) => {
+      // An admission webhook for all versions of a group may refuse one that it does not know.
+      const isStaged = item.target && stagings.get(item.target) === stagingVersion;
+      if (!(error instanceof ApiError) || !isStaged || rewriter.exists(item)) throw error;
+      if (allowsRace || controllersIn([item.saved]).length === 0) return rewriter.create(item, true);
+      throw new Error(`${refusalText(error)}; --allow-race creates it first and writes its status after`);
+    });
+  const linked = items.filter(isToBeLinked);
+  const isLinked = new Set(linked);
+
+  for (const item of linked.filter((one) => staleOwnersOf(one).length > 0))
+    await attempt(item, () => rewriter.detach(item, staleOwnersOf(item)));
+  try {
+    await inParallel(targets, (target) => stage(client, target, stagings.get(target), timeoutMs));
+    for (const [done, item] of items.entries()) {
+      const { action, target } = item;
+      if (action === "create") await attempt(item, () => create(item));
+      if (action === "resume") await attempt(item, () => rewriter.resume(item));
+      if (action === "keep" && addsFields && target) await attempt(item, () => rewriter.addFields(item, target));
+      for (const child of item.children.filter((one) => isLinked.has(one) && rewriter.exists(one)))
+        await attempt(child, () => rewriter.link(child));
+      if ((done + 1) % 500 === 0) progress(`${done + 1} of ${items.length} objects`);
+    }
+    await inParallel(linked, (item) => attempt(item, () => rewriter.link(item).then(() => rewriter.finish(item))));
+  } finally {
+    await inParallel(targets, (target) => unstage(client, target, timeoutMs));
+  }
+}
+
+/** Any other object that exists keeps the owners that it has. */
+function isToBeLinked(item: Item): boolean {
+  return item.action === "keep" ? isAwaiting(item) || staleOwnersOf(item).length > 0 : item.action !== "omit";
+}
+
+/** The UIDs in a live object's references whose owners have another UID now, or will have. */
+function staleOwnersOf({ live, owners }: Item): string[] {
+  return owners
+    .filter(({ saved, item, live: owner }) => (owner ? owner.metadata.uid !== saved.uid : item?.action === "create"))
+    .map(({ saved }) => saved.uid)
+    .filter((uid) => live?.metadata.ownerReferences?.some((one) => one.uid === uid));
+}
+
+function additionTo({ action, target, live, saved }: Item, addsFields: boolean): Addition | undefined {
+  const isDue = addsFields && action === "keep" && target && live;
+  return isDue ? addBack(asJson(live), asJson(saved), schemaOf(target.version)) : undefined;
+}
+
+function remarksOn(item: Item, addition: Addition | undefined): string[] {
+  if (item.action === "omit") return ["skipped, as it was being deleted"];
+  const owners = (isToBeLinked(item) ? item.owners : []).flatMap(({ saved: { kind, name }, item: owner, live }) => {
+    if (live === undefined && owner?.action !== "create")
+      return [
+        `its owner ${kind} ${name} is gone, so that reference was dropped; if the owner comes back, run this again`,
+      ];
+    return item.action === "keep" ? [`linked to its owner ${kind} ${name}`] : [];
+  });
+  return [
+    ...owners,
+    ...(addition?.unmatched ?? []).map(
+      (path) => `${pathText(path)} has changed since and its items have no keys, so it was left as it is`,
+    ),
+    ...(addition?.reset ?? []).map(
+      (path) => `${pathText(path)} has its default, and the backup has another value; set it by hand if it was erased`,
+    ),
+  ];
 }

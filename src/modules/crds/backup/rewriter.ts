@@ -1,135 +1,172 @@
-/** Writes saved objects back, one at a time and owners first. */
-import { type JsonObject, sameJson } from "../../../formats/json.ts";
+/** Writes saved objects back. A child is created before its owner, so that the owner's controller finds it, and is linked after. */
+import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { retryingConflicts } from "../../../kube/conflicts.ts";
-import { UnavailableError } from "../../../kube/errors.ts";
-import { entriesOf } from "../../../kube/managed-fields.ts";
-import { type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects.ts";
-import { type Crd, schemaOf, type Version } from "../crd.ts";
-import { pathText } from "../path.ts";
+import { asPatch, entriesOf } from "../../../kube/managed-fields.ts";
+import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects.ts";
+import { isWellTyped } from "../check/conforms.ts";
+import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import { addBack } from "./add-back.ts";
+import { Claim, reserveVolume } from "./claims.ts";
+import {
+  asJson,
+  awaitingAnnotation,
+  type Custom,
+  hasOwnStatus,
+  type Item,
+  type Owner,
+  restoringAnnotation,
+  type Target,
+} from "./plan.ts";
+import { mergedByWriter, stagingManager } from "./staging.ts";
 
-type Custom = KubeObject & { readonly status?: unknown };
-
-export interface Item {
-  readonly crd: Crd;
-  readonly version: Version;
-  readonly resource: Resource<Custom>;
-  readonly saved: Custom;
-  readonly live: Custom | undefined;
-  /** It was being deleted when it was saved, and not merely along with its CRD. */
-  readonly wasLeaving: boolean;
-}
-
-/** On an object between its creation and the write of its status, so that a run that was killed there is finished. */
-export const restoringAnnotation = "keelson.dev/restoring";
-
-export function nameOf({ resource, saved }: Item): string {
-  return `${resource.kind} ${keyOf(saved.metadata)}`;
-}
+type MetadataPatch = Record<string, unknown>;
 
 export class Rewriter {
   readonly #client: Client;
-  readonly #isDryRun: boolean;
-  readonly #note: (text: string) => void;
-  /** By the UID that a saved object had: the one that it has now, `gone`, or `pending` while it has not been restored. */
-  readonly #uids: Map<string, string>;
+  readonly #stagings: ReadonlyMap<Target | undefined, Version | undefined>;
+  readonly #write: { readonly dryRun: boolean };
+  /** Each object as this run last wrote it. */
+  readonly #written = new Map<Item, Custom>();
 
-  constructor(client: Client, items: readonly Item[], isDryRun: boolean, note: (text: string) => void) {
-    this.#client = client;
-    this.#isDryRun = isDryRun;
-    this.#note = note;
-    this.#uids = new Map(items.map(({ saved, live }) => [saved.metadata.uid, live?.metadata.uid ?? "pending"]));
+  /** `stagings` are the versions to write through in place of the real ones. */
+  constructor(client: Client, stagings: ReadonlyMap<Target, Version | undefined>, dryRun: boolean) {
+    this.#client = client.with({ fieldManager: stagingManager });
+    this.#stagings = stagings;
+    this.#write = { dryRun };
   }
 
-  async restore(item: Item, addsFields: boolean): Promise<"created" | "completed" | "skipped"> {
-    const { saved, live } = item;
-    if (item.wasLeaving && live === undefined) {
-      this.#uids.set(saved.metadata.uid, "gone");
-      this.#note(`${nameOf(item)}: skipped, as it was being deleted`);
-      return "skipped";
-    }
-    if (live === undefined) await this.#create(item);
-    else if (live.metadata.annotations?.[restoringAnnotation] === saved.metadata.uid)
-      await this.#writeStatus(item, live);
-    else return addsFields && (await this.#addFields(item, live)) ? "completed" : "skipped";
-    return "created";
+  /** The reference that a child needs, if that owner exists by now. */
+  referenceTo({ saved, item, live }: Owner): OwnerReference | undefined {
+    const owner = live ?? (item?.action === "create" ? this.#written.get(item) : undefined);
+    if (owner === undefined) return undefined;
+    const isServed =
+      item?.target && servedOf(item.target.crd).some(({ name }) => saved.apiVersion.endsWith(`/${name}`));
+    const apiVersion = isServed ? saved.apiVersion : (item?.resource ?? owner).apiVersion;
+    return { ...saved, apiVersion, uid: owner.metadata.uid };
   }
 
-  async #create(item: Item): Promise<void> {
-    const { saved, resource, version } = item;
+  /** It is marked until `finish`. `isDirect` passes the staging version by. */
+  async create(item: Item, isDirect = false): Promise<void> {
+    const { saved } = item;
     const { name, namespace, labels, annotations, finalizers, uid } = saved.metadata;
-    const ownerReferences = await this.#ownersOf(item);
-    this.#uids.set(uid, this.#isDryRun ? uid : "pending");
-    if (this.#isDryRun) return;
-    const hasOwnStatus = saved.status !== undefined && Boolean(version.subresources?.status);
     const metadata = {
-      ...{ name, namespace, labels, finalizers, ownerReferences },
-      annotations: hasOwnStatus ? { ...annotations, [restoringAnnotation]: uid } : annotations,
-      managedFields: entriesOf(saved).filter(({ apiVersion }) => apiVersion === resource.apiVersion),
+      ...{ name, namespace, labels, finalizers },
+      // A reference to a UID that does not exist would have the garbage collector delete the object at once.
+      ownerReferences: item.owners.flatMap((owner) => this.referenceTo(owner) ?? []),
+      annotations: { ...annotations, [restoringAnnotation]: uid },
     };
-    const created = await this.#client.create(resource, { ...saved, metadata });
-    this.#uids.set(uid, created.metadata.uid);
-    if (hasOwnStatus) await this.#writeStatus(item, created);
+    if (item.resource === Claim) await reserveVolume(this.#client, saved, this.#write);
+    const resource = isDirect ? item.resource : this.#route(item).resource;
+    const created = await this.#client.create(resource, { ...saved, metadata }, this.#write);
+    if (this.#write.dryRun) return;
+    this.#written.set(item, created);
+    if (isDirect || this.#route(item).hasSubresource) await this.#writeStatus(item, resource);
   }
 
-  /** A server ignores the status of an object that is being created. */
-  async #writeStatus({ resource, saved }: Item, { metadata }: Custom): Promise<void> {
-    if (this.#isDryRun) return;
-    const patch = [{ op: "add", path: "/status", value: saved.status }];
-    await this.#client.patch(resource, metadata, "json", patch, { subresource: "status" });
-    await this.#client.patch(resource, metadata, "merge", {
-      metadata: { annotations: { [restoringAnnotation]: null } },
+  exists(item: Item): boolean {
+    return item.live !== undefined || this.#written.has(item);
+  }
+
+  /** A status that somebody has written since the object was created is newer than the saved one, and stays. */
+  async resume(item: Item): Promise<void> {
+    const { live, saved, resource } = item;
+    const isWritten = live && entriesOf(live).some(({ subresource }) => subresource === "status");
+    const hasSubresource = this.#route(item).hasSubresource || this.#route(item).resource !== resource;
+    if (!isWritten && hasSubresource && !sameJson(live?.status, saved.status)) await this.#writeStatus(item, resource);
+  }
+
+  /** Takes from a live child the references to owners' old UIDs, before the garbage collector can act on them. */
+  detach(item: Item, stale: readonly string[]): Promise<void> {
+    return this.#patch(item, item.resource, ({ metadata }) => ({
+      ownerReferences: metadata.ownerReferences?.filter(({ uid }) => !stale.includes(uid)),
+      annotations: { [awaitingAnnotation]: item.saved.metadata.uid },
+    }));
+  }
+
+  /** Adds the references to those of its owners that exist by now. */
+  link(item: Item): Promise<void> {
+    return this.#patch(item, this.#route(item).resource, ({ metadata: { ownerReferences: present = [] } }) => {
+      const lacking = item.owners
+        .flatMap((owner) => this.referenceTo(owner) ?? [])
+        .filter(({ uid, controller }) => !present.some((one) => one.uid === uid || (controller && one.controller)));
+      return lacking.length > 0 ? { ownerReferences: [...present, ...lacking] } : undefined;
     });
   }
 
-  /** A reference to a UID that no longer exists would have the garbage collector delete the object at once. */
-  async #ownersOf(item: Item): Promise<OwnerReference[]> {
-    const kept: OwnerReference[] = [];
-    for (const owner of item.saved.metadata.ownerReferences ?? []) {
-      const uid = this.#uids.get(owner.uid) ?? (await this.#lookUp(owner, item.saved.metadata.namespace));
-      if (uid === "pending") throw new Error(`its owner ${owner.kind} ${owner.name} has not been restored`);
-      if (uid === "gone")
-        this.#note(`${nameOf(item)}: its owner ${owner.kind} ${owner.name} is gone, so that reference was dropped`);
-      else kept.push({ ...owner, uid });
-    }
-    return kept;
-  }
-
-  async #lookUp({ apiVersion, kind, name, uid }: OwnerReference, namespace: string | undefined): Promise<string> {
-    const found = await this.#client.get({ apiVersion, kind }, { namespace, name }).catch((error: unknown) => {
-      if (error instanceof UnavailableError && error.reason === "KindNotFound") return undefined;
-      throw error;
+  /** Gives its fields back to their managers, as a create makes them all the creator's, and takes the mark off. */
+  finish(item: Item): Promise<void> {
+    const { uid } = item.saved.metadata;
+    const isLinked = item.owners.every((owner) => this.referenceTo(owner));
+    return this.#patch(item, this.#route(item).resource, (now) => {
+      const { [restoringAnnotation]: restoring, [awaitingAnnotation]: awaiting } = now.metadata.annotations ?? {};
+      if (restoring !== uid && (awaiting === uid) !== isLinked) return undefined;
+      const others = entriesOf(now).filter(({ manager }) => manager !== stagingManager);
+      return {
+        annotations: { [restoringAnnotation]: null, [awaitingAnnotation]: isLinked ? null : uid },
+        managedFields: asPatch(mergedByWriter([...(restoring === uid ? savedManagersOf(item) : []), ...others])),
+      };
     });
-    const now = found?.metadata.uid === uid ? uid : "gone";
-    this.#uids.set(uid, now);
-    return now;
   }
 
   /** Resolves to whether there was anything to add. Each write is on condition that nobody else has written since. */
-  #addFields(item: Item, first: Custom): Promise<boolean> {
-    const { resource, saved, version } = item;
+  addFields(item: Item, { version }: Target): Promise<boolean> {
+    const { resource, hasSubresource } = this.#route(item);
+    const client = this.#client.with({ fieldManager: "keelson" });
     return retryingConflicts(5, async (isRepeat) => {
-      const live = isRepeat ? await this.#client.get(resource, saved.metadata) : first;
-      if (live === undefined) throw new Error("it was deleted meanwhile");
-      const { value, added, unmatched, reset } = addBack(
-        live as unknown as JsonObject,
-        saved as unknown as JsonObject,
-        schemaOf(version),
-      );
-      for (const path of isRepeat ? [] : unmatched)
-        this.#note(
-          `${nameOf(item)}: ${pathText(path)} has changed since and its items have no keys, so it was left as it is`,
-        );
-      for (const path of isRepeat ? [] : reset)
-        this.#note(
-          `${nameOf(item)}: ${pathText(path)} has its default, and the backup has another value; set it by hand if it was erased`,
-        );
-      if (added.length === 0 || this.#isDryRun) return added.length > 0 || isRepeat;
-      const written = await this.#client.update(resource, value as unknown as Custom);
-      if (version.subresources?.status && !sameJson(written.status, value.status))
-        await this.#client.update(resource, { ...written, status: value.status }, { subresource: "status" });
+      const live = await this.#current(item, isRepeat);
+      const { value, added } = addBack(asJson(live), asJson(item.saved), schemaOf(version));
+      if (added.length === 0) return isRepeat;
+      const written = await client.update(resource, value as unknown as Manifest<Custom>, this.#write);
+      if (hasSubresource && !sameJson(written.status, value.status))
+        await client.update(resource, { ...written, status: value.status }, { ...this.#write, subresource: "status" });
       return true;
     });
   }
+
+  #route({ target, resource }: Item): { resource: Resource<Custom>; hasSubresource: boolean } {
+    const version = this.#stagings.get(target) ?? target?.version;
+    const isReal = target === undefined || version === undefined || version.name === target.version.name;
+    return {
+      resource: isReal ? resource : resourceOf(target.crd, version.name),
+      hasSubresource: Boolean(version?.subresources?.status),
+    };
+  }
+
+  async #writeStatus(item: Item, resource: Resource<Custom>): Promise<void> {
+    if (!hasOwnStatus(item)) return;
+    const { metadata, status } = item.saved;
+    const patch = [{ op: "add", path: "/status", value: status }];
+    const options = { ...this.#write, subresource: "status" };
+    this.#remember(item, await this.#client.patch(resource, metadata, "json", patch, options));
+  }
+
+  #patch(item: Item, resource: Resource<Custom>, change: (now: Custom) => MetadataPatch | undefined): Promise<void> {
+    return retryingConflicts(10, async (isRepeat) => {
+      const now = await this.#current(item, isRepeat);
+      const patch = change(now);
+      if (patch === undefined) return;
+      const metadata = { ...patch, resourceVersion: now.metadata.resourceVersion };
+      this.#remember(item, await this.#client.patch(resource, now.metadata, "merge", { metadata }, this.#write));
+    });
+  }
+
+  #remember(item: Item, object: Custom): void {
+    if (!this.#write.dryRun) this.#written.set(item, object);
+  }
+
+  async #current(item: Item, isAfresh: boolean): Promise<Custom> {
+    const known = this.#written.get(item) ?? item.live;
+    const now = isAfresh ? await this.#client.get(item.resource, item.saved.metadata) : known;
+    if (now === undefined || now.metadata.uid !== known?.metadata.uid) throw new Error("it was deleted meanwhile");
+    return now;
+  }
+}
+
+/** Those that the server can still work with: it must be able to read the object in each entry's version. */
+function savedManagersOf({ saved, target, resource }: Item): ReturnType<typeof entriesOf> {
+  if (target && !isWellTyped(asJson(saved), schemaOf(target.version))) return [];
+  const versions = target && !hasWebhook(target.crd) ? target.crd.spec.versions : [];
+  const known = [resource.apiVersion, ...versions.map(({ name }) => `${groupOf(resource)}/${name}`)];
+  return entriesOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));
 }

@@ -1,0 +1,27 @@
+import { type Item, nameOf } from "./plan.ts";
+
+/** The objects that cannot be restored, each with the reason. Their missing owners and children wait with them. */
+export class Failures {
+  readonly reasons = new Map<Item, string>();
+  readonly #holdsOwners: boolean;
+
+  constructor(holdsOwners: boolean) {
+    this.#holdsOwners = holdsOwners;
+  }
+
+  has(item: Item): boolean {
+    return this.reasons.has(item);
+  }
+
+  /** `exists` tells which objects are in the cluster by now. */
+  add(item: Item, reason: string, exists = (one: Item): boolean => one.live !== undefined): void {
+    if (this.has(item)) return;
+    this.reasons.set(item, reason);
+    if (exists(item) && !item.live?.metadata.deletionTimestamp) return;
+    const isDue = (one: Item | undefined): one is Item => one?.action === "create" && !exists(one);
+    for (const child of item.children.filter(isDue))
+      this.add(child, `its owner ${nameOf(item)} has not been restored`, exists);
+    for (const owner of this.#holdsOwners ? item.owners.map((one) => one.item).filter(isDue) : [])
+      this.add(owner, `its controller would make ${nameOf(item)} afresh; --allow-race restores it without`, exists);
+  }
+}

@@ -1,0 +1,175 @@
+import { describe, expect, test } from "vitest";
+import { ignoring } from "../../src/kube/errors.ts";
+import { Pod, ServiceAccount } from "../../src/kube/kinds.ts";
+import { openBackup } from "../../src/modules/crds/backup/format.ts";
+import { restore } from "../../src/modules/crds/backup/restore.ts";
+import { text } from "../../src/modules/crds/crd.test-support.ts";
+import { access, admin, adminToken, grant, writeKubeconfig } from "../support/cluster.ts";
+import { succeeds, Widgets } from "../support/crds.ts";
+import { FaultProxy } from "../support/fault-proxy.ts";
+import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../support/restores.ts";
+
+/** With one version it is never called. */
+const conversion = {
+  strategy: "Webhook",
+  webhook: { conversionReviewVersions: ["v1"], clientConfig: { url: "https://127.0.0.1:1/convert" } },
+};
+
+/** The fastest controller there can be: it reconciles after each write, before `restore` hears the answer. */
+async function restoreBeside(t, reconcile, folder, ...flags) {
+  const proxy = await FaultProxy.start(access);
+  t.onTestFinished(() => proxy.close());
+  proxy.rule = ({ isWrite }) => (isWrite ? { beforeAnswer: reconcile } : undefined);
+  const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await adminToken() });
+  return restoreFrom(folder, "--kubeconfig", kubeconfig, ...flags);
+}
+
+/** What a controller would now provision afresh. */
+async function lacking({ widgets, parts, ref }) {
+  const widget = await widgets.get("w");
+  if (widget === undefined) return [];
+  return [...(widget.status?.id ? [] : ["status"]), ...((await admin.get(parts, ref)) ? [] : ["child"])];
+}
+
+async function deleteObjects({ widgets, parts, ref }) {
+  for (const resource of [parts, widgets.resource()]) await admin.delete(resource, ref);
+}
+
+async function expectWhole({ widgets, parts, ref }) {
+  const [widget, part] = [await widgets.get("w"), await admin.get(parts, ref)];
+  expect([widget.status, part.spec]).toEqual([{ id: "original" }, { a: "tuned" }]);
+  expect(part.metadata).toMatchObject(ownedBy(widget));
+  for (const { metadata, apiVersion } of [widget, part]) {
+    expect(metadata.annotations).toBeUndefined();
+    expect(new Set(metadata.managedFields.map((entry) => entry.apiVersion))).toEqual(new Set([apiVersion]));
+  }
+}
+
+function definitionOf({ spec, metadata }) {
+  const managers = metadata.managedFields.filter(({ subresource }) => !subresource);
+  return { spec, annotations: metadata.annotations, managers };
+}
+
+describe.concurrent("keelson crd restore beside a controller", () => {
+  test.for([
+    ["its CRD has other objects", undefined],
+    ["its CRD has a conversion webhook", { conversion }],
+  ])("an object arrives with its status and after its children, when %s", async ([, more], t) => {
+    const all = await family(t, "kubectl-patch", more);
+    const { widgets } = all;
+    const folder = await backUpIn(widgets, "--group", widgets.group);
+    await deleteObjects(all);
+    if (!more) await widgets.add("bystander", {});
+    const before = definitionOf(await widgets.live());
+    const seen = [];
+    const result = await restoreBeside(t, async () => seen.push(...(await lacking(all))), folder);
+    expect([seen, result.code], result.stdout + result.stderr).toEqual([[], 0]);
+    await expectWhole(all);
+    expect(definitionOf(await widgets.live())).toEqual(before);
+  });
+
+  test.for([
+    ["no webhook", undefined],
+    ["a conversion webhook", { conversion }],
+  ])("a run that is killed after every write is safe and gets done, with %s", async ([, more], t) => {
+    const all = await family(t, "widget-operator", more);
+    const { widgets } = all;
+    const backup = await openBackup(await backUpIn(widgets, "--group", widgets.group));
+    const before = definitionOf(await widgets.live());
+    await deleteCrds(all.partsName, widgets.name);
+    let runs = 0;
+    for (let isKilled = true; isKilled; runs += 1) {
+      expect(runs).toBeLessThan(30);
+      isKilled = false;
+      const dying = admin.with({
+        fieldManager: "keelson",
+        afterWrite: () => {
+          isKilled = true;
+        },
+        beforeWrite: () => {
+          if (isKilled) throw new Error("killed");
+        },
+      });
+      await restore(dying, backup, { timeoutMs: 60_000, progress: () => {} }).catch((error) => {
+        if (!isKilled) throw error;
+      });
+      expect(await lacking(all)).toEqual([]);
+    }
+    expect(runs).toBeGreaterThan(6);
+    await expectWhole(all);
+    expect(definitionOf(await widgets.live())).toEqual(before);
+  });
+
+  test("stops before any write where a race remains, names the controller, and reports what it changed", async (t) => {
+    const all = await family(t, "widget-operator", { conversion });
+    const { widgets, parts, ref } = all;
+    const folder = await backUpIn(widgets, "--group", widgets.group);
+    await deleteObjects(all);
+    await widgets.add("bystander", {});
+    const { resourceVersion } = (await widgets.live()).metadata;
+    for (const flags of [["--dry-run"], []])
+      expect(await restoreFrom(folder, ...flags)).toMatchObject({
+        code: 2,
+        stderr: expect.stringMatching(/nothing was restored.*widget-operator.*its status.*--allow-race/),
+      });
+    expect([await widgets.get("w"), await admin.get(parts, ref)]).toEqual([undefined, undefined]);
+    expect((await widgets.live()).metadata.resourceVersion).toBe(resourceVersion);
+
+    const reset = () => admin.patch(parts, ref, "merge", { spec: { a: "default" } }).catch(ignoring(404));
+    const { code, stdout } = await restoreBeside(t, reset, folder, "--allow-race");
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/Part \S+\/w: differs from the backup in spec\.a\n/)]);
+    expect(stdout).not.toMatch(/tuned|default/);
+    expect((await widgets.get("w")).status).toEqual({ id: "original" });
+    expect((await succeeds(restoreFrom(folder))).stdout).toMatch(/Part \S+\/w: skipped, .*differs .* spec\.a\n/);
+  });
+
+  test("finds a running controller by its rights, though the CRDs are gone and the backup names none", async (t) => {
+    const { widgets, partsName } = await family(t, "kubectl-create");
+    const { namespace, group } = widgets;
+    const folder = await backUpIn(widgets, "--group", group);
+    await deleteCrds(partsName, widgets.name);
+    await admin.create(ServiceAccount, { metadata: { namespace, name: "operator" } });
+    await grant(namespace, "operator", [{ group, resource: "widgets", verbs: ["watch", "update"] }]);
+    const { metadata } = await admin.create(Pod, {
+      metadata: { namespace, name: "operator-0" },
+      spec: { serviceAccountName: "operator", containers: [{ name: "a", image: "localhost/none" }] },
+    });
+    await admin.patch(Pod, metadata, "merge", { status: { phase: "Running" } }, { subresource: "status" });
+    expect(await restoreFrom(folder)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`Pod ${namespace}/operator-0`),
+    });
+    expect(await widgets.live()).toBeUndefined();
+    await admin.delete(Pod, metadata);
+    await succeeds(restoreFrom(folder, "--dry-run"));
+  });
+
+  test.for([
+    ["no webhook", undefined],
+    ["a conversion webhook", { conversion }],
+  ])("brings back an object that predates a rule, as the dry run says, with %s", async ([, more], t) => {
+    const widgets = await Widgets.create(t);
+    const crd = (a) => widgets.crd({ a }, undefined, more);
+    await widgets.install(crd(text), "helm");
+    await widgets.add("w", { a: "too long" }, { id: "original" });
+    const rules = [{ rule: "self != 'too long'" }];
+    await widgets.install(crd({ ...text, maxLength: 3, "x-kubernetes-validations": rules }), "helm");
+    const folder = await backUpIn(widgets, widgets.name);
+    await admin.delete(widgets.resource(), { namespace: widgets.namespace, name: "w" });
+    const before = definitionOf(await widgets.live());
+    for (const flags of [["--dry-run"], []]) {
+      const { code, stdout } = await restoreFrom(folder, ...flags);
+      expect([code, stdout]).toEqual([2, expect.stringMatching(/not restored.*spec\.a.*--allow-invalid/)]);
+      expect(stdout).not.toContain("too long");
+    }
+    const expectBack = async () => {
+      expect(await widgets.get("w")).toMatchObject({ spec: { a: "too long" }, status: { id: "original" } });
+      expect(definitionOf(await widgets.live())).toEqual(before);
+    };
+    await succeeds(restoreFrom(folder, "--allow-invalid"));
+    await expectBack();
+    await deleteCrds(widgets.name);
+    await succeeds(restoreFrom(folder));
+    await expectBack();
+  });
+});
