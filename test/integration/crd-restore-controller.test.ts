@@ -35,13 +35,13 @@ async function deleteObjects({ widgets, parts, ref }) {
   for (const resource of [parts, widgets.resource()]) await admin.delete(resource, ref);
 }
 
-async function expectWhole({ widgets, parts, ref }) {
+async function expectWhole({ widgets, parts, ref }, manager) {
   const [widget, part] = [await widgets.get("w"), await admin.get(parts, ref)];
   expect([widget.status, part.spec]).toEqual([{ id: "original" }, { a: "tuned" }]);
   expect(part.metadata).toMatchObject(ownedBy(widget));
   for (const { metadata, apiVersion } of [widget, part]) {
     expect(metadata.annotations).toBeUndefined();
-    expect(new Set(metadata.managedFields.map((entry) => entry.apiVersion))).toEqual(new Set([apiVersion]));
+    for (const entry of metadata.managedFields) expect(entry).toMatchObject({ apiVersion, manager });
   }
 }
 
@@ -64,7 +64,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     const seen = [];
     const result = await restoreBeside(t, async () => seen.push(...(await lacking(all))), folder);
     expect([seen, result.code], result.stdout + result.stderr).toEqual([[], 0]);
-    await expectWhole(all);
+    await expectWhole(all, "kubectl-patch");
     expect(definitionOf(await widgets.live())).toEqual(before);
   });
 
@@ -96,7 +96,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
       expect(await lacking(all)).toEqual([]);
     }
     expect(runs).toBeGreaterThan(6);
-    await expectWhole(all);
+    await expectWhole(all, "widget-operator");
     expect(definitionOf(await widgets.live())).toEqual(before);
   });
 

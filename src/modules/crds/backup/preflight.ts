@@ -4,7 +4,7 @@ import type { Client } from "../../../kube/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
 import type { KubeObject, Resource } from "../../../kube/objects.ts";
 import { describeRight, missingRights } from "../../../kube/rights.ts";
-import { conforms, isWellTyped } from "../check/conforms.ts";
+import { conforms } from "../check/conforms.ts";
 import { Crd, hasWebhook, manifestOf, schemaOf, storageOf, type Version } from "../crd.ts";
 import { pathText } from "../path.ts";
 import { readUnder } from "../prune.ts";
@@ -17,7 +17,7 @@ import { inParallel } from "./parallel.ts";
 import { asJson, hasOwnStatus, type Item, isAwaiting, nameOf, type Target } from "./plan.ts";
 import { Rewriter } from "./rewriter.ts";
 import { rehearseStage } from "./stage.ts";
-import { stagingFor } from "./staging.ts";
+import { isWellFormed, stagingFor } from "./staging.ts";
 
 export interface PreflightOptions {
   readonly addsFields: boolean;
@@ -58,7 +58,7 @@ export async function preflight(
     const { target, action, saved } = item;
     // With a conversion webhook the types stay in force.
     const canRelax =
-      refusal.isRule && target && (!hasWebhook(target.crd) || isWellTyped(asJson(saved), schemaOf(target.version)));
+      refusal.isRule && target && (!hasWebhook(target.crd) || isWellFormed(asJson(saved), target.version));
     if (canRelax && (options.allowsInvalid || target.isNew || action === "resume")) invalid.add(item);
     else failures.add(item, `${refusal.text}${canRelax ? "; --allow-invalid brings it back as it was" : ""}`);
   });
@@ -113,8 +113,8 @@ function rehearsal(client: Client, addsFields: boolean): (item: Item) => Promise
       if (!obstacles.has(key)) obstacles.set(key, obstacleIn(client, target, saved.metadata.namespace));
       const text = await obstacles.get(key);
       if (text !== undefined) return { text, isRule: false };
-      const isTyped = isWellTyped(asJson(saved), schemaOf(target.version));
-      return isTyped ? undefined : { text: "a value has another type than its CRD declares", isRule: true };
+      if (isWellFormed(asJson(saved), target.version)) return undefined;
+      return { text: "a value has another type than its CRD declares, or a list repeats a key", isRule: true };
     }
     if (action === "create") await rewriter.create(item);
     else if (action === "resume" || isAwaiting(item)) await rewriter.finish(item);

@@ -82,7 +82,8 @@ async function write(
     rewriter.create(item).catch((error: unknown) => {
       // An admission webhook for all versions of a group may refuse one that it does not know.
       const isStaged = item.target && stagings.get(item.target) === stagingVersion;
-      if (!(error instanceof ApiError) || !isStaged || rewriter.exists(item)) throw error;
+      const isWebhooks = error instanceof ApiError && error.message.includes("webhook");
+      if (!isWebhooks || !isStaged || rewriter.exists(item)) throw error;
       if (allowsRace || controllersIn([item.saved]).length === 0) return rewriter.create(item, true);
       throw new Error(`${refusalText(error)}; --allow-race creates it first and writes its status after`);
     });

@@ -4,7 +4,6 @@ import type { Client } from "../../../kube/client.ts";
 import { retryingConflicts } from "../../../kube/conflicts.ts";
 import { asPatch, entriesOf } from "../../../kube/managed-fields.ts";
 import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects.ts";
-import { isWellTyped } from "../check/conforms.ts";
 import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import { addBack } from "./add-back.ts";
 import { Claim, reserveVolume } from "./claims.ts";
@@ -18,7 +17,7 @@ import {
   restoringAnnotation,
   type Target,
 } from "./plan.ts";
-import { mergedByWriter, stagingManager } from "./staging.ts";
+import { isWellFormed, mergedByWriter, stagingManager } from "./staging.ts";
 
 type MetadataPatch = Record<string, unknown>;
 
@@ -165,7 +164,7 @@ export class Rewriter {
 
 /** Those that the server can still work with: it must be able to read the object in each entry's version. */
 function savedManagersOf({ saved, target, resource }: Item): ReturnType<typeof entriesOf> {
-  if (target && !isWellTyped(asJson(saved), schemaOf(target.version))) return [];
+  if (target && !isWellFormed(asJson(saved), target.version)) return [];
   const versions = target && !hasWebhook(target.crd) ? target.crd.spec.versions : [];
   const known = [resource.apiVersion, ...versions.map(({ name }) => `${groupOf(resource)}/${name}`)];
   return entriesOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));

@@ -6,6 +6,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf, leavesOf, merged } from "../../../kube/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
+import { violationsIn } from "../check/conforms.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "../crd.ts";
 import type { Schema } from "../schema.ts";
 
@@ -19,6 +20,8 @@ export const stagingVersion: Version = {
 };
 const recordAnnotation = "keelson.dev/before-restore";
 const recordPrefix = "1:";
+const constraints =
+  /^((min|max|exclusive).*|required|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
 
 /** What is needed to put the CRD back. It is kept on the CRD, so that it outlives a run that is killed. */
 interface StagingRecord {
@@ -52,17 +55,22 @@ export function stagingFor(crd: Crd, real: Version, needs: StagingNeeds): Versio
 
 /** It prunes, defaults and merges as before, and checks little more than types. */
 export function relaxed(schema: Schema, mapKeys: readonly string[] = []): Schema {
-  const isConstraint = /^((min|max|exclusive).*|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
   const { properties, items, additionalProperties } = schema;
   // The server demands that the keys of a list be required.
   const required = schema.required?.filter((key) => mapKeys.includes(key));
   return {
-    ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !isConstraint.test(keyword))),
+    ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !constraints.test(keyword))),
     required: required?.length ? required : undefined,
     properties: properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, relaxed(one)])),
     items: items && relaxed(items, schema["x-kubernetes-list-map-keys"]),
     additionalProperties: isJsonObject(additionalProperties) ? relaxed(additionalProperties) : additionalProperties,
   };
+}
+
+/** Whether it would pass the relaxed schema. The server can keep `managedFields` only for such an object. */
+export function isWellFormed(object: JsonObject, version: Version): boolean {
+  const violations = violationsIn(object, schemaOf(version), []);
+  return violations.every(({ keyword, verdict }) => verdict === undefined || constraints.test(keyword));
 }
 
 /** With `version` added, or in the place of its namesake. With none, it has its own versions and the record alone. */
