@@ -101,9 +101,9 @@ export async function crdDiff(): Promise<void> {
       }),
     );
     comparing.push(
-      await seconds(() => {
+      await seconds(async () => {
         const [old = [], next = []] = values.map((value) => [crdIn(value, "")]);
-        if (!diffAll(old, next, false).findings.some(({ rule }) => rule === "bound-tightened"))
+        if (!(await diffAll(old, next, false)).findings.some(({ rule }) => rule === "bound-tightened"))
           throw new Error("the diff missed the change");
       }),
     );

@@ -102,7 +102,7 @@ async function crdBreaks(root: string, last: string): Promise<string[]> {
   const nexts = await crdsIn(await readdir(join(root, crdFolder), { recursive: true }), (path) =>
     readFile(join(root, crdFolder, path), "utf8"),
   );
-  return diffAll(olds, nexts, false)
-    .findings.filter(({ severity }) => severity === "loss" || severity === "error")
+  return (await diffAll(olds, nexts, false)).findings
+    .filter(({ severity }) => severity === "loss" || severity === "error")
     .map(({ crd, rule, path, message }) => `since ${last}, ${crd} has ${rule}${path && ` at ${path}`}: ${message}`);
 }

@@ -15,7 +15,7 @@ export async function diff(
   const waivers = waiversIn(flags);
   const [olds, nexts] = [await readCrds([old]), await requireCrds([next])];
   if (olds.length === 0) progress(`There is no CustomResourceDefinition in ${old}, so all are new.`);
-  const report = joined([diffAll(olds, nexts, flags.partial === true)], waivers);
+  const report = joined([await diffAll(olds, nexts, flags.partial === true)], waivers);
   print(report, flags);
   process.exitCode = exitCodeOf(report, flags.failOn);
 }

@@ -1,8 +1,10 @@
 /** A report for a terminal, a program or a pull request. None of them holds a value from an object. */
+import { isList, stringifyJson } from "../../formats/json.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { type Finding, type Report, severities, type Touched, type Unverified } from "./finding.ts";
 
 const maxObjects = 20;
+const maxWitnessLength = 160;
 const effects = {
   pruned: "is pruned",
   defaulted: "reads differently",
@@ -46,7 +48,7 @@ export function asText(report: Report): string {
   return [
     ...report.findings.flatMap((one) => [
       line(one.severity, one),
-      ...objectLines(one).map((text) => `         ${oneLine(text)}`),
+      ...detailLines(one).map((text) => `         ${oneLine(text)}`),
     ]),
     ...report.unverified.map((one) => line("unverified", one)),
     ...tokenLines(report),
@@ -59,7 +61,7 @@ export function asMarkdown(report: Report): string {
   const text = (words: string): string =>
     oneLine(words).replace(/[^\p{L}\p{N} ,;=/'"-]/gu, (character) => `&#${character.codePointAt(0)};`);
   const row = (grade: string, one: Unverified & Partial<Finding>): string => {
-    const details = [`${one.message}${countOf(one)}`, ...objectLines(one)].map(text).join("<br>");
+    const details = [`${one.message}${countOf(one)}`, ...detailLines(one)].map(text).join("<br>");
     const cells = [
       text(gradeOf(grade, one)),
       text(one.crd),
@@ -111,6 +113,28 @@ export function touchedText({ effect, path, fails = [], within, unlessStored, ..
   };
   const which = effect === "blocked" && fails.length > 0 ? `: ${fails.map((one) => writes[one]).join(", ")}` : "";
   return `${subject} ${effects[effect]}${which}`;
+}
+
+function detailLines(finding: Partial<Finding>): string[] {
+  return [...witnessLines(finding), ...objectLines(finding)];
+}
+
+function witnessLines({ rule, witness }: Partial<Finding>): string[] {
+  if (witness === undefined) return [];
+  // What cannot be seen, or would act on a terminal, is spelt as JSON spells it.
+  const json = stringifyJson(witness).replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+  const size =
+    typeof witness === "string"
+      ? `${[...witness].length} characters`
+      : `${Object.keys(witness ?? {}).length} ${isList(witness) ? "items" : "keys"}`;
+  const shown =
+    json.length <= maxWitnessLength
+      ? json
+      : `${json.slice(0, maxWitnessLength / 2)}... (${size}; -o json has it whole)`;
+  return [`witness: ${shown}${rule === "required-added" ? " as its parent" : ""}`];
 }
 
 function objectLines({ objects = [] }: Partial<Finding>): string[] {

@@ -1,4 +1,5 @@
-import type { Json } from "../../../formats/json.ts";
+import { type Json, stringifyJson } from "../../../formats/json.ts";
+import { headBytes } from "../../../formats/text.ts";
 import { type Finding, type Probe, type Rule, rules, type Severity } from "../finding.ts";
 import { pathText, type SchemaPath } from "../path.ts";
 
@@ -20,6 +21,10 @@ export function change(rule: Rule, message: string, details: Details = {}): Chan
 export function changeAt(at: SchemaPath, rule: Rule, message: string, details: Details = {}): Change {
   const { demands, before, cel } = details;
   return { ...change(rule, message, details), path: pathText(at), probe: { at, demands, before, cel } };
+}
+
+export function brief(value: unknown): string {
+  return value === undefined ? "none" : headBytes(stringifyJson(value), 120);
 }
 
 /** Absent, null, false and empty all say the same to the server. */

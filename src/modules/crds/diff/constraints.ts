@@ -1,10 +1,10 @@
 /** The keywords of one node that say which values are valid. */
-import { canonicalJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
 import type { Rule } from "../finding.ts";
 import type { SchemaPath } from "../path.ts";
 import { type CelRule, hasDefault, rulesOf, type Schema } from "../schema.ts";
-import { type Change, changeAt, given } from "./change.ts";
+import { brief, type Change, changeAt, given } from "./change.ts";
 
 const lowerBounds = ["minimum", "minLength", "minItems", "minProperties"] as const;
 const upperBounds = ["maximum", "maxLength", "maxItems", "maxProperties"] as const;
@@ -27,20 +27,20 @@ const understood = new Set([
   ),
 ]);
 const intOrString = [{ type: "integer" }, { type: "string" }];
+export const ruleToken = /"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\/\/.*|\w+|\S/g;
 
 export function diffConstraints(old: Schema, next: Schema, at: SchemaPath): Change[] {
   const steps = [diffBounds, diffOpaque, diffEnum, diffValues, diffRules, diffMerging, diffTheRest];
   return steps.flatMap((step) => step(old, next, at));
 }
 
-/** Two spellings of one rule differ only in the space between its words. */
-export function ruleKey({ rule, optionalOldSelf }: CelRule): string {
-  const tokens = rule.match(/"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\/\/.*|\w+|\S/g) ?? [];
-  return `${optionalOldSelf === true} ${tokens.join(" ")}`;
+export function ruleTokens(rule: string): string[] {
+  return rule.match(ruleToken) ?? [];
 }
 
-function brief(value: unknown): string {
-  return value === undefined ? "none" : headBytes(stringifyJson(value), 120);
+/** Two spellings of one rule differ only in the space between its words. */
+export function ruleKey({ rule, optionalOldSelf }: CelRule): string {
+  return `${optionalOldSelf === true} ${ruleTokens(rule).join(" ")}`;
 }
 
 /** The change of one keyword. A value is touched if it fails these keywords now and did not before. */
@@ -63,11 +63,14 @@ function diffBounds(old: Schema, next: Schema, at: SchemaPath): Change[] {
     // The server keeps bounds as doubles.
     const [from, to] = [Number(old[keyword] ?? none), Number(next[keyword] ?? none)];
     const flag = keyword === "minimum" || keyword === "maximum" ? exclusives[keyword] : undefined;
-    if (from !== to) note(isLower ? to > from : to < from, keyword, ...(flag ? [flag] : []));
+    // Against an integer the server cuts the fraction off a bound, which can make a wider one refuse more.
+    const isCut = flag && to !== none && !Number.isInteger(to) && (next.type === "integer" || next[flag]);
+    if (from !== to) note(isCut || (isLower ? to > from : to < from), keyword, ...(flag ? [flag] : []));
     else if (flag && to !== none && !old[flag] !== !next[flag]) note(next[flag] === true, flag, keyword);
   }
   const [from, to] = [given(old.multipleOf), given(next.multipleOf)];
-  if (from !== to) note(to !== undefined && (from === undefined || Number(from) % Number(to) !== 0), "multipleOf");
+  const divides = from !== undefined && Number.isInteger(Number(to)) && Number(from) % Number(to) === 0;
+  if (from !== to) note(to !== undefined && !divides, "multipleOf");
   return changes;
 }
 

@@ -19,8 +19,8 @@ const scale = (specReplicasPath, more = {}) => ({ subresources: { scale: { specR
 const names = (more) => whole({ names: { kind: "Widget", plural: "widgets", ...more } });
 const large = (bytes) => field({ ...text, description: "x".repeat(bytes) });
 const intOrString = { "x-kubernetes-int-or-string": true };
-const said = (old, next, isPartial = false) =>
-  joined([diffAll([old].flat(), [next].flat(), isPartial)]).findings.map(({ severity, rule, path }) =>
+const said = async (old, next, isPartial = false) =>
+  joined([await diffAll([old].flat(), [next].flat(), isPartial)]).findings.map(({ severity, rule, path }) =>
     `${severity} ${rule} ${path}`.trim(),
   );
 
@@ -197,26 +197,31 @@ const rows = [
 
 test.for(rows.map(([old, next, expected], index) => [index, expected, old, next]))(
   "change %i gives %j",
-  ([, expected, old, next]) => {
-    expect(said(old, next)).toEqual(expected);
+  async ([, expected, old, next]) => {
+    expect(await said(old, next)).toEqual(expected);
   },
 );
 
 test("every rule that needs no server has a row", () => {
   const fired = new Set(rows.flatMap(([, , expected]) => expected.map((line) => line.split(" ")[1])));
-  expect(Object.keys(rules).filter((rule) => !fired.has(rule))).toEqual(["server-refused"]);
+  expect(Object.keys(rules).filter((rule) => !fired.has(rule))).toEqual([
+    "conversion-lossy",
+    "server-refused",
+    "webhook-unreachable",
+    "managed-fields-stale",
+  ]);
 });
 
-test("a partial diff takes no CRD for removed", () => {
-  expect(said(field(text), [], true)).toEqual([]);
+test("a partial diff takes no CRD for removed", async () => {
+  expect(await said(field(text), [], true)).toEqual([]);
 });
 
-test("the token is of the losses alone", () => {
-  const tokenOf = (next) =>
-    diffAll([field(object({ b: text, c: text }))], [field(next)], false).lossTokens["widgets.example.com"];
-  expect(tokenOf(object({ c: text }))).toBe("fb935d34e063");
-  expect(tokenOf(object({ c: integer, d: text }))).toBe("fb935d34e063");
-  expect(tokenOf(object({}))).not.toBe("fb935d34e063");
+test("the token is of the losses alone", async () => {
+  const tokenOf = async (next) =>
+    (await diffAll([field(object({ b: text, c: text }))], [field(next)], false)).lossTokens["widgets.example.com"];
+  expect(await tokenOf(object({ c: text }))).toBe("fb935d34e063");
+  expect(await tokenOf(object({ c: integer, d: text }))).toBe("fb935d34e063");
+  expect(await tokenOf(object({}))).not.toBe("fb935d34e063");
 });
 
 test.for([
@@ -225,13 +230,15 @@ test.for([
   [[{ rule: "field-removed", crd: "widgets.example.com", path: "spec.a.c" }], "loss", 1],
   [[{ rule: "field-removed", crd: "other.example.com" }], "loss", 1],
   [[{ rule: "field-removed" }], "warn", 1],
-])("with waivers %j, failing on %s exits %i", ([waivers, failOn, code]) => {
-  const report = diffAll([field(object({ b: text }))], [field(object({}, { nullable: true }))], false);
+])("with waivers %j, failing on %s exits %i", async ([waivers, failOn, code]) => {
+  const report = await diffAll([field(object({ b: text }))], [field(object({}, { nullable: true }))], false);
   expect(exitCodeOf(joined([report], waivers), failOn)).toBe(code);
 });
 
-test("a name cannot become markup in a pull request", () => {
-  const markdown = asMarkdown(diffAll([field(object({ "|`<img>@a\n[x](y)": text }))], [field(object({}))], false));
+test("a name cannot become markup in a pull request", async () => {
+  const markdown = asMarkdown(
+    await diffAll([field(object({ "|`<img>@a\n[x](y)": text }))], [field(object({}))], false),
+  );
   const row = markdown.split("\n").find((line) => line.startsWith("| loss"));
   expect(row.split("|")).toHaveLength(8);
   expect(row).not.toMatch(/<img|[`@[]/);

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject, sameJson, stringifyJson } from "../../../formats/json.ts";
 import { type Crd, hasWebhook } from "../crd.ts";
 import { type Finding, lossTokensOf, type Report } from "../finding.ts";
+import { proven } from "../proof/proven.ts";
 import { type Change, change } from "./change.ts";
 import { diffVersions } from "./versions.ts";
 
@@ -8,12 +9,16 @@ import { diffVersions } from "./versions.ts";
 const maxBytes = 262_144;
 
 /** Pairs CRDs by name. With `isPartial`, one that only `olds` has is not taken for removed. */
-export function diffAll(olds: readonly Crd[], nexts: readonly Crd[], isPartial: boolean): Report {
+export async function diffAll(olds: readonly Crd[], nexts: readonly Crd[], isPartial: boolean): Promise<Report> {
   const byName = new Map(olds.map((crd) => [crd.metadata.name, crd]));
   const kept = new Set(nexts.map(({ metadata }) => metadata.name));
   const removed = isPartial ? [] : [...byName.keys()].filter((name) => !kept.has(name));
+  const changes = nexts.map((next) => {
+    const old = byName.get(next.metadata.name);
+    return proven(diffCrd(old, next), old, next);
+  });
   const findings = [
-    ...nexts.flatMap((next) => diffCrd(byName.get(next.metadata.name), next)),
+    ...(await Promise.all(changes)).flat(),
     ...removed.map((crd) => ({ ...change("crd-removed", "deleting it deletes all its objects"), crd, version: "" })),
   ];
   return { findings, unverified: [], lossTokens: lossTokensOf(findings.filter(({ crd }) => kept.has(crd))) };

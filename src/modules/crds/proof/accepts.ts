@@ -1,0 +1,71 @@
+/** Whether the server would accept a made-up value: its keywords, formats and rules, all the way down. */
+import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json.ts";
+import { isDnsSubdomain } from "../../../formats/names.ts";
+import { holds } from "../check/cel.ts";
+import type { Verdict } from "../check/conforms.ts";
+import { own, valueAt } from "../path.ts";
+import { readUnder } from "../prune.ts";
+import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../schema.ts";
+import { usesOldSelf } from "./expressions.ts";
+import { every, fits } from "./fits.ts";
+import { reduced } from "./formula.ts";
+import { topPlace, viewOf } from "./places.ts";
+import { outcomeOfRule } from "./rules.ts";
+
+/** The value with its defaults, and without what is pruned. */
+export function readAs(value: Json, schema: Schema): { value: Json | undefined; isWhole: boolean } {
+  const { value: read, pruned } = readUnder({ value }, { properties: { value: schema } });
+  return { value: read.value, isWhole: pruned.length === 0 };
+}
+
+/** As it is written, with nothing pruned. With `stored`, as an update of that. */
+export function isSurelyAccepted(written: Json, schema: Schema, stored?: Json): boolean {
+  const { value, isWhole } = readAs(written, schema);
+  const earlier = stored === undefined ? undefined : readAs(stored, schema).value;
+  return isWhole && value !== undefined && verdictOn(value, schema, earlier) === true;
+}
+
+/** Of a value that has been read under the schema. */
+export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
+  const entries = isList(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
+  const verdicts = [fits(value, schema), !isEmbedded(schema) || hasPlainMetadata(value) || undefined];
+  for (const [step, child = null] of entries) {
+    if (verdicts.includes(false)) return false;
+    const of = childOf(schema, step);
+    if (schema.additionalProperties === false && !own(schema.properties, String(step))) return false;
+    if (of) verdicts.push(verdictOn(child, of, counterpart(child, step, schema, stored)));
+  }
+  if (verdicts.includes(false)) return false;
+  return every([...verdicts, ...rulesOf(schema).map((rule) => verdictOfRule(rule, value, schema, stored))]);
+}
+
+function hasPlainMetadata(resource: Json): boolean {
+  return Object.entries(valueAt(resource, ["metadata"]) ?? {}).every(
+    ([key, name]) => key === "name" && typeof name === "string" && isDnsSubdomain(name),
+  );
+}
+
+/** What a rule on the child has as `oldSelf`. Items have one only in a list with keys. */
+function counterpart(child: Json, step: string | number, parent: Schema, stored: Json = null): Json | undefined {
+  if (typeof step === "string") return valueAt(stored, [step]);
+  const keys = parent["x-kubernetes-list-map-keys"];
+  if (!keys || !isList(stored)) return undefined;
+  return stored.find((item) => keys.every((key) => sameJson(valueAt(item, [key]), valueAt(child, [key]))));
+}
+
+export function verdictOfRule(rule: CelRule, value: Json, schema: Schema, stored: Json = null): Verdict {
+  if (value === null) return true;
+  if (!usesOldSelf(rule)) return holds(rule, value, schema) ?? byFormula(rule, value, schema);
+  if (rule.optionalOldSelf) return undefined;
+  if (stored === null) return true;
+  // `holds` binds both names to one value, so macros bind them anew.
+  const update = `[self.stored].all(oldSelf, [self.value].all(self, (${rule.rule}\n)))`;
+  return holds({ rule: update }, { stored, value }, { type: "object", properties: { stored: schema, value: schema } });
+}
+
+/** An error in the library may be its own, but a field that is missing is an error to the server too. */
+function byFormula(rule: CelRule, value: Json, schema: Schema): Verdict {
+  const { yes } = outcomeOfRule(rule, viewOf({ ...topPlace(schema), isGiven: true }));
+  const left = reduced(yes, ({ on }) => on?.(value));
+  return typeof left === "boolean" ? left : undefined;
+}

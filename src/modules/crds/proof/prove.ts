@@ -1,0 +1,69 @@
+/** Settles each error about a value: harmless, shown by a witness, or neither. */
+import type { Json } from "../../../formats/json.ts";
+import { type Crd, versionOf } from "../crd.ts";
+import { brief } from "../diff/change.ts";
+import type { Finding, Rule } from "../finding.ts";
+import { rulesOf, typeOf } from "../schema.ts";
+import { usesOldSelf } from "./expressions.ts";
+import { hasUnfitBound } from "./fits.ts";
+import { and, modelsOf } from "./formula.ts";
+import { typedAlike, typeIn } from "./places.ts";
+import { type Pair, type Question, questionOf } from "./question.ts";
+import { servedSchema } from "./served.ts";
+import { valueFor } from "./values.ts";
+import { refusedUpdate, siteIn, witnessTo } from "./witness.ts";
+
+/** These do more than refuse values: they change what clients read, how writes merge or what is kept. */
+const neverHarmless: readonly Rule[] = ["type-changed", "merge-type-changed", "preserve-narrowed"];
+const maxWork = 100_000;
+
+export function proverOf(old: Crd, next: Crd): (finding: Finding) => Finding {
+  const roots = new Map<string, Pair | undefined>();
+  return (finding) => {
+    const { version, probe } = finding;
+    if (!roots.has(version)) roots.set(version, rootsOf(old, next, version));
+    const root = roots.get(version);
+    const asked = probe && root && questionOf(probe, root);
+    // Where no value keeps its type, nothing else about it matters.
+    const question =
+      asked && isDisjoint(asked.site)
+        ? questionOf({ at: asked.probe.at, demands: typeIn(asked.site.next) }, root as Pair)
+        : asked;
+    return (question && settled(finding, question)) ?? { ...finding, message: `${finding.message}; ${undecided}` };
+  };
+}
+
+const undecided = "that it accepts all it did before is neither proved nor refuted";
+
+export function rootsOf(old: Crd, next: Crd, name: string): Pair | undefined {
+  const [from, to] = [versionOf(old, name), versionOf(next, name)];
+  return from && to && { old: servedSchema(old, from), next: servedSchema(next, to) };
+}
+
+function isDisjoint({ old, next }: Pair): boolean {
+  return valueFor(typeOf(old), [{ test: typeIn(next), passes: true }]) === undefined;
+}
+
+function settled(finding: Finding, question: Question): Finding | undefined {
+  const { rule, message } = finding;
+  const { at, cel } = question.probe;
+  if (!neverHarmless.includes(rule) && isHarmless(question)) {
+    const proved = `${message}, and accepts all that was valid`;
+    return { ...finding, rule: "loosened", severity: "info", message: proved, probe: { at } };
+  }
+  const shown = (whole: Json): string => brief(siteIn(whole, question));
+  if (cel && usesOldSelf(cel.rule)) {
+    const update = refusedUpdate(question);
+    return update && { ...finding, message: `${message} refuses an update from ${update.map(shown).join(" to ")}` };
+  }
+  const whole = witnessTo(question);
+  return whole === undefined ? undefined : { ...finding, witness: siteIn(whole, question) };
+}
+
+function isHarmless({ refusal, facts, site, chain, probe }: Question): boolean {
+  // A new format can change what an unchanged rule sees.
+  const isRetyped = !typedAlike(site.old, site.next) && chain.some(({ next }) => rulesOf(next).length > 0);
+  if ((probe.demands?.format && isRetyped) || hasUnfitBound(site.next)) return false;
+  const budget = { work: maxWork };
+  return modelsOf(and(refusal, facts), budget).next().done === true && budget.work > 0;
+}
