@@ -72,8 +72,8 @@ crdGuard:
   groups: []
   # enforce or warn.
   mode: enforce
-  # Ignore lets changes through while Keelson is down. Fail needs a replicaCount of at least 2.
-  failurePolicy: Ignore
+  # Fail refuses changes to the guarded CRDs while Keelson is down, and Ignore lets them through, as warn mode does.
+  failurePolicy: Fail
 
 # Deny, Warn or Off: what happens to a Patch or an Operator whose author may not impersonate its account.
 accountPolicy: Deny

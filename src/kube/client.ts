@@ -50,6 +50,8 @@ export interface Page<T> {
 }
 
 export interface PageOptions {
+  /** Lists the objects as they were at exactly this version, which the server keeps for about five minutes. */
+  readonly resourceVersion?: string;
   /** A larger page is given up and asked for again with fewer objects, as long as it has more than a few. */
   readonly maxPageBytes?: number;
   /** Is told how much of the list has arrived. If it throws, the rest is not read. */
@@ -136,7 +138,7 @@ export class Client {
   async *pages<T extends KubeObject>(
     kind: Kind<T>,
     query: Query = {},
-    { maxPageBytes = Number.POSITIVE_INFINITY, onProgress }: PageOptions = {},
+    { maxPageBytes = Number.POSITIVE_INFINITY, onProgress, resourceVersion }: PageOptions = {},
   ): AsyncGenerator<Page<T>> {
     const resource = await this.discovery.resolve(kind);
     const request = collectionRequest("list", resource, query);
@@ -152,12 +154,13 @@ export class Client {
         if (mayShrink()) throw new TooLargeError(`${request.action}: a page is over ${maxPageBytes} bytes`);
         onProgress?.(earlierBytes + bytes);
       };
+      const from = token === undefined && resourceVersion ? { resourceVersion, resourceVersionMatch: "Exact" } : {};
       let page: { items?: T[] | null; metadata: { resourceVersion: string; continue?: string } };
       try {
         page = (await this.request({
           ...request,
           onBytes,
-          query: { ...request.query, limit, continue: token },
+          query: { ...request.query, ...from, limit, continue: token },
         })) as never;
       } catch (error) {
         if (mayShrink()) size = Math.ceil(size / 4);

@@ -76,7 +76,6 @@ describe.concurrent("the keelson chart", () => {
     [{ migrations: { enabled: false } }, "every module is off"],
     [{ crdGuard: { enabled: true } }, "must name the API groups"],
     [{ crdGuard: { enabled: true, groups: ["*"] } }, "crdGuard/groups"],
-    [{ crdGuard: { enabled: true, groups: ["example.com"], failurePolicy: "Fail" } }, "at least 2"],
     [{ patches: { enabled: true } }, "needs clusterWide"],
     [{ pipelines: { enabled: true } }, "needs clusterWide"],
     [{ inject: { upstreamNames: true } }, "inject needs patches.enabled"],

@@ -4,12 +4,13 @@ import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { ValidatingWebhookConfiguration } from "../../src/kube/kinds.ts";
 import { missingRights } from "../../src/kube/rights.ts";
-import { text } from "../../src/modules/crds/crd.test-support.ts";
+import { kept, object, text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { eventRights } from "../../src/runtime/rights.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, helm, kubectl, tokenOf, writeKubeconfig } from "../support/cluster.ts";
+import { lossless, spare, startWebhook, v1, v2 } from "../support/conversion.ts";
 import { Widgets } from "../support/crds.ts";
 import { startOperator } from "../support/processes.ts";
 
@@ -20,7 +21,6 @@ async function guarded(t, settings = {}) {
   const widgets = await Widgets.create(t);
   const { namespace, folder, group } = widgets;
   const values = {
-    replicaCount: 2,
     migrations: { enabled: false },
     crdGuard: { enabled: true, groups: [group], ...settings },
   };
@@ -124,6 +124,37 @@ describe.concurrent("the CRD guard", () => {
     });
   });
 
+  test("denies all that check calls a loss: a scalar type for a kept field, a status, and a conversion", async (t) => {
+    const { widgets } = await guarded(t);
+    const webhook = await startWebhook(t, lossless);
+    const crd = (storage, conversion, spec = { ...kept, properties: { size: text, legacy: text } }, status = kept) => {
+      const first = { ...v1, schema: { openAPIV3Schema: object({ spec, status }) } };
+      const second = { ...v2, schema: { openAPIV3Schema: object({ spec: object({ capacity: text }), status: kept }) } };
+      return widgets.versioned(storage === "v1" ? [first, spare(second)] : [spare(first), second], { conversion });
+    };
+    await widgets.install(crd("v1", webhook.conversion));
+    await admin.create(widgets.resource(), {
+      metadata: { namespace: widgets.namespace, name: "w" },
+      spec: { size: "5Gi", legacy: "x", image: { tag: "1" } },
+      status: { volume: "vol-1" },
+    });
+    const typed = { ...kept, properties: { size: text, legacy: text, image: text } };
+    for (const [next, path] of [
+      [crd("v1", webhook.conversion, typed), "spec.image"],
+      [crd("v1", webhook.conversion, undefined, object({})), "status.volume"],
+      [crd("v1", { strategy: "None" }), "spec.size"],
+      [crd("v2", webhook.conversion), "spec.image"],
+    ]) {
+      const { code, lossToken } = await widgets.report(next);
+      const denial = await admin
+        .patch(Crd, widgets, "json", [{ op: "replace", path: "/spec", value: next.spec }])
+        .catch(String);
+      expect([code, denial]).toEqual([1, expect.stringMatching(`would erase .*${path}.*=${lossToken}`)]);
+    }
+    await widgets.patch("w", { spec: { image: null } });
+    await widgets.install(crd("v2", webhook.conversion));
+  });
+
   test("in warn mode only warns", async (t) => {
     const { widgets, older } = await guarded(t, { mode: "warn" });
     await widgets.add("w", { b: "x" });
@@ -135,10 +166,11 @@ describe.concurrent("the CRD guard", () => {
   });
 
   test.for([
-    ["Ignore", true],
-    ["Fail", false],
-  ])("that is down with %s admits a change: %s; an annotation always", async ([failurePolicy, admits], t) => {
-    const { widgets, older, operator, annotate } = await guarded(t, { failurePolicy });
+    [{ failurePolicy: "Ignore" }, true],
+    [{ mode: "warn" }, true],
+    [{}, false],
+  ])("that is down with %j admits a change: %s; an annotation always", async ([settings, admits], t) => {
+    const { widgets, older, operator, annotate } = await guarded(t, settings);
     await widgets.add("w", { b: "x" });
     await operator.kill();
     await annotate("anything");

@@ -6,7 +6,7 @@ import { stringifyJson } from "../../src/formats/json.ts";
 import type { KubeObject, Resource } from "../../src/kube/objects.ts";
 import { crdWith, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf, type Version } from "../../src/modules/crds/crd.ts";
-import { awaitEstablished } from "../../src/modules/crds/established.ts";
+import { awaitEstablished, awaitServed } from "../../src/modules/crds/established.ts";
 import type { Schema } from "../../src/modules/crds/schema.ts";
 import type { Result } from "../../tools/shell.ts";
 import { admin, cli, newNamespace, type Scenario, scratchFolder, unique } from "./cluster.ts";
@@ -51,8 +51,10 @@ export class Widgets {
 
   /** With no check, as `keelson` would have written it. */
   async install(crd: Crd, fieldManager = "keelson"): Promise<void> {
-    await admin.with({ fieldManager }).apply(Crd, { ...crd }, { force: true });
-    await awaitEstablished(admin, crd.metadata, 60_000);
+    const apply = (): Promise<LiveCrd> => admin.with({ fieldManager }).apply(Crd, { ...crd }, { force: true });
+    const before = await admin.get(Crd, crd.metadata);
+    if (before) await awaitServed(admin, before, apply, 60_000);
+    else await awaitEstablished(admin, (await apply()).metadata, 60_000);
   }
 
   live(): Promise<LiveCrd | undefined> {

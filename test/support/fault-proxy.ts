@@ -37,6 +37,8 @@ export type Fault =
   | { readonly status: number; readonly headers?: Record<string, string>; readonly body?: object | string }
   /** Passes the request on, then passes on its answer's bytes late, or one at a time. */
   | { readonly delayMs?: number; readonly byteByByte?: boolean }
+  /** Passes the request on once this has finished. */
+  | { readonly beforeRequest: () => unknown }
   /** Passes the request on and, once it has taken effect, holds its answer until this has finished. */
   | { readonly beforeAnswer: () => unknown }
   /** Passes the request on and, once it has taken effect, calls this instead of answering. */
@@ -187,6 +189,7 @@ export class FaultProxy {
         .end(typeof answer === "string" ? answer : `${JSON.stringify(answer)}\n`);
       return;
     }
+    if ("beforeRequest" in fault) await fault.beforeRequest();
     const session = this.#session();
     const count = (change: number): unknown => this.#outgoing.set(session, (this.#outgoing.get(session) ?? 0) + change);
     const kept = Object.entries(request.headers).filter(([name]) =>
@@ -207,7 +210,7 @@ export class FaultProxy {
       throw new Error("the answer is withheld");
     }
     if ("beforeAnswer" in fault) await fault.beforeAnswer();
-    const { delayMs, byteByByte } = "beforeAnswer" in fault ? {} : fault;
+    const { delayMs, byteByByte } = "beforeAnswer" in fault || "beforeRequest" in fault ? {} : fault;
     response.writeHead(headers[":status"], { "content-type": headers["content-type"] ?? "application/json" });
     (response as { flushHeaders?: () => void }).flushHeaders?.();
     let sent = Promise.resolve();

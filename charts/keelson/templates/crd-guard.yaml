@@ -2,15 +2,12 @@
 {{- range $part := include "keelson.parts" . | fromJsonArray }}
 {{- if has "crd-guard" $part.modules }}
 {{- if not $guard.groups }}{{ fail "crdGuard.groups must name the API groups to protect" }}{{ end }}
-{{- if and (eq $guard.failurePolicy "Fail") (lt (int $.Values.replicaCount) 2) }}
-{{- fail "crdGuard.failurePolicy Fail needs a replicaCount of at least 2" }}
-{{- end }}
 {{ include "keelson.configuration" (list $ $part (printf "%s.crd-guard" (include "keelson.globalName" $))) }}
 webhooks:
   - name: crd-guard.keelson.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: {{ $guard.failurePolicy }}
+    failurePolicy: {{ eq $guard.mode "warn" | ternary "Ignore" $guard.failurePolicy }}
     timeoutSeconds: 10
     {{- include "keelson.clientConfig" (list $ $part "/crd-guard") | nindent 4 }}
     rules:

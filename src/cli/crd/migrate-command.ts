@@ -4,8 +4,9 @@ import { guarded, reporting, strictFlag } from "./flags.ts";
 
 export function addMigrateCommand(command: Command): void {
   guarded(reporting(withClusterFlags(command.command("migrate-storage"))))
-    .description("store every object in the storage version, so that earlier ones can go")
+    .description("store every object in the storage version, so that the others can go")
     .argument("<crd>", "its name", parseName)
+    .option("--to <version>", "first make this the storage version, as for a rollback", parseName)
     .addOption(strictFlag())
     .option("--qps <number>", "objects to rewrite each second", parseRate, 20)
     .action(async (name, flags) => (await import("./migrate-action.ts")).migrateStorage(name, flags));

@@ -1,7 +1,7 @@
 import { nearest } from "../../formats/text.ts";
 import type { ClusterChoice } from "../../kube/locate.ts";
 import { type Report, type Rule, rules, type Waiver } from "../../modules/crds/finding.ts";
-import { type Overrides, objectionTo } from "../../modules/crds/overrides.ts";
+import type { Outcome, Overrides } from "../../modules/crds/overrides.ts";
 import { asData, asMarkdown, asText } from "../../modules/crds/render.ts";
 import { type Format, printData, printText, printProgress as progress } from "../print.ts";
 
@@ -38,12 +38,11 @@ export function writeOptionsOf(flags: WriteFlags): Overrides & {
   };
 }
 
-export function conclude(report: Report, flags: WriteFlags): void {
+export function conclude({ report, stop }: Outcome, flags: WriteFlags): void {
   print(report, flags);
-  const objection = objectionTo(report, flags);
-  if (objection) progress(`Stopped before writing: ${objection.message}.`);
+  if (stop) progress(stop.message);
   else if (flags.dryRun) progress("It would go ahead. This was a dry run.");
-  process.exitCode = objection?.code ?? 0;
+  process.exitCode = stop?.code ?? 0;
 }
 
 export function waiversIn({ ignore = [] }: ReportFlags): Waiver[] {

@@ -1,79 +1,113 @@
 import type { Client } from "../../kube/client.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import { Stale, Writer, type WriterOptions } from "./apply-writer.ts";
+import { inParallel } from "../../kube/parallel.ts";
+import { checkArrivals, saveArrivals, withLate } from "./apply/arrivals.ts";
+import { type UpgradeOptions, upgrade } from "./apply/upgrade.ts";
+import { Stale } from "./apply/write.ts";
 import { backUp } from "./backup/backup.ts";
-import { type Backup, objectsIn } from "./backup/format.ts";
-import { type Checked, check } from "./check/check.ts";
-import { checkObjects } from "./check/objects.ts";
-import type { ScanOptions } from "./check/scan.ts";
+import type { Backup } from "./backup/format.ts";
+import { examine, type Plan, plan } from "./check/check.ts";
+import { conversionChangesIn } from "./conversion/changes.ts";
 import type { Crd, LiveCrd } from "./crd.ts";
-import { diffCrd } from "./diff/diff.ts";
-import { awaitEstablished } from "./established.ts";
-import { joined, type Report, type Waiver } from "./finding.ts";
-import { type Overrides, objectionTo } from "./overrides.ts";
+import { joined, type Report } from "./finding.ts";
+import { ObjectWatch } from "./object-watch.ts";
+import { type Outcome, type Stop, stopBeforeWriting } from "./overrides.ts";
 
-export interface ApplyOptions extends Overrides, WriterOptions {
-  readonly waivers: readonly Waiver[];
-  readonly isStrict?: boolean;
+export interface ApplyOptions extends UpgradeOptions {
+  readonly forcesConflicts: boolean;
   readonly isDryRun: boolean;
   /** Absent for no backup. */
   readonly backupFolder: string | undefined;
-  readonly timeoutMs: number;
   /** What the rest of the release would do. Its findings count like those of the CRDs, and the CRDs that it deletes are saved. */
   readonly release?: { readonly report: Report; readonly deleted: readonly LiveCrd[] };
 }
 
-/** Resolves to the report that it went by. If that raises an objection, nothing has been written since it was made. */
-export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Report> {
+/** Most of an update is the wait for the server to serve it. */
+const atOnce = 16;
+
+export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
   for (let attempt = 1; ; attempt += 1) {
+    const watches = new Map<Plan, ObjectWatch>();
     try {
-      return await applyOnce(client, crds, options);
+      const plans: Plan[] = [];
+      for (const crd of crds) plans.push(await plan(client, crd));
+      await inParallel(plans, atOnce, async (one) => {
+        if (one.live && touchesObjects(one.live, one))
+          watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
+      });
+      return await applyPlans(client, plans, watches, { ...options, asksServer: true });
     } catch (error) {
       if (!(error instanceof Stale) || attempt === 5) throw error;
       options.progress(`${error.message}; starting over`);
+    } finally {
+      for (const watch of watches.values()) watch.close();
     }
   }
 }
 
-async function applyOnce(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Report> {
-  const { waivers, isStrict, isDryRun, backupFolder, progress } = options;
-  const checking = { isStrict, asksServer: true, progress };
-  const all: Checked[] = [];
-  for (const crd of crds) all.push(await check(client, crd, checking));
-  const report = joined(
-    [...all, ...(options.release ? [options.release] : [])].map((one) => one.report),
-    waivers,
+function touchesObjects(live: LiveCrd, { next, differences }: Plan): boolean {
+  return (
+    differences.some(({ severity }) => severity !== "info") || conversionChangesIn(live, next, differences).length > 0
   );
-  if (objectionTo(report, options)) return report;
-  const writers = all.map((one) => new Writer(client, one, options));
-  for (const writer of writers) await writer.rehearse();
-  if (isDryRun) return report;
-
-  const changed = all.flatMap(({ live, next }) => (live && diffCrd(live, next).length > 0 ? [{ live, next }] : []));
-  const toSave = [...changed.map(({ live }) => live), ...(options.release?.deleted ?? [])];
-  if (backupFolder !== undefined && toSave.length > 0) {
-    const backup = await backUp(client, toSave, backupFolder, progress);
-    progress(
-      `Backed up to ${backup.folder}. What is written to these objects from now on is neither saved nor checked.`,
-    );
-    const rechecks: Report[] = [];
-    for (const { live, next } of changed)
-      rechecks.push({
-        ...(await checkObjects(client, live, next, diffCrd(live, next), checking, savedIn(backup, live))),
-        lossTokens: report.lossTokens,
-      });
-    if (objectionTo(joined(rechecks, waivers), options)) return joined(rechecks, waivers);
-  }
-  for (const writer of writers) await writer.write();
-  for (const { metadata } of crds) await awaitEstablished(client, metadata, options.timeoutMs);
-  return report;
 }
 
-function savedIn(backup: Backup, { metadata }: LiveCrd): ScanOptions["list"] {
-  const parts = backup.index.crds.find(({ name }) => name === metadata.name)?.objects;
-  return async function* (version) {
-    const part = parts?.find((one) => one.version === version);
-    for await (const object of part ? objectsIn(backup, part) : ([] as KubeObject[]))
-      yield { items: [object], first: false };
+async function applyPlans(
+  client: Client,
+  plans: readonly Plan[],
+  watches: ReadonlyMap<Plan, ObjectWatch>,
+  options: ApplyOptions,
+): Promise<Outcome> {
+  const { waivers, isDryRun, backupFolder, release, progress } = options;
+  const reports = new Map<Plan, Report>();
+  for (const one of plans) reports.set(one, await examine(client, one, { ...options, repairsManagedFields: true }));
+  const outcome = (): Outcome => {
+    const report = joined([...reports.values(), ...(release ? [release.report] : [])], waivers);
+    return { report, stop: stopBeforeWriting(report, options) };
   };
+  const note = (one: Plan, late: Report): unknown => reports.set(one, withLate(reports.get(one) ?? joined([]), late));
+  if (outcome().stop) return outcome();
+  if (!options.forcesConflicts) refuseConflicts(plans);
+
+  const changed = plans.flatMap(({ live, differences }) => (live && differences.length > 0 ? [live] : []));
+  const toSave = [...changed, ...(release?.deleted ?? [])];
+  let backup: Promise<Backup> | undefined;
+  if (backupFolder !== undefined && toSave.length > 0 && !isDryRun) {
+    backup = backUp(client, toSave, backupFolder, progress);
+    progress(`Backed up to ${(await backup).folder}.`);
+  }
+  for (const [one, watch] of watches) note(one, await checkArrivals(client, one, watch, options));
+  if (outcome().stop || isDryRun) return outcome();
+
+  const stops: Stop[] = [];
+  await inParallel(plans, atOnce, async (one) => {
+    if (stops.length > 0) return;
+    const [{ live }, watch] = [one, watches.get(one)];
+    // Each change of the backup starts from the last.
+    const save = async (late: Report): Promise<void> => {
+      if (live && watch && late.findings.length > 0)
+        backup = backup?.then((last) => saveArrivals(last, live, watch, late));
+      await backup;
+    };
+    const { late, stop } = await upgrade(
+      client,
+      { plan: one, report: reports.get(one) ?? joined([]), watch, save },
+      options,
+    );
+    note(one, late);
+    if (stop) stops.push(stop);
+  }).catch((error: unknown) => {
+    // Starting over would forget what has gone wrong with another CRD.
+    if (!(error instanceof Stale) || stops.length === 0) throw error;
+  });
+  const [worst] = stops.toSorted((a, b) => a.code - b.code);
+  const rest = plans.length > 1 ? ["Other CRDs that are not named above were not written."] : [];
+  const message = [...stops.map((one) => one.message), ...rest].join("\n");
+  return { report: outcome().report, stop: worst && { code: worst.code, message } };
+}
+
+function refuseConflicts(plans: readonly Plan[]): void {
+  const conflicts = plans.flatMap(({ next, rivals }) =>
+    rivals.length > 0 ? [`${next.metadata.name} has fields of ${rivals.join(", ")}`] : [],
+  );
+  if (conflicts.length > 0)
+    throw new Error(`nothing was written: ${conflicts.join("; ")}; --force-conflicts takes them over`);
 }

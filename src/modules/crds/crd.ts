@@ -16,6 +16,20 @@ export interface Version {
   readonly additionalPrinterColumns?: readonly JsonObject[];
 }
 
+export interface Webhook {
+  readonly conversionReviewVersions?: readonly string[];
+  readonly clientConfig?: {
+    readonly url?: string;
+    readonly service?: {
+      readonly namespace: string;
+      readonly name: string;
+      readonly path?: string;
+      readonly port?: number;
+    };
+    readonly caBundle?: string;
+  };
+}
+
 export interface LiveCrd extends KubeObject {
   readonly spec: {
     readonly group: string;
@@ -41,6 +55,8 @@ export interface LiveCrd extends KubeObject {
 /** From a file or from a server. */
 export type Crd = Manifest<LiveCrd>;
 export const Crd = CustomResourceDefinition as Resource<LiveCrd>;
+
+export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration";
 
 const anything: Schema = { "x-kubernetes-preserve-unknown-fields": true };
 
@@ -78,7 +94,7 @@ function crdProblem({ apiVersion, metadata, spec, status }: JsonObject): string 
 
 /** What a file may say of a CRD: `kubectl get -o yaml` adds much that must not be sent back. */
 export function manifestOf({ metadata: { name, labels, annotations }, spec }: Crd): Crd {
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...kept } = annotations ?? {};
+  const { [lastAppliedAnnotation]: _, ...kept } = annotations ?? {};
   const metadata = { name, labels: labels ?? undefined, annotations: Object.keys(kept).length > 0 ? kept : undefined };
   return { apiVersion: Crd.apiVersion, kind: Crd.kind, metadata, spec };
 }
@@ -108,6 +124,10 @@ export function schemaOf({ schema }: Version): Schema {
 /** Otherwise the server converts between versions by changing `apiVersion` alone. */
 export function hasWebhook({ spec }: Crd): boolean {
   return spec.conversion?.strategy === "Webhook";
+}
+
+export function webhookOf(crd: Crd): Webhook | undefined {
+  return hasWebhook(crd) ? ((crd.spec.conversion?.webhook ?? {}) as Webhook) : undefined;
 }
 
 export function resourceOf({ spec }: Crd, version: string): Resource {

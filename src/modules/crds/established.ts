@@ -7,15 +7,17 @@ import { ObjectWatch } from "./object-watch.ts";
 
 /**
  * Runs `update` on the CRD that is now `before`, and resolves to its result once the API server serves that. Only a
- * watch that was opened beforehand can tell, which is why this makes the update itself.
+ * watch that was opened beforehand can tell, which is why this makes the update itself. It closes `opened`, if it is
+ * given one to use.
  */
 export async function awaitServed(
   client: Client,
   before: LiveCrd,
   update: () => Promise<LiveCrd>,
   timeoutMs: number,
+  opened?: ObjectWatch,
 ): Promise<LiveCrd> {
-  const watch = await ObjectWatch.open(client, before, { keepsObjects: false });
+  const watch = opened ?? (await ObjectWatch.open(client, before, { keepsObjects: false }));
   try {
     watch.expectUpdate();
     const after = await update();

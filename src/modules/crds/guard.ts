@@ -4,13 +4,11 @@ import { headBytes, messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client.ts";
 import { Deadline, orAbort } from "../../kube/timing.ts";
 import type { AdmissionRequest, Verdict, Webhook } from "../../runtime/webhook/admission.ts";
-import { blindSpotsOf } from "./check/blind-spots.ts";
-import { graded } from "./check/grade.ts";
-import { passagesOf } from "./check/passages.ts";
-import { scan } from "./check/scan.ts";
+import { checkData } from "./check/data.ts";
 import { type Crd, crdIn, resourceOf, servedOf } from "./crd.ts";
 import { diffCrd } from "./diff/diff.ts";
-import { type Finding, isAtLeast, lossAnnotation, lossTokensOf } from "./finding.ts";
+import { type Finding, isAtLeast, lossAnnotation } from "./finding.ts";
+import { lossTokenOf, risksIn } from "./loss-token.ts";
 import { touchedText } from "./render.ts";
 
 export interface GuardOptions {
@@ -81,21 +79,19 @@ async function judgeDeletion(client: Client, live: Crd): Promise<Judgement> {
 }
 
 async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSignal): Promise<Judgement> {
-  const { name, annotations } = next.metadata;
   const differences = diffCrd(live, next);
-  const token = lossTokensOf(differences)[name];
-  if (token === undefined || annotations?.[lossAnnotation] === token) return { lesser: differences };
+  const risks = risksIn(live, next, differences);
+  const token = lossTokenOf(risks);
+  if (next.metadata.annotations?.[lossAnnotation] === token) return { lesser: differences };
   const leave = `To go ahead all the same, annotate it with ${lossAnnotation}=${token}`;
   const unsure = (why: string): Judgement => ({
     objection: `this change can lose data, and ${why}. Run keelson crd check. ${leave}`,
   });
-  const passages = passagesOf(live, next, differences);
-  if (passages.size === 0) return unsure("it serves no version to read its objects by");
-  const scanning = scan(passages, { list: (version) => client.pages(resourceOf(live, version)) });
-  const scanned = await orAbort(scanning, signal).catch(messageOf);
-  if (typeof scanned === "string") return unsure(scanned);
+  const options = { lossesOnly: true, isInCluster: true, asksServer: true, signal, progress: (): void => undefined };
+  const checked = await orAbort(checkData(client, live, next, differences, options), signal).catch(messageOf);
+  if (typeof checked === "string") return unsure(checked);
 
-  const { findings } = graded(name, differences, scanned);
+  const { findings, unverified } = checked;
   const losses = findings.filter(({ severity }) => severity === "loss");
   if (losses.length > 0) {
     const paths = [...new Set(losses.map(({ path }) => path || "undeclared fields"))];
@@ -107,8 +103,15 @@ async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSi
       lesser: findings.filter((one) => !losses.includes(one)),
     };
   }
-  const [failure] = scanned.failures.values();
-  if (failure !== undefined) return unsure(`its objects could not be read (${failure})`);
-  const [hidden] = scanned.objectCount > 0 ? blindSpotsOf(live, next, differences) : [];
-  return hidden ? unsure(`${hidden.version} ${hidden.message}`) : { lesser: findings };
+  if (risks.length === 0) return { lesser: findings };
+  // A webhook often starts after its CRD. Objects stay as they are stored until then, unless that version changes too.
+  const isStoredAnew = differences.some(({ rule }) => rule === "storage-changed");
+  const doubt = unverified.find(({ rule }) => isStoredAnew || rule !== "webhook-unreachable");
+  if (doubt) return unsure(`it cannot be checked (${[doubt.version, doubt.message].filter(Boolean).join(": ")})`);
+  return {
+    lesser: [
+      ...findings,
+      ...unverified.map((one) => ({ ...one, rule: "webhook-unreachable", severity: "warn" }) as const),
+    ],
+  };
 }

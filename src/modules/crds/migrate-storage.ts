@@ -1,19 +1,22 @@
-/** Has every object of a CRD stored in its storage version, so that earlier versions can be removed. */
-import type { JsonObject } from "../../formats/json.ts";
+/** Has every object of a CRD stored in one version, so that the others can be removed. */
 import type { Client } from "../../kube/client.ts";
-import { retryingConflicts } from "../../kube/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { asPatch, entriesOf, merged } from "../../kube/managed-fields.ts";
 import { type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects.ts";
+import { inParallel } from "../../kube/parallel.ts";
 import { pause } from "../../kube/timing.ts";
+import { apply } from "./apply.ts";
 import { backUp } from "./backup/backup.ts";
 import { type LossOptions, lossesOf } from "./check/storage-losses.ts";
-import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf } from "./crd.ts";
-import { joined, type Report, type Waiver } from "./finding.ts";
-import { type Overrides, objectionTo } from "./overrides.ts";
+import { Crd, type LiveCrd, resourceOf, servedOf, storageOf, versionOf } from "./crd.ts";
+import { joined, type Waiver } from "./finding.ts";
+import { declaredIn } from "./installer.ts";
+import { relabel } from "./managed-versions.ts";
+import { type Outcome, type Overrides, objectionTo, stopBeforeWriting } from "./overrides.ts";
 import { refusalText } from "./refusal.ts";
 
 export interface MigrateOptions extends Overrides, LossOptions {
+  /** The version to make the storage version first. */
+  readonly to?: string;
   readonly waivers: readonly Waiver[];
   readonly isDryRun: boolean;
   readonly backupFolder: string | undefined;
@@ -24,33 +27,74 @@ export interface MigrateOptions extends Overrides, LossOptions {
 const settleMs = 10_000;
 const atOnce = 8;
 
-/** Resolves to the report that it went by. If that raises an objection, nothing has been written. */
-export async function migrateStorage(client: Client, name: string, options: MigrateOptions): Promise<Report> {
-  const { backupFolder, progress } = options;
-  const crd = await client.get(Crd, { name });
-  if (crd === undefined) throw new Error(`there is no CRD ${name}`);
+export async function migrateStorage(client: Client, name: string, options: MigrateOptions): Promise<Outcome> {
+  const { to, backupFolder, isDryRun, progress } = options;
+  const first = await liveCrd(client, name);
+  const switched =
+    to === undefined || to === storageOf(first).name ? undefined : await switchStorage(client, first, to, options);
+  if (switched && (switched.stop || isDryRun)) return switched;
+
+  const crd = switched ? await liveCrd(client, name) : first;
   const [served] = servedOf(crd);
   if (served === undefined) throw new Error(`${name} serves no version, so its objects cannot be rewritten`);
   const storage = storageOf(crd).name;
   const report = joined([await lossesOf(client, crd, options)], options.waivers);
-  if (objectionTo(report, options) || options.isDryRun) return report;
-  if (backupFolder !== undefined)
+  const objection = objectionTo(report, options);
+  if (objection && switched) {
+    const message = `${storage} is now the storage version, but no object was rewritten: ${objection.message}.`;
+    return { report, stop: { ...objection, message } };
+  }
+  if (objection || isDryRun) return { report, stop: stopBeforeWriting(report, options) };
+  const isSaved = switched && versionOf(first, storage)?.served;
+  if (backupFolder !== undefined && !isSaved)
     progress(`Backed up to ${(await backUp(client, [crd], backupFolder, progress)).folder}.`);
 
   progress(`Waiting ${settleMs / 1000} s for every API server to store ${storage}.`);
   await pause(settleMs, undefined);
+  await unchanged(client, crd);
   const failures = await rewriteAll(client, crd, resourceOf(crd, served.name), options);
   if (failures.length > 0)
     throw new Error(
       `${failures.length} objects could not be rewritten, so status.storedVersions is as it was: ${failures.slice(0, 5).join("; ")}`,
     );
-  const now = await client.get(Crd, { name });
-  if (now?.metadata.uid !== crd.metadata.uid || now.metadata.generation !== crd.metadata.generation)
-    throw new Error(`${name} was changed meanwhile, so status.storedVersions is as it was; run this again`);
-  const patch = { metadata: { resourceVersion: now.metadata.resourceVersion }, status: { storedVersions: [storage] } };
+  const { resourceVersion } = (await unchanged(client, crd)).metadata;
+  const patch = { metadata: { resourceVersion }, status: { storedVersions: [storage] } };
   await client.patch(Crd, { name }, "merge", patch, { subresource: "status" });
   progress(`${name} is stored as ${storage} alone.`);
-  return report;
+  return { report };
+}
+
+async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
+  const crd = await client.get(Crd, { name });
+  if (crd === undefined) throw new Error(`there is no CRD ${name}`);
+  return crd;
+}
+
+async function unchanged(client: Client, { metadata }: LiveCrd): Promise<LiveCrd> {
+  const now = await client.get(Crd, metadata);
+  if (now?.metadata.uid !== metadata.uid || now.metadata.generation !== metadata.generation)
+    throw new Error(`${metadata.name} was changed meanwhile, so status.storedVersions is as it was; run this again`);
+  return now;
+}
+
+/** It is served too, as objects are rewritten through it. Only losses count: the schemas stay as they are. */
+async function switchStorage(client: Client, live: LiveCrd, to: string, options: MigrateOptions): Promise<Outcome> {
+  if (versionOf(live, to) === undefined) {
+    const names = live.spec.versions.map(({ name }) => name).join(", ");
+    throw new Error(`${live.metadata.name} has ${names}, and no version ${to}; first apply a CRD that has it too`);
+  }
+  const versions = live.spec.versions.map((one) => ({
+    ...one,
+    storage: one.name === to,
+    served: one.served || one.name === to,
+  }));
+  const declared = declaredIn(live);
+  const { report, stop } = await apply(client, [{ ...declared, spec: { ...declared.spec, versions } }], {
+    ...options,
+    ...{ allowInvalid: true, forcesConflicts: true, timeoutMs: 60_000 },
+  });
+  const findings = report.findings.filter(({ rule }) => rule !== "served-versions-diverge");
+  return { report: { ...report, findings }, stop };
 }
 
 /** Resolves to the failures. All names are read first, since a slow walk would outlive the list's snapshot. */
@@ -64,47 +108,16 @@ async function rewriteAll(
   for await (const { items, first } of client.pages(resource, { metadataOnly: true }))
     refs = (first ? [] : refs).concat(items.map(({ metadata: { namespace, name } }) => ({ namespace, name })));
   const failures: string[] = [];
-  const queue = refs.entries();
   const startMs = performance.now();
-  const work = async (): Promise<void> => {
-    for (const [place, ref] of queue) {
-      await pause(startMs + (place * 1000) / qps - performance.now(), undefined);
-      await rewrite(client, crd, resource, ref)
-        .catch(ignoring(404))
-        .catch((error: unknown) => failures.push(`${keyOf(ref)}: ${refusalText(error)}`));
-      if ((place + 1) % 200 === 0) progress(`${place + 1} of ${refs.length} objects rewritten`);
-    }
-  };
-  await Promise.all(Array.from({ length: atOnce }, work));
-  return failures;
-}
-
-/** An empty patch is stored only if the encoding changes, so a repeat writes nothing. */
-function rewrite(client: Client, crd: LiveCrd, resource: Resource, ref: ObjectRef): Promise<void> {
-  return retryingConflicts(10, async () => {
-    const object = await client.patch(resource, ref, "merge", {});
-    const entries = repaired(object, crd);
-    if (entries === undefined) return;
-    await client.patch(resource, ref, "merge", {
-      metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: asPatch(entries) },
-    });
+  await inParallel(refs, atOnce, async (ref, place) => {
+    await pause(startMs + (place * 1000) / qps - performance.now(), undefined);
+    // An empty patch is stored only if the encoding changes, so a repeat writes nothing.
+    const rewrite = (): Promise<KubeObject | undefined> =>
+      client.patch(resource, ref, "merge", {}).catch(ignoring(404));
+    await relabel(client, crd, rewrite, (version) => version !== storageOf(crd).name).catch((error: unknown) =>
+      failures.push(`${keyOf(ref)}: ${refusalText(error)}`),
+    );
+    if ((place + 1) % 200 === 0) progress(`${place + 1} of ${refs.length} objects rewritten`);
   });
-}
-
-/**
- * An entry that names a version which is gone makes every server-side apply fail. With no webhook its paths hold in any
- * version. With one they may not, so it is dropped.
- */
-function repaired(object: KubeObject, crd: LiveCrd): JsonObject[] | undefined {
-  const apiVersion = resourceOf(crd, storageOf(crd).name).apiVersion;
-  const entries = entriesOf(object);
-  const kept = entries.filter((entry) => entry.apiVersion === apiVersion);
-  if (kept.length === entries.length) return undefined;
-  if (hasWebhook(crd)) return kept;
-  const writerOf = ({ manager, operation, subresource }: JsonObject): string =>
-    JSON.stringify([manager, operation, subresource]);
-  return [...new Set(entries.map(writerOf))].map((writer) => ({
-    ...merged(entries.filter((entry) => writerOf(entry) === writer)),
-    apiVersion,
-  }));
+  return failures;
 }

@@ -74,7 +74,9 @@ export class ObjectWatch {
         resolve();
       };
       const following = this.#follow(this.#client.with({ signal: deadline.signal }), version, resourceVersion, onOpen)
-        .catch((error: unknown) => void this.failures.set(version, refusalText(error)))
+        .catch((error: unknown) => {
+          if (!this.#closing.signal.aborted) this.failures.set(version, refusalText(error));
+        })
         .finally(() => {
           deadline.end();
           resolve();
@@ -101,7 +103,7 @@ export class ObjectWatch {
 }
 
 /** The resource version of the cluster's store, from a list of one object. */
-export async function currentRevision(client: Client, crd: Crd, version: string): Promise<string> {
+async function currentRevision(client: Client, crd: Crd, version: string): Promise<string> {
   const request = collectionRequest("list", resourceOf(crd, version), { metadataOnly: true });
   const list = await client.request({ ...request, query: { limit: 1 } });
   return (list as { metadata: { resourceVersion: string } }).metadata.resourceVersion;

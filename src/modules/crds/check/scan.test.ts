@@ -164,17 +164,11 @@ test("what a new storage version lacks is lost, but what it has lacked all along
 });
 
 test("what no list can show is never taken for safe", () => {
-  const conversion = { strategy: "Webhook", webhook: {} };
   const spots = (live, next) => blindSpotsOf(live, next, diffCrd(live, next)).map(({ version }) => version);
   const stored = (crd) => ({ ...crd, status: { storedVersions: ["v1", "v2"] } });
   const hidden = (one) => crdWith([spare(one, { served: false }), bare]);
-  expect(spots(crdWith([full], { conversion }), crdWith([full, spare(bare)], { conversion }))).toEqual(["v2"]);
   expect(spots(stored(hidden(full)), hidden(version("v1", {})))).toEqual(["v1"]);
-  expect(spots(stored(crdWith([spare(full), bare], { conversion })), crdWith([spare(full), bare]))).toEqual([
-    "v1",
-    "v2",
-  ]);
-  expect(spots(crdWith([full], { conversion }), crdWith([full]))).toEqual([]);
+  expect(spots(hidden(full), hidden(version("v1", {})))).toEqual([]);
 });
 
 test("a version that goes together with its webhook loses nothing if nothing is stored in it", async () => {

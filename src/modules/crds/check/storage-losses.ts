@@ -1,24 +1,34 @@
 /** What rewriting a CRD's objects in its storage version would erase. */
 import type { Client } from "../../../kube/client.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
+import { rehearseRewrites } from "../conversion/rehearse.ts";
 import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
 import { lostInStorage } from "../diff/versions.ts";
 import type { Report } from "../finding.ts";
 import { graded } from "./grade.ts";
 import { counting, listing } from "./objects.ts";
 import { passageOf } from "./passages.ts";
-import { scan } from "./scan.ts";
+import { type ScanOptions, scan } from "./scan.ts";
 
 export interface LossOptions {
   readonly isStrict?: boolean;
   readonly progress: (text: string) => void;
 }
 
-/** With no webhook, a rewrite drops the fields that only an earlier version declares. */
-export async function lossesOf(client: Client, live: LiveCrd, { isStrict, progress }: LossOptions): Promise<Report> {
+/** With no webhook, a rewrite drops the fields that only an earlier version declares. With one, it drops what that does. */
+export async function lossesOf(
+  client: Client,
+  live: LiveCrd,
+  { isStrict, progress }: LossOptions,
+  isRewritten: (object: KubeObject) => boolean = () => true,
+): Promise<Report> {
+  const list: ScanOptions["list"] = async function* (version) {
+    for await (const { items, first } of listing(client, live)(version))
+      yield { items: items.filter(isRewritten), first };
+  };
+  if (hasWebhook(live)) return { ...(await rehearseRewrites(client, live, list)), lossTokens: {} };
   const [crd, storage] = [live.metadata.name, storageOf(live)];
-  const earlier = hasWebhook(live)
-    ? []
-    : storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
+  const earlier = storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
   const risks = earlier
     .map((version) => ({ version, findings: lostInStorage(version, storage).map((one) => ({ ...one, crd })) }))
     .filter(({ findings }) => findings.length > 0);
@@ -26,7 +36,7 @@ export async function lossesOf(client: Client, live: LiveCrd, { isStrict, progre
   const passages = new Map(
     readable.map(({ version, findings }) => [version.name, [passageOf(live, version, storage, findings, false)]]),
   );
-  const scanned = await scan(passages, { list: listing(client, live), isStrict, onProgress: counting(live, progress) });
+  const scanned = await scan(passages, { list, isStrict, onProgress: counting(live, progress) });
   const { findings, unverified } = graded(
     crd,
     readable.flatMap((risk) => risk.findings),
@@ -38,10 +48,7 @@ export async function lossesOf(client: Client, live: LiveCrd, { isStrict, progre
   );
   // Read through a version that is not the storage version, a rewrite also drops what that version does not declare.
   const [through = storage] = servedOf(live);
-  const isNarrow =
-    !hasWebhook(live) &&
-    through !== storage &&
-    [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
+  const isNarrow = through !== storage && [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
   const narrow = isNarrow
     ? [
         {

@@ -44,7 +44,7 @@ function diffVersion(old: Crd, next: Crd, name: string): Change[] {
   if (to && (!from || (to.served && !from.served)))
     changes.push(change("version-added", to.served ? "is now served" : "is new"));
   if (!to && storedOf(old).includes(name))
-    changes.push(change("stored-version-removed", "may still hold objects; first run keelson crd migrate-storage"));
+    changes.push(change("stored-version-removed", `may still hold objects; ${wayOut(old, next)}`));
   else if (!to && !from?.served) changes.push(change("cosmetic", "goes, and was not served"));
   if (!from || !to) return changes;
   if (old.spec.preserveUnknownFields && !next.spec.preserveUnknownFields)
@@ -52,6 +52,16 @@ function diffVersion(old: Crd, next: Crd, name: string): Change[] {
       changeAt([], "preserve-removed", "spec.preserveUnknownFields goes, so what is not declared is dropped"),
     );
   return [...changes, ...diffSchemas(schemaOf(from), schemaOf(to)), ...diffSurface(from, to)];
+}
+
+/** Objects must move to a version that both CRDs have. */
+function wayOut(old: Crd, next: Crd): string {
+  const [now, wanted] = [storageOf(old).name, storageOf(next).name];
+  const shared = [now, wanted, ...old.spec.versions.map(({ name }) => name)].find(
+    (name) => versionOf(old, name) && versionOf(next, name),
+  );
+  if (shared === undefined) return `first apply a CRD that has both ${now} and ${wanted}`;
+  return `first run keelson crd migrate-storage ${old.metadata.name}${shared === now ? "" : ` --to ${shared}`}`;
 }
 
 function diffSurface(old: Version, next: Version): Change[] {

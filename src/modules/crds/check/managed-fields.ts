@@ -1,0 +1,57 @@
+import type { Client } from "../../../kube/client.ts";
+import { keyOf } from "../../../kube/objects.ts";
+import { type Crd, type LiveCrd, storedOf, versionOf } from "../crd.ts";
+import { change } from "../diff/change.ts";
+import type { Finding, Report, Touched } from "../finding.ts";
+import { objectsManagedIn } from "../managed-versions.ts";
+import { refusalText } from "../refusal.ts";
+import { type LossOptions, lossesOf } from "./storage-losses.ts";
+
+export interface ManagedFieldsOptions extends LossOptions {
+  /** The caller repairs the objects, which stores them anew. */
+  readonly repairsManagedFields?: boolean;
+}
+
+/** The versions that `next` no longer has. The server refuses to drop one that may hold objects. */
+export function versionsGone(live: Crd, next: Crd): string[] {
+  return live.spec.versions.flatMap(({ name }) => (versionOf(next, name) || storedOf(live).includes(name) ? [] : name));
+}
+
+/** Names the objects whose server-side applies would fail once a version is gone. */
+export async function checkManagedFields(
+  client: Client,
+  live: LiveCrd,
+  next: Crd,
+  options: ManagedFieldsOptions,
+): Promise<Pick<Report, "findings" | "unverified">> {
+  const versions = versionsGone(live, next);
+  const where = { crd: live.metadata.name, version: versions.join(",") };
+  const refs = await objectsManagedIn(client, live, versions).catch(refusalText);
+  if (typeof refs === "string") {
+    const message = `the objects' managedFields, which may name it, cannot be listed: ${refs}`;
+    return { findings: [], unverified: [{ ...where, path: "", rule: "managed-fields-stale", message }] };
+  }
+  if (refs.length === 0) return { findings: [], unverified: [] };
+
+  const { repairsManagedFields: repairs } = options;
+  const message = `goes, but managedFields name it, which would fail every server-side apply; ${
+    repairs ? "they are repaired first" : "keelson crd apply repairs them"
+  }`;
+  const objects = refs.map(
+    ({ namespace, name }): Touched => ({
+      namespace,
+      name,
+      path: "metadata.managedFields",
+      section: "other",
+      effect: "blocked",
+    }),
+  );
+  const finding: Finding = {
+    ...change("managed-fields-stale", message, { severity: repairs ? "warn" : "error" }),
+    ...{ ...where, count: refs.length, objects },
+  };
+  if (!repairs) return { findings: [finding], unverified: [] };
+  const keys = new Set(refs.map(keyOf));
+  const { findings, unverified } = await lossesOf(client, live, options, ({ metadata }) => keys.has(keyOf(metadata)));
+  return { findings: [finding, ...findings.filter(({ count }) => count !== 0)], unverified };
+}

@@ -1,0 +1,177 @@
+/** What a change in how a CRD's versions are converted, stored or served would do to its objects. */
+import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { Client } from "../../../kube/client.ts";
+import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import type { ScanOptions } from "../check/scan.ts";
+import { type Crd, resourceOf, servedOf, storedOf, type Version, versionOf, webhookOf } from "../crd.ts";
+import { change } from "../diff/change.ts";
+import type { Finding, Report, Unverified } from "../finding.ts";
+import { refusalText } from "../refusal.ts";
+import { conversionChangesIn } from "./changes.ts";
+import { compareReads, compareWrites, type Side } from "./compare.ts";
+import { Losses } from "./losses.ts";
+import { type CallOptions, converterOf, Service, WebhookError } from "./webhook.ts";
+
+export interface ConversionOptions extends CallOptions {
+  /** Objects may be sent to a URL that the cluster does not send them to yet. */
+  readonly asksServer?: boolean;
+  /** The Services that come with the new CRDs, as `namespace/name`. */
+  readonly services?: readonly string[];
+}
+
+type Result = Pick<Report, "findings" | "unverified">;
+
+const nothing: Result = { findings: [], unverified: [] };
+
+export function comesWithRelease(crd: Crd, { services = [] }: ConversionOptions): boolean {
+  const service = webhookOf(crd)?.clientConfig?.service;
+  return service !== undefined && services.includes(keyOf(service));
+}
+
+/** `list` may give the objects from elsewhere than the cluster. Only writes are then compared, and not reads. */
+export async function checkConversion(
+  client: Client,
+  live: Crd | undefined,
+  next: Crd,
+  differences: readonly Finding[],
+  options: ConversionOptions,
+  list?: ScanOptions["list"],
+): Promise<Result> {
+  const changes = live ? conversionChangesIn(live, next, differences) : [];
+  if (live ? changes.length === 0 : next.spec.versions.length === 1) return nothing;
+  const service = await serviceOf(client, next, options);
+  if (service === "missing") return missingService(live, next, options);
+  if (live === undefined) return nothing;
+
+  const earlier = await serviceOf(client, live, options);
+  const sideOf = (crd: Crd, found: typeof earlier): Side => ({
+    crd,
+    converter: converterOf(client, crd, options, found === "missing" ? undefined : found?.spec.externalName),
+  });
+  const [from, to] = [sideOf(live, earlier), sideOf(next, service)];
+  const addressOf = (crd: Crd): unknown => ({ ...webhookOf(crd)?.clientConfig, caBundle: undefined });
+  const leavesCluster = Boolean(webhookOf(next)?.clientConfig?.url ?? service?.spec.externalName);
+  const isTrusted = options.asksServer || !leavesCluster || sameJson(addressOf(live), addressOf(next));
+  const isRerouted = changes.some(({ rule }) => rule === "conversion-changed");
+  try {
+    return await compareAll(client, from, isTrusted ? to : { ...to, converter: withheld }, isRerouted && !list, list);
+  } finally {
+    for (const { converter } of [from, to]) converter.close();
+  }
+}
+
+/** A file under review could name any URL. */
+const withheld: Side["converter"] = {
+  close: () => undefined,
+  convert: () =>
+    Promise.reject(new WebhookError("has an address that gets no objects yet, and only --server-validate sends any")),
+};
+
+/** `undefined` if the CRD names none, or it cannot be looked up. */
+async function serviceOf(client: Client, crd: Crd, options: CallOptions): Promise<Service | "missing" | undefined> {
+  const service = webhookOf(crd)?.clientConfig?.service;
+  if (service === undefined || options.isInCluster) return undefined;
+  return client.get(Service, service).then((found) => found ?? "missing", ignoring(403));
+}
+
+function missingService(live: Crd | undefined, next: Crd, options: ConversionOptions): Result {
+  const where = { crd: next.metadata.name, version: "" };
+  const name = keyOf(webhookOf(next)?.clientConfig?.service ?? { name: "" });
+  const problem = `its conversion webhook's Service ${name} does not exist`;
+  if (comesWithRelease(next, options)) {
+    const message = `${problem} yet, so what it will make of the objects is unknown`;
+    return { findings: [], unverified: live ? [{ ...where, path: "", rule: "webhook-unreachable", message }] : [] };
+  }
+  const message = `${problem}, and is not in the input; correct the name, or give the whole release as the input`;
+  // A new CRD has no objects to cut off, and is usually installed before its operator.
+  const finding = change("webhook-unreachable", message, { severity: live ? "error" : "warn" });
+  return { findings: [{ ...finding, ...where }], unverified: [] };
+}
+
+async function compareAll(
+  client: Client,
+  live: Side,
+  next: Side,
+  comparesReads: boolean,
+  list: ScanOptions["list"] | undefined,
+): Promise<Result> {
+  const losses = new Losses(next.crd);
+  const unverified: Unverified[] = [];
+  const doubt = (version: string, message: string, rule?: Unverified["rule"]): number =>
+    unverified.push({ crd: next.crd.metadata.name, version, path: "", rule, message });
+  const kept = live.crd.spec.versions.filter(({ name }) => versionOf(next.crd, name));
+  for (const version of kept.filter(({ name }) => storedOf(live.crd).includes(name))) {
+    const others = kept.filter((one) => comparesReads && one !== version && one.served);
+    try {
+      if (!version.served) {
+        if (await hasObjects(client, live.crd, list))
+          doubt(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
+        continue;
+      }
+      const pages = list?.(version.name) ?? pagesWithViews(client, live.crd, version, others);
+      for await (const { items, views = [] } of pages as AsyncIterable<PageWithViews>) {
+        const stored = { version, objects: items.map(withoutManagedFields) };
+        if (items.length === 0) continue;
+        await compareWrites(live, next, stored, losses);
+        for (const view of views) await compareReads(next, stored, view.version, view.objects, losses);
+      }
+    } catch (error) {
+      if (error instanceof WebhookError)
+        doubt(
+          version.name,
+          `its objects cannot be tried, as the conversion webhook ${error.message}`,
+          "webhook-unreachable",
+        );
+      else if (error instanceof ApiError || error instanceof NetworkError)
+        doubt(
+          version.name,
+          `cannot be listed, so the conversion of its objects cannot be tried: ${refusalText(error)}`,
+        );
+      else throw error;
+    }
+  }
+  return { findings: losses.findings(), unverified };
+}
+
+interface PageWithViews {
+  readonly items: readonly KubeObject[];
+  /** The same objects at the same moment, in other versions. */
+  readonly views?: readonly { readonly version: Version; readonly objects: readonly JsonObject[] }[];
+}
+
+/** A version that today's webhook cannot show has nothing to lose, and is left out. */
+async function* pagesWithViews(
+  client: Client,
+  live: Crd,
+  stored: Version,
+  others: readonly Version[],
+): AsyncGenerator<PageWithViews> {
+  let lists: { version: Version; pages: ReturnType<Client["pages"]> }[] = [];
+  for await (const { items, first, resourceVersion } of client.pages(resourceOf(live, stored.name))) {
+    if (first)
+      lists = others.map((version) => ({
+        version,
+        pages: client.pages(resourceOf(live, version.name), {}, { resourceVersion }),
+      }));
+    const views = [];
+    for (const { version, pages } of lists) {
+      const page = (await pages.next().catch(ignoring(500)))?.value;
+      if (page) views.push({ version, objects: page.items.map(withoutManagedFields) });
+    }
+    yield { items, views };
+  }
+}
+
+async function hasObjects(client: Client, live: Crd, list: ScanOptions["list"] | undefined): Promise<boolean> {
+  const [served] = servedOf(live);
+  if (served === undefined) return true;
+  for await (const { items } of list?.(served.name) ??
+    client.pages(resourceOf(live, served.name), { metadataOnly: true }))
+    if (items.length > 0) return true;
+  return false;
+}
+
+function withoutManagedFields(object: KubeObject): JsonObject {
+  return { ...object, metadata: { ...object.metadata, managedFields: undefined } } as unknown as JsonObject;
+}

@@ -1,0 +1,44 @@
+import type { JsonObject } from "../../../formats/json.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
+import { graded } from "../check/grade.ts";
+import { type Sighting, sightingOf } from "../check/scan.ts";
+import { type Crd, schemaOf, type Version } from "../crd.ts";
+import { changeAt } from "../diff/change.ts";
+import type { Finding } from "../finding.ts";
+import { each, own, pathText, type ValuePath } from "../path.ts";
+import { schemaAt, valuesOf } from "../schema.ts";
+
+/** The values that conversions lose, as one finding for each field of a version. */
+export class Losses {
+  readonly #crd: string;
+  readonly #findings = new Map<string, Finding>();
+  readonly #sightings: Sighting[] = [];
+
+  constructor({ metadata }: Crd) {
+    this.#crd = metadata.name;
+  }
+
+  /** `paths` are in `object`, which was read as `version`. A field keeps the first `message` that it is given. */
+  add(version: Version, object: JsonObject, paths: readonly ValuePath[], message: string): void {
+    const { namespace, name } = (object as unknown as KubeObject).metadata;
+    for (const path of paths) {
+      const at = path.map((step, index) => {
+        const parent = schemaAt(schemaOf(version), path.slice(0, index));
+        return typeof step === "number" || (parent && valuesOf(parent) && !own(parent.properties, step)) ? each : step;
+      });
+      const key = `${version.name} ${pathText(at)}`;
+      const finding = this.#findings.get(key) ?? {
+        ...changeAt(at, "conversion-lossy", message),
+        crd: this.#crd,
+        version: version.name,
+      };
+      this.#findings.set(key, finding);
+      this.#sightings.push(sightingOf({ finding, ref: { namespace, name }, path }, "pruned", {}));
+    }
+  }
+
+  findings(): Finding[] {
+    return graded(this.#crd, [], { sightings: this.#sightings, doubts: [], failures: new Map(), objectCount: 0 })
+      .findings;
+  }
+}

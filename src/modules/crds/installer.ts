@@ -1,0 +1,184 @@
+/** Who installs a live CRD, and what the CRD becomes when that installer applies a file. */
+import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
+import { entriesOf, fieldsOf } from "../../kube/managed-fields.ts";
+import { type Crd, hasWebhook, type LiveCrd, lastAppliedAnnotation, manifestOf, webhookOf } from "./crd.ts";
+import { helmManager, marksOf, releaseOf } from "./helm.ts";
+import { own } from "./path.ts";
+
+export interface Installer {
+  /** The field manager to write as, so that the installer's next run meets no conflict. */
+  readonly manager: string;
+  /** The managers whose fields are the installer's. */
+  readonly aliases: readonly string[];
+  /** It goes by the last-applied annotation, and not by a server-side apply. */
+  readonly isClientSide: boolean;
+}
+
+export interface Merge {
+  readonly installer: Installer;
+  /** The file, with what other managers have added to the live CRD. */
+  readonly next: Crd;
+  /** The other managers whose fields the file would change. */
+  readonly rivals: readonly string[];
+}
+
+type Path = readonly string[];
+
+const ownManager = "keelson";
+const handEdits = ["kubectl-edit", "kubectl-patch"];
+const kubectlManagers = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"];
+/** The server's name for whoever wrote an object that had no managers. */
+const unknownManager = "before-first-apply";
+/** The server allows 256 KiB for all annotations together. */
+const maxLastAppliedBytes = 250_000;
+
+export function merge(live: LiveCrd | undefined, file: Crd): Merge {
+  const manifest = manifestOf(file);
+  if (live === undefined)
+    return {
+      installer: { manager: ownManager, aliases: [ownManager], isClientSide: false },
+      next: manifest,
+      rivals: [],
+    };
+  const installer = installerOf(live, manifest);
+  const rivals = new Set<string>();
+  const othersAt = (path: Path): string[] => managersOf(live, path).filter((one) => !installer.aliases.includes(one));
+  const overwrite = (path: Path): void => {
+    for (const manager of othersAt(path)) rivals.add(manager);
+  };
+  // A tool adds labels and annotations of its own to what it applies, and would miss them.
+  const isKept = (path: Path): boolean =>
+    othersAt(path).length > 0 ||
+    managersOf(live, path).length === 0 ||
+    (path[0] === "metadata" && installer.manager !== ownManager);
+  const merged = (now: Json | undefined, wanted: Json | undefined, path: Path): Json | undefined => {
+    if (isJsonObject(now) && (isJsonObject(wanted) || (wanted ?? null) === null)) {
+      const given = isJsonObject(wanted) ? wanted : {};
+      const fields = Object.keys({ ...now, ...given })
+        .map((key) => [key, merged(own(now, key), own(given, key), [...path, key])])
+        .filter(([, value]) => value !== undefined);
+      return fields.length > 0 ? Object.fromEntries(fields) : undefined;
+    }
+    if ((wanted ?? null) === null) return isKept(path) ? now : undefined;
+    if (now !== undefined && !sameJson(now, wanted)) overwrite(path);
+    return wanted;
+  };
+  const [now, wanted] = conversionsToMerge(live, manifest, isKept, overwrite);
+  const release = releaseOf(live);
+  const marks = release && marksOf(release);
+  const { labels, annotations } = manifest.metadata;
+  const declared = {
+    metadata: { labels: { ...labels, ...marks?.labels }, annotations: { ...annotations, ...marks?.annotations } },
+    spec: { ...manifest.spec, conversion: wanted },
+  };
+  const existing = {
+    metadata: { labels: live.metadata.labels, annotations: live.metadata.annotations },
+    spec: { ...live.spec, conversion: now },
+  };
+  const { metadata, spec } = merged(asJson(existing), asJson(declared), []) as unknown as Crd;
+  const isRecorded = hasLastApplied(live) && (installer.isClientSide || installer.manager === "kubectl");
+  const recorded = isRecorded ? { [lastAppliedAnnotation]: lastAppliedOf(live, manifest) } : undefined;
+  const all = (metadata?.annotations ?? recorded) && { ...metadata?.annotations, ...recorded };
+  const next = { ...manifest, metadata: { ...metadata, name: manifest.metadata.name, annotations: all }, spec };
+  return { installer, next: next as Crd, rivals: [...rivals].sort() };
+}
+
+/** The live CRD as its installer declared it, with none of what others have added. */
+export function declaredIn(live: LiveCrd): Crd {
+  const { aliases } = installerOf(live, live);
+  const declared = (value: Json | undefined, path: Path): Json | undefined => {
+    if (!isJsonObject(value)) {
+      const managers = managersOf(live, path);
+      return managers.length === 0 || managers.some((one) => aliases.includes(one)) ? value : undefined;
+    }
+    const fields = Object.entries(value)
+      .map(([key, child]) => [key, declared(child, [...path, key])])
+      .filter(([, child]) => child !== undefined);
+    return fields.length > 0 ? Object.fromEntries(fields) : undefined;
+  };
+  const { metadata, spec } = declared(asJson(manifestOf(live)), []) as unknown as Crd;
+  const conversion = spec?.conversion?.strategy === undefined ? undefined : spec.conversion;
+  const names = { ...spec?.names, kind: live.spec.names.kind, plural: live.spec.names.plural };
+  return { ...manifestOf(live), metadata, spec: { ...live.spec, names, conversion } };
+}
+
+function installerOf(live: LiveCrd, manifest: Crd): Installer {
+  const installing = (path: Path): JsonObject[] =>
+    ownersOf(live, path).filter(({ manager }) => ![...handEdits, unknownManager].includes(String(manager)));
+  const ofSchema = installing(["spec", "versions"]);
+  const owners = ofSchema.length > 0 ? ofSchema : installing(["spec", "group"]);
+  const names = owners.map(({ manager }) => String(manager));
+  const owner = owners.findLast(({ manager }) => manager !== ownManager);
+  const isHelms = releaseOf(live) !== undefined;
+  const name = isHelms ? helmManager : String(owner?.manager ?? ownManager);
+  const isClientSide =
+    !isHelms && owner?.operation === "Update" && hasLastApplied(live) && lastAppliedOf(live, manifest) !== undefined;
+  const isKubectl = kubectlManagers.includes(name);
+  const manager = isKubectl && !isClientSide ? "kubectl" : name;
+  return { manager, aliases: [manager, ...names, unknownManager, ...(isKubectl ? kubectlManagers : [])], isClientSide };
+}
+
+/** The live stanza and the file's, less what must not be mixed: a webhook goes whole, and has one address. */
+function conversionsToMerge(
+  live: LiveCrd,
+  manifest: Crd,
+  isKept: (path: Path) => boolean,
+  overwrite: (path: Path) => void,
+): [now: unknown, wanted: unknown] {
+  const [now, wanted] = [live.spec.conversion, manifest.spec.conversion];
+  const strategy = ["spec", "conversion", "strategy"];
+  if (!hasWebhook(live)) return [undefined, wanted];
+  if (!wanted?.strategy && isKept(strategy)) return [undefined, now];
+  if (!hasWebhook(manifest)) {
+    overwrite(strategy);
+    return [undefined, wanted];
+  }
+  const [from = {}, to = {}] = [webhookOf(live)?.clientConfig, webhookOf(manifest)?.clientConfig];
+  const replaced = to.url ? "service" : to.service ? "url" : undefined;
+  if (replaced && from[replaced]) overwrite(["spec", "conversion", "webhook", "clientConfig", replaced]);
+  // Files ship with no CA bundle, or a placeholder, for an injector to fill in.
+  const isCertificate = Buffer.from(String(to.caBundle ?? ""), "base64").includes("BEGIN CERTIFICATE");
+  const keepsBundle = !isCertificate && from.caBundle !== undefined && !(replaced && from[replaced]);
+  const caBundle = keepsBundle && (to.url ?? from.url) === from.url ? from.caBundle : to.caBundle;
+  return [
+    { ...now, webhook: { ...now?.webhook, clientConfig: { ...from, ...(replaced && { [replaced]: undefined }) } } },
+    { ...wanted, webhook: { ...wanted?.webhook, clientConfig: { ...to, caBundle } } },
+  ];
+}
+
+function hasLastApplied({ metadata }: LiveCrd): boolean {
+  return metadata.annotations?.[lastAppliedAnnotation] !== undefined;
+}
+
+/** As kubectl writes it. `undefined` if it would not fit. */
+function lastAppliedOf(live: LiveCrd, manifest: Crd): string | undefined {
+  const { name, labels, annotations } = manifestOf(manifest).metadata;
+  const earlier = (key: "labels" | "annotations"): object =>
+    Object.fromEntries(
+      Object.entries(manifestOf(live).metadata[key] ?? {}).filter(([one]) =>
+        managersOf(live, ["metadata", key, one]).some((manager) => kubectlManagers.includes(manager)),
+      ),
+    );
+  const allLabels = { ...earlier("labels"), ...labels };
+  const metadata = {
+    name,
+    labels: Object.keys(allLabels).length > 0 ? allLabels : undefined,
+    annotations: { ...earlier("annotations"), ...annotations },
+  };
+  const text = `${canonicalJson({ ...manifestOf(manifest), metadata })}\n`;
+  return Buffer.byteLength(text) <= maxLastAppliedBytes ? text : undefined;
+}
+
+function managersOf(live: LiveCrd, path: Path): string[] {
+  return ownersOf(live, path).map(({ manager }) => String(manager));
+}
+
+function ownersOf(live: LiveCrd, path: Path): JsonObject[] {
+  const has = (fields: Json | undefined, [step, ...rest]: Path): boolean =>
+    isJsonObject(fields) && (step === undefined || has(own(fields, `f:${step}`), rest));
+  return entriesOf(live).filter((entry) => !entry.subresource && has(fieldsOf(entry), path));
+}
+
+function asJson(value: object): JsonObject {
+  return value as JsonObject;
+}
