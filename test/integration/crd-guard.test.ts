@@ -29,7 +29,7 @@ async function guarded(t, settings = {}) {
   });
   const objects = parseAllDocuments(rendered).flatMap((document) => document.toJS() ?? []);
   const ofKind = (pattern) => objects.filter(({ kind }) => pattern.test(kind));
-  await kubectl(["apply", "-f", "-"], {
+  await kubectl(["apply", "--validate=false", "-f", "-"], {
     input: JSON.stringify({ apiVersion: "v1", kind: "List", items: ofKind(/Role|ServiceAccount/) }),
   });
   const asGuard = admin.with({ as: `system:serviceaccount:${namespace}:keelson` });

@@ -3,6 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
+import { ignoring } from "../../src/kube/errors.ts";
 import type { KubeObject, Resource } from "../../src/kube/objects.ts";
 import { crdWith, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf, type Version } from "../../src/modules/crds/crd.ts";
@@ -33,7 +34,19 @@ export class Widgets {
   }
 
   static async create(scenario: Scenario): Promise<Widgets> {
-    return new Widgets(await newNamespace(scenario), await scratchFolder(scenario));
+    const widgets = new Widgets(await newNamespace(scenario), await scratchFolder(scenario));
+    scenario.onTestFinished(() => widgets.#remove());
+    return widgets;
+  }
+
+  /** Each CRD slows the server's OpenAPI documents, and one whose webhook has gone holds up the garbage collector. */
+  async #remove(): Promise<void> {
+    const all = await admin.list(Crd, { metadataOnly: true });
+    for (const { metadata } of all.filter((crd) => crd.metadata.name.endsWith(`.${this.group}`))) {
+      const spec = { conversion: { strategy: "None", webhook: null } };
+      await admin.patch(Crd, metadata, "merge", { spec }).catch(ignoring(404));
+      await admin.delete(Crd, metadata);
+    }
   }
 
   /** With one version, and a status subresource. */

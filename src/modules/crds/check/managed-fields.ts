@@ -44,6 +44,7 @@ export async function checkManagedFields(
       path: "metadata.managedFields",
       section: "other",
       effect: "blocked",
+      fails: ["apply"],
     }),
   );
   const finding: Finding = {

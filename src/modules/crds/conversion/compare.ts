@@ -77,15 +77,15 @@ async function convertedAlong(
   return all;
 }
 
-function readAs(crd: Crd, name: string, object: JsonObject): Reading {
+function readAs(crd: Crd, name: string, object: JsonObject): Pick<Reading, "value" | "pruned"> {
   const version = versionOf(crd, name);
   return version && !crd.spec.preserveUnknownFields
     ? readUnder(object, schemaOf(version))
-    : { value: object, pruned: [], defaulted: [] };
+    : { value: object, pruned: [] };
 }
 
 /** What a version's own schema prunes is reported as a change of that schema. */
-function notPruned(paths: readonly ValuePath[], { pruned }: Reading): ValuePath[] {
+function notPruned(paths: readonly ValuePath[], { pruned }: Pick<Reading, "pruned">): ValuePath[] {
   return paths.filter((path) => !pruned.some((top) => isUnder(path, top as SchemaPath)));
 }
 
