@@ -115,15 +115,15 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
   };
   let count = 0;
   const fresh = () => `value-${++count}-`;
-  const valueOf = (of) =>
+  const valueFor = (of) =>
     of === "text" ? fresh() : shapes[of].type === "array" ? [{ x: fresh(), y: fresh() }] : { x: fresh(), y: fresh() };
   const ref = (name) => ({ namespace: widgets.namespace, name });
   const create = async (model, crd, { place, uses }, name) => {
     const served = model.versions.filter((one) => one.served);
     const version = served[place % served.length];
     const used = fields.filter((key) => uses.includes(key) && version.spec[key]);
-    const spec = Object.fromEntries(used.map((key) => [nameIn(model, version.name, key), valueOf(version.spec[key])]));
-    const status = uses.includes("status") ? { s: valueOf(version.status) } : undefined;
+    const spec = Object.fromEntries(used.map((key) => [nameIn(model, version.name, key), valueFor(version.spec[key])]));
+    const status = uses.includes("status") ? { s: valueFor(version.status) } : undefined;
     const twins = [name, ...["v1", "v2", "v3", "v4"].map((through) => `${name}-${through}`)];
     for (const twin of twins) await admin.create(resourceOf(crd, version.name), { metadata: ref(twin), spec, status });
   };
@@ -131,7 +131,7 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
     const views = await Promise.all(servedOf(crd).map((one) => admin.get(resourceOf(crd, one.name), ref(name))));
     return [...new Set(stringifyJson(views.map(({ spec, status }) => [spec, status])).match(/value-\d+-/g))];
   };
-  /** As a server that stores the object shows it, which for a change of types may be by refusing the write. */
+  /** A write that the server refuses as invalid loses nothing. */
   const rewrite = (crd, through, name) =>
     admin
       .patch(resourceOf(crd, through), ref(name), "merge", { metadata: { labels: { run: `${++count}` } } })
