@@ -138,8 +138,7 @@ function conversionsToMerge(
   if (replaced && from[replaced]) overwrite(["spec", "conversion", "webhook", "clientConfig", replaced]);
   // Files ship with no CA bundle, or a placeholder, for an injector to fill in.
   const isCertificate = Buffer.from(String(to.caBundle ?? ""), "base64").includes("BEGIN CERTIFICATE");
-  const keepsBundle = !isCertificate && from.caBundle !== undefined && !(replaced && from[replaced]);
-  const caBundle = keepsBundle && (to.url ?? from.url) === from.url ? from.caBundle : to.caBundle;
+  const caBundle = isCertificate || to.url !== from.url ? to.caBundle : (from.caBundle ?? to.caBundle);
   return [
     { ...now, webhook: { ...now?.webhook, clientConfig: { ...from, ...(replaced && { [replaced]: undefined }) } } },
     { ...wanted, webhook: { ...wanted?.webhook, clientConfig: { ...to, caBundle } } },

@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { crdWith, version } from "./crd.test-support.ts";
+import { relabelled } from "./managed-versions.ts";
+
+const entry = (manager, inVersion, ...keys) => ({
+  ...{ manager, operation: "Apply", apiVersion: `example.com/${inVersion}` },
+  fieldsV1: { "f:spec": Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) },
+});
+const widget = (...managedFields) => ({ metadata: { managedFields }, spec: { a: 1, capacity: 1 } });
+const isStale = (name) => name === "v0";
+const plain = crdWith([version("v1", {})]);
+
+test("an entry keeps its fields under the storage version, and joins its manager's entry there", () => {
+  const object = widget(entry("team", "v0", "a"), entry("team", "v1", "b"), entry("other", "v2", "c"));
+  expect(relabelled(object, plain, isStale)).toEqual([entry("team", "v1", "a", "b"), entry("other", "v2", "c")]);
+  expect(relabelled(widget(entry("team", "v1", "a")), plain, isStale)).toBeUndefined();
+});
+
+test("with a webhook, it keeps only the fields that the storage version has under the same name", () => {
+  const converted = crdWith([version("v1", {})], { conversion: { strategy: "Webhook" } });
+  const object = widget(entry("team", "v0", "a", "size"), entry("other", "v0", "size"));
+  expect(relabelled(object, converted, isStale)).toEqual([entry("team", "v1", "a")]);
+});
