@@ -4,7 +4,8 @@ import { Pod, ServiceAccount } from "../../src/kube/kinds.ts";
 import { openBackup } from "../../src/modules/crds/backup/format.ts";
 import { restore } from "../../src/modules/crds/backup/restore.ts";
 import { text } from "../../src/modules/crds/crd.test-support.ts";
-import { access, admin, adminToken, grant, writeKubeconfig } from "../support/cluster.ts";
+import { until } from "../../tools/wait.ts";
+import { access, admin, adminToken, grant, kind, writeKubeconfig } from "../support/cluster.ts";
 import { succeeds, Widgets } from "../support/crds.ts";
 import { FaultProxy } from "../support/fault-proxy.ts";
 import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../support/restores.ts";
@@ -57,7 +58,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   ])("an object arrives with its status and after its children, when %s", async ([, more], t) => {
     const all = await family(t, "kubectl-patch", more);
     const { widgets } = all;
-    const folder = await backUpIn(widgets, "--group", widgets.group);
+    const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     await deleteObjects(all);
     if (!more) await widgets.add("bystander", {});
     const before = definitionOf(await widgets.live());
@@ -74,7 +75,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   ])("a run that is killed after every write is safe and gets done, with %s", async ([, more], t) => {
     const all = await family(t, "widget-operator", more);
     const { widgets } = all;
-    const backup = await openBackup(await backUpIn(widgets, "--group", widgets.group));
+    const backup = await openBackup(await backUpIn(widgets, [widgets.name, all.partsName]));
     const before = definitionOf(await widgets.live());
     await deleteCrds(all.partsName, widgets.name);
     let runs = 0;
@@ -103,7 +104,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   test("stops before any write where a race remains, names the controller, and reports what it changed", async (t) => {
     const all = await family(t, "widget-operator", { conversion });
     const { widgets, parts, ref } = all;
-    const folder = await backUpIn(widgets, "--group", widgets.group);
+    const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     await deleteObjects(all);
     await widgets.add("bystander", {});
     const { resourceVersion } = (await widgets.live()).metadata;
@@ -123,10 +124,44 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     expect((await succeeds(restoreFrom(folder))).stdout).toMatch(/Part \S+\/w: skipped, .*differs .* spec\.a\n/);
   });
 
+  test("goes through the real version when admission refuses the temporary one", async (t) => {
+    const all = await family(t, "kubectl-patch");
+    const { widgets, ref } = all;
+    const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
+    await deleteObjects(all);
+    const rule = { apiGroups: [widgets.group], apiVersions: ["*"], operations: ["CREATE", "UPDATE"], resources: ["*"] };
+    const validations = [{ expression: "request.requestKind.version == 'v1' && object.metadata.name != 'probe'" }];
+    for (const [name, spec] of [
+      ["ValidatingAdmissionPolicy", { matchConstraints: { resourceRules: [rule] }, validations }],
+      ["ValidatingAdmissionPolicyBinding", { policyName: widgets.group, validationActions: ["Deny"] }],
+    ]) {
+      const policy = kind("admissionregistration.k8s.io/v1", name);
+      const { metadata } = await admin.create(policy, { metadata: { name: widgets.group }, spec });
+      t.onTestFinished(() => admin.delete(policy, metadata));
+    }
+    const probe = () => admin.create(widgets.resource(), { metadata: { ...ref, name: "probe" } }, { dryRun: true });
+    await until("the policy", async () => !(await probe().catch(ignoring(422))));
+    await succeeds(restoreFrom(folder));
+    await expectWhole(all, "kubectl-patch");
+  });
+
+  test("puts the CRD back when it is interrupted", async (t) => {
+    const all = await family(t, "kubectl-patch", { conversion });
+    const { widgets } = all;
+    const backup = await openBackup(await backUpIn(widgets, [widgets.name, all.partsName]));
+    await deleteObjects(all);
+    const before = definitionOf(await widgets.live());
+    const stop = new AbortController();
+    const client = admin.with({ afterWrite: () => stop.abort(new Error("interrupted")) });
+    const options = { timeoutMs: 60_000, progress: () => {}, signal: stop.signal };
+    await expect(restore(client, backup, options)).rejects.toThrow("interrupted");
+    expect([definitionOf(await widgets.live()), await widgets.get("w")]).toEqual([before, undefined]);
+  });
+
   test("finds a running controller by its rights, though the CRDs are gone and the backup names none", async (t) => {
     const { widgets, partsName } = await family(t, "kubectl-create");
     const { namespace, group } = widgets;
-    const folder = await backUpIn(widgets, "--group", group);
+    const folder = await backUpIn(widgets, [widgets.name, partsName]);
     await deleteCrds(partsName, widgets.name);
     await admin.create(ServiceAccount, { metadata: { namespace, name: "operator" } });
     await grant(namespace, "operator", [{ group, resource: "widgets", verbs: ["watch", "update"] }]);
@@ -154,7 +189,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     await widgets.add("w", { a: "too long" }, { id: "original" });
     const rules = [{ rule: "self != 'too long'" }];
     await widgets.install(crd({ ...text, maxLength: 3, "x-kubernetes-validations": rules }), "helm");
-    const folder = await backUpIn(widgets, widgets.name);
+    const folder = await backUpIn(widgets, [widgets.name]);
     await admin.delete(widgets.resource(), { namespace: widgets.namespace, name: "w" });
     const before = definitionOf(await widgets.live());
     for (const flags of [["--dry-run"], []]) {

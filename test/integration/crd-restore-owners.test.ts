@@ -7,7 +7,7 @@ import { text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../support/cluster.ts";
 import { succeeds, Widgets } from "../support/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../support/restores.ts";
+import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../support/restores.ts";
 
 const [Claim, Volume] = [kind("v1", "PersistentVolumeClaim"), kind("v1", "PersistentVolume")];
 
@@ -21,7 +21,7 @@ async function widgetIn(t) {
 describe.concurrent("keelson crd backup and restore of owners and what they own", () => {
   test.for(["owner", "child"])("links across two backups when the %s is restored first", async (first, t) => {
     const { widgets, parts, partsName, ref } = await family(t, "widget-operator");
-    const [owners, children] = await Promise.all([widgets.name, partsName].map((name) => backUpIn(widgets, name)));
+    const [owners, children] = await Promise.all([widgets.name, partsName].map((name) => backUpIn(widgets, [name])));
     await deleteCrds(partsName, widgets.name);
     if (first === "child") expect((await succeeds(restoreFrom(children))).stdout).toMatch(/owner Widget w is gone/);
     for (const folder of [owners, children]) await succeeds(restoreFrom(folder));
@@ -69,7 +69,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     const { widgets, owner, at } = await widgetIn(t);
     const metadata = { ...at("s"), ...ownedBy(owner) };
     await admin.create(Secret, { metadata });
-    const folder = await backUpIn(widgets, widgets.name, "--owned");
+    const folder = await backUpIn(widgets, [widgets.name], withOwned);
     await admin.delete(Secret, metadata);
     await deleteCrds(widgets.name);
     // The collector cannot look for an owner in a version that it has never seen served.
@@ -111,7 +111,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     const phase = (wanted) => until(wanted, async () => (await admin.get(Volume, { name })).status.phase === wanted);
     const lose = async () => {
       await until("the binding", async () => (await admin.get(Claim, at("data"))).status.phase === "Bound");
-      const folder = await backUpIn(widgets, widgets.name, "--owned");
+      const folder = await backUpIn(widgets, [widgets.name], withOwned);
       await admin.delete(Claim, at("data"));
       await admin.delete(widgets.resource(), at("w"));
       await phase("Released");
@@ -135,7 +135,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
   test("a dry run finds a missing namespace while the CRD is missing too", async (t) => {
     const { widgets } = await widgetIn(t);
     const [Namespace, metadata] = [kind("v1", "Namespace"), { name: widgets.namespace }];
-    const folder = await backUpIn(widgets, widgets.name);
+    const folder = await backUpIn(widgets, [widgets.name]);
     await deleteCrds(widgets.name);
     await admin.delete(Namespace, metadata);
     const stdout = expect.stringMatching(/not restored: .*namespace/);
@@ -150,7 +150,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     await widgets.install(widgets.versioned([v1, { ...v2, storage: false }]));
     await Promise.all([widgets.add("plain", { a: "x" }), widgets.add("rich", { a: "x", old: "precious" })]);
     await widgets.install(widgets.versioned([{ ...v1, storage: false }, v2]));
-    const folder = await backUpIn(widgets, widgets.name);
+    const folder = await backUpIn(widgets, [widgets.name]);
     await deleteCrds(widgets.name);
     for (const flags of [["--dry-run"], []]) {
       const { code, stdout } = await restoreFrom(folder, ...flags);

@@ -1,19 +1,28 @@
 /** Widgets that own Parts, and `keelson crd backup` and `restore` to work on them. */
 import type { KubeObject, OwnerReference, Resource } from "../../src/kube/objects.ts";
+import { type BackupOptions, backUp } from "../../src/modules/crds/backup/backup.ts";
 import { text } from "../../src/modules/crds/crd.test-support.ts";
-import { Crd, resourceOf } from "../../src/modules/crds/crd.ts";
+import { Crd, type LiveCrd, resourceOf } from "../../src/modules/crds/crd.ts";
 import type { Result } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, type Scenario } from "./cluster.ts";
-import { succeeds, Widgets } from "./crds.ts";
+import { Widgets } from "./crds.ts";
 
 export function ownedBy({ apiVersion, kind, metadata }: KubeObject): { ownerReferences: OwnerReference[] } {
   return { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }] };
 }
 
-export async function backUpIn({ folder }: Widgets, ...args: string[]): Promise<string> {
-  return (await succeeds(cli(["crd", "backup", "--backup-dir", folder, ...args]))).stdout.trim();
+/** Resolves to the folder. It runs in this process, which is much quicker than the command. */
+export async function backUpIn(
+  { folder }: Widgets,
+  names: readonly string[],
+  options?: BackupOptions,
+): Promise<string> {
+  const crds = await Promise.all(names.map((name) => admin.get(Crd, { name })));
+  return (await backUp(admin, crds as LiveCrd[], folder, () => {}, options)).folder;
 }
+
+export const withOwned: BackupOptions = { owned: { action: "save" } };
 
 export function restoreFrom(folder: string, ...flags: string[]): Promise<Result> {
   return cli(["crd", "restore", folder, ...flags]);

@@ -42,7 +42,14 @@ export async function restore(
     import("../../modules/crds/backup/restore.ts"),
   ]);
   const saved = await openBackup(folder);
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"])
+    process.once(name, () => {
+      progress("Stopping, and putting the CRDs back as they were.");
+      stop.abort(new Error("the restore was interrupted; run it again to finish it"));
+    });
   const options = {
+    signal: stop.signal,
     addsFields: flags.fields === true,
     version: flags.fromVersion,
     allowsInvalid: flags.allowInvalid === true,

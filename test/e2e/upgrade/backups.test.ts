@@ -6,7 +6,7 @@ import { previousRelease } from "../../../tools/release/previous.ts";
 import { attempt } from "../../../tools/shell.ts";
 import { admin, cluster } from "../../support/cluster.ts";
 import { succeeds } from "../../support/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../../support/restores.ts";
+import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/restores.ts";
 
 test("a backup of the previous release restores, and that release restores a new one whole or not at all", async (t) => {
   const main = join(await previousRelease(), "dist/main.js");
@@ -20,8 +20,8 @@ test("a backup of the previous release restores, and that release restores a new
   expect(await admin.get(parts, ref)).toMatchObject({ spec: { a: "tuned" }, metadata: ownedBy(widget) });
 
   await admin.create(Secret, { metadata: { ...ref, ...ownedBy(widget) } });
-  await succeeds(previous("restore", await backUpIn(widgets, widgets.name)));
-  expect(await previous("restore", await backUpIn(widgets, widgets.name, "--owned"))).toMatchObject({
+  await succeeds(previous("restore", await backUpIn(widgets, [widgets.name])));
+  expect(await previous("restore", await backUpIn(widgets, [widgets.name], withOwned))).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("is in format 2"),
   });

@@ -42,7 +42,7 @@ export async function backUp(
     const owners = entries.filter(({ name }) => owned?.of?.includes(name) ?? true);
     const backup = owned ? await withOwned(client, plain, owners, owned.action) : plain;
     if (backup.index.owned)
-      progress(`Saved ${backup.index.owned.count} Secrets, ConfigMaps and PersistentVolumeClaims`);
+      progress(`Owned Secrets, ConfigMaps and PersistentVolumeClaims: saved ${backup.index.owned.count}`);
     await writeIndex(backup);
     for (const text of [...missingVersionsIn(backup), ...ownedGapsIn(backup)]) progress(text);
     return backup;

@@ -4,8 +4,10 @@ import { type Item, nameOf } from "./plan.ts";
 export class Failures {
   readonly reasons = new Map<Item, string>();
   readonly #holdsOwners: boolean;
+  readonly #items: readonly Item[];
 
-  constructor(holdsOwners: boolean) {
+  constructor(items: readonly Item[], holdsOwners: boolean) {
+    this.#items = items;
     this.#holdsOwners = holdsOwners;
   }
 
@@ -21,7 +23,19 @@ export class Failures {
     const isDue = (one: Item | undefined): one is Item => one?.action === "create" && !exists(one);
     for (const child of item.children.filter(isDue))
       this.add(child, `its owner ${nameOf(item)} has not been restored`, exists);
-    for (const owner of this.#holdsOwners ? item.owners.map((one) => one.item).filter(isDue) : [])
-      this.add(owner, `its controller would make ${nameOf(item)} afresh; --allow-race restores it without`, exists);
+    for (const owner of this.#holdsOwners ? this.#ownersOf(item).filter(isDue) : [])
+      this.add(
+        owner,
+        `its controller could make ${nameOf(item)} afresh; --allow-race restores it all the same`,
+        exists,
+      );
+  }
+
+  /** What was owned through a StatefulSet or a Deployment may be any object's that can own something in its namespace. */
+  #ownersOf({ target, owners, saved }: Item): Item[] {
+    const direct = owners.flatMap(({ item }) => item ?? []);
+    if (target !== undefined || direct.length > 0) return direct;
+    const scopes = [undefined, saved.metadata.namespace];
+    return this.#items.filter((one) => one.target && scopes.includes(one.saved.metadata.namespace));
   }
 }

@@ -46,7 +46,7 @@ export async function preflight(
   options: PreflightOptions,
 ): Promise<Preflight> {
   refusePruning(items, options.addsFields);
-  const failures = new Failures(!options.allowsRace);
+  const failures = new Failures(items, !options.allowsRace);
   const invalid = new Set<Item>();
   const rehearse = rehearsal(client, options.addsFields);
   await inParallel(items, async (item) => {

@@ -21,6 +21,8 @@ export interface RestoreOptions extends PreflightOptions {
   readonly isDryRun: boolean;
   readonly timeoutMs: number;
   readonly progress: (text: string) => void;
+  /** Stops it between two objects. The CRDs are still put back. */
+  readonly signal?: AbortSignal;
 }
 
 export interface Restored {
@@ -72,24 +74,27 @@ async function write(
   targets: readonly Target[],
   items: readonly Item[],
   { failures, stagings }: Preflight,
-  { addsFields, allowsRace, timeoutMs, progress }: RestoreOptions,
+  { addsFields, allowsRace, timeoutMs, progress, signal }: RestoreOptions,
 ): Promise<void> {
   const attempt = async (item: Item, step: () => Promise<unknown>): Promise<void> => {
+    signal?.throwIfAborted();
     if (failures.has(item)) return;
     await step().catch((error: unknown) => failures.add(item, refusalText(error), (one) => rewriter.exists(one)));
   };
+  const rehearser = new Rewriter(client, new Map(), true);
   const create = (item: Item): Promise<void> =>
-    rewriter.create(item).catch((error: unknown) => {
-      // An admission webhook for all versions of a group may refuse one that it does not know.
+    rewriter.create(item).catch(async (error: unknown) => {
       const isStaged = item.target && stagings.get(item.target) === stagingVersion;
-      const isWebhooks = error instanceof ApiError && error.message.includes("webhook");
-      if (!isWebhooks || !isStaged || rewriter.exists(item)) throw error;
+      if (!(error instanceof ApiError) || !isStaged) throw error;
+      // Admission for all versions of a group may refuse one that it does not know, and accept the real one.
+      await rehearser.create(item).catch(() => Promise.reject(error));
       if (allowsRace || controllersIn([item.saved]).length === 0) return rewriter.create(item, true);
       throw new Error(`${refusalText(error)}; --allow-race creates it first and writes its status after`);
     });
   const linked = items.filter(isToBeLinked);
   const isLinked = new Set(linked);
 
+  signal?.throwIfAborted();
   for (const item of linked.filter((one) => staleOwnersOf(one).length > 0))
     await attempt(item, () => rewriter.detach(item, staleOwnersOf(item)));
   try {

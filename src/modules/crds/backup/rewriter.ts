@@ -2,6 +2,7 @@
 import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { retryingConflicts } from "../../../kube/conflicts.ts";
+import { hasCode } from "../../../kube/errors.ts";
 import { asPatch, entriesOf } from "../../../kube/managed-fields.ts";
 import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects.ts";
 import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
@@ -17,9 +18,16 @@ import {
   restoringAnnotation,
   type Target,
 } from "./plan.ts";
-import { isWellFormed, mergedByWriter, stagingManager } from "./staging.ts";
+import { isWellFormed, mergedByWriter, stagingManager, stagingVersion } from "./staging.ts";
 
 type MetadataPatch = Record<string, unknown>;
+
+/** A version to write through. */
+interface Route {
+  readonly resource: Resource<Custom>;
+  /** Its status is written by itself. */
+  readonly hasSubresource: boolean;
+}
 
 export class Rewriter {
   readonly #client: Client;
@@ -56,11 +64,11 @@ export class Rewriter {
       annotations: { ...annotations, [restoringAnnotation]: uid },
     };
     if (item.resource === Claim) await reserveVolume(this.#client, saved, this.#write);
-    const resource = isDirect ? item.resource : this.#route(item).resource;
-    const created = await this.#client.create(resource, { ...saved, metadata }, this.#write);
+    const staging = isDirect ? undefined : this.#routes(item).staging;
+    const created = await this.#client.create(staging?.resource ?? item.resource, { ...saved, metadata }, this.#write);
     if (this.#write.dryRun) return;
     this.#written.set(item, created);
-    if (isDirect || this.#route(item).hasSubresource) await this.#writeStatus(item, resource);
+    if (staging === undefined) await this.#writeStatus(item);
   }
 
   exists(item: Item): boolean {
@@ -69,15 +77,14 @@ export class Rewriter {
 
   /** A status that somebody has written since the object was created is newer than the saved one, and stays. */
   async resume(item: Item): Promise<void> {
-    const { live, saved, resource } = item;
+    const { live, saved } = item;
     const isWritten = live && entriesOf(live).some(({ subresource }) => subresource === "status");
-    const hasSubresource = this.#route(item).hasSubresource || this.#route(item).resource !== resource;
-    if (!isWritten && hasSubresource && !sameJson(live?.status, saved.status)) await this.#writeStatus(item, resource);
+    if (!isWritten && !sameJson(live?.status, saved.status)) await this.#writeStatus(item);
   }
 
   /** Takes from a live child the references to owners' old UIDs, before the garbage collector can act on them. */
   detach(item: Item, stale: readonly string[]): Promise<void> {
-    return this.#patch(item, item.resource, ({ metadata }) => ({
+    return this.#patch(item, ({ metadata }) => ({
       ownerReferences: metadata.ownerReferences?.filter(({ uid }) => !stale.includes(uid)),
       annotations: { [awaitingAnnotation]: item.saved.metadata.uid },
     }));
@@ -85,7 +92,7 @@ export class Rewriter {
 
   /** Adds the references to those of its owners that exist by now. */
   link(item: Item): Promise<void> {
-    return this.#patch(item, this.#route(item).resource, ({ metadata: { ownerReferences: present = [] } }) => {
+    return this.#patch(item, ({ metadata: { ownerReferences: present = [] } }) => {
       const lacking = item.owners
         .flatMap((owner) => this.referenceTo(owner) ?? [])
         .filter(({ uid, controller }) => !present.some((one) => one.uid === uid || (controller && one.controller)));
@@ -97,7 +104,7 @@ export class Rewriter {
   finish(item: Item): Promise<void> {
     const { uid } = item.saved.metadata;
     const isLinked = item.owners.every((owner) => this.referenceTo(owner));
-    return this.#patch(item, this.#route(item).resource, (now) => {
+    return this.#patch(item, (now) => {
       const { [restoringAnnotation]: restoring, [awaitingAnnotation]: awaiting } = now.metadata.annotations ?? {};
       if (restoring !== uid && (awaiting === uid) !== isLinked) return undefined;
       const others = entriesOf(now).filter(({ manager }) => manager !== stagingManager);
@@ -108,41 +115,51 @@ export class Rewriter {
     });
   }
 
-  /** Resolves to whether there was anything to add. Each write is on condition that nobody else has written since. */
-  addFields(item: Item, { version }: Target): Promise<boolean> {
-    const { resource, hasSubresource } = this.#route(item);
+  /** Each write is on condition that nobody else has written since. */
+  addFields(item: Item, { version }: Target): Promise<void> {
     const client = this.#client.with({ fieldManager: "keelson" });
-    return retryingConflicts(5, async (isRepeat) => {
-      const live = await this.#current(item, isRepeat);
+    return this.#update(item, async (live, { resource, hasSubresource }) => {
       const { value, added } = addBack(asJson(live), asJson(item.saved), schemaOf(version));
-      if (added.length === 0) return isRepeat;
+      if (added.length === 0) return;
       const written = await client.update(resource, value as unknown as Manifest<Custom>, this.#write);
       if (hasSubresource && !sameJson(written.status, value.status))
         await client.update(resource, { ...written, status: value.status }, { ...this.#write, subresource: "status" });
-      return true;
     });
   }
 
-  #route({ target, resource }: Item): { resource: Resource<Custom>; hasSubresource: boolean } {
-    const version = this.#stagings.get(target) ?? target?.version;
-    const isReal = target === undefined || version === undefined || version.name === target.version.name;
+  /** The real version as it is for now, and the staging version if that is another. */
+  #routes({ target, resource }: Item): { real: Route; staging?: Route } {
+    const version = this.#stagings.get(target);
+    const isAdded = target && version === stagingVersion;
+    const hasSubresource = Boolean(((!isAdded && version) || target?.version)?.subresources?.status);
     return {
-      resource: isReal ? resource : resourceOf(target.crd, version.name),
-      hasSubresource: Boolean(version?.subresources?.status),
+      real: { resource, hasSubresource },
+      staging: isAdded ? { resource: resourceOf(target.crd, version.name), hasSubresource: false } : undefined,
     };
   }
 
-  async #writeStatus(item: Item, resource: Resource<Custom>): Promise<void> {
-    if (!hasOwnStatus(item)) return;
+  /** Through the real version, unless its rules refuse. */
+  #update(item: Item, write: (now: Custom, route: Route) => Promise<void>): Promise<void> {
+    const { real, staging } = this.#routes(item);
+    return retryingConflicts(10, async (isRepeat) => {
+      const now = await this.#current(item, isRepeat);
+      await write(now, real).catch((error: unknown) => {
+        if (staging === undefined || !hasCode(error, 422)) throw error;
+        return write(now, staging);
+      });
+    });
+  }
+
+  async #writeStatus(item: Item): Promise<void> {
+    if (!hasOwnStatus(item) || !this.#routes(item).real.hasSubresource) return;
     const { metadata, status } = item.saved;
     const patch = [{ op: "add", path: "/status", value: status }];
     const options = { ...this.#write, subresource: "status" };
-    this.#remember(item, await this.#client.patch(resource, metadata, "json", patch, options));
+    this.#remember(item, await this.#client.patch(item.resource, metadata, "json", patch, options));
   }
 
-  #patch(item: Item, resource: Resource<Custom>, change: (now: Custom) => MetadataPatch | undefined): Promise<void> {
-    return retryingConflicts(10, async (isRepeat) => {
-      const now = await this.#current(item, isRepeat);
+  #patch(item: Item, change: (now: Custom) => MetadataPatch | undefined): Promise<void> {
+    return this.#update(item, async (now, { resource }) => {
       const patch = change(now);
       if (patch === undefined) return;
       const metadata = { ...patch, resourceVersion: now.metadata.resourceVersion };
