@@ -19,7 +19,7 @@ import {
   type WorkloadRef,
 } from "../modules/migrations/workload.ts";
 import { connected } from "./connected.ts";
-import { readManifests } from "./files.ts";
+import { nameOf, readManifests } from "./files.ts";
 import type { JobFlags } from "./job-flags.ts";
 import { type Format, printData, printProgress, printTable, printText } from "./print.ts";
 
@@ -184,7 +184,7 @@ async function workloadsIn(
     .filter(({ kind, metadata }) => target === undefined || (kind === target.kind && metadata.name === target.name));
   if (workloads.length === 0)
     throw new Error(
-      `there is no apps/v1 ${target ? `${target.kind} ${target.name}` : "Deployment or StatefulSet"} in ${paths.join(", ")}`,
+      `there is no apps/v1 ${target ? `${target.kind} ${target.name}` : "Deployment or StatefulSet"} in ${paths.map(nameOf).join(", ")}`,
     );
   const managed = workloads.filter(profileOf);
   return managed.length > 0 ? managed : workloads.slice(0, 1);

@@ -1,13 +1,13 @@
 import { dirname, resolve } from "node:path";
 import { isJsonObject, type JsonObject } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
-import { objectsIn, parseDocuments } from "../formats/yaml.ts";
+import { objectsIn } from "../formats/yaml.ts";
 import { isOperatorDocument, type NamedSpec, nameAfter, operatorFrom } from "../modules/pipelines/api/documents.ts";
 import { explain as explainOperator } from "../modules/pipelines/preview/explain.ts";
 import { asDot, asMermaid, graphOf } from "../modules/pipelines/preview/graph.ts";
 import { Sandbox } from "../modules/pipelines/preview/sandbox.ts";
 import { parseSteps, runSteps, type Step } from "../modules/pipelines/preview/steps.ts";
-import { readTexts } from "./files.ts";
+import { readSources } from "./files.ts";
 import { printText } from "./print.ts";
 
 interface Test {
@@ -28,8 +28,8 @@ interface Input {
 async function read(paths: readonly string[]): Promise<Input> {
   if (paths.length === 0) throw new Error("name a file with an Operator in it");
   const input: Input = { operators: [], crds: [], objects: [], tests: [] };
-  for (const { name, text } of await readTexts(paths)) {
-    for (const { value, line } of parseDocuments(text, name)) {
+  for (const { name, documents } of await readSources(paths, { otherKeys: ["steps", "controllers"] })) {
+    for (const { value, line } of documents) {
       const origin = `${name}:${line}`;
       if (isJsonObject(value) && value.kind === undefined && "steps" in value) {
         input.tests.push(testFrom(value, name, origin));

@@ -15,12 +15,13 @@ export interface Link {
 
 export const dialTimeoutMs = 10_000;
 
-/** Opens a connection to the API server, through the proxy if there is one, and finishes the TLS handshake. */
+/** Opens a connection to a server, through the proxy if there is one, and finishes the TLS handshake. */
 export async function dial(
-  access: ClusterAccess,
+  access: Omit<ClusterAccess, "credentials">,
   { cert, key }: Credential,
   parent: AbortSignal,
   protocols: readonly string[] = ["h2", "http/1.1"],
+  peer = "the API server",
 ): Promise<Link> {
   const { server, proxy } = access;
   const deadline = new Deadline(parent, dialTimeoutMs, () => new Error(`no answer in ${dialTimeoutMs / 1000} s`));
@@ -47,7 +48,7 @@ export async function dial(
     socket?.destroy();
     const route = proxy ? ` through proxy ${proxy.host}` : "";
     const why = messageOf(signal.aborted ? signal.reason : cause);
-    throw new NetworkError(`cannot reach the API server at ${server.origin}${route}: ${why}`, { sent: false, cause });
+    throw new NetworkError(`cannot reach ${peer} at ${server.origin}${route}: ${why}`, { sent: false, cause });
   } finally {
     deadline.end();
   }

@@ -1,20 +1,23 @@
 import type { ClusterChoice } from "../../kube/locate.ts";
+import { adopt as adoptCrds } from "../../modules/crds/adopt.ts";
+import { exitCodeOf } from "../../modules/crds/finding.ts";
 import { connected } from "../connected.ts";
 import { printText } from "../print.ts";
-import { requireCrds } from "./sources.ts";
+import { readForRelease } from "./release-input.ts";
+import { print } from "./report.ts";
 
 export async function adopt(
-  sources: string[],
+  inputs: string[],
   flags: ClusterChoice & { release: string; namespace: string; force?: boolean; dryRun?: boolean },
 ): Promise<void> {
-  const [crds, adopting] = [await requireCrds(sources), await import("../../modules/crds/adopt.ts")];
   const release = { name: flags.release, namespace: flags.namespace };
   const options = { release, isForced: flags.force === true, isDryRun: flags.dryRun === true, say: printText };
-  await connected(flags, (client) =>
-    adopting.adopt(
-      client,
-      crds.map(({ metadata }) => metadata.name),
-      options,
-    ),
-  );
+  const report = await connected(flags, async (client) => {
+    const input = await readForRelease(client, inputs, release, "adopt");
+    const names = input.crds.map(({ metadata }) => metadata.name);
+    await adoptCrds(client, names, options);
+    return input.release.report;
+  });
+  if (report.findings.length + report.unverified.length > 0) print(report, { output: "text" });
+  process.exitCode = exitCodeOf(report, "error");
 }

@@ -1,10 +1,19 @@
 import type { ClusterChoice } from "../../kube/locate.ts";
 import { diffAll } from "../../modules/crds/diff/diff.ts";
-import { exitCodeOf, joined, type Report, type Severity } from "../../modules/crds/finding.ts";
+import { exitCodeOf, joined, type Severity } from "../../modules/crds/finding.ts";
+import { diffDeletions } from "../../modules/crds/release/deletions.ts";
+import type { ReleaseChoice } from "../../modules/crds/release/releases.ts";
 import { connected } from "../connected.ts";
+import { nameOf } from "../files.ts";
 import { printProgress as progress } from "../print.ts";
+import { readForRelease } from "./release-input.ts";
 import { conclude, print, type ReportFlags, type WriteFlags, waiversIn, writeOptionsOf } from "./report.ts";
-import { readCrds, requireCrds } from "./sources.ts";
+import { noCrdError, outputsIn, readInput } from "./sources.ts";
+
+interface ReleaseFlags {
+  readonly release?: string;
+  readonly namespace?: string;
+}
 
 export async function diff(
   old: string,
@@ -12,42 +21,52 @@ export async function diff(
   flags: ReportFlags & { failOn: Severity; partial?: boolean },
 ): Promise<void> {
   if (old === "-" && next === "-") throw new Error("only one of OLD and NEW can be standard input");
-  const waivers = waiversIn(flags);
-  const [olds, nexts] = [await readCrds([old]), await requireCrds([next])];
-  if (olds.length === 0) progress(`There is no CustomResourceDefinition in ${old}, so all are new.`);
-  const report = joined([await diffAll(olds, nexts, flags.partial === true)], waivers);
+  const [waivers, isPartial] = [waiversIn(flags), flags.partial === true];
+  const [before, after] = [await readInput([old]), await readInput([next])];
+  const [olds, nexts] = [outputsIn(before.sources), outputsIn(after.sources)];
+  const dropsAll = !isPartial && before.crds.length > 0 && olds.length > 0 && nexts.length > 0;
+  if (after.crds.length === 0 && !dropsAll) throw noCrdError([next], after);
+  if (before.crds.length === 0) progress(`There is no CustomResourceDefinition in ${nameOf(old)}, so all are new.`);
+  const changes = await diffAll(before.crds, after.crds, isPartial);
+  const report = joined([changes, diffDeletions(olds, nexts), before.report, after.report], waivers);
   print(report, flags);
   process.exitCode = exitCodeOf(report, flags.failOn);
 }
 
 export async function check(
-  sources: string[],
-  flags: ClusterChoice & ReportFlags & { failOn: Severity; serverValidate?: boolean },
+  inputs: string[],
+  flags: ClusterChoice & ReportFlags & ReleaseFlags & { failOn: Severity; serverValidate?: boolean },
 ): Promise<void> {
-  const [waivers, crds, checks] = [
-    waiversIn(flags),
-    await requireCrds(sources),
-    await import("../../modules/crds/check/check.ts"),
-  ];
+  const [waivers, checks] = [waiversIn(flags), await import("../../modules/crds/check/check.ts")];
   const options = { isStrict: flags.strict, asksServer: flags.serverValidate, progress };
-  const reports: Report[] = [];
-  await connected(flags, async (client) => {
+  const report = await connected(flags, async (client, namespace) => {
+    const { crds, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "check");
+    const reports = [release.report];
     for (const crd of crds) reports.push((await checks.check(client, crd, options)).report);
+    return joined(reports, waivers);
   });
-  const report = joined(reports, waivers);
   print(report, flags);
   process.exitCode = exitCodeOf(report, flags.failOn);
 }
 
 export async function apply(
-  sources: string[],
-  flags: WriteFlags & { forceConflicts?: boolean; timeout: number },
+  inputs: string[],
+  flags: WriteFlags & ReleaseFlags & { forceConflicts?: boolean; timeout: number },
 ): Promise<void> {
   const options = {
     ...writeOptionsOf(flags),
     forcesConflicts: flags.forceConflicts === true,
     timeoutMs: flags.timeout,
   };
-  const [crds, applying] = [await requireCrds(sources), await import("../../modules/crds/apply.ts")];
-  conclude(await connected(flags, (client) => applying.apply(client, crds, options)), flags);
+  const applying = await import("../../modules/crds/apply.ts");
+  const report = await connected(flags, async (client, namespace) => {
+    const { crds, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "apply");
+    return applying.apply(client, crds, { ...options, release });
+  });
+  conclude(report, flags);
+}
+
+/** `chosen` is the namespace of the flags, or else of the context. */
+function choiceIn({ release, namespace }: ReleaseFlags, chosen: string): ReleaseChoice {
+  return release === undefined ? { namespace } : { name: release, namespace: chosen };
 }

@@ -6,7 +6,7 @@ import { dryRunFlag, failing, guarded, reporting, strictFlag, timeoutFlag } from
 import { addMigrateCommand } from "./migrate-command.ts";
 
 const actions = (): Promise<typeof Actions> => import("./change-actions.ts");
-const sources = "file, folder, - or git:REF:PATH";
+const sources = "file, folder, kustomization, chart, URL, - or git:REF:PATH";
 
 export function crdCommand(): Command {
   const command = new Command("crd").description("upgrade and roll back any CRD without losing data");
@@ -19,12 +19,12 @@ export function crdCommand(): Command {
     .argument("<new>", sources)
     .option("--partial", "do not take a CRD that only OLD has for removed")
     .action(async (old, next, flags) => (await actions()).diff(old, next, flags));
-  failing(reporting(online("check", "name the objects and fields that new CRDs would lose or break")))
+  upgrading(failing(reporting(online("check", "name the objects and fields that new CRDs would lose or break"))))
     .argument("<new...>", sources)
     .addOption(strictFlag())
     .option("--server-validate", "have the server decide the rules that cannot be run here, on a throwaway CRD")
     .action(async (next, flags) => (await actions()).check(next, flags));
-  guarded(reporting(online("apply", "check, back up, and only then apply")))
+  upgrading(guarded(reporting(online("apply", "check, back up, and only then apply"))))
     .argument("<new...>", sources)
     .addOption(strictFlag())
     .option("--allow-invalid", "go ahead though objects or clients would break")
@@ -41,4 +41,10 @@ export function crdCommand(): Command {
     .action(async (next, flags) => (await import("./adopt-action.ts")).adopt(next, flags));
   addMigrateCommand(command);
   return command;
+}
+
+function upgrading(command: Command): Command {
+  return command
+    .option("--release <name>", "the Helm release that the input is all of, where that cannot be found", parseName)
+    .option("-n, --namespace <name>", "the release's namespace", parseNamespace);
 }

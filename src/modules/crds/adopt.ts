@@ -5,7 +5,8 @@ import type { Client } from "../../kube/client.ts";
 import { retryingConflicts } from "../../kube/conflicts.ts";
 import { entriesOf, fieldsOf, leavesOf, merged } from "../../kube/managed-fields.ts";
 import { Crd, type LiveCrd } from "./crd.ts";
-import { helmManager, marksOf, type Release, releaseOf, wouldDelete } from "./helm.ts";
+import { helmManager, marksOf, type Release, releaseOf } from "./helm.ts";
+import { deletesOnUninstall, Records } from "./release/records.ts";
 
 export interface AdoptOptions {
   readonly release: Release;
@@ -45,9 +46,11 @@ function rivalOf(live: LiveCrd, release: Release): string | undefined {
 
 async function dangerFrom(client: Client, former: Release, name: string): Promise<string | undefined> {
   const danger = `uninstalling release ${former.namespace}/${former.name} deletes it and all its objects`;
-  return wouldDelete(client, former, name).then(
-    (would) =>
-      would ? `${danger}; first upgrade that release with helm.sh/resource-policy: keep on this CRD` : undefined,
+  return new Records(client).latest(former).then(
+    (record) =>
+      record && deletesOnUninstall(record, name)
+        ? `${danger}, as does an upgrade that drops it; first upgrade that release with helm.sh/resource-policy: keep on this CRD`
+        : undefined,
     (error: unknown) => `cannot tell whether ${danger}: ${messageOf(error)}`,
   );
 }

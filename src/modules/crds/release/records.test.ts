@@ -1,13 +1,14 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { deletesOnUninstall, policyAnnotation } from "./helm.ts";
+import { policyAnnotation } from "../helm.ts";
+import { deletesOnUninstall, recordIn } from "./records.ts";
 
 const name = "widgets.example.com";
 
 function recordOf(policy, pack = gzipSync) {
   const crd = { kind: "CustomResourceDefinition", metadata: { name, annotations: { [policyAnnotation]: policy } } };
   const release = pack(JSON.stringify({ manifest: JSON.stringify(crd) })).toString("base64");
-  return { metadata: { labels: { name: "shop" } }, data: { release: btoa(release) } };
+  return recordIn({ kind: "Secret", metadata: { name: "shop.v1" }, data: { release: btoa(release) } });
 }
 
 test("an uninstall deletes the CRDs of its own manifest, and no others", () => {

@@ -1,0 +1,76 @@
+/** The input of a command that has a cluster, with what it would do to a Helm release there. */
+import type { Client } from "../../kube/client.ts";
+import { keyOf } from "../../kube/objects.ts";
+import type { Crd } from "../../modules/crds/crd.ts";
+import { joined, type Unverified } from "../../modules/crds/finding.ts";
+import { checkDeletions, type Deletions } from "../../modules/crds/release/deletions.ts";
+import { type Output, renderedIn } from "../../modules/crds/release/output.ts";
+import { type ReleaseChoice, Releases } from "../../modules/crds/release/releases.ts";
+import { type ChartSettings, chartNameOf } from "../input/chart.ts";
+import type { Source } from "../input/source.ts";
+import { printProgress as progress } from "../print.ts";
+import { noCrdError, outputsIn, readInput } from "./sources.ts";
+
+export async function readForRelease(
+  client: Client,
+  inputs: readonly string[],
+  choice: ReleaseChoice,
+  command: "check" | "apply" | "adopt",
+): Promise<{ crds: readonly Crd[]; release: Pick<Deletions, "report" | "deleted"> }> {
+  const releases = new Releases(client, choice);
+  // adopt always names a release, often before it is installed and with only some of its CRDs.
+  const isWholeRelease = choice.name !== undefined && command !== "adopt";
+  if (isWholeRelease) await releases.requireChosen();
+  const [charts, unverified]: [Output[], Unverified[]] = [[], []];
+  const input = await readInput(inputs, async (chart, plain) => {
+    const output = outputsIn(plain ? [plain] : [])[0] ?? emptyOutputOf(await chartNameOf(chart));
+    charts.push(emptyOutputOf(output.chart));
+    const { doubt, ...settings } = await settingsFor(output, releases, choice);
+    const message = `was rendered with its default values, as ${doubt}`;
+    if (doubt) unverified.push({ rule: "unknown-change", crd: chart.name, version: "", path: "", message });
+    return settings;
+  });
+  const shown = outputsIn(input.sources);
+  // A chart that renders nothing leaves no comment to know it by.
+  const outputs = [...shown, ...charts.filter(({ chart }) => !shown.some((one) => one.chart === chart))];
+  const isOneRelease = isWholeRelease || (choice.name !== undefined && outputs.length > 1);
+  const { report, deleted, keptCount } = await checkDeletions(
+    client,
+    releases,
+    isOneRelease ? [asWhole(input.sources, outputs[0]?.chart)] : outputs,
+    { isApplied: command === "apply", progress },
+  );
+  // Helm prints a line break for an empty chart, and nothing at all if it fails.
+  const hasText = input.sources.some(({ text }) => text !== "");
+  const dropsAll = hasText && keptCount + deleted.length + report.unverified.length > 0;
+  if (input.crds.length === 0 && !dropsAll) throw noCrdError(inputs, input);
+  return {
+    crds: input.crds,
+    release: { report: joined([input.report, report, { findings: [], unverified, lossTokens: {} }]), deleted },
+  };
+}
+
+function emptyOutputOf(chart: string | undefined): Output {
+  return { chart, objects: [], extent: "whole" };
+}
+
+/** With the documents that have no comment, since a post-renderer or a filter may have dropped those. */
+function asWhole(sources: readonly Source[], chart: string | undefined): Output {
+  return { chart, objects: sources.flatMap(({ text, documents }) => renderedIn(text, documents)), extent: "whole" };
+}
+
+/** A chart is rendered with its release's name, namespace and values, as by a `helm upgrade` that gives no values. */
+async function settingsFor(
+  plain: Output,
+  releases: Releases,
+  choice: ReleaseChoice,
+): Promise<ChartSettings & { doubt?: string }> {
+  // A search that fails is reported by checkDeletions.
+  const [match] = plain.chart === undefined ? [] : await releases.find(plain).catch(() => []);
+  if (match === undefined) return choice;
+  const { release, failure } = match.installed;
+  if (failure !== undefined) return { ...choice, doubt: `release ${keyOf(release)} cannot be read: ${failure}` };
+  if (match.doubt !== undefined) return { ...choice, doubt: `${match.doubt}; name the release with --release` };
+  progress(`Rendering chart ${plain.chart} with the values of release ${keyOf(release)}`);
+  return { ...release, values: (await releases.records.current(release))?.values };
+}

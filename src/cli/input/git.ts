@@ -1,0 +1,46 @@
+import { mkdir } from "node:fs/promises";
+import { join, posix } from "node:path";
+import { messageOf } from "../../formats/text.ts";
+import { chartFileName } from "./chart.ts";
+import { kustomizationNames } from "./kustomize.ts";
+import { outputOf, type ProgramOptions } from "./program.ts";
+import { inScratchFolder, type Place, unreadable } from "./source.ts";
+
+/** Gives `read` a copy of `git:REF:PATH`. The user's index and work tree are not touched. */
+export function inGit<T>(name: string, read: (place: Place) => Promise<T>): Promise<T> {
+  const [, ref, given] = /^git:([^-:][^:]*):(.*)$/s.exec(name) ?? [];
+  if (ref === undefined || given === undefined) throw new Error(`cannot read ${name}: use git:REF:PATH`);
+  const git = async (args: readonly string[], options?: ProgramOptions): Promise<string> =>
+    (await outputOf("git", args, options).catch(unreadable(name))).toString().replace(/\n$/, "");
+
+  return inScratchFolder(async (scratch) => {
+    // Git has the best words for a ref or a path that is not there.
+    await git(["cat-file", "-t", `${ref}:${given}`]);
+    const prefix = /^\.\.?(\/|$)/.test(given) ? await git(["rev-parse", "--show-prefix"]) : "";
+    const path = posix.join(prefix, given).replace(/\/$/, "");
+    const [gitDir, tree] = [await git(["rev-parse", "--absolute-git-dir"]), join(scratch, "tree")];
+    await mkdir(tree);
+    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: tree, GIT_INDEX_FILE: join(scratch, "index") };
+    const settings = ["core.sparseCheckout", "core.splitIndex", "core.fsmonitor"].flatMap((key) => [
+      "-c",
+      `${key}=false`,
+    ]);
+    const inCopy = (args: readonly string[], more: ProgramOptions = {}): Promise<string> =>
+      git([...settings, "--literal-pathspecs", ...args], { ...more, cwd: tree, env: { ...env, ...more.env } });
+
+    await inCopy(["read-tree", ref]);
+    const entries = [...(await inCopy(["ls-files", "--stage", "-z", "--", path])).matchAll(/(\d+) \S+ \d\t([^\0]+)/g)];
+    const files = entries.map(([, , file = ""]) => file);
+    if (entries.some(([, mode, file = ""]) => reachesOut(mode, file)))
+      await inCopy(["checkout-index", "--all"], { env: { GIT_LFS_SKIP_SMUDGE: "1" } });
+    await inCopy(["checkout-index", "--force", "-z", "--stdin"], { input: files.join("\0") });
+    return read({ path: join(tree, path), name }).catch((cause: unknown) => {
+      throw new Error(messageOf(cause).replaceAll(`${tree}/`, `git:${ref}:`), { cause });
+    });
+  });
+}
+
+/** A link, a kustomization or a chart may need files from elsewhere in the repository. */
+function reachesOut(mode: string | undefined, file: string): boolean {
+  return mode === "120000" || [...kustomizationNames, chartFileName].includes(posix.basename(file));
+}

@@ -1,0 +1,59 @@
+import { dirname, resolve } from "node:path";
+import { isJsonObject, isList, type Json } from "../../formats/json.ts";
+import { decodeText, messageOf } from "../../formats/text.ts";
+import { parseDocuments } from "../../formats/yaml.ts";
+import { MissingProgramError, outputOf } from "./program.ts";
+import { type Place, type Source, sourceOf, textAt } from "./source.ts";
+
+export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+export interface Kustomization {
+  /** A component is only ever built as a part of another kustomization. */
+  readonly isComponent: boolean;
+  /** The absolute paths of the files and folders that it is built from. */
+  readonly inputs: readonly string[];
+}
+
+const inputFields = [
+  ...["resources", "bases", "components", "crds", "openapi", "configurations", "replacements"],
+  ...["patches", "patchesStrategicMerge", "patchesJson6902", "generators", "transformers", "validators"],
+  ...["configMapGenerator", "secretGenerator"],
+];
+
+/** Resolves to `undefined` for an object that only shares the file's name, such as a Kustomization of Flux. */
+export async function readKustomization(file: Place): Promise<Kustomization | undefined> {
+  const fields = parseDocuments(await textAt(file), file.name).find(({ value }) => value !== null)?.value;
+  if (!isJsonObject(fields)) return { isComponent: false, inputs: [] };
+  if (fields.apiVersion && !String(fields.apiVersion).startsWith("kustomize.config.k8s.io/")) return undefined;
+  const paths = inputFields.flatMap((field) => pathsIn(fields[field]));
+  return { isComponent: fields.kind === "Component", inputs: paths.map((path) => resolve(dirname(file.path), path)) };
+}
+
+function pathsIn(value: Json | undefined): string[] {
+  // A generator's file may be given as KEY=PATH.
+  if (typeof value === "string") return [value, value.replace(/^[^=]*=/, "")];
+  if (isList(value)) return value.flatMap(pathsIn);
+  return isJsonObject(value) ? [value.path, value.files, value.envs].flatMap(pathsIn) : [];
+}
+
+export async function buildKustomization({ path, name }: Place): Promise<Source> {
+  const output = await outputOf("kustomize", ["build", resolve(path)])
+    .catch((error: unknown) => {
+      if (error instanceof MissingProgramError) return outputOf("kubectl", ["kustomize", resolve(path)]);
+      throw error;
+    })
+    .catch((cause: unknown) => {
+      throw new Error(`cannot build the kustomization in ${name}: ${problemIn(cause)}`, { cause });
+    });
+  const built = `${name} (built)`;
+  return sourceOf(built, "kustomization", decodeText(output, built));
+}
+
+function problemIn(error: unknown): string {
+  if (error instanceof MissingProgramError)
+    return "neither kustomize nor kubectl is on the PATH. Install one, or pipe in the output of kustomize build";
+  const message = messageOf(error);
+  // Kustomize quotes the literals, patch or object that it cannot read.
+  const mayQuoteSecret = /\bSecret(Generator)?\b|literal|stringData|\bdata\b|env source/.test(message);
+  return mayQuoteSecret ? "run kubectl kustomize on it to see why, as its message may quote a Secret" : message;
+}

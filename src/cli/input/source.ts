@@ -1,0 +1,56 @@
+/** What the readers of files, folders, git and URLs have in common. */
+import { createReadStream } from "node:fs";
+import { mkdtemp, realpath, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Json } from "../../formats/json.ts";
+import { messageOf, textFrom } from "../../formats/text.ts";
+import { parseDocuments } from "../../formats/yaml.ts";
+
+/** One text of manifests: a file, a pipe, or what kustomize or Helm made of a folder. */
+export interface Source {
+  /** For messages. */
+  readonly name: string;
+  /** `file` was named by the user, and `folder` is a file that was found in one. */
+  readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart";
+  readonly text: string;
+  readonly documents: readonly { readonly value: Json; readonly line: number }[];
+}
+
+/** A file or folder on this machine, and what the user calls it. The two differ for a copy from git or a URL. */
+export interface Place {
+  readonly path: string;
+  readonly name: string;
+}
+
+export function sourceOf(name: string, from: Source["from"], text: string): Source {
+  return { name, from, text, documents: parseDocuments(text, name) };
+}
+
+export function within({ path, name }: Place, entry: string): Place {
+  return { path: join(path, entry), name: path === name ? join(name, entry) : name.replace(/(?<![:/])$/, "/") + entry };
+}
+
+/** Standard input for the path `-`. */
+export function textAt(place: Place): Promise<string> {
+  return textFrom(chunksOf(place), place.name);
+}
+
+async function* chunksOf({ path, name }: Place): AsyncGenerator<Uint8Array> {
+  try {
+    yield* path === "-" ? process.stdin : createReadStream(path);
+  } catch (cause) {
+    unreadable(name)(cause);
+  }
+}
+
+export function unreadable(name: string): (cause: unknown) => never {
+  return (cause) => {
+    throw new Error(`cannot read ${name}: ${messageOf(cause)}`, { cause });
+  };
+}
+
+export async function inScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await realpath(await mkdtemp(join(tmpdir(), "keelson-")));
+  return use(folder).finally(() => rm(folder, { recursive: true, force: true }));
+}

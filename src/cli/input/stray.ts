@@ -1,0 +1,48 @@
+/** Tells the files of a folder that hold manifests from those that only lie there, such as values or a package.json. */
+import { readFile } from "node:fs/promises";
+import { isJsonObject, isList, type Json } from "../../formats/json.ts";
+import { messageOf } from "../../formats/text.ts";
+import { printProgress } from "../print.ts";
+import { type Place, type Source, sourceOf, textAt } from "./source.ts";
+
+/**
+ * Resolves to `undefined` for a stray file. One that is broken but shows signs of a manifest is an error, because
+ * leaving it out would change the result. A document with one of `otherKeys` counts as a manifest.
+ */
+export async function readUnlessStray(file: Place, otherKeys: readonly string[]): Promise<Source | undefined> {
+  let source: Source;
+  try {
+    source = sourceOf(file.name, "folder", await textAt(file));
+  } catch (error) {
+    // Read like this, ASCII words show in any encoding.
+    const text = await readFile(file.path, "latin1").catch(() => undefined);
+    if (text === undefined || showsManifest(text.replace(/^[^\n -~]+|\0/g, ""), otherKeys)) throw error;
+    printProgress(`Skipped a file that holds no manifest: ${messageOf(error)}`);
+    return undefined;
+  }
+  if (source.text.startsWith("version https://git-lfs."))
+    throw new Error(`${file.name} is only a pointer to Git LFS; run git lfs pull`);
+  return source.documents.some(({ value }) => isManifest(value, otherKeys)) ? source : undefined;
+}
+
+/** Also true of one that lacks its kind, which the command then refuses. */
+export function isManifest(value: Json, otherKeys: readonly string[]): boolean {
+  if (isList(value)) return value.some((item) => isJsonObject(item) && "apiVersion" in item && "metadata" in item);
+  // A space that is missing after each colon, or a pasted page, makes one long string.
+  if (typeof value === "string") return hasKey(value, "apiVersion") && hasKey(value, "kind");
+  if (!isJsonObject(value)) return false;
+  if (typeof value.kind === "string" || otherKeys.some((key) => key in value)) return true;
+  return "apiVersion" in value && ("metadata" in value || "spec" in value);
+}
+
+export function showsManifest(text: string, otherKeys: readonly string[]): boolean {
+  const atTop = new RegExp(
+    `(?:^|^\\s{0,8}\\{\\s*)["']?(?:${["apiVersion", "kind", ...otherKeys].join("|")})["']?\\s*:`,
+    "m",
+  );
+  return atTop.test(text) || (hasKey(text, "apiVersion") && hasKey(text, "kind")) || hasKey(text, "openAPIV3Schema");
+}
+
+function hasKey(text: string, key: string): boolean {
+  return new RegExp(`\\b${key}["']?\\s*:`).test(text);
+}
