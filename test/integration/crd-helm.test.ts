@@ -147,11 +147,12 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
     expect(await live()).toEqual(["fixeds", "hooks", "kepts", "plains", "stays"]);
   });
 
-  test("stop apply, which saves them if told to go on, and puts the chart's policy on a CRD that moves", async (t) => {
+  test("stop apply, which saves them if told to go on, and leaves a policy on each CRD that moves with one", async (t) => {
     const { crd, chart, helm, add, output, command, live, group, folder } = await releasing(t);
-    await helm("install", "app", await chart({ "templates/a.yaml": crd("Moved"), "templates/b.yaml": crd("Gone") }));
+    const files = { "templates/a.yaml": crd("Moved"), "templates/b.yaml": crd("Gone") };
+    await helm("install", "app", await chart({ ...files, "templates/c.yaml": crd("Kept", keep) }));
     await add("Moved", "Gone");
-    const next = await chart({ "crds/a.yaml": crd("Moved", keep) });
+    const next = await chart({ "crds/a.yaml": crd("Moved", keep), "crds/c.yaml": crd("Kept") });
     const piped = await output(next);
     expect(await command(["apply", "-"], piped)).toMatchObject({
       code: 1,
@@ -162,7 +163,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
     const backup = backupIn(await succeeds(command(["apply", "-", "--allow-data-loss"], piped)));
     expect((await readdir(resolve(folder, backup))).join()).toContain(`gones.${group}`);
     await helm("upgrade", "app", next);
-    expect(await live()).toEqual(["moveds"]);
+    expect(await live()).toEqual(["kepts", "moveds"]);
   });
 
   test("are found when the chart drops all, after a failed upgrade, and not from a part of the chart", async (t) => {
