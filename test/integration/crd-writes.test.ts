@@ -34,7 +34,14 @@ function editablePaths(value, path = []) {
 }
 
 /** `next` must declare `spec.marker`, by which the test knows that the server uses it. */
-async function confirmPredictions(widgets, next, names) {
+async function confirmPredictions(t, widgets, next, names) {
+  const { spec: lenient } = await widgets.live();
+  t.onTestFinished(async () => {
+    await widgets.install({ ...next, spec: lenient });
+    const release = (name) =>
+      until("the finalizer to go", () => widgets.patch(name, { metadata: { finalizers: null } }));
+    await Promise.all(names.map(release));
+  });
   const report = await widgets.report(next, "--server-validate");
   expect([report.unverified, report.findings.filter(({ rule }) => rule === "server-refused")]).toEqual([[], []]);
   await widgets.install(next);
@@ -109,6 +116,7 @@ describe.concurrent("the writes that keelson crd check says will fail", () => {
     );
     const next = widgets.crd({ ...fields("spec", "next"), marker }, object(fields("status", "next")));
     await confirmPredictions(
+      t,
       widgets,
       next,
       cases.map(({ name }) => name),
@@ -131,7 +139,7 @@ describe.concurrent("the writes that keelson crd check says will fail", () => {
     };
     await widgets.install(crd({}));
     await widgets.add("w", { free: 0 }, undefined, held);
-    const report = await confirmPredictions(widgets, crd({ marker }, atRoot, atSpec), ["w"]);
+    const report = await confirmPredictions(t, widgets, crd({ marker }, atRoot, atSpec), ["w"]);
     expect(touched(report)).toContainEqual(expect.objectContaining({ effect: "blocked", fails }));
   });
 });
@@ -195,9 +203,12 @@ describe.concurrent("keelson crd check reads an object as the server will", () =
     const widgets = await Widgets.create(t);
     await widgets.install(widgets.crd({ size: integer }));
     await widgets.add("early", {});
+    const { apiVersion, kind, metadata } = await widgets.add("pinned", {});
     await widgets.install(widgets.crd({ size: { ...integer, default: 1 } }));
     await until("the default", async () => (await widgets.get("early")).spec.size);
     await widgets.add("late", {});
+    const pinned = { apiVersion, kind, metadata: { namespace: metadata.namespace, name: "pinned" }, spec: { size: 1 } };
+    await kubectl(["apply", "-f", "-"], { input: JSON.stringify(pinned) });
     const next = widgets.crd({ size: integer });
     const report = await widgets.report(next);
     expect([report.code, touched(report)]).toMatchObject([
@@ -207,7 +218,7 @@ describe.concurrent("keelson crd check reads an object as the server will", () =
 
     await widgets.install(next);
     await until("the value to go", async () => (await widgets.get("early")).spec.size === undefined);
-    expect((await widgets.get("late")).spec.size).toBe(1);
+    for (const name of ["late", "pinned"]) expect((await widgets.get(name)).spec.size).toBe(1);
   });
 
   test("CEL's string functions give the server's answers", async (t) => {

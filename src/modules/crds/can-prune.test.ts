@@ -25,6 +25,7 @@ const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weig
 const schemaOf = (depth) =>
   fc.record({
     nullable: rarely(fc.constant(true)),
+    default: rarely(rarely(fc.constant("d"))),
     "x-kubernetes-preserve-unknown-fields": rarely(fc.constant(true)),
     "x-kubernetes-embedded-resource": rarely(rarely(fc.constant(true))),
     ...(depth > 0 && {
@@ -42,21 +43,27 @@ const valueAtMost = (depth) =>
         fc.dictionary(key, valueAtMost(depth - 1)),
       );
 
+/** `one`, with a few keywords at any depth taken from `other`. */
+function mixed(one, other, takes) {
+  if (takes.next().value === 0) return other;
+  if (typeof one !== "object" || typeof other !== "object") return one;
+  const entries = Object.keys({ ...one, ...other }).map((name) => [name, mixed(one[name], other[name], takes)]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+/** A default for a field that ObjectMeta lacks is never stored, so it would only seem to be pruned. */
+const hasOddMetadata = (schema) => /"metadata":.*"default"/.test(JSON.stringify(schema));
+
 test("no value is ever pruned by a change that is said to prune none", () => {
-  const values = fc.sample(valueAtMost(4), 200);
+  const seed = Number(process.env.KEELSON_SEED ?? 1);
+  const values = fc.sample(valueAtMost(4), { seed, numRuns: 200 });
+  const takes = fc.noBias(fc.infiniteStream(fc.nat(5)));
   fc.assert(
-    fc.property(
-      schemaOf(2),
-      schemaOf(2),
-      fc.subarray(Object.keys(fc.sample(schemaOf(2), 1)[0])),
-      (one, other, swapped) => {
-        const [old, next] = [one, { ...one, ...Object.fromEntries(swapped.map((name) => [name, other[name]])) }].map(
-          under,
-        );
-        fc.pre(!canPrune(old, next));
-        expect(values.flatMap((a) => readUnder(readUnder({ a }, old).value, next).pruned)).toEqual([]);
-      },
-    ),
-    { numRuns: 500 },
+    fc.property(schemaOf(2), schemaOf(2), takes, (one, other, stream) => {
+      const [old, next] = [one, mixed(one, other, stream)].map(under);
+      fc.pre(!canPrune(old, next) && !hasOddMetadata(old));
+      expect(values.flatMap((a) => readUnder(readUnder({ a }, old).value, next).pruned)).toEqual([]);
+    }),
+    { seed, numRuns: 500 * Number(process.env.KEELSON_ROUNDS ?? 1) },
   );
 });

@@ -32,3 +32,11 @@ test.for([
 ])("case %#: an embedded resource's own fields are coerced, then defaulted", ([fields, stored, read]) => {
   expect(readUnder({ t: stored }, embedded(fields)).value).toStrictEqual({ t: read });
 });
+
+test("an embedded resource's own field is pruned if a default replaces it, and not if the default gives it back", () => {
+  expect(readUnder({ t: { kind: 1 } }, embedded({ kind: { ...text, default: "Pod" } })).pruned).toEqual([
+    ["t", "kind"],
+  ]);
+  const metadata = object({ labels: { type: "object", default: {} } });
+  expect(readUnder({ t: { metadata: { labels: {} } } }, embedded({ metadata })).pruned).toEqual([]);
+});

@@ -102,9 +102,10 @@ function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json 
   const schema = own(parent.properties, key);
   if (key === "metadata" && isJsonObject(value)) {
     const reduced = asObjectMeta(value);
-    noteMissing(value, reduced, walk.path, walk.pruned);
     const result = withDefaults(reduced, schema ?? empty, walk.path, walk.defaulted);
-    return sameJson(result, value) ? value : result;
+    if (sameJson(result, value)) return value;
+    noteMissing(value, reduced, walk.path, walk.pruned);
+    return result;
   }
   if (key === "metadata" && value !== null) {
     walk.unreadable.push([...walk.path]);
@@ -113,6 +114,7 @@ function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json 
   if (key !== "metadata" && typeof value === "string") return value;
   if (key === "metadata" && value === null && (schema === undefined || schema.nullable)) return {};
   if (!hasDefault(schema)) return undefined;
+  if (value !== null) walk.pruned.push([...walk.path]);
   walk.defaulted.push([...walk.path]);
   return exemptDefaultOf(key, schema);
 }

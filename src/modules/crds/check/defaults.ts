@@ -34,9 +34,9 @@ export function unstoredIn(
   schema: Schema,
   changed: readonly ChangedDefault[],
 ): { path: ValuePath; unlessStored: Touched["unlessStored"] }[] {
-  // A field gets a manager only by being written.
+  // A field gets a manager, or a place in the annotation, only by a write.
   const isStored = (path: ValuePath): boolean =>
-    isManaged(object, schema, path, ({ apiVersion }) => apiVersion === object.apiVersion);
+    isManaged(object, schema, path, ({ apiVersion }) => apiVersion === object.apiVersion) || isLastApplied(object, path);
   return changed.flatMap(({ at, old, next }) =>
     valuesAt(read, at)
       .filter(({ value, path }) => sameJson(valueAt(object, path), old) && !sameJson(value, next) && !isStored(path))
@@ -54,7 +54,7 @@ export function isMereDefault(object: JsonObject, schema: Schema, path: ValuePat
     filled !== undefined &&
     sameJson(valueAt(object, path), filled) &&
     !isManaged(object, schema, path, ({ operation }) => operation === "Apply") &&
-    (valueAt(lastAppliedOf(object), path) ?? null) === null
+    !isLastApplied(object, path)
   );
 }
 
@@ -84,12 +84,12 @@ function isManaged(
   return Boolean(managersOf({ metadata: { managedFields } } as unknown as KubeObject, steps)?.length);
 }
 
-function lastAppliedOf(object: JsonObject): Json {
+function isLastApplied(object: JsonObject, path: ValuePath): boolean {
   const text = valueAt(object, ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
   try {
-    return typeof text === "string" ? parseJson(text) : null;
+    return typeof text === "string" && (valueAt(parseJson(text), path) ?? null) !== null;
   } catch {
     // Anyone may write the annotation, and one that is no JSON proves nothing.
-    return null;
+    return false;
   }
 }
