@@ -26,6 +26,10 @@ const isRefused = (write) =>
     (error) => hasCode(error, 422, 500) || Promise.reject(error),
   );
 
+/** Without the server's OpenAPI documents, which are slow to fetch while other tests change CRDs. */
+const applyClientSide = (manifest) =>
+  kubectl(["apply", "--validate=false", "--openapi-patch=false", "-f", "-"], { input: JSON.stringify(manifest) });
+
 function editablePaths(value, path = []) {
   if (typeof value !== "object" || value === null) return [];
   return Object.entries(value).flatMap(([key, child]) =>
@@ -185,7 +189,7 @@ describe.concurrent("keelson crd check reads an object as the server will", () =
     const { apiVersion, kind } = widgets.resource();
     const manifest = (name) => ({ apiVersion, kind, metadata: { namespace: widgets.namespace, name }, spec });
     await admin.apply(widgets.resource(), manifest("server-side"));
-    await kubectl(["apply", "-f", "-"], { input: JSON.stringify(manifest("client-side")) });
+    await applyClientSide(manifest("client-side"));
     await widgets.add("created", { ports: [{ k: "filled" }] });
     const next = widgets.crd({ ports: ports({}) });
     const severityWithOnly = async (name) => {
@@ -208,7 +212,7 @@ describe.concurrent("keelson crd check reads an object as the server will", () =
     await until("the default", async () => (await widgets.get("early")).spec.size);
     await widgets.add("late", {});
     const pinned = { apiVersion, kind, metadata: { namespace: metadata.namespace, name: "pinned" }, spec: { size: 1 } };
-    await kubectl(["apply", "-f", "-"], { input: JSON.stringify(pinned) });
+    await applyClientSide(pinned);
     const next = widgets.crd({ size: integer });
     const report = await widgets.report(next);
     expect([report.code, touched(report)]).toMatchObject([

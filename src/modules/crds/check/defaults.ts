@@ -36,7 +36,8 @@ export function unstoredIn(
 ): { path: ValuePath; unlessStored: Touched["unlessStored"] }[] {
   // A field gets a manager, or a place in the annotation, only by a write.
   const isStored = (path: ValuePath): boolean =>
-    isManaged(object, schema, path, ({ apiVersion }) => apiVersion === object.apiVersion) || isLastApplied(object, path);
+    isManaged(object, schema, path, ({ apiVersion }) => apiVersion === object.apiVersion) ||
+    isLastApplied(object, path);
   return changed.flatMap(({ at, old, next }) =>
     valuesAt(read, at)
       .filter(({ value, path }) => sameJson(valueAt(object, path), old) && !sameJson(value, next) && !isStored(path))

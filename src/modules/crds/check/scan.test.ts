@@ -26,6 +26,7 @@ const field = (schema) => crdWith([version("v1", { a: schema })]);
 const list = (items, more = {}) => ({ type: "array", items, ...more });
 const maybe = { ...text, nullable: true };
 const pair = object({ b: integer, c: integer });
+const embedded = { "x-kubernetes-embedded-resource": true };
 const filling = object({ b: { ...integer, default: 1 } });
 const [set, atomic] = [{ "x-kubernetes-list-type": "set" }, { "x-kubernetes-map-type": "atomic" }];
 
@@ -139,6 +140,12 @@ test.for([
     ["error type-changed blocked spec.a.b"],
   ],
   [text, ruled(text, "self == 'oldSelf'"), "x", ["error cel-changed invalid spec.a"]],
+  [
+    { ...pair, ...embedded },
+    object({ b: integer }, embedded),
+    { apiVersion: "v1", kind: "A", metadata: { finalizers: ["a/b"] }, c: 1 },
+    ["loss field-removed pruned spec.a.c"],
+  ],
 ])("change %# has its effect", async ([old, next, value, expected]) => {
   expect((await outcome(field(old), field(next), value)).sort()).toEqual(expected.toSorted());
 });

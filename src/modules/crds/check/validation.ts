@@ -138,6 +138,14 @@ function ofChangedValue(object: JsonObject, read: JsonObject, path: ValuePath, {
     violationsAt(valueAt(root, path) ?? null, schemaAt(schema, path) ?? empty, path);
   const found = under(read, next);
   if (found.length === 0) return found;
-  const known = under(object, old).filter(({ verdict }) => verdict === false);
-  return found.filter(({ keyword, field }) => !known.some((one) => one.keyword === keyword && one.field === field));
+  // A doubt about the metadata of an embedded resource is not new if other fields of it change.
+  const known = under(object, old);
+  return found.filter(({ keyword, field, verdict }) =>
+    known.every(
+      (one) =>
+        one.keyword !== keyword ||
+        one.field !== field ||
+        (one.verdict === undefined && (verdict === false || keyword !== "x-kubernetes-embedded-resource")),
+    ),
+  );
 }
