@@ -1,10 +1,14 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Crd } from "../../src/modules/crds/crd.ts";
-import { admin, cli, kind } from "../support/cluster.ts";
+import { access, admin, adminToken, cli, kind, writeKubeconfig } from "../support/cluster.ts";
 import { conversionBy, lossless, lossy, spare, startWebhook, v1, v2 } from "../support/conversion.ts";
 import { backupIn, succeeds, Widgets } from "../support/crds.ts";
+import { FaultProxy } from "../support/fault-proxy.ts";
+import { keelson } from "../support/processes.ts";
 
 const spec = { size: "5Gi", legacy: "hunter2" };
 const storedOf = async (widgets) => (await widgets.live()).status.storedVersions;
@@ -119,15 +123,24 @@ describe.concurrent("a conversion webhook", () => {
     });
   });
 
-  test("goes in the same write as its version", async (t) => {
+  test("goes in the same write as its version, so a kill after that leaves a safe CRD for the next run", async (t) => {
     const { widgets, first, both } = await disks(t, lossless);
-    await widgets.install(both("v1"));
-    const { generation } = (await widgets.live()).metadata;
-    await succeeds(widgets.run("apply", first, "--ignore=version-removed"));
-    expect(await widgets.live()).toMatchObject({
-      metadata: { generation: generation + 1 },
-      spec: { conversion: { strategy: "None" } },
-    });
+    await widgets.install(both("v1"), "team");
+    const proxy = await FaultProxy.start(access);
+    t.onTestFinished(() => proxy.close());
+    const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await adminToken() });
+    const args = ["crd", "apply", "-", "--ignore=version-removed", "--no-backup", `--kubeconfig=${kubeconfig}`];
+    const child = spawn(keelson[0], [keelson[1], ...args], { stdio: ["pipe", "ignore", "ignore"] });
+    proxy.rule = ({ isWrite, query }) =>
+      isWrite && !query.has("dryRun") ? { insteadOfAnswer: () => child.kill("SIGKILL") } : undefined;
+    child.stdin.end(JSON.stringify(first));
+    expect(await once(child, "exit")).toEqual([null, "SIGKILL"]);
+    expect((await widgets.live()).spec).toMatchObject({ versions: [{ name: "v1" }], conversion: { strategy: "None" } });
+
+    await succeeds(widgets.run("apply", first));
+    expect((await widgets.live()).metadata.annotations).toBeUndefined();
+    await admin.with({ fieldManager: "team" }).apply(Crd, both("v1"));
+    expect((await widgets.get("w")).spec).toEqual(spec);
   });
 
   test("is rolled back past its storage version by the steps that apply prints", async (t) => {

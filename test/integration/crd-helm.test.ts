@@ -217,6 +217,15 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
     ]);
   });
 
+  test("include none that apply has just made for the release, which Helm takes as its own", async (t) => {
+    const { crd, chart, helm, output, command, live } = await releasing(t);
+    await helm("install", "app", await chart({ "templates/a.yaml": crd("Stay") }));
+    const next = await chart({ "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("New") });
+    await succeeds(command(["apply", "-"], await output(next)));
+    await helm("upgrade", "app", next);
+    expect(await live()).toEqual(["news", "stays"]);
+  });
+
   test("are unverified where the record cannot be read, and none where Helm only rendered the chart", async (t) => {
     const { crd, chart, helm, output, check, namespace } = await releasing(t);
     const next = await chart({ "templates/a.yaml": crd("Stay") });

@@ -40,9 +40,9 @@ export async function check(
   const [waivers, checks] = [waiversIn(flags), await import("../../modules/crds/check/check.ts")];
   const options = { isStrict: flags.strict, asksServer: flags.serverValidate, progress };
   const report = await connected(flags, async (client, namespace) => {
-    const { crds, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "check");
+    const { crds, services, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "check");
     const reports = [release.report];
-    for (const crd of crds) reports.push((await checks.check(client, crd, options)).report);
+    for (const crd of crds) reports.push(await checks.check(client, crd, { ...options, services }));
     return joined(reports, waivers);
   });
   print(report, flags);
@@ -59,11 +59,11 @@ export async function apply(
     timeoutMs: flags.timeout,
   };
   const applying = await import("../../modules/crds/apply.ts");
-  const report = await connected(flags, async (client, namespace) => {
-    const { crds, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "apply");
-    return applying.apply(client, crds, { ...options, release });
+  const outcome = await connected(flags, async (client, namespace) => {
+    const { crds, services, release } = await readForRelease(client, inputs, choiceIn(flags, namespace), "apply");
+    return applying.apply(client, crds, { ...options, services, release });
   });
-  conclude(report, flags);
+  conclude(outcome, flags);
 }
 
 /** `chosen` is the namespace of the flags, or else of the context. */

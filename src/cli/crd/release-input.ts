@@ -16,7 +16,7 @@ export async function readForRelease(
   inputs: readonly string[],
   choice: ReleaseChoice,
   command: "check" | "apply" | "adopt",
-): Promise<{ crds: readonly Crd[]; release: Pick<Deletions, "report" | "deleted"> }> {
+): Promise<{ crds: readonly Crd[]; services: readonly string[]; release: Omit<Deletions, "keptCount"> }> {
   const releases = new Releases(client, choice);
   // adopt always names a release, often before it is installed and with only some of its CRDs.
   const isWholeRelease = choice.name !== undefined && command !== "adopt";
@@ -34,7 +34,7 @@ export async function readForRelease(
   // A chart that renders nothing leaves no comment to know it by.
   const outputs = [...shown, ...charts.filter(({ chart }) => !shown.some((one) => one.chart === chart))];
   const isOneRelease = isWholeRelease || (choice.name !== undefined && outputs.length > 1);
-  const { report, deleted, keptCount } = await checkDeletions(
+  const { report, deleted, keptCount, owners } = await checkDeletions(
     client,
     releases,
     isOneRelease ? [asWhole(input.sources, outputs[0]?.chart)] : outputs,
@@ -46,8 +46,16 @@ export async function readForRelease(
   if (input.crds.length === 0 && !dropsAll) throw noCrdError(inputs, input);
   return {
     crds: input.crds,
-    release: { report: joined([input.report, report, { findings: [], unverified, lossTokens: {} }]), deleted },
+    services: servicesIn(input.sources, choice.namespace),
+    release: { report: joined([input.report, report, { findings: [], unverified, lossTokens: {} }]), deleted, owners },
   };
+}
+
+/** As `namespace/name`, or `/name` if the installer will choose the namespace. */
+function servicesIn(sources: readonly Source[], namespace = ""): string[] {
+  return sources
+    .flatMap(({ text, documents }) => renderedIn(text, documents))
+    .flatMap(({ kind, metadata }) => (kind === "Service" ? `${metadata.namespace || namespace}/${metadata.name}` : []));
 }
 
 function emptyOutputOf(chart: string | undefined): Output {

@@ -11,6 +11,7 @@ import type { Crd, LiveCrd } from "./crd.ts";
 import { joined, type Report } from "./finding.ts";
 import { ObjectWatch } from "./object-watch.ts";
 import { type Outcome, type Stop, stopBeforeWriting } from "./overrides.ts";
+import type { Deletions } from "./release/deletions.ts";
 
 export interface ApplyOptions extends UpgradeOptions {
   readonly forcesConflicts: boolean;
@@ -18,7 +19,7 @@ export interface ApplyOptions extends UpgradeOptions {
   /** Absent for no backup. */
   readonly backupFolder: string | undefined;
   /** What the rest of the release would do. Its findings count like those of the CRDs, and the CRDs that it deletes are saved. */
-  readonly release?: { readonly report: Report; readonly deleted: readonly LiveCrd[] };
+  readonly release?: Omit<Deletions, "keptCount">;
 }
 
 /** Most of an update is the wait for the server to serve it. */
@@ -29,7 +30,7 @@ export async function apply(client: Client, crds: readonly Crd[], options: Apply
     const watches = new Map<Plan, ObjectWatch>();
     try {
       const plans: Plan[] = [];
-      for (const crd of crds) plans.push(await plan(client, crd));
+      for (const crd of crds) plans.push(await plan(client, crd, options.release?.owners.get(crd.metadata.name)));
       await inParallel(plans, atOnce, async (one) => {
         if (one.live && touchesObjects(one.live, one))
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
@@ -68,10 +69,12 @@ async function applyPlans(
   if (!options.forcesConflicts) refuseConflicts(plans);
 
   const changed = plans.flatMap(({ live, differences }) => (live && differences.length > 0 ? [live] : []));
-  const toSave = [...changed, ...(release?.deleted ?? [])];
+  const deleted = release?.deleted ?? [];
+  const toSave = [...new Map([...deleted, ...changed].map((crd) => [crd.metadata.name, crd])).values()];
   let backup: Promise<Backup> | undefined;
   if (backupFolder !== undefined && toSave.length > 0 && !isDryRun) {
-    backup = backUp(client, toSave, backupFolder, progress);
+    const owned = { action: "count", of: deleted.map(({ metadata }) => metadata.name) } as const;
+    backup = backUp(client, toSave, backupFolder, progress, deleted.length > 0 ? { owned } : {});
     progress(`Backed up to ${(await backup).folder}.`);
   }
   for (const [one, watch] of watches) note(one, await checkArrivals(client, one, watch, options));

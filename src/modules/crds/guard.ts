@@ -95,7 +95,9 @@ async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSi
   const losses = findings.filter(({ severity }) => severity === "loss");
   if (losses.length > 0) {
     const paths = [...new Set(losses.map(({ path }) => path || "undeclared fields"))];
-    const objects = losses.flatMap((one) => one.objects ?? []).filter(({ effect }) => effect === "pruned");
+    const objects = losses
+      .flatMap((one) => one.objects ?? [])
+      .filter(({ effect, fails }) => effect === "pruned" || fails?.includes("read"));
     const more = objects.length > 5 ? `; and ${objects.length - 5} more` : "";
     const examples = `${objects.slice(0, 5).map(touchedText).join("; ")}${more}`;
     return {

@@ -2,7 +2,7 @@
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
 import { entriesOf, fieldsOf } from "../../kube/managed-fields.ts";
 import { type Crd, hasWebhook, type LiveCrd, lastAppliedAnnotation, manifestOf, webhookOf } from "./crd.ts";
-import { helmManager, marksOf, releaseOf } from "./helm.ts";
+import { helmManager, marksOf, type Release, releaseOf } from "./helm.ts";
 import { own } from "./path.ts";
 
 export interface Installer {
@@ -32,14 +32,15 @@ const unknownManager = "before-first-apply";
 /** The server allows 256 KiB for all annotations together. */
 const maxLastAppliedBytes = 250_000;
 
-export function merge(live: LiveCrd | undefined, file: Crd): Merge {
-  const manifest = manifestOf(file);
-  if (live === undefined)
-    return {
-      installer: { manager: ownManager, aliases: [ownManager], isClientSide: false },
-      next: manifest,
-      rivals: [],
-    };
+/** Helm refuses a CRD of its templates that exists without the release's marks. */
+export function creation(file: Crd, release: Release | undefined): Merge {
+  const manager = release ? helmManager : ownManager;
+  const installer = { manager, aliases: [manager], isClientSide: false };
+  return { installer, next: marked(manifestOf(file), release), rivals: [] };
+}
+
+export function merge(live: LiveCrd, file: Crd): Merge {
+  const manifest = marked(manifestOf(file), releaseOf(live));
   const installer = installerOf(live, manifest);
   const rivals = new Set<string>();
   const othersAt = (path: Path): string[] => managersOf(live, path).filter((one) => !installer.aliases.includes(one));
@@ -64,13 +65,8 @@ export function merge(live: LiveCrd | undefined, file: Crd): Merge {
     return wanted;
   };
   const [now, wanted] = conversionsToMerge(live, manifest, isKept, overwrite);
-  const release = releaseOf(live);
-  const marks = release && marksOf(release);
   const { labels, annotations } = manifest.metadata;
-  const declared = {
-    metadata: { labels: { ...labels, ...marks?.labels }, annotations: { ...annotations, ...marks?.annotations } },
-    spec: { ...manifest.spec, conversion: wanted },
-  };
+  const declared = { metadata: { labels, annotations }, spec: { ...manifest.spec, conversion: wanted } };
   const existing = {
     metadata: { labels: live.metadata.labels, annotations: live.metadata.annotations },
     spec: { ...live.spec, conversion: now },
@@ -100,6 +96,19 @@ export function declaredIn(live: LiveCrd): Crd {
   const conversion = spec?.conversion?.strategy === undefined ? undefined : spec.conversion;
   const names = { ...spec?.names, kind: live.spec.names.kind, plural: live.spec.names.plural };
   return { ...manifestOf(live), metadata, spec: { ...live.spec, names, conversion } };
+}
+
+function marked(manifest: Crd, release: Release | undefined): Crd {
+  if (release === undefined) return manifest;
+  const [{ metadata }, { labels, annotations }] = [manifest, marksOf(release)];
+  return {
+    ...manifest,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, ...labels },
+      annotations: { ...metadata.annotations, ...annotations },
+    },
+  };
 }
 
 function installerOf(live: LiveCrd, manifest: Crd): Installer {

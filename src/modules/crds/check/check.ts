@@ -5,7 +5,8 @@ import { Crd, type LiveCrd } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { type Finding, lossAnnotation, type Report } from "../finding.ts";
-import { type Merge, merge } from "../installer.ts";
+import type { Release } from "../helm.ts";
+import { creation, type Merge, merge } from "../installer.ts";
 import { lossTokenOf, risksIn } from "../loss-token.ts";
 import { proven } from "../proof/proven.ts";
 import { checkData, type DataOptions } from "./data.ts";
@@ -22,14 +23,15 @@ export interface Plan extends Merge {
   readonly judged: Pick<Report, "findings" | "unverified">;
 }
 
-export async function check(client: Client, file: Crd, options: DataOptions): Promise<{ report: Report }> {
-  return { report: await examine(client, await plan(client, file), options) };
+export async function check(client: Client, file: Crd, options: DataOptions): Promise<Report> {
+  return examine(client, await plan(client, file), options);
 }
 
-export async function plan(client: Client, file: Crd): Promise<Plan> {
+/** A CRD that does not exist yet is made as one of `release`. */
+export async function plan(client: Client, file: Crd, release?: Release): Promise<Plan> {
   for (let attempt = 1; attempt <= 5; attempt += 1) {
     const live = await client.get(Crd, file.metadata);
-    const merged = merge(live, file);
+    const merged = live ? merge(live, file) : creation(file, release);
     const found = diffCrd(live, merged.next);
     const token = live && found.length > 0 ? lossTokenOf(risksIn(live, merged.next, found)) : undefined;
     const judged = await dryRun(client, live, merged.next, token);

@@ -16,7 +16,7 @@ import { type CallOptions, converterOf, Service, WebhookError } from "./webhook.
 export interface ConversionOptions extends CallOptions {
   /** Objects may be sent to a URL that the cluster does not send them to yet. */
   readonly asksServer?: boolean;
-  /** The Services that come with the new CRDs, as `namespace/name`. */
+  /** The Services that come with the new CRDs, as `namespace/name`, or `/name` for any namespace. */
   readonly services?: readonly string[];
 }
 
@@ -26,7 +26,7 @@ const nothing: Result = { findings: [], unverified: [] };
 
 export function comesWithRelease(crd: Crd, { services = [] }: ConversionOptions): boolean {
   const service = webhookOf(crd)?.clientConfig?.service;
-  return service !== undefined && services.includes(keyOf(service));
+  return service !== undefined && [keyOf(service), `/${service.name}`].some((key) => services.includes(key));
 }
 
 /** `list` may give the objects from elsewhere than the cluster. Only writes are then compared, and not reads. */

@@ -5,7 +5,7 @@ import { keyOf } from "../../../kube/objects.ts";
 import { Crd, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Unverified } from "../finding.ts";
-import { isKeptOnUpgrade, policyAnnotation } from "../helm.ts";
+import { isKeptOnUpgrade, policyAnnotation, type Release } from "../helm.ts";
 import { isCrd, isInCrdsFolder, isInManifest, type Output, type Rendered } from "./output.ts";
 import type { Releases } from "./releases.ts";
 import { type Leaving, leavingCrds, type Match } from "./upgrade.ts";
@@ -15,6 +15,8 @@ export interface Deletions {
   readonly deleted: readonly LiveCrd[];
   /** How many CRDs leave a release, and stay by their policy. */
   readonly keptCount: number;
+  /** By CRD, the installed release whose templates have it. */
+  readonly owners: ReadonlyMap<string, Release>;
 }
 
 export interface DeletionOptions {
@@ -31,12 +33,17 @@ export async function checkDeletions(
 ): Promise<Deletions> {
   const [findings, unverified, deleted]: [Finding[], Unverified[], LiveCrd[]] = [[], [], []];
   let keptCount = 0;
+  const owners = new Map<string, Release>();
   for (const output of outputs) {
     const matches = await releases.find(output).catch((error: unknown) => {
       const message = `cannot tell whether helm upgrade deletes a CRD: ${messageOf(error)}`;
       unverified.push({ rule: "crd-removed", crd: `chart ${output.chart}`, version: "", path: "", message });
       return [];
     });
+    const [only, another] = matches;
+    if (only && !another && only.doubt === undefined)
+      for (const { metadata } of output.objects.filter((one) => isCrd(one) && one.source && isInManifest(one)))
+        owners.set(metadata.name, only.installed.release);
     for (const match of matches) {
       const { leaving, unseen } = leavingCrds(output, match.installed);
       if (unseen.length > 0)
@@ -57,7 +64,7 @@ export async function checkDeletions(
       }
     }
   }
-  return { report: { findings, unverified, lossTokens: {} }, deleted, keptCount };
+  return { report: { findings, unverified, lossTokens: {} }, deleted, keptCount, owners };
 }
 
 /** With no cluster: the CRDs that both outputs have, but that leave the manifest. */
