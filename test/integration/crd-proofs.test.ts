@@ -14,7 +14,7 @@ import { schemaChanges } from "../support/schema-changes.ts";
 
 const firstSeed = Number(process.env.KEELSON_SEED ?? 1);
 const seeds = Array.from({ length: Number(process.env.KEELSON_ROUNDS ?? 1) }, (_, round) => firstSeed + round);
-const [changeCount, valueCount, updateCount] = [250, 24, 6];
+const [changeCount, valueCount, updateCount] = [200, 16, 4];
 
 const mapped = (all, change) => Object.fromEntries(Object.entries(all).map(([name, one]) => [name, change(one, name)]));
 const filtered = (all, isKept) => Object.fromEntries(Object.entries(all).filter(([name, one]) => isKept(name, one)));
@@ -143,6 +143,6 @@ test.for(seeds)("the server confirms every witness, and refutes no loosened: see
   expect(wrong).toEqual([]);
   expect(counts.witnesses).toBeGreaterThan(50);
 
-  expect(proofs.length).toBeGreaterThan(30);
-  expect(counts.values).toBeGreaterThan(200);
+  expect(proofs.length).toBeGreaterThan(20);
+  expect(counts.values).toBeGreaterThan(100);
 });

@@ -115,6 +115,8 @@ function aboutFields(self: string, ...more: Arbitrary<string>[]): Arbitrary<stri
     cel`${it}.${among("i", "j")} ${operator} ${it}.${among("i", "j")}`,
     cel`${it}.?i.orValue(${small}) ${operator} ${small}`,
     cel`${it}.${among("b", "?b.orValue(true)", "?s.hasValue()")}`,
+    cel`[has(${it}.s), ${it}.i > 1, has(${it}.b)].${oneof(fc.constant("exists_one(v, v)"), cel`filter(v, v).size() ${operator} ${small}`)}`,
+    cel`(has(${it}.i) ? 1 : 0) + (has(${it}.j) ? 1 : 0) ${operator} ${small}`,
     ...more,
   );
 }
@@ -186,11 +188,27 @@ const families: readonly Family[] = [
     atoms: aboutText("self"),
     values: oneof({ arbitrary: strings, weight: 9 }, fc.constant(null)),
   },
+  {
+    base: among<Schema>(text, { ...text, format: "duration" }),
+    keywords: junctors(keyword("format", among("ipv4", "ipv6", "duration"))),
+    atoms: cel`duration(self) ${operator} duration('${small}${among("s", "m")}')`,
+    values: among("0s", "1s", "1500ms", "2s", "60s", "2m", "1h", "1d", "::1", "1.1.1.1"),
+  },
+  {
+    base: fc.constant({ "x-kubernetes-int-or-string": true }),
+    keywords: textKeywords,
+    atoms: oneof(aboutText("self"), aboutInteger("self"), fc.constant("type(self) == string")),
+    values: oneof(strings, integers),
+  },
   { base: keyword("pattern", pattern).map((one) => ({ ...text, ...one })), keywords: textKeywords, values: strings },
   {
     base: fc.constant(text),
     keywords: keyword("format", among(...Object.keys(formatted))),
-    values: oneof(word, { arbitrary: among(...Object.values(formatted)), weight: 9 }),
+    atoms: among("isURL(self)", "isIP(self)", "isCIDR(self)", "isQuantity(self)", "self != ''"),
+    values: oneof(word, among("1Gi", "-.5e3", "/a", "1.2.3.4/8"), {
+      arbitrary: among(...Object.values(formatted)),
+      weight: 9,
+    }),
   },
   {
     base: fc.constant(integer),
@@ -207,6 +225,12 @@ const families: readonly Family[] = [
     keywords: numberKeywords(oneof(small, numbers)),
     atoms: cel`self ${among("<", "<=", ">", ">=")} ${numbers}`,
     values: numbers,
+  },
+  {
+    base: among<Schema>({ ...integer, minimum: 0, maximum: 4 }, { ...integer, enum: [1, 2, 6] }),
+    keywords: numberKeywords(small),
+    atoms: oneof(aboutInteger("self"), cel`self % 2 ${operator} ${small}`),
+    values: integers,
   },
   {
     base: nullable.map((more) => ({ type: "boolean", ...more })),

@@ -69,7 +69,9 @@ function diffBounds(old: Schema, next: Schema, at: SchemaPath): Change[] {
     else if (flag && to !== none && !old[flag] !== !next[flag]) note(next[flag] === true, flag, keyword);
   }
   const [from, to] = [given(old.multipleOf), given(next.multipleOf)];
-  const divides = from !== undefined && Number.isInteger(Number(to)) && Number(from) % Number(to) === 0;
+  // No integer is a multiple of a factor that is cut to zero.
+  const divides =
+    Number(to) > 0 && Number(from) % Number(to) === 0 && (Number.isInteger(Number(to)) || Number(from) < 1);
   if (from !== to) note(to !== undefined && !divides, "multipleOf");
   return changes;
 }

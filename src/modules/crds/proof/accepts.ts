@@ -1,16 +1,20 @@
 /** Whether the server would accept a made-up value: its keywords, formats and rules, all the way down. */
+
 import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { holds } from "../check/cel.ts";
 import type { Verdict } from "../check/conforms.ts";
+import { isTransition } from "../check/validation.ts";
 import { own, valueAt } from "../path.ts";
 import { readUnder } from "../prune.ts";
 import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../schema.ts";
-import { usesOldSelf } from "./expressions.ts";
-import { every, fits } from "./fits.ts";
+import { loopDepth } from "./expressions.ts";
+import { every, fits, opposite } from "./fits.ts";
 import { reduced } from "./formula.ts";
 import { topPlace, viewOf } from "./places.ts";
 import { outcomeOfRule } from "./rules.ts";
+
+const maxCost = 1_000_000;
 
 /** The value with its defaults, and without what is pruned. */
 export function readAs(value: Json, schema: Schema): { value: Json | undefined; isWhole: boolean } {
@@ -28,7 +32,11 @@ export function isSurelyAccepted(written: Json, schema: Schema, stored?: Json): 
 /** Of a value that has been read under the schema. */
 export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
   const entries = isList(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
-  const verdicts = [fits(value, schema), !isEmbedded(schema) || hasPlainMetadata(value) || undefined];
+  const verdicts = [
+    fits(value, schema),
+    value === null || verdictOfJunctors(value, schema),
+    !isEmbedded(schema) || hasPlainMetadata(value) || undefined,
+  ];
   for (const [step, child = null] of entries) {
     if (verdicts.includes(false)) return false;
     const of = childOf(schema, step);
@@ -37,6 +45,19 @@ export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
   }
   if (verdicts.includes(false)) return false;
   return every([...verdicts, ...rulesOf(schema).map((rule) => verdictOfRule(rule, value, schema, stored))]);
+}
+
+function verdictOfJunctors(value: Json, { allOf, anyOf, oneOf, not: negated }: Schema): Verdict {
+  // In a junctor, a format also refuses some values that are no strings.
+  const of = (branch: Schema): Verdict =>
+    branch.format && typeof value !== "string" ? undefined : verdictOn(value, branch);
+  const [some, one] = [(anyOf ?? []).map(of), (oneOf ?? []).map(of)];
+  return every([
+    ...(allOf ?? []).map(of),
+    some.length === 0 || opposite(every(some.map(opposite))),
+    one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
+    !negated || opposite(of(negated)),
+  ]);
 }
 
 function hasPlainMetadata(resource: Json): boolean {
@@ -55,12 +76,26 @@ function counterpart(child: Json, step: string | number, parent: Schema, stored:
 
 export function verdictOfRule(rule: CelRule, value: Json, schema: Schema, stored: Json = null): Verdict {
   if (value === null) return true;
-  if (!usesOldSelf(rule)) return holds(rule, value, schema) ?? byFormula(rule, value, schema);
-  if (rule.optionalOldSelf) return undefined;
+  if (mayCostTooMuch(rule, value)) return undefined;
+  if (!isTransition(rule)) return holds(rule, value, schema) ?? byFormula(rule, value, schema);
+  if (rule.optionalOldSelf) return stored === null ? holds(rule, value, schema, true) : undefined;
   if (stored === null) return true;
   // `holds` binds both names to one value, so macros bind them anew.
   const update = `[self.stored].all(oldSelf, [self.value].all(self, (${rule.rule}\n)))`;
   return holds({ rule: update }, { stored, value }, { type: "object", properties: { stored: schema, value: schema } });
+}
+
+/** The server refuses a value on which a rule does too much work. This errs on the high side. */
+function mayCostTooMuch({ rule }: CelRule, value: Json): boolean {
+  const largest = { collection: 1, text: 0 };
+  const measure = (one: Json | undefined): void => {
+    if (typeof one === "string") largest.text = Math.max(largest.text, one.length);
+    if (typeof one !== "object" || one === null) return;
+    largest.collection = Math.max(largest.collection, Object.keys(one).length);
+    Object.values(one).forEach(measure);
+  };
+  measure(value);
+  return rule.length * largest.collection ** loopDepth(rule) * (1 + largest.text / 40) > maxCost;
 }
 
 /** An error in the library may be its own, but a field that is missing is an error to the server too. */

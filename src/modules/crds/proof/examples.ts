@@ -15,13 +15,13 @@ export interface Hints {
   readonly numbers: readonly number[];
 }
 
-const limits = { work: 100_000, models: 6, tries: 40, size: 2048, hintedSize: 300 };
+const limits = { work: 100_000, models: 6, tries: 40, charactersPerTry: 1000, size: 2048, hintedSize: 300 };
 const examples = new WeakMap<Schema, Json | undefined>();
 
 export function hintsIn(rules: readonly CelRule[]): Hints {
   const tokens = [...new Set(rules.flatMap(({ rule }) => ruleTokens(rule)))];
   return {
-    words: tokens.flatMap((token) => /^['"_]*([a-zA-Z][^'"]*?)['"_]*$/.exec(token)?.[1] ?? []),
+    words: tokens.flatMap((token) => /^(?:['"]+|_*(?=[a-zA-Z]))([^'"]*?)['"_]*$/.exec(token)?.[1] ?? []),
     numbers: tokens.map(Number).filter(Number.isSafeInteger),
   };
 }
@@ -36,19 +36,22 @@ export function* valuesFor(top: Place, formula: Formula): Generator<Json> {
   }
 }
 
-/** The seeds, then what one change makes of them, then two, and so on, each once. */
+/** The seeds, then what one change makes of them, then two, and so on, each once. Large ones count for more. */
 export function* spreading(
   seeds: Iterable<Json>,
   changesOf: (value: Json) => Iterable<Json>,
   tries: number,
 ): Generator<Json> {
   const [seen, sources] = [new Set<string>(), [seeds]];
+  let left = tries;
   for (const source of sources) {
     for (const value of source) {
       const key = canonicalJson(value);
       if (seen.has(key)) continue;
-      if (seen.add(key).size > tries) return;
+      seen.add(key);
       yield value;
+      left -= 1 + key.length / limits.charactersPerTry;
+      if (left <= 0) return;
       sources.push(changesOf(value));
     }
   }
@@ -116,6 +119,7 @@ function paddedList(items: readonly Json[], schema: Schema, size: number): Json 
 function sibling(sample: Json, schema: Schema, nth: number, keys?: readonly string[]): Json | undefined {
   if (nth === 0) return sample;
   if (schema.enum?.length) return schema.enum.filter((choice) => choice !== sample)[nth - 1];
+  if (typeof sample === "string" && /\d$/.test(sample)) return `${sample.slice(0, -1)}${Number(sample.at(-1)) + nth}`;
   if (typeof sample === "string") return `${sample}${nth.toString(26).replace(/./g, asLetter)}`;
   if (typeof sample === "number") return sample + nth;
   if (!isJsonObject(sample)) return typeof sample === "boolean" ? !sample : undefined;
@@ -175,7 +179,8 @@ function* listVariants(items: readonly Json[], schema: Schema, hints: Hints): Ge
       [other, ...tail],
       [...items, other],
     ];
-  for (const size of sizesIn(hints)) yield paddedList(items, schema, size) ?? items;
+  for (const size of sizesIn(hints))
+    if (size <= (schema.maxItems ?? size)) yield paddedList(items, schema, size) ?? items;
   yield items.slice(0, -1);
 }
 

@@ -1,5 +1,7 @@
 /** A parsed rule, as far as it names values: paths, constants, and a canonical text for all else. */
+
 import { parse } from "@bufbuild/cel";
+import { isTransition } from "../check/validation.ts";
 import { ruleToken, ruleTokens } from "../diff/constraints.ts";
 import { each, own } from "../path.ts";
 import { type CelRule, valuesOf } from "../schema.ts";
@@ -9,8 +11,8 @@ import { isSet, itsKey, nameOf, type View, viewUnder } from "./places.ts";
 export type Expr = ReturnType<typeof parse>["expr"];
 export type Constant = string | number | boolean;
 
-/** What the variables stand for. One with no view hides an outer one of its name. */
-export type Scope = ReadonlyMap<string, View | undefined>;
+/** What the variables stand for. That of a loop which is not understood is known by its depth. */
+export type Scope = ReadonlyMap<string, View | number>;
 
 export interface Call {
   readonly name: string;
@@ -24,6 +26,8 @@ export interface Optional {
   readonly field: View;
 }
 
+const unitsMs = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const macros = ["all", "exists", "exists_one", "filter", "map"];
 const escapes: Readonly<Record<string, string>> = { underscores: "__", dot: ".", dash: "-", slash: "/" };
 const optionalOrToken = new RegExp(`\\.\\?(\\w+)|${ruleToken.source}`, "g");
 const trees = new Map<string, Expr | undefined>();
@@ -41,11 +45,22 @@ export function parsed(rule: string): Expr | undefined {
   return trees.get(rule);
 }
 
-/** Such a rule judges an update, and unless its `oldSelf` is optional, nothing else. */
-export function usesOldSelf({ rule }: CelRule): boolean {
-  return (
-    rule.includes("oldSelf") && ruleTokens(rule).some((word, at, all) => word === "oldSelf" && all[at - 1] !== ".")
-  );
+export function judgesOnlyUpdates(rule: CelRule): boolean {
+  return !rule.optionalOldSelf && isTransition(rule);
+}
+
+/** How deeply its macros are nested. */
+export function loopDepth(rule: string): number {
+  const [tokens, open] = [ruleTokens(rule), [0]];
+  let deepest = 0;
+  for (const [at, token] of tokens.entries()) {
+    if (token === ")") open.pop();
+    if (token !== "(") continue;
+    const depth = (open.at(-1) ?? 0) + Number(macros.includes(tokens[at - 1] ?? ""));
+    deepest = Math.max(deepest, depth);
+    open.push(depth);
+  }
+  return deepest;
 }
 
 export function callIn(expr: Expr | undefined): Call | undefined {
@@ -63,6 +78,15 @@ export function constantIn(expr: Expr | undefined): Constant | undefined {
   return isNumber && Math.abs(Number(value)) < Number.MAX_SAFE_INTEGER ? Number(value) : undefined;
 }
 
+/** In milliseconds, as in `duration('1h30m')`. */
+export function durationIn(expr: Expr | undefined): number | undefined {
+  const call = callIn(expr);
+  const text = call?.name === "duration" ? constantIn(call.args[0]) : undefined;
+  if (typeof text !== "string" || !/^(\d{1,5}(ms|s|m|h)){1,4}$/.test(text)) return undefined;
+  const terms = [...text.matchAll(/(\d+)(\D+)/g)];
+  return terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (own(unitsMs, unit) ?? 0), 0);
+}
+
 export function isMap({ schema }: View): boolean {
   return schema.type === "object" && !schema.properties && typeof schema.additionalProperties === "object";
 }
@@ -78,7 +102,10 @@ export function fieldOf(parent: View | undefined, field: string): View | undefin
 
 export function viewIn(expr: Expr | undefined, scope: Scope): View | undefined {
   const kind = expr?.exprKind;
-  if (kind?.case === "identExpr") return scope.get(kind.value.name);
+  if (kind?.case === "identExpr") {
+    const bound = scope.get(kind.value.name);
+    return typeof bound === "object" ? bound : undefined;
+  }
   if (kind?.case === "selectExpr")
     return kind.value.testOnly ? undefined : fieldOf(viewIn(kind.value.operand, scope), kind.value.field);
   const call = callIn(expr);
@@ -103,12 +130,11 @@ export function optionalIn(expr: Expr | undefined, scope: Scope): Optional | und
 export function textOf(expr: Expr | undefined, scope: Scope): string {
   const view = viewIn(expr, scope);
   if (view) return `<${nameOf(view)}>`;
-  const all = (parts: readonly (Expr | undefined)[], within = scope): string =>
-    parts.map((part) => textOf(part, within)).join(",");
+  const all = (parts: readonly (Expr | undefined)[]): string => parts.map((part) => textOf(part, scope)).join(",");
   const kind = expr?.exprKind;
   switch (kind?.case) {
     case "identExpr":
-      return kind.value.name;
+      return `${scope.get(kind.value.name) ?? kind.value.name}`;
     case "constExpr": {
       const { case: type, value } = kind.value.constantKind;
       return `${type}${JSON.stringify(String(value))}`;
@@ -125,14 +151,20 @@ export function textOf(expr: Expr | undefined, scope: Scope): string {
       );
       return `${kind.value.messageName}{${entries}}`;
     }
-    case "comprehensionExpr": {
-      const { iterVar, iterRange, accuInit, loopCondition, loopStep, result } = kind.value;
-      const inner = new Map(scope).set(iterVar, undefined);
-      return `for(${iterVar},${all([iterRange, accuInit])},${all([loopCondition, loopStep, result], inner)})`;
-    }
+    case "comprehensionExpr":
+      return `for(${all([kind.value.iterRange])},${loopTextOf(expr, scope)})`;
     case undefined:
       return "";
   }
+}
+
+/** A macro's loop, without what it runs over and whatever its variable is called. */
+export function loopTextOf(expr: Expr | undefined, scope: Scope): string {
+  if (expr?.exprKind.case !== "comprehensionExpr") return "";
+  const { iterVar, accuInit, loopCondition, loopStep, result } = expr.exprKind.value;
+  const depth = 1 + Math.max(0, ...[...scope.values()].filter((bound) => typeof bound === "number"));
+  const inner = new Map(scope).set(iterVar, depth);
+  return [accuInit, loopCondition, loopStep, result].map((part) => textOf(part, inner)).join(",");
 }
 
 /** The fields without which the expression is an error. */

@@ -1,6 +1,6 @@
 /** What the old schema says of the places that a question touches. */
 import { rulesOf } from "../schema.ts";
-import { usesOldSelf } from "./expressions.ts";
+import { judgesOnlyUpdates } from "./expressions.ts";
 import { and, type Formula, not, or } from "./formula.ts";
 import { fitting, implied } from "./keywords.ts";
 import { isSet, type Place, viewOf } from "./places.ts";
@@ -13,7 +13,7 @@ export function factsUnder(top: Place): Formula {
     if (place.exists === false) return;
     const view = viewOf(place);
     keywords.push(or(not(place.exists), and(fitting(view, place.schema), implied(view))));
-    const always = rulesOf(place.schema).filter((rule) => rule.optionalOldSelf || !usesOldSelf(rule));
+    const always = rulesOf(place.schema).filter((rule) => !judgesOnlyUpdates(rule));
     rules.unshift(...always.map((rule) => or(not(isSet(place)), outcomeOfRule(rule, view).yes)));
     // A rule names only places beneath its own.
     for (const child of place.children.values()) visit(child);

@@ -1,4 +1,4 @@
-/** Whether a value fits the keywords of one node. `undefined` wherever a server might answer either way. */
+/** Whether a value fits the keywords of one node, junctors aside. `undefined` wherever a server might answer either way. */
 import type { Json } from "../../../formats/json.ts";
 import { conforms, type Verdict } from "../check/conforms.ts";
 import type { Schema } from "../schema.ts";
@@ -7,14 +7,31 @@ import { formatOf, rangeOf } from "./formats.ts";
 /** `isExact`: it comes from a rule, and so has the plain meaning of its keywords. */
 export type Test = Schema & { readonly isExact?: boolean };
 
+/** Keywords that are judged here, or by the caller. */
+const elsewhere: Schema = Object.fromEntries(
+  ["format", "items", "properties", "additionalProperties", "allOf", "anyOf", "oneOf", "not"].map((name) => [
+    name,
+    undefined,
+  ]),
+);
+
 export function every(verdicts: readonly Verdict[]): Verdict {
   return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
 }
 
+export function opposite(verdict: Verdict): Verdict {
+  return verdict === undefined ? undefined : !verdict;
+}
+
 export function fits(value: Json, test: Test): Verdict {
   if (typeof value === "number" && !test.isExact && isDoubtful(value, test)) return undefined;
-  const bare = { ...test, format: undefined, items: undefined, properties: undefined, additionalProperties: undefined };
-  return every([conforms(value, bare), fitsFormat(value, test)]);
+  return every([conforms(value, { ...test, ...elsewhere }), fitsFormat(value, test), !isFarFromAMultiple(value, test)]);
+}
+
+/** The server allows for rounding, so a near miss stays in doubt. */
+function isFarFromAMultiple(value: Json, { multipleOf }: Test): boolean {
+  const times = typeof value === "number" && multipleOf ? Math.abs(value / Number(multipleOf)) : 0;
+  return times < 1e4 && Math.abs(times - Math.round(times)) > 0.01;
 }
 
 function fitsFormat(value: Json, test: Test): Verdict {
@@ -40,6 +57,7 @@ function isDoubtful(value: number, test: Test): boolean {
 /** A bound that the node's own type or format cannot hold makes the server refuse every number. */
 export function hasUnfitBound(schema: Schema): boolean {
   const isWhole = schema.type === "integer" || schema["x-kubernetes-int-or-string"] === true;
+  if ((schema.multipleOf ?? 1) <= 0) return true;
   return [schema.minimum, schema.maximum, schema.multipleOf]
     .map((bound) => Number(bound ?? 0))
     .some(

@@ -16,6 +16,7 @@ const day = "2\\d{3}-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])";
 const octet = "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
 const ipv4 = `(${octet}\\.){3}${octet}`;
 const label = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
+const uri = { sufficient: "^(https?://[a-z]+(\\.[a-z]+)*(/[a-z0-9]*)*|(/[a-z0-9]+)+)$", necessary: "^[/*]|:" };
 
 const formats: Readonly<Record<string, Format>> = {
   bsonobjectid: exactly("^[0-9a-fA-F]{24}$"),
@@ -43,7 +44,7 @@ const formats: Readonly<Record<string, Format>> = {
   password: exactly(""),
   rgbcolor: { sufficient: `^rgb\\(${octet},${octet},${octet}\\)$`, necessary: "^rgb\\(" },
   ssn: { sufficient: "^\\d{3}-\\d\\d-\\d{4}$", necessary: "^\\d{3}[- ]?\\d\\d[- ]?\\d{4}$" },
-  uri: { sufficient: "^(https?://[a-z]+(\\.[a-z]+)*(/[a-z0-9]*)*|(/[a-z0-9]+)+)$", necessary: "^[/*]|:" },
+  uri,
   uuid: uuid("[0-9a-f]", "[0-9a-f]"),
   uuid3: uuid("3", "[0-9a-f]"),
   uuid4: uuid("4", "[89ab]"),
@@ -53,13 +54,22 @@ const formats: Readonly<Record<string, Format>> = {
   k8slongname: { sufficient: `^${label}(\\.${label}){0,2}$`, necessary: "" },
 };
 
+/** Kubernetes' own CEL functions that test a string. */
+const functions: Readonly<Record<string, Format>> = {
+  isURL: uri,
+  isIP: { sufficient: `^(${ipv4}|::1)$`, necessary: "^[0-9a-fA-F]*[:.][0-9a-fA-F:.]+$" },
+  isCIDR: { sufficient: `^${ipv4}/32$`, necessary: "^[0-9a-fA-F:.]+/\\d+$" },
+  isQuantity: { sufficient: "^\\d{1,6}(m|[KMG]i)?$", necessary: "^[-+.\\deEinumkKMGTP]+$" },
+};
+
 /** To the server, `date-time` and `datetime` are one format. */
 export function formatName({ format }: Schema): string {
   return String(format ?? "").replaceAll("-", "");
 }
 
-export function formatOf(schema: Schema): Format | undefined {
-  return own(formats, formatName(schema));
+/** In a test that comes from a rule, `format` names a function. */
+export function formatOf(test: Schema & { readonly isExact?: boolean }): Format | undefined {
+  return own(test.isExact ? functions : formats, formatName(test));
 }
 
 /** The range of a number's format. Kubernetes 1.34 ignores it, and a later server may not. */

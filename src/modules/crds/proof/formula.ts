@@ -63,6 +63,12 @@ export function not(formula: Formula): Formula {
     : { needsAll: !formula.needsAll, parts: formula.parts.map(not) };
 }
 
+export function sizeOf(formula: Formula): number {
+  return typeof formula === "object" && "parts" in formula
+    ? formula.parts.reduce<number>((sum, part) => sum + sizeOf(part), 0)
+    : 1;
+}
+
 /** What is left to decide. A part that the known atoms do not touch stays the same object. */
 export function reduced(formula: Formula, truthOf: (atom: Atom) => Verdict): Formula {
   if (typeof formula === "boolean") return formula;

@@ -12,7 +12,7 @@ const plain = ["multipleOf", "minLength", "maxLength", "pattern", "minItems", "m
 /** That the value fits the keywords of the node itself, and those of the children that `schema` names. */
 export function fitting(view: View, schema: Schema): Formula {
   const { place } = view;
-  const { allOf = [], anyOf, oneOf, not: negated } = schema;
+  const { allOf, anyOf, oneOf, not: negated } = schema;
   const branches = (all: readonly Schema[] | undefined): Formula[] =>
     (all ?? []).map((one) => fittingBranch(view, one));
   const [some, one] = [branches(anyOf), branches(oneOf)];

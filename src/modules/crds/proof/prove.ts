@@ -4,7 +4,8 @@ import { type Crd, versionOf } from "../crd.ts";
 import { brief } from "../diff/change.ts";
 import type { Finding, Rule } from "../finding.ts";
 import { rulesOf, typeOf } from "../schema.ts";
-import { usesOldSelf } from "./expressions.ts";
+import { holdsForAll } from "./exhaustion.ts";
+import { judgesOnlyUpdates } from "./expressions.ts";
 import { hasUnfitBound } from "./fits.ts";
 import { and, modelsOf } from "./formula.ts";
 import { typedAlike, typeIn } from "./places.ts";
@@ -52,7 +53,7 @@ function settled(finding: Finding, question: Question): Finding | undefined {
     return { ...finding, rule: "loosened", severity: "info", message: proved, probe: { at } };
   }
   const shown = (whole: Json): string => brief(siteIn(whole, question));
-  if (cel && usesOldSelf(cel.rule)) {
+  if (cel && judgesOnlyUpdates(cel.rule)) {
     const update = refusedUpdate(question);
     return update && { ...finding, message: `${message} refuses an update from ${update.map(shown).join(" to ")}` };
   }
@@ -63,7 +64,10 @@ function settled(finding: Finding, question: Question): Finding | undefined {
 function isHarmless({ refusal, facts, site, chain, probe }: Question): boolean {
   // A new format can change what an unchanged rule sees.
   const isRetyped = !typedAlike(site.old, site.next) && chain.some(({ next }) => rulesOf(next).length > 0);
-  if ((probe.demands?.format && isRetyped) || hasUnfitBound(site.next)) return false;
+  // A null that used to be dropped now comes before the enum, which refuses it.
+  const isNullRefused = probe.demands?.enum && site.next.nullable && !site.old.nullable;
+  if ((probe.demands?.format && isRetyped) || isNullRefused || hasUnfitBound(site.next)) return false;
   const budget = { work: maxWork };
-  return modelsOf(and(refusal, facts), budget).next().done === true && budget.work > 0;
+  if (modelsOf(and(refusal, facts), budget).next().done && budget.work > 0) return true;
+  return probe.cel !== undefined && holdsForAll(probe.cel.rule, site);
 }

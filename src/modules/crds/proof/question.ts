@@ -1,8 +1,9 @@
 /** Is there an object that the old schema accepts and that one change refuses? */
+import { isTransition } from "../check/validation.ts";
 import type { Probe } from "../finding.ts";
 import { each } from "../path.ts";
 import { type CelRule, rulesOf, type Schema } from "../schema.ts";
-import { usesOldSelf } from "./expressions.ts";
+import { judgesOnlyUpdates } from "./expressions.ts";
 import { factsUnder } from "./facts.ts";
 import { and, type Formula, not } from "./formula.ts";
 import { fitting } from "./keywords.ts";
@@ -78,9 +79,11 @@ function refusalsByRule(rule: CelRule, place: Place, chain: readonly Pair[]): Re
   if (!typedAlike(old, next)) return { refusal: true, plainRefusal: true };
   const { yes, no } = outcomeOfRule(rule, { place, schema: next });
   // An update that this rule judges has passed the old rules about updates, if both find the same stored value.
-  const isUpdate = usesOldSelf(rule) && !rule.optionalOldSelf;
+
   const isMatchedAlike = chain.slice(0, -1).every((pair) => mergeAlike(pair.old, pair.next));
-  if (usesOldSelf(rule) && !isMatchedAlike) return { refusal: true, plainRefusal: true };
-  const passed = (isUpdate ? rulesOf(old).filter(usesOldSelf) : []).map((one) => outcomeOfRule(one, viewOf(place)).yes);
+  if (isTransition(rule) && !isMatchedAlike) return { refusal: true, plainRefusal: true };
+  const passed = (judgesOnlyUpdates(rule) ? rulesOf(old).filter(judgesOnlyUpdates) : []).map(
+    (one) => outcomeOfRule(one, viewOf(place)).yes,
+  );
   return { refusal: and(isSet(place), not(yes), ...passed), plainRefusal: and(isSet(place), no) };
 }

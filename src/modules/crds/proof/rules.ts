@@ -1,5 +1,7 @@
-/** CEL rules as formulas. An expression is true, false or an error, so each has two formulas. */
+/** CEL rules as formulas. What is not understood becomes an unknown, so nothing false is ever concluded. */
+
 import { RE2JS } from "re2js";
+import { isTransition } from "../check/validation.ts";
 import { ruleKey } from "../diff/constraints.ts";
 import { each, own } from "../path.ts";
 import { type CelRule, typeOf } from "../schema.ts";
@@ -8,6 +10,7 @@ import {
   type Constant,
   callIn,
   constantIn,
+  durationIn,
   type Expr,
   fieldOf,
   isMap,
@@ -17,12 +20,12 @@ import {
   parsed,
   type Scope,
   textOf,
-  usesOldSelf,
   viewIn,
 } from "./expressions.ts";
 import type { Test } from "./fits.ts";
-import { celFormatOf } from "./formats.ts";
-import { and, type Formula, not, or, stated } from "./formula.ts";
+import { celFormatOf, formatOf } from "./formats.ts";
+import { and, type Formula, not, or, sizeOf, stated } from "./formula.ts";
+import { both, chosen, decided, negated, type Outcome, unknown } from "./outcome.ts";
 import {
   hasAtLeast,
   isSet,
@@ -36,12 +39,7 @@ import {
   viewOf,
   viewUnder,
 } from "./places.ts";
-
-/** Where neither holds, it is an error, and the server refuses the object. */
-export interface Outcome {
-  readonly yes: Formula;
-  readonly no: Formula;
-}
+import { atLeast, loopedOver, talliedIn } from "./tallies.ts";
 
 type Order = "<" | "==" | ">";
 
@@ -54,6 +52,7 @@ const comparisons: Readonly<Record<string, readonly [Order, boolean]>> = {
   "_==_": ["==", true],
   "_!=_": ["==", false],
 };
+const limits = { size: 4000, tally: 2 };
 const mirrored = { "<": ">", "==": "==", ">": "<" } as const;
 const searches: Readonly<Record<string, (text: string) => string>> = {
   matches: (pattern) => pattern,
@@ -67,29 +66,8 @@ export function outcomeOfRule(rule: CelRule, self: View): Outcome {
   if (!expr) return unknown(`${nameOf(self)} ${ruleKey(rule)}`, true);
   const scope = new Map([["self", self]]);
   if (rule.optionalOldSelf) scope.set("oldSelf", viewOf(loosePlace(`optional ${nameOf(self)}`, {}, true)));
-  else if (usesOldSelf(rule)) scope.set("oldSelf", { ...self, place: storedPlace(self.place) });
+  else if (isTransition(rule)) scope.set("oldSelf", { ...self, place: storedPlace(self.place) });
   return outcomeOf(expr, scope);
-}
-
-function decided(isDefined: Formula, truth: Formula): Outcome {
-  return { yes: and(isDefined, truth), no: and(isDefined, not(truth)) };
-}
-
-function unknown(text: string, needs: Formula): Outcome {
-  return decided(and(needs, stated({ key: `${text} is no error` })), stated({ key: text }));
-}
-
-function negated({ yes, no }: Outcome): Outcome {
-  return { yes: no, no: yes };
-}
-
-/** A false operand decides, even beside an error. */
-function both(parts: readonly Outcome[]): Outcome {
-  return { yes: and(...parts.map(({ yes }) => yes)), no: or(...parts.map(({ no }) => no)) };
-}
-
-function chosen({ yes, no }: Outcome, first: Outcome, second: Outcome): Outcome {
-  return { yes: or(and(yes, first.yes), and(no, second.yes)), no: or(and(yes, first.no), and(no, second.no)) };
 }
 
 function outcomeOf(expr: Expr | undefined, scope: Scope): Outcome {
@@ -98,12 +76,18 @@ function outcomeOf(expr: Expr | undefined, scope: Scope): Outcome {
 
 /** Gives an outcome only for what is a boolean, if it is no error. */
 function understood(expr: Expr | undefined, scope: Scope): Outcome | undefined {
+  const outcome = translated(expr, scope);
+  return outcome && sizeOf(outcome.yes) + sizeOf(outcome.no) <= limits.size ? outcome : undefined;
+}
+
+function translated(expr: Expr | undefined, scope: Scope): Outcome | undefined {
   const [constant, view, call] = [constantIn(expr), viewIn(expr, scope), callIn(expr)];
   if (typeof constant === "boolean") return decided(true, constant);
   if (view) return isAmong(view, [true]);
   if (call?.name === "orValue") return withConstant(expr, "==", true, scope);
   if (call) return outcomeOfCall(call, scope);
-  if (expr?.exprKind.case === "comprehensionExpr") return quantified(expr, scope);
+  if (expr?.exprKind.case === "comprehensionExpr")
+    return tallied(loopedOver(expr, "exists_one"), "==", 1, scope) ?? quantified(expr, scope);
   if (expr?.exprKind.case !== "selectExpr" || !expr.exprKind.value.testOnly) return undefined;
   return has(viewIn(expr.exprKind.value.operand, scope), expr.exprKind.value.field);
 }
@@ -134,12 +118,17 @@ function outcomeOfCall({ name, args }: Call, scope: Scope): Outcome | undefined 
     const outcome =
       withConstant(left, order, constantIn(right), scope) ??
       withConstant(right, mirrored[order], constantIn(left), scope) ??
+      withDuration(left, order, right, scope) ??
+      withDuration(right, mirrored[order], left, scope) ??
       compared(left, order, right, scope);
     return isWanted ? outcome : negated(outcome);
   }
   const [search, view, text] = [own(searches, name), viewIn(left, scope), constantIn(right)];
-  if (!search || !view || scalarOf(view) !== "string" || typeof text !== "string") return undefined;
-  return decided(isSet(view.place), passes(view.place, { pattern: search(text) }));
+  const isMixed = view && typeOf(view.schema) === "int-or-string";
+  if (!view || (!isMixed && scalarOf(view) !== "string")) return undefined;
+  const test = search && typeof text === "string" ? { pattern: search(text) } : { format: name, isExact: true };
+  if (test.pattern === undefined && !formatOf(test)) return undefined;
+  return decided(and(isSet(view.place), !isMixed || passes(view.place, { type: "string" })), passes(view.place, test));
 }
 
 /** The JavaScript type of the constants that it can be compared with. */
@@ -159,8 +148,15 @@ function isAmong(view: View | undefined, choices: readonly (Constant | undefined
 function membership(item: Expr | undefined, list: Expr | undefined, scope: Scope): Outcome | undefined {
   if (list?.exprKind.case === "listExpr")
     return isAmong(viewIn(item, scope), list.exprKind.value.elements.map(constantIn));
-  const [map, key] = [viewIn(list, scope), constantIn(item)];
-  return map && isMap(map) && typeof key === "string" ? has(map, key) : undefined;
+  const [range, constant] = [viewIn(list, scope), constantIn(item)];
+  if (!range || constant === undefined) return undefined;
+  if (isMap(range)) return typeof constant === "string" ? has(range, constant) : undefined;
+  const text = `${textOf(item, scope)} in ${textOf(list, scope)}`;
+  const isNoneIt = forAll(range, text, (one) => {
+    const isIt = isAmong(one, [constant]);
+    return isIt && negated(isIt);
+  });
+  return isNoneIt && negated(isNoneIt);
 }
 
 function withConstant(
@@ -176,18 +172,53 @@ function withConstant(
   const measured = call?.name === "size" ? viewIn(call.args[0], scope) : undefined;
   const noun = measured && nounOf(measured);
   if (measured && noun && Number.isInteger(constant)) {
-    const atLeast = (size: number): Formula => size <= 0 || passes(measured.place, { [`min${noun}`]: size });
-    const [reaches, exceeds] = [atLeast(constant), atLeast(constant + 1)];
-    return decided(isSet(measured.place), { "<": not(reaches), "==": and(reaches, not(exceeds)), ">": exceeds }[order]);
+    const reaches = (size: number): Formula => size <= 0 || passes(measured.place, { [`min${noun}`]: size });
+    return decided(isSet(measured.place), counted(reaches, order, constant));
   }
-  if (order === "==") return undefined;
-  // What can be ordered against a number is one.
-  const text = textOf(expr, scope);
-  const place =
-    view && scalarOf(view) === "number"
-      ? view.place
-      : loosePlace(text, { type: "number" }, and(needsOf(expr, scope), stated({ key: `${text} is a number` })));
-  return isBeyond(place, order, constant);
+  const tally = tallied(talliedIn(expr), order, constant, scope);
+  if (tally || order === "==") return tally;
+  return isBeyond(
+    view && scalarOf(view) === "number" ? view.place : magnitudeOf(expr, "number", scope),
+    order,
+    constant,
+  );
+}
+
+function withDuration(
+  expr: Expr | undefined,
+  order: Order,
+  other: Expr | undefined,
+  scope: Scope,
+): Outcome | undefined {
+  const ms = durationIn(other);
+  return ms === undefined || order === "==" ? undefined : isBeyond(magnitudeOf(expr, "duration", scope), order, ms);
+}
+
+/** What can be ordered against a number or a duration is one. */
+function magnitudeOf(expr: Expr | undefined, kind: string, scope: Scope): Place {
+  const key = `${textOf(expr, scope)} as a ${kind}`;
+  return loosePlace(key, { type: "number" }, and(needsOf(expr, scope), stated({ key })));
+}
+
+function counted(reaches: (count: number) => Formula, order: Order, constant: number): Formula {
+  const [meets, exceeds] = [reaches(constant), reaches(constant + 1)];
+  return { "<": not(meets), "==": and(meets, not(exceeds)), ">": exceeds }[order];
+}
+
+function tallied(
+  conditions: readonly Expr[] | undefined,
+  order: Order,
+  count: number,
+  scope: Scope,
+): Outcome | undefined {
+  if (!conditions || !Number.isInteger(count) || count > limits.tally) return undefined;
+  const parts = conditions.map((one) => understood(one, scope));
+  if (!parts.every((part) => part !== undefined)) return undefined;
+  const truths = parts.map(({ yes }) => yes);
+  return decided(
+    and(...parts.map(({ yes, no }) => or(yes, no))),
+    counted((least) => atLeast(least, truths), order, count),
+  );
 }
 
 function isBeyond(place: Place, order: "<" | ">", constant: number): Outcome {
@@ -234,26 +265,36 @@ function compared(left: Expr | undefined, order: Order, right: Expr | undefined,
   return decided(needs, truths[isSwapped ? mirrored[order] : order]);
 }
 
-/**
- * `all` and `exists` are judged on one item, and on an unknown for the rest. The first of them to come to a list picks
- * as that item the one that decides it, and so needs no rest.
- */
+/** The macros `all` and `exists`. */
 function quantified(expr: Expr, scope: Scope): Outcome | undefined {
   if (expr.exprKind.case !== "comprehensionExpr") return undefined;
   const { iterVar, iterRange, loopStep } = expr.exprKind.value;
   const [range, step] = [viewIn(iterRange, scope), callIn(loopStep)];
-  if (!range || (step?.name !== "_&&_" && step?.name !== "_||_") || !nounOf(range)) return undefined;
+  if (!range || (step?.name !== "_&&_" && step?.name !== "_||_")) return undefined;
+  const asAll = step.name === "_&&_" ? (outcome: Outcome): Outcome => outcome : negated;
+  const outcome = forAll(range, textOf(expr, scope), (item) =>
+    asAll(outcomeOf(step.args[1], new Map(scope).set(iterVar, item))),
+  );
+  return outcome && asAll(outcome);
+}
+
+/**
+ * It is judged on one item or key, and on an unknown for the rest. The first statement to come to a list picks as that
+ * item the one that decides it, and so needs no rest.
+ */
+function forAll(range: View, text: string, outcomeFor: (item: View) => Outcome | undefined): Outcome | undefined {
+  if (range.schema.type === "string" || !nounOf(range)) return undefined;
+  const { place } = range;
   const item = viewUnder(range, isMap(range) ? itsKey : each);
   if (!item.place.steps || item.schema.nullable) return undefined;
-  const text = textOf(expr, scope);
-  if (!range.place.isGiven) range.place.pickedBy ??= text;
-  const asAll = step.name === "_&&_" ? (outcome: Outcome): Outcome => outcome : negated;
-  const body = asAll(outcomeOf(step.args[1], new Map(scope).set(iterVar, item)));
+  if (!place.isGiven) place.pickedBy ??= text;
+  const body = outcomeFor(item);
+  if (!body) return undefined;
   const ifAtLeast = (count: number, { yes, no }: Outcome): Outcome => {
-    const isThere = hasAtLeast(range.place, count);
+    const isThere = hasAtLeast(place, count);
     return { yes: or(not(isThere), yes), no: and(isThere, no) };
   };
-  const rest = range.place.pickedBy === text ? [] : [ifAtLeast(2, unknown(`the rest of ${text}`, true))];
+  const rest = place.pickedBy === text ? [] : [ifAtLeast(2, unknown(`the rest of ${text}`, true))];
   const { yes, no } = both([ifAtLeast(1, body), ...rest]);
-  return asAll({ yes: and(isSet(range.place), yes), no: and(isSet(range.place), no) });
+  return { yes: and(isSet(place), yes), no: and(isSet(place), no) };
 }

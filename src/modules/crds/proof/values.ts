@@ -3,7 +3,7 @@ import { RE2JS } from "re2js";
 import { type Json, stringifyJson } from "../../../formats/json.ts";
 import { own } from "../path.ts";
 import { type Found, stringIn } from "./automata.ts";
-import { every, fits, type Test } from "./fits.ts";
+import { fits, type Test } from "./fits.ts";
 import { formatOf } from "./formats.ts";
 
 export interface Demand {
@@ -46,14 +46,14 @@ export function valueFor(type: string, demands: readonly Demand[]): Solution | u
 function firstOf(candidates: Iterable<Json>, demands: readonly Demand[]): Solution | undefined {
   let solution: Solution | undefined;
   for (const value of candidates) {
-    const verdict = every(
-      demands.map(({ test, passes }) => {
-        const fit = fits(value, test);
-        return fit === undefined ? undefined : fit === passes;
-      }),
-    );
-    if (verdict) return { value };
-    if (verdict === undefined) solution = {};
+    let isSure = true;
+    const isPossible = demands.every(({ test, passes }) => {
+      const fit = fits(value, test);
+      isSure &&= fit !== undefined;
+      return fit !== !passes;
+    });
+    if (isPossible && isSure) return { value };
+    if (isPossible) solution = {};
   }
   return solution;
 }
@@ -68,12 +68,16 @@ function cutsOf(demands: readonly Demand[]): number[] {
   return [0, ...named.filter((one) => typeof one === "number" || typeof one === "bigint").map(Number)];
 }
 
+function factorsOf(demands: readonly Demand[]): number[] {
+  return demands.flatMap(({ test }) => (test.multipleOf ? [Number(test.multipleOf)] : []));
+}
+
 function smallestFirst(numbers: readonly number[]): number[] {
   return [...new Set(numbers)].sort((a, b) => Math.abs(a) - Math.abs(b) || b - a);
 }
 
 function anInteger(demands: readonly Demand[]): Solution | undefined {
-  const factors = demands.flatMap(({ test }) => (test.multipleOf ? [Number(test.multipleOf)] : []));
+  const factors = factorsOf(demands);
   const period = factors.reduce((product, factor) => product * Math.ceil(factor), 1);
   const reach = Math.min(period, maxPeriod) + 1;
   const near = cutsOf(demands).flatMap((cut) => [
@@ -90,8 +94,9 @@ function aNumber(demands: readonly Demand[]): Solution | undefined {
   const around = cutsOf(demands).flatMap((cut) => [cut, Math.floor(cut) - 1, Math.trunc(cut), Math.ceil(cut) + 1]);
   const cuts = [...new Set(around)].sort((a, b) => a - b);
   const between = cuts.flatMap((cut, index) => [cut, cut + Math.min(1, (cuts[index + 1] ?? Infinity) - cut) / 2]);
-  const isComplete = demands.every(({ test }) => !test.multipleOf);
-  return firstOf(smallestFirst(between), demands) ?? whole ?? (isComplete ? undefined : {});
+  const factors = factorsOf(demands);
+  const steps = factors.flatMap((factor) => cuts.flatMap((cut) => [cut + factor, cut + factor / 2, cut - factor]));
+  return firstOf(smallestFirst([...between, ...steps]), demands) ?? whole ?? (factors.length === 0 ? undefined : {});
 }
 
 /** The sizes that the demands leave, and the demands that are about something else. */

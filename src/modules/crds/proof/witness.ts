@@ -57,7 +57,7 @@ export function refusedUpdate(question: Question): readonly [stored: Json, writt
 
 function candidates(question: Question): Iterable<Json> {
   const { topPlace, place, top, site, probe, facts, refusal, plainRefusal } = question;
-  const hints = hintsIn(probe.cel ? [probe.cel.rule] : rulesOf(site.old));
+  const hints = hintsIn([...(probe.cel ? [probe.cel.rule] : []), ...rulesOf(site.old)]);
   function* seeds(): Generator<Json> {
     for (const goal of new Set([plainRefusal, refusal, true])) yield* valuesFor(topPlace, and(goal, facts));
   }
