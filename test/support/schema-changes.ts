@@ -93,6 +93,7 @@ function aboutText(path: string): Arbitrary<string> {
     cel`${self} in ${some(word).map((words) => JSON.stringify(words))}`,
     cel`${self}.${among("startsWith", "endsWith", "contains")}('${word}')`,
     cel`${self}.matches(r'${pattern}')`,
+    cel`${among("int", "double")}(${self}) ${among("<", ">=")} ${small}`,
   );
 }
 

@@ -125,6 +125,12 @@ table("a witness fits all of the old schema", [
     9,
   ],
   ["Kubernetes' functions", ruled(text, "isIP(self)"), ruled({ ...text, maxLength: 3 }, "isIP(self)"), "0.0.0.0"],
+  [
+    "a string that converts",
+    ruled(text, "duration(self) <= duration('1h')"),
+    ruled({ ...text, minLength: 3 }, "duration(self) <= duration('1h')"),
+    "0",
+  ],
   ["no guess at others", ruled(text, "self.find('a') == ''"), ruled(matching("b"), "self.find('a') == ''"), undecided],
   [
     "the limit on a rule's cost",
