@@ -2,7 +2,7 @@
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
-import type { KubeObject, Resource } from "../../../kube/objects.ts";
+import { groupOf, type KubeObject, type Resource } from "../../../kube/objects.ts";
 import { describeRight, missingRights } from "../../../kube/rights.ts";
 import { conforms } from "../check/conforms.ts";
 import { Crd, hasWebhook, manifestOf, schemaOf, storageOf, type Version } from "../crd.ts";
@@ -105,14 +105,16 @@ function rehearsal(client: Client, addsFields: boolean): (item: Item) => Promise
   const rewriter = new Rewriter(client, new Map(), true);
   const obstacles = new Map<string, Promise<string | undefined>>();
   return async (item) => {
-    const { target, action, live, saved } = item;
+    const { target, resource, action, live, saved } = item;
     if (action === "omit") return undefined;
     if (live?.metadata.deletionTimestamp) throw new Error("it is being deleted; run this again once it is gone");
-    if (target && target.live === undefined) {
-      const key = `${target.name}/${saved.metadata.namespace}`;
-      if (!obstacles.has(key)) obstacles.set(key, obstacleIn(client, target, saved.metadata.namespace));
+    if (action === "create") {
+      const key = [resource.apiVersion, resource.kind, saved.metadata.namespace].join();
+      if (!obstacles.has(key)) obstacles.set(key, obstacleIn(client, resource, saved.metadata.namespace));
       const text = await obstacles.get(key);
       if (text !== undefined) return { text, isRule: false };
+    }
+    if (target && target.live === undefined) {
       if (isWellFormed(asJson(saved), target.version)) return undefined;
       return { text: "a value has another type than its CRD declares, or a list repeats a key", isRule: true };
     }
@@ -128,8 +130,8 @@ function rehearsal(client: Client, addsFields: boolean): (item: Item) => Promise
   };
 }
 
-async function obstacleIn(client: Client, { crd }: Target, name: string | undefined): Promise<string | undefined> {
-  const right = { group: crd.spec.group, resource: crd.spec.names.plural, verbs: ["create", "patch"] };
+async function obstacleIn(client: Client, resource: Resource, name: string | undefined): Promise<string | undefined> {
+  const right = { group: groupOf(resource), resource: resource.plural, verbs: ["create", "patch"] };
   const [lacking] = await missingRights(client, [right], name);
   if (lacking) return `you may not ${describeRight(lacking)}`;
   if (name === undefined) return undefined;
