@@ -12,7 +12,7 @@ import { installKeelson } from "../support/installed.ts";
 
 /** It renames size to capacity and back, and drops every other field. */
 const lossyWebhook = `
-  require("node:https").createServer({ cert: process.env.cert, key: process.env.key }, async (incoming, response) => {
+  require("node:https").createServer({ cert: process.env.cert, key: process.env.key, keepAliveTimeout: 0 }, async (incoming, response) => {
     const { request: { uid, objects, desiredAPIVersion: apiVersion }, ...review } = await require("node:stream/consumers").json(incoming);
     const convertedObjects = objects.map(({ spec, ...rest }) =>
       ({ ...rest, apiVersion, spec: apiVersion.endsWith("/v2") ? { capacity: spec.size } : { size: spec.capacity } }));

@@ -14,7 +14,7 @@ import { conversionBy, startWebhook } from "../support/conversion.ts";
 import { Widgets } from "../support/crds.ts";
 
 const seed = Number(process.env.KEELSON_SEED ?? 1);
-const runs = Number(process.env.KEELSON_RUNS ?? 10);
+const runs = Number(process.env.KEELSON_RUNS ?? 20);
 
 const fields = ["a", "b", "c"];
 const shapes = {
@@ -31,25 +31,27 @@ const shape = fc.constantFrom(...Object.keys(shapes));
 const field = fc.constantFrom(...fields);
 const place = fc.nat(5);
 /** `lossless` parks what a version has no field for in an annotation, and `drops-b` does so for all but one field. */
-const webhook = fc.constantFrom(undefined, "lossless", "lossless", "lossy", "drops-b", "dead");
+const webhook = fc.constantFrom(undefined, "lossless", "lossy", "lossy", "drops-b", "dead");
 const where = fc.option(place, { nil: "all", freq: 2 });
+const newVersion = fc.record({ kind: fc.constant("add"), place, without: fc.option(field), stores: fc.boolean() });
 const step = fc.oneof(
   fc.record({ kind: fc.constant("field"), where, field, shape: fc.option(shape, { freq: 2 }) }),
   fc.record({ kind: fc.constant("status"), where, shape }),
-  fc.record({ kind: fc.constant("add"), place, without: fc.option(field, { freq: 2 }), stores: fc.boolean() }),
-  fc.record({ kind: fc.constantFrom("store", "store", "serve", "drop"), place }),
+  newVersion,
+  fc.record({ kind: fc.constant("store"), place }),
+  fc.record({ kind: fc.constantFrom("serve", "drop"), place }),
   fc.record({ kind: fc.constant("webhook"), webhook }),
 );
 const history = fc.record({
   shapes: fc.tuple(shape, shape, shape),
-  second: fc.record({ kind: fc.constant("add"), place, without: fc.option(field), stores: fc.boolean() }),
+  second: newVersion,
   webhook: webhook.filter((one) => one !== "dead"),
   before: fc.array(
     step.filter((one) => one.webhook !== "dead"),
     { maxLength: 2 },
   ),
   change: fc.array(step, { minLength: 1, maxLength: 2 }),
-  objects: fc.array(fc.record({ place, uses: fc.subarray([...fields, "status"], { minLength: 1 }) }), {
+  objects: fc.array(fc.record({ place, uses: fc.subarray([...fields, "status"], { minLength: 2 }) }), {
     minLength: 2,
     maxLength: 3,
   }),
@@ -96,6 +98,22 @@ function convert(model, mode, object, to) {
 
 /** Resolves to whether the change was applied. */
 async function play(widgets, server, models, { shapes: first, second, webhook, before, change, objects }, run) {
+  const spec = Object.fromEntries(fields.map((key, at) => [key, first[at]]));
+  const oldest = {
+    storage: "v1",
+    renames: Boolean(webhook),
+    versions: [{ name: "v1", served: true, spec, status: "pair" }],
+  };
+  const isServed = ({ versions }) => versions.some(({ served }) => served);
+  const live = before
+    .filter(({ kind }) => kind !== "drop")
+    .reduce((model, one) => (isServed(after(model, one)) ? after(model, one) : model), {
+      ...after(oldest, second),
+      webhook,
+    });
+  const next = change.reduce(after, live);
+  const twinsIn = ({ versions }, time) => versions.flatMap(({ name, served }) => (served ? `-${time}-${name}` : []));
+  const twins = ["", ...twinsIn(live, "before"), ...twinsIn(next, "after")];
   const names = { kind: `Run${run}`, plural: `run${run}s` };
   const crdOf = (model) => {
     models[`/${run}/${model.webhook}`] = model;
@@ -124,8 +142,8 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
     const used = fields.filter((key) => uses.includes(key) && version.spec[key]);
     const spec = Object.fromEntries(used.map((key) => [nameIn(model, version.name, key), valueFor(version.spec[key])]));
     const status = uses.includes("status") ? { s: valueFor(version.status) } : undefined;
-    const twins = [name, ...["v1", "v2", "v3", "v4"].map((through) => `${name}-${through}`)];
-    for (const twin of twins) await admin.create(resourceOf(crd, version.name), { metadata: ref(twin), spec, status });
+    for (const twin of twins)
+      await admin.create(resourceOf(crd, version.name), { metadata: ref(`${name}${twin}`), spec, status });
   };
   const readable = async (crd, name) => {
     const views = await Promise.all(servedOf(crd).map((one) => admin.get(resourceOf(crd, one.name), ref(name))));
@@ -139,21 +157,9 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
         if (error.code !== 422) throw error;
       });
 
-  // Half of the objects are stored under an earlier release.
-  const oldest = {
-    ...{ storage: "v1", renames: webhook !== undefined },
-    versions: [
-      { name: "v1", served: true, spec: Object.fromEntries(fields.map((key, at) => [key, first[at]])), status: "pair" },
-    ],
-  };
+  // The first object is stored under an earlier release.
   await widgets.install(crdOf(oldest));
   await create(oldest, crdOf(oldest), objects[0], "w0");
-  const live = before
-    .filter(({ kind }) => kind !== "drop")
-    .reduce((model, one) => (after(model, one).versions.some(({ served }) => served) ? after(model, one) : model), {
-      ...after(oldest, second),
-      webhook,
-    });
   const liveCrd = crdOf(live);
   await widgets.install(liveCrd);
   for (const [at, one] of objects.slice(1).entries()) await create(live, liveCrd, one, `w${at + 1}`);
@@ -163,26 +169,28 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
   for (const at of objects.keys()) {
     expected.set(`w${at}`, await readable(liveCrd, `w${at}`));
     for (const { name } of servedOf(liveCrd)) {
-      await rewrite(liveCrd, name, `w${at}-${name}`);
-      expected.set(`w${at} ${name}`, await readable(liveCrd, `w${at}-${name}`));
+      await rewrite(liveCrd, name, `w${at}-before-${name}`);
+      expected.set(`w${at}-after-${name}`, await readable(liveCrd, `w${at}-before-${name}`));
+      await admin.delete(resourceOf(liveCrd, name), ref(`w${at}-before-${name}`));
     }
   }
-  const next = change.reduce(after, live);
-  // A webhook learns of new versions and fields with its release, and forgets none.
-  const known = next.versions.map((one) => live.versions.find(({ name }) => name === one.name) ?? one);
+  // A webhook learns of new versions with its release, and forgets none.
   const nextCrd = crdOf(next);
-  models[`/${run}/${next.webhook}`] = { ...next, versions: [...known, ...live.versions] };
+  models[`/${run}/${next.webhook}`] = { ...next, versions: [...live.versions, ...next.versions] };
   const options = { waivers: [], forcesConflicts: false, isDryRun: false, timeoutMs: 60_000, progress() {} };
   const { stop } = await apply(admin, [nextCrd], { ...options, backupFolder: widgets.folder });
 
   const now = await admin.get(Crd, nextCrd.metadata);
-  for (const [at, { place }] of objects.entries()) {
-    const served = servedOf(now);
-    const through = served[(place + at) % served.length]?.name;
-    if (!stop) await rewrite(now, through, `w${at}`);
-    const wanted = (!stop && expected.get(`w${at} ${through}`)) || expected.get(`w${at}`);
-    const story = stringifyJson({ run, object: at, through, stop, live, next });
-    expect(await readable(now, `w${at}`), story).toEqual(expect.arrayContaining(wanted));
+  const expectWhole = async (name, wanted) =>
+    expect(await readable(now, name), stringifyJson({ run, name, stop, live, next })).toEqual(
+      expect.arrayContaining(wanted),
+    );
+  for (const at of objects.keys()) {
+    await expectWhole(`w${at}`, expected.get(`w${at}`));
+    for (const { name } of stop ? [] : servedOf(now)) {
+      await rewrite(now, name, `w${at}-after-${name}`);
+      await expectWhole(`w${at}-after-${name}`, expected.get(`w${at}-after-${name}`) ?? expected.get(`w${at}`));
+    }
   }
   await admin.patch(Crd, now.metadata, "merge", { spec: { conversion: { strategy: "None", webhook: null } } });
   await admin.delete(Crd, now.metadata);

@@ -70,6 +70,8 @@ export async function startWebhook(t: Scenario, convert: Convert, hosts = ["127.
       answer({ result: { status: "Failure", message: messageOf(error) } });
     }
   });
+  // The API server keeps idle connections, and fails a request that meets one as it closes.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.onTestFinished(() => void server.close().closeAllConnections());
   const [{ port }, caBundle] = [server.address() as AddressInfo, btoa(authority.cert)];
