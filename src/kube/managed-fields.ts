@@ -20,6 +20,13 @@ export function merged(entries: readonly JsonObject[]): JsonObject {
   return { ...entries.at(-1), fieldsV1: entries.map(fieldsOf).reduce(union, {}) };
 }
 
+/** One entry for each writer, as the server tells them apart. */
+export function mergedByWriter(entries: readonly JsonObject[]): JsonObject[] {
+  const writerOf = ({ manager, operation, subresource, apiVersion }: JsonObject): string =>
+    JSON.stringify([manager, operation, subresource, operation === "Update" && apiVersion]);
+  return [...new Set(entries.map(writerOf))].map((writer) => merged(entries.filter((one) => writerOf(one) === writer)));
+}
+
 /** The paths of the fields that an entry owns, without the objects that merely contain them. */
 export function leavesOf(fields: JsonObject, above = ""): string[] {
   return Object.entries(fields).flatMap(([key, child]) => {

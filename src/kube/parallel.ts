@@ -1,8 +1,8 @@
 /** Runs `work` on `count` items at a time. After a failure it starts no more, and throws once the others have ended. */
 export async function inParallel<T>(
   items: readonly T[],
-  count: number,
   work: (item: T, index: number) => Promise<void>,
+  count = 8,
 ): Promise<void> {
   const queue = items.entries();
   const errors: unknown[] = [];

@@ -22,16 +22,13 @@ export interface ApplyOptions extends UpgradeOptions {
   readonly release?: Omit<Deletions, "keptCount">;
 }
 
-/** Most of an update is the wait for the server to serve it. */
-const atOnce = 16;
-
 export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
   for (let attempt = 1; ; attempt += 1) {
     const watches = new Map<Plan, ObjectWatch>();
     try {
       const plans: Plan[] = [];
       for (const crd of crds) plans.push(await plan(client, crd, options.release?.owners.get(crd.metadata.name)));
-      await inParallel(plans, atOnce, async (one) => {
+      await inParallel(plans, async (one) => {
         if (one.live && touchesObjects(one.live, one))
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
       });
@@ -81,7 +78,7 @@ async function applyPlans(
   if (outcome().stop || isDryRun) return outcome();
 
   const stops: Stop[] = [];
-  await inParallel(plans, atOnce, async (one) => {
+  await inParallel(plans, async (one) => {
     if (stops.length > 0) return;
     const [{ live }, watch] = [one, watches.get(one)];
     // Each change of the backup starts from the last.

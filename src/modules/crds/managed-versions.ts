@@ -3,7 +3,7 @@ import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/
 import type { Client } from "../../kube/client.ts";
 import { retryingConflicts } from "../../kube/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { asPatch, entriesOf, fieldsOf, merged } from "../../kube/managed-fields.ts";
+import { asPatch, entriesOf, fieldsOf, mergedByWriter } from "../../kube/managed-fields.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
 import { type Crd, hasWebhook, resourceOf, servedOf, storageOf } from "./crd.ts";
 import { own } from "./path.ts";
@@ -51,9 +51,7 @@ export function relabelled(
     const fieldsV1 = hasWebhook(crd) ? presentIn(object as unknown as Json, fieldsOf(entry)) : fieldsOf(entry);
     return Object.keys(fieldsV1).length > 0 ? [{ ...entry, apiVersion, fieldsV1 }] : [];
   });
-  const writerOf = (entry: JsonObject): string =>
-    JSON.stringify([entry.manager, entry.operation, entry.subresource, entry.apiVersion]);
-  return [...new Set(all.map(writerOf))].map((writer) => merged(all.filter((entry) => writerOf(entry) === writer)));
+  return mergedByWriter(all);
 }
 
 function presentIn(value: Json | undefined, fields: JsonObject): JsonObject {

@@ -25,7 +25,6 @@ export interface MigrateOptions extends Overrides, LossOptions {
 
 /** An API server that has not heard of the new storage version yet would write the old one again. */
 const settleMs = 10_000;
-const atOnce = 8;
 
 export async function migrateStorage(client: Client, name: string, options: MigrateOptions): Promise<Outcome> {
   const { to, backupFolder, isDryRun, progress } = options;
@@ -109,7 +108,7 @@ async function rewriteAll(
     refs = (first ? [] : refs).concat(items.map(({ metadata: { namespace, name } }) => ({ namespace, name })));
   const failures: string[] = [];
   const startMs = performance.now();
-  await inParallel(refs, atOnce, async (ref, place) => {
+  await inParallel(refs, async (ref, place) => {
     await pause(startMs + (place * 1000) / qps - performance.now(), undefined);
     // An empty patch is stored only if the encoding changes, so a repeat writes nothing.
     const rewrite = (): Promise<KubeObject | undefined> =>

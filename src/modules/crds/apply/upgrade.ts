@@ -119,7 +119,7 @@ function expectsCa({ metadata }: Crd): boolean {
 
 async function repair(client: Client, crd: LiveCrd, gone: readonly string[]): Promise<void> {
   const resource = resourceOf(crd, (servedOf(crd)[0] ?? storageOf(crd)).name);
-  await inParallel(await objectsManagedIn(client, crd, gone), 8, (ref) =>
+  await inParallel(await objectsManagedIn(client, crd, gone), (ref) =>
     relabel(
       client,
       crd,

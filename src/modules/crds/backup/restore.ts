@@ -1,6 +1,7 @@
 /** Brings back what a backup has and a cluster lacks. It deletes and overwrites nothing, so it can be run again. */
 import type { Client } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
+import { inParallel } from "../../../kube/parallel.ts";
 import { schemaOf } from "../crd.ts";
 import { pathText } from "../path.ts";
 import { refusalText } from "../refusal.ts";
@@ -8,7 +9,6 @@ import { type Addition, addBack } from "./add-back.ts";
 import { compare } from "./compare.ts";
 import { controllersIn } from "./controllers.ts";
 import { type Backup, missingVersionsIn, ownedGapsIn } from "./format.ts";
-import { inParallel } from "./parallel.ts";
 import { asJson, type Item, isAwaiting, nameOf, planOf, type Target } from "./plan.ts";
 import { type Preflight, type PreflightOptions, preflight } from "./preflight.ts";
 import { Rewriter } from "./rewriter.ts";
@@ -110,7 +110,8 @@ async function write(
     }
     await inParallel(linked, (item) => attempt(item, () => rewriter.link(item).then(() => rewriter.finish(item))));
   } finally {
-    await inParallel(targets, (target) => unstage(client, target, timeoutMs));
+    // All at once, so that one that fails leaves no other staged.
+    await inParallel(targets, (target) => unstage(client, target, timeoutMs), targets.length);
   }
 }
 

@@ -3,7 +3,7 @@ import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { retryingConflicts } from "../../../kube/conflicts.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { asPatch, entriesOf } from "../../../kube/managed-fields.ts";
+import { asPatch, entriesOf, mergedByWriter } from "../../../kube/managed-fields.ts";
 import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects.ts";
 import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import { addBack } from "./add-back.ts";
@@ -18,7 +18,7 @@ import {
   restoringAnnotation,
   type Target,
 } from "./plan.ts";
-import { isWellFormed, mergedByWriter, stagingManager, stagingVersion } from "./staging.ts";
+import { isWellFormed, stagingManager, stagingVersion } from "./staging.ts";
 
 type MetadataPatch = Record<string, unknown>;
 

@@ -4,7 +4,7 @@
  */
 import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf, merged } from "../../../kube/managed-fields.ts";
+import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { violationsIn } from "../check/conforms.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "../crd.ts";
@@ -117,11 +117,4 @@ export function recordOn({ metadata }: Crd): StagingRecord | undefined {
     const fix = "finish the restore with the Keelson that began it";
     throw new Error(`the annotation ${recordAnnotation} of ${metadata.name} cannot be read; ${fix}`, { cause });
   }
-}
-
-/** One entry of `managedFields` for each writer. */
-export function mergedByWriter(entries: readonly JsonObject[]): JsonObject[] {
-  const writerOf = ({ manager, operation, subresource, apiVersion }: JsonObject): string =>
-    JSON.stringify([manager, operation, subresource, operation === "Update" && apiVersion]);
-  return [...new Set(entries.map(writerOf))].map((writer) => merged(entries.filter((one) => writerOf(one) === writer)));
 }

@@ -1,9 +1,11 @@
 /** A read does not tell a stored value from a default that was filled in. The object's metadata sometimes does. */
+
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
 import { entriesOf } from "../../../kube/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { managersOf } from "../../../runtime/targets/field-managers.ts";
 import type { Step } from "../../../runtime/targets/paths.ts";
+import { lastAppliedAnnotation } from "../crd.ts";
 import type { Touched } from "../finding.ts";
 import { each, own, type SchemaPath, type ValuePath, valueAt, valuesAt } from "../path.ts";
 import { defaultOf } from "../prune.ts";
@@ -86,7 +88,7 @@ function isManaged(
 }
 
 function isLastApplied(object: JsonObject, path: ValuePath): boolean {
-  const text = valueAt(object, ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
+  const text = valueAt(object, ["metadata", "annotations", lastAppliedAnnotation]);
   try {
     return typeof text === "string" && (valueAt(parseJson(text), path) ?? null) !== null;
   } catch {

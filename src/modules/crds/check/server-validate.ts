@@ -4,6 +4,7 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
+import { inParallel } from "../../../kube/parallel.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../crd.ts";
 import { awaitEstablished } from "../established.ts";
 import type { CelRule, Schema } from "../schema.ts";
@@ -13,7 +14,6 @@ import { failuresOf } from "./writes.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;
-const atOnce = 8;
 
 /** Sorts the doubts into those that the server finds invalid and those that remain. The rest are fine. */
 export async function askServer(
@@ -42,18 +42,14 @@ export async function askServer(
   const copy = await client.create(Crd, copyOf(next, tags));
   try {
     await awaitEstablished(client, copy.metadata, 60_000);
-    const queue = byObject.values();
-    const work = async (): Promise<void> => {
-      for (const own of queue) {
-        const causes = await refusalOf(client, copy, own[0] as Doubt);
-        for (const doubt of own) {
-          const verdict = verdictOn(doubt, tags.get(ruleOf(doubt)), causes);
-          if (verdict === "error") answer.invalid.push(asRuleError(doubt, next));
-          else if (verdict !== "fine") answer[verdict].push(doubt);
-        }
+    await inParallel([...byObject.values()], async (own) => {
+      const causes = await refusalOf(client, copy, own[0] as Doubt);
+      for (const doubt of own) {
+        const verdict = verdictOn(doubt, tags.get(ruleOf(doubt)), causes);
+        if (verdict === "error") answer.invalid.push(asRuleError(doubt, next));
+        else if (verdict !== "fine") answer[verdict].push(doubt);
       }
-    };
-    await Promise.all(Array.from({ length: atOnce }, work));
+    });
     return answer;
   } finally {
     await client.delete(Crd, copy.metadata);

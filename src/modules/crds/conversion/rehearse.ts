@@ -11,8 +11,6 @@ import { refusalText } from "../refusal.ts";
 import { Losses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing.ts";
 
-const atOnce = 8;
-
 export async function rehearseRewrites(
   client: Client,
   live: Crd,
@@ -43,7 +41,7 @@ export async function rehearseRewrites(
       losses.add(version, before, missing, `does not survive its conversion to the storage version ${storage.name}`);
     };
     try {
-      for await (const { items } of list(version.name)) await inParallel(items, atOnce, rehearse);
+      for await (const { items } of list(version.name)) await inParallel(items, rehearse);
     } catch (error) {
       doubt(version.name, `cannot be listed: ${refusalText(error)}`);
     }
