@@ -318,9 +318,19 @@ function merged(...all: Schema[]): Schema {
   return Object.assign({}, ...all, Object.keys(properties).length > 0 ? { properties } : {});
 }
 
+/** With each bound one further on, so that a single value tells the two schemas apart. */
+function shifted(schema: Schema, step: number): Schema {
+  return JSON.parse(JSON.stringify(schema), (key, value) =>
+    /^(min|max)/.test(key) ? Math.max(0, value + step) : value,
+  );
+}
+
 function changesIn({ base, keywords, atoms, values, growth }: Family): Arbitrary<SchemaChange> {
   const start = tuple(base, fc.array(keywords, { maxLength: 2 })).map(([one, more]) => merged(one, ...more));
-  const ofKeywords = tuple(start, keywords).map(([old, more]) => ({ old, next: merged(old, more), values }));
+  const ofKeywords = tuple(start, keywords, among(0, 0, 1, -1)).map(([old, more, step]) => {
+    const next = merged(old, more);
+    return { old: step === 0 ? old : merged(old, shifted(more, step)), next, values };
+  });
   if (!atoms) return ofKeywords;
   const rule = logic(atoms);
   const besideARule = tuple(ofKeywords, rule).map(([{ old, next }, one]) => ({

@@ -63,7 +63,7 @@ export function first<T>(all: Iterable<T>, isWanted: (one: T) => boolean): T | u
 }
 
 /** A small value that the schema surely accepts. */
-export function exampleOf(schema: Schema): Json | undefined {
+function exampleOf(schema: Schema): Json | undefined {
   if (!examples.has(schema)) {
     const [top, hints] = [topPlace(schema), hintsIn(rulesOf(schema))];
     const all = spreading(valuesFor(top, factsUnder(top)), (one) => variantsOf(one, schema, hints), limits.tries);

@@ -54,7 +54,7 @@ function isDoubtful(value: number, test: Test): boolean {
   return !Number.isInteger(Number(multipleOf ?? 1)) || within(Math.trunc) !== within(Number);
 }
 
-/** A bound that the node's own type or format cannot hold makes the server refuse every number. */
+/** Some servers refuse every number where the node's own type or format cannot hold a bound. */
 export function hasUnfitBound(schema: Schema): boolean {
   const isWhole = schema.type === "integer" || schema["x-kubernetes-int-or-string"] === true;
   if ((schema.multipleOf ?? 1) <= 0) return true;

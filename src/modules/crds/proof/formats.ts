@@ -12,7 +12,7 @@ export interface Format {
 const exactly = (pattern: string): Format => ({ sufficient: pattern, necessary: pattern });
 const uuid = (version: string, variant: string): Format =>
   exactly(`(?i)^[0-9a-f]{8}-?[0-9a-f]{4}-?${version}[0-9a-f]{3}-?${variant}[0-9a-f]{3}-?[0-9a-f]{12}$`);
-const day = "2\\d{3}-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])";
+const day = "(19[7-9]\\d|2\\d{3})-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])";
 const octet = "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
 const ipv4 = `(${octet}\\.){3}${octet}`;
 const label = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";

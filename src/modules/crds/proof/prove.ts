@@ -2,7 +2,7 @@
 import type { Json } from "../../../formats/json.ts";
 import { type Crd, versionOf } from "../crd.ts";
 import { brief } from "../diff/change.ts";
-import type { Finding, Rule } from "../finding.ts";
+import type { Finding, Probe, Rule } from "../finding.ts";
 import { rulesOf, typeOf } from "../schema.ts";
 import { holdsForAll } from "./exhaustion.ts";
 import { judgesOnlyUpdates } from "./expressions.ts";
@@ -17,6 +17,7 @@ import { refusedUpdate, siteIn, witnessTo } from "./witness.ts";
 /** These do more than refuse values: they change what clients read, how writes merge or what is kept. */
 const neverHarmless: readonly Rule[] = ["type-changed", "merge-type-changed", "preserve-narrowed"];
 const maxWork = 100_000;
+const undecided = "that it accepts all it did before is neither proved nor refuted";
 
 export function proverOf(old: Crd, next: Crd): (finding: Finding) => Finding {
   const roots = new Map<string, Pair | undefined>();
@@ -24,25 +25,23 @@ export function proverOf(old: Crd, next: Crd): (finding: Finding) => Finding {
     const { version, probe } = finding;
     if (!roots.has(version)) roots.set(version, rootsOf(old, next, version));
     const root = roots.get(version);
-    const asked = probe && root && questionOf(probe, root);
-    // Where no value keeps its type, nothing else about it matters.
-    const question =
-      asked && isDisjoint(asked.site)
-        ? questionOf({ at: asked.probe.at, demands: typeIn(asked.site.next) }, root as Pair)
-        : asked;
+    const question = probe && root && questionFor(probe, root);
     return (question && settled(finding, question)) ?? { ...finding, message: `${finding.message}; ${undecided}` };
   };
 }
 
-const undecided = "that it accepts all it did before is neither proved nor refuted";
-
-export function rootsOf(old: Crd, next: Crd, name: string): Pair | undefined {
+function rootsOf(old: Crd, next: Crd, name: string): Pair | undefined {
   const [from, to] = [versionOf(old, name), versionOf(next, name)];
   return from && to && { old: servedSchema(old, from), next: servedSchema(next, to) };
 }
 
-function isDisjoint({ old, next }: Pair): boolean {
-  return valueFor(typeOf(old), [{ test: typeIn(next), passes: true }]) === undefined;
+/** Where no old value has the new type, the type refuses them all, and no keyword beside it is called harmless. */
+function questionFor(probe: Probe, root: Pair): Question | undefined {
+  const question = questionOf(probe, root);
+  if (!question) return undefined;
+  const type = typeIn(question.site.next);
+  const canKeepItsType = valueFor(typeOf(question.site.old), [{ test: type, passes: true }]) !== undefined;
+  return canKeepItsType ? question : questionOf({ at: probe.at, demands: type }, root);
 }
 
 function settled(finding: Finding, question: Question): Finding | undefined {

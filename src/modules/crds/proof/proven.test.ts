@@ -57,7 +57,7 @@ table("formats", [
   ["a wider one", formatted("uuid4"), formatted("uuid"), loosened],
   ["either ISBN", formatted("isbn10"), formatted("isbn"), loosened],
   ["a narrower one", formatted("uuid"), formatted("uuid4"), "a".repeat(32)],
-  ["another one", formatted("date"), formatted("date-time"), "2000-01-01"],
+  ["another one", formatted("date"), formatted("date-time"), "1970-01-01"],
   ["a new one", text, formatted("email"), ""],
   ["int64", formatted("int32", integer), formatted("int64", integer), loosened],
   ["int32, which only some servers check", integer, formatted("int32", integer), undecided],

@@ -19,12 +19,13 @@ export interface Question {
   readonly probe: Probe;
   /** The highest node that has a say in the value. Above it, an object can hold whatever it accepts. */
   readonly top: Pair;
+  /** The node that the finding is about. */
   readonly site: Pair;
   /** From the root to the site. */
   readonly chain: readonly Pair[];
   readonly topPlace: Place;
   readonly place: Place;
-  /** What the old schema says, with that the site exists. */
+  /** What the old schema says, and that the site exists. */
   readonly facts: Formula;
   /** True of each object that the change refuses. */
   readonly refusal: Formula;
@@ -79,7 +80,6 @@ function refusalsByRule(rule: CelRule, place: Place, chain: readonly Pair[]): Re
   if (!typedAlike(old, next)) return { refusal: true, plainRefusal: true };
   const { yes, no } = outcomeOfRule(rule, { place, schema: next });
   // An update that this rule judges has passed the old rules about updates, if both find the same stored value.
-
   const isMatchedAlike = chain.slice(0, -1).every((pair) => mergeAlike(pair.old, pair.next));
   if (isTransition(rule) && !isMatchedAlike) return { refusal: true, plainRefusal: true };
   const passed = (judgesOnlyUpdates(rule) ? rulesOf(old).filter(judgesOnlyUpdates) : []).map(
