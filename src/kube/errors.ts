@@ -11,11 +11,16 @@ export class ApiError extends Error {
   /** `status` is a `metav1.Status`, or whatever else a proxy sent in its place. */
   constructor(action: string, code: number, status: Json) {
     const { message, reason, details } = isJsonObject(status) ? status : { message: status, reason: "", details: null };
-    super(`${action}: ${typeof message === "string" && message !== "" ? message : `HTTP ${code}`}`);
+    super(`${action}: ${typeof message === "string" && message !== "" ? unquoted(message) : `HTTP ${code}`}`);
     this.code = code;
     this.reason = typeof reason === "string" ? reason : "";
     this.causes = isJsonObject(details) && Array.isArray(details.causes) ? details.causes : [];
   }
+}
+
+/** A conversion webhook's own words could quote an object. Why it could not be reached is safe to say. */
+function unquoted(message: string): string {
+  return message.replace(/(conversion webhook for .*? failed): (?!Post ").*/s, "$1; its log says why");
 }
 
 /** No answer came. Unless `sent` is false, the request may have taken effect. */

@@ -1,11 +1,25 @@
+import { once } from "node:events";
 import { readdir, rename } from "node:fs/promises";
+import { createServer } from "node:http";
+import { request } from "node:https";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { text, version } from "../../src/modules/crds/crd.test-support.ts";
+import { object, text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { awaitEstablished } from "../../src/modules/crds/established.ts";
 import { issueAuthority } from "../../src/runtime/webhook/issue.ts";
-import { access, admin, adminToken, cli, helm, kubectl, writeKubeconfig } from "../support/cluster.ts";
+import { until } from "../../tools/wait.ts";
+import {
+  access,
+  admin,
+  adminToken,
+  cli,
+  grant,
+  helm,
+  kubectl,
+  newAccount,
+  writeKubeconfig,
+} from "../support/cluster.ts";
 import { backupIn, succeeds, Widgets } from "../support/crds.ts";
 import { FaultProxy } from "../support/fault-proxy.ts";
 
@@ -112,34 +126,108 @@ describe.concurrent("keelson crd apply", () => {
     await admin.with({ fieldManager: "helm" }).apply(Crd, widgets.crd({ a: text, b: text, c: text }));
   });
 
-  /** Applies a CRD without spec.b, while another client writes that field just before the update reaches the server. */
+  /** Runs `apply` through a proxy. `faultOf` is asked about each real write, with how many came before it. */
+  async function proxied(t, widgets, crds, faultOf, ...flags) {
+    const proxy = await FaultProxy.start(access);
+    t.onTestFinished(() => proxy.close());
+    let count = 0;
+    proxy.rule = (request) => (request.isWrite && !request.query.has("dryRun") ? faultOf(request, count++) : undefined);
+    const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await adminToken() });
+    return widgets.run("apply", crds, `--kubeconfig=${kubeconfig}`, ...flags);
+  }
+
+  /** Drops spec.b and status.id. A client sets them just before the update, and its next write erases them. */
   async function raced(t, ...flags) {
     const widgets = await Widgets.create(t);
     await widgets.install(widgets.crd({ a: text, b: text }));
     await widgets.add("w", { a: "x" });
-    const proxy = await FaultProxy.start(access);
-    t.onTestFinished(() => proxy.close());
-    const isUpdate = ({ isWrite, query }) => isWrite && !query.has("dryRun");
-    proxy.rule = (request) =>
-      request === proxy.seen.find(isUpdate)
-        ? { beforeRequest: () => widgets.patch("w", { spec: { b: "hunter2" } }) }
-        : undefined;
-    const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await adminToken() });
-    const result = await widgets.run("apply", widgets.crd({ a: text }), `--kubeconfig=${kubeconfig}`, ...flags);
+    const arrive = async () => {
+      await widgets.patch("w", { spec: { b: "hunter2" } });
+      await widgets.patch("w", { status: { id: "hunter2" } }, "status");
+    };
+    const erase = async () => {
+      await until("the new schema", async () => (await widgets.get("w")).spec.b === undefined);
+      await widgets.patch("w", { spec: { a: "y" } });
+    };
+    const faultOf = (_, earlier) => [{ beforeRequest: arrive }, { beforeRequest: erase }][earlier];
+    const result = await proxied(t, widgets, widgets.crd({ a: text }, object({})), faultOf, ...flags);
     expect(result.stdout).toMatch(/^loss .*w: spec\.b is pruned/s);
     expect(JSON.stringify(result)).not.toContain("hunter2");
     return { widgets, result };
   }
 
-  test("puts the CRD back if a value that it would erase arrives after the backup", async (t) => {
+  test("puts the CRD back if a value that it would erase arrives after the backup, and the value too", async (t) => {
     const { widgets, result } = await raced(t);
-    expect([result.code, (await widgets.get("w")).spec]).toEqual([1, { a: "x", b: "hunter2" }]);
+    const { spec, status } = await widgets.get("w");
+    expect([result.code, spec, status]).toEqual([1, { a: "y", b: "hunter2" }, { id: "hunter2" }]);
+  });
+
+  test("puts the CRD back if an object that it makes invalid arrives just before it", async (t) => {
+    const widgets = await Widgets.create(t);
+    await widgets.install(widgets.crd({ a: text }));
+    const faultOf = (_, earlier) =>
+      earlier === 0 ? { beforeRequest: () => widgets.add("w", { a: "long" }) } : undefined;
+    expect(await proxied(t, widgets, widgets.crd({ a: { ...text, maxLength: 1 } }), faultOf)).toMatchObject({
+      code: 1,
+    });
+    await widgets.add("another", { a: "long" });
+  });
+
+  test("that starts over for one CRD still reports what another has lost", async (t) => {
+    const widgets = await Widgets.create(t);
+    const both = (fields) => [
+      widgets.crd(fields),
+      widgets.crd(fields, undefined, { names: { kind: "Busy", plural: "busies" } }),
+    ];
+    for (const crd of both({ a: text })) await widgets.install(crd);
+    await widgets.add("w", { a: "x" });
+    const label = () => admin.patch(Crd, both({})[1].metadata, "merge", { metadata: { labels: { a: "b" } } });
+    const faultOf = ({ path }) => (path.includes("busies") ? { beforeRequest: label } : undefined);
+    expect(await proxied(t, widgets, both({}), faultOf, "--allow-data-loss")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("w: spec.a is pruned"),
+      stderr: expect.stringContaining("starting over"),
+    });
+  });
+
+  test("works behind a proxy that holds back the headers of a quiet watch", async (t) => {
+    const widgets = await Widgets.create(t);
+    await widgets.install(widgets.crd({ a: text, b: text }));
+    const server = createServer((incoming, response) => {
+      const { method, url: path, headers } = incoming;
+      const options = { method, path, headers: { ...headers, authorization }, ca: access.ca };
+      const forwarded = request(access.server, options, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      );
+      incoming.pipe(forwarded.on("error", () => response.destroy()));
+    });
+    const authorization = `Bearer ${await adminToken()}`;
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    t.onTestFinished(() => void server.close().closeAllConnections());
+    const kubeconfig = await writeKubeconfig(t, { server: new URL(`http://127.0.0.1:${server.address().port}`) }, {});
+    await succeeds(widgets.run("apply", widgets.crd({ a: text }), `--kubeconfig=${kubeconfig}`));
+  });
+
+  test("needs no right to the objects for a new optional field, and check names a conflict", async (t) => {
+    const widgets = await Widgets.create(t);
+    const named = (shortName) => ({ names: { kind: "Widget", plural: "widgets", shortNames: [shortName] } });
+    await widgets.install(widgets.crd({ a: text }));
+    await admin.with({ fieldManager: "someone" }).patch(Crd, widgets, "merge", { spec: named("theirs") });
+    const token = await newAccount(widgets.namespace, "ci", []);
+    const rights = [
+      { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["get", "update", "patch"] },
+    ];
+    await grant(undefined, "ci", rights, widgets.namespace);
+    const asCi = `--kubeconfig=${await writeKubeconfig(t, access, { token })}`;
+    await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text }), asCi));
+    const { findings } = await widgets.report(widgets.crd({ a: text, b: text }, undefined, named("ours")));
+    expect(findings).toContainEqual(expect.objectContaining({ rule: "manager-conflict", severity: "warn" }));
+    expect(await cli(["crd", "migrate-storage", widgets.name, "--dry-run", asCi])).toMatchObject({ code: 2 });
   });
 
   test("saves and reports such a value if losses are allowed", async (t) => {
     const { widgets, result } = await raced(t, "--allow-data-loss");
     expect(result.code).toBe(0);
-    await widgets.patch("w", { spec: { a: "y" } });
     await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text })));
     await succeeds(cli(["crd", "restore", backupIn(result), "--fields"]));
     expect((await widgets.get("w")).spec).toEqual({ a: "y", b: "hunter2" });

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { access, admin, adminToken, cli, kind, writeKubeconfig } from "../support/cluster.ts";
 import { conversionBy, lossless, lossy, spare, startWebhook, v1, v2 } from "../support/conversion.ts";
@@ -145,15 +146,76 @@ describe.concurrent("a conversion webhook", () => {
 
   test("is rolled back past its storage version by the steps that apply prints", async (t) => {
     const { widgets, first, both, migrate } = await disks(t, lossless);
-    await widgets.install(both("v2"));
-    await widgets.add("stored-as-v2", spec);
+    const applied = (size) =>
+      admin.with({ fieldManager: "team" }).apply(widgets.resource("v2"), {
+        metadata: { namespace: widgets.namespace, name: "x" },
+        spec: { capacity: size },
+      });
+    await widgets.install(
+      widgets.versioned([{ ...spare(v1), served: false }, v2], { conversion: both("v2").spec.conversion }),
+    );
+    await applied("1Gi");
     const { code, stderr } = await widgets.run("apply", first);
     const [, to] = new RegExp(`keelson crd migrate-storage ${widgets.name} (--to \\S+)`).exec(stderr);
     const [, waiver] = /again with (--ignore \S+)/.exec(stderr);
     expect(code).toBe(1);
 
-    await succeeds(migrate(...to.split(" ")));
+    expect((await succeeds(migrate(...to.split(" ")))).stdout).toContain("storage-changed");
+    await applied("2Gi");
     await succeeds(widgets.run("apply", first, ...waiver.split(" ")));
-    expect((await admin.list(widgets.resource())).map((one) => one.spec)).toEqual([spec, spec]);
+    expect((await admin.list(widgets.resource())).map((one) => one.spec)).toEqual([spec, { size: "2Gi" }]);
+  });
+
+  test.for([
+    ["with a webhook", true],
+    ["with none", false],
+  ])("cannot lose a value by no longer serving the only version that keeps it, %s", async ([, converts], t) => {
+    const { widgets, webhook } = await disks(t, lossy);
+    const conversion = converts ? webhook.conversion : undefined;
+    await widgets.install(widgets.versioned([v1, spare(v2)], { conversion }));
+    const hidden = { ...v1, served: false };
+    const next = widgets.versioned(converts ? [spare(hidden), v2] : [hidden, spare(v2)], { conversion });
+    expect(await widgets.run("apply", next, "--allow-invalid")).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^loss.*w: spec.legacy/ms),
+    });
+  });
+
+  test("that fails is never quoted, and makes even an unchanged CRD unverified", async (t) => {
+    const { widgets, both } = await disks(t, (one) => {
+      throw new Error(`cannot parse ${JSON.stringify(one.spec)}`);
+    });
+    await widgets.install(both("v1"));
+    const narrower = { ...both("v1").spec, versions: [v1, spare(version("v2", {}))] };
+    const results = await Promise.all(
+      [both("v1"), { ...both("v1"), spec: narrower }].map((crd) => widgets.run("check", crd)),
+    );
+    expect(results.map(({ code }) => code)).toEqual([3, 3]);
+    expect(JSON.stringify(results)).not.toContain("hunter2");
+  });
+
+  test("with another CA, or at a dead URL, is unverified even with no objects", async (t) => {
+    const [{ widgets, webhook, both }, other] = await Promise.all([disks(t, lossless), startWebhook(t, lossless)]);
+    await admin.delete(widgets.resource(), { namespace: widgets.namespace, name: "w" });
+    await widgets.install(both("v1"));
+    const { clientConfig } = webhook.conversion.webhook;
+    for (const changed of [{ caBundle: other.caBundle }, { url: "https://127.0.0.1:1/" }])
+      expect(await widgets.report(both("v1", conversionBy({ ...clientConfig, ...changed })))).toMatchObject({
+        code: 3,
+        findings: [{ rule: "conversion-changed" }],
+      });
+  });
+
+  test("keeps its CA if a release brings another along with its Service", async (t) => {
+    const [widgets, first, second] = await Promise.all([
+      Widgets.create(t),
+      startWebhook(t, lossy),
+      startWebhook(t, lossy),
+    ]);
+    const service = { namespace: widgets.namespace, name: "webhook" };
+    const crd = ({ caBundle }) => widgets.versioned([v1], { conversion: conversionBy({ service, caBundle }) });
+    await widgets.install(crd(first));
+    await succeeds(widgets.run("apply", [crd(second), { apiVersion: "v1", kind: "Service", metadata: service }]));
+    expect((await widgets.live()).spec.conversion.webhook.clientConfig.caBundle).toBe(first.caBundle);
   });
 });

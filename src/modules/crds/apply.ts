@@ -1,6 +1,6 @@
 import type { Client } from "../../kube/client.ts";
 import { inParallel } from "../../kube/parallel.ts";
-import { checkArrivals, saveArrivals, withLate } from "./apply/arrivals.ts";
+import { checkArrivals, saveArrivals } from "./apply/arrivals.ts";
 import { type UpgradeOptions, upgrade } from "./apply/upgrade.ts";
 import { Stale } from "./apply/write.ts";
 import { backUp } from "./backup/backup.ts";
@@ -8,7 +8,7 @@ import type { Backup } from "./backup/format.ts";
 import { examine, type Plan, plan } from "./check/check.ts";
 import { conversionChangesIn } from "./conversion/changes.ts";
 import type { Crd, LiveCrd } from "./crd.ts";
-import { joined, type Report } from "./finding.ts";
+import { joined, type Report, withLate } from "./finding.ts";
 import { ObjectWatch } from "./object-watch.ts";
 import { type Outcome, type Stop, stopBeforeWriting } from "./overrides.ts";
 import type { Deletions } from "./release/deletions.ts";
@@ -23,16 +23,19 @@ export interface ApplyOptions extends UpgradeOptions {
 }
 
 export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
+  // The reports of the CRDs that have been written, by name. A new start leaves those out.
+  const done = new Map<string, Report>();
   for (let attempt = 1; ; attempt += 1) {
     const watches = new Map<Plan, ObjectWatch>();
     try {
       const plans: Plan[] = [];
-      for (const crd of crds) plans.push(await plan(client, crd, options.release?.owners.get(crd.metadata.name)));
+      for (const crd of crds.filter(({ metadata }) => !done.has(metadata.name)))
+        plans.push(await plan(client, crd, options, options.release?.owners.get(crd.metadata.name)));
       await inParallel(plans, async (one) => {
         if (one.live && touchesObjects(one.live, one))
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
       });
-      return await applyPlans(client, plans, watches, { ...options, asksServer: true });
+      return await applyPlans(client, plans, watches, done, { ...options, asksServer: true });
     } catch (error) {
       if (!(error instanceof Stale) || attempt === 5) throw error;
       options.progress(`${error.message}; starting over`);
@@ -52,13 +55,15 @@ async function applyPlans(
   client: Client,
   plans: readonly Plan[],
   watches: ReadonlyMap<Plan, ObjectWatch>,
+  done: Map<string, Report>,
   options: ApplyOptions,
 ): Promise<Outcome> {
   const { waivers, isDryRun, backupFolder, release, progress } = options;
+  const earlier = [...done.values(), ...(release ? [release.report] : [])];
   const reports = new Map<Plan, Report>();
   for (const one of plans) reports.set(one, await examine(client, one, { ...options, repairsManagedFields: true }));
   const outcome = (): Outcome => {
-    const report = joined([...reports.values(), ...(release ? [release.report] : [])], waivers);
+    const report = joined([...earlier, ...reports.values()], waivers);
     return { report, stop: stopBeforeWriting(report, options) };
   };
   const note = (one: Plan, late: Report): unknown => reports.set(one, withLate(reports.get(one) ?? joined([]), late));
@@ -93,6 +98,7 @@ async function applyPlans(
       options,
     );
     note(one, late);
+    done.set(one.next.metadata.name, reports.get(one) ?? late);
     if (stop) stops.push(stop);
   }).catch((error: unknown) => {
     // Starting over would forget what has gone wrong with another CRD.

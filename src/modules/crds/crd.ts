@@ -130,6 +130,17 @@ export function webhookOf(crd: Crd): Webhook | undefined {
   return hasWebhook(crd) ? ((crd.spec.conversion?.webhook ?? {}) as Webhook) : undefined;
 }
 
+/** Where the webhook is. `undefined` if there is none. */
+export function addressOf(crd: Crd): Json | undefined {
+  const { url, service } = webhookOf(crd)?.clientConfig ?? {};
+  return url ?? (service && { port: 443, ...service });
+}
+
+/** Where its objects are read and written when any version will do. */
+export function servedResourceOf(crd: Crd): Resource {
+  return resourceOf(crd, (servedOf(crd)[0] ?? storageOf(crd)).name);
+}
+
 export function resourceOf({ spec }: Crd, version: string): Resource {
   const { group, names, scope } = spec;
   return {

@@ -1,5 +1,5 @@
-import { hashText } from "../../formats/hash.ts";
 import type { Json } from "../../formats/json.ts";
+import { keyOf } from "../../kube/objects.ts";
 import type { SchemaPath } from "./path.ts";
 import type { CelRule, Schema } from "./schema.ts";
 
@@ -42,7 +42,8 @@ export const rules = {
   "storage-changed": "warn",
   "name-removed": "warn",
   "too-large": "warn",
-  "managed-fields-stale": "warn",
+  "managed-fields-stale": "error",
+  "manager-conflict": "warn",
   "field-added": "info",
   "version-added": "info",
   "crd-added": "info",
@@ -92,6 +93,8 @@ export interface Finding {
   readonly old?: Json;
   readonly new?: Json;
   readonly message: string;
+  /** What to run before the change can be applied. */
+  readonly command?: string;
   /** A made-up value at `path` that the old schema accepts and the new one refuses. */
   readonly witness?: Json;
   /** Absent if it is not about objects, or they cannot tell how bad it is. */
@@ -110,7 +113,7 @@ export interface Unverified extends Pick<Finding, "crd" | "version" | "path" | "
 export interface Report {
   readonly findings: readonly Finding[];
   readonly unverified: readonly Unverified[];
-  /** By CRD, for those with a loss in their schema. */
+  /** By CRD, for those whose change can lose data. */
   readonly lossTokens: Readonly<Record<string, string>>;
 }
 
@@ -126,17 +129,8 @@ export function isAtLeast(severity: Severity, floor: Severity): boolean {
   return severities.indexOf(severity) <= severities.indexOf(floor);
 }
 
-/** From findings as `diff` gives them, so that it does not depend on which objects exist at the moment. */
-export function lossTokensOf(findings: readonly Finding[]): Record<string, string> {
-  const losses = findings.filter(({ severity }) => severity === "loss");
-  return Object.fromEntries(
-    [...new Set(losses.map(({ crd }) => crd))].map((name) => {
-      const lines = losses.flatMap(({ crd, version, rule, path }) =>
-        crd === name ? [`${crd} ${version} ${rule} ${path}`] : [],
-      );
-      return [name, hashText([...new Set(lines)].sort().join("\n"), 12)];
-    }),
-  );
+export function asUnverified({ crd, version, path, rule, message }: Finding): Unverified {
+  return { crd, version, path, rule, message };
 }
 
 /** One report of all, sorted, with what is waived marked as such. */
@@ -161,4 +155,22 @@ function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
 export function exitCodeOf({ findings, unverified }: Report, failOn: Severity): 0 | 1 | 3 {
   if (findings.some(({ severity, ignored }) => !ignored && isAtLeast(severity, failOn))) return 1;
   return unverified.some(({ ignored }) => !ignored) ? 3 : 0;
+}
+
+/** `report` with what a later check adds to it. A finding that both have stands once, with the objects of both. */
+export function withLate(report: Report, late: Report): Report {
+  const idOf = ({ crd, version, path, rule, message }: Unverified): string =>
+    JSON.stringify([crd, version, path, rule, message]);
+  const lateById = new Map(late.findings.map((one) => [idOf(one), one]));
+  const findings = report.findings.map((finding): Finding => {
+    const twin = lateById.get(idOf(finding));
+    if (twin === undefined) return finding;
+    lateById.delete(idOf(finding));
+    const all = [...(finding.objects ?? []), ...(twin.objects ?? [])];
+    const objects = [...new Map(all.map((one) => [`${keyOf(one)} ${one.path} ${one.effect}`, one])).values()];
+    const severity = severities.find((grade) => grade === finding.severity || grade === twin.severity) ?? "loss";
+    return { ...finding, severity, objects, count: new Set(objects.map(keyOf)).size };
+  });
+  const unverified = new Map([...report.unverified, ...late.unverified].map((one) => [idOf(one), one]));
+  return { ...report, findings: [...findings, ...lateById.values()], unverified: [...unverified.values()] };
 }

@@ -81,7 +81,7 @@ async function judgeDeletion(client: Client, live: Crd): Promise<Judgement> {
 async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSignal): Promise<Judgement> {
   const differences = diffCrd(live, next);
   const risks = risksIn(live, next, differences);
-  const token = lossTokenOf(risks);
+  const token = lossTokenOf(live, next, differences);
   if (next.metadata.annotations?.[lossAnnotation] === token) return { lesser: differences };
   const leave = `To go ahead all the same, annotate it with ${lossAnnotation}=${token}`;
   const unsure = (why: string): Judgement => ({
@@ -106,9 +106,9 @@ async function judgeUpdate(client: Client, live: Crd, next: Crd, signal: AbortSi
     };
   }
   if (risks.length === 0) return { lesser: findings };
-  // A webhook often starts after its CRD. Objects stay as they are stored until then, unless that version changes too.
-  const isStoredAnew = differences.some(({ rule }) => rule === "storage-changed");
-  const doubt = unverified.find(({ rule }) => isStoredAnew || rule !== "webhook-unreachable");
+  // A webhook often starts after its CRD. That puts no data at stake, unless every write must pass it.
+  const isUnavoidable = risks.some(({ rule }) => rule === "storage-changed" || rule === "version-removed");
+  const doubt = unverified.find(({ rule }) => isUnavoidable || rule !== "webhook-unreachable");
   if (doubt) return unsure(`it cannot be checked (${[doubt.version, doubt.message].filter(Boolean).join(": ")})`);
   return {
     lesser: [

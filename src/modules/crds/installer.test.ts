@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { crdWith, version } from "./crd.test-support.ts";
 import { lastAppliedAnnotation } from "./crd.ts";
-import { declaredIn, merge } from "./installer.ts";
+import { merge } from "./installer.ts";
 
 const certificate = btoa("-----BEGIN CERTIFICATE-----");
 const service = { namespace: "a", name: "b" };
@@ -73,7 +73,7 @@ test("only Keelson's own labels go when the file drops them", () => {
 test("what others have added never enters kubectl's record, by which its next apply would remove it", () => {
   const annotations = { [lastAppliedAnnotation]: "{}" };
   const crd = live(injected, [owning("kubectl-client-side-apply", schema), byOperator[1]], { annotations });
-  const { next, installer } = merge(crd, declaredIn(crd));
+  const { next, installer } = merge(crd, crd);
   expect([installer.isClientSide, next.spec]).toEqual([true, crd.spec]);
   expect(JSON.parse(next.metadata.annotations[lastAppliedAnnotation]).spec).toEqual(file().spec);
 });

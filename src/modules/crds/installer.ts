@@ -1,7 +1,7 @@
 /** Who installs a live CRD, and what the CRD becomes when that installer applies a file. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
 import { entriesOf, fieldsOf } from "../../kube/managed-fields.ts";
-import { type Crd, hasWebhook, type LiveCrd, lastAppliedAnnotation, manifestOf, webhookOf } from "./crd.ts";
+import { addressOf, type Crd, hasWebhook, type LiveCrd, lastAppliedAnnotation, manifestOf, webhookOf } from "./crd.ts";
 import { helmManager, marksOf, type Release, releaseOf } from "./helm.ts";
 import { own } from "./path.ts";
 
@@ -39,7 +39,8 @@ export function creation(file: Crd, release: Release | undefined): Merge {
   return { installer, next: marked(manifestOf(file), release), rivals: [] };
 }
 
-export function merge(live: LiveCrd, file: Crd): Merge {
+/** With `bringsWebhook`, the file is part of a release that has the conversion webhook too. */
+export function merge(live: LiveCrd, file: Crd, bringsWebhook = false): Merge {
   const manifest = marked(manifestOf(file), releaseOf(live));
   const installer = installerOf(live, manifest);
   const rivals = new Set<string>();
@@ -64,7 +65,7 @@ export function merge(live: LiveCrd, file: Crd): Merge {
     if (now !== undefined && !sameJson(now, wanted)) overwrite(path);
     return wanted;
   };
-  const [now, wanted] = conversionsToMerge(live, manifest, isKept, overwrite);
+  const [now, wanted] = conversionsToMerge(live, manifest, { isKept, overwrite, bringsWebhook });
   const { labels, annotations } = manifest.metadata;
   const declared = { metadata: { labels, annotations }, spec: { ...manifest.spec, conversion: wanted } };
   const existing = {
@@ -73,29 +74,10 @@ export function merge(live: LiveCrd, file: Crd): Merge {
   };
   const { metadata, spec } = merged(asJson(existing), asJson(declared), []) as unknown as Crd;
   const isRecorded = hasLastApplied(live) && (installer.isClientSide || installer.manager === "kubectl");
-  const recorded = isRecorded ? { [lastAppliedAnnotation]: lastAppliedOf(live, manifest) } : undefined;
+  const recorded = isRecorded ? { [lastAppliedAnnotation]: lastAppliedOf(live, manifest, installer) } : undefined;
   const all = (metadata?.annotations ?? recorded) && { ...metadata?.annotations, ...recorded };
   const next = { ...manifest, metadata: { ...metadata, name: manifest.metadata.name, annotations: all }, spec };
   return { installer, next: next as Crd, rivals: [...rivals].sort() };
-}
-
-/** The live CRD as its installer declared it, with none of what others have added. */
-export function declaredIn(live: LiveCrd): Crd {
-  const { aliases } = installerOf(live, live);
-  const declared = (value: Json | undefined, path: Path): Json | undefined => {
-    if (!isJsonObject(value)) {
-      const managers = managersOf(live, path);
-      return managers.length === 0 || managers.some((one) => aliases.includes(one)) ? value : undefined;
-    }
-    const fields = Object.entries(value)
-      .map(([key, child]) => [key, declared(child, [...path, key])])
-      .filter(([, child]) => child !== undefined);
-    return fields.length > 0 ? Object.fromEntries(fields) : undefined;
-  };
-  const { metadata, spec } = declared(asJson(manifestOf(live)), []) as unknown as Crd;
-  const conversion = spec?.conversion?.strategy === undefined ? undefined : spec.conversion;
-  const names = { ...spec?.names, kind: live.spec.names.kind, plural: live.spec.names.plural };
-  return { ...manifestOf(live), metadata, spec: { ...live.spec, names, conversion } };
 }
 
 function marked(manifest: Crd, release: Release | undefined): Crd {
@@ -120,8 +102,7 @@ function installerOf(live: LiveCrd, manifest: Crd): Installer {
   const owner = owners.findLast(({ manager }) => manager !== ownManager);
   const isHelms = releaseOf(live) !== undefined;
   const name = isHelms ? helmManager : String(owner?.manager ?? ownManager);
-  const isClientSide =
-    !isHelms && owner?.operation === "Update" && hasLastApplied(live) && lastAppliedOf(live, manifest) !== undefined;
+  const isClientSide = !isHelms && owner?.operation === "Update" && hasLastApplied(live) && fitsAnnotation(manifest);
   const isKubectl = kubectlManagers.includes(name);
   const manager = isKubectl && !isClientSide ? "kubectl" : name;
   return { manager, aliases: [manager, ...names, unknownManager, ...(isKubectl ? kubectlManagers : [])], isClientSide };
@@ -131,8 +112,11 @@ function installerOf(live: LiveCrd, manifest: Crd): Installer {
 function conversionsToMerge(
   live: LiveCrd,
   manifest: Crd,
-  isKept: (path: Path) => boolean,
-  overwrite: (path: Path) => void,
+  {
+    isKept,
+    overwrite,
+    bringsWebhook,
+  }: { isKept: (path: Path) => boolean; overwrite: (path: Path) => void; bringsWebhook: boolean },
 ): [now: unknown, wanted: unknown] {
   const [now, wanted] = [live.spec.conversion, manifest.spec.conversion];
   const strategy = ["spec", "conversion", "strategy"];
@@ -147,7 +131,9 @@ function conversionsToMerge(
   if (replaced && from[replaced]) overwrite(["spec", "conversion", "webhook", "clientConfig", replaced]);
   // Files ship with no CA bundle, or a placeholder, for an injector to fill in.
   const isCertificate = Buffer.from(String(to.caBundle ?? ""), "base64").includes("BEGIN CERTIFICATE");
-  const caBundle = isCertificate || to.url !== from.url ? to.caBundle : (from.caBundle ?? to.caBundle);
+  // A release's own bundle fits the certificate that it brings, and until it is deployed the webhook has the earlier one.
+  const isEarly = bringsWebhook && sameJson(addressOf(live), addressOf(manifest));
+  const caBundle = (isCertificate && !isEarly) || to.url !== from.url ? to.caBundle : (from.caBundle ?? to.caBundle);
   return [
     { ...now, webhook: { ...now?.webhook, clientConfig: { ...from, ...(replaced && { [replaced]: undefined }) } } },
     { ...wanted, webhook: { ...wanted?.webhook, clientConfig: { ...to, caBundle } } },
@@ -158,23 +144,33 @@ function hasLastApplied({ metadata }: LiveCrd): boolean {
   return metadata.annotations?.[lastAppliedAnnotation] !== undefined;
 }
 
-/** As kubectl writes it. `undefined` if it would not fit. */
-function lastAppliedOf(live: LiveCrd, manifest: Crd): string | undefined {
-  const { name, labels, annotations } = manifestOf(manifest).metadata;
-  const earlier = (key: "labels" | "annotations"): object =>
-    Object.fromEntries(
-      Object.entries(manifestOf(live).metadata[key] ?? {}).filter(([one]) =>
-        managersOf(live, ["metadata", key, one]).some((manager) => kubectlManagers.includes(manager)),
-      ),
-    );
-  const allLabels = { ...earlier("labels"), ...labels };
-  const metadata = {
-    name,
-    labels: Object.keys(allLabels).length > 0 ? allLabels : undefined,
-    annotations: { ...earlier("annotations"), ...annotations },
+function fitsAnnotation(manifest: Crd): boolean {
+  return Buffer.byteLength(canonicalJson(manifest)) <= maxLastAppliedBytes;
+}
+
+/**
+ * The manifest, with the labels and annotations that the installer gave earlier. What it merely repeats of other managers
+ * is left out, as kubectl removes whatever is in this record and not in its next file.
+ */
+function lastAppliedOf(live: LiveCrd, manifest: Crd, { aliases }: Installer): string | undefined {
+  const declared = (value: Json | undefined, now: Json | undefined, path: Path): Json | undefined => {
+    if (!isJsonObject(value)) {
+      const managers = managersOf(live, path);
+      const isOthers = managers.length > 0 && !managers.some((one) => aliases.includes(one));
+      return isOthers && sameJson(value, now) ? undefined : value;
+    }
+    const fields = Object.entries(value)
+      .map(([key, child]) => [key, declared(child, isJsonObject(now) ? own(now, key) : undefined, [...path, key])])
+      .filter(([, child]) => child !== undefined);
+    return fields.length > 0 ? Object.fromEntries(fields) : undefined;
   };
-  const text = `${canonicalJson({ ...manifestOf(manifest), metadata })}\n`;
-  return Buffer.byteLength(text) <= maxLastAppliedBytes ? text : undefined;
+  const [earlier, given] = [manifestOf(live).metadata, manifest.metadata];
+  const [labels, annotations] = (["labels", "annotations"] as const).map((key) => ({ ...earlier[key], ...given[key] }));
+  const whole = { ...manifest, metadata: { ...given, labels, annotations } };
+  const { metadata, spec } = declared(asJson(whole), asJson(live), []) as unknown as Crd;
+  const conversion = spec.conversion?.strategy === undefined ? undefined : spec.conversion;
+  const record = { ...manifest, metadata: { annotations: {}, ...metadata }, spec: { ...spec, conversion } };
+  return fitsAnnotation(manifest) ? `${canonicalJson(record)}\n` : undefined;
 }
 
 function managersOf(live: LiveCrd, path: Path): string[] {

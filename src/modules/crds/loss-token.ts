@@ -1,7 +1,8 @@
 /** The value of the annotation that lets an update past the guard. */
 import { hashText } from "../../formats/hash.ts";
+import { canonicalJson } from "../../formats/json.ts";
 import { conversionChangesIn } from "./conversion/changes.ts";
-import type { Crd } from "./crd.ts";
+import { addressOf, type Crd } from "./crd.ts";
 import type { Finding } from "./finding.ts";
 
 /** Those of `diffCrd`'s findings that lose data, or may, depending on the objects and the webhook. */
@@ -13,9 +14,9 @@ export function risksIn(old: Crd, next: Crd, differences: readonly Finding[]): F
 }
 
 /** From the definitions alone, so that it does not depend on which objects exist at the moment. */
-export function lossTokenOf(risks: readonly Finding[]): string {
-  const lines = risks.map(({ crd, version, rule, path, new: to }) =>
-    [crd, version, rule, rule === "conversion-changed" ? to : path].join(" "),
+export function lossTokenOf(old: Crd, next: Crd, differences: readonly Finding[]): string {
+  const lines = risksIn(old, next, differences).map(({ crd, version, rule, path }) =>
+    [crd, version, rule, rule === "conversion-changed" ? canonicalJson([old, next].map(addressOf)) : path].join(" "),
   );
   return hashText([...new Set(lines)].sort().join("\n"), 12);
 }

@@ -15,9 +15,3 @@ test("an entry keeps its fields under the storage version, and joins its manager
   expect(relabelled(object, plain, isStale)).toEqual([entry("team", "v1", "a", "b"), entry("other", "v2", "c")]);
   expect(relabelled(widget(entry("team", "v1", "a")), plain, isStale)).toBeUndefined();
 });
-
-test("with a webhook, it keeps only the fields that the storage version has under the same name", () => {
-  const converted = crdWith([version("v1", {})], { conversion: { strategy: "Webhook" } });
-  const object = widget(entry("team", "v0", "a", "size"), entry("other", "v0", "size"));
-  expect(relabelled(object, converted, isStale)).toEqual([entry("team", "v1", "a")]);
-});

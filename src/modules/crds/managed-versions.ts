@@ -1,20 +1,23 @@
 /** An entry of an object's `managedFields` that names a version which is gone makes every server-side apply of it fail. */
-import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
+import type { JsonObject } from "../../formats/json.ts";
 import type { Client } from "../../kube/client.ts";
 import { retryingConflicts } from "../../kube/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { asPatch, entriesOf, fieldsOf, mergedByWriter } from "../../kube/managed-fields.ts";
+import { entriesOf, mergedByWriter } from "../../kube/managed-fields.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
-import { type Crd, hasWebhook, resourceOf, servedOf, storageOf } from "./crd.ts";
-import { own } from "./path.ts";
+import { type Crd, resourceOf, servedOf, servedResourceOf, storageOf } from "./crd.ts";
 
-/** The objects with an entry that names one of `versions`. */
-export async function objectsManagedIn(client: Client, crd: Crd, versions: readonly string[]): Promise<ObjectRef[]> {
+/** The objects with an entry that names a stale version. */
+export async function staleObjects(
+  client: Client,
+  crd: Crd,
+  isStale: (version: string) => boolean,
+): Promise<ObjectRef[]> {
   const [served] = servedOf(crd);
-  if (served === undefined || versions.length === 0) return [];
+  if (served === undefined) return [];
   let refs: ObjectRef[] = [];
   for await (const { items, first } of client.pages(resourceOf(crd, served.name), { metadataOnly: true })) {
-    const stale = items.filter((object) => entriesOf(object).some((entry) => versions.includes(versionIn(entry))));
+    const stale = items.filter((object) => entriesOf(object).some((entry) => isStale(versionIn(entry))));
     refs = (first ? [] : refs).concat(stale.map(({ metadata: { namespace, name } }) => ({ namespace, name })));
   }
   return refs;
@@ -27,17 +30,20 @@ export function relabel(
   read: () => Promise<KubeObject | undefined>,
   isStale: (version: string) => boolean,
 ): Promise<void> {
-  const resource = resourceOf(crd, (servedOf(crd)[0] ?? storageOf(crd)).name);
+  const resource = servedResourceOf(crd);
   return retryingConflicts(10, async () => {
     const object = await read();
     const entries = object && relabelled(object, crd, isStale);
     if (object === undefined || entries === undefined) return;
-    const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields: asPatch(entries) };
+    const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields: entries };
     await client.patch(resource, object.metadata, "merge", { metadata });
   }).catch(ignoring(404));
 }
 
-/** With no webhook an entry's paths hold in any version. With one, it keeps those that the object has. */
+/**
+ * A path that a webhook has renamed stays in the entry and owns nothing, until that manager's next apply replaces it. An
+ * object with no entry at all would conflict with that apply.
+ */
 export function relabelled(
   object: KubeObject,
   crd: Crd,
@@ -46,23 +52,7 @@ export function relabelled(
   const entries = entriesOf(object);
   if (!entries.some((entry) => isStale(versionIn(entry)))) return undefined;
   const { apiVersion } = resourceOf(crd, storageOf(crd).name);
-  const all = entries.flatMap((entry) => {
-    if (!isStale(versionIn(entry))) return [entry];
-    const fieldsV1 = hasWebhook(crd) ? presentIn(object as unknown as Json, fieldsOf(entry)) : fieldsOf(entry);
-    return Object.keys(fieldsV1).length > 0 ? [{ ...entry, apiVersion, fieldsV1 }] : [];
-  });
-  return mergedByWriter(all);
-}
-
-function presentIn(value: Json | undefined, fields: JsonObject): JsonObject {
-  const kept = Object.entries(fields).flatMap(([key, below]): [string, Json | undefined][] => {
-    if (!key.startsWith("f:")) return key === "." || isList(value) ? [[key, below]] : [];
-    const child = isJsonObject(value) ? own(value, key.slice(2)) : undefined;
-    if (child === undefined || !isJsonObject(below)) return [];
-    const rest = presentIn(child, below);
-    return Object.keys(rest).length > 0 || Object.keys(below).length === 0 ? [[key, rest]] : [];
-  });
-  return Object.fromEntries(kept);
+  return mergedByWriter(entries.map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)));
 }
 
 function versionIn({ apiVersion }: JsonObject): string {

@@ -1,15 +1,15 @@
 /** Has every object of a CRD stored in one version, so that the others can be removed. */
 import type { Client } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects.ts";
+import { groupOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects.ts";
 import { inParallel } from "../../kube/parallel.ts";
+import { describeRight, missingRights } from "../../kube/rights.ts";
 import { pause } from "../../kube/timing.ts";
 import { apply } from "./apply.ts";
 import { backUp } from "./backup/backup.ts";
 import { type LossOptions, lossesOf } from "./check/storage-losses.ts";
 import { Crd, type LiveCrd, resourceOf, servedOf, storageOf, versionOf } from "./crd.ts";
-import { joined, type Waiver } from "./finding.ts";
-import { declaredIn } from "./installer.ts";
+import { joined, type Waiver, withLate } from "./finding.ts";
 import { relabel } from "./managed-versions.ts";
 import { type Outcome, type Overrides, objectionTo, stopBeforeWriting } from "./overrides.ts";
 import { refusalText } from "./refusal.ts";
@@ -29,6 +29,7 @@ const settleMs = 10_000;
 export async function migrateStorage(client: Client, name: string, options: MigrateOptions): Promise<Outcome> {
   const { to, backupFolder, isDryRun, progress } = options;
   const first = await liveCrd(client, name);
+  await requireRights(client, first);
   const switched =
     to === undefined || to === storageOf(first).name ? undefined : await switchStorage(client, first, to, options);
   if (switched && (switched.stop || isDryRun)) return switched;
@@ -37,7 +38,10 @@ export async function migrateStorage(client: Client, name: string, options: Migr
   const [served] = servedOf(crd);
   if (served === undefined) throw new Error(`${name} serves no version, so its objects cannot be rewritten`);
   const storage = storageOf(crd).name;
-  const report = joined([await lossesOf(client, crd, options)], options.waivers);
+  const report = joined(
+    [withLate(switched?.report ?? joined([]), await lossesOf(client, crd, options))],
+    options.waivers,
+  );
   const objection = objectionTo(report, options);
   if (objection && switched) {
     const message = `${storage} is now the storage version, but no object was rewritten: ${objection.message}.`;
@@ -69,6 +73,18 @@ async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
   return crd;
 }
 
+/** A run that cannot finish must not start, and its dry run must not say that it could. */
+async function requireRights(client: Client, { spec, metadata }: LiveCrd): Promise<void> {
+  const missing = await missingRights(client, [
+    { group: spec.group, resource: spec.names.plural, verbs: ["list", "patch"] },
+    { group: groupOf(Crd), resource: `${Crd.plural}/status`, verbs: ["patch"], name: metadata.name },
+  ]);
+  if (missing.length > 0)
+    throw new Error(
+      `${metadata.name} cannot be migrated without these rights: ${missing.map(describeRight).join("; ")}`,
+    );
+}
+
 async function unchanged(client: Client, { metadata }: LiveCrd): Promise<LiveCrd> {
   const now = await client.get(Crd, metadata);
   if (now?.metadata.uid !== metadata.uid || now.metadata.generation !== metadata.generation)
@@ -87,12 +103,13 @@ async function switchStorage(client: Client, live: LiveCrd, to: string, options:
     storage: one.name === to,
     served: one.served || one.name === to,
   }));
-  const declared = declaredIn(live);
-  const { report, stop } = await apply(client, [{ ...declared, spec: { ...declared.spec, versions } }], {
+  const { report, stop } = await apply(client, [{ ...live, spec: { ...live.spec, versions } }], {
     ...options,
     ...{ allowInvalid: true, forcesConflicts: true, timeoutMs: 60_000 },
   });
-  const findings = report.findings.filter(({ rule }) => rule !== "served-versions-diverge");
+  const findings = report.findings.filter(
+    ({ rule }) => rule !== "served-versions-diverge" && rule !== "manager-conflict",
+  );
   return { report: { ...report, findings }, stop };
 }
 

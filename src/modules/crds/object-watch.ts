@@ -11,9 +11,16 @@ import { type WatchEvent, watch } from "../../kube/watch.ts";
 import { type Crd, resourceOf, servedOf } from "./crd.ts";
 import { refusalText } from "./refusal.ts";
 
-/** How long an update is given to be served when no watch can tell. */
-const blindWaitMs = 2000;
-const openingMs = 30_000;
+/** A proxy may hold back the headers of a watch that has no events, so they are awaited only for this long. */
+const openingMs = 2000;
+/** How long an update is given to be served when no watch is known to have been open before it. */
+const blindWaitMs = 5000;
+
+interface Following {
+  readonly version: string;
+  readonly ended: Promise<void>;
+  state: "opening" | "open" | "ended";
+}
 
 export class ObjectWatch {
   /** By version, why its objects can be listed and yet are not being watched. */
@@ -22,10 +29,11 @@ export class ObjectWatch {
   readonly #crd: Crd;
   readonly #keepsObjects: boolean;
   readonly #closing = new AbortController();
-  readonly #watches: Promise<void>[] = [];
+  readonly #watches: Following[] = [];
   /** By version and key, the states of each object that has been written, the earliest first. */
   readonly #states = new Map<string, Map<string, KubeObject[]>>();
-  #isUpdating = false;
+  /** Those that were open when the update was sent. Absent until then. */
+  #openBefore: readonly Following[] | undefined;
 
   private constructor(client: Client, crd: Crd, keepsObjects: boolean) {
     this.#client = client.with({ signal: this.#closing.signal });
@@ -48,15 +56,22 @@ export class ObjectWatch {
 
   /** Call this just before the update is sent. A later write may be one that has erased a value. */
   expectUpdate(): void {
-    this.#isUpdating = true;
+    this.#openBefore = this.#watches.filter(({ state }) => state === "open");
   }
 
   /** For an update that has changed the spec. */
   async served(timeoutMs: number): Promise<void> {
     const late = `${this.#crd.metadata.name} was written, but is not served after ${timeoutMs / 1000} s`;
     const deadline = new Deadline(undefined, timeoutMs, () => new Error(late));
-    await orAbort(Promise.all(this.#watches), deadline.signal).finally(() => deadline.end());
-    if (this.#watches.length === this.failures.size) await pause(blindWaitMs, undefined);
+    const endOf = (all: readonly Following[]): Promise<unknown> => Promise.all(all.map(({ ended }) => ended));
+    const blind = pause(blindWaitMs, this.#closing.signal);
+    await orAbort(endOf(this.#openBefore ?? []), deadline.signal).finally(() => deadline.end());
+    // One that opened only after the update is of the new spec, and will not end.
+    await Promise.race([endOf(this.#watches), blind]);
+    for (const { version, state } of this.#watches)
+      if (state !== "ended") this.failures.set(version, "the server did not open the watch in time");
+    const isSeenServed = this.#watches.some(({ version }) => !this.failures.has(version));
+    if (!isSeenServed) await blind;
   }
 
   close(): void {
@@ -67,25 +82,22 @@ export class ObjectWatch {
   async #start(version: string): Promise<void> {
     const resourceVersion = await currentRevision(this.#client, this.#crd, version).catch(() => undefined);
     if (resourceVersion === undefined) return;
-    await new Promise<void>((resolve) => {
-      const deadline = new Deadline(this.#closing.signal, openingMs, () => new Error("the server does not answer"));
-      const onOpen = (): void => {
-        deadline.cancelTimeout();
-        resolve();
-      };
-      const following = this.#follow(this.#client.with({ signal: deadline.signal }), version, resourceVersion, onOpen)
-        .catch((error: unknown) => {
-          if (!this.#closing.signal.aborted) this.failures.set(version, refusalText(error));
-        })
-        .finally(() => {
-          deadline.end();
-          resolve();
-        });
-      this.#watches.push(following);
-    });
+    const opening = new AbortController();
+    const onState = (state: Following["state"]): void => {
+      following.state = state;
+      opening.abort();
+    };
+    const ended = this.#follow(version, resourceVersion, onState)
+      .catch((error: unknown) => {
+        if (!this.#closing.signal.aborted) this.failures.set(version, refusalText(error));
+      })
+      .finally(() => onState("ended"));
+    const following: Following = { version, ended, state: "opening" };
+    this.#watches.push(following);
+    await pause(openingMs, opening.signal);
   }
 
-  async #follow(client: Client, version: string, start: string, onOpen: () => void): Promise<void> {
+  async #follow(version: string, start: string, onState: (state: Following["state"]) => void): Promise<void> {
     const states = new Map<string, KubeObject[]>();
     this.#states.set(version, states);
     let resourceVersion = start;
@@ -94,11 +106,14 @@ export class ObjectWatch {
       if (!this.#keepsObjects || type === "BOOKMARK") return;
       const key = keyOf(object.metadata);
       if (type === "DELETED") states.delete(key);
-      else states.set(key, [...((this.#isUpdating && states.get(key)) || []), object]);
+      else states.set(key, [...((this.#openBefore && states.get(key)) || []), object]);
     };
     const query = { metadataOnly: !this.#keepsObjects };
-    do await watch(client, resourceOf(this.#crd, version), query, { resourceVersion, onOpen, onEvent });
-    while (!this.#isUpdating);
+    const onOpen = (): void => onState("open");
+    do {
+      await watch(this.#client, resourceOf(this.#crd, version), query, { resourceVersion, onOpen, onEvent });
+      onState("opening");
+    } while (this.#openBefore === undefined);
   }
 }
 

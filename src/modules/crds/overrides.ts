@@ -29,8 +29,7 @@ export function stopBeforeWriting(report: Report, allowed: Overrides): Stop | un
 
 /** The way to a CRD that lacks a version in which objects may be stored. */
 function stepsFor({ findings }: Report): string[] {
-  const stored = findings.filter(({ rule }) => rule === "stored-version-removed");
-  const commands = new Set(stored.flatMap(({ message }) => /keelson crd .*$/.exec(message) ?? []));
+  const commands = new Set(findings.flatMap(({ command }) => command ?? []));
   if (commands.size === 0) return [];
   const unserved = findings.filter(({ rule, ignored }) => rule === "version-removed" && !ignored);
   const waivers = [...new Set(unserved.map(({ crd }) => ` --ignore version-removed:${crd}`))].join("");

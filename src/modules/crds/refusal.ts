@@ -6,8 +6,9 @@ import { summarize } from "../../kube/refusal.ts";
 export function refusalText(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
   const { answer, fields, deniedBy } = summarize(error);
-  // These name a right or a namespace, and no value.
-  if (deniedBy !== undefined || error.code === 404) return messageOf(error);
+  // These name a right, a namespace or a conversion webhook, and no value.
+  const isConversion = error.code === 500 && /conversion webhook for .* failed/.test(error.message);
+  if (deniedBy !== undefined || error.code === 404 || isConversion) return messageOf(error);
   const [, judge] =
     /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])(?: denied| with binding|: )/.exec(error.message) ?? [];
   return `${answer}${fields && ` for ${fields}`}${judge ? `, because of the ${judge}` : ""}`;

@@ -2,32 +2,29 @@
 import type { Client } from "../../../kube/client.ts";
 import { retryingConflicts } from "../../../kube/conflicts.ts";
 import { entriesOf } from "../../../kube/managed-fields.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
 import { type Plan, updateOf } from "../check/check.ts";
 import { checkObjects } from "../check/objects.ts";
 import type { ScanOptions } from "../check/scan.ts";
 import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { awaitServed } from "../established.ts";
-import { lossTokenOf, risksIn } from "../loss-token.ts";
+import { lossTokenOf } from "../loss-token.ts";
+import { isWrittenAfter } from "./arrivals.ts";
 import { tidy } from "./write.ts";
 
-/** Resolves to a clause that says how the CRD was left. */
+/** Resolves to a clause that says how the CRD was left, or to `undefined` if it stays as it was written. */
 export async function putBack(
   client: Client,
   { installer }: Plan,
   earlier: LiveCrd,
   written: LiveCrd,
   timeoutMs: number,
-): Promise<string> {
+): Promise<string | undefined> {
   const { name } = earlier.metadata;
   const writer = client.with({ fieldManager: installer.manager });
-  // CRDs and their objects are in one store, whose revision only grows.
-  const isNewer = ({ metadata }: KubeObject): boolean =>
-    BigInt(metadata.resourceVersion) > BigInt(written.metadata.resourceVersion);
   const writtenSince: ScanOptions["list"] = async function* (version) {
     for await (const { items, first } of client.pages(resourceOf(written, version)))
-      yield { items: items.filter(isNewer), first };
+      yield { items: items.filter((one) => isWrittenAfter(one, written)), first };
   };
 
   // The server lets go of a new storage version only once it is off the list of stored ones.
@@ -39,8 +36,7 @@ export async function putBack(
   const first = { ...earlier, spec: { ...earlier.spec, versions, conversion } };
   const options = { lossesOnly: true, progress: (): void => undefined };
   const { findings } = await checkObjects(client, written, first, diffCrd(written, first), options, writtenSince);
-  if (findings.some(({ severity, objects }) => severity === "loss" && objects?.length))
-    return "it stays, as the earlier CRD would lose what has been written since";
+  if (findings.some(({ severity, objects }) => severity === "loss" && objects?.length)) return undefined;
 
   let current = await replace(writer, written, first, timeoutMs);
   if (storedOf(written).length > storedOf(earlier).length) {
@@ -64,7 +60,7 @@ export async function putBack(
 
 /** On condition that nobody has changed the spec since `from`. */
 function replace(client: Client, from: LiveCrd, to: Crd, timeoutMs: number): Promise<LiveCrd> {
-  const token = lossTokenOf(risksIn(from, to, diffCrd(from, to)));
+  const token = lossTokenOf(from, to, diffCrd(from, to));
   const update = (): Promise<LiveCrd> =>
     retryingConflicts(10, async () => {
       const now = await client.get(Crd, from.metadata);

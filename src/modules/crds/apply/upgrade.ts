@@ -9,19 +9,19 @@ import { versionsGone } from "../check/managed-fields.ts";
 import { listing } from "../check/objects.ts";
 import { conversionChangesIn } from "../conversion/changes.ts";
 import { comesWithRelease } from "../conversion/check.ts";
+import { unreadableVersions } from "../conversion/readable.ts";
 import { rehearseRewrites } from "../conversion/rehearse.ts";
-import { type Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf, webhookOf } from "../crd.ts";
-import { change } from "../diff/change.ts";
+import { type Crd, hasWebhook, type LiveCrd, servedResourceOf, storageOf, versionOf, webhookOf } from "../crd.ts";
 import { awaitEstablished, awaitServed } from "../established.ts";
-import { joined, type Report, type Waiver } from "../finding.ts";
-import { objectsManagedIn, relabel } from "../managed-versions.ts";
+import { asUnverified, joined, type Report, type Waiver, withLate } from "../finding.ts";
+import { relabel, staleObjects } from "../managed-versions.ts";
 import type { ObjectWatch } from "../object-watch.ts";
 import { type Overrides, objectionTo, type Stop } from "../overrides.ts";
 import { refusalText } from "../refusal.ts";
-import { checkArrivals } from "./arrivals.ts";
+import { checkArrivals, isWrittenAfter } from "./arrivals.ts";
 import { putBack } from "./put-back.ts";
-import { unreadableVersions } from "./verify.ts";
 import { write } from "./write.ts";
+import { writeBack } from "./write-back.ts";
 
 export interface UpgradeOptions extends DataOptions, Overrides {
   readonly waivers: readonly Waiver[];
@@ -52,37 +52,53 @@ export async function upgrade(
     progress(`${name} created`);
     return { late: joined([]) };
   }
-  const gone = versionsGone(live, next);
-  if (report.findings.some(({ rule }) => rule === "managed-fields-stale")) await repair(client, live, gone);
+  const isStale = (version: string): boolean => !versionOf(next, version);
+  if (report.findings.some(({ rule }) => rule === "managed-fields-stale")) await repair(client, live, isStale);
   const written = await awaitServed(client, live, () => write(client, plan), timeoutMs, watch);
   const isSame = written.metadata.resourceVersion === live.metadata.resourceVersion;
   progress(`${name} ${isSame ? "unchanged" : "configured"}`);
 
-  // The watch shows a write under the new schema as the earlier one reads it, which is no state to validate.
-  const lossesOnly = { ...options, lossesOnly: true, isStrict: false };
-  const arrived = watch ? await checkArrivals(client, plan, watch, lossesOnly) : joined([]);
+  const arrived = watch ? await checkLateArrivals(client, plan, watch, written, options) : joined([]);
   await save(arrived);
   const converted = await checkWebhook(client, live, written, plan, report, options);
   const late = joined([arrived, converted], waivers);
   const isUnreadable = converted.findings.some(({ rule }) => rule === "webhook-unreachable");
   const objection = isUnreadable ? unreadable : objectionTo(late, options);
-  if (objection?.code === 1) {
+  const stop = objection && { ...objection, message: `${name} was written, but ${objection.message}.` };
+  if (stop?.code === 1) {
     const state = await putBack(client, plan, live, written, timeoutMs);
-    return { late, stop: { code: 1, message: `${name} was written, but ${objection.message}. So ${state}.` } };
+    const failures = state && watch ? await writeBack(client, live, watch, arrived) : [];
+    const lines = [
+      `${stop.message} So ${state ?? "it stays, as the earlier CRD would lose what has been written since"}.`,
+      ...failures.map((one) => `An erased value was not written back to ${one}; keelson crd restore --fields has it`),
+    ];
+    return { late, stop: { ...stop, message: lines.join("\n") } };
   }
-  // A client may have applied through a version that goes since the repair.
-  if (!report.unverified.some(({ rule }) => rule === "managed-fields-stale") && converted.unverified.length === 0)
-    await repair(client, written, gone);
-  return {
-    late,
-    stop: objection && { code: objection.code, message: `${name} was written, but ${objection.message}.` },
-  };
+  // Since the repair, a client may have applied through a version that goes.
+  const isListable = [report, converted].every(({ unverified }) => unverified.length === 0);
+  if (isListable && versionsGone(live, next).length > 0) await repair(client, written, isStale);
+  return { late, stop };
+}
+
+/** The watch shows a write under the new schema as the earlier one reads it, which is no state to validate. */
+async function checkLateArrivals(
+  client: Client,
+  plan: Plan,
+  watch: ObjectWatch,
+  written: LiveCrd,
+  options: UpgradeOptions,
+): Promise<Report> {
+  const lossesOnly = { ...options, lossesOnly: true, isStrict: false };
+  return withLate(
+    await checkArrivals(client, plan, watch, options, (state) => !isWrittenAfter(state, written)),
+    await checkArrivals(client, plan, watch, lossesOnly, (state) => isWrittenAfter(state, written)),
+  );
 }
 
 const unreadable: Stop = {
   code: 1,
   message:
-    "its conversion webhook does not work; if the webhook comes with this release, give its Service in the input",
+    "its conversion webhook does not work; check its address and CA bundle, or give the release that brings it as the input",
 };
 
 /** Reads the objects through each version and, if the webhook could not be tried beforehand, rehearses their writes. */
@@ -95,18 +111,13 @@ async function checkWebhook(
   options: UpgradeOptions,
 ): Promise<Report> {
   const changes = conversionChangesIn(live, written, differences);
-  const isRewired = !sameJson(live.spec.conversion, written.spec.conversion);
-  if (!hasWebhook(written) || (changes.length === 0 && !isRewired)) return joined([]);
-  const crd = written.metadata.name;
+  if (!hasWebhook(written) || changes.length === 0) return joined([]);
   const wasUntried = report.unverified.some(({ rule }) => rule === "webhook-unreachable");
   const isAwaited = wasUntried && comesWithRelease(written, options);
   const waitsForCa =
     !isAwaited && !sameJson(webhookOf(live)?.clientConfig, webhookOf(written)?.clientConfig) && expectsCa(written);
-  const failures = [...(await unreadableVersions(client, written, waitsForCa))].map(([version, why]) => ({
-    ...change("webhook-unreachable", `cannot be read through the conversion webhook: ${why}`),
-    ...{ crd, version },
-  }));
-  if (isAwaited && failures.length > 0) return { findings: [], unverified: failures, lossTokens: {} };
+  const failures = await unreadableVersions(client, written, { readsAll: true, waitsForCa });
+  if (isAwaited && failures.length > 0) return { findings: [], unverified: failures.map(asUnverified), lossTokens: {} };
   const isRehearsed = failures.length === 0 && wasUntried && storageOf(live).name !== storageOf(written).name;
   const rehearsed = isRehearsed ? await rehearseRewrites(client, written, listing(client, written)) : undefined;
   return { findings: failures, unverified: [], ...rehearsed, lossTokens: {} };
@@ -117,18 +128,12 @@ function expectsCa({ metadata }: Crd): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => /\/inject-(ca|apiserver-ca)/.test(key));
 }
 
-async function repair(client: Client, crd: LiveCrd, gone: readonly string[]): Promise<void> {
-  const resource = resourceOf(crd, (servedOf(crd)[0] ?? storageOf(crd)).name);
-  await inParallel(await objectsManagedIn(client, crd, gone), (ref) =>
-    relabel(
-      client,
-      crd,
-      () => client.get(resource, ref),
-      (version) => gone.includes(version),
-    ).catch((cause: unknown) => {
-      throw new Error(`cannot repair the managedFields of ${resource.kind} ${keyOf(ref)}: ${refusalText(cause)}`, {
-        cause,
-      });
+async function repair(client: Client, crd: LiveCrd, isStale: (version: string) => boolean): Promise<void> {
+  const resource = servedResourceOf(crd);
+  await inParallel(await staleObjects(client, crd, isStale), (ref) =>
+    relabel(client, crd, () => client.get(resource, ref), isStale).catch((cause: unknown) => {
+      const object = `${resource.kind} ${keyOf(ref)}`;
+      throw new Error(`cannot repair the managedFields of ${object}: ${refusalText(cause)}`, { cause });
     }),
   );
 }

@@ -1,7 +1,8 @@
 import type { Client } from "../../../kube/client.ts";
 import { type ConversionOptions, checkConversion } from "../conversion/check.ts";
-import type { Crd } from "../crd.ts";
+import { type Crd, schemaOf, versionOf } from "../crd.ts";
 import type { Finding, Report } from "../finding.ts";
+import { childrenOf, hasDefault, type Schema } from "../schema.ts";
 import { type CheckOptions, checkObjects } from "./objects.ts";
 import type { ScanOptions } from "./scan.ts";
 
@@ -19,8 +20,8 @@ export async function checkData(
   options: DataOptions,
   list?: ScanOptions["list"],
 ): Promise<Pick<Report, "findings" | "unverified">> {
-  // If no schema changes there is nothing to validate, and a version that a dead webhook hides need not be read.
-  const lossesOnly = options.lossesOnly || differences.every(({ rule, probe }) => !probe || rule === "cosmetic");
+  // With nothing to validate, objects are listed only if a value can be pruned.
+  const lossesOnly = options.lossesOnly || !differences.some((one) => needsValidation(one, next));
   const bySchema = live
     ? await checkObjects(client, live, next, differences, { ...options, lossesOnly }, list)
     : { findings: differences, unverified: [] };
@@ -29,4 +30,15 @@ export async function checkData(
     findings: [...bySchema.findings, ...byConversion.findings],
     unverified: [...bySchema.unverified, ...byConversion.unverified],
   };
+}
+
+/** A new field has no value in any object, unless it has a default. */
+function needsValidation({ rule, version, probe }: Finding, next: Crd): boolean {
+  if (probe === undefined || rule === "cosmetic" || rule === "loosened") return false;
+  const root = versionOf(next, version);
+  const field = probe.at.reduce<Schema | undefined>(
+    (schema, step) => schema && childrenOf(schema).find(([name]) => name === step)?.[1],
+    root && schemaOf(root),
+  );
+  return rule !== "field-added" || hasDefault(field);
 }

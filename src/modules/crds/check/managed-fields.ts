@@ -3,7 +3,7 @@ import { keyOf } from "../../../kube/objects.ts";
 import { type Crd, type LiveCrd, storedOf, versionOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Touched } from "../finding.ts";
-import { objectsManagedIn } from "../managed-versions.ts";
+import { staleObjects } from "../managed-versions.ts";
 import { refusalText } from "../refusal.ts";
 import { type LossOptions, lossesOf } from "./storage-losses.ts";
 
@@ -26,7 +26,8 @@ export async function checkManagedFields(
 ): Promise<Pick<Report, "findings" | "unverified">> {
   const versions = versionsGone(live, next);
   const where = { crd: live.metadata.name, version: versions.join(",") };
-  const refs = await objectsManagedIn(client, live, versions).catch(refusalText);
+  const refs =
+    versions.length > 0 ? await staleObjects(client, live, (name) => !versionOf(next, name)).catch(refusalText) : [];
   if (typeof refs === "string") {
     const message = `the objects' managedFields, which may name it, cannot be listed: ${refs}`;
     return { findings: [], unverified: [{ ...where, path: "", rule: "managed-fields-stale", message }] };

@@ -2,8 +2,6 @@ import { expect, test } from "vitest";
 import { crdWith, integer, kept, ruled, text, version } from "../crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { checkObjects } from "./objects.ts";
-import { passagesOf } from "./passages.ts";
-import { lossesIn } from "./scan.ts";
 
 const field = (schema) => crdWith([version("v1", { a: schema })]);
 const widget = (a) => ({ metadata: { name: "w" }, spec: { a } });
@@ -37,7 +35,4 @@ test.for([[null], [{ c: 1 }]])("a kept field that gets a scalar type loses %j", 
     listed: ["v1"],
     findings: ["loss preserve-narrowed"],
   });
-  const passages = passagesOf(field(kept), field(next), diffCrd(field(kept), field(next))).get("v1");
-  expect(lossesIn(widget({ b }), passages)).toHaveLength(1);
-  expect(lossesIn(widget({ b: 1 }), passages)).toEqual([]);
 });

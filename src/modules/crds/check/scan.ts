@@ -6,7 +6,7 @@ import type { KubeObject } from "../../../kube/objects.ts";
 import { Pacer } from "../../../kube/timing.ts";
 import type { Effect, Finding, Severity, Touched } from "../finding.ts";
 import { pathText } from "../path.ts";
-import { effectsOn, type Hit, type Judge, type Passage } from "./effects.ts";
+import { effectsOn, type Hit, type Judge } from "./effects.ts";
 import type { Passages } from "./passages.ts";
 import type { Ratcheting } from "./writes.ts";
 
@@ -82,22 +82,6 @@ export async function scan(passages: Passages, options: ScanOptions): Promise<Sc
     whole.objectCount = Math.max(whole.objectCount, part.count);
   }
   return whole;
-}
-
-/** The values that one object would lose, or that would make it unreadable. `passages` are those of the version that it was read in. */
-export function lossesIn(
-  object: KubeObject,
-  passages: readonly Passage[],
-  options: Pick<ScanOptions, "isStrict"> = {},
-): Sighting[] {
-  const { namespace, name } = object.metadata;
-  return passages
-    .filter(({ prunes }) => prunes)
-    .flatMap((passage) => effectsOn(object as unknown as JsonObject, { ...passage, validates: false }).hits)
-    .flatMap(({ effect, ...hit }) =>
-      effect === "undecided" ? [] : sightingOf({ ...hit, ref: { namespace, name } }, effect, options),
-    )
-    .filter(({ severity }) => severity === "loss");
 }
 
 export function sightingOf(

@@ -4,7 +4,17 @@ import type { Client } from "../../../kube/client.ts";
 import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects.ts";
 import type { ScanOptions } from "../check/scan.ts";
-import { type Crd, resourceOf, servedOf, storedOf, type Version, versionOf, webhookOf } from "../crd.ts";
+import {
+  addressOf,
+  type Crd,
+  resourceOf,
+  servedOf,
+  storageOf,
+  storedOf,
+  type Version,
+  versionOf,
+  webhookOf,
+} from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Unverified } from "../finding.ts";
 import { refusalText } from "../refusal.ts";
@@ -50,23 +60,28 @@ export async function checkConversion(
     converter: converterOf(client, crd, options, found === "missing" ? undefined : found?.spec.externalName),
   });
   const [from, to] = [sideOf(live, earlier), sideOf(next, service)];
-  const addressOf = (crd: Crd): unknown => ({ ...webhookOf(crd)?.clientConfig, caBundle: undefined });
   const leavesCluster = Boolean(webhookOf(next)?.clientConfig?.url ?? service?.spec.externalName);
   const isTrusted = options.asksServer || !leavesCluster || sameJson(addressOf(live), addressOf(next));
   const isRerouted = changes.some(({ rule }) => rule === "conversion-changed");
+  const losses = new Losses(next);
   try {
-    return await compareAll(client, from, isTrusted ? to : { ...to, converter: withheld }, isRerouted && !list, list);
+    if (isRerouted && !list && !options.isInCluster) await to.converter.probe();
+    const asked = isTrusted ? to : { ...to, converter: { ...to.converter, convert: withheld } };
+    return await compareAll(client, from, asked, isRerouted, losses, list);
+  } catch (error) {
+    if (!(error instanceof WebhookError)) throw error;
+    const where = { crd: next.metadata.name, version: "", path: "" };
+    const message = `its conversion webhook ${error.message}, so what it will make of the objects is unknown`;
+    return { findings: losses.findings(), unverified: [{ ...where, rule: "webhook-unreachable", message }] };
   } finally {
     for (const { converter } of [from, to]) converter.close();
   }
 }
 
 /** A file under review could name any URL. */
-const withheld: Side["converter"] = {
-  close: () => undefined,
-  convert: () =>
-    Promise.reject(new WebhookError("has an address that gets no objects yet, and only --server-validate sends any")),
-};
+async function withheld(): Promise<never> {
+  throw new WebhookError("has a new address, to which only --server-validate sends objects");
+}
 
 /** `undefined` if the CRD names none, or it cannot be looked up. */
 async function serviceOf(client: Client, crd: Crd, options: CallOptions): Promise<Service | "missing" | undefined> {
@@ -93,45 +108,40 @@ async function compareAll(
   client: Client,
   live: Side,
   next: Side,
-  comparesReads: boolean,
+  isRerouted: boolean,
+  losses: Losses,
   list: ScanOptions["list"] | undefined,
 ): Promise<Result> {
-  const losses = new Losses(next.crd);
   const unverified: Unverified[] = [];
-  const doubt = (version: string, message: string, rule?: Unverified["rule"]): number =>
-    unverified.push({ crd: next.crd.metadata.name, version, path: "", rule, message });
+  const doubt = (version: string, message: string): number =>
+    unverified.push({ crd: next.crd.metadata.name, version, path: "", message });
   const kept = live.crd.spec.versions.filter(({ name }) => versionOf(next.crd, name));
   for (const version of kept.filter(({ name }) => storedOf(live.crd).includes(name))) {
-    const others = kept.filter((one) => comparesReads && one !== version && one.served);
+    const others = kept.filter((one) => isRerouted && one !== version && one.served);
     try {
-      if (!version.served) {
-        if (await hasObjects(client, live.crd, list))
-          doubt(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
-        continue;
-      }
-      const pages = list?.(version.name) ?? pagesWithViews(client, live.crd, version, others);
-      for await (const { items, views = [] } of pages as AsyncIterable<PageWithViews>) {
-        const stored = { version, objects: items.map(withoutManagedFields) };
-        if (items.length === 0) continue;
-        await compareWrites(live, next, stored, losses);
-        for (const view of views) await compareReads(next, stored, view.version, view.objects, losses);
-      }
+      if (version.served) {
+        const pages = list?.(version.name) ?? pagesWithViews(client, live.crd, version, others);
+        for await (const { items, views = [] } of pages as AsyncIterable<PageWithViews>) {
+          const stored = { version, objects: items.map(withoutManagedFields) };
+          await compareWrites(live, next, stored, losses);
+          for (const view of views) await compareReads(next, stored, view.version, view.objects, losses);
+        }
+      } else if (
+        (isRerouted || !isServedAgain(live.crd, next.crd, version)) &&
+        (await hasObjects(client, live.crd, list))
+      )
+        doubt(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
     } catch (error) {
-      if (error instanceof WebhookError)
-        doubt(
-          version.name,
-          `its objects cannot be tried, as the conversion webhook ${error.message}`,
-          "webhook-unreachable",
-        );
-      else if (error instanceof ApiError || error instanceof NetworkError)
-        doubt(
-          version.name,
-          `cannot be listed, so the conversion of its objects cannot be tried: ${refusalText(error)}`,
-        );
-      else throw error;
+      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+      doubt(version.name, `cannot be listed, so the conversion of its objects cannot be tried: ${refusalText(error)}`);
     }
   }
   return { findings: losses.findings(), unverified };
+}
+
+/** What is stored in it can then be read and written with no more conversion than before. */
+function isServedAgain(live: Crd, next: Crd, { name }: Version): boolean {
+  return versionOf(next, name)?.served === true && [name, storageOf(live).name].includes(storageOf(next).name);
 }
 
 interface PageWithViews {

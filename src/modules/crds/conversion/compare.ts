@@ -18,17 +18,25 @@ export interface Stored {
   readonly objects: readonly JsonObject[];
 }
 
-/** What a write through each served version will lose, less what a write through that version loses today. */
+/**
+ * What a write through each served version will lose. A loss that the same write has today is not new, unless the stored
+ * version is no longer served and no write is left that keeps the value.
+ */
 export async function compareWrites(live: Side, next: Side, stored: Stored, losses: Losses): Promise<void> {
   const storage = storageOf(next.crd).name;
-  for (const { name } of servedOf(next.crd)) {
-    const lost = await lostByWrite(next, stored, name);
+  const writes = new Map<string, ValuePath[][]>();
+  for (const { name } of servedOf(next.crd)) writes.set(name, await lostByWrite(next, stored, name));
+  const isInescapable = (index: number, path: string): boolean =>
+    !writes.has(stored.version.name) &&
+    [...writes.values()].every((lost) => lost[index]?.some((one) => pathText(one) === path));
+  for (const [name, lost] of writes) {
     if (lost.every((paths) => paths.length === 0)) continue;
-    const known = versionOf(live.crd, name)?.served ? await lostByWrite(live, stored, name).catch(unknown) : [];
+    const known = versionOf(live.crd, name)?.served ? await lostByWrite(live, stored, name).catch(noneKnown) : [];
     const message = `does not survive a write through ${name} that is stored as ${storage}`;
     for (const [index, object] of stored.objects.entries()) {
       const before = new Set(known[index]?.map(pathText));
-      losses.add(stored.version, object, lost[index]?.filter((path) => !before.has(pathText(path))) ?? [], message);
+      const isNew = (path: string): boolean => !before.has(path) || isInescapable(index, path);
+      losses.add(stored.version, object, lost[index]?.filter((path) => isNew(pathText(path))) ?? [], message);
     }
   }
 }
@@ -90,7 +98,7 @@ function notPruned(paths: readonly ValuePath[], { pruned }: Pick<Reading, "prune
 }
 
 /** If today's webhook cannot be asked, no loss is known to be an old one. */
-function unknown(error: unknown): ValuePath[][] {
+function noneKnown(error: unknown): ValuePath[][] {
   if (!(error instanceof WebhookError)) throw error;
   return [];
 }

@@ -7,7 +7,7 @@ import { Client } from "../../../kube/client.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import type { KubeObject, Resource } from "../../../kube/objects.ts";
 import { resourcePath } from "../../../kube/paths.ts";
-import { type Crd, type Webhook, webhookOf } from "../crd.ts";
+import { type Crd, storageOf, type Webhook, webhookOf } from "../crd.ts";
 import { refusalText } from "../refusal.ts";
 
 export interface Service extends KubeObject {
@@ -18,6 +18,8 @@ export const Service: Resource<Service> = { apiVersion: "v1", kind: "Service", p
 export interface Converter {
   /** Gives the objects in their order. None of them may have that version already. */
   convert(objects: readonly JsonObject[], version: string): Promise<readonly JsonObject[]>;
+  /** Throws unless the webhook answers. It is sent no object. */
+  probe(): Promise<void>;
   close(): void;
 }
 
@@ -40,6 +42,7 @@ export function converterOf(client: Client, crd: Crd, options: CallOptions, exte
   if (webhook === undefined)
     return {
       convert: async (objects, version) => objects.map((one) => ({ ...one, apiVersion: apiVersionOf(version) })),
+      probe: async () => undefined,
       close: () => undefined,
     };
   const { through, path, close } = routeTo(client, webhook, options, externalName);
@@ -62,6 +65,7 @@ export function converterOf(client: Client, crd: Crd, options: CallOptions, exte
   };
   return {
     close,
+    probe: async () => void (await review([], apiVersionOf(storageOf(crd).name))),
     async convert(objects: readonly JsonObject[], version: string): Promise<JsonObject[]> {
       const converted: JsonObject[] = [];
       for (let start = 0; start < objects.length; start += batchSize)

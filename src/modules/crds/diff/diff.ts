@@ -1,6 +1,7 @@
-import { isJsonObject, type JsonObject, sameJson, stringifyJson } from "../../../formats/json.ts";
-import { type Crd, hasWebhook } from "../crd.ts";
-import { type Finding, lossTokensOf, type Report } from "../finding.ts";
+import { sameJson, stringifyJson } from "../../../formats/json.ts";
+import { addressOf, type Crd, hasWebhook, webhookOf } from "../crd.ts";
+import type { Finding, Report } from "../finding.ts";
+import { lossTokenOf, risksIn } from "../loss-token.ts";
 import { proven } from "../proof/proven.ts";
 import { type Change, change } from "./change.ts";
 import { diffVersions } from "./versions.ts";
@@ -13,15 +14,18 @@ export async function diffAll(olds: readonly Crd[], nexts: readonly Crd[], isPar
   const byName = new Map(olds.map((crd) => [crd.metadata.name, crd]));
   const kept = new Set(nexts.map(({ metadata }) => metadata.name));
   const removed = isPartial ? [] : [...byName.keys()].filter((name) => !kept.has(name));
+  const lossTokens: Record<string, string> = {};
   const changes = nexts.map((next) => {
     const old = byName.get(next.metadata.name);
-    return proven(diffCrd(old, next), old, next);
+    const found = diffCrd(old, next);
+    if (old && risksIn(old, next, found).length > 0) lossTokens[next.metadata.name] = lossTokenOf(old, next, found);
+    return proven(found, old, next);
   });
   const findings = [
     ...(await Promise.all(changes)).flat(),
     ...removed.map((crd) => ({ ...change("crd-removed", "deleting it deletes all its objects"), crd, version: "" })),
   ];
-  return { findings, unverified: [], lossTokens: lossTokensOf(findings.filter(({ crd }) => kept.has(crd))) };
+  return { findings, unverified: [], lossTokens };
 }
 
 export function diffCrd(old: Crd | undefined, next: Crd): Finding[] {
@@ -62,17 +66,11 @@ function diffNames({ spec: old }: Crd, { spec: next }: Crd): Change[] {
   ];
 }
 
+/** The CA bundle does not count, as it is usually injected. */
 function diffConversion(old: Crd, next: Crd): Change[] {
-  if (sameJson(webhookOf(old), webhookOf(next))) return [];
+  const wiringOf = (crd: Crd): unknown => [hasWebhook(crd), addressOf(crd), webhookOf(crd)?.conversionReviewVersions];
+  if (sameJson(wiringOf(old), wiringOf(next))) return [];
   const [from, to] = [old, next].map((crd) => (hasWebhook(crd) ? "Webhook" : "None"));
   const message = from === to ? "the conversion webhook changes" : `conversion goes from ${from} to ${to}`;
   return [change("conversion-changed", message, { old: from, new: to })];
-}
-
-/** Without its CA bundle, which is usually injected. */
-function webhookOf(crd: Crd): JsonObject | undefined {
-  if (!hasWebhook(crd)) return undefined;
-  const { clientConfig, conversionReviewVersions } = crd.spec.conversion?.webhook ?? {};
-  const { url, service } = isJsonObject(clientConfig) ? clientConfig : ({} as JsonObject);
-  return { url, conversionReviewVersions, service: isJsonObject(service) ? { port: 443, ...service } : undefined };
 }

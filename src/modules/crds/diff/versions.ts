@@ -43,8 +43,7 @@ function diffVersion(old: Crd, next: Crd, name: string): Change[] {
   if (from?.served && !to?.served) changes.push(change("version-removed", "is no longer served"));
   if (to && (!from || (to.served && !from.served)))
     changes.push(change("version-added", to.served ? "is now served" : "is new"));
-  if (!to && storedOf(old).includes(name))
-    changes.push(change("stored-version-removed", `may still hold objects; ${wayOut(old, next)}`));
+  if (!to && storedOf(old).includes(name)) changes.push(storedVersionRemoved(old, next));
   else if (!to && !from?.served) changes.push(change("cosmetic", "goes, and was not served"));
   if (!from || !to) return changes;
   if (old.spec.preserveUnknownFields && !next.spec.preserveUnknownFields)
@@ -55,13 +54,15 @@ function diffVersion(old: Crd, next: Crd, name: string): Change[] {
 }
 
 /** Objects must move to a version that both CRDs have. */
-function wayOut(old: Crd, next: Crd): string {
+function storedVersionRemoved(old: Crd, next: Crd): Change {
   const [now, wanted] = [storageOf(old).name, storageOf(next).name];
   const shared = [now, wanted, ...old.spec.versions.map(({ name }) => name)].find(
     (name) => versionOf(old, name) && versionOf(next, name),
   );
-  if (shared === undefined) return `first apply a CRD that has both ${now} and ${wanted}`;
-  return `first run keelson crd migrate-storage ${old.metadata.name}${shared === now ? "" : ` --to ${shared}`}`;
+  const command =
+    shared && `keelson crd migrate-storage ${old.metadata.name}${shared === now ? "" : ` --to ${shared}`}`;
+  const step = command ? `run ${command}` : `apply a CRD that has both ${now} and ${wanted}`;
+  return { ...change("stored-version-removed", `may still hold objects; first ${step}`), command };
 }
 
 function diffSurface(old: Version, next: Version): Change[] {
