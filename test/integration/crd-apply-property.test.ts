@@ -207,7 +207,7 @@ test("whenever apply succeeds with no waiver, every value can still be read afte
     return convert(models[path], path.split("/")[2], one, to);
   });
   const outcomes = [];
-  await inParallel(fc.sample(history, { seed, numRuns: runs }), 10, async (one, run) => {
+  await inParallel(fc.sample(history, { seed, numRuns: runs }), async (one, run) => {
     outcomes.push(await play(widgets, server, models, one, run));
   });
   const applied = outcomes.filter(Boolean).length;

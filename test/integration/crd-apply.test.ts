@@ -219,7 +219,7 @@ describe.concurrent("keelson crd apply", () => {
     ];
     await grant(undefined, "ci", rights, widgets.namespace);
     const asCi = `--kubeconfig=${await writeKubeconfig(t, access, { token })}`;
-    await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text }), asCi));
+    await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text }), asCi, "--no-backup"));
     const { findings } = await widgets.report(widgets.crd({ a: text, b: text }, undefined, named("ours")));
     expect(findings).toContainEqual(expect.objectContaining({ rule: "manager-conflict", severity: "warn" }));
     expect(await cli(["crd", "migrate-storage", widgets.name, "--dry-run", asCi])).toMatchObject({ code: 2 });

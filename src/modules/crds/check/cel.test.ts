@@ -49,3 +49,13 @@ test.for([
 ])("case %#: %s is undecided only if the list's type could change the answer", ([rule, schema, a, b, verdict]) => {
   expect(holds({ rule }, { a, b }, object({ a: schema, b: schema }))).toBe(verdict);
 });
+
+test.for([
+  ["int(self) >= 0", "", undefined],
+  ["int(self) >= 0", "7", true],
+  ["duration(self) < duration('1h')", "", undefined],
+  ["duration(self) < duration('1h')", "90m", false],
+  ["double(self) != 1.0", "a", undefined],
+])("%s of %j is decided only if the server converts it alike", ([rule, value, expected]) => {
+  expect(holds({ rule }, value, text)).toBe(expected);
+});

@@ -15,6 +15,7 @@ import { strings } from "@bufbuild/cel/ext";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { own } from "../path.ts";
 import { type CelRule, childOf, empty, type Schema } from "../schema.ts";
+import { withStrictConversions } from "./cel-conversions.ts";
 import { listOf, listOperators } from "./cel-lists.ts";
 import { stringFunctions } from "./cel-strings.ts";
 import { hasType, type Verdict } from "./conforms.ts";
@@ -51,7 +52,10 @@ const conversions: Readonly<Record<string, string>> = {
 export function holds({ rule, optionalOldSelf }: CelRule, value: Json, schema: Schema, isCreate = false): Verdict {
   try {
     const self = typed(value, schema);
-    const result = programFor(rule)?.({ self, oldSelf: optionalOldSelf ? celList(isCreate ? [] : [self]) : self });
+    const result = programFor(
+      rule,
+      withStrictConversions,
+    )?.({ self, oldSelf: optionalOldSelf ? celList(isCreate ? [] : [self]) : self });
     return typeof result === "boolean" ? result : undefined;
   } catch {
     return undefined;
@@ -62,10 +66,10 @@ function refuse(why: string): never {
   throw new Error(why);
 }
 
-function programFor(text: string): Program | undefined {
+function programFor(text: string, rewrite = (same: string): string => same): Program | undefined {
   if (!programs.has(text)) {
     programs.set(text, undefined);
-    programs.set(text, plan(environment, parse(text)));
+    programs.set(text, plan(environment, parse(rewrite(text))));
   }
   return programs.get(text);
 }

@@ -209,6 +209,7 @@ test("every rule that needs no server has a row", () => {
     "server-refused",
     "webhook-unreachable",
     "managed-fields-stale",
+    "manager-conflict",
   ]);
 });
 

@@ -8,7 +8,6 @@ import { isTransition } from "../check/validation.ts";
 import { own, valueAt } from "../path.ts";
 import { readUnder } from "../prune.ts";
 import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../schema.ts";
-import { withStrictConversions } from "./conversions.ts";
 import { loopDepth } from "./expressions.ts";
 import { every, fits, opposite } from "./fits.ts";
 import { reduced } from "./formula.ts";
@@ -78,12 +77,11 @@ function counterpart(child: Json, step: string | number, parent: Schema, stored:
 export function verdictOfRule(rule: CelRule, value: Json, schema: Schema, stored: Json = null): Verdict {
   if (value === null) return true;
   if (mayCostTooMuch(rule, value)) return undefined;
-  const strict = { ...rule, rule: withStrictConversions(rule.rule) };
-  if (!isTransition(rule)) return holds(strict, value, schema) ?? byFormula(rule, value, schema);
-  if (rule.optionalOldSelf) return stored === null ? holds(strict, value, schema, true) : undefined;
+  if (!isTransition(rule)) return holds(rule, value, schema) ?? byFormula(rule, value, schema);
+  if (rule.optionalOldSelf) return stored === null ? holds(rule, value, schema, true) : undefined;
   if (stored === null) return true;
   // `holds` binds both names to one value, so macros bind them anew.
-  const update = `[self.stored].all(oldSelf, [self.value].all(self, (${strict.rule}\n)))`;
+  const update = `[self.stored].all(oldSelf, [self.value].all(self, (${rule.rule}\n)))`;
   return holds({ rule: update }, { stored, value }, { type: "object", properties: { stored: schema, value: schema } });
 }
 
