@@ -62,9 +62,6 @@ test.for([
   },
 );
 
-const quantities = (crd, path) =>
-  ["limits", "requests"].map((key) => `error ${crd} pattern-changed ${path}.resources.${key}[*]`);
-
 /** Each of these is in the switching guide. */
 test.for([
   ["patch-operator/config/crd/bases", ["error patches cel-changed"]],
@@ -73,14 +70,9 @@ test.for([
   [
     "redkey/crds",
     [
-      ...quantities("redkeyconfigs", "spec"),
-      ...["", " spec", " spec.accessModes", " spec.ephemeral", " spec.mode"].map(
-        (path) => `error redkeys cel-changed${path}`,
-      ),
+      "error redkeys cel-changed",
+      "error redkeys cel-changed spec.mode",
       "error redkeys bound-tightened spec.replicasPerPrimary",
-      ...quantities("redkeys", "spec"),
-      ...quantities("redkeys", "spec.robin"),
-      ...["storage", "storageClassName"].map((field) => `error redkeys cel-changed spec.${field}`),
     ],
   ],
 ])("from %s to our CRDs nothing is lost, and nothing breaks but what is listed", async ([folder, listed]) => {

@@ -224,6 +224,7 @@ table("rules", [
     { ...integer, "x-kubernetes-validations": [{ rule: "oldSelf.hasValue() || self > 0", optionalOldSelf: true }] },
     0,
   ],
+  ["an unchanged list, said the other way round", ...rules(list(text), "self == oldSelf", "oldSelf == self"), loosened],
   ["a freer update", ...rules(integer, "self == oldSelf", "self >= oldSelf"), loosened],
   ["an update of a new field", ...rules(pair, [], "!has(oldSelf.z) || has(self.z)", grown(integer)), loosened],
   ["a rule for updates says nothing of creation", ...rules(integer, "self > 0 && self == oldSelf", "self > 0"), 0],

@@ -252,10 +252,12 @@ function compared(left: Expr | undefined, order: Order, right: Expr | undefined,
   const [first, second] = order === "==" ? [understood(left, scope), understood(right, scope)] : [];
   if (first && second) return chosen(first, second, negated(second));
   const texts = [textOf(left, scope), textOf(right, scope)] as const;
-  const types = [left, right].map((one) => viewIn(one, scope)).map((view) => view && scalarOf(view));
+  const views = [left, right].map((one) => viewIn(one, scope));
+  const types = views.map((view) => view && scalarOf(view));
   const isPlain = types[0] !== undefined && types[0] === types[1];
-  // Equality of lists and objects need not be symmetric, as one side may be a set.
-  const isSwapped = (isPlain || order !== "==") && texts[0] > texts[1];
+  // Equality of lists and objects need not be symmetric, as one side may be a set, unless both have one schema.
+  const isAlike = views[0] !== undefined && views[0].schema === views[1]?.schema;
+  const isSwapped = (isPlain || isAlike || order !== "==") && texts[0] > texts[1];
   const pair = (isSwapped ? texts.toReversed() : texts).join(" and ");
   const isDefined = isPlain || stated({ key: `${pair} can be ${order === "==" ? "equated" : "ordered"}` });
   const needs = and(needsOf(left, scope), needsOf(right, scope), isDefined);
