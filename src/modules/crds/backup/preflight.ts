@@ -17,7 +17,8 @@ import { Failures } from "./failures.ts";
 import { asJson, hasOwnStatus, type Item, isAwaiting, nameOf, type Target } from "./plan.ts";
 import { Rewriter } from "./rewriter.ts";
 import { rehearseStage } from "./stage.ts";
-import { isWellFormed, stagingFor } from "./staging.ts";
+import { stagingFor } from "./staging.ts";
+import { isWellFormed } from "./well-formed.ts";
 
 export interface PreflightOptions {
   readonly addsFields: boolean;

@@ -18,7 +18,8 @@ import {
   restoringAnnotation,
   type Target,
 } from "./plan.ts";
-import { isWellFormed, stagingManager, stagingVersion } from "./staging.ts";
+import { stagingManager, stagingVersion } from "./staging.ts";
+import { isWellFormed } from "./well-formed.ts";
 
 type MetadataPatch = Record<string, unknown>;
 

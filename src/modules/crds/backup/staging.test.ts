@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, object, ruled, text, version } from "../crd.test-support.ts";
-import { relaxed, staged, stagingFor, stagingManager, stagingVersion, unstaged } from "./staging.ts";
+import { refuseStaged, relaxed, staged, stagingFor, stagingManager, stagingVersion, unstaged } from "./staging.ts";
 
 const v1 = version("v1", { a: { ...text, maxLength: 3 } }, { subresources: { status: {} } });
 const entry = (manager, ...fields) => ({
@@ -63,4 +63,12 @@ test("what others wrote to a staged CRD is not undone", () => {
 test("a record in an unknown format blocks", () => {
   const metadata = { ...plain.metadata, annotations: { "keelson.dev/before-restore": "2:" } };
   expect(() => unstaged({ ...plain, metadata })).toThrow(/widgets.example.com cannot be read/);
+});
+
+test("a staged CRD is refused by name, even once only the record is left", () => {
+  for (const one of [stagingVersion, undefined]) {
+    const during = staged(plain, one, false);
+    expect(() => refuseStaged(during)).toThrow(/widgets.example.com has an unfinished restore.*again/);
+    expect(() => refuseStaged(unstaged(during))).not.toThrow();
+  }
 });

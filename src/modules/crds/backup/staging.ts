@@ -6,7 +6,6 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
-import { violationsIn } from "../check/conforms.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "../crd.ts";
 import type { Schema } from "../schema.ts";
 
@@ -20,7 +19,8 @@ export const stagingVersion: Version = {
 };
 const recordAnnotation = "keelson.dev/before-restore";
 const recordPrefix = "1:";
-const constraints =
+/** The keywords that a relaxed schema lacks. */
+export const constraints =
   /^((min|max|exclusive).*|required|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
 
 /** What is needed to put the CRD back. It is kept on the CRD, so that it outlives a run that is killed. */
@@ -67,12 +67,6 @@ export function relaxed(schema: Schema, mapKeys: readonly string[] = []): Schema
   };
 }
 
-/** Whether it would pass the relaxed schema. The server can keep `managedFields` only for such an object. */
-export function isWellFormed(object: JsonObject, version: Version): boolean {
-  const violations = violationsIn(object, schemaOf(version), []);
-  return violations.every(({ keyword, verdict }) => verdict === undefined || constraints.test(keyword));
-}
-
 /** With `version` added, or in the place of its namesake. With none, it has its own versions and the record alone. */
 export function staged(crd: Crd, version: Version | undefined, isNew: boolean): Crd {
   const real = unstaged(crd);
@@ -104,6 +98,14 @@ export function unstaged<T extends Crd>(crd: T): T {
     metadata: { ...crd.metadata, annotations, managedFields: mergedByWriter([...managedFields, ...others]) },
     spec: { ...crd.spec, versions },
   };
+}
+
+/** A staged CRD is not the user's own, so nothing may be judged against it or written over it. */
+export function refuseStaged({ metadata: { name, annotations } }: Crd): void {
+  if (annotations?.[recordAnnotation] === undefined) return;
+  throw new Error(
+    `${name} has an unfinished restore; wait for it, or run the same keelson crd restore again to finish it`,
+  );
 }
 
 export function recordOn({ metadata }: Crd): StagingRecord | undefined {
