@@ -152,6 +152,20 @@ describe.concurrent("keelson crd check", () => {
     expect(await Promise.all(Object.keys(specs).map(takesLabel))).toEqual([true, false, false, true]);
   });
 
+  test("calls a proved change loosened, unless it blocks an object that predates the old schema", async (t) => {
+    const widgets = await Widgets.create(t);
+    const crd = (a, ...rules) =>
+      widgets.versioned([version("v1", {}, { schema: { openAPIV3Schema: ruled(object({ spec: object({ a }) }), ...rules) } })]);
+    const short = { ...text, maxLength: 3 };
+    await widgets.install(crd(text));
+    await Promise.all([widgets.add("old", { a: "much too long" }), widgets.add("new", { a: "x" })]);
+    await widgets.install(crd(short));
+    const next = crd(short, "!has(self.spec) || !has(self.spec.a) || size(self.spec.a) <= 8");
+    expect(touched(await widgets.report(next))).toEqual(["error cel-changed old  blocked"]);
+    await widgets.patch("old", { spec: { a: "y" } });
+    expect(await widgets.report(next, "--fail-on=warn")).toMatchObject({ code: 0, findings: [{ rule: "loosened" }] });
+  });
+
   test("leaves a rule that it cannot run unverified, until the server decides it on a copy that is then gone", async (t) => {
     const widgets = await Widgets.create(t);
     const size = { ...text, maxLength: 20 };

@@ -80,6 +80,10 @@ export interface Probe {
   readonly demands?: Schema;
   readonly before?: Schema;
   readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
+  /** For a change that is proved harmless, the error that it is all the same for an object that breaks the old schema. */
+  readonly unproved?: Finding;
+  /** For such an error, the finding to give if no object fails it. */
+  readonly proved?: Finding;
 }
 
 export interface Finding {

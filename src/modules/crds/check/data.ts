@@ -20,16 +20,23 @@ export async function checkData(
   options: DataOptions,
   list?: ScanOptions["list"],
 ): Promise<Pick<Report, "findings" | "unverified">> {
+  const probed = differences.map(withoutProof);
   // With nothing to validate, objects are listed only if a value can be pruned.
-  const lossesOnly = options.lossesOnly || !differences.some((one) => needsValidation(one, next));
+  const lossesOnly = options.lossesOnly || !probed.some((one) => needsValidation(one, next));
   const bySchema = live
-    ? await checkObjects(client, live, next, differences, { ...options, lossesOnly }, list)
+    ? await checkObjects(client, live, next, probed, { ...options, lossesOnly }, list)
     : { findings: differences, unverified: [] };
   const byConversion = await checkConversion(client, live, next, differences, options, list);
   return {
     findings: [...bySchema.findings, ...byConversion.findings],
     unverified: [...bySchema.unverified, ...byConversion.unverified],
   };
+}
+
+/** A proof is about valid objects, and the server keeps those that predate a rule. */
+function withoutProof(finding: Finding): Finding {
+  const { unproved } = finding.probe ?? {};
+  return unproved?.probe ? { ...unproved, probe: { ...unproved.probe, proved: finding } } : finding;
 }
 
 /** A new field has no value in any object, unless it has a default. */

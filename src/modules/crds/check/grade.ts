@@ -12,6 +12,7 @@ export function graded(
   const byFinding = groupedByFinding(sightings);
   const regraded = [...new Set([...findings, ...byFinding.keys()])].map((finding): Finding => {
     const seen = byFinding.get(finding) ?? [];
+    if (finding.probe?.proved && seen.length === 0) return finding.probe.proved;
     const wasLookedFor = lossesOnly ? finding.severity === "loss" : finding.severity !== "info";
     if (!finding.probe || (!wasLookedFor && seen.length === 0)) return finding;
     const distinct = new Map(

@@ -62,7 +62,7 @@ export async function scan(passages: Passages, options: ScanOptions): Promise<Sc
             for (const { effect, ...hit } of hits) {
               const found = { ...hit, ref: { namespace, name } };
               if (effect !== "undecided") part.sightings.push(sightingOf(found, effect, options));
-              else
+              else if (!hit.finding.probe?.proved)
                 part.doubts.push({
                   ...found,
                   version: passage.version,

@@ -49,7 +49,7 @@ function settled(finding: Finding, question: Question): Finding | undefined {
   const { at, cel } = question.probe;
   if (!neverHarmless.includes(rule) && isHarmless(question)) {
     const proved = `${message}, and accepts all that was valid`;
-    return { ...finding, rule: "loosened", severity: "info", message: proved, probe: { at } };
+    return { ...finding, rule: "loosened", severity: "info", message: proved, probe: { at, unproved: finding } };
   }
   const shown = (whole: Json): string => brief(siteIn(whole, question));
   if (cel && judgesOnlyUpdates(cel.rule)) {
