@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { request } from "node:https";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { staged, stagingVersion } from "../../src/modules/crds/backup/staging.ts";
 import { object, text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { awaitEstablished } from "../../src/modules/crds/established.ts";
@@ -231,6 +232,15 @@ describe.concurrent("keelson crd apply", () => {
     await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text })));
     await succeeds(cli(["crd", "restore", backupIn(result), "--fields"]));
     expect((await widgets.get("w")).spec).toEqual({ a: "y", b: "hunter2" });
+  });
+
+  test("leaves alone a CRD whose restore is unfinished, as do check and migrate-storage", async (t) => {
+    const widgets = await Widgets.create(t);
+    const crd = widgets.crd({ a: text });
+    await widgets.install(staged(crd, stagingVersion, false));
+    const runs = [widgets.run("apply", crd), widgets.run("check", crd), cli(["crd", "migrate-storage", widgets.name])];
+    for (const result of await Promise.all(runs))
+      expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining("unfinished restore") });
   });
 
   test("names the objects whose managedFields hold a version that goes, and repairs them", async (t) => {

@@ -155,7 +155,9 @@ describe.concurrent("keelson crd check", () => {
   test("calls a proved change loosened, unless it blocks an object that predates the old schema", async (t) => {
     const widgets = await Widgets.create(t);
     const crd = (a, ...rules) =>
-      widgets.versioned([version("v1", {}, { schema: { openAPIV3Schema: ruled(object({ spec: object({ a }) }), ...rules) } })]);
+      widgets.versioned([
+        version("v1", {}, { schema: { openAPIV3Schema: ruled(object({ spec: object({ a }) }), ...rules) } }),
+      ]);
     const short = { ...text, maxLength: 3 };
     await widgets.install(crd(text));
     await Promise.all([widgets.add("old", { a: "much too long" }), widgets.add("new", { a: "x" })]);

@@ -7,6 +7,7 @@ import { describeRight, missingRights } from "../../kube/rights.ts";
 import { pause } from "../../kube/timing.ts";
 import { apply } from "./apply.ts";
 import { backUp } from "./backup/backup.ts";
+import { refuseStaged } from "./backup/staging.ts";
 import { type LossOptions, lossesOf } from "./check/storage-losses.ts";
 import { Crd, type LiveCrd, resourceOf, servedOf, storageOf, versionOf } from "./crd.ts";
 import { joined, type Waiver, withLate } from "./finding.ts";
@@ -70,6 +71,7 @@ export async function migrateStorage(client: Client, name: string, options: Migr
 async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
   const crd = await client.get(Crd, { name });
   if (crd === undefined) throw new Error(`there is no CRD ${name}`);
+  refuseStaged(crd);
   return crd;
 }
 

@@ -3,6 +3,7 @@
 import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
+import { refuseStaged } from "../backup/staging.ts";
 import { type ConversionOptions, comesWithRelease } from "../conversion/check.ts";
 import { unreadableVersions } from "../conversion/readable.ts";
 import { addressOf, Crd, hasWebhook, type LiveCrd, versionOf, webhookOf } from "../crd.ts";
@@ -35,6 +36,7 @@ export async function check(client: Client, file: Crd, options: DataOptions): Pr
 export async function plan(client: Client, file: Crd, options: ConversionOptions, release?: Release): Promise<Plan> {
   for (let attempt = 1; attempt <= 5; attempt += 1) {
     const live = await client.get(Crd, file.metadata);
+    if (live) refuseStaged(live);
     const merged = live ? merge(live, file, comesWithRelease(file, options)) : creation(file, release);
     const { next, rivals } = merged;
     const found = diffCrd(live, next);

@@ -245,12 +245,12 @@ table("junctors", [
   ["a value ruled out", text, { ...text, not: { enum: ["x"] } }, "x"],
 ]);
 
-test("what is proved harmless leaves check nothing to scan for, and all else stays the same object", async () => {
+test("what is proved harmless keeps its error for check to try, and all else stays the same object", async () => {
   const [old, next] = [field(object({ x: matching("^a$"), y: text })), field(object({ x: matching("^a+$") }))];
   const findings = diffCrd(old, next);
   const [pattern, removal] = await proven(findings, old, next);
   expect(pattern).toMatchObject({ rule: "loosened", severity: "info" });
-  expect(pattern.probe).toEqual({ at: ["spec", "a", "x"] });
+  expect(pattern.probe).toEqual({ at: ["spec", "a", "x"], unproved: findings[0] });
   expect(removal).toBe(findings[1]);
 });
 
