@@ -1,11 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { ignoring } from "../../src/kube/errors.ts";
 import { Pod, ServiceAccount } from "../../src/kube/kinds.ts";
-import { openBackup } from "../../src/modules/crds/backup/format.ts";
+import { backUp } from "../../src/modules/crds/backup/backup.ts";
+import { definitionIn, openBackup } from "../../src/modules/crds/backup/format.ts";
 import { restore } from "../../src/modules/crds/backup/restore.ts";
 import { text } from "../../src/modules/crds/crd.test-support.ts";
+import { awaitEstablished } from "../../src/modules/crds/established.ts";
 import { until } from "../../tools/wait.ts";
-import { access, admin, adminToken, grant, kind, writeKubeconfig } from "../support/cluster.ts";
+import { access, admin, adminToken, cli, grant, kind, writeKubeconfig } from "../support/cluster.ts";
 import { succeeds, Widgets } from "../support/crds.ts";
 import { FaultProxy } from "../support/fault-proxy.ts";
 import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../support/restores.ts";
@@ -42,7 +44,8 @@ async function expectWhole({ widgets, parts, ref }, manager) {
   expect(part.metadata).toMatchObject(ownedBy(widget));
   for (const { metadata, apiVersion } of [widget, part]) {
     expect(metadata.annotations).toBeUndefined();
-    for (const entry of metadata.managedFields) expect(entry).toMatchObject({ apiVersion, manager });
+    for (const entry of metadata.managedFields.filter((one) => one.manager !== "keelson-restored"))
+      expect(entry).toMatchObject({ apiVersion, manager });
   }
 }
 
@@ -78,6 +81,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     const backup = await openBackup(await backUpIn(widgets, [widgets.name, all.partsName]));
     const before = definitionOf(await widgets.live());
     await deleteCrds(all.partsName, widgets.name);
+    const said = [];
     let runs = 0;
     for (let isKilled = true; isKilled; runs += 1) {
       expect(runs).toBeLessThan(30);
@@ -95,7 +99,15 @@ describe.concurrent("keelson crd restore beside a controller", () => {
         if (!isKilled) throw error;
       });
       expect(await lacking(all)).toEqual([]);
+      const live = await widgets.live();
+      if (!live?.metadata.annotations || said.length > 0) continue;
+      await awaitEstablished(admin, live.metadata, 60_000);
+      const meanwhile = await backUp(admin, [live], widgets.folder, (line) => said.push(line));
+      const [entry] = meanwhile.index.crds;
+      expect((await definitionIn(meanwhile, entry)).spec).toEqual(before.spec);
+      expect(entry.objects.map(({ version }) => version)).toEqual(["v1"]);
     }
+    expect(said.join()).toContain("unfinished restore");
     expect(runs).toBeGreaterThan(6);
     await expectWhole(all, "widget-operator");
     expect(definitionOf(await widgets.live())).toEqual(before);
@@ -122,6 +134,47 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     expect(stdout).not.toMatch(/tuned|default/);
     expect((await widgets.get("w")).status).toEqual({ id: "original" });
     expect((await succeeds(restoreFrom(folder))).stdout).toMatch(/Part \S+\/w: skipped, .*differs .* spec\.a\n/);
+  });
+
+  test("holds back an owner until its children from another backup are there", async (t) => {
+    const all = await family(t, "widget-operator");
+    const { widgets, partsName } = all;
+    const saved = await succeeds(cli(["crd", "backup", widgets.name, "--backup-dir", widgets.folder]));
+    expect(saved.stderr).toContain(`own them: 1 Part; keelson crd backup --group ${widgets.group}`);
+    const [owners, children] = [saved.stdout.trim(), await backUpIn(widgets, [partsName])];
+    expect((await openBackup(owners)).index.version).toBe(1);
+    await deleteObjects(all);
+    expect(await restoreFrom(owners)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/nothing was restored.*widget-operator.*Part \S+\/w.*first.*--allow-race/),
+    });
+    expect(await widgets.get("w")).toBeUndefined();
+    for (const folder of [children, owners, children]) await succeeds(restoreFrom(folder));
+    await expectWhole(all, "widget-operator");
+  });
+
+  test("fails for an object that was made afresh, and not for the saved or restored one that was edited", async (t) => {
+    const all = await family(t, "kubectl-patch");
+    const { widgets, parts, ref } = all;
+    const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
+    const expectEditPasses = async () => {
+      const editor = admin.with({ fieldManager: "kubectl-patch" });
+      await editor.patch(parts, ref, "merge", { spec: { a: "edited" } });
+      expect((await succeeds(restoreFrom(folder))).stdout).toMatch(/Part \S+: skipped, and differs .* spec\.a\n/);
+    };
+    await expectEditPasses();
+
+    await deleteObjects(all);
+    const owner = await widgets.add("w", { a: "x" });
+    await admin.create(parts, { metadata: { ...ref, ...ownedBy(owner) }, spec: { a: "default" } });
+    expect(await restoreFrom(folder)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Part .* spec\.a; .*delete .*\nWidget .* status; --fields .*\n/),
+    });
+    await admin.delete(parts, ref);
+    await succeeds(restoreFrom(folder, "--fields"));
+    await expectWhole(all, expect.any(String));
+    await expectEditPasses();
   });
 
   test("goes through the real version when admission refuses the temporary one", async (t) => {

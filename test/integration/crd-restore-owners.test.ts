@@ -21,7 +21,8 @@ async function widgetIn(t) {
 describe.concurrent("keelson crd backup and restore of owners and what they own", () => {
   test.for(["owner", "child"])("links across two backups when the %s is restored first", async (first, t) => {
     const { widgets, parts, partsName, ref } = await family(t, "widget-operator");
-    const [owners, children] = await Promise.all([widgets.name, partsName].map((name) => backUpIn(widgets, [name])));
+    const save = (name) => backUpIn(widgets, [name], { owned: { action: "count" } });
+    const [owners, children] = await Promise.all([widgets.name, partsName].map(save));
     await deleteCrds(partsName, widgets.name);
     if (first === "child") expect((await succeeds(restoreFrom(children))).stdout).toMatch(/owner Widget w is gone/);
     for (const folder of [owners, children]) await succeeds(restoreFrom(folder));
@@ -63,6 +64,13 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     expect(lost).toMatchObject({ data, metadata: ownedBy(widget) });
     expect((await admin.get(Secret, at("rotated"))).data).toEqual({ password: "" });
     expect((await admin.get(ConfigMap, at("indirect"))).data).toEqual({ a: "b" });
+
+    await admin.delete(Secret, at("lost"));
+    await admin.create(Secret, { metadata: { ...at("lost"), ...ownedBy(widget) }, data: { password: btoa("new") } });
+    expect(await restoreFrom(folder)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Secret \S+\/lost: .*data\.password; .*delete/),
+    });
   });
 
   test("keeps the garbage collector from a child that outlived its owner's CRD", async (t) => {

@@ -74,8 +74,8 @@ async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
 }
 
 async function namesInGroup(client: Client, group: string | undefined): Promise<string[]> {
-  const all = (await client.list(Crd, { metadataOnly: true })).map(({ metadata }) => metadata.name);
-  const names = all.filter((name) => name.slice(name.indexOf(".") + 1) === group);
+  const { crdNamesIn } = await import("../../modules/crds/backup/children.ts");
+  const names = await crdNamesIn(client, [group]);
   if (names.length === 0) throw new Error(`there is no CRD in group ${group}`);
   return names;
 }

@@ -8,14 +8,18 @@ import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { counting } from "../check/objects.ts";
 import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
 import { refusalText } from "../refusal.ts";
+import { withChildren } from "./children.ts";
 import { type Backup, type Entry, missingVersionsIn, ownedGapsIn, writeIndex, writePrivately } from "./format.ts";
 import { withOwned } from "./owned.ts";
-import { unstaged } from "./staging.ts";
+import { recordOn, unstaged } from "./staging.ts";
 
 class Restarted extends Error {}
 
 export interface BackupOptions {
-  /** What to do about the Secrets, ConfigMaps and PersistentVolumeClaims that objects own. By default, nothing. */
+  /**
+   * What to do about the Secrets, ConfigMaps and PersistentVolumeClaims that objects own. By default, nothing.
+   * With either action, the custom objects that they own and the backup lacks are counted.
+   */
   readonly owned?: {
     readonly action: "count" | "save";
     /** Names of CRDs, if not all are meant. */
@@ -40,11 +44,17 @@ export async function backUp(
       entries.push(await saveCrd(client, unstaged(crd), folder, place, progress));
     const plain: Backup = { folder, index: { version: 1, created, crds: entries } };
     const owners = entries.filter(({ name }) => owned?.of?.includes(name) ?? true);
-    const backup = owned ? await withOwned(client, plain, owners, owned.action) : plain;
+    const backup = owned
+      ? await withOwned(client, await withChildren(client, plain, owners), owners, owned.action)
+      : plain;
     if (backup.index.owned)
       progress(`Owned Secrets, ConfigMaps and PersistentVolumeClaims: saved ${backup.index.owned.count}`);
     await writeIndex(backup);
     for (const text of [...missingVersionsIn(backup), ...ownedGapsIn(backup)]) progress(text);
+    for (const { metadata } of crds.filter(recordOn))
+      progress(
+        `${metadata.name}: has an unfinished restore, so it was saved with its own definition and the objects that are back so far; run that restore again`,
+      );
     return backup;
   } catch (cause) {
     await rm(folder, { recursive: true, force: true });

@@ -8,10 +8,11 @@ import { refusalText } from "../refusal.ts";
 import { addBack } from "./add-back.ts";
 import { bodyOf, differences, metadataDifferences } from "./differences.ts";
 import { type Backup, objectsIn } from "./format.ts";
+import { stemsFrom } from "./origin.ts";
 import { asJson, type Custom, type Item, liveObjectsOf, nameOf, type Owner, type Target } from "./plan.ts";
 
 export interface Comparison {
-  /** Objects that were restored, and are not as they were saved. */
+  /** Objects that were restored, or that another has taken the place of, and are not as they were saved. */
   readonly differing: Set<Item>;
   readonly notes: string[];
   /** Saved versions that could not be compared. */
@@ -48,7 +49,10 @@ export async function compare(
       const paths = now ? pathsOf(item, now, options) : [];
       const text = now ? `differs from the backup in ${listed(paths)}` : "has been deleted meanwhile";
       if (now && paths.length === 0) intact.set(keyOf(metadata), { item, now });
-      else if (item.action === "keep")
+      else if (now && isReplaced(item)) {
+        result.differing.add(item);
+        result.notes.push(`${nameOf(item)}: was made afresh, and ${text}; ${wayBack(item, options)}`);
+      } else if (item.action === "keep")
         skipped.push(
           `${nameOf(item)}: ${options.addsFields && target ? "kept its own values" : "skipped"}, and ${text}`,
         );
@@ -63,6 +67,18 @@ export async function compare(
   if (skipped.length > maxSkippedShown)
     result.notes.push(`${skipped.length - maxSkippedShown} more objects that existed differ from the backup`);
   return result;
+}
+
+/** The live object has the name of the saved one, and is another. */
+function isReplaced({ action, live, saved }: Item): boolean {
+  return action === "keep" && live !== undefined && !stemsFrom(live, saved);
+}
+
+function wayBack(item: Item, options: CompareOptions): string {
+  const onlyLacks = item.target && !options.addsFields && pathsOf(item, predicted(item, true), options).length === 0;
+  return onlyLacks
+    ? "--fields gives it the saved values"
+    : "to get the saved one back in its place, stop its controller, delete it with --cascade=orphan, and run this again";
 }
 
 interface Intact {
@@ -126,7 +142,7 @@ async function compareOtherVersions(
       const shown = read ? asJson(read) : readUnder(stored, schemaOf(version ?? storageOf(crd))).value;
       const paths = differences(bodyOf(asJson(object)), shown, false);
       if (paths.length === 0) continue;
-      if (item.action !== "keep" || addsFields) result.differing.add(item);
+      if (item.action !== "keep" || addsFields || isReplaced(item)) result.differing.add(item);
       result.notes.push(
         `${nameOf(item)}: lacks ${listed(paths)}, which it had as ${other.version}; once the CRD can store that, use --fields --from-version ${other.version}`,
       );

@@ -12,6 +12,14 @@ import { type Crd, crdIn } from "../crd.ts";
 export const indexName = "index.json";
 
 const part = z.object({ file: z.string().check(z.regex(/^\w[\w.-]*$/)), sha256: z.string() });
+/** The objects of one CRD that is not in the backup, which the backup's objects own. */
+const children = z.object({
+  crd: z.string(),
+  kind: z.string(),
+  controllers: z.array(z.string()),
+  /** `owners` are the UIDs of those of its owners that are in the backup. */
+  objects: z.array(z.object({ namespace: z.optional(z.string()), name: z.string(), owners: z.array(z.string()) })),
+});
 const formatOne = z.object({
   version: z.literal(1),
   created: z.string(),
@@ -20,6 +28,9 @@ const formatOne = z.object({
   left: z.optional(z.record(z.string(), z.int())),
   /** Those of them that could not be looked for, each with the reason. */
   unread: z.optional(z.array(z.string())),
+  children: z.optional(z.array(children)),
+  /** The CRDs in which `children` could not be looked for, each with the reason. */
+  unreadChildren: z.optional(z.array(z.string())),
   crds: z.array(
     z.object({
       name: z.string(),
@@ -36,6 +47,7 @@ const formatTwo = z.extend(formatOne, { version: z.literal(2), owned: z.extend(p
 const index = z.union([formatOne, formatTwo]);
 export type Index = z.infer<typeof index>;
 export type Entry = Index["crds"][number];
+export type Children = z.infer<typeof children>;
 
 export interface Backup {
   readonly folder: string;
@@ -73,13 +85,23 @@ export function missingVersionsIn({ index }: Backup): string[] {
 }
 
 /** One sentence for each part of what the objects own that the backup lacks, or may lack. */
-export function ownedGapsIn({ index: { left = {}, unread = [] } }: Backup): string[] {
-  const counts = Object.entries(left).map(([kind, count]) => `${count} ${kind}${count === 1 ? "" : "s"}`);
-  const hint = "keelson crd backup --owned saves them";
+export function ownedGapsIn({ index }: Backup): string[] {
+  const { left = {}, unread = [], children = [], unreadChildren = [] } = index;
+  const gap = (counts: readonly (readonly [string, number])[], flag: string): string[] => {
+    const text = counts.map(([kind, count]) => `${count} ${kind}${count === 1 ? "" : "s"}`).join(", ");
+    return text
+      ? [`Not in the backup, though its objects own them: ${text}; keelson crd backup ${flag} saves them`]
+      : [];
+  };
   return [
-    ...(counts.length > 0 ? [`Not in the backup, though its objects own them: ${counts.join(", ")}; ${hint}`] : []),
-    ...unread.map((reason) => `It is not known what the backup's objects own among ${reason}`),
+    ...gap(Object.entries(left), "--owned"),
+    ...children.flatMap(({ crd, kind, objects }) => gap([[kind, objects.length]], `--group ${groupIn(crd)}`)),
+    ...[...unread, ...unreadChildren].map((reason) => `It is not known what the backup's objects own among ${reason}`),
   ];
+}
+
+export function groupIn(crdName: string): string {
+  return crdName.slice(crdName.indexOf(".") + 1);
 }
 
 /** Throws unless every file is there, and is as it was written. */

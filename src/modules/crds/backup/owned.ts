@@ -60,12 +60,7 @@ async function findOwned(
   entries: readonly Entry[],
   list: (resource: Resource, namespace: string | undefined) => Promise<KubeObject[] | undefined>,
 ): Promise<KubeObject[]> {
-  const [uids, namespaces] = [new Set<string>(), new Set<string | undefined>()];
-  for (const part of entries.flatMap(({ objects }) => objects.slice(0, 1)))
-    for await (const { metadata } of objectsIn(backup, part)) {
-      uids.add(metadata.uid);
-      namespaces.add(metadata.namespace);
-    }
+  const { uids, namespaces } = await ownersIn(backup, entries);
   let found: KubeObject[] = [];
   // A cluster-scoped object can own things in any namespace.
   for (const namespace of namespaces.has(undefined) ? [undefined] : namespaces) {
@@ -76,12 +71,30 @@ async function findOwned(
       candidates.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map(({ kind }) => kind),
     );
     const all = [...(await listAll(workloadKinds.filter(({ kind }) => ownerKinds.has(kind)))), ...candidates];
-    for (let known = 0; known < uids.size; ) {
-      known = uids.size;
-      for (const { metadata } of all)
-        if (metadata.ownerReferences?.some(({ uid }) => uids.has(uid))) uids.add(metadata.uid);
-    }
+    addOwned(uids, all);
     found = found.concat(candidates.filter(({ metadata }) => uids.has(metadata.uid)));
   }
   return found;
+}
+
+export async function ownersIn(
+  backup: Backup,
+  entries: readonly Entry[],
+): Promise<{ uids: Set<string>; namespaces: Set<string | undefined> }> {
+  const [uids, namespaces] = [new Set<string>(), new Set<string | undefined>()];
+  for (const part of entries.flatMap(({ objects }) => objects.slice(0, 1)))
+    for await (const { metadata } of objectsIn(backup, part)) {
+      uids.add(metadata.uid);
+      namespaces.add(metadata.namespace);
+    }
+  return { uids, namespaces };
+}
+
+/** Adds to `uids` those of `all` that they own, directly or through others. */
+export function addOwned(uids: Set<string>, all: readonly KubeObject[]): void {
+  for (let known = 0; known < uids.size; ) {
+    known = uids.size;
+    for (const { metadata } of all)
+      if (metadata.ownerReferences?.some(({ uid }) => uids.has(uid))) uids.add(metadata.uid);
+  }
 }

@@ -12,8 +12,10 @@ import { readUnder } from "../prune.ts";
 import { refusalText } from "../refusal.ts";
 import { childOf, empty } from "../schema.ts";
 import { addBack } from "./add-back.ts";
+import { type AbsentChild, absentChildrenOf } from "./children.ts";
 import { controllersIn, runningControllersOf } from "./controllers.ts";
 import { Failures } from "./failures.ts";
+import type { Backup } from "./format.ts";
 import { asJson, hasOwnStatus, type Item, isAwaiting, nameOf, type Target } from "./plan.ts";
 import { Rewriter } from "./rewriter.ts";
 import { rehearseStage } from "./stage.ts";
@@ -42,6 +44,7 @@ const Namespace: Resource<KubeObject> = {
 /** Throws if nothing should be written at all. */
 export async function preflight(
   client: Client,
+  backup: Backup,
   targets: readonly Target[],
   items: readonly Item[],
   options: PreflightOptions,
@@ -83,9 +86,11 @@ export async function preflight(
         failures.add(item, `it breaks a rule of its CRD, which cannot be relaxed: ${refusalText(error)}`);
     }
   }
-  for (const target of options.allowsRace ? [] : targets) {
+  if (options.allowsRace) return { failures, stagings };
+  const absent = await absentChildrenOf(client, backup, items);
+  for (const target of targets) {
     const due = items.filter((item) => item.target === target && item.action === "create" && !failures.has(item));
-    await refuseRace(client, target, stagings.get(target), due);
+    await refuseRace(client, target, stagings.get(target), due, absent);
   }
   return { failures, stagings };
 }
@@ -165,24 +170,38 @@ function refusePruning(items: readonly Item[], addsFields: boolean): void {
   );
 }
 
-/** Two things cannot arrive with an object: its children's references to its new UID, and at times its status. */
+/** These cannot arrive with an object: children that the backup lacks, references to its new UID, and at times its status. */
 async function refuseRace(
   client: Client,
   target: Target,
   staging: Version | undefined,
   due: readonly Item[],
+  absent: ReadonlyMap<Item, AbsentChild>,
 ): Promise<void> {
   const late = (staging ?? target.version).subresources?.status ? due.filter(hasOwnStatus) : [];
-  const exposed = [...late, ...due.filter(({ children }) => children.length > 0)];
+  const exposed = [
+    ...due.filter((item) => absent.has(item)),
+    ...late,
+    ...due.filter(({ children }) => children.length > 0),
+  ];
   if (exposed[0] === undefined) return;
   const related = exposed.flatMap((item) => [item, ...item.children]).map(({ saved }) => saved);
   // The backup tells who the controller was. If even the CRD is gone, that is no sign that it still runs.
-  const named = target.isNew ? [] : controllersIn([...related, ...target.objects.values()]);
+  const ofAbsent = exposed.flatMap((item) => absent.get(item)?.controllers ?? []);
+  const named = target.isNew
+    ? []
+    : [...new Set([...controllersIn([...related, ...target.objects.values()]), ...ofAbsent])];
   const namespaces = new Set(exposed.map(({ saved }) => saved.metadata.namespace));
   const running = await runningControllersOf(client, target.crd, namespaces);
   if (named.length + running.length === 0) return;
-  const gap = late.length > 0 ? "its status is back" : "its children are linked to it";
+  const child = absent.get(exposed[0]);
+  const gap = child
+    ? `its child ${child.name} is back, which this backup lacks`
+    : late.length > 0
+      ? "its status is back"
+      : "its children are linked to it";
+  const first = child ? "restore the children's backup first, or " : "";
   throw new Error(
-    `nothing was restored, as its controller (${[...named, ...running].join(", ")}) could act on ${nameOf(exposed[0])} before ${gap}, and provision it afresh; stop the controller, then run this with --allow-race`,
+    `nothing was restored, as its controller (${[...named, ...running].join(", ")}) could act on ${nameOf(exposed[0])} before ${gap}, and provision it afresh; ${first}stop the controller, then run this with --allow-race`,
   );
 }

@@ -36,7 +36,7 @@ export async function restore(client: Client, backup: Backup, options: RestoreOp
   if (version !== undefined && !backup.index.crds.some(({ objects }) => objects.some((one) => one.version === version)))
     throw new Error(`${backup.folder} holds no objects of version ${version}`);
   const { targets, items } = await planOf(client, backup, version);
-  const checked = await preflight(client, targets, items, options);
+  const checked = await preflight(client, backup, targets, items, options);
   const rewriter = new Rewriter(client, checked.stagings, isDryRun);
   if (!isDryRun) await write(client, rewriter, targets, items, checked, options);
 

@@ -8,6 +8,7 @@ import { groupOf, type Manifest, type OwnerReference, type Resource } from "../.
 import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import { addBack } from "./add-back.ts";
 import { Claim, reserveVolume } from "./claims.ts";
+import { originEntryOf } from "./origin.ts";
 import {
   asJson,
   awaitingAnnotation,
@@ -180,10 +181,11 @@ export class Rewriter {
   }
 }
 
-/** Those that the server can still work with: it must be able to read the object in each entry's version. */
+/** With the record of its origin. Only those that the server can still work with: it must be able to read the object in each entry's version. */
 function savedManagersOf({ saved, target, resource }: Item): ReturnType<typeof entriesOf> {
   if (target && !isWellFormed(asJson(saved), target.version)) return [];
   const versions = target && !hasWebhook(target.crd) ? target.crd.spec.versions : [];
   const known = [resource.apiVersion, ...versions.map(({ name }) => `${groupOf(resource)}/${name}`)];
-  return entriesOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));
+  const usable = entriesOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));
+  return [...usable, originEntryOf(saved, resource.apiVersion)];
 }
