@@ -69,7 +69,7 @@ async function readPlace(place: Place, options: ReadOptions): Promise<Source[]> 
   const { path, name } = place;
   const { render = renderChart } = options;
   const stats = await stat(path).catch(unreadable(name));
-  if (stats.isDirectory()) return readFolder(place, options);
+  if (stats.isDirectory()) return options.readTree?.(place) ?? readFolder(place, options);
   if (chartArchiveName.test(path)) return [await render(place)];
   if (basename(path) === chartFileName) return [await render({ path: dirname(path), name })];
   if (await kustomizationAt(place)) return [await buildKustomization({ path: dirname(path), name })];

@@ -217,6 +217,25 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
     ]);
   });
 
+  test("are judged with the cluster's capabilities, and unverified where only CRDs are left", async (t) => {
+    const { crd, chart, helm, add, output, check } = await releasing(t);
+    const isNew = '(semverCompare ">=1.25-0" .Capabilities.KubeVersion.Version)';
+    const hasKind = '(.Capabilities.APIVersions.Has "apiextensions.k8s.io/v1/CustomResourceDefinition")';
+    const staying = { "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("Other") };
+    const old = await chart({
+      ...staying,
+      "templates/c.yaml": `{{- if and ${isNew} ${hasKind} }}\n${toYaml(crd("Gone"))}{{- end }}\n`,
+      "templates/d.yaml": crd("Empty"),
+      "templates/e.yaml": settings,
+    });
+    await helm("install", "app", old);
+    await add("Gone");
+    const needy = await chart({ "crds/a.yaml": crd("Stay"), "templates/e.yaml": '{{ required "set it" .Values.a }}' });
+    expect(
+      await Promise.all([check(undefined, old), check(await output(await chart(staying))), check(undefined, needy)]),
+    ).toEqual([[0], [3, "gones unverified"], [3, "stays warn 0", "gones unverified"]]);
+  });
+
   test("include none that apply has just made for the release, which Helm takes as its own", async (t) => {
     const { crd, chart, helm, output, command, live } = await releasing(t);
     await helm("install", "app", await chart({ "templates/a.yaml": crd("Stay") }));
@@ -245,5 +264,34 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
     );
     const asReader = `--kubeconfig=${await writeKubeconfig(t, access, { token })}`;
     expect([await check(after, asReader), await check(before, asReader)]).toEqual([[3, "gones unverified"], [0]]);
+  });
+});
+
+describe.concurrent("keelson crd apply", () => {
+  test("does not write a CRD that was rendered for another release, and prints the command that is right", async (t) => {
+    const { crd, chart, helm, command, namespace, group } = await releasing(t);
+    const key = "cert-manager.io/inject-ca-from";
+    const folder = await chart({
+      "templates/a.yaml": crd("Stay", { [key]: "{{ .Release.Namespace }}/{{ .Release.Name }}-cert" }),
+    });
+    await helm("install", "app", folder);
+    const piped = await run(await program(packages.helm), ["template", folder]);
+    const advice = expect.stringContaining(`helm template app CHART -n ${namespace}`);
+    expect(await Promise.all([command(["apply", "-"], piped), command(["check", "-"], piped)])).toMatchObject([
+      { code: 2, stderr: advice },
+      { code: 3, stdout: advice },
+    ]);
+    const { metadata } = await admin.get(Crd, { name: `stays.${group}` });
+    expect(metadata.annotations[key]).toBe(`${namespace}/app-cert`);
+  });
+
+  test("installs no CRD that a kustomization leaves out, and does not pass over one that is installed", async (t) => {
+    const { crd, command, folder, live } = await releasing(t);
+    const files = { "a.yaml": crd("Stay"), "b.yaml": crd("Spare"), "kustomization.yaml": { resources: ["a.yaml"] } };
+    await writeFiles(folder, under("k", files));
+    expect((await succeeds(command(["apply", "k"]))).stderr).toContain("Skipped spares.");
+    expect(await live()).toEqual(["stays"]);
+    await admin.create(Crd, crd("Spare"));
+    expect(await command(["apply", "k"])).toMatchObject({ code: 3, stdout: expect.stringContaining("k/b.yaml") });
   });
 });

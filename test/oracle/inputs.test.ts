@@ -38,8 +38,14 @@ async function commit(cwd) {
     await run("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], { cwd });
 }
 
+const unchanged = { code: 0, stdout: expect.stringMatching(/^No changes/) };
+const gadgets = crdWith([version("v1", {})], { names: { kind: "Gadget", plural: "gadgets" } });
 const dropB = [{ op: "remove", path: "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/b" }];
 const patchOf = (path) => ({ patches: [{ path, target: { kind: wide.kind } }] });
+const overlay = (resources, more = {}) => ({
+  "kustomization.yaml": { resources, ...patchOf("drop.yaml"), ...more },
+  "drop.yaml": dropB,
+});
 const partial = { apiVersion: wide.apiVersion, kind: wide.kind, metadata: { ...wide.metadata, labels: { a: "b" } } };
 const kubebuilder = {
   "config/crd/bases/widget.yaml": wide,
@@ -79,10 +85,67 @@ describe.concurrent("a kustomization", () => {
   });
 
   test("that does not build shows no value of a Secret", async () => {
-    const secretGenerator = [{ name: "db", literals: ["password=hunter2", "oops"] }];
-    const result = await diff({ "k/kustomization.yaml": { secretGenerator } }, "k");
+    const broken = [{ name: "db", literals: ["password=hunter2", "oops"] }];
+    const result = await diff({ "k/kustomization.yaml": { secretGenerator: broken } }, "k");
     expect(result).toMatchObject(refused("cannot build the kustomization in k"));
     expect(result.stderr).not.toContain("hunter2");
+  });
+
+  const listing = { "k/g.yaml": gadgets, "k/kustomization.yaml": { resources: ["g.yaml"] } };
+
+  test.for([
+    ["a file", { "k/crds/w.yaml": narrow }],
+    ["a kustomization", { "k/crds/w.yaml": wide, ...under("k/crds", overlay(["w.yaml"])) }],
+    ["a chart", under("k/app", chartOf("app", { "crds/w.yaml": narrow }))],
+  ])("does not hide the CRD of %s beneath it that it leaves out", async ([, files]) => {
+    const cwd = await folderWith({ ...listing, ...files, ...under("old", { ...listing, "k/w.yaml": wide }) });
+    expect(await keelson(cwd, "crd diff old/k k")).toMatchObject(losesB);
+  });
+
+  test("overrules the patches, copies and overlays beneath it", async () => {
+    const files = {
+      "k/kustomization.yaml": { resources: ["base"] },
+      "k/base/kustomization.yaml": { resources: ["w.yaml"] },
+      "k/base/w.yaml": wide,
+      "k/patches/gadgets.yaml": { ...gadgets, spec: { conversion: { strategy: "None" } } },
+      "k/earlier/w.yaml": narrow,
+      ...under("k/test", overlay(["../base"])),
+    };
+    expect(await diff(files, "k")).toMatchObject(unchanged);
+  });
+
+  test("that stops listing a CRD removes it, though the file stays", async () => {
+    const stdout = expect.stringMatching(/^loss +widgets.*\[crd-removed\]/m);
+    expect(await diff({ ...listing, "k/w.yaml": wide }, "k")).toMatchObject({ code: 1, stdout });
+  });
+
+  const secretGenerator = [{ name: "db", envs: [".env"] }];
+
+  test("that does not build is skipped within a folder if it can change no CRD", async () => {
+    const result = await diff(
+      {
+        ...kubebuilder,
+        "config/samples/kustomization.yaml": "resources:\n",
+        "config/manifests/kustomization.yaml": { resources: ["bases/a.clusterserviceversion.yaml", "../default"] },
+        "config/app/kustomization.yaml": { namespace: "shop", secretGenerator },
+      },
+      "config",
+    );
+    expect(result).toMatchObject(losesB);
+    expect(result.stderr.match(/^Skipped config\/\w+/gm)).toHaveLength(3);
+  });
+
+  test.for([
+    ["patches a CRD", overlay(["../crd"], { secretGenerator })],
+    ["moves a CRD's webhook", { "kustomization.yaml": { resources: ["../default"], namespace: "a", secretGenerator } }],
+    ["has a CRD of its own", { "kustomization.yaml": { resources: ["g.yaml"], secretGenerator }, "g.yaml": gadgets }],
+    ["lacks a base", { "kustomization.yaml": { resources: ["../vendor"] } }],
+    ["lacks a file of CRDs", { "kustomization.yaml": { resources: ["crds.yaml"] } }],
+    ["has a chart", { "kustomization.yaml": { helmCharts: [{ name: "a" }] } }],
+  ])("that does not build fails its folder if it %s", async ([, files]) => {
+    expect(await diff({ ...kubebuilder, ...under("config/app", files) }, "config")).toMatchObject(
+      refused("cannot build the kustomization in config/app"),
+    );
   });
 
   test("is not an object of Flux in a file of that name", async () => {
@@ -114,7 +177,6 @@ describe.concurrent("a chart", () => {
   });
 
   test("is not called unchanged while its default values leave a CRD out", async () => {
-    const gadgets = crdWith([version("v1", {})], { names: { kind: "Gadget", plural: "gadgets" } });
     const files = chartOf("app", { "crds/w.yaml": wide, "templates/g.yaml": behind("on", gadgets) });
     expect(await diff(under("app", files), "app")).toMatchObject({
       code: 3,
@@ -122,8 +184,44 @@ describe.concurrent("a chart", () => {
     });
   });
 
+  const needy = { "templates/a.yaml": '{{ required "set host" .Values.host }}' };
+
+  test("that lacks a value gives the crds/ of its enabled subcharts, packed or not", async () => {
+    const dependencies = ["sub", "off"].map((name) => ({ name, version: "1.0.0", condition: `${name}.enabled` }));
+    const cwd = await folderWith({
+      ...under("app", chartOf("app", { ...needy, "values.yaml": { off: { enabled: false } } }, { dependencies })),
+      ...under("app/charts/off", chartOf("off", { "crds/g.yaml": gadgets })),
+      ...under("sub", chartOf("sub", { ...needy, "crds/w.yaml": narrow })),
+    });
+    await run(helm, ["package", "sub", "--destination=app/charts"], { cwd });
+    await run(helm, ["package", "app"], { cwd });
+    for (const input of ["app", "app-1.0.0.tgz"]) {
+      const { findings } = JSON.parse((await keelson(cwd, `crd diff old.yaml ${input} -o=json`)).stdout);
+      expect(findings, input).toMatchObject([{ rule: "field-removed", path: "spec.b" }]);
+    }
+  });
+
   test.for([
-    ["a value", chartOf("app", { "templates/a.yaml": '{{ required "set host" .Values.host }}' }), {}, "set host"],
+    ["a template", { "templates/g.yaml": gadgets }],
+    ["a file that a template may read", { "files/g.yaml": gadgets }],
+    ["crds/, which a template reads", { "templates/g.yaml": '{{ .Files.Get "crds/w.yaml" }}' }],
+  ])("that lacks a value fails its folder if it has a CRD in %s", async ([, files]) => {
+    const app = chartOf("app", { ...needy, "crds/w.yaml": wide, ...files });
+    expect(await diff(under("all/app", app), "all")).toMatchObject(refused("set host"));
+  });
+
+  test("with no CRD is skipped within a folder if it lacks a value, and unverified if it lacks a dependency", async () => {
+    const files = { "all/w.yaml": wide, ...under("all/app", chartOf("app", needy)) };
+    expect(await diff(files, "all")).toMatchObject({ ...unchanged, stderr: expect.stringContaining("all/app") });
+    const shop = chartOf("shop", {}, { dependencies: [{ name: "db", version: "1.0.0" }] });
+    expect(await diff({ ...files, ...under("all/shop", shop) }, "all")).toMatchObject({
+      code: 3,
+      stdout: expect.stringMatching(/all\/shop: .*helm dependency/),
+    });
+  });
+
+  test.for([
+    ["a value", chartOf("app", needy), {}, "set host"],
     ["a dependency", chartOf("app", {}, { dependencies: [{ name: "db", version: "1.0.0" }] }), {}, "helm dependency"],
     ["helm", chart, { PATH: scratch }, "helm is not on the PATH"],
   ])("says so when it lacks %s", async ([, files, env, words]) => {
@@ -147,7 +245,8 @@ describe.concurrent("a chart", () => {
 
 describe.concurrent("a folder", () => {
   const strays = {
-    "f/values.yaml": "a: 1\na: 2\ncontroller:\n  kind: Deployment\n",
+    "f/values.yaml": "a: 1\na: 2\ncontroller:\n  kind: Deployment\n  apiVersion: apps/v1\npod:\n  metadata: {}\n",
+    "f/flow.yaml": "a: 1\na: 2\ncontroller: {kind: Deployment, apiVersion: apps/v1}\n",
     "f/package.json": '{"name": "a"}',
     "f/list.yaml": "- a\n",
     "f/latin1.yaml": Buffer.from("name: Jos\xe9\n", "latin1"),
@@ -160,6 +259,7 @@ describe.concurrent("a folder", () => {
 
   test.for([
     ["a repeated key", `${toYaml(narrow)}spec: {}\n`],
+    ["a list that is cut", "- apiVersion: apiextensions.k8s.io/v1\n  metadata:\n    name: a\n  kind: 'Custom"],
     ["cut JSON", JSON.stringify(narrow).slice(0, 30)],
     ["UTF-16 with no mark", Buffer.from(toYaml(narrow), "utf16le")],
     ["a misspelt kind", toYaml(narrow).replace(/^kind:/m, "Kind:")],

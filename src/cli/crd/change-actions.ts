@@ -8,7 +8,7 @@ import { nameOf } from "../files.ts";
 import { printProgress as progress } from "../print.ts";
 import { readForRelease } from "./release-input.ts";
 import { conclude, print, type ReportFlags, type WriteFlags, waiversIn, writeOptionsOf } from "./report.ts";
-import { noCrdError, outputsIn, readInput } from "./sources.ts";
+import { noCrdError, readInput } from "./sources.ts";
 
 interface ReleaseFlags {
   readonly release?: string;
@@ -23,11 +23,18 @@ export async function diff(
   if (old === "-" && next === "-") throw new Error("only one of OLD and NEW can be standard input");
   const [waivers, isPartial] = [waiversIn(flags), flags.partial === true];
   const [before, after] = [await readInput([old]), await readInput([next])];
-  const [olds, nexts] = [outputsIn(before.sources), outputsIn(after.sources)];
-  const dropsAll = !isPartial && before.crds.length > 0 && olds.length > 0 && nexts.length > 0;
-  if (after.crds.length === 0 && !dropsAll) throw noCrdError([next], after);
-  if (before.crds.length === 0) progress(`There is no CustomResourceDefinition in ${nameOf(old)}, so all are new.`);
-  const changes = await diffAll(before.crds, after.crds, isPartial);
+  const [olds, nexts] = [before.outputs, after.outputs];
+  const oldCrds = [...before.crds, ...before.unlisted.map(({ crd }) => crd)];
+  // A CRD that a kustomization stops listing is removed, though its file stays.
+  const wasListed = new Set(before.crds.map(({ metadata }) => metadata.name));
+  const nextCrds = [
+    ...after.crds,
+    ...after.unlisted.flatMap(({ crd }) => (wasListed.has(crd.metadata.name) ? [] : crd)),
+  ];
+  const dropsAll = !isPartial && oldCrds.length > 0 && olds.length > 0 && nexts.length > 0;
+  if (nextCrds.length === 0 && !dropsAll) throw noCrdError([next], after);
+  if (oldCrds.length === 0) progress(`There is no CustomResourceDefinition in ${nameOf(old)}, so all are new.`);
+  const changes = await diffAll(oldCrds, nextCrds, isPartial);
   const report = joined([changes, diffDeletions(olds, nexts), before.report, after.report], waivers);
   print(report, flags);
   process.exitCode = exitCodeOf(report, flags.failOn);

@@ -1,15 +1,16 @@
 /** The input of a command that has a cluster, with what it would do to a Helm release there. */
 import type { Client } from "../../kube/client.ts";
 import { keyOf } from "../../kube/objects.ts";
-import type { Crd } from "../../modules/crds/crd.ts";
+import { Crd } from "../../modules/crds/crd.ts";
 import { joined, type Unverified } from "../../modules/crds/finding.ts";
+import { type Capabilities, capabilitiesOf } from "../../modules/crds/release/capabilities.ts";
 import { checkDeletions, type Deletions } from "../../modules/crds/release/deletions.ts";
 import { type Output, renderedIn } from "../../modules/crds/release/output.ts";
 import { type ReleaseChoice, Releases } from "../../modules/crds/release/releases.ts";
 import { type ChartSettings, chartNameOf } from "../input/chart.ts";
 import type { Source } from "../input/source.ts";
 import { printProgress as progress } from "../print.ts";
-import { noCrdError, outputsIn, readInput } from "./sources.ts";
+import { extentOf, type Input, noCrdError, outputsIn, readInput } from "./sources.ts";
 
 export async function readForRelease(
   client: Client,
@@ -21,34 +22,58 @@ export async function readForRelease(
   // adopt always names a release, often before it is installed and with only some of its CRDs.
   const isWholeRelease = choice.name !== undefined && command !== "adopt";
   if (isWholeRelease) await releases.requireChosen();
-  const [charts, unverified]: [Output[], Unverified[]] = [[], []];
-  const input = await readInput(inputs, async (chart, plain) => {
-    const output = outputsIn(plain ? [plain] : [])[0] ?? emptyOutputOf(await chartNameOf(chart));
-    charts.push(emptyOutputOf(output.chart));
-    const { doubt, ...settings } = await settingsFor(output, releases, choice);
-    const message = `was rendered with its default values, as ${doubt}`;
-    if (doubt) unverified.push({ rule: "unknown-change", crd: chart.name, version: "", path: "", message });
-    return settings;
+  const unverified: Unverified[] = [];
+  let capabilities: Promise<Capabilities> | undefined;
+  const input = await readInput(inputs, {
+    capabilities() {
+      capabilities ??= capabilitiesOf(client);
+      return capabilities;
+    },
+    async settingsFor(chart, plain) {
+      const output = outputsIn(plain ? [plain] : [])[0] ?? emptyOutputOf(await chartNameOf(chart));
+      const { doubt, ...settings } = await settingsFor(output, releases, choice);
+      const message = `was rendered with its default values, as ${doubt}`;
+      if (doubt) unverified.push({ rule: "unknown-change", crd: chart.name, version: "", path: "", message });
+      return { ...settings, chartName: output.chart };
+    },
   });
-  const shown = outputsIn(input.sources);
-  // A chart that renders nothing leaves no comment to know it by.
-  const outputs = [...shown, ...charts.filter(({ chart }) => !shown.some((one) => one.chart === chart))];
+  const { outputs } = input;
   const isOneRelease = isWholeRelease || (choice.name !== undefined && outputs.length > 1);
-  const { report, deleted, keptCount, owners } = await checkDeletions(
+  const { report, deleted, keptCount, owners, misrendered } = await checkDeletions(
     client,
     releases,
     isOneRelease ? [asWhole(input.sources, outputs[0]?.chart)] : outputs,
     { isApplied: command === "apply", progress },
   );
+  const [wrong] = misrendered;
+  if (wrong && command === "apply") throw new Error(`nothing was written: ${wrong.crd} ${wrong.message}`);
+  if (command === "check") unverified.push(...misrendered);
+  else unverified.push(...(await passOver(client, input.unlisted)));
+  const crds = [...input.crds, ...(command === "check" ? input.unlisted.map(({ crd }) => crd) : [])];
   // Helm prints a line break for an empty chart, and nothing at all if it fails.
   const hasText = input.sources.some(({ text }) => text !== "");
   const dropsAll = hasText && keptCount + deleted.length + report.unverified.length > 0;
-  if (input.crds.length === 0 && !dropsAll) throw noCrdError(inputs, input);
+  if (crds.length === 0 && !dropsAll) throw noCrdError(inputs, input);
   return {
-    crds: input.crds,
+    crds,
     services: servicesIn(input.sources, choice.namespace),
     release: { report: joined([input.report, report, { findings: [], unverified, lossTokens: {} }]), deleted, owners },
   };
+}
+
+/** A kustomization may leave a CRD out on purpose, so it is never written. One that is installed may then fall behind. */
+async function passOver(client: Client, unlisted: Input["unlisted"]): Promise<Unverified[]> {
+  const unverified: Unverified[] = [];
+  for (const { crd, origin } of unlisted) {
+    const { name } = crd.metadata;
+    const why = `no kustomization lists ${origin}; list it, or name it too`;
+    if ((await client.get(Crd, { name })) === undefined) progress(`Skipped ${name}, as ${why}.`);
+    else {
+      const message = `is installed, and is left as it is, as ${why}`;
+      unverified.push({ rule: "unknown-change", crd: name, version: "", path: "", message });
+    }
+  }
+  return unverified;
 }
 
 /** As `namespace/name`, or `/name` if the installer will choose the namespace. */
@@ -64,7 +89,11 @@ function emptyOutputOf(chart: string | undefined): Output {
 
 /** With the documents that have no comment, since a post-renderer or a filter may have dropped those. */
 function asWhole(sources: readonly Source[], chart: string | undefined): Output {
-  return { chart, objects: sources.flatMap(({ text, documents }) => renderedIn(text, documents)), extent: "whole" };
+  return {
+    chart,
+    objects: sources.flatMap(({ text, documents }) => renderedIn(text, documents)),
+    ...extentOf(sources),
+  };
 }
 
 /** A chart is rendered with its release's name, namespace and values, as by a `helm upgrade` that gives no values. */
@@ -77,7 +106,7 @@ async function settingsFor(
   const [match] = plain.chart === undefined ? [] : await releases.find(plain).catch(() => []);
   if (match === undefined) return choice;
   const { release, failure } = match.installed;
-  if (failure !== undefined) return { ...choice, doubt: `release ${keyOf(release)} cannot be read: ${failure}` };
+  if (failure !== undefined) return { ...release, doubt: `release ${keyOf(release)} cannot be read: ${failure}` };
   if (match.doubt !== undefined) return { ...choice, doubt: `${match.doubt}; name the release with --release` };
   progress(`Rendering chart ${plain.chart} with the values of release ${keyOf(release)}`);
   return { ...release, values: (await releases.records.current(release))?.values };

@@ -2,37 +2,85 @@
 import { isJsonObject, isList, type Json, sameJson } from "../../formats/json.ts";
 import { Crd, crdIn } from "../../modules/crds/crd.ts";
 import type { Report, Unverified } from "../../modules/crds/finding.ts";
-import { chartOf, isCrd, type Output, renderedIn } from "../../modules/crds/release/output.ts";
+import type { Capabilities } from "../../modules/crds/release/capabilities.ts";
+import { chartOf, isCrd, type Output, objectsIn, renderedIn } from "../../modules/crds/release/output.ts";
 import { nameOf, readSources } from "../files.ts";
 import { type ChartSettings, renderChart, unrenderedFiles } from "../input/chart.ts";
 import { type Place, type Source, within } from "../input/source.ts";
-import { isManifest } from "../input/stray.ts";
+import { crdKind, isManifest } from "../input/stray.ts";
+import { printProgress } from "../print.ts";
+import { renderCrdsFolder, UnknownChartError } from "./chart-input.ts";
+import { type Role, readTree } from "./folder-input.ts";
 
 export interface Input {
   readonly crds: readonly Crd[];
+  /** Those that lie in the folder of a kustomization, but are in no build. */
+  readonly unlisted: readonly Located[];
   readonly sources: readonly Source[];
-  /** The CRDs that a chart has, but that its default values leave out. */
+  /** One for each chart that the input holds or has output of. */
+  readonly outputs: readonly Output[];
+  /** The CRDs that a chart may have, but that could not be read. */
   readonly report: Report;
 }
 
-/** Chooses the release to render a chart as. `plain` is the chart with its default values, if those suffice. */
-type SettingsFor = (chart: Place, plain: Source | undefined) => Promise<ChartSettings>;
+interface Located {
+  readonly crd: Crd;
+  readonly origin: string;
+}
 
-export async function readInput(inputs: readonly string[], settingsFor?: SettingsFor): Promise<Input> {
-  const unverified: Unverified[] = [];
-  const render = async (chart: Place): Promise<Source> => {
-    const plain = renderChart(chart);
-    const settings = await settingsFor?.(chart, await plain.catch(() => undefined));
-    const rendered = await (settings?.namespace ? renderChart(chart, settings) : plain);
-    if (settings?.values) return rendered;
+/** What a cluster tells of how to render a chart. */
+export interface Rendering {
+  capabilities(): Promise<Capabilities>;
+  /** Chooses the release. `plain` is the chart with its default values, if those suffice. */
+  settingsFor(chart: Place, plain: Source | undefined): Promise<ChartSettings & { chartName: string | undefined }>;
+}
+
+export async function readInput(inputs: readonly string[], rendering?: Rendering): Promise<Input> {
+  const [unverified, charts]: [Unverified[], Output[]] = [[], []];
+  const doubt = (crd: string, message: string): unknown =>
+    unverified.push({ rule: "unknown-change", crd, version: "", path: "", message });
+  const render = async (chart: Place, role: Role = "named"): Promise<Source> => {
+    const capabilities = await rendering?.capabilities();
+    const plain = renderChart(chart, { capabilities });
+    const plainOrNone = await plain.catch(() => undefined);
+    const chosen = role === "unlisted" ? undefined : await rendering?.settingsFor(chart, plainOrNone);
+    const settings = { ...chosen, capabilities };
+    const rendered = await (settings.namespace ? renderChart(chart, settings) : plain).catch(async (failure) => {
+      const crds = await renderCrdsFolder(chart, settings, failure);
+      if (role === "named" && !crdKind.test(crds.text)) throw failure;
+      printProgress(`Skipped the templates of ${chart.name}, which do not render and hold no CRD.`);
+      return crds;
+    });
+    if (chosen) charts.push({ chart: chosen.chartName, objects: [], ...extentOf([rendered]) });
+    if (settings.values) return rendered;
     const message =
       "has a CRD that the chart's default values leave out; pipe in helm template --include-crds with your values";
     for (const file of await unrenderedFiles(chart, rendered, /^kind:\s*["']?CustomResourceDefinition/m))
-      unverified.push({ rule: "unknown-change", crd: within(chart, file).name, version: "", path: "", message });
+      doubt(within(chart, file).name, message);
     return rendered;
   };
-  const sources = await readSources(inputs, { isRecursive: true, render });
-  return { crds: distinctCrds(sources), sources, report: { findings: [], unverified, lossTokens: {} } };
+  const renderFound = (chart: Place, role: Role): Promise<Source | undefined> =>
+    render(chart, role).catch((error: unknown) => {
+      if (role === "named" || !(error instanceof UnknownChartError)) throw error;
+      doubt(chart.name, `has no CRD of its own, but a dependency may: ${error.message.replaceAll("\n", ". ")}`);
+      return undefined;
+    });
+  const all = await readSources(inputs, { render, readTree: (folder) => readTree(folder, renderFound) });
+  const sources = all.filter(({ unlisted }) => !unlisted);
+  const shown = outputsIn(sources);
+  return {
+    ...distinctCrds([...sources, ...all.filter(({ unlisted }) => unlisted)]),
+    sources,
+    // A chart that renders nothing leaves no comment to know it by.
+    outputs: [...shown, ...charts.filter(({ chart }) => !shown.some((one) => one.chart === chart))],
+    report: { findings: [], unverified, lossTokens: {} },
+  };
+}
+
+/** How much of a chart these sources are, if each is taken at its word. */
+export function extentOf(sources: readonly Source[]): Pick<Output, "extent" | "isRenderedHere"> {
+  const [hasCrds, hasChart] = ["crds", "chart"].map((kind) => sources.some(({ from }) => from === kind));
+  return { extent: hasCrds ? "crds" : "whole", isRenderedHere: hasCrds || hasChart };
 }
 
 export function noCrdError(inputs: readonly string[], { sources }: Input): Error {
@@ -59,12 +107,13 @@ export function outputsIn(sources: readonly Source[]): Output[] {
     const own = parts
       .map(({ source, objects }) => ({ source, objects: objects.filter((one) => chartOf(one.source) === chart) }))
       .filter(({ objects }) => objects.length > 0);
-    const isWhole = own.some(({ source }) => source.from === "chart");
+    const { extent, isRenderedHere } = extentOf(own.map(({ source }) => source));
     const areFiles = own.every(({ source, objects }) => isSingleCrd(source, objects));
     return {
       chart,
       objects: own.flatMap(({ objects }) => objects),
-      extent: isWhole ? "whole" : areFiles ? "files" : "stream",
+      extent: isRenderedHere ? extent : areFiles ? "files" : "stream",
+      isRenderedHere,
     };
   });
 }
@@ -76,20 +125,24 @@ function isSingleCrd({ from, name, text }: Source, [object, ...more]: Output["ob
   return from === "file" || !name.endsWith(String(object.source));
 }
 
-function distinctCrds(sources: readonly Source[]): Crd[] {
-  const found = new Map<string, { crd: Crd; origin: string }>();
-  for (const { name, documents } of sources) {
-    for (const { value, line } of documents) {
-      const origin = `${name}:${line}`;
+/** The listed sources come first. */
+function distinctCrds(sources: readonly Source[]): Pick<Input, "crds" | "unlisted"> {
+  const [listed, unlisted] = [new Map<string, Located>(), new Map<string, Located>()];
+  for (const source of sources) {
+    for (const { value, line } of source.documents) {
+      if (source.unlisted?.mayDiffer && objectsIn(value).every(({ metadata }) => listed.has(metadata.name))) continue;
+      const origin = `${source.name}:${line}`;
       for (const crd of crdsIn(value, origin)) {
-        const earlier = found.get(crd.metadata.name);
+        const { name } = crd.metadata;
+        if (source.unlisted?.mayDiffer && listed.has(name)) continue;
+        const earlier = listed.get(name) ?? unlisted.get(name);
         if (earlier && !sameJson(earlier.crd.spec, crd.spec))
-          throw new Error(`${origin}: ${crd.metadata.name} differs from the one at ${earlier.origin}; name only one`);
-        found.set(crd.metadata.name, earlier ?? { crd, origin });
+          throw new Error(`${origin}: ${name} differs from the one at ${earlier.origin}; name only one`);
+        if (!earlier) (source.unlisted ? unlisted : listed).set(name, { crd, origin });
       }
     }
   }
-  return [...found.values()].map(({ crd }) => crd);
+  return { crds: [...listed.values()].map(({ crd }) => crd), unlisted: [...unlisted.values()] };
 }
 
 function crdsIn(value: Json, origin: string): Crd[] {

@@ -3,6 +3,7 @@ import { join, resolve, sep } from "node:path";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml.ts";
+import type { Capabilities } from "../../modules/crds/release/capabilities.ts";
 import { MissingProgramError, outputOf } from "./program.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 
@@ -15,16 +16,19 @@ export interface ChartSettings {
   readonly namespace?: string | undefined;
   /** Those of the installed release, which makes this an upgrade. */
   readonly values?: JsonObject | undefined;
+  readonly capabilities?: Capabilities | undefined;
 }
 
 /** `chart` is a folder or an archive. */
 export async function renderChart(chart: Place, settings: ChartSettings = {}): Promise<Source> {
-  const { name: release, namespace, values } = settings;
+  const { name: release, namespace, values, capabilities } = settings;
   const args = [
     ...["template", resolve(chart.path), "--include-crds"],
     ...(release ? [`--name-template=${release}`] : []),
     ...(namespace ? [`--namespace=${namespace}`] : []),
     ...(values ? ["--is-upgrade", "--values=-"] : []),
+    ...(capabilities ? [`--kube-version=${capabilities.kubeVersion}`] : []),
+    ...(capabilities?.apiVersions.map((one) => `-a=${one}`) ?? []),
   ];
   // The values may hold passwords, so they are neither an argument nor a file.
   const input = values && stringifyJson(values);

@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { isJsonObject, isList, type Json } from "../../formats/json.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml.ts";
 import { MissingProgramError, outputOf } from "./program.ts";
@@ -12,6 +12,7 @@ export interface Kustomization {
   readonly isComponent: boolean;
   /** The absolute paths of the files and folders that it is built from. */
   readonly inputs: readonly string[];
+  readonly fields: JsonObject;
 }
 
 const inputFields = [
@@ -23,10 +24,14 @@ const inputFields = [
 /** Resolves to `undefined` for an object that only shares the file's name, such as a Kustomization of Flux. */
 export async function readKustomization(file: Place): Promise<Kustomization | undefined> {
   const fields = parseDocuments(await textAt(file), file.name).find(({ value }) => value !== null)?.value;
-  if (!isJsonObject(fields)) return { isComponent: false, inputs: [] };
+  if (!isJsonObject(fields)) return { isComponent: false, inputs: [], fields: {} };
   if (fields.apiVersion && !String(fields.apiVersion).startsWith("kustomize.config.k8s.io/")) return undefined;
   const paths = inputFields.flatMap((field) => pathsIn(fields[field]));
-  return { isComponent: fields.kind === "Component", inputs: paths.map((path) => resolve(dirname(file.path), path)) };
+  return {
+    isComponent: fields.kind === "Component",
+    inputs: paths.map((path) => resolve(dirname(file.path), path)),
+    fields,
+  };
 }
 
 function pathsIn(value: Json | undefined): string[] {

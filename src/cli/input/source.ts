@@ -11,8 +11,10 @@ import { parseDocuments } from "../../formats/yaml.ts";
 export interface Source {
   /** For messages. */
   readonly name: string;
-  /** `file` was named by the user, and `folder` is a file that was found in one. */
-  readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart";
+  /** `file` was named by the user, and `folder` is a file that was found in one. `crds` is a chart's `crds/` alone. */
+  readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart" | "crds";
+  /** It lies in the folder of a kustomization that leaves it out. With `mayDiffer`, a build overrules its objects. */
+  readonly unlisted?: { readonly mayDiffer: boolean };
   readonly text: string;
   readonly documents: readonly { readonly value: Json; readonly line: number }[];
 }

@@ -5,6 +5,8 @@ import { messageOf } from "../../formats/text.ts";
 import { printProgress } from "../print.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 
+export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;
+
 /**
  * Resolves to `undefined` for a stray file. One that is broken but shows signs of a manifest is an error, because
  * leaving it out would change the result. A document with one of `otherKeys` counts as a manifest.
@@ -40,7 +42,22 @@ export function showsManifest(text: string, otherKeys: readonly string[]): boole
     `(?:^|^\\s{0,8}\\{\\s*)["']?(?:${["apiVersion", "kind", ...otherKeys].join("|")})["']?\\s*:`,
     "m",
   );
-  return atTop.test(text) || (hasKey(text, "apiVersion") && hasKey(text, "kind")) || hasKey(text, "openAPIV3Schema");
+  if (atTop.test(text) || hasKey(text, "openAPIV3Schema")) return true;
+  return hasKey(text, "apiVersion") && (crdKind.test(text) || hasKindBesideMetadata(text));
+}
+
+/** Values often have an `apiVersion` and a `kind` somewhere, to refer to an object. An object itself has `metadata` too. */
+function hasKindBesideMetadata(text: string): boolean {
+  // By column, the keys so far of the mapping that is open there.
+  const open: string[] = [];
+  return text.split("\n").some((line) => {
+    const column = line.search(/[^\s-]/);
+    if (column < 0 || line[column] === "#") return false;
+    open.length = line.slice(0, column).includes("-") ? column : column + 1;
+    const keys = ["kind", "metadata"].filter((key) => hasKey(line, key) && !open[column]?.includes(key));
+    open[column] = (open[column] ?? "") + keys.join();
+    return open[column].includes("kind") && open[column].includes("metadata");
+  });
 }
 
 function hasKey(text: string, key: string): boolean {

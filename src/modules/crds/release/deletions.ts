@@ -1,4 +1,5 @@
 /** Reports the CRDs that `helm upgrade` would delete with all their objects. */
+import type { Json } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client.ts";
 import { keyOf } from "../../../kube/objects.ts";
@@ -6,9 +7,10 @@ import { Crd, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Unverified } from "../finding.ts";
 import { isKeptOnUpgrade, policyAnnotation, type Release } from "../helm.ts";
-import { isCrd, isInCrdsFolder, isInManifest, type Output, type Rendered } from "./output.ts";
+import { misrenderedCrds } from "./misrendered.ts";
+import { isCrd, isInCrdsFolder, isInManifest, type Output, objectsIn, type Rendered } from "./output.ts";
 import type { Releases } from "./releases.ts";
-import { type Leaving, leavingCrds, type Match } from "./upgrade.ts";
+import { type Installed, type Leaving, leavingCrds, type Match, whyMaybeWhole } from "./upgrade.ts";
 
 export interface Deletions {
   readonly report: Report;
@@ -30,8 +32,9 @@ export async function checkDeletions(
   releases: Releases,
   outputs: readonly Output[],
   { isApplied, progress }: DeletionOptions,
-): Promise<Deletions> {
+): Promise<Deletions & { misrendered: Unverified[] }> {
   const [findings, unverified, deleted]: [Finding[], Unverified[], LiveCrd[]] = [[], [], []];
+  const misrendered: Unverified[] = [];
   let keptCount = 0;
   const owners = new Map<string, Release>();
   for (const output of outputs) {
@@ -41,30 +44,45 @@ export async function checkDeletions(
       return [];
     });
     const [only, another] = matches;
-    if (only && !another && only.doubt === undefined)
+    if (only && !another && only.doubt === undefined) {
       for (const { metadata } of output.objects.filter((one) => isCrd(one) && one.source && isInManifest(one)))
         owners.set(metadata.name, only.installed.release);
+      if (!output.isRenderedHere) misrendered.push(...(await checkRendering(client, output, only.installed)));
+    }
     for (const match of matches) {
       const { leaving, unseen } = leavingCrds(output, match.installed);
-      if (unseen.length > 0)
+      const why = whyMaybeWhole(output);
+      if (unseen.length > 0 && why === undefined)
         progress(
           `This is taken for a part of release ${keyOf(match.installed.release)}, which has more CRDs. If it is all of the chart, add --release.`,
         );
-      for (const one of leaving) {
+      for (const one of [...leaving, ...(why ? unseen.map((name) => ({ name, now: undefined })) : [])]) {
         const live = await client.get(Crd, one);
         if (live === undefined) continue;
         if (isKeptOnUpgrade(live) || (isApplied && one.now && isKeptOnUpgrade(one.now))) {
           keptCount += 1;
           continue;
         }
+        const isUnseen = unseen.includes(one.name);
+        if (isUnseen && (await countObjects(client, live)) === 0) continue;
         if (!deleted.some(({ metadata }) => metadata.name === one.name)) deleted.push(live);
-        const doubt = doubtAbout(match, one);
+        const doubt = doubtAbout(match, one, isUnseen ? why : undefined);
         if (doubt) unverified.push(doubt);
         else findings.push(lossOf(match, one, await countObjects(client, live)));
       }
     }
   }
-  return { report: { findings, unverified, lossTokens: {} }, deleted, keptCount, owners };
+  return { report: { findings, unverified, lossTokens: {} }, deleted, keptCount, owners, misrendered };
+}
+
+async function checkRendering(client: Client, { objects }: Output, installed: Installed): Promise<Unverified[]> {
+  const { release, manifest, marked } = installed;
+  const live = manifest ? [] : await Promise.all(marked.map((name) => client.get(Crd, { name })));
+  const known = manifest ?? live.flatMap((crd) => objectsIn((crd ?? null) as Json));
+  return misrenderedCrds(objects, known, release).map(({ crd, field }) => {
+    const message = `was rendered for another name or namespace than release ${keyOf(release)} has, which makes ${field} wrong. Pipe in: helm template ${release.name} CHART -n ${release.namespace} --include-crds`;
+    return { rule: "unknown-change", crd, version: "", path: "", message };
+  });
 }
 
 /** With no cluster: the CRDs that both outputs have, but that leave the manifest. */
@@ -91,10 +109,14 @@ function lossOf({ installed }: Match, { name, now }: Leaving, count: number | un
   };
 }
 
-function doubtAbout({ installed: { release, failure }, doubt }: Match, { name, now }: Leaving): Unverified | undefined {
-  if (failure === undefined && doubt === undefined) return undefined;
-  const why =
-    failure === undefined ? `${doubt}; name the release with --release` : `its record cannot be read: ${failure}`;
+function doubtAbout(
+  { installed: { release, failure }, doubt }: Match,
+  { name, now }: Leaving,
+  whyUnseen: string | undefined,
+): Unverified | undefined {
+  const whyOther = doubt && `${doubt}; name the release with --release`;
+  const why = failure === undefined ? (whyUnseen ?? whyOther) : `its record cannot be read: ${failure}`;
+  if (why === undefined) return undefined;
   const message = `helm upgrade of release ${keyOf(release)} may delete it with all its objects, as ${reasonOf(now)}, but ${why}. ${fixFor(name)}`;
   return { rule: "crd-removed", crd: name, version: "", path: "", message };
 }

@@ -8,6 +8,8 @@ export interface Rendered {
   readonly metadata: ObjectMeta;
   /** Such as `app/charts/db/templates/crd.yaml`. Absent if no comment says. */
   readonly source: string | undefined;
+  /** Of a CRD. */
+  readonly conversion?: Json | undefined;
 }
 
 /** The objects that one chart gave, with its subcharts. */
@@ -16,9 +18,11 @@ export interface Output {
   readonly objects: readonly Rendered[];
   /**
    * `whole` is known to be all of the chart. `files` are single CRDs in files of their own. A `stream` could be all, or
-   * only what `--show-only` or a filter let through.
+   * only what `--show-only` or a filter let through. `crds` is the `crds/` of a chart whose templates do not render.
    */
-  readonly extent: "whole" | "stream" | "files";
+  readonly extent: "whole" | "stream" | "files" | "crds";
+  /** Keelson rendered it, and so chose its name and namespace. */
+  readonly isRenderedHere?: boolean;
 }
 
 interface Document {
@@ -58,11 +62,13 @@ export function renderedIn(text: string, documents: readonly Document[]): Render
     });
 }
 
-function objectsIn(value: Json): Rendered[] {
+export function objectsIn(value: Json): Rendered[] {
   if (!isJsonObject(value) || typeof value.kind !== "string") return [];
-  const { kind, items, metadata } = value;
+  const { kind, items, metadata, spec } = value;
   if (kind.endsWith("List") && isList(items)) return items.flatMap(objectsIn);
-  return isJsonObject(metadata) ? [{ kind, metadata: metadata as unknown as ObjectMeta, source: undefined }] : [];
+  if (!isJsonObject(metadata)) return [];
+  const conversion = isJsonObject(spec) ? spec.conversion : undefined;
+  return [{ kind, metadata: metadata as unknown as ObjectMeta, source: undefined, conversion }];
 }
 
 /** The comments and separators between a document and the one before it. */

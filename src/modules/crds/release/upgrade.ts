@@ -104,6 +104,14 @@ export function leavingCrds(output: Output, installed: Installed): { leaving: Le
   return { leaving: all.filter(isSeen), unseen: all.filter((one) => !isSeen(one)).map(({ name }) => name) };
 }
 
+/** Why output that is silent of some CRDs could still be all of the chart. A single template is plainly a part. */
+export function whyMaybeWhole({ extent, objects }: Output): string | undefined {
+  if (extent === "crds")
+    return "the chart's templates do not render; pipe in helm template --include-crds with your values";
+  if (extent !== "stream" || new Set(objects.map(({ source }) => source)).size < 2) return undefined;
+  return "this output has only CRDs, and may be a part; if it is all of the chart, add --release";
+}
+
 /** Whether the output would hold this CRD if the chart still had it. */
 function wouldShow({ extent, objects }: Output, { manifest = [] }: Installed, crd: string): boolean {
   if (extent !== "stream") return extent === "whole";
