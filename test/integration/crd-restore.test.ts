@@ -138,6 +138,8 @@ describe.concurrent("keelson crd restore", () => {
     await widgets.patch("w", { metadata: { finalizers: null } });
     await until("the CRD to go", async () => (await widgets.live()) === undefined);
     await succeeds(cli(["crd", "restore", stdout.trim()]));
+    // A CRD that cannot finish deleting occupies one of the server's few workers, and delays every other deletion.
+    t.onTestFinished(() => widgets.patch("w", { metadata: { finalizers: null } }));
     expect((await widgets.get("w")).spec).toEqual({ a: "x" });
   });
 
