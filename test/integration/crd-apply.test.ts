@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdir, rename } from "node:fs/promises";
+import { readdir, rename, rm } from "node:fs/promises";
 import { createServer } from "node:http";
 import { request } from "node:https";
 import { join } from "node:path";
@@ -161,6 +161,19 @@ describe.concurrent("keelson crd apply", () => {
     const { widgets, result } = await raced(t);
     const { spec, status } = await widgets.get("w");
     expect([result.code, spec, status]).toEqual([1, { a: "y", b: "hunter2" }, { id: "hunter2" }]);
+  });
+
+  test("puts the CRD back even if the backup can no longer be added to", async (t) => {
+    const widgets = await Widgets.create(t);
+    await widgets.install(widgets.crd({ a: text }));
+    const arrive = async () => {
+      await widgets.add("w", { a: "x" });
+      for (const name of await readdir(widgets.folder)) await rm(join(widgets.folder, name), { recursive: true });
+    };
+    const faultOf = (_, earlier) => (earlier === 0 ? { beforeRequest: arrive } : undefined);
+    const result = await proxied(t, widgets, widgets.crd({}), faultOf);
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("not added to the backup") });
+    expect((await widgets.get("w")).spec).toEqual({ a: "x" });
   });
 
   test("puts the CRD back if an object that it makes invalid arrives just before it", async (t) => {

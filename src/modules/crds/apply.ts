@@ -88,8 +88,8 @@ async function applyPlans(
     const [{ live }, watch] = [one, watches.get(one)];
     // Each change of the backup starts from the last.
     const save = async (late: Report): Promise<void> => {
-      if (live && watch && late.findings.length > 0)
-        backup = backup?.then((last) => saveArrivals(last, live, watch, late));
+      if (live === undefined || watch === undefined || late.findings.length === 0) return;
+      backup = backup?.then((last) => saveArrivals(last, live, watch, late));
       await backup;
     };
     const { late, stop } = await upgrade(

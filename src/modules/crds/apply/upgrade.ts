@@ -1,5 +1,6 @@
 /** Takes one CRD that has passed its check from the write to the proof that its objects are whole. */
 import { sameJson } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { inParallel } from "../../../kube/parallel.ts";
@@ -59,11 +60,15 @@ export async function upgrade(
   progress(`${name} ${isSame ? "unchanged" : "configured"}`);
 
   const arrived = watch ? await checkLateArrivals(client, plan, watch, written, options) : joined([]);
-  await save(arrived);
+  const unsaved = await save(arrived).then(() => undefined, messageOf);
   const converted = await checkWebhook(client, live, written, plan, report, options);
   const late = joined([arrived, converted], waivers);
   const isUnreadable = converted.findings.some(({ rule }) => rule === "webhook-unreachable");
-  const objection = isUnreadable ? unreadable : objectionTo(late, options);
+  // A loss is accepted on the understanding that the backup has the values.
+  const notSaved: Stop | undefined = unsaved
+    ? { code: 1, message: `objects that were written meanwhile were not added to the backup: ${unsaved}` }
+    : undefined;
+  const objection = notSaved ?? (isUnreadable ? unreadable : objectionTo(late, options));
   const stop = objection && { ...objection, message: `${name} was written, but ${objection.message}.` };
   if (stop?.code === 1) {
     const state = await putBack(client, plan, live, written, timeoutMs);
