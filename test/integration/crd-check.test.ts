@@ -57,7 +57,7 @@ describe.concurrent("keelson crd diff", () => {
     });
     for (const [args, input, problem] of [
       [["crds", "-"], "", "no CustomResourceDefinition in standard input"],
-      [["crds", "."], "", "differs from the one at"],
+      [["crds", "-"], `${toYaml(old)}---\n${toYaml(next)}`, "differs from the one at"],
       [["git:nowhere:crds", "next.json"], "", "cannot read git:nowhere:crds"],
       [["crds", "next.json", "--ignore=field-remove"], "", "did you mean field-removed"],
     ])

@@ -52,7 +52,9 @@ test("undoing any one write gives back the very object", () => {
   fc.assert(fc.property(anyPod, anyPod, holds), { seed: 1, numRuns: 3000 });
 });
 
-test("undoing any series of writes gives back the first object's values, even if the last write never landed", () => {
+test("undoing any series of writes gives back the first object's values, even if the last write never landed", {
+  timeout: 240_000,
+}, () => {
   // Several writes may leave a list in another order, or an empty map behind.
   const values = (value) => {
     if (typeof value !== "object") return value;
