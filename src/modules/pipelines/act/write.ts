@@ -1,6 +1,7 @@
 /** Carries out the plan for one native object. Every write is on condition that the object is as it was read. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import { retryingConflicts } from "../../../kube/conflicts.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { asPatch } from "../../../kube/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
@@ -98,7 +99,13 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
     const entries = claim?.created ? undefined : handedBack(reply, fieldManager, before);
     if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });
   };
-  await handBack(live);
+  // With no claim left, no later reconcile would make up for a conflict, and a workload's controller writes at once.
+  await retryingConflicts(claim ? 1 : 10, async (isRepeat) => {
+    const current = isRepeat ? await cluster.get(resource, ref) : reply;
+    if (current === undefined || current.metadata.uid !== reply.metadata.uid) return;
+    reply = current;
+    await handBack(live);
+  });
   const text = claim && hasWritten ? await claims.prepare(reply, claim) : undefined;
   if (text !== undefined && reply.metadata.annotations?.[markKey] !== text) {
     beforeWrite("patch");
