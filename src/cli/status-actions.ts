@@ -5,6 +5,7 @@ import { isOutage, UnavailableError } from "../kube/errors.ts";
 import { Informers } from "../kube/informers.ts";
 import type { ClusterChoice } from "../kube/locate.ts";
 import { pause } from "../kube/timing.ts";
+import { identityOnly } from "../kube/trim.ts";
 import { type Colour, paint } from "./colour.ts";
 import { connected } from "./connected.ts";
 import { type Format, printData, printFields, printProgress, printTable } from "./print.ts";
@@ -84,7 +85,12 @@ async function follow(
   let changed = new AbortController();
   const informers = new Informers(client, { onListenerError: (error) => printProgress(messageOf(error)) });
   for (const kind of surveyed) {
-    const source = { ...kind, namespace: kind.namespaced ? namespace : undefined, metadataOnly: true, identityAnd: [] };
+    const source = {
+      ...kind,
+      namespace: kind.namespaced ? namespace : undefined,
+      metadataOnly: true,
+      trim: identityOnly(),
+    };
     informers.subscribe(source, { onChange: () => changed.abort() });
   }
   const byKey = (all: readonly Managed[]): Map<string, Managed> =>

@@ -7,6 +7,7 @@ import { groupOf, type Kind, type KubeObject, keyOf, type Resource } from "./obj
 import type { Query } from "./paths.ts";
 import { type Change, Store } from "./store.ts";
 import { type Backoff, backoffMs, Deadline, Pacer, pause } from "./timing.ts";
+import type { Trim } from "./trim.ts";
 import { type WatchEvent, watch } from "./watch.ts";
 
 /** Everything that decides what an informer holds. Equal sources share one informer. */
@@ -15,11 +16,7 @@ export interface Source<T extends KubeObject = KubeObject> extends Kind<T>, Quer
   readonly as?: string;
   /** Keep `metadata.managedFields`, which is often a third of an object. */
   readonly managedFields?: boolean;
-  /**
-   * For a watch that only wakes someone: keep each object's identity, its version and these annotations, and nothing
-   * else. Metadata alone is not enough, as kubectl copies a whole object, Secrets too, into an annotation.
-   */
-  readonly identityAnd?: readonly string[];
+  readonly trim?: Trim;
 }
 
 export interface Listener<T> {
@@ -220,7 +217,7 @@ export class Informer<T extends KubeObject> {
   async #page(resource: Resource<T>): Promise<void> {
     const objects = new Map<string, T>();
     let version = "";
-    const maxPageBytes = this.source.identityAnd && maxDiscardedPageBytes;
+    const maxPageBytes = this.source.trim && maxDiscardedPageBytes;
     for await (const { items, first, resourceVersion } of this.#client.pages(resource, this.source, { maxPageBytes })) {
       if (first) objects.clear();
       for (const item of items) objects.set(keyOf(item.metadata), this.#admit(item));
@@ -230,12 +227,13 @@ export class Informer<T extends KubeObject> {
   }
 
   #admit(object: T): T {
-    const { identityAnd } = this.source;
-    if (identityAnd !== undefined) return this.store.reuse(seal(identityOf(object, identityAnd)));
-    if (this.source.managedFields) return this.store.reuse(seal(object));
-    // After `delete`, V8 would keep each metadata as a hash table, several times as large.
-    const { managedFields: _, ...metadata } = object.metadata;
-    return this.store.reuse(seal(Object.assign(object, { metadata })));
+    const { managedFields, trim } = this.source;
+    if (!managedFields) {
+      // After `delete`, V8 would keep each metadata as a hash table, several times as large.
+      const { managedFields: _, ...metadata } = object.metadata;
+      Object.assign(object, { metadata });
+    }
+    return this.store.reuse(seal((trim?.apply(object) ?? object) as T));
   }
 
   async #replace(objects: Map<string, T>, version: string): Promise<void> {
@@ -313,13 +311,6 @@ export class Informer<T extends KubeObject> {
   #checkWaiters(): void {
     for (const check of this.#waiters) check();
   }
-}
-
-function identityOf<T extends KubeObject>({ apiVersion, kind, metadata }: T, annotationKeys: readonly string[]): T {
-  const { name, namespace, uid, resourceVersion } = metadata;
-  const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => annotationKeys.includes(key));
-  const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, annotations } } as T;
 }
 
 /** The version is too old to resume from, or, after a restore of etcd, newer than the server's. */

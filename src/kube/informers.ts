@@ -5,6 +5,7 @@ import { Informer, type InformerSurroundings, type Listener, type Source } from 
 import { CustomResourceDefinition } from "./kinds.ts";
 import { groupOf, type KubeObject } from "./objects.ts";
 import type { Backoff } from "./timing.ts";
+import { identityOnly } from "./trim.ts";
 
 export interface Subscription<T extends KubeObject> {
   readonly informer: Informer<T>;
@@ -32,7 +33,7 @@ export function sourceKey(source: Source): string {
     fieldSelector,
     !!metadataOnly,
     !!managedFields,
-    source.identityAnd?.toSorted(),
+    source.trim?.key,
   ]);
 }
 
@@ -74,7 +75,7 @@ export class Informers {
    */
   followCrds(): Subscription<KubeObject> {
     return this.subscribe(
-      { ...CustomResourceDefinition, metadataOnly: true, identityAnd: [] },
+      { ...CustomResourceDefinition, metadataOnly: true, trim: identityOnly() },
       {
         onChange: (change) => {
           if (change.type === "added" && change.initial) return;

@@ -1,6 +1,7 @@
 import { isDnsLabel, isDnsSubdomain } from "../formats/names.ts";
 import { ServiceAccount } from "../kube/kinds.ts";
 import type { Account } from "../kube/rights.ts";
+import { identityOnly } from "../kube/trim.ts";
 import type { Context } from "./controller.ts";
 
 /**
@@ -9,6 +10,6 @@ import type { Context } from "./controller.ts";
  */
 export async function accountExists({ namespace, name }: Account, { watch }: Context): Promise<boolean> {
   if (!isDnsLabel(namespace) || !isDnsSubdomain(name)) return false;
-  const accounts = await watch({ ...ServiceAccount, namespace, name, metadataOnly: true, identityAnd: [] });
+  const accounts = await watch({ ...ServiceAccount, namespace, name, metadataOnly: true, trim: identityOnly() });
   return accounts.get({ namespace, name }) !== undefined;
 }

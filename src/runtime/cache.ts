@@ -9,7 +9,7 @@ export type Scope = "all" | readonly string[];
 /** Objects that a module always caches, in every namespace of its scope. The value itself is the cache's key. */
 export interface Watched<T extends KubeObject = KubeObject>
   extends Resource<T>,
-    Pick<Source, "name" | "labelSelector" | "fieldSelector" | "metadataOnly" | "managedFields"> {
+    Pick<Source, "name" | "labelSelector" | "fieldSelector" | "metadataOnly" | "managedFields" | "trim"> {
   /** The module can work without the right to read these: it asks `cache.covers` first. */
   readonly optional?: boolean;
 }

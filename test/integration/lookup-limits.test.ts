@@ -3,6 +3,7 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { afterAll, describe, expect, test } from "vitest";
 import type { ClusterAccess } from "../../src/kube/access.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import { identityOnly } from "../../src/kube/trim.ts";
 import { listWithinLimit } from "../../src/modules/patches/observe/list.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../support/cluster.ts";
@@ -88,7 +89,7 @@ describe.concurrent("a large list", () => {
       range(40).map((index) => admin.create(Secret, { metadata: { namespace, name: `s-${index}`, annotations } })),
     );
     proxy.rule = ({ query }) => (query.has("sendInitialEvents") ? { status: 422 } : undefined);
-    const source = { ...Secret, namespace, metadataOnly: true, identityAnd: [] };
+    const source = { ...Secret, namespace, metadataOnly: true, trim: identityOnly() };
     const { informer } = await follow(newInformers(t, proxy.access), source);
     expect(informer.store.size).toBe(40);
     expect(Number(proxy.lists("secrets").at(-1)?.query.get("limit"))).toBeLessThan(40);

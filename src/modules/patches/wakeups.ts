@@ -1,6 +1,7 @@
 import type { Source } from "../../kube/informer.ts";
 import type { Informers, Subscription } from "../../kube/informers.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
+import { identityOnly } from "../../kube/trim.ts";
 import { DynamicWatches, everything, Follower, isDenied, nothing } from "../../runtime/targets/watches.ts";
 import type { Read } from "./observe/object-reader.ts";
 
@@ -15,7 +16,7 @@ export function watchesAs(user: string, informers: Informers): DynamicWatches<Wa
       news.heardMs = performance.now();
     };
     const subscription = informers.subscribe(
-      { ...source, as: user, metadataOnly: true, identityAnd: [] },
+      { ...source, as: user, metadataOnly: true, trim: identityOnly() },
       {
         onChange: (change) => {
           hear();

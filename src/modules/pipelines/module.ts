@@ -1,6 +1,7 @@
 import { getHeapStatistics } from "node:v8";
 import { messageOf } from "../../formats/text.ts";
 import { CustomResourceDefinition } from "../../kube/kinds.ts";
+import { identityOnly } from "../../kube/trim.ts";
 import type { BindAddress } from "../../runtime/listener.ts";
 import type { Module, Service, Setup } from "../../runtime/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
@@ -50,7 +51,7 @@ export function pipelines(settings: Settings): Module {
           const onChange = (): void => {
             for (const flow of host.flows) flow.retryLink();
           };
-          informers.subscribe({ ...CustomResourceDefinition, metadataOnly: true, identityAnd: [] }, { onChange });
+          informers.subscribe({ ...CustomResourceDefinition, metadataOnly: true, trim: identityOnly() }, { onChange });
           writers.start(abort);
         },
         drain: () => writers.drain(),

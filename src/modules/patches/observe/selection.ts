@@ -1,6 +1,7 @@
 import type { Client } from "../../../kube/client.ts";
 import type { Informers, Subscription } from "../../../kube/informers.ts";
 import type { KubeObject, Resource } from "../../../kube/objects.ts";
+import { identityOnly } from "../../../kube/trim.ts";
 import { failureOf } from "../act/refusal.ts";
 import type { Entry } from "../api/entry.ts";
 import { candidateQuery, namedTarget, nominates, type TargetRef, targetRefOf } from "../api/target.ts";
@@ -31,10 +32,17 @@ export class Selection {
     this.#listener = listener;
     const { apiVersion, kind, name, annotationSelector = {} } = entry.targets;
     const { matchLabels = {}, matchExpressions = [] } = annotationSelector;
-    const identityAnd =
+    const annotationKeys =
       name === undefined ? [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)] : [];
     this.#subscription = informers.subscribe(
-      { apiVersion, kind, as: user, metadataOnly: true, identityAnd, ...candidateQuery(entry.targets) },
+      {
+        apiVersion,
+        kind,
+        as: user,
+        metadataOnly: true,
+        trim: identityOnly(annotationKeys),
+        ...candidateQuery(entry.targets),
+      },
       {
         onChange: (change) => {
           const { type, object } = change;

@@ -1,6 +1,7 @@
 import type { FoundResource } from "../../../kube/discovery.ts";
 import type { Source } from "../../../kube/informer.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { identityOnly } from "../../../kube/trim.ts";
 import { DynamicWatches, everything, Follower, isDenied, type Joined } from "../../../runtime/targets/watches.ts";
 import type { Cluster, Watch } from "../cluster.ts";
 import { type Trouble, watchTrouble } from "../status/trouble.ts";
@@ -86,7 +87,7 @@ export class TargetWatch {
     const { resource, onAppeared } = this.#options;
     const { apiVersion, kind } = resource;
     if (!isAwaited && this.#awaited.isEmpty) return;
-    const source = { apiVersion, kind, namespace: ref.namespace, metadataOnly: true, identityAnd: [] };
+    const source = { apiVersion, kind, namespace: ref.namespace, metadataOnly: true, trim: identityOnly() };
     const key = keyOf(ref);
     if (!isAwaited) this.#awaited.unfollow(source, key);
     else if (!this.#awaited.find(source, key) && this.#awaited.follow([source], key).watch.informer.synced)
