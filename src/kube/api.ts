@@ -57,6 +57,19 @@ export class Api {
 
   /** Sends a request and parses the answer losslessly. Throws `ApiError` unless the status is 2xx. */
   async json(request: ApiRequest): Promise<Json> {
+    const text = await this.read(request, (body) => readText(body, request.onBytes));
+    try {
+      return parseJson(text);
+    } catch {
+      // The parser's message would quote the answer.
+      throw new NetworkError(`${request.action}: ${this.#access.server.origin} did not answer with JSON`, {
+        sent: true,
+      });
+    }
+  }
+
+  /** As `stream`, for an answer that ends: only so many of these are open at once. */
+  async read<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const { action, signal, timeoutMs = defaultTimeoutMs } = request;
     const queued = new Deadline(
       signal,
@@ -65,15 +78,7 @@ export class Api {
     );
     await this.#slots.acquire(queued.signal).finally(() => queued.end());
     try {
-      const text = await this.stream(request, (body) => readText(body, request.onBytes));
-      try {
-        return parseJson(text);
-      } catch {
-        // The parser's message would quote the answer.
-        throw new NetworkError(`${request.action}: ${this.#access.server.origin} did not answer with JSON`, {
-          sent: true,
-        });
-      }
+      return await this.stream(request, read);
     } finally {
       this.#slots.release();
     }
