@@ -4,6 +4,19 @@ export function report(what: string, figure: string, goal?: { readonly text: str
   if (goal?.met === false) process.exitCode = 1;
 }
 
+export interface RatioGoal {
+  readonly is: "at most" | "at least";
+  readonly ratio: number;
+}
+
+/** Prints the median of one ratio from each run, with their range. The goal is for the median. */
+export function reportRatios(what: string, ratios: readonly number[], goal?: RatioGoal): void {
+  const middle = median(ratios);
+  const range = `${rounded(Math.min(...ratios))} to ${rounded(Math.max(...ratios))} in ${ratios.length} runs`;
+  const met = goal?.is === "at most" ? middle <= goal.ratio : middle >= (goal?.ratio ?? 0);
+  report(what, `${rounded(middle)} times, ${range}`, goal && { text: `${goal.is} ${goal.ratio}`, met });
+}
+
 /** To three digits. */
 export function rounded(value: number): string {
   return value.toLocaleString("en", { maximumSignificantDigits: 3 });

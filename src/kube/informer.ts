@@ -194,7 +194,7 @@ export class Informer<T extends KubeObject> {
           if (filling === undefined) return this.#follow(event);
           const { metadata } = event.object;
           if (event.type === "DELETED") filling.delete(keyOf(metadata));
-          else if (event.type !== "BOOKMARK") filling.set(keyOf(metadata), this.#admit(event.object));
+          else if (event.type !== "BOOKMARK") this.#fill(filling, event.object);
           else if (metadata.annotations?.["k8s.io/initial-events-end"] === "true") {
             const whole = filling;
             filling = undefined;
@@ -220,20 +220,27 @@ export class Informer<T extends KubeObject> {
     const maxPageBytes = this.source.trim && maxDiscardedPageBytes;
     for await (const { items, first, resourceVersion } of this.#client.pages(resource, this.source, { maxPageBytes })) {
       if (first) objects.clear();
-      for (const item of items) objects.set(keyOf(item.metadata), this.#admit(item));
+      for (const item of items) this.#fill(objects, item);
       version = resourceVersion;
     }
     await this.#replace(objects, version);
   }
 
-  #admit(object: T): T {
+  #fill(objects: Map<string, T>, object: T): void {
+    const kept = this.#admit(object);
+    if (kept === undefined) objects.delete(keyOf(object.metadata));
+    else objects.set(keyOf(object.metadata), kept);
+  }
+
+  #admit(object: T): T | undefined {
     const { managedFields, trim } = this.source;
     if (!managedFields) {
       // After `delete`, V8 would keep each metadata as a hash table, several times as large.
       const { managedFields: _, ...metadata } = object.metadata;
       Object.assign(object, { metadata });
     }
-    return this.store.reuse(seal((trim?.apply(object) ?? object) as T));
+    const kept = trim === undefined ? object : (trim.apply(object) as T | undefined);
+    return kept && this.store.reuse(seal(kept));
   }
 
   async #replace(objects: Map<string, T>, version: string): Promise<void> {
@@ -258,10 +265,11 @@ export class Informer<T extends KubeObject> {
 
   #follow({ type, object }: WatchEvent<T>): undefined {
     this.#stopped.signal.throwIfAborted();
+    const kept = type === "ADDED" || type === "MODIFIED" ? this.#admit(object) : undefined;
     this.#version = object.metadata.resourceVersion;
     this.contactMs = performance.now();
     if (type !== "BOOKMARK") {
-      const changes = type === "DELETED" ? this.store.remove(object) : this.store.put(this.#admit(object));
+      const changes = kept === undefined ? this.store.remove(object) : this.store.put(kept);
       for (const change of changes) this.#tell([...this.#listeners], change);
     }
     this.#checkWaiters();

@@ -4,8 +4,11 @@ import type { KubeObject } from "./objects.ts";
 export interface Trim<T extends KubeObject = KubeObject> {
   /** Equal for trims that keep the same, so that their sources can share an informer. */
   readonly key: string;
-  /** Must keep the name, namespace, UID and version. It may return the object itself, and must not change it. */
-  apply(object: T): T;
+  /**
+   * Must keep the name, namespace, UID and version, and must not change `object`. With `undefined`, the cache leaves the
+   * object out, as a selector would.
+   */
+  apply(object: T): T | undefined;
 }
 
 /**
