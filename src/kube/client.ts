@@ -2,9 +2,18 @@ import type { Json } from "../formats/json.ts";
 import type { ClusterAccess } from "./access.ts";
 import { Api, type ApiOptions, type ApiRequest, seal } from "./api.ts";
 import { Discovery } from "./discovery.ts";
-import { hasCode, ignoring, TooLargeError } from "./errors.ts";
-import { type Kind, type KubeObject, keyOf, type Manifest, type ObjectRef, type Resource } from "./objects.ts";
-import { collectionRequest, type Query, resourcePath } from "./paths.ts";
+import { ignoring, TooLargeError } from "./errors.ts";
+import {
+  type Kind,
+  type KubeObject,
+  keyOf,
+  type Manifest,
+  type ObjectRef,
+  type Resource,
+  withKind,
+} from "./objects.ts";
+import { maxPageObjects, type Page, type PageOptions, pagesOf } from "./pages.ts";
+import { type Query, resourcePath } from "./paths.ts";
 import { Slots } from "./slots.ts";
 
 /** A write that the server accepted. */
@@ -42,31 +51,12 @@ export interface DeleteOptions {
   readonly dryRun?: boolean;
 }
 
-export interface Page<T> {
-  readonly items: readonly T[];
-  readonly resourceVersion: string;
-  /** A first page can come again, when the list had to start over: forget the pages before it. */
-  readonly first: boolean;
-}
-
-export interface PageOptions {
-  /** Lists the objects as they were at exactly this version, which the server keeps for about five minutes. */
-  readonly resourceVersion?: string;
-  /** A larger page is given up and asked for again with fewer objects, as long as it has more than a few. */
-  readonly maxPageBytes?: number;
-  /** Is told how much of the list has arrived. If it throws, the rest is not read. */
-  readonly onProgress?: (bytes: number) => void;
-}
-
 const patchTypes = {
   json: "application/json-patch+json",
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
 } as const;
 
-const pageSize = 500;
-const minPageSize = 32;
-const maxListRestarts = 3;
 const largeListBytes = 2 ** 19;
 
 /** Reads and writes objects of any kind, live. Cheap to derive with `with`; all derived clients share connections. */
@@ -97,7 +87,7 @@ export class Client {
     return seal(found as T | undefined);
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}, options?: PageOptions): Promise<T[]> {
+  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}, options?: PageOptions<T>): Promise<T[]> {
     let all: T[] = [];
     for await (const { items, first } of this.pages(kind, query, options)) all = first ? [...items] : all.concat(items);
     return seal(all);
@@ -120,13 +110,15 @@ export class Client {
       if (bytes > (hasTurn ? maxBytes : Math.min(maxBytes, largeListBytes)))
         throw new TooLargeError(`the list of ${kind.kind} objects is over ${maxBytes} bytes`);
     };
+    // The whole list is held and has a limit of its own, so no page is given up for its size.
+    const options = { onProgress, count: (): number => maxPageObjects };
     try {
-      const items = await this.list(kind, query, { onProgress }).catch(async (error: unknown) => {
+      const items = await this.list(kind, query, options).catch(async (error: unknown) => {
         if (!(error instanceof TooLargeError) || bytes > maxBytes) throw error;
         // It starts again, because an answer that is left waiting holds memory here and a request on the server.
         await largeLists?.acquire(signal);
         hasTurn = true;
-        return this.list(kind, query, { onProgress });
+        return this.list(kind, query, options);
       });
       return { items, bytes };
     } finally {
@@ -134,47 +126,13 @@ export class Client {
     }
   }
 
-  /** One consistent snapshot, a page at a time. The caller owns the items. */
   async *pages<T extends KubeObject>(
     kind: Kind<T>,
     query: Query = {},
-    { maxPageBytes = Number.POSITIVE_INFINITY, onProgress, resourceVersion }: PageOptions = {},
+    options: PageOptions<T> = {},
   ): AsyncGenerator<Page<T>> {
     const resource = await this.discovery.resolve(kind);
-    const request = collectionRequest("list", resource, query);
-    let token: string | undefined;
-    let [size, earlierBytes] = [pageSize, 0];
-    for (let restarts = 0; ; ) {
-      // If pages keep expiring, only one answer for the whole list can succeed.
-      const limit = restarts < maxListRestarts ? size : undefined;
-      let bytes = 0;
-      const mayShrink = (): boolean => bytes > maxPageBytes && limit !== undefined && limit > minPageSize;
-      const onBytes = (count: number): void => {
-        bytes += count;
-        if (mayShrink()) throw new TooLargeError(`${request.action}: a page is over ${maxPageBytes} bytes`);
-        onProgress?.(earlierBytes + bytes);
-      };
-      const from = token === undefined && resourceVersion ? { resourceVersion, resourceVersionMatch: "Exact" } : {};
-      let page: { items?: T[] | null; metadata: { resourceVersion: string; continue?: string } };
-      try {
-        page = (await this.request({
-          ...request,
-          onBytes,
-          query: { ...request.query, ...from, limit, continue: token },
-        })) as never;
-      } catch (error) {
-        if (mayShrink()) size = Math.ceil(size / 4);
-        else if (token !== undefined && hasCode(error, 410))
-          [token, earlierBytes, restarts] = [undefined, 0, restarts + 1];
-        else throw error;
-        continue;
-      }
-      earlierBytes += bytes;
-      const items = (page.items ?? []).map((item) => withKind(resource, item));
-      yield { items, resourceVersion: page.metadata.resourceVersion, first: token === undefined };
-      token = page.metadata.continue;
-      if (!token) return;
-    }
+    yield* pagesOf((request, read) => this.#api.read(this.#own(request), read), resource, query, options);
   }
 
   async create<T extends KubeObject>(kind: Kind<T>, object: Manifest<T>, options: WriteOptions = {}): Promise<T> {
@@ -254,6 +212,10 @@ export class Client {
     this.#api.reconnect();
   }
 
+  get signal(): AbortSignal | undefined {
+    return this.#options.signal;
+  }
+
   get isClosed(): boolean {
     return this.#api.isClosed;
   }
@@ -300,9 +262,4 @@ function target(
     action: `${verb} ${resource.kind} ${resource.namespaced ? keyOf(ref) : ref.name}`,
     path: resourcePath(resource, ref.namespace, ref.name, ...(subresource === undefined ? [] : [subresource])),
   };
-}
-
-/** Items of built-in lists have no kind, and metadata-only objects have the wrong one. Changes `object`. */
-export function withKind<T extends object>({ apiVersion, kind }: Kind, object: T): T {
-  return Object.assign(object, { apiVersion, kind });
 }

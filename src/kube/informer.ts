@@ -1,14 +1,17 @@
+import { hashText } from "../formats/hash.ts";
+import { stringifyJson } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
 import { seal } from "./api.ts";
 import type { Client } from "./client.ts";
 import { kindNotFound } from "./discovery.ts";
-import { ApiError, hasCause, hasCode, ignoring, UnavailableError } from "./errors.ts";
-import { groupOf, type Kind, type KubeObject, keyOf, type Resource } from "./objects.ts";
+import { hasCode, UnavailableError } from "./errors.ts";
+import { groupOf, type Kind, type KubeObject } from "./objects.ts";
 import type { Query } from "./paths.ts";
-import { type Change, Store } from "./store.ts";
-import { type Backoff, backoffMs, Deadline, Pacer, pause } from "./timing.ts";
+import { isVersionUnusable, Reflector, RollbackError, type ServerTraits, type Sink } from "./reflector.ts";
+import { type Change, contentDigest, Store } from "./store.ts";
+import { type Backoff, backoffMs, Pacer, pause } from "./timing.ts";
 import type { Trim } from "./trim.ts";
-import { type WatchEvent, watch } from "./watch.ts";
+import { hasReached } from "./versions.ts";
 
 /** Everything that decides what an informer holds. Equal sources share one informer. */
 export interface Source<T extends KubeObject = KubeObject> extends Kind<T>, Query {
@@ -28,8 +31,10 @@ export interface Listener<T> {
 export interface InformerSurroundings {
   readonly client: Client;
   readonly backoff: Backoff;
-  /** Resources, as `apiVersion/plural`, whose streaming list has failed. */
-  readonly unstreamable: Set<string>;
+  /** The least time between two lists of a source that cannot be watched. */
+  readonly pollMs: number;
+  readonly traits: ServerTraits;
+  readonly onRollback: (error: RollbackError, source: Source) => void;
   readonly onRestart?: (source: Source) => void;
   readonly onListenerError: (error: unknown) => void;
 }
@@ -37,15 +42,13 @@ export interface InformerSurroundings {
 /** A watch that ends sooner than this was not healthy, however politely it ended. */
 const healthyWatchMs = 1000;
 const forgiveAfterMs = 30_000;
-const streamingStallMs = 10_000;
-/** For an informer that keeps only identities. Metadata alone can be 256 KiB an object. */
-const maxDiscardedPageBytes = 8 * 2 ** 20;
+/** Polling rests this many times as long as its list took, so that a large kind does not keep the server busy. */
+const restPerList = 10;
 
 /**
  * Keeps a store equal to what the server holds for one source, and never gives up.
  *
- * It lists, then watches from the list's version, and resumes from the last version seen. When that version is too old
- * it lists again and reports only the differences. While the source cannot be read, `problem` says why and the store
+ * After a new list it reports only the differences. While the source cannot be read, `problem` says why and the store
  * keeps its last contents: unreadable never means empty.
  */
 export class Informer<T extends KubeObject> {
@@ -55,12 +58,17 @@ export class Informer<T extends KubeObject> {
   readonly #surroundings: InformerSurroundings;
   readonly #listeners = new Set<Listener<T>>();
   readonly #waiters = new Set<() => void>();
-  readonly #stopped = new AbortController();
+  readonly #reflector: Reflector<T>;
   readonly #client: Client;
-  #resting: AbortController | undefined;
+  /** Ends the list, watch or rest in progress. */
+  #step = new AbortController();
+  #isResting = false;
+  #isStopped = false;
+  #watchingSinceMs: number | undefined;
+  /** When the store was last known to be current, if it is not watching. */
+  #currentMs = performance.now();
   #synced = false;
   #problem: UnavailableError | undefined;
-  #version: string | undefined;
   #failures = 0;
   #listed = false;
   #isTelling = false;
@@ -68,7 +76,8 @@ export class Informer<T extends KubeObject> {
   constructor(source: Source<T>, surroundings: InformerSurroundings) {
     this.source = source;
     this.#surroundings = surroundings;
-    this.#client = surroundings.client.with({ as: source.as, signal: this.#stopped.signal });
+    this.#client = surroundings.client.with({ as: source.as });
+    this.#reflector = new Reflector(source, this.#sink(), surroundings.traits);
   }
 
   /** The store has held a whole list at least once. */
@@ -90,6 +99,15 @@ export class Informer<T extends KubeObject> {
     return this.#problem?.reason === "Forbidden" && this.#listed;
   }
 
+  get isWatching(): boolean {
+    return this.#watchingSinceMs !== undefined;
+  }
+
+  /** For how long changes may have gone unheard. */
+  get staleMs(): number {
+    return this.isWatching ? 0 : performance.now() - this.#currentMs;
+  }
+
   get listenerCount(): number {
     return this.#listeners.size;
   }
@@ -106,16 +124,14 @@ export class Informer<T extends KubeObject> {
 
   /** Whether the store reflects everything up to `version`. Versions that are not numbers cannot be compared. */
   hasReached(version: string): boolean {
-    const own = this.#version ?? "";
-    if (!/^\d+$/.test(own) || !/^\d+$/.test(version)) return own === version;
-    return BigInt(own) >= BigInt(version);
+    return hasReached(this.#reflector.version, version);
   }
 
   /** Resolves when `holds` is true or the informer stops; it is tried after each change of store, version or state. */
   until(holds: () => boolean, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        const met = this.#stopped.signal.aborted || holds();
+        const met = this.#isStopped || holds();
         if (!met && !signal.aborted) return;
         this.#waiters.delete(check);
         signal.removeEventListener("abort", check);
@@ -131,123 +147,100 @@ export class Informer<T extends KubeObject> {
   /** Cuts a back-off short, because its cause may have gone. */
   retryNow(): void {
     this.#failures = 0;
-    this.#resting?.abort();
+    if (this.#isResting) this.#step.abort();
+  }
+
+  /** Asks whether the server has gone back beneath an open watch. Never rejects. */
+  async checkVersion(): Promise<void> {
+    const client = this.#client.with({ signal: this.#step.signal });
+    try {
+      await this.#reflector.checkVersion(client, await client.discovery.resolve(this.source));
+    } catch (error) {
+      // The watch reports any other trouble.
+      if (error instanceof RollbackError) this.#surroundings.onRollback(error, this.source);
+    }
+  }
+
+  /** Gives up the watch and lists afresh. */
+  rolledBack(error: RollbackError): void {
+    this.#reflector.rolledBack();
+    this.#step.abort(error);
+    this.#watchEnded();
+    this.#failures = 0;
+    if (this.#problem === undefined) this.#setState(this.#synced, asUnavailable(this.source, error));
   }
 
   stop(): void {
-    this.#stopped.abort();
-    this.#resting?.abort();
+    this.#isStopped = true;
+    this.#step.abort();
     this.store.replace(new Map(), false);
     this.#checkWaiters();
   }
 
   /** Resolves after `stop`, and never rejects. */
   async run(): Promise<void> {
-    while (!this.#stopped.signal.aborted) {
-      const startedMs = performance.now();
-      const clean = await this.#listAndWatch().then(
-        () => true,
-        (error: unknown) => this.#failed(error),
-      );
-      if (this.#stopped.signal.aborted) return;
-      this.#surroundings.onRestart?.(this.source);
-      const lastedMs = performance.now() - startedMs;
-      if (lastedMs >= forgiveAfterMs && this.contactMs > startedMs) this.#failures = 0;
-      if (clean && lastedMs >= healthyWatchMs) continue;
-      this.#resting = new AbortController();
-      await pause(backoffMs(this.#surroundings.backoff, this.#failures++, Math.random()), this.#resting.signal);
+    while (!this.#isStopped) {
+      this.#step = new AbortController();
+      const { signal } = this.#step;
+      const restMs = await this.#reflect(signal);
+      this.#isResting = true;
+      if (restMs > 0) await pause(restMs, signal);
+      this.#isResting = false;
     }
   }
 
-  async #listAndWatch(): Promise<void> {
-    const resource = await this.#client.discovery.resolve(this.source);
-    if (this.#version === undefined) {
-      const { unstreamable } = this.#surroundings;
-      const name = `${resource.apiVersion}/${resource.plural}`;
-      const streamed = !unstreamable.has(name) && (await this.#streamAndWatch(resource).catch(ignoring(403)));
-      if (streamed) return;
-      await this.#page(resource).catch((error: unknown) => {
-        this.#setListed(false);
-        throw error;
-      });
-      this.#setListed(true);
-      // Only now is it clear that streaming was the trouble, and not the server or the user's rights.
-      if (streamed === false) unstreamable.add(name);
+  /** Resolves to how long to rest before the next time. */
+  async #reflect(signal: AbortSignal): Promise<number> {
+    const { backoff, pollMs, onRestart } = this.#surroundings;
+    const client = this.#client.with({ signal });
+    const startedMs = performance.now();
+    const ending = await client.discovery
+      .resolve(this.source)
+      .then((resource) => this.#reflector.run(client, resource))
+      .catch((error: unknown) => (signal.aborted ? undefined : this.#failed(error)));
+    const wasHealthy = this.#watchEnded();
+    if (signal.aborted) return 0;
+    const lastedMs = performance.now() - startedMs;
+    if (ending === "polled") {
+      this.#failures = 0;
+      this.#setState(true, undefined);
+      return Math.max(pollMs, restPerList * lastedMs);
     }
-    await watch(this.#client, resource, this.source, {
-      resourceVersion: this.#version,
-      onOpen: () => this.#connected(),
-      onEvent: (event) => this.#follow(event),
-    });
+    onRestart?.(this.source);
+    if (lastedMs >= forgiveAfterMs && this.contactMs > startedMs) this.#failures = 0;
+    return ending === "watched" && wasHealthy ? 0 : backoffMs(backoff, this.#failures++, Math.random());
   }
 
-  /** Resolves to false if the server would not stream the list. */
-  async #streamAndWatch(resource: Resource<T>): Promise<boolean> {
-    let filling: Map<string, T> | undefined = new Map();
-    // A server that ignores the request for initial events never sends the closing bookmark.
-    const stall = new Deadline(this.#stopped.signal, streamingStallMs, () => new Error("the streaming list stalled"));
-    try {
-      await watch(this.#client.with({ signal: stall.signal }), resource, this.source, {
-        resourceVersion: undefined,
-        onOpen: () => undefined,
-        onEvent: (event) => {
-          if (filling === undefined) return this.#follow(event);
-          const { metadata } = event.object;
-          if (event.type === "DELETED") filling.delete(keyOf(metadata));
-          else if (event.type !== "BOOKMARK") this.#fill(filling, event.object);
-          else if (metadata.annotations?.["k8s.io/initial-events-end"] === "true") {
-            const whole = filling;
-            filling = undefined;
-            stall.cancelTimeout();
-            return this.#replace(whole, metadata.resourceVersion).then(() => this.#connected());
-          }
-          if (event.type === "ADDED") stall.restart();
-          return undefined;
-        },
-      });
-    } catch (error) {
-      const refused = error instanceof ApiError ? ![401, 403, 404, 429].includes(error.code) : stall.signal.aborted;
-      if (filling === undefined || !refused) throw error;
-    } finally {
-      stall.end();
-    }
-    return filling === undefined;
+  #sink(): Sink<T> {
+    return {
+      admit: (object, byContent) => {
+        const kept = keptOf(object, this.source, byContent);
+        return kept && this.store.reuse(seal(kept));
+      },
+      replace: (objects) => this.#replace(objects),
+      change: (object, kept) => {
+        const changes = kept === undefined ? this.store.remove(object) : this.store.put(kept);
+        for (const change of changes) this.#tell([...this.#listeners], change);
+      },
+      advanced: () => {
+        this.contactMs = performance.now();
+        this.#checkWaiters();
+      },
+      watching: () => {
+        this.contactMs = this.#watchingSinceMs = performance.now();
+        this.#setState(true, undefined);
+      },
+      listed: (succeeded) => {
+        const before = this.polling;
+        this.#listed = succeeded;
+        if (this.polling !== before) this.#each([...this.#listeners], (listener) => listener.onState?.());
+      },
+    };
   }
 
-  async #page(resource: Resource<T>): Promise<void> {
-    const objects = new Map<string, T>();
-    let version = "";
-    const maxPageBytes = this.source.trim && maxDiscardedPageBytes;
-    for await (const { items, first, resourceVersion } of this.#client.pages(resource, this.source, { maxPageBytes })) {
-      if (first) objects.clear();
-      for (const item of items) this.#fill(objects, item);
-      version = resourceVersion;
-    }
-    await this.#replace(objects, version);
-  }
-
-  #fill(objects: Map<string, T>, object: T): void {
-    const kept = this.#admit(object);
-    if (kept === undefined) objects.delete(keyOf(object.metadata));
-    else objects.set(keyOf(object.metadata), kept);
-  }
-
-  #admit(object: T): T | undefined {
-    const { managedFields, trim } = this.source;
-    if (!managedFields) {
-      // After `delete`, V8 would keep each metadata as a hash table, several times as large.
-      const { managedFields: _, ...metadata } = object.metadata;
-      Object.assign(object, { metadata });
-    }
-    const kept = trim === undefined ? object : (trim.apply(object) as T | undefined);
-    return kept && this.store.reuse(seal(kept));
-  }
-
-  async #replace(objects: Map<string, T>, version: string): Promise<void> {
-    this.#stopped.signal.throwIfAborted();
+  async #replace(objects: Map<string, T>): Promise<void> {
     const changes = this.store.replace(objects, !this.#synced);
-    this.#version = version;
-    this.contactMs = performance.now();
+    this.contactMs = this.#currentMs = performance.now();
     // Whoever subscribes while this loop gives way gets the new contents from `add`.
     const listeners = [...this.#listeners];
     const pacer = new Pacer();
@@ -263,35 +256,19 @@ export class Informer<T extends KubeObject> {
     this.#setState(true, this.#problem);
   }
 
-  #follow({ type, object }: WatchEvent<T>): undefined {
-    this.#stopped.signal.throwIfAborted();
-    const kept = type === "ADDED" || type === "MODIFIED" ? this.#admit(object) : undefined;
-    this.#version = object.metadata.resourceVersion;
-    this.contactMs = performance.now();
-    if (type !== "BOOKMARK") {
-      const changes = kept === undefined ? this.store.remove(object) : this.store.put(kept);
-      for (const change of changes) this.#tell([...this.#listeners], change);
-    }
-    this.#checkWaiters();
+  /** Returns whether there was a healthy watch. */
+  #watchEnded(): boolean {
+    const nowMs = performance.now();
+    const wasHealthy = nowMs - (this.#watchingSinceMs ?? nowMs) >= healthyWatchMs;
+    if (wasHealthy) this.#currentMs = nowMs;
+    this.#watchingSinceMs = undefined;
+    return wasHealthy;
   }
 
-  #connected(): void {
-    this.contactMs = performance.now();
-    this.#setState(true, undefined);
-  }
-
-  #failed(error: unknown): false {
-    if (this.#stopped.signal.aborted) return false;
-    if (isVersionUnusable(error) || hasCode(error, 403, 404)) this.#version = undefined;
+  #failed(error: unknown): undefined {
     if (hasCode(error, 404)) this.#client.discovery.forget(groupOf(this.source));
-    if (!isVersionUnusable(error)) this.#setState(this.#synced, asUnavailable(this.source, error));
-    return false;
-  }
-
-  #setListed(listed: boolean): void {
-    const before = this.polling;
-    this.#listed = listed;
-    if (this.polling !== before) this.#each([...this.#listeners], (listener) => listener.onState?.());
+    if (error instanceof RollbackError) this.#surroundings.onRollback(error, this.source);
+    else if (!isVersionUnusable(error)) this.#setState(this.#synced, asUnavailable(this.source, error));
   }
 
   #setState(synced: boolean, problem: UnavailableError | undefined): void {
@@ -321,11 +298,21 @@ export class Informer<T extends KubeObject> {
   }
 }
 
-/** The version is too old to resume from, or, after a restore of etcd, newer than the server's. */
-function isVersionUnusable(error: unknown): boolean {
-  if (!(error instanceof ApiError)) return false;
-  const tooLarge = hasCause(error, "ResourceVersionTooLarge");
-  return error.code === 410 || tooLarge || /too large resource version/i.test(error.message);
+/** Changes `object`, which nobody else has yet. */
+function keptOf<T extends KubeObject>(object: T, source: Source<T>, byContent: boolean): T | undefined {
+  const { managedFields, metadataOnly, trim } = source;
+  if (!managedFields) {
+    // After `delete`, V8 would keep each metadata as a hash table, several times as large.
+    const { managedFields: _, ...metadata } = object.metadata;
+    Object.assign(object, { metadata });
+  }
+  const { apiVersion, kind, metadata } = object;
+  const asked = byContent && metadataOnly ? { apiVersion, kind, metadata } : object;
+  const kept = (trim === undefined ? asked : trim.apply(asked)) as T | undefined;
+  if (kept === undefined || !byContent) return kept;
+  // The metrics API gives the time of the request as each object's creation.
+  const content = stringifyJson({ ...object, metadata: { ...metadata, creationTimestamp: undefined } });
+  return { ...kept, [contentDigest]: hashText(content, 32) };
 }
 
 function asUnavailable(kind: Kind, error: unknown): UnavailableError {

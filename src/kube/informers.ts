@@ -4,6 +4,7 @@ import type { UnavailableError } from "./errors.ts";
 import { Informer, type InformerSurroundings, type Listener, type Source } from "./informer.ts";
 import { CustomResourceDefinition } from "./kinds.ts";
 import { groupOf, type KubeObject } from "./objects.ts";
+import { type RollbackError, ServerTraits } from "./reflector.ts";
 import type { Backoff } from "./timing.ts";
 import { identityOnly } from "./trim.ts";
 
@@ -15,6 +16,9 @@ export interface Subscription<T extends KubeObject> {
 
 export interface InformersOptions extends Pick<InformerSurroundings, "onRestart" | "onListenerError"> {
   readonly backoff?: Backoff;
+  /** The time between two lists of a kind that cannot be watched. Every other time, the server's version is checked too. */
+  readonly pollMs?: number;
+  readonly onRollback?: (error: RollbackError) => void;
   /** A source has become unreadable, or, with `undefined`, readable again. */
   readonly onProblem?: (source: Source, problem: UnavailableError | undefined) => void;
 }
@@ -43,8 +47,25 @@ export class Informers {
   readonly #onProblem: InformersOptions["onProblem"];
   readonly #running = new Map<string, Informer<KubeObject>>();
 
-  constructor(client: Client, { backoff = { minMs: 800, maxMs: 30_000 }, onProblem, ...hooks }: InformersOptions) {
-    this.#surroundings = { client, backoff, ...hooks, unstreamable: new Set() };
+  #checking: NodeJS.Timeout | undefined;
+
+  constructor(client: Client, options: InformersOptions) {
+    const { backoff = { minMs: 800, maxMs: 30_000 }, pollMs = 15_000, onProblem, onRollback, ...hooks } = options;
+    const traits = new ServerTraits();
+    this.#surroundings = {
+      ...hooks,
+      client,
+      backoff,
+      pollMs,
+      traits,
+      onRollback: (error, source) => {
+        onRollback?.(error);
+        traits.rollbacks += 1;
+        // A cache whose version the server has reached again cannot notice by itself.
+        const affected = sharesVersions(source) ? this.all() : [this.#running.get(sourceKey(source))];
+        for (const informer of affected) informer?.rolledBack(error);
+      },
+    };
     this.#onProblem = onProblem;
   }
 
@@ -92,6 +113,8 @@ export class Informers {
   }
 
   stop(): void {
+    clearInterval(this.#checking);
+    this.#checking = undefined;
     for (const informer of this.#running.values()) informer.stop();
     this.#running.clear();
   }
@@ -107,6 +130,19 @@ export class Informers {
     });
     this.#running.set(key, informer);
     informer.run().catch(this.#surroundings.onListenerError);
+    this.#checking ??= setInterval(() => this.#checkVersion(), 2 * this.#surroundings.pollMs).unref();
     return informer;
   }
+
+  /** Watches stay open through a restore if the API servers are not restarted. One informer asks for all. */
+  #checkVersion(): void {
+    void this.all()
+      .find(({ isWatching, source }) => isWatching && sharesVersions(source))
+      ?.checkVersion();
+  }
+}
+
+/** Events may have an etcd of their own, and a kind that a user has named may come from an aggregated API. */
+function sharesVersions({ as, kind }: Source): boolean {
+  return as === undefined && kind !== "Event";
 }

@@ -80,3 +80,8 @@ export function controllerOf(object: KubeObject): OwnerReference | undefined {
 export function controlledBy({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true };
 }
+
+/** Items of built-in lists have no kind, and metadata-only objects have the wrong one. Changes `object`. */
+export function withKind<T extends object>({ apiVersion, kind }: Kind, object: T): T {
+  return Object.assign(object, { apiVersion, kind });
+}

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type KubeObject, keyOf, type ObjectRef } from "./objects.ts";
 
 export type Change<T> =
@@ -17,6 +18,9 @@ export interface Reader<T> {
   list(): T[];
   byIndex(index: Index<T>, value: string): T[];
 }
+
+/** An object whose version does not say whether it has changed has a digest of its content under this key. */
+export const contentDigest: unique symbol = Symbol("contentDigest");
 
 /** Objects by key, with indexes that are built on first use and change in the same step as the objects. */
 export class Store<T extends KubeObject> implements Reader<T> {
@@ -48,7 +52,7 @@ export class Store<T extends KubeObject> implements Reader<T> {
   /** The stored twin of `object` if nothing has changed, so that a relist holds one copy and not two. */
   reuse(object: T): T {
     const stored = this.size > 0 ? this.get(object.metadata) : undefined;
-    return stored !== undefined && isSameVersion(stored, object) ? stored : object;
+    return stored !== undefined && isUnchanged(stored, object) ? stored : object;
   }
 
   put(object: T): Change<T>[] {
@@ -86,13 +90,17 @@ export class Store<T extends KubeObject> implements Reader<T> {
   }
 }
 
-function isSameVersion(left: KubeObject, right: KubeObject): boolean {
-  return left.metadata.uid === right.metadata.uid && left.metadata.resourceVersion === right.metadata.resourceVersion;
+type Digested = KubeObject & { readonly [contentDigest]?: string };
+
+function isUnchanged(left: Digested, right: Digested): boolean {
+  if (right[contentDigest] !== undefined) return left[contentDigest] === right[contentDigest];
+  // After a restore of etcd, a version is used again for other contents.
+  return left.metadata.resourceVersion === right.metadata.resourceVersion && isDeepStrictEqual(left, right);
 }
 
 function differences<T extends KubeObject>(previous: T | undefined, object: T, initial: boolean): Change<T>[] {
   if (previous === undefined) return [{ type: "added", object, initial }];
-  if (isSameVersion(previous, object)) return [];
+  if (isUnchanged(previous, object)) return [];
   if (previous.metadata.uid === object.metadata.uid) return [{ type: "modified", object, previous }];
   return [
     { type: "deleted", object: previous },

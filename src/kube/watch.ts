@@ -1,8 +1,8 @@
 import { isJsonObject, type JsonObject, parseJson } from "../formats/json.ts";
-import { type Client, withKind } from "./client.ts";
+import type { Client } from "./client.ts";
 import { ApiError, NetworkError } from "./errors.ts";
 import { LineSplitter } from "./lines.ts";
-import type { KubeObject, Resource } from "./objects.ts";
+import { type KubeObject, type Resource, withKind } from "./objects.ts";
 import { collectionRequest, type Query } from "./paths.ts";
 import { Pacer } from "./timing.ts";
 
@@ -18,6 +18,9 @@ export interface WatchOptions<T> {
   /** The next event waits for a promise that this returns. */
   readonly onEvent: (event: WatchEvent<T>) => Promise<void> | undefined;
 }
+
+/** A server that ignores the request to watch sends a list, and one without versions sends events that cannot be resumed from. */
+export class NoEventError extends NetworkError {}
 
 const overrunMs = 5000;
 
@@ -67,5 +70,5 @@ export function parseEvent(line: string, action: string): WatchEvent<JsonObject>
       return { type, object };
     }
   }
-  throw new NetworkError(`${action}: the server sent a line that is no watch event`, { sent: true });
+  throw new NoEventError(`${action}: the server sent a line that is no watch event`, { sent: true });
 }

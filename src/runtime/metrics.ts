@@ -127,17 +127,23 @@ export class Metrics {
         for (const { source, store } of informers()) gauge.inc(informerLabels(source), store.size);
       },
     );
-    this.#gauge(
+    const worst = (name: string, help: string, msOf: (informer: Informer<KubeObject>) => number): void => {
+      this.#gauge(name, help, byInformer, (gauge) => {
+        for (const informer of informers()
+          .filter(canGoStale)
+          .toSorted((left, right) => msOf(left) - msOf(right)))
+          gauge.set(informerLabels(informer.source), msOf(informer) / 1000);
+      });
+    };
+    worst(
       "keelson_informer_last_contact_seconds",
       "Time since the server was last heard.",
-      byInformer,
-      (gauge) => {
-        for (const { source, contactMs } of informers()
-          .filter(canGoStale)
-          .toSorted((left, right) => right.contactMs - left.contactMs)) {
-          gauge.set(informerLabels(source), (performance.now() - contactMs) / 1000);
-        }
-      },
+      ({ contactMs }) => performance.now() - contactMs,
+    );
+    worst(
+      "keelson_informer_stale_seconds",
+      "Time since the cache was last known to be current: 0 while it watches.",
+      ({ staleMs }) => staleMs,
     );
   }
 

@@ -138,6 +138,7 @@ async function withoutForbiddenModules(client: Client, options: OperatorOptions)
 function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers {
   const informers = new Informers(client, {
     onRestart: (source) => metrics.informerRestarts.inc(informerLabels(source)),
+    onRollback: (error) => log.warn({ error: error.message }, "the cluster's data has gone back"),
     onListenerError: (error) => log.error({ error: messageOf(error) }, "a watch handler failed"),
     onProblem: (source, problem) => {
       const fields = { kind: source.kind, namespace: source.namespace };

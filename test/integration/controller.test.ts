@@ -315,6 +315,7 @@ describe.concurrent("controllers", () => {
         "rest_client_requests_total",
         "keelson_informer_objects",
         "keelson_informer_last_contact_seconds",
+        "keelson_informer_stale_seconds",
         "keelson_event_loop_lag_seconds",
       ],
     ];

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Event } from "../../src/kube/kinds.ts";
+import { ConfigMap, Event, Secret } from "../../src/kube/kinds.ts";
+import { identityOnly } from "../../src/kube/trim.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, newNamespace } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";
@@ -21,6 +22,7 @@ describe.concurrent("informers", () => {
   test.for([
     ["a 410 status", { status: 410 }],
     ["a 410 event", errorEvent(410)],
+    ["an outage, in which etcd may have been restored", { status: 503 }],
     ["a too-large version", errorEvent(504, "Timeout: Too large resource version: 9, current: 1")],
   ])("behind %s, one relist reports exactly what changed and keeps the rest", async ([, fault], t) => {
     const [namespace, proxy] = [await namespaceWith(t, "kept", "edited", "deleted", "recreated"), await newProxy(t)];
@@ -30,13 +32,15 @@ describe.concurrent("informers", () => {
     const watch = await openWatch(proxy);
     changes.length = 0;
 
-    proxy.rule = () => ({ status: 503 });
+    const edit = async () => {
+      await putConfigMap(namespace, "edited", { now: "different" });
+      for (const name of ["deleted", "recreated"]) await admin.delete(ConfigMap, { namespace, name });
+      for (const name of ["recreated", "new"]) await putConfigMap(namespace, name);
+    };
+    proxy.rule = ({ isWatch, isList }) =>
+      isList ? { beforeRequest: edit } : isWatch && proxy.lists("configmaps").length === 1 ? fault : undefined;
     watch.end();
-    await putConfigMap(namespace, "edited", { now: "different" });
-    for (const name of ["deleted", "recreated"]) await admin.delete(ConfigMap, { namespace, name });
-    for (const name of ["recreated", "new"]) await putConfigMap(namespace, name);
-    proxy.rule = ({ isWatch }) => (isWatch && proxy.lists("configmaps").length === 1 ? fault : undefined);
-    await openWatch(proxy).then(() => until("the relist", () => changes.length >= 5));
+    await until("the relist", () => changes.length >= 5);
 
     expect(changes).toEqual([
       "deleted deleted",
@@ -100,6 +104,100 @@ describe.concurrent("informers", () => {
       resourceVersion: first.query.get("resourceVersion"),
     });
     expect(Number(third.query.get("timeoutSeconds"))).toSatisfy((seconds) => seconds >= 300 && seconds <= 600);
+  });
+
+  test.for([
+    ["as a watch resumes", {}, (watch) => watch.end()],
+    ["beneath an open watch", { pollMs: 200 }, () => undefined],
+  ])("a server that has gone back is noticed %s, and every cache lists afresh", async ([, options, interrupt], t) => {
+    const [namespace, proxy] = [await namespaceWith(t, "a"), await newProxy(t)];
+    proxy.rule = (request) => (isStreamingList(request) ? { status: 422 } : undefined);
+    const rollbacks = [];
+    const informers = newInformers(t, proxy.access, { ...options, onRollback: (error) => rollbacks.push(error) });
+    const { informer, changes } = await follow(informers, { ...ConfigMap, namespace });
+    await follow(informers, { ...Secret, namespace });
+    const [watch] = [await openWatch(proxy, "configmaps"), await openWatch(proxy, "secrets")];
+    changes.length = 0;
+
+    const behind = { status: 200, body: { metadata: { resourceVersion: "1" }, items: [] } };
+    proxy.rule = ({ isWatch, isList }) => (!isWatch && !isList && rollbacks.length === 0 ? behind : undefined);
+    interrupt(watch);
+
+    await until("the lists", () => proxy.lists("configmaps").length === 2 && proxy.lists("secrets").length === 2);
+    await until("the watch", () => informer.isWatching && informer.problem === undefined);
+    expect([rollbacks.length, changes]).toEqual([1, []]);
+  });
+
+  test("a cache is as stale as its watch has been down, and not at all while it watches", async (t) => {
+    const [namespace, proxy] = [await namespaceWith(t), await newProxy(t)];
+    const { informer } = await follow(newInformers(t, proxy.access), { ...ConfigMap, namespace });
+    await until("the watch", () => informer.staleMs === 0);
+
+    proxy.rule = () => ({ status: 503 });
+    proxy.reset();
+    await until("the cache to age", () => informer.staleMs > 1000);
+    proxy.rule = () => undefined;
+
+    expect(await until("the watch again", () => informer.staleMs === 0)).toBe(true);
+  });
+
+  test("a kind that the server will not watch is polled, and only a change of contents is told", async (t) => {
+    const [namespace, proxy] = [await namespaceWith(t, "a", "b"), await newProxy(t)];
+    proxy.rule = ({ isWatch }) => (isWatch ? { status: 405 } : undefined);
+    const informers = newInformers(t, proxy.access, { pollMs: 50 });
+    const { informer, changes } = await follow(informers, { ...ConfigMap, namespace, metadataOnly: true });
+    changes.length = 0;
+
+    await putConfigMap(namespace, "a", { now: "different" });
+    await admin.delete(ConfigMap, { namespace, name: "b" });
+    const polls = proxy.lists("configmaps").length;
+    await until("more polls", () => proxy.lists("configmaps").length > polls + 2);
+
+    expect(changes.toSorted()).toEqual(["deleted b", "modified a"]);
+    expect(informer.store.get({ namespace, name: "a" }).data).toBeUndefined();
+    expect([informer.problem, proxy.watches().length]).toEqual([undefined, 1]);
+  });
+
+  test.for([
+    ["whole", {}],
+    ["as identities", { metadataOnly: true, trim: identityOnly() }],
+  ])("objects without versions, as in the metrics API, are compared by contents when kept %s", async ([, how], t) => {
+    const proxy = await newProxy(t);
+    let usage = "1m";
+    proxy.rule = ({ isWatch }) => {
+      const item = (name, cpu) => ({ metadata: { name, creationTimestamp: `${proxy.seen.length}` }, usage: { cpu } });
+      const list = { metadata: {}, items: [item("busy", usage), item("idle", "0")] };
+      return isWatch ? { status: 400 } : { status: 200, body: list };
+    };
+    const NodeMetrics = { apiVersion: "metrics.k8s.io/v1beta1", kind: "NodeMetrics", plural: "nodes" };
+    const source = { ...NodeMetrics, namespaced: false, ...how };
+    const { changes } = await follow(newInformers(t, proxy.access, { pollMs: 50 }), source);
+
+    usage = "2m";
+    const polls = proxy.lists("nodes").length;
+    await until("more polls", () => proxy.lists("nodes").length > polls + 2);
+
+    expect(changes).toEqual(["added busy", "added idle", "modified busy"]);
+  });
+
+  test("the server's own kind without watches or versions is followed with no problem", async (t) => {
+    const proxy = await newProxy(t);
+    const source = { apiVersion: "v1", kind: "ComponentStatus", name: "etcd-0" };
+    const { informer } = await follow(newInformers(t, proxy.access, { pollMs: 50 }), source);
+    await until("a second poll", () => proxy.lists("componentstatuses").length > 2);
+
+    expect([informer.problem, informer.store.size]).toEqual([undefined, 1]);
+  });
+
+  test("an object that the trim leaves out is absent, and enters and leaves as it changes", async (t) => {
+    const namespace = await namespaceWith(t, "a");
+    const trim = { key: "wanted", apply: (object) => (object.data?.wanted ? object : undefined) };
+    const { changes } = await follow(newInformers(t, access), { ...ConfigMap, namespace, trim });
+
+    await putConfigMap(namespace, "a", { wanted: "yes" });
+    await putConfigMap(namespace, "a", { other: "yes" });
+
+    await expect.poll(() => changes, { timeout: 60_000 }).toEqual(["added a", "deleted a"]);
   });
 
   test("equal sources share one watch, a late subscriber gets the contents, and the last release closes it", async (t) => {

@@ -20,6 +20,8 @@ export interface Seen {
   readonly path: string;
   readonly query: URLSearchParams;
   readonly isWatch: boolean;
+  /** A GET that is no watch, and asks for more than the server's version. */
+  readonly isList: boolean;
   /** Changes something; a review of access does not. */
   readonly isWrite: boolean;
   /** The user that it impersonates. */
@@ -110,7 +112,7 @@ export class FaultProxy {
   }
 
   lists(plural: string): Seen[] {
-    return this.seen.filter(({ isWatch, method, path }) => !isWatch && method === "GET" && path.endsWith(`/${plural}`));
+    return this.seen.filter(({ isList, path }) => isList && path.endsWith(`/${plural}`));
   }
 
   /** The connections that are open now stay open, and nothing passes over them again. */
@@ -166,6 +168,7 @@ export class FaultProxy {
       query,
       isWrite,
       isWatch: query.has("watch"),
+      isList: method === "GET" && !query.has("watch") && (query.has("limit") || !query.has("fieldSelector")),
       as: request.headers["impersonate-user"]?.toString(),
       atMs: performance.now(),
       body: "",

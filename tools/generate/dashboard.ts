@@ -46,9 +46,9 @@ const rows: Readonly<Record<string, readonly Panel[]>> = {
       queries: { "{{code}}": rate(`rest_client_requests_total${ours}`, "code") },
     },
     {
-      title: "Since a watch was last heard from",
+      title: "Age of the stalest cache",
       unit: "s",
-      queries: { "{{kind}}": `max by (kind) (keelson_informer_last_contact_seconds${ours})` },
+      queries: { "{{kind}}": `max by (kind) (keelson_informer_stale_seconds${ours})` },
     },
     { title: "Longest stall", unit: "s", queries: { "{{instance}}": `keelson_event_loop_lag_seconds${ours}` } },
   ],

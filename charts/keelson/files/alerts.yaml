@@ -60,14 +60,13 @@ groups:
         annotations:
           summary: A drain waits for Redkey {{ $labels.namespace }}/{{ $labels.name }}, which is paused or has no room for its keys
           description: "For the cause and what to do: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
-      # A healthy watch is opened anew within ten minutes, however quiet its kind is.
       - alert: KeelsonWatchStale
-        expr: max by (job, instance, kind) (keelson_informer_last_contact_seconds) > 720
+        expr: max by (job, instance, kind) (keelson_informer_stale_seconds) > 120
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: Keelson at {{ $labels.instance }} has heard nothing of {{ $labels.kind }} for over 12 minutes
-          description: "It acts on old data. For a lost right: keelson doctor"
+          summary: Keelson at {{ $labels.instance }} has not followed changes of {{ $labels.kind }} for over 2 minutes
+          description: "It acts on old data. For the cause: keelson doctor"
       # The first half remembers a Lease whose every candidate has gone.
       - alert: KeelsonNoLeader
         expr: |

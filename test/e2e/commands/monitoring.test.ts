@@ -25,7 +25,7 @@ describe("the alerts", async () => {
     `keelson_object_state{kind="${kind}",name="a",state="${now}",reason="${reason}"}`;
   const ofRedkey = (gauge, ...labels) => `redkey_${gauge}{${['name="a"', ...labels]}}`;
   const lease = (pod) => `leader_election_master_status{name="keelson-patches",instance="${pod}"}`;
-  const contact = 'keelson_informer_last_contact_seconds{kind="Job"}';
+  const stale = 'keelson_informer_stale_seconds{kind="Job"}';
 
   test("promtool accepts them", async () => {
     expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("11 rules found");
@@ -58,7 +58,7 @@ describe("the alerts", async () => {
     ["WritesRefused", 1, { [ofRedkey("writes_refused", 'reason="PersistenceFailing"')]: "1x30" }],
     ["KeysLost", 3, { [ofRedkey("keys_lost_timestamp_seconds")]: "0x2 170x30" }],
     ["DrainBlocked", 10, { [ofRedkey("drain_blocked")]: "1x30" }],
-    ["WatchStale", 14, { [contact]: "0+60x30" }],
+    ["WatchStale", 4, { [stale]: "0+60x30" }],
     ["NoLeader", 6, { [lease("a")]: "1x3 stale", [lease("b")]: "0x30" }],
     ["Down", 9, { keelson_build_info: "1x3 stale" }],
     [
@@ -73,7 +73,7 @@ describe("the alerts", async () => {
         [ofRedkey("writes_refused", 'reason="MemoryFull"')]: "0x30",
         [ofRedkey("keys_lost_timestamp_seconds")]: "0x30",
         [ofRedkey("drain_blocked")]: "0x12 1x7 0x10",
-        [contact]: "0+60x10 0+60x10",
+        [stale]: "0+60x2 0x10 0+60x2 0x10",
         [lease("a")]: "1x3 stale",
         [lease("b")]: "0x4 1x30",
       },

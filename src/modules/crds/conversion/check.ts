@@ -158,11 +158,13 @@ async function* pagesWithViews(
   others: readonly Version[],
 ): AsyncGenerator<PageWithViews> {
   let lists: { version: Version; pages: ReturnType<Client["pages"]> }[] = [];
+  let size = 0;
   for await (const { items, first, resourceVersion } of client.pages(resourceOf(live, stored.name))) {
+    size = items.length;
     if (first)
       lists = others.map((version) => ({
         version,
-        pages: client.pages(resourceOf(live, version.name), {}, { resourceVersion }),
+        pages: client.pages(resourceOf(live, version.name), {}, { resourceVersion, count: () => size }),
       }));
     const views = [];
     for (const { version, pages } of lists) {

@@ -1,0 +1,221 @@
+import type { Client } from "./client.ts";
+import { ApiError, hasCause, hasCode, ignoring, isOutage } from "./errors.ts";
+import { type KubeObject, keyOf, type Resource } from "./objects.ts";
+import type { Query } from "./paths.ts";
+import { Deadline } from "./timing.ts";
+import { isLater, versionOf } from "./versions.ts";
+import { NoEventError, type WatchEvent, watch } from "./watch.ts";
+
+/** What the reflectors of one process have learned about the server. Resources are named as `apiVersion/plural`. */
+export class ServerTraits {
+  /** Their streaming list has failed. */
+  readonly unstreamable = new Set<string>();
+  /** The server will not watch them, or gives them no versions. */
+  readonly unwatchable = new Set<string>();
+  /** How often the server's data has been seen to go back. */
+  rollbacks = 0;
+}
+
+/** Where a reflector puts what it reads. */
+export interface Sink<T> {
+  /** What to keep of an object, if anything. With `byContent`, its version does not say whether it has changed. */
+  admit(object: T, byContent: boolean): T | undefined;
+  replace(objects: Map<string, T>): Promise<void>;
+  /** `kept` is absent if the object has gone or is not kept. */
+  change(object: T, kept: T | undefined): void;
+  /** The version has moved on, with or without a change. */
+  advanced(): void;
+  watching(): void;
+  /** A list in pages has succeeded or failed. */
+  listed(succeeded: boolean): void;
+}
+
+/** The server is at an earlier version than it was. */
+export class RollbackError extends Error {
+  override readonly name = "RollbackError";
+
+  constructor(from: string | undefined, to: string | undefined) {
+    super(`the cluster has gone back from version ${from} to ${to}, as after a restore of etcd; listing afresh`);
+  }
+}
+
+const streamingStallMs = 10_000;
+
+/**
+ * Lists one source, then watches from the list's version, and resumes from the last version seen.
+ *
+ * A server that was restored from a snapshot accepts a watch from a version that it has not reached, or has reached again by
+ * other changes, and says nothing. So a watch resumes only if the server stayed reachable and is not behind it.
+ */
+export class Reflector<T extends KubeObject> {
+  /** The sink has everything up to this. */
+  version: string | undefined;
+  readonly #query: Query;
+  readonly #sink: Sink<T>;
+  readonly #traits: ServerTraits;
+  /** The latest version that the server is known to have had, which for a quiet kind is far past `version`. */
+  #serverVersion: string | undefined;
+  #isWatchCacheSuspect = false;
+  #mustList = true;
+
+  constructor(query: Query, sink: Sink<T>, traits: ServerTraits) {
+    this.#query = query;
+    this.#sink = sink;
+    this.#traits = traits;
+  }
+
+  /** Makes the next `run` list. */
+  forget(): void {
+    this.version = this.#serverVersion = undefined;
+    this.#mustList = true;
+  }
+
+  /** As `forget`, after a rollback. An API server that was not restarted then serves watches from before it. */
+  rolledBack(): void {
+    this.forget();
+    this.#isWatchCacheSuspect = true;
+  }
+
+  /** Throws a `RollbackError` if the server is behind what has been seen of it. */
+  async checkVersion(client: Client, resource: Resource<T>): Promise<void> {
+    const seen = isLater(this.#serverVersion, this.version) ? this.#serverVersion : this.version;
+    const { rollbacks } = this.#traits;
+    const current = await versionOf("storage", client, resource, this.#query);
+    if (rollbacks !== this.#traits.rollbacks || this.version === undefined) return;
+    if (isLater(seen, current)) throw new RollbackError(seen, current);
+    this.#serverVersion = current;
+  }
+
+  /** Resolves when the server ends the watch, or after the list if there can be no watch. */
+  async run(client: Client, resource: Resource<T>): Promise<"watched" | "polled"> {
+    const name = `${resource.apiVersion}/${resource.plural}`;
+    const { unstreamable, unwatchable } = this.#traits;
+    let wasOpen = false;
+    const onOpen = (): void => {
+      wasOpen = true;
+      this.#sink.watching();
+    };
+    try {
+      if (!this.#mustList) await this.checkVersion(client, resource);
+      else {
+        const mayWatch = !unwatchable.has(name) && !(await this.#isWatchCacheAhead(client, resource));
+        const mayStream = mayWatch && !unstreamable.has(name);
+        const streamed = mayStream && (await this.#streamAndWatch(client, resource, onOpen).catch(ignoring(403)));
+        if (streamed) return "watched";
+        await this.#page(client, resource, name);
+        // Only now is it clear that streaming was the trouble, and not the server or the user's rights.
+        if (mayStream && streamed === false) unstreamable.add(name);
+        if (!mayWatch || unwatchable.has(name)) return "polled";
+        this.#mustList = false;
+      }
+      const onEvent = (event: WatchEvent<T>): undefined => this.#follow(client, event);
+      await watch(client, resource, this.#query, { resourceVersion: this.version, onOpen, onEvent });
+      return "watched";
+    } catch (error) {
+      if (isVersionUnusable(error) || hasCode(error, 403, 404, 405) || (isOutage(error) && !wasOpen)) this.forget();
+      if (!hasCode(error, 405) || unwatchable.has(name)) throw error;
+      unwatchable.add(name);
+      return this.run(client, resource);
+    }
+  }
+
+  async #isWatchCacheAhead(client: Client, resource: Resource<T>): Promise<boolean> {
+    if (!this.#isWatchCacheSuspect) return false;
+    const cached = await versionOf("watch cache", client, resource, this.#query);
+    this.#isWatchCacheSuspect = isLater(cached, await versionOf("storage", client, resource, this.#query));
+    return this.#isWatchCacheSuspect;
+  }
+
+  /** Resolves to false if the server would not stream the list. */
+  async #streamAndWatch(client: Client, resource: Resource<T>, onOpen: () => void): Promise<boolean> {
+    let filling: Map<string, T> | undefined = new Map();
+    // A server that ignores the request for initial events never sends the closing bookmark.
+    const stall = new Deadline(client.signal, streamingStallMs, () => new Error("the streaming list stalled"));
+    try {
+      await watch(client.with({ signal: stall.signal }), resource, this.#query, {
+        resourceVersion: undefined,
+        onOpen: () => undefined,
+        onEvent: (event) => {
+          if (filling === undefined) return this.#follow(client, event);
+          const { type, object } = event;
+          if (type !== "BOOKMARK") {
+            const kept = type === "DELETED" ? undefined : this.#sink.admit(object, false);
+            if (kept === undefined) filling.delete(keyOf(object.metadata));
+            else filling.set(keyOf(kept.metadata), kept);
+            if (type === "ADDED") stall.restart();
+          } else if (object.metadata.annotations?.["k8s.io/initial-events-end"] === "true") {
+            const whole = filling;
+            filling = undefined;
+            stall.cancelTimeout();
+            return this.#replace(client, whole, object.metadata.resourceVersion).then(() => {
+              client.signal?.throwIfAborted();
+              this.#mustList = false;
+              onOpen();
+            });
+          }
+          return undefined;
+        },
+      });
+    } catch (error) {
+      if (filling === undefined || !(stall.signal.aborted || isRefusalToStream(error))) throw error;
+    } finally {
+      stall.end();
+    }
+    return filling === undefined;
+  }
+
+  async #page(client: Client, resource: Resource<T>, name: string): Promise<void> {
+    const byContent = this.#traits.unwatchable.has(name);
+    const query = byContent ? { ...this.#query, metadataOnly: false } : this.#query;
+    const objects = new Map<string, T>();
+    let [version, hasVersions] = ["", true];
+    const keep = (object: T): T | undefined => {
+      hasVersions &&= Boolean(object.metadata.resourceVersion);
+      return this.#sink.admit(object, byContent);
+    };
+    try {
+      for await (const { items, first, resourceVersion } of client.pages(resource, query, { keep })) {
+        if (first) objects.clear();
+        for (const item of items) objects.set(keyOf(item.metadata), item);
+        version = resourceVersion;
+      }
+    } catch (error) {
+      this.#sink.listed(false);
+      throw error;
+    }
+    if (!byContent && !(hasVersions && version)) {
+      this.#traits.unwatchable.add(name);
+      return this.#page(client, resource, name);
+    }
+    await this.#replace(client, objects, version);
+    this.#sink.listed(true);
+    client.signal?.throwIfAborted();
+  }
+
+  #replace(client: Client, objects: Map<string, T>, version: string): Promise<void> {
+    client.signal?.throwIfAborted();
+    this.version = version;
+    return this.#sink.replace(objects);
+  }
+
+  #follow(client: Client, { type, object }: WatchEvent<T>): undefined {
+    client.signal?.throwIfAborted();
+    // If this throws, the version stays, so that the event comes again.
+    const kept = type === "ADDED" || type === "MODIFIED" ? this.#sink.admit(object, false) : undefined;
+    this.version = object.metadata.resourceVersion;
+    if (type !== "BOOKMARK") this.#sink.change(object, kept);
+    this.#sink.advanced();
+  }
+}
+
+/** Any answer that a list in pages might not get as well. */
+function isRefusalToStream(error: unknown): boolean {
+  return error instanceof ApiError ? ![401, 403, 404, 405, 429].includes(error.code) : error instanceof NoEventError;
+}
+
+/** The version is too old to resume from, or newer than the server's. */
+export function isVersionUnusable(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  const tooLarge = hasCause(error, "ResourceVersionTooLarge");
+  return error.code === 410 || tooLarge || /too large resource version/i.test(error.message);
+}
