@@ -9,7 +9,8 @@ import { identityOnly } from "../kube/trim.ts";
 import { type Colour, paint } from "./colour.ts";
 import { connected } from "./connected.ts";
 import { type Format, printData, printFields, printProgress, printTable } from "./print.ts";
-import { awaitedRow, type Managed, survey, surveyed } from "./survey.ts";
+import { surveyWithWrites } from "./status-writes.ts";
+import { awaitedRow, type Managed, surveyed } from "./survey.ts";
 
 interface Flags extends ClusterChoice {
   readonly namespace?: string;
@@ -28,7 +29,7 @@ const lookAgainMs = 15_000;
 export function status(flags: Flags): Promise<void> {
   return connected(flags, async (client, fallback) => {
     const namespace = flags.allNamespaces ? undefined : fallback;
-    const { objects, unseen } = await survey(client, namespace);
+    const { objects, unseen } = await surveyWithWrites(client, namespace);
     for (const refusal of unseen) printProgress(`Not shown: ${refusal}`);
     if (objects.length === 0 && !flags.output)
       printProgress(`Keelson manages nothing${namespace ? ` in namespace ${namespace}; -A looks in all` : ""}.`);
@@ -103,7 +104,7 @@ async function follow(
       await pause(gatherMs, undefined);
       changed = new AbortController();
       try {
-        const now = byKey((await survey(client, namespace)).objects);
+        const now = byKey((await surveyWithWrites(client, namespace)).objects);
         if (isCutOff) printProgress("In touch with the cluster again.");
         isCutOff = false;
         for (const [key, one] of now) if (canonicalJson(one) !== canonicalJson(known.get(key) ?? null)) show(one);

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { messageOf } from "../formats/text.ts";
 import type { Client, Write } from "../kube/client.ts";
 import { hasCode, UnavailableError } from "../kube/errors.ts";
 import type { Informers } from "../kube/informers.ts";
@@ -13,9 +12,13 @@ import type { Log } from "./log.ts";
 import type { Metrics, ObjectState } from "./metrics.ts";
 import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
 import { cachesCatchUp } from "./own-writes.ts";
+import type { Priority } from "./queue.ts";
+import { isRefusedWrite, refuserOf, safeMessageOf } from "./refusals.ts";
 import { RunTimeWatches } from "./run-time-watches.ts";
 import { applyStatus, differOnlyInStatus, statusOf, statusToApply } from "./status.ts";
+import { StuckWrites, withStuckWrites } from "./stuck-writes.ts";
 import { type Next, Workers } from "./workers.ts";
+import { type Loop, WriteLoops } from "./write-loops.ts";
 
 export interface RunnerSurroundings {
   /** Already carries the module's field manager and its leadership check. */
@@ -31,6 +34,8 @@ export interface RunnerSurroundings {
 }
 
 const resyncMs = 10 * 3_600_000;
+/** Nothing tells of a quota that has been raised, or of a policy that has gone. */
+const refusedRetryMs = 60_000;
 
 /** Turns changes into keys, and keys into calls of one controller. */
 export class ControllerRunner {
@@ -40,11 +45,15 @@ export class ControllerRunner {
   readonly #watches = new Map<string, RunTimeWatches>();
   /** The latest run of each key that is out. */
   readonly #runs = new Map<string, { readonly log: Log; readonly writes: Write[] }>();
+  readonly #loops: WriteLoops;
+  readonly #stuck: StuckWrites;
   #resync: NodeJS.Timeout | undefined;
 
   constructor(controller: Controller, surroundings: RunnerSurroundings) {
     this.#controller = controller;
     this.#surroundings = surroundings;
+    this.#loops = new WriteLoops(controller.backoff?.maxMs);
+    this.#stuck = new StuckWrites(surroundings.events);
     this.#workers = new Workers({
       name: controller.name,
       concurrency: controller.concurrency,
@@ -62,13 +71,8 @@ export class ControllerRunner {
   /** Call once the cache has synced and this process leads. */
   start(): void {
     const { cache, abort } = this.#surroundings;
-    const { for: kind, conditions } = this.#controller;
-    cache.subscribe(kind, {
-      onChange: (change) => {
-        if (conditions && change.type === "modified" && differOnlyInStatus(change.previous, change.object)) return;
-        this.#enqueue([change.object.metadata], change);
-      },
-    });
+    const { for: kind } = this.#controller;
+    cache.subscribe(kind, { onChange: (change) => this.#enqueue([change.object.metadata], change) });
     for (const relation of this.#relations()) {
       cache.subscribe(relation.watched, {
         onChange: (change) => {
@@ -86,6 +90,7 @@ export class ControllerRunner {
 
   drain(): Promise<void> {
     clearInterval(this.#resync);
+    this.#stuck.close();
     this.#surroundings.metrics.objects.delete(this.#objectStates);
     return this.#workers.drain();
   }
@@ -95,7 +100,7 @@ export class ControllerRunner {
     if (outlook === undefined) return [];
     return this.#surroundings.cache.list(watched).flatMap((object) => {
       const { namespace = "", name } = object.metadata;
-      const found = outlook(object);
+      const found = withStuckWrites(outlook(object), this.#stuck.outlookOf(keyOf(object.metadata)));
       return found ? [{ kind: watched.kind, namespace, name, state: found.state, reason: found.reason }] : [];
     });
   };
@@ -112,26 +117,49 @@ export class ControllerRunner {
 
   #enqueue(refs: readonly ObjectRef[], change: Change<KubeObject>): void {
     const priority = change.type === "added" && change.initial ? "routine" : "change";
-    for (const ref of refs) this.#workers.add(keyOf(ref), priority);
+    for (const ref of refs) this.#wake(keyOf(ref), change, priority);
+  }
+
+  #wake(key: string, cause: Change<KubeObject> | "request" | "news", priority?: Priority): void {
+    if (typeof cause !== "string" && this.#isOwnStatus(key, cause)) return;
+    this.#loops.woke(key, cause);
+    this.#workers.add(key, priority);
+  }
+
+  #isOwnStatus(key: string, change: Change<KubeObject>): boolean {
+    const { for: kind, conditions } = this.#controller;
+    if (conditions === undefined || change.type !== "modified") return false;
+    const { object, previous } = change;
+    const isOwn = object.kind === kind.kind && groupOf(object) === groupOf(kind) && keyOf(object.metadata) === key;
+    return isOwn && differOnlyInStatus(previous, object);
   }
 
   async #work(key: string, signal: AbortSignal): Promise<Next> {
     const controller = this.#controller;
     const object = this.#surroundings.cache.get(controller.for, refOf(key));
+    const heldMs = object === undefined ? 0 : this.#loops.begin(key, object);
+    if (heldMs > 0) return { do: "runAgain", afterMs: heldMs };
     let whole = false;
     try {
       if (object === undefined) {
         whole = true;
+        this.#loops.forget(key);
+        this.#stuck.recovered(key);
         controller.forget?.(refOf(key));
         return { do: "rest" };
       }
-      const context = this.#contextFor(key, object, signal);
+      const writes: Write[] = [];
+      const context = this.#contextFor(key, object, writes, signal);
       const outcome = await this.#reconcile(object, context).catch(async (error: unknown) => {
+        this.#loops.end(key, writes, undefined);
         if (!hasCode(error, 409)) await this.#reportFailure(object, error, context);
         throw error;
       });
       whole = true;
+      const loop = this.#loops.end(key, writes, outcome.next);
+      if (loop !== undefined) return await this.#backOff(key, object, loop, outcome, context);
       if (outcome.report) await this.#writeStatus(object, outcome.report, context);
+      this.#stuck.recovered(key);
       return outcome.next;
     } finally {
       const watches = this.#watches.get(key);
@@ -148,14 +176,26 @@ export class ControllerRunner {
       : controller.reconcile(object, context);
   }
 
-  #contextFor(key: string, object: KubeObject, signal: AbortSignal): Context {
+  async #backOff(key: string, object: KubeObject, loop: Loop, { report }: Outcome, context: Context): Promise<Next> {
+    const { message, holdMs } = loop;
+    context.log.warn({ error: message, holdMs }, "write loop");
+    this.#stuck.looping(key, object, message);
+    if (report !== undefined) {
+      const conditions = report.conditions.filter(({ type }) => type !== "Ready");
+      const looping = { type: "Ready", status: "False", reason: "WriteLoop", message } as const;
+      await this.#writeStatus(object, { ...report, conditions: [looping, ...conditions] }, context);
+    }
+    // Only another run can find that the loop is over.
+    return { do: "runAgain", afterMs: holdMs };
+  }
+
+  #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): Context {
     const { client, cache, events, informers, assertLeading } = this.#surroundings;
     const log = this.#surroundings.log.child({
       controller: this.#controller.name,
       object: key,
       reconcileID: randomUUID(),
     });
-    const writes: Write[] = [];
     this.#runs.set(key, { log, writes });
     return {
       cache,
@@ -163,13 +203,13 @@ export class ControllerRunner {
       signal,
       client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
       notify: (notice) => events.record(object, notice),
-      wake: () => this.#workers.add(key),
+      wake: () => this.#wake(key, "request"),
       assertLeading: () => {
         signal.throwIfAborted();
         assertLeading();
       },
       watch: (source, matters = () => true) => {
-        const watches = this.#watches.get(key) ?? new RunTimeWatches(informers, () => this.#workers.add(key));
+        const watches = this.#watches.get(key) ?? new RunTimeWatches(informers, (cause) => this.#wake(key, cause));
         this.#watches.set(key, watches);
         return watches.watch(source, matters as never, signal) as never;
       },
@@ -188,40 +228,45 @@ export class ControllerRunner {
     const ownTypes = this.#controller.conditions;
     if (ownTypes === undefined || context.signal.aborted) return;
     const conditions = statusOf(object).conditions?.filter(({ type }) => type !== "Ready" && ownTypes.includes(type));
-    const { report } = progressing(reasonFor(error), messageOf(error), { conditions });
+    const { report } = progressing(reasonFor(error), safeMessageOf(error), { conditions });
     if (report === undefined) return;
     await this.#writeStatus(object, report, context).catch((failure: unknown) => {
-      context.log.debug({ error: messageOf(failure) }, "could not put the failure in the status");
+      context.log.debug({ error: safeMessageOf(failure) }, "could not put the failure in the status");
     });
   }
 
   #failed(key: string, error: unknown): Next {
     const { cache, events, abort } = this.#surroundings;
     const log = this.#runs.get(key)?.log ?? this.#surroundings.log;
-    if (hasCode(error, 409) || abort.aborted) {
-      log.debug({ error: messageOf(error) }, "will look again");
+    const object = cache.get(this.#controller.for, refOf(key));
+    const message = safeMessageOf(error);
+    const isRefused = isRefusedWrite(error) && !abort.aborted;
+    const isStuck = isRefused && object !== undefined && this.#stuck.refused(key, object, error, performance.now());
+    if ((hasCode(error, 409) && !isStuck) || abort.aborted) {
+      log.debug({ error: message }, "will look again");
       return { do: "retry" };
     }
     const isBug = error instanceof TypeError || error instanceof RangeError;
-    log.error({ error: messageOf(error), stack: isBug ? error.stack : undefined }, "reconcile failed");
-    const object = cache.get(this.#controller.for, refOf(key));
-    if (object) events.record(object, { type: "Warning", reason: reasonFor(error), message: messageOf(error) });
-    return { do: "fail", terminal: false };
+    log.error({ error: message, stack: isBug ? error.stack : undefined }, "reconcile failed");
+    if (object && !isStuck) events.record(object, { type: "Warning", reason: reasonFor(error), message });
+    return { do: "fail", terminal: false, withinMs: isRefused ? refusedRetryMs : undefined };
   }
 
   async #hold(key: string): Promise<void> {
     const { cache, abort } = this.#surroundings;
     const run = this.#runs.get(key);
     this.#runs.delete(key);
-    if (run === undefined || run.writes.length === 0) return;
+    if (run === undefined || run.writes.length === 0) return this.#loops.rest(key);
     const informers = [...cache.informers(), ...(this.#watches.get(key)?.informers ?? [])];
     const caughtUp = await cachesCatchUp(run.writes, informers, abort);
     if (!caughtUp && !abort.aborted)
       run.log.warn("the cache has not seen this object's last write; going on without it");
+    this.#loops.rest(key);
   }
 }
 
 function reasonFor(error: unknown): string {
   if (error instanceof UnavailableError) return error.reason;
-  return hasCode(error, 403) ? "Forbidden" : "ReconcileError";
+  // Quotas and policies answer 403 too, and no role would help with those.
+  return hasCode(error, 403) && refuserOf(error) === undefined ? "Forbidden" : "ReconcileError";
 }

@@ -15,6 +15,8 @@ export interface Notice {
   readonly message: string;
   /** Makes at most one Event for this object, reason and value, across restarts and replicas, until it expires. */
   readonly once?: string;
+  /** Its caller limits how often it comes, so other Events cannot crowd it out. */
+  readonly paced?: boolean;
 }
 
 interface Series {
@@ -90,11 +92,11 @@ export class Events {
     await Promise.all(this.#inFlight);
   }
 
-  async #write(object: KubeObject, { type, reason, message, once }: Notice, series: Series): Promise<void> {
+  async #write(object: KubeObject, { type, reason, message, once, paced }: Notice, series: Series): Promise<void> {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const metadata = { name: series.name, namespace: namespace ?? "default" };
     // An Event that is made only once cannot flood, and must not be crowded out by those that can.
-    while (series.written < series.count && (once !== undefined || this.#spend(`${uid}/${type}`))) {
+    while (series.written < series.count && (once !== undefined || paced || this.#spend(`${uid}/${type}`))) {
       const latest = { count: series.count, lastTimestamp: timestamp(Date.now()) };
       const patched =
         series.written > 0 && (await this.#client.patch(Event, metadata, "merge", latest).catch(ignoring(404)));

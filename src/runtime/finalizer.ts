@@ -1,9 +1,10 @@
 import { sameJson } from "../formats/json.ts";
 import type { Client } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { type KubeObject, keyOf } from "../kube/objects.ts";
 import type { Context, Controller, Finalizer } from "./controller.ts";
 import { done, type Outcome } from "./outcome.ts";
+import { NotStoredError } from "./refusals.ts";
 
 /** Resolves to the object as it now is, or to `undefined` if it is gone. Others' finalizers are never lost. */
 async function setFinalizers<T extends KubeObject>(
@@ -39,13 +40,25 @@ export async function reconcileWithFinalizer(
     const unfinished = isDue ? await finalizer.cleanup(object, context) : undefined;
     if (unfinished !== undefined) return unfinished;
     controller.forget?.(object.metadata);
-    await setFinalizers(context.client, object, { remove: [...names, ...(finalizer.inherited ?? [])] });
+    const left = await setFinalizers(context.client, object, { remove: [...names, ...(finalizer.inherited ?? [])] });
+    if (left?.metadata.finalizers?.includes(finalizer.name)) throw undone(object, `puts back ${finalizer.name}`);
     return done();
   }
-  const change = needed ? { add: names } : { remove: names };
-  const current = await setFinalizers(context.client, object, change).catch((error: unknown) => {
+  const settle = async (): Promise<KubeObject | undefined> => {
+    const written = await setFinalizers(context.client, object, needed ? { add: names } : { remove: names });
+    // Without its finalizer the object could go with no cleanup, so nothing is started that would need one.
+    if (needed && written !== undefined && !written.metadata.finalizers?.includes(finalizer.name))
+      throw undone(object, `removes ${finalizer.name}`);
+    return written;
+  };
+  const current = await settle().catch((error: unknown) => {
     finalizer.onWriteFailed?.(object, context);
     throw error;
   });
   return current === undefined ? done() : controller.reconcile(current, context);
+}
+
+function undone({ kind, metadata }: KubeObject, how: string): NotStoredError {
+  const what = `the finalizers of ${kind} ${keyOf(metadata)} are not stored as written`;
+  return new NotStoredError(`${what}: a mutating webhook or policy ${how}; have it leave that finalizer alone`);
 }

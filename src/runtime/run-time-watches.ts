@@ -4,6 +4,7 @@ import type { KubeObject } from "../kube/objects.ts";
 import type { Change, Reader } from "../kube/store.ts";
 
 type Matters = (change: Change<KubeObject>) => boolean;
+type Wake = (cause: Change<KubeObject> | "news") => void;
 
 interface Held {
   readonly subscription: Subscription<KubeObject>;
@@ -18,10 +19,10 @@ interface Held {
 /** The watches that one object's runs have asked for with `context.watch`. */
 export class RunTimeWatches {
   readonly #informers: Informers;
-  readonly #wake: () => void;
+  readonly #wake: Wake;
   readonly #held = new Map<string, Held>();
 
-  constructor(informers: Informers, wake: () => void) {
+  constructor(informers: Informers, wake: Wake) {
     this.#informers = informers;
     this.#wake = wake;
   }
@@ -62,10 +63,11 @@ export class RunTimeWatches {
     let held: Held | undefined;
     const subscription = this.#informers.subscribe(source, {
       onChange: (change) => {
-        if (held?.listening && [...held.earlier, ...held.current].some((matters) => matters(change))) this.#wake();
+        if (held?.listening && [...held.earlier, ...held.current].some((matters) => matters(change)))
+          this.#wake(change);
       },
       onState: () => {
-        if (held?.listening) this.#wake();
+        if (held?.listening) this.#wake("news");
       },
     });
     held = { subscription, earlier: [], current: [], listening: false };

@@ -3,9 +3,10 @@ import { headBytes } from "../formats/text.ts";
 import type { Client } from "../kube/client.ts";
 import { retryingConflicts } from "../kube/conflicts.ts";
 import { ignoring } from "../kube/errors.ts";
-import type { Kind, KubeObject } from "../kube/objects.ts";
+import { type Kind, type KubeObject, keyOf } from "../kube/objects.ts";
 import { transitionTime } from "./conditions.ts";
 import type { ConditionReport, StatusReport } from "./outcome.ts";
+import { NotStoredError } from "./refusals.ts";
 
 export interface Condition extends ConditionReport {
   readonly lastTransitionTime: string;
@@ -68,10 +69,20 @@ export async function applyStatus(client: Client, kind: Kind, object: KubeObject
     const current = isRepeat ? await client.get(kind, object.metadata) : object;
     if (current === undefined || current.metadata.uid !== object.metadata.uid) return;
     const { name, namespace, resourceVersion } = current.metadata;
-    await client
+    const stored = await client
       .apply(kind, { metadata: { name, namespace, resourceVersion }, status }, { subresource: "status", force: true })
       .catch(ignoring(404));
+    assertReadyStored(status, stored);
   });
+}
+
+/** Throws if the answer to a write of `status` says otherwise about `Ready`, as its readers would then be misled. */
+export function assertReadyStored(status: Status, stored: KubeObject | undefined): void {
+  const readyIn = ({ conditions }: Status): string | undefined =>
+    conditions?.find(({ type }) => type === "Ready")?.status;
+  if (stored === undefined || readyIn(status) === readyIn(statusOf(stored))) return;
+  const what = `the Ready condition of ${stored.kind} ${keyOf(stored.metadata)} is not stored as written`;
+  throw new NotStoredError(`${what}: a mutating webhook or policy changes it; have it leave the status alone`);
 }
 
 /**

@@ -15,6 +15,8 @@ export function operatorOutlook(operator: Operator): Outlook {
   if (ready.status === "True") return { state: "Ready", reason, message };
   if (operator.spec.suspend)
     return { state: "Suspended", reason: "Suspended", message, fix: "Unset spec.suspend to resume" };
+  // The runtime's word for a reconcile of the Operator itself that has failed.
+  if (reason !== "NotReady" && reason !== "ReconciliationFailed") return { state: "Stuck", reason, message };
   // A controller that is only syncing has no errors.
   if (operator.status?.lastErrors === undefined) return { state: "Progressing", reason: "Syncing", message };
   const whole = `kubectl get operators.dcontroller.io ${operator.metadata.name} -o yaml`;
