@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // Scenarios spend their time waiting on the cluster, so many run at once.
@@ -5,6 +6,8 @@ const onCluster = { testTimeout: 240_000, hookTimeout: 240_000, globalSetup: "te
 
 export default defineConfig({
   test: {
+    // The default leaves a core free, which on two cores is half.
+    maxWorkers: availableParallelism(),
     projects: [
       { test: { name: "unit", include: ["{src,tools}/**/*.test.ts"], testTimeout: 30_000 } },
       // These compare our formats with real Helm and kubectl, and need no cluster.

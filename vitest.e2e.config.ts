@@ -27,6 +27,16 @@ export default defineConfig({
           maxConcurrency: 6,
         },
       },
+      // What `npm run test:versions` runs on each version: one file for each module, and one for the gate.
+      {
+        test: {
+          ...patient,
+          name: "main",
+          include: ["test/e2e/{migrations,gate,patches,pipelines,redkey,crd-guard}.test.ts"],
+          maxWorkers: 2,
+          maxConcurrency: 5,
+        },
+      },
       { test: { ...patient, name: "product", include: ["test/e2e/product/*.test.ts"], maxWorkers: 1 } },
       {
         test: { ...patient, name: "argocd", include: ["test/e2e/argocd/*.test.ts"], maxWorkers: 1, maxConcurrency: 8 },

@@ -11,7 +11,8 @@ export const first = nameOf(0);
 /** Stores the first `count` copies again, each with `edit` applied to its bytes. That must keep their length. */
 export type Rewrite = (count: number, edit?: (bytes: string) => string) => Promise<void>;
 
-const perTransaction = 100;
+/** etcd takes 1.5 MiB in one request. */
+const transactionBytes = 2 ** 20;
 
 export async function storeCopies(
   { client, folder, signal }: Rig,
@@ -26,6 +27,7 @@ export async function storeCopies(
   const original = atob((await askEtcd(folder, "range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
   if (original === "") throw new Error(`etcd has nothing at ${key}`);
 
+  const perTransaction = Math.min(100, Math.floor(transactionBytes / original.length));
   const rewrite: Rewrite = async (count, edit = (bytes) => bytes) => {
     const edited = edit(original);
     const copy = (text: string, index: number): string => {
@@ -39,7 +41,7 @@ export async function storeCopies(
       });
       signal.throwIfAborted();
       // A list waits for the API server's cache, which would otherwise fall behind and drop its watchers.
-      if (start % 1000 === 900 || start + perTransaction >= count)
+      if ((start / perTransaction) % 10 === 9 || start + perTransaction >= count)
         await until("the API server's cache", () => client.list(kind, { namespace, name }), { signal });
     }
   };

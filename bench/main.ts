@@ -2,6 +2,7 @@ import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { script } from "../tools/script.ts";
+import { bigCluster } from "./big-cluster.ts";
 import { crdCheck, crdDiff } from "./crds.ts";
 import { gateWebhook } from "./gate-webhook.ts";
 import { idlePod } from "./idle-pod.ts";
@@ -26,6 +27,7 @@ const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["latency", besideBareLoop],
   ["idle", idleBesidePeers],
   ["idle-pod", idlePod],
+  ["big-cluster", bigCluster],
   ["informer", informerMemory],
   ["soak", informerSoak],
   ["gate", gateWebhook],

@@ -1,5 +1,5 @@
 /** A control plane for one benchmark, and the processes that run against it. */
-import { readFile, writeFile } from "node:fs/promises";
+import { copyFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { ClusterAccess } from "../src/kube/access.ts";
 import { Client } from "../src/kube/client.ts";
@@ -34,6 +34,8 @@ export interface Rig {
   /** An operator that takes controller-runtime's flags for metrics and probes. Resolves once it is ready. */
   operator(command: readonly string[], env?: NodeJS.ProcessEnv): Promise<Started>;
   keelson(flags: readonly string[], proxy?: FaultProxy): Promise<Started>;
+  /** Makes the operator serve its webhooks and views on loopback, with the API server's certificate. */
+  webhookFlags(): Promise<string[]>;
   newProxy(): Promise<FaultProxy>;
   onEnd(close: () => unknown): void;
   /** Calls `onObject` with each object that is added or changed, until the function that it resolves to is called. */
@@ -68,7 +70,8 @@ export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise
       if (answer === undefined || answer.status >= 500) throw new Error(started.stderr.slice(-1000));
       return true;
     };
-    await until(`${command[0]} to be ready`, isReady, { signal });
+    const ended = started.exited.then(() => Promise.reject(new Error(started.stderr.slice(-1000))));
+    await Promise.race([ended, until(`${command[0]} to be ready`, isReady, { signal, timeoutMs: 600_000 })]);
     return Object.assign(started, { port });
   };
   try {
@@ -90,6 +93,14 @@ export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise
         const token = (await access.credentials.current()).authorization?.replace("Bearer ", "");
         await writeFile(KUBECONFIG, kubeconfigText(server.origin, ca, { token }));
         return operator([...node, inRepository("dist/main.js"), "run", ...flags], { KUBECONFIG });
+      },
+      webhookFlags: async () => {
+        for (const part of ["crt", "key"]) await copyFile(join(folder, `api.${part}`), join(folder, `tls.${part}`));
+        return [
+          "--webhook-bind-address=127.0.0.1:0",
+          "--view-bind-address=127.0.0.1:0",
+          `--webhook-cert-dir=${folder}`,
+        ];
       },
       onEnd: (close) => void closers.push(close),
       newProxy: async () => {

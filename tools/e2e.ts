@@ -3,13 +3,14 @@ import { randomInt } from "node:crypto";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
-import type { Cluster, Level } from "./cluster/cluster.ts";
+import type { Cluster } from "./cluster/cluster.ts";
 import { installCrds } from "./cluster/commands.ts";
+import { nodeLevelObstacle } from "./cluster/local.ts";
 import { processOf } from "./cluster/processes.ts";
 import type { Image } from "./image/image.ts";
 import { allImages, operatorImage } from "./image/images.ts";
 import { matrixImages, redkeyImages, serverImage } from "./image/redis.ts";
-import { exampleWorkloadImages, workloadImages } from "./image/workloads.ts";
+import { exampleWorkloadImages, goPrograms, workloadImages } from "./image/workloads.ts";
 import { inRepository } from "./places.ts";
 import { packages } from "./programs/catalog.ts";
 import { findConda, install } from "./programs/install.ts";
@@ -41,6 +42,7 @@ async function upgradeImages(signal?: AbortSignal): Promise<Image[]> {
 /** Each gets a cluster to itself. Only `e2e` can do without its images, by skipping the tests that need them. */
 const suites = {
   e2e: { images: workloadImages, needsGo: true },
+  main: { images: redkeyImages, needsGo: false },
   product: { images: exampleWorkloadImages, needsGo: true },
   defaults: { images: async (): Promise<Image[]> => [], needsGo: false },
   argocd: { images: async (): Promise<Image[]> => [], needsGo: false },
@@ -64,7 +66,7 @@ await script(async (signal) => {
   } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const named = (
-    ["commands", "product", "defaults", "argocd", "upgrade", "drains", "matrix", "chaos", "faults"] as const
+    ["commands", "main", "product", "defaults", "argocd", "upgrade", "drains", "matrix", "chaos", "faults"] as const
   ).find((name) => name === positionals[0]);
   const filters = [
     ...positionals.slice(named ? 1 : 0),
@@ -78,7 +80,8 @@ await script(async (signal) => {
     const { code } = await attempt(program, rest, { env, signal, show: true });
     if (code !== 0) process.exitCode = 1;
   };
-  const onCluster = async (suite: Suite): Promise<{ level: Level; withoutWorkloads: string | undefined }> => {
+  /** Resolves to why the suite ran without its workloads, if it did. */
+  const onCluster = async (suite: Suite): Promise<string | undefined> => {
     const chaos = suite === "chaos" || suite === "faults" ? chaosSettings(suite, values) : undefined;
     const drainsNodes = drainingSuites.includes(suite);
     if (drainsNodes && suite === named && (values.kubeconfig ?? values.level ?? "three-nodes") !== "three-nodes")
@@ -108,7 +111,7 @@ await script(async (signal) => {
         KEELSON_TEST_CLUSTER: JSON.stringify({ ...reach, images, withoutWorkloads }),
       };
       await vitest(suite, env, isInside ? ["nsenter", "--net", `--target=${await processOf(folder, "etcd")}`] : []);
-      return { level: cluster.level, withoutWorkloads };
+      return withoutWorkloads;
     } finally {
       await cluster.stop();
     }
@@ -116,16 +119,23 @@ await script(async (signal) => {
 
   for (const tool of [packages.kubectl, packages.helm, packages.helm3]) await install(tool, signal);
   if (named === "commands") return vitest(named);
-  const { level, withoutWorkloads } = await onCluster(named ?? "e2e");
-  if (named !== undefined) return;
-  if (filters.length > 0 || level !== "node")
+  if (named !== undefined) return void (await onCluster(named));
+  const isWhole = filters.length === 0 && values.kubeconfig === undefined && (values.level ?? "node") === "node";
+  if (!isWhole || nodeLevelObstacle() !== undefined) {
+    await onCluster("e2e");
     return progress(
-      "Skipped the product, defaults, argocd, upgrade, drains and commands suites: they follow only a full run at the node level.",
+      "Skipped the product, defaults, argocd, upgrade, drains and commands suites: they belong only to a full run at the node level.",
     );
-  if (withoutWorkloads === undefined) await onCluster("product");
-  else progress(`Skipped the product suite: ${withoutWorkloads}.`);
+  }
+  // The suites that need no Go mostly wait, so they come first and leave the cores to the compiler.
+  const building = which("go") && goPrograms(signal).catch(() => undefined);
   if (findConda() !== undefined)
     for (const suite of ["defaults", "argocd", "upgrade", "drains"] as const) await onCluster(suite);
   else progress("Skipped the defaults, argocd, upgrade and drains suites: they need micromamba, mamba or conda.");
   await vitest("commands");
+  // A build that failed is tried again by the suite that needs it, which then says why.
+  await building;
+  const withoutWorkloads = await onCluster("e2e");
+  if (withoutWorkloads === undefined) await onCluster("product");
+  else progress(`Skipped the product suite: ${withoutWorkloads}.`);
 });

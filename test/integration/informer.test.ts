@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Event, Secret } from "../../src/kube/kinds.ts";
 import { identityOnly } from "../../src/kube/trim.ts";
+import { hasModernEtcd, kubernetesMinor } from "../../tools/programs/versions.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, newNamespace } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";
@@ -8,6 +9,7 @@ import { follow, newInformers, newProxy, newWidgetKind, putConfigMap } from "../
 
 const errorEvent = (code, message) => ({ status: 200, body: { type: "ERROR", object: status(code, message) } });
 const isStreamingList = ({ query }) => query.has("sendInitialEvents");
+const offersStreams = kubernetesMinor === 32 || kubernetesMinor >= 34;
 const openWatch = (proxy, plural) =>
   until("an open watch", () => proxy.watches(plural).find((one) => one.open && one.status === 200));
 
@@ -70,17 +72,22 @@ describe.concurrent("informers", () => {
   });
 
   // Events bypass the server's watch cache, so it streams them even on an etcd that is too old for the rest.
-  test("where the server streams a list, no page is asked for and the same watch goes on", async (t) => {
-    const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
-    const put = (name) => admin.create(Event, { metadata: { namespace, name }, involvedObject: { namespace, name } });
+  test.for([
+    ["events", Event, offersStreams],
+    ["configmaps", ConfigMap, offersStreams && hasModernEtcd],
+  ])("%s come as a stream that goes on as the watch, or in pages if the server cannot stream them", async (row, t) => {
+    const [plural, Kind, isStreamed] = row;
+    const [namespace, proxy] = [await namespaceWith(t), await newProxy(t)];
+    const put = (name) => admin.create(Kind, { metadata: { namespace, name }, involvedObject: { namespace, name } });
     await put("before");
 
-    const { changes } = await follow(newInformers(t, proxy.access), { ...Event, namespace });
-    expect(changes).toEqual(["added before"]);
+    const { changes } = await follow(newInformers(t, proxy.access), { ...Kind, namespace });
+    expect(changes).toContain("added before");
     await put("after");
 
     await until("the change", () => changes.includes("added after"));
-    expect(proxy.seen.map(isStreamingList)).toEqual([true]);
+    expect(proxy.watches(plural).map(isStreamingList)).toEqual(isStreamed ? [true] : [true, false]);
+    expect(proxy.lists(plural)).toHaveLength(isStreamed ? 0 : 1);
   });
 
   test.for([

@@ -3,7 +3,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
 import { packages } from "../programs/catalog.ts";
-import { install, program } from "../programs/install.ts";
+import { etcdProgram } from "../programs/etcd.ts";
+import { install } from "../programs/install.ts";
 import { type Component, nodeAddress } from "./cluster.ts";
 
 export interface Ports {
@@ -97,7 +98,7 @@ export async function controlPlane(
     "kube-api-burst": 400,
   });
   return [
-    { name: "etcd", program: await program(packages.etcd, signal), args: etcd },
+    { name: "etcd", program: await etcdProgram(signal), args: etcd },
     { name: "kube-apiserver", program: join(bin, "kube-apiserver"), args: apiServer },
     { name: "kube-controller-manager", program: join(bin, "kube-controller-manager"), args: controllerManager },
   ];

@@ -1,6 +1,8 @@
-import { readFile } from "node:fs/promises";
+import { cp, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { inParallel } from "../../src/kube/parallel.ts";
 import type { Blueprint } from "./cluster.ts";
+import { processOf } from "./processes.ts";
 
 interface Answer {
   readonly header: { readonly revision: string };
@@ -18,4 +20,31 @@ export async function askEtcd(folder: string, method: string, body: object): Pro
   });
   if (!response.ok) throw new Error(`etcd refused: ${await response.text()}`);
   return (await response.json()) as Answer;
+}
+
+/** Copies etcd's data as a snapshot of its disk would, in place of the last copy. */
+export async function snapshotEtcd(folder: string): Promise<void> {
+  const etcd = await processOf(folder, "etcd");
+  await rm(join(folder, "snapshot"), { recursive: true, force: true });
+  process.kill(etcd, "SIGSTOP");
+  await cp(join(folder, "etcd"), join(folder, "snapshot"), { recursive: true }).finally(() =>
+    process.kill(etcd, "SIGCONT"),
+  );
+}
+
+/** Puts the snapshot in place of etcd's data, and kills etcd and `others`, which the cluster then starts again. */
+export async function restoreEtcd(folder: string, others: readonly string[]): Promise<void> {
+  const all = await Promise.all(["etcd", ...others].map((name) => processOf(folder, name)));
+  for (const pid of all) process.kill(pid, "SIGSTOP");
+  await rm(join(folder, "etcd"), { recursive: true });
+  await rename(join(folder, "snapshot"), join(folder, "etcd"));
+  for (const pid of all) process.kill(pid, "SIGKILL");
+}
+
+/** Moves etcd's revision on, as a busy cluster would. */
+export async function addRevisions(folder: string, count: number): Promise<void> {
+  await inParallel(
+    Array.from({ length: count }),
+    async () => void (await askEtcd(folder, "put", { key: btoa("/noise") })),
+  );
 }

@@ -4,7 +4,7 @@ import { bundle } from "../bundle.ts";
 import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { containerRuntime } from "../programs/container-runtime.ts";
-import { goProgram } from "../programs/go.ts";
+import { type GoProgram, goProgram } from "../programs/go.ts";
 import { install } from "../programs/install.ts";
 import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
@@ -17,18 +17,24 @@ export const mysqlImageName = "localhost/keelson-mysql:8.4";
 export const loadImageName = "localhost/keelson-openfga-load:1";
 const user = "65532:65532";
 
-async function goImage(
-  name: string,
-  path: string,
-  version: string,
-  tags: string,
-  signal?: AbortSignal,
-): Promise<Image> {
-  const files = [
-    { path: "/program", from: await goProgram(path, version, tags, signal) },
-    ...accountFiles("nonroot", 65532),
-  ];
-  return { name: `${name}:${version}`, files, entrypoint: ["/program"], user };
+const migrate: GoProgram = {
+  path: "github.com/golang-migrate/migrate/v4/cmd/migrate",
+  version: "v4.20.1",
+  tags: "postgres",
+};
+const openfga = Object.values(openfgaVersions).map((version) => ({
+  path: "github.com/openfga/openfga/cmd/openfga",
+  version,
+}));
+
+/** Builds ahead what the images need of Go. */
+export async function goPrograms(signal?: AbortSignal): Promise<void> {
+  for (const wanted of [...openfga, migrate]) await goProgram(wanted, signal);
+}
+
+async function goImage(name: string, wanted: GoProgram, signal?: AbortSignal): Promise<Image> {
+  const files = [{ path: "/program", from: await goProgram(wanted, signal) }, ...accountFiles("nonroot", 65532)];
+  return { name: `${name}:${wanted.version}`, files, entrypoint: ["/program"], user };
 }
 
 async function mysqlImage(signal?: AbortSignal): Promise<Image> {
@@ -74,10 +80,9 @@ async function alembicImage(signal?: AbortSignal): Promise<Image> {
 }
 
 async function recipeImages(signal?: AbortSignal): Promise<Image[]> {
-  const migrate = "github.com/golang-migrate/migrate/v4/cmd/migrate";
   const dumped = "registry.example.com/pg-dump-app";
   return [
-    await goImage("docker.io/migrate/migrate", migrate, "v4.20.1", "postgres", signal),
+    await goImage("docker.io/migrate/migrate", migrate, signal),
     await alembicImage(signal),
     postgresImage({ postgres: "docker.io/library/postgres:17" }),
     // The example app's second version, so that there is a first one's schema to dump.
@@ -97,11 +102,7 @@ export async function exampleWorkloadImages(signal?: AbortSignal): Promise<Image
 
 export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
   const images: Image[] = [];
-  for (const version of Object.values(openfgaVersions)) {
-    images.push(
-      await goImage("docker.io/openfga/openfga", "github.com/openfga/openfga/cmd/openfga", version, "", signal),
-    );
-  }
+  for (const wanted of openfga) images.push(await goImage("docker.io/openfga/openfga", wanted, signal));
   const load = inRepository("build/openfga-load");
   await bundle(inRepository("test/support/openfga-load.ts"), load);
   images.push({

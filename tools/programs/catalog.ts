@@ -1,4 +1,6 @@
 /** The programs that tests and the tour run, each pinned, and where each can be had. */
+import { chosenVersions, defaultVersions } from "./versions.ts";
+
 export interface Release {
   readonly url: string;
   /** Published beside the download: one digest, or a list of digests and file names. */
@@ -21,14 +23,19 @@ export interface Package {
 
 const os = process.platform;
 const arch = process.arch === "x64" ? "amd64" : process.arch;
-const kubernetesVersion = "1.34.3";
 
-function kubernetes(name: string, programs: readonly string[], args: readonly string[]): Package {
+function kubernetes(
+  name: string,
+  programs: readonly string[],
+  args: readonly string[],
+  version = chosenVersions.kubernetes,
+): Package {
   const releases = programs.map((program) => {
-    const url = `https://dl.k8s.io/release/v${kubernetesVersion}/bin/${os}/${arch}/${program}`;
+    const url = `https://dl.k8s.io/release/v${version}/bin/${os}/${arch}/${program}`;
     return { url, checksums: `${url}.sha256` };
   });
-  return { name, version: kubernetesVersion, programs, fits: { args, output: /v1\.34\.\d+/ }, conda: name, releases };
+  const output = new RegExp(`v1\\.${version.split(".")[1]}\\.\\d+`);
+  return { name, version, programs, fits: { args, output }, conda: name, releases };
 }
 
 function nodeRelease(version: string): Package {
@@ -63,7 +70,7 @@ export const packages = {
     ["--version"],
   ),
   kubelet: kubernetes("kubernetes-node", ["kubelet", "kube-proxy"], ["--version"]),
-  kubectl: kubernetes("kubernetes-client", ["kubectl"], ["version", "--client"]),
+  kubectl: kubernetes("kubernetes-client", ["kubectl"], ["version", "--client"], defaultVersions.kubernetes),
   helm: helmRelease("4.2.0"),
   helm3: helmRelease("3.19.0"),
   etcd: {

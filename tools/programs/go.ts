@@ -3,8 +3,14 @@ import { inCache } from "../places.ts";
 import { progress, run } from "../shell.ts";
 import { fillOnce } from "./cache.ts";
 
+export interface GoProgram {
+  readonly path: string;
+  readonly version: string;
+  readonly tags?: string;
+}
+
 /** Builds a pinned Go program as one static file. Go checks the module against its checksum database. */
-export async function goProgram(path: string, version: string, tags: string, signal?: AbortSignal): Promise<string> {
+export async function goProgram({ path, version, tags = "" }: GoProgram, signal?: AbortSignal): Promise<string> {
   const folder = inCache("programs", `${basename(path)}-${version}`);
   await fillOnce(folder, async () => {
     progress(`Building ${path}@${version} with go install into ${folder}; this takes minutes`);
@@ -12,7 +18,8 @@ export async function goProgram(path: string, version: string, tags: string, sig
     const env = { GOBIN: folder, CGO_ENABLED: "0" };
     // Go fetches only as many modules at once as it has cores, so a run that compiles nothing is told of more.
     await run("go", ["install", "-n", ...args], { env: { ...env, GOMAXPROCS: "16" }, signal });
-    await run("go", ["install", ...args], { env, signal });
+    // Tests may be running meanwhile.
+    await run("nice", ["-n", "19", "go", "install", ...args], { env, signal });
   });
   return join(folder, basename(path));
 }

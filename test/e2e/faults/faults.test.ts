@@ -8,6 +8,8 @@ import { newProxy } from "../../support/runtime.ts";
 import { Fleet } from "./fleet.ts";
 import { heapSamples, leastOfEach } from "./heap.ts";
 import { strikesOn } from "./strikes.ts";
+import { takeMutatedWrites } from "./third-parties.ts";
+import { Work } from "./work.ts";
 import * as modules from "./workloads.ts";
 
 const { seeds, minutes } = JSON.parse(process.env.KEELSON_CHAOS);
@@ -22,15 +24,14 @@ test("every module converges through faults, and harms nothing", { timeout: (min
     Object.entries(modules).map(async ([name, start]) => [name, await start(t, dice(`${seed} ${name}`))]),
   );
   const working = new AbortController();
-  const work = Promise.allSettled(
-    workloads.map(async ([, { step, everyMs }]) => {
-      while (!working.signal.aborted) await Promise.all([step(), pause(everyMs, working.signal)]);
-    }),
+  const work = new Work(
+    workloads.map(([, workload]) => workload),
+    working.signal,
   );
   t.onTestFinished(() => working.abort());
 
   const roll = dice(`${seed} strikes`);
-  const strikes = strikesOn(fleet, proxy, roll);
+  const strikes = strikesOn(fleet, proxy, work, roll);
   const struck = {};
   /** Each fault comes once before any comes again. Resolves to the first replica's RSS after each. */
   async function strikeForHalf(names) {
@@ -57,7 +58,7 @@ test("every module converges through faults, and harms nothing", { timeout: (min
   const sizesMiB = await strikeForHalf(Object.keys(strikes).filter((name) => name !== "leader killed"));
   working.abort();
 
-  const steps = await work;
+  const steps = await work.ended;
   const floorsMiB = leastOfEach(await heap, 5);
   const calmMs = Date.now();
   const results = await Promise.all(workloads.map(async ([name, { verify }]) => [name, await verify()]));
@@ -65,7 +66,15 @@ test("every module converges through faults, and harms nothing", { timeout: (min
     const { stdout } = await cli(["status", "-A", "-o=json"]);
     return expect(JSON.parse(stdout).filter(({ state }) => state !== "Ready")).toEqual([]) ?? true;
   });
-  const summary = { struck, ...Object.fromEntries(results), convergedSeconds: (Date.now() - calmMs) / 1000, endings };
+  const convergedSeconds = (Date.now() - calmMs) / 1000;
+  let mutatedWrites = takeMutatedWrites().length;
+  await until("10 s without a write", async () => {
+    await pause(10_000, undefined);
+    const writes = takeMutatedWrites();
+    mutatedWrites += writes.length;
+    return expect(writes).toEqual([]) ?? true;
+  });
+  const summary = { struck, ...Object.fromEntries(results), mutatedWrites, convergedSeconds, endings };
   console.log(JSON.stringify(summary, undefined, 1), `RSS in MiB after each fault of the second half: ${sizesMiB}`);
   console.log(`The least heap in MiB in each fifth of it: ${floorsMiB.map((size) => size.toFixed(1))}`);
 

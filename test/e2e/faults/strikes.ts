@@ -1,22 +1,38 @@
 /** What can befall the operator and its API server. Each resolves when its fault is over. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { askEtcd } from "../../../tools/cluster/etcd.ts";
+import { addRevisions, askEtcd, restoreEtcd, snapshotEtcd } from "../../../tools/cluster/etcd.ts";
 import { processOf } from "../../../tools/cluster/processes.ts";
 import { until } from "../../../tools/wait.ts";
 import { cluster, kubectl } from "../../support/cluster.ts";
 import type { Roll } from "../../support/dice.ts";
 import type { FaultProxy } from "../../support/fault-proxy.ts";
 import type { Fleet } from "./fleet.ts";
+import type { Work } from "./work.ts";
 
 const modules = ["migrations", "patches", "pipelines", "redkey", "migration-gate"];
 const { folder = "" } = cluster;
+/** Kubernetes asks that all of these be restarted after a restore. */
+const cachingPrograms = [
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "kubelet",
+  "kube-proxy",
+  "coredns",
+];
+const apiServerReady = (): Promise<string> => until("the API server", () => kubectl(["get", "--raw", "/readyz"]));
 
 async function compact(): Promise<boolean> {
   const { revision } = (await askEtcd(folder, "range", { key: btoa("/") })).header;
   return (await askEtcd(folder, "compaction", { revision, physical: true })) !== undefined;
 }
 
-export function strikesOn(fleet: Fleet, proxy: FaultProxy, roll: Roll): Record<string, () => Promise<unknown>> {
+export function strikesOn(
+  fleet: Fleet,
+  proxy: FaultProxy,
+  work: Work,
+  roll: Roll,
+): Record<string, () => Promise<unknown>> {
   const leader = (): ReturnType<Fleet["leaderOf"]> => fleet.leaderOf(modules[roll(modules.length)] ?? "");
   const spoilHalf = async (rule: FaultProxy["rule"]): Promise<void> => {
     proxy.rule = (request) => (Math.random() < 0.5 ? rule(request) : undefined);
@@ -27,7 +43,21 @@ export function strikesOn(fleet: Fleet, proxy: FaultProxy, roll: Roll): Record<s
     "API server killed": async () => {
       process.kill(await processOf(folder, "kube-apiserver"), "SIGKILL");
       await sleep(1000);
-      await until("the API server", () => kubectl(["get", "--raw", "/readyz"]));
+      await apiServerReady();
+    },
+    "etcd restored": async () => {
+      await work.settle(({ hasPods }) => hasPods === true);
+      await snapshotEtcd(folder);
+      // Half of the time the cluster soon reaches the lost versions again, and half of the time it stays behind them.
+      await addRevisions(folder, roll(2) * 10_000);
+      await sleep(5000);
+      await restoreEtcd(folder, cachingPrograms);
+      await sleep(1000);
+      await apiServerReady();
+      await sleep(5000);
+      // Before another fault can make Keelson list again by chance.
+      await work.settle();
+      work.resume();
     },
     "etcd compacted": () => until("a compaction", compact),
     "connections reset": async () => proxy.reset(),

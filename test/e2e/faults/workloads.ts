@@ -9,14 +9,19 @@ import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, grant, kubectl, newNamespace, type Scenario } from "../../support/cluster.ts";
+import { admin, grant, kubectl, type Scenario } from "../../support/cluster.ts";
 import type { Roll } from "../../support/dice.ts";
 import { Installation } from "../../support/redkeys.ts";
 import { App } from "../../support/workloads.ts";
+import { mutatedNamespace } from "./third-parties.ts";
 
 export interface Workload {
   readonly everyMs: number;
+  /** Its work is done by pods, whose effects a restore of etcd does not take back. */
+  readonly hasPods?: boolean;
   step(): Promise<unknown>;
+  /** Waits until Keelson has caught up with the steps so far. */
+  settle?(): Promise<unknown>;
   /** Waits for convergence, rejects if anything went wrong, and resolves to what was done. */
   verify(): Promise<object>;
 }
@@ -26,7 +31,7 @@ const converges = (what: string, check: () => Promise<void>): Promise<unknown> =
 
 /** Each migration and each new pod reports to a ledger here, which no outage of the cluster can blind. */
 export async function migrations(scenario: Scenario, roll: Roll): Promise<Workload> {
-  const [namespace, ledger, port] = [await newNamespace(scenario), [] as string[], 7000];
+  const [namespace, ledger, port] = [await mutatedNamespace(scenario), [] as string[], 7000];
   const server = createServer((request, response) => response.end(`${ledger.push(request.url ?? "")}`));
   await once(server.listen(port, nodeAddress), "listening");
   scenario.onTestFinished(() => server.close());
@@ -50,13 +55,20 @@ export async function migrations(scenario: Scenario, roll: Roll): Promise<Worklo
     );
   };
   for (const one of apps) await ship(one);
+  const settle = async (): Promise<void> => {
+    for (const { app, round } of apps) {
+      await converges(`${app.name} to serve`, async () => assert(ledger.includes(`/${app.name}/${round}/serve`)));
+      await app.hasPods("1 ready");
+    }
+  };
   return {
     everyMs: 6000,
+    hasPods: true,
+    settle,
     step: () => ship(apps[roll(apps.length)] as (typeof apps)[number]),
     async verify(): Promise<object> {
-      for (const { app, round } of apps) {
-        await converges(`${app.name} to serve`, async () => assert(ledger.includes(`/${app.name}/${round}/serve`)));
-        await app.hasPods("1 ready");
+      await settle();
+      for (const { app } of apps) {
         const runs = ledger.filter((line) => line.startsWith(`/${app.name}/`) && !line.endsWith("/serve"));
         const started = new Set(runs.filter((line) => line.endsWith("/start")));
         const inTurn = [...started].flatMap((line) => [line, line.replace("start", "end")]);
@@ -87,7 +99,7 @@ const put = (namespace: string, role: string, id: number, value: string): Promis
 
 /** Sources change and targets drift. */
 export async function patches(scenario: Scenario, roll: Roll): Promise<Workload> {
-  const [namespace, count] = [await newNamespace(scenario), 100];
+  const [namespace, count] = [await mutatedNamespace(scenario), 100];
   await admin.create(ServiceAccount, { metadata: { namespace, name: "patcher" } });
   await grant(namespace, "patcher", [{ group: "", resource: "configmaps", verbs: ["get", "list", "watch", "patch"] }]);
   for (let id = 0; id < count; id++) for (const role of ["source", "target"]) await put(namespace, role, id, role);
@@ -100,13 +112,16 @@ export async function patches(scenario: Scenario, roll: Roll): Promise<Workload>
   const spec = { serviceAccountRef: { name: "patcher" }, deletionPolicy: "Revert", patches: { copy } };
   await admin.create(Patch, { metadata: { namespace, name: "copy" }, spec });
   let changes = 0;
+  const settle = (): Promise<unknown> =>
+    converges("the targets", async () =>
+      assert.deepEqual(await valuesIn(namespace, "target"), await valuesIn(namespace, "source")),
+    );
   return {
+    settle,
     everyMs: 300,
     step: () => put(namespace, roll(10) === 0 ? "target" : "source", roll(count), `${++changes}`),
     async verify(): Promise<object> {
-      await converges("the targets", async () =>
-        assert.deepEqual(await valuesIn(namespace, "target"), await valuesIn(namespace, "source")),
-      );
+      await settle();
       assert.equal(Object.keys(await valuesIn(namespace, "target")).length, count);
       return { changes };
     },
@@ -115,7 +130,7 @@ export async function patches(scenario: Scenario, roll: Roll): Promise<Workload>
 
 /** Sources come, change and go, and an Operator keeps a copy of each. No name is used twice. */
 export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workload> {
-  const namespace = await newNamespace(scenario);
+  const namespace = await mutatedNamespace(scenario);
   const live = Array.from({ length: 100 }, (_, id) => id);
   for (const id of live) for (const role of ["source", "bystander"]) await put(namespace, role, id, `${id}`);
   const bystanders = (): Promise<ConfigMap[]> =>
@@ -132,21 +147,22 @@ export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workloa
   const wronglyDeleted: string[] = [];
   const informers = new Informers(admin, { onListenerError: console.error });
   scenario.onTestFinished(() => informers.stop());
-  informers.subscribe(
+  const { informer } = informers.subscribe(
     { ...ConfigMap, namespace },
     {
-      onChange: ({
-        type,
-        object: {
-          metadata: { name },
-        },
-      }) => {
-        if (type === "deleted" && live.some((id) => name === `copy-source-${id}`)) wronglyDeleted.push(name);
+      onChange: ({ type, object }): void => {
+        const [, name] = /^copy-(.*)/.exec(object.metadata.name) ?? [];
+        if (type === "deleted" && name && informer.store.get({ namespace, name })) wronglyDeleted.push(name);
       },
     },
   );
   const done = { changes: 0, replacements: 0 };
+  const settle = (): Promise<unknown> =>
+    converges("the copies", async () =>
+      assert.deepEqual(await valuesIn(namespace, "copy-source"), await valuesIn(namespace, "source")),
+    );
   return {
+    settle,
     everyMs: 300,
     async step(): Promise<void> {
       const at = roll(live.length);
@@ -159,9 +175,7 @@ export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workloa
       await put(namespace, "source", live[at] ?? 0, `v${++done.changes}`);
     },
     async verify(): Promise<object> {
-      await converges("the copies", async () =>
-        assert.deepEqual(await valuesIn(namespace, "copy-source"), await valuesIn(namespace, "source")),
-      );
+      await settle();
       assert.deepEqual([wronglyDeleted, await bystanders()], [[], before]);
       return done;
     },
@@ -170,13 +184,15 @@ export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workloa
 
 /** In memory with a replica, under a writer. It is scaled out, upgraded and scaled in, by turns. */
 export async function redkey(scenario: Scenario): Promise<Workload> {
-  const cache = new Installation(await newNamespace(scenario));
+  const cache = new Installation(await mutatedNamespace(scenario));
   await cache.create({ replicasPerPrimary: 1 });
   await cache.ready();
   await cache.startWriter();
   let [operations, primaries] = [0, 3];
   return {
     everyMs: 30_000,
+    hasPods: true,
+    settle: () => cache.ready(),
     async step(): Promise<void> {
       const { metadata, status } = await until("the Redkey", () => admin.get(Redkey, cache));
       if (status?.phase !== "Ready" || status.observedGeneration !== metadata.generation) return;
