@@ -194,6 +194,20 @@ describe.concurrent("a conversion webhook", () => {
     expect(JSON.stringify(results)).not.toContain("hunter2");
   });
 
+  test("that fails for one object leaves the reads of the others unverified, when it is replaced", async (t) => {
+    const { widgets, both } = await disks(t, (one, to) => {
+      if (one.spec.size === "odd") throw new Error("cannot convert");
+      return lossless(one, to);
+    });
+    await widgets.add("odd", { size: "odd" });
+    await widgets.install(both("v1"));
+    const { conversion } = await startWebhook(t, lossless);
+    expect(await widgets.run("apply", both("v1", conversion))).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining("shows only some of the objects"),
+    });
+  });
+
   test("with another CA, or at a dead URL, is unverified even with no objects", async (t) => {
     const [{ widgets, webhook, both }, other] = await Promise.all([disks(t, lossless), startWebhook(t, lossless)]);
     await admin.delete(widgets.resource(), { namespace: widgets.namespace, name: "w" });

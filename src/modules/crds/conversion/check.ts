@@ -1,8 +1,8 @@
 /** What a change in how a CRD's versions are converted, stored or served would do to its objects. */
-import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects.ts";
 import type { ScanOptions } from "../check/scan.ts";
 import {
   addressOf,
@@ -21,6 +21,7 @@ import { refusalText } from "../refusal.ts";
 import { conversionChangesIn } from "./changes.ts";
 import { compareReads, compareWrites, type Side } from "./compare.ts";
 import { Losses } from "./losses.ts";
+import { type PageWithViews, pagesWithViews, withoutManagedFields } from "./views.ts";
 import { type CallOptions, converterOf, Service, WebhookError } from "./webhook.ts";
 
 export interface ConversionOptions extends CallOptions {
@@ -115,12 +116,14 @@ async function compareAll(
   const unverified: Unverified[] = [];
   const doubt = (version: string, message: string): number =>
     unverified.push({ crd: next.crd.metadata.name, version, path: "", message });
+  const onPartial = ({ name }: Version): number =>
+    doubt(name, "shows only some of the objects under today's webhook, so how it will show them cannot be compared");
   const kept = live.crd.spec.versions.filter(({ name }) => versionOf(next.crd, name));
   for (const version of kept.filter(({ name }) => storedOf(live.crd).includes(name))) {
     const others = kept.filter((one) => isRerouted && one !== version && one.served);
     try {
       if (version.served) {
-        const pages = list?.(version.name) ?? pagesWithViews(client, live.crd, version, others);
+        const pages = list?.(version.name) ?? pagesWithViews(client, live.crd, version, others, onPartial);
         for await (const { items, views = [] } of pages as AsyncIterable<PageWithViews>) {
           const stored = { version, objects: items.map(withoutManagedFields) };
           await compareWrites(live, next, stored, losses);
@@ -144,37 +147,6 @@ function isServedAgain(live: Crd, next: Crd, { name }: Version): boolean {
   return versionOf(next, name)?.served === true && [name, storageOf(live).name].includes(storageOf(next).name);
 }
 
-interface PageWithViews {
-  readonly items: readonly KubeObject[];
-  /** The same objects at the same moment, in other versions. */
-  readonly views?: readonly { readonly version: Version; readonly objects: readonly JsonObject[] }[];
-}
-
-/** A version that today's webhook cannot show has nothing to lose, and is left out. */
-async function* pagesWithViews(
-  client: Client,
-  live: Crd,
-  stored: Version,
-  others: readonly Version[],
-): AsyncGenerator<PageWithViews> {
-  let lists: { version: Version; pages: ReturnType<Client["pages"]> }[] = [];
-  let size = 0;
-  for await (const { items, first, resourceVersion } of client.pages(resourceOf(live, stored.name))) {
-    size = items.length;
-    if (first)
-      lists = others.map((version) => ({
-        version,
-        pages: client.pages(resourceOf(live, version.name), {}, { resourceVersion, count: () => size }),
-      }));
-    const views = [];
-    for (const { version, pages } of lists) {
-      const page = (await pages.next().catch(ignoring(500)))?.value;
-      if (page) views.push({ version, objects: page.items.map(withoutManagedFields) });
-    }
-    yield { items, views };
-  }
-}
-
 async function hasObjects(client: Client, live: Crd, list: ScanOptions["list"] | undefined): Promise<boolean> {
   const [served] = servedOf(live);
   if (served === undefined) return true;
@@ -182,8 +154,4 @@ async function hasObjects(client: Client, live: Crd, list: ScanOptions["list"] |
     client.pages(resourceOf(live, served.name), { metadataOnly: true }))
     if (items.length > 0) return true;
   return false;
-}
-
-function withoutManagedFields(object: KubeObject): JsonObject {
-  return { ...object, metadata: { ...object.metadata, managedFields: undefined } } as unknown as JsonObject;
 }
