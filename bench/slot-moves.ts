@@ -10,10 +10,12 @@ import { RedisCluster } from "../test/support/redis-cluster.ts";
 import { programsOf } from "../test/support/redis-servers.ts";
 import { run } from "../tools/shell.ts";
 import { until } from "../tools/wait.ts";
-import { median, report } from "./report.ts";
+import { median, report, reportRatios } from "./report.ts";
 import type { Settings } from "./settings.ts";
 
 type Method = (cluster: RedisCluster) => Promise<unknown>;
+/** In seconds. */
+type Run = Readonly<Record<"atomic" | "cliAtomic" | "pipelined" | "cli", number>>;
 
 /** Those of an ephemeral cluster. `nodes.conf` is synced to disk, as it is in a pod. */
 const settings = {
@@ -29,6 +31,7 @@ const thirds: readonly SlotRange[] = [
   [5461, 10922],
   [10923, 16383],
 ];
+const runCount = 3;
 const quarter = 4096;
 const keysPerScript = 50_000;
 
@@ -37,40 +40,48 @@ const fillScript = `#!lua flags=allow-cross-slot-keys
 local value = string.rep("v", 100)
 for index = tonumber(ARGV[1]), tonumber(ARGV[2]) do redis.pcall("SET", "key:" .. index, value) end`;
 
+/** How many times as fast as the peer each path has to be. */
+interface Goals {
+  readonly atomic?: number;
+  readonly pipelined: number;
+  readonly atomicAgainstAtomic?: number;
+}
+
 export function slotMoves({ signal }: Settings): Promise<void> {
-  return compare({ keys: 500_000, atomicRuns: 3, hasGoals: true }, signal);
+  return compare(500_000, { atomic: 20, pipelined: 5, atomicAgainstAtomic: 1 }, signal);
 }
 
 export function slotMovesLarge({ signal }: Settings): Promise<void> {
-  return compare({ keys: 5_000_000, atomicRuns: 1, hasGoals: false }, signal);
+  return compare(5_000_000, { pipelined: 6 }, signal);
 }
 
-async function compare(
-  { keys, atomicRuns, hasGoals }: { keys: number; atomicRuns: number; hasGoals: boolean },
-  signal: AbortSignal,
-): Promise<void> {
+async function compare(keys: number, goals: Goals, signal: AbortSignal): Promise<void> {
   const shown = Object.entries(settings).map(([name, value]) => `${name} ${value || '""'}`);
   report("servers", `Valkey on loopback, 3 to 4 primaries, ${keys} keys of 100 bytes, no traffic; ${shown.join(", ")}`);
-  const ourRuns: number[] = [];
-  const cliRuns: number[] = [];
-  // In turns, so that a change in the machine's load falls on both.
-  for (let turn = 0; turn < atomicRuns; turn += 1) {
-    ourRuns.push(await secondsFor(atomically, keys, signal));
-    cliRuns.push(await secondsFor(rebalance("--cluster-use-atomic-slot-migration"), keys, signal));
-  }
-  const [atomic, cliAtomic] = [median(ourRuns), median(cliRuns)];
-  const runs = atomicRuns > 1 ? `, median of ${atomicRuns}` : "";
-  report("our atomic path", `${atomic.toFixed(2)} s${runs}`);
-  report("valkey-cli, atomic", `${cliAtomic.toFixed(2)} s${runs}`);
-  const pipelined = await secondsFor(keyByKey, keys, signal);
-  report("our pipelined path", `${pipelined.toFixed(2)} s`);
-  const cli = await secondsFor(rebalance(), keys, signal);
-  report("valkey-cli, defaults", `${cli.toFixed(2)} s`);
-  const speedup = (what: string, ratio: number, goal: number): void =>
-    report(what, `${ratio.toFixed(1)} times`, hasGoals ? { text: `at least ${goal}`, met: ratio >= goal } : undefined);
-  speedup("our atomic speed against the defaults", cli / atomic, 20);
-  speedup("our pipelined speed against the defaults", cli / pipelined, 5);
-  speedup("our atomic speed against its atomic", cliAtomic / atomic, 1);
+  const runs: Run[] = [];
+  // In turns, so that a change in the machine's load falls on all.
+  while (runs.length < runCount)
+    runs.push({
+      atomic: await secondsFor(atomically, keys, signal),
+      cliAtomic: await secondsFor(rebalance("--cluster-use-atomic-slot-migration"), keys, signal),
+      pipelined: await secondsFor(keyByKey, keys, signal),
+      cli: await secondsFor(rebalance(), keys, signal),
+    });
+  const time = (what: string, method: keyof Run): void =>
+    report(what, `${median(runs.map((one) => one[method])).toFixed(2)} s, median of ${runCount}`);
+  time("our atomic path", "atomic");
+  time("valkey-cli, atomic", "cliAtomic");
+  time("our pipelined path", "pipelined");
+  time("valkey-cli, defaults", "cli");
+  const speedup = (what: string, ours: keyof Run, theirs: keyof Run, ratio: number | undefined): void =>
+    reportRatios(
+      what,
+      runs.map((one) => one[theirs] / one[ours]),
+      ratio === undefined ? undefined : { is: "at least", ratio },
+    );
+  speedup("our atomic speed against the defaults", "atomic", "cli", goals.atomic);
+  speedup("our pipelined speed against the defaults", "pipelined", "cli", goals.pipelined);
+  speedup("our atomic speed against its atomic", "atomic", "cliAtomic", goals.atomicAgainstAtomic);
 }
 
 /** On a new cluster, from the first command until all nodes agree. */

@@ -95,7 +95,7 @@ test("syft reads the SBOM, which has the packages of the bundle and no others", 
   const text = await run(await program(packages.syft), args, { env: { SYFT_CHECK_FOR_APP_UPDATE: "false" } });
   const found = JSON.parse(text).artifacts.map(({ purl }) => purl);
 
-  for (const name of ["yaml", "zod", "iovalkey"])
+  for (const name of ["yaml", "zod", "redis-parser"])
     expect(found).toContain(`pkg:npm/${name}@${manifest.devDependencies[name]}`);
   expect(found.join()).not.toMatch(/vitest|esbuild/);
 });

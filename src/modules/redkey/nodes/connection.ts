@@ -1,8 +1,9 @@
-import { Valkey } from "iovalkey";
-import { messageOf } from "../../../formats/text.ts";
+import { createConnection, type Socket } from "node:net";
+import Parser from "redis-parser";
 import { Deadline, orAbort } from "../../../kube/timing.ts";
+import { type Command, encodeCommands } from "./resp.ts";
 
-export type Command = readonly [name: string, ...args: (string | number | Buffer)[]];
+export type { Command };
 
 /** An error reply. Its text may quote the command's arguments, so it is not fit to be shown as it is. */
 export class Refusal {
@@ -24,34 +25,39 @@ export interface NodeConnection {
 }
 
 export function connect(host: string, port: number, connectTimeoutMs: number): NodeConnection {
-  return new ValkeyConnection(host, port, connectTimeoutMs);
+  return new RespConnection(host, port, connectTimeoutMs);
 }
 
-class ValkeyConnection implements NodeConnection {
-  readonly #client: Valkey;
+/** Commands that were written together, and the replies to them so far. */
+interface Pipeline {
+  readonly size: number;
+  readonly replies: unknown[];
+  resolve(replies: unknown[]): void;
+  reject(error: Error): void;
+}
+
+/** A pipeline costs one write and one promise. A client library spends both on each command, and a move has one a key. */
+class RespConnection implements NodeConnection {
+  readonly #socket: Socket;
   readonly #connecting: Promise<void>;
+  readonly #unanswered: Pipeline[] = [];
   #problem: string | undefined;
 
   constructor(host: string, port: number, connectTimeoutMs: number) {
-    this.#client = new Valkey({
-      host,
-      port,
-      connectTimeout: connectTimeoutMs,
-      disconnectTimeout: 0,
-      lazyConnect: true,
-      enableReadyCheck: false,
-      enableOfflineQueue: false,
-      autoResendUnfulfilledCommands: false,
-      autoResubscribe: false,
-      maxRetriesPerRequest: 0,
-      retryStrategy: () => null,
+    const parser = new Parser({
+      returnBuffers: true,
+      returnReply: (reply) => this.#receive(reply),
+      returnError: ({ message }) => this.#receive(new Refusal(message)),
+      // The parser's error carries raw bytes, which may be keys.
+      returnFatalError: () => this.#fail("its reply was not RESP"),
     });
-    // The client's errors carry commands and raw bytes, so only a system error's code is kept.
-    this.#client.on("error", (error: NodeJS.ErrnoException) => this.#fail(error.code ?? "its reply was not RESP"));
-    this.#client.on("close", () => {
-      this.#problem ??= "the connection was closed";
-    });
-    this.#connecting = this.#client.connect().catch(() => this.#fail("the connection was closed"));
+    this.#socket = createConnection({ host, port, noDelay: true, keepAlive: true, timeout: connectTimeoutMs })
+      .on("data", (chunk) => parser.execute(chunk))
+      .on("timeout", () => this.#fail("ETIMEDOUT"))
+      .on("error", (error: NodeJS.ErrnoException) => this.#fail(error.code ?? "the connection failed"))
+      .on("end", () => this.close())
+      .once("connect", () => this.#socket.setTimeout(0));
+    this.#connecting = new Promise((resolve) => this.#socket.once("connect", resolve).once("close", () => resolve()));
   }
 
   get isUsable(): boolean {
@@ -72,11 +78,11 @@ class ValkeyConnection implements NodeConnection {
       return new Error(this.#problem);
     });
     try {
-      const { stream } = this.#client;
-      stream.cork();
-      const replies = commands.map((command) => this.#call(command));
-      stream.uncork();
-      return await orAbort(Promise.all(replies), deadline.signal);
+      this.#socket.write(encodeCommands(commands));
+      const replies = new Promise<unknown[]>((resolve, reject) => {
+        this.#unanswered.push({ size: commands.length, replies: [], resolve, reject });
+      });
+      return await orAbort(replies, deadline.signal);
     } finally {
       deadline.end();
     }
@@ -86,18 +92,18 @@ class ValkeyConnection implements NodeConnection {
     this.#fail("the connection was closed");
   }
 
-  #call([name, ...args]: Command): Promise<unknown> {
-    return this.#client.callBuffer(name, args).catch((error: unknown) => {
-      if (error instanceof Error && error.name === "ReplyError") return new Refusal(messageOf(error));
-      this.close();
-      throw new Error(this.#problem);
-    });
+  #receive(reply: unknown): void {
+    const [pipeline] = this.#unanswered;
+    // A server that turns a client away says so unasked, and later replies would be taken for those of other commands.
+    if (pipeline === undefined) this.close();
+    else if (pipeline.replies.push(reply) === pipeline.size) this.#unanswered.shift()?.resolve(pipeline.replies);
   }
 
   #fail(problem: string): void {
     if (this.#problem !== undefined) return;
     this.#problem = problem;
-    this.#client.disconnect();
+    this.#socket.destroy();
+    for (const { reject } of this.#unanswered.splice(0)) reject(new Error(problem));
   }
 
   #throwIfFailed(): void {

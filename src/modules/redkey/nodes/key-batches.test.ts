@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { flightsOf, maxBatchBytes, maxBatchKeys } from "./key-batches.ts";
+import { flightsOf, leadingSlots, maxBatchBytes, maxBatchKeys } from "./key-batches.ts";
 
 const name = Buffer.from("key");
 
@@ -23,4 +23,21 @@ test("small keys are bounded by their number", () => {
   const keys = Array.from({ length: maxBatchKeys + 1 }, () => ({ slot: 0, name, bytes: 1 }));
 
   expect(flightsOf(keys).map(({ batches }) => batches.flat().length)).toEqual([maxBatchKeys, 1]);
+});
+
+test.each([
+  [
+    [4, 6, 1],
+    [0, 1],
+  ],
+  [
+    [0, 99, 0, 1],
+    [0, 1],
+  ],
+  [
+    [0, 0],
+    [0, 1],
+  ],
+])("of slots with %j keys, %j go together under a bound of 10", (counts, slots) => {
+  expect(leadingSlots([...counts.keys()], counts, 10)).toEqual(slots);
 });

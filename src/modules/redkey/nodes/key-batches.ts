@@ -34,3 +34,13 @@ export function flightsOf(keys: readonly SizedKey[]): Flight[] {
   }
   return flights;
 }
+
+/** As many of the first slots as hold `maxKeys` together, and at least the first that holds any. */
+export function leadingSlots(slots: readonly number[], counts: readonly number[], maxKeys: number): number[] {
+  let keys = 0;
+  return slots.filter((_, index) => {
+    const isFirst = keys === 0;
+    keys += counts[index] ?? 0;
+    return isFirst || keys <= maxKeys;
+  });
+}

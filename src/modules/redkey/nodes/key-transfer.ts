@@ -1,5 +1,5 @@
 import { type Command, Refusal } from "./connection.ts";
-import { type Batch, type Flight, flightsOf, type SizedKey } from "./key-batches.ts";
+import { type Batch, type Flight, flightsOf, leadingSlots, type SizedKey } from "./key-batches.ts";
 import type { Link } from "./link.ts";
 import { bytesOf, listOf } from "./replies.ts";
 
@@ -15,27 +15,32 @@ const keysPerRound = 4096;
 /** A large key is allowed a millisecond for every so many bytes, on top of the usual deadline. */
 const slowestBytesPerMs = 2000;
 
-/** Sends some of the keys of these open slots. Resolves to how many it found, and the slots that they were in. */
+/**
+ * Sends some of the keys of these open slots. Resolves to how many it found, and the slots that may still hold any.
+ * A slot leaves that list only when the source has counted no key in it.
+ */
 export async function transferRound(
   transfer: Transfer,
   slots: readonly number[],
 ): Promise<{ keys: number; slots: number[] }> {
-  const keys = await someKeys(transfer.source, slots);
-  if (keys.length === 0) return { keys: 0, slots: [] };
+  const counts = await transfer.source.keyCountsInZero(slots);
+  const laden = slots.filter((_, index) => counts[index] !== 0);
+  if (laden.length === 0) return { keys: 0, slots: [] };
+  // Whole slots, one after another: a MIGRATE takes the keys of one slot only, and each costs the source a round trip.
+  const keys = await sizedKeys(transfer.source, leadingSlots(slots, counts, keysPerRound));
   const password = await transfer.target.signIn();
   for (const flight of flightsOf(keys)) await send(transfer, flight, password);
-  return { keys: keys.length, slots: [...new Set(keys.map(({ slot }) => slot))] };
+  return { keys: keys.length, slots: laden };
 }
 
-async function someKeys(source: Link, slots: readonly number[]): Promise<SizedKey[]> {
-  const each = Math.ceil(keysPerRound / slots.length);
-  const lists = await source.read(slots.map((slot) => ["CLUSTER", "GETKEYSINSLOT", slot, each]));
+async function sizedKeys(source: Link, slots: readonly number[]): Promise<SizedKey[]> {
+  const lists = await source.read(slots.map((slot) => ["CLUSTER", "GETKEYSINSLOT", slot, keysPerRound]));
   const keys = slots.flatMap((slot, index) => listOf(lists[index]).map((name) => ({ slot, name: bytesOf(name) })));
   // There is no size for a key that has just expired, or a stray one. MIGRATE copes with both.
   const sizes = await source.tryRead(keys.map(({ name }) => ["MEMORY", "USAGE", name]));
-  return keys.map((key, index) => {
+  return keys.map(({ slot, name }, index) => {
     const size = sizes[index];
-    return { ...key, bytes: typeof size === "number" ? size : key.name.length };
+    return { slot, name, bytes: typeof size === "number" ? size : name.length };
   });
 }
 

@@ -65,8 +65,12 @@ export class Link {
   /** In all databases together. */
   async keyCounts(slots: readonly number[]): Promise<number[]> {
     if (slots.length === 0) return [];
-    const [inZero, outside] = await Promise.all([this.read(slots.map(countIn)), this.keyCountsOutsideZero(slots)]);
-    return outside.map((count, index) => count + countOf(inZero[index]));
+    const [inZero, outside] = await Promise.all([this.keyCountsInZero(slots), this.keyCountsOutsideZero(slots)]);
+    return outside.map((count, index) => count + (inZero[index] ?? 0));
+  }
+
+  async keyCountsInZero(slots: readonly number[]): Promise<number[]> {
+    return (await this.read(slots.map(countIn))).map(countOf);
   }
 
   async keyCountsOutsideZero(slots: readonly number[]): Promise<number[]> {

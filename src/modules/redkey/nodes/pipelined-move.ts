@@ -4,6 +4,7 @@ import { formatRanges, hasSlot, rangesOf } from "../topology/slots.ts";
 import type { Command } from "./connection.ts";
 import { checkDumpFormat } from "./dump-format.ts";
 import { copyLibraries } from "./functions.ts";
+import { leadingSlots } from "./key-batches.ts";
 import { type Transfer, transferRound } from "./key-transfer.ts";
 import type { Link } from "./link.ts";
 import { onlyForPrimaries } from "./ownership.ts";
@@ -82,12 +83,7 @@ async function inWindows(
   let done = 0;
   while (done < slots.length && (done === 0 || !context.isOverBudget())) {
     const next = slots.slice(done, done + slotsPerWindow);
-    const counts = await source.keyCounts(next);
-    let keys = 0;
-    const window = next.filter((_, index) => {
-      keys += counts[index] ?? 0;
-      return index === 0 || keys <= keysPerWindow;
-    });
+    const window = leadingSlots(next, await source.keyCounts(next), keysPerWindow);
     if (!(await complete(window))) break;
     done += window.length;
   }
