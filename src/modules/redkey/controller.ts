@@ -16,6 +16,8 @@ import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins } from "./observ
 import { Reconciler } from "./reconciler.ts";
 import { redkeyOutlook } from "./status/health-summary.ts";
 
+const maxBackOffMs = 10_000;
+
 export function redkeyController(
   reconcilers: Map<string, Reconciler>,
   settings: Omit<Site, "isOpenShift">,
@@ -27,18 +29,24 @@ export function redkeyController(
     reconcilers.delete(keyOf(ref));
     metrics.forget(ref);
   };
-  /** Resolves to how soon to look again, or to `undefined` while the Redkey is still Redkey Operator's. */
-  const work = async (records: RedkeyRecords, context: Context): Promise<number | undefined> => {
+  /** Resolves to how soon to look again. */
+  const work = async (records: RedkeyRecords, context: Context): Promise<number> => {
     const { metadata, spec } = records.redkey;
     const isHeld = spec?.paused === true || isInMaintenance(records.revisions);
-    if (!(await stopRobin(records.redkey, context, isHeld))) return undefined;
+    // Until then the Redkey, and so its status, is Redkey Operator's.
+    if (!(await stopRobin(records.redkey, context, isHeld))) return Number.POSITIVE_INFINITY;
     if (records.revisions.length === 0) checkName(metadata.name);
-    await records.settle();
+    const rejection = await records.settle();
+    const delayMs = await reconcileActive(records, isHeld, context);
+    await records.writeStatus(rejection);
+    return rejection === undefined ? delayMs : Math.min(delayMs, maxBackOffMs);
+  };
+  const reconcileActive = async (records: RedkeyRecords, isHeld: boolean, context: Context): Promise<number> => {
     const { redkey, revisions } = records;
     const active = activeOf(revisions);
     if (active === undefined) return Number.POSITIVE_INFINITY;
-    const reconciler = reconcilers.get(keyOf(metadata)) ?? new Reconciler(redkey, context, metrics);
-    reconcilers.set(keyOf(metadata), reconciler);
+    const reconciler = reconcilers.get(keyOf(redkey.metadata)) ?? new Reconciler(redkey, context, metrics);
+    reconcilers.set(keyOf(redkey.metadata), reconciler);
     isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
     const subject = { redkey, revisions, active, isHeld, site: { ...settings, isOpenShift } };
     const stage = active.spec.primaries === 0 ? "scale_to_zero" : "reconcile_cluster";
@@ -55,7 +63,7 @@ export function redkeyController(
     ],
     // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
     concurrency: 32,
-    backoff: { minMs: 20, maxMs: 10_000 },
+    backoff: { minMs: 20, maxMs: maxBackOffMs },
     outlook: redkeyOutlook,
     forget,
     async reconcile(redkey, context): Promise<Outcome> {
@@ -66,7 +74,6 @@ export function redkeyController(
       const records = new RedkeyRecords(redkey, context, metrics);
       try {
         const delayMs = await work(records, context);
-        if (delayMs !== undefined) await records.writeStatus();
         return done(Number.isFinite(delayMs) ? delayMs : undefined);
       } catch (error) {
         if (hasCode(error, 409)) throw error;

@@ -39,6 +39,7 @@ export class Reconciler {
   #progress = { mark: "", sinceMs: 0 };
   #lastActions = "";
   #failingSinceMs: number | undefined;
+  #wasRejected = false;
   #unmark: (() => Promise<unknown>) | undefined;
 
   constructor({ metadata }: Redkey, context: Context, metrics: RedkeyMetrics) {
@@ -63,6 +64,7 @@ export class Reconciler {
 
   /** For a Redkey that has been deleted. If this fails, its pods only take longer to stop. */
   async abandon(): Promise<void> {
+    // At once, since a new Redkey of this name may publish its series while the marks are being taken off.
     this.#collector.withdraw();
     await this.#unmark?.().catch(() => undefined);
     this.#fleet.close();
@@ -108,9 +110,15 @@ export class Reconciler {
   /** Resolves to the decision that stands once its actions have been tried. */
   async #carryOut(observation: Observation, decision: Decision, tools: Tools): Promise<Outcome> {
     try {
-      const cannotExpand = await act(decision.actions, tools);
+      const { cannotExpand, rejection } = await act(decision.actions, tools);
       if (decision.refusal === undefined) this.#failingSinceMs = undefined;
-      return { decision, cannotExpand };
+      // Once may only mean that the object had just been replaced.
+      const isRepeated = rejection !== undefined && this.#wasRejected;
+      this.#wasRejected = rejection !== undefined;
+      return {
+        decision: isRepeated ? { ...decision, refusal: decision.refusal ?? rejection } : decision,
+        cannotExpand,
+      };
     } catch (error) {
       if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
       const failure = {

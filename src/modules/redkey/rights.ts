@@ -15,6 +15,8 @@ export const requiredRights: readonly Right[] = [
   { group: "policy", resource: "poddisruptionbudgets", verbs: own },
   { group: "networking.k8s.io", resource: "networkpolicies", verbs: own },
   ...["services", "configmaps", "secrets"].map((resource) => ({ group: "", resource, verbs: own })),
+  // To say why a StatefulSet cannot make a pod.
+  { group: "", resource: "events", verbs: ["list"] },
   { group: "", resource: "pods", verbs: [...read, "patch", "delete"] },
   { group: "", resource: "pods/status", verbs: ["patch"] },
   { group: "", resource: "persistentvolumeclaims", verbs: [...read, "patch", "delete"] },

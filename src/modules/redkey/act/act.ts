@@ -5,8 +5,17 @@ import type { Context } from "../../../runtime/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
-import type { Memory } from "../observe/observation.ts";
-import { applyObject, deleteObject, expandClaim, patchObject, setCondition, tryStatefulSet } from "./objects.ts";
+import type { Memory, Refusal } from "../observe/observation.ts";
+import {
+  applyObject,
+  deleteObject,
+  expandClaim,
+  patchObject,
+  rejectionIn,
+  setCondition,
+  tryObject,
+  trySuccessor,
+} from "./objects.ts";
 
 export interface Tools {
   readonly context: Context;
@@ -15,23 +24,33 @@ export interface Tools {
   readonly memory: Memory;
 }
 
+/** What failed without stopping the other actions. */
+export interface Skipped {
+  /** Why a claim cannot grow. */
+  readonly cannotExpand?: string;
+  /** The API server's refusal of an optional write. */
+  readonly rejection?: Refusal;
+}
+
 /** A move pauses this often, so that its progress shows, and a pause, a drain or a newer revision is noticed. */
 const stepBudgetMs = 5000;
 
-/** Throws `BlockedError` for what the user has to correct. Resolves to why a claim cannot grow, if one cannot. */
-export async function act(actions: readonly Action[], tools: Tools): Promise<string | undefined> {
+/** Throws `BlockedError` for what the user has to correct. */
+export async function act(actions: readonly Action[], tools: Tools): Promise<Skipped> {
   let cannotExpand: string | undefined;
+  let rejection: Refusal | undefined;
   for (const action of actions) {
     try {
       if (action.do === "expand") cannotExpand = (await expandClaim(action, tools.context)) ?? cannotExpand;
       else await take(action, tools);
     } catch (error) {
       if (!action.isOptional || tools.context.signal.aborted) throw error;
+      rejection ??= rejectionIn(error);
       if (!hasCode(error, 404, 409))
         tools.context.log.warn({ action: action.do, error: messageOf(error) }, "skipped an action");
     }
   }
-  return cannotExpand;
+  return { cannotExpand, rejection };
 }
 
 async function take(action: Exclude<Action, { do: "expand" }>, tools: Tools): Promise<unknown> {
@@ -40,7 +59,9 @@ async function take(action: Exclude<Action, { do: "expand" }>, tools: Tools): Pr
     case "apply":
       return applyObject(action, context, memory);
     case "tryStatefulSet":
-      return tryStatefulSet(action, context);
+      return tryObject({ key: "statefulSet", manifest: action.manifest }, context);
+    case "trySuccessor":
+      return trySuccessor(action, context);
     case "patch":
       return patchObject(action, context);
     case "setCondition":
@@ -65,6 +86,8 @@ async function take(action: Exclude<Action, { do: "expand" }>, tools: Tools): Pr
 
 async function reload({ pods, pairs, file }: Extract<Action, { do: "reload" }>, tools: Tools): Promise<void> {
   const { context, fleet, session, memory } = tools;
+  // Nothing would take the change back from the first server if the file could not follow.
+  for (const write of file) await tryObject(write, context);
   for (const [index, pod] of pods.entries()) {
     const answer = await fleet.configSet(pod, pairs, session);
     if (answer.is === "needs-restart" && index === 0) {

@@ -1,5 +1,6 @@
 /** Writes to the API server. */
 import type { JsonObject } from "../../../formats/json.ts";
+import { compareQuantities } from "../../../formats/quantity.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/kinds.ts";
@@ -7,9 +8,10 @@ import { controllerOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { appliedMark } from "../decide/apply.ts";
-import type { Action } from "../decide/decision.ts";
+import type { Action, Apply } from "../decide/decision.ts";
 import { objectKinds } from "../observe/objects.ts";
 import type { Memory } from "../observe/observation.ts";
+import type { Claim } from "../observe/watched.ts";
 import { inheritFields } from "./inherit-fields.ts";
 
 type Of<Name> = Extract<Action, { do: Name }>;
@@ -25,11 +27,22 @@ export async function applyObject(
     live && !controllerOf(live) ? await inheritFields(client, kind, live) : live?.metadata.resourceVersion;
   const guarded = { ...manifest, metadata: { ...(manifest.metadata as JsonObject), resourceVersion } };
   const result = await client.apply(kind, guarded as never, { force: true }).catch(asRejection);
-  if (key !== "secret") memory.applied.set(key, appliedMark(result, manifest));
+  memory.applied.set(key, appliedMark(result, manifest));
 }
 
-export function tryStatefulSet({ manifest }: Of<"tryStatefulSet">, { client }: Context): Promise<unknown> {
-  return client.apply(StatefulSet, manifest as never, { force: true, dryRun: true }).catch(asRejection);
+export function tryObject({ key, manifest }: Pick<Apply, "key" | "manifest">, { client }: Context): Promise<unknown> {
+  return client.apply(objectKinds[key].kind, manifest as never, { force: true, dryRun: true }).catch(asRejection);
+}
+
+/** Admission comes before the check of the name, so a conflict means that it was admitted. */
+export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: Context): Promise<void> {
+  try {
+    await client.create(StatefulSet, manifest as never, { dryRun: true });
+  } catch (error) {
+    // A quota that is just full has room once the present one has gone.
+    const isJustFull = /exceeded quota: .* used: (\S+), limited: \1$/.test(messageOf(error));
+    if (!hasCode(error, 409) && !isJustFull) asRejection(error);
+  }
 }
 
 export function patchObject({ object, patch }: Of<"patch">, { client }: Context): Promise<unknown> {
@@ -50,6 +63,11 @@ export function deleteObject({ object, propagation }: Omit<Of<"delete">, "do">, 
 export async function expandClaim({ object, storage }: Of<"expand">, { client }: Context): Promise<string | undefined> {
   const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
   try {
+    // A webhook that caps the size would otherwise be asked again after each write that it has changed.
+    const tried = await client.patch<Claim>(object, object.metadata, "merge", patch, { dryRun: true });
+    const granted = tried.spec?.resources?.requests?.storage ?? storage;
+    if ((compareQuantities(granted, storage) ?? 0) < 0)
+      return `an admission webhook holds claim ${object.metadata.name} to ${granted}`;
     await client.patch(object, object.metadata, "merge", patch);
     return undefined;
   } catch (error) {
@@ -58,9 +76,14 @@ export async function expandClaim({ object, storage }: Of<"expand">, { client }:
   }
 }
 
-function asRejection(error: unknown): never {
+/** What the user is to be told, if the API server has refused a write, as a quota or a policy does. */
+export function rejectionIn(error: unknown): BlockedError | undefined {
   // An apply with a field that the kind does not have is answered with 500.
   const isRejected =
     hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
-  throw isRejected ? new BlockedError("ObjectRejected", messageOf(error)) : error;
+  return isRejected ? new BlockedError("ObjectRejected", messageOf(error)) : undefined;
+}
+
+function asRejection(error: unknown): never {
+  throw rejectionIn(error) ?? error;
 }

@@ -7,7 +7,7 @@ import type { Context } from "../../../runtime/controller.ts";
 import { replaceStatus } from "../../../runtime/status.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
-import { activeOf, nextQueueStep, type Revision } from "../decide/queue.ts";
+import { activeOf, nextQueueStep, type Revision, spentRevisions } from "../decide/queue.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { metadataOf } from "../objects/manifests.ts";
 import { revisionSpecOf } from "../objects/revision-spec.ts";
@@ -15,6 +15,7 @@ import type { Refusal } from "../observe/observation.ts";
 import { byOwner, Revisions } from "../observe/watched.ts";
 import { blankStatus, dated } from "../status/conditions.ts";
 import { redkeyStatusOf } from "../status/redkey-status.ts";
+import { rejectionIn } from "./objects.ts";
 
 export class RedkeyRecords {
   /** Both follow this reconcile's own writes. */
@@ -33,11 +34,14 @@ export class RedkeyRecords {
       .sort((left, right) => left.spec.sequence - right.spec.sequence);
   }
 
-  /** Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. */
-  async settle(): Promise<void> {
+  /**
+   * Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. Resolves to the API server's
+   * refusal if the spec cannot be recorded. No revision is started then, and the active one stays so.
+   */
+  async settle(): Promise<Refusal | undefined> {
     const { spec, status, metadata } = this.redkey;
     const { generation } = metadata;
-    if (spec === undefined) return;
+    if (spec === undefined) return undefined;
     if (status === undefined && this.revisions.length === 0)
       await this.#replaceStatus({ phase: "Configuring", nodes: {}, closedByDefault: true });
     for (;;) {
@@ -47,9 +51,17 @@ export class RedkeyRecords {
         primaries: spec.primaries,
         isPaused: spec.paused === true,
       });
-      if (step.do === "nothing") return;
+      if (step.do === "nothing") return undefined;
       if (step.do === "create") {
-        await this.#metrics.inStage("create_new_config", this.#create(spec, step.sequence));
+        try {
+          await this.#metrics.inStage("create_new_config", this.#create(spec, step.sequence));
+        } catch (error) {
+          const rejection = rejectionIn(error);
+          if (rejection === undefined) throw error;
+          // A quota may be waiting for the room that these take.
+          for (const revision of spentRevisions(this.revisions)) await this.deleteRevision(revision);
+          return rejection;
+        }
         this.#metrics.creations.inc({ reason: step.sequence === 1 ? "initial" : "generation_change" });
       } else if (step.do === "delete") {
         await this.#metrics.inStage("cleanup_superseded_configs", this.deleteRevision(step.revision));

@@ -27,14 +27,21 @@ export function rendered<T>(render: () => T): T {
 }
 
 /** Not for the Secret, whose hash would let a password be guessed. */
-export function ensure({ objects, foreign, memory }: Observation, key: ObjectKey, wanted: JsonObject): Apply[] {
+export function ensure(observation: Observation, key: ObjectKey, wanted: JsonObject): Apply[] {
+  const { objects, foreign } = observation;
   const live = objects[key];
   const manifest = annotated(wanted, { [hashAnnotation]: hashJson(wanted, 16) });
   const isAsWanted =
     live !== undefined &&
     controllerOf(live) !== undefined &&
-    (covers(live as unknown as Json, manifest) || memory.applied.get(key) === appliedMark(live, manifest));
+    (covers(live as unknown as Json, manifest) || isAsApplied(observation, key, manifest));
   return isAsWanted || foreign[key] ? [] : [{ do: "apply", key, manifest, live }];
+}
+
+/** Whether it is what our last apply of this manifest left, however a webhook or the API server changed that. */
+export function isAsApplied({ objects, memory }: Observation, key: ObjectKey, manifest: JsonObject): boolean {
+  const live = objects[key];
+  return live !== undefined && memory.applied.get(key) === appliedMark(live, manifest);
 }
 
 /** Equal for as long as neither the object nor the manifest that was applied to it has changed. */

@@ -4,6 +4,7 @@ import { covers, type Json, sameJson } from "../../../formats/json.ts";
 import { authSecretName, hashAnnotation } from "../objects/layout.ts";
 import { metadataOf } from "../objects/manifests.ts";
 import type { Observation } from "../observe/observation.ts";
+import { isAsApplied } from "./apply.ts";
 import { type Action, type Decision, onServer } from "./decision.ts";
 import { nextAuthStep, type Passwords, secretParts, storedPasswords, withPassword } from "./passwords.ts";
 
@@ -32,12 +33,17 @@ export function decideAuth(observation: Observation): Pick<Decision, "actions" |
   }
 }
 
-function store({ redkey, spec, objects: { secret } }: Observation, passwords: Passwords): Action[] {
+function store(observation: Observation, passwords: Passwords): Action[] {
+  const { redkey, spec } = observation;
+  const { secret } = observation.objects;
   const { annotations, data } = secretParts(passwords);
   const base = metadataOf(redkey, spec, authSecretName(redkey.metadata.name));
   const marks = { labels: base.labels, annotations: { ...base.annotations, ...annotations } };
   // The hash tells when a label has been taken away. It leaves the data out, which would let a password be guessed.
   const metadata = { ...base, annotations: { ...marks.annotations, [hashAnnotation]: hashJson(marks, 16) } };
-  if (sameJson(secret?.data, data) && covers(secret?.metadata as unknown as Json, metadata)) return [];
-  return [{ do: "apply", key: "secret", manifest: { apiVersion: "v1", kind: "Secret", metadata, data }, live: secret }];
+  const manifest = { apiVersion: "v1", kind: "Secret", metadata, data };
+  const isAsWanted = sameJson(secret?.data, data) && covers(secret?.metadata as unknown as Json, metadata);
+  return isAsWanted || isAsApplied(observation, "secret", manifest)
+    ? []
+    : [{ do: "apply", key: "secret", manifest, live: secret }];
 }

@@ -5,13 +5,14 @@ import type { StatefulSet } from "../../../kube/kinds.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { quoted } from "../objects/conf-syntax.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";
-import { dataVolume } from "../objects/layout.ts";
+import { dataVolume, storageAnnotation } from "../objects/layout.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation } from "../observe/observation.ts";
 import { ordinalOf } from "../observe/pods.ts";
 import type { Claim } from "../observe/watched.ts";
 import { liveConf } from "./config-file.ts";
 import { type Action, deleting, patching } from "./decision.ts";
+import { claimSizeIn } from "./templates.ts";
 
 /** It is on the claims, since they outlast both the revisions and the Redkey. Lines of redis.conf. */
 const dataFilesAnnotation = "keelson.dev/data-files";
@@ -82,11 +83,11 @@ export function expandClaims({ redkey, spec: { storage }, claims }: Observation)
 }
 
 /** Its claim template cannot be edited, so it has to be made again for later pods to get the new size. */
-export function hasSmallTemplate({ spec }: StatefulSet, { storage, override }: RevisionSpec): boolean {
+export function hasSmallTemplate(statefulSet: StatefulSet, { storage, override }: RevisionSpec): boolean {
   const isOverridden = (override?.statefulSet as { spec?: { volumeClaimTemplates?: unknown[] } } | undefined)?.spec
     ?.volumeClaimTemplates?.length;
-  const template = spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === dataVolume);
-  return !isOverridden && isSmaller(template?.spec?.resources?.requests?.storage, storage);
+  const size = statefulSet.metadata.annotations?.[storageAnnotation] ?? claimSizeIn(statefulSet);
+  return !isOverridden && isSmaller(size, storage);
 }
 
 function isSmaller(size: unknown, wanted: string | undefined): boolean {

@@ -3,7 +3,7 @@ import { BlockedError } from "../blocked-error.ts";
 import type { Observation, Refusal } from "../observe/observation.ts";
 import { markClaims } from "./claims.ts";
 import { type Decision, finished, optional, sameStage } from "./decision.ts";
-import { withEvictions } from "./evictions.ts";
+import { dispensablePods, withEvictions } from "./evictions.ts";
 import { lossInRestart } from "./losses.ts";
 import { missingBudget } from "./objects.ts";
 import { markReadiness } from "./readiness.ts";
@@ -11,15 +11,19 @@ import { checkRevision } from "./refusals.ts";
 import { repair } from "./repair.ts";
 import { advance } from "./revision.ts";
 import { scaleToZero } from "./scale-to-zero.ts";
+import { markTemplates } from "./stateful-set.ts";
 import { markStops } from "./stop-marks.ts";
 
 /** `rejection`: what the API server or a server has just said to an action of the last decision. */
 export function decide(observation: Observation, rejection?: Refusal): Decision {
-  const decision = withEvictions(observation, observation.isHeld ? hold(observation) : work(observation, rejection));
+  const planned = observation.isHeld ? hold(observation) : work(observation, rejection);
+  const dispensable = dispensablePods(observation, planned);
+  const decision = withEvictions(observation, planned, dispensable);
   const marks = optional([
     ...markReadiness(observation),
     ...markClaims(observation),
-    ...markStops(observation, decision),
+    ...markTemplates(observation),
+    ...markStops(observation, decision, dispensable),
   ]);
   return { ...decision, loss: decision.loss ?? lossInRestart(observation), actions: [...marks, ...decision.actions] };
 }

@@ -20,6 +20,8 @@ export type Action = (
   | Apply
   /** Fails if the API server would refuse this StatefulSet, so that no pod is given up for one that cannot follow it. */
   | { readonly do: "tryStatefulSet"; readonly manifest: JsonObject }
+  /** Fails if the API server would refuse to create this StatefulSet once the one of its name has gone. */
+  | { readonly do: "trySuccessor"; readonly manifest: JsonObject }
   /** A merge patch. */
   | { readonly do: "patch"; readonly object: KubeObject; readonly patch: JsonObject }
   | { readonly do: "setCondition"; readonly object: KubeObject; readonly condition: JsonObject }

@@ -19,11 +19,10 @@ import { lackOfRoom } from "./progress.ts";
  */
 const evictorMs = 20_000;
 
-export function withEvictions(observation: Observation, decision: Decision): Decision {
+export function withEvictions(observation: Observation, decision: Decision, dispensable: readonly string[]): Decision {
   const { pods, isHeld, nowMs } = observation;
   const leaving = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
   if (leaving.length === 0) return decision;
-  const dispensable = dispensablePods(observation, decision);
   const isSafe = ({ uid, departure }: ObservedPod): boolean => departure !== undefined && dispensable.includes(uid);
   // No budget has a say about a pod that is already being deleted.
   const departing = leaving.filter(({ departure }) => departure !== "deleted");

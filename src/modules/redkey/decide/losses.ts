@@ -1,5 +1,6 @@
 /** What has become of the keys of a primary that has restarted. */
 import type { Observation, Reachable } from "../observe/observation.ts";
+import { serverStartOf } from "../observe/pods.ts";
 import { outlives } from "../topology/lost-owners.ts";
 import { intersectRanges } from "../topology/slots.ts";
 import { standaloneHeir } from "../topology/standalone.ts";
@@ -36,6 +37,6 @@ export function lossInRestart(observation: Observation): string | undefined {
     const isInUse = node ? ownLineOf(node)?.slots.length : ordinal === servingOrdinal(observation);
     return isInUse && server.isUnadmitted && !server.replication && !isOutlived(pod, observation);
   });
-  const started = emptied?.object.status?.containerStatuses?.[0]?.state?.running?.startedAt;
+  const started = emptied && serverStartOf(emptied.object);
   return emptied && `${emptied.name} has restarted with no copy elsewhere, so its keys from before ${started} are lost`;
 }

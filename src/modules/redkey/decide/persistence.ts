@@ -25,10 +25,12 @@ export function switchPersistence(observation: Observation, template: JsonObject
   if (kindIn(file) === wanted) {
     // An append-only file that someone has turned on by hand does no harm.
     const needless = isApplied || isAppendOnly(conf) ? [] : loaded.filter(({ server }) => server.isAppendOnly);
-    return acting(
-      observation,
-      needless.map((pod) => setAppendOnly(pod, "no")),
-    );
+    // As after a restore of etcd: the file names a snapshot that these servers no longer write.
+    const unsaved = isApplied && wanted === "snapshot" ? loaded.filter(({ server }) => server.config.save === "") : [];
+    return acting(observation, [
+      ...needless.map((pod) => setAppendOnly(pod, "no")),
+      ...unsaved.map((pod): Action => ({ do: "snapshot", pod, save: valueIn(conf, "save") ?? defaultSavePoints })),
+    ]);
   }
 
   const save = valueIn(conf, "save") ?? (takesSnapshots(file) ? undefined : defaultSavePoints);

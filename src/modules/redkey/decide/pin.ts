@@ -5,6 +5,7 @@ import { checksumAnnotation } from "../api/kind.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { serverContainer } from "../objects/layout.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../objects/pod-template.ts";
+import { carriesHash, withTemplateHash } from "../objects/template-hash.ts";
 import type { Observation } from "../observe/observation.ts";
 import { isCaughtUp } from "../observe/pods.ts";
 import { rendered } from "./apply.ts";
@@ -12,16 +13,18 @@ import { sizeOf } from "./change.ts";
 import { mountsAuthFile } from "./config-file.ts";
 import { type Decision, sameStage } from "./decision.ts";
 import type { Revision } from "./queue.ts";
+import { hasTemplate } from "./templates.ts";
 
 export type Pinned = { readonly version: number; readonly podTemplate: JsonObject };
 
 export function pinFor(observation: Observation): Pinned {
-  const { redkey, spec, site } = observation;
+  const { redkey, spec, site, objects } = observation;
   const defaultImage = newerImage(observation) ?? site.defaultImage;
-  return {
-    version: 1,
-    podTemplate: rendered(() => podTemplateOf(redkey.metadata.name, spec, { ...site, defaultImage })),
-  };
+  const template = rendered(() => podTemplateOf(redkey.metadata.name, spec, { ...site, defaultImage }));
+  const live = objects.statefulSet;
+  // The hash alone would make pods outdated that have this very template.
+  const staysBare = live !== undefined && hasTemplate(live, template) && !carriesHash(live.spec.template);
+  return { version: 1, podTemplate: staysBare ? template : withTemplateHash(template) };
 }
 
 export function pinnedTemplateOf({ status }: Revision): JsonObject | undefined {

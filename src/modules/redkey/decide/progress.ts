@@ -1,5 +1,6 @@
 /** What a revision says of its stage, and of what it waits for. */
 import type { Observation } from "../observe/observation.ts";
+import { missingPods } from "../observe/pods.ts";
 import type { Stage as PlanStage, Step } from "../topology/contract.ts";
 import { directionOf, wipesOf } from "./change.ts";
 import type { Decision, Stage } from "./decision.ts";
@@ -58,15 +59,19 @@ export function waiting(observation: Observation, step: Extract<Step, { do: "wai
   const failover = spec.replicasPerPrimary ? "Failover, which needs none, or to " : "";
   const offer = `The upgrade needs more room; or set upgradeStrategy to ${failover}Recreate, which loses the keys in memory. `;
   const isRolling = !isApplied && active.status?.upgrade === "RollingNPlusOne";
-  return { ...decision, reason: "WaitingForRoom", message: `${isRolling ? offer : ""}${noRoom}` };
+  const isRefused = noRoom === observation.failedCreate;
+  const cause = { reason: isRefused ? "PodRefused" : "WaitingForRoom", message: `${isRolling ? offer : ""}${noRoom}` };
+  // A node may be on its way, but only a person lifts a quota or a policy.
+  return { ...decision, ...cause, refusal: isRefused && !isApplied ? cause : undefined };
 }
 
 /** Why a pod that the StatefulSet should have is nowhere to be run. */
-export function lackOfRoom({ redkey, objects, pods, stillMs }: Observation): string | undefined {
+export function lackOfRoom(observation: Observation): string | undefined {
+  const { redkey, objects, pods, labelledPods, failedCreate, stillMs } = observation;
   const homeless = pods.findLast(({ noRoom }) => noRoom !== undefined);
   if (homeless) return `No node has room for ${homeless.name}: ${homeless.noRoom}`;
-  const isShort = pods.length < (objects.statefulSet?.spec.replicas ?? 0) && stillMs > podCreationMs;
-  return isShort
-    ? `A pod cannot be made, as under a quota; see the Events of StatefulSet ${redkey.metadata.name}`
-    : undefined;
+  if (stillMs <= podCreationMs || missingPods(objects.statefulSet, labelledPods).length === 0) return undefined;
+  return (
+    failedCreate ?? `A pod cannot be made, as under a quota; see the Events of StatefulSet ${redkey.metadata.name}`
+  );
 }

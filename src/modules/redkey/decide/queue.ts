@@ -33,6 +33,12 @@ export function activeOf(revisions: readonly Revision[]): Revision | undefined {
   return revisions.find((revision) => phaseOf(revision) === "InProgress") ?? lastApplied(revisions);
 }
 
+/** Those before the last applied one. */
+export function spentRevisions(revisions: readonly Revision[]): Revision[] {
+  const applied = lastApplied(revisions);
+  return applied === undefined ? [] : revisions.slice(0, revisions.indexOf(applied));
+}
+
 export function isUnfinished(revision: Revision): boolean {
   return phaseOf(revision) === "Pending" || phaseOf(revision) === "InProgress";
 }
@@ -52,8 +58,8 @@ export function nextQueueStep({ revisions, generation, primaries, isPaused }: Qu
   if (isPaused || isInMaintenance(revisions)) return { do: "nothing" };
 
   const applied = lastApplied(revisions);
-  const [oldest] = revisions;
-  if (applied !== undefined && oldest !== undefined && oldest !== applied) return { do: "delete", revision: oldest };
+  const [spent] = spentRevisions(revisions);
+  if (spent !== undefined) return { do: "delete", revision: spent };
   const [first, ...later] = revisions.filter(isUnfinished);
   if (first === undefined) return { do: "nothing" };
   if (yields(first, later, applied)) return { do: "mark", revision: first, phase: "Superseded" };

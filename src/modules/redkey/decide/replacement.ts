@@ -5,6 +5,7 @@ import type { RevisionSpec } from "../api/schema.ts";
 import type { ConfigChange } from "../objects/conf.ts";
 import { dataFolder, serverContainer } from "../objects/layout.ts";
 import { affectsPods } from "../objects/pod-template.ts";
+import { withTemplateHash } from "../objects/template-hash.ts";
 import type { Observation } from "../observe/observation.ts";
 import { isCaughtUp } from "../observe/pods.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
@@ -126,5 +127,5 @@ function pinForNewConfig(observation: Observation): Pinned {
     ...(metadata.annotations as JsonObject),
     [revisionAnnotation]: String(observation.spec.sequence),
   };
-  return { version, podTemplate: { ...podTemplate, metadata: { ...metadata, annotations } } };
+  return { version, podTemplate: withTemplateHash({ ...podTemplate, metadata: { ...metadata, annotations } }) };
 }

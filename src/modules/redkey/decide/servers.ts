@@ -1,6 +1,7 @@
 /** Turns the next step of a planner, a cluster's or a standalone server's, into a decision. */
 
 import type { Observation } from "../observe/observation.ts";
+import { serverStartOf } from "../observe/pods.ts";
 import type { Plan, Step } from "../topology/contract.ts";
 import { plan, planRescue } from "../topology/plan.ts";
 import { countSlots } from "../topology/slots.ts";
@@ -131,6 +132,6 @@ function allLost(observation: Observation): string | undefined {
   const wasFormed = isApplied || (before !== undefined && wipesOf(observation) === undefined);
   const hasOwner = reachable.some(({ node }) => node?.members.some(({ slots }) => slots.length > 0));
   if (!wasFormed || hasOwner) return undefined;
-  const started = pods[0]?.object.status?.containerStatuses?.[0]?.state?.running?.startedAt;
+  const started = pods[0] && serverStartOf(pods[0].object);
   return `Every server has come back empty, so all keys from before ${started} are lost`;
 }

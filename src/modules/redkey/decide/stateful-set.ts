@@ -1,9 +1,11 @@
 /** The StatefulSet, and those changes to its pods that need no planner. */
-import { hashJson } from "../../../formats/hash.ts";
+
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { PodTemplate, StatefulSet } from "../../../kube/kinds.ts";
 import { templateAnnotation } from "../objects/layout.ts";
+import { without } from "../objects/override.ts";
 import { affectsPods, relabelled } from "../objects/pod-template.ts";
+import { templateHashOf } from "../objects/template-hash.ts";
 import type { Observation } from "../observe/observation.ts";
 import { isCaughtUp, isRunning, ordinalOf } from "../observe/pods.ts";
 import { ensure } from "./apply.ts";
@@ -12,7 +14,7 @@ import { hasSmallTemplate } from "./claims.ts";
 import { type Action, acting, type Decision, deleting, patchingMetadata } from "./decision.ts";
 import { waitingForPods } from "./progress.ts";
 import { keepRoles } from "./server-settings.ts";
-import { hasTemplate, statefulSetFor, tryTemplate } from "./templates.ts";
+import { hasTemplate, statefulSetFor, trySuccessor, tryTemplate } from "./templates.ts";
 
 /** `undefined` once it is as the revision says, owns its pods, and has none left that is to go at once. */
 export function settleStatefulSet(observation: Observation, template: JsonObject): Decision | undefined {
@@ -23,8 +25,10 @@ export function settleStatefulSet(observation: Observation, template: JsonObject
     ensure(observation, "statefulSet", statefulSetFor(observation, template, size));
   if (statefulSet === undefined) return { ...waiting, is: "acted", actions: write(sizeForNew(observation)) };
   const isRelabelling = needsOnlyRelabelling(observation, template);
-  if (statefulSet.metadata.deletionTimestamp !== undefined || (hasSmallTemplate(statefulSet, spec) && !isRelabelling))
-    return { ...waiting, substatus: "DeletingStatefulSet", actions: deleting(statefulSet, "Orphan") };
+  const remaking = { ...waiting, substatus: "DeletingStatefulSet" };
+  if (statefulSet.metadata.deletionTimestamp !== undefined) return remaking;
+  if (hasSmallTemplate(statefulSet, spec) && !isRelabelling)
+    return { ...remaking, actions: [trySuccessor(observation, template), ...deleting(statefulSet, "Orphan")] };
 
   const writes = write(statefulSet.spec.replicas ?? 0);
   if (writes.length > 0 && isRelabelling)
@@ -67,6 +71,15 @@ export function needsOnlyRelabelling(observation: Observation, template: JsonObj
   });
 }
 
+/** An upgrade from or back to a template that carries no hash gives it to each pod, before the StatefulSet is written again. */
+export function markTemplates({ isApplied, isHeld, active, objects: { statefulSet }, pods }: Observation): Action[] {
+  const hash = statefulSet?.metadata.annotations?.[templateAnnotation];
+  if (isApplied || isHeld || !active.status?.upgrade || hash === undefined || !isCaughtUp(statefulSet)) return [];
+  return pods
+    .filter(({ isOutdated, object }) => !isOutdated && object.metadata.annotations?.[templateAnnotation] !== hash)
+    .map(({ object }) => patchingMetadata(object, { annotations: { [templateAnnotation]: hash } }));
+}
+
 function relabel({ pods }: Observation, statefulSet: StatefulSet, template: JsonObject): Action[] {
   const [old, wanted] = [statefulSet.spec.template.metadata, (template as unknown as PodTemplate).metadata];
   const changes = (key: "labels" | "annotations"): JsonObject => ({
@@ -76,10 +89,10 @@ function relabel({ pods }: Observation, statefulSet: StatefulSet, template: Json
   return pods
     .filter(({ isTerminating }) => !isTerminating)
     .map(({ object, isOutdated }) => {
-      const mark = !isOutdated && { [templateAnnotation]: hashJson(template, 16) };
+      const mark = !isOutdated && { [templateAnnotation]: templateHashOf(template) };
       return patchingMetadata(object, {
         labels: changes("labels"),
-        annotations: { ...changes("annotations"), ...mark },
+        annotations: { ...without(changes("annotations"), templateAnnotation), ...mark },
       });
     });
 }

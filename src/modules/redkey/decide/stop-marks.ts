@@ -6,10 +6,9 @@ import { isRunning } from "../observe/pods.ts";
 import { ownLineOf } from "../topology/views.ts";
 import { wipesOf } from "./change.ts";
 import { type Action, type Decision, onServer, patchingMetadata } from "./decision.ts";
-import { dispensablePods } from "./evictions.ts";
 import { servingOrdinal } from "./service.ts";
 
-export function markStops(observation: Observation, decision: Decision): Action[] {
+export function markStops(observation: Observation, decision: Decision, dispensable: readonly string[]): Action[] {
   const { redkey, spec, isHeld, isNamespaceGoing, objects, pods, reachable } = observation;
   const isWipe = spec.primaries === 0 && !isHeld;
   if (isWipe || isNamespaceGoing || redkey.spec?.pdb?.enabled === false) return unmarkStops(observation);
@@ -17,7 +16,7 @@ export function markStops(observation: Observation, decision: Decision): Action[
     spec.mode === "standalone" ? ordinal === servingOrdinal(observation) : Boolean(ownLineOf(node)?.slots.length);
   const size = sizeAfter(decision) ?? objects.statefulSet?.spec.replicas ?? 0;
   const released = [
-    ...dispensablePods(observation, decision),
+    ...dispensable,
     ...(wipesOf(observation) ?? []),
     ...decision.actions.flatMap((action) => (action.do === "delete" ? [action.object.metadata.uid] : [])),
     ...pods.flatMap((pod) => (pod.ordinal >= size && !pod.isDeleted && !isInUse(pod) ? [pod.uid] : [])),

@@ -34,5 +34,7 @@ export const nextStartVariable = "KEELSON_START";
 export const podNameLabel = "statefulset.kubernetes.io/pod-name";
 /** On an object: a hash of what was last applied to it. */
 export const hashAnnotation = "keelson.dev/applied";
-/** On the StatefulSet, and on a pod that was relabelled in place: a hash of the pinned template that it has. */
+/** On the StatefulSet and on its pods: a hash of the pinned template that each has. */
 export const templateAnnotation = "keelson.dev/pod-template";
+/** On the StatefulSet: the size that its claim template was asked to have, whatever a webhook has made of that. */
+export const storageAnnotation = "keelson.dev/storage";

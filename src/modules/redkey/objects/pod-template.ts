@@ -11,6 +11,7 @@ import { hostSpreadOf, mountsOf, securityContextOf, serverOf, volumesOf, zoneSpr
 import { isEphemeral } from "./revision-spec.ts";
 import { startOf } from "./server-start.ts";
 import { stopGraceSeconds, stopHook } from "./stop-hook.ts";
+import { carriesHash, withTemplateHash } from "./template-hash.ts";
 
 export interface Site {
   readonly defaultImage: string;
@@ -60,10 +61,11 @@ export function relabelled(template: JsonObject, name: string, before: RevisionS
     ...wanted?.[key],
   });
   const checksum = { [checksumAnnotation]: metadata?.annotations?.[checksumAnnotation] };
-  return {
+  const result = {
     ...template,
     metadata: { labels: changed("labels"), annotations: { ...changed("annotations"), ...checksum } },
   };
+  return carriesHash(template) ? withTemplateHash(result) : result;
 }
 
 /**

@@ -54,6 +54,8 @@ export interface Snapshot {
   readonly cordonedNodes: ReadonlySet<string>;
   /** The namespace is being deleted. That is asked only while all the pods are. */
   readonly isNamespaceGoing?: boolean;
+  /** What the StatefulSet was last told when it tried to make a pod or a claim. It is read only while a pod is missing. */
+  readonly failedCreate?: string;
   /** By pod name. */
   readonly answers: ReadonlyMap<string, Reached | Error>;
   /** What clients are to sign in with. A missing Secret is a refusal, and never no password. */

@@ -10,6 +10,7 @@ import { storedPasswords } from "../decide/passwords.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
 import { hasStopHook } from "../objects/stop-hook.ts";
 import { pacingOf } from "../pacing.ts";
+import { readFailedCreate } from "./failed-create.ts";
 import { claimsOf, readObjects } from "./objects.ts";
 import { type Objects, type Observation, observationOf, type Snapshot } from "./observation.ts";
 import { passwordIn } from "./password.ts";
@@ -47,6 +48,7 @@ export async function observe(
     labelledPods,
     cordonedNodes: new Set(cordoned.map(({ metadata }) => metadata.name)),
     isNamespaceGoing: await isNamespaceGoing(labelledPods, context),
+    failedCreate: await readFailedCreate(found.objects.statefulSet, labelledPods, client),
     answers,
     password,
   });

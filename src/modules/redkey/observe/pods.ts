@@ -33,6 +33,7 @@ export interface ObservedPod extends PodView {
 }
 
 export type Reachable = ObservedPod & PodRef & { readonly server: NonNullable<ObservedPod["server"]> };
+type ContainerStatus = NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number];
 
 const hopeless = /^(ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|(Create|Run)Container\w*Error)$/;
 /** A request for an eviction lapses unless it is repeated within this time. */
@@ -68,8 +69,26 @@ export function ordinalOf(name: string): number {
   return Number(name.slice(name.lastIndexOf("-") + 1));
 }
 
-export function isRunning({ status }: Pod): boolean {
-  return status?.containerStatuses?.find(({ name }) => name === serverContainer)?.state?.running !== undefined;
+export function isRunning(pod: Pod): boolean {
+  return serverStatusOf(pod)?.state?.running !== undefined;
+}
+
+export function serverStartOf(pod: Pod): string | undefined {
+  return serverStatusOf(pod)?.state?.running?.startedAt;
+}
+
+/** By name, since a sidecar may be listed before it. */
+function serverStatusOf({ status }: Pod): ContainerStatus | undefined {
+  return status?.containerStatuses?.find(({ name }) => name === serverContainer);
+}
+
+/** The names of those that the StatefulSet has yet to make. */
+export function missingPods(statefulSet: StatefulSet | undefined, labelledPods: readonly Pod[]): string[] {
+  const made = new Set(ownedBy(statefulSet, labelledPods).map(({ metadata }) => metadata.name));
+  const length = statefulSet?.spec.replicas ?? 0;
+  return Array.from({ length }, (_, ordinal) => `${statefulSet?.metadata.name}-${ordinal}`).filter(
+    (name) => !made.has(name),
+  );
 }
 
 /** A pod is ours by its owner's UID, never by its labels alone. */
@@ -89,6 +108,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
   const departure = isKeptRunning ? "deleted" : departureOf(object, snapshot);
   const evictable = metadata.labels?.[evictableLabel];
   const noRoom = status?.conditions?.find(({ reason }) => reason === "Unschedulable")?.message;
+  const failure = whyFailing(object);
   return {
     object,
     name: metadata.name,
@@ -99,7 +119,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
     isDeleted,
     isTerminating: isDeleted && !isKeptRunning,
     isRunning: isRunning(object),
-    isOutdated: isOutdated(object, snapshot.objects.statefulSet),
+    isOutdated: isOutdated(object, snapshot.objects.statefulSet, !isRunning(object) && Boolean(failure ?? noRoom)),
     isStranded: /volume/i.test(noRoom ?? "") && hasEarlierClaim(object, snapshot),
     isDeparting: departure !== undefined || evictable !== undefined,
     node: node && {
@@ -116,23 +136,26 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
       password,
     },
     silence: state ? undefined : (noRoom ?? whySilent(object, answer)),
-    failure: whyFailing(object),
+    failure,
     noRoom,
     isLoading: answer instanceof StillLoading || state?.isLoading === true,
     isReady: status?.conditions?.some((one) => one.type === "Ready" && one.status === "True") === true,
-    restarts: status?.containerStatuses?.find(({ name }) => name === serverContainer)?.restartCount ?? 0,
+    restarts: serverStatusOf(object)?.restartCount ?? 0,
     departure,
     evictableSinceMs: evictable === undefined ? undefined : Number(evictable) * 1000 || 0,
   };
 }
 
-/** A pod that was relabelled in place bears the hash of the template that it now matches. */
-function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined): boolean {
-  const relabelledAs = metadata.annotations?.[templateAnnotation];
+/**
+ * A pod with the pinned template's hash is current under any revision of the StatefulSet, unless it cannot start: an edit
+ * of the StatefulSet by hand leaves the hash as it is.
+ */
+function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined, cannotStart: boolean): boolean {
+  const hash = cannotStart ? undefined : metadata.annotations?.[templateAnnotation];
   return (
     isCaughtUp(statefulSet) &&
     metadata.labels?.["controller-revision-hash"] !== statefulSet?.status?.updateRevision &&
-    (relabelledAs === undefined || relabelledAs !== statefulSet?.metadata.annotations?.[templateAnnotation])
+    (hash === undefined || hash !== statefulSet?.metadata.annotations?.[templateAnnotation])
   );
 }
 

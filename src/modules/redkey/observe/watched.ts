@@ -1,6 +1,7 @@
 import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/kinds.ts";
 import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
 import type { Index } from "../../../kube/store.ts";
+import { identityOnly } from "../../../kube/trim.ts";
 import type { Watched } from "../../../runtime/cache.ts";
 import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
 
@@ -46,6 +47,7 @@ export const CordonedNodes: Watched = {
   namespaced: false,
   fieldSelector: "spec.unschedulable=true",
   metadataOnly: true,
+  trim: identityOnly(),
   optional: true,
 };
 /** The agents that Redkey Operator runs, one for each cluster. */

@@ -80,6 +80,7 @@ function describe(action: Action, observation: Observation): [text?: string, cou
     case "reload":
       return [`set ${action.pairs.map(([name]) => name).join(", ")} live, on one server first`];
     case "tryStatefulSet":
+    case "trySuccessor":
     case "setCondition":
     case "notify":
       return [];

@@ -9,7 +9,8 @@ export const fixes: ReadonlyMap<string, string> = new Map([
   ["InvalidPassword", "Correct the Secret; the servers keep their password meanwhile"],
   ["ConfigRejected", undo],
   ["InvalidSpec", undo],
-  ["ObjectRejected", undo],
+  ["ObjectRejected", `${undo}, or change the quota or the policy that the message names`],
+  ["PodRefused", "Change the quota or the policy that the message names, or undo the edit"],
   ["PodNotStarting", "Read the pod's log, then correct or undo the edit"],
   ["IncompatibleServers", "Undo the edit; no slot has moved"],
   [
@@ -73,6 +74,7 @@ export function redkeyOutlook(redkey: Redkey, nowMs = Date.now()): Outlook {
   const damage = stuck(healthy.message, "Unhealthy");
   const isHealing =
     !isHeld &&
+    causeIn(healthy.message).reason !== "PodRefused" &&
     status.substatus?.status === "Remediating" &&
     nowMs - Date.parse(healthy.lastTransitionTime ?? "") < healingMs;
   return isHealing ? { state: "Progressing", reason: "Healing", message: damage.message } : damage;

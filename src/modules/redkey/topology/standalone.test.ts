@@ -5,6 +5,8 @@ const follows = (ordinal, isSynced = true, copy = "followed") => ({
   server: { replication: { host: `ip-${ordinal}`, port: 6379, isSynced, copy, offset: 0 } },
 });
 const departing = { isDeparting: true };
+const restarted = { server: { isUnadmitted: true, keys: 0 } };
+const holding = { server: { keys: 9 } };
 const pending = { server: undefined, isRunning: false };
 
 function stateOf(sketches, fields = {}) {
@@ -75,6 +77,15 @@ test.each([
     [],
   ],
   ["restarted empty beside its copy", [{ server: { isUnadmitted: true } }, follows(0, false)], {}, "serve db-1", []],
+  ["restarted beside the pod that had taken over", [restarted, holding], {}, "serve db-1", []],
+  ["whose Service is back at a pod that has restarted", [holding, restarted], away, "serve db-0", []],
+  [
+    "whose Service is back at a pod with an old append-only file",
+    [holding, { server: { ...restarted.server, isAppendOnly: true, keys: 5 } }],
+    { ...away, isDurable: true },
+    "serve db-0",
+    [],
+  ],
   ["gone, beside its copy", [pending, follows(0, false)], {}, "serve db-1", []],
   ["gone from its volume, which has more than the copy", [pending, follows(0, false)], { isDurable: true }, "wait", []],
   ["silent, beside its copy", [{ server: undefined }, { ...departing, ...follows(0, false) }], {}, "wait", []],

@@ -9,6 +9,7 @@ export interface StandalonePod extends Omit<PodView, "node"> {
   readonly server?: {
     readonly isUnadmitted?: boolean;
     readonly isAppendOnly?: boolean;
+    readonly keys?: number;
     readonly replication?: Replication & { readonly host: string; readonly port: number };
   };
 }
@@ -58,14 +59,18 @@ export function planStandalone(state: Standalone): StandaloneStep {
   return state.staysPut && !serving.isDeparting ? { do: "done" } : relocate(state, serving, others);
 }
 
-/** The copy that is all that is left, once the serving pod has lost keys that were only in its memory. */
+/** The pod that has keys which the serving pod lacks, now that that one has restarted or gone. */
 export function standaloneHeir(state: Standalone): PodRef | undefined {
   const [serving, others] = serversIn(state);
   const isSilent = state.pods.some(({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning);
   const hasLostKeys = serving
     ? serving.server.isUnadmitted && !(state.isDurable && serving.server.isAppendOnly)
     : !isSilent && !state.isDurable;
-  if (!hasLostKeys || state.followsOutside) return undefined;
+  if (state.followsOutside) return undefined;
+  // It has taken over, and the Service has not followed yet, or has been put back by a restore of etcd.
+  const successor = others.find(({ server }) => !server.isUnadmitted && !server.replication && server.keys);
+  if (successor && (hasLostKeys || serving?.server.isUnadmitted)) return successor;
+  if (!hasLostKeys) return undefined;
   return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
 }
 

@@ -1,0 +1,51 @@
+/** Decisions after a restore of etcd, when the objects are older than the servers. */
+import { describe, expect, test } from "vitest";
+import { observationOf } from "../observe/observation.ts";
+import { running } from "../preview/redkey.test-support.ts";
+import { healthReportOf } from "../status/health.ts";
+import { decide } from "./decide.ts";
+
+const onVolumes = { ephemeral: false, storage: "1Gi", deletePVC: true };
+
+describe("to before a scale-out from three shards to four", () => {
+  function restored(spec, fourth) {
+    const [{ snapshot }, later] = [running(spec), running({ ...spec, primaries: 4 }).snapshot];
+    const answers = structuredClone(later.answers);
+    answers.delete("db-3");
+    for (const { node } of answers.values()) Object.assign(node.members.at(-1), fourth);
+    const observation = { ...observationOf({ ...snapshot, answers, claims: later.claims }), stillMs: 60_000 };
+    const decision = decide(observation);
+    const steps = decision.actions
+      .filter(({ isOptional }) => !isOptional)
+      .map((action) => action.step?.do ?? action.do);
+    return { ...decision, steps, isHealthy: healthReportOf(observation, decision).isHealthy };
+  }
+  const dead = { isConnected: false, flags: ["master", "fail"] };
+  const untouched = { steps: [], reason: "SlotOwnerLost", isHealthy: false };
+
+  test("the fourth keeps its slots for as long as its server runs", () => {
+    expect(restored({}, {})).toMatchObject(untouched);
+  });
+
+  test("on volumes it keeps its slots and its claim after that too", () => {
+    expect(restored(onVolumes, dead)).toMatchObject(untouched);
+  });
+
+  test("in memory its keys are reported as lost once it has stopped", () => {
+    expect(restored({}, dead)).toMatchObject({
+      steps: ["forget"],
+      loss: expect.stringContaining("12288-16383 are lost"),
+      isHealthy: false,
+    });
+  });
+});
+
+test("to before a change from snapshots to the append-only file, the servers take snapshots again", () => {
+  const snapshot = structuredClone(running({ ...onVolumes, config: "appendonly no\nsave 60 1" }).snapshot);
+  const { state } = snapshot.answers.get("db-0");
+  Object.assign(state, { isAppendOnly: true, config: { ...state.config, save: "" } });
+
+  expect(decide(observationOf(snapshot)).actions).toMatchObject([
+    { do: "snapshot", pod: { name: "db-0" }, save: "60 1" },
+  ]);
+});
