@@ -74,7 +74,7 @@ describe.concurrent.each(["redis8", "redis7"] as const)("an open slot on %s", (e
     const cluster = await start([engine, engine, engine]);
     await cluster.form([[[0, 8191]], [[8192, 9999]], [[10_000, 16_383]]]);
     const loseSlot = async ([command]: readonly string[]): Promise<void> => {
-      if (!command?.includes("GETKEYSINSLOT")) return;
+      if (!command?.includes("MIGRATING")) return;
       await cluster.execute({ do: "claim", node: cluster.node(2), slots: [[slot, slot]] });
       await push(cluster, 2, "served");
       await cluster.until("the source to hear of it", async () =>

@@ -422,6 +422,12 @@ redkey:
   - apiGroups:
       - ""
     resources:
+      - events
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
       - pods
     verbs:
       - get
