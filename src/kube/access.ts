@@ -23,7 +23,10 @@ export interface Impersonation {
 /** Where an API server is, how to trust it and who to be. */
 export interface ClusterAccess {
   readonly server: URL;
+  /** PEM. Absent means the system's roots. */
   readonly ca?: string;
+  /** Where `ca` came from. It is read again for each connection, since authorities are rotated too. */
+  readonly caFile?: string;
   readonly serverName?: string;
   readonly insecure?: boolean;
   readonly proxy?: URL;

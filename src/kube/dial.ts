@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls } from "node:tls";
+import { type ConnectionOptions, checkServerIdentity, connect as connectTls, type TLSSocket } from "node:tls";
 import { messageOf } from "../formats/text.ts";
 import type { ClusterAccess, Credential } from "./access.ts";
 import { NetworkError } from "./errors.ts";
 import { hostOf, portOf } from "./proxy.ts";
 import { Deadline } from "./timing.ts";
+import { authoritiesOf, systemRoots } from "./trust.ts";
 
 export interface Link {
   readonly socket: Socket;
@@ -14,6 +15,8 @@ export interface Link {
 }
 
 export const dialTimeoutMs = 10_000;
+/** Node gives up each address of a name but the last after this long. Its default is less than a slow link's round trip. */
+const addressTimeoutMs = 2000;
 
 /** Opens a connection to a server, through the proxy if there is one, and finishes the TLS handshake. */
 export async function dial(
@@ -28,21 +31,13 @@ export async function dial(
   const { signal } = deadline;
   let socket: Socket | undefined;
   try {
-    socket = proxy ? await tunnel(proxy, server, signal) : await plainSocket(server, signal);
-    socket.setNoDelay(true).setKeepAlive(true, 30_000);
-    if (server.protocol === "http:") return { socket, http2: false };
+    const isPlain = server.protocol === "http:";
+    const ca = isPlain || access.insecure ? [] : await authoritiesOf(access);
+    const tls = { ca, cert, key, rejectUnauthorized: !access.insecure };
+    socket = proxy ? await tunnel(proxy, server, tls, signal) : await plainSocket(server, signal);
+    if (isPlain) return { socket, http2: false };
     const name = access.serverName ?? hostOf(server);
-    const secure = connectTls({
-      socket,
-      ca: access.ca,
-      cert,
-      key,
-      servername: isIP(name) === 0 ? name : undefined,
-      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-      rejectUnauthorized: !access.insecure,
-      ALPNProtocols: [...protocols],
-    });
-    await reach(secure, "secureConnect", signal);
+    const secure = await handshake(socket, name, { ...tls, ALPNProtocols: [...protocols] }, signal);
     return { socket: secure, http2: secure.alpnProtocol === "h2" };
   } catch (cause) {
     socket?.destroy();
@@ -64,11 +59,30 @@ async function reach<T extends Socket>(socket: T, event: string, signal: AbortSi
   }
 }
 
-function plainSocket(url: URL, signal: AbortSignal): Promise<Socket> {
-  return reach(connect({ host: hostOf(url), port: portOf(url) }), "connect", signal);
+async function plainSocket(url: URL, signal: AbortSignal): Promise<Socket> {
+  const socket = connect({ host: hostOf(url), port: portOf(url), autoSelectFamilyAttemptTimeout: addressTimeoutMs });
+  return (await reach(socket, "connect", signal)).setNoDelay(true).setKeepAlive(true, 30_000);
 }
 
-async function tunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Socket> {
+function handshake(socket: Socket, name: string, tls: ConnectionOptions, signal: AbortSignal): Promise<TLSSocket> {
+  const secure = connectTls({
+    ...tls,
+    socket,
+    // As in Go, a chain may end at any certificate that is trusted, not only at a self-signed one.
+    allowPartialTrustChain: true,
+    servername: isIP(name) === 0 ? name : undefined,
+    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+  });
+  return reach(secure, "secureConnect", signal);
+}
+
+/** As in client-go, the server's `tls` settings also apply to an HTTPS proxy. The system's roots may vouch for it too. */
+async function tunnel(
+  proxy: URL,
+  server: URL,
+  tls: ConnectionOptions & { readonly ca: readonly string[] },
+  signal: AbortSignal,
+): Promise<Socket> {
   const [user, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
   const [host, port] = [hostOf(proxy), portOf(proxy)];
   if (proxy.protocol === "socks5:") {
@@ -79,16 +93,15 @@ async function tunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Soc
       destination: { host: hostOf(server), port: portOf(server) },
       timeout: dialTimeoutMs,
     });
-    return socket;
+    return socket.setNoDelay(true).setKeepAlive(true, 30_000);
   }
-  const socket =
-    proxy.protocol === "https:"
-      ? await reach(connectTls({ host, port, servername: isIP(host) ? undefined : host }), "secureConnect", signal)
-      : await plainSocket(proxy, signal);
+  const ca = proxy.protocol === "https:" ? [...new Set([...tls.ca, ...(await systemRoots())])] : undefined;
+  let socket = await plainSocket(proxy, signal);
   const target = `${server.hostname}:${portOf(server)}`;
   const authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
   const headers = { host: target, ...(user && { "proxy-authorization": authorization }) };
   try {
+    if (ca !== undefined) socket = await handshake(socket, host, { ...tls, ca }, signal);
     const asking = request({ method: "CONNECT", path: target, headers, createConnection: () => socket }).end();
     // `once` reports the first error; destroying the socket raises another.
     asking.on("error", () => undefined);

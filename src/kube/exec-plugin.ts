@@ -71,7 +71,7 @@ async function runPlugin(plugin: Located<ExecEntry>, { cluster, ca, env }: Surro
     timeout: pluginTimeoutMs,
     env: {
       ...env,
-      ...Object.fromEntries((plugin.env ?? []).map(({ name, value }) => [name, value])),
+      ...Object.fromEntries((plugin.env ?? []).map(({ name, value = "" }) => [name, value])),
       KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion: plugin.apiVersion, kind: "ExecCredential", spec }),
     },
   });

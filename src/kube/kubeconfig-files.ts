@@ -24,7 +24,7 @@ const execSchema = z.object({
   apiVersion: z.string(),
   command: z.string(),
   args: texts,
-  env: z.optional(z.array(z.object({ name: z.string(), value: z.string() }))),
+  env: z.optional(z.array(z.object({ name: z.string(), value: text }))),
   installHint: text,
   provideClusterInfo: z.optional(z.boolean()),
   interactiveMode: z.optional(z.enum(["Never", "IfAvailable", "Always"])),
@@ -65,7 +65,7 @@ export type ExecEntry = z.infer<typeof execSchema>;
 export type Located<T> = T & { readonly folder: string };
 
 export interface Selection {
-  readonly cluster: Located<ClusterEntry & { server: string }>;
+  readonly cluster: Located<ClusterEntry & { name: string; server: string }>;
   readonly user: Located<UserEntry> & { readonly name?: string };
   readonly namespace?: string;
 }
@@ -142,6 +142,11 @@ async function readKubeconfig(path: string): Promise<Kubeconfig> {
     const [issue] = parsed.error.issues;
     const expected = issue?.code === "invalid_type" ? `; expected ${issue.expected}` : "";
     throw new Error(`kubeconfig ${path}: ${issue?.path.join(".") || "the document"} is not valid${expected}`);
+  }
+  // Two configs pasted together often share a name, and a context could then lead to the other one's cluster.
+  for (const list of ["clusters", "users", "contexts"] as const) {
+    const repeated = parsed.data[list]?.map(({ name }) => name).find((name, at, all) => all.indexOf(name) < at);
+    if (repeated !== undefined) throw new Error(`kubeconfig ${path} has two ${list} named "${repeated}"; rename one`);
   }
   return { ...parsed.data, folder: dirname(resolve(path)) };
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
+import { createSecureContext } from "node:tls";
 import { textFrom } from "../formats/text.ts";
 import { bearerFromFile, type ClusterAccess, type Credential, type Credentials, rereadCredentials } from "./access.ts";
 import { execCredentials, type Surroundings } from "./exec-plugin.ts";
@@ -21,12 +22,19 @@ export async function accessFromKubeconfig(
   if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length > 0))
     throw new Error(`user "${user.name}" in ${paths.join(", ")} has as-uid, as-groups or as-user-extra, but no "as"`);
   const ca = await pem(cluster, "certificate-authority");
+  const insecure = cluster["insecure-skip-tls-verify"];
+  if (insecure && ca !== undefined && server.protocol === "https:") {
+    const both = "both a certificate authority and insecure-skip-tls-verify";
+    throw new Error(`cluster "${cluster.name}" in ${paths.join(", ")} has ${both}; remove one of them`);
+  }
+  const caFile = cluster["certificate-authority-data"] ? undefined : cluster["certificate-authority"];
   return {
     server,
     ca,
+    caFile: caFile ? resolve(cluster.folder, caFile) : undefined,
+    insecure,
     namespace,
     serverName: cluster["tls-server-name"] || undefined,
-    insecure: cluster["insecure-skip-tls-verify"],
     proxy: cluster["proxy-url"] ? parseProxy(cluster["proxy-url"], "proxy-url") : proxyFromEnvironment(server, env),
     impersonate: user.as
       ? { user: user.as, uid: user["as-uid"], groups: user["as-groups"], extra: user["as-user-extra"] }
@@ -48,9 +56,17 @@ async function credentialsOf(
   const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
   if (user.exec && fixed.authorization === undefined && !(fixed.cert && fixed.key))
     return execCredentials({ ...user.exec, folder: user.folder }, surroundings);
-  // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
-  const reread = async (): Promise<Credential> =>
-    credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user);
+  // Requests would be anonymous.
+  if (fixed.cert && !fixed.key && fixed.authorization === undefined)
+    throw new Error(`user "${user.name}" in ${paths.join(", ")} has a client-certificate, but no client-key`);
+  const reread = async (): Promise<Credential> => {
+    // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
+    const credential = await credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user);
+    const { cert, key } = credential;
+    // Refuses a certificate and a key that were read on either side of a renewal.
+    if (cert !== fixed.cert || key !== fixed.key) createSecureContext({ cert, key });
+    return credential;
+  };
   return rereadCredentials(reread, fixed);
 }
 
@@ -64,7 +80,7 @@ async function credentialOf(user: Located<UserEntry>): Promise<Credential> {
 
 async function authorizationOf(user: Located<UserEntry>): Promise<string | undefined> {
   if (user.tokenFile) return bearerFromFile(resolve(user.folder, user.tokenFile));
-  if (user.token) return `Bearer ${user.token}`;
+  if (user.token) return `Bearer ${user.token.trim()}`;
   if (user.username) return `Basic ${Buffer.from(`${user.username}:${user.password ?? ""}`).toString("base64")}`;
   const provider = user["auth-provider"];
   if (provider === undefined) return undefined;

@@ -4,6 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { inspect } from "node:util";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
+import { issueAuthority } from "../runtime/webhook/issue.ts";
 import { locateCluster } from "./locate.ts";
 
 let home: string;
@@ -101,6 +102,33 @@ test("a token stands in for its file until that can be read", async () => {
   ]);
 });
 
+test("a client certificate is replaced only once its key has been too", async () => {
+  const validity = { nowMs: Date.now(), lifetimeMs: 60_000 };
+  const [old, next] = [await issueAuthority("old", validity), await issueAuthority("next", validity)];
+  await Promise.all([file("in/cert", old.cert), file("in/key", old.key)]);
+  const { credentials } = await read(config("one", { "client-certificate": "cert", "client-key": "key" }));
+  const after = async (name: "cert" | "key") => {
+    credentials.rejected(await credentials.current());
+    await file(`in/${name}`, next[name]);
+    return credentials.current();
+  };
+
+  expect([await after("cert"), await after("key")]).toEqual([old, next]);
+});
+
+test("a token that was pasted with its line break is sent without it", async () => {
+  const { credentials } = await read(config("one", { token: "pasted\n" }));
+
+  expect(await credentials.current()).toEqual({ authorization: "Bearer pasted" });
+});
+
+test("a plugin's variable may have no value", async () => {
+  const args = ["-p", "JSON.stringify({ status: { token: 't' + process.env.PROFILE } })"];
+  const exec = { apiVersion: "v1", command: process.execPath, args, env: [{ name: "PROFILE", value: null }] };
+
+  expect(await (await read(config("one", { exec }))).credentials.current()).toEqual({ authorization: "Bearer t" });
+});
+
 const windows = `\ufeff${config("one").replaceAll("\n", "\r\n")}`;
 test.each([
   ["UTF-8", Buffer.from(windows)],
@@ -133,6 +161,17 @@ test.each([
   ["is not an http or https URL", config("one", {}, { server: "https://u:hunter2@api.test:port" })],
   ["an alias cannot be resolved", sound.replace("hunter2", "*hunter2")],
   ["names as client-key", config("one", { "client-key": "-----BEGIN PRIVATE KEY-----\nhunter2" })],
+  [
+    "remove one of them",
+    config("one", {}, { "certificate-authority-data": btoa("CA"), "insecure-skip-tls-verify": true }),
+  ],
+  ["remove one of them", config("one", {}, { "certificate-authority": "config", "insecure-skip-tls-verify": true })],
+  [
+    'two clusters named "c"',
+    sound.replace("clusters:\n", "clusters:\n  - name: c\n    cluster: { server: other.test }\n"),
+  ],
+  ['two users named "u"', sound.replace("users:\n", "users:\n  - name: u\n")],
+  ["but no client-key", config("one", { "client-certificate-data": btoa("hunter2") })],
   ["proxy-url must be", config("one", {}, { "proxy-url": "ftp://u:hunter2@proxy.test" })],
   ["holds no id-token", config("one", { "auth-provider": { name: "gcp", config: { "access-token": "hunter2" } } })],
 ])("the error that says %j quotes no credential", async (problem, content) => {

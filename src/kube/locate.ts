@@ -55,13 +55,14 @@ async function inCluster(server: URL, env: NodeJS.ProcessEnv, folder: string): P
   if (!existsSync(tokenFile)) {
     throw new Error(`this pod has no ServiceAccount token at ${tokenFile}; set automountServiceAccountToken: true`);
   }
-  // A volume projected by hand may hold the token alone. Without a CA, only public authorities are trusted.
+  // A volume projected by hand may hold the token alone. Without a CA, the system's roots are trusted.
   const optional = async (name: string): Promise<string | undefined> =>
     existsSync(join(folder, name)) ? readFile(join(folder, name), "utf8") : undefined;
   return {
     server,
     inCluster: true,
     ca: await optional("ca.crt"),
+    caFile: join(folder, "ca.crt"),
     namespace: (await optional("namespace"))?.trim(),
     proxy: proxyFromEnvironment(server, env),
     credentials: rereadCredentials(async () => ({ authorization: await bearerFromFile(tokenFile) })),

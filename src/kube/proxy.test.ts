@@ -33,6 +33,10 @@ test.each(["ftp://u:hunter2@proxy.test", "http://u:hunter2@"])("the bad proxy %s
   expect(() => parseProxy(text, "proxy-url")).toThrow(/^proxy-url must be an http, https or socks5 URL$/);
 });
 
+test("socks5h is socks5, where the proxy resolves names anyway", () => {
+  expect(parseProxy("socks5h://proxy.test", "HTTPS_PROXY").href).toBe("socks5://proxy.test");
+});
+
 test.each([
   ["https://[::1]", "::1", 443],
   ["http://a.test", "a.test", 80],

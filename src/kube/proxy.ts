@@ -11,7 +11,7 @@ export function portOf(url: URL): number {
 
 /** `origin` names where the text came from. The text itself may hold a password, so no error quotes it. */
 export function parseProxy(text: string, origin: string): URL {
-  const address = text.includes("://") ? text : `http://${text}`;
+  const address = text.includes("://") ? text.replace(/^socks5h:/, "socks5:") : `http://${text}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url === undefined || !["http:", "https:", "socks5:"].includes(url.protocol)) {
     throw new Error(`${origin} must be an http, https or socks5 URL`);

@@ -1,6 +1,5 @@
 /** Downloads as kubectl does: through the proxy of the environment, trusting the system's certificates. */
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import { type IncomingMessage, request } from "node:http";
 import { pipeline, type Readable } from "node:stream";
 import { rootCertificates } from "node:tls";
@@ -9,11 +8,11 @@ import { maxFileBytes } from "../../formats/file-limits.ts";
 import { dial } from "../../kube/dial.ts";
 import { proxyFromEnvironment } from "../../kube/proxy.ts";
 import { Deadline, pause } from "../../kube/timing.ts";
+import { systemRoots } from "../../kube/trust.ts";
 import { unreadable } from "./source.ts";
 
 const maxRedirects = 10;
 const maxAttempts = 3;
-const systemBundles = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
 /** `name` stands for the URL in messages. It gives up after `idleMs` in which nothing arrives. */
 export async function download(url: URL, name: string, idleMs = 30_000): Promise<Buffer> {
@@ -36,7 +35,7 @@ export async function download(url: URL, name: string, idleMs = 30_000): Promise
 }
 
 async function follow(first: URL, deadline: Deadline): Promise<IncomingMessage> {
-  const ca = await trustedCertificates(process.env);
+  const ca = [...(await systemRoots()), ...rootCertificates].join("\n");
   for (let [url, redirects, attempts] = [first, 0, 1]; ; ) {
     deadline.restart();
     const response = await get(url, url.origin === first.origin ? first : url, ca, deadline.signal);
@@ -76,11 +75,4 @@ function bodyOf(response: IncomingMessage): Readable {
   return response.headers["content-encoding"] === "gzip"
     ? pipeline(response, createGunzip(), () => undefined)
     : response;
-}
-
-/** Node alone trusts only the authorities that it was built with. */
-async function trustedCertificates({ SSL_CERT_FILE, NODE_EXTRA_CA_CERTS }: NodeJS.ProcessEnv): Promise<string> {
-  const files = [...systemBundles, SSL_CERT_FILE, NODE_EXTRA_CA_CERTS].filter((file) => file !== undefined);
-  const bundles = await Promise.all(files.map((file) => readFile(file, "utf8").catch(() => "")));
-  return [...bundles, ...rootCertificates].join("\n");
 }
