@@ -1,9 +1,10 @@
-import type { OutgoingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import { deepFreeze, type Json, parseJson, stringifyJson } from "../formats/json.ts";
 import { headBytes } from "../formats/text.ts";
 import type { ClusterAccess, Impersonation } from "./access.ts";
 import { ApiError, NetworkError } from "./errors.ts";
 import type { HttpResponse } from "./exchange.ts";
+import { deprecationsIn, impersonationHeaders } from "./headers.ts";
 import { Slots } from "./slots.ts";
 import { Deadline, orAbort, pause } from "./timing.ts";
 import { Transport } from "./transport.ts";
@@ -22,7 +23,14 @@ export interface ApiRequest {
   readonly impersonate?: Impersonation;
   readonly signal?: AbortSignal;
   readonly timeoutMs?: number;
+  /**
+   * For a watch whose caller starts another from where it ends, and concludes nothing from its end. When the server has
+   * asked clients to reconnect, its answer may end early, without an error.
+   */
+  readonly isResumable?: boolean;
   readonly beforeSend?: () => void;
+  /** Is given the headers of each answer, whatever its status. */
+  readonly onHeaders?: (headers: IncomingHttpHeaders) => void;
   /** Is told the size of each piece of a JSON answer as it arrives. If it throws, the rest is not read. */
   readonly onBytes?: (count: number) => void;
 }
@@ -31,11 +39,14 @@ export interface ApiOptions {
   readonly userAgent?: string;
   /** Called for each attempt. `code` is the HTTP status, or `<error>` if no answer came. */
   readonly onResponse?: (labels: { code: string; method: string; host: string }) => void;
+  /** Called once for each API version that the server says is deprecated, with the server's words. */
+  readonly onDeprecation?: (message: string) => void;
 }
 
 const defaultTimeoutMs = 60_000;
 const maxRetryAfters = 10;
 const maxNetworkRetries = 2;
+const maxRedirects = 10;
 const maxConcurrentRequests = 64;
 
 /** Under test, shared objects are frozen so that a reader who changes one fails at once. */
@@ -46,12 +57,15 @@ export class Api {
   isClosed = false;
   readonly #access: ClusterAccess;
   readonly #options: ApiOptions;
+  readonly #prefix: string;
   readonly #transport: Transport;
   readonly #slots = new Slots(maxConcurrentRequests);
+  readonly #deprecations = new Set<string>();
 
   constructor(access: ClusterAccess, options: ApiOptions = {}) {
     this.#access = access;
     this.#options = options;
+    this.#prefix = access.server.pathname.replace(/\/$/, "");
     this.#transport = new Transport(access);
   }
 
@@ -70,13 +84,7 @@ export class Api {
 
   /** As `stream`, for an answer that ends: only so many of these are open at once. */
   async read<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
-    const { action, signal, timeoutMs = defaultTimeoutMs } = request;
-    const queued = new Deadline(
-      signal,
-      timeoutMs,
-      () => new NetworkError(`${action}: too many requests are waiting`, { sent: false }),
-    );
-    await this.#slots.acquire(queued.signal).finally(() => queued.end());
+    if (!this.#slots.tryAcquire()) await this.#waitForSlot(request);
     try {
       return await this.stream(request, read);
     } finally {
@@ -88,7 +96,9 @@ export class Api {
   async stream<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const { action, once = request.method === "POST", timeoutMs = defaultTimeoutMs } = request;
     const { credentials } = this.#access;
-    const tries = { throttled: 0, network: 0, unauthorized: 0 };
+    const tries = { throttled: 0, network: 0, unauthorized: 0, redirected: 0 };
+    const payload = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
+    let path = this.#prefix + pathOf(request);
     for (;;) {
       const credential = await (request.signal
         ? orAbort(credentials.current(), request.signal)
@@ -102,19 +112,26 @@ export class Api {
         response = await this.#transport.send(
           {
             method: request.method,
-            path: this.#pathOf(request),
-            headers: this.#headersOf(request, credential.authorization),
-            body: request.body === undefined ? undefined : stringifyJson(request.body),
-            signal: deadline.signal,
+            path,
+            headers: this.#headersOf(request, credential.authorization, payload),
+            body: payload,
+            deadline,
+            isResumable: request.isResumable,
             beforeSend: request.beforeSend,
           },
           credential,
         );
         const { status, headers, body } = response;
         this.#count(request, String(status));
+        request.onHeaders?.(headers);
+        if (headers.warning !== undefined) this.#warn(headers.warning);
         if (status >= 200 && status < 300) return await read(body);
 
         const refusal = await refusalIn(body, action, status);
+        if (status < 400 && headers.location !== undefined) {
+          path = this.#redirect(request, response, tries.redirected++);
+          continue;
+        }
         const retryAfter = Number.parseInt(headers["retry-after"] ?? "", 10);
         // The server says this before any handler runs, and also for a custom kind whose CRD has just changed.
         const wasTurnedAway = status === 503 && refusal.message.endsWith(": apiserver is shutting down");
@@ -125,8 +142,7 @@ export class Api {
       } catch (error) {
         if (response !== undefined || !(error instanceof NetworkError)) throw error;
         this.#count(request, "<error>");
-        const mayRepeat =
-          !deadline.signal.aborted && (!error.sent || request.method === "GET" || request.once === false);
+        const mayRepeat = !deadline.aborted && (!error.sent || request.method === "GET" || request.once === false);
         if (!mayRepeat || tries.network >= maxNetworkRetries) throw error;
         delayMs = 200 * tries.network++;
       } finally {
@@ -147,37 +163,59 @@ export class Api {
     this.#transport.close();
   }
 
+  async #waitForSlot({ action, signal, timeoutMs = defaultTimeoutMs }: ApiRequest): Promise<void> {
+    const late = (): Error => new NetworkError(`${action}: too many requests are waiting`, { sent: false });
+    const queued = new Deadline(signal, timeoutMs, late);
+    await this.#slots.acquire(queued.signal).finally(() => queued.end());
+  }
+
   #count({ method }: ApiRequest, code: string): void {
     this.#options.onResponse?.({ code, method, host: this.#access.server.host });
   }
 
-  #pathOf({ path, query = {} }: ApiRequest): string {
-    const pairs = Object.entries(query).flatMap(([name, value]) =>
-      value === undefined || value === "" ? [] : [`${name}=${encodeURIComponent(value)}`],
-    );
-    return `${this.#access.server.pathname.replace(/\/$/, "")}${path}${pairs.length > 0 ? `?${pairs.join("&")}` : ""}`;
+  #warn(warning: string): void {
+    for (const message of deprecationsIn(warning)) {
+      if (!this.#deprecations.has(message)) this.#options.onDeprecation?.(message);
+      this.#deprecations.add(message);
+    }
   }
 
-  #headersOf(request: ApiRequest, authorization: string | undefined): OutgoingHttpHeaders {
+  /**
+   * The path to ask next. Only the same request under another prefix of the same server is followed: credentials must not
+   * go elsewhere, a dry run must stay one, and a sign-in page must not be taken for the object.
+   */
+  #redirect(request: ApiRequest, { status, headers }: HttpResponse, earlier: number): string {
+    const { server } = this.#access;
+    const { location = "" } = headers;
+    const next = URL.canParse(location, server.href) ? new URL(location, server) : undefined;
+    const path = next?.origin === server.origin ? next.pathname + next.search : "";
+    const keepsMethod = request.method === "GET" || status === 307 || status === 308;
+    if (keepsMethod && path.endsWith(pathOf(request)) && earlier < maxRedirects) return path;
+    const advice = `the server redirects to ${next?.origin ?? "no valid URL"}; check its address and your credentials`;
+    throw new ApiError(request.action, status, advice);
+  }
+
+  #headersOf(request: ApiRequest, authorization: string | undefined, body: Buffer | undefined): OutgoingHttpHeaders {
     const headers: OutgoingHttpHeaders = {
       accept: request.accept ?? "application/json",
       "user-agent": this.#options.userAgent ?? "keelson",
     };
     if (authorization !== undefined) headers.authorization = authorization;
-    if (request.body !== undefined) headers["content-type"] = request.contentType ?? "application/json";
-    return { ...headers, ...impersonationHeaders(request.impersonate ?? this.#access.impersonate) };
+    if (body !== undefined) {
+      headers["content-type"] = request.contentType ?? "application/json";
+      // Over HTTP/1.1 Node states no length for a DELETE, whose dry run and preconditions would then be ignored.
+      headers["content-length"] = body.length;
+    }
+    return Object.assign(headers, impersonationHeaders(request.impersonate ?? this.#access.impersonate));
   }
 }
 
-export function impersonationHeaders(other: Impersonation | undefined): OutgoingHttpHeaders {
-  if (other === undefined) return {};
-  const headers: OutgoingHttpHeaders = { "impersonate-user": other.user };
-  if (other.uid) headers["impersonate-uid"] = other.uid;
-  if (other.groups?.length) headers["impersonate-group"] = [...other.groups];
-  for (const [key, values] of Object.entries(other.extra ?? {})) {
-    headers[`impersonate-extra-${encodeURIComponent(key)}`] = [...values];
+function pathOf({ path, query = {} }: ApiRequest): string {
+  let search = "";
+  for (const [name, value = ""] of Object.entries(query)) {
+    if (value !== "") search += `${search === "" ? "?" : "&"}${name}=${encodeURIComponent(value)}`;
   }
-  return headers;
+  return path + search;
 }
 
 /** The error that the body of a refusal stands for. */

@@ -23,7 +23,8 @@ export class Http1Pool extends Agent {
     return undefined;
   }
 
-  send({ method, path, headers, body, signal, beforeSend }: HttpRequest): Promise<HttpResponse> {
+  send({ method, path, headers, body, deadline, beforeSend }: HttpRequest): Promise<HttpResponse> {
+    const { signal } = deadline;
     return new Promise((resolve, reject) => {
       const outgoing = request({ agent: this, method, path, headers: { ...headers, host: this.#host }, signal });
       outgoing.on("error", (cause) => {
@@ -39,7 +40,7 @@ export class Http1Pool extends Agent {
         }
       });
       outgoing.once("response", (answer) => {
-        const chunks = bodyOf(answer, signal, () => answer.complete);
+        const chunks = bodyOf(answer, deadline, () => answer.complete && answer.readableEnded);
         resolve({ status: answer.statusCode ?? 0, headers: answer.headers, body: chunks });
       });
     });

@@ -14,6 +14,8 @@ const maxStreams = 100;
 export class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: Socket;
+  readonly #resumable = new Set<ClientHttp2Stream>();
+  #goAway: { readonly isGraceful: boolean; readonly lastStreamId: number } | undefined;
   #streams = 0;
   #heardMs = performance.now();
   #usedMs = performance.now();
@@ -28,6 +30,9 @@ export class Http2Connection {
     });
     // Each open stream gets the same error, and reports it to its caller.
     this.#session.on("error", () => undefined);
+    this.#session.on("goaway", (code, lastStreamId) => {
+      this.#goAway = { isGraceful: code === constants.NGHTTP2_NO_ERROR, lastStreamId };
+    });
     this.#session.once("close", () => {
       clearTimeout(this.#timer);
       socket.destroy();
@@ -61,17 +66,17 @@ export class Http2Connection {
     return this.#streams < Math.min(maxStreams, session.remoteSettings.maxConcurrentStreams || 1);
   }
 
-  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+  send({ method, path, headers, body, deadline, isResumable = false }: HttpRequest): Promise<HttpResponse> {
     let stream: ClientHttp2Stream;
     try {
-      stream = this.#session.request({ ...headers, ":method": method, ":path": path }, { endStream: !body });
+      stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
     } catch (cause) {
       throw connectionLost(cause, false);
     }
+    const { id = 0 } = stream;
     this.#streams += 1;
     if (body) stream.end(body);
-    const cancel = (): void => stream.close(constants.NGHTTP2_CANCEL);
-    signal.addEventListener("abort", cancel, { once: true });
+    deadline.onAbort(() => stream.close(constants.NGHTTP2_CANCEL));
 
     return new Promise((resolve, reject) => {
       let failure: unknown = "the server closed the stream";
@@ -79,19 +84,24 @@ export class Http2Connection {
       stream.on("error", (error) => {
         failure = error;
       });
-      stream.once("close", () => {
+      stream.on("close", () => {
         this.#streams -= 1;
+        this.#resumable.delete(stream);
         this.#usedMs = performance.now();
-        signal.removeEventListener("abort", cancel);
         // An error is costly to make, and after an answer it is the body that reports one.
         if (isAnswered) return;
-        const sent = stream.rstCode !== constants.NGHTTP2_REFUSED_STREAM;
-        reject(signal.aborted ? signal.reason : connectionLost(failure, sent));
+        const wasRefused =
+          stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || id > (this.#goAway?.lastStreamId ?? id);
+        reject(deadline.aborted ? deadline.aborted.reason : connectionLost(failure, !wasRefused));
       });
-      stream.once("response", (answer) => {
+      stream.on("response", (answer) => {
         isAnswered = true;
         this.#heard();
-        const chunks = bodyOf(stream, signal, () => !stream.rstCode && !signal.aborted, this.#heard);
+        if (isResumable) this.#resumable.add(stream);
+        const isWhole = (): boolean =>
+          (stream.readableEnded && !stream.rstCode && !stream.errored) ||
+          (isResumable && this.#goAway?.isGraceful === true);
+        const chunks = bodyOf(stream, deadline, isWhole, this.#heard);
         resolve({ status: answer[":status"] ?? 0, headers: answer, body: chunks });
       });
     });
@@ -122,14 +132,22 @@ export class Http2Connection {
     } else if (silentMs < pingAfterMs) {
       this.#timer = setTimeout(() => this.#checkLiveness(), pingAfterMs - silentMs).unref();
     } else {
-      // After a GOAWAY no ping can be sent, and only data shows that the link is alive.
       const giveUp = (): void => (this.#heardMs > nowMs ? this.#checkLiveness() : this.destroy("no answer to a ping"));
       this.#timer = setTimeout(giveUp, pingAnswerMs).unref();
-      this.#session.ping((error) => {
-        if (error) return;
-        this.#heard();
-        this.#checkLiveness();
-      });
+      this.#ping();
+      // The server is waiting for these to leave, and nothing is lost by moving them while they are quiet.
+      if (this.#goAway?.isGraceful) for (const stream of this.#resumable) stream.close(constants.NGHTTP2_CANCEL);
     }
+  }
+
+  #ping(): void {
+    const answered = (error: Error | null): void => {
+      if (error) return;
+      this.#heard();
+      this.#checkLiveness();
+    };
+    // Node sends no PING once either side has sent a GOAWAY, but the peer must acknowledge empty SETTINGS too.
+    if (this.#session.closed) this.#session.settings({}, answered);
+    else this.#session.ping(answered);
   }
 }

@@ -25,22 +25,38 @@ export function orAbort<T>(promise: Promise<T>, signal: AbortSignal): Promise<T>
  * on a long-lived parent once it is ended.
  */
 export class Deadline {
-  readonly #controller = new AbortController();
   readonly #parent: AbortSignal | undefined;
   readonly #timer: NodeJS.Timeout;
-  readonly #follow = (): void => this.#controller.abort(this.#parent?.reason);
+  readonly #follow = (): void => this.#abort(this.#parent?.reason);
+  #controller: AbortController | undefined;
+  #aborted: { readonly reason: unknown } | undefined;
+  #onAbort: (() => void) | undefined;
 
   constructor(parent: AbortSignal | undefined, timeoutMs: number, expired: () => Error) {
     this.#parent = parent;
-    // A reconcile may have any number of requests open at once.
-    setMaxListeners(0, this.#controller.signal);
-    this.#timer = setTimeout(() => this.#controller.abort(expired()), timeoutMs);
+    this.#timer = setTimeout(() => this.#abort(expired()), timeoutMs);
     if (parent?.aborted) this.#follow();
     parent?.addEventListener("abort", this.#follow, { once: true });
   }
 
+  /** Made on first use. A signal is costly, so code that runs for each request uses `aborted` and `onAbort`. */
   get signal(): AbortSignal {
+    if (this.#controller === undefined) {
+      this.#controller = new AbortController();
+      // A reconcile may have any number of requests open at once.
+      setMaxListeners(0, this.#controller.signal);
+      if (this.#aborted) this.#controller.abort(this.#aborted.reason);
+    }
     return this.#controller.signal;
+  }
+
+  get aborted(): { readonly reason: unknown } | undefined {
+    return this.#aborted;
+  }
+
+  /** Sets the one function that a later abort calls. */
+  onAbort(listener: () => void): void {
+    this.#onAbort = listener;
   }
 
   /** Counts the time again from now. */
@@ -56,6 +72,13 @@ export class Deadline {
   end(): void {
     this.cancelTimeout();
     this.#parent?.removeEventListener("abort", this.#follow);
+  }
+
+  #abort(reason: unknown): void {
+    if (this.#aborted) return;
+    this.#aborted = { reason };
+    this.#controller?.abort(reason);
+    this.#onAbort?.();
   }
 }
 

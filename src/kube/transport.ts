@@ -26,7 +26,7 @@ export class Transport {
     this.#credential = credential;
     for (;;) {
       this.#closed.signal.throwIfAborted();
-      request.signal.throwIfAborted();
+      if (request.deadline.aborted) throw request.deadline.aborted.reason;
       if (this.#http1) return this.#http1.send(request);
       for (const connection of this.#connections) {
         if (!connection.hasRoom) continue;
@@ -36,7 +36,7 @@ export class Transport {
       this.#dialing ??= this.#connect().finally(() => {
         this.#dialing = undefined;
       });
-      await orAbort(this.#dialing, request.signal);
+      await orAbort(this.#dialing, request.deadline.signal);
     }
   }
 
@@ -59,6 +59,7 @@ export class Transport {
   async #connect(): Promise<void> {
     const { server } = this.#access;
     const open = (): ReturnType<typeof dial> => dial(this.#access, this.#credential, this.#closed.signal);
+    const { cert } = this.#credential;
     const { socket, http2 } = await open();
     if (!http2) {
       socket.destroy();
@@ -67,6 +68,7 @@ export class Transport {
     }
     const connection = await Http2Connection.open(server.origin, socket, (self) => this.#connections.delete(self));
     this.#connections.add(connection);
+    if (cert !== this.#credential.cert) connection.retire();
     if (this.#closed.signal.aborted) this.close();
   }
 }
