@@ -14,21 +14,19 @@ import { messageOf } from "../formats/text.ts";
 import { toYaml } from "../formats/yaml.ts";
 import { aborted } from "../kube/timing.ts";
 import { Refusal } from "../modules/pipelines/views/server/refusal.ts";
-import { issueAuthority, issueLeaf } from "../runtime/webhook/issue.ts";
+import { anyTime, issueAuthority, issueLeaf } from "../runtime/webhook/issue.ts";
 import { printProgress, printText } from "./print.ts";
 import { type ServerFlags, type ViewConnection, withViewServer } from "./view-connection.ts";
 import { readDocument } from "./view-reader.ts";
 
 const host = "127.0.0.1";
-const certificateLifetimeMs = 365 * 86_400_000;
 
 export function kubeconfig(file: string | undefined, flags: ServerFlags, stop: AbortSignal): Promise<void> {
   return withViewServer(flags, stop, async (connection) => {
     await readDocument(connection, "/version", "reach the view server");
-    const validity = { nowMs: Date.now(), lifetimeMs: certificateLifetimeMs };
-    const authority = await issueAuthority("keelson-view-relay", validity);
+    const authority = await issueAuthority("keelson-view-relay", anyTime);
     const password = randomBytes(32).toString("hex");
-    const pair = await issueLeaf(authority, { hosts: [host] }, validity);
+    const pair = await issueLeaf(authority, { hosts: [host] }, anyTime);
     const server = createServer({ ...pair, keepAliveTimeout: 120_000 }, (request, response) => {
       if (knows(password, request)) void relay(request, response, connection);
       else refuse(response, new Refusal("Unauthorized", "use the kubeconfig of this run of keelson view kubeconfig"));

@@ -39,7 +39,6 @@ export async function serveSecureMetrics(
 }
 
 async function throwawayPair(): Promise<KeyPair> {
-  const { issueAuthority, issueLeaf } = await import("./webhook/issue.ts");
-  const validity = { nowMs: Date.now(), lifetimeMs: 10 * 365 * 86_400_000 };
-  return issueLeaf(await issueAuthority("keelson-metrics", validity), { hosts: ["localhost"] }, validity);
+  const { anyTime, issueAuthority, issueLeaf } = await import("./webhook/issue.ts");
+  return issueLeaf(await issueAuthority("keelson-metrics", anyTime), { hosts: ["localhost"] }, anyTime);
 }

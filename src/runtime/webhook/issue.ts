@@ -9,6 +9,9 @@ export interface Validity {
   readonly lifetimeMs: number;
 }
 
+/** For a key that is never stored, and so ends with its process. No correction of the clock makes it invalid. */
+export const anyTime: Validity = { nowMs: backdateMs, lifetimeMs: Date.UTC(9999, 0) };
+
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
 export async function issueAuthority(commonName: string, validity: Validity): Promise<KeyPair> {

@@ -1,6 +1,6 @@
 import { generateKeyPairSync, X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
-import { issueAuthority, issueLeaf } from "./issue.ts";
+import { anyTime, issueAuthority, issueLeaf } from "./issue.ts";
 import { bundleWith, type Keyring, nextRotationStep, pairFrom, type Situation } from "./rotation.ts";
 
 const dayMs = 86_400_000;
@@ -15,6 +15,9 @@ const steady = { authority: old, leaf: early, bundle: old.cert };
 const changing = { authority: next, leaf, bundle: next.cert + old.cert };
 const rsaKey = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs8", format: "pem" });
 const noted = { ...changing, publishedMs: day(200) };
+const current = await issueAuthority("keelson", valid(100, 300));
+const fresh = { authority: current, bundle: current.cert + next.cert + old.cert };
+const premature = await issueLeaf(next, { hosts }, valid(100, 90));
 
 test.each<[string, string, Keyring, number, Partial<Situation>?]>([
   ["an empty Secret", "issueAuthority", { bundle: "" }, 0],
@@ -36,6 +39,13 @@ test.each<[string, string, Keyring, number, Partial<Situation>?]>([
     { published: false },
   ],
   ["an expired leaf, published or not", "issueLeaf", changing, 240, { published: false }],
+  ["an authority that is not valid yet", "issueAuthority", steady, -1],
+  ["a new authority that is not valid yet", "issueAuthority", changing, 199],
+  ["a leaf that is not valid yet", "issueLeaf", { ...steady, leaf }, 149],
+  ["a leaf that is not valid yet, published or not", "issueLeaf", { ...fresh, leaf }, 100, { published: false }],
+  ["a valid leaf whose authority is not valid yet", "issueLeaf", { ...fresh, leaf: premature }, 100],
+  ["a clock that is a minute behind the issuer's", "keep", steady, -1 / 1440],
+  ["a publication that was noted in the future", "notePublished", { ...noted, publishedMs: day(230) }, 201],
   ["everything expired", "issueAuthority", changing, 600],
 ])("%s: %s", (_, step, keyring, today, changes) => {
   expect(nextRotationStep({ keyring, hosts, published: true, nowMs: day(today), settleMs: dayMs, ...changes })).toBe(
@@ -59,6 +69,11 @@ test("a leaf is a server certificate that chains to its authority and tolerates 
   ]);
   expect(server.keyUsage).toEqual(["1.3.6.1.5.5.7.3.1"]);
   expect(Date.parse(server.validFrom)).toBeLessThan(day(0));
+});
+
+test("a certificate for any time starts in 1970 and has no end in sight", async () => {
+  const { validFrom, validTo } = new X509Certificate((await issueAuthority("any", anyTime)).cert);
+  expect([validFrom, validTo].map((date) => new Date(date).getUTCFullYear())).toEqual([1970, 9999]);
 });
 
 test("a pair counts only if both halves parse and belong together", () => {

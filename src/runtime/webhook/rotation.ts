@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
+import { certificatesIn } from "../../kube/trust.ts";
 
 /** A certificate and its private key, as PEM. */
 export interface KeyPair {
@@ -28,6 +29,7 @@ export interface Situation {
   readonly hosts: readonly string[];
   /** Every configuration carries the bundle now. */
   readonly published: boolean;
+  /** By the API server's clock, which is the one that judges the certificate. */
   readonly nowMs: number;
   /** How long API servers are given to notice a new bundle. */
   readonly settleMs: number;
@@ -36,18 +38,19 @@ export interface Situation {
 /** The next change to the Secret. A working leaf is only ever replaced by one whose authority callers already trust. */
 export function nextRotationStep({ keyring, hosts, published, nowMs, settleMs }: Situation): RotationStep {
   if (keyring.authority === undefined || !canSign(keyring.authority)) return "issueAuthority";
-  if (keyring.leaf === undefined) return "issueLeaf";
   const authority = new X509Certificate(keyring.authority.cert);
+  if (!isValidAt(authority, nowMs)) return "issueAuthority";
+  if (keyring.leaf === undefined) return "issueLeaf";
   const leaf = new X509Certificate(keyring.leaf.cert);
   const covers = hosts.every((host) => (isIP(host) ? leaf.checkIP(host) : leaf.checkHost(host)) !== undefined);
   const fromNewest = leaf.verify(authority.publicKey);
-  if (isDue(authority, nowMs) && (fromNewest || hasExpired(authority, nowMs))) return "issueAuthority";
-  if (hasExpired(leaf, nowMs)) return "issueLeaf";
+  if (isDue(authority, nowMs) && fromNewest) return "issueAuthority";
+  if (!isValidAt(leaf, nowMs)) return "issueLeaf";
   if (fromNewest) return isDue(leaf, nowMs) || !covers ? "issueLeaf" : "keep";
-  // Publishing this bundle makes callers refuse the leaf, so waiting would only prolong the failure.
-  if (signersOf(keyring).length === 0) return "issueLeaf";
+  // Callers who have this bundle refuse the leaf, so waiting would only prolong the failure.
+  if (!signersOf(keyring).some((pem) => isValidAt(new X509Certificate(pem), nowMs))) return "issueLeaf";
   if (!published) return "keep";
-  if (keyring.publishedMs === undefined) return "notePublished";
+  if (keyring.publishedMs === undefined || keyring.publishedMs > nowMs) return "notePublished";
   return nowMs - keyring.publishedMs >= settleMs ? "issueLeaf" : "keep";
 }
 
@@ -62,7 +65,7 @@ function signersOf({ bundle, leaf }: Keyring): string[] {
     const authority = parseCertificate(pem);
     return leaf !== undefined && authority !== undefined && new X509Certificate(leaf.cert).verify(authority.publicKey);
   };
-  return bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)?.filter(signed) ?? [];
+  return certificatesIn(bundle).filter(signed);
 }
 
 /** The pair of `key` and the first certificate of `pem`, if they belong together. */
@@ -74,7 +77,7 @@ export function pairFrom(pem: string, key: string): KeyPair | undefined {
   }
 }
 
-function parseCertificate(pem: string): X509Certificate | undefined {
+export function parseCertificate(pem: string): X509Certificate | undefined {
   try {
     return new X509Certificate(pem);
   } catch {
@@ -87,8 +90,8 @@ function canSign({ key }: KeyPair): boolean {
   return createPrivateKey(key).asymmetricKeyDetails?.namedCurve === "prime256v1";
 }
 
-function hasExpired(certificate: X509Certificate, nowMs: number): boolean {
-  return nowMs >= Date.parse(certificate.validTo);
+export function isValidAt({ validFrom, validTo }: X509Certificate, nowMs: number): boolean {
+  return Date.parse(validFrom) <= nowMs && nowMs < Date.parse(validTo);
 }
 
 /** Two thirds of its life have passed. */

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import type { Client } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import {
@@ -6,9 +7,11 @@ import {
   ValidatingWebhookConfiguration,
   type WebhookConfiguration,
 } from "../../kube/kinds.ts";
-import type { ObjectRef } from "../../kube/objects.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects.ts";
+import { resourcePath } from "../../kube/paths.ts";
 import { hostOf } from "../../kube/proxy.ts";
 import { pause } from "../../kube/timing.ts";
+import type { Log } from "../log.ts";
 import type { Setup } from "../module.ts";
 import { requireRights, selfIssuedNeeds } from "../rights.ts";
 import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
@@ -34,7 +37,7 @@ const publishedKey = "keelson.dev/bundle-published";
  */
 export async function selfIssued(
   options: SelfIssuedOptions,
-  { client: shared, namespace, self }: Setup,
+  { client: shared, namespace, self, log }: Setup,
   signal: AbortSignal,
 ): Promise<() => Promise<KeyPair>> {
   const client = shared.with({ signal, fieldManager: "keelson-certificates" });
@@ -42,7 +45,7 @@ export async function selfIssued(
   await requireRights(client, self, selfIssuedNeeds(options, namespace));
   return async () => {
     for (let round = 0; round < 20; round += 1) {
-      const pair = await advance(client, { namespace, name: options.secret }, options).catch(ignoring(409));
+      const pair = await advance(client, { namespace, name: options.secret }, options, log).catch(ignoring(409));
       if (pair !== undefined) return pair;
       await pause(round * 20, signal);
     }
@@ -51,11 +54,16 @@ export async function selfIssued(
 }
 
 /** Makes one write and resolves to `undefined`, or finds nothing to do and resolves to the leaf. */
-async function advance(client: Client, ref: ObjectRef, options: SelfIssuedOptions): Promise<KeyPair | undefined> {
+async function advance(
+  client: Client,
+  ref: ObjectRef,
+  options: SelfIssuedOptions,
+  log: Log,
+): Promise<KeyPair | undefined> {
   const { timing = defaultTiming } = options;
   // In this order: a configuration's version then vouches that no newer bundle was published after the Secret was read.
   const found = await Promise.all(options.configurations.map(({ type, name }) => client.get(kinds[type], { name })));
-  const secret = await client.get(Secret, ref);
+  const { secret, nowMs } = await readSecret(client, ref);
   const configurations = found.filter((configuration) => configuration !== undefined);
   const keyring = keyringOf(secret);
   const caBundle = Buffer.from(keyring.bundle).toString("base64");
@@ -63,11 +71,11 @@ async function advance(client: Client, ref: ObjectRef, options: SelfIssuedOption
     webhooks?.some((hook) => hook.clientConfig.caBundle !== caBundle),
   );
   const hosts = [...new Set(["localhost", ...(options.hosts ?? []), ...configurations.flatMap(hostsOf)])];
-  const nowMs = Date.now();
   const step = nextRotationStep({ keyring, hosts, published: behind === undefined, nowMs, settleMs: timing.settleMs });
 
   if (step !== "keep") {
     await store(client, ref, secret, await take(step, keyring, hosts, nowMs, timing));
+    if (step !== "notePublished") logIssue(log, ref, step === "issueLeaf" ? "leaf" : "authority", keyring, nowMs);
   } else if (behind !== undefined) {
     await client.patch(behind, behind.metadata, "strategic", {
       metadata: { resourceVersion: behind.metadata.resourceVersion },
@@ -77,6 +85,34 @@ async function advance(client: Client, ref: ObjectRef, options: SelfIssuedOption
     return keyring.leaf;
   }
   return undefined;
+}
+
+/**
+ * The Secret, and the time at which the API server gave it. The API server is the one that checks the certificate, and
+ * replicas that go by its clock agree on what is due, however wrong their own clocks are.
+ */
+async function readSecret(client: Client, ref: ObjectRef): Promise<{ secret: Secret | undefined; nowMs: number }> {
+  let date = "";
+  const secret = await client
+    .request({
+      method: "GET",
+      path: resourcePath(Secret, ref.namespace, ref.name),
+      action: `get Secret ${keyOf(ref)}`,
+      onHeaders: (headers) => {
+        date = headers.date ?? "";
+      },
+    })
+    .catch(ignoring(404));
+  return { secret: secret as Secret | undefined, nowMs: Date.parse(date) || Date.now() };
+}
+
+function logIssue(log: Log, ref: ObjectRef, part: "leaf" | "authority", before: Keyring, nowMs: number): void {
+  const replaced = before[part];
+  const validFrom = replaced && new X509Certificate(replaced.cert).validFrom;
+  const fields = { secret: keyOf(ref), certificate: part };
+  if (validFrom !== undefined && Date.parse(validFrom) > nowMs)
+    log.warn({ ...fields, validFrom }, "replaced a certificate that was not valid yet; a clock ran ahead");
+  else log.info(fields, "issued a certificate");
 }
 
 async function take(

@@ -7,9 +7,11 @@ import { createSecureContext } from "node:tls";
 import { messageOf } from "../../formats/text.ts";
 import { pause } from "../../kube/timing.ts";
 import { type BindAddress, listen } from "../listener.ts";
+import type { Log } from "../log.ts";
 import type { Setup } from "../module.ts";
+import { readClientAuthorities } from "./client-ca.ts";
 import { admissionHandler, type Route } from "./handler.ts";
-import type { KeyPair } from "./rotation.ts";
+import { isValidAt, type KeyPair } from "./rotation.ts";
 import type { SelfIssuedOptions } from "./self-issued.ts";
 
 export interface WebhookOptions {
@@ -40,10 +42,11 @@ export async function serveWebhooks(
       : await (await import("./self-issued.ts")).selfIssued(certificate, setup, stop);
   const load = async (): Promise<KeyPair & { ca?: string }> => ({
     ...(await loadPair()),
-    ca: clientCaPath === undefined ? undefined : await readAuthorities(clientCaPath),
+    ca: clientCaPath === undefined ? undefined : await readClientAuthorities(clientCaPath),
   });
   let current = await load();
   setup.certificate.current = current;
+  warnUnlessValid(current, log);
   const handle = admissionHandler(routes, setup);
   let leaving = false;
   const callers = clientCaPath === undefined ? {} : { requestCert: true, rejectUnauthorized: true };
@@ -67,6 +70,7 @@ export async function serveWebhooks(
         current = next;
         setup.certificate.current = next;
         log.info("serving a new certificate");
+        warnUnlessValid(next, log);
       } catch (error) {
         if (!stop.aborted) log.warn({ error: messageOf(error) }, "keeping the current certificate");
       }
@@ -95,15 +99,12 @@ async function readPair(folder: string): Promise<KeyPair> {
   }
 }
 
-async function readAuthorities(path: string): Promise<string> {
-  try {
-    const text = await readFile(path, "utf8");
-    // TLS takes a file with no certificate in it without complaint.
-    new X509Certificate(text);
-    return text;
-  } catch (cause) {
-    throw new Error(`--webhook-client-ca: cannot read a PEM certificate from ${path}: ${messageOf(cause)}`, { cause });
-  }
+/** Callers refuse such a certificate, and tell the server nothing that it would log. */
+function warnUnlessValid({ cert }: KeyPair, log: Log): void {
+  const certificate = new X509Certificate(cert);
+  const { validFrom, validTo } = certificate;
+  if (!isValidAt(certificate, Date.now()))
+    log.warn({ validFrom, validTo }, "the certificate is not valid by this node's clock; check the clock or renew it");
 }
 
 /** Lets requests in progress finish, for as long as the API server would wait for one by default. */
