@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { closedGateDelay } from "../objects/conf-guards.ts";
 import { observationOf } from "../observe/observation.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
+import { appliedMark } from "./apply.ts";
 import { decide } from "./decide.ts";
 
 const copyOf = (spec) => structuredClone(running(spec).snapshot);
@@ -66,4 +67,14 @@ test("a loss is dated by the server's container, not by a sidecar that is listed
   snapshot.answers.get("db-0").state.config["repl-diskless-sync-delay"] = closedGateDelay;
 
   expect(decide(observationOf(snapshot)).loss).toContain("before 2026-02-02");
+});
+
+test("a budget that a webhook has changed is not written again while the revision is held up", () => {
+  const snapshot = copyOf({ labels: { team: "shop" } });
+  const { budget } = snapshot.objects;
+  budget.spec.maxUnavailable = 1;
+  const [{ manifest }] = decide(observationOf(snapshot)).actions;
+  snapshot.memory.applied.set("budget", appliedMark(budget, manifest));
+
+  expect(decide(observationOf(snapshot), { reason: "ObjectRejected", message: "" }).actions).toEqual([]);
 });

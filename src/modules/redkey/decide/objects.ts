@@ -38,6 +38,8 @@ export function missingBudget(observation: Observation): Action[] {
   const { redkey, spec, objects } = observation;
   if (redkey.spec?.pdb?.enabled === false) return deleting(objects.budget);
   if (objects.statefulSet === undefined || !isWanted("budget", observation)) return [];
+  // What a webhook has made of the revision's own write stands.
+  if (objects.budget && ensure(observation, "budget", budgetOf(redkey, spec)).length === 0) return [];
   const manifest = budgetOf(redkey, { ...spec, labels: undefined, annotations: undefined });
   return covers(objects.budget as unknown as Json, { spec: manifest.spec })
     ? []

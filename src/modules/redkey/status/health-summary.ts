@@ -31,7 +31,10 @@ export const fixes: ReadonlyMap<string, string> = new Map([
   ["PrimaryRestarted", "Unset spec.paused, or let the operator reach that primary's replicas"],
   ["StepFailed", "Remove the cause that the message names"],
   ["ReconcileFailed", "Read the operator's log"],
-  ["SlotOwnerLost", "Restore the primary's claim. To give its keys up, run CLUSTER FORGET on every server"],
+  [
+    "SlotOwnerLost",
+    "Restore the primary's claim, and its pod if primaries has gone back. To give its keys up, run CLUSTER FORGET on every server",
+  ],
   ["UnknownNodeHoldsData", "Save what you need, then delete the claim and its pod"],
   ["KeysWithoutSlots", "Save what you need, then run FLUSHALL on that server"],
   ["ViewsDisagree", `If this lasts: ${gossip}`],
