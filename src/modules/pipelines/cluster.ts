@@ -31,6 +31,8 @@ export interface Cluster {
   readonly user: string;
   search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
   watch(source: Source, listener: Listener<KubeObject>): Watch;
+  /** Hands over each object as it arrives, as a watch of the source would have it. */
+  list(source: Source, onObject: (object: Stored) => void, signal: AbortSignal): Promise<void>;
   get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
   create(resource: FoundResource, object: Stored, options?: { readonly dryRun: boolean }): Promise<Stored>;
   /** A merge patch, on condition that `object` is current. */
@@ -64,6 +66,13 @@ export function liveCluster(
     user: as ?? "Keelson",
     search: (...args) => client.discovery.search(...args),
     watch: (source, listener) => informers.subscribe({ ...source, as }, listener),
+    list: async (source, onObject, signal) => {
+      const keep = (object: KubeObject): undefined => {
+        const { managedFields: _, ...metadata } = object.metadata;
+        onObject((source.managedFields ? object : { ...object, metadata }) as Stored);
+      };
+      await client.with({ signal }).list(source, source, { keep });
+    },
     get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
     create: async (resource, object, options) => (await client.create(resource, object, options)) as Stored,
     patch: async (resource, { metadata }, patch, options) => {

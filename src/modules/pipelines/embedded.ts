@@ -118,6 +118,7 @@ export class Embedded {
       user: "nobody",
       search: refuse,
       watch: refuse,
+      list: refuse,
       get: refuse,
       create: refuse,
       patch: refuse,

@@ -19,7 +19,7 @@ export interface Settings extends ControllerSettings {
   /** It is served only if the operator has a certificate. */
   readonly viewAddress?: BindAddress;
   readonly limits?: Partial<Limits>;
-  /** For the rows of all controllers together. By default half of the heap's limit. */
+  /** For the rows and the source objects of all controllers together. By default half of the heap's limit. */
   readonly memoryBytes?: number;
 }
 
@@ -41,7 +41,7 @@ export function pipelines(settings: Settings): Module {
         clock: realClock,
         meters: metersOn(metrics.registry),
         compile: { limits },
-        budget: { maxBytes: memoryBytes, usedBytes: 0 },
+        memoryBytes,
         clusterFor: (user) => liveCluster(connection, user),
         enqueue: (key, priority) => writers.add(key, priority),
       });

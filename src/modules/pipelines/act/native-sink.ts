@@ -26,6 +26,7 @@ import { secretValuesOf } from "../decide/secret-data.ts";
 import { type Cause, mayCreate, sourcesOf, Table, type Wish } from "../decide/table.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { NativeFeed } from "../observe/native-feed.ts";
+import { fieldsKeptOf } from "../observe/source-objects.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
 import type { Trouble } from "../status/trouble.ts";
 import { type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
@@ -89,8 +90,7 @@ export class NativeSink {
       createWhen,
       secretValues: (sources) => [...objectsBehind(sources)].flatMap(secretValuesOf),
       // Rows that never saw their target have copied nothing from it, unless by way of a view.
-      seen: (key) =>
-        options.feeds.map(({ given }) => given.get(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
+      seen: (key) => options.feeds.map((feed) => feed.seen(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
       locate: (ref, metadata) => markingProblem(metadata) ?? locate(ref, resource, scope),
       onClash: (wish) => options.onClash(this.#describe(wish.ref, wish)),
     });
@@ -255,9 +255,9 @@ export class NativeSink {
       return rest;
     }
     memory.inStepWith = undefined;
-    // Only the watch of marked objects keeps their field managers.
-    if (live !== undefined && marked !== undefined && marked !== live)
-      live = marked.metadata.resourceVersion === live.metadata.resourceVersion ? marked : undefined;
+    // Only the watch of marked objects keeps their field managers, and a source's may keep only the fields that are read.
+    if (live !== undefined && marked !== live && (marked !== undefined || fieldsKeptOf(live) !== "all"))
+      live = marked?.metadata.resourceVersion === live.metadata.resourceVersion ? marked : undefined;
     const mustRead = live === undefined && (wish || source || memory.mustRead || this.#writer.claims.hasRecord(key));
     if (mustRead) {
       live = await cluster.get(resource, ref);

@@ -30,6 +30,10 @@ export function digester(key?: string): Digest {
   };
 }
 
+export function hasMarks({ metadata: { labels, annotations } }: KubeObject): boolean {
+  return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(markPrefix)));
+}
+
 /** As pipelines see it. */
 export function withoutMarks(object: JsonObject): JsonObject {
   let edit: Edit | undefined;

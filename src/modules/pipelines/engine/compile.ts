@@ -50,6 +50,7 @@ function compile(text: ControllerText, owner: string, language: Language): Progr
       })),
     })),
     warnings: warnings.map((warning) => `${owner}, ${warning}`),
+    reads: (source) => circuit.reads[source] ?? { all: "all", toSelect: undefined },
     readsManagedFields: (source) => readsManagedFields(wiring, source),
     volatileFields: (ofSources) => volatileFields(wiring, ofSources),
     copiedFields: (target, source) => copiedFields(wiring, target, source),

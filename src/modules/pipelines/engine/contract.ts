@@ -1,6 +1,7 @@
 /** What the engine offers. It does no I/O: objects go in, and the differences in its output rows come out. */
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import type { Dialect } from "./dialect.ts";
+import type { Demand } from "./plan/demand.ts";
 
 export interface ControllerText {
   readonly name: string;
@@ -45,11 +46,19 @@ export interface CompileOptions {
 /** Map keys from a row's root. `null` stands for every item of a list, or every key of a map. */
 export type FieldPath = readonly (string | null)[];
 
+export interface SourceReads {
+  /** Objects that agree on this give the same rows and the same errors. */
+  readonly all: Demand;
+  /** If every branch that reads the source starts by joining or selecting, what decides whether an object gets further. */
+  readonly toSelect: Demand | undefined;
+}
+
 export interface Program {
   /** In the order written, legacy pipelines flattened. There is one unless the pipeline is a list of lists. */
   readonly branches: readonly Branch[];
   /** Such as a join that has to scan. */
   readonly warnings: readonly string[];
+  reads(source: number): SourceReads;
   /** Whether an expression names `metadata.managedFields` of this source. */
   readsManagedFields(source: number): boolean;
   /** For each target, the fields that may depend on `@now` or `@rnd`, given such fields of each source. */
@@ -88,6 +97,8 @@ export interface Environment {
   /** From 0, to below 1. */
   readonly random: () => number;
   readonly budget?: MemoryBudget;
+  /** Is called when so many more bytes would not fit the budget. Returns whether it has made some room. */
+  readonly makeRoom?: (bytes: number) => boolean;
 }
 
 /** A row that has come, changed or, with no `row`, gone. A batch has at most one for each target and id. */
@@ -103,8 +114,17 @@ export interface RowChange {
 }
 
 export interface Dataflow {
-  /** Sets or removes the object of one key for the next batch. Objects are never changed, by either side. */
-  put(source: number, key: string, object: JsonObject | undefined): void;
+  /**
+   * Sets or removes the object of one key for the next batch. Objects are never changed, by either side. A stub has only
+   * the fields of `toSelect`, and must not be put for a key that is used.
+   */
+  put(source: number, key: string, object: JsonObject | undefined, isStub?: boolean): void;
+  /** Whether an object of this key has got past the first joins and selections, if there are any, since it came. */
+  uses(source: number, key: string): boolean;
+  /** The used objects that are stubs. While there is any, a batch stops short and changes no output row. */
+  lacking(source: number): ReadonlySet<string>;
+  /** The last batch stopped short. The next one takes it up. */
+  readonly isUnfinished: boolean;
   /** Has the next batch evaluate `@now` and `@rnd` again in every row. */
   refresh(): void;
   /**
@@ -114,6 +134,8 @@ export interface Dataflow {
   run(): Generator<void, RowChange[]>;
   /** Of the rows that fail now, oldest first. No message holds a value. */
   readonly errors: ReadonlyMap<string, string>;
+  /** Its share of the budget. */
+  readonly bytes: number;
   /** `rows` is what is kept now; the others only grow. `probes` counts the tuples that joins have examined. */
   readonly counts: { readonly rows: number; readonly probes: number; readonly evaluations: number };
   /** The rows after a stage, in the order of their ids. */

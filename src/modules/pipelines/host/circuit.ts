@@ -12,12 +12,17 @@ import type { Cluster } from "../cluster.ts";
 import { keysSetToNull } from "../decide/rows.ts";
 import { nativeRules, viewRules } from "../decide/rules.ts";
 import type { Dataflow, FieldPath, RowChange } from "../engine/contract.ts";
+import { PipelineError } from "../engine/errors.ts";
+import { moreThan, rowsOverBudget } from "../engine/run/meter.ts";
 import type { Feed, SourceObject } from "../observe/feed.ts";
 import { NativeFeed } from "../observe/native-feed.ts";
+import type { SourceCaches } from "../observe/source-caches.ts";
+import { type SourceFields, sourceFields, wholeObjects } from "../observe/source-fields.ts";
 import { TriggerFeed } from "../observe/trigger-feed.ts";
 import { ViewFeed } from "../observe/view-feed.ts";
 import type { Trouble } from "../status/trouble.ts";
 import type { View } from "../views/views.ts";
+import type { Budget, Holder } from "./budget.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import type { Linked } from "./link.ts";
 
@@ -37,7 +42,14 @@ export interface CircuitOptions
   readonly linked: Linked;
   readonly cluster: Cluster;
   readonly surroundings: Surroundings;
+  readonly budget: Budget;
+  readonly sources: SourceCaches;
+  /** The memory budget is spent, and this circuit is the one to stop. */
+  readonly onEvicted: (circuit: Circuit, error: PipelineError) => void;
 }
+
+const sourceAdvice =
+  "narrow the source with namespace or labelSelector, read fewer of its fields, or raise the operator's memory limit";
 
 /** A linked controller at work: its sources, its dataflow and its targets. */
 export class Circuit {
@@ -48,6 +60,8 @@ export class Circuit {
   readonly #feeds: readonly Feed[];
   /** For each native target, held until the batch ends, so that only its net effect is written. */
   readonly #held: Map<string, RowChange>[];
+  readonly #rowsHolder: Holder;
+  #eviction: Trouble | undefined;
   #keysSetToNull: readonly string[] | undefined;
   /** A source has changed through an edit of the controller that writes it: since the last batch, and in this one. */
   #heardOfEdit = false;
@@ -59,12 +73,22 @@ export class Circuit {
   #isEchoBatch = true;
 
   constructor(options: CircuitOptions) {
-    const { wiring, linked, surroundings } = options;
-    const { clock, budget } = surroundings;
+    const { wiring, linked, surroundings, budget } = options;
+    const { clock } = surroundings;
     this.#options = options;
     this.linked = linked;
     this.sinks = [];
-    this.dataflow = linked.program?.start({ nowMs: clock.nowMs, random: clock.random, budget });
+    this.#rowsHolder = {
+      bytes: () => this.dataflow?.bytes ?? 0,
+      isStarting: () => !this.#hasRun,
+      evict: (bytes) => {
+        this.#evicted("pipeline", rowsOverBudget(budget, bytes));
+        this.dataflow?.close();
+      },
+    };
+    budget.holders.add(this.#rowsHolder);
+    const makeRoom = (bytes: number): boolean => budget.evictFor(bytes, this.#rowsHolder);
+    this.dataflow = linked.program?.start({ nowMs: clock.nowMs, random: clock.random, budget, makeRoom });
     this.#feeds = wiring.sources.map((source, index) => this.#feedFor(source, index));
     this.sinks = wiring.targets.map((target, index) => this.#sinkFor(target, index));
     this.#held = this.sinks.map(() => new Map());
@@ -76,7 +100,7 @@ export class Circuit {
 
   get trouble(): Trouble | undefined {
     const all = [...this.#feeds.map(({ trouble }) => trouble), ...this.nativeSinks.map(({ watch }) => watch.trouble)];
-    return all.find((trouble) => trouble?.is === "stopped") ?? all.find(Boolean);
+    return this.#eviction ?? all.find((trouble) => trouble?.is === "stopped") ?? all.find(Boolean);
   }
 
   get isUnserved(): boolean {
@@ -118,7 +142,10 @@ export class Circuit {
   hasNews(isFirstRound: boolean): boolean {
     const isHeard = (feed: Feed): boolean => feed.hasNews && (isFirstRound || feed instanceof ViewFeed);
     return (
-      !this.#hasRun || this.#feeds.some(isHeard) || this.sinks.some((sink) => sink instanceof ViewSink && sink.hasNews)
+      !this.#hasRun ||
+      this.#isUnfinished ||
+      this.#feeds.some(isHeard) ||
+      this.sinks.some((sink) => sink instanceof ViewSink && sink.hasNews)
     );
   }
 
@@ -142,8 +169,9 @@ export class Circuit {
   }
 
   /** One round: takes what has changed, evaluates it, and writes the views. */
-  *round(isFirstRound: boolean): Generator<void> {
+  *round(startsBatch: boolean): Generator<void> {
     const { dataflow } = this;
+    const isFirstRound = startsBatch || this.#isUnfinished;
     const { meter, surroundings } = this.#options;
     const [startedMs, probes, errors] = [
       surroundings.clock.elapsedMs(),
@@ -156,18 +184,15 @@ export class Circuit {
       if (!feed.hasNews || !(isFirstRound || feed instanceof ViewFeed)) continue;
       if (!(feed instanceof NativeFeed)) this.#isEchoBatch = false;
       if (feed instanceof TriggerFeed && feed.refreshes) dataflow?.refresh();
-      for (const [key, object] of feed.take()) {
-        dataflow?.put(index, key, object);
+      for (const [key, object, isStub] of feed.take()) {
+        dataflow?.put(index, key, object, isStub);
         yield;
       }
     }
-    const changes = dataflow === undefined ? [] : yield* dataflow.run();
-    this.#hasRun = true;
-    for (const [index, sink] of this.sinks.entries()) {
-      const own = changes.filter(({ target }) => target === index);
-      if (sink instanceof ViewSink) yield* sink.apply(own);
-      else for (const change of own) this.#held[index]?.set(change.id, change);
-    }
+    const changes = dataflow === undefined || this.#hasGap ? [] : yield* dataflow.run();
+    if (this.#eviction !== undefined) return;
+    if (dataflow !== undefined && this.#isUnfinished) this.#askForLacking(dataflow);
+    else yield* this.#handOn(changes);
     if (dataflow === undefined) return;
     meter.ran((surroundings.clock.elapsedMs() - startedMs) / 1000, dataflow.counts.probes - probes);
     this.#meterRows(dataflow.counts.rows);
@@ -182,13 +207,48 @@ export class Circuit {
       yield* sink.apply(held.values(), { isEcho: this.#isEchoBatch, followsEdit: this.#options.followsEdit() });
       held.clear();
     }
+    if (this.#isUnfinished) return;
     for (const feed of this.#feeds) if (feed instanceof NativeFeed) feed.endBatch();
   }
 
   close(): void {
+    this.#options.budget.holders.delete(this.#rowsHolder);
     for (const part of [...this.#feeds, ...this.sinks]) part.close();
     this.dataflow?.close();
     this.#meterRows(0);
+  }
+
+  get #hasGap(): boolean {
+    return this.#feeds.some((feed) => feed instanceof NativeFeed && feed.hasGap);
+  }
+
+  /** Its last round gave no rows, because some objects lacked fields. */
+  get #isUnfinished(): boolean {
+    return this.#hasGap || this.dataflow?.isUnfinished === true;
+  }
+
+  *#handOn(changes: readonly RowChange[]): Generator<void> {
+    this.#hasRun = true;
+    for (const [index, sink] of this.sinks.entries()) {
+      const own = changes.filter(({ target }) => target === index);
+      if (sink instanceof ViewSink) yield* sink.apply(own);
+      else for (const change of own) this.#held[index]?.set(change.id, change);
+    }
+  }
+
+  /** That pauses the controller. The batch that follows has the causes of this one too. */
+  #askForLacking(dataflow: Dataflow): void {
+    this.#hasForeignNews ||= !this.#isEchoBatch;
+    this.#heardOfEdit ||= this.#options.followsEdit();
+    for (const [index, feed] of this.#feeds.entries())
+      if (feed instanceof NativeFeed) feed.fill(dataflow.lacking(index));
+  }
+
+  /** It is paused at once and closed a moment later, as it may be in the middle of a batch. */
+  #evicted(location: string, problem: string): void {
+    const error = new PipelineError(`controller ${JSON.stringify(this.#options.wiring.name)}, ${location}`, problem);
+    this.#eviction ??= { is: "stopped", message: error.message };
+    queueMicrotask(() => this.#options.onEvicted(this, error));
   }
 
   *#objectsBehind(names: Iterable<string>, visited: Set<object>): Iterable<SourceObject> {
@@ -207,7 +267,7 @@ export class Circuit {
   }
 
   #feedFor(wiring: SourceWiring, index: number): Feed {
-    const { linked, cluster, surroundings, operator, isSensitive, wake } = this.#options;
+    const { linked, cluster, surroundings, operator, isSensitive, wake, sources, budget } = this.#options;
     const { dialect } = this.#options.wiring;
     const { scope, clock } = surroundings;
     const resource = linked.sources[index];
@@ -220,9 +280,19 @@ export class Circuit {
       wiring,
       resource,
       cluster,
+      sources,
+      fields: this.#fieldsOf(wiring, index),
+      isUsed: (key) => this.dataflow?.uses(index, key) ?? false,
+      isStarting: () => !this.#hasRun,
+      onEvicted: (bytes) =>
+        this.#evicted(
+          wiring.field,
+          `the ${resource.plural} that it reads need ${moreThan(budget, bytes)}; ${sourceAdvice}`,
+        ),
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: linked.program?.readsManagedFields(index) ?? false,
       remembers: linked.targets.some((target) => sameJson(target, resource)),
+      readsViews: this.#options.wiring.viewsRead.length > 0,
       markKey: markKey(operator.name, this.#options.wiring.name),
       decodesSecrets: dialect.decodesSecrets,
       onState: wake,
@@ -238,24 +308,42 @@ export class Circuit {
     });
   }
 
+  #fieldsOf({ predicate }: SourceWiring, index: number): SourceFields {
+    const { program, sources, targets } = this.#options.linked;
+    if (program === undefined || this.#options.surroundings.keepsWholeObjects) return wholeObjects;
+    const target = targets.findIndex((one) => sameJson(one, sources[index]));
+    return sourceFields({
+      reads: program.reads(index),
+      predicate,
+      isSecret: isSecret(sources[index]),
+      mayFeedSecret: targets.some((one) => one === undefined || isSecret(one)),
+      copied: target < 0 ? undefined : this.#copiedFields(target),
+      readsViews: this.#options.wiring.viewsRead.length > 0,
+    });
+  }
+
+  #copiedFields(target: number): FieldPath[] {
+    const { wiring, linked } = this.#options;
+    // A view may hold copies of anything.
+    const mayBeTarget = ({ type }: SourceWiring, found: FoundResource | undefined): boolean =>
+      type === "Watcher" && (found === undefined || sameJson(found, linked.targets[target]));
+    return wiring.sources.flatMap((source, at) =>
+      mayBeTarget(source, linked.sources[at]) ? (linked.program?.copiedFields(target, at) ?? []) : [],
+    );
+  }
+
   #sinkFor(wiring: TargetWiring, index: number): NativeSink | ViewSink {
     const { serial, operator, linked, cluster, surroundings, writesNull, wiring: whole } = this.#options;
     const { name, dialect, pipeline, sources, formerly } = whole;
     const { type, retractDelayMs, takeOver, retain } = wiring;
     const condition = linked.conditions[index];
     const resource = linked.targets[index];
-    // A view may hold copies of anything.
-    const mayBeTarget = ({ type }: SourceWiring, found: FoundResource | undefined): boolean =>
-      type === "Watcher" && (found === undefined || sameJson(found, resource));
-    const copied = sources.flatMap((source, at) =>
-      mayBeTarget(source, linked.sources[at]) ? (linked.program?.copiedFields(index, at) ?? []) : [],
-    );
     const rules = {
       ...(resource ? nativeRules(resource, operator.digestKey) : viewRules),
       takeOver,
       conditions: condition?.reads,
       type,
-      copied,
+      copied: this.#copiedFields(index),
       byPosition: type === "Patcher" && dialect.patcherLists === "by-position",
     };
     const shared = {

@@ -4,7 +4,7 @@ import type { Log } from "../../../runtime/log.ts";
 import type { Priority } from "../../../runtime/queue.ts";
 import type { ControllerSpec, Written } from "../api/schema.ts";
 import type { Cluster } from "../cluster.ts";
-import type { CompileOptions, MemoryBudget } from "../engine/contract.ts";
+import type { CompileOptions } from "../engine/contract.ts";
 import type { Meters } from "../status/meter.ts";
 import type { Trouble } from "../status/trouble.ts";
 import type { Views } from "../views/views.ts";
@@ -42,7 +42,10 @@ export interface Surroundings {
   readonly meters: Meters;
   readonly log: Log;
   readonly compile?: CompileOptions;
-  readonly budget?: MemoryBudget;
+  /** For the rows and the source objects of all controllers together. */
+  readonly memoryBytes?: number;
+  /** For previews, which show rows with fields that nothing reads. */
+  readonly keepsWholeObjects?: boolean;
   /** Asks for `Host.work` to be called with this key. Keys that share their first word are one controller's. */
   readonly enqueue: (key: string, priority: Priority) => void;
 }

@@ -4,15 +4,19 @@ import { originOf } from "../../../runtime/log.ts";
 import { type Place, viewId, type Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";
 import { PipelineError } from "../engine/errors.ts";
+import type { SourceCaches } from "../observe/source-caches.ts";
 import { ViewAccess } from "../observe/view-access.ts";
 import type { Meter } from "../status/meter.ts";
 import type { Trouble } from "../status/trouble.ts";
+import type { Budget } from "./budget.ts";
 import { Circuit } from "./circuit.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import { LinkError, type Linked, link, sameKinds } from "./link.ts";
 
 /** What a controller asks of the host, which knows the other controllers. */
 export interface Neighbours {
+  readonly budget: Budget;
+  readonly sources: SourceCaches;
   nextSerial(): number;
   /** Its own trouble, or that of a controller whose views it reads. */
   pausedBy(flow: Flow): Trouble | undefined;
@@ -202,6 +206,9 @@ export class Flow {
       meter: this.meter,
       cluster: this.#cluster,
       surroundings: this.#surroundings,
+      budget: neighbours.budget,
+      sources: neighbours.sources,
+      onEvicted: (circuit, error) => this.circuit === circuit && this.fail(error),
       isPaused: () => neighbours.pausedBy(this) !== undefined,
       maySweep: () => neighbours.maySweep(this),
       hasAllRows: () => neighbours.hasAllRows(this),

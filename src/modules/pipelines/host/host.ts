@@ -9,11 +9,13 @@ import { markKey, marksOn } from "../api/ownership.ts";
 import { type Place, viewId } from "../api/wiring.ts";
 import { viewRules } from "../decide/rules.ts";
 import type { FieldPath } from "../engine/contract.ts";
+import { SourceCaches } from "../observe/source-caches.ts";
 import type { ViewNeed } from "../observe/view-access.ts";
 import { type ControllerStanding, standingOf } from "../status/standing.ts";
 import type { Trouble } from "../status/trouble.ts";
 import { type View, viewGroup } from "../views/views.ts";
 import { Batches } from "./batches.ts";
+import { Budget } from "./budget.ts";
 import type { Definition, Surroundings } from "./definition.ts";
 import type { Flow, Neighbours } from "./flow.ts";
 import { Roster } from "./roster.ts";
@@ -24,6 +26,8 @@ const loading: Trouble = { is: "syncing", message: "other Operators are still be
 /** Runs Operators: the operator's, a program's or a test's. It knows how their controllers depend on each other. */
 export class Host implements Neighbours {
   readonly batches: Batches;
+  readonly budget: Budget;
+  readonly sources: SourceCaches;
   readonly #surroundings: Surroundings;
   readonly #rosters = new Map<string, Roster>();
   #positions = new Map<Flow, Position<Flow>>();
@@ -40,6 +44,8 @@ export class Host implements Neighbours {
 
   constructor(surroundings: Surroundings) {
     this.#surroundings = surroundings;
+    this.budget = new Budget(surroundings.memoryBytes);
+    this.sources = new SourceCaches(this.budget, surroundings.clock);
     this.batches = new Batches({
       groupOf: (flow) => this.#positions.get(flow)?.group ?? [],
       isPaused: (flow) => this.pausedBy(flow) !== undefined,

@@ -15,7 +15,7 @@ export interface Feed {
   readonly trouble: Trouble | undefined;
   readonly hasNews: boolean;
   /** Each key that has changed since the last call, with its object as it is now. */
-  take(): Iterable<readonly [key: string, object: JsonObject | undefined]>;
+  take(): Iterable<readonly [key: string, object: JsonObject | undefined, isStub?: boolean]>;
   /** The native objects that lie behind one of its keys. `visited` ends the search in a cycle of views. */
   objectsBehind?(key: string, visited: Set<object>): Iterable<SourceObject>;
   close(): void;

@@ -1,20 +1,27 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
-import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
+import { hasCode } from "../../../kube/errors.ts";
+import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
 import { isSecret } from "../../../kube/secrets.ts";
 import type { Change } from "../../../kube/store.ts";
+import { isLater } from "../../../kube/versions.ts";
 import { recordLabel } from "../../../runtime/targets/records.ts";
 import { isCreatedBy, withoutMarks } from "../api/ownership.ts";
 import type { SourceWiring } from "../api/wiring.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
 import { digestKeyLabel } from "../digest-key.ts";
-import { type Trouble, watchTrouble } from "../status/trouble.ts";
+import { trimmed } from "../engine/plan/demand.ts";
+import { denial, type Trouble, watchTrouble } from "../status/trouble.ts";
 import type { Feed, SourceObject } from "./feed.ts";
+import type { SourceCache } from "./source-cache.ts";
+import type { SourceCaches } from "./source-caches.ts";
+import { type ReaderOptions, SourceReader } from "./source-reader.ts";
 
-export interface NativeFeedOptions {
+export interface NativeFeedOptions extends Omit<ReaderOptions, "onChange" | "onFilled"> {
   readonly wiring: SourceWiring;
   readonly resource: FoundResource;
   readonly cluster: Cluster;
+  readonly sources: SourceCaches;
   /** One watch for each. */
   readonly namespaces: readonly (string | undefined)[];
   readonly managedFields: boolean;
@@ -23,24 +30,33 @@ export interface NativeFeedOptions {
   readonly decodesSecrets: boolean;
   /** Keep each object as the engine was given it. */
   readonly remembers: boolean;
+  readonly readsViews: boolean;
   /** `counts` is false for an update that the predicate has filtered out. */
   readonly onChange: (change: Change<KubeObject>, counts: boolean) => void;
-  readonly onState: () => void;
+}
+
+interface Share {
+  readonly cache: SourceCache;
+  readonly reader: SourceReader;
 }
 
 export class NativeFeed implements Feed {
   readonly resource: FoundResource;
-  readonly given = new Map<string, JsonObject>();
+  /** The last `take` left an object out, so rows that were made now might lack it. */
+  hasGap = false;
+  readonly #given = new Map<string, JsonObject>();
   readonly #options: NativeFeedOptions;
   /** The cache may have moved on since a row was made from one of these. */
   readonly #secrets = new Map<string, SourceObject>();
-  readonly #watches = new Map<string | undefined, Watch>();
+  /** By namespace. */
+  readonly #shares = new Map<string | undefined, Share>();
   /** For each key, whether the engine may already have an object under it. */
   #changed = new Map<string, boolean>();
-  #inBatch: ReadonlyMap<string, boolean> = new Map();
+  #inBatch = new Set<string>();
+  #isClosed = false;
 
   constructor(options: NativeFeedOptions) {
-    const { wiring, resource, cluster, namespaces, managedFields, onState } = options;
+    const { wiring, resource, cluster, namespaces, managedFields, sources, onState, onEvicted } = options;
     this.resource = resource;
     this.#options = options;
     for (const namespace of namespaces) {
@@ -51,24 +67,38 @@ export class NativeFeed implements Feed {
         labelSelector: wiring.labelSelector,
         managedFields,
       };
-      this.#watches.set(namespace, cluster.watch(source, { onChange: (change) => this.#heard(change), onState }));
+      const cache = sources.of(cluster, source);
+      const reader = new SourceReader({
+        ...options,
+        onChange: (change) => this.#heard(change),
+        onFilled: (key) => {
+          this.#changed.set(key, true);
+          onState();
+        },
+        onEvicted: (bytes) => {
+          this.close();
+          onEvicted(bytes);
+        },
+      });
+      this.#shares.set(namespace, { cache, reader });
+      if (!this.#isClosed) cache.join(reader);
     }
   }
 
   get trouble(): Trouble | undefined {
-    if (this.#watches.size === 0) {
+    if (this.#shares.size === 0) {
       const { field, namespace } = this.#options.wiring;
       return { is: "stopped", message: `${field}: namespace ${namespace} is not among those that Keelson watches` };
     }
-    for (const [namespace, { informer }] of this.#watches) {
-      const trouble = watchTrouble(informer, this.#options.cluster.user, this.resource, namespace);
+    for (const [namespace, share] of this.#shares) {
+      const trouble = this.#troubleIn(namespace, share);
       if (trouble !== undefined) return { ...trouble, message: `${this.#options.wiring.field}: ${trouble.message}` };
     }
     return undefined;
   }
 
   get isUnserved(): boolean {
-    return [...this.#watches.values()].some(({ informer }) => informer.problem?.reason === "KindNotFound");
+    return [...this.#shares.values()].some(({ cache }) => cache.watch?.informer.problem?.reason === "KindNotFound");
   }
 
   get hasNews(): boolean {
@@ -81,45 +111,88 @@ export class NativeFeed implements Feed {
   }
 
   endBatch(): void {
-    this.#inBatch = new Map();
+    this.#inBatch = new Set();
   }
 
-  watchOf({ namespace }: ObjectRef): Watch | undefined {
-    return this.#watches.get(namespace) ?? this.#watches.get(undefined);
+  /** Has these objects read again, with all the fields that the pipeline reads. It has a trouble until they have come. */
+  fill(keys: Iterable<string>): void {
+    for (const key of keys) {
+      const share = this.#shareOf(refOf(key));
+      share?.reader.missing.add(key);
+      share?.reader.review(key, share.cache.get(key));
+    }
+    for (const { cache, reader } of this.#shares.values()) if (reader.missing.size > 0) cache.refill.start();
   }
 
-  *take(): Iterable<readonly [string, JsonObject | undefined]> {
-    this.#inBatch = this.#changed;
+  /** An object as the engine was given it. Only by way of a view can a row have copied from one that is not used. */
+  seen(key: string): JsonObject | undefined {
+    const { readsViews, isUsed } = this.#options;
+    return readsViews || isUsed(key) ? this.#given.get(key) : undefined;
+  }
+
+  /** Its objects may lack fields; see `fieldsKeptOf`. */
+  watchOf(ref: ObjectRef): Watch | undefined {
+    return this.#shareOf(ref)?.cache.watch;
+  }
+
+  *take(): Iterable<readonly [string, JsonObject | undefined, boolean]> {
+    const keys = [...this.#changed.keys()];
+    for (const key of keys) this.#inBatch.add(key);
     this.#changed = new Map();
-    for (const key of this.#inBatch.keys()) {
-      const ref = refOf(key);
-      const object = this.watchOf(ref)?.informer.store.get(ref) as Stored | undefined;
-      const row = object && this.#isSource(object) ? this.#asRow(object) : undefined;
-      if (object && row && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
+    this.hasGap = false;
+    for (const key of keys) {
+      const share = this.#shareOf(refOf(key));
+      // What cannot be read is not gone. An object that lacks fields comes again when it has them.
+      if (this.#isClosed || share === undefined || share.reader.missing.has(key)) {
+        this.hasGap = true;
+        continue;
+      }
+      const object = share.cache.get(key);
+      const fields = object && this.#isSource(object) ? share.reader.fieldsIn(object) : undefined;
+      const row = object && fields && this.#asRow(trimmed(withoutMarks(object), fields));
+      const isStub = fields !== this.#options.fields.used;
+      if (object && row && !isStub && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
       else this.#secrets.delete(key);
-      if (row === undefined) this.given.delete(key);
-      else if (this.#options.remembers) this.given.set(key, row);
-      yield [key, row];
+      if (row === undefined || isStub) this.#given.delete(key);
+      else if (this.#options.remembers) this.#given.set(key, row);
+      yield [key, row, isStub];
     }
   }
 
   objectsBehind(key: string): SourceObject[] {
-    const ref = refOf(key);
-    const stored = this.watchOf(ref)?.informer.store.get(ref) as Stored | undefined;
+    const stored = this.#shareOf(refOf(key))?.cache.get(key);
     const found = this.#secrets.get(key) ?? (stored && { stored });
     return found === undefined ? [] : [found];
   }
 
   close(): void {
-    for (const watch of this.#watches.values()) watch.release();
+    this.#isClosed = true;
+    for (const { cache, reader } of this.#shares.values()) cache.leave(reader);
   }
 
-  #heard(change: Change<KubeObject>): void {
+  #shareOf({ namespace }: ObjectRef): Share | undefined {
+    return this.#shares.get(namespace) ?? this.#shares.get(undefined);
+  }
+
+  #troubleIn(namespace: string | undefined, { cache, reader }: Share): Trouble | undefined {
+    const { cluster, resource } = this.#options;
+    const trouble = cache.watch && watchTrouble(cache.watch.informer, cluster.user, resource, namespace);
+    if (trouble !== undefined || reader.missing.size === 0) return trouble;
+    const { error } = cache.refill;
+    if (error === undefined) return { is: "syncing", message: `still reading ${resource.plural}` };
+    if (!hasCode(error, 403)) return { is: "stopped", message: `cannot list ${resource.plural} just now` };
+    return denial(cluster.user, { group: groupOf(resource), resource: resource.plural, verbs: ["list"] }, namespace);
+  }
+
+  #heard(change: Change<Stored>): void {
     const { wiring, onChange } = this.#options;
     const key = keyOf(change.object.metadata);
+    // A predicate cannot judge a kind that has no versions, nor a step back after a restore of etcd.
     const counts =
       change.type !== "modified" ||
-      (wiring.predicate?.(withoutMarks(change.previous as Stored), withoutMarks(change.object as Stored)) ?? true);
+      wiring.predicate === undefined ||
+      !isUpdate(change.previous, change.object) ||
+      wiring.predicate(withoutMarks(change.previous), withoutMarks(change.object));
     // What comes and goes during a long pause must not pile up.
     if (change.type === "deleted" && this.#changed.get(key) === false && !this.#inBatch.has(key))
       this.#changed.delete(key);
@@ -134,14 +207,20 @@ export class NativeFeed implements Feed {
     return !isCreatedBy(object, this.#options.markKey);
   }
 
-  #asRow(object: Stored): JsonObject {
-    const row = withoutMarks(object);
+  #asRow(row: JsonObject): JsonObject {
     if (!isSecret(this.resource) || !this.#options.decodesSecrets || !isJsonObject(row.data)) return row;
     return {
       ...row,
       data: Object.fromEntries(Object.entries(row.data).map(([key, value]) => [key, decoded(String(value))])),
     };
   }
+}
+
+function isUpdate(
+  { metadata: { resourceVersion: before } }: Stored,
+  { metadata: { resourceVersion: after } }: Stored,
+): boolean {
+  return Boolean(after) && after !== before && !isLater(before, after);
 }
 
 /** What is not base64, or not text, stays as it is. */

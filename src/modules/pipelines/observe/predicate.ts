@@ -2,13 +2,15 @@ import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../for
 import { nearest } from "../../../formats/text.ts";
 
 /** Whether an update counts. */
-export type Predicate = (before: JsonObject, after: JsonObject) => boolean;
+type Test = (before: JsonObject, after: JsonObject) => boolean;
+/** `fields` are those that it reads in a native object's metadata. */
+export type Predicate = Test & { readonly fields: readonly string[] };
+
+const reading = (fields: readonly string[], test: Test): Predicate => Object.assign(test, { fields });
 
 const metadataOf = (object: JsonObject): JsonObject => (isJsonObject(object.metadata) ? object.metadata : {});
-const changed =
-  (field: string): Predicate =>
-  (before, after) =>
-    !sameJson(metadataOf(before)[field] ?? {}, metadataOf(after)[field] ?? {});
+const changed = (field: string): Predicate =>
+  reading([field], (before, after) => !sameJson(metadataOf(before)[field] ?? {}, metadataOf(after)[field] ?? {}));
 
 /** A view has no versions, so there the content stands in for them. */
 const isView = (object: JsonObject): boolean => metadataOf(object).resourceVersion === undefined;
@@ -17,10 +19,14 @@ const specOf = (object: JsonObject): JsonObject => ({ ...object, metadata: null,
 const named = new Map<string, Predicate>([
   [
     "GenerationChanged",
-    (before, after) =>
+    reading(["generation"], (before, after) =>
       isView(after) ? !sameJson(specOf(before), specOf(after)) : changed("generation")(before, after),
+    ),
   ],
-  ["ResourceVersionChanged", (before, after) => isView(after) || changed("resourceVersion")(before, after)],
+  [
+    "ResourceVersionChanged",
+    reading(["resourceVersion"], (before, after) => isView(after) || changed("resourceVersion")(before, after)),
+  ],
   ["LabelChanged", changed("labels")],
   ["LabelsChanged", changed("labels")],
   ["AnnotationChanged", changed("annotations")],
@@ -42,8 +48,9 @@ export function parsePredicate(written: Json, field: string, depth = 0): Predica
   const parts = (Array.isArray(argument) ? argument : [argument]).map((part: Json, index) =>
     parsePredicate(part, `${field}.${key}[${index}]`, depth + 1),
   );
-  if (/^and$/i.test(key)) return (before, after) => parts.every((part) => part(before, after));
-  if (/^or$/i.test(key)) return (before, after) => parts.some((part) => part(before, after));
+  const fields = [...new Set(parts.flatMap((part) => part.fields))];
+  if (/^and$/i.test(key)) return reading(fields, (before, after) => parts.every((part) => part(before, after)));
+  if (/^or$/i.test(key)) return reading(fields, (before, after) => parts.some((part) => part(before, after)));
   if (parts.length !== 1) throw new Error(`${field}.${key} takes one predicate`);
-  return (before, after) => !parts.some((part) => part(before, after));
+  return reading(fields, (before, after) => !parts.some((part) => part(before, after)));
 }

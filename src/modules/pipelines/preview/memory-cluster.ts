@@ -64,6 +64,10 @@ export class MemoryCluster implements Cluster {
     return { informer, release: () => this.#watchers.delete(watcher) };
   }
 
+  async list(source: Source, onObject: (object: Stored) => void): Promise<void> {
+    for (const object of this.all(source)) if (selects(source, object)) onObject(object);
+  }
+
   async get(kind: Kind, ref: ObjectRef): Promise<Stored | undefined> {
     return this.#of(kind).get(keyOf(ref));
   }
@@ -160,11 +164,18 @@ export class MemoryCluster implements Cluster {
   }
 }
 
+function selects(source: Source, { metadata: { namespace, name, labels } }: Stored): boolean {
+  return (
+    (source.namespace ?? namespace) === namespace &&
+    (source.name ?? name) === name &&
+    matchesSelector(source.labelSelector ?? {}, isJsonObject(labels) ? labels : {})
+  );
+}
+
 function tell({ source, listener, store }: Watcher, object: Stored, initial: boolean): void {
-  const { namespace, labels } = object.metadata;
-  const isSelected =
-    (source.namespace === undefined || source.namespace === namespace) &&
-    matchesSelector(source.labelSelector ?? {}, isJsonObject(labels) ? labels : {});
-  for (const change of isSelected ? store.put(object) : store.remove(object))
+  const { apiVersion, kind, metadata } = object;
+  const sent = source.metadataOnly ? { apiVersion, kind, metadata } : object;
+  const kept = selects(source, object) ? (source.trim ? source.trim.apply(sent) : sent) : undefined;
+  for (const change of kept === undefined ? store.remove(object) : store.put(kept))
     listener.onChange?.(change.type === "added" ? { ...change, initial } : change);
 }

@@ -10,7 +10,8 @@ import { Views } from "../views/views.ts";
 
 export type Simulated = Omit<Definition, "onChange" | "notify">;
 
-export interface Setting extends Pick<Surroundings, "clusterFor" | "scope" | "compile"> {
+export interface Setting
+  extends Pick<Surroundings, "clusterFor" | "scope" | "compile" | "keepsWholeObjects" | "memoryBytes"> {
   readonly startMs: number;
 }
 
@@ -101,6 +102,7 @@ export class Simulation {
       after: (...args) => this.#after(...args),
     };
     const host = new Host({
+      keepsWholeObjects: true,
       ...this.#setting,
       clock,
       views: this.views,

@@ -2,10 +2,10 @@
  * The parts of a value that something later reads. A map of demands asks for those keys and for the fact that the value
  * is a map; a value that is not one is wanted whole. Two rows that agree on a demand are interchangeable to its reader.
  */
-import { isJsonObject, type Json } from "../../../../formats/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { deepEqual } from "../expressions/compare.ts";
 import type { Context } from "../expressions/context.ts";
-import { getKey } from "../expressions/values.ts";
+import { getKey, type MutableMap, putKey } from "../expressions/values.ts";
 
 export type Demand = "all" | { readonly keys: ReadonlyMap<string, Demand>; readonly size: number };
 
@@ -42,6 +42,28 @@ export function under(path: readonly string[], demand: Demand): Demand {
 /** The demand on the part at `path`, if there is any. */
 export function within(demand: Demand, path: readonly string[]): Demand | undefined {
   return path.reduce<Demand | undefined>((outer, key) => (outer === "all" ? outer : outer?.keys.get(key)), demand);
+}
+
+export function includes(outer: Demand | undefined, inner: Demand): boolean {
+  if (outer === inner || outer === "all") return true;
+  if (outer === undefined || inner === "all") return false;
+  for (const [key, part] of inner.keys) if (!includes(outer.keys.get(key), part)) return false;
+  return true;
+}
+
+/** The least map that agrees with this one on the demand. It is `map` itself if that has nothing more. */
+export function trimmed(map: JsonObject, demand: Demand): JsonObject {
+  if (demand === "all") return map;
+  const kept: MutableMap = {};
+  let sameParts = 0;
+  for (const [key, inner] of demand.keys) {
+    const value = getKey(map, key);
+    if (value === undefined) continue;
+    const part = isJsonObject(value) ? trimmed(value, inner) : value;
+    putKey(kept, key, part);
+    if (part === value) sameParts += 1;
+  }
+  return sameParts === Object.keys(map).length ? map : kept;
 }
 
 export function agree(left: Json | undefined, right: Json | undefined, demand: Demand, context: Context): boolean {

@@ -1,5 +1,5 @@
 /** Compiles wired branches to a list of nodes, from which any number of dataflows can be started. */
-import type { ControllerText } from "../contract.ts";
+import type { ControllerText, SourceReads } from "../contract.ts";
 import { compilePredicate, type Language } from "../expressions/expression.ts";
 import { isDeterministic } from "../expressions/reads.ts";
 import type { Expression } from "../expressions/syntax.ts";
@@ -32,6 +32,9 @@ export interface Circuit {
   /** The sources come first, each at its own place. */
   readonly nodes: readonly Node[];
   readonly sourceKinds: readonly string[];
+  readonly reads: readonly SourceReads[];
+  /** For each branch that starts with joins or selections, the last node of those. */
+  readonly filters: ReadonlySet<number>;
   readonly timers: ReadonlySet<number>;
   /** The node of each target. */
   readonly targets: readonly number[];
@@ -106,6 +109,11 @@ export function buildCircuit(
   return {
     nodes,
     sourceKinds: text.sources.map(({ kind }) => kind),
+    reads: text.sources.map((source, place) => ({
+      all: nodes[place]?.demand ?? "all",
+      toSelect: demandToSelect(wiring, nameOf(source)),
+    })),
+    filters: new Set(wiring.branches.flatMap((branch) => stages.get(branch)?.[filtersOf(branch).length - 1] ?? [])),
     timers: wiring.timers,
     targets,
     stages: wiring.branches.map((branch) => stages.get(branch) ?? []),
@@ -134,11 +142,28 @@ function demandsOf(wiring: Wiring): Demands {
     branches.set(branch, backwards.reverse());
     for (const name of branch.inputs) {
       const readers = wiring.sources.has(name) ? sources : streams;
-      const own = branch.stages[0]?.kind === "join" ? (within(demand, [name]) ?? shapeOnly) : demand;
-      readers.set(name, [...(readers.get(name) ?? []), own]);
+      readers.set(name, [...(readers.get(name) ?? []), demandOnInput(branch, name, demand)]);
     }
   }
   return { sources, streams, branches };
+}
+
+function demandOnInput({ stages }: BranchPlan, name: string, beforeFirstStage: Demand): Demand {
+  return stages[0]?.kind === "join" ? (within(beforeFirstStage, [name]) ?? shapeOnly) : beforeFirstStage;
+}
+
+/** The joins and selections that a branch starts with. */
+function filtersOf({ stages }: BranchPlan): readonly Stage[] {
+  const other = stages.findIndex(({ kind }) => kind !== "join" && kind !== "select");
+  return other < 0 ? stages : stages.slice(0, other);
+}
+
+function demandToSelect({ branches }: Wiring, source: string): Demand | undefined {
+  const readers = branches.filter(({ inputs }) => inputs.includes(source));
+  if (readers.some((branch) => filtersOf(branch).length === 0)) return undefined;
+  const before = (branch: BranchPlan): Demand =>
+    filtersOf(branch).reduceRight((after: Demand, stage) => demandBefore(stage, after), shapeOnly);
+  return union(readers.map((branch) => demandOnInput(branch, source, before(branch))));
 }
 
 function compileStage(

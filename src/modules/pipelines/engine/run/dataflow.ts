@@ -5,6 +5,7 @@ import { byId } from "./ids.ts";
 import type { Meter } from "./meter.ts";
 import { describeOrigin, namesIn } from "./origin.ts";
 import { type Change, type Operator, Table } from "./table.ts";
+import { Usage } from "./usage.ts";
 
 interface RunningNode extends Pick<Node, "inputs" | "volatile"> {
   readonly table: Table;
@@ -20,6 +21,10 @@ export class RunningCircuit implements Dataflow {
   readonly #circuit: Circuit;
   readonly #meter: Meter;
   #nodes: readonly RunningNode[];
+  /** For each source that may be given stubs. */
+  #usages = new Map<number, Usage>();
+  /** For each node that a batch stopped short of, the changes to its inputs. */
+  #unapplied = new Map<number, (readonly Change[])[]>();
   #puts: Puts = new Map();
   #refresh = false;
   /** A batch that throws or is abandoned leaves it `running`, with some nodes ahead of others. */
@@ -34,13 +39,35 @@ export class RunningCircuit implements Dataflow {
       const table = new Table(meter, location, demand);
       return { inputs, volatile, table, operator: create?.({ meter, table, location }) };
     });
+    for (const [source, kind] of circuit.sourceKinds.entries()) {
+      const table = this.#nodes[source]?.table;
+      if (table && circuit.reads[source]?.toSelect !== undefined)
+        this.#usages.set(source, new Usage(table, kind, meter.stubs));
+    }
   }
 
-  put(source: number, key: string, object: JsonObject | undefined): void {
+  get bytes(): number {
+    return this.#meter.bytes;
+  }
+
+  get isUnfinished(): boolean {
+    return this.#unapplied.size > 0;
+  }
+
+  uses(source: number, key: string): boolean {
+    return this.#usages.get(source)?.isUsed(key) ?? true;
+  }
+
+  lacking(source: number): ReadonlySet<string> {
+    return this.#usages.get(source)?.lacking ?? new Set();
+  }
+
+  put(source: number, key: string, object: JsonObject | undefined, isStub = false): void {
     if (this.#circuit.sourceKinds[source] === undefined) throw new RangeError(`there is no source ${source}`);
     if (this.#state === "closed") return;
+    const row = object && isStub ? this.#meter.stubs.of(object) : object;
     if (this.#circuit.timers.has(source)) this.refresh();
-    else this.#puts.set(source, (this.#puts.get(source) ?? new Map()).set(key, object));
+    else this.#puts.set(source, (this.#puts.get(source) ?? new Map()).set(key, row));
   }
 
   refresh(): void {
@@ -69,22 +96,34 @@ export class RunningCircuit implements Dataflow {
   *#batch(puts: Puts, refresh: boolean): Generator<void, RowChange[]> {
     const meter = this.#meter;
     const changes: (readonly Change[])[] = [];
+    const [unapplied, usages] = [this.#unapplied, [...this.#usages.values()]];
+    let isStopped = false;
     for (const { inputs, volatile, table, operator } of this.#nodes) {
       const place = changes.length;
       for (const [key, object] of puts.get(place) ?? []) {
         // Whoever puts an object holds it anyway, so it costs the budget nothing more.
         if (object === undefined) table.delete(key);
         else table.set(key, object, `${this.#circuit.sourceKinds[place]} ${key}`, 0);
+        this.#usages.get(place)?.changed(key);
         if (meter.shouldPause()) yield;
       }
-      const given = inputs.map((input) => {
-        const own = changes[input] ?? [];
+      const given = inputs.map((input, at) => {
+        const own = merged(unapplied.get(place)?.[at], changes[input] ?? []);
         if (!refresh || !volatile) return own;
         return [...own.filter(({ value }) => value === undefined), ...(this.#nodes[input]?.table.rows.values() ?? [])];
       });
-      if (operator !== undefined && given.some(({ length }) => length > 0)) yield* operator(given);
+      if (isStopped) unapplied.set(place, given);
+      else unapplied.delete(place);
+      if (!isStopped && operator !== undefined && given.some(({ length }) => length > 0)) yield* operator(given);
       changes.push(table.drain());
+      if (!this.#circuit.filters.has(place)) continue;
+      for (const change of changes[place] ?? []) {
+        for (const usage of usages) usage.passed(change);
+        if (meter.shouldPause()) yield;
+      }
+      isStopped ||= usages.some(({ lacking }) => lacking.size > 0);
     }
+    if (!isStopped) for (const usage of usages) usage.endBatch();
     const result: RowChange[] = [];
     for (const [target, node] of this.#circuit.targets.entries()) {
       for (const { id, value, origin } of changes[node] ?? []) {
@@ -103,7 +142,13 @@ export class RunningCircuit implements Dataflow {
   close(): void {
     this.#state = "closed";
     this.#nodes = [];
+    this.#usages = new Map();
+    this.#unapplied = new Map();
     this.#puts = new Map();
     this.#meter.releaseAll();
   }
+}
+
+function merged(earlier: readonly Change[] | undefined, later: readonly Change[]): readonly Change[] {
+  return earlier === undefined ? later : [...new Map([...earlier, ...later].map((one) => [one.id, one])).values()];
 }

@@ -52,16 +52,22 @@ export class JoinSide {
     return this.#indexes[index]?.rows.get(key) ?? [];
   }
 
-  /** Gives the entry that came, changed or went. A row whose keys cannot be evaluated stays as it was. */
-  apply({ id, value, origin }: Change, batch: number): Entry | undefined {
+  /** Gives the entry that came, changed or went. A row whose keys cannot be evaluated stays as it was, unless as a stub. */
+  apply(change: Change, batch: number): Entry | undefined {
+    const { id, value, origin } = change;
     let keys: readonly Keys[] | undefined;
     try {
       keys = value && this.#keysOf(value);
       this.#failures.clear(id);
     } catch (error) {
       this.#failures.record(id, origin, error);
-      return undefined;
+      const isStub = this.#meter.stubs.areIn(this.entries.get(id)?.value);
+      return isStub ? this.#enter({ id, value: undefined, origin }, undefined, batch) : undefined;
     }
+    return this.#enter(change, keys, batch);
+  }
+
+  #enter({ id, value, origin }: Change, keys: readonly Keys[] | undefined, batch: number): Entry | undefined {
     let entry = this.entries.get(id);
     if (entry === undefined) {
       if (value === undefined) return undefined;

@@ -153,7 +153,9 @@ class Join {
     try {
       for (const holds of this.#plan.conjuncts) if (!holds(row, context)) return;
     } catch (error) {
-      this.#failures.record(this.#found(bound).id, originsOf(bound), error);
+      const { id } = this.#found(bound);
+      this.#failures.record(id, originsOf(bound), error);
+      table.failed(id);
       return;
     }
     const { id } = this.#found(bound);

@@ -1,6 +1,7 @@
 import type { Environment, Limits, MemoryBudget } from "../contract.ts";
 import { PipelineError } from "../errors.ts";
 import { type Context, createContext, startRow } from "../expressions/context.ts";
+import { Stubs } from "./stubs.ts";
 
 /** A fraction of a millisecond. */
 const stepsPerPause = 2000;
@@ -11,11 +12,13 @@ const stepsPerVisit = 16;
 export class Meter {
   readonly counts = { rows: 0, probes: 0, evaluations: 0 };
   readonly errors = new Map<string, string>();
+  readonly stubs = new Stubs();
   readonly context: Context;
   readonly limits: Limits;
   /** Starts every message, such as `controller "health"`. */
   readonly owner: string;
   readonly #budget: MemoryBudget | undefined;
+  readonly #makeRoom: Environment["makeRoom"];
   #bytes = 0;
   #steps = 0;
   #failures = 0;
@@ -25,6 +28,11 @@ export class Meter {
     this.limits = limits;
     this.context = createContext(environment, limits);
     this.#budget = environment.budget;
+    this.#makeRoom = environment.makeRoom;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
   }
 
   /** Starts the evaluation of a row. */
@@ -54,10 +62,8 @@ export class Meter {
     const budget = this.#budget;
     if (rows > 0 && this.counts.rows + rows > this.limits.rowsPerController)
       throw this.fatal(location, `the controller keeps more than ${this.limits.rowsPerController} rows; ${advice}`);
-    if (budget !== undefined && bytes > 0 && budget.usedBytes + bytes > budget.maxBytes) {
-      const share = `${mebibytes(budget.maxBytes)} of memory that pipelines share (this one has ${mebibytes(this.#bytes)})`;
-      throw this.fatal(location, `the rows need more than the ${share}; ${advice}`);
-    }
+    while (budget !== undefined && bytes > 0 && budget.usedBytes + bytes > budget.maxBytes)
+      if (!this.#makeRoom?.(bytes)) throw this.fatal(location, rowsOverBudget(budget, this.#bytes));
     this.counts.rows += rows;
     this.#bytes += bytes;
     if (budget !== undefined) budget.usedBytes += bytes;
@@ -79,6 +85,14 @@ export class Meter {
 }
 
 const advice = "narrow its sources, or select rows before a join or unwind multiplies them";
+
+export function rowsOverBudget(budget: MemoryBudget, ownBytes: number): string {
+  return `the rows need ${moreThan(budget, ownBytes)}; ${advice}`;
+}
+
+export function moreThan({ maxBytes }: MemoryBudget, ownBytes: number): string {
+  return `more than the ${mebibytes(maxBytes)} of memory that pipelines share (this one has ${mebibytes(ownBytes)})`;
+}
 
 function mebibytes(bytes: number): string {
   return `${Math.ceil(bytes / 2 ** 20)} MiB`;

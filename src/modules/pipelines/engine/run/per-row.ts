@@ -22,6 +22,7 @@ export function perRow({ meter, table, location }: Site, transform: Transform): 
         failures.clear(id);
       } catch (error) {
         failures.record(id, origin, error);
+        table.failed(id);
       }
       if (meter.shouldPause()) yield;
     }

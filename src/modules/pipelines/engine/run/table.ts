@@ -53,7 +53,7 @@ export class Table {
       this.#changes.push(row);
       return;
     }
-    if (!this.#agree(known.value, value)) this.#changes.push(known);
+    if (this.#meter.stubs.areIn(known.value) || !this.#agree(known.value, value)) this.#changes.push(known);
     known.value = value;
     known.bytes = bytes;
   }
@@ -64,6 +64,11 @@ export class Table {
     this.rows.delete(id);
     this.#meter.keep(-1, -known.bytes, this.#location);
     this.#changes.push({ id, value: undefined, origin: known.origin });
+  }
+
+  /** Call it when a row fails. It keeps its last output, unless that holds a stub. */
+  failed(id: string): void {
+    if (this.#meter.stubs.areIn(this.rows.get(id)?.value)) this.delete(id);
   }
 
   /** The changes since the last call. */

@@ -1,0 +1,59 @@
+import type { Origin } from "./origin.ts";
+import type { Stubs } from "./stubs.ts";
+import type { Change, Table } from "./table.ts";
+
+/**
+ * Which objects of a source have got past the joins and selections that its branches start with. The others are in no
+ * row, so a stub with the fields that those stages read can stand for each.
+ */
+export class Usage {
+  /** Used, but only a stub has been put. */
+  readonly lacking = new Set<string>();
+  readonly #table: Table;
+  readonly #prefix: string;
+  /** An object counts as used until it is removed. */
+  readonly #used = new Set<string>();
+  readonly #removed = new Set<string>();
+  readonly #stubs: Stubs;
+
+  constructor(table: Table, kind: string, stubs: Stubs) {
+    this.#stubs = stubs;
+    this.#table = table;
+    this.#prefix = `${kind} `;
+  }
+
+  isUsed(key: string): boolean {
+    return this.#used.has(key);
+  }
+
+  /** Call it when the source's table has taken a new object, or none, for this key. */
+  changed(key: string): void {
+    if (!this.#used.has(key)) return;
+    const object = this.#table.rows.get(key)?.value;
+    if (object === undefined) this.#removed.add(key);
+    if (this.#stubs.areIn(object)) this.lacking.add(key);
+    else this.lacking.delete(key);
+  }
+
+  passed({ value, origin }: Change): void {
+    if (value !== undefined) this.#use(origin);
+  }
+
+  /** Only after a whole batch is a removed object sure to be in no row. */
+  endBatch(): void {
+    for (const key of this.#removed) if (!this.#table.rows.has(key)) this.#used.delete(key);
+    this.#removed.clear();
+  }
+
+  /** The members of a group have passed in an earlier branch. */
+  #use(origin: Origin): void {
+    if (typeof origin !== "string") {
+      if (!("origins" in origin)) for (const part of origin) this.#use(part);
+      return;
+    }
+    const row = origin.startsWith(this.#prefix) ? this.#table.rows.get(origin.slice(this.#prefix.length)) : undefined;
+    if (row === undefined || this.#used.has(row.id)) return;
+    this.#used.add(row.id);
+    this.changed(row.id);
+  }
+}
