@@ -7,7 +7,7 @@ import { until } from "../../tools/wait.ts";
 import { drawChart, type Pair } from "../chart.ts";
 import { first, nameOf, type Rewrite, storeCopies } from "../copies.ts";
 import { addPatcher } from "../patches.ts";
-import { quantile, report, reportGrowth, rounded } from "../report.ts";
+import { median, quantile, report, reportGrowth, reportRatios, rounded } from "../report.ts";
 import { kilobyte, namespace, type Rig, withRig } from "../rig.ts";
 import type { Settings } from "../settings.ts";
 import { smallProgram } from "../small-program.ts";
@@ -27,6 +27,12 @@ interface Side {
 }
 
 const [warmUps, changes, perTurn] = [500, 1000, 25];
+const runs = 3;
+/** By the share of changes: how many times as long as the bare loop Keelson may take. */
+const goals = new Map([
+  [0.5, 1.25],
+  [0.99, 1.5],
+]);
 const ours: Side = { sources: namespace, targets: "targets" };
 const bare: Side = { sources: "bare", targets: "bare-targets" };
 const modules = {
@@ -112,21 +118,26 @@ function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times
 }
 
 export async function besideBareLoop(settings: Settings): Promise<void> {
-  const small = await atSize(settings.signal, 500);
+  const small: Record<Module, Times>[] = [];
+  while (small.length < runs) small.push(await atSize(settings.signal, 500));
   const large = settings.tenfold ? await atSize(settings.signal, 5000) : undefined;
   const pairs: Pair[] = [];
   for (const module of ["patches", "pipelines"] as const) {
-    const { oursMs, bareMs, requests } = small[module];
-    report(`${module}, requests for each change`, rounded(requests));
-    for (const share of [0.5, 0.99]) {
-      const [title, keelson, loop] = [`${module}, p${100 * share}`, quantile(oursMs, share), quantile(bareMs, share)];
-      report(title, `${rounded(keelson)} ms against ${rounded(loop)}, ${rounded(keelson / loop)} times`, {
-        text: "within 1.5 times",
-        met: keelson <= 1.5 * loop,
-      });
+    const all = small.map((run) => run[module]);
+    const typicalMs = (side: "oursMs" | "bareMs", share: number): number =>
+      median(all.map((run) => quantile(run[side], share)));
+    report(`${module}, requests for each change`, rounded(median(all.map(({ requests }) => requests))));
+    for (const [share, ratio] of goals) {
+      const [title, keelson, loop] = [
+        `${module}, p${100 * share}`,
+        typicalMs("oursMs", share),
+        typicalMs("bareMs", share),
+      ];
+      const ratios = all.map(({ oursMs, bareMs }) => quantile(oursMs, share) / quantile(bareMs, share));
+      reportRatios(`${title}, ${rounded(keelson)} ms against ${rounded(loop)}`, ratios, { is: "at most", ratio });
       pairs.push({ title: `Change to write: ${title}`, unit: "ms", ours: keelson, theirs: loop });
     }
-    if (large) reportGrowth(`${module}, p50`, "ms", quantile(oursMs, 0.5), quantile(large[module].oursMs, 0.5), 1);
+    if (large) reportGrowth(`${module}, p50`, "ms", typicalMs("oursMs", 0.5), quantile(large[module].oursMs, 0.5), 1);
   }
   await drawChart(settings, "latency", "A bare loop", pairs);
 }
