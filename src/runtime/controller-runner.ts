@@ -4,6 +4,7 @@ import { hasCode, UnavailableError } from "../kube/errors.ts";
 import type { Informers } from "../kube/informers.ts";
 import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../kube/objects.ts";
 import type { Change } from "../kube/store.ts";
+import { isLater } from "../kube/versions.ts";
 import type { ModuleCache } from "./cache.ts";
 import type { Context, Controller, Relation } from "./controller.ts";
 import type { Events } from "./events.ts";
@@ -131,7 +132,9 @@ export class ControllerRunner {
     if (conditions === undefined || change.type !== "modified") return false;
     const { object, previous } = change;
     const isOwn = object.kind === kind.kind && groupOf(object) === groupOf(kind) && keyOf(object.metadata) === key;
-    return isOwn && differOnlyInStatus(previous, object);
+    // A restore of etcd puts an earlier status back, which is nobody's write.
+    const isForward = isLater(object.metadata.resourceVersion, previous.metadata.resourceVersion);
+    return isOwn && isForward && differOnlyInStatus(previous, object);
   }
 
   async #work(key: string, signal: AbortSignal): Promise<Next> {

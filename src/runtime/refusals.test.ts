@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError } from "../kube/errors.ts";
-import { isRefusedWrite, safeMessageOf } from "./refusals.ts";
+import { isRefusedWrite, reasonOf, safeMessageOf } from "./refusals.ts";
 
 const quota = "exceeded quota: q, requested: secrets=1, used: secrets=2, limited: secrets=2";
 const denied = 'admission webhook "policy.example.com" denied the request';
@@ -21,4 +21,15 @@ test.for([
 test("a refused read is no refused write", () => {
   const refused = (action) => isRefusedWrite(new ApiError(action, 403, {}));
   expect(["get Job shop/a", "create Job shop/a", "create Job shop/"].map(refused)).toEqual([false, true, true]);
+});
+
+test("a policy's words are shown without anything that the objects hold", () => {
+  const message = `${denied}: Frozen until Monday: "swordfish", SWORDFISH, sword, plover, 4711 and replicas=3 in colour.`;
+  const objects = [{ data: { colour: "swordfish", pin: 4711 } }, { data: { other: btoa("plover") } }];
+  const error = new ApiError("patch ConfigMap shop/a", 400, { message });
+
+  expect(reasonOf(error, objects, "data: {colour: x}")).toBe(
+    `${denied}: Frozen until Monday: *, *, *, *, * and * in colour.`,
+  );
+  expect(reasonOf(error)).toBe(denied);
 });

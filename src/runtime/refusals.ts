@@ -1,4 +1,5 @@
 /** Why the server refused a write, in words that are safe to show. */
+import type { Json } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
 import { ApiError } from "../kube/errors.ts";
 import { summarize } from "../kube/refusal.ts";
@@ -23,11 +24,46 @@ const ownWords = [
   /because it is being terminated/,
 ];
 
+const maxWords = 40;
+
 /** Who or what refused, if the server says so. It is safe whatever the object holds. */
 export function refuserOf({ message }: ApiError): string | undefined {
   // Whatever follows the first of these may be a webhook's own text, made to look like another.
   const found = ownWords.flatMap((words) => words.exec(message) ?? []);
   return found.map((text) => ({ text, at: message.indexOf(text) })).sort((a, b) => a.at - b.at)[0]?.text;
+}
+
+/**
+ * As `refuserOf`, or "". With `objects`, all that the refuser saw, a policy's own words follow. It may quote those
+ * objects, so `*` stands for each word that is found in them, or is no plain word, unless the user's `program` has it.
+ */
+export function reasonOf(error: ApiError, objects?: readonly (Json | undefined)[], program = ""): string {
+  const refuser = refuserOf(error) ?? "";
+  if (objects === undefined || !refuser.includes(" denied ")) return refuser;
+  const words = error.message.slice(error.message.indexOf(refuser) + refuser.length).replace(/^:/, "");
+  const data = objects.flatMap(textsIn).join("\n").toLowerCase();
+  const dataWords = new Set(data.match(/[a-z]+/g));
+  const programWords = new Set(program.match(/[\w./-]+/g));
+  const isSafe = (word: string): boolean => {
+    const lower = word.toLowerCase();
+    const isData = dataWords.has(lower) || (lower.length > 3 && data.includes(lower));
+    return programWords.has(word) || (/^[A-Z]?[a-z]{1,20}$/.test(word) && !isData);
+  };
+  const masked = words
+    .trim()
+    .split(/\s+/, maxWords)
+    .map((token) => {
+      const [, word = token, stop = ""] = /^["'(]?(.*?)["')]?([.,:;]?)$/.exec(token) ?? [];
+      return `${isSafe(word) ? word : "*"}${stop}`;
+    });
+  return words.trim() === "" ? refuser : `${refuser}: ${masked.join(" ")}`;
+}
+
+/** Keys and values, and what each would be as base64. */
+function textsIn(value: Json | undefined): string[] {
+  if (typeof value === "string") return [value, Buffer.from(value, "base64").toString()];
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, child]) => (key === "managedFields" ? [] : [key, ...textsIn(child)]));
 }
 
 export function isRefusedWrite(error: unknown): boolean {

@@ -70,7 +70,7 @@ async function enforceIfAble(
   enforcement: Enforcement,
   context: Context,
 ): Promise<{ obstacle?: Failure; unreadable?: Failure }> {
-  const unreadable = reverts(patch) ? ((await enforcement.findRecords().catch(asResult)) ?? undefined) : undefined;
+  const unreadable = reverts(patch) ? ((await enforcement.findRecords(patch).catch(asResult)) ?? undefined) : undefined;
   const obstacle = (await obstacleTo(patch, context)) ?? unreadable;
   if (obstacle === undefined) enforcement.enforce(patch, context);
   else enforcement.halt();

@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
+import { hashJson } from "../../formats/hash.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { userOf } from "../../kube/rights.ts";
+import { isLater } from "../../kube/versions.ts";
 import type { Context } from "../../runtime/controller.ts";
 import type { Setup } from "../../runtime/module.ts";
 import type { Priority } from "../../runtime/queue.ts";
@@ -33,7 +35,7 @@ export interface EnforcementSurroundings {
 
 /** One spec of the Patch, for as long as it is being enforced. */
 interface Term extends Entries {
-  readonly generation: number | undefined;
+  readonly specId: string;
   readonly reverts: boolean;
   readonly selections: Selection[];
   readonly ended: AbortController;
@@ -54,7 +56,8 @@ export class Enforcement {
   readonly #visits = new Set<Promise<unknown>>();
   #context: Pick<Context, "wake" | "notify">;
   #term: Term | undefined;
-  #knowsRecords = false;
+  /** The spec under which the records were last listed. */
+  #recordsListedFor: string | undefined;
 
   constructor(patch: Patch, context: Context, surroundings: EnforcementSurroundings) {
     const { client, informers, namespace } = surroundings.setup;
@@ -72,29 +75,41 @@ export class Enforcement {
     return this.#visits.size > 0 || [...this.targets.values()].some(({ recorded }) => recorded !== undefined);
   }
 
-  /** Learns which targets have been changed before. Must come before `enforce` under `Revert`. */
-  async findRecords(): Promise<void> {
-    if (this.#knowsRecords) return;
-    for (const head of await this.#records.heads()) this.#stateOf(head.target).recorded ??= head;
-    this.#knowsRecords = true;
+  /**
+   * Learns which targets have been changed before. Must come before `enforce` under `Revert`. It looks again for each
+   * spec, a deletion included, since a restore of etcd brings back records that were removed.
+   */
+  async findRecords(patch: Patch): Promise<void> {
+    const specId = specIdOf(patch);
+    if (this.#recordsListedFor === specId) return;
+    for (const head of await this.#records.heads()) {
+      const state = this.#stateOf(head.target);
+      const { recorded } = state;
+      if (recorded !== undefined && (recorded.uid !== head.uid || recorded.basis === head.basis)) continue;
+      // If the list and the memory disagree, the next pass opens the record.
+      state.recorded = recorded === undefined ? head : { ...head, basis: "" };
+      this.revisit(state, "routine");
+    }
+    this.#recordsListedFor = specId;
   }
 
   async discardRecords(): Promise<void> {
     this.halt();
     await Promise.allSettled(this.#visits);
     for (const state of this.targets.values()) state.recorded = undefined;
-    this.#knowsRecords = false;
+    this.#recordsListedFor = undefined;
     await this.#records.removeAll();
   }
 
   /** Follows this spec from now on. A Patch that is being deleted asks for nothing, so all of it is reverted. */
   enforce(patch: Patch, context: Context): void {
     this.#context = context;
-    const { generation, deletionTimestamp } = patch.metadata;
-    if (this.#term !== undefined && this.#term.generation === generation) return;
+    const { deletionTimestamp } = patch.metadata;
+    const specId = specIdOf(patch);
+    if (this.#term?.specId === specId) return;
     const entries = entriesOf(deletionTimestamp === undefined ? patch : { ...patch, spec: {} });
     const reverts = patch.spec?.deletionPolicy === "Revert";
-    const term: Term = { ...entries, generation, reverts, selections: [], ended: new AbortController() };
+    const term: Term = { ...entries, specId, reverts, selections: [], ended: new AbortController() };
     setMaxListeners(0, term.ended.signal);
     const earlier = this.#term;
     this.#term = term;
@@ -198,6 +213,11 @@ export class Enforcement {
 
   #heard(ref: TargetRef, version: string | undefined, initial: boolean): void {
     const state = this.#stateOf(ref);
+    if (this.#term?.reverts && isLater(state.heardVersion, version)) {
+      // The target has gone back with etcd, and its record with it.
+      this.#recordsListedFor = undefined;
+      this.#context.wake();
+    }
     state.heardVersion = version;
     state.wokenMs = performance.now();
     if (version === undefined) state.stale = true;
@@ -239,6 +259,11 @@ export class Enforcement {
   #report(): void {
     this.statusWriter.wakeSoon(Math.min(statusIntervalMs, 10 + this.targets.size), () => this.#context.wake());
   }
+}
+
+/** The generation alone does not do: after a restore of etcd, it is given out again for another spec. */
+function specIdOf({ metadata, spec }: Patch): string {
+  return hashJson([metadata.generation, metadata.deletionTimestamp, spec], 16);
 }
 
 function end(term: Term | undefined): void {

@@ -8,6 +8,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Right } from "../../kube/rights.ts";
+import { reasonOf } from "../refusals.ts";
 import type { Path } from "./paths.ts";
 
 export const recordLabel = "keelson.dev/revert-of";
@@ -81,6 +82,8 @@ export class SecretStore implements RecordStore {
   readonly #owner: RecordOwner;
   /** Where each record was found, for a reader who does not know the operator's namespace. */
   readonly #foundIn = new Map<string, string | undefined>();
+  /** The server has been seen to store a record as it was sent. */
+  #keepsRecords = false;
 
   constructor(client: Client, namespace: string | undefined, owner: RecordOwner) {
     this.#client = client;
@@ -112,7 +115,18 @@ export class SecretStore implements RecordStore {
       annotations: { [versionAnnotation]: "1", ...this.#owner.annotations, [targetAnnotation]: stringifyJson(head) },
     };
     const secret = { metadata, type: "keelson.dev/revert-record", data: { [dataKey]: bytes.toString("base64") } };
-    await this.#client.apply(Secret, secret, { force: true }).catch(this.#refused("write"));
+    // A record that a webhook has spoilt would block its target even after the webhook was put right.
+    for (const dryRun of this.#keepsRecords ? [false] : [true, false]) {
+      const stored = await this.#client.apply(Secret, secret, { force: true, dryRun }).catch(this.#refused("write"));
+      const { labels, annotations } = stored.metadata;
+      this.#keepsRecords =
+        stored.data?.[dataKey] === secret.data[dataKey] &&
+        labels?.[recordLabel] === this.#owner.id &&
+        Object.entries(metadata.annotations).every(([key, value]) => annotations?.[key] === value);
+      if (this.#keepsRecords) continue;
+      const why = "a mutating webhook changes their data, or their keelson.dev labels or annotations";
+      throw this.#refusal("write", why);
+    }
   }
 
   async remove(head: RecordHead): Promise<void> {
@@ -139,10 +153,16 @@ export class SecretStore implements RecordStore {
   #refused(verb: string): (error: unknown) => never {
     return (cause) => {
       if (!(cause instanceof ApiError)) throw cause;
-      const where = this.#namespace === undefined ? "any namespace" : `namespace ${this.#namespace}`;
-      const text = `cannot ${verb} revert records, which are Secrets in ${where}: the server answered ${cause.code}`;
-      throw new RecordError("refused", text, { cause });
+      const why = reasonOf(cause);
+      throw this.#refusal(verb, `the server answered ${cause.code}${why && `: ${why}`}`, cause);
     };
+  }
+
+  #refusal(verb: string, why: string, cause?: ApiError): RecordError {
+    const where = this.#namespace === undefined ? "any namespace" : `namespace ${this.#namespace}`;
+    return new RecordError("refused", `cannot ${verb} revert records, which are Secrets in ${where}: ${why}`, {
+      cause,
+    });
   }
 }
 

@@ -142,7 +142,7 @@ export class Account implements Writer {
   }
 
   async #written(sent: Promise<object>, target: Subject, resource: Resource, draft: Draft): Promise<Subject> {
-    const attempt = { user: this.user, verb: "patch", resource, namespace: target.metadata.namespace, draft };
+    const attempt = { user: this.user, verb: "patch", resource, namespace: target.metadata.namespace, draft, target };
     const result = await sent.catch(ignoring(404)).catch(refused(attempt));
     if (result === undefined) throw changedMeanwhile();
     return result as Subject;

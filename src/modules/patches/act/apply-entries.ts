@@ -8,14 +8,17 @@ import {
   nextWriteMs,
   quietAtMs,
 } from "../../../runtime/targets/backoff.ts";
-import { lastDeployment, rivalManagers } from "../../../runtime/targets/field-managers.ts";
+import { changesBetween } from "../../../runtime/targets/changes.ts";
+import { lastDeployment, managersOf, rivalManagers } from "../../../runtime/targets/field-managers.ts";
+import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
 import { ignoredPart } from "../decide/ignored.ts";
 import type { OutputShare } from "../decide/output-budget.ts";
 import { fieldManager } from "../decide/ownership.ts";
 import { type Plan, planEntry } from "../decide/plan.ts";
-import { type Draft, sameContent } from "../decide/predict.ts";
+import { contentOf, type Draft, sameContent } from "../decide/predict.ts";
+import { unstampedPart, withoutStamps } from "../decide/stamps.ts";
 import { asResult, Failure } from "../failure.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 import { changesOf, type Ledger } from "../revert/ledger.ts";
@@ -23,8 +26,8 @@ import type { Writer } from "./account.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
 export interface EntryMemory {
-  /** A body that the server took without a change, as when it spells a quantity in its own way. */
-  idle?: { readonly version: string; readonly bodyHash: string };
+  /** A write that the server took without a change, as when it spells a quantity in its own way, and whether that is bad. */
+  idle?: { readonly situation: string; readonly untilMs: number; readonly failure: Failure | undefined };
   fight?: Fight;
   /** Who undid our last write. */
   rivals?: readonly string[];
@@ -103,22 +106,37 @@ async function enforce(
 ): Promise<Subject | "held"> {
   const { writer, ledger, clock } = pass;
   const memory = pass.memoryOf(entry);
-  const version = target.metadata.resourceVersion;
-  const isIdle = ({ body }: Draft): boolean =>
-    memory.idle !== undefined && memory.idle.version === version && memory.idle.bodyHash === hashOf(body);
-  const noteIdle = (draft: Draft, predicted?: Subject): Subject => {
-    memory.idle = { version, bodyHash: hashOf(draft.body) };
-    const ignored = ignoredPart(target, draft, predicted);
-    if (ignored !== undefined) throw ignored;
+  const isIdle = (situation: () => string): boolean =>
+    memory.idle !== undefined && clock() < memory.idle.untilMs && memory.idle.situation === situation();
+  const noteIdle = (situation: string, draft: Draft, predicted?: Subject): void => {
+    const failure = ignoredPart(target, draft, predicted);
+    // Nothing tells when the webhook that is to blame has gone.
+    const untilMs = failure ? clock() + pass.fightRules.firstHoldMs : Number.POSITIVE_INFINITY;
+    memory.idle = { situation, untilMs, failure };
+  };
+  const asIdle = (): Subject => {
+    if (memory.idle?.failure !== undefined) throw memory.idle.failure;
     return target;
   };
   const rehearseApply = async (draft: Draft): Promise<Subject> => {
-    const rehearsed = isIdle(draft) ? target : await writer.apply(target, entry, draft, true);
-    return sameContent(target, rehearsed) ? noteIdle(draft) : rehearsed;
+    const situation = (): string => hashOf([draft.body, target]);
+    if (isIdle(situation)) return asIdle();
+    const isAsked = (path: Path): boolean =>
+      valueAt(draft.body, path) !== undefined || managersOf(target, path)?.includes(entry.manager) === true;
+    const answer = await writer.apply(target, entry, draft, true);
+    // A key that has gone may be one that the entry withdraws.
+    const rehearsed = withoutStamps(target, answer, (path) => isAsked(path) || valueAt(answer, path) === undefined);
+    if (!sameContent(target, rehearsed)) return rehearsed;
+    noteIdle(situation(), draft);
+    return asIdle();
   };
   const plan = await planEntry(entry, target, { world, share, rehearseApply });
   if (plan === undefined) return target;
-  if (isIdle(plan.draft)) return noteIdle(plan.draft, plan.predicted);
+  const { draft, predicted } = plan;
+  // Stamps are left out, or two idle patches of one target would wake each other for ever.
+  const situation = (): string =>
+    hashOf([unstampedPart(contentOf(target)), changesBetween(contentOf(target), contentOf(predicted), undefined)]);
+  if (isIdle(situation)) return asIdle();
 
   if (memory.fight !== undefined && memory.fight.writesMs.length > 1)
     memory.rivals = await rivalsOf(target, entry, plan, pass);
@@ -127,16 +145,21 @@ async function enforce(
     world.signal?.throwIfAborted();
     return writer.patch(target, entry, plan, dryRun);
   };
-  const result = await (ledger === undefined ? write(false) : ledger.record(entry, target, write));
-  // A dry run keeps the version whatever it changes.
-  if (result.metadata.resourceVersion === version && sameContent(target, result))
-    return noteIdle(plan.draft, plan.predicted);
+  const ownPart = (after: Subject): Subject =>
+    withoutStamps(target, after, (path) => valueAt(target, path) !== valueAt(predicted, path));
+  const result = await (ledger === undefined ? write(false) : ledger.record(entry, target, write, ownPart));
+  if (sameContent(target, ownPart(result))) {
+    noteIdle(situation(), draft, predicted);
+    return result.metadata.resourceVersion === target.metadata.resourceVersion ? asIdle() : result;
+  }
+  memory.idle = undefined;
 
   const sources = [...world.seen.values()].flat().filter((source) => !isSameObject(source, target));
   // Each upgrade by Helm is a new cause, and no fight.
   const deployed = lastDeployment(target);
-  const sourcesHash = hashOf([deployed, sources.map(({ metadata }) => metadata.resourceVersion)]);
-  const cause = { sourcesHash, bodyHash: hashOf([deployed, plan.draft.body]) };
+  // Some kinds, such as those of the metrics API, have no versions.
+  const sourcesHash = hashOf([deployed, sources.map((source) => source.metadata.resourceVersion || source)]);
+  const cause = { sourcesHash, bodyHash: hashOf([deployed, draft.body]) };
   memory.fight = afterWrite(memory.fight, cause, clock(), pass.fightRules);
   const readSecret = [...world.seen.keys()].some(({ resource }) => resource.kind === "Secret");
   pass.onWrite?.(entry, target, result, readSecret);

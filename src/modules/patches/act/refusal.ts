@@ -1,8 +1,10 @@
-import { isJsonObject } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
 import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
 import { describeRight } from "../../../kube/rights.ts";
+import { isSecret } from "../../../kube/secrets.ts";
+import { reasonOf } from "../../../runtime/refusals.ts";
 import type { Draft } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
 
@@ -13,6 +15,8 @@ export interface Attempt {
   /** Left out if it may hold data. */
   readonly namespace?: string;
   readonly draft?: Draft;
+  /** What `draft` was sent to. */
+  readonly target?: JsonObject;
 }
 
 /** For `.catch`. */
@@ -23,7 +27,7 @@ export function refused(attempt: Attempt): (error: unknown) => never {
 }
 
 /** The `Failure` for `error`, if it has one. A conflict stays as it is, since its answer is to start over. */
-export function failureOf(error: unknown, { user, verb, resource, namespace, draft }: Attempt): unknown {
+export function failureOf(error: unknown, { user, verb, resource, namespace, draft, target }: Attempt): unknown {
   if (!(error instanceof ApiError) || error.code === 409) return unreachable(error);
   const { answer, fields: allFields, deniedBy } = summarize(error);
   if (deniedBy === "impersonation")
@@ -38,7 +42,9 @@ export function failureOf(error: unknown, { user, verb, resource, namespace, dra
   const unknown = unknownFieldsIn(error.message);
   if (unknown.length > 0) return unknownFields(unknown, resource, draft, error.message);
   const fields = withoutComputedKeys(allFields, draft);
-  const text = `${answer}${fields && ` (${fields})`}; keelson patch diff --show-secrets gives its full message`;
+  const shown = target === undefined || isSecret(resource) ? undefined : [target, draft.body];
+  const why = reasonOf(error, shown, draft.template);
+  const text = `${answer}${fields && ` (${fields})`}${why && `: ${why}`}; keelson patch diff --show-secrets gives its full message`;
   return new Failure("PatchRejected", text, error.message);
 }
 

@@ -56,7 +56,7 @@ export class Ledger {
     const isSelected = entries.some(({ targets }) => selects(targets, target));
     if (recorded === undefined || (isSelected && recorded.basis === this.#basis(target))) return target;
 
-    const fields = withAdoptions(await this.#load(), target);
+    const fields = withAdoptions(await this.#load(recorded), target);
     const original = undo(target, fields).object as Subject;
     // One that selects the target only as it was has deselected it itself.
     const applying = entries.filter(({ targets }) => selects(targets, target) || selects(targets, original));
@@ -104,17 +104,22 @@ export class Ledger {
     return result;
   }
 
-  /** Makes a write after recording what its dry run changes. */
-  async record(entry: Entry, target: Subject, write: (dryRun: boolean) => Promise<Subject>): Promise<Subject> {
+  /** Makes a write after recording what its dry run changes. `ownPart` leaves out of a result what others added to it. */
+  async record(
+    entry: Entry,
+    target: Subject,
+    write: (dryRun: boolean) => Promise<Subject>,
+    ownPart: (result: Subject) => Subject,
+  ): Promise<Subject> {
     const { memory, world } = this.#surroundings;
-    const rehearsed = await write(true);
+    const rehearsed = ownPart(await write(true));
     if (sameContent(target, rehearsed)) return target;
-    const earlier = await this.#load();
     const head = memory.recorded ?? {
       target: targetRefOf(target),
       uid: target.metadata.uid,
       basis: this.#basis(target),
     };
+    const earlier = await this.#load(head);
     const added = new Set(
       earlier.flatMap(({ path, original }) => (original.value === undefined ? canonicalJson(path) : [])),
     );
@@ -129,7 +134,8 @@ export class Ledger {
     await this.#store(head, await fieldsFor(rehearsed));
     const result = await write(false);
     // What the server allocates, such as a port, differs from its dry run.
-    if (!sameContent(rehearsed, result)) await this.#store(head, await fieldsFor(result));
+    const stored = ownPart(result);
+    if (!sameContent(rehearsed, stored)) await this.#store(head, await fieldsFor(stored));
     return result;
   }
 
@@ -138,9 +144,9 @@ export class Ledger {
     return hashJson([entries.map(({ name, hash, targets }) => [name, hash, selects(targets, target)]), invalid], 16);
   }
 
-  async #load(): Promise<readonly Field[]> {
-    const { records, memory } = this.#surroundings;
-    this.#fields ??= memory.recorded === undefined ? [] : await records.load(memory.recorded);
+  /** It asks even if no record is known, since a restore of etcd brings back records that were removed. */
+  async #load(head: RecordHead): Promise<readonly Field[]> {
+    this.#fields ??= await this.#surroundings.records.load(head);
     return this.#fields;
   }
 

@@ -75,7 +75,7 @@ export class SecretRecords implements Records {
 
 function blocked(error: unknown): never {
   if (!(error instanceof RecordError)) throw unreachable(error);
-  if (error.why === "refused") throw new Failure("RevertBlocked", error.message, messageOf(error.cause));
+  if (error.why === "refused") throw new Failure("RevertBlocked", error.message, messageOf(error.cause ?? error));
   throw new Failure("RevertBlocked", `${error.message}; deletionPolicy: Retain discards it`);
 }
 

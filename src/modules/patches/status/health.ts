@@ -24,7 +24,7 @@ function fixesFor(patch: Patch): Record<Reason, string> {
     InvalidSpec: "Correct the field that it names",
     ServiceAccountNotFound: `Create it: kubectl create serviceaccount ${account.name} -n ${account.namespace}`,
     Suspended: "Unset spec.suspend to resume",
-    RevertBlocked: "Restore the account's rights, or set deletionPolicy: Retain to leave the targets as they are",
+    RevertBlocked: "Remove the cause that it names, or set deletionPolicy: Retain to leave the targets as they are",
     KindNotFound: "Install the kind's CRD, or correct apiVersion and kind",
     Forbidden: `Grant what it names. This prints the roles: kubectl get patch ${named} -o yaml | keelson patch rbac -f -`,
     TargetNotFound: "Create the target, or correct its name",

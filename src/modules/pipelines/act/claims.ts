@@ -17,14 +17,32 @@ const recordSchema = z.object({
 
 type Content = z.infer<typeof recordSchema>;
 
+interface Known {
+  readonly head: RecordHead;
+  readonly content?: Content;
+  /** A digest of the annotation that went with `content` at the end of the last reconcile. */
+  readonly settledMark?: string;
+}
+
+interface Landed {
+  readonly uid: string;
+  readonly generation: number;
+  readonly landed: string;
+  readonly sent: Set<string>;
+}
+
+export class MarkNotStored extends Error {}
+
 export class Claims {
   readonly markKey: string;
+  /** The server has dropped or changed a mark, so it may do so again. */
+  hasLostMark = false;
   readonly #store: RecordStore;
   /** By the key of their object: the records that may exist, with their content once it has been read or written. */
-  readonly #records = new Map<string, { readonly head: RecordHead; readonly content?: Content }>();
+  readonly #records = new Map<string, Known>();
 
   /** By the key of their Deployment: the annotation that was last seen to land, and digests of all that were sent since. */
-  readonly #marks = new Map<string, { readonly uid: string; readonly landed: string; readonly sent: Set<string> }>();
+  readonly #marks = new Map<string, Landed>();
 
   constructor(markKey: string, store: RecordStore) {
     this.markKey = markKey;
@@ -77,8 +95,31 @@ export class Claims {
   async settle(key: string, object: KubeObject | undefined): Promise<void> {
     const landed = object?.kind === "Deployment" ? object.metadata.annotations?.[this.markKey] : undefined;
     if (object === undefined || landed === undefined) void this.#marks.delete(key);
-    else this.#marks.set(key, { uid: object.metadata.uid, landed, sent: new Set() });
+    else this.#marks.set(key, { uid: object.metadata.uid, generation: generationOf(object), landed, sent: new Set() });
     await this.#tidy(key, object);
+    const known = this.#records.get(key);
+    if (object && known?.content) this.#records.set(key, { ...known, settledMark: this.#markDigest(object) });
+  }
+
+  /** Call it with the object as a reconcile finds it. If a restore of etcd has put it back, its record has gone back too. */
+  resume(object: KubeObject): void {
+    const key = keyOf(object.metadata);
+    const known = this.#records.get(key);
+    if (known?.settledMark !== undefined && known.settledMark !== this.#markDigest(object))
+      this.#records.set(key, { head: known.head });
+  }
+
+  /** Throws unless `stored`, the server's answer to a write of the annotation `text`, has that and the label. */
+  assertMarked({ metadata }: KubeObject, text: string): void {
+    if (metadata.annotations?.[this.markKey] === text && metadata.labels?.[this.markKey] !== undefined) return;
+    this.hasLostMark = true;
+    throw new MarkNotStored(
+      `a mutating webhook removes or changes its label or annotation ${this.markKey}; exempt those`,
+    );
+  }
+
+  #markDigest({ metadata }: KubeObject): string {
+    return hashJson(metadata.annotations?.[this.markKey] ?? "", 16);
   }
 
   /** `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet, and leaves its labels. */
@@ -87,8 +128,10 @@ export class Claims {
     const known = this.#marks.get(keyOf(metadata));
     const isRewound =
       known?.uid === metadata.uid &&
+      // A restore of etcd rewinds the generation and the fields as well, and their annotation is then the right one.
+      generationOf(object) >= known.generation &&
       metadata.labels?.[this.markKey] !== undefined &&
-      (known.sent.size === 0 || !known.sent.has(hashJson(metadata.annotations?.[this.markKey] ?? "", 16)));
+      (known.sent.size === 0 || !known.sent.has(this.#markDigest(object)));
     const restored = isRewound ? { ...metadata, annotations: { [this.markKey]: known.landed } } : metadata;
     return markOn({ ...object, metadata: restored }, this.markKey);
   }
@@ -150,6 +193,10 @@ export class Claims {
     await this.#store.save(head, content);
     this.#records.set(key, { head, content });
   }
+}
+
+function generationOf({ metadata }: KubeObject): number {
+  return metadata.generation ?? 0;
 }
 
 function usesRecord({ replaced, spilled }: Mark): boolean {

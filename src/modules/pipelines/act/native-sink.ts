@@ -2,6 +2,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
+import { isSecret } from "../../../kube/secrets.ts";
 import type { Scope } from "../../../runtime/cache.ts";
 import type { Priority } from "../../../runtime/queue.ts";
 import {
@@ -32,7 +33,7 @@ import type { Trouble } from "../status/trouble.ts";
 import { type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
 import { ObjectWriter, type ObjectWriterOptions } from "./object-writer.ts";
 import type { SinkSurroundings } from "./sink.ts";
-import { cached, fightRules, isInStep, type Memory } from "./write-memory.ts";
+import { cached, fightRules, isInStep, type Memory, nextUnmet } from "./write-memory.ts";
 
 export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
   readonly wiring: TargetWiring;
@@ -210,6 +211,7 @@ export class NativeSink {
     memory.request = undefined;
     const next = await this.#converge(key, memory).catch((error: unknown) => this.#failed(key, memory, error));
     memory.isWriting = false;
+    memory.live = undefined;
     // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
     const isUnwanted = next.do === "rest" && !this.#table.wishes.has(key);
     const afterMs = isUnwanted ? remembersUntilMs(memory.fight, fightRules) - this.#options.clock.elapsedMs() : 0;
@@ -258,11 +260,13 @@ export class NativeSink {
     // Only the watch of marked objects keeps their field managers, and a source's may keep only the fields that are read.
     if (live !== undefined && marked !== live && (marked !== undefined || fieldsKeptOf(live) !== "all"))
       live = marked?.metadata.resourceVersion === live.metadata.resourceVersion ? marked : undefined;
-    const mustRead = live === undefined && (wish || source || memory.mustRead || this.#writer.claims.hasRecord(key));
+    const mayExist = wish || source || marked || memory.mustRead || this.#writer.claims.hasRecord(key);
+    const mustRead = live === undefined && mayExist;
     if (mustRead) {
       live = await cluster.get(resource, ref);
       memory.mustRead = false;
     }
+    memory.live = live;
     const hadLists = this.#table.hasLists;
     const observed = await this.#writer.observe(live, hadLists);
     const known = source?.informer.store.get(ref);
@@ -292,7 +296,7 @@ export class NativeSink {
   }
 
   #intentFor(key: string, memory: Memory, { live, claim, relatives }: Observed): Intent {
-    const { resource, wiring, anyRowFails, policy, revision, formerDigest } = this.#options;
+    const { resource, wiring, anyRowFails, policy, revision, formerDigest, clock } = this.#options;
     const wish = this.#table.wishes.get(key);
     // What an earlier run wrote may have come from a row that now fails, and has no last good output to show for it.
     memory.sparesLeaves = (this.#flushed.anyRowFails || anyRowFails()) && (memory.sparesLeaves ?? claim !== undefined);
@@ -310,6 +314,7 @@ export class NativeSink {
       },
       revision: this.#revision,
       formerDigest,
+      retriesUnmet: memory.unmet !== undefined && clock.elapsedMs() >= memory.unmet.dueMs,
     };
   }
 
@@ -345,7 +350,10 @@ export class NativeSink {
     if (trouble !== undefined) this.#troubles.set(key, trouble);
     if (hasWritten && outcome.is === "in-step" && next === rest && intent.wanted && !intent.sparesLeaves)
       memory.inStepWith = { wanted: intent.wanted, revision: intent.revision };
-    return next;
+    const isUnmet = outcome.is === "dropped" || outcome.is === "rewritten";
+    memory.unmet = isUnmet ? nextUnmet(memory, intent.retriesUnmet === true, clock.elapsedMs()) : undefined;
+    if (memory.unmet === undefined || next !== rest) return next;
+    return { do: "runAgain", afterMs: memory.unmet.dueMs - clock.elapsedMs() + 1 };
   }
 
   #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): Next {
@@ -379,8 +387,11 @@ export class NativeSink {
   #subject(key: string): Subject {
     const { cluster, resource, program } = this.#options;
     const [ref, wish] = [refOf(key), this.#table.wishes.get(key)];
-    const namespace = this.#mayBeSecret(wish) ? undefined : ref.namespace;
-    return { name: this.#describe(ref), namespace, resource, program, user: cluster.user, wanted: wish?.wanted };
+    const isHidden = this.#mayBeSecret(wish);
+    const namespace = isHidden ? undefined : ref.namespace;
+    const objects = isHidden || isSecret(resource) ? undefined : [wish?.wanted, this.#memories.get(key)?.live];
+    const name = this.#describe(ref);
+    return { name, namespace, resource, program, objects, user: cluster.user, wanted: wish?.wanted };
   }
 
   /** Each cause ends with a flush. */

@@ -1,18 +1,17 @@
 /** Reads, decides and writes one native object at a time. `NativeSink` says which, and when. */
-import type { JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
-import { describePath } from "../../../runtime/targets/paths.ts";
+import { describePath, valueAt } from "../../../runtime/targets/paths.ts";
 import { markOn, marksOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import { ancestorsOf, isInCycle, isRunaway } from "../decide/lineage.ts";
 import { decideObject, fieldOfRival, type Intent, type Observed } from "../decide/object.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
-import { droppedFields } from "../decide/stored.ts";
+import { unmetLeaves } from "../decide/stored.ts";
 import { Claims } from "./claims.ts";
 import { recreate } from "./recreate.ts";
 import { carryOut, manifestOf, type Writing } from "./write.ts";
@@ -33,7 +32,7 @@ export interface ObjectWriterOptions {
 /** How an object stands once its plan has been carried out. */
 export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
-  | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
+  | { readonly is: "dropped" | "rewritten" | "contested"; readonly fields: readonly string[] };
 
 export class SchemaMissing extends Error {}
 
@@ -69,6 +68,7 @@ export class ObjectWriter {
         throw new SchemaMissing("the cluster publishes no schema, which says how its lists merge");
     }
     if (live === undefined) return { live, claim: undefined, relatives: [] };
+    this.claims.resume(live);
     const others = relatives().filter((key) => markOn(live, key) !== undefined);
     const found = await Promise.all(others.map((key) => this.#claimsOf(key).read(live)));
     return { live, claim: await this.claims.read(live), relatives: found.filter((claim) => claim !== undefined) };
@@ -118,10 +118,11 @@ export class ObjectWriter {
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };
     const { object, claim } = result;
     if (claim?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };
-    const dropped = claim && object && wanted ? droppedFields(claim, wanted, object as JsonObject, rules) : [];
-    return dropped.length > 0
-      ? { is: "dropped", fields: dropped.map((path) => describePath(path)) }
-      : { is: "in-step" };
+    const unmet = claim && object && wanted ? unmetLeaves(claim, wanted, object, rules).map(({ part }) => part) : [];
+    if (unmet.length === 0) return { is: "in-step" };
+    const dropped = unmet.filter((path) => valueAt(object, path) === undefined);
+    const fields = (dropped.length > 0 ? dropped : unmet).map((path) => describePath(path));
+    return { is: dropped.length > 0 ? "dropped" : "rewritten", fields };
   }
 
   #claimsOf(markKey: string): Claims {

@@ -6,7 +6,7 @@ import type { FoundResource } from "../../../kube/discovery.ts";
 import { asPatch } from "../../../kube/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects.ts";
 import { handedBack } from "../../../runtime/targets/field-managers.ts";
-import { marked, markOn } from "../api/ownership.ts";
+import { marked, markOn, markText } from "../api/ownership.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
 import { idOf, isEmpty, isPlain } from "../decide/leaves.ts";
@@ -48,8 +48,11 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
   const sendStatus = async (object: Stored, next: JsonObject): Promise<Stored> =>
     resource.hasStatus ? send(object, mergePatchBetween(statusOf(object), statusOf(next)), "status") : object;
   const sendMain = async (object: Stored, before: Stored, next: JsonObject, claim?: Claim): Promise<Stored> => {
-    const whole = marked(next, markKey, claim && (await claims.prepare(before, claim)));
-    return send(object, mergePatchBetween(mainOf(before, resource), mainOf(whole, resource)));
+    const text = claim && (await claims.prepare(before, claim));
+    const whole = marked(next, markKey, text);
+    const stored = await send(object, mergePatchBetween(mainOf(before, resource), mainOf(whole, resource)));
+    if (text !== undefined) claims.assertMarked(stored, text);
+    return stored;
   };
 
   let reply: Stored;
@@ -57,8 +60,14 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
   if (plan.do === "create") {
     const object = manifestOf(plan.object, resource, ref);
     const text = await claims.prepare(object, plan.claim);
+    const whole = marked(object, markKey, text) as Stored;
+    if (claims.hasLostMark) {
+      beforeWrite("create", undefined, true);
+      claims.assertMarked(await cluster.create(resource, whole, { dryRun: true }), text);
+    }
     beforeWrite("create");
-    reply = wrote(await cluster.create(resource, marked(object, markKey, text) as Stored));
+    reply = wrote(await cluster.create(resource, whole));
+    claims.assertMarked(reply, text);
     if (plan.object.status !== undefined) reply = await sendStatus(reply, plan.object);
   } else if (plan.do === "delete" && live !== undefined) {
     reply = await send(live, mergePatchBetween(live, plan.object));
@@ -68,12 +77,18 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
     afterWrite();
     return {};
   } else if (plan.do === "keep" && live !== undefined) {
-    if (claim && wanted && mayGainDefaults(claim, writing.claim)) {
+    // What is written to another's object can be given back only if the mark is stored with it.
+    const isUnmarked = writing.claim === undefined || live.metadata.labels?.[markKey] === undefined;
+    const isCompleted = claim !== undefined && mayGainDefaults(claim, writing.claim);
+    if (claim && wanted && (isUnmarked || isCompleted)) {
       beforeWrite("patch", undefined, true);
-      const patch = mergePatchBetween(mainOf(live, resource), mainOf(plan.object, resource));
+      const text = isUnmarked ? markText(live, claim, { leaves: [] }) : undefined;
+      const trial = text === undefined ? plan.object : marked(plan.object, markKey, text);
+      const patch = mergePatchBetween(mainOf(live, resource), mainOf(trial, resource));
       const rehearsed = await cluster.patch(resource, live, patch, { dryRun: true });
+      if (text !== undefined) claims.assertMarked(rehearsed, text);
       const status = resource.hasStatus ? plan.object.status : rehearsed.status;
-      claim = asStored(claim, wanted, plan.object, { ...(rehearsed as JsonObject), status }, rules);
+      if (isCompleted) claim = asStored(claim, wanted, plan.object, { ...(rehearsed as JsonObject), status }, rules);
     }
     // The annotation must name each field of the status that is ours, whichever of the two writes is the last to land.
     const ahead = resource.hasStatus && claim ? withLeavingStatus(claim, writing.claim) : undefined;

@@ -6,9 +6,11 @@ import type { Mark } from "../api/ownership.ts";
 import { fromFormat1 } from "../api/ownership-v1.ts";
 import type { Stored } from "../cluster.ts";
 import { type Claim, type Digest, holds } from "./claim.ts";
+import { Edit } from "./edit.ts";
 import { idOf, leavesOf } from "./leaves.ts";
 import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
 import { isKept, isProtected, type Retention } from "./retention.ts";
+import { unmetLeaves } from "./stored.ts";
 import { type Heir, inherit, withoutInherited } from "./transfer.ts";
 
 export interface StoredClaim extends Claim {
@@ -28,6 +30,8 @@ export interface Intent extends Pick<Situation, "wanted" | "seen" | "mayCreate" 
   readonly revision: string | undefined;
   /** What keyed the digests of annotations in format 1. */
   readonly formerDigest: Digest;
+  /** Send again what the server has dropped or rewritten, since the webhook that did so may have gone. */
+  readonly retriesUnmet?: boolean;
 }
 
 export function decideObject({ live, claim: own, relatives }: Observed, intent: Intent, rules: Rules): Plan {
@@ -47,9 +51,18 @@ export function decideObject({ live, claim: own, relatives }: Observed, intent: 
     return planRetraction(live, left, retention, rules);
   }
   for (const former of relatives) claim = inherit(claim, current(former), heir);
-  const plan = planTarget({ ...intent, live, claim }, rules);
+  const planned = planTarget({ ...intent, live, claim }, rules);
+  const plan = intent.retriesUnmet ? withUnmetAgain(planned, wanted, rules) : planned;
   if (!("claim" in plan) || plan.claim?.type !== "Updater") return plan;
   return { ...plan, claim: { ...plan.claim, revision: revision ?? claim?.revision, retain: retention.retain } };
+}
+
+function withUnmetAgain(plan: Plan, wanted: JsonObject, rules: Rules): Plan {
+  if (plan.do !== "keep" || plan.claim === undefined) return plan;
+  const edit = new Edit(plan.object);
+  for (const { leaf } of unmetLeaves(plan.claim, wanted, plan.object, rules))
+    edit.set(leaf, valueAt(wanted, leaf) ?? null);
+  return { ...plan, object: edit.object };
 }
 
 function planRetraction(live: Stored, claim: Claim, retention: Retention, rules: Rules): Plan {

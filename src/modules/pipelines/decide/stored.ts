@@ -1,9 +1,10 @@
-/** What the server made of a write: its defaults and spellings are not drift, and a field that it dropped is a mistake. */
-import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+/** What the server made of a write: its defaults and spellings are not drift, and a field that it dropped or rewrote fails the row. */
+import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
+import { unmetPart } from "../../../runtime/targets/unmet.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./claim.ts";
-import { idOf, idsOnTheWayTo, isItem, isPlain, isZero, itemStep, leavesGap } from "./leaves.ts";
+import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./leaves.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 
 export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, reply: JsonObject, rules: Rules): Claim {
@@ -54,20 +55,16 @@ export function additionsBeside(
   return added;
 }
 
-/** The fields that the server took and did not store, as when they are misspelt. */
-export function droppedFields({ leaves }: Claim, wanted: JsonObject, live: JsonObject, rules: Rules): Path[] {
-  return leaves.flatMap(({ path, stored }) =>
-    stored === undefined || isOnlyCondition(path, live, rules)
-      ? []
-      : absentParts(valueAt(wanted, path), valueAt(live, path), path),
-  );
-}
-
-function absentParts(value: Json | undefined, found: Json | undefined, path: Path): Path[] {
-  if (value === undefined || isZero(value)) return [];
-  if (found === undefined) return [path];
-  // A list of another length has been rewritten, by a webhook say, and its items cannot be paired.
-  const isPaired = isList(value) && isList(found) && value.length === found.length;
-  const steps = isPaired ? [...value.keys()] : isJsonObject(value) && isJsonObject(found) ? Object.keys(value) : [];
-  return steps.flatMap((step) => absentParts(childAt(value, step), childAt(found, step), [...path, step]));
+/** The leaves that the server took and did not store as they were, each with its first part that is at fault. */
+export function unmetLeaves(
+  { leaves }: Claim,
+  wanted: JsonObject,
+  live: JsonObject,
+  rules: Rules,
+): { readonly leaf: Path; readonly part: Path }[] {
+  return leaves.flatMap(({ path, stored }) => {
+    if (stored === undefined || isOnlyCondition(path, live, rules)) return [];
+    const part = unmetPart(valueAt(wanted, path), valueAt(live, path), path);
+    return part === undefined ? [] : [{ leaf: path, part }];
+  });
 }

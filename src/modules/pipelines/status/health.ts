@@ -4,6 +4,7 @@ import type { Operator } from "../api/kind.ts";
 /** Δ-controller's two reasons cover many causes, which the start of each message tells apart. */
 const fixes: readonly (readonly [RegExp, string])[] = [
   [/: access denied: /, "Grant that rule to the account"],
+  [/ quota: | denied (?:the )?request|failed calling webhook|etcdserver: /, "Remove the cause that the server names"],
   [/: AlreadyExists: /, "Give the row another name, use type: Patcher, or set takeOver: true on the target"],
   [/: there is no ServiceAccount /, "Create the account, or correct spec.serviceAccountRef"],
 ];

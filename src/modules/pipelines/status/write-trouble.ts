@@ -1,10 +1,13 @@
 /** Words for what went wrong with one native object. None holds a value, or a key that came from data. */
 import type { JsonObject } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects.ts";
 import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
+import { reasonOf } from "../../../runtime/refusals.ts";
 import { RecordError } from "../../../runtime/targets/records.ts";
+import { MarkNotStored } from "../act/claims.ts";
 import { type Outcome, SchemaMissing } from "../act/object-writer.ts";
 import { ImmutableField } from "../act/recreate.ts";
 import { UnreadableMark } from "../api/ownership.ts";
@@ -18,6 +21,8 @@ export interface Subject {
   readonly resource: FoundResource;
   readonly user: string;
   readonly wanted: JsonObject | undefined;
+  /** All that a policy could quote. Absent if that may hold a Secret's value. */
+  readonly objects?: readonly (JsonObject | undefined)[];
   /** The text of the pipeline. Whatever stands in it is no secret. */
   readonly program: string;
 }
@@ -46,6 +51,10 @@ export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | u
       return failing(
         `${subject().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; is it misspelt?`,
       );
+    case "rewritten":
+      return failing(
+        `${subject().name}: the server or a webhook rewrites ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; ask for the value that it stores, or exempt the object`,
+      );
     default:
       return undefined;
   }
@@ -67,14 +76,15 @@ export function troubleFrom(error: unknown, { verb, subresource }: Request, subj
 function causeOf(error: unknown, subject: Subject): string | undefined {
   if (error instanceof ApiError) {
     const { answer, fields } = summarize(error);
-    return `${answer}${fields && ` (${masked(fields, subject)})`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
+    const why = reasonOf(error, subject.objects, subject.program);
+    return `${answer}${fields && ` (${masked(fields, subject)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
   }
   if (error instanceof NetworkError) return "the API server did not answer";
   if (error instanceof ImmutableField) return masked(error.message, subject);
   if (error instanceof RecordError && error.why === "too-large")
     return `the values that it would replace, and the names of its fields, ${error.message}`;
-  const isPlain = error instanceof UnreadableMark || error instanceof SchemaMissing || error instanceof RecordError;
-  return isPlain ? error.message : undefined;
+  const isPlain = [UnreadableMark, MarkNotStored, SchemaMissing, RecordError].some((type) => error instanceof type);
+  return isPlain ? messageOf(error) : undefined;
 }
 
 /** A path names list items by their merge keys, which are values. */
