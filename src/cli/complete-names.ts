@@ -1,7 +1,7 @@
 import { contextNames } from "../kube/kubeconfig-files.ts";
 import { type ClusterChoice, kubeconfigFiles } from "../kube/locate.ts";
 import { isManaged } from "../modules/migrations/survey.ts";
-import { Deployments, StatefulSets } from "../modules/migrations/workload.ts";
+import { Deployments, StatefulSets } from "../modules/migrations/watched.ts";
 import { Redkey } from "../modules/redkey/api/kind.ts";
 import type { Wanted } from "./complete.ts";
 import { connected } from "./connected.ts";

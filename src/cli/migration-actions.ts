@@ -11,13 +11,8 @@ import * as migrations from "../modules/migrations/inspect.ts";
 import type { Observed } from "../modules/migrations/observe.ts";
 import { renderJob, workloadFrom } from "../modules/migrations/render.ts";
 import { isManaged } from "../modules/migrations/survey.ts";
-import {
-  Deployments,
-  profileOf,
-  StatefulSets,
-  type Workload,
-  type WorkloadRef,
-} from "../modules/migrations/workload.ts";
+import { Deployments, StatefulSets } from "../modules/migrations/watched.ts";
+import { profileOf, type Workload, type WorkloadRef } from "../modules/migrations/workload.ts";
 import { connected } from "./connected.ts";
 import { nameOf, readManifests } from "./files.ts";
 import type { JobFlags } from "./job-flags.ts";

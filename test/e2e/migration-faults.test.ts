@@ -85,7 +85,9 @@ describe.concurrent("migrations under faults", () => {
     expect(Date.parse(retry.metadata.creationTimestamp) - failedAtMs(failed)).toBeGreaterThanOrEqual(60_000);
     expect([await app.history(), seen.jobs.length]).toEqual([["Failed 1", "Succeeded 1"], 2]);
     expect(
-      proxy.seen.filter(({ isWrite, body }) => isWrite && body.includes('"name":"app-migration-status"')),
+      proxy.seen.filter(
+        ({ isWrite, query, body }) => isWrite && !query.has("dryRun") && body.includes('"name":"app-migration-status"'),
+      ),
     ).toHaveLength(1);
   });
 
@@ -93,10 +95,10 @@ describe.concurrent("migrations under faults", () => {
     const { app, database, seen, proxy, start } = await behindProxy(t, "--backoff-limit=0");
     const killedAfter = [];
     let operator = start();
-    proxy.rule = ({ isWrite, method, path }) => {
+    proxy.rule = ({ isWrite, method, path, query }) => {
       // Events travel beside the other writes; refusing them makes each kill fall right after one write that counts.
       if (path.includes("/events")) return { status: 403 };
-      if (!isWrite) return undefined;
+      if (!isWrite || query.has("dryRun")) return undefined;
       const insteadOfAnswer = async () => {
         await operator.kill();
         killedAfter.push(`${method} ${path.split("/").slice(-2).join("/").replace(app.namespace, "")}`);

@@ -354,8 +354,12 @@ describe.concurrent("migrations", () => {
 
     const restarted = await start();
     const reconciles = async () =>
-      metricValue(await (await restarted.get("metrics", "/metrics")).text(), "controller_runtime_reconcile_total");
-    await until("each of the four Deployments", async () => (await reconciles()) >= 4);
+      metricValue(
+        await (await restarted.get("metrics", "/metrics")).text(),
+        "controller_runtime_reconcile_total",
+        'controller="migration"',
+      );
+    await until("each of the three Deployments", async () => (await reconciles()) >= 3);
     expect(await restarted.kill("SIGTERM")).toBe(0);
 
     expect(writes().slice(before)).toEqual([]);

@@ -43,7 +43,8 @@ export async function underChartRole(
   };
   const writes = (): Seen[] =>
     proxy.seen.filter(
-      ({ isWrite, path, body }) => isWrite && !path.includes("/leases") && !body.includes("LeaderElection"),
+      ({ isWrite, path, query, body }) =>
+        isWrite && !query.has("dryRun") && !path.includes("/leases") && !body.includes("LeaderElection"),
     );
   const settled = async (): Promise<unknown> => {
     const marker = new App(namespace, `marker-${proxy.seen.length}`, { annotations: { "container-name": "none" } });

@@ -5,7 +5,8 @@ import type { Right } from "../../src/kube/rights.ts";
 import { isHeld } from "../../src/modules/migrations/gate/marks.ts";
 import { isTerminal } from "../../src/modules/migrations/progress.ts";
 import type { HistoryEntry } from "../../src/modules/migrations/stored.ts";
-import { Deployments, StatefulSets, type Workload } from "../../src/modules/migrations/workload.ts";
+import { Deployments, StatefulSets } from "../../src/modules/migrations/watched.ts";
+import type { Workload } from "../../src/modules/migrations/workload.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf, type Scenario } from "./cluster.ts";
 

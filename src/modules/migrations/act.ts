@@ -1,42 +1,70 @@
+import { type Json, sameJson } from "../../formats/json.ts";
+import { applyMergePatch } from "../../formats/patch/merge-patch.ts";
 import { escapeControls, headBytes } from "../../formats/text.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
 import { Job } from "../../kube/kinds.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { done, type Outcome, retry } from "../../runtime/outcome.ts";
-import { announce } from "./announce.ts";
-import { writeConditions } from "./conditions.ts";
 import type { Decision } from "./decide.ts";
-import { withUnheld } from "./gate/unheld.ts";
-import { type JobChanges, outcomeMark } from "./job-changes.ts";
+import { changeKey, type JobChanges, outcomeMark } from "./job-changes.ts";
 import type { Observed } from "./observe.ts";
 import type { Settings } from "./plan.ts";
+import { checkRecordable, checkReleasable } from "./preflight.ts";
+import { Publisher, type Publishing } from "./publish.ts";
 import { redact } from "./redact.ts";
-import { saveRecord, saveState } from "./save.ts";
+import type { Refusals } from "./refusals.ts";
+import { saveRecord } from "./save.ts";
 import { contentOf, type Report } from "./stored.ts";
 
-type Acting = Context & {
-  onReport(report: Report): void;
+export interface Acting extends Context, Publishing {
+  readonly refusals: Refusals;
   /** Told of a Job before it is created, and again afterwards. */
   onJob(job: Job): void;
-};
+  /** Told of a change to the Job that was accepted and not kept. */
+  onUndone(key: string): void;
+}
 
-/** Carries out a decision. The writes are ordered so that the process may die between any two. */
+/** Carries out a decision, and reports a write that keeps being refused. */
 export async function act(
   observed: Observed,
   decision: Decision,
   settings: Settings,
   context: Acting,
 ): Promise<Outcome> {
+  const { refusals, log } = context;
+  const publisher = new Publisher(observed, settings, context);
+  try {
+    const outcome = await takeStep(publisher, decision, settings, context);
+    await publisher.finish();
+    refusals.clear();
+    return outcome;
+  } catch (error) {
+    const report = refusals.note(error, Date.now());
+    if (report === undefined) throw error;
+    log.warn({ error: report.message }, "a write keeps being refused");
+    await publisher.reportRefusal(report);
+    return retry();
+  }
+}
+
+/** The writes are ordered so that the process may die between any two. */
+async function takeStep(
+  publisher: Publisher,
+  decision: Decision,
+  settings: Settings,
+  context: Acting,
+): Promise<Outcome> {
   const { client, log } = context;
-  const { step } = decision;
-  const tell = (told: Decision = decision, created?: Job): Promise<void> =>
-    publish(observed, told, settings, context, created);
+  const { observed } = publisher;
+  const { step, holdup } = decision;
+  const tell = (): Promise<void> => publisher.publish(decision);
   switch (step.do) {
     case "wait": {
       await tell();
       const mark = outcomeMark(observed, settings.ttlSecondsAfterFinished);
-      if (mark !== undefined && observed.job !== undefined) await changeJob(client, observed.job.object, mark);
+      if (mark !== undefined && observed.job !== undefined) await changeJob(observed.job.object, mark, context);
+      if (holdup?.isLate) await checkReleasable(client, publisher.observed, holdup.pod, settings.gate);
       return done(step.forMs);
     }
     case "record":
@@ -50,7 +78,7 @@ export async function act(
       return done(0);
     case "changeJob":
       await tell();
-      await changeJob(client, step.job, step.changes);
+      await changeJob(step.job, step.changes, context);
       return done(0);
     case "deleteJob": {
       // A run is noted while its Job still exists. Otherwise nothing may come between the live read and the delete,
@@ -63,24 +91,26 @@ export async function act(
       return done();
     }
     case "createJob": {
+      await checkRecordable(client, publisher, step.job as Job);
       context.onJob(step.job as Job);
       const created = await client.create(Job, step.job, { strict: true }).catch(asRefusal);
       if (created instanceof ApiError) {
-        await tell({ ...decision, report: refusalReport(observed, created) });
+        await publisher.publish({ ...decision, report: refusalReport(observed, created) });
         return retry();
       }
       context.onJob(created);
       log.info({ job: created.metadata.name }, "Job created");
-      await tell(decision, created);
+      await publisher.publish(decision, created);
       return done();
     }
   }
 }
 
 /** Fails with 409 if the Job has changed since it was read. */
-async function changeJob(client: Client, { metadata }: Job, changes: JobChanges): Promise<void> {
-  const patch = { ...changes, metadata: { ...changes.metadata, resourceVersion: metadata.resourceVersion } };
-  await client.patch(Job, metadata, "merge", patch).catch(ignoring(404));
+async function changeJob(job: Job, changes: JobChanges, { client, onUndone }: Acting): Promise<void> {
+  const patch = { ...changes, metadata: { ...changes.metadata, resourceVersion: job.metadata.resourceVersion } };
+  const result = (await client.patch(Job, job.metadata, "merge", patch).catch(ignoring(404))) as Json | undefined;
+  if (result && !sameJson(applyMergePatch(result, changes as Json), result)) onUndone(changeKey(job, changes));
 }
 
 /** Fails with 409 if the Job has changed since it was read. In the foreground, it stays until its pod has gone. */
@@ -105,22 +135,4 @@ function refusalReport({ workload, state }: Observed, refusal: ApiError): Report
   const stored = contentOf(state)?.message;
   const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(redact(refusal.message)), 1024);
   return { phase: "Blocked", reason: "MigrationInvalid", message };
-}
-
-async function publish(
-  observed: Observed,
-  decision: Decision,
-  { gate }: Settings,
-  { client, notify, onReport }: Acting,
-  created: Job | undefined,
-): Promise<void> {
-  const { workload, plan } = observed;
-  const { state, notices } = announce(observed, decision, { nowMs: Date.now(), gate, created });
-  const report = decision.report && withUnheld(decision.report, state?.unheld);
-  if (report !== undefined) onReport(report);
-  // Before the state, which is what would keep a restarted process from sending them.
-  for (const notice of notices) notify(notice);
-  if (state !== undefined && plan.is !== "off") await saveState(client, observed, plan.profile, state);
-  // The Job being recorded may be for an older identity; the next decision says whether the workload is up to date.
-  if (report !== undefined && decision.step.do !== "record") await writeConditions(client, workload, report);
 }

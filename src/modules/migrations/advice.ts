@@ -6,7 +6,7 @@ import type { GateMode } from "./gate/marks.ts";
 import type { Plan, Wanted } from "./plan.ts";
 import type { Workload } from "./workload.ts";
 
-const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);
+export const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);
 const knownKeys = ["migration-enabled", ...profileKeys, ...overrideKeys, ...sharedKeys].map(
   (key) => `keelson.dev/${key}`,
 );

@@ -78,6 +78,8 @@ export function announce(
     returnedAt: before?.id === id ? before?.returnedAt : hasReturned ? timestamp(nowMs) : undefined,
     twinIds: job !== undefined || phase === "Succeeded" ? undefined : twinIds,
     blockedGeneration: phase === "Blocked" ? workload.metadata.generation : undefined,
+    refusal: before?.refusal,
+    refusedGeneration: before?.refusedGeneration,
     jobUid: jobUid ?? before?.jobUid,
     started: startedRun(observed, history),
     gate,

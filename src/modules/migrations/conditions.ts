@@ -1,9 +1,11 @@
 /** The conditions by which Argo CD and Flux judge a workload. They are in its status, so they cause no drift. */
+
 import { headBytes } from "../../formats/text.ts";
 import { timestamp } from "../../formats/time.ts";
 import type { Client } from "../../kube/client.ts";
-import { ignoring } from "../../kube/errors.ts";
+import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { summarize } from "../../kube/refusal.ts";
 import { maxMessageBytes } from "../../runtime/conditions.ts";
 import { type Condition, statusOf } from "../../runtime/status.ts";
 import { isStuck } from "./report.ts";
@@ -15,6 +17,22 @@ const ourTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
 
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {
   return statusOf(object).conditions?.find((condition) => condition.type === type);
+}
+
+/** `Migrated`, if it is about the spec as it is now. */
+export function currentCondition(object: KubeObject): Condition | undefined {
+  const isCurrent = conditionOf(object, "MigrationObserved")?.message === String(object.metadata.generation);
+  return isCurrent ? conditionOf(object, "Migrated") : undefined;
+}
+
+export function hasOurConditions(object: KubeObject): boolean {
+  return ourTypes.some((type) => conditionOf(object, type) !== undefined);
+}
+
+/** On a Deployment or a ReplicaSet whose pods were refused because the gate's webhook did not answer. */
+export function refusedPodsCondition(object: KubeObject): Condition | undefined {
+  const failure = conditionOf(object, "ReplicaFailure");
+  return failure?.message?.includes(".migration-gate.keelson.dev") ? failure : undefined;
 }
 
 /** The entries to merge into an object's conditions. With no report, ours are removed. */
@@ -82,9 +100,13 @@ export async function writeConditions(client: Client, object: KubeObject, report
   const { uid, resourceVersion } = object.metadata;
   const isShared = conditions.some((entry) => "type" in entry && entry.type === "Progressing");
   const patch = { metadata: isShared ? { resourceVersion } : { uid }, status: { conditions } };
-  // Only the right to a Deployment's status is required.
-  const excused = object.kind === "Deployment" ? [404] : [403, 404];
-  await client
-    .patch(object, object.metadata, "strategic", patch, { subresource: "status" })
-    .catch(ignoring(...excused));
+  await client.patch(object, object.metadata, "strategic", patch, { subresource: "status" }).catch((error: unknown) => {
+    if (!hasCode(error, 404) && !isExcused(object, error)) throw error;
+  });
+}
+
+/** Only the right to a Deployment's status is required. A Job's condition must never keep its pod from being let go. */
+function isExcused({ kind }: KubeObject, error: unknown): boolean {
+  if (!hasCode(error, 403)) return false;
+  return kind === "Job" || (kind !== "Deployment" && summarize(error).deniedBy === "rbac");
 }

@@ -5,18 +5,18 @@ import { type Context, type Controller, defineController, related } from "../../
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { Outlook } from "../../runtime/outlook.ts";
 import { act } from "./act.ts";
+import { adopt } from "./adoption.ts";
 import { type Decision, decide } from "./decide.ts";
 import {
   beyondCache,
   byJob,
   byJobIdentity,
   byNamespaceIfBehind,
+  cachedHeldPods,
   findCached,
   findLive,
+  heldPodRelation,
   liveJobsOf,
-  OurConfigMaps,
-  OurJobPods,
-  OurJobs,
   parentsOf,
 } from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
@@ -25,12 +25,14 @@ import type { Settings } from "./plan.ts";
 import { PodEndings } from "./pod-endings.ts";
 import { recordedOutcome } from "./progress.ts";
 import { cachedReader, liveReader } from "./reader.ts";
+import { backoff, Refusals } from "./refusals.ts";
 import { withRelated } from "./related.ts";
 import type { StartEvents } from "./start-events.ts";
 import { contentOf } from "./stored.ts";
 import type { Turns } from "./turns.ts";
 import type { UncachedJobs } from "./uncached-jobs.ts";
 import { awaitedRelations, reconcileWaiter } from "./waiting/controller.ts";
+import { OurConfigMaps, OurJobPods, OurJobs } from "./watched.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
 
 interface Dependencies {
@@ -41,7 +43,18 @@ interface Dependencies {
   readonly endings: PodEndings;
   /** As last reported, by key. */
   readonly outlooks: Map<string, Outlook>;
+  readonly memories: Map<string, Memory>;
 }
+
+/** What earlier runs have learnt about a workload. After a restart it is learnt again. */
+interface Memory {
+  readonly refusals: Refusals;
+  /** Present while the server has objects for it that the cache cannot see: the UIDs of those that we have tried to label. */
+  unlabelled?: Set<string>;
+  undone?: readonly string[];
+}
+
+const maxUndone = 8;
 
 export function migrationController(
   name: string,
@@ -56,7 +69,8 @@ export function migrationController(
       cache.byIndex(OurConfigMaps, byNamespaceIfBehind, metadata.namespace ?? "").map((state) => keyOf(state.metadata)),
       cache,
     );
-  const [outlooks, endings] = [new Map<string, Outlook>(), new PodEndings()];
+  const [outlooks, memories, endings] = [new Map<string, Outlook>(), new Map<string, Memory>(), new PodEndings()];
+  const dependencies = { ...shared, settings, endings, outlooks, memories };
   return defineController({
     name,
     for: kind,
@@ -69,16 +83,18 @@ export function migrationController(
         return workloads;
       }),
       ...awaitedRelations(kind),
+      heldPodRelation(kind),
     ],
     concurrency: 16,
-    backoff: { minMs: 100, maxMs: 60_000 },
+    backoff,
     async reconcile(workload: Workload, context: Context): Promise<Outcome> {
-      const outcome = await reconcile(workload, context, { ...shared, settings, endings, outlooks });
+      const outcome = await reconcile(workload, context, dependencies);
       return profileOf(workload) === undefined ? reconcileWaiter(workload, settings, context, outlooks) : outcome;
     },
     outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),
     forget: (ref) => {
       outlooks.delete(keyOf(ref));
+      memories.delete(keyOf(ref));
       endings.forget(jobKeyOf({ kind: kind.kind, metadata: ref }));
     },
   });
@@ -89,16 +105,32 @@ function jobKeyOf(workload: { readonly kind: string; readonly metadata: ObjectRe
 }
 
 async function reconcile(workload: Workload, context: Context, dependencies: Dependencies): Promise<Outcome> {
-  const { settings, turns, uncached, endings, outlooks } = dependencies;
+  const { settings, turns, uncached, endings, outlooks, memories } = dependencies;
   const { cache, client } = context;
   const { namespace } = workload.metadata;
   const [key, jobKey] = [keyOf(workload.metadata), jobKeyOf(workload)];
-  const see = (found: Found): Observed => observe({ ...found, pods: endings.restore(jobKey, found.pods) }, settings);
+  const memory = memories.get(key) ?? { refusals: new Refusals() };
+  memories.set(key, memory);
+  const holdMs = memory.refusals.holdMs(Date.now());
+  if (holdMs > 0) return done(holdMs);
+  const see = (found: Found): Observed => ({
+    ...observe({ ...found, pods: endings.restore(jobKey, found.pods) }, settings),
+    heldPods: cachedHeldPods(workload, cache),
+    undone: memory.undone,
+  });
   const carryOut = (observed: Observed, decision: Decision): Promise<Outcome> => {
     if (decision.report === undefined) outlooks.delete(key);
     return act(observed, decision, settings, {
       ...context,
-      onReport: (report) => outlooks.set(key, migrationOutlook(observed, report)),
+      refusals: memory.refusals,
+      onReport: (report) =>
+        outlooks.set(
+          key,
+          migrationOutlook(observed, (report.phase === "Succeeded" && decision.holdup?.report) || report),
+        ),
+      onUndone: (change) => {
+        memory.undone = [...(memory.undone ?? []), change].slice(-maxUndone);
+      },
       onJob: (job) => uncached.note(job),
     });
   };
@@ -115,7 +147,7 @@ async function reconcile(workload: Workload, context: Context, dependencies: Dep
     cachedJobsOf(ids),
   );
   const tentative = decide(cached, settings, Date.now());
-  if (cacheSuffices(cached, tentative)) {
+  if (cached.plan.is === "off" || (memory.unlabelled === undefined && cacheSuffices(cached, tentative))) {
     const isOver = cached.job === undefined || recordedOutcome(cached.job.object) !== undefined;
     if (isOver) endings.forget(jobKey);
     return carryOut(cached, tentative);
@@ -123,6 +155,9 @@ async function reconcile(workload: Workload, context: Context, dependencies: Dep
 
   const found = await findLive(workload, client, dependencies.events);
   if (found === undefined) return done();
+  const live = see(found);
+  memory.unlabelled = beyondCache(found).length > 0 ? (memory.unlabelled ?? new Set()) : undefined;
+  if (memory.unlabelled && (await adopt(client, live, memory.unlabelled))) return done(0);
   if (!(await watchBeyondCache(found, context))) return done(250);
   // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.
   if (found.job === undefined && tentative.step.do === "record") {
@@ -130,7 +165,6 @@ async function reconcile(workload: Workload, context: Context, dependencies: Dep
     const decision = decide(witnessed, settings, Date.now());
     if (decision.step.do === "record") return carryOut(witnessed, decision);
   }
-  const live = see(found);
   const decideAndAct = async (): Promise<Outcome> => {
     const observed = await withRelated(live, liveReader(client), jobsOf);
     return carryOut(observed, decide(observed, settings, Date.now()));
@@ -143,10 +177,9 @@ async function reconcile(workload: Workload, context: Context, dependencies: Dep
  * Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word, and it has
  * no Events to say why a Job is stuck.
  */
-function cacheSuffices({ plan, state, job }: Observed, { step, history, report }: Decision): boolean {
-  if (plan.is === "off") return true;
+function cacheSuffices({ state, job, strayPod }: Observed, { step, history, report }: Decision): boolean {
   const stored = contentOf(state);
-  if (step.do !== "wait" || history !== undefined || stored === undefined) return false;
+  if (step.do !== "wait" || history !== undefined || stored === undefined || strayPod !== undefined) return false;
   if (stored.reason === "MigrationJobConflict" || report?.reason === "MigrationStuck") return false;
   // The Job's cache can be ahead of its pod's, and would then suggest a start that never was.
   return !job?.hasStarted || job.progress.is !== "betweenPods";

@@ -1,6 +1,7 @@
 import type { Job } from "../../kube/kinds.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import { pendingAfterRun } from "./after.ts";
+import { type Holdup, holdupAfter } from "./gate/held-pods.ts";
 import { isHeld } from "./gate/marks.ts";
 import { entryOfJob, goalOf, repeatedFalseStart } from "./history.ts";
 import { jobOrigin } from "./identity.ts";
@@ -32,6 +33,8 @@ export interface Decision {
   readonly report?: Report;
   /** Present when the history gains or changes an entry. */
   readonly history?: readonly HistoryEntry[];
+  /** Pods that may start are held. Most are let go in a moment, so `report` says so only once it is overdue. */
+  readonly holdup?: Holdup;
 }
 
 type History = readonly HistoryEntry[];
@@ -66,7 +69,20 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
   const changes = decision.step.do === "wait" ? jobChanges(observed, history) : undefined;
   const allowed = decision.step.do === "deleteJob" && job && isAboutToFail(job, history) ? wait : decision.step;
   const step = job && changes ? ({ do: "changeJob", job: job.object, changes } as const) : allowed;
-  return { ...decision, step, ...(noted && { history: noted }) };
+  return withHoldup({ ...decision, step, ...(noted && { history: noted }) }, observed, nowMs);
+}
+
+function withHoldup(decision: Decision, observed: Observed, nowMs: number): Decision {
+  const { step, report } = decision;
+  const holdup = holdupAfter(observed, report, nowMs);
+  if (holdup === undefined || step.do !== "wait") return decision;
+  const forMs = Math.min(step.forMs ?? Infinity, holdup.forMs ?? Infinity);
+  return {
+    ...decision,
+    step: Number.isFinite(forMs) ? { do: "wait", forMs } : wait,
+    report: holdup.report.phase === "Blocked" ? holdup.report : report,
+    holdup,
+  };
 }
 
 function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs: number): Decision {
@@ -82,7 +98,10 @@ function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs:
   const afterRun = pendingAfterRun(plan, record);
   const finished = afterRun === undefined ? upToDate : undefined;
   if (job?.ownership === "foreign") {
-    const why = `Job ${job.object.metadata.name} does not belong to this ${observed.workload.kind}; rename or delete it`;
+    const problem = job.isAltered
+      ? "has lost Keelson's annotations, probably to a mutating webhook; exempt them from it, then delete the Job"
+      : `does not belong to this ${observed.workload.kind}; rename or delete it`;
+    const why = `Job ${job.object.metadata.name} ${problem}`;
     return finished === undefined ? conflict(why) : { step: wait, report: finished };
   }
 

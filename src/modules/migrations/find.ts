@@ -2,21 +2,19 @@ import { matchesSelector } from "../../formats/selector.ts";
 import type { Client } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { Source } from "../../kube/informer.ts";
-import { ConfigMap, Job, Pod } from "../../kube/kinds.ts";
-import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
+import { ConfigMap, type DaemonSet, Job, Pod } from "../../kube/kinds.ts";
+import { controllerOf, type Kind, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects.ts";
 import type { Cache, Watched } from "../../runtime/cache.ts";
+import { type Relation, related } from "../../runtime/controller.ts";
+import { revisionOf } from "./gate/marks.ts";
 import { idKey, jobOrigin } from "./identity.ts";
 import type { Found } from "./observe.ts";
 import { madeByUs } from "./profile.ts";
+import { liveReader } from "./reader.ts";
+import { isWhole } from "./rollout.ts";
 import type { StartEvents } from "./start-events.ts";
-import { childNames, kindOf, profileOf, type Workload } from "./workload.ts";
-
-// Only our own are cached, so memory does not grow with the cluster's other Jobs, ConfigMaps and pods.
-export const OurJobs: Watched<Job> = { ...Job, labelSelector: madeByUs };
-export const OurConfigMaps: Watched<ConfigMap> = { ...ConfigMap, labelSelector: madeByUs };
-export const OurJobPods: Watched<Pod> = { ...Pod, labelSelector: madeByUs, optional: true };
-
-const jobNameLabel = "batch.kubernetes.io/job-name";
+import { HeldPods, isMigrationPod, jobNameLabel, kindOf, OurConfigMaps, OurJobPods, OurJobs } from "./watched.ts";
+import { childNames, podQuery, profileOf, type Workload } from "./workload.ts";
 
 /** The key of the Job that a pod was made for. The label outlives the Job. */
 export function byJob({ metadata }: Pod): string[] {
@@ -76,6 +74,37 @@ export function liveJobsOf(client: Client, namespace: string | undefined, ids: r
   });
 }
 
+export function cachedHeldPods({ metadata }: KubeObject, cache: Cache): Pod[] {
+  return cache.byIndex(HeldPods, byWorkload, keyOf(metadata));
+}
+
+export async function liveHeldPods(workload: Workload | DaemonSet, client: Client): Promise<Pod[]> {
+  if (isWhole(workload)) return [];
+  const pods = await liveReader(client).list({ ...HeldPods, ...podQuery(workload as Workload) });
+  return pods?.filter((pod) => byWorkload(pod).includes(keyOf(workload.metadata))) ?? [];
+}
+
+/** Runs a workload of this kind again when one of its pods is held or let go. */
+export function heldPodRelation(kind: Watched): Relation {
+  return related(HeldPods, (pod, cache) =>
+    byWorkload(pod)
+      .map(refOf)
+      .filter((ref) => cache.get(kind, ref)),
+  );
+}
+
+/** The key of the workload that a pod belongs to. A ReplicaSet is named after its Deployment. */
+function byWorkload(pod: Pod): string[] {
+  const { namespace, labels } = pod.metadata;
+  const name = controllerOf(pod)?.name.replace(`-${revisionOf("Deployment", labels)}`, "");
+  return name === undefined ? [] : [keyOf({ namespace, name })];
+}
+
+/** An index of pods. */
+export function byNamespace({ metadata }: KubeObject): string[] {
+  return [metadata.namespace ?? ""];
+}
+
 /** An index of Jobs, by namespace and identity. */
 export function byJobIdentity(job: Job): string[] {
   return [keyOf({ namespace: job.metadata.namespace, name: jobOrigin(job).identity.id })];
@@ -95,15 +124,17 @@ export function beyondCache({
   pods = [],
 }: Found): { object: KubeObject; source: Source }[] {
   const named = (kind: Kind, object: KubeObject | undefined): { object: KubeObject; source: Source }[] =>
-    object === undefined
+    object === undefined || matchesSelector(madeByUs, object.metadata.labels)
       ? []
       : [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
   return [
     ...named(ConfigMap, record),
     ...named(ConfigMap, state),
     ...named(Job, job),
-    ...pods.map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),
-  ].filter(({ object }) => !matchesSelector(madeByUs, object.metadata.labels));
+    ...pods
+      .filter((pod) => !isMigrationPod(pod))
+      .map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),
+  ];
 }
 
 function podsOf(workload: Workload): Pick<Source, "namespace" | "labelSelector"> {

@@ -5,7 +5,7 @@
 import { standingFailure } from "./history.ts";
 import { jobOrigin } from "./identity.ts";
 import type { SeenJob } from "./observe.ts";
-import { generic, managedBy } from "./profile.ts";
+import { generic, profileOfStored } from "./profile.ts";
 import { withOlderRetired } from "./record.ts";
 import { contentOf, type HistoryEntry, type MigrationRecord, type MigrationState, type Slot } from "./stored.ts";
 
@@ -14,7 +14,7 @@ const maxInherited = 100;
 /** The workload's own history, or until it has one, the failures that an earlier workload left standing. */
 export function historyIn(state: Slot<MigrationState>): readonly HistoryEntry[] {
   if (state.is !== "usable" || state.earlier === undefined) return contentOf(state)?.history ?? [];
-  const isGeneric = state.found?.metadata.labels?.[managedBy] === generic.labels[managedBy];
+  const isGeneric = state.found !== undefined && profileOfStored(state.found) === generic;
   return isGeneric ? standingFailures(state.earlier.history) : [];
 }
 

@@ -10,7 +10,7 @@ import { resourcePath } from "../../kube/paths.ts";
 import type { Watched } from "../../runtime/cache.ts";
 import { decide } from "./decide.ts";
 import { cleanOutput, culpritOf } from "./failure.ts";
-import { findLive, liveJobsOf } from "./find.ts";
+import { findLive, liveHeldPods, liveJobsOf } from "./find.ts";
 import { whyUnheld } from "./gate/unheld.ts";
 import { runEntryOf } from "./history.ts";
 import { historyIn } from "./inheritance.ts";
@@ -18,6 +18,7 @@ import { type Observed, observe } from "./observe.ts";
 import { fixFor } from "./outlook.ts";
 import { anySettings } from "./plan.ts";
 import { liveReader } from "./reader.ts";
+import { reportedRefusal } from "./refusals.ts";
 import { withRelated } from "./related.ts";
 import { StartEvents } from "./start-events.ts";
 import { contentOf, type HistoryEntry, type Report } from "./stored.ts";
@@ -51,10 +52,13 @@ export async function getWorkload(client: Client, kind: Watched<Workload>, ref: 
 /** Resolves to `undefined` if the workload is gone. */
 export async function observeLive(client: Client, workload: Workload): Promise<Observed | undefined> {
   const found = await findLive(workload, client, new StartEvents());
+  if (found === undefined) return undefined;
   const { namespace } = workload.metadata;
-  return (
-    found && withRelated(observe(found, anySettings), liveReader(client), (ids) => liveJobsOf(client, namespace, ids))
-  );
+  const [observed, heldPods] = await Promise.all([
+    withRelated(observe(found, anySettings), liveReader(client), (ids) => liveJobsOf(client, namespace, ids)),
+    liveHeldPods(found.workload, client),
+  ]);
+  return { ...observed, heldPods };
 }
 
 export async function inspect(client: Client, workload: Workload): Promise<Observed> {
@@ -106,8 +110,10 @@ export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
 }
 
 export function reportOf(observed: Observed, nowMs: number): Report {
-  const { step, report, history } = decide(observed, anySettings, nowMs);
+  const { step, report, history, holdup } = decide(observed, anySettings, nowMs);
   const stored = contentOf(observed.state);
+  const known = reportedRefusal(observed.workload, stored) ?? holdup?.report;
+  if (known !== undefined) return known;
   const awaiting = (what: string): Report => ({
     phase: "Pending",
     reason: "AwaitingOperator",

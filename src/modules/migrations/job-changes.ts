@@ -1,5 +1,6 @@
 /** The few things about an existing Job that follow its workload. */
 
+import type { Job } from "../../kube/kinds.ts";
 import { entryOfJob } from "./history.ts";
 import { idKey, jobOrigin } from "./identity.ts";
 import { historyIn } from "./inheritance.ts";
@@ -24,7 +25,24 @@ export interface JobChanges {
 export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
 
 /** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
-export function outcomeMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+export function outcomeMark(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+  return unlessUndone(observed, wantedMark(observed, ttlSecondsAfterFinished));
+}
+
+export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
+  return unlessUndone(observed, wantedChanges(observed, history));
+}
+
+export function changeKey(job: Job, changes: JobChanges): string {
+  return JSON.stringify([job.metadata.uid, changes]);
+}
+
+/** A webhook that sets a field, such as a deadline for every Job, has the last word on it. */
+function unlessUndone({ job, undone }: Observed, changes: JobChanges | undefined): JobChanges | undefined {
+  return job && changes && undone?.includes(changeKey(job.object, changes)) ? undefined : changes;
+}
+
+function wantedMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
   if (plan.is === "off" || job?.ownership !== "ours" || !hasEnded(job.progress)) return undefined;
   const { uid, deletionTimestamp } = job.object.metadata;
   const outcome = entryOfJob(historyIn(state), uid)?.outcome;
@@ -34,7 +52,7 @@ export function outcomeMark({ plan, job, state }: Observed, ttlSecondsAfterFinis
   return { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } };
 }
 
-export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
+function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
   const { job, plan, workload } = observed;
   if (job === undefined || job.ownership === "foreign" || job.ownership === "hook") return undefined;
   const { metadata, spec } = job.object;

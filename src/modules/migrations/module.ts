@@ -7,7 +7,7 @@ import { StartEvents } from "./start-events.ts";
 import { Turns } from "./turns.ts";
 import { UncachedJobs } from "./uncached-jobs.ts";
 import { daemonSetController } from "./waiting/controller.ts";
-import { Deployments, StatefulSets } from "./workload.ts";
+import { Deployments, StatefulSets } from "./watched.ts";
 
 export function migrations(given: Settings): Module {
   return {

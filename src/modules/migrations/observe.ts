@@ -2,10 +2,10 @@ import type { ConfigMap, Job, Pod } from "../../kube/kinds.ts";
 import { controllerOf } from "../../kube/objects.ts";
 import { adviceFor } from "./advice.ts";
 import { entryOfJob } from "./history.ts";
-import { jobOrigin } from "./identity.ts";
+import { idKey, jobOrigin } from "./identity.ts";
 import { withUnseenStart } from "./inheritance.ts";
-import { ownershipOf } from "./ownership.ts";
-import { type Plan, planFor, type Settings } from "./plan.ts";
+import { ownerKey, ownershipOf } from "./ownership.ts";
+import { type Plan, planFor, type Settings, stepsKey } from "./plan.ts";
 import { managedBy } from "./profile.ts";
 import { hasStarted, isTerminal, type Progress, progressOf, recordedOutcome, type StartEvent } from "./progress.ts";
 import { contentOf, type MigrationRecord, type MigrationState, readRecord, readState, type Slot } from "./stored.ts";
@@ -34,14 +34,20 @@ export interface Related {
   readonly appPods?: readonly Pod[];
   /** The workloads that wait for this one. */
   readonly waiters?: readonly Waiter[];
-  /** Every pod of the namespace, while an after-command waits for old ones to go. */
+  /** The pods of the namespace that may be of an older version, while an after-command waits for those to go. */
   readonly allPods?: readonly Pod[];
+  /** The workload's own pods that the gate holds. */
+  readonly heldPods?: readonly Pod[];
+  /** Changes to the Job that a webhook has undone, as `changeKey` names them. */
+  readonly undone?: readonly string[];
 }
 
 export interface SeenJob {
   readonly object: Job;
   /** `hook` is the Helm hook that ran OpenFGA's migrations before there was an operator. */
   readonly ownership: "ours" | "earlier" | "hook" | "foreign";
+  /** Keelson made it, but it has lost the annotations that say what for. It then counts as foreign. */
+  readonly isAltered?: boolean;
   readonly progress: Progress;
   /** It may have touched the database. */
   readonly hasStarted: boolean;
@@ -102,6 +108,7 @@ function seeJob(
   const progress = progressOf(evidence);
   const seen = { object, progress, pods, hasStarted: state?.started?.jobUid === uid || hasStarted(evidence) };
 
+  if (hasLostAnnotations(object, state)) return { ...seen, ownership: "foreign", isAltered: true };
   const ownership = ownershipOf(object, workload);
   const isHook =
     plan.is !== "off" &&
@@ -114,6 +121,15 @@ function seeJob(
     progress.is === "complete" && recordSlot.is === "usable" && recordSlot.earlier?.jobUid === uid;
   const mayInherit = ownership === "earlier" && !isEarlierSuccess;
   return { ...seen, ownership: mayInherit && isInherited(seen, workload, plan) ? "ours" : ownership };
+}
+
+/** Such a Job would be taken for another's or an outdated one, and be replaced by its like for ever. */
+function hasLostAnnotations(job: Job, state: MigrationState | undefined): boolean {
+  const { uid, labels = {}, annotations = {} } = job.metadata;
+  const { identity, templateHash } = jobOrigin(job);
+  if (labels[idKey] === undefined) return state?.jobUid === uid && identity.version === "";
+  const hasOwner = ownerKey in annotations || controllerOf(job) !== undefined;
+  return identity.id !== labels[idKey] || !hasOwner || (stepsKey in annotations && templateHash === undefined);
 }
 
 /**

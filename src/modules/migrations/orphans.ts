@@ -5,12 +5,13 @@ import { keyOf, type ObjectRef, refOf } from "../../kube/objects.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { deleteJob } from "./act.ts";
-import { byJob, OurJobPods, OurJobs } from "./find.ts";
+import { byJob } from "./find.ts";
 import { isUnnotedRun } from "./outcomes.ts";
 import { ownerKey } from "./ownership.ts";
 import { hasEnded, hasStarted, progressOf } from "./progress.ts";
 import { parseWaitFor } from "./waiting/wait-for.ts";
-import { childNames, Deployments, kindOf, profileOf, StatefulSets, type Workload } from "./workload.ts";
+import { Deployments, kindOf, OurJobPods, OurJobs, StatefulSets } from "./watched.ts";
+import { childNames, profileOf, type Workload } from "./workload.ts";
 
 /** Time to read its log, and for a workload that is being replaced to come back and take over a failure. */
 const lingerMs = 30_000;

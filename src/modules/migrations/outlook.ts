@@ -19,6 +19,7 @@ const waitFixes: Readonly<Record<string, string>> = {
   AwaitedMigrationStuck: "See to that workload",
   AwaitingWorkload: "If this lasts, see why that workload's pods are not ready",
   ReleaseWithdrawn: "Revert this workload too. If its image suits the schema as it is, delete its held pods",
+  PodsHeld: "If this lasts, see the pod's Events, and check with keelson doctor that the gate is running",
   AwaitingRelease: "Give both workloads the same image",
 };
 
@@ -38,6 +39,7 @@ export function fixFor({ workload, plan, record, state }: Observed, { reason }: 
     }`,
     MigrationCancelled: `Check the database. Then ship a corrected image, or: ${command("retry")}`,
     MigrationInvalid: "Correct the annotation, or whatever the API server refused",
+    MigrationWriteRefused: "Make room in the quota, or allow the write in the policy or webhook. Keelson keeps trying",
     MigrationJobConflict: "Rename or delete that object; Keelson leaves it untouched",
     SameMigrationFailed: `Ship a corrected image, or retry that workload. Once its Job is gone: ${command("retry")}`,
     AwaitingTurn: "If this lasts, see to that workload",

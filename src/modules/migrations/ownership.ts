@@ -1,6 +1,7 @@
-import { type Labels, matchesSelector } from "../../formats/selector.ts";
+import type { Labels } from "../../formats/selector.ts";
+import type { ConfigMap } from "../../kube/kinds.ts";
 import { controllerOf, type KubeObject } from "../../kube/objects.ts";
-import { madeByUs } from "./profile.ts";
+import { component, generic, managedBy, openfga, profileKey } from "./profile.ts";
 import { refTextOf } from "./workload.ts";
 
 /**
@@ -27,6 +28,17 @@ export function ownershipOf(object: KubeObject, workload: KubeObject): "ours" | 
   if (named !== refTextOf(workload)) return "foreign";
   // Deleting with `--cascade=orphan`, and some restores from backup, leave the labels and take the owner away.
   const wasOurs = owner === undefined || (owner.kind === workload.kind && owner.name === workload.metadata.name);
-  if (!wasOurs || !matchesSelector(madeByUs, object.metadata.labels)) return "foreign";
+  if (!wasOurs || !isMadeByUs(object)) return "foreign";
   return uid === workload.metadata.uid ? "ours" : "earlier";
+}
+
+/** Any one mark will do, since a webhook may have rewritten the others. */
+function isMadeByUs(object: KubeObject): boolean {
+  const { labels = {}, annotations = {} } = object.metadata;
+  if (profileKey in labels || ownerKey in annotations) return true;
+  const { formatVersion, migratedAt } = (object as ConfigMap).data ?? {};
+  const hasOlderMark = [generic, openfga].some(
+    (profile) => labels[managedBy] === profile.labels[managedBy] || `${profile.prefix}/desired-version` in annotations,
+  );
+  return labels[component] === "migration" && (hasOlderMark || (formatVersion ?? migratedAt) !== undefined);
 }

@@ -63,7 +63,8 @@ test("extra labels and annotations reach Job and pod, but Keelson's keys win and
   const { job, identity } = wanted(app("1", { "migration-labels": extra, "migration-annotations": extra }));
   for (const metadata of [job.metadata, job.spec.template.metadata]) {
     const { "keelson.dev/migration-id": id = identity.id, ...labels } = metadata?.labels ?? {};
-    expect([id, labels]).toEqual([identity.id, { ...wanted(app()).profile.labels, team: "db" }]);
+    const own = metadata === job.metadata && { "keelson.dev/migration-profile": "generic" };
+    expect([id, labels]).toEqual([identity.id, { ...wanted(app()).profile.labels, ...own, team: "db" }]);
     expect(metadata?.annotations?.team).toBe("db");
     expect(metadata?.annotations?.["helm.sh/hook"]).toBeUndefined();
     expect(metadata?.annotations?.["keelson.dev/migration-id"]).not.toBe("x");

@@ -17,7 +17,7 @@ import {
 } from "./identity.ts";
 import { jobPodSpec, type PodInputs, withLogTail } from "./job-pod.ts";
 import { ownerAnnotations } from "./ownership.ts";
-import type { Profile } from "./profile.ts";
+import { type Profile, profileKey } from "./profile.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
 
 /** All that a plan depends on beside the workload. */
@@ -144,7 +144,7 @@ function runOf(inputs: PodInputs, identity: Identity, after: string | undefined,
     metadata: {
       name: childNames(workload).job,
       namespace: workload.metadata.namespace,
-      labels: { ...labels, [idKey]: identity.id },
+      labels: { ...labels, [profileKey]: profile.name, [idKey]: identity.id },
       annotations: {
         ...("app.kubernetes.io/instance" in labels && notPruned),
         ...annotations,

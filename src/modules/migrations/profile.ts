@@ -1,4 +1,5 @@
 import type { Labels } from "../../formats/selector.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 
 /** How a workload asks for migrations: as OpenFGA's chart does, or in Keelson's own words. */
 export interface Profile {
@@ -24,10 +25,24 @@ export const generic = {
   labels: { [component]: "migration", [managedBy]: "keelson" },
 } as const satisfies Profile;
 
-/** Matches what either profile creates. */
-export const madeByUs = {
-  matchLabels: { [component]: "migration" },
-  matchExpressions: [
-    { key: managedBy, operator: "In", values: [openfga.labels[managedBy], generic.labels[managedBy]] },
-  ],
-} as const;
+/** On the Job and both ConfigMaps. The caches go by it, since other people's webhooks rewrite the common labels. */
+export const profileKey = "keelson.dev/migration-profile";
+export const madeByUs = { matchExpressions: [{ key: profileKey, operator: "Exists" }] } as const;
+
+/** The profile under which a ConfigMap was last written. One from before our label shows that by the common ones. */
+export function profileOfStored({ metadata: { labels = {} } }: KubeObject): Profile {
+  const profiles = [generic, openfga];
+  return (
+    profiles.find(({ name }) => name === labels[profileKey]) ??
+    profiles.find((profile) => profile.labels[managedBy] === labels[managedBy]) ??
+    (labels[partOf] === "openfga" ? openfga : generic)
+  );
+}
+
+export function hasOpenfgaLabels(labels: Labels | undefined): boolean {
+  return labels?.[partOf] === "openfga" && labels[component] === "authorization-controller";
+}
+
+export function openfgaOptsIn(annotations: Labels | undefined): boolean {
+  return annotations?.["openfga.dev/migration-enabled"] === "true";
+}

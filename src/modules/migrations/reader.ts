@@ -2,7 +2,7 @@ import type { Client } from "../../kube/client.ts";
 import { ignoring, UnavailableError } from "../../kube/errors.ts";
 import type { Source } from "../../kube/informer.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
-import type { Cache, Watched } from "../../runtime/cache.ts";
+import type { Watched } from "../../runtime/cache.ts";
 import type { Context } from "../../runtime/controller.ts";
 
 /** Lets one piece of code read from the cache or from the server. */
@@ -11,28 +11,46 @@ export interface ObjectGetter {
 }
 
 export interface ObjectReader extends ObjectGetter {
-  /** Resolves to `undefined` without the right to. */
+  /** What the source's `trim` keeps. Resolves to `undefined` without the right to. */
   list<T extends KubeObject>(source: Source<T>): Promise<T[] | undefined>;
 }
 
 export function liveReader(client: Client): ObjectReader {
   return {
     get: (kind, ref) => client.get(kind, ref).catch(ignoring(...(kind.optional ? [403] : []))),
-    list: (source) => client.list(source, source).catch(ignoring(403)),
+    list: (source) => listTrimmed(client, source).catch(ignoring(403)),
   };
 }
 
-/** What it lists is watched for as long as it is asked for, and wakes the object being reconciled. */
-export function cachedReader({ cache, watch }: Pick<Context, "watch"> & { readonly cache: Cache }): ObjectReader {
+async function listTrimmed<T extends KubeObject>(client: Client, source: Source<T>): Promise<T[]> {
+  const { trim } = source;
+  let kept: T[] = [];
+  for await (const { items, first } of client.pages(source, source))
+    kept = (first ? [] : kept).concat(
+      trim ? items.flatMap((item) => (trim.apply(item) as T | undefined) ?? []) : items,
+    );
+  return kept;
+}
+
+/**
+ * What it lists is watched for as long as it is asked for, and wakes the object being reconciled. So is an object that
+ * the standing cache lacks, since that holds only what it can tell to be ours.
+ */
+export function cachedReader({ cache, watch }: Pick<Context, "cache" | "watch">): ObjectReader {
+  const list: ObjectReader["list"] = (source) =>
+    watch(source).then(
+      (watched) => watched.list(),
+      (error: unknown) => {
+        if (error instanceof UnavailableError && error.reason === "Forbidden") return undefined;
+        throw error;
+      },
+    );
   return {
-    get: (kind, ref) => cache.get(kind, ref),
-    list: (source) =>
-      watch(source).then(
-        (watched) => watched.list(),
-        (error: unknown) => {
-          if (error instanceof UnavailableError && error.reason === "Forbidden") return undefined;
-          throw error;
-        },
-      ),
+    list,
+    async get<T extends KubeObject>(watched: Watched<T>, { namespace, name }: ObjectRef): Promise<T | undefined> {
+      const cached = cache.get(watched, { namespace, name });
+      if (cached !== undefined || !cache.covers(watched, namespace)) return cached;
+      return (await list<T>({ apiVersion: watched.apiVersion, kind: watched.kind, namespace, name }))?.[0];
+    },
   };
 }

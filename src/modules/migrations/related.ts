@@ -7,6 +7,7 @@ import { contentOf } from "./stored.ts";
 import { namingProblem } from "./waiting/awaited.ts";
 import { hasClearancesAhead } from "./waiting/clearances.ts";
 import { findAwaitedBy, findWaiters } from "./waiting/find.ts";
+import { awaitedPods } from "./watched.ts";
 import { childNames, podQuery } from "./workload.ts";
 
 /** Adds what the decision on `observed` depends on beside its own objects. `jobsOf` finds the Jobs of some identities. */
@@ -27,7 +28,7 @@ export async function withRelated(
     needsJob ? jobsOf([...new Set([plan.identity.id, record?.id ?? [], state?.twinIds ?? []].flat())]) : undefined,
     !isMigrated && workload.status?.replicas ? reader.list({ ...Pod, ...podQuery(workload) }) : undefined,
     needsAfter || hasClearancesAhead(observed) ? findWaiters(workload, reader) : undefined,
-    needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace }) : undefined,
+    needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace, trim: awaitedPods }) : undefined,
   ]);
   const twins = jobs?.filter(({ metadata }) => metadata.name !== childNames(workload).job);
   const related: Related = { awaited, twins, appPods, waiters, allPods };

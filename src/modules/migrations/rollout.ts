@@ -51,6 +51,12 @@ export function isAvailable(workload: Workload): boolean {
   return isObserved && desired > 0 && available >= desired && updated + kept >= total;
 }
 
+/** Every pod that it has or wants is available, so none is held. */
+export function isWhole(workload: Workload | DaemonSet): boolean {
+  const { desired, total, available } = rolloutOf(workload);
+  return available >= Math.max(desired, total);
+}
+
 export function isServing(workload: Workload): boolean {
   return rolloutOf(workload).available > 0;
 }

@@ -1,14 +1,15 @@
 /** Writes a workload's record and state. */
+
 import { sameJson } from "../../formats/json.ts";
-import { type Labels, matchesSelector } from "../../formats/selector.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client, WriteOptions } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { ConfigMap } from "../../kube/kinds.ts";
-import { controlledBy } from "../../kube/objects.ts";
+import { controlledBy, keyOf } from "../../kube/objects.ts";
+import { NotStoredError } from "../../runtime/refusals.ts";
 import { standingFailures } from "./inheritance.ts";
 import type { Observed } from "./observe.ts";
 import { ownerAnnotations } from "./ownership.ts";
-import type { Profile } from "./profile.ts";
+import { type Profile, profileKey } from "./profile.ts";
 import {
   contentOf,
   type Data,
@@ -23,56 +24,82 @@ import { childNames, type Workload } from "./workload.ts";
 
 interface Content {
   readonly name: string;
-  readonly labels: Labels;
+  readonly profile: Profile;
   readonly data: Data;
   /** It is kept from the garbage collector, for a later workload of the same name. */
   readonly isKept: boolean;
 }
 
+/** These resolve to the ConfigMap, unless it was as wanted already. A dry run is always sent. */
 export function saveRecord(
   client: Client,
   { workload, plan, record: slot }: Observed,
-  { labels }: Profile,
+  profile: Profile,
   record: MigrationRecord,
-): Promise<void> {
+  options: WriteOptions = {},
+): Promise<ConfigMap | undefined> {
   const isKept = Boolean(record.retired?.length) || (plan.is === "wanted" && plan.afterRun !== undefined);
-  return save(client, workload, slot, { name: childNames(workload).record, labels, data: recordData(record), isKept });
+  const content = { name: childNames(workload).record, profile, data: recordData(record), isKept };
+  return save(client, workload, slot, content, options);
 }
 
 export function saveState(
   client: Client,
   { workload, state: slot }: Observed,
-  { name: profile, labels }: Profile,
+  profile: Profile,
   state: MigrationState,
-): Promise<void> {
+  options: WriteOptions = {},
+): Promise<ConfigMap | undefined> {
   const hasFailed = standingFailures(state.history).length > 0 || state.reason === "SameMigrationFailed";
-  const isKept = profile === "generic" && hasFailed;
-  return save(client, workload, slot, { name: childNames(workload).state, labels, data: stateData(state), isKept });
+  const isKept = profile.name === "generic" && hasFailed;
+  const content = { name: childNames(workload).state, profile, data: stateData(state), isKept };
+  return save(client, workload, slot, content, options);
 }
 
-/** By create and update, not apply, because upstream's Role allows no more. Keys that are not ours are kept. */
-async function save(client: Client, workload: Workload, slot: Slot<unknown>, content: Content): Promise<void> {
-  const { name, labels, isKept } = content;
+async function save(
+  client: Client,
+  workload: Workload,
+  slot: Slot<unknown>,
+  content: Content,
+  options: WriteOptions,
+): Promise<ConfigMap | undefined> {
+  const saved = await write(client, workload, slot, content, options);
+  const altered = saved && Object.keys(content.data).find((key) => saved.data?.[key] !== content.data[key]);
+  if (saved === undefined || altered === undefined) return saved;
+  throw new NotStoredError(`save ConfigMap ${keyOf(saved.metadata)}: a mutating webhook changed its "${altered}" key`);
+}
+
+/**
+ * By create and update, not apply, because upstream's Role allows no more. Keys that are not ours are kept. Labels alone
+ * are never a reason to write, since a webhook may rewrite them each time.
+ */
+async function write(
+  client: Client,
+  workload: Workload,
+  slot: Slot<unknown>,
+  content: Content,
+  options: WriteOptions,
+): Promise<ConfigMap | undefined> {
+  const { name, profile, isKept } = content;
   const { found } = slot;
   const isOurs = contentOf(slot) !== undefined;
   const data = withData(isOurs ? found?.data : {}, content.data);
+  const labels = { ...found?.metadata.labels, ...profile.labels, [profileKey]: profile.name };
   const annotations = { ...found?.metadata.annotations, ...ownerAnnotations(workload) };
   const ownership = isKept ? { ownerReferences: [], annotations } : { ownerReferences: [controlledBy(workload)] };
   if (found === undefined) {
     const metadata = { name, namespace: workload.metadata.namespace, labels, ...ownership };
-    await client.create(ConfigMap, { metadata, data });
-    return;
+    return client.create(ConfigMap, { metadata, data }, options);
   }
-  if (isOurs && sameJson(data, found.data) && matchesSelector({ matchLabels: labels }, found.metadata.labels)) return;
+  if (isOurs && sameJson(data, found.data) && !options.dryRun) return undefined;
+  // A dry run asks only whether such a write is allowed, and need not lose to the gate's.
+  const resourceVersion = options.dryRun ? undefined : found.metadata.resourceVersion;
   const update = (changes: object): Promise<ConfigMap> => {
-    const metadata = { ...found.metadata, labels: { ...found.metadata.labels, ...labels }, ...changes };
-    return client.update(ConfigMap, { ...found, metadata, data });
+    const metadata = { ...found.metadata, managedFields: undefined, resourceVersion, labels, ...changes };
+    return client.update(ConfigMap, { ...found, metadata, data }, options);
   };
   const hasOwner = Boolean(found.metadata.ownerReferences?.length);
-  if (isOurs && hasOwner !== isKept) {
-    await update({});
-    return;
-  }
+  if (isOurs && hasOwner !== isKept) return update({});
   // Some clusters, OpenShift among them, let only those who may delete an object change its owner.
-  if ((await update(ownership).catch(ignoring(403))) === undefined) await update({ annotations });
+  return (await update(ownership).catch(ignoring(403))) ?? update({ annotations });
 }

@@ -125,7 +125,7 @@ export function stateOf(workload: Workload, changes: Partial<MigrationState> = {
 }
 
 export function foreign<T extends KubeObject>(object: T): T {
-  return withMeta(object, { labels: {}, ownerReferences: [] });
+  return withMeta(object, { labels: {}, annotations: {}, ownerReferences: [] });
 }
 
 /** As left by a deleted workload of the same name. */
@@ -143,8 +143,16 @@ export function deleting<T extends KubeObject>(object: T): T {
 export function seen(found: Partial<Found> & Related): Observed {
   const pods = found.job?.status?.succeeded ? [podOf(found.job, exited(0))] : [];
   const nothing = { workload: app(), record: undefined, state: undefined, job: undefined, pods };
-  const { awaited, twins, appPods, waiters, allPods } = found;
-  return { ...observe(deepFreeze({ ...nothing, ...found }), settings), awaited, twins, appPods, waiters, allPods };
+  const { awaited, twins, appPods, waiters, allPods, heldPods } = found;
+  return {
+    ...observe(deepFreeze({ ...nothing, ...found }), settings),
+    awaited,
+    twins,
+    appPods,
+    waiters,
+    allPods,
+    heldPods,
+  };
 }
 
 export function decided(found: Partial<Found> & Related): Decision {

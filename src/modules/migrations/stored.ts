@@ -6,7 +6,7 @@ import type { ConfigMap } from "../../kube/kinds.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { type Identity, openfgaIdentity } from "./identity.ts";
 import { ownershipOf } from "./ownership.ts";
-import { managedBy, openfga } from "./profile.ts";
+import { openfga, profileOfStored } from "./profile.ts";
 import type { Workload } from "./workload.ts";
 
 /** The last migration that succeeded. */
@@ -68,6 +68,9 @@ export interface MigrationState extends Report {
   readonly started?: RunEntry;
   /** Tells a reader whether a `Blocked` is about the workload as it is now. */
   readonly blockedGeneration?: number;
+  /** Another write that keeps being refused, and the generation that it is for. It outranks the report. */
+  readonly refusal?: string;
+  readonly refusedGeneration?: number;
   /** What the operator that wrote this offers. */
   readonly gate?: GateMode;
   /** Why the workload's new pods are not held, if they are not. */
@@ -108,7 +111,7 @@ export function readRecord(found: ConfigMap | undefined, workload: Workload): Sl
   return readSlot(found, workload, (data) => {
     const { version = "", trigger = "", migratedAt = "", jobName = "", jobUid } = data;
     // Upstream's records have no id, and its users edit `version` to force a run.
-    const byVersion = found?.metadata.labels?.[managedBy] === openfga.labels[managedBy] || data.id === undefined;
+    const byVersion = (found && profileOfStored(found) === openfga) || data.id === undefined;
     const id = byVersion ? openfgaIdentity(version, trigger).id : (data.id ?? "");
     return {
       id,
@@ -149,6 +152,8 @@ export function readState(found: ConfigMap | undefined, workload: Workload): Slo
     jobUid: data.jobUid || undefined,
     started: listIn<RunEntry>(data, "started", "Run")?.[0],
     blockedGeneration: Number(data.blockedGeneration) || undefined,
+    refusal: data.refusal,
+    refusedGeneration: Number(data.refusedGeneration) || undefined,
     gate: data.gate as GateMode | undefined,
     unheld: data.unheld,
     clearedRevisions: listIn<string>(data, "clearedRevisions", "string"),
@@ -177,6 +182,8 @@ export function stateData(state: MigrationState): Data {
     formatVersion,
     ...{ phase, reason, message, id, since, returnedAt, gate, unheld, jobUid },
     blockedGeneration: String(blockedGeneration),
+    refusal: state.refusal,
+    refusedGeneration: state.refusedGeneration?.toString(),
     started: started && JSON.stringify([started]),
     twinIds: JSON.stringify(state.twinIds),
     advice: JSON.stringify(state.advice),

@@ -1,16 +1,18 @@
 /** Every migration at once, in a few lists however many workloads there are. */
+
 import { durationText } from "../../formats/time.ts";
 import type { Client } from "../../kube/client.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { Watched } from "../../runtime/cache.ts";
 import type { Outlook } from "../../runtime/outlook.ts";
-import { OurConfigMaps, OurJobs } from "./find.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import { observeLive, statusOf } from "./inspect.ts";
 import { type Observed, observe } from "./observe.ts";
 import { migrationOutlook, type Surveyed } from "./outlook.ts";
 import { anySettings } from "./plan.ts";
+import { isWhole } from "./rollout.ts";
 import { surveyWaiters } from "./waiting/survey.ts";
+import { OurConfigMaps, OurJobs } from "./watched.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
 
 export async function surveyMigrations(
@@ -43,8 +45,9 @@ async function surveyManaged(
     const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
     const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
     const listed = outlookOf(observe(found, anySettings));
-    // The lists leave out pods, and others' objects that are in the way.
-    const outlook = listed?.state === "Ready" ? listed : outlookOf(await observeLive(client, workload));
+    // The lists leave out pods, and objects that lack our label.
+    const outlook =
+      listed?.state === "Ready" && isWhole(workload) ? listed : outlookOf(await observeLive(client, workload));
     return outlook === undefined ? [] : [{ object: workload, outlook }];
   });
   return (await Promise.all(all)).flat();

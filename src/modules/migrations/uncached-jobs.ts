@@ -1,8 +1,8 @@
 import type { Client } from "../../kube/client.ts";
 import type { Job } from "../../kube/kinds.ts";
 import type { Cache } from "../../runtime/cache.ts";
-import { OurJobs } from "./find.ts";
 import { jobOrigin } from "./identity.ts";
+import { OurJobs } from "./watched.ts";
 
 interface Known {
   readonly id: string;

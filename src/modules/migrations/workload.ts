@@ -1,10 +1,9 @@
 import { fitName } from "../../formats/names.ts";
 import type { LabelSelector, Labels } from "../../formats/selector.ts";
 import type { Source } from "../../kube/informer.ts";
-import { Deployment, StatefulSet } from "../../kube/kinds.ts";
+import type { Deployment, StatefulSet } from "../../kube/kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { Watched } from "../../runtime/cache.ts";
-import { component, generic, openfga, type Profile, partOf } from "./profile.ts";
+import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from "./profile.ts";
 
 export type Workload = Deployment | StatefulSet;
 
@@ -14,20 +13,12 @@ export interface WorkloadRef {
   readonly name: string;
 }
 
-export const Deployments: Watched<Workload> = Deployment;
-/** OpenFGA's Role has no right to read these. */
-export const StatefulSets: Watched<Workload> = { ...StatefulSet, optional: true };
-
 export function isDeployment(workload: Workload): workload is Deployment {
   return workload.kind === "Deployment";
 }
 
 export function isStatefulSet(workload: Workload): workload is StatefulSet {
   return workload.kind === "StatefulSet";
-}
-
-export function kindOf({ kind }: { readonly kind: string }): Watched<Workload> {
-  return kind === "Deployment" ? Deployments : StatefulSets;
 }
 
 /** As kubectl writes it: `deployment/web`. */
@@ -73,8 +64,6 @@ export function childNames({
 /** The profile under which the workload has opted in, if it has. */
 export function profileOf(workload: Workload): Profile | undefined {
   if (optsIn(workload.spec.template.metadata?.annotations)) return generic;
-  const { labels = {}, annotations = {} } = workload.metadata;
-  const isOpenfga =
-    isDeployment(workload) && labels[partOf] === "openfga" && labels[component] === "authorization-controller";
-  return isOpenfga && annotations["openfga.dev/migration-enabled"] === "true" ? openfga : undefined;
+  const { labels, annotations } = workload.metadata;
+  return isDeployment(workload) && hasOpenfgaLabels(labels) && openfgaOptsIn(annotations) ? openfga : undefined;
 }

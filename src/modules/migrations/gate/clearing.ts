@@ -4,10 +4,12 @@ import { type KubeObject, keyOf } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
-import { OurConfigMaps, parentsOf } from "../find.ts";
+import { parentsOf } from "../find.ts";
 import type { JobSettings } from "../plan.ts";
+import { cachedReader } from "../reader.ts";
 import { contentOf, readRecord, readState } from "../stored.ts";
-import { childNames, kindOf, podQuery, profileOf, type Workload } from "../workload.ts";
+import { kindOf, OurConfigMaps } from "../watched.ts";
+import { childNames, podQuery, profileOf, type Workload } from "../workload.ts";
 import { clearedRevisions, revisionSource, revisionsOf, servingRevisions } from "./revisions.ts";
 
 /** Keeps `clearedRevisions`, which the webhook and the release of held pods both go by. */
@@ -21,15 +23,13 @@ export function clearingController(name: string, kind: Watched<Workload>, settin
   });
 }
 
-async function clear(
-  workload: Workload,
-  settings: JobSettings,
-  { cache, client, watch, log }: Context,
-): Promise<Outcome> {
+async function clear(workload: Workload, settings: JobSettings, context: Context): Promise<Outcome> {
+  const { cache, client, watch, log } = context;
   if (profileOf(workload) === undefined || workload.metadata.deletionTimestamp !== undefined) return done();
   const [{ namespace }, names] = [workload.metadata, childNames(workload)];
   const recordRef = { namespace, name: names.record };
-  const state = readState(cache.get(OurConfigMaps, { namespace, name: names.state }), workload);
+  const reader = cachedReader(context);
+  const state = readState(await reader.get(OurConfigMaps, { namespace, name: names.state }), workload);
   if (state.is !== "usable" || state.found === undefined || state.value === undefined) return done();
   const stored = state.value.clearedRevisions;
 
@@ -37,7 +37,10 @@ async function clear(
     clearedRevisions(before, revisionsOf(workload, objects), contentOf(readRecord(record, workload)), settings);
   const source = revisionSource(workload);
   const watched = await watch(source);
-  const tentative = stored && after(stored, watched.list(), cache.get(OurConfigMaps, recordRef));
+  // Until a migration has succeeded there is seldom a record, and so no need to watch for one that lacks our label.
+  const hasSucceeded = state.value.phase === "Succeeded" || state.value.clearedImages !== undefined;
+  const record = await (hasSucceeded ? reader : cache).get(OurConfigMaps, recordRef);
+  const tentative = stored && after(stored, watched.list(), record);
   if (stored !== undefined && sameJson(stored, tentative)) return done();
 
   // A cleared revision stays so, and a dropped one may never be cleared again: neither is decided on a cache.

@@ -1,13 +1,10 @@
-import { ReplicaSet } from "../../../kube/kinds.ts";
 import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
-import { OurConfigMaps } from "../find.ts";
 import type { ObjectGetter } from "../reader.ts";
-import { childNames, Deployments, StatefulSets, type Workload } from "../workload.ts";
+import { Deployments, OurConfigMaps, ReplicaSetOwners, StatefulSets } from "../watched.ts";
+import { childNames, type Workload } from "../workload.ts";
 import type { Ancestry } from "./verdict.ts";
 
-/** Only their owners and labels are read. */
-export const ReplicaSetOwners: Watched = { ...ReplicaSet, metadataOnly: true };
 export const lineageReads: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, OurConfigMaps];
 
 export async function lineageOf(

@@ -4,6 +4,8 @@ import type { PodTemplate } from "../../../kube/kinds.ts";
 /** On a pod template: `off` is never held, and `best-effort` is not held while Keelson is down. */
 export const gateLabel = "keelson.dev/migration-gate";
 export const gateName = "keelson.dev/migration";
+/** The reason of a report on pods that may start and are still held. */
+export const heldReason = "PodsHeld";
 export const gatePath = "/migration-gate";
 
 /**

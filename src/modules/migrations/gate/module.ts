@@ -1,7 +1,7 @@
 import type { Module } from "../../../runtime/module.ts";
 import type { JobSettings } from "../plan.ts";
 import { gateRights } from "../rights.ts";
-import { Deployments, StatefulSets } from "../workload.ts";
+import { Deployments, StatefulSets } from "../watched.ts";
 import { clearingController } from "./clearing.ts";
 import { passListController } from "./pass-list-controller.ts";
 import { refusedPodsController } from "./refused-pods.ts";

@@ -1,33 +1,30 @@
 import { sameJson } from "../../../formats/json.ts";
 import { MutatingWebhookConfiguration, type PodTemplate, type WebhookConfiguration } from "../../../kube/kinds.ts";
-import { controllerOf, type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { controllerOf, keyOf } from "../../../kube/objects.ts";
 import { pause } from "../../../kube/timing.ts";
 import type { Cache, Watched } from "../../../runtime/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
-import { OurConfigMaps } from "../find.ts";
+import { cachedReader, type ObjectReader } from "../reader.ts";
 import { isServing } from "../rollout.ts";
 import { contentOf, type MigrationState, readState } from "../stored.ts";
 import { imagesFrom, imagesOf, newestOfEach, repositoryOf, withoutInitContainers } from "../waiting/images.ts";
-import {
-  awaitedKey,
-  byAwaited,
-  CronJobs,
-  DaemonSets,
-  templateOf,
-  type Waiter,
-  waiterKinds,
-  waits,
-} from "../waiting/wait-for.ts";
-import { childNames, Deployments, isStatefulSet, profileOf, StatefulSets, type Workload } from "../workload.ts";
-import { ReplicaSetOwners } from "./lineage.ts";
+import { awaitedBy, awaitedKey, byAwaited, templateOf, type Waiter, waits } from "../waiting/wait-for.ts";
+import { CronJobs, DaemonSets, Deployments, kindOf, OurConfigMaps, StatefulSets, waiterKinds } from "../watched.ts";
+import { childNames, isStatefulSet, profileOf, type Workload } from "../workload.ts";
 import { revisionOf } from "./marks.ts";
 import { type PassList, withPassList } from "./pass-list.ts";
+import { revisionSource } from "./revisions.ts";
 
 /** Each write has every API server compile the conditions again, so changes are gathered for this long. */
 const gatherMs = 250;
 
-const byController = (object: KubeObject): string[] => [controllerOf(object)?.uid ?? ""];
+interface Listed {
+  readonly workload: Workload;
+  readonly state: MigrationState | undefined;
+  /** For the revisions that are cleared. */
+  readonly entries: readonly string[];
+}
 
 /** Keeps the pass list in the MutatingWebhookConfiguration of this name. */
 export function passListController(name: string): Controller {
@@ -39,11 +36,6 @@ export function passListController(name: string): Controller {
     for: kind,
     watches: [
       related(OurConfigMaps, () => [{ name }]),
-      related(ReplicaSetOwners, (replicaSet, cache) => {
-        const { namespace } = replicaSet.metadata;
-        const deployment = cache.get(Deployments, { namespace, name: controllerOf(replicaSet)?.name ?? "" });
-        return deployment && profileOf(deployment) ? [{ name }] : [];
-      }),
       ...[DaemonSets, CronJobs].map((each) =>
         related<Waiter>(each, (one) => (waits(templateOf(one)) ? [{ name }] : [])),
       ),
@@ -52,10 +44,12 @@ export function passListController(name: string): Controller {
       ),
     ],
     backoff: { minMs: 100, maxMs: 10_000 },
-    async reconcile(found: WebhookConfiguration, { cache, client, log, signal }: Context): Promise<Outcome> {
+    async reconcile(found: WebhookConfiguration, context: Context): Promise<Outcome> {
+      const { cache, client, log, signal } = context;
       await pause(gatherMs, signal);
+      const list = await passListOf(cache, cachedReader(context));
       const { metadata, webhooks = [] } = cache.get(kind, { name }) ?? found;
-      const { hooks, isWhole } = withPassList(webhooks, passListOf(cache));
+      const { hooks, isWhole } = withPassList(webhooks, list);
       if (sameJson(hooks, webhooks)) return done();
       if (!isWhole) log.warn("too many revisions are cleared to list them all; the rest need the webhook to start");
       await client.patch(kind, metadata, "merge", {
@@ -73,38 +67,57 @@ function waitersOf({ kind, metadata }: Workload, cache: Cache): PodTemplate[] {
   return waiterKinds.flatMap((each) => cache.byIndex(each, byAwaited, key)).map(templateOf);
 }
 
-function passListOf(cache: Cache): PassList {
-  const workloads = [...cache.list(Deployments), ...cache.list(StatefulSets)]
-    .map((workload) => ({ workload, waiters: waitersOf(workload, cache), profile: profileOf(workload) }))
-    .filter(({ profile, waiters }) => profile !== undefined || waiters.length > 0)
-    .sort((left, right) => keyOf(left.workload.metadata).localeCompare(keyOf(right.workload.metadata), "en"));
-  const revisions: string[] = [];
+/** The workloads that have opted in or are waited for. The cache lacks those of the latter that are not ours. */
+async function listedWorkloads(cache: Cache, reader: ObjectReader): Promise<Workload[]> {
+  const own = [...cache.list(Deployments), ...cache.list(StatefulSets)].filter(profileOf);
+  const awaited = await Promise.all(
+    waiterKinds
+      .flatMap((kind) => cache.list(kind))
+      .flatMap((waiter) =>
+        awaitedBy(templateOf(waiter)).map((ref) =>
+          reader.get(kindOf(ref), { namespace: waiter.metadata.namespace, name: ref.name }),
+        ),
+      ),
+  );
+  const byUid = new Map([...awaited.flatMap((one) => one ?? []), ...own].map((one) => [one.metadata.uid, one]));
+  const order = ({ kind, metadata }: Workload): string => `${keyOf(metadata)} ${kind}`;
+  return [...byUid.values()].sort((left, right) => order(left).localeCompare(order(right), "en"));
+}
+
+async function passListOf(cache: Cache, reader: ObjectReader): Promise<PassList> {
+  const read = async (workload: Workload): Promise<Listed> => {
+    const ref = { namespace: workload.metadata.namespace, name: childNames(workload).state };
+    const state = profileOf(workload) && contentOf(readState(await reader.get(OurConfigMaps, ref), workload));
+    return { workload, state, entries: await revisionEntries(workload, state?.clearedRevisions ?? [], reader) };
+  };
+  const listed = await Promise.all((await listedWorkloads(cache, reader)).map(read));
   const openfga: string[] = [];
   // A pod that names several workloads passes only if one expression has them all, so a namespace is kept together.
   const byNamespace = new Map<string | undefined, string[]>();
-  for (const { workload, waiters, profile } of workloads) {
+  for (const { workload, state } of listed) {
     const { kind, metadata } = workload;
     const { namespace, name } = metadata;
-    const found = cache.get(OurConfigMaps, { namespace, name: childNames(workload).state });
-    const state = profile && contentOf(readState(found, workload));
-    if (state?.clearedRevisions !== undefined) {
-      revisions.push(...revisionEntries(workload, state.clearedRevisions, cache));
-      if (profile?.name === "openfga") openfga.push(`${namespace} ${name}`);
-    }
+    const [profile, waiters] = [profileOf(workload), waitersOf(workload, cache)];
+    if (state?.clearedRevisions !== undefined && profile?.name === "openfga") openfga.push(`${namespace} ${name}`);
     const clearances = profile === undefined ? whileServing(workload, waiters) : recentClearances(state, waiters);
     const entries = byNamespace.get(namespace) ?? [];
     byNamespace.set(namespace, entries);
     entries.push(...clearances.map((one) => `${awaitedKey(namespace, { kind, name })} ${one}`));
   }
-  return { revisions, openfga, waiters: [...byNamespace.values()] };
+  return { revisions: listed.flatMap(({ entries }) => entries), openfga, waiters: [...byNamespace.values()] };
 }
 
 /** By UID, so that a workload that is created again starts with nothing cleared. */
-function revisionEntries(workload: Workload, cleared: readonly string[], cache: Cache): string[] {
+async function revisionEntries(
+  workload: Workload,
+  cleared: readonly string[],
+  reader: ObjectReader,
+): Promise<string[]> {
   const { uid } = workload.metadata;
   if (isStatefulSet(workload)) return cleared.map((revision) => `${uid} ${revision}`);
-  return cache
-    .byIndex(ReplicaSetOwners, byController, uid)
+  const replicaSets = cleared.length > 0 ? await reader.list(revisionSource(workload)) : [];
+  return (replicaSets ?? [])
+    .filter((replicaSet) => controllerOf(replicaSet)?.uid === uid)
     .filter(({ metadata }) => cleared.includes(revisionOf(workload.kind, metadata.labels) ?? ""))
     .map(({ metadata }) => `${metadata.uid} `)
     .sort();

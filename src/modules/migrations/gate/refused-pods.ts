@@ -4,28 +4,24 @@
  */
 import { ignoring } from "../../../kube/errors.ts";
 import { ReplicaSet } from "../../../kube/kinds.ts";
-import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
+import { controllerOf } from "../../../kube/objects.ts";
 import { type Context, type Controller, defineController } from "../../../runtime/controller.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
-import type { Condition } from "../../../runtime/status.ts";
-import { conditionOf } from "../conditions.ts";
-import { Deployments, podQuery, type Workload } from "../workload.ts";
+import { refusedPodsCondition } from "../conditions.ts";
+import { Deployments } from "../watched.ts";
+import { podQuery, type Workload } from "../workload.ts";
 
 const everyMs = 10_000;
-
-function refusalOf(object: KubeObject): Condition | undefined {
-  const failure = conditionOf(object, "ReplicaFailure");
-  return failure?.message?.includes(".migration-gate.keelson.dev") ? failure : undefined;
-}
 
 export function refusedPodsController(): Controller {
   return defineController({ name: "migration-refused-pods", for: Deployments, reconcile });
 }
 
 async function reconcile(deployment: Workload, { client }: Context): Promise<Outcome> {
-  if (refusalOf(deployment) === undefined) return done();
+  if (refusedPodsCondition(deployment) === undefined) return done();
   for (const replicaSet of await client.list(ReplicaSet, podQuery(deployment))) {
-    const refusal = controllerOf(replicaSet)?.uid === deployment.metadata.uid ? refusalOf(replicaSet) : undefined;
+    const refusal =
+      controllerOf(replicaSet)?.uid === deployment.metadata.uid ? refusedPodsCondition(replicaSet) : undefined;
     // A recent refusal is about to be retried anyway, and answering each one at once would make a loop.
     if (refusal === undefined || Date.now() - Date.parse(refusal.lastTransitionTime) < everyMs) continue;
     const patch = { status: { conditions: [{ type: refusal.type, $patch: "delete" }] } };

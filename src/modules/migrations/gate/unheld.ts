@@ -5,7 +5,7 @@ import type { Wanted } from "../plan.ts";
 import { isTerminal } from "../progress.ts";
 import { contentOf, type Report } from "../stored.ts";
 import { isSameImage } from "../waiting/images.ts";
-import { type GateMode, gateLabel, gateLabelOf, isHeld } from "./marks.ts";
+import { type GateMode, gateLabel, gateLabelOf, heldReason, isHeld } from "./marks.ts";
 
 /** Why the pods of this template cannot be held, if they cannot. */
 export function whyNotHoldable(template: PodTemplate, gate: GateMode | undefined): string | undefined {
@@ -43,6 +43,6 @@ function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: Wante
 
 /** For a report that new pods should be waiting behind. */
 export function withUnheld(report: Report, unheld: string | undefined): Report {
-  if (unheld === undefined || report.phase === "Succeeded") return report;
+  if (unheld === undefined || report.phase === "Succeeded" || report.reason === heldReason) return report;
   return { ...report, message: `${report.message}. New pods are not held: ${unheld}` };
 }

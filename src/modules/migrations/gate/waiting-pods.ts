@@ -25,13 +25,14 @@ const withdrawnMs = 5000;
 
 /** Resolves to `undefined` once the pod may start, with that written down. `held` are those of its namespace. */
 export async function admitWaiter(pod: Pod, held: readonly Pod[], context: Context): Promise<Outcome | undefined> {
-  const { cache, client } = context;
+  const { client } = context;
+  const reader = cachedReader(context);
   const oldest = oldestAlike(pod, held);
-  const judge = async (reader: ObjectGetter): Promise<TimedReport & { awaited: Awaited[] }> => {
-    const awaited = await findAwaited(awaitedBy(pod), pod.metadata.namespace, undefined, reader);
+  const judge = async (getter: ObjectGetter): Promise<TimedReport & { awaited: Awaited[] }> => {
+    const awaited = await findAwaited(awaitedBy(pod), pod.metadata.namespace, undefined, getter);
     return { ...waiterReport(oldest, awaited, undefined, Date.now()), awaited };
   };
-  let verdict = await judge(cache);
+  let verdict = await judge(reader);
   const clearances = clearancesOf(pod);
   if (verdict.report.phase === "Succeeded" && !verdict.awaited.every((one) => isLetGo(clearances, one))) {
     const earlyMs = Date.parse(pod.metadata.creationTimestamp) + arrivalMs - Date.now();
@@ -39,7 +40,6 @@ export async function admitWaiter(pod: Pod, held: readonly Pod[], context: Conte
     verdict = await judge(client);
   }
   const { report, forMs, awaited } = verdict;
-  const reader = cachedReader(context);
   const job = await ownerOf(pod, Job, reader);
   if (job !== undefined) await writeConditions(client, job, report);
   if (report.phase === "Succeeded") {

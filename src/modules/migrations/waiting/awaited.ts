@@ -5,6 +5,7 @@ import { versionOf } from "../identity.ts";
 import { ownOrEarlier } from "../inheritance.ts";
 import { anySettings, type Plan, planFor, type Wanted } from "../plan.ts";
 import { isCleared } from "../record.ts";
+import { reportedRefusal } from "../refusals.ts";
 import { isStuck } from "../report.ts";
 import { isAvailable, isServing } from "../rollout.ts";
 import { contentOf, type MigrationRecord, type MigrationState, readRecord, readState } from "../stored.ts";
@@ -169,9 +170,10 @@ function releaseWait({ title, image: theirs, retired }: Target, image: string): 
   return { reason: "AwaitingRelease", message, patienceMs: releaseMs };
 }
 
-function migrationWait({ title, plan, image, state }: Target): Wait {
+function migrationWait({ title, workload, plan, image, state }: Target): Wait {
   const isCurrent = plan.is === "wanted" && state?.id === plan.identity.id;
-  const cause = plan.is === "invalid" ? plan.problem : isCurrent && isStuck(state) ? state.message : undefined;
+  const stuck = reportedRefusal(workload, state) ?? (isCurrent && isStuck(state) ? state : undefined);
+  const cause = plan.is === "invalid" ? plan.problem : stuck?.message;
   if (cause !== undefined)
     return {
       reason: "AwaitedMigrationStuck",

@@ -1,4 +1,5 @@
 /** Keeps the conditions of workloads that wait. The gate is what holds their pods. */
+
 import type { DaemonSet } from "../../../kube/kinds.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import type { Cache, Watched } from "../../../runtime/cache.ts";
@@ -12,15 +13,17 @@ import {
 import { done, type Outcome } from "../../../runtime/outcome.ts";
 import type { Outlook } from "../../../runtime/outlook.ts";
 import { conditionOf, writeConditions } from "../conditions.ts";
-import { OurConfigMaps, parentsOf } from "../find.ts";
+import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";
 import { waiterOutlook } from "../outlook.ts";
 import type { Settings } from "../plan.ts";
-import { Deployments, StatefulSets, type Workload } from "../workload.ts";
+import { cachedReader } from "../reader.ts";
+import { DaemonSets, Deployments, OurConfigMaps, StatefulSets } from "../watched.ts";
+import type { Workload } from "../workload.ts";
 import { findAwaitedBy } from "./find.ts";
 import { meansToWait } from "./mistakes.ts";
 import { rememberRunning } from "./remember.ts";
-import { hasStarted, waiterReport } from "./report.ts";
-import { awaitedBy, awaitedKey, byAwaited, DaemonSets, type Waiter } from "./wait-for.ts";
+import { hasStarted, waiterHoldup, waiterReport } from "./report.ts";
+import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "./wait-for.ts";
 
 /** Runs the objects of `kind` again when a workload that they wait for, or what is stored about it, changes. */
 export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
@@ -41,18 +44,21 @@ export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
 export async function reconcileWaiter(
   waiter: Workload | DaemonSet,
   { gate }: Settings,
-  { cache, client, notify }: Context,
+  context: Context,
   outlooks: Map<string, Outlook>,
 ): Promise<Outcome> {
+  const { cache, client, notify } = context;
   const { metadata, spec } = waiter;
   if (!meansToWait(waiter) || metadata.deletionTimestamp !== undefined) {
     outlooks.delete(keyOf(metadata));
     await writeConditions(client, waiter, undefined);
     return done();
   }
-  const awaited = await findAwaitedBy(waiter, awaitedBy(spec.template), cache);
-  const { report, forMs } = waiterReport(waiter, awaited, gate, Date.now());
-  outlooks.set(keyOf(metadata), waiterOutlook(report));
+  const awaited = await findAwaitedBy(waiter, awaitedBy(spec.template), cachedReader(context));
+  const waited = waiterReport(waiter, awaited, gate, Date.now());
+  const holdup = waiterHoldup(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
+  const report = holdup?.report.phase === "Blocked" ? holdup.report : waited.report;
+  outlooks.set(keyOf(metadata), waiterOutlook(holdup?.report ?? report));
   if (report.phase === "Blocked" && conditionOf(waiter, "Migrated")?.status !== "False")
     notify({
       type: "Warning",
@@ -62,7 +68,7 @@ export async function reconcileWaiter(
     });
   await writeConditions(client, waiter, report);
   if (report.phase === "Succeeded" && hasStarted(waiter)) await rememberRunning(client, waiter, awaited);
-  return done(forMs);
+  return done((holdup ?? waited).forMs);
 }
 
 export function daemonSetController(settings: Settings): Controller {
@@ -70,7 +76,7 @@ export function daemonSetController(settings: Settings): Controller {
   return defineController({
     name: "migration-daemonset",
     for: DaemonSets,
-    watches: awaitedRelations(DaemonSets),
+    watches: [...awaitedRelations(DaemonSets), heldPodRelation(DaemonSets)],
     backoff: { minMs: 100, maxMs: 60_000 },
     reconcile: (daemonSet, context) => reconcileWaiter(daemonSet, settings, context, outlooks),
     outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),

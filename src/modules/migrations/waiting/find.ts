@@ -1,9 +1,9 @@
 import type { KubeObject } from "../../../kube/objects.ts";
-import { OurConfigMaps } from "../find.ts";
 import type { ObjectGetter, ObjectReader } from "../reader.ts";
-import { childNames, kindOf, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../workload.ts";
+import { kindOf, OurConfigMaps, waiterKinds } from "../watched.ts";
+import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../workload.ts";
 import type { Awaited } from "./awaited.ts";
-import { awaitedBy, awaitedKey, byAwaited, type Waiter, waiterKinds } from "./wait-for.ts";
+import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "./wait-for.ts";
 
 /** The workloads that `refs` name. `self`, as `deployment/NAME`, is the one that names them, if it can be named too. */
 export function findAwaited(

@@ -1,10 +1,13 @@
 /** How a workload stands that has no migration of its own and waits for another's. */
-import type { DaemonSet } from "../../../kube/kinds.ts";
-import { conditionOf } from "../conditions.ts";
-import type { GateMode } from "../gate/marks.ts";
+
+import type { DaemonSet, Pod } from "../../../kube/kinds.ts";
+import { conditionOf, currentCondition } from "../conditions.ts";
+import { clearedAmong, type Holdup, holdupOf } from "../gate/held-pods.ts";
+import { type GateMode, heldReason } from "../gate/marks.ts";
 import { whyNotHoldable, withUnheld } from "../gate/unheld.ts";
 import { overdueAfter, say, type TimedReport } from "../report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../rollout.ts";
+import type { Report } from "../stored.ts";
 import { profileOf, refText, type Workload } from "../workload.ts";
 import { type Awaited, isLetGo, podWait, type Wait } from "./awaited.ts";
 import { clearancesOf, imagesOf } from "./images.ts";
@@ -37,6 +40,19 @@ export function waiterReport(
   return overdueAfter(wait.patienceMs, told, waitingSinceMs(waiter, { ...wait, ...told }, nowMs), nowMs);
 }
 
+/** For a workload that `report` says is cleared, and of which some pods are held all the same. */
+export function waiterHoldup(
+  waiter: Workload | DaemonSet,
+  report: Report,
+  heldPods: readonly Pod[],
+  nowMs: number,
+): Holdup | undefined {
+  if (report.phase !== "Succeeded") return undefined;
+  const condition = currentCondition(waiter);
+  const clearedMs = condition?.status === "True" ? Date.parse(condition.lastTransitionTime) : nowMs;
+  return holdupOf(clearedAmong(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
+}
+
 /** Whether a pod of a workload's present template is available. */
 export function hasStarted(waiter: Waiter): boolean {
   const rollout = waiter.apiVersion === "apps/v1" ? rolloutOf(waiter as Workload | DaemonSet) : undefined;
@@ -55,9 +71,8 @@ function hasBeenLetGo(waiter: Waiter, awaited: Awaited): boolean {
 /** A workload's condition says that its pods are held, for the spec that it has now, but not since when. */
 function heldSinceMs(waiter: Waiter): number | undefined {
   if (waiter.kind === "Pod") return Date.parse(waiter.metadata.creationTimestamp);
-  const condition = conditionOf(waiter, "Migrated");
-  const isCurrent = conditionOf(waiter, "MigrationObserved")?.message === String(waiter.metadata.generation);
-  return isCurrent && condition !== undefined && condition.status !== "True" ? 0 : undefined;
+  const condition = currentCondition(waiter);
+  return condition !== undefined && condition.status !== "True" && condition.reason !== heldReason ? 0 : undefined;
 }
 
 /** A waiting workload has no state, so its condition is the clock. */

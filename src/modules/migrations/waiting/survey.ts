@@ -1,20 +1,22 @@
 /** The workloads that wait for others, for `keelson status`. */
+
 import type { Client } from "../../../kube/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, DaemonSet, Job, Pod } from "../../../kube/kinds.ts";
 import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import type { Watched } from "../../../runtime/cache.ts";
 import { conditionOf } from "../conditions.ts";
+import { liveHeldPods } from "../find.ts";
 import { lineageOf } from "../gate/lineage.ts";
 import { isHeld } from "../gate/marks.ts";
 import { type Surveyed, waiterOutlook } from "../outlook.ts";
 import { jobCondition } from "../progress.ts";
 import type { ObjectGetter } from "../reader.ts";
-import { contentOf, readState } from "../stored.ts";
-import { refText } from "../workload.ts";
+import { contentOf, type Report, readState } from "../stored.ts";
+import { refText, type Workload } from "../workload.ts";
 import { findAwaitedBy } from "./find.ts";
 import { meansToWait } from "./mistakes.ts";
-import { waiterReport } from "./report.ts";
+import { waiterHoldup, waiterReport } from "./report.ts";
 import { awaitedBy, templateOf, type Waiter } from "./wait-for.ts";
 
 /** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
@@ -52,6 +54,12 @@ async function hasRowOfItsOwn(waiter: Waiter, client: Client): Promise<boolean> 
   return lineage === "none" || lineage === "orphan";
 }
 
+async function withHoldup(client: Client, waiter: Waiter, report: Report): Promise<Report> {
+  if (waiter.apiVersion !== "apps/v1" || report.phase !== "Succeeded") return report;
+  const workload = waiter as Workload | DaemonSet;
+  return waiterHoldup(workload, report, await liveHeldPods(workload, client), Date.now())?.report ?? report;
+}
+
 export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Promise<Surveyed[]> {
   const reader = remembering(client);
   const waiters = candidates.filter((one) => meansToWait(one) && one.metadata.deletionTimestamp === undefined);
@@ -62,7 +70,8 @@ export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Pr
       const gate = awaited
         .map(({ state, workload }) => workload && contentOf(readState(state, workload))?.gate)
         .find(Boolean);
-      const { report } = waiterReport(object, awaited, gate, Date.now());
+      const { report: waited } = waiterReport(object, awaited, gate, Date.now());
+      const report = await withHoldup(client, object, waited);
       return { object, outlook: waiterOutlook(report), waitsFor: refs.map(refText) };
     }),
   );

@@ -1,9 +1,8 @@
 /** The annotation by which pods, or a migration, wait for another workload. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { headBytes } from "../../../formats/text.ts";
-import { CronJob, DaemonSet, type Job, type Pod, type PodTemplate } from "../../../kube/kinds.ts";
-import type { Watched } from "../../../runtime/cache.ts";
-import { Deployments, refText, StatefulSets, type Workload, type WorkloadRef } from "../workload.ts";
+import { CronJob, type DaemonSet, type Job, type Pod, type PodTemplate } from "../../../kube/kinds.ts";
+import { refText, type Workload, type WorkloadRef } from "../workload.ts";
 
 export const waitForKey = "keelson.dev/migration-wait-for";
 /** What stands between two names. It includes JSON's punctuation, since the other lists are written that way. */
@@ -12,11 +11,6 @@ const maxNames = 16;
 
 /** Whatever has, or is, a pod that can wait. */
 export type Waiter = Workload | DaemonSet | Job | CronJob | Pod;
-
-export const DaemonSets: Watched<DaemonSet> = { ...DaemonSet, optional: true };
-export const CronJobs: Watched<CronJob> = { ...CronJob, optional: true };
-/** The waiters that make pod after pod. */
-export const waiterKinds: readonly Watched<Waiter>[] = [Deployments, StatefulSets, DaemonSets, CronJobs];
 
 /** The workloads that the annotation's value names, or what is wrong with it. */
 export function parseWaitFor(text = ""): WorkloadRef[] | string {

@@ -1,0 +1,64 @@
+/** Writes that keep being refused, and how that is told. */
+
+import { escapeControls, headBytes } from "../../formats/text.ts";
+import { ApiError } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { type Backoff, backoffMs } from "../../kube/timing.ts";
+import { NotStoredError } from "../../runtime/refusals.ts";
+import { currentCondition } from "./conditions.ts";
+import { redact } from "./redact.ts";
+import { say } from "./report.ts";
+import type { MigrationState, Report } from "./stored.ts";
+
+export const refusedReason = "MigrationWriteRefused";
+export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
+
+/** How long such an error must last to be reported, or `undefined` if it is no refusal. */
+function patienceMs(error: unknown): number | undefined {
+  if (error instanceof NotStoredError) return 0;
+  if (!(error instanceof ApiError)) return undefined;
+  // A new quota refuses everything until its usage has been counted.
+  if ([400, 403, 413, 422].includes(error.code)) return 1000;
+  // Such as from a webhook that does not answer.
+  return error.code >= 500 ? 30_000 : undefined;
+}
+
+/** The refusals of one workload's writes since one last went through. */
+export class Refusals {
+  #first: { readonly atMs: number; count: number } | undefined;
+  #told: { readonly atMs: number; readonly message: string } | undefined;
+  #heldUntilMs = 0;
+
+  /** The report, if the error is a refusal that has lasted. */
+  note(error: unknown, nowMs: number): Report | undefined {
+    const patience = patienceMs(error);
+    if (patience === undefined) return undefined;
+    this.#first ??= { atMs: nowMs, count: 0 };
+    if (error instanceof NotStoredError) this.#heldUntilMs = nowMs + backoffMs(backoff, this.#first.count++);
+    if (nowMs - this.#first.atMs < patience) return undefined;
+    // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
+    if (this.#told === undefined || nowMs - this.#told.atMs >= backoff.maxMs) {
+      const message = headBytes(`Keelson cannot ${escapeControls(redact((error as Error).message))}`, 1024);
+      this.#told = { atMs: nowMs, message };
+    }
+    return say("Blocked", refusedReason, this.#told.message);
+  }
+
+  clear(): void {
+    this.#first = undefined;
+    this.#told = undefined;
+  }
+
+  /** An altered write is a change, which wakes the workload at once. This is what is left of its back-off. */
+  holdMs(nowMs: number): number {
+    return this.#heldUntilMs - nowMs;
+  }
+}
+
+/** The refusal that the operator reports for the workload as it is now. Either place can be the one that is refused. */
+export function reportedRefusal(workload: KubeObject, state: MigrationState | undefined): Report | undefined {
+  const condition = currentCondition(workload);
+  const stored = state?.refusedGeneration === workload.metadata.generation ? state?.refusal : undefined;
+  const message = condition?.reason === refusedReason ? condition.message : stored;
+  return message === undefined ? undefined : say("Blocked", refusedReason, message);
+}
