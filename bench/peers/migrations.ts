@@ -11,7 +11,7 @@ import { drawChart, type Pair } from "../chart.ts";
 import { first, nameOf, storeCopies } from "../copies.ts";
 import { distantKubeconfig } from "../distance.ts";
 import { deployment } from "../objects.ts";
-import { report, reportGrowth, rounded } from "../report.ts";
+import { median, report, reportGrowth, reportRatios, rounded } from "../report.ts";
 import { forEach, type Rig, type Started, withRig } from "../rig.ts";
 import { peer, type Settings } from "../settings.ts";
 import { cpuMs, peakMiB, requestsOf } from "../usage.ts";
@@ -26,13 +26,15 @@ interface Cost {
   readonly peakMiB: number;
 }
 
+const runs = 3;
 const partOf = { "app.kubernetes.io/part-of": "openfga" };
 
 /** Resolves to its requests so far, once it has stopped making them. */
 async function settledRequests(operator: Started, signal: AbortSignal): Promise<number> {
   const probe = async (): Promise<number | false> => {
     const before = await requestsOf(operator);
-    await pause(1000, signal);
+    // Keelson announces the last Jobs of a burst a second after it.
+    await pause(2000, signal);
     return before === (await requestsOf(operator)) && before;
   };
   return until("the operator to rest", probe, { signal, timeoutMs: 600_000 });
@@ -87,6 +89,17 @@ async function measure(rig: Rig, count: number, start: (flag: string) => Promise
   return cost;
 }
 
+function medianCost(costs: readonly Cost[]): Cost {
+  const of = (figure: keyof Cost): number => median(costs.map((cost) => cost[figure]));
+  return {
+    seconds: of("seconds"),
+    requests: of("requests"),
+    cpuMs: of("cpuMs"),
+    serverCpuMs: of("serverCpuMs"),
+    peakMiB: of("peakMiB"),
+  };
+}
+
 export async function besideOpenfga(settings: Settings): Promise<void> {
   const path = peer(settings, "openfga-operator");
   const keelson = (rig: Rig, count: number, env?: NodeJS.ProcessEnv): Promise<Cost> =>
@@ -97,22 +110,27 @@ export async function besideOpenfga(settings: Settings): Promise<void> {
   const costs: Cost[] = [];
   for (const roundTripMs of [0, 10]) {
     const where = roundTripMs === 0 ? "on loopback" : `${roundTripMs} ms from the API server`;
-    await withRig(settings.signal, async (rig) => {
-      const env = roundTripMs === 0 ? {} : { KUBECONFIG: await distantKubeconfig(rig, roundTripMs) };
-      const ours = await keelson(rig, 1000, env);
-      costs.push(ours);
-      report(`Keelson, ${where}`, told(ours));
-      if (path === undefined) return;
-      const theirs = await measure(rig, 1000, (flag) => rig.operator([path, flag], env));
-      const ratio = ours.seconds / theirs.seconds;
-      report(`OpenFGA's operator, ${where}`, told(theirs));
-      report("Keelson's time", `${rounded(ratio)} times as long`, { text: "no slower", met: ratio <= 1 });
-      pairs.push({
-        title: `Time until 1,000 Jobs exist, ${where}`,
-        unit: "s",
-        ours: ours.seconds,
-        theirs: theirs.seconds,
+    const [ours, theirs]: [Cost[], Cost[]] = [[], []];
+    for (let run = 0; run < runs; run++) {
+      await withRig(settings.signal, async (rig) => {
+        const env = roundTripMs === 0 ? {} : { KUBECONFIG: await distantKubeconfig(rig, roundTripMs) };
+        ours.push(await keelson(rig, 1000, env));
+        if (path !== undefined) theirs.push(await measure(rig, 1000, (flag) => rig.operator([path, flag], env)));
       });
+    }
+    costs.push(medianCost(ours));
+    report(`Keelson, ${where}`, told(medianCost(ours)));
+    if (path === undefined) continue;
+    report(`OpenFGA's operator, ${where}`, told(medianCost(theirs)));
+    const ratios = (figure: keyof Cost): number[] =>
+      ours.map((cost, run) => cost[figure] / (theirs[run]?.[figure] ?? Number.NaN));
+    reportRatios("Keelson's time", ratios("seconds"), { is: "at most", ratio: roundTripMs === 0 ? 1 : 0.5 });
+    reportRatios("Keelson's peak RSS", ratios("peakMiB"), { is: "at most", ratio: 1 });
+    pairs.push({
+      title: `Time until 1,000 Jobs exist, ${where}`,
+      unit: "s",
+      ours: medianCost(ours).seconds,
+      theirs: medianCost(theirs).seconds,
     });
   }
   if (path !== undefined) await drawChart(settings, "migrations", "OpenFGA's operator", pairs);

@@ -4,6 +4,7 @@ import { escapeControls, headBytes } from "../../formats/text.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
 import { Job } from "../../kube/kinds.ts";
+import type { Manifest } from "../../kube/objects.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { done, type Outcome, retry } from "../../runtime/outcome.ts";
 import type { Decision } from "./decide.ts";
@@ -92,18 +93,27 @@ async function takeStep(
     }
     case "createJob": {
       await checkRecordable(client, publisher, step.job as Job);
-      context.onJob(step.job as Job);
-      const created = await client.create(Job, step.job, { strict: true }).catch(asRefusal);
+      const created = await createJob(step.job, context).catch(asRefusal);
       if (created instanceof ApiError) {
         await publisher.publish({ ...decision, report: refusalReport(observed, created) });
         return retry();
       }
-      context.onJob(created);
-      log.info({ job: created.metadata.name }, "Job created");
       await publisher.publish(decision, created);
       return done();
     }
   }
+}
+
+/** Fails with 409 if a Job of that name exists, which is what keeps two from overlapping. */
+export async function createJob(
+  job: Manifest<Job>,
+  { client, log, onJob }: Pick<Acting, "client" | "log" | "onJob">,
+): Promise<Job> {
+  onJob(job as Job);
+  const created = await client.create(Job, job, { strict: true });
+  onJob(created);
+  log.info({ job: created.metadata.name }, "Job created");
+  return created;
 }
 
 /** Fails with 409 if the Job has changed since it was read. */

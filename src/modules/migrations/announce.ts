@@ -69,13 +69,16 @@ export function announce(
     step.do !== "record" &&
     plan.is === "wanted" &&
     isCleared(plan, contentOf(observed.record));
+  // A Job that was never announced shows a release that the state has missed.
+  const hasMoved =
+    before?.id !== id || (job !== undefined && jobUid !== before?.jobUid && jobOrigin(job).identity.id !== id);
   const isBehind = reason === "AwaitingTurn" || reason === "SameMigrationFailed";
   const twinIds = isBehind && id ? [...new Set([...(before?.twinIds ?? []), id])].slice(-5) : before?.twinIds;
   const state: MigrationState = {
     ...report,
     id,
     since: (before?.reason === reason && before.id === id && before.since) || timestamp(nowMs),
-    returnedAt: before?.id === id ? before?.returnedAt : hasReturned ? timestamp(nowMs) : undefined,
+    returnedAt: hasMoved ? (hasReturned ? timestamp(nowMs) : undefined) : before?.returnedAt,
     twinIds: job !== undefined || phase === "Succeeded" ? undefined : twinIds,
     blockedGeneration: phase === "Blocked" ? workload.metadata.generation : undefined,
     refusal: before?.refusal,

@@ -1,4 +1,5 @@
 import type { Module } from "../../runtime/module.ts";
+import { Burst } from "./burst.ts";
 import { migrationController } from "./controller.ts";
 import { orphanController } from "./orphans.ts";
 import type { Settings } from "./plan.ts";
@@ -22,8 +23,8 @@ export function migrations(given: Settings): Module {
       const shared = { turns: new Turns(), uncached: new UncachedJobs(), events: new StartEvents() };
       return {
         controllers: [
-          migrationController("migration", Deployments, settings, shared),
-          migrationController("migration-statefulset", StatefulSets, settings, shared),
+          migrationController("migration", Deployments, settings, { ...shared, burst: new Burst() }),
+          migrationController("migration-statefulset", StatefulSets, settings, { ...shared, burst: new Burst() }),
           daemonSetController(settings),
           orphanController(),
         ],

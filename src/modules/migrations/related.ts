@@ -1,6 +1,7 @@
 import { type Job, Pod } from "../../kube/kinds.ts";
 import { pendingAfterRun } from "./after.ts";
 import type { Observed, Related } from "./observe.ts";
+import type { Wanted } from "./plan.ts";
 import type { ObjectReader } from "./reader.ts";
 import { isCleared } from "./record.ts";
 import { contentOf } from "./stored.ts";
@@ -9,6 +10,11 @@ import { hasClearancesAhead } from "./waiting/clearances.ts";
 import { findAwaitedBy, findWaiters } from "./waiting/find.ts";
 import { awaitedPods } from "./watched.ts";
 import { childNames, podQuery } from "./workload.ts";
+
+/** The identities whose Jobs, in other workloads, come before this one's. */
+export function twinIdsOf({ record, state }: Observed, plan: Wanted): string[] {
+  return [...new Set([plan.identity.id, contentOf(record)?.id ?? [], contentOf(state)?.twinIds ?? []].flat())];
+}
 
 /** Adds what the decision on `observed` depends on beside its own objects. `jobsOf` finds the Jobs of some identities. */
 export async function withRelated(
@@ -19,13 +25,12 @@ export async function withRelated(
   const { workload, plan, job } = observed;
   if (plan.is === "off") return observed;
   const record = contentOf(observed.record);
-  const state = contentOf(observed.state);
   const isMigrated = plan.is === "wanted" && isCleared(plan, record);
   const needsAfter = pendingAfterRun(plan, record) !== undefined;
   const needsJob = plan.is === "wanted" && job === undefined && (!isMigrated || needsAfter);
   const [awaited, jobs, appPods, waiters, allPods] = await Promise.all([
     findAwaitedBy(workload, plan.is === "wanted" ? plan.wishes.waitFor : [], reader),
-    needsJob ? jobsOf([...new Set([plan.identity.id, record?.id ?? [], state?.twinIds ?? []].flat())]) : undefined,
+    needsJob ? jobsOf(twinIdsOf(observed, plan)) : undefined,
     !isMigrated && workload.status?.replicas ? reader.list({ ...Pod, ...podQuery(workload) }) : undefined,
     needsAfter || hasClearancesAhead(observed) ? findWaiters(workload, reader) : undefined,
     needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace, trim: awaitedPods }) : undefined,
