@@ -101,17 +101,25 @@ export function markText(
   fields: Fields & Pick<Mark, "spilled">,
 ): string {
   const standing = { type, created, row, letsGo, revision, retain, orphaned, ancestors };
-  return JSON.stringify({ version: 2, kind, namespace, name, uid, ...standing, ...fields });
+  const mark = { version: 2, kind, namespace, name, uid, ...standing, ...fields } as Mark;
+  lastMade = { text: JSON.stringify(mark), mark };
+  return lastMade.text;
 }
 
-/** One reconcile asks for the same mark several times. */
-let lastRead: { readonly text: string; readonly mark: Mark } | undefined;
+interface Parsed {
+  readonly text: string;
+  readonly mark: Mark;
+}
+
+/** One reconcile asks for the same mark several times, and then for the one that it has written. */
+let lastRead: Parsed | undefined;
+let lastMade: Parsed | undefined;
 
 /** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
 export function markOn(object: KubeObject, key: string): Mark | undefined {
   const text = object.metadata.annotations?.[key];
   if (text === undefined) return undefined;
-  if (text !== lastRead?.text) lastRead = { text, mark: parseMark(text, key) };
+  if (text !== lastRead?.text) lastRead = text === lastMade?.text ? lastMade : { text, mark: parseMark(text, key) };
   const { mark } = lastRead;
   const { namespace, name, uid } = object.metadata;
   const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;

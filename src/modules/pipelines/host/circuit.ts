@@ -56,6 +56,7 @@ export class Circuit {
   readonly linked: Linked;
   readonly dataflow: Dataflow | undefined;
   readonly sinks: readonly (NativeSink | ViewSink)[];
+  readonly nativeSinks: readonly NativeSink[];
   readonly #options: CircuitOptions;
   readonly #feeds: readonly Feed[];
   /** For each native target, held until the batch ends, so that only its net effect is written. */
@@ -77,7 +78,7 @@ export class Circuit {
     const { clock } = surroundings;
     this.#options = options;
     this.linked = linked;
-    this.sinks = [];
+    this.nativeSinks = [];
     this.#rowsHolder = {
       bytes: () => this.dataflow?.bytes ?? 0,
       isStarting: () => !this.#hasRun,
@@ -91,16 +92,15 @@ export class Circuit {
     this.dataflow = linked.program?.start({ nowMs: clock.nowMs, random: clock.random, budget, makeRoom });
     this.#feeds = wiring.sources.map((source, index) => this.#feedFor(source, index));
     this.sinks = wiring.targets.map((target, index) => this.#sinkFor(target, index));
+    this.nativeSinks = this.sinks.filter((sink) => sink instanceof NativeSink);
     this.#held = this.sinks.map(() => new Map());
   }
 
-  get nativeSinks(): NativeSink[] {
-    return this.sinks.filter((sink) => sink instanceof NativeSink);
-  }
-
   get trouble(): Trouble | undefined {
-    const all = [...this.#feeds.map(({ trouble }) => trouble), ...this.nativeSinks.map(({ watch }) => watch.trouble)];
-    return this.#eviction ?? all.find((trouble) => trouble?.is === "stopped") ?? all.find(Boolean);
+    let gravest = this.#eviction;
+    for (const { trouble } of this.#feeds) gravest = graver(gravest, trouble);
+    for (const { watch } of this.nativeSinks) gravest = graver(gravest, watch.trouble);
+    return gravest;
   }
 
   get isUnserved(): boolean {
@@ -276,6 +276,7 @@ export class Circuit {
       return new ViewFeed(wiring, (key) => (isSensitive() ? `#${digester(operator.digestKey)(key)}` : key), wake);
     const { namespace } = wiring;
     const inScope = scope === "all" ? [namespace] : scope.filter((one) => namespace === undefined || one === namespace);
+    const ownTarget = linked.targets.find((target) => sameJson(target, resource));
     return new NativeFeed({
       wiring,
       resource,
@@ -291,7 +292,7 @@ export class Circuit {
         ),
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: linked.program?.readsManagedFields(index) ?? false,
-      remembers: linked.targets.some((target) => sameJson(target, resource)),
+      remembers: ownTarget !== undefined,
       readsViews: this.#options.wiring.viewsRead.length > 0,
       markKey: markKey(operator.name, this.#options.wiring.name),
       decodesSecrets: dialect.decodesSecrets,
@@ -300,7 +301,7 @@ export class Circuit {
         const { object } = change;
         if (change.type !== "added")
           this.#heardOfEdit ||= this.#options.awaitsEdit(change.type === "modified" ? change.previous : object);
-        const sink = this.nativeSinks.find((one) => sameJson(one.resource, resource));
+        const sink = this.nativeSinks.find((one) => one.resource === ownTarget);
         if (counts && !sink?.isEcho(object)) this.#hasForeignNews = true;
         sink?.heardOf(keyOf(object.metadata));
         if (counts) wake();
@@ -382,4 +383,8 @@ export class Circuit {
       enqueue: (key, priority) => surroundings.enqueue(targetKey(String(serial), `${index} ${key}`), priority),
     });
   }
+}
+
+function graver(first: Trouble | undefined, second: Trouble | undefined): Trouble | undefined {
+  return first?.is !== "stopped" && second?.is === "stopped" ? second : (first ?? second);
 }

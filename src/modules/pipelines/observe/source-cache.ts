@@ -181,20 +181,25 @@ export class SourceCache {
     const { type, object } = change;
     const [before, after] =
       type === "deleted" ? [object, undefined] : [type === "modified" ? change.previous : undefined, object];
-    this.#setArriving(keyOf(object.metadata), undefined);
+    const key = keyOf(object.metadata);
+    this.#setArriving(key, undefined);
     this.#charge(bytesOf(after) - bytesOf(before));
     this.#tell(change);
-    if ([...this.#readers.keys()].some(({ missing }) => missing.has(keyOf(object.metadata)))) this.refill.start();
+    if (this.#isMissing(key)) this.refill.start();
   }
 
   #refilled(object: Stored): void {
     const key = keyOf(object.metadata);
-    const isMissing = (): boolean => [...this.#readers.keys()].some(({ missing }) => missing.has(key));
-    const kept = isMissing() ? this.#admit(key, object) : undefined;
+    const kept = this.#isMissing(key) ? this.#admit(key, object) : undefined;
     const previous = this.get(key);
-    if (kept === undefined || previous === undefined || !isMissing() || !isSameVersion(previous, kept)) return;
+    if (kept === undefined || previous === undefined || !this.#isMissing(key) || !isSameVersion(previous, kept)) return;
     this.#swap(previous, kept);
     this.#tell({ type: "modified", previous, object: kept });
+  }
+
+  #isMissing(key: string): boolean {
+    for (const { missing } of this.#readers.keys()) if (missing.has(key)) return true;
+    return false;
   }
 
   /** Trims an object and finds room for it. Gives `undefined` if that has ended the watch. */

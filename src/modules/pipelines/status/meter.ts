@@ -34,16 +34,16 @@ export function metersOn(registry: Registry): Meters {
   const errors = new Counter(named("errors_total", "Rows and writes that failed."));
   return (operator, controller) => {
     const labels = { operator, controller };
-    for (const counter of [probes, writes, skipped, errors]) counter.inc(labels, 0);
+    for (const metric of [rows, probes, writes, skipped, errors]) metric.inc(labels, 0);
     // A request may end after its controller has gone, and counting it would bring the series back for good.
     let isRemoved = false;
     const add = (metric: Counter | Gauge, count = 1): void => {
-      if (!isRemoved) metric.inc(labels, count);
+      if (!isRemoved && count !== 0) metric.inc(labels, count);
     };
     return {
       ran: (seconds, newProbes) => {
         batches.observe(labels, seconds);
-        probes.inc(labels, newProbes);
+        add(probes, newProbes);
       },
       holdsMore: (count) => add(rows, count),
       wrote: () => add(writes),
