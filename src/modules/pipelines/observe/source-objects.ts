@@ -40,14 +40,15 @@ function shared(value: Json, previous: Json | undefined, depth: number): Json {
   return isJsonObject(value) ? Object.fromEntries(keys.map((key, at) => [key, parts[at]])) : parts;
 }
 
-/** An estimate of the memory that a parsed object takes. One character beyond Latin-1 doubles a whole string. */
+/** An estimate of the memory that a cached object takes. A Secret counts twice, as a pipeline may hold it decoded too. */
 export function bytesOf(object: JsonObject | undefined): number {
   if (object === undefined) return 0;
-  const bytes = sizes.get(object) ?? measured(object);
+  const bytes = sizes.get(object) ?? measured(object) * (object.kind === "Secret" ? 2 : 1);
   sizes.set(object, bytes);
   return bytes;
 }
 
+/** One character beyond Latin-1 doubles a whole string. */
 function measured(object: JsonObject): number {
   let bytes = 0;
   const pending: (Json | undefined)[] = [object];
