@@ -109,7 +109,7 @@ export class Reflector<T extends KubeObject> {
         this.#mustList = false;
       }
       const onEvent = (event: WatchEvent<T>): undefined => this.#follow(client, event);
-      await watch(client, resource, this.#query, { resourceVersion: this.version, onOpen, onEvent });
+      await watch(client, resource, this.#query, { resourceVersion: this.version, isResumable: true, onOpen, onEvent });
       return "watched";
     } catch (error) {
       if (isVersionUnusable(error) || hasCode(error, 403, 404, 405) || (isOutage(error) && !wasOpen)) this.forget();
@@ -134,6 +134,7 @@ export class Reflector<T extends KubeObject> {
     try {
       await watch(client.with({ signal: stall.signal }), resource, this.#query, {
         resourceVersion: undefined,
+        isResumable: true,
         onOpen: () => undefined,
         onEvent: (event) => {
           if (filling === undefined) return this.#follow(client, event);

@@ -14,6 +14,8 @@ export interface WatchEvent<T> {
 export interface WatchOptions<T> {
   /** Where to resume. Absent asks for a streaming list: every object, a closing bookmark, then changes. */
   readonly resourceVersion: string | undefined;
+  /** The caller concludes nothing from the watch's end, so it may end early when the server asks clients to reconnect. */
+  readonly isResumable?: boolean;
   readonly onOpen: () => void;
   /** The next event waits for a promise that this returns. */
   readonly onEvent: (event: WatchEvent<T>) => Promise<void> | undefined;
@@ -29,7 +31,7 @@ export async function watch<T extends KubeObject>(
   client: Client,
   resource: Resource<T>,
   query: Query,
-  { resourceVersion, onOpen, onEvent }: WatchOptions<T>,
+  { resourceVersion, isResumable, onOpen, onEvent }: WatchOptions<T>,
 ): Promise<void> {
   const request = collectionRequest("watch", resource, query);
   // Random lengths keep many informers from reconnecting together.
@@ -39,8 +41,9 @@ export async function watch<T extends KubeObject>(
       ? { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" }
       : { resourceVersion };
   const parameters = { ...request.query, ...start, watch: true, allowWatchBookmarks: true, timeoutSeconds };
+  const timeoutMs = timeoutSeconds * 1000 + overrunMs;
 
-  await client.stream({ ...request, query: parameters, timeoutMs: timeoutSeconds * 1000 + overrunMs }, async (body) => {
+  await client.stream({ ...request, query: parameters, timeoutMs, isResumable }, async (body) => {
     onOpen();
     const lines = new LineSplitter();
     const pacer = new Pacer();

@@ -1,3 +1,4 @@
+import type { UnavailableError } from "../kube/errors.ts";
 import type { Informer, Listener, Source } from "../kube/informer.ts";
 import type { Informers, Subscription } from "../kube/informers.ts";
 import type { KubeObject, ObjectRef, Resource } from "../kube/objects.ts";
@@ -71,13 +72,18 @@ export class ModuleCache implements Cache {
   async synced(signal: AbortSignal, orNotInstalled = false): Promise<void> {
     for (const [watched, informers] of this.#byNamespace) {
       for (const informer of informers.values()) {
-        const excused = (): boolean =>
-          informer.problem?.reason === "KindNotFound"
-            ? orNotInstalled || watched.optional === true
-            : informer.problem?.reason === "Forbidden" && watched.optional === true;
-        await informer.until(() => informer.synced || excused(), signal);
+        await informer.until(() => informer.synced || isExcused(watched, informer.problem, orNotInstalled), signal);
       }
     }
+  }
+
+  /** What keeps `synced` waiting, other than a missing CRD or a list in progress. */
+  obstacles(): UnavailableError[] {
+    return [...this.#byNamespace].flatMap(([watched, informers]) =>
+      [...informers.values()].flatMap(({ synced, problem }) =>
+        synced || problem === undefined || isExcused(watched, problem, true) ? [] : [problem],
+      ),
+    );
   }
 
   #of<T extends KubeObject>(watched: Watched<T>): Map<string | undefined, Informer<T>> {
@@ -90,4 +96,12 @@ export class ModuleCache implements Cache {
     const informers = this.#of(watched);
     return informers.get(namespace) ?? informers.get(undefined);
   }
+}
+
+function isExcused(
+  { optional = false }: Watched,
+  problem: UnavailableError | undefined,
+  orNotInstalled: boolean,
+): boolean {
+  return problem?.reason === "KindNotFound" ? orNotInstalled || optional : problem?.reason === "Forbidden" && optional;
 }

@@ -1,5 +1,6 @@
 import { hashText } from "../formats/hash.ts";
 import { sameJson } from "../formats/json.ts";
+import type { Labels } from "../formats/selector.ts";
 import { messageOf } from "../formats/text.ts";
 import { microTimestamp } from "../formats/time.ts";
 import type { Client } from "../kube/client.ts";
@@ -15,6 +16,8 @@ const renewDeadlineMs = 10_000;
 const retryMs = 2000;
 /** Short enough that a dead connection leaves time for a second try on a new one. */
 const requestTimeoutMs = 4000;
+
+type Notes = () => Readonly<Record<string, string | undefined>>;
 
 /** Installs with the same module and scope share a Lease, and so take turns. The chart computes the same name. */
 export function leaseName(module: string, scope: Scope): string {
@@ -34,12 +37,17 @@ export class Candidate {
   readonly #ref: ObjectRef;
   readonly #identity: string;
   readonly #log: Log;
+  readonly #notes: Notes;
   #seen: { lease: Lease; atMs: number } | undefined;
   #validUntilMs = Number.NEGATIVE_INFINITY;
   #lastProblem: string | undefined;
 
-  /** Give it a client with connections of its own, so that no amount of other work delays a renewal. */
-  constructor(client: Client, ref: ObjectRef, identity: string, log: Log) {
+  /**
+   * Give it a client with connections of its own, so that no amount of other work delays a renewal. Each renewal sets the
+   * annotations that `notes` returns, and removes those that are `undefined`.
+   */
+  constructor(client: Client, ref: ObjectRef, identity: string, log: Log, notes: Notes = () => ({})) {
+    this.#notes = notes;
     this.#client = client.with({ timeoutMs: requestTimeoutMs });
     this.#ref = ref;
     this.#identity = identity;
@@ -119,10 +127,11 @@ export class Candidate {
       renewTime: now,
       leaseTransitions: (before?.leaseTransitions ?? 0) + (ours || current === undefined ? 0 : 1),
     };
+    const annotations = { ...current?.metadata.annotations, ...this.#notes() } as Labels;
     const sentMs = performance.now();
     const lease = await (current === undefined
       ? client.create(Lease, { metadata: this.#ref, spec })
-      : client.update(Lease, { ...current, spec }));
+      : client.update(Lease, { ...current, metadata: { ...current.metadata, annotations }, spec }));
     this.#seen = { lease, atMs: performance.now() };
     this.#validUntilMs = sentMs + renewDeadlineMs;
     this.#lastProblem = undefined;

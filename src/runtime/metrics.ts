@@ -4,6 +4,7 @@ import { selectorText } from "../formats/selector.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { PlainAnswer } from "./listener.ts";
+import { canGoStale } from "./stale-caches.ts";
 
 export interface QueueGauges {
   readonly name: string;
@@ -202,12 +203,6 @@ export class Metrics {
     });
     return gauge;
   }
-}
-
-/** A kind that is not installed, or was never granted, is reported as that and not as a silent server. */
-function canGoStale({ source, synced, problem }: Informer<KubeObject>): boolean {
-  if (problem?.reason === "Forbidden") return synced && source.as === undefined;
-  return problem?.reason !== "KindNotFound";
 }
 
 export function informerLabels(source: Informer<KubeObject>["source"]): Record<(typeof byInformer)[number], string> {

@@ -7,6 +7,7 @@ import { Events } from "./events.ts";
 import { Candidate, leaseName } from "./lease.ts";
 import type { Log } from "./log.ts";
 import type { Module, Service, Setup } from "./module.ts";
+import { staleCachesKey, staleCachesText } from "./stale-caches.ts";
 import type { Webhook } from "./webhook/admission.ts";
 
 export interface Election {
@@ -14,7 +15,7 @@ export interface Election {
   readonly identity: string;
 }
 
-const syncLimitMs = 120_000;
+const syncCheckMs = 120_000;
 const drainLimitMs = 30_000;
 
 /** One module's life: fill its cache, wait for its Lease, run its controllers, drain, hand over. */
@@ -37,7 +38,9 @@ export class ModuleRunner {
     const lease = { namespace, name: leaseName(module.name, scope) };
     this.#election = election && {
       ...election,
-      candidate: new Candidate(election.client, lease, election.identity, log),
+      candidate: new Candidate(election.client, lease, election.identity, log, () => ({
+        [staleCachesKey]: staleCachesText(this.#cache.informers()),
+      })),
     };
     const assertLeading = (): void => {
       this.#abort.signal.throwIfAborted();
@@ -62,16 +65,25 @@ export class ModuleRunner {
     return this.#cache;
   }
 
-  /** Resolves when the cache is full, or all that it lacks is a CRD. Rejects after two minutes. */
+  /**
+   * Resolves when the cache is full, or all that it lacks is a CRD. A large cluster may take any time, so it rejects only if
+   * a kind cannot be read when another two minutes have passed.
+   */
   async synced(stop: AbortSignal): Promise<void> {
-    const deadline = new Deadline(stop, syncLimitMs, () => {
-      const behind = this.#cache.informers().filter(({ synced }) => !synced);
-      const causes = behind.map(({ source, problem }) => problem?.message ?? `${source.kind} is still being listed`);
-      return new Error(
-        `module ${this.#name} could not fill its cache in 2 minutes: ${[...new Set(causes)].join("; ")}`,
-      );
-    });
-    await this.#cache.synced(deadline.signal, true).finally(() => deadline.end());
+    for (;;) {
+      const deadline = new Deadline(stop, syncCheckMs, () => new Error("the cache is not full yet"));
+      try {
+        return await this.#cache.synced(deadline.signal, true);
+      } catch {
+        stop.throwIfAborted();
+        const causes = new Set(this.#cache.obstacles().map(({ message }) => message));
+        if (causes.size > 0)
+          throw new Error(`module ${this.#name} could not fill its cache in 2 minutes: ${[...causes].join("; ")}`);
+        this.#log.info("still filling the cache");
+      } finally {
+        deadline.end();
+      }
+    }
   }
 
   /** Resolves once `stop` has aborted and the work has drained. Rejects at once if leadership is lost. */

@@ -45,7 +45,11 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
   metrics.build.set({ version }, 1);
   const userAgent = `keelson/${version}`;
   const connect = (): Client =>
-    Client.connect(access, { userAgent, onResponse: (labels) => metrics.requests.inc(labels) });
+    Client.connect(access, {
+      userAgent,
+      onResponse: (labels) => metrics.requests.inc(labels),
+      onDeprecation: (warning) => log.warn({ warning }, "the API server warns of a deprecation"),
+    });
   const client = connect();
   const election = options.leaderElect ? { client: connect(), identity: `${hostname()}_${randomUUID()}` } : undefined;
   const informers = loggingInformers(client, metrics, log);

@@ -143,6 +143,23 @@ describe.concurrent("connections", () => {
     expect(proxy.connections).toBe(2);
   });
 
+  test("when the server hangs up after a GOAWAY, a watch resumes with no problem and no list", async (t) => {
+    const [namespace, proxy, problems] = [await newNamespace(t), await newProxy(t), []];
+    const informers = newInformers(t, proxy.access, { onProblem: (_, problem) => problems.push(problem) });
+    const { informer, changes } = await follow(informers, { ...ConfigMap, namespace, name: "a" });
+    await until("the watch", () => informer.isWatching);
+    const lists = proxy.lists("configmaps").length;
+
+    proxy.goAway();
+    await putConfigMap(namespace, "a");
+    await until("the change", () => changes.length);
+    proxy.reset();
+    await putConfigMap(namespace, "a", { after: "the hang-up" });
+    await until("the next change", () => changes.length === 2);
+
+    expect([problems, proxy.lists("configmaps").length]).toEqual([[], lists]);
+  });
+
   test("a server without HTTP/2 is spoken to over kept-alive HTTP/1.1", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t, { http1: true })];
     const client = newClient(t, proxy.access);

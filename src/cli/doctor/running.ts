@@ -6,6 +6,7 @@ import { Lease, Pod } from "../../kube/kinds.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { pause } from "../../kube/timing.ts";
 import { leaseName } from "../../runtime/lease.ts";
+import { staleCachesKey } from "../../runtime/stale-caches.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
 
@@ -66,8 +67,8 @@ export async function checkLeaders(client: Client, { flags, modules, scope, name
   const leading = [...modules.filter((module) => module !== "crd-guard"), ...gate];
   const all = leading.map(async (module) => {
     const ref = { namespace: flags.namespace ?? namespace, name: leaseName(module, scope) };
-    const holder = await liveHolder(client, await client.get(Lease, ref));
-    if (holder !== undefined) return ok(`${holder} leads ${module}`);
+    const renewed = await renewalOf(client, await client.get(Lease, ref));
+    if (renewed !== undefined) return leaderFinding(renewed, `leads ${module}`);
     const fix = "See to the failures above. If there are none, a new leader takes 15 s; check again";
     return fail(`nobody renews Lease ${keyOf(ref)}, so ${module} does nothing`, fix);
   });
@@ -79,18 +80,25 @@ export async function leadersElsewhere(client: Client, namespace: string | undef
   const leases = await client.list(Lease, { namespace, fieldSelector: "metadata.namespace!=kube-node-lease" });
   const ours = leases.filter(({ metadata }) => metadata.name.startsWith("keelson-"));
   const all = ours.map(async (lease) => {
-    const holder = await liveHolder(client, lease);
-    return holder === undefined ? [] : [ok(`${holder} holds Lease ${keyOf(lease.metadata)}, from no known Deployment`)];
+    const renewed = await renewalOf(client, lease);
+    return renewed ? [leaderFinding(renewed, `holds Lease ${keyOf(lease.metadata)}, from no known Deployment`)] : [];
   });
   return (await Promise.all(all)).flat();
 }
 
+function leaderFinding({ metadata, spec }: Lease, role: string): Finding {
+  const leader = `${spec?.holderIdentity?.split("_")[0]} ${role}`;
+  const stale = metadata.annotations?.[staleCachesKey];
+  if (stale === undefined) return ok(leader);
+  return fail(`${leader}, but no longer follows the cluster: ${stale}`, "Remove that cause; it catches up by itself");
+}
+
 /** Watches for a renewal, which comes every 2 s, since this machine's clock may not agree with the holder's. */
-async function liveHolder(client: Client, lease: Lease | undefined): Promise<string | undefined> {
+async function renewalOf(client: Client, lease: Lease | undefined): Promise<Lease | undefined> {
   for (let looks = 0; lease !== undefined && looks < 10; looks += 1) {
     await pause(500, undefined);
-    const { holderIdentity, renewTime } = (await client.get(Lease, lease.metadata))?.spec ?? {};
-    if (holderIdentity && renewTime !== lease.spec?.renewTime) return holderIdentity.split("_")[0];
+    const later = await client.get(Lease, lease.metadata);
+    if (later?.spec?.holderIdentity && later.spec.renewTime !== lease.spec?.renewTime) return later;
   }
   return undefined;
 }
