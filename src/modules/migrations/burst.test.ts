@@ -56,6 +56,16 @@ test.each([
   expect(withWitness().vouchedUntilMs("shop", cacheOf({ ...heard, ...behind }), 100)).toBeUndefined();
 });
 
+test("others wait for a witness that is under way or not yet heard of, and for no other", async () => {
+  const [burst, behind] = [new Burst(), cacheOf({})];
+  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
+  expect(await burst.asWitness("shop", async () => burst.expectsWitness("shop", behind, 0))).toBe(true);
+  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
+  burst.noteWitness([released], "job-1", 0);
+  expect([100, 1000].map((ms) => burst.expectsWitness("shop", behind, ms))).toEqual([true, false]);
+  expect(burst.expectsWitness("shop", cacheOf(heard), 100)).toBe(false);
+});
+
 test.each([
   ["the cache", [announced, released]],
   ["the server", [released, announced]],

@@ -37,6 +37,8 @@ interface Witness {
 interface Namespace {
   /** When a start last began to go the thorough way. */
   renewedMs: number;
+  underWay: number;
+  /** Oldest first. */
   witnesses: Witness[];
   /** The Jobs that had a live pod when this leader first looked. */
   busyJobs?: Promise<Set<string>>;
@@ -55,14 +57,30 @@ export class Burst {
 
   /** Until when a Job may be created on what the cache shows now. Absent if this start has to be a witness. */
   vouchedUntilMs(namespace: string | undefined, cache: Cache, nowMs: number): number | undefined {
-    const known = this.#namespaces.get(namespace);
-    if (known === undefined) return undefined;
-    const { vouchedMs, renewMs } = this.#timing;
-    const isDue = nowMs - known.renewedMs >= renewMs;
-    const witness = isDue ? undefined : known.witnesses.findLast((one) => hasBeenHeard(one, cache));
-    if (witness !== undefined && nowMs < witness.beganMs + vouchedMs) return witness.beganMs + vouchedMs;
+    const known = this.#of(namespace, nowMs);
+    const witness = this.#heard(known, cache, nowMs);
+    if (witness !== undefined && nowMs - known.renewedMs < this.#timing.renewMs)
+      return witness.beganMs + this.#timing.vouchedMs;
     known.renewedMs = nowMs;
     return undefined;
+  }
+
+  /** No witness can vouch yet, but one soon may. Starts that read everything meanwhile would only slow it down. */
+  expectsWitness(namespace: string | undefined, cache: Cache, nowMs: number): boolean {
+    const known = this.#of(namespace, nowMs);
+    const isComing = known.underWay > 0 || known.witnesses.some((one) => this.#isRecent(one, nowMs));
+    return isComing && this.#heard(known, cache, nowMs) === undefined;
+  }
+
+  /** Runs a start that may become a witness. */
+  async asWitness<T>(namespace: string | undefined, start: () => Promise<T>): Promise<T> {
+    const known = this.#of(namespace, performance.now());
+    known.underWay += 1;
+    try {
+      return await start();
+    } finally {
+      known.underWay -= 1;
+    }
   }
 
   /** `copies` are the workload as the cache and the server had it, no earlier than `beganMs`. */
@@ -71,18 +89,16 @@ export class Burst {
     const { namespace, name, generation } = metadata;
     // Conditions that were there before would say nothing about the cache of workloads.
     if (copies.some((one) => one.metadata.generation !== generation || currentCondition(one) !== undefined)) return;
-    const known = this.#namespaces.get(namespace) ?? { renewedMs: beganMs, witnesses: [] };
+    const known = this.#of(namespace, beganMs);
     const witness = { beganMs, workload: { kind, metadata: { namespace, name, generation } }, jobUid };
-    known.witnesses = [...known.witnesses.filter((one) => one.beganMs > beganMs - this.#timing.vouchedMs), witness];
+    known.witnesses = [...known.witnesses.filter((one) => this.#isRecent(one, beganMs)), witness];
     known.witnesses.sort((left, right) => left.beganMs - right.beganMs);
-    this.#namespaces.set(namespace, known);
   }
 
   /** No witness speaks for the cache of pods, and an earlier leader may have died before it noted its last Jobs. */
   async mayHaveLivePod(workload: Workload, client: Client): Promise<boolean> {
     const { namespace } = workload.metadata;
-    const known = this.#namespaces.get(namespace);
-    if (known === undefined) return true;
+    const known = this.#of(namespace, performance.now());
     known.busyJobs ??= liveReader(client)
       .list({ ...OurJobPods, namespace })
       .then((pods = []) => new Set(pods.filter((pod) => !isTerminal(pod)).flatMap(byJob)));
@@ -91,6 +107,20 @@ export class Burst {
       throw error;
     });
     return busy.has(keyOf({ namespace, name: childNames(workload).job }));
+  }
+
+  #of(namespace: string | undefined, nowMs: number): Namespace {
+    const known = this.#namespaces.get(namespace) ?? { renewedMs: nowMs, underWay: 0, witnesses: [] };
+    this.#namespaces.set(namespace, known);
+    return known;
+  }
+
+  #isRecent({ beganMs }: Witness, nowMs: number): boolean {
+    return nowMs < beganMs + this.#timing.vouchedMs;
+  }
+
+  #heard({ witnesses }: Namespace, cache: Cache, nowMs: number): Witness | undefined {
+    return witnesses.findLast((one) => this.#isRecent(one, nowMs) && hasBeenHeard(one, cache));
   }
 }
 

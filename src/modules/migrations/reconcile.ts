@@ -1,7 +1,9 @@
 /** Chooses what each decision is made on: the cache, or reads from the server. */
+
 import { ApiError } from "../../kube/errors.ts";
 import type { Job } from "../../kube/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects.ts";
+import { pause } from "../../kube/timing.ts";
 import type { Context } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { Outlook } from "../../runtime/outlook.ts";
@@ -22,7 +24,7 @@ import type { StartEvents } from "./start-events.ts";
 import { contentOf, type Report } from "./stored.ts";
 import type { Turns } from "./turns.ts";
 import type { UncachedJobs } from "./uncached-jobs.ts";
-import { OurJobs } from "./watched.ts";
+import { kindOf, OurJobs } from "./watched.ts";
 import { childNames, type Workload } from "./workload.ts";
 
 export interface Dependencies {
@@ -55,6 +57,9 @@ const quietMs = 250;
 /** Announcing a Job takes three writes. They give way to other workloads' Jobs for at most this long. */
 const announceWithinMs = 10_000;
 const announceCheckMs = 1000;
+/** How long a start waits for a witness before it reads everything itself. */
+const witnessWithinMs = 1000;
+const witnessCheckMs = 10;
 
 export function jobKeyOf(workload: { readonly kind: string; readonly metadata: ObjectRef }): string {
   return keyOf({ namespace: workload.metadata.namespace, name: childNames(workload).job });
@@ -66,6 +71,7 @@ export class Reconciliation {
   readonly #context: Context;
   readonly #dependencies: Dependencies;
   readonly #memory: Memory;
+  #hasWaited = false;
 
   constructor(workload: Workload, context: Context, dependencies: Dependencies) {
     this.#workload = workload;
@@ -86,8 +92,7 @@ export class Reconciliation {
     const own = this.#observe(found);
     const isWhole = this.#memory.unlabelled === undefined;
     const first = this.#decide(own);
-    if (isWhole && isPlainStart(own, first, this.#memory.jobUid))
-      return (await this.#startInBurst(own, first)) ? done(announceCheckMs) : this.#runLive(undefined);
+    if (isWhole && isPlainStart(own, first, this.#memory.jobUid)) return this.#startPlainly(own, first);
     const cached = await withRelated(own, cachedReader(this.#context), async (ids) => this.#cachedJobsOf(ids));
     const tentative = this.#decide(cached);
     if (cached.plan.is !== "off" && !(isWhole && cacheSuffices(cached, tentative)))
@@ -110,14 +115,31 @@ export class Reconciliation {
     );
   }
 
-  /** Resolves to whether the Job was created. Call it in the same tick as the cache was read. */
-  async #startInBurst(observed: Observed, { step, report }: Decision): Promise<boolean> {
-    const { cache, client } = this.#context;
+  /** Call it in the same tick as the cache was read. */
+  async #startPlainly(observed: Observed, decision: Decision): Promise<Outcome> {
+    const { cache, signal } = this.#context;
+    const { burst } = this.#dependencies;
+    const { metadata } = this.#workload;
+    const isExpected = (): boolean => burst.expectsWitness(metadata.namespace, cache, performance.now());
+    if (!this.#hasWaited && isExpected()) {
+      this.#hasWaited = true;
+      const dueMs = performance.now() + witnessWithinMs;
+      while (isExpected() && performance.now() < dueMs && !signal.aborted) await pause(witnessCheckMs, signal);
+      return cache.get(kindOf(this.#workload), metadata) === this.#workload ? this.run() : done(0);
+    }
+    const untilMs = burst.vouchedUntilMs(metadata.namespace, cache, performance.now());
+    if (untilMs !== undefined && (await this.#createFromCache(observed, decision, untilMs)))
+      return done(announceCheckMs);
+    return burst.asWitness(metadata.namespace, () => this.#runLive(undefined));
+  }
+
+  /** Resolves to whether the Job was created, which is only tried before `untilMs`. */
+  async #createFromCache(observed: Observed, { step, report }: Decision, untilMs: number): Promise<boolean> {
+    const { client } = this.#context;
     const { burst, turns } = this.#dependencies;
     const { plan, workload } = observed;
     const { namespace, generation } = workload.metadata;
-    const untilMs = burst.vouchedUntilMs(namespace, cache, performance.now());
-    if (untilMs === undefined || plan.is !== "wanted" || step.do !== "createJob") return false;
+    if (plan.is !== "wanted" || step.do !== "createJob") return false;
     if (await burst.mayHaveLivePod(workload, client)) return false;
     return turns.take(keyOf({ namespace, name: plan.identity.id }), async () => {
       if ((await this.#mayHaveTwins(twinIdsOf(observed, plan))) || performance.now() >= untilMs) return false;
