@@ -1,23 +1,53 @@
 /** Migrations in a cluster that is full of other people's objects, webhooks and quotas. */
 import { describe, expect, test } from "vitest";
-import { ConfigMap, DaemonSet, Deployment, Job, Pod } from "../../src/kube/kinds.ts";
+import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../src/kube/kinds.ts";
 import { controlledBy } from "../../src/kube/objects.ts";
+import { migrationGate } from "../../src/modules/migrations/gate/module.ts";
+import { migrations } from "../../src/modules/migrations/module.ts";
 import { anySettings } from "../../src/modules/migrations/plan.ts";
 import { renderJob } from "../../src/modules/migrations/render.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cli, kind, migration } from "../support/cluster.ts";
+import { admin, cli, kind, migration, newNamespace } from "../support/cluster.ts";
 import { endMigration, migrate, startMigration } from "../support/kubelet.ts";
-import { metricValue } from "../support/runtime.ts";
+import { metricValue, runModule } from "../support/runtime.ts";
 import { relabel, stamp, startThirdParty } from "../support/third-party.ts";
-import { underChartRole } from "../support/under-role.ts";
-import { App, upstreamLabels } from "../support/workloads.ts";
+import { App, upstreamLabels, witness } from "../support/workloads.ts";
 
 const gated = { replicas: 1, pod: { schedulingGates: [{ name: "keelson.dev/migration" }] } };
 const Quota = kind("v1", "ResourceQuota");
 
+const settings = { ...anySettings, ttlSecondsAfterFinished: 300, gate: "written" };
+
+/** The migrations and their gate, in this process. The pass list goes into a configuration named after the namespace. */
 async function setUp(t, shape = {}) {
-  const running = await underChartRole(t, ["--migration-gate"], "migrations.gate.enabled=true");
-  return { ...running, app: new App(running.namespace, "app", { profile: "generic", ...gated, ...shape }) };
+  const namespace = await newNamespace(t);
+  const start = () =>
+    runModule(t, namespace, undefined, { modules: [migrations(settings), migrationGate(settings, namespace)] });
+  /** Resolves once a later workload has been reported on. */
+  const settled = async () => {
+    const marker = new App(namespace, "marker", { annotations: { "container-name": "none" } });
+    await marker.apply();
+    await marker.reaches("MigrationInvalid");
+  };
+  const app = new App(namespace, "app", { profile: "generic", ...gated, ...shape });
+  return { namespace, app, start, settled, operator: await start(), seen: await witness(t, namespace) };
+}
+
+/** Resolves to a way to wait for an entry. The webhook has no rules, so it is never called. */
+async function newPassList(t, namespace) {
+  const metadata = { name: namespace };
+  const webhook = {
+    name: "strict.migration-gate.keelson.dev",
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    clientConfig: { service: { namespace, name: "none" } },
+  };
+  await admin.create(MutatingWebhookConfiguration, { metadata, webhooks: [webhook] });
+  t.onTestFinished(() => admin.delete(MutatingWebhookConfiguration, metadata));
+  return (entry) =>
+    until(`${entry} in the pass list`, async () =>
+      JSON.stringify((await admin.get(MutatingWebhookConfiguration, metadata)).webhooks).includes(entry),
+    );
 }
 
 const migrated = async (app) => (await app.deployment()).status.conditions?.find(({ type }) => type === "Migrated");
@@ -65,7 +95,7 @@ describe.concurrent("migrations among other people's objects", () => {
     await admin.create(Pod, { metadata: { namespace, name: "queued" }, spec: template.spec });
     await settled();
 
-    const metrics = await (await operator.get("metrics", "/metrics")).text();
+    const metrics = await operator.metrics();
     const cached = (name) => metricValue(metrics, "keelson_informer_objects", `kind="${name}"`);
     expect(["Deployment", "StatefulSet", "DaemonSet", "Pod"].map(cached)).toEqual([1, 0, 0, 0]);
     for (const name of ["migration-statefulset", "migration-daemonset", "migration-gate"])
@@ -82,6 +112,7 @@ describe.concurrent("migrations among other people's objects", () => {
     await admin.patch(Pod, metadata, "merge", { status }, { subresource: "status" });
     await waiter.hasPods("1 waiting");
     await hasReason(waiter, "Cleared");
+    await (await newPassList(t, namespace))(`${namespace} deployment/db *`);
 
     await waiter.apply({ extras: {} });
     await until("the conditions to go", async () => (await migrated(waiter)) === undefined);
@@ -111,6 +142,7 @@ describe.concurrent("migrations among other people's objects", () => {
     const writesTo = (object) => party.writes.filter((write) => write.includes(object)).length;
     expect(writesTo("ConfigMap/app-")).toBeLessThan(20);
     expect(writesTo("Job/app-")).toBeLessThan(5);
+    await (await newPassList(t, namespace))((await app.pods())[0].metadata.ownerReferences[0].uid);
   });
 
   test("a Job that a webhook strips of its annotations is not made again and again", async (t) => {
@@ -127,7 +159,7 @@ describe.concurrent("migrations among other people's objects", () => {
 
   test("a record and a Job from before our label are found, though their managed-by was rewritten", async (t) => {
     const { namespace, app, seen, operator, start } = await setUp(t, { profile: "openfga" });
-    await operator.kill("SIGTERM");
+    await operator.stop();
     await startThirdParty(t, namespace, [relabel], ["jobs"]);
     const ownerReferences = [controlledBy(await app.apply({ version: "2" }))];
     const old = (suffix) => ({ ...app.ref(suffix), labels: upstreamLabels, ownerReferences });
@@ -180,6 +212,22 @@ describe.concurrent("migrations among other people's objects", () => {
     await limitConfigMaps(namespace, 3);
     await migrate(app, "1");
     await hasReason(app, "MigrationSucceeded");
+  });
+
+  test("a refusal of the conditions themselves is reported in the state, and ends with it", async (t) => {
+    const { namespace, app } = await setUp(t, { kind: "StatefulSet", replicas: 0 });
+    const hasOurs = ({ status }) => status?.conditions?.some(({ type }) => type === "Migrated");
+    const party = await startThirdParty(t, namespace, [refuse(hasOurs)], ["statefulsets/status"]);
+
+    await app.apply();
+
+    await until("the refusal", async () => (await app.state()).refusal);
+    expect((await migration(namespace, "status", "sts/app")).stdout).toMatch(
+      /MigrationWriteRefused.*not on our watch/s,
+    );
+    party.mutations = [];
+    await migrate(app, "1");
+    await until("the refusal to go", async () => (await app.state()).refusal === undefined);
   });
 
   const isRecord = ({ metadata }) => metadata.name === "app-migration-status";
