@@ -260,3 +260,58 @@ test.for([
 
   expect(world.all("Pod").map(({ data }) => data.a)).toEqual(predicates.map(() => "new"));
 });
+
+describe("in a large source, as in a small one", () => {
+  const padded = (t) => withConfigMaps(t, 3, { a: kilobytes(20) });
+  const dataOf = (world, kind, name) => world.all(kind).find(({ metadata }) => metadata.name === name)?.data;
+
+  test("a Patcher of its own source gives back a value that its pipeline never reads", async (t) => {
+    const world = await padded(t);
+    const labelled = (value, data) => object("ConfigMap", "x", data, { labels: { chosen: value } });
+    world.cluster.put(labelled("yes", { a: "1", v: "theirs" }));
+    world.set("o", [{ name: "c", ...controllers.own({}, "$.data.a") }]);
+    await world.settle();
+    const live = await world.cluster.get({ apiVersion: "v1", kind: "ConfigMap" }, named("x"));
+    expect(live.data.v).not.toBe("theirs");
+
+    await world.cluster.patch(live, live, { metadata: { labels: { chosen: "no" } } });
+    await world.settle();
+
+    expect(dataOf(world, "ConfigMap", "x")).toEqual({ a: "1", v: "theirs" });
+  });
+
+  test("a new row is made from the version that a predicate last let through", async (t) => {
+    const world = await padded(t);
+    const [join] = controllers.join({}, "$.data").pipeline;
+    const pipeline = [join, project(named("out"), "$.ConfigMap.data")];
+    world.set("o", [{ name: "c", ...controllers.join({ predicate: "LabelChanged" }, "$.data"), pipeline }]);
+    await world.settle();
+    world.cluster.put(object("ConfigMap", "n2", { a: "filtered" }));
+    await world.settle();
+
+    world.cluster.put(object("Service", "s", {}, { labels: { tier: "n2" } }));
+    await world.settle();
+
+    expect(dataOf(world, "Pod", "out").a).toHaveLength(20_000);
+  });
+
+  test("text that a source Secret holds under an unread key is written as the same bytes", async (t) => {
+    const world = await withConfigMaps(t, 0);
+    const metadata = { labels: { chosen: "yes" }, annotations: { copy: "hunter22" } };
+    world.cluster.put(object("Secret", "s", { unread: btoa("hunter22") }, metadata));
+    const pipeline = [chosen, project(named("out"), { copy: "$.metadata.annotations.copy" })];
+
+    world.set("o", [
+      { name: "c", sources: [of("Secret")], pipeline, target: { kind: "V" } },
+      {
+        name: "d",
+        sources: [{ kind: "V" }],
+        pipeline: [],
+        target: of("Secret"),
+      },
+    ]);
+    await world.settle();
+
+    expect(dataOf(world, "Secret", "out")).toEqual({ copy: btoa("hunter22") });
+  });
+});
