@@ -112,6 +112,27 @@ describe.concurrent("a Patch", () => {
     await shown("Ready");
   });
 
+  test("follows a source and a lookup of a kind that has neither watches nor versions", async (t) => {
+    const bench = await PatchBench.create(t, release);
+    await bench.put("a");
+    let health = "fine";
+    bench.proxy.rule = ({ path, isWatch }) => {
+      if (!path.includes("/componentstatuses")) return undefined;
+      const object = { apiVersion: "v1", kind: "ComponentStatus", metadata: { name: "etcd-0" }, health };
+      const body = path.endsWith("/etcd-0") ? object : { metadata: {}, items: [object] };
+      return isWatch ? { status: 405 } : { status: 200, body };
+    };
+    const sourceObjectRefs = [{ apiVersion: "v1", kind: "ComponentStatus", name: "etcd-0" }];
+    const listed = '(index (lookup "v1" "ComponentStatus" "" "").items 0)';
+    await bench.apply("p", { e: bench.entry("a", "data: {source: {{ (index . 1).health }} }", { sourceObjectRefs }) });
+    await bench.apply("q", { e: bench.entry("a", `data: {lookup: {{ ${listed}.health }} }`) });
+    for (const name of ["p", "q"]) await bench.reaches(name, "InSync");
+
+    health = "ill";
+
+    for (const key of ["source", "lookup"]) await bench.has("a", key, "ill");
+  });
+
   test("gives back the first value though a record that it had removed has come back", async (t) => {
     const bench = await PatchBench.create(t, release);
     await bench.put("a", { v: "first" });

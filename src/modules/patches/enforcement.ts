@@ -125,6 +125,7 @@ export class Enforcement {
     const memoryKeys = new Set(term.usable.map(({ hash, name }) => `${hash} ${name}`));
     for (const state of this.targets.values()) {
       state.outcome = undefined;
+      state.changed = undefined;
       for (const key of state.memories.keys()) if (!memoryKeys.has(key)) state.memories.delete(key);
       this.revisit(state, "routine");
     }
@@ -247,7 +248,10 @@ export class Enforcement {
 
   /** Apart from `#visit`, so that the callback, which outlives the pass, keeps none of the pass in memory. */
   #wakeupsFor(state: TargetState): Wakeups {
-    return new Wakeups(this.#watches, () => this.revisit(state, "change"));
+    return new Wakeups(this.#watches, (changed) => {
+      state.changed ??= changed;
+      this.revisit(state, "change");
+    });
   }
 
   #unfollow(state: TargetState): void {

@@ -3,10 +3,12 @@ import type { Informers, Subscription } from "../../kube/informers.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
 import { identityOnly } from "../../kube/trim.ts";
 import { DynamicWatches, everything, Follower, isDenied, nothing } from "../../runtime/targets/watches.ts";
-import type { Read } from "./observe/object-reader.ts";
+import { isReadOf, type Read } from "./observe/object-reader.ts";
 
 type Watch = Subscription<KubeObject> & { heardMs: number };
 type Sources = readonly [Source, ...Source[]];
+
+const maxNamed = 4;
 
 /** The watches of one account. They hold no content, since an open watch outlives the right to it. */
 export function watchesAs(user: string, informers: Informers): DynamicWatches<Watch> {
@@ -35,9 +37,15 @@ export function watchesAs(user: string, informers: Informers): DynamicWatches<Wa
 /** Wakes a target when something that one of its passes has read changes. */
 export class Wakeups {
   readonly #follower: Follower<Watch>;
+  /** The first few reads of single objects. */
+  readonly #named: Read[] = [];
 
-  constructor(watches: DynamicWatches<Watch>, wake: () => void) {
-    this.#follower = new Follower(watches, { onChange: wake, onState: wake });
+  /** `wake` is told which read the change is about, if it knows. */
+  constructor(watches: DynamicWatches<Watch>, wake: (changed?: Read) => void) {
+    this.#follower = new Follower(watches, {
+      onChange: ({ object }) => wake(this.#named.find((read) => isReadOf(read, object, object.metadata))),
+      onState: () => wake(),
+    });
   }
 
   /**
@@ -45,6 +53,7 @@ export class Wakeups {
    * nothing that covers the read.
    */
   follow(read: Read, signal: AbortSignal): Promise<boolean> {
+    if (read.name !== undefined && this.#named.length < maxNamed) this.#named.push(read);
     return this.#follow(widestFirst(read), keyFor(read), signal);
   }
 

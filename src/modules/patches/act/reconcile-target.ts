@@ -8,7 +8,7 @@ import type { Next } from "../../../runtime/workers.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
 import { type OutputShare, readWithin, withOutputShare } from "../decide/output-budget.ts";
 import { asResult, Failure } from "../failure.ts";
-import type { Subject, World } from "../observe/object-reader.ts";
+import { type Read, readingAhead, type Subject, type World } from "../observe/object-reader.ts";
 import type { Selection } from "../observe/selection.ts";
 import type { SharedLists } from "../observe/shared-lists.ts";
 import { Ledger } from "../revert/ledger.ts";
@@ -38,6 +38,8 @@ export interface TargetState {
   conflictingVisits: number;
   /** Those of the last pass. They are closed only after the next, so that no watch has a gap. */
   wakeups?: Wakeups;
+  /** The source whose change has woken it. The next pass reads that beside the target, not after it. */
+  changed?: Read;
   /** By the name and the hash of the entry. */
   readonly memories: Map<string, EntryMemory>;
   recorded?: RecordHead;
@@ -71,7 +73,10 @@ export async function visitTarget(state: TargetState, visit: Visit): Promise<{ o
   const { wakeups, timing, signal, account } = visit;
   const selections = visit.selections.filter(({ entry }) => covers(entry.targets, state.ref));
   let isPolled = selections.some(({ isDeaf }) => isDeaf);
-  const sharing = visit.lists.worldOf(account, (read) => Math.max(state.wokenMs, wakeups.heardMs(read)));
+  const shared = visit.lists.worldOf(account, (read) => Math.max(state.wokenMs, wakeups.heardMs(read)));
+  // The last pass's wake-ups follow it until this one ends, so no change falls between the read and its watch.
+  const sharing = state.changed && state.wakeups ? readingAhead(shared, state.changed) : shared;
+  state.changed = undefined;
   const world: World = {
     ...account.world,
     signal,

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { KindSchema } from "../../../formats/patch/schema.ts";
-import type { Kind, KubeObject, Resource } from "../../../kube/objects.ts";
+import type { Kind, KubeObject, ObjectRef, Resource } from "../../../kube/objects.ts";
 
 /** An object that templates and patches see as plain JSON. */
 export type Subject = KubeObject & JsonObject;
@@ -49,6 +49,27 @@ export function supposing(object: Subject, world: World): World {
   return {
     ...world,
     read: async (read) => (await world.read(read)).map((found) => (isSameObject(found, object) ? object : found)),
+  };
+}
+
+export function isReadOf(read: Read, { apiVersion, kind }: Kind, ref: Partial<ObjectRef>): boolean {
+  const { resource, namespace, name } = read;
+  return (
+    name === ref.name && namespace === ref.namespace && resource.kind === kind && resource.apiVersion === apiVersion
+  );
+}
+
+/** `world`, with the request for `early` already on its way. Its answer serves once; if it fails, it is made again. */
+export function readingAhead(world: World, early: Read): World {
+  let answer: Promise<readonly Subject[] | undefined> | undefined = world.read(early).catch(() => undefined);
+  return {
+    ...world,
+    read: async (read) => {
+      if (!isReadOf(early, read.resource, read)) return world.read(read);
+      const asked = answer;
+      answer = undefined;
+      return (await asked) ?? world.read(read);
+    },
   };
 }
 
