@@ -128,7 +128,13 @@ describe.concurrent("migrations among other people's objects", () => {
     ["gives every Job a deadline", forceDeadline],
   ])("under a webhook that %s and stamps each write, the pods are let go after a few writes", async ([, change], t) => {
     const { namespace, app, seen, settled } = await setUp(t);
-    const party = await startThirdParty(t, namespace, [change, stamp], ["jobs", "pods"]);
+    // A write carries the stamp of the last one that was stored, so those that lose to a conflict do not count.
+    const stamps = { Job: new Set(), ConfigMap: new Set() };
+    const count = ({ kind, metadata }) => {
+      if (metadata.name?.startsWith("app-")) stamps[kind]?.add(metadata.annotations?.["audit.example.com/write"]);
+      return [];
+    };
+    await startThirdParty(t, namespace, [count, change, stamp], ["jobs", "pods"]);
 
     await app.apply();
     await startMigration(app);
@@ -139,9 +145,8 @@ describe.concurrent("migrations among other people's objects", () => {
     await settled();
 
     expect(seen.jobs).toHaveLength(1);
-    const writesTo = (object) => party.writes.filter((write) => write.includes(object)).length;
-    expect(writesTo("ConfigMap/app-")).toBeLessThan(20);
-    expect(writesTo("Job/app-")).toBeLessThan(5);
+    expect(stamps.ConfigMap.size).toBeLessThan(20);
+    expect(stamps.Job.size).toBeLessThanOrEqual(3);
     await (await newPassList(t, namespace))((await app.pods())[0].metadata.ownerReferences[0].uid);
   });
 
