@@ -301,11 +301,12 @@ export class Informer<T extends KubeObject> {
 /** Changes `object`, which nobody else has yet. */
 function keptOf<T extends KubeObject>(object: T, source: Source<T>, byContent: boolean): T | undefined {
   const { managedFields, metadataOnly, trim } = source;
-  if (!managedFields) {
+  if (!managedFields && object.metadata.managedFields !== undefined) {
     // After `delete`, V8 would keep each metadata as a hash table, several times as large.
     const { managedFields: _, ...metadata } = object.metadata;
     Object.assign(object, { metadata });
   }
+  if (trim === undefined && !byContent) return object;
   const { apiVersion, kind, metadata } = object;
   const asked = byContent && metadataOnly ? { apiVersion, kind, metadata } : object;
   const kept = (trim === undefined ? asked : trim.apply(asked)) as T | undefined;

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ListSplitter } from "./list-splitter.ts";
 
-function split(text, cuts = []) {
+function split(text, cuts = [], options = {}) {
   const bytes = Buffer.from(text);
   const edges = [0, ...cuts.map((cut) => cut % (bytes.length + 1)).sort((left, right) => left - right), bytes.length];
-  const splitter = new ListSplitter();
+  const splitter = new ListSplitter(options);
   const items = edges.slice(1).flatMap((edge, index) => splitter.push(bytes.subarray(edges[index], edge)));
   return { ...splitter.end(), items };
 }
@@ -27,6 +27,22 @@ test("however a list is cut into chunks, it is read as JSON.parse reads it", () 
     }),
     { numRuns: 300 },
   );
+});
+
+test("only the managed fields of an item's own metadata are ever left out", () => {
+  const managedFields = [{ manager: "a]", fieldsV1: { "f:data": {} } }];
+  const decoy = { name: "a", managedFields };
+  const item = (metadata) => ({
+    'x"metadata': decoy,
+    metadata: { name: "a", 'x,"managedFields': [1], ...metadata, finalizers: ["b"] },
+    spec: { ...decoy, metadata: decoy },
+    other: [decoy],
+  });
+  const text = JSON.stringify({ items: [item({ managedFields }), item({ managedFields })] });
+  expect(split(text, [], { managedFields: false }).items).toEqual([item(), item()]);
+  for (let cut = 0; cut < text.length; cut += 1)
+    for (const read of split(text, [cut], { managedFields: false }).items)
+      expect([item(), item({ managedFields })]).toContainEqual(read);
 });
 
 test("an item is handed over as soon as it is whole, with every digit", () => {

@@ -83,5 +83,8 @@ export function controlledBy({ apiVersion, kind, metadata }: KubeObject): OwnerR
 
 /** Items of built-in lists have no kind, and metadata-only objects have the wrong one. Changes `object`. */
 export function withKind<T extends object>({ apiVersion, kind }: Kind, object: T): T {
-  return Object.assign(object, { apiVersion, kind });
+  const named = object as { apiVersion?: string; kind?: string };
+  named.apiVersion = apiVersion;
+  named.kind = kind;
+  return object;
 }

@@ -19,6 +19,8 @@ export interface PageOptions<T> {
   readonly resourceVersion?: string;
   /** How many objects the next page has, whatever their size. For a list that keeps step with another. */
   readonly count?: () => number;
+  /** False if the caller has no use for `metadata.managedFields`, which some objects then lack. */
+  readonly managedFields?: boolean;
   /** Gets each object as it arrives, and returns what the page holds of it. */
   readonly keep?: (object: T) => T | undefined;
   /** Is told how much of the list has arrived. If it throws, the rest is not read. */
@@ -49,7 +51,7 @@ export async function* pagesOf<T extends KubeObject>(
   read: Read,
   resource: Resource<T>,
   query: Query,
-  { resourceVersion, count, keep = (object) => object, onProgress }: PageOptions<T>,
+  { resourceVersion, count, managedFields, keep = (object) => object, onProgress }: PageOptions<T>,
 ): AsyncGenerator<Page<T>> {
   const request = collectionRequest("list", resource, query);
   let token: string | undefined;
@@ -74,7 +76,9 @@ export async function* pagesOf<T extends KubeObject>(
     const parameters = { ...request.query, ...from, limit, continue: token };
     let metadata: ListMeta;
     try {
-      metadata = await read({ ...request, query: parameters }, (body) => readList(body, request.action, onItems));
+      metadata = await read({ ...request, query: parameters }, (body) =>
+        readList(body, new ListSplitter({ managedFields }), request.action, onItems),
+      );
     } catch (error) {
       if (isTooLarge()) size = sizeAfter(page);
       else if (token !== undefined && hasCode(error, 410))
@@ -96,10 +100,10 @@ function sizeAfter({ count, bytes }: Received<unknown>): number {
 
 async function readList(
   body: AsyncIterable<Buffer>,
+  splitter: ListSplitter,
   action: string,
   onItems: (items: readonly Json[], bytes: number) => void,
 ): Promise<ListMeta> {
-  const splitter = new ListSplitter();
   try {
     for await (const chunk of body) onItems(splitter.push(chunk), chunk.length);
     const { metadata, items } = splitter.end();

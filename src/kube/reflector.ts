@@ -16,6 +16,8 @@ export class ServerTraits {
   rollbacks = 0;
 }
 
+type Reflected = Query & { readonly managedFields?: boolean };
+
 /** Where a reflector puts what it reads. */
 export interface Sink<T> {
   /** What to keep of an object, if anything. With `byContent`, its version does not say whether it has changed. */
@@ -50,7 +52,7 @@ const streamingStallMs = 10_000;
 export class Reflector<T extends KubeObject> {
   /** The sink has everything up to this. */
   version: string | undefined;
-  readonly #query: Query;
+  readonly #query: Reflected;
   readonly #sink: Sink<T>;
   readonly #traits: ServerTraits;
   /** The latest version that the server is known to have had, which for a quiet kind is far past `version`. */
@@ -58,7 +60,7 @@ export class Reflector<T extends KubeObject> {
   #isWatchCacheSuspect = false;
   #mustList = true;
 
-  constructor(query: Query, sink: Sink<T>, traits: ServerTraits) {
+  constructor(query: Reflected, sink: Sink<T>, traits: ServerTraits) {
     this.#query = query;
     this.#sink = sink;
     this.#traits = traits;
@@ -168,6 +170,7 @@ export class Reflector<T extends KubeObject> {
   async #page(client: Client, resource: Resource<T>, name: string): Promise<void> {
     const byContent = this.#traits.unwatchable.has(name);
     const query = byContent ? { ...this.#query, metadataOnly: false } : this.#query;
+    const { managedFields = false } = query;
     const objects = new Map<string, T>();
     let [version, hasVersions] = ["", true];
     const keep = (object: T): T | undefined => {
@@ -175,7 +178,7 @@ export class Reflector<T extends KubeObject> {
       return this.#sink.admit(object, byContent);
     };
     try {
-      for await (const { items, first, resourceVersion } of client.pages(resource, query, { keep })) {
+      for await (const { items, first, resourceVersion } of client.pages(resource, query, { keep, managedFields })) {
         if (first) objects.clear();
         for (const item of items) objects.set(keyOf(item.metadata), item);
         version = resourceVersion;
