@@ -1,8 +1,8 @@
-import { messageOf } from "../../formats/text.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
+import { safeMessageOf } from "../../runtime/refusals.ts";
 import { RedkeyRecords } from "./act/records.ts";
 import { stopRobin } from "./act/robin.ts";
 import { clusterLabel, Redkey } from "./api/kind.ts";
@@ -79,7 +79,7 @@ export function redkeyController(
         if (hasCode(error, 409)) throw error;
         const reason = error instanceof BlockedError ? error.reason : "ReconcileFailed";
         // The status may be just as impossible to write, and the first error is the one to report.
-        await records.writeStatus({ reason, message: messageOf(error) }).catch(() => undefined);
+        await records.writeStatus({ reason, message: safeMessageOf(error) }).catch(() => undefined);
         if (error instanceof BlockedError) return done();
         throw error;
       }

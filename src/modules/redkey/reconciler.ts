@@ -1,8 +1,8 @@
 import { hashJson } from "../../formats/hash.ts";
-import { messageOf } from "../../formats/text.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { Pod } from "../../kube/kinds.ts";
 import type { Context } from "../../runtime/controller.ts";
+import { safeMessageOf } from "../../runtime/refusals.ts";
 import { act, type Tools } from "./act/act.ts";
 import type { RedkeyRecords } from "./act/records.ts";
 import type { Redkey } from "./api/kind.ts";
@@ -123,7 +123,7 @@ export class Reconciler {
       if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
       const failure = {
         reason: error instanceof BlockedError ? error.reason : "StepFailed",
-        message: messageOf(error),
+        message: safeMessageOf(error),
       };
       if (this.#failingSinceMs === undefined) tools.context.log.info({ error: failure.message }, "a step failed");
       this.#failingSinceMs ??= performance.now();

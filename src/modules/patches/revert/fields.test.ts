@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../runtime/targets/changes.ts";
@@ -49,7 +50,7 @@ test("undoing any one write gives back the very object", () => {
   const holds = (before, after) => {
     expect(undo(deepFreeze(after), recorded([deepFreeze(before), after]))).toEqual({ object: before, left: [] });
   };
-  fc.assert(fc.property(anyPod, anyPod, holds), { seed: 1, numRuns: 3000 });
+  fc.assert(fc.property(anyPod, anyPod, holds), fuzzing(500));
 });
 
 test("undoing any series of writes gives back the first object's values, even if the last write never landed", {
@@ -66,10 +67,7 @@ test("undoing any series of writes gives back the first object's values, even if
     const fields = recorded(...versions.slice(1).map((after, index) => [versions[index], after]));
     expect(values(undo(versions.at(lastLanded ? -1 : -2), fields).object)).toEqual(values(versions[0]));
   };
-  fc.assert(fc.property(fc.array(anyPod, { minLength: 3, maxLength: 5 }), fc.boolean(), holds), {
-    seed: 1,
-    numRuns: 5000,
-  });
+  fc.assert(fc.property(fc.array(anyPod, { minLength: 3, maxLength: 5 }), fc.boolean(), holds), fuzzing(1000));
 });
 
 test("an item that we added is left whole once someone has edited it, unless we have since repaired that", () => {

@@ -1,7 +1,8 @@
 /** Carries a decision's actions out, in order. */
-import { messageOf } from "../../../formats/text.ts";
+
 import { hasCode } from "../../../kube/errors.ts";
 import type { Context } from "../../../runtime/controller.ts";
+import { safeMessageOf } from "../../../runtime/refusals.ts";
 import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";
@@ -47,7 +48,7 @@ export async function act(actions: readonly Action[], tools: Tools): Promise<Ski
       if (!action.isOptional || tools.context.signal.aborted) throw error;
       rejection ??= rejectionIn(error);
       if (!hasCode(error, 404, 409))
-        tools.context.log.warn({ action: action.do, error: messageOf(error) }, "skipped an action");
+        tools.context.log.warn({ action: action.do, error: safeMessageOf(error) }, "skipped an action");
     }
   }
   return { cannotExpand, rejection };

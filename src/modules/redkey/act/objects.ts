@@ -1,4 +1,5 @@
 /** Writes to the API server. */
+
 import type { JsonObject } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
 import { messageOf } from "../../../formats/text.ts";
@@ -6,6 +7,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/kinds.ts";
 import { controllerOf } from "../../../kube/objects.ts";
 import type { Context } from "../../../runtime/controller.ts";
+import { safeMessageOf } from "../../../runtime/refusals.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { appliedMark } from "../decide/apply.ts";
 import type { Action, Apply } from "../decide/decision.ts";
@@ -81,7 +83,7 @@ export function rejectionIn(error: unknown): BlockedError | undefined {
   // An apply with a field that the kind does not have is answered with 500.
   const isRejected =
     hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
-  return isRejected ? new BlockedError("ObjectRejected", messageOf(error)) : undefined;
+  return isRejected ? new BlockedError("ObjectRejected", safeMessageOf(error)) : undefined;
 }
 
 function asRejection(error: unknown): never {
