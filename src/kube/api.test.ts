@@ -73,11 +73,11 @@ describe.each([
     let isClosed = false;
     const api = await apiOf((_, response) => response.on("close", () => (isClosed = true)).write("{"));
     const { signal } = new AbortController();
-    const onBytes = () => {
-      throw new Error("too large");
+    const read = async (body) => {
+      for await (const _ of body) throw new Error("too large");
     };
 
-    await expect(api.json({ ...get, signal, onBytes })).rejects.toThrow(/^too large$/);
+    await expect(api.read({ ...get, signal }, read)).rejects.toThrow(/^too large$/);
     await expect.poll(() => isClosed).toBe(true);
     expect(getEventListeners(signal, "abort")).toEqual([]);
   });
@@ -85,9 +85,11 @@ describe.each([
   test("an abort or the deadline ends an answer that has stalled", async () => {
     const api = await apiOf((_, response) => response.write("{}"));
     const stopping = new AbortController();
-    const onBytes = () => stopping.abort(new Error("stop"));
+    const read = async (body) => {
+      for await (const _ of body) stopping.abort(new Error("stop"));
+    };
 
-    await expect(api.json({ ...get, signal: stopping.signal, onBytes })).rejects.toThrow(/^stop$/);
+    await expect(api.read({ ...get, signal: stopping.signal }, read)).rejects.toThrow(/^stop$/);
     await expect(api.json({ ...get, timeoutMs: 100 })).rejects.toThrow("ask: no answer within 0.1 s");
   });
 });

@@ -31,8 +31,6 @@ export interface ApiRequest {
   readonly beforeSend?: () => void;
   /** Is given the headers of each answer, whatever its status. */
   readonly onHeaders?: (headers: IncomingHttpHeaders) => void;
-  /** Is told the size of each piece of a JSON answer as it arrives. If it throws, the rest is not read. */
-  readonly onBytes?: (count: number) => void;
 }
 
 export interface ApiOptions {
@@ -71,7 +69,7 @@ export class Api {
 
   /** Sends a request and parses the answer losslessly. Throws `ApiError` unless the status is 2xx. */
   async json(request: ApiRequest): Promise<Json> {
-    const text = await this.read(request, (body) => readText(body, request.onBytes));
+    const text = await this.read(request, readText);
     try {
       return parseJson(text);
     } catch {
@@ -223,12 +221,9 @@ export async function refusalIn(body: AsyncIterable<Buffer>, action: string, cod
   return new ApiError(action, code, statusOf(await readText(body)));
 }
 
-async function readText(body: AsyncIterable<Buffer>, onBytes?: ApiRequest["onBytes"]): Promise<string> {
+async function readText(body: AsyncIterable<Buffer>): Promise<string> {
   const chunks: Buffer[] = [];
-  for await (const chunk of body) {
-    onBytes?.(chunk.length);
-    chunks.push(chunk);
-  }
+  for await (const chunk of body) chunks.push(chunk);
   return Buffer.concat(chunks).toString();
 }
 

@@ -121,3 +121,8 @@ test.each(["a pod", "a kubeconfig"])("the CA file of %s is read again for each c
   await file("ca.crt", "");
   expect(await outcome(after)).toBe("trusted");
 });
+
+test("a Common Name does not name a server", async () => {
+  const server = await serverWith(await issueLeaf(root, { hosts: [] }, validity));
+  expect(await outcome({ server, ca: root.cert, serverName: "keelson" })).toMatch(/does not match/);
+});

@@ -71,7 +71,9 @@ function handshake(socket: Socket, name: string, tls: ConnectionOptions, signal:
     // As in Go, a chain may end at any certificate that is trusted, not only at a self-signed one.
     allowPartialTrustChain: true,
     servername: isIP(name) === 0 ? name : undefined,
-    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+    // Go ignores the Common Name.
+    checkServerIdentity: (_, certificate) =>
+      checkServerIdentity(name, { ...certificate, subject: { ...certificate.subject, CN: "" } }),
   });
   return reach(secure, "secureConnect", signal);
 }

@@ -42,7 +42,9 @@ export interface InformerSurroundings {
 /** A watch that ends sooner than this was not healthy, however politely it ended. */
 const healthyWatchMs = 1000;
 const forgiveAfterMs = 30_000;
-/** Polling rests this many times as long as its list took, so that a large kind does not keep the server busy. */
+/** After this many failures in a row, each try starts with a list, so that the store follows even if no watch works. */
+const relistAfterFailures = 3;
+/** Polling rests this many times as long as its list took, up to twice its usual time, to spare a busy server. */
 const restPerList = 10;
 
 /**
@@ -63,6 +65,7 @@ export class Informer<T extends KubeObject> {
   /** Ends the list, watch or rest in progress. */
   #step = new AbortController();
   #isResting = false;
+  #isRecovering = false;
   #isStopped = false;
   #watchingSinceMs: number | undefined;
   /** When the store was last known to be current, if it is not watching. */
@@ -97,6 +100,15 @@ export class Informer<T extends KubeObject> {
   /** Watching is forbidden but listing is not, so the store follows the server by one list at each retry. */
   get polling(): boolean {
     return this.#problem?.reason === "Forbidden" && this.#listed;
+  }
+
+  get version(): string | undefined {
+    return this.#reflector.version;
+  }
+
+  /** Objects have arrived since the last failure, though `problem` stays until the list is whole. */
+  get isRecovering(): boolean {
+    return this.#isRecovering;
   }
 
   get isWatching(): boolean {
@@ -163,7 +175,7 @@ export class Informer<T extends KubeObject> {
 
   /** Gives up the watch and lists afresh. */
   rolledBack(error: RollbackError): void {
-    this.#reflector.rolledBack();
+    this.#reflector.forget();
     this.#step.abort(error);
     this.#watchEnded();
     this.#failures = 0;
@@ -197,23 +209,26 @@ export class Informer<T extends KubeObject> {
     const ending = await client.discovery
       .resolve(this.source)
       .then((resource) => this.#reflector.run(client, resource))
-      .catch((error: unknown) => (signal.aborted ? undefined : this.#failed(error)));
+      .catch((error: unknown) => (signal.aborted ? "failed" : this.#failed(error)));
     const wasHealthy = this.#watchEnded();
     if (signal.aborted) return 0;
     const lastedMs = performance.now() - startedMs;
     if (ending === "polled") {
       this.#failures = 0;
       this.#setState(true, undefined);
-      return Math.max(pollMs, restPerList * lastedMs);
+      return Math.min(Math.max(pollMs, restPerList * lastedMs), 2 * pollMs);
     }
     onRestart?.(this.source);
     if (lastedMs >= forgiveAfterMs && this.contactMs > startedMs) this.#failures = 0;
-    return ending === "watched" && wasHealthy ? 0 : backoffMs(backoff, this.#failures++, Math.random());
+    if (ending === "watched" && wasHealthy) return 0;
+    if (++this.#failures >= relistAfterFailures && ending !== "throttled") this.#reflector.forget();
+    return backoffMs(backoff, this.#failures - 1, Math.random());
   }
 
   #sink(): Sink<T> {
     return {
       admit: (object, byContent) => {
+        this.#isRecovering = true;
         const kept = keptOf(object, this.source, byContent);
         return kept && this.store.reuse(seal(kept));
       },
@@ -265,10 +280,12 @@ export class Informer<T extends KubeObject> {
     return wasHealthy;
   }
 
-  #failed(error: unknown): undefined {
+  #failed(error: unknown): "failed" | "throttled" {
+    this.#isRecovering = false;
     if (hasCode(error, 404)) this.#client.discovery.forget(groupOf(this.source));
     if (error instanceof RollbackError) this.#surroundings.onRollback(error, this.source);
     else if (!isVersionUnusable(error)) this.#setState(this.#synced, asUnavailable(this.source, error));
+    return hasCode(error, 429) ? "throttled" : "failed";
   }
 
   #setState(synced: boolean, problem: UnavailableError | undefined): void {

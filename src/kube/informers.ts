@@ -7,6 +7,7 @@ import { groupOf, type KubeObject } from "./objects.ts";
 import { type RollbackError, ServerTraits } from "./reflector.ts";
 import type { Backoff } from "./timing.ts";
 import { identityOnly } from "./trim.ts";
+import { isLater } from "./versions.ts";
 
 export interface Subscription<T extends KubeObject> {
   readonly informer: Informer<T>;
@@ -60,7 +61,7 @@ export class Informers {
       traits,
       onRollback: (error, source) => {
         onRollback?.(error);
-        traits.rollbacks += 1;
+        traits.rolledBack();
         // A cache whose version the server has reached again cannot notice by itself.
         const affected = sharesVersions(source) ? this.all() : [this.#running.get(sourceKey(source))];
         for (const informer of affected) informer?.rolledBack(error);
@@ -134,11 +135,14 @@ export class Informers {
     return informer;
   }
 
-  /** Watches stay open through a restore if the API servers are not restarted. One informer asks for all. */
+  /** Watches stay open through a restore if the API servers are not restarted. The informer that is furthest asks for all. */
   #checkVersion(): void {
-    void this.all()
-      .find(({ isWatching, source }) => isWatching && sharesVersions(source))
-      ?.checkVersion();
+    let furthest: Informer<KubeObject> | undefined;
+    for (const informer of this.#running.values()) {
+      if (!informer.isWatching || !sharesVersions(informer.source)) continue;
+      if (furthest === undefined || isLater(informer.version, furthest.version)) furthest = informer;
+    }
+    void furthest?.checkVersion();
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Client } from "./client.ts";
-import { ApiError, hasCause, hasCode, ignoring, isOutage } from "./errors.ts";
+import { ApiError, hasCause, hasCode, ignoring, isOutage, NetworkError } from "./errors.ts";
 import { type KubeObject, keyOf, type Resource } from "./objects.ts";
 import type { Query } from "./paths.ts";
 import { Deadline } from "./timing.ts";
@@ -12,8 +12,17 @@ export class ServerTraits {
   readonly unstreamable = new Set<string>();
   /** The server will not watch them, or gives them no versions. */
   readonly unwatchable = new Set<string>();
+  /** Their watch cache has been compared with etcd since the last rollback. */
+  readonly compared = new Set<string>();
+  /** Their watch cache is from before a restore, as its API server was not restarted. It was at this version then. */
+  readonly outdated = new Map<string, string>();
   /** How often the server's data has been seen to go back. */
   rollbacks = 0;
+
+  rolledBack(): void {
+    this.rollbacks += 1;
+    this.compared.clear();
+  }
 }
 
 type Reflected = Query & { readonly managedFields?: boolean };
@@ -57,7 +66,6 @@ export class Reflector<T extends KubeObject> {
   readonly #traits: ServerTraits;
   /** The latest version that the server is known to have had, which for a quiet kind is far past `version`. */
   #serverVersion: string | undefined;
-  #isWatchCacheSuspect = false;
   #mustList = true;
 
   constructor(query: Reflected, sink: Sink<T>, traits: ServerTraits) {
@@ -70,12 +78,6 @@ export class Reflector<T extends KubeObject> {
   forget(): void {
     this.version = this.#serverVersion = undefined;
     this.#mustList = true;
-  }
-
-  /** As `forget`, after a rollback. An API server that was not restarted then serves watches from before it. */
-  rolledBack(): void {
-    this.forget();
-    this.#isWatchCacheSuspect = true;
   }
 
   /** Throws a `RollbackError` if the server is behind what has been seen of it. */
@@ -100,7 +102,7 @@ export class Reflector<T extends KubeObject> {
     try {
       if (!this.#mustList) await this.checkVersion(client, resource);
       else {
-        const mayWatch = !unwatchable.has(name) && !(await this.#isWatchCacheAhead(client, resource));
+        const mayWatch = !unwatchable.has(name) && !(await this.#isWatchCacheOutdated(client, resource, name));
         const mayStream = mayWatch && !unstreamable.has(name);
         const streamed = mayStream && (await this.#streamAndWatch(client, resource, onOpen).catch(ignoring(403)));
         if (streamed) return "watched";
@@ -114,18 +116,28 @@ export class Reflector<T extends KubeObject> {
       await watch(client, resource, this.#query, { resourceVersion: this.version, isResumable: true, onOpen, onEvent });
       return "watched";
     } catch (error) {
-      if (isVersionUnusable(error) || hasCode(error, 403, 404, 405) || (isOutage(error) && !wasOpen)) this.forget();
+      const isResumable = wasOpen ? !(error instanceof ApiError) : !isOutage(error) && !hasCode(error, 403, 404, 405);
+      if (!isResumable || isVersionUnusable(error)) this.forget();
+      // The API server may be restarting.
+      if (error instanceof NetworkError && !error.sent && this.#traits.outdated.delete(name))
+        this.#traits.compared.delete(name);
       if (!hasCode(error, 405) || unwatchable.has(name)) throw error;
       unwatchable.add(name);
       return this.run(client, resource);
     }
   }
 
-  async #isWatchCacheAhead(client: Client, resource: Resource<T>): Promise<boolean> {
-    if (!this.#isWatchCacheSuspect) return false;
+  /** Such a cache stays wrong when etcd passes its version, so only a sign of a restart clears it. */
+  async #isWatchCacheOutdated(client: Client, resource: Resource<T>, name: string): Promise<boolean> {
+    const { compared, outdated } = this.#traits;
+    if (compared.has(name) && !outdated.has(name)) return false;
     const cached = await versionOf("watch cache", client, resource, this.#query);
-    this.#isWatchCacheSuspect = isLater(cached, await versionOf("storage", client, resource, this.#query));
-    return this.#isWatchCacheSuspect;
+    const stored = await versionOf("storage", client, resource, this.#query);
+    client.signal?.throwIfAborted();
+    if (isLater(outdated.get(name), cached)) outdated.delete(name);
+    if (cached !== undefined && isLater(cached, stored)) outdated.set(name, cached);
+    if (cached !== undefined) compared.add(name);
+    return outdated.has(name);
   }
 
   /** Resolves to false if the server would not stream the list. */

@@ -80,8 +80,8 @@ export class ModuleCache implements Cache {
   /** What keeps `synced` waiting, other than a missing CRD or a list in progress. */
   obstacles(): UnavailableError[] {
     return [...this.#byNamespace].flatMap(([watched, informers]) =>
-      [...informers.values()].flatMap(({ synced, problem }) =>
-        synced || problem === undefined || isExcused(watched, problem, true) ? [] : [problem],
+      [...informers.values()].flatMap(({ synced, isRecovering, problem }) =>
+        synced || isRecovering || problem === undefined || isExcused(watched, problem, true) ? [] : [problem],
       ),
     );
   }

@@ -10,14 +10,16 @@ afterEach(() => void vi.useRealTimers());
 
 test.for([
   ["is waited for as long as its list goes on", undefined, "waiting"],
+  ["is waited for while a list goes on after a failure", "no route", "waiting", true],
   ["stops the start if it cannot be read", "no route", "module m could not fill its cache in 2 minutes: no route"],
-])("a cache that is not full after two minutes %s", async ([, cause, expected]) => {
+])("a cache that is not full after two minutes %s", async ([, cause, expected, isRecovering]) => {
   vi.useFakeTimers();
   const problem = cause && new UnavailableError("ApiUnavailable", cause);
   const informer = {
     source: Job,
     synced: false,
     problem,
+    isRecovering,
     until: (_, signal) => orAbort(new Promise(() => {}), signal),
   };
   const setup = {

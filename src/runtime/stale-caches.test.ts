@@ -9,7 +9,7 @@ test.for([
   ["one whose right was taken away", { reason: "Forbidden" }, "the cause"],
   ["one whose right was never granted", { reason: "Forbidden", synced: false }, undefined],
   ["one whose CRD is not installed", { reason: "KindNotFound" }, undefined],
-  ["one whose list takes long", {}, "Job is still being listed"],
+  ["one whose list takes long", {}, "listing Job takes too long"],
 ])("of a cache, %s", ([, { reason, ...state }, expected]) => {
   const problem = reason && new UnavailableError(reason, "the cause");
   const informer = { source: { kind: "Job" }, synced: true, staleMs: 60_000, problem, ...state };

@@ -19,6 +19,6 @@ export function canGoStale({ source, synced, problem }: Cached): boolean {
 export function staleCachesText(informers: readonly Cached[]): string | undefined {
   const causes = informers
     .filter((informer) => canGoStale(informer) && informer.staleMs > staleAfterMs)
-    .map(({ source, problem }) => problem?.message ?? `${source.kind} is still being listed`);
+    .map(({ source, problem }) => problem?.message ?? `listing ${source.kind} takes too long`);
   return causes.length === 0 ? undefined : headBytes(escapeControls([...new Set(causes)].join("; ")), 1024);
 }

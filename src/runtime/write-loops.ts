@@ -101,6 +101,7 @@ export class WriteLoops {
     const effect = effectOf(writes, trail);
     const streak = isFirst && effect === "none" ? undefined : afterRun(trail.streak, trail.waker, effect);
     if (streak === undefined) return void this.forget(key);
+    if (streak.holds < trail.streak.holds) trail.heldUntilMs = 0;
     trail.streak = streak;
     trail.askedMs = next?.do === "runAgain" ? next.afterMs : Number.POSITIVE_INFINITY;
     if (trail.askedMs < pauseMs) trail.woken = strongest([trail.woken, "request"]);

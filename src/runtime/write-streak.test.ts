@@ -32,6 +32,10 @@ test("a loop ends with the first run that changes nothing", () => {
   expect(afterRun({ ...noStreak, repeats: 12, holds: 3 }, "echo", "none")).toBeUndefined();
 });
 
+test("a loop ends with an edit that leads to another write", () => {
+  expect(afterRun({ ...noStreak, repeats: 12, echoes: 12, holds: 9 }, "news", "new")).toMatchObject({ holds: 0 });
+});
+
 const write = (metadata, data) => ({
   resource: { kind: "Secret" },
   ref: { namespace: "shop", name: "a" },

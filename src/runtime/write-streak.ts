@@ -42,6 +42,7 @@ export function afterRun(before: Streak, waker: Waker, effect: Effect): Streak |
     // In a fight, a run finds all well between our write and the other's.
     return isOver ? undefined : { ...noStreak, undone: before.undone, idle: before.idle + 1 };
   }
+  if (waker === "news" && effect === "new") return { ...noStreak, runs: before.runs + 1 };
   const isSelfWoken = waker === "echo" || waker === "request";
   const isUndone = effect === "same" || (effect === "restamped" && waker === "rival");
   const repeats = effect === "new" ? 0 : before.repeats + Number(isSelfWoken);

@@ -2,6 +2,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { isLater } from "../../../kube/versions.ts";
 import { addBack } from "../backup/add-back.ts";
 import { amend } from "../backup/amend.ts";
 import type { Backup } from "../backup/format.ts";
@@ -13,7 +14,7 @@ import type { ObjectWatch } from "../object-watch.ts";
 
 /** CRDs and their objects are in one store, whose revision only grows. */
 export function isWrittenAfter({ metadata }: KubeObject, crd: LiveCrd): boolean {
-  return BigInt(metadata.resourceVersion) > BigInt(crd.metadata.resourceVersion);
+  return isLater(metadata.resourceVersion, crd.metadata.resourceVersion);
 }
 
 /** Has only the findings that touch one of the states that `isMeant` picks. */
