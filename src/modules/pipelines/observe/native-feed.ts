@@ -148,7 +148,8 @@ export class NativeFeed implements Feed {
         continue;
       }
       const object = share.cache.get(key);
-      const fields = object && this.#isSource(object) ? share.reader.fieldsIn(object) : undefined;
+      const level = object && this.#isSource(object) ? share.reader.levelOf(object) : undefined;
+      const fields = level && share.reader.fieldsAt(level);
       const row = object && fields && this.#asRow(trimmed(withoutMarks(object), fields));
       const isStub = fields !== this.#options.fields.used;
       if (object && row && !isStub && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });

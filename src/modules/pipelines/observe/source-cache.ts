@@ -6,7 +6,7 @@ import { type Demand, includes, trimmed, union } from "../engine/plan/demand.ts"
 import type { Budget, Holder } from "../host/budget.ts";
 import type { Clock } from "../host/clock.ts";
 import { Refill } from "./refill.ts";
-import { identity, isMetadataOnly } from "./source-fields.ts";
+import { isMetadataOnly, type Level } from "./source-fields.ts";
 import { bytesOf, fieldsKeptOf, keptOf } from "./source-objects.ts";
 import type { SourceReader } from "./source-reader.ts";
 
@@ -33,7 +33,7 @@ export class SourceCache {
   readonly refill: Refill;
   readonly #options: SourceCacheOptions;
   readonly #readers = new Map<SourceReader, Holder>();
-  /** The unions that objects have been kept with, by which fields each reader needed. */
+  /** The unions that objects have been kept with, by the level that each reader needed. */
   readonly #unions = new Map<string, Demand>();
   /** Trimmed, but not in the store until their list has ended. */
   readonly #arriving = new Map<string, Stored>();
@@ -44,6 +44,8 @@ export class SourceCache {
   #isMetadataOnly = false;
   /** What an earlier watch held. It stands in until the present one has listed. */
   #earlier: Store<KubeObject> | undefined;
+  /** Readers are being told of one of the informer's changes, and more may follow at once. */
+  #isTelling = false;
   #bytes = 0;
 
   constructor(options: SourceCacheOptions) {
@@ -66,7 +68,7 @@ export class SourceCache {
   }
 
   join(reader: SourceReader): void {
-    const { isStarting, onEvicted, fields } = reader.options;
+    const { isStarting, onEvicted } = reader.options;
     const holder: Holder = {
       isStarting,
       bytes: () => this.#bytesFor(reader),
@@ -79,7 +81,7 @@ export class SourceCache {
     this.#options.budget.holders.add(holder);
     this.#unions.clear();
     for (const object of this.#objects()) reader.tell({ type: "added", object, initial: true });
-    if (this.#watch === undefined || (this.#isMetadataOnly && !isMetadataOnly(fields))) this.#openWatch();
+    if (this.#watch === undefined || this.#mustWiden) this.#openWatch();
     else this.refill.start();
   }
 
@@ -96,12 +98,26 @@ export class SourceCache {
 
   #shrink(): void {
     for (const object of this.#objects()) {
-      const fields = this.#union((one) => one.fieldsIn(object) ?? identity);
+      const fields = this.#union((one) => one.levelOf(object));
       if (!includes(fields, fieldsKeptOf(object))) this.#swap(object, keptOf(object, fields));
     }
     // A list in progress holds what only that reader needed.
-    if (this.#arriving.size > 0) this.#openWatch();
+    if (this.#arriving.size > 0 && !this.#isAheadOfReaders) this.#openWatch();
     else this.refill.start();
+  }
+
+  /** The store may hold changes that readers have yet to hear. A new watch would take those for known. */
+  get #isAheadOfReaders(): boolean {
+    return this.#earlier === undefined && (this.#isTelling || this.#watch?.informer.isTelling === true);
+  }
+
+  /** A reader needs more than the watch asks for, and the watch can be replaced now. */
+  get #mustWiden(): boolean {
+    return this.#isMetadataOnly && !this.#needsOnlyMetadata && !this.#isAheadOfReaders;
+  }
+
+  get #needsOnlyMetadata(): boolean {
+    return [...this.#readers.keys()].every(({ options }) => isMetadataOnly(options.fields));
   }
 
   get #store(): Store<KubeObject> | undefined {
@@ -119,7 +135,7 @@ export class SourceCache {
     this.#earlier = earlier;
     this.#closeWatch();
     const id = this.#watchId;
-    this.#isMetadataOnly = [...this.#readers.keys()].every(({ options }) => isMetadataOnly(options.fields));
+    this.#isMetadataOnly = this.#needsOnlyMetadata;
     const trim = {
       key: `pipeline source ${id}`,
       apply: (object: KubeObject) => (id === this.#watchId ? this.#arrived(object as Stored) : undefined),
@@ -165,7 +181,8 @@ export class SourceCache {
       for (const reader of this.#readers.keys()) for (const key of reader.missing) reader.review(key, this.get(key));
       this.refill.start();
     } else if (informer?.problem !== undefined) this.#forgetArriving();
-    this.#tellState();
+    if (this.#mustWiden) this.#openWatch();
+    else this.#tellState();
   }
 
   #arrived(object: Stored): Stored | undefined {
@@ -184,7 +201,12 @@ export class SourceCache {
     const key = keyOf(object.metadata);
     this.#setArriving(key, undefined);
     this.#charge(bytesOf(after) - bytesOf(before));
-    this.#tell(change);
+    this.#isTelling = true;
+    try {
+      this.#tell(change);
+    } finally {
+      this.#isTelling = false;
+    }
     if (this.#isMissing(key)) this.refill.start();
   }
 
@@ -218,16 +240,16 @@ export class SourceCache {
 
   #fieldsFor(key: string, object: Stored): Demand {
     if (this.#bytes < Math.min(maxSpareBytes, maxSpareShare * this.#options.budget.maxBytes))
-      return this.#union(({ options }) => options.fields.spare);
-    const [most, least] = [this.#union(({ options }) => options.fields.used), this.#union((one) => one.needs(key))];
+      return this.#union(() => "spare");
+    const [most, least] = [this.#union(() => "used"), this.#union((one) => one.levelNeeded(key))];
     return most === least || bytesOf(trimmed(object, most)) <= smallObjectBytes ? most : least;
   }
 
-  #union(fieldsOf: (reader: SourceReader) => Demand): Demand {
+  #union(levelFor: (reader: SourceReader) => Level | undefined): Demand {
     const readers = [...this.#readers.keys()];
-    const each = readers.map(fieldsOf);
-    const id = readers.map(({ options }, at) => Object.values(options.fields).indexOf(each[at])).join();
-    const fields = this.#unions.get(id) ?? union(each);
+    const levels = readers.map(levelFor);
+    const id = levels.join();
+    const fields = this.#unions.get(id) ?? union(readers.map((reader, at) => reader.fieldsAt(levels[at])));
     this.#unions.set(id, fields);
     return fields;
   }
@@ -236,7 +258,7 @@ export class SourceCache {
   #bytesFor(reader: SourceReader): number {
     if (this.#readers.size === 1) return this.#bytes + bytesOf(this.#admitting);
     return [...this.#objects(), ...this.#arriving.values(), ...(this.#admitting ? [this.#admitting] : [])].reduce(
-      (sum, object) => sum + bytesOf(trimmed(object, reader.fieldsIn(object) ?? identity)),
+      (sum, object) => sum + bytesOf(trimmed(object, reader.fieldsAt(reader.levelOf(object)))),
       0,
     );
   }

@@ -15,6 +15,8 @@ export interface SourceFields {
   readonly spare: Demand;
 }
 
+export type Level = keyof SourceFields;
+
 export interface SourceUse {
   readonly reads: SourceReads;
   readonly predicate: Predicate | undefined;

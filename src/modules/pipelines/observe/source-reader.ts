@@ -3,7 +3,7 @@ import { keyOf } from "../../../kube/objects.ts";
 import type { Change } from "../../../kube/store.ts";
 import type { Stored } from "../cluster.ts";
 import { type Demand, includes, trimmed } from "../engine/plan/demand.ts";
-import type { SourceFields } from "./source-fields.ts";
+import { identity, type Level, type SourceFields } from "./source-fields.ts";
 import { fieldsKeptOf } from "./source-objects.ts";
 
 export interface ReaderOptions {
@@ -28,20 +28,25 @@ export class SourceReader {
     this.options = options;
   }
 
-  needs(key: string): Demand {
+  levelNeeded(key: string): Level {
     const { fields, isUsed } = this.options;
-    return isUsed(key) ? fields.used : fields.stub;
+    return fields.stub === fields.used || isUsed(key) ? "used" : "stub";
   }
 
   /** The most of its fields that a cached object has, if it has even those of a stub. */
-  fieldsIn(object: Stored): Demand | undefined {
+  levelOf(object: Stored): Level | undefined {
     const { used, stub } = this.options.fields;
     const kept = fieldsKeptOf(object);
-    return includes(kept, used) ? used : includes(kept, stub) ? stub : undefined;
+    return includes(kept, used) ? "used" : includes(kept, stub) ? "stub" : undefined;
+  }
+
+  fieldsAt(level: Level | undefined): Demand {
+    return level === undefined ? identity : this.options.fields[level];
   }
 
   review(key: string, object: Stored | undefined): void {
-    if (object !== undefined && !includes(fieldsKeptOf(object), this.needs(key))) this.missing.add(key);
+    if (object !== undefined && !includes(fieldsKeptOf(object), this.fieldsAt(this.levelNeeded(key))))
+      this.missing.add(key);
     else if (this.missing.delete(key)) this.options.onFilled(key);
   }
 
@@ -54,10 +59,10 @@ export class SourceReader {
   /** One version comes again when more of it is cached. */
   #isSame(previous: Stored, object: Stored): boolean {
     if (previous.metadata.resourceVersion !== object.metadata.resourceVersion) return false;
-    const fields = this.fieldsIn(previous);
-    if (fields === undefined) return true;
+    const level = this.levelOf(previous);
+    if (level === undefined) return true;
     // A copy of the entries leaves out the symbols that caches add.
-    const entriesOf = (one: Stored): unknown => Object.entries(trimmed(one, fields));
+    const entriesOf = (one: Stored): unknown => Object.entries(trimmed(one, this.fieldsAt(level)));
     return isDeepStrictEqual(entriesOf(previous), entriesOf(object));
   }
 }
