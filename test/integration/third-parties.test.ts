@@ -80,19 +80,18 @@ describe.concurrent("a Patch", () => {
     for (const name of ["a", "b"]) await bench.has(name, "v", "old");
   });
 
-  test("whose value a webhook rewrites says so, and comes right when the webhook has gone", async (t) => {
-    const fightRules = { windowMs: 60_000, firstHoldMs: 500, longestHoldMs: 60_000 };
-    const bench = await PatchBench.create(t, release, { timing: { fightRules } });
+  test("whose value a webhook rewrites is in sync with the value that is stored", async (t) => {
+    const bench = await PatchBench.create(t, release);
     for (const name of ["a", "b"]) await bench.put(name, { v: "old" });
-    const party = await startThirdParty(t, bench.namespace, [shout, stamp]);
+    await startThirdParty(t, bench.namespace, [shout, stamp]);
 
     await bench.apply("a", { e: bench.entry("a", "data: {v: lower}") });
     await bench.apply("b", { e: bench.entry("b", "data: {v: lower}", { patchType: patchType.apply }) });
 
-    for (const name of ["a", "b"])
-      expect((await bench.reaches(name, "PatchRejected")).message).toContain("data.v is stored with another value");
-    party.mutations = [];
-    for (const name of ["a", "b"]) await bench.has(name, "v", "lower");
+    for (const name of ["a", "b"]) {
+      await bench.reaches(name, "InSync");
+      expect(await bench.data(name)).toEqual({ v: "LOWER" });
+    }
   });
 
   test("whose status is refused is stuck in keelson status, with the policy's words, until that ends", async (t) => {
@@ -152,15 +151,15 @@ describe.concurrent("a Patch", () => {
 });
 
 describe.concurrent("a pipeline", () => {
-  test.for(["Updater", "Patcher"])("%s fails a row whose value is rewritten, until that ends", async (type, t) => {
+  test.for(["Updater", "Patcher"])("%s lets a rewritten value stand until the row changes it", async (type, t) => {
     const { bench, party, run } = await pipeline(t, type, [shout, relabel, stamp]);
 
     await run();
 
-    await bench.reaches("o", "ReconciliationFailed", /a webhook rewrites data/);
-    party.mutations = [relabel, stamp];
-    await bench.has("a-copy", { v: "lower" });
+    await bench.has("a-copy", { v: "LOWER" });
     await bench.reaches("o", "Ready");
+    await bench.edit("a", { data: { v: "next" } });
+    await bench.has("a-copy", { v: "NEXT" });
     expect(party.writes.length).toBeLessThan(10);
   });
 

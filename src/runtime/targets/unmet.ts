@@ -1,46 +1,70 @@
-/** Whether the server has stored what was asked for. Its defaults and its own spellings make no difference. */
+/** Whether the server holds what was asked for. Its defaults, and the zero values that it leaves out, make no difference. */
 import { isJsonObject, isList, type Json, sameJson } from "../../formats/json.ts";
 import { compareQuantities } from "../../formats/quantity.ts";
 import { childAt, type Path } from "./paths.ts";
 
+/**
+ * What else may differ. Each allows the one before too.
+ *
+ * - `spelling`: how a quantity or a time is written.
+ * - `items`: the order of a list, and further items in it.
+ * - `values`: any value that is there at all. For the answer to a write, since servers and webhooks normalise, round and
+ *   redirect values in more ways than can be listed.
+ */
+export type Leeway = "spelling" | "items" | "values";
+
 const writableMetadata = ["labels", "annotations", "finalizers", "ownerReferences"];
-/** In these, 0 asks the server to choose. */
-const defaultedNumbers =
-  /^(?:(?:node|target|healthCheckNode)Port|(?:timeout|period)Seconds|(?:success|failure)Threshold)$/;
+const quantityMaps = ["limits", "requests", "hard", "used", "capacity", "allocatable"];
+const textMaps = ["data", "labels", "annotations"];
 const dateTime = /^\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)$/;
+const zeroTime = "0001-01-01T00:00:00Z";
 
 /** The first part of `wanted` that `stored` does not hold. Both are at `path` in their objects. */
-export function unmetPart(wanted: Json | undefined, stored: Json | undefined, path: Path): Path | undefined {
-  if (wanted === undefined || wanted === null || wanted === stored) return undefined;
-  if (path[0] === "metadata" && path.length > 1 && !writableMetadata.includes(String(path[1]))) return undefined;
-  if (isJsonObject(wanted))
-    return firstPath(Object.keys(wanted), (key) => unmetPart(wanted[key], childAt(stored, key), [...path, key]));
-  if (!isList(wanted)) return isHeld(wanted, stored, String(path.at(-1))) ? undefined : path;
-  const items = isList(stored) ? stored : [];
+export function unmetPart(
+  wanted: Json | undefined,
+  stored: Json | undefined,
+  path: Path,
+  leeway: Leeway,
+): Path | undefined {
+  if (wanted === undefined || wanted === stored) return undefined;
+  const isServers = path[0] === "metadata" && path.length > 1 && !writableMetadata.includes(String(path[1]));
+  if (leeway === "values" && isServers) return undefined;
+  const isAbsent = stored === undefined || stored === null;
+  if (isJsonObject(wanted) && (isAbsent || isJsonObject(stored)))
+    return firstPath(Object.keys(wanted), (key) =>
+      unmetPart(wanted[key], childAt(stored, key), [...path, key], leeway),
+    );
+  if (isAbsent) return !wanted || wanted === zeroTime || (isList(wanted) && wanted.length === 0) ? undefined : path;
+  if (isList(wanted) && isList(stored)) return unmetItem(wanted, stored, path, leeway);
+  return leeway === "values" || isSameValue(wanted, stored, path) ? undefined : path;
+}
+
+function unmetItem(wanted: readonly Json[], stored: readonly Json[], path: Path, leeway: Leeway): Path | undefined {
+  const isPaired = wanted.length === stored.length;
+  if (leeway === "spelling" && !isPaired) return path;
   return firstPath([...wanted.keys()], (index) => {
     const [item, place] = [wanted[index], [...path, index]];
-    const unmet = unmetPart(item, items[index], place);
-    // A webhook may have sorted the items, or added some.
-    if (unmet === undefined || items.some((other) => !unmetPart(item, other, place))) return undefined;
+    const unmetIn = (other: Json | undefined): Path | undefined => unmetPart(item, other, place, leeway);
+    const unmet = unmetIn(stored[index]);
+    if (unmet === undefined || leeway === "spelling") return unmet;
     const name = childAt(item, "name");
-    const namesake = name === undefined ? undefined : items.find((other) => childAt(other, "name") === name);
-    if (namesake !== undefined) return unmetPart(item, namesake, place);
-    return items.length === wanted.length ? unmet : place;
+    const namesakes = name === undefined ? [] : stored.filter((other) => childAt(other, "name") === name);
+    if ((namesakes.length > 0 ? namesakes : stored).some((other) => !unmetIn(other))) return undefined;
+    if (namesakes.length > 0) return unmetIn(namesakes[0]);
+    // A list of another length is another value.
+    return isPaired ? unmet : leeway === "values" ? undefined : place;
   });
 }
 
-function isHeld(wanted: Json, stored: Json | undefined, field: string): boolean {
-  // Go leaves zero values out, and defaults take their place.
-  if (stored === undefined || stored === null) return !wanted;
-  if (wanted === "" || (wanted === 0 && defaultedNumbers.test(field)) || sameJson(wanted, stored)) return true;
-  const [left, right] = [String(wanted), String(stored)];
+function isSameValue(wanted: Json, stored: Json, path: Path): boolean {
+  if (sameJson(wanted, stored)) return true;
+  const [left, right, map] = [String(wanted), String(stored), String(path.at(-2))];
+  if (quantityMaps.includes(map)) return compareQuantities(left, right) === 0;
   const seconds = (text: string): number => Math.floor(Date.parse(text) / 1000);
-  if (dateTime.test(left) && dateTime.test(right)) return seconds(left) === seconds(right);
-  // Base64 may come in lines.
-  return compareQuantities(left, right) === 0 || (/^[\w+/=\r\n]+$/.test(left) && left.replace(/\s/g, "") === right);
+  return !textMaps.includes(map) && dateTime.test(left) && dateTime.test(right) && seconds(left) === seconds(right);
 }
 
-export function firstPath<T>(steps: readonly T[], search: (step: T) => Path | undefined): Path | undefined {
+function firstPath<T>(steps: readonly T[], search: (step: T) => Path | undefined): Path | undefined {
   for (const step of steps) {
     const found = search(step);
     if (found !== undefined) return found;

@@ -1,38 +1,43 @@
 /** Finds what the server takes without an error, and yet does not store. */
-import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
 import { describePath, type Path, valueAt } from "../../../runtime/targets/paths.ts";
-import { firstPath, unmetPart } from "../../../runtime/targets/unmet.ts";
+import { unmetPart } from "../../../runtime/targets/unmet.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import type { Draft } from "./predict.ts";
 
-/** The server has no defaults for these, so what a patch takes out of them and is still there has been put back. */
-const withoutDefaults: readonly Path[] = [
-  ["metadata", "labels"],
-  ["metadata", "annotations"],
-  ["metadata", "finalizers"],
-];
-
-/** For a patch that left `stored` as it was. `predicted` is absent for an apply, which the server predicts. */
+/**
+ * For a patch that left `stored` as it was. `predicted` is absent for an apply, which the server predicts. A value that
+ * the server or a webhook has rewritten is in sync, except in `status`; one that is gone is not.
+ */
 export function ignoredPart(stored: Subject, draft: Draft, predicted: Subject | undefined): Failure | undefined {
   const body = isJsonObject(draft.body) ? draft.body : ({} as JsonObject);
   const wanted = predicted ?? (isSecret(stored) ? withStringDataEncoded(body) : body);
-  const lingering = (path: Path): Path | undefined =>
-    predicted && unmetPart(valueAt(stored, path), valueAt(predicted, path), path);
-  const inStatus = unmetPart(wanted.status, stored.status, ["status"]) ?? lingering(["status"]);
+  const inStatus =
+    unmetPart(wanted.status ?? undefined, stored.status, ["status"], "items") ??
+    (predicted && unmetPart(stored.status, predicted.status, ["status"], "items"));
   if (inStatus !== undefined)
     return rejected(inStatus, draft, "is not stored: a patch cannot write this kind's status; take it out");
-  const unmet = unmetPart(wanted, stored, []);
-  if (unmet === undefined) {
-    const kept = firstPath(withoutDefaults, lingering);
-    return kept && rejected(kept, draft, "is not removed: the server or a webhook puts it back; leave it in");
-  }
-  const why =
-    valueAt(stored, unmet) === undefined
-      ? "is not stored: the server or a webhook drops it; take it out"
-      : "is stored with another value: the server or a webhook rewrites it; ask for that value, or exempt the target";
-  return rejected(unmet, draft, why);
+  const dropped = unmetPart(wanted, stored, [], "values");
+  if (dropped !== undefined)
+    return rejected(dropped, draft, "is not stored: the server or a webhook drops it; take it out");
+  const kept = predicted && putBack(stored, draft, predicted);
+  return kept && rejected(kept, draft, "is not removed: the server or a webhook puts it back; leave it in");
+}
+
+/** A patch that replaces all labels or annotations is not aimed at those that the server or a webhook always sets. */
+function putBack(stored: Subject, { body }: Draft, predicted: Subject): Path | undefined {
+  const text = stringifyJson(body);
+  const isNamed = (key: string): boolean =>
+    text.includes(`"${key}":null`) || text.includes(`/${key.replaceAll("/", "~1")}"`);
+  const keys = (["labels", "annotations"] as const).flatMap((map) =>
+    Object.keys(stored.metadata[map] ?? {})
+      .filter(isNamed)
+      .map((key): Path => ["metadata", map, key]),
+  );
+  const finalizers = (stored.metadata.finalizers ?? []).map((value): Path => ["metadata", "finalizers", { value }]);
+  return [...keys, ...finalizers].find((path) => valueAt(predicted, path) === undefined);
 }
 
 function rejected(path: Path, { template }: Draft, why: string): Failure {

@@ -33,7 +33,7 @@ import type { Trouble } from "../status/trouble.ts";
 import { type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
 import { ObjectWriter, type ObjectWriterOptions } from "./object-writer.ts";
 import type { SinkSurroundings } from "./sink.ts";
-import { cached, fightRules, isInStep, type Memory, nextUnmet } from "./write-memory.ts";
+import { cached, fightRules, isInStep, type Memory } from "./write-memory.ts";
 
 export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
   readonly wiring: TargetWiring;
@@ -296,7 +296,7 @@ export class NativeSink {
   }
 
   #intentFor(key: string, memory: Memory, { live, claim, relatives }: Observed): Intent {
-    const { resource, wiring, anyRowFails, policy, revision, formerDigest, clock } = this.#options;
+    const { resource, wiring, anyRowFails, policy, revision, formerDigest } = this.#options;
     const wish = this.#table.wishes.get(key);
     // What an earlier run wrote may have come from a row that now fails, and has no last good output to show for it.
     memory.sparesLeaves = (this.#flushed.anyRowFails || anyRowFails()) && (memory.sparesLeaves ?? claim !== undefined);
@@ -314,7 +314,6 @@ export class NativeSink {
       },
       revision: this.#revision,
       formerDigest,
-      retriesUnmet: memory.unmet !== undefined && clock.elapsedMs() >= memory.unmet.dueMs,
     };
   }
 
@@ -350,10 +349,7 @@ export class NativeSink {
     if (trouble !== undefined) this.#troubles.set(key, trouble);
     if (hasWritten && outcome.is === "in-step" && next === rest && intent.wanted && !intent.sparesLeaves)
       memory.inStepWith = { wanted: intent.wanted, revision: intent.revision };
-    const isUnmet = outcome.is === "dropped" || outcome.is === "rewritten";
-    memory.unmet = isUnmet ? nextUnmet(memory, intent.retriesUnmet === true, clock.elapsedMs()) : undefined;
-    if (memory.unmet === undefined || next !== rest) return next;
-    return { do: "runAgain", afterMs: memory.unmet.dueMs - clock.elapsedMs() + 1 };
+    return next;
   }
 
   #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): Next {

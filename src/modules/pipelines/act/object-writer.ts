@@ -4,14 +4,14 @@ import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
 import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
-import { describePath, valueAt } from "../../../runtime/targets/paths.ts";
+import { describePath } from "../../../runtime/targets/paths.ts";
 import { markOn, marksOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
 import { ancestorsOf, isInCycle, isRunaway } from "../decide/lineage.ts";
 import { decideObject, fieldOfRival, type Intent, type Observed } from "../decide/object.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
-import { unmetLeaves } from "../decide/stored.ts";
+import { droppedFields } from "../decide/stored.ts";
 import { Claims } from "./claims.ts";
 import { recreate } from "./recreate.ts";
 import { carryOut, manifestOf, type Writing } from "./write.ts";
@@ -32,7 +32,7 @@ export interface ObjectWriterOptions {
 /** How an object stands once its plan has been carried out. */
 export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
-  | { readonly is: "dropped" | "rewritten" | "contested"; readonly fields: readonly string[] };
+  | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
 
 export class SchemaMissing extends Error {}
 
@@ -61,7 +61,7 @@ export class ObjectWriter {
 
   /** `hasLists` says whether a row has any. Only then is the kind's schema needed. */
   async observe(live: Stored | undefined, hasLists: boolean): Promise<Observed> {
-    const { cluster, resource, relatives } = this.#options;
+    const { cluster, resource, relatives, markKey } = this.#options;
     if (hasLists && this.#schema === undefined) {
       this.#schema = (await cluster.schema(resource))?.root;
       if (this.#schema === undefined)
@@ -71,7 +71,9 @@ export class ObjectWriter {
     this.claims.resume(live);
     const others = relatives().filter((key) => markOn(live, key) !== undefined);
     const found = await Promise.all(others.map((key) => this.#claimsOf(key).read(live)));
-    return { live, claim: await this.claims.read(live), relatives: found.filter((claim) => claim !== undefined) };
+    const claim = await this.claims.read(live);
+    const missedReply = claim?.created && markOn(live, markKey)?.uid === undefined;
+    return { live, claim, missedReply, relatives: found.filter((one) => one !== undefined) };
   }
 
   /** `sources` are the objects that its rows come from. */
@@ -118,11 +120,9 @@ export class ObjectWriter {
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };
     const { object, claim } = result;
     if (claim?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };
-    const unmet = claim && object && wanted ? unmetLeaves(claim, wanted, object, rules).map(({ part }) => part) : [];
-    if (unmet.length === 0) return { is: "in-step" };
-    const dropped = unmet.filter((path) => valueAt(object, path) === undefined);
-    const fields = (dropped.length > 0 ? dropped : unmet).map((path) => describePath(path));
-    return { is: dropped.length > 0 ? "dropped" : "rewritten", fields };
+    const dropped = claim && object && wanted ? droppedFields(claim, wanted, object, rules) : [];
+    if (dropped.length === 0) return { is: "in-step" };
+    return { is: "dropped", fields: dropped.map((path) => describePath(path)) };
   }
 
   #claimsOf(markKey: string): Claims {

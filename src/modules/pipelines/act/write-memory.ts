@@ -1,6 +1,5 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../kube/objects.ts";
-import { backoffMs } from "../../../kube/timing.ts";
 import type { Fight, FightRules } from "../../../runtime/targets/backoff.ts";
 import type { Stored, Watch } from "../cluster.ts";
 import type { Intent } from "../decide/object.ts";
@@ -19,15 +18,6 @@ export interface Memory {
   request?: Request;
   /** The object that the reconcile in progress has read. A refusal may quote it. */
   live?: Stored;
-  /** When a value that the server does not keep is next sent again, and how often it has been. */
-  unmet?: { readonly dueMs: number; readonly retries: number };
-}
-
-/** For a reconcile that has left the object without one of its row's values. */
-export function nextUnmet({ unmet }: Memory, hasRetried: boolean, nowMs: number): NonNullable<Memory["unmet"]> {
-  if (unmet !== undefined && !hasRetried) return unmet;
-  const retries = unmet === undefined ? 0 : unmet.retries + 1;
-  return { retries, dueMs: nowMs + backoffMs({ minMs: 2000, maxMs: 300_000 }, retries) };
 }
 
 export const fightRules: FightRules = {

@@ -6,11 +6,10 @@ import type { Mark } from "../api/ownership.ts";
 import { fromFormat1 } from "../api/ownership-v1.ts";
 import type { Stored } from "../cluster.ts";
 import { type Claim, type Digest, holds } from "./claim.ts";
-import { Edit } from "./edit.ts";
 import { idOf, leavesOf } from "./leaves.ts";
 import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
 import { isKept, isProtected, type Retention } from "./retention.ts";
-import { unmetLeaves } from "./stored.ts";
+import { asCreated } from "./stored.ts";
 import { type Heir, inherit, withoutInherited } from "./transfer.ts";
 
 export interface StoredClaim extends Claim {
@@ -22,6 +21,8 @@ export interface Observed {
   readonly claim: StoredClaim | undefined;
   /** Those of the Operator's removed controllers; or, for one of these, those of its present ones. */
   readonly relatives: readonly StoredClaim[];
+  /** The controller created the object, and never noted what the server made of it. */
+  readonly missedReply?: boolean;
 }
 
 export interface Intent extends Pick<Situation, "wanted" | "seen" | "mayCreate" | "sparesLeaves"> {
@@ -30,11 +31,13 @@ export interface Intent extends Pick<Situation, "wanted" | "seen" | "mayCreate" 
   readonly revision: string | undefined;
   /** What keyed the digests of annotations in format 1. */
   readonly formerDigest: Digest;
-  /** Send again what the server has dropped or rewritten, since the webhook that did so may have gone. */
-  readonly retriesUnmet?: boolean;
 }
 
-export function decideObject({ live, claim: own, relatives }: Observed, intent: Intent, rules: Rules): Plan {
+export function decideObject(
+  { live, claim: own, relatives, missedReply }: Observed,
+  intent: Intent,
+  rules: Rules,
+): Plan {
   const { wanted, retention, revision, formerDigest } = intent;
   const current = (one: StoredClaim): Claim =>
     one.version === 1 && live ? fromFormat1(one, live, wanted, rules, formerDigest) : one;
@@ -50,19 +53,11 @@ export function decideObject({ live, claim: own, relatives }: Observed, intent: 
       retention.controller === "present" ? claim : withoutInherited(claim, relatives.map(current), heir.holds);
     return planRetraction(live, left, retention, rules);
   }
+  if (missedReply && live && claim) claim = asCreated(claim, wanted, live, rules);
   for (const former of relatives) claim = inherit(claim, current(former), heir);
-  const planned = planTarget({ ...intent, live, claim }, rules);
-  const plan = intent.retriesUnmet ? withUnmetAgain(planned, wanted, rules) : planned;
+  const plan = planTarget({ ...intent, live, claim }, rules);
   if (!("claim" in plan) || plan.claim?.type !== "Updater") return plan;
   return { ...plan, claim: { ...plan.claim, revision: revision ?? claim?.revision, retain: retention.retain } };
-}
-
-function withUnmetAgain(plan: Plan, wanted: JsonObject, rules: Rules): Plan {
-  if (plan.do !== "keep" || plan.claim === undefined) return plan;
-  const edit = new Edit(plan.object);
-  for (const { leaf } of unmetLeaves(plan.claim, wanted, plan.object, rules))
-    edit.set(leaf, valueAt(wanted, leaf) ?? null);
-  return { ...plan, object: edit.object };
 }
 
 function planRetraction(live: Stored, claim: Claim, retention: Retention, rules: Rules): Plan {

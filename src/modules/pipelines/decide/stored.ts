@@ -1,8 +1,9 @@
-/** What the server made of a write: its defaults and spellings are not drift, and a field that it dropped or rewrote fails the row. */
+/** What the server made of a write: the values that it stored instead are not drift, and a field that it dropped fails the row. */
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import { unmetPart } from "../../../runtime/targets/unmet.ts";
+import type { Stored } from "../cluster.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./claim.ts";
 import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./leaves.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
@@ -21,6 +22,14 @@ export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, rep
   const added = claim.leaves.every(isPlain) ? [] : additionsBeside(claim.leaves, sent, reply, rules);
   const defaults = [...new Map([...(claim.defaults ?? []), ...added].map((leaf) => [idOf(leaf.path), leaf])).values()];
   return { ...claim, leaves, defaults: defaults.length > 0 ? defaults : undefined };
+}
+
+/** A `spec` that nobody has changed since its creation stands in for the reply to that. */
+export function asCreated(claim: Claim, wanted: JsonObject, live: Stored, rules: Rules): Claim {
+  // Older servers count no generations of a pod, whose spec is all but immutable.
+  if ((live.metadata.generation ?? (live.kind === "Pod" ? 1 : undefined)) !== 1) return claim;
+  const { leaves } = asStored(claim, wanted, wanted, live, rules);
+  return { ...claim, leaves: claim.leaves.map((leaf, at) => (leaf.path[0] === "spec" && leaves[at]) || leaf) };
 }
 
 /** The fields that `after` has and `before` lacks, in the maps that hold these leaves. Those of `spec` itself never go. */
@@ -55,16 +64,11 @@ export function additionsBeside(
   return added;
 }
 
-/** The leaves that the server took and did not store as they were, each with its first part that is at fault. */
-export function unmetLeaves(
-  { leaves }: Claim,
-  wanted: JsonObject,
-  live: JsonObject,
-  rules: Rules,
-): { readonly leaf: Path; readonly part: Path }[] {
+/** The fields that the server took and did not store, as when they are misspelt. */
+export function droppedFields({ leaves }: Claim, wanted: JsonObject, live: JsonObject, rules: Rules): Path[] {
   return leaves.flatMap(({ path, stored }) => {
     if (stored === undefined || isOnlyCondition(path, live, rules)) return [];
-    const part = unmetPart(valueAt(wanted, path), valueAt(live, path), path);
-    return part === undefined ? [] : [{ leaf: path, part }];
+    const part = unmetPart(valueAt(wanted, path), valueAt(live, path), path, "values");
+    return part === undefined ? [] : [part];
   });
 }

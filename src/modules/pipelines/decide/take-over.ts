@@ -1,7 +1,7 @@
 /** Whether an Updater may write to an object that it did not create, when its target does not say `takeOver`. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
-import { agreesWith } from "./agreement.ts";
+import { unmetPart } from "../../../runtime/targets/unmet.ts";
 import type { Claim } from "./claim.ts";
 import { idOf, isUnder, isZero, type Leaf } from "./leaves.ts";
 
@@ -17,7 +17,9 @@ export function mayTakeOver(live: JsonObject, leaves: readonly Leaf[], claim: Cl
   if (isTaken && claim.agreed === undefined) return { is: "allowed" };
   const known = (isTaken ? claim.agreed : undefined)?.filter((path) => valueAt(live, path) !== undefined) ?? [];
   const ours = new Set([...known, ...(claim?.leaves.map(({ path }) => path) ?? [])].map(idOf));
-  const agreeing = new Set(leaves.filter((leaf) => agreesWith(live, leaf)));
+  const agreeing = new Set(
+    leaves.filter(({ path, value }) => !unmetPart(value, valueAt(live, path), path, "spelling")),
+  );
   // The leaves of a list have other paths once its items carry their keys, or no longer do.
   const isFree = ({ path }: Leaf): boolean =>
     valueAt(live, path) === undefined || ours.has(idOf(path)) || known.some((other) => isUnder(other, path));

@@ -49,11 +49,7 @@ export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | u
       );
     case "dropped":
       return failing(
-        `${subject().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; is it misspelt?`,
-      );
-    case "rewritten":
-      return failing(
-        `${subject().name}: the server or a webhook rewrites ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; ask for the value that it stores, or exempt the object`,
+        `${subject().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; is it misspelt, or does a webhook remove it?`,
       );
     default:
       return undefined;
