@@ -1,4 +1,4 @@
-/** Reads, decides and writes one native object at a time. `NativeSink` says which, and when. */
+/** Reads, decides and writes one native object at a time. `ObjectReconciler` says which, and when. */
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
