@@ -6,7 +6,7 @@ import { isHeld } from "./gate/marks.ts";
 import { entryOfJob, goalOf, repeatedFalseStart } from "./history.ts";
 import { jobOrigin } from "./identity.ts";
 import { historyIn } from "./inheritance.ts";
-import { type JobChanges, jobChanges } from "./job-changes.ts";
+import { isCancellationUndone, type JobChanges, jobChanges } from "./job-changes.ts";
 import type { Observed, SeenJob } from "./observe.ts";
 import { isAboutToFail, retirement, unrecordedSuccess, withUnnotedFailure } from "./outcomes.ts";
 import type { Run, Settings, Wanted } from "./plan.ts";
@@ -66,10 +66,18 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
   const noted = withUnnotedFailure(observed, settings.logTail === true, nowMs);
   const history = noted ?? historyIn(state);
   const decision = plan.is === "invalid" ? invalid(plan.problem) : decideOnPlan(observed, plan, history, nowMs);
-  const changes = decision.step.do === "wait" ? jobChanges(observed, history) : undefined;
   const allowed = decision.step.do === "deleteJob" && job && isAboutToFail(job, history) ? wait : decision.step;
-  const step = job && changes ? ({ do: "changeJob", job: job.object, changes } as const) : allowed;
+  const step = (decision.step.do === "wait" ? jobUpkeep(observed, history) : undefined) ?? allowed;
   return withHoldup({ ...decision, step, ...(noted && { history: noted }) }, observed, nowMs);
+}
+
+/** What the Job needs while the workload only waits. */
+function jobUpkeep(observed: Observed, history: History): Step | undefined {
+  const job = observed.job?.object;
+  if (job === undefined) return undefined;
+  if (isCancellationUndone(observed, history)) return { do: "deleteJob", job };
+  const changes = jobChanges(observed, history);
+  return changes && { do: "changeJob", job, changes };
 }
 
 function withHoldup(decision: Decision, observed: Observed, nowMs: number): Decision {

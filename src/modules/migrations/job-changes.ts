@@ -10,6 +10,7 @@ import { stepsKey, type Wanted } from "./plan.ts";
 import { hasEnded, recordedKey, recordedOutcome } from "./progress.ts";
 import { isRetired } from "./record.ts";
 import { contentOf, type HistoryEntry, type MigrationRecord } from "./stored.ts";
+import type { Workload } from "./workload.ts";
 
 /** A merge patch. */
 export interface JobChanges {
@@ -26,11 +27,16 @@ export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
 
 /** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
 export function outcomeMark(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
-  return unlessUndone(observed, wantedMark(observed, ttlSecondsAfterFinished));
+  return firstNotUndone(observed, [wantedMark(observed, ttlSecondsAfterFinished)]);
 }
 
 export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
-  return unlessUndone(observed, wantedChanges(observed, history));
+  return firstNotUndone(observed, wantedChanges(observed, history));
+}
+
+/** A webhook keeps the Job's deadline, so only deleting the Job will stop it. */
+export function isCancellationUndone(observed: Observed, history: readonly HistoryEntry[]): boolean {
+  return wantedChanges(observed, history).includes(cancellation) && isUndone(observed, cancellation);
 }
 
 export function changeKey(job: Job, changes: JobChanges): string {
@@ -38,8 +44,12 @@ export function changeKey(job: Job, changes: JobChanges): string {
 }
 
 /** A webhook that sets a field, such as a deadline for every Job, has the last word on it. */
-function unlessUndone({ job, undone }: Observed, changes: JobChanges | undefined): JobChanges | undefined {
-  return job && changes && undone?.includes(changeKey(job.object, changes)) ? undefined : changes;
+function firstNotUndone(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
+  return wanted.find((changes) => changes !== undefined && !isUndone(observed, changes));
+}
+
+function isUndone({ job, undone = [] }: Observed, changes: JobChanges): boolean {
+  return job !== undefined && undone.includes(changeKey(job.object, changes));
 }
 
 function wantedMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
@@ -52,24 +62,32 @@ function wantedMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: num
   return { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } };
 }
 
-function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
-  const { job, plan, workload } = observed;
-  if (job === undefined || job.ownership === "foreign" || job.ownership === "hook") return undefined;
-  const { metadata, spec } = job.object;
-  if (metadata.deletionTimestamp !== undefined || job.progress.is === "complete") return undefined;
+function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): (JobChanges | undefined)[] {
+  const { job, workload } = observed;
+  if (job === undefined || job.ownership === "foreign" || job.ownership === "hook") return [];
+  if (job.object.metadata.deletionTimestamp !== undefined || job.progress.is === "complete") return [];
+  return [ownerChanges(job, workload), specChanges(job, observed, history)];
+}
 
-  // With an owner reference, deleting or replacing the workload would delete the Job too.
-  if (
-    job.ownership === "ours" &&
-    (metadata.ownerReferences || metadata.annotations?.[ownerUidKey] !== workload.metadata.uid)
-  ) {
-    const labels = { [idKey]: jobOrigin(job.object).identity.id };
-    return { metadata: { ownerReferences: null, labels, annotations: ownerAnnotations(workload) } };
-  }
+/** With an owner reference, deleting or replacing the workload would delete the Job too. */
+function ownerChanges({ object, ownership }: SeenJob, workload: Workload): JobChanges | undefined {
+  const { ownerReferences, annotations } = object.metadata;
+  if (ownership !== "ours" || (!ownerReferences && annotations?.[ownerUidKey] === workload.metadata.uid))
+    return undefined;
+  const labels = { [idKey]: jobOrigin(object).identity.id };
+  return { metadata: { ownerReferences: null, labels, annotations: ownerAnnotations(workload) } };
+}
+
+function specChanges(
+  job: SeenJob,
+  { plan, record }: Observed,
+  history: readonly HistoryEntry[],
+): JobChanges | undefined {
+  const { metadata, spec } = job.object;
   if (job.progress.is === "failed") return undefined;
   if (entryOfJob(history, metadata.uid)?.outcome === "Cancelled")
     return spec.activeDeadlineSeconds === cancellation.spec?.activeDeadlineSeconds ? undefined : cancellation;
-  return plan.is === "wanted" ? limitChanges(job, plan, contentOf(observed.record)) : undefined;
+  return plan.is === "wanted" ? limitChanges(job, plan, contentOf(record)) : undefined;
 }
 
 function limitChanges(

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { reportOf } from "../inspect.ts";
 import { ago, app, decided, nowMs, recordOf, seen, stateOf, wanted } from "../situations.test-support.ts";
+import { waiterHoldup } from "../waiting/report.ts";
 
 function podOf({ spec: { template } }, ageSeconds, changes = {}) {
   const metadata = {
@@ -36,4 +37,18 @@ test.each([
   const found = { record: recordOf(app()), state, heldPods: [pod] };
   const { phase, reason } = reportOf(seen(found), nowMs);
   expect([decided(found).report.reason, `${phase} ${reason}`]).toEqual([stored, shown]);
+});
+
+const rolling = { observedGeneration: 1, replicas: 2, updatedReplicas: 1 };
+
+test.each([
+  ["its own image", true, "app:2", rolling],
+  ["a mirror's image", true, "mirror.example.com:5000/hub/app:2", rolling],
+  ["a digest in place of its tag", true, "mirror.example.com/app@sha256:abc", rolling],
+  ["any image, once all pods are new", true, "mirror.example.com/all:app-2", { ...rolling, replicas: 1 }],
+  ["an earlier image", false, "app:1", rolling],
+  ["a mirror's earlier image", false, "mirror.example.com/app:1", rolling],
+])("whether a held pod with %s keeps a waiting workload from being ready: %s", (_, expected, image, status) => {
+  const pod = { ...podOf(app("2"), 60), spec: { containers: [{ name: "web", image }] } };
+  expect(waiterHoldup({ ...app("2"), status }, { phase: "Succeeded" }, [pod], nowMs)?.pod === pod).toBe(expected);
 });
