@@ -115,22 +115,23 @@ export function byNamespaceIfBehind({ metadata, data }: ConfigMap): string[] {
   return data?.twinIds === undefined ? [] : [metadata.namespace ?? ""];
 }
 
-/** Whatever a live read found that the cache cannot see, such as someone else's Job, each with a narrow watch for it. */
-export function beyondCache({
-  workload,
-  record,
-  state,
-  job,
-  pods = [],
-}: Found): { object: KubeObject; source: Source }[] {
-  const named = (kind: Kind, object: KubeObject | undefined): { object: KubeObject; source: Source }[] =>
-    object === undefined || matchesSelector(madeByUs, object.metadata.labels)
-      ? []
-      : [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
+/** An object that the cache cannot see, with a narrow watch for it. */
+export interface Unseen {
+  readonly object: KubeObject;
+  readonly source: Source;
+}
+
+export function unlessLabelled(kind: Kind, object: KubeObject | undefined): Unseen[] {
+  if (object === undefined || matchesSelector(madeByUs, object.metadata.labels)) return [];
+  return [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
+}
+
+/** Whatever a live read found that the cache cannot see, such as someone else's Job. */
+export function beyondCache({ workload, record, state, job, pods = [] }: Found): Unseen[] {
   return [
-    ...named(ConfigMap, record),
-    ...named(ConfigMap, state),
-    ...named(Job, job),
+    ...unlessLabelled(ConfigMap, record),
+    ...unlessLabelled(ConfigMap, state),
+    ...unlessLabelled(Job, job),
     ...pods
       .filter((pod) => !isMigrationPod(pod))
       .map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),

@@ -1,7 +1,7 @@
 /** Chooses what each decision is made on: the cache, or reads from the server. */
 
 import { ApiError } from "../../kube/errors.ts";
-import type { Job } from "../../kube/kinds.ts";
+import { Job } from "../../kube/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects.ts";
 import { pause } from "../../kube/timing.ts";
 import type { Context } from "../../runtime/controller.ts";
@@ -11,7 +11,15 @@ import { type Acting, act, createJob } from "./act.ts";
 import { adopt } from "./adoption.ts";
 import { type Burst, isPlainStart } from "./burst.ts";
 import { type Decision, decide } from "./decide.ts";
-import { beyondCache, byJobIdentity, cachedHeldPods, findCached, findLive, liveJobsOf } from "./find.ts";
+import {
+  beyondCache,
+  byJobIdentity,
+  cachedHeldPods,
+  findCached,
+  findLive,
+  type Unseen,
+  unlessLabelled,
+} from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
 import { migrationOutlook } from "./outlook.ts";
 import type { Settings } from "./plan.ts";
@@ -159,14 +167,14 @@ export class Reconciliation {
   /** `success` is what the cache shows, if that is a Job to record. */
   async #runLive(success: Observed | undefined): Promise<Outcome> {
     const { client } = this.#context;
-    const { burst, events, turns } = this.#dependencies;
+    const { burst, events, turns, uncached } = this.#dependencies;
     const [memory, { namespace }, beganMs] = [this.#memory, this.#workload.metadata, performance.now()];
     const found = await findLive(this.#workload, client, events);
     if (found === undefined) return done();
     const live = this.#observe(found);
     memory.unlabelled = beyondCache(found).length > 0 ? (memory.unlabelled ?? new Set()) : undefined;
     if (memory.unlabelled && (await adopt(client, live, memory.unlabelled))) return done(0);
-    if (!(await watchBeyondCache(found, this.#context))) return done(250);
+    if (!(await watchBeyondCache(beyondCache(found), this.#context))) return done(250);
     // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.
     if (found.job === undefined && success !== undefined) {
       const seen = this.#observe({ ...found, job: success.job?.object, pods: success.job?.pods });
@@ -175,8 +183,10 @@ export class Reconciliation {
     }
     const decideAndAct = async (): Promise<Outcome> => {
       const observed = await withRelated(live, liveReader(client), async (ids) =>
-        (await this.#mayHaveTwins(ids)) ? liveJobsOf(client, namespace, ids) : [],
+        (await this.#mayHaveTwins(ids)) ? uncached.readLive(namespace, ids, client) : [],
       );
+      const unseenTwins = (observed.twins ?? []).flatMap((twin) => unlessLabelled(Job, twin));
+      if (!(await watchBeyondCache(unseenTwins, this.#context))) return done(250);
       const decision = this.#decide(observed);
       const outcome = await this.#act(observed, decision);
       if (decision.step.do === "createJob" && memory.jobUid && outcome.next.do === "rest")
@@ -258,9 +268,9 @@ function cacheSuffices({ state, job, strayPod }: Observed, { step, history, repo
 }
 
 /** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
-async function watchBeyondCache(found: Found, { watch }: Context): Promise<boolean> {
+async function watchBeyondCache(unseen: readonly Unseen[], { watch }: Context): Promise<boolean> {
   let agree = true;
-  for (const { object, source } of beyondCache(found)) {
+  for (const { object, source } of unseen) {
     const watched = (await watch({ ...source, metadataOnly: true })).get(object.metadata);
     agree &&= watched?.metadata.resourceVersion === object.metadata.resourceVersion;
   }

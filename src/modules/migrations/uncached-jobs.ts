@@ -1,7 +1,9 @@
 import type { Client } from "../../kube/client.ts";
-import type { Job } from "../../kube/kinds.ts";
+import { Job } from "../../kube/kinds.ts";
 import type { Cache } from "../../runtime/cache.ts";
-import { jobOrigin } from "./identity.ts";
+import { adoptJobs } from "./adoption.ts";
+import { liveJobsOf } from "./find.ts";
+import { idKey, jobOrigin } from "./identity.ts";
 import { OurJobs } from "./watched.ts";
 
 interface Known {
@@ -17,6 +19,8 @@ interface Known {
  */
 export class UncachedJobs {
   readonly #byNamespace = new Map<string | undefined, Map<string, Known>>();
+  /** By name, the identities of those that it found without their identity's label. */
+  readonly #unlabelled = new Map<string | undefined, Map<string, string>>();
   readonly #firstLists = new Map<string | undefined, Promise<void>>();
 
   /** Call it before a Job is created, and again with the server's answer. */
@@ -34,17 +38,34 @@ export class UncachedJobs {
     return [...known].filter(([, { id }]) => ids.includes(id)).map(([name]) => name);
   }
 
-  /** Resolves once the Jobs that an earlier leader made in this namespace have been noted. */
+  /** The Jobs of these identities, from the server. Call it after `catchUp`. */
+  async readLive(namespace: string | undefined, ids: readonly string[], client: Client): Promise<Job[]> {
+    const unlabelled = this.#unlabelled.get(namespace) ?? new Map<string, string>();
+    const jobs = await liveJobsOf(client, namespace, ids);
+    for (const [name, id] of unlabelled) {
+      if (!ids.includes(id) || jobs.some(({ metadata }) => metadata.name === name)) continue;
+      const job = await client.get(Job, { namespace, name });
+      if (job !== undefined && jobOrigin(job).identity.id === id) jobs.push(job);
+      else unlabelled.delete(name);
+    }
+    return jobs;
+  }
+
+  /** Resolves once the Jobs that an earlier leader, release or operator made in this namespace have been noted. */
   async catchUp(namespace: string | undefined, client: Client): Promise<void> {
-    const listed =
-      this.#firstLists.get(namespace) ??
-      client.list(OurJobs, { ...OurJobs, namespace }).then((jobs) => {
-        for (const job of jobs) this.note(job);
-      });
+    const listed = this.#firstLists.get(namespace) ?? this.#list(namespace, client);
     this.#firstLists.set(namespace, listed);
     await listed.catch((error: unknown) => {
       if (this.#firstLists.get(namespace) === listed) this.#firstLists.delete(namespace);
       throw error;
     });
+  }
+
+  async #list(namespace: string | undefined, client: Client): Promise<void> {
+    // In this order, a Job that is given our label meanwhile is in at least one list.
+    const jobs = [...(await adoptJobs(client, namespace)), ...(await client.list(OurJobs, { ...OurJobs, namespace }))];
+    for (const job of jobs) this.note(job);
+    const unlabelled = jobs.filter(({ metadata }) => metadata.labels?.[idKey] === undefined);
+    this.#unlabelled.set(namespace, new Map(unlabelled.map((job) => [job.metadata.name, jobOrigin(job).identity.id])));
   }
 }
