@@ -1,12 +1,13 @@
 /** A workload is not ready while the gate still holds a pod that may start. */
 import { sameJson } from "../../../formats/json.ts";
-import type { DaemonSet, Pod, PodTemplate } from "../../../kube/kinds.ts";
+import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/kinds.ts";
 import { controllerOf } from "../../../kube/objects.ts";
 import type { Observed } from "../observe.ts";
 import { overdueAfter, type TimedReport } from "../report.ts";
+import { hasOnlyNewPods, rolloutOf } from "../rollout.ts";
 import { contentOf, type Report } from "../stored.ts";
-import { imagesOf, isSameImage } from "../waiting/images.ts";
-import type { Workload } from "../workload.ts";
+import { isSameImage, mayBeSameVersion } from "../waiting/images.ts";
+import { isStatefulSet, type Workload } from "../workload.ts";
 import { heldReason, revisionOf } from "./marks.ts";
 
 export interface Holdup extends TimedReport {
@@ -19,31 +20,40 @@ const lateMs = 5000;
 /** Long enough for another replica to take over the gate. */
 const patienceMs = 60_000;
 
-/** Of the held pods that bear the workload's name, its own that have its present template, or one of these revisions. */
-export function clearedAmong(
-  pods: readonly Pod[],
-  workload: Workload | DaemonSet,
-  revisions: readonly string[] = [],
-): Pod[] {
-  const { kind, metadata, spec } = workload;
+/** Of the held pods that bear the workload's name, its own. */
+function ownAmong(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet): Pod[] {
   return pods.filter((pod) => {
-    const [owner, revision = ""] = [controllerOf(pod), revisionOf(kind, pod.metadata.labels)];
+    const owner = controllerOf(pod);
     const isOwn = kind === "Deployment" ? owner?.kind === "ReplicaSet" : owner?.uid === metadata.uid;
-    return (
-      isOwn &&
-      pod.metadata.deletionTimestamp === undefined &&
-      (revisions.includes(revision) || isOfTemplate(pod, spec.template))
-    );
+    return isOwn && pod.metadata.deletionTimestamp === undefined;
   });
 }
 
-function isOfTemplate(pod: Pod, template: PodTemplate): boolean {
+/**
+ * A waiting workload's held pods of its present template. Nothing lists its revisions, and a webhook may have rewritten
+ * a pod's images, so during a rollout each pod counts that is not plainly of another template.
+ */
+export function currentAmong(pods: readonly Pod[], waiter: Workload | DaemonSet): Pod[] {
+  const { kind, spec } = waiter;
+  const rollout = rolloutOf(waiter);
+  const own = ownAmong(pods, waiter);
+  if (rollout.total > 0 && hasOnlyNewPods(rollout)) return own;
+  const workload = waiter as Workload;
+  const revision = rollout.isObserved && isStatefulSet(workload) ? workload.status?.updateRevision : undefined;
+  return own.filter((pod) =>
+    revision ? revisionOf(kind, pod.metadata.labels) === revision : isOfTemplate(pod, spec.template, mayBeSameVersion),
+  );
+}
+
+function isOfTemplate(pod: Pod, template: PodTemplate, isAlike: (left: string, right: string) => boolean): boolean {
   const asks = ({ metadata }: PodTemplate): object =>
     Object.fromEntries(Object.entries(metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/")));
-  const images = imagesOf(pod);
+  const containersOf = ({ spec }: PodTemplate): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
   return (
     sameJson(asks(pod), asks(template)) &&
-    imagesOf(template).every((image) => images.some((one) => isSameImage(one, image)))
+    containersOf(template).every(({ name, image = "" }) =>
+      containersOf(pod).some((one) => one.name === name && isAlike(one.image ?? "", image)),
+    )
   );
 }
 
@@ -66,6 +76,10 @@ export function holdupAfter(observed: Observed, report: Report | undefined, nowM
   const state = contentOf(observed.state);
   const stored = state?.id === plan.identity.id ? state : undefined;
   const succeededMs = (stored?.phase === "Succeeded" && Date.parse(stored.since ?? "")) || nowMs;
-  const pods = clearedAmong(heldPods, workload, state?.clearedRevisions);
+  const pods = ownAmong(heldPods, workload).filter(
+    (pod) =>
+      state?.clearedRevisions?.includes(revisionOf(workload.kind, pod.metadata.labels) ?? "") ||
+      isOfTemplate(pod, workload.spec.template, isSameImage),
+  );
   return holdupOf(pods, stored?.reason === heldReason ? 0 : succeededMs, nowMs);
 }

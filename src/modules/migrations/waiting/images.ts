@@ -20,6 +20,12 @@ export function isSameImage(left: string, right: string): boolean {
   return one.digest && other.digest ? one.digest === other.digest : one.tag === other.tag;
 }
 
+/** Whatever their repositories, which a mirror's webhook rewrites. A tag and a digest cannot be compared. */
+export function mayBeSameVersion(left: string, right: string): boolean {
+  const [one, other] = [partsOf(left), partsOf(right)];
+  return one.digest && other.digest ? one.digest === other.digest : !one.tag || !other.tag || one.tag === other.tag;
+}
+
 function partsOf(image: string): { tag: string | undefined; digest: string | undefined } {
   const [name = "", digest] = image.split("@");
   return { tag: /:([^/]*)$/.exec(name)?.[1] ?? (digest ? undefined : "latest"), digest };

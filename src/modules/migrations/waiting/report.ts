@@ -2,7 +2,7 @@
 
 import type { DaemonSet, Pod } from "../../../kube/kinds.ts";
 import { conditionOf, currentCondition } from "../conditions.ts";
-import { clearedAmong, type Holdup, holdupOf } from "../gate/held-pods.ts";
+import { currentAmong, type Holdup, holdupOf } from "../gate/held-pods.ts";
 import { type GateMode, heldReason } from "../gate/marks.ts";
 import { whyNotHoldable, withUnheld } from "../gate/unheld.ts";
 import { overdueAfter, say, type TimedReport } from "../report.ts";
@@ -50,7 +50,7 @@ export function waiterHoldup(
   if (report.phase !== "Succeeded") return undefined;
   const condition = currentCondition(waiter);
   const clearedMs = condition?.status === "True" ? Date.parse(condition.lastTransitionTime) : nowMs;
-  return holdupOf(clearedAmong(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
+  return holdupOf(currentAmong(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
 }
 
 /** Whether a pod of a workload's present template is available. */
