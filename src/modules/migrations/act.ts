@@ -13,8 +13,7 @@ import type { Observed } from "./observe.ts";
 import type { Settings } from "./plan.ts";
 import { checkRecordable, checkReleasable } from "./preflight.ts";
 import { Publisher, type Publishing } from "./publish.ts";
-import { redact } from "./redact.ts";
-import type { Refusals } from "./refusals.ts";
+import { type Refusals, withoutValues } from "./refusals.ts";
 import { saveRecord } from "./save.ts";
 import { contentOf, type Report } from "./stored.ts";
 
@@ -41,8 +40,9 @@ export async function act(
     refusals.clear();
     return outcome;
   } catch (error) {
-    const report = refusals.note(error, Date.now());
-    if (report === undefined) throw error;
+    const specs = [...specsOf(observed), decision.holdup?.pod.spec];
+    const report = refusals.note(error, Date.now(), specs);
+    if (report === undefined) throw withoutValues(error, specs);
     log.warn({ error: report.message }, "a write keeps being refused");
     await publisher.reportRefusal(report);
     return retry();
@@ -140,9 +140,16 @@ function asRefusal(error: unknown): ApiError {
 }
 
 /** A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off. */
-function refusalReport({ workload, state }: Observed, refusal: ApiError): Report {
+function refusalReport(observed: Observed, refusal: ApiError): Report {
+  const { workload, state } = observed;
   const start = `The Job for generation ${workload.metadata.generation} was refused with HTTP ${refusal.code}: `;
   const stored = contentOf(state)?.message;
-  const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(redact(refusal.message)), 1024);
+  const why = withoutValues(refusal, specsOf(observed)).message;
+  const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(why), 1024);
   return { phase: "Blocked", reason: "MigrationInvalid", message };
+}
+
+/** All that a Job is built from. */
+function specsOf({ workload }: Observed): unknown[] {
+  return [workload.spec.template, workload.metadata.annotations];
 }

@@ -9,6 +9,7 @@ import { byJob } from "./find.ts";
 import { isUnnotedRun } from "./outcomes.ts";
 import { ownerKey } from "./ownership.ts";
 import { hasEnded, hasStarted, progressOf } from "./progress.ts";
+import { backoff } from "./refusals.ts";
 import { parseWaitFor } from "./waiting/wait-for.ts";
 import { Deployments, kindOf, OurJobPods, OurJobs, StatefulSets } from "./watched.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
@@ -29,7 +30,7 @@ export function orphanController(): Controller {
       ...[Deployments, StatefulSets].map((kind) => related(kind, (one) => (profileOf(one) ? jobOf(one) : []))),
       related(OurJobPods, (pod: Pod) => byJob(pod).map(refOf)),
     ],
-    backoff: { minMs: 100, maxMs: 60_000 },
+    backoff,
     reconcile: (job, context) => collect(job, context, endedMs),
     forget: (ref) => endedMs.delete(keyOf(ref)),
   });

@@ -20,7 +20,9 @@ test.each([
 
 test("a refusal keeps its wording for a minute, and a write that goes through starts the count afresh", () => {
   const refusals = new Refusals();
-  const told = [0, 1000, 2000, 61_000].map((ms) => refusals.note(answer(403, `at ${ms}`), ms)?.message.split("at ")[1]);
+  const told = [0, 1000, 2000, 61_000].map(
+    (ms) => refusals.note(answer(403, `failed quota: q${ms}`), ms)?.message.split(": q")[1],
+  );
   expect(told).toEqual([undefined, "1000", "1000", "61000"]);
   refusals.clear();
   expect(refusals.note(answer(403), 62_000)).toBeUndefined();

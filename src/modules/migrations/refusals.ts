@@ -1,17 +1,37 @@
 /** Writes that keep being refused, and how that is told. */
 
+import type { Json } from "../../formats/json.ts";
 import { escapeControls, headBytes } from "../../formats/text.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { summarize } from "../../kube/refusal.ts";
 import { type Backoff, backoffMs } from "../../kube/timing.ts";
-import { NotStoredError } from "../../runtime/refusals.ts";
+import { NotStoredError, reasonOf } from "../../runtime/refusals.ts";
 import { currentCondition } from "./conditions.ts";
-import { redact } from "./redact.ts";
 import { say } from "./report.ts";
 import type { MigrationState, Report } from "./stored.ts";
 
 export const refusedReason = "MigrationWriteRefused";
 export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
+
+/** The server's own words, which name a field and no value. */
+const unknownField = /unknown field "[\w.[\]]{1,200}"/;
+
+/**
+ * The error, without what the server quoted: a refusal can hold a whole pod spec. `specs` are the user's data in what
+ * was sent. Any other error is returned as it is.
+ */
+export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiError {
+  if (!(error instanceof ApiError) || patienceMs(error) === undefined) return error;
+  const { code, reason, causes } = error;
+  const { answer, fields, deniedBy } = summarize(error);
+  const why =
+    reasonOf(error, specs as readonly Json[]) ||
+    fields ||
+    (deniedBy ? "the right to do so is missing" : unknownField.exec(error.message)?.[0]);
+  const [action = ""] = error.message.split(": ");
+  return new ApiError(action, code, { message: why ? `${answer}: ${why}` : answer, reason, details: { causes } });
+}
 
 /** How long such an error must last to be reported, or `undefined` if it is no refusal. */
 function patienceMs(error: unknown): number | undefined {
@@ -29,8 +49,8 @@ export class Refusals {
   #told: { readonly atMs: number; readonly message: string } | undefined;
   #heldUntilMs = 0;
 
-  /** The report, if the error is a refusal that has lasted. */
-  note(error: unknown, nowMs: number): Report | undefined {
+  /** The report, if the error is a refusal that has lasted. `specs` are as for `withoutValues`. */
+  note(error: unknown, nowMs: number, specs: readonly unknown[] = []): Report | undefined {
     const patience = patienceMs(error);
     if (patience === undefined) return undefined;
     this.#first ??= { atMs: nowMs, count: 0 };
@@ -38,7 +58,7 @@ export class Refusals {
     if (nowMs - this.#first.atMs < patience) return undefined;
     // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
     if (this.#told === undefined || nowMs - this.#told.atMs >= backoff.maxMs) {
-      const message = headBytes(`Keelson cannot ${escapeControls(redact((error as Error).message))}`, 1024);
+      const message = headBytes(`Keelson cannot ${escapeControls(withoutValues(error as Error, specs).message)}`, 1024);
       this.#told = { atMs: nowMs, message };
     }
     return say("Blocked", refusedReason, this.#told.message);

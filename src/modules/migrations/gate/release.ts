@@ -5,6 +5,7 @@ import { type Context, type Controller, defineController, related } from "../../
 import { done, type Outcome } from "../../../runtime/outcome.ts";
 import { byNamespace } from "../find.ts";
 import { cachedReader } from "../reader.ts";
+import { withoutValues } from "../refusals.ts";
 import { HeldPods } from "../watched.ts";
 import { lineageOf, lineageReads } from "./lineage.ts";
 import { removeGate } from "./remove-gate.ts";
@@ -40,7 +41,9 @@ async function reconcile(pod: Pod, context: Context): Promise<Outcome> {
   const held = (): Pod[] => cache.byIndex(HeldPods, byNamespace, namespace ?? "");
   const stays = verdict === "waits" ? await admitWaiter(pod, held(), context) : verdict === "hold" ? done() : undefined;
   if (stays === undefined) {
-    await removeGate(client, pod);
+    await removeGate(client, pod).catch((error: unknown) => {
+      throw withoutValues(error, [pod.spec]);
+    });
     log.debug({ verdict }, "pod released");
   } else if (isStranded(pod, lineage)) {
     await client.delete(Pod, pod.metadata, { preconditions: { uid, resourceVersion } });

@@ -17,6 +17,7 @@ import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";
 import { waiterOutlook } from "../outlook.ts";
 import type { Settings } from "../plan.ts";
 import { cachedReader } from "../reader.ts";
+import { backoff } from "../refusals.ts";
 import { DaemonSets, Deployments, OurConfigMaps, StatefulSets } from "../watched.ts";
 import type { Workload } from "../workload.ts";
 import { findAwaitedBy } from "./find.ts";
@@ -77,7 +78,7 @@ export function daemonSetController(settings: Settings): Controller {
     name: "migration-daemonset",
     for: DaemonSets,
     watches: [...awaitedRelations(DaemonSets), heldPodRelation(DaemonSets)],
-    backoff: { minMs: 100, maxMs: 60_000 },
+    backoff,
     reconcile: (daemonSet, context) => reconcileWaiter(daemonSet, settings, context, outlooks),
     outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),
     forget: (ref) => outlooks.delete(keyOf(ref)),
