@@ -155,6 +155,8 @@ function isMigrating(pod: Pod, steps: readonly string[]): boolean {
   return !isTerminal(pod) && (state?.running !== undefined || hasStep === true);
 }
 
+/** Validation quotes what it refuses, which can be a whole container. */
+const quotedValue = /((?:Invalid|Unsupported|Duplicate) value): .*/s;
 const clean = (text: string): string => headBytes(escapeControls(redact(text)), 600);
 
 function causeWithoutPod(job: Job, active: number, refusal: string | undefined): string {
@@ -162,7 +164,9 @@ function causeWithoutPod(job: Job, active: number, refusal: string | undefined):
   if (active > 0) return `its pod is not ready; ${hint}`;
   // Each refusal names another pod. One wording keeps the state from being rewritten each time.
   if (refusal !== undefined)
-    return clean(`its pod is refused: ${refusal.replace(/^Error creating: (pods "[^"]*" is forbidden: )?/, "")}`);
+    return clean(
+      `its pod is refused: ${refusal.replace(/^Error creating: (pods "[^"]*" is forbidden: )?/, "").replace(quotedValue, "$1")}`,
+    );
   const account = job.spec.template.spec.serviceAccountName ?? "default";
   return `it has no pod, which may have been refused: check ServiceAccount ${account}, quotas and Pod Security; ${hint}`;
 }
