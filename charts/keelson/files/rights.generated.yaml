@@ -180,6 +180,12 @@ migrations:
   - apiGroups:
       - ""
     resources:
+      - resourcequotas
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
       - configmaps
     verbs:
       - delete

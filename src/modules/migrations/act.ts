@@ -13,12 +13,15 @@ import type { Observed } from "./observe.ts";
 import type { Settings } from "./plan.ts";
 import { checkRecordable, checkReleasable } from "./preflight.ts";
 import { Publisher, type Publishing } from "./publish.ts";
+import { withRoom } from "./quota.ts";
 import { type Refusals, withoutValues } from "./refusals.ts";
 import { saveRecord } from "./save.ts";
 import { contentOf, type Report } from "./stored.ts";
+import type { Turns } from "./turns.ts";
 
 export interface Acting extends Context, Publishing {
   readonly refusals: Refusals;
+  readonly turns: Turns;
   /** Told of a Job before it is created, and again afterwards. */
   onJob(job: Job): void;
   /** Told of a change to the Job that was accepted and not kept. */
@@ -40,7 +43,8 @@ export async function act(
     refusals.clear();
     return outcome;
   } catch (error) {
-    const specs = [...specsOf(observed), decision.holdup?.pod.spec];
+    const pod = decision.holdup?.pod.spec;
+    const specs = [...specsOf(observed), pod?.containers, pod?.initContainers];
     const report = refusals.note(error, Date.now(), specs);
     if (report === undefined) throw withoutValues(error, specs);
     log.warn({ error: report.message }, "a write keeps being refused");
@@ -60,6 +64,10 @@ async function takeStep(
   const { observed } = publisher;
   const { step, holdup } = decision;
   const tell = (): Promise<void> => publisher.publish(decision);
+  const keepSuccess = async (error: unknown): Promise<never> => {
+    if (!hasCode(error, 409)) await publisher.keepSuccess();
+    throw error;
+  };
   switch (step.do) {
     case "wait": {
       await tell();
@@ -70,12 +78,12 @@ async function takeStep(
     }
     case "record":
       // The record first: the history's entry is what says that this Job needs recording no more.
-      if (step.record) await saveRecord(client, observed, step.profile, step.record);
+      if (step.record) await saveRecord(client, observed, step.profile, step.record).catch(keepSuccess);
       await tell();
       log.info({ job: observed.job?.object.metadata.name, version: step.record?.version }, "migration recorded");
       return done(0);
     case "amendRecord":
-      await saveRecord(client, observed, step.profile, step.record);
+      await saveRecord(client, observed, step.profile, step.record).catch(keepSuccess);
       return done(0);
     case "changeJob":
       await tell();
@@ -92,8 +100,10 @@ async function takeStep(
       return done();
     }
     case "createJob": {
-      await checkRecordable(client, publisher, step.job as Job);
-      const created = await createJob(step.job, context).catch(asRefusal);
+      const created = await withRoom(observed, context, async () => {
+        await checkRecordable(client, publisher, step.job as Job);
+        return createJob(step.job, context).catch(asRefusal);
+      });
       if (created instanceof ApiError) {
         await publisher.publish({ ...decision, report: refusalReport(observed, created) });
         return retry();

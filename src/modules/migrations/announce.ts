@@ -53,7 +53,8 @@ export function announce(
     notices.push({ type: "Normal", reason: "MigrationStarted", message: started, once: jobUid });
   }
   const ended = changed?.at(-1);
-  if (step.do === "record") notices.push({ type: "Normal", reason: "MigrationSucceeded", message, once: jobUid });
+  if (step.do === "record")
+    notices.push({ type: "Normal", reason: "MigrationSucceeded", message, once: ended?.jobUid });
   else if (ended?.outcome === "Failed")
     notices.push({ type: "Warning", reason: "MigrationFailed", message: ended.message ?? "", once: ended.jobUid });
   if (reason !== before?.reason || message !== before.message || phase !== before.phase) {

@@ -59,9 +59,9 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
     return { step: { do: "amendRecord", record: retired, profile: plan.profile }, report };
   }
   const success = unrecordedSuccess(observed);
-  if (success !== undefined && job !== undefined) {
-    const { record, ...rest } = success;
-    return { step: { do: "record", record, profile: jobOrigin(job.object).profile }, ...rest };
+  if (success !== undefined) {
+    const { record, profile, ...rest } = success;
+    return { step: { do: "record", record, profile }, ...rest };
   }
   const noted = withUnnotedFailure(observed, settings.logTail === true, nowMs);
   const history = noted ?? historyIn(state);

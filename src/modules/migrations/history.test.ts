@@ -55,5 +55,8 @@ test.each([
   ["starts afresh under a new trigger", "old", ["x"], []],
 ])("the applied list %s", (_, trigger, applied, kept) => {
   const before = { id: "x", version: "0", trigger, migratedAt: ago(9), jobName: "web-migrate", applied };
-  expect(recordAfter(run("1", "new").object, nowMs, before).applied).toEqual([...kept, identity.id]);
+  expect(recordAfter(runEntryOf(run("1", "new")), "web-migrate", nowMs, before).applied).toEqual([
+    ...kept,
+    identity.id,
+  ]);
 });

@@ -38,6 +38,10 @@ export function genericIdentity(image: string, overrides: Overrides, trigger: st
   return { id: hashJson({ image, migrationImage, command, args, trigger }, 16), version: versionOf(image), trigger };
 }
 
+export function profileOfIdentity({ id, version, trigger }: Identity): Profile {
+  return id === openfgaIdentity(version, trigger).id ? openfga : generic;
+}
+
 export function identityAnnotations({ name, prefix }: Profile, identity: Identity): Record<string, string> {
   return {
     [`${prefix}/desired-version`]: identity.version,

@@ -1,17 +1,28 @@
 /** What a Job has done is written down before anything else is decided, whatever its workload has become meanwhile. */
 
+import { timestamp } from "../../formats/time.ts";
 import { describeFailure } from "./failure.ts";
 import { entryOfJob, runEntryOf, withOutcome } from "./history.ts";
-import { jobOrigin } from "./identity.ts";
+import { jobOrigin, profileOfIdentity } from "./identity.ts";
 import { carriedOver, historyIn } from "./inheritance.ts";
 import type { Observed, SeenJob } from "./observe.ts";
+import type { Profile } from "./profile.ts";
 import { isDisrupted, recordedOutcome } from "./progress.ts";
 import { migrated, recordAfter, withOlderRetired } from "./record.ts";
-import { contentOf, type HistoryEntry, type MigrationRecord, type Report, type RunEntry } from "./stored.ts";
+import {
+  contentOf,
+  type HistoryEntry,
+  type MigrationRecord,
+  type Report,
+  type RunEntry,
+  type StartedRun,
+} from "./stored.ts";
+import { childNames } from "./workload.ts";
 
 export interface Success {
   /** Absent if there is no record for an after-command to complete. */
   readonly record: MigrationRecord | undefined;
+  readonly profile: Profile;
   readonly history: readonly HistoryEntry[];
   readonly report: Report;
 }
@@ -26,20 +37,38 @@ export function retirement({ job, record: slot, state }: Observed): MigrationRec
   return withOlderRetired(record, historyIn(state));
 }
 
-export function unrecordedSuccess({ job, record: slot, state }: Observed): Success | undefined {
-  if (job?.ownership !== "ours" || job.progress.is !== "complete") return undefined;
-  const [record, history] = [contentOf(slot), historyIn(state)];
-  const noted = entryOfJob(history, job.object.metadata.uid);
-  // A cancellation can come too late to stop anything.
-  if (noted !== undefined && noted.outcome !== "Cancelled") return undefined;
-  const run = runEntryOf(job);
-  const completed = record?.id === run.id ? ({ ...record, after: "Succeeded" } as const) : undefined;
+/** A success that the history lacks, as the state has kept it or as the Job shows it. */
+export function succeededRun({ job, state }: Observed): (StartedRun & { readonly succeededAt: string }) | undefined {
+  const isUnnoted = (jobUid: string | undefined): boolean => {
+    const noted = entryOfJob(historyIn(state), jobUid);
+    // A cancellation can come too late to stop anything.
+    return noted === undefined || noted.outcome === "Cancelled";
+  };
+  const kept = contentOf(state)?.started;
+  if (kept?.succeededAt !== undefined && isUnnoted(kept.jobUid)) return { ...kept, succeededAt: kept.succeededAt };
+  if (job?.ownership !== "ours" || job.progress.is !== "complete" || !isUnnoted(job.object.metadata.uid))
+    return undefined;
+  return { ...runEntryOf(job), succeededAt: timestamp(job.progress.atMs) };
+}
+
+export function unrecordedSuccess(observed: Observed): Success | undefined {
+  const succeeded = succeededRun(observed);
+  if (succeeded === undefined) return undefined;
+  const { workload, record: slot, state } = observed;
+  const { succeededAt, ...run } = succeeded;
+  const [record, history, atMs] = [contentOf(slot), historyIn(state), Date.parse(succeededAt)];
+  // The start of an after-command is not in the record yet, if that write was refused too.
+  const retired = (own: MigrationRecord): MigrationRecord =>
+    own.after === undefined ? withOlderRetired(own, history) : own;
   return {
     record:
       run.after === undefined
-        ? { ...recordAfter(job.object, job.progress.atMs, record), ...carriedOver(slot, run.id) }
-        : completed,
-    history: withOutcome(history, run, "Succeeded", job.progress.atMs),
+        ? { ...recordAfter(run, childNames(workload).job, atMs, record), ...carriedOver(slot, run.id) }
+        : record?.id === run.id
+          ? { ...retired(record), after: "Succeeded" }
+          : undefined,
+    profile: profileOfIdentity(run),
+    history: withOutcome(history, run, "Succeeded", atMs),
     report: migrated(run),
   };
 }

@@ -3,6 +3,7 @@ import type { Client } from "../../kube/client.ts";
 import type { Job, Pod } from "../../kube/kinds.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { removeGate } from "./gate/remove-gate.ts";
+import { runEntryOf } from "./history.ts";
 import type { Observed } from "./observe.ts";
 import type { Publisher } from "./publish.ts";
 import { recordAfter } from "./record.ts";
@@ -21,13 +22,13 @@ export async function checkRecordable(client: Client, publisher: Publisher, job:
   }
   const { observed } = publisher;
   if (observed.plan.is === "off") return;
-  const record = recordAfter(job, Date.now(), contentOf(observed.record));
+  const record = recordAfter(runEntryOf({ object: job }), job.metadata.name, Date.now(), contentOf(observed.record));
   const checks = [checkState(client, observed), saveRecord(client, observed, observed.plan.profile, record, dryRun)];
   // In their order, so that the same refusal is reported each time.
   for (const check of await Promise.allSettled(checks)) if (check.status === "rejected") throw check.reason;
 }
 
-/** Throws the refusal, if that is why the gate has not let `pod` go. The gate may be running in another process. */
+/** Throws the refusal, if that is why the gate has not let `pod` go. */
 export async function checkReleasable(
   client: Client,
   observed: Observed,
@@ -41,6 +42,7 @@ export async function checkReleasable(
 
 async function checkState(client: Client, observed: Observed): Promise<void> {
   const state = contentOf(observed.state);
-  if (state !== undefined && observed.plan.is !== "off")
-    await saveState(client, observed, observed.plan.profile, state, dryRun);
+  if (state === undefined || observed.plan.is === "off") return;
+  // An immutable ConfigMap accepts a write that changes no data.
+  await saveState(client, observed, observed.plan.profile, { ...state, message: `${state.message} (dry run)` }, dryRun);
 }

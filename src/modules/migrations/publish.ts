@@ -9,6 +9,7 @@ import { conditionOf, writeConditions } from "./conditions.ts";
 import type { Decision } from "./decide.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import type { Observed } from "./observe.ts";
+import { succeededRun } from "./outcomes.ts";
 import type { Settings } from "./plan.ts";
 import { refusedReason } from "./refusals.ts";
 import { saveState } from "./save.ts";
@@ -66,15 +67,18 @@ export class Publisher {
     this.#context.onReport(this.#withheld);
   }
 
+  /** For when the record cannot be written. The Job may be gone before it can, so the state keeps its success. */
+  async keepSuccess(): Promise<void> {
+    const started = succeededRun(this.#observed);
+    if (started !== undefined) await this.#amend({ started }).catch(tolerate);
+  }
+
   /** Reports a refusal wherever that is still allowed. */
   async reportRefusal(report: Report): Promise<void> {
     const { client, notify, onReport } = this.#context;
     const { workload } = this.#observed;
     const { generation } = workload.metadata;
     const { reason, message } = report;
-    const tolerate = (error: unknown): void => {
-      if (!(error instanceof ApiError || error instanceof NotStoredError)) throw error;
-    };
     onReport(report);
     notify({ type: "Warning", reason, message, once: `generation ${generation}: ${message.split(":")[0]}` });
     await this.#amend({ refusal: message, refusedGeneration: generation }).catch(tolerate);
@@ -92,4 +96,8 @@ export class Publisher {
     const saved = await saveState(this.#context.client, this.#observed, plan.profile, state);
     if (saved !== undefined) this.#observed = { ...this.#observed, state: readState(saved, workload) };
   }
+}
+
+function tolerate(error: unknown): void {
+  if (!(error instanceof ApiError || error instanceof NotStoredError)) throw error;
 }

@@ -217,10 +217,11 @@ export class Reconciliation {
   }
 
   #acting(observed: Observed, held: Report | undefined): Acting {
-    const { outlooks, uncached } = this.#dependencies;
+    const { outlooks, turns, uncached } = this.#dependencies;
     const memory = this.#memory;
     return {
       ...this.#context,
+      turns,
       refusals: memory.refusals,
       onReport: (report) => {
         const shown = report.phase === "Succeeded" ? (held ?? report) : report;

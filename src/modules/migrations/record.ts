@@ -1,25 +1,29 @@
 /** What the record says about a plan, and how it changes. */
 import { timestamp } from "../../formats/time.ts";
-import type { Job } from "../../kube/kinds.ts";
-import { type Identity, jobOrigin } from "./identity.ts";
+import { type Identity, profileOfIdentity } from "./identity.ts";
 import type { Wanted } from "./plan.ts";
 import { say } from "./report.ts";
-import type { HistoryEntry, MigrationRecord, Report } from "./stored.ts";
+import type { HistoryEntry, MigrationRecord, Report, RunEntry } from "./stored.ts";
 
 const maxApplied = 50;
 const maxRetired = 200;
 
-/** The record once `job` has succeeded. A new trigger means another database, to which nothing else was applied. */
-export function recordAfter(job: Job, atMs: number, before: MigrationRecord | undefined): MigrationRecord {
-  const { identity, profile } = jobOrigin(job);
+/** The record once `run` has succeeded. A new trigger means another database, to which nothing else was applied. */
+export function recordAfter(
+  run: RunEntry,
+  jobName: string,
+  atMs: number,
+  before: MigrationRecord | undefined,
+): MigrationRecord {
+  const { id, version, trigger, jobUid } = run;
+  const identity = { id, version, trigger };
   const applied = before?.trigger === identity.trigger ? before.applied : [];
   const earlier = applied.includes(identity.id) ? applied.slice(0, applied.indexOf(identity.id)) : applied;
   // The same success is recorded twice if the process dies before the history is written.
   const isStepBack =
     before?.id === identity.id
-      ? before.jobUid === job.metadata.uid && before.after === "Skipped"
-      : profile.name === "generic" && applied.includes(identity.id);
-  const { name: jobName, uid: jobUid } = job.metadata;
+      ? before.jobUid === jobUid && before.after === "Skipped"
+      : profileOfIdentity(identity).name === "generic" && applied.includes(identity.id);
   return {
     ...identity,
     migratedAt: timestamp(atMs),

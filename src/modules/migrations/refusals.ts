@@ -14,6 +14,11 @@ import type { MigrationState, Report } from "./stored.ts";
 export const refusedReason = "MigrationWriteRefused";
 export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
 
+/** A quota would refuse a write that is still to come. */
+export class NoRoomError extends Error {
+  override readonly name = "NoRoomError";
+}
+
 /** The server's own words, which name a field and no value. */
 const unknownField = /unknown field "[\w.[\]]{1,200}"/;
 
@@ -36,6 +41,8 @@ export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiEr
 /** How long such an error must last to be reported, or `undefined` if it is no refusal. */
 function patienceMs(error: unknown): number | undefined {
   if (error instanceof NotStoredError) return 0;
+  // The count of records to come can be too high for a moment.
+  if (error instanceof NoRoomError) return 1000;
   if (!(error instanceof ApiError)) return undefined;
   // A new quota refuses everything until its usage has been counted.
   if ([400, 403, 413, 422].includes(error.code)) return 1000;

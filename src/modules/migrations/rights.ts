@@ -12,12 +12,13 @@ export const requiredRights: readonly Right[] = [
 
 /**
  * Without these, Deployments are still migrated, judging by the Job's status alone. The rest are for other kinds, for
- * the cause of a Job without a pod, and for workloads that wait. Keelson deletes no ConfigMap, but some clusters ask for
- * that right of whoever changes a ConfigMap's owner.
+ * the cause of a Job without a pod, for the room in a quota, and for workloads that wait. Keelson deletes no ConfigMap,
+ * but some clusters ask for that right of whoever changes a ConfigMap's owner.
  */
 export const optionalRights: readonly Right[] = [
   { group: "", resource: "pods", verbs: ["list", "watch"] },
   { group: "", resource: "events", verbs: ["list"] },
+  { group: "", resource: "resourcequotas", verbs: ["list"] },
   { group: "", resource: "configmaps", verbs: ["delete"] },
   { group: "apps", resource: "statefulsets", verbs: read },
   { group: "apps", resource: "statefulsets/status", verbs: ["patch"] },

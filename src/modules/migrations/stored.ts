@@ -35,6 +35,11 @@ export interface RunEntry extends Identity {
   readonly templateHash?: string;
 }
 
+export interface StartedRun extends RunEntry {
+  /** Present once it has succeeded, while its record cannot be written. */
+  readonly succeededAt?: string;
+}
+
 export interface HistoryEntry extends RunEntry {
   readonly end: string;
   /** `Released` and `Approved` are no runs: they say what someone allowed by hand. */
@@ -65,7 +70,7 @@ export interface MigrationState extends Report {
   /** The last Job whose start has been announced. */
   readonly jobUid?: string;
   /** A Job that has started and is not in the history yet. If it vanishes, this says that it ran. */
-  readonly started?: RunEntry;
+  readonly started?: StartedRun;
   /** Tells a reader whether a `Blocked` is about the workload as it is now. */
   readonly blockedGeneration?: number;
   /** Another write that keeps being refused, and the generation that it is for. It outranks the report. */
@@ -150,7 +155,7 @@ export function readState(found: ConfigMap | undefined, workload: Workload): Slo
     returnedAt: data.returnedAt,
     twinIds: listIn<string>(data, "twinIds", "string"),
     jobUid: data.jobUid || undefined,
-    started: listIn<RunEntry>(data, "started", "Run")?.[0],
+    started: listIn<StartedRun>(data, "started", "Run")?.[0],
     blockedGeneration: Number(data.blockedGeneration) || undefined,
     refusal: data.refusal,
     refusedGeneration: Number(data.refusedGeneration) || undefined,
