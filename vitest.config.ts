@@ -9,7 +9,8 @@ export default defineConfig({
     // The default leaves a core free, which on two cores is half.
     maxWorkers: availableParallelism(),
     projects: [
-      { test: { name: "unit", include: ["{src,tools}/**/*.test.ts"], testTimeout: 30_000 } },
+      // Loading the source anew for each file would take longer than the tests do.
+      { test: { isolate: false, name: "unit", include: ["{src,tools}/**/*.test.ts"], testTimeout: 30_000 } },
       // These compare our formats with real Helm and kubectl, and need no cluster.
       { test: { name: "oracle", include: ["test/oracle/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 } },
       // These run real Redis and Valkey servers on loopback, and need no cluster.
@@ -18,6 +19,7 @@ export default defineConfig({
         test: {
           ...onCluster,
           name: "integration",
+          isolate: false,
           include: ["test/integration/*.test.ts"],
           maxWorkers: 3,
           maxConcurrency: 6,

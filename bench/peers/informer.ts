@@ -4,7 +4,7 @@ import type { LoggingProcess } from "../../test/support/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";
-import { median, report, reportGrowth, rounded } from "../report.ts";
+import { median, report, reportGrowth, reportRatios, rounded } from "../report.ts";
 import { kilobyte, namespace, withRig } from "../rig.ts";
 import { peer, type Settings } from "../settings.ts";
 import { smallProgram } from "../small-program.ts";
@@ -26,7 +26,7 @@ function medianOf(costs: readonly Cost[]): Cost {
   return { syncSeconds: of("syncSeconds"), eventSeconds: of("eventSeconds"), peakMiB: of("peakMiB") };
 }
 
-function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost, theirs?: Cost]> {
+function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost[], theirs?: Cost[]]> {
   return withRig(
     signal,
     async (rig) => {
@@ -48,7 +48,7 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
         return cost;
       };
       const ourCommand = [...rig.node, await smallProgram("our-informer"), `${events}`];
-      if (folder === undefined) return [await measure(rig.launch(ourCommand))];
+      if (folder === undefined) return [[await measure(rig.launch(ourCommand))]];
       // With the default young generation, which suits it better than ours.
       const theirCommand = [
         ...rig.node.filter((flag) => flag !== youngGeneration),
@@ -61,22 +61,29 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
         ours.push(await measure(rig.launch(ourCommand)));
         theirs.push(await measure(rig.launch(theirCommand)));
       }
-      return [medianOf(ours), medianOf(theirs)];
+      return [ours, theirs];
     },
     heapMiB,
   );
 }
 
 export async function besideClientNode(settings: Settings): Promise<void> {
-  const [ours, theirs] = await atSize(settings, 50_000, peer(settings, "client-node"));
+  const [ourRuns, theirRuns] = await atSize(settings, 50_000, peer(settings, "client-node"));
+  const ours = medianOf(ourRuns);
   const told = (cost: Cost): string =>
     `${rounded(cost.syncSeconds)} s of CPU to sync 50,000 objects, ${rounded(cost.eventSeconds)} s for 10,000 events, peak RSS ${rounded(cost.peakMiB)} MiB`;
   report("Keelson", told(ours));
-  if (theirs !== undefined) {
+  if (theirRuns !== undefined) {
+    const theirs = medianOf(theirRuns);
+    const ratios = (of: (cost: Cost) => number): number[] =>
+      theirRuns.map((cost, turn) => of(ourRuns[turn] as Cost) / of(cost));
     report("client-node", told(theirs));
-    const [cpu, memory] = [cpuSeconds(ours) / cpuSeconds(theirs), ours.peakMiB / theirs.peakMiB];
-    report("Keelson's CPU", `${rounded(cpu)} times`, { text: "half", met: cpu <= 0.5 });
-    report("Keelson's RSS", `${rounded(memory)} times`, { text: "less", met: memory < 1 });
+    reportRatios("Keelson's CPU", ratios(cpuSeconds), { is: "at most", ratio: 0.5 });
+    reportRatios(
+      "Keelson's RSS",
+      ratios((cost) => cost.peakMiB),
+      { is: "at most", ratio: 1 },
+    );
     await drawChart(settings, "informer", "client-node", [
       {
         title: "CPU for 50,000 objects and 10,000 events",
@@ -88,7 +95,7 @@ export async function besideClientNode(settings: Settings): Promise<void> {
     ]);
   }
   if (!settings.tenfold) return;
-  const [large] = await atSize(settings, 500_000);
+  const large = medianOf((await atSize(settings, 500_000))[0]);
   reportGrowth("CPU", "s", cpuSeconds(ours), cpuSeconds(large));
   reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
 }

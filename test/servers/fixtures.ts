@@ -1,7 +1,8 @@
 import { test as base } from "vitest";
-import { type Command, connect, type NodeConnection } from "../../src/modules/redkey/nodes/connection.ts";
+import { connect, type NodeConnection } from "../../src/modules/redkey/nodes/connection.ts";
 import { fieldsInInfo } from "../../src/modules/redkey/nodes/info.ts";
 import { Link } from "../../src/modules/redkey/nodes/link.ts";
+import type { Command } from "../../src/modules/redkey/nodes/resp.ts";
 import type { StepContext } from "../../src/modules/redkey/nodes/step-context.ts";
 import type { NodeStep, SlotRange, Step } from "../../src/modules/redkey/topology/contract.ts";
 import { plan } from "../../src/modules/redkey/topology/plan.ts";

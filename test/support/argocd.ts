@@ -178,8 +178,12 @@ export class Application {
       await admin.patch(Applications, this.#ref, "merge", {
         metadata: { annotations: { [refreshAnnotation]: "normal" } },
       });
-      const isDone = async (): Promise<boolean> =>
-        (await admin.get(Applications, this.#ref))?.metadata.annotations?.[refreshAnnotation] === undefined;
+      // Argo CD looks for the request only when the Application changes, so each poll is a change.
+      const isDone = async (): Promise<boolean> => {
+        const poll = { metadata: { annotations: { "example.com/polled": `${Date.now()}` } } };
+        const { metadata } = await admin.patch(Applications, this.#ref, "merge", poll);
+        return metadata.annotations?.[refreshAnnotation] === undefined;
+      };
       await until("Argo CD to remove the annotation", isDone, { everyMs: 300 });
       // A comparison that had begun before the commit also removes the annotation.
       const status = await this.status();

@@ -1,15 +1,20 @@
 /** A Job has no owner reference, so that nothing stops it midway. This does the garbage collector's work for it. */
+
+import type { Client } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { type Job, Pod } from "../../kube/kinds.ts";
+import { ConfigMap, type Job, Pod } from "../../kube/kinds.ts";
 import { keyOf, type ObjectRef, refOf } from "../../kube/objects.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import { deleteJob } from "./act.ts";
 import { byJob } from "./find.ts";
+import { entryOfJob } from "./history.ts";
+import { historyIn } from "./inheritance.ts";
 import { isUnnotedRun } from "./outcomes.ts";
 import { ownerKey } from "./ownership.ts";
 import { hasEnded, hasStarted, progressOf } from "./progress.ts";
 import { backoff } from "./refusals.ts";
+import { readState } from "./stored.ts";
 import { parseWaitFor } from "./waiting/wait-for.ts";
 import { Deployments, kindOf, OurJobPods, OurJobs, StatefulSets } from "./watched.ts";
 import { childNames, profileOf, type Workload } from "./workload.ts";
@@ -55,7 +60,8 @@ async function collect(job: Job, { cache, client, log }: Context, endedMs: Map<s
   // Without its pods, a Job that is migrating beside an unready sidecar looks like one that has not started.
   if (progress.is === "started" || (pods === undefined && job.status?.active)) return done();
   // Only the Job can tell a later workload of this name not to repeat a migration that failed after its own had gone.
-  if (progress.is !== "complete" && isUnnotedRun({ object: job, hasStarted: hasStarted({ job, pods }) })) return done();
+  const isUnmarked = progress.is !== "complete" && isUnnotedRun({ object: job, hasStarted: hasStarted({ job, pods }) });
+  if (isUnmarked && !(await isStandingFailure(client, job, owner))) return done();
   if (hasEnded(progress)) {
     // A workload that has only opted out may opt in again, and then needs the outcome.
     if (workload !== undefined) return done(600_000);
@@ -66,4 +72,15 @@ async function collect(job: Job, { cache, client, log }: Context, endedMs: Map<s
   await deleteJob(client, job);
   log.info("deleted a Job that no workload needs");
   return done();
+}
+
+/** A workload can go after its state has a failure, and before the Job is marked. */
+async function isStandingFailure(
+  client: Client,
+  { metadata }: Job,
+  { kind, name }: { kind: string; name: string },
+): Promise<boolean> {
+  const successor = { kind, metadata: { namespace: metadata.namespace, name, uid: "" } } as Workload;
+  const state = await client.get(ConfigMap, { namespace: metadata.namespace, name: childNames(successor).state });
+  return entryOfJob(historyIn(readState(state, successor)), metadata.uid) !== undefined;
 }

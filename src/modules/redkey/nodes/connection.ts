@@ -3,8 +3,6 @@ import Parser from "redis-parser";
 import { Deadline, orAbort } from "../../../kube/timing.ts";
 import { type Command, encodeCommands } from "./resp.ts";
 
-export type { Command };
-
 /** An error reply. Its text may quote the command's arguments, so it is not fit to be shown as it is. */
 export class Refusal {
   readonly text: string;

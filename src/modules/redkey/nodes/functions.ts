@@ -3,10 +3,11 @@
  * any version reads. Errors and logs name a library and never quote its code.
  */
 import { BlockedError } from "../blocked-error.ts";
-import { type Command, Refusal } from "./connection.ts";
+import { Refusal } from "./connection.ts";
 import { fieldsInInfo, parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
 import { bytesOf, countOf, fieldsOf, listOf, textOf } from "./replies.ts";
+import type { Command } from "./resp.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 interface Library {

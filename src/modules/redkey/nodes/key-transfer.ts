@@ -1,7 +1,8 @@
-import { type Command, Refusal } from "./connection.ts";
+import { Refusal } from "./connection.ts";
 import { type Batch, type Flight, flightsOf, leadingSlots, type SizedKey } from "./key-batches.ts";
 import type { Link } from "./link.ts";
 import { bytesOf, listOf } from "./replies.ts";
+import type { Command } from "./resp.ts";
 
 export interface Transfer {
   readonly source: Link;

@@ -1,9 +1,10 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { PodRef } from "../topology/contract.ts";
 import { parseClusterNodes, type Roster } from "./cluster-nodes.ts";
-import { type Command, type NodeConnection, Refusal } from "./connection.ts";
+import { type NodeConnection, Refusal } from "./connection.ts";
 import { otherDatabasesIn } from "./info.ts";
 import { countOf, textOf, unquoted } from "./replies.ts";
+import type { Command } from "./resp.ts";
 
 export interface Session {
   /** Tried in order. `undefined` is no password. */

@@ -1,9 +1,9 @@
 import { BlockedError } from "../blocked-error.ts";
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../topology/slots.ts";
-import type { Command } from "./connection.ts";
 import { copyLibraries, isServing } from "./functions.ts";
 import { CommandRefused, type Link } from "./link.ts";
+import type { Command } from "./resp.ts";
 import { type StepContext, together } from "./step-context.ts";
 
 export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;

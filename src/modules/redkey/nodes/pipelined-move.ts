@@ -1,7 +1,6 @@
 import { BlockedError } from "../blocked-error.ts";
 import type { NodeRef } from "../topology/contract.ts";
 import { formatRanges, hasSlot, rangesOf } from "../topology/slots.ts";
-import type { Command } from "./connection.ts";
 import { checkDumpFormat } from "./dump-format.ts";
 import { copyLibraries } from "./functions.ts";
 import { leadingSlots } from "./key-batches.ts";
@@ -9,6 +8,7 @@ import { type Transfer, transferRound } from "./key-transfer.ts";
 import type { Link } from "./link.ts";
 import { onlyForPrimaries } from "./ownership.ts";
 import { countOf } from "./replies.ts";
+import type { Command } from "./resp.ts";
 import type { StepContext } from "./step-context.ts";
 
 export interface Ends {

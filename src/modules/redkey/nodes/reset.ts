@@ -5,10 +5,11 @@
  */
 import { pause } from "../../../kube/timing.ts";
 import type { NodeRef } from "../topology/contract.ts";
-import { type Command, Refusal } from "./connection.ts";
+import { Refusal } from "./connection.ts";
 import { fieldsInInfo, parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
 import { countOf, fieldsOf, textOf } from "./replies.ts";
+import type { Command } from "./resp.ts";
 import type { StepContext } from "./step-context.ts";
 
 /** A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left. */

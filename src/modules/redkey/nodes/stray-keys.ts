@@ -1,9 +1,9 @@
 /** Keys that a primary holds in slots that it does not own. */
 import type { NodeView } from "../topology/contract.ts";
 import { allSlots, hasSlot, mergeRanges, slotsIn, subtractRanges } from "../topology/slots.ts";
-import type { Command } from "./connection.ts";
 import type { Link } from "./link.ts";
 import { countOf, listOf } from "./replies.ts";
+import type { Command } from "./resp.ts";
 
 /** The slots in which a primary may hold keys without owning them: those that are open, or that nobody claims. */
 export function doubtfulSlots(views: readonly NodeView[]): number[] {
