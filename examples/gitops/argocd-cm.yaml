@@ -21,7 +21,8 @@ data:
       for _, condition in ipairs(status.conditions or {}) do
         if condition.type == "Ready" then
           local health = "Degraded"
-          if status.lastErrors == nil then health = "Progressing" end
+          local isOfControllers = condition.reason == "NotReady" or condition.reason == "ReconciliationFailed"
+          if isOfControllers and status.lastErrors == nil then health = "Progressing" end
           if obj.spec.suspend then health = "Suspended" end
           if condition.status == "True" then health = "Healthy" end
           return { status = health, message = condition.message }

@@ -19,7 +19,9 @@ spec:
       current: status.conditions.exists(c, c.type == 'Ready' && (c.status == 'True' || c.reason == 'Suspended'))
     - apiVersion: dcontroller.io/v1alpha1
       kind: Operator
-      failed: has(status.lastErrors) && !(has(spec.suspend) && spec.suspend)
+      failed: >-
+        !(has(spec.suspend) && spec.suspend) && (has(status.lastErrors) || status.conditions.exists(c,
+        c.type == 'Ready' && c.status != 'True' && !(c.reason in ['NotReady', 'ReconciliationFailed'])))
       current: (has(spec.suspend) && spec.suspend) || status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
     - apiVersion: redkey.inditex.dev/v1beta1
       kind: Redkey
