@@ -8,6 +8,7 @@ import { Pod } from "../../src/kube/kinds.ts";
 import { leaseName } from "../../src/runtime/lease.ts";
 import { generatedFiles } from "../../tools/generate/outputs.ts";
 import { inRepository } from "../../tools/places.ts";
+import { chosenVersions, defaultVersions } from "../../tools/programs/versions.ts";
 import { olmFiles } from "../../tools/release/olm.ts";
 import { parseReference } from "../../tools/release/reference.ts";
 import { until } from "../../tools/wait.ts";
@@ -311,7 +312,8 @@ describe.concurrent("the keelson chart", () => {
   });
 });
 
-test("generated files are current; if not, run npm run generate", async () => {
+test("generated files are current; if not, run npm run generate", async (t) => {
+  t.skip(chosenVersions.kubernetes !== defaultVersions.kubernetes, "they come from the default version's API");
   for (const [path, text] of Object.entries(await generatedFiles(admin)))
     expect(await readFile(inRepository(path), "utf8")).toBe(text);
 });

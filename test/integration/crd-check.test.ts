@@ -6,6 +6,7 @@ import { canonicalJson } from "../../src/formats/json.ts";
 import { toYaml } from "../../src/formats/yaml.ts";
 import { integer, kept, object, ruled, text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { readUnder } from "../../src/modules/crds/prune.ts";
+import { kubernetesMinor } from "../../tools/programs/versions.ts";
 import { attempt, run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, helm, kubectl, newAccount, writeKubeconfig } from "../support/cluster.ts";
@@ -189,7 +190,8 @@ describe.concurrent("keelson crd check", () => {
     const report = await widgets.report(next, "--server-validate");
     expect(touched(report)).toEqual([
       "error format-changed odd spec.mail invalid",
-      'error cel-changed large spec.sizes["a.b"] invalid',
+      // Before 1.33, a false rule also stops writes to the status.
+      `error cel-changed large spec.sizes["a.b"] ${kubernetesMinor < 33 ? "blocked" : "invalid"}`,
     ]);
     await until(
       "the copies to go",

@@ -50,8 +50,8 @@ async function allHave(bench: PatchBench, count: number, value: string): Promise
   await Promise.all(range(count).map((index) => bench.has(`a-${index}`, "count", value)));
 }
 
-function isLookup({ method, path, isWatch, as }: Seen): boolean {
-  return method === "GET" && path.endsWith("/secrets") && !isWatch && as !== undefined;
+function isLookup({ isList, path, as }: Seen): boolean {
+  return isList && path.endsWith("/secrets") && as !== undefined;
 }
 
 function lookups(bench: PatchBench): number {

@@ -286,7 +286,7 @@ describe.concurrent("migrations", () => {
     },
   );
 
-  test("the namespace's Jobs are listed once, however many workloads with identities of their own migrate", async (t) => {
+  test("the namespace's Jobs are listed once by each label, however many workloads with identities of their own migrate", async (t) => {
     const { namespace, proxy } = await setUp(t);
     proxy.seen.length = 0;
     const apps = ["a", "b", "c"].map(
@@ -296,8 +296,8 @@ describe.concurrent("migrations", () => {
     await Promise.all(apps.map((app) => app.apply()));
 
     await Promise.all(apps.map((app) => app.reaches("JobStarting")));
-    const isList = ({ isWatch, method, path }) => !isWatch && method === "GET" && path.endsWith("/jobs");
-    expect(proxy.seen.filter(isList)).toHaveLength(1);
+    const selectors = proxy.lists("jobs").map(({ query }) => query.get("labelSelector"));
+    expect([selectors.length, new Set(selectors).size]).toEqual([2, 2]);
   });
 
   test("a success is recorded even if someone deletes its Job at once", async (t) => {

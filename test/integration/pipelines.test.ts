@@ -95,7 +95,8 @@ describe.concurrent("a Patcher of pod templates", () => {
     await bench.remove("settings");
     await tracks(undefined);
     const { metadata, spec } = await web();
-    expect(spec.template.metadata).toEqual({ labels: { app: "web" } });
+    // Before 1.34, the server adds a null creationTimestamp.
+    expect({ ...spec.template.metadata, creationTimestamp: undefined }).toEqual({ labels: { app: "web" } });
     expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(isMark)).toEqual([]);
     await until("four writes", async () => (await bench.metric("writes_total", 'controller="restart"')) >= 4);
     expect(await bench.metric("probes_total")).toBeGreaterThan(0);
