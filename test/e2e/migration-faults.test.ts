@@ -3,6 +3,7 @@ import { Lease, Pod } from "../../src/kube/kinds.ts";
 import { leaseName } from "../../src/runtime/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, kubectl, newNamespace, tokenOf, writeKubeconfig } from "../support/cluster.ts";
+import { laggingWatches } from "../support/fault-proxy.ts";
 import { sharedPostgres, withKeelson } from "../support/installed.ts";
 import { Postgres } from "../support/postgres.ts";
 import { startOperator } from "../support/processes.ts";
@@ -68,7 +69,7 @@ describe.concurrent("migrations under faults", () => {
       "--ttl-seconds-after-finished=0",
       "--backoff-limit=0",
     );
-    proxy.rule = ({ isWatch, query }) => (isWatch && !query.has("sendInitialEvents") ? { delayMs: 3000 } : undefined);
+    proxy.rule = laggingWatches(3000);
     start();
     await postgres.sql("postgres", `ALTER DATABASE ${database.name} ALLOW_CONNECTIONS false`);
     await app.apply();

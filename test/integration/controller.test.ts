@@ -6,6 +6,7 @@ import { leaseName } from "../../src/runtime/lease.ts";
 import { done, progressing, ready, stalled } from "../../src/runtime/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../support/cluster.ts";
+import { laggingWatches } from "../support/fault-proxy.ts";
 import { metricValue, newProxy, newWidgetKind, putConfigMap, runModule } from "../support/runtime.ts";
 
 const { Widget, install } = newWidgetKind();
@@ -165,7 +166,7 @@ describe.concurrent("controllers", () => {
 
   test("with watch events 5 s late, a Job is created once and the status never moves backwards", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
-    proxy.rule = ({ isWatch, query }) => (isWatch && !query.has("sendInitialEvents") ? { delayMs: 5000 } : undefined);
+    proxy.rule = laggingWatches(5000);
     const template = { spec: { restartPolicy: "Never", containers: [{ name: "main", image: "localhost/none:1" }] } };
     const reconcile = async (widget, { cache, client }) => {
       const step = (widget.status?.step ?? 0) + 1;

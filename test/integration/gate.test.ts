@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Pod } from "../../src/kube/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, migration } from "../support/cluster.ts";
+import { laggingWatches } from "../support/fault-proxy.ts";
 import { endMigration, migrate } from "../support/kubelet.ts";
 import { startOperator } from "../support/processes.ts";
 import { underChartRole } from "../support/under-role.ts";
@@ -171,10 +172,7 @@ describe.concurrent("the gate", () => {
   test("a cache that has not seen a pod's owner yet does not release it", async (t) => {
     const { app, proxy, operator, start } = await setUp(t);
     await operator.kill("SIGTERM");
-    proxy.rule = ({ isWatch, path, query }) =>
-      isWatch && /replicasets|deployments/.test(path) && !query.has("sendInitialEvents")
-        ? { delayMs: 3000 }
-        : undefined;
+    proxy.rule = laggingWatches(3000, /replicasets|deployments/);
     await start();
 
     await app.apply();

@@ -11,6 +11,7 @@ import { UncachedJobs } from "../../src/modules/migrations/uncached-jobs.ts";
 import { Deployments } from "../../src/modules/migrations/watched.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, newNamespace } from "../support/cluster.ts";
+import { laggingWatches } from "../support/fault-proxy.ts";
 import { newProxy, runModule } from "../support/runtime.ts";
 import { App, upstreamLabels } from "../support/workloads.ts";
 
@@ -68,8 +69,7 @@ describe.concurrent("a burst of releases", () => {
   test("no Job is started on the word of a cache that has stopped following", async (t) => {
     const { apps, proxy, operator, start } = await setUp(t, 3);
     await operator.stop();
-    proxy.rule = ({ isWatch, path, query }) =>
-      isWatch && path.endsWith("/configmaps") && !query.has("sendInitialEvents") ? { delayMs: 600_000 } : undefined;
+    proxy.rule = laggingWatches(600_000, /configmaps$/);
     await start();
     const migrated = apps.pop();
     await admin.patch(ConfigMap, migrated.ref("-migration-status"), "merge", { data: { version: "2" } });

@@ -5,6 +5,7 @@ import { anySettings } from "../../src/modules/migrations/plan.ts";
 import { renderJob } from "../../src/modules/migrations/render.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, kind, kubectl } from "../support/cluster.ts";
+import { laggingWatches } from "../support/fault-proxy.ts";
 import { endMigration, migrate, startMigration } from "../support/kubelet.ts";
 import { metricValue } from "../support/runtime.ts";
 import { underChartRole } from "../support/under-role.ts";
@@ -269,8 +270,7 @@ describe.concurrent("migrations", () => {
     async (who, t) => {
       const { namespace, app, seen, proxy, operator, start } = await setUp(t);
       await operator.kill("SIGTERM");
-      proxy.rule = ({ isWatch, path, query }) =>
-        isWatch && path.endsWith("/jobs") && !query.has("sendInitialEvents") ? { delayMs: 600_000 } : undefined;
+      proxy.rule = laggingWatches(600_000, /jobs$/);
       await start();
       if (who === "a new leader") {
         // The last leader's Job, which came after this one's cache had stopped following.

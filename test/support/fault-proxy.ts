@@ -230,3 +230,11 @@ export class FaultProxy {
     end();
   }
 }
+
+/** A rule that delays the changes on the watches of these paths, but not their first contents, which come in pages. */
+export function laggingWatches(delayMs: number, paths = /./): FaultProxy["rule"] {
+  return ({ isWatch, path, query }) => {
+    if (!isWatch || !paths.test(path)) return undefined;
+    return query.has("sendInitialEvents") ? { status: 422 } : { delayMs };
+  };
+}
