@@ -6,7 +6,7 @@ import type { Resource } from "./objects.ts";
 import { collectionRequest, type Query } from "./paths.ts";
 
 /** A name that selects nothing, so that the server answers with its version and reads a single key. */
-export const probeName = "keelson-version-probe";
+const probeName = "keelson-version-probe";
 
 const number = /^\d+$/;
 

@@ -204,7 +204,7 @@ describe.concurrent("informers", () => {
     await putConfigMap(namespace, "a", { wanted: "yes" });
     await putConfigMap(namespace, "a", { other: "yes" });
 
-    await expect.poll(() => changes, { timeout: 60_000 }).toEqual(["added a", "deleted a"]);
+    await t.expect.poll(() => changes, { timeout: 60_000 }).toEqual(["added a", "deleted a"]);
   });
 
   test("equal sources share one watch, a late subscriber gets the contents, and the last release closes it", async (t) => {

@@ -40,7 +40,7 @@ describe.concurrent("a source's cache", () => {
     await bench.apply("o", [joining], account);
     await bench.reaches("o", "Ready");
     const shows = (small) =>
-      expect
+      t.expect
         .poll(async () => (await admin.get(Secret, { namespace: bench.namespace, name: "out" }))?.data?.small, {
           timeout: 30_000,
         })

@@ -214,7 +214,12 @@ export class FaultProxy {
     }
     if ("beforeAnswer" in fault) await fault.beforeAnswer();
     const { delayMs, byteByByte } = "beforeAnswer" in fault || "beforeRequest" in fault ? {} : fault;
-    response.writeHead(headers[":status"], { "content-type": headers["content-type"] ?? "application/json" });
+    // A busy server throttles, and a client repeats a request only if it is told when to.
+    const retryAfter = headers["retry-after"] && { "retry-after": headers["retry-after"] };
+    response.writeHead(headers[":status"], {
+      "content-type": headers["content-type"] ?? "application/json",
+      ...retryAfter,
+    });
     (response as { flushHeaders?: () => void }).flushHeaders?.();
     let sent = Promise.resolve();
     for await (const chunk of stream as AsyncIterable<Buffer>) {
