@@ -17,6 +17,17 @@ export function reportRatios(what: string, ratios: readonly number[], goal?: Rat
   report(what, `${rounded(middle)} times, ${range}`, goal && { text: `${goal.is} ${goal.ratio}`, met });
 }
 
+/** Ours over theirs, run by run. */
+export function ratiosOf<T>(ours: readonly T[], theirs: readonly T[], figure: (run: T) => number): number[] {
+  return theirs.map((run, index) => figure(ours[index] as T) / figure(run));
+}
+
+/** The median of each figure of these runs. */
+export function mediansOf<T extends Record<keyof T, number>>(runs: readonly T[]): T {
+  const figures = Object.keys(runs[0] ?? {}) as (keyof T)[];
+  return Object.fromEntries(figures.map((figure) => [figure, median(runs.map((run) => run[figure]))])) as T;
+}
+
 /** To three digits. */
 export function rounded(value: number): string {
   return value.toLocaleString("en", { maximumSignificantDigits: 3 });

@@ -4,7 +4,7 @@ import type { LoggingProcess } from "../../test/support/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";
-import { median, report, reportGrowth, reportRatios, rounded } from "../report.ts";
+import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../report.ts";
 import { kilobyte, namespace, withRig } from "../rig.ts";
 import { peer, type Settings } from "../settings.ts";
 import { smallProgram } from "../small-program.ts";
@@ -20,11 +20,6 @@ interface Cost {
 const heapMiB = 4096;
 const turns = 5;
 const cpuSeconds = ({ syncSeconds, eventSeconds }: Cost): number => syncSeconds + eventSeconds;
-
-function medianOf(costs: readonly Cost[]): Cost {
-  const of = (field: keyof Cost): number => median(costs.map((cost) => cost[field]));
-  return { syncSeconds: of("syncSeconds"), eventSeconds: of("eventSeconds"), peakMiB: of("peakMiB") };
-}
 
 function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost[], theirs?: Cost[]]> {
   return withRig(
@@ -69,14 +64,13 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
 
 export async function besideClientNode(settings: Settings): Promise<void> {
   const [ourRuns, theirRuns] = await atSize(settings, 50_000, peer(settings, "client-node"));
-  const ours = medianOf(ourRuns);
+  const ours = mediansOf(ourRuns);
   const told = (cost: Cost): string =>
     `${rounded(cost.syncSeconds)} s of CPU to sync 50,000 objects, ${rounded(cost.eventSeconds)} s for 10,000 events, peak RSS ${rounded(cost.peakMiB)} MiB`;
   report("Keelson", told(ours));
   if (theirRuns !== undefined) {
-    const theirs = medianOf(theirRuns);
-    const ratios = (of: (cost: Cost) => number): number[] =>
-      theirRuns.map((cost, turn) => of(ourRuns[turn] as Cost) / of(cost));
+    const theirs = mediansOf(theirRuns);
+    const ratios = (of: (cost: Cost) => number): number[] => ratiosOf(ourRuns, theirRuns, of);
     report("client-node", told(theirs));
     reportRatios("Keelson's CPU", ratios(cpuSeconds), { is: "at most", ratio: 0.5 });
     reportRatios(
@@ -95,7 +89,7 @@ export async function besideClientNode(settings: Settings): Promise<void> {
     ]);
   }
   if (!settings.tenfold) return;
-  const large = medianOf((await atSize(settings, 500_000))[0]);
+  const large = mediansOf((await atSize(settings, 500_000))[0]);
   reportGrowth("CPU", "s", cpuSeconds(ours), cpuSeconds(large));
   reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
 }

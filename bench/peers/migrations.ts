@@ -11,7 +11,7 @@ import { drawChart, type Pair } from "../chart.ts";
 import { first, nameOf, storeCopies } from "../copies.ts";
 import { distantKubeconfig } from "../distance.ts";
 import { deployment } from "../objects.ts";
-import { median, report, reportGrowth, reportRatios, rounded } from "../report.ts";
+import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../report.ts";
 import { forEach, type Rig, type Started, withRig } from "../rig.ts";
 import { peer, type Settings } from "../settings.ts";
 import { cpuMs, peakMiB, requestsOf } from "../usage.ts";
@@ -89,17 +89,6 @@ async function measure(rig: Rig, count: number, start: (flag: string) => Promise
   return cost;
 }
 
-function medianCost(costs: readonly Cost[]): Cost {
-  const of = (figure: keyof Cost): number => median(costs.map((cost) => cost[figure]));
-  return {
-    seconds: of("seconds"),
-    requests: of("requests"),
-    cpuMs: of("cpuMs"),
-    serverCpuMs: of("serverCpuMs"),
-    peakMiB: of("peakMiB"),
-  };
-}
-
 export async function besideOpenfga(settings: Settings): Promise<void> {
   const path = peer(settings, "openfga-operator");
   const keelson = (rig: Rig, count: number, env?: NodeJS.ProcessEnv): Promise<Cost> =>
@@ -118,19 +107,18 @@ export async function besideOpenfga(settings: Settings): Promise<void> {
         if (path !== undefined) theirs.push(await measure(rig, 1000, (flag) => rig.operator([path, flag], env)));
       });
     }
-    costs.push(medianCost(ours));
-    report(`Keelson, ${where}`, told(medianCost(ours)));
+    costs.push(mediansOf(ours));
+    report(`Keelson, ${where}`, told(mediansOf(ours)));
     if (path === undefined) continue;
-    report(`OpenFGA's operator, ${where}`, told(medianCost(theirs)));
-    const ratios = (figure: keyof Cost): number[] =>
-      ours.map((cost, run) => cost[figure] / (theirs[run]?.[figure] ?? Number.NaN));
+    report(`OpenFGA's operator, ${where}`, told(mediansOf(theirs)));
+    const ratios = (figure: keyof Cost): number[] => ratiosOf(ours, theirs, (cost) => cost[figure]);
     reportRatios("Keelson's time", ratios("seconds"), { is: "at most", ratio: roundTripMs === 0 ? 1 : 0.5 });
     reportRatios("Keelson's peak RSS", ratios("peakMiB"), { is: "at most", ratio: 1 });
     pairs.push({
       title: `Time until 1,000 Jobs exist, ${where}`,
       unit: "s",
-      ours: medianCost(ours).seconds,
-      theirs: medianCost(theirs).seconds,
+      ours: mediansOf(ours).seconds,
+      theirs: mediansOf(theirs).seconds,
     });
   }
   if (path !== undefined) await drawChart(settings, "migrations", "OpenFGA's operator", pairs);
