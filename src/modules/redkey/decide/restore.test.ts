@@ -49,3 +49,18 @@ test("to before a change from snapshots to the append-only file, the servers tak
     { do: "snapshot", pod: { name: "db-0" }, save: "60 1" },
   ]);
 });
+
+test.each([
+  ["an extra pod that is gone", "", { status: "False", reason: "PrimaryGone" }],
+  ["the server that its config names", "replicaof 10.0.0.9 6379", { status: "True" }],
+])("to before a handover, with a standalone server that has lost touch with %s", (_, config, writable) => {
+  const snapshot = structuredClone(running({ mode: "standalone", primaries: 1, config }).snapshot);
+  const replication = { host: "10.0.0.9", port: 6379, isSynced: false, copy: "followed", offset: 7 };
+  Object.assign(snapshot.answers.get("db-0").state, { replication });
+  const observation = observationOf(snapshot);
+
+  const { findings, isHealthy } = healthReportOf(observation, decide(observation));
+
+  expect(isHealthy).toBe(false);
+  expect(findings.find(({ type }) => type === "Writable")).toMatchObject(writable);
+});

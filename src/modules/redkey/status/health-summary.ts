@@ -29,6 +29,7 @@ export const fixes: ReadonlyMap<string, string> = new Map([
   ["SwitchingPersistence", "If this lasts, read the server's log; its disk may be full"],
   ["FunctionsNotCopied", "Use the same engine on every pod, delete that library, or load it on the target yourself"],
   ["PrimaryRestarted", "Unset spec.paused, or let the operator reach that primary's replicas"],
+  ["PrimaryGone", "Unless you expect that primary back, run REPLICAOF NO ONE on the server"],
   ["StepFailed", "Remove the cause that the message names"],
   ["ReconcileFailed", "Read the operator's log"],
   [

@@ -1,6 +1,6 @@
 /** The conditions that say how the servers are. */
 import type { Decision } from "../decide/decision.ts";
-import { clusterOf, goalOf, holdsAllKeys } from "../decide/planner-input.ts";
+import { clusterOf, goalOf, holdsAllKeys, standaloneOf } from "../decide/planner-input.ts";
 import { servingOrdinal } from "../decide/service.ts";
 import { inMebibytes } from "../objects/memory.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
@@ -42,7 +42,9 @@ export function healthReportOf(observation: Observation, { reason, message }: De
   const shape = checks.flatMap(([key, type, good, bad]) =>
     topology ? [finding(type, topology[key], topology[key] ? good : bad)] : [],
   );
-  const [inSync, writable] = [syncFinding(inUse), writableFinding(inUse, Boolean(spec.replicasPerPrimary))];
+  const inSync = syncFinding(inUse);
+  const orphaned = isStandalone ? orphanFinding(observation, inUse[0]) : undefined;
+  const writable = orphaned ?? writableFinding(inUse, Boolean(spec.replicasPerPrimary));
   const failing = [writable, ...shape, inSync].filter(({ status }) => status === "False");
   const isHealthy = failing.length === 0 && (!isStandalone || holdsAllKeys(observation));
   const planned = reason === undefined || failing[0] === writable ? undefined : { reason, message };
@@ -68,6 +70,18 @@ function syncFinding(servers: readonly Reachable[]): Finding {
     "ReplicasSyncing",
     `Not in sync: ${behind.map(({ name }) => name).join(", ")}`,
   );
+}
+
+/**
+ * A restore of etcd can remove the extra pod that a standalone server follows. It is not promoted: it looks just like one
+ * that a user is filling from elsewhere, and whose link is down.
+ */
+function orphanFinding(observation: Observation, serving: Reachable | undefined): Finding | undefined {
+  const { size, followsOutside } = standaloneOf(observation);
+  const replication = serving?.server.replication;
+  if (size > 1 || followsOutside || replication?.copy !== "followed" || replication.isSynced) return undefined;
+  const message = `${serving?.name} is a replica of ${replication.host}, and has lost its link to it`;
+  return finding("Writable", false, "PrimaryGone", message);
 }
 
 function writableFinding(servers: readonly Reachable[], hasReplicas: boolean): Finding {
