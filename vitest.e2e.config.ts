@@ -1,6 +1,7 @@
 import { defineConfig } from "vitest/config";
 
-const patient = { testTimeout: 480_000, hookTimeout: 300_000 };
+// The files of a worker share their modules, as loading the source anew takes seconds for each.
+const patient = { testTimeout: 480_000, hookTimeout: 300_000, isolate: false };
 
 // Started by `npm run test:e2e`, which provides the cluster.
 export default defineConfig({

@@ -13,7 +13,7 @@ import { until } from "../../tools/wait.ts";
 import { admin, newNamespace } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";
 import { newProxy, runModule } from "../support/runtime.ts";
-import { App, upstreamLabels } from "../support/workloads.ts";
+import { App, upstreamLabels, witness } from "../support/workloads.ts";
 
 const reports = (app, reason) =>
   until(`${app.name} to show ${reason}`, async () =>
@@ -64,6 +64,39 @@ describe.concurrent("a burst of releases", () => {
     const afterwards = ["PATCH deployments", "POST events", "PUT configmaps"];
     expect([first.indexOf("POST jobs"), first.slice(8).sort()]).toEqual([7, afterwards]);
     expect([last[0], last.slice(1).sort()]).toEqual(["POST jobs", afterwards]);
+  });
+
+  test("a Job that its operator never got to announce is kept and announced by the next", async (t) => {
+    const { apps, proxy, operator, start } = await setUp(t, 3);
+    const seen = await witness(t, apps[0].namespace);
+    const last = apps.pop();
+    for (const app of apps) await release(app);
+    const created = new Promise((resolve) => {
+      proxy.rule = ({ isWrite, path }) =>
+        !isWrite ? undefined : path.endsWith("/jobs") ? { insteadOfAnswer: () => resolve(0) } : { status: 503 };
+    });
+
+    await last.apply({ version: "2" });
+    await created;
+    await operator.stop();
+    expect(await last.state()).toMatchObject({ reason: "MigrationSucceeded" });
+    proxy.rule = () => undefined;
+    await start();
+
+    await Promise.all([reports(last, "JobStarting"), last.event("MigrationStarted")]);
+    expect(seen.jobs).toEqual([...apps, last].map(({ name }) => `${name}-migrate 2`));
+  });
+
+  test("two operators that both take themselves for the leader start each migration once", async (t) => {
+    const { apps, start } = await setUp(t, 6);
+    const seen = await witness(t, apps[0].namespace);
+    await start();
+
+    await Promise.all(apps.slice(0, 3).map(release));
+    await Promise.all(apps.slice(3).map(release));
+
+    await until("the witness", () => seen.jobs.length >= apps.length);
+    expect(seen.jobs.toSorted()).toEqual(apps.map(({ name }) => `${name}-migrate 2`));
   });
 
   test("no Job is started on the word of a cache that has stopped following", async (t) => {
