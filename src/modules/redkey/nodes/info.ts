@@ -35,5 +35,11 @@ export function parseInfo(text: string): Info {
   const wasLinked = fields.get("master_link_down_since_seconds") !== "-1";
   const isFollowed = isSynced || (wasLinked && keys > 0 && !info.isLoading);
   const copy = isFollowed ? "followed" : wasLinked || keys > 0 || info.isLoading ? "doubtful" : "none";
-  return { ...info, replication: { isSynced, copy, offset: countOf(fields.get("slave_repl_offset")) } };
+  const offset = countOf(fields.get("slave_repl_offset"));
+  return { ...info, replication: { isSynced, copy, offset, isRewriting: isRewritingIn(fields) || undefined } };
+}
+
+/** Or is about to, as it is again after each attempt that fails. */
+export function isRewritingIn(fields: ReadonlyMap<string, string>): boolean {
+  return fields.get("aof_rewrite_in_progress") === "1" || fields.get("aof_rewrite_scheduled") === "1";
 }

@@ -1,7 +1,7 @@
 /** What a server says of itself, whether it is standalone or in a cluster. */
 import type { Replication } from "../topology/contract.ts";
 import { type Auth, authOf } from "./auth.ts";
-import { fieldsInInfo, parseInfo } from "./info.ts";
+import { fieldsInInfo, isRewritingIn, parseInfo } from "./info.ts";
 import type { Link } from "./link.ts";
 import { fieldsOf, textOf } from "./replies.ts";
 
@@ -78,7 +78,7 @@ export function parseServerState(info: string, config: ServerState["config"]): O
     evicts: policy.startsWith("allkeys-") || (policy.startsWith("volatile-") && /^db\d+:.*,expires=[1-9]/m.test(info)),
     replication: replication && { ...replication, host: fields.get("master_host") ?? "", port: count("master_port") },
     isAppendOnly,
-    isRewriting: count("aof_rewrite_in_progress") + count("aof_rewrite_scheduled") > 0,
+    isRewriting: isRewritingIn(fields),
     isSnapshotting: count("rdb_bgsave_in_progress") > 0,
     diskFailure: failures.find(Boolean) || undefined,
     config,

@@ -32,6 +32,8 @@ export interface Replication {
   readonly offset: number;
   /** `followed`: it got its keys from this shard while it ran. `doubtful`: they may be old, or another shard's. */
   readonly copy: "followed" | "doubtful" | "none";
+  /** It is writing its append-only file anew. After a full copy, a restart before that ends brings its earlier keys back. */
+  readonly isRewriting?: boolean;
 }
 
 /** What one server says of itself, and of the others. */

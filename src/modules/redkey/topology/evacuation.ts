@@ -1,7 +1,7 @@
 /** Takes the only copies of keys off pods that are to be evicted, and says which of those pods may go. */
 import type { Goal, Observed, Plan } from "./contract.ts";
 import { canVote } from "./lost-owners.ts";
-import { wait } from "./rule.ts";
+import { failover, wait } from "./rule.ts";
 import {
   contestedSlots,
   isAlone,
@@ -111,12 +111,13 @@ function copy(leader: Server, spare: Server): Plan {
 }
 
 /** The slot owners vote, so they must know the heir for what it is. */
-function failOverTo(heir: Server, { owners }: Survey): Plan {
+function failOverTo(heir: Server, cluster: Survey): Plan {
+  const { owners } = cluster;
   const strangers = owners.filter((owner) => !isKnownTo(heir, owner) || !isKnownTo(owner, heir));
   if (strangers.length > 0) return introduce(heir, strangers);
   const disagreement = findDisagreement([heir, ...owners]);
   if (disagreement) return wait("failingOver", "ViewsDisagree", `Waiting for gossip: ${disagreement}`);
-  return { stage: "failingOver", step: { do: "failover", node: heir.ref } };
+  return failover("failingOver", heir, cluster);
 }
 
 function introduce(viewer: Server, others: readonly Server[]): Plan {

@@ -21,6 +21,7 @@ const blank = { isNew: true };
 const silent = { pod: { node: undefined } };
 const pending = { isNew: true, pod: { node: undefined, ip: undefined } };
 const behind = { node: { replication: { isSynced: false, offset: 0, copy: "none" } } };
+const unsaved = { node: { replication: { isSynced: true, offset: 0, copy: "followed", isRewriting: true } } };
 const of = (follows: number, more: Sketch = {}) => ({ follows, ...more });
 const on = (host: string, more: Sketch = {}) => ({ pod: { host }, ...more });
 const open = (state: "importing" | "migrating", peer: number, keys: number) => ({
@@ -157,6 +158,7 @@ describe("scaling", () => {
     ["a move may fill its target", "2x0", [laden, { node: { usedBytes: 100, maxBytes: 600 } }], "move 0>1:8192-16383"],
     ["but not overflow it", "2x0", [laden, { node: { usedBytes: 100, maxBytes: 599 } }], "refuse InsufficientMemory"],
     ["a leaving leader hands over", "1x0", [of(1), all], "failover 0"],
+    ["not to an heir whose file lacks the keys", "1x0", [of(1, unsaved), all], "wait ReplicasSyncing"],
     ["only to a synced replica", "1x0", [of(1, behind), all], "wait ReplicasSyncing"],
     ["which is made if need be", "2x0", [low, of(0), high], "replicate 1>2"],
   ]);
@@ -402,6 +404,7 @@ describe("a failover upgrade", () =>
     [
       ["begins with a replica of the highest shard", "2x1", [old(low), old(high), old(of(0)), old(of(1))], "reset 3"],
       ["halts while the new one has not synced", "1x1", [old(all), of(0, behind)], "wait ReplicasSyncing"],
+      ["and until its file has the keys", "1x1", [old(all), of(0, unsaved)], "wait ReplicasSyncing"],
       ["then fails over to it", "2x1", [old(low), old(high), of(0), old(of(1))], "failover 2"],
       ["and does not wait for the old primary to sync", "1x1", [old(of(1, behind)), all], "reset 0"],
     ],

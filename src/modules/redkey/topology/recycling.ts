@@ -1,6 +1,7 @@
 /** An outdated pod is replaced in three steps: its server is reset, the others forget it, and only then it is deleted. */
 import type { Plan } from "./contract.ts";
 import { forgetStaleMembers } from "./membership.ts";
+import { failover } from "./rule.ts";
 import { freshestFirst, isAlone, isOwner, isSynced, refsOf, replicasOf, type Server, type Survey } from "./survey.ts";
 
 export function resetForRecycling(servers: readonly Server[]): Plan {
@@ -22,7 +23,8 @@ export function recycleBlankPods(cluster: Survey): Plan | undefined {
 }
 
 /** One pod at a time, with every updated replica in sync: a shard's replicas, then a failover, then its old primary. */
-export function upgradeByFailover({ goal, owners, servers }: Survey): Plan | undefined {
+export function upgradeByFailover(cluster: Survey): Plan | undefined {
+  const { goal, owners, servers } = cluster;
   if (goal.upgrade !== "Failover") return undefined;
   const shards = owners.map((primary) => {
     const replicas = replicasOf(primary, servers);
@@ -37,5 +39,5 @@ export function upgradeByFailover({ goal, owners, servers }: Survey): Plan | und
   const spent = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
   if (spent) return resetForRecycling([spent]);
   const [heir] = freshestFirst(shard.replicas);
-  return heir && { stage: "failingOver", step: { do: "failover", node: heir.ref } };
+  return heir && failover("failingOver", heir, cluster);
 }

@@ -1,5 +1,5 @@
 import type { Plan, Stage } from "./contract.ts";
-import type { Survey } from "./survey.ts";
+import type { Server, Survey } from "./survey.ts";
 
 /** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
 export type Rule = (cluster: Survey) => Plan | undefined;
@@ -17,6 +17,13 @@ export function firstMatch(rules: readonly Rule[], cluster: Survey): Plan | unde
 
 export function wait(stage: Stage, reason: string, message: string): Plan {
   return { stage, step: { do: "wait", reason, message } };
+}
+
+/** A planned failover. An heir that restarted from a file without the keys would empty its replicas too. */
+export function failover(stage: Stage, heir: Server, { goal }: Survey): Plan {
+  if (goal.isEphemeral || !heir.view.replication?.isRewriting)
+    return { stage, step: { do: "failover", node: heir.ref } };
+  return wait(stage, "ReplicasSyncing", `Waiting for ${heir.ref.name} to write its append-only file`);
 }
 
 export function refuse(stage: Stage, reason: string, message: string): Plan {

@@ -1,5 +1,5 @@
 import type { Move, Plan } from "./contract.ts";
-import { refuse, wait } from "./rule.ts";
+import { failover, refuse, wait } from "./rule.ts";
 import { balance, countSlots, isEvenShare } from "./slots.ts";
 import { isOwner, isSynced, namesOf, replicasOf, type Server, type Survey } from "./survey.ts";
 
@@ -17,7 +17,7 @@ export function handOver(cluster: Survey): Plan | undefined {
   // Shards that have an heir go first, so that no heir is taken away to serve another shard.
   const heirs = leaders.flatMap((leader) => replicasOf(leader, cluster.staying));
   const ready = heirs.find(isSynced);
-  if (ready) return { stage: "moving", step: { do: "failover", node: ready.ref } };
+  if (ready) return failover("moving", ready, cluster);
   if (heirs.length > 0) return wait("moving", "ReplicasSyncing", `Waiting for ${namesOf(heirs)} to sync and take over`);
   const [leader] = leaders;
   const [spare] = spares(cluster);

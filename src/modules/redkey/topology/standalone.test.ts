@@ -4,6 +4,9 @@ import { evictableStandalonePods, planStandalone } from "./standalone.ts";
 const follows = (ordinal, isSynced = true, copy = "followed") => ({
   server: { replication: { host: `ip-${ordinal}`, port: 6379, isSynced, copy, offset: 0 } },
 });
+const rewriting = (ordinal) => ({
+  server: { replication: { ...follows(ordinal).server.replication, isRewriting: true } },
+});
 const departing = { isDeparting: true };
 const restarted = { server: { isUnadmitted: true, keys: 0 } };
 const holding = { server: { keys: 9 } };
@@ -27,6 +30,8 @@ test.each([
   ["with a successor", [departing, {}], {}, "follow db-1", []],
   ["while that copies", [departing, follows(0, false, "none")], {}, "wait", []],
   ["once that is in sync", [departing, follows(0)], {}, "switchOver db-0", []],
+  ["while that writes the keys to its volume", [departing, rewriting(0)], { isDurable: true }, "wait", []],
+  ["while its first pod does", [rewriting(1), {}], { ...away, isDurable: true }, "wait", []],
   ["after the switch-over", [{ ...departing, ...follows(1) }, {}], {}, "serve db-1", []],
   ["when the switch-over broke off", [{ ...departing, ...follows(1, false) }, pending], {}, "promote db-0", []],
   ["once the Service has followed", [{ ...departing, ...follows(1) }, {}], away, "done", ["0"]],

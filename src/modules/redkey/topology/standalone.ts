@@ -111,6 +111,8 @@ function relocate(state: Standalone, serving: Answering, others: readonly Answer
   const { replication } = target.server;
   if (replication?.host !== source.host) return { do: "follow", pod: target, host: source.host, port: source.port };
   if (!replication.isSynced) return waitFor("ReplicasSyncing", `${target.name} to sync`);
+  if (state.isDurable && replication.isRewriting)
+    return waitFor("ReplicasSyncing", `${target.name} to write its append-only file`);
   return serving.server.replication ? { do: "serve", pod: target } : { do: "switchOver", pod: serving, to: target };
 }
 
