@@ -55,9 +55,8 @@ describe.concurrent("an Updater and an object that it did not create", () => {
     await run([controller({ data: "$.data" }, configMaps)]);
 
     await bench.has("b-copy", { k: "1" });
-    await until("a verdict", async () => (await bench.get("o")).status?.conditions);
-    expect(await bench.read("a-copy")).toEqual(theirs);
     await bench.reaches("o", "ReconciliationFailed", /AlreadyExists: ConfigMap \S+a-copy/);
+    expect(await bench.read("a-copy")).toEqual(theirs);
     await bench.remove("a-copy");
     await bench.has("a-copy", { k: "1" });
     await bench.reaches("o", "Ready");
@@ -327,7 +326,7 @@ describe.concurrent("sources", () => {
         copier("mixed", { data: { literal: btoa("x"), renamed: "$.data.text" }, stringData: { plain: "y" } }),
       ]);
 
-      await until("a verdict", async () => (await bench.get("o")).status?.conditions);
+      await bench.reaches("o", "Ready");
       for (const name of ["a-data", "a-string", "a-view-out"])
         expect((await get(Secret, name))?.data, name).toEqual(data);
       expect((await get(Secret, "a-mixed")).data).toEqual({ literal: btoa("x"), renamed: data.text, plain: btoa("y") });
