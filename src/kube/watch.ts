@@ -12,7 +12,10 @@ export interface WatchEvent<T> {
 }
 
 export interface WatchOptions<T> {
-  /** Where to resume. Absent asks for a streaming list: every object, a closing bookmark, then changes. */
+  /**
+   * Where to resume. Absent asks for a streaming list: every object, a closing bookmark, then changes. Empty asks for the
+   * same with no bookmark, which every server can do.
+   */
   readonly resourceVersion: string | undefined;
   /** The caller concludes nothing from the watch's end, so it may end early when the server asks clients to reconnect. */
   readonly isResumable?: boolean;
@@ -40,7 +43,9 @@ export async function watch<T extends KubeObject>(
     resourceVersion === undefined
       ? { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" }
       : { resourceVersion };
-  const parameters = { ...request.query, ...start, watch: true, allowWatchBookmarks: true, timeoutSeconds };
+  // With bookmarks, the server takes an empty version for a streaming list, which an old etcd cannot give.
+  const allowWatchBookmarks = resourceVersion !== "";
+  const parameters = { ...request.query, ...start, watch: true, allowWatchBookmarks, timeoutSeconds };
   const timeoutMs = timeoutSeconds * 1000 + overrunMs;
 
   await client.stream({ ...request, query: parameters, timeoutMs, isResumable }, async (body) => {

@@ -22,7 +22,7 @@ import {
   writeKubeconfig,
 } from "../support/cluster.ts";
 import { backupIn, succeeds, Widgets } from "../support/crds.ts";
-import { FaultProxy } from "../support/fault-proxy.ts";
+import { FaultProxy, status } from "../support/fault-proxy.ts";
 
 describe.concurrent("keelson crd apply", () => {
   test("writes none of five CRDs if one would lose data, or one conflicts", async (t) => {
@@ -202,6 +202,31 @@ describe.concurrent("keelson crd apply", () => {
       stdout: expect.stringContaining("w: spec.a is pruned"),
       stderr: expect.stringContaining("starting over"),
     });
+  });
+
+  test("follows the objects even if the server's cache of them begins after the watch's version", async (t) => {
+    const [widgets, proxy] = [await Widgets.create(t), await FaultProxy.start(access)];
+    t.onTestFinished(() => proxy.close());
+    await widgets.install(widgets.crd({ a: text, b: text }));
+    await widgets.add("old", { a: "x" });
+    const expired = { status: 200, body: { type: "ERROR", object: status(410, "too old resource version") } };
+    const isFollowing = () => proxy.watches("widgets")[1]?.status === 200;
+    const arrive = async () => {
+      await until("the second watch", isFollowing);
+      await widgets.add("late", { b: "x" });
+    };
+    proxy.rule = (request) => {
+      if (request === proxy.watches("widgets")[0]) return expired;
+      const firstWrite = proxy.seen.find(({ isWrite, query }) => isWrite && !query.has("dryRun"));
+      return request === firstWrite ? { beforeRequest: arrive } : undefined;
+    };
+    const kubeconfig = await writeKubeconfig(t, proxy.access, { token: await adminToken() });
+
+    const { code, stdout } = await widgets.run("apply", widgets.crd({ a: text }), `--kubeconfig=${kubeconfig}`);
+
+    expect([code, stdout]).toEqual([1, expect.stringContaining("late: spec.b is pruned")]);
+    expect(stdout).not.toContain("unverified");
+    expect((await widgets.get("late")).spec).toEqual({ b: "x" });
   });
 
   test("works behind a proxy that holds back the headers of a quiet watch", async (t) => {

@@ -196,9 +196,7 @@ describe.concurrent("enforcement", () => {
         message: `SourceNotFound: sourceObjectRefs[0]: Secret ${bench.namespace}/t1-source does not exist`,
       },
     ]);
-    expect(
-      bench.proxy.seen.filter(({ open, isWatch, path }) => open && isWatch && path.endsWith("/secrets")),
-    ).toHaveLength(1);
+    expect(bench.proxy.watches("/secrets").filter(({ open, status }) => open && status === 200)).toHaveLength(1);
 
     await Promise.all(names.map((name) => bench.putSecret(`${name}-source`, { v: name })));
     expect((await bench.reaches("p", "InSync")).patchStatuses).toBeUndefined();

@@ -81,7 +81,7 @@ describe.concurrent("a source's cache", () => {
       [0, 1, 2, 3, 4, 5, 6, 7].map((n) => `s${n}`),
     );
     const open = bench.proxy.watches("configmaps").filter(({ query }) => query.get("labelSelector") === "role=from");
-    expect(open.filter((one) => one.open)).toHaveLength(1);
+    expect(open.filter((one) => one.open && one.status === 200)).toHaveLength(1);
   });
 
   test("that outgrows the budget stops its controller alone, and keeps its targets", async (t) => {

@@ -4,9 +4,11 @@
  * the update is served and that every write under the earlier schema has been seen.
  */
 import type { Client } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../kube/objects.ts";
 import { collectionRequest } from "../../kube/paths.ts";
 import { Deadline, orAbort, pause } from "../../kube/timing.ts";
+import { isLater } from "../../kube/versions.ts";
 import { type WatchEvent, watch } from "../../kube/watch.ts";
 import { type Crd, resourceOf, servedOf } from "./crd.ts";
 import { refusalText } from "./refusal.ts";
@@ -100,18 +102,25 @@ export class ObjectWatch {
   async #follow(version: string, start: string, onState: (state: Following["state"]) => void): Promise<void> {
     const states = new Map<string, KubeObject[]>();
     this.#states.set(version, states);
+    // Empty: the watch begins with every object as it is now.
     let resourceVersion = start;
     const onEvent = ({ type, object }: WatchEvent<KubeObject>): undefined => {
-      resourceVersion = object.metadata.resourceVersion;
-      if (!this.#keepsObjects || type === "BOOKMARK") return;
+      if (resourceVersion !== "") resourceVersion = object.metadata.resourceVersion;
+      if (!this.#keepsObjects || type === "BOOKMARK" || !isLater(object.metadata.resourceVersion, start)) return;
       const key = keyOf(object.metadata);
       if (type === "DELETED") states.delete(key);
       else states.set(key, [...((this.#openBefore && states.get(key)) || []), object]);
     };
     const query = { metadataOnly: !this.#keepsObjects };
     const onOpen = (): void => onState("open");
+    // After a change of the CRD, the server's cache of its objects can begin later than the list that gave `start`.
+    const onError = (error: unknown): void => {
+      if (!hasCode(error, 410) || resourceVersion === "" || this.#openBefore !== undefined) throw error;
+      resourceVersion = "";
+    };
+    const resource = resourceOf(this.#crd, version);
     do {
-      await watch(this.#client, resourceOf(this.#crd, version), query, { resourceVersion, onOpen, onEvent });
+      await watch(this.#client, resource, query, { resourceVersion, onOpen, onEvent }).catch(onError);
       onState("opening");
     } while (this.#openBefore === undefined);
   }
