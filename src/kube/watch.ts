@@ -12,10 +12,7 @@ export interface WatchEvent<T> {
 }
 
 export interface WatchOptions<T> {
-  /**
-   * Where to resume. Absent asks for a streaming list: every object, a closing bookmark, then changes. Empty asks for the
-   * same with no bookmark, which every server can do.
-   */
+  /** Where to resume, or `anyVersion`. Absent asks for a streaming list: every object, a closing bookmark, then changes. */
   readonly resourceVersion: string | undefined;
   /** The caller concludes nothing from the watch's end, so it may end early when the server asks clients to reconnect. */
   readonly isResumable?: boolean;
@@ -26,6 +23,9 @@ export interface WatchOptions<T> {
 
 /** A server that ignores the request to watch sends a list, and one without versions sends events that cannot be resumed from. */
 export class NoEventError extends NetworkError {}
+
+/** Asks for every object in the server's cache, however old that is, and then for all later changes. */
+export const anyVersion = "0";
 
 const overrunMs = 5000;
 
@@ -43,8 +43,8 @@ export async function watch<T extends KubeObject>(
     resourceVersion === undefined
       ? { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" }
       : { resourceVersion };
-  // With bookmarks, the server takes an empty version for a streaming list, which an old etcd cannot give.
-  const allowWatchBookmarks = resourceVersion !== "";
+  // With bookmarks, the server takes `anyVersion` for a streaming list, which an old etcd cannot give.
+  const allowWatchBookmarks = resourceVersion !== anyVersion;
   const parameters = { ...request.query, ...start, watch: true, allowWatchBookmarks, timeoutSeconds };
   const timeoutMs = timeoutSeconds * 1000 + overrunMs;
 

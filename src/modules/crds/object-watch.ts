@@ -9,7 +9,7 @@ import { type KubeObject, keyOf } from "../../kube/objects.ts";
 import { collectionRequest } from "../../kube/paths.ts";
 import { Deadline, orAbort, pause } from "../../kube/timing.ts";
 import { isLater } from "../../kube/versions.ts";
-import { type WatchEvent, watch } from "../../kube/watch.ts";
+import { anyVersion, type WatchEvent, watch } from "../../kube/watch.ts";
 import { type Crd, resourceOf, servedOf } from "./crd.ts";
 import { refusalText } from "./refusal.ts";
 
@@ -102,10 +102,9 @@ export class ObjectWatch {
   async #follow(version: string, start: string, onState: (state: Following["state"]) => void): Promise<void> {
     const states = new Map<string, KubeObject[]>();
     this.#states.set(version, states);
-    // Empty: the watch begins with every object as it is now.
     let resourceVersion = start;
     const onEvent = ({ type, object }: WatchEvent<KubeObject>): undefined => {
-      if (resourceVersion !== "") resourceVersion = object.metadata.resourceVersion;
+      if (resourceVersion !== anyVersion) resourceVersion = object.metadata.resourceVersion;
       if (!this.#keepsObjects || type === "BOOKMARK" || !isLater(object.metadata.resourceVersion, start)) return;
       const key = keyOf(object.metadata);
       if (type === "DELETED") states.delete(key);
@@ -115,8 +114,8 @@ export class ObjectWatch {
     const onOpen = (): void => onState("open");
     // After a change of the CRD, the server's cache of its objects can begin later than the list that gave `start`.
     const onError = (error: unknown): void => {
-      if (!hasCode(error, 410) || resourceVersion === "" || this.#openBefore !== undefined) throw error;
-      resourceVersion = "";
+      if (!hasCode(error, 410) || resourceVersion === anyVersion || this.#openBefore !== undefined) throw error;
+      resourceVersion = anyVersion;
     };
     const resource = resourceOf(this.#crd, version);
     do {
