@@ -1,9 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { JsonObject } from "../src/formats/json.ts";
-import { parseDocuments, toYaml } from "../src/formats/yaml.ts";
-import { Client } from "../src/kube/client.ts";
-import { locateCluster } from "../src/kube/locate.ts";
+import { parseDocuments, toYaml } from "../src/formats/yaml/manifests.ts";
+import { Client } from "../src/kube/client/client.ts";
+import { locateCluster } from "../src/kube/config/locate.ts";
 import { crdWith, integer, object, text, version } from "../src/modules/crds/crd.test-support.ts";
 import { Crd, crdIn, resourceOf } from "../src/modules/crds/crd.ts";
 import { diffAll } from "../src/modules/crds/diff/diff.ts";

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Client } from "../src/kube/client.ts";
-import { ConfigMap, Deployment, MutatingWebhookConfiguration, Pod, Secret } from "../src/kube/kinds.ts";
-import { locateCluster } from "../src/kube/locate.ts";
-import { pause } from "../src/kube/timing.ts";
+import { pause } from "../src/kube/async/timing.ts";
+import { Client } from "../src/kube/client/client.ts";
+import { locateCluster } from "../src/kube/config/locate.ts";
+import { ConfigMap, Deployment, MutatingWebhookConfiguration, Pod, Secret } from "../src/kube/objects/kinds.ts";
 import { gateLabel, isHeld } from "../src/modules/migrations/gate/marks.ts";
 import { FaultProxy } from "../test/support/fault-proxy.ts";
 import { LoggingProcess } from "../test/support/processes.ts";

@@ -1,7 +1,7 @@
-import { Client } from "../src/kube/client.ts";
-import { Pod } from "../src/kube/kinds.ts";
-import { locateCluster } from "../src/kube/locate.ts";
-import { pause } from "../src/kube/timing.ts";
+import { pause } from "../src/kube/async/timing.ts";
+import { Client } from "../src/kube/client/client.ts";
+import { locateCluster } from "../src/kube/config/locate.ts";
+import { Pod } from "../src/kube/objects/kinds.ts";
 import { commandsFor, operatorValues } from "../tools/cluster/commands.ts";
 import { startLocalCluster } from "../tools/cluster/local.ts";
 import { operatorImage } from "../tools/image/images.ts";

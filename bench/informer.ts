@@ -2,7 +2,7 @@ import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ConfigMap } from "../src/kube/kinds.ts";
+import { ConfigMap } from "../src/kube/objects/kinds.ts";
 import { type FaultProxy, status } from "../test/support/fault-proxy.ts";
 import { youngGeneration } from "../tools/image/images.ts";
 import { packages } from "../tools/programs/catalog.ts";

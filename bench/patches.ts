@@ -1,5 +1,5 @@
-import { ConfigMap, ServiceAccount } from "../src/kube/kinds.ts";
-import { pause } from "../src/kube/timing.ts";
+import { pause } from "../src/kube/async/timing.ts";
+import { ConfigMap, ServiceAccount } from "../src/kube/objects/kinds.ts";
 import { Patch } from "../src/modules/patches/api/kind.ts";
 import { until } from "../tools/wait.ts";
 import { report } from "./report.ts";

@@ -1,12 +1,12 @@
 /** A control plane for one benchmark, and the processes that run against it. */
 import { copyFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { ClusterAccess } from "../src/kube/access.ts";
-import { Client } from "../src/kube/client.ts";
-import type { Source } from "../src/kube/informer.ts";
-import { Informers } from "../src/kube/informers.ts";
-import { locateCluster } from "../src/kube/locate.ts";
-import type { KubeObject } from "../src/kube/objects.ts";
+import type { Source } from "../src/kube/cache/informer.ts";
+import { Informers } from "../src/kube/cache/informers.ts";
+import { Client } from "../src/kube/client/client.ts";
+import type { ClusterAccess } from "../src/kube/config/access.ts";
+import { locateCluster } from "../src/kube/config/locate.ts";
+import type { KubeObject } from "../src/kube/objects/object.ts";
 import { FaultProxy } from "../test/support/fault-proxy.ts";
 import { LoggingProcess } from "../test/support/processes.ts";
 import { type Command, commandsFor, installCrds } from "../tools/cluster/commands.ts";

@@ -1,4 +1,4 @@
-import { pause } from "../../src/kube/timing.ts";
+import { pause } from "../../src/kube/async/timing.ts";
 import { drawChart } from "../chart.ts";
 import { report, rounded } from "../report.ts";
 import { withRig } from "../rig.ts";

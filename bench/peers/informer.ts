@@ -1,5 +1,5 @@
 /** One informer of ConfigMaps in a process of its own: ours, and that of @kubernetes/client-node. */
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import type { LoggingProcess } from "../../test/support/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";

@@ -1,6 +1,6 @@
 /** From a source's change to the write of its target, as one watcher sees both. */
 import { EventEmitter, once } from "node:events";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { until } from "../../tools/wait.ts";

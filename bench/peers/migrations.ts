@@ -1,9 +1,9 @@
 /** Deployments that are migrated get a new image, all at once. */
 
 import { randomInt } from "node:crypto";
-import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
-import { pause } from "../../src/kube/timing.ts";
+import { pause } from "../../src/kube/async/timing.ts";
+import { ConfigMap, Deployment, Job } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
 import { processOf } from "../../tools/cluster/processes.ts";
 import { inRepository } from "../../tools/places.ts";
 import { until } from "../../tools/wait.ts";

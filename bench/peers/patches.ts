@@ -1,5 +1,5 @@
 /** Patches that each copy from a Secret of their own to a ConfigMap, among a hundred times as many Secrets. */
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";

@@ -1,6 +1,7 @@
 /** A three-way join that marks each Deployment with its ConfigMap's version, in Keelson and in Δ-controller. */
-import { ConfigMap, Deployment } from "../../src/kube/kinds.ts";
-import { pause } from "../../src/kube/timing.ts";
+
+import { pause } from "../../src/kube/async/timing.ts";
+import { ConfigMap, Deployment } from "../../src/kube/objects/kinds.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { drawChart, type Pair } from "../chart.ts";
 import { first, nameOf, storeCopies } from "../copies.ts";

@@ -1,8 +1,8 @@
 /** For each change of a source, one write of the changed value, after the two reads that a Patch makes if asked. */
-import { Client } from "../../src/kube/client.ts";
-import { ConfigMap } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import { watch } from "../../src/kube/watch.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { watch } from "../../src/kube/client/watch.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 
 const readsFirst = process.argv[2] === "patches";
 const client = Client.connect(await locateCluster({})).with({ as: "system:serviceaccount:default:patcher" });

@@ -1,8 +1,9 @@
 /** Says when it has all ConfigMaps, and when it has seen as many changes as its argument. */
-import { Client } from "../../src/kube/client.ts";
-import { Informers } from "../../src/kube/informers.ts";
-import { ConfigMap } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
+
+import { Informers } from "../../src/kube/cache/informers.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 
 let awaited = Number(process.argv[2]);
 const informers = new Informers(Client.connect(await locateCluster({})), { onListenerError: console.error });

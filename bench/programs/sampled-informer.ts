@@ -1,9 +1,9 @@
 /** Holds one informer of ConfigMaps, and answers each message from its parent with its own measurements. */
 import { readdirSync, readFileSync } from "node:fs";
-import { cachedCredentials } from "../../src/kube/access.ts";
-import { Client } from "../../src/kube/client.ts";
-import { Informers } from "../../src/kube/informers.ts";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { Informers } from "../../src/kube/cache/informers.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { cachedCredentials } from "../../src/kube/config/access.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 
 export interface Sample {
   readonly synced: boolean;

@@ -2,18 +2,18 @@ import { basename } from "node:path";
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { escapeControls, messageOf } from "../formats/text.ts";
-import { normalised } from "./arguments.ts";
-import { completionCommand } from "./completion.ts";
+import { normalised } from "./common/arguments.ts";
+import { completionCommand } from "./completion/command.ts";
 import { crdCommand } from "./crd/command.ts";
-import { doctorCommand } from "./doctor.ts";
-import { manifestsCommand } from "./manifests.ts";
-import { migrationCommand } from "./migration.ts";
-import { patchCommand } from "./patch.ts";
-import { pipelineCommand } from "./pipeline.ts";
-import { redkeyCommand } from "./redkey.ts";
-import { runCommand } from "./run.ts";
-import { statusCommand } from "./status.ts";
-import { viewCommand } from "./view.ts";
+import { doctorCommand } from "./doctor/command.ts";
+import { manifestsCommand } from "./manifests/command.ts";
+import { migrationCommand } from "./migration/command.ts";
+import { patchCommand } from "./patch/command.ts";
+import { pipelineCommand } from "./pipeline/command.ts";
+import { redkeyCommand } from "./redkey/command.ts";
+import { runCommand } from "./run/command.ts";
+import { statusCommand } from "./status/command.ts";
+import { viewCommand } from "./view/command.ts";
 
 /** `name` is how the user called it. */
 export function commandTree(name = "keelson"): Command {
@@ -38,7 +38,7 @@ export function commandTree(name = "keelson"): Command {
 export async function runCommandLine(executable: string, args: readonly string[]): Promise<number> {
   const program = commandTree(basename(executable) === "kubectl-keelson" ? "kubectl keelson" : "keelson");
   if (args[0] === "__complete") {
-    await (await import("./complete.ts")).printCompletions(program, args.slice(1));
+    await (await import("./completion/complete.ts")).printCompletions(program, args.slice(1));
     return 0;
   }
   throwInsteadOfExiting(program);

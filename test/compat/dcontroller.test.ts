@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { crdOf } from "../../src/kube/custom-kind-crd.ts";
-import { ConfigMap, CustomResourceDefinition, Deployment, Pod, ServiceAccount } from "../../src/kube/kinds.ts";
+import { crdOf } from "../../src/kube/objects/custom-kind-crd.ts";
+import { ConfigMap, CustomResourceDefinition, Deployment, Pod, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { loadOperator } from "../../src/library/pipelines.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { operatorKind } from "../../src/modules/pipelines/api/schema.ts";

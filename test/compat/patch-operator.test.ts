@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
-import { crdOf } from "../../src/kube/custom-kind-crd.ts";
-import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../src/kube/kinds.ts";
+import { crdOf } from "../../src/kube/objects/custom-kind-crd.ts";
+import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { patchKind } from "../../src/modules/patches/api/schema.ts";
 import { freePorts } from "../../tools/cluster/local.ts";

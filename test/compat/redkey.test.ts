@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { specProblem } from "../../src/kube/custom-kind.ts";
-import { crdOf } from "../../src/kube/custom-kind-crd.ts";
+import { specProblem } from "../../src/kube/objects/custom-kind.ts";
+import { crdOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api/schema.ts";
 import { configProblem } from "../../src/modules/redkey/objects/conf.ts";

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
-import { defineController } from "../../src/runtime/controller.ts";
-import { ready } from "../../src/runtime/outcome.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
+import { defineController } from "../../src/runtime/controller/controller.ts";
+import { ready } from "../../src/runtime/controller/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, kind, newNamespace } from "../support/cluster.ts";
 import { follow, newInformers, newProxy, newWidgetKind, putConfigMap, runModule } from "../support/runtime.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { addRevisions, restoreEtcd, snapshotEtcd } from "../../tools/cluster/etcd.ts";
 import { processOf } from "../../tools/cluster/processes.ts";
 import { hasModernEtcd } from "../../tools/programs/versions.ts";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { Service } from "../../src/modules/crds/conversion/webhook.ts";
 import { text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, helm } from "../support/cluster.ts";
 import { conversionBy, spare, v1, v2 } from "../support/conversion.ts";

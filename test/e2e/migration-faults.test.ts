@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Lease, Pod } from "../../src/kube/kinds.ts";
-import { leaseName } from "../../src/runtime/lease.ts";
+import { Lease, Pod } from "../../src/kube/objects/kinds.ts";
+import { leaseName } from "../../src/runtime/manager/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, kubectl, newNamespace, tokenOf, writeKubeconfig } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";

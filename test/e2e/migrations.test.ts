@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Job, Secret } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
+import { Job, Secret } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
 import { notesValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { loadImageName, mysqlImageName, openfgaVersions } from "../../tools/image/workloads.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";

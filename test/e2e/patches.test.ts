@@ -6,7 +6,7 @@ import {
   Pod,
   Secret,
   ServiceAccount,
-} from "../../src/kube/kinds.ts";
+} from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
 import { installChart } from "../support/installed.ts";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { ConfigMap, Deployment, Lease, Pod, ReplicaSet } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Lease, Pod, ReplicaSet } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../support/cluster.ts";
 import { installKeelson } from "../support/installed.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Pod, Secret } from "../../src/kube/kinds.ts";
+import { Pod, Secret } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, kubectl, migration } from "../support/cluster.ts";
 import { sharedPostgres, withKeelson } from "../support/installed.ts";

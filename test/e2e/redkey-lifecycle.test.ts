@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, StatefulSet } from "../../src/kube/kinds.ts";
+import { ConfigMap, StatefulSet } from "../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf } from "../support/cluster.ts";

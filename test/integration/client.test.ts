@@ -4,10 +4,10 @@ import { createServer } from "node:http";
 import { connect, createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import { whoAmI } from "../../src/kube/rights.ts";
-import { issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
+import { whoAmI } from "../../src/kube/rbac/access-review.ts";
+import { issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import {
   access,

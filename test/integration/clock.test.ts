@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { afterEach, expect, test, vi } from "vitest";
-import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../src/kube/objects/kinds.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
 import { selfIssued } from "../../src/runtime/webhook/self-issued.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, newNamespace } from "../support/cluster.ts";

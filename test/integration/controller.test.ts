@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Job, Lease, Secret } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
-import { defineController } from "../../src/runtime/controller.ts";
-import { leaseName } from "../../src/runtime/lease.ts";
-import { done, progressing, ready, stalled } from "../../src/runtime/outcome.ts";
+import { ConfigMap, Job, Lease, Secret } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
+import { defineController } from "../../src/runtime/controller/controller.ts";
+import { done, progressing, ready, stalled } from "../../src/runtime/controller/outcome.ts";
+import { leaseName } from "../../src/runtime/manager/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";

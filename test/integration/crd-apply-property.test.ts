@@ -5,7 +5,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
-import { inParallel } from "../../src/kube/parallel.ts";
+import { inParallel } from "../../src/kube/async/parallel.ts";
 import { apply } from "../../src/modules/crds/apply.ts";
 import { kept, object, text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd, resourceOf, servedOf } from "../../src/modules/crds/crd.ts";

@@ -8,7 +8,7 @@ import { staged, stagingVersion } from "../../src/modules/crds/backup/staging.ts
 import { object, text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { awaitEstablished } from "../../src/modules/crds/established.ts";
-import { issueAuthority } from "../../src/runtime/webhook/issue.ts";
+import { issueAuthority } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import {
   access,

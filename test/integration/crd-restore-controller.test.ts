@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ignoring } from "../../src/kube/errors.ts";
-import { Pod, ServiceAccount } from "../../src/kube/kinds.ts";
+import { Pod, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { backUp } from "../../src/modules/crds/backup/backup.ts";
 import { definitionIn, openBackup } from "../../src/modules/crds/backup/format.ts";
 import { restore } from "../../src/modules/crds/backup/restore.ts";

@@ -1,8 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Secret, StatefulSet } from "../../src/kube/kinds.ts";
-import { missingRights } from "../../src/kube/rights.ts";
+import { ConfigMap, Secret, StatefulSet } from "../../src/kube/objects/kinds.ts";
+import { missingRights } from "../../src/kube/rbac/access-review.ts";
 import { text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../support/cluster.ts";

@@ -1,7 +1,7 @@
 import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { integer, object, text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { until } from "../../tools/wait.ts";

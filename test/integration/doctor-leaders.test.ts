@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { leadersElsewhere } from "../../src/cli/doctor/running.ts";
-import { Candidate } from "../../src/runtime/lease.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { staleCachesKey } from "../../src/runtime/stale-caches.ts";
+import { Candidate } from "../../src/runtime/manager/lease.ts";
+import { staleCachesKey } from "../../src/runtime/metrics/stale-caches.ts";
 import { admin, newNamespace } from "../support/cluster.ts";
 
 test("a leader that has stopped following the cluster fails the check, until it follows again", async (t) => {

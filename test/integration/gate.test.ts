@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Pod } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Pod } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, migration } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";

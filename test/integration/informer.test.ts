@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Event, Secret } from "../../src/kube/kinds.ts";
-import { identityOnly } from "../../src/kube/trim.ts";
+import { identityOnly } from "../../src/kube/cache/trim.ts";
+import { ConfigMap, Event, Secret } from "../../src/kube/objects/kinds.ts";
 import { hasModernEtcd, kubernetesMinor } from "../../tools/programs/versions.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, newNamespace } from "../support/cluster.ts";

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { afterAll, describe, expect, test } from "vitest";
-import type { ClusterAccess } from "../../src/kube/access.ts";
-import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
-import { identityOnly } from "../../src/kube/trim.ts";
+import { identityOnly } from "../../src/kube/cache/trim.ts";
+import type { ClusterAccess } from "../../src/kube/config/access.ts";
+import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { listWithinLimit } from "../../src/modules/patches/observe/list.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../support/cluster.ts";

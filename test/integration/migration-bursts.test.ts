@@ -1,7 +1,7 @@
 /** Many workloads of one namespace are released together. */
 import { describe, expect, test } from "vitest";
-import { ConfigMap } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
 import { Burst } from "../../src/modules/migrations/burst.ts";
 import { migrationController } from "../../src/modules/migrations/controller.ts";
 import { anySettings } from "../../src/modules/migrations/plan.ts";

@@ -1,7 +1,14 @@
 /** Migrations in a cluster that is full of other people's objects, webhooks and quotas. */
 import { describe, expect, test } from "vitest";
-import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
+import {
+  ConfigMap,
+  DaemonSet,
+  Deployment,
+  Job,
+  MutatingWebhookConfiguration,
+  Pod,
+} from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
 import { migrationGate } from "../../src/modules/migrations/gate/module.ts";
 import { migrations } from "../../src/modules/migrations/module.ts";
 import { anySettings } from "../../src/modules/migrations/plan.ts";

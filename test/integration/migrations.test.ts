@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Job } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
+import { ConfigMap, Deployment, Job } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
 import { anySettings } from "../../src/modules/migrations/plan.ts";
 import { renderJob } from "../../src/modules/migrations/render.ts";
 import { until } from "../../tools/wait.ts";

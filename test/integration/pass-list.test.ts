@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { MutatingWebhookConfiguration, Pod } from "../../src/kube/kinds.ts";
+import { MutatingWebhookConfiguration, Pod } from "../../src/kube/objects/kinds.ts";
 import { withPassList } from "../../src/modules/migrations/gate/pass-list.ts";
 import { clearancesOf } from "../../src/modules/migrations/waiting/images.ts";
 import { until } from "../../tools/wait.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { stringifyJson } from "../../src/formats/json.ts";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../tools/places.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../support/cluster.ts";
 import { PatchBench, patchType } from "../support/patches.ts";

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap } from "../../src/kube/kinds.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, grant, helm, scratchFolder } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";

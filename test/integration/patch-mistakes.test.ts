@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { ConfigMap, Deployment, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Secret } from "../../src/kube/objects/kinds.ts";
 import { admin, cli, grant, kind, newNamespace, unique } from "../support/cluster.ts";
 import { PatchBench, patchType, readWrite } from "../support/patches.ts";
 import { installRights } from "../support/release.ts";

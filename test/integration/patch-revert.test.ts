@@ -1,5 +1,11 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, CustomResourceDefinition, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import {
+  ConfigMap,
+  CustomResourceDefinition,
+  Deployment,
+  Secret,
+  ServiceAccount,
+} from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, kind, newNamespace } from "../support/cluster.ts";

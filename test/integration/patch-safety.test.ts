@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
-import { ConfigMap, Event, Lease, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import { ConfigMap, Event, Lease, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
-import { leaseName } from "../../src/runtime/lease.ts";
+import { leaseName } from "../../src/runtime/manager/lease.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../support/cluster.ts";
 import { everyday, PatchBench, patchType, readWrite } from "../support/patches.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, kind, newNamespace, unique } from "../support/cluster.ts";

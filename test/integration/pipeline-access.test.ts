@@ -1,9 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { Event, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
+import { Event, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import {
   admin,

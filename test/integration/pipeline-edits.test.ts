@@ -1,7 +1,7 @@
 /** What an edit of an Operator may do, what `pipeline diff` says of it, and what `pipeline prune` removes. */
 import { afterAll, describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
-import { ConfigMap, Deployment, Pod, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Pod, Secret } from "../../src/kube/objects/kinds.ts";
 import { createOperator } from "../../src/library/pipelines.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { digester } from "../../src/modules/pipelines/api/ownership.ts";

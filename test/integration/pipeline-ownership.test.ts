@@ -1,6 +1,6 @@
 /** Pipelines change only what they wrote, destroy only what they made, and give back what they found. */
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Job, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Job, Secret } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind, kubectl } from "../support/cluster.ts";
 import { helmApp } from "../support/helm-app.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { admin } from "../support/cluster.ts";
 import { allVerbs, namedAfterSource, OperatorBench } from "../support/pipelines.ts";
 import { installRights } from "../support/release.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Deployment, Event, ReplicaSet } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Event, ReplicaSet } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, grant, kind } from "../support/cluster.ts";
 import { status } from "../support/fault-proxy.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Secret } from "../../src/kube/kinds.ts";
+import { Secret } from "../../src/kube/objects/kinds.ts";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { revisionSpecOf, withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
 import { admin, cli, kubectl, newNamespace } from "../support/cluster.ts";

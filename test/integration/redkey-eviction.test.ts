@@ -1,13 +1,13 @@
 /** The eviction webhook as the chart installs it, served by a replica that does not lead. */
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Deployment, Lease, Pod, ValidatingWebhookConfiguration } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
-import { missingRights } from "../../src/kube/rights.ts";
+import { Deployment, Lease, Pod, ValidatingWebhookConfiguration } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
+import { missingRights } from "../../src/kube/rbac/access-review.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../../src/modules/redkey/api/eviction.ts";
 import { clusterLabel, componentLabel, Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { nodeRights } from "../../src/modules/redkey/rights.ts";
-import { leaseName } from "../../src/runtime/lease.ts";
+import { leaseName } from "../../src/runtime/manager/lease.ts";
 import { inRepository } from "../../tools/places.ts";
 import { commit as previousCommit } from "../../tools/release/previous.ts";
 import { attempt, run } from "../../tools/shell.ts";

@@ -1,6 +1,6 @@
 /** Redkeys under other people's webhooks and quotas. With no node their pods stay pending, so no server runs. */
 import { describe, expect, test } from "vitest";
-import { Pod, Secret, StatefulSet } from "../../src/kube/kinds.ts";
+import { Pod, Secret, StatefulSet } from "../../src/kube/objects/kinds.ts";
 import { act } from "../../src/modules/redkey/act/act.ts";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { defaultRedisImage, redkey } from "../../src/modules/redkey/module.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { get } from "node:https";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { Deployment } from "../../src/kube/kinds.ts";
+import { Deployment } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import {
   access,

@@ -1,7 +1,7 @@
 /** Random edits, outside writes, restarts and deletions, against both modules at once. */
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { ConfigMap, Deployment } from "../../src/kube/kinds.ts";
+import { ConfigMap, Deployment } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin } from "../support/cluster.ts";
 import { fuzzing } from "../support/fuzzing.ts";

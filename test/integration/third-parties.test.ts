@@ -1,6 +1,6 @@
 /** Patches and pipelines among other people's webhooks and quotas, and after their objects have gone back in time. */
 import { afterAll, describe, expect, test } from "vitest";
-import { Secret } from "../../src/kube/kinds.ts";
+import { Secret } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, kind } from "../support/cluster.ts";
 import { PatchBench, patchType } from "../support/patches.ts";

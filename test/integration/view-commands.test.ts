@@ -6,9 +6,9 @@ import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
-import { viewCommand } from "../../src/cli/view.ts";
-import { Pod } from "../../src/kube/kinds.ts";
-import { forwardPort } from "../../src/kube/port-forward.ts";
+import { viewCommand } from "../../src/cli/view/command.ts";
+import { forwardPort } from "../../src/kube/client/port-forward.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { viewGroup } from "../../src/modules/pipelines/views/views.ts";
 import { until } from "../../tools/wait.ts";
 import {

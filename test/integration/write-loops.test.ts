@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
-import { controlledBy } from "../../src/kube/objects.ts";
-import { defineController } from "../../src/runtime/controller.ts";
-import { done, progressing, ready } from "../../src/runtime/outcome.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
+import { controlledBy } from "../../src/kube/objects/object.ts";
+import { defineController } from "../../src/runtime/controller/controller.ts";
+import { done, progressing, ready } from "../../src/runtime/controller/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, newNamespace } from "../support/cluster.ts";
 import { newWidgetKind, runModule } from "../support/runtime.ts";

@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { maxFileBytes, maxJsonValues, maxYamlTokens } from "../../src/formats/file-limits.ts";
-import { contextNames } from "../../src/kube/kubeconfig-files.ts";
+import { contextNames } from "../../src/kube/config/kubeconfig-files.ts";
 import { loadOperator } from "../../src/library/pipelines.ts";
 import { inRepository } from "../../tools/places.ts";
 

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse } from "yaml";
-import { ConfigMap, Secret } from "../../src/kube/kinds.ts";
+import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../tools/places.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";

@@ -1,7 +1,7 @@
 import "reflect-metadata";
 import { KeyObject, type webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
-import type { KeyPair } from "../../src/runtime/webhook/rotation.ts";
+import type { KeyPair } from "../../src/runtime/certificates/rotation.ts";
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 

@@ -7,7 +7,7 @@ import { type Json, type JsonObject, parseJson, stringifyJson } from "../../src/
 import { messageOf } from "../../src/formats/text.ts";
 import { text, version } from "../../src/modules/crds/crd.test-support.ts";
 import type { Crd, Version } from "../../src/modules/crds/crd.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import type { Scenario } from "./cluster.ts";
 
 interface Custom {

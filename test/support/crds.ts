@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { stringifyJson } from "../../src/formats/json.ts";
 import { ignoring } from "../../src/kube/errors.ts";
-import type { KubeObject, Resource } from "../../src/kube/objects.ts";
+import type { KubeObject, Resource } from "../../src/kube/objects/object.ts";
 import { crdWith, version } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf, type Version } from "../../src/modules/crds/crd.ts";
 import { awaitEstablished, awaitServed } from "../../src/modules/crds/established.ts";

@@ -1,5 +1,5 @@
 /** For tests of what a newcomer gets: one Keelson for the whole cluster, installed as the README says. */
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cli, helm, kubectl, newNamespace, type Scenario } from "./cluster.ts";
 import { installChart } from "./installed.ts";

@@ -12,8 +12,8 @@ import { createServer as createHttpsServer } from "node:https";
 import { type AddressInfo, connect as connectTcp, createServer, type Server, type Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ClusterAccess } from "../../src/kube/access.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import type { ClusterAccess } from "../../src/kube/config/access.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 
 export interface Seen {
   readonly method: string;

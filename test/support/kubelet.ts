@@ -1,5 +1,5 @@
 /** With no node, the real Job controller still makes pods and reads their status. These write that status. */
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { isTerminal } from "../../src/modules/migrations/progress.ts";
 import { until } from "../../tools/wait.ts";
 import { admin } from "./cluster.ts";

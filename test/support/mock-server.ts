@@ -9,10 +9,10 @@ import {
 import { createServer } from "node:https";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { onTestFinished } from "vitest";
-import { type ClusterAccess, rereadCredentials } from "../../src/kube/access.ts";
-import { Api, type ApiOptions } from "../../src/kube/api.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
-import type { KeyPair } from "../../src/runtime/webhook/rotation.ts";
+import { type ClusterAccess, rereadCredentials } from "../../src/kube/config/access.ts";
+import { Api, type ApiOptions } from "../../src/kube/transport/api.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
+import type { KeyPair } from "../../src/runtime/certificates/rotation.ts";
 
 export interface MockServer {
   readonly access: ClusterAccess;

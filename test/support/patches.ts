@@ -1,11 +1,12 @@
 /** The patches module in this process, under the chart's rights, behind a proxy that sees what it does. */
-import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import type { Right } from "../../src/kube/rights.ts";
+
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
+import type { Right } from "../../src/kube/rbac/access-review.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import type { PatchStatus } from "../../src/modules/patches/api/schema.ts";
 import { patches, type Settings } from "../../src/modules/patches/module.ts";
-import type { OperatorOptions } from "../../src/runtime/operator.ts";
+import type { OperatorOptions } from "../../src/runtime/manager/operator.ts";
 import { recordLabel } from "../../src/runtime/targets/records.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, grant, newNamespace, type Scenario, unique, writeKubeconfig } from "./cluster.ts";

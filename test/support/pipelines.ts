@@ -1,11 +1,12 @@
 /** The pipelines module in this process, under the chart's rights, behind a proxy that sees what it does. */
-import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import type { Right } from "../../src/kube/rights.ts";
+
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
+import type { Right } from "../../src/kube/rbac/access-review.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import type { OperatorStatus } from "../../src/modules/pipelines/api/schema.ts";
 import { pipelines, type Settings } from "../../src/modules/pipelines/module.ts";
-import type { OperatorOptions } from "../../src/runtime/operator.ts";
+import type { OperatorOptions } from "../../src/runtime/manager/operator.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, grant, newNamespace, type Scenario, writeKubeconfig } from "./cluster.ts";
 import type { FaultProxy, Seen } from "./fault-proxy.ts";

@@ -1,6 +1,6 @@
 /** What can befall a Redkey's pods and its operator. */
 import assert from "node:assert/strict";
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, unique } from "./cluster.ts";

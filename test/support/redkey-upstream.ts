@@ -1,7 +1,7 @@
 /** A running cluster as Redkey Operator and its agent leave one, written from their source since they cannot be run. */
 import { createHash } from "node:crypto";
-import { ConfigMap, Deployment, StatefulSet } from "../../src/kube/kinds.ts";
-import { controlledBy, type KubeObject } from "../../src/kube/objects.ts";
+import { ConfigMap, Deployment, StatefulSet } from "../../src/kube/objects/kinds.ts";
+import { controlledBy, type KubeObject } from "../../src/kube/objects/object.ts";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { writerImageName } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { Pod } from "../../src/kube/kinds.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
 import { clusterLabel, Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { serverImages, writerImageName } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";

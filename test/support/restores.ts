@@ -1,5 +1,5 @@
 /** Widgets that own Parts, and `keelson crd backup` and `restore` to work on them. */
-import type { KubeObject, OwnerReference, Resource } from "../../src/kube/objects.ts";
+import type { KubeObject, OwnerReference, Resource } from "../../src/kube/objects/object.ts";
 import { type BackupOptions, backUp } from "../../src/modules/crds/backup/backup.ts";
 import { text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf } from "../../src/modules/crds/crd.ts";

@@ -1,6 +1,6 @@
 /** The example app with default settings, and a watch on the order in which its pods and migrations run. */
-import { Informers } from "../../src/kube/informers.ts";
-import { Job, Pod } from "../../src/kube/kinds.ts";
+import { Informers } from "../../src/kube/cache/informers.ts";
+import { Job, Pod } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, type Scenario } from "./cluster.ts";
 import type { Database } from "./postgres.ts";

@@ -4,13 +4,13 @@
  */
 import { once } from "node:events";
 import { messageOf } from "../../src/formats/text.ts";
-import { ConfigMap } from "../../src/kube/kinds.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import { pause } from "../../src/kube/timing.ts";
-import { defineController } from "../../src/runtime/controller.ts";
+import { pause } from "../../src/kube/async/timing.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { ConfigMap } from "../../src/kube/objects/kinds.ts";
+import { defineController } from "../../src/runtime/controller/controller.ts";
+import { done } from "../../src/runtime/controller/outcome.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { runOperator } from "../../src/runtime/operator.ts";
-import { done } from "../../src/runtime/outcome.ts";
+import { runOperator } from "../../src/runtime/manager/operator.ts";
 
 const [kubeconfig, namespace = "", name = "", ...traits] = process.argv.slice(2);
 const log = createLog("info");

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { KubeObject } from "../../src/kube/objects.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import type { KubeObject } from "../../src/kube/objects/object.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind, type Scenario, unique } from "./cluster.ts";
 

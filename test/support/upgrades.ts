@@ -1,6 +1,6 @@
 /** Installs the previous release with its own chart and image, and upgrades it to the working tree's. */
 import { join } from "node:path";
-import { Lease, Pod } from "../../src/kube/kinds.ts";
+import { Lease, Pod } from "../../src/kube/objects/kinds.ts";
 import { operatorValues } from "../../tools/cluster/commands.ts";
 import { previousImageNames, previousRelease } from "../../tools/release/previous.ts";
 import { until } from "../../tools/wait.ts";

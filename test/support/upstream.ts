@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { readManifests } from "../../src/cli/files.ts";
+import { readManifests } from "../../src/cli/input/files.ts";
 import type { JsonObject } from "../../src/formats/json.ts";
 
 /** Within the folder given to `npm run test:compat`. */

@@ -1,7 +1,7 @@
-import type { Client } from "../../src/kube/client.ts";
-import { Informers } from "../../src/kube/informers.ts";
-import { ConfigMap, Deployment, Job, Pod } from "../../src/kube/kinds.ts";
-import type { Right } from "../../src/kube/rights.ts";
+import { Informers } from "../../src/kube/cache/informers.ts";
+import type { Client } from "../../src/kube/client/client.ts";
+import { ConfigMap, Deployment, Job, Pod } from "../../src/kube/objects/kinds.ts";
+import type { Right } from "../../src/kube/rbac/access-review.ts";
 import { isHeld } from "../../src/modules/migrations/gate/marks.ts";
 import { isTerminal } from "../../src/modules/migrations/progress.ts";
 import type { HistoryEntry } from "../../src/modules/migrations/stored.ts";

@@ -2,9 +2,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Client } from "../../src/kube/client.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
-import { aborted, pause } from "../../src/kube/timing.ts";
+import { aborted, pause } from "../../src/kube/async/timing.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
 import { until } from "../wait.ts";
 import type { Blueprint, Component } from "./cluster.ts";
 

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { issueAuthority, issueLeaf } from "../../src/runtime/webhook/issue.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { packages } from "../programs/catalog.ts";
 import { etcdProgram } from "../programs/etcd.ts";
 import { install } from "../programs/install.ts";

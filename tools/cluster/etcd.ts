@@ -1,6 +1,6 @@
 import { cp, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { inParallel } from "../../src/kube/parallel.ts";
+import { inParallel } from "../../src/kube/async/parallel.ts";
 import type { Blueprint } from "./cluster.ts";
 import { processOf } from "./processes.ts";
 

@@ -9,7 +9,7 @@ import { readFile, rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
-import { aborted } from "../../src/kube/timing.ts";
+import { aborted } from "../../src/kube/async/timing.ts";
 import { until } from "../wait.ts";
 import { cgroupsFor, enterCgroups, removeCgroups, vacateCgroups } from "./cgroups.ts";
 import type { Blueprint } from "./cluster.ts";

@@ -1,8 +1,8 @@
-import type { Client } from "../../src/kube/client.ts";
-import { groupKind } from "../../src/kube/known-kinds.ts";
-import { versionPath } from "../../src/kube/paths.ts";
+import type { Client } from "../../src/kube/client/client.ts";
+import { versionPath } from "../../src/kube/client/paths.ts";
+import { groupKind } from "../../src/kube/objects/known-kinds.ts";
 
-export const builtInKindsPath = "src/kube/built-in-kinds.generated.ts";
+export const builtInKindsPath = "src/kube/objects/built-in-kinds.generated.ts";
 
 /** The plural and the scope of each kind that a real API server has without any CRD. */
 export async function builtInKindsSource(client: Client): Promise<string> {

@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { Right } from "../../src/kube/rights.ts";
+import type { Right } from "../../src/kube/rbac/access-review.ts";
 import {
   gateRights,
   optionalGateRights,
@@ -17,7 +17,7 @@ import {
   crdRights,
   eventRights,
   leaseRights,
-} from "../../src/runtime/rights.ts";
+} from "../../src/runtime/manager/rbac.ts";
 import { recordRights } from "../../src/runtime/targets/records.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";

@@ -1,7 +1,7 @@
-import { customKinds } from "../../src/cli/custom-kinds.ts";
-import { toYaml } from "../../src/formats/yaml.ts";
-import type { CustomKind } from "../../src/kube/custom-kind.ts";
-import { crdOf, openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
+import { customKinds } from "../../src/cli/manifests/custom-kinds.ts";
+import { toYaml } from "../../src/formats/yaml/manifests.ts";
+import type { CustomKind } from "../../src/kube/objects/custom-kind.ts";
+import { crdOf, openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import { code, page, table } from "./markdown.ts";
 
 interface Schema {

@@ -2,7 +2,7 @@ import type { Json } from "../../src/formats/json.ts";
 import { fieldNamesOf, metadataType, shortName } from "../../src/formats/patch/field-names.ts";
 import { mapAt } from "../../src/formats/patch/merge-rules.ts";
 import { publishedKinds, refusesStrategicMerge } from "../../src/formats/patch/schema.ts";
-import type { Client } from "../../src/kube/client.ts";
+import type { Client } from "../../src/kube/client/client.ts";
 
 export const fieldNamesPath = "src/modules/patches/preview/field-names.generated.ts";
 

@@ -1,7 +1,7 @@
 import { type Json, stringifyJson } from "../../src/formats/json.ts";
 import { builtInRules, mapAt } from "../../src/formats/patch/merge-rules.ts";
 import { publishedKinds, refusesStrategicMerge } from "../../src/formats/patch/schema.ts";
-import type { Client } from "../../src/kube/client.ts";
+import type { Client } from "../../src/kube/client/client.ts";
 
 export const mergeKeysPath = "src/formats/patch/merge-keys.generated.ts";
 

@@ -1,6 +1,6 @@
 import { metersOn } from "../../src/modules/pipelines/status/meter.ts";
 import { RedkeyMetrics } from "../../src/modules/redkey/metrics/metrics.ts";
-import { Metrics } from "../../src/runtime/metrics.ts";
+import { Metrics } from "../../src/runtime/metrics/metrics.ts";
 import { code, page, table } from "./markdown.ts";
 
 /** What an operator with every module registers. */

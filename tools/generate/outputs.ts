@@ -1,5 +1,5 @@
-import { Client } from "../../src/kube/client.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
 import { startLocalCluster } from "../cluster/local.ts";
 import { builtInKindsPath, builtInKindsSource } from "./built-in-kinds.ts";
 import { chartRightsPath, chartRightsSource } from "./chart-rights.ts";

@@ -1,5 +1,5 @@
 import type { Shapes } from "../../src/formats/shape.ts";
-import type { Client } from "../../src/kube/client.ts";
+import type { Client } from "../../src/kube/client/client.ts";
 
 interface Schema {
   readonly $ref?: string;

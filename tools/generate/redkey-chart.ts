@@ -1,4 +1,4 @@
-import { openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
+import { openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import { redkeyKind } from "../../src/modules/redkey/api/schema.ts";
 
 export const redkeyValuesSchemaPath = "charts/redkey/values.schema.json";

@@ -1,9 +1,9 @@
 /** The chart's objects, said as a ClusterServiceVersion. */
 import manifest from "../../package.json" with { type: "json" };
-import { customKinds } from "../../src/cli/custom-kinds.ts";
-import { openApiSchemaOf } from "../../src/kube/custom-kind-crd.ts";
-import type { Deployment, WebhookConfiguration } from "../../src/kube/kinds.ts";
-import { groupOf } from "../../src/kube/objects.ts";
+import { customKinds } from "../../src/cli/manifests/custom-kinds.ts";
+import { openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
+import type { Deployment, WebhookConfiguration } from "../../src/kube/objects/kinds.ts";
+import { groupOf } from "../../src/kube/objects/object.ts";
 import { architectures } from "../image/multi-arch.ts";
 import type { Images } from "./reference.ts";
 import { namespace, type Rendered } from "./render.ts";

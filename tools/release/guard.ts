@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse } from "yaml";
 
 import { compareVersions, parseVersion } from "../../src/formats/go-template/functions/semver-version.ts";
-import { parseManifests } from "../../src/formats/yaml.ts";
+import { parseManifests } from "../../src/formats/yaml/manifests.ts";
 import { type Crd, crdIn } from "../../src/modules/crds/crd.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";
 import { run } from "../shell.ts";

@@ -1,6 +1,6 @@
 /** The OLM bundle, a file-based catalog of it, and what installs it. */
 import manifest from "../../package.json" with { type: "json" };
-import { readManifests } from "../../src/cli/files.ts";
+import { readManifests } from "../../src/cli/input/files.ts";
 import { inRepository } from "../places.ts";
 import { type Binding, csvName, csvOf, ofKind, ownedKinds, type Role, relatedImages } from "./csv.ts";
 import type { Images } from "./reference.ts";

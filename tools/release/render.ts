@@ -1,6 +1,6 @@
 /** The one render of the charts from which `install.yaml` and the OLM bundle both come. */
 import { type JsonObject, parseJson, stringifyJson } from "../../src/formats/json.ts";
-import { parseManifests, toYaml } from "../../src/formats/yaml.ts";
+import { parseManifests, toYaml } from "../../src/formats/yaml/manifests.ts";
 import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";

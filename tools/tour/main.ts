@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { parseArgs } from "node:util";
-import { Client } from "../../src/kube/client.ts";
-import { locateCluster } from "../../src/kube/locate.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
 import { type Chosen, chooseCluster, clusterOptions, howToReach } from "../cluster/choose.ts";
 import { commandsFor, operatorValues } from "../cluster/commands.ts";
 import { allImages } from "../image/images.ts";

@@ -1,4 +1,4 @@
-import { ConfigMap, Event } from "../../src/kube/kinds.ts";
+import { ConfigMap, Event } from "../../src/kube/objects/kinds.ts";
 import { notesValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";
 import { type Stage, say, type TourStep } from "./stage.ts";

@@ -1,4 +1,4 @@
-import { ServiceAccount } from "../../src/kube/kinds.ts";
+import { ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { operatorValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../../src/kube/objects.ts";
+import type { KubeObject } from "../../src/kube/objects/object.ts";
 import { until } from "../wait.ts";
 import { type Stage, say, type TourStep } from "./stage.ts";
 

@@ -1,5 +1,5 @@
 import { escapeControls } from "../../src/formats/text.ts";
-import type { Client } from "../../src/kube/client.ts";
+import type { Client } from "../../src/kube/client/client.ts";
 import type { Command } from "../cluster/commands.ts";
 import type { ImageNames } from "../image/names.ts";
 import { inRepository } from "../places.ts";

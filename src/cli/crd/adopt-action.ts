@@ -1,8 +1,8 @@
-import type { ClusterChoice } from "../../kube/locate.ts";
+import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { adopt as adoptCrds } from "../../modules/crds/adopt.ts";
 import { exitCodeOf } from "../../modules/crds/finding.ts";
-import { connected } from "../connected.ts";
-import { printText } from "../print.ts";
+import { connected } from "../common/connected.ts";
+import { printText } from "../common/print.ts";
 import { readForRelease } from "./release-input.ts";
 import { print } from "./report.ts";
 

@@ -1,8 +1,8 @@
-import type { Client } from "../../kube/client.ts";
-import type { ClusterChoice } from "../../kube/locate.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { Crd, type LiveCrd } from "../../modules/crds/crd.ts";
-import { connected } from "../connected.ts";
-import { printText, printProgress as progress } from "../print.ts";
+import { connected } from "../common/connected.ts";
+import { printText, printProgress as progress } from "../common/print.ts";
 
 export async function backup(
   names: string[] | undefined,

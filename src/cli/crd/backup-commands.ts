@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { parseName, withClusterFlags } from "../flags.ts";
+import { parseName, withClusterFlags } from "../common/flags.ts";
 import type * as Actions from "./backup-actions.ts";
 import { dryRunFlag, saving, timeoutFlag } from "./flags.ts";
 

@@ -1,11 +1,11 @@
-import type { ClusterChoice } from "../../kube/locate.ts";
+import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { diffAll } from "../../modules/crds/diff/diff.ts";
 import { exitCodeOf, joined, type Severity } from "../../modules/crds/finding.ts";
 import { diffDeletions } from "../../modules/crds/release/deletions.ts";
 import type { ReleaseChoice } from "../../modules/crds/release/releases.ts";
-import { connected } from "../connected.ts";
-import { nameOf } from "../files.ts";
-import { printProgress as progress } from "../print.ts";
+import { connected } from "../common/connected.ts";
+import { printProgress as progress } from "../common/print.ts";
+import { nameOf } from "../input/files.ts";
 import { readForRelease } from "./release-input.ts";
 import { conclude, print, type ReportFlags, type WriteFlags, waiversIn, writeOptionsOf } from "./report.ts";
 import { noCrdError, readInput } from "./sources.ts";

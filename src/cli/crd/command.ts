@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { parseName, parseNamespace, withClusterFlags } from "../flags.ts";
+import { parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
 import { addBackupCommands } from "./backup-commands.ts";
 import type * as Actions from "./change-actions.ts";
 import { dryRunFlag, failing, guarded, reporting, strictFlag, timeoutFlag } from "./flags.ts";

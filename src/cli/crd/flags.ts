@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { parseTimeout } from "../flags.ts";
+import { parseTimeout } from "../common/flags.ts";
 
 export function saving(command: Command): Command {
   return command

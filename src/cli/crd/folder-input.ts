@@ -2,12 +2,12 @@
 import { resolve, sep } from "node:path";
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { Crd } from "../../modules/crds/crd.ts";
+import { printProgress } from "../common/print.ts";
 import { chartFileName, isLibraryChart } from "../input/chart.ts";
 import { type Found, look } from "../input/folder.ts";
 import { buildKustomization } from "../input/kustomize.ts";
 import { type Place, type Source, within } from "../input/source.ts";
 import { readUnlessStray } from "../input/stray.ts";
-import { printProgress } from "../print.ts";
 import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomize-input.ts";
 
 /** `named` is the user's own input, and `unlisted` lies in the folder of a kustomization that leaves it out. */

@@ -1,4 +1,4 @@
-import { connected } from "../connected.ts";
+import { connected } from "../common/connected.ts";
 import { conclude, type WriteFlags, writeOptionsOf } from "./report.ts";
 
 export async function migrateStorage(name: string, flags: WriteFlags & { qps: number; to?: string }): Promise<void> {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { parseName, withClusterFlags } from "../flags.ts";
+import { parseName, withClusterFlags } from "../common/flags.ts";
 import { guarded, reporting, strictFlag } from "./flags.ts";
 
 export function addMigrateCommand(command: Command): void {

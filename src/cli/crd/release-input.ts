@@ -1,15 +1,15 @@
 /** The input of a command that has a cluster, with what it would do to a Helm release there. */
-import type { Client } from "../../kube/client.ts";
-import { keyOf } from "../../kube/objects.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { keyOf } from "../../kube/objects/object.ts";
 import { Crd } from "../../modules/crds/crd.ts";
 import { joined, type Unverified } from "../../modules/crds/finding.ts";
 import { type Capabilities, capabilitiesOf } from "../../modules/crds/release/capabilities.ts";
 import { checkDeletions, type Deletions } from "../../modules/crds/release/deletions.ts";
 import { type Output, renderedIn } from "../../modules/crds/release/output.ts";
 import { type ReleaseChoice, Releases } from "../../modules/crds/release/releases.ts";
+import { printProgress as progress } from "../common/print.ts";
 import { type ChartSettings, chartNameOf } from "../input/chart.ts";
 import type { Source } from "../input/source.ts";
-import { printProgress as progress } from "../print.ts";
 import { extentOf, type Input, noCrdError, outputsIn, readInput } from "./sources.ts";
 
 export async function readForRelease(

@@ -4,11 +4,11 @@ import { Crd, crdIn } from "../../modules/crds/crd.ts";
 import type { Report, Unverified } from "../../modules/crds/finding.ts";
 import type { Capabilities } from "../../modules/crds/release/capabilities.ts";
 import { chartOf, isCrd, type Output, objectsIn, renderedIn } from "../../modules/crds/release/output.ts";
-import { nameOf, readSources } from "../files.ts";
+import { printProgress } from "../common/print.ts";
 import { type ChartSettings, renderChart, unrenderedFiles } from "../input/chart.ts";
+import { nameOf, readSources } from "../input/files.ts";
 import { type Place, type Source, within } from "../input/source.ts";
 import { crdKind, isManifest } from "../input/stray.ts";
-import { printProgress } from "../print.ts";
 import { renderCrdsFolder, UnknownChartError } from "./chart-input.ts";
 import { type Role, readTree } from "./folder-input.ts";
 

@@ -1,11 +1,11 @@
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { Deployment } from "../../kube/kinds.ts";
-import type { ClusterChoice } from "../../kube/locate.ts";
-import { type Colour, paint } from "../colour.ts";
-import { connected } from "../connected.ts";
-import { type Format, printData } from "../print.ts";
-import { survey } from "../survey.ts";
+import { Deployment } from "../../kube/objects/kinds.ts";
+import { type Colour, paint } from "../common/colour.ts";
+import { connected } from "../common/connected.ts";
+import { type Format, printData } from "../common/print.ts";
+import { survey } from "../status/survey.ts";
 import { asFinding, type Finding, fail, skip } from "./check.ts";
 import { checkCrds } from "./crds.ts";
 import { type Install, installIn } from "./installs.ts";

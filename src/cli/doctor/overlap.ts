@@ -1,8 +1,8 @@
 /** Objects that two operators serve, and objects that none does. */
-import type { Deployment } from "../../kube/kinds.ts";
-import { keyOf } from "../../kube/objects.ts";
-import type { ModuleName } from "../run-setup.ts";
-import type { Survey } from "../survey.ts";
+import type { Deployment } from "../../kube/objects/kinds.ts";
+import { keyOf } from "../../kube/objects/object.ts";
+import type { ModuleName } from "../run/setup.ts";
+import type { Survey } from "../status/survey.ts";
 import { type Finding, fail, ok, skip } from "./check.ts";
 import { type Install, serves } from "./installs.ts";
 

@@ -1,10 +1,10 @@
 /** For each of our webhooks, a dry run that it selects. */
 import { type LabelSelector, type Labels, matchesSelector } from "../../formats/selector.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { versionPath } from "../../kube/client/paths.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { Pod, type WebhookConfiguration } from "../../kube/kinds.ts";
-import type { Resource } from "../../kube/objects.ts";
-import { versionPath } from "../../kube/paths.ts";
+import { Pod, type WebhookConfiguration } from "../../kube/objects/kinds.ts";
+import type { Resource } from "../../kube/objects/object.ts";
 import { Crd } from "../../modules/crds/crd.ts";
 import { optedInCondition } from "../../modules/migrations/gate/pass-list.ts";
 import { waitForKey } from "../../modules/migrations/waiting/wait-for.ts";

@@ -1,11 +1,11 @@
 import { messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
-import type { KubeObject, Resource } from "../../kube/objects.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { KubeObject, Resource } from "../../kube/objects/object.ts";
 import { passListRights } from "../../modules/migrations/rights.ts";
 import { injectRights } from "../../modules/patches/rights.ts";
-import { callerRights, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/rights.ts";
+import { callerRights, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/manager/rbac.ts";
 import { recordRights } from "../../runtime/targets/records.ts";
-import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run-setup.ts";
+import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
 

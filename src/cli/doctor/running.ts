@@ -1,12 +1,12 @@
 /** Whether each install has ready pods, and each of its modules a leader. */
 import type { LabelSelector } from "../../formats/selector.ts";
 import { tailBytes } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
-import { Lease, Pod } from "../../kube/kinds.ts";
-import { keyOf } from "../../kube/objects.ts";
-import { pause } from "../../kube/timing.ts";
-import { leaseName } from "../../runtime/lease.ts";
-import { staleCachesKey } from "../../runtime/stale-caches.ts";
+import { pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { Lease, Pod } from "../../kube/objects/kinds.ts";
+import { keyOf } from "../../kube/objects/object.ts";
+import { leaseName } from "../../runtime/manager/lease.ts";
+import { staleCachesKey } from "../../runtime/metrics/stale-caches.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
 

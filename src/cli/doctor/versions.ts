@@ -1,5 +1,5 @@
 import manifest from "../../../package.json" with { type: "json" };
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
 

@@ -1,8 +1,8 @@
 /** A round trip through each webhook: a dry run that the API server must pass to Keelson, and Keelson must refuse. */
 import { messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ApiError, UnavailableError } from "../../kube/errors.ts";
-import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../kube/kinds.ts";
+import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../kube/objects/kinds.ts";
 import { addedHook } from "../../modules/migrations/gate/pass-list.ts";
 import { probeAnswer } from "../../runtime/webhook/probe.ts";
 import { type Finding, fail, ok, skip } from "./check.ts";

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
-import { parseDocuments } from "../../formats/yaml.ts";
+import { parseDocuments } from "../../formats/yaml/manifests.ts";
 import { MissingProgramError, outputOf } from "./program.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Json } from "../../formats/json.ts";
 import { messageOf, textFrom } from "../../formats/text.ts";
-import { parseDocuments } from "../../formats/yaml.ts";
+import { parseDocuments } from "../../formats/yaml/manifests.ts";
 
 /** One text of manifests: a file, a pipe, or what kustomize or Helm made of a folder. */
 export interface Source {

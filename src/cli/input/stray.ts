@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { isJsonObject, isList, type Json } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import { printProgress } from "../print.ts";
+import { printProgress } from "../common/print.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 
 export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;

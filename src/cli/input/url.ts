@@ -5,10 +5,10 @@ import { pipeline, type Readable } from "node:stream";
 import { rootCertificates } from "node:tls";
 import { createGunzip } from "node:zlib";
 import { maxFileBytes } from "../../formats/file-limits.ts";
-import { dial } from "../../kube/dial.ts";
-import { proxyFromEnvironment } from "../../kube/proxy.ts";
-import { Deadline, pause } from "../../kube/timing.ts";
-import { systemRoots } from "../../kube/trust.ts";
+import { Deadline, pause } from "../../kube/async/timing.ts";
+import { systemRoots } from "../../kube/config/certificate-authorities.ts";
+import { proxyFromEnvironment } from "../../kube/config/proxy.ts";
+import { dial } from "../../kube/transport/dial.ts";
 import { unreadable } from "./source.ts";
 
 const maxRedirects = 10;

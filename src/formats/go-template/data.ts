@@ -1,7 +1,7 @@
 import { FileFault } from "../file-limits.ts";
-import { resolvePlain, resolveTagged } from "../go-yaml/resolve.ts";
 import { isJsonObject, type Json } from "../json.ts";
-import { type Dialect, yamlDocuments } from "../yaml-documents.ts";
+import { type Dialect, yamlDocuments } from "../yaml/documents.ts";
+import { resolvePlain, resolveTagged } from "../yaml/resolve.ts";
 import { encodeUtf8 } from "./bytes.ts";
 import { fromWholeNumber, GoMap, Slice, type Value } from "./values.ts";
 

@@ -1,9 +1,9 @@
 /** Hands CRDs to a Helm release, so that its install, upgrades and rollbacks need no force. Their specs stay as they are. */
 import { type JsonObject, sameJson } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
-import { retryingConflicts } from "../../kube/conflicts.ts";
-import { entriesOf, fieldsOf, leavesOf, merged } from "../../kube/managed-fields.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { retryingConflicts } from "../../kube/client/conflicts.ts";
+import { entriesOf, fieldsOf, leavesOf, merged } from "../../kube/objects/managed-fields.ts";
 import { Crd, type LiveCrd } from "./crd.ts";
 import { helmManager, marksOf, type Release, releaseOf } from "./helm.ts";
 import { deletesOnUninstall, Records } from "./release/records.ts";

@@ -1,5 +1,5 @@
-import type { Client } from "../../kube/client.ts";
-import { inParallel } from "../../kube/parallel.ts";
+import { inParallel } from "../../kube/async/parallel.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { checkArrivals, saveArrivals } from "./apply/arrivals.ts";
 import { type UpgradeOptions, upgrade } from "./apply/upgrade.ts";
 import { Stale } from "./apply/write.ts";

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
 import { isDnsSubdomain } from "../../formats/names.ts";
-import { CustomResourceDefinition } from "../../kube/kinds.ts";
-import type { KubeObject, Manifest, Resource } from "../../kube/objects.ts";
+import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
+import type { KubeObject, Manifest, Resource } from "../../kube/objects/object.ts";
 import { type Schema, schemaProblem } from "./schema.ts";
 
 export interface Version {

@@ -1,7 +1,7 @@
-import type { Client } from "../../kube/client.ts";
+import { pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { isOutage, UnavailableError } from "../../kube/errors.ts";
-import type { ObjectRef } from "../../kube/objects.ts";
-import { pause } from "../../kube/timing.ts";
+import type { ObjectRef } from "../../kube/objects/object.ts";
 import { Crd, type LiveCrd, servedOf } from "./crd.ts";
 import { ObjectWatch } from "./object-watch.ts";
 

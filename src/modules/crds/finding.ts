@@ -1,5 +1,5 @@
 import type { Json } from "../../formats/json.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { keyOf } from "../../kube/objects/object.ts";
 import type { SchemaPath } from "./path.ts";
 import type { CelRule, Schema } from "./schema.ts";
 

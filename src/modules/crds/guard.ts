@@ -1,8 +1,8 @@
 /** Refuses an update or a deletion of a CRD that would lose data. It reads, and never writes. */
 import type { JsonObject } from "../../formats/json.ts";
 import { headBytes, messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
-import { Deadline, orAbort } from "../../kube/timing.ts";
+import { Deadline, orAbort } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
 import type { AdmissionRequest, Verdict, Webhook } from "../../runtime/webhook/admission.ts";
 import { checkData } from "./check/data.ts";
 import { type Crd, crdIn, resourceOf, servedOf } from "./crd.ts";

@@ -1,6 +1,6 @@
 /** Who installs a live CRD, and what the CRD becomes when that installer applies a file. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../formats/json.ts";
-import { entriesOf, fieldsOf } from "../../kube/managed-fields.ts";
+import { entriesOf, fieldsOf } from "../../kube/objects/managed-fields.ts";
 import { addressOf, type Crd, hasWebhook, type LiveCrd, lastAppliedAnnotation, manifestOf, webhookOf } from "./crd.ts";
 import { helmManager, marksOf, type Release, releaseOf } from "./helm.ts";
 import { own } from "./path.ts";

@@ -1,10 +1,10 @@
 /** An entry of an object's `managedFields` that names a version which is gone makes every server-side apply of it fail. */
 import type { JsonObject } from "../../formats/json.ts";
-import type { Client } from "../../kube/client.ts";
-import { retryingConflicts } from "../../kube/conflicts.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { retryingConflicts } from "../../kube/client/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { entriesOf, mergedByWriter } from "../../kube/managed-fields.ts";
-import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
+import { entriesOf, mergedByWriter } from "../../kube/objects/managed-fields.ts";
+import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import { type Crd, resourceOf, servedOf, servedResourceOf, storageOf } from "./crd.ts";
 
 /** The objects with an entry that names a stale version. */

@@ -1,10 +1,11 @@
 /** Has every object of a CRD stored in one version, so that the others can be removed. */
-import type { Client } from "../../kube/client.ts";
+
+import { inParallel } from "../../kube/async/parallel.ts";
+import { pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { groupOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects.ts";
-import { inParallel } from "../../kube/parallel.ts";
-import { describeRight, missingRights } from "../../kube/rights.ts";
-import { pause } from "../../kube/timing.ts";
+import { groupOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects/object.ts";
+import { describeRight, missingRights } from "../../kube/rbac/access-review.ts";
 import { apply } from "./apply.ts";
 import { backUp } from "./backup/backup.ts";
 import { refuseStaged } from "./backup/staging.ts";

@@ -1,4 +1,4 @@
-import type { Module } from "../../runtime/module.ts";
+import type { Module } from "../../runtime/manager/module.ts";
 import { type GuardOptions, guard } from "./guard.ts";
 
 export function crdGuard(options: GuardOptions): Module {

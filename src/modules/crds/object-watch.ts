@@ -3,13 +3,14 @@
  * serve another spec, once the requests under the earlier one have finished. So the end of these watches says both that
  * the update is served and that every write under the earlier schema has been seen.
  */
-import type { Client } from "../../kube/client.ts";
+
+import { Deadline, orAbort, pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { collectionRequest } from "../../kube/client/paths.ts";
+import { isLater } from "../../kube/client/resource-versions.ts";
+import { anyVersion, type WatchEvent, watch } from "../../kube/client/watch.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { type KubeObject, keyOf } from "../../kube/objects.ts";
-import { collectionRequest } from "../../kube/paths.ts";
-import { Deadline, orAbort, pause } from "../../kube/timing.ts";
-import { isLater } from "../../kube/versions.ts";
-import { anyVersion, type WatchEvent, watch } from "../../kube/watch.ts";
+import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
 import { type Crd, resourceOf, servedOf } from "./crd.ts";
 import { refusalText } from "./refusal.ts";
 

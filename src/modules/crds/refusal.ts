@@ -1,6 +1,6 @@
 import { messageOf } from "../../formats/text.ts";
+import { summarize } from "../../kube/client/error-summary.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { summarize } from "../../kube/refusal.ts";
 
 /** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
 export function refusalText(error: unknown): string {

@@ -1,6 +1,6 @@
 /** A report for a terminal, a program or a pull request. None of them holds a value from an object. */
 import { isList, stringifyJson } from "../../formats/json.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { keyOf } from "../../kube/objects/object.ts";
 import { type Finding, type Report, severities, type Touched, type Unverified } from "./finding.ts";
 
 const maxObjects = 20;

@@ -1,12 +1,12 @@
 import { type Json, sameJson } from "../../formats/json.ts";
 import { applyMergePatch } from "../../formats/patch/merge-patch.ts";
 import { escapeControls, headBytes } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
-import { Job } from "../../kube/kinds.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { done, type Outcome, retry } from "../../runtime/outcome.ts";
+import { Job } from "../../kube/objects/kinds.ts";
+import type { Manifest } from "../../kube/objects/object.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
+import { done, type Outcome, retry } from "../../runtime/controller/outcome.ts";
 import type { Decision } from "./decide.ts";
 import { changeKey, type JobChanges, outcomeMark } from "./job-changes.ts";
 import type { Observed } from "./observe.ts";

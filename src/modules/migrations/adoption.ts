@@ -1,8 +1,8 @@
 /** Objects from before our label, and those that a webhook has stripped of it, are found by name and are given it. */
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { ConfigMap, Job } from "../../kube/kinds.ts";
-import { controllerOf, type KubeObject } from "../../kube/objects.ts";
+import { ConfigMap, Job } from "../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject } from "../../kube/objects/object.ts";
 import { idKey, jobOrigin } from "./identity.ts";
 import type { Observed } from "./observe.ts";
 import { ownerKey } from "./ownership.ts";

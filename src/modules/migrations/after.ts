@@ -1,8 +1,8 @@
 /** When an after-command may run: the second half of expand and contract. */
 
 import { type LabelSelector, matchesSelector } from "../../formats/selector.ts";
-import type { DaemonSet, Pod, PodTemplate } from "../../kube/kinds.ts";
-import { controllerOf } from "../../kube/objects.ts";
+import type { DaemonSet, Pod, PodTemplate } from "../../kube/objects/kinds.ts";
+import { controllerOf } from "../../kube/objects/object.ts";
 import { isHeld } from "./gate/marks.ts";
 import { versionOf } from "./identity.ts";
 import { historyIn } from "./inheritance.ts";

@@ -3,7 +3,7 @@ import { isDnsSubdomain, isLabelValue, isQualifiedName } from "../../formats/nam
 import type { Labels } from "../../formats/selector.ts";
 import { shapeProblem, withoutNulls } from "../../formats/shape.ts";
 import { nearest } from "../../formats/text.ts";
-import type { Container, EnvVar, Volume, VolumeMount } from "../../kube/kinds.ts";
+import type { Container, EnvVar, Volume, VolumeMount } from "../../kube/objects/kinds.ts";
 import type { Overrides } from "./identity.ts";
 import { podShapes } from "./pod-shapes.generated.ts";
 import { generic, type Profile } from "./profile.ts";

@@ -1,8 +1,8 @@
 /** What others get to see of a decision: the state and Events. */
 
 import { timestamp } from "../../formats/time.ts";
-import type { Job } from "../../kube/kinds.ts";
-import type { Notice } from "../../runtime/events.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
+import type { Notice } from "../../runtime/status/events.ts";
 import type { Decision } from "./decide.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { whyUnheld } from "./gate/unheld.ts";

@@ -1,6 +1,6 @@
 /** The Job's pod has labels and annotations of its own, but its containers must read those of the app's pods. */
 import type { Labels } from "../../formats/selector.ts";
-import type { Container, EnvVar, PodSpec, Volume } from "../../kube/kinds.ts";
+import type { Container, EnvVar, PodSpec, Volume } from "../../kube/objects/kinds.ts";
 import type { PodInputs } from "./job-pod.ts";
 import { isStatefulSet, type Workload } from "./workload.ts";
 

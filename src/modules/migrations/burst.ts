@@ -7,9 +7,9 @@
  * Its dry runs have also shown that the namespace takes such ConfigMaps. No resource versions are compared, so a restore
  * of etcd cannot mislead this.
  */
-import type { Client } from "../../kube/client.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import type { Cache } from "../../runtime/cache.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Cache } from "../../runtime/controller/cache.ts";
 import { conditionOf, currentCondition } from "./conditions.ts";
 import type { Decision } from "./decide.ts";
 import { byJob } from "./find.ts";

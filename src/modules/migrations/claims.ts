@@ -1,5 +1,5 @@
 /** A StatefulSet's claims belong to its replicas, so its Job cannot have them. */
-import type { Container, PodSpec, VolumeMount } from "../../kube/kinds.ts";
+import type { Container, PodSpec, VolumeMount } from "../../kube/objects/kinds.ts";
 import type { Wishes } from "./annotations.ts";
 import { isStatefulSet, type Workload } from "./workload.ts";
 

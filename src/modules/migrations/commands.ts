@@ -1,8 +1,8 @@
 /** What people do to a migration by hand. Each command says who did it in the history. */
 
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { ConfigMap, Job } from "../../kube/kinds.ts";
+import { ConfigMap, Job } from "../../kube/objects/kinds.ts";
 import { deleteJob } from "./act.ts";
 import { pendingAfterRun } from "./after.ts";
 import { currentRevision, revisionSource, revisionsOf } from "./gate/revisions.ts";

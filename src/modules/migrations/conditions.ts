@@ -2,12 +2,12 @@
 
 import { headBytes } from "../../formats/text.ts";
 import { timestamp } from "../../formats/time.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { summarize } from "../../kube/client/error-summary.ts";
 import { hasCode } from "../../kube/errors.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import { summarize } from "../../kube/refusal.ts";
-import { maxMessageBytes } from "../../runtime/conditions.ts";
-import { type Condition, statusOf } from "../../runtime/status.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
+import { maxMessageBytes } from "../../runtime/status/conditions.ts";
+import { type Condition, statusOf } from "../../runtime/status/status.ts";
 import { isStuck } from "./report.ts";
 import type { Report } from "./stored.ts";
 

@@ -1,9 +1,9 @@
-import type { Job, Pod } from "../../kube/kinds.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import type { Cache, Watched } from "../../runtime/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
-import type { Outcome } from "../../runtime/outcome.ts";
-import type { Outlook } from "../../runtime/outlook.ts";
+import type { Job, Pod } from "../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../runtime/controller/cache.ts";
+import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import type { Outcome } from "../../runtime/controller/outcome.ts";
+import type { Outlook } from "../../runtime/status/health.ts";
 import { byJob, byNamespaceIfBehind, heldPodRelation, parentsOf } from "./find.ts";
 import type { Settings } from "./plan.ts";
 import { PodEndings } from "./pod-endings.ts";

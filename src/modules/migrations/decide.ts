@@ -1,5 +1,5 @@
-import type { Job } from "../../kube/kinds.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
+import type { Manifest } from "../../kube/objects/object.ts";
 import { pendingAfterRun } from "./after.ts";
 import { type Holdup, holdupAfter } from "./gate/held-pods.ts";
 import { isHeld } from "./gate/marks.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Pod } from "../../kube/kinds.ts";
+import type { Pod } from "../../kube/objects/kinds.ts";
 import { describeFailure } from "./failure.ts";
 import { app, container, exited, jobOf, podOf } from "./situations.test-support.ts";
 

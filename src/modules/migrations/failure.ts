@@ -1,6 +1,6 @@
 /** Puts a failed migration into words that are safe to publish. */
 import { escapeControls, headBytes, tailBytes } from "../../formats/text.ts";
-import type { ContainerStatus, Pod } from "../../kube/kinds.ts";
+import type { ContainerStatus, Pod } from "../../kube/objects/kinds.ts";
 import { claimPaths } from "./claims.ts";
 import { isDisrupted, newestFirst } from "./progress.ts";
 import { redact } from "./redact.ts";

@@ -1,11 +1,11 @@
 import { matchesSelector } from "../../formats/selector.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Source } from "../../kube/cache/informer.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import type { Source } from "../../kube/informer.ts";
-import { ConfigMap, type DaemonSet, Job, Pod } from "../../kube/kinds.ts";
-import { controllerOf, type Kind, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects.ts";
-import type { Cache, Watched } from "../../runtime/cache.ts";
-import { type Relation, related } from "../../runtime/controller.ts";
+import { ConfigMap, type DaemonSet, Job, Pod } from "../../kube/objects/kinds.ts";
+import { controllerOf, type Kind, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../runtime/controller/cache.ts";
+import { type Relation, related } from "../../runtime/controller/controller.ts";
 import { revisionOf } from "./gate/marks.ts";
 import { idKey, jobOrigin } from "./identity.ts";
 import type { Found } from "./observe.ts";

@@ -1,5 +1,5 @@
 import { timestamp } from "../../formats/time.ts";
-import type { Job, Pod } from "../../kube/kinds.ts";
+import type { Job, Pod } from "../../kube/objects/kinds.ts";
 import { type Identity, jobOrigin } from "./identity.ts";
 import { imageIdOf } from "./progress.ts";
 import type { HistoryEntry, RunEntry } from "./stored.ts";

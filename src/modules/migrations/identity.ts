@@ -1,5 +1,5 @@
 import { hashJson } from "../../formats/hash.ts";
-import type { Job } from "../../kube/kinds.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
 import { generic, openfga, type Profile } from "./profile.ts";
 
 /** What a migration is for. It runs again exactly when `id` changes. */

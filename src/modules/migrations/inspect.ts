@@ -2,12 +2,12 @@
 
 import { text } from "node:stream/consumers";
 import { tailBytes } from "../../formats/text.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { resourcePath } from "../../kube/client/paths.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { Pod } from "../../kube/kinds.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { resourcePath } from "../../kube/paths.ts";
-import type { Watched } from "../../runtime/cache.ts";
+import { Pod } from "../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Watched } from "../../runtime/controller/cache.ts";
 import { decide } from "./decide.ts";
 import { cleanOutput, culpritOf } from "./failure.ts";
 import { findLive, liveHeldPods, liveJobsOf } from "./find.ts";

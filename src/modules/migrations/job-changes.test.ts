@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { controlledBy } from "../../kube/objects.ts";
+import { controlledBy } from "../../kube/objects/object.ts";
 import { decide } from "./decide.ts";
 import { changeKey } from "./job-changes.ts";
 import {

@@ -1,6 +1,6 @@
 /** The few things about an existing Job that follow its workload. */
 
-import type { Job } from "../../kube/kinds.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
 import { entryOfJob } from "./history.ts";
 import { idKey, jobOrigin } from "./identity.ts";
 import { historyIn } from "./inheritance.ts";

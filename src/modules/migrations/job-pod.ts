@@ -1,5 +1,5 @@
 import { type LabelSelector, type Labels, matchesSelector } from "../../formats/selector.ts";
-import type { Container, PodAffinityTerm, PodSpec } from "../../kube/kinds.ts";
+import type { Container, PodAffinityTerm, PodSpec } from "../../kube/objects/kinds.ts";
 import { InvalidAnnotation, type Wishes } from "./annotations.ts";
 import { claimsOf, withReadOnlyClaims } from "./claims.ts";
 import type { Profile } from "./profile.ts";

@@ -1,4 +1,4 @@
-import type { Module } from "../../runtime/module.ts";
+import type { Module } from "../../runtime/manager/module.ts";
 import { Burst } from "./burst.ts";
 import { migrationController } from "./controller.ts";
 import { orphanController } from "./orphans.ts";

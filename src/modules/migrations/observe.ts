@@ -1,5 +1,5 @@
-import type { ConfigMap, Job, Pod } from "../../kube/kinds.ts";
-import { controllerOf } from "../../kube/objects.ts";
+import type { ConfigMap, Job, Pod } from "../../kube/objects/kinds.ts";
+import { controllerOf } from "../../kube/objects/object.ts";
 import { adviceFor } from "./advice.ts";
 import { entryOfJob } from "./history.ts";
 import { idKey, jobOrigin } from "./identity.ts";

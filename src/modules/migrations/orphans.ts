@@ -1,11 +1,11 @@
 /** A Job has no owner reference, so that nothing stops it midway. This does the garbage collector's work for it. */
 
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { ConfigMap, type Job, Pod } from "../../kube/kinds.ts";
-import { keyOf, type ObjectRef, refOf } from "../../kube/objects.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
-import { done, type Outcome } from "../../runtime/outcome.ts";
+import { ConfigMap, type Job, Pod } from "../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
+import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../runtime/controller/outcome.ts";
 import { deleteJob } from "./act.ts";
 import { byJob } from "./find.ts";
 import { entryOfJob } from "./history.ts";

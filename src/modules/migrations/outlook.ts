@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../kube/objects.ts";
-import { awaitingOperator, type Outlook } from "../../runtime/outlook.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
+import { awaitingOperator, type Outlook } from "../../runtime/status/health.ts";
 import type { Observed } from "./observe.ts";
 import { isStuck } from "./report.ts";
 import { contentOf, type Report } from "./stored.ts";

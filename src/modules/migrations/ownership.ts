@@ -1,6 +1,6 @@
 import type { Labels } from "../../formats/selector.ts";
-import type { ConfigMap } from "../../kube/kinds.ts";
-import { controllerOf, type KubeObject } from "../../kube/objects.ts";
+import type { ConfigMap } from "../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject } from "../../kube/objects/object.ts";
 import { component, generic, managedBy, openfga, profileKey } from "./profile.ts";
 import { refTextOf } from "./workload.ts";
 

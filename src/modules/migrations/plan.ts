@@ -1,8 +1,8 @@
 import { hashJson } from "../../formats/hash.ts";
 import type { Labels } from "../../formats/selector.ts";
-import type { Container, Job } from "../../kube/kinds.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import { userOf } from "../../kube/rights.ts";
+import type { Container, Job } from "../../kube/objects/kinds.ts";
+import type { Manifest } from "../../kube/objects/object.ts";
+import { userOf } from "../../kube/rbac/access-review.ts";
 import { InvalidAnnotation, readWishes, type Wishes } from "./annotations.ts";
 import { withAppMetadata } from "./app-metadata.ts";
 import type { GateMode } from "./gate/marks.ts";

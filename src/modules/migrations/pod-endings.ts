@@ -1,4 +1,4 @@
-import type { Pod } from "../../kube/kinds.ts";
+import type { Pod } from "../../kube/objects/kinds.ts";
 import { byJob } from "./find.ts";
 import { jobUidOf } from "./observe.ts";
 import { isTerminal } from "./progress.ts";

@@ -1,7 +1,7 @@
 /** The reasons for which a run that is needed does not get its Job yet. */
 
 import { timestamp } from "../../formats/time.ts";
-import type { Job } from "../../kube/kinds.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
 import { olderVersionLeft, unchangedWaiter } from "./after.ts";
 import { isApproved, standingFailure } from "./history.ts";
 import { jobOrigin } from "./identity.ts";

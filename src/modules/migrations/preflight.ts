@@ -1,6 +1,6 @@
 /** Asks the server, by dry runs, whether it would allow writes that are still to come. */
-import type { Client } from "../../kube/client.ts";
-import type { Job, Pod } from "../../kube/kinds.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { Job, Pod } from "../../kube/objects/kinds.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { removeGate } from "./gate/remove-gate.ts";
 import { runEntryOf } from "./history.ts";

@@ -1,5 +1,5 @@
 import type { Labels } from "../../formats/selector.ts";
-import type { KubeObject } from "../../kube/objects.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
 
 /** How a workload asks for migrations: as OpenFGA's chart does, or in Keelson's own words. */
 export interface Profile {

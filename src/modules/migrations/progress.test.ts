@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Pod } from "../../kube/kinds.ts";
+import type { Pod } from "../../kube/objects/kinds.ts";
 import { progressOf } from "./progress.ts";
 import { app, container, jobOf, podOf, running } from "./situations.test-support.ts";
 

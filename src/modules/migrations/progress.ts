@@ -1,6 +1,6 @@
 /** What a Job and its pods say about how far a migration has come. */
 import { escapeControls, headBytes } from "../../formats/text.ts";
-import type { ContainerStatus, Job, Pod } from "../../kube/kinds.ts";
+import type { ContainerStatus, Job, Pod } from "../../kube/objects/kinds.ts";
 import { migrationContainer } from "./job-pod.ts";
 import { stepsKey } from "./plan.ts";
 import { redact } from "./redact.ts";

@@ -1,9 +1,9 @@
 /** Writes what others see of a decision: Events, the state and the conditions. */
 
 import { ApiError } from "../../kube/errors.ts";
-import type { Job } from "../../kube/kinds.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { NotStoredError } from "../../runtime/refusals.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
+import { NotStoredError } from "../../runtime/status/write-errors.ts";
 import { announce } from "./announce.ts";
 import { conditionOf, writeConditions } from "./conditions.ts";
 import type { Decision } from "./decide.ts";

@@ -4,11 +4,11 @@
  */
 import { quantityValue } from "../../formats/quantity.ts";
 import type { Labels } from "../../formats/selector.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import type { ConfigMap, Job } from "../../kube/kinds.ts";
-import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
-import type { Context } from "../../runtime/controller.ts";
+import type { ConfigMap, Job } from "../../kube/objects/kinds.ts";
+import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
 import type { Observed } from "./observe.ts";
 import { jobCondition, recordedOutcome } from "./progress.ts";
 import { NoRoomError } from "./refusals.ts";

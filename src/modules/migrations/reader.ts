@@ -1,9 +1,9 @@
-import type { Client } from "../../kube/client.ts";
+import type { Source } from "../../kube/cache/informer.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring, UnavailableError } from "../../kube/errors.ts";
-import type { Source } from "../../kube/informer.ts";
-import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
-import type { Watched } from "../../runtime/cache.ts";
-import type { Context } from "../../runtime/controller.ts";
+import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
+import type { Watched } from "../../runtime/controller/cache.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
 
 /** Lets one piece of code read from the cache or from the server. */
 export interface ObjectGetter {

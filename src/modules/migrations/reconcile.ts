@@ -1,12 +1,12 @@
 /** Chooses what each decision is made on: the cache, or reads from the server. */
 
+import { pause } from "../../kube/async/timing.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { Job } from "../../kube/kinds.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { pause } from "../../kube/timing.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { done, type Outcome } from "../../runtime/outcome.ts";
-import type { Outlook } from "../../runtime/outlook.ts";
+import { Job } from "../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../runtime/controller/outcome.ts";
+import type { Outlook } from "../../runtime/status/health.ts";
 import { type Acting, act, createJob } from "./act.ts";
 import { adopt } from "./adoption.ts";
 import { type Burst, isPlainStart } from "./burst.ts";

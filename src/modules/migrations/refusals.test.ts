@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError, NetworkError } from "../../kube/errors.ts";
-import { NotStoredError } from "../../runtime/refusals.ts";
+import { NotStoredError } from "../../runtime/status/write-errors.ts";
 import { Refusals, reportedRefusal } from "./refusals.ts";
 import { app } from "./situations.test-support.ts";
 

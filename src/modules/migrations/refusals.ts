@@ -2,11 +2,11 @@
 
 import type { Json } from "../../formats/json.ts";
 import { escapeControls, headBytes } from "../../formats/text.ts";
+import { type Backoff, backoffMs } from "../../kube/async/timing.ts";
+import { summarize } from "../../kube/client/error-summary.ts";
 import { ApiError } from "../../kube/errors.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import { summarize } from "../../kube/refusal.ts";
-import { type Backoff, backoffMs } from "../../kube/timing.ts";
-import { NotStoredError, reasonOf } from "../../runtime/refusals.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
+import { NotStoredError, reasonOf } from "../../runtime/status/write-errors.ts";
 import { currentCondition } from "./conditions.ts";
 import { say } from "./report.ts";
 import type { MigrationState, Report } from "./stored.ts";

@@ -1,4 +1,4 @@
-import { type Job, Pod } from "../../kube/kinds.ts";
+import { type Job, Pod } from "../../kube/objects/kinds.ts";
 import { pendingAfterRun } from "./after.ts";
 import type { Observed, Related } from "./observe.ts";
 import type { Wanted } from "./plan.ts";

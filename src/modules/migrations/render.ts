@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../formats/json.ts";
 import { type Shapes, shapeProblem, withoutNulls } from "../../formats/shape.ts";
-import type { Job } from "../../kube/kinds.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import type { Job } from "../../kube/objects/kinds.ts";
+import type { Manifest } from "../../kube/objects/object.ts";
 import { adviceFor } from "./advice.ts";
 import { notOptedIn, titleOf } from "./inspect.ts";
 import { type JobSettings, planFor } from "./plan.ts";

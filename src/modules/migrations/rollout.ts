@@ -1,4 +1,4 @@
-import type { DaemonSet } from "../../kube/kinds.ts";
+import type { DaemonSet } from "../../kube/objects/kinds.ts";
 import { isStatefulSet, type Workload } from "./workload.ts";
 
 /** The counts of a Deployment, a StatefulSet or a DaemonSet, under one set of names. */

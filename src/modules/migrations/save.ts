@@ -1,11 +1,11 @@
 /** Writes a workload's record and state. */
 
 import { sameJson } from "../../formats/json.ts";
-import type { Client, WriteOptions } from "../../kube/client.ts";
+import type { Client, WriteOptions } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { ConfigMap } from "../../kube/kinds.ts";
-import { controlledBy, keyOf } from "../../kube/objects.ts";
-import { NotStoredError } from "../../runtime/refusals.ts";
+import { ConfigMap } from "../../kube/objects/kinds.ts";
+import { controlledBy, keyOf } from "../../kube/objects/object.ts";
+import { NotStoredError } from "../../runtime/status/write-errors.ts";
 import { standingFailures } from "./inheritance.ts";
 import type { Observed } from "./observe.ts";
 import { ownerAnnotations } from "./ownership.ts";

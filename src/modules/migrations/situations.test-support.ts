@@ -2,8 +2,8 @@
 import { deepFreeze } from "../../formats/json.ts";
 import type { Labels } from "../../formats/selector.ts";
 import { timestamp } from "../../formats/time.ts";
-import type { ConfigMap, ContainerStatus, Job, Pod, PodSpec } from "../../kube/kinds.ts";
-import { controlledBy, type KubeObject, type ObjectMeta } from "../../kube/objects.ts";
+import type { ConfigMap, ContainerStatus, Job, Pod, PodSpec } from "../../kube/objects/kinds.ts";
+import { controlledBy, type KubeObject, type ObjectMeta } from "../../kube/objects/object.ts";
 import { type Decision, decide } from "./decide.ts";
 import { type Found, type Observed, observe, type Related } from "./observe.ts";
 import { ownerUidKey } from "./ownership.ts";

@@ -1,6 +1,6 @@
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { Event, type Job, type Pod } from "../../kube/kinds.ts";
+import { Event, type Job, type Pod } from "../../kube/objects/kinds.ts";
 import { newestFirst, type StartEvent, startReasons } from "./progress.ts";
 
 /** Both are well within the time that a Job has to start. Until that is over, no decision depends on its Events. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { controlledBy } from "../../kube/objects.ts";
+import { controlledBy } from "../../kube/objects/object.ts";
 import { ago, app, configMap, entryOf, fga, leftOver, recordOf, wanted, withMeta } from "./situations.test-support.ts";
 import { contentOf, readRecord, readState, recordData, stateData } from "./stored.ts";
 

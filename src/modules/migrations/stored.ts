@@ -2,7 +2,7 @@
 import type { Json } from "../../formats/json.ts";
 import type { Labels } from "../../formats/selector.ts";
 import { type Shapes, shapeProblem } from "../../formats/shape.ts";
-import type { ConfigMap } from "../../kube/kinds.ts";
+import type { ConfigMap } from "../../kube/objects/kinds.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { type Identity, openfgaIdentity } from "./identity.ts";
 import { ownershipOf } from "./ownership.ts";

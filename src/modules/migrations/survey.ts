@@ -1,10 +1,10 @@
 /** Every migration at once, in a few lists however many workloads there are. */
 
 import { durationText } from "../../formats/time.ts";
-import type { Client } from "../../kube/client.ts";
-import { keyOf } from "../../kube/objects.ts";
-import type { Watched } from "../../runtime/cache.ts";
-import type { Outlook } from "../../runtime/outlook.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { keyOf } from "../../kube/objects/object.ts";
+import type { Watched } from "../../runtime/controller/cache.ts";
+import type { Outlook } from "../../runtime/status/health.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import { observeLive, statusOf } from "./inspect.ts";
 import { type Observed, observe } from "./observe.ts";

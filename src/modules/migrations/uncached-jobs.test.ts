@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { applyMergePatch } from "../../formats/patch/merge-patch.ts";
 import { matchesSelector } from "../../formats/selector.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { controlledBy } from "../../kube/objects.ts";
+import { controlledBy } from "../../kube/objects/object.ts";
 import { adopt } from "./adoption.ts";
 import { idKey } from "./identity.ts";
 import { profileKey } from "./profile.ts";

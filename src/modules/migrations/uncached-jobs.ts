@@ -1,6 +1,6 @@
-import type { Client } from "../../kube/client.ts";
-import { Job } from "../../kube/kinds.ts";
-import type { Cache } from "../../runtime/cache.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { Job } from "../../kube/objects/kinds.ts";
+import type { Cache } from "../../runtime/controller/cache.ts";
 import { adoptJobs } from "./adoption.ts";
 import { liveJobsOf } from "./find.ts";
 import { idKey, jobOrigin } from "./identity.ts";

@@ -3,6 +3,7 @@
  * object that a cache lacks may therefore still exist: `cachedReader` can tell.
  */
 import type { Labels } from "../../formats/selector.ts";
+import type { Trim } from "../../kube/cache/trim.ts";
 import {
   ConfigMap,
   CronJob,
@@ -13,10 +14,9 @@ import {
   type PodTemplate,
   ReplicaSet,
   StatefulSet,
-} from "../../kube/kinds.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import type { Trim } from "../../kube/trim.ts";
-import type { Watched } from "../../runtime/cache.ts";
+} from "../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
+import type { Watched } from "../../runtime/controller/cache.ts";
 import { isMigrationKey } from "./advice.ts";
 import { hasOurConditions, refusedPodsCondition } from "./conditions.ts";
 import { gateLabelOf, isHeld } from "./gate/marks.ts";

@@ -1,8 +1,8 @@
 import { fitName } from "../../formats/names.ts";
 import type { LabelSelector, Labels } from "../../formats/selector.ts";
-import type { Source } from "../../kube/informer.ts";
-import type { Deployment, StatefulSet } from "../../kube/kinds.ts";
-import type { KubeObject } from "../../kube/objects.ts";
+import type { Source } from "../../kube/cache/informer.ts";
+import type { Deployment, StatefulSet } from "../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
 import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from "./profile.ts";
 
 export type Workload = Deployment | StatefulSet;

@@ -1,13 +1,13 @@
 import { messageOf } from "../../formats/text.ts";
+import { Slots } from "../../kube/async/semaphore.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { Slots } from "../../kube/slots.ts";
-import type { Context } from "../../runtime/controller.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
 import { originOf } from "../../runtime/log.ts";
-import type { Service, Setup } from "../../runtime/module.ts";
+import type { Service, Setup } from "../../runtime/manager/module.ts";
+import type { Next, Workers } from "../../runtime/queue/workers.ts";
 import { targetKey, targetQueue } from "../../runtime/targets/queue.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
-import type { Next, Workers } from "../../runtime/workers.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import type { Patch } from "./api/kind.ts";
 import { Enforcement } from "./enforcement.ts";

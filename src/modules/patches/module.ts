@@ -1,4 +1,4 @@
-import type { Module } from "../../runtime/module.ts";
+import type { Module } from "../../runtime/manager/module.ts";
 import { fightRules } from "../../runtime/targets/backoff.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
 import type { Timing } from "./act/reconcile-target.ts";

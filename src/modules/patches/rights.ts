@@ -1,4 +1,4 @@
-import type { Right } from "../../kube/rights.ts";
+import type { Right } from "../../kube/rbac/access-review.ts";
 
 const group = "redhatcop.redhat.io";
 

@@ -1,7 +1,7 @@
-import type { Source } from "../../kube/informer.ts";
-import type { Informers, Subscription } from "../../kube/informers.ts";
-import { type Kind, type KubeObject, keyOf } from "../../kube/objects.ts";
-import { identityOnly } from "../../kube/trim.ts";
+import type { Source } from "../../kube/cache/informer.ts";
+import type { Informers, Subscription } from "../../kube/cache/informers.ts";
+import { identityOnly } from "../../kube/cache/trim.ts";
+import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
 import { DynamicWatches, everything, Follower, isDenied, nothing } from "../../runtime/targets/watches.ts";
 import { isReadOf, type Read } from "./observe/object-reader.ts";
 

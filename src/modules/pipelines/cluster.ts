@@ -3,11 +3,11 @@
 import type { JsonObject } from "../../formats/json.ts";
 import { builtInSchema } from "../../formats/patch/built-in.ts";
 import type { KindSchema } from "../../formats/patch/schema.ts";
-import type { Client } from "../../kube/client.ts";
-import type { FoundResource } from "../../kube/discovery.ts";
-import type { Informer, Listener, Source } from "../../kube/informer.ts";
-import type { Kind, KubeObject, ObjectRef } from "../../kube/objects.ts";
-import { missingRights, type Right } from "../../kube/rights.ts";
+import type { Informer, Listener, Source } from "../../kube/cache/informer.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { FoundResource } from "../../kube/client/discovery.ts";
+import type { Kind, KubeObject, ObjectRef } from "../../kube/objects/object.ts";
+import { missingRights, type Right } from "../../kube/rbac/access-review.ts";
 import { type RecordStore, SecretStore } from "../../runtime/targets/records.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
 import { markPrefix } from "./api/ownership.ts";

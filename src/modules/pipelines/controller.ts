@@ -2,11 +2,11 @@
 
 import type { LabelSelector } from "../../formats/selector.ts";
 import { UnavailableError } from "../../kube/errors.ts";
-import { type Account, userOf } from "../../kube/rights.ts";
-import { accountExists } from "../../runtime/accounts.ts";
-import { type Context, type Controller, defineController } from "../../runtime/controller.ts";
-import { done, type Outcome } from "../../runtime/outcome.ts";
-import { StatusWriter } from "../../runtime/status-writer.ts";
+import { type Account, userOf } from "../../kube/rbac/access-review.ts";
+import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../runtime/controller/outcome.ts";
+import { accountExists } from "../../runtime/controller/service-accounts.ts";
+import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
 import type { Host } from "./host/host.ts";
 import { operatorOutlook } from "./status/health.ts";

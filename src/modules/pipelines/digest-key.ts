@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { hashText } from "../../formats/hash.ts";
 import { messageOf } from "../../formats/text.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { Secret } from "../../kube/kinds.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { Secret } from "../../kube/objects/kinds.ts";
+import { keyOf } from "../../kube/objects/object.ts";
 import type { Connection } from "./cluster.ts";
 
 export const digestKeyLabel = "keelson.dev/digest-key";

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { Client } from "../../kube/client.ts";
-import { Informers } from "../../kube/informers.ts";
-import { type ClusterChoice, locateCluster } from "../../kube/locate.ts";
-import { userOf } from "../../kube/rights.ts";
+import { Informers } from "../../kube/cache/informers.ts";
+import { Client } from "../../kube/client/client.ts";
+import { type ClusterChoice, locateCluster } from "../../kube/config/locate.ts";
+import { userOf } from "../../kube/rbac/access-review.ts";
 import { createLog } from "../../runtime/log.ts";
-import { Metrics } from "../../runtime/metrics.ts";
+import { Metrics } from "../../runtime/metrics/metrics.ts";
+import type { Workers } from "../../runtime/queue/workers.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
-import type { Workers } from "../../runtime/workers.ts";
 import type { OperatorSpec } from "./api/schema.ts";
 import { wiringOf } from "./api/wiring.ts";
 import { type Cluster, type Connection, fieldManager, liveCluster } from "./cluster.ts";

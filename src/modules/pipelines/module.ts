@@ -1,9 +1,9 @@
 import { getHeapStatistics } from "node:v8";
 import { messageOf } from "../../formats/text.ts";
-import { CustomResourceDefinition } from "../../kube/kinds.ts";
-import { identityOnly } from "../../kube/trim.ts";
-import type { BindAddress } from "../../runtime/listener.ts";
-import type { Module, Service, Setup } from "../../runtime/module.ts";
+import { identityOnly } from "../../kube/cache/trim.ts";
+import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
+import type { BindAddress } from "../../runtime/http/listener.ts";
+import type { Module, Service, Setup } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
 import { liveCluster } from "./cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";

@@ -1,7 +1,7 @@
 import { type Log, originOf } from "../../runtime/log.ts";
-import type { Metrics } from "../../runtime/metrics.ts";
+import type { Metrics } from "../../runtime/metrics/metrics.ts";
+import type { Workers } from "../../runtime/queue/workers.ts";
 import { type TargetQueueOptions, targetQueue } from "../../runtime/targets/queue.ts";
-import type { Workers } from "../../runtime/workers.ts";
 
 /** The queue of native targets, for the operator and for the library. */
 export function targetWriters(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {

@@ -1,8 +1,8 @@
 import { hasCode } from "../../kube/errors.ts";
-import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller.ts";
-import { done, type Outcome } from "../../runtime/outcome.ts";
-import { safeMessageOf } from "../../runtime/refusals.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../runtime/controller/outcome.ts";
+import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { RedkeyRecords } from "./act/records.ts";
 import { stopRobin } from "./act/robin.ts";
 import { clusterLabel, Redkey } from "./api/kind.ts";

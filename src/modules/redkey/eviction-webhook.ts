@@ -4,9 +4,9 @@
  */
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import { Pod } from "../../kube/kinds.ts";
-import { controllerOf, keyOf } from "../../kube/objects.ts";
-import type { Cache } from "../../runtime/cache.ts";
+import { Pod } from "../../kube/objects/kinds.ts";
+import { controllerOf, keyOf } from "../../kube/objects/object.ts";
+import type { Cache } from "../../runtime/controller/cache.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../runtime/webhook/admission.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "./api/eviction.ts";
 import { clusterLabel, Redkey } from "./api/kind.ts";

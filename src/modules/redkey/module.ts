@@ -1,6 +1,6 @@
 import { networkInterfaces } from "node:os";
 import type { JsonObject } from "../../formats/json.ts";
-import type { Module, OperatorPods } from "../../runtime/module.ts";
+import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
 import { redkeyController } from "./controller.ts";
 import { evictionWebhook } from "./eviction-webhook.ts";
 import { RedkeyMetrics } from "./metrics/metrics.ts";

@@ -1,8 +1,8 @@
 import { hashJson } from "../../formats/hash.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { Pod } from "../../kube/kinds.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { safeMessageOf } from "../../runtime/refusals.ts";
+import { Pod } from "../../kube/objects/kinds.ts";
+import type { Context } from "../../runtime/controller/controller.ts";
+import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { act, type Tools } from "./act/act.ts";
 import type { RedkeyRecords } from "./act/records.ts";
 import type { Redkey } from "./api/kind.ts";

@@ -1,9 +1,10 @@
 /** Who manages which field of a target, as its `metadata.managedFields` say. */
+
+import { type Path, type Step, valueAt } from "../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../formats/json.ts";
-import { entriesOf, fieldsOf, merged } from "../../kube/managed-fields.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import { isSecret } from "../../kube/secrets.ts";
-import { type Path, type Step, valueAt } from "./paths.ts";
+import { entriesOf, fieldsOf, merged } from "../../kube/objects/managed-fields.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
+import { isSecret } from "../../kube/objects/secrets.ts";
 
 /** Tools that write an object from a manifest without a server-side apply. */
 const deployTools = ["helm", "kubectl-client-side-apply", "argocd-controller"];

@@ -1,5 +1,5 @@
-import type { Metrics } from "../metrics.ts";
-import { type Next, Workers } from "../workers.ts";
+import type { Metrics } from "../metrics/metrics.ts";
+import { type Next, Workers } from "../queue/workers.ts";
 
 export interface TargetQueueOptions {
   readonly name: string;

@@ -1,15 +1,15 @@
 /** Records of the values that writes have replaced: one Secret for each writer and target, in the operator's namespace. */
 import * as z from "zod/mini";
+import type { Path } from "../../formats/field-path.ts";
 import { hashJson } from "../../formats/hash.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../formats/json.ts";
 import { fitsDepth, maxDepth } from "../../formats/patch/tree.ts";
-import type { Client } from "../../kube/client.ts";
+import type { Client } from "../../kube/client/client.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { Secret } from "../../kube/kinds.ts";
-import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects.ts";
-import type { Right } from "../../kube/rights.ts";
-import { reasonOf } from "../refusals.ts";
-import type { Path } from "./paths.ts";
+import { Secret } from "../../kube/objects/kinds.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import type { Right } from "../../kube/rbac/access-review.ts";
+import { reasonOf } from "../status/write-errors.ts";
 
 export const recordLabel = "keelson.dev/revert-of";
 const versionAnnotation = "keelson.dev/format-version";

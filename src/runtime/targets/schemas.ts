@@ -1,9 +1,9 @@
 import { type KindSchema, schemaFromOpenApi } from "../../formats/patch/schema.ts";
-import type { Client } from "../../kube/client.ts";
+import { pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { versionPath } from "../../kube/client/paths.ts";
 import { ignoring } from "../../kube/errors.ts";
-import type { Kind } from "../../kube/objects.ts";
-import { versionPath } from "../../kube/paths.ts";
-import { pause } from "../../kube/timing.ts";
+import type { Kind } from "../../kube/objects/object.ts";
 
 interface Known {
   /** Holds a hash of the document. */

@@ -1,8 +1,8 @@
 /** Watches on kinds that users name, made as an account that may be denied some of them. */
-import type { Informer, Listener, Source } from "../../kube/informer.ts";
-import { sourceKey } from "../../kube/informers.ts";
-import { type KubeObject, keyOf } from "../../kube/objects.ts";
-import type { Change } from "../../kube/store.ts";
+import type { Informer, Listener, Source } from "../../kube/cache/informer.ts";
+import { sourceKey } from "../../kube/cache/informers.ts";
+import type { Change } from "../../kube/cache/store.ts";
+import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
 
 export interface Watch {
   readonly informer: Pick<Informer<KubeObject>, "problem">;

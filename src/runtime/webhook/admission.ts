@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../formats/json.ts";
-import type { Client } from "../../kube/client.ts";
-import type { Cache, Watched } from "../cache.ts";
+import type { Client } from "../../kube/client/client.ts";
+import type { Cache, Watched } from "../controller/cache.ts";
 import type { Log } from "../log.ts";
 
 export interface AdmissionRequest {

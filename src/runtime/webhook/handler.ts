@@ -1,10 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { messageOf } from "../../formats/text.ts";
-import { Deadline, orAbort } from "../../kube/timing.ts";
-import type { Cache } from "../cache.ts";
-import type { PlainAnswer } from "../listener.ts";
-import type { Setup } from "../module.ts";
-import { bodyWithin } from "../request-body.ts";
+import { Deadline, orAbort } from "../../kube/async/timing.ts";
+import type { Cache } from "../controller/cache.ts";
+import type { PlainAnswer } from "../http/listener.ts";
+import { bodyWithin } from "../http/request-body.ts";
+import type { Setup } from "../manager/module.ts";
 import { answerReview, parseReview, type Webhook } from "./admission.ts";
 import { answerProbe } from "./probe.ts";
 

@@ -1,20 +1,27 @@
 import { X509Certificate } from "node:crypto";
-import type { Client } from "../../kube/client.ts";
+import { pause } from "../../kube/async/timing.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { resourcePath } from "../../kube/client/paths.ts";
+import { hostOf } from "../../kube/config/proxy.ts";
 import { ignoring } from "../../kube/errors.ts";
 import {
   MutatingWebhookConfiguration,
   Secret,
   ValidatingWebhookConfiguration,
   type WebhookConfiguration,
-} from "../../kube/kinds.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects.ts";
-import { resourcePath } from "../../kube/paths.ts";
-import { hostOf } from "../../kube/proxy.ts";
-import { pause } from "../../kube/timing.ts";
+} from "../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import {
+  bundleWith,
+  type KeyPair,
+  type Keyring,
+  nextRotationStep,
+  pairFrom,
+  type RotationStep,
+} from "../certificates/rotation.ts";
 import type { Log } from "../log.ts";
-import type { Setup } from "../module.ts";
-import { requireRights, selfIssuedNeeds } from "../rights.ts";
-import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
+import type { Setup } from "../manager/module.ts";
+import { requireRights, selfIssuedNeeds } from "../manager/rbac.ts";
 
 export interface SelfIssuedOptions {
   readonly secret: string;
@@ -123,7 +130,7 @@ async function take(
   timing: typeof defaultTiming,
 ): Promise<Keyring> {
   if (step === "notePublished") return { ...keyring, publishedMs: nowMs };
-  const { issueAuthority, issueLeaf } = await import("./issue.ts");
+  const { issueAuthority, issueLeaf } = await import("../certificates/issue.ts");
   if (step === "issueLeaf" && keyring.authority !== undefined) {
     return { ...keyring, leaf: await issueLeaf(keyring.authority, { hosts }, { nowMs, lifetimeMs: timing.leafMs }) };
   }

@@ -5,9 +5,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { authorityChain } from "../../../test/support/authorities.ts";
+import { issueLeaf } from "../certificates/issue.ts";
 import { createLog } from "../log.ts";
-import { Metrics } from "../metrics.ts";
-import { issueLeaf } from "./issue.ts";
+import { Metrics } from "../metrics/metrics.ts";
 import { serveWebhooks } from "./serve.ts";
 
 const validity = { nowMs: Date.now(), lifetimeMs: 3_600_000 };

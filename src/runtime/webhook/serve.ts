@@ -5,13 +5,13 @@ import { createServer, type Server } from "node:https";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../../formats/text.ts";
-import { pause } from "../../kube/timing.ts";
-import { type BindAddress, listen } from "../listener.ts";
+import { pause } from "../../kube/async/timing.ts";
+import { readClientAuthorities } from "../certificates/client-ca.ts";
+import { isValidAt, type KeyPair } from "../certificates/rotation.ts";
+import { type BindAddress, listen } from "../http/listener.ts";
 import type { Log } from "../log.ts";
-import type { Setup } from "../module.ts";
-import { readClientAuthorities } from "./client-ca.ts";
+import type { Setup } from "../manager/module.ts";
 import { admissionHandler, type Route } from "./handler.ts";
-import { isValidAt, type KeyPair } from "./rotation.ts";
 import type { SelfIssuedOptions } from "./self-issued.ts";
 
 export interface WebhookOptions {

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Job, MutatingWebhookConfiguration, Pod, ReplicaSet } from "../../../src/kube/kinds.ts";
+import { ConfigMap, Job, MutatingWebhookConfiguration, Pod, ReplicaSet } from "../../../src/kube/objects/kinds.ts";
 import { operatorValues } from "../../../tools/cluster/commands.ts";
 import { until } from "../../../tools/wait.ts";
 import { Application, startArgoCd } from "../../support/argocd.ts";

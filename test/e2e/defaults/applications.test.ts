@@ -7,7 +7,7 @@ import {
   MutatingWebhookConfiguration,
   Pod,
   ReplicaSet,
-} from "../../../src/kube/kinds.ts";
+} from "../../../src/kube/objects/kinds.ts";
 import { isHeld } from "../../../src/modules/migrations/gate/marks.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, kubectl, migration } from "../../support/cluster.ts";

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Deployment, Job, Pod } from "../../../src/kube/kinds.ts";
+import { Deployment, Job, Pod } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import {
   access,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { rssMiB } from "../../../bench/usage.ts";
-import { pause } from "../../../src/kube/timing.ts";
+import { pause } from "../../../src/kube/async/timing.ts";
 import { until } from "../../../tools/wait.ts";
 import { cli } from "../../support/cluster.ts";
 import { dice } from "../../support/dice.ts";

@@ -1,13 +1,13 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
+import { pause } from "../../../src/kube/async/timing.ts";
 import {
   MutatingWebhookConfiguration,
   ValidatingWebhookConfiguration,
   type WebhookConfiguration,
-} from "../../../src/kube/kinds.ts";
-import { pause } from "../../../src/kube/timing.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/webhook/issue.ts";
+} from "../../../src/kube/objects/kinds.ts";
+import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { youngGeneration } from "../../../tools/image/images.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";

@@ -1,5 +1,5 @@
 /** RSS hides a slow leak behind the collector's slack. The heap just after a collection does not. */
-import { pause } from "../../../src/kube/timing.ts";
+import { pause } from "../../../src/kube/async/timing.ts";
 import type { LoggingProcess } from "../../support/processes.ts";
 import { metricValue } from "../../support/runtime.ts";
 

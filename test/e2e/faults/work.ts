@@ -1,4 +1,4 @@
-import { pause } from "../../../src/kube/timing.ts";
+import { pause } from "../../../src/kube/async/timing.ts";
 import type { Workload } from "./workloads.ts";
 
 /** Keeps every workload stepping until `signal` aborts. */

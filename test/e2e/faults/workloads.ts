@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Informers } from "../../../src/kube/informers.ts";
-import { ConfigMap, ServiceAccount } from "../../../src/kube/kinds.ts";
+import { Informers } from "../../../src/kube/cache/informers.ts";
+import { ConfigMap, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";

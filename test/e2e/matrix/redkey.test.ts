@@ -1,6 +1,6 @@
 import { readdir } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
-import { ConfigMap, StatefulSet } from "../../../src/kube/kinds.ts";
+import { ConfigMap, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";

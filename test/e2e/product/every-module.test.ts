@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { readManifests } from "../../../src/cli/files.ts";
+import { readManifests } from "../../../src/cli/input/files.ts";
 import {
   ConfigMap,
   CustomResourceDefinition,
@@ -11,7 +11,7 @@ import {
   Pod,
   Secret,
   ServiceAccount,
-} from "../../../src/kube/kinds.ts";
+} from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { notesValues } from "../../../tools/cluster/commands.ts";

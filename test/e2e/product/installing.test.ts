@@ -2,8 +2,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Pod, Secret } from "../../../src/kube/kinds.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/webhook/issue.ts";
+import { Pod, Secret } from "../../../src/kube/objects/kinds.ts";
+import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { parseReference } from "../../../tools/release/reference.ts";
 import { installFiles, namespace as system } from "../../../tools/release/render.ts";
 import { until } from "../../../tools/wait.ts";

@@ -1,7 +1,7 @@
 /** CRD backups between the previous release and this one. */
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Secret } from "../../../src/kube/kinds.ts";
+import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
 import { attempt } from "../../../tools/shell.ts";
 import { admin, cluster } from "../../support/cluster.ts";

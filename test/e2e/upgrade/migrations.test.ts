@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
-import { Pod } from "../../../src/kube/kinds.ts";
+import { Pod } from "../../../src/kube/objects/kinds.ts";
 import type { HistoryEntry } from "../../../src/modules/migrations/stored.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, migration, newNamespace } from "../../support/cluster.ts";

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/kinds.ts";
+import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { createOperator } from "../../../src/library/pipelines.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";

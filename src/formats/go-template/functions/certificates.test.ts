@@ -1,6 +1,6 @@
 import { createPrivateKey, createPublicKey, sign, verify, X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
-import { issueAuthority } from "../../../runtime/webhook/issue.ts";
+import { issueAuthority } from "../../../runtime/certificates/issue.ts";
 import type { Json } from "../../json.ts";
 import { parseTemplate } from "../template.ts";
 

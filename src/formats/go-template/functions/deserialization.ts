@@ -1,6 +1,7 @@
 /** Helm's and Sprig's functions that read JSON and YAML. Every number comes out as a float64. */
-import { parseGoYamlMetered, YamlError } from "../../go-yaml/read.ts";
+
 import { isJsonObject, type Json } from "../../json.ts";
+import { parseGoYamlMetered, YamlError } from "../../yaml/read.ts";
 import { type Budget, LimitFault } from "../budget.ts";
 import { type Bytes, decodeUtf8, encodeUtf8 } from "../bytes.ts";
 import { Fault } from "../fault.ts";

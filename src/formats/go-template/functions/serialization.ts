@@ -1,6 +1,7 @@
 /** Helm's and Sprig's functions that write values as JSON, YAML and TOML. */
-import { writeGoYaml } from "../../go-yaml/write.ts";
+
 import type { Json } from "../../json.ts";
+import { writeGoYaml } from "../../yaml/write.ts";
 import { type Budget, Writer } from "../budget.ts";
 import { type Bytes, encodeUtf8 } from "../bytes.ts";
 import { define, type FunctionTable, param, type TemplateFunction } from "../function.ts";

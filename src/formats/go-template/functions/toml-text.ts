@@ -1,5 +1,5 @@
 /** Values as Helm's `toToml` writes them. */
-import { formatFloat } from "../../go-yaml/resolve.ts";
+import { formatFloat } from "../../yaml/resolve.ts";
 import { type Budget, Writer } from "../budget.ts";
 import type { Bytes } from "../bytes.ts";
 import { fault } from "../fault.ts";

@@ -1,8 +1,8 @@
 /** The objects that were written while `apply` ran, and so may be in neither its check nor its backup. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import { isLater } from "../../../kube/versions.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { isLater } from "../../../kube/client/resource-versions.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { addBack } from "../backup/add-back.ts";
 import { amend } from "../backup/amend.ts";
 import type { Backup } from "../backup/format.ts";

@@ -1,7 +1,7 @@
 /** Undoes an update of a CRD, unless that would lose what has been written since. */
-import type { Client } from "../../../kube/client.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
-import { entriesOf } from "../../../kube/managed-fields.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
+import { entriesOf } from "../../../kube/objects/managed-fields.ts";
 import { type Plan, updateOf } from "../check/check.ts";
 import { checkObjects } from "../check/objects.ts";
 import type { ScanOptions } from "../check/scan.ts";

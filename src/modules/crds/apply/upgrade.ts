@@ -1,9 +1,9 @@
 /** Takes one CRD that has passed its check from the write to the proof that its objects are whole. */
 import { sameJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client.ts";
-import { keyOf } from "../../../kube/objects.ts";
-import { inParallel } from "../../../kube/parallel.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import type { Plan } from "../check/check.ts";
 import type { DataOptions } from "../check/data.ts";
 import { versionsGone } from "../check/managed-fields.ts";

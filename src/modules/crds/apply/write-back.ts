@@ -1,8 +1,8 @@
 /** Returns the values that writes erased while a CRD was served that has been put back since. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { addBack } from "../backup/add-back.ts";
 import { type LiveCrd, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import type { Report } from "../finding.ts";

@@ -3,10 +3,10 @@
  * request changes only metadata, and a later run makes up for it.
  */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { entriesOf, fieldsOf, merged } from "../../../kube/managed-fields.ts";
+import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
 import { type Plan, updateOf } from "../check/check.ts";
 import { Crd, type LiveCrd } from "../crd.ts";
 import { lossAnnotation } from "../finding.ts";

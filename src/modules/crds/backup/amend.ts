@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { stringifyJson } from "../../../formats/json.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { type Backup, objectsIn, writeIndex, writePrivately } from "./format.ts";
 
 /**

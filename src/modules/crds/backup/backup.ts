@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { timestamp } from "../../../formats/time.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { counting } from "../check/objects.ts";
 import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../crd.ts";

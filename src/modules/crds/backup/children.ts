@@ -1,7 +1,7 @@
 /** The custom objects that a backup's objects own, and that it leaves out because their CRDs were not named. */
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { Crd, servedResourceOf } from "../crd.ts";
 import { refusalText } from "../refusal.ts";
 import { controllersIn } from "./controllers.ts";

@@ -1,6 +1,6 @@
 /** A backup holds a PersistentVolumeClaim and none of its data, so the claim comes back only on the volume that it had. */
-import type { Client } from "../../../kube/client.ts";
-import { type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 
 interface Claim extends KubeObject {
   readonly spec?: { readonly volumeName?: string };

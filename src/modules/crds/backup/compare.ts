@@ -1,6 +1,6 @@
 /** Compares the cluster with the backup once a restore is over. It names paths, and never a value. */
-import type { Client } from "../../../kube/client.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { hasWebhook, resourceOf, schemaOf, storageOf, storedOf, versionOf } from "../crd.ts";
 import { pathText, type ValuePath, valueAt } from "../path.ts";
 import { readUnder } from "../prune.ts";

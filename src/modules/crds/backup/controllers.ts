@@ -1,9 +1,9 @@
 /** Finds the controllers that could act on a restored object before it is whole. */
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { Pod } from "../../../kube/kinds.ts";
-import { entriesOf, fieldsOf, leavesOf } from "../../../kube/managed-fields.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { Pod } from "../../../kube/objects/kinds.ts";
+import { entriesOf, fieldsOf, leavesOf } from "../../../kube/objects/managed-fields.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { Crd } from "../crd.ts";
 import { stagingManager } from "./staging.ts";
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, crdIn } from "../crd.ts";
 
 export const indexName = "index.json";

@@ -4,8 +4,8 @@
  * as they were saved, edits leave the record alone, and an object that is made from a copy of its manifest lacks it.
  */
 import type { JsonObject } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf } from "../../../kube/managed-fields.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import { entriesOf, fieldsOf, leavesOf } from "../../../kube/objects/managed-fields.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 
 const prefix = "keelson.dev/was-";
 

@@ -1,10 +1,10 @@
 /** The Secrets, ConfigMaps and PersistentVolumeClaims that are deleted along with a backup's objects. */
 import { join } from "node:path";
 import { stringifyJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { ConfigMap, Deployment, Secret, StatefulSet } from "../../../kube/kinds.ts";
-import type { KubeObject, Resource } from "../../../kube/objects.ts";
+import { ConfigMap, Deployment, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
+import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import { Claim } from "./claims.ts";
 import { type Backup, type Entry, objectsIn, writePrivately } from "./format.ts";
 

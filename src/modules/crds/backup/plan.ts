@@ -1,8 +1,8 @@
 /** Sets a backup beside a cluster: what is there, what is missing, and who owns whom. It writes nothing. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { UnavailableError } from "../../../kube/errors.ts";
-import { groupOf, type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects.ts";
+import { groupOf, type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects/object.ts";
 import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, type Version, versionOf } from "../crd.ts";
 import { unbound } from "./claims.ts";
 import { type Backup, definitionIn, type Entry, objectsIn } from "./format.ts";

@@ -1,10 +1,10 @@
 /** Finds out, before anything is written, what will fail. A dry run is this and no more. */
 import { isJsonObject, type Json } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
-import { groupOf, type KubeObject, type Resource } from "../../../kube/objects.ts";
-import { inParallel } from "../../../kube/parallel.ts";
-import { describeRight, missingRights } from "../../../kube/rights.ts";
+import { groupOf, type KubeObject, type Resource } from "../../../kube/objects/object.ts";
+import { describeRight, missingRights } from "../../../kube/rbac/access-review.ts";
 import { conforms } from "../check/conforms.ts";
 import { Crd, hasWebhook, manifestOf, schemaOf, storageOf, type Version } from "../crd.ts";
 import { pathText } from "../path.ts";

@@ -1,7 +1,8 @@
 /** Brings back what a backup has and a cluster lacks. It deletes and overwrites nothing, so it can be run again. */
-import type { Client } from "../../../kube/client.ts";
+
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import { inParallel } from "../../../kube/parallel.ts";
 import { schemaOf } from "../crd.ts";
 import { pathText } from "../path.ts";
 import { refusalText } from "../refusal.ts";

@@ -1,10 +1,10 @@
 /** Writes saved objects back. A child is created before its owner, so that the owner's controller finds it, and is linked after. */
 import { sameJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { asPatch, entriesOf, mergedByWriter } from "../../../kube/managed-fields.ts";
-import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects.ts";
+import { asPatch, entriesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
+import { groupOf, type Manifest, type OwnerReference, type Resource } from "../../../kube/objects/object.ts";
 import { hasWebhook, resourceOf, schemaOf, servedOf, type Version } from "../crd.ts";
 import { addBack } from "./add-back.ts";
 import { Claim, reserveVolume } from "./claims.ts";

@@ -1,9 +1,9 @@
 /** The writes that stage a CRD and put it back. Each is on condition that nobody else has written since. */
 import { sameJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { asPatch, entriesOf } from "../../../kube/managed-fields.ts";
+import { asPatch, entriesOf } from "../../../kube/objects/managed-fields.ts";
 import { Crd, type LiveCrd, manifestOf, resourceOf, type Version, versionOf } from "../crd.ts";
 import { awaitEstablished, awaitServed } from "../established.ts";
 import type { Target } from "./plan.ts";

@@ -4,8 +4,8 @@
  */
 import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/managed-fields.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "../crd.ts";
 import type { Schema } from "../schema.ts";
 

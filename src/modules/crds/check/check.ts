@@ -1,7 +1,7 @@
 /** What a change to a CRD would do to the objects in a cluster. It changes nothing there. */
 
 import { sameJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { refuseStaged } from "../backup/staging.ts";
 import { type ConversionOptions, comesWithRelease } from "../conversion/check.ts";

@@ -1,4 +1,4 @@
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { type ConversionOptions, checkConversion } from "../conversion/check.ts";
 import { type Crd, schemaOf, versionOf } from "../crd.ts";
 import type { Finding, Report } from "../finding.ts";

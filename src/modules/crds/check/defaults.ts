@@ -1,10 +1,10 @@
 /** A read does not tell a stored value from a default that was filled in. The object's metadata sometimes does. */
 
+import type { Step } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
-import { entriesOf } from "../../../kube/managed-fields.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import { entriesOf } from "../../../kube/objects/managed-fields.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { managersOf } from "../../../runtime/targets/field-managers.ts";
-import type { Step } from "../../../runtime/targets/paths.ts";
 import { lastAppliedAnnotation } from "../crd.ts";
 import type { Touched } from "../finding.ts";
 import { each, own, type SchemaPath, type ValuePath, valueAt, valuesAt } from "../path.ts";

@@ -1,4 +1,4 @@
-import { keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { type Finding, severities, type Unverified } from "../finding.ts";
 import type { Scan } from "./scan.ts";
 

@@ -1,5 +1,5 @@
-import type { Client } from "../../../kube/client.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { type Crd, type LiveCrd, storedOf, versionOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Touched } from "../finding.ts";

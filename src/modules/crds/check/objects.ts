@@ -1,6 +1,6 @@
 /** What a change of schema would do to the objects that a cluster has. */
 import { messageOf } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { type Crd, resourceOf } from "../crd.ts";
 import type { Finding, Report, Unverified } from "../finding.ts";
 import { blindSpotsOf } from "./blind-spots.ts";

@@ -1,9 +1,9 @@
 /** Puts every object of a CRD through its passages, a page at a time, and notes what each finding does to it. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
-import type { Page } from "../../../kube/pages.ts";
-import { Pacer } from "../../../kube/timing.ts";
+import { Pacer } from "../../../kube/async/timing.ts";
+import type { Page } from "../../../kube/client/pages.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { Effect, Finding, Severity, Touched } from "../finding.ts";
 import { pathText } from "../path.ts";
 import { effectsOn, type Hit, type Judge } from "./effects.ts";

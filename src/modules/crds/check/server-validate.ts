@@ -1,10 +1,10 @@
 /** Has the API server decide what we could not, on a throwaway copy of the CRD that holds no object. */
 import { randomBytes } from "node:crypto";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
-import { inParallel } from "../../../kube/parallel.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../crd.ts";
 import { awaitEstablished } from "../established.ts";
 import type { CelRule, Schema } from "../schema.ts";

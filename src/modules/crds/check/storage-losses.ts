@@ -1,6 +1,6 @@
 /** What rewriting a CRD's objects in its storage version would erase. */
-import type { Client } from "../../../kube/client.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { rehearseRewrites } from "../conversion/rehearse.ts";
 import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
 import { lostInStorage } from "../diff/versions.ts";

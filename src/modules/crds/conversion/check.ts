@@ -1,8 +1,8 @@
 /** What a change in how a CRD's versions are converted, stored or served would do to its objects. */
 import { sameJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import type { ScanOptions } from "../check/scan.ts";
 import {
   addressOf,

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../formats/json.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { graded } from "../check/grade.ts";
 import { type Sighting, sightingOf } from "../check/scan.ts";
 import { type Crd, schemaOf, type Version } from "../crd.ts";

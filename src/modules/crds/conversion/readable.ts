@@ -1,7 +1,8 @@
 /** Whether the API server can work with a CRD's conversion webhook, which only a read shows. */
-import type { Client } from "../../../kube/client.ts";
+
+import { Deadline, pause } from "../../../kube/async/timing.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { Deadline, pause } from "../../../kube/timing.ts";
 import { type Crd, resourceOf, servedOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding } from "../finding.ts";

@@ -1,9 +1,9 @@
 /** Has the API server show what storing each object anew would lose, by dry runs that go through the webhook and back. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import { inParallel } from "../../../kube/parallel.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { ScanOptions } from "../check/scan.ts";
 import { type Crd, resourceOf, storageOf, storedOf } from "../crd.ts";
 import type { Report, Unverified } from "../finding.ts";

@@ -1,8 +1,8 @@
 /** Stored objects together with what the other versions show of them today. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, resourceOf, type Version } from "../crd.ts";
 
 export interface PageWithViews {

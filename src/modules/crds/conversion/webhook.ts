@@ -2,11 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { ApiRequest } from "../../../kube/api.ts";
-import { Client } from "../../../kube/client.ts";
+import { Client } from "../../../kube/client/client.ts";
+import { resourcePath } from "../../../kube/client/paths.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
-import type { KubeObject, Resource } from "../../../kube/objects.ts";
-import { resourcePath } from "../../../kube/paths.ts";
+import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
+import type { ApiRequest } from "../../../kube/transport/api.ts";
 import { type Crd, storageOf, type Webhook, webhookOf } from "../crd.ts";
 import { refusalText } from "../refusal.ts";
 

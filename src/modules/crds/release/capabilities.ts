@@ -1,5 +1,5 @@
 /** What a chart's templates see as `.Capabilities` when Helm installs it in this cluster. */
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 
 export interface Capabilities {
   readonly kubeVersion: string;

@@ -1,8 +1,8 @@
 /** Reports the CRDs that `helm upgrade` would delete with all their objects. */
 import type { Json } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { Crd, type LiveCrd, resourceOf, servedOf } from "../crd.ts";
 import { change } from "../diff/change.ts";
 import type { Finding, Report, Unverified } from "../finding.ts";

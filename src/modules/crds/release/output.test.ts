@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseDocuments } from "../../../formats/yaml.ts";
+import { parseDocuments } from "../../../formats/yaml/manifests.ts";
 import { renderedIn } from "./output.ts";
 
 const crd = "kind: CustomResourceDefinition\nmetadata: {name: a}\n";

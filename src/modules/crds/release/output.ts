@@ -1,6 +1,6 @@
 /** What `helm template` prints, and what Helm keeps as a release's manifest: documents under `# Source:` comments. */
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
-import type { ObjectMeta } from "../../../kube/objects.ts";
+import type { ObjectMeta } from "../../../kube/objects/object.ts";
 import { Crd } from "../crd.ts";
 
 export interface Rendered {

@@ -1,11 +1,11 @@
 /** What Helm remembers of each revision of a release. */
 import { gunzipSync } from "node:zlib";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
-import { parseDocuments } from "../../../formats/yaml.ts";
-import type { Client } from "../../../kube/client.ts";
+import { parseDocuments } from "../../../formats/yaml/manifests.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { ConfigMap, Secret } from "../../../kube/kinds.ts";
-import { type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
+import { ConfigMap, Secret } from "../../../kube/objects/kinds.ts";
+import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 import { Crd } from "../crd.ts";
 import { policyAnnotation, type Release } from "../helm.ts";
 import { isCrd, type Rendered, renderedIn } from "./output.ts";

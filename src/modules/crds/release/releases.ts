@@ -1,8 +1,8 @@
 /** Finds the Helm releases that a chart's output is for. */
 import { messageOf, nearest } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { Crd } from "../crd.ts";
 import { type Release, releaseOf } from "../helm.ts";
 import type { Output } from "./output.ts";

@@ -1,5 +1,5 @@
 /** Decides which release a chart's output would upgrade, and which CRDs Helm would then delete. */
-import { keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import type { Release } from "../helm.ts";
 import { isCrd, isInManifest, type Output, type Rendered } from "./output.ts";
 

@@ -1,9 +1,9 @@
 import { sameJson } from "../../../formats/json.ts";
-import { ConfigMap, Pod } from "../../../kube/kinds.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import type { Watched } from "../../../runtime/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
-import { done, type Outcome } from "../../../runtime/outcome.ts";
+import { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
+import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../../runtime/controller/outcome.ts";
 import { parentsOf } from "../find.ts";
 import type { JobSettings } from "../plan.ts";
 import { cachedReader } from "../reader.ts";

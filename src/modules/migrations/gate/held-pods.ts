@@ -1,7 +1,7 @@
 /** A workload is not ready while the gate still holds a pod that may start. */
 import { sameJson } from "../../../formats/json.ts";
-import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/kinds.ts";
-import { controllerOf } from "../../../kube/objects.ts";
+import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
 import type { Observed } from "../observe.ts";
 import { overdueAfter, type TimedReport } from "../report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../rollout.ts";

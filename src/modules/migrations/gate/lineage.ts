@@ -1,5 +1,5 @@
-import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects.ts";
-import type { Watched } from "../../../runtime/cache.ts";
+import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { ObjectGetter } from "../reader.ts";
 import { Deployments, OurConfigMaps, ReplicaSetOwners, StatefulSets } from "../watched.ts";
 import { childNames, type Workload } from "../workload.ts";

@@ -1,5 +1,5 @@
 import type { Labels } from "../../../formats/selector.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 
 /** On a pod template: `off` is never held, and `best-effort` is not held while Keelson is down. */
 export const gateLabel = "keelson.dev/migration-gate";

@@ -1,4 +1,4 @@
-import type { Module } from "../../../runtime/module.ts";
+import type { Module } from "../../../runtime/manager/module.ts";
 import type { JobSettings } from "../plan.ts";
 import { gateRights } from "../rights.ts";
 import { Deployments, StatefulSets } from "../watched.ts";

@@ -1,10 +1,14 @@
 import { sameJson } from "../../../formats/json.ts";
-import { MutatingWebhookConfiguration, type PodTemplate, type WebhookConfiguration } from "../../../kube/kinds.ts";
-import { controllerOf, keyOf } from "../../../kube/objects.ts";
-import { pause } from "../../../kube/timing.ts";
-import type { Cache, Watched } from "../../../runtime/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../../runtime/controller.ts";
-import { done, type Outcome } from "../../../runtime/outcome.ts";
+import { pause } from "../../../kube/async/timing.ts";
+import {
+  MutatingWebhookConfiguration,
+  type PodTemplate,
+  type WebhookConfiguration,
+} from "../../../kube/objects/kinds.ts";
+import { controllerOf, keyOf } from "../../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
+import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../../runtime/controller/outcome.ts";
 import { cachedReader, type ObjectReader } from "../reader.ts";
 import { isServing } from "../rollout.ts";
 import { contentOf, type MigrationState, readState } from "../stored.ts";

@@ -2,7 +2,7 @@
  * The API server does not call a webhook, and so cannot fail on it, when one of its match conditions is false. Keelson
  * lists what is cleared in such conditions, so those pods start whether it is up or not.
  */
-import type { WebhookConfiguration } from "../../../kube/kinds.ts";
+import type { WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import { component, partOf } from "../profile.ts";
 import { separators, waitForKey } from "../waiting/wait-for.ts";
 

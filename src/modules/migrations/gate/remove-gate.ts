@@ -1,6 +1,6 @@
-import type { Client, WriteOptions } from "../../../kube/client.ts";
+import type { Client, WriteOptions } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { Pod } from "../../../kube/kinds.ts";
+import { Pod } from "../../../kube/objects/kinds.ts";
 import { gateName } from "./marks.ts";
 
 /** The UID keeps this off a successor of the same name. Other gates stay. */

@@ -1,7 +1,7 @@
 import { sameJson } from "../../../formats/json.ts";
-import type { Source } from "../../../kube/informer.ts";
-import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/kinds.ts";
-import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects/object.ts";
 import { type JobSettings, planFor } from "../plan.ts";
 import { isCleared } from "../record.ts";
 import type { MigrationRecord } from "../stored.ts";

@@ -1,5 +1,5 @@
 /** Where pods start without waiting, the status must say so. */
-import type { Pod, PodTemplate } from "../../../kube/kinds.ts";
+import type { Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
 import type { Observed } from "../observe.ts";
 import type { Wanted } from "../plan.ts";
 import { isTerminal } from "../progress.ts";

@@ -1,4 +1,4 @@
-import type { ConfigMap, Pod } from "../../../kube/kinds.ts";
+import type { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
 import { contentOf, readState } from "../stored.ts";
 import { waits } from "../waiting/wait-for.ts";
 import { isStatefulSet, optsIn, profileOf, type Workload } from "../workload.ts";

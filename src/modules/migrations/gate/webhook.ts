@@ -1,4 +1,4 @@
-import type { Pod } from "../../../kube/kinds.ts";
+import type { Pod } from "../../../kube/objects/kinds.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { isLetGo } from "../waiting/awaited.ts";
 import { findAwaited } from "../waiting/find.ts";

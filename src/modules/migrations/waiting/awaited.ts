@@ -1,6 +1,6 @@
 /** Whether the workloads that `migration-wait-for` names are ready for a pod, or for a Job. */
 
-import type { ConfigMap, PodTemplate } from "../../../kube/kinds.ts";
+import type { ConfigMap, PodTemplate } from "../../../kube/objects/kinds.ts";
 import { versionOf } from "../identity.ts";
 import { ownOrEarlier } from "../inheritance.ts";
 import { anySettings, type Plan, planFor, type Wanted } from "../plan.ts";

@@ -1,17 +1,17 @@
 /** Keeps the conditions of workloads that wait. The gate is what holds their pods. */
 
-import type { DaemonSet } from "../../../kube/kinds.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import type { Cache, Watched } from "../../../runtime/cache.ts";
+import type { DaemonSet } from "../../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import {
   type Context,
   type Controller,
   defineController,
   type Relation,
   related,
-} from "../../../runtime/controller.ts";
-import { done, type Outcome } from "../../../runtime/outcome.ts";
-import type { Outlook } from "../../../runtime/outlook.ts";
+} from "../../../runtime/controller/controller.ts";
+import { done, type Outcome } from "../../../runtime/controller/outcome.ts";
+import type { Outlook } from "../../../runtime/status/health.ts";
 import { conditionOf, writeConditions } from "../conditions.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";
 import { waiterOutlook } from "../outlook.ts";

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { ObjectGetter, ObjectReader } from "../reader.ts";
 import { kindOf, OurConfigMaps, waiterKinds } from "../watched.ts";
 import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../workload.ts";

@@ -1,6 +1,6 @@
 /** Waiting pods are told apart by their images, because those do not depend on the order in which objects are applied. */
-import type { PodTemplate } from "../../../kube/kinds.ts";
-import type { OwnerReference } from "../../../kube/objects.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
+import type { OwnerReference } from "../../../kube/objects/object.ts";
 
 function nameOf(image: string): string {
   return image.replace(/@.*$/, "").replace(/:[^/]*$/, "");

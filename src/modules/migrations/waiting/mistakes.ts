@@ -1,6 +1,6 @@
 /** A workload that was meant to migrate or wait, and does neither, must not look well. */
 import { nearest } from "../../../formats/text.ts";
-import { CronJob } from "../../../kube/kinds.ts";
+import { CronJob } from "../../../kube/objects/kinds.ts";
 import { templateOf, type Waiter, waitForKey, waits } from "./wait-for.ts";
 
 const enabledKey = "keelson.dev/migration-enabled";

@@ -1,7 +1,7 @@
 /** Writes down which waiting pods have been let go, so that the pods like them heal whatever comes later. */
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { ConfigMap, type DaemonSet, Pod } from "../../../kube/kinds.ts";
+import { ConfigMap, type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
 import { isHeld } from "../gate/marks.ts";
 import { isTerminal } from "../progress.ts";
 import { contentOf, type MigrationState, readState } from "../stored.ts";

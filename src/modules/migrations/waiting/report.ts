@@ -1,6 +1,6 @@
 /** How a workload stands that has no migration of its own and waits for another's. */
 
-import type { DaemonSet, Pod } from "../../../kube/kinds.ts";
+import type { DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
 import { conditionOf, currentCondition } from "../conditions.ts";
 import { currentAmong, type Holdup, holdupOf } from "../gate/held-pods.ts";
 import { type GateMode, heldReason } from "../gate/marks.ts";

@@ -1,10 +1,10 @@
 /** The workloads that wait for others, for `keelson status`. */
 
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { CronJob, DaemonSet, Job, Pod } from "../../../kube/kinds.ts";
-import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import type { Watched } from "../../../runtime/cache.ts";
+import { CronJob, DaemonSet, Job, Pod } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
 import { conditionOf } from "../conditions.ts";
 import { liveHeldPods } from "../find.ts";
 import { lineageOf } from "../gate/lineage.ts";

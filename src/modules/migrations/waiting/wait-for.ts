@@ -1,7 +1,7 @@
 /** The annotation by which pods, or a migration, wait for another workload. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { headBytes } from "../../../formats/text.ts";
-import { CronJob, type DaemonSet, type Job, type Pod, type PodTemplate } from "../../../kube/kinds.ts";
+import { CronJob, type DaemonSet, type Job, type Pod, type PodTemplate } from "../../../kube/objects/kinds.ts";
 import { refText, type Workload, type WorkloadRef } from "../workload.ts";
 
 export const waitForKey = "keelson.dev/migration-wait-for";

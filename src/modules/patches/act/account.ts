@@ -1,10 +1,10 @@
 /** Reads and writes as one ServiceAccount. Nothing here is cached, so a revoked right ends access at once. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
-import { asPatch } from "../../../kube/managed-fields.ts";
-import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
+import { asPatch } from "../../../kube/objects/managed-fields.ts";
+import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { Entry } from "../api/entry.ts";
 import { type TargetRef, targetRefOf } from "../api/target.ts";

@@ -1,5 +1,8 @@
 /** One pass over one target: each entry in name order, again and again until none has anything to write. */
+
+import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
+import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import {
   afterWrite,
   type Fight,
@@ -8,9 +11,7 @@ import {
   nextWriteMs,
   quietAtMs,
 } from "../../../runtime/targets/backoff.ts";
-import { changesBetween } from "../../../runtime/targets/changes.ts";
 import { lastDeployment, managersOf, rivalManagers } from "../../../runtime/targets/field-managers.ts";
-import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
 import { ignoredPart } from "../decide/ignored.ts";

@@ -1,10 +1,10 @@
 /** One turn of a worker on one target of one Patch: read it, run the pass, note the outcome, say when to come back. */
 import { hasCode } from "../../../kube/errors.ts";
-import type { Notice } from "../../../runtime/events.ts";
 import type { Log } from "../../../runtime/log.ts";
+import type { Next } from "../../../runtime/queue/workers.ts";
+import type { Notice } from "../../../runtime/status/events.ts";
 import type { FightRules } from "../../../runtime/targets/backoff.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
-import type { Next } from "../../../runtime/workers.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
 import { type OutputShare, readWithin, withOutputShare } from "../decide/output-budget.ts";
 import { asResult, Failure } from "../failure.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
-import { ConfigMap } from "../../../kube/kinds.ts";
+import { ConfigMap } from "../../../kube/objects/kinds.ts";
 import { failureOf } from "./refusal.ts";
 
 const draft = {

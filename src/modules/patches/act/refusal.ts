@@ -1,10 +1,10 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { keysIn, maskKeys, summarize } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
-import { groupOf, type Kind, type Resource } from "../../../kube/objects.ts";
-import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
-import { describeRight } from "../../../kube/rights.ts";
-import { isSecret } from "../../../kube/secrets.ts";
-import { reasonOf } from "../../../runtime/refusals.ts";
+import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
+import { describeRight } from "../../../kube/rbac/access-review.ts";
+import { reasonOf } from "../../../runtime/status/write-errors.ts";
 import type { Draft } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
 

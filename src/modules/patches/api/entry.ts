@@ -7,7 +7,7 @@ import { fitName, isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import type { LabelSelector } from "../../../formats/selector.ts";
 import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { Kind } from "../../../kube/objects.ts";
+import type { Kind } from "../../../kube/objects/object.ts";
 import { asResult, Failure } from "../failure.ts";
 import { type Patch, type PatchType, patchTypes } from "./kind.ts";
 import type { EntrySpec } from "./schema.ts";

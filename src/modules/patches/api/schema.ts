@@ -8,8 +8,8 @@ import {
   labelSelector,
   listedByType,
   optional,
-} from "../../../kube/custom-kind.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+} from "../../../kube/objects/custom-kind.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Patch, patchTypes } from "./kind.ts";
 
 const apiVersion = optional("Such as v1 or apps/v1. Needed.", z.string());

@@ -1,6 +1,6 @@
 /** Which objects an entry is about, and how one of them is named. */
 import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
-import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 
 export interface Targets extends Kind {
   /** Absent for every namespace. */

@@ -1,9 +1,10 @@
 /** Renders a template, and reads its output as a patch. */
-import { parseGoYamlMetered, YamlError } from "../../../formats/go-yaml/read.ts";
+
 import { isJsonObject, isList, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
 import { applyJsonPatch } from "../../../formats/patch/json-patch.ts";
-import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
+import { parseGoYamlMetered, YamlError } from "../../../formats/yaml/read.ts";
+import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import type { Text } from "../api/entry.ts";
 import type { PatchType } from "../api/kind.ts";
 import { Failure } from "../failure.ts";

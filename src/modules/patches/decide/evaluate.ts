@@ -2,7 +2,7 @@
 import { type Rendered, type RenderOptions, TemplateError } from "../../../formats/go-template/template.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
-import { Slots } from "../../../kube/slots.ts";
+import { Slots } from "../../../kube/async/semaphore.ts";
 import { isApiVersion, type Text } from "../api/entry.ts";
 import { Failure } from "../failure.ts";
 import type { World } from "../observe/object-reader.ts";

@@ -1,8 +1,9 @@
 /** Finds what the server takes without an error, and yet does not store. */
+
+import { describePath, type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
-import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
-import { describePath, type Path, valueAt } from "../../../runtime/targets/paths.ts";
-import { unmetPart } from "../../../runtime/targets/unmet.ts";
+import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
+import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import type { Draft } from "./predict.ts";

@@ -4,7 +4,7 @@
  */
 import { setImmediate } from "node:timers/promises";
 import type { Json } from "../../../formats/json.ts";
-import { Slots } from "../../../kube/slots.ts";
+import { Slots } from "../../../kube/async/semaphore.ts";
 
 export interface OutputSize {
   readonly values: number;

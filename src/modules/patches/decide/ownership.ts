@@ -3,7 +3,7 @@
  * stay as it is on an object of Helm's, so it is parked, and put back just before an apply that withdraws something.
  */
 import { isJsonObject, isList, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, merged } from "../../../kube/managed-fields.ts";
+import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
 import {
   handedBack,
   isManagedBy,

@@ -6,7 +6,7 @@ import { newUnknownFields } from "../../../formats/patch/field-names.ts";
 import { applyJsonPatch, removesOnlyAbsentPaths } from "../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { applyStrategicPatch } from "../../../formats/patch/strategic.ts";
-import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
+import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import { unknownFields, withoutComputedKeys } from "../act/refusal.ts";
 import type { PatchType } from "../api/kind.ts";
 import { asResult, Failure } from "../failure.ts";

@@ -1,5 +1,5 @@
 /** A value from a Secret goes to another namespace only where the entry says so. */
-import { isSecret } from "../../../kube/secrets.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
 import type { Targets } from "../api/target.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";

@@ -1,6 +1,7 @@
 /** Stamps are the labels and annotations that a mutating webhook sets on whatever is written. They are not a patch's doing. */
+
+import { type Path, valueAt, withValueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import type { Subject } from "../observe/object-reader.ts";
 
 const stampedMaps: readonly Path[] = [

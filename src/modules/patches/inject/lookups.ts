@@ -3,11 +3,11 @@
  * and that of an account which holds only what the administrator has opened to lookups.
  */
 
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import { ServiceAccount } from "../../../kube/kinds.ts";
-import { groupOf } from "../../../kube/objects.ts";
-import { describeRight, reviewAccess, userOf } from "../../../kube/rights.ts";
+import { ServiceAccount } from "../../../kube/objects/kinds.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
+import { describeRight, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Account } from "../act/account.ts";

@@ -1,5 +1,5 @@
 import { jsonPatchBetween } from "../../../formats/patch/diff.ts";
-import { Deadline, orAbort } from "../../../kube/timing.ts";
+import { Deadline, orAbort } from "../../../kube/async/timing.ts";
 import { originOf } from "../../../runtime/log.ts";
 import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../failure.ts";

@@ -1,6 +1,6 @@
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { TooLargeError } from "../../../kube/errors.ts";
-import type { Resource } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/objects/object.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "./object-reader.ts";
 

@@ -1,7 +1,7 @@
 import { isJsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { Event } from "../../../kube/kinds.ts";
+import { Event } from "../../../kube/objects/kinds.ts";
 
 /** Whether a namespace is gone or being deleted. It asks by a dry run, which needs no right to read namespaces. */
 export async function isNamespaceEnding(client: Client, namespace: string): Promise<boolean> {

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { KindSchema } from "../../../formats/patch/schema.ts";
-import type { Kind, KubeObject, ObjectRef, Resource } from "../../../kube/objects.ts";
+import type { Kind, KubeObject, ObjectRef, Resource } from "../../../kube/objects/object.ts";
 
 /** An object that templates and patches see as plain JSON. */
 export type Subject = KubeObject & JsonObject;

@@ -1,6 +1,6 @@
 import type { KindSchema } from "../../../formats/patch/schema.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import type { Kind } from "../../../kube/objects.ts";
+import type { Kind } from "../../../kube/objects/object.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import { unreachable } from "../act/refusal.ts";
 import { Failure } from "../failure.ts";

@@ -1,7 +1,7 @@
-import type { Client } from "../../../kube/client.ts";
-import type { Informers, Subscription } from "../../../kube/informers.ts";
-import type { KubeObject, Resource } from "../../../kube/objects.ts";
-import { identityOnly } from "../../../kube/trim.ts";
+import type { Informers, Subscription } from "../../../kube/cache/informers.ts";
+import { identityOnly } from "../../../kube/cache/trim.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import { failureOf } from "../act/refusal.ts";
 import type { Entry } from "../api/entry.ts";
 import { candidateQuery, namedTarget, nominates, type TargetRef, targetRefOf } from "../api/target.ts";

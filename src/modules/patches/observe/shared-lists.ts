@@ -1,5 +1,5 @@
 /** One list for the many targets whose templates look it up. Templates work on copies, so none can change it. */
-import { orAbort } from "../../../kube/timing.ts";
+import { orAbort } from "../../../kube/async/timing.ts";
 import { Failure } from "../failure.ts";
 import { maxListBytes, sizeOf } from "./list.ts";
 import type { Read, Subject, World } from "./object-reader.ts";

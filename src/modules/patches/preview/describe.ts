@@ -1,6 +1,6 @@
-import { isSecret } from "../../../kube/secrets.ts";
-import type { Change } from "../../../runtime/targets/changes.ts";
-import { describeChanges } from "../../../runtime/targets/describe.ts";
+import type { Change } from "../../../formats/patch/field-changes.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
+import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
 import { describeTarget, type TargetRef, targetRefOf } from "../api/target.ts";
 import type { Step } from "./try-on.ts";
 

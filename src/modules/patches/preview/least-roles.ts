@@ -1,8 +1,8 @@
 /** The least that a Patch's account must be granted, worked out from the spec alone. */
 import { fitName } from "../../../formats/names.ts";
-import { guessResource, type KnownKinds } from "../../../kube/known-kinds.ts";
-import { groupOf, type Kind, keyOf } from "../../../kube/objects.ts";
-import { type Grant, leastRules, type Rule } from "../../../runtime/targets/roles.ts";
+import { guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import { groupOf, type Kind, keyOf } from "../../../kube/objects/object.ts";
+import { type Grant, leastRules, type Rule } from "../../../kube/rbac/least-rules.ts";
 import { type Entry, entriesOf, isTemplated, type Text } from "../api/entry.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
 

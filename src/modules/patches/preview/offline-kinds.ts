@@ -4,8 +4,8 @@ import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { fieldNamesOf } from "../../../formats/patch/field-names.ts";
 import { mapAt } from "../../../formats/patch/merge-rules.ts";
 import { type KindSchema, schemaFromCrd } from "../../../formats/patch/schema.ts";
-import type { KnownKinds } from "../../../kube/known-kinds.ts";
-import type { Kind } from "../../../kube/objects.ts";
+import type { KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import type { Kind } from "../../../kube/objects/object.ts";
 import { builtInFieldTypes, typesOfKinds } from "./field-names.generated.ts";
 
 export function offlineSchema(kind: Kind, kinds: KnownKinds): KindSchema | undefined {

@@ -2,8 +2,8 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { withoutNulls } from "../../../formats/shape.ts";
-import { guessResource, KnownKinds } from "../../../kube/known-kinds.ts";
-import { type Kind, keyOf, type Resource } from "../../../kube/objects.ts";
+import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import { type Kind, keyOf, type Resource } from "../../../kube/objects/object.ts";
 import type { Writer } from "../act/account.ts";
 import { entriesOf } from "../api/entry.ts";
 import type { Patch } from "../api/kind.ts";

@@ -1,11 +1,11 @@
 /** What the controller would write for a Patch, by dry runs as its account. */
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import type { Change } from "../../../formats/patch/field-changes.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
-import { ServiceAccount } from "../../../kube/kinds.ts";
-import { userOf } from "../../../kube/rights.ts";
-import type { Change } from "../../../runtime/targets/changes.ts";
+import { ServiceAccount } from "../../../kube/objects/kinds.ts";
+import { userOf } from "../../../kube/rbac/access-review.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { Account, type Writer } from "../act/account.ts";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
-import { changesBetween } from "../../../runtime/targets/changes.ts";
+import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { contentIn, recordName } from "../../../runtime/targets/records.ts";
 import { undo, withWrite } from "./fields.ts";
 import { recordSchema, SecretRecords } from "./records.ts";

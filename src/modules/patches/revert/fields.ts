@@ -1,9 +1,10 @@
 /** The fields that a Patch has changed on one target: how a write adds to them, and how they are given back. */
+
+import { describePath, isOrder, type Path, valueAt, withValueAt } from "../../../formats/field-path.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
-import { type Change, sameValue } from "../../../runtime/targets/changes.ts";
+import { type Change, sameValue } from "../../../formats/patch/field-changes.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { isNewOriginal } from "../../../runtime/targets/field-managers.ts";
-import { describePath, isOrder, type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import { isEmpty } from "../decide/predict.ts";
 
 /** A value that may be absent. */

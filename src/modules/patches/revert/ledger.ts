@@ -1,8 +1,8 @@
+import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
+import { type Change, changesBetween, sameValue } from "../../../formats/patch/field-changes.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { type Change, changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
-import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";

@@ -2,8 +2,8 @@
 import * as z from "zod/mini";
 import { fitsDepth, maxDepth } from "../../../formats/patch/tree.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { heldSchema, pathSchema, RecordError, type RecordHead, SecretStore } from "../../../runtime/targets/records.ts";
 import { unreachable } from "../act/refusal.ts";
 import { describeTarget } from "../api/target.ts";

@@ -1,8 +1,9 @@
 /** Decides what to give back when the entries that wrote a target have changed. It only ever takes away. */
+
+import { type Path, valueAt, withValueAt } from "../../../formats/field-path.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
+import { changesBetween, sameValue } from "../../../formats/patch/field-changes.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { changesBetween, sameValue } from "../../../runtime/targets/changes.ts";
-import { type Path, valueAt, withValueAt } from "../../../runtime/targets/paths.ts";
 import { type Author, type Field, holdsOurValue, type Undone, undo } from "./fields.ts";
 
 export interface Roster {

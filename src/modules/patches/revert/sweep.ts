@@ -1,8 +1,8 @@
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { Secret } from "../../../kube/kinds.ts";
-import { refOf } from "../../../kube/objects.ts";
-import type { Scope } from "../../../runtime/cache.ts";
+import { Secret } from "../../../kube/objects/kinds.ts";
+import { refOf } from "../../../kube/objects/object.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
 import { recordLabel } from "../../../runtime/targets/records.ts";
 import { Patch, revertFinalizer } from "../api/kind.ts";
 import { patchAnnotation } from "./records.ts";

@@ -1,4 +1,4 @@
-import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/outlook.ts";
+import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/status/health.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
 import { type Reason, reasons } from "../failure.ts";
 

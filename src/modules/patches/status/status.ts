@@ -1,7 +1,7 @@
 /** Turns how a Patch's targets stand into its status. */
 
 import { headBytes } from "../../../formats/text.ts";
-import { datedCondition, maxMessageBytes } from "../../../runtime/conditions.ts";
+import { datedCondition, maxMessageBytes } from "../../../runtime/status/conditions.ts";
 import type { Patch } from "../api/kind.ts";
 import type { PatchStatus } from "../api/schema.ts";
 import { describeTarget, type TargetRef } from "../api/target.ts";

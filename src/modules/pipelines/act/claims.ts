@@ -3,7 +3,7 @@
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
-import { groupOf, type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { heldSchema, pathSchema, type RecordHead, type RecordStore } from "../../../runtime/targets/records.ts";
 import { type Fields, fieldsOf, fieldsSchema, type Mark, markOn, markText, maxMarkBytes } from "../api/ownership.ts";
 import type { Claim, ClaimedLeaf } from "../decide/claim.ts";

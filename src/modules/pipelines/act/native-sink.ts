@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../../formats/json.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
-import { type KubeObject, refOf } from "../../../kube/objects.ts";
-import type { Scope } from "../../../runtime/cache.ts";
-import type { Priority } from "../../../runtime/queue.ts";
-import type { Next } from "../../../runtime/workers.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { type KubeObject, refOf } from "../../../kube/objects/object.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
+import type { Priority } from "../../../runtime/queue/work-queue.ts";
+import type { Next } from "../../../runtime/queue/workers.ts";
 import { markingProblem } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Digest } from "../decide/claim.ts";

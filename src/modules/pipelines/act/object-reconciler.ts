@@ -1,6 +1,7 @@
 import { hasCode } from "../../../kube/errors.ts";
-import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
+import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
+import type { Next } from "../../../runtime/queue/workers.ts";
 import {
   afterWrite,
   type Fight,
@@ -10,7 +11,6 @@ import {
   remembersUntilMs,
 } from "../../../runtime/targets/backoff.ts";
 import { RecordError } from "../../../runtime/targets/records.ts";
-import type { Next } from "../../../runtime/workers.ts";
 import { markOn } from "../api/ownership.ts";
 import type { Stored } from "../cluster.ts";
 import { possibleOwners } from "../decide/lineage.ts";

@@ -1,10 +1,11 @@
 /** Reads, decides and writes one native object at a time. `ObjectReconciler` says which, and when. */
+
+import { describePath } from "../../../formats/field-path.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
-import { describePath } from "../../../runtime/targets/paths.ts";
 import { markOn, marksOn } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";

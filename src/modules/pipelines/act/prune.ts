@@ -1,7 +1,7 @@
 /** Retracts an Operator's orphans: the objects that lost their rows through an edit, and were kept. */
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, UnavailableError } from "../../../kube/errors.ts";
-import { keyOf } from "../../../kube/objects.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { Operator } from "../api/kind.ts";
 import { markKey, markOn } from "../api/ownership.ts";

@@ -1,9 +1,10 @@
 /** A change that an object cannot take once it exists. */
+
+import { describePath } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { changesBetween } from "../../../formats/patch/field-changes.ts";
+import { summarize } from "../../../kube/client/error-summary.ts";
 import { type ApiError, hasCode } from "../../../kube/errors.ts";
-import { summarize } from "../../../kube/refusal.ts";
-import { changesBetween } from "../../../runtime/targets/changes.ts";
-import { describePath } from "../../../runtime/targets/paths.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Claim } from "../decide/claim.ts";
 import { planTarget } from "../decide/plan.ts";

@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import type { ObjectRef } from "../../../kube/objects.ts";
+import type { ObjectRef } from "../../../kube/objects/object.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Claim } from "../decide/claim.ts";
 import { type Plan, planTarget, type Rules } from "../decide/plan.ts";

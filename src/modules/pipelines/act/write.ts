@@ -1,10 +1,10 @@
 /** Carries out the plan for one native object. Every write is on condition that the object is as it was read. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
-import { retryingConflicts } from "../../../kube/conflicts.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
-import { asPatch } from "../../../kube/managed-fields.ts";
-import type { ObjectRef } from "../../../kube/objects.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { asPatch } from "../../../kube/objects/managed-fields.ts";
+import type { ObjectRef } from "../../../kube/objects/object.ts";
 import { handedBack } from "../../../runtime/targets/field-managers.ts";
 import { marked, markOn, markText } from "../api/ownership.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster.ts";

@@ -1,7 +1,7 @@
 /** Operators as files hold them: whole objects, or bare specs. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { specProblem } from "../../../kube/custom-kind.ts";
-import { groupOf } from "../../../kube/objects.ts";
+import { specProblem } from "../../../kube/objects/custom-kind.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
 import { Operator } from "./kind.ts";
 import { type OperatorSpec, operatorKind } from "./schema.ts";
 

@@ -1,4 +1,4 @@
-import type { Resource } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/objects/object.ts";
 import type { OperatorObject } from "./schema.ts";
 
 export type Operator = OperatorObject;

@@ -2,9 +2,10 @@
  * Reads an ownership annotation of format 1. That had no original values, and it named a list whole or its items by
  * position, where format 2 names items by their merge keys. The result stands for the same fields of the live object.
  */
+
+import { childAt, type Path, type Step, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { childAt, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
 import { type Claim, type ClaimedLeaf, type Digest, holds } from "../decide/claim.ts";
 import { idOf, isItem, isUnder, itemStep, type Leaf, leavesOf } from "../decide/leaves.ts";
 import type { Rules } from "../decide/plan.ts";

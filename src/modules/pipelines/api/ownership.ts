@@ -3,7 +3,7 @@ import { createHash, createHmac } from "node:crypto";
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { pathSchema } from "../../../runtime/targets/records.ts";
 import type { Claim, ClaimedLeaf, Digest } from "../decide/claim.ts";
 import { Edit } from "../decide/edit.ts";

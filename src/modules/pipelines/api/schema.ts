@@ -8,8 +8,8 @@ import {
   int64,
   labelSelector,
   optional,
-} from "../../../kube/custom-kind.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+} from "../../../kube/objects/custom-kind.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Operator } from "./kind.ts";
 
 function schemaless(description: string): z.ZodMiniOptional<z.ZodMiniType<Json>> {

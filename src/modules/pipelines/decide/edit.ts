@@ -1,6 +1,7 @@
 /** Changes to an object that others may be reading. */
+
+import { childAt, type ItemStep, indexOf, type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { childAt, type ItemStep, indexOf, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
 import { isEmpty } from "./leaves.ts";
 

@@ -1,7 +1,8 @@
 /** The places in an object that a row speaks for. */
+
+import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import { type MergeSchema, mergeSchema } from "../../../formats/patch/schema.ts";
-import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../runtime/targets/paths.ts";
 
 /** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
 export interface Leaf {

@@ -1,6 +1,6 @@
 /** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
 import { hashText } from "../../../formats/hash.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { marksOn } from "../api/ownership.ts";
 
 /** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */

@@ -1,6 +1,6 @@
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
-import type { ObjectRef, Resource } from "../../../kube/objects.ts";
-import type { Scope } from "../../../runtime/cache.ts";
+import type { ObjectRef, Resource } from "../../../kube/objects/object.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
 
 /** The key and the names of the native object that a row names, or why it names none that may be written. */
 export function locate(

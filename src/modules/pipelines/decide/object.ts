@@ -1,7 +1,7 @@
 /** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
 
+import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { Mark } from "../api/ownership.ts";
 import { fromFormat1 } from "../api/ownership-v1.ts";
 import type { Stored } from "../cluster.ts";

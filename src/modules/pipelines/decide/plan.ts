@@ -1,6 +1,7 @@
 /** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
+
+import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import type { FieldPath } from "../engine/contract.ts";
 import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
 import { Edit } from "./edit.ts";

@@ -1,7 +1,8 @@
 /** From the rows that name one object to the one thing that is wanted of it. */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { withoutNulls } from "../../../formats/shape.ts";
-import { valueAt } from "../../../runtime/targets/paths.ts";
 import { withoutMarks } from "../api/ownership.ts";
 import type { Dialect } from "../engine/dialect.ts";
 import type { Claim } from "./claim.ts";

@@ -1,8 +1,8 @@
 /** What the planner needs to know of a target, before its spec adds to that. */
 import { canonicalJson } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
-import type { Kind } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
+import type { Kind } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
 import { digester } from "../api/ownership.ts";
 import type { Rules } from "./plan.ts";
 

@@ -1,8 +1,8 @@
 /** A pipeline sees a Secret's values as text or as base64, by its dialect. Either way they are written as the same bytes. */
 
+import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { withStringDataEncoded } from "../../../kube/secrets.ts";
-import { valueAt } from "../../../runtime/targets/paths.ts";
+import { withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import type { SourceObject } from "../observe/feed.ts";
 
 /** One value of a source Secret. */

@@ -1,8 +1,9 @@
 /** What the server made of a write: the values that it stored instead are not drift, and a field that it dropped fails the row. */
+
+import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { childAt, type Path, valueAt } from "../../../runtime/targets/paths.ts";
-import { unmetPart } from "../../../runtime/targets/unmet.ts";
+import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
 import type { Stored } from "../cluster.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./claim.ts";
 import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./leaves.ts";

@@ -1,7 +1,8 @@
 /** The objects that one target of one controller wants, each with the rows that name it. */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { ObjectRef } from "../../../kube/objects.ts";
-import { valueAt } from "../../../runtime/targets/paths.ts";
+import type { ObjectRef } from "../../../kube/objects/object.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import { EvaluationError } from "../engine/errors.ts";
 import type { Claim } from "./claim.ts";

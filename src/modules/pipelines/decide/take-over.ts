@@ -1,7 +1,8 @@
 /** Whether an Updater may write to an object that it did not create, when its target does not say `takeOver`. */
+
+import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
-import { unmetPart } from "../../../runtime/targets/unmet.ts";
+import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
 import type { Claim } from "./claim.ts";
 import { idOf, isUnder, isZero, type Leaf } from "./leaves.ts";
 

@@ -1,6 +1,7 @@
 /** Takes a controller's leaves out of an object, and puts back what they replaced. */
+
+import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { type Path, valueAt } from "../../../runtime/targets/paths.ts";
 import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
 import { Edit } from "./edit.ts";
 import { idOf, idsOnTheWayTo, isItem, isUnder, leavesGap } from "./leaves.ts";

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Pacer } from "../../../kube/timing.ts";
+import { Pacer } from "../../../kube/async/timing.ts";
 import type { Circuit } from "./circuit.ts";
 import type { Flow } from "./flow.ts";
 

@@ -1,7 +1,7 @@
 import { sameJson, stringifyJson } from "../../../formats/json.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
 import { targetKey } from "../../../runtime/targets/queue.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import type { SinkSurroundings } from "../act/sink.ts";

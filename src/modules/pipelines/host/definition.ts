@@ -1,7 +1,7 @@
-import type { Scope } from "../../../runtime/cache.ts";
-import type { Notice } from "../../../runtime/events.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { Log } from "../../../runtime/log.ts";
-import type { Priority } from "../../../runtime/queue.ts";
+import type { Priority } from "../../../runtime/queue/work-queue.ts";
+import type { Notice } from "../../../runtime/status/events.ts";
 import type { ControllerSpec, Written } from "../api/schema.ts";
 import type { Cluster } from "../cluster.ts";
 import type { CompileOptions } from "../engine/contract.ts";

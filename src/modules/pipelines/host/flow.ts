@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../../kube/objects.ts";
-import { backoffMs } from "../../../kube/timing.ts";
+import { backoffMs } from "../../../kube/async/timing.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { originOf } from "../../../runtime/log.ts";
 import { type Place, viewId, type Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
 import { createLog } from "../../../runtime/log.ts";
-import { Metrics } from "../../../runtime/metrics.ts";
+import { Metrics } from "../../../runtime/metrics/metrics.ts";
 import { markKey } from "../api/ownership.ts";
 import { Sandbox } from "../preview/sandbox.ts";
 import { metersOn } from "../status/meter.ts";

@@ -1,8 +1,8 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
-import type { Next } from "../../../runtime/workers.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
+import type { Next } from "../../../runtime/queue/workers.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import { retractFromView } from "../act/view-sink.ts";
 import { markKey, marksOn } from "../api/ownership.ts";

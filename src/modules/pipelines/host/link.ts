@@ -2,7 +2,7 @@
 
 import { stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { UnavailableError } from "../../../kube/errors.ts";
 import type { Place, Wiring } from "../api/wiring.ts";
 import type { Cluster } from "../cluster.ts";

@@ -1,6 +1,6 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
-import { groupOf } from "../../../kube/objects.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
 import type { Written } from "../api/schema.ts";
 import { namespacesNamedBy, type Wiring, wiringOf } from "../api/wiring.ts";
 import { dialects } from "../engine/dialect.ts";

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/fuzzing.ts";
 import { pick } from "../../../../test/support/pipeline-inputs.ts";
-import { KnownKinds } from "../../../kube/known-kinds.ts";
+import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { MemoryCluster } from "../preview/memory-cluster.ts";
 import { Simulation } from "../preview/simulation.ts";
 

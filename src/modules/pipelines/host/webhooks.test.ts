@@ -1,7 +1,7 @@
 /** Controllers whose objects the server stores in another form than they were sent in. */
 import { expect, test } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
-import { KnownKinds } from "../../../kube/known-kinds.ts";
+import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { MemoryCluster } from "../preview/memory-cluster.ts";
 import { Simulation } from "../preview/simulation.ts";
 

@@ -1,10 +1,10 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
+import type { Change } from "../../../kube/cache/store.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { isLater } from "../../../kube/client/resource-versions.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
-import type { Change } from "../../../kube/store.ts";
-import { isLater } from "../../../kube/versions.ts";
+import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
 import { recordLabel } from "../../../runtime/targets/records.ts";
 import { isCreatedBy, withoutMarks } from "../api/ownership.ts";
 import type { SourceWiring } from "../api/wiring.ts";

@@ -1,7 +1,7 @@
-import type { Source } from "../../../kube/informer.ts";
-import { refOf } from "../../../kube/objects.ts";
-import { inParallel } from "../../../kube/parallel.ts";
-import { backoffMs } from "../../../kube/timing.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import { backoffMs } from "../../../kube/async/timing.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import { refOf } from "../../../kube/objects/object.ts";
 import type { Cluster, Stored } from "../cluster.ts";
 import type { Clock } from "../host/clock.ts";
 

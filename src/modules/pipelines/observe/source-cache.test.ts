@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { keyOf } from "../../../kube/objects.ts";
-import { Store } from "../../../kube/store.ts";
+import { Store } from "../../../kube/cache/store.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { Budget } from "../host/budget.ts";
 import { SourceCache } from "./source-cache.ts";
 import { identity, wholeObjects } from "./source-fields.ts";

@@ -1,6 +1,6 @@
-import type { Source } from "../../../kube/informer.ts";
-import { type KubeObject, keyOf, refOf } from "../../../kube/objects.ts";
-import { type Change, Store } from "../../../kube/store.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import { type Change, Store } from "../../../kube/cache/store.ts";
+import { type KubeObject, keyOf, refOf } from "../../../kube/objects/object.ts";
 import type { Cluster, Stored, Watch } from "../cluster.ts";
 import { type Demand, includes, trimmed, union } from "../engine/plan/demand.ts";
 import type { Budget, Holder } from "../host/budget.ts";

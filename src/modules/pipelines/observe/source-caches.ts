@@ -1,5 +1,5 @@
-import type { Source } from "../../../kube/informer.ts";
-import { sourceKey } from "../../../kube/informers.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import { sourceKey } from "../../../kube/cache/informers.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Budget } from "../host/budget.ts";
 import type { Clock } from "../host/clock.ts";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyOf } from "../../../kube/objects.ts";
-import type { Change } from "../../../kube/store.ts";
+import type { Change } from "../../../kube/cache/store.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import type { Stored } from "../cluster.ts";
 import { type Demand, includes, trimmed } from "../engine/plan/demand.ts";
 import { identity, type Level, type SourceFields } from "./source-fields.ts";

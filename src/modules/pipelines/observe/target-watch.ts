@@ -1,7 +1,7 @@
-import type { FoundResource } from "../../../kube/discovery.ts";
-import type { Source } from "../../../kube/informer.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
-import { identityOnly } from "../../../kube/trim.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import { identityOnly } from "../../../kube/cache/trim.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { DynamicWatches, everything, Follower, isDenied, type Joined } from "../../../runtime/targets/watches.ts";
 import type { Cluster, Watch } from "../cluster.ts";
 import { type Trouble, watchTrouble } from "../status/trouble.ts";

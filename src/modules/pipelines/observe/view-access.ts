@@ -1,5 +1,5 @@
 import { sameJson } from "../../../formats/json.ts";
-import type { Right } from "../../../kube/rights.ts";
+import type { Right } from "../../../kube/rbac/access-review.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Clock } from "../host/clock.ts";
 import { denial, type Trouble } from "../status/trouble.ts";

@@ -1,10 +1,10 @@
 /** The effects of a preview as text. */
 
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { keyOf } from "../../../kube/objects.ts";
-import { isSecret } from "../../../kube/secrets.ts";
-import { changesBetween } from "../../../runtime/targets/changes.ts";
-import { describeChanges } from "../../../runtime/targets/describe.ts";
+import { changesBetween } from "../../../formats/patch/field-changes.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
+import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
 import { marksOn, withoutMarks } from "../api/ownership.ts";
 import type { Stored } from "../cluster.ts";
 import { isEmpty } from "../decide/leaves.ts";

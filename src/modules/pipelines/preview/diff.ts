@@ -1,10 +1,10 @@
 /** What Operators would create, change and delete in a live cluster. It runs the real controllers over dry runs. */
 
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { ignoring, UnavailableError } from "../../../kube/errors.ts";
-import { ServiceAccount } from "../../../kube/kinds.ts";
-import { type Account, userOf } from "../../../kube/rights.ts";
-import type { Scope } from "../../../runtime/cache.ts";
+import { ServiceAccount } from "../../../kube/objects/kinds.ts";
+import { type Account, userOf } from "../../../kube/rbac/access-review.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { NamedSpec } from "../api/documents.ts";
 import { Operator } from "../api/kind.ts";
 import { wiringOf } from "../api/wiring.ts";

@@ -1,8 +1,8 @@
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
-import { toYaml } from "../../../formats/yaml.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
-import { groupOf } from "../../../kube/objects.ts";
-import { type Grant, leastRules } from "../../../runtime/targets/roles.ts";
+import { toYaml } from "../../../formats/yaml/manifests.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
+import { type Grant, leastRules } from "../../../kube/rbac/least-rules.ts";
 import type { Place, Wiring } from "../api/wiring.ts";
 import type { Circuit } from "../host/circuit.ts";
 import type { Flow } from "../host/flow.ts";

@@ -3,9 +3,9 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
-import { KnownKinds } from "../../../kube/known-kinds.ts";
-import { groupOf, keyOf } from "../../../kube/objects.ts";
-import { isSecret, withStringDataEncoded } from "../../../kube/secrets.ts";
+import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import { groupOf, keyOf } from "../../../kube/objects/object.ts";
+import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import type { NamedSpec } from "../api/documents.ts";
 import { withoutMarks } from "../api/ownership.ts";
 import type { Stored } from "../cluster.ts";

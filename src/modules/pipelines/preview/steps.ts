@@ -3,8 +3,8 @@ import * as z from "zod/mini";
 import { covers, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
-import { shapeIssue } from "../../../kube/custom-kind.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { shapeIssue } from "../../../kube/objects/custom-kind.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 const kindOnly = z.looseObject({ apiVersion: z.optional(z.string()), kind: z.string() });

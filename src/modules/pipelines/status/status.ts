@@ -1,4 +1,4 @@
-import { datedCondition } from "../../../runtime/conditions.ts";
+import { datedCondition } from "../../../runtime/status/conditions.ts";
 import type { OperatorStatus, Written } from "../api/schema.ts";
 import type { ControllerStanding } from "./standing.ts";
 import type { Trouble } from "./trouble.ts";

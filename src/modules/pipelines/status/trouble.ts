@@ -1,8 +1,9 @@
 /** What keeps a controller, or one of its objects, from being as it should. No message holds a value from an object. */
+
+import { summarize } from "../../../kube/client/error-summary.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import { groupOf, type Resource } from "../../../kube/objects.ts";
-import { summarize } from "../../../kube/refusal.ts";
-import type { Right } from "../../../kube/rights.ts";
+import { groupOf, type Resource } from "../../../kube/objects/object.ts";
+import type { Right } from "../../../kube/rbac/access-review.ts";
 import type { Watch } from "../cluster.ts";
 
 export interface Trouble {

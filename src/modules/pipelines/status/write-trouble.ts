@@ -1,11 +1,11 @@
 /** Words for what went wrong with one native object. None holds a value, or a key that came from data. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import type { FoundResource } from "../../../kube/discovery.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { keysIn, maskKeys, summarize } from "../../../kube/client/error-summary.ts";
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
-import { groupOf } from "../../../kube/objects.ts";
-import { keysIn, maskKeys, summarize } from "../../../kube/refusal.ts";
-import { reasonOf } from "../../../runtime/refusals.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
+import { reasonOf } from "../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../runtime/targets/records.ts";
 import { MarkNotStored } from "../act/claims.ts";
 import { type Outcome, SchemaMissing } from "../act/object-writer.ts";

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
-import type { ObjectRef } from "../../../kube/objects.ts";
+import type { ObjectRef } from "../../../kube/objects/object.ts";
 import type { Feed } from "../observe/feed.ts";
 
 export const viewVersion = "v1alpha1";

@@ -1,8 +1,8 @@
 /** Carries a decision's actions out, in order. */
 
 import { hasCode } from "../../../kube/errors.ts";
-import type { Context } from "../../../runtime/controller.ts";
-import { safeMessageOf } from "../../../runtime/refusals.ts";
+import type { Context } from "../../../runtime/controller/controller.ts";
+import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
 import type { Fleet, Session } from "../nodes/fleet.ts";

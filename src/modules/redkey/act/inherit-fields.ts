@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client.ts";
-import { entriesOf, fieldsOf } from "../../../kube/managed-fields.ts";
-import type { Kind, KubeObject } from "../../../kube/objects.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
+import type { Kind, KubeObject } from "../../../kube/objects/object.ts";
 
 const manager = "keelson-redkey";
 

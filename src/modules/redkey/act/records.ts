@@ -2,9 +2,9 @@
 import { sameJson } from "../../../formats/json.ts";
 import { timestamp } from "../../../formats/time.ts";
 import { hasCode, ignoring } from "../../../kube/errors.ts";
-import { controllerOf } from "../../../kube/objects.ts";
-import type { Context } from "../../../runtime/controller.ts";
-import { replaceStatus } from "../../../runtime/status.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
+import type { Context } from "../../../runtime/controller/controller.ts";
+import { replaceStatus } from "../../../runtime/status/status.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
 import { activeOf, nextQueueStep, type Revision, spentRevisions } from "../decide/queue.ts";

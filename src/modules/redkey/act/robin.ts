@@ -1,4 +1,4 @@
-import type { Context } from "../../../runtime/controller.ts";
+import type { Context } from "../../../runtime/controller/controller.ts";
 import type { Redkey } from "../api/kind.ts";
 import { robinSuffix } from "../objects/layout.ts";
 import { isOwnedBy } from "../observe/objects.ts";

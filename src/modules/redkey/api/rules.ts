@@ -2,7 +2,7 @@
  * Admission rules. They read defaulted fields without `has()`, and loop over nothing, so that even with strings of
  * unbounded length each stays well inside the API server's cost limit.
  */
-import { admittedIf } from "../../../kube/custom-kind.ts";
+import { admittedIf } from "../../../kube/objects/custom-kind.ts";
 
 export const immutable = admittedIf({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
 

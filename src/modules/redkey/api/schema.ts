@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Json, JsonObject } from "../../../formats/json.ts";
-import { anyObject, type CustomKind, described, optional } from "../../../kube/custom-kind.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import { anyObject, type CustomKind, described, optional } from "../../../kube/objects/custom-kind.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import { clusterLabel, Redkey, RedkeyConfig, specDefaults } from "./kind.ts";
 import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./rules.ts";
 import { confLines, resources, settings, tuning } from "./settings.ts";

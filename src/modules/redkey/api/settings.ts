@@ -1,6 +1,6 @@
 /** The fields that a Redkey hands on to its revisions, without the defaults and rules in which the two kinds differ. */
 import * as z from "zod/mini";
-import { anyObject, described, int32, intOrString, optional, textMap } from "../../../kube/custom-kind.ts";
+import { anyObject, described, int32, intOrString, optional, textMap } from "../../../kube/objects/custom-kind.ts";
 
 const quantity = intOrString.check(
   z.meta({ pattern: "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$" }),

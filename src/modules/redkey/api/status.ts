@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { anyObject, condition, described, int32, int64, optional } from "../../../kube/custom-kind.ts";
+import { anyObject, condition, described, int32, int64, optional } from "../../../kube/objects/custom-kind.ts";
 
 const node = z.strictObject({
   role: optional("primary or replica.", z.string()),

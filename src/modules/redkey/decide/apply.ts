@@ -2,7 +2,7 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { covers, type Json, type JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
-import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects/object.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { hashAnnotation } from "../objects/layout.ts";
 import { wantsNetworkPolicy } from "../objects/network-policy.ts";

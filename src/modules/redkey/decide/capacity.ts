@@ -1,5 +1,5 @@
 /** Whether the keys fit in what a revision asks for. */
-import type { PodSpec } from "../../../kube/kinds.ts";
+import type { PodSpec } from "../../../kube/objects/kinds.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { inMebibytes, maxmemoryFor, maxmemoryIn, memoryLimitOf, sharesOf } from "../objects/memory.ts";

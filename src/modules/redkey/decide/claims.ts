@@ -1,7 +1,7 @@
 /** A Redkey's PersistentVolumeClaims: whose they are, how large, and which files they hold. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
-import type { StatefulSet } from "../../../kube/kinds.ts";
+import type { StatefulSet } from "../../../kube/objects/kinds.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { quoted } from "../objects/conf-syntax.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";

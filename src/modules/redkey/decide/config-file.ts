@@ -1,6 +1,6 @@
 /** The redis.conf in the ConfigMap: the user's lines, then Keelson's guards, then the password. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import { authConf, passwordInConf, withAuthLines } from "../objects/conf.ts";
 import { withGuards, withoutGuards } from "../objects/conf-guards.ts";
 import { authVolume, confKey } from "../objects/layout.ts";

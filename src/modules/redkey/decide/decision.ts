@@ -1,7 +1,7 @@
 /** What one look at a Redkey can lead to. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
-import type { Notice } from "../../../runtime/events.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { Notice } from "../../../runtime/status/events.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import type { ServerStep } from "../nodes/server-steps.ts";

@@ -1,7 +1,7 @@
 /** The writes that bring a Redkey's other objects to what a revision says. */
 
 import { covers, type Json, type JsonObject } from "../../../formats/json.ts";
-import type { PodSpec } from "../../../kube/kinds.ts";
+import type { PodSpec } from "../../../kube/objects/kinds.ts";
 import { budgetOf, serviceOf } from "../objects/manifests.ts";
 import { networkPolicyOf } from "../objects/network-policy.ts";
 import type { Observation } from "../observe/observation.ts";

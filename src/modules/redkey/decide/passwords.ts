@@ -1,6 +1,6 @@
 /** The passwords that the operator keeps for a cluster, and the stages by which its servers come to the wanted one. */
 import { hashText } from "../../../formats/hash.ts";
-import type { Secret } from "../../../kube/kinds.ts";
+import type { Secret } from "../../../kube/objects/kinds.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { authConf, passwordInConf } from "../objects/conf.ts";
 import { authKey, confKey } from "../objects/layout.ts";

@@ -1,6 +1,6 @@
 /** A revision's pod template is chosen once and stored on it, so that no later release of Keelson renders it anew. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import { checksumAnnotation } from "../api/kind.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { serverContainer } from "../objects/layout.ts";

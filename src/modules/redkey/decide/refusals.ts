@@ -1,6 +1,6 @@
 /** What stops a revision before it touches any server. */
 import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
-import { controllerOf, type KubeObject } from "../../../kube/objects.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects/object.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { configProblem, redisConf } from "../objects/conf.ts";
 import { type DataFiles, dataFilesIn } from "../objects/data-files.ts";

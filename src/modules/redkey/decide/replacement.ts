@@ -1,6 +1,6 @@
 /** Chooses how a revision replaces pods, and records that on it. The pods go from the next decision on. */
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import type { ConfigChange } from "../objects/conf.ts";
 import { dataFolder, serverContainer } from "../objects/layout.ts";

@@ -1,4 +1,4 @@
-import type { StatefulSet } from "../../../kube/kinds.ts";
+import type { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { isEphemeral } from "../objects/revision-spec.ts";
 import type { Observation } from "../observe/observation.ts";
 import { ordinalOf } from "../observe/pods.ts";

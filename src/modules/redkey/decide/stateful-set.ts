@@ -1,7 +1,7 @@
 /** The StatefulSet, and those changes to its pods that need no planner. */
 
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { PodTemplate, StatefulSet } from "../../../kube/kinds.ts";
+import type { PodTemplate, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { templateAnnotation } from "../objects/layout.ts";
 import { without } from "../objects/override.ts";
 import { affectsPods, relabelled } from "../objects/pod-template.ts";

@@ -1,5 +1,5 @@
 /** Which servers in memory are kept running by their preStop hook, should their pods be deleted or if they have been. */
-import { controlledBy, controllerOf } from "../../../kube/objects.ts";
+import { controlledBy, controllerOf } from "../../../kube/objects/object.ts";
 import { hasStopHook, type StopMark, titleDirective, withStopMark } from "../objects/stop-hook.ts";
 import type { Observation, ObservedPod, Reachable } from "../observe/observation.ts";
 import { isRunning } from "../observe/pods.ts";

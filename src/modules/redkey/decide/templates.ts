@@ -1,7 +1,7 @@
 /** The StatefulSet for a pinned pod template. */
 
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { StatefulSet } from "../../../kube/kinds.ts";
+import type { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { dataVolume, storageAnnotation, templateAnnotation } from "../objects/layout.ts";
 import { statefulSetOf } from "../objects/manifests.ts";
 import { templateHashOf } from "../objects/template-hash.ts";

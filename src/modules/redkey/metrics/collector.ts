@@ -1,5 +1,5 @@
 import { hashJson } from "../../../formats/hash.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Statistics } from "../nodes/fleet.ts";
 import type { Observation, Reachable } from "../observe/observation.ts";
 import { pacingOf } from "../pacing.ts";

@@ -1,7 +1,7 @@
 /** The state of each Redkey and the operator's work on them, under Redkey Operator's names. */
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
 import { phaseOf, type Revision } from "../decide/queue.ts";
 import { blockedDrain } from "../status/health-summary.ts";

@@ -1,4 +1,4 @@
-import { pause } from "../../../kube/timing.ts";
+import { pause } from "../../../kube/async/timing.ts";
 import { rangesOf } from "../topology/slots.ts";
 import type { Engine } from "./engines.ts";
 import { CommandRefused } from "./link.ts";

@@ -1,6 +1,6 @@
 import { createConnection, type Socket } from "node:net";
 import Parser from "redis-parser";
-import { Deadline, orAbort } from "../../../kube/timing.ts";
+import { Deadline, orAbort } from "../../../kube/async/timing.ts";
 import { type Command, encodeCommands } from "./resp.ts";
 
 /** An error reply. Its text may quote the command's arguments, so it is not fit to be shown as it is. */

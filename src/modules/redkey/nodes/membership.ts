@@ -1,4 +1,4 @@
-import { pause } from "../../../kube/timing.ts";
+import { pause } from "../../../kube/async/timing.ts";
 import type { NodeRef, SlotRange } from "../topology/contract.ts";
 import { intersectRanges } from "../topology/slots.ts";
 import type { Roster } from "./cluster-nodes.ts";

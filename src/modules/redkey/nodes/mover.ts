@@ -1,4 +1,4 @@
-import { pause } from "../../../kube/timing.ts";
+import { pause } from "../../../kube/async/timing.ts";
 import { BlockedError } from "../blocked-error.ts";
 import type { Move } from "../topology/contract.ts";
 import { hasSlot, slotsIn } from "../topology/slots.ts";

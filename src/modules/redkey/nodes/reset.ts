@@ -3,7 +3,7 @@
  * restart, and a server that looks blank is not reset again. So the disk is emptied in the same batch of commands,
  * which the server runs before it saves its new identity.
  */
-import { pause } from "../../../kube/timing.ts";
+import { pause } from "../../../kube/async/timing.ts";
 import type { NodeRef } from "../topology/contract.ts";
 import { Refusal } from "./connection.ts";
 import { fieldsInInfo, parseInfo } from "./info.ts";

@@ -1,5 +1,5 @@
 /** Commands that need no cluster: settings, passwords, and replication between standalone servers. */
-import { pause } from "../../../kube/timing.ts";
+import { pause } from "../../../kube/async/timing.ts";
 import type { PodRef } from "../topology/contract.ts";
 import { addPassword, setMasterauth, setRequirepass } from "./auth.ts";
 import type { ConfigPairs } from "./config-set.ts";

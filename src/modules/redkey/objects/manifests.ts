@@ -1,8 +1,8 @@
 /** Whole manifests, fit for server-side apply. Those that take an override throw if it is malformed. */
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
-import type { StatefulSet } from "../../../kube/kinds.ts";
-import { controlledBy, type OwnerReference } from "../../../kube/objects.ts";
+import type { StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controlledBy, type OwnerReference } from "../../../kube/objects/object.ts";
 import { evictableLabel } from "../api/eviction.ts";
 import { type Redkey, specDefaults } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";

@@ -1,6 +1,6 @@
 /** How a container's memory limit is shared out, so that a server refuses writes before the kernel kills it. */
 import { quantityValue } from "../../../formats/quantity.ts";
-import type { PodSpec } from "../../../kube/kinds.ts";
+import type { PodSpec } from "../../../kube/objects/kinds.ts";
 import { valueIn } from "./conf-change.ts";
 import { serverContainer } from "./layout.ts";
 

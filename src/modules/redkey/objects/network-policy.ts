@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../formats/json.ts";
-import type { PodSpec } from "../../../kube/kinds.ts";
+import type { PodSpec } from "../../../kube/objects/kinds.ts";
 import type { Redkey } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels } from "./labels.ts";

@@ -1,7 +1,7 @@
 import { hashText } from "../../../formats/hash.ts";
 import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import { checksumAnnotation } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { labelsAndAnnotations } from "./labels.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { specProblem } from "../../../kube/custom-kind.ts";
-import { openApiSchemaOf } from "../../../kube/custom-kind-crd.ts";
+import { specProblem } from "../../../kube/objects/custom-kind.ts";
+import { openApiSchemaOf } from "../../../kube/objects/custom-kind-crd.ts";
 import { redkeyConfigKind, redkeyKind } from "../api/schema.ts";
 import { isEphemeral, revisionSpecOf, withDefaults } from "./revision-spec.ts";
 

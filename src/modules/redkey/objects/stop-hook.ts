@@ -4,7 +4,7 @@
  * The kubelet no longer updates the volumes of such a pod, so a file would not do.
  */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Pod } from "../../../kube/kinds.ts";
+import type { Pod } from "../../../kube/objects/kinds.ts";
 
 /** `holds-keys`: the hook waits a short while for Keelson. `moving-keys`: it waits for the whole grace period. */
 export type StopMark = "holds-keys" | "moving-keys";

@@ -4,7 +4,7 @@
  */
 import { hashJson } from "../../../formats/hash.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import type { PodTemplate } from "../../../kube/kinds.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import { templateAnnotation } from "./layout.ts";
 import { without } from "./override.ts";
 

@@ -1,6 +1,6 @@
 /** A StatefulSet says only in its Events why the API server has refused one of its pods or claims. */
-import type { Client } from "../../../kube/client.ts";
-import { Event, type Pod, type StatefulSet } from "../../../kube/kinds.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { Event, type Pod, type StatefulSet } from "../../../kube/objects/kinds.ts";
 import { missingPods } from "./pods.ts";
 
 /** The latest such message about a pod that is still missing. */

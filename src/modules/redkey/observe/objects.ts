@@ -1,6 +1,6 @@
 /** Reads the objects that bear a Redkey's names. One that is not its own is set apart, and never touched. */
-import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects.ts";
-import type { Watched } from "../../../runtime/cache.ts";
+import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { Redkey } from "../api/kind.ts";
 import { authSuffix, budgetSuffix } from "../objects/layout.ts";
 import type { Objects, Snapshot } from "./observation.ts";

@@ -1,6 +1,6 @@
 /** All that a decision is made from, as plain data. */
-import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/kinds.ts";
-import type { KubeObject } from "../../../kube/objects.ts";
+import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { Redkey } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { lastApplied, phaseOf, type Revision } from "../decide/queue.ts";

@@ -1,9 +1,9 @@
 /** Reads one Redkey's objects from the cache, and asks every one of its servers. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { hasCause } from "../../../kube/errors.ts";
-import { ConfigMap, type Pod, Secret } from "../../../kube/kinds.ts";
-import { keyOf } from "../../../kube/objects.ts";
-import type { Context } from "../../../runtime/controller.ts";
+import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import type { Context } from "../../../runtime/controller/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { isWanted } from "../decide/apply.ts";
 import { storedPasswords } from "../decide/passwords.ts";

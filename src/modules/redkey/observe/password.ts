@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Secret } from "../../../kube/kinds.ts";
+import type { Secret } from "../../../kube/objects/kinds.ts";
 import type { Refusal } from "./observation.ts";
 
 /** From the Secret that `auth.secret` names. */

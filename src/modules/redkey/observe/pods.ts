@@ -1,7 +1,7 @@
 /** Each pod together with its server's answer. */
 import { messageOf } from "../../../formats/text.ts";
-import type { Pod, StatefulSet } from "../../../kube/kinds.ts";
-import { controllerOf } from "../../../kube/objects.ts";
+import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
 import type { Reached } from "../nodes/fleet.ts";
 import type { ServerState } from "../nodes/server-state.ts";

@@ -1,8 +1,8 @@
-import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/kinds.ts";
-import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects.ts";
-import type { Index } from "../../../kube/store.ts";
-import { identityOnly } from "../../../kube/trim.ts";
-import type { Watched } from "../../../runtime/cache.ts";
+import type { Index } from "../../../kube/cache/store.ts";
+import { identityOnly } from "../../../kube/cache/trim.ts";
+import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
 import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
 
 export type Service = KubeObject & { readonly spec?: { readonly selector?: Readonly<Record<string, string>> } };

@@ -1,9 +1,9 @@
 /** Reads what a preview starts from. The servers are known only by the Redkey's status. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
-import type { Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { Pod, Secret } from "../../../kube/kinds.ts";
-import { controllerOf } from "../../../kube/objects.ts";
+import { Pod, Secret } from "../../../kube/objects/kinds.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
 import { clusterLabel, Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { Revision } from "../decide/queue.ts";
 import { baseLabels } from "../objects/labels.ts";

@@ -1,4 +1,4 @@
-import type { Context } from "../../../runtime/controller.ts";
+import type { Context } from "../../../runtime/controller/controller.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { Revision } from "../decide/queue.ts";
 import type { Condition } from "./conditions.ts";

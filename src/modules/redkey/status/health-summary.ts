@@ -1,4 +1,4 @@
-import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/outlook.ts";
+import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/status/health.ts";
 import type { Redkey } from "../api/kind.ts";
 
 const undo = "Correct or undo the edit";

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import { parseGoYaml } from "../../../../formats/go-yaml/read.ts";
 import { type Json, parseJson } from "../../../../formats/json.ts";
-import { bodyWithin } from "../../../../runtime/request-body.ts";
+import { parseGoYaml } from "../../../../formats/yaml/read.ts";
+import { bodyWithin } from "../../../../runtime/http/request-body.ts";
 import { Refusal } from "./refusal.ts";
 
 export interface Body {

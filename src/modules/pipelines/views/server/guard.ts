@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
-import { bearerIn, type Callers, UncheckedError } from "../../../../runtime/callers.ts";
+import { bearerIn, type Callers, UncheckedError } from "../../../../runtime/http/caller-auth.ts";
 import { Refusal } from "./refusal.ts";
 import type { Route } from "./route.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { type JsonObject, stringifyJson } from "../../../../formats/json.ts";
-import { Deadline, Pacer } from "../../../../kube/timing.ts";
+import { Deadline, Pacer } from "../../../../kube/async/timing.ts";
 
 /** kubectl keeps on disk whatever may be cached. */
 const headers = { "content-type": "application/json", "cache-control": "no-store" };

@@ -1,5 +1,5 @@
 import { type JsonObject, stringifyJson } from "../../../../formats/json.ts";
-import { Deadline, pause } from "../../../../kube/timing.ts";
+import { Deadline, pause } from "../../../../kube/async/timing.ts";
 import { type View, type ViewChange, type ViewEntry, viewVersion } from "../views.ts";
 import type { Form } from "./forms.ts";
 import type { Journal } from "./history.ts";

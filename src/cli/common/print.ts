@@ -1,0 +1,59 @@
+import { parseJson, stringifyJson } from "../../formats/json.ts";
+import { escapeControls } from "../../formats/text.ts";
+import { toYaml } from "../../formats/yaml/manifests.ts";
+import { type Colour, paint } from "./colour.ts";
+
+export type Format = "json" | "yaml";
+
+export function printText(text: string): void {
+  process.stdout.write(`${escapeControls(text.trimEnd())}\n`);
+}
+
+export function printProgress(text: string): void {
+  process.stderr.write(`${escapeControls(text)}\n`);
+}
+
+export function printData(value: unknown, format: Format): void {
+  const compact = stringifyJson(value);
+  printText(format === "yaml" ? toYaml(parseJson(compact)) : indented(compact));
+}
+
+/** As kubectl takes them back: YAML documents, or one JSON `List`. */
+export function printObjects(objects: readonly unknown[], format: Format): void {
+  if (format === "json") printData({ apiVersion: "v1", kind: "List", items: objects }, format);
+  else if (objects.length > 0)
+    printText(objects.map((object) => toYaml(parseJson(stringifyJson(object)))).join("---\n"));
+}
+
+/** Works on the text, so that large integers keep their digits. */
+function indented(compact: string): string {
+  let depth = 0;
+  const newline = (): string => `\n${"  ".repeat(depth)}`;
+  return compact.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
+    if (token === "{" || token === "[") depth += 1;
+    if (token === "}" || token === "]") depth -= 1;
+    if (token.length > 1) return token;
+    return token === ":" ? ": " : "}]".includes(token) ? newline() + token : token + newline();
+  });
+}
+
+/** Aligned columns. A cell of several lines is put on one. `colourOf` is told the first row's cell too. */
+export function printTable(
+  rows: readonly (readonly string[])[],
+  colourOf?: (cell: string, heading: string) => Colour | undefined,
+): void {
+  const cells = rows.map((row) => row.map((cell) => escapeControls(cell.replace(/\s*\n\s*/g, " "))));
+  const [headings = []] = cells;
+  const widths = headings.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const padded = (cell: string, column: number): string =>
+    paint(cell, colourOf?.(cell, headings[column] ?? "")) +
+    " ".repeat(Math.max(0, (widths[column] ?? 0) - cell.length));
+  process.stdout.write(`${cells.map((row) => row.map(padded).join("   ").trimEnd()).join("\n")}\n`);
+}
+
+/** Indented `Label: text` lines. Text of several lines stays under its label, and an empty one is left out. */
+export function printFields(fields: Readonly<Record<string, string | undefined>>): void {
+  const width = Math.max(...Object.keys(fields).map((label) => label.length)) + 4;
+  for (const [label, text] of Object.entries(fields))
+    if (text) printText(`  ${label}:`.padEnd(width) + text.trim().replaceAll("\n", `\n${" ".repeat(width)}`));
+}

@@ -1,0 +1,30 @@
+import { contextNames } from "../../kube/config/kubeconfig-files.ts";
+import { type ClusterChoice, kubeconfigFiles } from "../../kube/config/locate.ts";
+import { isManaged } from "../../modules/migrations/survey.ts";
+import { Deployments, StatefulSets } from "../../modules/migrations/watched.ts";
+import { Redkey } from "../../modules/redkey/api/kind.ts";
+import { connected } from "../common/connected.ts";
+import type { Wanted } from "./complete.ts";
+
+const patienceMs = 3000;
+
+export async function namesFor(
+  wanted: NonNullable<Wanted["lookUp"]>,
+  flags: ClusterChoice & { readonly namespace?: string },
+): Promise<string[]> {
+  if (wanted === "contexts") return contextNames(kubeconfigFiles(flags));
+  return connected(flags, async (patient, namespace) => {
+    const client = patient.with({ signal: AbortSignal.timeout(patienceMs) });
+    if (wanted === "workloads") {
+      const all = await Promise.all([Deployments, StatefulSets].map((kind) => client.list(kind, { namespace })));
+      return all
+        .flat()
+        .filter(isManaged)
+        .map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
+    }
+    const all = await (wanted === "redkeys"
+      ? client.list(Redkey, { namespace, metadataOnly: true })
+      : client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true }));
+    return all.map(({ metadata }) => metadata.name);
+  });
+}

@@ -1,0 +1,55 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { filesFlag, outputFlag, parseName, parseNamespace, parseTimeout, withClusterFlags } from "../common/flags.ts";
+import { withJobFlags } from "../common/job-flags.ts";
+import type * as Actions from "./actions.ts";
+
+const actions = (): Promise<typeof Actions> => import("./actions.ts");
+
+export function migrationCommand(): Command {
+  const command = new Command("migration").description("see and steer a workload's schema migrations");
+  const add = (name: string, argument: string, description: string): Command =>
+    withClusterFlags(command.command(name))
+      .description(description)
+      .argument(argument, "deployment/NAME or statefulset/NAME", parseTarget)
+      .option("-n, --namespace <name>", "namespace (default: the context's)", parseNamespace);
+
+  add("status", "[workload]", "show where a migration stands, or list every workload that has opted in")
+    .option("-A, --all-namespaces", "list across all namespaces")
+    .addOption(outputFlag())
+    .action(async (target, flags) => (await actions()).status(target, flags));
+  add("history", "<workload>", "show the last 20 outcomes, oldest first")
+    .addOption(outputFlag())
+    .action(async (target, flags) => (await actions()).history(target, flags));
+  add(
+    "wait",
+    "<workload>",
+    "exit 0 once the workload as it is now is migrated, 1 if that fails or is blocked, 2 on timeout",
+  )
+    .addOption(
+      new Option("--timeout <duration>", "how long to wait; 0 looks once")
+        .default(600_000, "10m")
+        .argParser(parseTimeout),
+    )
+    .action(async (target, flags) => (await actions()).wait(target, flags));
+  const steering = {
+    retry: "run a failed or cancelled migration again; never a running one",
+    cancel: "stop a migration's Job, wherever it has come to",
+    approve: "let the migration that is waiting for approval start",
+    release: "let the current revision's held pods start without a migration",
+  };
+  for (const name of ["retry", "cancel", "approve", "release"] as const)
+    add(name, "<workload>", steering[name]).action(async (target, flags) =>
+      (await actions()).steer(name, target, flags),
+    );
+  withJobFlags(add("render", "[workload]", "print the Job that would run, from the cluster or from files"))
+    .addOption(filesFlag("file, folder or - to read instead of a cluster"))
+    .addOption(outputFlag().default("yaml"))
+    .action(async (target, flags) => (await actions()).render(target, flags));
+  return command;
+}
+
+function parseTarget(text: string): Actions.Target {
+  const [, deployment, name] = /^(?:(deploy|deployments?)|sts|statefulsets?)(?:\.apps)?\/(.*)$/i.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
+  return { kind: deployment === undefined ? "StatefulSet" : "Deployment", name: parseName(name) };
+}

@@ -1,0 +1,126 @@
+/** The objects of all modules, each with its outlook. */
+import { messageOf } from "../../formats/text.ts";
+import type { Client } from "../../kube/client/client.ts";
+import { hasCode, UnavailableError } from "../../kube/errors.ts";
+import type { KubeObject, Resource } from "../../kube/objects/object.ts";
+import type { Surveyed } from "../../modules/migrations/outlook.ts";
+import { surveyMigrations } from "../../modules/migrations/survey.ts";
+import { surveyWaitingKind, waitingKinds } from "../../modules/migrations/waiting/survey.ts";
+import { Deployments, OurConfigMaps, OurJobPods, OurJobs, StatefulSets } from "../../modules/migrations/watched.ts";
+import { refText } from "../../modules/migrations/workload.ts";
+import { Patch } from "../../modules/patches/api/kind.ts";
+import { patchOutlook } from "../../modules/patches/status/health.ts";
+import { Operator } from "../../modules/pipelines/api/kind.ts";
+import { operatorOutlook } from "../../modules/pipelines/status/health.ts";
+import { Redkey } from "../../modules/redkey/api/kind.ts";
+import { redkeyOutlook } from "../../modules/redkey/status/health-summary.ts";
+import type { Watched } from "../../runtime/controller/cache.ts";
+import type { Outlook } from "../../runtime/status/health.ts";
+import type { ModuleName } from "../run/setup.ts";
+
+export interface Managed extends Outlook {
+  readonly module: ModuleName;
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+  /** For a workload with no migration of its own: those that it waits for, as `deployment/NAME`. */
+  readonly waitsFor?: readonly string[];
+}
+
+export interface Survey {
+  readonly objects: readonly Managed[];
+  /** For each kind that the user may not read, the server's words. */
+  readonly unseen: readonly string[];
+}
+
+interface Subject {
+  readonly module: ModuleName;
+  readonly kind: Resource;
+  /** Few of its objects concern Keelson, so lacking the right to read it is not worth a word. */
+  readonly isMinor?: boolean;
+  read(client: Client, namespace: string | undefined): Promise<Surveyed[]>;
+}
+
+function ownKind<T extends KubeObject>(module: ModuleName, kind: Resource<T>, of: (object: T) => Outlook): Subject {
+  return {
+    module,
+    kind,
+    read: async (client, namespace) =>
+      (await client.list(kind, kind.namespaced ? { namespace } : {})).map((object) => ({
+        object,
+        outlook: of(object),
+      })),
+  };
+}
+
+const subjects: readonly Subject[] = [
+  ...[Deployments, StatefulSets].map(
+    (kind): Subject => ({ module: "migrations", kind, read: (client, where) => surveyMigrations(client, kind, where) }),
+  ),
+  ...waitingKinds.map(
+    (kind): Subject => ({
+      module: "migrations",
+      kind,
+      isMinor: true,
+      read: (client, where) => surveyWaitingKind(client, kind, where),
+    }),
+  ),
+  ownKind("patches", Patch, patchOutlook),
+  ownKind("pipelines", Operator, operatorOutlook),
+  ownKind("redkey", Redkey, redkeyOutlook),
+];
+
+/** A survey can change only when one of these does, or as time passes. */
+export const surveyed: readonly Watched[] = [...subjects.map(({ kind }) => kind), OurJobs, OurJobPods, OurConfigMaps];
+
+/** A kind whose CRD is not installed has no objects. Rejects if nothing at all may be read. */
+export async function survey(client: Client, namespace: string | undefined): Promise<Survey> {
+  const found = await Promise.all(
+    subjects.map(({ module, kind: { kind }, isMinor, read }) =>
+      read(client, namespace).then(
+        (all) =>
+          all.map(
+            ({ object: { metadata }, outlook, waitsFor }): Managed => ({
+              module,
+              kind,
+              namespace: metadata.namespace,
+              name: metadata.name,
+              ...outlook,
+              waitsFor,
+            }),
+          ),
+        (error: unknown) => {
+          if (hasCode(error, 403)) return isMinor ? undefined : messageOf(error);
+          if (hasCode(error, 404) || (error instanceof UnavailableError && error.reason === "KindNotFound"))
+            return undefined;
+          throw error;
+        },
+      ),
+    ),
+  );
+  const unseen = found.filter((one) => typeof one === "string");
+  const lists = found.filter((one) => typeof one === "object");
+  if (!subjects.some(({ isMinor }, index) => !isMinor && typeof found[index] === "object")) throw new Error(unseen[0]);
+  const byNamespace = (left: Managed, right: Managed): number =>
+    (left.namespace ?? "").localeCompare(right.namespace ?? "", "en");
+  return { objects: withWaitersBelow(lists.flat().sort(byNamespace)), unseen };
+}
+
+/** The first of the workloads that `waiter` waits for that has a migration, and so a row. */
+export function awaitedRow(waiter: Managed, all: readonly Managed[]): Managed | undefined {
+  for (const name of waiter.waitsFor ?? []) {
+    const isIt = (one: Managed): boolean =>
+      one.namespace === waiter.namespace && !one.waitsFor && refText(one) === name;
+    const row = all.find(isIt);
+    if (row !== undefined) return row;
+  }
+  return undefined;
+}
+
+function withWaitersBelow(all: readonly Managed[]): Managed[] {
+  const waiters = all.flatMap((one) => (one.waitsFor ? [{ one, above: awaitedRow(one, all) }] : []));
+  const moved = new Set(waiters.flatMap(({ one, above }) => (above ? [one] : [])));
+  return all
+    .filter((one) => !moved.has(one))
+    .flatMap((row) => [row, ...waiters.filter(({ above }) => above === row).map(({ one }) => one)]);
+}

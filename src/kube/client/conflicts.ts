@@ -1,0 +1,15 @@
+import { hasCode } from "../errors.ts";
+
+/**
+ * Runs `write` again while it is answered with 409, `attempts` times in all. A repeat must read afresh, or it would
+ * only meet the same conflict.
+ */
+export async function retryingConflicts<T>(attempts: number, write: (isRepeat: boolean) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt += 1) {
+    try {
+      return await write(attempt > 1);
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt >= attempts) throw error;
+    }
+  }
+}

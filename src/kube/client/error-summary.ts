@@ -1,0 +1,42 @@
+/** Errors of the API server can quote a whole object. These functions say what went wrong and quote none of it. */
+import { isJsonObject, type Json } from "../../formats/json.ts";
+import type { ApiError } from "../errors.ts";
+
+export interface Refusal {
+  /** As in `the server answered 422 Invalid`. */
+  readonly answer: string;
+  /** The fields that it names, each with a reason. They can hold an object's keys: see `maskKeys`. */
+  readonly fields: string;
+  /** Admission answers 403 too, in words of its own; that is neither of these. */
+  readonly deniedBy?: "rbac" | "impersonation";
+}
+
+export function summarize({ code, reason, causes, message }: ApiError): Refusal {
+  const named = causes.filter(isJsonObject).filter(({ field }) => typeof field === "string");
+  const verb = code === 403 ? / cannot (\w+) resource /.exec(message)?.[1] : undefined;
+  return {
+    answer: `the server answered ${code} ${wordIn(reason)}`.trimEnd(),
+    fields: [...new Set(named.map((cause) => `${cause.field}: ${wordIn(cause.reason)}`))].sort().slice(0, 5).join(", "),
+    deniedBy: verb === undefined ? undefined : verb === "impersonate" ? "impersonation" : "rbac",
+  };
+}
+
+/** A webhook can put anything where a reason belongs. */
+function wordIn(reason: Json | undefined): string {
+  return typeof reason === "string" && /^[A-Z][A-Za-z]{0,39}$/.test(reason) ? reason : "";
+}
+
+/** Of all the maps in `value`. */
+export function keysIn(value: Json | undefined): string[] {
+  if (typeof value !== "object" || value === null) return [];
+  return [...(isJsonObject(value) ? Object.keys(value) : []), ...Object.values(value).flatMap(keysIn)];
+}
+
+/** `text` with `*` for each of `keys` that a user's `program` does not spell out, and that so came from data. */
+export function maskKeys(text: string, keys: readonly string[], program: string): string {
+  const escaped = (key: string): string => key.replace(/[^\w]/g, "\\$&");
+  return [...new Set(keys)]
+    .filter((key) => text.includes(key) && !program.includes(key))
+    .sort((left, right) => right.length - left.length)
+    .reduce((masked, key) => masked.replace(new RegExp(`(?<!\\w)${escaped(key)}(?!\\w)`, "g"), "*"), text);
+}

@@ -1,0 +1,56 @@
+/** Where kinds live, for commands that have no cluster to ask. */
+import { isJsonObject, type JsonObject } from "../../formats/json.ts";
+import { builtInKinds } from "./built-in-kinds.generated.ts";
+import { groupOf, type Kind, type Resource } from "./object.ts";
+
+type Place = readonly [plural: string, namespaced: boolean];
+
+export class KnownKinds {
+  readonly #places = new Map<string, Place>(Object.entries(builtInKinds));
+  readonly #crds = new Map<string, JsonObject>();
+
+  /** It knows the built-in kinds, and those of any CRDs among `objects`. */
+  constructor(objects: readonly JsonObject[]) {
+    for (const crd of objects) {
+      const { kind, spec } = crd;
+      if (kind !== "CustomResourceDefinition" || !isJsonObject(spec) || !isJsonObject(spec.names)) continue;
+      const key = `${spec.group}/${spec.names.kind}`;
+      this.#places.set(key, [String(spec.names.plural), spec.scope !== "Cluster"]);
+      this.#crds.set(key, crd);
+    }
+  }
+
+  add(resource: Resource): void {
+    this.#places.set(groupKind(resource), [resource.plural, resource.namespaced]);
+  }
+
+  find({ apiVersion, kind }: Kind): Resource | undefined {
+    const place = this.#places.get(groupKind({ apiVersion, kind }));
+    return place && { apiVersion, kind, plural: place[0], namespaced: place[1] };
+  }
+
+  /** By any case of its name or its plural. */
+  search(group: string, version: string, name: string): Resource | undefined {
+    for (const [key, [plural, namespaced]] of this.#places) {
+      const [own, kind = ""] = key.split("/");
+      if (own === group && [plural, kind.toLowerCase()].includes(name.toLowerCase()))
+        return { apiVersion: group ? `${group}/${version}` : version, kind, plural, namespaced };
+    }
+    return undefined;
+  }
+
+  crdOf(kind: Kind): JsonObject | undefined {
+    return this.#crds.get(groupKind(kind));
+  }
+}
+
+export function groupKind(kind: Kind): string {
+  return `${groupOf(kind)}/${kind.kind}`;
+}
+
+/** The plural that most CRDs would choose. */
+export function guessResource({ apiVersion, kind }: Kind, namespaced: boolean): Resource {
+  const singular = kind.toLowerCase();
+  const plural = /(s|x|z|ch|sh)$/.test(singular) ? `${singular}es` : `${singular.replace(/([^aeiou])y$/, "$1ie")}s`;
+  return { apiVersion, kind, plural, namespaced };
+}

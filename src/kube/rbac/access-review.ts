@@ -1,0 +1,82 @@
+import type { Client } from "../client/client.ts";
+
+/** An RBAC rule. `resource` may name a subresource, as in `deployments/status`. */
+export interface Right {
+  readonly group: string;
+  readonly resource: string;
+  readonly verbs: readonly string[];
+  /** Limits the right to one object. */
+  readonly name?: string;
+}
+
+export interface Account {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** The part of `rights` that `account`, or else the client's user, lacks in `namespace`, or else across the cluster. */
+export async function missingRights(
+  client: Client,
+  rights: readonly Right[],
+  namespace?: string,
+  account?: Account,
+): Promise<Right[]> {
+  const lacking = await Promise.all(
+    rights.map(async (right) => {
+      const allowed = await Promise.all(right.verbs.map((verb) => isAllowed(client, right, verb, namespace, account)));
+      return { ...right, verbs: right.verbs.filter((_, index) => !allowed[index]) };
+    }),
+  );
+  return lacking.filter(({ verbs }) => verbs.length > 0);
+}
+
+async function isAllowed(
+  client: Client,
+  right: Right,
+  verb: string,
+  namespace: string | undefined,
+  account: Account | undefined,
+): Promise<boolean> {
+  const [resource, subresource] = right.resource.split("/");
+  const subject = account && {
+    user: userOf(account),
+    groups: ["system:serviceaccounts", `system:serviceaccounts:${account.namespace}`, "system:authenticated"],
+  };
+  const resourceAttributes = { group: right.group, resource, subresource, name: right.name, verb, namespace };
+  return reviewAccess(client, resourceAttributes, subject);
+}
+
+/** Asks the server's authorizer about `subject`, or else about the client's own user. */
+export async function reviewAccess(client: Client, resourceAttributes: object, subject?: object): Promise<boolean> {
+  const review = await client.request({
+    method: "POST",
+    action: "check access",
+    path: `/apis/authorization.k8s.io/v1/${subject ? "" : "self"}subjectaccessreviews`,
+    once: false,
+    body: { spec: { ...subject, resourceAttributes } },
+  });
+  return (review as { status: { allowed: boolean } }).status.allowed;
+}
+
+/** The name under which the API server knows the client's user. */
+export async function whoAmI(client: Client): Promise<string> {
+  const review = await client.request({
+    method: "POST",
+    action: "sign in to the API server",
+    path: "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+    once: false,
+    body: {},
+  });
+  return (review as { status: { userInfo: { username: string } } }).status.userInfo.username;
+}
+
+export function describeRight({ group, resource, verbs, name }: Right): string {
+  const [plural, subresource] = resource.split("/");
+  const what = `${plural}${group && `.${group}`}${subresource ? `/${subresource}` : ""}${name ? ` "${name}"` : ""}`;
+  return `${verbs.join(", ")} ${what}`;
+}
+
+/** The name under which the API server knows a ServiceAccount. */
+export function userOf({ namespace, name }: Account): string {
+  return `system:serviceaccount:${namespace}:${name}`;
+}

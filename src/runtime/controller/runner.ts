@@ -1,0 +1,275 @@
+import { randomUUID } from "node:crypto";
+import type { Informers } from "../../kube/cache/informers.ts";
+import type { Change } from "../../kube/cache/store.ts";
+import type { Client, Write } from "../../kube/client/client.ts";
+import { isLater } from "../../kube/client/resource-versions.ts";
+import { hasCode, UnavailableError } from "../../kube/errors.ts";
+import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
+import type { Log } from "../log.ts";
+import type { Metrics, ObjectState } from "../metrics/metrics.ts";
+import type { Priority } from "../queue/work-queue.ts";
+import { type Next, Workers } from "../queue/workers.ts";
+import type { Events } from "../status/events.ts";
+import { applyStatus, differOnlyInStatus, statusOf, statusToApply } from "../status/status.ts";
+import { isRefusedWrite, refuserOf, safeMessageOf } from "../status/write-errors.ts";
+import { StuckWrites, withStuckWrites } from "../write-loops/stuck-writes.ts";
+import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
+import type { ModuleCache } from "./cache.ts";
+import type { Context, Controller, Relation } from "./controller.ts";
+import { reconcileWithFinalizer } from "./finalizer.ts";
+import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
+import { cachesCatchUp } from "./own-writes.ts";
+import { RunTimeWatches } from "./run-time-watches.ts";
+
+export interface RunnerSurroundings {
+  /** Already carries the module's field manager and its leadership check. */
+  readonly client: Client;
+  readonly cache: ModuleCache;
+  readonly informers: Informers;
+  readonly events: Events;
+  readonly metrics: Metrics;
+  readonly log: Log;
+  readonly assertLeading: () => void;
+  /** Cuts short whatever is running. */
+  readonly abort: AbortSignal;
+}
+
+const resyncMs = 10 * 3_600_000;
+/** Nothing tells of a quota that has been raised, or of a policy that has gone. */
+const refusedRetryMs = 60_000;
+
+/** Turns changes into keys, and keys into calls of one controller. */
+export class ControllerRunner {
+  readonly #controller: Controller;
+  readonly #surroundings: RunnerSurroundings;
+  readonly #workers: Workers;
+  readonly #watches = new Map<string, RunTimeWatches>();
+  /** The latest run of each key that is out. */
+  readonly #runs = new Map<string, { readonly log: Log; readonly writes: Write[] }>();
+  readonly #loops: WriteLoops;
+  readonly #stuck: StuckWrites;
+  #resync: NodeJS.Timeout | undefined;
+
+  constructor(controller: Controller, surroundings: RunnerSurroundings) {
+    this.#controller = controller;
+    this.#surroundings = surroundings;
+    this.#loops = new WriteLoops(controller.backoff?.maxMs);
+    this.#stuck = new StuckWrites(surroundings.events);
+    this.#workers = new Workers({
+      name: controller.name,
+      concurrency: controller.concurrency,
+      timeoutMs: controller.timeoutMs,
+      backoff: controller.backoff,
+      metrics: surroundings.metrics,
+      work: (key, signal) => this.#work(key, signal),
+      onError: (key, error) => this.#failed(key, error),
+      holdUntil: (key) => this.#hold(key),
+    });
+    surroundings.cache.subscribe(controller.for);
+    for (const { watched } of this.#relations()) surroundings.cache.subscribe(watched);
+  }
+
+  /** Call once the cache has synced and this process leads. */
+  start(): void {
+    const { cache, abort } = this.#surroundings;
+    const { for: kind } = this.#controller;
+    cache.subscribe(kind, { onChange: (change) => this.#enqueue([change.object.metadata], change) });
+    for (const relation of this.#relations()) {
+      cache.subscribe(relation.watched, {
+        onChange: (change) => {
+          this.#enqueue(relation.affected(change.object, cache), change);
+          if (change.type === "modified") this.#enqueue(relation.affected(change.previous, cache), change);
+        },
+      });
+    }
+    this.#resync = setInterval(() => {
+      for (const { metadata } of cache.list(kind)) this.#workers.add(keyOf(metadata), "routine");
+    }, resyncMs);
+    this.#surroundings.metrics.objects.add(this.#objectStates);
+    this.#workers.start(abort);
+  }
+
+  drain(): Promise<void> {
+    clearInterval(this.#resync);
+    this.#stuck.close();
+    this.#surroundings.metrics.objects.delete(this.#objectStates);
+    return this.#workers.drain();
+  }
+
+  readonly #objectStates = (): ObjectState[] => {
+    const { for: watched, outlook } = this.#controller;
+    if (outlook === undefined) return [];
+    return this.#surroundings.cache.list(watched).flatMap((object) => {
+      const { namespace = "", name } = object.metadata;
+      const found = withStuckWrites(outlook(object), this.#stuck.outlookOf(keyOf(object.metadata)));
+      return found ? [{ kind: watched.kind, namespace, name, state: found.state, reason: found.reason }] : [];
+    });
+  };
+
+  #relations(): Relation[] {
+    const { for: kind, owns = [], watches = [] } = this.#controller;
+    const affected = (child: KubeObject): ObjectRef[] => {
+      const owner = controllerOf(child);
+      if (owner?.kind !== kind.kind || groupOf(owner) !== groupOf(kind)) return [];
+      return [{ name: owner.name, namespace: kind.namespaced ? child.metadata.namespace : undefined }];
+    };
+    return [...owns.map((watched) => ({ watched, affected })), ...watches];
+  }
+
+  #enqueue(refs: readonly ObjectRef[], change: Change<KubeObject>): void {
+    const priority = change.type === "added" && change.initial ? "routine" : "change";
+    for (const ref of refs) this.#wake(keyOf(ref), change, priority);
+  }
+
+  #wake(key: string, cause: Change<KubeObject> | "request" | "news", priority?: Priority): void {
+    if (typeof cause !== "string" && this.#isOwnStatus(key, cause)) return;
+    this.#loops.woke(key, cause);
+    this.#workers.add(key, priority);
+  }
+
+  #isOwnStatus(key: string, change: Change<KubeObject>): boolean {
+    const { for: kind, conditions } = this.#controller;
+    if (conditions === undefined || change.type !== "modified") return false;
+    const { object, previous } = change;
+    const isOwn = object.kind === kind.kind && groupOf(object) === groupOf(kind) && keyOf(object.metadata) === key;
+    // A restore of etcd puts an earlier status back, which is nobody's write.
+    const isForward = isLater(object.metadata.resourceVersion, previous.metadata.resourceVersion);
+    return isOwn && isForward && differOnlyInStatus(previous, object);
+  }
+
+  async #work(key: string, signal: AbortSignal): Promise<Next> {
+    const controller = this.#controller;
+    const object = this.#surroundings.cache.get(controller.for, refOf(key));
+    const heldMs = object === undefined ? 0 : this.#loops.begin(key, object);
+    if (heldMs > 0) return { do: "runAgain", afterMs: heldMs };
+    let whole = false;
+    try {
+      if (object === undefined) {
+        whole = true;
+        this.#loops.forget(key);
+        this.#stuck.recovered(key);
+        controller.forget?.(refOf(key));
+        return { do: "rest" };
+      }
+      const writes: Write[] = [];
+      const context = this.#contextFor(key, object, writes, signal);
+      const outcome = await this.#reconcile(object, context).catch(async (error: unknown) => {
+        this.#loops.end(key, writes, undefined);
+        if (!hasCode(error, 409)) await this.#reportFailure(object, error, context);
+        throw error;
+      });
+      whole = true;
+      const loop = this.#loops.end(key, writes, outcome.next);
+      if (loop !== undefined) return await this.#backOff(key, object, loop, outcome, context);
+      if (outcome.report) await this.#writeStatus(object, outcome.report, context);
+      this.#stuck.recovered(key);
+      return outcome.next;
+    } finally {
+      const watches = this.#watches.get(key);
+      watches?.endRun(whole);
+      if (watches?.informers.length === 0) this.#watches.delete(key);
+    }
+  }
+
+  async #reconcile(object: KubeObject, context: Context): Promise<Outcome> {
+    const controller = this.#controller;
+    const { finalizer } = controller;
+    return finalizer
+      ? reconcileWithFinalizer(controller, finalizer, object, context)
+      : controller.reconcile(object, context);
+  }
+
+  async #backOff(key: string, object: KubeObject, loop: Loop, { report }: Outcome, context: Context): Promise<Next> {
+    const { message, holdMs } = loop;
+    context.log.warn({ error: message, holdMs }, "write loop");
+    this.#stuck.looping(key, object, message);
+    if (report !== undefined) {
+      const conditions = report.conditions.filter(({ type }) => type !== "Ready");
+      const looping = { type: "Ready", status: "False", reason: "WriteLoop", message } as const;
+      await this.#writeStatus(object, { ...report, conditions: [looping, ...conditions] }, context);
+    }
+    // Only another run can find that the loop is over.
+    return { do: "runAgain", afterMs: holdMs };
+  }
+
+  #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): Context {
+    const { client, cache, events, informers, assertLeading } = this.#surroundings;
+    const log = this.#surroundings.log.child({
+      controller: this.#controller.name,
+      object: key,
+      reconcileID: randomUUID(),
+    });
+    this.#runs.set(key, { log, writes });
+    return {
+      cache,
+      log,
+      signal,
+      client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
+      notify: (notice) => events.record(object, notice),
+      wake: () => this.#wake(key, "request"),
+      assertLeading: () => {
+        signal.throwIfAborted();
+        assertLeading();
+      },
+      watch: (source, matters = () => true) => {
+        const watches = this.#watches.get(key) ?? new RunTimeWatches(informers, (cause) => this.#wake(key, cause));
+        this.#watches.set(key, watches);
+        return watches.watch(source, matters as never, signal) as never;
+      },
+    };
+  }
+
+  async #writeStatus(object: KubeObject, report: StatusReport, { client }: Context): Promise<void> {
+    const { name: controller, for: kind, conditions } = this.#controller;
+    if (conditions === undefined) throw new Error(`controller ${controller} reports a status but lists no conditions`);
+    const status = statusToApply(object, report, conditions, Date.now());
+    if (status === undefined) return;
+    await applyStatus(client, kind, object, status);
+  }
+
+  async #reportFailure(object: KubeObject, error: unknown, context: Context): Promise<void> {
+    const ownTypes = this.#controller.conditions;
+    if (ownTypes === undefined || context.signal.aborted) return;
+    const conditions = statusOf(object).conditions?.filter(({ type }) => type !== "Ready" && ownTypes.includes(type));
+    const { report } = progressing(reasonFor(error), safeMessageOf(error), { conditions });
+    if (report === undefined) return;
+    await this.#writeStatus(object, report, context).catch((failure: unknown) => {
+      context.log.debug({ error: safeMessageOf(failure) }, "could not put the failure in the status");
+    });
+  }
+
+  #failed(key: string, error: unknown): Next {
+    const { cache, events, abort } = this.#surroundings;
+    const log = this.#runs.get(key)?.log ?? this.#surroundings.log;
+    const object = cache.get(this.#controller.for, refOf(key));
+    const message = safeMessageOf(error);
+    const isRefused = isRefusedWrite(error) && !abort.aborted;
+    const isStuck = isRefused && object !== undefined && this.#stuck.refused(key, object, error, performance.now());
+    if ((hasCode(error, 409) && !isStuck) || abort.aborted) {
+      log.debug({ error: message }, "will look again");
+      return { do: "retry" };
+    }
+    const isBug = error instanceof TypeError || error instanceof RangeError;
+    log.error({ error: message, stack: isBug ? error.stack : undefined }, "reconcile failed");
+    if (object && !isStuck) events.record(object, { type: "Warning", reason: reasonFor(error), message });
+    return { do: "fail", terminal: false, withinMs: isRefused ? refusedRetryMs : undefined };
+  }
+
+  async #hold(key: string): Promise<void> {
+    const { cache, abort } = this.#surroundings;
+    const run = this.#runs.get(key);
+    this.#runs.delete(key);
+    if (run === undefined || run.writes.length === 0) return this.#loops.rest(key);
+    const informers = [...cache.informers(), ...(this.#watches.get(key)?.informers ?? [])];
+    const caughtUp = await cachesCatchUp(run.writes, informers, abort);
+    if (!caughtUp && !abort.aborted)
+      run.log.warn("the cache has not seen this object's last write; going on without it");
+    this.#loops.rest(key);
+  }
+}
+
+function reasonFor(error: unknown): string {
+  if (error instanceof UnavailableError) return error.reason;
+  // Quotas and policies answer 403 too, and no role would help with those.
+  return hasCode(error, 403) && refuserOf(error) === undefined ? "Forbidden" : "ReconcileError";
+}

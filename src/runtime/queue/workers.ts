@@ -1,0 +1,146 @@
+import { type Backoff, Deadline, orAbort, Pacer } from "../../kube/async/timing.ts";
+import type { Metrics } from "../metrics/metrics.ts";
+import { type Fairness, FairQueue } from "./fair-queue.ts";
+import { type Priority, WorkQueue } from "./work-queue.ts";
+
+/** What becomes of a key after a run. */
+export type Next =
+  | { readonly do: "rest" }
+  | { readonly do: "runAgain"; readonly afterMs: number }
+  /** Backs off without counting as an error. */
+  | { readonly do: "retry" }
+  /** `withinMs` caps this one back-off. */
+  | { readonly do: "fail"; readonly terminal: boolean; readonly withinMs?: number };
+
+export interface WorkersOptions {
+  readonly name: string;
+  readonly metrics: Metrics;
+  readonly concurrency?: number;
+  readonly timeoutMs?: number;
+  readonly backoff?: Backoff;
+  readonly fairness?: Fairness;
+  /** Runs one key. `signal` aborts when the run's time is up. */
+  readonly work: (key: string, signal: AbortSignal) => Promise<Next>;
+  /** Told of a throw or a timeout, and says what follows. */
+  readonly onError: (key: string, error: unknown) => Next;
+  /** After a run, the key stays out until this settles, though its worker is free. */
+  readonly holdUntil?: (key: string) => Promise<void> | undefined;
+}
+
+const results = { rest: "success", runAgain: "requeue_after", retry: "requeue", fail: "error" } as const;
+
+/** A queue and those who work it. A throw or a timeout fails only its own key. */
+export class Workers {
+  readonly #options: WorkersOptions;
+  readonly #queue: WorkQueue | FairQueue;
+  readonly #concurrency: number;
+  readonly #labels: { name: string; controller: string };
+  readonly #running = new Map<string, number>();
+  /** Includes runs that have timed out but not yet returned. */
+  readonly #unfinished = new Set<Promise<unknown>>();
+  readonly #pacer = new Pacer();
+  #abort: AbortSignal | undefined;
+  #dispatching = false;
+
+  constructor(options: WorkersOptions) {
+    const { name, metrics, backoff, fairness, concurrency = 8 } = options;
+    this.#options = options;
+    this.#concurrency = concurrency;
+    this.#labels = { name, controller: name };
+    const onReady = (): void => {
+      metrics.queueAdds.inc(this.#labels);
+      this.#dispatch();
+    };
+    this.#queue = fairness ? new FairQueue({ backoff, onReady }, fairness) : new WorkQueue({ backoff, onReady });
+    const controller = { controller: name };
+    // Series that exist from the start make rates and absence alerts work.
+    for (const result of Object.values(results)) metrics.reconciles.inc({ ...controller, result }, 0);
+    for (const counter of [metrics.errors, metrics.terminalErrors]) counter.inc(controller, 0);
+    for (const counter of [metrics.queueAdds, metrics.queueRetries]) counter.inc(this.#labels, 0);
+    metrics.activeWorkers.set(controller, 0);
+    metrics.maxWorkers.set(controller, concurrency);
+    metrics.queues.add(() => ({
+      name,
+      depth: this.#queue.depth,
+      runningSeconds: [...this.#running.values()].map((sinceMs) => (performance.now() - sinceMs) / 1000),
+    }));
+  }
+
+  add(key: string, priority?: Priority): void {
+    this.#queue.add(key, priority);
+  }
+
+  /** Until now, keys only gather. `abort` cuts short whatever is running. */
+  start(abort: AbortSignal): void {
+    this.#abort = abort;
+    this.#dispatch();
+  }
+
+  /** Starts no more keys, and resolves when the running ones have ended. */
+  async drain(): Promise<void> {
+    this.#queue.close();
+    await Promise.allSettled(this.#unfinished);
+  }
+
+  /** Never starts a run on the caller's stack, which may be an informer in the middle of telling its listeners. */
+  #dispatch(): void {
+    if (this.#dispatching || this.#abort === undefined) return;
+    this.#dispatching = true;
+    const begin = (): void => {
+      this.#dispatching = false;
+      while (this.#running.size < this.#concurrency && !this.#abort?.aborted) {
+        const next = this.#queue.take();
+        if (next === undefined) return;
+        this.#options.metrics.queueWait.observe(this.#labels, next.waitedMs / 1000);
+        void this.#run(next.key);
+      }
+    };
+    // Runs that need no I/O would otherwise follow each other without the event loop ever turning.
+    if (this.#pacer.due) void this.#pacer.giveWay().then(begin);
+    else queueMicrotask(begin);
+  }
+
+  async #run(key: string): Promise<void> {
+    const { name, metrics, work, onError, holdUntil, timeoutMs = 120_000 } = this.#options;
+    const controller = { controller: name };
+    const startedMs = performance.now();
+    this.#running.set(key, startedMs);
+    metrics.activeWorkers.inc(controller);
+    const deadline = new Deadline(this.#abort, timeoutMs, () => new Error(`timed out after ${timeoutMs / 1000} s`));
+    const working = (async () => work(key, deadline.signal))();
+    this.#unfinished.add(working);
+    const next = await orAbort(working, deadline.signal).catch((error: unknown) => onError(key, error));
+    deadline.end();
+
+    const seconds = (performance.now() - startedMs) / 1000;
+    metrics.reconciles.inc({ ...controller, result: results[next.do] });
+    metrics.reconcileTime.observe(controller, seconds);
+    metrics.workTime.observe(this.#labels, seconds);
+    metrics.activeWorkers.dec(controller);
+    this.#schedule(key, next);
+    this.#running.delete(key);
+    this.#dispatch();
+
+    // A run that ignores its signal gives up its worker, but not its key.
+    await working.catch(() => undefined);
+    this.#unfinished.delete(working);
+    await holdUntil?.(key);
+    this.#queue.done(key);
+    // Its group may have been at its limit.
+    if (this.#options.fairness) this.#dispatch();
+  }
+
+  #schedule(key: string, next: Next): void {
+    const { name, metrics } = this.#options;
+    if (next.do === "fail") metrics.errors.inc({ controller: name });
+    if (next.do === "fail" && next.terminal) metrics.terminalErrors.inc({ controller: name });
+    if (next.do === "retry" || (next.do === "fail" && !next.terminal)) {
+      metrics.queueRetries.inc(this.#labels);
+      this.#queue.retry(key);
+      if (next.do === "fail" && next.withinMs !== undefined) this.#queue.addAfter(key, next.withinMs);
+      return;
+    }
+    this.#queue.forget(key);
+    if (next.do === "runAgain") this.#queue.addAfter(key, next.afterMs);
+  }
+}
