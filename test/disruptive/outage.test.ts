@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { ready } from "../../src/runtime/controller/outcome.ts";
+import { ready } from "../../src/runtime/queue/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, kind, newNamespace } from "../support/cluster.ts";
 import { follow, newInformers, newProxy, newWidgetKind, putConfigMap, runModule } from "../support/runtime.ts";

@@ -8,9 +8,9 @@ import { pause } from "../../src/kube/async/timing.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { done } from "../../src/runtime/controller/outcome.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { runOperator } from "../../src/runtime/manager/operator.ts";
+import { done } from "../../src/runtime/queue/outcome.ts";
 
 const [kubeconfig, namespace = "", name = "", ...traits] = process.argv.slice(2);
 const log = createLog("info");

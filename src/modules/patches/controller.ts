@@ -1,8 +1,8 @@
 /** The Patch itself: its finalizers, whether it may act at all, and its status. `Enforcer` sees to the targets. */
 
 import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../runtime/controller/outcome.ts";
 import { accountExists } from "../../runtime/controller/service-accounts.ts";
+import { done, type Outcome } from "../../runtime/queue/outcome.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./api/kind.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";

@@ -6,10 +6,10 @@ import type { Change, Reader } from "../../kube/cache/store.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
+import type { Outcome } from "../queue/outcome.ts";
 import type { Notice } from "../status/events.ts";
 import type { Outlook } from "../status/health.ts";
 import type { Cache, Watched } from "./cache.ts";
-import type { Outcome } from "./outcome.ts";
 
 export interface Context {
   /** Has seen this object's earlier writes, unless the watch is more than 30 s behind. */

@@ -2,9 +2,9 @@ import { sameJson } from "../../formats/json.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
+import { done, type Outcome } from "../queue/outcome.ts";
 import { NotStoredError } from "../status/write-errors.ts";
 import type { Context, Controller, Finalizer } from "./controller.ts";
-import { done, type Outcome } from "./outcome.ts";
 
 /** Resolves to the object as it now is, or to `undefined` if it is gone. Others' finalizers are never lost. */
 async function setFinalizers<T extends KubeObject>(

@@ -7,6 +7,7 @@ import { hasCode, UnavailableError } from "../../kube/errors.ts";
 import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 import type { Metrics, ObjectState } from "../metrics/metrics.ts";
+import { type Outcome, progressing, type StatusReport } from "../queue/outcome.ts";
 import type { Priority } from "../queue/work-queue.ts";
 import { type Next, Workers } from "../queue/workers.ts";
 import type { Events } from "../status/events.ts";
@@ -17,7 +18,6 @@ import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
 import type { ModuleCache } from "./cache.ts";
 import type { Context, Controller, Relation } from "./controller.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
-import { type Outcome, progressing, type StatusReport } from "./outcome.ts";
 import { cachesCatchUp } from "./own-writes.ts";
 import { RunTimeWatches } from "./run-time-watches.ts";
 

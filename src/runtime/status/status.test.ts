@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { ConditionReport } from "../controller/outcome.ts";
+import type { ConditionReport } from "../queue/outcome.ts";
 import { differOnlyInStatus, statusToApply } from "./status.ts";
 
 const [earlier, now] = ["2025-01-01T00:00:00Z", "2025-01-02T00:00:00Z"];

@@ -4,7 +4,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { retryingConflicts } from "../../kube/client/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
-import type { ConditionReport, StatusReport } from "../controller/outcome.ts";
+import type { ConditionReport, StatusReport } from "../queue/outcome.ts";
 import { transitionTime } from "./conditions.ts";
 import { NotStoredError } from "./write-errors.ts";
 

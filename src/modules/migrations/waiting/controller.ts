@@ -10,7 +10,7 @@ import {
   type Relation,
   related,
 } from "../../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../../runtime/controller/outcome.ts";
+import { done, type Outcome } from "../../../runtime/queue/outcome.ts";
 import type { Outlook } from "../../../runtime/status/health.ts";
 import { conditionOf, writeConditions } from "../conditions.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../formats/json.ts";
-import type { Next } from "../queue/workers.ts";
+import type { Next } from "./workers.ts";
 
 export interface ConditionReport {
   readonly type: string;
