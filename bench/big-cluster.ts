@@ -1,11 +1,12 @@
 /** The whole operator, from a cold start, in a cluster that is full of what is none of its business. */
+
 import { randomBytes } from "node:crypto";
 import { stringifyJson } from "../src/formats/json.ts";
 import { pause } from "../src/kube/async/timing.ts";
 import { ConfigMap, Deployment, Pod, ReplicaSet } from "../src/kube/objects/kinds.ts";
 import { controlledBy, type KubeObject } from "../src/kube/objects/object.ts";
 import { Operator } from "../src/modules/pipelines/api/kind.ts";
-import type { Status } from "../src/runtime/status/status.ts";
+import type { Status } from "../src/runtime/status/conditions.ts";
 import { until } from "../tools/wait.ts";
 import { first, storeCopies } from "./copies.ts";
 import { median, report, rounded } from "./report.ts";

@@ -3,10 +3,17 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { ready } from "../../src/runtime/queue/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, kind, newNamespace } from "../support/cluster.ts";
-import { follow, newInformers, newProxy, newWidgetKind, putConfigMap, runModule } from "../support/runtime.ts";
+import {
+  follow,
+  newInformers,
+  newProxy,
+  newWidgetKind,
+  putConfigMap,
+  reportReady,
+  runModule,
+} from "../support/runtime.ts";
 
 test("after the API server restarts, one watch per informer returns, with back-off, and nothing is replayed", async (t) => {
   const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
@@ -65,9 +72,10 @@ test("with an aggregated API down and one kind forbidden, everything else reconc
   );
   await grant(namespace, "reader", [{ group: "", resource: "configmaps", verbs: ["list", "watch"] }]);
   const as = `system:serviceaccount:${namespace}:reader`;
-  const reconcile = async ({ spec }, { watch }) => (await watch({ ...spec, namespace, as })) && ready("Read");
+  const reconcile = async (widget, context) =>
+    (await context.watch({ ...widget.spec, namespace, as })) && reportReady(widget, context, "Read");
   await runModule(t, namespace, () => ({
-    controllers: [defineController({ name: "sample", for: Widget, conditions: ["Ready"], reconcile })],
+    controllers: [defineController({ name: "sample", for: Widget, ownsStatus: true, reconcile })],
   }));
 
   const wanted = { a: ["down.keelson.dev/v1", "Thing"], b: ["v1", "Secret"], c: ["v1", "ConfigMap"] };

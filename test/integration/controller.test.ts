@@ -3,11 +3,11 @@ import { ConfigMap, Job, Lease, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
 import { leaseName } from "../../src/runtime/manager/lease.ts";
-import { done, progressing, ready, stalled } from "../../src/runtime/queue/outcome.ts";
+import { done } from "../../src/runtime/queue/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";
-import { metricValue, newProxy, newWidgetKind, putConfigMap, runModule } from "../support/runtime.ts";
+import { metricValue, newProxy, newWidgetKind, putConfigMap, reportReady, runModule } from "../support/runtime.ts";
 
 const { Widget, install } = newWidgetKind();
 await install();
@@ -42,11 +42,11 @@ describe.concurrent("controllers", () => {
 
   test("with 250 watches open, writes and Lease renewals complete", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
-    const reconcile = async (_, { watch }) => {
-      await Promise.all(Array.from({ length: 250 }, (_, n) => watch({ ...Secret, namespace, name: `s${n}` })));
-      return ready("Watching");
+    const reconcile = async (widget, context) => {
+      await Promise.all(Array.from({ length: 250 }, (_, n) => context.watch({ ...Secret, namespace, name: `s${n}` })));
+      return reportReady(widget, context, "Watching");
     };
-    await runModule(t, namespace, only({ for: Widget, conditions: ["Ready"], reconcile }), {
+    await runModule(t, namespace, only({ for: Widget, ownsStatus: true, reconcile }), {
       access: proxy.access,
       leaderElect: true,
     });
@@ -70,9 +70,11 @@ describe.concurrent("controllers", () => {
 
   test("a missing or forbidden kind is a condition on the object that wants it, until it is put right", async (t) => {
     const [namespace, late] = [await newNamespace(t), newWidgetKind()];
-    const reconcile = async ({ spec }, { watch }) =>
-      ready("Read", `${(await watch({ ...spec, namespace })).list().length} found`);
-    await runModule(t, namespace, only({ for: Widget, conditions: ["Ready"], reconcile }));
+    const reconcile = async (widget, context) => {
+      const found = (await context.watch({ ...widget.spec, namespace })).list();
+      return reportReady(widget, context, "Read", { message: `${found.length} found` });
+    };
+    await runModule(t, namespace, only({ for: Widget, ownsStatus: true, reconcile }));
 
     await putWidget(namespace, "missing", { apiVersion: late.Widget.apiVersion, kind: "Widget" });
     await putWidget(namespace, "forbidden", {
@@ -168,7 +170,8 @@ describe.concurrent("controllers", () => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
     proxy.rule = laggingWatches(5000);
     const template = { spec: { restartPolicy: "Never", containers: [{ name: "main", image: "localhost/none:1" }] } };
-    const reconcile = async (widget, { cache, client }) => {
+    const reconcile = async (widget, context) => {
+      const { cache, client } = context;
       const step = (widget.status?.step ?? 0) + 1;
       if (cache.get(Job, widget.metadata) === undefined) {
         await client.create(Job, {
@@ -177,28 +180,25 @@ describe.concurrent("controllers", () => {
         });
       }
       return step < 3
-        ? progressing("Working", "", { status: { step }, requeueAfterMs: 0 })
-        : ready("Done", "", { status: { step: 3 } });
+        ? reportReady(widget, context, "Working", { fields: { step }, requeueAfterMs: 0 })
+        : reportReady(widget, context, "Done", { fields: { step: 3 } });
     };
     await putWidget(namespace, "a");
-    await runModule(t, namespace, only({ for: Widget, owns: [Job], conditions: ["Ready"], reconcile }), {
+    await runModule(t, namespace, only({ for: Widget, owns: [Job], ownsStatus: true, reconcile }), {
       access: proxy.access,
     });
 
     await hasReason(namespace, "a", "Done");
 
     const writes = proxy.seen.filter(({ isWrite }) => isWrite);
-    expect(writes.map(({ method, body }) => JSON.parse(body).status?.step ?? method)).toEqual(["POST", 1, 2, 3]);
+    expect(writes.map(({ method, body }) => JSON.parse(body)[1]?.value.step ?? method)).toEqual(["POST", 1, 2, 3]);
   });
 
   test("conditions follow the generation, keep their transition time and leave others' conditions alone", async (t) => {
     const namespace = await newNamespace(t);
-    const reconcile = async ({ spec }) =>
-      stalled(spec.reason, "why", {
-        conditions: spec.extra ? [{ type: "Extra", status: "True", reason: "Asked" }] : [],
-      });
-    const running = await runModule(t, namespace, only({ for: Widget, conditions: ["Ready", "Extra"], reconcile }));
-    await putWidget(namespace, "a", { reason: "First", extra: true });
+    const reconcile = (widget, context) => reportReady(widget, context, widget.spec.reason);
+    await runModule(t, namespace, only({ for: Widget, ownsStatus: true, reconcile }));
+    await putWidget(namespace, "a", { reason: "First" });
     const first = await hasReason(namespace, "a", "First");
     await admin.apply(
       Widget,
@@ -216,37 +216,36 @@ describe.concurrent("controllers", () => {
     expect(
       (await admin.get(Widget, { namespace, name: "a" })).status.conditions.map(({ type }) => type).sort(),
     ).toEqual(["Ready", "Theirs"]);
-    const terminal = async () =>
-      metricValue(await running.metrics(), "controller_runtime_terminal_reconcile_errors_total");
-    await until("the count", async () => (await terminal()) >= 2);
-    expect(await terminal()).toBe(2);
   });
 
-  test.for(["edited", "made again"])("a run's status reaches its own object only, which is %s", async (how, t) => {
-    const [namespace, runs] = [await newNamespace(t), []];
-    const reconcile = () => new Promise((resolve) => runs.push(resolve));
-    await runModule(t, namespace, only({ for: Widget, conditions: ["Ready"], reconcile }));
-    await putWidget(namespace, "a");
-    await until("the first run", () => runs.length === 1);
+  test.for(["edited", "made again"])(
+    "a failure is written to the status of its own object only, which is %s",
+    async (how, t) => {
+      const [namespace, runs] = [await newNamespace(t), []];
+      const reconcile = () => new Promise((resolve, reject) => runs.push({ resolve, reject }));
+      await runModule(t, namespace, only({ for: Widget, ownsStatus: true, reconcile }));
+      await putWidget(namespace, "a");
+      await until("the first run", () => runs.length === 1);
 
-    if (how === "made again") await admin.delete(Widget, { namespace, name: "a" });
-    await putWidget(namespace, "a", { size: 2 });
-    runs[0](ready("First"));
-    await until("the second run", () => runs.length === 2);
-    const condition = await readyCondition(namespace, "a");
-    runs[1](done());
+      if (how === "made again") await admin.delete(Widget, { namespace, name: "a" });
+      await putWidget(namespace, "a", { size: 2 });
+      runs[0].reject(new Error("first"));
+      await until("the second run", () => runs.length === 2);
+      const condition = await readyCondition(namespace, "a");
+      runs[1].resolve(done());
 
-    expect(condition?.reason).toBe(how === "edited" ? "First" : undefined);
-  });
+      expect(condition?.message).toBe(how === "edited" ? "first" : undefined);
+    },
+  );
 
   test("a restart on a converged cluster writes nothing but the Lease and its Event", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
     const finalizer = { name: "keelson.dev/sample", cleanup: async () => undefined };
     const setUp = only({
       for: Widget,
-      conditions: ["Ready"],
+      ownsStatus: true,
       finalizer,
-      reconcile: async () => ready("Fine", "", { status: { size: 1 } }),
+      reconcile: (widget, context) => reportReady(widget, context, "Fine", { fields: { size: 1 } }),
     });
     const first = await runModule(t, namespace, setUp, { leaderElect: true });
     await putWidget(namespace, "a");

@@ -2,10 +2,10 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { done, progressing, ready } from "../../src/runtime/queue/outcome.ts";
+import { done } from "../../src/runtime/queue/outcome.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, newNamespace } from "../support/cluster.ts";
-import { newWidgetKind, runModule } from "../support/runtime.ts";
+import { newWidgetKind, reportReady, runModule } from "../support/runtime.ts";
 import { stamp, startThirdParty } from "../support/third-party.ts";
 
 const { Widget, install } = newWidgetKind();
@@ -15,7 +15,7 @@ await install();
 async function setUp(t, controller, mutations = []) {
   const namespace = await newNamespace(t);
   const party = await startThirdParty(t, namespace, mutations, ["widgets", "widgets/status", "secrets"]);
-  const controllers = [defineController({ name: "sample", for: Widget, conditions: ["Ready"], ...controller })];
+  const controllers = [defineController({ name: "sample", for: Widget, ownsStatus: true, ...controller })];
   const { log } = await runModule(t, namespace, () => ({ controllers }));
   const ref = { namespace, name: "a" };
   await admin.create(Widget, { metadata: ref, spec: { n: 0 } });
@@ -34,14 +34,13 @@ const childOf = (widget) => ({
 
 describe.concurrent("writes that never come to rest", () => {
   test("a loop under a webhook's stamp backs off, names the stamp, lets an edit by and ends with its cause", async (t) => {
-    const reconcile = async (widget, { client }) => {
-      await client.apply(ConfigMap, childOf(widget));
-      return ready("Applied");
+    const reconcile = async (widget, context) => {
+      await context.client.apply(ConfigMap, childOf(widget));
+      return reportReady(widget, context, "Applied");
     };
     const { ref, party, log, says, event } = await setUp(t, { owns: [ConfigMap], reconcile }, [stamp]);
 
-    expect((await says("WriteLoop")).message).toMatch(/ConfigMap .*\/child .*audit\.example\.com\/write/);
-    await event("WriteLoop");
+    expect((await event("WriteLoop")).message).toMatch(/ConfigMap .*\/child .*audit\.example\.com\/write/);
     await until("a longer hold", () => log.some(({ holdMs }) => holdMs === 2000));
     expect(party.writes.filter((write) => write.endsWith("/child")).length).toBeLessThan(20);
 
@@ -58,7 +57,7 @@ describe.concurrent("writes that never come to rest", () => {
       await client.patch(Widget, metadata, "merge", patch, { subresource: "status" });
       return done(60_000);
     };
-    const { event } = await setUp(t, { conditions: undefined, reconcile });
+    const { event } = await setUp(t, { ownsStatus: false, reconcile });
 
     expect((await event("WriteLoop")).message).toContain("with a new status each time");
   });
@@ -66,22 +65,22 @@ describe.concurrent("writes that never come to rest", () => {
   test("a write that the cache never shows backs off", async (t) => {
     const children = { ...ConfigMap, labelSelector: { matchLabels: { ours: "yes" } } };
     const reconcile = async (widget, { cache, client }) => {
-      if (cache.list(children).length > 0) return ready("Seen");
+      if (cache.list(children).length > 0) return done();
       await client.apply(ConfigMap, childOf(widget));
-      return progressing("Making", "", { requeueAfterMs: 0 });
+      return done(0);
     };
-    const { says } = await setUp(t, { owns: [children], reconcile });
+    const { event } = await setUp(t, { owns: [children], reconcile });
 
-    expect((await says("WriteLoop")).status).toBe("False");
+    expect((await event("WriteLoop")).type).toBe("Warning");
   });
 
   test("long work and a burst of edits are never held", async (t) => {
-    const reconcile = async (widget, { client }) => {
+    const reconcile = async (widget, context) => {
       const step = Math.min((widget.status?.step ?? 0) + 1, 110);
       const child = childOf(widget);
-      await client.apply(ConfigMap, { ...child, data: { ...child.data, step: String(step) } });
-      const status = { step };
-      return step < 110 ? progressing("Working", "", { status, requeueAfterMs: 0 }) : ready(`At${widget.spec.n}`);
+      await context.client.apply(ConfigMap, { ...child, data: { ...child.data, step: String(step) } });
+      if (step < 110) return reportReady(widget, context, "Working", { fields: { step }, requeueAfterMs: 0 });
+      return reportReady(widget, context, `At${widget.spec.n}`);
     };
     const { ref, log, says } = await setUp(t, { owns: [ConfigMap], reconcile });
     await says("At0");
@@ -95,7 +94,7 @@ describe.concurrent("writes that never come to rest", () => {
   test("nothing is started while a webhook strips the finalizer", async (t) => {
     const strip = ({ metadata }) => (metadata.finalizers ? [{ op: "remove", path: "/metadata/finalizers" }] : []);
     const runs = [];
-    const reconcile = async () => runs.push(1) && ready("Started");
+    const reconcile = async () => runs.push(1) && done();
     const finalizer = { name: "keelson.dev/sample", cleanup: async () => undefined };
     const { says } = await setUp(t, { finalizer, reconcile }, [strip, stamp]);
 
@@ -110,7 +109,7 @@ describe.concurrent("writes that never come to rest", () => {
     };
     const reconcile = async ({ metadata: { namespace } }, { client }) => {
       await client.create(Secret, { metadata: { namespace, name: "child" }, stringData: { password: "hunter2" } });
-      return ready("Made");
+      return done();
     };
     const { log, says, event } = await setUp(t, { reconcile }, [refuse]);
 

@@ -4,10 +4,13 @@ import { Client } from "../../src/kube/client/client.ts";
 import type { ClusterAccess } from "../../src/kube/config/access.ts";
 import { ConfigMap, CustomResourceDefinition } from "../../src/kube/objects/kinds.ts";
 import type { KubeObject, Resource } from "../../src/kube/objects/object.ts";
+import type { Context } from "../../src/runtime/controller/controller.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import type { Module } from "../../src/runtime/manager/module.ts";
 import { type OperatorOptions, runOperator } from "../../src/runtime/manager/operator.ts";
-import type { Status } from "../../src/runtime/status/status.ts";
+import { done, type ReconcileResult } from "../../src/runtime/queue/outcome.ts";
+import { type Status, setConditions } from "../../src/runtime/status/conditions.ts";
+import { writeStatus } from "../../src/runtime/status/status.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, type Scenario, unique } from "./cluster.ts";
 import { FaultProxy } from "./fault-proxy.ts";
@@ -59,6 +62,20 @@ export type Widget = KubeObject & {
   readonly spec?: Record<string, unknown>;
   readonly status?: Status & Record<string, unknown>;
 };
+
+/** Ends a reconcile as a module does: by writing `Ready` and any other fields to the status. */
+export async function reportReady(
+  widget: Widget,
+  { client }: Context,
+  reason: string,
+  { message = "", fields = {}, requeueAfterMs }: { message?: string; fields?: object; requeueAfterMs?: number } = {},
+): Promise<ReconcileResult> {
+  const { generation: observedGeneration } = widget.metadata;
+  const ready = { type: "Ready", status: "True", reason, message, observedGeneration };
+  const conditions = setConditions(widget.status?.conditions, [ready], Date.now());
+  await writeStatus(client, widget, { ...widget.status, ...fields, observedGeneration, conditions });
+  return done(requeueAfterMs);
+}
 
 /** A custom kind in a group of its own. It is served only after `install`. */
 export function newWidgetKind(specFields: object = {}): {

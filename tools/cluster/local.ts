@@ -11,7 +11,7 @@ import { messageOf } from "../../src/formats/text.ts";
 import { Client } from "../../src/kube/client/client.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import type { KubeObject } from "../../src/kube/objects/object.ts";
-import type { Status } from "../../src/runtime/status/status.ts";
+import type { Status } from "../../src/runtime/status/conditions.ts";
 import { writeArchive } from "../image/archive.ts";
 import type { Image } from "../image/image.ts";
 import { inRepository } from "../places.ts";

@@ -6,7 +6,7 @@ import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import type { Manifest } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
-import { done, type Outcome, retry } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult, retry } from "../../runtime/queue/outcome.ts";
 import type { Decision } from "./decide.ts";
 import { changeKey, type JobChanges, outcomeMark } from "./job-changes.ts";
 import type { Observed } from "./observe.ts";
@@ -34,7 +34,7 @@ export async function act(
   decision: Decision,
   settings: Settings,
   context: Acting,
-): Promise<Outcome> {
+): Promise<ReconcileResult> {
   const { refusals, log } = context;
   const publisher = new Publisher(observed, settings, context);
   try {
@@ -59,7 +59,7 @@ async function takeStep(
   decision: Decision,
   settings: Settings,
   context: Acting,
-): Promise<Outcome> {
+): Promise<ReconcileResult> {
   const { client, log } = context;
   const { observed } = publisher;
   const { step, holdup } = decision;

@@ -10,7 +10,8 @@
 import type { Client } from "../../kube/client/client.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Cache } from "../../runtime/controller/cache.ts";
-import { conditionOf, currentCondition } from "./conditions.ts";
+import { findCondition } from "../../runtime/status/conditions.ts";
+import { currentCondition } from "./conditions.ts";
 import type { Decision } from "./decide.ts";
 import { byJob } from "./find.ts";
 import { entryOfJob } from "./history.ts";
@@ -153,7 +154,7 @@ export function isPlainStart(observed: Observed, decision: Decision, lastJobUid:
     contentOf(observed.record) !== undefined &&
     state.phase === "Succeeded" &&
     state.started === undefined &&
-    conditionOf(observed.workload, "Migrated")?.status === "True" &&
+    findCondition(observed.workload, "Migrated")?.status === "True" &&
     state.refusal === undefined &&
     [state.jobUid, lastJobUid].every(hasSucceeded)
   );

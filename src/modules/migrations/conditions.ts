@@ -6,39 +6,35 @@ import type { Client } from "../../kube/client/client.ts";
 import { summarize } from "../../kube/client/error-summary.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import { maxMessageBytes } from "../../runtime/status/conditions.ts";
-import { type Condition, statusOf } from "../../runtime/status/status.ts";
+import { type Condition, datedCondition, findCondition, maxMessageBytes } from "../../runtime/status/conditions.ts";
+import { patchConditions } from "../../runtime/status/status.ts";
 import { isStuck } from "./report.ts";
 import type { Report } from "./stored.ts";
 
-type Entry = Omit<Condition, "lastTransitionTime">;
+type Entry = Required<Pick<Condition, "type" | "status" | "reason" | "message">>;
 
 const ourTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
 
-export function conditionOf(object: KubeObject, type: string): Condition | undefined {
-  return statusOf(object).conditions?.find((condition) => condition.type === type);
-}
-
 /** `Migrated`, if it is about the spec as it is now. */
 export function currentCondition(object: KubeObject): Condition | undefined {
-  const isCurrent = conditionOf(object, "MigrationObserved")?.message === String(object.metadata.generation);
-  return isCurrent ? conditionOf(object, "Migrated") : undefined;
+  const isCurrent = findCondition(object, "MigrationObserved")?.message === String(object.metadata.generation);
+  return isCurrent ? findCondition(object, "Migrated") : undefined;
 }
 
 export function hasOurConditions(object: KubeObject): boolean {
-  return ourTypes.some((type) => conditionOf(object, type) !== undefined);
+  return ourTypes.some((type) => findCondition(object, type) !== undefined);
 }
 
 /** On a Deployment or a ReplicaSet whose pods were refused because the gate's webhook did not answer. */
 export function refusedPodsCondition(object: KubeObject): Condition | undefined {
-  const failure = conditionOf(object, "ReplicaFailure");
+  const failure = findCondition(object, "ReplicaFailure");
   return failure?.message?.includes(".migration-gate.keelson.dev") ? failure : undefined;
 }
 
 /** The entries to merge into an object's conditions. With no report, ours are removed. */
 export function conditionChanges(object: KubeObject, report: Report | undefined, nowMs: number): object[] {
   if (report === undefined) {
-    const stale = object.metadata.deletionTimestamp ? [] : ourTypes.filter((type) => conditionOf(object, type));
+    const stale = object.metadata.deletionTimestamp ? [] : ourTypes.filter((type) => findCondition(object, type));
     return stale.map((type) => ({ type, $patch: "delete" }));
   }
   const { phase, reason } = report;
@@ -52,45 +48,37 @@ export function conditionChanges(object: KubeObject, report: Report | undefined,
   ];
   const now = timestamp(nowMs);
   const changes = wanted.flatMap((entry) => {
-    const before = entry && conditionOf(object, entry.type);
+    const before = entry && findCondition(object, entry.type);
     if (entry === undefined) return [];
     const isSameState = before?.status === entry.status && before.reason === entry.reason;
     if (isSameState && before.message === entry.message) return [];
-    const lastTransitionTime = isSameState ? before.lastTransitionTime : now;
-    return [{ ...entry, lastTransitionTime, ...(object.kind === "Deployment" && { lastUpdateTime: now }) }];
+    // A new reason is a transition too, so that the time says when the present phase began.
+    const dated = datedCondition(isSameState ? [before] : [], entry, nowMs);
+    return [{ ...dated, ...(object.kind === "Deployment" && { lastUpdateTime: now }) }];
   });
-  return status === "True" ? [...changes, ...restartedDeadline(object, now)] : changes;
+  return status === "True" ? [...changes, ...restartedDeadline(object, nowMs)] : changes;
 }
 
 /** A Deployment gets this at its first failure. */
 function failedCondition(object: KubeObject, { phase, reason, message }: Report): Entry | undefined {
   const type = "MigrationFailed";
   if (phase === "Failed") return { type, status: "True", reason: "MigrationJobFailed", message };
-  const before = conditionOf(object, type);
+  const before = findCondition(object, type);
   if (before === undefined || before.status === "False") return undefined;
   if (phase === "Succeeded") return { type, status: "False", reason: "MigrationSucceeded", message };
-  const isSameSpec = conditionOf(object, "MigrationObserved")?.message === String(object.metadata.generation);
+  const isSameSpec = findCondition(object, "MigrationObserved")?.message === String(object.metadata.generation);
   return isSameSpec && before.status === "True" ? undefined : { type, status: "Unknown", reason, message };
 }
 
 /** The time for which a Deployment's pods were held does not count against its `progressDeadlineSeconds`. */
-function restartedDeadline(object: KubeObject, now: string): object[] {
-  const [migrated, progressing] = [conditionOf(object, "Migrated"), conditionOf(object, "Progressing")];
+function restartedDeadline(object: KubeObject, nowMs: number): object[] {
+  const [migrated, progressing] = [findCondition(object, "Migrated"), findCondition(object, "Progressing")];
   if (object.kind !== "Deployment" || migrated === undefined || migrated.status === "True") return [];
   const running = ["ProgressDeadlineExceeded", "ReplicaSetUpdated", "NewReplicaSetCreated", "FoundNewReplicaSet"];
   if (!running.includes(progressing?.reason ?? "")) return [];
   const message = "The pods are no longer held for a migration.";
-  const lastTransitionTime = progressing?.status === "True" ? progressing.lastTransitionTime : now;
-  return [
-    {
-      type: "Progressing",
-      status: "True",
-      reason: "ReplicaSetUpdated",
-      message,
-      lastTransitionTime,
-      lastUpdateTime: now,
-    },
-  ];
+  const update = { type: "Progressing", status: "True", reason: "ReplicaSetUpdated", message };
+  return [{ ...datedCondition(progressing && [progressing], update, nowMs), lastUpdateTime: timestamp(nowMs) }];
 }
 
 export async function writeConditions(client: Client, object: KubeObject, report: Report | undefined): Promise<void> {
@@ -99,10 +87,11 @@ export async function writeConditions(client: Client, object: KubeObject, report
   // Our own conditions name their generation, so only a change to the Deployment controller's needs the version read.
   const { uid, resourceVersion } = object.metadata;
   const isShared = conditions.some((entry) => "type" in entry && entry.type === "Progressing");
-  const patch = { metadata: isShared ? { resourceVersion } : { uid }, status: { conditions } };
-  await client.patch(object, object.metadata, "strategic", patch, { subresource: "status" }).catch((error: unknown) => {
-    if (!hasCode(error, 404) && !isExcused(object, error)) throw error;
-  });
+  await patchConditions(client, object, conditions, isShared ? { resourceVersion } : { uid }).catch(
+    (error: unknown) => {
+      if (!hasCode(error, 404) && !isExcused(object, error)) throw error;
+    },
+  );
 }
 
 /** Only the right to a Deployment's status is required. A Job's condition must never keep its pod from being let go. */

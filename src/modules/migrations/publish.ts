@@ -3,9 +3,10 @@
 import { ApiError } from "../../kube/errors.ts";
 import type { Job } from "../../kube/objects/kinds.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
+import { findCondition } from "../../runtime/status/conditions.ts";
 import { NotStoredError } from "../../runtime/status/write-errors.ts";
 import { announce } from "./announce.ts";
-import { conditionOf, writeConditions } from "./conditions.ts";
+import { writeConditions } from "./conditions.ts";
 import type { Decision } from "./decide.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import type { Observed } from "./observe.ts";
@@ -31,7 +32,7 @@ export class Publisher {
     this.#context = context;
     this.#wasRefused =
       contentOf(observed.state)?.refusal !== undefined ||
-      conditionOf(observed.workload, "Migrated")?.reason === refusedReason;
+      findCondition(observed.workload, "Migrated")?.reason === refusedReason;
   }
 
   /** With the state as this run has left it. */

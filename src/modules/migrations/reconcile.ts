@@ -5,7 +5,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
 import type { Outlook } from "../../runtime/status/health.ts";
 import { type Acting, act, createJob } from "./act.ts";
 import { adopt } from "./adoption.ts";
@@ -90,7 +90,7 @@ export class Reconciliation {
     dependencies.memories.set(key, this.#memory);
   }
 
-  async run(): Promise<Outcome> {
+  async run(): Promise<ReconcileResult> {
     const holdMs = this.#memory.refusals.holdMs(Date.now());
     if (holdMs > 0) return done(holdMs);
     const found = findCached(this.#workload, this.#context.cache);
@@ -124,7 +124,7 @@ export class Reconciliation {
   }
 
   /** Call it in the same tick as the cache was read. */
-  async #startPlainly(observed: Observed, decision: Decision): Promise<Outcome> {
+  async #startPlainly(observed: Observed, decision: Decision): Promise<ReconcileResult> {
     const { cache, signal } = this.#context;
     const { burst } = this.#dependencies;
     const { metadata } = this.#workload;
@@ -165,7 +165,7 @@ export class Reconciliation {
   }
 
   /** `success` is what the cache shows, if that is a Job to record. */
-  async #runLive(success: Observed | undefined): Promise<Outcome> {
+  async #runLive(success: Observed | undefined): Promise<ReconcileResult> {
     const { client } = this.#context;
     const { burst, events, turns, uncached } = this.#dependencies;
     const [memory, { namespace }, beganMs] = [this.#memory, this.#workload.metadata, performance.now()];
@@ -181,7 +181,7 @@ export class Reconciliation {
       const decision = this.#decide(seen);
       if (decision.step.do === "record") return this.#act(seen, decision);
     }
-    const decideAndAct = async (): Promise<Outcome> => {
+    const decideAndAct = async (): Promise<ReconcileResult> => {
       const observed = await withRelated(live, liveReader(client), async (ids) =>
         (await this.#mayHaveTwins(ids)) ? uncached.readLive(namespace, ids, client) : [],
       );
@@ -189,7 +189,7 @@ export class Reconciliation {
       if (!(await watchBeyondCache(unseenTwins, this.#context))) return done(250);
       const decision = this.#decide(observed);
       const outcome = await this.#act(observed, decision);
-      if (decision.step.do === "createJob" && memory.jobUid && outcome.next.do === "rest")
+      if (decision.step.do === "createJob" && memory.jobUid && outcome.do === "rest")
         burst.noteWitness([this.#workload, found.workload], memory.jobUid, beganMs);
       return outcome;
     };
@@ -210,7 +210,7 @@ export class Reconciliation {
     return decide(observed, this.#dependencies.settings, Date.now());
   }
 
-  #act(observed: Observed, decision: Decision): Promise<Outcome> {
+  #act(observed: Observed, decision: Decision): Promise<ReconcileResult> {
     const { outlooks, settings } = this.#dependencies;
     if (decision.report === undefined) outlooks.delete(keyOf(this.#workload.metadata));
     return act(observed, decision, settings, this.#acting(observed, decision.holdup?.report));

@@ -2,7 +2,7 @@
 
 import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
 import { accountExists } from "../../runtime/controller/service-accounts.ts";
-import { done, type Outcome } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./api/kind.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";
@@ -17,7 +17,7 @@ export function patchController(enforcer: Enforcer): Controller {
   return defineController({
     name: "patch",
     for: Patch,
-    conditions: ["Ready", "ReconcileSuccess", "ReconcileError"],
+    ownsStatus: true,
     outlook: patchOutlook,
     forget: (ref) => enforcer.drop(ref),
     finalizer: {
@@ -32,7 +32,7 @@ export function patchController(enforcer: Enforcer): Controller {
       },
       cleanup: (patch, context) => revert(patch, enforcer.of(patch, context), context),
     },
-    async reconcile(patch, context): Promise<Outcome> {
+    async reconcile(patch, context): Promise<ReconcileResult> {
       const enforcement = enforcer.of(patch, context);
       const { obstacle, unreadable } = await enforceIfAble(patch, enforcement, context);
       const standing = enforcement.standing();
@@ -50,7 +50,7 @@ function reverts(patch: Patch): boolean {
 }
 
 /** Resolves to `undefined` once the Patch may go. */
-async function revert(patch: Patch, enforcement: Enforcement, context: Context): Promise<Outcome | undefined> {
+async function revert(patch: Patch, enforcement: Enforcement, context: Context): Promise<ReconcileResult | undefined> {
   const { obstacle, unreadable } = await enforceIfAble(patch, enforcement, context);
   if (unreadable === undefined && !enforcement.owesRevert) return undefined;
   const standing = enforcement.standing();

@@ -5,8 +5,8 @@ import { keyOf } from "../../kube/objects/object.ts";
 import { userOf } from "../../kube/rbac/access-review.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
 import type { Setup } from "../../runtime/manager/module.ts";
+import type { ReconcileResult } from "../../runtime/queue/outcome.ts";
 import type { Priority } from "../../runtime/queue/work-queue.ts";
-import type { Next } from "../../runtime/queue/workers.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { remembersUntilMs } from "../../runtime/targets/backoff.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
@@ -153,7 +153,7 @@ export class Enforcement {
     if (this.#term !== undefined) this.#surroundings.enqueue(targetId(state.ref), priority);
   }
 
-  async work(id: string, signal: AbortSignal): Promise<Next> {
+  async work(id: string, signal: AbortSignal): Promise<ReconcileResult> {
     const [term, state] = [this.#term, this.targets.get(id)];
     if (term === undefined || state === undefined) return { do: "rest" };
     if (!state.stale && state.heardVersion === state.seenVersion) return { do: "rest" };
@@ -175,7 +175,7 @@ export class Enforcement {
     }
   }
 
-  async #visit(id: string, state: TargetState, term: Term, signal: AbortSignal): Promise<Next> {
+  async #visit(id: string, state: TargetState, term: Term, signal: AbortSignal): Promise<ReconcileResult> {
     const { setup, schemas, lists, timing, rivalPatches } = this.#surroundings;
     const heardBefore = state.heardVersion;
     state.stale = false;

@@ -5,7 +5,8 @@ import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/manager/module.ts";
-import type { Next, Workers } from "../../runtime/queue/workers.ts";
+import type { ReconcileResult } from "../../runtime/queue/outcome.ts";
+import type { Workers } from "../../runtime/queue/workers.ts";
 import { targetKey, targetQueue } from "../../runtime/targets/queue.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
 import type { Timing } from "./act/reconcile-target.ts";
@@ -115,11 +116,11 @@ export class Enforcer implements Service {
       });
   }
 
-  #failed(uid: string, target: string, error: unknown): Next {
+  #failed(uid: string, target: string, error: unknown): ReconcileResult {
     if (this.#abort?.aborted) return { do: "retry" };
     const names = { object: this.#byUid.get(uid)?.name, target };
     this.#setup.log.error({ ...names, ...originOf(error) }, "pass failed");
-    return { do: "fail", terminal: false };
+    return { do: "fail" };
   }
 }
 

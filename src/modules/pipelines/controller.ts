@@ -5,7 +5,7 @@ import { UnavailableError } from "../../kube/errors.ts";
 import { type Account, userOf } from "../../kube/rbac/access-review.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
 import { accountExists } from "../../runtime/controller/service-accounts.ts";
-import { done, type Outcome } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
 import type { Host } from "./host/host.ts";
@@ -41,7 +41,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     host.remove(name);
   };
   /** Resolves to `undefined` once an Operator that is being deleted has retracted everything. */
-  const run = async (operator: Operator, context: Context): Promise<Outcome | undefined> => {
+  const run = async (operator: Operator, context: Context): Promise<ReconcileResult | undefined> => {
     const { name, uid, deletionTimestamp } = operator.metadata;
     const isDeleting = deletionTimestamp !== undefined;
     const { controllers, serviceAccountRef, suspend } = operator.spec;
@@ -95,7 +95,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
   return defineController({
     name: "operator",
     for: watched,
-    conditions: ["Ready"],
+    ownsStatus: true,
     outlook: operatorOutlook,
     forget,
     finalizer: {

@@ -12,7 +12,7 @@ export function targetWriters(metrics: Metrics, log: Log, work: TargetQueueOptio
     backoff: { minMs: 25, maxMs: 60_000 },
     onError: (_, __, error) => {
       log.error(originOf(error), "a write to a target failed");
-      return { do: "fail", terminal: false };
+      return { do: "fail" };
     },
   });
 }

@@ -1,7 +1,7 @@
 import { hasCode } from "../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
 import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { RedkeyRecords } from "./act/records.ts";
 import { stopRobin } from "./act/robin.ts";
@@ -66,7 +66,7 @@ export function redkeyController(
     backoff: { minMs: 20, maxMs: maxBackOffMs },
     outlook: redkeyOutlook,
     forget,
-    async reconcile(redkey, context): Promise<Outcome> {
+    async reconcile(redkey, context): Promise<ReconcileResult> {
       const { metadata, spec } = redkey;
       const { uid = metadata.uid } = reconcilers.get(keyOf(metadata)) ?? {};
       if (uid !== metadata.uid || metadata.deletionTimestamp !== undefined) forget(metadata);

@@ -1,4 +1,4 @@
-/** The controller as a module's author writes it. Queueing, retries, leadership, metrics and status are not its job. */
+/** The controller as a module's author writes it. The runtime does the queueing, retries, leadership and metrics. */
 
 import type { Backoff } from "../../kube/async/timing.ts";
 import type { Source } from "../../kube/cache/informer.ts";
@@ -6,7 +6,7 @@ import type { Change, Reader } from "../../kube/cache/store.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
-import type { Outcome } from "../queue/outcome.ts";
+import type { ReconcileResult } from "../queue/outcome.ts";
 import type { Notice } from "../status/events.ts";
 import type { Outlook } from "../status/health.ts";
 import type { Cache, Watched } from "./cache.ts";
@@ -43,7 +43,7 @@ export interface Finalizer<T> {
   /** The finalizer could not be put on or taken off, so `reconcile` has not run. */
   onWriteFailed?(object: T, context: Context): void;
   /** Must tolerate never having been set up, and being run again. Return an outcome to keep the finalizer for now. */
-  cleanup(object: T, context: Context): Promise<Outcome | undefined>;
+  cleanup(object: T, context: Context): Promise<ReconcileResult | undefined>;
 }
 
 export interface Relation {
@@ -59,10 +59,10 @@ export interface Controller<T extends KubeObject = KubeObject> {
   readonly owns?: readonly Watched[];
   readonly watches?: readonly Relation[];
   /**
-   * For a kind of our own: the condition types that this controller keeps, `Ready` among them. The runtime then writes
-   * the status from each outcome or error, and a change to the status alone causes no run.
+   * Set it if only this controller writes the status and its `Ready` condition. A change to the status alone then causes
+   * no reconcile, and a reconcile that throws sets `Ready` to `False`.
    */
-  readonly conditions?: readonly string[];
+  readonly ownsStatus?: boolean;
   readonly finalizer?: Finalizer<T>;
   /** Default 8. */
   readonly concurrency?: number;
@@ -71,7 +71,7 @@ export interface Controller<T extends KubeObject = KubeObject> {
   /** Default 5 ms to 1000 s. */
   readonly backoff?: Backoff;
   /** Is told which object to look at, never what happened to it. A throw is retried; a 409 is retried quietly. */
-  reconcile(object: T, context: Context): Promise<Outcome>;
+  reconcile(object: T, context: Context): Promise<ReconcileResult>;
   /** For `keelson_object_state`. It is asked at each scrape, so it must be cheap. Absent leaves the object out. */
   outlook?(object: T): Outlook | undefined;
   /** The object is gone, or is being deleted and `finalizer` has no more to do: drop whatever is kept in memory for it. */

@@ -7,11 +7,11 @@ import { hasCode, UnavailableError } from "../../kube/errors.ts";
 import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 import type { Metrics, ObjectState } from "../metrics/metrics.ts";
-import { type Outcome, progressing, type StatusReport } from "../queue/outcome.ts";
+import { done, failed, type ReconcileResult, retry } from "../queue/outcome.ts";
 import type { Priority } from "../queue/work-queue.ts";
-import { type Next, Workers } from "../queue/workers.ts";
+import { Workers } from "../queue/workers.ts";
 import type { Events } from "../status/events.ts";
-import { applyStatus, differOnlyInStatus, statusOf, statusToApply } from "../status/status.ts";
+import { differOnlyInStatus, writeNotReady } from "../status/status.ts";
 import { isRefusedWrite, refuserOf, safeMessageOf } from "../status/write-errors.ts";
 import { StuckWrites, withStuckWrites } from "../write-loops/stuck-writes.ts";
 import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
@@ -128,8 +128,8 @@ export class ControllerRunner {
   }
 
   #isOwnStatus(key: string, change: Change<KubeObject>): boolean {
-    const { for: kind, conditions } = this.#controller;
-    if (conditions === undefined || change.type !== "modified") return false;
+    const { for: kind, ownsStatus } = this.#controller;
+    if (!ownsStatus || change.type !== "modified") return false;
     const { object, previous } = change;
     const isOwn = object.kind === kind.kind && groupOf(object) === groupOf(kind) && keyOf(object.metadata) === key;
     // A restore of etcd puts an earlier status back, which is nobody's write.
@@ -137,11 +137,11 @@ export class ControllerRunner {
     return isOwn && isForward && differOnlyInStatus(previous, object);
   }
 
-  async #work(key: string, signal: AbortSignal): Promise<Next> {
+  async #work(key: string, signal: AbortSignal): Promise<ReconcileResult> {
     const controller = this.#controller;
     const object = this.#surroundings.cache.get(controller.for, refOf(key));
     const heldMs = object === undefined ? 0 : this.#loops.begin(key, object);
-    if (heldMs > 0) return { do: "runAgain", afterMs: heldMs };
+    if (heldMs > 0) return done(heldMs);
     let whole = false;
     try {
       if (object === undefined) {
@@ -149,7 +149,7 @@ export class ControllerRunner {
         this.#loops.forget(key);
         this.#stuck.recovered(key);
         controller.forget?.(refOf(key));
-        return { do: "rest" };
+        return done();
       }
       const writes: Write[] = [];
       const context = this.#contextFor(key, object, writes, signal);
@@ -159,11 +159,10 @@ export class ControllerRunner {
         throw error;
       });
       whole = true;
-      const loop = this.#loops.end(key, writes, outcome.next);
-      if (loop !== undefined) return await this.#backOff(key, object, loop, outcome, context);
-      if (outcome.report) await this.#writeStatus(object, outcome.report, context);
+      const loop = this.#loops.end(key, writes, outcome);
+      if (loop !== undefined) return this.#backOff(key, object, loop, context);
       this.#stuck.recovered(key);
-      return outcome.next;
+      return outcome;
     } finally {
       const watches = this.#watches.get(key);
       watches?.endRun(whole);
@@ -171,7 +170,7 @@ export class ControllerRunner {
     }
   }
 
-  async #reconcile(object: KubeObject, context: Context): Promise<Outcome> {
+  async #reconcile(object: KubeObject, context: Context): Promise<ReconcileResult> {
     const controller = this.#controller;
     const { finalizer } = controller;
     return finalizer
@@ -179,17 +178,11 @@ export class ControllerRunner {
       : controller.reconcile(object, context);
   }
 
-  async #backOff(key: string, object: KubeObject, loop: Loop, { report }: Outcome, context: Context): Promise<Next> {
-    const { message, holdMs } = loop;
+  #backOff(key: string, object: KubeObject, { message, holdMs }: Loop, context: Context): ReconcileResult {
     context.log.warn({ error: message, holdMs }, "write loop");
     this.#stuck.looping(key, object, message);
-    if (report !== undefined) {
-      const conditions = report.conditions.filter(({ type }) => type !== "Ready");
-      const looping = { type: "Ready", status: "False", reason: "WriteLoop", message } as const;
-      await this.#writeStatus(object, { ...report, conditions: [looping, ...conditions] }, context);
-    }
     // Only another run can find that the loop is over.
-    return { do: "runAgain", afterMs: holdMs };
+    return done(holdMs);
   }
 
   #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): Context {
@@ -219,26 +212,14 @@ export class ControllerRunner {
     };
   }
 
-  async #writeStatus(object: KubeObject, report: StatusReport, { client }: Context): Promise<void> {
-    const { name: controller, for: kind, conditions } = this.#controller;
-    if (conditions === undefined) throw new Error(`controller ${controller} reports a status but lists no conditions`);
-    const status = statusToApply(object, report, conditions, Date.now());
-    if (status === undefined) return;
-    await applyStatus(client, kind, object, status);
-  }
-
   async #reportFailure(object: KubeObject, error: unknown, context: Context): Promise<void> {
-    const ownTypes = this.#controller.conditions;
-    if (ownTypes === undefined || context.signal.aborted) return;
-    const conditions = statusOf(object).conditions?.filter(({ type }) => type !== "Ready" && ownTypes.includes(type));
-    const { report } = progressing(reasonFor(error), safeMessageOf(error), { conditions });
-    if (report === undefined) return;
-    await this.#writeStatus(object, report, context).catch((failure: unknown) => {
+    if (!this.#controller.ownsStatus || context.signal.aborted) return;
+    await writeNotReady(context.client, object, reasonFor(error), safeMessageOf(error)).catch((failure: unknown) => {
       context.log.debug({ error: safeMessageOf(failure) }, "could not put the failure in the status");
     });
   }
 
-  #failed(key: string, error: unknown): Next {
+  #failed(key: string, error: unknown): ReconcileResult {
     const { cache, events, abort } = this.#surroundings;
     const log = this.#runs.get(key)?.log ?? this.#surroundings.log;
     const object = cache.get(this.#controller.for, refOf(key));
@@ -247,12 +228,12 @@ export class ControllerRunner {
     const isStuck = isRefused && object !== undefined && this.#stuck.refused(key, object, error, performance.now());
     if ((hasCode(error, 409) && !isStuck) || abort.aborted) {
       log.debug({ error: message }, "will look again");
-      return { do: "retry" };
+      return retry();
     }
     const isBug = error instanceof TypeError || error instanceof RangeError;
     log.error({ error: message, stack: isBug ? error.stack : undefined }, "reconcile failed");
     if (object && !isStuck) events.record(object, { type: "Warning", reason: reasonFor(error), message });
-    return { do: "fail", terminal: false, withinMs: isRefused ? refusedRetryMs : undefined };
+    return failed(isRefused ? refusedRetryMs : undefined);
   }
 
   async #hold(key: string): Promise<void> {

@@ -37,7 +37,7 @@ export class Metrics {
   readonly errors = this.#counter("controller_runtime_reconcile_errors_total", "Failed reconciles.", byController);
   readonly terminalErrors = this.#counter(
     "controller_runtime_terminal_reconcile_errors_total",
-    "Failed reconciles that wait for a change instead of retrying.",
+    "Always 0, since every failed reconcile is retried. Dashboards made for controller-runtime ask for it.",
     byController,
   );
   readonly reconcileTime = this.#histogram(

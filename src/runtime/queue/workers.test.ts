@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Metrics } from "../metrics/metrics.ts";
-import { type Next, Workers, type WorkersOptions } from "./workers.ts";
+import type { ReconcileResult } from "./outcome.ts";
+import { Workers, type WorkersOptions } from "./workers.ts";
 
 // With `performance` standing still, the workers never give way to the real event loop.
 beforeEach(() => {
@@ -9,9 +10,9 @@ beforeEach(() => {
 });
 afterEach(() => void vi.useRealTimers().restoreAllMocks());
 
-const rest: Next = { do: "rest" };
+const rest: ReconcileResult = { do: "rest" };
 const elapse = (delayMs: number) => vi.advanceTimersByTimeAsync(delayMs);
-const restAfter = (delayMs: number) => new Promise<Next>((resolve) => setTimeout(resolve, delayMs, rest));
+const restAfter = (delayMs: number) => new Promise<ReconcileResult>((resolve) => setTimeout(resolve, delayMs, rest));
 
 function start(keys: string[], work: WorkersOptions["work"], options: Partial<WorkersOptions> = {}) {
   const [runs, errors, metrics]: [string[], string[], Metrics] = [[], [], new Metrics()];
@@ -26,7 +27,7 @@ function start(keys: string[], work: WorkersOptions["work"], options: Partial<Wo
     },
     onError: (key, error) => {
       errors.push(`${key}: ${error}`);
-      return { do: "fail", terminal: false };
+      return { do: "fail" };
     },
     ...options,
   });
@@ -61,9 +62,9 @@ test("a timeout aborts the run and frees its worker, but the key waits until the
   expect(runs).toEqual(["slow", "good", "slow"]);
 });
 
-test.each<[Next, number]>([
+test.each<[ReconcileResult, number]>([
   [rest, 1],
-  [{ do: "fail", terminal: true }, 1],
+  [{ do: "fail" }, 5],
   [{ do: "runAgain", afterMs: 40 }, 3],
   [{ do: "retry" }, 5],
 ])("answering %j gives %d runs in 100 ms", async (next, count) => {

@@ -1,16 +1,8 @@
 import { type Backoff, Deadline, orAbort, Pacer } from "../../kube/async/timing.ts";
 import type { Metrics } from "../metrics/metrics.ts";
 import { type Fairness, FairQueue } from "./fair-queue.ts";
+import type { ReconcileResult } from "./outcome.ts";
 import { type Priority, WorkQueue } from "./work-queue.ts";
-
-/** What becomes of a key after a run. */
-export type Next =
-  | { readonly do: "rest" }
-  | { readonly do: "runAgain"; readonly afterMs: number }
-  /** Backs off without counting as an error. */
-  | { readonly do: "retry" }
-  /** `withinMs` caps this one back-off. */
-  | { readonly do: "fail"; readonly terminal: boolean; readonly withinMs?: number };
 
 export interface WorkersOptions {
   readonly name: string;
@@ -20,16 +12,16 @@ export interface WorkersOptions {
   readonly backoff?: Backoff;
   readonly fairness?: Fairness;
   /** Runs one key. `signal` aborts when the run's time is up. */
-  readonly work: (key: string, signal: AbortSignal) => Promise<Next>;
+  readonly work: (key: string, signal: AbortSignal) => Promise<ReconcileResult>;
   /** Told of a throw or a timeout, and says what follows. */
-  readonly onError: (key: string, error: unknown) => Next;
+  readonly onError: (key: string, error: unknown) => ReconcileResult;
   /** After a run, the key stays out until this settles, though its worker is free. */
   readonly holdUntil?: (key: string) => Promise<void> | undefined;
 }
 
 const results = { rest: "success", runAgain: "requeue_after", retry: "requeue", fail: "error" } as const;
 
-/** A queue and those who work it. A throw or a timeout fails only its own key. */
+/** Runs the keys of a work queue, a limited number at once. A throw or a timeout fails only its own key. */
 export class Workers {
   readonly #options: WorkersOptions;
   readonly #queue: WorkQueue | FairQueue;
@@ -130,11 +122,10 @@ export class Workers {
     if (this.#options.fairness) this.#dispatch();
   }
 
-  #schedule(key: string, next: Next): void {
+  #schedule(key: string, next: ReconcileResult): void {
     const { name, metrics } = this.#options;
     if (next.do === "fail") metrics.errors.inc({ controller: name });
-    if (next.do === "fail" && next.terminal) metrics.terminalErrors.inc({ controller: name });
-    if (next.do === "retry" || (next.do === "fail" && !next.terminal)) {
+    if (next.do === "retry" || next.do === "fail") {
       metrics.queueRetries.inc(this.#labels);
       this.#queue.retry(key);
       if (next.do === "fail" && next.withinMs !== undefined) this.#queue.addAfter(key, next.withinMs);

@@ -1,27 +1,66 @@
+/** Status conditions: finding one, and dating it. Every module dates its conditions here. */
 import { headBytes } from "../../formats/text.ts";
 import { timestamp } from "../../formats/time.ts";
+import type { KubeObject } from "../../kube/objects/object.ts";
 
-interface State {
+export interface Condition {
   readonly type: string;
-  readonly status: string;
+  readonly status: "True" | "False" | "Unknown";
+  readonly reason: string;
+  readonly message?: string;
+  readonly lastTransitionTime: string;
+  readonly observedGeneration?: number;
 }
 
-type Earlier = readonly (State & { readonly lastTransitionTime: string })[] | undefined;
+export interface Status {
+  readonly conditions?: readonly Condition[];
+  readonly observedGeneration?: number;
+}
+
+interface Update {
+  readonly type: string;
+  readonly status: string;
+  readonly message: string;
+}
+
+type Stored = Omit<Update, "message"> & { readonly lastTransitionTime: string };
 
 export const maxMessageBytes = 1024;
 
-/** `next` fit to be stored in the place of one of `earlier`. */
-export function datedCondition<T extends State & { readonly message: string }>(
-  earlier: Earlier,
-  next: T,
-  nowMs: number,
-): T & { lastTransitionTime: string } {
-  const lastTransitionTime = transitionTime(earlier, next, nowMs);
-  return { ...next, message: headBytes(next.message, maxMessageBytes), lastTransitionTime };
+export function statusOf(object: KubeObject): Status {
+  return (object as { status?: Status }).status ?? {};
 }
 
-/** A condition's time moves only with its status. */
-export function transitionTime(earlier: Earlier, next: State, nowMs: number): string {
-  const same = earlier?.find(({ type, status }) => type === next.type && status === next.status);
-  return same?.lastTransitionTime ?? timestamp(nowMs);
+export function findCondition(object: KubeObject, type: string): Condition | undefined {
+  return statusOf(object).conditions?.find((condition) => condition.type === type);
+}
+
+/** As `findCondition`, but absent unless the status is about the present generation. */
+export function currentCondition(object: KubeObject, type: string): Condition | undefined {
+  return statusOf(object).observedGeneration === object.metadata.generation ? findCondition(object, type) : undefined;
+}
+
+/** Cuts a long message and sets `lastTransitionTime`, which moves only if `previous` had another status for the type. */
+export function datedCondition<T extends Update>(
+  previous: readonly Stored[] | undefined,
+  update: T,
+  nowMs: number,
+): T & { lastTransitionTime: string } {
+  const same = previous?.find(({ type, status }) => type === update.type && status === update.status);
+  const lastTransitionTime = same?.lastTransitionTime ?? timestamp(nowMs);
+  return { ...update, message: headBytes(update.message, maxMessageBytes), lastTransitionTime };
+}
+
+/**
+ * The conditions to store: `updates`, dated, and then other writers' conditions unchanged. A condition of one of
+ * `ownTypes` that is not among `updates` is removed.
+ */
+export function setConditions<T extends Update, Previous extends Stored>(
+  previous: readonly Previous[] | undefined,
+  updates: readonly T[],
+  nowMs: number,
+  ownTypes: readonly string[] = updates.map(({ type }) => type),
+): ((T & { lastTransitionTime: string }) | Previous)[] {
+  const others = previous?.filter(({ type }) => !ownTypes.includes(type)) ?? [];
+  return [...updates.map((update) => datedCondition(previous, update, nowMs)), ...others];
 }

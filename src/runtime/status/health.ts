@@ -1,6 +1,4 @@
 /** One answer, for every module's objects, to "does this need me?". `keelson status` and the alerts both go by it. */
-import type { KubeObject } from "../../kube/objects/object.ts";
-import { type Condition, statusOf } from "./status.ts";
 
 export interface Outlook {
   /** `Stuck` needs a person. Keelson keeps trying whatever is safe to repeat. */
@@ -18,9 +16,3 @@ export const awaitingOperator: Outlook = {
   message: "The operator has not reported on this spec yet",
   fix: "If this lasts, run keelson doctor",
 };
-
-/** Absent unless the status is about the spec as it is now. */
-export function currentCondition(object: KubeObject, type: string): Condition | undefined {
-  const { observedGeneration, conditions = [] } = statusOf(object);
-  return observedGeneration === object.metadata.generation ? conditions.find((one) => one.type === type) : undefined;
-}

@@ -2,7 +2,8 @@ import { sameJson } from "../../formats/json.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import { assertReadyStored, replaceStatus, statusOf } from "./status.ts";
+import { statusOf } from "./conditions.ts";
+import { assertReadyStored, writeStatus } from "./status.ts";
 
 /** Writes one object's status at most once in an interval, for a status that follows work done outside its reconcile. */
 export class StatusWriter {
@@ -23,7 +24,7 @@ export class StatusWriter {
     if (sameJson(status, statusOf(object))) return undefined;
     const waitMs = this.#waitMs;
     if (waitMs > 0) return waitMs;
-    assertReadyStored(status, await replaceStatus(client, object, status).catch(ignoring(404)));
+    assertReadyStored(status, await writeStatus(client, object, status).catch(ignoring(404)));
     this.#writtenMs = performance.now();
     onWritten();
     return undefined;

@@ -1,104 +1,69 @@
-import { type JsonObject, sameJson } from "../../formats/json.ts";
-import { headBytes } from "../../formats/text.ts";
+/** Writing an object's status. */
+import { sameJson } from "../../formats/json.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { retryingConflicts } from "../../kube/client/conflicts.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
-import type { ConditionReport, StatusReport } from "../queue/outcome.ts";
-import { transitionTime } from "./conditions.ts";
+import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
+import { type Status, setConditions, statusOf } from "./conditions.ts";
 import { NotStoredError } from "./write-errors.ts";
 
-export interface Condition extends ConditionReport {
-  readonly lastTransitionTime: string;
-  readonly observedGeneration?: number;
+const maxAttempts = 5;
+
+/**
+ * Replaces the whole status if it differs, and resolves to the object as stored. It fails with a 409 unless the object is
+ * still at the version that was read. A server-side apply would not do: it leaves the conditions of a replaced operator.
+ */
+export async function writeStatus<T extends KubeObject>(client: Client, object: T, status: object): Promise<T> {
+  const { apiVersion, kind, metadata, status: stored } = object as T & { status?: object };
+  if (sameJson(status, stored)) return object;
+  const operations = [
+    { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion },
+    { op: "add", path: "/status", value: status },
+  ];
+  return client.patch<T>({ apiVersion, kind }, metadata, "json", operations, { subresource: "status" });
 }
 
-export interface Status {
-  readonly conditions?: readonly Condition[];
-  readonly observedGeneration?: number;
-}
-
-const maxMessageBytes = 4096;
-const maxStatusAttempts = 5;
-
-export function statusOf(object: KubeObject): Status {
-  return (object as { status?: Status }).status ?? {};
+/** Merges conditions into the status of a built-in kind, most of which another controller writes. */
+export function patchConditions<T extends KubeObject>(
+  client: Client,
+  { apiVersion, kind, metadata }: T,
+  conditions: readonly object[],
+  precondition: { readonly uid: string } | { readonly resourceVersion: string },
+): Promise<T> {
+  const patch = { metadata: precondition, status: { conditions } };
+  return client.patch<T>({ apiVersion, kind }, metadata, "strategic", patch, { subresource: "status" });
 }
 
 /**
- * The status to apply for `report`, or `undefined` if the object already says the same. Conditions of types outside
- * `ownTypes` are other writers': they are neither compared nor sent.
+ * Sets `Ready` to `False` and keeps the rest of the status. The object may have been edited since it was read, but a new
+ * object of the same name is left alone.
  */
-export function statusToApply(
+export async function writeNotReady(
+  client: Client,
   object: KubeObject,
-  report: StatusReport,
-  ownTypes: readonly string[],
-  nowMs: number,
-): Status | undefined {
-  const { conditions: existing = [], observedGeneration: seenGeneration, ...existingFields } = statusOf(object);
-  const { generation } = object.metadata;
-  const conditions = report.conditions.map(({ type, status, reason, message = "" }) => {
-    const lastTransitionTime = transitionTime(existing, { type, status }, nowMs);
-    const observedGeneration = generation;
-    return {
-      type,
-      status,
-      reason,
-      message: headBytes(message, maxMessageBytes),
-      lastTransitionTime,
-      observedGeneration,
-    };
-  });
-  const fields: JsonObject = report.fields ?? existingFields;
-  const isOwn = ({ type }: Condition): boolean =>
-    ownTypes.includes(type) || conditions.some((own) => own.type === type);
-  const byType = (all: readonly Condition[]): object => Object.fromEntries(all.map((one) => [one.type, one]));
-  const unchanged =
-    seenGeneration === generation &&
-    sameJson(fields, existingFields) &&
-    sameJson(byType(conditions), byType(existing.filter(isOwn)));
-  return unchanged ? undefined : { ...fields, conditions, observedGeneration: generation };
-}
-
-/**
- * Applies `status` to `object` however that has changed meanwhile, but never to a successor of the same name. On a custom
- * kind's status the server ignores the UID, so the version is what tells them apart.
- */
-export async function applyStatus(client: Client, kind: Kind, object: KubeObject, status: Status): Promise<void> {
-  await retryingConflicts(maxStatusAttempts, async (isRepeat) => {
-    const current = isRepeat ? await client.get(kind, object.metadata) : object;
-    if (current === undefined || current.metadata.uid !== object.metadata.uid) return;
-    const { name, namespace, resourceVersion } = current.metadata;
-    const stored = await client
-      .apply(kind, { metadata: { name, namespace, resourceVersion }, status }, { subresource: "status", force: true })
-      .catch(ignoring(404));
-    assertReadyStored(status, stored);
+  reason: string,
+  message: string,
+): Promise<void> {
+  const { apiVersion, kind, metadata } = object;
+  const { generation: observedGeneration } = metadata;
+  await retryingConflicts(maxAttempts, async (isRepeat) => {
+    const current = isRepeat ? await client.get({ apiVersion, kind }, metadata) : object;
+    if (current?.metadata.uid !== metadata.uid) return;
+    const previous = statusOf(current);
+    const ready = { type: "Ready", status: "False", reason, message, observedGeneration } as const;
+    const conditions = setConditions(previous.conditions, [ready], Date.now());
+    const status = { ...previous, observedGeneration, conditions };
+    assertReadyStored(status, await writeStatus(client, current, status).catch(ignoring(404)));
   });
 }
 
-/** Throws if the answer to a write of `status` says otherwise about `Ready`, as its readers would then be misled. */
+/** Throws if the server stored another `Ready` status than was written, as its readers would then be misled. */
 export function assertReadyStored(status: Status, stored: KubeObject | undefined): void {
   const readyIn = ({ conditions }: Status): string | undefined =>
     conditions?.find(({ type }) => type === "Ready")?.status;
   if (stored === undefined || readyIn(status) === readyIn(statusOf(stored))) return;
   const what = `the Ready condition of ${stored.kind} ${keyOf(stored.metadata)} is not stored as written`;
   throw new NotStoredError(`${what}: a mutating webhook or policy changes it; have it leave the status alone`);
-}
-
-/**
- * Replaces the whole status, if the object is still at the version read. For a kind taken over from another operator:
- * an apply would leave that one's conditions there for ever.
- */
-export function replaceStatus<T extends KubeObject>(
-  client: Client,
-  { apiVersion, kind, metadata }: T,
-  status: object,
-): Promise<T> {
-  const operations = [
-    { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion },
-    { op: "add", path: "/status", value: status },
-  ];
-  return client.patch<T>({ apiVersion, kind }, metadata, "json", operations, { subresource: "status" });
 }
 
 /** Whether two versions of an object differ in nothing that its controller acts on. */

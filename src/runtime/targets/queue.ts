@@ -1,12 +1,13 @@
 import type { Metrics } from "../metrics/metrics.ts";
-import { type Next, Workers } from "../queue/workers.ts";
+import type { ReconcileResult } from "../queue/outcome.ts";
+import { Workers } from "../queue/workers.ts";
 
 export interface TargetQueueOptions {
   readonly name: string;
   readonly metrics: Metrics;
   readonly backoff: { readonly minMs: number; readonly maxMs: number };
-  readonly work: (writer: string, target: string, signal: AbortSignal) => Promise<Next>;
-  readonly onError: (writer: string, target: string, error: unknown) => Next;
+  readonly work: (writer: string, target: string, signal: AbortSignal) => Promise<ReconcileResult>;
+  readonly onError: (writer: string, target: string, error: unknown) => ReconcileResult;
 }
 
 /** `writer` is an id without spaces. */

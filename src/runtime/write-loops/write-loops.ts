@@ -2,7 +2,7 @@ import { backoffMs } from "../../kube/async/timing.ts";
 import type { Change } from "../../kube/cache/store.ts";
 import type { Write } from "../../kube/client/client.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import type { Next } from "../queue/workers.ts";
+import type { ReconcileResult } from "../queue/outcome.ts";
 import { differOnlyInStatus } from "../status/status.ts";
 import {
   afterRun,
@@ -94,7 +94,7 @@ export class WriteLoops {
   }
 
   /** Returns the loop that the run is part of, if any. `next` is absent if it threw. */
-  end(key: string, writes: readonly Write[], next: Next | undefined): Loop | undefined {
+  end(key: string, writes: readonly Write[], next: ReconcileResult | undefined): Loop | undefined {
     const trail = this.#trails.get(key);
     if (trail === undefined) return undefined;
     const [earlier, isFirst] = [trail.writes, trail.versions.length === 0];

@@ -8,7 +8,7 @@ import {
 import { controllerOf, keyOf } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import { cachedReader, type ObjectReader } from "../reader.ts";
 import { isServing } from "../rollout.ts";
 import { contentOf, type MigrationState, readState } from "../stored.ts";
@@ -48,7 +48,7 @@ export function passListController(name: string): Controller {
       ),
     ],
     backoff: { minMs: 100, maxMs: 10_000 },
-    async reconcile(found: WebhookConfiguration, context: Context): Promise<Outcome> {
+    async reconcile(found: WebhookConfiguration, context: Context): Promise<ReconcileResult> {
       const { cache, client, log, signal } = context;
       await pause(gatherMs, signal);
       const list = await passListOf(cache, cachedReader(context));

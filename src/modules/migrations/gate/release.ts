@@ -2,7 +2,7 @@ import { Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache } from "../../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import { byNamespace } from "../find.ts";
 import { cachedReader } from "../reader.ts";
 import { withoutValues } from "../refusals.ts";
@@ -27,7 +27,7 @@ export function releaseController(): Controller {
   });
 }
 
-async function reconcile(pod: Pod, context: Context): Promise<Outcome> {
+async function reconcile(pod: Pod, context: Context): Promise<ReconcileResult> {
   const { cache, client, log } = context;
   const { namespace, uid, resourceVersion, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp !== undefined) return done();

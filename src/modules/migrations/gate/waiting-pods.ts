@@ -5,7 +5,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
 import type { Context } from "../../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import { deleteJob } from "../act.ts";
 import { writeConditions } from "../conditions.ts";
 import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../reader.ts";
@@ -24,7 +24,11 @@ const arrivalMs = 3000;
 const withdrawnMs = 5000;
 
 /** Resolves to `undefined` once the pod may start, with that written down. `held` are those of its namespace. */
-export async function admitWaiter(pod: Pod, held: readonly Pod[], context: Context): Promise<Outcome | undefined> {
+export async function admitWaiter(
+  pod: Pod,
+  held: readonly Pod[],
+  context: Context,
+): Promise<ReconcileResult | undefined> {
   const { client } = context;
   const reader = cachedReader(context);
   const oldest = oldestAlike(pod, held);

@@ -10,9 +10,10 @@ import {
   type Relation,
   related,
 } from "../../../runtime/controller/controller.ts";
-import { done, type Outcome } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
 import type { Outlook } from "../../../runtime/status/health.ts";
-import { conditionOf, writeConditions } from "../conditions.ts";
+import { writeConditions } from "../conditions.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";
 import { waiterOutlook } from "../outlook.ts";
 import type { Settings } from "../plan.ts";
@@ -47,7 +48,7 @@ export async function reconcileWaiter(
   { gate }: Settings,
   context: Context,
   outlooks: Map<string, Outlook>,
-): Promise<Outcome> {
+): Promise<ReconcileResult> {
   const { cache, client, notify } = context;
   const { metadata, spec } = waiter;
   if (!meansToWait(waiter) || metadata.deletionTimestamp !== undefined) {
@@ -60,7 +61,7 @@ export async function reconcileWaiter(
   const holdup = waiterHoldup(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
   const report = holdup?.report.phase === "Blocked" ? holdup.report : waited.report;
   outlooks.set(keyOf(metadata), waiterOutlook(holdup?.report ?? report));
-  if (report.phase === "Blocked" && conditionOf(waiter, "Migrated")?.status !== "False")
+  if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
     notify({
       type: "Warning",
       reason: report.reason,

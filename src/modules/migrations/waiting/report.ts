@@ -1,7 +1,8 @@
 /** How a workload stands that has no migration of its own and waits for another's. */
 
 import type { DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
-import { conditionOf, currentCondition } from "../conditions.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
+import { currentCondition } from "../conditions.ts";
 import { currentAmong, type Holdup, holdupOf } from "../gate/held-pods.ts";
 import { type GateMode, heldReason } from "../gate/marks.ts";
 import { whyNotHoldable, withUnheld } from "../gate/unheld.ts";
@@ -77,7 +78,7 @@ function heldSinceMs(waiter: Waiter): number | undefined {
 
 /** A waiting workload has no state, so its condition is the clock. */
 function waitingSinceMs(waiter: Waiter, { reason, message }: Wait, nowMs: number): number {
-  const condition = conditionOf(waiter, "Migrated");
+  const condition = findCondition(waiter, "Migrated");
   if (condition?.reason === reason && condition.message === message)
     return condition.status === "False" ? 0 : Date.parse(condition.lastTransitionTime);
   const hasNoClock = waiter.kind === "Pod" || (waiter.apiVersion !== "apps/v1" && reason === "AwaitedWorkloadMissing");

@@ -5,7 +5,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, DaemonSet, Job, Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { conditionOf } from "../conditions.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
 import { liveHeldPods } from "../find.ts";
 import { lineageOf } from "../gate/lineage.ts";
 import { isHeld } from "../gate/marks.ts";
@@ -45,7 +45,7 @@ async function hasRowOfItsOwn(waiter: Waiter, client: Client): Promise<boolean> 
   const owner = controllerOf(waiter);
   if (waiter.kind === Job.kind) {
     // A CronJob's row is about its next run, and so cannot show that an earlier one was withdrawn.
-    const isShown = owner?.kind === CronJob.kind && conditionOf(waiter, "Migrated")?.reason !== "ReleaseWithdrawn";
+    const isShown = owner?.kind === CronJob.kind && findCondition(waiter, "Migrated")?.reason !== "ReleaseWithdrawn";
     return !isShown && !["Complete", "Failed"].some((type) => jobCondition(waiter as Job, type));
   }
   if (waiter.kind !== Pod.kind) return true;

@@ -1,7 +1,7 @@
 /** One turn of a worker on one target of one Patch: read it, run the pass, note the outcome, say when to come back. */
 import { hasCode } from "../../../kube/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
-import type { Next } from "../../../runtime/queue/workers.ts";
+import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import type { Notice } from "../../../runtime/status/events.ts";
 import type { FightRules } from "../../../runtime/targets/backoff.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
@@ -69,7 +69,10 @@ const maxConflicts = 8;
 /** Many Patches that start on one target conflict for a moment, and that is not worth a report. */
 const quietConflictingVisits = 2;
 
-export async function visitTarget(state: TargetState, visit: Visit): Promise<{ outcome?: Outcome; next: Next }> {
+export async function visitTarget(
+  state: TargetState,
+  visit: Visit,
+): Promise<{ outcome?: Outcome; next: ReconcileResult }> {
   const { wakeups, timing, signal, account } = visit;
   const selections = visit.selections.filter(({ entry }) => covers(entry.targets, state.ref));
   let isPolled = selections.some(({ isDeaf }) => isDeaf);
@@ -141,11 +144,11 @@ async function findForRevert(
   return selections.length > 0 ? failure : account.get(served).catch(asResult);
 }
 
-function nextAfter({ results, revertFailure, dueMs }: Outcome, pollMs: number | undefined): Next {
+function nextAfter({ results, revertFailure, dueMs }: Outcome, pollMs: number | undefined): ReconcileResult {
   const failures = [revertFailure, ...results.values()].filter((failure) => failure && failure.reason !== "Contested");
   const delaysMs = [pollMs, dueMs === undefined ? undefined : dueMs - performance.now() + 1];
   const afterMs = Math.min(...delaysMs.filter((delayMs) => delayMs !== undefined));
-  if (failures.length > 0) return { do: "fail", terminal: false, withinMs: afterMs };
+  if (failures.length > 0) return { do: "fail", withinMs: afterMs };
   return Number.isFinite(afterMs) ? { do: "runAgain", afterMs } : { do: "rest" };
 }
 

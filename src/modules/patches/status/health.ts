@@ -1,4 +1,5 @@
-import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/status/health.ts";
+import { currentCondition } from "../../../runtime/status/conditions.ts";
+import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
 import { type Reason, reasons } from "../failure.ts";
 

@@ -1,7 +1,7 @@
 /** Turns how a Patch's targets stand into its status. */
 
 import { headBytes } from "../../../formats/text.ts";
-import { datedCondition, maxMessageBytes } from "../../../runtime/status/conditions.ts";
+import { datedCondition, maxMessageBytes, setConditions } from "../../../runtime/status/conditions.ts";
 import type { Patch } from "../api/kind.ts";
 import type { PatchStatus } from "../api/schema.ts";
 import { describeTarget, type TargetRef } from "../api/target.ts";
@@ -72,10 +72,10 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
   const own = [
     { type: "Ready", status: worst ? "False" : "True", reason: worst?.failure.reason ?? "InSync", message } as const,
     isUnusable ? failed(message, observedGeneration) : accepted,
-  ].map((condition) => datedCondition(before.conditions, { ...condition, observedGeneration }, nowMs));
+  ].map((condition) => ({ ...condition, observedGeneration }));
   return {
     observedGeneration,
-    conditions: [...own, ...(before.conditions ?? []).filter(({ type }) => !ownTypes.includes(type))],
+    conditions: setConditions(before.conditions, own, nowMs, ownTypes),
     summary: summary.length > 0 ? Object.fromEntries(summary) : undefined,
     patchStatuses: patchStatuses.length > 0 ? Object.fromEntries(patchStatuses) : undefined,
   };

@@ -2,8 +2,8 @@ import type { JsonObject } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { type KubeObject, refOf } from "../../../kube/objects/object.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
+import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
-import type { Next } from "../../../runtime/queue/workers.ts";
 import { markingProblem } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Digest } from "../decide/claim.ts";
@@ -178,7 +178,7 @@ export class NativeSink {
     this.watch.close();
   }
 
-  async work(key: string): Promise<Next> {
+  async work(key: string): Promise<ReconcileResult> {
     const { onStanding } = this.#options;
     if (this.#closed) return rest;
     if (this.#mustWait(key)) return this.#defer(key);
@@ -198,7 +198,7 @@ export class NativeSink {
     return this.#closed || this.#isApplying || isPaused() || feeds.some((feed) => feed.isPending(key));
   }
 
-  #defer(key: string): Next {
+  #defer(key: string): ReconcileResult {
     this.#deferred.set(key, "change");
     return rest;
   }

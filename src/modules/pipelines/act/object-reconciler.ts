@@ -1,7 +1,7 @@
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import type { Next } from "../../../runtime/queue/workers.ts";
+import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import {
   afterWrite,
   type Fight,
@@ -37,10 +37,10 @@ export interface SinkState {
   readonly isClosed: () => boolean;
   readonly mustWait: (key: string) => boolean;
   /** Has the object looked at after the next batch. */
-  readonly defer: (key: string) => Next;
+  readonly defer: (key: string) => ReconcileResult;
 }
 
-export const rest: Next = { do: "rest" };
+export const rest: ReconcileResult = { do: "rest" };
 
 /** Brings one object of a native target in step with its rows, and keeps how each object stands. */
 export class ObjectReconciler {
@@ -80,7 +80,7 @@ export class ObjectReconciler {
   }
 
   /** A positive `rememberMs` asks for one more turn after that long, to forget an object that is no longer wanted. */
-  async reconcile(key: string): Promise<{ readonly next: Next; readonly rememberMs: number }> {
+  async reconcile(key: string): Promise<{ readonly next: ReconcileResult; readonly rememberMs: number }> {
     const memory = this.#memories.get(key) ?? {};
     this.#memories.set(key, memory);
     memory.request = undefined;
@@ -94,7 +94,7 @@ export class ObjectReconciler {
     return { next, rememberMs };
   }
 
-  async #converge(key: string, memory: Memory): Promise<Next> {
+  async #converge(key: string, memory: Memory): Promise<ReconcileResult> {
     const { cluster, resource, markKey, clock, retractDelayMs, maySweep, feeds } = this.#options;
     const ref = refOf(key);
     const wish = this.#table.wishes.get(key);
@@ -192,7 +192,7 @@ export class ObjectReconciler {
     };
   }
 
-  async #write(key: string, memory: Memory, plan: Plan, observed: Observed, intent: Intent): Promise<Next> {
+  async #write(key: string, memory: Memory, plan: Plan, observed: Observed, intent: Intent): Promise<ReconcileResult> {
     const { clock, meter, wiring } = this.#options;
     const [ref, wish] = [refOf(key), this.#table.wishes.get(key)];
     this.#sink.watch.await(ref, plan.do === "refuse" || (plan.do === "wait" && wiring.type === "Patcher"));
@@ -227,7 +227,7 @@ export class ObjectReconciler {
     return next;
   }
 
-  #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): Next {
+  #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): ReconcileResult {
     const nowMs = this.#options.clock.elapsedMs();
     if (fight === undefined || !isContested(fight, nowMs)) {
       this.troubles.delete(key);
@@ -238,7 +238,7 @@ export class ObjectReconciler {
     return { do: "runAgain", afterMs: dueMs(fight) - nowMs + 1 };
   }
 
-  #failed(key: string, memory: Memory, error: unknown): Next {
+  #failed(key: string, memory: Memory, error: unknown): ReconcileResult {
     const { meter, onBug } = this.#options;
     if (error instanceof Interrupted) return this.#sink.isClosed() ? rest : this.#afterHold(key, memory, nextWriteMs);
     const { request = { verb: error instanceof RecordError ? "patch" : "get" } } = memory;
@@ -252,7 +252,7 @@ export class ObjectReconciler {
       trouble ?? { is: "failing", message: `${subject.name}: it failed; the operator's log says where` },
     );
     meter.failed();
-    return { do: "fail", terminal: false };
+    return { do: "fail" };
   }
 
   #subject(key: string): Subject {

@@ -2,7 +2,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import type { Next } from "../../../runtime/queue/workers.ts";
+import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import { retractFromView } from "../act/view-sink.ts";
 import { markKey, marksOn } from "../api/ownership.ts";
@@ -105,7 +105,7 @@ export class Host implements Neighbours {
   }
 
   /** Brings one native object in step. */
-  async work(serial: string, key: string): Promise<Next> {
+  async work(serial: string, key: string): Promise<ReconcileResult> {
     const [, target = "", object = ""] = /^(\d+) (.*)$/s.exec(key) ?? [];
     const flow = this.#bySerial.get(serial);
     const sink = String(flow?.serial) === serial ? flow?.circuit?.sinks[Number(target)] : undefined;

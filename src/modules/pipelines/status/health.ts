@@ -1,4 +1,5 @@
-import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/status/health.ts";
+import { currentCondition } from "../../../runtime/status/conditions.ts";
+import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
 import type { Operator } from "../api/kind.ts";
 
 /** Δ-controller's two reasons cover many causes, which the start of each message tells apart. */

@@ -1,4 +1,4 @@
-import { datedCondition } from "../../../runtime/status/conditions.ts";
+import { setConditions } from "../../../runtime/status/conditions.ts";
 import type { OperatorStatus, Written } from "../api/schema.ts";
 import type { ControllerStanding } from "./standing.ts";
 import type { Trouble } from "./trouble.ts";
@@ -29,10 +29,7 @@ export function statusFor({
   const dated = (
     earlier: readonly Condition[] | undefined,
     ready: Pick<Condition, "status" | "reason" | "message">,
-  ): Condition[] => {
-    const own = datedCondition(earlier, { type: "Ready", ...ready, observedGeneration: generation }, nowMs);
-    return [own, ...(earlier ?? []).filter(({ type }) => type !== "Ready")];
-  };
+  ): Condition[] => setConditions(earlier, [{ type: "Ready", ...ready, observedGeneration: generation }], nowMs);
   const controllers = standings.map(({ name, trouble, errors, waiting }): Entry => {
     const earlier = before.controllers?.find((entry) => entry.name === name);
     if (earlier !== undefined && sparesSyncing && trouble?.is === "syncing") return earlier;

@@ -7,6 +7,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { Context } from "../../../runtime/controller/controller.ts";
+import { patchConditions } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { appliedMark } from "../decide/apply.ts";
@@ -52,8 +53,7 @@ export function patchObject({ object, patch }: Of<"patch">, { client }: Context)
 }
 
 export function setCondition({ object, condition }: Of<"setCondition">, { client }: Context): Promise<unknown> {
-  const patch = { metadata: { uid: object.metadata.uid }, status: { conditions: [condition] } };
-  return client.patch(object, object.metadata, "strategic", patch, { subresource: "status" });
+  return patchConditions(client, object, [condition], { uid: object.metadata.uid });
 }
 
 export function deleteObject({ object, propagation }: Omit<Of<"delete">, "do">, { client }: Context): Promise<unknown> {

@@ -1,10 +1,9 @@
 /** What Keelson records of a Redkey: its revisions, their statuses and its own. */
-import { sameJson } from "../../../formats/json.ts";
 import { timestamp } from "../../../formats/time.ts";
 import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { Context } from "../../../runtime/controller/controller.ts";
-import { replaceStatus } from "../../../runtime/status/status.ts";
+import { writeStatus } from "../../../runtime/status/status.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
 import { activeOf, nextQueueStep, type Revision, spentRevisions } from "../decide/queue.ts";
@@ -106,8 +105,7 @@ export class RedkeyRecords {
 
   /** On condition that it is as it was read, so that a `Maintenance` written meanwhile is never overwritten. */
   async writeRevision(revision: Revision, status: RevisionStatus): Promise<void> {
-    if (sameJson(status, revision.status)) return;
-    const written = await replaceStatus(this.#context.client, revision, status);
+    const written = await writeStatus(this.#context.client, revision, status);
     this.revisions = this.revisions.map((one) => (one === revision ? written : one));
   }
 
@@ -119,8 +117,7 @@ export class RedkeyRecords {
   }
 
   async #replaceStatus(status: RedkeyStatus): Promise<void> {
-    if (!sameJson(status, this.redkey.status))
-      this.redkey = await replaceStatus(this.#context.client, this.redkey, status);
+    this.redkey = await writeStatus(this.#context.client, this.redkey, status);
   }
 
   async #create(redkeySpec: RedkeySpec, sequence: number): Promise<void> {

@@ -1,7 +1,7 @@
 /** A status changes only when what it says does. */
 import { sameJson } from "../../../formats/json.ts";
-import { headBytes } from "../../../formats/text.ts";
 import { timestamp } from "../../../formats/time.ts";
+import { datedCondition } from "../../../runtime/status/conditions.ts";
 import type { RedkeyStatus, RevisionStatus } from "../api/schema.ts";
 
 export type Condition = NonNullable<RevisionStatus["conditions"]>[number];
@@ -25,18 +25,10 @@ export function dated<T extends RevisionStatus | RedkeyStatus>(
   findings: readonly Finding[],
   nowMs: number,
 ): T {
-  const conditions = findings.map(({ type, status, reason, message = "" }) => {
-    const same = before?.conditions?.find((one) => one.type === type && one.status === status);
-    const lastTransitionTime = same?.lastTransitionTime ?? timestamp(nowMs);
-    return {
-      type,
-      status,
-      reason,
-      message: headBytes(message, 1024),
-      lastTransitionTime,
-      observedGeneration: next.observedGeneration,
-    };
-  });
+  const { observedGeneration } = next;
+  const conditions = findings.map(({ type, status, reason, message = "" }) =>
+    datedCondition(before?.conditions, { type, status, reason, message, observedGeneration }, nowMs),
+  );
   const kept = { ...next, conditions, lastUpdatedAt: before?.lastUpdatedAt };
   return before !== undefined && sameJson(kept, before) ? before : { ...kept, lastUpdatedAt: timestamp(nowMs) };
 }

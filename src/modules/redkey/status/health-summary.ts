@@ -1,4 +1,5 @@
-import { awaitingOperator, currentCondition, type Outlook } from "../../../runtime/status/health.ts";
+import { currentCondition } from "../../../runtime/status/conditions.ts";
+import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
 import type { Redkey } from "../api/kind.ts";
 
 const undo = "Correct or undo the edit";
