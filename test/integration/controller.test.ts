@@ -3,7 +3,7 @@ import { ConfigMap, Job, Lease, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
 import { leaseName } from "../../src/runtime/manager/lease.ts";
-import { done } from "../../src/runtime/queue/outcome.ts";
+import { done } from "../../src/runtime/queue/result.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../support/cluster.ts";
 import { laggingWatches } from "../support/fault-proxy.ts";

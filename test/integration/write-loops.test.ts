@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { done } from "../../src/runtime/queue/outcome.ts";
+import { done } from "../../src/runtime/queue/result.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, eventsOf, newNamespace } from "../support/cluster.ts";
 import { newWidgetKind, reportReady, runModule } from "../support/runtime.ts";

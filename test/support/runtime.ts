@@ -8,7 +8,7 @@ import type { Context } from "../../src/runtime/controller/controller.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import type { Module } from "../../src/runtime/manager/module.ts";
 import { type OperatorOptions, runOperator } from "../../src/runtime/manager/operator.ts";
-import { done, type ReconcileResult } from "../../src/runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../src/runtime/queue/result.ts";
 import { type Status, setConditions } from "../../src/runtime/status/conditions.ts";
 import { writeStatus } from "../../src/runtime/status/status.ts";
 import { until } from "../../tools/wait.ts";

@@ -10,7 +10,7 @@ import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { runOperator } from "../../src/runtime/manager/operator.ts";
-import { done } from "../../src/runtime/queue/outcome.ts";
+import { done } from "../../src/runtime/queue/result.ts";
 
 const [kubeconfig, namespace = "", name = "", ...traits] = process.argv.slice(2);
 const log = createLog("info");

@@ -6,7 +6,7 @@ import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import type { Manifest } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
-import { done, type ReconcileResult, retry } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult, retry } from "../../runtime/queue/result.ts";
 import type { Decision } from "./decide.ts";
 import { changeKey, type JobChanges, outcomeMark } from "./job-changes.ts";
 import type { Observed } from "./observe.ts";

@@ -2,7 +2,7 @@ import type { Job, Pod } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
-import type { ReconcileResult } from "../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Outlook } from "../../runtime/status/health.ts";
 import { byJob, byNamespaceIfBehind, heldPodRelation, parentsOf } from "./find.ts";
 import type { Settings } from "./plan.ts";

@@ -5,7 +5,7 @@ import { ignoring } from "../../kube/errors.ts";
 import { ConfigMap, type Job, Pod } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { deleteJob } from "./act.ts";
 import { byJob } from "./find.ts";
 import { entryOfJob } from "./history.ts";

@@ -5,7 +5,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Outlook } from "../../runtime/status/health.ts";
 import { type Acting, act, createJob } from "./act.ts";
 import { adopt } from "./adoption.ts";

@@ -2,7 +2,7 @@
 
 import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
 import { accountExists } from "../../runtime/controller/service-accounts.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./api/kind.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";

@@ -5,7 +5,7 @@ import { keyOf } from "../../kube/objects/object.ts";
 import { userOf } from "../../kube/rbac/access-review.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
 import type { Setup } from "../../runtime/manager/module.ts";
-import type { ReconcileResult } from "../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Priority } from "../../runtime/queue/work-queue.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { remembersUntilMs } from "../../runtime/targets/backoff.ts";

@@ -5,7 +5,7 @@ import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Context } from "../../runtime/controller/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/manager/module.ts";
-import type { ReconcileResult } from "../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Workers } from "../../runtime/queue/workers.ts";
 import { targetKey, targetQueue } from "../../runtime/targets/queue.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";

@@ -5,7 +5,7 @@ import { UnavailableError } from "../../kube/errors.ts";
 import { type Account, userOf } from "../../kube/rbac/access-review.ts";
 import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
 import { accountExists } from "../../runtime/controller/service-accounts.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
 import type { Host } from "./host/host.ts";

@@ -1,7 +1,7 @@
 import { hasCode } from "../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { RedkeyRecords } from "./act/records.ts";
 import { stopRobin } from "./act/robin.ts";

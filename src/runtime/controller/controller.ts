@@ -6,7 +6,7 @@ import type { Change, Reader } from "../../kube/cache/store.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
-import type { ReconcileResult } from "../queue/outcome.ts";
+import type { ReconcileResult } from "../queue/result.ts";
 import type { Notice } from "../status/events.ts";
 import type { Outlook } from "../status/health.ts";
 import type { Cache, Watched } from "./cache.ts";

@@ -2,7 +2,7 @@ import { sameJson } from "../../formats/json.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
-import { done, type ReconcileResult } from "../queue/outcome.ts";
+import { done, type ReconcileResult } from "../queue/result.ts";
 import { NotStoredError } from "../status/write-errors.ts";
 import type { Context, Controller, Finalizer } from "./controller.ts";
 

@@ -7,7 +7,7 @@ import { hasCode, UnavailableError } from "../../kube/errors.ts";
 import { controllerOf, groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 import type { Metrics, ObjectState } from "../metrics/metrics.ts";
-import { done, failed, type ReconcileResult, retry } from "../queue/outcome.ts";
+import { done, failed, type ReconcileResult, retry } from "../queue/result.ts";
 import type { Priority } from "../queue/work-queue.ts";
 import { Workers } from "../queue/workers.ts";
 import type { Events } from "../status/events.ts";

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Metrics } from "../metrics/metrics.ts";
-import type { ReconcileResult } from "./outcome.ts";
+import type { ReconcileResult } from "./result.ts";
 import { Workers, type WorkersOptions } from "./workers.ts";
 
 // With `performance` standing still, the workers never give way to the real event loop.

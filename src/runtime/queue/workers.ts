@@ -1,7 +1,7 @@
 import { type Backoff, Deadline, orAbort, Pacer } from "../../kube/async/timing.ts";
 import type { Metrics } from "../metrics/metrics.ts";
 import { type Fairness, FairQueue } from "./fair-queue.ts";
-import type { ReconcileResult } from "./outcome.ts";
+import type { ReconcileResult } from "./result.ts";
 import { type Priority, WorkQueue } from "./work-queue.ts";
 
 export interface WorkersOptions {

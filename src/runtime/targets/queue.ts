@@ -1,5 +1,5 @@
 import type { Metrics } from "../metrics/metrics.ts";
-import type { ReconcileResult } from "../queue/outcome.ts";
+import type { ReconcileResult } from "../queue/result.ts";
 import { Workers } from "../queue/workers.ts";
 
 export interface TargetQueueOptions {

@@ -2,7 +2,7 @@ import { backoffMs } from "../../kube/async/timing.ts";
 import type { Change } from "../../kube/cache/store.ts";
 import type { Write } from "../../kube/client/client.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import type { ReconcileResult } from "../queue/outcome.ts";
+import type { ReconcileResult } from "../queue/result.ts";
 import { differOnlyInStatus } from "../status/status.ts";
 import {
   afterRun,

@@ -3,7 +3,7 @@ import { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { parentsOf } from "../find.ts";
 import type { JobSettings } from "../plan.ts";
 import { cachedReader } from "../reader.ts";

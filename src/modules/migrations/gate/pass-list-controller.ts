@@ -8,7 +8,7 @@ import {
 import { controllerOf, keyOf } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { cachedReader, type ObjectReader } from "../reader.ts";
 import { isServing } from "../rollout.ts";
 import { contentOf, type MigrationState, readState } from "../stored.ts";

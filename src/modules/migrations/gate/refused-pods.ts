@@ -6,7 +6,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { ReplicaSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { type Context, type Controller, defineController } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { refusedPodsCondition } from "../conditions.ts";
 import { Deployments } from "../watched.ts";
 import { podQuery, type Workload } from "../workload.ts";

@@ -2,7 +2,7 @@ import { Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache } from "../../../runtime/controller/cache.ts";
 import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { byNamespace } from "../find.ts";
 import { cachedReader } from "../reader.ts";
 import { withoutValues } from "../refusals.ts";

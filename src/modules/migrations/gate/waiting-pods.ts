@@ -5,7 +5,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
 import type { Context } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { deleteJob } from "../act.ts";
 import { writeConditions } from "../conditions.ts";
 import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../reader.ts";

@@ -10,7 +10,7 @@ import {
   type Relation,
   related,
 } from "../../../runtime/controller/controller.ts";
-import { done, type ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import type { Outlook } from "../../../runtime/status/health.ts";
 import { writeConditions } from "../conditions.ts";

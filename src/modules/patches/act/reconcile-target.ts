@@ -1,7 +1,7 @@
 /** One turn of a worker on one target of one Patch: read it, run the pass, note the outcome, say when to come back. */
 import { hasCode } from "../../../kube/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
-import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Notice } from "../../../runtime/status/events.ts";
 import type { FightRules } from "../../../runtime/targets/backoff.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { type KubeObject, refOf } from "../../../kube/objects/object.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
-import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
 import { markingProblem } from "../api/ownership.ts";
 import type { TargetWiring } from "../api/wiring.ts";

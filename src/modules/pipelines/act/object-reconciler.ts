@@ -1,7 +1,7 @@
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import {
   afterWrite,
   type Fight,

@@ -2,7 +2,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import type { ReconcileResult } from "../../../runtime/queue/outcome.ts";
+import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import { NativeSink } from "../act/native-sink.ts";
 import { retractFromView } from "../act/view-sink.ts";
 import { markKey, marksOn } from "../api/ownership.ts";
