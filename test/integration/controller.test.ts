@@ -105,7 +105,7 @@ describe.concurrent("controllers", () => {
     const [namespace, late, seen] = [await newNamespace(t), newWidgetKind(), new Set()];
     const module = (name, kind) => ({
       name,
-      rights: [],
+      rbacRules: [],
       setUp: only({ name, for: kind, reconcile: async () => seen.add(name) && done() }),
     });
     const { log } = await runModule(t, namespace, () => ({}), {
@@ -324,9 +324,9 @@ describe.concurrent("controllers", () => {
 
   test("an object gets a burst of 25 Events, and one that is made only once still gets through", async (t) => {
     const namespace = await newNamespace(t);
-    const reconcile = async (_, { notify }) => {
-      for (let n = 0; n < 40; n += 1) notify({ type: "Normal", reason: "Chatter", message: `message ${n}` });
-      notify({ type: "Normal", reason: "Important", message: "said once", once: "a" });
+    const reconcile = async (_, { recordEvent }) => {
+      for (let n = 0; n < 40; n += 1) recordEvent({ type: "Normal", reason: "Chatter", message: `message ${n}` });
+      recordEvent({ type: "Normal", reason: "Important", message: "said once", once: "a" });
       return done();
     };
     await putWidget(namespace, "a");

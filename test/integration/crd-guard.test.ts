@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { ValidatingWebhookConfiguration } from "../../src/kube/objects/kinds.ts";
-import { missingRights } from "../../src/kube/rbac/access-review.ts";
+import { missingRules } from "../../src/kube/rbac/access-review.ts";
 import { kept, object, text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
-import { eventRights } from "../../src/runtime/manager/rbac.ts";
+import { eventRules } from "../../src/runtime/manager/rbac.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, helm, kubectl, tokenOf, writeKubeconfig } from "../support/cluster.ts";
 import { lossless, spare, startWebhook, v1, v2 } from "../support/conversion.ts";
@@ -33,8 +33,8 @@ async function guarded(t, settings = {}) {
     input: JSON.stringify({ apiVersion: "v1", kind: "List", items: ofKind(/Role|ServiceAccount/) }),
   });
   const asGuard = admin.with({ as: `system:serviceaccount:${namespace}:keelson` });
-  const rights = [{ group, resource: "*", verbs: ["list"] }, ...eventRights];
-  await until("its rights", async () => (await missingRights(asGuard, rights, namespace)).length === 0);
+  const rights = [{ group, resource: "*", verbs: ["list"] }, ...eventRules];
+  await until("its rights", async () => (await missingRules(asGuard, rights, namespace)).length === 0);
 
   const validity = { nowMs: Date.now(), lifetimeMs: 3_600_000 };
   const authority = await issueAuthority("test", validity);

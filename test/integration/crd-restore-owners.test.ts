@@ -2,7 +2,7 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret, StatefulSet } from "../../src/kube/objects/kinds.ts";
-import { missingRights } from "../../src/kube/rbac/access-review.ts";
+import { missingRules } from "../../src/kube/rbac/access-review.ts";
 import { text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../support/cluster.ts";
@@ -96,7 +96,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
       { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["get"] },
     ];
     t.onTestFinished(await grant(undefined, "reader", rights, namespace));
-    await until("its rights", async () => !(await missingRights(admin, rights, "", { namespace, name: "reader" }))[0]);
+    await until("its rights", async () => !(await missingRules(admin, rights, "", { namespace, name: "reader" }))[0]);
     const flags = ["--backup-dir", widgets.folder, "--kubeconfig", await writeKubeconfig(t, access, { token })];
     const stderr = expect.stringMatching(/not known .*Secrets.*forbidden/);
     expect(await cli(["crd", "backup", widgets.name, ...flags])).toMatchObject({ code: 0, stderr });

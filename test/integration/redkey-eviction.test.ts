@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Deployment, Lease, Pod, ValidatingWebhookConfiguration } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
-import { missingRights } from "../../src/kube/rbac/access-review.ts";
+import { missingRules } from "../../src/kube/rbac/access-review.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../../src/modules/redkey/api/eviction.ts";
 import { clusterLabel, componentLabel, Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { nodeRights } from "../../src/modules/redkey/rights.ts";
@@ -122,7 +122,7 @@ describe.concurrent("the eviction webhook", () => {
       expect(answer).toMatch(refusal);
       expect(answer).toContain(`keelson redkey status cache -n ${namespace}`);
       expect(Date.parse(await requested("first"))).toBeGreaterThanOrEqual(beforeMs);
-      expect(await missingRights(admin, nodeRights, undefined, { namespace, name: "keelson" })).toEqual([]);
+      expect(await missingRules(admin, nodeRights, undefined, { namespace, name: "keelson" })).toEqual([]);
 
       const labels = { [evictableLabel]: "true" };
       await admin.patch(Pod, { namespace, name: "first" }, "merge", { metadata: { labels } });

@@ -5,7 +5,7 @@ import { act } from "../../src/modules/redkey/act/act.ts";
 import { Redkey, RedkeyConfig } from "../../src/modules/redkey/api/kind.ts";
 import { defaultRedisImage, redkey } from "../../src/modules/redkey/module.ts";
 import { Claims } from "../../src/modules/redkey/observe/watched.ts";
-import { redkeyOutlook } from "../../src/modules/redkey/status/health-summary.ts";
+import { redkeyHealth } from "../../src/modules/redkey/status/health-summary.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, kind, newNamespace } from "../support/cluster.ts";
 import { runModule } from "../support/runtime.ts";
@@ -19,10 +19,10 @@ async function setUp(t) {
   await runModule(t, namespace, redkey({ defaultImage: defaultRedisImage, operator: undefined }).setUp);
   const ref = { namespace, name: "db" };
   const shows = (isIt) =>
-    until("the Redkey's outlook", async () => {
-      const outlook = redkeyOutlook(await admin.get(Redkey, ref));
-      if (!isIt(outlook)) throw new Error(JSON.stringify(outlook));
-      return outlook;
+    until("the Redkey's health", async () => {
+      const health = redkeyHealth(await admin.get(Redkey, ref), Date.now());
+      if (!isIt(health)) throw new Error(JSON.stringify(health));
+      return health;
     });
   return {
     namespace,

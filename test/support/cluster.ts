@@ -7,7 +7,7 @@ import type { ClusterAccess } from "../../src/kube/config/access.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { Event } from "../../src/kube/objects/kinds.ts";
 import type { Kind, KubeObject } from "../../src/kube/objects/object.ts";
-import { missingRights, type Right } from "../../src/kube/rbac/access-review.ts";
+import { missingRules, type RbacRule } from "../../src/kube/rbac/access-review.ts";
 import { commandsFor } from "../../tools/cluster/commands.ts";
 import { kubeconfigText } from "../../tools/cluster/control-plane.ts";
 import type { ImageNames } from "../../tools/image/names.ts";
@@ -71,7 +71,7 @@ export async function tokenOf(namespace: string, account: string): Promise<strin
 export async function grant(
   namespace: string | undefined,
   account: string,
-  rights: readonly Right[],
+  rights: readonly RbacRule[],
   accountNamespace = namespace,
 ): Promise<() => Promise<void>> {
   const metadata = { namespace, name: unique(account) };
@@ -90,7 +90,7 @@ export async function grant(
     subjects: [{ kind: "ServiceAccount", name: account, namespace: accountNamespace }],
   });
   const asAccount = admin.with({ as: `system:serviceaccount:${accountNamespace}:${account}` });
-  const missing = async (): Promise<number> => (await missingRights(asAccount, rights, namespace)).length;
+  const missing = async (): Promise<number> => (await missingRules(asAccount, rights, namespace)).length;
   await until("the rights to take effect", async () => (await missing()) === 0);
   return async () => {
     await admin.delete(kind(`${group}/v1`, `${role}Binding`), metadata);
@@ -99,7 +99,7 @@ export async function grant(
 }
 
 /** Makes a ServiceAccount with exactly these rights in its namespace, and resolves to a token for it. */
-export async function newAccount(namespace: string, name: string, rights: readonly Right[]): Promise<string> {
+export async function newAccount(namespace: string, name: string, rights: readonly RbacRule[]): Promise<string> {
   await admin.create(kind("v1", "ServiceAccount"), { metadata: { namespace, name } });
   await grant(namespace, name, rights);
   return tokenOf(namespace, name);

@@ -2,7 +2,7 @@
 
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
-import type { Right } from "../../src/kube/rbac/access-review.ts";
+import type { RbacRule } from "../../src/kube/rbac/access-review.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import type { PatchStatus } from "../../src/modules/patches/api/schema.ts";
 import { patches, type Settings } from "../../src/modules/patches/module.ts";
@@ -15,7 +15,7 @@ import type { Release } from "./release.ts";
 import { newProxy, type Running, runModule } from "./runtime.ts";
 
 export const readWrite = ["get", "list", "watch", "patch"];
-export const everyday: readonly Right[] = [
+export const everyday: readonly RbacRule[] = [
   { group: "", resource: "configmaps", verbs: readWrite },
   { group: "", resource: "secrets", verbs: readWrite },
   { group: "", resource: "services", verbs: readWrite },
@@ -31,7 +31,7 @@ export const patchType = {
 
 export interface BenchOptions extends Settings {
   /** Of the account `patcher`, in the scenario's namespace. */
-  readonly rights?: readonly Right[];
+  readonly rights?: readonly RbacRule[];
   readonly webhooks?: OperatorOptions["webhooks"];
 }
 

@@ -2,7 +2,7 @@
 
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../src/kube/objects/kinds.ts";
-import type { Right } from "../../src/kube/rbac/access-review.ts";
+import type { RbacRule } from "../../src/kube/rbac/access-review.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import type { OperatorStatus } from "../../src/modules/pipelines/api/schema.ts";
 import { pipelines, type Settings } from "../../src/modules/pipelines/module.ts";
@@ -84,7 +84,7 @@ export class OperatorBench {
   }
 
   /** An account in the scenario's namespace with these rights there, as a part of a spec. */
-  async account(name: string, rights: readonly Right[]): Promise<object> {
+  async account(name: string, rights: readonly RbacRule[]): Promise<object> {
     await admin.create(ServiceAccount, { metadata: { namespace: this.namespace, name } });
     if (rights.length > 0) await grant(this.namespace, name, rights);
     return { serviceAccountRef: { namespace: this.namespace, name } };

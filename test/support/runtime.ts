@@ -4,7 +4,7 @@ import { Client } from "../../src/kube/client/client.ts";
 import type { ClusterAccess } from "../../src/kube/config/access.ts";
 import { ConfigMap, CustomResourceDefinition } from "../../src/kube/objects/kinds.ts";
 import type { KubeObject, Resource } from "../../src/kube/objects/object.ts";
-import type { Context } from "../../src/runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../src/runtime/controller/controller.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import type { Module } from "../../src/runtime/manager/module.ts";
 import { type OperatorOptions, runOperator } from "../../src/runtime/manager/operator.ts";
@@ -66,7 +66,7 @@ export type Widget = KubeObject & {
 /** Ends a reconcile as a module does: by writing `Ready` and any other fields to the status. */
 export async function reportReady(
   widget: Widget,
-  { client }: Context,
+  { client }: ReconcileContext,
   reason: string,
   { message = "", fields = {}, requeueAfterMs }: { message?: string; fields?: object; requeueAfterMs?: number } = {},
 ): Promise<ReconcileResult> {
@@ -132,7 +132,7 @@ export async function runModule(
       access,
       namespace,
       scope: [namespace],
-      modules: [{ name: "test", rights: [], setUp }],
+      modules: [{ name: "test", rbacRules: [], setUp }],
       leaderElect: false,
       log: createLog("debug", { write: (line) => log.push(JSON.parse(line)) }),
       metricsAddress: loopback,

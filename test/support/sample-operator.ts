@@ -46,7 +46,7 @@ const controller = defineController({
 await runOperator(
   {
     access: await locateCluster({ kubeconfig }),
-    modules: [{ name: "sample", rights: [], setUp: () => ({ controllers: [controller] }) }],
+    modules: [{ name: "sample", rbacRules: [], setUp: () => ({ controllers: [controller] }) }],
     scope: [namespace],
     namespace,
     leaderElect: traits.includes("elect"),

@@ -1,7 +1,7 @@
 import { Informers } from "../../src/kube/cache/informers.ts";
 import type { Client } from "../../src/kube/client/client.ts";
 import { ConfigMap, Deployment, Job, Pod } from "../../src/kube/objects/kinds.ts";
-import type { Right } from "../../src/kube/rbac/access-review.ts";
+import type { RbacRule } from "../../src/kube/rbac/access-review.ts";
 import { isHeld } from "../../src/modules/migrations/gate/marks.ts";
 import { isTerminal } from "../../src/modules/migrations/progress.ts";
 import type { HistoryEntry } from "../../src/modules/migrations/stored.ts";
@@ -13,7 +13,7 @@ import { admin, cluster, eventsOf, type Scenario } from "./cluster.ts";
 const [read, leases] = [["get", "list", "watch"], { group: "coordination.k8s.io", resource: "leases" }];
 
 /** The Role that OpenFGA's chart gives its own operator. */
-export const upstreamRights: readonly Right[] = [
+export const upstreamRights: readonly RbacRule[] = [
   { group: "apps", resource: "deployments", verbs: read },
   { group: "apps", resource: "deployments/status", verbs: ["patch"] },
   { group: "batch", resource: "jobs", verbs: [...read, "create", "delete", "patch"] },

@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { Right } from "../../src/kube/rbac/access-review.ts";
+import type { RbacRule } from "../../src/kube/rbac/access-review.ts";
 import {
   gateRights,
   optionalGateRights,
@@ -11,20 +11,20 @@ import * as patches from "../../src/modules/patches/rights.ts";
 import * as pipelines from "../../src/modules/pipelines/rights.ts";
 import * as redkey from "../../src/modules/redkey/rights.ts";
 import {
-  callerRights,
-  certificateRights,
-  configurationRights,
-  crdRights,
-  eventRights,
-  leaseRights,
+  callerAuthRules,
+  certificateRules,
+  crdRules,
+  eventRules,
+  leaseRules,
+  webhookConfigurationRules,
 } from "../../src/runtime/manager/rbac.ts";
-import { recordRights } from "../../src/runtime/targets/records.ts";
+import { recordRules } from "../../src/runtime/targets/records.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
 
 /** The chart's RBAC rules, from the tables that the operator checks itself against. The chart fills in `NAME`. */
 export function chartRightsSource(): string {
-  const rules = (rights: readonly Right[]): object[] =>
+  const rules = (rights: readonly RbacRule[]): object[] =>
     rights.map(({ group, resource, verbs, name }) => ({
       apiGroups: [group],
       resources: [resource],
@@ -32,20 +32,20 @@ export function chartRightsSource(): string {
       verbs,
     }));
   const tables = {
-    lease: rules(leaseRights("NAME")),
-    certificate: rules(certificateRights("NAME")),
-    mutatingConfiguration: rules(configurationRights("mutating", "NAME")),
-    validatingConfiguration: rules(configurationRights("validating", "NAME")),
-    secureMetrics: rules(callerRights),
-    crdGuard: rules(eventRights),
+    lease: rules(leaseRules("NAME")),
+    certificate: rules(certificateRules("NAME")),
+    mutatingConfiguration: rules(webhookConfigurationRules("mutating", "NAME")),
+    validatingConfiguration: rules(webhookConfigurationRules("validating", "NAME")),
+    secureMetrics: rules(callerAuthRules),
+    crdGuard: rules(eventRules),
     gate: rules([...gateRights, ...optionalGateRights]),
     passList: rules(passListRights("NAME")),
-    migrations: rules([...requiredRights, ...optionalRights, ...eventRights]),
-    patches: rules([...patches.requiredRights, ...crdRights, ...eventRights]),
-    pipelines: rules([...pipelines.requiredRights, ...callerRights, ...crdRights, ...eventRights]),
-    redkey: rules([...redkey.requiredRights, ...eventRights]),
+    migrations: rules([...requiredRights, ...optionalRights, ...eventRules]),
+    patches: rules([...patches.requiredRights, ...crdRules, ...eventRules]),
+    pipelines: rules([...pipelines.requiredRights, ...callerAuthRules, ...crdRules, ...eventRules]),
+    redkey: rules([...redkey.requiredRights, ...eventRules]),
     redkeyNodes: rules(redkey.nodeRights),
-    revertRecords: rules(recordRights),
+    revertRecords: rules(recordRules),
     injectLookups: rules(patches.injectRights),
   };
   return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;

@@ -3,8 +3,8 @@ import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects/object.ts";
 import { passListRights } from "../../modules/migrations/rights.ts";
 import { injectRights } from "../../modules/patches/rights.ts";
-import { callerRights, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/manager/rbac.ts";
-import { recordRights } from "../../runtime/targets/records.ts";
+import { callerAuthRules, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/manager/rbac.ts";
+import { recordRules } from "../../runtime/targets/records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";
@@ -42,9 +42,9 @@ async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): P
   const runs = (module: string): boolean => modules.some(({ name }) => name === module);
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
-    { namespace, rights: runs("patches") || runs("pipelines") ? recordRights : [] },
+    { namespace, rights: runs("patches") || runs("pipelines") ? recordRules : [] },
     { namespace: undefined, rights: flags.injectLookupAccount ? injectRights : [] },
-    { namespace: undefined, rights: servesViews ? callerRights : [] },
+    { namespace: undefined, rights: servesViews ? callerAuthRules : [] },
     ...needsOf({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
     ...(secret === undefined ? [] : selfIssuedNeeds({ secret, configurations }, namespace)),
     { namespace: undefined, rights: gateConfiguration === undefined ? [] : passListRights(gateConfiguration) },

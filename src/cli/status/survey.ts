@@ -1,4 +1,4 @@
-/** The objects of all modules, each with its outlook. */
+/** The objects of all modules, each with its health. */
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { hasCode, UnavailableError } from "../../kube/errors.ts";
@@ -9,16 +9,16 @@ import { surveyWaitingKind, waitingKinds } from "../../modules/migrations/waitin
 import { Deployments, OurConfigMaps, OurJobPods, OurJobs, StatefulSets } from "../../modules/migrations/watched.ts";
 import { refText } from "../../modules/migrations/workload.ts";
 import { Patch } from "../../modules/patches/api/kind.ts";
-import { patchOutlook } from "../../modules/patches/status/health.ts";
+import { patchHealth } from "../../modules/patches/status/health.ts";
 import { Operator } from "../../modules/pipelines/api/kind.ts";
-import { operatorOutlook } from "../../modules/pipelines/status/health.ts";
+import { operatorHealth } from "../../modules/pipelines/status/health.ts";
 import { Redkey } from "../../modules/redkey/api/kind.ts";
-import { redkeyOutlook } from "../../modules/redkey/status/health-summary.ts";
+import { redkeyHealth } from "../../modules/redkey/status/health-summary.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
-import type { Outlook } from "../../runtime/status/health.ts";
+import type { Health } from "../../runtime/status/health.ts";
 import type { ModuleName } from "../run/setup.ts";
 
-export interface Managed extends Outlook {
+export interface Managed extends Health {
   readonly module: ModuleName;
   readonly kind: string;
   readonly namespace: string | undefined;
@@ -41,14 +41,18 @@ interface Subject {
   read(client: Client, namespace: string | undefined): Promise<Surveyed[]>;
 }
 
-function ownKind<T extends KubeObject>(module: ModuleName, kind: Resource<T>, of: (object: T) => Outlook): Subject {
+function ownKind<T extends KubeObject>(
+  module: ModuleName,
+  kind: Resource<T>,
+  of: (object: T, nowMs: number) => Health,
+): Subject {
   return {
     module,
     kind,
     read: async (client, namespace) =>
       (await client.list(kind, kind.namespaced ? { namespace } : {})).map((object) => ({
         object,
-        outlook: of(object),
+        health: of(object, Date.now()),
       })),
   };
 }
@@ -65,9 +69,9 @@ const subjects: readonly Subject[] = [
       read: (client, where) => surveyWaitingKind(client, kind, where),
     }),
   ),
-  ownKind("patches", Patch, patchOutlook),
-  ownKind("pipelines", Operator, operatorOutlook),
-  ownKind("redkey", Redkey, redkeyOutlook),
+  ownKind("patches", Patch, patchHealth),
+  ownKind("pipelines", Operator, operatorHealth),
+  ownKind("redkey", Redkey, redkeyHealth),
 ];
 
 /** A survey can change only when one of these does, or as time passes. */
@@ -80,12 +84,12 @@ export async function survey(client: Client, namespace: string | undefined): Pro
       read(client, namespace).then(
         (all) =>
           all.map(
-            ({ object: { metadata }, outlook, waitsFor }): Managed => ({
+            ({ object: { metadata }, health, waitsFor }): Managed => ({
               module,
               kind,
               namespace: metadata.namespace,
               name: metadata.name,
-              ...outlook,
+              ...health,
               waitsFor,
             }),
           ),

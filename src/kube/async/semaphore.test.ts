@@ -1,10 +1,10 @@
 import { getEventListeners } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Slots } from "./semaphore.ts";
+import { Semaphore } from "./semaphore.ts";
 
 test("no more are admitted than there are slots, in the order they came, leaving no listener behind", async () => {
-  const [slots, { signal }] = [new Slots(2), new AbortController()];
+  const [slots, { signal }] = [new Semaphore(2), new AbortController()];
   const admitted: number[] = [];
   const all = [1, 2, 3, 4].map((who) => slots.acquire(signal).then(() => admitted.push(who)));
   for (const expected of [
@@ -21,7 +21,7 @@ test("no more are admitted than there are slots, in the order they came, leaving
 });
 
 test("one who gives up, before or while waiting, takes no slot", async () => {
-  const [slots, controller] = [new Slots(1), new AbortController()];
+  const [slots, controller] = [new Semaphore(1), new AbortController()];
   await expect(slots.acquire(AbortSignal.abort(new Error("early")))).rejects.toThrow("early");
   await slots.acquire(undefined);
   const [leaving, staying] = [slots.acquire(controller.signal), slots.acquire(undefined)];

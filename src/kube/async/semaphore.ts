@@ -1,5 +1,5 @@
 /** A counting semaphore, first come first served. */
-export class Slots {
+export class Semaphore {
   #free: number;
   readonly #waiting = new Set<() => void>();
 

@@ -1,5 +1,5 @@
 import type { Json } from "../../formats/json.ts";
-import { Slots } from "../async/semaphore.ts";
+import { Semaphore } from "../async/semaphore.ts";
 import type { ClusterAccess } from "../config/access.ts";
 import { ignoring, TooLargeError } from "../errors.ts";
 import {
@@ -32,7 +32,7 @@ export interface ClientOptions {
   readonly fieldManager?: string;
   readonly timeoutMs?: number;
   /** The turns that `listWithin` takes for large lists. Clients that must not wait for each other need their own. */
-  readonly largeLists?: Slots;
+  readonly largeLists?: Semaphore;
   /** Runs just before each write leaves the process, and may throw to stop it. */
   readonly beforeWrite?: () => void;
   readonly afterWrite?: (write: Write) => void;
@@ -73,7 +73,7 @@ export class Client {
 
   static connect(access: ClusterAccess, options?: ApiOptions): Client {
     const api = new Api(access, options);
-    return new Client(api, new Discovery(api), { largeLists: new Slots(1) });
+    return new Client(api, new Discovery(api), { largeLists: new Semaphore(1) });
   }
 
   with(options: ClientOptions): Client {

@@ -2,7 +2,7 @@
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import type { ApiError } from "../errors.ts";
 
-export interface Refusal {
+export interface ErrorSummary {
   /** As in `the server answered 422 Invalid`. */
   readonly answer: string;
   /** The fields that it names, each with a reason. They can hold an object's keys: see `maskKeys`. */
@@ -11,7 +11,7 @@ export interface Refusal {
   readonly deniedBy?: "rbac" | "impersonation";
 }
 
-export function summarize({ code, reason, causes, message }: ApiError): Refusal {
+export function summarizeError({ code, reason, causes, message }: ApiError): ErrorSummary {
   const named = causes.filter(isJsonObject).filter(({ field }) => typeof field === "string");
   const verb = code === 403 ? / cannot (\w+) resource /.exec(message)?.[1] : undefined;
   return {

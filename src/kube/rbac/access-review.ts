@@ -1,7 +1,7 @@
 import type { Client } from "../client/client.ts";
 
 /** An RBAC rule. `resource` may name a subresource, as in `deployments/status`. */
-export interface Right {
+export interface RbacRule {
   readonly group: string;
   readonly resource: string;
   readonly verbs: readonly string[];
@@ -9,22 +9,22 @@ export interface Right {
   readonly name?: string;
 }
 
-export interface Account {
+export interface ServiceAccountRef {
   readonly namespace: string;
   readonly name: string;
 }
 
 /** The part of `rights` that `account`, or else the client's user, lacks in `namespace`, or else across the cluster. */
-export async function missingRights(
+export async function missingRules(
   client: Client,
-  rights: readonly Right[],
+  rules: readonly RbacRule[],
   namespace?: string,
-  account?: Account,
-): Promise<Right[]> {
+  account?: ServiceAccountRef,
+): Promise<RbacRule[]> {
   const lacking = await Promise.all(
-    rights.map(async (right) => {
-      const allowed = await Promise.all(right.verbs.map((verb) => isAllowed(client, right, verb, namespace, account)));
-      return { ...right, verbs: right.verbs.filter((_, index) => !allowed[index]) };
+    rules.map(async (rule) => {
+      const allowed = await Promise.all(rule.verbs.map((verb) => isAllowed(client, rule, verb, namespace, account)));
+      return { ...rule, verbs: rule.verbs.filter((_, index) => !allowed[index]) };
     }),
   );
   return lacking.filter(({ verbs }) => verbs.length > 0);
@@ -32,17 +32,17 @@ export async function missingRights(
 
 async function isAllowed(
   client: Client,
-  right: Right,
+  rule: RbacRule,
   verb: string,
   namespace: string | undefined,
-  account: Account | undefined,
+  account: ServiceAccountRef | undefined,
 ): Promise<boolean> {
-  const [resource, subresource] = right.resource.split("/");
+  const [resource, subresource] = rule.resource.split("/");
   const subject = account && {
     user: userOf(account),
     groups: ["system:serviceaccounts", `system:serviceaccounts:${account.namespace}`, "system:authenticated"],
   };
-  const resourceAttributes = { group: right.group, resource, subresource, name: right.name, verb, namespace };
+  const resourceAttributes = { group: rule.group, resource, subresource, name: rule.name, verb, namespace };
   return reviewAccess(client, resourceAttributes, subject);
 }
 
@@ -70,13 +70,13 @@ export async function whoAmI(client: Client): Promise<string> {
   return (review as { status: { userInfo: { username: string } } }).status.userInfo.username;
 }
 
-export function describeRight({ group, resource, verbs, name }: Right): string {
+export function describeRule({ group, resource, verbs, name }: RbacRule): string {
   const [plural, subresource] = resource.split("/");
   const what = `${plural}${group && `.${group}`}${subresource ? `/${subresource}` : ""}${name ? ` "${name}"` : ""}`;
   return `${verbs.join(", ")} ${what}`;
 }
 
 /** The name under which the API server knows a ServiceAccount. */
-export function userOf({ namespace, name }: Account): string {
+export function userOf({ namespace, name }: ServiceAccountRef): string {
   return `system:serviceaccount:${namespace}:${name}`;
 }

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import { deepFreeze, type Json, parseJson, stringifyJson } from "../../formats/json.ts";
 import { headBytes } from "../../formats/text.ts";
-import { Slots } from "../async/semaphore.ts";
+import { Semaphore } from "../async/semaphore.ts";
 import { Deadline, orAbort, pause } from "../async/timing.ts";
 import type { ClusterAccess, Impersonation } from "../config/access.ts";
 import { ApiError, NetworkError } from "../errors.ts";
@@ -57,7 +57,7 @@ export class Api {
   readonly #options: ApiOptions;
   readonly #prefix: string;
   readonly #transport: Transport;
-  readonly #slots = new Slots(maxConcurrentRequests);
+  readonly #slots = new Semaphore(maxConcurrentRequests);
   readonly #deprecations = new Set<string>();
 
   constructor(access: ClusterAccess, options: ApiOptions = {}) {

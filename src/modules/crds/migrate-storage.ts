@@ -5,7 +5,7 @@ import { pause } from "../../kube/async/timing.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { groupOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../kube/objects/object.ts";
-import { describeRight, missingRights } from "../../kube/rbac/access-review.ts";
+import { describeRule, missingRules } from "../../kube/rbac/access-review.ts";
 import { apply } from "./apply.ts";
 import { backUp } from "./backup/backup.ts";
 import { refuseStaged } from "./backup/staging.ts";
@@ -78,13 +78,13 @@ async function liveCrd(client: Client, name: string): Promise<LiveCrd> {
 
 /** A run that cannot finish must not start, and its dry run must not say that it could. */
 async function requireRights(client: Client, { spec, metadata }: LiveCrd): Promise<void> {
-  const missing = await missingRights(client, [
+  const missing = await missingRules(client, [
     { group: spec.group, resource: spec.names.plural, verbs: ["list", "patch"] },
     { group: groupOf(Crd), resource: `${Crd.plural}/status`, verbs: ["patch"], name: metadata.name },
   ]);
   if (missing.length > 0)
     throw new Error(
-      `${metadata.name} cannot be migrated without these rights: ${missing.map(describeRight).join("; ")}`,
+      `${metadata.name} cannot be migrated without these rights: ${missing.map(describeRule).join("; ")}`,
     );
 }
 

@@ -4,7 +4,7 @@ import { type GuardOptions, guard } from "./guard.ts";
 export function crdGuard(options: GuardOptions): Module {
   return {
     name: "crd-guard",
-    rights: options.groups.map((group) => ({ group, resource: "*", verbs: ["list"] })),
+    rbacRules: options.groups.map((group) => ({ group, resource: "*", verbs: ["list"] })),
     setUp: () => ({ webhooks: [guard(options)] }),
   };
 }

@@ -49,7 +49,7 @@ function namespaceWith(...initial) {
   };
   const tell = (...what) => void namespace.told.push(what);
   const cache = { byIndex: (_, index, key) => all("ConfigMap").filter((one) => index(one).includes(key)) };
-  const context = { client, cache, turns: new Turns(), log: { info: tell, warn: tell }, notify: tell, onJob() {} };
+  const context = { client, cache, turns: new Turns(), log: { info: tell, warn: tell }, recordEvent: tell, onJob() {} };
   const refusals = new Map();
   /** Resolves to the last report. */
   namespace.run = async (workload) => {

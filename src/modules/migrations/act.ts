@@ -5,7 +5,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import type { Manifest } from "../../kube/objects/object.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { done, type ReconcileResult, retry } from "../../runtime/queue/result.ts";
 import type { Decision } from "./decide.ts";
 import { changeKey, type JobChanges, outcomeMark } from "./job-changes.ts";
@@ -19,7 +19,7 @@ import { saveRecord } from "./save.ts";
 import { contentOf, type Report } from "./stored.ts";
 import type { Turns } from "./turns.ts";
 
-export interface Acting extends Context, Publishing {
+export interface Acting extends ReconcileContext, Publishing {
   readonly refusals: Refusals;
   readonly turns: Turns;
   /** Told of a Job before it is created, and again afterwards. */

@@ -2,7 +2,7 @@
 
 import { timestamp } from "../../formats/time.ts";
 import type { Job } from "../../kube/objects/kinds.ts";
-import type { Notice } from "../../runtime/status/events.ts";
+import type { EventReport } from "../../runtime/status/events.ts";
 import type { Decision } from "./decide.ts";
 import type { GateMode } from "./gate/marks.ts";
 import { whyUnheld } from "./gate/unheld.ts";
@@ -19,7 +19,7 @@ export interface Announcement {
   /** Absent when there is nowhere to keep it. */
   readonly state: MigrationState | undefined;
   /** Only what the stored state does not already tell of, so that a restart repeats nothing. */
-  readonly notices: readonly Notice[];
+  readonly notices: readonly EventReport[];
 }
 
 export interface Circumstances {
@@ -39,7 +39,7 @@ export function announce(
   const job = created ?? (observed.job?.ownership === "ours" ? observed.job.object : undefined);
   const jobUid = job?.metadata.uid;
   const generation = `generation ${workload.metadata.generation}`;
-  const notices: Notice[] = [];
+  const notices: EventReport[] = [];
 
   if (advice.length > 0 && advice.join() !== before?.advice.join()) {
     notices.push({ type: "Warning", reason: "MigrationAdvice", message: advice.join(". "), once: generation });

@@ -3,7 +3,7 @@
 import { headBytes } from "../../formats/text.ts";
 import { timestamp } from "../../formats/time.ts";
 import type { Client } from "../../kube/client/client.ts";
-import { summarize } from "../../kube/client/error-summary.ts";
+import { summarizeError } from "../../kube/client/error-summary.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 import { type Condition, datedCondition, findCondition, maxMessageBytes } from "../../runtime/status/conditions.ts";
@@ -97,5 +97,5 @@ export async function writeConditions(client: Client, object: KubeObject, report
 /** Only the right to a Deployment's status is required. A Job's condition must never keep its pod from being let go. */
 function isExcused({ kind }: KubeObject, error: unknown): boolean {
   if (!hasCode(error, 403)) return false;
-  return kind === "Job" || (kind !== "Deployment" && summarize(error).deniedBy === "rbac");
+  return kind === "Job" || (kind !== "Deployment" && summarizeError(error).deniedBy === "rbac");
 }

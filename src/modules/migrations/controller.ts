@@ -1,9 +1,14 @@
 import type { Job, Pod } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../runtime/controller/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../runtime/controller/controller.ts";
 import type { ReconcileResult } from "../../runtime/queue/result.ts";
-import type { Outlook } from "../../runtime/status/health.ts";
+import type { Health } from "../../runtime/status/health.ts";
 import { byJob, byNamespaceIfBehind, heldPodRelation, parentsOf } from "./find.ts";
 import type { Settings } from "./plan.ts";
 import { PodEndings } from "./pod-endings.ts";
@@ -26,8 +31,8 @@ export function migrationController(
       cache.byIndex(OurConfigMaps, byNamespaceIfBehind, metadata.namespace ?? "").map((state) => keyOf(state.metadata)),
       cache,
     );
-  const [outlooks, memories, endings] = [new Map<string, Outlook>(), new Map<string, Memory>(), new PodEndings()];
-  const dependencies = { ...shared, settings, endings, outlooks, memories };
+  const [healthByKey, memories, endings] = [new Map<string, Health>(), new Map<string, Memory>(), new PodEndings()];
+  const dependencies = { ...shared, settings, endings, healthByKey, memories };
   return defineController({
     name,
     for: kind,
@@ -44,13 +49,13 @@ export function migrationController(
     ],
     concurrency: 16,
     backoff,
-    async reconcile(workload: Workload, context: Context): Promise<ReconcileResult> {
+    async reconcile(workload: Workload, context: ReconcileContext): Promise<ReconcileResult> {
       const outcome = await new Reconciliation(workload, context, dependencies).run();
-      return profileOf(workload) === undefined ? reconcileWaiter(workload, settings, context, outlooks) : outcome;
+      return profileOf(workload) === undefined ? reconcileWaiter(workload, settings, context, healthByKey) : outcome;
     },
-    outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),
+    health: ({ metadata }) => healthByKey.get(keyOf(metadata)),
     forget: (ref) => {
-      outlooks.delete(keyOf(ref));
+      healthByKey.delete(keyOf(ref));
       memories.delete(keyOf(ref));
       endings.forget(jobKeyOf({ kind: kind.kind, metadata: ref }));
     },

@@ -13,7 +13,7 @@ import { Deployments, StatefulSets } from "./watched.ts";
 export function migrations(given: Settings): Module {
   return {
     name: "migrations",
-    rights: requiredRights,
+    rbacRules: requiredRights,
     setUp: ({ self, leftOut }) => {
       const settings: Settings = {
         ...given,

@@ -4,7 +4,12 @@ import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { ConfigMap, type Job, Pod } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef, refOf } from "../../kube/objects/object.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { deleteJob } from "./act.ts";
 import { byJob } from "./find.ts";
@@ -43,7 +48,7 @@ export function orphanController(): Controller {
 
 async function collect(
   job: Job,
-  { cache, client, log }: Context,
+  { cache, client, log }: ReconcileContext,
   endedMs: Map<string, number>,
 ): Promise<ReconcileResult> {
   const { namespace, uid, annotations, deletionTimestamp } = job.metadata;

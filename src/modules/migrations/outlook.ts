@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../kube/objects/object.ts";
-import { awaitingOperator, type Outlook } from "../../runtime/status/health.ts";
+import { awaitingOperator, type Health } from "../../runtime/status/health.ts";
 import type { Observed } from "./observe.ts";
 import { isStuck } from "./report.ts";
 import { contentOf, type Report } from "./stored.ts";
@@ -8,7 +8,7 @@ import { childNames, refTextOf } from "./workload.ts";
 
 export interface Surveyed {
   readonly object: KubeObject;
-  readonly outlook: Outlook;
+  readonly health: Health;
   /** For a workload with no migration of its own: those that it waits for, as `deployment/NAME`. */
   readonly waitsFor?: readonly string[];
 }
@@ -55,7 +55,7 @@ export function fixFor({ workload, plan, record, state }: Observed, { reason }: 
   return fixes[reason];
 }
 
-export function migrationOutlook(observed: Observed, report: Report): Outlook {
+export function migrationHealth(observed: Observed, report: Report): Health {
   const { workload, plan, state } = observed;
   const { phase, reason, message } = report;
   const fix = fixFor(observed, report);
@@ -80,7 +80,7 @@ export function migrationOutlook(observed: Observed, report: Report): Outlook {
   return { state: "Progressing", reason, message, fix };
 }
 
-export function waiterOutlook(report: Report): Outlook {
+export function waiterHealth(report: Report): Health {
   const { phase, reason, message } = report;
   if (phase === "Succeeded") return { state: "Ready", reason, message };
   const fixes: Readonly<Record<string, string>> = {

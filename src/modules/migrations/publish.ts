@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../kube/errors.ts";
 import type { Job } from "../../kube/objects/kinds.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { findCondition } from "../../runtime/status/conditions.ts";
 import { NotStoredError } from "../../runtime/status/write-errors.ts";
 import { announce } from "./announce.ts";
@@ -16,7 +16,7 @@ import { refusedReason } from "./refusals.ts";
 import { saveState } from "./save.ts";
 import { contentOf, type MigrationState, type Report, readState } from "./stored.ts";
 
-export type Publishing = Pick<Context, "client" | "notify"> & { onReport(report: Report): void };
+export type Publishing = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };
 
 /** For one run. A reported refusal stays until the whole run has succeeded, or else each retry would flip the report. */
 export class Publisher {
@@ -47,7 +47,7 @@ export class Publisher {
     const report = decision.report && withUnheld(decision.report, state?.unheld);
     if (report !== undefined && !this.#wasRefused) this.#context.onReport(report);
     // Before the state, which is what would keep a restarted process from sending them.
-    for (const notice of notices) this.#context.notify(notice);
+    for (const notice of notices) this.#context.recordEvent(notice);
     if (state !== undefined) await this.#save(state);
     return report;
   }
@@ -76,12 +76,12 @@ export class Publisher {
 
   /** Reports a refusal wherever that is still allowed. */
   async reportRefusal(report: Report): Promise<void> {
-    const { client, notify, onReport } = this.#context;
+    const { client, recordEvent, onReport } = this.#context;
     const { workload } = this.#observed;
     const { generation } = workload.metadata;
     const { reason, message } = report;
     onReport(report);
-    notify({ type: "Warning", reason, message, once: `generation ${generation}: ${message.split(":")[0]}` });
+    recordEvent({ type: "Warning", reason, message, once: `generation ${generation}: ${message.split(":")[0]}` });
     await this.#amend({ refusal: message, refusedGeneration: generation }).catch(tolerate);
     await writeConditions(client, workload, report).catch(tolerate);
   }

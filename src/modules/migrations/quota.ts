@@ -8,7 +8,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { ConfigMap, Job } from "../../kube/objects/kinds.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import type { Observed } from "./observe.ts";
 import { jobCondition, recordedOutcome } from "./progress.ts";
 import { NoRoomError } from "./refusals.ts";
@@ -21,7 +21,7 @@ const ResourceQuota: Kind<ResourceQuota> = { apiVersion: "v1", kind: "ResourceQu
 /** Runs `start`, which creates the workload's ConfigMaps and Job, unless that would take the room of another's record. */
 export async function withRoom<T>(
   { workload, record, state }: Observed,
-  { cache, client, turns }: Pick<Context, "cache" | "client"> & { readonly turns: Turns },
+  { cache, client, turns }: Pick<ReconcileContext, "cache" | "client"> & { readonly turns: Turns },
   start: () => Promise<T>,
 ): Promise<T> {
   const { namespace } = workload.metadata;

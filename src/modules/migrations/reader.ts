@@ -3,7 +3,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ignoring, UnavailableError } from "../../kube/errors.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 
 /** Lets one piece of code read from the cache or from the server. */
 export interface ObjectGetter {
@@ -36,7 +36,7 @@ async function listTrimmed<T extends KubeObject>(client: Client, source: Source<
  * What it lists is watched for as long as it is asked for, and wakes the object being reconciled. So is an object that
  * the standing cache lacks, since that holds only what it can tell to be ours.
  */
-export function cachedReader({ cache, watch }: Pick<Context, "cache" | "watch">): ObjectReader {
+export function cachedReader({ cache, watch }: Pick<ReconcileContext, "cache" | "watch">): ObjectReader {
   const list: ObjectReader["list"] = (source) =>
     watch(source).then(
       (watched) => watched.list(),

@@ -4,9 +4,9 @@ import { pause } from "../../kube/async/timing.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { Job } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
-import type { Outlook } from "../../runtime/status/health.ts";
+import type { Health } from "../../runtime/status/health.ts";
 import { type Acting, act, createJob } from "./act.ts";
 import { adopt } from "./adoption.ts";
 import { type Burst, isPlainStart } from "./burst.ts";
@@ -21,7 +21,7 @@ import {
   unlessLabelled,
 } from "./find.ts";
 import { type Found, type Observed, observe } from "./observe.ts";
-import { migrationOutlook } from "./outlook.ts";
+import { migrationHealth } from "./outlook.ts";
 import type { Settings } from "./plan.ts";
 import type { PodEndings } from "./pod-endings.ts";
 import { hasStarted, recordedOutcome } from "./progress.ts";
@@ -43,7 +43,7 @@ export interface Dependencies {
   readonly endings: PodEndings;
   readonly burst: Burst;
   /** As last reported, by key. */
-  readonly outlooks: Map<string, Outlook>;
+  readonly healthByKey: Map<string, Health>;
   readonly memories: Map<string, Memory>;
 }
 
@@ -76,12 +76,12 @@ export function jobKeyOf(workload: { readonly kind: string; readonly metadata: O
 /** One run for one workload. */
 export class Reconciliation {
   readonly #workload: Workload;
-  readonly #context: Context;
+  readonly #context: ReconcileContext;
   readonly #dependencies: Dependencies;
   readonly #memory: Memory;
   #hasWaited = false;
 
-  constructor(workload: Workload, context: Context, dependencies: Dependencies) {
+  constructor(workload: Workload, context: ReconcileContext, dependencies: Dependencies) {
     this.#workload = workload;
     this.#context = context;
     this.#dependencies = dependencies;
@@ -211,13 +211,13 @@ export class Reconciliation {
   }
 
   #act(observed: Observed, decision: Decision): Promise<ReconcileResult> {
-    const { outlooks, settings } = this.#dependencies;
-    if (decision.report === undefined) outlooks.delete(keyOf(this.#workload.metadata));
+    const { healthByKey, settings } = this.#dependencies;
+    if (decision.report === undefined) healthByKey.delete(keyOf(this.#workload.metadata));
     return act(observed, decision, settings, this.#acting(observed, decision.holdup?.report));
   }
 
   #acting(observed: Observed, held: Report | undefined): Acting {
-    const { outlooks, turns, uncached } = this.#dependencies;
+    const { healthByKey, turns, uncached } = this.#dependencies;
     const memory = this.#memory;
     return {
       ...this.#context,
@@ -225,7 +225,7 @@ export class Reconciliation {
       refusals: memory.refusals,
       onReport: (report) => {
         const shown = report.phase === "Succeeded" ? (held ?? report) : report;
-        outlooks.set(keyOf(this.#workload.metadata), migrationOutlook(observed, shown));
+        healthByKey.set(keyOf(this.#workload.metadata), migrationHealth(observed, shown));
       },
       onUndone: (change) => {
         memory.undone = [...(memory.undone ?? []), change].slice(-maxUndone);
@@ -269,7 +269,7 @@ function cacheSuffices({ state, job, strayPod }: Observed, { step, history, repo
 }
 
 /** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
-async function watchBeyondCache(unseen: readonly Unseen[], { watch }: Context): Promise<boolean> {
+async function watchBeyondCache(unseen: readonly Unseen[], { watch }: ReconcileContext): Promise<boolean> {
   let agree = true;
   for (const { object, source } of unseen) {
     const watched = (await watch({ ...source, metadataOnly: true })).get(object.metadata);

@@ -3,7 +3,7 @@
 import type { Json } from "../../formats/json.ts";
 import { escapeControls, headBytes } from "../../formats/text.ts";
 import { type Backoff, backoffMs } from "../../kube/async/timing.ts";
-import { summarize } from "../../kube/client/error-summary.ts";
+import { summarizeError } from "../../kube/client/error-summary.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 import { NotStoredError, reasonOf } from "../../runtime/status/write-errors.ts";
@@ -29,7 +29,7 @@ const unknownField = /unknown field "[\w.[\]]{1,200}"/;
 export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiError {
   if (!(error instanceof ApiError) || patienceMs(error) === undefined) return error;
   const { code, reason, causes } = error;
-  const { answer, fields, deniedBy } = summarize(error);
+  const { answer, fields, deniedBy } = summarizeError(error);
   const why =
     reasonOf(error, specs as readonly Json[]) ||
     fields ||

@@ -4,11 +4,11 @@ import { durationText } from "../../formats/time.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { keyOf } from "../../kube/objects/object.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
-import type { Outlook } from "../../runtime/status/health.ts";
+import type { Health } from "../../runtime/status/health.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import { observeLive, statusOf } from "./inspect.ts";
 import { type Observed, observe } from "./observe.ts";
-import { migrationOutlook, type Surveyed } from "./outlook.ts";
+import { migrationHealth, type Surveyed } from "./outlook.ts";
 import { anySettings } from "./plan.ts";
 import { isWhole } from "./rollout.ts";
 import { surveyWaiters } from "./waiting/survey.ts";
@@ -44,11 +44,11 @@ async function surveyManaged(
     const key = (name: string): string => keyOf({ namespace: workload.metadata.namespace, name });
     const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
     const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
-    const listed = outlookOf(observe(found, anySettings));
+    const listed = healthOf(observe(found, anySettings));
     // The lists leave out pods, and objects that lack our label.
-    const outlook =
-      listed?.state === "Ready" && isWhole(workload) ? listed : outlookOf(await observeLive(client, workload));
-    return outlook === undefined ? [] : [{ object: workload, outlook }];
+    const health =
+      listed?.state === "Ready" && isWhole(workload) ? listed : healthOf(await observeLive(client, workload));
+    return health === undefined ? [] : [{ object: workload, health }];
   });
   return (await Promise.all(all)).flat();
 }
@@ -57,10 +57,10 @@ export function isManaged(workload: Workload): boolean {
   return profileOf(workload) !== undefined && workload.metadata.deletionTimestamp === undefined;
 }
 
-function outlookOf(observed: Observed | undefined): Outlook | undefined {
+function healthOf(observed: Observed | undefined): Health | undefined {
   if (observed === undefined || observed.plan.is === "off") return undefined;
   const { phase, reason, message, runningSeconds: seconds, unheld } = statusOf(observed, Date.now());
   // In whole minutes after the first, so that a watch does not print it again every time that it looks.
   const time = seconds === undefined ? "" : `. It has run for ${durationText(seconds).replace(/m\d+s$/, "m")}`;
-  return migrationOutlook(observed, withUnheld({ phase, reason, message: message + time }, unheld));
+  return migrationHealth(observed, withUnheld({ phase, reason, message: message + time }, unheld));
 }

@@ -1,14 +1,14 @@
 /** The Patch itself: its finalizers, whether it may act at all, and its status. `Enforcer` sees to the targets. */
 
-import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
-import { accountExists } from "../../runtime/controller/service-accounts.ts";
+import { type Controller, defineController, type ReconcileContext } from "../../runtime/controller/controller.ts";
+import { serviceAccountExists } from "../../runtime/controller/service-accounts.ts";
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { accountOf, Patch, revertFinalizer, upstreamFinalizer } from "./api/kind.ts";
 import type { Enforcement } from "./enforcement.ts";
 import type { Enforcer } from "./enforcer.ts";
 import { asResult, Failure } from "./failure.ts";
 import { isNamespaceEnding } from "./observe/namespaces.ts";
-import { patchOutlook } from "./status/health.ts";
+import { patchHealth } from "./status/health.ts";
 import { hasProblems, type Standing, statusFor } from "./status/status.ts";
 
 const blockedRetryMs = 5000;
@@ -18,7 +18,7 @@ export function patchController(enforcer: Enforcer): Controller {
     name: "patch",
     for: Patch,
     ownsStatus: true,
-    outlook: patchOutlook,
+    health: patchHealth,
     forget: (ref) => enforcer.drop(ref),
     finalizer: {
       name: revertFinalizer,
@@ -50,7 +50,11 @@ function reverts(patch: Patch): boolean {
 }
 
 /** Resolves to `undefined` once the Patch may go. */
-async function revert(patch: Patch, enforcement: Enforcement, context: Context): Promise<ReconcileResult | undefined> {
+async function revert(
+  patch: Patch,
+  enforcement: Enforcement,
+  context: ReconcileContext,
+): Promise<ReconcileResult | undefined> {
   const { obstacle, unreadable } = await enforceIfAble(patch, enforcement, context);
   if (unreadable === undefined && !enforcement.owesRevert) return undefined;
   const standing = enforcement.standing();
@@ -68,7 +72,7 @@ async function revert(patch: Patch, enforcement: Enforcement, context: Context):
 async function enforceIfAble(
   patch: Patch,
   enforcement: Enforcement,
-  context: Context,
+  context: ReconcileContext,
 ): Promise<{ obstacle?: Failure; unreadable?: Failure }> {
   const unreadable = reverts(patch) ? ((await enforcement.findRecords(patch).catch(asResult)) ?? undefined) : undefined;
   const obstacle = (await obstacleTo(patch, context)) ?? unreadable;
@@ -77,10 +81,10 @@ async function enforceIfAble(
   return { obstacle, unreadable };
 }
 
-async function obstacleTo(patch: Patch, context: Context): Promise<Failure | undefined> {
+async function obstacleTo(patch: Patch, context: ReconcileContext): Promise<Failure | undefined> {
   if (patch.spec?.suspend) return new Failure("Suspended", "spec.suspend is true");
   const account = accountOf(patch);
-  if (await accountExists(account, context)) return undefined;
+  if (await serviceAccountExists(account, context)) return undefined;
   return new Failure("ServiceAccountNotFound", `there is no ServiceAccount ${account.namespace}/${account.name}`);
 }
 
@@ -90,7 +94,7 @@ async function report(
   standing: Standing,
   isWhole: boolean,
   { statusWriter }: Enforcement,
-  { client, notify, log }: Context,
+  { client, recordEvent, log }: ReconcileContext,
 ): Promise<number | undefined> {
   const { generation } = patch.metadata;
   // Until every target is reconciled, write only to report a failure, and not over the full report of an earlier process.
@@ -103,7 +107,7 @@ async function report(
     if (ready === undefined || ready.status === "True" || ready.reason === "Suspended") return;
     if (before?.reason === ready.reason && before.observedGeneration === generation) return;
     const reason = accepted?.type === "ReconcileError" ? "ProcessingError" : ready.reason;
-    notify({ type: "Warning", reason, message: ready.message });
+    recordEvent({ type: "Warning", reason, message: ready.message });
     log.warn({ reason: ready.reason, error: ready.message }, "not in sync");
   });
 }

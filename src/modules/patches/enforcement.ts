@@ -3,7 +3,7 @@ import { hashJson } from "../../formats/hash.ts";
 import { isLater } from "../../kube/client/resource-versions.ts";
 import { keyOf } from "../../kube/objects/object.ts";
 import { userOf } from "../../kube/rbac/access-review.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import type { Setup } from "../../runtime/manager/module.ts";
 import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Priority } from "../../runtime/queue/work-queue.ts";
@@ -54,12 +54,12 @@ export class Enforcement {
   readonly #records: SecretRecords;
   readonly #watches: ReturnType<typeof watchesAs>;
   readonly #visits = new Set<Promise<unknown>>();
-  #context: Pick<Context, "wake" | "notify">;
+  #context: Pick<ReconcileContext, "wake" | "recordEvent">;
   #term: Term | undefined;
   /** The spec under which the records were last listed. */
   #recordsListedFor: string | undefined;
 
-  constructor(patch: Patch, context: Context, surroundings: EnforcementSurroundings) {
+  constructor(patch: Patch, context: ReconcileContext, surroundings: EnforcementSurroundings) {
     const { client, informers, namespace } = surroundings.setup;
     this.uid = patch.metadata.uid;
     this.name = keyOf(patch.metadata);
@@ -102,7 +102,7 @@ export class Enforcement {
   }
 
   /** Follows this spec from now on. A Patch that is being deleted asks for nothing, so all of it is reverted. */
-  enforce(patch: Patch, context: Context): void {
+  enforce(patch: Patch, context: ReconcileContext): void {
     this.#context = context;
     const { deletionTimestamp } = patch.metadata;
     const specId = specIdOf(patch);
@@ -190,7 +190,7 @@ export class Enforcement {
       wakeups: this.#wakeupsFor(state),
       log: setup.log.child({ object: this.name }),
       rivalPatches: () => rivalPatches(id),
-      notify: (notice) => this.#context.notify(notice),
+      recordEvent: (notice) => this.#context.recordEvent(notice),
       isNamespaceEnding: (namespace) => isNamespaceEnding(setup.client.with({ signal }), namespace),
     });
     term.ended.signal.throwIfAborted();

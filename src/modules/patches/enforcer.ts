@@ -1,8 +1,8 @@
 import { messageOf } from "../../formats/text.ts";
-import { Slots } from "../../kube/async/semaphore.ts";
+import { Semaphore } from "../../kube/async/semaphore.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { originOf } from "../../runtime/log.ts";
 import type { Service, Setup } from "../../runtime/manager/module.ts";
 import type { ReconcileResult } from "../../runtime/queue/result.ts";
@@ -30,7 +30,7 @@ export class Enforcer implements Service {
 
   constructor(setup: Setup, schemas: Schemas, timing: Timing) {
     // An admission has seconds, so its lookups do not queue behind those of Patches.
-    this.#setup = { ...setup, client: setup.client.with({ largeLists: new Slots(1) }) };
+    this.#setup = { ...setup, client: setup.client.with({ largeLists: new Semaphore(1) }) };
     this.#schemas = schemas;
     this.#timing = timing;
     this.#workers = targetQueue({
@@ -61,7 +61,7 @@ export class Enforcer implements Service {
     await Promise.all([this.#workers.drain(), this.#sweeping]);
   }
 
-  of(patch: Patch, context: Context): Enforcement {
+  of(patch: Patch, context: ReconcileContext): Enforcement {
     const { uid } = patch.metadata;
     const known = this.#byUid.get(uid);
     if (known !== undefined) return known;

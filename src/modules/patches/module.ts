@@ -16,7 +16,7 @@ export interface Settings {
 export function patches({ lookupAccount, timing }: Settings): Module {
   return {
     name: "patches",
-    rights: requiredRights,
+    rbacRules: requiredRights,
     followsCrds: true,
     setUp: (setup) => {
       const schemas = new Schemas(setup.client);

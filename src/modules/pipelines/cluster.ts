@@ -7,7 +7,7 @@ import type { Informer, Listener, Source } from "../../kube/cache/informer.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { FoundResource } from "../../kube/client/discovery.ts";
 import type { Kind, KubeObject, ObjectRef } from "../../kube/objects/object.ts";
-import { missingRights, type Right } from "../../kube/rbac/access-review.ts";
+import { missingRules, type RbacRule } from "../../kube/rbac/access-review.ts";
 import { type RecordStore, SecretStore } from "../../runtime/targets/records.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
 import { markPrefix } from "./api/ownership.ts";
@@ -41,7 +41,7 @@ export interface Cluster {
   delete(resource: FoundResource, object: Stored): Promise<void>;
   /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
   annotate(resource: FoundResource, object: Stored, annotations: Readonly<Record<string, string>>): Promise<Stored>;
-  missingRights(rights: readonly Right[], namespace: string | undefined): Promise<Right[]>;
+  missingRights(rights: readonly RbacRule[], namespace: string | undefined): Promise<RbacRule[]>;
   /** How the kind's lists merge; `undefined` if that is not published. */
   schema(kind: Kind): Promise<KindSchema | undefined>;
   /** The revert records of one controller. They are the process's own, so no account needs a right to them. */
@@ -88,7 +88,7 @@ export function liveCluster(
     },
     annotate: async (resource, { metadata }, annotations) =>
       (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as Stored,
-    missingRights: (rights, where) => missingRights(client, rights, where),
+    missingRights: (rights, where) => missingRules(client, rights, where),
     schema: async (kind) => builtInSchema(kind) ?? schemas.of(kind),
     records: (operator, markKey) =>
       new SecretStore(shared, namespace, {

@@ -2,20 +2,20 @@
 
 import type { LabelSelector } from "../../formats/selector.ts";
 import { UnavailableError } from "../../kube/errors.ts";
-import { type Account, userOf } from "../../kube/rbac/access-review.ts";
-import { type Context, type Controller, defineController } from "../../runtime/controller/controller.ts";
-import { accountExists } from "../../runtime/controller/service-accounts.ts";
+import { type ServiceAccountRef, userOf } from "../../kube/rbac/access-review.ts";
+import { type Controller, defineController, type ReconcileContext } from "../../runtime/controller/controller.ts";
+import { serviceAccountExists } from "../../runtime/controller/service-accounts.ts";
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
 import type { Host } from "./host/host.ts";
-import { operatorOutlook } from "./status/health.ts";
+import { operatorHealth } from "./status/health.ts";
 import { newFailure, statusFor } from "./status/status.ts";
 import type { Trouble } from "./status/trouble.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no account. Without one, they run as the operator itself. */
-  readonly defaultAccount?: Account;
+  readonly defaultAccount?: ServiceAccountRef;
   /** Serve only the Operators that match. */
   readonly selector?: LabelSelector;
 }
@@ -41,7 +41,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     host.remove(name);
   };
   /** Resolves to `undefined` once an Operator that is being deleted has retracted everything. */
-  const run = async (operator: Operator, context: Context): Promise<ReconcileResult | undefined> => {
+  const run = async (operator: Operator, context: ReconcileContext): Promise<ReconcileResult | undefined> => {
     const { name, uid, deletionTimestamp } = operator.metadata;
     const isDeleting = deletionTimestamp !== undefined;
     const { controllers, serviceAccountRef, suspend } = operator.spec;
@@ -58,7 +58,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
       deletes: retracts(operator),
       written: operator.status?.written,
-      notify: context.notify,
+      recordEvent: context.recordEvent,
       // Every batch may change the status, so they are gathered.
       onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
     });
@@ -87,7 +87,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     const waitMs = await state.writer.write(context.client, operator, status, () => {
       const ready = suspend ? undefined : newFailure(operator.status, status);
       if (ready === undefined) return;
-      context.notify({ type: "Warning", reason: ready.reason, message: ready.message });
+      context.recordEvent({ type: "Warning", reason: ready.reason, message: ready.message });
       context.log.warn({ reason: ready.reason, error: ready.message }, "not ready");
     });
     return waitMs === undefined ? again : done(waitMs);
@@ -96,7 +96,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     name: "operator",
     for: watched,
     ownsStatus: true,
-    outlook: operatorOutlook,
+    health: operatorHealth,
     forget,
     finalizer: {
       name: retractFinalizer,
@@ -106,7 +106,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
         hasStarted = true;
         if (reporting.has(name) && reporting.get(name)?.uid !== uid) forget({ name });
       },
-      onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { notify }): void {
+      onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { recordEvent }): void {
         // Until it is known, every controller that uses a view waits for it.
         const obstacle = stopped("its finalizer cannot be written");
         if (!host.roster(name))
@@ -116,7 +116,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
             controllers,
             obstacle,
             written: status?.written,
-            notify,
+            recordEvent,
             onChange: () => undefined,
           });
       },
@@ -130,9 +130,9 @@ function retracts(operator: Operator): boolean {
   return operator.spec.deletionPolicy === "Delete";
 }
 
-async function obstacleIn(account: Account, context: Context): Promise<Trouble | undefined> {
+async function obstacleIn(account: ServiceAccountRef, context: ReconcileContext): Promise<Trouble | undefined> {
   try {
-    if (await accountExists(account, context)) return undefined;
+    if (await serviceAccountExists(account, context)) return undefined;
     return stopped(`there is no ServiceAccount ${account.namespace}/${account.name}`);
   } catch (error) {
     if (error instanceof UnavailableError) return stopped(error.message);

@@ -92,7 +92,7 @@ export class Embedded {
       account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
       obstacle: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
       deletes: deletionPolicy === "Delete",
-      notify: ({ message }) => onError(message),
+      recordEvent: ({ message }) => onError(message),
     });
   }
 

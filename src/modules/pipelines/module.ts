@@ -26,7 +26,7 @@ export interface Settings extends ControllerSettings {
 export function pipelines(settings: Settings): Module {
   return {
     name: "pipelines",
-    rights: requiredRights,
+    rbacRules: requiredRights,
     followsCrds: true,
     setUp: (setup) => {
       const { client, informers, namespace, scope, metrics, log } = setup;

@@ -1,6 +1,11 @@
 import { hasCode } from "../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
-import { type Context, type Controller, defineController, related } from "../../runtime/controller/controller.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { RedkeyRecords } from "./act/records.ts";
@@ -14,7 +19,7 @@ import type { Site } from "./objects/pod-template.ts";
 import { objectKinds } from "./observe/objects.ts";
 import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins } from "./observe/watched.ts";
 import { Reconciler } from "./reconciler.ts";
-import { redkeyOutlook } from "./status/health-summary.ts";
+import { redkeyHealth } from "./status/health-summary.ts";
 
 const maxBackOffMs = 10_000;
 
@@ -30,7 +35,7 @@ export function redkeyController(
     metrics.forget(ref);
   };
   /** Resolves to how soon to look again. */
-  const work = async (records: RedkeyRecords, context: Context): Promise<number> => {
+  const work = async (records: RedkeyRecords, context: ReconcileContext): Promise<number> => {
     const { metadata, spec } = records.redkey;
     const isHeld = spec?.paused === true || isInMaintenance(records.revisions);
     // Until then the Redkey, and so its status, is Redkey Operator's.
@@ -41,7 +46,11 @@ export function redkeyController(
     await records.writeStatus(rejection);
     return rejection === undefined ? delayMs : Math.min(delayMs, maxBackOffMs);
   };
-  const reconcileActive = async (records: RedkeyRecords, isHeld: boolean, context: Context): Promise<number> => {
+  const reconcileActive = async (
+    records: RedkeyRecords,
+    isHeld: boolean,
+    context: ReconcileContext,
+  ): Promise<number> => {
     const { redkey, revisions } = records;
     const active = activeOf(revisions);
     if (active === undefined) return Number.POSITIVE_INFINITY;
@@ -64,7 +73,7 @@ export function redkeyController(
     // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
     concurrency: 32,
     backoff: { minMs: 20, maxMs: maxBackOffMs },
-    outlook: redkeyOutlook,
+    health: redkeyHealth,
     forget,
     async reconcile(redkey, context): Promise<ReconcileResult> {
       const { metadata, spec } = redkey;

@@ -20,7 +20,7 @@ export interface Settings {
 export function redkey({ defaultImage, operator }: Settings): Module {
   return {
     name: "redkey",
-    rights: requiredRights,
+    rbacRules: requiredRights,
     setUp: ({ metrics }) => {
       const reconcilers = new Map<string, Reconciler>();
       const closeAll = (): void => {

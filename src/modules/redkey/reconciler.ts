@@ -1,7 +1,7 @@
 import { hashJson } from "../../formats/hash.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { Pod } from "../../kube/objects/kinds.ts";
-import type { Context } from "../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../runtime/status/write-errors.ts";
 import { act, type Tools } from "./act/act.ts";
 import type { RedkeyRecords } from "./act/records.ts";
@@ -34,7 +34,7 @@ export class Reconciler {
   readonly uid: string;
   readonly #fleet: Fleet;
   readonly #collector: Collector;
-  #context: Context;
+  #context: ReconcileContext;
   #memory = { revisionUid: "", ...blankMemory() };
   #progress = { mark: "", sinceMs: 0 };
   #lastActions = "";
@@ -42,7 +42,7 @@ export class Reconciler {
   #wasRejected = false;
   #unmark: (() => Promise<unknown>) | undefined;
 
-  constructor({ metadata }: Redkey, context: Context, metrics: RedkeyMetrics) {
+  constructor({ metadata }: Redkey, context: ReconcileContext, metrics: RedkeyMetrics) {
     const { uid, namespace } = metadata;
     this.uid = uid;
     this.#context = context;
@@ -71,7 +71,11 @@ export class Reconciler {
   }
 
   /** Takes the active revision one step on, writes its status, and resolves to how soon to look again. */
-  async reconcile(subject: Omit<Subject, "memory">, records: RedkeyRecords, context: Context): Promise<number> {
+  async reconcile(
+    subject: Omit<Subject, "memory">,
+    records: RedkeyRecords,
+    context: ReconcileContext,
+  ): Promise<number> {
     const { active, isHeld } = subject;
     this.#context = context;
     if (this.#memory.revisionUid !== active.metadata.uid)

@@ -1,10 +1,10 @@
-import type { Right } from "../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../kube/rbac/access-review.ts";
 
 const group = "redkey.inditex.dev";
 const read = ["get", "list", "watch"];
 const own = [...read, "create", "patch", "delete"];
 
-export const requiredRights: readonly Right[] = [
+export const requiredRights: readonly RbacRule[] = [
   { group, resource: "redkeys", verbs: read },
   { group, resource: "redkeys/status", verbs: ["patch"] },
   { group, resource: "redkeyconfigs", verbs: [...read, "create", "delete"] },
@@ -23,4 +23,4 @@ export const requiredRights: readonly Right[] = [
 ];
 
 /** Optional, and across the cluster: a cordoned node announces a drain even where no webhook does. */
-export const nodeRights: readonly Right[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];
+export const nodeRights: readonly RbacRule[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];

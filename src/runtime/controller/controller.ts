@@ -7,11 +7,11 @@ import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 import type { ReconcileResult } from "../queue/result.ts";
-import type { Notice } from "../status/events.ts";
-import type { Outlook } from "../status/health.ts";
+import type { EventReport } from "../status/events.ts";
+import type { Health } from "../status/health.ts";
 import type { Cache, Watched } from "./cache.ts";
 
-export interface Context {
+export interface ReconcileContext {
   /** Has seen this object's earlier writes, unless the watch is more than 30 s behind. */
   readonly cache: Cache;
   /** Live reads and writes. Writes stop when the run times out or leadership is in doubt. */
@@ -19,7 +19,7 @@ export interface Context {
   readonly log: Log;
   readonly signal: AbortSignal;
   /** Records an Event on the object being reconciled. */
-  notify(notice: Notice): void;
+  recordEvent(event: EventReport): void;
   /** Runs this object again. It may be called long after this run has ended. */
   wake(): void;
   /** Throws if this process may no longer act. Call it before each effect that does not go through `client`. */
@@ -39,11 +39,11 @@ export interface Finalizer<T> {
   /** Whether this object needs the finalizer; by default all do. One that stops needing it loses it without cleanup. */
   needed?(object: T): boolean;
   /** Comes first in every run, while the object's finalizers are still as they were. */
-  prepare?(object: T, context: Context): Promise<void> | void;
+  prepare?(object: T, context: ReconcileContext): Promise<void> | void;
   /** The finalizer could not be put on or taken off, so `reconcile` has not run. */
-  onWriteFailed?(object: T, context: Context): void;
+  onWriteFailed?(object: T, context: ReconcileContext): void;
   /** Must tolerate never having been set up, and being run again. Return an outcome to keep the finalizer for now. */
-  cleanup(object: T, context: Context): Promise<ReconcileResult | undefined>;
+  cleanup(object: T, context: ReconcileContext): Promise<ReconcileResult | undefined>;
 }
 
 export interface Relation {
@@ -71,9 +71,9 @@ export interface Controller<T extends KubeObject = KubeObject> {
   /** Default 5 ms to 1000 s. */
   readonly backoff?: Backoff;
   /** Is told which object to look at, never what happened to it. A throw is retried; a 409 is retried quietly. */
-  reconcile(object: T, context: Context): Promise<ReconcileResult>;
+  reconcile(object: T, context: ReconcileContext): Promise<ReconcileResult>;
   /** For `keelson_object_state`. It is asked at each scrape, so it must be cheap. Absent leaves the object out. */
-  outlook?(object: T): Outlook | undefined;
+  health?(object: T, nowMs: number): Health | undefined;
   /** The object is gone, or is being deleted and `finalizer` has no more to do: drop whatever is kept in memory for it. */
   forget?(ref: ObjectRef): void;
 }

@@ -4,7 +4,7 @@ import { ignoring } from "../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
 import { done, type ReconcileResult } from "../queue/result.ts";
 import { NotStoredError } from "../status/write-errors.ts";
-import type { Context, Controller, Finalizer } from "./controller.ts";
+import type { Controller, Finalizer, ReconcileContext } from "./controller.ts";
 
 /** Resolves to the object as it now is, or to `undefined` if it is gone. Others' finalizers are never lost. */
 async function setFinalizers<T extends KubeObject>(
@@ -29,7 +29,7 @@ export async function reconcileWithFinalizer(
   controller: Controller,
   finalizer: Finalizer<KubeObject>,
   object: KubeObject,
-  context: Context,
+  context: ReconcileContext,
 ): Promise<ReconcileResult> {
   const { finalizers = [], deletionTimestamp } = object.metadata;
   const needed = finalizer.needed?.(object) ?? true;

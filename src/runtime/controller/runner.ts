@@ -16,7 +16,7 @@ import { isRefusedWrite, refuserOf, safeMessageOf } from "../status/write-errors
 import { StuckWrites, withStuckWrites } from "../write-loops/stuck-writes.ts";
 import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
 import type { ModuleCache } from "./cache.ts";
-import type { Context, Controller, Relation } from "./controller.ts";
+import type { Controller, ReconcileContext, Relation } from "./controller.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
 import { cachesCatchUp } from "./own-writes.ts";
 import { RunTimeWatches } from "./run-time-watches.ts";
@@ -97,11 +97,11 @@ export class ControllerRunner {
   }
 
   readonly #objectStates = (): ObjectState[] => {
-    const { for: watched, outlook } = this.#controller;
-    if (outlook === undefined) return [];
+    const { for: watched, health } = this.#controller;
+    if (health === undefined) return [];
     return this.#surroundings.cache.list(watched).flatMap((object) => {
       const { namespace = "", name } = object.metadata;
-      const found = withStuckWrites(outlook(object), this.#stuck.outlookOf(keyOf(object.metadata)));
+      const found = withStuckWrites(health(object, Date.now()), this.#stuck.healthOf(keyOf(object.metadata)));
       return found ? [{ kind: watched.kind, namespace, name, state: found.state, reason: found.reason }] : [];
     });
   };
@@ -170,7 +170,7 @@ export class ControllerRunner {
     }
   }
 
-  async #reconcile(object: KubeObject, context: Context): Promise<ReconcileResult> {
+  async #reconcile(object: KubeObject, context: ReconcileContext): Promise<ReconcileResult> {
     const controller = this.#controller;
     const { finalizer } = controller;
     return finalizer
@@ -178,14 +178,14 @@ export class ControllerRunner {
       : controller.reconcile(object, context);
   }
 
-  #backOff(key: string, object: KubeObject, { message, holdMs }: Loop, context: Context): ReconcileResult {
+  #backOff(key: string, object: KubeObject, { message, holdMs }: Loop, context: ReconcileContext): ReconcileResult {
     context.log.warn({ error: message, holdMs }, "write loop");
     this.#stuck.looping(key, object, message);
     // Only another run can find that the loop is over.
     return done(holdMs);
   }
 
-  #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): Context {
+  #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): ReconcileContext {
     const { client, cache, events, informers, assertLeading } = this.#surroundings;
     const log = this.#surroundings.log.child({
       controller: this.#controller.name,
@@ -198,7 +198,7 @@ export class ControllerRunner {
       log,
       signal,
       client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
-      notify: (notice) => events.record(object, notice),
+      recordEvent: (notice) => events.record(object, notice),
       wake: () => this.#wake(key, "request"),
       assertLeading: () => {
         signal.throwIfAborted();
@@ -212,7 +212,7 @@ export class ControllerRunner {
     };
   }
 
-  async #reportFailure(object: KubeObject, error: unknown, context: Context): Promise<void> {
+  async #reportFailure(object: KubeObject, error: unknown, context: ReconcileContext): Promise<void> {
     if (!this.#controller.ownsStatus || context.signal.aborted) return;
     await writeNotReady(context.client, object, reasonFor(error), safeMessageOf(error)).catch((failure: unknown) => {
       context.log.debug({ error: safeMessageOf(failure) }, "could not put the failure in the status");

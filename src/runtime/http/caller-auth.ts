@@ -1,7 +1,7 @@
 import { hashJson, hashText } from "../../formats/hash.ts";
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import { Slots } from "../../kube/async/semaphore.ts";
+import { Semaphore } from "../../kube/async/semaphore.ts";
 import { Deadline } from "../../kube/async/timing.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { Log } from "../log.ts";
@@ -36,7 +36,7 @@ export class Callers {
   readonly #closing: AbortSignal;
   readonly #users: RecentAnswers<JsonObject | undefined>;
   readonly #verdicts: RecentAnswers<boolean>;
-  readonly #slots = new Slots(concurrentReviews);
+  readonly #slots = new Semaphore(concurrentReviews);
   #pending = 0;
   #warnedMs = Number.NEGATIVE_INFINITY;
 

@@ -1,7 +1,7 @@
 import type { Labels } from "../../formats/selector.ts";
 import type { Informers } from "../../kube/cache/informers.ts";
 import type { Client } from "../../kube/client/client.ts";
-import type { Right } from "../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../kube/rbac/access-review.ts";
 import type { KeyPair } from "../certificates/rotation.ts";
 import type { Scope } from "../controller/cache.ts";
 import type { Controller } from "../controller/controller.ts";
@@ -47,7 +47,7 @@ export interface Module {
   /** Its kinds, or those its users choose, come from CRDs: watches then notice a new CRD at once. */
   readonly followsCrds?: boolean;
   /** What it cannot work without, in each watched namespace. Checked before it starts. */
-  readonly rights: readonly Right[];
+  readonly rbacRules: readonly RbacRule[];
   /** If it lacks a right, to its webhooks' certificate too, it is left out and the other modules run. */
   readonly optional?: boolean;
   setUp(setup: Setup): {

@@ -16,7 +16,7 @@ import { informerLabels, Metrics } from "../metrics/metrics.ts";
 import type { WebhookOptions } from "../webhook/serve.ts";
 import type { Module } from "./module.ts";
 import { ModuleRunner } from "./module-runner.ts";
-import { needsOf, requireRights, selfIssuedNeeds, unmetNeeds } from "./rbac.ts";
+import { needsOf, requireRules, selfIssuedNeeds, unmetNeeds } from "./rbac.ts";
 
 export interface OperatorOptions {
   readonly access: ClusterAccess;
@@ -114,7 +114,7 @@ async function signIn(
     try {
       const self = await whoAmI(client);
       const permitted = await withoutForbiddenModules(client, options);
-      await requireRights(client, self, needsOf({ ...options, ...permitted }));
+      await requireRules(client, self, needsOf({ ...options, ...permitted }));
       return { ...permitted, self };
     } catch (error) {
       if (!isOutage(error) || !options.outlastOutages || stop.aborted) throw error;

@@ -1,25 +1,25 @@
 import type { Client } from "../../kube/client/client.ts";
-import { type Account, describeRight, missingRights, type Right } from "../../kube/rbac/access-review.ts";
+import { describeRule, missingRules, type RbacRule, type ServiceAccountRef } from "../../kube/rbac/access-review.ts";
 import type { Scope } from "../controller/cache.ts";
 import { leaseName } from "./lease.ts";
 import type { Module } from "./module.ts";
 
 /** In each watched namespace. */
-export const eventRights: readonly Right[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
+export const eventRules: readonly RbacRule[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
 
 /** For a module that follows CRDs. Without it, a new kind is noticed within 30 s and not at once. */
-export const crdRights: readonly Right[] = [
+export const crdRules: readonly RbacRule[] = [
   { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", verbs: ["list", "watch"] },
 ];
 
 /** Across the cluster: to tell who calls the view server or secure metrics, and what they may do. */
-export const callerRights: readonly Right[] = [
+export const callerAuthRules: readonly RbacRule[] = [
   { group: "authentication.k8s.io", resource: "tokenreviews", verbs: ["create"] },
   { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
 ];
 
 /** In the operator's namespace. RBAC cannot limit `create` to a name. */
-export function leaseRights(name: string): Right[] {
+export function leaseRules(name: string): RbacRule[] {
   const leases = { group: "coordination.k8s.io", resource: "leases" };
   return [
     { ...leases, verbs: ["create"] },
@@ -28,19 +28,19 @@ export function leaseRights(name: string): Right[] {
 }
 
 /** For a self-issued certificate: its Secret, in the operator's namespace. */
-export function certificateRights(secret: string): Right[] {
+export function certificateRules(secret: string): RbacRule[] {
   return [{ group: "", resource: "secrets", verbs: ["get", "update"], name: secret }];
 }
 
 /** For a self-issued certificate: a configuration that is to trust it. */
-export function configurationRights(type: "mutating" | "validating", name: string): Right[] {
+export function webhookConfigurationRules(type: "mutating" | "validating", name: string): RbacRule[] {
   return [
     { group: "admissionregistration.k8s.io", resource: `${type}webhookconfigurations`, verbs: ["get", "patch"], name },
   ];
 }
 
 export interface Need {
-  readonly rights: readonly Right[];
+  readonly rights: readonly RbacRule[];
   /** Absent means across the cluster. */
   readonly namespace: string | undefined;
 }
@@ -54,10 +54,10 @@ export function selfIssuedNeeds(
   namespace: string,
 ): Need[] {
   return [
-    { namespace, rights: certificateRights(options.secret) },
+    { namespace, rights: certificateRules(options.secret) },
     {
       namespace: undefined,
-      rights: options.configurations.flatMap(({ type, name }) => configurationRights(type, name)),
+      rights: options.configurations.flatMap(({ type, name }) => webhookConfigurationRules(type, name)),
     },
   ];
 }
@@ -71,31 +71,33 @@ export function needsOf(options: {
   readonly secureMetrics?: boolean;
 }): Need[] {
   const { modules, scope, namespace, leaderElect, secureMetrics } = options;
-  const rights = [...eventRights, ...modules.flatMap((module) => module.rights)];
-  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRights(leaseName(name, scope))) : [];
+  const rights = [...eventRules, ...modules.flatMap((module) => module.rbacRules)];
+  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRules(leaseName(name, scope))) : [];
   const watched = scope === "all" ? [undefined] : scope;
   return [
     ...watched.map((where) => ({ rights, namespace: where })),
     { rights: leases, namespace },
-    { rights: secureMetrics ? callerRights : [], namespace: undefined },
+    { rights: secureMetrics ? callerAuthRules : [], namespace: undefined },
   ];
 }
 
 /** In words, each right that is lacking: for `account`, or else for the client's own user. */
-export async function unmetNeeds(client: Client, needs: readonly Need[], account?: Account): Promise<string[]> {
+export async function unmetNeeds(
+  client: Client,
+  needs: readonly Need[],
+  account?: ServiceAccountRef,
+): Promise<string[]> {
   const lacking = await Promise.all(
     needs.map(async ({ rights, namespace }) => {
       const where = namespace === undefined ? "across the cluster" : `in namespace ${namespace}`;
-      return (await missingRights(client, rights, namespace, account)).map(
-        (right) => `${describeRight(right)} ${where}`,
-      );
+      return (await missingRules(client, rights, namespace, account)).map((right) => `${describeRule(right)} ${where}`);
     }),
   );
   return [...new Set(lacking.flat())];
 }
 
 /** Throws one error that lists everything `self` lacks. */
-export async function requireRights(client: Client, self: string, needs: readonly Need[]): Promise<void> {
+export async function requireRules(client: Client, self: string, needs: readonly Need[]): Promise<void> {
   const list = await unmetNeeds(client, needs);
   if (list.length === 0) return;
   throw new Error(

@@ -2,14 +2,14 @@ import { hashJson } from "../../formats/hash.ts";
 import { fitName } from "../../formats/names.ts";
 import { headBytes, messageOf } from "../../formats/text.ts";
 import { timestamp } from "../../formats/time.ts";
-import { Slots } from "../../kube/async/semaphore.ts";
+import { Semaphore } from "../../kube/async/semaphore.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { hasCause, ignoring } from "../../kube/errors.ts";
 import { Event } from "../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 
-export interface Notice {
+export interface EventReport {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
@@ -42,7 +42,7 @@ export class Events {
   readonly #allowance = new Map<string, { tokens: number; atMs: number }>();
   readonly #inFlight = new Set<Promise<void>>();
   /** Few at a time, so that throttled Events cannot hold up the requests of reconciles. */
-  readonly #slots = new Slots(8);
+  readonly #slots = new Semaphore(8);
 
   constructor(client: Client, log: Log, component: string) {
     this.#client = client.with({ timeoutMs: 10_000 });
@@ -50,7 +50,7 @@ export class Events {
     this.#component = component;
   }
 
-  record(object: KubeObject, notice: Notice): void {
+  record(object: KubeObject, notice: EventReport): void {
     const { uid, name } = object.metadata;
     const nowMs = Date.now();
     const key = hashJson([uid, notice.type, notice.reason, notice.once ?? notice.message], 16);
@@ -92,7 +92,7 @@ export class Events {
     await Promise.all(this.#inFlight);
   }
 
-  async #write(object: KubeObject, { type, reason, message, once, paced }: Notice, series: Series): Promise<void> {
+  async #write(object: KubeObject, { type, reason, message, once, paced }: EventReport, series: Series): Promise<void> {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const metadata = { name: series.name, namespace: namespace ?? "default" };
     // An Event that is made only once cannot flood, and must not be crowded out by those that can.

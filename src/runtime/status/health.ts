@@ -1,6 +1,6 @@
 /** One answer, for every module's objects, to "does this need me?". `keelson status` and the alerts both go by it. */
 
-export interface Outlook {
+export interface Health {
   /** `Stuck` needs a person. Keelson keeps trying whatever is safe to repeat. */
   readonly state: "Ready" | "Progressing" | "Suspended" | "Stuck";
   /** One of few words, so it is fit for a metric's label. */
@@ -10,7 +10,7 @@ export interface Outlook {
   readonly fix?: string;
 }
 
-export const awaitingOperator: Outlook = {
+export const awaitingOperator: Health = {
   state: "Progressing",
   reason: "AwaitingOperator",
   message: "The operator has not reported on this spec yet",

@@ -1,7 +1,7 @@
 /** Why the server refused a write, in words that are safe to show. */
 import type { Json } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
-import { summarize } from "../../kube/client/error-summary.ts";
+import { summarizeError } from "../../kube/client/error-summary.ts";
 import { ApiError } from "../../kube/errors.ts";
 
 /** The server accepted a write, and its answer shows that it did not keep it. */
@@ -74,7 +74,7 @@ export function isRefusedWrite(error: unknown): boolean {
 export function safeMessageOf(error: unknown): string {
   const [action, kind] = error instanceof ApiError ? (writeAction.exec(error.message) ?? []) : [];
   if (!(error instanceof ApiError) || kind !== "Secret") return messageOf(error);
-  const { answer, deniedBy } = summarize(error);
+  const { answer, deniedBy } = summarizeError(error);
   const why = refuserOf(error) ?? (deniedBy && "the right to do so is missing");
   return `${action}: ${answer}${why ? `: ${why}` : ""}`;
 }

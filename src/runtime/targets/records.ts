@@ -8,7 +8,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/objects/kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
-import type { Right } from "../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../kube/rbac/access-review.ts";
 import { reasonOf } from "../status/write-errors.ts";
 
 export const recordLabel = "keelson.dev/revert-of";
@@ -18,7 +18,7 @@ const dataKey = "record.json";
 const maxBytes = 2 ** 20;
 
 /** In the operator's namespace. */
-export const recordRights: readonly Right[] = [
+export const recordRules: readonly RbacRule[] = [
   { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },
 ];
 

@@ -21,7 +21,7 @@ import {
 } from "../certificates/rotation.ts";
 import type { Log } from "../log.ts";
 import type { Setup } from "../manager/module.ts";
-import { requireRights, selfIssuedNeeds } from "../manager/rbac.ts";
+import { requireRules, selfIssuedNeeds } from "../manager/rbac.ts";
 
 export interface SelfIssuedOptions {
   readonly secret: string;
@@ -49,7 +49,7 @@ export async function selfIssued(
 ): Promise<() => Promise<KeyPair>> {
   const client = shared.with({ signal, fieldManager: "keelson-certificates" });
 
-  await requireRights(client, self, selfIssuedNeeds(options, namespace));
+  await requireRules(client, self, selfIssuedNeeds(options, namespace));
   return async () => {
     for (let round = 0; round < 20; round += 1) {
       const pair = await advance(client, { namespace, name: options.secret }, options, log).catch(ignoring(409));

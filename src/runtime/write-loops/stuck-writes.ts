@@ -6,7 +6,7 @@ import { hasCode } from "../../kube/errors.ts";
 import type { Event } from "../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 import type { Events } from "../status/events.ts";
-import type { Outlook } from "../status/health.ts";
+import type { Health } from "../status/health.ts";
 import { safeMessageOf } from "../status/write-errors.ts";
 
 const writeFixes = {
@@ -41,9 +41,9 @@ export class StuckWrites {
     this.#events = events;
   }
 
-  outlookOf(key: string): Outlook | undefined {
+  healthOf(key: string): Health | undefined {
     const stuck = this.#stuck.get(key);
-    return stuck && outlookFor(stuck.reason, stuck.message);
+    return stuck && healthFor(stuck.reason, stuck.message);
   }
 
   /** Returns whether the refusals have now lasted long enough to count as stuck. */
@@ -105,24 +105,24 @@ interface Named {
 }
 
 /** Looks up an object whose latest word among `events` is that it is stuck. */
-export function stuckByEvents(events: readonly Event[], nowMs: number): (object: Named) => Outlook | undefined {
+export function stuckByEvents(events: readonly Event[], nowMs: number): (object: Named) => Health | undefined {
   const idOf = ({ kind, namespace = "", name }: Named): string => `${kind} ${namespace}/${name}`;
   const timeOf = ({ lastTimestamp = "" }: Event): number => Date.parse(lastTimestamp);
   const versionOf = ({ metadata }: Event): number => Number(metadata.resourceVersion);
-  const stuck = new Map<string, Outlook>();
+  const stuck = new Map<string, Health>();
   const current = events
     .filter((event) => event.reportingComponent?.startsWith("keelson-") && nowMs - timeOf(event) < lapseMs)
     // Times are in whole seconds.
     .sort((left, right) => timeOf(left) - timeOf(right) || versionOf(left) - versionOf(right));
   for (const { involvedObject, reason, message = "" } of current) {
     if (reason === resumed) stuck.delete(idOf(involvedObject));
-    else if (isWriteReason(reason)) stuck.set(idOf(involvedObject), outlookFor(reason, message));
+    else if (isWriteReason(reason)) stuck.set(idOf(involvedObject), healthFor(reason, message));
   }
   return (object) => stuck.get(idOf(object));
 }
 
 /** A module that says itself that the object is stuck knows better what to do, so its words come first. */
-export function withStuckWrites(own: Outlook | undefined, stuck: Outlook | undefined): Outlook | undefined {
+export function withStuckWrites(own: Health | undefined, stuck: Health | undefined): Health | undefined {
   if (stuck === undefined) return own;
   if (own?.state !== "Stuck") return stuck;
   const isTold = own.message.includes(stuck.message);
@@ -137,6 +137,6 @@ function isWriteReason(reason: string | undefined): reason is Reason {
   return reason !== undefined && Object.hasOwn(writeFixes, reason);
 }
 
-function outlookFor(reason: Reason, message: string): Outlook {
+function healthFor(reason: Reason, message: string): Health {
   return { state: "Stuck", reason, message, fix: writeFixes[reason] };
 }

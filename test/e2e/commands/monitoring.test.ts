@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { run as cel } from "@bufbuild/cel";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { patchOutlook } from "../../../src/modules/patches/status/health.ts";
-import { operatorOutlook } from "../../../src/modules/pipelines/status/health.ts";
-import { redkeyOutlook } from "../../../src/modules/redkey/status/health-summary.ts";
+import { patchHealth } from "../../../src/modules/patches/status/health.ts";
+import { operatorHealth } from "../../../src/modules/pipelines/status/health.ts";
+import { redkeyHealth } from "../../../src/modules/redkey/status/health-summary.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
@@ -140,7 +140,7 @@ describe("the health checks", async () => {
     return holds(failed) ? "Failed" : holds(current) ? "Current" : "InProgress";
   }
 
-  const outlooks = { Patch: patchOutlook, Operator: operatorOutlook, Redkey: redkeyOutlook };
+  const healthByKey = { Patch: patchHealth, Operator: operatorHealth, Redkey: redkeyHealth };
   const specs = {
     Patch: {},
     Operator: {},
@@ -242,7 +242,7 @@ describe("the health checks", async () => {
     };
 
     expect([await argo(object), flux(object)]).toEqual(verdicts[state]);
-    if (kind in outlooks) expect(outlooks[kind](object).state).toBe(state);
+    if (kind in healthByKey) expect(healthByKey[kind](object).state).toBe(state);
   });
 
   test("both wait for Keelson's word on a Deployment in the OpenFGA profile", async () => {

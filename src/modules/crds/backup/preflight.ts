@@ -4,7 +4,7 @@ import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
 import { groupOf, type KubeObject, type Resource } from "../../../kube/objects/object.ts";
-import { describeRight, missingRights } from "../../../kube/rbac/access-review.ts";
+import { describeRule, missingRules } from "../../../kube/rbac/access-review.ts";
 import { conforms } from "../check/conforms.ts";
 import { Crd, hasWebhook, manifestOf, schemaOf, storageOf, type Version } from "../crd.ts";
 import { pathText } from "../path.ts";
@@ -138,8 +138,8 @@ function rehearsal(client: Client, addsFields: boolean): (item: Item) => Promise
 
 async function obstacleIn(client: Client, resource: Resource, name: string | undefined): Promise<string | undefined> {
   const right = { group: groupOf(resource), resource: resource.plural, verbs: ["create", "patch"] };
-  const [lacking] = await missingRights(client, [right], name);
-  if (lacking) return `you may not ${describeRight(lacking)}`;
+  const [lacking] = await missingRules(client, [right], name);
+  if (lacking) return `you may not ${describeRule(lacking)}`;
   if (name === undefined) return undefined;
   const isUsable = await client
     .get(Namespace, { name })

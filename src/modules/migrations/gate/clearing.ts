@@ -2,7 +2,12 @@ import { sameJson } from "../../../formats/json.ts";
 import { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { parentsOf } from "../find.ts";
 import type { JobSettings } from "../plan.ts";
@@ -23,7 +28,7 @@ export function clearingController(name: string, kind: Watched<Workload>, settin
   });
 }
 
-async function clear(workload: Workload, settings: JobSettings, context: Context): Promise<ReconcileResult> {
+async function clear(workload: Workload, settings: JobSettings, context: ReconcileContext): Promise<ReconcileResult> {
   const { cache, client, watch, log } = context;
   if (profileOf(workload) === undefined || workload.metadata.deletionTimestamp !== undefined) return done();
   const [{ namespace }, names] = [workload.metadata, childNames(workload)];

@@ -15,7 +15,7 @@ import { gateWebhook } from "./webhook.ts";
 export function migrationGate(settings: JobSettings, configuration: string | undefined): Module {
   return {
     name: "migration-gate",
-    rights: gateRights,
+    rbacRules: gateRights,
     optional: true,
     setUp: () => ({
       controllers: [

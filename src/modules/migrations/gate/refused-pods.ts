@@ -5,7 +5,7 @@
 import { ignoring } from "../../../kube/errors.ts";
 import { ReplicaSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
-import { type Context, type Controller, defineController } from "../../../runtime/controller/controller.ts";
+import { type Controller, defineController, type ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { refusedPodsCondition } from "../conditions.ts";
 import { Deployments } from "../watched.ts";
@@ -17,7 +17,7 @@ export function refusedPodsController(): Controller {
   return defineController({ name: "migration-refused-pods", for: Deployments, reconcile });
 }
 
-async function reconcile(deployment: Workload, { client }: Context): Promise<ReconcileResult> {
+async function reconcile(deployment: Workload, { client }: ReconcileContext): Promise<ReconcileResult> {
   if (refusedPodsCondition(deployment) === undefined) return done();
   for (const replicaSet of await client.list(ReplicaSet, podQuery(deployment))) {
     const refusal =

@@ -1,7 +1,12 @@
 import { Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache } from "../../../runtime/controller/cache.ts";
-import { type Context, type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { byNamespace } from "../find.ts";
 import { cachedReader } from "../reader.ts";
@@ -27,7 +32,7 @@ export function releaseController(): Controller {
   });
 }
 
-async function reconcile(pod: Pod, context: Context): Promise<ReconcileResult> {
+async function reconcile(pod: Pod, context: ReconcileContext): Promise<ReconcileResult> {
   const { cache, client, log } = context;
   const { namespace, uid, resourceVersion, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp !== undefined) return done();

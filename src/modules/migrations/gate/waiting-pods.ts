@@ -4,7 +4,7 @@ import { timestamp } from "../../../formats/time.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { deleteJob } from "../act.ts";
 import { writeConditions } from "../conditions.ts";
@@ -27,7 +27,7 @@ const withdrawnMs = 5000;
 export async function admitWaiter(
   pod: Pod,
   held: readonly Pod[],
-  context: Context,
+  context: ReconcileContext,
 ): Promise<ReconcileResult | undefined> {
   const { client } = context;
   const reader = cachedReader(context);
@@ -90,7 +90,7 @@ function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefi
 }
 
 /** Deletes the Job, and turns the CronJob's clock back so that it makes up for that run from its present template. */
-async function runAgain(held: Job, { client, log }: Context): Promise<void> {
+async function runAgain(held: Job, { client, log }: ReconcileContext): Promise<void> {
   const reader = liveReader(client);
   const [job, cronJob] = [await client.get(Job, held.metadata), await ownerOf(held, CronJob, reader)];
   if (job?.metadata.uid !== held.metadata.uid || cronJob === undefined || !isSuperseded(job, cronJob)) return;

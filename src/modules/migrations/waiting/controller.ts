@@ -4,18 +4,18 @@ import type { DaemonSet } from "../../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import {
-  type Context,
   type Controller,
   defineController,
+  type ReconcileContext,
   type Relation,
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
-import type { Outlook } from "../../../runtime/status/health.ts";
+import type { Health } from "../../../runtime/status/health.ts";
 import { writeConditions } from "../conditions.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../find.ts";
-import { waiterOutlook } from "../outlook.ts";
+import { waiterHealth } from "../outlook.ts";
 import type { Settings } from "../plan.ts";
 import { cachedReader } from "../reader.ts";
 import { backoff } from "../refusals.ts";
@@ -46,13 +46,13 @@ export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
 export async function reconcileWaiter(
   waiter: Workload | DaemonSet,
   { gate }: Settings,
-  context: Context,
-  outlooks: Map<string, Outlook>,
+  context: ReconcileContext,
+  healthByKey: Map<string, Health>,
 ): Promise<ReconcileResult> {
-  const { cache, client, notify } = context;
+  const { cache, client, recordEvent } = context;
   const { metadata, spec } = waiter;
   if (!meansToWait(waiter) || metadata.deletionTimestamp !== undefined) {
-    outlooks.delete(keyOf(metadata));
+    healthByKey.delete(keyOf(metadata));
     await writeConditions(client, waiter, undefined);
     return done();
   }
@@ -60,9 +60,9 @@ export async function reconcileWaiter(
   const waited = waiterReport(waiter, awaited, gate, Date.now());
   const holdup = waiterHoldup(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
   const report = holdup?.report.phase === "Blocked" ? holdup.report : waited.report;
-  outlooks.set(keyOf(metadata), waiterOutlook(holdup?.report ?? report));
+  healthByKey.set(keyOf(metadata), waiterHealth(holdup?.report ?? report));
   if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
-    notify({
+    recordEvent({
       type: "Warning",
       reason: report.reason,
       message: report.message,
@@ -74,14 +74,14 @@ export async function reconcileWaiter(
 }
 
 export function daemonSetController(settings: Settings): Controller {
-  const outlooks = new Map<string, Outlook>();
+  const healthByKey = new Map<string, Health>();
   return defineController({
     name: "migration-daemonset",
     for: DaemonSets,
     watches: [...awaitedRelations(DaemonSets), heldPodRelation(DaemonSets)],
     backoff,
-    reconcile: (daemonSet, context) => reconcileWaiter(daemonSet, settings, context, outlooks),
-    outlook: ({ metadata }) => outlooks.get(keyOf(metadata)),
-    forget: (ref) => outlooks.delete(keyOf(ref)),
+    reconcile: (daemonSet, context) => reconcileWaiter(daemonSet, settings, context, healthByKey),
+    health: ({ metadata }) => healthByKey.get(keyOf(metadata)),
+    forget: (ref) => healthByKey.delete(keyOf(ref)),
   });
 }

@@ -9,7 +9,7 @@ import { findCondition } from "../../../runtime/status/conditions.ts";
 import { liveHeldPods } from "../find.ts";
 import { lineageOf } from "../gate/lineage.ts";
 import { isHeld } from "../gate/marks.ts";
-import { type Surveyed, waiterOutlook } from "../outlook.ts";
+import { type Surveyed, waiterHealth } from "../outlook.ts";
 import { jobCondition } from "../progress.ts";
 import type { ObjectGetter } from "../reader.ts";
 import { contentOf, type Report, readState } from "../stored.ts";
@@ -72,7 +72,7 @@ export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Pr
         .find(Boolean);
       const { report: waited } = waiterReport(object, awaited, gate, Date.now());
       const report = await withHoldup(client, object, waited);
-      return { object, outlook: waiterOutlook(report), waitsFor: refs.map(refText) };
+      return { object, health: waiterHealth(report), waitsFor: refs.map(refText) };
     }),
   );
 }

@@ -2,7 +2,7 @@
 import { hasCode } from "../../../kube/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
-import type { Notice } from "../../../runtime/status/events.ts";
+import type { EventReport } from "../../../runtime/status/events.ts";
 import type { FightRules } from "../../../runtime/targets/backoff.ts";
 import type { RecordHead } from "../../../runtime/targets/records.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
@@ -61,7 +61,7 @@ export interface Visit {
   /** Aborts when the spec is replaced. A write that has left is waited for, so that its effect is never missed. */
   readonly signal: AbortSignal;
   readonly rivalPatches: () => readonly string[];
-  readonly notify: (notice: Notice) => void;
+  readonly recordEvent: (notice: EventReport) => void;
   readonly isNamespaceEnding: (namespace: string) => Promise<boolean>;
 }
 
@@ -159,7 +159,7 @@ async function attempt(
   share: OutputShare,
   visit: Visit,
 ): Promise<Outcome> {
-  const { account, records, invalid, log, notify } = visit;
+  const { account, records, invalid, log, recordEvent } = visit;
   const { ref, memories } = state;
   const entries = selections.map(({ entry }) => entry);
   const ledger =
@@ -175,7 +175,7 @@ async function attempt(
         const paths = fields.map(({ shown }) => shown).join(", ");
         const message = `${describeTarget(ref)} keeps these fields, as someone else has changed them since: ${paths}`;
         log.warn({ target: describeTarget(ref), fields: paths }, "left fields that someone else has changed");
-        notify({ type: "Warning", reason: "RevertSkipped", message });
+        recordEvent({ type: "Warning", reason: "RevertSkipped", message });
       },
     });
 

@@ -1,9 +1,9 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { keysIn, maskKeys, summarize } from "../../../kube/client/error-summary.ts";
+import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import { describeRight } from "../../../kube/rbac/access-review.ts";
+import { describeRule } from "../../../kube/rbac/access-review.ts";
 import { reasonOf } from "../../../runtime/status/write-errors.ts";
 import type { Draft } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
@@ -29,11 +29,11 @@ export function refused(attempt: Attempt): (error: unknown) => never {
 /** The `Failure` for `error`, if it has one. A conflict stays as it is, since its answer is to start over. */
 export function failureOf(error: unknown, { user, verb, resource, namespace, draft, target }: Attempt): unknown {
   if (!(error instanceof ApiError) || error.code === 409) return unreachable(error);
-  const { answer, fields: allFields, deniedBy } = summarize(error);
+  const { answer, fields: allFields, deniedBy } = summarizeError(error);
   if (deniedBy === "impersonation")
     return new Failure("Forbidden", `the right to impersonate ${user} is missing`, error.message);
   if (deniedBy === "rbac" || (error.code === 403 && draft === undefined)) {
-    const right = describeRight({ group: groupOf(resource), resource: resource.plural, verbs: [verb] });
+    const right = describeRule({ group: groupOf(resource), resource: resource.plural, verbs: [verb] });
     const where = namespace === undefined ? "" : ` in namespace ${namespace}`;
     return new Failure("Forbidden", `${user} is not allowed to ${right}${where}`, error.message);
   }

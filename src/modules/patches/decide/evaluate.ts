@@ -2,7 +2,7 @@
 import { type Rendered, type RenderOptions, TemplateError } from "../../../formats/go-template/template.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
-import { Slots } from "../../../kube/async/semaphore.ts";
+import { Semaphore } from "../../../kube/async/semaphore.ts";
 import { isApiVersion, type Text } from "../api/entry.ts";
 import { Failure } from "../failure.ts";
 import type { World } from "../observe/object-reader.ts";
@@ -11,7 +11,7 @@ import { type OutputShare, smallOutput } from "./output-budget.ts";
 /** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
 const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
 /** An admission has seconds, so it does not queue behind Patches. */
-const lanes = { patches: new Slots(1), admission: new Slots(1) };
+const lanes = { patches: new Semaphore(1), admission: new Semaphore(1) };
 
 export interface Evaluation extends Pick<RenderOptions, "rootFields" | "refusesMissing"> {
   /** Without one, the output must be small. */

@@ -4,7 +4,7 @@
  */
 import { setImmediate } from "node:timers/promises";
 import type { Json } from "../../../formats/json.ts";
-import { Slots } from "../../../kube/async/semaphore.ts";
+import { Semaphore } from "../../../kube/async/semaphore.ts";
 
 export interface OutputSize {
   readonly values: number;
@@ -16,7 +16,7 @@ export const maxOutputValues = 30_000;
 const maxValuesWhileWaiting = 10_000;
 
 /** An admission has seconds, so it does not queue behind Patches. */
-const places = { patches: new Slots(2), admission: new Slots(1) };
+const places = { patches: new Semaphore(2), admission: new Semaphore(1) };
 export type Lane = keyof typeof places;
 
 /** One piece of work's part of the budget. */

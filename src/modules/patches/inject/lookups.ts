@@ -7,7 +7,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
-import { describeRight, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
+import { describeRule, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Account } from "../act/account.ts";
@@ -38,7 +38,7 @@ export function worldFor(requester: Requester, settings: LookupSettings, client:
     const verb = asked.name === undefined ? "list" : "get";
     const right = { group: groupOf(asked.resource), resource: asked.resource.plural, verbs: [verb] };
     if (!(await isAllowed(requester, verb, asked, client).catch(uncheckable)))
-      throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRight(right)} there`);
+      throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRule(right)} there`);
     return account.world.read(asked).catch((error: unknown) => {
       if (!(error instanceof Failure && error.reason === "Forbidden" && error.text.startsWith(account.user)))
         throw error;

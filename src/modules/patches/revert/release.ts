@@ -32,22 +32,22 @@ export function isInQuestion({ authors }: Field, { applying, undecided }: Roster
 export function release(
   object: JsonObject,
   fields: readonly Field[],
-  outlook: Outlook,
+  health: Outlook,
 ): Undone & { readonly fields: readonly Field[] } {
-  const { original, wanted, applying } = outlook;
+  const { original, wanted, applying } = health;
   const isDropped = (field: Field): boolean =>
-    isInQuestion(field, outlook) && sameValue(valueAt(wanted, field.path), valueAt(original, field.path));
+    isInQuestion(field, health) && sameValue(valueAt(wanted, field.path), valueAt(original, field.path));
   const undone = undo(object, fields.filter(isDropped));
   let current: Json | undefined = undone.object;
   const kept = fields
     .filter((field) => !isDropped(field))
     .map((field): Field => {
-      if (!isInQuestion(field, outlook)) return field;
+      if (!isInQuestion(field, health)) return field;
       const remaining = applying.filter(({ name }) => field.authors.some((author) => author.name === name));
       const taken = { ...field, authors: remaining.length > 0 ? remaining : applying };
       const found = valueAt(current, field.path);
       if (found === undefined || !holdsOurValue(field, found)) return taken;
-      const value = withoutLingering(found, field.path, outlook);
+      const value = withoutLingering(found, field.path, health);
       current = withValueAt(current, field.path, value);
       return sameValue(found, value) ? taken : { ...taken, written: { value }, earlier: { value: found } };
     });

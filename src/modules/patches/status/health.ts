@@ -1,9 +1,9 @@
 import { currentCondition } from "../../../runtime/status/conditions.ts";
-import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
+import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
 import { type Reason, reasons } from "../failure.ts";
 
-export function patchOutlook(patch: Patch): Outlook {
+export function patchHealth(patch: Patch): Health {
   const ready = currentCondition(patch, "Ready");
   if (ready === undefined) return awaitingOperator;
   const { reason, message = "" } = ready;

@@ -3,7 +3,7 @@
 import { describePath } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { summarize } from "../../../kube/client/error-summary.ts";
+import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { type ApiError, hasCode } from "../../../kube/errors.ts";
 import type { TargetWiring } from "../api/wiring.ts";
 import type { Claim } from "../decide/claim.ts";
@@ -59,5 +59,5 @@ function fieldsAtFault(error: ApiError, live: JsonObject, next: JsonObject, { ru
   const changed = changesBetween(live, next, rules.schema)
     .map(({ path }) => describePath(path))
     .filter((path) => blamed.some((field) => path.startsWith(field.replace(/\[.*/, ""))));
-  return `immutable: ${changed.slice(0, maxFieldsNamed).join(", ") || summarize(error).fields}`;
+  return `immutable: ${changed.slice(0, maxFieldsNamed).join(", ") || summarizeError(error).fields}`;
 }

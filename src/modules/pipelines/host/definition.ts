@@ -1,7 +1,7 @@
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
-import type { Notice } from "../../../runtime/status/events.ts";
+import type { EventReport } from "../../../runtime/status/events.ts";
 import type { ControllerSpec, Written } from "../api/schema.ts";
 import type { Cluster } from "../cluster.ts";
 import type { CompileOptions } from "../engine/contract.ts";
@@ -30,7 +30,7 @@ export interface Definition {
   readonly isDeleting?: boolean;
   /** How its controllers stand may have changed. */
   readonly onChange: () => void;
-  readonly notify: (notice: Notice) => void;
+  readonly recordEvent: (notice: EventReport) => void;
 }
 
 /** What all the Operators of a process share. */

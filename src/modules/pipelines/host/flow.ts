@@ -231,7 +231,7 @@ export class Flow {
       onBug: (error) => this.#logBug(error),
       onClash: (object) => {
         const message = `controller ${this.wiring.name}: several rows disagree about ${object}; the last to change wins`;
-        this.definition.notify({ type: "Warning", reason: "RowsClash", message });
+        this.definition.recordEvent({ type: "Warning", reason: "RowsClash", message });
       },
     };
   }

@@ -39,7 +39,7 @@ async function started(t, operators, ...objects) {
     await sandbox.settle();
   };
   const set = async (name, controllers, more) => {
-    sandbox.host.set({ name, digestKey: name, controllers, onChange: nothing, notify: nothing, ...more });
+    sandbox.host.set({ name, digestKey: name, controllers, onChange: nothing, recordEvent: nothing, ...more });
     await sandbox.settle();
   };
   await apply(...objects);
@@ -259,7 +259,7 @@ test("a source in a namespace that is not watched stops its controller, and neve
   sandbox.host = hostOn(sandbox, { scope: ["default"] });
   const controllers = [{ ...counting("c"), sources: [labelled("from", { namespace: "other" })] }];
 
-  sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange: nothing, notify: nothing });
+  sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange: nothing, recordEvent: nothing });
   await sandbox.settle();
 
   expect(sandbox.standings()).toMatchObject([

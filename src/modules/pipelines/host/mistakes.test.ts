@@ -25,7 +25,7 @@ async function started(t, ...objects) {
     for (const _ of [1, 2]) await sandbox.settle().then(() => sandbox.standings());
   };
   const set = (controllers, more) => {
-    sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange() {}, notify() {}, ...more });
+    sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange() {}, recordEvent() {}, ...more });
     return settle();
   };
   for (const one of objects) await sandbox.apply(one);

@@ -34,7 +34,7 @@ function running(settings) {
     cluster,
     simulation,
     counts,
-    set: (name, controllers) => host.set({ name, digestKey: name, controllers, onChange() {}, notify() {} }),
+    set: (name, controllers) => host.set({ name, digestKey: name, controllers, onChange() {}, recordEvent() {} }),
     errors: (name) => host.standings(name).flatMap(({ errors }) => errors),
     settle: () => simulation.advance(3000).then(() => simulation.settle()),
     all: (kind) => cluster.all({ apiVersion: "v1", kind }),

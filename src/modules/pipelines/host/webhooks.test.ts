@@ -45,7 +45,7 @@ function admitting(t, target, onCreate) {
     restart: () => {
       simulation?.close();
       simulation = new Simulation([], { startMs: 0, scope: "all", clusterFor: () => cluster });
-      simulation.host.set({ name: "o", digestKey: "o", controllers: [controller], onChange() {}, notify() {} });
+      simulation.host.set({ name: "o", digestKey: "o", controllers: [controller], onChange() {}, recordEvent() {} });
       return settle();
     },
     pod: () => cluster.all({ apiVersion: "v1", kind: "Pod" })[0],

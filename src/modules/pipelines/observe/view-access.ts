@@ -1,11 +1,11 @@
 import { sameJson } from "../../../formats/json.ts";
-import type { Right } from "../../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Clock } from "../host/clock.ts";
 import { denial, type Trouble } from "../status/trouble.ts";
 
 export interface ViewNeed {
-  readonly right: Right;
+  readonly right: RbacRule;
   readonly namespace: string | undefined;
 }
 

@@ -3,7 +3,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
-import { type Account, userOf } from "../../../kube/rbac/access-review.ts";
+import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { NamedSpec } from "../api/documents.ts";
 import { Operator } from "../api/kind.ts";
@@ -17,7 +17,7 @@ import { type Simulated, Simulation } from "./simulation.ts";
 
 /** As the install that serves Operators has them. */
 export interface DiffSettings {
-  readonly defaultAccount?: Account;
+  readonly defaultAccount?: ServiceAccountRef;
   readonly scope: Scope;
   readonly compile?: CompileOptions;
   readonly showSecrets: boolean;

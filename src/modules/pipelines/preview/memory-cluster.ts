@@ -11,7 +11,7 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import type { Right } from "../../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 import type { RecordHead, RecordStore } from "../../../runtime/targets/records.ts";
 import type { Cluster, PatchOptions, Stored, Watch } from "../cluster.ts";
 
@@ -94,7 +94,7 @@ export class MemoryCluster implements Cluster {
     return this.patch(kind, object, { metadata: { annotations } });
   }
 
-  async missingRights(): Promise<Right[]> {
+  async missingRights(): Promise<RbacRule[]> {
     return [];
   }
 

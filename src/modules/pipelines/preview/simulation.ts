@@ -8,7 +8,7 @@ import type { Definition, Surroundings } from "../host/definition.ts";
 import { Host } from "../host/host.ts";
 import { Views } from "../views/views.ts";
 
-export type Simulated = Omit<Definition, "onChange" | "notify">;
+export type Simulated = Omit<Definition, "onChange" | "recordEvent">;
 
 export interface Setting
   extends Pick<Surroundings, "clusterFor" | "scope" | "compile" | "keepsWholeObjects" | "memoryBytes"> {
@@ -127,7 +127,7 @@ export class Simulation {
           targets: one.targets?.map(atOnce),
         }),
       );
-      host.set({ ...operator, controllers, onChange: nothing, notify: nothing });
+      host.set({ ...operator, controllers, onChange: nothing, recordEvent: nothing });
     }
     return host;
   }

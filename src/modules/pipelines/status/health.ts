@@ -1,5 +1,5 @@
 import { currentCondition } from "../../../runtime/status/conditions.ts";
-import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
+import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import type { Operator } from "../api/kind.ts";
 
 /** Δ-controller's two reasons cover many causes, which the start of each message tells apart. */
@@ -10,7 +10,7 @@ const fixes: readonly (readonly [RegExp, string])[] = [
   [/: there is no ServiceAccount /, "Create the account, or correct spec.serviceAccountRef"],
 ];
 
-export function operatorOutlook(operator: Operator): Outlook {
+export function operatorHealth(operator: Operator): Health {
   const ready = currentCondition(operator, "Ready");
   if (ready === undefined) return awaitingOperator;
   const { reason, message = "" } = ready;

@@ -1,9 +1,9 @@
 /** What keeps a controller, or one of its objects, from being as it should. No message holds a value from an object. */
 
-import { summarize } from "../../../kube/client/error-summary.ts";
+import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { groupOf, type Resource } from "../../../kube/objects/object.ts";
-import type { Right } from "../../../kube/rbac/access-review.ts";
+import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 import type { Watch } from "../cluster.ts";
 
 export interface Trouble {
@@ -12,7 +12,7 @@ export interface Trouble {
   readonly message: string;
 }
 
-export function denial(user: string, { group, resource, verbs }: Right, namespace: string | undefined): Trouble {
+export function denial(user: string, { group, resource, verbs }: RbacRule, namespace: string | undefined): Trouble {
   const rule = JSON.stringify({ apiGroups: [group], resources: [resource], verbs });
   return {
     is: "stopped",
@@ -31,7 +31,7 @@ export function watchTrouble(
   if (problem.reason === "KindNotFound") return { is: "stopped", message: problem.message };
   if (problem.reason === "ApiUnavailable")
     return { is: "stopped", message: `cannot watch ${resource.plural} just now` };
-  if (problem.cause instanceof ApiError && summarize(problem.cause).deniedBy === "impersonation")
+  if (problem.cause instanceof ApiError && summarizeError(problem.cause).deniedBy === "impersonation")
     return { is: "stopped", message: `access denied: Keelson is not allowed to impersonate ${user}` };
   return denial(user, { group: groupOf(resource), resource: resource.plural, verbs: ["list", "watch"] }, namespace);
 }

@@ -2,7 +2,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
-import { keysIn, maskKeys, summarize } from "../../../kube/client/error-summary.ts";
+import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { reasonOf } from "../../../runtime/status/write-errors.ts";
@@ -59,7 +59,7 @@ export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | u
 /** `undefined` for an error that nobody foresaw. */
 export function troubleFrom(error: unknown, { verb, subresource }: Request, subject: Subject): Trouble | undefined {
   const { resource, user, namespace, name } = subject;
-  if (error instanceof ApiError && summarize(error).deniedBy) {
+  if (error instanceof ApiError && summarizeError(error).deniedBy) {
     const plural = [resource.plural, subresource].filter(Boolean).join("/");
     return denial(user, { group: groupOf(resource), resource: plural, verbs: [verb] }, namespace);
   }
@@ -71,7 +71,7 @@ export function troubleFrom(error: unknown, { verb, subresource }: Request, subj
 
 function causeOf(error: unknown, subject: Subject): string | undefined {
   if (error instanceof ApiError) {
-    const { answer, fields } = summarize(error);
+    const { answer, fields } = summarizeError(error);
     const why = reasonOf(error, subject.objects, subject.program);
     return `${answer}${fields && ` (${masked(fields, subject)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
   }

@@ -1,7 +1,7 @@
 /** Carries a decision's actions out, in order. */
 
 import { hasCode } from "../../../kube/errors.ts";
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../blocked-error.ts";
 import type { Action } from "../decide/decision.ts";
@@ -19,7 +19,7 @@ import {
 } from "./objects.ts";
 
 export interface Tools {
-  readonly context: Context;
+  readonly context: ReconcileContext;
   readonly fleet: Fleet;
   readonly session: Session;
   readonly memory: Memory;
@@ -80,8 +80,8 @@ async function take(action: Exclude<Action, { do: "expand" }>, tools: Tools): Pr
     case "snapshot":
       await fleet.run(action, session);
       return memory.snapshotted.add(action.pod.server.runId);
-    case "notify":
-      return context.notify(action.notice);
+    case "recordEvent":
+      return context.recordEvent(action.notice);
   }
 }
 

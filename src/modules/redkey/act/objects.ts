@@ -6,7 +6,7 @@ import { messageOf } from "../../../formats/text.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { patchConditions } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../blocked-error.ts";
@@ -22,7 +22,7 @@ type Of<Name> = Extract<Action, { do: Name }>;
 /** Only while the object is as it was read. */
 export async function applyObject(
   { key, manifest, live }: Of<"apply">,
-  { client }: Context,
+  { client }: ReconcileContext,
   memory: Memory,
 ): Promise<void> {
   const { kind } = objectKinds[key];
@@ -33,12 +33,15 @@ export async function applyObject(
   memory.applied.set(key, appliedMark(result, manifest));
 }
 
-export function tryObject({ key, manifest }: Pick<Apply, "key" | "manifest">, { client }: Context): Promise<unknown> {
+export function tryObject(
+  { key, manifest }: Pick<Apply, "key" | "manifest">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
   return client.apply(objectKinds[key].kind, manifest as never, { force: true, dryRun: true }).catch(asRejection);
 }
 
 /** Admission comes before the check of the name, so a conflict means that it was admitted. */
-export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: Context): Promise<void> {
+export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: ReconcileContext): Promise<void> {
   try {
     await client.create(StatefulSet, manifest as never, { dryRun: true });
   } catch (error) {
@@ -48,21 +51,30 @@ export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }:
   }
 }
 
-export function patchObject({ object, patch }: Of<"patch">, { client }: Context): Promise<unknown> {
+export function patchObject({ object, patch }: Of<"patch">, { client }: ReconcileContext): Promise<unknown> {
   return client.patch(object, object.metadata, "merge", patch);
 }
 
-export function setCondition({ object, condition }: Of<"setCondition">, { client }: Context): Promise<unknown> {
+export function setCondition(
+  { object, condition }: Of<"setCondition">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
   return patchConditions(client, object, [condition], { uid: object.metadata.uid });
 }
 
-export function deleteObject({ object, propagation }: Omit<Of<"delete">, "do">, { client }: Context): Promise<unknown> {
+export function deleteObject(
+  { object, propagation }: Omit<Of<"delete">, "do">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
   const preconditions = { uid: object.metadata.uid };
   return client.delete(object, object.metadata, { propagationPolicy: propagation ?? "Background", preconditions });
 }
 
 /** Resolves to why it cannot grow, if it cannot. That stops nothing else, since the spec can never go back. */
-export async function expandClaim({ object, storage }: Of<"expand">, { client }: Context): Promise<string | undefined> {
+export async function expandClaim(
+  { object, storage }: Of<"expand">,
+  { client }: ReconcileContext,
+): Promise<string | undefined> {
   const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
   try {
     // A webhook that caps the size would otherwise be asked again after each write that it has changed.

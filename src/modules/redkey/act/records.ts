@@ -2,7 +2,7 @@
 import { timestamp } from "../../../formats/time.ts";
 import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
@@ -20,10 +20,10 @@ export class RedkeyRecords {
   /** Both follow this reconcile's own writes. */
   redkey: Redkey;
   revisions: Revision[];
-  readonly #context: Context;
+  readonly #context: ReconcileContext;
   readonly #metrics: RedkeyMetrics;
 
-  constructor(redkey: Redkey, context: Context, metrics: RedkeyMetrics) {
+  constructor(redkey: Redkey, context: ReconcileContext, metrics: RedkeyMetrics) {
     this.#metrics = metrics;
     this.redkey = redkey;
     this.#context = context;
@@ -98,7 +98,7 @@ export class RedkeyRecords {
   async noteLoss(message: string): Promise<void> {
     const { status = { phase: "Degraded", nodes: {} } } = this.redkey;
     if (status.lastLoss?.message === message) return;
-    this.#context.notify({ type: "Warning", reason: "ShardLost", message, once: message });
+    this.#context.recordEvent({ type: "Warning", reason: "ShardLost", message, once: message });
     this.#context.log.warn({ reason: "ShardLost", error: message }, "keys are lost");
     await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
   }

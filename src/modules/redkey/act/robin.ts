@@ -1,4 +1,4 @@
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import type { Redkey } from "../api/kind.ts";
 import { robinSuffix } from "../objects/layout.ts";
 import { isOwnedBy } from "../observe/objects.ts";
@@ -6,13 +6,13 @@ import { Robins } from "../observe/watched.ts";
 import { deleteObject } from "./objects.ts";
 
 /** Resolves to whether Redkey Operator's agent is gone, its pod too. Until then the servers and the revisions are its own. */
-export async function stopRobin(redkey: Redkey, context: Context, isHeld: boolean): Promise<boolean> {
+export async function stopRobin(redkey: Redkey, context: ReconcileContext, isHeld: boolean): Promise<boolean> {
   const { namespace, name } = redkey.metadata;
   const object = context.cache.get(Robins, { namespace, name: `${name}${robinSuffix}` });
   if (object === undefined || !isOwnedBy(redkey, object)) return true;
   if (isHeld || object.metadata.deletionTimestamp !== undefined) return false;
   const message = `Stopping Deployment ${object.metadata.name}; if it comes back, Redkey Operator is still running`;
-  context.notify({ type: "Normal", reason: "Adopting", message });
+  context.recordEvent({ type: "Normal", reason: "Adopting", message });
   await deleteObject({ object, propagation: "Foreground" }, context);
   return false;
 }

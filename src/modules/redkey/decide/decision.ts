@@ -1,7 +1,7 @@
 /** What one look at a Redkey can lead to. */
 import type { JsonObject } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import type { Notice } from "../../../runtime/status/events.ts";
+import type { EventReport } from "../../../runtime/status/events.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { ConfigPairs } from "../nodes/config-set.ts";
 import type { ServerStep } from "../nodes/server-steps.ts";
@@ -38,7 +38,7 @@ export type Action = (
     }
   /** With `save`, it also takes these as its save points. */
   | { readonly do: "snapshot"; readonly pod: Reachable; readonly save: string | undefined }
-  | { readonly do: "notify"; readonly notice: Notice }
+  | { readonly do: "recordEvent"; readonly notice: EventReport }
 ) & {
   /** The actions after it are taken even if it fails. */
   readonly isOptional?: boolean;

@@ -100,7 +100,7 @@ function replaceAll(observation: Observation, notices: readonly Action[]): Decis
 function wipeNotice({ spec, active }: Observation, why: string): Action[] {
   if (isDurable(spec)) return [];
   const message = `Every key is about to be lost: ${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
-  return [{ do: "notify", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
+  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }
 
 /**

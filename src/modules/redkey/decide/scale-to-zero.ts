@@ -60,5 +60,5 @@ function releaseClaims({ claims }: Observation, statefulSet: StatefulSet): Decis
 
 function wipeNotice({ spec, active }: Observation): Action[] {
   const message = `Every key is about to be lost: revision ${spec.sequence} scales to zero`;
-  return [{ do: "notify", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
+  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }

@@ -51,7 +51,7 @@ function follow(observation: Observation, { step, stage, warning }: Plan, words:
   const loss =
     warning?.reason === "ShardLost" ? warning.message : stage === "forming" ? allLost(observation) : undefined;
   const notices: Action[] =
-    warning && !loss ? [{ do: "notify", notice: { type: "Warning", ...warning, once: warning.message } }] : [];
+    warning && !loss ? [{ do: "recordEvent", notice: { type: "Warning", ...warning, once: warning.message } }] : [];
   const acted = (...actions: Action[]): Decision => ({
     is: "acted",
     ...words,

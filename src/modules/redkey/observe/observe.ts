@@ -3,7 +3,7 @@ import { isDnsSubdomain } from "../../../formats/names.ts";
 import { hasCause } from "../../../kube/errors.ts";
 import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { BlockedError } from "../blocked-error.ts";
 import { isWanted } from "../decide/apply.ts";
 import { storedPasswords } from "../decide/passwords.ts";
@@ -24,7 +24,7 @@ const connectTimeoutMs = 2000;
 export async function observe(
   subject: Subject,
   fleet: Fleet,
-  context: Context,
+  context: ReconcileContext,
 ): Promise<{ observation: Observation; session: Session }> {
   const { redkey, active } = subject;
   const { cache, client, signal } = context;
@@ -56,7 +56,7 @@ export async function observe(
 }
 
 /** Its pods are deleted before the Redkey is. Keelson may not read the Namespace, but nothing can be created in it. */
-async function isNamespaceGoing(pods: readonly Pod[], { client }: Context): Promise<boolean> {
+async function isNamespaceGoing(pods: readonly Pod[], { client }: ReconcileContext): Promise<boolean> {
   const stopping = pods.find(hasStopHook);
   if (stopping === undefined || !pods.every(({ metadata }) => metadata.deletionTimestamp)) return false;
   const { namespace, name } = stopping.metadata;
@@ -66,7 +66,10 @@ async function isNamespaceGoing(pods: readonly Pod[], { client }: Context): Prom
   );
 }
 
-async function wantedPassword({ redkey, active: { spec } }: Subject, context: Context): Promise<Snapshot["password"]> {
+async function wantedPassword(
+  { redkey, active: { spec } }: Subject,
+  context: ReconcileContext,
+): Promise<Snapshot["password"]> {
   const name = spec.auth?.secret;
   if (!name || spec.primaries === 0) return undefined;
   const ref = { namespace: redkey.metadata.namespace, name };

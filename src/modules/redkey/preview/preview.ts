@@ -101,7 +101,7 @@ function run(present: Present, steps: Steps, maxDecisions: number): Partial<Prev
 
     for (const action of decision.actions) {
       steps.add(action, observation);
-      if (action.do === "notify" && action.notice.reason === "WipingData") wipe = "certain";
+      if (action.do === "recordEvent" && action.notice.reason === "WipingData") wipe = "certain";
       const mayReplace =
         action.do === "reload" || (isNewest && present.revisions.some(isUnfinished) && mayReplacePods(applied, spec));
       if (wipe === "none" && mayReplace && spec.upgradeStrategy === "Recreate" && !isDurable(spec)) wipe = "possible";

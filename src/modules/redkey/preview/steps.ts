@@ -82,7 +82,7 @@ function describe(action: Action, observation: Observation): [text?: string, cou
     case "tryStatefulSet":
     case "trySuccessor":
     case "setCondition":
-    case "notify":
+    case "recordEvent":
       return [];
   }
 }

@@ -1,14 +1,14 @@
-import type { Context } from "../../../runtime/controller/controller.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { Revision } from "../decide/queue.ts";
 import type { Condition } from "./conditions.ts";
 
 /** An Event for each step of an operation, and for each new problem. */
-export function announce(active: Revision, status: RevisionStatus, context: Context): void {
+export function announce(active: Revision, status: RevisionStatus, context: ReconcileContext): void {
   for (const { type, reason = "", message = "" } of (status.conditions ?? []).filter(isNews)) {
     if (active.status?.conditions?.some((one) => one.type === type && one.reason === reason)) continue;
     const isRoutine = reason === "MovingKeys" || reason === "Evictable";
-    context.notify({ type: isRoutine ? "Normal" : "Warning", reason, message });
+    context.recordEvent({ type: isRoutine ? "Normal" : "Warning", reason, message });
     if (!isRoutine) context.log.warn({ reason, error: message }, "needs attention");
   }
   const { sequence } = active.spec;
@@ -16,7 +16,7 @@ export function announce(active: Revision, status: RevisionStatus, context: Cont
   const step = stepOf(status);
   const isSame = step === stepOf(active.status) && partition === active.status?.substatus.upgradingPartition;
   if (step === "" || status.status === "Error" || isSame) return;
-  context.notify({
+  context.recordEvent({
     type: "Normal",
     reason: step,
     message: `Revision ${sequence}: ${status.status}${status.upgrade && step !== "Applied" ? `, partition ${partition}` : ""}`,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { redkeyOutlook } from "./health-summary.ts";
+import { redkeyHealth } from "./health-summary.ts";
 
 const redkey = (doing, ...conditions) => ({
   metadata: { name: "cache", namespace: "shop", generation: 1 },
@@ -21,11 +21,11 @@ test("a lost pod is being healed for two minutes, and is stuck after that", () =
     lastTransitionTime,
   });
 
-  expect(redkeyOutlook(damaged, 119_000)).toEqual({ state: "Progressing", reason: "Healing", message: "cache-1" });
-  expect(redkeyOutlook(damaged, 121_000)).toMatchObject({ state: "Stuck", reason: "WaitingForPods" });
+  expect(redkeyHealth(damaged, 119_000)).toEqual({ state: "Progressing", reason: "Healing", message: "cache-1" });
+  expect(redkeyHealth(damaged, 121_000)).toMatchObject({ state: "Stuck", reason: "WaitingForPods" });
 });
 
 test("storage that could not grow is not called ready", () => {
   const refused = { type: "StorageExpanded", status: "False", reason: "CannotExpand", message: "the class says no" };
-  expect(redkeyOutlook(redkey("", refused))).toMatchObject({ state: "Stuck", reason: "CannotExpand" });
+  expect(redkeyHealth(redkey("", refused), 0)).toMatchObject({ state: "Stuck", reason: "CannotExpand" });
 });

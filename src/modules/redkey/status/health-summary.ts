@@ -1,5 +1,5 @@
 import { currentCondition } from "../../../runtime/status/conditions.ts";
-import { awaitingOperator, type Outlook } from "../../../runtime/status/health.ts";
+import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import type { Redkey } from "../api/kind.ts";
 
 const undo = "Correct or undo the edit";
@@ -51,12 +51,12 @@ export const blockedDrain = ["WaitingForRoom", "Paused", "BudgetExhausted"];
 /** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
 const healingMs = 120_000;
 
-export function redkeyOutlook(redkey: Redkey, nowMs = Date.now()): Outlook {
+export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
   const { metadata, spec, status } = redkey;
   const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
   if (ready === undefined || status === undefined) return awaitingOperator;
   const picture = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
-  const stuck = (text: string | undefined, otherwise: string): Outlook => {
+  const stuck = (text: string | undefined, otherwise: string): Health => {
     const { reason = otherwise, message } = causeIn(text);
     return { state: "Stuck", reason, message, fix: fixes.get(reason) ?? picture };
   };
