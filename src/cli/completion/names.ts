@@ -1,8 +1,7 @@
 import { contextNames } from "../../kube/config/kubeconfig-files.ts";
 import { type ClusterChoice, kubeconfigFiles } from "../../kube/config/locate.ts";
-import { isManaged } from "../../modules/migrations/survey.ts";
-import { Deployments, StatefulSets } from "../../modules/migrations/watched.ts";
-import { Redkey } from "../../modules/redkey/api/kind.ts";
+import { Deployments, isManaged, StatefulSets } from "../../modules/migrations/commands.ts";
+import { Redkey } from "../../modules/redkey/commands.ts";
 import { connected } from "../common/connected.ts";
 import type { Wanted } from "./complete.ts";
 

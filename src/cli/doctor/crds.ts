@@ -1,8 +1,7 @@
 import manifest from "../../../package.json" with { type: "json" };
 import type { Client } from "../../kube/client/client.ts";
 import { crdOf } from "../../kube/objects/custom-kind-crd.ts";
-import { Crd, crdIn } from "../../modules/crds/crd.ts";
-import { diffCrd } from "../../modules/crds/diff/diff.ts";
+import { Crd, crdIn, diffCrd } from "../../modules/crds/commands.ts";
 import { customKinds } from "../manifests/custom-kinds.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";

@@ -5,9 +5,8 @@ import { versionPath } from "../../kube/client/paths.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { Pod, type WebhookConfiguration } from "../../kube/objects/kinds.ts";
 import type { Resource } from "../../kube/objects/object.ts";
-import { Crd } from "../../modules/crds/crd.ts";
-import { optedInCondition } from "../../modules/migrations/gate/pass-list.ts";
-import { waitForKey } from "../../modules/migrations/waiting/wait-for.ts";
+import { Crd } from "../../modules/crds/commands.ts";
+import { optedInCondition, waitForKey } from "../../modules/migrations/commands.ts";
 import { probeKey } from "../../runtime/webhook/probe.ts";
 import type { Install } from "./installs.ts";
 

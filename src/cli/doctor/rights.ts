@@ -1,8 +1,8 @@
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects/object.ts";
-import { passListRights } from "../../modules/migrations/rights.ts";
-import { injectRights } from "../../modules/patches/rights.ts";
+import { passListRights } from "../../modules/migrations/commands.ts";
+import { injectRights } from "../../modules/patches/commands.ts";
 import { callerAuthRules, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/manager/rbac.ts";
 import { recordRules } from "../../runtime/targets/records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";

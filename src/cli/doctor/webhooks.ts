@@ -3,7 +3,7 @@ import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ApiError, UnavailableError } from "../../kube/errors.ts";
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../kube/objects/kinds.ts";
-import { addedHook } from "../../modules/migrations/gate/pass-list.ts";
+import { addedHook } from "../../modules/migrations/commands.ts";
 import { probeAnswer } from "../../runtime/webhook/probe.ts";
 import { type Finding, fail, ok, skip } from "./check.ts";
 import type { Install } from "./installs.ts";

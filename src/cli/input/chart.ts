@@ -3,7 +3,7 @@ import { join, resolve, sep } from "node:path";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml/manifests.ts";
-import type { Capabilities } from "../../modules/crds/release/capabilities.ts";
+import type { Capabilities } from "../../modules/crds/commands.ts";
 import { MissingProgramError, outputOf } from "./program.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 

@@ -1,7 +1,7 @@
 import type { CustomKind } from "../../kube/objects/custom-kind.ts";
-import { patchKind } from "../../modules/patches/api/schema.ts";
-import { operatorKind } from "../../modules/pipelines/api/schema.ts";
-import { redkeyConfigKind, redkeyKind } from "../../modules/redkey/api/schema.ts";
+import { patchKind } from "../../modules/patches/commands.ts";
+import { operatorKind } from "../../modules/pipelines/commands.ts";
+import { redkeyConfigKind, redkeyKind } from "../../modules/redkey/commands.ts";
 
 /** Every kind that Keelson defines, by the module that serves it. */
 export const customKinds: Readonly<Record<string, readonly CustomKind[]>> = {

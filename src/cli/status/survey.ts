@@ -2,18 +2,10 @@
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { hasCode, UnavailableError } from "../../kube/errors.ts";
-import type { KubeObject, Resource } from "../../kube/objects/object.ts";
-import type { Surveyed } from "../../modules/migrations/outlook.ts";
-import { surveyMigrations } from "../../modules/migrations/survey.ts";
-import { surveyWaitingKind, waitingKinds } from "../../modules/migrations/waiting/survey.ts";
-import { Deployments, OurConfigMaps, OurJobPods, OurJobs, StatefulSets } from "../../modules/migrations/watched.ts";
-import { refText } from "../../modules/migrations/workload.ts";
-import { Patch } from "../../modules/patches/api/kind.ts";
-import { patchHealth } from "../../modules/patches/status/health.ts";
-import { Operator } from "../../modules/pipelines/api/kind.ts";
-import { operatorHealth } from "../../modules/pipelines/status/health.ts";
-import { Redkey } from "../../modules/redkey/api/kind.ts";
-import { redkeyHealth } from "../../modules/redkey/status/health-summary.ts";
+import { healthSources as migrations, refText } from "../../modules/migrations/commands.ts";
+import { healthSources as patches } from "../../modules/patches/commands.ts";
+import { healthSources as pipelines } from "../../modules/pipelines/commands.ts";
+import { healthSources as redkey } from "../../modules/redkey/commands.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
 import type { Health } from "../../runtime/status/health.ts";
 import type { ModuleName } from "../run/setup.ts";
@@ -33,55 +25,20 @@ export interface Survey {
   readonly unseen: readonly string[];
 }
 
-interface Subject {
-  readonly module: ModuleName;
-  readonly kind: Resource;
-  /** Few of its objects concern Keelson, so lacking the right to read it is not worth a word. */
-  readonly isMinor?: boolean;
-  read(client: Client, namespace: string | undefined): Promise<Surveyed[]>;
-}
-
-function ownKind<T extends KubeObject>(
-  module: ModuleName,
-  kind: Resource<T>,
-  of: (object: T, nowMs: number) => Health,
-): Subject {
-  return {
-    module,
-    kind,
-    read: async (client, namespace) =>
-      (await client.list(kind, kind.namespaced ? { namespace } : {})).map((object) => ({
-        object,
-        health: of(object, Date.now()),
-      })),
-  };
-}
-
-const subjects: readonly Subject[] = [
-  ...[Deployments, StatefulSets].map(
-    (kind): Subject => ({ module: "migrations", kind, read: (client, where) => surveyMigrations(client, kind, where) }),
-  ),
-  ...waitingKinds.map(
-    (kind): Subject => ({
-      module: "migrations",
-      kind,
-      isMinor: true,
-      read: (client, where) => surveyWaitingKind(client, kind, where),
-    }),
-  ),
-  ownKind("patches", Patch, patchHealth),
-  ownKind("pipelines", Operator, operatorHealth),
-  ownKind("redkey", Redkey, redkeyHealth),
-];
+const subjects = Object.entries({ migrations, patches, pipelines, redkey }).flatMap(([module, sources]) =>
+  sources.map((source) => ({ ...source, module: module as ModuleName })),
+);
 
 /** A survey can change only when one of these does, or as time passes. */
-export const surveyed: readonly Watched[] = [...subjects.map(({ kind }) => kind), OurJobs, OurJobPods, OurConfigMaps];
+export const surveyed: readonly Watched[] = [
+  ...new Set(subjects.flatMap(({ kind, related = [] }) => [kind, ...related])),
+];
 
 /** A kind whose CRD is not installed has no objects. Rejects if nothing at all may be read. */
 export async function survey(client: Client, namespace: string | undefined): Promise<Survey> {
   const found = await Promise.all(
-    subjects.map(({ module, kind: { kind }, isMinor, read }) =>
-      read(client, namespace).then(
+    subjects.map(({ module, kind: { kind }, isMinor, list }) =>
+      list(client, namespace, Date.now()).then(
         (all) =>
           all.map(
             ({ object: { metadata }, health, waitsFor }): Managed => ({

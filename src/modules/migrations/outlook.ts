@@ -1,17 +1,9 @@
-import type { KubeObject } from "../../kube/objects/object.ts";
 import { awaitingOperator, type Health } from "../../runtime/status/health.ts";
 import type { Observed } from "./observe.ts";
 import { isStuck } from "./report.ts";
 import { contentOf, type Report } from "./stored.ts";
 import { waitForKey } from "./waiting/wait-for.ts";
 import { childNames, refTextOf } from "./workload.ts";
-
-export interface Surveyed {
-  readonly object: KubeObject;
-  readonly health: Health;
-  /** For a workload with no migration of its own: those that it waits for, as `deployment/NAME`. */
-  readonly waitsFor?: readonly string[];
-}
 
 const waitFixes: Readonly<Record<string, string>> = {
   AwaitedWorkloadMissing: `Create it, or correct ${waitForKey}`,

@@ -4,11 +4,12 @@ import { durationText } from "../../formats/time.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { keyOf } from "../../kube/objects/object.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
+import type { ObjectHealth } from "../../runtime/controller/health-source.ts";
 import type { Health } from "../../runtime/status/health.ts";
 import { withUnheld } from "./gate/unheld.ts";
 import { observeLive, statusOf } from "./inspect.ts";
 import { type Observed, observe } from "./observe.ts";
-import { migrationHealth, type Surveyed } from "./outlook.ts";
+import { migrationHealth } from "./outlook.ts";
 import { anySettings } from "./plan.ts";
 import { isWhole } from "./rollout.ts";
 import { surveyWaiters } from "./waiting/survey.ts";
@@ -19,7 +20,7 @@ export async function surveyMigrations(
   client: Client,
   kind: Watched<Workload>,
   namespace: string | undefined,
-): Promise<Surveyed[]> {
+): Promise<ObjectHealth[]> {
   const all = await client.list(kind, { namespace });
   const others = all.filter((workload) => profileOf(workload) === undefined);
   return (
@@ -31,7 +32,7 @@ async function surveyManaged(
   client: Client,
   workloads: Workload[],
   namespace: string | undefined,
-): Promise<Surveyed[]> {
+): Promise<ObjectHealth[]> {
   if (workloads.length === 0) return [];
   const [jobs, maps] = await Promise.all([
     client.list(OurJobs, { ...OurJobs, namespace }),

@@ -5,11 +5,12 @@ import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, DaemonSet, Job, Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
+import type { ObjectHealth } from "../../../runtime/controller/health-source.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import { liveHeldPods } from "../find.ts";
 import { lineageOf } from "../gate/lineage.ts";
 import { isHeld } from "../gate/marks.ts";
-import { type Surveyed, waiterHealth } from "../outlook.ts";
+import { waiterHealth } from "../outlook.ts";
 import { jobCondition } from "../progress.ts";
 import type { ObjectGetter } from "../reader.ts";
 import { contentOf, type Report, readState } from "../stored.ts";
@@ -31,7 +32,7 @@ export async function surveyWaitingKind(
   client: Client,
   kind: Watched<Waiter>,
   namespace: string | undefined,
-): Promise<Surveyed[]> {
+): Promise<ObjectHealth[]> {
   const all = await client.list(kind, { ...kind, namespace });
   const waiting = all.filter(meansToWait);
   const standsAlone = await Promise.all(waiting.map((one) => hasRowOfItsOwn(one, client)));
@@ -60,7 +61,7 @@ async function withHoldup(client: Client, waiter: Waiter, report: Report): Promi
   return waiterHoldup(workload, report, await liveHeldPods(workload, client), Date.now())?.report ?? report;
 }
 
-export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Promise<Surveyed[]> {
+export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Promise<ObjectHealth[]> {
   const reader = remembering(client);
   const waiters = candidates.filter((one) => meansToWait(one) && one.metadata.deletionTimestamp === undefined);
   return Promise.all(

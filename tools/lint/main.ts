@@ -1,0 +1,19 @@
+/** Fails if folders import each other. Biome checks the layers, the modules' entries and cycles among files. */
+import { readdir, readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { inRepository } from "../places.ts";
+import { folderCycles, type Import } from "./folder-cycles.ts";
+
+async function importsIn(from: string): Promise<Import[]> {
+  const text = await readFile(inRepository(from), "utf8");
+  const paths = text.matchAll(/(?:^(?:import|export|\}).* from |\bimport\()"(\.[^"]+\.ts)"/gm);
+  return [...paths].map(([, path = ""]) => ({ from, to: join(dirname(from), path) }));
+}
+
+const names = await readdir(inRepository("src"), { recursive: true });
+const files = names.filter((name) => name.endsWith(".ts") && !/\.test(-support)?\.ts$/.test(name));
+const imports = await Promise.all(files.map((name) => importsIn(join("src", name))));
+for (const cycle of folderCycles(imports.flat())) {
+  console.error(`Folders import each other:\n${cycle.map(({ from, to }) => `  ${from} imports ${to}`).join("\n")}`);
+  process.exitCode = 1;
+}
