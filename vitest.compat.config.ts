@@ -5,7 +5,7 @@ export default defineConfig({
   test: {
     include: ["test/compat/*.test.ts"],
     reporters: ["verbose"],
-    globalSetup: "test/support/control-plane.ts",
+    globalSetup: "test/support/cluster/control-plane.ts",
     maxWorkers: 1,
     testTimeout: 240_000,
     hookTimeout: 240_000,

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // Scenarios spend their time waiting on the cluster, so many run at once.
-const onCluster = { testTimeout: 240_000, hookTimeout: 240_000, globalSetup: "test/support/control-plane.ts" };
+const onCluster = { testTimeout: 240_000, hookTimeout: 240_000, globalSetup: "test/support/cluster/control-plane.ts" };
 
 export default defineConfig({
   test: {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ConfigMap } from "../src/kube/objects/kinds.ts";
-import { type FaultProxy, status } from "../test/support/fault-proxy.ts";
+import { type FaultProxy, status } from "../test/support/cluster/fault-proxy.ts";
 import { youngGeneration } from "../tools/image/images.ts";
 import { packages } from "../tools/programs/catalog.ts";
 import { program } from "../tools/programs/install.ts";

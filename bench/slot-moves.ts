@@ -6,8 +6,8 @@ import { type StepContext, together } from "../src/modules/redkey/nodes/step-con
 import type { Move, NodeView, SlotRange } from "../src/modules/redkey/topology/contract.ts";
 import { slotsIn } from "../src/modules/redkey/topology/slots.ts";
 import { createLog } from "../src/runtime/log.ts";
-import { RedisCluster } from "../test/support/redis-cluster.ts";
-import { programsOf } from "../test/support/redis-servers.ts";
+import { RedisCluster } from "../test/support/redkey/redis-cluster.ts";
+import { programsOf } from "../test/support/redkey/redis-servers.ts";
 import { run } from "../tools/shell.ts";
 import { until } from "../tools/wait.ts";
 import { median, report, reportRatios } from "./report.ts";

@@ -19,8 +19,8 @@ export async function upgrades({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("node", signal);
   process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig: cluster.kubeconfig, images });
   const [{ admin }, { withRedkey }] = [
-    await import("../test/support/cluster.ts"),
-    await import("../test/support/redkeys.ts"),
+    await import("../test/support/cluster/cluster.ts"),
+    await import("../test/support/redkey/redkeys.ts"),
   ];
   try {
     await installCrds(cluster.kubeconfig, signal);

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { damaged, fuzzing, interruptibly, stretches } from "../test/support/fuzzing.ts";
+import { damaged, fuzzing, interruptibly, stretches } from "../test/support/common/fuzzing.ts";
 import { normalised } from "./cli/common/arguments.ts";
 import { addressFlag, listOf, parseCount, parseName, parseNamespace, parseTimeout } from "./cli/common/flags.ts";
 import { encodeUtf8 } from "./formats/go-template/bytes.ts";

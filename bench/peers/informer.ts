@@ -1,6 +1,6 @@
 /** One informer of ConfigMaps in a process of its own: ours, and that of @kubernetes/client-node. */
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
-import type { LoggingProcess } from "../../test/support/processes.ts";
+import type { LoggingProcess } from "../../test/support/common/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
 import { drawChart } from "../chart.ts";
 import { first, storeCopies } from "../copies.ts";

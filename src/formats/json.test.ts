@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../test/support/fuzzing.ts";
+import { fuzzing } from "../../test/support/common/fuzzing.ts";
 import { canonicalJson, deepFreeze, parseJson, sameJson, stringifyJson } from "./json.ts";
 
 test.each([

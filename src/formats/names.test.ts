@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../test/support/fuzzing.ts";
+import { fuzzing } from "../../test/support/common/fuzzing.ts";
 import { fitName, isDnsLabel, isDnsSubdomain, isLabelValue, isQualifiedName } from "./names.ts";
 
 const long = (length: number) => "a".repeat(length);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../test/support/fuzzing.ts";
+import { fuzzing } from "../../test/support/common/fuzzing.ts";
 import { decodeText, escapeControls, headBytes, messageOf, nearest, tailBytes } from "./text.ts";
 
 test("control and direction characters are spelled out, and newlines kept", () => {

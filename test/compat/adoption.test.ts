@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "vitest";
 import { commandsFor } from "../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../tools/cluster/local.ts";
-import { cli } from "../support/cluster.ts";
-import { upstream, upstreamPath } from "../support/upstream.ts";
+import { cli } from "../support/cluster/cluster.ts";
+import { upstream, upstreamPath } from "../support/cluster/upstream.ts";
 
 // The shared cluster has our CRDs already.
 const cluster = await startLocalCluster("control-plane");

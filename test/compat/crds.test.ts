@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { cli } from "../support/cluster.ts";
-import { upstreamPath } from "../support/upstream.ts";
+import { cli } from "../support/cluster/cluster.ts";
+import { upstreamPath } from "../support/cluster/upstream.ts";
 
 async function diff(old: string, next: string, input?: string) {
   const { code, stdout, stderr } = await cli(["crd", "diff", old, next, "-o=json"], input);

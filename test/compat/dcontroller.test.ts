@@ -7,10 +7,10 @@ import { loadOperator } from "../../src/library/pipelines.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { operatorKind } from "../../src/modules/pipelines/api/schema.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cli, cluster, kind } from "../support/cluster.ts";
-import { OperatorBench } from "../support/pipelines.ts";
-import { installRights } from "../support/release.ts";
-import { fieldsOf, upstream, upstreamPath } from "../support/upstream.ts";
+import { admin, cli, cluster, kind } from "../support/cluster/cluster.ts";
+import { installRights } from "../support/cluster/release.ts";
+import { fieldsOf, upstream, upstreamPath } from "../support/cluster/upstream.ts";
+import { OperatorBench } from "../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
 const read = (path) => upstream(`dcontroller/${path}`);

@@ -5,11 +5,11 @@ import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { patchKind } from "../../src/modules/patches/api/schema.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
 import { until } from "../../tools/wait.ts";
-import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster.ts";
-import { readWrite } from "../support/patches.ts";
-import { keelson, LoggingProcess, onLoopback } from "../support/processes.ts";
-import { installRights } from "../support/release.ts";
-import { fieldsOf, upstream } from "../support/upstream.ts";
+import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster/cluster.ts";
+import { installRights } from "../support/cluster/release.ts";
+import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
+import { keelson, LoggingProcess, onLoopback } from "../support/common/processes.ts";
+import { readWrite } from "../support/patches/patches.ts";
 
 const namespace = "test-patch-operator";
 const Namespace = kind("v1", "Namespace");

@@ -5,8 +5,8 @@ import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api/schema.ts";
 import { configProblem } from "../../src/modules/redkey/objects/conf.ts";
 import { withDefaults } from "../../src/modules/redkey/objects/revision-spec.ts";
-import { admin, newNamespace } from "../support/cluster.ts";
-import { fieldsOf, upstream } from "../support/upstream.ts";
+import { admin, newNamespace } from "../support/cluster/cluster.ts";
+import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
 
 function schemasOf(crd) {
   const walk = (schema, path) => [

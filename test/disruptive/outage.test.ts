@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, grant, kind, newNamespace } from "../support/cluster.ts";
+import { admin, cluster, grant, kind, newNamespace } from "../support/cluster/cluster.ts";
 import {
   follow,
   newInformers,
@@ -13,7 +13,7 @@ import {
   putConfigMap,
   reportReady,
   runModule,
-} from "../support/runtime.ts";
+} from "../support/runtime/runtime.ts";
 
 test("after the API server restarts, one watch per informer returns, with back-off, and nothing is replayed", async (t) => {
   const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];

@@ -4,8 +4,8 @@ import { addRevisions, restoreEtcd, snapshotEtcd } from "../../tools/cluster/etc
 import { processOf } from "../../tools/cluster/processes.ts";
 import { hasModernEtcd } from "../../tools/programs/versions.ts";
 import { until } from "../../tools/wait.ts";
-import { access, admin, cluster, newNamespace } from "../support/cluster.ts";
-import { follow, newInformers, putConfigMap } from "../support/runtime.ts";
+import { access, admin, cluster, newNamespace } from "../support/cluster/cluster.ts";
+import { follow, newInformers, putConfigMap } from "../support/runtime/runtime.ts";
 
 const controlPlane = ["kube-apiserver", "kube-controller-manager"];
 

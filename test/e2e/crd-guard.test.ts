@@ -5,10 +5,10 @@ import { text } from "../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/crd.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, helm } from "../support/cluster.ts";
-import { conversionBy, spare, v1, v2 } from "../support/conversion.ts";
-import { succeeds, Widgets } from "../support/crds.ts";
-import { installKeelson } from "../support/installed.ts";
+import { admin, cluster, helm } from "../support/cluster/cluster.ts";
+import { installKeelson } from "../support/cluster/installed.ts";
+import { conversionBy, spare, v1, v2 } from "../support/crds/conversion.ts";
+import { succeeds, Widgets } from "../support/crds/crds.ts";
 
 /** It renames size to capacity and back, and drops every other field. */
 const lossyWebhook = `

@@ -1,10 +1,10 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Deployment, MutatingWebhookConfiguration, Pod, Secret } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, kind, kubectl, migration } from "../support/cluster.ts";
-import { sharedPostgres, withKeelson } from "../support/installed.ts";
-import { volumeFor } from "../support/volumes.ts";
-import { App } from "../support/workloads.ts";
+import { admin, cluster, kind, kubectl, migration } from "../support/cluster/cluster.ts";
+import { sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
+import { volumeFor } from "../support/cluster/volumes.ts";
+import { App } from "../support/migrations/workloads.ts";
 
 const postgres = await sharedPostgres(afterAll);
 

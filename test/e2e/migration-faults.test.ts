@@ -2,12 +2,12 @@ import { afterAll, describe, expect, test } from "vitest";
 import { Lease, Pod } from "../../src/kube/objects/kinds.ts";
 import { leaseName } from "../../src/runtime/manager/lease.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, eventsOf, kubectl, newNamespace, tokenOf, writeKubeconfig } from "../support/cluster.ts";
-import { laggingWatches } from "../support/fault-proxy.ts";
-import { sharedPostgres, withKeelson } from "../support/installed.ts";
-import { Postgres } from "../support/postgres.ts";
-import { startOperator } from "../support/processes.ts";
-import { newProxy } from "../support/runtime.ts";
+import { admin, eventsOf, kubectl, newNamespace, tokenOf, writeKubeconfig } from "../support/cluster/cluster.ts";
+import { laggingWatches } from "../support/cluster/fault-proxy.ts";
+import { sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
+import { startOperator } from "../support/common/processes.ts";
+import { Postgres } from "../support/migrations/postgres.ts";
+import { newProxy } from "../support/runtime/runtime.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const operatorPods = (namespace) =>

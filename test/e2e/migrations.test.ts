@@ -3,9 +3,9 @@ import { Job, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { notesValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster.ts";
-import { installKeelson, sharedPostgres, withKeelson } from "../support/installed.ts";
-import { App, upstreamLabels, upstreamRights, witness } from "../support/workloads.ts";
+import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster/cluster.ts";
+import { installKeelson, sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
+import { App, upstreamLabels, upstreamRights, witness } from "../support/migrations/workloads.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const image = (version) => `${cluster.images.notes}:${version}`;

@@ -5,10 +5,10 @@ import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
 import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, kubectl, newNamespace } from "../support/cluster.ts";
-import { sharedPostgres } from "../support/installed.ts";
-import { builtOpenfgaChart } from "../support/openfga-chart.ts";
-import { App, witness } from "../support/workloads.ts";
+import { admin, cluster, kubectl, newNamespace } from "../support/cluster/cluster.ts";
+import { sharedPostgres } from "../support/cluster/installed.ts";
+import { builtOpenfgaChart } from "../support/migrations/openfga-chart.ts";
+import { App, witness } from "../support/migrations/workloads.ts";
 
 const { old, current } = openfgaVersions;
 const [postgres, chart] = await Promise.all([sharedPostgres(afterAll), builtOpenfgaChart(afterAll)]);

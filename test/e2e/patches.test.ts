@@ -8,9 +8,9 @@ import {
   ServiceAccount,
 } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
-import { installChart } from "../support/installed.ts";
-import { clusterIssuerCrd } from "../support/issuers.ts";
+import { admin, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
+import { installChart } from "../support/cluster/installed.ts";
+import { clusterIssuerCrd } from "../support/patches/issuers.ts";
 
 const namespace = await newNamespace(
   { onTestFinished: afterAll },

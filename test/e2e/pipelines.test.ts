@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { ConfigMap, Deployment, Lease, Pod, ReplicaSet } from "../../src/kube/objects/kinds.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cli, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../support/cluster.ts";
-import { installKeelson } from "../support/installed.ts";
-import { keelson } from "../support/processes.ts";
+import { admin, cli, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../support/cluster/cluster.ts";
+import { installKeelson } from "../support/cluster/installed.ts";
+import { keelson } from "../support/common/processes.ts";
 
 const home = await newNamespace({ onTestFinished: afterAll }, { "pod-security.kubernetes.io/enforce": "restricted" });
 await installKeelson(home, "migrations.enabled=false,pipelines.enabled=true,clusterWide=true,replicaCount=2");

@@ -2,10 +2,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster.ts";
-import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey-faults.ts";
-import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey-keys.ts";
-import { conditionOf, Installation, installForRedkeys, redkeyIn, withRedkey } from "../support/redkeys.ts";
+import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
+import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey/faults.ts";
+import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey/keys.ts";
+import { conditionOf, Installation, installForRedkeys, redkeyIn, withRedkey } from "../support/redkey/redkeys.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const standalone = { mode: "standalone", primaries: 1 };

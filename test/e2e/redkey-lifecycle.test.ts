@@ -2,10 +2,10 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, StatefulSet } from "../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
-import { admin, cluster, eventsOf } from "../support/cluster.ts";
-import { deletePods, killable, whileOperatorIsDown } from "../support/redkey-faults.ts";
-import { leaveAgent, leaveRunning } from "../support/redkey-upstream.ts";
-import { withRedkey } from "../support/redkeys.ts";
+import { admin, cluster, eventsOf } from "../support/cluster/cluster.ts";
+import { deletePods, killable, whileOperatorIsDown } from "../support/redkey/faults.ts";
+import { withRedkey } from "../support/redkey/redkeys.ts";
+import { leaveAgent, leaveRunning } from "../support/redkey/upstream.ts";
 
 /** So that every failover is Keelson's doing, however slow the machine is. */
 const config = "cluster-replica-no-failover yes";

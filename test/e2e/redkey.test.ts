@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
-import { cli, cluster, eventsOf } from "../support/cluster.ts";
-import { withRedkey } from "../support/redkeys.ts";
+import { cli, cluster, eventsOf } from "../support/cluster/cluster.ts";
+import { withRedkey } from "../support/redkey/redkeys.ts";
 
 describe.concurrent("a Redkey", () => {
   test.beforeEach(({ skip }) => skip(cluster.withoutWorkloads !== undefined, cluster.withoutWorkloads));

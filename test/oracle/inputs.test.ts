@@ -18,7 +18,7 @@ import { inRepository } from "../../tools/places.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
 import { attempt, run } from "../../tools/shell.ts";
-import { chartOf, under, writeFiles } from "../support/folders.ts";
+import { chartOf, under, writeFiles } from "../support/common/folders.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "keelson-inputs-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { canonicalJson, parseJson, stringifyJson } from "../../src/formats/json.ts";
 import { JsonPathError, parseJsonPath } from "../../src/formats/jsonpath/path.ts";
-import { orderedPath, searchable, unorderedPath } from "../support/jsonpath-inputs.ts";
-import { draw, kubectlPatch, seed } from "../support/kubectl-oracle.ts";
+import { orderedPath, searchable, unorderedPath } from "../support/formats/jsonpath-inputs.ts";
+import { draw, kubectlPatch, seed } from "../support/formats/kubectl-oracle.ts";
 
 /** By object name; an object that kubectl fails on has no entry. */
 async function kubectlMatches(objects, path) {

@@ -5,8 +5,8 @@ import { PatchError } from "../../src/formats/patch/errors.ts";
 import { applyJsonPatch } from "../../src/formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../src/formats/patch/merge-patch.ts";
 import { applyStrategicPatch } from "../../src/formats/patch/strategic.ts";
-import { draw, kubectlPatch, seed } from "../support/kubectl-oracle.ts";
-import { anyObject, jsonPatch, patchableObject, podParts, podPatch } from "../support/patch-inputs.ts";
+import { draw, kubectlPatch, seed } from "../support/formats/kubectl-oracle.ts";
+import { anyObject, jsonPatch, patchableObject, podParts, podPatch } from "../support/formats/patch-inputs.ts";
 
 const pod = { apiVersion: "v1", kind: "Pod" };
 const inData = (data) => ({ data });

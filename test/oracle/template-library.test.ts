@@ -11,7 +11,7 @@ import { parseGoYaml } from "../../src/formats/yaml/read.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
 import { attempt } from "../../tools/shell.ts";
-import { draw, seed } from "../support/kubectl-oracle.ts";
+import { draw, seed } from "../support/formats/kubectl-oracle.ts";
 import {
   encodingActions,
   literal,
@@ -24,8 +24,8 @@ import {
   textActions,
   timeActions,
   urlActions,
-} from "../support/library-inputs.ts";
-import { valueExpressions, yamlTexts } from "../support/yaml-inputs.ts";
+} from "../support/formats/library-inputs.ts";
+import { valueExpressions, yamlTexts } from "../support/formats/yaml-inputs.ts";
 
 /** A failure ends Helm's whole render, so each one costs a process. */
 const failuresChecked = 6;

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { functions } from "../../src/formats/go-template/functions/index.ts";
 import { volatileFunctions } from "../../src/formats/go-template/functions/library.ts";
 import { parseTemplate, TemplateError } from "../../src/formats/go-template/template.ts";
-import { draw, seed } from "../support/kubectl-oracle.ts";
-import { callOf, sampleDot } from "../support/template-inputs.ts";
-import { type Answer, renderWithHelm, renderWithKubectl } from "../support/template-oracles.ts";
-import { printfCalls, programs, tokenSoup } from "../support/template-programs.ts";
+import { draw, seed } from "../support/formats/kubectl-oracle.ts";
+import { callOf, sampleDot } from "../support/formats/template-inputs.ts";
+import { type Answer, renderWithHelm, renderWithKubectl } from "../support/formats/template-oracles.ts";
+import { printfCalls, programs, tokenSoup } from "../support/formats/template-programs.ts";
 
 async function ours(template: string): Promise<Answer> {
   try {

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import type { NodeStep } from "../../src/modules/redkey/topology/contract.ts";
-import type { RedisCluster } from "../support/redis-cluster.ts";
+import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, move, test } from "./fixtures.ts";
 
 const settings = { "cluster-databases": "2" };

@@ -8,8 +8,8 @@ import type { NodeStep, SlotRange, Step } from "../../src/modules/redkey/topolog
 import { plan } from "../../src/modules/redkey/topology/plan.ts";
 import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { type ClusterOptions, RedisCluster } from "../support/redis-cluster.ts";
-import type { EngineName } from "../support/redis-servers.ts";
+import { type ClusterOptions, RedisCluster } from "../support/redkey/redis-cluster.ts";
+import type { EngineName } from "../support/redkey/redis-servers.ts";
 
 export type Start = (engines: readonly EngineName[], options?: ClusterOptions) => Promise<RedisCluster>;
 

@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import type { RedisCluster } from "../support/redis-cluster.ts";
+import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, attachReplica, engines, infoOf, move, nextStep, take, test } from "./fixtures.ts";
 
 const halves = [[[0, 8191]], [[8192, 16_383]]] as const;

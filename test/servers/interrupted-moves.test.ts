@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { keysPerWindow } from "../../src/modules/redkey/nodes/pipelined-move.ts";
 import type { NodeStep } from "../../src/modules/redkey/topology/contract.ts";
-import { awkwardPassword, type RedisCluster } from "../support/redis-cluster.ts";
+import { awkwardPassword, type RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, callsOf, damaged, engines, move, test, writeEntries } from "./fixtures.ts";
 
 /** The slot of every key that holds `{b}`. */

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { until } from "../../tools/wait.ts";
-import { awkwardPassword } from "../support/redis-cluster.ts";
+import { awkwardPassword } from "../support/redkey/redis-cluster.ts";
 import { allSlots, callsOf, damaged, move, test, writeEntries } from "./fixtures.ts";
 
 const paths = [

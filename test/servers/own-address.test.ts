@@ -1,6 +1,6 @@
 import { Cluster } from "iovalkey";
 import { describe } from "vitest";
-import type { RedisCluster } from "../support/redis-cluster.ts";
+import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, callsOf, converge, engines, nextStep, take, test } from "./fixtures.ts";
 
 /** As in a pod, the servers are not told their addresses. */

@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { reset } from "../../src/modules/redkey/nodes/reset.ts";
-import type { RedisCluster } from "../support/redis-cluster.ts";
-import type { EngineName, Settings } from "../support/redis-servers.ts";
+import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
+import type { EngineName, Settings } from "../support/redkey/redis-servers.ts";
 import { allSlots, attachReplica, engines, infoOf, interleaved, type Start, test } from "./fixtures.ts";
 
 const keys = 20;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe } from "vitest";
-import { awkwardPassword } from "../support/redis-cluster.ts";
+import { awkwardPassword } from "../support/redkey/redis-cluster.ts";
 import { engines, test } from "./fixtures.ts";
 
 const settings = { "cluster-enabled": "no" };

@@ -1,7 +1,7 @@
 /** What the servers do under the directives that keep a restarted, empty primary from emptying its replica. */
 import { describe } from "vitest";
-import type { RedisCluster } from "../support/redis-cluster.ts";
-import type { EngineName } from "../support/redis-servers.ts";
+import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
+import type { EngineName } from "../support/redkey/redis-servers.ts";
 import { allSlots, attachReplica, engines, infoOf, type Start, test } from "./fixtures.ts";
 
 const keys = 1000;

@@ -38,7 +38,7 @@ export async function serverImage(engine: keyof typeof serverImages, signal?: Ab
 
 export async function redkeyImages(signal?: AbortSignal): Promise<Image[]> {
   const writer = inRepository("build/redkey-writer");
-  await bundle(inRepository("test/support/redkey-writer.ts"), writer);
+  await bundle(inRepository("test/support/redkey/writer.ts"), writer);
   const files = await folderFiles(writer, "/app");
   return [
     { name: writerImageName, base: nodeBase, files, entrypoint: ["node", "/app/main.js"], user: "65532:65532" },

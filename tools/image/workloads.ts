@@ -104,7 +104,7 @@ export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
   const images: Image[] = [];
   for (const wanted of openfga) images.push(await goImage("docker.io/openfga/openfga", wanted, signal));
   const load = inRepository("build/openfga-load");
-  await bundle(inRepository("test/support/openfga-load.ts"), load);
+  await bundle(inRepository("test/support/migrations/openfga-load.ts"), load);
   images.push({
     name: loadImageName,
     base: nodeBase,

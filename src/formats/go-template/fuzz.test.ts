@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { callOf, sampleDot } from "../../../test/support/template-inputs.ts";
-import { printfCalls, programs, tokenSoup } from "../../../test/support/template-programs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { callOf, sampleDot } from "../../../test/support/formats/template-inputs.ts";
+import { printfCalls, programs, tokenSoup } from "../../../test/support/formats/template-programs.ts";
 import { functions } from "./functions/index.ts";
 import { parseTemplate, TemplateError } from "./template.ts";
 

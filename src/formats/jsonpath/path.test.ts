@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { orderedPath, pathLikeText, searchable } from "../../../test/support/jsonpath-inputs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { orderedPath, pathLikeText, searchable } from "../../../test/support/formats/jsonpath-inputs.ts";
 import { deepFreeze, parseJson } from "../json.ts";
 import { JsonPathError, parseJsonPath } from "./path.ts";
 

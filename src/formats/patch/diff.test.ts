@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { anyObject, patchableObject } from "../../../test/support/patch-inputs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { anyObject, patchableObject } from "../../../test/support/formats/patch-inputs.ts";
 import { canonicalJson, deepFreeze } from "../json.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";
 import { applyJsonPatch } from "./json-patch.ts";

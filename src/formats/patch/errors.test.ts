@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";

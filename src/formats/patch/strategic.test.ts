@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { podParts, podPatch } from "../../../test/support/patch-inputs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { podParts, podPatch } from "../../../test/support/formats/patch-inputs.ts";
 import { canonicalJson, deepFreeze, parseJson } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
 import { PatchError } from "./errors.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { oneOf, runOf } from "../../../test/support/library-inputs.ts";
-import { yamlTexts } from "../../../test/support/yaml-inputs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { oneOf, runOf } from "../../../test/support/formats/library-inputs.ts";
+import { yamlTexts } from "../../../test/support/formats/yaml-inputs.ts";
 import { parseJson, stringifyJson } from "../json.ts";
 import { parseGoYaml, YamlError } from "./read.ts";
 

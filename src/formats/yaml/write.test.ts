@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
-import { oneOf, runOf } from "../../../test/support/library-inputs.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
+import { oneOf, runOf } from "../../../test/support/formats/library-inputs.ts";
 import type { Json } from "../json.ts";
 import { parseGoYaml } from "./read.ts";
 import { writeGoYaml } from "./write.ts";

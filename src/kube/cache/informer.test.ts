@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { mockServer } from "../../../test/support/mock-server.ts";
+import { mockServer } from "../../../test/support/common/mock-server.ts";
 import { until } from "../../../tools/wait.ts";
 import { Client } from "../client/client.ts";
 import { ConfigMap } from "../objects/kinds.ts";

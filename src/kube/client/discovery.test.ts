@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { mockServer, newApi } from "../../../test/support/mock-server.ts";
+import { mockServer, newApi } from "../../../test/support/common/mock-server.ts";
 import { Discovery } from "./discovery.ts";
 
 const served = (name: string, verbs?: string) => ({

@@ -1,7 +1,7 @@
 import { getEventListeners } from "node:events";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { mockServer, newApi } from "../../../test/support/mock-server.ts";
+import { mockServer, newApi } from "../../../test/support/common/mock-server.ts";
 
 const get = { method: "GET", path: "/a", action: "ask" } as const;
 

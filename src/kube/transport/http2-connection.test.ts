@@ -1,6 +1,6 @@
 import { constants } from "node:http2";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { mockServer, newApi } from "../../../test/support/mock-server.ts";
+import { mockServer, newApi } from "../../../test/support/common/mock-server.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] }));
 afterEach(() => void vi.useRealTimers());

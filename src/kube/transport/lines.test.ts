@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { LineSplitter } from "./lines.ts";
 
 test("lines and characters survive any chunking, while blank and unfinished lines yield nothing", () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { controlledBy } from "../../kube/objects/object.ts";
 import { outcomeMark } from "./job-changes.ts";
 import type { Found, Related } from "./observe.ts";

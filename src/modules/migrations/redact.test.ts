@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { redact } from "./redact.ts";
 
 const digest = `sha256:${"ab".repeat(32)}`;

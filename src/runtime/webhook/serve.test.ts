@@ -4,7 +4,7 @@ import { request } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { authorityChain } from "../../../test/support/authorities.ts";
+import { authorityChain } from "../../../test/support/common/certificate-authorities.ts";
 import { issueLeaf } from "../certificates/issue.ts";
 import { createLog } from "../log.ts";
 import { Metrics } from "../metrics/metrics.ts";

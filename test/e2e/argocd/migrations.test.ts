@@ -2,10 +2,16 @@ import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Job, MutatingWebhookConfiguration, Pod, ReplicaSet } from "../../../src/kube/objects/kinds.ts";
 import { operatorValues } from "../../../tools/cluster/commands.ts";
 import { until } from "../../../tools/wait.ts";
-import { Application, startArgoCd } from "../../support/argocd.ts";
-import { admin, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../../support/cluster.ts";
-import { sharedPostgres } from "../../support/installed.ts";
-import { notesApp, podOf, readyOnOwnSchema, runningMigration, watchRollouts } from "../../support/rollouts.ts";
+import { Application, startArgoCd } from "../../support/cluster/argocd.ts";
+import { admin, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
+import { sharedPostgres } from "../../support/cluster/installed.ts";
+import {
+  notesApp,
+  podOf,
+  readyOnOwnSchema,
+  runningMigration,
+  watchRollouts,
+} from "../../support/migrations/rollouts.ts";
 
 const wholeFile = { onTestFinished: afterAll };
 const [postgres] = await Promise.all([sharedPostgres(afterAll), startArgoCd(wholeFile)]);

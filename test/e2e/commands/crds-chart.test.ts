@@ -11,7 +11,7 @@ import { parseReference } from "../../../tools/release/reference.ts";
 import { installFiles } from "../../../tools/release/render.ts";
 import { attempt, progress, run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
-import { keelson, LoggingProcess, onLoopback } from "../../support/processes.ts";
+import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const [scratch, cluster] = [await mkdtemp(join(tmpdir(), "crds-chart-")), await startLocalCluster("control-plane")];
 afterAll(() => Promise.all([cluster.stop(), rm(scratch, { recursive: true })]));

@@ -7,7 +7,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { run } from "../../../tools/shell.ts";
-import { LoggingProcess, onLoopback } from "../../support/processes.ts";
+import { LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "install-"));
 const cluster = await startLocalCluster("control-plane");

@@ -15,7 +15,7 @@ import { parseReference } from "../../../tools/release/reference.ts";
 import { render } from "../../../tools/release/render.ts";
 import { attempt, run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
-import { LoggingProcess } from "../../support/processes.ts";
+import { LoggingProcess } from "../../support/common/processes.ts";
 
 const { version } = manifest;
 const scratch = await mkdtemp(join(tmpdir(), "release-"));

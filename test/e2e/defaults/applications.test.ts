@@ -10,11 +10,11 @@ import {
 } from "../../../src/kube/objects/kinds.ts";
 import { isHeld } from "../../../src/modules/migrations/gate/marks.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, cli, cluster, kubectl, migration } from "../../support/cluster.ts";
-import { installAsReadme, newSite, scaleKeelson } from "../../support/defaults.ts";
-import { sharedPostgres } from "../../support/installed.ts";
-import { notesApp, runningMigration, versionOf } from "../../support/rollouts.ts";
-import { App } from "../../support/workloads.ts";
+import { admin, cli, cluster, kubectl, migration } from "../../support/cluster/cluster.ts";
+import { sharedPostgres } from "../../support/cluster/installed.ts";
+import { installAsReadme, newSite, scaleKeelson } from "../../support/migrations/defaults.ts";
+import { notesApp, runningMigration, versionOf } from "../../support/migrations/rollouts.ts";
+import { App } from "../../support/migrations/workloads.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const early = await newSite({ onTestFinished: afterAll }, postgres, { version: "3" });

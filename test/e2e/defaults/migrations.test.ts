@@ -11,10 +11,10 @@ import {
   migration,
   newAccount,
   writeKubeconfig,
-} from "../../support/cluster.ts";
-import { evict, installAsReadme, newSite, runs, system } from "../../support/defaults.ts";
-import { sharedPostgres } from "../../support/installed.ts";
-import { notesApp, runningMigration } from "../../support/rollouts.ts";
+} from "../../support/cluster/cluster.ts";
+import { sharedPostgres } from "../../support/cluster/installed.ts";
+import { evict, installAsReadme, newSite, runs, system } from "../../support/migrations/defaults.ts";
+import { notesApp, runningMigration } from "../../support/migrations/rollouts.ts";
 
 const [postgres] = await Promise.all([sharedPostgres(afterAll), installAsReadme(afterAll)]);
 const slowly = { everyMs: 500, timeoutMs: 120_000 };

@@ -1,10 +1,10 @@
 /** One Redkey of each shape runs under one operator, so that each node is drained only once for all of them. */
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { helm, newNamespace } from "../../support/cluster.ts";
-import { drain, evict, nodeNames, uncordon } from "../../support/nodes.ts";
-import { operatorPods, whileOperatorIsDown } from "../../support/redkey-faults.ts";
-import { explainFailure, Installation, installForRedkeys, writerLabel } from "../../support/redkeys.ts";
+import { helm, newNamespace } from "../../support/cluster/cluster.ts";
+import { drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
+import { operatorPods, whileOperatorIsDown } from "../../support/redkey/faults.ts";
+import { explainFailure, Installation, installForRedkeys, writerLabel } from "../../support/redkey/redkeys.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const specs = {

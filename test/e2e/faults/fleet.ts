@@ -12,9 +12,16 @@ import { youngGeneration } from "../../../tools/image/images.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { admin, adminToken, helm, type Scenario, scratchFolder, writeKubeconfig } from "../../support/cluster.ts";
-import type { FaultProxy } from "../../support/fault-proxy.ts";
-import { endingWithTheRun, LoggingProcess, onLoopback } from "../../support/processes.ts";
+import {
+  admin,
+  adminToken,
+  helm,
+  type Scenario,
+  scratchFolder,
+  writeKubeconfig,
+} from "../../support/cluster/cluster.ts";
+import type { FaultProxy } from "../../support/cluster/fault-proxy.ts";
+import { endingWithTheRun, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const firstWebhookPort = 9443;
 

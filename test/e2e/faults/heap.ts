@@ -1,7 +1,7 @@
 /** RSS hides a slow leak behind the collector's slack. The heap just after a collection does not. */
 import { pause } from "../../../src/kube/async/timing.ts";
-import type { LoggingProcess } from "../../support/processes.ts";
-import { metricValue } from "../../support/runtime.ts";
+import type { LoggingProcess } from "../../support/common/processes.ts";
+import { metricValue } from "../../support/runtime/runtime.ts";
 
 /** In MiB, twice a second until `signal` aborts. A frozen process answers when it wakes. */
 export async function heapSamples(operator: LoggingProcess, signal: AbortSignal): Promise<number[]> {

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { addRevisions, askEtcd, restoreEtcd, snapshotEtcd } from "../../../tools/cluster/etcd.ts";
 import { processOf } from "../../../tools/cluster/processes.ts";
 import { until } from "../../../tools/wait.ts";
-import { cluster, kubectl } from "../../support/cluster.ts";
-import type { Roll } from "../../support/dice.ts";
-import type { FaultProxy } from "../../support/fault-proxy.ts";
+import { cluster, kubectl } from "../../support/cluster/cluster.ts";
+import type { FaultProxy } from "../../support/cluster/fault-proxy.ts";
+import type { Roll } from "../../support/common/dice.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Work } from "./work.ts";
 

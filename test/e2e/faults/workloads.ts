@@ -9,10 +9,10 @@ import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, grant, kubectl, type Scenario } from "../../support/cluster.ts";
-import type { Roll } from "../../support/dice.ts";
-import { Installation } from "../../support/redkeys.ts";
-import { App } from "../../support/workloads.ts";
+import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
+import type { Roll } from "../../support/common/dice.ts";
+import { App } from "../../support/migrations/workloads.ts";
+import { Installation } from "../../support/redkey/redkeys.ts";
 import { mutatedNamespace } from "./third-parties.ts";
 
 export interface Workload {

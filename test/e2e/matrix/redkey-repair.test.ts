@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
-import { eventsOf, kubectl } from "../../support/cluster.ts";
+import { eventsOf, kubectl } from "../../support/cluster/cluster.ts";
 import {
   cutOff,
   deletePods,
@@ -10,8 +10,8 @@ import {
   operatorPods,
   signalServer,
   whileOperatorIsDown,
-} from "../../support/redkey-faults.ts";
-import { shapes, withRedkey } from "../../support/redkeys.ts";
+} from "../../support/redkey/faults.ts";
+import { shapes, withRedkey } from "../../support/redkey/redkeys.ts";
 
 const idOf = (redkey, ordinal) => redkey.cli(ordinal, "cluster", "myid");
 

@@ -3,11 +3,11 @@ import { ConfigMap, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, eventsOf } from "../../support/cluster.ts";
-import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey-faults.ts";
-import { countFilled, fill } from "../../support/redkey-keys.ts";
-import { leaveAgent, leaveMidUpgrade, leaveRunning } from "../../support/redkey-upstream.ts";
-import { installForRedkeys, shapes, withRedkey } from "../../support/redkeys.ts";
+import { admin, eventsOf } from "../../support/cluster/cluster.ts";
+import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
+import { countFilled, fill } from "../../support/redkey/keys.ts";
+import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
+import { leaveAgent, leaveMidUpgrade, leaveRunning } from "../../support/redkey/upstream.ts";
 
 const uidsOf = async (redkey) => (await redkey.pods()).map(({ metadata }) => metadata.uid);
 const versions = async (redkey) =>

@@ -4,10 +4,10 @@ import { ConfigMap, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, eventsOf } from "../../support/cluster.ts";
-import { killable, signalServer } from "../../support/redkey-faults.ts";
-import { Installation, shapes, withRedkey } from "../../support/redkeys.ts";
-import { upstream, upstreamPath } from "../../support/upstream.ts";
+import { admin, eventsOf } from "../../support/cluster/cluster.ts";
+import { upstream, upstreamPath } from "../../support/cluster/upstream.ts";
+import { killable, signalServer } from "../../support/redkey/faults.ts";
+import { Installation, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
 
 const children = "sts,svc,cm,secret,pdb,rkc";
 

@@ -17,12 +17,12 @@ import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { notesValues } from "../../../tools/cluster/commands.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster.ts";
-import { installChart, sharedPostgres } from "../../support/installed.ts";
-import { clusterIssuerCrd } from "../../support/issuers.ts";
-import { startPrometheus } from "../../support/prometheus.ts";
-import { Installation } from "../../support/redkeys.ts";
-import { App } from "../../support/workloads.ts";
+import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
+import { installChart, sharedPostgres } from "../../support/cluster/installed.ts";
+import { startPrometheus } from "../../support/cluster/prometheus.ts";
+import { App } from "../../support/migrations/workloads.ts";
+import { clusterIssuerCrd } from "../../support/patches/issuers.ts";
+import { Installation } from "../../support/redkey/redkeys.ts";
 
 const file = { onTestFinished: afterAll };
 const restricted = { "pod-security.kubernetes.io/enforce": "restricted" };

@@ -7,9 +7,9 @@ import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/iss
 import { parseReference } from "../../../tools/release/reference.ts";
 import { installFiles, namespace as system } from "../../../tools/release/render.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster.ts";
-import { installChart } from "../../support/installed.ts";
-import { Installation } from "../../support/redkeys.ts";
+import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
+import { installChart } from "../../support/cluster/installed.ts";
+import { Installation } from "../../support/redkey/redkeys.ts";
 
 const doctor = async (namespace) => JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout);
 const answering = (namespace) =>

@@ -4,9 +4,9 @@ import { expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
 import { attempt } from "../../../tools/shell.ts";
-import { admin, cluster } from "../../support/cluster.ts";
-import { succeeds } from "../../support/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/restores.ts";
+import { admin, cluster } from "../../support/cluster/cluster.ts";
+import { succeeds } from "../../support/crds/crds.ts";
+import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
 
 test("a backup of the previous release restores, and that release restores a new one whole or not at all", async (t) => {
   const main = join(await previousRelease(), "dist/main.js");

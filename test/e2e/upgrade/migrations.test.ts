@@ -2,8 +2,9 @@ import { afterAll, beforeAll, describe, test } from "vitest";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import type { HistoryEntry } from "../../../src/modules/migrations/stored.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, migration, newNamespace } from "../../support/cluster.ts";
-import { sharedPostgres } from "../../support/installed.ts";
+import { admin, migration, newNamespace } from "../../support/cluster/cluster.ts";
+import { sharedPostgres } from "../../support/cluster/installed.ts";
+import { installPrevious, upgradeToCurrent } from "../../support/cluster/upgrades.ts";
 import {
   isReady,
   notesApp,
@@ -12,8 +13,7 @@ import {
   runningMigration,
   versionOf,
   watchRollouts,
-} from "../../support/rollouts.ts";
-import { installPrevious, upgradeToCurrent } from "../../support/upgrades.ts";
+} from "../../support/migrations/rollouts.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const cleanUps = [];

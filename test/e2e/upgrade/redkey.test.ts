@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { until } from "../../../tools/wait.ts";
-import { newNamespace } from "../../support/cluster.ts";
-import { evict } from "../../support/nodes.ts";
-import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../../support/redkey-keys.ts";
-import { redkeyIn } from "../../support/redkeys.ts";
-import { installPrevious, upgradeToCurrent } from "../../support/upgrades.ts";
+import { newNamespace } from "../../support/cluster/cluster.ts";
+import { evict } from "../../support/cluster/nodes.ts";
+import { installPrevious, upgradeToCurrent } from "../../support/cluster/upgrades.ts";
+import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../../support/redkey/keys.ts";
+import { redkeyIn } from "../../support/redkey/redkeys.ts";
 
 const values = "migrations.enabled=false,redkey.enabled=true,accountPolicy=Off";
 

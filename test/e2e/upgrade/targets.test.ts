@@ -8,8 +8,8 @@ import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
 import { until } from "../../../tools/wait.ts";
-import { admin, cluster, grant, newNamespace } from "../../support/cluster.ts";
-import { keelson, LoggingProcess, onLoopback } from "../../support/processes.ts";
+import { admin, cluster, grant, newNamespace } from "../../support/cluster/cluster.ts";
+import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const deployments = { apiGroup: "apps", kind: "Deployment" };

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { finder } from "./search.ts";
 
 test("a long needle is found where indexOf finds it", () => {

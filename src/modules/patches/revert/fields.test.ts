@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { programOf, type Setting } from "../../../../test/support/dataflows.ts";
+import { programOf, type Setting } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
 import type { FieldPath } from "./contract.ts";
 import { PipelineError } from "./errors.ts";

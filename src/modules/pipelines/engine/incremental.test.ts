@@ -1,9 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Trial } from "../../../../test/support/dataflows.ts";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
-import { NaivePipeline } from "../../../../test/support/naive-pipeline.ts";
-import { batch, branches, pick, pipelineOf, sources, specAfter } from "../../../../test/support/pipeline-inputs.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
+import { Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { NaivePipeline } from "../../../../test/support/pipelines/naive-pipeline.ts";
+import {
+  batch,
+  branches,
+  pick,
+  pipelineOf,
+  sources,
+  specAfter,
+} from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { canonicalJson, type JsonObject } from "../../../formats/json.ts";
 
 const { numRuns, seed } = fuzzing(700);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { Trial } from "../../../../test/support/dataflows.ts";
+import { Trial } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { stageNames } from "./plan/stages.ts";
 

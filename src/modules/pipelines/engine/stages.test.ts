@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { named, type Setting, Trial } from "../../../../test/support/dataflows.ts";
+import { named, type Setting, Trial } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 
 const copy = { "$.": "$." };

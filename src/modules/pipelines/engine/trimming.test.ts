@@ -1,9 +1,16 @@
 /** The engine on objects that have only the fields which its compiler says it reads. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { named, programOf, Trial } from "../../../../test/support/dataflows.ts";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
-import { batch, branches, pick, pipelineOf, sources, specAfter } from "../../../../test/support/pipeline-inputs.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
+import { named, programOf, Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import {
+  batch,
+  branches,
+  pick,
+  pipelineOf,
+  sources,
+  specAfter,
+} from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { deepFreeze, type Json } from "../../../formats/json.ts";
 import { PipelineError } from "./errors.ts";
 import { prepare } from "./expressions/regexp.ts";

@@ -1,8 +1,8 @@
 /** Controllers over caches that keep only what is read, with objects in memory. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
-import { pick } from "../../../../test/support/pipeline-inputs.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
+import { pick } from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { MemoryCluster } from "../preview/memory-cluster.ts";
 import { Simulation } from "../preview/simulation.ts";

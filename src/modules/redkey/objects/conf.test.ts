@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { fuzzing } from "../../../../test/support/fuzzing.ts";
+import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { authConf, configChange, configProblem, redisConf } from "./conf.ts";
 import { confLinesOf } from "./conf-syntax.ts";
 import { revisionSpecOf } from "./revision-spec.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { evaluate, holds, languageOf } from "../../../../../test/support/expressions.ts";
+import { evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
 import { EvaluationError, PipelineError } from "../errors.ts";
 import { parseExpression } from "./expression.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { contextOf, evaluate, languageOf } from "../../../../../test/support/expressions.ts";
+import { contextOf, evaluate, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import { type Json, parseJson, stringifyJson } from "../../../../formats/json.ts";
 import { EvaluationError, PipelineError } from "../errors.ts";
 import { indexKey, sortValues } from "./compare.ts";

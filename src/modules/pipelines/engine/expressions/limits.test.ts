@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { contextOf, evaluate, holds, languageOf } from "../../../../../test/support/expressions.ts";
+import { contextOf, evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
 import { PipelineError, RowLimitError } from "../errors.ts";
 import { startRow } from "./context.ts";

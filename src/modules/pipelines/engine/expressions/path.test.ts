@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { contextOf, evaluate } from "../../../../../test/support/expressions.ts";
+import { contextOf, evaluate } from "../../../../../test/support/pipelines/expressions.ts";
 import { deepFreeze, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { parsePath } from "./path-parse.ts";
 import { setAt } from "./path-write.ts";

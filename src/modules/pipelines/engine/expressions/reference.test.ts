@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { evaluate } from "../../../../../test/support/expressions.ts";
+import { evaluate } from "../../../../../test/support/pipelines/expressions.ts";
 import { EvaluationError, PipelineError } from "../errors.ts";
 import { prepare } from "./regexp.ts";
 import { builtInNames } from "./vocabulary.ts";

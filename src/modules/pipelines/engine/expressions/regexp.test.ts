@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
-import { evaluate } from "../../../../../test/support/expressions.ts";
+import { evaluate } from "../../../../../test/support/pipelines/expressions.ts";
 import { EvaluationError, PipelineError } from "../errors.ts";
 import { prepare } from "./regexp.ts";
 
 test("the engine is loaded only for a pipeline that uses it", async () => {
   vi.resetModules();
   const fresh = await import("./regexp.ts");
-  const { evaluate } = await import("../../../../../test/support/expressions.ts");
+  const { evaluate } = await import("../../../../../test/support/pipelines/expressions.ts");
   const json = { "@not": { "@regexp": ["a", "b"] } };
 
   await fresh.prepare([{ "@select": true }]);

@@ -1,0 +1,20 @@
+import fc from "fast-check";
+import { type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
+import { packages } from "../../../tools/programs/catalog.ts";
+import { program } from "../../../tools/programs/install.ts";
+import { attempt, type Result } from "../../../tools/shell.ts";
+
+const kubectl = await program(packages.kubectl);
+
+export const seed = Number(process.env.KEELSON_SEED ?? 1);
+
+/** Each `round` gives other values; the same seed and round give the same ones. */
+export function draw<T>(arbitrary: fc.Arbitrary<T>, count: number, round = 0): T[] {
+  return fc.sample(fc.noBias(arbitrary), { numRuns: count, seed: seed * 1000 + round });
+}
+
+/** One `kubectl patch --local` over many objects. It prints those that succeed and carries on past the others. */
+export function kubectlPatch(objects: readonly JsonObject[], args: readonly string[]): Promise<Result> {
+  const input = objects.map(stringifyJson).join("\n");
+  return attempt(kubectl, ["patch", "--local", "--filename=-", ...args], { input, env: { KUBECONFIG: "/dev/null" } });
+}
