@@ -20,7 +20,7 @@ export default defineConfig({
           ...onCluster,
           name: "integration",
           isolate: false,
-          include: ["test/integration/*.test.ts"],
+          include: ["test/integration/**/*.test.ts"],
           maxWorkers: 3,
           maxConcurrency: 6,
           sequence: { groupOrder: 1 },
