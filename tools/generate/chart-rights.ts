@@ -17,7 +17,7 @@ import {
   eventRules,
   leaseRules,
   webhookConfigurationRules,
-} from "../../src/runtime/manager/rbac.ts";
+} from "../../src/runtime/rbac.ts";
 import { recordRules } from "../../src/runtime/targets/records.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";

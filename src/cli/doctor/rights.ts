@@ -3,7 +3,7 @@ import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects/object.ts";
 import { passListRights } from "../../modules/migrations/commands.ts";
 import { injectRights } from "../../modules/patches/commands.ts";
-import { callerAuthRules, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/manager/rbac.ts";
+import { callerAuthRules, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/rbac.ts";
 import { recordRules } from "../../runtime/targets/records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";

@@ -5,7 +5,7 @@ import { pause } from "../../kube/async/timing.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { Lease, Pod } from "../../kube/objects/kinds.ts";
 import { keyOf } from "../../kube/objects/object.ts";
-import { leaseName } from "../../runtime/manager/lease.ts";
+import { leaseName } from "../../runtime/manager/leader-election.ts";
 import { staleCachesKey } from "../../runtime/metrics/stale-caches.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";

@@ -2,8 +2,8 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { isDnsLabel } from "../../formats/names.ts";
 import type { ObjectRef } from "../../kube/objects/object.ts";
+import type { SelfIssuedOptions } from "../../runtime/certificates/self-issued.ts";
 import type { LogLevel } from "../../runtime/log.ts";
-import type { SelfIssuedOptions } from "../../runtime/webhook/self-issued.ts";
 import {
   addressFlag,
   booleanFlag,

@@ -1,12 +1,12 @@
 /** What the flags of `run` amount to. `doctor` reads an installed operator's flags the same way. */
 import type { ClusterChoice } from "../../kube/config/locate.ts";
 import type { ObjectRef } from "../../kube/objects/object.ts";
+import type { SelfIssuedOptions } from "../../runtime/certificates/self-issued.ts";
 import type { Scope } from "../../runtime/controller/cache.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
 import type { LogLevel } from "../../runtime/log.ts";
 import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
-import type { SelfIssuedOptions } from "../../runtime/webhook/self-issued.ts";
-import type { WebhookOptions } from "../../runtime/webhook/serve.ts";
+import type { WebhookOptions } from "../../runtime/webhook/server.ts";
 import type { JobFlags } from "../common/job-flags.ts";
 
 export interface RunFlags extends ClusterChoice, JobFlags {

@@ -18,8 +18,8 @@ import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
 import type { ModuleCache } from "./cache.ts";
 import type { Controller, ReconcileContext, Relation } from "./controller.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
+import { RunTimeWatches } from "./object-watches.ts";
 import { cachesCatchUp } from "./own-writes.ts";
-import { RunTimeWatches } from "./run-time-watches.ts";
 
 export interface RunnerSurroundings {
   /** Already carries the module's field manager and its leadership check. */

@@ -5,7 +5,7 @@ import { Semaphore } from "../../kube/async/semaphore.ts";
 import { Deadline } from "../../kube/async/timing.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { Log } from "../log.ts";
-import { RecentAnswers } from "./recent-answers.ts";
+import { RecentAnswers } from "./expiring-cache.ts";
 
 const remembered = 4096;
 const reviewTimeoutMs = 10_000;

@@ -7,7 +7,7 @@ import type { Log } from "../log.ts";
 import { staleCachesKey, staleCachesText } from "../metrics/stale-caches.ts";
 import { Events } from "../status/events.ts";
 import type { Webhook } from "../webhook/admission.ts";
-import { Candidate, leaseName } from "./lease.ts";
+import { Candidate, leaseName } from "./leader-election.ts";
 import type { Module, Service, Setup } from "./module.ts";
 
 export interface Election {

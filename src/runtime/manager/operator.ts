@@ -13,10 +13,10 @@ import type { Scope } from "../controller/cache.ts";
 import { type BindAddress, listen, plainHandler, type Routes } from "../http/listener.ts";
 import type { Log } from "../log.ts";
 import { informerLabels, Metrics } from "../metrics/metrics.ts";
-import type { WebhookOptions } from "../webhook/serve.ts";
+import { needsOf, requireRules, selfIssuedNeeds, unmetNeeds } from "../rbac.ts";
+import type { WebhookOptions } from "../webhook/server.ts";
 import type { Module } from "./module.ts";
 import { ModuleRunner } from "./module-runner.ts";
-import { needsOf, requireRules, selfIssuedNeeds, unmetNeeds } from "./rbac.ts";
 
 export interface OperatorOptions {
   readonly access: ClusterAccess;
@@ -76,7 +76,7 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
     const routes = runners.flatMap(({ webhooks, cache }) => webhooks.map((webhook) => ({ webhook, cache })));
     const needsCertificate = routes.some(({ webhook }) => !webhook.optional) || options.secureMetrics;
     if (options.webhooks !== undefined && (!lacksCertificate || needsCertificate)) {
-      const { serveWebhooks } = await import("../webhook/serve.ts");
+      const { serveWebhooks } = await import("../webhook/server.ts");
       closers.push(await serveWebhooks(options.webhooks, routes, setup, stop));
     }
     if (options.secureMetrics && options.metricsAddress !== undefined) {

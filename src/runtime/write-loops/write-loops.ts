@@ -15,7 +15,7 @@ import {
   type Streak,
   type Waker,
   wakers,
-} from "./write-streak.ts";
+} from "./detect.ts";
 
 export interface Loop {
   readonly message: string;

@@ -5,7 +5,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { operatorPodsOf } from "../../../src/cli/run/setup.ts";
 import { matchesSelector } from "../../../src/formats/selector.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
-import { leaseName } from "../../../src/runtime/manager/lease.ts";
+import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { generatedFiles } from "../../../tools/generate/outputs.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { chosenVersions, defaultVersions } from "../../../tools/programs/versions.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { leadersElsewhere } from "../../../src/cli/doctor/running.ts";
 import { createLog } from "../../../src/runtime/log.ts";
-import { Candidate } from "../../../src/runtime/manager/lease.ts";
+import { Candidate } from "../../../src/runtime/manager/leader-election.ts";
 import { staleCachesKey } from "../../../src/runtime/metrics/stale-caches.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 

@@ -7,7 +7,7 @@ import { missingRules } from "../../../src/kube/rbac/access-review.ts";
 import { kept, object, text } from "../../../src/modules/crds/crd.test-support.ts";
 import { Crd } from "../../../src/modules/crds/crd.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { eventRules } from "../../../src/runtime/manager/rbac.ts";
+import { eventRules } from "../../../src/runtime/rbac.ts";
 import { until } from "../../../tools/wait.ts";
 import { access, admin, helm, kubectl, tokenOf, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { startOperator } from "../../support/common/processes.ts";

@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { stringifyJson } from "../../../src/formats/json.ts";
 import { ConfigMap, Event, Lease, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
-import { leaseName } from "../../../src/runtime/manager/lease.ts";
+import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Job, Lease, Secret } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { defineController } from "../../../src/runtime/controller/controller.ts";
-import { leaseName } from "../../../src/runtime/manager/lease.ts";
+import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { done } from "../../../src/runtime/queue/result.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../../support/cluster/cluster.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Lease } from "../../../src/kube/objects/kinds.ts";
-import { leaseName } from "../../../src/runtime/manager/lease.ts";
+import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { bundle } from "../../../tools/bundle.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { until } from "../../../tools/wait.ts";

@@ -8,7 +8,7 @@ import { authorityChain } from "../../../test/support/common/certificate-authori
 import { issueLeaf } from "../certificates/issue.ts";
 import { createLog } from "../log.ts";
 import { Metrics } from "../metrics/metrics.ts";
-import { serveWebhooks } from "./serve.ts";
+import { serveWebhooks } from "./server.ts";
 
 const validity = { nowMs: Date.now(), lifetimeMs: 3_600_000 };
 const { root, intermediate, sibling } = await authorityChain();

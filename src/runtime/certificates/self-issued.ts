@@ -11,17 +11,10 @@ import {
   type WebhookConfiguration,
 } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
-import {
-  bundleWith,
-  type KeyPair,
-  type Keyring,
-  nextRotationStep,
-  pairFrom,
-  type RotationStep,
-} from "../certificates/rotation.ts";
 import type { Log } from "../log.ts";
 import type { Setup } from "../manager/module.ts";
-import { requireRules, selfIssuedNeeds } from "../manager/rbac.ts";
+import { requireRules, selfIssuedNeeds } from "../rbac.ts";
+import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
 
 export interface SelfIssuedOptions {
   readonly secret: string;
@@ -130,7 +123,7 @@ async function take(
   timing: typeof defaultTiming,
 ): Promise<Keyring> {
   if (step === "notePublished") return { ...keyring, publishedMs: nowMs };
-  const { issueAuthority, issueLeaf } = await import("../certificates/issue.ts");
+  const { issueAuthority, issueLeaf } = await import("./issue.ts");
   if (step === "issueLeaf" && keyring.authority !== undefined) {
     return { ...keyring, leaf: await issueLeaf(keyring.authority, { hosts }, { nowMs, lifetimeMs: timing.leafMs }) };
   }

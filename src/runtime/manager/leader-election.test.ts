@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Client } from "../../kube/client/client.ts";
 import { rereadCredentials } from "../../kube/config/access.ts";
 import { createLog } from "../log.ts";
-import { Candidate, leaseName } from "./lease.ts";
+import { Candidate, leaseName } from "./leader-election.ts";
 
 // Were a name to change, an old and a new release would both lead during the upgrade.
 test.each([

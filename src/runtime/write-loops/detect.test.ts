@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { afterRun, compareWrites, describeLoop, noStreak } from "./write-streak.ts";
+import { afterRun, compareWrites, describeLoop, noStreak } from "./detect.ts";
 
 /** The number of the first run that is held, when the runs in `cycle` follow each other for ever. */
 function firstHeld(...cycle) {

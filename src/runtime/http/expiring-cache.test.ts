@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RecentAnswers } from "./recent-answers.ts";
+import { RecentAnswers } from "./expiring-cache.ts";
 
 test("an answer holds for its lifetime, however often it is used", async () => {
   const recent = new RecentAnswers<number>(10, 100);

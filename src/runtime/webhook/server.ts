@@ -8,11 +8,11 @@ import { messageOf } from "../../formats/text.ts";
 import { pause } from "../../kube/async/timing.ts";
 import { readClientAuthorities } from "../certificates/client-ca.ts";
 import { isValidAt, type KeyPair } from "../certificates/rotation.ts";
+import type { SelfIssuedOptions } from "../certificates/self-issued.ts";
 import { type BindAddress, listen } from "../http/listener.ts";
 import type { Log } from "../log.ts";
 import type { Setup } from "../manager/module.ts";
 import { admissionHandler, type Route } from "./handler.ts";
-import type { SelfIssuedOptions } from "./self-issued.ts";
 
 export interface WebhookOptions {
   /** Absent if the certificate is only for a module's own server. */
@@ -39,7 +39,7 @@ export async function serveWebhooks(
   const loadPair =
     certificate.from === "folder"
       ? () => readPair(certificate.path)
-      : await (await import("./self-issued.ts")).selfIssued(certificate, setup, stop);
+      : await (await import("../certificates/self-issued.ts")).selfIssued(certificate, setup, stop);
   const load = async (): Promise<KeyPair & { ca?: string }> => ({
     ...(await loadPair()),
     ca: clientCaPath === undefined ? undefined : await readClientAuthorities(clientCaPath),

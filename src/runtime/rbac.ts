@@ -1,8 +1,8 @@
-import type { Client } from "../../kube/client/client.ts";
-import { describeRule, missingRules, type RbacRule, type ServiceAccountRef } from "../../kube/rbac/access-review.ts";
-import type { Scope } from "../controller/cache.ts";
-import { leaseName } from "./lease.ts";
-import type { Module } from "./module.ts";
+import type { Client } from "../kube/client/client.ts";
+import { describeRule, missingRules, type RbacRule, type ServiceAccountRef } from "../kube/rbac/access-review.ts";
+import type { Scope } from "./controller/cache.ts";
+import { leaseName } from "./manager/leader-election.ts";
+import type { Module } from "./manager/module.ts";
 
 /** In each watched namespace. */
 export const eventRules: readonly RbacRule[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
