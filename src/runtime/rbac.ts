@@ -1,8 +1,6 @@
+/** The RBAC rules that the runtime itself needs, and the check that a user has them. */
 import type { Client } from "../kube/client/client.ts";
 import { describeRule, missingRules, type RbacRule, type ServiceAccountRef } from "../kube/rbac/access-review.ts";
-import type { Scope } from "./controller/cache.ts";
-import { leaseName } from "./manager/leader-election.ts";
-import type { Module } from "./manager/module.ts";
 
 /** In each watched namespace. */
 export const eventRules: readonly RbacRule[] = [{ group: "", resource: "events", verbs: ["create", "patch"] }];
@@ -39,66 +37,47 @@ export function webhookConfigurationRules(type: "mutating" | "validating", name:
   ];
 }
 
-export interface Need {
-  readonly rights: readonly RbacRule[];
+export interface ScopedRules {
+  readonly rules: readonly RbacRule[];
   /** Absent means across the cluster. */
   readonly namespace: string | undefined;
 }
 
 /** For a certificate that the operator keeps in `secret`, in its own namespace. */
-export function selfIssuedNeeds(
+export function selfIssuedRules(
   options: {
     readonly secret: string;
     readonly configurations: readonly { readonly type: "mutating" | "validating"; readonly name: string }[];
   },
   namespace: string,
-): Need[] {
+): ScopedRules[] {
   return [
-    { namespace, rights: certificateRules(options.secret) },
+    { namespace, rules: certificateRules(options.secret) },
     {
       namespace: undefined,
-      rights: options.configurations.flatMap(({ type, name }) => webhookConfigurationRules(type, name)),
+      rules: options.configurations.flatMap(({ type, name }) => webhookConfigurationRules(type, name)),
     },
   ];
 }
 
-/** What an operator checks before it starts. */
-export function needsOf(options: {
-  readonly modules: readonly Module[];
-  readonly scope: Scope;
-  readonly namespace: string;
-  readonly leaderElect: boolean;
-  readonly secureMetrics?: boolean;
-}): Need[] {
-  const { modules, scope, namespace, leaderElect, secureMetrics } = options;
-  const rights = [...eventRules, ...modules.flatMap((module) => module.rbacRules)];
-  const leases = leaderElect ? modules.flatMap(({ name }) => leaseRules(leaseName(name, scope))) : [];
-  const watched = scope === "all" ? [undefined] : scope;
-  return [
-    ...watched.map((where) => ({ rights, namespace: where })),
-    { rights: leases, namespace },
-    { rights: secureMetrics ? callerAuthRules : [], namespace: undefined },
-  ];
-}
-
-/** In words, each right that is lacking: for `account`, or else for the client's own user. */
-export async function unmetNeeds(
+/** In words, each rule that is missing: for `account`, or else for the client's own user. */
+export async function describeMissingRules(
   client: Client,
-  needs: readonly Need[],
+  required: readonly ScopedRules[],
   account?: ServiceAccountRef,
 ): Promise<string[]> {
-  const lacking = await Promise.all(
-    needs.map(async ({ rights, namespace }) => {
+  const missing = await Promise.all(
+    required.map(async ({ rules, namespace }) => {
       const where = namespace === undefined ? "across the cluster" : `in namespace ${namespace}`;
-      return (await missingRules(client, rights, namespace, account)).map((right) => `${describeRule(right)} ${where}`);
+      return (await missingRules(client, rules, namespace, account)).map((rule) => `${describeRule(rule)} ${where}`);
     }),
   );
-  return [...new Set(lacking.flat())];
+  return [...new Set(missing.flat())];
 }
 
 /** Throws one error that lists everything `self` lacks. */
-export async function requireRules(client: Client, self: string, needs: readonly Need[]): Promise<void> {
-  const list = await unmetNeeds(client, needs);
+export async function requireRules(client: Client, self: string, required: readonly ScopedRules[]): Promise<void> {
+  const list = await describeMissingRules(client, required);
   if (list.length === 0) return;
   throw new Error(
     `${self} is not allowed to ${list.join("; ")}. Grant that, as the keelson chart's roles do, or narrow --watch-namespace`,

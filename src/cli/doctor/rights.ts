@@ -3,7 +3,8 @@ import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects/object.ts";
 import { passListRights } from "../../modules/migrations/commands.ts";
 import { injectRights } from "../../modules/patches/commands.ts";
-import { callerAuthRules, type Need, needsOf, selfIssuedNeeds, unmetNeeds } from "../../runtime/rbac.ts";
+import { requiredRules } from "../../runtime/manager/required-rules.ts";
+import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../runtime/rbac.ts";
 import { recordRules } from "../../runtime/targets/records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
@@ -24,13 +25,13 @@ export async function checkRights(client: Client, install: Install): Promise<Fin
   const needs = await needsFor(install, flags).catch(messageOf);
   if (typeof needs === "string") return [fail(`${key} cannot start: ${needs}`, "Correct its arguments")];
   const account = { namespace, name: deployment.spec.template.spec.serviceAccountName || "default" };
-  const lacking = await unmetNeeds(client, needs, account);
+  const lacking = await describeMissingRules(client, needs, account);
   const who = `ServiceAccount ${namespace}/${account.name}`;
   if (lacking.length === 0) return [ok(`${who} has all that it needs`)];
   return [fail(`${who} may not ${lacking.join("; ")}`, "Grant that; the chart does, unless rbac.create is false")];
 }
 
-async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): Promise<Need[]> {
+async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): Promise<ScopedRules[]> {
   const {
     namespace = home,
     leaderElect,
@@ -42,12 +43,12 @@ async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): P
   const runs = (module: string): boolean => modules.some(({ name }) => name === module);
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
-    { namespace, rights: runs("patches") || runs("pipelines") ? recordRules : [] },
-    { namespace: undefined, rights: flags.injectLookupAccount ? injectRights : [] },
-    { namespace: undefined, rights: servesViews ? callerAuthRules : [] },
-    ...needsOf({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
-    ...(secret === undefined ? [] : selfIssuedNeeds({ secret, configurations }, namespace)),
-    { namespace: undefined, rights: gateConfiguration === undefined ? [] : passListRights(gateConfiguration) },
+    { namespace, rules: runs("patches") || runs("pipelines") ? recordRules : [] },
+    { namespace: undefined, rules: flags.injectLookupAccount ? injectRights : [] },
+    { namespace: undefined, rules: servesViews ? callerAuthRules : [] },
+    ...requiredRules({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
+    ...(secret === undefined ? [] : selfIssuedRules({ secret, configurations }, namespace)),
+    { namespace: undefined, rules: gateConfiguration === undefined ? [] : passListRights(gateConfiguration) },
   ];
 }
 

@@ -146,7 +146,7 @@ async function run(flags: RunFlags): Promise<void> {
     webhooks,
     namespace: flags.namespace ?? podNamespace ?? access.namespace ?? "default",
     leaderElect: flags.leaderElect,
-    outlastOutages: access.inCluster,
+    waitForApiServer: access.inCluster,
     log: createLog(flags.logLevel, undefined, ended.signal),
     version: manifest.version,
     secureMetrics: servesSecureMetrics(flags),

@@ -14,7 +14,7 @@ import { messageOf } from "../../formats/text.ts";
 import { toYaml } from "../../formats/yaml/manifests.ts";
 import { aborted } from "../../kube/async/timing.ts";
 import { Refusal } from "../../modules/pipelines/views/server/refusal.ts";
-import { anyTime, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
+import { alwaysValid, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
 import { printProgress, printText } from "../common/print.ts";
 import { type ServerFlags, type ViewConnection, withViewServer } from "./connection.ts";
 import { readDocument } from "./reader.ts";
@@ -24,9 +24,9 @@ const host = "127.0.0.1";
 export function kubeconfig(file: string | undefined, flags: ServerFlags, stop: AbortSignal): Promise<void> {
   return withViewServer(flags, stop, async (connection) => {
     await readDocument(connection, "/version", "reach the view server");
-    const authority = await issueAuthority("keelson-view-relay", anyTime);
+    const authority = await issueAuthority("keelson-view-relay", alwaysValid);
     const password = randomBytes(32).toString("hex");
-    const pair = await issueLeaf(authority, { hosts: [host] }, anyTime);
+    const pair = await issueLeaf(authority, { hosts: [host] }, alwaysValid);
     const server = createServer({ ...pair, keepAliveTimeout: 120_000 }, (request, response) => {
       if (knows(password, request)) void relay(request, response, connection);
       else refuse(response, new Refusal("Unauthorized", "use the kubeconfig of this run of keelson view kubeconfig"));

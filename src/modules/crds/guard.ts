@@ -3,7 +3,7 @@ import type { JsonObject } from "../../formats/json.ts";
 import { headBytes, messageOf } from "../../formats/text.ts";
 import { Deadline, orAbort } from "../../kube/async/timing.ts";
 import type { Client } from "../../kube/client/client.ts";
-import type { AdmissionRequest, Verdict, Webhook } from "../../runtime/webhook/admission.ts";
+import type { AdmissionRequest, AdmissionResponse, Webhook } from "../../runtime/webhook/admission.ts";
 import { checkData } from "./check/data.ts";
 import { type Crd, crdIn, resourceOf, servedOf } from "./crd.ts";
 import { diffCrd } from "./diff/diff.ts";
@@ -28,7 +28,7 @@ const maxWarnings = 10;
 export function guard({ groups, mode }: GuardOptions): Webhook {
   return {
     path: "/crd-guard",
-    async review(request: AdmissionRequest, { client, signal, log }): Promise<Verdict> {
+    async review(request: AdmissionRequest, { client, signal, log }): Promise<AdmissionResponse> {
       const { operation, object, oldObject, subResource } = request;
       const group = (oldObject?.spec as JsonObject | undefined)?.group;
       if (!oldObject || subResource || !groups.includes(String(group))) return { allowed: true };

@@ -6,7 +6,7 @@ import { type Backoff, backoffMs } from "../../kube/async/timing.ts";
 import { summarizeError } from "../../kube/client/error-summary.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import { NotStoredError, reasonOf } from "../../runtime/status/write-errors.ts";
+import { denialReason, NotStoredError } from "../../runtime/status/write-errors.ts";
 import { currentCondition } from "./conditions.ts";
 import { say } from "./report.ts";
 import type { MigrationState, Report } from "./stored.ts";
@@ -31,7 +31,7 @@ export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiEr
   const { code, reason, causes } = error;
   const { answer, fields, deniedBy } = summarizeError(error);
   const why =
-    reasonOf(error, specs as readonly Json[]) ||
+    denialReason(error, specs as readonly Json[]) ||
     fields ||
     (deniedBy ? "the right to do so is missing" : unknownField.exec(error.message)?.[0]);
   const [action = ""] = error.message.split(": ");

@@ -4,7 +4,7 @@ import { isLater } from "../../kube/client/resource-versions.ts";
 import { keyOf } from "../../kube/objects/object.ts";
 import { userOf } from "../../kube/rbac/access-review.ts";
 import type { ReconcileContext } from "../../runtime/controller/controller.ts";
-import type { Setup } from "../../runtime/manager/module.ts";
+import type { ModuleSetup } from "../../runtime/manager/module.ts";
 import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Priority } from "../../runtime/queue/work-queue.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
@@ -25,7 +25,7 @@ import type { Standing } from "./status/status.ts";
 import { Wakeups, watchesAs } from "./wakeups.ts";
 
 export interface EnforcementSurroundings {
-  readonly setup: Setup;
+  readonly setup: ModuleSetup;
   readonly schemas: Schemas;
   readonly lists: SharedLists;
   readonly timing: Timing;

@@ -4,7 +4,7 @@ import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../runtime/controller/controller.ts";
 import { originOf } from "../../runtime/log.ts";
-import type { Service, Setup } from "../../runtime/manager/module.ts";
+import type { ModuleSetup, Service } from "../../runtime/manager/module.ts";
 import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Workers } from "../../runtime/queue/workers.ts";
 import { targetKey, targetQueue } from "../../runtime/targets/queue.ts";
@@ -17,7 +17,7 @@ import { sweepRecords } from "./revert/sweep.ts";
 
 /** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
 export class Enforcer implements Service {
-  readonly #setup: Setup;
+  readonly #setup: ModuleSetup;
   readonly #schemas: Schemas;
   readonly #timing: Timing;
   readonly #workers: Workers;
@@ -28,7 +28,7 @@ export class Enforcer implements Service {
   #abort: AbortSignal | undefined;
   #sweeping: Promise<void> | undefined;
 
-  constructor(setup: Setup, schemas: Schemas, timing: Timing) {
+  constructor(setup: ModuleSetup, schemas: Schemas, timing: Timing) {
     // An admission has seconds, so its lookups do not queue behind those of Patches.
     this.#setup = { ...setup, client: setup.client.with({ largeLists: new Semaphore(1) }) };
     this.#schemas = schemas;

@@ -3,7 +3,7 @@ import { messageOf } from "../../formats/text.ts";
 import { identityOnly } from "../../kube/cache/trim.ts";
 import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
-import type { Module, Service, Setup } from "../../runtime/manager/module.ts";
+import type { Module, ModuleSetup, Service } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
 import { liveCluster } from "./cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
@@ -65,7 +65,7 @@ export function pipelines(settings: Settings): Module {
 }
 
 /** Views exist only on the leader, so a standby does not listen. */
-function viewServer(address: BindAddress, views: Views, { client, log, certificate }: Setup): Service {
+function viewServer(address: BindAddress, views: Views, { client, log, certificate }: ModuleSetup): Service {
   let serving: Promise<{ close(): Promise<void> } | undefined> | undefined;
   const serve = async (): Promise<{ close(): Promise<void> } | undefined> => {
     const first = certificate.current;

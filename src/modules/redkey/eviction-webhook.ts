@@ -7,7 +7,7 @@ import { messageOf } from "../../formats/text.ts";
 import { Pod } from "../../kube/objects/kinds.ts";
 import { controllerOf, keyOf } from "../../kube/objects/object.ts";
 import type { Cache } from "../../runtime/controller/cache.ts";
-import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../runtime/webhook/admission.ts";
+import type { AdmissionRequest, AdmissionResponse, Webhook, WebhookContext } from "../../runtime/webhook/admission.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "./api/eviction.ts";
 import { clusterLabel, Redkey } from "./api/kind.ts";
 import { budgetSuffix } from "./objects/layout.ts";
@@ -22,7 +22,7 @@ export const evictionWebhook: Webhook = {
   path: "/redkey-eviction",
   optional: true,
   reads: [Pods, Budgets, Redkey],
-  async review(request: AdmissionRequest, context: WebhookContext): Promise<Verdict> {
+  async review(request: AdmissionRequest, context: WebhookContext): Promise<AdmissionResponse> {
     try {
       return await reviewEviction(request, context);
     } catch (error) {
@@ -33,7 +33,10 @@ export const evictionWebhook: Webhook = {
   },
 };
 
-async function reviewEviction(request: AdmissionRequest, { cache, client }: WebhookContext): Promise<Verdict> {
+async function reviewEviction(
+  request: AdmissionRequest,
+  { cache, client }: WebhookContext,
+): Promise<AdmissionResponse> {
   const { operation, subResource, namespace, name } = request;
   if (operation !== "CREATE" || subResource !== "eviction" || !namespace || !name) return { allowed: true };
   const pod = cache.get(Pods, { namespace, name });

@@ -10,7 +10,7 @@ export interface Validity {
 }
 
 /** For a key that is never stored, and so ends with its process. No correction of the clock makes it invalid. */
-export const anyTime: Validity = { nowMs: backdateMs, lifetimeMs: Date.UTC(9999, 0) };
+export const alwaysValid: Validity = { nowMs: backdateMs, lifetimeMs: Date.UTC(9999, 0) };
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
-import { anyTime, issueAuthority, issueLeaf } from "./issue.ts";
-import { bundleWith, type Keyring, nextRotationStep, pairFrom, type Situation } from "./rotation.ts";
+import { alwaysValid, issueAuthority, issueLeaf } from "./issue.ts";
+import { bundleWith, type Keyring, nextRotationStep, pairFrom, type RotationState } from "./rotation.ts";
 
 const dayMs = 86_400_000;
 const day = (count: number) => Date.UTC(2025, 0, 1) + count * dayMs;
@@ -19,7 +19,7 @@ const current = await issueAuthority("keelson", valid(100, 300));
 const fresh = { authority: current, bundle: current.cert + next.cert + old.cert };
 const premature = await issueLeaf(next, { hosts }, valid(100, 90));
 
-test.each<[string, string, Keyring, number, Partial<Situation>?]>([
+test.each<[string, string, Keyring, number, Partial<RotationState>?]>([
   ["an empty Secret", "issueAuthority", { bundle: "" }, 0],
   ["no leaf", "issueLeaf", { ...steady, leaf: undefined }, 0],
   ["an authority with an RSA key", "issueAuthority", { ...steady, authority: { ...old, key: String(rsaKey) } }, 0],
@@ -72,7 +72,7 @@ test("a leaf is a server certificate that chains to its authority and tolerates 
 });
 
 test("a certificate for any time starts in 1970 and has no end in sight", async () => {
-  const { validFrom, validTo } = new X509Certificate((await issueAuthority("any", anyTime)).cert);
+  const { validFrom, validTo } = new X509Certificate((await issueAuthority("any", alwaysValid)).cert);
   expect([validFrom, validTo].map((date) => new Date(date).getUTCFullYear())).toEqual([1970, 9999]);
 });
 

@@ -24,7 +24,7 @@ export interface Keyring {
 
 export type RotationStep = "issueAuthority" | "issueLeaf" | "notePublished" | "keep";
 
-export interface Situation {
+export interface RotationState {
   readonly keyring: Keyring;
   readonly hosts: readonly string[];
   /** Every configuration carries the bundle now. */
@@ -36,7 +36,7 @@ export interface Situation {
 }
 
 /** The next change to the Secret. A working leaf is only ever replaced by one whose authority callers already trust. */
-export function nextRotationStep({ keyring, hosts, published, nowMs, settleMs }: Situation): RotationStep {
+export function nextRotationStep({ keyring, hosts, published, nowMs, settleMs }: RotationState): RotationStep {
   if (keyring.authority === undefined || !canSign(keyring.authority)) return "issueAuthority";
   const authority = new X509Certificate(keyring.authority.cert);
   if (!isValidAt(authority, nowMs)) return "issueAuthority";

@@ -12,8 +12,7 @@ import {
 } from "../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
-import type { Setup } from "../manager/module.ts";
-import { requireRules, selfIssuedNeeds } from "../rbac.ts";
+import { requireRules, selfIssuedRules } from "../rbac.ts";
 import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
 
 export interface SelfIssuedOptions {
@@ -37,15 +36,15 @@ const publishedKey = "keelson.dev/bundle-published";
  */
 export async function selfIssued(
   options: SelfIssuedOptions,
-  { client: shared, namespace, self, log }: Setup,
+  { client: shared, namespace, self, log }: { client: Client; namespace: string; self: string; log: Log },
   signal: AbortSignal,
 ): Promise<() => Promise<KeyPair>> {
   const client = shared.with({ signal, fieldManager: "keelson-certificates" });
 
-  await requireRules(client, self, selfIssuedNeeds(options, namespace));
+  await requireRules(client, self, selfIssuedRules(options, namespace));
   return async () => {
     for (let round = 0; round < 20; round += 1) {
-      const pair = await advance(client, { namespace, name: options.secret }, options, log).catch(ignoring(409));
+      const pair = await rotateOnce(client, { namespace, name: options.secret }, options, log).catch(ignoring(409));
       if (pair !== undefined) return pair;
       await pause(round * 20, signal);
     }
@@ -54,7 +53,7 @@ export async function selfIssued(
 }
 
 /** Makes one write and resolves to `undefined`, or finds nothing to do and resolves to the leaf. */
-async function advance(
+async function rotateOnce(
   client: Client,
   ref: ObjectRef,
   options: SelfIssuedOptions,
@@ -67,19 +66,25 @@ async function advance(
   const configurations = found.filter((configuration) => configuration !== undefined);
   const keyring = keyringOf(secret);
   const caBundle = Buffer.from(keyring.bundle).toString("base64");
-  const behind = configurations.find(({ webhooks }) =>
+  const outdated = configurations.find(({ webhooks }) =>
     webhooks?.some((hook) => hook.clientConfig.caBundle !== caBundle),
   );
   const hosts = [...new Set(["localhost", ...(options.hosts ?? []), ...configurations.flatMap(hostsOf)])];
-  const step = nextRotationStep({ keyring, hosts, published: behind === undefined, nowMs, settleMs: timing.settleMs });
+  const step = nextRotationStep({
+    keyring,
+    hosts,
+    published: outdated === undefined,
+    nowMs,
+    settleMs: timing.settleMs,
+  });
 
   if (step !== "keep") {
-    await store(client, ref, secret, await take(step, keyring, hosts, nowMs, timing));
+    await store(client, ref, secret, await applyStep(step, keyring, hosts, nowMs, timing));
     if (step !== "notePublished") logIssue(log, ref, step === "issueLeaf" ? "leaf" : "authority", keyring, nowMs);
-  } else if (behind !== undefined) {
-    await client.patch(behind, behind.metadata, "strategic", {
-      metadata: { resourceVersion: behind.metadata.resourceVersion },
-      webhooks: behind.webhooks?.map(({ name }) => ({ name, clientConfig: { caBundle } })),
+  } else if (outdated !== undefined) {
+    await client.patch(outdated, outdated.metadata, "strategic", {
+      metadata: { resourceVersion: outdated.metadata.resourceVersion },
+      webhooks: outdated.webhooks?.map(({ name }) => ({ name, clientConfig: { caBundle } })),
     });
   } else {
     return keyring.leaf;
@@ -115,7 +120,7 @@ function logIssue(log: Log, ref: ObjectRef, part: "leaf" | "authority", before: 
   else log.info(fields, "issued a certificate");
 }
 
-async function take(
+async function applyStep(
   step: Exclude<RotationStep, "keep">,
   keyring: Keyring,
   hosts: readonly string[],

@@ -24,7 +24,7 @@ export interface Cache {
   covers(watched: Watched, namespace: string | undefined): boolean;
 }
 
-/** A module's standing informers: one for each watched kind and namespace. */
+/** A module's permanent informers: one for each watched kind and namespace. */
 export class ModuleCache implements Cache {
   readonly #informers: Informers;
   readonly #scope: Scope;
@@ -72,16 +72,16 @@ export class ModuleCache implements Cache {
   async synced(signal: AbortSignal, orNotInstalled = false): Promise<void> {
     for (const [watched, informers] of this.#byNamespace) {
       for (const informer of informers.values()) {
-        await informer.until(() => informer.synced || isExcused(watched, informer.problem, orNotInstalled), signal);
+        await informer.until(() => informer.synced || isSkippable(watched, informer.problem, orNotInstalled), signal);
       }
     }
   }
 
-  /** What keeps `synced` waiting, other than a missing CRD or a list in progress. */
-  obstacles(): UnavailableError[] {
+  /** The errors that keep `synced` waiting, other than a missing CRD or a list in progress. */
+  syncErrors(): UnavailableError[] {
     return [...this.#byNamespace].flatMap(([watched, informers]) =>
       [...informers.values()].flatMap(({ synced, isRecovering, problem }) =>
-        synced || isRecovering || problem === undefined || isExcused(watched, problem, true) ? [] : [problem],
+        synced || isRecovering || problem === undefined || isSkippable(watched, problem, true) ? [] : [problem],
       ),
     );
   }
@@ -98,7 +98,7 @@ export class ModuleCache implements Cache {
   }
 }
 
-function isExcused(
+function isSkippable(
   { optional = false }: Watched,
   problem: UnavailableError | undefined,
   orNotInstalled: boolean,

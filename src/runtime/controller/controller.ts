@@ -26,10 +26,10 @@ export interface ReconcileContext {
   assertLeading(): void;
   /**
    * Reads a source that is only known at run time, and runs this object again whenever the source has a change that
-   * `matters` (by default, any). The watch lasts until a run finishes without asking for it, or the object is gone.
+   * `isRelevant` (by default, any). The watch lasts until a run finishes without asking for it, or the object is gone.
    * Throws `UnavailableError` if the kind is missing or forbidden, and runs the object again when that ends.
    */
-  watch<S extends KubeObject>(source: Source<S>, matters?: (change: Change<S>) => boolean): Promise<Reader<S>>;
+  watch<S extends KubeObject>(source: Source<S>, isRelevant?: (change: Change<S>) => boolean): Promise<Reader<S>>;
 }
 
 export interface Finalizer<T> {

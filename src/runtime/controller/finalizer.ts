@@ -41,24 +41,25 @@ export async function reconcileWithFinalizer(
     if (unfinished !== undefined) return unfinished;
     controller.forget?.(object.metadata);
     const left = await setFinalizers(context.client, object, { remove: [...names, ...(finalizer.inherited ?? [])] });
-    if (left?.metadata.finalizers?.includes(finalizer.name)) throw undone(object, `puts back ${finalizer.name}`);
+    if (left?.metadata.finalizers?.includes(finalizer.name))
+      throw notStoredError(object, `puts back ${finalizer.name}`);
     return done();
   }
-  const settle = async (): Promise<KubeObject | undefined> => {
+  const updateFinalizers = async (): Promise<KubeObject | undefined> => {
     const written = await setFinalizers(context.client, object, needed ? { add: names } : { remove: names });
     // Without its finalizer the object could go with no cleanup, so nothing is started that would need one.
     if (needed && written !== undefined && !written.metadata.finalizers?.includes(finalizer.name))
-      throw undone(object, `removes ${finalizer.name}`);
+      throw notStoredError(object, `removes ${finalizer.name}`);
     return written;
   };
-  const current = await settle().catch((error: unknown) => {
+  const current = await updateFinalizers().catch((error: unknown) => {
     finalizer.onWriteFailed?.(object, context);
     throw error;
   });
   return current === undefined ? done() : controller.reconcile(current, context);
 }
 
-function undone({ kind, metadata }: KubeObject, how: string): NotStoredError {
+function notStoredError({ kind, metadata }: KubeObject, how: string): NotStoredError {
   const what = `the finalizers of ${kind} ${keyOf(metadata)} are not stored as written`;
   return new NotStoredError(`${what}: a mutating webhook or policy ${how}; have it leave that finalizer alone`);
 }

@@ -3,24 +3,24 @@ import { type Informers, type Subscription, sourceKey } from "../../kube/cache/i
 import type { Change, Reader } from "../../kube/cache/store.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 
-type Matters = (change: Change<KubeObject>) => boolean;
-type Wake = (cause: Change<KubeObject> | "news") => void;
+type ChangeFilter = (change: Change<KubeObject>) => boolean;
+type Wake = (cause: Change<KubeObject> | "external") => void;
 
-interface Held {
+interface OpenWatch {
   readonly subscription: Subscription<KubeObject>;
   /** From the last finished run. */
-  earlier: Matters[];
+  earlier: ChangeFilter[];
   /** From the run in progress. */
-  current: Matters[];
-  /** The run has been given the contents or the problem, so what happens from now on is news to it. */
+  current: ChangeFilter[];
+  /** The run has been given the contents or the problem, so later changes must trigger another. */
   listening: boolean;
 }
 
 /** The watches that one object's runs have asked for with `context.watch`. */
-export class RunTimeWatches {
+export class ObjectWatches {
   readonly #informers: Informers;
   readonly #wake: Wake;
-  readonly #held = new Map<string, Held>();
+  readonly #open = new Map<string, OpenWatch>();
 
   constructor(informers: Informers, wake: Wake) {
     this.#informers = informers;
@@ -28,49 +28,49 @@ export class RunTimeWatches {
   }
 
   get informers(): Informer<KubeObject>[] {
-    return [...this.#held.values()].map(({ subscription }) => subscription.informer);
+    return [...this.#open.values()].map(({ subscription }) => subscription.informer);
   }
 
-  async watch(source: Source, matters: Matters, signal: AbortSignal): Promise<Reader<KubeObject>> {
+  async watch(source: Source, isRelevant: ChangeFilter, signal: AbortSignal): Promise<Reader<KubeObject>> {
     signal.throwIfAborted();
     const key = sourceKey(source);
-    const held = this.#held.get(key) ?? this.#subscribe(source);
-    this.#held.set(key, held);
-    held.current.push(matters);
-    const { informer } = held.subscription;
+    const open = this.#open.get(key) ?? this.#subscribe(source);
+    this.#open.set(key, open);
+    open.current.push(isRelevant);
+    const { informer } = open.subscription;
     await informer.until(() => informer.synced || informer.problem !== undefined, signal);
-    held.listening = true;
+    open.listening = true;
     const { problem, synced } = informer;
     // Through a passing outage the last contents are served, as they are by every other cache.
     if (problem !== undefined && !(synced && problem.reason === "ApiUnavailable")) throw problem;
     return informer.store;
   }
 
-  /** Ends a run. One that was cut short may not have come to all that it needs, so it releases nothing. */
-  endRun(whole: boolean): void {
-    for (const [key, held] of this.#held) {
-      if (held.current.length > 0) {
-        held.earlier = held.current;
-        held.current = [];
-      } else if (whole) {
-        held.subscription.release();
-        this.#held.delete(key);
+  /** Ends a run. One that was cut short may not have asked for every watch that it needs, so it releases nothing. */
+  endRun(isComplete: boolean): void {
+    for (const [key, open] of this.#open) {
+      if (open.current.length > 0) {
+        open.earlier = open.current;
+        open.current = [];
+      } else if (isComplete) {
+        open.subscription.release();
+        this.#open.delete(key);
       }
     }
   }
 
-  #subscribe(source: Source): Held {
-    let held: Held | undefined;
+  #subscribe(source: Source): OpenWatch {
+    let open: OpenWatch | undefined;
     const subscription = this.#informers.subscribe(source, {
       onChange: (change) => {
-        if (held?.listening && [...held.earlier, ...held.current].some((matters) => matters(change)))
+        if (open?.listening && [...open.earlier, ...open.current].some((isRelevant) => isRelevant(change)))
           this.#wake(change);
       },
       onState: () => {
-        if (held?.listening) this.#wake("news");
+        if (open?.listening) this.#wake("external");
       },
     });
-    held = { subscription, earlier: [], current: [], listening: false };
-    return held;
+    open = { subscription, earlier: [], current: [], listening: false };
+    return open;
   }
 }

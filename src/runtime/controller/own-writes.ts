@@ -4,19 +4,19 @@ import type { Informer } from "../../kube/cache/informer.ts";
 import type { Write } from "../../kube/client/client.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 
-const patienceMs = 30_000;
+const timeoutMs = 30_000;
 
-/** Resolves to true once each informer that would hear of one of `writes` has heard, or to false after 30 s. */
-export async function cachesCatchUp(
+/** Resolves to true once each informer that watches one of the written objects has seen the write, or to false after 30 s. */
+export async function waitForWritesInCache(
   writes: readonly Write[],
   informers: readonly Informer<KubeObject>[],
   signal: AbortSignal,
 ): Promise<boolean> {
-  const deadline = new Deadline(signal, patienceMs, () => new Error("the cache is behind"));
+  const deadline = new Deadline(signal, timeoutMs, () => new Error("the cache is behind"));
   try {
     for (const write of writes) {
       for (const informer of informers) {
-        if (wouldHear(informer, write)) await informer.until(() => hasHeard(informer, write), deadline.signal);
+        if (watchesWrite(informer, write)) await informer.until(() => hasSeenWrite(informer, write), deadline.signal);
       }
     }
     return true;
@@ -27,7 +27,7 @@ export async function cachesCatchUp(
   }
 }
 
-function wouldHear({ source, synced, problem }: Informer<KubeObject>, { resource, ref, result }: Write): boolean {
+function watchesWrite({ source, synced, problem }: Informer<KubeObject>, { resource, ref, result }: Write): boolean {
   return (
     synced &&
     problem?.reason !== "Forbidden" &&
@@ -39,7 +39,7 @@ function wouldHear({ source, synced, problem }: Informer<KubeObject>, { resource
   );
 }
 
-function hasHeard(informer: Informer<KubeObject>, { ref, result, uid }: Write): boolean {
+function hasSeenWrite(informer: Informer<KubeObject>, { ref, result, uid }: Write): boolean {
   const cached = informer.store.get(ref)?.metadata;
   // Only the server can evaluate a field selector, so an object that is not cached may never be.
   if (cached === undefined && informer.source.fieldSelector !== undefined) return true;

@@ -10,23 +10,23 @@ import type { Metrics, ObjectState } from "../metrics/metrics.ts";
 import { done, failed, type ReconcileResult, retry } from "../queue/result.ts";
 import type { Priority } from "../queue/work-queue.ts";
 import { Workers } from "../queue/workers.ts";
-import type { Events } from "../status/events.ts";
+import type { EventRecorder } from "../status/events.ts";
 import { differOnlyInStatus, writeNotReady } from "../status/status.ts";
-import { isRefusedWrite, refuserOf, safeMessageOf } from "../status/write-errors.ts";
+import { denialSource, isRefusedWrite, safeMessageOf } from "../status/write-errors.ts";
 import { StuckWrites, withStuckWrites } from "../write-loops/stuck-writes.ts";
-import { type Loop, WriteLoops } from "../write-loops/write-loops.ts";
+import { type WriteLoop, WriteLoops } from "../write-loops/write-loops.ts";
 import type { ModuleCache } from "./cache.ts";
 import type { Controller, ReconcileContext, Relation } from "./controller.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
-import { RunTimeWatches } from "./object-watches.ts";
-import { cachesCatchUp } from "./own-writes.ts";
+import { ObjectWatches } from "./object-watches.ts";
+import { waitForWritesInCache } from "./own-writes.ts";
 
-export interface RunnerSurroundings {
+export interface RunnerDependencies {
   /** Already carries the module's field manager and its leadership check. */
   readonly client: Client;
   readonly cache: ModuleCache;
   readonly informers: Informers;
-  readonly events: Events;
+  readonly events: EventRecorder;
   readonly metrics: Metrics;
   readonly log: Log;
   readonly assertLeading: () => void;
@@ -35,43 +35,43 @@ export interface RunnerSurroundings {
 }
 
 const resyncMs = 10 * 3_600_000;
-/** Nothing tells of a quota that has been raised, or of a policy that has gone. */
+/** No watch reports a raised quota or a removed policy, so a refused write is retried at least this often. */
 const refusedRetryMs = 60_000;
 
 /** Turns changes into keys, and keys into calls of one controller. */
 export class ControllerRunner {
   readonly #controller: Controller;
-  readonly #surroundings: RunnerSurroundings;
+  readonly #dependencies: RunnerDependencies;
   readonly #workers: Workers;
-  readonly #watches = new Map<string, RunTimeWatches>();
-  /** The latest run of each key that is out. */
+  readonly #watches = new Map<string, ObjectWatches>();
+  /** The latest reconcile of each key that is being processed. */
   readonly #runs = new Map<string, { readonly log: Log; readonly writes: Write[] }>();
   readonly #loops: WriteLoops;
   readonly #stuck: StuckWrites;
   #resync: NodeJS.Timeout | undefined;
 
-  constructor(controller: Controller, surroundings: RunnerSurroundings) {
+  constructor(controller: Controller, dependencies: RunnerDependencies) {
     this.#controller = controller;
-    this.#surroundings = surroundings;
+    this.#dependencies = dependencies;
     this.#loops = new WriteLoops(controller.backoff?.maxMs);
-    this.#stuck = new StuckWrites(surroundings.events);
+    this.#stuck = new StuckWrites(dependencies.events);
     this.#workers = new Workers({
       name: controller.name,
       concurrency: controller.concurrency,
       timeoutMs: controller.timeoutMs,
       backoff: controller.backoff,
-      metrics: surroundings.metrics,
+      metrics: dependencies.metrics,
       work: (key, signal) => this.#work(key, signal),
       onError: (key, error) => this.#failed(key, error),
-      holdUntil: (key) => this.#hold(key),
+      holdUntil: (key) => this.#waitForOwnWrites(key),
     });
-    surroundings.cache.subscribe(controller.for);
-    for (const { watched } of this.#relations()) surroundings.cache.subscribe(watched);
+    dependencies.cache.subscribe(controller.for);
+    for (const { watched } of this.#relations()) dependencies.cache.subscribe(watched);
   }
 
   /** Call once the cache has synced and this process leads. */
   start(): void {
-    const { cache, abort } = this.#surroundings;
+    const { cache, abort } = this.#dependencies;
     const { for: kind } = this.#controller;
     cache.subscribe(kind, { onChange: (change) => this.#enqueue([change.object.metadata], change) });
     for (const relation of this.#relations()) {
@@ -85,21 +85,21 @@ export class ControllerRunner {
     this.#resync = setInterval(() => {
       for (const { metadata } of cache.list(kind)) this.#workers.add(keyOf(metadata), "routine");
     }, resyncMs);
-    this.#surroundings.metrics.objects.add(this.#objectStates);
+    this.#dependencies.metrics.objects.add(this.#objectStates);
     this.#workers.start(abort);
   }
 
   drain(): Promise<void> {
     clearInterval(this.#resync);
     this.#stuck.close();
-    this.#surroundings.metrics.objects.delete(this.#objectStates);
+    this.#dependencies.metrics.objects.delete(this.#objectStates);
     return this.#workers.drain();
   }
 
   readonly #objectStates = (): ObjectState[] => {
     const { for: watched, health } = this.#controller;
     if (health === undefined) return [];
-    return this.#surroundings.cache.list(watched).flatMap((object) => {
+    return this.#dependencies.cache.list(watched).flatMap((object) => {
       const { namespace = "", name } = object.metadata;
       const found = withStuckWrites(health(object, Date.now()), this.#stuck.healthOf(keyOf(object.metadata)));
       return found ? [{ kind: watched.kind, namespace, name, state: found.state, reason: found.reason }] : [];
@@ -121,9 +121,9 @@ export class ControllerRunner {
     for (const ref of refs) this.#wake(keyOf(ref), change, priority);
   }
 
-  #wake(key: string, cause: Change<KubeObject> | "request" | "news", priority?: Priority): void {
+  #wake(key: string, cause: Change<KubeObject> | "request" | "external", priority?: Priority): void {
     if (typeof cause !== "string" && this.#isOwnStatus(key, cause)) return;
-    this.#loops.woke(key, cause);
+    this.#loops.noteTrigger(key, cause);
     this.#workers.add(key, priority);
   }
 
@@ -132,20 +132,20 @@ export class ControllerRunner {
     if (!ownsStatus || change.type !== "modified") return false;
     const { object, previous } = change;
     const isOwn = object.kind === kind.kind && groupOf(object) === groupOf(kind) && keyOf(object.metadata) === key;
-    // A restore of etcd puts an earlier status back, which is nobody's write.
+    // A restore of etcd puts an earlier status back, which must be reconciled.
     const isForward = isLater(object.metadata.resourceVersion, previous.metadata.resourceVersion);
     return isOwn && isForward && differOnlyInStatus(previous, object);
   }
 
   async #work(key: string, signal: AbortSignal): Promise<ReconcileResult> {
     const controller = this.#controller;
-    const object = this.#surroundings.cache.get(controller.for, refOf(key));
+    const object = this.#dependencies.cache.get(controller.for, refOf(key));
     const heldMs = object === undefined ? 0 : this.#loops.begin(key, object);
     if (heldMs > 0) return done(heldMs);
-    let whole = false;
+    let isComplete = false;
     try {
       if (object === undefined) {
-        whole = true;
+        isComplete = true;
         this.#loops.forget(key);
         this.#stuck.recovered(key);
         controller.forget?.(refOf(key));
@@ -158,14 +158,14 @@ export class ControllerRunner {
         if (!hasCode(error, 409)) await this.#reportFailure(object, error, context);
         throw error;
       });
-      whole = true;
+      isComplete = true;
       const loop = this.#loops.end(key, writes, outcome);
       if (loop !== undefined) return this.#backOff(key, object, loop, context);
       this.#stuck.recovered(key);
       return outcome;
     } finally {
       const watches = this.#watches.get(key);
-      watches?.endRun(whole);
+      watches?.endRun(isComplete);
       if (watches?.informers.length === 0) this.#watches.delete(key);
     }
   }
@@ -178,7 +178,12 @@ export class ControllerRunner {
       : controller.reconcile(object, context);
   }
 
-  #backOff(key: string, object: KubeObject, { message, holdMs }: Loop, context: ReconcileContext): ReconcileResult {
+  #backOff(
+    key: string,
+    object: KubeObject,
+    { message, holdMs }: WriteLoop,
+    context: ReconcileContext,
+  ): ReconcileResult {
     context.log.warn({ error: message, holdMs }, "write loop");
     this.#stuck.looping(key, object, message);
     // Only another run can find that the loop is over.
@@ -186,8 +191,8 @@ export class ControllerRunner {
   }
 
   #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): ReconcileContext {
-    const { client, cache, events, informers, assertLeading } = this.#surroundings;
-    const log = this.#surroundings.log.child({
+    const { client, cache, events, informers, assertLeading } = this.#dependencies;
+    const log = this.#dependencies.log.child({
       controller: this.#controller.name,
       object: key,
       reconcileID: randomUUID(),
@@ -205,7 +210,7 @@ export class ControllerRunner {
         assertLeading();
       },
       watch: (source, matters = () => true) => {
-        const watches = this.#watches.get(key) ?? new RunTimeWatches(informers, (cause) => this.#wake(key, cause));
+        const watches = this.#watches.get(key) ?? new ObjectWatches(informers, (cause) => this.#wake(key, cause));
         this.#watches.set(key, watches);
         return watches.watch(source, matters as never, signal) as never;
       },
@@ -220,8 +225,8 @@ export class ControllerRunner {
   }
 
   #failed(key: string, error: unknown): ReconcileResult {
-    const { cache, events, abort } = this.#surroundings;
-    const log = this.#runs.get(key)?.log ?? this.#surroundings.log;
+    const { cache, events, abort } = this.#dependencies;
+    const log = this.#runs.get(key)?.log ?? this.#dependencies.log;
     const object = cache.get(this.#controller.for, refOf(key));
     const message = safeMessageOf(error);
     const isRefused = isRefusedWrite(error) && !abort.aborted;
@@ -236,21 +241,21 @@ export class ControllerRunner {
     return failed(isRefused ? refusedRetryMs : undefined);
   }
 
-  async #hold(key: string): Promise<void> {
-    const { cache, abort } = this.#surroundings;
+  async #waitForOwnWrites(key: string): Promise<void> {
+    const { cache, abort } = this.#dependencies;
     const run = this.#runs.get(key);
     this.#runs.delete(key);
-    if (run === undefined || run.writes.length === 0) return this.#loops.rest(key);
+    if (run === undefined || run.writes.length === 0) return this.#loops.expireIfIdle(key);
     const informers = [...cache.informers(), ...(this.#watches.get(key)?.informers ?? [])];
-    const caughtUp = await cachesCatchUp(run.writes, informers, abort);
+    const caughtUp = await waitForWritesInCache(run.writes, informers, abort);
     if (!caughtUp && !abort.aborted)
       run.log.warn("the cache has not seen this object's last write; going on without it");
-    this.#loops.rest(key);
+    this.#loops.expireIfIdle(key);
   }
 }
 
 function reasonFor(error: unknown): string {
   if (error instanceof UnavailableError) return error.reason;
   // Quotas and policies answer 403 too, and no role would help with those.
-  return hasCode(error, 403) && refuserOf(error) === undefined ? "Forbidden" : "ReconcileError";
+  return hasCode(error, 403) && denialSource(error) === undefined ? "Forbidden" : "ReconcileError";
 }

@@ -1,24 +1,24 @@
-/** Answers that stay good for a short time. Callers who ask together share one question; a failure is not kept. */
-export class RecentAnswers<T> {
+/** Keeps loaded values for a short time. Concurrent callers share one load, and a failed load is not kept. */
+export class ExpiringCache<T> {
   readonly #capacity: number;
   readonly #lifetimeMs: number;
-  readonly #answers = new Map<string, { readonly answer: Promise<T>; readonly askedMs: number }>();
+  readonly #entries = new Map<string, { readonly answer: Promise<T>; readonly loadedMs: number }>();
 
   constructor(capacity: number, lifetimeMs: number) {
     this.#capacity = capacity;
     this.#lifetimeMs = lifetimeMs;
   }
 
-  get(key: string, nowMs: number, ask: () => Promise<T>): Promise<T> {
-    const known = this.#answers.get(key);
-    if (known !== undefined && nowMs - known.askedMs < this.#lifetimeMs) return known.answer;
-    this.#answers.delete(key);
-    const [oldest] = this.#answers.keys();
-    if (oldest !== undefined && this.#answers.size >= this.#capacity) this.#answers.delete(oldest);
-    const answer = ask();
-    this.#answers.set(key, { answer, askedMs: nowMs });
+  get(key: string, nowMs: number, load: () => Promise<T>): Promise<T> {
+    const known = this.#entries.get(key);
+    if (known !== undefined && nowMs - known.loadedMs < this.#lifetimeMs) return known.answer;
+    this.#entries.delete(key);
+    const [oldest] = this.#entries.keys();
+    if (oldest !== undefined && this.#entries.size >= this.#capacity) this.#entries.delete(oldest);
+    const answer = load();
+    this.#entries.set(key, { answer, loadedMs: nowMs });
     answer.catch(() => {
-      if (this.#answers.get(key)?.answer === answer) this.#answers.delete(key);
+      if (this.#entries.get(key)?.answer === answer) this.#entries.delete(key);
     });
     return answer;
   }

@@ -9,7 +9,7 @@ export interface BindAddress {
   readonly port: number;
 }
 
-export interface PlainAnswer {
+export interface TextResponse {
   readonly status: number;
   readonly body: string;
   readonly contentType?: string;
@@ -23,16 +23,16 @@ export async function listen(server: Server, { host, port }: BindAddress, flag: 
   return (server.address() as AddressInfo).port;
 }
 
-export type Routes = Readonly<Record<string, (request: IncomingMessage) => PlainAnswer | Promise<PlainAnswer>>>;
+export type Routes = Readonly<Record<string, (request: IncomingMessage) => TextResponse | Promise<TextResponse>>>;
 
 /** Answers probes and scrapes. */
-export function plainHandler(routes: Routes): RequestListener {
+export function textHandler(routes: Routes): RequestListener {
   const byPath = new Map(Object.entries(routes));
-  const answer = async (request: IncomingMessage): Promise<PlainAnswer> =>
+  const answer = async (request: IncomingMessage): Promise<TextResponse> =>
     byPath.get((request.url ?? "").replace(/\?.*/, ""))?.(request) ?? { status: 404, body: "not found\n" };
   return (request, response) => {
     void answer(request)
-      .catch((error: unknown): PlainAnswer => ({ status: 500, body: `${messageOf(error)}\n` }))
+      .catch((error: unknown): TextResponse => ({ status: 500, body: `${messageOf(error)}\n` }))
       .then(({ status, body, contentType = "text/plain" }) => {
         response.writeHead(status, { "content-type": contentType }).end(body);
       });

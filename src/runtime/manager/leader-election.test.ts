@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Client } from "../../kube/client/client.ts";
 import { rereadCredentials } from "../../kube/config/access.ts";
 import { createLog } from "../log.ts";
-import { Candidate, leaseName } from "./leader-election.ts";
+import { LeaderElector, leaseName } from "./leader-election.ts";
 
 // Were a name to change, an old and a new release would both lead during the upgrade.
 test.each([
@@ -22,7 +22,7 @@ test.each([
   const client = Client.connect({ server: new URL("https://127.0.0.1"), credentials });
   const lines = [];
   const log = createLog("info", { write: (line) => lines.push(JSON.parse(line).msg) });
-  const candidate = new Candidate(client, { namespace: "a", name: "b" }, "me", log);
+  const candidate = new LeaderElector(client, { namespace: "a", name: "b" }, "me", log);
   const stop = new AbortController();
   if (isClosed) client.close();
 

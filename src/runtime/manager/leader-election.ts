@@ -17,7 +17,7 @@ const retryMs = 2000;
 /** Short enough that a dead connection leaves time for a second try on a new one. */
 const requestTimeoutMs = 4000;
 
-type Notes = () => Readonly<Record<string, string | undefined>>;
+type Annotations = () => Readonly<Record<string, string | undefined>>;
 
 /** Installs with the same module and scope share a Lease, and so take turns. The chart computes the same name. */
 export function leaseName(module: string, scope: Scope): string {
@@ -32,22 +32,22 @@ export function leaseName(module: string, scope: Scope): string {
  * succeeded. Both are measured on the local monotonic clock, so clocks need not agree. A request that was already on its
  * way when leadership ended is not stopped: destructive writes need their own preconditions.
  */
-export class Candidate {
+export class LeaderElector {
   readonly #client: Client;
   readonly #ref: ObjectRef;
   readonly #identity: string;
   readonly #log: Log;
-  readonly #notes: Notes;
+  readonly #annotations: Annotations;
   #seen: { lease: Lease; atMs: number } | undefined;
   #validUntilMs = Number.NEGATIVE_INFINITY;
   #lastProblem: string | undefined;
 
   /**
    * Give it a client with connections of its own, so that no amount of other work delays a renewal. Each renewal sets the
-   * annotations that `notes` returns, and removes those that are `undefined`.
+   * annotations that `annotations` returns, and removes those that are `undefined`.
    */
-  constructor(client: Client, ref: ObjectRef, identity: string, log: Log, notes: Notes = () => ({})) {
-    this.#notes = notes;
+  constructor(client: Client, ref: ObjectRef, identity: string, log: Log, annotations: Annotations = () => ({})) {
+    this.#annotations = annotations;
     this.#client = client.with({ timeoutMs: requestTimeoutMs });
     this.#ref = ref;
     this.#identity = identity;
@@ -62,14 +62,14 @@ export class Candidate {
   /** Resolves to the Lease once it is ours, or to `undefined` if `signal` aborts first. */
   async acquire(signal: AbortSignal): Promise<Lease | undefined> {
     while (!signal.aborted) {
-      if (await this.#attempt((client) => this.#take(client), renewDeadlineMs, signal)) return this.#seen?.lease;
+      if (await this.#attempt((client) => this.#tryAcquire(client), renewDeadlineMs, signal)) return this.#seen?.lease;
       await pause(retryMs * (1 + Math.random() / 5), signal);
     }
     return undefined;
   }
 
   /** Renews until `signal` aborts. Rejects when leadership is lost. */
-  async keep(signal: AbortSignal): Promise<void> {
+  async keepRenewing(signal: AbortSignal): Promise<void> {
     for (;;) {
       await pause(Math.min(retryMs, Math.max(0, this.#validUntilMs - performance.now())), signal);
       if (signal.aborted) return;
@@ -94,7 +94,7 @@ export class Candidate {
     }, requestTimeoutMs);
   }
 
-  async #take(client: Client): Promise<boolean> {
+  async #tryAcquire(client: Client): Promise<boolean> {
     const lease = await client.get(Lease, this.#ref);
     if (lease !== undefined && (this.#seen === undefined || !sameJson(lease.spec, this.#seen.lease.spec))) {
       this.#seen = { lease, atMs: performance.now() };
@@ -127,7 +127,7 @@ export class Candidate {
       renewTime: now,
       leaseTransitions: (before?.leaseTransitions ?? 0) + (ours || current === undefined ? 0 : 1),
     };
-    const annotations = { ...current?.metadata.annotations, ...this.#notes() } as Labels;
+    const annotations = { ...current?.metadata.annotations, ...this.#annotations() } as Labels;
     const sentMs = performance.now();
     const lease = await (current === undefined
       ? client.create(Lease, { metadata: this.#ref, spec })

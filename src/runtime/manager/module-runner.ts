@@ -5,10 +5,10 @@ import { type Cache, ModuleCache } from "../controller/cache.ts";
 import { ControllerRunner } from "../controller/runner.ts";
 import type { Log } from "../log.ts";
 import { staleCachesKey, staleCachesText } from "../metrics/stale-caches.ts";
-import { Events } from "../status/events.ts";
+import { EventRecorder } from "../status/events.ts";
 import type { Webhook } from "../webhook/admission.ts";
-import { Candidate, leaseName } from "./leader-election.ts";
-import type { Module, Service, Setup } from "./module.ts";
+import { LeaderElector, leaseName } from "./leader-election.ts";
+import type { Module, ModuleSetup, Service } from "./module.ts";
 
 export interface Election {
   readonly client: Client;
@@ -22,15 +22,15 @@ const drainLimitMs = 30_000;
 export class ModuleRunner {
   readonly webhooks: readonly Webhook[];
   readonly #name: string;
-  readonly #setup: Setup;
+  readonly #setup: ModuleSetup;
   readonly #log: Log;
   readonly #cache: ModuleCache;
-  readonly #events: Events;
+  readonly #events: EventRecorder;
   readonly #services: readonly Service[];
-  readonly #election: { readonly candidate: Candidate; readonly identity: string } | undefined;
+  readonly #election: { readonly candidate: LeaderElector; readonly identity: string } | undefined;
   readonly #abort = new AbortController();
 
-  constructor(module: Module, shared: Setup, election: Election | undefined) {
+  constructor(module: Module, shared: ModuleSetup, election: Election | undefined) {
     const { informers, metrics, namespace, scope } = shared;
     setMaxListeners(0, this.#abort.signal);
     this.#name = module.name;
@@ -38,7 +38,7 @@ export class ModuleRunner {
     const lease = { namespace, name: leaseName(module.name, scope) };
     this.#election = election && {
       ...election,
-      candidate: new Candidate(election.client, lease, election.identity, log, () => ({
+      candidate: new LeaderElector(election.client, lease, election.identity, log, () => ({
         [staleCachesKey]: staleCachesText(this.#cache.informers()),
       })),
     };
@@ -50,12 +50,12 @@ export class ModuleRunner {
     this.#log = log;
     this.#setup = { ...shared, client, log };
     this.#cache = new ModuleCache(informers, scope);
-    this.#events = new Events(client, log, `keelson-${module.name}`);
+    this.#events = new EventRecorder(client, log, `keelson-${module.name}`);
 
     const { controllers = [], services = [], webhooks = [] } = module.setUp(this.#setup);
     const [cache, events, abort] = [this.#cache, this.#events, this.#abort.signal];
-    const surroundings = { client, cache, informers, events, metrics, log, assertLeading, abort };
-    this.#services = [...controllers.map((controller) => new ControllerRunner(controller, surroundings)), ...services];
+    const dependencies = { client, cache, informers, events, metrics, log, assertLeading, abort };
+    this.#services = [...controllers.map((controller) => new ControllerRunner(controller, dependencies)), ...services];
     if (module.followsCrds) informers.followCrds();
     this.webhooks = webhooks;
     for (const watched of webhooks.flatMap(({ reads = [] }) => reads)) cache.subscribe(watched);
@@ -76,7 +76,7 @@ export class ModuleRunner {
         return await this.#cache.synced(deadline.signal, true);
       } catch {
         stop.throwIfAborted();
-        const causes = new Set(this.#cache.obstacles().map(({ message }) => message));
+        const causes = new Set(this.#cache.syncErrors().map(({ message }) => message));
         if (causes.size > 0)
           throw new Error(`module ${this.#name} could not fill its cache in 2 minutes: ${[...causes].join("; ")}`);
         this.#log.info("still filling the cache");
@@ -89,18 +89,18 @@ export class ModuleRunner {
   /** Resolves once `stop` has aborted and the work has drained. Rejects at once if leadership is lost. */
   async run(stop: AbortSignal): Promise<void> {
     const renewing = new AbortController();
-    const stands = this.#election !== undefined && this.#services.length > 0;
-    const gauge = stands ? this.#setup.metrics.leader.labels(leaseName(this.#name, this.#setup.scope)) : undefined;
+    const isCandidate = this.#election !== undefined && this.#services.length > 0;
+    const gauge = isCandidate ? this.#setup.metrics.leader.labels(leaseName(this.#name, this.#setup.scope)) : undefined;
     try {
       gauge?.set(0);
       await this.#cache.synced(stop).catch(() => undefined);
-      if (this.#services.length === 0 || !(await this.#lead(stop))) return;
+      if (this.#services.length === 0 || !(await this.#acquireLease(stop))) return;
       gauge?.set(1);
-      const kept = this.#election?.candidate.keep(renewing.signal);
-      const worked = this.#work(stop);
-      const drained = await (kept === undefined ? worked : Promise.race([worked, kept.then(() => false)]));
+      const renewals = this.#election?.candidate.keepRenewing(renewing.signal);
+      const work = this.#work(stop);
+      const drained = await (renewals === undefined ? work : Promise.race([work, renewals.then(() => false)]));
       renewing.abort();
-      await kept;
+      await renewals;
       // Whatever did not drain may still be writing, so its Lease is left to run out.
       if (drained) await this.#election?.candidate.release();
     } finally {
@@ -111,7 +111,7 @@ export class ModuleRunner {
     }
   }
 
-  async #lead(stop: AbortSignal): Promise<boolean> {
+  async #acquireLease(stop: AbortSignal): Promise<boolean> {
     if (this.#election === undefined) return !stop.aborted;
     const { candidate, identity } = this.#election;
     this.#log.info("waiting for the Lease");
@@ -123,7 +123,7 @@ export class ModuleRunner {
     }
     this.#log.info({ identity }, "leading");
     const { scope, namespace } = this.#setup;
-    // The right to record Events is only asked for where the module watches.
+    // The RBAC rule for Events is only required in the namespaces that the module watches.
     if (scope === "all" || scope.includes(namespace)) {
       this.#events.record(lease, { type: "Normal", reason: "LeaderElection", message: `${identity} became leader` });
     }

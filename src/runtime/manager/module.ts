@@ -15,15 +15,15 @@ export interface OperatorPods {
   readonly podLabels: Labels;
 }
 
-export interface Setup {
+export interface ModuleSetup {
   /** The operator's own user name. */
   readonly self: string;
   /** Where the operator keeps its Lease and Secrets. */
   readonly namespace: string;
   readonly scope: Scope;
-  /** The optional modules that do not run, for lack of rights. */
+  /** The optional modules that do not run, because RBAC rules are missing. */
   readonly leftOut: readonly string[];
-  /** For what no single run owns. Its writes are refused while this process does not lead. */
+  /** For work outside a reconcile. Its writes are refused while this process does not lead. */
   readonly client: Client;
   /** For a module that consumes streams of changes itself. */
   readonly informers: Informers;
@@ -46,11 +46,11 @@ export interface Module {
   readonly name: string;
   /** Its kinds, or those its users choose, come from CRDs: watches then notice a new CRD at once. */
   readonly followsCrds?: boolean;
-  /** What it cannot work without, in each watched namespace. Checked before it starts. */
+  /** The RBAC rules that it cannot work without, in each watched namespace. Checked before it starts. */
   readonly rbacRules: readonly RbacRule[];
-  /** If it lacks a right, to its webhooks' certificate too, it is left out and the other modules run. */
+  /** If a rule is missing, for it or for the webhooks' certificate, it is left out and the other modules run. */
   readonly optional?: boolean;
-  setUp(setup: Setup): {
+  setUp(setup: ModuleSetup): {
     readonly controllers?: readonly Controller[];
     readonly services?: readonly Service[];
     /** Served by every replica, leader or not. */

@@ -10,13 +10,14 @@ import type { ClusterAccess } from "../../kube/config/access.ts";
 import { isOutage } from "../../kube/errors.ts";
 import { whoAmI } from "../../kube/rbac/access-review.ts";
 import type { Scope } from "../controller/cache.ts";
-import { type BindAddress, listen, plainHandler, type Routes } from "../http/listener.ts";
+import { type BindAddress, listen, type Routes, textHandler } from "../http/listener.ts";
 import type { Log } from "../log.ts";
 import { informerLabels, Metrics } from "../metrics/metrics.ts";
-import { needsOf, requireRules, selfIssuedNeeds, unmetNeeds } from "../rbac.ts";
+import { describeMissingRules, requireRules, selfIssuedRules } from "../rbac.ts";
 import type { WebhookOptions } from "../webhook/server.ts";
 import type { Module } from "./module.ts";
 import { ModuleRunner } from "./module-runner.ts";
+import { requiredRules } from "./required-rules.ts";
 
 export interface OperatorOptions {
   readonly access: ClusterAccess;
@@ -25,7 +26,7 @@ export interface OperatorOptions {
   readonly namespace: string;
   readonly leaderElect: boolean;
   /** Wait for an API server that is down at the start. For a pod, which a failure would only restart. */
-  readonly outlastOutages?: boolean;
+  readonly waitForApiServer?: boolean;
   readonly log: Log;
   readonly version?: string;
   readonly metricsAddress?: BindAddress;
@@ -61,8 +62,8 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
   let ready = false;
 
   try {
-    const ports = await servePlain(options, metrics, () => ready && !stop.aborted, stop, closers);
-    const { self, modules, lacksCertificate } = await signIn(
+    const ports = await serveProbesAndMetrics(options, metrics, () => ready && !stop.aborted, stop, closers);
+    const { self, modules, lacksCertificate } = await checkAccess(
       client.with({ signal: stop, timeoutMs: 15_000 }),
       options,
       stop,
@@ -98,41 +99,43 @@ export async function runOperator(options: OperatorOptions, signal: AbortSignal)
   }
 }
 
-interface Permitted {
+interface PermittedModules {
   readonly modules: readonly Module[];
   /** An optional module was left out because the certificate cannot be had. */
   readonly lacksCertificate: boolean;
 }
 
-/** Resolves to the operator's user name and what it will run, once it is known to have every right for that. */
-async function signIn(
+/** Resolves to the operator's user name and what it will run, once it is known to have the RBAC rules for that. */
+async function checkAccess(
   client: Client,
   options: OperatorOptions,
   stop: AbortSignal,
-): Promise<Permitted & { self: string }> {
+): Promise<PermittedModules & { self: string }> {
   for (let failures = 0; ; failures += 1) {
     try {
       const self = await whoAmI(client);
       const permitted = await withoutForbiddenModules(client, options);
-      await requireRules(client, self, needsOf({ ...options, ...permitted }));
+      await requireRules(client, self, requiredRules({ ...options, ...permitted }));
       return { ...permitted, self };
     } catch (error) {
-      if (!isOutage(error) || !options.outlastOutages || stop.aborted) throw error;
+      if (!isOutage(error) || !options.waitForApiServer || stop.aborted) throw error;
       if (failures === 0) options.log.warn({ error: messageOf(error) }, "waiting for the API server");
       await pause(backoffMs({ minMs: 800, maxMs: 30_000 }, failures, Math.random()), stop);
     }
   }
 }
 
-async function withoutForbiddenModules(client: Client, options: OperatorOptions): Promise<Permitted> {
+async function withoutForbiddenModules(client: Client, options: OperatorOptions): Promise<PermittedModules> {
   const { webhooks, namespace, log } = options;
   if (!options.modules.some(({ optional }) => optional)) return { modules: options.modules, lacksCertificate: false };
   const isSelfIssued = webhooks?.certificate.from === "secret";
-  const forCertificate = isSelfIssued ? await unmetNeeds(client, selfIssuedNeeds(webhooks.certificate, namespace)) : [];
+  const forCertificate = isSelfIssued
+    ? await describeMissingRules(client, selfIssuedRules(webhooks.certificate, namespace))
+    : [];
   const modules: Module[] = [];
   for (const module of options.modules) {
-    const needs = module.optional ? needsOf({ ...options, modules: [module] }) : [];
-    const lacking = module.optional ? [...(await unmetNeeds(client, needs)), ...forCertificate] : [];
+    const required = module.optional ? requiredRules({ ...options, modules: [module] }) : [];
+    const lacking = module.optional ? [...(await describeMissingRules(client, required)), ...forCertificate] : [];
     if (lacking.length === 0) modules.push(module);
     else log.warn({ module: module.name, lacking }, "left out for lack of rights");
   }
@@ -156,7 +159,7 @@ function loggingInformers(client: Client, metrics: Metrics, log: Log): Informers
   return informers;
 }
 
-async function servePlain(
+async function serveProbesAndMetrics(
   { healthAddress, metricsAddress, secureMetrics }: OperatorOptions,
   metrics: Metrics,
   isReady: () => boolean,
@@ -165,7 +168,7 @@ async function servePlain(
 ): Promise<Map<string, number>> {
   const ports = new Map<string, number>();
   const serve = async (server: string, address: BindAddress, routes: Routes): Promise<void> => {
-    const listener = createServer(plainHandler(routes));
+    const listener = createServer(textHandler(routes));
     ports.set(server, await listen(listener, address, `--${server}-bind-address`));
     closers.push(() => listener.close().closeAllConnections());
   };

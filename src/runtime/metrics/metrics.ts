@@ -3,7 +3,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { selectorText } from "../../formats/selector.ts";
 import type { Informer } from "../../kube/cache/informer.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import type { PlainAnswer } from "../http/listener.ts";
+import type { TextResponse } from "../http/listener.ts";
 import { canGoStale } from "./stale-caches.ts";
 
 export interface QueueGauges {
@@ -160,7 +160,7 @@ export class Metrics {
     });
   }
 
-  async scrape(): Promise<PlainAnswer> {
+  async scrape(): Promise<TextResponse> {
     return { status: 200, body: await this.registry.metrics(), contentType: this.registry.contentType };
   }
 

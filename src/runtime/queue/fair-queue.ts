@@ -2,7 +2,7 @@ import { type Priority, type QueueOptions, WorkQueue } from "./work-queue.ts";
 
 export interface Fairness {
   readonly groupOf: (key: string) => string;
-  /** How many keys of one group may be out at once. */
+  /** How many keys of one group may be processed at once. */
   readonly perGroup: number;
 }
 
@@ -33,7 +33,7 @@ export class FairQueue {
     queue.add(key, priority);
   }
 
-  /** Like `retry`, `forget` and `done`, it is for a key that is out. */
+  /** Like `retry`, `forget` and `done`, it is for a key that is being processed. */
   addAfter(key: string, delayMs: number): void {
     this.#queueOf(key)?.addAfter(key, delayMs);
   }
@@ -48,7 +48,7 @@ export class FairQueue {
 
   take(): ReturnType<WorkQueue["take"]> {
     for (const [group, queue] of this.#groups) {
-      const next = queue.outCount < this.#fairness.perGroup ? queue.take() : undefined;
+      const next = queue.processingCount < this.#fairness.perGroup ? queue.take() : undefined;
       if (next === undefined) continue;
       this.#groups.delete(group);
       this.#groups.set(group, queue);

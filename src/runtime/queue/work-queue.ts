@@ -1,6 +1,6 @@
 import { type Backoff, backoffMs } from "../../kube/async/timing.ts";
 
-/** `change` is news; `routine` is the initial list and resyncs. */
+/** `change` is a watch event; `routine` is the initial list and resyncs. */
 export type Priority = "change" | "routine";
 
 export interface QueueOptions {
@@ -13,16 +13,16 @@ export interface QueueOptions {
 const routineShare = 10;
 
 /**
- * Keys waiting for work. A key is held once however often it is added, is never out twice at a time, and comes round
- * exactly once more if it was added while out.
+ * Keys waiting for work. A key is queued once however often it is added, and is never processed twice at a time.
+ * If it is added while it is being processed, it is queued exactly once more.
  */
 export class WorkQueue {
   /** In arrival order, each with the time it arrived. */
   readonly #ready = { change: new Map<string, number>(), routine: new Map<string, number>() };
-  /** Each sees what is added later, as long as it is never asked while its lane is empty. */
+  /** A Map iterator sees entries that are added later, as long as it is never advanced while the Map is empty. */
   readonly #cursors = { change: this.#ready.change.entries(), routine: this.#ready.routine.entries() };
-  /** Keys that are out, each with the priority at which it has been added again, if it has. */
-  readonly #out = new Map<string, Priority | undefined>();
+  /** Keys being processed, each with the priority at which it has been added again, if it has. */
+  readonly #processing = new Map<string, Priority | undefined>();
   readonly #delayed = new Map<string, { dueMs: number; timer: NodeJS.Timeout }>();
   readonly #failures = new Map<string, number>();
   readonly #backoff: Backoff;
@@ -39,20 +39,20 @@ export class WorkQueue {
     return { change: this.#ready.change.size, routine: this.#ready.routine.size };
   }
 
-  /** Nothing waits, is out or is remembered. */
+  /** No key is queued, being processed, delayed or backing off. */
   get idle(): boolean {
     const { change, routine } = this.#ready;
-    return change.size + routine.size + this.#out.size + this.#delayed.size + this.#failures.size === 0;
+    return change.size + routine.size + this.#processing.size + this.#delayed.size + this.#failures.size === 0;
   }
 
-  get outCount(): number {
-    return this.#out.size;
+  get processingCount(): number {
+    return this.#processing.size;
   }
 
   add(key: string, priority: Priority = "change"): void {
     if (this.#closed) return;
-    if (this.#out.has(key)) {
-      if (this.#out.get(key) !== "change") this.#out.set(key, priority);
+    if (this.#processing.has(key)) {
+      if (this.#processing.get(key) !== "change") this.#processing.set(key, priority);
       return;
     }
     const { change, routine } = this.#ready;
@@ -87,7 +87,7 @@ export class WorkQueue {
     this.#failures.delete(key);
   }
 
-  /** The next key, which stays out until `done`. */
+  /** The next key, which counts as being processed until `done`. */
   take(): { key: string; waitedMs: number } | undefined {
     const { change, routine } = this.#ready;
     const routinesTurn = change.size === 0 || (routine.size > 0 && this.#changesInARow >= routineShare - 1);
@@ -99,13 +99,13 @@ export class WorkQueue {
     this.#changesInARow = routinesTurn || routine.size === 0 ? 0 : this.#changesInARow + 1;
     lane.delete(key);
     this.#cancelDelay(key);
-    this.#out.set(key, undefined);
+    this.#processing.set(key, undefined);
     return { key, waitedMs: performance.now() - sinceMs };
   }
 
   done(key: string): void {
-    const again = this.#out.get(key);
-    this.#out.delete(key);
+    const again = this.#processing.get(key);
+    this.#processing.delete(key);
     if (again !== undefined) this.add(key, again);
   }
 

@@ -15,7 +15,7 @@ export interface WorkersOptions {
   readonly work: (key: string, signal: AbortSignal) => Promise<ReconcileResult>;
   /** Told of a throw or a timeout, and says what follows. */
   readonly onError: (key: string, error: unknown) => ReconcileResult;
-  /** After a run, the key stays out until this settles, though its worker is free. */
+  /** After a run, the key does not run again until this settles, though its worker is free. */
   readonly holdUntil?: (key: string) => Promise<void> | undefined;
 }
 
@@ -62,7 +62,7 @@ export class Workers {
     this.#queue.add(key, priority);
   }
 
-  /** Until now, keys only gather. `abort` cuts short whatever is running. */
+  /** Keys added before this call have waited in the queue. `abort` cuts short whatever is running. */
   start(abort: AbortSignal): void {
     this.#abort = abort;
     this.#dispatch();
@@ -81,10 +81,10 @@ export class Workers {
     const begin = (): void => {
       this.#dispatching = false;
       while (this.#running.size < this.#concurrency && !this.#abort?.aborted) {
-        const next = this.#queue.take();
-        if (next === undefined) return;
-        this.#options.metrics.queueWait.observe(this.#labels, next.waitedMs / 1000);
-        void this.#run(next.key);
+        const result = this.#queue.take();
+        if (result === undefined) return;
+        this.#options.metrics.queueWait.observe(this.#labels, result.waitedMs / 1000);
+        void this.#run(result.key);
       }
     };
     // Runs that need no I/O would otherwise follow each other without the event loop ever turning.
@@ -101,15 +101,15 @@ export class Workers {
     const deadline = new Deadline(this.#abort, timeoutMs, () => new Error(`timed out after ${timeoutMs / 1000} s`));
     const working = (async () => work(key, deadline.signal))();
     this.#unfinished.add(working);
-    const next = await orAbort(working, deadline.signal).catch((error: unknown) => onError(key, error));
+    const result = await orAbort(working, deadline.signal).catch((error: unknown) => onError(key, error));
     deadline.end();
 
     const seconds = (performance.now() - startedMs) / 1000;
-    metrics.reconciles.inc({ ...controller, result: results[next.do] });
+    metrics.reconciles.inc({ ...controller, result: results[result.do] });
     metrics.reconcileTime.observe(controller, seconds);
     metrics.workTime.observe(this.#labels, seconds);
     metrics.activeWorkers.dec(controller);
-    this.#schedule(key, next);
+    this.#schedule(key, result);
     this.#running.delete(key);
     this.#dispatch();
 
@@ -122,16 +122,16 @@ export class Workers {
     if (this.#options.fairness) this.#dispatch();
   }
 
-  #schedule(key: string, next: ReconcileResult): void {
+  #schedule(key: string, result: ReconcileResult): void {
     const { name, metrics } = this.#options;
-    if (next.do === "fail") metrics.errors.inc({ controller: name });
-    if (next.do === "retry" || next.do === "fail") {
+    if (result.do === "fail") metrics.errors.inc({ controller: name });
+    if (result.do === "retry" || result.do === "fail") {
       metrics.queueRetries.inc(this.#labels);
       this.#queue.retry(key);
-      if (next.do === "fail" && next.withinMs !== undefined) this.#queue.addAfter(key, next.withinMs);
+      if (result.do === "fail" && result.withinMs !== undefined) this.#queue.addAfter(key, result.withinMs);
       return;
     }
     this.#queue.forget(key);
-    if (next.do === "runAgain") this.#queue.addAfter(key, next.afterMs);
+    if (result.do === "runAgain") this.#queue.addAfter(key, result.afterMs);
   }
 }

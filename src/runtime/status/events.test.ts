@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { ApiError } from "../../kube/errors.ts";
 import { createLog } from "../log.ts";
-import { Events } from "./events.ts";
+import { EventRecorder } from "./events.ts";
 
 const object = { apiVersion: "v1", kind: "Pod", metadata: { namespace: "shop", name: "a", uid: "u" } };
 
 function eventsWith(create: (kind: unknown, event: { type: string }) => Promise<unknown>) {
   const lines: string[] = [];
   const log = createLog("info", { write: (line) => lines.push(line) });
-  return { lines, events: new Events({ with: () => ({ create }) }, log, "test") };
+  return { lines, events: new EventRecorder({ with: () => ({ create }) }, log, "test") };
 }
 
 test.each([

@@ -16,7 +16,7 @@ export interface EventReport {
   /** Makes at most one Event for this object, reason and value, across restarts and replicas, until it expires. */
   readonly once?: string;
   /** Its caller limits how often it comes, so other Events cannot crowd it out. */
-  readonly paced?: boolean;
+  readonly skipRateLimit?: boolean;
 }
 
 interface Series {
@@ -30,19 +30,19 @@ interface Series {
 
 const burst = 25;
 const refillMs = 300_000;
-const remembered = 4096;
+const cacheSize = 4096;
 const maxInFlight = 5000;
 
 /** Records Events in the background. It never throws and never makes its caller wait. */
-export class Events {
+export class EventRecorder {
   readonly #client: Client;
   readonly #log: Log;
   readonly #component: string;
   readonly #series = new Map<string, Series>();
-  readonly #allowance = new Map<string, { tokens: number; atMs: number }>();
+  readonly #tokenBuckets = new Map<string, { tokens: number; atMs: number }>();
   readonly #inFlight = new Set<Promise<void>>();
   /** Few at a time, so that throttled Events cannot hold up the requests of reconciles. */
-  readonly #slots = new Semaphore(8);
+  readonly #semaphore = new Semaphore(8);
 
   constructor(client: Client, log: Log, component: string) {
     this.#client = client.with({ timeoutMs: 10_000 });
@@ -50,13 +50,13 @@ export class Events {
     this.#component = component;
   }
 
-  record(object: KubeObject, notice: EventReport): void {
+  record(object: KubeObject, event: EventReport): void {
     const { uid, name } = object.metadata;
     const nowMs = Date.now();
-    const key = hashJson([uid, notice.type, notice.reason, notice.once ?? notice.message], 16);
+    const key = hashJson([uid, event.type, event.reason, event.once ?? event.message], 16);
     const known = this.#series.get(key);
-    if (notice.once !== undefined && known !== undefined) return;
-    const suffix = notice.once === undefined ? hashJson([key, nowMs], 16) : key;
+    if (event.once !== undefined && known !== undefined) return;
+    const suffix = event.once === undefined ? hashJson([key, nowMs], 16) : key;
     // Some kinds allow characters in their names that Events do not.
     const stem = fitName(
       name
@@ -70,11 +70,11 @@ export class Events {
     remember(this.#series, key, series);
     if (series.writing !== undefined || this.#inFlight.size >= maxInFlight) return;
 
-    const writing = this.#slots
+    const writing = this.#semaphore
       .acquire(undefined)
-      .then(() => this.#write(object, notice, series).finally(() => this.#slots.release()))
+      .then(() => this.#write(object, event, series).finally(() => this.#semaphore.release()))
       .catch((error: unknown) => {
-        if (notice.once !== undefined) this.#series.delete(key);
+        if (event.once !== undefined) this.#series.delete(key);
         // A namespace that is being deleted takes no new Events, and no one can do anything about that.
         const level = hasCause(error, "NamespaceTerminating") ? "debug" : "warn";
         this.#log[level]({ object: keyOf(object.metadata), error: messageOf(error) }, "could not record an Event");
@@ -92,11 +92,18 @@ export class Events {
     await Promise.all(this.#inFlight);
   }
 
-  async #write(object: KubeObject, { type, reason, message, once, paced }: EventReport, series: Series): Promise<void> {
+  async #write(
+    object: KubeObject,
+    { type, reason, message, once, skipRateLimit }: EventReport,
+    series: Series,
+  ): Promise<void> {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const metadata = { name: series.name, namespace: namespace ?? "default" };
     // An Event that is made only once cannot flood, and must not be crowded out by those that can.
-    while (series.written < series.count && (once !== undefined || paced || this.#spend(`${uid}/${type}`))) {
+    while (
+      series.written < series.count &&
+      (once !== undefined || skipRateLimit || this.#takeToken(`${uid}/${type}`))
+    ) {
       const latest = { count: series.count, lastTimestamp: timestamp(Date.now()) };
       const patched =
         series.written > 0 && (await this.#client.patch(Event, metadata, "merge", latest).catch(ignoring(404)));
@@ -120,11 +127,11 @@ export class Events {
   }
 
   /** Each type has its own allowance, so that routine Events cannot crowd out a Warning. */
-  #spend(key: string): boolean {
+  #takeToken(key: string): boolean {
     const atMs = performance.now();
-    const before = this.#allowance.get(key) ?? { tokens: burst, atMs };
+    const before = this.#tokenBuckets.get(key) ?? { tokens: burst, atMs };
     const tokens = Math.min(burst, before.tokens + (atMs - before.atMs) / refillMs);
-    remember(this.#allowance, key, { tokens: tokens >= 1 ? tokens - 1 : tokens, atMs });
+    remember(this.#tokenBuckets, key, { tokens: tokens >= 1 ? tokens - 1 : tokens, atMs });
     return tokens >= 1;
   }
 }
@@ -134,5 +141,5 @@ function remember<T>(entries: Map<string, T>, key: string, value: T): void {
   entries.delete(key);
   entries.set(key, value);
   const [oldest] = entries.keys();
-  if (entries.size > remembered && oldest !== undefined) entries.delete(oldest);
+  if (entries.size > cacheSize && oldest !== undefined) entries.delete(oldest);
 }

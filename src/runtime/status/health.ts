@@ -1,4 +1,4 @@
-/** One answer, for every module's objects, to "does this need me?". `keelson status` and the alerts both go by it. */
+/** Whether an object of any module needs a person's attention. `keelson status` and the alerts both report it. */
 
 export interface Health {
   /** `Stuck` needs a person. Keelson keeps trying whatever is safe to repeat. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError } from "../../kube/errors.ts";
-import { isRefusedWrite, reasonOf, safeMessageOf } from "./write-errors.ts";
+import { denialReason, isRefusedWrite, safeMessageOf } from "./write-errors.ts";
 
 const quota = "exceeded quota: q, requested: secrets=1, used: secrets=2, limited: secrets=2";
 const denied = 'admission webhook "policy.example.com" denied the request';
@@ -28,8 +28,8 @@ test("a policy's words are shown without anything that the objects hold", () => 
   const objects = [{ data: { colour: "swordfish", pin: 4711 } }, { data: { other: btoa("plover") } }];
   const error = new ApiError("patch ConfigMap shop/a", 400, { message });
 
-  expect(reasonOf(error, objects, "data: {colour: x}")).toBe(
+  expect(denialReason(error, objects, "data: {colour: x}")).toBe(
     `${denied}: Frozen until Monday: *, *, *, *, * and * in colour.`,
   );
-  expect(reasonOf(error)).toBe(denied);
+  expect(denialReason(error)).toBe(denied);
 });

@@ -12,8 +12,8 @@ export class NotStoredError extends Error {
 /** As the client begins the message of an error. */
 const writeAction = /^(?:create|update|patch|apply|delete) (\S+) [^\s]+(?=: )/;
 
-/** Words of the API server and of etcd. They hold names of quotas, webhooks and policies, and nothing from an object. */
-const ownWords = [
+/** Phrases of the API server and of etcd. They hold names of quotas, webhooks and policies, and nothing from an object. */
+const serverPhrases = [
   /admission webhook "[\w.-]+" denied the request/,
   /ValidatingAdmissionPolicy '[\w.-]+'(?: with binding '[\w.-]+')? denied request/,
   /failed calling webhook "[\w.-]+"/,
@@ -27,18 +27,18 @@ const ownWords = [
 const maxWords = 40;
 
 /** Who or what refused, if the server says so. It is safe whatever the object holds. */
-export function refuserOf({ message }: ApiError): string | undefined {
+export function denialSource({ message }: ApiError): string | undefined {
   // Whatever follows the first of these may be a webhook's own text, made to look like another.
-  const found = ownWords.flatMap((words) => words.exec(message) ?? []);
+  const found = serverPhrases.flatMap((words) => words.exec(message) ?? []);
   return found.map((text) => ({ text, at: message.indexOf(text) })).sort((a, b) => a.at - b.at)[0]?.text;
 }
 
 /**
- * As `refuserOf`, or "". With `objects`, all that the refuser saw, a policy's own words follow. It may quote those
+ * As `denialSource`, or "". With `objects`, all that the refuser saw, a policy's own words follow. It may quote those
  * objects, so `*` stands for each word that is found in them, or is no plain word, unless the user's `program` has it.
  */
-export function reasonOf(error: ApiError, objects?: readonly (Json | undefined)[], program = ""): string {
-  const refuser = refuserOf(error) ?? "";
+export function denialReason(error: ApiError, objects?: readonly (Json | undefined)[], program = ""): string {
+  const refuser = denialSource(error) ?? "";
   if (objects === undefined || !refuser.includes(" denied ")) return refuser;
   const words = error.message.slice(error.message.indexOf(refuser) + refuser.length).replace(/^:/, "");
   const data = objects.flatMap(textsIn).join("\n").toLowerCase();
@@ -75,6 +75,6 @@ export function safeMessageOf(error: unknown): string {
   const [action, kind] = error instanceof ApiError ? (writeAction.exec(error.message) ?? []) : [];
   if (!(error instanceof ApiError) || kind !== "Secret") return messageOf(error);
   const { answer, deniedBy } = summarizeError(error);
-  const why = refuserOf(error) ?? (deniedBy && "the right to do so is missing");
+  const why = denialSource(error) ?? (deniedBy && "the right to do so is missing");
   return `${action}: ${answer}${why ? `: ${why}` : ""}`;
 }

@@ -9,7 +9,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/objects/kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { RbacRule } from "../../kube/rbac/access-review.ts";
-import { reasonOf } from "../status/write-errors.ts";
+import { denialReason } from "../status/write-errors.ts";
 
 export const recordLabel = "keelson.dev/revert-of";
 const versionAnnotation = "keelson.dev/format-version";
@@ -153,7 +153,7 @@ export class SecretStore implements RecordStore {
   #refused(verb: string): (error: unknown) => never {
     return (cause) => {
       if (!(cause instanceof ApiError)) throw cause;
-      const why = reasonOf(cause);
+      const why = denialReason(cause);
       throw this.#refusal(verb, `the server answered ${cause.code}${why && `: ${why}`}`, cause);
     };
   }

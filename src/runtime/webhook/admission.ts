@@ -22,7 +22,7 @@ export interface AdmissionRequest {
   readonly dryRun?: boolean;
 }
 
-export type Verdict = { readonly warnings?: readonly string[] } & (
+export type AdmissionResponse = { readonly warnings?: readonly string[] } & (
   | { readonly allowed: true /** JSON Patch operations. */; readonly patch?: readonly object[] }
   | { readonly allowed: false; readonly code: number; readonly message: string }
 );
@@ -40,7 +40,7 @@ export interface WebhookContext {
 
 export interface Webhook {
   readonly path: string;
-  /** Its module works without it, so it is no reason to fail where the gate was left out for lack of a certificate. */
+  /** Its module works without it, so the operator starts even if no certificate can be had. */
   readonly optional?: boolean;
   /** Kinds that it reads from the cache. They are listed before it serves. */
   readonly reads?: readonly Watched[];
@@ -48,7 +48,7 @@ export interface Webhook {
    * Must have no effects on a dry run, and none at all if its configuration says `sideEffects: None`. A throw or a
    * timeout is answered with an error, which `failurePolicy` then decides on.
    */
-  review(request: AdmissionRequest, context: WebhookContext): Verdict | Promise<Verdict>;
+  review(request: AdmissionRequest, context: WebhookContext): AdmissionResponse | Promise<AdmissionResponse>;
 }
 
 /** The request of an AdmissionReview, or `undefined` if `text` is not one. */
@@ -67,14 +67,14 @@ export function parseReview(text: string): AdmissionRequest | undefined {
   return typeof uid === "string" && typeof operation === "string" && objectsFit ? (review.request as never) : undefined;
 }
 
-export function answerReview(uid: string, verdict: Verdict): string {
-  const { allowed, warnings } = verdict;
-  const patch = verdict.allowed && verdict.patch?.length ? Buffer.from(stringifyJson(verdict.patch)) : undefined;
+export function answerReview(uid: string, answer: AdmissionResponse): string {
+  const { allowed, warnings } = answer;
+  const patch = answer.allowed && answer.patch?.length ? Buffer.from(stringifyJson(answer.patch)) : undefined;
   const response = {
     uid,
     allowed,
     warnings,
-    status: verdict.allowed ? undefined : { code: verdict.code, message: verdict.message },
+    status: answer.allowed ? undefined : { code: answer.code, message: answer.message },
     patchType: patch && "JSONPatch",
     patch: patch?.toString("base64"),
   };

@@ -1,6 +1,6 @@
 /** Lets `keelson doctor` prove that the API server reaches a webhook, whatever its `failurePolicy`. */
 import { isJsonObject } from "../../formats/json.ts";
-import type { AdmissionRequest, Verdict } from "./admission.ts";
+import type { AdmissionRequest, AdmissionResponse } from "./admission.ts";
 
 /** Its value is the path to be reached, then `@` and the operator's namespace if that matters. */
 export const probeKey = "keelson.dev/probe";
@@ -11,7 +11,7 @@ export function answerProbe(
   { dryRun, object }: AdmissionRequest,
   path: string,
   namespace: string,
-): Verdict | undefined {
+): AdmissionResponse | undefined {
   if (dryRun !== true) return undefined;
   const annotations = isJsonObject(object?.metadata) ? object.metadata.annotations : undefined;
   const wanted = isJsonObject(annotations) ? annotations[probeKey] : undefined;

@@ -11,8 +11,7 @@ import { isValidAt, type KeyPair } from "../certificates/rotation.ts";
 import type { SelfIssuedOptions } from "../certificates/self-issued.ts";
 import { type BindAddress, listen } from "../http/listener.ts";
 import type { Log } from "../log.ts";
-import type { Setup } from "../manager/module.ts";
-import { admissionHandler, type Route } from "./handler.ts";
+import { admissionHandler, type HandlerDependencies, type Route } from "./handler.ts";
 
 export interface WebhookOptions {
   /** Absent if the certificate is only for a module's own server. */
@@ -32,22 +31,22 @@ export interface WebhookOptions {
 export async function serveWebhooks(
   { address, certificate, clientCaPath, pollMs = 10_000, lingerMs = 3000 }: WebhookOptions,
   routes: readonly Route[],
-  setup: Setup,
+  dependencies: HandlerDependencies & { readonly self: string; readonly certificate: { current?: KeyPair } },
   stop: AbortSignal,
 ): Promise<() => Promise<void>> {
-  const { log } = setup;
+  const { log } = dependencies;
   const loadPair =
     certificate.from === "folder"
       ? () => readPair(certificate.path)
-      : await (await import("../certificates/self-issued.ts")).selfIssued(certificate, setup, stop);
+      : await (await import("../certificates/self-issued.ts")).selfIssued(certificate, dependencies, stop);
   const load = async (): Promise<KeyPair & { ca?: string }> => ({
     ...(await loadPair()),
     ca: clientCaPath === undefined ? undefined : await readClientAuthorities(clientCaPath),
   });
   let current = await load();
-  setup.certificate.current = current;
+  dependencies.certificate.current = current;
   warnUnlessValid(current, log);
-  const handle = admissionHandler(routes, setup);
+  const handle = admissionHandler(routes, dependencies);
   let leaving = false;
   const callers = clientCaPath === undefined ? {} : { requestCert: true, rejectUnauthorized: true };
   // The API server keeps idle connections for 90 s; closing one first would race with its next request.
@@ -68,7 +67,7 @@ export async function serveWebhooks(
         if (next.cert === current.cert && next.ca === current.ca) continue;
         server.setSecureContext({ ...next, minVersion: "TLSv1.2" });
         current = next;
-        setup.certificate.current = next;
+        dependencies.certificate.current = next;
         log.info("serving a new certificate");
         warnUnlessValid(next, log);
       } catch (error) {

@@ -1,4 +1,4 @@
-/** Tells a write loop from work that writes often, by what woke each run and by what its writes left behind. */
+/** Tells a write loop from work that writes often, by what triggered each reconcile and by what it wrote. */
 
 import { describePath } from "../../formats/field-path.ts";
 import { type JsonObject, sameJson } from "../../formats/json.ts";
@@ -6,73 +6,80 @@ import { changesBetween } from "../../formats/patch/field-changes.ts";
 import type { Write } from "../../kube/client/client.ts";
 import { keyOf } from "../../kube/objects/object.ts";
 
-/** What woke a run. Of several, the last in this list counts. */
-export const wakers = ["echo", "request", "rival", "news"] as const;
+/** What triggered a reconcile. Of several, the last in this list counts. */
+export const triggers = ["ownWrite", "request", "otherWriter", "external"] as const;
 /**
- * `echo` is the last run's writes and what follows from them, `request` a short delay or a wake-up that the controller
- * asked for, `rival` another's change to an object that it wrote, and `news` anything else.
+ * - `ownWrite`: the last reconcile's writes, or what followed from them.
+ * - `request`: a short delay or a wake-up that the controller asked for.
+ * - `otherWriter`: someone else's change to an object that the controller wrote.
+ * - `external`: anything else.
  */
-export type Waker = (typeof wakers)[number];
+export type Trigger = (typeof triggers)[number];
 
-/** How a run's writes compare with those of the last run that wrote. `restamped` differs in labels or annotations. */
-export type Effect = "none" | "same" | "restamped" | "new";
+/** How a reconcile's writes compare with the last ones. `metadataOnly`: only labels or annotations differ. */
+export type WriteComparison = "none" | "same" | "metadataOnly" | "new";
 
-/** Counts over runs of one object that follow each other without a pause. */
-export interface Streak {
-  /** Wrote anything. */
+/** Counts the reconciles of one object that follow each other without a pause. */
+export interface LoopCounters {
+  /** Those that wrote. */
   readonly runs: number;
-  /** Woke itself, and wrote the same again. */
+  /** Those that the controller triggered itself, and that wrote the same again. */
   readonly repeats: number;
-  /** Was woken by its echo alone, and wrote anything. */
-  readonly echoes: number;
-  /** Wrote the same again, after another had changed it. */
+  /** Those that only its own writes triggered, and that wrote. */
+  readonly ownWrites: number;
+  /** Those that wrote the same again, after someone else had changed it. */
   readonly undone: number;
-  /** Runs since the last write. */
+  /** Those since the last write. */
   readonly idle: number;
-  /** Runs since it became a loop, that one included. */
+  /** Those since the loop was detected, the detecting one included. */
   readonly holds: number;
 }
 
-export const noStreak: Streak = { runs: 0, repeats: 0, echoes: 0, undone: 0, idle: 0, holds: 0 };
-const limits = { repeats: 10, echoes: 100, undone: 30, idle: 3 };
+export const zeroCounters: LoopCounters = { runs: 0, repeats: 0, ownWrites: 0, undone: 0, idle: 0, holds: 0 };
+const limits = { repeats: 10, ownWrites: 100, undone: 30, idle: 3 };
 
-/** `undefined` once the object has come to rest. */
-export function afterRun(before: Streak, waker: Waker, effect: Effect): Streak | undefined {
-  if (effect === "none") {
+/** The counters after one more reconcile, or `undefined` once the writes have stopped. */
+export function afterRun(
+  before: LoopCounters,
+  trigger: Trigger,
+  comparison: WriteComparison,
+): LoopCounters | undefined {
+  if (comparison === "none") {
     const isOver = before.holds > 0 || before.idle >= limits.idle;
-    // In a fight, a run finds all well between our write and the other's.
-    return isOver ? undefined : { ...noStreak, undone: before.undone, idle: before.idle + 1 };
+    // With two writers in conflict, one reconcile finds nothing to do between our write and theirs.
+    return isOver ? undefined : { ...zeroCounters, undone: before.undone, idle: before.idle + 1 };
   }
-  if (waker === "news" && effect === "new") return { ...noStreak, runs: before.runs + 1 };
-  const isSelfWoken = waker === "echo" || waker === "request";
-  const isUndone = effect === "same" || (effect === "restamped" && waker === "rival");
-  const repeats = effect === "new" ? 0 : before.repeats + Number(isSelfWoken);
-  const echoes = waker === "request" ? 0 : before.echoes + Number(waker === "echo");
-  const isOtherWork = effect === "new" || (waker === "news" && !isUndone);
+  if (trigger === "external" && comparison === "new") return { ...zeroCounters, runs: before.runs + 1 };
+  const isSelfWoken = trigger === "ownWrite" || trigger === "request";
+  const isUndone = comparison === "same" || (comparison === "metadataOnly" && trigger === "otherWriter");
+  const repeats = comparison === "new" ? 0 : before.repeats + Number(isSelfWoken);
+  const ownWrites = trigger === "request" ? 0 : before.ownWrites + Number(trigger === "ownWrite");
+  const isOtherWork = comparison === "new" || (trigger === "external" && !isUndone);
   const undone = isOtherWork ? 0 : before.undone + Number(isUndone && (!isSelfWoken || before.idle > 0));
-  const isLoop = before.holds > 0 || repeats >= limits.repeats || echoes >= limits.echoes || undone >= limits.undone;
-  return { runs: before.runs + 1, repeats, echoes, undone, idle: 0, holds: isLoop ? before.holds + 1 : 0 };
+  const isLoop =
+    before.holds > 0 || repeats >= limits.repeats || ownWrites >= limits.ownWrites || undone >= limits.undone;
+  return { runs: before.runs + 1, repeats, ownWrites, undone, idle: 0, holds: isLoop ? before.holds + 1 : 0 };
 }
 
-/** It asks to run again soon, and its echo has outrun that for long enough. */
-export function mustKeepPace({ runs }: Streak): boolean {
-  return runs >= limits.echoes;
+/** Its own writes have long been triggering the controller sooner than the delay that it asks for. */
+export function mustHonourRequeueDelay({ runs }: LoopCounters): boolean {
+  return runs >= limits.ownWrites;
 }
 
 /** Another writer keeps the loop going, so its changes have to wait too. */
-export function isFight({ undone }: Streak): boolean {
+export function isContested({ undone }: LoopCounters): boolean {
   return undone >= limits.undone;
 }
 
-export function compareWrites(earlier: readonly Write[], writes: readonly Write[]): Exclude<Effect, "none"> {
+export function compareWrites(earlier: readonly Write[], writes: readonly Write[]): Exclude<WriteComparison, "none"> {
   const isAlike = (content: (write: Write) => JsonObject): boolean =>
     earlier.length === writes.length && sameJson(earlier.map(content), writes.map(content));
-  if (!isAlike((write) => withoutStamps(contentOf(write)))) return "new";
-  return isAlike(contentOf) ? "same" : "restamped";
+  if (!isAlike((write) => withoutLabelsAndAnnotations(contentOf(write)))) return "new";
+  return isAlike(contentOf) ? "same" : "metadataOnly";
 }
 
 /** It names fields of the metadata and the top level only, since keys further down may be data. */
-export function describeLoop(streak: Streak, earlier: readonly Write[], writes: readonly Write[]): string {
+export function describeLoop(counters: LoopCounters, earlier: readonly Write[], writes: readonly Write[]): string {
   const objects = [...new Set(writes.map(nameOf))].slice(0, 3).join(", ");
   const fields = writes.flatMap((write) => {
     const before = earlier.find((other) => nameOf(other) === nameOf(write));
@@ -82,7 +89,7 @@ export function describeLoop(streak: Streak, earlier: readonly Write[], writes: 
     );
   });
   const changing = fields.length > 0 ? `, with a new ${[...new Set(fields)].slice(0, 3).join(", ")} each time` : "";
-  const cause = isFight(streak) ? "another writer keeps undoing it" : "each write leads to the next";
+  const cause = isContested(counters) ? "another writer keeps undoing it" : "each write leads to the next";
   return `${objects} is written again and again${changing}: ${cause}, so writes have been slowed down`;
 }
 
@@ -103,6 +110,6 @@ function contentOf(write: Write): JsonObject {
   } as JsonObject;
 }
 
-function withoutStamps(content: JsonObject): JsonObject {
+function withoutLabelsAndAnnotations(content: JsonObject): JsonObject {
   return { ...content, metadata: { ...(content.metadata as JsonObject), labels: undefined, annotations: undefined } };
 }

@@ -5,7 +5,7 @@
 import { hasCode } from "../../kube/errors.ts";
 import type { Event } from "../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
-import type { Events } from "../status/events.ts";
+import type { EventRecorder } from "../status/events.ts";
 import type { Health } from "../status/health.ts";
 import { safeMessageOf } from "../status/write-errors.ts";
 
@@ -16,14 +16,14 @@ const writeFixes = {
 type Reason = keyof typeof writeFixes;
 
 const resumed = "WritesResumed";
-/** Of all the Events that `stuckByEvents` goes by. */
+/** The reasons of all the Events that `stuckByEvents` reads. */
 export const writeReasons: readonly string[] = [...Object.keys(writeFixes), resumed];
 
 const repeatMs = 60_000;
-/** A process that has ended takes nothing back, so its word lapses. */
-const lapseMs = 3 * repeatMs;
+/** An operator that has stopped records no `WritesResumed`, so an Event that is not repeated expires. */
+const eventExpiryMs = 3 * repeatMs;
 /** Conflicts are ordinary for much longer than other refusals are. */
-const patience = { attempts: 3, forMs: 1000, conflictsForMs: 5000 };
+const stuckAfter = { attempts: 3, forMs: 1000, conflictsForMs: 5000 };
 
 interface Stuck {
   readonly object: KubeObject;
@@ -33,11 +33,11 @@ interface Stuck {
 }
 
 export class StuckWrites {
-  readonly #events: Pick<Events, "record">;
+  readonly #events: Pick<EventRecorder, "record">;
   readonly #stuck = new Map<string, Stuck>();
   readonly #refusals = new Map<string, { readonly sinceMs: number; readonly attempts: number }>();
 
-  constructor(events: Pick<Events, "record">) {
+  constructor(events: Pick<EventRecorder, "record">) {
     this.#events = events;
   }
 
@@ -50,8 +50,8 @@ export class StuckWrites {
   refused(key: string, object: KubeObject, error: unknown, nowMs: number): boolean {
     const { sinceMs = nowMs, attempts = 0 } = this.#refusals.get(key) ?? {};
     this.#refusals.set(key, { sinceMs, attempts: attempts + 1 });
-    const forMs = hasCode(error, 409) ? patience.conflictsForMs : patience.forMs;
-    const isStuck = attempts + 1 >= patience.attempts && nowMs - sinceMs >= forMs;
+    const forMs = hasCode(error, 409) ? stuckAfter.conflictsForMs : stuckAfter.forMs;
+    const isStuck = attempts + 1 >= stuckAfter.attempts && nowMs - sinceMs >= forMs;
     if (isStuck) this.#set(key, object, "WriteRefused", safeMessageOf(error));
     return isStuck;
   }
@@ -70,7 +70,7 @@ export class StuckWrites {
         type: "Normal",
         reason: resumed,
         message: "Its writes are no longer stuck",
-        paced: true,
+        skipRateLimit: true,
       });
   }
 
@@ -94,7 +94,12 @@ export class StuckWrites {
   #announce(key: string): void {
     const stuck = this.#stuck.get(key);
     if (stuck === undefined) return;
-    this.#events.record(stuck.object, { type: "Warning", reason: stuck.reason, message: stuck.message, paced: true });
+    this.#events.record(stuck.object, {
+      type: "Warning",
+      reason: stuck.reason,
+      message: stuck.message,
+      skipRateLimit: true,
+    });
   }
 }
 
@@ -104,14 +109,14 @@ interface Named {
   readonly name?: string;
 }
 
-/** Looks up an object whose latest word among `events` is that it is stuck. */
+/** Looks up an object whose latest Event among `events` says that it is stuck. */
 export function stuckByEvents(events: readonly Event[], nowMs: number): (object: Named) => Health | undefined {
   const idOf = ({ kind, namespace = "", name }: Named): string => `${kind} ${namespace}/${name}`;
   const timeOf = ({ lastTimestamp = "" }: Event): number => Date.parse(lastTimestamp);
   const versionOf = ({ metadata }: Event): number => Number(metadata.resourceVersion);
   const stuck = new Map<string, Health>();
   const current = events
-    .filter((event) => event.reportingComponent?.startsWith("keelson-") && nowMs - timeOf(event) < lapseMs)
+    .filter((event) => event.reportingComponent?.startsWith("keelson-") && nowMs - timeOf(event) < eventExpiryMs)
     // Times are in whole seconds.
     .sort((left, right) => timeOf(left) - timeOf(right) || versionOf(left) - versionOf(right));
   for (const { involvedObject, reason, message = "" } of current) {
@@ -121,14 +126,14 @@ export function stuckByEvents(events: readonly Event[], nowMs: number): (object:
   return (object) => stuck.get(idOf(object));
 }
 
-/** A module that says itself that the object is stuck knows better what to do, so its words come first. */
+/** Combines both. If the module also finds the object stuck, its message and fix are more specific, and come first. */
 export function withStuckWrites(own: Health | undefined, stuck: Health | undefined): Health | undefined {
   if (stuck === undefined) return own;
   if (own?.state !== "Stuck") return stuck;
-  const isTold = own.message.includes(stuck.message);
+  const isIncluded = own.message.includes(stuck.message);
   return {
     ...own,
-    message: isTold ? own.message : `${own.message}. Also: ${stuck.message}`,
+    message: isIncluded ? own.message : `${own.message}. Also: ${stuck.message}`,
     fix: own.fix ?? stuck.fix,
   };
 }

@@ -8,155 +8,168 @@ import {
   afterRun,
   compareWrites,
   describeLoop,
-  type Effect,
-  isFight,
-  mustKeepPace,
-  noStreak,
-  type Streak,
-  type Waker,
-  wakers,
+  isContested,
+  type LoopCounters,
+  mustHonourRequeueDelay,
+  type Trigger,
+  triggers,
+  type WriteComparison,
+  zeroCounters,
 } from "./detect.ts";
 
-export interface Loop {
+export interface WriteLoop {
   readonly message: string;
   readonly holdMs: number;
 }
 
-interface Heard {
+interface SeenChange {
   readonly uid: string;
   readonly version: string;
   /** It is gone or only its status has changed, as may follow from any write. */
-  readonly isAftermath: boolean;
+  readonly isSideEffect: boolean;
 }
 
-interface Trail {
-  streak: Streak;
+interface WriteHistory {
+  counters: LoopCounters;
   /** Of the last run that wrote. The writes themselves are kept only from the second such run on. */
   versions: readonly { readonly uid: string | undefined; readonly version: string | undefined }[];
   writes: readonly Write[];
   /** Since the last run began. A change can arrive before the answer to the write that made it, so it is judged later. */
-  heard: Heard[];
-  woken: Waker;
+  seenChanges: SeenChange[];
+  pendingTrigger: Trigger;
   /** What woke the run in progress, and how soon the one before it asked for it. */
-  waker: Waker;
-  askedMs: number;
+  trigger: Trigger;
+  requeueAfterMs: number;
   heldUntilMs: number;
   expiry?: NodeJS.Timeout;
 }
 
-/** An object that nothing wakes for this long has come to rest. */
+/** An object that nothing triggers for this long is in no loop. */
 const pauseMs = 1000;
 /** A write that changes nothing wakes nobody, so it loops only if the controller asks to run again at once. */
 const atOnceMs = 10;
 const firstHoldMs = 1000;
-/** A hold in a fight delays real edits too. */
-const longestFightHoldMs = 30_000;
-const maxHeard = 256;
+/** While another writer keeps undoing ours, the delay applies to real edits too, so it is kept short. */
+const longestContestedHoldMs = 30_000;
+const maxSeenChanges = 256;
 
 /**
- * Makes the objects of one controller back off when their writes never come to rest. Only the runs that a loop itself
- * causes are put off: a real edit is reconciled at once. Nothing is kept for an object at rest.
+ * Makes the objects of one controller back off when their writes never stop. Only the reconciles that a loop itself
+ * causes are delayed: a real edit is reconciled at once. Nothing is kept in memory for an idle object.
  */
 export class WriteLoops {
   readonly #longestHoldMs: number;
-  readonly #trails = new Map<string, Trail>();
+  readonly #histories = new Map<string, WriteHistory>();
 
   constructor(longestHoldMs = 300_000) {
     this.#longestHoldMs = Math.max(longestHoldMs, firstHoldMs);
   }
 
   /** Call it whenever `key` is queued. */
-  woke(key: string, cause: Change<KubeObject> | "request" | "news"): void {
-    const trail = this.#trails.get(key);
-    if (trail === undefined) return;
-    clearTimeout(trail.expiry);
-    if (typeof cause === "string") trail.woken = strongest([trail.woken, cause]);
-    else if (trail.heard.length >= maxHeard) trail.woken = "news";
+  noteTrigger(key: string, cause: Change<KubeObject> | "request" | "external"): void {
+    const history = this.#histories.get(key);
+    if (history === undefined) return;
+    clearTimeout(history.expiry);
+    if (typeof cause === "string") history.pendingTrigger = strongest([history.pendingTrigger, cause]);
+    else if (history.seenChanges.length >= maxSeenChanges) history.pendingTrigger = "external";
     else {
       const { uid, resourceVersion: version } = cause.object.metadata;
-      const isAftermath =
+      const isSideEffect =
         cause.type === "deleted" || (cause.type === "modified" && differOnlyInStatus(cause.previous, cause.object));
-      trail.heard.push({ uid, version, isAftermath });
+      history.seenChanges.push({ uid, version, isSideEffect });
     }
   }
 
-  /** Returns for how long the run is to be put off. With 0 it has begun, and `end` and `rest` must follow. */
+  /** Returns for how long the run is to be put off. With 0 it has begun, and `end` and `expireIfIdle` must follow. */
   begin(key: string, { metadata }: KubeObject): number {
-    const trail = this.#trails.get(key) ?? newTrail();
-    this.#trails.set(key, trail);
-    clearTimeout(trail.expiry);
-    const waker = strongest([trail.woken, ...trail.heard.map((heard) => wakerOf(heard, trail, metadata.uid))]);
-    const isHeld = waker === "echo" || waker === "request" || isFight(trail.streak);
-    const waitMs = isHeld ? trail.heldUntilMs - performance.now() : 0;
+    const history = this.#histories.get(key) ?? newHistory();
+    this.#histories.set(key, history);
+    clearTimeout(history.expiry);
+    const trigger = strongest([
+      history.pendingTrigger,
+      ...history.seenChanges.map((seenChanges) => triggerOf(seenChanges, history, metadata.uid)),
+    ]);
+    const isHeld = trigger === "ownWrite" || trigger === "request" || isContested(history.counters);
+    const waitMs = isHeld ? history.heldUntilMs - performance.now() : 0;
     if (waitMs > 0) return waitMs;
-    Object.assign(trail, { waker, woken: "echo", heard: [] });
+    Object.assign(history, { waker: trigger, woken: "ownWrite", heard: [] });
     return 0;
   }
 
-  /** Returns the loop that the run is part of, if any. `next` is absent if it threw. */
-  end(key: string, writes: readonly Write[], next: ReconcileResult | undefined): Loop | undefined {
-    const trail = this.#trails.get(key);
-    if (trail === undefined) return undefined;
-    const [earlier, isFirst] = [trail.writes, trail.versions.length === 0];
-    const effect = effectOf(writes, trail);
-    const streak = isFirst && effect === "none" ? undefined : afterRun(trail.streak, trail.waker, effect);
-    if (streak === undefined) return void this.forget(key);
-    if (streak.holds < trail.streak.holds) trail.heldUntilMs = 0;
-    trail.streak = streak;
-    trail.askedMs = next?.do === "runAgain" ? next.afterMs : Number.POSITIVE_INFINITY;
-    if (trail.askedMs < pauseMs) trail.woken = strongest([trail.woken, "request"]);
+  /** Returns the loop that the run is part of, if any. `result` is absent if it threw. */
+  end(key: string, writes: readonly Write[], result: ReconcileResult | undefined): WriteLoop | undefined {
+    const history = this.#histories.get(key);
+    if (history === undefined) return undefined;
+    const [earlier, isFirst] = [history.writes, history.versions.length === 0];
+    const effect = effectOf(writes, history);
+    const counters = isFirst && effect === "none" ? undefined : afterRun(history.counters, history.trigger, effect);
+    if (counters === undefined) return void this.forget(key);
+    if (counters.holds < history.counters.holds) history.heldUntilMs = 0;
+    history.counters = counters;
+    history.requeueAfterMs = result?.do === "runAgain" ? result.afterMs : Number.POSITIVE_INFINITY;
+    if (history.requeueAfterMs < pauseMs) history.pendingTrigger = strongest([history.pendingTrigger, "request"]);
     if (effect === "none") return undefined;
-    trail.versions = writes.map(({ uid, result }) => ({ uid, version: result?.metadata.resourceVersion }));
-    trail.writes = isFirst ? [] : [...writes];
-    if (trail.askedMs < pauseMs && mustKeepPace(streak)) trail.heldUntilMs = performance.now() + trail.askedMs;
-    if (streak.holds === 0) return undefined;
-    const maxMs = Math.min(this.#longestHoldMs, isFight(streak) ? longestFightHoldMs : Number.POSITIVE_INFINITY);
-    const holdMs = backoffMs({ minMs: firstHoldMs, maxMs }, streak.holds - 1);
-    trail.heldUntilMs = performance.now() + holdMs;
-    return { message: describeLoop(streak, earlier, writes), holdMs };
+    history.versions = writes.map(({ uid, result }) => ({ uid, version: result?.metadata.resourceVersion }));
+    history.writes = isFirst ? [] : [...writes];
+    if (history.requeueAfterMs < pauseMs && mustHonourRequeueDelay(counters))
+      history.heldUntilMs = performance.now() + history.requeueAfterMs;
+    if (counters.holds === 0) return undefined;
+    const maxMs = Math.min(
+      this.#longestHoldMs,
+      isContested(counters) ? longestContestedHoldMs : Number.POSITIVE_INFINITY,
+    );
+    const holdMs = backoffMs({ minMs: firstHoldMs, maxMs }, counters.holds - 1);
+    history.heldUntilMs = performance.now() + holdMs;
+    return { message: describeLoop(counters, earlier, writes), holdMs };
   }
 
   /** Call it once the caches have seen the run's writes. */
-  rest(key: string): void {
-    const trail = this.#trails.get(key);
-    if (trail === undefined || trail.streak.holds > 0 || trail.heard.length > 0 || trail.woken !== "echo") return;
-    trail.expiry = setTimeout(() => this.forget(key), pauseMs).unref();
+  expireIfIdle(key: string): void {
+    const history = this.#histories.get(key);
+    if (
+      history === undefined ||
+      history.counters.holds > 0 ||
+      history.seenChanges.length > 0 ||
+      history.pendingTrigger !== "ownWrite"
+    )
+      return;
+    history.expiry = setTimeout(() => this.forget(key), pauseMs).unref();
   }
 
   forget(key: string): void {
-    clearTimeout(this.#trails.get(key)?.expiry);
-    this.#trails.delete(key);
+    clearTimeout(this.#histories.get(key)?.expiry);
+    this.#histories.delete(key);
   }
 }
 
-function newTrail(): Trail {
-  const askedMs = Number.POSITIVE_INFINITY;
+function newHistory(): WriteHistory {
+  const requeueAfterMs = Number.POSITIVE_INFINITY;
   return {
-    streak: noStreak,
+    counters: zeroCounters,
     versions: [],
     writes: [],
-    heard: [],
-    woken: "news",
-    waker: "news",
-    askedMs,
+    seenChanges: [],
+    pendingTrigger: "external",
+    trigger: "external",
+    requeueAfterMs,
     heldUntilMs: 0,
   };
 }
 
-function strongest(all: readonly Waker[]): Waker {
-  return wakers.findLast((waker) => all.includes(waker)) ?? "news";
+function strongest(all: readonly Trigger[]): Trigger {
+  return triggers.findLast((trigger) => all.includes(trigger)) ?? "external";
 }
 
-function wakerOf({ uid, version, isAftermath }: Heard, { versions }: Trail, ownUid: string): Waker {
+function triggerOf({ uid, version, isSideEffect }: SeenChange, { versions }: WriteHistory, ownUid: string): Trigger {
   const written = versions.filter((one) => one.uid === uid);
-  if (written.length === 0) return "news";
-  if (isAftermath || written.some((one) => one.version === version)) return "echo";
-  return uid === ownUid ? "news" : "rival";
+  if (written.length === 0) return "external";
+  if (isSideEffect || written.some((one) => one.version === version)) return "ownWrite";
+  return uid === ownUid ? "external" : "otherWriter";
 }
 
-function effectOf(writes: readonly Write[], trail: Trail): Effect {
+function effectOf(writes: readonly Write[], history: WriteHistory): WriteComparison {
   const hasChanged = ({ uid, result }: Write): boolean =>
-    !trail.versions.some((one) => one.uid === uid && one.version === result?.metadata.resourceVersion);
-  const isBusy = writes.length > 0 && trail.askedMs < atOnceMs && trail.waker === "request";
-  return isBusy || writes.some(hasChanged) ? compareWrites(trail.writes, writes) : "none";
+    !history.versions.some((one) => one.uid === uid && one.version === result?.metadata.resourceVersion);
+  const isBusy = writes.length > 0 && history.requeueAfterMs < atOnceMs && history.trigger === "request";
+  return isBusy || writes.some(hasChanged) ? compareWrites(history.writes, writes) : "none";
 }

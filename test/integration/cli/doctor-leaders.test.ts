@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { leadersElsewhere } from "../../../src/cli/doctor/running.ts";
 import { createLog } from "../../../src/runtime/log.ts";
-import { Candidate } from "../../../src/runtime/manager/leader-election.ts";
+import { LeaderElector } from "../../../src/runtime/manager/leader-election.ts";
 import { staleCachesKey } from "../../../src/runtime/metrics/stale-caches.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 
@@ -9,10 +9,10 @@ test("a leader that has stopped following the cluster fails the check, until it 
   const namespace = await newNamespace(t);
   let stale = "watch jobs: refused";
   const notes = () => ({ [staleCachesKey]: stale });
-  const leader = new Candidate(admin, { namespace, name: "keelson-sample" }, "pod_1", createLog("error"), notes);
+  const leader = new LeaderElector(admin, { namespace, name: "keelson-sample" }, "pod_1", createLog("error"), notes);
   const stop = new AbortController();
   await leader.acquire(stop.signal);
-  const kept = leader.keep(stop.signal);
+  const kept = leader.keepRenewing(stop.signal);
   t.onTestFinished(() => stop.abort() ?? kept);
   const findings = async () => JSON.stringify(await leadersElsewhere(admin, namespace));
 

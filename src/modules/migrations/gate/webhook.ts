@@ -1,5 +1,10 @@
 import type { Pod } from "../../../kube/objects/kinds.ts";
-import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
+import type {
+  AdmissionRequest,
+  AdmissionResponse,
+  Webhook,
+  WebhookContext,
+} from "../../../runtime/webhook/admission.ts";
 import { isLetGo } from "../waiting/awaited.ts";
 import { findAwaited } from "../waiting/find.ts";
 import { clearancesOf } from "../waiting/images.ts";
@@ -13,7 +18,10 @@ import { verdictOn } from "./verdict.ts";
 export const gateWebhook: Webhook = {
   path: gatePath,
   reads: lineageReads,
-  async review({ operation, namespace, object }: AdmissionRequest, context: WebhookContext): Promise<Verdict> {
+  async review(
+    { operation, namespace, object }: AdmissionRequest,
+    context: WebhookContext,
+  ): Promise<AdmissionResponse> {
     const { metadata, spec } = (object ?? {}) as Partial<Pod>;
     if (operation !== "CREATE" || !Array.isArray(spec?.containers) || !metadata) return { allowed: true };
     const pod = { metadata, spec };

@@ -4,7 +4,7 @@ import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.t
 import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import { describeRule } from "../../../kube/rbac/access-review.ts";
-import { reasonOf } from "../../../runtime/status/write-errors.ts";
+import { denialReason } from "../../../runtime/status/write-errors.ts";
 import type { Draft } from "../decide/predict.ts";
 import { Failure } from "../failure.ts";
 
@@ -43,7 +43,7 @@ export function failureOf(error: unknown, { user, verb, resource, namespace, dra
   if (unknown.length > 0) return unknownFields(unknown, resource, draft, error.message);
   const fields = withoutComputedKeys(allFields, draft);
   const shown = target === undefined || isSecret(resource) ? undefined : [target, draft.body];
-  const why = reasonOf(error, shown, draft.template);
+  const why = denialReason(error, shown, draft.template);
   const text = `${answer}${fields && ` (${fields})`}${why && `: ${why}`}; keelson patch diff --show-secrets gives its full message`;
   return new Failure("PatchRejected", text, error.message);
 }

@@ -1,7 +1,12 @@
 import { jsonPatchBetween } from "../../../formats/patch/diff.ts";
 import { Deadline, orAbort } from "../../../kube/async/timing.ts";
 import { originOf } from "../../../runtime/log.ts";
-import type { AdmissionRequest, Verdict, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
+import type {
+  AdmissionRequest,
+  AdmissionResponse,
+  Webhook,
+  WebhookContext,
+} from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import { annotationOf, inject } from "./annotation.ts";
@@ -13,7 +18,7 @@ const shareOfTime = 15 / 16;
 export function injectWebhook(settings: LookupSettings): Webhook {
   return {
     path: "/inject",
-    async review(request: AdmissionRequest, context: WebhookContext): Promise<Verdict> {
+    async review(request: AdmissionRequest, context: WebhookContext): Promise<AdmissionResponse> {
       const object = request.object as Subject | null | undefined;
       if (!object || annotationOf(object) === undefined) return { allowed: true };
       // A patch that has begun to fail must not keep finalizers from being removed.

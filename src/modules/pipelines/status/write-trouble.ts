@@ -5,7 +5,7 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
-import { reasonOf } from "../../../runtime/status/write-errors.ts";
+import { denialReason } from "../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../runtime/targets/records.ts";
 import { MarkNotStored } from "../act/claims.ts";
 import { type Outcome, SchemaMissing } from "../act/object-writer.ts";
@@ -72,7 +72,7 @@ export function troubleFrom(error: unknown, { verb, subresource }: Request, subj
 function causeOf(error: unknown, subject: Subject): string | undefined {
   if (error instanceof ApiError) {
     const { answer, fields } = summarizeError(error);
-    const why = reasonOf(error, subject.objects, subject.program);
+    const why = denialReason(error, subject.objects, subject.program);
     return `${answer}${fields && ` (${masked(fields, subject)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
   }
   if (error instanceof NetworkError) return "the API server did not answer";

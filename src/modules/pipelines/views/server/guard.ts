@@ -1,20 +1,20 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
-import { bearerIn, type Callers, UncheckedError } from "../../../../runtime/http/caller-auth.ts";
+import { AuthUnavailableError, bearerToken, type CallerAuth } from "../../../../runtime/http/caller-auth.ts";
 import { Refusal } from "./refusal.ts";
 import type { Route } from "./route.ts";
 
 /** Admits whom the cluster would. When it cannot be asked, the answer is no. */
 export class Guard {
-  readonly #callers: Callers;
+  readonly #callers: CallerAuth;
 
-  constructor(callers: Callers) {
+  constructor(callers: CallerAuth) {
     this.#callers = callers;
   }
 
   /** Resolves to the caller's `UserInfo`. */
   async authenticate(headers: IncomingHttpHeaders): Promise<JsonObject> {
-    const token = bearerIn(headers.authorization);
+    const token = bearerToken(headers.authorization);
     if (token === undefined) throw new Refusal("Unauthorized", "views need a bearer token that the cluster accepts");
     const user = await this.#callers.userOf(token).catch(refuse);
     if (user === undefined) throw new Refusal("Unauthorized", "the cluster does not accept this token");
@@ -31,7 +31,7 @@ export class Guard {
 }
 
 function refuse(error: unknown): never {
-  throw error instanceof UncheckedError ? new Refusal(error.reason, error.message) : error;
+  throw error instanceof AuthUnavailableError ? new Refusal(error.reason, error.message) : error;
 }
 
 function attributesOf(route: Route): JsonObject {

@@ -6,7 +6,7 @@ import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { followRenewals } from "../../../../runtime/certificates/renewals.ts";
 import type { KeyPair } from "../../../../runtime/certificates/rotation.ts";
-import { Callers } from "../../../../runtime/http/caller-auth.ts";
+import { CallerAuth } from "../../../../runtime/http/caller-auth.ts";
 import { type BindAddress, listen } from "../../../../runtime/http/listener.ts";
 import type { Log } from "../../../../runtime/log.ts";
 import type { Views } from "../views.ts";
@@ -61,7 +61,7 @@ export async function serveViews(options: ViewServerOptions): Promise<{ port: nu
   const port = await listen(server, address, "--view-bind-address");
 
   const history = new History(views, limits);
-  const guard = new Guard(new Callers(client, log.child({ server: "view" }), limits.rememberMs, closing));
+  const guard = new Guard(new CallerAuth(client, log.child({ server: "view" }), limits.rememberMs, closing));
   const service = { views, history, guard, log, recheckMs: limits.recheckMs, closing };
   server.on("request", (request, response) => void answer(request, new Reply(response, limits.stallMs), service));
   server.on("error", (error) => log.warn({ error: messageOf(error) }, "the view server cannot accept a connection"));
