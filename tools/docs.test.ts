@@ -1,18 +1,12 @@
 import { existsSync } from "node:fs";
-import { readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
 import { fixes } from "../src/modules/redkey/status/health-summary.ts";
+import { pages, readPage } from "../test/support/docs/pages.ts";
 import { inRepository } from "./places.ts";
 
-const read = (path) => readFile(inRepository(path), "utf8");
-const pagesIn = async (folder) =>
-  (await readdir(inRepository(folder), { recursive: true }))
-    .filter((name) => name.endsWith(".md"))
-    .map((name) => join(folder, name));
-const pages = ["README.md", "CHANGELOG.md", ...(await pagesIn("docs")), ...(await pagesIn("examples"))];
 const prose = (text) => text.replace(/^```.*?^```/gms, "");
 const anchorsOf = (text) =>
   [...prose(text).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
@@ -23,16 +17,16 @@ const anchorsOf = (text) =>
   );
 
 test.for(pages)("every link of %s leads to a file, and to a heading in it", async (page) => {
-  const text = prose(await read(page)).replace(/`[^`\n]*`/g, "code");
+  const text = prose(await readPage(page)).replace(/`[^`\n]*`/g, "code");
   for (const [, file, anchor] of text.matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)) {
     const path = file === "" ? page : join(dirname(page), file);
     expect(existsSync(inRepository(path)), path).toBe(true);
-    if (anchor !== undefined) expect(anchorsOf(await read(path)), path).toContain(decodeURI(anchor));
+    if (anchor !== undefined) expect(anchorsOf(await readPage(path)), path).toContain(decodeURI(anchor));
   }
 });
 
 test("every command, flag and npm script that the docs name exists", async () => {
-  const text = (await Promise.all(pages.map(read))).join("\n");
+  const text = (await Promise.all(pages.map(readPage))).join("\n");
   const calls = [...text.matchAll(/(?:^|`|\$ |\| )keelson ([a-z][^`|#&…\n]*)/gm)];
   expect(calls.length).toBeGreaterThan(50);
   for (const [call, line] of calls) {
@@ -50,7 +44,7 @@ test("every command, flag and npm script that the docs name exists", async () =>
 });
 
 test("status has a fix for each reason for which the docs say that a Redkey stops", async () => {
-  const [, table] = /## When it is stuck(.*?)\n## /s.exec(await read("docs/redkey.md"));
+  const [, table] = /## When it is stuck(.*?)\n## /s.exec(await readPage("docs/redkey.md"));
   const reasons = [...table.matchAll(/^\| ((?:`\w+`(?:, )?)+)(?:on `\w+`)? \|/gm)].flatMap(([, cell]) =>
     cell.match(/\w+/g),
   );
