@@ -72,7 +72,9 @@ describe("the manual", () => {
     }));
     const list = JSON.stringify({ apiVersion: "v1", kind: "List", items });
 
-    const accepted = await kubectl(["apply", "--dry-run=server", "--validate=strict", "-o", "name", "-f", "-"], { input: list });
+    const accepted = await kubectl(["apply", "--dry-run=server", "--validate=strict", "-o", "name", "-f", "-"], {
+      input: list,
+    });
 
     expect(accepted.trim().split("\n")).toHaveLength(items.length);
   });
