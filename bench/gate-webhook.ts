@@ -5,7 +5,7 @@ import { pause } from "../src/kube/async/timing.ts";
 import { Client } from "../src/kube/client/client.ts";
 import { locateCluster } from "../src/kube/config/locate.ts";
 import { ConfigMap, Deployment, MutatingWebhookConfiguration, Pod, Secret } from "../src/kube/objects/kinds.ts";
-import { gateLabel, isHeld } from "../src/modules/migrations/gate/marks.ts";
+import { gateLabel, isHeld } from "../src/modules/migrations/api/gate.ts";
 import { FaultProxy } from "../test/support/cluster/fault-proxy.ts";
 import { LoggingProcess } from "../test/support/common/processes.ts";
 import { kubeconfigText } from "../tools/cluster/control-plane.ts";

@@ -6,7 +6,7 @@ import {
   optionalRights,
   passListRights,
   requiredRights,
-} from "../../src/modules/migrations/rights.ts";
+} from "../../src/modules/migrations/api/rbac.ts";
 import * as patches from "../../src/modules/patches/rights.ts";
 import * as pipelines from "../../src/modules/pipelines/rights.ts";
 import * as redkey from "../../src/modules/redkey/rights.ts";

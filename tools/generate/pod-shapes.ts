@@ -12,7 +12,7 @@ interface Schema {
   readonly required?: readonly string[];
 }
 
-export const podShapesPath = "src/modules/migrations/pod-shapes.generated.ts";
+export const podShapesPath = "src/modules/migrations/api/annotations/pod-shapes.generated.ts";
 
 /** The field names and types of containers, volumes and affinities, as a real API server declares them. */
 export async function podShapesSource(client: Client): Promise<string> {

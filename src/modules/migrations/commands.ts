@@ -1,15 +1,15 @@
 /** What the command line uses of this module. */
 import type { HealthSource } from "../../runtime/controller/health-source.ts";
-import { surveyMigrations } from "./survey.ts";
-import { surveyWaitingKind, waitingKinds } from "./waiting/survey.ts";
-import { Deployments, OurConfigMaps, OurJobPods, OurJobs, StatefulSets } from "./watched.ts";
+import { Deployments, OurConfigMaps, OurJobPods, OurJobs, StatefulSets } from "./observe/watched.ts";
+import { surveyWaitingKind, waitingKinds } from "./preview/waiter-health.ts";
+import { surveyMigrations } from "./preview/workload-health.ts";
 
+export { waitForKey } from "./api/annotations/wait-for.ts";
+export { passListRights } from "./api/rbac.ts";
+export { refText } from "./api/workload.ts";
 export { addedHook, optedInCondition } from "./gate/pass-list.ts";
-export { passListRights } from "./rights.ts";
-export { isManaged } from "./survey.ts";
-export { waitForKey } from "./waiting/wait-for.ts";
-export { Deployments, StatefulSets } from "./watched.ts";
-export { refText } from "./workload.ts";
+export { Deployments, StatefulSets } from "./observe/watched.ts";
+export { isManaged } from "./preview/workload-health.ts";
 
 const related = [OurJobs, OurJobPods, OurConfigMaps];
 

@@ -1,14 +1,14 @@
 import type { Module } from "../../runtime/manager/module.ts";
-import { Burst } from "./burst.ts";
-import { migrationController } from "./controller.ts";
-import { orphanController } from "./orphans.ts";
-import type { Settings } from "./plan.ts";
-import { requiredRights } from "./rights.ts";
-import { StartEvents } from "./start-events.ts";
-import { Turns } from "./turns.ts";
-import { UncachedJobs } from "./uncached-jobs.ts";
-import { daemonSetController } from "./waiting/controller.ts";
-import { Deployments, StatefulSets } from "./watched.ts";
+import { Turns } from "./act/keyed-mutex.ts";
+import { requiredRights } from "./api/rbac.ts";
+import { Burst } from "./controller/burst.ts";
+import { migrationController } from "./controller/controller.ts";
+import { orphanController } from "./controller/orphan-jobs.ts";
+import { UncachedJobs } from "./controller/uncached-jobs.ts";
+import type { Settings } from "./job/plan.ts";
+import { StartEvents } from "./observe/start-events.ts";
+import { Deployments, StatefulSets } from "./observe/watched.ts";
+import { daemonSetController } from "./wait-for/controller.ts";
 
 export function migrations(given: Settings): Module {
   return {

@@ -8,7 +8,7 @@ import {
   Pod,
   ReplicaSet,
 } from "../../../src/kube/objects/kinds.ts";
-import { isHeld } from "../../../src/modules/migrations/gate/marks.ts";
+import { isHeld } from "../../../src/modules/migrations/api/gate.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, kubectl, migration } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";

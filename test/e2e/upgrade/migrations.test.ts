@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
-import type { HistoryEntry } from "../../../src/modules/migrations/stored.ts";
+import type { HistoryEntry } from "../../../src/modules/migrations/api/stored.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";

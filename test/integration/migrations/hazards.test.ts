@@ -10,9 +10,9 @@ import {
 } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { migrationGate } from "../../../src/modules/migrations/gate/module.ts";
+import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
 import { migrations } from "../../../src/modules/migrations/module.ts";
-import { anySettings } from "../../../src/modules/migrations/plan.ts";
-import { renderJob } from "../../../src/modules/migrations/render.ts";
+import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/kubelet.ts";

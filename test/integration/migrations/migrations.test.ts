@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { anySettings } from "../../../src/modules/migrations/plan.ts";
-import { renderJob } from "../../../src/modules/migrations/render.ts";
+import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
+import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, kind, kubectl } from "../../support/cluster/cluster.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";

@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
+import { clearancesOf } from "../../../src/modules/migrations/api/images.ts";
 import { withPassList } from "../../../src/modules/migrations/gate/pass-list.ts";
-import { clearancesOf } from "../../../src/modules/migrations/waiting/images.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, helm, newNamespace } from "../../support/cluster/cluster.ts";
 

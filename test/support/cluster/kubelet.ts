@@ -1,6 +1,6 @@
 /** With no node, the real Job controller still makes pods and reads their status. These write that status. */
 import { Pod } from "../../../src/kube/objects/kinds.ts";
-import { isTerminal } from "../../../src/modules/migrations/progress.ts";
+import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
 import { until } from "../../../tools/wait.ts";
 import type { App } from "../migrations/workloads.ts";
 import { admin } from "./cluster.ts";

@@ -2,11 +2,11 @@ import { Informers } from "../../../src/kube/cache/informers.ts";
 import type { Client } from "../../../src/kube/client/client.ts";
 import { ConfigMap, Deployment, Job, Pod } from "../../../src/kube/objects/kinds.ts";
 import type { RbacRule } from "../../../src/kube/rbac/access-review.ts";
-import { isHeld } from "../../../src/modules/migrations/gate/marks.ts";
-import { isTerminal } from "../../../src/modules/migrations/progress.ts";
-import type { HistoryEntry } from "../../../src/modules/migrations/stored.ts";
-import { Deployments, StatefulSets } from "../../../src/modules/migrations/watched.ts";
-import type { Workload } from "../../../src/modules/migrations/workload.ts";
+import { isHeld } from "../../../src/modules/migrations/api/gate.ts";
+import type { HistoryEntry } from "../../../src/modules/migrations/api/stored.ts";
+import type { Workload } from "../../../src/modules/migrations/api/workload.ts";
+import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
+import { Deployments, StatefulSets } from "../../../src/modules/migrations/observe/watched.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cluster, eventsOf, type Scenario } from "../cluster/cluster.ts";
 

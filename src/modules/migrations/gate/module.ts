@@ -1,11 +1,11 @@
 import type { Module } from "../../../runtime/manager/module.ts";
-import type { JobSettings } from "../plan.ts";
-import { gateRights } from "../rights.ts";
-import { Deployments, StatefulSets } from "../watched.ts";
-import { clearingController } from "./clearing.ts";
+import { gateRights } from "../api/rbac.ts";
+import type { JobSettings } from "../job/plan.ts";
+import { Deployments, StatefulSets } from "../observe/watched.ts";
 import { passListController } from "./pass-list-controller.ts";
-import { refusedPodsController } from "./refused-pods.ts";
-import { releaseController } from "./release.ts";
+import { refusedPodsController } from "./refused-pods-controller.ts";
+import { releaseController } from "./release-controller.ts";
+import { clearingController } from "./revisions-controller.ts";
 import { gateWebhook } from "./webhook.ts";
 
 /**

@@ -14,14 +14,22 @@ import {
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { cachedReader, type ObjectReader } from "../reader.ts";
-import { isServing } from "../rollout.ts";
-import { contentOf, type MigrationState, readState } from "../stored.ts";
-import { imagesFrom, imagesOf, newestOfEach, repositoryOf, withoutInitContainers } from "../waiting/images.ts";
-import { awaitedBy, awaitedKey, byAwaited, templateOf, type Waiter, waits } from "../waiting/wait-for.ts";
-import { CronJobs, DaemonSets, Deployments, kindOf, OurConfigMaps, StatefulSets, waiterKinds } from "../watched.ts";
-import { childNames, isStatefulSet, profileOf, type Workload } from "../workload.ts";
-import { revisionOf } from "./marks.ts";
+import { awaitedBy, awaitedKey, byAwaited, templateOf, type Waiter, waits } from "../api/annotations/wait-for.ts";
+import { revisionOf } from "../api/gate.ts";
+import { imagesFrom, imagesOf, newestOfEach, repositoryOf, withoutInitContainers } from "../api/images.ts";
+import { isServing } from "../api/rollout.ts";
+import { contentOf, type MigrationState, readState } from "../api/stored.ts";
+import { childNames, isStatefulSet, profileOf, type Workload } from "../api/workload.ts";
+import { cachedReader, type ObjectReader } from "../observe/object-reader.ts";
+import {
+  CronJobs,
+  DaemonSets,
+  Deployments,
+  kindOf,
+  OurConfigMaps,
+  StatefulSets,
+  waiterKinds,
+} from "../observe/watched.ts";
 import { type PassList, withPassList } from "./pass-list.ts";
 import { revisionSource } from "./revisions.ts";
 

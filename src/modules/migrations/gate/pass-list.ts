@@ -3,8 +3,8 @@
  * lists what is cleared in such conditions, so those pods start whether it is up or not.
  */
 import type { WebhookConfiguration } from "../../../kube/objects/kinds.ts";
-import { component, partOf } from "../profile.ts";
-import { separators, waitForKey } from "../waiting/wait-for.ts";
+import { separators, waitForKey } from "../api/annotations/wait-for.ts";
+import { component, partOf } from "../api/profile.ts";
 
 type Hook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 

@@ -1,8 +1,8 @@
 import type { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
-import { contentOf, readState } from "../stored.ts";
-import { waits } from "../waiting/wait-for.ts";
-import { isStatefulSet, optsIn, profileOf, type Workload } from "../workload.ts";
-import { gateLabelOf, revisionOf } from "./marks.ts";
+import { waits } from "../api/annotations/wait-for.ts";
+import { gateLabelOf, revisionOf } from "../api/gate.ts";
+import { contentOf, readState } from "../api/stored.ts";
+import { isStatefulSet, optsIn, profileOf, type Workload } from "../api/workload.ts";
 
 /** The workload that controls a pod, and its state. */
 export interface Lineage {

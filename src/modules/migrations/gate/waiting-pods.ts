@@ -6,16 +6,16 @@ import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { deleteJob } from "../act.ts";
-import { writeConditions } from "../conditions.ts";
-import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../reader.ts";
-import type { TimedReport } from "../report.ts";
-import { type Awaited, isLetGo } from "../waiting/awaited.ts";
-import { findAwaited } from "../waiting/find.ts";
-import { clearancesOf, imagesOf } from "../waiting/images.ts";
-import { remember } from "../waiting/remember.ts";
-import { waiterReport } from "../waiting/report.ts";
-import { awaitedBy, templateOf, waitForKey } from "../waiting/wait-for.ts";
+import { deleteJob } from "../act/act.ts";
+import { awaitedBy, templateOf, waitForKey } from "../api/annotations/wait-for.ts";
+import { clearancesOf, imagesOf } from "../api/images.ts";
+import type { TimedReport } from "../api/report.ts";
+import { type Awaited, isLetGo } from "../decide/awaited.ts";
+import { findAwaited } from "../observe/awaited.ts";
+import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../observe/object-reader.ts";
+import { writeConditions } from "../status/conditions.ts";
+import { remember } from "../wait-for/cleared-waiters.ts";
+import { waiterReport } from "../wait-for/report.ts";
 
 /** A release's objects arrive one by one. Within this, the awaited workload's own change has arrived too. */
 const arrivalMs = 3000;

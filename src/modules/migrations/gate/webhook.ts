@@ -5,13 +5,13 @@ import type {
   Webhook,
   WebhookContext,
 } from "../../../runtime/webhook/admission.ts";
-import { isLetGo } from "../waiting/awaited.ts";
-import { findAwaited } from "../waiting/find.ts";
-import { clearancesOf } from "../waiting/images.ts";
-import { awaitedBy, waits } from "../waiting/wait-for.ts";
-import { optsIn } from "../workload.ts";
-import { lineageOf, lineageReads } from "./lineage.ts";
-import { gateLabelOf, gateName, gatePath, isHeld } from "./marks.ts";
+import { awaitedBy, waits } from "../api/annotations/wait-for.ts";
+import { gateLabelOf, gateName, gatePath, isHeld } from "../api/gate.ts";
+import { clearancesOf } from "../api/images.ts";
+import { optsIn } from "../api/workload.ts";
+import { isLetGo } from "../decide/awaited.ts";
+import { findAwaited } from "../observe/awaited.ts";
+import { lineageOf, lineageReads } from "./owner-chain.ts";
 import { verdictOn } from "./verdict.ts";
 
 /** Holds a new pod unless it is cleared. For a pod that asks to be held it reads the cache alone, and doubt means hold. */

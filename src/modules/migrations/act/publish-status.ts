@@ -1,0 +1,104 @@
+/** Writes what others see of a decision: Events, the state and the conditions. */
+
+import { ApiError } from "../../../kube/errors.ts";
+import type { Job } from "../../../kube/objects/kinds.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
+import { NotStoredError } from "../../../runtime/status/write-errors.ts";
+import { contentOf, type MigrationState, type Report, readState } from "../api/stored.ts";
+import type { Decision } from "../decide/decide.ts";
+import { succeededRun } from "../decide/job-outcome.ts";
+import type { Settings } from "../job/plan.ts";
+import type { Observed } from "../observe/observe.ts";
+import { writeConditions } from "../status/conditions.ts";
+import { announce } from "../status/next-status.ts";
+import { withUnheld } from "../status/unheld-pods.ts";
+import { refusedReason } from "./rejected-writes.ts";
+import { saveState } from "./save-config-maps.ts";
+
+export type Publishing = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };
+
+/** For one run. A reported refusal stays until the whole run has succeeded, or else each retry would flip the report. */
+export class Publisher {
+  readonly #settings: Settings;
+  readonly #context: Publishing;
+  readonly #wasRefused: boolean;
+  #observed: Observed;
+  #withheld: Report | undefined;
+
+  constructor(observed: Observed, settings: Settings, context: Publishing) {
+    this.#observed = observed;
+    this.#settings = settings;
+    this.#context = context;
+    this.#wasRefused =
+      contentOf(observed.state)?.refusal !== undefined ||
+      findCondition(observed.workload, "Migrated")?.reason === refusedReason;
+  }
+
+  /** With the state as this run has left it. */
+  get observed(): Observed {
+    return this.#observed;
+  }
+
+  /** Events and the state alone. Resolves to the report that the conditions should carry. */
+  async store(decision: Decision, created?: Job): Promise<Report | undefined> {
+    const { gate } = this.#settings;
+    const { state, notices } = announce(this.#observed, decision, { nowMs: Date.now(), gate, created });
+    const report = decision.report && withUnheld(decision.report, state?.unheld);
+    if (report !== undefined && !this.#wasRefused) this.#context.onReport(report);
+    // Before the state, which is what would keep a restarted process from sending them.
+    for (const notice of notices) this.#context.recordEvent(notice);
+    if (state !== undefined) await this.#save(state);
+    return report;
+  }
+
+  async publish(decision: Decision, created?: Job): Promise<void> {
+    const report = await this.store(decision, created);
+    // The Job being recorded may be for an older identity; the next decision says whether the workload is up to date.
+    if (report === undefined || decision.step.do === "record") return;
+    if (this.#wasRefused) this.#withheld = report;
+    else await writeConditions(this.#context.client, this.#observed.workload, report);
+  }
+
+  /** Every write of the run has gone through. */
+  async finish(): Promise<void> {
+    if (this.#withheld === undefined) return;
+    await writeConditions(this.#context.client, this.#observed.workload, this.#withheld);
+    await this.#amend({ refusal: undefined, refusedGeneration: undefined });
+    this.#context.onReport(this.#withheld);
+  }
+
+  /** For when the record cannot be written. The Job may be gone before it can, so the state keeps its success. */
+  async keepSuccess(): Promise<void> {
+    const started = succeededRun(this.#observed);
+    if (started !== undefined) await this.#amend({ started }).catch(tolerate);
+  }
+
+  /** Reports a refusal wherever that is still allowed. */
+  async reportRefusal(report: Report): Promise<void> {
+    const { client, recordEvent, onReport } = this.#context;
+    const { workload } = this.#observed;
+    const { generation } = workload.metadata;
+    const { reason, message } = report;
+    onReport(report);
+    recordEvent({ type: "Warning", reason, message, once: `generation ${generation}: ${message.split(":")[0]}` });
+    await this.#amend({ refusal: message, refusedGeneration: generation }).catch(tolerate);
+    await writeConditions(client, workload, report).catch(tolerate);
+  }
+
+  async #amend(changes: Partial<MigrationState>): Promise<void> {
+    const state = contentOf(this.#observed.state);
+    if (state !== undefined) await this.#save({ ...state, ...changes });
+  }
+
+  async #save(state: MigrationState): Promise<void> {
+    const { plan, workload } = this.#observed;
+    if (plan.is === "off") return;
+    const saved = await saveState(this.#context.client, this.#observed, plan.profile, state);
+    if (saved !== undefined) this.#observed = { ...this.#observed, state: readState(saved, workload) };
+  }
+}
+
+function tolerate(error: unknown): void {
+  if (!(error instanceof ApiError || error instanceof NotStoredError)) throw error;
+}

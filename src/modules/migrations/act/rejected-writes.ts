@@ -1,0 +1,91 @@
+/** Writes that keep being refused, and how that is told. */
+
+import type { Json } from "../../../formats/json.ts";
+import { escapeControls, headBytes } from "../../../formats/text.ts";
+import { type Backoff, backoffMs } from "../../../kube/async/timing.ts";
+import { summarizeError } from "../../../kube/client/error-summary.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { denialReason, NotStoredError } from "../../../runtime/status/write-errors.ts";
+import { say } from "../api/report.ts";
+import type { MigrationState, Report } from "../api/stored.ts";
+import { currentCondition } from "../status/conditions.ts";
+
+export const refusedReason = "MigrationWriteRefused";
+export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
+
+/** A quota would refuse a write that is still to come. */
+export class NoRoomError extends Error {
+  override readonly name = "NoRoomError";
+}
+
+/** The server's own words, which name a field and no value. */
+const unknownField = /unknown field "[\w.[\]]{1,200}"/;
+
+/**
+ * The error, without what the server quoted: a refusal can hold a whole pod spec. `specs` are the user's data in what
+ * was sent. Any other error is returned as it is.
+ */
+export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiError {
+  if (!(error instanceof ApiError) || patienceMs(error) === undefined) return error;
+  const { code, reason, causes } = error;
+  const { answer, fields, deniedBy } = summarizeError(error);
+  const why =
+    denialReason(error, specs as readonly Json[]) ||
+    fields ||
+    (deniedBy ? "the right to do so is missing" : unknownField.exec(error.message)?.[0]);
+  const [action = ""] = error.message.split(": ");
+  return new ApiError(action, code, { message: why ? `${answer}: ${why}` : answer, reason, details: { causes } });
+}
+
+/** How long such an error must last to be reported, or `undefined` if it is no refusal. */
+function patienceMs(error: unknown): number | undefined {
+  if (error instanceof NotStoredError) return 0;
+  // The count of records to come can be too high for a moment.
+  if (error instanceof NoRoomError) return 1000;
+  if (!(error instanceof ApiError)) return undefined;
+  // A new quota refuses everything until its usage has been counted.
+  if ([400, 403, 413, 422].includes(error.code)) return 1000;
+  // Such as from a webhook that does not answer.
+  return error.code >= 500 ? 30_000 : undefined;
+}
+
+/** The refusals of one workload's writes since one last went through. */
+export class Refusals {
+  #first: { readonly atMs: number; count: number } | undefined;
+  #told: { readonly atMs: number; readonly message: string } | undefined;
+  #heldUntilMs = 0;
+
+  /** The report, if the error is a refusal that has lasted. `specs` are as for `withoutValues`. */
+  note(error: unknown, nowMs: number, specs: readonly unknown[] = []): Report | undefined {
+    const patience = patienceMs(error);
+    if (patience === undefined) return undefined;
+    this.#first ??= { atMs: nowMs, count: 0 };
+    if (error instanceof NotStoredError) this.#heldUntilMs = nowMs + backoffMs(backoff, this.#first.count++);
+    if (nowMs - this.#first.atMs < patience) return undefined;
+    // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
+    if (this.#told === undefined || nowMs - this.#told.atMs >= backoff.maxMs) {
+      const message = headBytes(`Keelson cannot ${escapeControls(withoutValues(error as Error, specs).message)}`, 1024);
+      this.#told = { atMs: nowMs, message };
+    }
+    return say("Blocked", refusedReason, this.#told.message);
+  }
+
+  clear(): void {
+    this.#first = undefined;
+    this.#told = undefined;
+  }
+
+  /** An altered write is a change, which wakes the workload at once. This is what is left of its back-off. */
+  holdMs(nowMs: number): number {
+    return this.#heldUntilMs - nowMs;
+  }
+}
+
+/** The refusal that the operator reports for the workload as it is now. Either place can be the one that is refused. */
+export function reportedRefusal(workload: KubeObject, state: MigrationState | undefined): Report | undefined {
+  const condition = currentCondition(workload);
+  const stored = state?.refusedGeneration === workload.metadata.generation ? state?.refusal : undefined;
+  const message = condition?.reason === refusedReason ? condition.message : stored;
+  return message === undefined ? undefined : say("Blocked", refusedReason, message);
+}

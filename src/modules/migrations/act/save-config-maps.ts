@@ -1,0 +1,105 @@
+/** Writes a workload's record and state. */
+
+import { sameJson } from "../../../formats/json.ts";
+import type { Client, WriteOptions } from "../../../kube/client/client.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { ConfigMap } from "../../../kube/objects/kinds.ts";
+import { controlledBy, keyOf } from "../../../kube/objects/object.ts";
+import { NotStoredError } from "../../../runtime/status/write-errors.ts";
+import { ownerAnnotations } from "../api/ownership.ts";
+import { type Profile, profileKey } from "../api/profile.ts";
+import {
+  contentOf,
+  type Data,
+  type MigrationRecord,
+  type MigrationState,
+  recordData,
+  type Slot,
+  stateData,
+  withData,
+} from "../api/stored.ts";
+import { childNames, type Workload } from "../api/workload.ts";
+import { standingFailures } from "../history/inheritance.ts";
+import type { Observed } from "../observe/observe.ts";
+
+interface Content {
+  readonly name: string;
+  readonly profile: Profile;
+  readonly data: Data;
+  /** It is kept from the garbage collector, for a later workload of the same name. */
+  readonly isKept: boolean;
+}
+
+/** These resolve to the ConfigMap, unless it was as wanted already. A dry run is always sent. */
+export function saveRecord(
+  client: Client,
+  { workload, plan, record: slot }: Observed,
+  profile: Profile,
+  record: MigrationRecord,
+  options: WriteOptions = {},
+): Promise<ConfigMap | undefined> {
+  const isKept = Boolean(record.retired?.length) || (plan.is === "wanted" && plan.afterRun !== undefined);
+  const content = { name: childNames(workload).record, profile, data: recordData(record), isKept };
+  return save(client, workload, slot, content, options);
+}
+
+export function saveState(
+  client: Client,
+  { workload, state: slot }: Observed,
+  profile: Profile,
+  state: MigrationState,
+  options: WriteOptions = {},
+): Promise<ConfigMap | undefined> {
+  const hasFailed = standingFailures(state.history).length > 0 || state.reason === "SameMigrationFailed";
+  const isKept = profile.name === "generic" && hasFailed;
+  const content = { name: childNames(workload).state, profile, data: stateData(state), isKept };
+  return save(client, workload, slot, content, options);
+}
+
+async function save(
+  client: Client,
+  workload: Workload,
+  slot: Slot<unknown>,
+  content: Content,
+  options: WriteOptions,
+): Promise<ConfigMap | undefined> {
+  const saved = await write(client, workload, slot, content, options);
+  const altered = saved && Object.keys(content.data).find((key) => saved.data?.[key] !== content.data[key]);
+  if (saved === undefined || altered === undefined) return saved;
+  throw new NotStoredError(`save ConfigMap ${keyOf(saved.metadata)}: a mutating webhook changed its "${altered}" key`);
+}
+
+/**
+ * By create and update, not apply, because upstream's Role allows no more. Keys that are not ours are kept. Labels alone
+ * are never a reason to write, since a webhook may rewrite them each time.
+ */
+async function write(
+  client: Client,
+  workload: Workload,
+  slot: Slot<unknown>,
+  content: Content,
+  options: WriteOptions,
+): Promise<ConfigMap | undefined> {
+  const { name, profile, isKept } = content;
+  const { found } = slot;
+  const isOurs = contentOf(slot) !== undefined;
+  const data = withData(isOurs ? found?.data : {}, content.data);
+  const labels = { ...found?.metadata.labels, ...profile.labels, [profileKey]: profile.name };
+  const annotations = { ...found?.metadata.annotations, ...ownerAnnotations(workload) };
+  const ownership = isKept ? { ownerReferences: [], annotations } : { ownerReferences: [controlledBy(workload)] };
+  if (found === undefined) {
+    const metadata = { name, namespace: workload.metadata.namespace, labels, ...ownership };
+    return client.create(ConfigMap, { metadata, data }, options);
+  }
+  if (isOurs && sameJson(data, found.data) && !options.dryRun) return undefined;
+  // A dry run asks only whether such a write is allowed, and need not lose to the gate's.
+  const resourceVersion = options.dryRun ? undefined : found.metadata.resourceVersion;
+  const update = (changes: object): Promise<ConfigMap> => {
+    const metadata = { ...found.metadata, managedFields: undefined, resourceVersion, labels, ...changes };
+    return client.update(ConfigMap, { ...found, metadata, data }, options);
+  };
+  const hasOwner = Boolean(found.metadata.ownerReferences?.length);
+  if (isOurs && hasOwner !== isKept) return update({});
+  // Some clusters, OpenShift among them, let only those who may delete an object change its owner.
+  return (await update(ownership).catch(ignoring(403))) ?? update({ annotations });
+}

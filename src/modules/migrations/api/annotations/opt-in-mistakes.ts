@@ -1,0 +1,30 @@
+/** A workload that was meant to migrate or wait, and does neither, must not look well. */
+import { nearest } from "../../../../formats/text.ts";
+import { CronJob } from "../../../../kube/objects/kinds.ts";
+import { templateOf, type Waiter, waitForKey, waits } from "./wait-for.ts";
+
+const enabledKey = "keelson.dev/migration-enabled";
+
+/** What is wrong with the annotation by which a workload with no migration meant to opt in, if it has one. */
+export function ineffectiveOptIn(waiter: Waiter): string | undefined {
+  const template = templateOf(waiter);
+  const onTemplate = template.metadata?.annotations ?? {};
+  if (waits(template) || onTemplate[enabledKey] === "false") return undefined;
+  const jobTemplate = waiter.kind === CronJob.kind ? (waiter as CronJob).spec.jobTemplate : undefined;
+  const outside = { ...waiter.metadata.annotations, ...jobTemplate?.metadata?.annotations };
+  const keys = waiter.kind === "Deployment" || waiter.kind === "StatefulSet" ? [enabledKey, waitForKey] : [waitForKey];
+  const isSet = (value: string | undefined): boolean => Boolean(value) && value !== "false";
+  const misplaced = keys.find((key) => isSet(outside[key]));
+  if (misplaced !== undefined)
+    return `${misplaced} has no effect where it is; move it to the pod template's annotations`;
+  for (const [key, value] of Object.entries(onTemplate)) {
+    const meant = key.startsWith("keelson") && isSet(value) ? nearest(key, keys) : undefined;
+    if (meant === key) return `${key} counts only when it is exactly "true"`;
+    if (meant !== undefined) return `${key} is unknown; did you mean ${meant}?`;
+  }
+  return undefined;
+}
+
+export function meansToWait(waiter: Waiter): boolean {
+  return waits(templateOf(waiter)) || ineffectiveOptIn(waiter) !== undefined;
+}

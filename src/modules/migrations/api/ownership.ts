@@ -1,0 +1,44 @@
+import type { Labels } from "../../../formats/selector.ts";
+import type { ConfigMap } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject } from "../../../kube/objects/object.ts";
+import { component, generic, managedBy, openfga, profileKey } from "./profile.ts";
+import { refTextOf } from "./workload.ts";
+
+/**
+ * Stands in for the owner reference: on a Job, which the garbage collector would stop in the middle of a migration, and
+ * on a ConfigMap that must outlast its workload or was taken over where that reference may not be changed.
+ */
+export const ownerUidKey = "keelson.dev/owner-uid";
+/** On a Job, its workload as `deployment/NAME`. */
+export const ownerKey = "keelson.dev/owner";
+
+export function ownerAnnotations(workload: KubeObject): Labels {
+  const { uid } = workload.metadata;
+  return { [ownerKey]: refTextOf(workload), ...(uid && { [ownerUidKey]: uid }) };
+}
+
+/**
+ * Whose a same-name object is. `earlier` was made for a workload of this kind and name that has since been deleted:
+ * it may be replaced, but says nothing about the present one's database.
+ */
+export function ownershipOf(object: KubeObject, workload: KubeObject): "ours" | "earlier" | "foreign" {
+  const owner = controllerOf(object);
+  if (owner?.uid === workload.metadata.uid) return "ours";
+  const { [ownerKey]: named = refTextOf(workload), [ownerUidKey]: uid } = object.metadata.annotations ?? {};
+  if (named !== refTextOf(workload)) return "foreign";
+  // Deleting with `--cascade=orphan`, and some restores from backup, leave the labels and take the owner away.
+  const wasOurs = owner === undefined || (owner.kind === workload.kind && owner.name === workload.metadata.name);
+  if (!wasOurs || !isMadeByUs(object)) return "foreign";
+  return uid === workload.metadata.uid ? "ours" : "earlier";
+}
+
+/** Any one mark will do, since a webhook may have rewritten the others. */
+function isMadeByUs(object: KubeObject): boolean {
+  const { labels = {}, annotations = {} } = object.metadata;
+  if (profileKey in labels || ownerKey in annotations) return true;
+  const { formatVersion, migratedAt } = (object as ConfigMap).data ?? {};
+  const hasOlderMark = [generic, openfga].some(
+    (profile) => labels[managedBy] === profile.labels[managedBy] || `${profile.prefix}/desired-version` in annotations,
+  );
+  return labels[component] === "migration" && (hasOlderMark || (formatVersion ?? migratedAt) !== undefined);
+}

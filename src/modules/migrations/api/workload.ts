@@ -1,0 +1,69 @@
+import { fitName } from "../../../formats/names.ts";
+import type { LabelSelector, Labels } from "../../../formats/selector.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import type { Deployment, StatefulSet } from "../../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from "./profile.ts";
+
+export type Workload = Deployment | StatefulSet;
+
+/** A workload in the namespace at hand. */
+export interface WorkloadRef {
+  readonly kind: "Deployment" | "StatefulSet";
+  readonly name: string;
+}
+
+export function isDeployment(workload: Workload): workload is Deployment {
+  return workload.kind === "Deployment";
+}
+
+export function isStatefulSet(workload: Workload): workload is StatefulSet {
+  return workload.kind === "StatefulSet";
+}
+
+/** As kubectl writes it: `deployment/web`. */
+export function refText({ kind, name }: { readonly kind: string; readonly name: string }): string {
+  return `${kind.toLowerCase()}/${name}`;
+}
+
+export function refTextOf({ kind, metadata }: KubeObject): string {
+  return refText({ kind, name: metadata.name });
+}
+
+/** Where a workload's pods are. Its revisions carry the same labels. */
+export function podQuery({ metadata, spec }: Workload): Pick<Source, "namespace" | "labelSelector"> {
+  return { namespace: metadata.namespace, labelSelector: spec.selector as LabelSelector };
+}
+
+export function optsIn(annotations: Labels | undefined): boolean {
+  return annotations?.["keelson.dev/migration-enabled"] === "true";
+}
+
+export interface ChildNames {
+  readonly job: string;
+  readonly record: string;
+  readonly state: string;
+}
+
+/** Fixed names: the Job's is the lock that keeps two migrations of one workload from overlapping. */
+export function childNames({
+  kind,
+  metadata,
+}: {
+  readonly kind?: string;
+  readonly metadata: { readonly name: string };
+}): ChildNames {
+  const stem = kind === "StatefulSet" ? `${metadata.name}-sts` : metadata.name;
+  return {
+    job: fitName(`${stem}-migrate`, 63),
+    record: fitName(`${stem}-migration-status`, 253),
+    state: fitName(`${stem}-migration-state`, 253),
+  };
+}
+
+/** The profile under which the workload has opted in, if it has. */
+export function profileOf(workload: Workload): Profile | undefined {
+  if (optsIn(workload.spec.template.metadata?.annotations)) return generic;
+  const { labels, annotations } = workload.metadata;
+  return isDeployment(workload) && hasOpenfgaLabels(labels) && openfgaOptsIn(annotations) ? openfga : undefined;
+}

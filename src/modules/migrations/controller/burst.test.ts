@@ -1,0 +1,99 @@
+import { expect, test } from "vitest";
+import { decide } from "../decide/decide.ts";
+import {
+  app,
+  entryOf,
+  jobOf,
+  nowMs,
+  recordOf,
+  seen,
+  settings,
+  stateOf,
+  wanted,
+  withMeta,
+} from "../decide/fixtures.test-support.ts";
+import { announce } from "../status/next-status.ts";
+import { Burst, isPlainStart } from "./burst.ts";
+
+function reported(workload, generation, status = "True") {
+  const conditions = [
+    { type: "Migrated", status },
+    { type: "MigrationObserved", status: "True", message: String(generation) },
+  ];
+  return { ...withMeta(workload, { generation: 2 }), status: { conditions } };
+}
+
+const [released, announced] = [reported(app("2"), 1), reported(app("2"), 2, "Unknown")];
+const heard = { Deployment: announced, Job: jobOf(app("2")), ConfigMap: stateOf(app("2"), { jobUid: "job-1" }) };
+const cacheOf = (objects) => ({ get: ({ kind }) => objects[kind] });
+
+function withWitness(copies = [released]) {
+  const burst = new Burst();
+  burst.noteWitness(copies, "job-1", 0);
+  return burst;
+}
+
+test("a witness vouches for its own namespace, for a second from when it began, and another is called early", () => {
+  const [burst, cache] = [withWitness(), cacheOf(heard)];
+  expect(burst.vouchedUntilMs("other", cache, 100)).toBeUndefined();
+  const times = [100, 400, 410, 900, 910, 1000];
+  expect(times.map((ms) => burst.vouchedUntilMs("shop", cache, ms))).toEqual([
+    1000,
+    undefined,
+    1000,
+    undefined,
+    1000,
+    undefined,
+  ]);
+});
+
+test.each([
+  ["its conditions", { Deployment: released }],
+  ["its Job", { Job: undefined }],
+  ["its Job, and has an older one", { Job: jobOf(app("2"), {}, "job-0") }],
+  ["its state", { ConfigMap: stateOf(app("1"), { jobUid: "job-0" }) }],
+])("a witness vouches for nothing while a cache lacks %s", (_, behind) => {
+  expect(withWitness().vouchedUntilMs("shop", cacheOf({ ...heard, ...behind }), 100)).toBeUndefined();
+});
+
+test("others wait for a witness that is under way or not yet heard of, and for no other", async () => {
+  const [burst, behind] = [new Burst(), cacheOf({})];
+  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
+  expect(await burst.asWitness("shop", async () => burst.expectsWitness("shop", behind, 0))).toBe(true);
+  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
+  burst.noteWitness([released], "job-1", 0);
+  expect([100, 1000].map((ms) => burst.expectsWitness("shop", behind, ms))).toEqual([true, false]);
+  expect(burst.expectsWitness("shop", cacheOf(heard), 100)).toBe(false);
+});
+
+test.each([
+  ["the cache", [announced, released]],
+  ["the server", [released, announced]],
+])("conditions that %s had before the start make no witness", (_, copies) => {
+  expect(withWitness(copies).vouchedUntilMs("shop", cacheOf(heard), 100)).toBeUndefined();
+});
+
+const settled = { phase: "Succeeded", id: wanted(app("1")).identity.id, jobUid: "job-1", history: [entryOf(app("1"))] };
+
+test.each([
+  ["after a success", true, {}],
+  ["after this process's own success", true, { lastJobUid: "job-1" }],
+  ["with no record", false, { record: undefined }],
+  ["after a Job that the state does not know yet", false, { lastJobUid: "job-2" }],
+  ["after a create that had no answer", false, { lastJobUid: "" }],
+  ["after a Job that was withdrawn", false, { changes: { jobUid: "job-2" } }],
+  ["after a failure", false, { changes: { history: [entryOf(app("1"), { outcome: "Failed" })] } }],
+  ["after a refusal", false, { changes: { refusal: "no" } }],
+  ["that waits for another workload", false, { workload: reported(app("2", { "migration-wait-for": "sts/db" }), 1) }],
+])("whether a start %s may skip the reads: %s", (_, expected, { changes, lastJobUid, ...found }) => {
+  const state = stateOf(app("1"), { ...settled, ...changes });
+  const observed = seen({ workload: released, record: recordOf(app("1")), state, ...found });
+  const decision = decide(observed, settings, nowMs);
+  expect([decision.step.do, isPlainStart(observed, decision, lastJobUid)]).toEqual(["createJob", expected]);
+});
+
+test("a release that is taken back before its Job was announced still counts as withdrawn", () => {
+  const state = stateOf(app("1"), { ...settled, since: "2020-01-01T00:00:00Z" });
+  const observed = seen({ workload: app("1"), record: recordOf(app("1")), state, job: jobOf(app("2"), {}, "job-2") });
+  expect(announce(observed, decide(observed, settings, nowMs), { nowMs }).state.returnedAt).toBeDefined();
+});

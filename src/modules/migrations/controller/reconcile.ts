@@ -1,0 +1,279 @@
+/** Chooses what each decision is made on: the cache, or reads from the server. */
+
+import { pause } from "../../../kube/async/timing.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import { Job } from "../../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import type { Health } from "../../../runtime/status/health.ts";
+import { type Acting, act, createJob } from "../act/act.ts";
+import { adopt } from "../act/adopt.ts";
+import type { Turns } from "../act/keyed-mutex.ts";
+import { Refusals } from "../act/rejected-writes.ts";
+import { contentOf, type Report } from "../api/stored.ts";
+import { childNames, type Workload } from "../api/workload.ts";
+import { type Decision, decide } from "../decide/decide.ts";
+import type { Settings } from "../job/plan.ts";
+import { hasStarted, recordedOutcome } from "../job/progress.ts";
+import { cachedReader, liveReader } from "../observe/object-reader.ts";
+import { type Found, type Observed, observe } from "../observe/observe.ts";
+import {
+  beyondCache,
+  byJobIdentity,
+  cachedHeldPods,
+  findCached,
+  findLive,
+  type Unseen,
+  unlessLabelled,
+} from "../observe/read.ts";
+import { twinIdsOf, withRelated } from "../observe/related.ts";
+import type { StartEvents } from "../observe/start-events.ts";
+import { kindOf, OurJobs } from "../observe/watched.ts";
+import { migrationHealth } from "../status/health.ts";
+import { type Burst, isPlainStart } from "./burst.ts";
+import type { PodEndings } from "./ended-pods.ts";
+import type { UncachedJobs } from "./uncached-jobs.ts";
+
+export interface Dependencies {
+  readonly settings: Settings;
+  readonly turns: Turns;
+  readonly uncached: UncachedJobs;
+  readonly events: StartEvents;
+  readonly endings: PodEndings;
+  readonly burst: Burst;
+  /** As last reported, by key. */
+  readonly healthByKey: Map<string, Health>;
+  readonly memories: Map<string, Memory>;
+}
+
+/** What earlier runs have learnt about a workload. After a restart it is learnt again. */
+export interface Memory {
+  readonly refusals: Refusals;
+  /** Present while the server has objects for it that the cache cannot see: the UIDs of those that we have tried to label. */
+  unlabelled?: Set<string>;
+  undone?: readonly string[];
+  /** The last Job that was made for it. It is empty until the server has answered. */
+  jobUid?: string;
+  /** That Job was started in a burst, and is still to be announced. */
+  unannounced?: { readonly sinceMs: number; readonly generation: number | undefined };
+}
+
+const maxUndone = 8;
+/** A burst is over once no Job has been started for this long. */
+const quietMs = 250;
+/** Announcing a Job takes three writes. They give way to other workloads' Jobs for at most this long. */
+const announceWithinMs = 10_000;
+const announceCheckMs = 1000;
+/** How long a start waits for a witness before it reads everything itself. */
+const witnessWithinMs = 1000;
+const witnessCheckMs = 10;
+
+export function jobKeyOf(workload: { readonly kind: string; readonly metadata: ObjectRef }): string {
+  return keyOf({ namespace: workload.metadata.namespace, name: childNames(workload).job });
+}
+
+/** One run for one workload. */
+export class Reconciliation {
+  readonly #workload: Workload;
+  readonly #context: ReconcileContext;
+  readonly #dependencies: Dependencies;
+  readonly #memory: Memory;
+  #hasWaited = false;
+
+  constructor(workload: Workload, context: ReconcileContext, dependencies: Dependencies) {
+    this.#workload = workload;
+    this.#context = context;
+    this.#dependencies = dependencies;
+    const key = keyOf(workload.metadata);
+    this.#memory = dependencies.memories.get(key) ?? { refusals: new Refusals() };
+    dependencies.memories.set(key, this.#memory);
+  }
+
+  async run(): Promise<ReconcileResult> {
+    const holdMs = this.#memory.refusals.holdMs(Date.now());
+    if (holdMs > 0) return done(holdMs);
+    const found = findCached(this.#workload, this.#context.cache);
+    if (this.#givesWay(found)) return done(announceCheckMs);
+    this.#memory.unannounced = undefined;
+
+    const own = this.#observe(found);
+    const isWhole = this.#memory.unlabelled === undefined;
+    const first = this.#decide(own);
+    if (isWhole && isPlainStart(own, first, this.#memory.jobUid)) return this.#startPlainly(own, first);
+    const cached = await withRelated(own, cachedReader(this.#context), async (ids) => this.#cachedJobsOf(ids));
+    const tentative = this.#decide(cached);
+    if (cached.plan.is !== "off" && !(isWhole && cacheSuffices(cached, tentative)))
+      return this.#runLive(tentative.step.do === "record" ? cached : undefined);
+    const isOver = cached.job === undefined || recordedOutcome(cached.job.object) !== undefined;
+    if (isOver) this.#dependencies.endings.forget(jobKeyOf(this.#workload));
+    return this.#act(cached, tentative);
+  }
+
+  /** Only while there is nothing to tell but that the Job is starting. */
+  #givesWay({ workload, job, pods }: Found): boolean {
+    const { unannounced, jobUid } = this.#memory;
+    if (unannounced === undefined || job === undefined || job.metadata.uid !== jobUid) return false;
+    const nowMs = performance.now();
+    return (
+      nowMs - this.#dependencies.burst.lastStartMs < quietMs &&
+      nowMs - unannounced.sinceMs < announceWithinMs &&
+      workload.metadata.generation === unannounced.generation &&
+      !hasStarted({ job, pods })
+    );
+  }
+
+  /** Call it in the same tick as the cache was read. */
+  async #startPlainly(observed: Observed, decision: Decision): Promise<ReconcileResult> {
+    const { cache, signal } = this.#context;
+    const { burst } = this.#dependencies;
+    const { metadata } = this.#workload;
+    const isExpected = (): boolean => burst.expectsWitness(metadata.namespace, cache, performance.now());
+    if (!this.#hasWaited && isExpected()) {
+      this.#hasWaited = true;
+      const dueMs = performance.now() + witnessWithinMs;
+      while (isExpected() && performance.now() < dueMs && !signal.aborted) await pause(witnessCheckMs, signal);
+      return cache.get(kindOf(this.#workload), metadata) === this.#workload ? this.run() : done(0);
+    }
+    const untilMs = burst.vouchedUntilMs(metadata.namespace, cache, performance.now());
+    if (untilMs !== undefined && (await this.#createFromCache(observed, decision, untilMs)))
+      return done(announceCheckMs);
+    return burst.asWitness(metadata.namespace, () => this.#runLive(undefined));
+  }
+
+  /** Resolves to whether the Job was created, which is only tried before `untilMs`. */
+  async #createFromCache(observed: Observed, { step, report }: Decision, untilMs: number): Promise<boolean> {
+    const { client } = this.#context;
+    const { burst, turns } = this.#dependencies;
+    const { plan, workload } = observed;
+    const { namespace, generation } = workload.metadata;
+    if (plan.is !== "wanted" || step.do !== "createJob") return false;
+    if (await burst.mayHaveLivePod(workload, client)) return false;
+    return turns.take(keyOf({ namespace, name: plan.identity.id }), async () => {
+      if ((await this.#mayHaveTwins(twinIdsOf(observed, plan))) || performance.now() >= untilMs) return false;
+      const acting = this.#acting(observed, undefined);
+      // The thorough way finds out why, and reports it.
+      const created = await createJob(step.job, acting).catch((error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+      });
+      if (created === undefined) return false;
+      burst.lastStartMs = performance.now();
+      this.#memory.unannounced = { sinceMs: burst.lastStartMs, generation };
+      if (report !== undefined) acting.onReport(report);
+      return true;
+    });
+  }
+
+  /** `success` is what the cache shows, if that is a Job to record. */
+  async #runLive(success: Observed | undefined): Promise<ReconcileResult> {
+    const { client } = this.#context;
+    const { burst, events, turns, uncached } = this.#dependencies;
+    const [memory, { namespace }, beganMs] = [this.#memory, this.#workload.metadata, performance.now()];
+    const found = await findLive(this.#workload, client, events);
+    if (found === undefined) return done();
+    const live = this.#observe(found);
+    memory.unlabelled = beyondCache(found).length > 0 ? (memory.unlabelled ?? new Set()) : undefined;
+    if (memory.unlabelled && (await adopt(client, live, memory.unlabelled))) return done(0);
+    if (!(await watchBeyondCache(beyondCache(found), this.#context))) return done(250);
+    // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.
+    if (found.job === undefined && success !== undefined) {
+      const seen = this.#observe({ ...found, job: success.job?.object, pods: success.job?.pods });
+      const decision = this.#decide(seen);
+      if (decision.step.do === "record") return this.#act(seen, decision);
+    }
+    const decideAndAct = async (): Promise<ReconcileResult> => {
+      const observed = await withRelated(live, liveReader(client), async (ids) =>
+        (await this.#mayHaveTwins(ids)) ? uncached.readLive(namespace, ids, client) : [],
+      );
+      const unseenTwins = (observed.twins ?? []).flatMap((twin) => unlessLabelled(Job, twin));
+      if (!(await watchBeyondCache(unseenTwins, this.#context))) return done(250);
+      const decision = this.#decide(observed);
+      const outcome = await this.#act(observed, decision);
+      if (decision.step.do === "createJob" && memory.jobUid && outcome.do === "rest")
+        burst.noteWitness([this.#workload, found.workload], memory.jobUid, beganMs);
+      return outcome;
+    };
+    const mayCreate = live.plan.is === "wanted" && live.job === undefined;
+    return mayCreate ? turns.take(keyOf({ namespace, name: live.plan.identity.id }), decideAndAct) : decideAndAct();
+  }
+
+  #observe(found: Found): Observed {
+    const { endings, settings } = this.#dependencies;
+    return {
+      ...observe({ ...found, pods: endings.restore(jobKeyOf(this.#workload), found.pods) }, settings),
+      heldPods: cachedHeldPods(this.#workload, this.#context.cache),
+      undone: this.#memory.undone,
+    };
+  }
+
+  #decide(observed: Observed): Decision {
+    return decide(observed, this.#dependencies.settings, Date.now());
+  }
+
+  #act(observed: Observed, decision: Decision): Promise<ReconcileResult> {
+    const { healthByKey, settings } = this.#dependencies;
+    if (decision.report === undefined) healthByKey.delete(keyOf(this.#workload.metadata));
+    return act(observed, decision, settings, this.#acting(observed, decision.holdup?.report));
+  }
+
+  #acting(observed: Observed, held: Report | undefined): Acting {
+    const { healthByKey, turns, uncached } = this.#dependencies;
+    const memory = this.#memory;
+    return {
+      ...this.#context,
+      turns,
+      refusals: memory.refusals,
+      onReport: (report) => {
+        const shown = report.phase === "Succeeded" ? (held ?? report) : report;
+        healthByKey.set(keyOf(this.#workload.metadata), migrationHealth(observed, shown));
+      },
+      onUndone: (change) => {
+        memory.undone = [...(memory.undone ?? []), change].slice(-maxUndone);
+      },
+      onJob: (job) => {
+        uncached.note(job);
+        memory.jobUid = job.metadata.uid ?? "";
+      },
+    };
+  }
+
+  #cachedJobsOf(ids: readonly string[]): Job[] {
+    const { namespace } = this.#workload.metadata;
+    return ids.flatMap((id) => this.#context.cache.byIndex(OurJobs, byJobIdentity, keyOf({ namespace, name: id })));
+  }
+
+  /** Whether another workload may have a Job of one of these identities. */
+  async #mayHaveTwins(ids: readonly string[]): Promise<boolean> {
+    const { cache, client } = this.#context;
+    const { uncached } = this.#dependencies;
+    const { namespace } = this.#workload.metadata;
+    await uncached.catchUp(namespace, client);
+    const names = [
+      ...uncached.namesOf(namespace, ids, cache),
+      ...this.#cachedJobsOf(ids).map((job) => job.metadata.name),
+    ];
+    return names.some((name) => name !== childNames(this.#workload).job);
+  }
+}
+
+/**
+ * Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word, and it has
+ * no Events to say why a Job is stuck.
+ */
+function cacheSuffices({ state, job, strayPod }: Observed, { step, history, report }: Decision): boolean {
+  const stored = contentOf(state);
+  if (step.do !== "wait" || history !== undefined || stored === undefined || strayPod !== undefined) return false;
+  if (stored.reason === "MigrationJobConflict" || report?.reason === "MigrationStuck") return false;
+  // The Job's cache can be ahead of its pod's, and would then suggest a start that never was.
+  return !job?.hasStarted || job.progress.is !== "betweenPods";
+}
+
+/** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
+async function watchBeyondCache(unseen: readonly Unseen[], { watch }: ReconcileContext): Promise<boolean> {
+  let agree = true;
+  for (const { object, source } of unseen) {
+    const watched = (await watch({ ...source, metadataOnly: true })).get(object.metadata);
+    agree &&= watched?.metadata.resourceVersion === object.metadata.resourceVersion;
+  }
+  return agree;
+}

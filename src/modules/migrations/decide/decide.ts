@@ -1,0 +1,240 @@
+import type { Job } from "../../../kube/objects/kinds.ts";
+import type { Manifest } from "../../../kube/objects/object.ts";
+import { isHeld } from "../api/gate.ts";
+import { jobOrigin } from "../api/identity.ts";
+import type { Profile } from "../api/profile.ts";
+import { say, type TimedReport } from "../api/report.ts";
+import { contentOf, type HistoryEntry, type MigrationRecord, type Report } from "../api/stored.ts";
+import { entryOfJob, goalOf, repeatedFalseStart } from "../history/entries.ts";
+import { historyIn } from "../history/inheritance.ts";
+import { isCleared, reportIfUpToDate, steppedBack } from "../history/record.ts";
+import type { Run, Settings, Wanted } from "../job/plan.ts";
+import { hasEnded, isDisrupted } from "../job/progress.ts";
+import type { Observed, SeenJob } from "../observe/observe.ts";
+import { pendingAfterRun } from "./after-command.ts";
+import { isCancellationUndone, type JobChanges, jobChanges } from "./job-changes.ts";
+import { isAboutToFail, retirement, unrecordedSuccess, withUnnotedFailure } from "./job-outcome.ts";
+import { delay, heldRollback, prohibition } from "./preconditions.ts";
+import { type Holdup, holdupAfter } from "./release-delay.ts";
+
+export type Step =
+  | { readonly do: "wait"; readonly forMs?: number }
+  /** A success. */
+  | { readonly do: "record"; readonly record: MigrationRecord | undefined; readonly profile: Profile }
+  /** A step back, or the start of an after-command. */
+  | { readonly do: "amendRecord"; readonly record: MigrationRecord; readonly profile: Profile }
+  | { readonly do: "changeJob"; readonly job: Job; readonly changes: JobChanges }
+  | { readonly do: "deleteJob"; readonly job: Job }
+  | { readonly do: "createJob"; readonly job: Manifest<Job> };
+
+export interface Decision {
+  readonly step: Step;
+  /** Absent for a workload that is not ours to look after. */
+  readonly report?: Report;
+  /** Present when the history gains or changes an entry. */
+  readonly history?: readonly HistoryEntry[];
+  /** Pods that may start are held. Most are let go in a moment, so `report` says so only once it is overdue. */
+  readonly holdup?: Holdup;
+}
+
+type History = readonly HistoryEntry[];
+
+/** How long a failed Job is kept before a retry, and how long a Job may take to start before it counts as stuck. */
+const graceMs = 60_000;
+/** The same for a pod that is plainly on its way, as behind a large image or a new node. */
+const slowStartMs = 600_000;
+const falseStartMs = 10_000;
+const wait = { do: "wait" } as const;
+
+/** The one thing to do next. The order of the questions is the safety argument: an earlier one always wins. */
+export function decide(observed: Observed, settings: Settings, nowMs: number): Decision {
+  const { plan, job, record, state } = observed;
+  if (plan.is === "off") return { step: wait };
+  const untouchable = [record, state].find((slot) => slot.is === "untouchable");
+  if (untouchable !== undefined) return plan.is === "invalid" ? invalid(plan.problem) : conflict(untouchable.why);
+
+  const retired = retirement(observed);
+  if (retired !== undefined && job !== undefined) {
+    const report = say("Running", "JobRunning", whatRuns(job));
+    return { step: { do: "amendRecord", record: retired, profile: plan.profile }, report };
+  }
+  const success = unrecordedSuccess(observed);
+  if (success !== undefined) {
+    const { record, profile, ...rest } = success;
+    return { step: { do: "record", record, profile }, ...rest };
+  }
+  const noted = withUnnotedFailure(observed, settings.logTail === true, nowMs);
+  const history = noted ?? historyIn(state);
+  const decision = plan.is === "invalid" ? invalid(plan.problem) : decideOnPlan(observed, plan, history, nowMs);
+  const allowed = decision.step.do === "deleteJob" && job && isAboutToFail(job, history) ? wait : decision.step;
+  const step = (decision.step.do === "wait" ? jobUpkeep(observed, history) : undefined) ?? allowed;
+  return withHoldup({ ...decision, step, ...(noted && { history: noted }) }, observed, nowMs);
+}
+
+/** What the Job needs while the workload only waits. */
+function jobUpkeep(observed: Observed, history: History): Step | undefined {
+  const job = observed.job?.object;
+  if (job === undefined) return undefined;
+  if (isCancellationUndone(observed, history)) return { do: "deleteJob", job };
+  const changes = jobChanges(observed, history);
+  return changes && { do: "changeJob", job, changes };
+}
+
+function withHoldup(decision: Decision, observed: Observed, nowMs: number): Decision {
+  const { step, report } = decision;
+  const holdup = holdupAfter(observed, report, nowMs);
+  if (holdup === undefined || step.do !== "wait") return decision;
+  const forMs = Math.min(step.forMs ?? Infinity, holdup.forMs ?? Infinity);
+  return {
+    ...decision,
+    step: Number.isFinite(forMs) ? { do: "wait", forMs } : wait,
+    report: holdup.report.phase === "Blocked" ? holdup.report : report,
+    holdup,
+  };
+}
+
+function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs: number): Decision {
+  const { job } = observed;
+  const record = contentOf(observed.record);
+  const upToDate = heldRollback(observed, plan) === undefined ? reportIfUpToDate(plan, record) : undefined;
+  // An after-command that may yet start has the first word on whether a step back is allowed.
+  const mayContract = job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
+  if (record !== undefined && upToDate !== undefined && !isCleared(plan, record) && !mayContract) {
+    const step = { do: "amendRecord", record: steppedBack(record, plan.identity), profile: plan.profile } as const;
+    return { step, report: upToDate };
+  }
+  const afterRun = pendingAfterRun(plan, record);
+  const finished = afterRun === undefined ? upToDate : undefined;
+  if (job?.ownership === "foreign") {
+    const problem = job.isAltered
+      ? "has lost Keelson's annotations, probably to a mutating webhook; exempt them from it, then delete the Job"
+      : `does not belong to this ${observed.workload.kind}; rename or delete it`;
+    const why = `Job ${job.object.metadata.name} ${problem}`;
+    return finished === undefined ? conflict(why) : { step: wait, report: finished };
+  }
+
+  // A migration is never interrupted, and two never overlap.
+  const isCancelled = entryOfJob(history, job?.object.metadata.uid ?? "")?.outcome === "Cancelled";
+  if (job?.progress.is === "started" && !isCancelled) return { step: wait, report: running(job, plan, upToDate) };
+
+  const run = afterRun ?? plan;
+  const final = finished ?? prohibition(observed, plan, run, history);
+  if (final !== undefined) {
+    // A Job that has ended stays, for its log.
+    const isUnwanted =
+      job !== undefined &&
+      job.ownership !== "hook" &&
+      !hasEnded(job.progress) &&
+      !isCancelled &&
+      !job.object.metadata.deletionTimestamp;
+    return { step: isUnwanted ? { do: "deleteJob", job: job.object } : wait, report: final };
+  }
+  const delayed = job === undefined ? delay(observed, plan, run, nowMs) : undefined;
+  if (delayed !== undefined) return waiting(delayed);
+  const decision: Decision = job
+    ? decideOnJob(observed, job, plan, run, history, nowMs)
+    : { step: { do: "createJob", job: run.job }, report: starting(run) };
+  // One that keeps failing to start spends most of its time starting, and must not look well meanwhile.
+  const falseStart = repeatedFalseStart(history, run.templateHash);
+  if (falseStart === undefined || decision.report?.reason === "MigrationStuck") return decision;
+  return { ...decision, report: say("Pending", "MigrationStuck", falseStart.message ?? "") };
+}
+
+function waiting({ report, forMs }: TimedReport): Decision {
+  return { step: forMs === undefined ? wait : { do: "wait", forMs }, report };
+}
+
+function invalid(problem: string): Decision {
+  return { step: wait, report: say("Blocked", "MigrationInvalid", problem) };
+}
+
+function conflict(why: string): Decision {
+  return { step: wait, report: say("Blocked", "MigrationJobConflict", why) };
+}
+
+function starting({ job, identity, after }: Run): Report {
+  return say("Pending", "JobStarting", `Job ${job.metadata.name} is starting, ${goalOf({ ...identity, after })}`);
+}
+
+function terminating({ object }: SeenJob): Report {
+  return say("Pending", "JobTerminating", `Waiting for the last Job ${object.metadata.name} to be deleted`);
+}
+
+function whatRuns({ object, ownership }: SeenJob): string {
+  const { identity, after } = jobOrigin(object);
+  if (after !== undefined) return `Job ${object.metadata.name} is running the after-command of ${identity.version}`;
+  return `Job ${object.metadata.name} is migrating ${ownership === "hook" ? "as a Helm hook" : `to ${identity.version}`}`;
+}
+
+function running(job: SeenJob, { identity }: Wanted, upToDate: Report | undefined): Report {
+  const isOurs = job.ownership === "ours" && jobOrigin(job.object).identity.id === identity.id;
+  const behind = isOurs || upToDate !== undefined ? "" : `; the release of ${identity.version} waits behind it`;
+  return say("Running", "JobRunning", whatRuns(job) + behind);
+}
+
+function decideOnJob(
+  observed: Observed,
+  job: SeenJob,
+  plan: Wanted,
+  run: Run,
+  history: History,
+  nowMs: number,
+): Decision {
+  const { object, progress } = job;
+  const { name, uid } = object.metadata;
+  const origin = jobOrigin(object);
+  const noted = entryOfJob(history, uid);
+  const replace = { step: { do: "deleteJob", job: object }, report: terminating(job) } as const;
+  if (object.metadata.deletionTimestamp !== undefined) return { step: wait, report: terminating(job) };
+  const isSameRun = job.ownership === "ours" && origin.identity.id === run.identity.id && origin.after === run.after;
+  if (!isSameRun || progress.is === "complete" || noted?.retriedBy !== undefined) return replace;
+
+  const { maxAttempts } = plan.wishes;
+  if (noted?.outcome === "Failed" && maxAttempts > 0 && noted.attempts >= maxAttempts)
+    return { step: wait, report: say("Failed", "AttemptsExhausted", noted.message ?? "") };
+  // A Job with a failed pod has used some of its attempts, and its replacement would start from none.
+  if (
+    origin.templateHash !== run.templateHash &&
+    (hasEnded(job.progress) || !job.hasStarted || plan.wishes.isRepeatable)
+  )
+    return replace;
+
+  const replaceAt = (dueMs: number, report: Report): Decision =>
+    dueMs > nowMs ? { step: { do: "wait", forMs: dueMs - nowMs }, report } : { ...replace, report };
+  const stuck = (cause: string): Report => say("Pending", "MigrationStuck", cause);
+  const waitForStart = (dueMs: number, meanwhile: Report, cause: string): Decision => {
+    const forMs = dueMs + graceMs - nowMs;
+    if (forMs > 0) return { step: { do: "wait", forMs }, report: meanwhile };
+    return { step: wait, report: stuck(`Job ${name} has not started: ${cause}${heldPodsIfQuota(cause, observed)}`) };
+  };
+  switch (progress.is) {
+    case "failed": {
+      const { outcome, attempts = 1, message = "" } = noted ?? {};
+      if (outcome !== "NotStarted")
+        return replaceAt(progress.atMs + graceMs, say("Failed", "MigrationJobFailed", message));
+      const delayMs = job.pods?.every(isDisrupted) && attempts === 1 ? 0 : Math.min(falseStartMs * attempts, graceMs);
+      return replaceAt(progress.atMs + delayMs, say("Pending", "PodFailed", message));
+    }
+    case "betweenPods": {
+      const report = say("Pending", "PodFailed", `A pod of Job ${name} failed or was stopped`);
+      return progress.dueMs === undefined
+        ? { step: wait, report }
+        : waitForStart(progress.dueMs, report, progress.cause);
+    }
+    case "notStarted":
+      return waitForStart(
+        progress.sinceMs + (progress.isUnderWay ? slowStartMs - graceMs : 0),
+        starting(run),
+        progress.cause,
+      );
+    case "started":
+      return { step: wait, report: running(job, plan, undefined) };
+  }
+}
+
+function heldPodsIfQuota(cause: string, { appPods = [] }: Observed): string {
+  const count = appPods.filter(isHeld).length;
+  if (count === 0 || !cause.includes("quota")) return "";
+  const pods = count === 1 ? "1 held pod counts" : `${count} held pods count`;
+  return `. ${pods} against the ResourceQuota, and the Job needs room for one pod more`;
+}

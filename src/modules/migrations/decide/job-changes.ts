@@ -1,0 +1,112 @@
+/** The few things about an existing Job that follow its workload. */
+
+import type { Job } from "../../../kube/objects/kinds.ts";
+import { idKey, jobOrigin } from "../api/identity.ts";
+import { ownerAnnotations, ownerUidKey } from "../api/ownership.ts";
+import { contentOf, type HistoryEntry, type MigrationRecord } from "../api/stored.ts";
+import type { Workload } from "../api/workload.ts";
+import { entryOfJob } from "../history/entries.ts";
+import { historyIn } from "../history/inheritance.ts";
+import { isRetired } from "../history/record.ts";
+import { stepsKey, type Wanted } from "../job/plan.ts";
+import { hasEnded, recordedKey, recordedOutcome } from "../job/progress.ts";
+import type { Observed, SeenJob } from "../observe/observe.ts";
+
+/** A merge patch. */
+export interface JobChanges {
+  readonly metadata?: object;
+  readonly spec?: {
+    readonly activeDeadlineSeconds?: number | null;
+    readonly backoffLimit?: number;
+    readonly ttlSecondsAfterFinished?: number;
+  };
+}
+
+/** A deadline that has passed has the Job controller stop the pod and fail the Job. */
+export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
+
+/** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
+export function outcomeMark(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+  return firstNotUndone(observed, [wantedMark(observed, ttlSecondsAfterFinished)]);
+}
+
+export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
+  return firstNotUndone(observed, wantedChanges(observed, history));
+}
+
+/** A webhook keeps the Job's deadline, so only deleting the Job will stop it. */
+export function isCancellationUndone(observed: Observed, history: readonly HistoryEntry[]): boolean {
+  return wantedChanges(observed, history).includes(cancellation) && isUndone(observed, cancellation);
+}
+
+export function changeKey(job: Job, changes: JobChanges): string {
+  return JSON.stringify([job.metadata.uid, changes]);
+}
+
+/** A webhook that sets a field, such as a deadline for every Job, has the last word on it. */
+function firstNotUndone(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
+  return wanted.find((changes) => changes !== undefined && !isUndone(observed, changes));
+}
+
+function isUndone({ job, undone = [] }: Observed, changes: JobChanges): boolean {
+  return job !== undefined && undone.includes(changeKey(job.object, changes));
+}
+
+function wantedMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+  if (plan.is === "off" || job?.ownership !== "ours" || !hasEnded(job.progress)) return undefined;
+  const { uid, deletionTimestamp } = job.object.metadata;
+  const outcome = entryOfJob(historyIn(state), uid)?.outcome;
+  if (outcome === undefined || outcome === "NotStarted" || deletionTimestamp || recordedOutcome(job.object))
+    return undefined;
+  if (outcome !== "Succeeded") return { metadata: { annotations: { [recordedKey]: "Failed" } } };
+  return { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } };
+}
+
+function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): (JobChanges | undefined)[] {
+  const { job, workload } = observed;
+  if (job === undefined || job.ownership === "foreign" || job.ownership === "hook") return [];
+  if (job.object.metadata.deletionTimestamp !== undefined || job.progress.is === "complete") return [];
+  return [ownerChanges(job, workload), specChanges(job, observed, history)];
+}
+
+/** With an owner reference, deleting or replacing the workload would delete the Job too. */
+function ownerChanges({ object, ownership }: SeenJob, workload: Workload): JobChanges | undefined {
+  const { ownerReferences, annotations } = object.metadata;
+  if (ownership !== "ours" || (!ownerReferences && annotations?.[ownerUidKey] === workload.metadata.uid))
+    return undefined;
+  const labels = { [idKey]: jobOrigin(object).identity.id };
+  return { metadata: { ownerReferences: null, labels, annotations: ownerAnnotations(workload) } };
+}
+
+function specChanges(
+  job: SeenJob,
+  { plan, record }: Observed,
+  history: readonly HistoryEntry[],
+): JobChanges | undefined {
+  const { metadata, spec } = job.object;
+  if (job.progress.is === "failed") return undefined;
+  if (entryOfJob(history, metadata.uid)?.outcome === "Cancelled")
+    return spec.activeDeadlineSeconds === cancellation.spec?.activeDeadlineSeconds ? undefined : cancellation;
+  return plan.is === "wanted" ? limitChanges(job, plan, contentOf(record)) : undefined;
+}
+
+function limitChanges(
+  { object, progress, ownership }: SeenJob,
+  plan: Wanted,
+  record: MigrationRecord | undefined,
+): JobChanges | undefined {
+  const { metadata, spec, status } = object;
+  const isOwnIdentity = jobOrigin(object).identity.id === plan.identity.id;
+  // A rollback brings an old deadline with it, which was never meant for this migration. Any replacement may be one.
+  const isRollback = record?.applied.includes(plan.identity.id) || isRetired(plan.identity, record);
+  if (!isOwnIdentity && (isRollback || ownership === "earlier")) return undefined;
+  const { activeDeadlineSeconds, backoffLimit = 0 } = plan.job.spec;
+  const mayHaveOwnDeadline =
+    metadata.annotations?.[stepsKey] === undefined && plan.wishes.deadlineSeconds === undefined;
+  if (spec.activeDeadlineSeconds !== activeDeadlineSeconds && !mayHaveOwnDeadline)
+    return { spec: { activeDeadlineSeconds: activeDeadlineSeconds ?? null } };
+  // A limit below the count of failed pods would stop the one that is running.
+  const limit = Math.max(backoffLimit, progress.is === "betweenPods" ? 0 : (status?.failed ?? 0));
+  const follows = isOwnIdentity && plan.profile.name === "generic";
+  return follows && spec.backoffLimit !== limit ? { spec: { backoffLimit: limit } } : undefined;
+}

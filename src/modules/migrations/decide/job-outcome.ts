@@ -1,0 +1,143 @@
+/** What a Job has done is written down before anything else is decided, whatever its workload has become meanwhile. */
+
+import { timestamp } from "../../../formats/time.ts";
+import { jobOrigin, profileOfIdentity } from "../api/identity.ts";
+import type { Profile } from "../api/profile.ts";
+import {
+  contentOf,
+  type HistoryEntry,
+  type MigrationRecord,
+  type Report,
+  type RunEntry,
+  type StartedRun,
+} from "../api/stored.ts";
+import { childNames } from "../api/workload.ts";
+import { entryOfJob, runEntryOf, withOutcome } from "../history/entries.ts";
+import { carriedOver, historyIn } from "../history/inheritance.ts";
+import { migrated, recordAfter, withOlderRetired } from "../history/record.ts";
+import { describeFailure } from "../job/failure-message.ts";
+import { isDisrupted, recordedOutcome } from "../job/progress.ts";
+import type { Observed, SeenJob } from "../observe/observe.ts";
+
+export interface Success {
+  /** Absent if there is no record for an after-command to complete. */
+  readonly record: MigrationRecord | undefined;
+  readonly profile: Profile;
+  readonly history: readonly HistoryEntry[];
+  readonly report: Report;
+}
+
+/** The record, once an after-command has started: from then on the older code's columns may be gone. */
+export function retirement({ job, record: slot, state }: Observed): MigrationRecord | undefined {
+  const record = contentOf(slot);
+  if (job?.ownership !== "ours" || !job.hasStarted || record === undefined || record.after !== undefined)
+    return undefined;
+  const { identity, after } = jobOrigin(job.object);
+  if (after === undefined || identity.id !== record.id) return undefined;
+  return withOlderRetired(record, historyIn(state));
+}
+
+/** A success that the history lacks, as the state has kept it or as the Job shows it. */
+export function succeededRun({ job, state }: Observed): (StartedRun & { readonly succeededAt: string }) | undefined {
+  const isUnnoted = (jobUid: string | undefined): boolean => {
+    const noted = entryOfJob(historyIn(state), jobUid);
+    // A cancellation can come too late to stop anything.
+    return noted === undefined || noted.outcome === "Cancelled";
+  };
+  const kept = contentOf(state)?.started;
+  if (kept?.succeededAt !== undefined && isUnnoted(kept.jobUid)) return { ...kept, succeededAt: kept.succeededAt };
+  if (job?.ownership !== "ours" || job.progress.is !== "complete" || !isUnnoted(job.object.metadata.uid))
+    return undefined;
+  return { ...runEntryOf(job), succeededAt: timestamp(job.progress.atMs) };
+}
+
+export function unrecordedSuccess(observed: Observed): Success | undefined {
+  const succeeded = succeededRun(observed);
+  if (succeeded === undefined) return undefined;
+  const { workload, record: slot, state } = observed;
+  const { succeededAt, ...run } = succeeded;
+  const [record, history, atMs] = [contentOf(slot), historyIn(state), Date.parse(succeededAt)];
+  // The start of an after-command is not in the record yet, if that write was refused too.
+  const retired = (own: MigrationRecord): MigrationRecord =>
+    own.after === undefined ? withOlderRetired(own, history) : own;
+  return {
+    record:
+      run.after === undefined
+        ? { ...recordAfter(run, childNames(workload).job, atMs, record), ...carriedOver(slot, run.id) }
+        : record?.id === run.id
+          ? { ...retired(record), after: "Succeeded" }
+          : undefined,
+    profile: profileOfIdentity(run),
+    history: withOutcome(history, run, "Succeeded", atMs),
+    report: migrated(run),
+  };
+}
+
+/** The history with a failure that it lacks, if there is one. */
+export function withUnnotedFailure(observed: Observed, logTail: boolean, nowMs: number): HistoryEntry[] | undefined {
+  const { job, strayPod } = observed;
+  const history = historyIn(observed.state);
+  const started = storedStart(observed);
+  const hasVanished = started !== undefined && started.jobUid !== job?.object.metadata.uid && strayPod === undefined;
+  if (hasVanished && entryOfJob(history, started.jobUid) === undefined) {
+    const describe = (attempt: number): string =>
+      `${headline(started, attempt, "JobDeleted")}: its Job was deleted while it ran`;
+    return withOutcome(history, started, "Failed", nowMs, describe);
+  }
+  if (job?.progress.is !== "failed" || !isOursToNote(job)) return undefined;
+  if (entryOfJob(history, job.object.metadata.uid) !== undefined) return undefined;
+  const { atMs, reason } = job.progress;
+  const run = runEntryOf(job);
+  if (isFalseStart(job)) {
+    const start = `Job ${job.object.metadata.name} ended before its migration had started (${reason})`;
+    return withOutcome(history, run, "NotStarted", atMs, () => describeFailure(start, job.pods, logTail));
+  }
+  const isCutShort = reason === "PodDisrupted" || (reason !== "DeadlineExceeded" && job.pods?.every(isDisrupted));
+  return withOutcome(history, run, "Failed", atMs, (attempt) =>
+    isCutShort
+      ? `${headline(run, attempt, "PodDisrupted")}: its pod was deleted or evicted, so it may not have finished`
+      : describeFailure(headline(run, attempt, reason), job.pods, logTail),
+  );
+}
+
+/** A generic migration that has started, and whose outcome no history has yet. */
+export function isUnnotedRun({ object, hasStarted }: Pick<SeenJob, "object" | "hasStarted">): boolean {
+  return hasStarted && jobOrigin(object).profile.name === "generic" && recordedOutcome(object) === undefined;
+}
+
+function isOursToNote(job: SeenJob): boolean {
+  return job.ownership === "ours" || (job.ownership === "earlier" && isUnnotedRun(job));
+}
+
+/** Its only pod has failed, and the Job controller is about to say so. Deleting it now would lose the failure's cause. */
+export function isAboutToFail(job: SeenJob, history: readonly HistoryEntry[]): boolean {
+  const { spec, metadata } = job.object;
+  const isLastPod = job.progress.is === "betweenPods" && !spec.backoffLimit;
+  return isLastPod && isUnnotedRun(job) && entryOfJob(history, metadata.uid) === undefined;
+}
+
+/** The record is written before the history, and is enough to show how a Job ended. */
+function storedStart({ state, record }: Observed): RunEntry | undefined {
+  const started = contentOf(state)?.started;
+  return started?.jobUid === contentOf(record)?.jobUid ? undefined : started;
+}
+
+/** The OpenFGA profile retries every failure alike. */
+function isFalseStart({ object, hasStarted }: SeenJob): boolean {
+  return !hasStarted && jobOrigin(object).profile.name === "generic";
+}
+
+function headline({ version, after }: RunEntry, attempt: number, reason: string): string {
+  return `${after === undefined ? "Migration to" : "The after-command of"} ${version} failed (attempt ${attempt}, ${reason})`;
+}
+
+/** For the state: the Job that has started and is not in `history` yet. */
+export function startedRun(observed: Observed, history: readonly HistoryEntry[]): RunEntry | undefined {
+  const { job } = observed;
+  const stored = storedStart(observed);
+  const isStored = job !== undefined && stored?.jobUid === job.object.metadata.uid;
+  // An earlier workload's success enters no history.
+  if (job?.ownership === "earlier" && job.progress.is === "complete") return isStored ? undefined : stored;
+  const run = job?.hasStarted && isOursToNote(job) && !isStored ? runEntryOf(job) : stored;
+  return run && entryOfJob(history, run.jobUid) === undefined ? run : undefined;
+}

@@ -1,0 +1,30 @@
+import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
+import { childNames, type Workload } from "../api/workload.ts";
+import type { ObjectGetter } from "../observe/object-reader.ts";
+import { Deployments, OurConfigMaps, ReplicaSetOwners, StatefulSets } from "../observe/watched.ts";
+import type { Ancestry } from "./verdict.ts";
+
+export const lineageReads: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, OurConfigMaps];
+
+export async function lineageOf(
+  owner: OwnerReference | undefined,
+  namespace: string | undefined,
+  reader: ObjectGetter,
+): Promise<Ancestry> {
+  if (owner === undefined) return "orphan";
+  // Other API groups have kinds of the same names.
+  const kind = [ReplicaSetOwners, Deployments, StatefulSets].find(
+    ({ apiVersion, kind }) => apiVersion === owner.apiVersion && kind === owner.kind,
+  );
+  if (kind === undefined) return "none";
+  const found = await reader.get<KubeObject>(kind, { namespace, name: owner.name });
+  // A same-name object with another UID is not the owner.
+  if (found?.metadata.uid !== owner.uid || found === undefined) return "missing";
+  if (kind === ReplicaSetOwners) {
+    const above = controllerOf(found);
+    return above === undefined || above.kind === "Deployment" ? lineageOf(above, namespace, reader) : "none";
+  }
+  const state = await reader.get(OurConfigMaps, { namespace, name: childNames(found).state });
+  return { workload: found as Workload, state };
+}

@@ -1,0 +1,58 @@
+import { Pod } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Cache } from "../../../runtime/controller/cache.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../../runtime/controller/controller.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { withoutValues } from "../act/rejected-writes.ts";
+import { removeGate } from "../act/remove-gate.ts";
+import { cachedReader } from "../observe/object-reader.ts";
+import { byNamespace } from "../observe/read.ts";
+import { HeldPods } from "../observe/watched.ts";
+import { lineageOf, lineageReads } from "./owner-chain.ts";
+import { isStranded, verdictOn } from "./verdict.ts";
+import { admitWaiter } from "./waiting-pods.ts";
+
+/** Lets held pods go. */
+export function releaseController(): Controller {
+  // Held pods are few, and looking at one costs no request, so any change near them has them all looked at.
+  const heldNearby = ({ metadata }: KubeObject, cache: Cache): ObjectRef[] =>
+    cache.byIndex(HeldPods, byNamespace, metadata.namespace ?? "").map((pod) => pod.metadata);
+  return defineController({
+    name: "migration-gate",
+    for: HeldPods,
+    watches: lineageReads.map((watched) => related(watched, heldNearby)),
+    concurrency: 16,
+    backoff: { minMs: 50, maxMs: 30_000 },
+    reconcile,
+  });
+}
+
+async function reconcile(pod: Pod, context: ReconcileContext): Promise<ReconcileResult> {
+  const { cache, client, log } = context;
+  const { namespace, uid, resourceVersion, deletionTimestamp } = pod.metadata;
+  if (deletionTimestamp !== undefined) return done();
+  const owner = controllerOf(pod);
+  let lineage = await lineageOf(owner, namespace, cachedReader(context));
+  // A cache that is behind can make a pod look unmanaged or abandoned, but never cleared.
+  if (verdictOn(pod, lineage) === "unmanaged" || isStranded(pod, lineage))
+    lineage = await lineageOf(owner, namespace, client);
+
+  const verdict = verdictOn(pod, lineage);
+  const held = (): Pod[] => cache.byIndex(HeldPods, byNamespace, namespace ?? "");
+  const stays = verdict === "waits" ? await admitWaiter(pod, held(), context) : verdict === "hold" ? done() : undefined;
+  if (stays === undefined) {
+    await removeGate(client, pod).catch((error: unknown) => {
+      throw withoutValues(error, [pod.spec]);
+    });
+    log.debug({ verdict }, "pod released");
+  } else if (isStranded(pod, lineage)) {
+    await client.delete(Pod, pod.metadata, { preconditions: { uid, resourceVersion } });
+    log.info("deleted a held pod of an abandoned revision");
+  }
+  return stays ?? done();
+}

@@ -1,0 +1,172 @@
+import { hashJson } from "../../../formats/hash.ts";
+import type { Labels } from "../../../formats/selector.ts";
+import type { Container, Job } from "../../../kube/objects/kinds.ts";
+import type { Manifest } from "../../../kube/objects/object.ts";
+import { userOf } from "../../../kube/rbac/access-review.ts";
+import { InvalidAnnotation, readWishes, type Wishes } from "../api/annotations/options.ts";
+import type { GateMode } from "../api/gate.ts";
+import {
+  afterKey,
+  genericIdentity,
+  type Identity,
+  identityAnnotations,
+  idKey,
+  openfgaIdentity,
+  versionOf,
+} from "../api/identity.ts";
+import { ownerAnnotations } from "../api/ownership.ts";
+import { type Profile, profileKey } from "../api/profile.ts";
+import { childNames, profileOf, type Workload } from "../api/workload.ts";
+import { withAppMetadata } from "./downward-api.ts";
+import { jobPodSpec, type PodInputs, withLogTail } from "./pod-spec.ts";
+
+/** All that a plan depends on beside the workload. */
+export interface JobSettings {
+  /** For the OpenFGA profile. A generic migration is repeated only where its workload asks for that. */
+  readonly backoffLimit: number;
+  /** 0 is none. */
+  readonly activeDeadlineSeconds: number;
+  /** Quote the end of a failed container's output. */
+  readonly logTail?: boolean;
+  /** The operator's own user name. */
+  readonly self?: string;
+}
+
+export interface Settings extends JobSettings {
+  readonly ttlSecondsAfterFinished: number;
+  /** Absent where it is not known. */
+  readonly gate?: GateMode;
+}
+
+/** One Job's worth of work: a migration, or its after-command. */
+export interface Run {
+  readonly identity: Identity;
+  /** The id of the after-command, if that is what runs. */
+  readonly after: string | undefined;
+  readonly job: Manifest<Job>;
+  readonly templateHash: string;
+}
+
+export interface Wanted extends Run {
+  readonly is: "wanted";
+  readonly profile: Profile;
+  readonly wishes: Wishes;
+  /** The name of the tracked container, and its image. */
+  readonly container: string;
+  readonly image: string;
+  readonly afterRun: Run | undefined;
+}
+
+/** What a workload asks for, read from it alone. */
+export type Plan =
+  { readonly is: "off" } | { readonly is: "invalid"; readonly profile: Profile; readonly problem: string } | Wanted;
+
+/** On a Job: those of its init containers that are part of the migration, and so must not be interrupted. */
+export const stepsKey = "keelson.dev/migration-steps";
+
+const defaultPodAnnotations = {
+  "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+  "karpenter.sh/do-not-disrupt": "true",
+};
+
+/** Where Argo CD tracks by label, it takes a Job that has the label and no owner for a leftover of its own. */
+const notPruned = {
+  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+  "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+};
+
+/** The operator's flags shape only Jobs that it has yet to make, so others can read a plan under any. */
+export const anySettings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 };
+
+export function planFor(workload: Workload, settings: JobSettings): Plan {
+  const profile = profileOf(workload);
+  if (profile === undefined || workload.metadata.deletionTimestamp !== undefined) return { is: "off" };
+  try {
+    const wishes = readWishes(workload, profile);
+    return wanted({ workload, profile, wishes, tracked: trackedContainer(workload, profile, wishes) }, settings);
+  } catch (error) {
+    if (!(error instanceof InvalidAnnotation)) throw error;
+    return { is: "invalid", profile, problem: error.message };
+  }
+}
+
+function trackedContainer(workload: Workload, profile: Profile, wishes: Wishes): Container {
+  const { containers } = workload.spec.template.spec;
+  const fallback = profile.name === "openfga" ? "openfga" : containers.length === 1 ? containers[0]?.name : undefined;
+  const name = wishes.containerName ?? fallback;
+  const tracked = containers.find((container) => container.name === name);
+  if (tracked !== undefined) return tracked;
+  const cause =
+    name === undefined ? "the pod has several containers" : `the pod has no container ${JSON.stringify(name)}`;
+  const choices = containers.map((container) => container.name).join(", ");
+  throw new InvalidAnnotation(`${profile.prefix}/container-name`, `${cause}; name one of: ${choices}`);
+}
+
+function wanted(inputs: PodInputs, settings: JobSettings): Wanted {
+  const { workload, profile, wishes, tracked } = inputs;
+  const image = tracked.image ?? "";
+  const identity =
+    profile.name === "openfga"
+      ? openfgaIdentity(versionOf(image), wishes.trigger)
+      : genericIdentity(image, wishes.overrides, wishes.trigger);
+  const migration = runOf(inputs, identity, undefined, settings);
+  const account = migration.job.spec.template.spec.serviceAccountName ?? "default";
+  if (userOf({ namespace: workload.metadata.namespace ?? "", name: account }) === settings.self) {
+    const problem = "a migration may not run under Keelson's own ServiceAccount; name another";
+    throw new InvalidAnnotation(`${profile.prefix}/migration-service-account`, problem);
+  }
+  const afterRun =
+    wishes.after &&
+    runOf(
+      { ...inputs, wishes: { ...wishes, overrides: wishes.after } },
+      identity,
+      hashJson([identity.id, wishes.after], 16),
+      settings,
+    );
+  return { is: "wanted", profile, wishes, container: tracked.name, image, ...migration, afterRun };
+}
+
+function runOf(inputs: PodInputs, identity: Identity, after: string | undefined, settings: JobSettings): Run {
+  const { workload, profile, wishes } = inputs;
+  const { spec, annotations: forVolumes } = withAppMetadata(jobPodSpec(inputs), inputs);
+  const labels = { ...withoutOurKeys(wishes.labels), ...profile.labels };
+  const annotations = withoutOurKeys(wishes.annotations);
+  const template = {
+    metadata: { labels, annotations: { ...defaultPodAnnotations, ...annotations, ...forVolumes } },
+    spec,
+  };
+  // Of the workload alone, so that the command line gets the same without knowing the operator's flags.
+  const templateHash = hashJson(template, 16);
+  const steps = wishes.initContainers.filter((one) => one.restartPolicy !== "Always").map(({ name }) => name);
+  const job: Manifest<Job> = {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata: {
+      name: childNames(workload).job,
+      namespace: workload.metadata.namespace,
+      labels: { ...labels, [profileKey]: profile.name, [idKey]: identity.id },
+      annotations: {
+        ...("app.kubernetes.io/instance" in labels && notPruned),
+        ...annotations,
+        ...identityAnnotations(profile, identity),
+        ...ownerAnnotations(workload),
+        ...(after && { [afterKey]: after }),
+        [`${profile.prefix}/pod-template-hash`]: templateHash,
+        [stepsKey]: steps.join(","),
+      },
+    },
+    spec: {
+      backoffLimit: wishes.backoffLimit ?? settings.backoffLimit,
+      activeDeadlineSeconds: (wishes.deadlineSeconds ?? settings.activeDeadlineSeconds) || undefined,
+      // The default starts a replacement while the pod that it replaces is still running.
+      podReplacementPolicy: "Failed",
+      template: { ...template, spec: withLogTail(spec, settings.logTail === true) },
+    },
+  };
+  return { identity, after, job, templateHash };
+}
+
+/** Under these prefixes, a user's key could pass a Job off as another, or gate the migration's own pod. */
+function withoutOurKeys(entries: Labels): Labels {
+  return Object.fromEntries(Object.entries(entries).filter(([key]) => !/^(keelson|openfga)\.dev\//.test(key)));
+}

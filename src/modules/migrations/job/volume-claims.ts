@@ -1,0 +1,54 @@
+/** A StatefulSet's claims belong to its replicas, so its Job cannot have them. */
+import type { Container, PodSpec, VolumeMount } from "../../../kube/objects/kinds.ts";
+import type { Wishes } from "../api/annotations/options.ts";
+import { isStatefulSet, type Workload } from "../api/workload.ts";
+
+const standIn = "keelson-no-claim";
+
+export function claimsOf(workload: Workload): string[] {
+  if (!isStatefulSet(workload)) return [];
+  return (workload.spec.volumeClaimTemplates ?? []).flatMap(({ metadata }) => metadata?.name ?? []);
+}
+
+/**
+ * Mounts an empty, read-only volume wherever a claim would be, unless `migration-volumes` supplies that volume. With no
+ * mount there, a write would go to the container's own disk and succeed.
+ */
+export function withReadOnlyClaims(
+  pod: PodSpec,
+  { workload, wishes }: { readonly workload: Workload; readonly wishes: Wishes },
+): PodSpec {
+  const claims = claimsOf(workload).filter((claim) => !wishes.volumes.some(({ name }) => name === claim));
+  const isClaim = ({ name }: { readonly name: string }): boolean => claims.includes(name);
+  const readOnly = (mountPath: string): VolumeMount => ({ name: standIn, mountPath, readOnly: true });
+  const replace = (container: Container): Container => {
+    const { volumeMounts = [], volumeDevices = [] } = container;
+    if (![...volumeMounts, ...volumeDevices].some(isClaim)) return container;
+    const devices = volumeDevices.filter((device) => !isClaim(device));
+    return {
+      ...container,
+      volumeMounts: [
+        ...volumeMounts.map((mount) => (isClaim(mount) ? readOnly(mount.mountPath) : mount)),
+        ...volumeDevices.filter(isClaim).map(({ devicePath }) => readOnly(devicePath)),
+      ],
+      volumeDevices: devices.length > 0 ? devices : undefined,
+    };
+  };
+  const replaced = {
+    ...pod,
+    containers: pod.containers.map(replace),
+    initContainers: pod.initContainers?.map(replace),
+  };
+  const isMounted = [...replaced.containers, ...(replaced.initContainers ?? [])].flatMap(claimPaths).length > 0;
+  // Unlike in a read-only emptyDir, the kubelet makes mount points in this kind for the volumes mounted beneath it.
+  const volumes = [
+    ...(pod.volumes ?? []).filter((volume) => !isClaim(volume)),
+    ...(isMounted ? [{ name: standIn, downwardAPI: {} }] : []),
+  ];
+  return { ...replaced, volumes: volumes.length > 0 ? volumes : undefined };
+}
+
+/** Where a container of the Job has a stand-in for a claim. */
+export function claimPaths({ volumeMounts = [] }: Container): string[] {
+  return volumeMounts.filter(({ name }) => name === standIn).map(({ mountPath }) => mountPath);
+}

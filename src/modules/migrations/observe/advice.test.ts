@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { app, fga, seen, withMeta } from "../decide/fixtures.test-support.ts";
+
+test.each([
+  ['the tag "latest"', app("latest")],
+  ["match the Deployment's selector", app("1", { "migration-labels": { app: "web" } })],
+  ["move it to spec.template", withMeta(app(), { annotations: { "keelson.dev/migration-trigger": "x" } })],
+  ['exactly "true"', app("1", { "migration-enabled": "True" })],
+  ["did you mean keelson.dev/migration-command?", app("1", { "migration-comand": "[]" })],
+  ["no effect in the OpenFGA profile", fga("v1", {}, { "migration-args": ["up"] })],
+])("what is allowed but probably not meant earns advice: %s", (advice, workload) => {
+  expect(seen({ workload }).advice).toEqual([expect.stringContaining(advice)]);
+});
+
+test("a sound workload earns none", () => {
+  const workloads = [
+    app("1", { "migration-labels": { team: "db" } }),
+    fga("v1", {}, { "migration-max-attempts": "2" }),
+  ];
+  expect(workloads.flatMap((workload) => seen({ workload }).advice)).toEqual([]);
+});

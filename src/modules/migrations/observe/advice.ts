@@ -1,0 +1,48 @@
+import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
+import { nearest } from "../../../formats/text.ts";
+import { overrideKeys, profileKeys, sharedKeys } from "../api/annotations/options.ts";
+import type { GateMode } from "../api/gate.ts";
+import type { Workload } from "../api/workload.ts";
+import type { Plan, Wanted } from "../job/plan.ts";
+import { gateAdvice } from "./gate-advice.ts";
+
+export const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);
+const knownKeys = ["migration-enabled", ...profileKeys, ...overrideKeys, ...sharedKeys].map(
+  (key) => `keelson.dev/${key}`,
+);
+const sharedFullKeys = ["migration-enabled", ...sharedKeys].map((key) => `keelson.dev/${key}`);
+
+/** What is allowed but probably not meant. */
+export function adviceFor(workload: Workload, plan: Plan, gate?: GateMode): string[] {
+  const misplaced = Object.keys(workload.metadata.annotations ?? {}).filter(isMigrationKey);
+  const enabled = workload.spec.template.metadata?.annotations?.["keelson.dev/migration-enabled"] ?? "false";
+  return [
+    misplaced.length > 0 &&
+      `${misplaced.join(", ")} on the ${workload.kind} itself has no effect; move it to spec.template.metadata.annotations`,
+    enabled !== "true" && enabled !== "false" && 'keelson.dev/migration-enabled counts only when it is exactly "true"',
+    ...unusedKeys(workload, plan),
+    ...(plan.is === "wanted" ? [...jobAdvice(workload, plan), ...gateAdvice(workload, gate)] : []),
+  ].filter((advice) => advice !== false);
+}
+
+function unusedKeys(workload: Workload, plan: Plan): (string | false)[] {
+  const keys = Object.keys(workload.spec.template.metadata?.annotations ?? {}).filter(isMigrationKey);
+  return keys.map((key) => {
+    if (knownKeys.includes(key)) {
+      const ignored = plan.is !== "off" && plan.profile.name === "openfga" && !sharedFullKeys.includes(key);
+      return ignored && `${key} has no effect in the OpenFGA profile`;
+    }
+    const meant = nearest(key, knownKeys);
+    return `${key} is not an annotation that Keelson knows${meant === undefined ? "" : `; did you mean ${meant}?`}`;
+  });
+}
+
+function jobAdvice(workload: Workload, { profile, identity, job }: Wanted): (string | false)[] {
+  const joinsApp = matchesSelector(workload.spec.selector as LabelSelector, job.spec.template.metadata?.labels);
+  return [
+    identity.version === "latest" &&
+      `a new image under the tag "latest" starts no migration; use a version, a digest or ${profile.prefix}/migration-trigger`,
+    joinsApp &&
+      `${profile.prefix}/migration-labels match the ${workload.kind}'s selector, so its Services and PodDisruptionBudgets may count the migration's pod`,
+  ];
+}

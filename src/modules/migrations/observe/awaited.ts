@@ -1,0 +1,59 @@
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
+import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
+import type { Awaited } from "../decide/awaited.ts";
+import type { ObjectGetter, ObjectReader } from "./object-reader.ts";
+import { kindOf, OurConfigMaps, waiterKinds } from "./watched.ts";
+
+/** The workloads that `refs` name. `self`, as `deployment/NAME`, is the one that names them, if it can be named too. */
+export function findAwaited(
+  refs: readonly WorkloadRef[],
+  namespace: string | undefined,
+  self: string | undefined,
+  reader: ObjectGetter,
+): Promise<Awaited[]> {
+  const get = async (ref: WorkloadRef): Promise<Workload | undefined> =>
+    reader.get(kindOf(ref), { namespace, name: ref.name });
+  const seen = new Set<string>();
+  /** The path from `ref` to `self`, if there is one. */
+  const wayBack = async (ref: WorkloadRef, known?: Workload): Promise<string[] | undefined> => {
+    const title = refText(ref);
+    if (title === self) return [title];
+    if (seen.has(title)) return undefined;
+    seen.add(title);
+    const workload = known ?? (await get(ref));
+    for (const next of workload ? awaitedBy(workload.spec.template) : []) {
+      const rest = await wayBack(next);
+      if (rest !== undefined) return [title, ...rest];
+    }
+    return undefined;
+  };
+  return Promise.all(
+    refs.map(async (ref) => {
+      const workload = await get(ref);
+      const names = workload && profileOf(workload) && childNames(workload);
+      const [record, state, cycle] = await Promise.all([
+        names && reader.get(OurConfigMaps, { namespace, name: names.record }),
+        names && reader.get(OurConfigMaps, { namespace, name: names.state }),
+        workload && self !== undefined ? wayBack(ref, workload) : undefined,
+      ]);
+      return { ref, workload, record, state, cycle };
+    }),
+  );
+}
+
+export function findAwaitedBy(
+  waiter: KubeObject,
+  refs: readonly WorkloadRef[],
+  reader: ObjectGetter,
+): Promise<Awaited[]> {
+  return findAwaited(refs, waiter.metadata.namespace, refTextOf(waiter), reader);
+}
+
+/** The workloads that wait for this one, of the kinds that may be read. */
+export async function findWaiters({ kind, metadata }: Workload, reader: ObjectReader): Promise<Waiter[]> {
+  const { namespace, name } = metadata;
+  const lists = await Promise.all(waiterKinds.map((each) => reader.list<Waiter>({ ...each, namespace })));
+  const key = awaitedKey(namespace, { kind, name });
+  return lists.flatMap((list) => list ?? []).filter((one) => byAwaited(one).includes(key));
+}

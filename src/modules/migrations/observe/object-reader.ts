@@ -1,0 +1,56 @@
+import type { Source } from "../../../kube/cache/informer.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { ignoring, UnavailableError } from "../../../kube/errors.ts";
+import type { KubeObject, ObjectRef } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+
+/** Lets one piece of code read from the cache or from the server. */
+export interface ObjectGetter {
+  get<T extends KubeObject>(kind: Watched<T>, ref: ObjectRef): T | undefined | Promise<T | undefined>;
+}
+
+export interface ObjectReader extends ObjectGetter {
+  /** What the source's `trim` keeps. Resolves to `undefined` without the right to. */
+  list<T extends KubeObject>(source: Source<T>): Promise<T[] | undefined>;
+}
+
+export function liveReader(client: Client): ObjectReader {
+  return {
+    get: (kind, ref) => client.get(kind, ref).catch(ignoring(...(kind.optional ? [403] : []))),
+    list: (source) => listTrimmed(client, source).catch(ignoring(403)),
+  };
+}
+
+async function listTrimmed<T extends KubeObject>(client: Client, source: Source<T>): Promise<T[]> {
+  const { trim } = source;
+  let kept: T[] = [];
+  for await (const { items, first } of client.pages(source, source))
+    kept = (first ? [] : kept).concat(
+      trim ? items.flatMap((item) => (trim.apply(item) as T | undefined) ?? []) : items,
+    );
+  return kept;
+}
+
+/**
+ * What it lists is watched for as long as it is asked for, and wakes the object being reconciled. So is an object that
+ * the standing cache lacks, since that holds only what it can tell to be ours.
+ */
+export function cachedReader({ cache, watch }: Pick<ReconcileContext, "cache" | "watch">): ObjectReader {
+  const list: ObjectReader["list"] = (source) =>
+    watch(source).then(
+      (watched) => watched.list(),
+      (error: unknown) => {
+        if (error instanceof UnavailableError && error.reason === "Forbidden") return undefined;
+        throw error;
+      },
+    );
+  return {
+    list,
+    async get<T extends KubeObject>(watched: Watched<T>, { namespace, name }: ObjectRef): Promise<T | undefined> {
+      const cached = cache.get(watched, { namespace, name });
+      if (cached !== undefined || !cache.covers(watched, namespace)) return cached;
+      return (await list<T>({ apiVersion: watched.apiVersion, kind: watched.kind, namespace, name }))?.[0];
+    },
+  };
+}

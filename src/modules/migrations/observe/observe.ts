@@ -1,0 +1,162 @@
+import type { ConfigMap, Job, Pod } from "../../../kube/objects/kinds.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
+import type { Waiter } from "../api/annotations/wait-for.ts";
+import { idKey, jobOrigin } from "../api/identity.ts";
+import { ownerKey, ownershipOf } from "../api/ownership.ts";
+import { managedBy } from "../api/profile.ts";
+import {
+  contentOf,
+  type MigrationRecord,
+  type MigrationState,
+  readRecord,
+  readState,
+  type Slot,
+} from "../api/stored.ts";
+import type { Workload } from "../api/workload.ts";
+import type { Awaited } from "../decide/awaited.ts";
+import { entryOfJob } from "../history/entries.ts";
+import { withUnseenStart } from "../history/inheritance.ts";
+import { type Plan, planFor, type Settings, stepsKey } from "../job/plan.ts";
+import {
+  hasStarted,
+  isTerminal,
+  type Progress,
+  progressOf,
+  recordedOutcome,
+  type StartEvent,
+} from "../job/progress.ts";
+import { adviceFor } from "./advice.ts";
+
+/** A workload and the objects that bear its children's names, from the cache or live. */
+export interface Found {
+  readonly workload: Workload;
+  readonly record: ConfigMap | undefined;
+  readonly state: ConfigMap | undefined;
+  readonly job: Job | undefined;
+  /** Of every Job that has had this name; `undefined` without the right to read pods. */
+  readonly pods: readonly Pod[] | undefined;
+  readonly event?: StartEvent;
+}
+
+/** Other objects that a decision can depend on. Each is read only when it does, and is absent if it may not be read. */
+export interface Related {
+  /** What `migration-wait-for` names. */
+  readonly awaited?: readonly Awaited[];
+  /** Other workloads' Jobs of an identity that this one has, or has had. */
+  readonly twins?: readonly Job[];
+  /** The workload's own pods, while it is not migrated. */
+  readonly appPods?: readonly Pod[];
+  /** The workloads that wait for this one. */
+  readonly waiters?: readonly Waiter[];
+  /** The pods of the namespace that may be of an older version, while an after-command waits for those to go. */
+  readonly allPods?: readonly Pod[];
+  /** The workload's own pods that the gate holds. */
+  readonly heldPods?: readonly Pod[];
+  /** Changes to the Job that a webhook has undone, as `changeKey` names them. */
+  readonly undone?: readonly string[];
+}
+
+export interface SeenJob {
+  readonly object: Job;
+  /** `hook` is the Helm hook that ran OpenFGA's migrations before there was an operator. */
+  readonly ownership: "ours" | "earlier" | "hook" | "foreign";
+  /** Keelson made it, but it has lost the annotations that say what for. It then counts as foreign. */
+  readonly isAltered?: boolean;
+  readonly progress: Progress;
+  /** It may have touched the database. */
+  readonly hasStarted: boolean;
+  readonly pods: readonly Pod[] | undefined;
+}
+
+export interface Observed extends Related {
+  readonly workload: Workload;
+  readonly plan: Plan;
+  readonly advice: readonly string[];
+  readonly record: Slot<MigrationRecord>;
+  readonly state: Slot<MigrationState>;
+  readonly job: SeenJob | undefined;
+  /** A pod that has outlived its Job and may still be migrating. */
+  readonly strayPod: Pod | undefined;
+}
+
+export function observe(found: Found, settings: Settings): Observed {
+  const { workload, job, pods } = found;
+  const plan = planFor(workload, settings);
+  const [record, state] = [readRecord(found.record, workload), readState(found.state, workload)];
+  const seen = job && seeJob(job, found, plan, record, contentOf(state));
+  return {
+    workload,
+    plan,
+    advice: adviceFor(workload, plan, settings.gate),
+    record: withUnseenStart(record, seen),
+    state,
+    job: seen,
+    strayPod: job === undefined ? pods?.find((pod) => !isTerminal(pod)) : undefined,
+  };
+}
+
+/** By label too, because deleting a Job with orphaning strips its pods' owner before the Job itself goes. */
+export function jobUidOf(pod: Pod): string | undefined {
+  return controllerOf(pod)?.uid ?? pod.metadata.labels?.["batch.kubernetes.io/controller-uid"];
+}
+
+function seeJob(
+  object: Job,
+  { workload, pods: all, event }: Found,
+  plan: Plan,
+  recordSlot: Slot<MigrationRecord>,
+  state: MigrationState | undefined,
+): SeenJob {
+  const record = contentOf(recordSlot);
+  const { uid, labels = {}, annotations = {} } = object.metadata;
+  const pods = all?.filter((pod) => jobUidOf(pod) === uid);
+  const { identity, after } = jobOrigin(object);
+  const isRecorded =
+    recordedOutcome(object) === "Succeeded" ||
+    entryOfJob(state?.history ?? [], uid)?.outcome === "Succeeded" ||
+    (after === undefined
+      ? record?.id === identity.id && (record.jobUid ?? uid) === uid
+      : record?.id === identity.id && record.after === "Succeeded");
+  const defaultSteps = plan.is === "wanted" ? plan.wishes.initContainers.map(({ name }) => name) : [];
+  const evidence = { job: object, pods, defaultSteps, isRecorded, event };
+  const progress = progressOf(evidence);
+  const seen = { object, progress, pods, hasStarted: state?.started?.jobUid === uid || hasStarted(evidence) };
+
+  if (hasLostAnnotations(object, state)) return { ...seen, ownership: "foreign", isAltered: true };
+  const ownership = ownershipOf(object, workload);
+  const isHook =
+    plan.is !== "off" &&
+    plan.profile.name === "openfga" &&
+    labels[managedBy] === "Helm" &&
+    "helm.sh/hook" in annotations;
+  if (ownership === "foreign" && isHook) return { ...seen, ownership: "hook" };
+  // Times are in whole seconds, so only the record can show that a Job had ended just before its workload was replaced.
+  const isEarlierSuccess =
+    progress.is === "complete" && recordSlot.is === "usable" && recordSlot.earlier?.jobUid === uid;
+  const mayInherit = ownership === "earlier" && !isEarlierSuccess;
+  return { ...seen, ownership: mayInherit && isInherited(seen, workload, plan) ? "ours" : ownership };
+}
+
+/** Such a Job would be taken for another's or an outdated one, and be replaced by its like for ever. */
+function hasLostAnnotations(job: Job, state: MigrationState | undefined): boolean {
+  const { uid, labels = {}, annotations = {} } = job.metadata;
+  const { identity, templateHash } = jobOrigin(job);
+  if (labels[idKey] === undefined) return state?.jobUid === uid && identity.version === "";
+  const hasOwner = ownerKey in annotations || controllerOf(job) !== undefined;
+  return identity.id !== labels[idKey] || !hasOwner || (stepsKey in annotations && templateHash === undefined);
+}
+
+/**
+ * Replacing a workload must not repeat its migration. So the new one takes over a Job of its own identity that has failed,
+ * or that is the very Job it would make and had not ended when it was created.
+ */
+function isInherited(job: Omit<SeenJob, "ownership">, workload: Workload, plan: Plan): boolean {
+  const { identity, after, templateHash } = jobOrigin(job.object);
+  if (plan.is !== "wanted" || identity.id !== plan.identity.id || !job.hasStarted) return false;
+  if (job.progress.is === "failed") return !plan.wishes.isRepeatable;
+  if (after !== undefined || templateHash !== plan.templateHash) return false;
+  if (job.progress.is !== "complete") return true;
+  return (
+    recordedOutcome(job.object) === undefined && job.progress.atMs >= Date.parse(workload.metadata.creationTimestamp)
+  );
+}

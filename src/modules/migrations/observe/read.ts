@@ -1,0 +1,151 @@
+import { matchesSelector } from "../../../formats/selector.ts";
+import type { Source } from "../../../kube/cache/informer.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { ConfigMap, type DaemonSet, Job, Pod } from "../../../kube/objects/kinds.ts";
+import {
+  controllerOf,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  refOf,
+} from "../../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
+import { type Relation, related } from "../../../runtime/controller/controller.ts";
+import { revisionOf } from "../api/gate.ts";
+import { idKey, jobOrigin } from "../api/identity.ts";
+import { madeByUs } from "../api/profile.ts";
+import { isWhole } from "../api/rollout.ts";
+import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
+import { liveReader } from "./object-reader.ts";
+import type { Found } from "./observe.ts";
+import type { StartEvents } from "./start-events.ts";
+import { HeldPods, isMigrationPod, jobNameLabel, kindOf, OurConfigMaps, OurJobPods, OurJobs } from "./watched.ts";
+
+/** The key of the Job that a pod was made for. The label outlives the Job. */
+export function byJob({ metadata }: Pod): string[] {
+  const name = metadata.labels?.[jobNameLabel];
+  return name === undefined ? [] : [keyOf({ namespace: metadata.namespace, name })];
+}
+
+/** The workloads that would have a child with this key. Not by owner, so that an earlier workload's leftovers count. */
+export function parentsOf(kind: Watched<Workload>, childKey: string, cache: Cache): ObjectRef[] {
+  return cache.byIndex(kind, byChildName, childKey).map(({ metadata }) => metadata);
+}
+
+function byChildName(workload: Workload): string[] {
+  const { namespace } = workload.metadata;
+  if (profileOf(workload) === undefined) return [];
+  return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
+}
+
+export function findCached(workload: Workload, cache: Cache): Found {
+  const { namespace } = workload.metadata;
+  const names = childNames(workload);
+  return {
+    workload,
+    record: cache.get(OurConfigMaps, { namespace, name: names.record }),
+    state: cache.get(OurConfigMaps, { namespace, name: names.state }),
+    job: cache.get(OurJobs, { namespace, name: names.job }),
+    pods: cache.covers(OurJobPods, namespace)
+      ? cache.byIndex(OurJobPods, byJob, keyOf({ namespace, name: names.job }))
+      : undefined,
+  };
+}
+
+/**
+ * Everything read from the server, or `undefined` if the workload is gone.
+ *
+ * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
+ * not run. Pods come after it for the like reason that a Job's pods outlast it.
+ */
+export async function findLive(cached: Workload, client: Client, events: StartEvents): Promise<Found | undefined> {
+  const { namespace } = cached.metadata;
+  const names = childNames(cached);
+  const job = await client.get(Job, { namespace, name: names.job });
+  const [workload, record, state, pods] = await Promise.all([
+    client.get(kindOf(cached), cached.metadata),
+    client.get(ConfigMap, { namespace, name: names.record }),
+    client.get(ConfigMap, { namespace, name: names.state }),
+    client.list(Pod, podsOf(cached)).catch(ignoring(403)),
+  ]);
+  return workload && { workload, record, state, job, pods, event: job && (await events.latest(job, pods, client)) };
+}
+
+/** The Jobs of these identities in a namespace, from the server. */
+export function liveJobsOf(client: Client, namespace: string | undefined, ids: readonly string[]): Promise<Job[]> {
+  return client.list(Job, {
+    namespace,
+    labelSelector: { matchExpressions: [{ key: idKey, operator: "In", values: ids }] },
+  });
+}
+
+export function cachedHeldPods({ metadata }: KubeObject, cache: Cache): Pod[] {
+  return cache.byIndex(HeldPods, byWorkload, keyOf(metadata));
+}
+
+export async function liveHeldPods(workload: Workload | DaemonSet, client: Client): Promise<Pod[]> {
+  if (isWhole(workload)) return [];
+  const pods = await liveReader(client).list({ ...HeldPods, ...podQuery(workload as Workload) });
+  return pods?.filter((pod) => byWorkload(pod).includes(keyOf(workload.metadata))) ?? [];
+}
+
+/** Runs a workload of this kind again when one of its pods is held or let go. */
+export function heldPodRelation(kind: Watched): Relation {
+  return related(HeldPods, (pod, cache) =>
+    byWorkload(pod)
+      .map(refOf)
+      .filter((ref) => cache.get(kind, ref)),
+  );
+}
+
+/** The key of the workload that a pod belongs to. A ReplicaSet is named after its Deployment. */
+function byWorkload(pod: Pod): string[] {
+  const { namespace, labels } = pod.metadata;
+  const name = controllerOf(pod)?.name.replace(`-${revisionOf("Deployment", labels)}`, "");
+  return name === undefined ? [] : [keyOf({ namespace, name })];
+}
+
+/** An index of pods. */
+export function byNamespace({ metadata }: KubeObject): string[] {
+  return [metadata.namespace ?? ""];
+}
+
+/** An index of Jobs, by namespace and identity. */
+export function byJobIdentity(job: Job): string[] {
+  return [keyOf({ namespace: job.metadata.namespace, name: jobOrigin(job).identity.id })];
+}
+
+/** An index of the states of workloads that are behind another workload's Job, by namespace. */
+export function byNamespaceIfBehind({ metadata, data }: ConfigMap): string[] {
+  return data?.twinIds === undefined ? [] : [metadata.namespace ?? ""];
+}
+
+/** An object that the cache cannot see, with a narrow watch for it. */
+export interface Unseen {
+  readonly object: KubeObject;
+  readonly source: Source;
+}
+
+export function unlessLabelled(kind: Kind, object: KubeObject | undefined): Unseen[] {
+  if (object === undefined || matchesSelector(madeByUs, object.metadata.labels)) return [];
+  return [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
+}
+
+/** Whatever a live read found that the cache cannot see, such as someone else's Job. */
+export function beyondCache({ workload, record, state, job, pods = [] }: Found): Unseen[] {
+  return [
+    ...unlessLabelled(ConfigMap, record),
+    ...unlessLabelled(ConfigMap, state),
+    ...unlessLabelled(Job, job),
+    ...pods
+      .filter((pod) => !isMigrationPod(pod))
+      .map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),
+  ];
+}
+
+function podsOf(workload: Workload): Pick<Source, "namespace" | "labelSelector"> {
+  const labelSelector = { matchLabels: { [jobNameLabel]: childNames(workload).job } };
+  return { namespace: workload.metadata.namespace, labelSelector };
+}

@@ -1,0 +1,127 @@
+/**
+ * What the module caches. Other people's workloads and pods are left out, so memory does not grow with the cluster. An
+ * object that a cache lacks may therefore still exist: `cachedReader` can tell.
+ */
+import type { Labels } from "../../../formats/selector.ts";
+import type { Trim } from "../../../kube/cache/trim.ts";
+import {
+  ConfigMap,
+  CronJob,
+  DaemonSet,
+  Deployment,
+  Job,
+  Pod,
+  type PodTemplate,
+  ReplicaSet,
+  StatefulSet,
+} from "../../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
+import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
+import { templateOf, type Waiter, waits } from "../api/annotations/wait-for.ts";
+import { gateLabelOf, isHeld } from "../api/gate.ts";
+import { hasOpenfgaLabels, madeByUs, openfgaOptsIn } from "../api/profile.ts";
+import { optsIn, type Workload } from "../api/workload.ts";
+import { migrationContainer } from "../job/pod-spec.ts";
+import { hasOurConditions, refusedPodsCondition } from "../status/conditions.ts";
+import { isMigrationKey } from "./advice.ts";
+
+export const jobNameLabel = "batch.kubernetes.io/job-name";
+
+function only<T extends KubeObject>(name: string, isKept: (object: T) => boolean): Trim<T> {
+  return { key: `migrations: ${name}`, apply: (object) => (isKept(object) ? object : undefined) };
+}
+
+function hasMigrationKeys(annotations: Labels = {}): boolean {
+  return Object.keys(annotations).some(isMigrationKey);
+}
+
+/** Whether the gate may hear of the pods of this template, which belongs to `owner`. */
+function concernsGate(template: PodTemplate, owner: KubeObject): boolean {
+  return (
+    hasMigrationKeys(template.metadata?.annotations) ||
+    gateLabelOf(template) !== undefined ||
+    isHeld(template) ||
+    hasOpenfgaLabels(template.metadata?.labels) ||
+    openfgaOptsIn(owner.metadata.annotations)
+  );
+}
+
+/** It has opted in, was meant to, or has opted out and still bears the marks. */
+function concernsUs(workload: Waiter): boolean {
+  return (
+    concernsGate(templateOf(workload), workload) ||
+    hasMigrationKeys(workload.metadata.annotations) ||
+    meansToWait(workload) ||
+    hasOurConditions(workload) ||
+    refusedPodsCondition(workload) !== undefined
+  );
+}
+
+export const Deployments: Watched<Workload> = { ...Deployment, trim: only<Workload>("ours", concernsUs) };
+/** OpenFGA's Role has no right to read these. */
+export const StatefulSets: Watched<Workload> = { ...StatefulSet, trim: Deployments.trim, optional: true };
+export const DaemonSets: Watched<DaemonSet> = {
+  ...DaemonSet,
+  trim: only<DaemonSet>("ours", concernsUs),
+  optional: true,
+};
+export const CronJobs: Watched<CronJob> = { ...CronJob, trim: only<CronJob>("ours", concernsUs), optional: true };
+/** The waiters that make pod after pod. */
+export const waiterKinds: readonly Watched<Waiter>[] = [Deployments, StatefulSets, DaemonSets, CronJobs];
+
+export function kindOf({ kind }: { readonly kind: string }): Watched<Workload> {
+  return kind === "Deployment" ? Deployments : StatefulSets;
+}
+
+/** Only their owners are kept. A watch of metadata alone would not show which ones have opted in. */
+export const ReplicaSetOwners: Watched = {
+  ...ReplicaSet,
+  trim: {
+    key: "migrations: owners",
+    apply(replicaSet: ReplicaSet): KubeObject | undefined {
+      const { apiVersion, kind, metadata, spec } = replicaSet;
+      if (!concernsGate(spec.template, replicaSet)) return undefined;
+      return { apiVersion, kind, metadata: { ...metadata, annotations: undefined } };
+    },
+  },
+};
+
+export const OurJobs: Watched<Job> = { ...Job, labelSelector: madeByUs };
+export const OurConfigMaps: Watched<ConfigMap> = { ...ConfigMap, labelSelector: madeByUs };
+
+export function isMigrationPod({ spec }: Pod): boolean {
+  return spec.containers.some(({ name }) => name === migrationContainer);
+}
+
+/** Told by their container, since the template of a Job that is already running cannot be given a label. */
+export const OurJobPods: Watched<Pod> = {
+  ...Pod,
+  labelSelector: { matchExpressions: [{ key: jobNameLabel, operator: "Exists" }] },
+  trim: only("migrating", isMigrationPod),
+  optional: true,
+};
+
+export const HeldPods: Watched<Pod> = {
+  ...Pod,
+  fieldSelector: "spec.nodeName=",
+  trim: only<Pod>("held", isHeld),
+  optional: true,
+};
+
+/** The pods that an after-command may wait for. Of other people's, only the labels of those that are terminating count. */
+export const awaitedPods: Trim<Pod> = {
+  key: "migrations: awaited",
+  apply(pod: Pod): Pod | undefined {
+    const { apiVersion, kind, metadata, spec, status } = pod;
+    if (waits(pod) || optsIn(metadata.annotations)) return pod;
+    if (metadata.deletionTimestamp === undefined) return undefined;
+    return {
+      apiVersion,
+      kind,
+      metadata: { ...metadata, annotations: undefined },
+      spec: { containers: [], schedulingGates: spec.schedulingGates },
+      status: { phase: status?.phase },
+    };
+  },
+};

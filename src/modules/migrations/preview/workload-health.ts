@@ -1,0 +1,67 @@
+/** Every migration at once, in a few lists however many workloads there are. */
+
+import { durationText } from "../../../formats/time.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
+import type { ObjectHealth } from "../../../runtime/controller/health-source.ts";
+import type { Health } from "../../../runtime/status/health.ts";
+import { isWhole } from "../api/rollout.ts";
+import { childNames, profileOf, type Workload } from "../api/workload.ts";
+import { anySettings } from "../job/plan.ts";
+import { type Observed, observe } from "../observe/observe.ts";
+import { OurConfigMaps, OurJobs } from "../observe/watched.ts";
+import { migrationHealth } from "../status/health.ts";
+import { withUnheld } from "../status/unheld-pods.ts";
+import { observeLive, statusOf } from "./status.ts";
+import { surveyWaiters } from "./waiter-health.ts";
+
+export async function surveyMigrations(
+  client: Client,
+  kind: Watched<Workload>,
+  namespace: string | undefined,
+): Promise<ObjectHealth[]> {
+  const all = await client.list(kind, { namespace });
+  const others = all.filter((workload) => profileOf(workload) === undefined);
+  return (
+    await Promise.all([surveyManaged(client, all.filter(isManaged), namespace), surveyWaiters(client, others)])
+  ).flat();
+}
+
+async function surveyManaged(
+  client: Client,
+  workloads: Workload[],
+  namespace: string | undefined,
+): Promise<ObjectHealth[]> {
+  if (workloads.length === 0) return [];
+  const [jobs, maps] = await Promise.all([
+    client.list(OurJobs, { ...OurJobs, namespace }),
+    client.list(OurConfigMaps, { ...OurConfigMaps, namespace }),
+  ]);
+  const jobsByKey = new Map(jobs.map((job) => [keyOf(job.metadata), job]));
+  const mapsByKey = new Map(maps.map((map) => [keyOf(map.metadata), map]));
+  const all = workloads.map(async (workload) => {
+    const names = childNames(workload);
+    const key = (name: string): string => keyOf({ namespace: workload.metadata.namespace, name });
+    const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
+    const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
+    const listed = healthOf(observe(found, anySettings));
+    // The lists leave out pods, and objects that lack our label.
+    const health =
+      listed?.state === "Ready" && isWhole(workload) ? listed : healthOf(await observeLive(client, workload));
+    return health === undefined ? [] : [{ object: workload, health }];
+  });
+  return (await Promise.all(all)).flat();
+}
+
+export function isManaged(workload: Workload): boolean {
+  return profileOf(workload) !== undefined && workload.metadata.deletionTimestamp === undefined;
+}
+
+function healthOf(observed: Observed | undefined): Health | undefined {
+  if (observed === undefined || observed.plan.is === "off") return undefined;
+  const { phase, reason, message, runningSeconds: seconds, unheld } = statusOf(observed, Date.now());
+  // In whole minutes after the first, so that a watch does not print it again every time that it looks.
+  const time = seconds === undefined ? "" : `. It has run for ${durationText(seconds).replace(/m\d+s$/, "m")}`;
+  return migrationHealth(observed, withUnheld({ phase, reason, message: message + time }, unheld));
+}

@@ -1,0 +1,48 @@
+/** Where pods start without waiting, the status must say so. */
+import type { Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
+import { type GateMode, gateLabel, gateLabelOf, heldReason, isHeld } from "../api/gate.ts";
+import { isSameImage } from "../api/images.ts";
+import { contentOf, type Report } from "../api/stored.ts";
+import type { Wanted } from "../job/plan.ts";
+import { isTerminal } from "../job/progress.ts";
+import type { Observed } from "../observe/observe.ts";
+
+/** Why the pods of this template cannot be held, if they cannot. */
+export function whyNotHoldable(template: PodTemplate, gate: GateMode | undefined): string | undefined {
+  if (gateLabelOf(template) === "off") return `the pod template has the label ${gateLabel}: off`;
+  if (gate === undefined || (isHeld(template) && gate !== "off" && gate !== "forbidden")) return undefined;
+  if (gate === "off") return "the gate is off in this install of Keelson";
+  if (gate === "forbidden") return "Keelson lacks the rights that its gate needs; keelson doctor lists them";
+  if (gate === "written") return "Keelson serves no webhook, and the pod template has no scheduling gate";
+  return template.spec.nodeName ? "the pod template sets nodeName" : undefined;
+}
+
+export function whyUnheld(observed: Observed, gate: GateMode | undefined): string | undefined {
+  const { workload, plan, appPods = [] } = observed;
+  const { template } = workload.spec;
+  const always = whyNotHoldable(template, gate);
+  if (always !== undefined || plan.is !== "wanted") return always;
+  const early = appPods.filter((pod) => !isHeld(pod) && !isTerminal(pod) && isOfRelease(pod, template, plan));
+  if (early.length === 0) return undefined;
+  const last = contentOf(observed.state)?.history.findLast(({ outcome }) => outcome === "Released");
+  if (last?.id === plan.identity.id) return "its revision was released by hand";
+  const [first] = early.map(({ metadata }) => metadata.name).sort();
+  const pods = early.length === 1 ? `pod ${first} was` : `pod ${first} and ${early.length - 1} more were`;
+  return `${pods} created before the webhook existed, or while it did not cover them`;
+}
+
+function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: Wanted): boolean {
+  const image = spec.containers.find(({ name }) => name === plan.container)?.image ?? "";
+  const asked = Object.entries(template.metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/"));
+  return (
+    metadata.deletionTimestamp === undefined &&
+    isSameImage(image, plan.image) &&
+    asked.every(([key, value]) => metadata.annotations?.[key] === value)
+  );
+}
+
+/** For a report that new pods should be waiting behind. */
+export function withUnheld(report: Report, unheld: string | undefined): Report {
+  if (unheld === undefined || report.phase === "Succeeded" || report.reason === heldReason) return report;
+  return { ...report, message: `${report.message}. New pods are not held: ${unheld}` };
+}

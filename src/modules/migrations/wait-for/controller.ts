@@ -1,0 +1,87 @@
+/** Keeps the conditions of workloads that wait. The gate is what holds their pods. */
+
+import type { DaemonSet } from "../../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  type Relation,
+  related,
+} from "../../../runtime/controller/controller.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
+import type { Health } from "../../../runtime/status/health.ts";
+import { backoff } from "../act/rejected-writes.ts";
+import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
+import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
+import type { Workload } from "../api/workload.ts";
+import type { Settings } from "../job/plan.ts";
+import { findAwaitedBy } from "../observe/awaited.ts";
+import { cachedReader } from "../observe/object-reader.ts";
+import { cachedHeldPods, heldPodRelation, parentsOf } from "../observe/read.ts";
+import { DaemonSets, Deployments, OurConfigMaps, StatefulSets } from "../observe/watched.ts";
+import { writeConditions } from "../status/conditions.ts";
+import { waiterHealth } from "../status/health.ts";
+import { rememberRunning } from "./cleared-waiters.ts";
+import { hasStarted, waiterHoldup, waiterReport } from "./report.ts";
+
+/** Runs the objects of `kind` again when a workload that they wait for, or what is stored about it, changes. */
+export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
+  return [Deployments, StatefulSets].flatMap((awaited) => {
+    const waiting = ({ namespace, name }: ObjectRef, cache: Cache): ObjectRef[] =>
+      cache
+        .byIndex(kind, byAwaited, awaitedKey(namespace, { kind: awaited.kind, name }))
+        .map(({ metadata }) => metadata);
+    return [
+      related(awaited, ({ metadata }, cache) => waiting(metadata, cache)),
+      related(OurConfigMaps, ({ metadata }, cache) =>
+        parentsOf(awaited, keyOf(metadata), cache).flatMap((parent) => waiting(parent, cache)),
+      ),
+    ];
+  });
+}
+
+export async function reconcileWaiter(
+  waiter: Workload | DaemonSet,
+  { gate }: Settings,
+  context: ReconcileContext,
+  healthByKey: Map<string, Health>,
+): Promise<ReconcileResult> {
+  const { cache, client, recordEvent } = context;
+  const { metadata, spec } = waiter;
+  if (!meansToWait(waiter) || metadata.deletionTimestamp !== undefined) {
+    healthByKey.delete(keyOf(metadata));
+    await writeConditions(client, waiter, undefined);
+    return done();
+  }
+  const awaited = await findAwaitedBy(waiter, awaitedBy(spec.template), cachedReader(context));
+  const waited = waiterReport(waiter, awaited, gate, Date.now());
+  const holdup = waiterHoldup(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
+  const report = holdup?.report.phase === "Blocked" ? holdup.report : waited.report;
+  healthByKey.set(keyOf(metadata), waiterHealth(holdup?.report ?? report));
+  if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
+    recordEvent({
+      type: "Warning",
+      reason: report.reason,
+      message: report.message,
+      once: `generation ${metadata.generation}`,
+    });
+  await writeConditions(client, waiter, report);
+  if (report.phase === "Succeeded" && hasStarted(waiter)) await rememberRunning(client, waiter, awaited);
+  return done((holdup ?? waited).forMs);
+}
+
+export function daemonSetController(settings: Settings): Controller {
+  const healthByKey = new Map<string, Health>();
+  return defineController({
+    name: "migration-daemonset",
+    for: DaemonSets,
+    watches: [...awaitedRelations(DaemonSets), heldPodRelation(DaemonSets)],
+    backoff,
+    reconcile: (daemonSet, context) => reconcileWaiter(daemonSet, settings, context, healthByKey),
+    health: ({ metadata }) => healthByKey.get(keyOf(metadata)),
+    forget: (ref) => healthByKey.delete(keyOf(ref)),
+  });
+}
