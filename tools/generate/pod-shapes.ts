@@ -49,6 +49,6 @@ export async function podShapesSource(client: Client): Promise<string> {
   const rows = Object.keys(shapes)
     .sort()
     .map((name) => `  ${name}: ${JSON.stringify(shapes[name])},`);
-  const head = ["// Written by `npm run generate`.", 'import type { Shapes } from "../../formats/shape.ts";', ""];
+  const head = ["// Written by `npm run generate`.", 'import type { Shapes } from "../../../../formats/shape.ts";', ""];
   return [...head, "export const podShapes: Shapes = {", ...rows, "};", ""].join("\n");
 }
