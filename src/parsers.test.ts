@@ -38,14 +38,14 @@ import { app, configMap } from "./modules/migrations/decide/fixtures.test-suppor
 import { redact } from "./modules/migrations/job/redact.ts";
 import { undo } from "./modules/patches/revert/fields.ts";
 import { recordSchema } from "./modules/patches/revert/records.ts";
-import { markOn, UnreadableMark } from "./modules/pipelines/api/ownership.ts";
+import { markOn, UnreadableMark } from "./modules/pipelines/api/ownership-annotation.ts";
 import { PipelineError } from "./modules/pipelines/engine/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/path-parse.ts";
-import { parsePredicate } from "./modules/pipelines/observe/predicate.ts";
-import { parseSteps } from "./modules/pipelines/preview/steps.ts";
+import { parseSteps } from "./modules/pipelines/preview/test-steps.ts";
+import { parsePredicate } from "./modules/pipelines/spec/predicate.ts";
 import { parseBody } from "./modules/pipelines/views/server/body.ts";
-import { Refusal } from "./modules/pipelines/views/server/refusal.ts";
 import { parseRoute } from "./modules/pipelines/views/server/route.ts";
+import { Refusal } from "./modules/pipelines/views/server/status-error.ts";
 import { parseClusterNodes } from "./modules/redkey/nodes/cluster-nodes.ts";
 import { parseConfigRefusal } from "./modules/redkey/nodes/config-set.ts";
 import { parseInfo } from "./modules/redkey/nodes/info.ts";

@@ -1,10 +1,10 @@
 import { isJsonObject } from "../formats/json.ts";
-import { type NamedSpec, operatorFrom } from "../modules/pipelines/api/documents.ts";
 import type { OperatorSpec } from "../modules/pipelines/api/schema.ts";
-import { wiringOf } from "../modules/pipelines/api/wiring.ts";
-import { Embedded } from "../modules/pipelines/embedded.ts";
+import { Embedded } from "../modules/pipelines/host/embedded.ts";
+import { type NamedSpec, operatorFrom } from "../modules/pipelines/spec/documents.ts";
+import { wiringOf } from "../modules/pipelines/spec/parse.ts";
 import { readyFor } from "../modules/pipelines/status/status.ts";
-import { Views, viewGroup } from "../modules/pipelines/views/views.ts";
+import { Views, viewGroup } from "../modules/pipelines/views/store.ts";
 import type { ControllerStatus, JsonObject, Operator, OperatorOptions, View } from "./types.ts";
 import { viewFacade } from "./view.ts";
 

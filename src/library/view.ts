@@ -1,6 +1,6 @@
 import { deepFreeze, isJsonObject, parseJson, stringifyJson } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
-import * as store from "../modules/pipelines/views/views.ts";
+import * as store from "../modules/pipelines/views/store.ts";
 import type { View, ViewEvent, ViewObject } from "./types.ts";
 
 export function viewFacade(view: store.View, onError: (error: Error) => void): View {

@@ -8,7 +8,7 @@ import {
   requiredRights,
 } from "../../src/modules/migrations/api/rbac.ts";
 import * as patches from "../../src/modules/patches/rights.ts";
-import * as pipelines from "../../src/modules/pipelines/rights.ts";
+import * as pipelines from "../../src/modules/pipelines/api/rbac.ts";
 import * as redkey from "../../src/modules/redkey/rights.ts";
 import {
   callerAuthRules,

@@ -1,4 +1,4 @@
-import { metersOn } from "../../src/modules/pipelines/status/meter.ts";
+import { metersOn } from "../../src/modules/pipelines/status/metrics.ts";
 import { RedkeyMetrics } from "../../src/modules/redkey/metrics/metrics.ts";
 import { Metrics } from "../../src/runtime/metrics/metrics.ts";
 import { code, page, table } from "./markdown.ts";

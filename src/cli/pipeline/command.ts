@@ -1,10 +1,10 @@
 import { Command, Option } from "commander";
 import { filesFlag, parseName, withClusterFlags } from "../common/flags.ts";
-import type * as Actions from "./actions.ts";
-import type * as Live from "./live.ts";
+import type * as Live from "./diff.ts";
+import type * as Actions from "./input.ts";
 
-const actions = (): Promise<typeof Actions> => import("./actions.ts");
-const live = (): Promise<typeof Live> => import("./live.ts");
+const actions = (): Promise<typeof Actions> => import("./input.ts");
+const live = (): Promise<typeof Live> => import("./diff.ts");
 
 export function pipelineCommand(): Command {
   const command = new Command("pipeline").description("try an Operator's pipelines, and remove its orphans");

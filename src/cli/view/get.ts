@@ -3,9 +3,11 @@ import { parseSelector } from "../../formats/selector.ts";
 import { escapeControls } from "../../formats/text.ts";
 import { pause } from "../../kube/async/timing.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { cellsOf, columnNames } from "../../modules/pipelines/views/server/columns.ts";
-import { type Format, printData, printObjects, printProgress, printTable, printText } from "../common/print.ts";
-import { type ServerFlags, type ViewConnection, withViewServer } from "./connection.ts";
+import {
+  type ServerFlags,
+  type ViewConnection,
+  withViewServer,
+} from "../../modules/pipelines/views/client/connection.ts";
 import {
   chooseView,
   listViews,
@@ -15,7 +17,9 @@ import {
   shortName,
   type ViewEvent,
   type ViewName,
-} from "./reader.ts";
+} from "../../modules/pipelines/views/client/reader.ts";
+import { cellsOf, columnNames } from "../../modules/pipelines/views/server/columns.ts";
+import { type Format, printData, printObjects, printProgress, printTable, printText } from "../common/print.ts";
 
 interface Flags extends ServerFlags {
   readonly namespace?: string;

@@ -13,11 +13,15 @@ import { hashText } from "../../formats/hash.ts";
 import { messageOf } from "../../formats/text.ts";
 import { toYaml } from "../../formats/yaml/manifests.ts";
 import { aborted } from "../../kube/async/timing.ts";
-import { Refusal } from "../../modules/pipelines/views/server/refusal.ts";
+import {
+  type ServerFlags,
+  type ViewConnection,
+  withViewServer,
+} from "../../modules/pipelines/views/client/connection.ts";
+import { readDocument } from "../../modules/pipelines/views/client/reader.ts";
+import { Refusal } from "../../modules/pipelines/views/server/status-error.ts";
 import { alwaysValid, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
 import { printProgress, printText } from "../common/print.ts";
-import { type ServerFlags, type ViewConnection, withViewServer } from "./connection.ts";
-import { readDocument } from "./reader.ts";
 
 const host = "127.0.0.1";
 

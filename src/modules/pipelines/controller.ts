@@ -8,10 +8,10 @@ import { serviceAccountExists } from "../../runtime/controller/service-accounts.
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
+import type { Trouble } from "./api/not-ready.ts";
 import type { Host } from "./host/host.ts";
 import { operatorHealth } from "./status/health.ts";
 import { newFailure, statusFor } from "./status/status.ts";
-import type { Trouble } from "./status/trouble.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no account. Without one, they run as the operator itself. */

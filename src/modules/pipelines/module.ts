@@ -5,15 +5,15 @@ import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
 import type { Module, ModuleSetup, Service } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
-import { liveCluster } from "./cluster.ts";
+import { requiredRights } from "./api/rbac.ts";
+import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
 import type { Limits } from "./engine/contract.ts";
-import { realClock } from "./host/clock.ts";
 import { Host } from "./host/host.ts";
-import { requiredRights } from "./rights.ts";
-import { metersOn } from "./status/meter.ts";
-import { Views } from "./views/views.ts";
-import { targetWriters } from "./writers.ts";
+import { targetWriters } from "./host/write-queue.ts";
+import { realClock } from "./observe/clock.ts";
+import { metersOn } from "./status/metrics.ts";
+import { Views } from "./views/store.ts";
 
 export interface Settings extends ControllerSettings {
   /** It is served only if the operator has a certificate. */

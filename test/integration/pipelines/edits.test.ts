@@ -4,7 +4,7 @@ import { stringifyJson } from "../../../src/formats/json.ts";
 import { ConfigMap, Deployment, Pod, Secret } from "../../../src/kube/objects/kinds.ts";
 import { createOperator } from "../../../src/library/pipelines.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
-import { digester } from "../../../src/modules/pipelines/api/ownership.ts";
+import { digester } from "../../../src/modules/pipelines/api/ownership-annotation.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";

@@ -9,7 +9,7 @@ import { WebSocketServer } from "ws";
 import { viewCommand } from "../../../src/cli/view/command.ts";
 import { forwardPort } from "../../../src/kube/client/port-forward.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
-import { viewGroup } from "../../../src/modules/pipelines/views/views.ts";
+import { viewGroup } from "../../../src/modules/pipelines/views/store.ts";
 import { until } from "../../../tools/wait.ts";
 import {
   access,

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
-import { viewUid } from "../../../src/modules/pipelines/views/views.ts";
+import { viewUid } from "../../../src/modules/pipelines/views/store.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
 import { admin, grant, newAccount, newNamespace } from "../../support/cluster/cluster.ts";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { JsonObject } from "../../../src/formats/json.ts";
 import { serveViews, type ViewServerOptions } from "../../../src/modules/pipelines/views/server/serve.ts";
-import { type View, type ViewEntry, Views, viewGroup } from "../../../src/modules/pipelines/views/views.ts";
+import { type View, type ViewEntry, Views, viewGroup } from "../../../src/modules/pipelines/views/store.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import type { KeyPair } from "../../../src/runtime/certificates/rotation.ts";
 import { createLog } from "../../../src/runtime/log.ts";

@@ -11,21 +11,21 @@ import {
   remembersUntilMs,
 } from "../../../runtime/targets/backoff.ts";
 import { RecordError } from "../../../runtime/targets/records.ts";
-import { markOn } from "../api/ownership.ts";
-import type { Stored } from "../cluster.ts";
-import { possibleOwners } from "../decide/lineage.ts";
+import type { Trouble } from "../api/not-ready.ts";
+import { markOn } from "../api/ownership-annotation.ts";
+import type { Stored } from "../cluster/cluster.ts";
+import { possibleOwners } from "../decide/creation-cycles.ts";
 import type { Intent, Observed } from "../decide/object.ts";
 import type { Plan } from "../decide/plan.ts";
-import { mayCreate, sourcesOf, type Table, type Wish } from "../decide/table.ts";
+import { mayCreate, sourcesOf, type Table, type Wish } from "../decide/rows/row-table.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { fieldsKeptOf } from "../observe/source-objects.ts";
+import { fieldsKeptOf } from "../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../observe/target-watch.ts";
-import type { Trouble } from "../status/trouble.ts";
-import { type Subject, troubleFrom, troubleIn } from "../status/write-trouble.ts";
-import type { Claims } from "./claims.ts";
-import type { NativeSinkOptions } from "./native-sink.ts";
+import type { NativeSinkOptions } from "./native-target.ts";
 import { ObjectWriter } from "./object-writer.ts";
-import { cached, fightRules, isInStep, type Memory } from "./write-memory.ts";
+import type { Claims } from "./ownership-store.ts";
+import { type Subject, troubleFrom, troubleIn } from "./write-failures.ts";
+import { cached, fightRules, isInStep, type Memory } from "./write-state.ts";
 
 /** The sink's rows, and how far its batches have come. */
 export interface SinkState {

@@ -5,10 +5,10 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { type ApiError, hasCode } from "../../../kube/errors.ts";
-import type { TargetWiring } from "../api/wiring.ts";
-import type { Claim } from "../decide/claim.ts";
+import type { Claim } from "../api/ownership.ts";
 import { planTarget } from "../decide/plan.ts";
 import { isRetained } from "../decide/retention.ts";
+import type { TargetWiring } from "../spec/parse.ts";
 import { carryOut, manifestOf, type Writing } from "./write.ts";
 
 const maxFieldsNamed = 3;

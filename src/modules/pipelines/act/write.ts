@@ -6,13 +6,13 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { asPatch } from "../../../kube/objects/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
 import { handedBack } from "../../../runtime/targets/field-managers.ts";
-import { marked, markOn, markText } from "../api/ownership.ts";
-import { type Cluster, fieldManager, type Stored } from "../cluster.ts";
-import type { Claim, ClaimedLeaf } from "../decide/claim.ts";
-import { idOf, isEmpty, isPlain } from "../decide/leaves.ts";
+import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
+import { marked, markOn, markText } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager, type Stored } from "../cluster/cluster.ts";
+import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
-import { asStored } from "../decide/stored.ts";
-import type { Claims } from "./claims.ts";
+import { asStored } from "../decide/server-changes.ts";
+import type { Claims } from "./ownership-store.ts";
 
 export interface Writing {
   readonly cluster: Cluster;

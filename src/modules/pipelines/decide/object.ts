@@ -2,15 +2,15 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import type { Mark } from "../api/ownership.ts";
-import { fromFormat1 } from "../api/ownership-v1.ts";
-import type { Stored } from "../cluster.ts";
-import { type Claim, type Digest, holds } from "./claim.ts";
-import { idOf, leavesOf } from "./leaves.ts";
+import { type Claim, type Digest, holds } from "../api/ownership.ts";
+import type { Mark } from "../api/ownership-annotation.ts";
+import type { Stored } from "../cluster/cluster.ts";
+import { fromFormat1 } from "./convert-v1.ts";
+import { idOf, leavesOf } from "./fields/split.ts";
 import { type Plan, planTarget, type Rules, type Situation } from "./plan.ts";
 import { isKept, isProtected, type Retention } from "./retention.ts";
-import { asCreated } from "./stored.ts";
-import { type Heir, inherit, withoutInherited } from "./transfer.ts";
+import { asCreated } from "./server-changes.ts";
+import { type Heir, inherit, withoutInherited } from "./transfer-ownership.ts";
 
 export interface StoredClaim extends Claim {
   readonly version: Mark["version"];

@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
-import { digester } from "../api/ownership.ts";
+import { digester } from "../api/ownership-annotation.ts";
 import { planTarget } from "./plan.ts";
-import { asStored } from "./stored.ts";
+import { asStored } from "./server-changes.ts";
 
 const digest = digester();
 const rulesFor = (type, more) => ({

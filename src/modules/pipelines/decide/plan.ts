@@ -2,9 +2,9 @@
 
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { type Claim, type ClaimedLeaf, type Digest, holds } from "../api/ownership.ts";
 import type { FieldPath } from "../engine/contract.ts";
-import { type Claim, type ClaimedLeaf, type Digest, holds } from "./claim.ts";
-import { Edit } from "./edit.ts";
+import { Edit } from "./fields/edit.ts";
 import {
   hasOtherType,
   idOf,
@@ -15,9 +15,9 @@ import {
   type ListRules,
   leavesGap,
   leavesOf,
-} from "./leaves.ts";
+} from "./fields/split.ts";
+import { type UndoRules, undo } from "./fields/undo.ts";
 import { mayTakeOver } from "./take-over.ts";
-import { type UndoRules, undo } from "./undo.ts";
 
 export interface Rules extends ListRules, UndoRules {
   /** A view is the pipelines' own, so there an Updater takes any object and writes it whole. */

@@ -1,6 +1,6 @@
 /** Whether an object that has no row is retracted, or kept as an orphan. */
 import { groupOf, type Kind } from "../../../kube/objects/object.ts";
-import type { Claim } from "./claim.ts";
+import type { Claim } from "../api/ownership.ts";
 
 /** Deleting one of these deletes data that no pipeline can make again. */
 const kindsWithData = [

@@ -3,7 +3,7 @@ import { canonicalJson } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import { digester } from "../api/ownership.ts";
+import { digester } from "../api/ownership-annotation.ts";
 import type { Rules } from "./plan.ts";
 
 /** Views need no secrecy from their own claims, so the values themselves serve as digests. */

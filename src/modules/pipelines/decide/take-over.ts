@@ -3,8 +3,8 @@
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
 import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
-import type { Claim } from "./claim.ts";
-import { idOf, isUnder, isZero, type Leaf } from "./leaves.ts";
+import type { Claim } from "../api/ownership.ts";
+import { idOf, isUnder, isZero, type Leaf } from "./fields/split.ts";
 
 export type Verdict =
   | { readonly is: "refused" }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Pacer } from "../../../kube/async/timing.ts";
-import type { Circuit } from "./circuit.ts";
-import type { Flow } from "./flow.ts";
+import type { Circuit } from "./controller-instance.ts";
+import type { Flow } from "./controller-lifecycle.ts";
 
 export interface BatchSurroundings {
   /** Empty for a flow that has been closed. */

@@ -2,11 +2,11 @@ import { expect, test, vi } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
 import { createLog } from "../../../runtime/log.ts";
 import { Metrics } from "../../../runtime/metrics/metrics.ts";
-import { markKey } from "../api/ownership.ts";
+import { markKey } from "../api/ownership-annotation.ts";
+import { realClock } from "../observe/clock.ts";
 import { Sandbox } from "../preview/sandbox.ts";
-import { metersOn } from "../status/meter.ts";
-import { Views, viewGroup } from "../views/views.ts";
-import { realClock } from "./clock.ts";
+import { metersOn } from "../status/metrics.ts";
+import { Views, viewGroup } from "../views/store.ts";
 import { Host } from "./host.ts";
 
 const configMaps = { apiGroup: "", kind: "ConfigMap" };

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { pick } from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
-import { MemoryCluster } from "../preview/memory-cluster.ts";
+import { MemoryCluster } from "../cluster/memory-cluster.ts";
 import { Simulation } from "../preview/simulation.ts";
 
 const kilobytes = (count) => "x".repeat(count * 1000);

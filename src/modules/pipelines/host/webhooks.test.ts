@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
-import { MemoryCluster } from "../preview/memory-cluster.ts";
+import { MemoryCluster } from "../cluster/memory-cluster.ts";
 import { Simulation } from "../preview/simulation.ts";
 
 const metadata = { namespace: "default", name: "a" };

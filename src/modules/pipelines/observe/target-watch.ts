@@ -3,8 +3,8 @@ import { identityOnly } from "../../../kube/cache/trim.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { DynamicWatches, everything, Follower, isDenied, type Joined } from "../../../runtime/targets/watches.ts";
-import type { Cluster, Watch } from "../cluster.ts";
-import { type Trouble, watchTrouble } from "../status/trouble.ts";
+import { type Trouble, watchTrouble } from "../api/not-ready.ts";
+import type { Cluster, Watch } from "../cluster/cluster.ts";
 
 export interface TargetWatchOptions {
   readonly cluster: Cluster;

@@ -1,8 +1,8 @@
 import { sameJson } from "../../../formats/json.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
-import type { Cluster } from "../cluster.ts";
-import type { Clock } from "../host/clock.ts";
-import { denial, type Trouble } from "../status/trouble.ts";
+import { denial, type Trouble } from "../api/not-ready.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { Clock } from "./clock.ts";
 
 export interface ViewNeed {
   readonly right: RbacRule;

@@ -5,14 +5,14 @@ import { ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
-import type { NamedSpec } from "../api/documents.ts";
 import { Operator } from "../api/kind.ts";
-import { wiringOf } from "../api/wiring.ts";
+import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
 import type { CompileOptions } from "../engine/contract.ts";
 import type { Host } from "../host/host.ts";
-import { describeEffects } from "./describe.ts";
-import { DryRunCluster } from "./dry-run-cluster.ts";
-import { secrecyOf } from "./secrecy.ts";
+import type { NamedSpec } from "../spec/documents.ts";
+import { wiringOf } from "../spec/parse.ts";
+import { describeEffects } from "./describe-effects.ts";
+import { secrecyOf } from "./redaction.ts";
 import { type Simulated, Simulation } from "./simulation.ts";
 
 /** As the install that serves Operators has them. */

@@ -3,10 +3,10 @@ import { toYaml } from "../../../formats/yaml/manifests.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules } from "../../../kube/rbac/least-rules.ts";
-import type { Place, Wiring } from "../api/wiring.ts";
-import type { Circuit } from "../host/circuit.ts";
-import type { Flow } from "../host/flow.ts";
-import type { Linked } from "../host/link.ts";
+import type { Linked } from "../host/compile.ts";
+import type { Circuit } from "../host/controller-instance.ts";
+import type { Flow } from "../host/controller-lifecycle.ts";
+import type { Place, Wiring } from "../spec/parse.ts";
 
 const maxRowsShown = 20;
 

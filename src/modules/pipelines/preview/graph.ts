@@ -1,5 +1,5 @@
-import { type Place, viewId } from "../api/wiring.ts";
-import type { Flow } from "../host/flow.ts";
+import type { Flow } from "../host/controller-lifecycle.ts";
+import { type Place, viewId } from "../spec/parse.ts";
 import { describePlace } from "./explain.ts";
 
 export interface Graph {

@@ -6,12 +6,12 @@ import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, keyOf } from "../../../kube/objects/object.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import type { NamedSpec } from "../api/documents.ts";
-import { withoutMarks } from "../api/ownership.ts";
-import type { Stored } from "../cluster.ts";
-import type { ControllerStanding } from "../status/standing.ts";
-import { operatorOfGroup, type View, type ViewObject, viewGroup, viewKey } from "../views/views.ts";
-import { MemoryCluster } from "./memory-cluster.ts";
+import { withoutMarks } from "../api/ownership-annotation.ts";
+import type { Stored } from "../cluster/cluster.ts";
+import { MemoryCluster } from "../cluster/memory-cluster.ts";
+import type { ControllerStanding } from "../host/controller-state.ts";
+import type { NamedSpec } from "../spec/documents.ts";
+import { operatorOfGroup, type View, type ViewObject, viewGroup, viewKey } from "../views/store.ts";
 import { Simulation } from "./simulation.ts";
 
 const startMs = Date.parse("2030-01-01T00:00:00Z");

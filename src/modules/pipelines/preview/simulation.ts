@@ -3,10 +3,10 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { createLog } from "../../../runtime/log.ts";
 import { splitTargetKey } from "../../../runtime/targets/queue.ts";
 import type { ControllerSpec } from "../api/schema.ts";
-import type { Clock } from "../host/clock.ts";
-import type { Definition, Surroundings } from "../host/definition.ts";
 import { Host } from "../host/host.ts";
-import { Views } from "../views/views.ts";
+import type { Definition, Surroundings } from "../host/options.ts";
+import type { Clock } from "../observe/clock.ts";
+import { Views } from "../views/store.ts";
 
 export type Simulated = Omit<Definition, "onChange" | "recordEvent">;
 

@@ -1,7 +1,7 @@
 import { setConditions } from "../../../runtime/status/conditions.ts";
+import type { Trouble } from "../api/not-ready.ts";
 import type { OperatorStatus, Written } from "../api/schema.ts";
-import type { ControllerStanding } from "./standing.ts";
-import type { Trouble } from "./trouble.ts";
+import type { ControllerStanding } from "../host/controller-state.ts";
 
 type Condition = NonNullable<OperatorStatus["conditions"]>[number];
 type Entry = NonNullable<OperatorStatus["controllers"]>[number];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Views } from "../views.ts";
+import { Views } from "../store.ts";
 import { History } from "./history.ts";
 
 function setUp(limits: object = {}) {

@@ -1,5 +1,5 @@
 import { stringifyJson } from "../../../../formats/json.ts";
-import type { View, ViewChange, Views } from "../views.ts";
+import type { View, ViewChange, Views } from "../store.ts";
 
 export interface HistoryLimits {
   readonly historyChanges: number;

@@ -1,10 +1,10 @@
 import { stringifyJson } from "../../../../formats/json.ts";
-import type { View, ViewEntry } from "../views.ts";
-import type { Form } from "./forms.ts";
-import { Refusal } from "./refusal.ts";
+import type { View, ViewEntry } from "../store.ts";
 import type { Reply } from "./reply.ts";
+import type { Form } from "./response-formats.ts";
 import { type CollectionRoute, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
+import { Refusal } from "./status-error.ts";
 
 /** In the order of their keys. Entries never change, so this stays one moment's state however slowly it is sent. */
 export function snapshot(view: View, selection: Selection): ViewEntry[] {

@@ -6,12 +6,12 @@ import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../../formats/patch/merge-patch.ts";
 import { schemalessCustomKind } from "../../../../formats/patch/schema.ts";
 import { applyStrategicPatch } from "../../../../formats/patch/strategic.ts";
-import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../views.ts";
+import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../store.ts";
 import type { Body } from "./body.ts";
-import { resourceName } from "./documents.ts";
-import { served } from "./forms.ts";
-import { Refusal } from "./refusal.ts";
+import { resourceName } from "./discovery.ts";
+import { served } from "./response-formats.ts";
 import type { ObjectRoute } from "./route.ts";
+import { Refusal } from "./status-error.ts";
 import { type Destination, invalid, validObject } from "./validate.ts";
 
 export interface Target extends Destination {

@@ -1,6 +1,7 @@
 /** What a request asks for. Access is decided on this reading of it, and the same reading is then carried out. */
-import { Refusal } from "./refusal.ts";
+
 import { parseSelection, type Selection } from "./selection.ts";
+import { Refusal } from "./status-error.ts";
 
 export interface DocumentRoute {
   readonly verb: "document";

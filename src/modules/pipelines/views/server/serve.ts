@@ -9,9 +9,9 @@ import type { KeyPair } from "../../../../runtime/certificates/rotation.ts";
 import { CallerAuth } from "../../../../runtime/http/caller-auth.ts";
 import { type BindAddress, listen } from "../../../../runtime/http/listener.ts";
 import type { Log } from "../../../../runtime/log.ts";
-import type { Views } from "../views.ts";
-import { answer } from "./answer.ts";
-import { Guard } from "./guard.ts";
+import type { Views } from "../store.ts";
+import { Guard } from "./auth.ts";
+import { answer } from "./handler.ts";
 import { History, type HistoryLimits } from "./history.ts";
 import { Reply } from "./reply.ts";
 

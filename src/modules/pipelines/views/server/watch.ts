@@ -1,13 +1,13 @@
 import { type JsonObject, stringifyJson } from "../../../../formats/json.ts";
 import { Deadline, pause } from "../../../../kube/async/timing.ts";
-import { type View, type ViewChange, type ViewEntry, viewVersion } from "../views.ts";
-import type { Form } from "./forms.ts";
+import { type View, type ViewChange, type ViewEntry, viewVersion } from "../store.ts";
 import type { Journal } from "./history.ts";
 import { snapshot } from "./list.ts";
-import { Refusal } from "./refusal.ts";
 import type { Reply } from "./reply.ts";
+import type { Form } from "./response-formats.ts";
 import { type CollectionRoute, isSet, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
+import { Refusal } from "./status-error.ts";
 
 export interface Watch {
   readonly view: View;

@@ -1,0 +1,210 @@
+import type { JsonObject } from "../../../formats/json.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { type KubeObject, refOf } from "../../../kube/objects/object.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
+import type { ReconcileResult } from "../../../runtime/queue/result.ts";
+import type { Priority } from "../../../runtime/queue/work-queue.ts";
+import type { Trouble } from "../api/not-ready.ts";
+import type { Digest } from "../api/ownership.ts";
+import { markingProblem } from "../api/ownership-annotation.ts";
+import { locate } from "../decide/rows/locate.ts";
+import { type Cause, Table } from "../decide/rows/row-table.ts";
+import { secretValuesOf } from "../decide/rows/secret-data.ts";
+import type { FieldPath, RowChange } from "../engine/contract.ts";
+import type { NativeFeed } from "../observe/sources/native-source.ts";
+import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
+import type { TargetWiring } from "../spec/parse.ts";
+import { ObjectReconciler, rest } from "./object-reconciler.ts";
+import type { ObjectWriterOptions } from "./object-writer.ts";
+import type { SinkSurroundings } from "./target-options.ts";
+
+export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
+  readonly wiring: TargetWiring;
+  readonly formerDigest: Digest;
+  readonly createWhen: ((row: JsonObject) => boolean) | undefined;
+  readonly scope: Scope;
+  readonly likelyNamespaces: readonly string[];
+  readonly formerly: TargetWatchOptions["formerly"];
+  /** The controller's own sources of this very kind. */
+  readonly feeds: readonly NativeFeed[];
+  readonly readsViews: boolean;
+  readonly enqueue: (key: string, priority: Priority) => void;
+}
+
+/** Keeps the native objects of one target as its rows want them. Each object is a key of the workers' queue. */
+export class NativeSink {
+  readonly resource: FoundResource;
+  readonly watch: TargetWatch;
+  volatile: readonly FieldPath[] = [];
+  readonly #options: NativeSinkOptions;
+  readonly #table: Table;
+  readonly #reconciler: ObjectReconciler;
+  /** To be looked at after the next batch. */
+  readonly #deferred = new Map<string, Priority>();
+  /** Those of the first batch that have not had their first turn. */
+  #starting: Set<string> | undefined;
+  /** Those that may have come late, as with a row that no longer fails, and have not had their turn. */
+  readonly #late = new Set<string>();
+  /** The table holds part of a batch, in which an object may seem to have lost its rows. */
+  #isApplying = false;
+  /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
+  #flushed = { maySweep: false, hasAllRows: false, anyRowFails: true };
+  /** Of the pipelines that all its rows are known to come from. */
+  #revision: string | undefined;
+  #closed = false;
+
+  constructor(options: NativeSinkOptions) {
+    const { cluster, resource, markKey, scope, likelyNamespaces, shaping, wiring, createWhen, objectsBehind } = options;
+    this.resource = resource;
+    this.#options = options;
+    this.#table = new Table({
+      shaping,
+      createWhen,
+      secretValues: (sources) => [...objectsBehind(sources)].flatMap(secretValuesOf),
+      // Rows that never saw their target have copied nothing from it, unless by way of a view.
+      seen: (key) => options.feeds.map((feed) => feed.seen(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
+      locate: (ref, metadata) => markingProblem(metadata) ?? locate(ref, resource, scope),
+      onClash: (wish) => options.onClash(this.#reconciler.describe(wish.ref, wish)),
+    });
+    this.watch = new TargetWatch({
+      cluster,
+      resource,
+      markKey,
+      likelyNamespaces,
+      formerly: options.formerly,
+      managedFields: wiring.type === "Patcher" || shaping.isSecret || wiring.takeOver || options.formerly !== undefined,
+      namespaces: scope === "all" || !resource.namespaced ? [undefined] : scope,
+      onOwned: (key, initial) => this.#visit(key, initial ? "routine" : "change"),
+      onAppeared: (key) => this.heardOf(key),
+      onState: options.wake,
+    });
+    this.#reconciler = new ObjectReconciler(options, {
+      table: this.#table,
+      watch: this.watch,
+      volatile: () => this.volatile,
+      flushed: () => this.#flushed,
+      revision: () => this.#revision,
+      isClosed: () => this.#closed,
+      mustWait: (key) => this.#mustWait(key),
+      defer: (key) => this.#defer(key),
+    });
+    // The record of an object that was deleted during downtime is found only here. Without the right there are none.
+    this.#reconciler.claims.findRecords(resource.kind).then(
+      (keys) => {
+        for (const key of keys)
+          if (!this.#closed && typeof locate(refOf(key), resource, scope) !== "string") this.#visit(key, "routine");
+      },
+      () => undefined,
+    );
+  }
+
+  get isStarting(): boolean {
+    return this.#starting === undefined || this.#starting.size > 0;
+  }
+
+  /** Some object that its rows want may not carry its mark yet. */
+  get isBehind(): boolean {
+    return !this.#flushed.hasAllRows || this.#late.size > 0;
+  }
+
+  /** Nothing of ours is left, or about to be looked at. */
+  get isEmpty(): boolean {
+    const { troubles, unswept } = this.#reconciler;
+    return !this.isStarting && this.#table.wishes.size + troubles.size + unswept.size + this.#deferred.size === 0;
+  }
+
+  get retain(): boolean | undefined {
+    return this.#options.wiring.retain;
+  }
+
+  get orphans(): number {
+    return this.#reconciler.orphans.size;
+  }
+
+  get waiting(): number {
+    return this.#reconciler.waiting.size;
+  }
+
+  get hasRowErrors(): boolean {
+    return this.#table.errors.size > 0;
+  }
+
+  troubles(): Trouble[] {
+    return [
+      ...[...this.#table.errors.values()].map((message): Trouble => ({ is: "failing", message })),
+      ...this.#reconciler.troubles.values(),
+    ];
+  }
+
+  /** Whether a change to a source object is our own write to it. */
+  isEcho(object: KubeObject): boolean {
+    return this.#reconciler.isEcho(object);
+  }
+
+  heardOf(key: string): void {
+    if (this.#table.wishes.has(key)) this.#visit(key, "change");
+  }
+
+  *apply(changes: Iterable<RowChange>, cause: Cause): Generator<void> {
+    this.#isApplying = true;
+    this.#reconciler.noteRows();
+    for (const key of this.#table.apply(changes, cause, this.#options.clock.elapsedMs())) {
+      this.#deferred.set(key, this.#starting === undefined ? "routine" : "change");
+      yield;
+    }
+    this.#isApplying = false;
+  }
+
+  /** Call it after each batch, unless the controller is paused. */
+  flush(): void {
+    const keys = [...this.#deferred];
+    this.#deferred.clear();
+    if (this.#starting !== undefined && !this.#flushed.hasAllRows) for (const [key] of keys) this.#late.add(key);
+    const { maySweep, hasAllRows, anyRowFails, viewsAreCurrent, wiring } = this.#options;
+    this.#flushed = { maySweep: maySweep(), hasAllRows: hasAllRows(), anyRowFails: anyRowFails() };
+    if (this.#flushed.maySweep) {
+      for (const key of this.#reconciler.unswept) keys.push([key, "routine"]);
+    }
+    const revision = viewsAreCurrent() ? this.#options.revision() : this.#revision;
+    if (revision !== this.#revision && this.#starting !== undefined && wiring.type === "Updater")
+      for (const key of this.#table.wishes.keys()) keys.push([key, "routine"]);
+    this.#revision = revision;
+    this.#starting ??= new Set(keys.map(([key]) => key));
+    for (const [key, priority] of keys) this.#options.enqueue(key, priority);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.watch.close();
+  }
+
+  async work(key: string): Promise<ReconcileResult> {
+    const { onStanding } = this.#options;
+    if (this.#closed) return rest;
+    if (this.#mustWait(key)) return this.#defer(key);
+    this.#deferred.delete(key);
+    const standing = (): string => `${this.#reconciler.troubles.get(key)?.message} ${this.orphans} ${this.waiting}`;
+    const before = standing();
+    const { next, rememberMs } = await this.#reconciler.reconcile(key);
+    const isDone = next.do !== "retry" && !this.#deferred.has(key);
+    const emptied = isDone ? [this.#starting, this.#late].filter((keys) => keys?.delete(key) && keys.size === 0) : [];
+    if (emptied.length > 0 || standing() !== before || this.isEmpty) onStanding();
+    return rememberMs > 0 ? { do: "runAgain", afterMs: rememberMs + 1 } : next;
+  }
+
+  /** Each cause ends with a flush. */
+  #mustWait(key: string): boolean {
+    const { isPaused, feeds } = this.#options;
+    return this.#closed || this.#isApplying || isPaused() || feeds.some((feed) => feed.isPending(key));
+  }
+
+  #defer(key: string): ReconcileResult {
+    this.#deferred.set(key, "change");
+    return rest;
+  }
+
+  #visit(key: string, priority: Priority): void {
+    if (this.#starting === undefined) this.#deferred.set(key, priority);
+    else this.#options.enqueue(key, priority);
+  }
+}

@@ -1,0 +1,40 @@
+import type { Rules } from "../decide/plan.ts";
+import type { Retention } from "../decide/retention.ts";
+import type { Shaping } from "../decide/rows/content.ts";
+import type { Clock } from "../observe/clock.ts";
+import type { SourceObject } from "../observe/sources/source.ts";
+import type { Meter } from "../status/metrics.ts";
+
+/** What a target of either sort needs of its controller. */
+export interface SinkSurroundings {
+  readonly shaping: Shaping;
+  readonly rules: Rules;
+  readonly retractDelayMs: number;
+  /** The text of the pipeline. Whatever stands in it is no secret. */
+  readonly program: string;
+  readonly clock: Clock;
+  readonly meter: Meter;
+  readonly isPaused: () => boolean;
+  /** Whether an object that has had no row in this run is sure to get none. */
+  readonly maySweep: () => boolean;
+  /** No row fails or waits for a trigger, in this controller or in one whose view it reads. */
+  readonly hasAllRows: () => boolean;
+  /** Of this controller, or of one whose view it reads. */
+  readonly anyRowFails: () => boolean;
+  /** A Secret feeds the controller, directly or through views. */
+  readonly isSensitive: () => boolean;
+  /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  readonly relatives: () => readonly string[];
+  /** A hash of the specs of this controller and of those whose views it reads. */
+  readonly revision: () => string | undefined;
+  /** No view that it reads still holds an object that an earlier spec wrote. */
+  readonly viewsAreCurrent: () => boolean;
+  readonly policy: () => Pick<Retention, "deletes" | "controller">;
+  /** The native objects that lie behind these source objects, through views too. */
+  readonly objectsBehind: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
+  /** Asks for a batch. */
+  readonly wake: () => void;
+  readonly onStanding: () => void;
+  readonly onClash: (object: string) => void;
+  readonly onBug: (error: unknown) => void;
+}

@@ -1,0 +1,93 @@
+/** Words for what went wrong with one native object. None holds a value, or a key that came from data. */
+import type { JsonObject } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
+import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
+import { groupOf } from "../../../kube/objects/object.ts";
+import { denialReason } from "../../../runtime/status/write-errors.ts";
+import { RecordError } from "../../../runtime/targets/records.ts";
+import { denial, type Trouble } from "../api/not-ready.ts";
+import { UnreadableMark } from "../api/ownership-annotation.ts";
+import { type Outcome, SchemaMissing } from "./object-writer.ts";
+import { MarkNotStored } from "./ownership-store.ts";
+import { ImmutableField } from "./recreate.ts";
+
+export interface Subject {
+  /** As in `ConfigMap shop/settings`. */
+  readonly name: string;
+  /** Absent if it may be a Secret's value. */
+  readonly namespace: string | undefined;
+  readonly resource: FoundResource;
+  readonly user: string;
+  readonly wanted: JsonObject | undefined;
+  /** All that a policy could quote. Absent if that may hold a Secret's value. */
+  readonly objects?: readonly (JsonObject | undefined)[];
+  /** The text of the pipeline. Whatever stands in it is no secret. */
+  readonly program: string;
+}
+
+export interface Request {
+  readonly verb: string;
+  readonly subresource?: string;
+}
+
+export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | undefined {
+  const failing = (message: string): Trouble => ({ is: "failing", message });
+  switch (outcome.is) {
+    case "someone-else's":
+      return failing(
+        `AlreadyExists: ${subject().name} was not created by this controller, so it is left alone; to add to it use type: Patcher, or set takeOver: true`,
+      );
+    case "contested":
+      return failing(
+        `${subject().name}: another controller has written ${masked(outcome.fields.join(), subject())}, so this row waits until it lets go`,
+      );
+    case "runaway":
+      return failing(
+        `${subject().name} is not created: a cycle of controllers keeps creating objects from each other's; narrow their sources`,
+      );
+    case "dropped":
+      return failing(
+        `${subject().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; is it misspelt, or does a webhook remove it?`,
+      );
+    default:
+      return undefined;
+  }
+}
+
+/** `undefined` for an error that nobody foresaw. */
+export function troubleFrom(error: unknown, { verb, subresource }: Request, subject: Subject): Trouble | undefined {
+  const { resource, user, namespace, name } = subject;
+  if (error instanceof ApiError && summarizeError(error).deniedBy) {
+    const plural = [resource.plural, subresource].filter(Boolean).join("/");
+    return denial(user, { group: groupOf(resource), resource: plural, verbs: [verb] }, namespace);
+  }
+  const why = causeOf(error, subject);
+  return why === undefined
+    ? undefined
+    : { is: "failing", message: `cannot ${verb === "get" ? "read" : verb} ${name}: ${why}` };
+}
+
+function causeOf(error: unknown, subject: Subject): string | undefined {
+  if (error instanceof ApiError) {
+    const { answer, fields } = summarizeError(error);
+    const why = denialReason(error, subject.objects, subject.program);
+    return `${answer}${fields && ` (${masked(fields, subject)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
+  }
+  if (error instanceof NetworkError) return "the API server did not answer";
+  if (error instanceof ImmutableField) return masked(error.message, subject);
+  if (error instanceof RecordError && error.why === "too-large")
+    return `the values that it would replace, and the names of its fields, ${error.message}`;
+  const isPlain = [UnreadableMark, MarkNotStored, SchemaMissing, RecordError].some((type) => error instanceof type);
+  return isPlain ? messageOf(error) : undefined;
+}
+
+/** A path names list items by their merge keys, which are values. */
+function masked(text: string, { wanted, program }: Subject): string {
+  const withoutItems = text.replace(/(?<=[[,]\w+=)[^\],]*/g, (value) => (program.includes(value) ? value : "*"));
+  const withoutKeys = withoutItems.replace(/(?<=\b(?:data|binaryData)(?:\.|\["))[\w.-]+/g, (key) =>
+    program.includes(key) ? key : "*",
+  );
+  return maskKeys(withoutKeys, keysIn(wanted), `${program} data`);
+}

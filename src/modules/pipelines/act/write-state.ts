@@ -1,0 +1,44 @@
+/** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
+import type { ObjectRef } from "../../../kube/objects/object.ts";
+import type { Fight, FightRules } from "../../../runtime/targets/backoff.ts";
+import type { Stored, Watch } from "../cluster/cluster.ts";
+import type { Intent } from "../decide/object.ts";
+import type { Wish } from "../decide/rows/row-table.ts";
+import type { Request } from "./write-failures.ts";
+
+export interface Memory {
+  /** Of the last reply. A cache that has not come this far is not used. */
+  version?: string;
+  mustRead?: boolean;
+  isWriting?: boolean;
+  sparesLeaves?: boolean;
+  /** Our last write left the object in step with this. Its echo then needs no decision. */
+  inStepWith?: Pick<Intent, "wanted" | "revision">;
+  fight?: Fight;
+  request?: Request;
+  /** The object that the reconcile in progress has read. A refusal may quote it. */
+  live?: Stored;
+}
+
+export const fightRules: FightRules = {
+  windowMs: 10_000,
+  maxWrites: 20,
+  maxWritesOfAnyCause: 20,
+  firstHoldMs: 10_000,
+  longestHoldMs: 300_000,
+};
+
+export function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: Memory): Stored | undefined {
+  const isCurrent = !mustRead && (version === undefined || informer.hasReached(version));
+  return isCurrent ? (informer.store.get(ref) as Stored | undefined) : undefined;
+}
+
+export function isInStep(
+  { metadata }: Stored,
+  wish: Wish | undefined,
+  { inStepWith, version }: Memory,
+  revision: string | undefined,
+): boolean {
+  if (inStepWith === undefined || wish === undefined || wish.changed !== undefined) return false;
+  return metadata.resourceVersion === version && inStepWith.wanted === wish.wanted && inStepWith.revision === revision;
+}

@@ -1,0 +1,187 @@
+/** The label and the annotation by which a controller knows its native targets, and what it wrote to each. */
+import { createHash, createHmac } from "node:crypto";
+import * as z from "zod/mini";
+import { hashJson } from "../../../formats/hash.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { pathSchema } from "../../../runtime/targets/records.ts";
+import { Edit } from "../decide/fields/edit.ts";
+import { isEmpty } from "../decide/fields/split.ts";
+import type { Claim, ClaimedLeaf, Digest } from "./ownership.ts";
+
+export const markPrefix = "pipeline.keelson.dev/";
+const markedFields = ["labels", "annotations"];
+
+export const maxMarkBytes = 32 * 1024;
+
+/** The key of both the label and the annotation. */
+export function markKey(operator: string, controller: string): string {
+  return `${markPrefix}${hashJson([operator, controller], 20)}`;
+}
+
+/** With a key, for Secrets: an annotation is shown by tools that hide the data, and a short value can be guessed. */
+export function digester(key?: string): Digest {
+  return (value: Json | undefined): string => {
+    const hash = key === undefined ? createHash("sha256") : createHmac("sha256", key);
+    return hash
+      .update(value === undefined ? "" : canonicalJson(value))
+      .digest("base64url")
+      .slice(0, 11);
+  };
+}
+
+export function hasMarks({ metadata: { labels, annotations } }: KubeObject): boolean {
+  return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(markPrefix)));
+}
+
+/** As pipelines see it. */
+export function withoutMarks(object: JsonObject): JsonObject {
+  let edit: Edit | undefined;
+  for (const field of markedFields) {
+    const map = isJsonObject(object.metadata) ? object.metadata[field] : undefined;
+    for (const key of isJsonObject(map) ? Object.keys(map) : []) {
+      if (!key.startsWith(markPrefix)) continue;
+      edit ??= new Edit(object);
+      edit.remove(["metadata", field, key], 1);
+    }
+  }
+  return edit?.object ?? object;
+}
+
+const leaves = z.array(z.tuple([pathSchema, z.string(), z.optional(z.string())]));
+
+/** The parts of a mark that grow with the row. Past `maxMarkBytes` they are in the revert record instead. */
+export const fieldsSchema = z.object({
+  leaves,
+  empties: z.optional(z.array(pathSchema)),
+  defaults: z.optional(leaves),
+  agreed: z.optional(z.array(pathSchema)),
+  /** The positions, in `leaves`, of those whose original values are in the revert record. */
+  replaced: z.optional(z.array(z.int())),
+});
+
+const markSchema = z.extend(fieldsSchema, {
+  version: z.literal([1, 2]),
+  kind: z.string(),
+  namespace: z.optional(z.string()),
+  name: z.string(),
+  uid: z.optional(z.string()),
+  type: z.enum(["Updater", "Patcher"]),
+  created: z.boolean(),
+  row: z.string(),
+  letsGo: z.optional(z.boolean()),
+  revision: z.optional(z.string()),
+  retain: z.optional(z.boolean()),
+  orphaned: z.optional(z.boolean()),
+  ancestors: z.optional(z.array(z.string())),
+  /** The key under which the revert record has its fields. */
+  spilled: z.optional(z.string()),
+});
+
+export type Fields = z.infer<typeof fieldsSchema>;
+export type Mark = z.infer<typeof markSchema>;
+
+export function fieldsOf({ leaves, empties, defaults, agreed }: Claim): Fields {
+  const listed = ({ path, digest, stored }: ClaimedLeaf): unknown =>
+    stored === undefined ? [path, digest] : [path, digest, stored];
+  const replaced = leaves.flatMap(({ original }, index) => (original === undefined ? [] : [index]));
+  return {
+    leaves: leaves.map(listed),
+    empties: empties?.length ? empties : undefined,
+    defaults: defaults?.length ? defaults.map(listed) : undefined,
+    agreed,
+    replaced: replaced.length > 0 ? replaced : undefined,
+  } as Fields;
+}
+
+/** A new object has no UID yet; it is added by the next write. */
+export function markText(
+  { kind, metadata: { namespace, name, uid } }: KubeObject,
+  { type, created, row, letsGo, revision, retain, orphaned, ancestors }: Claim,
+  fields: Fields & Pick<Mark, "spilled">,
+): string {
+  const standing = { type, created, row, letsGo, revision, retain, orphaned, ancestors };
+  const mark = { version: 2, kind, namespace, name, uid, ...standing, ...fields } as Mark;
+  lastMade = { text: JSON.stringify(mark), mark };
+  return lastMade.text;
+}
+
+interface Parsed {
+  readonly text: string;
+  readonly mark: Mark;
+}
+
+/** One reconcile asks for the same mark several times, and then for the one that it has written. */
+let lastRead: Parsed | undefined;
+let lastMade: Parsed | undefined;
+
+/** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
+export function markOn(object: KubeObject, key: string): Mark | undefined {
+  const text = object.metadata.annotations?.[key];
+  if (text === undefined) return undefined;
+  if (text !== lastRead?.text) lastRead = text === lastMade?.text ? lastMade : { text, mark: parseMark(text, key) };
+  const { mark } = lastRead;
+  const { namespace, name, uid } = object.metadata;
+  const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;
+  return isOwn && (mark.uid ?? uid) === uid ? mark : undefined;
+}
+
+function parseMark(text: string, key: string): Mark {
+  let parsed: Json | undefined;
+  try {
+    parsed = parseJson(text);
+  } catch {
+    parsed = undefined;
+  }
+  const mark = z.safeParse(markSchema, parsed).data;
+  if (mark === undefined) {
+    const version = isJsonObject(parsed) ? parsed.version : undefined;
+    const isUnknown = typeof version === "number" && version !== 1 && version !== 2;
+    const why = isUnknown ? `is in format ${version}, which this Keelson does not know` : "is damaged";
+    throw new UnreadableMark(`its annotation ${key} ${why}; remove it to have the object count as someone else's`);
+  }
+  return mark;
+}
+
+export class UnreadableMark extends Error {}
+
+/** The marks on an object that can be read. */
+export function marksOn(object: KubeObject): { key: string; mark: Mark }[] {
+  return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
+    const mark = key.startsWith(markPrefix) ? readableMark(object, key) : undefined;
+    return mark === undefined ? [] : [{ key, mark }];
+  });
+}
+
+export function isCreatedBy(object: KubeObject, key: string): boolean {
+  // Most sources are not, and their marks need not be parsed.
+  const mark = object.metadata.annotations?.[key]?.includes('"created":true') ? readableMark(object, key) : undefined;
+  return mark?.created === true && mark.type === "Updater";
+}
+
+function readableMark(object: KubeObject, key: string): Mark | undefined {
+  try {
+    return markOn(object, key);
+  } catch (error) {
+    if (error instanceof UnreadableMark) return undefined;
+    throw error;
+  }
+}
+
+/** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
+export function markingProblem(metadata: JsonObject): string | undefined {
+  const field = markedFields.find(
+    (one) => metadata[one] != null && !isJsonObject(metadata[one]) && !isEmpty(metadata[one]),
+  );
+  return field && `metadata.${field} must be a map`;
+}
+
+/** `object` with this mark, or with none. */
+export function marked(object: JsonObject, key: string, text: string | undefined): JsonObject {
+  const edit = new Edit(object);
+  for (const field of markedFields) {
+    if (text === undefined) edit.remove(["metadata", field, key], 1);
+    else edit.set(["metadata", field, key], field === "labels" ? "true" : text);
+  }
+  return edit.object;
+}

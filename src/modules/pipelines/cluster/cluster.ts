@@ -1,0 +1,99 @@
+/** All that controllers need of a cluster, as one identity sees it. The offline commands have one in memory. */
+
+import type { JsonObject } from "../../../formats/json.ts";
+import { builtInSchema } from "../../../formats/patch/built-in.ts";
+import type { KindSchema } from "../../../formats/patch/schema.ts";
+import type { Informer, Listener, Source } from "../../../kube/cache/informer.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import type { Kind, KubeObject, ObjectRef } from "../../../kube/objects/object.ts";
+import { missingRules, type RbacRule } from "../../../kube/rbac/access-review.ts";
+import { type RecordStore, SecretStore } from "../../../runtime/targets/records.ts";
+import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import { markPrefix } from "../api/ownership-annotation.ts";
+
+export type Stored = KubeObject & JsonObject;
+
+export const fieldManager = "keelson-pipelines";
+
+export interface Watch {
+  readonly informer: Pick<Informer<KubeObject>, "synced" | "isTelling" | "problem" | "store" | "hasReached">;
+  release(): void;
+}
+
+export interface PatchOptions {
+  readonly subresource?: "status";
+  readonly dryRun?: boolean;
+}
+
+export interface Cluster {
+  /** For messages. */
+  readonly user: string;
+  search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
+  watch(source: Source, listener: Listener<KubeObject>): Watch;
+  /** Hands over each object as it arrives, as a watch of the source would have it. */
+  list(source: Source, onObject: (object: Stored) => void, signal: AbortSignal): Promise<void>;
+  get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
+  create(resource: FoundResource, object: Stored, options?: { readonly dryRun: boolean }): Promise<Stored>;
+  /** A merge patch, on condition that `object` is current. */
+  patch(resource: FoundResource, object: Stored, patch: JsonObject, options?: PatchOptions): Promise<Stored>;
+  /** On the same condition. One that is gone already is no error. */
+  delete(resource: FoundResource, object: Stored): Promise<void>;
+  /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
+  annotate(resource: FoundResource, object: Stored, annotations: Readonly<Record<string, string>>): Promise<Stored>;
+  missingRights(rights: readonly RbacRule[], namespace: string | undefined): Promise<RbacRule[]>;
+  /** How the kind's lists merge; `undefined` if that is not published. */
+  schema(kind: Kind): Promise<KindSchema | undefined>;
+  /** The revert records of one controller. They are the process's own, so no account needs a right to them. */
+  records(operator: string, markKey: string): RecordStore;
+}
+
+export interface Connection {
+  readonly client: Client;
+  readonly informers: { subscribe(source: Source, listener: Listener<KubeObject>): Watch };
+  readonly schemas: Schemas;
+  /** Where revert records are kept. Absent for a command, which looks for them everywhere. */
+  readonly namespace: string | undefined;
+}
+
+/** With no `as`, it is the process's own identity. */
+export function liveCluster(
+  { client: shared, informers, schemas, namespace }: Connection,
+  as: string | undefined,
+): Cluster {
+  const client = shared.with({ as, fieldManager });
+  return {
+    user: as ?? "Keelson",
+    search: (...args) => client.discovery.search(...args),
+    watch: (source, listener) => informers.subscribe({ ...source, as }, listener),
+    list: async (source, onObject, signal) => {
+      const keep = (object: KubeObject): undefined => {
+        const { managedFields: _, ...metadata } = object.metadata;
+        onObject((source.managedFields ? object : { ...object, metadata }) as Stored);
+      };
+      await client.with({ signal }).list(source, source, { keep });
+    },
+    get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
+    create: async (resource, object, options) => (await client.create(resource, object, options)) as Stored,
+    patch: async (resource, { metadata }, patch, options) => {
+      const guarded = {
+        ...patch,
+        metadata: { ...(patch.metadata as JsonObject), resourceVersion: metadata.resourceVersion },
+      };
+      return (await client.patch(resource, metadata, "merge", guarded, options)) as Stored;
+    },
+    delete: async (resource, { metadata }) => {
+      const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
+      await client.delete(resource, metadata, { preconditions, propagationPolicy: "Background" });
+    },
+    annotate: async (resource, { metadata }, annotations) =>
+      (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as Stored,
+    missingRights: (rights, where) => missingRules(client, rights, where),
+    schema: async (kind) => builtInSchema(kind) ?? schemas.of(kind),
+    records: (operator, markKey) =>
+      new SecretStore(shared, namespace, {
+        id: markKey.slice(markPrefix.length),
+        annotations: { "keelson.dev/operator-name": operator },
+      }),
+  };
+}

@@ -1,0 +1,206 @@
+/** A live cluster that stores nothing. Objects are read once, each write is a dry run, and its result is kept in memory. */
+import { hashText } from "../../../formats/hash.ts";
+import { type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
+import type { Listener, Source } from "../../../kube/cache/informer.ts";
+import { Store } from "../../../kube/cache/store.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { hasCode, UnavailableError } from "../../../kube/errors.ts";
+import { groupKind, KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { RecordStore } from "../../../runtime/targets/records.ts";
+import { Schemas } from "../../../runtime/targets/schemas.ts";
+import { withoutMarks } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager, liveCluster, type PatchOptions, type Stored, type Watch } from "./cluster.ts";
+import { MemoryCluster } from "./memory-cluster.ts";
+
+/** One object as the cluster has it, and as the controllers would leave it. */
+export interface Effect {
+  readonly before: Stored | undefined;
+  readonly after: Stored | undefined;
+  readonly isRecreated: boolean;
+}
+
+interface Known {
+  readonly kind: Kind;
+  readonly ref: ObjectRef;
+  readonly live: Stored | undefined;
+  /** What is in memory under its name exists only there. */
+  isNew?: boolean;
+  isWritten?: boolean;
+}
+
+export class DryRunCluster {
+  readonly #client: Client;
+  readonly #schemas: Schemas;
+  readonly #memory = new MemoryCluster(new KnownKinds([]), (object) => object);
+  readonly #known = new Map<string, Known>();
+  readonly #reads = new Set<Promise<unknown>>();
+  #version = 0;
+
+  constructor(client: Client) {
+    this.#client = client;
+    this.#schemas = new Schemas(client);
+  }
+
+  /** Resolves to whether a read was under way. */
+  async finishReads(): Promise<boolean> {
+    return (await Promise.allSettled(this.#reads)).length > 0;
+  }
+
+  /** All that has been read or made. */
+  objects(): Stored[] {
+    return [...this.#known.values()].flatMap(({ live }) => live ?? []);
+  }
+
+  async effects(): Promise<Effect[]> {
+    const written = [...this.#known].filter(([, { isWritten }]) => isWritten).sort(([a], [b]) => (a < b ? -1 : 1));
+    return Promise.all(
+      written.map(async ([, { kind, ref, live, isNew }]) => {
+        const after = await this.#memory.get(kind, ref);
+        return { before: live, after, isRecreated: live !== undefined && after !== undefined && isNew === true };
+      }),
+    );
+  }
+
+  as(user: string | undefined): Cluster {
+    const client = this.#client.with({ as: user, fieldManager });
+    const informers = {
+      subscribe: (source: Source, listener: Listener<KubeObject>) => this.#watch(client, source, listener),
+    };
+    const live = liveCluster({ client: this.#client, informers, schemas: this.#schemas, namespace: undefined }, user);
+    return {
+      ...live,
+      user: user ?? "you",
+      search: (...args) => this.#track(live.search(...args)),
+      missingRights: (...args) => this.#track(live.missingRights(...args)),
+      get: async (resource, ref) => {
+        this.#learn(resource, ref, await live.get(resource, ref));
+        return this.#memory.get(resource, ref);
+      },
+      create: (resource, object, options) =>
+        options?.dryRun ? live.create(resource, object, options) : this.#create(live, resource, object),
+      patch: (...args) => this.#patch(client, ...args),
+      annotate: (resource, object, annotations) => this.#patch(client, resource, object, { metadata: { annotations } }),
+      delete: async (resource, object) => {
+        const known = this.#learn(resource, object.metadata, undefined);
+        if (!known.isNew) await client.delete(resource, object.metadata, { dryRun: true });
+        known.isWritten = true;
+        this.#memory.remove(object);
+      },
+      records: (...args) => inMemoryOver(live.records(...args), this.#memory.records(...args)),
+    };
+  }
+
+  #watch(client: Client, source: Source, listener: Listener<KubeObject>): Watch {
+    // It only waits for an object to come, which here only a controller can bring about.
+    if (source.metadataOnly) return this.#memory.watch(source, listener);
+    const informer = {
+      synced: false,
+      isTelling: false,
+      problem: undefined as UnavailableError | undefined,
+      store: new Store<KubeObject>(),
+      hasReached: (): boolean => true,
+    };
+    let release: (() => void) | undefined = () => undefined;
+    const listed = client.list(source, source).then(
+      (objects) => {
+        for (const object of objects) this.#learn(source, object.metadata, object as Stored);
+        if (release !== undefined) ({ release } = this.#memory.watch(source, listener, informer.store));
+        informer.synced = true;
+      },
+      (cause: unknown) => {
+        informer.problem = new UnavailableError(hasCode(cause, 403) ? "Forbidden" : "ApiUnavailable", "", { cause });
+      },
+    );
+    void this.#track(listed.then(() => release && listener.onState?.()));
+    return {
+      informer,
+      release: () => {
+        release?.();
+        release = undefined;
+      },
+    };
+  }
+
+  async #create(live: Cluster, resource: FoundResource, object: Stored): Promise<Stored> {
+    const known = this.#learn(resource, object.metadata, undefined);
+    const { namespace = "" } = object.metadata;
+    const isInNewNamespace = this.#known.get(idOf({ apiVersion: "v1", kind: "Namespace" }, { name: namespace }))?.isNew;
+    // The server knows nothing of the deletion that came before this, so it is tried under another name.
+    const { name } = object.metadata;
+    const standIn = known.live === undefined ? name : `p${hashText(name, 16)}`;
+    const trial = { ...object, metadata: { ...object.metadata, name: standIn } } as Stored;
+    const created = await live.create(resource, trial, { dryRun: true }).then(
+      (reply) => parseJson(stringifyJson(reply).replaceAll(standIn, name)) as Stored,
+      (error: unknown) => {
+        if (!(hasCode(error, 404) && isInNewNamespace)) throw error;
+        return { ...object, metadata: { ...object.metadata, uid: `new-${this.#version}` } } as Stored;
+      },
+    );
+    known.isNew = true;
+    return this.#store(known, created);
+  }
+
+  async #patch(
+    client: Client,
+    resource: FoundResource,
+    object: Stored,
+    patch: JsonObject,
+    { subresource, dryRun }: PatchOptions = {},
+  ): Promise<Stored> {
+    const known = this.#learn(resource, object.metadata, undefined);
+    const next = applyMergePatch(object, patch) as Stored;
+    if (dryRun) return next;
+    if (known.isNew || known.live === undefined) return this.#store(known, next);
+    // The server has the object as it was first read, so each dry run carries the earlier writes along.
+    const body = mergePatchBetween(comparable(known.live), comparable(next));
+    const reply = (await client.patch(resource, object.metadata, "merge", body, {
+      subresource,
+      dryRun: true,
+    })) as Stored;
+    if (sameJson(withoutMarks(comparable(object)), withoutMarks(comparable(next)))) return this.#store(known, next);
+    if (subresource !== undefined) return this.#store(known, { ...next, status: reply.status } as unknown as Stored);
+    return this.#store(known, resource.hasStatus ? ({ ...reply, status: next.status } as unknown as Stored) : reply);
+  }
+
+  #store(known: Known, object: Stored): Stored {
+    this.#version += 1;
+    known.isWritten = true;
+    return this.#memory.store({
+      ...object,
+      metadata: { ...object.metadata, resourceVersion: `new-${this.#version}` },
+    } as Stored);
+  }
+
+  /** Only the first reading of an object counts, so that all controllers see one cluster. */
+  #learn({ apiVersion, kind }: Kind, ref: ObjectRef, live: Stored | undefined): Known {
+    const id = idOf({ apiVersion, kind }, ref);
+    const known = this.#known.get(id) ?? { kind: { apiVersion, kind }, ref, live };
+    if (!this.#known.has(id) && live !== undefined) this.#memory.store(live);
+    this.#known.set(id, known);
+    return known;
+  }
+
+  #track<T>(read: Promise<T>): Promise<T> {
+    const tracked = read.finally(() => this.#reads.delete(tracked));
+    this.#reads.add(tracked);
+    return tracked;
+  }
+}
+
+function idOf(kind: Kind, ref: ObjectRef): string {
+  return `${groupKind(kind)} ${keyOf(ref)}`;
+}
+
+/** Without the server's bookkeeping. */
+export function comparable(object: Stored): JsonObject {
+  const { resourceVersion: _, generation: __, managedFields: ___, ...metadata } = object.metadata;
+  return { ...object, metadata: metadata as unknown as JsonObject };
+}
+
+function inMemoryOver(live: RecordStore, memory: RecordStore): RecordStore {
+  return { ...memory, load: async (...args) => (await memory.load(...args)) ?? live.load(...args) };
+}

@@ -1,0 +1,145 @@
+/** The places in an object that a row speaks for. */
+
+import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../../formats/field-path.ts";
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { type MergeSchema, mergeSchema } from "../../../../formats/patch/schema.ts";
+
+/** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
+export interface Leaf {
+  readonly path: Path;
+  readonly value: Json;
+}
+
+/** How the lists of a row are split. One that is not split is a single leaf. */
+export interface ListRules {
+  readonly type: "Updater" | "Patcher";
+  /** For a list that has no merge keys, or whose items in the row do not carry them. */
+  readonly byPosition: boolean;
+  readonly schema: MergeSchema | undefined;
+}
+
+/** A pod's pull secrets merge by name. A ServiceAccount's are the same list, though its schema has no merge key. */
+const byName = mergeSchema({ keys: ["name"] }, {});
+
+/** `isWhole` names the maps and lists that are not to be split. */
+export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Leaf) => boolean): Leaf[] {
+  const leaves: Leaf[] = [];
+  const visitFields = (map: JsonObject, path: Path, schema: MergeSchema | undefined, keys?: JsonObject): void => {
+    for (const [name, child] of Object.entries(map))
+      if (child !== undefined && !(keys && Object.hasOwn(keys, name)))
+        visit(child, [...path, name], schema?.field(name) ?? (name === "imagePullSecrets" ? byName : undefined));
+  };
+  const visitItem = (item: Json, path: Path, step: ItemStep, schema: MergeSchema | undefined): void => {
+    if (!("keys" in step) || !isJsonObject(item)) {
+      leaves.push({ path, value: item });
+      return;
+    }
+    const keys = Object.fromEntries(Object.entries(item).filter(([name]) => Object.hasOwn(step.keys, name)));
+    leaves.push({ path, value: keys });
+    visitFields(item, path, schema, keys);
+  };
+  const visit = (value: Json, path: Path, schema: MergeSchema | undefined): void => {
+    const mayBeSplit = typeof value === "object" && value !== null && !isWhole?.({ path, value });
+    const items = mayBeSplit && isList(value) ? value : undefined;
+    const steps = items && itemSteps(items, schema, rules);
+    if (steps !== undefined) {
+      for (const [index, step] of steps.entries()) visitItem(items?.[index] ?? null, [...path, step], step, schema);
+    } else if (items?.length && rules.byPosition) {
+      // Null deletes a key, but in a list it only holds a place.
+      for (const [index, item] of items.entries()) if (item !== null) visit(item, [...path, index], schema);
+    } else if (mayBeSplit && isJsonObject(value) && !isEmpty(value)) visitFields(value, path, schema);
+    else leaves.push({ path, value });
+  };
+  visitFields(row, [], rules.schema);
+  return leaves;
+}
+
+/** Built-in kinds publish one merge key for these lists, though it takes a second to tell their items apart. */
+const secondKeys: Readonly<Record<string, JsonObject>> = {
+  port: { protocol: "TCP" },
+  containerPort: { protocol: "TCP" },
+  topologyKey: { whenUnsatisfiable: null },
+};
+
+/** `undefined` unless the list merges and each item carries its keys. */
+function itemSteps(list: readonly Json[], schema: MergeSchema | undefined, rules: ListRules): ItemStep[] | undefined {
+  if (schema === undefined || (schema.mergeKeys.length === 0 && !schema.strategies.includes("merge"))) return undefined;
+  const steps = list.map((item) => itemStep(item, schema));
+  if (!steps.every((step) => step !== undefined)) return undefined;
+  // An Updater may repeat a key on purpose, as with two host aliases for one address.
+  return rules.type === "Patcher" || new Set(steps.map((step) => idOf([step]))).size === steps.length
+    ? steps
+    : undefined;
+}
+
+export function itemStep(item: Json | undefined, { mergeKeys, keyDefaults }: MergeSchema): ItemStep | undefined {
+  if (mergeKeys.length === 0) return isKey(item) ? { value: item } : undefined;
+  if (!isJsonObject(item)) return undefined;
+  const second = Object.entries((keyDefaults === undefined && secondKeys[mergeKeys[0] ?? ""]) || {});
+  const keys = [
+    ...mergeKeys.map((name) => [name, item[name] ?? keyDefaults?.[name]] as const),
+    ...second.map(([name, fallback]) => [name, item[name] ?? fallback] as const).filter(([, value]) => value !== null),
+  ];
+  return keys.every(([, value]) => isKey(value)) ? { keys: Object.fromEntries(keys) } : undefined;
+}
+
+function isKey(value: Json | undefined): value is string | number | boolean {
+  return typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+}
+
+export function isItem({ path }: { readonly path: Path }): boolean {
+  return typeof path.at(-1) === "object";
+}
+
+/** Labels, annotations and data are stored as they are sent, with no defaults beside them. */
+export function isPlain({ path }: { readonly path: Path }): boolean {
+  return path.includes("metadata") || path[0] === "data" || path[0] === "binaryData";
+}
+
+export function idOf(path: Path): string {
+  return JSON.stringify(path);
+}
+
+/** The ids of these paths and of all that lie above them. */
+export function idsOnTheWayTo(leaves: Iterable<{ readonly path: Path }>): Set<string> {
+  const ids = new Set<string>();
+  for (const { path } of leaves)
+    for (let depth = path.length; depth > 0 && !ids.has(idOf(path.slice(0, depth))); depth -= 1)
+      ids.add(idOf(path.slice(0, depth)));
+  return ids;
+}
+
+/** Whether the way leads through a list item that is not there, and that appending would not put there. */
+export function leavesGap(root: JsonObject, path: Path): boolean {
+  let parent: Json | undefined = root;
+  for (const [depth, step] of path.entries()) {
+    if (typeof step === "number" && step > (Array.isArray(parent) ? parent.length : 0)) return true;
+    parent = childAt(parent, step);
+    if (typeof step === "object" && parent === undefined && depth < path.length - 1) return true;
+  }
+  return false;
+}
+
+/** In `field`, null stands for any step. */
+export function isUnder(path: Path, field: readonly (Step | null)[]): boolean {
+  const matches = (step: Step | null, other: Step): boolean =>
+    step === null || step === other || (typeof step === "object" && idOf([step]) === idOf([other]));
+  return field.length <= path.length && field.every((step, index) => matches(step, path[index] ?? ""));
+}
+
+export function isEmpty(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  for (const _ in value) return false;
+  return true;
+}
+
+/** A server leaves such a value out of a built-in object. */
+export function isZero(value: Json): boolean {
+  return !value || isEmpty(value);
+}
+
+/** Whether `live` has a value at this place that could not hold the leaf's parts. */
+export function hasOtherType(live: JsonObject, { path, value }: Leaf): boolean {
+  const found = valueAt(live, path);
+  return found !== undefined && found !== null && (Array.isArray(value) ? !Array.isArray(found) : !isJsonObject(found));
+}

@@ -1,0 +1,177 @@
+/** The objects that one target of one controller wants, each with the rows that name it. */
+
+import { valueAt } from "../../../../formats/field-path.ts";
+import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
+import type { ObjectRef } from "../../../../kube/objects/object.ts";
+import type { Claim } from "../../api/ownership.ts";
+import type { FieldPath, RowChange } from "../../engine/contract.ts";
+import { EvaluationError } from "../../engine/errors.ts";
+import { withValuesFrom } from "../fields/edit.ts";
+import { leavesOf } from "../fields/split.ts";
+import type { Rules } from "../plan.ts";
+import { combined, type Shaping, shaped } from "./content.ts";
+import type { SecretValue } from "./secret-data.ts";
+
+interface Row {
+  readonly content: JsonObject;
+  readonly origin: RowChange["origin"];
+  readonly sources: RowChange["sources"];
+  readonly mayCreate: boolean;
+  /** The batch in which it last changed. */
+  turn: number;
+}
+
+export interface Wish {
+  readonly ref: ObjectRef;
+  readonly rows: Map<string, Row>;
+  /** When its last row went. Absent if it still has one, or never had one in this run. */
+  emptySinceMs?: number;
+  /** A row of it last went because another controller, which writes its source, was edited. */
+  followsEdit?: boolean;
+  /** The rows as one, as last worked out. */
+  wanted?: JsonObject;
+  /** The object itself as the pipeline saw it when a row last changed, if it is among the sources. */
+  seen?: JsonObject;
+  /** How the rows have changed since: by our own write coming back, or for some other reason. */
+  changed?: "by-echo" | "otherwise";
+}
+
+/** Why a batch ran. */
+export interface Cause {
+  /** Only because our own writes came back. */
+  readonly isEcho?: boolean;
+  readonly followsEdit?: boolean;
+}
+
+export interface TableOptions {
+  readonly shaping: Shaping;
+  /** Throws `EvaluationError`. */
+  readonly createWhen?: (row: JsonObject) => boolean;
+  /** The values of the Secrets that lie behind these source objects. */
+  readonly secretValues?: (sources: Iterable<string>) => readonly SecretValue[];
+  /** The object's key and names, or why a row with this `metadata` cannot be written. */
+  readonly locate: (ref: ObjectRef, metadata: JsonObject) => { readonly key: string; readonly ref: ObjectRef } | string;
+  readonly seen?: (key: string) => JsonObject | undefined;
+  readonly onClash: (wish: Wish) => void;
+}
+
+export class Table {
+  readonly wishes = new Map<string, Wish>();
+  /** By row id. Such a row keeps its last good output. */
+  readonly errors = new Map<string, string>();
+  /** Some row has had a list, so the kind's merge keys matter. */
+  hasLists = false;
+  readonly #options: TableOptions;
+  readonly #keys = new Map<string, string>();
+  #turn = 0;
+
+  constructor(options: TableOptions) {
+    this.#options = options;
+  }
+
+  /** Takes one batch of changes, and yields the key of each object that they affect. */
+  *apply(changes: Iterable<RowChange>, { isEcho, followsEdit }: Cause, nowMs: number): Generator<string> {
+    this.#turn += 1;
+    for (const { id, row, origin, sources } of changes) {
+      const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
+      const { name, namespace } = metadata;
+      const place =
+        name === undefined ? undefined : this.#options.locate({ name, namespace: namespace || undefined }, metadata);
+      this.errors.delete(id);
+      if (typeof place === "string") {
+        this.errors.set(id, `the row of ${origin()}: ${place}`);
+        continue;
+      }
+      const mayCreate = row === undefined || this.#mayCreate(row);
+      if (typeof mayCreate === "string") {
+        this.errors.set(id, `the row of ${origin()}: ${mayCreate}`);
+        continue;
+      }
+      const oldKey = this.#keys.get(id);
+      const old = oldKey === undefined ? undefined : this.wishes.get(oldKey);
+      if (old !== undefined && oldKey !== undefined && oldKey !== place?.key) {
+        old.rows.delete(id);
+        old.changed = "otherwise";
+        if (old.rows.size === 0) old.emptySinceMs = nowMs;
+        old.followsEdit = followsEdit;
+        this.#keys.delete(id);
+        yield oldKey;
+      }
+      if (row === undefined || place === undefined) continue;
+      const wish = this.wishes.get(place.key) ?? { ref: place.ref, rows: new Map<string, Row>() };
+      const content = shaped(row, this.#options.shaping, () => this.#options.secretValues?.(sources()) ?? []);
+      const known = wish.rows.get(id);
+      if (known?.mayCreate === mayCreate && sameJson(known.content, content)) continue;
+      wish.rows.set(id, { content, origin, sources, mayCreate, turn: this.#turn });
+      this.hasLists ||= hasList(content);
+      wish.emptySinceMs = undefined;
+      wish.seen = this.#options.seen?.(place.key);
+      wish.changed = isEcho && wish.changed !== "otherwise" ? "by-echo" : "otherwise";
+      this.wishes.set(place.key, wish);
+      this.#keys.set(id, place.key);
+      yield place.key;
+    }
+  }
+
+  /**
+   * What is wanted of an object now. `volatile` fields keep the values that they have if nothing else differs, both when
+   * the object is first looked at and when only our own write has come back.
+   */
+  wanted(
+    wish: Wish,
+    live: JsonObject | undefined,
+    claim: Claim | undefined,
+    volatile: readonly FieldPath[],
+    rules: Rules,
+  ): JsonObject | undefined {
+    const { onClash } = this.#options;
+    const { wanted: before, changed } = wish;
+    if (wish.rows.size === 0) return undefined;
+    if (changed === undefined) return before;
+    const holds = (content: JsonObject): boolean =>
+      leavesOf(content, rules).every(({ path, value }) => covers(valueAt(live, path), value));
+    // Rows that came together have no last one, so the one that is already in place wins.
+    if (before === undefined && live !== undefined && wish.rows.size > 1) {
+      for (const row of wish.rows.values())
+        if (row.turn === 1 && holds(withValuesFrom(row.content, volatile, live))) row.turn = 1.5;
+    }
+    const ranked = [...wish.rows].sort(
+      ([leftId, left], [rightId, right]) => left.turn - right.turn || (leftId < rightId ? 1 : -1),
+    );
+    const { wanted, clashes } = combined(
+      ranked.map(([, { content }]) => content),
+      rules,
+    );
+    if (clashes) onClash(wish);
+
+    const from = before === undefined ? live : changed === "by-echo" ? before : undefined;
+    const pinned = from && volatile.length > 0 ? withValuesFrom(wanted, volatile, from) : undefined;
+    const isSame = pinned && (before ? sameJson(pinned, before) : claim?.row === rules.digest(pinned) || holds(pinned));
+    wish.wanted = isSame ? pinned : wanted;
+    wish.changed = undefined;
+    return wish.wanted;
+  }
+
+  /** Or why it cannot be told. */
+  #mayCreate(row: JsonObject): boolean | string {
+    try {
+      return this.#options.createWhen?.(row) ?? true;
+    } catch (error) {
+      if (error instanceof EvaluationError) return error.message;
+      throw error;
+    }
+  }
+}
+
+export function mayCreate({ rows }: Wish): boolean {
+  return [...rows.values()].some((row) => row.mayCreate);
+}
+
+/** The names of the source objects that its rows come from. */
+export function* sourcesOf(wish: Wish | undefined): Iterable<string> {
+  for (const row of wish?.rows.values() ?? []) yield* row.sources();
+}
+
+function hasList(value: Json | undefined): boolean {
+  return Array.isArray(value) || (isJsonObject(value) && Object.values(value).some(hasList));
+}

@@ -1,0 +1,61 @@
+/** A pipeline sees a Secret's values as text or as base64, by its dialect. Either way they are written as the same bytes. */
+
+import { valueAt } from "../../../../formats/field-path.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { withStringDataEncoded } from "../../../../kube/objects/secrets.ts";
+import type { SourceObject } from "../../observe/sources/source.ts";
+
+/** One value of a source Secret. */
+export interface SecretValue {
+  readonly key: string;
+  /** As the pipeline was given it. */
+  readonly seen: string;
+  readonly stored: string;
+}
+
+export function secretValuesOf({ stored, seen }: SourceObject): SecretValue[] {
+  return entriesOf(seen?.data).map(([key, value]) => ({
+    key,
+    seen: String(value),
+    stored: String(valueAt(stored, ["data", key])),
+  }));
+}
+
+/** `row` with all its values under `data`, in base64. `sources` are those that the row came from. */
+export function withSecretData(row: JsonObject, sources: readonly SecretValue[]): JsonObject {
+  const bySeen = new Map<Json | undefined, SecretValue[]>();
+  for (const source of sources) bySeen.set(source.seen, [...(bySeen.get(source.seen) ?? []), source]);
+  const copied = (key: string, value: Json | undefined): string | undefined => {
+    const alike = bySeen.get(value);
+    return (alike?.find((source) => source.key === key) ?? alike?.[0])?.stored;
+  };
+  const [data, texts] = [entriesOf(row.data), entriesOf(row.stringData)];
+  // Text may happen to be valid base64, and base64 may happen to hold a very short text.
+  const isBuiltFromText = (value: string): boolean =>
+    sources.some(
+      ({ seen, stored }) => seen !== stored && value.includes(seen) && (seen.length > 3 || !isBase64(value)),
+    );
+  const encoded = [
+    ...data.map(([key, value]) => [
+      key,
+      copied(key, value) ??
+        (typeof value === "string" && isBuiltFromText(value) ? Buffer.from(value).toString("base64") : value),
+    ]),
+    ...texts.flatMap(([key, value]) => (copied(key, value) === undefined ? [] : [[key, copied(key, value)]])),
+  ];
+  return withStringDataEncoded({
+    ...row,
+    ...(encoded.length > 0 && { data: Object.fromEntries(encoded) }),
+    ...(texts.length > 0 && {
+      stringData: Object.fromEntries(texts.filter(([key, value]) => copied(key, value) === undefined)),
+    }),
+  });
+}
+
+function entriesOf(map: Json | undefined): [string, Json | undefined][] {
+  return isJsonObject(map) ? Object.entries(map) : [];
+}
+
+function isBase64(text: string): boolean {
+  return Buffer.from(text, "base64").toString("base64") === text.replace(/[\r\n]/g, "");
+}

@@ -1,0 +1,82 @@
+/** Gets a controller ready to run: finds its kinds, and compiles its pipeline. */
+
+import { stringifyJson } from "../../../formats/json.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { FoundResource } from "../../../kube/client/discovery.ts";
+import { UnavailableError } from "../../../kube/errors.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { compileController } from "../engine/compile.ts";
+import { type Condition, compileCondition } from "../engine/condition.ts";
+import type { CompileOptions, Program } from "../engine/contract.ts";
+import { PipelineError } from "../engine/errors.ts";
+import { prepare } from "../engine/expressions/regexp.ts";
+import type { Place, Wiring } from "../spec/parse.ts";
+
+export interface Linked {
+  /** For each source and target, its resource if it is native. */
+  readonly sources: readonly (FoundResource | undefined)[];
+  readonly targets: readonly (FoundResource | undefined)[];
+  /** Absent for a controller that has been removed, and only retracts. */
+  readonly program: Program | undefined;
+  /** For each target, its `createWhen`. */
+  readonly conditions: readonly (Condition | undefined)[];
+}
+
+export class LinkError extends Error {
+  readonly why: "invalid" | "kind-not-found" | "unavailable";
+
+  constructor(why: LinkError["why"], message: string) {
+    super(message);
+    this.why = why;
+  }
+}
+
+/** Throws `LinkError`. */
+export async function link(
+  wiring: Wiring,
+  cluster: Pick<Cluster, "search">,
+  options?: CompileOptions,
+): Promise<Linked> {
+  const { name, dialect, pipeline, problem } = wiring;
+  if (problem !== undefined) throw new LinkError("invalid", problem);
+  const find = async ({ field, owner, group, version, kind }: Place): Promise<FoundResource | undefined> =>
+    owner !== undefined
+      ? undefined
+      : cluster.search(group, version, kind).catch((error: unknown) => {
+          const why =
+            error instanceof UnavailableError && error.reason === "KindNotFound" ? "kind-not-found" : "unavailable";
+          throw new LinkError(why, `controller ${name}: ${field}: ${messageOf(error)}`);
+        });
+  const [sources, targets] = [[] as (FoundResource | undefined)[], [] as (FoundResource | undefined)[]];
+  for (const source of wiring.sources) sources.push(source.type === "Watcher" ? await find(source) : undefined);
+  for (const target of wiring.targets) targets.push(await find(target));
+
+  const kinds = wiring.targets.map(
+    ({ group, kind }, index) => `${group}/${(targets[index]?.kind ?? kind).toLowerCase()}`,
+  );
+  if (new Set(kinds).size < kinds.length)
+    throw new LinkError("invalid", `controller ${name}: two targets are of one kind`);
+  if (wiring.sources.length === 0) return { sources, targets, program: undefined, conditions: [] };
+  await prepare([pipeline, ...wiring.targets.map(({ createWhen = null }) => createWhen)]);
+  const text = {
+    name,
+    dialect,
+    pipeline,
+    sources: wiring.sources.map(({ kind, as, type }, index) => ({ kind: sources[index]?.kind ?? kind, as, type })),
+    targets: wiring.targets.map(({ kind }, index) => ({ kind: targets[index]?.kind ?? kind })),
+  };
+  try {
+    const conditions = wiring.targets.map(({ field, createWhen }) =>
+      createWhen === undefined
+        ? undefined
+        : compileCondition(createWhen, `controller ${name}: ${field}.createWhen`, dialect, options),
+    );
+    return { sources, targets, conditions, program: compileController(text, options) };
+  } catch (error) {
+    throw error instanceof PipelineError ? new LinkError("invalid", error.message) : error;
+  }
+}
+
+export function sameKinds(left: Linked, right: Linked): boolean {
+  return stringifyJson([left.sources, left.targets]) === stringifyJson([right.sources, right.targets]);
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { Informers } from "../../../kube/cache/informers.ts";
+import { Client } from "../../../kube/client/client.ts";
+import { type ClusterChoice, locateCluster } from "../../../kube/config/locate.ts";
+import { userOf } from "../../../kube/rbac/access-review.ts";
+import { createLog } from "../../../runtime/log.ts";
+import { Metrics } from "../../../runtime/metrics/metrics.ts";
+import type { Workers } from "../../../runtime/queue/workers.ts";
+import { Schemas } from "../../../runtime/targets/schemas.ts";
+import type { OperatorSpec } from "../api/schema.ts";
+import { type Cluster, type Connection, fieldManager, liveCluster } from "../cluster/cluster.ts";
+import { storedDigestKey } from "../cluster/digest-key.ts";
+import type { CompileOptions } from "../engine/contract.ts";
+import { realClock } from "../observe/clock.ts";
+import { wiringOf } from "../spec/parse.ts";
+import { metersOn } from "../status/metrics.ts";
+import type { Views } from "../views/store.ts";
+import type { ControllerStanding } from "./controller-state.ts";
+import { Host } from "./host.ts";
+import { targetWriters } from "./write-queue.ts";
+
+export interface EmbeddedOptions extends ClusterChoice {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly views: Views;
+  readonly compile: CompileOptions;
+  readonly onChange: () => void;
+  readonly onError: (message: string) => void;
+}
+
+/** One Operator inside someone's program. It connects to a cluster only once a controller names a native kind. */
+export class Embedded {
+  readonly host: Host;
+  readonly #options: EmbeddedOptions;
+  readonly #writers: Workers;
+  readonly #abort = new AbortController();
+  #connection: (Connection & { readonly informers: Informers }) | undefined;
+  /** Until a controller writes Secrets it keys nothing that is stored. */
+  #digestKey: string = randomUUID();
+
+  constructor(options: EmbeddedOptions) {
+    const { views, compile, onError } = options;
+    const metrics = new Metrics();
+    const log = createLog("error", { write: (line) => onError(line.trim()) });
+    this.#options = options;
+    this.#writers = targetWriters(metrics, log, (serial, target) => this.host.work(serial, target));
+    this.host = new Host({
+      views,
+      compile,
+      log,
+      scope: "all",
+      clock: realClock,
+      meters: metersOn(metrics.registry),
+      clusterFor: (user) => this.#clusterFor(user),
+      enqueue: (key, priority) => this.#writers.add(key, priority),
+    });
+    this.#writers.start(this.#abort.signal);
+  }
+
+  standings(): ControllerStanding[] {
+    return this.host.standings(this.#options.name);
+  }
+
+  async run({ controllers, serviceAccountRef, suspend, deletionPolicy }: OperatorSpec): Promise<void> {
+    const { name, onChange, onError } = this.#options;
+    const wirings = controllers.map((spec) => wiringOf(name, spec, controllers));
+    const isNative = wirings.some(({ sources, targets }) =>
+      [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
+    );
+    const writesSecrets = wirings.some(({ targets }) =>
+      targets.some(({ group, kind }) => group === "" && /^secrets?$/i.test(kind)),
+    );
+    if (isNative && this.#connection === undefined) {
+      const access = await locateCluster(this.#options);
+      const client = Client.connect(access).with({ fieldManager });
+      this.#connection = {
+        client,
+        namespace: this.#options.namespace ?? access.namespace ?? "default",
+        schemas: new Schemas(client),
+        informers: new Informers(client, { onListenerError: () => onError("a watch handler failed") }),
+      };
+    }
+    if (writesSecrets && this.#connection !== undefined)
+      this.#digestKey = await storedDigestKey(name, this.#connection);
+    if (this.#abort.signal.aborted) return this.#disconnect();
+    this.host.set({
+      name,
+      digestKey: this.#digestKey,
+      formerDigestKey: name,
+      controllers,
+      onChange,
+      account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
+      obstacle: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
+      deletes: deletionPolicy === "Delete",
+      recordEvent: ({ message }) => onError(message),
+    });
+  }
+
+  async stop(): Promise<void> {
+    await this.#writers.drain();
+    this.#abort.abort();
+    this.host.close();
+    await this.host.batches.idle();
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
+    this.#connection?.informers.stop();
+    this.#connection?.client.close();
+  }
+
+  #clusterFor(user: string | undefined): Cluster {
+    if (this.#connection !== undefined) return liveCluster(this.#connection, user);
+    const refuse = (): never => {
+      throw new Error("there is no connection to a cluster");
+    };
+    return {
+      user: "nobody",
+      search: refuse,
+      watch: refuse,
+      list: refuse,
+      get: refuse,
+      create: refuse,
+      patch: refuse,
+      delete: refuse,
+      annotate: refuse,
+      schema: refuse,
+      records: refuse,
+      missingRights: async () => [],
+    };
+  }
+}

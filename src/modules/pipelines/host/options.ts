@@ -1,0 +1,51 @@
+import type { Scope } from "../../../runtime/controller/cache.ts";
+import type { Log } from "../../../runtime/log.ts";
+import type { Priority } from "../../../runtime/queue/work-queue.ts";
+import type { EventReport } from "../../../runtime/status/events.ts";
+import type { Trouble } from "../api/not-ready.ts";
+import type { ControllerSpec, Written } from "../api/schema.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { CompileOptions } from "../engine/contract.ts";
+import type { Clock } from "../observe/clock.ts";
+import type { Meters } from "../status/metrics.ts";
+import type { Views } from "../views/store.ts";
+
+/** An Operator, whether it came from a cluster, a file or a program. */
+export interface Definition {
+  readonly name: string;
+  /** Keys the digests of what it writes to Secrets. A reader of those must not know it. */
+  readonly digestKey: string;
+  /** What keyed them in annotations of format 1, if that was something else. */
+  readonly formerDigestKey?: string;
+  readonly controllers: readonly ControllerSpec[];
+  /** Whom to impersonate, and whether the Operator named that account itself. */
+  readonly account?: { readonly user: string; readonly isOwn: boolean };
+  /** Stops all its controllers, as suspension does. */
+  readonly obstacle?: Trouble;
+  /** `deletionPolicy` is `Delete`. */
+  readonly deletes?: boolean;
+  /** What earlier specs may have written. */
+  readonly written?: readonly Written[];
+  /** Its views are gone, and all that it has written is being retracted. */
+  readonly isDeleting?: boolean;
+  /** How its controllers stand may have changed. */
+  readonly onChange: () => void;
+  readonly recordEvent: (notice: EventReport) => void;
+}
+
+/** What all the Operators of a process share. */
+export interface Surroundings {
+  readonly clusterFor: (user: string | undefined) => Cluster;
+  readonly views: Views;
+  readonly scope: Scope;
+  readonly clock: Clock;
+  readonly meters: Meters;
+  readonly log: Log;
+  readonly compile?: CompileOptions;
+  /** For the rows and the source objects of all controllers together. */
+  readonly memoryBytes?: number;
+  /** For previews, which show rows with fields that nothing reads. */
+  readonly keepsWholeObjects?: boolean;
+  /** Asks for `Host.work` to be called with this key. Keys that share their first word are one controller's. */
+  readonly enqueue: (key: string, priority: Priority) => void;
+}

@@ -1,0 +1,84 @@
+/** How controllers depend on each other through views. */
+import { type Place, viewId, type Wiring } from "../spec/parse.ts";
+
+export interface Node {
+  readonly views: Pick<Wiring, "viewsRead" | "viewsWritten">;
+  mayFill(target: Place, isEmpty: (view: Place) => boolean): boolean;
+}
+
+export interface Position<T> {
+  /** All that share a view with it, however indirectly, with writers before readers wherever there is no cycle. */
+  readonly group: readonly T[];
+  /** Itself, and each controller whose rows can reach it. */
+  readonly upstream: readonly T[];
+  /** The views that any of those read or write. */
+  readonly views: readonly Place[];
+  /** One of those reads a view that stays empty after a restart, until objects are put in from outside. */
+  readonly hasInputView: boolean;
+}
+
+export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Position<T>> {
+  const [writers, users] = [new Map<string, T[]>(), new Map<string, T[]>()];
+  const note = (table: Map<string, T[]>, place: Place, node: T): unknown =>
+    table.get(viewId(place))?.push(node) ?? table.set(viewId(place), [node]);
+  const viewsOf = ({ views }: T): Place[] => [...views.viewsRead, ...views.viewsWritten];
+  for (const node of nodes) {
+    for (const place of node.views.viewsWritten) note(writers, place, node);
+    for (const place of viewsOf(node)) note(users, place, node);
+  }
+  const filled = filledViews(nodes);
+  const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
+
+  const groups = new Map<T, readonly T[]>();
+  const positions = new Map<T, Position<T>>();
+  for (const node of nodes) {
+    if (!groups.has(node)) {
+      const members = reachable(node, (one) => viewsOf(one).flatMap((place) => users.get(viewId(place)) ?? []));
+      const group = inOrder(
+        nodes.filter((one) => members.has(one)),
+        producersOf,
+      );
+      for (const member of group) groups.set(member, group);
+    }
+    const upstream = [...reachable(node, producersOf)];
+    positions.set(node, {
+      upstream,
+      group: groups.get(node) ?? [node],
+      views: upstream.flatMap(viewsOf),
+      hasInputView: upstream.some(({ views }) => views.viewsRead.some((place) => !filled.has(viewId(place)))),
+    });
+  }
+  return positions;
+}
+
+/** Those in which Updaters can create objects when all views start empty. A cycle does not fill itself. */
+function filledViews(nodes: readonly Node[]): Set<string> {
+  const filled = new Set<string>();
+  const isEmpty = (view: Place): boolean => !filled.has(viewId(view));
+  const updaters = nodes.flatMap((node) =>
+    node.views.viewsWritten.filter(({ isPatcher }) => !isPatcher).map((view) => ({ node, view })),
+  );
+  for (let before = -1; before !== filled.size; ) {
+    before = filled.size;
+    for (const { node, view } of updaters) if (isEmpty(view) && node.mayFill(view, isEmpty)) filled.add(viewId(view));
+  }
+  return filled;
+}
+
+function reachable<T>(start: T, next: (node: T) => readonly T[]): Set<T> {
+  const found = new Set([start]);
+  for (const node of found) for (const other of next(node)) found.add(other);
+  return found;
+}
+
+function inOrder<T>(nodes: readonly T[], before: (node: T) => readonly T[]): T[] {
+  const [seen, order] = [new Set<T>(), [] as T[]];
+  const visit = (node: T): void => {
+    if (seen.has(node)) return;
+    seen.add(node);
+    for (const earlier of before(node)) visit(earlier);
+    order.push(node);
+  };
+  for (const node of nodes) visit(node);
+  return order;
+}

@@ -1,0 +1,18 @@
+import { type Log, originOf } from "../../../runtime/log.ts";
+import type { Metrics } from "../../../runtime/metrics/metrics.ts";
+import type { Workers } from "../../../runtime/queue/workers.ts";
+import { type TargetQueueOptions, targetQueue } from "../../../runtime/targets/queue.ts";
+
+/** The queue of native targets, for the operator and for the library. */
+export function targetWriters(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {
+  return targetQueue({
+    name: "pipeline-target",
+    metrics,
+    work,
+    backoff: { minMs: 25, maxMs: 60_000 },
+    onError: (_, __, error) => {
+      log.error(originOf(error), "a write to a target failed");
+      return { do: "fail" };
+    },
+  });
+}

@@ -1,0 +1,304 @@
+import type { Source } from "../../../../kube/cache/informer.ts";
+import { type Change, Store } from "../../../../kube/cache/store.ts";
+import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
+import type { Cluster, Stored, Watch } from "../../cluster/cluster.ts";
+import { type Demand, includes, trimmed, union } from "../../engine/plan/demand.ts";
+import type { Clock } from "../clock.ts";
+import type { Budget, Holder } from "./memory-budget.ts";
+import { Refill } from "./refill.ts";
+import { isMetadataOnly, type Level } from "./source-fields.ts";
+import type { SourceReader } from "./source-reader.ts";
+import { bytesOf, fieldsKeptOf, keptOf } from "./trimmed-objects.ts";
+
+export interface SourceCacheOptions {
+  readonly cluster: Cluster;
+  readonly source: Source;
+  readonly budget: Budget;
+  readonly clock: Clock;
+  readonly onClosed: () => void;
+}
+
+/** A cache that is smaller than both of these keeps no stubs, and so needs no second request for any object. */
+const [maxSpareBytes, maxSpareShare] = [4 * 2 ** 20, 1 / 32];
+/** A stub of an object this small would save too little. */
+const smallObjectBytes = 1024;
+
+let watchCount = 0;
+
+/**
+ * The objects of one source, with the fields that any of its readers needs, counted against the memory budget as they
+ * arrive. All readers share one watch, so that controllers which share views hear of a change in the same batch.
+ */
+export class SourceCache {
+  readonly refill: Refill;
+  readonly #options: SourceCacheOptions;
+  readonly #readers = new Map<SourceReader, Holder>();
+  /** The unions that objects have been kept with, by the level that each reader needed. */
+  readonly #unions = new Map<string, Demand>();
+  /** Trimmed, but not in the store until their list has ended. */
+  readonly #arriving = new Map<string, Stored>();
+  /** Not counted yet, but a part of the size of the readers that it is for. */
+  #admitting: Stored | undefined;
+  #watch: Watch | undefined;
+  #watchId = 0;
+  #isMetadataOnly = false;
+  /** What an earlier watch held. It stands in until the present one has listed. */
+  #earlier: Store<KubeObject> | undefined;
+  /** Readers are being told of one of the informer's changes, and more may follow at once. */
+  #isTelling = false;
+  #bytes = 0;
+
+  constructor(options: SourceCacheOptions) {
+    this.#options = options;
+    this.refill = new Refill({
+      ...options,
+      missing: () => new Set([...this.#readers.keys()].flatMap(({ missing }) => [...missing])),
+      cachedCount: () => this.#store?.size ?? 0,
+      onObject: (object) => this.#refilled(object),
+      onState: () => this.#tellState(),
+    });
+  }
+
+  get watch(): Watch | undefined {
+    return this.#watch;
+  }
+
+  get(key: string): Stored | undefined {
+    return this.#store?.get(refOf(key)) as Stored | undefined;
+  }
+
+  join(reader: SourceReader): void {
+    const { isStarting, onEvicted } = reader.options;
+    const holder: Holder = {
+      isStarting,
+      bytes: () => this.#bytesFor(reader),
+      evict: (bytes) => {
+        this.leave(reader);
+        onEvicted(bytes);
+      },
+    };
+    this.#readers.set(reader, holder);
+    this.#options.budget.holders.add(holder);
+    this.#unions.clear();
+    for (const object of this.#objects()) reader.tell({ type: "added", object, initial: true });
+    if (this.#watch === undefined || this.#mustWiden) this.#openWatch();
+    else this.refill.start();
+  }
+
+  leave(reader: SourceReader): void {
+    const holder = this.#readers.get(reader);
+    if (holder === undefined) return;
+    this.#readers.delete(reader);
+    this.#options.budget.holders.delete(holder);
+    this.#unions.clear();
+    this.refill.stop();
+    if (this.#readers.size === 0) this.#close();
+    else this.#shrink();
+  }
+
+  #shrink(): void {
+    for (const object of this.#objects()) {
+      const fields = this.#union((one) => one.levelOf(object));
+      if (!includes(fields, fieldsKeptOf(object))) this.#swap(object, keptOf(object, fields));
+    }
+    // A list in progress holds what only that reader needed.
+    if (this.#arriving.size > 0 && !this.#isAheadOfReaders) this.#openWatch();
+    else this.refill.start();
+  }
+
+  /** The store may hold changes that readers have yet to hear. A new watch would take those for known. */
+  get #isAheadOfReaders(): boolean {
+    return this.#earlier === undefined && (this.#isTelling || this.#watch?.informer.isTelling === true);
+  }
+
+  /** A reader needs more than the watch asks for, and the watch can be replaced now. */
+  get #mustWiden(): boolean {
+    return this.#isMetadataOnly && !this.#needsOnlyMetadata && !this.#isAheadOfReaders;
+  }
+
+  get #needsOnlyMetadata(): boolean {
+    return [...this.#readers.keys()].every(({ options }) => isMetadataOnly(options.fields));
+  }
+
+  get #store(): Store<KubeObject> | undefined {
+    return this.#earlier ?? this.#watch?.informer.store;
+  }
+
+  #objects(): Stored[] {
+    return (this.#store?.list() ?? []) as Stored[];
+  }
+
+  #openWatch(): void {
+    const { cluster, source } = this.#options;
+    const earlier = new Store<KubeObject>();
+    for (const object of this.#objects()) earlier.put(object);
+    this.#earlier = earlier;
+    this.#closeWatch();
+    const id = this.#watchId;
+    this.#isMetadataOnly = this.#needsOnlyMetadata;
+    const trim = {
+      key: `pipeline source ${id}`,
+      apply: (object: KubeObject) => (id === this.#watchId ? this.#arrived(object as Stored) : undefined),
+    };
+    const watch = cluster.watch(
+      { ...source, metadataOnly: this.#isMetadataOnly, trim },
+      {
+        onChange: (change) => this.#earlier === undefined && this.#changed(change as Change<Stored>),
+        onState: () => this.#watchChanged(),
+      },
+    );
+    // A cluster in memory lists at once, and that may have spent the budget.
+    if (id === this.#watchId) this.#watch = watch;
+    else watch.release();
+    this.#watchChanged();
+  }
+
+  #closeWatch(): void {
+    this.#watchId = ++watchCount;
+    this.refill.stop();
+    this.#watch?.release();
+    this.#watch = undefined;
+    this.#forgetArriving();
+  }
+
+  #close(): void {
+    this.#closeWatch();
+    this.#earlier = undefined;
+    this.#charge(-this.#bytes);
+    this.#options.onClosed();
+  }
+
+  #watchChanged(): void {
+    const { informer } = this.#watch ?? {};
+    const earlier = this.#earlier;
+    if (earlier !== undefined && informer?.synced && !informer.isTelling) {
+      const objects = informer.store.list();
+      const changes = earlier.replace(new Map(objects.map((object) => [keyOf(object.metadata), object])), false);
+      this.#earlier = undefined;
+      for (const change of changes) this.#tell(change as Change<Stored>);
+      this.#arriving.clear();
+      this.#charge(objects.reduce((sum, object) => sum + bytesOf(object as Stored), 0) - this.#bytes);
+      for (const reader of this.#readers.keys()) for (const key of reader.missing) reader.review(key, this.get(key));
+      this.refill.start();
+    } else if (informer?.problem !== undefined) this.#forgetArriving();
+    if (this.#mustWiden) this.#openWatch();
+    else this.#tellState();
+  }
+
+  #arrived(object: Stored): Stored | undefined {
+    const key = keyOf(object.metadata);
+    this.#setArriving(key, undefined);
+    const kept = this.#admit(key, object);
+    // The informer drops a copy of what it has.
+    if (kept !== undefined && !isCopyOf(kept, this.get(key))) this.#setArriving(key, kept);
+    return kept;
+  }
+
+  #changed(change: Change<Stored>): void {
+    const { type, object } = change;
+    const [before, after] =
+      type === "deleted" ? [object, undefined] : [type === "modified" ? change.previous : undefined, object];
+    const key = keyOf(object.metadata);
+    this.#setArriving(key, undefined);
+    this.#charge(bytesOf(after) - bytesOf(before));
+    this.#isTelling = true;
+    try {
+      this.#tell(change);
+    } finally {
+      this.#isTelling = false;
+    }
+    if (this.#isMissing(key)) this.refill.start();
+  }
+
+  #refilled(object: Stored): void {
+    const key = keyOf(object.metadata);
+    const kept = this.#isMissing(key) ? this.#admit(key, object) : undefined;
+    const previous = this.get(key);
+    if (kept === undefined || previous === undefined || !this.#isMissing(key) || !isSameVersion(previous, kept)) return;
+    this.#swap(previous, kept);
+    this.#tell({ type: "modified", previous, object: kept });
+  }
+
+  #isMissing(key: string): boolean {
+    for (const { missing } of this.#readers.keys()) if (missing.has(key)) return true;
+    return false;
+  }
+
+  /** Trims an object and finds room for it. Gives `undefined` if that has ended the watch. */
+  #admit(key: string, object: Stored): Stored | undefined {
+    const { budget } = this.#options;
+    for (const id = this.#watchId; id === this.#watchId; ) {
+      const previous = this.get(key);
+      const kept = keptOf(object, this.#fieldsFor(key, object), previous);
+      this.#admitting = kept;
+      const hasEvicted = budget.evictFor(bytesOf(kept) - bytesOf(previous));
+      this.#admitting = undefined;
+      if (!hasEvicted) return kept;
+    }
+    return undefined;
+  }
+
+  #fieldsFor(key: string, object: Stored): Demand {
+    if (this.#bytes < Math.min(maxSpareBytes, maxSpareShare * this.#options.budget.maxBytes))
+      return this.#union(() => "spare");
+    const [most, least] = [this.#union(() => "used"), this.#union((one) => one.levelNeeded(key))];
+    return most === least || bytesOf(trimmed(object, most)) <= smallObjectBytes ? most : least;
+  }
+
+  #union(levelFor: (reader: SourceReader) => Level | undefined): Demand {
+    const readers = [...this.#readers.keys()];
+    const levels = readers.map(levelFor);
+    const id = levels.join();
+    const fields = this.#unions.get(id) ?? union(readers.map((reader, at) => reader.fieldsAt(levels[at])));
+    this.#unions.set(id, fields);
+    return fields;
+  }
+
+  /** What the cache would take if it had only this reader. */
+  #bytesFor(reader: SourceReader): number {
+    if (this.#readers.size === 1) return this.#bytes + bytesOf(this.#admitting);
+    return [...this.#objects(), ...this.#arriving.values(), ...(this.#admitting ? [this.#admitting] : [])].reduce(
+      (sum, object) => sum + bytesOf(trimmed(object, reader.fieldsAt(reader.levelOf(object)))),
+      0,
+    );
+  }
+
+  /** Replaces an object by another copy of the same version. */
+  #swap(previous: Stored, object: Stored): void {
+    this.#store?.remove(previous);
+    this.#store?.put(object);
+    this.#charge(bytesOf(object) - bytesOf(previous));
+  }
+
+  #setArriving(key: string, object: Stored | undefined): void {
+    this.#charge(bytesOf(object) - bytesOf(this.#arriving.get(key)));
+    if (object === undefined) this.#arriving.delete(key);
+    else this.#arriving.set(key, object);
+  }
+
+  #forgetArriving(): void {
+    for (const key of this.#arriving.keys()) this.#setArriving(key, undefined);
+  }
+
+  #charge(bytes: number): void {
+    this.#bytes += bytes;
+    this.#options.budget.usedBytes += bytes;
+  }
+
+  #tell(change: Change<Stored>): void {
+    for (const reader of this.#readers.keys()) reader.tell(change);
+  }
+
+  #tellState(): void {
+    for (const { options } of this.#readers.keys()) options.onState();
+  }
+}
+
+function isSameVersion({ metadata: left }: Stored, { metadata: right }: Stored): boolean {
+  return left.uid === right.uid && left.resourceVersion === right.resourceVersion;
+}
+
+/** `keptOf` shares each field that has not changed. */
+function isCopyOf(object: Stored, stored: Stored | undefined): boolean {
+  return stored !== undefined && Object.keys(object).every((field) => object[field] === stored[field]);
+}

@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Change } from "../../../../kube/cache/store.ts";
+import { keyOf } from "../../../../kube/objects/object.ts";
+import type { Stored } from "../../cluster/cluster.ts";
+import { type Demand, includes, trimmed } from "../../engine/plan/demand.ts";
+import { identity, type Level, type SourceFields } from "./source-fields.ts";
+import { fieldsKeptOf } from "./trimmed-objects.ts";
+
+export interface ReaderOptions {
+  readonly fields: SourceFields;
+  /** Whether a row has been made from this object, so that a stub will not do. */
+  readonly isUsed: (key: string) => boolean;
+  readonly isStarting: () => boolean;
+  readonly onChange: (change: Change<Stored>) => void;
+  /** An object that lacked some fields now has them. */
+  readonly onFilled: (key: string) => void;
+  readonly onState: () => void;
+  /** The memory budget is spent, so the reader, which had so many bytes, has been dropped. */
+  readonly onEvicted: (bytes: number) => void;
+}
+
+/** One source's share of a cache: what it needs of each object, and which objects lack some of that. */
+export class SourceReader {
+  readonly options: ReaderOptions;
+  readonly missing = new Set<string>();
+
+  constructor(options: ReaderOptions) {
+    this.options = options;
+  }
+
+  levelNeeded(key: string): Level {
+    const { fields, isUsed } = this.options;
+    return fields.stub === fields.used || isUsed(key) ? "used" : "stub";
+  }
+
+  /** The most of its fields that a cached object has, if it has even those of a stub. */
+  levelOf(object: Stored): Level | undefined {
+    const { used, stub } = this.options.fields;
+    const kept = fieldsKeptOf(object);
+    return includes(kept, used) ? "used" : includes(kept, stub) ? "stub" : undefined;
+  }
+
+  fieldsAt(level: Level | undefined): Demand {
+    return level === undefined ? identity : this.options.fields[level];
+  }
+
+  review(key: string, object: Stored | undefined): void {
+    if (object !== undefined && !includes(fieldsKeptOf(object), this.fieldsAt(this.levelNeeded(key))))
+      this.missing.add(key);
+    else if (this.missing.delete(key)) this.options.onFilled(key);
+  }
+
+  tell(change: Change<Stored>): void {
+    const { object, type } = change;
+    if (type !== "modified" || !this.#isSame(change.previous, object)) this.options.onChange(change);
+    this.review(keyOf(object.metadata), type === "deleted" ? undefined : object);
+  }
+
+  /** One version comes again when more of it is cached. */
+  #isSame(previous: Stored, object: Stored): boolean {
+    if (previous.metadata.resourceVersion !== object.metadata.resourceVersion) return false;
+    const level = this.levelOf(previous);
+    if (level === undefined) return true;
+    // A copy of the entries leaves out the symbols that caches add.
+    const entriesOf = (one: Stored): unknown => Object.entries(trimmed(one, this.fieldsAt(level)));
+    return isDeepStrictEqual(entriesOf(previous), entriesOf(object));
+  }
+}

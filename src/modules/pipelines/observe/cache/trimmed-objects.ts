@@ -1,0 +1,66 @@
+/** Source objects as they are cached: with only the fields that pipelines read. */
+import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { hasMarks } from "../../api/ownership-annotation.ts";
+import type { Stored } from "../../cluster/cluster.ts";
+import { type Demand, trimmed, under, union } from "../../engine/plan/demand.ts";
+
+const keptFields = Symbol("keptFields");
+type Trimmed = JsonObject & { readonly [keptFields]?: Demand };
+
+/** Pipelines do not see marks, nor a map that holds nothing else, so the rest of both maps is kept with them. */
+const marks = union(["labels", "annotations"].map((field) => under(["metadata", field], "all")));
+const sizes = new WeakMap<JsonObject, number>();
+const maxSharedDepth = 64;
+const beyondLatin1 = /[\u0100-\uffff]/;
+
+/** The fields in which a cached object is known to be as the server has it. */
+export function fieldsKeptOf(object: JsonObject): Demand {
+  return (object as Trimmed)[keptFields] ?? "all";
+}
+
+/** What has not changed since `previous` is shared with it, since rows that were made from that still hold it. */
+export function keptOf(object: Stored, fields: Demand, previous?: Stored): Stored {
+  const kept = shared(trimmed(object, hasMarks(object) ? union([fields, marks]) : fields), previous, 0) as Trimmed;
+  if (fields !== "all") return { ...kept, [keptFields]: fields } as unknown as Stored;
+  const { [keptFields]: _, ...whole } = kept;
+  return whole as Stored;
+}
+
+function shared(value: Json, previous: Json | undefined, depth: number): Json {
+  if (typeof value !== "object" || value === null) return value === previous ? previous : value;
+  if (typeof previous !== "object" || previous === null || depth > maxSharedDepth) return value;
+  if (isJsonObject(value) !== isJsonObject(previous)) return value;
+  const [keys, before] = [Object.keys(value), Object.keys(previous)];
+  const [now, earlier] = [value as JsonObject, previous as JsonObject];
+  const parts = keys.map((key) =>
+    shared(now[key] ?? null, Object.hasOwn(earlier, key) ? earlier[key] : undefined, depth + 1),
+  );
+  if (keys.length === before.length && keys.every((key, at) => key === before[at] && parts[at] === earlier[key]))
+    return previous;
+  return isJsonObject(value) ? Object.fromEntries(keys.map((key, at) => [key, parts[at]])) : parts;
+}
+
+/** An estimate of the memory that a cached object takes. A Secret counts twice, as a pipeline may hold it decoded too. */
+export function bytesOf(object: JsonObject | undefined): number {
+  if (object === undefined) return 0;
+  const bytes = sizes.get(object) ?? measured(object) * (object.kind === "Secret" ? 2 : 1);
+  sizes.set(object, bytes);
+  return bytes;
+}
+
+/** One character beyond Latin-1 doubles a whole string. */
+function measured(object: JsonObject): number {
+  let bytes = 0;
+  const pending: (Json | undefined)[] = [object];
+  while (pending.length > 0) {
+    const value = pending.pop();
+    if (typeof value === "string") bytes += 24 + value.length * (beyondLatin1.test(value) ? 2 : 1);
+    if (typeof value !== "object" || value === null) continue;
+    bytes += 56;
+    for (const part of Object.values(value)) {
+      bytes += 16;
+      pending.push(part);
+    }
+  }
+  return bytes;
+}

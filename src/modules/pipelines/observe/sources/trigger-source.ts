@@ -1,0 +1,61 @@
+import type { JsonObject } from "../../../../formats/json.ts";
+import { timestamp } from "../../../../formats/time.ts";
+import type { Dialect } from "../../engine/dialect.ts";
+import type { SourceWiring } from "../../spec/parse.ts";
+import { viewVersion } from "../../views/store.ts";
+import type { Clock } from "../clock.ts";
+import type { Feed } from "./source.ts";
+
+/** A OneShot, which fires as it starts, or a Periodic, which first fires after one period. */
+export class TriggerFeed implements Feed {
+  readonly trouble = undefined;
+  /** It adds no row; a tick has all rows evaluated again. */
+  readonly refreshes: boolean;
+  hasNews: boolean;
+  readonly #wiring: SourceWiring;
+  readonly #dialect: Dialect;
+  readonly #clock: Clock;
+  #hasFired = false;
+  #cancel: (() => void) | undefined;
+
+  constructor(wiring: SourceWiring, dialect: Dialect, clock: Clock, onNews: () => void) {
+    this.#wiring = wiring;
+    this.#dialect = dialect;
+    this.#clock = clock;
+    this.hasNews = wiring.type === "OneShot";
+    this.refreshes = wiring.type === "Periodic" && dialect.triggers === "objects";
+    const wait = (): void => {
+      this.#cancel = clock.after(wiring.periodMs, () => {
+        this.hasNews = true;
+        wait();
+        onNews();
+      });
+    };
+    if (wiring.type === "Periodic") wait();
+  }
+
+  /** Its row is still to come, so an object that has no row may yet get one. */
+  get isAwaited(): boolean {
+    return !this.refreshes && !this.#hasFired;
+  }
+
+  take(): Iterable<readonly [string, JsonObject]> {
+    const { type, kind, group, namespace } = this.#wiring;
+    const fires = this.hasNews && !this.refreshes;
+    this.hasNews = false;
+    if (!fires) return [];
+    this.#hasFired = true;
+    const [name, triggeredAt] = [
+      type === "OneShot" ? "one-shot-trigger" : "periodic-trigger",
+      timestamp(this.#clock.nowMs()),
+    ];
+    if (this.#dialect.triggers === "rows")
+      return [[name, { type, kind, name, triggeredAt, ...(namespace && { namespace }) }]];
+    const metadata = { name, labels: { "dcontroller.io/last-triggered": triggeredAt } };
+    return [[name, { apiVersion: `${group}/${viewVersion}`, kind, metadata }]];
+  }
+
+  close(): void {
+    this.#cancel?.();
+  }
+}

@@ -1,0 +1,171 @@
+/** What a controller reads and writes, parsed from its spec. Its pipeline is the engine's to parse. */
+import { hashJson } from "../../../formats/hash.ts";
+import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { isDnsLabel, isDnsSubdomain } from "../../../formats/names.ts";
+import { fitsDepth } from "../../../formats/patch/tree.ts";
+import type { LabelSelector } from "../../../formats/selector.ts";
+import { selectorProblem } from "../../../formats/selector-problem.ts";
+import { messageOf, nearest } from "../../../formats/text.ts";
+import { parseDurationMs } from "../../../formats/time.ts";
+import type { ControllerSpec, SourceSpec, TargetSpec, Written } from "../api/schema.ts";
+import type { SourceText } from "../engine/contract.ts";
+import { type Dialect, dialectOf } from "../engine/dialect.ts";
+import { operatorOfGroup, viewGroup } from "../views/store.ts";
+import { type Predicate, parsePredicate } from "./predicate.ts";
+
+export interface Place {
+  /** Where it was written, as `sources[0]`. */
+  readonly field: string;
+  readonly group: string;
+  readonly version?: string;
+  readonly kind: string;
+  /** For a view, the Operator that it belongs to. */
+  readonly owner?: string;
+}
+
+export interface SourceWiring extends Place, SourceText {
+  readonly namespace?: string;
+  readonly labelSelector?: LabelSelector;
+  readonly predicate?: Predicate;
+  readonly periodMs: number;
+}
+
+export interface TargetWiring extends Place, Pick<TargetSpec, "createWhen" | "takeOver" | "recreate" | "retain"> {
+  readonly type: "Updater" | "Patcher";
+  readonly retractDelayMs: number;
+}
+
+export interface Wiring {
+  readonly name: string;
+  readonly dialect: Dialect;
+  readonly pipeline: Json;
+  readonly sources: readonly SourceWiring[];
+  readonly targets: readonly TargetWiring[];
+  /** Known even if the rest is faulty, so that those who read these views wait instead of seeing them empty. */
+  readonly viewsRead: readonly Place[];
+  readonly viewsWritten: readonly (Place & { readonly isPatcher: boolean })[];
+  /** A hash of all in its spec that decides which rows it has. */
+  readonly revision?: string;
+  readonly problem?: string;
+  /** For a controller that has been removed: its entry in the status. */
+  readonly formerly?: Pick<Written, "namespaces" | "kept">;
+}
+
+/** The API server stores ten times as much, which is more than the stack can hash. */
+const maxSpecDepth = 1000;
+
+export function wiringOf(operator: string, spec: ControllerSpec, siblings: readonly ControllerSpec[]): Wiring {
+  const written: [string, TargetSpec][] = [
+    ...(spec.target ? [["target", spec.target] as [string, TargetSpec]] : []),
+    ...(spec.targets ?? []).map((target, index): [string, TargetSpec] => [`targets[${index}]`, target]),
+  ];
+  const read = spec.sources.map((source, index): [string, SourceSpec] => [`sources[${index}]`, source]);
+  const isView = ({ owner }: Place): boolean => owner !== undefined;
+  const known = {
+    name: spec.name,
+    dialect: dialectOf(spec),
+    pipeline: spec.pipeline ?? null,
+    viewsRead: read
+      .filter(([, { type }]) => type !== "Periodic" && type !== "OneShot")
+      .map(([field, source]) => placeOf(operator, field, source))
+      .filter(isView),
+    viewsWritten: written
+      .map(([field, target]) => ({ ...placeOf(operator, field, target), isPatcher: target.type === "Patcher" }))
+      .filter(isView),
+  };
+  try {
+    checkShape(spec, siblings, written.length);
+    const sources = read.map(([field, source]) => sourceOf(placeOf(operator, field, source), source));
+    const targets = written.map(([field, target]) => targetOf(placeOf(operator, field, target), target));
+    const kinds = targets.map(({ group, kind, type }) => [group, kind, type]);
+    const revision = hashJson([operator, known.dialect.name, spec.sources, spec.pipeline, kinds], 16);
+    return { ...known, sources, targets, revision };
+  } catch (error) {
+    return { ...known, sources: [], targets: [], problem: `controller ${spec.name}: ${messageOf(error)}` };
+  }
+}
+
+export function namespacesNamedBy(sources: readonly SourceWiring[]): string[] {
+  return [...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || []))];
+}
+
+export function viewId({ group, kind }: Pick<Place, "group" | "kind">): string {
+  return `${group}/${kind.toLowerCase()}`;
+}
+
+function checkShape(spec: ControllerSpec, siblings: readonly ControllerSpec[], targets: number): void {
+  if (!fitsDepth(spec as Json, maxSpecDepth)) throw new Error(`it is nested more than ${maxSpecDepth} levels deep`);
+  if (siblings.filter(({ name }) => name === spec.name).length > 1) throw new Error("another controller has its name");
+  if (spec.sql !== undefined || spec.circuit !== undefined)
+    throw new Error("sql and circuit are not supported; write a pipeline");
+  if (spec.pipeline === undefined || spec.pipeline === null)
+    throw new Error("pipeline is missing; [] passes every object on");
+  if (spec.sources.length === 0) throw new Error("sources is empty");
+  if (targets === 0 || (spec.target && spec.targets)) throw new Error("give exactly one of target and targets");
+}
+
+function placeOf(operator: string, field: string, { apiGroup, version, kind }: SourceSpec | TargetSpec): Place {
+  const group = apiGroup === "core" ? "" : (apiGroup ?? viewGroup(operator));
+  return { field, group, version: version || undefined, kind, owner: operatorOfGroup(group) };
+}
+
+function checkPlace({ field, group, version, kind, owner }: Place): void {
+  if (!/^[A-Za-z][\w-]*$/.test(kind)) throw new Error(`${field}.kind is not the name of a kind`);
+  if (owner === undefined && group !== "" && !isDnsSubdomain(group))
+    throw new Error(`${field}.apiGroup is not an API group; the version has a field of its own`);
+  if (version !== undefined && !isDnsLabel(version)) throw new Error(`${field}.version is not a version`);
+}
+
+function sourceOf(place: Place, spec: SourceSpec): SourceWiring {
+  const { field } = place;
+  checkPlace(place);
+  const written = oneOf(`${field}.type`, spec.type, ["Watcher", "Periodic", "OneShot", "Lister"]);
+  const type = written === "Lister" ? "Watcher" : written;
+  const { as, labelSelector, predicate, parameters } = spec;
+  const namespace = spec.namespace || undefined;
+  if (place.owner === undefined && namespace !== undefined && !isDnsLabel(namespace))
+    throw new Error(`${field}.namespace is not a namespace name`);
+  const problem = labelSelector && selectorProblem(labelSelector);
+  if (problem) throw new Error(`${field}.labelSelector: ${problem}`);
+  const period = type === "Periodic" && isJsonObject(parameters) ? parameters.period : undefined;
+  const periodMs = durationAt(`${field}.parameters.period`, period ?? "5m");
+  if (periodMs < 10) throw new Error(`${field}.parameters.period must be at least 10ms`);
+  return {
+    ...place,
+    as: as || undefined,
+    type,
+    namespace,
+    labelSelector,
+    periodMs,
+    predicate:
+      predicate === undefined || predicate === null ? undefined : parsePredicate(predicate, `${field}.predicate`),
+  };
+}
+
+function targetOf(place: Place, spec: TargetSpec): TargetWiring {
+  const { type: written, retractDelay, takeOver, recreate, retain } = spec;
+  const createWhen = spec.createWhen ?? undefined;
+  checkPlace(place);
+  const type = oneOf(`${place.field}.type`, written, ["Updater", "Patcher"]);
+  const [option] =
+    Object.entries({ takeOver, recreate, retain, createWhen }).find(([, set]) => set !== undefined) ?? [];
+  if (option !== undefined && (type === "Patcher" || place.owner !== undefined))
+    throw new Error(`${place.field}.${option} is only for an Updater of a native kind`);
+  const fallback = type === "Patcher" && place.owner === undefined ? "2s" : "0";
+  const retractDelayMs = durationAt(`${place.field}.retractDelay`, retractDelay ?? fallback);
+  return { ...place, type, retractDelayMs, createWhen, takeOver, recreate, retain };
+}
+
+/** The first choice is the default. */
+function oneOf<const T extends string>(field: string, written: string | undefined, choices: readonly [T, ...T[]]): T {
+  const choice = written ? choices.find((one) => one === written) : choices[0];
+  if (choice !== undefined) return choice;
+  const meant = nearest(written ?? "", choices);
+  throw new Error(`${field} must be one of ${choices.join(", ")}${meant ? `; did you mean ${meant}?` : ""}`);
+}
+
+function durationAt(field: string, written: Json): number {
+  const durationMs = typeof written === "string" ? parseDurationMs(written) : undefined;
+  if (durationMs === undefined) throw new Error(`${field} must be a duration, such as 30s or 1h30m`);
+  return durationMs;
+}

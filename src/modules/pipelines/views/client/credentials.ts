@@ -1,0 +1,39 @@
+import type { Client } from "../../../../kube/client/client.ts";
+import { resourcePath } from "../../../../kube/client/paths.ts";
+import { type ClusterAccess, type Credentials, cachedCredentials } from "../../../../kube/config/access.ts";
+import { ServiceAccount } from "../../../../kube/objects/kinds.ts";
+import { keyOf, type ObjectRef } from "../../../../kube/objects/object.ts";
+
+/** Longer than the longest watch, which ends when its token does. */
+const tokenSeconds = 7200;
+const renewAfterMs = 300_000;
+const otherWays = "give --token, or --service-account NAMESPACE/NAME to request one";
+
+export function givenToken(token: string): Credentials {
+  if (!/^[!-~]+$/.test(token)) throw new Error("--token is empty, or holds characters that no token has");
+  return { current: async () => ({ authorization: `Bearer ${token}` }), rejected: () => undefined };
+}
+
+export function accountToken(client: Client, account: ObjectRef): Credentials {
+  return cachedCredentials(async () => {
+    const answer = await client.request({
+      method: "POST",
+      action: `request a token for ServiceAccount ${keyOf(account)}`,
+      path: resourcePath(ServiceAccount, account.namespace, account.name, "token"),
+      body: { spec: { expirationSeconds: tokenSeconds } },
+    });
+    const { token } = (answer as { status: { token: string } }).status;
+    return { credential: { authorization: `Bearer ${token}` }, expiresAtMs: Date.now() + renewAfterMs };
+  });
+}
+
+export async function kubeconfigToken({ credentials, impersonate }: ClusterAccess): Promise<Credentials> {
+  // The token alone would act with the rights that the kubeconfig means to set aside.
+  if (impersonate !== undefined) {
+    throw new Error(`the kubeconfig impersonates ${impersonate.user}, but views need a user's own token; ${otherWays}`);
+  }
+  if (!(await credentials.current()).authorization?.startsWith("Bearer ")) {
+    throw new Error(`views need a bearer token, and the kubeconfig's user has none; ${otherWays}`);
+  }
+  return credentials;
+}

@@ -1,0 +1,64 @@
+/** The forms in which objects are sent: whole, or as the rows of a table. */
+import type { JsonObject } from "../../../../formats/json.ts";
+import { timestamp } from "../../../../formats/time.ts";
+import { type View, type ViewEntry, type ViewObject, viewUid, viewVersion } from "../store.ts";
+import { cellsOf, columnNames } from "./columns.ts";
+
+export interface Form {
+  readonly itemsField: "items" | "rows";
+  /** A list, without its items. */
+  envelope(version: number): JsonObject;
+  item(entry: ViewEntry): JsonObject;
+  single(entry: ViewEntry): JsonObject;
+}
+
+export function served(view: View, { object, version, createdMs }: ViewEntry): ViewObject {
+  const uid = viewUid(view, object.metadata);
+  const metadata = {
+    ...object.metadata,
+    uid,
+    resourceVersion: String(version),
+    creationTimestamp: timestamp(createdMs),
+  };
+  return { ...object, metadata } as ViewObject;
+}
+
+export function formFor(view: View, accept: string | undefined, query: URLSearchParams): Form {
+  const [preferred = ""] = (accept ?? "").split(",").filter((type) => type.includes("application/json"));
+  const parameters = preferred.split(";").map((parameter) => parameter.trim());
+  return parameters.includes("as=Table") && parameters.includes("v=v1")
+    ? tableForm(view, query.get("includeObject"))
+    : objectForm(view);
+}
+
+function objectForm(view: View): Form {
+  const item = (entry: ViewEntry): JsonObject => served(view, entry);
+  const list = { apiVersion: `${view.group}/${viewVersion}`, kind: `${view.kind}List` };
+  return {
+    itemsField: "items",
+    envelope: (version) => ({ ...list, metadata: { resourceVersion: String(version) } }),
+    item,
+    single: item,
+  };
+}
+
+function tableForm(view: View, include: string | null): Form {
+  const apiVersion = "meta.k8s.io/v1";
+  const columnDefinitions = columnNames.map((name) => {
+    return { name, type: "string", format: name === "Name" ? "name" : "", description: "", priority: 0 };
+  });
+  const envelope = (version: number): JsonObject => {
+    return { apiVersion, kind: "Table", metadata: { resourceVersion: String(version) }, columnDefinitions };
+  };
+  const item = (entry: ViewEntry): JsonObject => {
+    const whole = served(view, entry);
+    const partial = { apiVersion, kind: "PartialObjectMetadata", metadata: whole.metadata };
+    return { cells: cellsOf(whole), object: include === "None" ? null : include === "Object" ? whole : partial };
+  };
+  return {
+    itemsField: "rows",
+    envelope,
+    item,
+    single: (entry) => ({ ...envelope(entry.version), rows: [item(entry)] }),
+  };
+}
