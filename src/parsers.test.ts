@@ -52,7 +52,7 @@ import { parseInfo } from "./modules/redkey/nodes/info.ts";
 import { UnreadableReply, unquoted } from "./modules/redkey/nodes/replies.ts";
 import { configProblem } from "./modules/redkey/objects/conf-problem.ts";
 import { formatRanges, parseRanges } from "./modules/redkey/topology/slots.ts";
-import { contentIn, headIn, RecordError, recordLabel, recordName } from "./runtime/targets/records.ts";
+import { contentIn, headIn, RecordError, recordLabel, recordName } from "./runtime/targets/revert-records.ts";
 import { parseReview } from "./runtime/webhook/admission.ts";
 
 interface Parser {

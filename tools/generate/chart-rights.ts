@@ -18,7 +18,7 @@ import {
   leaseRules,
   webhookConfigurationRules,
 } from "../../src/runtime/rbac.ts";
-import { recordRules } from "../../src/runtime/targets/records.ts";
+import { recordRules } from "../../src/runtime/targets/revert-records.ts";
 
 export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
 

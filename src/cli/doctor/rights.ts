@@ -5,7 +5,7 @@ import { passListRights } from "../../modules/migrations/commands.ts";
 import { injectRights } from "../../modules/patches/commands.ts";
 import { requiredRules } from "../../runtime/manager/required-rules.ts";
 import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../runtime/rbac.ts";
-import { recordRules } from "../../runtime/targets/records.ts";
+import { recordRules } from "../../runtime/targets/revert-records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
 import { type Finding, fail, ok, warn } from "./check.ts";
 import type { Install } from "./installs.ts";

@@ -1,6 +1,6 @@
 import type { Module } from "../../runtime/manager/module.ts";
-import { fightRules } from "../../runtime/targets/backoff.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
+import { fightRules } from "../../runtime/targets/write-backoff.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import { patchController } from "./controller.ts";
 import { Enforcer } from "./enforcer.ts";

@@ -3,6 +3,7 @@
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
+import { lastDeployment, managersOf, rivalManagers } from "../../../runtime/targets/field-managers.ts";
 import {
   afterWrite,
   type Fight,
@@ -10,8 +11,7 @@ import {
   isContested,
   nextWriteMs,
   quietAtMs,
-} from "../../../runtime/targets/backoff.ts";
-import { lastDeployment, managersOf, rivalManagers } from "../../../runtime/targets/field-managers.ts";
+} from "../../../runtime/targets/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
 import { ignoredPart } from "../decide/ignored.ts";

@@ -3,7 +3,7 @@
 import { describePath, type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
+import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import type { Draft } from "./predict.ts";

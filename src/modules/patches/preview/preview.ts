@@ -6,7 +6,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
-import type { RecordHead } from "../../../runtime/targets/records.ts";
+import type { RecordHead } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { Account, type Writer } from "../act/account.ts";
 import { refused } from "../act/refusal.ts";

@@ -1,4 +1,4 @@
-import { fightRules } from "../../../runtime/targets/backoff.ts";
+import { fightRules } from "../../../runtime/targets/write-backoff.ts";
 import type { Writer } from "../act/account.ts";
 import { type EntryMemory, runPass } from "../act/apply-entries.ts";
 import type { Entry } from "../api/entry.ts";

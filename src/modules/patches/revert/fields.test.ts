@@ -4,7 +4,7 @@ import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { contentIn, recordName } from "../../../runtime/targets/records.ts";
+import { contentIn, recordName } from "../../../runtime/targets/revert-records.ts";
 import { undo, withWrite } from "./fields.ts";
 import { recordSchema, SecretRecords } from "./records.ts";
 import { release } from "./release.ts";

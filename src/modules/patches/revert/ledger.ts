@@ -3,7 +3,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { type Change, changesBetween, sameValue } from "../../../formats/patch/field-changes.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import type { RecordHead } from "../../../runtime/targets/records.ts";
+import type { RecordHead } from "../../../runtime/targets/revert-records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects, targetRefOf } from "../api/target.ts";

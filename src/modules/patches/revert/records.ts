@@ -4,7 +4,13 @@ import { fitsDepth, maxDepth } from "../../../formats/patch/tree.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { heldSchema, pathSchema, RecordError, type RecordHead, SecretStore } from "../../../runtime/targets/records.ts";
+import {
+  heldSchema,
+  pathSchema,
+  RecordError,
+  type RecordHead,
+  SecretStore,
+} from "../../../runtime/targets/revert-records.ts";
 import { unreachable } from "../act/refusal.ts";
 import { describeTarget } from "../api/target.ts";
 import { Failure } from "../failure.ts";

@@ -2,16 +2,8 @@ import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
-import {
-  afterWrite,
-  type Fight,
-  isContested,
-  nextWriteMs,
-  quietAtMs,
-  remembersUntilMs,
-} from "../../../runtime/targets/backoff.ts";
-import { RecordError } from "../../../runtime/targets/records.ts";
-import type { Trouble } from "../api/not-ready.ts";
+import { afterWrite, type Fight, isContested, nextWriteMs, quietAtMs, remembersUntilMs } from "../../../runtime/targets/write-backoff.ts";
+import { RecordError } from "../../../runtime/targets/revert-records.ts";
 import { markOn } from "../api/ownership-annotation.ts";
 import type { Stored } from "../cluster/cluster.ts";
 import { possibleOwners } from "../decide/creation-cycles.ts";
@@ -21,10 +13,11 @@ import { mayCreate, sourcesOf, type Table, type Wish } from "../decide/rows/row-
 import type { FieldPath } from "../engine/contract.ts";
 import { fieldsKeptOf } from "../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../observe/target-watch.ts";
+import type { Trouble } from "../api/not-ready.ts";
+import { type Subject, troubleFrom, troubleIn } from "./write-failures.ts";
+import type { Claims } from "./ownership-store.ts";
 import type { NativeSinkOptions } from "./native-target.ts";
 import { ObjectWriter } from "./object-writer.ts";
-import type { Claims } from "./ownership-store.ts";
-import { type Subject, troubleFrom, troubleIn } from "./write-failures.ts";
 import { cached, fightRules, isInStep, type Memory } from "./write-state.ts";
 
 /** The sink's rows, and how far its batches have come. */

@@ -1,22 +1,14 @@
 /** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
 
-import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { heldSchema, pathSchema, type RecordHead, type RecordStore } from "../../../runtime/targets/records.ts";
+import { heldSchema, pathSchema, type RecordHead, type RecordStore } from "../../../runtime/targets/revert-records.ts";
+import { type Fields, fieldsOf, fieldsSchema, type Mark, markOn, markText, maxMarkBytes } from "../api/ownership-annotation.ts";
 import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
-import {
-  type Fields,
-  fieldsOf,
-  fieldsSchema,
-  type Mark,
-  markOn,
-  markText,
-  maxMarkBytes,
-} from "../api/ownership-annotation.ts";
 import { idOf } from "../decide/fields/split.ts";
 import type { StoredClaim } from "../decide/object.ts";
+import * as z from "zod/mini";
 
 const recordSchema = z.object({
   originals: z.array(z.object({ path: pathSchema, original: heldSchema })),

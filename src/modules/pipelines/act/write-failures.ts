@@ -6,12 +6,12 @@ import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-sum
 import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { denialReason } from "../../../runtime/status/write-errors.ts";
-import { RecordError } from "../../../runtime/targets/records.ts";
-import { denial, type Trouble } from "../api/not-ready.ts";
-import { UnreadableMark } from "../api/ownership-annotation.ts";
-import { type Outcome, SchemaMissing } from "./object-writer.ts";
+import { RecordError } from "../../../runtime/targets/revert-records.ts";
 import { MarkNotStored } from "./ownership-store.ts";
+import { type Outcome, SchemaMissing } from "./object-writer.ts";
 import { ImmutableField } from "./recreate.ts";
+import { UnreadableMark } from "../api/ownership-annotation.ts";
+import { denial, type Trouble } from "../api/not-ready.ts";
 
 export interface Subject {
   /** As in `ConfigMap shop/settings`. */

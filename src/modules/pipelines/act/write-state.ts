@@ -1,6 +1,6 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { Fight, FightRules } from "../../../runtime/targets/backoff.ts";
+import type { Fight, FightRules } from "../../../runtime/targets/write-backoff.ts";
 import type { Stored, Watch } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
 import type { Wish } from "../decide/rows/row-table.ts";

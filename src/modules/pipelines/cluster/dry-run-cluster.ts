@@ -10,7 +10,7 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { hasCode, UnavailableError } from "../../../kube/errors.ts";
 import { groupKind, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import type { RecordStore } from "../../../runtime/targets/records.ts";
+import type { RecordStore } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { withoutMarks } from "../api/ownership-annotation.ts";
 import { type Cluster, fieldManager, liveCluster, type PatchOptions, type Stored, type Watch } from "./cluster.ts";

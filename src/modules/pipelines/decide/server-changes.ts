@@ -3,9 +3,9 @@
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
-import type { Claim, ClaimedLeaf, Digest } from "../api/ownership.ts";
+import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
 import type { Stored } from "../cluster/cluster.ts";
+import type { Claim, ClaimedLeaf, Digest } from "../api/ownership.ts";
 import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 

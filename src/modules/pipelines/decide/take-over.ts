@@ -2,7 +2,7 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import { unmetPart } from "../../../runtime/targets/unmet-fields.ts";
+import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
 import type { Claim } from "../api/ownership.ts";
 import { idOf, isUnder, isZero, type Leaf } from "./fields/split.ts";
 

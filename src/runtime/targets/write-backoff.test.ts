@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { afterWrite, fightRules, isContested, nextWriteMs } from "./backoff.ts";
+import { afterWrite, fightRules, isContested, nextWriteMs } from "./write-backoff.ts";
 
 const same = () => ({ sourcesHash: "s", bodyHash: "b" });
 const after = (count, everyMs, cause = same) =>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describePath } from "../../formats/field-path.ts";
-import { unmetPart } from "./unmet-fields.ts";
+import { unmetPart } from "./missing-fields.ts";
 
 const web = (image) => ({ name: "web", image });
 const leeways = ["spelling", "items", "values"];
