@@ -52,7 +52,13 @@ import { parseInfo } from "./modules/redkey/nodes/info.ts";
 import { UnreadableReply, unquoted } from "./modules/redkey/nodes/replies.ts";
 import { configProblem } from "./modules/redkey/objects/conf-problem.ts";
 import { formatRanges, parseRanges } from "./modules/redkey/topology/slots.ts";
-import { contentIn, headIn, RecordError, recordLabel, recordName } from "./runtime/targets/revert-records.ts";
+import {
+  parseRecordContent,
+  parseRecordHeader,
+  RecordError,
+  recordLabel,
+  recordName,
+} from "./runtime/targets/revert-records.ts";
 import { parseReview } from "./runtime/webhook/admission.ts";
 
 interface Parser {
@@ -106,7 +112,8 @@ const revertRecord = (fields: string, head = "") => ({
   data: { "record.json": Buffer.from(fields).toString("base64") },
 });
 const recordOf = (rest: string) => `{"fields":[{"authors":[{"name":"e","hash":"h"}],"shown":"s",${rest}}]}`;
-const undone = (text: string) => stringifyJson(undo(object, contentIn(revertRecord(text), recordSchema).fields).object);
+const undone = (text: string) =>
+  stringifyJson(undo(object, parseRecordContent(revertRecord(text), recordSchema).fields).object);
 const backup = new URL("../test/cases/backup-format-1/", import.meta.url);
 const backupIndex = JSON.stringify(JSON.parse(await readFile(new URL("index.json", backup), "utf8")));
 
@@ -217,7 +224,7 @@ const parsers = [
   ),
   parser(
     "revert records' targets",
-    (text) => expect(recordName("p", headIn(revertRecord("", text)))).toBe(recordName("p", recordHead)),
+    (text) => expect(recordName("p", parseRecordHeader(revertRecord("", text)))).toBe(recordName("p", recordHead)),
     [stringifyJson(recordHead)],
     [RecordError],
   ),

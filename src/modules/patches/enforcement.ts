@@ -9,7 +9,7 @@ import type { ReconcileResult } from "../../runtime/queue/result.ts";
 import type { Priority } from "../../runtime/queue/work-queue.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import type { Schemas } from "../../runtime/targets/schemas.ts";
-import { remembersUntilMs } from "../../runtime/targets/write-backoff.ts";
+import { expiresAtMs } from "../../runtime/targets/write-backoff.ts";
 import { Account } from "./act/account.ts";
 import { failedOutcome, type TargetState, type Timing, visitTarget } from "./act/reconcile-target.ts";
 import { type Entries, entriesOf } from "./api/entry.ts";
@@ -204,7 +204,7 @@ export class Enforcement {
     if (outcome.results.size > 0 || state.recorded !== undefined || isNamed || hasNews) return next;
     this.#unfollow(state);
     // A patch may deselect its own target, and someone may select it again each time. That is a fight too.
-    const untilMs = [...state.memories.values()].map(({ fight }) => remembersUntilMs(fight, timing.fightRules));
+    const untilMs = [...state.memories.values()].map(({ fight }) => expiresAtMs(fight, timing.fightRules));
     const afterMs = Math.max(...untilMs) - performance.now();
     state.stale = true;
     if (afterMs > 0) return { do: "runAgain", afterMs: afterMs + 1 };

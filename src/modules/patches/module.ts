@@ -1,6 +1,6 @@
 import type { Module } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
-import { fightRules } from "../../runtime/targets/write-backoff.ts";
+import { defaultBackoffRules } from "../../runtime/targets/write-backoff.ts";
 import type { Timing } from "./act/reconcile-target.ts";
 import { patchController } from "./controller.ts";
 import { Enforcer } from "./enforcer.ts";
@@ -20,7 +20,12 @@ export function patches({ lookupAccount, timing }: Settings): Module {
     followsCrds: true,
     setUp: (setup) => {
       const schemas = new Schemas(setup.client);
-      const enforcer = new Enforcer(setup, schemas, { resyncMs: 600_000, pollMs: 60_000, fightRules, ...timing });
+      const enforcer = new Enforcer(setup, schemas, {
+        resyncMs: 600_000,
+        pollMs: 60_000,
+        fightRules: defaultBackoffRules,
+        ...timing,
+      });
       return {
         controllers: [patchController(enforcer)],
         services: [enforcer],

@@ -2,7 +2,7 @@ import type { Source } from "../../kube/cache/informer.ts";
 import type { Informers, Subscription } from "../../kube/cache/informers.ts";
 import { identityOnly } from "../../kube/cache/trim.ts";
 import { type Kind, type KubeObject, keyOf } from "../../kube/objects/object.ts";
-import { DynamicWatches, everything, Follower, isDenied, nothing } from "../../runtime/targets/watches.ts";
+import { allObjects, DynamicWatches, isDenied, noObjects, WatchSubscriber } from "../../runtime/targets/watches.ts";
 import { isReadOf, type Read } from "./observe/object-reader.ts";
 
 type Watch = Subscription<KubeObject> & { heardMs: number };
@@ -36,13 +36,13 @@ export function watchesAs(user: string, informers: Informers): DynamicWatches<Wa
 
 /** Wakes a target when something that one of its passes has read changes. */
 export class Wakeups {
-  readonly #follower: Follower<Watch>;
+  readonly #follower: WatchSubscriber<Watch>;
   /** The first few reads of single objects. */
   readonly #named: Read[] = [];
 
   /** `wake` is told which read the change is about, if it knows. */
   constructor(watches: DynamicWatches<Watch>, wake: (changed?: Read) => void) {
-    this.#follower = new Follower(watches, {
+    this.#follower = new WatchSubscriber(watches, {
       onChange: ({ object }) => wake(this.#named.find((read) => isReadOf(read, object, object.metadata))),
       onState: () => wake(),
     });
@@ -59,7 +59,7 @@ export class Wakeups {
 
   /** Wakes the target when the cluster begins to serve `kind`. */
   async awaitKind({ apiVersion, kind }: Kind, signal: AbortSignal): Promise<void> {
-    await this.#follow([{ apiVersion, kind, name: "keelson-awaits-this-kind" }], everything, signal);
+    await this.#follow([{ apiVersion, kind, name: "keelson-awaits-this-kind" }], allObjects, signal);
   }
 
   /** When a watch that covers the read last had news, which may be from before this pass began to follow it. */
@@ -68,7 +68,7 @@ export class Wakeups {
   }
 
   get isEmpty(): boolean {
-    return this.#follower.joined.length === 0;
+    return this.#follower.subscriptions.length === 0;
   }
 
   close(): void {
@@ -79,18 +79,18 @@ export class Wakeups {
     // A watch's first list is no news to a read that comes after it.
     for (;;) {
       signal.throwIfAborted();
-      const { informer } = this.#follower.follow(sources, nothing).watch;
+      const { informer } = this.#follower.subscribe(sources, noObjects).watch;
       const hasAnswer = (): boolean => informer.synced || informer.problem !== undefined;
       if (hasAnswer()) break;
       await informer.until(hasAnswer, signal);
       // The informers have been stopped.
       if (!hasAnswer()) return false;
     }
-    const { watch } = this.#follower.follow(sources, key);
+    const { watch } = this.#follower.subscribe(sources, key);
     for (const [rung, source] of sources.entries()) {
-      this.#follower.unfollow(source, nothing);
+      this.#follower.unsubscribe(source, noObjects);
       // A denied watch keeps trying. The widest may; the others are as many as the targets.
-      if (rung > 0 && isDenied(this.#follower.find(source, key))) this.#follower.unfollow(source, key);
+      if (rung > 0 && isDenied(this.#follower.find(source, key))) this.#follower.unsubscribe(source, key);
     }
     return !isDenied(watch);
   }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { handedBack, isDeclared, isNewOriginal, rivalManagers } from "./field-managers.ts";
+import { competingManagers, isDeclared, isNewOriginal, managedFieldsAfterHandBack } from "./field-managers.ts";
 
-test("the rivals are the owners of the fields, or else the last to write", () => {
+test("the competing managers are the owners of the fields, or else the last to write", () => {
   const managedFields = [
     {
       manager: "helm",
@@ -12,11 +12,11 @@ test("the rivals are the owners of the fields, or else the last to write", () =>
     { manager: "kubelet", time: "2026-01-03T00:00:00Z", subresource: "status", fieldsV1: {} },
     { manager: "us", time: "2026-01-04T00:00:00Z", fieldsV1: { "f:data": { "f:k": {} } } },
   ];
-  const rivals = (path) => rivalManagers({ metadata: { managedFields } }, [path], "us");
+  const competing = (path) => competingManagers({ metadata: { managedFields } }, [path], "us");
 
-  expect(rivals(["spec", "ports", { keys: { port: 80 } }, "name"])).toEqual(["helm"]);
-  expect(rivals(["spec", "removed"])).toEqual(["cleaner"]);
-  expect(rivals(["data", "k"])).toEqual([]);
+  expect(competing(["spec", "ports", { keys: { port: 80 } }, "name"])).toEqual(["helm"]);
+  expect(competing(["spec", "removed"])).toEqual(["cleaner"]);
+  expect(competing(["data", "k"])).toEqual([]);
 });
 
 const entry = (manager, operation, ...keys) => ({
@@ -41,16 +41,18 @@ test("Helm gets back the fields that a write took, while under Argo CD they stay
   const [helm, ours] = [entry("helm", "Apply", "a", "b"), entry("us", "Update", "b")];
   const after = managed(entry("helm", "Apply", "a"), ours);
 
-  expect(handedBack(after, "us", managed(helm))).toMatchObject([helm]);
-  expect(handedBack(after, "us")).toMatchObject([entry("helm", "Apply", "a")]);
-  expect(handedBack(managed(helm), "us")).toBeUndefined();
-  expect(handedBack(managed(helm, entry("argocd-controller", "Apply", "a"), ours), "us")).toBeUndefined();
+  expect(managedFieldsAfterHandBack(after, "us", managed(helm))).toMatchObject([helm]);
+  expect(managedFieldsAfterHandBack(after, "us")).toMatchObject([entry("helm", "Apply", "a")]);
+  expect(managedFieldsAfterHandBack(managed(helm), "us")).toBeUndefined();
+  expect(
+    managedFieldsAfterHandBack(managed(helm, entry("argocd-controller", "Apply", "a"), ours), "us"),
+  ).toBeUndefined();
 });
 
 test("a field that was handed back is not declared until Helm applies it, or dropped until Helm applies without it", () => {
   const helm = entry("helm", "Apply", "a", "b");
   const written = managed(entry("helm", "Apply", "a"), entry("us", "Update", "b"));
-  const returned = managed(...handedBack(written, "us", managed(helm)));
+  const returned = managed(...managedFieldsAfterHandBack(written, "us", managed(helm)));
   const verdicts = (object) => [isDeclared(object, ["data", "b"]), isNewOriginal(object, ["data", "b"], false)];
 
   expect(isDeclared(returned, ["data", "a"])).toBe(true);

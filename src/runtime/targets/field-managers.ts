@@ -14,17 +14,17 @@ const deployTools = ["helm", "kubectl-client-side-apply", "argocd-controller"];
  * a tool's entry, and lists what Keelson has written since that tool's last apply, which replaces the entry.
  */
 const overriddenKey = "f:keelson.dev/overridden";
-/** This one holds the fields of an apply of Keelson's own that has been handed back. */
+/** The second holds the fields of one of Keelson's own applies after they have been handed back to the tool. */
 export const parkedKey = "f:keelson.dev/applied";
 
 /** The field managers that own one of `paths`; or, since a removal leaves no owner, the last to have written. */
-export function rivalManagers(object: KubeObject, paths: readonly Path[], own: string): string[] {
+export function competingManagers(object: KubeObject, paths: readonly Path[], own: string): string[] {
   const records = entriesOf(object).filter(({ subresource }) => !subresource);
   const owners = records.filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, path)));
   const others = records.filter(({ manager }) => manager !== own);
   const latest = others.sort((left, right) => String(left.time).localeCompare(String(right.time))).slice(-1);
-  const names = (owners.length > 0 ? owners : latest).map(({ manager }) => String(manager));
-  return [...new Set(names)].filter((name) => name !== own).sort();
+  const matchesStep = (owners.length > 0 ? owners : latest).map(({ manager }) => String(manager));
+  return [...new Set(matchesStep)].filter((name) => name !== own).sort();
 }
 
 /**
@@ -65,11 +65,11 @@ export function isNewOriginal(object: KubeObject, path: Path, isOurValue: boolea
 /** The managers of the field at `path`, or of a part of it; `undefined` if the object does not say. */
 export function managersOf(object: KubeObject, path: Path): string[] | undefined {
   if (object.metadata.managedFields === undefined) return undefined;
-  return entriesOf(object).flatMap(({ manager, fieldsV1 }) => (lists(fieldsV1, path) ? [String(manager)] : []));
+  return entriesOf(object).flatMap(({ manager, fieldsV1 }) => (hasPath(fieldsV1, path) ? [String(manager)] : []));
 }
 
-/** When Helm or kubectl last changed the object by an apply. */
-export function lastDeployment(object: KubeObject): string {
+/** The times at which Helm and kubectl last changed the object by an apply, joined for comparison. */
+export function lastDeployTime(object: KubeObject): string {
   return entriesOf(object)
     .filter(appliesWithoutForce)
     .map(({ time }) => time)
@@ -94,7 +94,11 @@ export function isAppliedWithoutForce(object: KubeObject): boolean {
  * back. The server adds an entry for each write that changes a field, so these have to go in a second write, on
  * condition that the object is still at this version. `object` may be a later version than our write left.
  */
-export function handedBack(object: KubeObject, own: string, before?: KubeObject): JsonObject[] | undefined {
+export function managedFieldsAfterHandBack(
+  object: KubeObject,
+  own: string,
+  before?: KubeObject,
+): JsonObject[] | undefined {
   const isOurs = (entry: JsonObject): boolean => isManagedBy(entry, own);
   const holding = entriesOf(object).filter((entry) => isOurs(entry) && !(parkedKey in fieldsOf(entry)));
   // A write that takes a tool's last field removes the tool's entry.
@@ -159,28 +163,30 @@ function owns(fields: Json | undefined, [step, ...rest]: Path): boolean {
   if (!isJsonObject(fields)) return false;
   if (step === undefined) return true;
   return Object.entries(fields).some(
-    ([key, child]) => names(key, step) && isJsonObject(child) && (isLeaf(child) || owns(child, rest)),
+    ([key, child]) => matchesStep(key, step) && isJsonObject(child) && (isLeaf(child) || owns(child, rest)),
   );
 }
 
 /** Whether `fields` has `path` itself, or a part of it. */
-function lists(fields: Json | undefined, [step, ...rest]: Path): boolean {
+function hasPath(fields: Json | undefined, [step, ...rest]: Path): boolean {
   if (!isJsonObject(fields)) return false;
-  return step === undefined || Object.entries(fields).some(([key, child]) => names(key, step) && lists(child, rest));
+  return (
+    step === undefined || Object.entries(fields).some(([key, child]) => matchesStep(key, step) && hasPath(child, rest))
+  );
 }
 
 /** Whether `fields` has all of the value at `path`, or the list item there. */
 function declares(fields: Json | undefined, [step, ...rest]: Path): boolean {
   if (!isJsonObject(fields) || step === undefined) return false;
   return Object.entries(fields).some(([key, child]) => {
-    if (!names(key, step) || !isJsonObject(child)) return false;
+    if (!matchesStep(key, step) || !isJsonObject(child)) return false;
     if (!isLeaf(child)) return rest.length === 0 ? typeof step !== "string" : declares(child, rest);
     // A leaf above the path is a list or a map that is managed as a whole, or else merely a chart's `resources: {}`.
     return typeof rest[0] !== "string" || /(?:[sS]elector|Ref)$/.test(key);
   });
 }
 
-function names(key: string, step: Step): boolean {
+function matchesStep(key: string, step: Step): boolean {
   if (typeof step === "string") return key === `f:${step}`;
   if (!/^[kv]:/.test(key)) return false;
   if (typeof step === "number") return true;

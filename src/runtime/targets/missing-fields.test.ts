@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { describePath } from "../../formats/field-path.ts";
-import { unmetPart } from "./missing-fields.ts";
+import { firstMissingField } from "./missing-fields.ts";
 
 const web = (image) => ({ name: "web", image });
-const leeways = ["spelling", "items", "values"];
+const tolerances = ["spelling", "items", "values"];
 const [precise, rounded] = ["2026-01-01T02:00:00.5+02:00", "2026-01-01T00:00:00Z"];
 
 test.for([
@@ -22,9 +22,9 @@ test.for([
   ["the server's own metadata", "values", { metadata: { selfLink: "a" } }, { metadata: {} }],
   ["a mirrored image", "values", { all: [web("a")] }, { all: [{ name: "proxy" }, web("mirror/a")] }],
   ["a shortened list", "values", { all: ["a", "b"] }, { all: ["a"] }],
-])("%s is held from the leeway of %s on", ([, least, wanted, stored]) => {
-  const holding = leeways.filter((leeway) => unmetPart(wanted, stored, [], leeway) === undefined);
-  expect(holding).toEqual(leeways.slice(leeways.indexOf(least)));
+])("%s is accepted from the tolerance %s upward", ([, least, wanted, stored]) => {
+  const holding = tolerances.filter((tolerance) => firstMissingField(wanted, stored, [], tolerance) === undefined);
+  expect(holding).toEqual(tolerances.slice(tolerances.indexOf(least)));
 });
 
 test.for([
@@ -32,6 +32,7 @@ test.for([
   ["all[0].prots", { all: [{ a: 1, prots: 2 }] }, { all: [{ a: 1 }] }],
   ["all[1].image", { all: [{ name: "proxy" }, web("a")] }, { all: [{ name: "proxy", image: "a" }, { name: "web" }] }],
   ["all", { all: ["a"] }, {}],
-])("no leeway excuses the absence of %s", ([expected, wanted, stored]) => {
-  for (const leeway of leeways) expect(describePath(unmetPart(wanted, stored, [], leeway))).toBe(expected);
+])("no tolerance accepts the absence of %s", ([expected, wanted, stored]) => {
+  for (const tolerance of tolerances)
+    expect(describePath(firstMissingField(wanted, stored, [], tolerance))).toBe(expected);
 });

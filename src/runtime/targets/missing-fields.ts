@@ -5,14 +5,14 @@ import { isJsonObject, isList, type Json, sameJson } from "../../formats/json.ts
 import { compareQuantities } from "../../formats/quantity.ts";
 
 /**
- * What else may differ. Each allows the one before too.
+ * Which further differences are accepted. Each level includes the ones before it.
  *
  * - `spelling`: how a quantity or a time is written.
  * - `items`: the order of a list, and further items in it.
- * - `values`: any value that is there at all. For the answer to a write, since servers and webhooks normalise, round and
+ * - `values`: any value that is there at all. Used on the response to a write, since servers and webhooks normalise, round and
  *   redirect values in more ways than can be listed.
  */
-export type Leeway = "spelling" | "items" | "values";
+export type Tolerance = "spelling" | "items" | "values";
 
 const writableMetadata = ["labels", "annotations", "finalizers", "ownerReferences"];
 const quantityMaps = ["limits", "requests", "hard", "used", "capacity", "allocatable"];
@@ -20,40 +20,45 @@ const textMaps = ["data", "labels", "annotations"];
 const dateTime = /^\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)$/;
 const zeroTime = "0001-01-01T00:00:00Z";
 
-/** The first part of `wanted` that `stored` does not hold. Both are at `path` in their objects. */
-export function unmetPart(
+/** The first part of `wanted` that `stored` does not hold. `path` is where the two values are in their objects. */
+export function firstMissingField(
   wanted: Json | undefined,
   stored: Json | undefined,
   path: Path,
-  leeway: Leeway,
+  tolerance: Tolerance,
 ): Path | undefined {
   if (wanted === undefined || wanted === stored) return undefined;
-  const isServers = path[0] === "metadata" && path.length > 1 && !writableMetadata.includes(String(path[1]));
-  if (leeway === "values" && isServers) return undefined;
+  const isServerManaged = path[0] === "metadata" && path.length > 1 && !writableMetadata.includes(String(path[1]));
+  if (tolerance === "values" && isServerManaged) return undefined;
   const isAbsent = stored === undefined || stored === null;
   if (isJsonObject(wanted) && (isAbsent || isJsonObject(stored)))
     return firstPath(Object.keys(wanted), (key) =>
-      unmetPart(wanted[key], childAt(stored, key), [...path, key], leeway),
+      firstMissingField(wanted[key], childAt(stored, key), [...path, key], tolerance),
     );
   if (isAbsent) return !wanted || wanted === zeroTime || (isList(wanted) && wanted.length === 0) ? undefined : path;
-  if (isList(wanted) && isList(stored)) return unmetItem(wanted, stored, path, leeway);
-  return leeway === "values" || isSameValue(wanted, stored, path) ? undefined : path;
+  if (isList(wanted) && isList(stored)) return firstMissingItem(wanted, stored, path, tolerance);
+  return tolerance === "values" || isSameValue(wanted, stored, path) ? undefined : path;
 }
 
-function unmetItem(wanted: readonly Json[], stored: readonly Json[], path: Path, leeway: Leeway): Path | undefined {
-  const isPaired = wanted.length === stored.length;
-  if (leeway === "spelling" && !isPaired) return path;
+function firstMissingItem(
+  wanted: readonly Json[],
+  stored: readonly Json[],
+  path: Path,
+  tolerance: Tolerance,
+): Path | undefined {
+  const isSameLength = wanted.length === stored.length;
+  if (tolerance === "spelling" && !isSameLength) return path;
   return firstPath([...wanted.keys()], (index) => {
     const [item, place] = [wanted[index], [...path, index]];
-    const unmetIn = (other: Json | undefined): Path | undefined => unmetPart(item, other, place, leeway);
-    const unmet = unmetIn(stored[index]);
-    if (unmet === undefined || leeway === "spelling") return unmet;
+    const missingIn = (other: Json | undefined): Path | undefined => firstMissingField(item, other, place, tolerance);
+    const missing = missingIn(stored[index]);
+    if (missing === undefined || tolerance === "spelling") return missing;
     const name = childAt(item, "name");
-    const namesakes = name === undefined ? [] : stored.filter((other) => childAt(other, "name") === name);
-    if ((namesakes.length > 0 ? namesakes : stored).some((other) => !unmetIn(other))) return undefined;
-    if (namesakes.length > 0) return unmetIn(namesakes[0]);
+    const sameName = name === undefined ? [] : stored.filter((other) => childAt(other, "name") === name);
+    if ((sameName.length > 0 ? sameName : stored).some((other) => !missingIn(other))) return undefined;
+    if (sameName.length > 0) return missingIn(sameName[0]);
     // A list of another length is another value.
-    return isPaired ? unmet : leeway === "values" ? undefined : place;
+    return isSameLength ? missing : tolerance === "values" ? undefined : place;
   });
 }
 

@@ -10,7 +10,7 @@ export interface TargetQueueOptions {
   readonly onError: (writer: string, target: string, error: unknown) => ReconcileResult;
 }
 
-/** `writer` is an id without spaces. */
+/** `writer` identifies the Patch or pipeline that writes, and has no spaces. */
 export function targetKey(writer: string, target: string): string {
   return `${writer} ${target}`;
 }
@@ -20,7 +20,7 @@ export function splitTargetKey(key: string): [writer: string, target: string] {
   return [key.slice(0, space), key.slice(space + 1)];
 }
 
-/** The workers that write to targets. Writers take turns with up to eight targets each, so a slow one holds up no other. */
+/** The workers that write to targets. A writer gets at most eight at once, so a slow one cannot block the others. */
 export function targetQueue({ name, metrics, backoff, work, onError }: TargetQueueOptions): Workers {
   return new Workers({
     name,

@@ -17,13 +17,13 @@ const targetAnnotation = "keelson.dev/target";
 const dataKey = "record.json";
 const maxBytes = 2 ** 20;
 
-/** In the operator's namespace. */
+/** The RBAC rules needed in the operator's namespace. */
 export const recordRules: readonly RbacRule[] = [
   { group: "", resource: "secrets", verbs: ["get", "list", "create", "patch", "delete"] },
 ];
 
-/** What is known of a record without opening it. */
-export interface RecordHead {
+/** The part of a record that is stored in an annotation, so that it can be listed without the Secret's data. */
+export interface RecordHeader {
   readonly target: Kind & ObjectRef;
   readonly uid: string;
   /** A hash of the spec that the record has last been compared with. */
@@ -33,7 +33,7 @@ export interface RecordHead {
 export interface RecordOwner {
   /** The value of the label by which its records are found. */
   readonly id: string;
-  /** They name it for a reader. */
+  /** Put on each record, to name the owner for a person. */
   readonly annotations: Readonly<Record<string, string>>;
 }
 
@@ -51,39 +51,39 @@ const json = z.custom<Json>((value) => fitsDepth(value as Json, maxDepth));
 const keys = json.check(z.refine((value) => isJsonObject(value) && Object.keys(value).length > 0));
 
 /** Strict, since a value under another name would read as none, and its field would be deleted instead of restored. */
-export const heldSchema = z.strictObject({ value: z.optional(json) });
+export const optionalValueSchema = z.strictObject({ value: z.optional(json) });
 const item = z.union([z.strictObject({ keys: keys as z.ZodMiniType<JsonObject> }), z.strictObject({ value: json })]);
 export const pathSchema: z.ZodMiniType<Path> = z
   .array(z.union([z.string(), z.int().check(z.nonnegative()), item, z.strictObject({ order: z.array(item) })]))
   .check(z.minLength(1), z.maxLength(maxDepth));
 
-const headSchema = z.object({
+const headerSchema = z.object({
   target: z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.optional(z.string()), name: z.string() }),
   uid: z.string(),
   basis: z.string(),
 });
 
-export function recordName(ownerId: string, { target, uid }: Pick<RecordHead, "target" | "uid">): string {
+export function recordName(ownerId: string, { target, uid }: Pick<RecordHeader, "target" | "uid">): string {
   return `keelson-revert-${hashJson([ownerId, uid, target.apiVersion], 32)}`;
 }
 
 /** Where one writer keeps its records. Each method throws `RecordError`. */
 export interface RecordStore {
   /** A record that cannot be understood fails the whole list: it never reads as absent. */
-  heads(): Promise<RecordHead[]>;
-  load<T>(head: RecordHead, schema: z.ZodMiniType<T>): Promise<T | undefined>;
-  save(head: RecordHead, content: object): Promise<void>;
-  remove(head: RecordHead): Promise<void>;
+  headers(): Promise<RecordHeader[]>;
+  load<T>(header: RecordHeader, schema: z.ZodMiniType<T>): Promise<T | undefined>;
+  save(header: RecordHeader, content: object): Promise<void>;
+  remove(header: RecordHeader): Promise<void>;
 }
 
-export class SecretStore implements RecordStore {
+export class SecretRecordStore implements RecordStore {
   readonly #client: Client;
   readonly #namespace: string | undefined;
   readonly #owner: RecordOwner;
   /** Where each record was found, for a reader who does not know the operator's namespace. */
   readonly #foundIn = new Map<string, string | undefined>();
-  /** The server has been seen to store a record as it was sent. */
-  #keepsRecords = false;
+  /** The server stored the last record as it was sent, so the next needs no dry run. */
+  #storesUnchanged = false;
 
   constructor(client: Client, namespace: string | undefined, owner: RecordOwner) {
     this.#client = client;
@@ -91,50 +91,50 @@ export class SecretStore implements RecordStore {
     this.#owner = owner;
   }
 
-  async heads(): Promise<RecordHead[]> {
+  async headers(): Promise<RecordHeader[]> {
     return (await this.#list()).map((secret) => {
-      const head = headIn(secret);
-      if (this.#namespace === undefined) this.#foundIn.set(head.uid, secret.metadata.namespace);
-      return head;
+      const header = parseRecordHeader(secret);
+      if (this.#namespace === undefined) this.#foundIn.set(header.uid, secret.metadata.namespace);
+      return header;
     });
   }
 
-  async load<T>(head: RecordHead, schema: z.ZodMiniType<T>): Promise<T | undefined> {
-    if (this.#namespace === undefined && this.#foundIn.size === 0) await this.heads();
-    if (this.#refOf(head).namespace === undefined) return undefined;
-    const secret = await this.#client.get(Secret, this.#refOf(head)).catch(this.#refused("read"));
-    return secret && contentIn(secret, schema);
+  async load<T>(header: RecordHeader, schema: z.ZodMiniType<T>): Promise<T | undefined> {
+    if (this.#namespace === undefined && this.#foundIn.size === 0) await this.headers();
+    if (this.#refOf(header).namespace === undefined) return undefined;
+    const secret = await this.#client.get(Secret, this.#refOf(header)).catch(this.#refused("read"));
+    return secret && parseRecordContent(secret, schema);
   }
 
-  async save(head: RecordHead, content: object): Promise<void> {
+  async save(header: RecordHeader, content: object): Promise<void> {
     const bytes = Buffer.from(stringifyJson(content));
     if (bytes.length > maxBytes) throw new RecordError("too-large", "do not fit in a Secret (1 MiB)");
     const metadata = {
-      ...this.#refOf(head),
+      ...this.#refOf(header),
       labels: { [recordLabel]: this.#owner.id, "app.kubernetes.io/managed-by": "keelson" },
-      annotations: { [versionAnnotation]: "1", ...this.#owner.annotations, [targetAnnotation]: stringifyJson(head) },
+      annotations: { [versionAnnotation]: "1", ...this.#owner.annotations, [targetAnnotation]: stringifyJson(header) },
     };
     const secret = { metadata, type: "keelson.dev/revert-record", data: { [dataKey]: bytes.toString("base64") } };
-    // A record that a webhook has spoilt would block its target even after the webhook was put right.
-    for (const dryRun of this.#keepsRecords ? [false] : [true, false]) {
+    // Dry-run first: a record that a webhook has changed would block its target even after the webhook was fixed.
+    for (const dryRun of this.#storesUnchanged ? [false] : [true, false]) {
       const stored = await this.#client.apply(Secret, secret, { force: true, dryRun }).catch(this.#refused("write"));
       const { labels, annotations } = stored.metadata;
-      this.#keepsRecords =
+      this.#storesUnchanged =
         stored.data?.[dataKey] === secret.data[dataKey] &&
         labels?.[recordLabel] === this.#owner.id &&
         Object.entries(metadata.annotations).every(([key, value]) => annotations?.[key] === value);
-      if (this.#keepsRecords) continue;
+      if (this.#storesUnchanged) continue;
       const why = "a mutating webhook changes their data, or their keelson.dev labels or annotations";
       throw this.#refusal("write", why);
     }
   }
 
-  async remove(head: RecordHead): Promise<void> {
-    if (this.#refOf(head).namespace === undefined) return;
-    await this.#client.delete(Secret, this.#refOf(head)).catch(this.#refused("delete"));
+  async remove(header: RecordHeader): Promise<void> {
+    if (this.#refOf(header).namespace === undefined) return;
+    await this.#client.delete(Secret, this.#refOf(header)).catch(this.#refused("delete"));
   }
 
-  /** Whatever their version, since nothing is to be restored from them. */
+  /** Deletes records of unknown format versions too, since nothing is to be restored from them. */
   async removeAll(): Promise<void> {
     for (const { metadata } of await this.#list())
       await this.#client.delete(Secret, metadata).catch(this.#refused("delete"));
@@ -146,8 +146,8 @@ export class SecretStore implements RecordStore {
     return this.#client.list(Secret, query).catch(this.#refused("list"));
   }
 
-  #refOf(head: RecordHead): { name: string; namespace: string | undefined } {
-    return { name: recordName(this.#owner.id, head), namespace: this.#namespace ?? this.#foundIn.get(head.uid) };
+  #refOf(header: RecordHeader): { name: string; namespace: string | undefined } {
+    return { name: recordName(this.#owner.id, header), namespace: this.#namespace ?? this.#foundIn.get(header.uid) };
   }
 
   #refused(verb: string): (error: unknown) => never {
@@ -166,15 +166,15 @@ export class SecretStore implements RecordStore {
   }
 }
 
-export function headIn(secret: KubeObject): RecordHead {
+export function parseRecordHeader(secret: KubeObject): RecordHeader {
   const { name, labels, annotations } = secret.metadata;
-  const head = parsed(secret, headSchema, annotations?.[targetAnnotation]);
-  // It is loaded by the name that its head gives, and under any other would read as absent.
-  if (recordName(labels?.[recordLabel] ?? "", head) !== name) throw unusable(secret, "is damaged");
-  return head;
+  const header = parsed(secret, headerSchema, annotations?.[targetAnnotation]);
+  // A record is loaded by the name derived from its header. Under another name it would look absent.
+  if (recordName(labels?.[recordLabel] ?? "", header) !== name) throw unusable(secret, "is damaged");
+  return header;
 }
 
-export function contentIn<T>(secret: Secret, schema: z.ZodMiniType<T>): T {
+export function parseRecordContent<T>(secret: Secret, schema: z.ZodMiniType<T>): T {
   return parsed(secret, schema, Buffer.from(secret.data?.[dataKey] ?? "", "base64").toString());
 }
 

@@ -9,107 +9,107 @@ export interface Watch {
   release(): void;
 }
 
-export interface FollowerListener {
+export interface WatchListener {
   onChange(change: Change<KubeObject>): void;
-  /** The watch through which `key` is followed has synced, failed or recovered. */
+  /** The watch that serves the subscription to `key` has synced, failed or recovered. */
   onState(key: string): void;
 }
 
-interface Shared<W> {
+interface SharedWatch<W> {
   readonly watch: W;
-  readonly listeners: Map<string, Set<FollowerListener>>;
+  readonly listeners: Map<string, Set<WatchListener>>;
 }
 
-/** Follows a whole watch. The other keys are that of an object, and `namespace/`. */
-export const everything = "";
-/** Keeps a watch open without hearing of it. */
-export const nothing = "/nothing/";
+/** The key that subscribes to every object of a watch. Other keys are an object's key, or `namespace/`. */
+export const allObjects = "";
+/** The key that keeps a watch open without receiving its events. */
+export const noObjects = "/nothing/";
 
 export function isDenied(watch: Watch | undefined): boolean {
   return watch?.informer.problem?.reason === "Forbidden";
 }
 
-/** One watch for each source, open while it has followers. A change costs only as much as it has followers. */
+/** One watch for each source, open while it has subscribers. An event reaches only the subscribers to its keys. */
 export class DynamicWatches<W extends Watch> {
-  readonly #subscribe: (source: Source, listener: Listener<KubeObject>) => W;
-  readonly #open = new Map<string, Shared<W>>();
+  readonly #openWatch: (source: Source, listener: Listener<KubeObject>) => W;
+  readonly #open = new Map<string, SharedWatch<W>>();
 
   constructor(subscribe: (source: Source, listener: Listener<KubeObject>) => W) {
-    this.#subscribe = subscribe;
+    this.#openWatch = subscribe;
   }
 
-  /** Only the listener that opens a watch is told of what the watch holds already. */
-  join(source: Source, key: string, listener: FollowerListener): Joined<W> {
+  /** Only the listener that opens a watch gets events for the objects that the watch holds already. */
+  subscribe(source: Source, key: string, listener: WatchListener): WatchSubscription<W> {
     const id = sourceKey(source);
-    const listeners = this.#open.get(id)?.listeners ?? new Map<string, Set<FollowerListener>>();
-    listeners.set(key, (listeners.get(key) ?? new Set<FollowerListener>()).add(listener));
-    const watch = this.#open.get(id)?.watch ?? this.#subscribe(source, dispatchingTo(listeners));
+    const listeners = this.#open.get(id)?.listeners ?? new Map<string, Set<WatchListener>>();
+    listeners.set(key, (listeners.get(key) ?? new Set<WatchListener>()).add(listener));
+    const watch = this.#open.get(id)?.watch ?? this.#openWatch(source, dispatchingTo(listeners));
     this.#open.set(id, { watch, listeners });
-    const leave = (): void => {
+    const unsubscribe = (): void => {
       listeners.get(key)?.delete(listener);
       if (listeners.get(key)?.size === 0) listeners.delete(key);
       if (listeners.size > 0) return;
       watch.release();
       this.#open.delete(id);
     };
-    return { source, watch, leave };
+    return { source, watch, unsubscribe };
   }
 }
 
-export interface Joined<W> {
+export interface WatchSubscription<W> {
   readonly source: Source;
   readonly watch: W;
-  leave(): void;
+  unsubscribe(): void;
 }
 
-/** What one listener follows. To follow the same thing again changes nothing. */
-export class Follower<W extends Watch> {
+/** The subscriptions of one listener. Subscribing twice to the same source and key has no effect. */
+export class WatchSubscriber<W extends Watch> {
   readonly #watches: DynamicWatches<W>;
-  readonly #listener: FollowerListener;
-  readonly #joined = new Map<string, Joined<W>>();
+  readonly #listener: WatchListener;
+  readonly #subscriptions = new Map<string, WatchSubscription<W>>();
 
-  constructor(watches: DynamicWatches<W>, listener: FollowerListener) {
+  constructor(watches: DynamicWatches<W>, listener: WatchListener) {
     this.#watches = watches;
     this.#listener = listener;
   }
 
-  get joined(): Joined<W>[] {
-    return [...this.#joined.values()];
+  get subscriptions(): WatchSubscription<W>[] {
+    return [...this.#subscriptions.values()];
   }
 
   get isEmpty(): boolean {
-    return this.#joined.size === 0;
+    return this.#subscriptions.size === 0;
   }
 
   find(source: Source, key: string): W | undefined {
-    return this.#joined.get(idOf(source) + key)?.watch;
+    return this.#subscriptions.get(idOf(source) + key)?.watch;
   }
 
   /**
-   * Follows `key` through the widest source that is not known to be denied, or else the narrowest. The denied ones are
-   * followed too: they keep trying, and say when the right is granted.
+   * Subscribes to `key` through the widest source that is not known to be denied, or else the narrowest. The denied ones are
+   * subscribed to as well: they keep retrying, and report when access is granted.
    */
-  follow([source, ...narrower]: readonly [Source, ...Source[]], key: string): Joined<W> {
+  subscribe([source, ...narrower]: readonly [Source, ...Source[]], key: string): WatchSubscription<W> {
     const id = idOf(source) + key;
-    const joined = this.#joined.get(id) ?? this.#watches.join(source, key, this.#listener);
-    this.#joined.set(id, joined);
+    const subscription = this.#subscriptions.get(id) ?? this.#watches.subscribe(source, key, this.#listener);
+    this.#subscriptions.set(id, subscription);
     const [next, ...rest] = narrower;
-    return next !== undefined && isDenied(joined.watch) ? this.follow([next, ...rest], key) : joined;
+    return next !== undefined && isDenied(subscription.watch) ? this.subscribe([next, ...rest], key) : subscription;
   }
 
-  unfollow(source: Source, key: string): void {
+  unsubscribe(source: Source, key: string): void {
     const id = idOf(source) + key;
-    this.#joined.get(id)?.leave();
-    this.#joined.delete(id);
+    this.#subscriptions.get(id)?.unsubscribe();
+    this.#subscriptions.delete(id);
   }
 
   close(): void {
-    for (const { leave } of this.#joined.values()) leave();
-    this.#joined.clear();
+    for (const { unsubscribe: leave } of this.#subscriptions.values()) leave();
+    this.#subscriptions.clear();
   }
 }
 
-/** A follower may ask about one source at every reconcile. */
+/** Caches `sourceKey`, since a subscriber may ask about one source at every reconcile. */
 const ids = new WeakMap<Source, string>();
 
 function idOf(source: Source): string {
@@ -118,15 +118,15 @@ function idOf(source: Source): string {
   return id;
 }
 
-function dispatchingTo(listeners: Shared<unknown>["listeners"]): Listener<KubeObject> {
+function dispatchingTo(listeners: SharedWatch<unknown>["listeners"]): Listener<KubeObject> {
   return {
     onChange: (change) => {
       const { metadata } = change.object;
-      for (const key of [keyOf(metadata), `${metadata.namespace}/`, everything])
+      for (const key of [keyOf(metadata), `${metadata.namespace}/`, allObjects])
         for (const listener of listeners.get(key) ?? []) listener.onChange(change);
     },
     onState: () => {
-      for (const [key, all] of listeners) if (key !== nothing) for (const listener of all) listener.onState(key);
+      for (const [key, all] of listeners) if (key !== noObjects) for (const listener of all) listener.onState(key);
     },
   };
 }

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { afterWrite, fightRules, isContested, nextWriteMs } from "./write-backoff.ts";
+import { afterWrite, defaultBackoffRules, isContested, nextWriteMs } from "./write-backoff.ts";
 
 const same = () => ({ sourcesHash: "s", bodyHash: "b" });
 const after = (count, everyMs, cause = same) =>
   Array.from({ length: count }).reduce(
-    (fight, _, index) => afterWrite(fight, cause(index), index * everyMs, fightRules),
+    (backoff, _, index) => afterWrite(backoff, cause(index), index * everyMs, defaultBackoffRules),
     undefined,
   );
 
@@ -21,31 +21,31 @@ test.for([
     (index) => ({ sourcesHash: "s", bodyHash: `${index}` }),
     30_000,
   ],
-  ["Patches that feed each other", 121, 10, (index) => ({ sourcesHash: `${index}`, bodyHash: `${index}` }), 30_000],
+  ["Patches that trigger each other", 121, 10, (index) => ({ sourcesHash: `${index}`, bodyHash: `${index}` }), 30_000],
 ])("%s", ([_, count, everyMs, cause, holdMs]) => {
   expect(after(count, everyMs, cause).holdMs).toBe(holdMs);
 });
 
-test("the hold doubles up to ten minutes, and a quiet interval ends the fight", () => {
-  let fight = after(6, 1);
+test("the hold doubles up to ten minutes, and a quiet interval ends the back-off", () => {
+  let backoff = after(6, 1);
   const holdsMs = Array.from({ length: 6 }, () => {
-    fight = afterWrite(fight, same(), nextWriteMs(fight), fightRules);
-    return fight.holdMs;
+    backoff = afterWrite(backoff, same(), nextWriteMs(backoff), defaultBackoffRules);
+    return backoff.holdMs;
   });
   expect(holdsMs).toEqual([60_000, 120_000, 240_000, 480_000, 600_000, 600_000]);
 
-  const quietMs = nextWriteMs(fight) + 600_000;
-  expect([isContested(fight, quietMs - 1), isContested(fight, quietMs)]).toEqual([true, false]);
-  expect(afterWrite(fight, same(), quietMs, fightRules).holdMs).toBe(0);
+  const quietMs = nextWriteMs(backoff) + 600_000;
+  expect([isContested(backoff, quietMs - 1), isContested(backoff, quietMs)]).toEqual([true, false]);
+  expect(afterWrite(backoff, same(), quietMs, defaultBackoffRules).holdMs).toBe(0);
 });
 
 test("a busy target that was held once is written at once again when it calms down", () => {
   const fresh = (index) => ({ sourcesHash: `${index}`, bodyHash: `${index}` });
-  let fight = after(121, 10, fresh);
+  let backoff = after(121, 10, fresh);
 
   for (const atMs of [61_000, 80_000, 100_000]) {
-    fight = afterWrite(fight, fresh(atMs), atMs, fightRules);
-    expect(nextWriteMs(fight)).toBeLessThanOrEqual(atMs);
+    backoff = afterWrite(backoff, fresh(atMs), atMs, defaultBackoffRules);
+    expect(nextWriteMs(backoff)).toBeLessThanOrEqual(atMs);
   }
-  expect(isContested(fight, 100_000)).toBe(false);
+  expect(isContested(backoff, 100_000)).toBe(false);
 });

@@ -1,13 +1,14 @@
-/** Notices that a target keeps needing writes, as when another writer undoes them, and slows them down. */
+/** Slows down writes to a contested target: one that keeps needing the same write, as when another writer undoes it. */
 
-/** What a write was made from. */
-export interface Cause {
-  /** Of all that was read to work the write out, other than the target. */
+/** The inputs of a write. Repeated writes from the same inputs mean that something undoes them. */
+export interface WriteCause {
+  /** A hash of the objects that were read to compute the write, other than the target. */
   readonly sourcesHash: string;
   readonly bodyHash: string;
 }
 
-export interface Fight extends Cause {
+/** The recent writes to one target. During a hold, no write is made. */
+export interface WriteBackoff extends WriteCause {
   /** The latest writes that had the same cause, oldest first. */
   readonly writesMs: readonly number[];
   /** Writes of any cause since `sinceMs`. */
@@ -17,19 +18,24 @@ export interface Fight extends Cause {
   readonly heldUntilMs: number;
 }
 
-export interface FightRules {
+export interface WriteBackoffRules {
   readonly windowMs: number;
   readonly firstHoldMs: number;
   readonly longestHoldMs: number;
-  /** Within the window, for one cause. Absent means 5. */
+  /** How many writes with one cause are allowed within the window. Absent means 5. */
   readonly maxWrites?: number;
-  /** Writers that feed each other have a new cause for every write, and never end either. Absent means 120. */
+  /** Catches two writers that trigger each other, where every write has a new cause. Absent means 120. */
   readonly maxWritesOfAnyCause?: number;
 }
 
-export const fightRules: FightRules = { windowMs: 60_000, firstHoldMs: 30_000, longestHoldMs: 600_000 };
+export const defaultBackoffRules: WriteBackoffRules = { windowMs: 60_000, firstHoldMs: 30_000, longestHoldMs: 600_000 };
 
-export function afterWrite(before: Fight | undefined, cause: Cause, nowMs: number, rules: FightRules): Fight {
+export function afterWrite(
+  before: WriteBackoff | undefined,
+  cause: WriteCause,
+  nowMs: number,
+  rules: WriteBackoffRules,
+): WriteBackoff {
   const { windowMs, firstHoldMs, longestHoldMs, maxWrites = 5, maxWritesOfAnyCause = 120 } = rules;
   const repeats = before !== undefined && hasSameCause(before, cause);
   const writesMs = [...(repeats ? before.writesMs : []), nowMs].filter((atMs) => nowMs - atMs < windowMs);
@@ -45,25 +51,25 @@ export function afterWrite(before: Fight | undefined, cause: Cause, nowMs: numbe
   return { ...cause, writesMs: writesMs.slice(-maxWrites), burst, holdMs, heldUntilMs };
 }
 
-/** A source that changes all the time, but not in what is read of it, is no new cause. */
-function hasSameCause(left: Cause, right: Cause): boolean {
+/** The body is compared too, since a source may change constantly in fields that the write does not use. */
+function hasSameCause(left: WriteCause, right: WriteCause): boolean {
   return left.sourcesHash === right.sourcesHash || left.bodyHash === right.bodyHash;
 }
 
-export function nextWriteMs({ heldUntilMs }: Fight): number {
+export function nextWriteMs({ heldUntilMs }: WriteBackoff): number {
   return heldUntilMs;
 }
 
-/** The fight is over if no hold has begun by then. The other side may be holding back too, hence twice the hold. */
-export function quietAtMs({ heldUntilMs, holdMs }: Fight): number {
+/** When the target stops counting as contested. It is one more hold away, since the other writer may back off too. */
+export function contestedUntilMs({ heldUntilMs, holdMs }: WriteBackoff): number {
   return heldUntilMs + holdMs;
 }
 
-/** After this, forgetting the fight changes nothing. */
-export function remembersUntilMs(fight: Fight | undefined, { windowMs }: FightRules): number {
-  return fight === undefined ? 0 : Math.max(quietAtMs(fight), (fight.writesMs.at(-1) ?? 0) + windowMs);
+/** After this time the state has no effect, and can be dropped. */
+export function expiresAtMs(backoff: WriteBackoff | undefined, { windowMs }: WriteBackoffRules): number {
+  return backoff === undefined ? 0 : Math.max(contestedUntilMs(backoff), (backoff.writesMs.at(-1) ?? 0) + windowMs);
 }
 
-export function isContested(fight: Fight | undefined, nowMs: number): boolean {
-  return fight !== undefined && fight.holdMs > 0 && nowMs < quietAtMs(fight);
+export function isContested(backoff: WriteBackoff | undefined, nowMs: number): boolean {
+  return backoff !== undefined && backoff.holdMs > 0 && nowMs < contestedUntilMs(backoff);
 }

@@ -3,14 +3,14 @@
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { lastDeployment, managersOf, rivalManagers } from "../../../runtime/targets/field-managers.ts";
+import { competingManagers, lastDeployTime, managersOf } from "../../../runtime/targets/field-managers.ts";
 import {
   afterWrite,
-  type Fight,
-  type FightRules,
+  contestedUntilMs,
   isContested,
   nextWriteMs,
-  quietAtMs,
+  type WriteBackoff,
+  type WriteBackoffRules,
 } from "../../../runtime/targets/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects } from "../api/target.ts";
@@ -29,7 +29,7 @@ import type { Writer } from "./account.ts";
 export interface EntryMemory {
   /** A write that the server took without a change, as when it spells a quantity in its own way, and whether that is bad. */
   idle?: { readonly situation: string; readonly untilMs: number; readonly failure: Failure | undefined };
-  fight?: Fight;
+  fight?: WriteBackoff;
   /** Who undid our last write. */
   rivals?: readonly string[];
 }
@@ -41,7 +41,7 @@ export interface Pass {
   /** Present under `deletionPolicy: Revert`. */
   readonly ledger: Ledger | undefined;
   readonly memoryOf: (entry: Entry) => EntryMemory;
-  readonly fightRules: FightRules;
+  readonly fightRules: WriteBackoffRules;
   readonly clock: () => number;
   /** Other Patches that have lately written to the target. They share our field manager. */
   readonly rivalPatches: () => readonly string[];
@@ -86,7 +86,7 @@ export async function runPass(read: Subject, pass: Pass, share: OutputShare): Pr
       const { fight } = memory;
       const isFighting = fight !== undefined && (outcome === "held" || isContested(fight, pass.clock()));
       results.set(entry.name, isFighting ? contested(memory) : unreturned);
-      if (isFighting) dueMs.push(outcome === "held" ? nextWriteMs(fight) : quietAtMs(fight));
+      if (isFighting) dueMs.push(outcome === "held" ? nextWriteMs(fight) : contestedUntilMs(fight));
     }
     if (target === start)
       return { target, results, revertFailure, dueMs: dueMs.length > 0 ? Math.min(...dueMs) : undefined };
@@ -157,7 +157,7 @@ async function enforce(
 
   const sources = [...world.seen.values()].flat().filter((source) => !isSameObject(source, target));
   // Each upgrade by Helm is a new cause, and no fight.
-  const deployed = lastDeployment(target);
+  const deployed = lastDeployTime(target);
   // Some kinds, such as those of the metrics API, have no versions.
   const sourcesHash = hashOf([deployed, sources.map((source) => source.metadata.resourceVersion || source)]);
   const cause = { sourcesHash, bodyHash: hashOf([deployed, draft.body]) };
@@ -173,7 +173,7 @@ function hashOf(value: unknown): string {
 
 async function rivalsOf(target: Subject, entry: Entry, { predicted }: Plan, pass: Pass): Promise<string[]> {
   const paths = (await changesOf(target, predicted, pass.world)).map(({ path }) => path);
-  const managers = rivalManagers(target, paths, entry.type === "apply" ? entry.manager : fieldManager);
+  const managers = competingManagers(target, paths, entry.type === "apply" ? entry.manager : fieldManager);
   const siblings = pass.entries.filter(
     (other) => other !== entry && (pass.memoryOf(other).fight?.writesMs.length ?? 0) > 1,
   );

@@ -3,8 +3,8 @@ import { hasCode } from "../../../kube/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { EventReport } from "../../../runtime/status/events.ts";
-import type { RecordHead } from "../../../runtime/targets/revert-records.ts";
-import type { FightRules } from "../../../runtime/targets/write-backoff.ts";
+import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
+import type { WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
 import { covers, describeTarget, type TargetRef } from "../api/target.ts";
 import { type OutputShare, readWithin, withOutputShare } from "../decide/output-budget.ts";
 import { asResult, Failure } from "../failure.ts";
@@ -20,7 +20,7 @@ import { asRevertFailure, type EntryMemory, type PassResult, runPass } from "./a
 export interface Timing {
   readonly resyncMs: number;
   readonly pollMs: number;
-  readonly fightRules: FightRules;
+  readonly fightRules: WriteBackoffRules;
 }
 
 /** All that is kept of a target. None of it is content. */
@@ -42,7 +42,7 @@ export interface TargetState {
   changed?: Read;
   /** By the name and the hash of the entry. */
   readonly memories: Map<string, EntryMemory>;
-  recorded?: RecordHead;
+  recorded?: RecordHeader;
 }
 
 export interface Outcome extends Omit<PassResult, "target"> {

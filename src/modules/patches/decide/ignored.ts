@@ -3,7 +3,7 @@
 import { describePath, type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
+import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 import type { Draft } from "./predict.ts";
@@ -16,11 +16,11 @@ export function ignoredPart(stored: Subject, draft: Draft, predicted: Subject | 
   const body = isJsonObject(draft.body) ? draft.body : ({} as JsonObject);
   const wanted = predicted ?? (isSecret(stored) ? withStringDataEncoded(body) : body);
   const inStatus =
-    unmetPart(wanted.status ?? undefined, stored.status, ["status"], "items") ??
-    (predicted && unmetPart(stored.status, predicted.status, ["status"], "items"));
+    firstMissingField(wanted.status ?? undefined, stored.status, ["status"], "items") ??
+    (predicted && firstMissingField(stored.status, predicted.status, ["status"], "items"));
   if (inStatus !== undefined)
     return rejected(inStatus, draft, "is not stored: a patch cannot write this kind's status; take it out");
-  const dropped = unmetPart(wanted, stored, [], "values");
+  const dropped = firstMissingField(wanted, stored, [], "values");
   if (dropped !== undefined)
     return rejected(dropped, draft, "is not stored: the server or a webhook drops it; take it out");
   const kept = predicted && putBack(stored, draft, predicted);

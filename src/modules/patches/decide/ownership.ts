@@ -5,8 +5,8 @@
 import { isJsonObject, isList, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
 import {
-  handedBack,
   isManagedBy,
+  managedFieldsAfterHandBack,
   parkedKey,
   storedFields,
   withoutFields,
@@ -17,7 +17,7 @@ export const fieldManager = "keelson-patch";
 
 /** The entries with which no Patch holds a field of `object`; `undefined` if they can stay as they are. */
 export function entriesToHandBack(object: Subject, before?: Subject): JsonObject[] | undefined {
-  const others = handedBack(object, fieldManager, before);
+  const others = managedFieldsAfterHandBack(object, fieldManager, before);
   if (others === undefined) return undefined;
   const ours = entriesOf(object).filter((entry) => isManagedBy(entry, fieldManager));
   // As the server would, take from an apply what a later write has changed. That may be an original, just restored.

@@ -6,7 +6,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
-import type { RecordHead } from "../../../runtime/targets/revert-records.ts";
+import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { Account, type Writer } from "../act/account.ts";
 import { refused } from "../act/refusal.ts";
@@ -55,7 +55,7 @@ export async function* preview(patch: Patch, client: Client): AsyncGenerator<Fin
     yield { is: "failure", failure: new Failure("InvalidSpec", "spec.patches has no entry") };
   for (const [name, failure] of invalid) yield { is: "failure", failure: failure.within(`entry ${name}`) };
 
-  const targets = new Map<string, { ref: TargetRef; namedBy?: Entry; recorded?: RecordHead }>();
+  const targets = new Map<string, { ref: TargetRef; namedBy?: Entry; recorded?: RecordHeader }>();
   for (const entry of usable) {
     const found = await nominate(entry, account, client).catch(asResult);
     if (found instanceof Failure) yield { is: "failure", failure: found.within(`entry ${entry.name}`) };

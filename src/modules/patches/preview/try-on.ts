@@ -1,4 +1,4 @@
-import { fightRules } from "../../../runtime/targets/write-backoff.ts";
+import { defaultBackoffRules } from "../../../runtime/targets/write-backoff.ts";
 import type { Writer } from "../act/account.ts";
 import { type EntryMemory, runPass } from "../act/apply-entries.ts";
 import type { Entry } from "../api/entry.ts";
@@ -40,7 +40,7 @@ export async function tryOn(
         entries,
         world,
         ledger,
-        fightRules,
+        fightRules: defaultBackoffRules,
         writer,
         clock: () => 0,
         rivalPatches: () => [],

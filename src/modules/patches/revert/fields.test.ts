@@ -4,7 +4,7 @@ import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { deepFreeze, parseJson, stringifyJson } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { contentIn, recordName } from "../../../runtime/targets/revert-records.ts";
+import { parseRecordContent, recordName } from "../../../runtime/targets/revert-records.ts";
 import { undo, withWrite } from "./fields.ts";
 import { recordSchema, SecretRecords } from "./records.ts";
 import { release } from "./release.ts";
@@ -22,7 +22,7 @@ const recorded = (...writes) =>
     });
     const metadata = { annotations: { "keelson.dev/format-version": "1" } };
     const data = { "record.json": Buffer.from(stringifyJson({ fields: next })).toString("base64") };
-    return deepFreeze(contentIn({ metadata, data }, recordSchema).fields);
+    return deepFreeze(parseRecordContent({ metadata, data }, recordSchema).fields);
   }, []);
 const edited = [{ name: "e", hash: "2" }];
 const pod = (...containers) => ({ spec: { containers } });

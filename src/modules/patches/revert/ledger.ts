@@ -3,7 +3,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { type Change, changesBetween, sameValue } from "../../../formats/patch/field-changes.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import type { RecordHead } from "../../../runtime/targets/revert-records.ts";
+import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import type { Writer } from "../act/account.ts";
 import type { Entry } from "../api/entry.ts";
 import { selects, targetRefOf } from "../api/target.ts";
@@ -19,7 +19,7 @@ import { isInQuestion, release } from "./release.ts";
 export interface LedgerSurroundings {
   readonly records: Records;
   /** Kept between passes. It is set before a record is written, so a record may be missing but never unknown. */
-  readonly memory: { recorded?: RecordHead };
+  readonly memory: { recorded?: RecordHeader };
   /** Those whose kind, namespace and name take in the target. */
   readonly entries: readonly Entry[];
   /** Names of entries that cannot be parsed. */
@@ -145,12 +145,12 @@ export class Ledger {
   }
 
   /** It asks even if no record is known, since a restore of etcd brings back records that were removed. */
-  async #load(head: RecordHead): Promise<readonly Field[]> {
+  async #load(head: RecordHeader): Promise<readonly Field[]> {
     this.#fields ??= await this.#surroundings.records.load(head);
     return this.#fields;
   }
 
-  async #store(head: RecordHead, fields: readonly Field[]): Promise<void> {
+  async #store(head: RecordHeader, fields: readonly Field[]): Promise<void> {
     const { records, memory } = this.#surroundings;
     if (fields.length === 0) {
       await records.remove(head);

@@ -5,11 +5,11 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import {
-  heldSchema,
+  optionalValueSchema,
   pathSchema,
   RecordError,
-  type RecordHead,
-  SecretStore,
+  type RecordHeader,
+  SecretRecordStore,
 } from "../../../runtime/targets/revert-records.ts";
 import { unreachable } from "../act/refusal.ts";
 import { describeTarget } from "../api/target.ts";
@@ -19,9 +19,9 @@ import type { Field } from "./fields.ts";
 export const patchAnnotation = "keelson.dev/patch";
 
 export interface Records {
-  load(head: RecordHead): Promise<readonly Field[]>;
-  save(head: RecordHead, fields: readonly Field[]): Promise<void>;
-  remove(head: RecordHead): Promise<void>;
+  load(head: RecordHeader): Promise<readonly Field[]>;
+  save(head: RecordHeader, fields: readonly Field[]): Promise<void>;
+  remove(head: RecordHeader): Promise<void>;
 }
 
 const count = z.int().check(z.nonnegative());
@@ -32,9 +32,9 @@ export const recordSchema = z.object({
       authors: z.array(z.object({ name: z.string(), hash: z.string() })),
       path: pathSchema,
       shown: z.string(),
-      original: heldSchema,
-      written: heldSchema,
-      earlier: z.optional(heldSchema),
+      original: optionalValueSchema,
+      written: optionalValueSchema,
+      earlier: z.optional(optionalValueSchema),
       existed: z.optional(count),
       index: z.optional(count),
     }),
@@ -43,22 +43,22 @@ export const recordSchema = z.object({
 
 /** Each method throws `Failure`. */
 export class SecretRecords implements Records {
-  readonly #store: SecretStore;
+  readonly #store: SecretRecordStore;
 
   constructor(client: Client, namespace: string | undefined, { metadata }: KubeObject) {
     const annotations = { [patchAnnotation]: keyOf(metadata) };
-    this.#store = new SecretStore(client, namespace, { id: metadata.uid, annotations });
+    this.#store = new SecretRecordStore(client, namespace, { id: metadata.uid, annotations });
   }
 
-  heads(): Promise<RecordHead[]> {
-    return this.#store.heads().catch(blocked);
+  heads(): Promise<RecordHeader[]> {
+    return this.#store.headers().catch(blocked);
   }
 
-  async load(head: RecordHead): Promise<readonly Field[]> {
+  async load(head: RecordHeader): Promise<readonly Field[]> {
     return (await this.#store.load(head, recordSchema).catch(blocked))?.fields ?? [];
   }
 
-  async save(head: RecordHead, fields: readonly Field[]): Promise<void> {
+  async save(head: RecordHeader, fields: readonly Field[]): Promise<void> {
     const unsavable = (why: string): Failure => {
       const what = `the old and new values for ${describeTarget(head.target)}`;
       return new Failure("RevertBlocked", `${what} ${why}; set deletionPolicy: Retain`);
@@ -70,7 +70,7 @@ export class SecretRecords implements Records {
     });
   }
 
-  remove(head: RecordHead): Promise<void> {
+  remove(head: RecordHeader): Promise<void> {
     return this.#store.remove(head).catch(blocked);
   }
 

@@ -2,8 +2,8 @@ import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
-import { afterWrite, type Fight, isContested, nextWriteMs, quietAtMs, remembersUntilMs } from "../../../runtime/targets/write-backoff.ts";
 import { RecordError } from "../../../runtime/targets/revert-records.ts";
+import { afterWrite, isContested, nextWriteMs, contestedUntilMs, expiresAtMs, type WriteBackoff } from "../../../runtime/targets/write-backoff.ts";
 import { markOn } from "../api/ownership-annotation.ts";
 import type { Stored } from "../cluster/cluster.ts";
 import { possibleOwners } from "../decide/creation-cycles.ts";
@@ -82,7 +82,7 @@ export class ObjectReconciler {
     memory.live = undefined;
     // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
     const isUnwanted = next.do === "rest" && !this.#table.wishes.has(key);
-    const rememberMs = isUnwanted ? remembersUntilMs(memory.fight, fightRules) - this.#options.clock.elapsedMs() : 0;
+    const rememberMs = isUnwanted ? expiresAtMs(memory.fight, fightRules) - this.#options.clock.elapsedMs() : 0;
     if (isUnwanted && rememberMs <= 0) this.#memories.delete(key);
     return { next, rememberMs };
   }
@@ -212,7 +212,7 @@ export class ObjectReconciler {
     include(this.waiting, key, outcome.is === "waiting" && wiring.type === "Updater");
     // Unless a row has come meanwhile.
     if (intent.wanted === undefined && wish?.rows.size === 0) this.#table.wishes.delete(key);
-    const next = this.#afterHold(key, memory, quietAtMs);
+    const next = this.#afterHold(key, memory, contestedUntilMs);
     const trouble = troubleIn(outcome, () => this.#subject(key));
     if (trouble !== undefined) this.troubles.set(key, trouble);
     if (hasWritten && outcome.is === "in-step" && next === rest && intent.wanted && !intent.sparesLeaves)
@@ -220,7 +220,7 @@ export class ObjectReconciler {
     return next;
   }
 
-  #afterHold(key: string, { fight }: Memory, dueMs: (fight: Fight) => number): ReconcileResult {
+  #afterHold(key: string, { fight }: Memory, dueMs: (fight: WriteBackoff) => number): ReconcileResult {
     const nowMs = this.#options.clock.elapsedMs();
     if (fight === undefined || !isContested(fight, nowMs)) {
       this.troubles.delete(key);

@@ -3,7 +3,7 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { heldSchema, pathSchema, type RecordHead, type RecordStore } from "../../../runtime/targets/revert-records.ts";
+import { pathSchema, type RecordStore, optionalValueSchema, type RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { type Fields, fieldsOf, fieldsSchema, type Mark, markOn, markText, maxMarkBytes } from "../api/ownership-annotation.ts";
 import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
 import { idOf } from "../decide/fields/split.ts";
@@ -11,14 +11,14 @@ import type { StoredClaim } from "../decide/object.ts";
 import * as z from "zod/mini";
 
 const recordSchema = z.object({
-  originals: z.array(z.object({ path: pathSchema, original: heldSchema })),
+  originals: z.array(z.object({ path: pathSchema, original: optionalValueSchema })),
   spilled: z.optional(z.record(z.string(), fieldsSchema)),
 });
 
 type Content = z.infer<typeof recordSchema>;
 
 interface Known {
-  readonly head: RecordHead;
+  readonly head: RecordHeader;
   readonly content?: Content;
   /** A digest of the annotation that went with `content` at the end of the last reconcile. */
   readonly settledMark?: string;
@@ -51,7 +51,7 @@ export class Claims {
 
   /** Resolves to the keys of the objects that have a record. Some may have been deleted meanwhile. */
   async findRecords(kind: string): Promise<string[]> {
-    const heads = (await this.#store.heads()).filter(({ target }) => target.kind === kind);
+    const heads = (await this.#store.headers()).filter(({ target }) => target.kind === kind);
     for (const head of heads) if (!this.hasRecord(keyOf(head.target))) this.#records.set(keyOf(head.target), { head });
     return heads.map(({ target }) => keyOf(target));
   }
@@ -204,7 +204,7 @@ function usesRecord({ replaced, spilled }: Mark): boolean {
 }
 
 /** By group and not by version, so that a record is still found when the kind's preferred version changes. */
-function headOf(object: KubeObject): RecordHead {
+function headOf(object: KubeObject): RecordHeader {
   const { namespace, name, uid } = object.metadata;
   return { target: { apiVersion: groupOf(object), kind: object.kind, namespace, name }, uid, basis: "" };
 }

@@ -1,10 +1,10 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { Fight, FightRules } from "../../../runtime/targets/write-backoff.ts";
 import type { Stored, Watch } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
 import type { Wish } from "../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
+import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
 
 export interface Memory {
   /** Of the last reply. A cache that has not come this far is not used. */
@@ -14,13 +14,13 @@ export interface Memory {
   sparesLeaves?: boolean;
   /** Our last write left the object in step with this. Its echo then needs no decision. */
   inStepWith?: Pick<Intent, "wanted" | "revision">;
-  fight?: Fight;
+  fight?: WriteBackoff;
   request?: Request;
   /** The object that the reconcile in progress has read. A refusal may quote it. */
   live?: Stored;
 }
 
-export const fightRules: FightRules = {
+export const fightRules: WriteBackoffRules = {
   windowMs: 10_000,
   maxWrites: 20,
   maxWritesOfAnyCause: 20,

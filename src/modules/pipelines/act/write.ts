@@ -5,14 +5,14 @@ import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { asPatch } from "../../../kube/objects/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { handedBack } from "../../../runtime/targets/field-managers.ts";
-import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
 import { marked, markOn, markText } from "../api/ownership-annotation.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster/cluster.ts";
+import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
 import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { asStored } from "../decide/server-changes.ts";
 import type { Claims } from "./ownership-store.ts";
+import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
 
 export interface Writing {
   readonly cluster: Cluster;
@@ -111,7 +111,7 @@ export async function carryOut(plan: Plan, writing: Writing): Promise<{ object?:
       rules,
     );
   const handBack = async (before?: Stored): Promise<void> => {
-    const entries = claim?.created ? undefined : handedBack(reply, fieldManager, before);
+    const entries = claim?.created ? undefined : managedFieldsAfterHandBack(reply, fieldManager, before);
     if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });
   };
   // With no claim left, no later reconcile would make up for a conflict, and a workload's controller writes at once.

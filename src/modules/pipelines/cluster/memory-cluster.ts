@@ -12,7 +12,7 @@ import { ApiError } from "../../../kube/errors.ts";
 import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
-import type { RecordHead, RecordStore } from "../../../runtime/targets/revert-records.ts";
+import type { RecordStore, RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import type { Cluster, PatchOptions, Stored, Watch } from "./cluster.ts";
 
 interface Watcher {
@@ -31,7 +31,7 @@ export class MemoryCluster implements Cluster {
   readonly #watchers = new Set<Watcher>();
   readonly #isContentChange: (before: Stored | undefined, after: Stored | undefined) => boolean;
   /** By mark, and then by the UID of their object. */
-  readonly #records = new Map<string, Map<string, { head: RecordHead; content: object }>>();
+  readonly #records = new Map<string, Map<string, { head: RecordHeader; content: object }>>();
   #version = 0;
 
   constructor(kinds: KnownKinds, contentOf: (object: Stored) => JsonObject) {
@@ -108,7 +108,7 @@ export class MemoryCluster implements Cluster {
     const records = this.#records.get(markKey) ?? new Map();
     this.#records.set(markKey, records);
     return {
-      heads: async () => [...records.values()].map(({ head }) => head),
+      headers: async () => [...records.values()].map(({ head }) => head),
       load: async ({ uid }) => records.get(uid)?.content,
       save: async (head, content) => void records.set(head.uid, { head, content }),
       remove: async ({ uid }) => void records.delete(uid),

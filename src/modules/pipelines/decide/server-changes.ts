@@ -3,11 +3,11 @@
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
 import type { Stored } from "../cluster/cluster.ts";
 import type { Claim, ClaimedLeaf, Digest } from "../api/ownership.ts";
 import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
+import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 
 export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, reply: JsonObject, rules: Rules): Claim {
   const leaves = claim.leaves.map((leaf): ClaimedLeaf => {
@@ -69,7 +69,7 @@ export function additionsBeside(
 export function droppedFields({ leaves }: Claim, wanted: JsonObject, live: JsonObject, rules: Rules): Path[] {
   return leaves.flatMap(({ path, stored }) => {
     if (stored === undefined || isOnlyCondition(path, live, rules)) return [];
-    const part = unmetPart(valueAt(wanted, path), valueAt(live, path), path, "values");
+    const part = firstMissingField(valueAt(wanted, path), valueAt(live, path), path, "values");
     return part === undefined ? [] : [part];
   });
 }

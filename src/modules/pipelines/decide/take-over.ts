@@ -2,9 +2,9 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import { unmetPart } from "../../../runtime/targets/missing-fields.ts";
 import type { Claim } from "../api/ownership.ts";
 import { idOf, isUnder, isZero, type Leaf } from "./fields/split.ts";
+import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 
 export type Verdict =
   | { readonly is: "refused" }
@@ -19,7 +19,7 @@ export function mayTakeOver(live: JsonObject, leaves: readonly Leaf[], claim: Cl
   const known = (isTaken ? claim.agreed : undefined)?.filter((path) => valueAt(live, path) !== undefined) ?? [];
   const ours = new Set([...known, ...(claim?.leaves.map(({ path }) => path) ?? [])].map(idOf));
   const agreeing = new Set(
-    leaves.filter(({ path, value }) => !unmetPart(value, valueAt(live, path), path, "spelling")),
+    leaves.filter(({ path, value }) => !firstMissingField(value, valueAt(live, path), path, "spelling")),
   );
   // The leaves of a list have other paths once its items carry their keys, or no longer do.
   const isFree = ({ path }: Leaf): boolean =>

@@ -2,9 +2,9 @@ import type { Source } from "../../../kube/cache/informer.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import { DynamicWatches, everything, Follower, isDenied, type Joined } from "../../../runtime/targets/watches.ts";
-import { type Trouble, watchTrouble } from "../api/not-ready.ts";
+import { DynamicWatches, isDenied, allObjects, WatchSubscriber, type WatchSubscription } from "../../../runtime/targets/watches.ts";
 import type { Cluster, Watch } from "../cluster/cluster.ts";
+import { type Trouble, watchTrouble } from "../api/not-ready.ts";
 
 export interface TargetWatchOptions {
   readonly cluster: Cluster;
@@ -26,8 +26,8 @@ export interface TargetWatchOptions {
 /** Watches the objects that carry a controller's label, and others that it is waiting for. */
 export class TargetWatch {
   readonly #options: TargetWatchOptions;
-  readonly #owned: Follower<Watch>;
-  readonly #awaited: Follower<Watch>;
+  readonly #owned: WatchSubscriber<Watch>;
+  readonly #awaited: WatchSubscriber<Watch>;
   /** By namespace. */
   readonly #sources = new Map<string | undefined, Source>();
 
@@ -35,18 +35,18 @@ export class TargetWatch {
     const { cluster, onOwned, onAppeared, onState } = options;
     const watches = new DynamicWatches((source, listener) => cluster.watch(source, listener));
     this.#options = options;
-    this.#owned = new Follower(watches, {
+    this.#owned = new WatchSubscriber(watches, {
       onChange: (change) => onOwned(keyOf(change.object.metadata), change.type === "added" && change.initial),
       onState: () => {
         this.#narrowIfForbidden();
         onState();
       },
     });
-    this.#awaited = new Follower(watches, {
+    this.#awaited = new WatchSubscriber(watches, {
       onChange: ({ object }) => onAppeared(keyOf(object.metadata)),
       onState: onAppeared,
     });
-    for (const namespace of options.namespaces) this.#owned.follow([this.#ownedIn(namespace)], everything);
+    for (const namespace of options.namespaces) this.#owned.subscribe([this.#ownedIn(namespace)], allObjects);
     this.#narrowIfForbidden();
   }
 
@@ -63,13 +63,13 @@ export class TargetWatch {
   /** Those that it watches one by one, if it has to. */
   get namespaces(): string[] | undefined {
     if (!this.#isNarrowed) return undefined;
-    return this.#owned.joined.flatMap(({ source: { namespace }, watch }) =>
+    return this.#owned.subscriptions.flatMap(({ source: { namespace }, watch }) =>
       namespace !== undefined && watch.informer.synced ? [namespace] : [],
     );
   }
 
   get isUnserved(): boolean {
-    return this.#owned.joined.some(({ watch }) => watch.informer.problem?.reason === "KindNotFound");
+    return this.#owned.subscriptions.some(({ watch }) => watch.informer.problem?.reason === "KindNotFound");
   }
 
   /** The watch that covers an object, or why there is none just now. */
@@ -89,8 +89,8 @@ export class TargetWatch {
     if (!isAwaited && this.#awaited.isEmpty) return;
     const source = { apiVersion, kind, namespace: ref.namespace, metadataOnly: true, trim: identityOnly() };
     const key = keyOf(ref);
-    if (!isAwaited) this.#awaited.unfollow(source, key);
-    else if (!this.#awaited.find(source, key) && this.#awaited.follow([source], key).watch.informer.synced)
+    if (!isAwaited) this.#awaited.unsubscribe(source, key);
+    else if (!this.#awaited.find(source, key) && this.#awaited.subscribe([source], key).watch.informer.synced)
       onAppeared(key);
   }
 
@@ -100,21 +100,21 @@ export class TargetWatch {
   }
 
   get #isNarrowed(): boolean {
-    return this.#options.resource.namespaced && isDenied(this.#owned.find(this.#ownedIn(undefined), everything));
+    return this.#options.resource.namespaced && isDenied(this.#owned.find(this.#ownedIn(undefined), allObjects));
   }
 
   #narrowIfForbidden(): void {
     if (this.#isNarrowed) for (const namespace of this.#options.likelyNamespaces) this.#cover(namespace);
   }
 
-  #cover(namespace: string | undefined): Joined<Watch> {
+  #cover(namespace: string | undefined): WatchSubscription<Watch> {
     const widest = this.#options.namespaces.includes(undefined) ? undefined : namespace;
-    return this.#owned.follow([this.#ownedIn(widest), this.#ownedIn(namespace)], everything);
+    return this.#owned.subscribe([this.#ownedIn(widest), this.#ownedIn(namespace)], allObjects);
   }
 
   #troubleIn(namespace: string | undefined): Trouble | undefined {
     const { cluster, resource } = this.#options;
-    const watch = this.#owned.find(this.#ownedIn(namespace), everything);
+    const watch = this.#owned.find(this.#ownedIn(namespace), allObjects);
     return watch && watchTrouble(watch.informer, cluster.user, resource, namespace);
   }
 
