@@ -3,7 +3,15 @@ import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../kube/obj
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import { RecordError } from "../../../runtime/targets/revert-records.ts";
-import { afterWrite, isContested, nextWriteMs, contestedUntilMs, expiresAtMs, type WriteBackoff } from "../../../runtime/targets/write-backoff.ts";
+import {
+  afterWrite,
+  contestedUntilMs,
+  expiresAtMs,
+  isContested,
+  nextWriteMs,
+  type WriteBackoff,
+} from "../../../runtime/targets/write-backoff.ts";
+import type { Trouble } from "../api/not-ready.ts";
 import { markOn } from "../api/ownership-annotation.ts";
 import type { Stored } from "../cluster/cluster.ts";
 import { possibleOwners } from "../decide/creation-cycles.ts";
@@ -13,11 +21,10 @@ import { mayCreate, sourcesOf, type Table, type Wish } from "../decide/rows/row-
 import type { FieldPath } from "../engine/contract.ts";
 import { fieldsKeptOf } from "../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../observe/target-watch.ts";
-import type { Trouble } from "../api/not-ready.ts";
-import { type Subject, troubleFrom, troubleIn } from "./write-failures.ts";
-import type { Claims } from "./ownership-store.ts";
 import type { NativeSinkOptions } from "./native-target.ts";
 import { ObjectWriter } from "./object-writer.ts";
+import type { Claims } from "./ownership-store.ts";
+import { type Subject, troubleFrom, troubleIn } from "./write-failures.ts";
 import { cached, fightRules, isInStep, type Memory } from "./write-state.ts";
 
 /** The sink's rows, and how far its batches have come. */

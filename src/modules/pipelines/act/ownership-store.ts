@@ -1,14 +1,27 @@
 /** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
 
+import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { pathSchema, type RecordStore, optionalValueSchema, type RecordHeader } from "../../../runtime/targets/revert-records.ts";
-import { type Fields, fieldsOf, fieldsSchema, type Mark, markOn, markText, maxMarkBytes } from "../api/ownership-annotation.ts";
+import {
+  optionalValueSchema,
+  pathSchema,
+  type RecordHeader,
+  type RecordStore,
+} from "../../../runtime/targets/revert-records.ts";
 import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
+import {
+  type Fields,
+  fieldsOf,
+  fieldsSchema,
+  type Mark,
+  markOn,
+  markText,
+  maxMarkBytes,
+} from "../api/ownership-annotation.ts";
 import { idOf } from "../decide/fields/split.ts";
 import type { StoredClaim } from "../decide/object.ts";
-import * as z from "zod/mini";
 
 const recordSchema = z.object({
   originals: z.array(z.object({ path: pathSchema, original: optionalValueSchema })),

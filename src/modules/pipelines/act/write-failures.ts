@@ -7,11 +7,11 @@ import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { denialReason } from "../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../runtime/targets/revert-records.ts";
-import { MarkNotStored } from "./ownership-store.ts";
-import { type Outcome, SchemaMissing } from "./object-writer.ts";
-import { ImmutableField } from "./recreate.ts";
-import { UnreadableMark } from "../api/ownership-annotation.ts";
 import { denial, type Trouble } from "../api/not-ready.ts";
+import { UnreadableMark } from "../api/ownership-annotation.ts";
+import { type Outcome, SchemaMissing } from "./object-writer.ts";
+import { MarkNotStored } from "./ownership-store.ts";
+import { ImmutableField } from "./recreate.ts";
 
 export interface Subject {
   /** As in `ConfigMap shop/settings`. */

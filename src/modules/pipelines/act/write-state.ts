@@ -1,10 +1,10 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../kube/objects/object.ts";
+import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
 import type { Stored, Watch } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
 import type { Wish } from "../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
-import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
 
 export interface Memory {
   /** Of the last reply. A cache that has not come this far is not used. */

@@ -5,14 +5,14 @@ import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { asPatch } from "../../../kube/objects/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
+import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
+import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
 import { marked, markOn, markText } from "../api/ownership-annotation.ts";
 import { type Cluster, fieldManager, type Stored } from "../cluster/cluster.ts";
-import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
 import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { asStored } from "../decide/server-changes.ts";
 import type { Claims } from "./ownership-store.ts";
-import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
 
 export interface Writing {
   readonly cluster: Cluster;

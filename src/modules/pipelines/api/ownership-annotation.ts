@@ -1,10 +1,11 @@
 /** The label and the annotation by which a controller knows its native targets, and what it wrote to each. */
+
 import { createHash, createHmac } from "node:crypto";
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { pathSchema } from "../../../runtime/targets/records.ts";
+import { pathSchema } from "../../../runtime/targets/revert-records.ts";
 import { Edit } from "../decide/fields/edit.ts";
 import { isEmpty } from "../decide/fields/split.ts";
 import type { Claim, ClaimedLeaf, Digest } from "./ownership.ts";

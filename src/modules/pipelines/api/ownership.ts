@@ -1,5 +1,5 @@
-import type { Json } from "../../../formats/json.ts";
 import type { Path } from "../../../formats/field-path.ts";
+import type { Json } from "../../../formats/json.ts";
 
 export type Digest = (value: Json | undefined) => string;
 

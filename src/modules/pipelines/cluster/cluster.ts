@@ -8,7 +8,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import type { Kind, KubeObject, ObjectRef } from "../../../kube/objects/object.ts";
 import { missingRules, type RbacRule } from "../../../kube/rbac/access-review.ts";
-import { type RecordStore, SecretRecordStore } from "../../runtime/targets/revert-records.ts";
+import { type RecordStore, SecretRecordStore } from "../../../runtime/targets/revert-records.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import { markPrefix } from "../api/ownership-annotation.ts";
 

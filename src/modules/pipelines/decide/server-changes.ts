@@ -3,11 +3,11 @@
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import type { Stored } from "../cluster/cluster.ts";
+import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import type { Claim, ClaimedLeaf, Digest } from "../api/ownership.ts";
+import type { Stored } from "../cluster/cluster.ts";
 import { idOf, idsOnTheWayTo, isItem, isPlain, itemStep, leavesGap } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
-import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 
 export function asStored(claim: Claim, wanted: JsonObject, sent: JsonObject, reply: JsonObject, rules: Rules): Claim {
   const leaves = claim.leaves.map((leaf): ClaimedLeaf => {

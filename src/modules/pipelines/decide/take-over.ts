@@ -2,9 +2,9 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
+import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import type { Claim } from "../api/ownership.ts";
 import { idOf, isUnder, isZero, type Leaf } from "./fields/split.ts";
-import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 
 export type Verdict =
   | { readonly is: "refused" }

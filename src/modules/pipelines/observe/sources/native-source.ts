@@ -5,17 +5,17 @@ import { isLater } from "../../../../kube/client/resource-versions.ts";
 import { hasCode } from "../../../../kube/errors.ts";
 import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
-import { recordLabel } from "../../../runtime/targets/revert-records.ts";
+import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
+import { denial, type Trouble, watchTrouble } from "../../api/not-ready.ts";
 import { isCreatedBy, withoutMarks } from "../../api/ownership-annotation.ts";
-import type { SourceWiring } from "../../spec/parse.ts";
 import type { Cluster, Stored, Watch } from "../../cluster/cluster.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
 import { trimmed } from "../../engine/plan/demand.ts";
-import { denial, type Trouble, watchTrouble } from "../../api/not-ready.ts";
-import type { Feed, SourceObject } from "./source.ts";
+import type { SourceWiring } from "../../spec/parse.ts";
 import type { SourceCache } from "../cache/source-cache.ts";
 import type { SourceCaches } from "../cache/source-caches.ts";
 import { type ReaderOptions, SourceReader } from "../cache/source-reader.ts";
+import type { Feed, SourceObject } from "./source.ts";
 
 export interface NativeFeedOptions extends Omit<ReaderOptions, "onChange" | "onFilled"> {
   readonly wiring: SourceWiring;
