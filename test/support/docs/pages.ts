@@ -28,7 +28,7 @@ export function readPage(path: string): Promise<string> {
 }
 
 export function codeBlocksIn(page: string): CodeBlock[] {
-  return [...page.matchAll(/^( *)```(.*)\n([^]*?)^\1```$/gm)].map(([, indent = "", info = "", text = ""]) => ({
+  return [...page.matchAll(/^( *)```(.*)\n([\s\S]*?)^\1```$/gm)].map(([, indent = "", info = "", text = ""]) => ({
     info,
     text: text.replace(new RegExp(`^${indent}`, "gm"), ""),
   }));
