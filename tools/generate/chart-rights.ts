@@ -7,7 +7,7 @@ import {
   passListRights,
   requiredRights,
 } from "../../src/modules/migrations/api/rbac.ts";
-import * as patches from "../../src/modules/patches/rights.ts";
+import * as patches from "../../src/modules/patches/api/rbac.ts";
 import * as pipelines from "../../src/modules/pipelines/api/rbac.ts";
 import * as redkey from "../../src/modules/redkey/rights.ts";
 import {

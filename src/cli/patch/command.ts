@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { filesFlag, outputFlag, parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
-import type * as Actions from "./actions.ts";
+import type * as Actions from "./diff.ts";
 
-const actions = (): Promise<typeof Actions> => import("./actions.ts");
+const actions = (): Promise<typeof Actions> => import("./diff.ts");
 
 export function patchCommand(): Command {
   const command = new Command("patch").description("try a Patch or a template before it is applied");

@@ -3,7 +3,7 @@ import { type HealthSource, healthSource } from "../../runtime/controller/health
 import { Patch } from "./api/kind.ts";
 import { patchHealth } from "./status/health.ts";
 
+export { injectRights } from "./api/rbac.ts";
 export { patchKind } from "./api/schema.ts";
-export { injectRights } from "./rights.ts";
 
 export const healthSources: readonly HealthSource[] = [healthSource(Patch, patchHealth)];

@@ -1,11 +1,11 @@
 import type { Module } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
 import { defaultBackoffRules } from "../../runtime/targets/write-backoff.ts";
-import type { Timing } from "./act/reconcile-target.ts";
-import { patchController } from "./controller.ts";
-import { Enforcer } from "./enforcer.ts";
+import { requiredRights } from "./api/rbac.ts";
+import { patchController } from "./controller/controller.ts";
+import type { Timing } from "./controller/reconcile-target.ts";
+import { Enforcer } from "./controller/runner-pool.ts";
 import { injectWebhook } from "./inject/webhook.ts";
-import { requiredRights } from "./rights.ts";
 
 export interface Settings {
   /** The account as which `/inject` makes lookups. Without one, it makes none. */

@@ -13,17 +13,17 @@ import {
   type WriteBackoffRules,
 } from "../../../runtime/targets/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
+import { asResult, Failure } from "../api/failure.ts";
 import { selects } from "../api/target.ts";
-import { ignoredPart } from "../decide/ignored.ts";
-import type { OutputShare } from "../decide/output-budget.ts";
-import { fieldManager } from "../decide/ownership.ts";
-import { type Plan, planEntry } from "../decide/plan.ts";
-import { contentOf, type Draft, sameContent } from "../decide/predict.ts";
-import { unstampedPart, withoutStamps } from "../decide/stamps.ts";
-import { asResult, Failure } from "../failure.ts";
+import { contentOf, type Draft, sameContent } from "../decide/apply-in-memory.ts";
+import { fieldManager } from "../decide/field-ownership.ts";
+import { ignoredPart } from "../decide/ignored-fields.ts";
+import { unstampedPart, withoutStamps } from "../decide/webhook-metadata.ts";
 import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
-import { changesOf, type Ledger } from "../revert/ledger.ts";
-import type { Writer } from "./account.ts";
+import type { OutputShare } from "../plan/output-budget.ts";
+import { type Plan, planEntry } from "../plan/plan-entry.ts";
+import { changesOf, type Ledger } from "./revert/recorder.ts";
+import type { Writer } from "./target-writer.ts";
 
 /** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
 export interface EntryMemory {

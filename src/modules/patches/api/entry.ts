@@ -8,7 +8,7 @@ import type { LabelSelector } from "../../../formats/selector.ts";
 import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
-import { asResult, Failure } from "../failure.ts";
+import { asResult, Failure } from "./failure.ts";
 import { type Patch, type PatchType, patchTypes } from "./kind.ts";
 import type { EntrySpec } from "./schema.ts";
 import type { Targets } from "./target.ts";

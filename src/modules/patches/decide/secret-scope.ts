@@ -1,7 +1,7 @@
 /** A value from a Secret goes to another namespace only where the entry says so. */
 import { isSecret } from "../../../kube/objects/secrets.ts";
+import { Failure } from "../api/failure.ts";
 import type { Targets } from "../api/target.ts";
-import { Failure } from "../failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
 
 /** Whether `source` is a Secret whose values `targets` does not send to `target`. */

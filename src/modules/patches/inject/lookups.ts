@@ -10,9 +10,9 @@ import { groupOf } from "../../../kube/objects/object.ts";
 import { describeRule, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
-import { Account } from "../act/account.ts";
-import { unreachable } from "../act/refusal.ts";
-import { Failure } from "../failure.ts";
+import { Account } from "../act/target-writer.ts";
+import { Failure } from "../api/failure.ts";
+import { unreachable } from "../api/request-failures.ts";
 import { type Read, type Subject, snapshot, type World } from "../observe/object-reader.ts";
 
 export interface LookupSettings {

@@ -7,9 +7,9 @@ import type {
   Webhook,
   WebhookContext,
 } from "../../../runtime/webhook/admission.ts";
-import { Failure } from "../failure.ts";
+import { Failure } from "../api/failure.ts";
 import type { Subject } from "../observe/object-reader.ts";
-import { annotationOf, inject } from "./annotation.ts";
+import { annotationOf, inject } from "./inject.ts";
 import { type LookupSettings, worldFor } from "./lookups.ts";
 
 /** It gives up before the handler does, so that the requester gets a denial with a reason and not a failed call. */

@@ -2,8 +2,8 @@ import type { KindSchema } from "../../../formats/patch/schema.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
-import { unreachable } from "../act/refusal.ts";
-import { Failure } from "../failure.ts";
+import { Failure } from "../api/failure.ts";
+import { unreachable } from "../api/request-failures.ts";
 
 /** Throws `Failure`. */
 export async function schemaOf(kind: Kind, schemas: Schemas): Promise<KindSchema> {

@@ -1,7 +1,7 @@
 /** One list for the many targets whose templates look it up. Templates work on copies, so none can change it. */
 import { orAbort } from "../../../kube/async/timing.ts";
-import { Failure } from "../failure.ts";
-import { maxListBytes, sizeOf } from "./list.ts";
+import { Failure } from "../api/failure.ts";
+import { maxListBytes, sizeOf } from "./limited-list.ts";
 import type { Read, Subject, World } from "./object-reader.ts";
 
 interface SharedList {

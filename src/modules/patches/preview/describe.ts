@@ -2,7 +2,7 @@ import type { Change } from "../../../formats/patch/field-changes.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
 import { describeTarget, type TargetRef, targetRefOf } from "../api/target.ts";
-import type { Step } from "./try-on.ts";
+import type { Step } from "./preview-target.ts";
 
 export function describeSkipped(ref: TargetRef, fields: readonly string[], title: string): string {
   const lines = fields.map((field) => `! ${field}: stays, as someone else has changed it since`);

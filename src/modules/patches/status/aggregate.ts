@@ -1,6 +1,6 @@
-import type { Outcome, TargetState } from "../act/reconcile-target.ts";
-import type { Failure } from "../failure.ts";
-import type { Selection } from "../observe/selection.ts";
+import type { Failure } from "../api/failure.ts";
+import type { Outcome, TargetState } from "../controller/reconcile-target.ts";
+import type { Selection } from "../observe/target-watch.ts";
 import type { EntryStanding, Standing } from "./status.ts";
 
 /** A target that has not had its first pass is not counted. */

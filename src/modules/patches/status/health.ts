@@ -1,7 +1,7 @@
 import { currentCondition } from "../../../runtime/status/conditions.ts";
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
+import { type Reason, reasons } from "../api/failure.ts";
 import { accountOf, type Patch } from "../api/kind.ts";
-import { type Reason, reasons } from "../failure.ts";
 
 export function patchHealth(patch: Patch): Health {
   const ready = currentCondition(patch, "Ready");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Failure } from "../failure.ts";
+import { Failure } from "../api/failure.ts";
 import { statusFor } from "./status.ts";
 
 const patch = { metadata: { generation: 3 } };

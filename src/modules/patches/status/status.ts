@@ -2,10 +2,10 @@
 
 import { headBytes } from "../../../formats/text.ts";
 import { datedCondition, maxMessageBytes, setConditions } from "../../../runtime/status/conditions.ts";
+import { type Failure, reasons } from "../api/failure.ts";
 import type { Patch } from "../api/kind.ts";
 import type { PatchStatus } from "../api/schema.ts";
 import { describeTarget, type TargetRef } from "../api/target.ts";
-import { type Failure, reasons } from "../failure.ts";
 
 export interface FailingTarget {
   readonly ref: TargetRef;

@@ -1,0 +1,77 @@
+/** Runs one template, with its lookups. */
+import { type Rendered, type RenderOptions, TemplateError } from "../../../formats/go-template/template.ts";
+import type { Json, JsonObject } from "../../../formats/json.ts";
+import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
+import { Semaphore } from "../../../kube/async/semaphore.ts";
+import { isApiVersion, type Text } from "../api/entry.ts";
+import { Failure } from "../api/failure.ts";
+import type { World } from "../observe/object-reader.ts";
+import { type OutputShare, smallOutput } from "./output-budget.ts";
+
+/** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
+const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
+/** An admission has seconds, so it does not queue behind Patches. */
+const lanes = { patches: new Semaphore(1), admission: new Semaphore(1) };
+
+export interface Evaluation extends Pick<RenderOptions, "rootFields" | "refusesMissing"> {
+  /** Without one, the output must be small. */
+  readonly share?: OutputShare;
+}
+
+export async function evaluate(
+  text: Text,
+  dot: Json,
+  world: World,
+  { share, ...given }: Evaluation = {},
+): Promise<Rendered> {
+  const { signal } = world;
+  const options: RenderOptions = { ...given, signal, lookup: (...args) => lookUp(text, world, ...args) };
+  try {
+    return await text.template.render(dot, { ...options, limits: modestLimits }).catch(async (error: unknown) => {
+      if (!(error instanceof TemplateError && error.overLimit)) throw error;
+      await share?.enlarge();
+      const lane = lanes[share?.lane ?? "patches"];
+      const limits = share === undefined ? { outputBytes: smallOutput.bytes } : undefined;
+      await lane.acquire(signal);
+      return text.template.render(dot, { ...options, limits }).finally(() => lane.release());
+    });
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (!(error instanceof TemplateError)) throw error;
+    if (error.cause instanceof Failure)
+      throw error.cause.within(`${text.field}: line ${error.line}, column ${error.column}: lookup`);
+    throw new Failure("RenderFailed", `${text.field}: ${error.message}`, `${text.field}: ${error.detail}`);
+  }
+}
+
+async function lookUp(
+  { source, template }: Text,
+  world: World,
+  apiVersion: string,
+  kind: string,
+  namespace: string,
+  name: string,
+): Promise<JsonObject> {
+  if (!isApiVersion(apiVersion)) throw new Failure("RenderFailed", "the API version must be VERSION or GROUP/VERSION");
+  const isComputed = !source.includes(apiVersion) || !source.includes(kind);
+  const resource = await world.resolve({ apiVersion, kind }, isComputed).catch((error: unknown) => {
+    if (!isComputed || !(error instanceof Failure)) throw error;
+    throw new Failure(error.reason, "cannot find the kind that the template worked out", error.text);
+  });
+  if (resource.namespaced && namespace === "" && name !== "")
+    throw new Failure("RenderFailed", `${kind} is namespaced, so looking one up by name needs a namespace`);
+
+  const calls = template.lookups.filter((call) => (call.kind ?? kind) === kind);
+  const read = {
+    resource,
+    namespace: (resource.namespaced && namespace) || undefined,
+    name: name || undefined,
+    computed: {
+      namespace: resource.namespaced && !calls.some((call) => call.namespace === namespace),
+      name: !calls.some((call) => call.name === name),
+    },
+  };
+  const canExist = (read.namespace === undefined || isDnsLabel(namespace)) && (name === "" || isObjectName(name));
+  const items = canExist ? await world.read(read) : [];
+  return name === "" ? { apiVersion, kind: `${kind}List`, metadata: {}, items } : (items[0] ?? {});
+}
