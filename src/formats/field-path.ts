@@ -1,4 +1,4 @@
-/** Places in an object that keep their meaning when list items move. */
+/** Reads, writes and prints paths into JSON, such as `["spec", "containers", { keys: { name: "web" } }, "args", 0]`. */
 import { isJsonObject, type Json, type JsonObject, sameJson } from "./json.ts";
 
 /** The list item that has these merge keys, or the item of a merged list of scalars. */
@@ -9,6 +9,7 @@ export type OrderStep = { readonly order: readonly ItemStep[] };
 export type Step = string | number | ItemStep | OrderStep;
 export type Path = readonly Step[];
 
+/** Undefined if any step is missing. Inherited properties are never read, so `__proto__` is a key like any other. */
 export function valueAt(root: Json | undefined, path: Path): Json | undefined {
   return path.reduce(childAt, root);
 }

@@ -1,13 +1,11 @@
 /** Runs RE2 patterns within a render's budget. */
 import { createContext, Script } from "node:vm";
-import type { RE2JS } from "re2js";
+import type { RE2JS, RE2JSSyntaxException } from "re2js";
+import { loadedRe2, loadRe2, type Re2, RegexCache } from "../../regex.ts";
 import { type Budget, LimitFault } from "../budget.ts";
 import { type Bytes, decodeUtf8 } from "../bytes.ts";
 import { Fault, fault, shown } from "../fault.ts";
 import { isValidUtf8 } from "./rewrite.ts";
-
-type Library = typeof import("re2js");
-let library: Library | undefined;
 
 const maxPatternBytes = 16 * 1024;
 const maxInstructions = 100_000;
@@ -16,7 +14,7 @@ const patternsKept = 16;
 const unwatchedWork = 1_000_000;
 
 /** Kept for one render only: a pattern may come from a Secret, and one that was interrupted is not fit for use. */
-const compiled = new WeakMap<Budget, Map<Bytes, RE2JS | Fault>>();
+const caches = new WeakMap<Budget, RegexCache>();
 
 export interface Search {
   readonly pattern: Bytes;
@@ -27,43 +25,32 @@ export interface Search {
 
 /** Gives `use` the compiled pattern, or the reason that it is invalid. Returns a promise only while RE2 is not loaded. */
 export function withPattern<T>(search: Search, budget: Budget, use: (regex: RE2JS | Fault) => T): T | Promise<T> {
-  if (library === undefined) {
-    return import("re2js").then((loaded) => {
-      library = loaded;
-      return withPattern(search, budget, use);
-    });
-  }
-  const regex = compileOnce(library, search.pattern, budget);
+  const re2 = loadedRe2();
+  if (re2 === undefined) return loadRe2().then(() => withPattern(search, budget, use));
+  const regex = compile(re2, search.pattern, budget);
   if (regex instanceof Fault) return use(regex);
   const work = regex.programSize() * search.text.length ** (search.repeats ? 2 : 1);
   return work < unwatchedWork ? use(regex) : withDeadline(budget, () => use(regex));
 }
 
-function compileOnce(re2: Library, pattern: Bytes, budget: Budget): RE2JS | Fault {
-  const kept = compiled.get(budget) ?? new Map<Bytes, RE2JS | Fault>();
-  compiled.set(budget, kept);
-  const known = kept.get(pattern);
-  if (known !== undefined) return known;
-  if (kept.size >= patternsKept) kept.clear();
-  const regex = compile(re2, pattern, budget);
-  kept.set(pattern, regex);
-  return regex;
-}
-
-function compile(re2: Library, pattern: Bytes, budget: Budget): RE2JS | Fault {
+function compile(re2: Re2, pattern: Bytes, budget: Budget): RE2JS | Fault {
   if (pattern.length > maxPatternBytes) throw new LimitFault(maxPatternBytes, "bytes in a pattern");
   if (!isValidUtf8(pattern)) return fault`the pattern ${pattern} is not valid UTF-8`;
+  const cache = caches.get(budget) ?? new RegexCache({ maxPatterns: patternsKept });
+  caches.set(budget, cache);
+  const text = decodeUtf8(pattern);
+  const result = cache.get(text) ?? compileWithinLimits(pattern, budget, () => cache.compile(re2, text));
+  if (!(result instanceof Error)) return result;
+  if (result.name !== "RE2JSSyntaxException") throw result;
+  return fault`the pattern ${pattern} is not valid RE2: ${shown((result as RE2JSSyntaxException).error)}`;
+}
+
+function compileWithinLimits<T>(pattern: Bytes, budget: Budget, run: () => T): T {
   const size = expandedSize(pattern);
   if (size > maxInstructions)
     throw new LimitFault(maxInstructions, "elements in a pattern with its repeats written out");
-  const run = (): RE2JS => re2.RE2JS.compile(decodeUtf8(pattern));
-  try {
-    // Folding the case of a wide class is slow, however short the pattern.
-    return size > 256 || pattern.includes("(?") ? withDeadline(budget, run) : run();
-  } catch (error) {
-    if (!(error instanceof re2.RE2JSSyntaxException)) throw error;
-    return fault`the pattern ${pattern} is not valid RE2: ${shown(error.error)}`;
-  }
+  // Folding the case of a wide class is slow, however short the pattern.
+  return size > 256 || pattern.includes("(?") ? withDeadline(budget, run) : run();
 }
 
 const element =
