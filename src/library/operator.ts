@@ -1,8 +1,8 @@
 import { isJsonObject } from "../formats/json.ts";
 import type { OperatorSpec } from "../modules/pipelines/api/schema.ts";
-import { Embedded } from "../modules/pipelines/host/embedded.ts";
+import { EmbeddedOperator } from "../modules/pipelines/host/embedded.ts";
 import { type NamedSpec, operatorFrom } from "../modules/pipelines/spec/documents.ts";
-import { wiringOf } from "../modules/pipelines/spec/parse.ts";
+import { parseController } from "../modules/pipelines/spec/parse.ts";
 import { readyFor } from "../modules/pipelines/status/status.ts";
 import { Views, viewGroup } from "../modules/pipelines/views/store.ts";
 import type { ControllerStatus, JsonObject, Operator, OperatorOptions, View } from "./types.ts";
@@ -11,7 +11,7 @@ import { viewFacade } from "./view.ts";
 export class LibraryOperator implements Operator {
   readonly name: string;
   readonly #views = new Views();
-  readonly #embedded: Embedded;
+  readonly #embedded: EmbeddedOperator;
   readonly #listeners = new Set<(error: Error) => void>();
   readonly #waiters = new Set<() => void>();
   #spec: OperatorSpec;
@@ -22,14 +22,14 @@ export class LibraryOperator implements Operator {
   constructor({ name, spec }: NamedSpec, { operators, ...options }: OperatorOptions) {
     this.name = options.name ?? name;
     this.#spec = spec;
-    this.#embedded = new Embedded({
+    this.#embedded = new EmbeddedOperator({
       ...options,
       name: this.name,
       views: this.#views,
       compile: { operators },
-      onError: (message) => this.#tell(new Error(message)),
+      onError: (message) => this.#notify(new Error(message)),
       onChange: () => {
-        this.#review ??= setImmediate(() => this.#reviewStandings());
+        this.#review ??= setImmediate(() => this.#reportChanges());
       },
     });
   }
@@ -38,15 +38,15 @@ export class LibraryOperator implements Operator {
     const { controllers } = this.#spec;
     const group = viewGroup(this.name);
     const own = controllers
-      .map((spec) => wiringOf(this.name, spec, controllers))
+      .map((spec) => parseController(this.name, spec, controllers))
       .flatMap(({ viewsRead, viewsWritten }) => [...viewsWritten, ...viewsRead])
-      .filter((place) => place.group === group);
-    const place = own.find((one) => one.kind.toLowerCase() === kind.toLowerCase());
-    if (place === undefined)
+      .filter((kindRef) => kindRef.group === group);
+    const kindRef = own.find((one) => one.kind.toLowerCase() === kind.toLowerCase());
+    if (kindRef === undefined)
       throw new Error(
         `Operator ${this.name} has no view ${kind}; it has ${[...new Set(own.map((one) => one.kind))].join(", ") || "none"}`,
       );
-    return viewFacade(this.#views.declare(group, place.kind), (error) => this.#tell(error));
+    return viewFacade(this.#views.declare(group, kindRef.kind), (error) => this.#notify(error));
   }
 
   onError(listener: (error: Error) => void): () => void {
@@ -79,8 +79,8 @@ export class LibraryOperator implements Operator {
   }
 
   status(): ControllerStatus[] {
-    return this.#embedded.standings().map(({ name, trouble, errors, waiting }) => {
-      const { reason, message } = readyFor(trouble, waiting);
+    return this.#embedded.controllerStates().map(({ name, notReady, errors, waiting }) => {
+      const { reason, message } = readyFor(notReady, waiting);
       return { name, message, reason: reason as ControllerStatus["reason"], lastErrors: errors };
     });
   }
@@ -88,28 +88,28 @@ export class LibraryOperator implements Operator {
   async stop(): Promise<void> {
     this.#state = "stopped";
     await this.#embedded.stop();
-    this.#reviewStandings();
+    this.#reportChanges();
   }
 
   async #run(): Promise<void> {
     await this.#embedded.run(this.#spec);
-    while (this.#embedded.standings().some(({ trouble }) => trouble?.is === "syncing"))
+    while (this.#embedded.controllerStates().some(({ notReady }) => notReady?.is === "syncing"))
       await new Promise<void>((resolve) => this.#waiters.add(resolve));
-    const invalid = this.#embedded.host.flows.find(({ isInvalid }) => isInvalid);
-    if (invalid !== undefined) throw new Error(invalid.trouble?.message);
+    const invalid = this.#embedded.host.controllers.find(({ isInvalid }) => isInvalid);
+    if (invalid !== undefined) throw new Error(invalid.notReady?.message);
   }
 
-  #reviewStandings(): void {
+  #reportChanges(): void {
     this.#review = undefined;
-    const errors = new Set(this.#embedded.standings().flatMap((standing) => standing.errors));
-    for (const message of errors) if (!this.#knownErrors.has(message)) this.#tell(new Error(message));
+    const errors = new Set(this.#embedded.controllerStates().flatMap((state) => state.errors));
+    for (const message of errors) if (!this.#knownErrors.has(message)) this.#notify(new Error(message));
     this.#knownErrors = errors;
     for (const resolve of this.#waiters) resolve();
     this.#waiters.clear();
   }
 
   /** On a turn of its own, so that a listener that throws breaks only its own program. */
-  #tell(error: Error): void {
+  #notify(error: Error): void {
     for (const listener of this.#listeners) queueMicrotask(() => listener(error));
   }
 }

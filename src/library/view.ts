@@ -26,16 +26,16 @@ export function viewFacade(view: store.View, onError: (error: Error) => void): V
       const failed = (cause: unknown): void =>
         onError(new Error(`a subscriber of ${view.kind} failed: ${messageOf(cause)}`, { cause }));
       // Never during a write, so a listener may write to views itself.
-      const tell = (event: ViewEvent): void => {
+      const notify = (event: ViewEvent): void => {
         Promise.resolve()
           .then(() => isSubscribed && listener(event))
           .catch(failed);
       };
-      for (const entry of view.entries.values()) tell({ type: "added", object: shared(entry) });
+      for (const entry of view.entries.values()) notify({ type: "added", object: shared(entry) });
       const unsubscribe = view.subscribe(({ before, after }) => {
-        if (before && after) tell({ type: "updated", object: shared(after), previous: shared(before) });
-        else if (after) tell({ type: "added", object: shared(after) });
-        else if (before) tell({ type: "deleted", object: shared(before) });
+        if (before && after) notify({ type: "updated", object: shared(after), previous: shared(before) });
+        else if (after) notify({ type: "added", object: shared(after) });
+        else if (before) notify({ type: "deleted", object: shared(before) });
       });
       return () => {
         isSubscribed = false;

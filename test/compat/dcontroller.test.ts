@@ -10,7 +10,7 @@ import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, kind } from "../support/cluster/cluster.ts";
 import { installRights } from "../support/cluster/release.ts";
 import { fieldsOf, upstream, upstreamPath } from "../support/cluster/upstream.ts";
-import { OperatorBench } from "../support/pipelines/pipelines.ts";
+import { OperatorFixture } from "../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
 const read = (path) => upstream(`dcontroller/${path}`);
@@ -23,11 +23,11 @@ await until("the CRD", () => admin.list(ConfigDeployment));
 
 /** Applies an Operator as it is, but for a label that tells this scenario's operator to serve it. */
 async function running(t, path) {
-  const bench = await OperatorBench.create(t, release, { isScoped: true });
+  const fixture = await OperatorFixture.create(t, release, { isScoped: true });
   const [manifest] = await read(path);
   const { metadata } = await admin.create(
     Operator,
-    { ...manifest, metadata: { ...manifest.metadata, labels: { scenario: bench.namespace } } },
+    { ...manifest, metadata: { ...manifest.metadata, labels: { scenario: fixture.namespace } } },
     { strict: true },
   );
   t.onTestFinished(() => admin.delete(Operator, metadata));
@@ -36,7 +36,7 @@ async function running(t, path) {
     if (ready.status !== "True") throw new Error(ready.message);
     return true;
   });
-  return bench;
+  return fixture;
 }
 
 test.for(["crd", "successor/crd"])("our CRD has every field of %s, with the same type", async (folder) => {
@@ -47,10 +47,10 @@ test.for(["crd", "successor/crd"])("our CRD has every field of %s, with the same
 
 describe.for(["examples", "v0.1.1/examples", "successor/examples"])("%s", (examples) => {
   test("the pod template tracks its ConfigMap, one write for each change, under the chart's default rights", async (t) => {
-    const bench = await running(t, `${examples}/configmap-deployment-controller/configdeployment-operator.yaml`);
-    const { metadata } = await bench.putDeployment("web");
+    const fixture = await running(t, `${examples}/configmap-deployment-controller/configdeployment-operator.yaml`);
+    const { metadata } = await fixture.putDeployment("web");
     await admin.create(ConfigDeployment, {
-      metadata: { namespace: bench.namespace, name: "link" },
+      metadata: { namespace: fixture.namespace, name: "link" },
       spec: { configMap: "settings", deployment: "web" },
     });
     const tracks = (version) =>
@@ -63,11 +63,11 @@ describe.for(["examples", "v0.1.1/examples", "successor/examples"])("%s", (examp
       );
 
     for (const v of ["1", "2", "3"])
-      await tracks((await bench.put("settings", undefined, { v })).metadata.resourceVersion);
-    expect(await bench.rollouts()).toHaveLength(3);
-    await admin.delete(ConfigMap, { namespace: bench.namespace, name: "settings" });
+      await tracks((await fixture.put("settings", undefined, { v })).metadata.resourceVersion);
+    expect(await fixture.rollouts()).toHaveLength(3);
+    await admin.delete(ConfigMap, { namespace: fixture.namespace, name: "settings" });
     await tracks(undefined);
-    expect(await bench.rollouts()).toHaveLength(4);
+    expect(await fixture.rollouts()).toHaveLength(4);
   });
 
   test("a Service counts its ready pods, forgets one that loses its label, and loses the count with the last", async (t) => {

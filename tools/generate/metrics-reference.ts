@@ -1,4 +1,4 @@
-import { metersOn } from "../../src/modules/pipelines/status/metrics.ts";
+import { registerMetrics } from "../../src/modules/pipelines/status/metrics.ts";
 import { RedkeyMetrics } from "../../src/modules/redkey/metrics/metrics.ts";
 import { Metrics } from "../../src/runtime/metrics/metrics.ts";
 import { code, page, table } from "./markdown.ts";
@@ -10,7 +10,7 @@ export function metricsReference(): string {
   const sampling = new AbortController();
   metrics.watchEventLoop(sampling.signal);
   sampling.abort();
-  metersOn(metrics.registry);
+  registerMetrics(metrics.registry);
   new RedkeyMetrics(metrics.registry);
   const all = metrics.registry.getMetricsAsArray() as unknown as Record<"name" | "type" | "help", string>[];
   const rows = all

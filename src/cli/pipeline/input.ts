@@ -73,10 +73,10 @@ function operatorsIn({ operators }: Input): NamedSpec[] {
 async function inSandbox<T>(input: Input, use: (sandbox: Sandbox) => T | Promise<T>): Promise<T> {
   const sandbox = await Sandbox.start(operatorsIn(input), input.crds);
   try {
-    const broken = sandbox.host.flows.filter(({ circuit }) => circuit === undefined);
+    const broken = sandbox.host.controllers.filter(({ instance }) => instance === undefined);
     if (broken.length > 0)
       throw new Error(
-        broken.map(({ definition, trouble }) => `Operator ${definition.name}: ${trouble?.message}`).join("\n"),
+        broken.map(({ definition, notReady }) => `Operator ${definition.name}: ${notReady?.message}`).join("\n"),
       );
     return await use(sandbox);
   } finally {
@@ -87,7 +87,7 @@ async function inSandbox<T>(input: Input, use: (sandbox: Sandbox) => T | Promise
 export async function test(paths: readonly string[]): Promise<void> {
   const input = await read(paths);
   if (input.tests.length === 0) {
-    const { length } = await inSandbox(input, ({ host }) => host.flows);
+    const { length } = await inSandbox(input, ({ host }) => host.controllers);
     return printText(
       `${length} ${length === 1 ? "controller compiles" : "controllers compile"}; the files hold no steps to run`,
     );
@@ -109,13 +109,13 @@ export async function explain(paths: readonly string[]): Promise<void> {
     for (const object of input.objects) await sandbox.apply(object);
     await sandbox.settle();
     const texts = input.operators.map(({ name }) =>
-      explainOperator(name, sandbox.host.roster(name)?.flows ?? [], input.objects.length > 0),
+      explainOperator(name, sandbox.host.controllerSet(name)?.controllers ?? [], input.objects.length > 0),
     );
     printText(texts.join("\n\n"));
   });
 }
 
 export async function graph(paths: readonly string[], format: "mermaid" | "dot"): Promise<void> {
-  const drawn = await inSandbox(await read(paths), ({ host }) => graphOf(host.flows));
+  const drawn = await inSandbox(await read(paths), ({ host }) => graphOf(host.controllers));
   printText(format === "dot" ? asDot(drawn) : asMermaid(drawn));
 }

@@ -4,8 +4,8 @@ import { escapeControls } from "../../formats/text.ts";
 import { pause } from "../../kube/async/timing.ts";
 import { hasCode } from "../../kube/errors.ts";
 import {
-  type ServerFlags,
   type ViewConnection,
+  type ViewServerChoice,
   withViewServer,
 } from "../../modules/pipelines/views/client/connection.ts";
 import {
@@ -21,7 +21,7 @@ import {
 import { cellsOf, columnNames } from "../../modules/pipelines/views/server/columns.ts";
 import { type Format, printData, printObjects, printProgress, printTable, printText } from "../common/print.ts";
 
-interface Flags extends ServerFlags {
+interface Flags extends ViewServerChoice {
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   readonly selector?: string;

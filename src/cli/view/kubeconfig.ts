@@ -14,18 +14,18 @@ import { messageOf } from "../../formats/text.ts";
 import { toYaml } from "../../formats/yaml/manifests.ts";
 import { aborted } from "../../kube/async/timing.ts";
 import {
-  type ServerFlags,
   type ViewConnection,
+  type ViewServerChoice,
   withViewServer,
 } from "../../modules/pipelines/views/client/connection.ts";
 import { readDocument } from "../../modules/pipelines/views/client/reader.ts";
-import { Refusal } from "../../modules/pipelines/views/server/status-error.ts";
+import { StatusError } from "../../modules/pipelines/views/server/status-error.ts";
 import { alwaysValid, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
 import { printProgress, printText } from "../common/print.ts";
 
 const host = "127.0.0.1";
 
-export function kubeconfig(file: string | undefined, flags: ServerFlags, stop: AbortSignal): Promise<void> {
+export function kubeconfig(file: string | undefined, flags: ViewServerChoice, stop: AbortSignal): Promise<void> {
   return withViewServer(flags, stop, async (connection) => {
     await readDocument(connection, "/version", "reach the view server");
     const authority = await issueAuthority("keelson-view-relay", alwaysValid);
@@ -33,7 +33,8 @@ export function kubeconfig(file: string | undefined, flags: ServerFlags, stop: A
     const pair = await issueLeaf(authority, { hosts: [host] }, alwaysValid);
     const server = createServer({ ...pair, keepAliveTimeout: 120_000 }, (request, response) => {
       if (knows(password, request)) void relay(request, response, connection);
-      else refuse(response, new Refusal("Unauthorized", "use the kubeconfig of this run of keelson view kubeconfig"));
+      else
+        refuse(response, new StatusError("Unauthorized", "use the kubeconfig of this run of keelson view kubeconfig"));
     });
     await once(server.listen({ host, port: 0 }), "listening");
     try {
@@ -70,12 +71,12 @@ async function relay(request: IncomingMessage, response: ServerResponse, connect
     else {
       // kubectl hides the message of a failure during discovery.
       printProgress(`keelson: ${messageOf(error)}`);
-      refuse(response, new Refusal("ServiceUnavailable", messageOf(error)));
+      refuse(response, new StatusError("ServiceUnavailable", messageOf(error)));
     }
   }
 }
 
-function refuse(response: ServerResponse, { code, status }: Refusal): void {
+function refuse(response: ServerResponse, { code, status }: StatusError): void {
   response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(status));
 }
 

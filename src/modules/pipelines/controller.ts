@@ -8,7 +8,7 @@ import { serviceAccountExists } from "../../runtime/controller/service-accounts.
 import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
 import { StatusWriter } from "../../runtime/status/status-writer.ts";
 import { Operator, retractFinalizer } from "./api/kind.ts";
-import type { Trouble } from "./api/not-ready.ts";
+import type { NotReadyReason } from "./api/not-ready.ts";
 import type { Host } from "./host/host.ts";
 import { operatorHealth } from "./status/health.ts";
 import { newFailure, statusFor } from "./status/status.ts";
@@ -21,7 +21,7 @@ export interface ControllerSettings {
 }
 
 /** The writer of one Operator's status, and since when the Operator has been syncing. */
-interface Reporting {
+interface StatusReporter {
   readonly uid: string;
   readonly writer: StatusWriter;
   syncingSinceMs?: number;
@@ -33,11 +33,11 @@ const syncingGraceMs = { fresh: 2000, reported: 30_000 };
 
 export function operatorController(host: Host, { defaultAccount, selector }: ControllerSettings): Controller {
   const watched = { ...Operator, labelSelector: selector };
-  const reporting = new Map<string, Reporting>();
+  const reporters = new Map<string, StatusReporter>();
   let hasStarted = false;
   const forget = ({ name }: { name: string }): void => {
-    reporting.get(name)?.writer.cancelWake();
-    reporting.delete(name);
+    reporters.get(name)?.writer.cancelWake();
+    reporters.delete(name);
     host.remove(name);
   };
   /** Resolves to `undefined` once an Operator that is being deleted has retracted everything. */
@@ -46,14 +46,16 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     const isDeleting = deletionTimestamp !== undefined;
     const { controllers, serviceAccountRef, suspend } = operator.spec;
     const account = serviceAccountRef ?? defaultAccount;
-    const obstacle = suspend ? stopped("spec.suspend is true") : account && (await obstacleIn(account, context));
-    const state = reporting.get(name) ?? { uid, writer: new StatusWriter(statusIntervalMs) };
-    reporting.set(name, state);
+    const blockedBy = suspend
+      ? stopped("spec.suspend is true")
+      : account && (await checkServiceAccount(account, context));
+    const state = reporters.get(name) ?? { uid, writer: new StatusWriter(statusIntervalMs) };
+    reporters.set(name, state);
     host.set({
       name,
       digestKey: uid,
       controllers,
-      obstacle,
+      blockedBy,
       isDeleting,
       account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
       deletes: retracts(operator),
@@ -62,14 +64,14 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       // Every batch may change the status, so they are gathered.
       onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
     });
-    const standings = host.standings(name);
-    const written = host.roster(name)?.written;
+    const controllerStates = host.controllerStates(name);
+    const written = host.controllerSet(name)?.written;
     if (isDeleting && written?.length === 0) return undefined;
 
     const nowMs = performance.now();
     const { generation } = operator.metadata;
     const isReported = operator.status?.observedGeneration === generation;
-    state.syncingSinceMs = standings.some(({ trouble }) => trouble?.is === "syncing")
+    state.syncingSinceMs = controllerStates.some(({ notReady }) => notReady?.is === "syncing")
       ? (state.syncingSinceMs ?? nowMs)
       : undefined;
     const graceMs =
@@ -79,9 +81,9 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     const status = statusFor({
       before: operator.status,
       generation,
-      standings,
+      controllerStates,
       written,
-      sparesSyncing: graceMs > 0,
+      keepsSyncingEntries: graceMs > 0,
       nowMs: Date.now(),
     });
     const waitMs = await state.writer.write(context.client, operator, status, () => {
@@ -104,17 +106,17 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       prepare({ metadata: { name, uid } }, { cache }): void {
         if (!hasStarted) host.expect(cache.list(watched).map(({ metadata }) => metadata.name));
         hasStarted = true;
-        if (reporting.has(name) && reporting.get(name)?.uid !== uid) forget({ name });
+        if (reporters.has(name) && reporters.get(name)?.uid !== uid) forget({ name });
       },
       onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { recordEvent }): void {
         // Until it is known, every controller that uses a view waits for it.
-        const obstacle = stopped("its finalizer cannot be written");
-        if (!host.roster(name))
+        const blockedBy = stopped("its finalizer cannot be written");
+        if (!host.controllerSet(name))
           host.set({
             name,
             digestKey: uid,
             controllers,
-            obstacle,
+            blockedBy,
             written: status?.written,
             recordEvent,
             onChange: () => undefined,
@@ -130,7 +132,10 @@ function retracts(operator: Operator): boolean {
   return operator.spec.deletionPolicy === "Delete";
 }
 
-async function obstacleIn(account: ServiceAccountRef, context: ReconcileContext): Promise<Trouble | undefined> {
+async function checkServiceAccount(
+  account: ServiceAccountRef,
+  context: ReconcileContext,
+): Promise<NotReadyReason | undefined> {
   try {
     if (await serviceAccountExists(account, context)) return undefined;
     return stopped(`there is no ServiceAccount ${account.namespace}/${account.name}`);
@@ -140,6 +145,6 @@ async function obstacleIn(account: ServiceAccountRef, context: ReconcileContext)
   }
 }
 
-function stopped(message: string): Trouble {
+function stopped(message: string): NotReadyReason {
   return { is: "stopped", message };
 }

@@ -10,9 +10,9 @@ import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
 import type { Limits } from "./engine/contract.ts";
 import { Host } from "./host/host.ts";
-import { targetWriters } from "./host/write-queue.ts";
+import { createWriteQueue } from "./host/write-queue.ts";
 import { realClock } from "./observe/clock.ts";
-import { metersOn } from "./status/metrics.ts";
+import { registerMetrics } from "./status/metrics.ts";
 import { Views } from "./views/store.ts";
 
 export interface Settings extends ControllerSettings {
@@ -33,13 +33,13 @@ export function pipelines(settings: Settings): Module {
       const connection = { client, informers, namespace, schemas: new Schemas(client) };
       const { limits, memoryBytes = getHeapStatistics().heap_size_limit / 2, viewAddress } = settings;
       const views = new Views();
-      const writers = targetWriters(metrics, log, (serial, target) => host.work(serial, target));
+      const writers = createWriteQueue(metrics, log, (serial, target) => host.work(serial, target));
       const host: Host = new Host({
         views,
         scope,
         log,
         clock: realClock,
-        meters: metersOn(metrics.registry),
+        controllerMetrics: registerMetrics(metrics.registry),
         compile: { limits },
         memoryBytes,
         clusterFor: (user) => liveCluster(connection, user),
@@ -49,7 +49,7 @@ export function pipelines(settings: Settings): Module {
         start: (abort) => {
           abort.addEventListener("abort", () => host.close());
           const onChange = (): void => {
-            for (const flow of host.flows) flow.retryLink();
+            for (const controller of host.controllers) controller.retryCompile();
           };
           informers.subscribe({ ...CustomResourceDefinition, metadataOnly: true, trim: identityOnly() }, { onChange });
           writers.start(abort);

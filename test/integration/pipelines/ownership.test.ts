@@ -5,7 +5,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, kind, kubectl } from "../../support/cluster/cluster.ts";
 import { helmApp } from "../../support/cluster/helm-app.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { allVerbs, namedAfterSource, OperatorBench } from "../../support/pipelines/pipelines.ts";
+import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });
 const [Service, Claim] = [kind("v1", "Service"), kind("v1", "PersistentVolumeClaim")];
@@ -13,7 +13,7 @@ const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const deployments = { apiGroup: "apps", kind: "Deployment" };
 const patching = (target) => ({ ...target, type: "Patcher", retractDelay: "0" });
 const dialects = ["classic", "legacy", "successor"];
-const rights = [
+const rules = [
   ...["configmaps", "secrets", "services", "services/status", "persistentvolumeclaims", "pods"].map((resource) => [
     "",
     resource,
@@ -24,19 +24,19 @@ const rights = [
 ].map(([group, resource]) => ({ group, resource, verbs: allVerbs }));
 
 async function scenario(t) {
-  const bench = await OperatorBench.create(t, release);
-  const account = await bench.account("a", rights);
-  const controller = (row, target, { dialect = "classic", name = "c", source = bench.source("from") } = {}) => {
+  const fixture = await OperatorFixture.create(t, release);
+  const account = await fixture.account("a", rules);
+  const controller = (row, target, { dialect = "classic", name = "c", source = fixture.source("from") } = {}) => {
     const stages = [{ "@project": { ...row, metadata: { ...namedAfterSource(), ...row.metadata } } }];
     const pipeline = dialect === "legacy" ? { "@aggregate": stages } : stages;
     return { name, sources: [source], pipeline, ...(dialect === "successor" ? { targets: [target] } : { target }) };
   };
-  const ref = (name = "a-copy") => ({ namespace: bench.namespace, name });
+  const ref = (name = "a-copy") => ({ namespace: fixture.namespace, name });
   const get = (what, name) => admin.get(what, ref(name));
   const becomes = (what, check, name) =>
     until(`the ${what.kind}`, async () => check(await get(what, name)), { everyMs: 30 });
-  const run = (controllers, more) => bench.apply("o", controllers, { ...account, ...more });
-  return { bench, controller, ref, get, becomes, run };
+  const run = (controllers, more) => fixture.apply("o", controllers, { ...account, ...more });
+  return { fixture, controller, ref, get, becomes, run };
 }
 
 const workload = (...containers) => ({
@@ -48,42 +48,42 @@ const isUnmarked = ({ metadata }) => !JSON.stringify(metadata.labels ?? {}).incl
 
 describe.concurrent("an Updater and an object that it did not create", () => {
   test("it leaves the object alone, fails that row only, and creates it once the name is free", async (t) => {
-    const { bench, controller, run } = await scenario(t);
-    const theirs = await bench.put("a-copy", undefined, { db: "prod" });
-    for (const name of ["a", "b"]) await bench.put(name, "from", { k: "1" });
+    const { fixture, controller, run } = await scenario(t);
+    const theirs = await fixture.put("a-copy", undefined, { db: "prod" });
+    for (const name of ["a", "b"]) await fixture.put(name, "from", { k: "1" });
 
     await run([controller({ data: "$.data" }, configMaps)]);
 
-    await bench.has("b-copy", { k: "1" });
-    await bench.reaches("o", "ReconciliationFailed", /AlreadyExists: ConfigMap \S+a-copy/);
-    expect(await bench.read("a-copy")).toEqual(theirs);
-    await bench.remove("a-copy");
-    await bench.has("a-copy", { k: "1" });
-    await bench.reaches("o", "Ready");
+    await fixture.has("b-copy", { k: "1" });
+    await fixture.waitForReason("o", "ReconciliationFailed", /AlreadyExists: ConfigMap \S+a-copy/);
+    expect(await fixture.read("a-copy")).toEqual(theirs);
+    await fixture.remove("a-copy");
+    await fixture.has("a-copy", { k: "1" });
+    await fixture.waitForReason("o", "Ready");
   });
 
   test.for([
     ["with takeOver", { takeOver: true }, "legacy:9"],
     ["one that agrees with the row", {}, "app:1"],
   ])("%s, it gets no owner, follows the row, and is given back", async ([_, option, image], t) => {
-    const { bench, controller, ref, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, becomes, run } = await scenario(t);
     const container = { name: "app", image, env: [{ name: "A", value: "b" }], resources: { limits: { cpu: "500m" } } };
     const theirs = await admin.create(Deployment, { metadata: ref(), spec: { replicas: 0, ...workload(container) } });
-    await bench.put("a", "from", { image: "app:1" });
+    await fixture.put("a", "from", { image: "app:1" });
     const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "$.metadata.name", uid: "$.metadata.uid" }];
     const spec = workload({ name: "app", image: "$.data.image", resources: { limits: { cpu: 0.5 } } });
     await run([
       controller({ metadata: { ownerReferences }, spec }, { ...deployments, ...option }, { dialect: "successor" }),
     ]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
 
-    await bench.put("a", "from", { image: "app:2" });
+    await fixture.put("a", "from", { image: "app:2" });
     await becomes(Deployment, (found) => containersOf(found)[0].image === "app:2");
     const written = await admin.get(Deployment, ref());
     expect([written.metadata.ownerReferences, containersOf(written)[0].env]).toEqual([undefined, container.env]);
-    await bench.stop();
-    await bench.remove("a");
-    await bench.start();
+    await fixture.stop();
+    await fixture.remove("a");
+    await fixture.start();
 
     await becomes(Deployment, isUnmarked);
     expect(await admin.get(Deployment, ref())).toMatchObject({ metadata: { uid: theirs.metadata.uid } });
@@ -93,22 +93,22 @@ describe.concurrent("an Updater and an object that it did not create", () => {
 
 describe.concurrent("an Updater and its own object", () => {
   test("it keeps others' fields, and takes its own away with the server's defaults", async (t) => {
-    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     const app = { name: "app", image: "$.data.image" };
     const probed = { ...app, livenessProbe: { httpGet: { port: 80 } }, env: [{ name: "OLD", value: "1" }] };
-    await bench.put("a", "from", { image: "app:1" });
+    await fixture.put("a", "from", { image: "app:1" });
     await run([
       controller({ spec: { paused: true, ...workload(probed, { name: "sidecar", image: "s" }) } }, deployments),
     ]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
     const added = { containers: [{ name: "app", env: [{ name: "THEIRS", value: "1" }] }] };
     await admin.patch(Deployment, ref(), "strategic", { spec: { replicas: 6, template: { spec: added } } });
 
-    await bench.put("a", "from", { image: "app:2" });
+    await fixture.put("a", "from", { image: "app:2" });
     await becomes(Deployment, (found) => containersOf(found)[0].image === "app:2");
     expect((await get(Deployment)).spec.replicas).toBe(6);
     await run([controller({ spec: { paused: true, strategy: { type: "Recreate" }, ...workload(app) } }, deployments)]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
 
     const { spec } = await get(Deployment);
     expect([spec.replicas, spec.strategy]).toEqual([6, { type: "Recreate" }]);
@@ -118,39 +118,39 @@ describe.concurrent("an Updater and its own object", () => {
   });
 
   test("a Job's labels change in place; an immutable field is named, and recreate makes the Job anew", async (t) => {
-    const { bench, controller, get, becomes, run } = await scenario(t);
+    const { fixture, controller, get, becomes, run } = await scenario(t);
     const template = { spec: { restartPolicy: "Never", containers: [{ name: "a", image: "$.data.image" }] } };
     const row = { metadata: { labels: { v: "$.data.v" } }, spec: { suspend: true, template } };
     const jobs = { apiGroup: "batch", kind: "Job" };
-    await bench.put("a", "from", { v: "1", image: "a:1" });
+    await fixture.put("a", "from", { v: "1", image: "a:1" });
     await run([controller(row, jobs)]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
     const { uid } = (await get(Job)).metadata;
 
-    await bench.put("a", "from", { v: "2", image: "a:1" });
+    await fixture.put("a", "from", { v: "2", image: "a:1" });
     await becomes(Job, ({ metadata }) => metadata.labels.v === "2");
-    await bench.put("a", "from", { v: "2", image: "a:2" });
-    await bench.reaches(
+    await fixture.put("a", "from", { v: "2", image: "a:2" });
+    await fixture.waitForReason(
       "o",
       "ReconciliationFailed",
       /immutable: spec\.template\.spec\.containers\[name=a\]\.image; recreate/,
     );
-    await bench.put("a", "from", { v: "2", image: "" });
+    await fixture.put("a", "from", { v: "2", image: "" });
     await run([controller(row, { ...jobs, recreate: true })]);
-    await bench.reaches("o", "ReconciliationFailed");
+    await fixture.waitForReason("o", "ReconciliationFailed");
     expect((await get(Job)).metadata.uid, "a Job that could not be made again").toBe(uid);
 
-    await bench.put("a", "from", { v: "2", image: "a:2" });
+    await fixture.put("a", "from", { v: "2", image: "a:2" });
     await becomes(Job, (found) => found.metadata.uid !== uid && containersOf(found)[0].image === "a:2");
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
   });
 
   test("a claim keeps the volume that it was bound to, and outlives its row unless retain is false", async (t) => {
-    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     const row = { metadata: { labels: { v: "$.data.v" } }, spec };
     const claims = { apiGroup: "", kind: "PersistentVolumeClaim" };
-    await bench.put("a", "from", { v: "1" });
+    await fixture.put("a", "from", { v: "1" });
     await run(
       [
         controller(row, claims),
@@ -163,103 +163,103 @@ describe.concurrent("an Updater and its own object", () => {
       ],
       { deletionPolicy: "Delete" },
     );
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
     await admin.patch(Claim, ref(), "merge", { spec: { volumeName: "volume" } });
-    await bench.put("a", "from", { v: "2" });
+    await fixture.put("a", "from", { v: "2" });
     await becomes(Claim, ({ metadata, spec }) => metadata.labels.v === "2" && spec.volumeName === "volume");
 
-    await bench.remove("a");
+    await fixture.remove("a");
     await becomes(Claim, (found) => found === undefined || found.metadata.deletionTimestamp !== undefined, "a-scratch");
-    await until("the count", async () => (await bench.get("o")).status.orphaned === 2);
-    await bench.delete("o");
+    await until("the count", async () => (await fixture.get("o")).status.orphaned === 2);
+    await fixture.delete("o");
 
     expect((await get(Claim)).metadata.deletionTimestamp).toBeUndefined();
     expect(await get(ConfigMap)).toBeDefined();
   });
 
   test("createWhen delays creation, and deletes nothing when it stops holding", async (t) => {
-    const { bench, controller, get, becomes, run } = await scenario(t);
+    const { fixture, controller, get, becomes, run } = await scenario(t);
     const row = { metadata: { labels: { n: "$.data.n" } }, ready: "$.data.ready", spec: { ports: [{ port: 80 }] } };
-    await bench.put("a", "from", { n: "1" });
+    await fixture.put("a", "from", { n: "1" });
     await run([controller(row, { apiGroup: "", kind: "Service", createWhen: { "@eq": ["$.ready", "yes"] } })]);
-    const { controllers } = await bench.reaches("o", "Ready");
+    const { controllers } = await fixture.waitForReason("o", "Ready");
     expect([await get(Service), controllers[0].conditions[0].message]).toEqual([
       undefined,
       expect.stringContaining("createWhen: 1"),
     ]);
 
-    await bench.put("a", "from", { n: "2", ready: "yes" });
+    await fixture.put("a", "from", { n: "2", ready: "yes" });
     await becomes(Service, (found) => found !== undefined);
     const { uid } = (await get(Service)).metadata;
-    await bench.put("a", "from", { n: "3", ready: "no" });
+    await fixture.put("a", "from", { n: "3", ready: "no" });
 
     await becomes(Service, ({ metadata }) => metadata.labels.n === "3" && metadata.uid === uid);
-    await bench.stop();
-    await bench.start();
-    await bench.skipped(1);
-    expect([bench.writes(), (await bench.get("o")).status.lastErrors]).toEqual([[], undefined]);
+    await fixture.stop();
+    await fixture.start();
+    await fixture.skipped(1);
+    expect([fixture.writes(), (await fixture.get("o")).status.lastErrors]).toEqual([[], undefined]);
   });
 
   test("a misspelt field is reported, after a restart too", async (t) => {
-    const { bench, controller, run } = await scenario(t);
-    await bench.put("a", "from");
+    const { fixture, controller, run } = await scenario(t);
+    await fixture.put("a", "from");
     await run([
       controller({ spec: { replcas: 2, paused: true, ...workload({ name: "a", image: "a" }) } }, deployments),
     ]);
 
-    await bench.reaches("o", "ReconciliationFailed", /does not store spec\.replcas/);
-    await bench.stop();
-    await bench.start();
-    await bench.skipped(1);
-    expect(bench.proxy.seen.filter(({ isWrite }) => isWrite)).toEqual([]);
+    await fixture.waitForReason("o", "ReconciliationFailed", /does not store spec\.replcas/);
+    await fixture.stop();
+    await fixture.start();
+    await fixture.skipped(1);
+    expect(fixture.proxy.seen.filter(({ isWrite }) => isWrite)).toEqual([]);
   });
 });
 
 describe.concurrent("a Patcher", () => {
   test("it restores what it found, across a restart, and keeps those values out of its annotation", async (t) => {
-    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     const found = { level: "information", url: "same", edited: "old", dropped: "was-there" };
-    await bench.put("a-copy", undefined, found);
+    await fixture.put("a-copy", undefined, found);
     await admin.create(Deployment, {
       metadata: ref(),
       spec: { replicas: 5, paused: true, ...workload({ name: "a", image: "a" }) },
     });
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     const data = { level: "debug", url: "same", edited: "ours", dropped: { "@nil": null }, added: "x" };
     await run([
       controller({ data }, patching(configMaps)),
       controller({ spec: { replicas: 8 } }, patching(deployments), { name: "replicas" }),
     ]);
-    await bench.has("a-copy", { level: "debug", url: "same", edited: "ours", added: "x" });
-    await bench.reaches("o", "Ready");
+    await fixture.has("a-copy", { level: "debug", url: "same", edited: "ours", added: "x" });
+    await fixture.waitForReason("o", "Ready");
     expect(JSON.stringify((await get(ConfigMap)).metadata.annotations)).not.toMatch(/information|was-there/);
 
-    await bench.stop();
-    await bench.edit("a-copy", { data: { edited: "theirs" } });
-    await bench.remove("a");
-    await bench.start();
+    await fixture.stop();
+    await fixture.edit("a-copy", { data: { edited: "theirs" } });
+    await fixture.remove("a");
+    await fixture.start();
 
-    await bench.has("a-copy", { ...found, edited: "theirs" });
+    await fixture.has("a-copy", { ...found, edited: "theirs" });
     await becomes(Deployment, ({ spec }) => spec.replicas === 5);
-    await until("the records to go", async () => (await bench.records("o")).length === 0);
+    await until("the records to go", async () => (await fixture.records("o")).length === 0);
   });
 
   test("a path that is missing deletes nothing", async (t) => {
-    const { bench, controller, run } = await scenario(t);
-    await bench.put("a-copy", undefined, { theirs: "x" });
-    await bench.put("a", "from");
+    const { fixture, controller, run } = await scenario(t);
+    await fixture.put("a-copy", undefined, { theirs: "x" });
+    await fixture.put("a", "from");
 
     await run([controller({ metadata: { labels: { seen: "yes" } }, data: "$.data" }, patching(configMaps))]);
 
-    await bench.reaches("o", "Ready");
-    expect((await bench.read("a-copy")).data).toEqual({ theirs: "x" });
+    await fixture.waitForReason("o", "Ready");
+    expect((await fixture.read("a-copy")).data).toEqual({ theirs: "x" });
   });
 
   test.for(dialects)("%s: lists merge by their keys, and are given back", async (dialect, t) => {
-    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     const app = { name: "app", image: "app:1", env: [{ name: "DB_URL", value: "prod" }] };
     const theirs = await admin.create(Deployment, { metadata: ref(), spec: { replicas: 0, ...workload(app) } });
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     const containers = [
       { name: "app", env: [{ name: "TRACE", value: "1" }] },
       { name: "sidecar", image: "proxy:1" },
@@ -271,30 +271,30 @@ describe.concurrent("a Patcher", () => {
       { ...app, env: [...app.env, ...containers[0].env] },
       containers[1],
     ]);
-    await bench.reaches("o", "Ready");
-    await bench.remove("a");
+    await fixture.waitForReason("o", "Ready");
+    await fixture.remove("a");
 
     await becomes(Deployment, isUnmarked);
     expect((await get(Deployment)).spec).toEqual(theirs.spec);
   });
 
   test("Helm upgrades without force during it and after it, and gets its newest value back", async (t) => {
-    const { bench, controller, becomes, run } = await scenario(t);
-    const upgrade = await helmApp(t, bench.namespace, "a-copy");
+    const { fixture, controller, becomes, run } = await scenario(t);
+    const upgrade = await helmApp(t, fixture.namespace, "a-copy");
     const hasImage = (image) => becomes(Deployment, (found) => containersOf(found)[0].image === image);
     const handedBack = () =>
       becomes(Deployment, (found) =>
         found.metadata.managedFields.every(({ manager }) => manager !== "keelson-pipelines"),
       );
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     const containers = [{ name: "app", image: "app:hotfix", resources: { limits: { cpu: "1" } } }];
     await run([controller({ spec: { template: { spec: { containers } } } }, patching(deployments))]);
     await hasImage("app:hotfix");
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
 
     await upgrade("app:2");
     await hasImage("app:hotfix");
-    await bench.remove("a");
+    await fixture.remove("a");
     await hasImage("app:2");
     await handedBack();
     await becomes(Deployment, (found) => containersOf(found)[0].resources.limits === undefined);
@@ -310,11 +310,11 @@ describe.concurrent("sources", () => {
   test.for(dialects)(
     "%s: a Secret's bytes arrive unchanged, by either field and through a view",
     async (dialect, t) => {
-      const { bench, controller, ref, get, run } = await scenario(t);
+      const { fixture, controller, ref, get, run } = await scenario(t);
       const binary = Buffer.from([0xfe, 0xed, 0, 0x80, 0xff]).toString("base64");
       const data = { text: btoa("hunter22"), binary, looksEncoded: btoa(binary), empty: "" };
       await admin.create(Secret, { metadata: { ...ref("a"), labels: { role: "from" } }, data });
-      const source = bench.source("from", secrets);
+      const source = fixture.source("from", secrets);
       const copier = (name, row, target = secrets, from = source) =>
         controller({ metadata: namedAfterSource(`-${name}`), ...row }, target, { dialect, name, source: from });
 
@@ -326,7 +326,7 @@ describe.concurrent("sources", () => {
         copier("mixed", { data: { literal: btoa("x"), renamed: "$.data.text" }, stringData: { plain: "y" } }),
       ]);
 
-      await bench.reaches("o", "Ready");
+      await fixture.waitForReason("o", "Ready");
       for (const name of ["a-data", "a-string", "a-view-out"])
         expect((await get(Secret, name))?.data, name).toEqual(data);
       expect((await get(Secret, "a-mixed")).data).toEqual({ literal: btoa("x"), renamed: data.text, plain: btoa("y") });
@@ -334,33 +334,33 @@ describe.concurrent("sources", () => {
   );
 
   test("a copy is no source of its controller, so it goes with the original", async (t) => {
-    const { bench, controller, run } = await scenario(t);
-    await bench.put("a", "from", { k: "1" });
+    const { fixture, controller, run } = await scenario(t);
+    await fixture.put("a", "from", { k: "1" });
     await run([controller({ metadata: { name: "copy", labels: "$.metadata.labels" }, data: "$.data" }, configMaps)]);
-    await bench.has("copy", { k: "1" });
-    await bench.reaches("o", "Ready");
+    await fixture.has("copy", { k: "1" });
+    await fixture.waitForReason("o", "Ready");
 
-    await bench.remove("a");
+    await fixture.remove("a");
 
-    await bench.has("copy", undefined);
+    await fixture.has("copy", undefined);
   });
 
   test("two controllers that keep creating from each other's objects are stopped, and stay so after a restart", async (t) => {
-    const { bench, controller, run } = await scenario(t);
+    const { fixture, controller, run } = await scenario(t);
     const step = (from, to) => {
       const metadata = { name: { "@concat": ["c-", { "@hash": "$.metadata.name" }] }, labels: { role: to } };
-      return controller({ metadata }, configMaps, { name: from, source: bench.source(from) });
+      return controller({ metadata }, configMaps, { name: from, source: fixture.source(from) });
     };
-    const count = async () => (await admin.list(ConfigMap, { namespace: bench.namespace })).length;
-    await bench.put("seed", "ping");
+    const count = async () => (await admin.list(ConfigMap, { namespace: fixture.namespace })).length;
+    await fixture.put("seed", "ping");
 
     await run([step("ping", "pong"), step("pong", "ping")]);
 
-    await bench.reaches("o", "ReconciliationFailed", /a cycle of controllers keeps creating/);
+    await fixture.waitForReason("o", "ReconciliationFailed", /a cycle of controllers keeps creating/);
     const made = await count();
-    await bench.stop();
-    await bench.start();
-    await bench.skipped(10);
+    await fixture.stop();
+    await fixture.start();
+    await fixture.skipped(10);
     expect([made < 15, await count()]).toEqual([true, made]);
   });
 });
@@ -369,35 +369,35 @@ describe.concurrent("the cluster's own doings", () => {
   const services = patching({ apiGroup: "", kind: "Service" });
 
   test("a Job for each pod, whose Jobs make pods, is stopped", async (t) => {
-    const { bench, controller, ref, run } = await scenario(t);
+    const { fixture, controller, ref, run } = await scenario(t);
     const spec = { restartPolicy: "Never", containers: [{ name: "a", image: "a" }] };
     await until("a pod", () => admin.create(kind("v1", "Pod"), { metadata: ref("seed"), spec }));
     const row = {
       metadata: { name: { "@concat": ["j-", { "@hash": "$.metadata.name" }] } },
       spec: { template: { spec } },
     };
-    const source = { apiGroup: "", kind: "Pod", namespace: bench.namespace };
+    const source = { apiGroup: "", kind: "Pod", namespace: fixture.namespace };
 
     await run([controller(row, { apiGroup: "batch", kind: "Job" }, { source })]);
 
-    await bench.reaches("o", "ReconciliationFailed", /keeps creating/);
-    expect((await admin.list(Job, { namespace: bench.namespace })).length).toBeLessThan(30);
+    await fixture.waitForReason("o", "ReconciliationFailed", /keeps creating/);
+    expect((await admin.list(Job, { namespace: fixture.namespace })).length).toBeLessThan(30);
   });
 
   test("a port and an address go again, with what the server has added to them", async (t) => {
-    const { bench, controller, ref, get, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     await admin.create(Service, { metadata: ref(), spec: { ports: [{ name: "web", port: 80 }] } });
     await admin.create(Service, { metadata: ref("a-lb"), spec: { type: "LoadBalancer", ports: [{ port: 80 }] } });
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     const status = { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } };
     await run([
       controller({ spec: { ports: [{ name: "debug", port: 81 }] } }, services),
       controller({ metadata: namedAfterSource("-lb"), status }, services, { name: "address" }),
     ]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
     await admin.patch(Service, ref(), "merge", { spec: { type: "NodePort" } });
 
-    await bench.remove("a");
+    await fixture.remove("a");
 
     for (const name of ["a-copy", "a-lb"]) await becomes(Service, isUnmarked, name);
     expect((await get(Service)).spec.ports.map(({ name }) => name)).toEqual(["web"]);
@@ -405,17 +405,17 @@ describe.concurrent("the cluster's own doings", () => {
   });
 
   test("a misspelt field inside a list is reported", async (t) => {
-    const { bench, controller, run } = await scenario(t);
-    await bench.put("a", "from");
+    const { fixture, controller, run } = await scenario(t);
+    await fixture.put("a", "from");
     const spec = { podSelector: {}, ingress: [{ form: [{ ipBlock: { cidr: "192.0.2.0/24" } }] }] };
 
     await run([controller({ spec }, { apiGroup: "networking.k8s.io", kind: "NetworkPolicy" })]);
 
-    await bench.reaches("o", "ReconciliationFailed", /does not store spec\.ingress\[0\]\.form/);
+    await fixture.waitForReason("o", "ReconciliationFailed", /does not store spec\.ingress\[0\]\.form/);
   });
 
   test("a rollback, which rewinds a Deployment's annotations, loses no saved value", async (t) => {
-    const { bench, controller, ref, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, becomes, run } = await scenario(t);
     const hasRevision = (n) =>
       becomes(Deployment, ({ metadata }) => metadata.annotations["deployment.kubernetes.io/revision"] === n);
     for (const revision of ["1", "2"]) {
@@ -425,27 +425,27 @@ describe.concurrent("the cluster's own doings", () => {
       });
       await hasRevision(revision);
     }
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     await run([controller({ spec: { revisionHistoryLimit: 8 } }, patching(deployments))]);
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
 
-    await kubectl(["rollout", "undo", "deployment/a-copy", "-n", bench.namespace]);
+    await kubectl(["rollout", "undo", "deployment/a-copy", "-n", fixture.namespace]);
     await hasRevision("3");
-    await bench.remove("a");
+    await fixture.remove("a");
 
     await becomes(Deployment, isUnmarked);
     expect((await admin.get(Deployment, ref())).spec.revisionHistoryLimit).toBe(5);
   });
 
   test("an Operator that is deleted and made again still gives a Secret's value back", async (t) => {
-    const { bench, controller, ref, becomes, run } = await scenario(t);
+    const { fixture, controller, ref, becomes, run } = await scenario(t);
     const controllers = [controller({ stringData: { p: "ours" } }, patching({ apiGroup: "", kind: "Secret" }))];
     await admin.create(Secret, { metadata: ref(), data: { p: btoa("theirs") } });
-    await bench.put("a", "from");
+    await fixture.put("a", "from");
     await run(controllers);
-    await bench.reaches("o", "Ready");
-    await bench.delete("o");
-    await bench.remove("a");
+    await fixture.waitForReason("o", "Ready");
+    await fixture.delete("o");
+    await fixture.remove("a");
 
     await run(controllers);
 

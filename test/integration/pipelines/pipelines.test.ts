@@ -4,39 +4,39 @@ import { until } from "../../../tools/wait.ts";
 import { admin, grant, kind } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { allVerbs, namedAfterSource, OperatorBench } from "../../support/pipelines/pipelines.ts";
+import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });
-const newBench = (t, options?) => OperatorBench.create(t, release, options);
+const newFixture = (t, options?) => OperatorFixture.create(t, release, options);
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const patcher = { ...configMaps, type: "Patcher", retractDelay: "0" };
 const isMark = (key) => key.startsWith("pipeline.keelson.dev/");
 
-const copier = (bench, more = {}) => ({
+const copier = (fixture, more = {}) => ({
   name: "copy",
-  sources: [bench.source("from")],
+  sources: [fixture.source("from")],
   pipeline: [{ "@project": { metadata: namedAfterSource(), data: "$.data" } }],
   target: configMaps,
   ...more,
 });
 /** Each source adds its data to the ConfigMap "shared". */
-const contributor = (bench, target = patcher) =>
-  copier(bench, {
+const contributor = (fixture, target = patcher) =>
+  copier(fixture, {
     pipeline: { "@project": { metadata: { namespace: "$.metadata.namespace", name: "shared" }, data: "$.data" } },
     target,
   });
 
 /** Puts the version of the ConfigMap "settings" on the pod template of the Deployment that a link names. */
 async function withRestarter(t, { target = {}, annotations = undefined } = {}) {
-  const bench = await newBench(t);
+  const fixture = await newFixture(t);
   const same = (left, right) => ({ "@eq": [left, right] });
   const controller = {
     name: "restart",
     sources: [
-      bench.source("config"),
-      bench.source("link", { as: "Link" }),
-      { apiGroup: "apps", kind: "deployments", namespace: bench.namespace },
+      fixture.source("config"),
+      fixture.source("link", { as: "Link" }),
+      { apiGroup: "apps", kind: "deployments", namespace: fixture.namespace },
     ],
     pipeline: [
       {
@@ -56,28 +56,28 @@ async function withRestarter(t, { target = {}, annotations = undefined } = {}) {
     ],
     target: { apiGroup: "apps", kind: "Deployment", type: "Patcher", ...target },
   };
-  const config = await bench.put("settings", "config", { v: "1" });
-  await bench.put("link", "link", { config: "settings", deployment: "web" });
-  await bench.putDeployment("web", annotations?.(config));
-  const web = () => admin.get(Deployment, { namespace: bench.namespace, name: "web" });
+  const config = await fixture.put("settings", "config", { v: "1" });
+  await fixture.put("link", "link", { config: "settings", deployment: "web" });
+  await fixture.putDeployment("web", annotations?.(config));
+  const web = () => admin.get(Deployment, { namespace: fixture.namespace, name: "web" });
   const tracks = (object) =>
     until(
       "the version",
       async () => (await web()).spec.template.metadata.annotations?.version === object?.metadata.resourceVersion,
       { everyMs: 30 },
     );
-  await bench.apply("o", [controller]);
+  await fixture.apply("o", [controller]);
   await tracks(config);
-  await bench.reaches("o", "Ready");
-  return { bench, web, tracks };
+  await fixture.waitForReason("o", "Ready");
+  return { fixture, web, tracks };
 }
 
 describe.concurrent("a Patcher of pod templates", () => {
   test("it writes once for each change, and takes its annotation away with the ConfigMap", async (t) => {
-    const { bench, web, tracks } = await withRestarter(t);
-    for (const v of ["2", "3"]) await tracks(await bench.put("settings", "config", { v }));
-    expect(await bench.rollouts()).toHaveLength(3);
-    expect((await bench.reaches("o", "Ready")).controllers).toMatchObject([
+    const { fixture, web, tracks } = await withRestarter(t);
+    for (const v of ["2", "3"]) await tracks(await fixture.put("settings", "config", { v }));
+    expect(await fixture.rollouts()).toHaveLength(3);
+    expect((await fixture.waitForReason("o", "Ready")).controllers).toMatchObject([
       {
         name: "restart",
         conditions: [
@@ -92,157 +92,160 @@ describe.concurrent("a Patcher of pod templates", () => {
       },
     ]);
 
-    await bench.remove("settings");
+    await fixture.remove("settings");
     await tracks(undefined);
     const { metadata, spec } = await web();
     // Before 1.34, the server adds a null creationTimestamp.
     expect({ ...spec.template.metadata, creationTimestamp: undefined }).toEqual({ labels: { app: "web" } });
     expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(isMark)).toEqual([]);
-    await until("four writes", async () => (await bench.metric("writes_total", 'controller="restart"')) >= 4);
-    expect(await bench.metric("probes_total")).toBeGreaterThan(0);
+    await until("four writes", async () => (await fixture.metric("writes_total", 'controller="restart"')) >= 4);
+    expect(await fixture.metric("probes_total")).toBeGreaterThan(0);
   });
 
   test("a restart with one source listing slowly writes nothing, not even a status", async (t) => {
-    const { bench } = await withRestarter(t, { target: { retractDelay: "0" } });
-    await bench.stop();
-    bench.proxy.rule = ({ query }) => (query.get("labelSelector") === "role=config" ? { delayMs: 2500 } : undefined);
+    const { fixture } = await withRestarter(t, { target: { retractDelay: "0" } });
+    await fixture.stop();
+    fixture.proxy.rule = ({ query }) => (query.get("labelSelector") === "role=config" ? { delayMs: 2500 } : undefined);
 
-    await bench.start();
-    await bench.skipped(1);
-    await bench.apply("later", [copier(bench)]);
-    await bench.reaches("later", "Ready");
+    await fixture.start();
+    await fixture.skipped(1);
+    await fixture.apply("later", [copier(fixture)]);
+    await fixture.waitForReason("later", "Ready");
 
-    expect(bench.proxy.seen.filter(({ isWrite, path }) => isWrite && !path.includes("-later/"))).toEqual([]);
+    expect(fixture.proxy.seen.filter(({ isWrite, path }) => isWrite && !path.includes("-later/"))).toEqual([]);
   });
 
   test("taking over from another operator leaves the template alone, and gives it back as it was found", async (t) => {
-    const { bench, web, tracks } = await withRestarter(t, {
+    const { fixture, web, tracks } = await withRestarter(t, {
       annotations: ({ metadata }) => ({ version: metadata.resourceVersion }),
     });
-    expect(await bench.rollouts()).toEqual([]);
-    expect(await admin.list(ReplicaSet, { namespace: bench.namespace })).toHaveLength(1);
+    expect(await fixture.rollouts()).toEqual([]);
+    expect(await admin.list(ReplicaSet, { namespace: fixture.namespace })).toHaveLength(1);
 
     const resourceVersion = (await web()).spec.template.metadata.annotations.version;
-    await tracks(await bench.put("settings", "config", { v: "2" }));
-    await bench.remove("settings");
+    await tracks(await fixture.put("settings", "config", { v: "2" }));
+    await fixture.remove("settings");
     await tracks({ metadata: { resourceVersion } });
   });
 
   test("a ConfigMap that is deleted and made again within the delay costs one write", async (t) => {
-    const { bench, tracks } = await withRestarter(t, { target: { retractDelay: "10m" } });
-    const rows = await bench.metric("rows");
-    await bench.remove("settings");
-    await until("the row to go", async () => (await bench.metric("rows")) < rows);
+    const { fixture, tracks } = await withRestarter(t, { target: { retractDelay: "10m" } });
+    const rows = await fixture.metric("rows");
+    await fixture.remove("settings");
+    await until("the row to go", async () => (await fixture.metric("rows")) < rows);
 
-    await tracks(await bench.put("settings", "config", { v: "2" }));
+    await tracks(await fixture.put("settings", "config", { v: "2" }));
 
-    expect(await bench.rollouts()).toHaveLength(2);
+    expect(await fixture.rollouts()).toHaveLength(2);
   });
 });
 
 describe.concurrent("targets", () => {
   test("an Updater creates, rewrites, repairs and deletes its own objects, and gives back one that it took over", async (t) => {
-    const bench = await newBench(t);
-    await bench.put("b-copy", undefined, { theirs: "x" });
-    await bench.edit("b-copy", { metadata: { labels: { theirs: "x" } } });
-    await bench.apply("o", [copier(bench, { target: { ...configMaps, takeOver: true } })]);
-    for (const name of ["a", "b"]) await bench.put(name, "from", { k: "1", dropped: "x" });
-    await bench.has("a-copy", { k: "1", dropped: "x" });
-    await bench.has("b-copy", { k: "1", dropped: "x", theirs: "x" });
-    await bench.put("a", "from", { k: "2" });
-    await bench.has("a-copy", { k: "2" });
+    const fixture = await newFixture(t);
+    await fixture.put("b-copy", undefined, { theirs: "x" });
+    await fixture.edit("b-copy", { metadata: { labels: { theirs: "x" } } });
+    await fixture.apply("o", [copier(fixture, { target: { ...configMaps, takeOver: true } })]);
+    for (const name of ["a", "b"]) await fixture.put(name, "from", { k: "1", dropped: "x" });
+    await fixture.has("a-copy", { k: "1", dropped: "x" });
+    await fixture.has("b-copy", { k: "1", dropped: "x", theirs: "x" });
+    await fixture.put("a", "from", { k: "2" });
+    await fixture.has("a-copy", { k: "2" });
 
-    await bench.edit("a-copy", { data: { k: "drifted" } });
-    await bench.has("a-copy", { k: "2" });
-    await bench.edit("a-copy", { data: { k: "unmarked" }, metadata: { labels: null } });
-    await bench.has("a-copy", { k: "2" });
-    await bench.remove("a-copy");
-    await bench.has("a-copy", { k: "2" });
+    await fixture.edit("a-copy", { data: { k: "drifted" } });
+    await fixture.has("a-copy", { k: "2" });
+    await fixture.edit("a-copy", { data: { k: "unmarked" }, metadata: { labels: null } });
+    await fixture.has("a-copy", { k: "2" });
+    await fixture.remove("a-copy");
+    await fixture.has("a-copy", { k: "2" });
 
-    for (const name of ["a", "b"]) await bench.remove(name);
-    await bench.has("a-copy", undefined);
-    await until("the release", async () => (await bench.read("b-copy")).metadata.annotations === undefined);
-    expect((await bench.read("b-copy")).metadata.labels).toEqual({ theirs: "x" });
-    await bench.has("b-copy", { theirs: "x" });
+    for (const name of ["a", "b"]) await fixture.remove(name);
+    await fixture.has("a-copy", undefined);
+    await until("the release", async () => (await fixture.read("b-copy")).metadata.annotations === undefined);
+    expect((await fixture.read("b-copy")).metadata.labels).toEqual({ theirs: "x" });
+    await fixture.has("b-copy", { theirs: "x" });
   });
 
   test("a Patcher waits for its object, keeps others' fields, and removes only what still holds its value", async (t) => {
-    const bench = await newBench(t);
-    await bench.apply("o", [contributor(bench)]);
-    await bench.put("a", "from", { one: "ours", two: "ours", three: "ours" });
-    await bench.skipped(1);
-    expect(await bench.read("shared")).toBeUndefined();
+    const fixture = await newFixture(t);
+    await fixture.apply("o", [contributor(fixture)]);
+    await fixture.put("a", "from", { one: "ours", two: "ours", three: "ours" });
+    await fixture.skipped(1);
+    expect(await fixture.read("shared")).toBeUndefined();
 
-    await bench.put("shared", undefined, { theirs: "x" });
-    await bench.has("shared", { theirs: "x", one: "ours", two: "ours", three: "ours" });
-    await bench.edit("shared", { data: { one: null, later: "x" } });
-    await bench.put("a", "from", { one: "ours", two: "ours" });
-    await bench.has("shared", { theirs: "x", later: "x", one: "ours", two: "ours" });
+    await fixture.put("shared", undefined, { theirs: "x" });
+    await fixture.has("shared", { theirs: "x", one: "ours", two: "ours", three: "ours" });
+    await fixture.edit("shared", { data: { one: null, later: "x" } });
+    await fixture.put("a", "from", { one: "ours", two: "ours" });
+    await fixture.has("shared", { theirs: "x", later: "x", one: "ours", two: "ours" });
 
-    await bench.stop();
-    await bench.edit("shared", { data: { two: "theirs now" } });
-    await bench.remove("a");
-    await bench.start();
-    await bench.has("shared", { theirs: "x", later: "x", two: "theirs now" });
+    await fixture.stop();
+    await fixture.edit("shared", { data: { two: "theirs now" } });
+    await fixture.remove("a");
+    await fixture.start();
+    await fixture.has("shared", { theirs: "x", later: "x", two: "theirs now" });
   });
 
   test("what lost its source during downtime goes; an object with a copied mark, or none, stays", async (t) => {
-    const bench = await newBench(t);
-    await bench.apply("o", [copier(bench)]);
-    for (const name of ["gone", "replaced", "changed"]) await bench.put(name, "from", { k: "1" });
+    const fixture = await newFixture(t);
+    await fixture.apply("o", [copier(fixture)]);
+    for (const name of ["gone", "replaced", "changed"]) await fixture.put(name, "from", { k: "1" });
     await until("the UIDs", async () => {
-      const copies = await Promise.all(["gone-copy", "replaced-copy", "changed-copy"].map((name) => bench.read(name)));
+      const copies = await Promise.all(
+        ["gone-copy", "replaced-copy", "changed-copy"].map((name) => fixture.read(name)),
+      );
       return copies.every(({ metadata }) => Object.values(metadata.annotations)[0].includes(metadata.uid));
     });
-    await bench.stop();
-    const { labels, annotations } = (await bench.read("replaced-copy")).metadata;
-    for (const name of ["gone", "replaced", "replaced-copy"]) await bench.remove(name);
+    await fixture.stop();
+    const { labels, annotations } = (await fixture.read("replaced-copy")).metadata;
+    for (const name of ["gone", "replaced", "replaced-copy"]) await fixture.remove(name);
     for (const name of ["replaced-copy", "clone"])
-      await admin.create(ConfigMap, { metadata: { namespace: bench.namespace, name, labels, annotations } });
-    await bench.put("unrelated-copy", undefined);
-    await bench.put("changed", "from", { k: "2" });
+      await admin.create(ConfigMap, { metadata: { namespace: fixture.namespace, name, labels, annotations } });
+    await fixture.put("unrelated-copy", undefined);
+    await fixture.put("changed", "from", { k: "2" });
 
-    await bench.start();
+    await fixture.start();
 
-    await bench.has("gone-copy", undefined);
-    await bench.has("changed-copy", { k: "2" });
-    await bench.skipped(3);
-    for (const name of ["replaced-copy", "clone", "unrelated-copy"]) expect(await bench.read(name), name).toBeDefined();
+    await fixture.has("gone-copy", undefined);
+    await fixture.has("changed-copy", { k: "2" });
+    await fixture.skipped(3);
+    for (const name of ["replaced-copy", "clone", "unrelated-copy"])
+      expect(await fixture.read(name), name).toBeDefined();
   });
 
   test.for(["Updater", "Patcher"])(
     "%s: of two rows the last to change wins, a restart keeps it, and either keeps the target",
     async (type, t) => {
-      const bench = await newBench(t);
-      if (type === "Patcher") await bench.put("shared", undefined);
-      await bench.apply("o", [contributor(bench, { ...patcher, type })]);
+      const fixture = await newFixture(t);
+      if (type === "Patcher") await fixture.put("shared", undefined);
+      await fixture.apply("o", [contributor(fixture, { ...patcher, type })]);
       for (const [name, k] of [
         ["a", "1"],
         ["b", "2"],
         ["a", "3"],
         ["b", "4"],
       ]) {
-        await bench.put(name, "from", { k });
-        await bench.has("shared", { k });
+        await fixture.put(name, "from", { k });
+        await fixture.has("shared", { k });
       }
       await until("the warning", async () =>
         (await admin.list(Event, { namespace: "default" })).some(
-          ({ involvedObject, reason }) => reason === "RowsClash" && involvedObject.name === bench.nameOf("o"),
+          ({ involvedObject, reason }) => reason === "RowsClash" && involvedObject.name === fixture.nameOf("o"),
         ),
       );
-      await bench.stop();
-      await bench.start();
-      await bench.skipped(1);
-      expect(bench.writes()).toEqual([]);
+      await fixture.stop();
+      await fixture.start();
+      await fixture.skipped(1);
+      expect(fixture.writes()).toEqual([]);
 
-      await bench.remove("b");
-      await bench.has("shared", { k: "3" });
+      await fixture.remove("b");
+      await fixture.has("shared", { k: "3" });
     },
   );
 
   test("server defaults, its spellings, stringData and others' status cause no loop, and a restart no write", async (t) => {
-    const bench = await newBench(t);
-    const account = await bench.account("a", [
+    const fixture = await newFixture(t);
+    const account = await fixture.account("a", [
       { group: "", resource: "configmaps", verbs: ["list", "watch"] },
       { group: "", resource: "secrets", verbs: allVerbs },
       { group: "apps", resource: "deployments", verbs: allVerbs },
@@ -255,8 +258,8 @@ describe.concurrent("targets", () => {
       template: { metadata: { labels: { app: "x" } }, spec: { containers: [container] } },
     };
     const making = (name, row, target) =>
-      copier(bench, { name, pipeline: { "@project": { metadata: namedAfterSource(), ...row } }, target });
-    await bench.apply(
+      copier(fixture, { name, pipeline: { "@project": { metadata: namedAfterSource(), ...row } }, target });
+    await fixture.apply(
       "o",
       [
         making("deployment", { spec }, { apiGroup: "apps", kind: "Deployment" }),
@@ -264,8 +267,8 @@ describe.concurrent("targets", () => {
       ],
       account,
     );
-    await bench.put("a", "from", { image: "app:1" });
-    const ref = { namespace: bench.namespace, name: "a-copy" };
+    await fixture.put("a", "from", { image: "app:1" });
+    const ref = { namespace: fixture.namespace, name: "a-copy" };
     await until("the rollout", async () => {
       const { metadata, status } = await admin.get(Deployment, ref);
       return (
@@ -276,44 +279,49 @@ describe.concurrent("targets", () => {
       const { metadata } = await admin.get(kind("v1", "Secret"), ref);
       return JSON.stringify(metadata.annotations).includes(metadata.uid);
     });
-    await bench.reaches("o", "Ready");
+    await fixture.waitForReason("o", "Ready");
     expect(
-      bench
+      fixture
         .writes()
         .map(({ method }) => method)
         .sort(),
     ).toEqual(["PATCH", "PATCH", "POST", "POST"]);
 
-    await bench.stop();
-    await bench.start();
-    await bench.skipped(2);
-    expect(bench.writes()).toEqual([]);
+    await fixture.stop();
+    await fixture.start();
+    await fixture.skipped(2);
+    expect(fixture.writes()).toEqual([]);
     expect((await admin.get(kind("v1", "Secret"), ref)).data).toEqual({ image: btoa("app:1") });
   });
 
   test("a row's status goes to the subresource, and a missing CRD stops its own controller until it comes", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const { Widget, install } = newWidgetKind();
     const group = Widget.apiVersion.split("/")[0];
-    const account = await bench.account("a", [
+    const account = await fixture.account("a", [
       { group: "", resource: "configmaps", verbs: allVerbs },
       { group, resource: "widgets", verbs: allVerbs },
       { group, resource: "widgets/status", verbs: ["patch"] },
     ]);
     const row = { metadata: namedAfterSource(), spec: { big: 9007199254740993n }, status: { seen: "$.data.k" } };
-    const widgets = copier(bench, {
+    const widgets = copier(fixture, {
       name: "widgets",
       pipeline: { "@project": row },
       target: { apiGroup: group, kind: "widgets" },
     });
-    const broken = copier(bench, {
+    const broken = copier(fixture, {
       name: "broken",
       pipeline: [{ "@select": true }, { "@project": { metadata: { name: { "@concta": ["a"] } } } }],
     });
-    await bench.put("a", "from", { k: "1" });
-    await bench.apply("o", [copier(bench), widgets, broken], account);
+    await fixture.put("a", "from", { k: "1" });
+    await fixture.apply("o", [copier(fixture), widgets, broken], account);
 
-    const { controllers } = await bench.reaches("o", "NotReady", /serves no kind widgets/, (all) => all[0] === "Ready");
+    const { controllers } = await fixture.waitForReason(
+      "o",
+      "NotReady",
+      /serves no kind widgets/,
+      (all) => all[0] === "Ready",
+    );
     expect(controllers.map(({ conditions: [{ status, reason }] }) => `${status} ${reason}`)).toEqual([
       "True Ready",
       "False NotReady",
@@ -322,164 +330,168 @@ describe.concurrent("targets", () => {
     expect(controllers[2].lastErrors).toEqual([
       expect.stringMatching(/broken.*pipeline\[1\]\.@project\.metadata\.name.*@concta.*@concat/),
     ]);
-    await bench.has("a-copy", { k: "1" });
+    await fixture.has("a-copy", { k: "1" });
 
     await install();
-    const widget = () => admin.get(Widget, { namespace: bench.namespace, name: "a-copy" });
+    const widget = () => admin.get(Widget, { namespace: fixture.namespace, name: "a-copy" });
     await until("the status", async () => (await widget()).status.seen === "1");
-    await bench.put("a", "from", { k: "2" });
+    await fixture.put("a", "from", { k: "2" });
     await until("the new status", async () => (await widget()).status.seen === "2");
     expect((await widget()).spec).toEqual({ big: 9007199254740993n });
-    await bench.reaches("o", "NotReady", /@concta/);
+    await fixture.waitForReason("o", "NotReady", /@concta/);
   });
 
   test("a Patcher that copies its own target claims only what it adds", async (t) => {
-    const bench = await newBench(t);
-    await bench.put("a", "self", { theirs: "x" });
+    const fixture = await newFixture(t);
+    await fixture.put("a", "self", { theirs: "x" });
     const pipeline = { "@project": [{ "$.": "$." }, { metadata: { annotations: { at: "@now" } } }] };
-    await bench.apply("o", [{ name: "stamp", sources: [bench.source("self")], pipeline, target: patcher }]);
-    await until("the stamp", async () => (await bench.read("a")).metadata.annotations.at);
+    await fixture.apply("o", [{ name: "stamp", sources: [fixture.source("self")], pipeline, target: patcher }]);
+    await until("the stamp", async () => (await fixture.read("a")).metadata.annotations.at);
 
-    await bench.edit("a", { metadata: { labels: { role: "other" } } });
+    await fixture.edit("a", { metadata: { labels: { role: "other" } } });
 
-    await until("the retraction", async () => (await bench.read("a")).metadata.annotations === undefined);
-    expect(await bench.read("a")).toMatchObject({ data: { theirs: "x" }, metadata: { labels: { role: "other" } } });
+    await until("the retraction", async () => (await fixture.read("a")).metadata.annotations === undefined);
+    expect(await fixture.read("a")).toMatchObject({ data: { theirs: "x" }, metadata: { labels: { role: "other" } } });
   });
 
   test.for([409, 500])("a write that is refused with %i lands later, with no new event", async (code, t) => {
-    const bench = await newBench(t);
-    await bench.apply("o", [copier(bench)]);
-    await bench.put("a", "from", { k: "1" });
-    await bench.has("a-copy", { k: "1" });
-    await bench.skipped(1);
-    bench.proxy.rule = ({ isWrite, as }) => (isWrite && as ? { status: code, body: status(code) } : undefined);
-    await bench.put("a", "from", { k: "2" });
-    await until("several refusals", () => bench.writes().filter((seen) => seen.status === code).length > 3);
+    const fixture = await newFixture(t);
+    await fixture.apply("o", [copier(fixture)]);
+    await fixture.put("a", "from", { k: "1" });
+    await fixture.has("a-copy", { k: "1" });
+    await fixture.skipped(1);
+    fixture.proxy.rule = ({ isWrite, as }) => (isWrite && as ? { status: code, body: status(code) } : undefined);
+    await fixture.put("a", "from", { k: "2" });
+    await until("several refusals", () => fixture.writes().filter((seen) => seen.status === code).length > 3);
     if (code === 500)
-      await bench.reaches("o", "ReconciliationFailed", /cannot patch ConfigMap .*a-copy: the server answered 500/);
+      await fixture.waitForReason(
+        "o",
+        "ReconciliationFailed",
+        /cannot patch ConfigMap .*a-copy: the server answered 500/,
+      );
 
-    bench.proxy.rule = () => undefined;
+    fixture.proxy.rule = () => undefined;
 
-    await bench.has("a-copy", { k: "2" });
-    expect((await bench.reaches("o", "Ready")).lastErrors).toBeUndefined();
+    await fixture.has("a-copy", { k: "2" });
+    expect((await fixture.waitForReason("o", "Ready")).lastErrors).toBeUndefined();
   });
 
   test("a mark in an unknown format blocks its object alone", async (t) => {
-    const bench = await newBench(t);
-    await bench.apply("o", [copier(bench)]);
-    await bench.put("a", "from", { k: "1" });
-    await bench.has("a-copy", { k: "1" });
-    await bench.stop();
-    const [key] = Object.keys((await bench.read("a-copy")).metadata.annotations);
-    await bench.edit("a-copy", { metadata: { annotations: { [key]: '{"version":3}' } } });
-    for (const name of ["a", "b"]) await bench.put(name, "from", { k: "2" });
+    const fixture = await newFixture(t);
+    await fixture.apply("o", [copier(fixture)]);
+    await fixture.put("a", "from", { k: "1" });
+    await fixture.has("a-copy", { k: "1" });
+    await fixture.stop();
+    const [key] = Object.keys((await fixture.read("a-copy")).metadata.annotations);
+    await fixture.edit("a-copy", { metadata: { annotations: { [key]: '{"version":3}' } } });
+    for (const name of ["a", "b"]) await fixture.put(name, "from", { k: "2" });
 
-    await bench.start();
+    await fixture.start();
 
-    await bench.reaches("o", "ReconciliationFailed", /a-copy: .*is in format 3/);
-    await bench.has("b-copy", { k: "2" });
-    await bench.has("a-copy", { k: "1" });
+    await fixture.waitForReason("o", "ReconciliationFailed", /a-copy: .*is in format 3/);
+    await fixture.has("b-copy", { k: "2" });
+    await fixture.has("a-copy", { k: "1" });
   });
 
   test("a row of thousands of fields keeps its mark small, and is still retracted", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const many = (count) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`key-${index}`, "x"]));
-    await bench.put("shared", undefined, { theirs: "x" });
-    await bench.apply("o", [contributor(bench)]);
-    await bench.put("a", "from", many(3000));
-    await bench.has("shared", { theirs: "x", ...many(3000) });
-    expect(Object.values((await bench.read("shared")).metadata.annotations)[0].length).toBeLessThanOrEqual(32 * 1024);
+    await fixture.put("shared", undefined, { theirs: "x" });
+    await fixture.apply("o", [contributor(fixture)]);
+    await fixture.put("a", "from", many(3000));
+    await fixture.has("shared", { theirs: "x", ...many(3000) });
+    expect(Object.values((await fixture.read("shared")).metadata.annotations)[0].length).toBeLessThanOrEqual(32 * 1024);
 
-    await bench.put("a", "from", many(2000));
-    await bench.has("shared", { theirs: "x", ...many(2000) });
-    await bench.stop();
-    await bench.remove("a");
-    await bench.start();
-    await bench.has("shared", { theirs: "x" });
+    await fixture.put("a", "from", many(2000));
+    await fixture.has("shared", { theirs: "x", ...many(2000) });
+    await fixture.stop();
+    await fixture.remove("a");
+    await fixture.start();
+    await fixture.has("shared", { theirs: "x" });
   });
 });
 
 describe.concurrent("sources and rows", () => {
   test("an object that loses its label is retracted, and a predicate holds back updates only", async (t) => {
-    const bench = await newBench(t);
-    const plain = copier(bench, {
+    const fixture = await newFixture(t);
+    const plain = copier(fixture, {
       name: "plain",
       pipeline: { "@project": { metadata: namedAfterSource("-plain"), data: "$.data" } },
     });
-    await bench.apply("o", [
-      copier(bench, { sources: [bench.source("from", { predicate: { or: ["LabelsChanged"] } })] }),
+    await fixture.apply("o", [
+      copier(fixture, { sources: [fixture.source("from", { predicate: { or: ["LabelsChanged"] } })] }),
       plain,
     ]);
-    await bench.put("a", "from", { k: "1" });
-    await bench.has("a-copy", { k: "1" });
-    await bench.put("a", "from", { k: "2" });
-    await bench.has("a-plain", { k: "2" });
-    await bench.put("b", "from");
-    await bench.has("b-copy", {});
-    await bench.has("a-copy", { k: "1" });
+    await fixture.put("a", "from", { k: "1" });
+    await fixture.has("a-copy", { k: "1" });
+    await fixture.put("a", "from", { k: "2" });
+    await fixture.has("a-plain", { k: "2" });
+    await fixture.put("b", "from");
+    await fixture.has("b-copy", {});
+    await fixture.has("a-copy", { k: "1" });
 
-    await bench.edit("a", { metadata: { labels: { more: "x" } } });
-    await bench.has("a-copy", { k: "2" });
-    await bench.edit("a", { metadata: { labels: { role: null } } });
-    await bench.has("a-copy", undefined);
+    await fixture.edit("a", { metadata: { labels: { more: "x" } } });
+    await fixture.has("a-copy", { k: "2" });
+    await fixture.edit("a", { metadata: { labels: { role: null } } });
+    await fixture.has("a-copy", undefined);
   });
 
   test("a failing row keeps its target, across a restart too, is named, and recovers", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const pipeline = {
       "@project": { metadata: namedAfterSource(), data: { n: { "@string": { "@int": "$.data.n" } } } },
     };
-    await bench.apply("o", [copier(bench, { pipeline })]);
-    for (const name of ["a", "b"]) await bench.put(name, "from", { n: "1" });
-    await bench.has("a-copy", { n: "1" });
+    await fixture.apply("o", [copier(fixture, { pipeline })]);
+    for (const name of ["a", "b"]) await fixture.put(name, "from", { n: "1" });
+    await fixture.has("a-copy", { n: "1" });
 
-    await bench.put("a", "from", { n: "many" });
-    const failed = await bench.reaches("o", "ReconciliationFailed");
+    await fixture.put("a", "from", { n: "many" });
+    const failed = await fixture.waitForReason("o", "ReconciliationFailed");
     expect([failed.conditions[0].status, failed.controllers[0].conditions[0].status]).toEqual(["False", "Unknown"]);
     expect(failed.controllers[0].lastErrors).toEqual([
-      expect.stringMatching(new RegExp(`(?=.*@int)(?=.*${bench.namespace}/a)`)),
+      expect.stringMatching(new RegExp(`(?=.*@int)(?=.*${fixture.namespace}/a)`)),
     ]);
-    await bench.stop();
-    await bench.start();
-    await bench.put("b", "from", { n: "2" });
-    await bench.has("b-copy", { n: "2" });
-    await bench.has("a-copy", { n: "1" });
+    await fixture.stop();
+    await fixture.start();
+    await fixture.put("b", "from", { n: "2" });
+    await fixture.has("b-copy", { n: "2" });
+    await fixture.has("a-copy", { n: "1" });
 
-    await bench.put("a", "from", { n: "3" });
-    await bench.has("a-copy", { n: "3" });
-    expect((await bench.reaches("o", "Ready")).controllers[0].lastErrors).toBeUndefined();
+    await fixture.put("a", "from", { n: "3" });
+    await fixture.has("a-copy", { n: "3" });
+    expect((await fixture.waitForReason("o", "Ready")).controllers[0].lastErrors).toBeUndefined();
   });
 
   test("a self-feeding time is written once, and not again after a restart; a counter is held back and reported", async (t) => {
-    const bench = await newBench(t);
-    await Promise.all([bench.put("time", "time"), bench.put("count", "count", { n: "0" })]);
-    const feeding = (name, pipeline) => ({ name, sources: [bench.source(name)], pipeline, target: patcher });
+    const fixture = await newFixture(t);
+    await Promise.all([fixture.put("time", "time"), fixture.put("count", "count", { n: "0" })]);
+    const feeding = (name, pipeline) => ({ name, sources: [fixture.source(name)], pipeline, target: patcher });
     const time = feeding("time", {
       "@project": [{ "$.": "$." }, { data: { at: "@now", chance: { "@string": { "@rnd": [0, 1_000_000_000] } } } }],
     });
     const count = feeding("count", {
       "@project": { metadata: namedAfterSource(""), data: { n: { "@string": { "@add": ["$.data.n", 1] } } } },
     });
-    await bench.apply("o", [time, count]);
+    await fixture.apply("o", [time, count]);
 
-    const { controllers } = await bench.reaches("o", "ReconciliationFailed", /count: over 20 writes in 10 s/);
+    const { controllers } = await fixture.waitForReason("o", "ReconciliationFailed", /count: over 20 writes in 10 s/);
     expect(controllers[0].conditions[0].reason).toBe("Ready");
-    await until("a hold", async () => Number((await bench.read("count")).data.n) % 21 === 0);
-    expect(bench.writes().filter(({ path }) => path.endsWith("/time"))).toHaveLength(1);
+    await until("a hold", async () => Number((await fixture.read("count")).data.n) % 21 === 0);
+    expect(fixture.writes().filter(({ path }) => path.endsWith("/time"))).toHaveLength(1);
 
-    await bench.stop();
-    await bench.apply("o", [time]);
-    await bench.start();
-    await bench.skipped(1);
-    expect(bench.writes()).toEqual([]);
+    await fixture.stop();
+    await fixture.apply("o", [time]);
+    await fixture.start();
+    await fixture.skipped(1);
+    expect(fixture.writes()).toEqual([]);
   });
 
   test.for(["classic", "successor"])(
     "%s: OneShot makes its object once, and Periodic refreshes each period",
     async (dialect, t) => {
-      const bench = await newBench(t);
+      const fixture = await newFixture(t);
       const to = dialect === "classic" ? { target: configMaps } : { targets: [configMaps] };
-      const making = (name, data) => ({ "@project": { metadata: { namespace: bench.namespace, name }, data } });
+      const making = (name, data) => ({ "@project": { metadata: { namespace: fixture.namespace, name }, data } });
       const once = {
         name: "once",
         sources: [{ kind: "Start", type: "OneShot" }],
@@ -489,56 +501,58 @@ describe.concurrent("sources and rows", () => {
       const tick = { kind: "Tick", type: "Periodic", parameters: { period: "1s" } };
       const periodic = {
         name: "periodic",
-        sources: dialect === "classic" ? [bench.source("from"), tick] : [tick],
+        sources: dialect === "classic" ? [fixture.source("from"), tick] : [tick],
         pipeline: making("clock", { at: dialect === "classic" ? "@now" : "$.triggeredAt" }),
         ...to,
       };
-      await bench.put("a", "from");
-      await bench.apply("o", [once, periodic]);
+      await fixture.put("a", "from");
+      await fixture.apply("o", [once, periodic]);
 
       const times = new Set();
-      await until("three times", async () => times.add((await bench.read("clock")).data.at).size === 3);
-      await bench.has("once", { by: "one-shot-trigger" });
-      expect(bench.writes().filter(({ method, body }) => method === "POST" && body.includes('"once"'))).toHaveLength(1);
-      await bench.stop();
-      await bench.start();
-      await until("a fourth", async () => times.add((await bench.read("clock")).data.at).size > 4);
-      expect(bench.writes().filter(({ method }) => method !== "PATCH")).toEqual([]);
+      await until("three times", async () => times.add((await fixture.read("clock")).data.at).size === 3);
+      await fixture.has("once", { by: "one-shot-trigger" });
+      expect(fixture.writes().filter(({ method, body }) => method === "POST" && body.includes('"once"'))).toHaveLength(
+        1,
+      );
+      await fixture.stop();
+      await fixture.start();
+      await until("a fourth", async () => times.add((await fixture.read("clock")).data.at).size > 4);
+      expect(fixture.writes().filter(({ method }) => method !== "PATCH")).toEqual([]);
     },
   );
 
   test("values that look like expressions are copied as they are", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const data = { path: "$.metadata.name", now: "@now", stage: '{"@now": null}' };
-    const viaView = copier(bench, { name: "first", target: { kind: "Middle" } });
-    await bench.apply("o", [viaView, copier(bench, { sources: [{ kind: "Middle" }] })]);
-    await bench.put("a", "from", data);
-    await bench.has("a-copy-copy", data);
-    expect(Object.keys((await bench.read("a-copy-copy")).metadata.labels).filter(isMark)).toHaveLength(1);
+    const viaView = copier(fixture, { name: "first", target: { kind: "Middle" } });
+    await fixture.apply("o", [viaView, copier(fixture, { sources: [{ kind: "Middle" }] })]);
+    await fixture.put("a", "from", data);
+    await fixture.has("a-copy-copy", data);
+    expect(Object.keys((await fixture.read("a-copy-copy")).metadata.labels).filter(isMark)).toHaveLength(1);
   });
 
   test("an oversized range fails its row, and an oversized product or a cycle its controller, while others run", async (t) => {
-    const bench = await newBench(t, { limits: { rowsPerController: 2000 } });
-    await Promise.all(Array.from({ length: 20 }, (_, index) => bench.put(`m${index}`, "many")));
+    const fixture = await newFixture(t, { limits: { rowsPerController: 2000 } });
+    await Promise.all(Array.from({ length: 20 }, (_, index) => fixture.put(`m${index}`, "many")));
     const toView = (name, sources, pipeline, kind = name) => ({ name, sources, pipeline, target: { kind } });
-    const range = toView("range", [bench.source("from")], {
+    const range = toView("range", [fixture.source("from")], {
       "@project": { metadata: "$.metadata", all: { "@range": [0, 1_000_000_000] } },
     });
-    const thrice = ["A", "B", "C"].map((as) => bench.source("many", { as }));
+    const thrice = ["A", "B", "C"].map((as) => fixture.source("many", { as }));
     const product = toView("product", thrice, [{ "@join": true }, { "@project": { metadata: "$.A.metadata" } }]);
-    const seed = toView("seed", [bench.source("from")], { "@project": { metadata: { name: "n" }, n: 0 } }, "Loop");
+    const seed = toView("seed", [fixture.source("from")], { "@project": { metadata: { name: "n" }, n: 0 } }, "Loop");
     const cycle = toView(
       "cycle",
       [{ kind: "Loop" }],
       { "@project": { metadata: { name: { "@concat": ["$.metadata.name", "n"] } } } },
       "Loop",
     );
-    await bench.put("a", "from", { k: "1" });
+    await fixture.put("a", "from", { k: "1" });
 
-    await bench.apply("o", [range, product, seed, cycle, copier(bench)]);
+    await fixture.apply("o", [range, product, seed, cycle, copier(fixture)]);
 
     const wanted = "ReconciliationFailed,NotReady,Ready,ReconciliationFailed,Ready";
-    const { controllers } = await bench.reaches("o", "NotReady", /2,?000/, (all) => all.join() === wanted);
+    const { controllers } = await fixture.waitForReason("o", "NotReady", /2,?000/, (all) => all.join() === wanted);
     expect(controllers.map(({ conditions: [{ reason, message }] }) => [reason, message])).toEqual([
       ["ReconciliationFailed", expect.stringMatching(/@range.*100,?000/)],
       ["NotReady", expect.stringMatching(/2,?000/)],
@@ -546,102 +560,102 @@ describe.concurrent("sources and rows", () => {
       ["ReconciliationFailed", expect.stringContaining("after 100 rounds")],
       ["Ready", expect.anything()],
     ]);
-    await bench.put("a", "from", { k: "2" });
-    await bench.has("a-copy", { k: "2" });
+    await fixture.put("a", "from", { k: "2" });
+    await fixture.has("a-copy", { k: "2" });
   });
 });
 
 describe.concurrent("edits and deletion", () => {
   test("an edit recompiles its own controller, one that does not compile touches nothing, and suspending stops writes", async (t) => {
-    const bench = await newBench(t);
-    const other = copier(bench, { name: "other", sources: [bench.source("other")] });
+    const fixture = await newFixture(t);
+    const other = copier(fixture, { name: "other", sources: [fixture.source("other")] });
     const adding = (value) =>
-      copier(bench, { pipeline: { "@project": { metadata: namedAfterSource(), data: { k: value } } } });
-    await bench.put("a", "from", { k: "1" });
-    await bench.apply("o", [copier(bench), other]);
-    await bench.reaches("o", "Ready");
+      copier(fixture, { pipeline: { "@project": { metadata: namedAfterSource(), data: { k: value } } } });
+    await fixture.put("a", "from", { k: "1" });
+    await fixture.apply("o", [copier(fixture), other]);
+    await fixture.waitForReason("o", "Ready");
     const watchesOfOther = () =>
-      bench.proxy.seen.filter(({ query }) => query.get("labelSelector") === "role=other").length;
+      fixture.proxy.seen.filter(({ query }) => query.get("labelSelector") === "role=other").length;
     const watches = watchesOfOther();
 
-    await bench.apply("o", [adding("edited"), other]);
-    await bench.has("a-copy", { k: "edited" });
-    await bench.apply("o", [adding({ "@nope": 1 }), other]);
-    await bench.reaches("o", "NotReady", /@nope/);
+    await fixture.apply("o", [adding("edited"), other]);
+    await fixture.has("a-copy", { k: "edited" });
+    await fixture.apply("o", [adding({ "@nope": 1 }), other]);
+    await fixture.waitForReason("o", "NotReady", /@nope/);
     expect(watchesOfOther()).toBe(watches);
-    await bench.apply("o", [adding("suspended"), other], { suspend: true });
-    await bench.reaches("o", "NotReady", /suspend/);
-    await bench.has("a-copy", { k: "edited" });
+    await fixture.apply("o", [adding("suspended"), other], { suspend: true });
+    await fixture.waitForReason("o", "NotReady", /suspend/);
+    await fixture.has("a-copy", { k: "edited" });
 
-    await bench.apply("o", [adding("resumed"), other]);
-    await bench.has("a-copy", { k: "resumed" });
-    await bench.delete("o");
-    await until("the watches to close", () => !bench.proxy.seen.some(({ open, as }) => open && as));
-    await bench.has("a-copy", { k: "resumed" });
+    await fixture.apply("o", [adding("resumed"), other]);
+    await fixture.has("a-copy", { k: "resumed" });
+    await fixture.delete("o");
+    await until("the watches to close", () => !fixture.proxy.seen.some(({ open, as }) => open && as));
+    await fixture.has("a-copy", { k: "resumed" });
   });
 
   test("under Delete, a removed controller retracts, even after downtime, and so does a deleted Operator", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const policy = { deletionPolicy: "Delete" };
-    const patching = { ...contributor(bench), name: "patch" };
-    await Promise.all([bench.put("a", "from", { k: "1" }), bench.put("shared", undefined, { theirs: "x" })]);
-    await bench.apply("o", [copier(bench), patching], policy);
-    await bench.reaches("o", "Ready");
-    await bench.apply("o", [copier(bench), { ...patching, target: { ...patcher, kind: "configmaps" } }], policy);
-    await bench.reaches("o", "Ready");
-    expect(bench.writes().filter(({ path }) => path.endsWith("/shared"))).toHaveLength(1);
+    const patching = { ...contributor(fixture), name: "patch" };
+    await Promise.all([fixture.put("a", "from", { k: "1" }), fixture.put("shared", undefined, { theirs: "x" })]);
+    await fixture.apply("o", [copier(fixture), patching], policy);
+    await fixture.waitForReason("o", "Ready");
+    await fixture.apply("o", [copier(fixture), { ...patching, target: { ...patcher, kind: "configmaps" } }], policy);
+    await fixture.waitForReason("o", "Ready");
+    expect(fixture.writes().filter(({ path }) => path.endsWith("/shared"))).toHaveLength(1);
 
-    await bench.stop();
-    await bench.apply("o", [patching], policy);
-    await bench.start();
-    await bench.has("a-copy", undefined);
-    await until("the status to let go", async () => (await bench.get("o")).status.written.length === 1);
-    await bench.has("shared", { theirs: "x", k: "1" });
+    await fixture.stop();
+    await fixture.apply("o", [patching], policy);
+    await fixture.start();
+    await fixture.has("a-copy", undefined);
+    await until("the status to let go", async () => (await fixture.get("o")).status.written.length === 1);
+    await fixture.has("shared", { theirs: "x", k: "1" });
 
-    await bench.delete("o");
-    expect((await bench.read("shared")).data).toEqual({ theirs: "x" });
+    await fixture.delete("o");
+    expect((await fixture.read("shared")).data).toEqual({ theirs: "x" });
   });
 
   test.for(["Updater", "Patcher"])(
     "%s: under Delete, a renamed controller inherits its objects untouched",
     async (type, t) => {
-      const bench = await newBench(t);
-      if (type === "Patcher") await bench.put("shared", undefined);
-      await bench.put("a", "from", { k: "1" });
+      const fixture = await newFixture(t);
+      if (type === "Patcher") await fixture.put("shared", undefined);
+      await fixture.put("a", "from", { k: "1" });
       const named = (name) =>
-        bench.apply("o", [{ ...contributor(bench, { ...patcher, type }), name }], { deletionPolicy: "Delete" });
+        fixture.apply("o", [{ ...contributor(fixture, { ...patcher, type }), name }], { deletionPolicy: "Delete" });
       await named("old");
-      await bench.reaches("o", "Ready");
-      bench.proxy.seen.length = 0;
+      await fixture.waitForReason("o", "Ready");
+      fixture.proxy.seen.length = 0;
 
       await named("new");
 
       await until(
         "the old name to go",
-        async () => (await bench.get("o")).status.written.map(({ controller }) => controller).join() === "new",
+        async () => (await fixture.get("o")).status.written.map(({ controller }) => controller).join() === "new",
       );
       expect(
-        bench.writes().filter(({ method, body }) => method !== "PATCH" || JSON.parse(body).data !== undefined),
+        fixture.writes().filter(({ method, body }) => method !== "PATCH" || JSON.parse(body).data !== undefined),
       ).toEqual([]);
-      await bench.delete("o");
-      await bench.has("shared", type === "Patcher" ? {} : undefined);
+      await fixture.delete("o");
+      await fixture.has("shared", type === "Patcher" ? {} : undefined);
     },
   );
 
   test("a retraction that is denied holds the Operator, until the right comes", async (t) => {
-    const bench = await newBench(t);
-    const account = await bench.account("a", [
+    const fixture = await newFixture(t);
+    const account = await fixture.account("a", [
       { group: "", resource: "configmaps", verbs: allVerbs.filter((verb) => verb !== "delete") },
     ]);
-    await bench.put("a", "from");
-    await bench.apply("o", [copier(bench)], { ...account, deletionPolicy: "Delete" });
-    await bench.reaches("o", "Ready");
+    await fixture.put("a", "from");
+    await fixture.apply("o", [copier(fixture)], { ...account, deletionPolicy: "Delete" });
+    await fixture.waitForReason("o", "Ready");
 
-    const deleted = bench.delete("o");
-    await bench.reaches("o", "NotReady", /needs the rule .*"verbs":\["delete"\]/);
-    await grant(bench.namespace, "a", [{ group: "", resource: "configmaps", verbs: ["delete"] }]);
+    const deleted = fixture.delete("o");
+    await fixture.waitForReason("o", "NotReady", /needs the rule .*"verbs":\["delete"\]/);
+    await grant(fixture.namespace, "a", [{ group: "", resource: "configmaps", verbs: ["delete"] }]);
 
     await deleted;
-    expect(await bench.read("a-copy")).toBeUndefined();
+    expect(await fixture.read("a-copy")).toBeUndefined();
   });
 });

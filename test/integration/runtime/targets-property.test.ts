@@ -7,7 +7,7 @@ import { admin } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
 import { PatchBench } from "../../support/patches/patches.ts";
-import { allVerbs, OperatorBench } from "../../support/pipelines/pipelines.ts";
+import { allVerbs, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, patches: { enabled: true } });
 const rights = [
@@ -54,7 +54,7 @@ test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
   async ({ steps }, t) => {
     const patching = await PatchBench.create(t, release, { rights });
     const { namespace } = patching;
-    const pipelines = await OperatorBench.create(t, release, { namespace });
+    const pipelines = await OperatorFixture.create(t, release, { namespace });
     const account = await pipelines.account("a", rights);
     const start = { A1: "found", A2: "found", B1: "found", B2: "found", theirs: "0" };
     const expected = { shared: { ...start }, adopted: { ...start }, taken: { ...start } };

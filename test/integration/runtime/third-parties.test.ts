@@ -6,7 +6,7 @@ import { admin, cli, kind } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/third-party.ts";
 import { PatchBench, patchType } from "../../support/patches/patches.ts";
-import { allVerbs, namedAfterSource, OperatorBench } from "../../support/pipelines/pipelines.ts";
+import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const modules = { patches: { enabled: true }, pipelines: { enabled: true } };
 // The second has a namespace in which records can be made to fail.
@@ -34,7 +34,7 @@ async function forbidMore(namespace, resource) {
 }
 
 async function pipeline(t, type, mutations, within = release) {
-  const bench = await OperatorBench.create(t, within);
+  const bench = await OperatorFixture.create(t, within);
   const account = await bench.account("a", [{ group: "", resource: "configmaps", verbs: allVerbs }]);
   await bench.put("a", "from", { v: "lower" });
   if (type === "Patcher") await bench.put("a-copy", undefined, { v: "OLD" });
@@ -157,7 +157,7 @@ describe.concurrent("a pipeline", () => {
     await run();
 
     await bench.has("a-copy", { v: "LOWER" });
-    await bench.reaches("o", "Ready");
+    await bench.waitForReason("o", "Ready");
     await bench.edit("a", { data: { v: "next" } });
     await bench.has("a-copy", { v: "NEXT" });
     expect(party.writes.length).toBeLessThan(10);
@@ -168,7 +168,7 @@ describe.concurrent("a pipeline", () => {
 
     await run();
 
-    await bench.reaches("o", "ReconciliationFailed", /webhook removes or changes its label or annotation/);
+    await bench.waitForReason("o", "ReconciliationFailed", /webhook removes or changes its label or annotation/);
     expect(party.writes).toEqual([]);
   });
 
@@ -178,7 +178,7 @@ describe.concurrent("a pipeline", () => {
 
     await run();
 
-    await bench.reaches("o", "ReconciliationFailed", /exceeded quota: full/);
+    await bench.waitForReason("o", "ReconciliationFailed", /exceeded quota: full/);
   });
 
   test("saves a value again whose record has gone back with its object", async (t) => {
@@ -214,7 +214,7 @@ describe.concurrent("a revert record", () => {
     const lift = await forbidMore(crowded.namespace, "secrets");
     const bothSay = async (words) => {
       await patches.reaches("p", "RevertBlocked", ({ conditions }) => words.test(conditions[0].message));
-      await bench.reaches("o", "ReconciliationFailed", words);
+      await bench.waitForReason("o", "ReconciliationFailed", words);
       expect([await patches.data("a"), (await bench.read("a-copy")).data]).toEqual([{ v: "OLD" }, { v: "OLD" }]);
     };
 

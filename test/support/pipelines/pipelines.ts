@@ -15,7 +15,7 @@ import { metricValue, newProxy, type Running, runModule } from "../runtime/runti
 
 export const allVerbs = ["get", "list", "watch", "create", "patch", "delete"];
 
-export interface OperatorBenchOptions extends Settings, Partial<Pick<OperatorOptions, "webhooks">> {
+export interface OperatorFixtureOptions extends Settings, Partial<Pick<OperatorOptions, "webhooks">> {
   /** Serve only the scenario's namespace, for sources that name none. */
   readonly isScoped?: boolean;
   /** To share with another bench. */
@@ -23,18 +23,18 @@ export interface OperatorBenchOptions extends Settings, Partial<Pick<OperatorOpt
 }
 
 /** One scenario's namespace, and an operator that serves only that scenario's Operators. */
-export class OperatorBench {
+export class OperatorFixture {
   readonly namespace: string;
   readonly proxy: FaultProxy;
   operator: Running | undefined;
   readonly #scenario: Scenario;
   readonly #release: Release;
-  readonly #options: OperatorBenchOptions;
+  readonly #options: OperatorFixtureOptions;
 
   private constructor(
     scenario: Scenario,
     release: Release,
-    options: OperatorBenchOptions,
+    options: OperatorFixtureOptions,
     namespace: string,
     proxy: FaultProxy,
   ) {
@@ -48,17 +48,17 @@ export class OperatorBench {
   static async create(
     scenario: Scenario,
     release: Release,
-    options: OperatorBenchOptions = {},
-  ): Promise<OperatorBench> {
-    const bench = new OperatorBench(
+    options: OperatorFixtureOptions = {},
+  ): Promise<OperatorFixture> {
+    const fixture = new OperatorFixture(
       scenario,
       release,
       options,
       options.namespace ?? (await newNamespace(scenario)),
       await newProxy(scenario),
     );
-    await bench.start();
-    return bench;
+    await fixture.start();
+    return fixture;
   }
 
   async start(): Promise<void> {
@@ -84,9 +84,9 @@ export class OperatorBench {
   }
 
   /** An account in the scenario's namespace with these rights there, as a part of a spec. */
-  async account(name: string, rights: readonly RbacRule[]): Promise<object> {
+  async account(name: string, rules: readonly RbacRule[]): Promise<object> {
     await admin.create(ServiceAccount, { metadata: { namespace: this.namespace, name } });
-    if (rights.length > 0) await grant(this.namespace, name, rights);
+    if (rules.length > 0) await grant(this.namespace, name, rules);
     return { serviceAccountRef: { namespace: this.namespace, name } };
   }
 
@@ -120,7 +120,7 @@ export class OperatorBench {
   }
 
   /** Waits for the status of the current spec to give this reason, with a message that matches. */
-  reaches(
+  waitForReason(
     short: string,
     reason: string,
     message = /./,

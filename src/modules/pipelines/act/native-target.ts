@@ -4,40 +4,40 @@ import { type KubeObject, refOf } from "../../../kube/objects/object.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
-import type { Trouble } from "../api/not-ready.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
 import type { Digest } from "../api/ownership.ts";
-import { markingProblem } from "../api/ownership-annotation.ts";
+import { metadataProblem } from "../api/ownership-annotation.ts";
 import { locate } from "../decide/rows/locate.ts";
-import { type Cause, Table } from "../decide/rows/row-table.ts";
+import { type BatchCause, RowTable } from "../decide/rows/row-table.ts";
 import { secretValuesOf } from "../decide/rows/secret-data.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
-import type { NativeFeed } from "../observe/sources/native-source.ts";
+import type { NativeSource } from "../observe/sources/native-source.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
-import type { TargetWiring } from "../spec/parse.ts";
+import type { TargetConfig } from "../spec/parse.ts";
 import { ObjectReconciler, rest } from "./object-reconciler.ts";
 import type { ObjectWriterOptions } from "./object-writer.ts";
-import type { SinkSurroundings } from "./target-options.ts";
+import type { TargetOptions } from "./target-options.ts";
 
-export interface NativeSinkOptions extends SinkSurroundings, ObjectWriterOptions {
-  readonly wiring: TargetWiring;
+export interface NativeTargetOptions extends TargetOptions, ObjectWriterOptions {
+  readonly config: TargetConfig;
   readonly formerDigest: Digest;
   readonly createWhen: ((row: JsonObject) => boolean) | undefined;
   readonly scope: Scope;
   readonly likelyNamespaces: readonly string[];
-  readonly formerly: TargetWatchOptions["formerly"];
+  readonly removed: TargetWatchOptions["removed"];
   /** The controller's own sources of this very kind. */
-  readonly feeds: readonly NativeFeed[];
+  readonly sources: readonly NativeSource[];
   readonly readsViews: boolean;
   readonly enqueue: (key: string, priority: Priority) => void;
 }
 
 /** Keeps the native objects of one target as its rows want them. Each object is a key of the workers' queue. */
-export class NativeSink {
+export class NativeTarget {
   readonly resource: FoundResource;
   readonly watch: TargetWatch;
   volatile: readonly FieldPath[] = [];
-  readonly #options: NativeSinkOptions;
-  readonly #table: Table;
+  readonly #options: NativeTargetOptions;
+  readonly #table: RowTable;
   readonly #reconciler: ObjectReconciler;
   /** To be looked at after the next batch. */
   readonly #deferred = new Map<string, Priority>();
@@ -53,29 +53,32 @@ export class NativeSink {
   #revision: string | undefined;
   #closed = false;
 
-  constructor(options: NativeSinkOptions) {
-    const { cluster, resource, markKey, scope, likelyNamespaces, shaping, wiring, createWhen, objectsBehind } = options;
+  constructor(options: NativeTargetOptions) {
+    const { cluster, resource, ownerKey, scope, likelyNamespaces, contentRules, config, createWhen, originObjects } =
+      options;
     this.resource = resource;
     this.#options = options;
-    this.#table = new Table({
-      shaping,
+    this.#table = new RowTable({
+      contentRules,
       createWhen,
-      secretValues: (sources) => [...objectsBehind(sources)].flatMap(secretValuesOf),
+      secretValues: (sources) => [...originObjects(sources)].flatMap(secretValuesOf),
       // Rows that never saw their target have copied nothing from it, unless by way of a view.
-      seen: (key) => options.feeds.map((feed) => feed.seen(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
-      locate: (ref, metadata) => markingProblem(metadata) ?? locate(ref, resource, scope),
-      onClash: (wish) => options.onClash(this.#reconciler.describe(wish.ref, wish)),
+      seen: (key) =>
+        options.sources.map((source) => source.seen(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
+      locate: (ref, metadata) => metadataProblem(metadata) ?? locate(ref, resource, scope),
+      onClash: (desired) => options.onClash(this.#reconciler.describe(desired.ref, desired)),
     });
     this.watch = new TargetWatch({
       cluster,
       resource,
-      markKey,
+      ownerKey,
       likelyNamespaces,
-      formerly: options.formerly,
-      managedFields: wiring.type === "Patcher" || shaping.isSecret || wiring.takeOver || options.formerly !== undefined,
+      removed: options.removed,
+      managedFields:
+        config.type === "Patcher" || contentRules.isSecret || config.takeOver || options.removed !== undefined,
       namespaces: scope === "all" || !resource.namespaced ? [undefined] : scope,
-      onOwned: (key, initial) => this.#visit(key, initial ? "routine" : "change"),
-      onAppeared: (key) => this.heardOf(key),
+      onOwned: (key, initial) => this.#enqueue(key, initial ? "routine" : "change"),
+      onAppeared: (key) => this.sourceChanged(key),
       onState: options.wake,
     });
     this.#reconciler = new ObjectReconciler(options, {
@@ -89,10 +92,10 @@ export class NativeSink {
       defer: (key) => this.#defer(key),
     });
     // The record of an object that was deleted during downtime is found only here. Without the right there are none.
-    this.#reconciler.claims.findRecords(resource.kind).then(
+    this.#reconciler.ownerships.findRecords(resource.kind).then(
       (keys) => {
         for (const key of keys)
-          if (!this.#closed && typeof locate(refOf(key), resource, scope) !== "string") this.#visit(key, "routine");
+          if (!this.#closed && typeof locate(refOf(key), resource, scope) !== "string") this.#enqueue(key, "routine");
       },
       () => undefined,
     );
@@ -109,12 +112,12 @@ export class NativeSink {
 
   /** Nothing of ours is left, or about to be looked at. */
   get isEmpty(): boolean {
-    const { troubles, unswept } = this.#reconciler;
-    return !this.isStarting && this.#table.wishes.size + troubles.size + unswept.size + this.#deferred.size === 0;
+    const { failures, unswept } = this.#reconciler;
+    return !this.isStarting && this.#table.objects.size + failures.size + unswept.size + this.#deferred.size === 0;
   }
 
   get retain(): boolean | undefined {
-    return this.#options.wiring.retain;
+    return this.#options.config.retain;
   }
 
   get orphans(): number {
@@ -129,10 +132,10 @@ export class NativeSink {
     return this.#table.errors.size > 0;
   }
 
-  troubles(): Trouble[] {
+  failures(): NotReadyReason[] {
     return [
-      ...[...this.#table.errors.values()].map((message): Trouble => ({ is: "failing", message })),
-      ...this.#reconciler.troubles.values(),
+      ...[...this.#table.errors.values()].map((message): NotReadyReason => ({ is: "failing", message })),
+      ...this.#reconciler.failures.values(),
     ];
   }
 
@@ -141,11 +144,11 @@ export class NativeSink {
     return this.#reconciler.isEcho(object);
   }
 
-  heardOf(key: string): void {
-    if (this.#table.wishes.has(key)) this.#visit(key, "change");
+  sourceChanged(key: string): void {
+    if (this.#table.objects.has(key)) this.#enqueue(key, "change");
   }
 
-  *apply(changes: Iterable<RowChange>, cause: Cause): Generator<void> {
+  *apply(changes: Iterable<RowChange>, cause: BatchCause): Generator<void> {
     this.#isApplying = true;
     this.#reconciler.noteRows();
     for (const key of this.#table.apply(changes, cause, this.#options.clock.elapsedMs())) {
@@ -160,14 +163,14 @@ export class NativeSink {
     const keys = [...this.#deferred];
     this.#deferred.clear();
     if (this.#starting !== undefined && !this.#flushed.hasAllRows) for (const [key] of keys) this.#late.add(key);
-    const { maySweep, hasAllRows, anyRowFails, viewsAreCurrent, wiring } = this.#options;
+    const { maySweep, hasAllRows, anyRowFails, viewsAreCurrent, config } = this.#options;
     this.#flushed = { maySweep: maySweep(), hasAllRows: hasAllRows(), anyRowFails: anyRowFails() };
     if (this.#flushed.maySweep) {
       for (const key of this.#reconciler.unswept) keys.push([key, "routine"]);
     }
     const revision = viewsAreCurrent() ? this.#options.revision() : this.#revision;
-    if (revision !== this.#revision && this.#starting !== undefined && wiring.type === "Updater")
-      for (const key of this.#table.wishes.keys()) keys.push([key, "routine"]);
+    if (revision !== this.#revision && this.#starting !== undefined && config.type === "Updater")
+      for (const key of this.#table.objects.keys()) keys.push([key, "routine"]);
     this.#revision = revision;
     this.#starting ??= new Set(keys.map(([key]) => key));
     for (const [key, priority] of keys) this.#options.enqueue(key, priority);
@@ -178,24 +181,24 @@ export class NativeSink {
     this.watch.close();
   }
 
-  async work(key: string): Promise<ReconcileResult> {
-    const { onStanding } = this.#options;
+  async reconcile(key: string): Promise<ReconcileResult> {
+    const { onStateChange } = this.#options;
     if (this.#closed) return rest;
     if (this.#mustWait(key)) return this.#defer(key);
     this.#deferred.delete(key);
-    const standing = (): string => `${this.#reconciler.troubles.get(key)?.message} ${this.orphans} ${this.waiting}`;
-    const before = standing();
+    const summary = (): string => `${this.#reconciler.failures.get(key)?.message} ${this.orphans} ${this.waiting}`;
+    const before = summary();
     const { next, rememberMs } = await this.#reconciler.reconcile(key);
     const isDone = next.do !== "retry" && !this.#deferred.has(key);
     const emptied = isDone ? [this.#starting, this.#late].filter((keys) => keys?.delete(key) && keys.size === 0) : [];
-    if (emptied.length > 0 || standing() !== before || this.isEmpty) onStanding();
+    if (emptied.length > 0 || summary() !== before || this.isEmpty) onStateChange();
     return rememberMs > 0 ? { do: "runAgain", afterMs: rememberMs + 1 } : next;
   }
 
   /** Each cause ends with a flush. */
   #mustWait(key: string): boolean {
-    const { isPaused, feeds } = this.#options;
-    return this.#closed || this.#isApplying || isPaused() || feeds.some((feed) => feed.isPending(key));
+    const { isPaused, sources } = this.#options;
+    return this.#closed || this.#isApplying || isPaused() || sources.some((source) => source.isPending(key));
   }
 
   #defer(key: string): ReconcileResult {
@@ -203,7 +206,7 @@ export class NativeSink {
     return rest;
   }
 
-  #visit(key: string, priority: Priority): void {
+  #enqueue(key: string, priority: Priority): void {
     if (this.#starting === undefined) this.#deferred.set(key, priority);
     else this.#options.enqueue(key, priority);
   }

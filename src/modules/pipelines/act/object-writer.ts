@@ -6,28 +6,28 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
-import { markOn, marksOn } from "../api/ownership-annotation.ts";
-import { type Cluster, fieldManager, type Stored } from "../cluster/cluster.ts";
+import { readAnnotation, readAnnotations } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager, type LiveObject } from "../cluster/cluster.ts";
 import { ancestorsOf, isInCycle, isRunaway } from "../decide/creation-cycles.ts";
-import { decideObject, fieldOfRival, type Intent, type Observed } from "../decide/object.ts";
+import { conflictingField, decideObject, type Intent, type Observed } from "../decide/object.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { droppedFields } from "../decide/server-changes.ts";
-import type { TargetWiring } from "../spec/parse.ts";
-import { Claims } from "./ownership-store.ts";
+import type { TargetConfig } from "../spec/parse.ts";
+import { OwnershipStore } from "./ownership-store.ts";
 import { recreate } from "./recreate.ts";
-import { carryOut, manifestOf, type Writing } from "./write.ts";
+import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
 
 export interface ObjectWriterOptions {
   readonly cluster: Cluster;
   readonly resource: FoundResource;
-  readonly wiring: Pick<TargetWiring, "recreate" | "retain">;
+  readonly config: Pick<TargetConfig, "recreate" | "retain">;
   readonly operator: string;
-  readonly markKey: string;
+  readonly ownerKey: string;
   readonly rules: Rules;
   /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
-  readonly relatives: () => readonly string[];
+  readonly relatedOwners: () => readonly string[];
   /** Whether a mark is that of a controller that is running. */
-  readonly isRunning: (markKey: string) => boolean;
+  readonly isRunning: (ownerKey: string) => boolean;
 }
 
 /** How an object stands once its plan has been carried out. */
@@ -35,10 +35,10 @@ export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
   | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
 
-export class SchemaMissing extends Error {}
+export class SchemaMissingError extends Error {}
 
 export class ObjectWriter {
-  readonly claims: Claims;
+  readonly ownerships: OwnershipStore;
   readonly #options: ObjectWriterOptions;
   /** The keys of the objects that descend from this controller's own more than once. */
   readonly #inCycle = new Set<string>();
@@ -46,10 +46,10 @@ export class ObjectWriter {
 
   constructor(options: ObjectWriterOptions) {
     this.#options = options;
-    this.claims = this.#claimsOf(options.markKey);
+    this.ownerships = this.#ownershipsOf(options.ownerKey);
   }
 
-  rulesFor(live: Stored | undefined): Rules {
+  rulesFor(live: LiveObject | undefined): Rules {
     const rules = { ...this.#options.rules, schema: this.#schema };
     if (live === undefined) return rules;
     const writerOf: Rules["writerOf"] = (path) => {
@@ -61,73 +61,83 @@ export class ObjectWriter {
   }
 
   /** `hasLists` says whether a row has any. Only then is the kind's schema needed. */
-  async observe(live: Stored | undefined, hasLists: boolean): Promise<Observed> {
-    const { cluster, resource, relatives, markKey } = this.#options;
+  async observe(live: LiveObject | undefined, hasLists: boolean): Promise<Observed> {
+    const { cluster, resource, relatedOwners, ownerKey } = this.#options;
     if (hasLists && this.#schema === undefined) {
       this.#schema = (await cluster.schema(resource))?.root;
       if (this.#schema === undefined)
-        throw new SchemaMissing("the cluster publishes no schema, which says how its lists merge");
+        throw new SchemaMissingError("the cluster publishes no schema, which says how its lists merge");
     }
-    if (live === undefined) return { live, claim: undefined, relatives: [] };
-    this.claims.resume(live);
-    const others = relatives().filter((key) => markOn(live, key) !== undefined);
-    const found = await Promise.all(others.map((key) => this.#claimsOf(key).read(live)));
-    const claim = await this.claims.read(live);
-    const missedReply = claim?.created && markOn(live, markKey)?.uid === undefined;
-    return { live, claim, missedReply, relatives: found.filter((one) => one !== undefined) };
+    if (live === undefined) return { live, ownership: undefined, relatedOwners: [] };
+    this.ownerships.beginReconcile(live);
+    const others = relatedOwners().filter((key) => readAnnotation(live, key) !== undefined);
+    const found = await Promise.all(others.map((key) => this.#ownershipsOf(key).read(live)));
+    const ownership = await this.ownerships.read(live);
+    const missedReply = ownership?.created && readAnnotation(live, ownerKey)?.uid === undefined;
+    return { live, ownership, missedReply, relatedOwners: found.filter((one) => one !== undefined) };
   }
 
   /** `sources` are the objects that its rows come from. */
-  decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<Stored>): Plan {
-    const { resource, markKey, isRunning } = this.#options;
+  decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<LiveObject>): Plan {
+    const { resource, ownerKey, isRunning } = this.#options;
     const plan = decideObject(observed, intent, this.rulesFor(observed.live));
-    if (plan.do === "keep" && observed.live && plan.claim?.leaves.some(({ original }) => original !== undefined)) {
-      const rivals = marksOn(observed.live).filter(({ key }) => key !== markKey && isRunning(key));
-      const contested = fieldOfRival(
-        plan.claim,
-        observed.claim,
-        rivals.map(({ mark }) => mark),
+    if (plan.do === "keep" && observed.live && plan.ownership?.fields.some(({ original }) => original !== undefined)) {
+      const otherOwners = readAnnotations(observed.live).filter(({ key }) => key !== ownerKey && isRunning(key));
+      const contested = conflictingField(
+        plan.ownership,
+        observed.ownership,
+        otherOwners.map(({ annotation }) => annotation),
       );
       if (contested !== undefined) return { do: "refuse", contested };
     }
     if (plan.do !== "create") return plan;
-    const ancestors = ancestorsOf(manifestOf({}, resource, ref), markKey, sources());
-    return { ...plan, claim: { ...plan.claim, ancestors } };
+    const ancestors = ancestorsOf(manifestOf({}, resource, ref), ownerKey, sources());
+    return { ...plan, ownership: { ...plan.ownership, ancestors } };
   }
 
   async act(
     ref: ObjectRef,
     plan: Plan,
-    { live, claim: before }: Observed,
+    { live, ownership: before }: Observed,
     { wanted, mayCreate = true }: Intent,
-    hooks: Pick<Writing, "beforeWrite" | "afterWrite">,
+    hooks: Pick<WriteContext, "beforeWrite" | "afterWrite">,
   ): Promise<Outcome> {
-    const { cluster, resource, wiring, markKey } = this.#options;
+    const { cluster, resource, config, ownerKey } = this.#options;
     const key = keyOf(ref);
-    const ancestors = "claim" in plan ? plan.claim?.ancestors : undefined;
+    const ancestors = "ownership" in plan ? plan.ownership?.ancestors : undefined;
     this.#inCycle.delete(key);
-    if (plan.do === "create" && isRunaway(ancestors, markKey, this.#inCycle.size)) return { is: "runaway" };
-    if (isInCycle(ancestors, markKey)) this.#inCycle.add(key);
+    if (plan.do === "create" && isRunaway(ancestors, ownerKey, this.#inCycle.size)) return { is: "runaway" };
+    if (isInCycle(ancestors, ownerKey)) this.#inCycle.add(key);
 
     const rules = this.rulesFor(live);
-    const writing = { ...hooks, cluster, resource, claims: this.claims, rules, ref, live, claim: before, wanted };
-    const result = await carryOut(plan, writing).catch(async (error: unknown) => {
-      if (!hasCode(error, 422) || plan.do !== "keep" || plan.claim === undefined) throw error;
-      await recreate({ error, object: plan.object, claim: plan.claim, mayCreate }, wiring, writing);
+    const context = {
+      ...hooks,
+      cluster,
+      resource,
+      ownerships: this.ownerships,
+      rules,
+      ref,
+      live,
+      ownership: before,
+      wanted,
+    };
+    const result = await applyPlan(plan, context).catch(async (error: unknown) => {
+      if (!hasCode(error, 422) || plan.do !== "keep" || plan.ownership === undefined) throw error;
+      await recreate({ error, object: plan.object, ownership: plan.ownership, mayCreate }, config, context);
     });
-    if (plan.do !== "refuse" || before === undefined) await this.claims.settle(key, result?.object);
+    if (plan.do !== "refuse" || before === undefined) await this.ownerships.endReconcile(key, result?.object);
     if (result === undefined) return { is: "deleted-to-be-recreated" };
     if (plan.do === "refuse" && plan.contested) return { is: "contested", fields: [describePath(plan.contested)] };
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };
-    const { object, claim } = result;
-    if (claim?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };
-    const dropped = claim && object && wanted ? droppedFields(claim, wanted, object, rules) : [];
+    const { object, ownership } = result;
+    if (ownership?.orphaned || (plan.do === "nothing" && plan.isOrphan)) return { is: "orphaned" };
+    const dropped = ownership && object && wanted ? droppedFields(ownership, wanted, object, rules) : [];
     if (dropped.length === 0) return { is: "in-step" };
     return { is: "dropped", fields: dropped.map((path) => describePath(path)) };
   }
 
-  #claimsOf(markKey: string): Claims {
+  #ownershipsOf(ownerKey: string): OwnershipStore {
     const { cluster, operator } = this.#options;
-    return new Claims(markKey, cluster.records(operator, markKey));
+    return new OwnershipStore(ownerKey, cluster.records(operator, ownerKey));
   }
 }

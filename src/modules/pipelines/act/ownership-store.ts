@@ -1,64 +1,51 @@
 /** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
 
-import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import {
-  optionalValueSchema,
-  pathSchema,
-  type RecordHeader,
-  type RecordStore,
-} from "../../../runtime/targets/revert-records.ts";
-import type { Claim, ClaimedLeaf } from "../api/ownership.ts";
-import {
-  type Fields,
-  fieldsOf,
-  fieldsSchema,
-  type Mark,
-  markOn,
-  markText,
-  maxMarkBytes,
-} from "../api/ownership-annotation.ts";
+import { pathSchema, type RecordStore, optionalValueSchema, type RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { idOf } from "../decide/fields/split.ts";
-import type { StoredClaim } from "../decide/object.ts";
+import type { OwnedField, Ownership } from "../api/ownership.ts";
+import { type FieldLists, fieldListsOf, fieldListsSchema, formatAnnotation, maxAnnotationBytes, type OwnershipAnnotation, readAnnotation } from "../api/ownership-annotation.ts";
+import type { StoredOwnership } from "../decide/object.ts";
+import * as z from "zod/mini";
 
 const recordSchema = z.object({
   originals: z.array(z.object({ path: pathSchema, original: optionalValueSchema })),
-  spilled: z.optional(z.record(z.string(), fieldsSchema)),
+  spilled: z.optional(z.record(z.string(), fieldListsSchema)),
 });
 
-type Content = z.infer<typeof recordSchema>;
+type RecordContent = z.infer<typeof recordSchema>;
 
-interface Known {
+interface CachedRecord {
   readonly head: RecordHeader;
-  readonly content?: Content;
+  readonly content?: RecordContent;
   /** A digest of the annotation that went with `content` at the end of the last reconcile. */
-  readonly settledMark?: string;
+  readonly annotationDigest?: string;
 }
 
-interface Landed {
+interface DeploymentAnnotation {
   readonly uid: string;
   readonly generation: number;
-  readonly landed: string;
+  readonly stored: string;
   readonly sent: Set<string>;
 }
 
-export class MarkNotStored extends Error {}
+export class AnnotationNotStoredError extends Error {}
 
-export class Claims {
-  readonly markKey: string;
+export class OwnershipStore {
+  readonly ownerKey: string;
   /** The server has dropped or changed a mark, so it may do so again. */
-  hasLostMark = false;
+  hasLostAnnotation = false;
   readonly #store: RecordStore;
   /** By the key of their object: the records that may exist, with their content once it has been read or written. */
-  readonly #records = new Map<string, Known>();
+  readonly #records = new Map<string, CachedRecord>();
 
   /** By the key of their Deployment: the annotation that was last seen to land, and digests of all that were sent since. */
-  readonly #marks = new Map<string, Landed>();
+  readonly #deploymentAnnotations = new Map<string, DeploymentAnnotation>();
 
-  constructor(markKey: string, store: RecordStore) {
-    this.markKey = markKey;
+  constructor(ownerKey: string, store: RecordStore) {
+    this.ownerKey = ownerKey;
     this.#store = store;
   }
 
@@ -73,134 +60,145 @@ export class Claims {
     return this.#records.has(key);
   }
 
-  async read(object: KubeObject): Promise<StoredClaim | undefined> {
-    const mark = this.#markOn(object);
-    if (mark === undefined) return undefined;
-    const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...standing } = mark;
-    const content = usesRecord(mark) ? await this.#load(object) : undefined;
-    const fields: Fields = spilled === undefined ? mark : (content?.spilled?.[spilled] ?? { leaves: [] });
+  async read(object: KubeObject): Promise<StoredOwnership | undefined> {
+    const annotation = this.#readAnnotation(object);
+    if (annotation === undefined) return undefined;
+    const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...summary } = annotation;
+    const content = usesRecord(annotation) ? await this.#load(object) : undefined;
+    const fieldLists: FieldLists = spilled === undefined ? annotation : (content?.spilled?.[spilled] ?? { leaves: [] });
     const originals = new Map(content?.originals.map(({ path, original }) => [idOf(path), original.value]));
-    const replaced = new Set(fields.replaced);
-    const leafOf = ([path, digest, stored]: Fields["leaves"][number]): ClaimedLeaf => ({ path, digest, stored });
-    const leaves = fields.leaves.map(leafOf).flatMap((leaf, index) => {
-      if (!replaced.has(index)) return [leaf];
-      const original = originals.get(idOf(leaf.path));
+    const replaced = new Set(fieldLists.replaced);
+    const toOwnedField = ([path, digest, stored]: FieldLists["leaves"][number]): OwnedField => ({
+      path,
+      digest,
+      stored,
+    });
+    const fields = fieldLists.leaves.map(toOwnedField).flatMap((field, index) => {
+      if (!replaced.has(index)) return [field];
+      const original = originals.get(idOf(field.path));
       // With its record gone it cannot be restored, and removing it would lose more. It is the object's own from now on.
-      return original === undefined ? [] : [{ ...leaf, original }];
+      return original === undefined ? [] : [{ ...field, original }];
     });
     return {
-      ...standing,
-      leaves,
-      empties: fields.empties,
-      agreed: fields.agreed,
-      defaults: fields.defaults?.map(leafOf),
+      ...summary,
+      fields,
+      empties: fieldLists.empties,
+      agreed: fieldLists.agreed,
+      defaults: fieldLists.defaults?.map(toOwnedField),
     };
   }
 
-  /** The annotation for `claim`. The record is written first, and still serves the annotation that the object has now. */
-  async prepare(object: KubeObject, claim: Claim): Promise<string> {
-    const text = await this.#record(object, claim);
-    this.#marks.get(keyOf(object.metadata))?.sent.add(hashJson(text, 16));
+  /** The annotation for `ownership`. The record is written first, and still serves the annotation that the object has now. */
+  async prepare(object: KubeObject, ownership: Ownership): Promise<string> {
+    const text = await this.#saveRecord(object, ownership);
+    this.#deploymentAnnotations.get(keyOf(object.metadata))?.sent.add(hashJson(text, 16));
     return text;
   }
 
   /** Call it with the object as a reconcile has left it. */
-  async settle(key: string, object: KubeObject | undefined): Promise<void> {
-    const landed = object?.kind === "Deployment" ? object.metadata.annotations?.[this.markKey] : undefined;
-    if (object === undefined || landed === undefined) void this.#marks.delete(key);
-    else this.#marks.set(key, { uid: object.metadata.uid, generation: generationOf(object), landed, sent: new Set() });
-    await this.#tidy(key, object);
+  async endReconcile(key: string, object: KubeObject | undefined): Promise<void> {
+    const stored = object?.kind === "Deployment" ? object.metadata.annotations?.[this.ownerKey] : undefined;
+    if (object === undefined || stored === undefined) void this.#deploymentAnnotations.delete(key);
+    else
+      this.#deploymentAnnotations.set(key, {
+        uid: object.metadata.uid,
+        generation: generationOf(object),
+        stored,
+        sent: new Set(),
+      });
+    await this.#removeUnusedRecord(key, object);
     const known = this.#records.get(key);
-    if (object && known?.content) this.#records.set(key, { ...known, settledMark: this.#markDigest(object) });
+    if (object && known?.content)
+      this.#records.set(key, { ...known, annotationDigest: this.#annotationDigest(object) });
   }
 
   /** Call it with the object as a reconcile finds it. If a restore of etcd has put it back, its record has gone back too. */
-  resume(object: KubeObject): void {
+  beginReconcile(object: KubeObject): void {
     const key = keyOf(object.metadata);
     const known = this.#records.get(key);
-    if (known?.settledMark !== undefined && known.settledMark !== this.#markDigest(object))
+    if (known?.annotationDigest !== undefined && known.annotationDigest !== this.#annotationDigest(object))
       this.#records.set(key, { head: known.head });
   }
 
   /** Throws unless `stored`, the server's answer to a write of the annotation `text`, has that and the label. */
-  assertMarked({ metadata }: KubeObject, text: string): void {
-    if (metadata.annotations?.[this.markKey] === text && metadata.labels?.[this.markKey] !== undefined) return;
-    this.hasLostMark = true;
-    throw new MarkNotStored(
-      `a mutating webhook removes or changes its label or annotation ${this.markKey}; exempt those`,
+  assertAnnotated({ metadata }: KubeObject, text: string): void {
+    if (metadata.annotations?.[this.ownerKey] === text && metadata.labels?.[this.ownerKey] !== undefined) return;
+    this.hasLostAnnotation = true;
+    throw new AnnotationNotStoredError(
+      `a mutating webhook removes or changes its label or annotation ${this.ownerKey}; exempt those`,
     );
   }
 
-  #markDigest({ metadata }: KubeObject): string {
-    return hashJson(metadata.annotations?.[this.markKey] ?? "", 16);
+  #annotationDigest({ metadata }: KubeObject): string {
+    return hashJson(metadata.annotations?.[this.ownerKey] ?? "", 16);
   }
 
   /** `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet, and leaves its labels. */
-  #markOn(object: KubeObject): Mark | undefined {
+  #readAnnotation(object: KubeObject): OwnershipAnnotation | undefined {
     const { metadata } = object;
-    const known = this.#marks.get(keyOf(metadata));
+    const known = this.#deploymentAnnotations.get(keyOf(metadata));
     const isRewound =
       known?.uid === metadata.uid &&
       // A restore of etcd rewinds the generation and the fields as well, and their annotation is then the right one.
       generationOf(object) >= known.generation &&
-      metadata.labels?.[this.markKey] !== undefined &&
-      (known.sent.size === 0 || !known.sent.has(this.#markDigest(object)));
-    const restored = isRewound ? { ...metadata, annotations: { [this.markKey]: known.landed } } : metadata;
-    return markOn({ ...object, metadata: restored }, this.markKey);
+      metadata.labels?.[this.ownerKey] !== undefined &&
+      (known.sent.size === 0 || !known.sent.has(this.#annotationDigest(object)));
+    const restored = isRewound ? { ...metadata, annotations: { [this.ownerKey]: known.stored } } : metadata;
+    return readAnnotation({ ...object, metadata: restored }, this.ownerKey);
   }
 
-  async #record(object: KubeObject, claim: Claim): Promise<string> {
-    const fields = fieldsOf(claim);
-    const whole = markText(object, claim, fields);
-    const spilled = Buffer.byteLength(whole) > maxMarkBytes ? hashJson(fields, 16) : undefined;
-    if (spilled === undefined && fields.replaced === undefined) return whole;
+  async #saveRecord(object: KubeObject, ownership: Ownership): Promise<string> {
+    const fieldLists = fieldListsOf(ownership);
+    const whole = formatAnnotation(object, ownership, fieldLists);
+    const spilled = Buffer.byteLength(whole) > maxAnnotationBytes ? hashJson(fieldLists, 16) : undefined;
+    if (spilled === undefined && fieldLists.replaced === undefined) return whole;
     // A record is found by the object's UID. Until a new object has one, all that its row has is ours anyway.
-    if (object.metadata.uid === undefined) return markText(object, claim, { leaves: [] });
-    const current = this.#markOn(object);
+    if (object.metadata.uid === undefined) return formatAnnotation(object, ownership, { leaves: [] });
+    const current = this.#readAnnotation(object);
     const before = current && usesRecord(current) ? await this.#load(object) : undefined;
     const known = new Map(before?.originals.map((one) => [idOf(one.path), one]));
-    const news = claim.leaves.flatMap(({ path, original: value }) =>
+    const newOriginals = ownership.fields.flatMap(({ path, original: value }) =>
       value === undefined || sameJson(known.get(idOf(path))?.original, { value })
         ? []
         : [{ path, original: { value } }],
     );
-    if (news.length > 0 || (spilled !== undefined && before?.spilled?.[spilled] === undefined)) {
+    if (newOriginals.length > 0 || (spilled !== undefined && before?.spilled?.[spilled] === undefined)) {
       const inUse = new Set(
-        [...((await this.read(object))?.leaves ?? []), ...claim.leaves].map(({ path }) => idOf(path)),
+        [...((await this.read(object))?.fields ?? []), ...ownership.fields].map(({ path }) => idOf(path)),
       );
-      for (const one of news) known.set(idOf(one.path), one);
+      for (const one of newOriginals) known.set(idOf(one.path), one);
       const earlier = Object.entries(before?.spilled ?? {}).filter(([key]) => key === current?.spilled);
       await this.#save(object, {
         originals: [...known].flatMap(([id, one]) => (inUse.has(id) ? [one] : [])),
-        spilled: Object.fromEntries(spilled === undefined ? earlier : [...earlier, [spilled, fields]]),
+        spilled: Object.fromEntries(spilled === undefined ? earlier : [...earlier, [spilled, fieldLists]]),
       });
     }
-    return spilled === undefined ? whole : markText(object, claim, { leaves: [], spilled });
+    return spilled === undefined ? whole : formatAnnotation(object, ownership, { leaves: [], spilled });
   }
 
   /** Removes the record under `key` unless `object`, as it is now, has an annotation that needs it. */
-  async #tidy(key: string, object: KubeObject | undefined): Promise<void> {
+  async #removeUnusedRecord(key: string, object: KubeObject | undefined): Promise<void> {
     const { head } = this.#records.get(key) ?? {};
     if (head === undefined) return;
-    const mark = object?.metadata.uid === head.uid ? this.#markOn(object) : undefined;
-    if (mark !== undefined && usesRecord(mark)) return;
+    const annotation = object?.metadata.uid === head.uid ? this.#readAnnotation(object) : undefined;
+    if (annotation !== undefined && usesRecord(annotation)) return;
     await this.#store.remove(head);
     this.#records.delete(key);
   }
 
-  async #load(object: KubeObject): Promise<Content | undefined> {
+  async #load(object: KubeObject): Promise<RecordContent | undefined> {
     const [key, head] = [keyOf(object.metadata), headOf(object)];
     const known = this.#records.get(key);
     if (known?.head.uid === head.uid && known.content !== undefined) return known.content;
-    await this.#tidy(key, object);
+    await this.#removeUnusedRecord(key, object);
     const content = (await this.#store.load(head, recordSchema)) ?? { originals: [] };
     this.#records.set(key, { head, content });
     return content;
   }
 
-  async #save(object: KubeObject, content: Content): Promise<void> {
+  async #save(object: KubeObject, content: RecordContent): Promise<void> {
     const [key, head] = [keyOf(object.metadata), headOf(object)];
-    if (this.#records.get(key)?.head.uid !== head.uid) await this.#tidy(key, object);
+    if (this.#records.get(key)?.head.uid !== head.uid) await this.#removeUnusedRecord(key, object);
     // If the write fails, nobody knows which content the record has.
     this.#records.set(key, { head });
     await this.#store.save(head, content);
@@ -212,7 +210,7 @@ function generationOf({ metadata }: KubeObject): number {
   return metadata.generation ?? 0;
 }
 
-function usesRecord({ replaced, spilled }: Mark): boolean {
+function usesRecord({ replaced, spilled }: OwnershipAnnotation): boolean {
   return replaced !== undefined || spilled !== undefined;
 }
 

@@ -5,56 +5,57 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { type ApiError, hasCode } from "../../../kube/errors.ts";
-import type { Claim } from "../api/ownership.ts";
+import type { Ownership } from "../api/ownership.ts";
 import { planTarget } from "../decide/plan.ts";
 import { isRetained } from "../decide/retention.ts";
-import type { TargetWiring } from "../spec/parse.ts";
-import { carryOut, manifestOf, type Writing } from "./write.ts";
+import type { TargetConfig } from "../spec/parse.ts";
+import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
 
 const maxFieldsNamed = 3;
 
 /** Its message names fields, and may hold keys that came from data. */
-export class ImmutableField extends Error {}
+export class ImmutableFieldError extends Error {}
 
 export interface Refused {
   readonly error: ApiError;
   /** What the object was to become. */
   readonly object: JsonObject;
-  readonly claim: Claim;
+  readonly ownership: Ownership;
   readonly mayCreate: boolean;
 }
 
 /** Deletes the object, if the refusal is about an immutable field and the target allows it. Otherwise it throws. */
 export async function recreate(
   refused: Refused,
-  { recreate, retain }: Pick<TargetWiring, "recreate" | "retain">,
-  writing: Writing,
+  { recreate, retain }: Pick<TargetConfig, "recreate" | "retain">,
+  context: WriteContext,
 ): Promise<void> {
-  const { error, object, claim, mayCreate } = refused;
-  const { cluster, resource, rules, ref, live, wanted } = writing;
+  const { error, object, ownership, mayCreate } = refused;
+  const { cluster, resource, rules, ref, live, wanted } = context;
   if (live === undefined || wanted === undefined) throw error;
   // The server validates a new object before it finds that the name is taken.
   const isValidAsNew =
-    claim.type === "Updater" &&
+    ownership.type === "Updater" &&
     (await cluster.create(resource, manifestOf(wanted, resource, ref), { dryRun: true }).then(
       () => true,
       (failure: unknown) => hasCode(failure, 409),
     ));
   if (!isValidAsNew && !/immutable/i.test(error.message)) throw error;
-  const obstacles: [boolean, string][] = [
-    [!claim.created, "this controller did not create it, and never recreates such an object"],
+  const blockers: [boolean, string][] = [
+    [!ownership.created, "this controller did not create it, and never recreates such an object"],
     [isRetained(resource, retain), "it is retained, so it is not recreated"],
     [!recreate, "recreate: true on the target deletes and creates it instead"],
     [!isValidAsNew, "it stays, since the server would refuse to create it anew"],
     [!mayCreate, "it is recreated once createWhen holds"],
   ];
-  const [, obstacle] = obstacles.find(([applies]) => applies) ?? [];
-  if (obstacle !== undefined) throw new ImmutableField(`${fieldsAtFault(error, live, object, writing)}; ${obstacle}`);
-  await carryOut(planTarget({ live, claim, wanted: undefined }, rules), writing);
+  const [, blocker] = blockers.find(([applies]) => applies) ?? [];
+  if (blocker !== undefined)
+    throw new ImmutableFieldError(`${fieldsAtFault(error, live, object, context)}; ${blocker}`);
+  await applyPlan(planTarget({ live, ownership, wanted: undefined }, rules), context);
 }
 
 /** The server may blame all of `spec`, so the row's changes under that are named. */
-function fieldsAtFault(error: ApiError, live: JsonObject, next: JsonObject, { rules }: Writing): string {
+function fieldsAtFault(error: ApiError, live: JsonObject, next: JsonObject, { rules }: WriteContext): string {
   const blamed = error.causes.flatMap((cause) => (isJsonObject(cause) && cause.field ? [String(cause.field)] : []));
   const changed = changesBetween(live, next, rules.schema)
     .map(({ path }) => describePath(path))

@@ -1,19 +1,19 @@
 import type { Rules } from "../decide/plan.ts";
 import type { Retention } from "../decide/retention.ts";
-import type { Shaping } from "../decide/rows/content.ts";
+import type { ContentRules } from "../decide/rows/content.ts";
 import type { Clock } from "../observe/clock.ts";
 import type { SourceObject } from "../observe/sources/source.ts";
-import type { Meter } from "../status/metrics.ts";
+import type { ControllerMetrics } from "../status/metrics.ts";
 
 /** What a target of either sort needs of its controller. */
-export interface SinkSurroundings {
-  readonly shaping: Shaping;
+export interface TargetOptions {
+  readonly contentRules: ContentRules;
   readonly rules: Rules;
   readonly retractDelayMs: number;
   /** The text of the pipeline. Whatever stands in it is no secret. */
   readonly program: string;
   readonly clock: Clock;
-  readonly meter: Meter;
+  readonly metrics: ControllerMetrics;
   readonly isPaused: () => boolean;
   /** Whether an object that has had no row in this run is sure to get none. */
   readonly maySweep: () => boolean;
@@ -24,17 +24,17 @@ export interface SinkSurroundings {
   /** A Secret feeds the controller, directly or through views. */
   readonly isSensitive: () => boolean;
   /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
-  readonly relatives: () => readonly string[];
+  readonly relatedOwners: () => readonly string[];
   /** A hash of the specs of this controller and of those whose views it reads. */
   readonly revision: () => string | undefined;
   /** No view that it reads still holds an object that an earlier spec wrote. */
   readonly viewsAreCurrent: () => boolean;
   readonly policy: () => Pick<Retention, "deletes" | "controller">;
   /** The native objects that lie behind these source objects, through views too. */
-  readonly objectsBehind: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
+  readonly originObjects: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
   /** Asks for a batch. */
   readonly wake: () => void;
-  readonly onStanding: () => void;
+  readonly onStateChange: () => void;
   readonly onClash: (object: string) => void;
-  readonly onBug: (error: unknown) => void;
+  readonly onUnexpectedError: (error: unknown) => void;
 }

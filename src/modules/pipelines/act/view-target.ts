@@ -1,37 +1,42 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { Trouble } from "../api/not-ready.ts";
-import type { Claim } from "../api/ownership.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
+import type { Ownership } from "../api/ownership.ts";
 import { type Plan, planTarget, type Rules } from "../decide/plan.ts";
-import { sourcesOf, Table } from "../decide/rows/row-table.ts";
+import { RowTable, sourcesOf } from "../decide/rows/row-table.ts";
 import type { FieldPath, RowChange } from "../engine/contract.ts";
 import type { SourceObject } from "../observe/sources/source.ts";
-import type { TargetWiring } from "../spec/parse.ts";
+import type { TargetConfig } from "../spec/parse.ts";
 import { type View, type ViewChange, type ViewObject, viewKey } from "../views/store.ts";
-import type { SinkSurroundings } from "./target-options.ts";
+import type { TargetOptions } from "./target-options.ts";
 
 /** What each controller has written to each view. It outlives an edit of the controller, but not the view. */
-const allClaims = new WeakMap<View, Map<string, Map<string, Claim>>>();
+const allOwnerships = new WeakMap<View, Map<string, Map<string, Ownership>>>();
 
-function claimsOf(view: View, controller: string): Map<string, Claim> {
-  const byController = allClaims.get(view) ?? new Map<string, Map<string, Claim>>();
-  const claims = byController.get(controller) ?? new Map<string, Claim>();
-  allClaims.set(view, byController.set(controller, claims));
-  return claims;
+function ownershipsOf(view: View, controller: string): Map<string, Ownership> {
+  const byController = allOwnerships.get(view) ?? new Map<string, Map<string, Ownership>>();
+  const ownerships = byController.get(controller) ?? new Map<string, Ownership>();
+  allOwnerships.set(view, byController.set(controller, ownerships));
+  return ownerships;
 }
 
 /** Takes out of a view all that a controller has put there. */
 export function retractFromView(view: View, controller: string, rules: Rules): void {
-  const claims = claimsOf(view, controller);
-  for (const [key, claim] of [...claims])
-    carryOut(planTarget({ live: view.entries.get(key)?.object, wanted: undefined, claim }, rules), view, key, claims);
-  allClaims.get(view)?.delete(controller);
+  const ownerships = ownershipsOf(view, controller);
+  for (const [key, ownership] of [...ownerships])
+    applyPlan(
+      planTarget({ live: view.entries.get(key)?.object, wanted: undefined, ownership }, rules),
+      view,
+      key,
+      ownerships,
+    );
+  allOwnerships.get(view)?.delete(controller);
 }
 
-function carryOut(plan: Plan, view: View, key: string, claims: Map<string, Claim>, ref?: ObjectRef): void {
-  const claim = "claim" in plan ? plan.claim : undefined;
-  if (claim === undefined) claims.delete(key);
-  else claims.set(key, claim);
+function applyPlan(plan: Plan, view: View, key: string, ownerships: Map<string, Ownership>, ref?: ObjectRef): void {
+  const ownership = "ownership" in plan ? plan.ownership : undefined;
+  if (ownership === undefined) ownerships.delete(key);
+  else ownerships.set(key, ownership);
   if (plan.do === "delete") view.delete(key, "pipeline");
   if (plan.do !== "create" && plan.do !== "keep") return;
   const names = ref && { name: ref.name, ...(ref.namespace && { namespace: ref.namespace }) };
@@ -40,12 +45,12 @@ function carryOut(plan: Plan, view: View, key: string, claims: Map<string, Claim
 }
 
 /** Keeps the objects of one view as the rows want them. It writes within the batch, so that readers follow in it. */
-export class ViewSink {
-  readonly wiring: TargetWiring;
+export class ViewTarget {
+  readonly config: TargetConfig;
   volatile: readonly FieldPath[] = [];
   readonly #controller: string;
-  readonly #options: SinkSurroundings;
-  readonly #table: Table;
+  readonly #options: TargetOptions;
+  readonly #table: RowTable;
   /** For each key, whether it has been edited from outside. */
   #dirty = new Map<string, boolean>();
   readonly #unswept = new Set<string>();
@@ -55,20 +60,20 @@ export class ViewSink {
   #isWriting = false;
 
   /** `controller` tells it from all others in the process. */
-  constructor(wiring: TargetWiring, controller: string, options: SinkSurroundings) {
-    const { shaping, isSensitive, onClash } = options;
-    this.wiring = wiring;
+  constructor(config: TargetConfig, controller: string, options: TargetOptions) {
+    const { contentRules, isSensitive, onClash } = options;
+    this.config = config;
     this.#controller = controller;
     this.#options = options;
-    this.#table = new Table({
-      shaping,
+    this.#table = new RowTable({
+      contentRules,
       locate: (ref) => ({ key: viewKey(ref), ref }),
       onClash: ({ ref }) =>
-        onClash(isSensitive() ? `a ${wiring.kind}` : `${wiring.kind} ${viewKey(ref).replace(/^\//, "")}`),
+        onClash(isSensitive() ? `a ${config.kind}` : `${config.kind} ${viewKey(ref).replace(/^\//, "")}`),
     });
   }
 
-  get hasNews(): boolean {
+  get hasChanges(): boolean {
     return this.#dirty.size > 0 || (this.#unswept.size > 0 && this.#options.maySweep());
   }
 
@@ -77,13 +82,13 @@ export class ViewSink {
     return this.#unswept.size > 0;
   }
 
-  objectsBehind(key: string, visited: Set<object>): Iterable<SourceObject> {
-    const wish = this.#table.wishes.get(key);
-    if (wish === undefined || visited.has(wish)) return [];
-    return this.#options.objectsBehind(sourcesOf(wish), visited.add(wish));
+  originObjects(key: string, visited: Set<object>): Iterable<SourceObject> {
+    const desired = this.#table.objects.get(key);
+    if (desired === undefined || visited.has(desired)) return [];
+    return this.#options.originObjects(sourcesOf(desired), visited.add(desired));
   }
 
-  troubles(): Trouble[] {
+  failures(): NotReadyReason[] {
     return [];
   }
 
@@ -93,9 +98,9 @@ export class ViewSink {
     this.#view?.writers.delete(this);
     view?.writers.add(this);
     this.#view = view;
-    this.#unsubscribe = view?.subscribe((change) => this.#heard(change));
+    this.#unsubscribe = view?.subscribe((change) => this.#viewChanged(change));
     if (view === undefined) return;
-    for (const key of [...this.#table.wishes.keys(), ...claimsOf(view, this.#controller).keys()])
+    for (const key of [...this.#table.objects.keys(), ...ownershipsOf(view, this.#controller).keys()])
       this.#dirty.set(key, false);
   }
 
@@ -108,7 +113,7 @@ export class ViewSink {
     this.#dirty = new Map();
     if (this.#options.maySweep()) for (const key of this.#unswept) dirty.set(key, false);
     for (const [key, isEdited] of dirty) {
-      this.#converge(key, isEdited);
+      this.#reconcile(key, isEdited);
       yield;
     }
   }
@@ -118,15 +123,15 @@ export class ViewSink {
     for (const cancel of this.#timers.values()) cancel();
   }
 
-  #converge(key: string, rewrite: boolean): void {
-    const { rules, clock, retractDelayMs, maySweep, meter, wake } = this.#options;
-    const [view, wish] = [this.#view, this.#table.wishes.get(key)];
+  #reconcile(key: string, rewrite: boolean): void {
+    const { rules, clock, retractDelayMs, maySweep, metrics, wake } = this.#options;
+    const [view, desired] = [this.#view, this.#table.objects.get(key)];
     this.#unswept.delete(key);
     this.#timers.get(key)?.();
     this.#timers.delete(key);
     if (view === undefined) return;
-    if (wish === undefined && !maySweep()) return void this.#unswept.add(key);
-    const delayMs = (wish?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
+    if (desired === undefined && !maySweep()) return void this.#unswept.add(key);
+    const delayMs = (desired?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
     if (delayMs > 0) {
       const expire = (): void => {
         this.#dirty.set(key, false);
@@ -135,19 +140,25 @@ export class ViewSink {
       return void this.#timers.set(key, clock.after(delayMs, expire));
     }
 
-    const claims = claimsOf(view, this.#controller);
-    const [entry, claim] = [view.entries.get(key), claims.get(key)];
-    const wanted = wish && this.#table.wanted(wish, entry?.object, claim, this.volatile, rules);
+    const ownerships = ownershipsOf(view, this.#controller);
+    const [entry, ownership] = [view.entries.get(key), ownerships.get(key)];
+    const wanted = desired && this.#table.wanted(desired, entry?.object, ownership, this.volatile, rules);
     this.#isWriting = true;
-    carryOut(planTarget({ live: entry?.object, wanted, claim, rewrite }, rules), view, key, claims, wish?.ref);
+    applyPlan(
+      planTarget({ live: entry?.object, wanted, ownership, rewrite }, rules),
+      view,
+      key,
+      ownerships,
+      desired?.ref,
+    );
     this.#isWriting = false;
-    if (view.entries.get(key) === entry) meter.skipped();
-    else meter.wrote();
-    if (wanted === undefined) this.#table.wishes.delete(key);
+    if (view.entries.get(key) === entry) metrics.skipped();
+    else metrics.wrote();
+    if (wanted === undefined) this.#table.objects.delete(key);
   }
 
-  #heard({ key, by }: ViewChange): void {
-    if ((this.#isWriting && by === "pipeline") || !this.#table.wishes.has(key)) return;
+  #viewChanged({ key, by }: ViewChange): void {
+    if ((this.#isWriting && by === "pipeline") || !this.#table.objects.has(key)) return;
     this.#dirty.set(key, by === "outside" || this.#dirty.get(key) === true);
     this.#options.wake();
   }

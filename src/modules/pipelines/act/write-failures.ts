@@ -7,13 +7,13 @@ import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { denialReason } from "../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../runtime/targets/revert-records.ts";
-import { denial, type Trouble } from "../api/not-ready.ts";
-import { UnreadableMark } from "../api/ownership-annotation.ts";
-import { type Outcome, SchemaMissing } from "./object-writer.ts";
-import { MarkNotStored } from "./ownership-store.ts";
-import { ImmutableField } from "./recreate.ts";
+import { type Outcome, SchemaMissingError } from "./object-writer.ts";
+import { accessDenied, type NotReadyReason } from "../api/not-ready.ts";
+import { UnreadableAnnotationError } from "../api/ownership-annotation.ts";
+import { AnnotationNotStoredError } from "./ownership-store.ts";
+import { ImmutableFieldError } from "./recreate.ts";
 
-export interface Subject {
+export interface FailureContext {
   /** As in `ConfigMap shop/settings`. */
   readonly name: string;
   /** Absent if it may be a Secret's value. */
@@ -32,24 +32,24 @@ export interface Request {
   readonly subresource?: string;
 }
 
-export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | undefined {
-  const failing = (message: string): Trouble => ({ is: "failing", message });
+export function notReadyIn(outcome: Outcome, context: () => FailureContext): NotReadyReason | undefined {
+  const failing = (message: string): NotReadyReason => ({ is: "failing", message });
   switch (outcome.is) {
     case "someone-else's":
       return failing(
-        `AlreadyExists: ${subject().name} was not created by this controller, so it is left alone; to add to it use type: Patcher, or set takeOver: true`,
+        `AlreadyExists: ${context().name} was not created by this controller, so it is left alone; to add to it use type: Patcher, or set takeOver: true`,
       );
     case "contested":
       return failing(
-        `${subject().name}: another controller has written ${masked(outcome.fields.join(), subject())}, so this row waits until it lets go`,
+        `${context().name}: another controller has written ${masked(outcome.fields.join(), context())}, so this row waits until it lets go`,
       );
     case "runaway":
       return failing(
-        `${subject().name} is not created: a cycle of controllers keeps creating objects from each other's; narrow their sources`,
+        `${context().name} is not created: a cycle of controllers keeps creating objects from each other's; narrow their sources`,
       );
     case "dropped":
       return failing(
-        `${subject().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), subject())}; is it misspelt, or does a webhook remove it?`,
+        `${context().name}: the server does not store ${masked(outcome.fields.slice(0, 3).join(", "), context())}; is it misspelt, or does a webhook remove it?`,
       );
     default:
       return undefined;
@@ -57,34 +57,40 @@ export function troubleIn(outcome: Outcome, subject: () => Subject): Trouble | u
 }
 
 /** `undefined` for an error that nobody foresaw. */
-export function troubleFrom(error: unknown, { verb, subresource }: Request, subject: Subject): Trouble | undefined {
-  const { resource, user, namespace, name } = subject;
+export function notReadyFrom(
+  error: unknown,
+  { verb, subresource }: Request,
+  context: FailureContext,
+): NotReadyReason | undefined {
+  const { resource, user, namespace, name } = context;
   if (error instanceof ApiError && summarizeError(error).deniedBy) {
     const plural = [resource.plural, subresource].filter(Boolean).join("/");
-    return denial(user, { group: groupOf(resource), resource: plural, verbs: [verb] }, namespace);
+    return accessDenied(user, { group: groupOf(resource), resource: plural, verbs: [verb] }, namespace);
   }
-  const why = causeOf(error, subject);
+  const why = causeOf(error, context);
   return why === undefined
     ? undefined
     : { is: "failing", message: `cannot ${verb === "get" ? "read" : verb} ${name}: ${why}` };
 }
 
-function causeOf(error: unknown, subject: Subject): string | undefined {
+function causeOf(error: unknown, context: FailureContext): string | undefined {
   if (error instanceof ApiError) {
     const { answer, fields } = summarizeError(error);
-    const why = denialReason(error, subject.objects, subject.program);
-    return `${answer}${fields && ` (${masked(fields, subject)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
+    const why = denialReason(error, context.objects, context.program);
+    return `${answer}${fields && ` (${masked(fields, context)})`}${why && `: ${why}`}${hasCode(error, 404) ? "; does its namespace exist?" : ""}`;
   }
   if (error instanceof NetworkError) return "the API server did not answer";
-  if (error instanceof ImmutableField) return masked(error.message, subject);
+  if (error instanceof ImmutableFieldError) return masked(error.message, context);
   if (error instanceof RecordError && error.why === "too-large")
     return `the values that it would replace, and the names of its fields, ${error.message}`;
-  const isPlain = [UnreadableMark, MarkNotStored, SchemaMissing, RecordError].some((type) => error instanceof type);
+  const isPlain = [UnreadableAnnotationError, AnnotationNotStoredError, SchemaMissingError, RecordError].some(
+    (type) => error instanceof type,
+  );
   return isPlain ? messageOf(error) : undefined;
 }
 
 /** A path names list items by their merge keys, which are values. */
-function masked(text: string, { wanted, program }: Subject): string {
+function masked(text: string, { wanted, program }: FailureContext): string {
   const withoutItems = text.replace(/(?<=[[,]\w+=)[^\],]*/g, (value) => (program.includes(value) ? value : "*"));
   const withoutKeys = withoutItems.replace(/(?<=\b(?:data|binaryData)(?:\.|\["))[\w.-]+/g, (key) =>
     program.includes(key) ? key : "*",

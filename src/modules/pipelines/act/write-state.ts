@@ -1,23 +1,23 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
-import type { Stored, Watch } from "../cluster/cluster.ts";
+import type { Watch, LiveObject } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
-import type { Wish } from "../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
+import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
+import type { DesiredObject } from "../decide/rows/row-table.ts";
 
-export interface Memory {
+export interface WriteState {
   /** Of the last reply. A cache that has not come this far is not used. */
   version?: string;
   mustRead?: boolean;
   isWriting?: boolean;
-  sparesLeaves?: boolean;
+  keepsStaleFields?: boolean;
   /** Our last write left the object in step with this. Its echo then needs no decision. */
   inStepWith?: Pick<Intent, "wanted" | "revision">;
   fight?: WriteBackoff;
   request?: Request;
   /** The object that the reconcile in progress has read. A refusal may quote it. */
-  live?: Stored;
+  live?: LiveObject;
 }
 
 export const fightRules: WriteBackoffRules = {
@@ -28,17 +28,19 @@ export const fightRules: WriteBackoffRules = {
   longestHoldMs: 300_000,
 };
 
-export function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: Memory): Stored | undefined {
+export function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: WriteState): LiveObject | undefined {
   const isCurrent = !mustRead && (version === undefined || informer.hasReached(version));
-  return isCurrent ? (informer.store.get(ref) as Stored | undefined) : undefined;
+  return isCurrent ? (informer.store.get(ref) as LiveObject | undefined) : undefined;
 }
 
 export function isInStep(
-  { metadata }: Stored,
-  wish: Wish | undefined,
-  { inStepWith, version }: Memory,
+  { metadata }: LiveObject,
+  desired: DesiredObject | undefined,
+  { inStepWith, version }: WriteState,
   revision: string | undefined,
 ): boolean {
-  if (inStepWith === undefined || wish === undefined || wish.changed !== undefined) return false;
-  return metadata.resourceVersion === version && inStepWith.wanted === wish.wanted && inStepWith.revision === revision;
+  if (inStepWith === undefined || desired === undefined || desired.changed !== undefined) return false;
+  return (
+    metadata.resourceVersion === version && inStepWith.wanted === desired.wanted && inStepWith.revision === revision
+  );
 }

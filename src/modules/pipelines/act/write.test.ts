@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
-import { carryOut } from "./write.ts";
+import { applyPlan } from "./write.ts";
 
 const owning = (manager, operation, field) => ({ manager, operation, fieldsV1: { "f:spec": { [`f:${field}`]: {} } } });
 const [helm, ours] = [owning("helm", "Apply", "paused"), owning("keelson-pipelines", "Update", "replicas")];
@@ -21,7 +21,7 @@ test("the fields of a last write are handed back though the object's controller 
       return at("4", 1, patch.metadata.managedFields);
     },
   };
-  const writing = { cluster, resource: {}, claims: { markKey: "k" }, live, beforeWrite() {}, afterWrite() {} };
-  await carryOut({ do: "keep", object: { ...live, spec: { replicas: 1 } } }, writing);
+  const context = { cluster, resource: {}, ownerships: { ownerKey: "k" }, live, beforeWrite() {}, afterWrite() {} };
+  await applyPlan({ do: "keep", object: { ...live, spec: { replicas: 1 } } }, context);
   expect(handed).toEqual(["helm"]);
 });

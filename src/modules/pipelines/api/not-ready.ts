@@ -6,13 +6,17 @@ import { groupOf, type Resource } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 import type { Watch } from "../cluster/cluster.ts";
 
-export interface Trouble {
+export interface NotReadyReason {
   /** `syncing` passes by itself, `stopped` is the whole controller, and `failing` is some of its rows or writes. */
   readonly is: "syncing" | "stopped" | "failing";
   readonly message: string;
 }
 
-export function denial(user: string, { group, resource, verbs }: RbacRule, namespace: string | undefined): Trouble {
+export function accessDenied(
+  user: string,
+  { group, resource, verbs }: RbacRule,
+  namespace: string | undefined,
+): NotReadyReason {
   const rule = JSON.stringify({ apiGroups: [group], resources: [resource], verbs });
   return {
     is: "stopped",
@@ -20,12 +24,12 @@ export function denial(user: string, { group, resource, verbs }: RbacRule, names
   };
 }
 
-export function watchTrouble(
+export function watchNotReady(
   { synced, isTelling, problem }: Watch["informer"],
   user: string,
   resource: Resource,
   namespace: string | undefined,
-): Trouble | undefined {
+): NotReadyReason | undefined {
   if (problem === undefined)
     return synced && !isTelling ? undefined : { is: "syncing", message: `still listing ${resource.plural}` };
   if (problem.reason === "KindNotFound") return { is: "stopped", message: problem.message };
@@ -33,5 +37,9 @@ export function watchTrouble(
     return { is: "stopped", message: `cannot watch ${resource.plural} just now` };
   if (problem.cause instanceof ApiError && summarizeError(problem.cause).deniedBy === "impersonation")
     return { is: "stopped", message: `access denied: Keelson is not allowed to impersonate ${user}` };
-  return denial(user, { group: groupOf(resource), resource: resource.plural, verbs: ["list", "watch"] }, namespace);
+  return accessDenied(
+    user,
+    { group: groupOf(resource), resource: resource.plural, verbs: ["list", "watch"] },
+    namespace,
+  );
 }

@@ -8,20 +8,20 @@ import type { KubeObject } from "../../../kube/objects/object.ts";
 import { pathSchema } from "../../../runtime/targets/revert-records.ts";
 import { Edit } from "../decide/fields/edit.ts";
 import { isEmpty } from "../decide/fields/split.ts";
-import type { Claim, ClaimedLeaf, Digest } from "./ownership.ts";
+import type { Digest, OwnedField, Ownership } from "./ownership.ts";
 
-export const markPrefix = "pipeline.keelson.dev/";
-const markedFields = ["labels", "annotations"];
+export const ownerKeyPrefix = "pipeline.keelson.dev/";
+const metadataMaps = ["labels", "annotations"];
 
-export const maxMarkBytes = 32 * 1024;
+export const maxAnnotationBytes = 32 * 1024;
 
 /** The key of both the label and the annotation. */
-export function markKey(operator: string, controller: string): string {
-  return `${markPrefix}${hashJson([operator, controller], 20)}`;
+export function ownerKey(operator: string, controller: string): string {
+  return `${ownerKeyPrefix}${hashJson([operator, controller], 20)}`;
 }
 
 /** With a key, for Secrets: an annotation is shown by tools that hide the data, and a short value can be guessed. */
-export function digester(key?: string): Digest {
+export function createDigest(key?: string): Digest {
   return (value: Json | undefined): string => {
     const hash = key === undefined ? createHash("sha256") : createHmac("sha256", key);
     return hash
@@ -31,17 +31,17 @@ export function digester(key?: string): Digest {
   };
 }
 
-export function hasMarks({ metadata: { labels, annotations } }: KubeObject): boolean {
-  return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(markPrefix)));
+export function hasOwnership({ metadata: { labels, annotations } }: KubeObject): boolean {
+  return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(ownerKeyPrefix)));
 }
 
 /** As pipelines see it. */
-export function withoutMarks(object: JsonObject): JsonObject {
+export function withoutOwnership(object: JsonObject): JsonObject {
   let edit: Edit | undefined;
-  for (const field of markedFields) {
+  for (const field of metadataMaps) {
     const map = isJsonObject(object.metadata) ? object.metadata[field] : undefined;
     for (const key of isJsonObject(map) ? Object.keys(map) : []) {
-      if (!key.startsWith(markPrefix)) continue;
+      if (!key.startsWith(ownerKeyPrefix)) continue;
       edit ??= new Edit(object);
       edit.remove(["metadata", field, key], 1);
     }
@@ -51,8 +51,8 @@ export function withoutMarks(object: JsonObject): JsonObject {
 
 const leaves = z.array(z.tuple([pathSchema, z.string(), z.optional(z.string())]));
 
-/** The parts of a mark that grow with the row. Past `maxMarkBytes` they are in the revert record instead. */
-export const fieldsSchema = z.object({
+/** The parts of a mark that grow with the row. Past `maxAnnotationBytes` they are in the revert record instead. */
+export const fieldListsSchema = z.object({
   leaves,
   empties: z.optional(z.array(pathSchema)),
   defaults: z.optional(leaves),
@@ -61,7 +61,7 @@ export const fieldsSchema = z.object({
   replaced: z.optional(z.array(z.int())),
 });
 
-const markSchema = z.extend(fieldsSchema, {
+const annotationSchema = z.extend(fieldListsSchema, {
   version: z.literal([1, 2]),
   kind: z.string(),
   namespace: z.optional(z.string()),
@@ -79,37 +79,37 @@ const markSchema = z.extend(fieldsSchema, {
   spilled: z.optional(z.string()),
 });
 
-export type Fields = z.infer<typeof fieldsSchema>;
-export type Mark = z.infer<typeof markSchema>;
+export type FieldLists = z.infer<typeof fieldListsSchema>;
+export type OwnershipAnnotation = z.infer<typeof annotationSchema>;
 
-export function fieldsOf({ leaves, empties, defaults, agreed }: Claim): Fields {
-  const listed = ({ path, digest, stored }: ClaimedLeaf): unknown =>
+export function fieldListsOf({ fields, empties, defaults, agreed }: Ownership): FieldLists {
+  const listed = ({ path, digest, stored }: OwnedField): unknown =>
     stored === undefined ? [path, digest] : [path, digest, stored];
-  const replaced = leaves.flatMap(({ original }, index) => (original === undefined ? [] : [index]));
+  const replaced = fields.flatMap(({ original }, index) => (original === undefined ? [] : [index]));
   return {
-    leaves: leaves.map(listed),
+    leaves: fields.map(listed),
     empties: empties?.length ? empties : undefined,
     defaults: defaults?.length ? defaults.map(listed) : undefined,
     agreed,
     replaced: replaced.length > 0 ? replaced : undefined,
-  } as Fields;
+  } as FieldLists;
 }
 
 /** A new object has no UID yet; it is added by the next write. */
-export function markText(
+export function formatAnnotation(
   { kind, metadata: { namespace, name, uid } }: KubeObject,
-  { type, created, row, letsGo, revision, retain, orphaned, ancestors }: Claim,
-  fields: Fields & Pick<Mark, "spilled">,
+  { type, created, row, letsGo, revision, retain, orphaned, ancestors }: Ownership,
+  fieldLists: FieldLists & Pick<OwnershipAnnotation, "spilled">,
 ): string {
-  const standing = { type, created, row, letsGo, revision, retain, orphaned, ancestors };
-  const mark = { version: 2, kind, namespace, name, uid, ...standing, ...fields } as Mark;
-  lastMade = { text: JSON.stringify(mark), mark };
+  const summary = { type, created, row, letsGo, revision, retain, orphaned, ancestors };
+  const annotation = { version: 2, kind, namespace, name, uid, ...summary, ...fieldLists } as OwnershipAnnotation;
+  lastMade = { text: JSON.stringify(annotation), annotation };
   return lastMade.text;
 }
 
 interface Parsed {
   readonly text: string;
-  readonly mark: Mark;
+  readonly annotation: OwnershipAnnotation;
 }
 
 /** One reconcile asks for the same mark several times, and then for the one that it has written. */
@@ -117,70 +117,75 @@ let lastRead: Parsed | undefined;
 let lastMade: Parsed | undefined;
 
 /** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
-export function markOn(object: KubeObject, key: string): Mark | undefined {
+export function readAnnotation(object: KubeObject, key: string): OwnershipAnnotation | undefined {
   const text = object.metadata.annotations?.[key];
   if (text === undefined) return undefined;
-  if (text !== lastRead?.text) lastRead = text === lastMade?.text ? lastMade : { text, mark: parseMark(text, key) };
-  const { mark } = lastRead;
+  if (text !== lastRead?.text)
+    lastRead = text === lastMade?.text ? lastMade : { text, annotation: parseAnnotation(text, key) };
+  const { annotation } = lastRead;
   const { namespace, name, uid } = object.metadata;
-  const isOwn = mark.kind === object.kind && mark.namespace === namespace && mark.name === name;
-  return isOwn && (mark.uid ?? uid) === uid ? mark : undefined;
+  const isOwn = annotation.kind === object.kind && annotation.namespace === namespace && annotation.name === name;
+  return isOwn && (annotation.uid ?? uid) === uid ? annotation : undefined;
 }
 
-function parseMark(text: string, key: string): Mark {
+function parseAnnotation(text: string, key: string): OwnershipAnnotation {
   let parsed: Json | undefined;
   try {
     parsed = parseJson(text);
   } catch {
     parsed = undefined;
   }
-  const mark = z.safeParse(markSchema, parsed).data;
-  if (mark === undefined) {
+  const annotation = z.safeParse(annotationSchema, parsed).data;
+  if (annotation === undefined) {
     const version = isJsonObject(parsed) ? parsed.version : undefined;
     const isUnknown = typeof version === "number" && version !== 1 && version !== 2;
     const why = isUnknown ? `is in format ${version}, which this Keelson does not know` : "is damaged";
-    throw new UnreadableMark(`its annotation ${key} ${why}; remove it to have the object count as someone else's`);
+    throw new UnreadableAnnotationError(
+      `its annotation ${key} ${why}; remove it to have the object count as someone else's`,
+    );
   }
-  return mark;
+  return annotation;
 }
 
-export class UnreadableMark extends Error {}
+export class UnreadableAnnotationError extends Error {}
 
 /** The marks on an object that can be read. */
-export function marksOn(object: KubeObject): { key: string; mark: Mark }[] {
+export function readAnnotations(object: KubeObject): { key: string; annotation: OwnershipAnnotation }[] {
   return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
-    const mark = key.startsWith(markPrefix) ? readableMark(object, key) : undefined;
-    return mark === undefined ? [] : [{ key, mark }];
+    const annotation = key.startsWith(ownerKeyPrefix) ? tryReadAnnotation(object, key) : undefined;
+    return annotation === undefined ? [] : [{ key, annotation }];
   });
 }
 
 export function isCreatedBy(object: KubeObject, key: string): boolean {
   // Most sources are not, and their marks need not be parsed.
-  const mark = object.metadata.annotations?.[key]?.includes('"created":true') ? readableMark(object, key) : undefined;
-  return mark?.created === true && mark.type === "Updater";
+  const annotation = object.metadata.annotations?.[key]?.includes('"created":true')
+    ? tryReadAnnotation(object, key)
+    : undefined;
+  return annotation?.created === true && annotation.type === "Updater";
 }
 
-function readableMark(object: KubeObject, key: string): Mark | undefined {
+function tryReadAnnotation(object: KubeObject, key: string): OwnershipAnnotation | undefined {
   try {
-    return markOn(object, key);
+    return readAnnotation(object, key);
   } catch (error) {
-    if (error instanceof UnreadableMark) return undefined;
+    if (error instanceof UnreadableAnnotationError) return undefined;
     throw error;
   }
 }
 
 /** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
-export function markingProblem(metadata: JsonObject): string | undefined {
-  const field = markedFields.find(
+export function metadataProblem(metadata: JsonObject): string | undefined {
+  const field = metadataMaps.find(
     (one) => metadata[one] != null && !isJsonObject(metadata[one]) && !isEmpty(metadata[one]),
   );
   return field && `metadata.${field} must be a map`;
 }
 
 /** `object` with this mark, or with none. */
-export function marked(object: JsonObject, key: string, text: string | undefined): JsonObject {
+export function withOwnership(object: JsonObject, key: string, text: string | undefined): JsonObject {
   const edit = new Edit(object);
-  for (const field of markedFields) {
+  for (const field of metadataMaps) {
     if (text === undefined) edit.remove(["metadata", field, key], 1);
     else edit.set(["metadata", field, key], field === "labels" ? "true" : text);
   }

@@ -3,7 +3,7 @@ import type { Json } from "../../../formats/json.ts";
 
 export type Digest = (value: Json | undefined) => string;
 
-export interface ClaimedLeaf {
+export interface OwnedField {
   readonly path: Path;
   readonly digest: string;
   /** Of what the server made of the value, if that differs. */
@@ -13,16 +13,16 @@ export interface ClaimedLeaf {
 }
 
 /** What a controller has written to an object. */
-export interface Claim {
+export interface Ownership {
   readonly type: "Updater" | "Patcher";
   readonly created: boolean;
   /** The digest of the whole row. */
   readonly row: string;
-  readonly leaves: readonly ClaimedLeaf[];
+  readonly fields: readonly OwnedField[];
   /** Maps and lists that were there, empty, before we wrote in them. An empty selector is not an absent one. */
   readonly empties?: readonly Path[];
   /** What the server added beside our leaves. It goes with the last of them. */
-  readonly defaults?: readonly ClaimedLeaf[];
+  readonly defaults?: readonly OwnedField[];
   /** It was taken over because it agreed with the row, in these fields. No other value of its own is overwritten. */
   readonly agreed?: readonly Path[];
   /** It was taken over with no record of what it held, so it cannot be given back, and is let go as it is. */
@@ -38,7 +38,7 @@ export interface Claim {
 }
 
 /** Whether `found` is what we wrote. */
-export function holds({ digest: written, stored }: ClaimedLeaf, found: Json | undefined, digest: Digest): boolean {
+export function holds({ digest: written, stored }: OwnedField, found: Json | undefined, digest: Digest): boolean {
   const seen = digest(found ?? null);
   return seen === written || (stored !== undefined && stored === (found == null ? digest(found) : seen));
 }

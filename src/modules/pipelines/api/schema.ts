@@ -16,14 +16,14 @@ function schemaless(description: string): z.ZodMiniOptional<z.ZodMiniType<Json>>
   return optional(description, z.any() as z.ZodMiniType<Json>, { "x-kubernetes-preserve-unknown-fields": true });
 }
 
-const place = {
+const kindFields = {
   apiGroup: optional('Absent means a view of this Operator, and "" the core group.', z.string()),
   version: optional("Absent means the preferred version.", z.string()),
   kind: described("A native kind may be in any case, or its plural.", z.string()),
 };
 
 const source = z.strictObject({
-  ...place,
+  ...kindFields,
   as: optional("Its name in a join and as a stream, in place of its kind.", z.string()),
   type: optional("Watcher (the default), Periodic, OneShot, or Lister, which runs as a Watcher.", z.string()),
   namespace: optional("Absent means all.", z.string()),
@@ -33,7 +33,7 @@ const source = z.strictObject({
 });
 
 const target = z.strictObject({
-  ...place,
+  ...kindFields,
   type: optional("Updater (the default) creates objects. Patcher adds to others'.", z.string()),
   retractDelay: optional(
     "How long an object outlives its last row. Absent means 2s for a native Patcher, else 0.",
@@ -122,7 +122,7 @@ export type ControllerSpec = z.infer<typeof controller>;
 export type SourceSpec = z.infer<typeof source>;
 export type TargetSpec = z.infer<typeof target>;
 export type OperatorStatus = z.infer<typeof status>;
-export type Written = z.infer<typeof written>;
+export type WrittenKind = z.infer<typeof written>;
 
 export const operatorKind: CustomKind = {
   resource: Operator,

@@ -10,9 +10,9 @@ import type { Kind, KubeObject, ObjectRef } from "../../../kube/objects/object.t
 import { missingRules, type RbacRule } from "../../../kube/rbac/access-review.ts";
 import { type RecordStore, SecretRecordStore } from "../../../runtime/targets/revert-records.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
-import { markPrefix } from "../api/ownership-annotation.ts";
+import { ownerKeyPrefix } from "../api/ownership-annotation.ts";
 
-export type Stored = KubeObject & JsonObject;
+export type LiveObject = KubeObject & JsonObject;
 
 export const fieldManager = "keelson-pipelines";
 
@@ -32,20 +32,24 @@ export interface Cluster {
   search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
   watch(source: Source, listener: Listener<KubeObject>): Watch;
   /** Hands over each object as it arrives, as a watch of the source would have it. */
-  list(source: Source, onObject: (object: Stored) => void, signal: AbortSignal): Promise<void>;
-  get(resource: FoundResource, ref: ObjectRef): Promise<Stored | undefined>;
-  create(resource: FoundResource, object: Stored, options?: { readonly dryRun: boolean }): Promise<Stored>;
+  list(source: Source, onObject: (object: LiveObject) => void, signal: AbortSignal): Promise<void>;
+  get(resource: FoundResource, ref: ObjectRef): Promise<LiveObject | undefined>;
+  create(resource: FoundResource, object: LiveObject, options?: { readonly dryRun: boolean }): Promise<LiveObject>;
   /** A merge patch, on condition that `object` is current. */
-  patch(resource: FoundResource, object: Stored, patch: JsonObject, options?: PatchOptions): Promise<Stored>;
+  patch(resource: FoundResource, object: LiveObject, patch: JsonObject, options?: PatchOptions): Promise<LiveObject>;
   /** On the same condition. One that is gone already is no error. */
-  delete(resource: FoundResource, object: Stored): Promise<void>;
+  delete(resource: FoundResource, object: LiveObject): Promise<void>;
   /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
-  annotate(resource: FoundResource, object: Stored, annotations: Readonly<Record<string, string>>): Promise<Stored>;
-  missingRights(rights: readonly RbacRule[], namespace: string | undefined): Promise<RbacRule[]>;
+  annotate(
+    resource: FoundResource,
+    object: LiveObject,
+    annotations: Readonly<Record<string, string>>,
+  ): Promise<LiveObject>;
+  missingRules(rules: readonly RbacRule[], namespace: string | undefined): Promise<RbacRule[]>;
   /** How the kind's lists merge; `undefined` if that is not published. */
   schema(kind: Kind): Promise<KindSchema | undefined>;
   /** The revert records of one controller. They are the process's own, so no account needs a right to them. */
-  records(operator: string, markKey: string): RecordStore;
+  records(operator: string, ownerKey: string): RecordStore;
 }
 
 export interface Connection {
@@ -69,30 +73,30 @@ export function liveCluster(
     list: async (source, onObject, signal) => {
       const keep = (object: KubeObject): undefined => {
         const { managedFields: _, ...metadata } = object.metadata;
-        onObject((source.managedFields ? object : { ...object, metadata }) as Stored);
+        onObject((source.managedFields ? object : { ...object, metadata }) as LiveObject);
       };
       await client.with({ signal }).list(source, source, { keep });
     },
-    get: async (resource, ref) => (await client.get(resource, ref)) as Stored | undefined,
-    create: async (resource, object, options) => (await client.create(resource, object, options)) as Stored,
+    get: async (resource, ref) => (await client.get(resource, ref)) as LiveObject | undefined,
+    create: async (resource, object, options) => (await client.create(resource, object, options)) as LiveObject,
     patch: async (resource, { metadata }, patch, options) => {
       const guarded = {
         ...patch,
         metadata: { ...(patch.metadata as JsonObject), resourceVersion: metadata.resourceVersion },
       };
-      return (await client.patch(resource, metadata, "merge", guarded, options)) as Stored;
+      return (await client.patch(resource, metadata, "merge", guarded, options)) as LiveObject;
     },
     delete: async (resource, { metadata }) => {
       const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
       await client.delete(resource, metadata, { preconditions, propagationPolicy: "Background" });
     },
     annotate: async (resource, { metadata }, annotations) =>
-      (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as Stored,
-    missingRights: (rights, where) => missingRules(client, rights, where),
+      (await client.patch(resource, metadata, "merge", { metadata: { uid: metadata.uid, annotations } })) as LiveObject,
+    missingRules: (rules, where) => missingRules(client, rules, where),
     schema: async (kind) => builtInSchema(kind) ?? schemas.of(kind),
-    records: (operator, markKey) =>
+    records: (operator, ownerKey) =>
       new SecretRecordStore(shared, namespace, {
-        id: markKey.slice(markPrefix.length),
+        id: ownerKey.slice(ownerKeyPrefix.length),
         annotations: { "keelson.dev/operator-name": operator },
       }),
   };

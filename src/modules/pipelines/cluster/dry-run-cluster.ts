@@ -12,21 +12,21 @@ import { groupKind, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RecordStore } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
-import { withoutMarks } from "../api/ownership-annotation.ts";
-import { type Cluster, fieldManager, liveCluster, type PatchOptions, type Stored, type Watch } from "./cluster.ts";
+import { withoutOwnership } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager, type LiveObject, liveCluster, type PatchOptions, type Watch } from "./cluster.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 
 /** One object as the cluster has it, and as the controllers would leave it. */
 export interface Effect {
-  readonly before: Stored | undefined;
-  readonly after: Stored | undefined;
+  readonly before: LiveObject | undefined;
+  readonly after: LiveObject | undefined;
   readonly isRecreated: boolean;
 }
 
-interface Known {
+interface TrackedObject {
   readonly kind: Kind;
   readonly ref: ObjectRef;
-  readonly live: Stored | undefined;
+  readonly live: LiveObject | undefined;
   /** What is in memory under its name exists only there. */
   isNew?: boolean;
   isWritten?: boolean;
@@ -36,7 +36,7 @@ export class DryRunCluster {
   readonly #client: Client;
   readonly #schemas: Schemas;
   readonly #memory = new MemoryCluster(new KnownKinds([]), (object) => object);
-  readonly #known = new Map<string, Known>();
+  readonly #known = new Map<string, TrackedObject>();
   readonly #reads = new Set<Promise<unknown>>();
   #version = 0;
 
@@ -51,7 +51,7 @@ export class DryRunCluster {
   }
 
   /** All that has been read or made. */
-  objects(): Stored[] {
+  objects(): LiveObject[] {
     return [...this.#known.values()].flatMap(({ live }) => live ?? []);
   }
 
@@ -75,9 +75,9 @@ export class DryRunCluster {
       ...live,
       user: user ?? "you",
       search: (...args) => this.#track(live.search(...args)),
-      missingRights: (...args) => this.#track(live.missingRights(...args)),
+      missingRules: (...args) => this.#track(live.missingRules(...args)),
       get: async (resource, ref) => {
-        this.#learn(resource, ref, await live.get(resource, ref));
+        this.#remember(resource, ref, await live.get(resource, ref));
         return this.#memory.get(resource, ref);
       },
       create: (resource, object, options) =>
@@ -85,7 +85,7 @@ export class DryRunCluster {
       patch: (...args) => this.#patch(client, ...args),
       annotate: (resource, object, annotations) => this.#patch(client, resource, object, { metadata: { annotations } }),
       delete: async (resource, object) => {
-        const known = this.#learn(resource, object.metadata, undefined);
+        const known = this.#remember(resource, object.metadata, undefined);
         if (!known.isNew) await client.delete(resource, object.metadata, { dryRun: true });
         known.isWritten = true;
         this.#memory.remove(object);
@@ -107,7 +107,7 @@ export class DryRunCluster {
     let release: (() => void) | undefined = () => undefined;
     const listed = client.list(source, source).then(
       (objects) => {
-        for (const object of objects) this.#learn(source, object.metadata, object as Stored);
+        for (const object of objects) this.#remember(source, object.metadata, object as LiveObject);
         if (release !== undefined) ({ release } = this.#memory.watch(source, listener, informer.store));
         informer.synced = true;
       },
@@ -125,19 +125,19 @@ export class DryRunCluster {
     };
   }
 
-  async #create(live: Cluster, resource: FoundResource, object: Stored): Promise<Stored> {
-    const known = this.#learn(resource, object.metadata, undefined);
+  async #create(live: Cluster, resource: FoundResource, object: LiveObject): Promise<LiveObject> {
+    const known = this.#remember(resource, object.metadata, undefined);
     const { namespace = "" } = object.metadata;
     const isInNewNamespace = this.#known.get(idOf({ apiVersion: "v1", kind: "Namespace" }, { name: namespace }))?.isNew;
     // The server knows nothing of the deletion that came before this, so it is tried under another name.
     const { name } = object.metadata;
-    const standIn = known.live === undefined ? name : `p${hashText(name, 16)}`;
-    const trial = { ...object, metadata: { ...object.metadata, name: standIn } } as Stored;
-    const created = await live.create(resource, trial, { dryRun: true }).then(
-      (reply) => parseJson(stringifyJson(reply).replaceAll(standIn, name)) as Stored,
+    const temporaryName = known.live === undefined ? name : `p${hashText(name, 16)}`;
+    const renamed = { ...object, metadata: { ...object.metadata, name: temporaryName } } as LiveObject;
+    const created = await live.create(resource, renamed, { dryRun: true }).then(
+      (reply) => parseJson(stringifyJson(reply).replaceAll(temporaryName, name)) as LiveObject,
       (error: unknown) => {
         if (!(hasCode(error, 404) && isInNewNamespace)) throw error;
-        return { ...object, metadata: { ...object.metadata, uid: `new-${this.#version}` } } as Stored;
+        return { ...object, metadata: { ...object.metadata, uid: `new-${this.#version}` } } as LiveObject;
       },
     );
     known.isNew = true;
@@ -147,12 +147,12 @@ export class DryRunCluster {
   async #patch(
     client: Client,
     resource: FoundResource,
-    object: Stored,
+    object: LiveObject,
     patch: JsonObject,
     { subresource, dryRun }: PatchOptions = {},
-  ): Promise<Stored> {
-    const known = this.#learn(resource, object.metadata, undefined);
-    const next = applyMergePatch(object, patch) as Stored;
+  ): Promise<LiveObject> {
+    const known = this.#remember(resource, object.metadata, undefined);
+    const next = applyMergePatch(object, patch) as LiveObject;
     if (dryRun) return next;
     if (known.isNew || known.live === undefined) return this.#store(known, next);
     // The server has the object as it was first read, so each dry run carries the earlier writes along.
@@ -160,23 +160,28 @@ export class DryRunCluster {
     const reply = (await client.patch(resource, object.metadata, "merge", body, {
       subresource,
       dryRun: true,
-    })) as Stored;
-    if (sameJson(withoutMarks(comparable(object)), withoutMarks(comparable(next)))) return this.#store(known, next);
-    if (subresource !== undefined) return this.#store(known, { ...next, status: reply.status } as unknown as Stored);
-    return this.#store(known, resource.hasStatus ? ({ ...reply, status: next.status } as unknown as Stored) : reply);
+    })) as LiveObject;
+    if (sameJson(withoutOwnership(comparable(object)), withoutOwnership(comparable(next))))
+      return this.#store(known, next);
+    if (subresource !== undefined)
+      return this.#store(known, { ...next, status: reply.status } as unknown as LiveObject);
+    return this.#store(
+      known,
+      resource.hasStatus ? ({ ...reply, status: next.status } as unknown as LiveObject) : reply,
+    );
   }
 
-  #store(known: Known, object: Stored): Stored {
+  #store(known: TrackedObject, object: LiveObject): LiveObject {
     this.#version += 1;
     known.isWritten = true;
     return this.#memory.store({
       ...object,
       metadata: { ...object.metadata, resourceVersion: `new-${this.#version}` },
-    } as Stored);
+    } as LiveObject);
   }
 
   /** Only the first reading of an object counts, so that all controllers see one cluster. */
-  #learn({ apiVersion, kind }: Kind, ref: ObjectRef, live: Stored | undefined): Known {
+  #remember({ apiVersion, kind }: Kind, ref: ObjectRef, live: LiveObject | undefined): TrackedObject {
     const id = idOf({ apiVersion, kind }, ref);
     const known = this.#known.get(id) ?? { kind: { apiVersion, kind }, ref, live };
     if (!this.#known.has(id) && live !== undefined) this.#memory.store(live);
@@ -196,7 +201,7 @@ function idOf(kind: Kind, ref: ObjectRef): string {
 }
 
 /** Without the server's bookkeeping. */
-export function comparable(object: Stored): JsonObject {
+export function comparable(object: LiveObject): JsonObject {
   const { resourceVersion: _, generation: __, managedFields: ___, ...metadata } = object.metadata;
   return { ...object, metadata: metadata as unknown as JsonObject };
 }

@@ -12,8 +12,8 @@ import { ApiError } from "../../../kube/errors.ts";
 import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
-import type { RecordHeader, RecordStore } from "../../../runtime/targets/revert-records.ts";
-import type { Cluster, PatchOptions, Stored, Watch } from "./cluster.ts";
+import type { RecordStore, RecordHeader } from "../../../runtime/targets/revert-records.ts";
+import type { Cluster, PatchOptions, Watch, LiveObject } from "./cluster.ts";
 
 interface Watcher {
   readonly source: Source;
@@ -27,14 +27,14 @@ export class MemoryCluster implements Cluster {
   writes = 0;
   readonly #kinds: KnownKinds;
   /** By group and kind, since there is only one version of anything here. */
-  readonly #objects = new Map<string, Map<string, Stored>>();
+  readonly #objects = new Map<string, Map<string, LiveObject>>();
   readonly #watchers = new Set<Watcher>();
-  readonly #isContentChange: (before: Stored | undefined, after: Stored | undefined) => boolean;
+  readonly #isContentChange: (before: LiveObject | undefined, after: LiveObject | undefined) => boolean;
   /** By mark, and then by the UID of their object. */
   readonly #records = new Map<string, Map<string, { head: RecordHeader; content: object }>>();
   #version = 0;
 
-  constructor(kinds: KnownKinds, contentOf: (object: Stored) => JsonObject) {
+  constructor(kinds: KnownKinds, contentOf: (object: LiveObject) => JsonObject) {
     this.#kinds = kinds;
     this.#isContentChange = (before, after) => !sameJson(before && contentOf(before), after && contentOf(after));
   }
@@ -46,14 +46,14 @@ export class MemoryCluster implements Cluster {
     return { ...known, hasStatus: true };
   }
 
-  all(kind: Kind): Stored[] {
+  all(kind: Kind): LiveObject[] {
     return [...this.#of(kind).values()];
   }
 
   watch(source: Source, listener: Listener<KubeObject>, store = new Store<KubeObject>()): Watch {
     const watcher = { source, listener, store };
     this.#watchers.add(watcher);
-    for (const object of this.all(source)) tell(watcher, object, true);
+    for (const object of this.all(source)) notify(watcher, object, true);
     const informer = {
       synced: true,
       isTelling: false,
@@ -64,37 +64,37 @@ export class MemoryCluster implements Cluster {
     return { informer, release: () => this.#watchers.delete(watcher) };
   }
 
-  async list(source: Source, onObject: (object: Stored) => void): Promise<void> {
+  async list(source: Source, onObject: (object: LiveObject) => void): Promise<void> {
     for (const object of this.all(source)) if (selects(source, object)) onObject(object);
   }
 
-  async get(kind: Kind, ref: ObjectRef): Promise<Stored | undefined> {
+  async get(kind: Kind, ref: ObjectRef): Promise<LiveObject | undefined> {
     return this.#of(kind).get(keyOf(ref));
   }
 
-  async create(kind: Kind, object: Stored): Promise<Stored> {
+  async create(kind: Kind, object: LiveObject): Promise<LiveObject> {
     if (this.#of(kind).has(keyOf(object.metadata))) throw new ApiError("create", 409, "it exists");
     this.writes += 1;
     return this.put(object);
   }
 
-  async patch(_: Kind, object: Stored, patch: JsonObject, options?: PatchOptions): Promise<Stored> {
-    const next = applyMergePatch(this.#current(object), patch) as Stored;
+  async patch(_: Kind, object: LiveObject, patch: JsonObject, options?: PatchOptions): Promise<LiveObject> {
+    const next = applyMergePatch(this.#current(object), patch) as LiveObject;
     if (options?.dryRun) return next;
     if (this.#isContentChange(object, next)) this.writes += 1;
     return this.put(next);
   }
 
-  async delete(_: Kind, object: Stored): Promise<void> {
+  async delete(_: Kind, object: LiveObject): Promise<void> {
     this.writes += 1;
     this.remove(this.#current(object));
   }
 
-  annotate(kind: Kind, object: Stored, annotations: JsonObject): Promise<Stored> {
+  annotate(kind: Kind, object: LiveObject, annotations: JsonObject): Promise<LiveObject> {
     return this.patch(kind, object, { metadata: { annotations } });
   }
 
-  async missingRights(): Promise<RbacRule[]> {
+  async missingRules(): Promise<RbacRule[]> {
     return [];
   }
 
@@ -104,9 +104,9 @@ export class MemoryCluster implements Cluster {
     return schema ?? schemalessCustomKind();
   }
 
-  records(_: string, markKey: string): RecordStore {
-    const records = this.#records.get(markKey) ?? new Map();
-    this.#records.set(markKey, records);
+  records(_: string, ownerKey: string): RecordStore {
+    const records = this.#records.get(ownerKey) ?? new Map();
+    this.#records.set(ownerKey, records);
     return {
       headers: async () => [...records.values()].map(({ head }) => head),
       load: async ({ uid }) => records.get(uid)?.content,
@@ -116,10 +116,10 @@ export class MemoryCluster implements Cluster {
   }
 
   /** Stores it as a server would, with a UID, a version and a generation. */
-  put(object: Stored): Stored {
+  put(object: LiveObject): LiveObject {
     const before = this.#of(object).get(keyOf(object.metadata));
     const { uid = `uid-${this.#version + 1}`, generation = 0, resourceVersion } = before?.metadata ?? {};
-    const specOf = (one: Stored | undefined): unknown => one && { ...one, metadata: null, status: null };
+    const specOf = (one: LiveObject | undefined): unknown => one && { ...one, metadata: null, status: null };
     const metadata = {
       ...object.metadata,
       uid,
@@ -131,18 +131,18 @@ export class MemoryCluster implements Cluster {
     return this.store({
       ...object,
       metadata: { ...metadata, resourceVersion: String(this.#version) },
-    } as unknown as Stored);
+    } as unknown as LiveObject);
   }
 
   /** Stores it as it is. */
-  store(object: Stored): Stored {
+  store(object: LiveObject): LiveObject {
     this.#of(object).set(keyOf(object.metadata), object);
     for (const watcher of [...this.#watchers])
-      if (groupKind(watcher.source) === groupKind(object)) tell(watcher, object, false);
+      if (groupKind(watcher.source) === groupKind(object)) notify(watcher, object, false);
     return object;
   }
 
-  remove(object: Stored): void {
+  remove(object: LiveObject): void {
     this.#of(object).delete(keyOf(object.metadata));
     for (const { source, listener, store } of [...this.#watchers]) {
       if (groupKind(source) === groupKind(object))
@@ -150,21 +150,21 @@ export class MemoryCluster implements Cluster {
     }
   }
 
-  #current(object: Stored): Stored {
+  #current(object: LiveObject): LiveObject {
     const current = this.#of(object).get(keyOf(object.metadata));
     if (current?.metadata.resourceVersion !== object.metadata.resourceVersion)
       throw new ApiError("write", 409, "it has changed");
     return current;
   }
 
-  #of(kind: Kind): Map<string, Stored> {
-    const objects = this.#objects.get(groupKind(kind)) ?? new Map<string, Stored>();
+  #of(kind: Kind): Map<string, LiveObject> {
+    const objects = this.#objects.get(groupKind(kind)) ?? new Map<string, LiveObject>();
     this.#objects.set(groupKind(kind), objects);
     return objects;
   }
 }
 
-function selects(source: Source, { metadata: { namespace, name, labels } }: Stored): boolean {
+function selects(source: Source, { metadata: { namespace, name, labels } }: LiveObject): boolean {
   return (
     (source.namespace ?? namespace) === namespace &&
     (source.name ?? name) === name &&
@@ -172,7 +172,7 @@ function selects(source: Source, { metadata: { namespace, name, labels } }: Stor
   );
 }
 
-function tell({ source, listener, store }: Watcher, object: Stored, initial: boolean): void {
+function notify({ source, listener, store }: Watcher, object: LiveObject, initial: boolean): void {
   const { apiVersion, kind, metadata } = object;
   const sent = source.metadataOnly ? { apiVersion, kind, metadata } : object;
   const kept = selects(source, object) ? (source.trim ? source.trim.apply(sent) : sent) : undefined;

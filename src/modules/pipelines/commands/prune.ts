@@ -5,9 +5,9 @@ import { keyOf } from "../../../kube/objects/object.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { ObjectWriter } from "../act/object-writer.ts";
 import type { Operator } from "../api/kind.ts";
-import { markKey, markOn } from "../api/ownership-annotation.ts";
-import type { Written } from "../api/schema.ts";
-import { type Cluster, liveCluster, type Stored } from "../cluster/cluster.ts";
+import { ownerKey, readAnnotation } from "../api/ownership-annotation.ts";
+import type { WrittenKind } from "../api/schema.ts";
+import { type Cluster, type LiveObject, liveCluster } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
 import { nativeRules } from "../decide/rules.ts";
 
@@ -44,7 +44,7 @@ export async function* prune(operator: Operator, client: Client, dryRun: boolean
 
 async function* pruneTarget(
   { metadata, spec }: Operator,
-  { controller, apiGroup, kind, namespaces, kept, retain }: Written,
+  { controller, apiGroup, kind, namespaces, kept, retain }: WrittenKind,
   cluster: Cluster,
   client: Client,
   dryRun: boolean,
@@ -53,17 +53,18 @@ async function* pruneTarget(
     if (!(error instanceof UnavailableError && error.reason === "KindNotFound")) throw error;
   });
   if (resource === undefined) return;
-  const key = markKey(metadata.name, controller);
+  const key = ownerKey(metadata.name, controller);
   const rules = nativeRules(resource, metadata.uid);
   const writer = new ObjectWriter({
     cluster,
     resource,
-    markKey: key,
+    ownerKey: key,
     operator: metadata.name,
-    wiring: {},
+    config: {},
     rules,
     isRunning: () => false,
-    relatives: () => spec.controllers.flatMap(({ name }) => (name === controller ? [] : markKey(metadata.name, name))),
+    relatedOwners: () =>
+      spec.controllers.flatMap(({ name }) => (name === controller ? [] : ownerKey(metadata.name, name))),
   });
   const intent: Intent = {
     wanted: undefined,
@@ -80,13 +81,13 @@ async function* pruneTarget(
   };
   const labelSelector = { matchExpressions: [{ key, operator: "Exists" }] };
   for (const namespace of namespaces ?? [undefined]) {
-    for (const live of (await client.list(resource, { namespace, labelSelector })) as Stored[]) {
-      const mark = markOn(live, key);
-      if (mark === undefined || !(kept || mark.orphaned)) continue;
+    for (const live of (await client.list(resource, { namespace, labelSelector })) as LiveObject[]) {
+      const annotation = readAnnotation(live, key);
+      if (annotation === undefined || !(kept || annotation.orphaned)) continue;
       const object = `${kind} ${keyOf(live.metadata)}`;
       const observed = await writer.observe(live, false);
       const plan = writer.decide(live.metadata, observed, intent, () => []);
-      if (plan.do === "keep" && plan.claim !== undefined) {
+      if (plan.do === "keep" && plan.ownership !== undefined) {
         yield { object, result: "retained" };
         continue;
       }

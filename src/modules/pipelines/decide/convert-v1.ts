@@ -6,56 +6,56 @@
 import { childAt, type Path, type Step, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { type Claim, type ClaimedLeaf, type Digest, holds } from "../api/ownership.ts";
-import { idOf, isItem, isUnder, itemStep, type Leaf, leavesOf } from "./fields/split.ts";
+import { type Digest, holds, type OwnedField, type Ownership } from "../api/ownership.ts";
+import { type Field, idOf, isItem, isUnder, itemStep, splitFields } from "./fields/split.ts";
 import type { Rules } from "./plan.ts";
 import { additionsBeside } from "./server-changes.ts";
 
 /** `formerDigest` is the one that wrote the claim. */
 export function fromFormat1(
-  claim: Claim,
+  ownership: Ownership,
   live: JsonObject,
   wanted: JsonObject | undefined,
   rules: Rules,
   formerDigest: Digest,
-): Claim {
+): Ownership {
   const { digest, schema } = rules;
-  const produced = leavesOf(wanted ?? {}, rules);
+  const produced = splitFields(wanted ?? {}, rules);
   const ids = new Set(produced.map(({ path }) => idOf(path)));
-  const claimed = (leaf: Leaf, isInStep: boolean): ClaimedLeaf => {
-    const found = valueAt(live, leaf.path);
-    const isRespelt = isInStep && (isItem(leaf) ? found === undefined : !covers(found, leaf.value));
-    return { path: leaf.path, digest: digest(leaf.value), stored: isRespelt ? digest(found) : undefined };
+  const toOwned = (field: Field, isInStep: boolean): OwnedField => {
+    const found = valueAt(live, field.path);
+    const isRespelt = isInStep && (isItem(field) ? found === undefined : !covers(found, field.value));
+    return { path: field.path, digest: digest(field.value), stored: isRespelt ? digest(found) : undefined };
   };
-  const split: Leaf[] = [];
-  const converted = claim.leaves.flatMap((leaf): ClaimedLeaf[] => {
-    const { path } = leaf;
-    if (claim.type === "Updater" && isInMetadataList(path)) return metadataItem(path, live, digest);
+  const split: Field[] = [];
+  const converted = ownership.fields.flatMap((field): OwnedField[] => {
+    const { path } = field;
+    if (ownership.type === "Updater" && isInMetadataList(path)) return metadataItem(path, live, digest);
     const [value, found] = [valueAt(wanted, path), valueAt(live, path)];
-    const isWritten = holds(leaf, found, formerDigest);
+    const isWritten = holds(field, found, formerDigest);
     const isInStep = isWritten || covers(found, value);
-    const isUnchanged = value !== undefined && formerDigest(value) === leaf.digest && (isInStep || claim.created);
+    const isUnchanged = value !== undefined && formerDigest(value) === field.digest && (isInStep || ownership.created);
     const parts = isUnchanged && !ids.has(idOf(path)) ? produced.filter((one) => isUnder(one.path, path)) : [];
     split.push(...parts);
-    if (parts.length > 0) return parts.map((part) => claimed(part, isInStep));
+    if (parts.length > 0) return parts.map((part) => toOwned(part, isInStep));
     const keyed = byMergeKeys(path, live, schema);
     const own = ids.has(idOf(keyed)) ? keyed : path;
-    if (isItem({ path: own })) return [{ path: own, digest: leaf.digest }];
-    if (isUnchanged) return [claimed({ path: own, value }, isInStep)];
-    return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...leaf, path: own }];
+    if (isItem({ path: own })) return [{ path: own, digest: field.digest }];
+    if (isUnchanged) return [toOwned({ path: own, value }, isInStep)];
+    return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...field, path: own }];
   });
-  const leaves = [...new Map(converted.map((leaf) => [idOf(leaf.path), leaf])).values()];
+  const fields = [...new Map(converted.map((field) => [idOf(field.path), field])).values()];
   return {
-    ...claim,
-    row: wanted !== undefined && claim.row === formerDigest(wanted) ? digest(wanted) : claim.row,
+    ...ownership,
+    row: wanted !== undefined && ownership.row === formerDigest(wanted) ? digest(wanted) : ownership.row,
     // An item comes before its fields.
-    leaves: [...leaves.filter(isItem), ...leaves.filter((leaf) => !isItem(leaf))],
-    empties: claim.empties?.flatMap((path) => [path, byMergeKeys(path, live, schema)]),
+    fields: [...fields.filter(isItem), ...fields.filter((field) => !isItem(field))],
+    empties: ownership.empties?.flatMap((path) => [path, byMergeKeys(path, live, schema)]),
     // The list was ours as a whole, so whatever else its items hold goes with them.
     defaults: additionsBeside(split, wanted ?? {}, live, rules).filter(({ path }) =>
       path.some((step) => typeof step === "object"),
     ),
-    letsGo: (claim.type === "Updater" && !claim.created) || undefined,
+    letsGo: (ownership.type === "Updater" && !ownership.created) || undefined,
   };
 }
 
@@ -64,11 +64,11 @@ function isInMetadataList([first, second, third]: Path): boolean {
   return first === "metadata" && (second === "finalizers" || second === "ownerReferences") && third !== undefined;
 }
 
-function metadataItem([, list = "", key, field]: Path, live: JsonObject, digest: Digest): ClaimedLeaf[] {
+function metadataItem([, list = "", key, fieldName]: Path, live: JsonObject, digest: Digest): OwnedField[] {
   const value = list === "finalizers" ? String(key) : { uid: String(key) };
   const item = { path: ["metadata", list, isJsonObject(value) ? { keys: value } : { value }], digest: digest(value) };
-  if (field === undefined || field === "uid") return [item];
-  const path = [...item.path, field];
+  if (fieldName === undefined || fieldName === "uid") return [item];
+  const path = [...item.path, fieldName];
   return [item, { path, digest: digest(valueAt(live, path)) }];
 }
 

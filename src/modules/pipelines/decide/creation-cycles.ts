@@ -1,45 +1,45 @@
 /** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
 import { hashText } from "../../../formats/hash.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { marksOn } from "../api/ownership-annotation.ts";
+import { readAnnotations } from "../api/ownership-annotation.ts";
 
 /** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */
 const [maxRounds, maxObjectsInCycle] = [4, 100];
 
 type Named = Pick<KubeObject, "kind"> & { readonly metadata: Parameters<typeof keyOf>[0] };
 
-function idOf(markKey: string, { kind, metadata }: Named): string {
-  return `${hashText(markKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
+function idOf(ownerKey: string, { kind, metadata }: Named): string {
+  return `${hashText(ownerKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
 }
 
-function roundsOf(ancestors: readonly string[] | undefined, markKey: string): number {
+function roundsOf(ancestors: readonly string[] | undefined, ownerKey: string): number {
   if (ancestors === undefined) return 0;
-  const prefix = `${hashText(markKey, 6)}.`;
+  const prefix = `${hashText(ownerKey, 6)}.`;
   return ancestors.filter((id) => id.startsWith(prefix)).length;
 }
 
 /** The line, of those of its sources, in which this controller appears most often. */
-export function ancestorsOf(object: Named, markKey: string, sources: Iterable<KubeObject>): string[] | undefined {
+export function ancestorsOf(object: Named, ownerKey: string, sources: Iterable<KubeObject>): string[] | undefined {
   let best: string[] | undefined;
   for (const source of sources) {
-    for (const { key, mark } of marksOn(source).filter((one) => one.mark.created)) {
-      const whole = [...(mark.ancestors ?? []), idOf(key, source)];
+    for (const { key, annotation } of readAnnotations(source).filter((one) => one.annotation.created)) {
+      const whole = [...(annotation.ancestors ?? []), idOf(key, source)];
       // An object that is made again does not descend from itself.
-      const self = whole.indexOf(idOf(markKey, object));
+      const self = whole.indexOf(idOf(ownerKey, object));
       const line = self < 0 ? whole : whole.slice(0, self);
-      if ((roundsOf(line, markKey) - roundsOf(best, markKey) || line.length - (best?.length ?? 0)) > 0) best = line;
+      if ((roundsOf(line, ownerKey) - roundsOf(best, ownerKey) || line.length - (best?.length ?? 0)) > 0) best = line;
     }
   }
   return best;
 }
 
-export function isInCycle(ancestors: readonly string[] | undefined, markKey: string): boolean {
-  return roundsOf(ancestors, markKey) > 1;
+export function isInCycle(ancestors: readonly string[] | undefined, ownerKey: string): boolean {
+  return roundsOf(ancestors, ownerKey) > 1;
 }
 
-export function isRunaway(ancestors: readonly string[] | undefined, markKey: string, objectsInCycle: number): boolean {
+export function isRunaway(ancestors: readonly string[] | undefined, ownerKey: string, objectsInCycle: number): boolean {
   return (
-    roundsOf(ancestors, markKey) > maxRounds || (isInCycle(ancestors, markKey) && objectsInCycle >= maxObjectsInCycle)
+    roundsOf(ancestors, ownerKey) > maxRounds || (isInCycle(ancestors, ownerKey) && objectsInCycle >= maxObjectsInCycle)
   );
 }
 

@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
-import { digester } from "../api/ownership-annotation.ts";
+import { createDigest } from "../api/ownership-annotation.ts";
 import { planTarget } from "./plan.ts";
-import { asStored } from "./server-changes.ts";
+import { withServerChanges } from "./server-changes.ts";
 
-const digest = digester();
+const digest = createDigest();
 const rulesFor = (type, more) => ({
   type,
   byPosition: false,
@@ -18,14 +18,14 @@ const rulesFor = (type, more) => ({
 });
 /** The object after each of `rows` has been written in turn; a function edits the object in between. */
 function written(rules, first, ...rows) {
-  let [live, claim] = [first, undefined];
+  let [live, ownership] = [first, undefined];
   for (const wanted of rows) {
     if (typeof wanted === "function") {
       live = wanted(structuredClone(live));
       continue;
     }
-    const plan = planTarget({ live: deepFreeze(live), wanted: deepFreeze(wanted), claim }, rules);
-    [live, claim] = plan.do === "delete" ? [] : [plan.object ?? live, plan.claim];
+    const plan = planTarget({ live: deepFreeze(live), wanted: deepFreeze(wanted), ownership }, rules);
+    [live, ownership] = plan.do === "delete" ? [] : [plan.object ?? live, plan.ownership];
   }
   return live;
 }
@@ -155,18 +155,22 @@ describe("a Patcher", () => {
   });
 
   test("leaves of a row that may merely be failing are spared, and still claimed", () => {
-    const { object: live, claim } = planTarget({ live: {}, wanted: { a: 1, b: 1 }, claim: undefined }, classic);
-    expect(planTarget({ live, wanted: { a: 1 }, claim, sparesLeaves: true }, classic)).toEqual({
+    const { object: live, ownership } = planTarget({ live: {}, wanted: { a: 1, b: 1 }, ownership: undefined }, classic);
+    expect(planTarget({ live, wanted: { a: 1 }, ownership, keepsStaleFields: true }, classic)).toEqual({
       do: "keep",
       object: live,
-      claim,
+      ownership,
     });
   });
 
   test("an item past a gap is written once the list has grown", () => {
     const wanted = { l: [null, null, { dir: "/" }] };
-    const { object: reply, claim } = planTarget({ live: { l: [web] }, wanted, claim: undefined }, classic);
-    const grown = { live: { l: [web, web, web] }, wanted, claim: asStored(claim, wanted, reply, reply, classic) };
+    const { object: reply, ownership } = planTarget({ live: { l: [web] }, wanted, ownership: undefined }, classic);
+    const grown = {
+      live: { l: [web, web, web] },
+      wanted,
+      ownership: withServerChanges(ownership, wanted, reply, reply, classic),
+    };
 
     expect(planTarget(grown, classic).object).toEqual({ l: [web, web, { ...web, dir: "/" }] });
   });
@@ -204,10 +208,11 @@ describe("a Patcher", () => {
     });
 
     test("an item of ours goes with the server's defaults, but stays once someone has added to it", () => {
-      const { object: sent, claim } = planTarget({ live: pod(app), wanted: pod(web), claim: undefined }, rules);
+      const { object: sent, ownership } = planTarget({ live: pod(app), wanted: pod(web), ownership: undefined }, rules);
       const stored = { ...web, imagePullPolicy: "Always" };
       const retracted = (live) =>
-        planTarget({ live, claim: asStored(claim, pod(web), sent, pod(app, stored), rules) }, rules).object;
+        planTarget({ live, ownership: withServerChanges(ownership, pod(web), sent, pod(app, stored), rules) }, rules)
+          .object;
 
       expect(retracted(pod(app, stored))).toEqual(pod(app));
       expect(retracted(pod(app, { ...stored, args: ["x"] }))).toEqual(pod(app, { ...stored, args: ["x"] }));
@@ -261,16 +266,16 @@ describe("an Updater", () => {
 
   test("what the server made of a value is not drift, and a change to that is", () => {
     const [wanted, reply] = [{ cpu: 0.5, paused: false }, { cpu: "500m" }];
-    const claim = asStored(
-      planTarget({ live: undefined, wanted, claim: undefined }, rules).claim,
+    const ownership = withServerChanges(
+      planTarget({ live: undefined, wanted, ownership: undefined }, rules).ownership,
       wanted,
       wanted,
       reply,
       rules,
     );
 
-    expect(planTarget({ live: reply, wanted, claim }, rules)).toEqual({ do: "keep", object: reply, claim });
-    expect(planTarget({ live: { cpu: "1" }, wanted, claim }, rules).object).toEqual({ cpu: 0.5 });
+    expect(planTarget({ live: reply, wanted, ownership }, rules)).toEqual({ do: "keep", object: reply, ownership });
+    expect(planTarget({ live: { cpu: "1" }, wanted, ownership }, rules).object).toEqual({ cpu: 0.5 });
   });
 
   test.for([
@@ -281,16 +286,16 @@ describe("an Updater", () => {
     ["has more", { a: 1, b: 1 }, { a: 1 }, "keep"],
     ["has the server's spellings", { limits: { cpu: "500m" } }, { limits: { cpu: 0.5 }, paused: false }, "keep"],
   ])("without takeOver, another's object that %s: %s", ([_, live, wanted, step]) => {
-    expect(planTarget({ live, wanted, claim: undefined }, rulesFor("Updater")).do).toBe(step);
+    expect(planTarget({ live, wanted, ownership: undefined }, rulesFor("Updater")).do).toBe(step);
   });
 
   test("a Patcher that has lost its type takes nothing over", () => {
-    const { object: live, claim } = planTarget(
-      { live: { a: 0 }, wanted: { a: 1 }, claim: undefined },
+    const { object: live, ownership } = planTarget(
+      { live: { a: 0 }, wanted: { a: 1 }, ownership: undefined },
       rulesFor("Patcher"),
     );
 
-    expect(planTarget({ live, wanted: { a: 2 }, claim }, rulesFor("Updater")).do).toBe("refuse");
+    expect(planTarget({ live, wanted: { a: 2 }, ownership }, rulesFor("Updater")).do).toBe("refuse");
   });
 
   test("in a view it takes any object, and writes a changed row whole", () => {

@@ -1,6 +1,6 @@
 /** Whether an object that has no row is retracted, or kept as an orphan. */
 import { groupOf, type Kind } from "../../../kube/objects/object.ts";
-import type { Claim } from "../api/ownership.ts";
+import type { Ownership } from "../api/ownership.ts";
 
 /** Deleting one of these deletes data that no pipeline can make again. */
 const kindsWithData = [
@@ -29,19 +29,19 @@ export function isRetained(kind: Kind, retain: boolean | undefined): boolean {
 }
 
 /** Whether it is a created object that no retraction may delete. */
-export function isProtected(claim: Claim, { kind, retain }: Retention): boolean {
+export function isProtected(ownership: Ownership, { kind, retain }: Retention): boolean {
   // Taking `retain: false` out of a target protects its objects again; taking `retain: true` out exposes no orphan.
-  const setting = retain ?? (claim.retain || undefined);
-  return claim.type === "Updater" && claim.created && isRetained(kind, setting);
+  const setting = retain ?? (ownership.retain || undefined);
+  return ownership.type === "Updater" && ownership.created && isRetained(kind, setting);
 }
 
-export function isKept(claim: Claim, retention: Retention): boolean {
+export function staysAsOrphan(ownership: Ownership, retention: Retention): boolean {
   const { deletes, controller, revision } = retention;
-  if (isProtected(claim, retention)) return true;
+  if (isProtected(ownership, retention)) return true;
   if (controller === "deleted" || retention.prunes) return false;
-  if (claim.orphaned) return true;
+  if (ownership.orphaned) return true;
   if (controller === "removed") return !deletes;
-  if (claim.type === "Patcher") return false;
+  if (ownership.type === "Patcher") return false;
   // With no revision, nothing says whether the object lost its source or the pipeline changed.
-  return claim.revision === undefined || (claim.revision !== revision && !deletes);
+  return ownership.revision === undefined || (ownership.revision !== revision && !deletes);
 }

@@ -3,7 +3,7 @@ import { canonicalJson } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import { digester } from "../api/ownership-annotation.ts";
+import { createDigest } from "../api/ownership-annotation.ts";
 import type { Rules } from "./plan.ts";
 
 /** Views need no secrecy from their own claims, so the values themselves serve as digests. */
@@ -19,6 +19,6 @@ export const viewRules: Rules = {
 };
 
 export function nativeRules(kind: Kind, digestKey: string): Rules {
-  const digest = digester(isSecret(kind) ? digestKey : undefined);
+  const digest = createDigest(isSecret(kind) ? digestKey : undefined);
   return { ...viewRules, isView: false, isSecret: isSecret(kind), keptDepth: 1, schema: undefined, digest };
 }

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Pacer } from "../../../kube/async/timing.ts";
-import type { Circuit } from "./controller-instance.ts";
-import type { Flow } from "./controller-lifecycle.ts";
+import type { ControllerInstance } from "./controller-instance.ts";
+import type { ControllerLifecycle } from "./controller-lifecycle.ts";
 
-export interface BatchSurroundings {
+export interface BatchDependencies {
   /** Empty for a flow that has been closed. */
-  groupOf(flow: Flow): readonly Flow[];
-  isPaused(flow: Flow): boolean;
+  groupOf(controller: ControllerLifecycle): readonly ControllerLifecycle[];
+  isPaused(controller: ControllerLifecycle): boolean;
 }
 
 const maxRounds = 100;
@@ -17,14 +17,14 @@ const sliceMs = 10;
  * targets hear of it. Controllers that share nothing have batches of their own, so a slow one holds up no other.
  */
 export class Batches {
-  readonly #surroundings: BatchSurroundings;
-  readonly #woken = new Set<Flow>();
-  readonly #busy = new Set<Flow>();
+  readonly #dependencies: BatchDependencies;
+  readonly #woken = new Set<ControllerLifecycle>();
+  readonly #busy = new Set<ControllerLifecycle>();
   readonly #running = new Set<Promise<void>>();
   #isDue = false;
 
-  constructor(surroundings: BatchSurroundings) {
-    this.#surroundings = surroundings;
+  constructor(dependencies: BatchDependencies) {
+    this.#dependencies = dependencies;
   }
 
   get isIdle(): boolean {
@@ -32,74 +32,77 @@ export class Batches {
   }
 
   /** The batch starts on a later turn of the event loop, so that events which arrive together share it. */
-  wake(flow: Flow): void {
-    this.#woken.add(flow);
+  wake(controller: ControllerLifecycle): void {
+    this.#woken.add(controller);
     if (this.#isDue) return;
     this.#isDue = true;
-    this.#own(nextTurn().then(() => this.#startAll()));
+    this.#track(nextTurn().then(() => this.#startAll()));
   }
 
   async idle(): Promise<void> {
     while (this.#running.size > 0) await Promise.all(this.#running);
   }
 
-  #own(work: Promise<void>): void {
+  #track(work: Promise<void>): void {
     const owned = work.finally(() => this.#running.delete(owned));
     this.#running.add(owned);
   }
 
   #startAll(): void {
     this.#isDue = false;
-    for (const flow of this.#woken) {
-      const group = this.#surroundings.groupOf(flow);
+    for (const controller of this.#woken) {
+      const group = this.#dependencies.groupOf(controller);
       if (group.some((member) => this.#busy.has(member))) continue;
-      for (const member of [flow, ...group]) this.#woken.delete(member);
+      for (const member of [controller, ...group]) this.#woken.delete(member);
       for (const member of group) this.#busy.add(member);
-      this.#own(this.#run(group));
+      this.#track(this.#run(group));
     }
   }
 
-  async #run(group: readonly Flow[]): Promise<void> {
-    const { isPaused, groupOf } = this.#surroundings;
+  async #run(group: readonly ControllerLifecycle[]): Promise<void> {
+    const { isPaused, groupOf } = this.#dependencies;
     const pacer = new Pacer(sliceMs);
-    const drive = async (flow: Flow, steps: (circuit: Circuit) => Generator<void>): Promise<void> => {
-      const { circuit } = flow;
-      if (circuit === undefined) return;
+    const drive = async (
+      controller: ControllerLifecycle,
+      steps: (instance: ControllerInstance) => Generator<void>,
+    ): Promise<void> => {
+      const { instance } = controller;
+      if (instance === undefined) return;
       try {
-        for (const _ of steps(circuit)) {
+        for (const _ of steps(instance)) {
           if (pacer.due) await pacer.giveWay();
-          if (flow.circuit !== circuit) return;
+          if (controller.instance !== instance) return;
         }
       } catch (error) {
-        flow.fail(error);
+        controller.fail(error);
       }
     };
-    const rounds = new Map<Flow, number>();
+    const rounds = new Map<ControllerLifecycle, number>();
     // A group that has been joined to another waits for a batch with all its members, which comes next.
-    const isDue = (flow: Flow): boolean =>
-      flow.circuit?.hasNews(!rounds.has(flow)) === true &&
-      !isPaused(flow) &&
-      groupOf(flow).every((member) => group.includes(member));
-    for (let flow = group.find(isDue); flow !== undefined; flow = group.find(isDue)) {
-      const round = (rounds.get(flow) ?? 0) + 1;
-      rounds.set(flow, round);
+    const isDue = (controller: ControllerLifecycle): boolean =>
+      controller.instance?.hasChanges(!rounds.has(controller)) === true &&
+      !isPaused(controller) &&
+      groupOf(controller).every((member) => group.includes(member));
+    for (let controller = group.find(isDue); controller !== undefined; controller = group.find(isDue)) {
+      const round = (rounds.get(controller) ?? 0) + 1;
+      rounds.set(controller, round);
       if (round > maxRounds)
-        flow.rest(
-          `controller ${flow.wiring.name}: its views still change after ${maxRounds} rounds; they form a cycle that does not settle`,
+        controller.pause(
+          `controller ${controller.config.name}: its views still change after ${maxRounds} rounds; they form a cycle that does not settle`,
         );
-      else await drive(flow, (circuit) => circuit.round(round === 1));
+      else await drive(controller, (instance) => instance.round(round === 1));
     }
-    for (const flow of group) await drive(flow, (circuit) => circuit.endBatch());
+    for (const controller of group) await drive(controller, (instance) => instance.endBatch());
 
-    for (const flow of group) {
-      this.#busy.delete(flow);
-      if (flow.circuit !== undefined) flow.circuit.followsEdit = false;
-      flow.review();
-      if (flow.circuit?.hasRun && !isPaused(flow)) {
-        flow.settled();
-        for (const sink of flow.circuit.nativeSinks) sink.flush();
+    for (const controller of group) {
+      this.#busy.delete(controller);
+      if (controller.instance !== undefined) controller.instance.followsEdit = false;
+      controller.recompileIfKindIsGone();
+      if (controller.instance?.hasRun && !isPaused(controller)) {
+        controller.resetBackoff();
+        for (const target of controller.instance.nativeTargets) target.flush();
       }
-      flow.definition.onChange();
+      controller.definition.onChange();
     }
     const [waiting] = this.#woken;
     if (waiting !== undefined) this.wake(waiting);

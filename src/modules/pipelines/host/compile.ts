@@ -10,9 +10,9 @@ import { type Condition, compileCondition } from "../engine/condition.ts";
 import type { CompileOptions, Program } from "../engine/contract.ts";
 import { PipelineError } from "../engine/errors.ts";
 import { prepare } from "../engine/expressions/regexp.ts";
-import type { Place, Wiring } from "../spec/parse.ts";
+import type { ControllerConfig, KindRef } from "../spec/parse.ts";
 
-export interface Linked {
+export interface CompiledController {
   /** For each source and target, its resource if it is native. */
   readonly sources: readonly (FoundResource | undefined)[];
   readonly targets: readonly (FoundResource | undefined)[];
@@ -22,61 +22,61 @@ export interface Linked {
   readonly conditions: readonly (Condition | undefined)[];
 }
 
-export class LinkError extends Error {
+export class CompileError extends Error {
   readonly why: "invalid" | "kind-not-found" | "unavailable";
 
-  constructor(why: LinkError["why"], message: string) {
+  constructor(why: CompileError["why"], message: string) {
     super(message);
     this.why = why;
   }
 }
 
-/** Throws `LinkError`. */
-export async function link(
-  wiring: Wiring,
+/** Throws `CompileError`. */
+export async function compile(
+  config: ControllerConfig,
   cluster: Pick<Cluster, "search">,
   options?: CompileOptions,
-): Promise<Linked> {
-  const { name, dialect, pipeline, problem } = wiring;
-  if (problem !== undefined) throw new LinkError("invalid", problem);
-  const find = async ({ field, owner, group, version, kind }: Place): Promise<FoundResource | undefined> =>
+): Promise<CompiledController> {
+  const { name, dialect, pipeline, problem } = config;
+  if (problem !== undefined) throw new CompileError("invalid", problem);
+  const find = async ({ field, owner, group, version, kind }: KindRef): Promise<FoundResource | undefined> =>
     owner !== undefined
       ? undefined
       : cluster.search(group, version, kind).catch((error: unknown) => {
           const why =
             error instanceof UnavailableError && error.reason === "KindNotFound" ? "kind-not-found" : "unavailable";
-          throw new LinkError(why, `controller ${name}: ${field}: ${messageOf(error)}`);
+          throw new CompileError(why, `controller ${name}: ${field}: ${messageOf(error)}`);
         });
   const [sources, targets] = [[] as (FoundResource | undefined)[], [] as (FoundResource | undefined)[]];
-  for (const source of wiring.sources) sources.push(source.type === "Watcher" ? await find(source) : undefined);
-  for (const target of wiring.targets) targets.push(await find(target));
+  for (const source of config.sources) sources.push(source.type === "Watcher" ? await find(source) : undefined);
+  for (const target of config.targets) targets.push(await find(target));
 
-  const kinds = wiring.targets.map(
+  const kinds = config.targets.map(
     ({ group, kind }, index) => `${group}/${(targets[index]?.kind ?? kind).toLowerCase()}`,
   );
   if (new Set(kinds).size < kinds.length)
-    throw new LinkError("invalid", `controller ${name}: two targets are of one kind`);
-  if (wiring.sources.length === 0) return { sources, targets, program: undefined, conditions: [] };
-  await prepare([pipeline, ...wiring.targets.map(({ createWhen = null }) => createWhen)]);
+    throw new CompileError("invalid", `controller ${name}: two targets are of one kind`);
+  if (config.sources.length === 0) return { sources, targets, program: undefined, conditions: [] };
+  await prepare([pipeline, ...config.targets.map(({ createWhen = null }) => createWhen)]);
   const text = {
     name,
     dialect,
     pipeline,
-    sources: wiring.sources.map(({ kind, as, type }, index) => ({ kind: sources[index]?.kind ?? kind, as, type })),
-    targets: wiring.targets.map(({ kind }, index) => ({ kind: targets[index]?.kind ?? kind })),
+    sources: config.sources.map(({ kind, as, type }, index) => ({ kind: sources[index]?.kind ?? kind, as, type })),
+    targets: config.targets.map(({ kind }, index) => ({ kind: targets[index]?.kind ?? kind })),
   };
   try {
-    const conditions = wiring.targets.map(({ field, createWhen }) =>
+    const conditions = config.targets.map(({ field, createWhen }) =>
       createWhen === undefined
         ? undefined
         : compileCondition(createWhen, `controller ${name}: ${field}.createWhen`, dialect, options),
     );
     return { sources, targets, conditions, program: compileController(text, options) };
   } catch (error) {
-    throw error instanceof PipelineError ? new LinkError("invalid", error.message) : error;
+    throw error instanceof PipelineError ? new CompileError("invalid", error.message) : error;
   }
 }
 
-export function sameKinds(left: Linked, right: Linked): boolean {
+export function sameKinds(left: CompiledController, right: CompiledController): boolean {
   return stringifyJson([left.sources, left.targets]) === stringifyJson([right.sources, right.targets]);
 }

@@ -1,236 +1,236 @@
 import { backoffMs } from "../../../kube/async/timing.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { originOf } from "../../../runtime/log.ts";
-import type { Trouble } from "../api/not-ready.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { PipelineError } from "../engine/errors.ts";
-import type { Budget } from "../observe/cache/memory-budget.ts";
+import type { SharedBudget } from "../observe/cache/memory-budget.ts";
 import type { SourceCaches } from "../observe/cache/source-caches.ts";
 import { ViewAccess } from "../observe/view-access.ts";
-import { type Place, viewId, type Wiring } from "../spec/parse.ts";
-import type { Meter } from "../status/metrics.ts";
-import { LinkError, type Linked, link, sameKinds } from "./compile.ts";
-import { Circuit } from "./controller-instance.ts";
-import type { Definition, Surroundings } from "./options.ts";
+import { type ControllerConfig, type KindRef, viewId } from "../spec/parse.ts";
+import type { ControllerMetrics } from "../status/metrics.ts";
+import { type CompiledController, CompileError, compile, sameKinds } from "./compile.ts";
+import { ControllerInstance } from "./controller-instance.ts";
+import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
 /** What a controller asks of the host, which knows the other controllers. */
-export interface Neighbours {
-  readonly budget: Budget;
-  readonly sources: SourceCaches;
+export interface ControllerHost {
+  readonly budget: SharedBudget;
+  readonly sourceCaches: SourceCaches;
   nextSerial(): number;
   /** Its own trouble, or that of a controller whose views it reads. */
-  pausedBy(flow: Flow): Trouble | undefined;
-  maySweep(flow: Flow): boolean;
-  hasAllRows(flow: Flow): boolean;
-  anyRowFails(flow: Flow): boolean;
-  isSensitive(flow: Flow): boolean;
-  relativesOf(flow: Flow): string[];
-  revisionOf(flow: Flow): string | undefined;
-  viewsAreCurrent(flow: Flow): boolean;
-  writesNull(flow: Flow, key: string): boolean;
-  isRunning(markKey: string): boolean;
+  pausedBy(controller: ControllerLifecycle): NotReadyReason | undefined;
+  maySweep(controller: ControllerLifecycle): boolean;
+  hasAllRows(controller: ControllerLifecycle): boolean;
+  anyRowFails(controller: ControllerLifecycle): boolean;
+  isSensitive(controller: ControllerLifecycle): boolean;
+  relatedOwnersOf(controller: ControllerLifecycle): string[];
+  revisionOf(controller: ControllerLifecycle): string | undefined;
+  viewsAreCurrent(controller: ControllerLifecycle): boolean;
+  writesNull(controller: ControllerLifecycle, key: string): boolean;
+  isRunning(ownerKey: string): boolean;
   awaitsEdit(object: KubeObject): boolean;
-  followsEdit(flow: Flow): boolean;
-  wake(flow: Flow): void;
+  followsEdit(controller: ControllerLifecycle): boolean;
+  wake(controller: ControllerLifecycle): void;
   /** It has a new circuit or none, or its access to views has changed. */
-  relinked(flow: Flow): void;
+  controllerChanged(controller: ControllerLifecycle): void;
 }
 
-const syncing: Trouble = { is: "syncing", message: "still starting" };
-const linkBackoff = { minMs: 500, maxMs: 30_000 };
+const syncing: NotReadyReason = { is: "syncing", message: "still starting" };
+const compileBackoff = { minMs: 500, maxMs: 30_000 };
 /** For a controller that has reached a limit, or whose views do not settle. */
-const restBackoff = { minMs: 10_000, maxMs: 300_000 };
+const restartBackoff = { minMs: 10_000, maxMs: 300_000 };
 
 /** The life of one controller with one spec: linking, running, and starting again after it has failed. */
-export class Flow {
-  readonly wiring: Wiring;
+export class ControllerLifecycle {
+  readonly config: ControllerConfig;
   readonly viewAccess: ViewAccess;
-  readonly meter: Meter;
+  readonly metrics: ControllerMetrics;
   /** The latest, for its callbacks. A change to anything else makes a new flow. */
-  definition: Definition;
-  circuit: Circuit | undefined;
+  definition: OperatorDefinition;
+  instance: ControllerInstance | undefined;
   serial = 0;
   /** Its kind does not exist, so a removed controller has nothing to retract. */
   lacksKind = false;
   /** Only another spec can help. */
   isInvalid = false;
-  readonly #surroundings: Surroundings;
-  readonly #neighbours: Neighbours;
+  readonly #dependencies: HostDependencies;
+  readonly #host: ControllerHost;
   readonly #cluster: Cluster;
-  #trouble: Trouble | undefined = syncing;
+  #notReady: NotReadyReason | undefined = syncing;
   #cancelTimer: (() => void) | undefined;
-  #isLinking = false;
-  #failures = { link: 0, run: 0 };
+  #isCompiling = false;
+  #failures = { compile: 0, run: 0 };
   #closed = false;
 
   constructor(
-    wiring: Wiring,
-    definition: Definition,
-    meter: Meter,
-    surroundings: Surroundings,
-    neighbours: Neighbours,
+    config: ControllerConfig,
+    definition: OperatorDefinition,
+    metrics: ControllerMetrics,
+    dependencies: HostDependencies,
+    host: ControllerHost,
   ) {
-    this.wiring = wiring;
+    this.config = config;
     this.definition = definition;
-    this.meter = meter;
-    this.#surroundings = surroundings;
-    this.#neighbours = neighbours;
-    this.#cluster = surroundings.clusterFor(definition.account?.user);
-    this.viewAccess = new ViewAccess(this.#cluster, surroundings.clock, () => neighbours.relinked(this));
-    if (definition.obstacle === undefined) void this.#link();
-    else this.#trouble = definition.obstacle;
+    this.metrics = metrics;
+    this.#dependencies = dependencies;
+    this.#host = host;
+    this.#cluster = dependencies.clusterFor(definition.account?.user);
+    this.viewAccess = new ViewAccess(this.#cluster, dependencies.clock, () => host.controllerChanged(this));
+    if (definition.blockedBy === undefined) void this.#compile();
+    else this.#notReady = definition.blockedBy;
   }
 
   /** What stops it, other controllers aside. */
-  get trouble(): Trouble | undefined {
-    return this.#trouble ?? this.viewAccess.trouble ?? this.circuit?.trouble;
+  get notReady(): NotReadyReason | undefined {
+    return this.#notReady ?? this.viewAccess.notReady ?? this.instance?.notReady;
   }
 
   /** A writer that is denied is none: it must not be able to hold up the readers of another's view. */
-  get views(): Pick<Wiring, "viewsRead" | "viewsWritten"> {
-    const { viewsRead, viewsWritten } = this.wiring;
+  get views(): Pick<ControllerConfig, "viewsRead" | "viewsWritten"> {
+    const { viewsRead, viewsWritten } = this.config;
     return {
       viewsRead,
-      viewsWritten: viewsWritten.filter((place) => !this.viewAccess.unwritable.includes(viewId(place))),
+      viewsWritten: viewsWritten.filter((kindRef) => !this.viewAccess.unwritable.includes(viewId(kindRef))),
     };
   }
 
-  get isLinking(): boolean {
-    return this.#isLinking;
+  get isCompiling(): boolean {
+    return this.#isCompiling;
   }
 
   /** Whether one of its targets can get any row while those views are empty. Not until it is linked. */
-  mayFill({ field }: Place, isEmpty: (view: Place) => boolean): boolean {
-    const { sources, targets, viewsRead } = this.wiring;
+  mayFill({ field }: KindRef, isEmpty: (view: KindRef) => boolean): boolean {
+    const { sources, targets, viewsRead } = this.config;
     const target = targets.findIndex((one) => one.field === field);
     const isEmptySource = (index: number): boolean =>
       viewsRead.some((view) => view.field === sources[index]?.field && isEmpty(view));
-    return this.circuit?.linked.program?.mayHaveRows(target, isEmptySource) ?? false;
+    return this.instance?.compiled.program?.mayHaveRows(target, isEmptySource) ?? false;
   }
 
   /** Some CRD has changed, so a kind that was missing may be there now. */
-  retryLink(): void {
-    if (!this.lacksKind && !this.circuit?.isUnserved) return;
-    this.#failures.link = 0;
-    this.#after(0, () => void this.#link());
+  retryCompile(): void {
+    if (!this.lacksKind && !this.instance?.isUnserved) return;
+    this.#failures.compile = 0;
+    this.#after(0, () => void this.#compile());
   }
 
   /** Call it when its watches may have changed state: another version may have taken the place of one that is gone. */
-  review(): void {
-    if (this.circuit?.isUnserved && this.#cancelTimer === undefined && !this.#isLinking) this.#linkLater();
+  recompileIfKindIsGone(): void {
+    if (this.instance?.isUnserved && this.#cancelTimer === undefined && !this.#isCompiling) this.#compileLater();
   }
 
   /** Forgets its rows without retracting them, as a restart of the process would. */
   restart(): void {
-    if (this.circuit !== undefined) this.#start(this.circuit.linked);
+    if (this.instance !== undefined) this.#start(this.instance.compiled);
   }
 
   /** Drops all its rows, leaves its targets as they are, and starts afresh later. */
   fail(error: unknown): void {
-    if (!(error instanceof PipelineError)) this.#logBug(error);
+    if (!(error instanceof PipelineError)) this.#logUnexpectedError(error);
     const message = error instanceof PipelineError ? error.message : "it failed; the operator's log says where";
-    this.#trouble = { is: "stopped", message };
+    this.#notReady = { is: "stopped", message };
     this.#replace(undefined);
-    this.#after(backoffMs(restBackoff, this.#failures.run++), () => void this.#link());
+    this.#after(backoffMs(restartBackoff, this.#failures.run++), () => void this.#compile());
   }
 
   /** Holds it for a while, with its rows. */
-  rest(message: string): void {
-    this.#trouble = { is: "failing", message };
-    this.#after(backoffMs(restBackoff, this.#failures.run++), () => {
-      this.#trouble = undefined;
-      this.#neighbours.wake(this);
+  pause(message: string): void {
+    this.#notReady = { is: "failing", message };
+    this.#after(backoffMs(restartBackoff, this.#failures.run++), () => {
+      this.#notReady = undefined;
+      this.#host.wake(this);
     });
   }
 
-  settled(): void {
-    if (this.#trouble === undefined) this.#failures.run = 0;
+  resetBackoff(): void {
+    if (this.#notReady === undefined) this.#failures.run = 0;
   }
 
   close(): void {
     this.#closed = true;
     this.#cancelTimer?.();
     this.viewAccess.close();
-    this.circuit?.close();
-    this.circuit = undefined;
-    this.#trouble = syncing;
+    this.instance?.close();
+    this.instance = undefined;
+    this.#notReady = syncing;
   }
 
-  async #link(): Promise<void> {
-    if (this.#isLinking) return this.#linkLater();
-    this.#isLinking = true;
-    const result = await link(this.wiring, this.#cluster, this.#surroundings.compile).catch((error: unknown) => {
-      if (error instanceof LinkError) return error;
-      this.#logBug(error);
-      return new LinkError(
+  async #compile(): Promise<void> {
+    if (this.#isCompiling) return this.#compileLater();
+    this.#isCompiling = true;
+    const result = await compile(this.config, this.#cluster, this.#dependencies.compile).catch((error: unknown) => {
+      if (error instanceof CompileError) return error;
+      this.#logUnexpectedError(error);
+      return new CompileError(
         "invalid",
-        `controller ${this.wiring.name} cannot be compiled; the operator's log says where`,
+        `controller ${this.config.name} cannot be compiled; the operator's log says where`,
       );
     });
-    this.#isLinking = false;
+    this.#isCompiling = false;
     if (this.#closed) return;
-    this.lacksKind = result instanceof LinkError && result.why === "kind-not-found";
-    this.isInvalid = result instanceof LinkError && result.why === "invalid";
-    if (result instanceof LinkError) {
-      if (this.circuit === undefined) this.#trouble = { is: "stopped", message: result.message };
-      if (result.why !== "invalid") this.#linkLater();
-      this.#neighbours.relinked(this);
-    } else if (this.circuit === undefined || !sameKinds(this.circuit.linked, result)) {
-      this.#trouble = undefined;
-      this.#failures.link = 0;
+    this.lacksKind = result instanceof CompileError && result.why === "kind-not-found";
+    this.isInvalid = result instanceof CompileError && result.why === "invalid";
+    if (result instanceof CompileError) {
+      if (this.instance === undefined) this.#notReady = { is: "stopped", message: result.message };
+      if (result.why !== "invalid") this.#compileLater();
+      this.#host.controllerChanged(this);
+    } else if (this.instance === undefined || !sameKinds(this.instance.compiled, result)) {
+      this.#notReady = undefined;
+      this.#failures.compile = 0;
       this.#start(result);
     }
   }
 
-  #start(linked: Linked): void {
-    this.serial = this.#neighbours.nextSerial();
-    this.#replace(new Circuit({ ...this.#circuitOptions(), linked }));
+  #start(compiled: CompiledController): void {
+    this.serial = this.#host.nextSerial();
+    this.#replace(new ControllerInstance({ ...this.#instanceOptions(), compiled }));
   }
 
-  #linkLater(): void {
-    this.#after(backoffMs(linkBackoff, this.#failures.link++), () => void this.#link());
+  #compileLater(): void {
+    this.#after(backoffMs(compileBackoff, this.#failures.compile++), () => void this.#compile());
   }
 
-  #replace(circuit: Circuit | undefined): void {
-    this.circuit?.close();
-    this.circuit = circuit;
-    this.#neighbours.relinked(this);
+  #replace(instance: ControllerInstance | undefined): void {
+    this.instance?.close();
+    this.instance = instance;
+    this.#host.controllerChanged(this);
   }
 
-  #circuitOptions(): Omit<ConstructorParameters<typeof Circuit>[0], "linked"> {
-    const neighbours = this.#neighbours;
+  #instanceOptions(): Omit<ConstructorParameters<typeof ControllerInstance>[0], "compiled"> {
+    const host = this.#host;
     return {
       serial: this.serial,
       operator: this.definition,
-      wiring: this.wiring,
-      meter: this.meter,
+      config: this.config,
+      metrics: this.metrics,
       cluster: this.#cluster,
-      surroundings: this.#surroundings,
-      budget: neighbours.budget,
-      sources: neighbours.sources,
-      onEvicted: (circuit, error) => this.circuit === circuit && this.fail(error),
-      isPaused: () => neighbours.pausedBy(this) !== undefined,
-      maySweep: () => neighbours.maySweep(this),
-      hasAllRows: () => neighbours.hasAllRows(this),
-      anyRowFails: () => neighbours.anyRowFails(this),
-      isSensitive: () => neighbours.isSensitive(this),
-      relatives: () => neighbours.relativesOf(this),
-      revision: () => neighbours.revisionOf(this),
-      viewsAreCurrent: () => neighbours.viewsAreCurrent(this),
-      writesNull: (key) => neighbours.writesNull(this, key),
-      isRunning: (key) => neighbours.isRunning(key),
-      awaitsEdit: (object) => neighbours.awaitsEdit(object),
-      followsEdit: () => neighbours.followsEdit(this),
+      dependencies: this.#dependencies,
+      budget: host.budget,
+      sourceCaches: host.sourceCaches,
+      onEvicted: (instance, error) => this.instance === instance && this.fail(error),
+      isPaused: () => host.pausedBy(this) !== undefined,
+      maySweep: () => host.maySweep(this),
+      hasAllRows: () => host.hasAllRows(this),
+      anyRowFails: () => host.anyRowFails(this),
+      isSensitive: () => host.isSensitive(this),
+      relatedOwners: () => host.relatedOwnersOf(this),
+      revision: () => host.revisionOf(this),
+      viewsAreCurrent: () => host.viewsAreCurrent(this),
+      writesNull: (key) => host.writesNull(this, key),
+      isRunning: (key) => host.isRunning(key),
+      awaitsEdit: (object) => host.awaitsEdit(object),
+      followsEdit: () => host.followsEdit(this),
       policy: () => {
         const { isDeleting } = this.definition;
-        const deletes = this.definition.deletes === true && !this.wiring.formerly?.kept;
-        return { deletes, controller: isDeleting ? "deleted" : this.wiring.formerly ? "removed" : "present" };
+        const deletes = this.definition.deletes === true && !this.config.removed?.kept;
+        return { deletes, controller: isDeleting ? "deleted" : this.config.removed ? "removed" : "present" };
       },
-      wake: () => neighbours.wake(this),
-      onStanding: () => this.definition.onChange(),
-      onBug: (error) => this.#logBug(error),
+      wake: () => host.wake(this),
+      onStateChange: () => this.definition.onChange(),
+      onUnexpectedError: (error) => this.#logUnexpectedError(error),
       onClash: (object) => {
-        const message = `controller ${this.wiring.name}: several rows disagree about ${object}; the last to change wins`;
+        const message = `controller ${this.config.name}: several rows disagree about ${object}; the last to change wins`;
         this.definition.recordEvent({ type: "Warning", reason: "RowsClash", message });
       },
     };
@@ -238,15 +238,15 @@ export class Flow {
 
   #after(delayMs: number, call: () => void): void {
     this.#cancelTimer?.();
-    this.#cancelTimer = this.#surroundings.clock.after(delayMs, () => {
+    this.#cancelTimer = this.#dependencies.clock.after(delayMs, () => {
       this.#cancelTimer = undefined;
       call();
     });
   }
 
   /** An error that nobody foresaw may quote an object, so only where it came from is logged. */
-  #logBug(error: unknown): void {
-    const names = { operator: this.definition.name, controller: this.wiring.name };
-    this.#surroundings.log.error({ ...names, ...originOf(error) }, "a controller failed");
+  #logUnexpectedError(error: unknown): void {
+    const names = { operator: this.definition.name, controller: this.config.name };
+    this.#dependencies.log.error({ ...names, ...originOf(error) }, "a controller failed");
   }
 }

@@ -1,10 +1,10 @@
-import type { Trouble } from "../api/not-ready.ts";
-import type { Flow } from "./controller-lifecycle.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
+import type { ControllerLifecycle } from "./controller-lifecycle.ts";
 
-export interface ControllerStanding {
+export interface ControllerState {
   readonly name: string;
   /** The gravest, if there is any. */
-  readonly trouble: Trouble | undefined;
+  readonly notReady: NotReadyReason | undefined;
   /** The latest of those that still hold. */
   readonly errors: readonly string[];
   /** Objects that are not created until `createWhen` holds. */
@@ -13,18 +13,21 @@ export interface ControllerStanding {
 
 const maxErrors = 10;
 
-export function standingOf({ wiring: { name }, circuit }: Flow, pausedBy: Trouble | undefined): ControllerStanding {
+export function controllerStateOf(
+  { config: { name }, instance }: ControllerLifecycle,
+  pausedBy: NotReadyReason | undefined,
+): ControllerState {
   if (pausedBy !== undefined)
-    return { name, trouble: pausedBy, errors: pausedBy.is === "syncing" ? [] : [pausedBy.message] };
-  const ofWrites = circuit?.nativeSinks.flatMap((sink) => sink.troubles()) ?? [];
-  const all = [...new Set([...(circuit?.dataflow?.errors.values() ?? []), ...ofWrites.map(({ message }) => message)])];
+    return { name, notReady: pausedBy, errors: pausedBy.is === "syncing" ? [] : [pausedBy.message] };
+  const ofWrites = instance?.nativeTargets.flatMap((target) => target.failures()) ?? [];
+  const all = [...new Set([...(instance?.dataflow?.errors.values() ?? []), ...ofWrites.map(({ message }) => message)])];
   const errors = all.slice(-maxErrors);
   const stop = ofWrites.find(({ is }) => is === "stopped");
-  if (stop !== undefined) return { name, trouble: stop, errors };
-  if (!circuit?.hasRun || circuit.nativeSinks.some(({ isStarting }) => isStarting))
-    return { name, trouble: { is: "syncing", message: "still making its first writes" }, errors };
+  if (stop !== undefined) return { name, notReady: stop, errors };
+  if (!instance?.hasRun || instance.nativeTargets.some(({ isStarting }) => isStarting))
+    return { name, notReady: { is: "syncing", message: "still making its first writes" }, errors };
   const [first] = errors;
   const message = all.length > 1 ? `${first} (and ${all.length - 1} more)` : first;
-  const waiting = circuit.nativeSinks.reduce((sum, sink) => sum + sink.waiting, 0);
-  return { name, errors, waiting, trouble: message === undefined ? undefined : { is: "failing", message } };
+  const waiting = instance.nativeTargets.reduce((sum, target) => sum + target.waiting, 0);
+  return { name, errors, waiting, notReady: message === undefined ? undefined : { is: "failing", message } };
 }

@@ -12,12 +12,12 @@ import { type Cluster, type Connection, fieldManager, liveCluster } from "../clu
 import { storedDigestKey } from "../cluster/digest-key.ts";
 import type { CompileOptions } from "../engine/contract.ts";
 import { realClock } from "../observe/clock.ts";
-import { wiringOf } from "../spec/parse.ts";
-import { metersOn } from "../status/metrics.ts";
+import { parseController } from "../spec/parse.ts";
+import { registerMetrics } from "../status/metrics.ts";
 import type { Views } from "../views/store.ts";
-import type { ControllerStanding } from "./controller-state.ts";
+import type { ControllerState } from "./controller-state.ts";
 import { Host } from "./host.ts";
-import { targetWriters } from "./write-queue.ts";
+import { createWriteQueue } from "./write-queue.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {
   readonly name: string;
@@ -29,7 +29,7 @@ export interface EmbeddedOptions extends ClusterChoice {
 }
 
 /** One Operator inside someone's program. It connects to a cluster only once a controller names a native kind. */
-export class Embedded {
+export class EmbeddedOperator {
   readonly host: Host;
   readonly #options: EmbeddedOptions;
   readonly #writers: Workers;
@@ -43,31 +43,31 @@ export class Embedded {
     const metrics = new Metrics();
     const log = createLog("error", { write: (line) => onError(line.trim()) });
     this.#options = options;
-    this.#writers = targetWriters(metrics, log, (serial, target) => this.host.work(serial, target));
+    this.#writers = createWriteQueue(metrics, log, (serial, target) => this.host.work(serial, target));
     this.host = new Host({
       views,
       compile,
       log,
       scope: "all",
       clock: realClock,
-      meters: metersOn(metrics.registry),
+      controllerMetrics: registerMetrics(metrics.registry),
       clusterFor: (user) => this.#clusterFor(user),
       enqueue: (key, priority) => this.#writers.add(key, priority),
     });
     this.#writers.start(this.#abort.signal);
   }
 
-  standings(): ControllerStanding[] {
-    return this.host.standings(this.#options.name);
+  controllerStates(): ControllerState[] {
+    return this.host.controllerStates(this.#options.name);
   }
 
   async run({ controllers, serviceAccountRef, suspend, deletionPolicy }: OperatorSpec): Promise<void> {
     const { name, onChange, onError } = this.#options;
-    const wirings = controllers.map((spec) => wiringOf(name, spec, controllers));
-    const isNative = wirings.some(({ sources, targets }) =>
+    const configs = controllers.map((spec) => parseController(name, spec, controllers));
+    const isNative = configs.some(({ sources, targets }) =>
       [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
     );
-    const writesSecrets = wirings.some(({ targets }) =>
+    const writesSecrets = configs.some(({ targets }) =>
       targets.some(({ group, kind }) => group === "" && /^secrets?$/i.test(kind)),
     );
     if (isNative && this.#connection === undefined) {
@@ -90,7 +90,7 @@ export class Embedded {
       controllers,
       onChange,
       account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
-      obstacle: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
+      blockedBy: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
       deletes: deletionPolicy === "Delete",
       recordEvent: ({ message }) => onError(message),
     });
@@ -126,7 +126,7 @@ export class Embedded {
       annotate: refuse,
       schema: refuse,
       records: refuse,
-      missingRights: async () => [],
+      missingRules: async () => [],
     };
   }
 }

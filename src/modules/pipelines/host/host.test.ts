@@ -2,10 +2,10 @@ import { expect, test, vi } from "vitest";
 import { ApiError } from "../../../kube/errors.ts";
 import { createLog } from "../../../runtime/log.ts";
 import { Metrics } from "../../../runtime/metrics/metrics.ts";
-import { markKey } from "../api/ownership-annotation.ts";
+import { ownerKey } from "../api/ownership-annotation.ts";
 import { realClock } from "../observe/clock.ts";
 import { Sandbox } from "../preview/sandbox.ts";
-import { metersOn } from "../status/metrics.ts";
+import { registerMetrics } from "../status/metrics.ts";
 import { Views, viewGroup } from "../views/store.ts";
 import { Host } from "./host.ts";
 
@@ -18,14 +18,14 @@ const configMap = (name, data, role) => ({
   data,
 });
 const making = (name, source, row, target) => ({ name, sources: [source], pipeline: { "@project": row }, target });
-const place = (name) => ({ namespace: "$.metadata.namespace", name });
+const kindRef = (name) => ({ namespace: "$.metadata.namespace", name });
 const writer = making(
   "writer",
   labelled("from"),
-  { metadata: place("$.metadata.name"), n: { "@int": "$.data.n" } },
+  { metadata: kindRef("$.metadata.name"), n: { "@int": "$.data.n" } },
   { kind: "V" },
 );
-const reader = (source = { kind: "V" }) => making("reader", source, { metadata: place("out") }, configMaps);
+const reader = (source = { kind: "V" }) => making("reader", source, { metadata: kindRef("out") }, configMaps);
 const nothing = () => undefined;
 
 async function started(t, operators, ...objects) {
@@ -107,7 +107,7 @@ test("a view's object that is named after a Secret's value is not named in an er
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { k: "hunter2" } };
   const { sandbox } = await started(t, { o: [naming, ...failing] }, secret);
 
-  const errors = sandbox.standings().flatMap((standing) => standing.errors);
+  const errors = sandbox.controllerStates().flatMap((state) => state.errors);
   expect(errors).toHaveLength(2);
   expect(errors.join()).not.toContain("hunter2");
 });
@@ -130,7 +130,7 @@ test("an object that is made and deleted without end is held back", async (t) =>
   );
 
   expect(sandbox.cluster.writes).toBe(21);
-  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("over 20 writes")]);
+  expect(sandbox.controllerStates()[0].errors).toEqual([expect.stringContaining("over 20 writes")]);
 });
 
 test.for([
@@ -138,13 +138,13 @@ test.for([
   ["Patcher", "annotations", "a"],
   ["Updater", "labels", "a"],
 ])("%s: a row whose %s are no map fails, and wipes none", async ([type, field, value], t) => {
-  const row = { metadata: { ...place("out"), [field]: value } };
+  const row = { metadata: { ...kindRef("out"), [field]: value } };
   const out = { ...configMap("out"), metadata: { name: "out", [field]: { theirs: "1" } } };
   const operators = { o: [making("c", labelled("from"), row, { ...configMaps, type })] };
   const { sandbox, find } = await started(t, operators, out, configMap("a", {}, "from"));
 
   expect((await find("out")).metadata[field]).toEqual({ theirs: "1" });
-  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining(`metadata.${field} must be a map`)]);
+  expect(sandbox.controllerStates()[0].errors).toEqual([expect.stringContaining(`metadata.${field} must be a map`)]);
 });
 
 test("a view that is only patched is an input view, so a restart deletes nothing", async (t) => {
@@ -162,7 +162,7 @@ const counting = (name, type) =>
   making(
     name,
     labelled("from"),
-    { metadata: place("out"), data: { "$.": "$.data", n: { "@string": { "@int": "$.data.n" } } } },
+    { metadata: kindRef("out"), data: { "$.": "$.data", n: { "@string": { "@int": "$.data.n" } } } },
     { ...configMaps, type },
   );
 
@@ -172,11 +172,11 @@ test.for(["Updater", "Patcher"])("%s: a row that recovers loses nothing while it
   const { sandbox, find } = await started(t, { o: [counting("c", type)] }, ...sources);
   await sandbox.restart(() => sandbox.apply(configMap("a", { n: "many" }, "from")));
   await sandbox.settle();
-  const [before, [flow]] = [await find("out"), sandbox.host.flows];
+  const [before, [controller]] = [await find("out"), sandbox.host.controllers];
 
   await sandbox.apply(sources[0]);
-  Array.from(flow.circuit.round(true));
-  await sandbox.host.work(`${flow.serial}`, "0 default/out");
+  Array.from(controller.instance.round(true));
+  await sandbox.host.work(`${controller.serial}`, "0 default/out");
 
   expect(before.data).toEqual({ n: "1", a: "1" });
   expect(await find("out")).toEqual(before);
@@ -190,9 +190,9 @@ test.for(["its row fails", "its write is refused"])(
     const { uid } = (await find("out")).metadata;
     const patch = vi.spyOn(sandbox.cluster, "patch");
     const review = async () => {
-      sandbox.standings();
+      sandbox.controllerStates();
       await sandbox.settle();
-      return sandbox.standings();
+      return sandbox.controllerStates();
     };
 
     if (cause === "its row fails") await apply(configMap("a", { n: "many" }, "from"));
@@ -204,7 +204,7 @@ test.for(["its row fails", "its write is refused"])(
 
     patch.mockRestore();
     await apply(configMap("a", { n: "2" }, "from"));
-    expect(await review()).toMatchObject([{ name: "new", trouble: undefined }]);
+    expect(await review()).toMatchObject([{ name: "new", notReady: undefined }]);
     expect(await find("out")).toMatchObject({ metadata: { uid }, data: { n: "2" } });
   },
 );
@@ -214,7 +214,7 @@ test("a removed controller waits until its heir has written a row that recovered
   await set("o", [counting("old")], { deletes: true });
   await sandbox.apply(configMap("a", { n: "many" }, "from"));
   await set("o", [counting("new")], { deletes: true });
-  const isHeld = () => sandbox.host.pausedBy(sandbox.host.flows[1]) !== undefined;
+  const isHeld = () => sandbox.host.pausedBy(sandbox.host.controllers[1]) !== undefined;
 
   await sandbox.apply(configMap("a", { n: "2" }, "from"));
   await sandbox.host.batches.idle();
@@ -230,7 +230,7 @@ test("a pipeline that is too deep to walk stops its own controller only", async 
 
   await set("o", [{ ...counting("deep"), pipeline }, writer, reader()]);
 
-  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("nested more than")]);
+  expect(sandbox.controllerStates()[0].errors).toEqual([expect.stringContaining("nested more than")]);
   expect(await find("out")).toBeDefined();
 });
 
@@ -249,7 +249,7 @@ const hostOn = (sandbox, more) =>
     clock: realClock,
     log: createLog("error"),
     clusterFor: () => sandbox.cluster,
-    meters: metersOn(new Metrics().registry),
+    controllerMetrics: registerMetrics(new Metrics().registry),
     enqueue: nothing,
     ...more,
   });
@@ -262,8 +262,8 @@ test("a source in a namespace that is not watched stops its controller, and neve
   sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange: nothing, recordEvent: nothing });
   await sandbox.settle();
 
-  expect(sandbox.standings()).toMatchObject([
-    { trouble: { is: "stopped", message: "sources[0]: namespace other is not among those that Keelson watches" } },
+  expect(sandbox.controllerStates()).toMatchObject([
+    { notReady: { is: "stopped", message: "sources[0]: namespace other is not among those that Keelson watches" } },
   ]);
 });
 
@@ -304,7 +304,7 @@ test.for([
 });
 
 const secrets = { apiGroup: "", kind: "Secret" };
-const namingAfter = (source, target) => making("c", source, { metadata: place("$.data.k") }, target);
+const namingAfter = (source, target) => making("c", source, { metadata: kindRef("$.data.k") }, target);
 const throughView = (source) => [namingAfter(source, { kind: "V" }), making("d", { kind: "V" }, "$.", configMaps)];
 
 test.for([
@@ -319,9 +319,9 @@ test.for([
 
   await set("o", after, { deletes: true });
 
-  const errors = sandbox.standings().flatMap((standing) => standing.errors);
+  const errors = sandbox.controllerStates().flatMap((state) => state.errors);
   expect(errors).toEqual([
-    expect.stringContaining(`has no row, among those labelled ${markKey("o", before.at(-1).name)}`),
+    expect.stringContaining(`has no row, among those labelled ${ownerKey("o", before.at(-1).name)}`),
   ]);
   expect(errors.join()).not.toContain("hunter2");
 });
@@ -334,18 +334,20 @@ test("a target that loses its row is named, where no Secret feeds the controller
   await sandbox.delete(source);
   await sandbox.settle();
 
-  expect(sandbox.standings()[0].errors).toEqual([expect.stringContaining("cannot delete ConfigMap default/out")]);
+  expect(sandbox.controllerStates()[0].errors).toEqual([
+    expect.stringContaining("cannot delete ConfigMap default/out"),
+  ]);
 });
 
 test("the gauge of rows falls to zero while an Operator is suspended", async (t) => {
   const { sandbox, set } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
   const { registry } = new Metrics();
-  sandbox.host = hostOn(sandbox, { meters: metersOn(registry) });
+  sandbox.host = hostOn(sandbox, { controllerMetrics: registerMetrics(registry) });
   const rows = async () => (await registry.getSingleMetric("keelson_pipeline_rows").get()).values[0].value;
   await set("o", [writer]);
   const running = await rows();
 
-  await set("o", [writer], { obstacle: { is: "stopped", message: "suspended" } });
+  await set("o", [writer], { blockedBy: { is: "stopped", message: "suspended" } });
   const suspended = await rows();
   await set("o", [writer]);
 
@@ -365,9 +367,9 @@ test("a removed controller waits through the batch in which its heir's trigger f
   await sandbox.advance(60_000);
   const { uid } = (await find("out")).metadata;
   await set("o", [ticking("new")], { deletes: true });
-  const [{ circuit }, retiring] = sandbox.host.flows;
-  const [endBatch, held] = [circuit.endBatch.bind(circuit), []];
-  vi.spyOn(circuit, "endBatch").mockImplementation(() => {
+  const [{ instance }, retiring] = sandbox.host.controllers;
+  const [endBatch, held] = [instance.endBatch.bind(instance), []];
+  vi.spyOn(instance, "endBatch").mockImplementation(() => {
     held.push(sandbox.host.pausedBy(retiring) !== undefined);
     return endBatch();
   });
@@ -375,15 +377,17 @@ test("a removed controller waits through the batch in which its heir's trigger f
   await sandbox.advance(60_000);
   expect(held).toEqual([true]);
 
-  sandbox.standings();
+  sandbox.controllerStates();
   await sandbox.settle();
-  expect(sandbox.standings()).toMatchObject([{ name: "new", trouble: undefined }]);
+  expect(sandbox.controllerStates()).toMatchObject([{ name: "new", notReady: undefined }]);
   expect(await find("out")).toMatchObject({ metadata: { uid } });
 });
 
 test.for(["data", "stringData"])("a password that chance gives a Secret's %s survives a restart", async (field, t) => {
   const password = { "@string": { "@rnd": [1000, 9999] } };
-  const operators = { o: [making("c", labelled("from"), { metadata: place("out"), [field]: { password } }, secrets)] };
+  const operators = {
+    o: [making("c", labelled("from"), { metadata: kindRef("out"), [field]: { password } }, secrets)],
+  };
   const { sandbox } = await started(t, operators, configMap("a", {}, "from"));
   const before = sandbox.list({ apiVersion: "v1", kind: "Secret" });
 

@@ -22,7 +22,7 @@ async function started(t, ...objects) {
   const sandbox = await Sandbox.start([{ name: "o", spec: { controllers: [] } }], []);
   t.onTestFinished(() => sandbox.close());
   const settle = async () => {
-    for (const _ of [1, 2]) await sandbox.settle().then(() => sandbox.standings());
+    for (const _ of [1, 2]) await sandbox.settle().then(() => sandbox.controllerStates());
   };
   const set = (controllers, more) => {
     sandbox.host.set({ name: "o", digestKey: "o", controllers, onChange() {}, recordEvent() {}, ...more });
@@ -35,7 +35,7 @@ async function started(t, ...objects) {
     apply: (one) => sandbox.apply(one).then(settle),
     remove: (name) => sandbox.delete(configMap(name)).then(settle),
     data: async (name = "out", kind = "ConfigMap") => (await sandbox.find(object(kind, name)))?.data,
-    errors: () => sandbox.standings().flatMap((standing) => standing.errors),
+    errors: () => sandbox.controllerStates().flatMap((state) => state.errors),
   };
 }
 

@@ -2,16 +2,16 @@ import type { Scope } from "../../../runtime/controller/cache.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
 import type { EventReport } from "../../../runtime/status/events.ts";
-import type { Trouble } from "../api/not-ready.ts";
-import type { ControllerSpec, Written } from "../api/schema.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
+import type { ControllerSpec, WrittenKind } from "../api/schema.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { CompileOptions } from "../engine/contract.ts";
 import type { Clock } from "../observe/clock.ts";
-import type { Meters } from "../status/metrics.ts";
+import type { MetricsFactory } from "../status/metrics.ts";
 import type { Views } from "../views/store.ts";
 
 /** An Operator, whether it came from a cluster, a file or a program. */
-export interface Definition {
+export interface OperatorDefinition {
   readonly name: string;
   /** Keys the digests of what it writes to Secrets. A reader of those must not know it. */
   readonly digestKey: string;
@@ -21,11 +21,11 @@ export interface Definition {
   /** Whom to impersonate, and whether the Operator named that account itself. */
   readonly account?: { readonly user: string; readonly isOwn: boolean };
   /** Stops all its controllers, as suspension does. */
-  readonly obstacle?: Trouble;
+  readonly blockedBy?: NotReadyReason;
   /** `deletionPolicy` is `Delete`. */
   readonly deletes?: boolean;
   /** What earlier specs may have written. */
-  readonly written?: readonly Written[];
+  readonly written?: readonly WrittenKind[];
   /** Its views are gone, and all that it has written is being retracted. */
   readonly isDeleting?: boolean;
   /** How its controllers stand may have changed. */
@@ -34,12 +34,12 @@ export interface Definition {
 }
 
 /** What all the Operators of a process share. */
-export interface Surroundings {
+export interface HostDependencies {
   readonly clusterFor: (user: string | undefined) => Cluster;
   readonly views: Views;
   readonly scope: Scope;
   readonly clock: Clock;
-  readonly meters: Meters;
+  readonly controllerMetrics: MetricsFactory;
   readonly log: Log;
   readonly compile?: CompileOptions;
   /** For the rows and the source objects of all controllers together. */

@@ -35,7 +35,7 @@ function running(settings) {
     simulation,
     counts,
     set: (name, controllers) => host.set({ name, digestKey: name, controllers, onChange() {}, recordEvent() {} }),
-    errors: (name) => host.standings(name).flatMap(({ errors }) => errors),
+    errors: (name) => host.controllerStates(name).flatMap(({ errors }) => errors),
     settle: () => simulation.advance(3000).then(() => simulation.settle()),
     all: (kind) => cluster.all({ apiVersion: "v1", kind }),
   };

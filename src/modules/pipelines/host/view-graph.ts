@@ -1,39 +1,39 @@
 /** How controllers depend on each other through views. */
-import { type Place, viewId, type Wiring } from "../spec/parse.ts";
+import { type ControllerConfig, type KindRef, viewId } from "../spec/parse.ts";
 
-export interface Node {
-  readonly views: Pick<Wiring, "viewsRead" | "viewsWritten">;
-  mayFill(target: Place, isEmpty: (view: Place) => boolean): boolean;
+export interface GraphNode {
+  readonly views: Pick<ControllerConfig, "viewsRead" | "viewsWritten">;
+  mayFill(target: KindRef, isEmpty: (view: KindRef) => boolean): boolean;
 }
 
-export interface Position<T> {
+export interface GraphPosition<T> {
   /** All that share a view with it, however indirectly, with writers before readers wherever there is no cycle. */
   readonly group: readonly T[];
   /** Itself, and each controller whose rows can reach it. */
   readonly upstream: readonly T[];
   /** The views that any of those read or write. */
-  readonly views: readonly Place[];
+  readonly views: readonly KindRef[];
   /** One of those reads a view that stays empty after a restart, until objects are put in from outside. */
   readonly hasInputView: boolean;
 }
 
-export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Position<T>> {
+export function positionsOf<T extends GraphNode>(nodes: readonly T[]): Map<T, GraphPosition<T>> {
   const [writers, users] = [new Map<string, T[]>(), new Map<string, T[]>()];
-  const note = (table: Map<string, T[]>, place: Place, node: T): unknown =>
-    table.get(viewId(place))?.push(node) ?? table.set(viewId(place), [node]);
-  const viewsOf = ({ views }: T): Place[] => [...views.viewsRead, ...views.viewsWritten];
+  const note = (table: Map<string, T[]>, kindRef: KindRef, node: T): unknown =>
+    table.get(viewId(kindRef))?.push(node) ?? table.set(viewId(kindRef), [node]);
+  const viewsOf = ({ views }: T): KindRef[] => [...views.viewsRead, ...views.viewsWritten];
   for (const node of nodes) {
-    for (const place of node.views.viewsWritten) note(writers, place, node);
-    for (const place of viewsOf(node)) note(users, place, node);
+    for (const kindRef of node.views.viewsWritten) note(writers, kindRef, node);
+    for (const kindRef of viewsOf(node)) note(users, kindRef, node);
   }
   const filled = filledViews(nodes);
-  const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((place) => writers.get(viewId(place)) ?? []);
+  const producersOf = (node: T): T[] => node.views.viewsRead.flatMap((kindRef) => writers.get(viewId(kindRef)) ?? []);
 
   const groups = new Map<T, readonly T[]>();
-  const positions = new Map<T, Position<T>>();
+  const positions = new Map<T, GraphPosition<T>>();
   for (const node of nodes) {
     if (!groups.has(node)) {
-      const members = reachable(node, (one) => viewsOf(one).flatMap((place) => users.get(viewId(place)) ?? []));
+      const members = reachable(node, (one) => viewsOf(one).flatMap((kindRef) => users.get(viewId(kindRef)) ?? []));
       const group = inOrder(
         nodes.filter((one) => members.has(one)),
         producersOf,
@@ -45,16 +45,16 @@ export function positionsOf<T extends Node>(nodes: readonly T[]): Map<T, Positio
       upstream,
       group: groups.get(node) ?? [node],
       views: upstream.flatMap(viewsOf),
-      hasInputView: upstream.some(({ views }) => views.viewsRead.some((place) => !filled.has(viewId(place)))),
+      hasInputView: upstream.some(({ views }) => views.viewsRead.some((kindRef) => !filled.has(viewId(kindRef)))),
     });
   }
   return positions;
 }
 
 /** Those in which Updaters can create objects when all views start empty. A cycle does not fill itself. */
-function filledViews(nodes: readonly Node[]): Set<string> {
+function filledViews(nodes: readonly GraphNode[]): Set<string> {
   const filled = new Set<string>();
-  const isEmpty = (view: Place): boolean => !filled.has(viewId(view));
+  const isEmpty = (view: KindRef): boolean => !filled.has(viewId(view));
   const updaters = nodes.flatMap((node) =>
     node.views.viewsWritten.filter(({ isPatcher }) => !isPatcher).map((view) => ({ node, view })),
   );

@@ -49,7 +49,7 @@ function admitting(t, target, onCreate) {
       return settle();
     },
     pod: () => cluster.all({ apiVersion: "v1", kind: "Pod" })[0],
-    errors: () => simulation.host.standings("o").flatMap(({ errors }) => errors),
+    errors: () => simulation.host.controllerStates("o").flatMap(({ errors }) => errors),
   };
 }
 

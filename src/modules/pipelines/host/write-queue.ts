@@ -4,7 +4,7 @@ import type { Workers } from "../../../runtime/queue/workers.ts";
 import { type TargetQueueOptions, targetQueue } from "../../../runtime/targets/queue.ts";
 
 /** The queue of native targets, for the operator and for the library. */
-export function targetWriters(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {
+export function createWriteQueue(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {
   return targetQueue({
     name: "pipeline-target",
     metrics,

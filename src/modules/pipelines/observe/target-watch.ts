@@ -2,26 +2,20 @@ import type { Source } from "../../../kube/cache/informer.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import {
-  allObjects,
-  DynamicWatches,
-  isDenied,
-  WatchSubscriber,
-  type WatchSubscription,
-} from "../../../runtime/targets/watches.ts";
-import { type Trouble, watchTrouble } from "../api/not-ready.ts";
+import { DynamicWatches, isDenied, allObjects, WatchSubscriber, type WatchSubscription } from "../../../runtime/targets/watches.ts";
 import type { Cluster, Watch } from "../cluster/cluster.ts";
+import { type NotReadyReason, watchNotReady } from "../api/not-ready.ts";
 
 export interface TargetWatchOptions {
   readonly cluster: Cluster;
   readonly resource: FoundResource;
-  readonly markKey: string;
+  readonly ownerKey: string;
   /** Where to watch from the start. */
   readonly namespaces: readonly (string | undefined)[];
   /** Where to look for earlier targets, if the account may not watch the whole cluster. */
   readonly likelyNamespaces: readonly string[];
   /** For a controller that only retracts. What it cannot see it cannot take for gone. */
-  readonly formerly?: { readonly namespaces?: readonly string[] };
+  readonly removed?: { readonly namespaces?: readonly string[] };
   /** Keep `metadata.managedFields` of the owned objects. */
   readonly managedFields?: boolean;
   readonly onOwned: (key: string, initial: boolean) => void;
@@ -57,13 +51,13 @@ export class TargetWatch {
   }
 
   /** With namespaces watched one by one, a trouble is only that of the objects in its namespace. */
-  get trouble(): Trouble | undefined {
-    const { namespaces, likelyNamespaces, formerly } = this.#options;
-    if (!this.#isNarrowed || (formerly && !formerly.namespaces))
-      return namespaces.map((namespace) => this.#troubleIn(namespace)).find(Boolean);
+  get notReady(): NotReadyReason | undefined {
+    const { namespaces, likelyNamespaces, removed } = this.#options;
+    if (!this.#isNarrowed || (removed && !removed.namespaces))
+      return namespaces.map((namespace) => this.#notReadyIn(namespace)).find(Boolean);
     return likelyNamespaces
-      .map((namespace) => this.#troubleIn(namespace))
-      .find((trouble) => trouble && (formerly || trouble.is === "syncing"));
+      .map((namespace) => this.#notReadyIn(namespace))
+      .find((notReady) => notReady && (removed || notReady.is === "syncing"));
   }
 
   /** Those that it watches one by one, if it has to. */
@@ -79,10 +73,12 @@ export class TargetWatch {
   }
 
   /** The watch that covers an object, or why there is none just now. */
-  of({ namespace }: ObjectRef, hidesNamespace: boolean): Watch | Trouble {
+  of({ namespace }: ObjectRef, hidesNamespace: boolean): Watch | NotReadyReason {
     const { cluster, resource } = this.#options;
     const { source, watch } = this.#cover(namespace);
-    return watchTrouble(watch.informer, cluster.user, resource, hidesNamespace ? undefined : source.namespace) ?? watch;
+    return (
+      watchNotReady(watch.informer, cluster.user, resource, hidesNamespace ? undefined : source.namespace) ?? watch
+    );
   }
 
   /**
@@ -118,17 +114,17 @@ export class TargetWatch {
     return this.#owned.subscribe([this.#ownedIn(widest), this.#ownedIn(namespace)], allObjects);
   }
 
-  #troubleIn(namespace: string | undefined): Trouble | undefined {
+  #notReadyIn(namespace: string | undefined): NotReadyReason | undefined {
     const { cluster, resource } = this.#options;
     const watch = this.#owned.find(this.#ownedIn(namespace), allObjects);
-    return watch && watchTrouble(watch.informer, cluster.user, resource, namespace);
+    return watch && watchNotReady(watch.informer, cluster.user, resource, namespace);
   }
 
   #ownedIn(namespace: string | undefined): Source {
     const known = this.#sources.get(namespace);
     if (known !== undefined) return known;
-    const { resource, markKey, managedFields } = this.#options;
-    const labelSelector = { matchExpressions: [{ key: markKey, operator: "Exists" }] };
+    const { resource, ownerKey, managedFields } = this.#options;
+    const labelSelector = { matchExpressions: [{ key: ownerKey, operator: "Exists" }] };
     const source = { apiVersion: resource.apiVersion, kind: resource.kind, namespace, labelSelector, managedFields };
     this.#sources.set(namespace, source);
     return source;

@@ -5,20 +5,20 @@ import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
-import { marksOn, withoutMarks } from "../api/ownership-annotation.ts";
-import type { Stored } from "../cluster/cluster.ts";
+import { readAnnotations, withoutOwnership } from "../api/ownership-annotation.ts";
+import type { LiveObject } from "../cluster/cluster.ts";
 import { comparable, type DryRunCluster, type Effect } from "../cluster/dry-run-cluster.ts";
 import { isEmpty } from "../decide/fields/split.ts";
-import type { Secrecy } from "./redaction.ts";
+import type { Redaction } from "./redaction.ts";
 
 /** A shorter value is taken for part of a name only if it is the whole name. */
-const minTellingLength = 4;
+const minSubstringLength = 4;
 
-/** With no `secrecy`, all is shown. */
+/** With no `redaction`, all is shown. */
 export async function describeEffects(
   effects: readonly Effect[],
   cluster: DryRunCluster,
-  secrecy: Secrecy | undefined,
+  redaction: Redaction | undefined,
 ): Promise<string[]> {
   const values = cluster
     .objects()
@@ -26,14 +26,15 @@ export async function describeEffects(
     .flatMap((value) => [String(value), Buffer.from(String(value), "base64").toString().trim()])
     .map((text) => text.toLowerCase());
   const isSecretValue = (name: string): boolean =>
-    values.some((value) => (value.length < minTellingLength ? name === value : name.includes(value)));
+    values.some((value) => (value.length < minSubstringLength ? name === value : name.includes(value)));
   const texts: string[] = [];
   for (const effect of effects) {
     const { before, after, isRecreated } = effect;
     const object = after ?? before;
     if (object === undefined) continue;
-    const isFed = secrecy?.marks.some((key) => [before, after].some((one) => one?.metadata.annotations?.[key]));
-    const mayShow = secrecy && (isFed || isSecret(object)) ? (key: string) => secrecy.program.includes(key) : undefined;
+    const isFed = redaction?.ownerKeys.some((key) => [before, after].some((one) => one?.metadata.annotations?.[key]));
+    const mayShow =
+      redaction && (isFed || isSecret(object)) ? (key: string) => redaction.program.includes(key) : undefined;
     const name = keyOf(object.metadata)
       .split("/")
       .map((part) => (isFed && !mayShow?.(part) && isSecretValue(part) ? "(hidden)" : part))
@@ -42,7 +43,7 @@ export async function describeEffects(
     const schema = await cluster.as(undefined).schema(object);
     const changes = changesBetween(contentOf(before, isWhole), contentOf(after, isWhole), schema?.root);
     const verb = isRecreated ? "delete and create" : !before ? "create" : !after ? "delete" : "change";
-    const isOrphaned = after !== undefined && orphanMarks(after) > orphanMarks(before);
+    const isOrphaned = after !== undefined && orphanedCount(after) > orphanedCount(before);
     if (isOrphaned) texts.push(`${object.kind} ${name} (loses its row, and stays)`);
     if (isWhole || changes.length > 0)
       texts.push([`${object.kind} ${name} (${verb})`, ...describeChanges(changes, mayShow)].join("\n"));
@@ -50,14 +51,14 @@ export async function describeEffects(
   return texts;
 }
 
-function orphanMarks(object: Stored | undefined): number {
-  return object === undefined ? 0 : marksOn(object).filter(({ mark }) => mark.orphaned).length;
+function orphanedCount(object: LiveObject | undefined): number {
+  return object === undefined ? 0 : readAnnotations(object).filter(({ annotation }) => annotation.orphaned).length;
 }
 
 /** Of an object that comes or goes as a whole, the status is not the controller's doing. */
-function contentOf(object: Stored | undefined, isWhole: boolean): JsonObject {
+function contentOf(object: LiveObject | undefined, isWhole: boolean): JsonObject {
   if (object === undefined) return {};
-  const { apiVersion: _, kind: __, metadata: all, status, ...rest } = withoutMarks(comparable(object));
+  const { apiVersion: _, kind: __, metadata: all, status, ...rest } = withoutOwnership(comparable(object));
   const names = ["name", "namespace", "uid", "creationTimestamp"];
   const metadata = Object.entries(all as JsonObject).filter(([key, value]) => !names.includes(key) && !isEmpty(value));
   return {

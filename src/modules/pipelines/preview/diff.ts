@@ -10,10 +10,10 @@ import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
 import type { CompileOptions } from "../engine/contract.ts";
 import type { Host } from "../host/host.ts";
 import type { NamedSpec } from "../spec/documents.ts";
-import { wiringOf } from "../spec/parse.ts";
+import { parseController } from "../spec/parse.ts";
 import { describeEffects } from "./describe-effects.ts";
-import { secrecyOf } from "./redaction.ts";
-import { type Simulated, Simulation } from "./simulation.ts";
+import { redactionFor } from "./redaction.ts";
+import { type SimulatedOperator, Simulation } from "./simulation.ts";
 
 /** As the install that serves Operators has them. */
 export interface DiffSettings {
@@ -46,7 +46,7 @@ export async function diffOperators(
   const others = stored.filter(({ name }) => !given.some((one) => one.name === name));
   const involved = sharingViews(given, others);
   const [failures, notes] = [[] as string[], [] as string[]];
-  const operators: Simulated[] = [];
+  const operators: SimulatedOperator[] = [];
   for (const { name, spec } of involved) {
     const account = spec.serviceAccountRef ?? settings.defaultAccount;
     const isGiven = given.some((one) => one.name === name);
@@ -63,7 +63,7 @@ export async function diffOperators(
       controllers: spec.controllers,
       digestKey: liveOf(name)?.metadata.uid ?? name,
       account: account && { user: userOf(account), isOwn: spec.serviceAccountRef !== undefined },
-      obstacle: problem ? { is: "stopped", message: problem } : undefined,
+      blockedBy: problem ? { is: "stopped", message: problem } : undefined,
       deletes: spec.deletionPolicy === "Delete",
       written: liveOf(name)?.status?.written,
     });
@@ -81,17 +81,17 @@ export async function diffOperators(
     // Asking how the controllers stand is what starts and ends the retraction of those that have been removed.
     for (let isBusy = true; isBusy; ) {
       await simulation.settle();
-      for (const { circuit } of host.flows) {
-        if (circuit === undefined || fired.has(circuit)) continue;
-        fired.add(circuit);
-        circuit.fireTriggers();
+      for (const { instance } of host.controllers) {
+        if (instance === undefined || fired.has(instance)) continue;
+        fired.add(instance);
+        instance.fireTriggers();
       }
-      for (const { name } of operators) host.standings(name);
+      for (const { name } of operators) host.controllerStates(name);
       isBusy = (await cluster.finishReads()) || !simulation.isIdle;
     }
     for (const { name } of given) {
-      for (const { name: controller, trouble, errors } of host.standings(name)) {
-        const messages = errors.length > 0 ? errors : trouble ? [trouble.message] : [];
+      for (const { name: controller, notReady, errors } of host.controllerStates(name)) {
+        const messages = errors.length > 0 ? errors : notReady ? [notReady.message] : [];
         failures.push(
           ...messages.map(
             (message) =>
@@ -101,13 +101,23 @@ export async function diffOperators(
       }
       notes.push(...notesOn(name, host));
     }
-    const secrecy = secrecyOf([...involved, ...stored.filter(({ name }) => involved.some((one) => one.name === name))]);
-    const changes = await describeEffects(await cluster.effects(), cluster, settings.showSecrets ? undefined : secrecy);
-    const unknown = host.flows
-      .filter((flow) => flow.circuit?.nativeSinks.length && host.hasAllRows(flow) && !host.maySweep(flow))
+    const redaction = redactionFor([
+      ...involved,
+      ...stored.filter(({ name }) => involved.some((one) => one.name === name)),
+    ]);
+    const changes = await describeEffects(
+      await cluster.effects(),
+      cluster,
+      settings.showSecrets ? undefined : redaction,
+    );
+    const unknown = host.controllers
+      .filter(
+        (controller) =>
+          controller.instance?.nativeTargets.length && host.hasAllRows(controller) && !host.maySweep(controller),
+      )
       .map(
-        ({ definition, wiring }) =>
-          `Operator ${definition.name}: controller ${wiring.name}: the rows of an input view are not shown`,
+        ({ definition, config }) =>
+          `Operator ${definition.name}: controller ${config.name}: the rows of an input view are not shown`,
       );
     return { changes, failures, notes: [...notes, ...unknown], isWhole: unknown.length === 0 };
   } finally {
@@ -119,7 +129,7 @@ export async function diffOperators(
 function sharingViews(given: readonly NamedSpec[], others: readonly NamedSpec[]): NamedSpec[] {
   const ownersFor = ({ name, spec: { controllers } }: NamedSpec): (string | undefined)[] =>
     controllers
-      .map((spec) => wiringOf(name, spec, controllers))
+      .map((spec) => parseController(name, spec, controllers))
       .flatMap(({ viewsRead, viewsWritten }) => [...viewsRead, ...viewsWritten].map(({ owner }) => owner));
   const involved = new Set(given);
   for (const one of involved)
@@ -129,13 +139,16 @@ function sharingViews(given: readonly NamedSpec[], others: readonly NamedSpec[])
 }
 
 function notesOn(operator: string, host: Host): string[] {
-  const roster = host.roster(operator);
-  const ofPresent = (roster?.flows ?? []).flatMap((flow) => {
-    const [title, sinks] = [`Operator ${operator}: controller ${flow.wiring.name}`, flow.circuit?.nativeSinks ?? []];
-    const waiting = sinks.reduce((sum, sink) => sum + sink.waiting, 0);
+  const controllerSet = host.controllerSet(operator);
+  const ofPresent = (controllerSet?.controllers ?? []).flatMap((controller) => {
+    const [title, targets] = [
+      `Operator ${operator}: controller ${controller.config.name}`,
+      controller.instance?.nativeTargets ?? [],
+    ];
+    const waiting = targets.reduce((sum, target) => sum + target.waiting, 0);
     return waiting > 0 ? [`${title}: objects that wait for createWhen: ${waiting}`] : [];
   });
-  const ofRemoved = (roster?.written ?? []).flatMap(({ controller, kind, kept, orphaned }) =>
+  const ofRemoved = (controllerSet?.written ?? []).flatMap(({ controller, kind, kept, orphaned }) =>
     kept && orphaned
       ? [`Operator ${operator}: controller ${controller} is gone; objects of kind ${kind} that stay: ${orphaned}`]
       : [],

@@ -13,7 +13,7 @@ async function explained(t, controller, ...objects) {
   t.onTestFinished(() => sandbox.close());
   for (const object of objects) await sandbox.apply(object);
   await sandbox.settle();
-  return explain("o", sandbox.host.flows, objects.length > 0);
+  return explain("o", sandbox.host.controllers, objects.length > 0);
 }
 
 test.for([
@@ -22,10 +22,10 @@ test.for([
   [[branch("ConfigMap", "Pod"), branch("ConfigMap", "Service", plain)], ["pods/status"]],
   [[branch("made", "Pod"), branch("ConfigMap", "made", withStatus), branch("made", "Service", plain)], ["pods/status"]],
   [[branch("made", "Pod"), branch("made", "Service"), branch("ConfigMap", "made", plain)], []],
-])("a status right is listed for each target whose own branches may write one: %#", async ([pipeline, rights], t) => {
+])("a status right is listed for each target whose own branches may write one: %#", async ([pipeline, rules], t) => {
   const text = await explained(t, { pipeline, targets: [native("Pod"), native("Service")] });
 
-  expect(text.match(/\w+\/status/g) ?? []).toEqual(rights);
+  expect(text.match(/\w+\/status/g) ?? []).toEqual(rules);
 });
 
 test("a row that cannot name its target is shown as an error", async (t) => {

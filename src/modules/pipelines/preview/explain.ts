@@ -3,24 +3,24 @@ import { toYaml } from "../../../formats/yaml/manifests.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules } from "../../../kube/rbac/least-rules.ts";
-import type { Linked } from "../host/compile.ts";
-import type { Circuit } from "../host/controller-instance.ts";
-import type { Flow } from "../host/controller-lifecycle.ts";
-import type { Place, Wiring } from "../spec/parse.ts";
+import type { CompiledController } from "../host/compile.ts";
+import type { ControllerInstance } from "../host/controller-instance.ts";
+import type { ControllerLifecycle } from "../host/controller-lifecycle.ts";
+import type { ControllerConfig, KindRef } from "../spec/parse.ts";
 
 const maxRowsShown = 20;
 
-export function describePlace({ kind, group, owner }: Place, operator: string): string {
+export function describeKind({ kind, group, owner }: KindRef, operator: string): string {
   if (owner === undefined) return group === "" ? kind : `${kind}.${group}`;
   return owner === operator ? `view ${kind}` : `view ${kind} of ${owner}`;
 }
 
 /** How one Operator's controllers will run. With `showsRows`, each stage is followed by the rows that leave it. */
-export function explain(operator: string, flows: readonly Flow[], showsRows: boolean): string {
-  const sections = flows.flatMap(({ wiring, circuit }) =>
-    circuit ? [explainController(operator, wiring, circuit, showsRows)] : [],
+export function explain(operator: string, controllers: readonly ControllerLifecycle[], showsRows: boolean): string {
+  const sections = controllers.flatMap(({ config, instance }) =>
+    instance ? [explainController(operator, config, instance, showsRows)] : [],
   );
-  const rules = leastRules(grantsFor(operator, flows)).flatMap(({ rules }) => rules);
+  const rules = leastRules(grantsFor(operator, controllers)).flatMap(({ rules }) => rules);
   const rights =
     rules.length === 0 ? "It needs no rights." : `Its account needs:\n${indented(toYaml(rules).trimEnd())}`;
   return [`Operator ${operator}`, ...sections, rights].join("\n\n");
@@ -28,16 +28,16 @@ export function explain(operator: string, flows: readonly Flow[], showsRows: boo
 
 function explainController(
   operator: string,
-  wiring: Wiring,
-  { linked: { program }, dataflow, nativeSinks }: Circuit,
+  config: ControllerConfig,
+  { compiled: { program }, dataflow, nativeTargets }: ControllerInstance,
   showsRows: boolean,
 ): string {
   const lines = [
-    ...wiring.sources.map((source) => {
+    ...config.sources.map((source) => {
       const { type, namespace, as, periodMs } = source;
       const what =
         type === "Watcher"
-          ? describePlace(source, operator)
+          ? describeKind(source, operator)
           : type === "Periodic"
             ? `a tick every ${periodMs / 1000} s`
             : "one trigger at each start";
@@ -53,38 +53,38 @@ function explainController(
         return [`${name} (${location}${count})`, ...[...plan, ...shown, ...more].map(indented)];
       }),
     ]),
-    ...wiring.targets.map(
+    ...config.targets.map(
       (target) =>
-        `writes ${describePlace(target, operator)} as ${target.type === "Updater" ? "an" : "a"} ${target.type}`,
+        `writes ${describeKind(target, operator)} as ${target.type === "Updater" ? "an" : "a"} ${target.type}`,
     ),
     ...(program?.warnings ?? []).map((warning) => `warning: ${warning}`),
     ...[...(dataflow?.errors.values() ?? [])].map((error) => `error: ${error}`),
-    ...nativeSinks.flatMap((sink) => sink.troubles()).map(({ message }) => `error: ${message}`),
+    ...nativeTargets.flatMap((target) => target.failures()).map(({ message }) => `error: ${message}`),
   ];
-  return [`Controller ${wiring.name}, in the ${wiring.dialect.name} dialect`, ...lines.map(indented)].join("\n");
+  return [`Controller ${config.name}, in the ${config.dialect.name} dialect`, ...lines.map(indented)].join("\n");
 }
 
-function grantsFor(operator: string, flows: readonly Flow[]): Grant[] {
+function grantsFor(operator: string, controllers: readonly ControllerLifecycle[]): Grant[] {
   const grants: Grant[] = [];
   const need = (
-    place: Place,
+    kindRef: KindRef,
     resource: FoundResource | undefined,
     wanted: readonly string[],
     subresource = "",
   ): void => {
-    if (resource === undefined && (place.owner === undefined || place.owner === operator)) return;
-    const group = resource ? groupOf(resource) : place.group;
-    const plural = resource?.plural ?? place.kind.toLowerCase();
+    if (resource === undefined && (kindRef.owner === undefined || kindRef.owner === operator)) return;
+    const group = resource ? groupOf(resource) : kindRef.group;
+    const plural = resource?.plural ?? kindRef.kind.toLowerCase();
     grants.push(...wanted.map((verb) => ({ group, resource: plural + subresource, verb })));
   };
-  for (const { wiring, circuit } of flows) {
-    for (const [index, source] of wiring.sources.entries())
-      if (source.type === "Watcher") need(source, circuit?.linked.sources[index], ["list", "watch"]);
-    for (const [index, target] of wiring.targets.entries()) {
-      const [resource, isUpdater] = [circuit?.linked.targets[index], target.type === "Updater"];
+  for (const { config, instance } of controllers) {
+    for (const [index, source] of config.sources.entries())
+      if (source.type === "Watcher") need(source, instance?.compiled.sources[index], ["list", "watch"]);
+    for (const [index, target] of config.targets.entries()) {
+      const [resource, isUpdater] = [instance?.compiled.targets[index], target.type === "Updater"];
       if (resource === undefined) need(target, undefined, isUpdater ? ["create", "update", "delete"] : ["patch"]);
       else need(target, resource, ["get", "list", "watch", "patch", ...(isUpdater ? ["create", "delete"] : [])]);
-      if (circuit && resource && mayHaveStatus(resource.kind, wiring, circuit.linked))
+      if (instance && resource && mayHaveStatus(resource.kind, config, instance.compiled))
         need(target, resource, ["patch"], "/status");
     }
   }
@@ -93,11 +93,11 @@ function grantsFor(operator: string, flows: readonly Flow[]): Grant[] {
 }
 
 /** A target's rows may have a status unless each `@project` that last shapes them plainly builds them without one. */
-function mayHaveStatus(target: string, { pipeline, sources }: Wiring, linked: Linked): boolean {
-  const branches = linked.program?.branches ?? [];
+function mayHaveStatus(target: string, { pipeline, sources }: ControllerConfig, compiled: CompiledController): boolean {
+  const branches = compiled.program?.branches ?? [];
   const texts = branches.length > 1 && isList(pipeline) ? pipeline : [pipeline];
   const isSource = (name: string): boolean =>
-    sources.some(({ as, kind }, index) => (as ?? linked.sources[index]?.kind ?? kind) === name);
+    sources.some(({ as, kind }, index) => (as ?? compiled.sources[index]?.kind ?? kind) === name);
   const streams = new Set([target]);
   for (const stream of streams) {
     for (const [index, { inputs, output }] of branches.entries()) {

@@ -1,6 +1,6 @@
-import type { Flow } from "../host/controller-lifecycle.ts";
-import { type Place, viewId } from "../spec/parse.ts";
-import { describePlace } from "./explain.ts";
+import type { ControllerLifecycle } from "../host/controller-lifecycle.ts";
+import { type KindRef, viewId } from "../spec/parse.ts";
+import { describeKind } from "./explain.ts";
 
 export interface Graph {
   readonly nodes: readonly {
@@ -12,7 +12,7 @@ export interface Graph {
 }
 
 /** A view is one node, which joins its writers to its readers. A native kind is one node as a source, another as a target. */
-export function graphOf(flows: readonly Flow[]): Graph {
+export function graphOf(controllers: readonly ControllerLifecycle[]): Graph {
   const nodes = new Map<string, Graph["nodes"][number]>();
   const edges: Graph["edges"][number][] = [];
   const node = (key: string, shape: Graph["nodes"][number]["shape"], lines: string[]): string => {
@@ -20,28 +20,28 @@ export function graphOf(flows: readonly Flow[]): Graph {
     nodes.set(key, known);
     return known.id;
   };
-  const first = flows[0]?.definition.name ?? "";
-  const placeNode = (place: Place, side: string): string =>
-    node(place.owner ? viewId(place) : `${side} ${viewId(place)}`, place.owner ? "view" : "native", [
-      describePlace(place, first),
+  const first = controllers[0]?.definition.name ?? "";
+  const kindNode = (kindRef: KindRef, side: string): string =>
+    node(kindRef.owner ? viewId(kindRef) : `${side} ${viewId(kindRef)}`, kindRef.owner ? "view" : "native", [
+      describeKind(kindRef, first),
     ]);
-  for (const [index, { wiring, circuit, definition }] of flows.entries()) {
-    const branches = circuit?.linked.program?.branches ?? [];
+  for (const [index, { config, instance, definition }] of controllers.entries()) {
+    const branches = instance?.compiled.program?.branches ?? [];
     const stages = branches.map(({ inputs, output, stages: all }) => {
       const names = all.map(({ name }) => name).join(" → ");
       return branches.length > 1 ? `${inputs.join(", ")}: ${names} ⇒ ${output}` : names;
     });
-    const sources = wiring.sources.map((source, at) => ({
+    const sources = config.sources.map((source, at) => ({
       label: source.as,
       from:
         source.type === "Watcher"
-          ? placeNode(source, "source")
+          ? kindNode(source, "source")
           : node(`trigger ${index} ${at}`, "trigger", [source.type]),
     }));
-    const name = definition.name === first ? wiring.name : `${wiring.name} of ${definition.name}`;
+    const name = definition.name === first ? config.name : `${config.name} of ${definition.name}`;
     const own = node(`controller ${index}`, "controller", [name, ...stages.filter(Boolean)]);
     edges.push(...sources.map((source) => ({ ...source, to: own })));
-    edges.push(...wiring.targets.map((target) => ({ from: own, to: placeNode(target, "target"), label: target.type })));
+    edges.push(...config.targets.map((target) => ({ from: own, to: kindNode(target, "target"), label: target.type })));
   }
   return { nodes: [...nodes.values()], edges };
 }

@@ -1,12 +1,12 @@
 /** Which of a preview's values may come from a Secret. */
 import { stringifyJson } from "../../../formats/json.ts";
-import { markKey } from "../api/ownership-annotation.ts";
+import { ownerKey } from "../api/ownership-annotation.ts";
 import type { SourceSpec, TargetSpec } from "../api/schema.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 
-export interface Secrecy {
+export interface Redaction {
   /** Of the controllers whose values may come from a Secret. */
-  readonly marks: readonly string[];
+  readonly ownerKeys: readonly string[];
   /** The text of the Operators. Whatever stands in it is no secret. */
   readonly program: string;
 }
@@ -15,7 +15,7 @@ export interface Secrecy {
  * A controller is fed by a Secret if it reads one, or reads a view or a kind that such a controller writes. `operators`
  * should have both the present and the new specs, since a value that goes was written by the present one.
  */
-export function secrecyOf(operators: readonly NamedSpec[]): Secrecy {
+export function redactionFor(operators: readonly NamedSpec[]): Redaction {
   // A kind may be written in any case, or as its plural, so this is only the start of its name.
   const stemOf = ({ kind }: Pick<SourceSpec | TargetSpec, "kind">): string =>
     kind.toLowerCase().replace(/[iesy]+$/, "");
@@ -23,13 +23,13 @@ export function secrecyOf(operators: readonly NamedSpec[]): Secrecy {
     spec.controllers.map((one) => ({ ...one, operator: name })),
   );
   const kinds = new Set([stemOf({ kind: "Secret" })]);
-  const marks = new Set<string>();
+  const ownerKeys = new Set<string>();
   for (const kind of kinds) {
     for (const { operator, name, sources, target, targets = [] } of controllers) {
       if (!sources.some((source) => stemOf(source) === kind)) continue;
-      marks.add(markKey(operator, name));
+      ownerKeys.add(ownerKey(operator, name));
       for (const one of target ? [target] : targets) kinds.add(stemOf(one));
     }
   }
-  return { marks: [...marks], program: stringifyJson(operators.map(({ spec }) => spec)) };
+  return { ownerKeys: [...ownerKeys], program: stringifyJson(operators.map(({ spec }) => spec)) };
 }

@@ -6,10 +6,10 @@ import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, keyOf } from "../../../kube/objects/object.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import { withoutMarks } from "../api/ownership-annotation.ts";
-import type { Stored } from "../cluster/cluster.ts";
+import { withoutOwnership } from "../api/ownership-annotation.ts";
+import type { LiveObject } from "../cluster/cluster.ts";
 import { MemoryCluster } from "../cluster/memory-cluster.ts";
-import type { ControllerStanding } from "../host/controller-state.ts";
+import type { ControllerState } from "../host/controller-state.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { operatorOfGroup, type View, type ViewObject, viewGroup, viewKey } from "../views/store.ts";
 import { Simulation } from "./simulation.ts";
@@ -24,7 +24,7 @@ export class Sandbox extends Simulation {
 
   private constructor(operators: readonly NamedSpec[], crds: readonly JsonObject[]) {
     const cluster = new MemoryCluster(new KnownKinds(crds), (object) => {
-      const { resourceVersion: _, ...metadata } = withoutMarks(object).metadata as JsonObject;
+      const { resourceVersion: _, ...metadata } = withoutOwnership(object).metadata as JsonObject;
       return { ...object, metadata };
     });
     super(
@@ -41,8 +41,10 @@ export class Sandbox extends Simulation {
     return sandbox;
   }
 
-  standings(): (ControllerStanding & { readonly operator: string })[] {
-    return this.#operators.flatMap(({ name }) => this.host.standings(name).map((one) => ({ ...one, operator: name })));
+  controllerStates(): (ControllerState & { readonly operator: string })[] {
+    return this.#operators.flatMap(({ name }) =>
+      this.host.controllerStates(name).map((one) => ({ ...one, operator: name })),
+    );
   }
 
   /** As `kubectl apply` does. An object with no `apiVersion` is of a view of the first Operator. */
@@ -54,14 +56,14 @@ export class Sandbox extends Simulation {
     const live = await this.cluster.get(placed, placed.metadata);
     const dropped = live && applyMergePatch(live, mergePatchBetween(this.#applied.get(key) ?? {}, placed));
     this.#applied.set(key, placed);
-    this.cluster.put(dropped ? (applyMergePatch(dropped, placed) as Stored) : placed);
+    this.cluster.put(dropped ? (applyMergePatch(dropped, placed) as LiveObject) : placed);
   }
 
   /** Resolves to whether there was one. */
   async delete(object: JsonObject): Promise<boolean> {
     const [view, found] = [this.#viewOf(object), await this.find(object)];
     if (found !== undefined && view !== undefined) view.delete(viewKey((found as ViewObject).metadata), "outside");
-    else if (found !== undefined) this.cluster.remove(found as Stored);
+    else if (found !== undefined) this.cluster.remove(found as LiveObject);
     return found !== undefined;
   }
 
@@ -71,7 +73,7 @@ export class Sandbox extends Simulation {
     if (view !== undefined) return view.entries.get(viewKey((object as ViewObject).metadata))?.object;
     const placed = await this.#placed(object);
     const found = await this.cluster.get(placed, placed.metadata);
-    return found && withoutMarks(found);
+    return found && withoutOwnership(found);
   }
 
   /** All objects of the same kind. */
@@ -79,7 +81,7 @@ export class Sandbox extends Simulation {
     const view = this.#viewOf(object);
     return view
       ? [...view.entries.values()].map((entry) => entry.object)
-      : this.cluster.all(object as Stored).map(withoutMarks);
+      : this.cluster.all(object as LiveObject).map(withoutOwnership);
   }
 
   #viewOf({ apiVersion, kind }: JsonObject): View | undefined {
@@ -94,12 +96,12 @@ export class Sandbox extends Simulation {
     return view;
   }
 
-  async #placed(object: JsonObject): Promise<Stored> {
-    const { namespaced } = await this.cluster.search(groupOf(object as Stored), undefined, String(object.kind));
+  async #placed(object: JsonObject): Promise<LiveObject> {
+    const { namespaced } = await this.cluster.search(groupOf(object as LiveObject), undefined, String(object.kind));
     const { namespace, ...metadata } = isJsonObject(object.metadata) ? object.metadata : ({} as JsonObject);
     return {
       ...object,
       metadata: { ...metadata, ...(namespaced && { namespace: namespace || "default" }) },
-    } as unknown as Stored;
+    } as unknown as LiveObject;
   }
 }

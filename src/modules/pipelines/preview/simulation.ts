@@ -4,14 +4,14 @@ import { createLog } from "../../../runtime/log.ts";
 import { splitTargetKey } from "../../../runtime/targets/queue.ts";
 import type { ControllerSpec } from "../api/schema.ts";
 import { Host } from "../host/host.ts";
-import type { Definition, Surroundings } from "../host/options.ts";
+import type { HostDependencies, OperatorDefinition } from "../host/options.ts";
 import type { Clock } from "../observe/clock.ts";
 import { Views } from "../views/store.ts";
 
-export type Simulated = Omit<Definition, "onChange" | "recordEvent">;
+export type SimulatedOperator = Omit<OperatorDefinition, "onChange" | "recordEvent">;
 
-export interface Setting
-  extends Pick<Surroundings, "clusterFor" | "scope" | "compile" | "keepsWholeObjects" | "memoryBytes"> {
+export interface SimulationOptions
+  extends Pick<HostDependencies, "clusterFor" | "scope" | "compile" | "keepsWholeObjects" | "memoryBytes"> {
   readonly startMs: number;
 }
 
@@ -22,22 +22,26 @@ const nothing = (): void => undefined;
 export class Simulation {
   host: Host;
   protected views = new Views();
-  readonly #operators: readonly Simulated[];
-  readonly #setting: Setting;
+  readonly #operators: readonly SimulatedOperator[];
+  readonly #options: SimulationOptions;
   readonly #queue = new Set<string>();
   readonly #timers = new Set<{ readonly atMs: number; readonly call: () => void }>();
   #nowMs: number;
   #seed = 1;
 
-  constructor(operators: readonly Simulated[], setting: Setting) {
+  constructor(operators: readonly SimulatedOperator[], options: SimulationOptions) {
     this.#operators = operators;
-    this.#setting = setting;
-    this.#nowMs = setting.startMs;
+    this.#options = options;
+    this.#nowMs = options.startMs;
     this.host = this.#newHost();
   }
 
   get isIdle(): boolean {
-    return this.#queue.size === 0 && this.host.batches.isIdle && !this.host.flows.some(({ isLinking }) => isLinking);
+    return (
+      this.#queue.size === 0 &&
+      this.host.batches.isIdle &&
+      !this.host.controllers.some(({ isCompiling }) => isCompiling)
+    );
   }
 
   /** Views, and all else in memory, are lost. `meanwhile` changes objects while nothing runs. */
@@ -103,13 +107,13 @@ export class Simulation {
     };
     const host = new Host({
       keepsWholeObjects: true,
-      ...this.#setting,
+      ...this.#options,
       clock,
       views: this.views,
       log: createLog("error"),
-      meters: () => ({
-        ran: nothing,
-        holdsMore: nothing,
+      controllerMetrics: () => ({
+        observeBatch: nothing,
+        addRows: nothing,
         wrote: nothing,
         skipped: nothing,
         failed: nothing,

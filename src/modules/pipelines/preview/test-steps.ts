@@ -98,7 +98,7 @@ async function differences(expected: z.infer<typeof expectation>, sandbox: Sandb
     lines.push(`expected ${expected.writes} writes, found ${writes}`);
 
   const { errors: patterns = [] } = expected;
-  const errors = sandbox.standings().flatMap((standing) => standing.errors);
+  const errors = sandbox.controllerStates().flatMap((state) => state.errors);
   for (const error of errors)
     if (!patterns.some((pattern) => error.includes(pattern))) lines.push(`unexpected error: ${error}`);
   for (const pattern of patterns)

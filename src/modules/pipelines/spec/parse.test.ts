@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { wiringOf } from "./parse.ts";
+import { parseController } from "./parse.ts";
 
 const base = { name: "c", sources: [{ kind: "In" }], pipeline: [], target: { kind: "Out" } };
-const wired = (more) => wiringOf("o", { ...base, ...more }, []);
+const parsed = (more) => parseController("o", { ...base, ...more }, []);
 const periodic = (period) => ({ sources: [{ kind: "Tick", type: "Periodic", parameters: { period } }] });
 
 test("no apiGroup is a view, an empty one the core group, and only a native Patcher waits before it retracts", () => {
@@ -13,7 +13,7 @@ test("no apiGroup is a view, an empty one the core group, and only a native Patc
     { apiGroup: "x.view.dcontroller.io", kind: "D" },
   ];
   expect(
-    wired({ target: undefined, targets }).targets.map(({ group, owner, retractDelayMs }) => [
+    parsed({ target: undefined, targets }).targets.map(({ group, owner, retractDelayMs }) => [
       group,
       owner,
       retractDelayMs,
@@ -24,7 +24,7 @@ test("no apiGroup is a view, an empty one the core group, and only a native Patc
     ["", undefined, 2000],
     ["x.view.dcontroller.io", "x", 0],
   ]);
-  expect([undefined, "1.5h"].map((period) => wired(periodic(period)).sources[0].periodMs)).toEqual([
+  expect([undefined, "1.5h"].map((period) => parsed(periodic(period)).sources[0].periodMs)).toEqual([
     300_000, 5_400_000,
   ]);
 });
@@ -41,12 +41,12 @@ test.for([
   [{ sources: [{ kind: "A", labelSelector: { matchLabels: { a: "b,c" } } }] }, "sources[0].labelSelector"],
   [{ target: { kind: "Out", type: "patcher" } }, "did you mean Patcher?"],
 ])("%j is refused, and its view still has a writer", ([more, message]) => {
-  expect(wired(more)).toMatchObject({
+  expect(parsed(more)).toMatchObject({
     problem: expect.stringContaining(message),
     viewsWritten: expect.arrayContaining([expect.objectContaining({ kind: "Out" })]),
   });
 });
 
 test("two controllers of one name are both refused", () => {
-  expect(wiringOf("o", base, [base, base]).problem).toBe("controller c: another controller has its name");
+  expect(parseController("o", base, [base, base]).problem).toBe("controller c: another controller has its name");
 });

@@ -7,13 +7,13 @@ import type { LabelSelector } from "../../../formats/selector.ts";
 import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf, nearest } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
-import type { ControllerSpec, SourceSpec, TargetSpec, Written } from "../api/schema.ts";
+import type { ControllerSpec, SourceSpec, TargetSpec, WrittenKind } from "../api/schema.ts";
 import type { SourceText } from "../engine/contract.ts";
 import { type Dialect, dialectOf } from "../engine/dialect.ts";
 import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 
-export interface Place {
+export interface KindRef {
   /** Where it was written, as `sources[0]`. */
   readonly field: string;
   readonly group: string;
@@ -23,60 +23,64 @@ export interface Place {
   readonly owner?: string;
 }
 
-export interface SourceWiring extends Place, SourceText {
+export interface SourceConfig extends KindRef, SourceText {
   readonly namespace?: string;
   readonly labelSelector?: LabelSelector;
   readonly predicate?: Predicate;
   readonly periodMs: number;
 }
 
-export interface TargetWiring extends Place, Pick<TargetSpec, "createWhen" | "takeOver" | "recreate" | "retain"> {
+export interface TargetConfig extends KindRef, Pick<TargetSpec, "createWhen" | "takeOver" | "recreate" | "retain"> {
   readonly type: "Updater" | "Patcher";
   readonly retractDelayMs: number;
 }
 
-export interface Wiring {
+export interface ControllerConfig {
   readonly name: string;
   readonly dialect: Dialect;
   readonly pipeline: Json;
-  readonly sources: readonly SourceWiring[];
-  readonly targets: readonly TargetWiring[];
+  readonly sources: readonly SourceConfig[];
+  readonly targets: readonly TargetConfig[];
   /** Known even if the rest is faulty, so that those who read these views wait instead of seeing them empty. */
-  readonly viewsRead: readonly Place[];
-  readonly viewsWritten: readonly (Place & { readonly isPatcher: boolean })[];
+  readonly viewsRead: readonly KindRef[];
+  readonly viewsWritten: readonly (KindRef & { readonly isPatcher: boolean })[];
   /** A hash of all in its spec that decides which rows it has. */
   readonly revision?: string;
   readonly problem?: string;
   /** For a controller that has been removed: its entry in the status. */
-  readonly formerly?: Pick<Written, "namespaces" | "kept">;
+  readonly removed?: Pick<WrittenKind, "namespaces" | "kept">;
 }
 
 /** The API server stores ten times as much, which is more than the stack can hash. */
 const maxSpecDepth = 1000;
 
-export function wiringOf(operator: string, spec: ControllerSpec, siblings: readonly ControllerSpec[]): Wiring {
+export function parseController(
+  operator: string,
+  spec: ControllerSpec,
+  siblings: readonly ControllerSpec[],
+): ControllerConfig {
   const written: [string, TargetSpec][] = [
     ...(spec.target ? [["target", spec.target] as [string, TargetSpec]] : []),
     ...(spec.targets ?? []).map((target, index): [string, TargetSpec] => [`targets[${index}]`, target]),
   ];
   const read = spec.sources.map((source, index): [string, SourceSpec] => [`sources[${index}]`, source]);
-  const isView = ({ owner }: Place): boolean => owner !== undefined;
+  const isView = ({ owner }: KindRef): boolean => owner !== undefined;
   const known = {
     name: spec.name,
     dialect: dialectOf(spec),
     pipeline: spec.pipeline ?? null,
     viewsRead: read
       .filter(([, { type }]) => type !== "Periodic" && type !== "OneShot")
-      .map(([field, source]) => placeOf(operator, field, source))
+      .map(([field, source]) => parseKindRef(operator, field, source))
       .filter(isView),
     viewsWritten: written
-      .map(([field, target]) => ({ ...placeOf(operator, field, target), isPatcher: target.type === "Patcher" }))
+      .map(([field, target]) => ({ ...parseKindRef(operator, field, target), isPatcher: target.type === "Patcher" }))
       .filter(isView),
   };
   try {
     checkShape(spec, siblings, written.length);
-    const sources = read.map(([field, source]) => sourceOf(placeOf(operator, field, source), source));
-    const targets = written.map(([field, target]) => targetOf(placeOf(operator, field, target), target));
+    const sources = read.map(([field, source]) => parseSource(parseKindRef(operator, field, source), source));
+    const targets = written.map(([field, target]) => parseTarget(parseKindRef(operator, field, target), target));
     const kinds = targets.map(({ group, kind, type }) => [group, kind, type]);
     const revision = hashJson([operator, known.dialect.name, spec.sources, spec.pipeline, kinds], 16);
     return { ...known, sources, targets, revision };
@@ -85,11 +89,11 @@ export function wiringOf(operator: string, spec: ControllerSpec, siblings: reado
   }
 }
 
-export function namespacesNamedBy(sources: readonly SourceWiring[]): string[] {
+export function namespacesNamedBy(sources: readonly SourceConfig[]): string[] {
   return [...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || []))];
 }
 
-export function viewId({ group, kind }: Pick<Place, "group" | "kind">): string {
+export function viewId({ group, kind }: Pick<KindRef, "group" | "kind">): string {
   return `${group}/${kind.toLowerCase()}`;
 }
 
@@ -104,26 +108,26 @@ function checkShape(spec: ControllerSpec, siblings: readonly ControllerSpec[], t
   if (targets === 0 || (spec.target && spec.targets)) throw new Error("give exactly one of target and targets");
 }
 
-function placeOf(operator: string, field: string, { apiGroup, version, kind }: SourceSpec | TargetSpec): Place {
+function parseKindRef(operator: string, field: string, { apiGroup, version, kind }: SourceSpec | TargetSpec): KindRef {
   const group = apiGroup === "core" ? "" : (apiGroup ?? viewGroup(operator));
   return { field, group, version: version || undefined, kind, owner: operatorOfGroup(group) };
 }
 
-function checkPlace({ field, group, version, kind, owner }: Place): void {
+function checkKindRef({ field, group, version, kind, owner }: KindRef): void {
   if (!/^[A-Za-z][\w-]*$/.test(kind)) throw new Error(`${field}.kind is not the name of a kind`);
   if (owner === undefined && group !== "" && !isDnsSubdomain(group))
     throw new Error(`${field}.apiGroup is not an API group; the version has a field of its own`);
   if (version !== undefined && !isDnsLabel(version)) throw new Error(`${field}.version is not a version`);
 }
 
-function sourceOf(place: Place, spec: SourceSpec): SourceWiring {
-  const { field } = place;
-  checkPlace(place);
+function parseSource(kindRef: KindRef, spec: SourceSpec): SourceConfig {
+  const { field } = kindRef;
+  checkKindRef(kindRef);
   const written = oneOf(`${field}.type`, spec.type, ["Watcher", "Periodic", "OneShot", "Lister"]);
   const type = written === "Lister" ? "Watcher" : written;
   const { as, labelSelector, predicate, parameters } = spec;
   const namespace = spec.namespace || undefined;
-  if (place.owner === undefined && namespace !== undefined && !isDnsLabel(namespace))
+  if (kindRef.owner === undefined && namespace !== undefined && !isDnsLabel(namespace))
     throw new Error(`${field}.namespace is not a namespace name`);
   const problem = labelSelector && selectorProblem(labelSelector);
   if (problem) throw new Error(`${field}.labelSelector: ${problem}`);
@@ -131,7 +135,7 @@ function sourceOf(place: Place, spec: SourceSpec): SourceWiring {
   const periodMs = durationAt(`${field}.parameters.period`, period ?? "5m");
   if (periodMs < 10) throw new Error(`${field}.parameters.period must be at least 10ms`);
   return {
-    ...place,
+    ...kindRef,
     as: as || undefined,
     type,
     namespace,
@@ -142,18 +146,18 @@ function sourceOf(place: Place, spec: SourceSpec): SourceWiring {
   };
 }
 
-function targetOf(place: Place, spec: TargetSpec): TargetWiring {
+function parseTarget(kindRef: KindRef, spec: TargetSpec): TargetConfig {
   const { type: written, retractDelay, takeOver, recreate, retain } = spec;
   const createWhen = spec.createWhen ?? undefined;
-  checkPlace(place);
-  const type = oneOf(`${place.field}.type`, written, ["Updater", "Patcher"]);
+  checkKindRef(kindRef);
+  const type = oneOf(`${kindRef.field}.type`, written, ["Updater", "Patcher"]);
   const [option] =
     Object.entries({ takeOver, recreate, retain, createWhen }).find(([, set]) => set !== undefined) ?? [];
-  if (option !== undefined && (type === "Patcher" || place.owner !== undefined))
-    throw new Error(`${place.field}.${option} is only for an Updater of a native kind`);
-  const fallback = type === "Patcher" && place.owner === undefined ? "2s" : "0";
-  const retractDelayMs = durationAt(`${place.field}.retractDelay`, retractDelay ?? fallback);
-  return { ...place, type, retractDelayMs, createWhen, takeOver, recreate, retain };
+  if (option !== undefined && (type === "Patcher" || kindRef.owner !== undefined))
+    throw new Error(`${kindRef.field}.${option} is only for an Updater of a native kind`);
+  const fallback = type === "Patcher" && kindRef.owner === undefined ? "2s" : "0";
+  const retractDelayMs = durationAt(`${kindRef.field}.retractDelay`, retractDelay ?? fallback);
+  return { ...kindRef, type, retractDelayMs, createWhen, takeOver, recreate, retain };
 }
 
 /** The first choice is the default. */

@@ -1,19 +1,19 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 
 /** Counts the work of one controller. */
-export interface Meter {
-  ran(seconds: number, probes: number): void;
+export interface ControllerMetrics {
+  observeBatch(seconds: number, probes: number): void;
   /** By difference, since a controller that is retracting a former target shares the meter with its present self. */
-  holdsMore(rows: number): void;
+  addRows(rows: number): void;
   wrote(): void;
   skipped(): void;
   failed(count?: number): void;
   remove(): void;
 }
 
-export type Meters = (operator: string, controller: string) => Meter;
+export type MetricsFactory = (operator: string, controller: string) => ControllerMetrics;
 
-export function metersOn(registry: Registry): Meters {
+export function registerMetrics(registry: Registry): MetricsFactory {
   const named = (
     name: string,
     help: string,
@@ -41,11 +41,11 @@ export function metersOn(registry: Registry): Meters {
       if (!isRemoved && count !== 0) metric.inc(labels, count);
     };
     return {
-      ran: (seconds, newProbes) => {
+      observeBatch: (seconds, newProbes) => {
         batches.observe(labels, seconds);
         add(probes, newProbes);
       },
-      holdsMore: (count) => add(rows, count),
+      addRows: (count) => add(rows, count),
       wrote: () => add(writes),
       skipped: () => add(skipped),
       failed: (count) => add(errors, count),

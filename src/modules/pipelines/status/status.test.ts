@@ -1,17 +1,18 @@
 import { expect, test } from "vitest";
 import { newFailure, statusFor } from "./status.ts";
 
-const statusOf = (standings, more) => statusFor({ generation: 1, standings, sparesSyncing: false, nowMs: 0, ...more });
+const statusOf = (controllerStates, more) =>
+  statusFor({ generation: 1, controllerStates, keepsSyncingEntries: false, nowMs: 0, ...more });
 const ready = { name: "a", errors: [] };
-const troubled = (name, is, ...errors) => ({ name, errors, trouble: { is, message: errors[0] ?? "syncing" } });
+const troubled = (name, is, ...errors) => ({ name, errors, notReady: { is, message: errors[0] ?? "syncing" } });
 
 test.for([
   [[ready], "True Ready"],
   [[ready, troubled("b", "failing", "x")], "False ReconciliationFailed"],
   [[troubled("b", "failing", "x"), troubled("c", "stopped", "y")], "False NotReady"],
   [[troubled("b", "syncing")], "False NotReady"],
-])("the Operator is as its worst controller: %#", ([standings, expected]) => {
-  const [{ status, reason }] = statusOf(standings).conditions;
+])("the Operator is as its worst controller: %#", ([controllerStates, expected]) => {
+  const [{ status, reason }] = statusOf(controllerStates).conditions;
   expect(`${status} ${reason}`).toBe(expected);
 });
 
@@ -24,7 +25,7 @@ test("a long error keeps 120 characters at each end", () => {
 test("a restart changes nothing: not while it syncs, nor by finding the same errors in another order", () => {
   const before = statusOf([troubled("a", "failing", "x", "y")]);
 
-  expect(statusOf([troubled("a", "syncing")], { before, sparesSyncing: true, nowMs: 9000 })).toEqual(before);
+  expect(statusOf([troubled("a", "syncing")], { before, keepsSyncingEntries: true, nowMs: 9000 })).toEqual(before);
   expect(statusOf([troubled("a", "failing", "y", "x")], { before, nowMs: 9000 })).toEqual(before);
 });
 

@@ -1,18 +1,18 @@
 import { setConditions } from "../../../runtime/status/conditions.ts";
-import type { Trouble } from "../api/not-ready.ts";
-import type { OperatorStatus, Written } from "../api/schema.ts";
-import type { ControllerStanding } from "../host/controller-state.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
+import type { OperatorStatus, WrittenKind } from "../api/schema.ts";
+import type { ControllerState } from "../host/controller-state.ts";
 
 type Condition = NonNullable<OperatorStatus["conditions"]>[number];
 type Entry = NonNullable<OperatorStatus["controllers"]>[number];
 
-export interface Report {
+export interface StatusInput {
   readonly before: OperatorStatus | undefined;
   readonly generation: number | undefined;
-  readonly standings: readonly ControllerStanding[];
-  readonly written: readonly Written[] | undefined;
+  readonly controllerStates: readonly ControllerState[];
+  readonly written: readonly WrittenKind[] | undefined;
   /** A controller that is syncing keeps its entry, so that a restart changes no status. */
-  readonly sparesSyncing: boolean;
+  readonly keepsSyncingEntries: boolean;
   readonly nowMs: number;
 }
 
@@ -21,24 +21,24 @@ const endLength = 120;
 export function statusFor({
   before = {},
   generation,
-  standings,
+  controllerStates,
   written,
-  sparesSyncing,
+  keepsSyncingEntries,
   nowMs,
-}: Report): OperatorStatus {
+}: StatusInput): OperatorStatus {
   const dated = (
     earlier: readonly Condition[] | undefined,
     ready: Pick<Condition, "status" | "reason" | "message">,
   ): Condition[] => setConditions(earlier, [{ type: "Ready", ...ready, observedGeneration: generation }], nowMs);
-  const controllers = standings.map(({ name, trouble, errors, waiting }): Entry => {
+  const controllers = controllerStates.map(({ name, notReady, errors, waiting }): Entry => {
     const earlier = before.controllers?.find((entry) => entry.name === name);
-    if (earlier !== undefined && sparesSyncing && trouble?.is === "syncing") return earlier;
+    if (earlier !== undefined && keepsSyncingEntries && notReady?.is === "syncing") return earlier;
     // The same errors in another order, as after a restart, are no change.
     const messages = errors.map(shortened);
     const isSame =
       earlier?.lastErrors?.length === messages.length && messages.every((one) => earlier.lastErrors?.includes(one));
-    const kept = isSame && earlier.conditions?.[0]?.reason === readyFor(trouble).reason && trouble?.is === "failing";
-    const ready = { ...readyFor(trouble, waiting), ...(kept && { message: earlier.conditions?.[0]?.message }) };
+    const kept = isSame && earlier.conditions?.[0]?.reason === readyFor(notReady).reason && notReady?.is === "failing";
+    const ready = { ...readyFor(notReady, waiting), ...(kept && { message: earlier.conditions?.[0]?.message }) };
     return {
       name,
       conditions: dated(earlier?.conditions, ready),
@@ -84,10 +84,14 @@ export function newFailure(before: OperatorStatus | undefined, after: OperatorSt
   return isKnown ? undefined : failure;
 }
 
-export function readyFor(trouble: Trouble | undefined, waiting = 0): Pick<Condition, "status" | "reason" | "message"> {
+export function readyFor(
+  notReady: NotReadyReason | undefined,
+  waiting = 0,
+): Pick<Condition, "status" | "reason" | "message"> {
   const note = waiting > 0 ? `; objects waiting for createWhen: ${waiting}` : "";
-  if (trouble === undefined) return { status: "True", reason: "Ready", message: `Controller is up and running${note}` };
-  const { is, message } = trouble;
+  if (notReady === undefined)
+    return { status: "True", reason: "Ready", message: `Controller is up and running${note}` };
+  const { is, message } = notReady;
   return is === "failing"
     ? { status: "Unknown", reason: "ReconciliationFailed", message }
     : { status: "False", reason: "NotReady", message };

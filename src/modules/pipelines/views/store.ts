@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { Feed } from "../observe/sources/source.ts";
+import type { SourceInput } from "../observe/sources/source.ts";
 
 export const viewVersion = "v1alpha1";
 const groupSuffix = ".view.dcontroller.io";
@@ -58,7 +58,7 @@ export class View {
   readonly group: string;
   readonly kind: string;
   /** The targets that write it. */
-  readonly writers = new Set<Required<Pick<Feed, "objectsBehind">>>();
+  readonly writers = new Set<Required<Pick<SourceInput, "originObjects">>>();
   readonly #views: Views;
   readonly #entries = new Map<string, ViewEntry>();
   readonly #listeners = new Set<(change: ViewChange) => void>();
@@ -84,14 +84,14 @@ export class View {
     if (before !== undefined && sameJson(before.object, stored)) return before;
     const after = { object: stored, version: this.#views.advance(), createdMs: before?.createdMs ?? Date.now() };
     this.#entries.set(key, after);
-    this.#tell({ view: this, key, version: after.version, by, before, after });
+    this.#notify({ view: this, key, version: after.version, by, before, after });
     return after;
   }
 
   delete(key: string, by: Writer): ViewEntry | undefined {
     const before = this.#entries.get(key);
     if (!this.#entries.delete(key)) return undefined;
-    this.#tell({ view: this, key, version: this.#views.advance(), by, before, after: undefined });
+    this.#notify({ view: this, key, version: this.#views.advance(), by, before, after: undefined });
     return before;
   }
 
@@ -101,7 +101,7 @@ export class View {
     return () => this.#listeners.delete(listener);
   }
 
-  #tell(change: ViewChange): void {
+  #notify(change: ViewChange): void {
     for (const listener of [...this.#listeners]) listener(change);
   }
 }

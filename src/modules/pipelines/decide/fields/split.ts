@@ -5,7 +5,7 @@ import { isJsonObject, isList, type Json, type JsonObject } from "../../../../fo
 import { type MergeSchema, mergeSchema } from "../../../../formats/patch/schema.ts";
 
 /** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
-export interface Leaf {
+export interface Field {
   readonly path: Path;
   readonly value: Json;
 }
@@ -22,8 +22,8 @@ export interface ListRules {
 const byName = mergeSchema({ keys: ["name"] }, {});
 
 /** `isWhole` names the maps and lists that are not to be split. */
-export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Leaf) => boolean): Leaf[] {
-  const leaves: Leaf[] = [];
+export function splitFields(row: JsonObject, rules: ListRules, isWhole?: (field: Field) => boolean): Field[] {
+  const fields: Field[] = [];
   const visitFields = (map: JsonObject, path: Path, schema: MergeSchema | undefined, keys?: JsonObject): void => {
     for (const [name, child] of Object.entries(map))
       if (child !== undefined && !(keys && Object.hasOwn(keys, name)))
@@ -31,11 +31,11 @@ export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Lea
   };
   const visitItem = (item: Json, path: Path, step: ItemStep, schema: MergeSchema | undefined): void => {
     if (!("keys" in step) || !isJsonObject(item)) {
-      leaves.push({ path, value: item });
+      fields.push({ path, value: item });
       return;
     }
     const keys = Object.fromEntries(Object.entries(item).filter(([name]) => Object.hasOwn(step.keys, name)));
-    leaves.push({ path, value: keys });
+    fields.push({ path, value: keys });
     visitFields(item, path, schema, keys);
   };
   const visit = (value: Json, path: Path, schema: MergeSchema | undefined): void => {
@@ -48,10 +48,10 @@ export function leavesOf(row: JsonObject, rules: ListRules, isWhole?: (leaf: Lea
       // Null deletes a key, but in a list it only holds a place.
       for (const [index, item] of items.entries()) if (item !== null) visit(item, [...path, index], schema);
     } else if (mayBeSplit && isJsonObject(value) && !isEmpty(value)) visitFields(value, path, schema);
-    else leaves.push({ path, value });
+    else fields.push({ path, value });
   };
   visitFields(row, [], rules.schema);
-  return leaves;
+  return fields;
 }
 
 /** Built-in kinds publish one merge key for these lists, though it takes a second to tell their items apart. */
@@ -101,16 +101,16 @@ export function idOf(path: Path): string {
 }
 
 /** The ids of these paths and of all that lie above them. */
-export function idsOnTheWayTo(leaves: Iterable<{ readonly path: Path }>): Set<string> {
+export function prefixIds(fields: Iterable<{ readonly path: Path }>): Set<string> {
   const ids = new Set<string>();
-  for (const { path } of leaves)
+  for (const { path } of fields)
     for (let depth = path.length; depth > 0 && !ids.has(idOf(path.slice(0, depth))); depth -= 1)
       ids.add(idOf(path.slice(0, depth)));
   return ids;
 }
 
 /** Whether the way leads through a list item that is not there, and that appending would not put there. */
-export function leavesGap(root: JsonObject, path: Path): boolean {
+export function hasGap(root: JsonObject, path: Path): boolean {
   let parent: Json | undefined = root;
   for (const [depth, step] of path.entries()) {
     if (typeof step === "number" && step > (Array.isArray(parent) ? parent.length : 0)) return true;
@@ -120,11 +120,11 @@ export function leavesGap(root: JsonObject, path: Path): boolean {
   return false;
 }
 
-/** In `field`, null stands for any step. */
-export function isUnder(path: Path, field: readonly (Step | null)[]): boolean {
+/** In `pattern`, null stands for any step. */
+export function isUnder(path: Path, pattern: readonly (Step | null)[]): boolean {
   const matches = (step: Step | null, other: Step): boolean =>
     step === null || step === other || (typeof step === "object" && idOf([step]) === idOf([other]));
-  return field.length <= path.length && field.every((step, index) => matches(step, path[index] ?? ""));
+  return pattern.length <= path.length && pattern.every((step, index) => matches(step, path[index] ?? ""));
 }
 
 export function isEmpty(value: Json | undefined): boolean {
@@ -139,7 +139,7 @@ export function isZero(value: Json): boolean {
 }
 
 /** Whether `live` has a value at this place that could not hold the leaf's parts. */
-export function hasOtherType(live: JsonObject, { path, value }: Leaf): boolean {
+export function hasOtherType(live: JsonObject, { path, value }: Field): boolean {
   const found = valueAt(live, path);
   return found !== undefined && found !== null && (Array.isArray(value) ? !Array.isArray(found) : !isJsonObject(found));
 }

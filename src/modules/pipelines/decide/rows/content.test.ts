@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { combined } from "./content.ts";
+import { mergeRows } from "./content.ts";
 
 test.for([
   ["an item keeps its place", [{ l: [null, { a: 1, b: 1 }] }, { x: 1 }], { l: [null, { a: 1, b: 1 }], x: 1 }],
@@ -8,7 +8,7 @@ test.for([
   ["lists within lists keep their gaps", [{ l: [null, [null, 2]] }, {}], { l: [null, [null, 2]] }],
   ["an empty list takes no item away", [{ l: [1] }, { l: [] }], { l: [1] }],
 ])("when a Patcher's rows merge by position, %s", ([_, rows, wanted]) => {
-  expect(combined(rows, { type: "Patcher", byPosition: true })).toEqual({ wanted, clashes: false });
+  expect(mergeRows(rows, { type: "Patcher", byPosition: true })).toEqual({ wanted, clashes: false });
 });
 
 test.for([
@@ -16,5 +16,5 @@ test.for([
   ["a deletion and a value", [{ a: null }, { a: 1 }], true, { a: 1 }],
   ["lists that replace", [{ l: [1] }, { l: [] }], false, { l: [] }],
 ])("%s clash, and the last wins", ([_, rows, byPosition, wanted]) => {
-  expect(combined(rows, "Patcher", byPosition)).toEqual({ wanted, clashes: true });
+  expect(mergeRows(rows, "Patcher", byPosition)).toEqual({ wanted, clashes: true });
 });

@@ -3,15 +3,15 @@
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
 import { withoutNulls } from "../../../../formats/shape.ts";
-import type { Claim } from "../../api/ownership.ts";
-import { withoutMarks } from "../../api/ownership-annotation.ts";
+import type { Ownership } from "../../api/ownership.ts";
+import { withoutOwnership } from "../../api/ownership-annotation.ts";
 import type { Dialect } from "../../engine/dialect.ts";
 import { Edit } from "../fields/edit.ts";
-import { isEmpty, isItem, type ListRules, leavesOf } from "../fields/split.ts";
+import { isEmpty, isItem, type ListRules, splitFields } from "../fields/split.ts";
 import { type SecretValue, withSecretData } from "./secret-data.ts";
 
-export interface Shaping {
-  readonly type: Claim["type"];
+export interface ContentRules {
+  readonly type: Ownership["type"];
   readonly dialect: Dialect;
   readonly isView: boolean;
   readonly isSecret: boolean;
@@ -25,9 +25,13 @@ const neverWritten = ["name", "namespace", "resourceVersion", "uid", "managedFie
 const keptByServer = ["creationTimestamp", "generation", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"];
 
 /** The part of a row that is written. */
-export function shaped(row: JsonObject, shaping: Shaping, secretValues: () => readonly SecretValue[]): JsonObject {
-  const { type, dialect, isView, isSecret, isRetained, writesNull = () => false } = shaping;
-  const { apiVersion: _, kind: __, metadata: all, ...content } = withoutMarks(row);
+export function writableContent(
+  row: JsonObject,
+  contentRules: ContentRules,
+  secretValues: () => readonly SecretValue[],
+): JsonObject {
+  const { type, dialect, isView, isSecret, isRetained, writesNull = () => false } = contentRules;
+  const { apiVersion: _, kind: __, metadata: all, ...content } = withoutOwnership(row);
   const isWritten = ([field, value]: [string, Json | undefined]): boolean =>
     !neverWritten.includes(field) &&
     !isEmpty(value) &&
@@ -83,18 +87,18 @@ export function keysSetToNull(pipeline: Json): Set<string> {
 }
 
 /** `rows` are in rising precedence. A Patcher's merge, and of an Updater's the last counts. */
-export function combined(rows: readonly JsonObject[], rules: ListRules): { wanted: JsonObject; clashes: boolean } {
+export function mergeRows(rows: readonly JsonObject[], rules: ListRules): { wanted: JsonObject; clashes: boolean } {
   const last = rows.at(-1) ?? {};
   if (rows.length === 1 || rules.type === "Updater")
     return { wanted: last, clashes: rows.some((row) => !sameJson(row, last)) };
   const edit = new Edit({});
   let clashes = false;
-  for (const leaf of rows.flatMap((row) => leavesOf(row, rules))) {
-    const { path, value } = leaf;
+  for (const field of rows.flatMap((row) => splitFields(row, rules))) {
+    const { path, value } = field;
     const there = valueAt(edit.object, path);
     // In a list, null only holds a place.
     const found = there === null && typeof path.at(-1) === "number" ? undefined : there;
-    if (found !== undefined && (isItem(leaf) || isJsonObject(value) || (rules.byPosition && isList(value)))) continue;
+    if (found !== undefined && (isItem(field) || isJsonObject(value) || (rules.byPosition && isList(value)))) continue;
     clashes ||= found !== undefined && !sameJson(found, value);
     edit.set(path, value);
   }

@@ -3,13 +3,13 @@
 import { valueAt } from "../../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { ObjectRef } from "../../../../kube/objects/object.ts";
-import type { Claim } from "../../api/ownership.ts";
+import type { Ownership } from "../../api/ownership.ts";
 import type { FieldPath, RowChange } from "../../engine/contract.ts";
 import { EvaluationError } from "../../engine/errors.ts";
 import { withValuesFrom } from "../fields/edit.ts";
-import { leavesOf } from "../fields/split.ts";
+import { splitFields } from "../fields/split.ts";
 import type { Rules } from "../plan.ts";
-import { combined, type Shaping, shaped } from "./content.ts";
+import { type ContentRules, mergeRows, writableContent } from "./content.ts";
 import type { SecretValue } from "./secret-data.ts";
 
 interface Row {
@@ -18,10 +18,10 @@ interface Row {
   readonly sources: RowChange["sources"];
   readonly mayCreate: boolean;
   /** The batch in which it last changed. */
-  turn: number;
+  batch: number;
 }
 
-export interface Wish {
+export interface DesiredObject {
   readonly ref: ObjectRef;
   readonly rows: Map<string, Row>;
   /** When its last row went. Absent if it still has one, or never had one in this run. */
@@ -37,14 +37,14 @@ export interface Wish {
 }
 
 /** Why a batch ran. */
-export interface Cause {
+export interface BatchCause {
   /** Only because our own writes came back. */
   readonly isEcho?: boolean;
   readonly followsEdit?: boolean;
 }
 
-export interface TableOptions {
-  readonly shaping: Shaping;
+export interface RowTableOptions {
+  readonly contentRules: ContentRules;
   /** Throws `EvaluationError`. */
   readonly createWhen?: (row: JsonObject) => boolean;
   /** The values of the Secrets that lie behind these source objects. */
@@ -52,26 +52,26 @@ export interface TableOptions {
   /** The object's key and names, or why a row with this `metadata` cannot be written. */
   readonly locate: (ref: ObjectRef, metadata: JsonObject) => { readonly key: string; readonly ref: ObjectRef } | string;
   readonly seen?: (key: string) => JsonObject | undefined;
-  readonly onClash: (wish: Wish) => void;
+  readonly onClash: (desired: DesiredObject) => void;
 }
 
-export class Table {
-  readonly wishes = new Map<string, Wish>();
+export class RowTable {
+  readonly objects = new Map<string, DesiredObject>();
   /** By row id. Such a row keeps its last good output. */
   readonly errors = new Map<string, string>();
   /** Some row has had a list, so the kind's merge keys matter. */
   hasLists = false;
-  readonly #options: TableOptions;
+  readonly #options: RowTableOptions;
   readonly #keys = new Map<string, string>();
-  #turn = 0;
+  #batch = 0;
 
-  constructor(options: TableOptions) {
+  constructor(options: RowTableOptions) {
     this.#options = options;
   }
 
   /** Takes one batch of changes, and yields the key of each object that they affect. */
-  *apply(changes: Iterable<RowChange>, { isEcho, followsEdit }: Cause, nowMs: number): Generator<string> {
-    this.#turn += 1;
+  *apply(changes: Iterable<RowChange>, { isEcho, followsEdit }: BatchCause, nowMs: number): Generator<string> {
+    this.#batch += 1;
     for (const { id, row, origin, sources } of changes) {
       const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
       const { name, namespace } = metadata;
@@ -88,7 +88,7 @@ export class Table {
         continue;
       }
       const oldKey = this.#keys.get(id);
-      const old = oldKey === undefined ? undefined : this.wishes.get(oldKey);
+      const old = oldKey === undefined ? undefined : this.objects.get(oldKey);
       if (old !== undefined && oldKey !== undefined && oldKey !== place?.key) {
         old.rows.delete(id);
         old.changed = "otherwise";
@@ -98,16 +98,20 @@ export class Table {
         yield oldKey;
       }
       if (row === undefined || place === undefined) continue;
-      const wish = this.wishes.get(place.key) ?? { ref: place.ref, rows: new Map<string, Row>() };
-      const content = shaped(row, this.#options.shaping, () => this.#options.secretValues?.(sources()) ?? []);
-      const known = wish.rows.get(id);
+      const desired = this.objects.get(place.key) ?? { ref: place.ref, rows: new Map<string, Row>() };
+      const content = writableContent(
+        row,
+        this.#options.contentRules,
+        () => this.#options.secretValues?.(sources()) ?? [],
+      );
+      const known = desired.rows.get(id);
       if (known?.mayCreate === mayCreate && sameJson(known.content, content)) continue;
-      wish.rows.set(id, { content, origin, sources, mayCreate, turn: this.#turn });
+      desired.rows.set(id, { content, origin, sources, mayCreate, batch: this.#batch });
       this.hasLists ||= hasList(content);
-      wish.emptySinceMs = undefined;
-      wish.seen = this.#options.seen?.(place.key);
-      wish.changed = isEcho && wish.changed !== "otherwise" ? "by-echo" : "otherwise";
-      this.wishes.set(place.key, wish);
+      desired.emptySinceMs = undefined;
+      desired.seen = this.#options.seen?.(place.key);
+      desired.changed = isEcho && desired.changed !== "otherwise" ? "by-echo" : "otherwise";
+      this.objects.set(place.key, desired);
       this.#keys.set(id, place.key);
       yield place.key;
     }
@@ -118,38 +122,39 @@ export class Table {
    * the object is first looked at and when only our own write has come back.
    */
   wanted(
-    wish: Wish,
+    desired: DesiredObject,
     live: JsonObject | undefined,
-    claim: Claim | undefined,
+    ownership: Ownership | undefined,
     volatile: readonly FieldPath[],
     rules: Rules,
   ): JsonObject | undefined {
     const { onClash } = this.#options;
-    const { wanted: before, changed } = wish;
-    if (wish.rows.size === 0) return undefined;
+    const { wanted: before, changed } = desired;
+    if (desired.rows.size === 0) return undefined;
     if (changed === undefined) return before;
     const holds = (content: JsonObject): boolean =>
-      leavesOf(content, rules).every(({ path, value }) => covers(valueAt(live, path), value));
+      splitFields(content, rules).every(({ path, value }) => covers(valueAt(live, path), value));
     // Rows that came together have no last one, so the one that is already in place wins.
-    if (before === undefined && live !== undefined && wish.rows.size > 1) {
-      for (const row of wish.rows.values())
-        if (row.turn === 1 && holds(withValuesFrom(row.content, volatile, live))) row.turn = 1.5;
+    if (before === undefined && live !== undefined && desired.rows.size > 1) {
+      for (const row of desired.rows.values())
+        if (row.batch === 1 && holds(withValuesFrom(row.content, volatile, live))) row.batch = 1.5;
     }
-    const ranked = [...wish.rows].sort(
-      ([leftId, left], [rightId, right]) => left.turn - right.turn || (leftId < rightId ? 1 : -1),
+    const ranked = [...desired.rows].sort(
+      ([leftId, left], [rightId, right]) => left.batch - right.batch || (leftId < rightId ? 1 : -1),
     );
-    const { wanted, clashes } = combined(
+    const { wanted, clashes } = mergeRows(
       ranked.map(([, { content }]) => content),
       rules,
     );
-    if (clashes) onClash(wish);
+    if (clashes) onClash(desired);
 
     const from = before === undefined ? live : changed === "by-echo" ? before : undefined;
     const pinned = from && volatile.length > 0 ? withValuesFrom(wanted, volatile, from) : undefined;
-    const isSame = pinned && (before ? sameJson(pinned, before) : claim?.row === rules.digest(pinned) || holds(pinned));
-    wish.wanted = isSame ? pinned : wanted;
-    wish.changed = undefined;
-    return wish.wanted;
+    const isSame =
+      pinned && (before ? sameJson(pinned, before) : ownership?.row === rules.digest(pinned) || holds(pinned));
+    desired.wanted = isSame ? pinned : wanted;
+    desired.changed = undefined;
+    return desired.wanted;
   }
 
   /** Or why it cannot be told. */
@@ -163,13 +168,13 @@ export class Table {
   }
 }
 
-export function mayCreate({ rows }: Wish): boolean {
+export function mayCreate({ rows }: DesiredObject): boolean {
   return [...rows.values()].some((row) => row.mayCreate);
 }
 
 /** The names of the source objects that its rows come from. */
-export function* sourcesOf(wish: Wish | undefined): Iterable<string> {
-  for (const row of wish?.rows.values() ?? []) yield* row.sources();
+export function* sourcesOf(desired: DesiredObject | undefined): Iterable<string> {
+  for (const row of desired?.rows.values() ?? []) yield* row.sources();
 }
 
 function hasList(value: Json | undefined): boolean {

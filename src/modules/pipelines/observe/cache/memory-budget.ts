@@ -1,7 +1,7 @@
 import type { MemoryBudget } from "../../engine/contract.ts";
 
 /** The rows of a controller, or the objects of one of its sources. */
-export interface Holder {
+export interface MemoryHolder {
   /** May be slow. It is called only when the budget is spent. */
   bytes(): number;
   /** Its controller has not run yet. */
@@ -11,13 +11,13 @@ export interface Holder {
 }
 
 /** A controller that is starting with less than this share is not to blame for a spent budget. */
-const blamelessShare = 1 / 20;
+const minEvictionShare = 1 / 20;
 
 /** The memory that all pipelines share, and the choice of which one stops when it is spent. */
-export class Budget implements MemoryBudget {
+export class SharedBudget implements MemoryBudget {
   readonly maxBytes: number;
   usedBytes = 0;
-  readonly holders = new Set<Holder>();
+  readonly holders = new Set<MemoryHolder>();
 
   constructor(maxBytes = Number.POSITIVE_INFINITY) {
     this.maxBytes = maxBytes;
@@ -25,17 +25,17 @@ export class Budget implements MemoryBudget {
 
   /**
    * If `bytes` more do not fit, evicts the largest newcomer, or else the largest holder, so that neither a running
-   * controller nor a small one pays for another's size. Returns whether it did. It leaves `asker` to stop itself.
+   * controller nor a small one pays for another's size. Returns whether it did. It leaves `requester` to stop itself.
    */
-  evictFor(bytes: number, asker?: Holder): boolean {
+  evictFor(bytes: number, requester?: MemoryHolder): boolean {
     if (bytes <= 0 || this.usedBytes + bytes <= this.maxBytes) return false;
     const ranked = [...this.holders]
       .reverse()
-      .map((holder) => ({ holder, bytes: holder.bytes() + (holder === asker ? bytes : 0) }))
+      .map((holder) => ({ holder, bytes: holder.bytes() + (holder === requester ? bytes : 0) }))
       .sort((left, right) => right.bytes - left.bytes);
     const chosen =
-      ranked.find((one) => one.holder.isStarting() && one.bytes >= blamelessShare * this.maxBytes) ?? ranked[0];
-    if (chosen === undefined || chosen.holder === asker) return false;
+      ranked.find((one) => one.holder.isStarting() && one.bytes >= minEvictionShare * this.maxBytes) ?? ranked[0];
+    if (chosen === undefined || chosen.holder === requester) return false;
     this.holders.delete(chosen.holder);
     chosen.holder.evict(chosen.bytes);
     return true;

@@ -2,7 +2,7 @@ import { inParallel } from "../../../../kube/async/parallel.ts";
 import { backoffMs } from "../../../../kube/async/timing.ts";
 import type { Source } from "../../../../kube/cache/informer.ts";
 import { refOf } from "../../../../kube/objects/object.ts";
-import type { Cluster, Stored } from "../../cluster/cluster.ts";
+import type { Cluster, LiveObject } from "../../cluster/cluster.ts";
 import type { Clock } from "../clock.ts";
 
 export interface RefillOptions {
@@ -12,7 +12,7 @@ export interface RefillOptions {
   /** The keys of the cached objects that lack fields. */
   readonly missing: () => ReadonlySet<string>;
   readonly cachedCount: () => number;
-  readonly onObject: (object: Stored) => void;
+  readonly onObject: (object: LiveObject) => void;
   readonly onState: () => void;
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Store } from "../../../../kube/cache/store.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
-import { Budget } from "./memory-budget.ts";
+import { SharedBudget } from "./memory-budget.ts";
 import { SourceCache } from "./source-cache.ts";
 import { identity, wholeObjects } from "./source-fields.ts";
 import { SourceReader } from "./source-reader.ts";
@@ -23,7 +23,7 @@ function relisting() {
   const cache = new SourceCache({
     cluster,
     source,
-    budget: new Budget(),
+    budget: new SharedBudget(),
     clock: { after: () => () => {} },
     onClosed() {},
   });

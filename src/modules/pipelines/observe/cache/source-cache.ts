@@ -1,19 +1,19 @@
 import type { Source } from "../../../../kube/cache/informer.ts";
 import { type Change, Store } from "../../../../kube/cache/store.ts";
 import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
-import type { Cluster, Stored, Watch } from "../../cluster/cluster.ts";
+import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
 import { type Demand, includes, trimmed, union } from "../../engine/plan/demand.ts";
 import type { Clock } from "../clock.ts";
-import type { Budget, Holder } from "./memory-budget.ts";
+import type { MemoryHolder, SharedBudget } from "./memory-budget.ts";
 import { Refill } from "./refill.ts";
 import { isMetadataOnly, type Level } from "./source-fields.ts";
 import type { SourceReader } from "./source-reader.ts";
-import { bytesOf, fieldsKeptOf, keptOf } from "./trimmed-objects.ts";
+import { bytesOf, fieldsKeptOf, trimForCache } from "./trimmed-objects.ts";
 
 export interface SourceCacheOptions {
   readonly cluster: Cluster;
   readonly source: Source;
-  readonly budget: Budget;
+  readonly budget: SharedBudget;
   readonly clock: Clock;
   readonly onClosed: () => void;
 }
@@ -32,13 +32,13 @@ let watchCount = 0;
 export class SourceCache {
   readonly refill: Refill;
   readonly #options: SourceCacheOptions;
-  readonly #readers = new Map<SourceReader, Holder>();
+  readonly #readers = new Map<SourceReader, MemoryHolder>();
   /** The unions that objects have been kept with, by the level that each reader needed. */
   readonly #unions = new Map<string, Demand>();
   /** Trimmed, but not in the store until their list has ended. */
-  readonly #arriving = new Map<string, Stored>();
+  readonly #arriving = new Map<string, LiveObject>();
   /** Not counted yet, but a part of the size of the readers that it is for. */
-  #admitting: Stored | undefined;
+  #admitting: LiveObject | undefined;
   #watch: Watch | undefined;
   #watchId = 0;
   #isMetadataOnly = false;
@@ -55,7 +55,7 @@ export class SourceCache {
       missing: () => new Set([...this.#readers.keys()].flatMap(({ missing }) => [...missing])),
       cachedCount: () => this.#store?.size ?? 0,
       onObject: (object) => this.#refilled(object),
-      onState: () => this.#tellState(),
+      onState: () => this.#notifyState(),
     });
   }
 
@@ -63,13 +63,13 @@ export class SourceCache {
     return this.#watch;
   }
 
-  get(key: string): Stored | undefined {
-    return this.#store?.get(refOf(key)) as Stored | undefined;
+  get(key: string): LiveObject | undefined {
+    return this.#store?.get(refOf(key)) as LiveObject | undefined;
   }
 
   join(reader: SourceReader): void {
     const { isStarting, onEvicted } = reader.options;
-    const holder: Holder = {
+    const holder: MemoryHolder = {
       isStarting,
       bytes: () => this.#bytesFor(reader),
       evict: (bytes) => {
@@ -80,7 +80,7 @@ export class SourceCache {
     this.#readers.set(reader, holder);
     this.#options.budget.holders.add(holder);
     this.#unions.clear();
-    for (const object of this.#objects()) reader.tell({ type: "added", object, initial: true });
+    for (const object of this.#objects()) reader.notify({ type: "added", object, initial: true });
     if (this.#watch === undefined || this.#mustWiden) this.#openWatch();
     else this.refill.start();
   }
@@ -99,7 +99,7 @@ export class SourceCache {
   #shrink(): void {
     for (const object of this.#objects()) {
       const fields = this.#union((one) => one.levelOf(object));
-      if (!includes(fields, fieldsKeptOf(object))) this.#swap(object, keptOf(object, fields));
+      if (!includes(fields, fieldsKeptOf(object))) this.#swap(object, trimForCache(object, fields));
     }
     // A list in progress holds what only that reader needed.
     if (this.#arriving.size > 0 && !this.#isAheadOfReaders) this.#openWatch();
@@ -124,8 +124,8 @@ export class SourceCache {
     return this.#earlier ?? this.#watch?.informer.store;
   }
 
-  #objects(): Stored[] {
-    return (this.#store?.list() ?? []) as Stored[];
+  #objects(): LiveObject[] {
+    return (this.#store?.list() ?? []) as LiveObject[];
   }
 
   #openWatch(): void {
@@ -138,12 +138,12 @@ export class SourceCache {
     this.#isMetadataOnly = this.#needsOnlyMetadata;
     const trim = {
       key: `pipeline source ${id}`,
-      apply: (object: KubeObject) => (id === this.#watchId ? this.#arrived(object as Stored) : undefined),
+      apply: (object: KubeObject) => (id === this.#watchId ? this.#arrived(object as LiveObject) : undefined),
     };
     const watch = cluster.watch(
       { ...source, metadataOnly: this.#isMetadataOnly, trim },
       {
-        onChange: (change) => this.#earlier === undefined && this.#changed(change as Change<Stored>),
+        onChange: (change) => this.#earlier === undefined && this.#changed(change as Change<LiveObject>),
         onState: () => this.#watchChanged(),
       },
     );
@@ -175,17 +175,17 @@ export class SourceCache {
       const objects = informer.store.list();
       const changes = earlier.replace(new Map(objects.map((object) => [keyOf(object.metadata), object])), false);
       this.#earlier = undefined;
-      for (const change of changes) this.#tell(change as Change<Stored>);
+      for (const change of changes) this.#notify(change as Change<LiveObject>);
       this.#arriving.clear();
-      this.#charge(objects.reduce((sum, object) => sum + bytesOf(object as Stored), 0) - this.#bytes);
+      this.#charge(objects.reduce((sum, object) => sum + bytesOf(object as LiveObject), 0) - this.#bytes);
       for (const reader of this.#readers.keys()) for (const key of reader.missing) reader.review(key, this.get(key));
       this.refill.start();
     } else if (informer?.problem !== undefined) this.#forgetArriving();
     if (this.#mustWiden) this.#openWatch();
-    else this.#tellState();
+    else this.#notifyState();
   }
 
-  #arrived(object: Stored): Stored | undefined {
+  #arrived(object: LiveObject): LiveObject | undefined {
     const key = keyOf(object.metadata);
     this.#setArriving(key, undefined);
     const kept = this.#admit(key, object);
@@ -194,7 +194,7 @@ export class SourceCache {
     return kept;
   }
 
-  #changed(change: Change<Stored>): void {
+  #changed(change: Change<LiveObject>): void {
     const { type, object } = change;
     const [before, after] =
       type === "deleted" ? [object, undefined] : [type === "modified" ? change.previous : undefined, object];
@@ -203,20 +203,20 @@ export class SourceCache {
     this.#charge(bytesOf(after) - bytesOf(before));
     this.#isTelling = true;
     try {
-      this.#tell(change);
+      this.#notify(change);
     } finally {
       this.#isTelling = false;
     }
     if (this.#isMissing(key)) this.refill.start();
   }
 
-  #refilled(object: Stored): void {
+  #refilled(object: LiveObject): void {
     const key = keyOf(object.metadata);
     const kept = this.#isMissing(key) ? this.#admit(key, object) : undefined;
     const previous = this.get(key);
     if (kept === undefined || previous === undefined || !this.#isMissing(key) || !isSameVersion(previous, kept)) return;
     this.#swap(previous, kept);
-    this.#tell({ type: "modified", previous, object: kept });
+    this.#notify({ type: "modified", previous, object: kept });
   }
 
   #isMissing(key: string): boolean {
@@ -225,11 +225,11 @@ export class SourceCache {
   }
 
   /** Trims an object and finds room for it. Gives `undefined` if that has ended the watch. */
-  #admit(key: string, object: Stored): Stored | undefined {
+  #admit(key: string, object: LiveObject): LiveObject | undefined {
     const { budget } = this.#options;
     for (const id = this.#watchId; id === this.#watchId; ) {
       const previous = this.get(key);
-      const kept = keptOf(object, this.#fieldsFor(key, object), previous);
+      const kept = trimForCache(object, this.#fieldsFor(key, object), previous);
       this.#admitting = kept;
       const hasEvicted = budget.evictFor(bytesOf(kept) - bytesOf(previous));
       this.#admitting = undefined;
@@ -238,7 +238,7 @@ export class SourceCache {
     return undefined;
   }
 
-  #fieldsFor(key: string, object: Stored): Demand {
+  #fieldsFor(key: string, object: LiveObject): Demand {
     if (this.#bytes < Math.min(maxSpareBytes, maxSpareShare * this.#options.budget.maxBytes))
       return this.#union(() => "spare");
     const [most, least] = [this.#union(() => "used"), this.#union((one) => one.levelNeeded(key))];
@@ -264,13 +264,13 @@ export class SourceCache {
   }
 
   /** Replaces an object by another copy of the same version. */
-  #swap(previous: Stored, object: Stored): void {
+  #swap(previous: LiveObject, object: LiveObject): void {
     this.#store?.remove(previous);
     this.#store?.put(object);
     this.#charge(bytesOf(object) - bytesOf(previous));
   }
 
-  #setArriving(key: string, object: Stored | undefined): void {
+  #setArriving(key: string, object: LiveObject | undefined): void {
     this.#charge(bytesOf(object) - bytesOf(this.#arriving.get(key)));
     if (object === undefined) this.#arriving.delete(key);
     else this.#arriving.set(key, object);
@@ -285,20 +285,20 @@ export class SourceCache {
     this.#options.budget.usedBytes += bytes;
   }
 
-  #tell(change: Change<Stored>): void {
-    for (const reader of this.#readers.keys()) reader.tell(change);
+  #notify(change: Change<LiveObject>): void {
+    for (const reader of this.#readers.keys()) reader.notify(change);
   }
 
-  #tellState(): void {
+  #notifyState(): void {
     for (const { options } of this.#readers.keys()) options.onState();
   }
 }
 
-function isSameVersion({ metadata: left }: Stored, { metadata: right }: Stored): boolean {
+function isSameVersion({ metadata: left }: LiveObject, { metadata: right }: LiveObject): boolean {
   return left.uid === right.uid && left.resourceVersion === right.resourceVersion;
 }
 
-/** `keptOf` shares each field that has not changed. */
-function isCopyOf(object: Stored, stored: Stored | undefined): boolean {
+/** `trimForCache` shares each field that has not changed. */
+function isCopyOf(object: LiveObject, stored: LiveObject | undefined): boolean {
   return stored !== undefined && Object.keys(object).every((field) => object[field] === stored[field]);
 }

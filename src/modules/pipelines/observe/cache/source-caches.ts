@@ -2,16 +2,16 @@ import type { Source } from "../../../../kube/cache/informer.ts";
 import { sourceKey } from "../../../../kube/cache/informers.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clock } from "../clock.ts";
-import type { Budget } from "./memory-budget.ts";
+import type { SharedBudget } from "./memory-budget.ts";
 import { SourceCache } from "./source-cache.ts";
 
 /** One cache for each account and source. A cache closes when its last reader leaves. */
 export class SourceCaches {
-  readonly #budget: Budget;
+  readonly #budget: SharedBudget;
   readonly #clock: Clock;
   readonly #open = new Map<string, SourceCache>();
 
-  constructor(budget: Budget, clock: Clock) {
+  constructor(budget: SharedBudget, clock: Clock) {
     this.#budget = budget;
     this.#clock = clock;
   }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../../../kube/cache/store.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
-import type { Stored } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../cluster/cluster.ts";
 import { type Demand, includes, trimmed } from "../../engine/plan/demand.ts";
 import { identity, type Level, type SourceFields } from "./source-fields.ts";
 import { fieldsKeptOf } from "./trimmed-objects.ts";
@@ -11,7 +11,7 @@ export interface ReaderOptions {
   /** Whether a row has been made from this object, so that a stub will not do. */
   readonly isUsed: (key: string) => boolean;
   readonly isStarting: () => boolean;
-  readonly onChange: (change: Change<Stored>) => void;
+  readonly onChange: (change: Change<LiveObject>) => void;
   /** An object that lacked some fields now has them. */
   readonly onFilled: (key: string) => void;
   readonly onState: () => void;
@@ -34,7 +34,7 @@ export class SourceReader {
   }
 
   /** The most of its fields that a cached object has, if it has even those of a stub. */
-  levelOf(object: Stored): Level | undefined {
+  levelOf(object: LiveObject): Level | undefined {
     const { used, stub } = this.options.fields;
     const kept = fieldsKeptOf(object);
     return includes(kept, used) ? "used" : includes(kept, stub) ? "stub" : undefined;
@@ -44,25 +44,25 @@ export class SourceReader {
     return level === undefined ? identity : this.options.fields[level];
   }
 
-  review(key: string, object: Stored | undefined): void {
+  review(key: string, object: LiveObject | undefined): void {
     if (object !== undefined && !includes(fieldsKeptOf(object), this.fieldsAt(this.levelNeeded(key))))
       this.missing.add(key);
     else if (this.missing.delete(key)) this.options.onFilled(key);
   }
 
-  tell(change: Change<Stored>): void {
+  notify(change: Change<LiveObject>): void {
     const { object, type } = change;
     if (type !== "modified" || !this.#isSame(change.previous, object)) this.options.onChange(change);
     this.review(keyOf(object.metadata), type === "deleted" ? undefined : object);
   }
 
   /** One version comes again when more of it is cached. */
-  #isSame(previous: Stored, object: Stored): boolean {
+  #isSame(previous: LiveObject, object: LiveObject): boolean {
     if (previous.metadata.resourceVersion !== object.metadata.resourceVersion) return false;
     const level = this.levelOf(previous);
     if (level === undefined) return true;
     // A copy of the entries leaves out the symbols that caches add.
-    const entriesOf = (one: Stored): unknown => Object.entries(trimmed(one, this.fieldsAt(level)));
+    const entriesOf = (one: LiveObject): unknown => Object.entries(trimmed(one, this.fieldsAt(level)));
     return isDeepStrictEqual(entriesOf(previous), entriesOf(object));
   }
 }

@@ -1,14 +1,14 @@
 /** Source objects as they are cached: with only the fields that pipelines read. */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { hasMarks } from "../../api/ownership-annotation.ts";
-import type { Stored } from "../../cluster/cluster.ts";
+import { hasOwnership } from "../../api/ownership-annotation.ts";
+import type { LiveObject } from "../../cluster/cluster.ts";
 import { type Demand, trimmed, under, union } from "../../engine/plan/demand.ts";
 
 const keptFields = Symbol("keptFields");
 type Trimmed = JsonObject & { readonly [keptFields]?: Demand };
 
 /** Pipelines do not see marks, nor a map that holds nothing else, so the rest of both maps is kept with them. */
-const marks = union(["labels", "annotations"].map((field) => under(["metadata", field], "all")));
+const ownershipMaps = union(["labels", "annotations"].map((field) => under(["metadata", field], "all")));
 const sizes = new WeakMap<JsonObject, number>();
 const maxSharedDepth = 64;
 const beyondLatin1 = /[\u0100-\uffff]/;
@@ -19,11 +19,15 @@ export function fieldsKeptOf(object: JsonObject): Demand {
 }
 
 /** What has not changed since `previous` is shared with it, since rows that were made from that still hold it. */
-export function keptOf(object: Stored, fields: Demand, previous?: Stored): Stored {
-  const kept = shared(trimmed(object, hasMarks(object) ? union([fields, marks]) : fields), previous, 0) as Trimmed;
-  if (fields !== "all") return { ...kept, [keptFields]: fields } as unknown as Stored;
+export function trimForCache(object: LiveObject, fields: Demand, previous?: LiveObject): LiveObject {
+  const kept = shared(
+    trimmed(object, hasOwnership(object) ? union([fields, ownershipMaps]) : fields),
+    previous,
+    0,
+  ) as Trimmed;
+  if (fields !== "all") return { ...kept, [keptFields]: fields } as unknown as LiveObject;
   const { [keptFields]: _, ...whole } = kept;
-  return whole as Stored;
+  return whole as LiveObject;
 }
 
 function shared(value: Json, previous: Json | undefined, depth: number): Json {

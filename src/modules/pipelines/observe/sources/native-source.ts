@@ -6,27 +6,27 @@ import { hasCode } from "../../../../kube/errors.ts";
 import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
-import { denial, type Trouble, watchTrouble } from "../../api/not-ready.ts";
-import { isCreatedBy, withoutMarks } from "../../api/ownership-annotation.ts";
-import type { Cluster, Stored, Watch } from "../../cluster/cluster.ts";
+import { isCreatedBy, withoutOwnership } from "../../api/ownership-annotation.ts";
+import type { Cluster, Watch, LiveObject } from "../../cluster/cluster.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
 import { trimmed } from "../../engine/plan/demand.ts";
-import type { SourceWiring } from "../../spec/parse.ts";
 import type { SourceCache } from "../cache/source-cache.ts";
 import type { SourceCaches } from "../cache/source-caches.ts";
 import { type ReaderOptions, SourceReader } from "../cache/source-reader.ts";
-import type { Feed, SourceObject } from "./source.ts";
+import type { SourceObject, SourceInput } from "./source.ts";
+import { accessDenied, type NotReadyReason, watchNotReady } from "../../api/not-ready.ts";
+import type { SourceConfig } from "../../spec/parse.ts";
 
-export interface NativeFeedOptions extends Omit<ReaderOptions, "onChange" | "onFilled"> {
-  readonly wiring: SourceWiring;
+export interface NativeSourceOptions extends Omit<ReaderOptions, "onChange" | "onFilled"> {
+  readonly config: SourceConfig;
   readonly resource: FoundResource;
   readonly cluster: Cluster;
-  readonly sources: SourceCaches;
+  readonly sourceCaches: SourceCaches;
   /** One watch for each. */
   readonly namespaces: readonly (string | undefined)[];
   readonly managedFields: boolean;
   /** Of its controller, whose own creations are no source. */
-  readonly markKey: string;
+  readonly ownerKey: string;
   readonly decodesSecrets: boolean;
   /** Keep each object as the engine was given it. */
   readonly remembers: boolean;
@@ -35,28 +35,28 @@ export interface NativeFeedOptions extends Omit<ReaderOptions, "onChange" | "onF
   readonly onChange: (change: Change<KubeObject>, counts: boolean) => void;
 }
 
-interface Share {
+interface Subscription {
   readonly cache: SourceCache;
   readonly reader: SourceReader;
 }
 
-export class NativeFeed implements Feed {
+export class NativeSource implements SourceInput {
   readonly resource: FoundResource;
   /** The last `take` left an object out, so rows that were made now might lack it. */
   hasGap = false;
-  readonly #given = new Map<string, JsonObject>();
-  readonly #options: NativeFeedOptions;
+  readonly #givenToEngine = new Map<string, JsonObject>();
+  readonly #options: NativeSourceOptions;
   /** The cache may have moved on since a row was made from one of these. */
   readonly #secrets = new Map<string, SourceObject>();
   /** By namespace. */
-  readonly #shares = new Map<string | undefined, Share>();
+  readonly #subscriptions = new Map<string | undefined, Subscription>();
   /** For each key, whether the engine may already have an object under it. */
   #changed = new Map<string, boolean>();
   #inBatch = new Set<string>();
   #isClosed = false;
 
-  constructor(options: NativeFeedOptions) {
-    const { wiring, resource, cluster, namespaces, managedFields, sources, onState, onEvicted } = options;
+  constructor(options: NativeSourceOptions) {
+    const { config, resource, cluster, namespaces, managedFields, sourceCaches, onState, onEvicted } = options;
     this.resource = resource;
     this.#options = options;
     for (const namespace of namespaces) {
@@ -64,13 +64,13 @@ export class NativeFeed implements Feed {
         apiVersion: resource.apiVersion,
         kind: resource.kind,
         namespace,
-        labelSelector: wiring.labelSelector,
+        labelSelector: config.labelSelector,
         managedFields,
       };
-      const cache = sources.of(cluster, source);
+      const cache = sourceCaches.of(cluster, source);
       const reader = new SourceReader({
         ...options,
-        onChange: (change) => this.#heard(change),
+        onChange: (change) => this.#cacheChanged(change),
         onFilled: (key) => {
           this.#changed.set(key, true);
           onState();
@@ -80,28 +80,30 @@ export class NativeFeed implements Feed {
           onEvicted(bytes);
         },
       });
-      this.#shares.set(namespace, { cache, reader });
+      this.#subscriptions.set(namespace, { cache, reader });
       if (!this.#isClosed) cache.join(reader);
     }
   }
 
-  get trouble(): Trouble | undefined {
-    if (this.#shares.size === 0) {
-      const { field, namespace } = this.#options.wiring;
+  get notReady(): NotReadyReason | undefined {
+    if (this.#subscriptions.size === 0) {
+      const { field, namespace } = this.#options.config;
       return { is: "stopped", message: `${field}: namespace ${namespace} is not among those that Keelson watches` };
     }
-    for (const [namespace, share] of this.#shares) {
-      const trouble = this.#troubleIn(namespace, share);
-      if (trouble !== undefined) return { ...trouble, message: `${this.#options.wiring.field}: ${trouble.message}` };
+    for (const [namespace, subscription] of this.#subscriptions) {
+      const notReady = this.#notReadyIn(namespace, subscription);
+      if (notReady !== undefined) return { ...notReady, message: `${this.#options.config.field}: ${notReady.message}` };
     }
     return undefined;
   }
 
   get isUnserved(): boolean {
-    return [...this.#shares.values()].some(({ cache }) => cache.watch?.informer.problem?.reason === "KindNotFound");
+    return [...this.#subscriptions.values()].some(
+      ({ cache }) => cache.watch?.informer.problem?.reason === "KindNotFound",
+    );
   }
 
-  get hasNews(): boolean {
+  get hasChanges(): boolean {
     return this.#changed.size > 0;
   }
 
@@ -117,22 +119,22 @@ export class NativeFeed implements Feed {
   /** Has these objects read again, with all the fields that the pipeline reads. It has a trouble until they have come. */
   fill(keys: Iterable<string>): void {
     for (const key of keys) {
-      const share = this.#shareOf(refOf(key));
-      share?.reader.missing.add(key);
-      share?.reader.review(key, share.cache.get(key));
+      const subscription = this.#subscriptionFor(refOf(key));
+      subscription?.reader.missing.add(key);
+      subscription?.reader.review(key, subscription.cache.get(key));
     }
-    for (const { cache, reader } of this.#shares.values()) if (reader.missing.size > 0) cache.refill.start();
+    for (const { cache, reader } of this.#subscriptions.values()) if (reader.missing.size > 0) cache.refill.start();
   }
 
   /** An object as the engine was given it. Only by way of a view can a row have copied from one that is not used. */
   seen(key: string): JsonObject | undefined {
     const { readsViews, isUsed } = this.#options;
-    return readsViews || isUsed(key) ? this.#given.get(key) : undefined;
+    return readsViews || isUsed(key) ? this.#givenToEngine.get(key) : undefined;
   }
 
   /** Its objects may lack fields; see `fieldsKeptOf`. */
   watchOf(ref: ObjectRef): Watch | undefined {
-    return this.#shareOf(ref)?.cache.watch;
+    return this.#subscriptionFor(ref)?.cache.watch;
   }
 
   *take(): Iterable<readonly [string, JsonObject | undefined, boolean]> {
@@ -141,59 +143,63 @@ export class NativeFeed implements Feed {
     this.#changed = new Map();
     this.hasGap = false;
     for (const key of keys) {
-      const share = this.#shareOf(refOf(key));
+      const subscription = this.#subscriptionFor(refOf(key));
       // What cannot be read is not gone. An object that lacks fields comes again when it has them.
-      if (this.#isClosed || share === undefined || share.reader.missing.has(key)) {
+      if (this.#isClosed || subscription === undefined || subscription.reader.missing.has(key)) {
         this.hasGap = true;
         continue;
       }
-      const object = share.cache.get(key);
-      const level = object && this.#isSource(object) ? share.reader.levelOf(object) : undefined;
-      const fields = level && share.reader.fieldsAt(level);
-      const row = object && fields && this.#asRow(trimmed(withoutMarks(object), fields));
+      const object = subscription.cache.get(key);
+      const level = object && this.#isSource(object) ? subscription.reader.levelOf(object) : undefined;
+      const fields = level && subscription.reader.fieldsAt(level);
+      const row = object && fields && this.#asRow(trimmed(withoutOwnership(object), fields));
       const isStub = fields !== this.#options.fields.used;
       if (object && row && !isStub && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
       else this.#secrets.delete(key);
-      if (row === undefined || isStub) this.#given.delete(key);
-      else if (this.#options.remembers) this.#given.set(key, row);
+      if (row === undefined || isStub) this.#givenToEngine.delete(key);
+      else if (this.#options.remembers) this.#givenToEngine.set(key, row);
       yield [key, row, isStub];
     }
   }
 
-  objectsBehind(key: string): SourceObject[] {
-    const stored = this.#shareOf(refOf(key))?.cache.get(key);
+  originObjects(key: string): SourceObject[] {
+    const stored = this.#subscriptionFor(refOf(key))?.cache.get(key);
     const found = this.#secrets.get(key) ?? (stored && { stored });
     return found === undefined ? [] : [found];
   }
 
   close(): void {
     this.#isClosed = true;
-    for (const { cache, reader } of this.#shares.values()) cache.leave(reader);
+    for (const { cache, reader } of this.#subscriptions.values()) cache.leave(reader);
   }
 
-  #shareOf({ namespace }: ObjectRef): Share | undefined {
-    return this.#shares.get(namespace) ?? this.#shares.get(undefined);
+  #subscriptionFor({ namespace }: ObjectRef): Subscription | undefined {
+    return this.#subscriptions.get(namespace) ?? this.#subscriptions.get(undefined);
   }
 
-  #troubleIn(namespace: string | undefined, { cache, reader }: Share): Trouble | undefined {
+  #notReadyIn(namespace: string | undefined, { cache, reader }: Subscription): NotReadyReason | undefined {
     const { cluster, resource } = this.#options;
-    const trouble = cache.watch && watchTrouble(cache.watch.informer, cluster.user, resource, namespace);
-    if (trouble !== undefined || reader.missing.size === 0) return trouble;
+    const notReady = cache.watch && watchNotReady(cache.watch.informer, cluster.user, resource, namespace);
+    if (notReady !== undefined || reader.missing.size === 0) return notReady;
     const { error } = cache.refill;
     if (error === undefined) return { is: "syncing", message: `still reading ${resource.plural}` };
     if (!hasCode(error, 403)) return { is: "stopped", message: `cannot list ${resource.plural} just now` };
-    return denial(cluster.user, { group: groupOf(resource), resource: resource.plural, verbs: ["list"] }, namespace);
+    return accessDenied(
+      cluster.user,
+      { group: groupOf(resource), resource: resource.plural, verbs: ["list"] },
+      namespace,
+    );
   }
 
-  #heard(change: Change<Stored>): void {
-    const { wiring, onChange } = this.#options;
+  #cacheChanged(change: Change<LiveObject>): void {
+    const { config, onChange } = this.#options;
     const key = keyOf(change.object.metadata);
     // A predicate cannot judge a kind that has no versions, nor a step back after a restore of etcd.
     const counts =
       change.type !== "modified" ||
-      wiring.predicate === undefined ||
+      config.predicate === undefined ||
       !isUpdate(change.previous, change.object) ||
-      wiring.predicate(withoutMarks(change.previous), withoutMarks(change.object));
+      config.predicate(withoutOwnership(change.previous), withoutOwnership(change.object));
     // What comes and goes during a long pause must not pile up.
     if (change.type === "deleted" && this.#changed.get(key) === false && !this.#inBatch.has(key))
       this.#changed.delete(key);
@@ -202,10 +208,10 @@ export class NativeFeed implements Feed {
   }
 
   /** Copies would otherwise keep each other alive, and a revert record would be copied or patched like any Secret. */
-  #isSource(object: Stored): boolean {
+  #isSource(object: LiveObject): boolean {
     const { labels = {} } = object.metadata;
     if (isSecret(this.resource) && (recordLabel in labels || digestKeyLabel in labels)) return false;
-    return !isCreatedBy(object, this.#options.markKey);
+    return !isCreatedBy(object, this.#options.ownerKey);
   }
 
   #asRow(row: JsonObject): JsonObject {
@@ -218,8 +224,8 @@ export class NativeFeed implements Feed {
 }
 
 function isUpdate(
-  { metadata: { resourceVersion: before } }: Stored,
-  { metadata: { resourceVersion: after } }: Stored,
+  { metadata: { resourceVersion: before } }: LiveObject,
+  { metadata: { resourceVersion: after } }: LiveObject,
 ): boolean {
   return Boolean(after) && after !== before && !isLater(before, after);
 }

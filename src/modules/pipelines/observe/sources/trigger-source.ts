@@ -1,37 +1,37 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { timestamp } from "../../../../formats/time.ts";
 import type { Dialect } from "../../engine/dialect.ts";
-import type { SourceWiring } from "../../spec/parse.ts";
+import type { SourceConfig } from "../../spec/parse.ts";
 import { viewVersion } from "../../views/store.ts";
 import type { Clock } from "../clock.ts";
-import type { Feed } from "./source.ts";
+import type { SourceInput } from "./source.ts";
 
 /** A OneShot, which fires as it starts, or a Periodic, which first fires after one period. */
-export class TriggerFeed implements Feed {
-  readonly trouble = undefined;
+export class TriggerSource implements SourceInput {
+  readonly notReady = undefined;
   /** It adds no row; a tick has all rows evaluated again. */
   readonly refreshes: boolean;
-  hasNews: boolean;
-  readonly #wiring: SourceWiring;
+  hasChanges: boolean;
+  readonly #config: SourceConfig;
   readonly #dialect: Dialect;
   readonly #clock: Clock;
   #hasFired = false;
   #cancel: (() => void) | undefined;
 
-  constructor(wiring: SourceWiring, dialect: Dialect, clock: Clock, onNews: () => void) {
-    this.#wiring = wiring;
+  constructor(config: SourceConfig, dialect: Dialect, clock: Clock, onChange: () => void) {
+    this.#config = config;
     this.#dialect = dialect;
     this.#clock = clock;
-    this.hasNews = wiring.type === "OneShot";
-    this.refreshes = wiring.type === "Periodic" && dialect.triggers === "objects";
+    this.hasChanges = config.type === "OneShot";
+    this.refreshes = config.type === "Periodic" && dialect.triggers === "objects";
     const wait = (): void => {
-      this.#cancel = clock.after(wiring.periodMs, () => {
-        this.hasNews = true;
+      this.#cancel = clock.after(config.periodMs, () => {
+        this.hasChanges = true;
         wait();
-        onNews();
+        onChange();
       });
     };
-    if (wiring.type === "Periodic") wait();
+    if (config.type === "Periodic") wait();
   }
 
   /** Its row is still to come, so an object that has no row may yet get one. */
@@ -40,9 +40,9 @@ export class TriggerFeed implements Feed {
   }
 
   take(): Iterable<readonly [string, JsonObject]> {
-    const { type, kind, group, namespace } = this.#wiring;
-    const fires = this.hasNews && !this.refreshes;
-    this.hasNews = false;
+    const { type, kind, group, namespace } = this.#config;
+    const fires = this.hasChanges && !this.refreshes;
+    this.hasChanges = false;
     if (!fires) return [];
     this.#hasFired = true;
     const [name, triggeredAt] = [

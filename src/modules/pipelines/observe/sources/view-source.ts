@@ -1,16 +1,16 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { matchesSelector } from "../../../../formats/selector.ts";
-import type { SourceWiring } from "../../spec/parse.ts";
+import type { SourceConfig } from "../../spec/parse.ts";
 import type { View, ViewChange, ViewEntry } from "../../views/store.ts";
-import type { Feed, SourceObject } from "./source.ts";
+import type { SourceInput, SourceObject } from "./source.ts";
 
-export class ViewFeed implements Feed {
-  readonly wiring: SourceWiring;
-  readonly trouble = undefined;
-  readonly #onNews: () => void;
+export class ViewSource implements SourceInput {
+  readonly config: SourceConfig;
+  readonly notReady = undefined;
+  readonly #onChange: () => void;
   readonly #nameOf: (key: string) => string;
   /** The keys that the engine has, each with the name under which it has it. */
-  readonly #given = new Map<string, string>();
+  readonly #givenToEngine = new Map<string, string>();
   /** The reverse, where the two differ. */
   readonly #keys = new Map<string, string>();
   #changed = new Set<string>();
@@ -18,13 +18,13 @@ export class ViewFeed implements Feed {
   #unsubscribe: (() => void) | undefined;
 
   /** Messages quote a key by the name that `nameOf` gives it. */
-  constructor(wiring: SourceWiring, nameOf: (key: string) => string, onNews: () => void) {
+  constructor(config: SourceConfig, nameOf: (key: string) => string, onChange: () => void) {
     this.#nameOf = nameOf;
-    this.wiring = wiring;
-    this.#onNews = onNews;
+    this.config = config;
+    this.#onChange = onChange;
   }
 
-  get hasNews(): boolean {
+  get hasChanges(): boolean {
     return this.#changed.size > 0;
   }
 
@@ -33,8 +33,8 @@ export class ViewFeed implements Feed {
     if (view === this.#view) return;
     this.#unsubscribe?.();
     this.#view = view;
-    this.#unsubscribe = view?.subscribe((change) => this.#heard(change));
-    this.#changed = new Set([...this.#given.keys(), ...(view?.entries.keys() ?? [])]);
+    this.#unsubscribe = view?.subscribe((change) => this.#viewChanged(change));
+    this.#changed = new Set([...this.#givenToEngine.keys(), ...(view?.entries.keys() ?? [])]);
   }
 
   *take(): Iterable<readonly [string, JsonObject | undefined]> {
@@ -44,17 +44,17 @@ export class ViewFeed implements Feed {
       const entry = view?.entries.get(key);
       const object = this.#selects(entry) ? entry?.object : undefined;
       // With no namespace the slash goes, unless the name would then pass for a namespace and a name.
-      const name = this.#given.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
-      if (object === undefined) this.#given.delete(key);
-      else this.#given.set(key, name);
+      const name = this.#givenToEngine.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
+      if (object === undefined) this.#givenToEngine.delete(key);
+      else this.#givenToEngine.set(key, name);
       if (object === undefined) this.#keys.delete(name);
       else if (name !== key) this.#keys.set(name, key);
       yield [name, object];
     }
   }
 
-  *objectsBehind(name: string, visited: Set<object>): Iterable<SourceObject> {
-    for (const writer of this.#view?.writers ?? []) yield* writer.objectsBehind(this.#keys.get(name) ?? name, visited);
+  *originObjects(name: string, visited: Set<object>): Iterable<SourceObject> {
+    for (const writer of this.#view?.writers ?? []) yield* writer.originObjects(this.#keys.get(name) ?? name, visited);
   }
 
   close(): void {
@@ -62,7 +62,7 @@ export class ViewFeed implements Feed {
   }
 
   #selects(entry: ViewEntry | undefined): boolean {
-    const { namespace, labelSelector } = this.wiring;
+    const { namespace, labelSelector } = this.config;
     if (entry === undefined) return false;
     const { metadata } = entry.object;
     return (
@@ -71,12 +71,12 @@ export class ViewFeed implements Feed {
     );
   }
 
-  #heard({ key, before, after }: ViewChange): void {
+  #viewChanged({ key, before, after }: ViewChange): void {
     const [was, is] = [this.#selects(before), this.#selects(after)];
     if (!was && !is) return;
-    if (was && is && before && after && this.wiring.predicate?.(before.object, after.object) === false) return;
-    if (!is && !this.#given.has(key)) this.#changed.delete(key);
+    if (was && is && before && after && this.config.predicate?.(before.object, after.object) === false) return;
+    if (!is && !this.#givenToEngine.has(key)) this.#changed.delete(key);
     else this.#changed.add(key);
-    this.#onNews();
+    this.#onChange();
   }
 }

@@ -15,10 +15,10 @@ import { proxyFromEnvironment } from "../../../../kube/config/proxy.ts";
 import { keyOf, type ObjectRef } from "../../../../kube/objects/object.ts";
 import { dial } from "../../../../kube/transport/dial.ts";
 import { Http1Pool } from "../../../../kube/transport/http1-pool.ts";
-import { accountToken, givenToken, kubeconfigToken } from "./credentials.ts";
+import { givenToken, kubeconfigToken, serviceAccountToken } from "./credentials.ts";
 import { findLeader } from "./leader.ts";
 
-export interface ServerFlags extends ClusterChoice {
+export interface ViewServerChoice extends ClusterChoice {
   readonly operatorNamespace?: string;
   readonly server?: URL;
   readonly certificateAuthority?: string;
@@ -41,7 +41,7 @@ export interface ViewConnection {
   send(request: ViewRequest): Promise<IncomingMessage>;
 }
 
-interface Way {
+interface Transport {
   readonly namespace: string | undefined;
   readonly credentials: Credentials;
   readonly open: () => Promise<Socket>;
@@ -52,21 +52,25 @@ const answerTimeoutMs = 60_000;
 
 /** Runs `use`, then closes every connection. So does `stop`, which makes open requests fail. */
 export async function withViewServer<T>(
-  flags: ServerFlags,
+  flags: ViewServerChoice,
   stop: AbortSignal | undefined,
   use: (connection: ViewConnection) => Promise<T>,
 ): Promise<T> {
-  const over = new AbortController();
-  const end = (): void => over.abort();
+  const closed = new AbortController();
+  const end = (): void => closed.abort();
   stop?.addEventListener("abort", end);
   try {
-    const { namespace = "default", credentials, open } = await orAbort(chooseWay(flags, over.signal), over.signal);
+    const {
+      namespace = "default",
+      credentials,
+      open,
+    } = await orAbort(chooseTransport(flags, closed.signal), closed.signal);
     const host = flags.server?.host ?? "localhost";
     const agent = new Http1Pool(host, open);
-    over.signal.addEventListener("abort", () => agent.destroy());
+    closed.signal.addEventListener("abort", () => agent.destroy());
     const send = async ({ path, method, headers, body, signal }: ViewRequest): Promise<IncomingMessage> => {
       const credential = await credentials.current();
-      over.signal.throwIfAborted();
+      closed.signal.throwIfAborted();
       const { authorization = "" } = credential;
       const outgoing = request({ agent, method, path, signal, headers: { ...headers, host, authorization } });
       // An error after the answer has begun also ends the answer's stream, and is reported there.
@@ -86,7 +90,7 @@ export async function withViewServer<T>(
   }
 }
 
-async function chooseWay(flags: ServerFlags, signal: AbortSignal): Promise<Way> {
+async function chooseTransport(flags: ViewServerChoice, signal: AbortSignal): Promise<Transport> {
   const { server, token, serviceAccount, certificateAuthority } = flags;
   if (server === undefined && certificateAuthority !== undefined)
     throw new Error("--certificate-authority needs --server");
@@ -106,7 +110,7 @@ async function chooseWay(flags: ServerFlags, signal: AbortSignal): Promise<Way> 
     token !== undefined
       ? givenToken(token)
       : serviceAccount !== undefined
-        ? accountToken(client, serviceAccount)
+        ? serviceAccountToken(client, serviceAccount)
         : await kubeconfigToken(access);
   const open = server ? await direct(server, flags, credentials, signal) : tunnelled(access, client, flags, signal);
   return { namespace: access.namespace, credentials, open };
@@ -114,10 +118,10 @@ async function chooseWay(flags: ServerFlags, signal: AbortSignal): Promise<Way> 
 
 async function direct(
   server: URL,
-  flags: ServerFlags,
+  flags: ViewServerChoice,
   credentials: Credentials,
   signal: AbortSignal,
-): Promise<Way["open"]> {
+): Promise<Transport["open"]> {
   const { certificateAuthority: file } = flags;
   const unreadable = (cause: unknown): never => {
     throw new Error(`--certificate-authority: ${messageOf(cause)}`, { cause });
@@ -135,7 +139,12 @@ async function direct(
 }
 
 /** Each connection goes to whichever pod leads by then, but never to another namespace than the first did. */
-function tunnelled(access: ClusterAccess, client: Client, flags: ServerFlags, signal: AbortSignal): Way["open"] {
+function tunnelled(
+  access: ClusterAccess,
+  client: Client,
+  flags: ViewServerChoice,
+  signal: AbortSignal,
+): Transport["open"] {
   let namespace = flags.operatorNamespace;
   return async () => {
     const leader = await findLeader(client, namespace);

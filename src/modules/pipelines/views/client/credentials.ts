@@ -7,19 +7,19 @@ import { keyOf, type ObjectRef } from "../../../../kube/objects/object.ts";
 /** Longer than the longest watch, which ends when its token does. */
 const tokenSeconds = 7200;
 const renewAfterMs = 300_000;
-const otherWays = "give --token, or --service-account NAMESPACE/NAME to request one";
+const tokenHint = "give --token, or --service-account NAMESPACE/NAME to request one";
 
 export function givenToken(token: string): Credentials {
   if (!/^[!-~]+$/.test(token)) throw new Error("--token is empty, or holds characters that no token has");
   return { current: async () => ({ authorization: `Bearer ${token}` }), rejected: () => undefined };
 }
 
-export function accountToken(client: Client, account: ObjectRef): Credentials {
+export function serviceAccountToken(client: Client, serviceAccount: ObjectRef): Credentials {
   return cachedCredentials(async () => {
     const answer = await client.request({
       method: "POST",
-      action: `request a token for ServiceAccount ${keyOf(account)}`,
-      path: resourcePath(ServiceAccount, account.namespace, account.name, "token"),
+      action: `request a token for ServiceAccount ${keyOf(serviceAccount)}`,
+      path: resourcePath(ServiceAccount, serviceAccount.namespace, serviceAccount.name, "token"),
       body: { spec: { expirationSeconds: tokenSeconds } },
     });
     const { token } = (answer as { status: { token: string } }).status;
@@ -30,10 +30,10 @@ export function accountToken(client: Client, account: ObjectRef): Credentials {
 export async function kubeconfigToken({ credentials, impersonate }: ClusterAccess): Promise<Credentials> {
   // The token alone would act with the rights that the kubeconfig means to set aside.
   if (impersonate !== undefined) {
-    throw new Error(`the kubeconfig impersonates ${impersonate.user}, but views need a user's own token; ${otherWays}`);
+    throw new Error(`the kubeconfig impersonates ${impersonate.user}, but views need a user's own token; ${tokenHint}`);
   }
   if (!(await credentials.current()).authorization?.startsWith("Bearer ")) {
-    throw new Error(`views need a bearer token, and the kubeconfig's user has none; ${otherWays}`);
+    throw new Error(`views need a bearer token, and the kubeconfig's user has none; ${tokenHint}`);
   }
   return credentials;
 }

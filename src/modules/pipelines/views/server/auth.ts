@@ -2,10 +2,10 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
 import { AuthUnavailableError, bearerToken, type CallerAuth } from "../../../../runtime/http/caller-auth.ts";
 import type { Route } from "./route.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 /** Admits whom the cluster would. When it cannot be asked, the answer is no. */
-export class Guard {
+export class Authorizer {
   readonly #callers: CallerAuth;
 
   constructor(callers: CallerAuth) {
@@ -15,23 +15,24 @@ export class Guard {
   /** Resolves to the caller's `UserInfo`. */
   async authenticate(headers: IncomingHttpHeaders): Promise<JsonObject> {
     const token = bearerToken(headers.authorization);
-    if (token === undefined) throw new Refusal("Unauthorized", "views need a bearer token that the cluster accepts");
+    if (token === undefined)
+      throw new StatusError("Unauthorized", "views need a bearer token that the cluster accepts");
     const user = await this.#callers.userOf(token).catch(refuse);
-    if (user === undefined) throw new Refusal("Unauthorized", "the cluster does not accept this token");
+    if (user === undefined) throw new StatusError("Unauthorized", "the cluster does not accept this token");
     if (Object.keys(headers).some((name) => name.startsWith("impersonate-"))) {
-      throw new Refusal("Forbidden", "views cannot be used under impersonation; send that user's own token");
+      throw new StatusError("Forbidden", "views cannot be used under impersonation; send that user's own token");
     }
     return user;
   }
 
   async authorize(user: JsonObject, route: Route): Promise<void> {
     const allowed = await this.#callers.allows(user, attributesOf(route)).catch(refuse);
-    if (!allowed) throw new Refusal("Forbidden", `User ${JSON.stringify(user.username)} cannot ${describe(route)}`);
+    if (!allowed) throw new StatusError("Forbidden", `User ${JSON.stringify(user.username)} cannot ${describe(route)}`);
   }
 }
 
 function refuse(error: unknown): never {
-  throw error instanceof AuthUnavailableError ? new Refusal(error.reason, error.message) : error;
+  throw error instanceof AuthUnavailableError ? new StatusError(error.reason, error.message) : error;
 }
 
 function attributesOf(route: Route): JsonObject {

@@ -1,10 +1,10 @@
 import { stringifyJson } from "../../../../formats/json.ts";
 import type { View, ViewEntry } from "../store.ts";
 import type { Reply } from "./reply.ts";
-import type { Form } from "./response-formats.ts";
+import type { ResponseFormat } from "./response-formats.ts";
 import { type CollectionRoute, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 /** In the order of their keys. Entries never change, so this stays one moment's state however slowly it is sent. */
 export function snapshot(view: View, selection: Selection): ViewEntry[] {
@@ -18,18 +18,18 @@ export async function sendList(
   reply: Reply,
   view: View,
   { selection, query }: CollectionRoute,
-  form: Form,
+  format: ResponseFormat,
   version: number,
 ): Promise<void> {
   if (query.get("resourceVersionMatch") === "Exact" && wholeNumber(query, "resourceVersion") !== version) {
-    throw new Refusal("Expired", "only the current state of a view can be listed");
+    throw new StatusError("Expired", "only the current state of a view can be listed");
   }
   const entries = snapshot(view, selection);
   reply.begin();
-  await reply.write(`${stringifyJson(form.envelope(version)).slice(0, -1)},"${form.itemsField}":[`);
+  await reply.write(`${stringifyJson(format.envelope(version)).slice(0, -1)},"${format.itemsField}":[`);
   for (const [index, entry] of entries.entries()) {
     if (reply.over.aborted) return;
-    await reply.write(`${index === 0 ? "" : ","}${stringifyJson(form.item(entry))}`);
+    await reply.write(`${index === 0 ? "" : ","}${stringifyJson(format.item(entry))}`);
   }
   reply.end("]}\n");
 }

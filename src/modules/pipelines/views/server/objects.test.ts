@@ -3,7 +3,7 @@ import { stringifyJson } from "../../../../formats/json.ts";
 import { Views } from "../store.ts";
 import { parseBody } from "./body.ts";
 import { write } from "./objects.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 const [json, yaml] = ["application/json", "application/yaml"];
 const [merge, jsonPatch] = ["application/merge-patch+json", "application/json-patch+json"];
@@ -48,7 +48,7 @@ test.each([
 ] as const)("%s is refused, changes nothing and quotes no value", (_, verb, type, body, code) => {
   const { view, stored, send } = setUp();
 
-  const refusal = (() => {
+  const statusError = (() => {
     try {
       return send(verb, type, body);
     } catch (error) {
@@ -56,9 +56,9 @@ test.each([
     }
   })();
 
-  expect(refusal).toBeInstanceOf(Refusal);
-  expect(refusal).toMatchObject({ code });
-  expect(stringifyJson((refusal as Refusal).status)).not.toContain("hunter2");
+  expect(statusError).toBeInstanceOf(StatusError);
+  expect(statusError).toMatchObject({ code });
+  expect(stringifyJson((statusError as StatusError).status)).not.toContain("hunter2");
   expect([...view.entries.values()]).toEqual([stored]);
 });
 

@@ -11,7 +11,7 @@ import type { Body } from "./body.ts";
 import { resourceName } from "./discovery.ts";
 import { served } from "./response-formats.ts";
 import type { ObjectRoute } from "./route.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 import { type Destination, invalid, validObject } from "./validate.ts";
 
 export interface Target extends Destination {
@@ -19,7 +19,7 @@ export interface Target extends Destination {
   readonly query: URLSearchParams;
 }
 
-export interface Outcome {
+export interface WriteResponse {
   readonly code: number;
   readonly body: JsonObject;
 }
@@ -39,11 +39,11 @@ const patchers = new Map<string, (object: JsonObject, patch: Json) => Json>([
 
 export function existing(target: Target): ViewEntry {
   const entry = target.view.entries.get(viewKey(target));
-  if (entry === undefined) throw refusalAbout(target, "NotFound", "not found");
+  if (entry === undefined) throw errorAbout(target, "NotFound", "not found");
   return entry;
 }
 
-export function write(verb: Exclude<ObjectRoute["verb"], "get">, target: Target, body: Body): Outcome {
+export function write(verb: Exclude<ObjectRoute["verb"], "get">, target: Target, body: Body): WriteResponse {
   switch (verb) {
     case "create":
       return create(target, body.value);
@@ -56,10 +56,10 @@ export function write(verb: Exclude<ObjectRoute["verb"], "get">, target: Target,
   }
 }
 
-function create(target: Target, value: Json): Outcome {
+function create(target: Target, value: Json): WriteResponse {
   const object = validObject(value, target, (prefix) => freeName(target, prefix));
   if (target.view.entries.has(viewKey(object.metadata))) {
-    throw refusalAbout({ ...target, name: object.metadata.name }, "AlreadyExists", "already exists");
+    throw errorAbout({ ...target, name: object.metadata.name }, "AlreadyExists", "already exists");
   }
   return { code: 201, body: store(target, object, undefined) };
 }
@@ -74,7 +74,7 @@ function freeName({ view, namespace }: Target, prefix: string): string {
   }
 }
 
-function replace(target: Target, value: Json): Outcome {
+function replace(target: Target, value: Json): WriteResponse {
   const object = validObject(value, target);
   const current = existing(target);
   checkPreconditions(target, current, object.metadata);
@@ -84,24 +84,24 @@ function replace(target: Target, value: Json): Outcome {
 function patched(target: Target, { mediaType, value }: Body): Json {
   const apply = patchers.get(mediaType);
   if (apply === undefined) {
-    throw new Refusal("UnsupportedMediaType", `a patch must be one of ${[...patchers.keys()].join(", ")}`);
+    throw new StatusError("UnsupportedMediaType", `a patch must be one of ${[...patchers.keys()].join(", ")}`);
   }
   try {
     return apply(served(target.view, existing(target)), value);
   } catch (error) {
     if (!(error instanceof PatchError)) throw error;
     throw error.kind === "malformed"
-      ? new Refusal("BadRequest", error.message)
+      ? new StatusError("BadRequest", error.message)
       : invalid(target, "patch", error.message);
   }
 }
 
 /** The answer holds none of the object: the right to delete is not the right to read. */
-function remove(target: Target, value: Json): Outcome {
+function remove(target: Target, value: Json): WriteResponse {
   const options = value ?? {};
   const preconditions = isJsonObject(options) ? (options.preconditions ?? {}) : undefined;
   if (!isJsonObject(options) || !isJsonObject(preconditions)) {
-    throw new Refusal("BadRequest", "the body must be DeleteOptions");
+    throw new StatusError("BadRequest", "the body must be DeleteOptions");
   }
   const dryRun = isDryRun([...target.query.getAll("dryRun"), ...[options.dryRun ?? []].flat()]);
   checkPreconditions(target, existing(target), preconditions);
@@ -119,7 +119,7 @@ function store({ view, query }: Target, object: ViewObject, current: ViewEntry |
 }
 
 function isDryRun(values: readonly unknown[]): boolean {
-  if (values.some((value) => value !== "All")) throw new Refusal("BadRequest", "dryRun must be All");
+  if (values.some((value) => value !== "All")) throw new StatusError("BadRequest", "dryRun must be All");
   return values.length > 0;
 }
 
@@ -127,7 +127,7 @@ function checkPreconditions(target: Target, current: ViewEntry, wanted: JsonObje
   const { metadata } = served(target.view, current);
   for (const field of ["uid", "resourceVersion"]) {
     if ((wanted[field] ?? "") !== "" && wanted[field] !== metadata[field]) {
-      throw refusalAbout(target, "Conflict", `has another ${field}; read it again and retry`);
+      throw errorAbout(target, "Conflict", `has another ${field}; read it again and retry`);
     }
   }
 }
@@ -136,7 +136,7 @@ function detailsOf({ view, name }: Target): JsonObject {
   return { name, group: view.group, kind: resourceName(view) };
 }
 
-function refusalAbout(target: Target, reason: "NotFound" | "AlreadyExists" | "Conflict", problem: string): Refusal {
+function errorAbout(target: Target, reason: "NotFound" | "AlreadyExists" | "Conflict", problem: string): StatusError {
   const { view, name } = target;
-  return new Refusal(reason, `${resourceName(view)}.${view.group} "${name}" ${problem}`, detailsOf(target));
+  return new StatusError(reason, `${resourceName(view)}.${view.group} "${name}" ${problem}`, detailsOf(target));
 }

@@ -4,7 +4,7 @@ import { timestamp } from "../../../../formats/time.ts";
 import { type View, type ViewEntry, type ViewObject, viewUid, viewVersion } from "../store.ts";
 import { cellsOf, columnNames } from "./columns.ts";
 
-export interface Form {
+export interface ResponseFormat {
   readonly itemsField: "items" | "rows";
   /** A list, without its items. */
   envelope(version: number): JsonObject;
@@ -23,15 +23,15 @@ export function served(view: View, { object, version, createdMs }: ViewEntry): V
   return { ...object, metadata } as ViewObject;
 }
 
-export function formFor(view: View, accept: string | undefined, query: URLSearchParams): Form {
+export function formatFor(view: View, accept: string | undefined, query: URLSearchParams): ResponseFormat {
   const [preferred = ""] = (accept ?? "").split(",").filter((type) => type.includes("application/json"));
   const parameters = preferred.split(";").map((parameter) => parameter.trim());
   return parameters.includes("as=Table") && parameters.includes("v=v1")
-    ? tableForm(view, query.get("includeObject"))
-    : objectForm(view);
+    ? tableFormat(view, query.get("includeObject"))
+    : objectFormat(view);
 }
 
-function objectForm(view: View): Form {
+function objectFormat(view: View): ResponseFormat {
   const item = (entry: ViewEntry): JsonObject => served(view, entry);
   const list = { apiVersion: `${view.group}/${viewVersion}`, kind: `${view.kind}List` };
   return {
@@ -42,7 +42,7 @@ function objectForm(view: View): Form {
   };
 }
 
-function tableForm(view: View, include: string | null): Form {
+function tableFormat(view: View, include: string | null): ResponseFormat {
   const apiVersion = "meta.k8s.io/v1";
   const columnDefinitions = columnNames.map((name) => {
     return { name, type: "string", format: name === "Name" ? "name" : "", description: "", priority: 0 };

@@ -1,14 +1,14 @@
 /** What a request asks for. Access is decided on this reading of it, and the same reading is then carried out. */
 
 import { parseSelection, type Selection } from "./selection.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 export interface DocumentRoute {
   readonly verb: "document";
   readonly path: string;
 }
 
-interface Place {
+interface RequestPath {
   readonly group: string;
   readonly version: string;
   readonly resource: string;
@@ -19,8 +19,8 @@ interface Place {
   readonly query: URLSearchParams;
 }
 
-export type CollectionRoute = Place & { readonly verb: "list" | "watch"; readonly selection: Selection };
-export type ObjectRoute = Place & { readonly verb: "get" | "create" | "update" | "patch" | "delete" };
+export type CollectionRoute = RequestPath & { readonly verb: "list" | "watch"; readonly selection: Selection };
+export type ObjectRoute = RequestPath & { readonly verb: "get" | "create" | "update" | "patch" | "delete" };
 export type Route = DocumentRoute | CollectionRoute | ObjectRoute;
 
 const verbsOnNames = new Map<string, ObjectRoute["verb"]>([
@@ -40,7 +40,7 @@ export function parseRoute(method: string, url: string): Route {
   }
   const [namespace = "", resource = "", name = "", ...beyond] =
     rest[0] === "namespaces" && rest.length > 2 ? rest.slice(1) : ["", ...rest];
-  if (beyond.length > 0 || rest.includes("")) throw new Refusal("NotFound", "views have nothing at this path");
+  if (beyond.length > 0 || rest.includes("")) throw new StatusError("NotFound", "views have nothing at this path");
   const query = new URLSearchParams(search);
   const place = { group, version, resource, namespace, name, query };
   if (method === "GET" && (name === "" || isSet(query, "watch"))) {
@@ -58,7 +58,7 @@ export function isSet(query: URLSearchParams, flag: string): boolean {
 
 export function wholeNumber(query: URLSearchParams, parameter: string): number {
   const text = query.get(parameter) ?? "";
-  if (!/^\d*$/.test(text)) throw new Refusal("BadRequest", `${parameter} must be a whole number`);
+  if (!/^\d*$/.test(text)) throw new StatusError("BadRequest", `${parameter} must be a whole number`);
   return Number(text);
 }
 
@@ -66,10 +66,10 @@ function decodeSegment(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {
-    throw new Refusal("BadRequest", "the path is not properly percent-encoded");
+    throw new StatusError("BadRequest", "the path is not properly percent-encoded");
   }
 }
 
-function notAllowed(method: string): Refusal {
-  return new Refusal("MethodNotAllowed", `${method} is not served at this path`);
+function notAllowed(method: string): StatusError {
+  return new StatusError("MethodNotAllowed", `${method} is not served at this path`);
 }

@@ -1,7 +1,7 @@
 import { matchesSelector, parseSelector } from "../../../../formats/selector.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { ViewObject } from "../store.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 export interface Selection {
   /** If not empty, no object of another name matches. */
@@ -36,14 +36,14 @@ function labelSelectorOf(text: string): ReturnType<typeof parseSelector> {
   try {
     return parseSelector(text);
   } catch (error) {
-    throw new Refusal("BadRequest", messageOf(error));
+    throw new StatusError("BadRequest", messageOf(error));
   }
 }
 
 function parseFieldTerm(term: string): FieldTerm {
   const [, field, operator, value = ""] = /^metadata\.(name|namespace)(!=|==?)(.*)$/s.exec(term) ?? [];
   if (field !== "name" && field !== "namespace") {
-    throw new Refusal("BadRequest", "a field selector can only compare metadata.name or metadata.namespace");
+    throw new StatusError("BadRequest", "a field selector can only compare metadata.name or metadata.namespace");
   }
   return { field, equal: operator !== "!=", value: value.replace(/\\([\\,=])/g, "$1") };
 }

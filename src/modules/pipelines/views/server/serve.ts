@@ -10,8 +10,8 @@ import { CallerAuth } from "../../../../runtime/http/caller-auth.ts";
 import { type BindAddress, listen } from "../../../../runtime/http/listener.ts";
 import type { Log } from "../../../../runtime/log.ts";
 import type { Views } from "../store.ts";
-import { Guard } from "./auth.ts";
-import { answer } from "./handler.ts";
+import { Authorizer } from "./auth.ts";
+import { handleRequest } from "./handler.ts";
 import { History, type HistoryLimits } from "./history.ts";
 import { Reply } from "./reply.ts";
 
@@ -61,9 +61,12 @@ export async function serveViews(options: ViewServerOptions): Promise<{ port: nu
   const port = await listen(server, address, "--view-bind-address");
 
   const history = new History(views, limits);
-  const guard = new Guard(new CallerAuth(client, log.child({ server: "view" }), limits.rememberMs, closing));
-  const service = { views, history, guard, log, recheckMs: limits.recheckMs, closing };
-  server.on("request", (request, response) => void answer(request, new Reply(response, limits.stallMs), service));
+  const authorizer = new Authorizer(new CallerAuth(client, log.child({ server: "view" }), limits.rememberMs, closing));
+  const context = { views, history, authorizer, log, recheckMs: limits.recheckMs, closing };
+  server.on(
+    "request",
+    (request, response) => void handleRequest(request, new Reply(response, limits.stallMs), context),
+  );
   server.on("error", (error) => log.warn({ error: messageOf(error) }, "the view server cannot accept a connection"));
   log.info({ server: "views", port }, "listening");
 

@@ -18,7 +18,7 @@ const codes = {
 } as const;
 
 /** An answer of no. The message goes to the caller, who may lack the right to read: it never quotes a stored value. */
-export class Refusal extends Error {
+export class StatusError extends Error {
   override readonly name = "Refusal";
   readonly code: number;
   /** A `metav1.Status`. */

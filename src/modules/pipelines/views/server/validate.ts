@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../../formats/json.ts";
 import { type View, type ViewObject, viewVersion } from "../store.ts";
 import { checkBounds, maxBytes, tooLarge } from "./body.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 export interface Destination {
   readonly view: Pick<View, "group" | "kind">;
@@ -38,10 +38,10 @@ const maxNameLength = 253;
 /** `value` as an object for this destination. It can never land in a place other than the one that was authorized. */
 export function validObject(value: Json, to: Destination, generate?: (prefix: string) => string): ViewObject {
   const { view, namespace } = to;
-  if (!isJsonObject(value)) throw new Refusal("BadRequest", "the object must be a map");
+  if (!isJsonObject(value)) throw new StatusError("BadRequest", "the object must be a map");
   const type = { apiVersion: `${view.group}/${viewVersion}`, kind: view.kind };
   for (const [field, wanted] of Object.entries(type)) {
-    if ((value[field] ?? wanted) !== wanted) throw new Refusal("BadRequest", `${field} must be ${wanted}`);
+    if ((value[field] ?? wanted) !== wanted) throw new StatusError("BadRequest", `${field} must be ${wanted}`);
   }
   const given = metadataOf(value, to);
   const name = given.name || to.name || (given.generateName && generate?.(String(given.generateName)));
@@ -49,9 +49,10 @@ export function validObject(value: Json, to: Destination, generate?: (prefix: st
   if (to.name === "" && name.length > maxNameLength) {
     throw invalid(to, "metadata.name", `may have at most ${maxNameLength} characters`);
   }
-  if (to.name !== "" && name !== to.name) throw new Refusal("BadRequest", "metadata.name is not the name in the path");
+  if (to.name !== "" && name !== to.name)
+    throw new StatusError("BadRequest", "metadata.name is not the name in the path");
   if ((given.namespace || namespace) !== namespace) {
-    throw new Refusal("BadRequest", "metadata.namespace is not the namespace in the path");
+    throw new StatusError("BadRequest", "metadata.namespace is not the namespace in the path");
   }
   const object = { ...value, ...type, metadata: { ...given, name, ...(namespace !== "" && { namespace }) } };
   checkBounds(object);
@@ -60,9 +61,14 @@ export function validObject(value: Json, to: Destination, generate?: (prefix: st
 }
 
 /** kubectl prints the causes of an `Invalid` status, not its message. */
-export function invalid({ view: { group, kind }, name }: Destination, field: string, problem: string): Refusal {
+export function invalid({ view: { group, kind }, name }: Destination, field: string, problem: string): StatusError {
   const causes = [{ reason: "FieldValueInvalid", field, message: problem }];
-  return new Refusal("Invalid", `${kind} "${name}" is invalid: ${field}: ${problem}`, { group, kind, name, causes });
+  return new StatusError("Invalid", `${kind} "${name}" is invalid: ${field}: ${problem}`, {
+    group,
+    kind,
+    name,
+    causes,
+  });
 }
 
 function metadataOf({ metadata }: JsonObject, to: Destination): JsonObject {
@@ -76,6 +82,6 @@ function metadataOf({ metadata }: JsonObject, to: Destination): JsonObject {
 }
 
 function isTime(value: Json): boolean {
-  const form = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$/;
-  return typeof value === "string" && form.test(value) && !Number.isNaN(Date.parse(value));
+  const format = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$/;
+  return typeof value === "string" && format.test(value) && !Number.isNaN(Date.parse(value));
 }

@@ -4,15 +4,15 @@ import { type View, type ViewChange, type ViewEntry, viewVersion } from "../stor
 import type { Journal } from "./history.ts";
 import { snapshot } from "./list.ts";
 import type { Reply } from "./reply.ts";
-import type { Form } from "./response-formats.ts";
+import type { ResponseFormat } from "./response-formats.ts";
 import { type CollectionRoute, isSet, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
-import { Refusal } from "./status-error.ts";
+import { StatusError } from "./status-error.ts";
 
 export interface Watch {
   readonly view: View;
   readonly route: CollectionRoute;
-  readonly form: Form;
+  readonly format: ResponseFormat;
   readonly journal: Journal;
   /** The current version. */
   readonly version: number;
@@ -47,18 +47,18 @@ export async function sendWatch(reply: Reply, watch: Watch): Promise<void> {
     if (signal.aborted) ending.abort();
     signal.addEventListener("abort", () => ending.abort());
   }
-  const guarding = keepChecking(watch, ending.signal).catch((error: unknown) => ending.abort(error));
+  const rechecking = keepChecking(watch, ending.signal).catch((error: unknown) => ending.abort(error));
   try {
     reply.begin({ lastOnConnection: true });
     await sendEvents(reply, watch, from, ending.signal);
     reply.end();
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof StatusError)) throw error;
     reply.end(line("ERROR", error.status));
   } finally {
     deadline.end();
     ending.abort();
-    await guarding;
+    await rechecking;
   }
 }
 
@@ -67,26 +67,26 @@ async function keepChecking({ recheck, recheckMs }: Watch, signal: AbortSignal):
 }
 
 async function sendEvents(reply: Reply, watch: Watch, from: number, signal: AbortSignal): Promise<void> {
-  const { view, route, form, journal, version } = watch;
+  const { view, route, format, journal, version } = watch;
   const { query, selection } = route;
   if (from > version) throw expired();
   const streamingList = isSet(query, "sendInitialEvents");
   const withState = query.has("sendInitialEvents") ? streamingList : from === 0;
   let cursor = withState || from === 0 ? version : from;
   const bookmark = async (annotations?: JsonObject): Promise<void> => {
-    if (!isSet(query, "allowWatchBookmarks") || form.itemsField !== "items") return;
+    if (!isSet(query, "allowWatchBookmarks") || format.itemsField !== "items") return;
     const metadata = { resourceVersion: String(cursor), annotations };
     await reply.write(line("BOOKMARK", { apiVersion: `${view.group}/${viewVersion}`, kind: view.kind, metadata }));
   };
   const ended = (): boolean => {
-    if (signal.reason instanceof Refusal) throw signal.reason;
+    if (signal.reason instanceof StatusError) throw signal.reason;
     return signal.aborted;
   };
 
   for (const entry of withState ? snapshot(view, selection) : []) {
     // The state is not in the order of its versions, so a client cannot resume from the middle of it.
     if (ended()) throw expired();
-    await reply.write(line("ADDED", form.single(entry)));
+    await reply.write(line("ADDED", format.single(entry)));
   }
   if (streamingList) await bookmark({ "k8s.io/initial-events-end": "true" });
   while (!ended()) {
@@ -98,7 +98,7 @@ async function sendEvents(reply: Reply, watch: Watch, from: number, signal: Abor
     }
     cursor = change.version;
     const event = eventFor(change, selection);
-    await (event === undefined ? reply.giveWay() : reply.write(line(event.type, form.single(event.entry))));
+    await (event === undefined ? reply.giveWay() : reply.write(line(event.type, format.single(event.entry))));
   }
   if (!reply.over.aborted) await bookmark();
 }
@@ -107,8 +107,8 @@ function line(type: string, object: JsonObject): string {
   return `${stringifyJson({ type, object })}\n`;
 }
 
-function expired(): Refusal {
-  return new Refusal(
+function expired(): StatusError {
+  return new StatusError(
     "Expired",
     "the changes since this resource version are not kept, or the view is gone; list again",
   );
