@@ -1,14 +1,27 @@
 /** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
 
+import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { sameJson } from "../../../formats/json.ts";
 import { groupOf, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { pathSchema, type RecordStore, optionalValueSchema, type RecordHeader } from "../../../runtime/targets/revert-records.ts";
-import { idOf } from "../decide/fields/split.ts";
+import {
+  optionalValueSchema,
+  pathSchema,
+  type RecordHeader,
+  type RecordStore,
+} from "../../../runtime/targets/revert-records.ts";
 import type { OwnedField, Ownership } from "../api/ownership.ts";
-import { type FieldLists, fieldListsOf, fieldListsSchema, formatAnnotation, maxAnnotationBytes, type OwnershipAnnotation, readAnnotation } from "../api/ownership-annotation.ts";
+import {
+  type FieldLists,
+  fieldListsOf,
+  fieldListsSchema,
+  formatAnnotation,
+  maxAnnotationBytes,
+  type OwnershipAnnotation,
+  readAnnotation,
+} from "../api/ownership-annotation.ts";
+import { idOf } from "../decide/fields/split.ts";
 import type { StoredOwnership } from "../decide/object.ts";
-import * as z from "zod/mini";
 
 const recordSchema = z.object({
   originals: z.array(z.object({ path: pathSchema, original: optionalValueSchema })),

@@ -7,9 +7,9 @@ import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { denialReason } from "../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../runtime/targets/revert-records.ts";
-import { type Outcome, SchemaMissingError } from "./object-writer.ts";
 import { accessDenied, type NotReadyReason } from "../api/not-ready.ts";
 import { UnreadableAnnotationError } from "../api/ownership-annotation.ts";
+import { type Outcome, SchemaMissingError } from "./object-writer.ts";
 import { AnnotationNotStoredError } from "./ownership-store.ts";
 import { ImmutableFieldError } from "./recreate.ts";
 

@@ -5,12 +5,12 @@ import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { asPatch } from "../../../kube/objects/managed-fields.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { type Cluster, fieldManager, type LiveObject } from "../cluster/cluster.ts";
-import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
-import type { Plan, Rules } from "../decide/plan.ts";
 import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
 import type { OwnedField, Ownership } from "../api/ownership.ts";
 import { formatAnnotation, readAnnotation, withOwnership } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager, type LiveObject } from "../cluster/cluster.ts";
+import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
+import type { Plan, Rules } from "../decide/plan.ts";
 import { withServerChanges } from "../decide/server-changes.ts";
 import type { OwnershipStore } from "./ownership-store.ts";
 

@@ -12,8 +12,8 @@ import { ApiError } from "../../../kube/errors.ts";
 import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
-import type { RecordStore, RecordHeader } from "../../../runtime/targets/revert-records.ts";
-import type { Cluster, PatchOptions, Watch, LiveObject } from "./cluster.ts";
+import type { RecordHeader, RecordStore } from "../../../runtime/targets/revert-records.ts";
+import type { Cluster, LiveObject, PatchOptions, Watch } from "./cluster.ts";
 
 interface Watcher {
   readonly source: Source;

@@ -2,9 +2,9 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import { idOf, isUnder, isZero, type Field } from "./fields/split.ts";
 import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import type { Ownership } from "../api/ownership.ts";
+import { type Field, idOf, isUnder, isZero } from "./fields/split.ts";
 
 export type TakeOverDecision =
   | { readonly is: "refused" }

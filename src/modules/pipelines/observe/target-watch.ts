@@ -2,9 +2,15 @@ import type { Source } from "../../../kube/cache/informer.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import { DynamicWatches, isDenied, allObjects, WatchSubscriber, type WatchSubscription } from "../../../runtime/targets/watches.ts";
-import type { Cluster, Watch } from "../cluster/cluster.ts";
+import {
+  allObjects,
+  DynamicWatches,
+  isDenied,
+  WatchSubscriber,
+  type WatchSubscription,
+} from "../../../runtime/targets/watches.ts";
 import { type NotReadyReason, watchNotReady } from "../api/not-ready.ts";
+import type { Cluster, Watch } from "../cluster/cluster.ts";
 
 export interface TargetWatchOptions {
   readonly cluster: Cluster;
