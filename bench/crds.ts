@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { JsonObject } from "../src/formats/json.ts";
-import { parseDocuments, toYaml } from "../src/formats/yaml/manifests.ts";
+import { parseDocuments } from "../src/formats/yaml/manifests.ts";
+import { toYaml } from "../src/formats/yaml/to-yaml.ts";
 import { Client } from "../src/kube/client/client.ts";
 import { locateCluster } from "../src/kube/config/locate.ts";
 import { crdWith, integer, object, text, version } from "../src/modules/crds/crd.test-support.ts";

@@ -1,4 +1,5 @@
 /** The built CLI on kustomizations, charts, stray files, git and URLs, with real kubectl, Helm and git. */
+
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { readFile, symlink } from "node:fs/promises";
@@ -11,7 +12,7 @@ import { gzipSync } from "node:zlib";
 import { afterAll, describe, expect, test } from "vitest";
 import { download } from "../../src/cli/input/url.ts";
 import { maxFileBytes } from "../../src/formats/file-limits.ts";
-import { toYaml } from "../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
 import { crdWith, text, version } from "../../src/modules/crds/crd.test-support.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { inRepository } from "../../tools/places.ts";

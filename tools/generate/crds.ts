@@ -1,5 +1,5 @@
 import { customKinds } from "../../src/cli/manifests/custom-kinds.ts";
-import { toYaml } from "../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
 import type { CustomKind } from "../../src/kube/objects/custom-kind.ts";
 import { crdOf, openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import { code, page, table } from "./markdown.ts";

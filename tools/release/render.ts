@@ -1,6 +1,7 @@
 /** The one render of the charts from which `install.yaml` and the OLM bundle both come. */
 import { type JsonObject, parseJson, stringifyJson } from "../../src/formats/json.ts";
-import { parseManifests, toYaml } from "../../src/formats/yaml/manifests.ts";
+import { parseManifests } from "../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
 import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";

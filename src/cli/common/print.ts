@@ -1,6 +1,6 @@
 import { parseJson, stringifyJson } from "../../formats/json.ts";
 import { escapeControls } from "../../formats/text.ts";
-import { toYaml } from "../../formats/yaml/manifests.ts";
+import { toYaml } from "../../formats/yaml/to-yaml.ts";
 import { type Colour, paint } from "./colour.ts";
 
 export type Format = "json" | "yaml";

@@ -2,6 +2,7 @@
  * kubectl talks to a relay on loopback, with a certificate and a password that are made for this run. So the kubeconfig
  * holds no credential of the cluster, and outlasts the renewal of tokens and certificates and a change of leader.
  */
+
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { rm, writeFile } from "node:fs/promises";
@@ -11,7 +12,7 @@ import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { hashText } from "../../formats/hash.ts";
 import { messageOf } from "../../formats/text.ts";
-import { toYaml } from "../../formats/yaml/manifests.ts";
+import { toYaml } from "../../formats/yaml/to-yaml.ts";
 import { aborted } from "../../kube/async/timing.ts";
 import {
   type ViewConnection,

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { parseManifests, toYaml } from "./manifests.ts";
+import { parseManifests } from "./manifests.ts";
+import { toYaml } from "./to-yaml.ts";
 
 const read = (text: string) => parseManifests(`kind: A\nvalue: ${text}\n`, "a.yaml")[0]?.object.value;
 

@@ -1,5 +1,5 @@
 /** YAML as kubectl reads it, and as both it and YAML 1.2 readers understand it. */
-import { type Scalar, type Tags, visit, Document as YamlDocument } from "yaml";
+import { type Scalar, type Tags } from "yaml";
 import { FileFault } from "../file-limits.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import { jsonDocuments } from "../json-documents.ts";
@@ -63,20 +63,4 @@ export function objectsIn(value: Json, origin: string): JsonObject[] {
   return items.flatMap((item) =>
     objectsIn(implied && isJsonObject(item) && item.kind === undefined ? { ...implied, ...item } : item, origin),
   );
-}
-
-/** White space at the end of a line or of the text, and characters that a terminal must not be sent. */
-const needsEscapes = /[^\S\n](?:\n|$)|(?:^|\n)\n$|(?!\n)[\p{Cc}\u2028-\u202e\u2066-\u2069]/u;
-
-/** Every string survives being trimmed and printed. */
-export function toYaml(value: unknown): string {
-  const document = new YamlDocument(value, { compat: "yaml-1.1", aliasDuplicateObjects: false });
-  visit(document, {
-    Scalar(_, node) {
-      if (typeof node.value === "string" && needsEscapes.test(node.value)) node.type = "QUOTE_DOUBLE";
-    },
-  });
-  return document
-    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
-    .replace(/[\x7f-\x9f\u2028\u2029]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

@@ -1,7 +1,7 @@
 import { describePath } from "../../formats/field-path.ts";
 import type { Json } from "../../formats/json.ts";
 import type { Change } from "../../formats/patch/field-changes.ts";
-import { toYaml } from "../../formats/yaml/manifests.ts";
+import { toYaml } from "../../formats/yaml/to-yaml.ts";
 
 /**
  * Each changed field, with `-` before its old value and `+` before its new. With `mayShow`, values are hidden, and so is

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../../src/formats/json.ts";
-import { toYaml } from "../../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/crd.test-support.ts";
 import { readUnder } from "../../../src/modules/crds/prune.ts";
 import { kubernetesMinor } from "../../../tools/programs/versions.ts";

@@ -1,7 +1,7 @@
 import { readdir, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
-import { toYaml } from "../../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { text } from "../../../src/modules/crds/crd.test-support.ts";
 import { Crd, resourceOf } from "../../../src/modules/crds/crd.ts";
 import { awaitEstablished } from "../../../src/modules/crds/established.ts";

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { toYaml } from "../../../src/formats/yaml/manifests.ts";
+import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 
 /** By path. Anything but text and bytes is written as YAML. */
 export type Files = Readonly<Record<string, unknown>>;

@@ -1,5 +1,5 @@
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
-import { toYaml } from "../../../formats/yaml/manifests.ts";
+import { toYaml } from "../../../formats/yaml/to-yaml.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules } from "../../../kube/rbac/least-rules.ts";
