@@ -2,8 +2,8 @@
 import { type Scalar, type Tags } from "yaml";
 import { FileFault } from "../file-limits.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { jsonDocuments } from "../json-documents.ts";
 import { type Dialect, plainLines, yamlDocuments } from "./documents.ts";
+import { jsonDocuments } from "./json-stream.ts";
 
 export interface Document {
   readonly object: JsonObject;

@@ -1,5 +1,5 @@
-import { FileFault, maxFileDepth, maxJsonValues, tooDeep } from "./file-limits.ts";
-import { closingQuote, type Json, parseJson } from "./json.ts";
+import { FileFault, maxFileDepth, maxJsonValues, tooDeep } from "../file-limits.ts";
+import { closingQuote, type Json, parseJson } from "../json.ts";
 
 interface Span {
   readonly start: number;
