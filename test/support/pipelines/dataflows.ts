@@ -1,6 +1,7 @@
 /** Runs a pipeline through the real engine on frozen objects, and adds up the changes that come out. */
 import { canonicalJson, deepFreeze, type Json, type JsonObject } from "../../../src/formats/json.ts";
 import { compileController } from "../../../src/modules/pipelines/engine/compile.ts";
+import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect.ts";
 import type {
   CompileOptions,
   ControllerText,
@@ -9,8 +10,7 @@ import type {
   Program,
   RowChange,
   SourceText,
-} from "../../../src/modules/pipelines/engine/contract.ts";
-import { dialects } from "../../../src/modules/pipelines/engine/dialect.ts";
+} from "../../../src/modules/pipelines/engine/contract/types.ts";
 
 export interface Setting extends CompileOptions {
   readonly dialect?: keyof typeof dialects;

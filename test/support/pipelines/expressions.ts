@@ -1,14 +1,18 @@
 /** Evaluates one pipeline expression on a frozen row, with a fixed clock and random source. */
 import { deepFreeze, type Json } from "../../../src/formats/json.ts";
-import { type CustomOperators, defaultLimits, type Limits } from "../../../src/modules/pipelines/engine/contract.ts";
-import { dialects } from "../../../src/modules/pipelines/engine/dialect.ts";
-import { type Context, createContext } from "../../../src/modules/pipelines/engine/expressions/context.ts";
+import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect.ts";
+import {
+  type CustomOperators,
+  defaultLimits,
+  type Limits,
+} from "../../../src/modules/pipelines/engine/contract/types.ts";
 import {
   compileExpression,
   compilePredicate,
   type Language,
   parseExpression,
 } from "../../../src/modules/pipelines/engine/expressions/expression.ts";
+import { type Context, createContext } from "../../../src/modules/pipelines/engine/expressions/values/context.ts";
 
 export interface Setting {
   readonly dialect?: keyof typeof dialects;

@@ -1,12 +1,12 @@
 /** Evaluates a whole pipeline from scratch by nested loops. It shares nothing with the engine but its expressions. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../src/formats/json.ts";
-import { EvaluationError } from "../../../src/modules/pipelines/engine/errors.ts";
-import { createContext } from "../../../src/modules/pipelines/engine/expressions/context.ts";
+import { EvaluationError } from "../../../src/modules/pipelines/engine/contract/errors.ts";
 import {
   compileExpression,
   compilePredicate,
   parseExpression,
 } from "../../../src/modules/pipelines/engine/expressions/expression.ts";
+import { createContext } from "../../../src/modules/pipelines/engine/expressions/values/context.ts";
 import { languageOf } from "./expressions.ts";
 
 type Id = string | number | readonly Id[];

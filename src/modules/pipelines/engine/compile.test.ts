@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { programOf, type Setting } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
-import type { FieldPath } from "./contract.ts";
-import { PipelineError } from "./errors.ts";
+import { PipelineError } from "./contract/errors.ts";
+import type { FieldPath } from "./contract/types.ts";
 
 const two: Setting = { sources: ["Pod", "Node"] };
 const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });

@@ -1,15 +1,16 @@
 /** Compiles a controller's pipeline: `plan/` decides what to do without touching a row, and `run/` does it. */
-import { type CompileOptions, type ControllerText, defaultLimits, type Program } from "./contract.ts";
-import { PipelineError } from "./errors.ts";
+
+import { PipelineError } from "./contract/errors.ts";
+import { type CompileOptions, type ControllerText, defaultLimits, type Program } from "./contract/types.ts";
 import type { Language } from "./expressions/expression.ts";
 import { type BranchPlan, mayHaveRows, nameOf, wire } from "./plan/branches.ts";
+import { describeJoin, scanWarnings, strayPathWarnings } from "./plan/join-explain.ts";
 import { type JoinPlan, planJoin } from "./plan/join-plan.ts";
-import { describeJoin, scanWarnings, strayPathWarnings } from "./plan/join-report.ts";
+import { copiedFields, readsManagedFields, volatileFields } from "./plan/pipeline-lineage.ts";
 import { locationOf } from "./plan/stages.ts";
-import { copiedFields, readsManagedFields, volatileFields } from "./plan/trace.ts";
-import { buildCircuit } from "./run/circuit.ts";
 import { RunningCircuit } from "./run/dataflow.ts";
-import { Meter } from "./run/meter.ts";
+import { buildCircuit } from "./run/graph.ts";
+import { Meter } from "./run/state/meter.ts";
 
 /** Throws `PipelineError`. Every error and warning, then and later, starts with `controller "NAME", `. */
 export function compileController(text: ControllerText, options: CompileOptions = {}): Program {

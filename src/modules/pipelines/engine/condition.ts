@@ -2,11 +2,11 @@
 
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { withoutNulls } from "../../../formats/shape.ts";
-import { type CompileOptions, defaultLimits, type Environment, type FieldPath } from "./contract.ts";
-import type { Dialect } from "./dialect.ts";
-import { createContext } from "./expressions/context.ts";
+import type { Dialect } from "./contract/dialect.ts";
+import { type CompileOptions, defaultLimits, type Environment, type FieldPath } from "./contract/types.ts";
 import { compilePredicate, parseExpression } from "./expressions/expression.ts";
-import { pathsRead } from "./expressions/reads.ts";
+import { pathsRead } from "./expressions/syntax/analysis.ts";
+import { createContext } from "./expressions/values/context.ts";
 
 export interface Condition {
   readonly reads: readonly FieldPath[];

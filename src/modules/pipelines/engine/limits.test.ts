@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { many, named, type Setting, Trial } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
-import { PipelineError } from "./errors.ts";
+import { PipelineError } from "./contract/errors.ts";
 
 const copy = { "$.": "$." };
 const two: Setting = { sources: ["A", "B"] };

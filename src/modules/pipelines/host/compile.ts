@@ -7,9 +7,9 @@ import { UnavailableError } from "../../../kube/errors.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { compileController } from "../engine/compile.ts";
 import { type Condition, compileCondition } from "../engine/condition.ts";
-import type { CompileOptions, Program } from "../engine/contract.ts";
-import { PipelineError } from "../engine/errors.ts";
-import { prepare } from "../engine/expressions/regexp.ts";
+import { PipelineError } from "../engine/contract/errors.ts";
+import type { CompileOptions, Program } from "../engine/contract/types.ts";
+import { prepare } from "../engine/expressions/operators/regexp.ts";
 import type { ControllerConfig, KindRef } from "../spec/parse.ts";
 
 export interface CompiledController {

@@ -8,8 +8,8 @@ import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf, nearest } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
 import type { ControllerSpec, SourceSpec, TargetSpec, WrittenKind } from "../api/schema.ts";
-import type { SourceText } from "../engine/contract.ts";
-import { type Dialect, dialectOf } from "../engine/dialect.ts";
+import { type Dialect, dialectOf } from "../engine/contract/dialect.ts";
+import type { SourceText } from "../engine/contract/types.ts";
 import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 

@@ -1,13 +1,13 @@
 import { isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { EvaluationError, RowLimitError } from "../errors.ts";
-import { type Context, charge, type Evaluate, type Predicate } from "./context.ts";
+import { EvaluationError, RowLimitError } from "../contract/errors.ts";
 import type { Language } from "./language.ts";
-import { asBoolean, asMap } from "./operands.ts";
-import { compilePath } from "./path-read.ts";
-import { setAt } from "./path-write.ts";
-import type { Expression, ListExpression, MapExpression } from "./syntax.ts";
-import { copyOf, type MutableMap, putKey } from "./values.ts";
-import { operatorNamed } from "./vocabulary.ts";
+import { operatorNamed } from "./operators/registry.ts";
+import { compilePath } from "./paths/read.ts";
+import { setAt } from "./paths/write.ts";
+import type { Expression, ListExpression, MapExpression } from "./syntax/tree.ts";
+import { copyOf, type MutableMap, putKey } from "./values/access.ts";
+import { type Context, charge, type Evaluate, type Predicate } from "./values/context.ts";
+import { asBoolean, asMap } from "./values/convert.ts";
 
 export function compile(tree: Expression, language: Language): Evaluate {
   switch (tree.kind) {

@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
-import { EvaluationError, PipelineError } from "../errors.ts";
+import { EvaluationError, PipelineError } from "../contract/errors.ts";
 import { parseExpression } from "./expression.ts";
-import { isDeterministic, pathsRead } from "./reads.ts";
+import { isDeterministic, pathsRead } from "./syntax/analysis.ts";
 
 const big = 2n ** 63n - 1n;
 const row = { nil: null, list: [1, 2], word: "abc", big, code: ["$.word", "@now", { "@len": "$" }] };

@@ -1,13 +1,13 @@
 /** Parses expressions and compiles them to closures. Neither a row nor any part of one is ever changed. */
 import type { Json } from "../../../../formats/json.ts";
 import { compile, compileTest } from "./compile.ts";
-import { charge, type Evaluate, type Predicate } from "./context.ts";
 import type { Language } from "./language.ts";
+import { checkCustomOperators } from "./operators/registry.ts";
 import { parse } from "./parse.ts";
-import type { Expression } from "./syntax.ts";
-import { chargeValue } from "./values.ts";
-import { checkCustomOperators } from "./vocabulary.ts";
-import { weightOf } from "./weight.ts";
+import { weightOf } from "./syntax/cost.ts";
+import type { Expression } from "./syntax/tree.ts";
+import { chargeValue } from "./values/access.ts";
+import { charge, type Evaluate, type Predicate } from "./values/context.ts";
 
 export type { Language };
 

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { contextOf, evaluate, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import { type Json, parseJson, stringifyJson } from "../../../../formats/json.ts";
-import { EvaluationError, PipelineError } from "../errors.ts";
-import { indexKey, sortValues } from "./compare.ts";
-import { prepare } from "./regexp.ts";
-import { builtInNames } from "./vocabulary.ts";
+import { EvaluationError, PipelineError } from "../contract/errors.ts";
+import { prepare } from "./operators/regexp.ts";
+import { builtInNames } from "./operators/registry.ts";
+import { indexKey, sortValues } from "./values/compare.ts";
 
 const dialect = fc.constantFrom("classic" as const, "successor" as const);
 const secrets = /hunter|31337/;

@@ -1,5 +1,5 @@
-import type { CustomOperators, Limits } from "../contract.ts";
-import type { Dialect } from "../dialect.ts";
+import type { Dialect } from "../contract/dialect.ts";
+import type { CustomOperators, Limits } from "../contract/types.ts";
 
 /** All that an expression's meaning depends on besides its text. */
 export interface Language {

@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
 import { contextOf, evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
-import { PipelineError, RowLimitError } from "../errors.ts";
-import { startRow } from "./context.ts";
+import { PipelineError, RowLimitError } from "../contract/errors.ts";
 import { compileExpression, parseExpression } from "./expression.ts";
-import { prepare } from "./regexp.ts";
+import { prepare } from "./operators/regexp.ts";
+import { startRow } from "./values/context.ts";
 
 function nest(times: number, inner: Json, wrap: (inner: Json) => Json): Json {
   return Array.from({ length: times }).reduce<Json>(wrap, inner);

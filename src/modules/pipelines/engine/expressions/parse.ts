@@ -1,9 +1,9 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { PipelineError } from "../errors.ts";
+import { PipelineError } from "../contract/errors.ts";
 import type { Language } from "./language.ts";
-import { parsePath } from "./path-parse.ts";
-import type { Expression, MapEntry, Path } from "./syntax.ts";
-import { isOperatorName, operatorNamed } from "./vocabulary.ts";
+import { isOperatorName, operatorNamed } from "./operators/registry.ts";
+import { parsePath } from "./paths/parse.ts";
+import type { Expression, MapEntry, Path } from "./syntax/tree.ts";
 
 export interface Scope {
   readonly language: Language;

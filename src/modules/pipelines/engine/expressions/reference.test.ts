@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { evaluate } from "../../../../../test/support/pipelines/expressions.ts";
-import { EvaluationError, PipelineError } from "../errors.ts";
-import { prepare } from "./regexp.ts";
-import { builtInNames } from "./vocabulary.ts";
+import { EvaluationError, PipelineError } from "../contract/errors.ts";
+import { prepare } from "./operators/regexp.ts";
+import { builtInNames } from "./operators/registry.ts";
 
 const page = readFileSync(new URL("../../../../../docs/pipeline-expressions.md", import.meta.url), "utf8");
 const row = parse(/```yaml\n(.*?)```/s.exec(page)?.[1] ?? "");

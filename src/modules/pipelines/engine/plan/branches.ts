@@ -1,7 +1,7 @@
 /** Reads a pipeline of any shape as branches, and wires them to sources, targets and each other. */
 import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
-import type { ControllerText, SourceText } from "../contract.ts";
-import { PipelineError } from "../errors.ts";
+import { PipelineError } from "../contract/errors.ts";
+import type { ControllerText, SourceText } from "../contract/types.ts";
 import type { Language } from "../expressions/expression.ts";
 import { locationOf, parseNames, parseStage, type Stage, type StageText, stageText } from "./stages.ts";
 import { suggest } from "./suggest.ts";

@@ -1,7 +1,7 @@
 /** Finds, among the conjuncts of a join's predicate, the conditions that an index can answer. */
 import { canonicalJson } from "../../../../formats/json.ts";
-import { isDeterministic, pathsRead } from "../expressions/reads.ts";
-import type { Expression } from "../expressions/syntax.ts";
+import { isDeterministic, pathsRead } from "../expressions/syntax/analysis.ts";
+import type { Expression } from "../expressions/syntax/tree.ts";
 
 /** An expression over one side of a join. It gives each row of that side a set of keys. */
 export interface Term {

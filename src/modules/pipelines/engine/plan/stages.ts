@@ -1,8 +1,8 @@
 /** Parses one stage. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { PipelineError } from "../errors.ts";
+import { PipelineError } from "../contract/errors.ts";
 import { type Language, parseExpression } from "../expressions/expression.ts";
-import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax.ts";
+import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax/tree.ts";
 import { suggest } from "./suggest.ts";
 
 export const stageNames: readonly string[] = [

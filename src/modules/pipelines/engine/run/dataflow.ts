@@ -1,11 +1,11 @@
 import type { JsonObject } from "../../../../formats/json.ts";
-import type { Dataflow, RowChange } from "../contract.ts";
-import type { Circuit, Node } from "./circuit.ts";
-import { byId } from "./ids.ts";
-import type { Meter } from "./meter.ts";
-import { describeOrigin, namesIn } from "./origin.ts";
-import { type Change, type Operator, Table } from "./table.ts";
-import { Usage } from "./usage.ts";
+import type { Dataflow, RowChange } from "../contract/types.ts";
+import type { Circuit, Node } from "./graph.ts";
+import type { Meter } from "./state/meter.ts";
+import { describeOrigin, namesIn } from "./state/origin.ts";
+import { byId } from "./state/row-ids.ts";
+import { type Change, type Operator, Table } from "./state/table.ts";
+import { Usage } from "./state/used-objects.ts";
 
 interface RunningNode extends Pick<Node, "inputs" | "volatile"> {
   readonly table: Table;

@@ -2,7 +2,7 @@ import type { Source } from "../../../../kube/cache/informer.ts";
 import { type Change, Store } from "../../../../kube/cache/store.ts";
 import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
 import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
-import { type Demand, includes, trimmed, union } from "../../engine/plan/demand.ts";
+import { type Demand, includes, trimmed, union } from "../../engine/plan/field-mask.ts";
 import type { Clock } from "../clock.ts";
 import type { MemoryHolder, SharedBudget } from "./memory-budget.ts";
 import { Refill } from "./refill.ts";

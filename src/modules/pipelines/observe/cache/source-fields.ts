@@ -1,8 +1,8 @@
 /** Decides which fields of a source's objects are cached: those that its pipeline reads, and those that Keelson does. */
 import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
-import type { FieldPath, SourceReads } from "../../engine/contract.ts";
-import { type Demand, includes, under, union } from "../../engine/plan/demand.ts";
+import type { FieldPath, SourceReads } from "../../engine/contract/types.ts";
+import { type Demand, includes, under, union } from "../../engine/plan/field-mask.ts";
 import type { Predicate } from "../../spec/predicate.ts";
 
 /** Each includes the one before. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../../../kube/cache/store.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
 import type { LiveObject } from "../../cluster/cluster.ts";
-import { type Demand, includes, trimmed } from "../../engine/plan/demand.ts";
+import { type Demand, includes, trimmed } from "../../engine/plan/field-mask.ts";
 import { identity, type Level, type SourceFields } from "./source-fields.ts";
 import { fieldsKeptOf } from "./trimmed-objects.ts";
 

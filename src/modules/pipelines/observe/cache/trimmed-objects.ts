@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { hasOwnership } from "../../api/ownership-annotation.ts";
 import type { LiveObject } from "../../cluster/cluster.ts";
-import { type Demand, trimmed, under, union } from "../../engine/plan/demand.ts";
+import { type Demand, trimmed, under, union } from "../../engine/plan/field-mask.ts";
 
 const keptFields = Symbol("keptFields");
 type Trimmed = JsonObject & { readonly [keptFields]?: Demand };

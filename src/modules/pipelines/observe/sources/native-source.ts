@@ -10,7 +10,7 @@ import { accessDenied, type NotReadyReason, watchNotReady } from "../../api/not-
 import { isCreatedBy, withoutOwnership } from "../../api/ownership-annotation.ts";
 import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
-import { trimmed } from "../../engine/plan/demand.ts";
+import { trimmed } from "../../engine/plan/field-mask.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
 import type { SourceCache } from "../cache/source-cache.ts";
 import type { SourceCaches } from "../cache/source-caches.ts";

@@ -1,10 +1,10 @@
 import type { Json } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../errors.ts";
-import type { Context, Evaluate } from "../context.ts";
-import { asNumber, type Numeric, type Site } from "../operands.ts";
-import { aggregate, binary, type Operator, type Operators, operand, unary } from "../operator.ts";
-import { partsOf } from "../reads.ts";
-import type { Expression } from "../syntax.ts";
+import { EvaluationError } from "../../contract/errors.ts";
+import { partsOf } from "../syntax/analysis.ts";
+import type { Expression } from "../syntax/tree.ts";
+import type { Context, Evaluate } from "../values/context.ts";
+import { asNumber, type Numeric, type Site } from "../values/convert.ts";
+import { aggregate, binary, type Operator, type Operators, operand, unary } from "./define.ts";
 
 /** Refuses what JSON cannot hold and what may have lost digits. */
 function checked(result: Numeric, { location }: Site): number {

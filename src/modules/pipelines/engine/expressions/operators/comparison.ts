@@ -1,8 +1,8 @@
-import { canEqual, deepEqual } from "../compare.ts";
-import type { Evaluate } from "../context.ts";
-import { asList, asNumber } from "../operands.ts";
-import { argumentAt, type Operator, type Operators, operand } from "../operator.ts";
-import { compareText, sign } from "../text-order.ts";
+import { canEqual, deepEqual } from "../values/compare.ts";
+import type { Evaluate } from "../values/context.ts";
+import { asList, asNumber } from "../values/convert.ts";
+import { compareText, sign } from "../values/text-order.ts";
+import { argumentAt, type Operator, type Operators, operand } from "./define.ts";
 
 function equality(whenEqual: boolean): Operator {
   return {

@@ -1,10 +1,10 @@
 /** Operators that a program using the library supplies. */
 import type { Json } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../errors.ts";
-import { type Context, charge, chargeText, checkDepth } from "../context.ts";
-import { asValue } from "../operands.ts";
-import { type Operator, unary } from "../operator.ts";
-import { chargeValue } from "../values.ts";
+import { EvaluationError } from "../../contract/errors.ts";
+import { chargeValue } from "../values/access.ts";
+import { type Context, charge, chargeText, checkDepth } from "../values/context.ts";
+import { asValue } from "../values/convert.ts";
+import { type Operator, unary } from "./define.ts";
 
 export function customOperator(apply: (argument: Json) => Json): Operator {
   return unary(

@@ -1,8 +1,8 @@
 import { timestamp } from "../../../../../formats/time.ts";
-import { EvaluationError, RowLimitError } from "../../errors.ts";
-import { charge, type Evaluate } from "../context.ts";
-import { asInteger } from "../operands.ts";
-import { binary, type Operators, operand } from "../operator.ts";
+import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
+import { charge, type Evaluate } from "../values/context.ts";
+import { asInteger } from "../values/convert.ts";
+import { binary, type Operators, operand } from "./define.ts";
 
 const stepsToPrintTime = 16;
 

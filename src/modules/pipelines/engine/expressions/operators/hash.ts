@@ -1,11 +1,11 @@
 /** Hashes name live objects, so any change to a digest deletes and recreates them. */
 import { createHash } from "node:crypto";
 import { hashText } from "../../../../../formats/hash.ts";
-import type { Dialect } from "../../dialect.ts";
-import { charge } from "../context.ts";
-import { asValue } from "../operands.ts";
-import { type Operators, unary } from "../operator.ts";
-import { serialize } from "../serialize.ts";
+import type { Dialect } from "../../contract/dialect.ts";
+import { charge } from "../values/context.ts";
+import { asValue } from "../values/convert.ts";
+import { serialize } from "../values/serialize.ts";
+import { type Operators, unary } from "./define.ts";
 
 const escapedByGo = /[<>&\u2028\u2029]/g;
 const stepsPerDigest = 32;

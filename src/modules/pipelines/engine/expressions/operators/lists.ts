@@ -1,10 +1,10 @@
 import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts";
-import { type Context, charge, type Evaluate } from "../context.ts";
-import { asList, asNumber, isNull, mismatch, type Site } from "../operands.ts";
-import { argumentAt, type Call, type Operand, type Operator, type Operators, operand, unary } from "../operator.ts";
-import { keysOf } from "../values.ts";
-import { weightOf } from "../weight.ts";
-import { countCharacters } from "./characters.ts";
+import { weightOf } from "../syntax/cost.ts";
+import { keysOf } from "../values/access.ts";
+import { countCharacters } from "../values/code-points.ts";
+import { type Context, charge, type Evaluate } from "../values/context.ts";
+import { asList, asNumber, isNull, mismatch, type Site } from "../values/convert.ts";
+import { argumentAt, type Call, type Operand, type Operator, type Operators, operand, unary } from "./define.ts";
 
 function withFunction<T>(
   compileBody: (call: Call) => Operand<T>,

@@ -1,6 +1,6 @@
-import type { Evaluate } from "../context.ts";
-import { asBoolean, isNull } from "../operands.ts";
-import { argumentAt, type Call, type Operator, type Operators, operand, unary } from "../operator.ts";
+import type { Evaluate } from "../values/context.ts";
+import { asBoolean, isNull } from "../values/convert.ts";
+import { argumentAt, type Call, type Operator, type Operators, operand, unary } from "./define.ts";
 
 function shortCircuit(decisive: boolean): Operator {
   return {

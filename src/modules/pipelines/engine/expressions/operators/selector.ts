@@ -1,10 +1,10 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
-import { EvaluationError } from "../../errors.ts";
-import type { Context } from "../context.ts";
-import { asList, asMap, asText, asValue, isNull, mismatch, type Site } from "../operands.ts";
-import { binary, type Operators } from "../operator.ts";
-import { getKey, keysOf, type MutableMap, putKey } from "../values.ts";
+import { EvaluationError } from "../../contract/errors.ts";
+import { getKey, keysOf, type MutableMap, putKey } from "../values/access.ts";
+import type { Context } from "../values/context.ts";
+import { asList, asMap, asText, asValue, isNull, mismatch, type Site } from "../values/convert.ts";
+import { binary, type Operators } from "./define.ts";
 
 const setOperators: readonly Json[] = ["In", "NotIn", "Exists", "DoesNotExist"];
 

@@ -1,8 +1,8 @@
-import { PipelineError } from "../../errors.ts";
-import type { Evaluate } from "../context.ts";
-import { asList, asMap, asValue } from "../operands.ts";
-import { argumentAt, type Operators, operand, unary } from "../operator.ts";
-import { setAt } from "../path-write.ts";
+import { PipelineError } from "../../contract/errors.ts";
+import { setAt } from "../paths/write.ts";
+import type { Evaluate } from "../values/context.ts";
+import { asList, asMap, asValue } from "../values/convert.ts";
+import { argumentAt, type Operators, operand, unary } from "./define.ts";
 
 export const structure: Operators = {
   "@list": unary(asList, (list) => list, "value"),

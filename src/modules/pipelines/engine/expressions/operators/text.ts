@@ -1,6 +1,8 @@
 import type { Json } from "../../../../../formats/json.ts";
-import { type Context, chargeText, type Evaluate } from "../context.ts";
-import { asInteger, asList, asText, isNull, type Site } from "../operands.ts";
+import { advance, chargeSearch, countCharacters, cut } from "../values/code-points.ts";
+import { type Context, chargeText, type Evaluate } from "../values/context.ts";
+import { asInteger, asList, asText, isNull, type Site } from "../values/convert.ts";
+import { compareText } from "../values/text-order.ts";
 import {
   aggregate,
   binary,
@@ -11,9 +13,7 @@ import {
   type Operators,
   operand,
   unary,
-} from "../operator.ts";
-import { compareText } from "../text-order.ts";
-import { advance, chargeSearch, countCharacters, cut } from "./characters.ts";
+} from "./define.ts";
 
 const all = Number.POSITIVE_INFINITY;
 

@@ -1,0 +1,106 @@
+/**
+ * The keys under which a join finds rows. Whenever the condition of an edge holds, its terms have exactly one key in
+ * common, so no match is missed and none is found twice.
+ */
+import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
+import { compileExpression, type Language } from "../../expressions/expression.ts";
+import { getKey, keysOf } from "../../expressions/values/access.ts";
+import { indexKey } from "../../expressions/values/compare.ts";
+import type { Context } from "../../expressions/values/context.ts";
+import { asList, asMap, asText, type Site } from "../../expressions/values/convert.ts";
+import type { Term } from "../../plan/join-terms.ts";
+import { shorten } from "../state/row-ids.ts";
+
+/** A term of an equality has one key, which is kept without a list around it. An empty list matches nothing. */
+export type Keys = string | readonly string[];
+
+export function countOf(keys: Keys): number {
+  return typeof keys === "string" ? 1 : keys.length;
+}
+
+const maxKeyLength = 128;
+
+/** The closure takes a joined row in which at least the term's side is present. */
+export function compileTerm(
+  { tree, role, object }: Term,
+  language: Language,
+): (row: JsonObject, context: Context) => Keys {
+  const evaluate = compileExpression(tree, language);
+  const { dialect } = language;
+  const site = { dialect, location: tree.location };
+
+  const read = (row: JsonObject, context: Context): Json | undefined => {
+    const root = object === undefined ? row : getKey(row, object);
+    if (root == null) return undefined;
+    context.readMissing = false;
+    try {
+      const value = evaluate(root, context);
+      // The predicate is checked again on each tuple, but a declared key is not.
+      return object !== undefined && dialect.toleratesNull && context.readMissing ? undefined : value;
+    } catch (error) {
+      const failed = error instanceof EvaluationError && !(error instanceof RowLimitError);
+      if (failed && dialect.toleratesNull && context.readMissing) return undefined;
+      throw error;
+    }
+  };
+  const keysOfValue = (value: Json | undefined, context: Context): Keys => {
+    const key = indexKey(value, dialect, context, site.location);
+    return key === undefined ? [] : shorten(key, maxKeyLength);
+  };
+
+  return (row, context) => {
+    const value = read(row, context);
+    if (role === "value") return keysOfValue(value, context);
+    if (value == null) return [];
+    if (role === "labels") return labelKeys(asMap(value, site), site, context);
+    if (role === "selector") return selectorKeys(asMap(value, site), site, context);
+    return [...new Set(asList(value, site, context).flatMap((item) => keysOfValue(item, context)))];
+  };
+}
+
+const anyLabels = "";
+
+function labelKey(name: string, value?: string): string {
+  return shorten(value === undefined ? `?${name}` : `${name.length}:${name}=${value}`, maxKeyLength);
+}
+
+function labelKeys(labels: JsonObject, site: Site, context: Context): Keys {
+  const keys = [anyLabels];
+  for (const name of keysOf(labels, context, site.location)) {
+    const value = labels[name];
+    keys.push(labelKey(name));
+    if (typeof value === "string") keys.push(labelKey(name, value));
+  }
+  return keys;
+}
+
+/** A selector in which no required label is found is tried against all labels, and `@selector` decides. */
+function selectorKeys(selector: JsonObject, site: Site, context: Context): Keys {
+  const { matchLabels, matchExpressions } = selector;
+  const labels = isJsonObject(matchLabels) ? matchLabels : isList(matchExpressions) ? {} : selector;
+  for (const name of keysOf(labels, context, site.location)) {
+    const value = labels[name];
+    if (typeof value !== "object") return [labelKey(name, asText(value, site, context))];
+  }
+  let keys = [anyLabels];
+  for (const requirement of isList(matchExpressions) ? asList(matchExpressions, site, context) : []) {
+    const { key, operator, values } = asMap(requirement, site);
+    if (typeof key !== "string") continue;
+    if (operator === "Exists") keys = [labelKey(key)];
+    if (operator === "In")
+      return [
+        ...new Set(asList(values ?? [], site, context).map((value) => labelKey(key, asText(value, site, context)))),
+      ];
+  }
+  return keys;
+}
+
+/** Every way to take one key from each part. With no parts there is one key, which all rows share. */
+export function compositeKeys(parts: readonly Keys[]): readonly string[] {
+  let prefix = "";
+  // The plan puts the only part that can have several keys last.
+  for (let place = 0; place < parts.length - 1; place += 1) prefix += `${parts[place]?.length}:${parts[place]}`;
+  const last = parts.at(-1) ?? "";
+  return typeof last === "string" ? [prefix + last] : last.map((key) => prefix + key);
+}

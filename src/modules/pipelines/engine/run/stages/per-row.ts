@@ -1,0 +1,65 @@
+/** The operators that give at most one row for each row. */
+import { isJsonObject, type JsonObject } from "../../../../../formats/json.ts";
+import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
+import { typeOf } from "../../expressions/values/access.ts";
+import type { Context } from "../../expressions/values/context.ts";
+import { Failures } from "../state/row-errors.ts";
+import { ordinal, tupleId } from "../state/row-ids.ts";
+import { bytesBeyond, fitsAsJson } from "../state/size.ts";
+import type { Operator, Site } from "../state/table.ts";
+
+/** Gives `undefined` to drop the row. */
+export type Transform = (row: JsonObject, context: Context) => JsonObject | undefined;
+
+export function perRow({ meter, table, location }: Site, transform: Transform): Operator {
+  const failures = new Failures(meter, location);
+  return function* ([changes = []]) {
+    for (const { id, value, origin } of changes) {
+      try {
+        const output = value === undefined ? undefined : transform(value, meter.evaluate());
+        if (output === undefined) table.delete(id);
+        else table.set(id, output, origin, bytesBeyond(output, value, meter.refill(), location));
+        failures.clear(id);
+      } catch (error) {
+        failures.record(id, origin, error);
+        table.failed(id);
+      }
+      if (meter.shouldPause()) yield;
+    }
+  };
+}
+
+export function unionOf({ meter, table }: Site): Operator {
+  return function* (inputs) {
+    for (const [place, changes] of inputs.entries()) {
+      for (const { id, value, origin } of changes) {
+        const own = tupleId([ordinal(place), id]);
+        if (value === undefined) table.delete(own);
+        else table.set(own, value, origin, 0);
+        if (meter.shouldPause()) yield;
+      }
+    }
+  };
+}
+
+/** Lets through only what can be written as an object. */
+export function finalCheck(location: string, outputBytes: number): Transform {
+  return (row) => {
+    const { name, namespace } = isJsonObject(row.metadata) ? row.metadata : ({} as JsonObject);
+    if (typeof name !== "string" || name === "") {
+      const found = name === "" ? "empty" : name === undefined ? "missing" : typeOf(name);
+      throw new EvaluationError(location, `a final row needs a string at metadata.name, but it is ${found}`);
+    }
+    if (!fitsAsJson(row, outputBytes, location))
+      throw new RowLimitError(location, `the final row is larger than ${outputBytes} bytes`);
+    if (namespace === undefined || typeof namespace === "string") return row;
+    if (namespace !== null)
+      throw new EvaluationError(
+        location,
+        `a final row's metadata.namespace must be a string, not ${typeOf(namespace)}`,
+      );
+    // Copying the namespace of a cluster-scoped object gives null.
+    const { namespace: _, ...metadata } = row.metadata as JsonObject;
+    return { ...row, metadata };
+  };
+}

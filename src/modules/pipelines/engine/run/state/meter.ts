@@ -1,0 +1,99 @@
+import { PipelineError } from "../../contract/errors.ts";
+import type { Environment, Limits, MemoryBudget } from "../../contract/types.ts";
+import { type Context, createContext, startRow } from "../../expressions/values/context.ts";
+import { Stubs } from "./stubs.ts";
+
+/** A fraction of a millisecond. */
+const stepsPerPause = 2000;
+/** What a row costs before any expression is evaluated. */
+const stepsPerVisit = 16;
+
+/** Counts what one dataflow does and keeps, enforces the limits on the whole of it, and says when to pause. */
+export class Meter {
+  readonly counts = { rows: 0, probes: 0, evaluations: 0 };
+  readonly errors = new Map<string, string>();
+  readonly stubs = new Stubs();
+  readonly context: Context;
+  readonly limits: Limits;
+  /** Starts every message, such as `controller "health"`. */
+  readonly owner: string;
+  readonly #budget: MemoryBudget | undefined;
+  readonly #makeRoom: Environment["makeRoom"];
+  #bytes = 0;
+  #steps = 0;
+  #failures = 0;
+
+  constructor(owner: string, limits: Limits, environment: Environment) {
+    this.owner = owner;
+    this.limits = limits;
+    this.context = createContext(environment, limits);
+    this.#budget = environment.budget;
+    this.#makeRoom = environment.makeRoom;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** Starts the evaluation of a row. */
+  evaluate(): Context {
+    this.counts.evaluations += 1;
+    return this.refill();
+  }
+
+  /** Gives a full allowance of steps, so that the engine's own bookkeeping never uses up a row's. */
+  refill(): Context {
+    this.#steps += this.context.stepsPerRow - this.context.stepsLeft;
+    startRow(this.context);
+    return this.context;
+  }
+
+  /** To be asked once for each row or tuple visited. */
+  shouldPause(): boolean {
+    this.refill();
+    this.#steps += stepsPerVisit;
+    if (this.#steps < stepsPerPause) return false;
+    this.#steps = 0;
+    return true;
+  }
+
+  /** Records a change in what is kept. Only growth can fail, so a dataflow that shrinks is never the one to stop. */
+  keep(rows: number, bytes: number, location: string): void {
+    const budget = this.#budget;
+    if (rows > 0 && this.counts.rows + rows > this.limits.rowsPerController)
+      throw this.fatal(location, `the controller keeps more than ${this.limits.rowsPerController} rows; ${advice}`);
+    while (budget !== undefined && bytes > 0 && budget.usedBytes + bytes > budget.maxBytes)
+      if (!this.#makeRoom?.(bytes)) throw this.fatal(location, rowsOverBudget(budget, this.#bytes));
+    this.counts.rows += rows;
+    this.#bytes += bytes;
+    if (budget !== undefined) budget.usedBytes += bytes;
+  }
+
+  fatal(location: string, problem: string): PipelineError {
+    return new PipelineError(`${this.owner}, ${location}`, problem);
+  }
+
+  /** A key for `errors`. Row ids will not do, since a group's id holds its key. */
+  nextErrorKey(): string {
+    return String(++this.#failures);
+  }
+
+  releaseAll(): void {
+    this.keep(-this.counts.rows, -this.#bytes, "");
+    this.errors.clear();
+  }
+}
+
+const advice = "narrow its sources, or select rows before a join or unwind multiplies them";
+
+export function rowsOverBudget(budget: MemoryBudget, ownBytes: number): string {
+  return `the rows need ${moreThan(budget, ownBytes)}; ${advice}`;
+}
+
+export function moreThan({ maxBytes }: MemoryBudget, ownBytes: number): string {
+  return `more than the ${mebibytes(maxBytes)} of memory that pipelines share (this one has ${mebibytes(ownBytes)})`;
+}
+
+function mebibytes(bytes: number): string {
+  return `${Math.ceil(bytes / 2 ** 20)} MiB`;
+}

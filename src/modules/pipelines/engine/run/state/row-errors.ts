@@ -1,0 +1,38 @@
+import { EvaluationError } from "../../contract/errors.ts";
+import type { Meter } from "./meter.ts";
+import { describeOrigin, type Origin } from "./origin.ts";
+
+const bytesPerFailure = 640;
+
+/** The rows of one stage that fail now. Each counts as a kept row, so that errors cannot pile up without limit. */
+export class Failures {
+  readonly #keys = new Map<string, string>();
+  readonly #meter: Meter;
+  readonly #location: string;
+
+  constructor(meter: Meter, location: string) {
+    this.#meter = meter;
+    this.#location = location;
+  }
+
+  /** Throws again whatever is not the failure of one row. */
+  record(id: string, origin: Origin, error: unknown): void {
+    if (!(error instanceof EvaluationError)) throw error;
+    const meter = this.#meter;
+    let key = this.#keys.get(id);
+    if (key === undefined) {
+      meter.keep(1, bytesPerFailure, this.#location);
+      key = meter.nextErrorKey();
+      this.#keys.set(id, key);
+    }
+    meter.errors.set(key, `${meter.owner}, ${error.message} (from ${describeOrigin(origin)})`);
+  }
+
+  clear(id: string): void {
+    const key = this.#keys.size === 0 ? undefined : this.#keys.get(id);
+    if (key === undefined) return;
+    this.#keys.delete(id);
+    this.#meter.errors.delete(key);
+    this.#meter.keep(-1, -bytesPerFailure, this.#location);
+  }
+}
