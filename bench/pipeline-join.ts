@@ -2,9 +2,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import type { JsonObject } from "../src/formats/json.ts";
-import { compileController } from "../src/modules/pipelines/engine/compile.ts";
-import { dialects } from "../src/modules/pipelines/engine/contract/dialect.ts";
-import type { Dataflow, MemoryBudget } from "../src/modules/pipelines/engine/contract/types.ts";
+import type { Dataflow, MemoryBudget } from "../src/modules/pipelines/engine/engine.ts";
+import { compileController, dialects } from "../src/modules/pipelines/engine/engine.ts";
 import { median, report } from "./report.ts";
 import type { Settings } from "./settings.ts";
 

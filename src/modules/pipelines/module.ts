@@ -8,7 +8,7 @@ import { Schemas } from "../../runtime/targets/schemas.ts";
 import { requiredRights } from "./api/rbac.ts";
 import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller.ts";
-import type { Limits } from "./engine/contract/types.ts";
+import type { Limits } from "./engine/engine.ts";
 import { Host } from "./host/host.ts";
 import { createWriteQueue } from "./host/write-queue.ts";
 import { realClock } from "./observe/clock.ts";

@@ -4,18 +4,18 @@ import { compileController } from "../../../src/modules/pipelines/engine/compile
 import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect.ts";
 import type {
   CompileOptions,
-  ControllerText,
+  ControllerInput,
   Dataflow,
   MemoryBudget,
   Program,
   RowChange,
-  SourceText,
+  SourceInput,
 } from "../../../src/modules/pipelines/engine/contract/types.ts";
 
 export interface Setting extends CompileOptions {
   readonly dialect?: keyof typeof dialects;
   /** A string is the kind of a Watcher. By default there is one, `A`. */
-  readonly sources?: readonly (string | SourceText)[];
+  readonly sources?: readonly (string | SourceInput)[];
   /** By default, `Out`. */
   readonly targets?: readonly string[];
   readonly budget?: MemoryBudget;
@@ -24,7 +24,7 @@ export interface Setting extends CompileOptions {
 export function textOf(
   pipeline: Json,
   { dialect = "classic", sources = ["A"], targets = ["Out"] }: Setting,
-): ControllerText {
+): ControllerInput {
   return {
     name: "test",
     dialect: dialects[dialect],

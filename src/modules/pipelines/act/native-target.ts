@@ -10,7 +10,7 @@ import { metadataProblem } from "../api/ownership-annotation.ts";
 import { locate } from "../decide/rows/locate.ts";
 import { type BatchCause, RowTable } from "../decide/rows/row-table.ts";
 import { secretValuesOf } from "../decide/rows/secret-data.ts";
-import type { FieldPath, RowChange } from "../engine/contract/types.ts";
+import type { FieldPath, RowChange } from "../engine/engine.ts";
 import type { NativeSource } from "../observe/sources/native-source.ts";
 import { TargetWatch, type TargetWatchOptions } from "../observe/target-watch.ts";
 import type { TargetConfig } from "../spec/parse.ts";

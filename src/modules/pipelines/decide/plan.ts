@@ -3,7 +3,7 @@
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { type Digest, holds, type OwnedField, type Ownership } from "../api/ownership.ts";
-import type { FieldPath } from "../engine/contract/types.ts";
+import type { FieldPath } from "../engine/engine.ts";
 import { Edit } from "./fields/edit.ts";
 import {
   type Field,

@@ -1,7 +1,7 @@
 /** Compiles a controller's pipeline: `plan/` decides what to do without touching a row, and `run/` does it. */
 
 import { PipelineError } from "./contract/errors.ts";
-import { type CompileOptions, type ControllerText, defaultLimits, type Program } from "./contract/types.ts";
+import { type CompileOptions, type ControllerInput, defaultLimits, type Program } from "./contract/types.ts";
 import type { Language } from "./expressions/expression.ts";
 import { type BranchPlan, mayHaveRows, nameOf, wire } from "./plan/branches.ts";
 import { describeJoin, scanWarnings, strayPathWarnings } from "./plan/join-explain.ts";
@@ -13,7 +13,7 @@ import { buildCircuit } from "./run/graph.ts";
 import { Meter } from "./run/state/meter.ts";
 
 /** Throws `PipelineError`. Every error and warning, then and later, starts with `controller "NAME", `. */
-export function compileController(text: ControllerText, options: CompileOptions = {}): Program {
+export function compileController(text: ControllerInput, options: CompileOptions = {}): Program {
   const owner = `controller ${JSON.stringify(text.name)}`;
   const limits = { ...defaultLimits, ...options.limits };
   try {
@@ -26,7 +26,7 @@ export function compileController(text: ControllerText, options: CompileOptions 
   }
 }
 
-function compile(text: ControllerText, owner: string, language: Language): Program {
+function compile(text: ControllerInput, owner: string, language: Language): Program {
   const wiring = wire(text, language);
   const triggers = new Set(text.sources.filter(({ type }) => type !== "Watcher").map(nameOf));
   const warnings = [...wiring.warnings];
@@ -51,7 +51,7 @@ function compile(text: ControllerText, owner: string, language: Language): Progr
       })),
     })),
     warnings: warnings.map((warning) => `${owner}, ${warning}`),
-    reads: (source) => circuit.reads[source] ?? { all: "all", toSelect: undefined },
+    reads: (source) => circuit.reads[source] ?? { all: "all", toFilter: undefined },
     readsManagedFields: (source) => readsManagedFields(wiring, source),
     volatileFields: (ofSources) => volatileFields(wiring, ofSources),
     copiedFields: (target, source) => copiedFields(wiring, target, source),

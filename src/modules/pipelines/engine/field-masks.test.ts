@@ -13,9 +13,9 @@ import {
 } from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { deepFreeze, type Json } from "../../../formats/json.ts";
 import { PipelineError } from "./contract/errors.ts";
-import { prepare } from "./expressions/operators/regexp.ts";
+import { loadRegexpIfUsed } from "./expressions/operators/regexp.ts";
 import { builtInNames } from "./expressions/operators/registry.ts";
-import { trimmed } from "./plan/field-mask.ts";
+import { applyMask } from "./plan/field-mask.ts";
 
 /** Gives the engine a stub of each object until it asks for more. */
 class TrimmedTrial {
@@ -34,10 +34,10 @@ class TrimmedTrial {
 
   put(source, key, object) {
     const index = this.#names.indexOf(source);
-    const { all, toSelect } = this.#reads[index];
+    const { all, toFilter } = this.#reads[index];
     const isStub = !this.trial.dataflow.uses(index, key);
     this.#objects.set(`${source} ${key}`, object);
-    this.trial.dataflow.put(index, key, object && deepFreeze(trimmed(object, isStub ? toSelect : all)), isStub);
+    this.trial.dataflow.put(index, key, object && deepFreeze(applyMask(object, isStub ? toFilter : all)), isStub);
   }
 
   rows() {
@@ -45,8 +45,8 @@ class TrimmedTrial {
     for (let changes = this.trial.run(); dataflow.isUnfinished; changes = this.trial.run()) {
       expect(changes).toEqual([]);
       for (const [index, source] of this.#names.entries()) {
-        for (const key of dataflow.lacking(index)) this.put(source, key, this.#objects.get(`${source} ${key}`));
-        this.fills += dataflow.lacking(index).size;
+        for (const key of dataflow.stubsInUse(index)) this.put(source, key, this.#objects.get(`${source} ${key}`));
+        this.fills += dataflow.stubsInUse(index).size;
       }
     }
     return this.trial.rows();
@@ -93,7 +93,7 @@ test("whatever the pipeline and its history, rows and errors are those of whole 
 });
 
 test("any expression, in any stage, gives the rows and errors of the whole object", { timeout }, async () => {
-  await prepare({ "@regexp": [] });
+  await loadRegexpIfUsed({ "@regexp": [] });
   const object = named("n", { a: "x", b: [{ a: 1, c: null }, "2"], c: { a: { a: true, b: 2 }, b: {}, d: "x" }, d: 3 });
   const paths = ["$", "$.a", "$.b", "$.c", "$.c.a", "$.c.a.b", "$.c.b", "$.c.x", "$.a.x", "$.d", "$.b[0].a", "$.c.*"];
   const searches = ["$..b", "$.c..a", "$.b[?(@.a < $.d)]", "$.c['a','d']", "$$", "$$.a"];

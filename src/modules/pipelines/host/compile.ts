@@ -5,11 +5,14 @@ import { messageOf } from "../../../formats/text.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { UnavailableError } from "../../../kube/errors.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { compileController } from "../engine/compile.ts";
-import { type Condition, compileCondition } from "../engine/condition.ts";
-import { PipelineError } from "../engine/contract/errors.ts";
-import type { CompileOptions, Program } from "../engine/contract/types.ts";
-import { prepare } from "../engine/expressions/operators/regexp.ts";
+import type { CompileOptions, Program } from "../engine/engine.ts";
+import {
+  type Condition,
+  compileCondition,
+  compileController,
+  loadRegexpIfUsed,
+  PipelineError,
+} from "../engine/engine.ts";
 import type { ControllerConfig, KindRef } from "../spec/parse.ts";
 
 export interface CompiledController {
@@ -57,7 +60,7 @@ export async function compile(
   if (new Set(kinds).size < kinds.length)
     throw new CompileError("invalid", `controller ${name}: two targets are of one kind`);
   if (config.sources.length === 0) return { sources, targets, program: undefined, conditions: [] };
-  await prepare([pipeline, ...config.targets.map(({ createWhen = null }) => createWhen)]);
+  await loadRegexpIfUsed([pipeline, ...config.targets.map(({ createWhen = null }) => createWhen)]);
   const text = {
     name,
     dialect,

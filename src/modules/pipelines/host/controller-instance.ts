@@ -11,9 +11,8 @@ import { createDigest, ownerKey } from "../api/ownership-annotation.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { keysSetToNull } from "../decide/rows/content.ts";
 import { nativeRules, viewRules } from "../decide/rules.ts";
-import { PipelineError } from "../engine/contract/errors.ts";
-import type { Dataflow, FieldPath, RowChange } from "../engine/contract/types.ts";
-import { moreThan, rowsOverBudget } from "../engine/run/state/meter.ts";
+import type { Dataflow, FieldPath, RowChange } from "../engine/engine.ts";
+import { describeOverBudget, PipelineError, rowsOverBudget } from "../engine/engine.ts";
 import type { MemoryHolder, SharedBudget } from "../observe/cache/memory-budget.ts";
 import type { SourceCaches } from "../observe/cache/source-caches.ts";
 import { type SourceFields, sourceFields, wholeObjects } from "../observe/cache/source-fields.ts";
@@ -252,7 +251,7 @@ export class ControllerInstance {
     this.#hasExternalChanges ||= !this.#isEchoBatch;
     this.#sawEdit ||= this.#options.followsEdit();
     for (const [index, source] of this.#sources.entries())
-      if (source instanceof NativeSource) source.fill(dataflow.lacking(index));
+      if (source instanceof NativeSource) source.fill(dataflow.stubsInUse(index));
   }
 
   /** It is paused at once and closed a moment later, as it may be in the middle of a batch. */
@@ -299,7 +298,7 @@ export class ControllerInstance {
       onEvicted: (bytes) =>
         this.#evicted(
           config.field,
-          `the ${resource.plural} that it reads need ${moreThan(budget, bytes)}; ${sourceAdvice}`,
+          `the ${resource.plural} that it reads need ${describeOverBudget(budget, bytes)}; ${sourceAdvice}`,
         ),
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: compiled.program?.readsManagedFields(index) ?? false,

@@ -10,7 +10,7 @@ import { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { OperatorSpec } from "../api/schema.ts";
 import { type Cluster, type Connection, fieldManager, liveCluster } from "../cluster/cluster.ts";
 import { storedDigestKey } from "../cluster/digest-key.ts";
-import type { CompileOptions } from "../engine/contract/types.ts";
+import type { CompileOptions } from "../engine/engine.ts";
 import { realClock } from "../observe/clock.ts";
 import { parseController } from "../spec/parse.ts";
 import { registerMetrics } from "../status/metrics.ts";

@@ -7,7 +7,7 @@ import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import { Operator } from "../api/kind.ts";
 import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
-import type { CompileOptions } from "../engine/contract/types.ts";
+import type { CompileOptions } from "../engine/engine.ts";
 import type { Host } from "../host/host.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { parseController } from "../spec/parse.ts";

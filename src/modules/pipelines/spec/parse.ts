@@ -8,8 +8,8 @@ import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf, nearest } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
 import type { ControllerSpec, SourceSpec, TargetSpec, WrittenKind } from "../api/schema.ts";
-import { type Dialect, dialectOf } from "../engine/contract/dialect.ts";
-import type { SourceText } from "../engine/contract/types.ts";
+import type { SourceInput } from "../engine/engine.ts";
+import { type Dialect, dialectOf } from "../engine/engine.ts";
 import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 
@@ -23,7 +23,7 @@ export interface KindRef {
   readonly owner?: string;
 }
 
-export interface SourceConfig extends KindRef, SourceText {
+export interface SourceConfig extends KindRef, SourceInput {
   readonly namespace?: string;
   readonly labelSelector?: LabelSelector;
   readonly predicate?: Predicate;

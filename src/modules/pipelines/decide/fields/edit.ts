@@ -2,7 +2,7 @@
 
 import { childAt, type ItemStep, indexOf, type Path, valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import type { FieldPath } from "../../engine/contract/types.ts";
+import type { FieldPath } from "../../engine/engine.ts";
 import { isEmpty } from "./split.ts";
 
 type Container = Json[] | Record<string, Json | undefined>;

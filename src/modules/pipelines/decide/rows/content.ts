@@ -5,7 +5,7 @@ import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../.
 import { withoutNulls } from "../../../../formats/shape.ts";
 import type { Ownership } from "../../api/ownership.ts";
 import { withoutOwnership } from "../../api/ownership-annotation.ts";
-import type { Dialect } from "../../engine/contract/dialect.ts";
+import type { Dialect } from "../../engine/engine.ts";
 import { Edit } from "../fields/edit.ts";
 import { isEmpty, isItem, type ListRules, splitFields } from "../fields/split.ts";
 import { type SecretValue, withSecretData } from "./secret-data.ts";

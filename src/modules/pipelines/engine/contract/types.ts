@@ -1,17 +1,16 @@
 /** What the engine offers. It does no I/O: objects go in, and the differences in its output rows come out. */
 import type { Json, JsonObject } from "../../../../formats/json.ts";
-import type { Demand } from "../plan/field-mask.ts";
 import type { Dialect } from "./dialect.ts";
 
-export interface ControllerText {
+export interface ControllerInput {
   readonly name: string;
   readonly dialect: Dialect;
   readonly pipeline: Json;
-  readonly sources: readonly SourceText[];
+  readonly sources: readonly SourceInput[];
   readonly targets: readonly { readonly kind: string }[];
 }
 
-export interface SourceText {
+export interface SourceInput {
   readonly kind: string;
   /** Takes the place of `kind` as the name of its stream, and as its key in a joined row. */
   readonly as?: string;
@@ -46,11 +45,17 @@ export interface CompileOptions {
 /** Map keys from a row's root. `null` stands for every item of a list, or every key of a map. */
 export type FieldPath = readonly (string | null)[];
 
+/**
+ * The parts of a value that are read. A mask with `keys` asks for those keys of a map, and for the whole of any value
+ * that is not a map. `size` counts its nodes.
+ */
+export type FieldMask = "all" | { readonly keys: ReadonlyMap<string, FieldMask>; readonly size: number };
+
 export interface SourceReads {
   /** Objects that agree on this give the same rows and the same errors. */
-  readonly all: Demand;
+  readonly all: FieldMask;
   /** If every branch that reads the source starts by joining or selecting, what decides whether an object gets further. */
-  readonly toSelect: Demand | undefined;
+  readonly toFilter: FieldMask | undefined;
 }
 
 export interface Program {
@@ -116,13 +121,13 @@ export interface RowChange {
 export interface Dataflow {
   /**
    * Sets or removes the object of one key for the next batch. Objects are never changed, by either side. A stub has only
-   * the fields of `toSelect`, and must not be put for a key that is used.
+   * the fields of `toFilter`, and must not be put for a key that is used.
    */
   put(source: number, key: string, object: JsonObject | undefined, isStub?: boolean): void;
   /** Whether an object of this key has got past the first joins and selections, if there are any, since it came. */
   uses(source: number, key: string): boolean;
   /** The used objects that are stubs. While there is any, a batch stops short and changes no output row. */
-  lacking(source: number): ReadonlySet<string>;
+  stubsInUse(source: number): ReadonlySet<string>;
   /** The last batch stopped short. The next one takes it up. */
   readonly isUnfinished: boolean;
   /** Has the next batch evaluate `@now` and `@rnd` again in every row. */

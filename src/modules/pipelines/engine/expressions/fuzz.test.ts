@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { contextOf, evaluate, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import { type Json, parseJson, stringifyJson } from "../../../../formats/json.ts";
 import { EvaluationError, PipelineError } from "../contract/errors.ts";
-import { prepare } from "./operators/regexp.ts";
+import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { builtInNames } from "./operators/registry.ts";
 import { indexKey, sortValues } from "./values/compare.ts";
 
@@ -54,7 +54,7 @@ test("any text after $ is a path or is refused, whether it reads or writes", () 
 });
 
 test("any expression gives JSON or one of our errors, and no error shows the row", async () => {
-  await prepare({ "@regexp": [] });
+  await loadRegexpIfUsed({ "@regexp": [] });
   const leaf = fc.constantFrom<Json>(
     "$",
     "$.a",

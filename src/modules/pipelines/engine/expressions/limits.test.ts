@@ -3,7 +3,7 @@ import { contextOf, evaluate, holds, languageOf } from "../../../../../test/supp
 import type { Json } from "../../../../formats/json.ts";
 import { PipelineError, RowLimitError } from "../contract/errors.ts";
 import { compileExpression, parseExpression } from "./expression.ts";
-import { prepare } from "./operators/regexp.ts";
+import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { startRow } from "./values/context.ts";
 
 function nest(times: number, inner: Json, wrap: (inner: Json) => Json): Json {
@@ -15,7 +15,7 @@ const doubled = nest(40, [1], (inner) => ({ "@map": [["$$", "$$"], inner] }));
 const long = "a".repeat(1_000_000);
 const row = { long, twin: `${long.slice(1)}a`, needle: `${"a".repeat(9000)}b${"a".repeat(9000)}` };
 
-beforeAll(() => prepare({ "@regexp": [] }));
+beforeAll(() => loadRegexpIfUsed({ "@regexp": [] }));
 
 test.each<[string, Json]>([
   ["nested loops", { "@any": [{ "@any": [false, many] }, many] }],

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { evaluate } from "../../../../../test/support/pipelines/expressions.ts";
 import { EvaluationError, PipelineError } from "../contract/errors.ts";
-import { prepare } from "./operators/regexp.ts";
+import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { builtInNames } from "./operators/registry.ts";
 
 const page = readFileSync(new URL("../../../../../docs/pipeline-expressions.md", import.meta.url), "utf8");
@@ -20,7 +20,7 @@ const examples = page
 test.each(examples)("$example gives $result", async ({ example, result }) => {
   const [, classic = result, successor = result] = /^classic (.*); successor (.*)$/.exec(result) ?? [];
   const json = parse(example);
-  await prepare(json);
+  await loadRegexpIfUsed(json);
 
   for (const [dialect, expected] of [
     ["legacy", classic],

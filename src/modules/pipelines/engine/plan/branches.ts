@@ -1,7 +1,7 @@
 /** Reads a pipeline of any shape as branches, and wires them to sources, targets and each other. */
 import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
 import { PipelineError } from "../contract/errors.ts";
-import type { ControllerText, SourceText } from "../contract/types.ts";
+import type { ControllerInput, SourceInput } from "../contract/types.ts";
 import type { Language } from "../expressions/expression.ts";
 import { locationOf, parseNames, parseStage, type Stage, type StageText, stageText } from "./stages.ts";
 import { suggest } from "./suggest.ts";
@@ -30,11 +30,11 @@ export interface Wiring {
 /** Planning cannot pause, and some of it is quadratic. */
 const maxStages = 1000;
 
-export function nameOf(source: SourceText): string {
+export function nameOf(source: SourceInput): string {
   return source.as ?? source.kind;
 }
 
-export function wire(text: ControllerText, language: Language): Wiring {
+export function wire(text: ControllerInput, language: Language): Wiring {
   const sources = sourcesByName(text);
   const targets = text.targets.map(({ kind }) => kind);
   const written = branchTexts(text.pipeline);
@@ -92,7 +92,7 @@ export function mayHaveRows(
   return written.has(targets[target]);
 }
 
-function sourcesByName({ sources, dialect }: ControllerText): Map<string, number> {
+function sourcesByName({ sources, dialect }: ControllerInput): Map<string, number> {
   const places = new Map<string, number>();
   for (const [place, source] of sources.entries()) {
     if (source.type === "Periodic" && dialect.triggers === "objects") continue;
@@ -135,7 +135,7 @@ function stageTexts(json: Json, at: string): StageText[] {
 function parseBranch(
   branch: BranchText,
   alone: boolean,
-  text: ControllerText,
+  text: ControllerInput,
   sources: ReadonlyMap<string, number>,
   language: Language,
 ): BranchPlan {

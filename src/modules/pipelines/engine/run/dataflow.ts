@@ -41,7 +41,7 @@ export class RunningCircuit implements Dataflow {
     });
     for (const [source, kind] of circuit.sourceKinds.entries()) {
       const table = this.#nodes[source]?.table;
-      if (table && circuit.reads[source]?.toSelect !== undefined)
+      if (table && circuit.reads[source]?.toFilter !== undefined)
         this.#usages.set(source, new Usage(table, kind, meter.stubs));
     }
   }
@@ -58,8 +58,8 @@ export class RunningCircuit implements Dataflow {
     return this.#usages.get(source)?.isUsed(key) ?? true;
   }
 
-  lacking(source: number): ReadonlySet<string> {
-    return this.#usages.get(source)?.lacking ?? new Set();
+  stubsInUse(source: number): ReadonlySet<string> {
+    return this.#usages.get(source)?.stubsInUse ?? new Set();
   }
 
   put(source: number, key: string, object: JsonObject | undefined, isStub = false): void {
@@ -121,7 +121,7 @@ export class RunningCircuit implements Dataflow {
         for (const usage of usages) usage.passed(change);
         if (meter.shouldPause()) yield;
       }
-      isStopped ||= usages.some(({ lacking }) => lacking.size > 0);
+      isStopped ||= usages.some(({ stubsInUse }) => stubsInUse.size > 0);
     }
     if (!isStopped) for (const usage of usages) usage.endBatch();
     const result: RowChange[] = [];

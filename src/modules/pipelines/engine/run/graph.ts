@@ -1,10 +1,10 @@
 /** Compiles wired branches to a list of nodes, from which any number of dataflows can be started. */
-import type { ControllerText, SourceReads } from "../contract/types.ts";
+import type { ControllerInput, FieldMask, SourceReads } from "../contract/types.ts";
 import { compilePredicate, type Language } from "../expressions/expression.ts";
 import { isDeterministic } from "../expressions/syntax/analysis.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";
 import { type BranchPlan, nameOf, type Wiring } from "../plan/branches.ts";
-import { type Demand, shapeOnly, union, within } from "../plan/field-mask.ts";
+import { maskAt, shapeOnly, unionMasks } from "../plan/field-mask.ts";
 import { demandBefore, readsDocuments } from "../plan/fields-read.ts";
 import type { JoinPlan } from "../plan/join-plan.ts";
 import { locationOf, type Stage } from "../plan/stages.ts";
@@ -21,7 +21,7 @@ export interface Node {
   /** Places of earlier nodes. */
   readonly inputs: readonly number[];
   /** What later nodes read of its rows. */
-  readonly demand: Demand;
+  readonly demand: FieldMask;
   /** Whether a refresh gives it all the rows of its inputs again. */
   readonly volatile: boolean;
   /** A source has none. */
@@ -43,7 +43,7 @@ export interface Circuit {
 }
 
 export function buildCircuit(
-  text: ControllerText,
+  text: ControllerInput,
   wiring: Wiring,
   joins: ReadonlyMap<BranchPlan, readonly JoinPlan[]>,
   language: Language,
@@ -52,11 +52,11 @@ export function buildCircuit(
   const nodes: Node[] = text.sources.map((source, place) => ({
     location: `sources[${place}]`,
     inputs: [],
-    demand: union(demands.sources.get(nameOf(source)) ?? []),
+    demand: unionMasks(demands.sources.get(nameOf(source)) ?? []),
     volatile: false,
   }));
   const add = (node: Node): number => nodes.push(node) - 1;
-  const merged = (inputs: readonly number[], location: string, demand: Demand): number =>
+  const merged = (inputs: readonly number[], location: string, demand: FieldMask): number =>
     inputs.length === 1 ? (inputs[0] ?? 0) : add({ location, inputs, demand, volatile: false, create: unionOf });
 
   const [ends, stages] = [new Map<BranchPlan, number>(), new Map<BranchPlan, number[]>()];
@@ -64,7 +64,7 @@ export function buildCircuit(
   const writersOf = (name: string): BranchPlan[] => wiring.branches.filter(({ output }) => output === name);
   const written = (name: string): number => {
     const writers = writersOf(name).map((branch) => ends.get(branch) ?? 0);
-    const node = streams.get(name) ?? merged(writers, "pipeline", union(demands.streams.get(name) ?? []));
+    const node = streams.get(name) ?? merged(writers, "pipeline", unionMasks(demands.streams.get(name) ?? []));
     streams.set(name, node);
     return node;
   };
@@ -111,7 +111,7 @@ export function buildCircuit(
     sourceKinds: text.sources.map(({ kind }) => kind),
     reads: text.sources.map((source, place) => ({
       all: nodes[place]?.demand ?? "all",
-      toSelect: demandToSelect(wiring, nameOf(source)),
+      toFilter: demandToSelect(wiring, nameOf(source)),
     })),
     filters: new Set(wiring.branches.flatMap((branch) => stages.get(branch)?.[filtersOf(branch).length - 1] ?? [])),
     timers: wiring.timers,
@@ -122,18 +122,18 @@ export function buildCircuit(
 
 interface Demands {
   /** Those of each reader. */
-  readonly sources: ReadonlyMap<string, readonly Demand[]>;
-  readonly streams: ReadonlyMap<string, readonly Demand[]>;
+  readonly sources: ReadonlyMap<string, readonly FieldMask[]>;
+  readonly streams: ReadonlyMap<string, readonly FieldMask[]>;
   /** Before the first stage, and after each. */
-  readonly branches: ReadonlyMap<BranchPlan, readonly Demand[]>;
+  readonly branches: ReadonlyMap<BranchPlan, readonly FieldMask[]>;
 }
 
 function demandsOf(wiring: Wiring): Demands {
-  const sources = new Map<string, Demand[]>();
-  const streams = new Map(wiring.targets.map((name): [string, Demand[]] => [name, ["all"]]));
-  const branches = new Map<BranchPlan, Demand[]>();
+  const sources = new Map<string, FieldMask[]>();
+  const streams = new Map(wiring.targets.map((name): [string, FieldMask[]] => [name, ["all"]]));
+  const branches = new Map<BranchPlan, FieldMask[]>();
   for (const branch of wiring.order.toReversed()) {
-    let demand = union(streams.get(branch.output) ?? []);
+    let demand = unionMasks(streams.get(branch.output) ?? []);
     const backwards = [demand];
     for (const stage of branch.stages.toReversed()) {
       demand = demandBefore(stage, demand);
@@ -148,8 +148,8 @@ function demandsOf(wiring: Wiring): Demands {
   return { sources, streams, branches };
 }
 
-function demandOnInput({ stages }: BranchPlan, name: string, beforeFirstStage: Demand): Demand {
-  return stages[0]?.kind === "join" ? (within(beforeFirstStage, [name]) ?? shapeOnly) : beforeFirstStage;
+function demandOnInput({ stages }: BranchPlan, name: string, beforeFirstStage: FieldMask): FieldMask {
+  return stages[0]?.kind === "join" ? (maskAt(beforeFirstStage, [name]) ?? shapeOnly) : beforeFirstStage;
 }
 
 /** The joins and selections that a branch starts with. */
@@ -158,17 +158,17 @@ function filtersOf({ stages }: BranchPlan): readonly Stage[] {
   return other < 0 ? stages : stages.slice(0, other);
 }
 
-function demandToSelect({ branches }: Wiring, source: string): Demand | undefined {
+function demandToSelect({ branches }: Wiring, source: string): FieldMask | undefined {
   const readers = branches.filter(({ inputs }) => inputs.includes(source));
   if (readers.some((branch) => filtersOf(branch).length === 0)) return undefined;
-  const before = (branch: BranchPlan): Demand =>
-    filtersOf(branch).reduceRight((after: Demand, stage) => demandBefore(stage, after), shapeOnly);
-  return union(readers.map((branch) => demandOnInput(branch, source, before(branch))));
+  const before = (branch: BranchPlan): FieldMask =>
+    filtersOf(branch).reduceRight((after: FieldMask, stage) => demandBefore(stage, after), shapeOnly);
+  return unionMasks(readers.map((branch) => demandOnInput(branch, source, before(branch))));
 }
 
 function compileStage(
   stage: Exclude<Stage, { kind: "join" }>,
-  demand: Demand,
+  demand: FieldMask,
   language: Language,
 ): Pick<Node, "volatile" | "create"> {
   const using = <Part>(

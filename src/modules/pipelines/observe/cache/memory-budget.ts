@@ -1,4 +1,4 @@
-import type { MemoryBudget } from "../../engine/contract/types.ts";
+import type { MemoryBudget } from "../../engine/engine.ts";
 
 /** The rows of a controller, or the objects of one of its sources. */
 export interface MemoryHolder {

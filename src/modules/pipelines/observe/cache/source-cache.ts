@@ -2,7 +2,7 @@ import type { Source } from "../../../../kube/cache/informer.ts";
 import { type Change, Store } from "../../../../kube/cache/store.ts";
 import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
 import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
-import { type Demand, includes, trimmed, union } from "../../engine/plan/field-mask.ts";
+import { applyMask, type FieldMask, maskIncludes, unionMasks } from "../../engine/engine.ts";
 import type { Clock } from "../clock.ts";
 import type { MemoryHolder, SharedBudget } from "./memory-budget.ts";
 import { Refill } from "./refill.ts";
@@ -34,7 +34,7 @@ export class SourceCache {
   readonly #options: SourceCacheOptions;
   readonly #readers = new Map<SourceReader, MemoryHolder>();
   /** The unions that objects have been kept with, by the level that each reader needed. */
-  readonly #unions = new Map<string, Demand>();
+  readonly #unions = new Map<string, FieldMask>();
   /** Trimmed, but not in the store until their list has ended. */
   readonly #arriving = new Map<string, LiveObject>();
   /** Not counted yet, but a part of the size of the readers that it is for. */
@@ -99,7 +99,7 @@ export class SourceCache {
   #shrink(): void {
     for (const object of this.#objects()) {
       const fields = this.#union((one) => one.levelOf(object));
-      if (!includes(fields, fieldsKeptOf(object))) this.#swap(object, trimForCache(object, fields));
+      if (!maskIncludes(fields, fieldsKeptOf(object))) this.#swap(object, trimForCache(object, fields));
     }
     // A list in progress holds what only that reader needed.
     if (this.#arriving.size > 0 && !this.#isAheadOfReaders) this.#openWatch();
@@ -238,18 +238,18 @@ export class SourceCache {
     return undefined;
   }
 
-  #fieldsFor(key: string, object: LiveObject): Demand {
+  #fieldsFor(key: string, object: LiveObject): FieldMask {
     if (this.#bytes < Math.min(maxSpareBytes, maxSpareShare * this.#options.budget.maxBytes))
       return this.#union(() => "spare");
     const [most, least] = [this.#union(() => "used"), this.#union((one) => one.levelNeeded(key))];
-    return most === least || bytesOf(trimmed(object, most)) <= smallObjectBytes ? most : least;
+    return most === least || bytesOf(applyMask(object, most)) <= smallObjectBytes ? most : least;
   }
 
-  #union(levelFor: (reader: SourceReader) => Level | undefined): Demand {
+  #union(levelFor: (reader: SourceReader) => Level | undefined): FieldMask {
     const readers = [...this.#readers.keys()];
     const levels = readers.map(levelFor);
     const id = levels.join();
-    const fields = this.#unions.get(id) ?? union(readers.map((reader, at) => reader.fieldsAt(levels[at])));
+    const fields = this.#unions.get(id) ?? unionMasks(readers.map((reader, at) => reader.fieldsAt(levels[at])));
     this.#unions.set(id, fields);
     return fields;
   }
@@ -258,7 +258,7 @@ export class SourceCache {
   #bytesFor(reader: SourceReader): number {
     if (this.#readers.size === 1) return this.#bytes + bytesOf(this.#admitting);
     return [...this.#objects(), ...this.#arriving.values(), ...(this.#admitting ? [this.#admitting] : [])].reduce(
-      (sum, object) => sum + bytesOf(trimmed(object, reader.fieldsAt(reader.levelOf(object)))),
+      (sum, object) => sum + bytesOf(applyMask(object, reader.fieldsAt(reader.levelOf(object)))),
       0,
     );
   }

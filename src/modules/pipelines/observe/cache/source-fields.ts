@@ -1,18 +1,18 @@
 /** Decides which fields of a source's objects are cached: those that its pipeline reads, and those that Keelson does. */
 import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
-import type { FieldPath, SourceReads } from "../../engine/contract/types.ts";
-import { type Demand, includes, under, union } from "../../engine/plan/field-mask.ts";
+import type { FieldPath, SourceReads } from "../../engine/engine.ts";
+import { type FieldMask, maskIncludes, maskUnder, unionMasks } from "../../engine/engine.ts";
 import type { Predicate } from "../../spec/predicate.ts";
 
 /** Each includes the one before. */
 export interface SourceFields {
   /** Of an object that is in no row. */
-  readonly stub: Demand;
+  readonly stub: FieldMask;
   /** Of any other. */
-  readonly used: Demand;
+  readonly used: FieldMask;
   /** While there is room, since that saves requests. */
-  readonly spare: Demand;
+  readonly spare: FieldMask;
 }
 
 export type Level = keyof SourceFields;
@@ -30,17 +30,18 @@ export interface SourceUse {
 
 export const wholeObjects: SourceFields = { stub: "all", used: "all", spare: "all" };
 
-const fieldsAt = (...paths: readonly (readonly string[])[]): Demand => union(paths.map((path) => under(path, "all")));
-const inMetadata = (...fields: readonly string[]): Demand => fieldsAt(...fields.map((field) => ["metadata", field]));
+const fieldsAt = (...paths: readonly (readonly string[])[]): FieldMask =>
+  unionMasks(paths.map((path) => maskUnder(path, "all")));
+const inMetadata = (...fields: readonly string[]): FieldMask => fieldsAt(...fields.map((field) => ["metadata", field]));
 const types = fieldsAt(["apiVersion"], ["kind"]);
-export const identity = union([types, inMetadata("name", "namespace", "uid", "resourceVersion")]);
+export const identity = unionMasks([types, inMetadata("name", "namespace", "uid", "resourceVersion")]);
 const ownSecrets = fieldsAt(...[recordLabel, digestKeyLabel].map((label) => ["metadata", "labels", label]));
-const allMetadata = union([types, fieldsAt(["metadata"])]);
+const allMetadata = unionMasks([types, fieldsAt(["metadata"])]);
 
 export function sourceFields(use: SourceUse): SourceFields {
   const { reads, predicate, isSecret, mayFeedSecret, copied, readsViews } = use;
-  const always = union([identity, inMetadata(...(predicate?.fields ?? [])), ...(isSecret ? [ownSecrets] : [])]);
-  const used = union([
+  const always = unionMasks([identity, inMetadata(...(predicate?.fields ?? [])), ...(isSecret ? [ownSecrets] : [])]);
+  const used = unionMasks([
     always,
     reads.all,
     // Owners are followed to find controllers that feed each other.
@@ -50,12 +51,12 @@ export function sourceFields(use: SourceUse): SourceFields {
   // Behind a predicate, a row is made from an earlier version, which could not be read later. And by way of a view, a
   // row may copy from an object that this source does not use.
   const needsAll = predicate !== undefined || (copied !== undefined && readsViews);
-  const stub = needsAll || reads.toSelect === undefined ? used : union([always, reads.toSelect]);
+  const stub = needsAll || reads.toFilter === undefined ? used : unionMasks([always, reads.toFilter]);
   return { stub, used, spare: copied === undefined ? used : "all" };
 }
 
 export function isMetadataOnly({ spare }: SourceFields): boolean {
-  return includes(allMetadata, spare);
+  return maskIncludes(allMetadata, spare);
 }
 
 function plainStart(path: FieldPath): string[] {

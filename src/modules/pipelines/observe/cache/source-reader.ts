@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../../../kube/cache/store.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
 import type { LiveObject } from "../../cluster/cluster.ts";
-import { type Demand, includes, trimmed } from "../../engine/plan/field-mask.ts";
+import { applyMask, type FieldMask, maskIncludes } from "../../engine/engine.ts";
 import { identity, type Level, type SourceFields } from "./source-fields.ts";
 import { fieldsKeptOf } from "./trimmed-objects.ts";
 
@@ -37,15 +37,15 @@ export class SourceReader {
   levelOf(object: LiveObject): Level | undefined {
     const { used, stub } = this.options.fields;
     const kept = fieldsKeptOf(object);
-    return includes(kept, used) ? "used" : includes(kept, stub) ? "stub" : undefined;
+    return maskIncludes(kept, used) ? "used" : maskIncludes(kept, stub) ? "stub" : undefined;
   }
 
-  fieldsAt(level: Level | undefined): Demand {
+  fieldsAt(level: Level | undefined): FieldMask {
     return level === undefined ? identity : this.options.fields[level];
   }
 
   review(key: string, object: LiveObject | undefined): void {
-    if (object !== undefined && !includes(fieldsKeptOf(object), this.fieldsAt(this.levelNeeded(key))))
+    if (object !== undefined && !maskIncludes(fieldsKeptOf(object), this.fieldsAt(this.levelNeeded(key))))
       this.missing.add(key);
     else if (this.missing.delete(key)) this.options.onFilled(key);
   }
@@ -62,7 +62,7 @@ export class SourceReader {
     const level = this.levelOf(previous);
     if (level === undefined) return true;
     // A copy of the entries leaves out the symbols that caches add.
-    const entriesOf = (one: LiveObject): unknown => Object.entries(trimmed(one, this.fieldsAt(level)));
+    const entriesOf = (one: LiveObject): unknown => Object.entries(applyMask(one, this.fieldsAt(level)));
     return isDeepStrictEqual(entriesOf(previous), entriesOf(object));
   }
 }

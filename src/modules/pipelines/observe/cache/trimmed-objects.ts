@@ -2,26 +2,26 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { hasOwnership } from "../../api/ownership-annotation.ts";
 import type { LiveObject } from "../../cluster/cluster.ts";
-import { type Demand, trimmed, under, union } from "../../engine/plan/field-mask.ts";
+import { applyMask, type FieldMask, maskUnder, unionMasks } from "../../engine/engine.ts";
 
 const keptFields = Symbol("keptFields");
-type Trimmed = JsonObject & { readonly [keptFields]?: Demand };
+type Trimmed = JsonObject & { readonly [keptFields]?: FieldMask };
 
 /** Pipelines do not see marks, nor a map that holds nothing else, so the rest of both maps is kept with them. */
-const ownershipMaps = union(["labels", "annotations"].map((field) => under(["metadata", field], "all")));
+const ownershipMaps = unionMasks(["labels", "annotations"].map((field) => maskUnder(["metadata", field], "all")));
 const sizes = new WeakMap<JsonObject, number>();
 const maxSharedDepth = 64;
 const beyondLatin1 = /[\u0100-\uffff]/;
 
 /** The fields in which a cached object is known to be as the server has it. */
-export function fieldsKeptOf(object: JsonObject): Demand {
+export function fieldsKeptOf(object: JsonObject): FieldMask {
   return (object as Trimmed)[keptFields] ?? "all";
 }
 
 /** What has not changed since `previous` is shared with it, since rows that were made from that still hold it. */
-export function trimForCache(object: LiveObject, fields: Demand, previous?: LiveObject): LiveObject {
+export function trimForCache(object: LiveObject, fields: FieldMask, previous?: LiveObject): LiveObject {
   const kept = shared(
-    trimmed(object, hasOwnership(object) ? union([fields, ownershipMaps]) : fields),
+    applyMask(object, hasOwnership(object) ? unionMasks([fields, ownershipMaps]) : fields),
     previous,
     0,
   ) as Trimmed;

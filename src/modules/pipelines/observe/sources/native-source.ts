@@ -10,7 +10,7 @@ import { accessDenied, type NotReadyReason, watchNotReady } from "../../api/not-
 import { isCreatedBy, withoutOwnership } from "../../api/ownership-annotation.ts";
 import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
-import { trimmed } from "../../engine/plan/field-mask.ts";
+import { applyMask } from "../../engine/engine.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
 import type { SourceCache } from "../cache/source-cache.ts";
 import type { SourceCaches } from "../cache/source-caches.ts";
@@ -152,7 +152,7 @@ export class NativeSource implements SourceInput {
       const object = subscription.cache.get(key);
       const level = object && this.#isSource(object) ? subscription.reader.levelOf(object) : undefined;
       const fields = level && subscription.reader.fieldsAt(level);
-      const row = object && fields && this.#asRow(trimmed(withoutOwnership(object), fields));
+      const row = object && fields && this.#asRow(applyMask(withoutOwnership(object), fields));
       const isStub = fields !== this.#options.fields.used;
       if (object && row && !isStub && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
       else this.#secrets.delete(key);

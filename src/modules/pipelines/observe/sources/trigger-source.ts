@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { timestamp } from "../../../../formats/time.ts";
-import type { Dialect } from "../../engine/contract/dialect.ts";
+import type { Dialect } from "../../engine/engine.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
 import { viewVersion } from "../../views/store.ts";
 import type { Clock } from "../clock.ts";

@@ -9,7 +9,7 @@ import { argumentAt, type Call, type Operand, type Operators, operand } from "./
 let engine: typeof RE2JS | undefined;
 
 /** Must be awaited before the pipeline is compiled. */
-export async function prepare(pipeline: Json): Promise<void> {
+export async function loadRegexpIfUsed(pipeline: Json): Promise<void> {
   if (engine === undefined && mentionsRegexp(pipeline)) engine = (await import("re2js")).RE2JS;
 }
 
@@ -88,7 +88,8 @@ function cachedPattern(re2: typeof RE2JS, pattern: string, context: Context, loc
 
 function patternOperand(call: Call): Operand<RE2JS> {
   const re2 = engine;
-  if (re2 === undefined) throw new Error("prepare() must be awaited before a pipeline with @regexp is compiled");
+  if (re2 === undefined)
+    throw new Error("loadRegexpIfUsed() must be awaited before a pipeline with @regexp is compiled");
   const tree = argumentAt(call, 0);
   if (tree.kind === "literal" && typeof tree.value === "string") return fixedPattern(re2, tree.value, tree.location);
   const pattern = operand(call, 0, asText);

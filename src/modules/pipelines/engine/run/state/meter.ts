@@ -87,10 +87,10 @@ export class Meter {
 const advice = "narrow its sources, or select rows before a join or unwind multiplies them";
 
 export function rowsOverBudget(budget: MemoryBudget, ownBytes: number): string {
-  return `the rows need ${moreThan(budget, ownBytes)}; ${advice}`;
+  return `the rows need ${describeOverBudget(budget, ownBytes)}; ${advice}`;
 }
 
-export function moreThan({ maxBytes }: MemoryBudget, ownBytes: number): string {
+export function describeOverBudget({ maxBytes }: MemoryBudget, ownBytes: number): string {
   return `more than the ${mebibytes(maxBytes)} of memory that pipelines share (this one has ${mebibytes(ownBytes)})`;
 }
 

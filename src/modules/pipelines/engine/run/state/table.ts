@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../../../../formats/json.ts";
 import { RowLimitError } from "../../contract/errors.ts";
-import { agree, type Demand } from "../../plan/field-mask.ts";
+import type { FieldMask } from "../../contract/types.ts";
+import { equalUnderMask } from "../../plan/field-mask.ts";
 import type { Meter } from "./meter.ts";
 import type { Origin } from "./origin.ts";
 
@@ -33,10 +34,10 @@ export class Table {
   readonly rows = new Map<string, Row>();
   readonly #meter: Meter;
   readonly #location: string;
-  readonly #demand: Demand;
+  readonly #demand: FieldMask;
   #changes: Change[] = [];
 
-  constructor(meter: Meter, location: string, demand: Demand) {
+  constructor(meter: Meter, location: string, demand: FieldMask) {
     this.#meter = meter;
     this.#location = location;
     this.#demand = demand;
@@ -80,7 +81,7 @@ export class Table {
 
   #agree(before: JsonObject, after: JsonObject): boolean {
     try {
-      return agree(before, after, this.#demand, this.#meter.refill());
+      return equalUnderMask(before, after, this.#demand, this.#meter.refill());
     } catch (error) {
       // Rows too large to compare are passed on, which is always correct.
       if (error instanceof RowLimitError) return false;

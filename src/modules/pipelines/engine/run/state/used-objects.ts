@@ -8,7 +8,7 @@ import type { Change, Table } from "./table.ts";
  */
 export class Usage {
   /** Used, but only a stub has been put. */
-  readonly lacking = new Set<string>();
+  readonly stubsInUse = new Set<string>();
   readonly #table: Table;
   readonly #prefix: string;
   /** An object counts as used until it is removed. */
@@ -31,8 +31,8 @@ export class Usage {
     if (!this.#used.has(key)) return;
     const object = this.#table.rows.get(key)?.value;
     if (object === undefined) this.#removed.add(key);
-    if (this.#stubs.areIn(object)) this.lacking.add(key);
-    else this.lacking.delete(key);
+    if (this.#stubs.areIn(object)) this.stubsInUse.add(key);
+    else this.stubsInUse.delete(key);
   }
 
   passed({ value, origin }: Change): void {
