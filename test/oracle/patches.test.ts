@@ -4,7 +4,7 @@ import { builtInSchema } from "../../src/formats/patch/built-in.ts";
 import { PatchError } from "../../src/formats/patch/errors.ts";
 import { applyJsonPatch } from "../../src/formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../src/formats/patch/merge-patch.ts";
-import { applyStrategicPatch } from "../../src/formats/patch/strategic.ts";
+import { applyStrategicPatch } from "../../src/formats/patch/strategic/apply.ts";
 import { draw, kubectlPatch, seed } from "../support/formats/kubectl-oracle.ts";
 import { anyObject, jsonPatch, patchableObject, podParts, podPatch } from "../support/formats/patch-inputs.ts";
 

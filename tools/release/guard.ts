@@ -3,7 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
 
-import { compareVersions, parseVersion } from "../../src/formats/go-template/functions/semver-version.ts";
+import { compareVersions, parseVersion } from "../../src/formats/go-template/functions/semver/version.ts";
 import { parseManifests } from "../../src/formats/yaml/manifests.ts";
 import { type Crd, crdIn } from "../../src/modules/crds/crd.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";

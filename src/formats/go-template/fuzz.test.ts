@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { callOf, sampleDot } from "../../../test/support/formats/template-inputs.ts";
 import { printfCalls, programs, tokenSoup } from "../../../test/support/formats/template-programs.ts";
-import { functions } from "./functions/index.ts";
+import { functions } from "./functions/registry.ts";
 import { parseTemplate, TemplateError } from "./template.ts";
 
 const damaged = fc

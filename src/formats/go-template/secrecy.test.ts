@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { failureAt } from "./errors.ts";
-import { functions } from "./functions/index.ts";
+import { failureAt } from "./core/errors.ts";
+import { functions } from "./functions/registry.ts";
 import { parseTemplate, TemplateError } from "./template.ts";
 
 const secrets = /hunter2|73519/;

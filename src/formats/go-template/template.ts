@@ -8,22 +8,22 @@
  */
 import { randomBytes } from "node:crypto";
 import type { Json, JsonObject } from "../json.ts";
-import { Budget, defaultLimits, type Limits, Writer } from "./budget.ts";
-import { type Bytes, decodeUtf8, encodeUtf8, toBuffer } from "./bytes.ts";
-import { TemplateData } from "./data.ts";
-import { Failure, TemplateError } from "./errors.ts";
+import { Budget, defaultLimits, type Limits, Writer } from "./core/budget.ts";
+import { type Bytes, decodeUtf8, encodeUtf8, toBuffer } from "./core/bytes.ts";
+import { TemplateData } from "./core/data.ts";
+import { Failure, TemplateError } from "./core/errors.ts";
+import { fromJson, fromJsonObject } from "./core/values.ts";
 import { enter } from "./execution/execute.ts";
 import type { Lookup, Render } from "./execution/frame.ts";
-import { MissingValues } from "./execution/missing.ts";
+import { MissingValues } from "./execution/missing-values.ts";
 import { runTask } from "./execution/tasks.ts";
-import { functions, refuseFunction } from "./functions/index.ts";
+import { functions, refuseFunction } from "./functions/registry.ts";
 import { parse } from "./syntax/parser.ts";
 import type { Command, Tree } from "./syntax/tree.ts";
-import { fromJson, fromJsonObject } from "./values.ts";
 
-export { defaultLimits, type Limits } from "./budget.ts";
-export { parseData, type TemplateData } from "./data.ts";
-export { TemplateError } from "./errors.ts";
+export { defaultLimits, type Limits } from "./core/budget.ts";
+export { parseData, type TemplateData } from "./core/data.ts";
+export { TemplateError } from "./core/errors.ts";
 
 export interface Template {
   /** Never changes `dot`. Rejects with a `TemplateError`, or with the reason of an aborted signal. */

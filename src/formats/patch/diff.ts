@@ -1,5 +1,5 @@
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../json.ts";
-import { escapeKey, maxOperations } from "./operations.ts";
+import { escapeKey, maxOperations } from "./json-patch-operations.ts";
 import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The `add`, `remove` and `replace` operations that turn `from` into `to`, never more than the API server accepts. */

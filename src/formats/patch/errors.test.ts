@@ -8,7 +8,7 @@ import { PatchError } from "./errors.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { applyMergePatch } from "./merge-patch.ts";
 import { schemalessCustomKind } from "./schema.ts";
-import { applyStrategicPatch } from "./strategic.ts";
+import { applyStrategicPatch } from "./strategic/apply.ts";
 import { maxDepth } from "./tree.ts";
 
 const strategic = (schema) => (object, patch) => applyStrategicPatch(object, patch, schema);

@@ -1,6 +1,6 @@
 import { isJsonObject, isList, type Json, sameJson, stringifyJson } from "../json.ts";
 import { PatchError } from "./errors.ts";
-import { type Operation, type Pointer, parseOperations } from "./operations.ts";
+import { type Operation, type Pointer, parseOperations } from "./json-patch-operations.ts";
 import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The API server's limit on what the `copy` operations of one patch may add. */

@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject, parseJson } from "../../formats/json.ts"
 import { Pacer } from "../async/timing.ts";
 import { ApiError, NetworkError } from "../errors.ts";
 import { type KubeObject, type Resource, withKind } from "../objects/object.ts";
-import { LineSplitter } from "../transport/lines.ts";
+import { LineSplitter } from "../transport/line-splitter.ts";
 import type { Client } from "./client.ts";
 import { collectionRequest, type Query } from "./paths.ts";
 

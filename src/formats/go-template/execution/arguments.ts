@@ -1,9 +1,10 @@
 /** Go's rules for passing a value to a function. */
-import { type Fault, fault, shown } from "../fault.ts";
-import type { Parameter } from "../function.ts";
-import { fitsInt64 } from "../numerals.ts";
+
+import type { Parameter } from "../core/define-function.ts";
+import { type Fault, fault, shown } from "../core/fault.ts";
+import { anyType, Integer, int, typeOf, type Value } from "../core/values.ts";
+import { fitsInt64 } from "../fmt/parse-numbers.ts";
 import type { Numeral } from "../syntax/tree.ts";
-import { anyType, Integer, int, typeOf, type Value } from "../values.ts";
 import type { Callable, Found } from "./frame.ts";
 
 export function checkCount({ parameters: { length }, rest }: Callable, count: number): void {

@@ -1,14 +1,14 @@
 /** Pipelines, fields and calls. */
-import type { Budget } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { excerpt, failureAt } from "../errors.ts";
-import { fault, shown } from "../fault.ts";
-import { define, param, type TemplateFunction } from "../function.ts";
+import type { Budget } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import { define, param, type TemplateFunction } from "../core/define-function.ts";
+import { excerpt, failureAt } from "../core/errors.ts";
+import { fault, shown } from "../core/fault.ts";
+import { anyType, GoMap, isTrue, Opaque, Slice, type Value } from "../core/values.ts";
 import type { Command, Operand, Pipeline, Term } from "../syntax/tree.ts";
-import { anyType, GoMap, isTrue, Opaque, Slice, type Value } from "../values.ts";
 import { checkCount, convert, describe, numberAs } from "./arguments.ts";
 import { type Callable, type Found, type Frame, variableNamed } from "./frame.ts";
-import { changesInPlace } from "./missing.ts";
+import { changesInPlace } from "./missing-values.ts";
 import { awaited, type Task } from "./tasks.ts";
 
 /** What a command is given: its own arguments, and then the result of the command before it, if there is one. */

@@ -1,11 +1,11 @@
 /** Text, actions and control structures. */
-import { LimitFault } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { excerpt, failureAt } from "../errors.ts";
-import { fault, shown } from "../fault.ts";
+import { LimitFault } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import { excerpt, failureAt } from "../core/errors.ts";
+import { fault, shown } from "../core/fault.ts";
+import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../core/values.ts";
 import { printValue } from "../fmt/print.ts";
 import type { Body, Clause, Statement } from "../syntax/tree.ts";
-import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../values.ts";
 import { evaluate } from "./evaluate.ts";
 import { definitionNamed, type Found, type Frame, variableNamed } from "./frame.ts";
 import { onFreshStack, type Task } from "./tasks.ts";

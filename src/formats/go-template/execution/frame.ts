@@ -1,12 +1,12 @@
 import type { JsonObject } from "../../json.ts";
-import type { Writer } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { excerpt } from "../errors.ts";
-import { fault } from "../fault.ts";
-import type { CallContext, TemplateFunction } from "../function.ts";
+import type { Writer } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import type { CallContext, TemplateFunction } from "../core/define-function.ts";
+import { excerpt } from "../core/errors.ts";
+import { fault } from "../core/fault.ts";
+import type { GoMap, Value } from "../core/values.ts";
 import type { Body, Command, Tree } from "../syntax/tree.ts";
-import type { GoMap, Value } from "../values.ts";
-import type { MissingValues, Trace } from "./missing.ts";
+import type { MissingValues, Trace } from "./missing-values.ts";
 import type { Task } from "./tasks.ts";
 
 /**

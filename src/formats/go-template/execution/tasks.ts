@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Budget } from "../budget.ts";
+import type { Budget } from "../core/budget.ts";
 
 /**
  * The executor is written as generators, so that a render with nothing to wait for runs in one go. A task yields a

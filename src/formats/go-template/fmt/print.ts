@@ -1,7 +1,7 @@
 /** Any value as Go's `fmt` prints it. */
-import { type Budget, Writer } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { anyType, GoMap, Integer, Opaque, Slice, typeOf, type Value } from "../values.ts";
+import { type Budget, Writer } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import { anyType, GoMap, Integer, Opaque, Slice, typeOf, type Value } from "../core/values.ts";
 import { type Directive, formatFloat64, formatInteger, formatString, pad } from "./scalars.ts";
 
 export const plainly: Directive = { verb: "v" };

@@ -1,6 +1,6 @@
-import type { Budget } from "../budget.ts";
-import { type Bytes, encodeRune, runeAt } from "../bytes.ts";
-import { integerOf, typeOf, type Value } from "../values.ts";
+import type { Budget } from "../core/budget.ts";
+import { type Bytes, encodeRune, runeAt } from "../core/bytes.ts";
+import { integerOf, typeOf, type Value } from "../core/values.ts";
 import { Printer, plainly } from "./print.ts";
 
 /** `fmt.Sprintf`. As in Go, a faulty format is no error: it leaves a note such as `%!d(MISSING)` in the text. */

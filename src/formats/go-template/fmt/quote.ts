@@ -1,7 +1,7 @@
 /** Strings and characters written as Go literals. */
-import type { Budget } from "../budget.ts";
-import { type Bytes, encodeRune, isValidRune, replacementRune, runeAt } from "../bytes.ts";
-import { isPrintable, replaceRunes } from "../runes.ts";
+import type { Budget } from "../core/budget.ts";
+import { type Bytes, encodeRune, isValidRune, replacementRune, runeAt } from "../core/bytes.ts";
+import { isPrintable, replaceRunes } from "../core/runes.ts";
 
 /** The letters of the escapes for code points 7 to 13. */
 export const controlEscapes = "abtnvfr";

@@ -1,7 +1,7 @@
 /** Numbers and strings under one `%` directive. Each formatter gives `undefined` for a verb its type does not have. */
-import type { Budget } from "../budget.ts";
-import { type Bytes, countRunes, encodeRune, isValidRune, runeAt, toBuffer } from "../bytes.ts";
-import { isPrintable } from "../runes.ts";
+import type { Budget } from "../core/budget.ts";
+import { type Bytes, countRunes, encodeRune, isValidRune, runeAt, toBuffer } from "../core/bytes.ts";
+import { isPrintable } from "../core/runes.ts";
 import { formatFloat } from "./floats.ts";
 import { fitsBackquotes, hex, quote, quoteRune } from "./quote.ts";
 

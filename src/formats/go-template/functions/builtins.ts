@@ -1,14 +1,21 @@
 /** The functions of `text/template` itself, comparisons aside. */
-import type { Budget } from "../budget.ts";
-import { type Bytes, encodeRune, replacementRune } from "../bytes.ts";
-import { fault, shown } from "../fault.ts";
+import type { Budget } from "../core/budget.ts";
+import { type Bytes, encodeRune, replacementRune } from "../core/bytes.ts";
+import {
+  define,
+  type FunctionTable,
+  param,
+  selecting,
+  type TemplateFunction,
+  variadic,
+} from "../core/define-function.ts";
+import { fault, shown } from "../core/fault.ts";
+import { isPrintable, replaceRunes } from "../core/runes.ts";
+import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../core/values.ts";
 import { printValue, sprint } from "../fmt/print.ts";
 import { sprintf } from "../fmt/printf.ts";
 import { hex } from "../fmt/quote.ts";
-import { define, type FunctionTable, param, selecting, type TemplateFunction, variadic } from "../function.ts";
-import { isPrintable, replaceRunes } from "../runes.ts";
-import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../values.ts";
-import { joinEach } from "./splitting.ts";
+import { joinEach } from "./strings/split-and-join.ts";
 
 function itemAt(container: Value, key: Value): Value {
   if (container instanceof GoMap) {

@@ -1,18 +1,18 @@
 /** The functions that stand for a Go library: encodings, patterns, times, versions and cryptography. */
-import type { FunctionTable } from "../function.ts";
-import { casingFunctions } from "./casing.ts";
-import { certificateFunctions } from "./certificates.ts";
-import { deserializationFunctions } from "./deserialization.ts";
-import { encodingFunctions } from "./encoding.ts";
-import { passwordFunctions } from "./passwords.ts";
-import { pathFunctions } from "./paths.ts";
-import { randomFunctions, shuffle } from "./random.ts";
-import { regexFunctions } from "./regex.ts";
-import { semverFunctions } from "./semver.ts";
-import { serializationFunctions } from "./serialization.ts";
-import { clockFunctions, timeFunctions } from "./time.ts";
-import { urlFunctions } from "./urls.ts";
-import { wrappingFunctions } from "./wrapping.ts";
+import type { FunctionTable } from "../core/define-function.ts";
+import { certificateFunctions } from "./crypto/certificates.ts";
+import { passwordFunctions } from "./crypto/passwords.ts";
+import { randomFunctions, shuffle } from "./crypto/random.ts";
+import { deserializationFunctions } from "./encoding/deserialization.ts";
+import { encodingFunctions } from "./encoding/encoding.ts";
+import { serializationFunctions } from "./encoding/serialization.ts";
+import { semverFunctions } from "./semver/semver.ts";
+import { pathFunctions } from "./strings/paths.ts";
+import { regexFunctions } from "./strings/regex.ts";
+import { urlFunctions } from "./strings/urls.ts";
+import { casingFunctions } from "./strings/word-case.ts";
+import { wrappingFunctions } from "./strings/wrapping.ts";
+import { clockFunctions, timeFunctions } from "./time/time.ts";
 
 export const libraryFunctions: FunctionTable = {
   ...casingFunctions,

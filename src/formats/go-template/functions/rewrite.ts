@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { type Budget, Writer } from "../budget.ts";
-import { type Bytes, decodeUtf8, encodeRune, isAscii, runeAt, toBuffer } from "../bytes.ts";
+import { type Budget, Writer } from "../core/budget.ts";
+import { type Bytes, decodeUtf8, encodeRune, isAscii, runeAt, toBuffer } from "../core/bytes.ts";
 
 /** `text.replace` for a global pattern, but stopped by the budget as soon as it takes too long or too much. */
 export function rewrite(

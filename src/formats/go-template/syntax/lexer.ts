@@ -1,7 +1,7 @@
-import type { Budget } from "../budget.ts";
-import { type Bytes, runeAt } from "../bytes.ts";
-import { excerpt, Failure, failureAt } from "../errors.ts";
-import { type Fault, fault, shown } from "../fault.ts";
+import type { Budget } from "../core/budget.ts";
+import { type Bytes, runeAt } from "../core/bytes.ts";
+import { excerpt, Failure, failureAt } from "../core/errors.ts";
+import { type Fault, fault, shown } from "../core/fault.ts";
 import type { Place } from "./tree.ts";
 
 export type TokenKind =

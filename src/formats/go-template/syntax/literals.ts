@@ -1,9 +1,9 @@
 /** What the strings, characters and numbers written in a template stand for. */
-import { type Bytes, encodeRune, isValidRune, runeAt } from "../bytes.ts";
-import { Failure } from "../errors.ts";
-import { fault } from "../fault.ts";
+import { type Bytes, encodeRune, isValidRune, runeAt } from "../core/bytes.ts";
+import { Failure } from "../core/errors.ts";
+import { fault } from "../core/fault.ts";
+import { fitsInt64, parseFloat64, parseInteger } from "../fmt/parse-numbers.ts";
 import { controlEscapes } from "../fmt/quote.ts";
-import { fitsInt64, parseFloat64, parseInteger } from "../numerals.ts";
 import type { Numeral, Place } from "./tree.ts";
 
 export function readString(token: Place): Bytes {

@@ -1,9 +1,9 @@
 /** The grammar of text, control structures and definitions. */
-import type { Budget } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { Failure } from "../errors.ts";
-import { fault } from "../fault.ts";
-import { isSpace, trimRunes } from "../runes.ts";
+import type { Budget } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import { Failure } from "../core/errors.ts";
+import { fault } from "../core/fault.ts";
+import { isSpace, trimRunes } from "../core/runes.ts";
 import { Lexer, type Token } from "./lexer.ts";
 import { readString } from "./literals.ts";
 import { deeper, parsePipeline, type Reading, unexpected } from "./pipelines.ts";

@@ -1,8 +1,8 @@
 /** The grammar of what stands between `{{` and `}}`, keywords aside. */
-import { defaultLimits, LimitFault } from "../budget.ts";
-import type { Bytes } from "../bytes.ts";
-import { excerpt, Failure } from "../errors.ts";
-import { type Fault, fault, shown } from "../fault.ts";
+import { defaultLimits, LimitFault } from "../core/budget.ts";
+import type { Bytes } from "../core/bytes.ts";
+import { excerpt, Failure } from "../core/errors.ts";
+import { type Fault, fault, shown } from "../core/fault.ts";
 import type { Lexer, Token } from "./lexer.ts";
 import { readCharacterConstant, readNumber, readString } from "./literals.ts";
 import type { Scope } from "./scope.ts";

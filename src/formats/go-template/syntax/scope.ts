@@ -1,4 +1,4 @@
-import type { Bytes } from "../bytes.ts";
+import type { Bytes } from "../core/bytes.ts";
 
 /** The variables that may be named at the point the parser has reached. */
 export class Scope {

@@ -1,4 +1,4 @@
-import type { Bytes } from "../bytes.ts";
+import type { Bytes } from "../core/bytes.ts";
 
 /** Where something is written, for errors. `label` is a piece of the template: a function's name, a field, a keyword. */
 export interface Place {

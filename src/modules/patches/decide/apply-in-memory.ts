@@ -5,7 +5,7 @@ import { PatchError } from "../../../formats/patch/errors.ts";
 import { newUnknownFields } from "../../../formats/patch/field-names.ts";
 import { applyJsonPatch, removesOnlyAbsentPaths } from "../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
-import { applyStrategicPatch } from "../../../formats/patch/strategic.ts";
+import { applyStrategicPatch } from "../../../formats/patch/strategic/apply.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import { asResult, Failure } from "../api/failure.ts";
 import type { PatchType } from "../api/kind.ts";

@@ -1,7 +1,7 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
-import { applyStrategicPatch } from "../../../formats/patch/strategic.ts";
+import { applyStrategicPatch } from "../../../formats/patch/strategic/apply.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject, parseJson } from "../../../../formats/js
 import { messageOf, nearest } from "../../../../formats/text.ts";
 import { ApiError, ignoring } from "../../../../kube/errors.ts";
 import { refusalIn } from "../../../../kube/transport/api.ts";
-import { LineSplitter } from "../../../../kube/transport/lines.ts";
+import { LineSplitter } from "../../../../kube/transport/line-splitter.ts";
 import { operatorOfGroup, viewGroup, viewVersion } from "../store.ts";
 import type { ViewConnection } from "./connection.ts";
 

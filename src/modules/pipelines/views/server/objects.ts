@@ -5,7 +5,7 @@ import { PatchError } from "../../../../formats/patch/errors.ts";
 import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../../formats/patch/merge-patch.ts";
 import { schemalessCustomKind } from "../../../../formats/patch/schema.ts";
-import { applyStrategicPatch } from "../../../../formats/patch/strategic.ts";
+import { applyStrategicPatch } from "../../../../formats/patch/strategic/apply.ts";
 import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../store.ts";
 import type { Body } from "./body.ts";
 import { resourceName } from "./discovery.ts";

@@ -1,0 +1,43 @@
+/** Sprig's defaults, tests and reflection. What it calls empty is what `if` takes for false. */
+import type { Budget } from "../core/budget.ts";
+import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../core/define-function.ts";
+import { fault } from "../core/fault.ts";
+import { GoMap, isTrue, kindOf, Slice, typeOf, type Value } from "../core/values.ts";
+import { deepEqual } from "./collections/deep-equal.ts";
+
+function deepCopy(value: Value, budget: Budget, depth: number): Value {
+  budget.visit(depth);
+  const copy = (item: Value): Value => deepCopy(item, budget, depth + 1);
+  if (value instanceof Slice && !value.isNil) {
+    budget.reserveItems(value.items.length);
+    return new Slice(value.items.map(copy), value.itemType);
+  }
+  if (!(value instanceof GoMap) || value.isNil) return value;
+  budget.reserveEntries(value.entries.size);
+  const entries = new Map(value.entries);
+  for (const [key, item] of entries) entries.set(key, copy(item));
+  return new GoMap(entries, value.itemType);
+}
+
+export const logicFunctions: FunctionTable = {
+  default: selecting(
+    variadic([param.any], param.any, ([fallback, given = null]) => (isTrue(given) ? given : fallback)),
+  ),
+  coalesce: selecting(variadic([], param.any, (values) => values.find(isTrue) ?? null)),
+  ternary: selecting(define([param.any, param.any, param.bool], ([yes, no, condition]) => (condition ? yes : no))),
+  empty: define([param.any], ([value]) => !isTrue(value)),
+  all: variadic([], param.any, (values) => values.every(isTrue)),
+  any: variadic([], param.any, (values) => values.some(isTrue)),
+  typeOf: define([param.any], ([value]) => typeOf(value)),
+  typeIs: define([param.string, param.any], ([type, value]) => type === typeOf(value)),
+  typeIsLike: define([param.string, param.any], ([type, value]) => [type, `*${type}`].includes(typeOf(value))),
+  kindOf: define([param.any], ([value]) => kindOf(value)),
+  kindIs: define([param.string, param.any], ([kind, value]) => kind === kindOf(value)),
+  deepEqual: define([param.any, param.any], ([left, right], { budget }) => deepEqual(left, right, budget)),
+  ...withMustTwins({
+    deepCopy: define([param.any], ([value], { budget }) => {
+      if (value === null) throw fault`cannot copy an absent value`;
+      return deepCopy(value, budget, 0);
+    }),
+  }),
+};
