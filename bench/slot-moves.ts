@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { connect } from "../src/modules/redkey/nodes/connection.ts";
-import { Link } from "../src/modules/redkey/nodes/link.ts";
-import { endsOf, movePipelined } from "../src/modules/redkey/nodes/pipelined-move.ts";
-import { type StepContext, together } from "../src/modules/redkey/nodes/step-context.ts";
-import type { Move, NodeView, SlotRange } from "../src/modules/redkey/topology/contract.ts";
-import { slotsIn } from "../src/modules/redkey/topology/slots.ts";
+import { connect } from "../src/modules/redkey/redis/protocol/connection.ts";
+import { Link } from "../src/modules/redkey/redis/protocol/node-client.ts";
+import { endsOf, movePipelined } from "../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { type StepContext, together } from "../src/modules/redkey/redis/steps/step-context.ts";
+import { slotsIn } from "../src/modules/redkey/topology/model/slots.ts";
+import type { Move, NodeView, SlotRange } from "../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../src/runtime/log.ts";
 import { RedisCluster } from "../test/support/redkey/redis-cluster.ts";
 import { programsOf } from "../test/support/redkey/redis-servers.ts";

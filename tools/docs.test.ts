@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
-import { fixes } from "../src/modules/redkey/status/health-summary.ts";
+import { fixes } from "../src/modules/redkey/status/health.ts";
 import { pages, readPage } from "../test/support/docs/pages.ts";
 import { inRepository } from "./places.ts";
 

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
-import { keysPerWindow } from "../../src/modules/redkey/nodes/pipelined-move.ts";
-import type { NodeStep } from "../../src/modules/redkey/topology/contract.ts";
+import { keysPerWindow } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import { awkwardPassword, type RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, callsOf, damaged, engines, move, test, writeEntries } from "./fixtures.ts";
 

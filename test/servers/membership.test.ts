@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import type { NodeStep } from "../../src/modules/redkey/topology/contract.ts";
+import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import { allSlots, engines, move, test } from "./fixtures.ts";
 

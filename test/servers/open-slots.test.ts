@@ -1,7 +1,7 @@
 import { describe } from "vitest";
-import { stabilize } from "../../src/modules/redkey/nodes/ownership.ts";
-import { endsOf, finishSlots } from "../../src/modules/redkey/nodes/pipelined-move.ts";
-import { hasSlot } from "../../src/modules/redkey/topology/slots.ts";
+import { endsOf, finishSlots } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { stabilize } from "../../src/modules/redkey/redis/steps/slot-ownership.ts";
+import { hasSlot } from "../../src/modules/redkey/topology/model/slots.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName } from "../support/redkey/redis-servers.ts";
 import { converge, engines, interleaved, nextStep, type Start, take, test } from "./fixtures.ts";

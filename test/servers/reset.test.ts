@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { reset } from "../../src/modules/redkey/nodes/reset.ts";
+import { reset } from "../../src/modules/redkey/redis/steps/reset.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName, Settings } from "../support/redkey/redis-servers.ts";
 import { allSlots, attachReplica, engines, infoOf, interleaved, type Start, test } from "./fixtures.ts";

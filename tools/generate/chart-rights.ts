@@ -9,7 +9,7 @@ import {
 } from "../../src/modules/migrations/api/rbac.ts";
 import * as patches from "../../src/modules/patches/api/rbac.ts";
 import * as pipelines from "../../src/modules/pipelines/api/rbac.ts";
-import * as redkey from "../../src/modules/redkey/rights.ts";
+import * as redkey from "../../src/modules/redkey/api/rbac.ts";
 import {
   callerAuthRules,
   certificateRules,

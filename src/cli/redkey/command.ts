@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { filesFlag, outputFlag, parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
-import type * as Actions from "./actions.ts";
+import type * as Actions from "./status.ts";
 
-const actions = (): Promise<typeof Actions> => import("./actions.ts");
+const actions = (): Promise<typeof Actions> => import("./status.ts");
 
 export function redkeyCommand(): Command {
   const command = new Command("redkey").description("see a Redis or Valkey cluster, and what a change would do to it");

@@ -1,11 +1,11 @@
 import { networkInterfaces } from "node:os";
 import type { JsonObject } from "../../formats/json.ts";
 import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
-import { redkeyController } from "./controller.ts";
-import { evictionWebhook } from "./eviction-webhook.ts";
+import { requiredRights } from "./api/rbac.ts";
+import { redkeyController } from "./controller/controller.ts";
+import { evictionWebhook } from "./controller/eviction-webhook.ts";
+import type { Reconciler } from "./controller/reconciler.ts";
 import { RedkeyMetrics } from "./metrics/metrics.ts";
-import type { Reconciler } from "./reconciler.ts";
-import { requiredRights } from "./rights.ts";
 
 /** An exact version: a server can neither load nor copy the data of a later one, which a floating tag would mix in. */
 export const defaultRedisImage = "redis:8.8.0";

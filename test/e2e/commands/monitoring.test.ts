@@ -7,7 +7,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { patchHealth } from "../../../src/modules/patches/status/health.ts";
 import { operatorHealth } from "../../../src/modules/pipelines/status/health.ts";
-import { redkeyHealth } from "../../../src/modules/redkey/status/health-summary.ts";
+import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
-import { revisionSpecOf, withDefaults } from "../../../src/modules/redkey/objects/revision-spec.ts";
+import { revisionSpecOf, withDefaults } from "../../../src/modules/redkey/api/revision-spec.ts";
 import { admin, cli, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 
 const persistent = { primaries: 3, ephemeral: false, storage: "2Gi" };

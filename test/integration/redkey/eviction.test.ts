@@ -6,7 +6,7 @@ import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { missingRules } from "../../../src/kube/rbac/access-review.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../../../src/modules/redkey/api/eviction.ts";
 import { clusterLabel, componentLabel, Redkey } from "../../../src/modules/redkey/api/kind.ts";
-import { nodeRights } from "../../../src/modules/redkey/rights.ts";
+import { nodeRights } from "../../../src/modules/redkey/api/rbac.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { commit as previousCommit } from "../../../tools/release/previous.ts";

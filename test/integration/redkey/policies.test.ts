@@ -5,7 +5,7 @@ import { act } from "../../../src/modules/redkey/act/act.ts";
 import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { defaultRedisImage, redkey } from "../../../src/modules/redkey/module.ts";
 import { Claims } from "../../../src/modules/redkey/observe/watched.ts";
-import { redkeyHealth } from "../../../src/modules/redkey/status/health-summary.ts";
+import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/third-party.ts";

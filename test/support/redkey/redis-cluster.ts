@@ -1,6 +1,6 @@
-import { Fleet, type FleetOptions, type Session } from "../../../src/modules/redkey/nodes/fleet.ts";
-import { together } from "../../../src/modules/redkey/nodes/step-context.ts";
-import type { NodeRef, NodeStep, NodeView, SlotRange } from "../../../src/modules/redkey/topology/contract.ts";
+import { Fleet, type FleetOptions, type Session } from "../../../src/modules/redkey/redis/cluster-client.ts";
+import { together } from "../../../src/modules/redkey/redis/steps/step-context.ts";
+import type { NodeRef, NodeStep, NodeView, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
 import { until } from "../../../tools/wait.ts";

@@ -6,7 +6,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Valkey } from "iovalkey";
-import type { PodRef } from "../../../src/modules/redkey/topology/contract.ts";
+import type { PodRef } from "../../../src/modules/redkey/topology/model/types.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { install } from "../../../tools/programs/install.ts";
 import { until } from "../../../tools/wait.ts";

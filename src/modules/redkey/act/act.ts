@@ -3,10 +3,10 @@
 import { hasCode } from "../../../kube/errors.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
-import { BlockedError } from "../blocked-error.ts";
-import type { Action } from "../decide/decision.ts";
-import type { Fleet, Session } from "../nodes/fleet.ts";
-import type { Memory, Refusal } from "../observe/observation.ts";
+import { BlockedError } from "../api/blocked-error.ts";
+import type { Action } from "../decide/common/decision.ts";
+import type { Memory, Refusal } from "../observe/observed.ts";
+import type { Fleet, Session } from "../redis/cluster-client.ts";
 import {
   applyObject,
   deleteObject,
@@ -16,7 +16,7 @@ import {
   setCondition,
   tryObject,
   trySuccessor,
-} from "./objects.ts";
+} from "./kubernetes-writes.ts";
 
 export interface Tools {
   readonly context: ReconcileContext;

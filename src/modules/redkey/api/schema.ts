@@ -2,8 +2,8 @@ import * as z from "zod/mini";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { anyObject, type CustomKind, described, optional } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
+import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./cel-rules.ts";
 import { clusterLabel, Redkey, RedkeyConfig, specDefaults } from "./kind.ts";
-import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./rules.ts";
 import { confLines, resources, settings, tuning } from "./settings.ts";
 import { redkeyStatus, revisionStatus } from "./status.ts";
 

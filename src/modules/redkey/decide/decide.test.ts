@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { closedGateDelay } from "../objects/conf-guards.ts";
-import { observationOf } from "../observe/observation.ts";
+import { observationOf } from "../observe/observed.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
+import { closedGateDelay } from "../redis-conf/managed-lines.ts";
 import { plan, planRescue } from "../topology/plan.ts";
+import { clusterOf } from "./common/planner-input.ts";
 import { decide } from "./decide.ts";
-import { clusterOf } from "./planner-input.ts";
 
 const mebibyte = 2 ** 20;
 const limited = { resources: { limits: { memory: "96Mi" } } };

@@ -1,18 +1,18 @@
 /** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
-import { BlockedError } from "../blocked-error.ts";
-import type { Observation, Refusal } from "../observe/observation.ts";
-import { markClaims } from "./claims.ts";
-import { type Decision, finished, optional, sameStage } from "./decision.ts";
-import { dispensablePods, withEvictions } from "./evictions.ts";
-import { lossInRestart } from "./losses.ts";
-import { missingBudget } from "./objects.ts";
-import { markReadiness } from "./readiness.ts";
-import { checkRevision } from "./refusals.ts";
-import { repair } from "./repair.ts";
-import { advance } from "./revision.ts";
-import { scaleToZero } from "./scale-to-zero.ts";
-import { markTemplates } from "./stateful-set.ts";
-import { markStops } from "./stop-marks.ts";
+import { BlockedError } from "../api/blocked-error.ts";
+import type { Observation, Refusal } from "../observe/observed.ts";
+import { type Decision, finished, optional, sameStage } from "./common/decision.ts";
+import { missingBudget } from "./objects/owned-objects.ts";
+import { markClaims } from "./objects/pvcs.ts";
+import { dispensablePods, withEvictions } from "./pods/evictions.ts";
+import { markReadiness } from "./pods/readiness.ts";
+import { markTemplates } from "./pods/stateful-set.ts";
+import { markStops } from "./pods/stop-hook.ts";
+import { advance } from "./revision/advance.ts";
+import { checkRevision } from "./revision/preconditions.ts";
+import { repair } from "./revision/repair.ts";
+import { scaleToZero } from "./revision/scale-to-zero.ts";
+import { lossInRestart } from "./servers/data-loss.ts";
 
 /** `rejection`: what the API server or a server has just said to an action of the last decision. */
 export function decide(observation: Observation, rejection?: Refusal): Decision {

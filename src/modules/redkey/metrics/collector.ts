@@ -1,11 +1,11 @@
 import { hashJson } from "../../../formats/hash.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import type { Statistics } from "../nodes/fleet.ts";
-import type { Observation, Reachable } from "../observe/observation.ts";
-import { pacingOf } from "../pacing.ts";
-import type { HealthReport } from "../status/health.ts";
-import { defaultInfoKeys, healthSamples, infoSamples, labelled, topologySamples } from "./series.ts";
+import { pacingOf } from "../api/timings.ts";
+import type { Observation, Reachable } from "../observe/observed.ts";
+import type { Statistics } from "../redis/cluster-client.ts";
+import type { HealthReport } from "../status/server-conditions.ts";
 import type { ServerGauges } from "./server-gauges.ts";
+import { defaultInfoKeys, healthSamples, infoSamples, labelled, topologySamples } from "./server-series.ts";
 
 /** Reads one cluster's servers at its interval, and sooner when its settings, its pods or its health change. */
 export class Collector {

@@ -3,8 +3,8 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import { phaseOf, type Revision } from "../decide/queue.ts";
-import { blockedDrain } from "../status/health-summary.ts";
+import { phaseOf, type Revision } from "../decide/revision/queue.ts";
+import { blockedDrain } from "../status/health.ts";
 import { ServerGauges } from "./server-gauges.ts";
 
 interface State {

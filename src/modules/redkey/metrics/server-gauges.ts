@@ -1,5 +1,5 @@
 import type { Metric, Registry } from "prom-client";
-import type { Sample } from "./series.ts";
+import type { Sample } from "./server-series.ts";
 
 /** Gauges whose names and labels are known only once a cluster has been read. */
 export class ServerGauges {

@@ -2,8 +2,8 @@
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { Redkey } from "../api/kind.ts";
-import { authSuffix, budgetSuffix } from "../objects/layout.ts";
-import type { Objects, Snapshot } from "./observation.ts";
+import { authSuffix, budgetSuffix } from "../api/names.ts";
+import type { Objects, Snapshot } from "./observed.ts";
 import { Budgets, type Claim, ConfigMaps, NetworkPolicies, Secrets, Services, StatefulSets } from "./watched.ts";
 
 export type ObjectKey = keyof Objects;

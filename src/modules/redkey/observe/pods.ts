@@ -3,14 +3,14 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
-import type { Reached } from "../nodes/fleet.ts";
-import type { ServerState } from "../nodes/server-state.ts";
-import { StillLoading } from "../nodes/view.ts";
-import { closedGateDelay } from "../objects/conf-guards.ts";
-import { serverContainer, templateAnnotation } from "../objects/layout.ts";
-import { stopMarkIn, titleDirective } from "../objects/stop-hook.ts";
-import type { PodRef, PodView } from "../topology/contract.ts";
-import type { Observation, Snapshot } from "./observation.ts";
+import { serverContainer, templateAnnotation } from "../api/names.ts";
+import { stopMarkIn, titleDirective } from "../manifests/stop-hook.ts";
+import type { Reached } from "../redis/cluster-client.ts";
+import { StillLoading } from "../redis/state/node-state.ts";
+import type { ServerState } from "../redis/state/server-state.ts";
+import { closedGateDelay } from "../redis-conf/managed-lines.ts";
+import type { PodRef, PodView } from "../topology/model/types.ts";
+import type { Observation, Snapshot } from "./observed.ts";
 import type { Claim } from "./watched.ts";
 
 export interface ObservedPod extends PodView {

@@ -1,20 +1,20 @@
 /** What a new spec would do: the operator's own decisions, taken one after another on a model. */
 
+import { BlockedError } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey } from "../api/kind.ts";
-import { BlockedError } from "../blocked-error.ts";
-import { isDurable, sizeOf } from "../decide/change.ts";
+import { serverContainer } from "../api/names.ts";
+import { revisionSpecOf } from "../api/revision-spec.ts";
+import { isDurable, sizeOf } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
-import { activeOf, isUnfinished, lastApplied, nextQueueStep, type Revision } from "../decide/queue.ts";
-import { checkName } from "../decide/refusals.ts";
-import { mayReplacePods } from "../decide/replacement.ts";
-import { serverContainer } from "../objects/layout.ts";
-import { revisionSpecOf } from "../objects/revision-spec.ts";
-import { blankMemory, observationOf, type Refusal, type Snapshot } from "../observe/observation.ts";
+import { checkName } from "../decide/revision/preconditions.ts";
+import { activeOf, isUnfinished, lastApplied, nextQueueStep, type Revision } from "../decide/revision/queue.ts";
+import { mayReplacePods } from "../decide/revision/upgrade.ts";
+import { blankMemory, observationOf, type Refusal, type Snapshot } from "../observe/observed.ts";
 import { blankStatus } from "../status/conditions.ts";
-import { healthReportOf } from "../status/health.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
-import { type Found, Model } from "./model.ts";
-import { Steps } from "./steps.ts";
+import { healthReportOf } from "../status/server-conditions.ts";
+import { type Found, Model } from "./kubernetes-model.ts";
+import { Steps } from "./step-summary.ts";
 
 export interface Preview {
   readonly steps: readonly string[];

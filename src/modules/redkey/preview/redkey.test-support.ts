@@ -1,16 +1,16 @@
 /** Redkeys as Keelson leaves them, made by its own decisions on the preview's model. */
 
 import { generationAnnotation, Redkey } from "../api/kind.ts";
+import { revisionSpecOf, withDefaults } from "../api/revision-spec.ts";
 import type { RedkeySpec } from "../api/schema.ts";
-import { isDurable } from "../decide/change.ts";
+import { isDurable } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
-import type { Revision } from "../decide/queue.ts";
-import { revisionSpecOf, withDefaults } from "../objects/revision-spec.ts";
-import { type Observation, observationOf, type Snapshot } from "../observe/observation.ts";
+import type { Revision } from "../decide/revision/queue.ts";
+import { type Observation, observationOf, type Snapshot } from "../observe/observed.ts";
 import { blankStatus } from "../status/conditions.ts";
-import { healthReportOf } from "../status/health.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
-import { Model } from "./model.ts";
+import { healthReportOf } from "../status/server-conditions.ts";
+import { Model } from "./kubernetes-model.ts";
 import type { Present } from "./preview.ts";
 
 type Fields = Partial<RedkeySpec>;

@@ -1,14 +1,14 @@
 /** Servers that do at once what they are asked, and whose gossip takes no time. */
 
 import { hashText } from "../../../formats/hash.ts";
+import { clientPort } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
-import type { Reached } from "../nodes/fleet.ts";
-import type { ServerState } from "../nodes/server-state.ts";
-import type { ServerStep } from "../nodes/server-steps.ts";
-import { clientPort } from "../objects/layout.ts";
-import { maxmemoryIn } from "../objects/memory.ts";
-import type { Member, NodeStep, PodRef, SlotRange } from "../topology/contract.ts";
-import { countSlots, mergeRanges, parseRanges, subtractRanges } from "../topology/slots.ts";
+import type { Reached } from "../redis/cluster-client.ts";
+import type { ServerState } from "../redis/state/server-state.ts";
+import type { ServerStep } from "../redis/steps/server-steps.ts";
+import { maxmemoryIn } from "../redis-conf/memory.ts";
+import { countSlots, mergeRanges, parseRanges, subtractRanges } from "../topology/model/slots.ts";
+import type { Member, NodeStep, PodRef, SlotRange } from "../topology/model/types.ts";
 
 interface Server {
   id: string;

@@ -1,132 +1,92 @@
-/** The conditions that say how the servers are. */
-import type { Decision } from "../decide/decision.ts";
-import { clusterOf, goalOf, holdsAllKeys, standaloneOf } from "../decide/planner-input.ts";
-import { servingOrdinal } from "../decide/service.ts";
-import { inMebibytes } from "../objects/memory.ts";
-import type { Observation, Reachable } from "../observe/observation.ts";
-import type { Health } from "../topology/contract.ts";
-import { crowdedReplicas, healthOf } from "../topology/health.ts";
-import { ownLineOf } from "../topology/views.ts";
-import { type Finding, finding, told } from "./conditions.ts";
+import { currentCondition } from "../../../runtime/status/conditions.ts";
+import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
+import type { Redkey } from "../api/kind.ts";
 
-const checks = [
-  ["membership", "MembershipHealthy", "MembershipConsistent", "MembershipInconsistent"],
-  ["slotsCovered", "SlotsCovered", "AllSlotsAssigned", "SlotsUncovered"],
-  ["slotsBalanced", "SlotsBalanced", "SlotsBalanced", "SlotsUnbalanced"],
-  ["replicasBalanced", "ReplicasBalanced", "ReplicasBalanced", "ReplicasUnbalanced"],
-  ["viewsAgree", "ClusterCheckPassing", "ClusterCheckPassed", "ClusterCheckFailed"],
-] as const;
+const undo = "Correct or undo the edit";
+const gossip = "Open TCP 16379 between the pods";
 
-/** An operation upsets these on its way, so they say nothing while it runs. */
-export const shapeConditions: readonly string[] = [
-  ...["Healthy", "ReplicasSpread", "ReplicasInSync", "VersionsAlike"],
-  ...checks.map(([, type]) => type),
-];
+export const fixes: ReadonlyMap<string, string> = new Map([
+  ["SecretNotFound", "Restore the Secret; the servers keep their password meanwhile"],
+  ["InvalidPassword", "Correct the Secret; the servers keep their password meanwhile"],
+  ["ConfigRejected", undo],
+  ["InvalidSpec", undo],
+  ["ObjectRejected", `${undo}, or change the quota or the policy that the message names`],
+  ["PodRefused", "Change the quota or the policy that the message names, or undo the edit"],
+  ["PodNotStarting", "Read the pod's log, then correct or undo the edit"],
+  ["IncompatibleServers", "Undo the edit; no slot has moved"],
+  [
+    "SeveralDatabases",
+    "Run Valkey 9 or later on every pod; the operator's log says why an atomic migration fails. If it names open slots, MIGRATE those keys",
+  ],
+  ["WaitingForPods", "If this lasts, read the pod's Events"],
+  ["ReplicasSyncing", "If this lasts, read the replica's log; raise client-output-buffer-limit, or undo a downgrade"],
+  ["NodesUnreachable", "Let the operator reach the pod on TCP 6379. If its node is dead, force-delete the pod"],
+  ["WaitingForRoom", "Add a node, uncordon one, or raise the quota; on volumes, provide one more"],
+  ["Paused", "Unset spec.paused"],
+  ["BudgetExhausted", "Get the unready pods running, or allow more in spec.pdb"],
+  ["InsufficientMemory", "Raise the memory limit or maxmemory, or keep more primaries"],
+  ["MemoryFull", "Raise the memory limit, add primaries, or delete keys"],
+  ["PersistenceFailing", "Raise storage, or read the server's log"],
+  ["SwitchingPersistence", "If this lasts, read the server's log; its disk may be full"],
+  ["FunctionsNotCopied", "Use the same engine on every pod, delete that library, or load it on the target yourself"],
+  ["PrimaryRestarted", "Unset spec.paused, or let the operator reach that primary's replicas"],
+  ["PrimaryGone", "Unless you expect that primary back, run REPLICAOF NO ONE on the server"],
+  ["StepFailed", "Remove the cause that the message names"],
+  ["ReconcileFailed", "Read the operator's log"],
+  [
+    "SlotOwnerLost",
+    "Restore the primary's claim, and its pod if primaries has gone back. To give its keys up, run CLUSTER FORGET on every server",
+  ],
+  ["UnknownNodeHoldsData", "Save what you need, then delete the claim and its pod"],
+  ["KeysWithoutSlots", "Save what you need, then run FLUSHALL on that server"],
+  ["ViewsDisagree", `If this lasts: ${gossip}`],
+  ["NodesMeeting", `If this lasts: ${gossip}`],
+  ["ForeignObject", "Remove that object, or rename the Redkey"],
+  ["CannotExpand", "Let the storage class expand claims; nothing else is held up"],
+]);
 
-export interface HealthReport {
-  /** Absent for a standalone server. */
-  readonly topology: Health | undefined;
-  readonly isHealthy: boolean;
-  readonly findings: readonly Finding[];
+/** The reasons of `Evacuating` that need a person. */
+export const blockedDrain = ["WaitingForRoom", "Paused", "BudgetExhausted"];
+
+/** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
+const healingMs = 120_000;
+
+export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
+  const { metadata, spec, status } = redkey;
+  const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
+  if (ready === undefined || status === undefined) return awaitingOperator;
+  const picture = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
+  const stuck = (text: string | undefined, otherwise: string): Health => {
+    const { reason = otherwise, message } = causeIn(text);
+    return { state: "Stuck", reason, message, fix: fixes.get(reason) ?? picture };
+  };
+  if (status.phase === "Error") return stuck(ready.message, "Error");
+  const evacuating = currentCondition(redkey, "Evacuating");
+  if (evacuating && blockedDrain.includes(evacuating.reason))
+    return stuck(`${evacuating.reason}: ${evacuating.message}`, "");
+  const isHeld = status.status === "Maintenance";
+  if (isHeld && status.phase !== "Degraded")
+    return { state: "Suspended", reason: "Maintenance", message: "Keelson changes nothing", fix: "Unset spec.paused" };
+  if (status.phase === "Configuring") {
+    const { reason = "", message } = causeIn(ready.message);
+    const doing = message || status.substatus?.status || "";
+    return { state: "Progressing", reason: status.status || "Configuring", message: doing, fix: fixes.get(reason) };
+  }
+  const expanded = currentCondition(redkey, "StorageExpanded");
+  if (expanded?.status === "False") return stuck(`${expanded.reason}: ${expanded.message}`, "");
+  if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
+  if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
+  const damage = stuck(healthy.message, "Unhealthy");
+  const isHealing =
+    !isHeld &&
+    causeIn(healthy.message).reason !== "PodRefused" &&
+    status.substatus?.status === "Remediating" &&
+    nowMs - Date.parse(healthy.lastTransitionTime ?? "") < healingMs;
+  return isHealing ? { state: "Progressing", reason: "Healing", message: damage.message } : damage;
 }
 
-export function healthReportOf(observation: Observation, { reason, message }: Decision): HealthReport {
-  const { before, isHeld, isApplied, active, reachable } = observation;
-  // While a revision stands still, the servers are judged by the one that they were last brought to.
-  const isStanding = !isApplied && (isHeld || active.status?.status === "Error");
-  const spec = (isStanding || observation.spec.primaries === 0 ? before : undefined) ?? observation.spec;
-  if (spec.primaries === 0) return { topology: undefined, isHealthy: false, findings: [] };
-  const isStandalone = spec.mode === "standalone";
-  const inUse = reachable.filter(({ ordinal }) => !isStandalone || ordinal === servingOrdinal(observation));
-  const topology = isStandalone ? undefined : healthOf(goalOf(spec), clusterOf(observation));
-  const shape = checks.flatMap(([key, type, good, bad]) =>
-    topology ? [finding(type, topology[key], topology[key] ? good : bad)] : [],
-  );
-  const inSync = syncFinding(inUse);
-  const orphaned = isStandalone ? orphanFinding(observation, inUse[0]) : undefined;
-  const writable = orphaned ?? writableFinding(inUse, Boolean(spec.replicasPerPrimary));
-  const failing = [writable, ...shape, inSync].filter(({ status }) => status === "False");
-  const isHealthy = failing.length === 0 && (!isStandalone || holdsAllKeys(observation));
-  const planned = reason === undefined || failing[0] === writable ? undefined : { reason, message };
-  const cause = told(planned ?? failing[0] ?? { reason: "WaitingForPods" });
-  const crowded =
-    topology && spec.replicasPerPrimary ? crowdedReplicas(goalOf(spec), clusterOf(observation)) : undefined;
-  const findings = [
-    finding("Healthy", isHealthy, isHealthy ? "AllChecksPassed" : "SomeChecksFailed", isHealthy ? undefined : cause),
-    ...shape,
-    ...(spec.replicasPerPrimary || inSync.status === "False" ? [inSync] : []),
-    ...(inUse.length > 0 ? [writable, versionFinding(reachable)] : []),
-    ...(crowded ? [spreadFinding(crowded)] : []),
-  ];
-  return { topology, isHealthy, findings };
-}
-
-function syncFinding(servers: readonly Reachable[]): Finding {
-  const behind = servers.filter(({ server }) => server.replication?.isSynced === false);
-  if (behind.length === 0) return finding("ReplicasInSync", true, "ReplicasInSync");
-  return finding(
-    "ReplicasInSync",
-    false,
-    "ReplicasSyncing",
-    `Not in sync: ${behind.map(({ name }) => name).join(", ")}`,
-  );
-}
-
-/**
- * A restore of etcd can remove the extra pod that a standalone server follows. It is not promoted: it looks just like one
- * that a user is filling from elsewhere, and whose link is down.
- */
-function orphanFinding(observation: Observation, serving: Reachable | undefined): Finding | undefined {
-  const { size, followsOutside } = standaloneOf(observation);
-  const replication = serving?.server.replication;
-  if (size > 1 || followsOutside || replication?.copy !== "followed" || replication.isSynced) return undefined;
-  const message = `${serving?.name} is a replica of ${replication.host}, and has lost its link to it`;
-  return finding("Writable", false, "PrimaryGone", message);
-}
-
-function writableFinding(servers: readonly Reachable[], hasReplicas: boolean): Finding {
-  const broken = servers.find(({ server }) => server.diskFailure !== undefined);
-  if (broken)
-    return finding(
-      "Writable",
-      false,
-      "PersistenceFailing",
-      `${broken.name} cannot ${broken.server.diskFailure}; its disk may be full`,
-    );
-  const gated = servers.find(({ server, node }) => hasReplicas && server.isUnadmitted && ownLineOf(node)?.slots.length);
-  if (gated)
-    return finding(
-      "Writable",
-      false,
-      "PrimaryRestarted",
-      `${gated.name} has restarted, and takes no write until Keelson has checked its replicas`,
-    );
-  const full = servers.find(isFull);
-  if (full === undefined) return finding("Writable", true, "TakesWrites");
-  const message = `${full.name} is at its maxmemory of ${inMebibytes(full.server.maxBytes)}, where it refuses writes`;
-  return finding("Writable", false, "MemoryFull", message);
-}
-
-/** A write is refused while it is itself in memory, so a full server rests a little below its maxmemory. */
-function isFull({ server: { replication, evicts, usedBytes, maxBytes } }: Reachable): boolean {
-  const slackBytes = Math.min(maxBytes / 10, Math.max(4 * 2 ** 20, maxBytes / 100));
-  return !replication && !evicts && maxBytes > 0 && usedBytes >= maxBytes - slackBytes;
-}
-
-/** It is no part of `Healthy`. An older server may be unable to copy a newer one, which then shows as out of sync. */
-function versionFinding(servers: readonly Reachable[]): Finding {
-  const versions = [...new Set(servers.map(({ server }) => `${server.engine} ${server.version}`))].sort();
-  if (versions.length === 1) return finding("VersionsAlike", true, "OneVersion");
-  return finding(
-    "VersionsAlike",
-    false,
-    "MixedVersions",
-    `The servers run ${versions.join(" and ")}; set image to an exact version`,
-  );
-}
-
-/** It is no part of `Healthy`, since too few hosts may leave no better way. */
-function spreadFinding(crowded: readonly string[]): Finding {
-  if (crowded.length === 0) return finding("ReplicasSpread", true, "ReplicasSpread");
-  return finding("ReplicasSpread", false, "ReplicasShareHost", `On their primary's host: ${crowded.join(", ")}`);
+/** Upstream's conditions have fixed reasons, so ours leads the message. */
+function causeIn(text = ""): { readonly reason: string | undefined; readonly message: string } {
+  const [, reason, rest] = /^([A-Z][A-Za-z]+)(?:: (.*))?$/s.exec(text) ?? [];
+  return { reason, message: rest ?? text };
 }

@@ -2,10 +2,17 @@
 
 import type { Redkey } from "../api/kind.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import { activeOf, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../decide/queue.ts";
-import type { Refusal } from "../observe/observation.ts";
+import {
+  activeOf,
+  isInMaintenance,
+  isUnfinished,
+  lastApplied,
+  phaseOf,
+  type Revision,
+} from "../decide/revision/queue.ts";
+import type { Refusal } from "../observe/observed.ts";
 import { blankStatus, type Condition, dated, type Finding, finding, told } from "./conditions.ts";
-import { shapeConditions } from "./health.ts";
+import { shapeConditions } from "./server-conditions.ts";
 
 /** `failure`: why the reconcile broke off, so that nothing is known of the servers. */
 export function redkeyStatusOf(

@@ -1,14 +1,14 @@
 /** What a decision leaves on its revision. */
 import type { RevisionStatus } from "../api/schema.ts";
-import type { Decision } from "../decide/decision.ts";
-import { holdsAllKeys } from "../decide/planner-input.ts";
-import { servingOrdinal } from "../decide/service.ts";
-import type { Observation, Reachable, Refusal } from "../observe/observation.ts";
-import { pacingOf } from "../pacing.ts";
-import { formatRanges } from "../topology/slots.ts";
-import { ownLineOf } from "../topology/views.ts";
+import { pacingOf } from "../api/timings.ts";
+import type { Decision } from "../decide/common/decision.ts";
+import { holdsAllKeys } from "../decide/common/planner-input.ts";
+import { servingOrdinal } from "../decide/objects/service.ts";
+import type { Observation, Reachable, Refusal } from "../observe/observed.ts";
+import { ownLineOf } from "../topology/model/gossip.ts";
+import { formatRanges } from "../topology/model/slots.ts";
 import { blankStatus, dated, type Finding, finding } from "./conditions.ts";
-import type { HealthReport } from "./health.ts";
+import type { HealthReport } from "./server-conditions.ts";
 
 type Nodes = RevisionStatus["nodes"];
 

@@ -1,6 +1,6 @@
 import type { RedkeyStatus } from "../api/schema.ts";
-import { slotCount } from "../topology/contract.ts";
-import { countSlots, parseRanges } from "../topology/slots.ts";
+import { countSlots, parseRanges } from "../topology/model/slots.ts";
+import { slotCount } from "../topology/model/types.ts";
 
 const width = 64;
 const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { Health } from "./contract.ts";
 import { healthOf } from "./health.ts";
+import type { Health } from "./model/types.ts";
 import { observedOf, type Sketch } from "./observed.test-support.ts";
 
 const goal = { primaries: 2, replicasPerPrimary: 1, isEphemeral: true };

@@ -1,8 +1,8 @@
-import type { Goal, Health, Observed } from "./contract.ts";
-import { replicasBesideTheirPrimary } from "./replicas.ts";
-import { isEvenShare } from "./slots.ts";
-import { contestedSlots, replicasOf, type Survey, survey, unownedSlots } from "./survey.ts";
-import { findDisagreement, isFailing } from "./views.ts";
+import { contestedSlots, replicasOf, type Survey, survey, unownedSlots } from "./model/cluster-state.ts";
+import { findDisagreement, isFailing } from "./model/gossip.ts";
+import { isEvenShare } from "./model/slots.ts";
+import type { Goal, Health, Observed } from "./model/types.ts";
+import { replicasBesideTheirPrimary } from "./rules/replicas.ts";
 
 /** A pod that does not answer counts for nothing: it is no member, owns no slot and agrees with nobody. */
 export function healthOf(goal: Goal, observed: Observed): Health {

@@ -1,5 +1,5 @@
-import type { Member, NodeView, Observed, PodView, Step } from "./contract.ts";
-import { formatRanges, parseRanges } from "./slots.ts";
+import { formatRanges, parseRanges } from "./model/slots.ts";
+import type { Member, NodeView, Observed, PodView, Step } from "./model/types.ts";
 
 /** A pod in a table of situations. Its ordinal is its place in the list, and its ID is `n` and that ordinal. */
 export interface Sketch {

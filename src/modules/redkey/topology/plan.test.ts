@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { Goal } from "./contract.ts";
+import type { Goal } from "./model/types.ts";
 import { observedOf, type Sketch, summarize } from "./observed.test-support.ts";
 import { plan } from "./plan.ts";
 

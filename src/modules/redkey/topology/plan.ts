@@ -1,19 +1,19 @@
-import type { Goal, Observed, Plan } from "./contract.ts";
-import { coverSlots, form, settleContest } from "./coverage.ts";
-import { awaitEvacuation, evacuate, regainOwners } from "./evacuation.ts";
 import { healthOf } from "./health.ts";
-import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./lost-owners.ts";
-import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./membership.ts";
-import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./open-slots.ts";
-import { awaitMembers, awaitNewPods, dropUnusedPods, grow } from "./pods.ts";
-import { recycleBlankPods, upgradeByFailover } from "./recycling.ts";
-import { awaitDeparture, forgetLeavers, resetLeavers, shrink } from "./removal.ts";
-import { attachReplicas, awaitSync, spreadReplicas } from "./replicas.ts";
-import { drainExtraShard, roll } from "./rolling.ts";
-import { firstMatch, type Rule, wait } from "./rule.ts";
-import { awaitEmptied, freeReplica, handOver, moveSlots } from "./shards.ts";
-import { isOwner, namesOf, type Survey, survey } from "./survey.ts";
-import { findDisagreement } from "./views.ts";
+import { isOwner, namesOf, type Survey, survey } from "./model/cluster-state.ts";
+import { findDisagreement } from "./model/gossip.ts";
+import type { Goal, Observed, Plan } from "./model/types.ts";
+import { awaitEvacuation, evacuate, regainOwners } from "./rules/evacuation.ts";
+import { giveUpLostOwner, replaceEmptiedPrimary, takeOver } from "./rules/lost-primaries.ts";
+import { clearReturningClaims, correctOwnAddresses, forgetStaleMembers, meet } from "./rules/membership.ts";
+import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./rules/open-slots.ts";
+import { recycleBlankPods, upgradeByFailover } from "./rules/pod-replacement.ts";
+import { awaitMembers, awaitNewPods, dropUnusedPods, grow } from "./rules/pods.ts";
+import { awaitDeparture, forgetLeavers, resetLeavers, shrink } from "./rules/removal.ts";
+import { attachReplicas, awaitSync, spreadReplicas } from "./rules/replicas.ts";
+import { awaitEmptied, freeReplica, handOver, moveSlots } from "./rules/resharding.ts";
+import { drainExtraShard, roll } from "./rules/rolling-upgrade.ts";
+import { firstMatch, type Rule, wait } from "./rules/rule.ts";
+import { coverSlots, form, settleContest } from "./rules/slot-coverage.ts";
 
 /** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
 const settling: readonly Rule[] = [

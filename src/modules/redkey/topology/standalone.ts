@@ -2,7 +2,7 @@
  * Plans for a standalone server. It lives in pod 0, and moves to another pod by replication while pod 0 is replaced or
  * evicted. The pod that the Service selects holds the keys; any other is only a copy.
  */
-import type { PodRef, PodView, Replication, Step } from "./contract.ts";
+import type { PodRef, PodView, Replication, Step } from "./model/types.ts";
 
 export interface StandalonePod extends Omit<PodView, "node"> {
   /** Absent if it did not answer. */

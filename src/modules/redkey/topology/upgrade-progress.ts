@@ -1,5 +1,5 @@
-import type { Goal, Observed, Plan } from "./contract.ts";
-import { isOwner, survey } from "./survey.ts";
+import { isOwner, survey } from "./model/cluster-state.ts";
+import type { Goal, Observed, Plan } from "./model/types.ts";
 
 export interface UpgradeProgress {
   readonly substatus: string;

@@ -1,0 +1,103 @@
+/** Writes to the API server. */
+
+import type { JsonObject } from "../../../formats/json.ts";
+import { compareQuantities } from "../../../formats/quantity.ts";
+import { messageOf } from "../../../formats/text.ts";
+import { hasCode } from "../../../kube/errors.ts";
+import { StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { patchConditions } from "../../../runtime/status/status.ts";
+import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
+import { BlockedError } from "../api/blocked-error.ts";
+import type { Action, Apply } from "../decide/common/decision.ts";
+import { appliedMark } from "../decide/objects/apply.ts";
+import { objectKinds } from "../observe/objects.ts";
+import type { Memory } from "../observe/observed.ts";
+import type { Claim } from "../observe/watched.ts";
+import { inheritFields } from "./inherit-fields.ts";
+
+type Of<Name> = Extract<Action, { do: Name }>;
+
+/** Only while the object is as it was read. */
+export async function applyObject(
+  { key, manifest, live }: Of<"apply">,
+  { client }: ReconcileContext,
+  memory: Memory,
+): Promise<void> {
+  const { kind } = objectKinds[key];
+  const resourceVersion =
+    live && !controllerOf(live) ? await inheritFields(client, kind, live) : live?.metadata.resourceVersion;
+  const guarded = { ...manifest, metadata: { ...(manifest.metadata as JsonObject), resourceVersion } };
+  const result = await client.apply(kind, guarded as never, { force: true }).catch(asRejection);
+  memory.applied.set(key, appliedMark(result, manifest));
+}
+
+export function tryObject(
+  { key, manifest }: Pick<Apply, "key" | "manifest">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
+  return client.apply(objectKinds[key].kind, manifest as never, { force: true, dryRun: true }).catch(asRejection);
+}
+
+/** Admission comes before the check of the name, so a conflict means that it was admitted. */
+export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: ReconcileContext): Promise<void> {
+  try {
+    await client.create(StatefulSet, manifest as never, { dryRun: true });
+  } catch (error) {
+    // A quota that is just full has room once the present one has gone.
+    const isJustFull = /exceeded quota: .* used: (\S+), limited: \1$/.test(messageOf(error));
+    if (!hasCode(error, 409) && !isJustFull) asRejection(error);
+  }
+}
+
+export function patchObject({ object, patch }: Of<"patch">, { client }: ReconcileContext): Promise<unknown> {
+  return client.patch(object, object.metadata, "merge", patch);
+}
+
+export function setCondition(
+  { object, condition }: Of<"setCondition">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
+  return patchConditions(client, object, [condition], { uid: object.metadata.uid });
+}
+
+export function deleteObject(
+  { object, propagation }: Omit<Of<"delete">, "do">,
+  { client }: ReconcileContext,
+): Promise<unknown> {
+  const preconditions = { uid: object.metadata.uid };
+  return client.delete(object, object.metadata, { propagationPolicy: propagation ?? "Background", preconditions });
+}
+
+/** Resolves to why it cannot grow, if it cannot. That stops nothing else, since the spec can never go back. */
+export async function expandClaim(
+  { object, storage }: Of<"expand">,
+  { client }: ReconcileContext,
+): Promise<string | undefined> {
+  const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
+  try {
+    // A webhook that caps the size would otherwise be asked again after each write that it has changed.
+    const tried = await client.patch<Claim>(object, object.metadata, "merge", patch, { dryRun: true });
+    const granted = tried.spec?.resources?.requests?.storage ?? storage;
+    if ((compareQuantities(granted, storage) ?? 0) < 0)
+      return `an admission webhook holds claim ${object.metadata.name} to ${granted}`;
+    await client.patch(object, object.metadata, "merge", patch);
+    return undefined;
+  } catch (error) {
+    if (hasCode(error, 403, 422)) return messageOf(error);
+    throw error;
+  }
+}
+
+/** What the user is to be told, if the API server has refused a write, as a quota or a policy does. */
+export function rejectionIn(error: unknown): BlockedError | undefined {
+  // An apply with a field that the kind does not have is answered with 500.
+  const isRejected =
+    hasCode(error, 400, 403, 422) || (hasCode(error, 500) && messageOf(error).includes("typed patch object"));
+  return isRejected ? new BlockedError("ObjectRejected", safeMessageOf(error)) : undefined;
+}
+
+function asRejection(error: unknown): never {
+  throw rejectionIn(error) ?? error;
+}

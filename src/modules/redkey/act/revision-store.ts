@@ -1,0 +1,151 @@
+/** What Keelson records of a Redkey: its revisions, their statuses and its own. */
+import { timestamp } from "../../../formats/time.ts";
+import { hasCode, ignoring } from "../../../kube/errors.ts";
+import { controllerOf } from "../../../kube/objects/object.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { writeStatus } from "../../../runtime/status/status.ts";
+import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
+import { revisionSpecOf } from "../api/revision-spec.ts";
+import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
+import { activeOf, nextQueueStep, type Revision, spentRevisions } from "../decide/revision/queue.ts";
+import { metadataOf } from "../manifests/manifests.ts";
+import type { RedkeyMetrics } from "../metrics/metrics.ts";
+import type { Refusal } from "../observe/observed.ts";
+import { byOwner, Revisions } from "../observe/watched.ts";
+import { blankStatus, dated } from "../status/conditions.ts";
+import { redkeyStatusOf } from "../status/redkey-status.ts";
+import { rejectionIn } from "./kubernetes-writes.ts";
+
+export class RedkeyRecords {
+  /** Both follow this reconcile's own writes. */
+  redkey: Redkey;
+  revisions: Revision[];
+  readonly #context: ReconcileContext;
+  readonly #metrics: RedkeyMetrics;
+
+  constructor(redkey: Redkey, context: ReconcileContext, metrics: RedkeyMetrics) {
+    this.#metrics = metrics;
+    this.redkey = redkey;
+    this.#context = context;
+    this.revisions = context.cache
+      .byIndex<RedkeyConfig>(Revisions, byOwner, redkey.metadata.uid)
+      .filter((one): one is Revision => one.spec !== undefined && one.metadata.deletionTimestamp === undefined)
+      .sort((left, right) => left.spec.sequence - right.spec.sequence);
+  }
+
+  /**
+   * Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. Resolves to the API server's
+   * refusal if the spec cannot be recorded. No revision is started then, and the active one stays so.
+   */
+  async settle(): Promise<Refusal | undefined> {
+    const { spec, status, metadata } = this.redkey;
+    const { generation } = metadata;
+    if (spec === undefined) return undefined;
+    if (status === undefined && this.revisions.length === 0)
+      await this.#replaceStatus({ phase: "Configuring", nodes: {}, closedByDefault: true });
+    for (;;) {
+      const step = nextQueueStep({
+        revisions: this.revisions,
+        generation,
+        primaries: spec.primaries,
+        isPaused: spec.paused === true,
+      });
+      if (step.do === "nothing") return undefined;
+      if (step.do === "create") {
+        try {
+          await this.#metrics.inStage("create_new_config", this.#create(spec, step.sequence));
+        } catch (error) {
+          const rejection = rejectionIn(error);
+          if (rejection === undefined) throw error;
+          // A quota may be waiting for the room that these take.
+          for (const revision of spentRevisions(this.revisions)) await this.deleteRevision(revision);
+          return rejection;
+        }
+        this.#metrics.creations.inc({ reason: step.sequence === 1 ? "initial" : "generation_change" });
+      } else if (step.do === "delete") {
+        await this.#metrics.inStage("cleanup_superseded_configs", this.deleteRevision(step.revision));
+        this.#metrics.cleanups.inc();
+      } else {
+        const { revision, phase } = step;
+        // It takes over what is known of the servers, so that they never seem to vanish.
+        const nodes =
+          phase === "InProgress"
+            ? (this.revisions.findLast(({ status }) => status?.pinned)?.status?.nodes ?? {})
+            : (revision.status?.nodes ?? {});
+        const findings =
+          phase === "InProgress"
+            ? (activeOf(this.revisions)?.status?.conditions ?? []).filter(({ type }) => type !== "Error")
+            : [];
+        const next = {
+          ...blankStatus,
+          ...revision.status,
+          nodes,
+          configPhase: phase,
+          observedGeneration: revision.metadata.generation,
+        };
+        await this.writeRevision(revision, dated(revision.status, next, findings, Date.now()));
+      }
+    }
+  }
+
+  /** `failure`: why the reconcile broke off. */
+  async writeStatus(failure?: Refusal): Promise<void> {
+    const status = redkeyStatusOf(this.redkey, this.revisions, Date.now(), failure);
+    this.#metrics.observe(this.redkey.metadata, status, activeOf(this.revisions), Date.now());
+    await this.#metrics.inStage("aggregate_status", this.#replaceStatus(status).catch(ignoring(404)));
+  }
+
+  async noteLoss(message: string): Promise<void> {
+    const { status = { phase: "Degraded", nodes: {} } } = this.redkey;
+    if (status.lastLoss?.message === message) return;
+    this.#context.recordEvent({ type: "Warning", reason: "ShardLost", message, once: message });
+    this.#context.log.warn({ reason: "ShardLost", error: message }, "keys are lost");
+    await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
+  }
+
+  /** On condition that it is as it was read, so that a `Maintenance` written meanwhile is never overwritten. */
+  async writeRevision(revision: Revision, status: RevisionStatus): Promise<void> {
+    const written = await writeStatus(this.#context.client, revision, status);
+    this.revisions = this.revisions.map((one) => (one === revision ? written : one));
+  }
+
+  async deleteRevision(revision: Revision): Promise<void> {
+    await this.#context.client.delete(RedkeyConfig, revision.metadata, {
+      preconditions: { uid: revision.metadata.uid },
+    });
+    this.revisions = this.revisions.filter((one) => one !== revision);
+  }
+
+  async #replaceStatus(status: RedkeyStatus): Promise<void> {
+    this.redkey = await writeStatus(this.#context.client, this.redkey, status);
+  }
+
+  async #create(redkeySpec: RedkeySpec, sequence: number): Promise<void> {
+    const { client } = this.#context;
+    const { name, generation, uid } = this.redkey.metadata;
+    const spec = revisionSpecOf(redkeySpec, sequence);
+    const metadataFor = (source: RevisionSpec): ReturnType<typeof metadataOf> => {
+      const base = metadataOf(this.redkey, source, `${name}-${sequence}`);
+      return { ...base, annotations: { ...base.annotations, [generationAnnotation]: String(generation) } };
+    };
+    const metadata = metadataFor(spec);
+    const creating = client.create(RedkeyConfig, { metadata, spec } as never).catch((error: unknown) => {
+      if (!hasCode(error, 422)) throw error;
+      // A label that no object can bear is reported by the revision, which must exist for that.
+      const bare = metadataFor({ ...spec, labels: undefined, annotations: undefined });
+      return client.create(RedkeyConfig, { metadata: bare, spec } as never);
+    });
+    const created = await creating.catch(async (error: unknown) => {
+      const existing = hasCode(error, 409) ? await client.get(RedkeyConfig, metadata) : undefined;
+      const isOurs =
+        existing !== undefined &&
+        controllerOf(existing)?.uid === uid &&
+        existing.metadata.deletionTimestamp === undefined;
+      if (isOurs) return existing;
+      throw existing === undefined
+        ? error
+        : new Error(`RedkeyConfig ${metadata.name} exists and does not belong to this Redkey`);
+    });
+    this.revisions = [...this.revisions, created as Revision];
+  }
+}

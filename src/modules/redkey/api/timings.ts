@@ -1,0 +1,59 @@
+/** The times that `robin.config` sets. */
+
+import type { Decision } from "../decide/common/decision.ts";
+import type { Observation } from "../observe/observed.ts";
+import type { RevisionSpec } from "./schema.ts";
+
+export interface Pacing {
+  readonly restMs: number;
+  readonly afterErrorMs: number;
+  readonly whileWaitingMs: number;
+  readonly backOffMs: number;
+  /** How long an operation may wait for a server that does not answer before it shows Error. */
+  readonly unreachableMs: number;
+  readonly commandTimeoutMs: number;
+  readonly meetWaitMs: number;
+  readonly stallMs: number;
+  readonly collectionMs: number;
+}
+
+export function pacingOf({ robinConfig }: RevisionSpec): Pacing {
+  const { reconciler = {}, cluster = {}, metrics = {} } = robinConfig ?? {};
+  const backOffMs = millisecondsIn(cluster.connectionBackOffSeconds, 10);
+  return {
+    restMs: millisecondsIn(reconciler.intervalSeconds, 30),
+    afterErrorMs: millisecondsIn(reconciler.intervalOnErrorSeconds, 10),
+    whileWaitingMs: millisecondsIn(reconciler.intervalOnWaitSeconds, 10),
+    backOffMs,
+    unreachableMs: backOffMs * positive(cluster.connectionMaxRetries, 10),
+    commandTimeoutMs: millisecondsIn(cluster.clusterCommandTimeoutSeconds, 24),
+    meetWaitMs: millisecondsIn(cluster.clusterMeetWaitSeconds, 5),
+    stallMs: millisecondsIn(cluster.rebalanceTimeoutSeconds, 600),
+    collectionMs: millisecondsIn(metrics.collectionIntervalSeconds, 60),
+  };
+}
+
+/** A step that is settling is polled closely at first. The spec's intervals are only ceilings, as events come sooner. */
+export function delayAfter(
+  pacing: Pacing,
+  { isApplied, isHeld, stillMs }: Observation,
+  { is, refusal, reason, evacuation }: Decision,
+  isRepeat: boolean,
+): number {
+  if (isHeld) return pacing.restMs;
+  if (is === "done" && !isApplied && !refusal) return 0;
+  if (is === "done") return refusal ? pacing.afterErrorMs : evacuation ? pacing.whileWaitingMs : pacing.restMs;
+  if (is === "acted" && !isRepeat) return 10;
+  return Math.min(
+    Math.max(100, stillMs / 20),
+    reason === "NodesUnreachable" ? pacing.backOffMs : pacing.whileWaitingMs,
+  );
+}
+
+function millisecondsIn(seconds: number | undefined, fallback: number): number {
+  return Math.min(positive(seconds, fallback), 86_400) * 1000;
+}
+
+function positive(value: number | undefined, fallback: number): number {
+  return value !== undefined && value > 0 ? value : fallback;
+}

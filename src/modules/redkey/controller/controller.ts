@@ -1,0 +1,101 @@
+import { hasCode } from "../../../kube/errors.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import {
+  type Controller,
+  defineController,
+  type ReconcileContext,
+  related,
+} from "../../../runtime/controller/controller.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
+import { RedkeyRecords } from "../act/revision-store.ts";
+import { stopRobin } from "../act/stop-robin.ts";
+import { BlockedError } from "../api/blocked-error.ts";
+import { clusterLabel, Redkey } from "../api/kind.ts";
+import { checkName } from "../decide/revision/preconditions.ts";
+import { activeOf, isInMaintenance } from "../decide/revision/queue.ts";
+import type { Site } from "../manifests/pod-template.ts";
+import type { RedkeyMetrics } from "../metrics/metrics.ts";
+import { objectKinds } from "../observe/objects.ts";
+import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins } from "../observe/watched.ts";
+import { redkeyHealth } from "../status/health.ts";
+import { Reconciler } from "./reconciler.ts";
+
+const maxBackOffMs = 10_000;
+
+export function redkeyController(
+  reconcilers: Map<string, Reconciler>,
+  settings: Omit<Site, "isOpenShift">,
+  metrics: RedkeyMetrics,
+): Controller {
+  let isOpenShift: boolean | undefined;
+  const forget = (ref: ObjectRef): void => {
+    void reconcilers.get(keyOf(ref))?.abandon();
+    reconcilers.delete(keyOf(ref));
+    metrics.forget(ref);
+  };
+  /** Resolves to how soon to look again. */
+  const work = async (records: RedkeyRecords, context: ReconcileContext): Promise<number> => {
+    const { metadata, spec } = records.redkey;
+    const isHeld = spec?.paused === true || isInMaintenance(records.revisions);
+    // Until then the Redkey, and so its status, is Redkey Operator's.
+    if (!(await stopRobin(records.redkey, context, isHeld))) return Number.POSITIVE_INFINITY;
+    if (records.revisions.length === 0) checkName(metadata.name);
+    const rejection = await records.settle();
+    const delayMs = await reconcileActive(records, isHeld, context);
+    await records.writeStatus(rejection);
+    return rejection === undefined ? delayMs : Math.min(delayMs, maxBackOffMs);
+  };
+  const reconcileActive = async (
+    records: RedkeyRecords,
+    isHeld: boolean,
+    context: ReconcileContext,
+  ): Promise<number> => {
+    const { redkey, revisions } = records;
+    const active = activeOf(revisions);
+    if (active === undefined) return Number.POSITIVE_INFINITY;
+    const reconciler = reconcilers.get(keyOf(redkey.metadata)) ?? new Reconciler(redkey, context, metrics);
+    reconcilers.set(keyOf(redkey.metadata), reconciler);
+    isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
+    const subject = { redkey, revisions, active, isHeld, site: { ...settings, isOpenShift } };
+    const stage = active.spec.primaries === 0 ? "scale_to_zero" : "reconcile_cluster";
+    return metrics.inStage(stage, reconciler.reconcile(subject, records, context));
+  };
+  return defineController({
+    name: "redkey",
+    for: Redkey,
+    owns: [Revisions, Robins, ...Object.values(objectKinds).map(({ kind }) => kind)],
+    watches: [
+      related(Pods, (pod) => [redkeyOf(pod)]),
+      related(Claims, (claim) => [redkeyOf(claim)]),
+      related(CordonedNodes, ({ metadata }, cache) => cache.byIndex(Pods, byNode, metadata.name).map(redkeyOf)),
+    ],
+    // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
+    concurrency: 32,
+    backoff: { minMs: 20, maxMs: maxBackOffMs },
+    health: redkeyHealth,
+    forget,
+    async reconcile(redkey, context): Promise<ReconcileResult> {
+      const { metadata, spec } = redkey;
+      const { uid = metadata.uid } = reconcilers.get(keyOf(metadata)) ?? {};
+      if (uid !== metadata.uid || metadata.deletionTimestamp !== undefined) forget(metadata);
+      if (metadata.deletionTimestamp !== undefined || spec === undefined) return done();
+      const records = new RedkeyRecords(redkey, context, metrics);
+      try {
+        const delayMs = await work(records, context);
+        return done(Number.isFinite(delayMs) ? delayMs : undefined);
+      } catch (error) {
+        if (hasCode(error, 409)) throw error;
+        const reason = error instanceof BlockedError ? error.reason : "ReconcileFailed";
+        // The status may be just as impossible to write, and the first error is the one to report.
+        await records.writeStatus({ reason, message: safeMessageOf(error) }).catch(() => undefined);
+        if (error instanceof BlockedError) return done();
+        throw error;
+      }
+    },
+  });
+}
+
+function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {
+  return { namespace, name: labels?.[clusterLabel] ?? "" };
+}

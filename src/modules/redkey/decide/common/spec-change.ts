@@ -1,0 +1,33 @@
+/** What it means to go from one revision's spec to another's. */
+
+import { isEphemeral } from "../../api/revision-spec.ts";
+import type { RevisionSpec } from "../../api/schema.ts";
+import type { Observation } from "../../observe/observed.ts";
+import { redisConf } from "../../redis-conf/conf.ts";
+import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
+
+export function sizeOf({ primaries, replicasPerPrimary = 0 }: RevisionSpec): number {
+  return primaries * (1 + replicasPerPrimary);
+}
+
+export function directionOf(before: RevisionSpec, after: RevisionSpec): "ScalingUp" | "ScalingDown" | undefined {
+  const growth =
+    after.primaries - before.primaries || (after.replicasPerPrimary ?? 0) - (before.replicasPerPrimary ?? 0);
+  return growth === 0 ? undefined : growth > 0 ? "ScalingUp" : "ScalingDown";
+}
+
+/** For an upgrade that keeps the keys. */
+export function strategyOf({ upgradeStrategy }: RevisionSpec): "RollingNPlusOne" | "Failover" {
+  return upgradeStrategy === "Failover" ? "Failover" : "RollingNPlusOne";
+}
+
+/** Whether its keys outlive its pods. */
+export function isDurable(spec: RevisionSpec): boolean {
+  return !isEphemeral(spec) && (isAppendOnly(redisConf(spec)) || takesSnapshots(redisConf(spec)));
+}
+
+/** The pods that the revision replaces all at once. A record of that counts only if it loses no key unasked. */
+export function wipesOf({ active, spec, before, isApplied }: Observation): readonly string[] | undefined {
+  const wipes = isApplied ? undefined : active.status?.wipes;
+  return wipes && (before === undefined || spec.upgradeStrategy === "Recreate" || isDurable(spec)) ? wipes : undefined;
+}

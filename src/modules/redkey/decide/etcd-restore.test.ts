@@ -1,0 +1,66 @@
+/** Decisions after a restore of etcd, when the objects are older than the servers. */
+import { describe, expect, test } from "vitest";
+import { observationOf } from "../observe/observed.ts";
+import { running } from "../preview/redkey.test-support.ts";
+import { healthReportOf } from "../status/server-conditions.ts";
+import { decide } from "./decide.ts";
+
+const onVolumes = { ephemeral: false, storage: "1Gi", deletePVC: true };
+
+describe("to before a scale-out from three shards to four", () => {
+  function restored(spec, fourth) {
+    const [{ snapshot }, later] = [running(spec), running({ ...spec, primaries: 4 }).snapshot];
+    const answers = structuredClone(later.answers);
+    answers.delete("db-3");
+    for (const { node } of answers.values()) Object.assign(node.members.at(-1), fourth);
+    const observation = { ...observationOf({ ...snapshot, answers, claims: later.claims }), stillMs: 60_000 };
+    const decision = decide(observation);
+    const steps = decision.actions
+      .filter(({ isOptional }) => !isOptional)
+      .map((action) => action.step?.do ?? action.do);
+    return { ...decision, steps, isHealthy: healthReportOf(observation, decision).isHealthy };
+  }
+  const dead = { isConnected: false, flags: ["master", "fail"] };
+  const untouched = { steps: [], reason: "SlotOwnerLost", isHealthy: false };
+
+  test("the fourth keeps its slots for as long as its server runs", () => {
+    expect(restored({}, {})).toMatchObject(untouched);
+  });
+
+  test("on volumes it keeps its slots and its claim after that too", () => {
+    expect(restored(onVolumes, dead)).toMatchObject(untouched);
+  });
+
+  test("in memory its keys are reported as lost once it has stopped", () => {
+    expect(restored({}, dead)).toMatchObject({
+      steps: ["forget"],
+      loss: expect.stringContaining("12288-16383 are lost"),
+      isHealthy: false,
+    });
+  });
+});
+
+test("to before a change from snapshots to the append-only file, the servers take snapshots again", () => {
+  const snapshot = structuredClone(running({ ...onVolumes, config: "appendonly no\nsave 60 1" }).snapshot);
+  const { state } = snapshot.answers.get("db-0");
+  Object.assign(state, { isAppendOnly: true, config: { ...state.config, save: "" } });
+
+  expect(decide(observationOf(snapshot)).actions).toMatchObject([
+    { do: "snapshot", pod: { name: "db-0" }, save: "60 1" },
+  ]);
+});
+
+test.each([
+  ["an extra pod that is gone", "", { status: "False", reason: "PrimaryGone" }],
+  ["the server that its config names", "replicaof 10.0.0.9 6379", { status: "True" }],
+])("to before a handover, with a standalone server that has lost touch with %s", (_, config, writable) => {
+  const snapshot = structuredClone(running({ mode: "standalone", primaries: 1, config }).snapshot);
+  const replication = { host: "10.0.0.9", port: 6379, isSynced: false, copy: "followed", offset: 7 };
+  Object.assign(snapshot.answers.get("db-0").state, { replication });
+  const observation = observationOf(snapshot);
+
+  const { findings, isHealthy } = healthReportOf(observation, decide(observation));
+
+  expect(isHealthy).toBe(false);
+  expect(findings.find(({ type }) => type === "Writable")).toMatchObject(writable);
+});

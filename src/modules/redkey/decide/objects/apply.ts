@@ -1,0 +1,55 @@
+/** Whether an object has to be written. */
+import { hashJson } from "../../../../formats/hash.ts";
+import { covers, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { messageOf } from "../../../../formats/text.ts";
+import { controllerOf, type KubeObject } from "../../../../kube/objects/object.ts";
+import { BlockedError } from "../../api/blocked-error.ts";
+import { hashAnnotation } from "../../api/names.ts";
+import { wantsNetworkPolicy } from "../../manifests/network-policy.ts";
+import type { ObjectKey } from "../../observe/objects.ts";
+import type { Observation, Snapshot } from "../../observe/observed.ts";
+import type { Apply } from "../common/decision.ts";
+
+/** The budget follows the Redkey itself, so that it can be turned off while the revisions are stuck or paused. */
+export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
+  if (spec.primaries === 0) return false;
+  if (key === "budget") return redkey.spec?.pdb?.enabled !== false;
+  return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
+}
+
+/** A bad override is the user's to fix. */
+export function rendered<T>(render: () => T): T {
+  try {
+    return render();
+  } catch (error) {
+    throw new BlockedError("InvalidSpec", messageOf(error));
+  }
+}
+
+/** Not for the Secret, whose hash would let a password be guessed. */
+export function ensure(observation: Observation, key: ObjectKey, wanted: JsonObject): Apply[] {
+  const { objects, foreign } = observation;
+  const live = objects[key];
+  const manifest = annotated(wanted, { [hashAnnotation]: hashJson(wanted, 16) });
+  const isAsWanted =
+    live !== undefined &&
+    controllerOf(live) !== undefined &&
+    (covers(live as unknown as Json, manifest) || isAsApplied(observation, key, manifest));
+  return isAsWanted || foreign[key] ? [] : [{ do: "apply", key, manifest, live }];
+}
+
+/** Whether it is what our last apply of this manifest left, however a webhook or the API server changed that. */
+export function isAsApplied({ objects, memory }: Observation, key: ObjectKey, manifest: JsonObject): boolean {
+  const live = objects[key];
+  return live !== undefined && memory.applied.get(key) === appliedMark(live, manifest);
+}
+
+/** Equal for as long as neither the object nor the manifest that was applied to it has changed. */
+export function appliedMark({ metadata }: KubeObject, manifest: JsonObject): string {
+  return hashJson([metadata.uid, metadata.generation ?? metadata.resourceVersion, metadata.labels, manifest], 16);
+}
+
+export function annotated(manifest: JsonObject, more: JsonObject): JsonObject {
+  const metadata = manifest.metadata as JsonObject;
+  return { ...manifest, metadata: { ...metadata, annotations: { ...(metadata.annotations as JsonObject), ...more } } };
+}

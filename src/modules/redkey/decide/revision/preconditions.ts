@@ -1,0 +1,94 @@
+/** What stops a revision before it touches any server. */
+import { type LabelSelector, matchesSelector } from "../../../../formats/selector.ts";
+import { controllerOf, type KubeObject } from "../../../../kube/objects/object.ts";
+import { BlockedError } from "../../api/blocked-error.ts";
+import { dataFolder } from "../../api/names.ts";
+import { isEphemeral } from "../../api/revision-spec.ts";
+import { labelsAndAnnotations } from "../../manifests/labels.ts";
+import { objectKeys } from "../../observe/objects.ts";
+import type { Observation } from "../../observe/observed.ts";
+import { configProblem, redisConf } from "../../redis-conf/conf.ts";
+import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
+import { type Decision, sameStage } from "../common/decision.ts";
+import { isWanted } from "../objects/apply.ts";
+import { recordedDataFiles } from "../objects/pvcs.ts";
+import { checkMemory } from "../servers/capacity.ts";
+
+type NetworkPolicySpec = { readonly podSelector?: LabelSelector; readonly policyTypes?: readonly string[] };
+
+/** Kubernetes labels each pod with the name and a hash of 10 characters, and a label holds 63. */
+const maxNameLength = 52;
+
+/** It is checked before the first revision is made, since that bears the name in a label too. */
+export function checkName(name: string): void {
+  if (name.length <= maxNameLength) return;
+  const problem = `the name has ${name.length} characters, and its pods allow ${maxNameLength}`;
+  throw new BlockedError("InvalidSpec", `${problem}; create the Redkey under a shorter one`);
+}
+
+/** Throws `BlockedError`, or returns a wait that will end by itself. */
+export function checkRevision(observation: Observation): Decision | undefined {
+  const { spec, password, active } = observation;
+  if (typeof password === "object") throw new BlockedError(password.reason, password.message);
+  // A revision that has begun has passed the checks of its day, and its servers must go on being looked after.
+  const { pinned, conditions = [] } = active.status ?? {};
+  if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
+    const problem = configProblem(spec.redisConfig ?? "", spec);
+    if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
+    checkMemory(observation);
+  }
+  const problem = dataFilesProblem(observation);
+  if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
+  return checkNames(observation);
+}
+
+/** A server that looks for its files elsewhere starts empty. */
+function dataFilesProblem(observation: Observation): string | undefined {
+  const { spec, before, isApplied, pods, claims } = observation;
+  if (isApplied || isEphemeral(spec)) return undefined;
+  const wanted = dataFilesIn(redisConf(spec));
+  const present = recordedDataFiles(claims) ?? (before && dataFilesIn(redisConf(before)));
+  if (present === undefined) {
+    const astray = (["dir", "cluster-config-file"] as const).find(
+      (name) => !`${wanted[name]}/`.startsWith(`${dataFolder}/`),
+    );
+    return astray && claims.length === 0 ? `${astray} must be within ${dataFolder}, where the volume is` : undefined;
+  }
+  const [moved, ...others] = (Object.keys(wanted) as (keyof DataFiles)[]).filter(
+    (name) => wanted[name] !== present[name],
+  );
+  if (moved === "appendonly" && others.length === 0)
+    return pods.some(({ isRunning }) => isRunning)
+      ? undefined
+      : `appendonly can change only while the servers run; start them with appendonly ${present.appendonly} first`;
+  return moved && `${moved} must stay ${present[moved]}, or the servers would not find the files on their volumes`;
+}
+
+/** All are checked before anything is made, so that a name that is taken leaves no half of a cluster behind. */
+function checkNames(observation: Observation): Decision | undefined {
+  const { foreign, redkey, spec } = observation;
+  for (const key of objectKeys) {
+    const found = foreign[key];
+    if (found === undefined || !isWanted(key, observation)) continue;
+    const [what, owner] = [`${found.kind} ${found.metadata.name}`, controllerOf(found)];
+    if (owner?.kind === redkey.kind && owner.name === redkey.metadata.name) {
+      const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
+      return { is: "waiting", ...sameStage(observation), actions: [], reason: "EarlierObject", message };
+    }
+    // Whoever has written a policy for these pods has already said who may connect.
+    if (key === "networkPolicy" && spec.networkPolicy === undefined && guardsPods(found, observation)) continue;
+    throw new BlockedError(
+      "ForeignObject",
+      `${what} exists and does not belong to this Redkey; remove it, or choose another name`,
+    );
+  }
+  return undefined;
+}
+
+function guardsPods(policy: KubeObject, { redkey, spec }: Observation): boolean {
+  const { podSelector = {}, policyTypes = [] } = (policy as { spec?: NetworkPolicySpec }).spec ?? {};
+  return (
+    policyTypes.includes("Ingress") &&
+    matchesSelector(podSelector, labelsAndAnnotations(redkey.metadata.name, spec).labels)
+  );
+}

@@ -1,0 +1,98 @@
+/** Decides the next change to a Redkey's queue of revisions. */
+import { sameJson } from "../../../../formats/json.ts";
+import { generationAnnotation, type RedkeyConfig } from "../../api/kind.ts";
+import type { RevisionSpec } from "../../api/schema.ts";
+
+export type Revision = RedkeyConfig & { readonly spec: RevisionSpec };
+export type Phase = "Pending" | "InProgress" | "Superseded" | "Applied";
+
+export interface Queue {
+  /** In the order of their sequence. */
+  readonly revisions: readonly Revision[];
+  readonly generation: number | undefined;
+  readonly primaries: number;
+  readonly isPaused: boolean;
+}
+
+export type QueueStep =
+  | { readonly do: "create"; readonly sequence: number }
+  | { readonly do: "mark"; readonly revision: Revision; readonly phase: Phase }
+  | { readonly do: "delete"; readonly revision: Revision }
+  | { readonly do: "nothing" };
+
+export function phaseOf({ status }: Revision): Phase {
+  return (status?.configPhase || "Pending") as Phase;
+}
+
+export function lastApplied(revisions: readonly Revision[]): Revision | undefined {
+  return revisions.findLast((revision) => phaseOf(revision) === "Applied");
+}
+
+/** The one that says what the cluster is to be now. */
+export function activeOf(revisions: readonly Revision[]): Revision | undefined {
+  return revisions.find((revision) => phaseOf(revision) === "InProgress") ?? lastApplied(revisions);
+}
+
+/** Those before the last applied one. */
+export function spentRevisions(revisions: readonly Revision[]): Revision[] {
+  const applied = lastApplied(revisions);
+  return applied === undefined ? [] : revisions.slice(0, revisions.indexOf(applied));
+}
+
+export function isUnfinished(revision: Revision): boolean {
+  return phaseOf(revision) === "Pending" || phaseOf(revision) === "InProgress";
+}
+
+export function isInMaintenance(revisions: readonly Revision[]): boolean {
+  return activeOf(revisions)?.status?.status === "Maintenance";
+}
+
+export function nextQueueStep({ revisions, generation, primaries, isPaused }: Queue): QueueStep {
+  const newest = revisions.at(-1);
+  const isRecorded = newest
+    ? newest.metadata.annotations?.[generationAnnotation] === String(generation)
+    : primaries === 0;
+  if (!isRecorded) return { do: "create", sequence: (newest?.spec.sequence ?? 0) + 1 };
+  const unmarked = revisions.find(({ status }) => !status?.configPhase);
+  if (unmarked !== undefined) return { do: "mark", revision: unmarked, phase: "Pending" };
+  if (isPaused || isInMaintenance(revisions)) return { do: "nothing" };
+
+  const applied = lastApplied(revisions);
+  const [spent] = spentRevisions(revisions);
+  if (spent !== undefined) return { do: "delete", revision: spent };
+  const [first, ...later] = revisions.filter(isUnfinished);
+  if (first === undefined) return { do: "nothing" };
+  if (yields(first, later, applied)) return { do: "mark", revision: first, phase: "Superseded" };
+  return phaseOf(first) === "Pending" ? { do: "mark", revision: first, phase: "InProgress" } : { do: "nothing" };
+}
+
+function yields(first: Revision, later: readonly Revision[], applied: Revision | undefined): boolean {
+  const [next] = later;
+  if (next === undefined) return false;
+  const zero = later.find(({ spec }) => spec.primaries === 0)?.spec;
+  // Half a move may be left undone only if the data is to go anyway.
+  if (phaseOf(first) === "InProgress")
+    return (
+      first.status?.status === "Error" ||
+      first.status?.conditions?.some(({ type, reason }) => type === "Waiting" && reason === "WaitingForRoom") ||
+      (zero !== undefined && first.spec.primaries > 0 && (zero.ephemeral === true || zero.deletePVC === true))
+    );
+  if (zero !== undefined) return true;
+  return (
+    first.spec.skipIfSuperseded === true &&
+    applied !== undefined &&
+    [first, next].every(({ spec }) => differsOnlyInSize(spec, applied.spec))
+  );
+}
+
+function differsOnlyInSize(left: RevisionSpec, right: RevisionSpec): boolean {
+  const rest = (spec: RevisionSpec): object => ({
+    ...spec,
+    sequence: 0,
+    primaries: 0,
+    replicasPerPrimary: 0,
+    paused: false,
+    skipIfSuperseded: false,
+  });
+  return sameJson(rest(left), rest(right));
+}

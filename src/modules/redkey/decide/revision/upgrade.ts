@@ -1,0 +1,131 @@
+/** Chooses how a revision replaces pods, and records that on it. The pods go from the next decision on. */
+import { type JsonObject, sameJson } from "../../../../formats/json.ts";
+import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
+import { dataFolder, serverContainer } from "../../api/names.ts";
+import type { RevisionSpec } from "../../api/schema.ts";
+import { affectsPods } from "../../manifests/pod-template.ts";
+import { withTemplateHash } from "../../manifests/template-hash.ts";
+import type { Observation } from "../../observe/observed.ts";
+import { isCaughtUp } from "../../observe/pods.ts";
+import type { ConfigChange } from "../../redis-conf/conf.ts";
+import type { Action, Decision } from "../common/decision.ts";
+import { waitingForPods } from "../common/progress.ts";
+import { directionOf, isDurable, sizeOf, strategyOf } from "../common/spec-change.ts";
+import { hasTemplate, tryTemplate } from "../objects/stateful-set-manifest.ts";
+import { needsOnlyRelabelling } from "../pods/stateful-set.ts";
+import { upgradesBeforeScaling } from "../servers/capacity.ts";
+import { keepsConfig } from "../servers/config-reload.ts";
+import { reshape } from "../servers/topology-steps.ts";
+import { type Pinned, pinFor } from "./stored-template.ts";
+
+const revisionAnnotation = "keelson.dev/config-revision";
+/** Past this size, a server may be killed before it has saved its last snapshot. */
+const quickSnapshotBytes = 2 ** 30;
+
+/** `undefined` if no pod has to be replaced. */
+export function beginReplacing(
+  observation: Observation,
+  template: JsonObject,
+  change: ConfigChange,
+): Decision | undefined {
+  const { objects, pods, active, abandoned } = observation;
+  if (objects.statefulSet === undefined) return undefined;
+  const replace = (why: string): Decision => replacePods(observation, template, change, why);
+  if (!hasTemplate(objects.statefulSet, template) && !needsOnlyRelabelling(observation, template))
+    return replace("the pod template changes");
+  if (change.is === "restart")
+    return replace(`a running server cannot take the change of ${change.directives.join(", ")}`);
+  const isMixed = pods.some(({ isOutdated, isRunning }) => isOutdated && isRunning);
+  const wasReplacing = [active, ...abandoned].some(({ status }) => status?.upgrade ?? status?.wipes);
+  return isMixed && wasReplacing ? replace("some pods have another template") : undefined;
+}
+
+function replacePods(observation: Observation, template: JsonObject, change: ConfigChange, why: string): Decision {
+  const { spec, before, pods } = observation;
+  const holdsNothing = pods.every(({ isRunning, server }) => !isRunning || server?.keys === 0);
+  if (before === undefined && holdsNothing) return replaceAll(observation, []);
+  const scaling = scaleFirst(observation);
+  if (scaling !== undefined) return scaling;
+  if (survivesRestart(observation, template)) return replaceAll(observation, []);
+  // Only for what this revision changes: one that undoes a failed upgrade promises no wipe.
+  const isAsked = spec.upgradeStrategy === "Recreate" && mayReplacePods(before, spec);
+  return isAsked ? replaceAll(observation, wipeNotice(observation, why)) : beginUpgrade(observation, template, change);
+}
+
+export function mayReplacePods(before: RevisionSpec | undefined, after: RevisionSpec): boolean {
+  return before !== undefined && (affectsPods(before, after) || !keepsConfig(before, after));
+}
+
+/** A standalone server that will find all of its keys on its volume needs no successor. */
+function survivesRestart({ spec, objects, pods }: Observation, template: JsonObject): boolean {
+  const [{ server } = {}, ...others] = pods;
+  if (spec.mode !== "standalone" || !isDurable(spec) || others.length > 0) return false;
+  const filesOf = (pod: PodTemplate | undefined): unknown => {
+    const { volumeMounts, args = [] } = pod?.spec.containers.find(({ name }) => name === serverContainer) ?? {};
+    const { name, subPath, subPathExpr } = volumeMounts?.find(({ mountPath }) => mountPath === dataFolder) ?? {};
+    return [name, subPath, subPathExpr, args.filter((word) => !word.endsWith(".conf"))];
+  };
+  const isSaved =
+    !server || server.isAppendOnly || (server.config.save !== "" && server.usedBytes < quickSnapshotBytes);
+  const keepsFiles = sameJson(filesOf(objects.statefulSet?.spec.template), filesOf(template as unknown as PodTemplate));
+  return isSaved && keepsFiles && server?.diskFailure === undefined && !server?.isRewriting;
+}
+
+function beginUpgrade(observation: Observation, template: JsonObject, change: ConfigChange): Decision {
+  const { spec } = observation;
+  const pinned = change.is === "none" ? { version: 1, podTemplate: template } : pinForNewConfig(observation);
+  const upgrade = strategyOf(spec);
+  return {
+    is: "acted",
+    status: "Upgrading",
+    substatus: upgrade === "Failover" ? "RollingUpdate" : "AddingExtraNode",
+    partition: spec.primaries - 1,
+    actions: [tryTemplate(observation, pinned.podTemplate)],
+    record: { pinned, upgrade },
+  };
+}
+
+function replaceAll(observation: Observation, notices: readonly Action[]): Decision {
+  const { before, pods } = observation;
+  const pinned = pinFor(observation);
+  return {
+    is: "acted",
+    status: before ? "Upgrading" : "Initializing",
+    substatus: before ? "FastUpgrading" : "",
+    actions: [tryTemplate(observation, pinned.podTemplate), ...notices],
+    record: { wipes: pods.map(({ uid }) => uid), pinned },
+  };
+}
+
+function wipeNotice({ spec, active }: Observation, why: string): Action[] {
+  if (isDurable(spec)) return [];
+  const message = `Every key is about to be lost: ${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
+  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
+}
+
+/**
+ * While all pods are alike, since an old replica may not be able to follow a new primary. If an earlier upgrade has
+ * left them mixed, its template may be the very thing that needs replacing.
+ */
+function scaleFirst(observation: Observation): Decision | undefined {
+  const { spec, before, objects, pods } = observation;
+  const { statefulSet } = objects;
+  if (statefulSet === undefined || before === undefined || upgradesBeforeScaling(observation)) return undefined;
+  if (directionOf(before, spec) === undefined && statefulSet.spec.replicas === sizeOf(spec)) return undefined;
+  if (!isCaughtUp(statefulSet)) return waitingForPods(observation);
+  // The new template may be what a pod needs in order to start, or to find room.
+  if (pods.some(({ isOutdated, failure, noRoom }) => isOutdated || failure || noRoom)) return undefined;
+  const decision = reshape(observation);
+  return decision.is === "done" ? undefined : decision;
+}
+
+/** The checksum cannot tell: a pod's is of the file that it started with, whatever has been set live since. */
+function pinForNewConfig(observation: Observation): Pinned {
+  const { version, podTemplate } = pinFor(observation);
+  const metadata = podTemplate.metadata as JsonObject;
+  const annotations = {
+    ...(metadata.annotations as JsonObject),
+    [revisionAnnotation]: String(observation.spec.sequence),
+  };
+  return { version, podTemplate: withTemplateHash({ ...podTemplate, metadata: { ...metadata, annotations } }) };
+}

@@ -1,0 +1,69 @@
+/**
+ * A server starts from the file that redis.conf names, and starts empty if that file has not been written. So a new kind
+ * of persistence is turned on while the servers run, redis.conf follows once its file is whole, and the old kind ends last.
+ */
+import type { JsonObject } from "../../../../formats/json.ts";
+import { isEphemeral } from "../../api/revision-spec.ts";
+import type { Observation, Reachable } from "../../observe/observed.ts";
+import { redisConf, valueIn } from "../../redis-conf/conf.ts";
+import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
+import { type Action, acting, type Decision, onServer, sameStage } from "../common/decision.ts";
+import { holdsAllKeys } from "../common/planner-input.ts";
+import { liveConf, writeConfigFile } from "../objects/config-map.ts";
+
+type Kind = "append-only file" | "snapshot" | "none";
+
+/** What a server takes when no line says otherwise. */
+const defaultSavePoints = "3600 1 300 100 60 10000";
+
+export function switchPersistence(observation: Observation, template: JsonObject): Decision | undefined {
+  const { spec, isApplied, reachable, pods, memory } = observation;
+  const [conf, file] = [redisConf(spec), liveConf(observation)];
+  if (isEphemeral(spec) || file === undefined || !pods.some(({ isRunning }) => isRunning)) return undefined;
+  const wanted = kindIn(conf);
+  const loaded = reachable.filter(({ isLoading }) => !isLoading);
+  if (kindIn(file) === wanted) {
+    // An append-only file that someone has turned on by hand does no harm.
+    const needless = isApplied || isAppendOnly(conf) ? [] : loaded.filter(({ server }) => server.isAppendOnly);
+    // As after a restore of etcd: the file names a snapshot that these servers no longer write.
+    const unsaved = isApplied && wanted === "snapshot" ? loaded.filter(({ server }) => server.config.save === "") : [];
+    return acting(observation, [
+      ...needless.map((pod) => setAppendOnly(pod, "no")),
+      ...unsaved.map((pod): Action => ({ do: "snapshot", pod, save: valueIn(conf, "save") ?? defaultSavePoints })),
+    ]);
+  }
+
+  const save = valueIn(conf, "save") ?? (takesSnapshots(file) ? undefined : defaultSavePoints);
+  const starts = loaded.flatMap((pod): Action[] => {
+    if (wanted === "append-only file") return pod.server.isAppendOnly ? [] : [setAppendOnly(pod, "yes")];
+    return wanted === "snapshot" && !memory.snapshotted.has(pod.server.runId) ? [{ do: "snapshot", pod, save }] : [];
+  });
+  const lines = isAppendOnly(conf)
+    ? "appendonly yes\n"
+    : `appendonly no\n${save === undefined ? "" : `save ""\n${save && `save ${save}\n`}`}`;
+  return (
+    acting(observation, starts) ??
+    awaitFiles(observation, wanted) ??
+    acting(observation, writeConfigFile(observation, template, `${file}${lines}`))
+  );
+}
+
+function setAppendOnly(pod: Reachable, value: "yes" | "no"): Action {
+  return onServer({ do: "configure", pod, pairs: [["appendonly", value]] });
+}
+
+function kindIn(conf: string): Kind {
+  return isAppendOnly(conf) ? "append-only file" : takesSnapshots(conf) ? "snapshot" : "none";
+}
+
+function awaitFiles(observation: Observation, kind: Kind): Decision | undefined {
+  const waiting = { is: "waiting", ...sameStage(observation), actions: [], reason: "SwitchingPersistence" } as const;
+  if (kind === "none") return undefined;
+  if (!holdsAllKeys(observation)) return { ...waiting, message: "Waiting for every primary to answer" };
+  const busy = observation.reachable.find(
+    ({ server }) => server.diskFailure !== undefined || server.isRewriting || server.isSnapshotting,
+  );
+  return (
+    busy && { ...waiting, message: `Waiting for ${busy.name} to ${busy.server.diskFailure ?? `write its ${kind}`}` }
+  );
+}

@@ -1,0 +1,134 @@
+/** Whole manifests, fit for server-side apply. Those that take an override throw if it is malformed. */
+import type { Json, JsonObject } from "../../../formats/json.ts";
+import type { Labels } from "../../../formats/selector.ts";
+import type { StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controlledBy, type OwnerReference } from "../../../kube/objects/object.ts";
+import { evictableLabel } from "../api/eviction.ts";
+import { type Redkey, specDefaults } from "../api/kind.ts";
+import { budgetName, clientPort, confKey, dataVolume, gossipPort, podNameLabel } from "../api/names.ts";
+import { isEphemeral } from "../api/revision-spec.ts";
+import type { RevisionSpec } from "../api/schema.ts";
+import { baseLabels, labelsAndAnnotations } from "./labels.ts";
+import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
+
+export type OwnedMetadata = {
+  readonly name: string;
+  readonly namespace: string | undefined;
+  readonly labels: Labels;
+  readonly annotations: Labels;
+  // Unlike the interface itself, a mapped type counts as JSON.
+  readonly ownerReferences: readonly Readonly<OwnerReference>[];
+};
+
+export function metadataOf(owner: Redkey, spec: RevisionSpec, name: string, override?: Part): OwnedMetadata {
+  return {
+    name,
+    namespace: owner.metadata.namespace,
+    ...labelsAndAnnotations(owner.metadata.name, spec, override),
+    ownerReferences: [controlledBy(owner)],
+  };
+}
+
+/** `podTemplate` is used as it is. What a StatefulSet cannot change is taken from `live`, if there is one. */
+export function statefulSetOf(
+  owner: Redkey,
+  spec: RevisionSpec,
+  podTemplate: JsonObject,
+  size: number,
+  live: StatefulSet | undefined,
+): JsonObject {
+  const { name } = owner.metadata;
+  const override = overrideOf(spec, "statefulSet");
+  const fresh = {
+    podManagementPolicy: "Parallel",
+    // Even with deletePVC: an edit of the StatefulSet by hand must delete no claim.
+    ...(!isEphemeral(spec) && {
+      persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain", whenScaled: "Retain" },
+    }),
+  };
+  const merged = patchedSpec("statefulSet", fresh, without(partAt(override, "spec").fields, "template"));
+  const claims = live
+    ? ((live.spec.volumeClaimTemplates ?? []) as unknown as readonly Json[])
+    : claimTemplatesOf(owner, spec, listAt(merged, "volumeClaimTemplates"), podTemplate);
+  return {
+    apiVersion: "apps/v1",
+    kind: "StatefulSet",
+    metadata: metadataOf(owner, spec, name, override),
+    spec: {
+      // Pods are found by their ordinals, which must start at 0.
+      ...without(merged.fields, "ordinals", "volumeClaimTemplates"),
+      ...(live && { podManagementPolicy: live.spec.podManagementPolicy }),
+      replicas: size,
+      serviceName: name,
+      selector: { matchLabels: baseLabels(name) },
+      updateStrategy: { type: "OnDelete" },
+      template: podTemplate,
+      ...(claims.length > 0 && { volumeClaimTemplates: claims }),
+    },
+  };
+}
+
+/** The override's, and ours as well if the pods would otherwise mount a volume that nothing provides. */
+function claimTemplatesOf(owner: Redkey, spec: RevisionSpec, given: Part[], podTemplate: JsonObject): JsonObject[] {
+  const theirs = given.map(({ fields }) => fields);
+  const isMounted = listAt(partAt({ path: "the pod template", fields: podTemplate }, "spec"), "containers")
+    .flatMap((container) => itemsAt(container, "volumeMounts"))
+    .some((mount) => mount.name === dataVolume);
+  const isProvided = given.some((claim) => partAt(claim, "metadata").fields.name === dataVolume);
+  if (isEphemeral(spec) || isProvided || (given.length > 0 && !isMounted)) return theirs;
+  const ours = {
+    metadata: { name: dataVolume, ...labelsAndAnnotations(owner.metadata.name, spec) },
+    spec: {
+      accessModes: owner.spec?.accessModes ?? specDefaults.accessModes,
+      resources: { requests: { storage: spec.storage } },
+      ...(spec.storageClassName ? { storageClassName: spec.storageClassName } : {}),
+    },
+  };
+  return [ours, ...theirs];
+}
+
+/** For a standalone server it selects one pod, since a second one is only a copy. */
+export function serviceOf(owner: Redkey, spec: RevisionSpec, servingOrdinal = 0): JsonObject {
+  const { name } = owner.metadata;
+  const override = overrideOf(spec, "service");
+  const ports = [
+    { name: "client", port: clientPort, targetPort: clientPort, protocol: "TCP" },
+    { name: "gossip", port: gossipPort, targetPort: gossipPort, protocol: "TCP" },
+  ];
+  const merged = patchedSpec("service", { publishNotReadyAddresses: true, ports }, partAt(override, "spec").fields);
+  const extraPorts = itemsAt(merged, "ports")
+    .filter((given) => !ports.some((ours) => ours.port === given.port || ours.name === given.name))
+    .map((given) => ({ protocol: "TCP", ...without(given, "nodePort") }));
+  return {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: metadataOf(owner, spec, name, override),
+    spec: {
+      // A headless Service can have no other type and no address.
+      ...without(merged.fields, "type", "clusterIPs"),
+      clusterIP: "None",
+      selector: {
+        ...baseLabels(name),
+        ...(spec.mode === "standalone" && { [podNameLabel]: `${name}-${servingOrdinal}` }),
+      },
+      ports: [...ports, ...extraPorts],
+    },
+  };
+}
+
+export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string): JsonObject {
+  const metadata = metadataOf(owner, spec, owner.metadata.name);
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [confKey]: conf } };
+}
+
+/** It refuses every eviction, also while the operator is down, but that of a pod which the operator has labelled. */
+export function budgetOf(owner: Redkey, spec: RevisionSpec): JsonObject {
+  const { name } = owner.metadata;
+  const matchExpressions = [{ key: evictableLabel, operator: "DoesNotExist" }];
+  return {
+    apiVersion: "policy/v1",
+    kind: "PodDisruptionBudget",
+    metadata: metadataOf(owner, spec, budgetName(name)),
+    spec: { selector: { matchLabels: baseLabels(name), matchExpressions }, maxUnavailable: 0 },
+  };
+}

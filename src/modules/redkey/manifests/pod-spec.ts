@@ -1,0 +1,86 @@
+/** A server's pod before any override. */
+import type { JsonObject } from "../../../formats/json.ts";
+import {
+  authFolder,
+  authKey,
+  authSecretName,
+  authVolume,
+  clientPort,
+  confFolder,
+  confKey,
+  dataFolder,
+  dataVolume,
+  gossipPort,
+  serverContainer,
+} from "../api/names.ts";
+import { isEphemeral } from "../api/revision-spec.ts";
+import type { RevisionSpec } from "../api/schema.ts";
+import { baseLabels } from "./labels.ts";
+
+/** The user and group of the official Redis and Valkey images. */
+const serverUser = 999;
+
+export function volumesOf(name: string): JsonObject[] {
+  return [
+    { name: "config", configMap: { name, items: [{ key: confKey, path: confKey }] } },
+    // The Secret's other keys are for the operator alone.
+    { name: authVolume, secret: { secretName: authSecretName(name), items: [{ key: authKey, path: authKey }] } },
+  ];
+}
+
+export function mountsOf(spec: RevisionSpec): JsonObject[] {
+  return [
+    { name: "config", mountPath: confFolder },
+    { name: authVolume, mountPath: authFolder, readOnly: true },
+    ...(isEphemeral(spec) ? [] : [{ name: dataVolume, mountPath: dataFolder }]),
+  ];
+}
+
+export function serverOf(spec: RevisionSpec, image: string): JsonObject {
+  const tcpSocket = { port: clientPort };
+  return {
+    name: serverContainer,
+    image,
+    ports: [
+      { name: "client", containerPort: clientPort, protocol: "TCP" },
+      { name: "gossip", containerPort: gossipPort, protocol: "TCP" },
+    ],
+    ...(spec.resources && { resources: spec.resources }),
+    startupProbe: { tcpSocket, periodSeconds: 1, failureThreshold: 300 },
+    livenessProbe: { tcpSocket, initialDelaySeconds: 15, periodSeconds: 5 },
+    readinessProbe: { tcpSocket, initialDelaySeconds: 1, periodSeconds: 5 },
+    securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
+    volumeMounts: mountsOf(spec),
+  };
+}
+
+/** OpenShift assigns each namespace its own range of users, and refuses a pod that asks for another. */
+export function securityContextOf(isOpenShift: boolean): JsonObject {
+  return {
+    runAsNonRoot: true,
+    seccompProfile: { type: "RuntimeDefault" },
+    ...(!isOpenShift && {
+      runAsUser: serverUser,
+      runAsGroup: serverUser,
+      fsGroup: serverUser,
+      fsGroupChangePolicy: "OnRootMismatch",
+    }),
+  };
+}
+
+/** Not a second spread constraint: the scheduler would disregard both on nodes that have no zone. */
+export function hostSpreadOf(name: string): JsonObject {
+  const podAffinityTerm = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: baseLabels(name) } };
+  return { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm }] } };
+}
+
+export function zoneSpreadOf(name: string): JsonObject[] {
+  return [
+    {
+      topologyKey: "topology.kubernetes.io/zone",
+      maxSkew: 1,
+      whenUnsatisfiable: "ScheduleAnyway",
+      labelSelector: { matchLabels: baseLabels(name) },
+    },
+  ];
+}

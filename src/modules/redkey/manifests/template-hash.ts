@@ -1,0 +1,33 @@
+/**
+ * A pinned template carries its own hash, so each pod says which one it was made from. The StatefulSet's revisions do
+ * not: a mutating webhook may change the template at every write, and every pod would then be outdated again.
+ */
+import { hashJson } from "../../../formats/hash.ts";
+import type { JsonObject } from "../../../formats/json.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
+import { templateAnnotation } from "../api/names.ts";
+import { without } from "./override.ts";
+
+/** The same whether or not the template carries it. */
+export function templateHashOf(template: JsonObject): string {
+  const annotations = annotationsOf(template);
+  const bare = carriesHash(template) ? withAnnotations(template, without(annotations, templateAnnotation)) : template;
+  return hashJson(bare, 16);
+}
+
+export function withTemplateHash(template: JsonObject): JsonObject {
+  return withAnnotations(template, { ...annotationsOf(template), [templateAnnotation]: templateHashOf(template) });
+}
+
+/** One that Redkey Operator or an earlier release made does not. */
+export function carriesHash(template: JsonObject | PodTemplate): boolean {
+  return templateAnnotation in annotationsOf(template);
+}
+
+function annotationsOf(template: JsonObject | PodTemplate): JsonObject {
+  return (template as PodTemplate).metadata?.annotations ?? {};
+}
+
+function withAnnotations(template: JsonObject, annotations: JsonObject): JsonObject {
+  return { ...template, metadata: { ...(template.metadata as JsonObject), annotations } };
+}

@@ -1,0 +1,104 @@
+/** All that a decision is made from, as plain data. */
+import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { Redkey } from "../api/kind.ts";
+import type { RevisionSpec } from "../api/schema.ts";
+import { lastApplied, phaseOf, type Revision } from "../decide/revision/queue.ts";
+import type { Site } from "../manifests/pod-template.ts";
+import type { Reached } from "../redis/cluster-client.ts";
+import { type ObservedPod, podsOf, type Reachable } from "./pods.ts";
+import type { Claim, Service } from "./watched.ts";
+
+/** Why a revision cannot go on. The message never holds a password. */
+export interface Refusal {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface Objects {
+  readonly statefulSet?: StatefulSet;
+  readonly service?: Service;
+  readonly configMap?: ConfigMap;
+  readonly secret?: Secret;
+  readonly budget?: KubeObject;
+  readonly networkPolicy?: KubeObject;
+}
+
+/** What this process has learned by acting. Losing it only repeats a harmless write. */
+export interface Memory {
+  /** By kind, what our last apply left: the API server may spell a value in its own way. */
+  readonly applied: Map<string, string>;
+  /** The run IDs of the servers that have taken the active revision's config. */
+  readonly reloaded: Set<string>;
+  /** The run IDs of the servers that have been told to save a snapshot for the active revision. */
+  readonly snapshotted: Set<string>;
+  /** The directive of the active revision that a server would not take while it runs. */
+  immutableDirective?: string;
+}
+
+/** As it was read from the API server and the servers. */
+export interface Snapshot {
+  readonly redkey: Redkey;
+  readonly revisions: readonly Revision[];
+  readonly active: Revision;
+  /** It is paused, or in maintenance. */
+  readonly isHeld: boolean;
+  readonly site: Site;
+  readonly nowMs: number;
+  readonly objects: Objects;
+  /** Those that have one of the Redkey's names but another owner. */
+  readonly foreign: { readonly [Key in keyof Objects]?: KubeObject };
+  readonly claims: readonly Claim[];
+  /** All that bear the Redkey's labels, whoever owns them. */
+  readonly labelledPods: readonly Pod[];
+  readonly cordonedNodes: ReadonlySet<string>;
+  /** The namespace is being deleted. That is asked only while all the pods are. */
+  readonly isNamespaceGoing?: boolean;
+  /** What the StatefulSet was last told when it tried to make a pod or a claim. It is read only while a pod is missing. */
+  readonly failedCreate?: string;
+  /** By pod name. */
+  readonly answers: ReadonlyMap<string, Reached | Error>;
+  /** What clients are to sign in with. A missing Secret is a refusal, and never no password. */
+  readonly password: string | undefined | Refusal;
+  readonly memory: Readonly<Memory>;
+}
+
+export interface Observation extends Snapshot {
+  /** Of the active revision. */
+  readonly spec: RevisionSpec;
+  readonly applied: Revision | undefined;
+  readonly isApplied: boolean;
+  /** The spec last applied, if another is being worked on. */
+  readonly before: RevisionSpec | undefined;
+  /** The revisions that were begun since, and given up. */
+  readonly abandoned: readonly Revision[];
+  /** Those that the StatefulSet owns, in the order of their ordinals. */
+  readonly pods: readonly ObservedPod[];
+  readonly reachable: readonly Reachable[];
+  /** The pods that run on between a StatefulSet's deletion, to grow its claims, and the next one's adopting them. */
+  readonly orphans: readonly Pod[];
+  /** For how long the servers have looked the same. */
+  readonly stillMs: number;
+}
+
+export function observationOf(snapshot: Snapshot): Observation {
+  const { revisions, active } = snapshot;
+  const applied = lastApplied(revisions);
+  const isApplied = applied === active;
+  return {
+    ...snapshot,
+    ...podsOf(snapshot),
+    spec: active.spec,
+    applied,
+    isApplied,
+    before: isApplied || applied?.spec.primaries === 0 ? undefined : applied?.spec,
+    abandoned: revisions.filter((one) => phaseOf(one) === "Superseded" && one.status?.pinned),
+    stillMs: 0,
+  };
+}
+
+export function blankMemory(): Memory {
+  return { applied: new Map(), reloaded: new Set(), snapshotted: new Set() };
+}
+
+export type { ObservedPod, Reachable };

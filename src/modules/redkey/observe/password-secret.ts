@@ -1,0 +1,15 @@
+import { isUtf8 } from "node:buffer";
+import type { Secret } from "../../../kube/objects/kinds.ts";
+import type { Refusal } from "./observed.ts";
+
+/** From the Secret that `auth.secret` names. */
+export function passwordIn(name: string, secret: Secret | undefined): string | Refusal {
+  if (secret === undefined)
+    return { reason: "SecretNotFound", message: `there is no Secret ${name}, which auth.secret names` };
+  const bytes = Buffer.from(secret.data?.password ?? "", "base64");
+  if (bytes.length === 0)
+    return { reason: "SecretNotFound", message: `Secret ${name} has no key password, or it is empty` };
+  if (!isUtf8(bytes) || bytes.includes(0))
+    return { reason: "InvalidPassword", message: `the password in Secret ${name} is not text` };
+  return bytes.toString();
+}

@@ -1,0 +1,162 @@
+/** A Redkey's surroundings in memory, where every action succeeds at once and every pod starts. */
+import { randomUUID } from "node:crypto";
+import { hashJson } from "../../../formats/hash.ts";
+import { type Json, sameJson } from "../../../formats/json.ts";
+import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
+import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
+import { controlledBy, type KubeObject } from "../../../kube/objects/object.ts";
+import { confKey, serverContainer, templateAnnotation } from "../api/names.ts";
+import type { RevisionStatus } from "../api/schema.ts";
+import type { Action, Apply } from "../decide/common/decision.ts";
+import { storedPasswords } from "../decide/servers/password-rotation.ts";
+import { objectKeys } from "../observe/objects.ts";
+import { blankMemory, type Objects, type Snapshot } from "../observe/observed.ts";
+import { ordinalOf } from "../observe/pods.ts";
+import type { Claim } from "../observe/watched.ts";
+import { valueIn } from "../redis-conf/conf.ts";
+import { isAppendOnly } from "../redis-conf/data-files.ts";
+import { maxmemoryFor, memoryLimitOf } from "../redis-conf/memory.ts";
+import { ServerModel } from "./server-model.ts";
+
+export type Found = Pick<Snapshot, "objects" | "claims" | "labelledPods">;
+
+export class Model {
+  memory = blankMemory();
+  #objects: Objects;
+  #claims: readonly Claim[];
+  readonly #pods = new Map<number, Pod>();
+  readonly #servers: ServerModel;
+
+  /** `nodes` is what the status says of the servers, and `password` stands for the one that they have. */
+  constructor(found: Found, nodes: RevisionStatus["nodes"], isCluster: boolean, password: string | undefined) {
+    this.#objects = found.objects;
+    this.#claims = found.claims;
+    this.#servers = new ServerModel(isCluster);
+    const { statefulSet } = found.objects;
+    for (let ordinal = 0; statefulSet && ordinal < (statefulSet.spec.replicas ?? 0); ordinal++) {
+      const live = found.labelledPods.find(
+        ({ metadata }) => metadata.name === `${statefulSet.metadata.name}-${ordinal}`,
+      );
+      this.#startPod(statefulSet, ordinal, password, live, nodes);
+    }
+  }
+
+  get state(): Found & Pick<Snapshot, "answers" | "memory"> {
+    const [objects, claims, labelledPods] = [this.#objects, this.#claims, [...this.#pods.values()]];
+    return { objects, claims, labelledPods, answers: this.#servers.answers(), memory: this.memory };
+  }
+
+  /** `isDurable`: a pod that is deleted comes back with its keys. */
+  take(actions: readonly Action[], isDurable: boolean): void {
+    for (const action of actions) {
+      if (action.do === "apply") this.#apply(action);
+      else if (action.do === "patch")
+        this.#replace(action.object, (live) => applyMergePatch(live as never, action.patch));
+      else if (action.do === "clusterStep") this.#servers.takeClusterStep(action.step);
+      else if (action.do === "serverStep") this.#servers.takeServerStep(action.step);
+      else if (action.do === "delete") this.#delete(action, isDurable);
+      else if (action.do === "snapshot") {
+        this.#servers.configure(action.pod, [["save", action.save ?? "default"]]);
+        this.memory.snapshotted.add(action.pod.server.runId);
+      } else if (action.do === "reload") {
+        for (const write of action.file) this.#apply(write);
+        for (const pod of action.pods) this.#servers.configure(pod, action.pairs);
+        for (const { server } of action.pods) this.memory.reloaded.add(server.runId);
+      }
+    }
+    this.#runStatefulSet();
+  }
+
+  #apply({ key, manifest, live }: Apply): void {
+    const wanted = manifest as unknown as StatefulSet;
+    const earlier = live as StatefulSet | undefined;
+    const metadata = { ...wanted.metadata, uid: earlier?.metadata.uid ?? randomUUID() };
+    // What the API server has filled in tells no two templates apart.
+    const isSameTemplate =
+      earlier &&
+      sameJson(earlier.metadata.annotations?.[templateAnnotation], metadata.annotations?.[templateAnnotation]);
+    const updateRevision =
+      (isSameTemplate && earlier.status?.updateRevision) || hashJson(wanted.spec?.template ?? null, 16);
+    this.#objects = {
+      ...this.#objects,
+      [key]: { ...wanted, metadata, ...(key === "statefulSet" && { status: { updateRevision } }) },
+    };
+  }
+
+  #delete({ object, propagation }: Extract<Action, { do: "delete" }>, isDurable: boolean): void {
+    if (object.kind === "Pod" && !isDurable) this.#servers.remove(object.metadata.name);
+    if (object.kind === "StatefulSet" && propagation !== "Orphan") this.#removePodsFrom(0);
+    this.#replace(object, () => undefined);
+  }
+
+  #replace({ kind, metadata: { name } }: KubeObject, change: (live: KubeObject) => Json | undefined): void {
+    const changed = <T extends KubeObject>(live: T): T[] =>
+      live.kind === kind && live.metadata.name === name
+        ? ([(change(live) as T | undefined) ?? []].flat() as T[])
+        : [live];
+    const objects = objectKeys.flatMap((key) =>
+      [this.#objects[key] ?? []]
+        .flat()
+        .flatMap(changed)
+        .map((one) => [key, one]),
+    );
+    this.#objects = Object.fromEntries(objects);
+    this.#claims = this.#claims.flatMap(changed);
+    const pod = this.#pods.get(ordinalOf(name));
+    const [next] = pod ? changed(pod) : [];
+    if (next) this.#pods.set(ordinalOf(name), next);
+    else this.#pods.delete(ordinalOf(name));
+  }
+
+  #runStatefulSet(): void {
+    const { statefulSet } = this.#objects;
+    if (statefulSet === undefined) return;
+    const size = statefulSet.spec.replicas ?? 0;
+    this.#removePodsFrom(size);
+    for (let ordinal = 0; ordinal < size; ordinal++) {
+      const pod = this.#pods.get(ordinal);
+      if (pod)
+        this.#pods.set(ordinal, {
+          ...pod,
+          metadata: { ...pod.metadata, ownerReferences: [controlledBy(statefulSet)] },
+        });
+      else this.#startPod(statefulSet, ordinal, storedPasswords(this.#objects).current);
+    }
+  }
+
+  #removePodsFrom(first: number): void {
+    for (const [ordinal, { metadata }] of this.#pods) {
+      if (ordinal < first) continue;
+      this.#servers.remove(metadata.name);
+      this.#pods.delete(ordinal);
+    }
+  }
+
+  #startPod(
+    owner: StatefulSet,
+    ordinal: number,
+    password?: string,
+    live?: Pod,
+    nodes: RevisionStatus["nodes"] = {},
+  ): void {
+    const { template } = owner.spec;
+    const name = `${owner.metadata.name}-${ordinal}`;
+    const labels = { ...template.metadata?.labels, "controller-revision-hash": owner.status?.updateRevision };
+    const fresh = { ...template.metadata, labels, name, uid: randomUUID() };
+    const metadata = {
+      ...(live?.metadata ?? fresh),
+      deletionTimestamp: undefined,
+      ownerReferences: [controlledBy(owner)],
+    };
+    const spec = { ...(live?.spec ?? template.spec), readinessGates: undefined };
+    const containerStatuses = [{ name: serverContainer, restartCount: 0, state: { running: {} } }];
+    const status = { podIP: name, containerStatuses, conditions: [{ type: "Ready", status: "True" }] };
+    this.#pods.set(ordinal, { apiVersion: "v1", kind: "Pod", metadata, spec, status } as unknown as Pod);
+
+    const conf = this.#objects.configMap?.data?.[confKey] ?? "";
+    const maxBytes = maxmemoryFor(conf, memoryLimitOf(spec));
+    const evicts = valueIn(conf, "maxmemory-policy")?.startsWith("allkeys-") === true;
+    const start = { password, evicts, isAppendOnly: isAppendOnly(conf), save: valueIn(conf, "save") ?? "default" };
+    this.#servers.start(name, { ...start, maxBytes: Number.isFinite(maxBytes) ? maxBytes : 0 }, nodes[name]);
+  }
+}

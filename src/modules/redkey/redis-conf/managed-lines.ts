@@ -1,0 +1,57 @@
+/**
+ * The lines that Keelson adds after the user's, and that no edit of `config` is compared with: a derived maxmemory, and
+ * the admission gate.
+ *
+ * A server whose keys do not outlive it starts behind that gate. It puts off every full copy, so that its replicas keep
+ * their keys, and as a primary with replicas it takes no write. Keelson opens the gate once no replica needs protecting.
+ */
+
+import { isEphemeral } from "../api/revision-spec.ts";
+import type { RevisionSpec } from "../api/schema.ts";
+import { valueIn } from "./change.ts";
+import { isAppendOnly } from "./data-files.ts";
+import { maxmemoryFor, maxmemoryIn } from "./memory.ts";
+
+const heading = "# Keelson sets the rest, and changes it while a server runs.\n";
+
+/** In seconds. It is the largest that a server takes. */
+export const closedGateDelay = "2147483647";
+
+/**
+ * `conf` has no password lines. `isHandingOver`: a standalone server is moving between pods, and the one that starts must
+ * take no write, as it is about to drop its keys for the other's.
+ */
+export function withGuards(
+  conf: string,
+  spec: RevisionSpec,
+  limitBytes: number | undefined,
+  isHandingOver: boolean,
+): string {
+  const maxBytes = maxmemoryFor(conf, limitBytes);
+  const isGated = isEphemeral(spec) || !isAppendOnly(conf) || isHandingOver;
+  const lines = [
+    limitBytes !== undefined && maxBytes !== maxmemoryIn(conf) && `maxmemory ${maxBytes}`,
+    isGated && `repl-diskless-sync yes\nrepl-diskless-sync-delay ${closedGateDelay}`,
+    isGated && valueIn(conf, "repl-diskless-sync-max-replicas") && "repl-diskless-sync-max-replicas 0",
+    isGated && (spec.replicasPerPrimary || isHandingOver) && "min-replicas-to-write 1",
+  ].filter(Boolean);
+  return lines.length === 0 ? conf : `${conf}${heading}${lines.join("\n")}\n`;
+}
+
+export function withoutGuards(file: string): string {
+  const at = file.lastIndexOf(`\n${heading}`);
+  return at < 0 ? file : file.slice(0, at + 1);
+}
+
+/** The delay comes last, since it is what tells that the gate is closed. */
+export function gateOpening(conf: string): [directive: string, value: string][] {
+  const restored = (name: string, otherwise: string): [string, string] => [name, valueIn(conf, name) ?? otherwise];
+  const waitsForReplicas = valueIn(conf, "repl-diskless-sync-max-replicas") !== undefined;
+  const delay = valueIn(conf, "repl-diskless-sync-delay");
+  return [
+    restored("min-replicas-to-write", "0"),
+    restored("repl-diskless-sync", "yes"),
+    ...(waitsForReplicas ? [restored("repl-diskless-sync-max-replicas", "0")] : []),
+    ["repl-diskless-sync-delay", delay === undefined || delay === closedGateDelay ? "0" : delay],
+  ];
+}

@@ -1,0 +1,133 @@
+import { messageOf } from "../../../../formats/text.ts";
+import type { PodRef } from "../../topology/model/types.ts";
+import { parseClusterNodes, type Roster } from "./cluster-nodes.ts";
+import { type NodeConnection, Refusal } from "./connection.ts";
+import { otherDatabasesIn } from "./info.ts";
+import { countOf, textOf, unquoted } from "./replies.ts";
+import type { Command } from "./resp.ts";
+
+export interface Session {
+  /** Tried in order. `undefined` is no password. */
+  readonly passwords: readonly (string | undefined)[];
+  readonly connectTimeoutMs: number;
+  readonly commandTimeoutMs: number;
+  /** How long a MEET is given to take effect before it may be sent again. */
+  readonly meetWaitMs?: number;
+  readonly signal: AbortSignal;
+}
+
+/** Names the pod and the command, and never a password or a key. */
+export class CommandRefused extends Error {
+  override readonly name = "CommandRefused";
+}
+
+/** One call's use of one connection. Whatever it learns of the server's identity holds for its later commands. */
+export class Link {
+  readonly pod: PodRef;
+  readonly session: Session;
+  readonly connection: NodeConnection;
+  readonly #beforeCommand: () => void;
+
+  constructor(pod: PodRef, connection: NodeConnection, session: Session, beforeCommand: () => void) {
+    this.pod = pod;
+    this.connection = connection;
+    this.session = session;
+    this.#beforeCommand = beforeCommand;
+  }
+
+  opened(): Promise<void> {
+    return this.#naming(this.connection.opened(this.session.signal));
+  }
+
+  /** Finds the password that a new connection would need now. That this one is signed in says nothing of that. */
+  async signIn(): Promise<string | undefined> {
+    await this.opened();
+    for (const password of new Set(this.session.passwords)) {
+      const command = ["AUTH", password ?? ""] as const;
+      const [reply] = await this.tryRead([command]);
+      if (!(reply instanceof Refusal)) return password;
+      if (reply.text.includes("without any password configured")) return undefined;
+      if (!reply.text.startsWith("WRONGPASS")) throw this.refused(command, reply);
+    }
+    throw new Error(`pod ${this.pod.name} accepts none of the known passwords`);
+  }
+
+  async roster(): Promise<Roster> {
+    const [reply] = await this.read([["CLUSTER", "NODES"]]);
+    return parseClusterNodes(textOf(reply));
+  }
+
+  /** Those besides 0 that hold keys. */
+  async otherDatabases(): Promise<number[]> {
+    const [keyspace] = await this.read([["INFO", "keyspace"]]);
+    return otherDatabasesIn(textOf(keyspace));
+  }
+
+  /** In all databases together. */
+  async keyCounts(slots: readonly number[]): Promise<number[]> {
+    if (slots.length === 0) return [];
+    const [inZero, outside] = await Promise.all([this.keyCountsInZero(slots), this.keyCountsOutsideZero(slots)]);
+    return outside.map((count, index) => count + (inZero[index] ?? 0));
+  }
+
+  async keyCountsInZero(slots: readonly number[]): Promise<number[]> {
+    return (await this.read(slots.map(countIn))).map(countOf);
+  }
+
+  async keyCountsOutsideZero(slots: readonly number[]): Promise<number[]> {
+    let totals = slots.map(() => 0);
+    for (const database of await this.otherDatabases()) {
+      // One pipeline, so that no other command finds the connection outside database 0.
+      const [, ...counts] = await this.read([["SELECT", database], ...slots.map(countIn), ["SELECT", 0]]);
+      totals = totals.map((total, index) => total + countOf(counts[index]));
+    }
+    return totals;
+  }
+
+  /** Leaves each `Refusal` in its place among the replies. */
+  tryRead(commands: readonly Command[], extraMs = 0): Promise<unknown[]> {
+    const { commandTimeoutMs, signal } = this.session;
+    return this.#naming(this.connection.send(commands, commandTimeoutMs + extraMs, signal));
+  }
+
+  async tryChange(commands: readonly Command[], extraMs = 0): Promise<unknown[]> {
+    if (commands.length > 0) this.#beforeCommand();
+    return this.tryRead(commands, extraMs);
+  }
+
+  async read(commands: readonly Command[]): Promise<unknown[]> {
+    return this.checked(commands, await this.tryRead(commands));
+  }
+
+  /** Throws for the first refusal that is not `tolerated`. The server has run the later commands all the same. */
+  async change(commands: readonly Command[], tolerated?: RegExp): Promise<unknown[]> {
+    return this.checked(commands, await this.tryChange(commands), tolerated);
+  }
+
+  checked(commands: readonly Command[], replies: unknown[], tolerated?: RegExp): unknown[] {
+    for (const [index, command] of commands.entries()) {
+      const reply = replies[index];
+      if (reply instanceof Refusal && !tolerated?.test(reply.text)) throw this.refused(command, reply);
+    }
+    return replies;
+  }
+
+  refused([name, subcommand]: Command, { text }: Refusal): CommandRefused {
+    const what = ["ACL", "CLUSTER", "CONFIG"].includes(name) ? `${name} ${subcommand}` : name;
+    return new CommandRefused(`pod ${this.pod.name} refused ${what}: ${unquoted(text)}`);
+  }
+
+  async #naming<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (cause) {
+      this.session.signal.throwIfAborted();
+      throw new Error(`cannot reach pod ${this.pod.name} at ${this.pod.ip}: ${messageOf(cause)}`, { cause });
+    }
+  }
+}
+
+/** It counts in the selected database alone. */
+function countIn(slot: number): Command {
+  return ["CLUSTER", "COUNTKEYSINSLOT", slot];
+}

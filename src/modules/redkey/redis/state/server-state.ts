@@ -1,0 +1,86 @@
+/** What a server says of itself, whether it is standalone or in a cluster. */
+import type { Replication } from "../../topology/model/types.ts";
+import { fieldsInInfo, isRewritingIn, parseInfo } from "../protocol/info.ts";
+import type { Link } from "../protocol/node-client.ts";
+import { fieldsOf, textOf } from "../protocol/replies.ts";
+import { type Auth, authOf } from "../steps/auth.ts";
+
+const observedDirectives = [
+  "client-output-buffer-limit",
+  "proc-title-template",
+  "repl-backlog-size",
+  "repl-diskless-sync-delay",
+  "save",
+  "shutdown-on-sigterm",
+] as const;
+
+export interface ServerState extends Auth {
+  /** New at each start of the process. */
+  readonly runId: string;
+  readonly engine: "Redis" | "Valkey";
+  readonly version: string;
+  readonly isLoading: boolean;
+  readonly keys: number;
+  /** What counts against `maxBytes`. */
+  readonly usedBytes: number;
+  /** The part of that which another server would need for the same keys. */
+  readonly dataBytes: number;
+  /** 0 for no limit. */
+  readonly maxBytes: number;
+  /** At `maxBytes` it drops keys, and so goes on taking writes. */
+  readonly evicts: boolean;
+  readonly replication?: Replication & { readonly host: string; readonly port: number };
+  readonly isAppendOnly: boolean;
+  /** Or is about to. */
+  readonly isRewriting: boolean;
+  readonly isSnapshotting: boolean;
+  /** What it last failed to write to disk. */
+  readonly diskFailure?: string;
+  /** Empty for one that this version does not have. */
+  readonly config: Readonly<Record<(typeof observedDirectives)[number], string>>;
+}
+
+export async function serverStateOf(link: Link, info: string): Promise<ServerState> {
+  const [auth, replies] = await Promise.all([
+    authOf(link),
+    link.read(observedDirectives.map((name) => ["CONFIG", "GET", name])),
+  ]);
+  const values = observedDirectives.map((name, index) => [
+    name,
+    textOf(fieldsOf(replies[index]).get(name) ?? Buffer.alloc(0)),
+  ]);
+  return { ...auth, ...parseServerState(info, Object.fromEntries(values)) };
+}
+
+export function parseServerState(info: string, config: ServerState["config"]): Omit<ServerState, keyof Auth> {
+  const { keys, maxBytes, replication, isLoading } = parseInfo(info);
+  const fields = fieldsInInfo(info);
+  const count = (name: string): number => Number(fields.get(name) ?? 0);
+  const hasFailed = (name: string): boolean => fields.get(name) === "err";
+  const policy = fields.get("maxmemory_policy") ?? "";
+  const isAppendOnly = count("aof_enabled") === 1;
+  const usedBytes = count("used_memory") - count("mem_not_counted_for_evict");
+  const overheadBytes = count("used_memory_startup") + count("mem_replication_backlog") + count("mem_clients_normal");
+  const failures = [
+    isAppendOnly && hasFailed("aof_last_write_status") && "write its append-only file",
+    isAppendOnly && hasFailed("aof_last_bgrewrite_status") && "rewrite its append-only file",
+    config.save !== "" && hasFailed("rdb_last_bgsave_status") && "save its snapshot",
+  ];
+  return {
+    runId: fields.get("run_id") ?? "",
+    engine: fields.has("valkey_version") ? "Valkey" : "Redis",
+    version: fields.get("valkey_version") ?? fields.get("redis_version") ?? "",
+    isLoading,
+    keys,
+    usedBytes,
+    dataBytes: keys === 0 ? 0 : Math.max(0, usedBytes - overheadBytes),
+    maxBytes,
+    evicts: policy.startsWith("allkeys-") || (policy.startsWith("volatile-") && /^db\d+:.*,expires=[1-9]/m.test(info)),
+    replication: replication && { ...replication, host: fields.get("master_host") ?? "", port: count("master_port") },
+    isAppendOnly,
+    isRewriting: isRewritingIn(fields),
+    isSnapshotting: count("rdb_bgsave_in_progress") > 0,
+    diskFailure: failures.find(Boolean) || undefined,
+    config,
+  };
+}

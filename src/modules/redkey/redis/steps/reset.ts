@@ -1,0 +1,90 @@
+/**
+ * CLUSTER RESET empties a replica's memory only. Its append-only file or its dump would bring the keys back at the next
+ * restart, and a server that looks blank is not reset again. So the disk is emptied in the same batch of commands,
+ * which the server runs before it saves its new identity.
+ */
+import { pause } from "../../../../kube/async/timing.ts";
+import type { NodeRef } from "../../topology/model/types.ts";
+import { Refusal } from "../protocol/connection.ts";
+import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
+import type { Link } from "../protocol/node-client.ts";
+import { countOf, fieldsOf, textOf } from "../protocol/replies.ts";
+import type { Command } from "../protocol/resp.ts";
+import type { StepContext } from "./step-context.ts";
+
+/** A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left. */
+const hardReset: Command = ["CLUSTER", "RESET", "HARD"];
+/** The reset is refused for a replica that has just become a primary, and this then leaves its keys alone. */
+const flushIfEmpty: Command = [
+  "EVAL",
+  "if not string.find(redis.call('INFO', 'keyspace'), 'keys=') then redis.call('FLUSHALL') end",
+  0,
+];
+const childFields = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
+
+/** Leaves a replica as it is if the budget ends while it is still writing its keys to disk. */
+export async function reset(node: NodeRef, context: StepContext): Promise<void> {
+  const link = await context.verified(node);
+  // A child process writes out the keys that it was forked with, and no other write-out can start beside it.
+  if (parseInfo(await infoOf(link)).replication !== undefined && !(await awaitChildren(link, context))) {
+    context.log.info({ pod: node.name }, "waiting for a save or an AOF rewrite to end before the reset");
+    return;
+  }
+  const writable = await writeGuardOf(link);
+  const info = await infoOf(link);
+  const { keys, replication, isLoading } = parseInfo(info);
+  if ((await link.roster()).self.slots.length > 0) throw new Error(`will not reset pod ${node.name}: it owns slots`);
+  if (replication === undefined && (keys > 0 || isLoading))
+    throw new Error(`will not reset pod ${node.name}: it is a primary that holds keys`);
+  // Starting a rewrite also syncs the flush to the current file.
+  const writeOut: Command = [hasAof(info) ? "BGREWRITEAOF" : "SAVE"];
+  const emptyDisk = replication === undefined ? [] : [...writable([flushIfEmpty]), writeOut];
+  link.checked([hardReset], await link.tryChange([hardReset, ...emptyDisk]));
+  await finishEmptying(link, writable, context);
+}
+
+type WriteGuard = (commands: readonly Command[]) => Command[];
+
+/** Covers a server without EVAL, a rewrite that began just before the reset, and function libraries. */
+async function finishEmptying(link: Link, writable: WriteGuard, context: StepContext): Promise<void> {
+  const flushes = writable([["FLUSHALL"], ["FUNCTION", "FLUSH"]]);
+  const replies = await link.change([...flushes, ["SAVE"], ["CLUSTER", "SAVECONFIG"]], /unknown command|^NOPERM/);
+  // During the first rewrite after a full sync, the flushes go to a file that counts only once that rewrite has ended.
+  await awaitChildren(link, context);
+  // Hardened configs take these commands away. Rewriting the file from an empty memory does as well.
+  if (replies.some((reply) => reply instanceof Refusal) && hasAof(await infoOf(link))) {
+    await link.tryChange([["BGREWRITEAOF"]]);
+    await awaitChildren(link, context);
+  }
+}
+
+/** A server that has been reset has no replica, so `min-replicas-to-write` is lifted for the length of one batch. */
+async function writeGuardOf(link: Link): Promise<WriteGuard> {
+  const directive = "min-replicas-to-write";
+  const [reply] = await link.read([["CONFIG", "GET", directive]]);
+  const needed = countOf(fieldsOf(reply).get(directive));
+  const set = (value: number): Command[] => (needed === 0 ? [] : [["CONFIG", "SET", directive, value]]);
+  return (commands) => [...set(0), ...commands, ...set(needed)];
+}
+
+/** False if the budget ends first. */
+async function awaitChildren(link: Link, context: StepContext): Promise<boolean> {
+  for (;;) {
+    const fields = fieldsInInfo(await infoOf(link));
+    if (childFields.every((name) => fields.get(name) !== "1")) return true;
+    if (context.isOverBudget()) {
+      if (fields.get("aof_last_bgrewrite_status") !== "err") return false;
+      throw new Error(`cannot reset pod ${link.pod.name}: its AOF rewrite keeps failing; check its volume for space`);
+    }
+    await pause(20, context.signal);
+  }
+}
+
+async function infoOf(link: Link): Promise<string> {
+  const [text] = await link.read([["INFO"]]);
+  return textOf(text);
+}
+
+function hasAof(info: string): boolean {
+  return fieldsInInfo(info).get("aof_enabled") === "1";
+}

@@ -1,0 +1,61 @@
+/** Commands that need no cluster: settings, passwords, and replication between standalone servers. */
+import { pause } from "../../../../kube/async/timing.ts";
+import type { PodRef } from "../../topology/model/types.ts";
+import { fieldsInInfo } from "../protocol/info.ts";
+import type { Link } from "../protocol/node-client.ts";
+import { textOf } from "../protocol/replies.ts";
+import { addPassword, setMasterauth, setRequirepass } from "./auth.ts";
+import type { ConfigPairs } from "./config-set.ts";
+
+export type ServerStep = { readonly pod: PodRef } & (
+  | { readonly do: "configure"; readonly pairs: ConfigPairs }
+  | { readonly do: "snapshot"; readonly save: string | undefined }
+  | { readonly do: "addPassword" | "setMasterauth" | "setRequirepass"; readonly password: string | undefined }
+  /** Drops its keys for those of the server at that address. */
+  | { readonly do: "follow"; readonly host: string; readonly port: number }
+  | { readonly do: "promote" }
+  /** Holds writes until its replica `to` has them all, and then swaps roles with it. */
+  | { readonly do: "switchOver"; readonly to: PodRef }
+  /** So that clients look the Service up again. */
+  | { readonly do: "dropClients" }
+);
+
+/** For so long at most are writes held. */
+const switchOverMs = 5000;
+
+export async function runServerStep(step: ServerStep, link: Link, port: number): Promise<unknown> {
+  switch (step.do) {
+    case "configure":
+      // One at a time, since Redis 6 takes no more.
+      return link.change(step.pairs.map((pair) => ["CONFIG", "SET", ...pair]));
+    case "snapshot":
+      if (step.save !== undefined) await link.change([["CONFIG", "SET", "save", step.save]]);
+      // It is refused during a rewrite, and is then asked for again. A scheduled one would not show in INFO.
+      return link.change([["BGSAVE"]], /save already in progress/);
+    case "addPassword":
+      return addPassword(link, step.password ?? "");
+    case "setMasterauth":
+      return setMasterauth(link, step.password);
+    case "setRequirepass":
+      return setRequirepass(link, step.password);
+    case "follow":
+      return link.change([["REPLICAOF", step.host, step.port]]);
+    case "promote":
+      await link.tryChange([["FAILOVER", "ABORT"]]);
+      return link.change([["REPLICAOF", "NO", "ONE"]]);
+    case "switchOver":
+      await link.change([["FAILOVER", "TO", step.to.ip, port, "TIMEOUT", switchOverMs]], /already in progress/);
+      return awaitSwitchOver(link);
+    case "dropClients":
+      return link.tryChange(["normal", "pubsub"].map((type) => ["CLIENT", "KILL", "TYPE", type]));
+  }
+}
+
+async function awaitSwitchOver(link: Link): Promise<void> {
+  for (const endMs = performance.now() + 2 * switchOverMs; performance.now() < endMs; ) {
+    const [info] = await link.read([["INFO", "replication"]]);
+    const fields = fieldsInInfo(textOf(info));
+    if (fields.get("master_failover_state") === "no-failover" && fields.get("master_link_status") !== "down") return;
+    await pause(20, link.session.signal);
+  }
+}

@@ -1,0 +1,147 @@
+import { allSlots, countSlots, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
+import type { Goal, Member, NodeRef, NodeView, Observed, PodView, SlotRange } from "./types.ts";
+
+/** A server that answered. Its role and slots are its own word, since what others say of it may lag. */
+export interface Server {
+  readonly ref: NodeRef;
+  readonly host: string | undefined;
+  readonly view: NodeView;
+  /** Its pod is to be replaced. */
+  readonly isOutdated: boolean;
+  readonly isDeparting: boolean;
+  readonly isDeleted: boolean;
+  readonly isReplica: boolean;
+  readonly primaryId: string | undefined;
+  readonly slots: readonly SlotRange[];
+  /** The others that it lists, by ID. Handshakes are left out: their IDs are made up. */
+  readonly peers: ReadonlyMap<string, Member>;
+  /** What it takes its own address to be; empty until another server has reached it. */
+  readonly ownIp: string;
+  readonly handshakeIps: readonly string[];
+}
+
+/** The observation, sorted into the groups that rules speak of. Servers are in the order of their ordinals. */
+export interface Survey {
+  readonly goal: Goal;
+  readonly observed: Observed;
+  /** A rolling upgrade has pods left to replace, and so needs its extra shard. */
+  readonly isRolling: boolean;
+  /** How many pods the goal takes. */
+  readonly wantedSize: number;
+  readonly servers: readonly Server[];
+  readonly staying: readonly Server[];
+  readonly leaving: readonly Server[];
+  readonly owners: readonly Server[];
+  /** Those that must know each other: all that stay, and leavers for as long as they own slots. */
+  readonly core: readonly Server[];
+  /** Every line, from any view, about a node that is none of `servers`. */
+  readonly strangers: readonly Member[];
+}
+
+export function survey(goal: Goal, observed: Observed): Survey {
+  const shardSize = 1 + goal.replicasPerPrimary;
+  const finalSize = goal.primaries * shardSize;
+  const isRolling =
+    goal.upgrade === "RollingNPlusOne" && observed.pods.some((pod) => pod.isOutdated && pod.ordinal < finalSize);
+  const wantedSize = isRolling ? Math.max(observed.size, finalSize + shardSize) : finalSize;
+  const servers = observed.pods
+    .filter((pod) => pod.ordinal < observed.size)
+    .flatMap((pod) => serverIn(pod, goal) ?? []);
+  const ids = new Set(servers.map(({ ref }) => ref.id));
+  return {
+    goal,
+    observed,
+    isRolling,
+    wantedSize,
+    servers,
+    staying: servers.filter(({ ref }) => ref.ordinal < wantedSize),
+    leaving: servers.filter(({ ref }) => ref.ordinal >= wantedSize),
+    owners: servers.filter(isOwner),
+    core: servers.filter((server) => server.ref.ordinal < wantedSize || isOwner(server)),
+    strangers: servers.flatMap(({ peers }) => [...peers.values()].filter(({ id }) => !ids.has(id))),
+  };
+}
+
+function serverIn(pod: PodView, goal: Goal): Server | undefined {
+  const { ordinal, name, uid, ip, host, isTerminating, node } = pod;
+  const self = node?.members.find(({ id }) => id === node.id);
+  if (!node || !self || !ip || isTerminating) return undefined;
+  const others = node.members.filter((member) => member !== self);
+  return {
+    ref: { ordinal, name, uid, ip, id: node.id },
+    host,
+    view: node,
+    isOutdated: pod.isOutdated && goal.upgrade !== undefined,
+    isDeparting: pod.isDeparting === true,
+    isDeleted: pod.isDeleted === true,
+    isReplica: self.flags.includes("slave"),
+    primaryId: self.primaryId,
+    slots: self.slots,
+    ownIp: self.ip,
+    peers: new Map(others.filter((member) => !isHandshake(member)).map((member) => [member.id, member])),
+    handshakeIps: others.filter(isHandshake).map((member) => member.ip),
+  };
+}
+
+function isHandshake({ flags }: Member): boolean {
+  return flags.includes("handshake");
+}
+
+export function isOwner({ slots }: Server): boolean {
+  return slots.length > 0;
+}
+
+export function isSynced({ view }: Server): boolean {
+  return view.replication?.isSynced === true;
+}
+
+/** True of a new server, and of one that was reset. */
+export function isAlone({ view }: Server): boolean {
+  return view.members.length === 1;
+}
+
+export function replicasOf(primary: Server, among: readonly Server[]): Server[] {
+  return among.filter(({ primaryId }) => primaryId === primary.ref.id);
+}
+
+export function epochOf({ view }: Server): number {
+  return view.members.find(({ id }) => id === view.id)?.epoch ?? 0;
+}
+
+/**
+ * Whether one of `rivals` claims a slot of its own under a higher epoch. Taking any slot would raise its epoch for all of
+ * them, and the rival would then drop the newer keys.
+ */
+export function isOutranked(server: Server, rivals: readonly Server[]): boolean {
+  return rivals.some(
+    (rival) => epochOf(rival) > epochOf(server) && intersectRanges(rival.slots, server.slots).length > 0,
+  );
+}
+
+/** The replica that has had the most of its primary's writes comes first. */
+export function freshestFirst(replicas: readonly Server[]): Server[] {
+  const grade = ({ view }: Server): number =>
+    ["followed", "doubtful", "none"].indexOf(view.replication?.copy ?? "none");
+  const offset = ({ view }: Server): number => view.replication?.offset ?? 0;
+  return replicas.toSorted((a, b) => grade(a) - grade(b) || offset(b) - offset(a));
+}
+
+export function emptiestFirst(servers: readonly Server[]): Server[] {
+  return servers.toSorted((a, b) => countSlots(a.slots) - countSlots(b.slots));
+}
+
+export function unownedSlots({ owners }: Survey): SlotRange[] {
+  return subtractRanges(allSlots, mergeRanges(owners.flatMap(({ slots }) => slots)));
+}
+
+export function contestedSlots({ owners }: Survey): SlotRange[] {
+  return mergeRanges(owners.flatMap((a, i) => owners.slice(i + 1).flatMap((b) => intersectRanges(a.slots, b.slots))));
+}
+
+export function refsOf(servers: readonly Server[]): NodeRef[] {
+  return servers.map(({ ref }) => ref);
+}
+
+export function namesOf(servers: readonly Server[]): string {
+  return servers.map(({ ref }) => ref.name).join(", ");
+}

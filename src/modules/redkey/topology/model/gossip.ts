@@ -1,0 +1,37 @@
+import type { Server } from "./cluster-state.ts";
+import { areSameRanges } from "./slots.ts";
+import type { Member, NodeView } from "./types.ts";
+
+/** What a server says of itself. */
+export function ownLineOf(node: NodeView | undefined): Member | undefined {
+  return node?.members.find(({ id }) => id === node.id);
+}
+
+export function isFailing({ flags }: Member): boolean {
+  return flags.includes("fail") || flags.includes("fail?") || flags.includes("noaddr");
+}
+
+/** The first thing that one of these servers believes of another, and that the other does not say of itself. */
+export function findDisagreement(servers: readonly Server[]): string | undefined {
+  // Gossip cannot name a primary that the listener has forgotten, so only links to slot owners are compared.
+  const ownerIds = new Set<string | undefined>(
+    servers.filter(({ slots }) => slots.length > 0).map(({ ref }) => ref.id),
+  );
+  for (const viewer of servers) {
+    for (const subject of servers) {
+      if (subject === viewer) continue;
+      const error = errorIn(viewer.peers.get(subject.ref.id), subject, ownerIds.has(subject.primaryId));
+      if (error) return `${viewer.ref.name} ${error} ${subject.ref.name}`;
+    }
+  }
+  return undefined;
+}
+
+function errorIn(line: Member | undefined, subject: Server, followsOwner: boolean): string | undefined {
+  if (!line) return "does not know";
+  if (isFailing(line)) return "cannot reach";
+  if (line.flags.includes("slave") !== subject.isReplica) return "has another role for";
+  if (followsOwner && line.primaryId !== subject.primaryId) return "has another primary for";
+  if (!areSameRanges(line.slots, subject.slots)) return "has other slots for";
+  return undefined;
+}

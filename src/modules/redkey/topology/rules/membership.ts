@@ -1,0 +1,92 @@
+import { isAlone, isOwner, isSynced, namesOf, refsOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { intersectRanges } from "../model/slots.ts";
+import type { Plan } from "../model/types.ts";
+import { refuse, wait } from "./rule.ts";
+
+/** A claim from an earlier life would bring its old members and epochs in with it, so it must be blank to be met. */
+export function clearReturningClaims(cluster: Survey): Plan | undefined {
+  const members = membersOf(cluster);
+  const outsiders = cluster.servers.filter((server) => !members.includes(server) && !mayJoin(server, members));
+  const laden = outsiders.filter((server) => server.view.keys > 0 || isOwner(server));
+  if (laden.length > 0) {
+    const problem = `No member knows ${namesOf(laden)}, where keys or slots of an earlier cluster remain`;
+    return refuse(
+      "meeting",
+      "UnknownNodeHoldsData",
+      `${problem}; save what you need, then delete the claim and the pod`,
+    );
+  }
+  return outsiders.length > 0 ? { stage: "meeting", step: { do: "reset", nodes: refsOf(outsiders) } } : undefined;
+}
+
+/** MEET also tells a server the new address of an ID that it knows, so nobody is forgotten for having moved. */
+export function meet(cluster: Survey): Plan | undefined {
+  const hub = hubOf(cluster);
+  // Members make the first move, so that a newcomer is never taken for a returning claim.
+  const viewers = cluster.core.toSorted((a, b) => Number(b === hub) - Number(a === hub));
+  const gaps = viewers.map((viewer) => ({
+    viewer,
+    unmet: cluster.core.filter(({ ref }) => ref !== viewer.ref && viewer.peers.get(ref.id)?.ip !== ref.ip),
+  }));
+  for (const { viewer, unmet } of gaps) {
+    const others = unmet.filter(({ ref }) => !viewer.handshakeIps.includes(ref.ip));
+    if (others.length > 0) return { stage: "meeting", step: { do: "meet", node: viewer.ref, others: refsOf(others) } };
+    if (unmet.length > 0 && viewer === hub) break;
+  }
+  const gap = gaps.find(({ unmet }) => unmet.length > 0);
+  return gap && wait("meeting", "NodesMeeting", `${gap.viewer.ref.name} is meeting ${namesOf(gap.unmet)}`);
+}
+
+/**
+ * A server keeps its own address across restarts, and tells it to clients. Only being met gives it the new one. A lone
+ * server has to meet itself, also when it is new: until then it gives an empty address, which some clients skip.
+ */
+export function correctOwnAddresses({ core }: Survey): Plan | undefined {
+  const outdated = core.find(
+    ({ ownIp, ref, view }) => ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !view.announcesOtherAddress,
+  );
+  const viewer = core.find((server) => server !== outdated) ?? outdated;
+  if (!outdated || !viewer) return undefined;
+  if (viewer.handshakeIps.includes(outdated.ref.ip))
+    return wait("meeting", "NodesMeeting", `${viewer.ref.name} is meeting ${outdated.ref.name}`);
+  return { stage: "meeting", step: { do: "meet", node: viewer.ref, others: [outdated.ref] } };
+}
+
+/** A replica cannot forget its own primary, so that one stays until the replica has been given another. */
+export function forgetStaleMembers({ servers, strangers }: Survey): Plan | undefined {
+  const kept = new Set([
+    ...servers.map(({ primaryId }) => primaryId),
+    ...strangers.filter(({ slots }) => slots.length > 0).map(({ id }) => id),
+  ]);
+  const ids = [...new Set(strangers.map(({ id }) => id))].filter((id) => !kept.has(id));
+  const nodes = refsOf(servers.filter(({ peers }) => ids.some((id) => peers.has(id))));
+  return ids.length > 0 ? { stage: "meeting", step: { do: "forget", nodes, ids } } : undefined;
+}
+
+/** The server that surely belongs to the cluster: the slot owner that most others know, or a lost one's replica. */
+function hubOf({ owners, staying, servers }: Survey): Server | undefined {
+  const replicas = servers.filter(({ isReplica }) => isReplica);
+  return (owners.length > 0 ? owners : replicas.length > 0 ? replicas : staying)
+    .map((server) => ({ server, knownBy: servers.filter(({ peers }) => peers.has(server.ref.id)).length }))
+    .sort((a, b) => b.knownBy - a.knownBy)[0]?.server;
+}
+
+/** The hub, those it knows, those they know, and so on. Returning claims cannot vouch for each other. */
+function membersOf(cluster: Survey): Server[] {
+  const hub = hubOf(cluster);
+  const members = new Set(hub ? [hub] : []);
+  for (const member of members) {
+    for (const server of cluster.servers) if (member.peers.has(server.ref.id)) members.add(server);
+  }
+  return [...members];
+}
+
+function mayJoin(server: Server, members: readonly Server[]): boolean {
+  if (isOwner(server)) {
+    const isRival = members.some(({ slots }) => intersectRanges(slots, server.slots).length > 0);
+    return !isRival && members.some(({ ref }) => server.peers.has(ref.id));
+  }
+  if (server.isReplica) return isSynced(server) && members.some(({ ref }) => ref.id === server.primaryId);
+  const isBeingMet = members.some(({ handshakeIps }) => handshakeIps.includes(server.ref.ip));
+  return server.view.keys === 0 && (isAlone(server) || isBeingMet);
+}

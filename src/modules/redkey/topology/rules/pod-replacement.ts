@@ -1,0 +1,53 @@
+/** An outdated pod is replaced in three steps: its server is reset, the others forget it, and only then it is deleted. */
+
+import {
+  freshestFirst,
+  isAlone,
+  isOwner,
+  isSynced,
+  refsOf,
+  replicasOf,
+  type Server,
+  type Survey,
+} from "../model/cluster-state.ts";
+import type { Plan } from "../model/types.ts";
+import { forgetStaleMembers } from "./membership.ts";
+import { failover } from "./rule.ts";
+
+export function resetForRecycling(servers: readonly Server[]): Plan {
+  return { stage: "recycling", step: { do: "reset", nodes: refsOf(servers) } };
+}
+
+/** It comes before meeting, which would take them in again. */
+export function recycleBlankPods(cluster: Survey): Plan | undefined {
+  const blank = cluster.staying.filter(
+    (server) =>
+      server.isOutdated &&
+      isAlone(server) &&
+      !isOwner(server) &&
+      server.view.keys === 0 &&
+      !cluster.servers.some(({ peers }) => peers.has(server.ref.id)),
+  );
+  if (blank.length === 0) return undefined;
+  return { stage: "recycling", step: forgetStaleMembers(cluster)?.step ?? { do: "recycle", nodes: refsOf(blank) } };
+}
+
+/** One pod at a time, with every updated replica in sync: a shard's replicas, then a failover, then its old primary. */
+export function upgradeByFailover(cluster: Survey): Plan | undefined {
+  const { goal, owners, servers } = cluster;
+  if (goal.upgrade !== "Failover") return undefined;
+  const shards = owners.map((primary) => {
+    const replicas = replicasOf(primary, servers);
+    return { primary, replicas, left: [primary, ...replicas].filter(({ isOutdated }) => isOutdated).length };
+  });
+  const [shard] = shards
+    .filter(({ left }) => left > 0)
+    .reverse()
+    .sort((a, b) => a.left - b.left);
+  if (!shard) return undefined;
+  const outdated = shard.replicas.filter(({ isOutdated }) => isOutdated);
+  const spent = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
+  if (spent) return resetForRecycling([spent]);
+  const [heir] = freshestFirst(shard.replicas);
+  return heir && failover("failingOver", heir, cluster);
+}

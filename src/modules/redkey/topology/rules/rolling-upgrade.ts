@@ -1,0 +1,68 @@
+/**
+ * Rolling N+1: each outdated shard is drained into an empty, updated one, and is then recycled to be the next such.
+ * Who is who is read from the live roles at each step.
+ */
+
+import { emptiestFirst, isOwner, replicasOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { isEvenShare } from "../model/slots.ts";
+import type { Plan } from "../model/types.ts";
+import { rebuildMarkedReplica } from "./open-slots.ts";
+import { resetForRecycling } from "./pod-replacement.ts";
+import { attachReplicas, awaitSync, seatingOf } from "./replicas.ts";
+import { moveIfItFits } from "./resharding.ts";
+
+export function roll(cluster: Survey): Plan | undefined {
+  if (!cluster.isRolling) return undefined;
+  const { goal, observed, owners, servers } = cluster;
+  const spent = seatingOf(cluster, owners).free.filter(({ isOutdated }) => isOutdated);
+  if (spent.length > 0) return resetForRecycling(spent);
+
+  const updated = owners.filter(({ isOutdated }) => !isOutdated);
+  // Only a failover that nobody planned leaves an updated primary with an outdated replica.
+  const leftover = updated.flatMap((owner) => replicasOf(owner, servers)).find(({ isOutdated }) => isOutdated);
+  if (leftover) return attachReplicas(cluster) ?? awaitSync(cluster) ?? resetForRecycling([leftover]);
+
+  // One that is partly drained is finished first.
+  const isWhole = ({ slots }: Server): number => Number(isEvenShare(slots, goal.primaries));
+  const outdated = owners.filter(({ isOutdated }) => isOutdated).reverse();
+  const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => isWhole(a) - isWhole(b)) : outdated;
+  if (!source) return undefined;
+  const [filling] = owners.length > goal.primaries ? emptiestFirst(updated) : [];
+  // An upgrade that was given up midway has left its own extra shard in use.
+  const size = (owners.length + (filling ? 0 : 1)) * (1 + goal.replicasPerPrimary);
+  if (size > observed.size) return { stage: "pods", step: { do: "resize", size } };
+  return drain(cluster, source, filling);
+}
+
+/** If the extra shard has a replica that stays, or its slots belong on several shards, it leaves as in any scale-down. */
+export function drainExtraShard(cluster: Survey): Plan | undefined {
+  const { goal, owners, leaving, staying } = cluster;
+  const extra = leaving.find(isOwner);
+  if (goal.upgrade !== "RollingNPlusOne" || !extra || replicasOf(extra, staying).length > 0) return undefined;
+  if (owners.length === goal.primaries) return drain(cluster, extra, undefined);
+  const [filling] = emptiestFirst(staying.filter(isOwner));
+  const isResumed = filling && isEvenShare([...filling.slots, ...extra.slots], goal.primaries);
+  return isResumed && owners.length === goal.primaries + 1 ? drain(cluster, extra, filling) : undefined;
+}
+
+/** The target gets its replicas first, so that no key is ever in fewer copies than before. */
+function drain(cluster: Survey, source: Server, filling: Server | undefined): Plan | undefined {
+  const owners = cluster.staying.filter(isOwner);
+  const readiness = (server: Server): number => (server.isReplica ? -1 : replicasOf(server, cluster.staying).length);
+  const target = filling ?? seatingOf(cluster, owners).free.toSorted((a, b) => readiness(b) - readiness(a))[0];
+  if (!target) return undefined;
+  if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
+  const primaries = filling ? owners : [...owners, target];
+  const moves = [{ from: source.ref, to: target.ref, slots: source.slots }];
+  // What fitted in one server fits in another with the same limit, though the estimate for a full one says otherwise.
+  // But clients may have filled the target since, unless it evicts.
+  const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
+  const fitsAsBefore = isOneShard && source.view.maxBytes > 0 && target.view.maxBytes >= source.view.maxBytes;
+  const slack = !fitsAsBefore ? 1 : target.view.evicts ? Number.POSITIVE_INFINITY : 1.1;
+  return (
+    attachReplicas(cluster, primaries) ??
+    rebuildMarkedReplica(cluster) ??
+    awaitSync(cluster, primaries) ??
+    moveIfItFits(moves, [source, target], slack)
+  );
+}

@@ -1,0 +1,31 @@
+import type { Server, Survey } from "../model/cluster-state.ts";
+import type { Plan, Stage } from "../model/types.ts";
+
+/** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
+export type Rule = (cluster: Survey) => Plan | undefined;
+
+/** Every failover and move passes through states that look broken, so a repair waits until one has lasted this long. */
+export const settleMs = 2000;
+
+export function firstMatch(rules: readonly Rule[], cluster: Survey): Plan | undefined {
+  for (const rule of rules) {
+    const match = rule(cluster);
+    if (match) return match;
+  }
+  return undefined;
+}
+
+export function wait(stage: Stage, reason: string, message: string): Plan {
+  return { stage, step: { do: "wait", reason, message } };
+}
+
+/** A planned failover. An heir that restarted from a file without the keys would empty its replicas too. */
+export function failover(stage: Stage, heir: Server, { goal }: Survey): Plan {
+  if (goal.isEphemeral || !heir.view.replication?.isRewriting)
+    return { stage, step: { do: "failover", node: heir.ref } };
+  return wait(stage, "ReplicasSyncing", `Waiting for ${heir.ref.name} to write its append-only file`);
+}
+
+export function refuse(stage: Stage, reason: string, message: string): Plan {
+  return { stage, step: { do: "refuse", reason, message } };
+}
