@@ -52,10 +52,19 @@ export async function attachReplica(cluster: RedisCluster, replica: number, prim
 }
 
 /** What the planner makes of the servers as they are now, had they been so for a minute. */
-export async function nextStep(cluster: RedisCluster, primaries: number): Promise<Step> {
+export async function nextStep(
+  cluster: RedisCluster,
+  primaries: number,
+  { replicasPerPrimary = 0, isEphemeral = true, drainedOrdinal = -1 } = {},
+): Promise<Step> {
   const running = { host: undefined, isTerminating: false, isRunning: true, isOutdated: false };
-  const pods = (await cluster.views()).map((node, ordinal) => ({ ...cluster.server(ordinal).pod, ...running, node }));
-  const goal = { primaries, replicasPerPrimary: 0, isEphemeral: true };
+  const pods = (await cluster.views()).map((node, ordinal) => ({
+    ...cluster.server(ordinal).pod,
+    ...running,
+    isDeparting: ordinal === drainedOrdinal,
+    node,
+  }));
+  const goal = { primaries, replicasPerPrimary, isEphemeral };
   return plan(goal, { size: pods.length, pods, stillMs: 60_000 }).step;
 }
 

@@ -1,18 +1,10 @@
 /** After a full copy, a replica's append-only file has its earlier keys until it has been written anew. */
 import { describe } from "vitest";
-import { plan } from "../../src/modules/redkey/topology/plan.ts";
-import { allSlots, attachReplica, engines, infoOf, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, infoOf, nextStep, test } from "./fixtures.ts";
 
 const keys = 1000;
-
-/** With the primary's pod asked to leave. */
-async function nextStep(cluster) {
-  const pods = (await cluster.views()).map((node, ordinal) => ({
-    ...cluster.server(ordinal).pod,
-    ...{ isRunning: true, isDeparting: ordinal === 0, node },
-  }));
-  return plan({ primaries: 1, replicasPerPrimary: 1, isEphemeral: false }, { size: 2, pods, stillMs: 60_000 }).step;
-}
+/** The primary's pod is being drained. */
+const draining = { replicasPerPrimary: 1, isEphemeral: false, drainedOrdinal: 0 };
 
 describe.concurrent.each(engines)("a replica on a volume on %s", (engine) => {
   test("takes over only once a restart would bring its keys back", async ({ start, expect }) => {
@@ -27,12 +19,15 @@ describe.concurrent.each(engines)("a replica on a volume on %s", (engine) => {
       (await cluster.view(0)).members.some(({ primaryId }) => primaryId !== undefined),
     );
 
-    expect(await nextStep(cluster)).toMatchObject({ do: "wait", message: expect.stringContaining("append-only") });
+    expect(await nextStep(cluster, 1, draining)).toMatchObject({
+      do: "wait",
+      message: expect.stringContaining("append-only"),
+    });
 
     await cluster.call(1, "CONFIG", "SET", "rdb-key-save-delay", 0, "appendonly", "no");
     await cluster.call(1, "CONFIG", "SET", "appendonly", "yes");
-    await cluster.until("the failover", async () => (await nextStep(cluster)).do === "failover");
-    await cluster.execute(await nextStep(cluster));
+    await cluster.until("the failover", async () => (await nextStep(cluster, 1, draining)).do === "failover");
+    await cluster.execute(await nextStep(cluster, 1, draining));
     await cluster.until("the new primary", async () => (await infoOf(cluster, 1)).role === "master");
     await cluster.call(1, "CLUSTER", "SAVECONFIG");
     await cluster.server(1).kill();

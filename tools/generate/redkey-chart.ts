@@ -1,5 +1,5 @@
 import { openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
-import { redkeyKind } from "../../src/modules/redkey/api/schema.ts";
+import { redkeyKind } from "../../src/modules/redkey/api/crds.ts";
 
 export const redkeyValuesSchemaPath = "charts/redkey/values.schema.json";
 

@@ -1,9 +1,19 @@
 /** What the command line uses of this module. */
 import { type HealthSource, healthSource } from "../../runtime/controller/health-source.ts";
 import { Redkey } from "./api/kind.ts";
+import type * as Status from "./commands/status.ts";
+import type * as Plan from "./preview/plan.ts";
 import { redkeyHealth } from "./status/health.ts";
 
+export { redkeyConfigKind, redkeyKind } from "./api/crds.ts";
 export { Redkey } from "./api/kind.ts";
-export { redkeyConfigKind, redkeyKind } from "./api/schema.ts";
 
 export const healthSources: readonly HealthSource[] = [healthSource(Redkey, redkeyHealth)];
+
+export type StatusSummary = Status.StatusSummary;
+
+export const reportStatus: typeof Status.reportStatus = async (...args) =>
+  (await import("./commands/status.ts")).reportStatus(...args);
+
+export const planRedkeys: typeof Plan.planRedkeys = async (...args) =>
+  (await import("./preview/plan.ts")).planRedkeys(...args);

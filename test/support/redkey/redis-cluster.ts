@@ -1,4 +1,5 @@
-import { Fleet, type FleetOptions, type Session } from "../../../src/modules/redkey/redis/cluster-client.ts";
+import { Fleet, type FleetOptions } from "../../../src/modules/redkey/redis/cluster-client.ts";
+import type { Session } from "../../../src/modules/redkey/redis/protocol/node-client.ts";
 import { together } from "../../../src/modules/redkey/redis/steps/step-context.ts";
 import type { NodeRef, NodeStep, NodeView, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../../src/runtime/log.ts";

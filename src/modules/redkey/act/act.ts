@@ -3,10 +3,11 @@
 import { hasCode } from "../../../kube/errors.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
-import { BlockedError } from "../api/blocked-error.ts";
+import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import type { Action } from "../decide/common/decision.ts";
-import type { Memory, Refusal } from "../observe/observed.ts";
-import type { Fleet, Session } from "../redis/cluster-client.ts";
+import type { Memory } from "../observe/observed.ts";
+import type { Fleet } from "../redis/cluster-client.ts";
+import type { Session } from "../redis/protocol/node-client.ts";
 import {
   applyObject,
   deleteObject,
@@ -30,7 +31,7 @@ export interface Skipped {
   /** Why a claim cannot grow. */
   readonly cannotExpand?: string;
   /** The API server's refusal of an optional write. */
-  readonly rejection?: Refusal;
+  readonly rejection?: BlockedReason;
 }
 
 /** A move pauses this often, so that its progress shows, and a pause, a drain or a newer revision is noticed. */
@@ -39,7 +40,7 @@ const stepBudgetMs = 5000;
 /** Throws `BlockedError` for what the user has to correct. */
 export async function act(actions: readonly Action[], tools: Tools): Promise<Skipped> {
   let cannotExpand: string | undefined;
-  let rejection: Refusal | undefined;
+  let rejection: BlockedReason | undefined;
   for (const action of actions) {
     try {
       if (action.do === "expand") cannotExpand = (await expandClaim(action, tools.context)) ?? cannotExpand;

@@ -4,13 +4,14 @@ import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
+import type { BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
+import { activeOf, type Revision, spentRevisions } from "../api/revision.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
-import { activeOf, nextQueueStep, type Revision, spentRevisions } from "../decide/revision/queue.ts";
+import { nextQueueStep } from "../decide/revision/queue.ts";
 import { metadataOf } from "../manifests/manifests.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
-import type { Refusal } from "../observe/observed.ts";
 import { byOwner, Revisions } from "../observe/watched.ts";
 import { blankStatus, dated } from "../status/conditions.ts";
 import { redkeyStatusOf } from "../status/redkey-status.ts";
@@ -37,7 +38,7 @@ export class RedkeyRecords {
    * Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. Resolves to the API server's
    * refusal if the spec cannot be recorded. No revision is started then, and the active one stays so.
    */
-  async settle(): Promise<Refusal | undefined> {
+  async settle(): Promise<BlockedReason | undefined> {
     const { spec, status, metadata } = this.redkey;
     const { generation } = metadata;
     if (spec === undefined) return undefined;
@@ -89,7 +90,7 @@ export class RedkeyRecords {
   }
 
   /** `failure`: why the reconcile broke off. */
-  async writeStatus(failure?: Refusal): Promise<void> {
+  async writeStatus(failure?: BlockedReason): Promise<void> {
     const status = redkeyStatusOf(this.redkey, this.revisions, Date.now(), failure);
     this.#metrics.observe(this.redkey.metadata, status, activeOf(this.revisions), Date.now());
     await this.#metrics.inStage("aggregate_status", this.#replaceStatus(status).catch(ignoring(404)));

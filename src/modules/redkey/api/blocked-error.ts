@@ -1,3 +1,9 @@
+/** Why a revision cannot go on. The message never holds a password. */
+export interface BlockedReason {
+  readonly reason: string;
+  readonly message: string;
+}
+
 /** Nothing more is done until the cause is gone, or a newer revision comes. The message never holds a password. */
 export class BlockedError extends Error {
   override readonly name = "BlockedError";

@@ -20,15 +20,3 @@ export const clusterLabel = `${group}/cluster`;
 export const componentLabel = `${group}/component`;
 export const generationAnnotation = `${group}/cluster-generation`;
 export const checksumAnnotation = `${group}/config-checksum`;
-
-/** What the API server fills into a Redkey's spec. */
-export const specDefaults = {
-  mode: "cluster",
-  replicasPerPrimary: 0,
-  ephemeral: true,
-  storageClassName: "",
-  accessModes: ["ReadWriteOnce"],
-  deletePVC: false,
-  purgeKeysOnRebalance: true,
-  skipIfSuperseded: true,
-} as const;

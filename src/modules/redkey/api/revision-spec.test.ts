@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { specProblem } from "../../../kube/objects/custom-kind.ts";
 import { openApiSchemaOf } from "../../../kube/objects/custom-kind-crd.ts";
+import { redkeyConfigKind, redkeyKind } from "./crds.ts";
 import { isEphemeral, revisionSpecOf, withDefaults } from "./revision-spec.ts";
-import { redkeyConfigKind, redkeyKind } from "./schema.ts";
 
 test("a spec from a file gets exactly the CRD's defaults", () => {
   const fields = Object.entries(openApiSchemaOf(redkeyKind).properties.spec.properties);

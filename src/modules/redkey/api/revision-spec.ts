@@ -1,4 +1,4 @@
-import { specDefaults } from "./kind.ts";
+import { specDefaults } from "./defaults.ts";
 import type { RedkeySpec, RevisionSpec } from "./schema.ts";
 
 /** `spec` as the API server would store it. As there, a null field counts as absent. */

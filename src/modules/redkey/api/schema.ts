@@ -1,9 +1,9 @@
 import * as z from "zod/mini";
 import type { Json, JsonObject } from "../../../formats/json.ts";
-import { anyObject, type CustomKind, described, optional } from "../../../kube/objects/custom-kind.ts";
+import { anyObject, described, optional } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./cel-rules.ts";
-import { clusterLabel, Redkey, RedkeyConfig, specDefaults } from "./kind.ts";
+import { specDefaults } from "./defaults.ts";
 import { confLines, resources, settings, tuning } from "./settings.ts";
 import { redkeyStatus, revisionStatus } from "./status.ts";
 
@@ -53,7 +53,7 @@ const revisionSpec = z.strictObject({
 });
 
 // Redkey Operator's CRDs admit an object with no spec, so one may be stored already.
-const redkey = described(
+export const redkeySchema = described(
   "A Redis or Valkey cluster, or a single server.",
   z.strictObject({
     spec: optional("What it should be.", spec, consistent),
@@ -62,7 +62,7 @@ const redkey = described(
   wakesAsItSlept,
 );
 
-const revision = described(
+export const revisionSchema = described(
   "One revision of a Redkey's spec. The operator writes these, and carries them out in order.",
   z.strictObject({
     spec: optional("The Redkey's spec at one generation.", revisionSpec),
@@ -70,45 +70,9 @@ const revision = described(
   }),
 );
 
-export type RedkeyObject = KubeObject & z.infer<typeof redkey>;
-export type RedkeyConfigObject = KubeObject & z.infer<typeof revision>;
+export type RedkeyObject = KubeObject & z.infer<typeof redkeySchema>;
+export type RedkeyConfigObject = KubeObject & z.infer<typeof revisionSchema>;
 export type RedkeySpec = z.infer<typeof spec>;
 export type RevisionSpec = z.infer<typeof revisionSpec>;
 export type RedkeyStatus = z.infer<typeof redkeyStatus>;
 export type RevisionStatus = z.infer<typeof revisionStatus>;
-
-const progress = [
-  { name: "Status", type: "string", jsonPath: ".status.status" },
-  { name: "Substatus", type: "string", jsonPath: ".status.substatus.status" },
-  { name: "Partition", type: "integer", jsonPath: ".status.substatus.upgradingPartition" },
-];
-
-export const redkeyKind: CustomKind = {
-  resource: Redkey,
-  schema: redkey,
-  names: { shortNames: ["rk"] },
-  scale: { specReplicasPath: ".spec.primaries", statusReplicasPath: ".status.replicas" },
-  columns: [
-    { name: "Mode", type: "string", jsonPath: ".spec.mode" },
-    { name: "Primaries", type: "integer", jsonPath: ".spec.primaries" },
-    { name: "Replicas", type: "integer", jsonPath: ".spec.replicasPerPrimary" },
-    { name: "Ephemeral", type: "boolean", jsonPath: ".spec.ephemeral" },
-    { name: "PurgeKeys", type: "boolean", jsonPath: ".spec.purgeKeysOnRebalance" },
-    { name: "Storage", type: "string", jsonPath: ".spec.storage", priority: 1 },
-    { name: "DeletePVC", type: "boolean", jsonPath: ".spec.deletePVC", priority: 1 },
-    { name: "Phase", type: "string", jsonPath: ".status.phase" },
-    ...progress.map((column) => ({ ...column, priority: 1 })),
-  ],
-};
-
-export const redkeyConfigKind: CustomKind = {
-  resource: RedkeyConfig,
-  schema: revision,
-  names: { shortNames: ["rkc"] },
-  columns: [
-    { name: "Cluster", type: "string", jsonPath: `.metadata.labels.${clusterLabel.replaceAll(".", "\\.")}` },
-    { name: "Sequence", type: "integer", jsonPath: ".spec.sequence" },
-    { name: "ConfigPhase", type: "string", jsonPath: ".status.configPhase" },
-    ...progress,
-  ],
-};

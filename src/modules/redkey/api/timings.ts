@@ -1,7 +1,3 @@
-/** The times that `robin.config` sets. */
-
-import type { Decision } from "../decide/common/decision.ts";
-import type { Observation } from "../observe/observed.ts";
 import type { RevisionSpec } from "./schema.ts";
 
 export interface Pacing {
@@ -31,23 +27,6 @@ export function pacingOf({ robinConfig }: RevisionSpec): Pacing {
     stallMs: millisecondsIn(cluster.rebalanceTimeoutSeconds, 600),
     collectionMs: millisecondsIn(metrics.collectionIntervalSeconds, 60),
   };
-}
-
-/** A step that is settling is polled closely at first. The spec's intervals are only ceilings, as events come sooner. */
-export function delayAfter(
-  pacing: Pacing,
-  { isApplied, isHeld, stillMs }: Observation,
-  { is, refusal, reason, evacuation }: Decision,
-  isRepeat: boolean,
-): number {
-  if (isHeld) return pacing.restMs;
-  if (is === "done" && !isApplied && !refusal) return 0;
-  if (is === "done") return refusal ? pacing.afterErrorMs : evacuation ? pacing.whileWaitingMs : pacing.restMs;
-  if (is === "acted" && !isRepeat) return 10;
-  return Math.min(
-    Math.max(100, stillMs / 20),
-    reason === "NodesUnreachable" ? pacing.backOffMs : pacing.whileWaitingMs,
-  );
 }
 
 function millisecondsIn(seconds: number | undefined, fallback: number): number {

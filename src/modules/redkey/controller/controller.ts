@@ -1,5 +1,5 @@
 import { hasCode } from "../../../kube/errors.ts";
-import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import {
   type Controller,
   defineController,
@@ -11,13 +11,13 @@ import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { RedkeyRecords } from "../act/revision-store.ts";
 import { stopRobin } from "../act/stop-robin.ts";
 import { BlockedError } from "../api/blocked-error.ts";
-import { clusterLabel, Redkey } from "../api/kind.ts";
+import { Redkey } from "../api/kind.ts";
+import { activeOf, isInMaintenance } from "../api/revision.ts";
 import { checkName } from "../decide/revision/preconditions.ts";
-import { activeOf, isInMaintenance } from "../decide/revision/queue.ts";
 import type { Site } from "../manifests/pod-template.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { objectKinds } from "../observe/objects.ts";
-import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins } from "../observe/watched.ts";
+import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins, redkeyOf } from "../observe/watched.ts";
 import { redkeyHealth } from "../status/health.ts";
 import { Reconciler } from "./reconciler.ts";
 
@@ -94,8 +94,4 @@ export function redkeyController(
       }
     },
   });
-}
-
-function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {
-  return { namespace, name: labels?.[clusterLabel] ?? "" };
 }

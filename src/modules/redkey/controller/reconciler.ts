@@ -7,7 +7,7 @@ import { act, type Tools } from "../act/act.ts";
 import type { RedkeyRecords } from "../act/revision-store.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
-import { delayAfter, pacingOf } from "../api/timings.ts";
+import { pacingOf } from "../api/timings.ts";
 import { type Decision, optional, sameStage } from "../decide/common/decision.ts";
 import { decide } from "../decide/decide.ts";
 import { unmarkStops } from "../decide/pods/stop-hook.ts";
@@ -19,7 +19,8 @@ import { Fleet } from "../redis/cluster-client.ts";
 import { announce } from "../status/events.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
-import { ownLineOf } from "../topology/model/gossip.ts";
+import { ownLineOf } from "../topology/model/cluster-state.ts";
+import { delayAfter } from "./requeue.ts";
 
 interface Outcome {
   readonly decision: Decision;

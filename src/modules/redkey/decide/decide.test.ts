@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { observationOf } from "../observe/observed.ts";
+import { observationOf } from "../observe/from-snapshot.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
 import { closedGateDelay } from "../redis-conf/managed-lines.ts";
 import { plan, planRescue } from "../topology/plan.ts";

@@ -1,6 +1,6 @@
 /** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
-import { BlockedError } from "../api/blocked-error.ts";
-import type { Observation, Refusal } from "../observe/observed.ts";
+import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
+import type { Observation } from "../observe/observed.ts";
 import { type Decision, finished, optional, sameStage } from "./common/decision.ts";
 import { missingBudget } from "./objects/owned-objects.ts";
 import { markClaims } from "./objects/pvcs.ts";
@@ -15,7 +15,7 @@ import { scaleToZero } from "./revision/scale-to-zero.ts";
 import { lossInRestart } from "./servers/data-loss.ts";
 
 /** `rejection`: what the API server or a server has just said to an action of the last decision. */
-export function decide(observation: Observation, rejection?: Refusal): Decision {
+export function decide(observation: Observation, rejection?: BlockedReason): Decision {
   const planned = observation.isHeld ? hold(observation) : work(observation, rejection);
   const dispensable = dispensablePods(observation, planned);
   const decision = withEvictions(observation, planned, dispensable);
@@ -35,7 +35,7 @@ function hold(observation: Observation): Decision {
   return { is: is === "done" ? is : "waiting", ...sameStage(observation), reason, message, loss, actions };
 }
 
-function work(observation: Observation, rejection: Refusal | undefined): Decision {
+function work(observation: Observation, rejection: BlockedReason | undefined): Decision {
   if (rejection !== undefined) return refused(observation, rejection);
   try {
     if (observation.spec.primaries === 0) return scaleToZero(observation);
@@ -50,7 +50,7 @@ function work(observation: Observation, rejection: Refusal | undefined): Decisio
   }
 }
 
-function refused(observation: Observation, { reason, message }: Refusal): Decision {
+function refused(observation: Observation, { reason, message }: BlockedReason): Decision {
   // What a later release has stored may mean something that this one would undo.
   const repairing = reason === "UnknownFormat" ? finished : repair(observation);
   return { ...repairing, ...sameStage(observation), record: undefined, refusal: { reason, message } };

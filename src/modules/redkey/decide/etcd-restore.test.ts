@@ -1,6 +1,7 @@
 /** Decisions after a restore of etcd, when the objects are older than the servers. */
+
 import { describe, expect, test } from "vitest";
-import { observationOf } from "../observe/observed.ts";
+import { observationOf } from "../observe/from-snapshot.ts";
 import { running } from "../preview/redkey.test-support.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
 import { decide } from "./decide.ts";

@@ -1,6 +1,7 @@
 /** Decisions about objects that a third party's mutating webhook has changed. */
+
 import { expect, test } from "vitest";
-import { observationOf } from "../observe/observed.ts";
+import { observationOf } from "../observe/from-snapshot.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
 import { closedGateDelay } from "../redis-conf/managed-lines.ts";
 import { decide } from "./decide.ts";

@@ -1,9 +1,10 @@
 /** The state of each Redkey and the operator's work on them, under Redkey Operator's names. */
+
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import { phaseOf, type Revision } from "../api/revision.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import { phaseOf, type Revision } from "../decide/revision/queue.ts";
 import { blockedDrain } from "../status/health.ts";
 import { ServerGauges } from "./server-gauges.ts";
 

@@ -1,8 +1,10 @@
 /** Reads the objects that bear a Redkey's names. One that is not its own is set apart, and never touched. */
+
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { Redkey } from "../api/kind.ts";
 import { authSuffix, budgetSuffix } from "../api/names.ts";
+import { wantsNetworkPolicy } from "../manifests/network-policy.ts";
 import type { Objects, Snapshot } from "./observed.ts";
 import { Budgets, type Claim, ConfigMaps, NetworkPolicies, Secrets, Services, StatefulSets } from "./watched.ts";
 
@@ -45,4 +47,11 @@ export function isOwnedBy(redkey: Redkey, object: KubeObject): boolean {
 /** Of the claims that bear its labels, those that its StatefulSet has made, for pods that have gone too. */
 export function claimsOf({ metadata }: Redkey, labelled: readonly Claim[]): Claim[] {
   return labelled.filter(({ metadata: { name } }) => name.replace(/-\d+$/, "/").endsWith(`-${metadata.name}/`));
+}
+
+/** The budget follows the Redkey itself, so that it can be turned off while the revisions are stuck or paused. */
+export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
+  if (spec.primaries === 0) return false;
+  if (key === "budget") return redkey.spec?.pdb?.enabled !== false;
+  return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
 }

@@ -1,19 +1,16 @@
 /** All that a decision is made from, as plain data. */
+
 import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { BlockedReason } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
+import type { Revision } from "../api/revision.ts";
 import type { RevisionSpec } from "../api/schema.ts";
-import { lastApplied, phaseOf, type Revision } from "../decide/revision/queue.ts";
 import type { Site } from "../manifests/pod-template.ts";
 import type { Reached } from "../redis/cluster-client.ts";
-import { type ObservedPod, podsOf, type Reachable } from "./pods.ts";
+import type { ServerState } from "../redis/state/server-state.ts";
+import type { PodRef, PodView } from "../topology/model/types.ts";
 import type { Claim, Service } from "./watched.ts";
-
-/** Why a revision cannot go on. The message never holds a password. */
-export interface Refusal {
-  readonly reason: string;
-  readonly message: string;
-}
 
 export interface Objects {
   readonly statefulSet?: StatefulSet;
@@ -35,6 +32,27 @@ export interface Memory {
   /** The directive of the active revision that a server would not take while it runs. */
   immutableDirective?: string;
 }
+
+export interface ObservedPod extends PodView {
+  readonly object: Pod;
+  /** Absent if it did not answer. */
+  readonly server: (ServerState & { readonly isUnadmitted: boolean; readonly password?: string }) | undefined;
+  /** Why it did not answer. */
+  readonly silence: string | undefined;
+  /** Why it cannot start, if more waiting is unlikely to help. */
+  readonly failure: string | undefined;
+  /** The scheduler's message, if no node has room for it. */
+  readonly noRoom: string | undefined;
+  readonly isLoading: boolean;
+  readonly isReady: boolean;
+  readonly restarts: number;
+  /** It has been deleted and its hook keeps it running, or else someone has tried to evict it, or its node is cordoned. */
+  readonly departure: "deleted" | "requested" | "cordoned" | undefined;
+  /** Since when the PodDisruptionBudget has let it go. */
+  readonly evictableSinceMs: number | undefined;
+}
+
+export type Reachable = ObservedPod & PodRef & { readonly server: NonNullable<ObservedPod["server"]> };
 
 /** As it was read from the API server and the servers. */
 export interface Snapshot {
@@ -59,7 +77,7 @@ export interface Snapshot {
   /** By pod name. */
   readonly answers: ReadonlyMap<string, Reached | Error>;
   /** What clients are to sign in with. A missing Secret is a refusal, and never no password. */
-  readonly password: string | undefined | Refusal;
+  readonly password: string | undefined | BlockedReason;
   readonly memory: Readonly<Memory>;
 }
 
@@ -81,24 +99,6 @@ export interface Observation extends Snapshot {
   readonly stillMs: number;
 }
 
-export function observationOf(snapshot: Snapshot): Observation {
-  const { revisions, active } = snapshot;
-  const applied = lastApplied(revisions);
-  const isApplied = applied === active;
-  return {
-    ...snapshot,
-    ...podsOf(snapshot),
-    spec: active.spec,
-    applied,
-    isApplied,
-    before: isApplied || applied?.spec.primaries === 0 ? undefined : applied?.spec,
-    abandoned: revisions.filter((one) => phaseOf(one) === "Superseded" && one.status?.pinned),
-    stillMs: 0,
-  };
-}
-
 export function blankMemory(): Memory {
   return { applied: new Map(), reloaded: new Set(), snapshotted: new Set() };
 }
-
-export type { ObservedPod, Reachable };

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import type { Secret } from "../../../kube/objects/kinds.ts";
-import type { Refusal } from "./observed.ts";
+import type { BlockedReason } from "../api/blocked-error.ts";
 
 /** From the Secret that `auth.secret` names. */
-export function passwordIn(name: string, secret: Secret | undefined): string | Refusal {
+export function passwordIn(name: string, secret: Secret | undefined): string | BlockedReason {
   if (secret === undefined)
     return { reason: "SecretNotFound", message: `there is no Secret ${name}, which auth.secret names` };
   const bytes = Buffer.from(secret.data?.password ?? "", "base64");

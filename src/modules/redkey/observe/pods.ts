@@ -1,38 +1,19 @@
 /** Each pod together with its server's answer. */
+
 import { messageOf } from "../../../formats/text.ts";
 import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
-import { serverContainer, templateAnnotation } from "../api/names.ts";
+import { podNameLabel, serverContainer, templateAnnotation } from "../api/names.ts";
 import { stopMarkIn, titleDirective } from "../manifests/stop-hook.ts";
 import type { Reached } from "../redis/cluster-client.ts";
 import { StillLoading } from "../redis/state/node-state.ts";
-import type { ServerState } from "../redis/state/server-state.ts";
 import { closedGateDelay } from "../redis-conf/managed-lines.ts";
-import type { PodRef, PodView } from "../topology/model/types.ts";
-import type { Observation, Snapshot } from "./observed.ts";
+import { ownsSlots } from "../topology/model/cluster-state.ts";
+import type { PodRef } from "../topology/model/types.ts";
+import type { Observation, ObservedPod, Reachable, Snapshot } from "./observed.ts";
 import type { Claim } from "./watched.ts";
 
-export interface ObservedPod extends PodView {
-  readonly object: Pod;
-  /** Absent if it did not answer. */
-  readonly server: (ServerState & { readonly isUnadmitted: boolean; readonly password?: string }) | undefined;
-  /** Why it did not answer. */
-  readonly silence: string | undefined;
-  /** Why it cannot start, if more waiting is unlikely to help. */
-  readonly failure: string | undefined;
-  /** The scheduler's message, if no node has room for it. */
-  readonly noRoom: string | undefined;
-  readonly isLoading: boolean;
-  readonly isReady: boolean;
-  readonly restarts: number;
-  /** It has been deleted and its hook keeps it running, or else someone has tried to evict it, or its node is cordoned. */
-  readonly departure: "deleted" | "requested" | "cordoned" | undefined;
-  /** Since when the PodDisruptionBudget has let it go. */
-  readonly evictableSinceMs: number | undefined;
-}
-
-export type Reachable = ObservedPod & PodRef & { readonly server: NonNullable<ObservedPod["server"]> };
 type ContainerStatus = NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number];
 
 const hopeless = /^(ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|(Create|Run)Container\w*Error)$/;
@@ -197,4 +178,15 @@ function whyFailing({ metadata, status }: Pod): string | undefined {
     if (hopeless.test(reason)) return `container ${name} of ${metadata.name} cannot start: ${message}`;
   }
   return undefined;
+}
+
+/** Of the pod that holds a standalone server's keys. The status stands in for a Service that has been deleted. */
+export function servingOrdinal({ objects, active }: Observation): number {
+  const recorded = Object.entries(active.status?.nodes ?? {}).find(([, { role }]) => role === "primary")?.[0];
+  return ordinalOf(objects.service?.spec?.selector?.[podNameLabel] ?? recorded ?? "") || 0;
+}
+
+/** Whether clients are sent to this server: it owns slots, or it is the standalone server that the Service selects. */
+export function servesClients({ node, ordinal }: ObservedPod, observation: Observation): boolean {
+  return node ? ownsSlots(node) : ordinal === servingOrdinal(observation);
 }

@@ -1,6 +1,7 @@
 import type { Index } from "../../../kube/cache/store.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
+import type { ObjectRef } from "../../../kube/objects/object.ts";
 import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
@@ -58,7 +59,9 @@ export const Robins: Watched = {
 };
 
 export const byOwner: Index<KubeObject> = (object) => [controllerOf(object)?.uid ?? ""];
-export const byRedkey: Index<KubeObject> = ({ metadata: { namespace, labels } }) => [
-  keyOf({ namespace, name: labels?.[clusterLabel] ?? "" }),
-];
+export const byRedkey: Index<KubeObject> = (object) => [keyOf(redkeyOf(object))];
 export const byNode: Index<Pod> = ({ spec }) => [spec.nodeName ?? ""];
+
+export function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {
+  return { namespace, name: labels?.[clusterLabel] ?? "" };
+}

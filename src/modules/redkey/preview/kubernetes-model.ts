@@ -1,4 +1,5 @@
 /** A Redkey's surroundings in memory, where every action succeeds at once and every pod starts. */
+
 import { randomUUID } from "node:crypto";
 import { hashJson } from "../../../formats/hash.ts";
 import { type Json, sameJson } from "../../../formats/json.ts";
@@ -8,12 +9,12 @@ import { controlledBy, type KubeObject } from "../../../kube/objects/object.ts";
 import { confKey, serverContainer, templateAnnotation } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
-import { storedPasswords } from "../decide/servers/password-rotation.ts";
+import { storedPasswords } from "../manifests/auth-secret.ts";
 import { objectKeys } from "../observe/objects.ts";
 import { blankMemory, type Objects, type Snapshot } from "../observe/observed.ts";
 import { ordinalOf } from "../observe/pods.ts";
 import type { Claim } from "../observe/watched.ts";
-import { valueIn } from "../redis-conf/conf.ts";
+import { valueIn } from "../redis-conf/change.ts";
 import { isAppendOnly } from "../redis-conf/data-files.ts";
 import { maxmemoryFor, memoryLimitOf } from "../redis-conf/memory.ts";
 import { ServerModel } from "./server-model.ts";

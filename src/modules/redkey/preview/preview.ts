@@ -1,15 +1,17 @@
 /** What a new spec would do: the operator's own decisions, taken one after another on a model. */
 
-import { BlockedError } from "../api/blocked-error.ts";
+import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey } from "../api/kind.ts";
 import { serverContainer } from "../api/names.ts";
+import { activeOf, isUnfinished, lastApplied, type Revision } from "../api/revision.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
 import { isDurable, sizeOf } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
 import { checkName } from "../decide/revision/preconditions.ts";
-import { activeOf, isUnfinished, lastApplied, nextQueueStep, type Revision } from "../decide/revision/queue.ts";
+import { nextQueueStep } from "../decide/revision/queue.ts";
 import { mayReplacePods } from "../decide/revision/upgrade.ts";
-import { blankMemory, observationOf, type Refusal, type Snapshot } from "../observe/observed.ts";
+import { observationOf } from "../observe/from-snapshot.ts";
+import { blankMemory, type Snapshot } from "../observe/observed.ts";
 import { blankStatus } from "../status/conditions.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
@@ -34,7 +36,7 @@ export interface Present extends Found, Pick<Snapshot, "foreign"> {
   /** In the order of their sequence. */
   readonly revisions: readonly Revision[];
   /** What is wrong with the Secret that the new spec names. */
-  readonly passwordProblem?: Refusal;
+  readonly passwordProblem?: BlockedReason;
 }
 
 /** Each decision compares every server's view with every other's. */

@@ -5,7 +5,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import { Pod, Secret } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { clusterLabel, Redkey, RedkeyConfig } from "../api/kind.ts";
-import type { Revision } from "../decide/revision/queue.ts";
+import type { Revision } from "../api/revision.ts";
 import { baseLabels } from "../manifests/labels.ts";
 import { claimsOf, readObjects } from "../observe/objects.ts";
 import { passwordIn } from "../observe/password-secret.ts";

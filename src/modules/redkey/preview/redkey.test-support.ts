@@ -1,12 +1,13 @@
 /** Redkeys as Keelson leaves them, made by its own decisions on the preview's model. */
 
 import { generationAnnotation, Redkey } from "../api/kind.ts";
+import type { Revision } from "../api/revision.ts";
 import { revisionSpecOf, withDefaults } from "../api/revision-spec.ts";
 import type { RedkeySpec } from "../api/schema.ts";
 import { isDurable } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
-import type { Revision } from "../decide/revision/queue.ts";
-import { type Observation, observationOf, type Snapshot } from "../observe/observed.ts";
+import { observationOf } from "../observe/from-snapshot.ts";
+import type { Observation, Snapshot } from "../observe/observed.ts";
 import { blankStatus } from "../status/conditions.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";

@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
-import { authConf, configChange, configProblem, redisConf } from "./conf.ts";
+import { configChange } from "./change.ts";
+import { authConf, redisConf } from "./conf.ts";
 import { confLinesOf } from "./syntax.ts";
+import { configProblem } from "./validate.ts";
 
 const confOf = (spec) => redisConf(revisionSpecOf({ primaries: 1, ...spec }, 1));
 

@@ -3,9 +3,6 @@ import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { confLinesOf, quoted } from "./syntax.ts";
 
-export { type ConfigChange, configChange, valueIn } from "./change.ts";
-export { configProblem } from "./validate.ts";
-
 const includeLine = `include ${authFolder}/${authKey}\n`;
 const passwordLine = /^\s*(requirepass|masterauth)\s/i;
 

@@ -17,8 +17,6 @@ import { runServerStep, type ServerStep } from "./steps/server-steps.ts";
 import { addSlots, claim, stabilize } from "./steps/slot-ownership.ts";
 import { type StepContext, together } from "./steps/step-context.ts";
 
-export type { ConfigResult, Session };
-
 export interface FleetOptions {
   /** 6379 unless given. */
   readonly port?: number;

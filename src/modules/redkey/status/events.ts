@@ -1,6 +1,6 @@
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import type { Revision } from "../api/revision.ts";
 import type { RevisionStatus } from "../api/schema.ts";
-import type { Revision } from "../decide/revision/queue.ts";
 import type { Condition } from "./conditions.ts";
 
 /** An Event for each step of an operation, and for each new problem. */

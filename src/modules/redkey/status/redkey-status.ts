@@ -1,16 +1,9 @@
 /** A Redkey's status, from those of its revisions. */
 
+import type { BlockedReason } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
+import { activeOf, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../api/revision.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import {
-  activeOf,
-  isInMaintenance,
-  isUnfinished,
-  lastApplied,
-  phaseOf,
-  type Revision,
-} from "../decide/revision/queue.ts";
-import type { Refusal } from "../observe/observed.ts";
 import { blankStatus, type Condition, dated, type Finding, finding, told } from "./conditions.ts";
 import { shapeConditions } from "./server-conditions.ts";
 
@@ -19,7 +12,7 @@ export function redkeyStatusOf(
   { metadata, spec, status: before }: Redkey,
   revisions: readonly Revision[],
   nowMs: number,
-  failure?: Refusal,
+  failure?: BlockedReason,
 ): RedkeyStatus {
   const shown = activeOf(revisions) ?? revisions[0];
   const { status, substatus, nodes, conditions = [], slotsMoved, slotsToMove } = shown?.status ?? blankStatus;

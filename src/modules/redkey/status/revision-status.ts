@@ -1,11 +1,13 @@
 /** What a decision leaves on its revision. */
+
+import type { BlockedReason } from "../api/blocked-error.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import { pacingOf } from "../api/timings.ts";
 import type { Decision } from "../decide/common/decision.ts";
 import { holdsAllKeys } from "../decide/common/planner-input.ts";
-import { servingOrdinal } from "../decide/objects/service.ts";
-import type { Observation, Reachable, Refusal } from "../observe/observed.ts";
-import { ownLineOf } from "../topology/model/gossip.ts";
+import type { Observation, Reachable } from "../observe/observed.ts";
+import { servingOrdinal } from "../observe/pods.ts";
+import { ownLineOf } from "../topology/model/cluster-state.ts";
 import { formatRanges } from "../topology/model/slots.ts";
 import { blankStatus, dated, type Finding, finding } from "./conditions.ts";
 import type { HealthReport } from "./server-conditions.ts";
@@ -48,7 +50,10 @@ export function revisionStatusOf(
   return dated(active.status, next, findings, nowMs);
 }
 
-function stallOf({ spec, isApplied, stillMs }: Observation, { is, reason, message }: Decision): Refusal | undefined {
+function stallOf(
+  { spec, isApplied, stillMs }: Observation,
+  { is, reason, message }: Decision,
+): BlockedReason | undefined {
   const { stallMs, unreachableMs } = pacingOf(spec);
   const timeoutMs = reason === "NodesUnreachable" ? Math.min(stallMs, unreachableMs) : stallMs;
   if (isApplied || is === "done" || stillMs <= timeoutMs) return undefined;

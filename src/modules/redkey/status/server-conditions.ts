@@ -1,11 +1,12 @@
 /** The conditions that say how the servers are. */
+
 import type { Decision } from "../decide/common/decision.ts";
 import { clusterOf, goalOf, holdsAllKeys, standaloneOf } from "../decide/common/planner-input.ts";
-import { servingOrdinal } from "../decide/objects/service.ts";
 import type { Observation, Reachable } from "../observe/observed.ts";
+import { servingOrdinal } from "../observe/pods.ts";
 import { inMebibytes } from "../redis-conf/memory.ts";
 import { crowdedReplicas, healthOf } from "../topology/health.ts";
-import { ownLineOf } from "../topology/model/gossip.ts";
+import { ownsSlots } from "../topology/model/cluster-state.ts";
 import type { Health } from "../topology/model/types.ts";
 import { type Finding, finding, told } from "./conditions.ts";
 
@@ -93,7 +94,7 @@ function writableFinding(servers: readonly Reachable[], hasReplicas: boolean): F
       "PersistenceFailing",
       `${broken.name} cannot ${broken.server.diskFailure}; its disk may be full`,
     );
-  const gated = servers.find(({ server, node }) => hasReplicas && server.isUnadmitted && ownLineOf(node)?.slots.length);
+  const gated = servers.find(({ server, node }) => hasReplicas && server.isUnadmitted && ownsSlots(node));
   if (gated)
     return finding(
       "Writable",

@@ -21,7 +21,7 @@ const blank = { isNew: true };
 const silent = { pod: { node: undefined } };
 const pending = { isNew: true, pod: { node: undefined, ip: undefined } };
 const behind = { node: { replication: { isSynced: false, offset: 0, copy: "none" } } };
-const unsaved = { node: { replication: { isSynced: true, offset: 0, copy: "followed", isRewriting: true } } };
+const unsaved = { node: { replication: { isSynced: true, offset: 0, copy: "followed" }, isRewriting: true } };
 const of = (follows: number, more: Sketch = {}) => ({ follows, ...more });
 const on = (host: string, more: Sketch = {}) => ({ pod: { host }, ...more });
 const open = (state: "importing" | "migrating", peer: number, keys: number) => ({

@@ -5,7 +5,7 @@ const follows = (ordinal, isSynced = true, copy = "followed") => ({
   server: { replication: { host: `ip-${ordinal}`, port: 6379, isSynced, copy, offset: 0 } },
 });
 const rewriting = (ordinal) => ({
-  server: { replication: { ...follows(ordinal).server.replication, isRewriting: true } },
+  server: { ...follows(ordinal).server, isRewriting: true },
 });
 const departing = { isDeparting: true };
 const restarted = { server: { isUnadmitted: true, keys: 0 } };

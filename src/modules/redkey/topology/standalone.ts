@@ -9,6 +9,7 @@ export interface StandalonePod extends Omit<PodView, "node"> {
   readonly server?: {
     readonly isUnadmitted?: boolean;
     readonly isAppendOnly?: boolean;
+    readonly isRewriting?: boolean;
     readonly keys?: number;
     readonly replication?: Replication & { readonly host: string; readonly port: number };
   };
@@ -111,7 +112,7 @@ function relocate(state: Standalone, serving: Answering, others: readonly Answer
   const { replication } = target.server;
   if (replication?.host !== source.host) return { do: "follow", pod: target, host: source.host, port: source.port };
   if (!replication.isSynced) return waitFor("ReplicasSyncing", `${target.name} to sync`);
-  if (state.isDurable && replication.isRewriting)
+  if (state.isDurable && target.server.isRewriting)
     return waitFor("ReplicasSyncing", `${target.name} to write its append-only file`);
   return serving.server.replication ? { do: "serve", pod: target } : { do: "switchOver", pod: serving, to: target };
 }

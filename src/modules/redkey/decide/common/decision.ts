@@ -2,9 +2,10 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
 import type { EventReport } from "../../../../runtime/status/events.ts";
+import type { BlockedReason } from "../../api/blocked-error.ts";
 import type { RevisionStatus } from "../../api/schema.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
-import type { Observation, Reachable, Refusal } from "../../observe/observed.ts";
+import type { Observation, Reachable } from "../../observe/observed.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
 import type { ServerStep } from "../../redis/steps/server-steps.ts";
 import type { NodeStep } from "../../topology/model/types.ts";
@@ -60,7 +61,7 @@ export interface Decision extends Stage {
   readonly reason?: string;
   readonly message?: string;
   /** Holds the revision up. The actions then only keep the running servers safe. */
-  readonly refusal?: Refusal;
+  readonly refusal?: BlockedReason;
   /** To be stored on the revision. */
   readonly record?: Pick<RevisionStatus, "pinned" | "wipes" | "upgrade" | "slotsMoved" | "slotsToMove">;
   /** Which keys are lost. It is stored before the actions, which leave no trace of it. */
@@ -70,7 +71,7 @@ export interface Decision extends Stage {
   /** The UIDs of the pods that the actions make the only holder of some keys. */
   readonly receivers?: readonly string[];
   /** Why pods that are to be evicted are still there. */
-  readonly evacuation?: Refusal;
+  readonly evacuation?: BlockedReason;
   /** When the old password is to end. */
   readonly overlapEndsMs?: number;
 }
@@ -113,4 +114,10 @@ export function patchingMetadata(object: KubeObject, metadata: JsonObject): Acti
 
 export function onServer(step: ServerStep): Action {
   return { do: "serverStep", step };
+}
+
+/** Records the Warning `WipingData`, once for each revision. */
+export function wipeWarning({ active }: Observation, cause: string): Action[] {
+  const message = `Every key is about to be lost: ${cause}`;
+  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }

@@ -4,11 +4,11 @@ import { clientPort } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observation } from "../../observe/observed.ts";
-import { valueIn } from "../../redis-conf/conf.ts";
+import { servingOrdinal } from "../../observe/pods.ts";
+import { valueIn } from "../../redis-conf/change.ts";
 import { survey, unownedSlots } from "../../topology/model/cluster-state.ts";
 import type { Goal, Observed } from "../../topology/model/types.ts";
 import type { Standalone } from "../../topology/standalone.ts";
-import { servingOrdinal } from "../objects/service.ts";
 import { isDurable } from "./spec-change.ts";
 
 export function goalOf(spec: RevisionSpec): Goal {

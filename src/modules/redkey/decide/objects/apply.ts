@@ -5,17 +5,9 @@ import { messageOf } from "../../../../formats/text.ts";
 import { controllerOf, type KubeObject } from "../../../../kube/objects/object.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
 import { hashAnnotation } from "../../api/names.ts";
-import { wantsNetworkPolicy } from "../../manifests/network-policy.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
-import type { Observation, Snapshot } from "../../observe/observed.ts";
+import type { Observation } from "../../observe/observed.ts";
 import type { Apply } from "../common/decision.ts";
-
-/** The budget follows the Redkey itself, so that it can be turned off while the revisions are stuck or paused. */
-export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
-  if (spec.primaries === 0) return false;
-  if (key === "budget") return redkey.spec?.pdb?.enabled !== false;
-  return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
-}
 
 /** A bad override is the user's to fix. */
 export function rendered<T>(render: () => T): T {

@@ -4,11 +4,12 @@ import { covers, type Json, type JsonObject } from "../../../../formats/json.ts"
 import type { PodSpec } from "../../../../kube/objects/kinds.ts";
 import { budgetOf, serviceOf } from "../../manifests/manifests.ts";
 import { networkPolicyOf } from "../../manifests/network-policy.ts";
+import { isWanted } from "../../observe/objects.ts";
 import type { Observation } from "../../observe/observed.ts";
+import { servingOrdinal } from "../../observe/pods.ts";
 import { type Action, deleting } from "../common/decision.ts";
-import { ensure, isWanted, rendered } from "./apply.ts";
+import { ensure, rendered } from "./apply.ts";
 import { writeConfigFile } from "./config-map.ts";
-import { servingOrdinal } from "./service.ts";
 
 export function writeNetworkPolicy(observation: Observation, template: JsonObject): Action[] {
   const { redkey, spec, site } = observation;

@@ -1,10 +1,9 @@
 /** What Keelson tells the kubelet of each server: whether its pod is ready, and what its next container starts with. */
-import { timestamp } from "../../../../formats/time.ts";
+import { datedCondition } from "../../../../runtime/status/conditions.ts";
 import { nextStartAnnotation, nextStartVariable, servingCondition } from "../../api/names.ts";
 import type { Observation, ObservedPod } from "../../observe/observed.ts";
-import { ownLineOf } from "../../topology/model/gossip.ts";
+import { servesClients } from "../../observe/pods.ts";
 import { type Action, patchingMetadata } from "../common/decision.ts";
-import { servingOrdinal } from "../objects/service.ts";
 
 export function markReadiness(observation: Observation): Action[] {
   const pods = observation.pods.filter(({ isTerminating }) => !isTerminating);
@@ -17,28 +16,20 @@ function setCondition(pod: ObservedPod, observation: Observation): Action[] {
   const wasTrue = object.status?.conditions?.some(({ type, status }) => type === servingCondition && status === "True");
   const isTrue = hasKeys(pod, observation);
   if (isTrue === undefined || isTrue === Boolean(wasTrue)) return [];
-  const lastTransitionTime = timestamp(observation.nowMs);
-  return [
-    {
-      do: "setCondition",
-      object,
-      condition: { type: servingCondition, status: isTrue ? "True" : "False", lastTransitionTime },
-    },
-  ];
+  const update = { type: servingCondition, status: isTrue ? "True" : "False", message: "" };
+  const { message: _message, ...condition } = datedCondition(undefined, update, observation.nowMs);
+  return [{ do: "setCondition", object, condition }];
 }
 
 /** `undefined` if the server runs but does not answer: that Keelson cannot reach it says nothing of its clients. */
-function hasKeys(
-  { server, node, ordinal, isRunning, isLoading }: ObservedPod,
-  observation: Observation,
-): boolean | undefined {
+function hasKeys(pod: ObservedPod, observation: Observation): boolean | undefined {
+  const { server, isRunning, isLoading } = pod;
   if (!isRunning || isLoading) return false;
   if (server === undefined) return undefined;
   // The next pod is made only once this one is ready, and this one may get its keys only from that.
   if (observation.objects.statefulSet?.spec.podManagementPolicy === "OrderedReady") return true;
   if (server.replication !== undefined) return server.replication.copy === "followed";
-  const isInUse = node ? Boolean(ownLineOf(node)?.slots.length) : ordinal === servingOrdinal(observation);
-  return isInUse && !server.isUnadmitted;
+  return servesClients(pod, observation) && !server.isUnadmitted;
 }
 
 function markNextStart({ object, server }: ObservedPod): Action[] {

@@ -1,19 +1,19 @@
 /** Which servers in memory are kept running by their preStop hook, should their pods be deleted or if they have been. */
+
 import { controlledBy, controllerOf } from "../../../../kube/objects/object.ts";
 import { hasStopHook, type StopMark, titleDirective, withStopMark } from "../../manifests/stop-hook.ts";
 import type { Observation, ObservedPod, Reachable } from "../../observe/observed.ts";
-import { isRunning } from "../../observe/pods.ts";
-import { ownLineOf } from "../../topology/model/gossip.ts";
+import { isRunning, servingOrdinal } from "../../observe/pods.ts";
+import { ownsSlots } from "../../topology/model/cluster-state.ts";
 import { type Action, type Decision, onServer, patchingMetadata } from "../common/decision.ts";
 import { wipesOf } from "../common/spec-change.ts";
-import { servingOrdinal } from "../objects/service.ts";
 
 export function markStops(observation: Observation, decision: Decision, dispensable: readonly string[]): Action[] {
   const { redkey, spec, isHeld, isNamespaceGoing, objects, pods, reachable } = observation;
   const isWipe = spec.primaries === 0 && !isHeld;
   if (isWipe || isNamespaceGoing || redkey.spec?.pdb?.enabled === false) return unmarkStops(observation);
   const isInUse = ({ node, ordinal }: ObservedPod): boolean =>
-    spec.mode === "standalone" ? ordinal === servingOrdinal(observation) : Boolean(ownLineOf(node)?.slots.length);
+    spec.mode === "standalone" ? ordinal === servingOrdinal(observation) : ownsSlots(node);
   const size = sizeAfter(decision) ?? objects.statefulSet?.spec.replicas ?? 0;
   const released = [
     ...dispensable,

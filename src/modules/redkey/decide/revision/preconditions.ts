@@ -5,12 +5,12 @@ import { BlockedError } from "../../api/blocked-error.ts";
 import { dataFolder } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import { labelsAndAnnotations } from "../../manifests/labels.ts";
-import { objectKeys } from "../../observe/objects.ts";
+import { isWanted, objectKeys } from "../../observe/objects.ts";
 import type { Observation } from "../../observe/observed.ts";
-import { configProblem, redisConf } from "../../redis-conf/conf.ts";
+import { redisConf } from "../../redis-conf/conf.ts";
 import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
+import { configProblem } from "../../redis-conf/validate.ts";
 import { type Decision, sameStage } from "../common/decision.ts";
-import { isWanted } from "../objects/apply.ts";
 import { recordedDataFiles } from "../objects/pvcs.ts";
 import { checkMemory } from "../servers/capacity.ts";
 

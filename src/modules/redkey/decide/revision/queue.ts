@@ -1,10 +1,10 @@
 /** Decides the next change to a Redkey's queue of revisions. */
-import { sameJson } from "../../../../formats/json.ts";
-import { generationAnnotation, type RedkeyConfig } from "../../api/kind.ts";
-import type { RevisionSpec } from "../../api/schema.ts";
 
-export type Revision = RedkeyConfig & { readonly spec: RevisionSpec };
-export type Phase = "Pending" | "InProgress" | "Superseded" | "Applied";
+import { sameJson } from "../../../../formats/json.ts";
+import { generationAnnotation } from "../../api/kind.ts";
+import type { Phase, Revision } from "../../api/revision.ts";
+import { isInMaintenance, isUnfinished, lastApplied, phaseOf, spentRevisions } from "../../api/revision.ts";
+import type { RevisionSpec } from "../../api/schema.ts";
 
 export interface Queue {
   /** In the order of their sequence. */
@@ -19,33 +19,6 @@ export type QueueStep =
   | { readonly do: "mark"; readonly revision: Revision; readonly phase: Phase }
   | { readonly do: "delete"; readonly revision: Revision }
   | { readonly do: "nothing" };
-
-export function phaseOf({ status }: Revision): Phase {
-  return (status?.configPhase || "Pending") as Phase;
-}
-
-export function lastApplied(revisions: readonly Revision[]): Revision | undefined {
-  return revisions.findLast((revision) => phaseOf(revision) === "Applied");
-}
-
-/** The one that says what the cluster is to be now. */
-export function activeOf(revisions: readonly Revision[]): Revision | undefined {
-  return revisions.find((revision) => phaseOf(revision) === "InProgress") ?? lastApplied(revisions);
-}
-
-/** Those before the last applied one. */
-export function spentRevisions(revisions: readonly Revision[]): Revision[] {
-  const applied = lastApplied(revisions);
-  return applied === undefined ? [] : revisions.slice(0, revisions.indexOf(applied));
-}
-
-export function isUnfinished(revision: Revision): boolean {
-  return phaseOf(revision) === "Pending" || phaseOf(revision) === "InProgress";
-}
-
-export function isInMaintenance(revisions: readonly Revision[]): boolean {
-  return activeOf(revisions)?.status?.status === "Maintenance";
-}
 
 export function nextQueueStep({ revisions, generation, primaries, isPaused }: Queue): QueueStep {
   const newest = revisions.at(-1);

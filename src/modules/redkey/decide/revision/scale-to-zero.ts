@@ -1,12 +1,11 @@
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { Observation } from "../../observe/observed.ts";
-import { ordinalOf } from "../../observe/pods.ts";
-import { ownLineOf } from "../../topology/model/gossip.ts";
-import { type Action, type Decision, deleting, patching } from "../common/decision.ts";
+import { ordinalOf, servingOrdinal } from "../../observe/pods.ts";
+import { ownsSlots } from "../../topology/model/cluster-state.ts";
+import { type Decision, deleting, patching, wipeWarning } from "../common/decision.ts";
 import { sizeOf } from "../common/spec-change.ts";
 import { deletesClaims } from "../objects/pvcs.ts";
-import { servingOrdinal } from "../objects/service.ts";
 import { keepRoles } from "../servers/server-settings.ts";
 import { repair } from "./repair.ts";
 
@@ -16,17 +15,18 @@ const removing = { is: "waiting", status, substatus: "DeletingResources", isPlan
 export function scaleToZero(observation: Observation): Decision {
   const { spec, objects, orphans, claims } = observation;
   const { statefulSet, ...others } = objects;
+  const warning = wipeWarning(observation, `revision ${spec.sequence} scales to zero`);
   const isWipe = isEphemeral(spec) || deletesClaims(observation);
   if (statefulSet?.metadata.deletionTimestamp !== undefined) return { ...removing, actions: [] };
   if (statefulSet !== undefined) {
-    const before = isWipe ? wipeNotice(observation) : keepRoles(observation);
+    const preparation = isWipe ? warning : keepRoles(observation);
     const keeping = isWipe ? undefined : (bringKeysHome(observation) ?? releaseClaims(observation, statefulSet));
-    return keeping ?? { ...removing, actions: [...before, ...deleting(statefulSet, "Foreground")] };
+    return keeping ?? { ...removing, actions: [...preparation, ...deleting(statefulSet, "Foreground")] };
   }
   const doomed = deletesClaims(observation) ? claims : [];
   const actions = [...orphans, ...Object.values(others), ...doomed].flatMap((object) => deleting(object));
   if (doomed.length === 0) return { is: "done", status, substatus: "", actions };
-  return { ...removing, substatus: "DeletingPVCs", actions: [...wipeNotice(observation), ...actions] };
+  return { ...removing, substatus: "DeletingPVCs", actions: [...warning, ...actions] };
 }
 
 /** It returns from zero at the size last applied, so no key may be left on the claim of an extra pod. */
@@ -37,7 +37,7 @@ function bringKeysHome(observation: Observation): Decision | undefined {
   const isAway =
     before.mode === "standalone"
       ? servingOrdinal(observation) > 0
-      : reachable.some(({ ordinal, node }) => ordinal >= sizeOf(before) && ownLineOf(node)?.slots.length) ||
+      : reachable.some(({ ordinal, node }) => ordinal >= sizeOf(before) && ownsSlots(node)) ||
         extra.some((name) => active.status?.nodes[name]?.slots);
   if (!isAway) return undefined;
   const repairing = repair({ ...observation, abandoned: [] });
@@ -56,9 +56,4 @@ function releaseClaims({ claims }: Observation, statefulSet: StatefulSet): Decis
   if (!deletes && !isTied) return undefined;
   const actions = deletes ? [patching(statefulSet, { spec: { persistentVolumeClaimRetentionPolicy } })] : [];
   return { ...removing, actions, reason: "ReleasingClaims", message: "the claims still belong to the StatefulSet" };
-}
-
-function wipeNotice({ spec, active }: Observation): Action[] {
-  const message = `Every key is about to be lost: revision ${spec.sequence} scales to zero`;
-  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }

@@ -4,6 +4,7 @@ import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
 import { checksumAnnotation } from "../../api/kind.ts";
 import { serverContainer } from "../../api/names.ts";
+import type { Revision } from "../../api/revision.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../../manifests/pod-template.ts";
 import { carriesHash, withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observation } from "../../observe/observed.ts";
@@ -13,7 +14,6 @@ import { sizeOf } from "../common/spec-change.ts";
 import { rendered } from "../objects/apply.ts";
 import { mountsAuthFile } from "../objects/config-map.ts";
 import { hasTemplate } from "../objects/stateful-set-manifest.ts";
-import type { Revision } from "./queue.ts";
 
 export type Pinned = { readonly version: number; readonly podTemplate: JsonObject };
 

@@ -1,4 +1,5 @@
 /** Chooses how a revision replaces pods, and records that on it. The pods go from the next decision on. */
+
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { dataFolder, serverContainer } from "../../api/names.ts";
@@ -7,8 +8,9 @@ import { affectsPods } from "../../manifests/pod-template.ts";
 import { withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observation } from "../../observe/observed.ts";
 import { isCaughtUp } from "../../observe/pods.ts";
-import type { ConfigChange } from "../../redis-conf/conf.ts";
+import type { ConfigChange } from "../../redis-conf/change.ts";
 import type { Action, Decision } from "../common/decision.ts";
+import { wipeWarning } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
 import { directionOf, isDurable, sizeOf, strategyOf } from "../common/spec-change.ts";
 import { hasTemplate, tryTemplate } from "../objects/stateful-set-manifest.ts";
@@ -49,7 +51,9 @@ function replacePods(observation: Observation, template: JsonObject, change: Con
   if (survivesRestart(observation, template)) return replaceAll(observation, []);
   // Only for what this revision changes: one that undoes a failed upgrade promises no wipe.
   const isAsked = spec.upgradeStrategy === "Recreate" && mayReplacePods(before, spec);
-  return isAsked ? replaceAll(observation, wipeNotice(observation, why)) : beginUpgrade(observation, template, change);
+  if (!isAsked) return beginUpgrade(observation, template, change);
+  const cause = `${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
+  return replaceAll(observation, isDurable(spec) ? [] : wipeWarning(observation, cause));
 }
 
 export function mayReplacePods(before: RevisionSpec | undefined, after: RevisionSpec): boolean {
@@ -95,12 +99,6 @@ function replaceAll(observation: Observation, notices: readonly Action[]): Decis
     actions: [tryTemplate(observation, pinned.podTemplate), ...notices],
     record: { wipes: pods.map(({ uid }) => uid), pinned },
   };
-}
-
-function wipeNotice({ spec, active }: Observation, why: string): Action[] {
-  if (isDurable(spec)) return [];
-  const message = `Every key is about to be lost: ${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
-  return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }
 
 /**

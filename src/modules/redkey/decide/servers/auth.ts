@@ -2,11 +2,12 @@
 import { hashJson } from "../../../../formats/hash.ts";
 import { covers, type Json, sameJson } from "../../../../formats/json.ts";
 import { authSecretName, hashAnnotation } from "../../api/names.ts";
+import { type Passwords, secretParts, storedPasswords } from "../../manifests/auth-secret.ts";
 import { metadataOf } from "../../manifests/manifests.ts";
 import type { Observation } from "../../observe/observed.ts";
 import { type Action, type Decision, onServer } from "../common/decision.ts";
 import { isAsApplied } from "../objects/apply.ts";
-import { nextAuthStep, type Passwords, secretParts, storedPasswords, withPassword } from "./password-rotation.ts";
+import { nextAuthStep, withPassword } from "./password-rotation.ts";
 
 export function decideAuth(observation: Observation): Pick<Decision, "actions" | "overlapEndsMs"> {
   const { spec, objects, pods, reachable, nowMs } = observation;

@@ -3,7 +3,8 @@ import type { JsonObject } from "../../../../formats/json.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observation } from "../../observe/observed.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
-import { type ConfigChange, configChange, redisConf, withAuthLines } from "../../redis-conf/conf.ts";
+import { type ConfigChange, configChange } from "../../redis-conf/change.ts";
+import { redisConf, withAuthLines } from "../../redis-conf/conf.ts";
 import type { Action } from "../common/decision.ts";
 import { liveConf, writeConfigFile } from "../objects/config-map.ts";
 

@@ -1,13 +1,13 @@
 /** What has become of the keys of a primary that has restarted. */
+
 import type { Observation, Reachable } from "../../observe/observed.ts";
-import { serverStartOf } from "../../observe/pods.ts";
-import { ownLineOf } from "../../topology/model/gossip.ts";
+import { serverStartOf, servesClients, servingOrdinal } from "../../observe/pods.ts";
+import { ownLineOf } from "../../topology/model/cluster-state.ts";
 import { intersectRanges } from "../../topology/model/slots.ts";
 import { outlives } from "../../topology/rules/lost-primaries.ts";
 import { standaloneHeir } from "../../topology/standalone.ts";
 import { standaloneOf } from "../common/planner-input.ts";
 import { isDurable, wipesOf } from "../common/spec-change.ts";
-import { servingOrdinal } from "../objects/service.ts";
 
 /** Whether another pod has, or may have, keys that this one has lost. */
 export function isOutlived({ name, ordinal, server, node }: Reachable, observation: Observation): boolean {
@@ -33,9 +33,10 @@ export function lossInRestart(observation: Observation): string | undefined {
   const running = isApplied ? spec : before;
   if (!running?.primaries || isDurable(running) || wipesOf(observation) !== undefined) return undefined;
   const emptied = reachable.find((pod) => {
-    const { ordinal, server, node } = pod;
-    const isInUse = node ? ownLineOf(node)?.slots.length : ordinal === servingOrdinal(observation);
-    return isInUse && server.isUnadmitted && !server.replication && !isOutlived(pod, observation);
+    const { server } = pod;
+    return (
+      servesClients(pod, observation) && server.isUnadmitted && !server.replication && !isOutlived(pod, observation)
+    );
   });
   const started = emptied && serverStartOf(emptied.object);
   return emptied && `${emptied.name} has restarted with no copy elsewhere, so its keys from before ${started} are lost`;

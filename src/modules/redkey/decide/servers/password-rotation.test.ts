@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { hashText } from "../../../../formats/hash.ts";
-import { nextAuthStep, passwordsIn, secretParts, versionAnnotation, withPassword } from "./password-rotation.ts";
+import { passwordsIn, secretParts, versionAnnotation } from "../../manifests/auth-secret.ts";
+import { nextAuthStep, withPassword } from "./password-rotation.ts";
 
 const server = (masterauth, ...passwords) => ({
   masterauth,

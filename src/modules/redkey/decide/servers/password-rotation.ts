@@ -1,18 +1,8 @@
 /** The passwords that the operator keeps for a cluster, and the stages by which its servers come to the wanted one. */
-import { hashText } from "../../../../formats/hash.ts";
-import type { Secret } from "../../../../kube/objects/kinds.ts";
-import { BlockedError } from "../../api/blocked-error.ts";
-import { authKey, confKey } from "../../api/names.ts";
-import type { Objects } from "../../observe/observed.ts";
-import { authConf, passwordInConf } from "../../redis-conf/conf.ts";
 
-export interface Passwords {
-  readonly current: string | undefined;
-  /** Newest first. A container that restarts may still read one of these from its file, which lags. */
-  readonly earlier: readonly string[];
-  /** When every server was found to take `current` beside an earlier one. */
-  readonly sharedMs?: number;
-}
+import { hashText } from "../../../../formats/hash.ts";
+import type { Passwords } from "../../manifests/auth-secret.ts";
+import { maxEarlier } from "../../manifests/auth-secret.ts";
 
 export interface ServerAuth {
   readonly passwordHashes: readonly string[];
@@ -24,48 +14,6 @@ export type AuthStep<T> =
   | { readonly do: "noteShared" }
   | { readonly do: "wait"; readonly untilMs?: number }
   | { readonly do: "nothing" };
-
-export const versionAnnotation = "keelson.dev/format-version";
-const sharedAnnotation = "keelson.dev/passwords-shared";
-const maxEarlier = 3;
-
-/** Before its first Secret, an adopted cluster's password is in its ConfigMap. */
-export function storedPasswords({ secret, configMap }: Objects): Passwords {
-  if (secret !== undefined) return passwordsIn(secret);
-  return { current: passwordInConf(configMap?.data?.[confKey] ?? ""), earlier: [] };
-}
-
-export function passwordsIn(secret: Secret | undefined): Passwords {
-  const { name, annotations = {} } = secret?.metadata ?? {};
-  const version = annotations[versionAnnotation];
-  if (secret !== undefined && version !== "1")
-    throw new BlockedError("UnknownFormat", `Secret ${name} is in format ${version}, which this Keelson does not know`);
-  const read = (key: string): string | undefined =>
-    Buffer.from(secret?.data?.[key] ?? "", "base64").toString() || undefined;
-  return {
-    current: read("password"),
-    earlier: Array.from({ length: maxEarlier }, (_, index) => read(`earlier-${index}`) ?? []).flat(),
-    sharedMs: Date.parse(annotations[sharedAnnotation] ?? "") || undefined,
-  };
-}
-
-export function secretParts({ current, earlier, sharedMs }: Passwords): {
-  annotations: Record<string, string>;
-  data: Record<string, string>;
-} {
-  const texts = [
-    [authKey, authConf(current)],
-    ...(current === undefined ? [] : [["password", current]]),
-    ...earlier.map((one, index) => [`earlier-${index}`, one]),
-  ];
-  return {
-    annotations: {
-      [versionAnnotation]: "1",
-      ...(sharedMs !== undefined && { [sharedAnnotation]: new Date(sharedMs).toISOString() }),
-    },
-    data: Object.fromEntries(texts.map(([key, text = ""]) => [key, Buffer.from(text).toString("base64")])),
-  };
-}
 
 /** Those that some server still takes are never the ones to be forgotten. */
 export function withPassword(

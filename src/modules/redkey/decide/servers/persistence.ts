@@ -5,7 +5,8 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { Observation, Reachable } from "../../observe/observed.ts";
-import { redisConf, valueIn } from "../../redis-conf/conf.ts";
+import { valueIn } from "../../redis-conf/change.ts";
+import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
 import { type Action, acting, type Decision, onServer, sameStage } from "../common/decision.ts";
 import { holdsAllKeys } from "../common/planner-input.ts";

@@ -2,16 +2,17 @@
 
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { Observation, Reachable } from "../../observe/observed.ts";
+import { servingOrdinal } from "../../observe/pods.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
-import { redisConf, valueIn } from "../../redis-conf/conf.ts";
+import { valueIn } from "../../redis-conf/change.ts";
+import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly } from "../../redis-conf/data-files.ts";
 import { gateOpening } from "../../redis-conf/managed-lines.ts";
 import { type MemoryShares, maxmemoryIn, memoryLimitOf, sharesOf } from "../../redis-conf/memory.ts";
-import { ownLineOf } from "../../topology/model/gossip.ts";
+import { ownLineOf } from "../../topology/model/cluster-state.ts";
 import { type Action, onServer, optional } from "../common/decision.ts";
 import { wipesOf } from "../common/spec-change.ts";
 import { liveConf } from "../objects/config-map.ts";
-import { servingOrdinal } from "../objects/service.ts";
 import { isOutlived } from "./data-loss.ts";
 import { afterHeadroom } from "./migration-maxmemory.ts";
 

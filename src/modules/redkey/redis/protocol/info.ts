@@ -4,6 +4,7 @@ import { countOf, UnreadableReply } from "./replies.ts";
 export interface Info extends Pick<NodeView, "keys" | "usedBytes" | "maxBytes" | "replication"> {
   readonly isClustered: boolean;
   readonly isLoading: boolean;
+  readonly isRewriting: boolean;
 }
 
 /** The `name:value` lines of INFO or CLUSTER INFO. */
@@ -26,6 +27,8 @@ export function parseInfo(text: string): Info {
   const info = {
     isClustered: countOf(fields.get("cluster_enabled")) === 1,
     isLoading: countOf(fields.get("loading")) === 1,
+    // A rewrite that fails is scheduled again.
+    isRewriting: fields.get("aof_rewrite_in_progress") === "1" || fields.get("aof_rewrite_scheduled") === "1",
     keys,
     usedBytes: countOf(fields.get("used_memory")),
     maxBytes: countOf(fields.get("maxmemory")),
@@ -36,10 +39,5 @@ export function parseInfo(text: string): Info {
   const isFollowed = isSynced || (wasLinked && keys > 0 && !info.isLoading);
   const copy = isFollowed ? "followed" : wasLinked || keys > 0 || info.isLoading ? "doubtful" : "none";
   const offset = countOf(fields.get("slave_repl_offset"));
-  return { ...info, replication: { isSynced, copy, offset, isRewriting: isRewritingIn(fields) || undefined } };
-}
-
-/** Or is about to, as it is again after each attempt that fails. */
-export function isRewritingIn(fields: ReadonlyMap<string, string>): boolean {
-  return fields.get("aof_rewrite_in_progress") === "1" || fields.get("aof_rewrite_scheduled") === "1";
+  return { ...info, replication: { isSynced, copy, offset } };
 }

@@ -128,6 +128,6 @@ export class Link {
 }
 
 /** It counts in the selected database alone. */
-function countIn(slot: number): Command {
+export function countIn(slot: number): Command {
   return ["CLUSTER", "COUNTKEYSINSLOT", slot];
 }

@@ -64,6 +64,7 @@ describe("INFO", () => {
     expect(parseInfo(info)).toEqual({
       isClustered: true,
       isLoading: false,
+      isRewriting: false,
       keys: 7,
       usedBytes: 1000,
       maxBytes: 2000,

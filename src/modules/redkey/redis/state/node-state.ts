@@ -3,9 +3,8 @@ import type { NodeView, Replication } from "../../topology/model/types.ts";
 import type { Roster } from "../protocol/cluster-nodes.ts";
 import { parseInfo } from "../protocol/info.ts";
 import type { Link } from "../protocol/node-client.ts";
-import { textOf } from "../protocol/replies.ts";
+import { listOf, textOf } from "../protocol/replies.ts";
 import { engineOf } from "../slot-migration/atomic-commands.ts";
-import { announcesOtherAddress } from "./own-address.ts";
 
 export class StillLoading extends Error {}
 
@@ -47,4 +46,11 @@ async function withOwnKeys(replication: Replication, { self, members }: Roster, 
   const [slot] = Buffer.isBuffer(key) ? await link.tryRead([["CLUSTER", "KEYSLOT", key]]) : [];
   const slots = members.find(({ id }) => id === self.primaryId)?.slots ?? [];
   return typeof slot === "number" && hasSlot(slots, slot) ? replication : { ...replication, copy: "doubtful" };
+}
+
+/** Whether it lists itself under an address that is not its pod's because its config says so. No MEET changes that. */
+async function announcesOtherAddress(link: Link, { self }: Roster): Promise<boolean> {
+  if (self.ip === "" || self.ip === link.pod.ip) return false;
+  const [settings] = await link.read([["CONFIG", "GET", "cluster-announce-*ip*"]]);
+  return listOf(settings).map(textOf).includes(self.ip);
 }

@@ -1,9 +1,9 @@
 /** What a server says of itself, whether it is standalone or in a cluster. */
+
 import type { Replication } from "../../topology/model/types.ts";
-import { fieldsInInfo, isRewritingIn, parseInfo } from "../protocol/info.ts";
+import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
 import type { Link } from "../protocol/node-client.ts";
-import { fieldsOf, textOf } from "../protocol/replies.ts";
-import { type Auth, authOf } from "../steps/auth.ts";
+import { fieldsOf, listOf, textOf } from "../protocol/replies.ts";
 
 const observedDirectives = [
   "client-output-buffer-limit",
@@ -13,6 +13,13 @@ const observedDirectives = [
   "save",
   "shutdown-on-sigterm",
 ] as const;
+
+interface Auth {
+  /** SHA-256, in hex. Empty if it needs no password. */
+  readonly passwordHashes: readonly string[];
+  /** Empty for none. */
+  readonly masterauth: string;
+}
 
 export interface ServerState extends Auth {
   /** New at each start of the process. */
@@ -53,7 +60,7 @@ export async function serverStateOf(link: Link, info: string): Promise<ServerSta
 }
 
 export function parseServerState(info: string, config: ServerState["config"]): Omit<ServerState, keyof Auth> {
-  const { keys, maxBytes, replication, isLoading } = parseInfo(info);
+  const { keys, maxBytes, replication, isLoading, isRewriting } = parseInfo(info);
   const fields = fieldsInInfo(info);
   const count = (name: string): number => Number(fields.get(name) ?? 0);
   const hasFailed = (name: string): boolean => fields.get(name) === "err";
@@ -78,9 +85,20 @@ export function parseServerState(info: string, config: ServerState["config"]): O
     evicts: policy.startsWith("allkeys-") || (policy.startsWith("volatile-") && /^db\d+:.*,expires=[1-9]/m.test(info)),
     replication: replication && { ...replication, host: fields.get("master_host") ?? "", port: count("master_port") },
     isAppendOnly,
-    isRewriting: isRewritingIn(fields),
+    isRewriting,
     isSnapshotting: count("rdb_bgsave_in_progress") > 0,
     diskFailure: failures.find(Boolean) || undefined,
     config,
+  };
+}
+
+async function authOf(link: Link): Promise<Auth> {
+  const [user, config] = await link.read([
+    ["ACL", "GETUSER", "default"],
+    ["CONFIG", "GET", "masterauth"],
+  ]);
+  return {
+    passwordHashes: listOf(fieldsOf(user).get("passwords")).map(textOf),
+    masterauth: textOf(fieldsOf(config).get("masterauth") ?? Buffer.alloc(0)),
   };
 }

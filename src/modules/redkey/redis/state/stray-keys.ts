@@ -1,8 +1,10 @@
 /** Keys that a primary holds in slots that it does not own. */
 
+import { ownLineOf } from "../../topology/model/cluster-state.ts";
 import { allSlots, hasSlot, mergeRanges, slotsIn, subtractRanges } from "../../topology/model/slots.ts";
 import type { NodeView } from "../../topology/model/types.ts";
 import type { Link } from "../protocol/node-client.ts";
+import { countIn } from "../protocol/node-client.ts";
 import { countOf, listOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
 
@@ -20,7 +22,7 @@ export function doubtfulSlots(views: readonly NodeView[]): number[] {
 
 export async function withStraySlots(view: NodeView, doubtful: readonly number[], link: Link): Promise<NodeView> {
   if (view.replication !== undefined || view.keys === 0) return view;
-  const own = view.members.find(({ id }) => id === view.id)?.slots ?? [];
+  const own = ownLineOf(view)?.slots ?? [];
   const asked = doubtful.filter((slot) => !hasSlot(own, slot));
   if (asked.length === 0) return view;
   const counts =
@@ -38,17 +40,16 @@ async function hiddenCounts(
   asked: readonly number[],
   link: Link,
 ): Promise<number[]> {
-  const count = (slot: number): Command => ["CLUSTER", "COUNTKEYSINSLOT", slot];
   const open = new Set(view.openSlots.map(({ slot }) => slot));
   const shown = [...new Set([...own, ...open])];
   const [total = 0, ...parts] = listOf(
-    (await link.read([["MULTI"], ["DBSIZE"], ...shown.map(count), ["EXEC"]])).at(-1),
+    (await link.read([["MULTI"], ["DBSIZE"], ...shown.map(countIn), ["EXEC"]])).at(-1),
   ).map(countOf);
   if (view.runningMigrations > 0 || total === parts.reduce((sum, part) => sum + part, 0)) return link.keyCounts(asked);
   const probes = asked.flatMap((slot): Command[] =>
     open.has(slot)
-      ? [["PING"], count(slot), ["PING"]]
-      : [["CLUSTER", "SETSLOT", slot, "IMPORTING", view.id], count(slot), ["CLUSTER", "SETSLOT", slot, "STABLE"]],
+      ? [["PING"], countIn(slot), ["PING"]]
+      : [["CLUSTER", "SETSLOT", slot, "IMPORTING", view.id], countIn(slot), ["CLUSTER", "SETSLOT", slot, "STABLE"]],
   );
   const replies = listOf((await link.change([["MULTI"], ...probes, ["EXEC"]])).at(-1));
   return asked.map((_, index) => countOf(replies[index * 3 + 1]));

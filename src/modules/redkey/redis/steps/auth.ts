@@ -1,24 +1,5 @@
-import { createHash } from "node:crypto";
+import { hashText } from "../../../../formats/hash.ts";
 import type { Link } from "../protocol/node-client.ts";
-import { fieldsOf, listOf, textOf } from "../protocol/replies.ts";
-
-export interface Auth {
-  /** SHA-256, in hex. Empty if it needs no password. */
-  readonly passwordHashes: readonly string[];
-  /** Empty for none. */
-  readonly masterauth: string;
-}
-
-export async function authOf(link: Link): Promise<Auth> {
-  const [user, config] = await link.read([
-    ["ACL", "GETUSER", "default"],
-    ["CONFIG", "GET", "masterauth"],
-  ]);
-  return {
-    passwordHashes: listOf(fieldsOf(user).get("passwords")).map(textOf),
-    masterauth: textOf(fieldsOf(config).get("masterauth") ?? Buffer.alloc(0)),
-  };
-}
 
 /** Keeps the passwords that it has. A server that needed none needs this one from then on. */
 export async function addPassword(link: Link, password: string): Promise<void> {
@@ -39,5 +20,5 @@ export async function setRequirepass(link: Link, password: string | undefined): 
 }
 
 function hashRule(password: string): string {
-  return `#${createHash("sha256").update(password).digest("hex")}`;
+  return `#${hashText(password, 64)}`;
 }

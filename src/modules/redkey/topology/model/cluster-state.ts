@@ -64,7 +64,7 @@ export function survey(goal: Goal, observed: Observed): Survey {
 
 function serverIn(pod: PodView, goal: Goal): Server | undefined {
   const { ordinal, name, uid, ip, host, isTerminating, node } = pod;
-  const self = node?.members.find(({ id }) => id === node.id);
+  const self = ownLineOf(node);
   if (!node || !self || !ip || isTerminating) return undefined;
   const others = node.members.filter((member) => member !== self);
   return {
@@ -105,7 +105,7 @@ export function replicasOf(primary: Server, among: readonly Server[]): Server[] 
 }
 
 export function epochOf({ view }: Server): number {
-  return view.members.find(({ id }) => id === view.id)?.epoch ?? 0;
+  return ownLineOf(view)?.epoch ?? 0;
 }
 
 /**
@@ -144,4 +144,13 @@ export function refsOf(servers: readonly Server[]): NodeRef[] {
 
 export function namesOf(servers: readonly Server[]): string {
   return servers.map(({ ref }) => ref.name).join(", ");
+}
+
+/** What a server says of itself. */
+export function ownLineOf(node: NodeView | undefined): Member | undefined {
+  return node?.members.find(({ id }) => id === node.id);
+}
+
+export function ownsSlots(node: NodeView | undefined): boolean {
+  return Boolean(ownLineOf(node)?.slots.length);
 }

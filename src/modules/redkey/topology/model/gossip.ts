@@ -1,11 +1,6 @@
 import type { Server } from "./cluster-state.ts";
 import { areSameRanges } from "./slots.ts";
-import type { Member, NodeView } from "./types.ts";
-
-/** What a server says of itself. */
-export function ownLineOf(node: NodeView | undefined): Member | undefined {
-  return node?.members.find(({ id }) => id === node.id);
-}
+import type { Member } from "./types.ts";
 
 export function isFailing({ flags }: Member): boolean {
   return flags.includes("fail") || flags.includes("fail?") || flags.includes("noaddr");

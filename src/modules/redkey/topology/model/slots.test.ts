@@ -1,12 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { balance, countSlots, formatRanges, mergeRanges, parseRanges, subtractRanges } from "./slots.ts";
-import type { SlotRange } from "./types.ts";
+import { balance, countSlots, formatRanges, parseRanges, rangesOf, slotsIn, subtractRanges } from "./slots.ts";
 
 const seeded = { seed: 16384 };
-const rangesOf = (slots: readonly number[]) => mergeRanges(slots.map((slot) => [slot, slot]));
-const slotsOf = (ranges: readonly SlotRange[]) =>
-  ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, i) => first + i));
 
 test.for([
   ["", "", 0],
@@ -54,7 +50,7 @@ test("balancing leaves the staying shards even, and no even outcome takes fewer 
 
     const after = [...before];
     for (const { from, to, slots } of moves) {
-      for (const slot of slotsOf(slots)) {
+      for (const slot of slotsIn(slots)) {
         expect([before[slot], after[slot]]).toEqual([from, from]);
         after[slot] = to;
       }

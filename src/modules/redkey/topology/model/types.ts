@@ -32,8 +32,6 @@ export interface Replication {
   readonly offset: number;
   /** `followed`: it got its keys from this shard while it ran. `doubtful`: they may be old, or another shard's. */
   readonly copy: "followed" | "doubtful" | "none";
-  /** It is writing its append-only file anew. After a full copy, a restart before that ends brings its earlier keys back. */
-  readonly isRewriting?: boolean;
 }
 
 /** What one server says of itself, and of the others. */
@@ -54,6 +52,8 @@ export interface NodeView {
   readonly isUnadmitted?: boolean;
   /** Slots that are open somewhere or that nobody claims, in which this primary holds keys without owning them. */
   readonly straySlots?: readonly number[];
+  /** An AOF rewrite is running or scheduled. Until the one after a full sync ends, a restart brings the old keys back. */
+  readonly isRewriting?: boolean;
   /** For a replica. */
   readonly replication?: Replication;
   /** Atomic slot migrations that it is part of and that have not ended. */

@@ -6,6 +6,7 @@ import {
   isOwner,
   isSynced,
   namesOf,
+  ownsSlots,
   refsOf,
   replicasOf,
   type Server,
@@ -13,7 +14,7 @@ import {
   survey,
   unownedSlots,
 } from "../model/cluster-state.ts";
-import { findDisagreement, ownLineOf } from "../model/gossip.ts";
+import { findDisagreement } from "../model/gossip.ts";
 import type { Goal, Observed, Plan } from "../model/types.ts";
 import { canVote } from "./lost-primaries.ts";
 import { failover, wait } from "./rule.ts";
@@ -31,9 +32,7 @@ export function evacuate(cluster: Survey): Plan | undefined {
 
 /** A StatefulSet that was scaled by hand may have let go of a slot owner, which no rule would then see. */
 export function regainOwners({ observed }: Survey): Plan | undefined {
-  const last = observed.pods.findLast(
-    (pod) => pod.isDeleted && !pod.isTerminating && ownLineOf(pod.node)?.slots.length,
-  );
+  const last = observed.pods.findLast((pod) => pod.isDeleted && !pod.isTerminating && ownsSlots(pod.node));
   const size = (last?.ordinal ?? -1) + 1;
   return size > observed.size ? { stage: "pods", step: { do: "resize", size } } : undefined;
 }

@@ -21,8 +21,7 @@ export function wait(stage: Stage, reason: string, message: string): Plan {
 
 /** A planned failover. An heir that restarted from a file without the keys would empty its replicas too. */
 export function failover(stage: Stage, heir: Server, { goal }: Survey): Plan {
-  if (goal.isEphemeral || !heir.view.replication?.isRewriting)
-    return { stage, step: { do: "failover", node: heir.ref } };
+  if (goal.isEphemeral || !heir.view.isRewriting) return { stage, step: { do: "failover", node: heir.ref } };
   return wait(stage, "ReplicasSyncing", `Waiting for ${heir.ref.name} to write its append-only file`);
 }
 
