@@ -1,12 +1,12 @@
+import { describe, expect, test } from "vitest";
 import { specProblem } from "../../src/kube/objects/custom-kind.ts";
 import { crdOf } from "../../src/kube/objects/custom-kind-crd.ts";
+import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api/crds.ts";
 import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { withDefaults } from "../../src/modules/redkey/api/revision-spec.ts";
-import { redkeyConfigKind, redkeyKind } from "../../src/modules/redkey/api/crds.ts";
 import { configProblem } from "../../src/modules/redkey/redis-conf/validate.ts";
 import { admin, newNamespace } from "../support/cluster/cluster.ts";
 import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
-import { describe, expect, test } from "vitest";
 
 function schemasOf(crd) {
   const walk = (schema, path) => [
