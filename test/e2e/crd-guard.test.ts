@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { Pod } from "../../src/kube/objects/kinds.ts";
+import { text } from "../../src/modules/crds/api/crd.test-support.ts";
+import { Crd } from "../../src/modules/crds/api/crd.ts";
 import { Service } from "../../src/modules/crds/conversion/webhook.ts";
-import { text } from "../../src/modules/crds/crd.test-support.ts";
-import { Crd } from "../../src/modules/crds/crd.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, helm } from "../support/cluster/cluster.ts";

@@ -5,7 +5,7 @@ import { parse } from "yaml";
 
 import { compareVersions, parseVersion } from "../../src/formats/go-template/functions/semver/version.ts";
 import { parseManifests } from "../../src/formats/yaml/manifests.ts";
-import { type Crd, crdIn } from "../../src/modules/crds/crd.ts";
+import { type Crd, crdIn } from "../../src/modules/crds/api/crd.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";
 import { run } from "../shell.ts";
 

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { parseName, withClusterFlags } from "../common/flags.ts";
-import type * as Actions from "./backup-actions.ts";
 import { dryRunFlag, saving, timeoutFlag } from "./flags.ts";
+import type * as Actions from "./restore.ts";
 
-const actions = (): Promise<typeof Actions> => import("./backup-actions.ts");
+const actions = (): Promise<typeof Actions> => import("./restore.ts");
 
 export function addBackupCommands(command: Command): void {
   const online = (name: string, description: string): Command =>

@@ -1,11 +1,11 @@
 import { Command } from "commander";
 import { parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
 import { addBackupCommands } from "./backup-commands.ts";
-import type * as Actions from "./change-actions.ts";
+import type * as Actions from "./diff.ts";
 import { dryRunFlag, failing, guarded, reporting, strictFlag, timeoutFlag } from "./flags.ts";
 import { addMigrateCommand } from "./migrate-command.ts";
 
-const actions = (): Promise<typeof Actions> => import("./change-actions.ts");
+const actions = (): Promise<typeof Actions> => import("./diff.ts");
 const sources = "file, folder, kustomization, chart, URL, - or git:REF:PATH";
 
 export function crdCommand(): Command {
@@ -38,7 +38,7 @@ export function crdCommand(): Command {
     .requiredOption("-n, --namespace <name>", "its namespace", parseNamespace)
     .option("--force", "take them from another release, or from OLM")
     .addOption(dryRunFlag())
-    .action(async (next, flags) => (await import("./adopt-action.ts")).adopt(next, flags));
+    .action(async (next, flags) => (await import("./adopt.ts")).adopt(next, flags));
   addMigrateCommand(command);
   return command;
 }

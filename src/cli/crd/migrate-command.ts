@@ -9,7 +9,7 @@ export function addMigrateCommand(command: Command): void {
     .option("--to <version>", "first make this the storage version, as for a rollback", parseName)
     .addOption(strictFlag())
     .option("--qps <number>", "objects to rewrite each second", parseRate, 20)
-    .action(async (name, flags) => (await import("./migrate-action.ts")).migrateStorage(name, flags));
+    .action(async (name, flags) => (await import("./migrate-storage.ts")).migrateStorage(name, flags));
 }
 
 function parseRate(text: string): number {

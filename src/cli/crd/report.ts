@@ -1,8 +1,8 @@
 import { nearest } from "../../formats/text.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
-import { type Report, type Rule, rules, type Waiver } from "../../modules/crds/finding.ts";
-import type { Outcome, Overrides } from "../../modules/crds/overrides.ts";
-import { asData, asMarkdown, asText } from "../../modules/crds/render.ts";
+import { type Report, type Rule, rules, type Waiver } from "../../modules/crds/api/finding.ts";
+import type { Outcome, Overrides } from "../../modules/crds/decide/stop.ts";
+import { asData, asMarkdown, asText } from "../../modules/crds/report/render.ts";
 import { type Format, printData, printText, printProgress as progress } from "../common/print.ts";
 
 export interface ReportFlags {

@@ -1,5 +1,5 @@
 import type { Module } from "../../runtime/manager/module.ts";
-import { type GuardOptions, guard } from "./guard.ts";
+import { type GuardOptions, guard } from "./guard/webhook.ts";
 
 export function crdGuard(options: GuardOptions): Module {
   return {

@@ -4,10 +4,10 @@ import { createServer } from "node:http";
 import { request } from "node:https";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { staged, stagingVersion } from "../../../src/modules/crds/backup/staging.ts";
-import { object, text, version } from "../../../src/modules/crds/crd.test-support.ts";
-import { Crd } from "../../../src/modules/crds/crd.ts";
-import { awaitEstablished } from "../../../src/modules/crds/established.ts";
+import { object, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
+import { Crd } from "../../../src/modules/crds/api/crd.ts";
+import { staged, stagingVersion } from "../../../src/modules/crds/api/staging.ts";
+import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
 import { issueAuthority } from "../../../src/runtime/certificates/issue.ts";
 import { until } from "../../../tools/wait.ts";
 import {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { text, version } from "../../../src/modules/crds/crd.test-support.ts";
+import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { ignoring } from "../../../src/kube/errors.ts";
 import { Pod, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
-import { backUp } from "../../../src/modules/crds/backup/backup.ts";
+import { backUp } from "../../../src/modules/crds/act/backup/save.ts";
+import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { definitionIn, openBackup } from "../../../src/modules/crds/backup/format.ts";
-import { restore } from "../../../src/modules/crds/backup/restore.ts";
-import { text } from "../../../src/modules/crds/crd.test-support.ts";
-import { awaitEstablished } from "../../../src/modules/crds/established.ts";
+import { restore } from "../../../src/modules/crds/commands/restore.ts";
+import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
 import { until } from "../../../tools/wait.ts";
 import { access, admin, adminToken, cli, grant, kind, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { FaultProxy } from "../../support/cluster/fault-proxy.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { missingRules } from "../../../src/kube/rbac/access-review.ts";
-import { text, version } from "../../../src/modules/crds/crd.test-support.ts";
+import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { until } from "../../../tools/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { succeeds, Widgets } from "../../support/crds/crds.ts";

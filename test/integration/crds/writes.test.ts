@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { hasCode } from "../../../src/kube/errors.ts";
-import { holds } from "../../../src/modules/crds/check/cel.ts";
-import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/crd.test-support.ts";
-import { Crd } from "../../../src/modules/crds/crd.ts";
-import { pathText } from "../../../src/modules/crds/path.ts";
-import { touchedText } from "../../../src/modules/crds/render.ts";
+import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
+import { Crd } from "../../../src/modules/crds/api/crd.ts";
+import { pathText } from "../../../src/modules/crds/api/path.ts";
+import { touchedText } from "../../../src/modules/crds/report/render.ts";
+import { holds } from "../../../src/modules/crds/schema/cel/evaluate.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kubectl } from "../../support/cluster/cluster.ts";
 import { Widgets } from "../../support/crds/crds.ts";

@@ -5,8 +5,8 @@ import type { AddressInfo } from "node:net";
 import { text as readAll } from "node:stream/consumers";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../src/formats/json.ts";
 import { messageOf } from "../../../src/formats/text.ts";
-import { text, version } from "../../../src/modules/crds/crd.test-support.ts";
-import type { Crd, Version } from "../../../src/modules/crds/crd.ts";
+import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
+import type { Crd, Version } from "../../../src/modules/crds/api/crd.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import type { Scenario } from "../cluster/cluster.ts";
 

@@ -5,10 +5,10 @@ import { expect } from "vitest";
 import { stringifyJson } from "../../../src/formats/json.ts";
 import { ignoring } from "../../../src/kube/errors.ts";
 import type { KubeObject, Resource } from "../../../src/kube/objects/object.ts";
-import { crdWith, version } from "../../../src/modules/crds/crd.test-support.ts";
-import { Crd, type LiveCrd, resourceOf, type Version } from "../../../src/modules/crds/crd.ts";
-import { awaitEstablished, awaitServed } from "../../../src/modules/crds/established.ts";
-import type { Schema } from "../../../src/modules/crds/schema.ts";
+import { crdWith, version } from "../../../src/modules/crds/api/crd.test-support.ts";
+import { Crd, type LiveCrd, resourceOf, type Version } from "../../../src/modules/crds/api/crd.ts";
+import type { Schema } from "../../../src/modules/crds/api/schema.ts";
+import { awaitEstablished, awaitServed } from "../../../src/modules/crds/observe/established.ts";
 import type { Result } from "../../../tools/shell.ts";
 import { admin, cli, newNamespace, type Scenario, scratchFolder, unique } from "../cluster/cluster.ts";
 

@@ -1,8 +1,8 @@
 /** Widgets that own Parts, and `keelson crd backup` and `restore` to work on them. */
 import type { KubeObject, OwnerReference, Resource } from "../../../src/kube/objects/object.ts";
-import { type BackupOptions, backUp } from "../../../src/modules/crds/backup/backup.ts";
-import { text } from "../../../src/modules/crds/crd.test-support.ts";
-import { Crd, type LiveCrd, resourceOf } from "../../../src/modules/crds/crd.ts";
+import { type BackupOptions, backUp } from "../../../src/modules/crds/act/backup/save.ts";
+import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
+import { Crd, type LiveCrd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
 import type { Result } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, type Scenario } from "../cluster/cluster.ts";

@@ -1,8 +1,8 @@
 /** Random changes to the schema of one field, and random values for it. Few constants, so that they often meet. */
 import fc, { type Arbitrary } from "fast-check";
 import type { Json } from "../../../src/formats/json.ts";
-import { integer, kept, object, ruled, text } from "../../../src/modules/crds/crd.test-support.ts";
-import type { Schema } from "../../../src/modules/crds/schema.ts";
+import { integer, kept, object, ruled, text } from "../../../src/modules/crds/api/crd.test-support.ts";
+import type { Schema } from "../../../src/modules/crds/api/schema.ts";
 
 export interface SchemaChange {
   readonly old: Schema;

@@ -1,8 +1,8 @@
 /** Random changes to one field's schema, each with a value that the old schema accepts. */
 import fc from "fast-check";
 import type { Json } from "../../../src/formats/json.ts";
-import { integer, kept, object, ruled } from "../../../src/modules/crds/crd.test-support.ts";
-import type { Schema } from "../../../src/modules/crds/schema.ts";
+import { integer, kept, object, ruled } from "../../../src/modules/crds/api/crd.test-support.ts";
+import type { Schema } from "../../../src/modules/crds/api/schema.ts";
 
 export interface Tightening {
   readonly old: Schema;

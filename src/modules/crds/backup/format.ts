@@ -7,7 +7,7 @@ import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { type Crd, crdIn } from "../crd.ts";
+import { type Crd, crdIn } from "../api/crd.ts";
 
 export const indexName = "index.json";
 

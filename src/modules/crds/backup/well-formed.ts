@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
-import { violationsIn } from "../check/conforms.ts";
-import { schemaOf, type Version } from "../crd.ts";
-import { constraints } from "./staging.ts";
+import { schemaOf, type Version } from "../api/crd.ts";
+import { constraints } from "../api/staging.ts";
+import { violationsIn } from "../schema/validate.ts";
 
 /** Whether it would pass the relaxed schema. The server can keep `managedFields` only for such an object. */
 export function isWellFormed(object: JsonObject, version: Version): boolean {

@@ -1,8 +1,8 @@
 import type { Client } from "../../../kube/client/client.ts";
+import { type Crd, schemaOf, versionOf } from "../api/crd.ts";
+import type { Finding, Report } from "../api/finding.ts";
+import { childrenOf, hasDefault, type Schema } from "../api/schema.ts";
 import { type ConversionOptions, checkConversion } from "../conversion/check.ts";
-import { type Crd, schemaOf, versionOf } from "../crd.ts";
-import type { Finding, Report } from "../finding.ts";
-import { childrenOf, hasDefault, type Schema } from "../schema.ts";
 import { type CheckOptions, checkObjects } from "./objects.ts";
 import type { ScanOptions } from "./scan.ts";
 

@@ -1,10 +1,10 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { type Crd, type LiveCrd, storedOf, versionOf } from "../crd.ts";
-import { change } from "../diff/change.ts";
-import type { Finding, Report, Touched } from "../finding.ts";
-import { staleObjects } from "../managed-versions.ts";
-import { refusalText } from "../refusal.ts";
+import { change } from "../api/change.ts";
+import { type Crd, type LiveCrd, storedOf, versionOf } from "../api/crd.ts";
+import { refusalText } from "../api/errors.ts";
+import type { Finding, Report, Touched } from "../api/finding.ts";
+import { staleObjects } from "../decide/managed-fields.ts";
 import { type LossOptions, lossesOf } from "./storage-losses.ts";
 
 export interface ManagedFieldsOptions extends LossOptions {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { crdWith, integer, kept, ruled, text, version } from "../crd.test-support.ts";
+import { crdWith, integer, kept, ruled, text, version } from "../api/crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { checkObjects } from "./objects.ts";
 

@@ -1,14 +1,14 @@
 /** What a change of schema would do to the objects that a cluster has. */
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { type Crd, resourceOf } from "../crd.ts";
-import type { Finding, Report, Unverified } from "../finding.ts";
-import { blindSpotsOf } from "./blind-spots.ts";
-import type { Judge } from "./effects.ts";
-import { graded } from "./grade.ts";
-import { canPruneStored, passagesOf, pruningOnly } from "./passages.ts";
+import { type Crd, resourceOf } from "../api/crd.ts";
+import type { Finding, Report, Unverified } from "../api/finding.ts";
+import type { Judge } from "../impact/effects.ts";
+import { graded } from "../impact/grade.ts";
+import { blindSpotsOf } from "../impact/unserved-versions.ts";
+import { canPruneStored, passagesOf, pruningOnly } from "../impact/version-checks.ts";
+import { effectOf, ratchetingOf } from "../schema/ratcheting.ts";
 import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
-import { effectOf, ratchetingOf } from "./writes.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;
@@ -50,7 +50,7 @@ export async function checkObjects(
       ({ validates, findings, bystanders }) =>
         validates && [...findings, ...bystanders].some(({ probe }) => probe?.cel),
     );
-  const judge: Judge | undefined = hasRules ? (await import("./cel.ts")).holds : undefined;
+  const judge: Judge | undefined = hasRules ? (await import("../schema/cel/evaluate.ts")).holds : undefined;
   const options = {
     list,
     judge,

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { crdWith, integer, kept, object, ruled, text, version } from "../crd.test-support.ts";
+import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
-import { blindSpotsOf } from "./blind-spots.ts";
-import { holds } from "./cel.ts";
-import { graded } from "./grade.ts";
-import { passagesOf } from "./passages.ts";
+import { graded } from "../impact/grade.ts";
+import { blindSpotsOf } from "../impact/unserved-versions.ts";
+import { passagesOf } from "../impact/version-checks.ts";
+import { holds } from "../schema/cel/evaluate.ts";
 import { scan } from "./scan.ts";
 
 async function outcome(live, next, a, options = {}) {

@@ -4,11 +4,11 @@ import { messageOf } from "../../../formats/text.ts";
 import { Pacer } from "../../../kube/async/timing.ts";
 import type { Page } from "../../../kube/client/pages.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import type { Effect, Finding, Severity, Touched } from "../finding.ts";
-import { pathText } from "../path.ts";
-import { effectsOn, type Hit, type Judge } from "./effects.ts";
-import type { Passages } from "./passages.ts";
-import type { Ratcheting } from "./writes.ts";
+import type { Effect, Finding, Severity, Touched } from "../api/finding.ts";
+import { pathText } from "../api/path.ts";
+import { effectsOn, type Hit, type Judge } from "../impact/effects.ts";
+import type { Passages } from "../impact/version-checks.ts";
+import type { Ratcheting } from "../schema/ratcheting.ts";
 
 export interface ScanOptions extends Ratcheting {
   readonly list: (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;

@@ -5,12 +5,12 @@ import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { Crd, resourceOf, schemaOf, versionOf } from "../crd.ts";
-import { awaitEstablished } from "../established.ts";
-import type { CelRule, Schema } from "../schema.ts";
+import { Crd, resourceOf, schemaOf, versionOf } from "../api/crd.ts";
+import type { CelRule, Schema } from "../api/schema.ts";
+import { isTransition, withoutOldSelf } from "../impact/validation.ts";
+import { awaitEstablished } from "../observe/established.ts";
+import { failuresOf } from "../schema/ratcheting.ts";
 import type { Doubt } from "./scan.ts";
-import { isTransition, withoutOldSelf } from "./validation.ts";
-import { failuresOf } from "./writes.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;

@@ -1,13 +1,13 @@
 /** What rewriting a CRD's objects in its storage version would erase. */
 import type { Client } from "../../../kube/client/client.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { rehearseRewrites } from "../conversion/rehearse.ts";
-import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../crd.ts";
+import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../api/crd.ts";
+import type { Report } from "../api/finding.ts";
+import { rehearseRewrites } from "../conversion/dry-run-rewrites.ts";
 import { lostInStorage } from "../diff/versions.ts";
-import type { Report } from "../finding.ts";
-import { graded } from "./grade.ts";
+import { graded } from "../impact/grade.ts";
+import { passageOf } from "../impact/version-checks.ts";
 import { counting, listing } from "./objects.ts";
-import { passageOf } from "./passages.ts";
 import { type ScanOptions, scan } from "./scan.ts";
 
 export interface LossOptions {

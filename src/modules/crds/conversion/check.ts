@@ -3,7 +3,7 @@ import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import type { ScanOptions } from "../check/scan.ts";
+import { change } from "../api/change.ts";
 import {
   addressOf,
   type Crd,
@@ -14,13 +14,13 @@ import {
   type Version,
   versionOf,
   webhookOf,
-} from "../crd.ts";
-import { change } from "../diff/change.ts";
-import type { Finding, Report, Unverified } from "../finding.ts";
-import { refusalText } from "../refusal.ts";
-import { conversionChangesIn } from "./changes.ts";
-import { compareReads, compareWrites, type Side } from "./compare.ts";
+} from "../api/crd.ts";
+import { refusalText } from "../api/errors.ts";
+import type { Finding, Report, Unverified } from "../api/finding.ts";
+import type { ScanOptions } from "../check/scan.ts";
+import { conversionChangesIn } from "../diff/conversion-changes.ts";
 import { Losses } from "./losses.ts";
+import { compareReads, compareWrites, type Side } from "./round-trip.ts";
 import { type PageWithViews, pagesWithViews, withoutManagedFields } from "./views.ts";
 import { type CallOptions, converterOf, Service, WebhookError } from "./webhook.ts";
 

@@ -1,12 +1,12 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { graded } from "../check/grade.ts";
+import { changeAt } from "../api/change.ts";
+import { type Crd, schemaOf, type Version } from "../api/crd.ts";
+import type { Finding } from "../api/finding.ts";
+import { each, own, pathText, type ValuePath } from "../api/path.ts";
+import { schemaAt, valuesOf } from "../api/schema.ts";
 import { type Sighting, sightingOf } from "../check/scan.ts";
-import { type Crd, schemaOf, type Version } from "../crd.ts";
-import { changeAt } from "../diff/change.ts";
-import type { Finding } from "../finding.ts";
-import { each, own, pathText, type ValuePath } from "../path.ts";
-import { schemaAt, valuesOf } from "../schema.ts";
+import { graded } from "../impact/grade.ts";
 
 /** The values that conversions lose, as one finding for each field of a version. */
 export class Losses {

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { type Crd, resourceOf, type Version } from "../crd.ts";
+import { type Crd, resourceOf, type Version } from "../api/crd.ts";
 
 export interface PageWithViews {
   readonly items: readonly KubeObject[];

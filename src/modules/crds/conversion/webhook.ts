@@ -7,8 +7,8 @@ import { resourcePath } from "../../../kube/client/paths.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import type { ApiRequest } from "../../../kube/transport/api.ts";
-import { type Crd, storageOf, type Webhook, webhookOf } from "../crd.ts";
-import { refusalText } from "../refusal.ts";
+import { type Crd, storageOf, type Webhook, webhookOf } from "../api/crd.ts";
+import { refusalText } from "../api/errors.ts";
 
 export interface Service extends KubeObject {
   readonly spec: { readonly externalName?: string };

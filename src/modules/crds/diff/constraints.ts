@@ -1,10 +1,10 @@
 /** The keywords of one node that say which values are valid. */
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
-import type { Rule } from "../finding.ts";
-import type { SchemaPath } from "../path.ts";
-import { type CelRule, hasDefault, rulesOf, type Schema } from "../schema.ts";
-import { brief, type Change, changeAt, given } from "./change.ts";
+import { brief, type Change, changeAt, given } from "../api/change.ts";
+import type { Rule } from "../api/finding.ts";
+import type { SchemaPath } from "../api/path.ts";
+import { type CelRule, hasDefault, rulesOf, type Schema } from "../api/schema.ts";
 
 const lowerBounds = ["minimum", "minLength", "minItems", "minProperties"] as const;
 const upperBounds = ["maximum", "maxLength", "maxItems", "maxProperties"] as const;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { crdWith, integer, kept, object, ruled, text, version } from "../crd.test-support.ts";
-import { crdIn } from "../crd.ts";
-import { exitCodeOf, joined, rules } from "../finding.ts";
-import { asMarkdown } from "../render.ts";
+import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
+import { crdIn } from "../api/crd.ts";
+import { exitCodeOf, joined, rules } from "../api/finding.ts";
+import { asMarkdown } from "../report/render.ts";
 import { diffAll } from "./diff.ts";
 
 const field = (schema) => crdWith([version("v1", { a: schema })]);

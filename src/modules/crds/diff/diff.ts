@@ -1,9 +1,9 @@
 import { sameJson, stringifyJson } from "../../../formats/json.ts";
-import { addressOf, type Crd, hasWebhook, webhookOf } from "../crd.ts";
-import type { Finding, Report } from "../finding.ts";
-import { lossTokenOf, risksIn } from "../loss-token.ts";
-import { proven } from "../proof/proven.ts";
-import { type Change, change } from "./change.ts";
+import { type Change, change } from "../api/change.ts";
+import { addressOf, type Crd, hasWebhook, webhookOf } from "../api/crd.ts";
+import type { Finding, Report } from "../api/finding.ts";
+import { proven } from "../proof/with-proofs.ts";
+import { lossTokenOf, risksIn } from "./loss-token.ts";
 import { diffVersions } from "./versions.ts";
 
 /** What fits in the annotation that a client-side apply keeps. */

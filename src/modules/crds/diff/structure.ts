@@ -1,5 +1,7 @@
 /** Walks two schemas of one version together. An added or removed subtree is reported once, at its top. */
-import { each, own, type SchemaPath } from "../path.ts";
+
+import { type Change, changeAt } from "../api/change.ts";
+import { each, own, type SchemaPath } from "../api/path.ts";
 import {
   childOf,
   childrenOf,
@@ -11,8 +13,7 @@ import {
   type Schema,
   typeOf,
   valuesOf,
-} from "../schema.ts";
-import { type Change, changeAt } from "./change.ts";
+} from "../api/schema.ts";
 import { diffConstraints } from "./constraints.ts";
 
 interface Side {

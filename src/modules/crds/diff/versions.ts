@@ -1,8 +1,8 @@
 /** Versions as wholes, and how they stand to each other. */
 import { sameJson } from "../../../formats/json.ts";
-import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../crd.ts";
-import { type Finding, isAtLeast } from "../finding.ts";
-import { type Change, change, changeAt, given } from "./change.ts";
+import { type Change, change, changeAt, given } from "../api/change.ts";
+import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../api/crd.ts";
+import { type Finding, isAtLeast } from "../api/finding.ts";
 import { diffSchemas } from "./structure.ts";
 
 export type VersionChange = Omit<Finding, "crd">;

@@ -2,17 +2,17 @@
 
 import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
-import { holds } from "../check/cel.ts";
-import type { Verdict } from "../check/conforms.ts";
-import { isTransition } from "../check/validation.ts";
-import { own, valueAt } from "../path.ts";
-import { readUnder } from "../prune.ts";
-import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../schema.ts";
-import { loopDepth } from "./expressions.ts";
-import { every, fits, opposite } from "./fits.ts";
-import { reduced } from "./formula.ts";
-import { topPlace, viewOf } from "./places.ts";
-import { outcomeOfRule } from "./rules.ts";
+import { own, valueAt } from "../api/path.ts";
+import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../api/schema.ts";
+import { isTransition } from "../impact/validation.ts";
+import { holds } from "../schema/cel/evaluate.ts";
+import { readUnder } from "../schema/prune.ts";
+import type { Verdict } from "../schema/validate.ts";
+import { every, fits, opposite } from "./logic/fits.ts";
+import { reduced } from "./logic/formula.ts";
+import { topPlace, viewOf } from "./logic/locations.ts";
+import { loopDepth } from "./translate/expressions.ts";
+import { outcomeOfRule } from "./translate/rules.ts";
 
 const maxCost = 1_000_000;
 

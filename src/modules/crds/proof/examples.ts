@@ -1,13 +1,13 @@
 /** Makes up values: from a model of a formula, and by small changes to a value. All of it comes from schemas. */
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
+import { each, own } from "../api/path.ts";
+import { type CelRule, childOf, rulesOf, type Schema, typeOf } from "../api/schema.ts";
 import { ruleTokens } from "../diff/constraints.ts";
-import { each, own } from "../path.ts";
-import { type CelRule, childOf, rulesOf, type Schema, typeOf } from "../schema.ts";
 import { isSurelyAccepted } from "./accepts.ts";
-import { factsUnder } from "./facts.ts";
-import { demandsOn, type Formula, isTrueIn, type Model, modelsOf } from "./formula.ts";
-import { isNull, itsKey, type Place, schemaUnder, topPlace, unseen } from "./places.ts";
-import { valueFor } from "./values.ts";
+import { demandsOn, type Formula, isTrueIn, type Model, modelsOf } from "./logic/formula.ts";
+import { isNull, itsKey, type Place, schemaUnder, topPlace, unseen } from "./logic/locations.ts";
+import { valueFor } from "./logic/solver.ts";
+import { factsUnder } from "./translate/facts.ts";
 
 /** The names, strings and numbers in some rules, which are the ones worth trying. */
 export interface Hints {

@@ -1,17 +1,17 @@
 /** Settles each error about a value: harmless, shown by a witness, or neither. */
 import type { Json } from "../../../formats/json.ts";
-import { type Crd, versionOf } from "../crd.ts";
-import { brief } from "../diff/change.ts";
-import type { Finding, Probe, Rule } from "../finding.ts";
-import { rulesOf, typeOf } from "../schema.ts";
-import { holdsForAll } from "./exhaustion.ts";
-import { judgesOnlyUpdates } from "./expressions.ts";
-import { hasUnfitBound } from "./fits.ts";
-import { and, modelsOf } from "./formula.ts";
-import { typedAlike, typeIn } from "./places.ts";
-import { type Pair, type Question, questionOf } from "./question.ts";
-import { servedSchema } from "./served.ts";
-import { valueFor } from "./values.ts";
+import { brief } from "../api/change.ts";
+import { type Crd, versionOf } from "../api/crd.ts";
+import type { Finding, Probe, Rule } from "../api/finding.ts";
+import { rulesOf, typeOf } from "../api/schema.ts";
+import { servedSchema } from "./effective-schema.ts";
+import { holdsForAll } from "./enumerate.ts";
+import { type Pair, type Question, questionOf } from "./goal.ts";
+import { hasUnfitBound } from "./logic/fits.ts";
+import { and, modelsOf } from "./logic/formula.ts";
+import { typedAlike, typeIn } from "./logic/locations.ts";
+import { valueFor } from "./logic/solver.ts";
+import { judgesOnlyUpdates } from "./translate/expressions.ts";
 import { refusedUpdate, siteIn, witnessTo } from "./witness.ts";
 
 /** These do more than refuse values: they change what clients read, how writes merge or what is kept. */

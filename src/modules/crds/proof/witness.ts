@@ -1,12 +1,12 @@
 /** Searches for a value that the old schema accepts and a change refuses. Each candidate is judged in full. */
 import { isJsonObject, isList, type Json, stringifyJson } from "../../../formats/json.ts";
-import { type ValuePath, valueAt } from "../path.ts";
-import { rulesOf } from "../schema.ts";
+import { type ValuePath, valueAt } from "../api/path.ts";
+import { rulesOf } from "../api/schema.ts";
 import { isSurelyAccepted, readAs, verdictOfRule, verdictOn } from "./accepts.ts";
 import { first, hintsIn, spreading, valuesFor, variantsOf } from "./examples.ts";
-import { and } from "./formula.ts";
-import { pathIn } from "./places.ts";
-import type { Question } from "./question.ts";
+import type { Question } from "./goal.ts";
+import { and } from "./logic/formula.ts";
+import { pathIn } from "./logic/locations.ts";
 
 const limits = { tries: 120, updates: 16, removals: 40, characters: 300_000 };
 

@@ -1,0 +1,98 @@
+/** The CRDs of a folder and of all beneath it, but for what is hidden and for links to folders. */
+import { resolve, sep } from "node:path";
+import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { Crd } from "../../../modules/crds/api/crd.ts";
+import { printProgress } from "../../common/print.ts";
+import { chartFileName, isLibraryChart } from "../../input/chart.ts";
+import { type Found, look } from "../../input/folder.ts";
+import { buildKustomization } from "../../input/kustomize.ts";
+import { type Place, type Source, within } from "../../input/source.ts";
+import { readUnlessStray } from "../../input/stray.ts";
+import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomization.ts";
+
+/** `named` is the user's own input, and `unlisted` lies in the folder of a kustomization that leaves it out. */
+export type Role = "named" | "nested" | "unlisted";
+
+type Kustomized = Extract<Found, { is: "kustomization" }>;
+
+export async function readTree(
+  folder: Place,
+  render: (chart: Place, role: Role) => Promise<Source | undefined>,
+): Promise<Source[]> {
+  const found = await walk(folder);
+  const kustomizations = found.filter((one) => one.is === "kustomization");
+  const named = kustomizations.find(({ place }) => place === folder);
+  const { builds, used } = await buildAll(kustomizations, named);
+  const inputs = new Set(kustomizations.flatMap((one) => one.inputs));
+  const homes = kustomizations.map(({ place }) => resolve(place.path) + sep);
+  const sources: Source[] = [];
+  for (const one of found) {
+    const { is, place } = one;
+    const path = resolve(place.path);
+    const isUnlisted = homes.some((home) => path.startsWith(home)) || (is === "file" && inputs.has(path));
+    let source: Source | undefined;
+    if (is === "kustomization") source = builds.get(one);
+    else if (is === "file" && !isUnlisted) source = await readUnlessStray(place, []);
+    else if (is === "file") source = used.has(path) ? undefined : await readCompleteCrds(place);
+    else if (place === folder) source = await render(place, "named");
+    else if (!(await isLibraryChart(within(place, chartFileName))))
+      source = await render(place, isUnlisted ? "unlisted" : "nested");
+    const mayDiffer = named !== undefined || is !== "kustomization";
+    if (source) sources.push(isUnlisted ? { ...source, unlisted: { mayDiffer } } : source);
+  }
+  return sources;
+}
+
+/** It goes on into a kustomization's folder, but not into a chart's. */
+async function walk(folder: Place): Promise<Found[]> {
+  const { own, files, folders } = await look(folder, true);
+  if (own?.is === "chart") return [own];
+  const found = [...(own ? [own] : []), ...files.map((place): Found => ({ is: "file", place }))];
+  for (const inner of folders) found.push(...(await walk(inner)));
+  return found;
+}
+
+/**
+ * Builds those that no other refers to, since only their results are deployed. One that fails gives way to its bases,
+ * unless it could change a CRD. `used` are the files with CRDs that went into a build.
+ */
+async function buildAll(
+  all: readonly Kustomized[],
+  named: Kustomized | undefined,
+): Promise<{ builds: Map<Found, Source>; used: Set<string> }> {
+  const [builds, failures, used] = [new Map<Found, Source>(), new Map<Kustomized, unknown>(), new Set<string>()];
+  const isNext = (one: Kustomized): boolean => {
+    if (builds.has(one) || failures.has(one)) return false;
+    const path = resolve(one.place.path);
+    const isBase = all.some((other) => !failures.has(other) && other.inputs.includes(path));
+    return one === named || !(one.isComponent || isBase);
+  };
+  for (let one = all.find(isNext); one !== undefined; one = all.find(isNext)) {
+    try {
+      builds.set(one, await buildKustomization(one.place));
+    } catch (error) {
+      if (one === named) throw error;
+      failures.set(one, error);
+      continue;
+    }
+    for (const file of (await crdFilesOf(one.place.path)).files) used.add(file);
+  }
+  for (const [one, error] of failures) {
+    const { files, isComplete } = await crdFilesOf(one.place.path);
+    const altersOne = files.length > 0 && named === undefined && mayAlterCrds(one);
+    if (!isComplete || altersOne || files.some((file) => !used.has(file))) throw error;
+    printProgress(`Skipped ${one.place.name}, a kustomization that does not build and adds no CRD.`);
+  }
+  return { builds, used };
+}
+
+/** A patch of a CRD has its kind too, but not all that makes one. */
+async function readCompleteCrds(file: Place): Promise<Source | undefined> {
+  if (!(await holdsCrd(file.path, /\bplural["']?\s*:/))) return undefined;
+  const isPatch = (value: Json): boolean =>
+    isJsonObject(value) &&
+    value.kind === Crd.kind &&
+    !(isJsonObject(value.spec) && value.spec.group && value.spec.names && value.spec.versions);
+  const source = await readUnlessStray(file, []);
+  return source && { ...source, documents: source.documents.filter(({ value }) => !isPatch(value)) };
+}

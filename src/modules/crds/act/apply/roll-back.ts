@@ -1,0 +1,81 @@
+/** Undoes an update of a CRD, unless that would lose what has been written since. */
+import type { Client } from "../../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
+import { entriesOf } from "../../../../kube/objects/managed-fields.ts";
+import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf, storedOf, versionOf } from "../../api/crd.ts";
+import { isWrittenAfter } from "../../check/concurrent-writes.ts";
+import { checkObjects } from "../../check/objects.ts";
+import type { ScanOptions } from "../../check/scan.ts";
+import { type Plan, updateOf } from "../../check/update.ts";
+import { diffCrd } from "../../diff/diff.ts";
+import { lossTokenOf } from "../../diff/loss-token.ts";
+import { awaitServed } from "../../observe/established.ts";
+import { tidy } from "./write.ts";
+
+/** Resolves to a clause that says how the CRD was left, or to `undefined` if it stays as it was written. */
+export async function putBack(
+  client: Client,
+  { installer }: Plan,
+  earlier: LiveCrd,
+  written: LiveCrd,
+  timeoutMs: number,
+): Promise<string | undefined> {
+  const { name } = earlier.metadata;
+  const writer = client.with({ fieldManager: installer.manager });
+  const writtenSince: ScanOptions["list"] = async function* (version) {
+    for await (const { items, first } of client.pages(resourceOf(written, version)))
+      yield { items: items.filter((one) => isWrittenAfter(one, written)), first };
+  };
+
+  // The server lets go of a new storage version only once it is off the list of stored ones.
+  const added = written.spec.versions.filter(
+    (one) => storedOf(written).includes(one.name) && !versionOf(earlier, one.name),
+  );
+  const versions = [...earlier.spec.versions, ...added.map((one) => ({ ...one, served: false, storage: false }))];
+  const conversion = (added.length > 0 && !hasWebhook(earlier) ? written : earlier).spec.conversion;
+  const first = { ...earlier, spec: { ...earlier.spec, versions, conversion } };
+  const options = { lossesOnly: true, progress: (): void => undefined };
+  const { findings } = await checkObjects(client, written, first, diffCrd(written, first), options, writtenSince);
+  if (findings.some(({ severity, objects }) => severity === "loss" && objects?.length)) return undefined;
+
+  let current = await replace(writer, written, first, timeoutMs);
+  if (storedOf(written).length > storedOf(earlier).length) {
+    if (await mayHaveObjects(earlier, writtenSince)) {
+      const next = `keelson crd migrate-storage ${name}`;
+      await tidy(writer, current, () => entriesOf(earlier));
+      return `the earlier CRD was put back, but objects may be stored as ${storageOf(written).name} by now; run ${next}`;
+    }
+    await writer.patch(
+      Crd,
+      { name },
+      "merge",
+      { status: { storedVersions: storedOf(earlier) } },
+      { subresource: "status" },
+    );
+    if (added.length > 0) current = await replace(writer, current, earlier, timeoutMs);
+  }
+  await tidy(writer, current, () => entriesOf(earlier));
+  return "the earlier CRD was put back";
+}
+
+/** On condition that nobody has changed the spec since `from`. */
+function replace(client: Client, from: LiveCrd, to: Crd, timeoutMs: number): Promise<LiveCrd> {
+  const token = lossTokenOf(from, to, diffCrd(from, to));
+  const update = (): Promise<LiveCrd> =>
+    retryingConflicts(10, async () => {
+      const now = await client.get(Crd, from.metadata);
+      if (now === undefined || now.metadata.generation !== from.metadata.generation)
+        throw new Error(`${from.metadata.name} was not put back, as someone else has changed it`);
+      return client.update(Crd, updateOf(now, to, token));
+    });
+  return awaitServed(client, from, update, timeoutMs);
+}
+
+async function mayHaveObjects(crd: Crd, list: ScanOptions["list"]): Promise<boolean> {
+  try {
+    for await (const { items } of list((servedOf(crd)[0] ?? storageOf(crd)).name)) if (items.length > 0) return true;
+    return false;
+  } catch {
+    return true;
+  }
+}

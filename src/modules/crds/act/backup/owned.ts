@@ -1,0 +1,100 @@
+/** The Secrets, ConfigMaps and PersistentVolumeClaims that are deleted along with a backup's objects. */
+import { join } from "node:path";
+import { stringifyJson } from "../../../../formats/json.ts";
+import type { Client } from "../../../../kube/client/client.ts";
+import { hasCode } from "../../../../kube/errors.ts";
+import { ConfigMap, Deployment, Secret, StatefulSet } from "../../../../kube/objects/kinds.ts";
+import type { KubeObject, Resource } from "../../../../kube/objects/object.ts";
+import { type Backup, type Entry, objectsIn, writePrivately } from "../../backup/format.ts";
+import { Claim } from "../../backup/owned-kinds.ts";
+
+const savedKinds: readonly Resource[] = [Secret, ConfigMap, Claim];
+/** A controller makes these again, but not the data that they own. */
+const workloadKinds: readonly Resource[] = [StatefulSet, Deployment];
+
+export function ownedResourceOf({ kind }: KubeObject): Resource {
+  const resource = savedKinds.find((one) => one.kind === kind);
+  if (resource === undefined) throw new Error(`the backup holds a ${kind}, which this Keelson cannot restore`);
+  return resource;
+}
+
+/** The backup with an index that counts them, or holds them. Counting reads metadata only. */
+export async function withOwned(
+  client: Client,
+  backup: Backup,
+  entries: readonly Entry[],
+  action: "count" | "save",
+): Promise<Backup> {
+  const unread = new Map<string, string>();
+  const noting =
+    (resource: Resource) =>
+    (error: unknown): undefined => {
+      if (!hasCode(error, 403)) throw error;
+      unread.set(resource.kind, `${resource.kind}s: ${error.message}`);
+    };
+  const found = await findOwned(backup, entries, (resource, namespace) =>
+    client.list(resource, { namespace, metadataOnly: true }).catch(noting(resource)),
+  );
+  const lines: string[] = [];
+  const left: Record<string, number> = {};
+  for (const object of found) {
+    const resource = ownedResourceOf(object);
+    const whole = action === "save" ? await client.get(resource, object.metadata).catch(noting(resource)) : undefined;
+    if (whole) lines.push(`${stringifyJson(whole)}\n`);
+    if (action === "count") left[object.kind] = (left[object.kind] ?? 0) + 1;
+  }
+  const { folder } = backup;
+  const index = {
+    ...backup.index,
+    ...(Object.keys(left).length > 0 && { left }),
+    ...(unread.size > 0 && { unread: [...unread.values()] }),
+  };
+  if (lines.length === 0) return { folder, index };
+  const file = "owned.jsonl";
+  const owned = { file, sha256: await writePrivately(join(folder, file), lines), count: lines.length };
+  return { folder, index: { ...index, version: 2, owned } };
+}
+
+async function findOwned(
+  backup: Backup,
+  entries: readonly Entry[],
+  list: (resource: Resource, namespace: string | undefined) => Promise<KubeObject[] | undefined>,
+): Promise<KubeObject[]> {
+  const { uids, namespaces } = await ownersIn(backup, entries);
+  let found: KubeObject[] = [];
+  // A cluster-scoped object can own things in any namespace.
+  for (const namespace of namespaces.has(undefined) ? [undefined] : namespaces) {
+    const listAll = async (resources: readonly Resource[]): Promise<KubeObject[]> =>
+      (await Promise.all(resources.map((resource) => list(resource, namespace)))).flatMap((items) => items ?? []);
+    const candidates = await listAll(savedKinds);
+    const ownerKinds = new Set(
+      candidates.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map(({ kind }) => kind),
+    );
+    const all = [...(await listAll(workloadKinds.filter(({ kind }) => ownerKinds.has(kind)))), ...candidates];
+    addOwned(uids, all);
+    found = found.concat(candidates.filter(({ metadata }) => uids.has(metadata.uid)));
+  }
+  return found;
+}
+
+export async function ownersIn(
+  backup: Backup,
+  entries: readonly Entry[],
+): Promise<{ uids: Set<string>; namespaces: Set<string | undefined> }> {
+  const [uids, namespaces] = [new Set<string>(), new Set<string | undefined>()];
+  for (const part of entries.flatMap(({ objects }) => objects.slice(0, 1)))
+    for await (const { metadata } of objectsIn(backup, part)) {
+      uids.add(metadata.uid);
+      namespaces.add(metadata.namespace);
+    }
+  return { uids, namespaces };
+}
+
+/** Adds to `uids` those of `all` that they own, directly or through others. */
+export function addOwned(uids: Set<string>, all: readonly KubeObject[]): void {
+  for (let known = 0; known < uids.size; ) {
+    known = uids.size;
+    for (const { metadata } of all)
+      if (metadata.ownerReferences?.some(({ uid }) => uids.has(uid))) uids.add(metadata.uid);
+  }
+}

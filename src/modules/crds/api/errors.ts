@@ -1,0 +1,15 @@
+import { messageOf } from "../../../formats/text.ts";
+import { summarizeError } from "../../../kube/client/error-summary.ts";
+import { ApiError } from "../../../kube/errors.ts";
+
+/** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
+export function refusalText(error: unknown): string {
+  if (!(error instanceof ApiError)) return messageOf(error);
+  const { answer, fields, deniedBy } = summarizeError(error);
+  // These name a right, a namespace or a conversion webhook, and no value.
+  const isConversion = error.code === 500 && /conversion webhook for .* failed/.test(error.message);
+  if (deniedBy !== undefined || error.code === 404 || isConversion) return messageOf(error);
+  const [, judge] =
+    /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])(?: denied| with binding|: )/.exec(error.message) ?? [];
+  return `${answer}${fields && ` for ${fields}`}${judge ? `, because of the ${judge}` : ""}`;
+}

@@ -1,0 +1,180 @@
+import type { Json } from "../../../formats/json.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import type { SchemaPath } from "./path.ts";
+import type { CelRule, Schema } from "./schema.ts";
+
+/** The worst comes first. */
+export const severities = ["loss", "error", "warn", "info"] as const;
+export type Severity = (typeof severities)[number];
+
+/** Each rule, with its usual severity. */
+export const rules = {
+  "crd-removed": "loss",
+  "field-removed": "loss",
+  "preserve-removed": "loss",
+  "preserve-narrowed": "loss",
+  "nullable-removed": "loss",
+  "storage-lossy": "loss",
+  "conversion-lossy": "loss",
+  "type-changed": "error",
+  "identity-changed": "error",
+  "stored-version-removed": "error",
+  "version-removed": "error",
+  "served-versions-diverge": "error",
+  "required-added": "error",
+  "enum-narrowed": "error",
+  "bound-tightened": "error",
+  "pattern-changed": "error",
+  "format-changed": "error",
+  "cel-changed": "error",
+  "junctor-changed": "error",
+  "merge-type-changed": "error",
+  "default-changed": "error",
+  "subresource-changed": "error",
+  "selectable-field-removed": "error",
+  "unknown-change": "error",
+  "server-refused": "error",
+  "webhook-unreachable": "error",
+  "default-added": "warn",
+  "enum-widened": "warn",
+  "nullable-added": "warn",
+  "conversion-changed": "warn",
+  "storage-changed": "warn",
+  "name-removed": "warn",
+  "too-large": "warn",
+  "managed-fields-stale": "error",
+  "manager-conflict": "warn",
+  "field-added": "info",
+  "version-added": "info",
+  "crd-added": "info",
+  loosened: "info",
+  cosmetic: "info",
+} as const satisfies Record<string, Severity>;
+export type Rule = keyof typeof rules;
+
+/** An `invalid` object could not be created again. A `blocked` one refuses some write that leaves the value alone. */
+export type Effect = "pruned" | "invalid" | "blocked" | "defaulted";
+
+/** `update` is any write to the object itself, even of a label. `apply` is a server-side apply of its manifest. */
+export const operations = ["read", "update", "status", "edit", "apply", "create"] as const;
+export type Operation = (typeof operations)[number];
+
+export interface Touched {
+  readonly namespace: string | undefined;
+  readonly name: string;
+  readonly path: string;
+  readonly section: "spec" | "status" | "other";
+  readonly effect: Effect;
+  /** What the server will refuse, if the object is `invalid` or `blocked`. */
+  readonly fails?: readonly Operation[];
+  /** The object or list in which no `edit` is possible that leaves the value as it is. */
+  readonly within?: string;
+  /** For a value that may only come from the old default: how it will read if it was never stored. */
+  readonly unlessStored?: "changed" | "absent";
+}
+
+/** How to tell whether an object is touched by a change in a schema. */
+export interface Probe {
+  readonly at: SchemaPath;
+  /** What a value there must satisfy from now on, if it satisfied `before` until now. */
+  readonly demands?: Schema;
+  readonly before?: Schema;
+  readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
+  /** For a change that is proved harmless, the error that it is all the same for an object that breaks the old schema. */
+  readonly unproved?: Finding;
+  /** For such an error, the finding to give if no object fails it. */
+  readonly proved?: Finding;
+}
+
+export interface Finding {
+  readonly rule: Rule;
+  readonly severity: Severity;
+  readonly crd: string;
+  /** Empty for the CRD as a whole. */
+  readonly version: string;
+  readonly path: string;
+  /** From the definitions, never from an object. */
+  readonly old?: Json;
+  readonly new?: Json;
+  readonly message: string;
+  /** What to run before the change can be applied. */
+  readonly command?: string;
+  /** A made-up value at `path` that the old schema accepts and the new one refuses. */
+  readonly witness?: Json;
+  /** Absent if it is not about objects, or they cannot tell how bad it is. */
+  readonly probe?: Probe;
+  /** How many objects it touches, once they have all been read. */
+  readonly count?: number;
+  readonly objects?: readonly Touched[];
+  readonly ignored?: boolean;
+}
+
+/** Something that could not be checked, and so is not known to be safe. */
+export interface Unverified extends Pick<Finding, "crd" | "version" | "path" | "message" | "ignored"> {
+  readonly rule?: Rule;
+}
+
+export interface Report {
+  readonly findings: readonly Finding[];
+  readonly unverified: readonly Unverified[];
+  /** By CRD, for those whose change can lose data. */
+  readonly lossTokens: Readonly<Record<string, string>>;
+}
+
+export interface Waiver {
+  readonly rule: Rule;
+  readonly crd?: string;
+  readonly path?: string;
+}
+
+export const lossAnnotation = "keelson.dev/allow-data-loss";
+
+export function isAtLeast(severity: Severity, floor: Severity): boolean {
+  return severities.indexOf(severity) <= severities.indexOf(floor);
+}
+
+export function asUnverified({ crd, version, path, rule, message }: Finding): Unverified {
+  return { crd, version, path, rule, message };
+}
+
+/** One report of all, sorted, with what is waived marked as such. */
+export function joined(reports: readonly Report[], waivers: readonly Waiver[] = []): Report {
+  const marked = <T extends Unverified>(all: readonly T[]): T[] =>
+    all
+      .map((one) => (waivers.some((waiver) => waives(waiver, one)) ? { ...one, ignored: true } : one))
+      .map((one) => ({ one, key: [one.crd, one.version, one.path, one.rule, one.message].join("\0") }))
+      .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
+      .map(({ one }) => one);
+  return {
+    findings: marked(reports.flatMap(({ findings }) => findings)),
+    unverified: marked(reports.flatMap(({ unverified }) => unverified)),
+    lossTokens: Object.assign({}, ...reports.map(({ lossTokens }) => lossTokens)),
+  };
+}
+
+function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
+  return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
+}
+
+export function exitCodeOf({ findings, unverified }: Report, failOn: Severity): 0 | 1 | 3 {
+  if (findings.some(({ severity, ignored }) => !ignored && isAtLeast(severity, failOn))) return 1;
+  return unverified.some(({ ignored }) => !ignored) ? 3 : 0;
+}
+
+/** `report` with what a later check adds to it. A finding that both have stands once, with the objects of both. */
+export function withLate(report: Report, late: Report): Report {
+  const idOf = ({ crd, version, path, rule, message }: Unverified): string =>
+    JSON.stringify([crd, version, path, rule, message]);
+  const lateById = new Map(late.findings.map((one) => [idOf(one), one]));
+  const findings = report.findings.map((finding): Finding => {
+    const twin = lateById.get(idOf(finding));
+    if (twin === undefined) return finding;
+    lateById.delete(idOf(finding));
+    const all = [...(finding.objects ?? []), ...(twin.objects ?? [])];
+    const objects = [...new Map(all.map((one) => [`${keyOf(one)} ${one.path} ${one.effect}`, one])).values()];
+    const severity = severities.find((grade) => grade === finding.severity || grade === twin.severity) ?? "loss";
+    return { ...finding, severity, objects, count: new Set(objects.map(keyOf)).size };
+  });
+  const unverified = new Map([...report.unverified, ...late.unverified].map((one) => [idOf(one), one]));
+  return { ...report, findings: [...findings, ...lateById.values()], unverified: [...unverified.values()] };
+}

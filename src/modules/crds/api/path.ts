@@ -1,0 +1,46 @@
+import { isJsonObject, type Json } from "../../../formats/json.ts";
+
+/** In a schema's path, every item of a list or value of a map. */
+export const each = Symbol("each");
+
+export type ValuePath = readonly (string | number)[];
+export type SchemaPath = readonly (string | typeof each)[];
+
+/** As in `spec.l[0].m["a.b"]` and `spec.l[*]`. */
+export function pathText(path: ValuePath | SchemaPath): string {
+  const words = path.map((step) => {
+    if (typeof step !== "string") return `[${step === each ? "*" : step}]`;
+    return /^[A-Za-z0-9_-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
+  });
+  return words.join("").replace(/^\./, "");
+}
+
+export function isUnder(path: ValuePath, top: SchemaPath | ValuePath): boolean {
+  return top.length <= path.length && top.every((step, index) => step === each || step === path[index]);
+}
+
+/** Never an inherited property, so `__proto__` and `constructor` are keys like any other. */
+export function own<T>(fields: Readonly<Record<string, T | undefined>> | undefined, key: string): T | undefined {
+  return fields && Object.hasOwn(fields, key) ? fields[key] : undefined;
+}
+
+export function valueAt(root: Json, path: ValuePath): Json | undefined {
+  return path.reduce<Json | undefined>((value, step) => {
+    if (typeof step === "number") return Array.isArray(value) ? value[step] : undefined;
+    return isJsonObject(value) ? own(value, step) : undefined;
+  }, root);
+}
+
+export function valuesAt(root: Json, path: SchemaPath): { value: Json; path: ValuePath }[] {
+  let found: { value: Json; path: ValuePath }[] = [{ value: root, path: [] }];
+  for (const step of path) {
+    found = found.flatMap(({ value, path: above }) => {
+      const all = Array.isArray(value) ? [...value.keys()] : isJsonObject(value) ? Object.keys(value) : [];
+      return (step === each ? all : [step]).flatMap((key) => {
+        const child = valueAt(value, [key]);
+        return child === undefined ? [] : [{ value: child, path: [...above, key] }];
+      });
+    });
+  }
+  return found;
+}

@@ -1,0 +1,122 @@
+/**
+ * The form that a CRD has while its objects are restored. A server drops the status of an object that is created through
+ * a version with a status subresource, and holds it to today's rules. So objects go through a version that has neither.
+ */
+import { gunzipSync, gzipSync } from "node:zlib";
+import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "./crd.ts";
+import type { Schema } from "./schema.ts";
+
+export const stagingManager = "keelson-restore";
+/** It sorts last, so no client takes it for the preferred version. */
+export const stagingVersion: Version = {
+  name: "zz-keelson-restore",
+  served: true,
+  storage: false,
+  schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+};
+const recordAnnotation = "keelson.dev/before-restore";
+const recordPrefix = "1:";
+/** The keywords that a relaxed schema lacks. */
+export const constraints =
+  /^((min|max|exclusive).*|required|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
+
+/** What is needed to put the CRD back. It is kept on the CRD, so that it outlives a run that is killed. */
+interface StagingRecord {
+  /** A restore created this CRD. */
+  readonly isNew: boolean;
+  readonly replaced?: Version;
+  readonly managedFields: readonly JsonObject[];
+}
+
+export interface StagingNeeds {
+  readonly takesStatus: boolean;
+  readonly takesInvalid: boolean;
+  readonly hasObjects: boolean;
+}
+
+/** The version to write objects through, if the real one will not do. `crd` may be staged already. */
+export function stagingFor(crd: Crd, real: Version, needs: StagingNeeds): Version | undefined {
+  const { takesStatus, takesInvalid, hasObjects } = needs;
+  const isStaged = versionOf(crd, stagingVersion.name) !== undefined;
+  if (!hasWebhook(crd)) return takesStatus || takesInvalid || isStaged ? stagingVersion : undefined;
+  // A webhook cannot convert a version that it does not know, so the real one is changed.
+  const current = versionOf(crd, real.name) ?? real;
+  const version = {
+    ...current,
+    ...(takesInvalid && { schema: { openAPIV3Schema: relaxed(schemaOf(current)) } }),
+    // Objects that are in use would lose their controller's writes without the subresource.
+    ...(takesStatus && !hasObjects && { subresources: { ...current.subresources, status: undefined } }),
+  };
+  return sameJson(version, real) ? undefined : version;
+}
+
+/** It prunes, defaults and merges as before, and checks little more than types. */
+export function relaxed(schema: Schema, mapKeys: readonly string[] = []): Schema {
+  const { properties, items, additionalProperties } = schema;
+  // The server demands that the keys of a list be required.
+  const required = schema.required?.filter((key) => mapKeys.includes(key));
+  return {
+    ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !constraints.test(keyword))),
+    required: required?.length ? required : undefined,
+    properties: properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, relaxed(one)])),
+    items: items && relaxed(items, schema["x-kubernetes-list-map-keys"]),
+    additionalProperties: isJsonObject(additionalProperties) ? relaxed(additionalProperties) : additionalProperties,
+  };
+}
+
+/** With `version` added, or in the place of its namesake. With none, it has its own versions and the record alone. */
+export function staged(crd: Crd, version: Version | undefined, isNew: boolean): Crd {
+  const real = unstaged(crd);
+  const replaced = version && versionOf(real, version.name);
+  const record: StagingRecord = { isNew, replaced, managedFields: entriesOf(real as KubeObject) };
+  const versions = real.spec.versions.map((one) => (version && one === replaced ? version : one));
+  // A schema can be larger than annotations may be.
+  const text = recordPrefix + gzipSync(stringifyJson(record)).toString("base64");
+  return {
+    ...crd,
+    metadata: { ...crd.metadata, annotations: { ...crd.metadata.annotations, [recordAnnotation]: text } },
+    spec: { ...crd.spec, versions: version && !replaced ? [...versions, version] : versions },
+  };
+}
+
+/** The CRD as it was before it was staged. If somebody has written its versions since, theirs stand. */
+export function unstaged<T extends Crd>(crd: T): T {
+  const record = recordOn(crd);
+  if (record === undefined) return crd;
+  const others = entriesOf(crd as KubeObject).filter(({ manager }) => manager !== stagingManager);
+  const isSuperseded = others.some((entry) => leavesOf(fieldsOf(entry)).includes(".spec.versions"));
+  const { replaced, managedFields = [] } = isSuperseded ? ({} as Partial<StagingRecord>) : record;
+  const versions = crd.spec.versions
+    .filter(({ name }) => name !== stagingVersion.name)
+    .map((one) => (one.name === replaced?.name ? replaced : one));
+  const { [recordAnnotation]: _, ...annotations } = crd.metadata.annotations ?? {};
+  return {
+    ...crd,
+    metadata: { ...crd.metadata, annotations, managedFields: mergedByWriter([...managedFields, ...others]) },
+    spec: { ...crd.spec, versions },
+  };
+}
+
+/** A staged CRD is not the user's own, so nothing may be judged against it or written over it. */
+export function refuseStaged({ metadata: { name, annotations } }: Crd): void {
+  if (annotations?.[recordAnnotation] === undefined) return;
+  throw new Error(
+    `${name} has an unfinished restore; wait for it, or run the same keelson crd restore again to finish it`,
+  );
+}
+
+export function recordOn({ metadata }: Crd): StagingRecord | undefined {
+  const text = metadata.annotations?.[recordAnnotation];
+  if (text === undefined) return undefined;
+  try {
+    if (!text.startsWith(recordPrefix)) throw new Error("its format is unknown");
+    const json = gunzipSync(Buffer.from(text.slice(recordPrefix.length), "base64")).toString();
+    return parseJson(json) as unknown as StagingRecord;
+  } catch (cause) {
+    const fix = "finish the restore with the Keelson that began it";
+    throw new Error(`the annotation ${recordAnnotation} of ${metadata.name} cannot be read; ${fix}`, { cause });
+  }
+}

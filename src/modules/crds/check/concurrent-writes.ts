@@ -1,0 +1,62 @@
+/** The objects that were written while `apply` ran, and so may be in neither its check nor its backup. */
+import type { JsonObject } from "../../../formats/json.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { isLater } from "../../../kube/client/resource-versions.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import { type LiveCrd, schemaOf, servedOf, type Version } from "../api/crd.ts";
+import type { Report } from "../api/finding.ts";
+import { amend } from "../backup/amend.ts";
+import type { Backup } from "../backup/format.ts";
+import type { ObjectWatch } from "../observe/object-watch.ts";
+import { addBack } from "../schema/missing-fields.ts";
+import { checkData, type DataOptions } from "./data.ts";
+import type { Plan } from "./update.ts";
+
+/** CRDs and their objects are in one store, whose revision only grows. */
+export function isWrittenAfter({ metadata }: KubeObject, crd: LiveCrd): boolean {
+  return isLater(metadata.resourceVersion, crd.metadata.resourceVersion);
+}
+
+/** Has only the findings that touch one of the states that `isMeant` picks. */
+export async function checkArrivals(
+  client: Client,
+  { live, next, differences }: Plan,
+  watch: ObjectWatch,
+  options: DataOptions,
+  isMeant: (state: KubeObject) => boolean = () => true,
+): Promise<Report> {
+  const statesIn = (version: string): KubeObject[] => watch.statesIn(version).flat().filter(isMeant);
+  const hasArrivals = live !== undefined && servedOf(live).some(({ name }) => statesIn(name).length > 0);
+  const list = async function* (version: string): AsyncGenerator<{ items: KubeObject[]; first: boolean }> {
+    yield { items: statesIn(version), first: true };
+  };
+  const { findings = [], unverified = [] } = hasArrivals
+    ? await checkData(client, live, next, differences, options, list)
+    : {};
+  const unwatched = [...watch.failures].map(([version, why]) => ({
+    ...{ crd: next.metadata.name, version, path: "" },
+    message: `cannot be watched, so what is written during the update is neither checked nor saved: ${why}`,
+  }));
+  return {
+    findings: findings.filter(({ objects }) => objects?.length),
+    unverified: [...unverified, ...unwatched],
+    lossTokens: {},
+  };
+}
+
+/** The objects that `late` names. A write under the new schema may have erased a value, so each has those of all its states. */
+export function touchedArrivals(watch: ObjectWatch, version: Version, late: Report): KubeObject[] {
+  const keys = new Set(late.findings.flatMap(({ objects = [] }) => objects.map(keyOf)));
+  const touched = watch.statesIn(version.name).filter(([state]) => state && keys.has(keyOf(state.metadata)));
+  return (touched as unknown as JsonObject[][]).map((states) =>
+    states.reduceRight((later, state) => addBack(later, state, schemaOf(version)).value),
+  ) as unknown as KubeObject[];
+}
+
+export async function saveArrivals(backup: Backup, live: LiveCrd, watch: ObjectWatch, late: Report): Promise<Backup> {
+  const saved = backup.index.crds.find(({ name }) => name === live.metadata.name)?.objects ?? [];
+  let amended = backup;
+  for (const version of servedOf(live).filter(({ name }) => saved.some((part) => part.version === name)))
+    amended = await amend(amended, live.metadata.name, version.name, touchedArrivals(watch, version, late));
+  return amended;
+}

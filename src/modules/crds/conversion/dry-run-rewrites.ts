@@ -1,0 +1,55 @@
+/** Has the API server show what storing each object anew would lose, by dry runs that go through the webhook and back. */
+import type { JsonObject } from "../../../formats/json.ts";
+import { inParallel } from "../../../kube/async/parallel.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import { type Crd, resourceOf, storageOf, storedOf } from "../api/crd.ts";
+import { refusalText } from "../api/errors.ts";
+import type { Report, Unverified } from "../api/finding.ts";
+import type { ScanOptions } from "../check/scan.ts";
+import { Losses } from "./losses.ts";
+import { missingFrom, missingMetadata } from "./missing-values.ts";
+
+export async function rehearseRewrites(
+  client: Client,
+  live: Crd,
+  list: ScanOptions["list"],
+): Promise<Pick<Report, "findings" | "unverified">> {
+  const storage = storageOf(live);
+  const losses = new Losses(live);
+  const unverified: Unverified[] = [];
+  const doubt = (version: string, message: string): number =>
+    unverified.push({ crd: live.metadata.name, version, path: "", message });
+  if (!storage.served) doubt(storage.name, "is not served, so objects would be converted on their way to it; serve it");
+  for (const version of live.spec.versions.filter((one) => one !== storage && storedOf(live).includes(one.name))) {
+    if (!version.served) {
+      doubt(version.name, "may hold objects, but is not served; serve it, so that they can be checked and saved");
+      continue;
+    }
+    const refusals: string[] = [];
+    const rehearse = async (object: KubeObject): Promise<void> => {
+      const { metadata } = object;
+      const result = await client
+        .patch(resourceOf(live, version.name), metadata, "merge", {}, { dryRun: true })
+        .catch(ignoring(404))
+        .catch((error: unknown) => void refusals.push(`${keyOf(metadata)}: ${refusalText(error)}`));
+      // One that has been written since is in the storage version already.
+      if (result?.metadata.resourceVersion !== metadata.resourceVersion) return;
+      const [before, after] = [object, result] as unknown as [JsonObject, JsonObject];
+      const missing = [...missingFrom(before, after), ...missingMetadata(before, after)];
+      losses.add(version, before, missing, `does not survive its conversion to the storage version ${storage.name}`);
+    };
+    try {
+      for await (const { items } of list(version.name)) await inParallel(items, rehearse);
+    } catch (error) {
+      doubt(version.name, `cannot be listed: ${refusalText(error)}`);
+    }
+    if (refusals.length > 0)
+      doubt(
+        version.name,
+        `the rewrite of ${refusals.length} objects cannot be tried: ${refusals.slice(0, 3).join("; ")}`,
+      );
+  }
+  return { findings: losses.findings(), unverified };
+}

@@ -1,0 +1,54 @@
+import { type Finding, isAtLeast, type Report } from "../api/finding.ts";
+
+export interface Overrides {
+  readonly allowDataLoss?: boolean;
+  readonly allowInvalid?: boolean;
+  readonly allowUnverified?: boolean;
+}
+
+/** Why a command did not do all that it was asked to, with the exit code for that. */
+export interface Stop {
+  readonly code: 1 | 3;
+  readonly message: string;
+}
+
+export interface Outcome {
+  readonly report: Report;
+  readonly stop?: Stop;
+}
+
+export function stopBeforeWriting(report: Report, allowed: Overrides): Stop | undefined {
+  const objection = objectionTo(report, allowed);
+  return (
+    objection && {
+      ...objection,
+      message: [`Stopped before writing: ${objection.message}.`, ...stepsFor(report)].join("\n"),
+    }
+  );
+}
+
+/** The way to a CRD that lacks a version in which objects may be stored. */
+function stepsFor({ findings }: Report): string[] {
+  const commands = new Set(findings.flatMap(({ command }) => command ?? []));
+  if (commands.size === 0) return [];
+  const unserved = findings.filter(({ rule, ignored }) => rule === "version-removed" && !ignored);
+  const waivers = [...new Set(unserved.map(({ crd }) => ` --ignore version-removed:${crd}`))].join("");
+  const steps = [...commands, `Run this command again${waivers && ` with${waivers}`}`];
+  return ["To get there:", ...steps.map((step, index) => `  ${index + 1}. ${step}`)];
+}
+
+/** Why nothing may be written, with the exit code for that; `undefined` if the report leaves the way clear. */
+export function objectionTo({ findings, unverified }: Report, allowed: Overrides): Stop | undefined {
+  const counted = findings.filter(({ ignored }) => !ignored);
+  const isError = ({ severity, objects = [] }: Finding): boolean =>
+    severity === "error" ||
+    (severity === "loss" && objects.some(({ effect }) => effect === "invalid" || effect === "blocked"));
+  if (findings.some(({ rule }) => rule === "server-refused")) return { code: 1, message: "the server refuses a CRD" };
+  if (!allowed.allowDataLoss && counted.some(({ severity }) => isAtLeast(severity, "loss")))
+    return { code: 1, message: "data would be lost; --allow-data-loss accepts that" };
+  if (!allowed.allowInvalid && counted.some(isError))
+    return { code: 1, message: "objects or clients would break; --allow-invalid accepts that" };
+  if (!allowed.allowUnverified && unverified.some(({ ignored }) => !ignored))
+    return { code: 3, message: "not everything could be checked; --allow-unverified accepts that" };
+  return undefined;
+}

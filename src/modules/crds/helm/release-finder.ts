@@ -1,0 +1,93 @@
+/** Finds the Helm releases that a chart's output is for. */
+import { messageOf, nearest } from "../../../formats/text.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import { Crd } from "../api/crd.ts";
+import { type Release, releaseOf } from "../api/helm-ownership.ts";
+import type { Output } from "./output.ts";
+import { Records } from "./records.ts";
+import { type Installed, isOwnerOf, type Match, matchesFor } from "./release-match.ts";
+
+/** What the user has said of the release: all of it, its namespace, or nothing. */
+export type ReleaseChoice = Release | { readonly name?: undefined; readonly namespace?: string | undefined };
+
+type Marked = Pick<Installed, "release" | "marked">;
+
+export class Releases {
+  readonly records: Records;
+  readonly #client: Client;
+  readonly #choice: ReleaseChoice;
+  #marks: Promise<Marked[]> | undefined;
+
+  constructor(client: Client, choice: ReleaseChoice) {
+    this.records = new Records(client);
+    this.#client = client;
+    this.#choice = choice;
+  }
+
+  async find(output: Output): Promise<Match[]> {
+    const choice = this.#choice;
+    const holders = await this.#holders();
+    const withMarks = (release: Release): Marked =>
+      holders.find((one) => keyOf(one.release) === keyOf(release)) ?? { release, marked: [] };
+    if (choice.name !== undefined)
+      return (await this.#installed([withMarks(choice)], undefined)).map((installed) => ({ installed }));
+
+    const owners = holders.filter((one) => isOwnerOf(output, one));
+    if (owners.length > 0) return matchesFor(output, await this.#installed(owners, undefined), false);
+    // A release still deletes a CRD that another has adopted, and then no live CRD names it.
+    const recorded = (await this.records.releases(choice.namespace).catch(ignoring(403))) ?? [];
+    const all = [...holders.map(({ release }) => release), ...recorded]
+      .filter(({ namespace }) => namespace === (choice.namespace ?? namespace))
+      .map((release) => [keyOf(release), withMarks(release)] as const);
+    const installed = await this.#installed([...new Map(all).values()], output.chart);
+    return matchesFor(output, installed, choice.namespace !== undefined);
+  }
+
+  /** Throws if the user has named a release of which there is no trace. */
+  async requireChosen(): Promise<void> {
+    const choice = this.#choice;
+    if (choice.name === undefined) return;
+    const holders = (await this.#holders()).map(({ release }) => release);
+    if (holders.some((release) => keyOf(release) === keyOf(choice))) return;
+    const failure = await this.records.current(choice).then((record) => (record ? undefined : ""), messageOf);
+    if (failure === undefined) return;
+    const known = [...(await this.records.releases(choice.namespace).catch(() => [])), ...holders];
+    const names = known.map((release) => release.name);
+    const name = names.includes(choice.name) ? choice.name : nearest(choice.name, names);
+    const meant = known.find((release) => release.name === name);
+    const hint = meant
+      ? `did you mean --release ${meant.name} -n ${meant.namespace}?`
+      : "a first install needs no --release";
+    const problem = failure
+      ? `no CRD has the marks of Helm release ${keyOf(choice)}, and its record cannot be read (${failure})`
+      : `there is no Helm release ${keyOf(choice)}`;
+    throw new Error(`${problem}; ${hint}`);
+  }
+
+  #holders(): Promise<Marked[]> {
+    this.#marks ??= this.#client.list(Crd, { metadataOnly: true }).then((crds) => {
+      const holders = new Map<string, Marked>();
+      for (const crd of crds) {
+        const release = releaseOf(crd);
+        if (release === undefined) continue;
+        const marked = [...(holders.get(keyOf(release))?.marked ?? []), crd.metadata.name];
+        holders.set(keyOf(release), { release, marked });
+      }
+      return [...holders.values()];
+    });
+    return this.#marks;
+  }
+
+  /** Leaves out a release with no record, which has nothing to delete, and with `chart` those of other charts. */
+  async #installed(all: readonly Marked[], chart: string | undefined): Promise<Installed[]> {
+    const read = async (one: Marked): Promise<Installed[]> => {
+      const record = await this.records.current(one.release);
+      if (record === undefined || (chart !== undefined && record.chart !== chart)) return [];
+      return [{ ...one, chart: record.chart, crdFiles: record.crdFiles, manifest: record.objects() }];
+    };
+    const reading = all.map((one) => read(one).catch((error: unknown) => [{ ...one, failure: messageOf(error) }]));
+    return (await Promise.all(reading)).flat();
+  }
+}

@@ -1,0 +1,146 @@
+/** Which objects to read for a change to a CRD, and which schemas to put them through. */
+
+import { change, changeAt } from "../api/change.ts";
+import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../api/crd.ts";
+import type { Finding } from "../api/finding.ts";
+import { each, type SchemaPath } from "../api/path.ts";
+import { childrenOf, rulesOf, type Schema } from "../api/schema.ts";
+import { ruleKey } from "../diff/constraints.ts";
+import { canPrune } from "../schema/can-prune.ts";
+import { changedDefaultsIn } from "./defaults.ts";
+import type { Passage } from "./effects.ts";
+
+/** By the version that is listed. */
+export type Passages = ReadonlyMap<string, readonly Passage[]>;
+
+export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): Passages {
+  const served = servedOf(live);
+  const isPlain = !hasWebhook(live) && !hasWebhook(next);
+  const through = (read: Version, to: Version, validates: boolean): Passage => {
+    const earlier = versionOf(live, to.name);
+    const isSameRole = earlier && to.name !== read.name && !hasWebhook(live) && (earlier.storage || !to.storage);
+    const own = findings.filter(({ version }) => version === to.name);
+    const passage = passageOf(next, read, to, own, validates);
+    const prunes = [read, ...(isSameRole ? [earlier] : [])].every((one) =>
+      canPrune(pruningSchemaOf(live, one), passage.next),
+    );
+    // A read fills in the defaults of the version that the object is stored in.
+    const isStoredAs = to.name === read.name && storedOf(live).includes(to.name);
+    return {
+      ...passage,
+      prunes,
+      hitherto: isSameRole ? pruningSchemaOf(live, earlier) : undefined,
+      changedDefaults: isStoredAs ? changedDefaultsIn(schemaOf(read), schemaOf(to)) : [],
+      hasStatus: to.subresources?.status !== undefined,
+    };
+  };
+  return new Map(
+    served.map((read, index) => {
+      const own = versionOf(next, read.name);
+      // A read passes through the schema of the stored version, and a write through that of the storage version.
+      // A version that goes with its webhook was only ever a view, unless objects are stored in it.
+      const wasView = hasWebhook(live) && !storedOf(live).includes(read.name);
+      const storing = hasWebhook(next) || wasView ? [] : [storageOf(next).name, ...storedOf(live)];
+      // With no webhook, a version that is not served yet will show the objects as the others do.
+      const unlisted =
+        isPlain && index === 0 ? servedOf(next).filter(({ name }) => versionOf(live, name)?.served === false) : [];
+      const names = new Set([...(own ? [own.name] : []), ...unlisted.map(({ name }) => name), ...storing]);
+      return [
+        read.name,
+        [...names].flatMap((name) => {
+          const to = versionOf(next, name);
+          const earlier = versionOf(live, name);
+          const isStored =
+            name === storageOf(next).name ||
+            (to && earlier && canPrune(pruningSchemaOf(live, earlier), pruningSchemaOf(next, to)));
+          const validates = to !== undefined && (to === own || unlisted.includes(to));
+          return to && (validates || isStored) ? [through(read, to, validates)] : [];
+        }),
+      ];
+    }),
+  );
+}
+
+/** Only the passages that can prune a value, with no validation. A version that has none left is not listed. */
+export function pruningOnly(passages: Passages): Passages {
+  return new Map(
+    [...passages].flatMap(([listed, all]) => {
+      const pruning = all.filter(({ prunes }) => prunes).map((one) => ({ ...one, validates: false }));
+      return pruning.length > 0 ? [[listed, pruning] as const] : [];
+    }),
+  );
+}
+
+/** For a CRD that serves no version, and so has no passages. */
+export function canPruneStored(live: Crd, next: Crd): boolean {
+  return live.spec.versions
+    .filter(({ name }) => storedOf(live).includes(name))
+    .some((stored) =>
+      [versionOf(next, stored.name), storageOf(next)].some(
+        (to) => to && canPrune(pruningSchemaOf(live, stored), pruningSchemaOf(next, to)),
+      ),
+    );
+}
+
+function pruningSchemaOf({ spec }: Crd, version: Version): Schema {
+  return spec.preserveUnknownFields ? { "x-kubernetes-preserve-unknown-fields": true } : schemaOf(version);
+}
+
+export function passageOf(
+  next: Crd,
+  read: Version,
+  to: Version,
+  findings: readonly Finding[],
+  validates: boolean,
+): Passage {
+  const where = { crd: next.metadata.name, version: to.name };
+  const message = `holds what ${read.name} shows and ${to.name} does not keep`;
+  return {
+    version: to.name,
+    old: schemaOf(read),
+    next: pruningSchemaOf(next, to),
+    prunes: true,
+    findings,
+    changedDefaults: [],
+    bystanders: validates ? bystandersIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
+    unexplained: {
+      ...change(read.name === to.name ? "field-removed" : "storage-lossy", message),
+      ...where,
+      probe: { at: [] },
+    },
+    validates,
+  };
+}
+
+/** They start as `info`, and become findings only if an object fails them. */
+function bystandersIn(
+  schema: Schema,
+  at: SchemaPath,
+  findings: readonly Finding[],
+): Omit<Finding, "crd" | "version">[] {
+  const leadsTo = (path: SchemaPath, longer: SchemaPath): boolean =>
+    path.length <= longer.length &&
+    path.every((step, index) => step === longer[index] || step === each || longer[index] === each);
+  const near = findings.filter(
+    ({ rule, probe }) => probe && rule !== "cosmetic" && (leadsTo(at, probe.at) || leadsTo(probe.at, at)),
+  );
+  if (near.length === 0) return [];
+  // Values that were kept unseen, or had another type, have never been before these rules.
+  const isFirstTime = near.some(
+    ({ rule, probe }) =>
+      probe &&
+      ((rule === "preserve-narrowed" && leadsTo(probe.at, at)) || (rule === "type-changed" && leadsTo(at, probe.at))),
+  );
+  const changed = new Set(
+    near.flatMap(({ probe }) => (probe?.cel?.schema === schema ? [ruleKey(probe.cel.rule)] : [])),
+  );
+  const own = rulesOf(schema)
+    .filter((rule) => !changed.has(ruleKey(rule)))
+    .map((rule) =>
+      changeAt(at, "cel-changed", `the values under rule ${JSON.stringify(rule.rule)} change`, {
+        severity: isFirstTime ? "warn" : "info",
+        cel: { rule, schema },
+      }),
+    );
+  return [...own, ...childrenOf(schema).flatMap(([step, child]) => bystandersIn(child, [...at, step], near))];
+}

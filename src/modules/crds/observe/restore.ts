@@ -1,0 +1,175 @@
+/** Sets a backup beside a cluster: what is there, what is missing, and who owns whom. It writes nothing. */
+import type { JsonObject } from "../../../formats/json.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { UnavailableError } from "../../../kube/errors.ts";
+import { groupOf, type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects/object.ts";
+import { ownedResourceOf } from "../act/backup/owned.ts";
+import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, type Version, versionOf } from "../api/crd.ts";
+import { recordOn, unstaged } from "../api/staging.ts";
+import { type Backup, definitionIn, type Entry, objectsIn } from "../backup/format.ts";
+import { unbound } from "../backup/owned-kinds.ts";
+
+export type Custom = KubeObject & { readonly status?: unknown };
+
+/** A CRD of the backup. */
+export interface Target {
+  readonly name: string;
+  readonly entry: Entry;
+  readonly saved: Crd;
+  readonly live: LiveCrd | undefined;
+  /** As it will be once the restore is over. */
+  readonly crd: Crd;
+  /** This restore creates it, or one that was killed did. */
+  readonly isNew: boolean;
+  /** The saved objects that are taken, and the version that they are restored in. */
+  readonly part: Entry["objects"][number];
+  readonly version: Version;
+  readonly resource: Resource<Custom>;
+  /** Its live objects, by namespace and name. */
+  readonly objects: ReadonlyMap<string, Custom>;
+}
+
+/** An object of the backup. */
+export interface Item {
+  /** Absent for a Secret, ConfigMap or PersistentVolumeClaim. */
+  readonly target?: Target;
+  readonly resource: Resource<Custom>;
+  readonly saved: Custom;
+  readonly live: Custom | undefined;
+  /** `resume`: a run that was killed created it. `omit`: it was being deleted, and not merely along with its CRD. */
+  readonly action: "create" | "resume" | "keep" | "omit";
+  readonly owners: Owner[];
+  readonly children: Item[];
+}
+
+/** An owner is known by its group, kind and name, since a restore changes its UID. */
+export interface Owner {
+  readonly saved: OwnerReference;
+  /** If it is in this backup. */
+  readonly item?: Item;
+  /** If it is in the cluster, and is not being deleted. */
+  readonly live?: KubeObject;
+}
+
+/** The value of both is the UID that the object had in the backup. */
+export const restoringAnnotation = "keelson.dev/restoring";
+export const awaitingAnnotation = "keelson.dev/awaiting-owners";
+
+export function nameOf({ resource, saved }: Item): string {
+  return `${resource.kind} ${keyOf(saved.metadata)}`;
+}
+
+export function asJson(object: KubeObject): JsonObject {
+  return object as unknown as JsonObject;
+}
+
+/** An earlier restore could not find all its owners. */
+export function isAwaiting({ saved, live }: Item): boolean {
+  return live?.metadata.annotations?.[awaitingAnnotation] === saved.metadata.uid;
+}
+
+/** Whether a create through the real version would drop its status. */
+export function hasOwnStatus({ saved, target }: Item): boolean {
+  return saved.status !== undefined && Boolean(target?.version.subresources?.status);
+}
+
+/** The items come in the order in which they are to be created: each before its owners. */
+export async function planOf(
+  client: Client,
+  backup: Backup,
+  version: string | undefined,
+): Promise<{ targets: Target[]; items: Item[] }> {
+  const targets: Target[] = [];
+  for (const entry of backup.index.crds) targets.push(await targetOf(client, backup, entry, version));
+  const items: Item[] = [];
+  const wasDoomed = ({ saved }: Target): boolean => saved.metadata.deletionTimestamp !== undefined;
+  for await (const object of backup.index.owned ? objectsIn(backup, backup.index.owned) : []) {
+    const resource = ownedResourceOf(object);
+    const live = await client.get(resource, object.metadata);
+    items.push(itemOf({ resource, saved: unbound(object), live }, targets.some(wasDoomed)));
+  }
+  for (const target of targets)
+    for await (const saved of objectsIn(backup, target.part)) {
+      const live = target.objects.get(keyOf(saved.metadata));
+      items.push(itemOf({ target, resource: target.resource, saved, live }, wasDoomed(target)));
+    }
+  await findOwners(client, items);
+  return { targets, items: childrenFirst(items) };
+}
+
+async function targetOf(client: Client, backup: Backup, entry: Entry, wanted: string | undefined): Promise<Target> {
+  const { name } = entry;
+  const [saved, live] = [await definitionIn(backup, entry), await client.get(Crd, { name })];
+  if (live?.metadata.deletionTimestamp) throw new Error(`${name} is being deleted; wait until it is gone`);
+  const crd = live ? unstaged(live) : saved;
+  const isServed = ({ version }: Target["part"]): boolean => versionOf(crd, version)?.served === true;
+  const [first] = entry.objects as [Target["part"]];
+  // Only a webhook could make a served version out of one that is not.
+  const usable = hasWebhook(crd) ? (entry.objects.find(isServed) ?? first) : first;
+  const part = entry.objects.find(({ version }) => version === wanted) ?? usable;
+  const version = isServed(part) ? versionOf(crd, part.version) : hasWebhook(crd) ? undefined : servedOf(crd)[0];
+  if (version === undefined) throw new Error(`${name} no longer serves ${part.version}, the version that was saved`);
+  const resource = resourceOf(crd, version.name);
+  const isNew = live === undefined || recordOn(live)?.isNew === true;
+  const objects = live ? await liveObjectsOf(client, resource) : new Map();
+  return { name, entry, saved, live, crd, isNew, part, version, resource, objects };
+}
+
+export async function liveObjectsOf(client: Client, resource: Resource): Promise<Map<string, Custom>> {
+  return new Map((await client.list(resource)).map((object) => [keyOf(object.metadata), object]));
+}
+
+function itemOf(found: Pick<Item, "target" | "resource" | "saved" | "live">, wasDoomed: boolean): Item {
+  const { saved, live } = found;
+  const wasLeaving = !wasDoomed && saved.metadata.deletionTimestamp !== undefined;
+  const isUnfinished = live?.metadata.annotations?.[restoringAnnotation] === saved.metadata.uid;
+  const action = isUnfinished ? "resume" : wasLeaving ? "omit" : live ? "keep" : "create";
+  return { ...found, action, owners: [], children: [] };
+}
+
+async function findOwners(client: Client, items: readonly Item[]): Promise<void> {
+  const idOf = (kind: OwnerReference | Resource, namespace: string | undefined, name: string): string =>
+    [groupOf(kind), kind.kind, namespace, name].join("/");
+  const byId = new Map(
+    items.map((one) => [idOf(one.resource, one.saved.metadata.namespace, one.saved.metadata.name), one]),
+  );
+  const outside = new Map<string, KubeObject | undefined>();
+  for (const child of items.filter(({ action }) => action !== "omit")) {
+    const { namespace, ownerReferences = [] } = child.saved.metadata;
+    for (const saved of ownerReferences) {
+      const id = idOf(saved, namespace, saved.name);
+      const item = byId.get(id) ?? byId.get(idOf(saved, undefined, saved.name));
+      if (item === undefined && !outside.has(id) && (child.action !== "keep" || isAwaiting(child)))
+        outside.set(id, await lookUp(client, saved, namespace));
+      const live = item ? item.live : outside.get(id);
+      child.owners.push({ saved, item, live: live?.metadata.deletionTimestamp ? undefined : live });
+      item?.children.push(child);
+    }
+  }
+}
+
+async function lookUp(
+  client: Client,
+  owner: OwnerReference,
+  namespace: string | undefined,
+): Promise<KubeObject | undefined> {
+  const unlessUnknown = (error: unknown): undefined => {
+    if (!(error instanceof UnavailableError && error.reason === "KindNotFound")) throw error;
+  };
+  const resource =
+    (await client.discovery.resolve(owner).catch(unlessUnknown)) ??
+    (await client.discovery.search(groupOf(owner), undefined, owner.kind).catch(unlessUnknown));
+  return resource && client.get(resource, { namespace, name: owner.name });
+}
+
+function childrenFirst(items: readonly Item[]): Item[] {
+  const [seen, ordered] = [new Set<Item>(), [] as Item[]];
+  const visit = (item: Item): void => {
+    if (seen.has(item)) return;
+    seen.add(item);
+    for (const child of item.children) visit(child);
+    ordered.push(item);
+  };
+  for (const item of items) visit(item);
+  return ordered;
+}

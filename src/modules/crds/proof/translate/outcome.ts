@@ -1,0 +1,30 @@
+/** A CEL expression is true, false or an error, so it takes two formulas to say what becomes of one. */
+import { and, type Formula, not, or, stated } from "../logic/formula.ts";
+
+/** Where neither holds, it is an error, and the server refuses the object. */
+export interface Outcome {
+  readonly yes: Formula;
+  readonly no: Formula;
+}
+
+export function decided(isDefined: Formula, truth: Formula): Outcome {
+  return { yes: and(isDefined, truth), no: and(isDefined, not(truth)) };
+}
+
+/** Nothing is known of it, but that it is an error without `needs`, and that one text has one outcome. */
+export function unknown(text: string, needs: Formula): Outcome {
+  return decided(and(needs, stated({ key: `${text} is no error` })), stated({ key: text }));
+}
+
+export function negated({ yes, no }: Outcome): Outcome {
+  return { yes: no, no: yes };
+}
+
+/** A false operand decides, even beside an error. */
+export function both(parts: readonly Outcome[]): Outcome {
+  return { yes: and(...parts.map(({ yes }) => yes)), no: or(...parts.map(({ no }) => no)) };
+}
+
+export function chosen({ yes, no }: Outcome, first: Outcome, second: Outcome): Outcome {
+  return { yes: or(and(yes, first.yes), and(no, second.yes)), no: or(and(yes, first.no), and(no, second.no)) };
+}

@@ -1,0 +1,37 @@
+/** Tells from two schemas alone whether any object has to be read to look for pruned values. */
+import { childOf, empty, isEmbedded, preserves, resourceFields, type Schema, valuesOf } from "../api/schema.ts";
+
+/** What a field that is kept without being declared may hold. */
+const anything: Schema = { nullable: true, "x-kubernetes-preserve-unknown-fields": true };
+
+/**
+ * False only if no object that was read under `old` loses a value under `next`. Types play no part, as pruning goes by
+ * the type of the value, and a stored value may be older than the type in its schema.
+ */
+export function canPrune(old: Schema, next: Schema): boolean {
+  return inFields(old, preserves(old), next, preserves(next), true);
+}
+
+/** A list passes preservation on to its items, which is why a schema does not say by itself whether it keeps keys. */
+function inValue(old: Schema, wasItemOfKept: boolean, next: Schema, isItemOfKept: boolean): boolean {
+  const [kept, keeps] = [wasItemOfKept || preserves(old), isItemOfKept || preserves(next)];
+  if (isEmbedded(old) !== isEmbedded(next) || inFields(old, kept, next, keeps, isEmbedded(old))) return true;
+  return old.items || next.items ? inValue(old.items ?? empty, kept, next.items ?? empty, keeps) : kept && !keeps;
+}
+
+function inFields(old: Schema, kept: boolean, next: Schema, keeps: boolean, isResource: boolean): boolean {
+  const keepsNull = (parent: Schema, field: Schema): boolean =>
+    field.nullable === true || (field === empty && valuesOf(parent) === empty);
+  const loses = (declared: Schema | undefined, to: Schema | undefined): boolean => {
+    const from = declared ?? (kept ? anything : undefined);
+    if (from === undefined) return false;
+    if (to === undefined) return !keeps;
+    return (keepsNull(old, from) && !keepsNull(next, to)) || inValue(from, false, to, false);
+  };
+  return (
+    loses(valuesOf(old), valuesOf(next)) ||
+    Object.keys({ ...old.properties, ...next.properties }).some(
+      (key) => !(isResource && resourceFields.includes(key)) && loses(childOf(old, key), childOf(next, key)),
+    )
+  );
+}

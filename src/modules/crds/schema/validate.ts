@@ -1,0 +1,188 @@
+/** The OpenAPI keywords of a schema, judged as the API server judges them. `undefined` is "only a server can tell". */
+import { RE2JS } from "re2js";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { own, type ValuePath } from "../api/path.ts";
+import { childOf, isEmbedded, type Schema, typeOf } from "../api/schema.ts";
+import { isValidResource } from "./embedded-resource.ts";
+
+export type Verdict = boolean | undefined;
+
+export interface Violation {
+  /** Of the value whose schema has the keyword. */
+  readonly path: ValuePath;
+  /** `mergeable` is none: the value is valid or not by the others, but server-side apply cannot take it apart. */
+  readonly keyword: keyof Schema | "mergeable";
+  /** The one that is missing, for `required`. */
+  readonly field?: string;
+  readonly verdict: false | undefined;
+}
+
+type Verdicts = Partial<Record<Violation["keyword"], Verdict>>;
+
+/** The server ignores any other format. A value that matches is surely valid, and one that does not may still be. */
+const surelyValid: Readonly<Record<string, RegExp>> = {
+  datetime: /^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/,
+  date: /^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])$/,
+  duration: /^(\d{1,5}(ms|s|m|h))+$/,
+  byte: /^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})$/,
+  uuid: /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/,
+  ipv4: /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$/,
+  password: /(?:)/,
+};
+const otherFormats =
+  /^(bsonobjectid|uri|email|hostname|ipv6|cidr|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/;
+const patterns = new Map<string, RE2JS | undefined>();
+
+export function hasType(value: Json, schema: Schema): boolean {
+  const isInteger = Number.isInteger(value) || typeof value === "bigint";
+  const matches: Readonly<Record<string, boolean>> = {
+    object: isJsonObject(value),
+    array: Array.isArray(value),
+    string: typeof value === "string",
+    boolean: typeof value === "boolean",
+    integer: isInteger,
+    number: isInteger || typeof value === "number",
+    "int-or-string": isInteger || typeof value === "string",
+  };
+  return value === null || (own(matches, typeOf(schema)) ?? true);
+}
+
+export function conforms(value: Json, schema: Schema): Verdict {
+  return all(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
+}
+
+/** Of the value and of all beneath it. */
+export function violationsIn(value: Json, schema: Schema, path: ValuePath): Violation[] {
+  const entries = Array.isArray(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
+  const beneath = entries.flatMap(([step, child = null]) => {
+    const of = childOf(schema, step);
+    return of ? violationsIn(child, of, [...path, step]) : [];
+  });
+  return [...violationsAt(value, schema, path), ...beneath];
+}
+
+/** Of the schema's own keywords, and not of its fields or items. */
+export function violationsAt(value: Json, schema: Schema, path: ValuePath): Violation[] {
+  const missing = isJsonObject(value) ? (schema.required ?? []).filter((key) => own(value, key) === undefined) : [];
+  const verdicts = Object.entries(verdictsOn(value, schema)) as [Violation["keyword"], Verdict][];
+  return [
+    ...verdicts.flatMap(([keyword, verdict]) => (verdict ? [] : [{ path, keyword, verdict }])),
+    ...missing.map((field) => ({ path, keyword: "required", field, verdict: false }) as const),
+  ];
+}
+
+function verdictsOn(value: Json, schema: Schema): Verdicts {
+  // To the server a null is in no enum, even one that lists it on a nullable field.
+  if (value === null)
+    return { nullable: schema.nullable === true || typeOf(schema) === "any", enum: !schema.enum?.length };
+  if (!hasType(value, schema)) return { type: false, mergeable: hasMergeType(value, schema) };
+  const branches = (schemas: readonly Schema[] | undefined): Verdict[] =>
+    (schemas ?? []).map((one) => conforms(value, one));
+  const [some, one, negated] = [
+    branches(schema.anyOf),
+    branches(schema.oneOf),
+    schema.not && conforms(value, schema.not),
+  ];
+  return {
+    enum: !schema.enum?.length || schema.enum.some((choice) => sameJson(choice, value)),
+    allOf: all(branches(schema.allOf)),
+    anyOf: some.length === 0 || some.includes(true) || (some.includes(undefined) ? undefined : false),
+    oneOf: one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
+    not: !schema.not || (negated === undefined ? undefined : !negated),
+    ...verdictsByType(value, schema),
+  };
+}
+
+function all(verdicts: readonly Verdict[]): Verdict {
+  return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
+}
+
+/** Server-side apply has fewer types: one for all numbers, and one for any scalar, which most formats get. */
+function hasMergeType(value: Json, schema: Schema): boolean {
+  const type = typeOf(schema);
+  if (type === "string" && schema.format && schema.format !== "byte") return typeof value !== "object";
+  return type === "int-or-string" || (type === "integer" && typeof value === "number");
+}
+
+function within(value: number | bigint, least: number, most: number): boolean {
+  return value >= least && value <= most;
+}
+
+function verdictsByType(value: Exclude<Json, null>, schema: Schema): Verdicts {
+  if (typeof value === "boolean") return {};
+  if (typeof value === "string") {
+    const { length } = [...value];
+    return {
+      minLength: length >= (schema.minLength ?? 0),
+      maxLength: length <= (schema.maxLength ?? Infinity),
+      pattern: matches(value, schema),
+      format: hasFormat(value, schema),
+    };
+  }
+  if (typeof value !== "object") return verdictsOnNumber(value, schema);
+  if (!isJsonObject(value))
+    return {
+      minItems: value.length >= (schema.minItems ?? 0),
+      maxItems: value.length <= (schema.maxItems ?? Infinity),
+      "x-kubernetes-list-type": hasNoTwins(value, schema),
+      mergeable: value.every((item) => isIdentifiable(item, schema)),
+    };
+  const keys = Object.keys(value);
+  return {
+    minProperties: keys.length >= (schema.minProperties ?? 0),
+    maxProperties: keys.length <= (schema.maxProperties ?? Infinity),
+    additionalProperties: schema.additionalProperties !== false || keys.every((key) => own(schema.properties, key)),
+    "x-kubernetes-embedded-resource": !isEmbedded(schema) || isValidResource(value),
+  };
+}
+
+function verdictsOnNumber(value: number | bigint, schema: Schema): Verdicts {
+  const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf, format } = schema;
+  const isWhole = (one: number | bigint): boolean => typeof one === "bigint" || Number.isInteger(one);
+  const isMultiple = (factor: number | bigint): Verdict =>
+    isWhole(value) && isWhole(factor)
+      ? BigInt(value) % BigInt(factor) === 0n
+      : Number.isInteger(Number(value) / Number(factor)) || undefined;
+  const fits =
+    format === "int32" ? within(value, -(2 ** 31), 2 ** 31 - 1) : format !== "float" || within(value, -3.4e38, 3.4e38);
+  return {
+    minimum: exclusiveMinimum ? value > minimum : value >= minimum,
+    maximum: exclusiveMaximum ? value < maximum : value <= maximum,
+    multipleOf: !multipleOf || isMultiple(multipleOf),
+    format: fits || undefined,
+  };
+}
+
+function matches(text: string, { pattern }: Schema): Verdict {
+  if (!pattern) return true;
+  if (!patterns.has(pattern)) patterns.set(pattern, compiled(pattern));
+  return patterns.get(pattern)?.matcher(text).find();
+}
+
+function compiled(pattern: string): RE2JS | undefined {
+  try {
+    return RE2JS.compile(pattern);
+  } catch {
+    return undefined;
+  }
+}
+
+function hasFormat(text: string, { format }: Schema): Verdict {
+  const name = String(format ?? "").replaceAll("-", "");
+  return (own(surelyValid, name)?.test(text) ?? !otherFormats.test(name)) || undefined;
+}
+
+function hasNoTwins(items: readonly Json[], schema: Schema): boolean {
+  const [type, keys = []] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
+  if (type !== "set" && type !== "map") return true;
+  const identity = (item: Json): unknown =>
+    type === "map" && isJsonObject(item) ? keys.map((key) => own(item as JsonObject, key)) : item;
+  return new Set(items.map((item) => canonicalJson(identity(item)))).size === items.length;
+}
+
+/** Whether server-side apply can tell this item from the others of a list that it merges. */
+function isIdentifiable(item: Json, schema: Schema): boolean {
+  const [type, keys = []] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
+  if (type === "set") return typeof item !== "object";
+  return type !== "map" || (isJsonObject(item) && keys.some((key) => own(item, key) !== undefined));
+}
