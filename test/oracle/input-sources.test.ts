@@ -1,15 +1,5 @@
 /** The built CLI on kustomizations, charts, stray files, git and URLs, with real kubectl, Helm and git. */
 
-import { download } from "../../src/cli/input/url.ts";
-import { maxFileBytes } from "../../src/formats/file-limits.ts";
-import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
-import { crdWith, text, version } from "../../src/modules/crds/api/crd.test-support.ts";
-import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
-import { inRepository } from "../../tools/places.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
-import { attempt, run } from "../../tools/shell.ts";
-import { chartOf, under, writeFiles } from "../support/common/folders.ts";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { readFile, symlink } from "node:fs/promises";
@@ -20,6 +10,16 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { afterAll, describe, expect, test } from "vitest";
+import { download } from "../../src/cli/input/url.ts";
+import { maxFileBytes } from "../../src/formats/file-limits.ts";
+import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
+import { crdWith, text, version } from "../../src/modules/crds/api/crd.test-support.ts";
+import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
+import { inRepository } from "../../tools/places.ts";
+import { packages } from "../../tools/programs/catalog.ts";
+import { program } from "../../tools/programs/install.ts";
+import { attempt, run } from "../../tools/shell.ts";
+import { chartOf, under, writeFiles } from "../support/common/folders.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "keelson-inputs-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

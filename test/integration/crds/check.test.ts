@@ -1,3 +1,7 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../../src/formats/json.ts";
 import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
@@ -8,10 +12,6 @@ import { until } from "../../../tools/wait.ts";
 import { access, admin, helm, kubectl, newAccount, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { Widgets } from "../../support/crds/crds.ts";
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import fc from "fast-check";
-import { describe, expect, test } from "vitest";
 
 const touched = ({ findings }) =>
   findings.flatMap(({ severity, rule, objects = [] }) =>

@@ -1,3 +1,6 @@
+import { readdir, writeFile } from "node:fs/promises";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { describe, expect, test } from "vitest";
 import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
@@ -6,13 +9,20 @@ import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
 import { attempt, run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
-import { access, admin, cluster, grant, helm, kubectl, newAccount, unique, writeKubeconfig } from "../../support/cluster/cluster.ts";
+import {
+  access,
+  admin,
+  cluster,
+  grant,
+  helm,
+  kubectl,
+  newAccount,
+  unique,
+  writeKubeconfig,
+} from "../../support/cluster/cluster.ts";
 import { chartOf, under, writeFiles } from "../../support/common/folders.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { backupIn, succeeds, Widgets } from "../../support/crds/crds.ts";
-import { readdir, writeFile } from "node:fs/promises";
-import { delimiter, dirname, join, resolve } from "node:path";
-import { describe, expect, test } from "vitest";
 
 const fieldsOf = (crd) => Object.keys(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties);
 
