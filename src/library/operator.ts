@@ -1,6 +1,6 @@
 import { isJsonObject } from "../formats/json.ts";
 import type { OperatorSpec } from "../modules/pipelines/api/schema.ts";
-import { EmbeddedOperator } from "../modules/pipelines/host/embedded.ts";
+import { EmbeddedOperator } from "../modules/pipelines/controller/embedded.ts";
 import { type NamedSpec, operatorFrom } from "../modules/pipelines/spec/documents.ts";
 import { parseController } from "../modules/pipelines/spec/parse.ts";
 import { readyFor } from "../modules/pipelines/status/status.ts";

@@ -18,7 +18,7 @@ import {
   type ViewEvent,
   type ViewName,
 } from "../../modules/pipelines/views/client/reader.ts";
-import { cellsOf, columnNames } from "../../modules/pipelines/views/server/columns.ts";
+import { cellsOf, columnNames } from "../../modules/pipelines/views/columns.ts";
 import { type Format, printData, printObjects, printProgress, printTable, printText } from "../common/print.ts";
 
 interface Flags extends ViewServerChoice {

@@ -20,7 +20,7 @@ import {
   withViewServer,
 } from "../../modules/pipelines/views/client/connection.ts";
 import { readDocument } from "../../modules/pipelines/views/client/reader.ts";
-import { StatusError } from "../../modules/pipelines/views/server/status-error.ts";
+import { StatusError } from "../../modules/pipelines/views/status-error.ts";
 import { alwaysValid, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
 import { printProgress, printText } from "../common/print.ts";
 

@@ -1,4 +1,4 @@
-import type { ControllerLifecycle } from "../host/controller-lifecycle.ts";
+import type { ControllerLifecycle } from "../controller/host/controller-lifecycle.ts";
 import { type KindRef, viewId } from "../spec/parse.ts";
 import { describeKind } from "./explain.ts";
 

@@ -9,7 +9,7 @@ import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.t
 import { withoutOwnership } from "../api/ownership-annotation.ts";
 import type { LiveObject } from "../cluster/cluster.ts";
 import { MemoryCluster } from "../cluster/memory-cluster.ts";
-import type { ControllerState } from "../host/controller-state.ts";
+import type { ControllerState } from "../controller/host/controller-state.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { operatorOfGroup, type View, type ViewObject, viewGroup, viewKey } from "../views/store.ts";
 import { Simulation } from "./simulation.ts";

@@ -3,8 +3,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { createLog } from "../../../runtime/log.ts";
 import { splitTargetKey } from "../../../runtime/targets/queue.ts";
 import type { ControllerSpec } from "../api/schema.ts";
-import { Host } from "../host/host.ts";
-import type { HostDependencies, OperatorDefinition } from "../host/options.ts";
+import { Host } from "../controller/host/host.ts";
+import type { HostDependencies, OperatorDefinition } from "../controller/host/options.ts";
 import type { Clock } from "../observe/clock.ts";
 import { Views } from "../views/store.ts";
 

@@ -1,7 +1,7 @@
 import { setConditions } from "../../../runtime/status/conditions.ts";
 import type { NotReadyReason } from "../api/not-ready.ts";
 import type { OperatorStatus, WrittenKind } from "../api/schema.ts";
-import type { ControllerState } from "../host/controller-state.ts";
+import type { ControllerState } from "../controller/host/controller-state.ts";
 
 type Condition = NonNullable<OperatorStatus["conditions"]>[number];
 type Entry = NonNullable<OperatorStatus["controllers"]>[number];

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
 import { AuthUnavailableError, bearerToken, type CallerAuth } from "../../../../runtime/http/caller-auth.ts";
+import { StatusError } from "../status-error.ts";
 import type { Route } from "./route.ts";
-import { StatusError } from "./status-error.ts";
 
 /** Admits whom the cluster would. When it cannot be asked, the answer is no. */
 export class Authorizer {

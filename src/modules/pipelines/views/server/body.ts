@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { type Json, parseJson } from "../../../../formats/json.ts";
 import { parseGoYaml } from "../../../../formats/yaml/read.ts";
 import { bodyWithin } from "../../../../runtime/http/request-body.ts";
-import { StatusError } from "./status-error.ts";
+import { StatusError } from "../status-error.ts";
 
 export interface Body {
   readonly mediaType: string;

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { JsonObject } from "../../../../formats/json.ts";
 import { type Log, originOf } from "../../../../runtime/log.ts";
+import { StatusError } from "../status-error.ts";
 import { type View, type Views, viewKey, viewVersion } from "../store.ts";
 import type { Authorizer } from "./auth.ts";
 import { readBody } from "./body.ts";
@@ -11,7 +12,6 @@ import { applyType, existing, type Target, type WriteResponse, write } from "./o
 import type { Reply } from "./reply.ts";
 import { formatFor } from "./response-formats.ts";
 import { type CollectionRoute, type ObjectRoute, parseRoute } from "./route.ts";
-import { StatusError } from "./status-error.ts";
 import { sendWatch } from "./watch.ts";
 
 export interface HandlerContext {

@@ -1,10 +1,10 @@
 import { stringifyJson } from "../../../../formats/json.ts";
+import { StatusError } from "../status-error.ts";
 import type { View, ViewEntry } from "../store.ts";
 import type { Reply } from "./reply.ts";
 import type { ResponseFormat } from "./response-formats.ts";
 import { type CollectionRoute, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
-import { StatusError } from "./status-error.ts";
 
 /** In the order of their keys. Entries never change, so this stays one moment's state however slowly it is sent. */
 export function snapshot(view: View, selection: Selection): ViewEntry[] {

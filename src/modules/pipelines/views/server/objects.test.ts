@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { stringifyJson } from "../../../../formats/json.ts";
+import { StatusError } from "../status-error.ts";
 import { Views } from "../store.ts";
 import { parseBody } from "./body.ts";
 import { write } from "./objects.ts";
-import { StatusError } from "./status-error.ts";
 
 const [json, yaml] = ["application/json", "application/yaml"];
 const [merge, jsonPatch] = ["application/merge-patch+json", "application/json-patch+json"];

@@ -1,5 +1,4 @@
 /** Requests about one object. Each runs to its end without yielding, so nothing comes between a check and its write. */
-import { randomInt } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PatchError } from "../../../../formats/patch/errors.ts";
 import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
@@ -11,8 +10,9 @@ import type { Body } from "./body.ts";
 import { resourceName } from "./discovery.ts";
 import { served } from "./response-formats.ts";
 import type { ObjectRoute } from "./route.ts";
-import { StatusError } from "./status-error.ts";
+import { StatusError } from "../status-error.ts";
 import { type Destination, invalid, validObject } from "./validate.ts";
+import { randomInt } from "node:crypto";
 
 export interface Target extends Destination {
   readonly view: View;

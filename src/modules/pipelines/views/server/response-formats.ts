@@ -1,8 +1,8 @@
 /** The forms in which objects are sent: whole, or as the rows of a table. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { timestamp } from "../../../../formats/time.ts";
+import { cellsOf, columnNames } from "../columns.ts";
 import { type View, type ViewEntry, type ViewObject, viewUid, viewVersion } from "../store.ts";
-import { cellsOf, columnNames } from "./columns.ts";
 
 export interface ResponseFormat {
   readonly itemsField: "items" | "rows";

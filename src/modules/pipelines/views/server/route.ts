@@ -1,7 +1,7 @@
 /** What a request asks for. Access is decided on this reading of it, and the same reading is then carried out. */
 
+import { StatusError } from "../status-error.ts";
 import { parseSelection, type Selection } from "./selection.ts";
-import { StatusError } from "./status-error.ts";
 
 export interface DocumentRoute {
   readonly verb: "document";

@@ -1,7 +1,7 @@
 import { matchesSelector, parseSelector } from "../../../../formats/selector.ts";
 import { messageOf } from "../../../../formats/text.ts";
+import { StatusError } from "../status-error.ts";
 import type { ViewObject } from "../store.ts";
-import { StatusError } from "./status-error.ts";
 
 export interface Selection {
   /** If not empty, no object of another name matches. */

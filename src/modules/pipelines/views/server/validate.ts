@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../../formats/json.ts";
+import { StatusError } from "../status-error.ts";
 import { type View, type ViewObject, viewVersion } from "../store.ts";
 import { checkBounds, maxBytes, tooLarge } from "./body.ts";
-import { StatusError } from "./status-error.ts";
 
 export interface Destination {
   readonly view: Pick<View, "group" | "kind">;

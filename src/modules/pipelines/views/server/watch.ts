@@ -1,5 +1,6 @@
 import { type JsonObject, stringifyJson } from "../../../../formats/json.ts";
 import { Deadline, pause } from "../../../../kube/async/timing.ts";
+import { StatusError } from "../status-error.ts";
 import { type View, type ViewChange, type ViewEntry, viewVersion } from "../store.ts";
 import type { Journal } from "./history.ts";
 import { snapshot } from "./list.ts";
@@ -7,7 +8,6 @@ import type { Reply } from "./reply.ts";
 import type { ResponseFormat } from "./response-formats.ts";
 import { type CollectionRoute, isSet, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
-import { StatusError } from "./status-error.ts";
 
 export interface Watch {
   readonly view: View;

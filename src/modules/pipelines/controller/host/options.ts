@@ -1,14 +1,14 @@
-import type { Scope } from "../../../runtime/controller/cache.ts";
-import type { Log } from "../../../runtime/log.ts";
-import type { Priority } from "../../../runtime/queue/work-queue.ts";
-import type { EventReport } from "../../../runtime/status/events.ts";
-import type { NotReadyReason } from "../api/not-ready.ts";
-import type { ControllerSpec, WrittenKind } from "../api/schema.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import type { CompileOptions } from "../engine/engine.ts";
-import type { Clock } from "../observe/clock.ts";
-import type { MetricsFactory } from "../status/metrics.ts";
-import type { Views } from "../views/store.ts";
+import type { Scope } from "../../../../runtime/controller/cache.ts";
+import type { Log } from "../../../../runtime/log.ts";
+import type { Priority } from "../../../../runtime/queue/work-queue.ts";
+import type { EventReport } from "../../../../runtime/status/events.ts";
+import type { NotReadyReason } from "../../api/not-ready.ts";
+import type { ControllerSpec, WrittenKind } from "../../api/schema.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
+import type { CompileOptions } from "../../engine/contract.ts";
+import type { Clock } from "../../observe/clock.ts";
+import type { MetricsFactory } from "../../status/metrics.ts";
+import type { Views } from "../../views/store.ts";
 
 /** An Operator, whether it came from a cluster, a file or a program. */
 export interface OperatorDefinition {

@@ -1,19 +1,16 @@
 /** Gets a controller ready to run: finds its kinds, and compiles its pipeline. */
 
-import { stringifyJson } from "../../../formats/json.ts";
-import { messageOf } from "../../../formats/text.ts";
-import type { FoundResource } from "../../../kube/client/discovery.ts";
-import { UnavailableError } from "../../../kube/errors.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import type { CompileOptions, Program } from "../engine/engine.ts";
-import {
-  type Condition,
-  compileCondition,
-  compileController,
-  loadRegexpIfUsed,
-  PipelineError,
-} from "../engine/engine.ts";
-import type { ControllerConfig, KindRef } from "../spec/parse.ts";
+import { stringifyJson } from "../../../../formats/json.ts";
+import { messageOf } from "../../../../formats/text.ts";
+import type { FoundResource } from "../../../../kube/client/discovery.ts";
+import { UnavailableError } from "../../../../kube/errors.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
+import { compileController } from "../../engine/compile.ts";
+import { type Condition, compileCondition } from "../../engine/condition.ts";
+import type { CompileOptions, Program } from "../../engine/contract.ts";
+import { PipelineError } from "../../engine/errors.ts";
+import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
+import { loadRegexpIfUsed } from "../engine/engine.ts";
 
 export interface CompiledController {
   /** For each source and target, its resource if it is native. */

@@ -1,9 +1,9 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
-import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { WriteBackoff, WriteBackoffRules } from "../../../runtime/targets/write-backoff.ts";
-import type { LiveObject, Watch } from "../cluster/cluster.ts";
-import type { Intent } from "../decide/object.ts";
-import type { DesiredObject } from "../decide/rows/row-table.ts";
+import type { ObjectRef } from "../../../../kube/objects/object.ts";
+import type { WriteBackoff, WriteBackoffRules } from "../../../../runtime/targets/write-backoff.ts";
+import type { LiveObject, Watch } from "../../cluster/cluster.ts";
+import type { Intent } from "../../decide/object.ts";
+import type { DesiredObject } from "../../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
 
 export interface WriteState {

@@ -1,17 +1,17 @@
 /** The Operator object itself: its finalizer, its account and its status. `Host` runs its controllers. */
 
-import type { LabelSelector } from "../../formats/selector.ts";
-import { UnavailableError } from "../../kube/errors.ts";
-import { type ServiceAccountRef, userOf } from "../../kube/rbac/access-review.ts";
-import { type Controller, defineController, type ReconcileContext } from "../../runtime/controller/controller.ts";
-import { serviceAccountExists } from "../../runtime/controller/service-accounts.ts";
-import { done, type ReconcileResult } from "../../runtime/queue/result.ts";
-import { StatusWriter } from "../../runtime/status/status-writer.ts";
-import { Operator, retractFinalizer } from "./api/kind.ts";
-import type { NotReadyReason } from "./api/not-ready.ts";
+import type { LabelSelector } from "../../../formats/selector.ts";
+import { UnavailableError } from "../../../kube/errors.ts";
+import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review.ts";
+import { type Controller, defineController, type ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { serviceAccountExists } from "../../../runtime/controller/service-accounts.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { StatusWriter } from "../../../runtime/status/status-writer.ts";
+import { Operator, retractFinalizer } from "../api/kind.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
+import { operatorHealth } from "../status/health.ts";
+import { newFailure, statusFor } from "../status/status.ts";
 import type { Host } from "./host/host.ts";
-import { operatorHealth } from "./status/health.ts";
-import { newFailure, statusFor } from "./status/status.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no account. Without one, they run as the operator itself. */

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Pacer } from "../../../kube/async/timing.ts";
+import { Pacer } from "../../../../kube/async/timing.ts";
 import type { ControllerInstance } from "./controller-instance.ts";
 import type { ControllerLifecycle } from "./controller-lifecycle.ts";
 

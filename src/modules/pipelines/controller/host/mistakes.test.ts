@@ -1,6 +1,6 @@
 /** Ordinary mistakes and changes of mind, with the real controllers over objects in memory. */
 import { expect, test } from "vitest";
-import { Sandbox } from "../preview/sandbox.ts";
+import { Sandbox } from "../../preview/sandbox.ts";
 
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const patcher = { ...configMaps, type: "Patcher", retractDelay: "0" };

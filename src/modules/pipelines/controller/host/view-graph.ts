@@ -1,5 +1,5 @@
 /** How controllers depend on each other through views. */
-import { type ControllerConfig, type KindRef, viewId } from "../spec/parse.ts";
+import { type ControllerConfig, type KindRef, viewId } from "../../spec/parse.ts";
 
 export interface GraphNode {
   readonly views: Pick<ControllerConfig, "viewsRead" | "viewsWritten">;

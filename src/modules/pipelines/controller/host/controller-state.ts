@@ -1,4 +1,4 @@
-import type { NotReadyReason } from "../api/not-ready.ts";
+import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { ControllerLifecycle } from "./controller-lifecycle.ts";
 
 export interface ControllerState {

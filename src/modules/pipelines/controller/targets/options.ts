@@ -1,9 +1,9 @@
-import type { Rules } from "../decide/plan.ts";
-import type { Retention } from "../decide/retention.ts";
-import type { ContentRules } from "../decide/rows/content.ts";
-import type { Clock } from "../observe/clock.ts";
-import type { SourceObject } from "../observe/sources/source.ts";
-import type { ControllerMetrics } from "../status/metrics.ts";
+import type { Rules } from "../../decide/plan.ts";
+import type { Retention } from "../../decide/retention.ts";
+import type { ContentRules } from "../../decide/rows/content.ts";
+import type { Clock } from "../../observe/clock.ts";
+import type { SourceObject } from "../../observe/sources/source.ts";
+import type { ControllerMetrics } from "../../status/metrics.ts";
 
 /** What a target of either sort needs of its controller. */
 export interface TargetOptions {

@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
-import { ApiError } from "../../../kube/errors.ts";
-import { createLog } from "../../../runtime/log.ts";
-import { Metrics } from "../../../runtime/metrics/metrics.ts";
-import { ownerKey } from "../api/ownership-annotation.ts";
-import { realClock } from "../observe/clock.ts";
-import { Sandbox } from "../preview/sandbox.ts";
-import { registerMetrics } from "../status/metrics.ts";
-import { Views, viewGroup } from "../views/store.ts";
+import { ApiError } from "../../../../kube/errors.ts";
+import { createLog } from "../../../../runtime/log.ts";
+import { Metrics } from "../../../../runtime/metrics/metrics.ts";
+import { ownerKey } from "../../api/ownership-annotation.ts";
+import { realClock } from "../../observe/clock.ts";
+import { Sandbox } from "../../preview/sandbox.ts";
+import { registerMetrics } from "../../status/metrics.ts";
+import { Views, viewGroup } from "../../views/store.ts";
 import { Host } from "./host.ts";
 
 const configMaps = { apiGroup: "", kind: "ConfigMap" };

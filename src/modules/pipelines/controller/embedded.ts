@@ -15,8 +15,8 @@ import { realClock } from "../observe/clock.ts";
 import { parseController } from "../spec/parse.ts";
 import { registerMetrics } from "../status/metrics.ts";
 import type { Views } from "../views/store.ts";
-import type { ControllerState } from "./controller-state.ts";
-import { Host } from "./host.ts";
+import type { ControllerState } from "./host/controller-state.ts";
+import { Host } from "./host/host.ts";
 import { createWriteQueue } from "./write-queue.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {

@@ -1,9 +1,9 @@
 /** Controllers whose objects the server stores in another form than they were sent in. */
 import { expect, test } from "vitest";
-import { ApiError } from "../../../kube/errors.ts";
-import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
-import { MemoryCluster } from "../cluster/memory-cluster.ts";
-import { Simulation } from "../preview/simulation.ts";
+import { ApiError } from "../../../../kube/errors.ts";
+import { KnownKinds } from "../../../../kube/objects/known-kinds.ts";
+import { MemoryCluster } from "../../cluster/memory-cluster.ts";
+import { Simulation } from "../../preview/simulation.ts";
 
 const metadata = { namespace: "default", name: "a" };
 const source = (image) => ({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { image } });

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../../formats/json.ts";
-import { headBytes } from "../../../../formats/text.ts";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { headBytes } from "../../../formats/text.ts";
 
 export const columnNames = ["Namespace", "Name", "Conditions", "Labels", "Annotations"] as const;
 

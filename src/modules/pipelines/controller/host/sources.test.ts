@@ -1,11 +1,11 @@
 /** Controllers over caches that keep only what is read, with objects in memory. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
-import { pick } from "../../../../test/support/pipelines/pipeline-inputs.ts";
-import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
-import { MemoryCluster } from "../cluster/memory-cluster.ts";
-import { Simulation } from "../preview/simulation.ts";
+import { fuzzing } from "../../../../../test/support/common/fuzzing.ts";
+import { pick } from "../../../../../test/support/pipelines/pipeline-inputs.ts";
+import { KnownKinds } from "../../../../kube/objects/known-kinds.ts";
+import { MemoryCluster } from "../../cluster/memory-cluster.ts";
+import { Simulation } from "../../preview/simulation.ts";
 
 const kilobytes = (count) => "x".repeat(count * 1000);
 const of = (kind, more) => ({ apiGroup: "", kind, ...more });

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../../formats/json.ts";
+import type { JsonObject } from "../../../formats/json.ts";
 
 const codes = {
   BadRequest: 400,

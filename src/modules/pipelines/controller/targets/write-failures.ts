@@ -1,17 +1,17 @@
 /** Words for what went wrong with one native object. None holds a value, or a key that came from data. */
-import type { JsonObject } from "../../../formats/json.ts";
-import { messageOf } from "../../../formats/text.ts";
-import type { FoundResource } from "../../../kube/client/discovery.ts";
-import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
-import { ApiError, hasCode, NetworkError } from "../../../kube/errors.ts";
-import { groupOf } from "../../../kube/objects/object.ts";
-import { denialReason } from "../../../runtime/status/write-errors.ts";
-import { RecordError } from "../../../runtime/targets/revert-records.ts";
-import { accessDenied, type NotReadyReason } from "../api/not-ready.ts";
-import { UnreadableAnnotationError } from "../api/ownership-annotation.ts";
-import { type Outcome, SchemaMissingError } from "./object-writer.ts";
-import { AnnotationNotStoredError } from "./ownership-store.ts";
-import { ImmutableFieldError } from "./recreate.ts";
+import type { JsonObject } from "../../../../formats/json.ts";
+import { messageOf } from "../../../../formats/text.ts";
+import type { FoundResource } from "../../../../kube/client/discovery.ts";
+import { keysIn, maskKeys, summarizeError } from "../../../../kube/client/error-summary.ts";
+import { ApiError, hasCode, NetworkError } from "../../../../kube/errors.ts";
+import { groupOf } from "../../../../kube/objects/object.ts";
+import { denialReason } from "../../../../runtime/status/write-errors.ts";
+import { RecordError } from "../../../../runtime/targets/revert-records.ts";
+import { type Outcome, SchemaMissingError } from "../../act/object-writer.ts";
+import { AnnotationNotStoredError } from "../../act/ownership-store.ts";
+import { ImmutableFieldError } from "../../act/recreate.ts";
+import { accessDenied, type NotReadyReason } from "../../api/not-ready.ts";
+import { UnreadableAnnotationError } from "../../api/ownership-annotation.ts";
 
 export interface FailureContext {
   /** As in `ConfigMap shop/settings`. */
