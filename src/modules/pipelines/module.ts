@@ -1,3 +1,4 @@
+import { getHeapStatistics } from "node:v8";
 import { messageOf } from "../../formats/text.ts";
 import { identityOnly } from "../../kube/cache/trim.ts";
 import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
@@ -7,13 +8,12 @@ import { Schemas } from "../../runtime/targets/schemas.ts";
 import { requiredRights } from "./api/rbac.ts";
 import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller/controller.ts";
-import type { Limits } from "./engine/engine.ts";
 import { Host } from "./controller/host/host.ts";
 import { createWriteQueue } from "./controller/write-queue.ts";
+import type { Limits } from "./engine/engine.ts";
 import { realClock } from "./observe/clock.ts";
 import { registerMetrics } from "./status/metrics.ts";
 import { Views } from "./views/store.ts";
-import { getHeapStatistics } from "node:v8";
 
 export interface Settings extends ControllerSettings {
   /** It is served only if the operator has a certificate. */

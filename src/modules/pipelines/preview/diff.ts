@@ -7,8 +7,8 @@ import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import { Operator } from "../api/kind.ts";
 import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
-import type { CompileOptions } from "../engine/engine.ts";
 import type { Host } from "../controller/host/host.ts";
+import type { CompileOptions } from "../engine/engine.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { parseController } from "../spec/parse.ts";
 import { describeEffects } from "./describe-effects.ts";

@@ -7,10 +7,10 @@ import { UnavailableError } from "../../../../kube/errors.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { compileController } from "../../engine/compile.ts";
 import { type Condition, compileCondition } from "../../engine/condition.ts";
-import type { CompileOptions, Program } from "../../engine/contract.ts";
-import { PipelineError } from "../../engine/errors.ts";
+import { PipelineError } from "../../engine/contract/errors.ts";
+import type { CompileOptions, Program } from "../../engine/contract/types.ts";
+import { loadRegexpIfUsed } from "../../engine/expressions/operators/regexp.ts";
 import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
-import { loadRegexpIfUsed } from "../engine/engine.ts";
 
 export interface CompiledController {
   /** For each source and target, its resource if it is native. */

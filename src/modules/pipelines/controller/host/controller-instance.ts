@@ -3,17 +3,14 @@ import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { targetKey } from "../../../../runtime/targets/queue.ts";
-import { NativeTarget } from "../targets/native-target.ts";
-import type { TargetOptions } from "../targets/options.ts";
-import { ViewTarget } from "../targets/view-target.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import { createDigest, ownerKey } from "../../api/ownership-annotation.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { keysSetToNull } from "../../decide/rows/content.ts";
 import { nativeRules, viewRules } from "../../decide/rules.ts";
-import type { Dataflow, FieldPath, RowChange } from "../../engine/contract.ts";
-import { PipelineError } from "../../engine/errors.ts";
-import { rowsOverBudget } from "../../engine/run/meter.ts";
+import { PipelineError } from "../../engine/contract/errors.ts";
+import type { Dataflow, FieldPath, RowChange } from "../../engine/contract/types.ts";
+import { describeOverBudget, rowsOverBudget } from "../../engine/run/state/meter.ts";
 import type { MemoryHolder, SharedBudget } from "../../observe/cache/memory-budget.ts";
 import type { SourceCaches } from "../../observe/cache/source-caches.ts";
 import { type SourceFields, sourceFields, wholeObjects } from "../../observe/cache/source-fields.ts";
@@ -21,11 +18,19 @@ import { NativeSource } from "../../observe/sources/native-source.ts";
 import type { SourceInput, SourceObject } from "../../observe/sources/source.ts";
 import { TriggerSource } from "../../observe/sources/trigger-source.ts";
 import { ViewSource } from "../../observe/sources/view-source.ts";
-import { type ControllerConfig, type KindRef, namespacesNamedBy, type SourceConfig, type TargetConfig } from "../../spec/parse.ts";
+import {
+  type ControllerConfig,
+  type KindRef,
+  namespacesNamedBy,
+  type SourceConfig,
+  type TargetConfig,
+} from "../../spec/parse.ts";
 import type { View } from "../../views/store.ts";
+import { NativeTarget } from "../targets/native-target.ts";
+import type { TargetOptions } from "../targets/options.ts";
+import { ViewTarget } from "../targets/view-target.ts";
 import type { CompiledController } from "./compile.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
-import { describeOverBudget } from "../engine/engine.ts";
 
 export interface InstanceOptions
   extends Omit<TargetOptions, "contentRules" | "rules" | "retractDelayMs" | "program" | "clock" | "originObjects"> {

@@ -4,18 +4,18 @@ import { type KubeObject, refOf } from "../../../../kube/objects/object.ts";
 import type { Scope } from "../../../../runtime/controller/cache.ts";
 import type { ReconcileResult } from "../../../../runtime/queue/result.ts";
 import type { Priority } from "../../../../runtime/queue/work-queue.ts";
+import type { ObjectWriterOptions } from "../../act/object-writer.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { Digest } from "../../api/ownership.ts";
 import { metadataProblem } from "../../api/ownership-annotation.ts";
 import { locate } from "../../decide/rows/locate.ts";
 import { type BatchCause, RowTable } from "../../decide/rows/row-table.ts";
 import { secretValuesOf } from "../../decide/rows/secret-data.ts";
-import type { FieldPath, RowChange } from "../../engine/contract.ts";
+import type { FieldPath, RowChange } from "../../engine/contract/types.ts";
 import type { NativeSource } from "../../observe/sources/native-source.ts";
 import { TargetWatch, type TargetWatchOptions } from "../../observe/target-watch.ts";
 import type { TargetConfig } from "../../spec/parse.ts";
 import { ObjectReconciler, rest } from "./object-reconciler.ts";
-import type { ObjectWriterOptions } from "../../act/object-writer.ts";
 import type { TargetOptions } from "./options.ts";
 
 export interface NativeTargetOptions extends TargetOptions, ObjectWriterOptions {

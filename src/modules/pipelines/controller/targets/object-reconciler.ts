@@ -3,7 +3,16 @@ import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import type { ReconcileResult } from "../../../../runtime/queue/result.ts";
 import { RecordError } from "../../../../runtime/targets/revert-records.ts";
-import { afterWrite, contestedUntilMs, expiresAtMs, isContested, nextWriteMs, type WriteBackoff } from "../../../../runtime/targets/write-backoff.ts";
+import {
+  afterWrite,
+  contestedUntilMs,
+  expiresAtMs,
+  isContested,
+  nextWriteMs,
+  type WriteBackoff,
+} from "../../../../runtime/targets/write-backoff.ts";
+import { ObjectWriter } from "../../act/object-writer.ts";
+import type { OwnershipStore } from "../../act/ownership-store.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import { readAnnotation } from "../../api/ownership-annotation.ts";
 import type { LiveObject } from "../../cluster/cluster.ts";
@@ -11,12 +20,10 @@ import { possibleOwners } from "../../decide/creation-cycles.ts";
 import type { Intent, Observed } from "../../decide/object.ts";
 import type { Plan } from "../../decide/plan.ts";
 import { type DesiredObject, mayCreate, type RowTable, sourcesOf } from "../../decide/rows/row-table.ts";
-import type { FieldPath } from "../../engine/contract.ts";
+import type { FieldPath } from "../../engine/contract/types.ts";
 import { fieldsKeptOf } from "../../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../../observe/target-watch.ts";
 import type { NativeTargetOptions } from "./native-target.ts";
-import { ObjectWriter } from "../../act/object-writer.ts";
-import type { OwnershipStore } from "../../act/ownership-store.ts";
 import { type FailureContext, notReadyFrom, notReadyIn } from "./write-failures.ts";
 import { cached, fightRules, isInStep, type WriteState } from "./write-state.ts";
 

@@ -4,7 +4,7 @@ import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { Ownership } from "../../api/ownership.ts";
 import { type Plan, planTarget, type Rules } from "../../decide/plan.ts";
 import { RowTable, sourcesOf } from "../../decide/rows/row-table.ts";
-import type { FieldPath, RowChange } from "../../engine/contract.ts";
+import type { FieldPath, RowChange } from "../../engine/contract/types.ts";
 import type { SourceObject } from "../../observe/sources/source.ts";
 import type { TargetConfig } from "../../spec/parse.ts";
 import { type View, type ViewChange, type ViewObject, viewKey } from "../../views/store.ts";

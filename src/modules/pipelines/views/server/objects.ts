@@ -1,18 +1,19 @@
 /** Requests about one object. Each runs to its end without yielding, so nothing comes between a check and its write. */
+
+import { randomInt } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PatchError } from "../../../../formats/patch/errors.ts";
 import { applyJsonPatch } from "../../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../../formats/patch/merge-patch.ts";
 import { schemalessCustomKind } from "../../../../formats/patch/schema.ts";
 import { applyStrategicPatch } from "../../../../formats/patch/strategic/apply.ts";
+import { StatusError } from "../status-error.ts";
 import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../store.ts";
 import type { Body } from "./body.ts";
 import { resourceName } from "./discovery.ts";
 import { served } from "./response-formats.ts";
 import type { ObjectRoute } from "./route.ts";
-import { StatusError } from "../status-error.ts";
 import { type Destination, invalid, validObject } from "./validate.ts";
-import { randomInt } from "node:crypto";
 
 export interface Target extends Destination {
   readonly view: View;
