@@ -12,7 +12,7 @@ import type {
   SourceInput,
 } from "../../../src/modules/pipelines/engine/contract/types.ts";
 
-export interface Setting extends CompileOptions {
+export interface TestOptions extends CompileOptions {
   readonly dialect?: keyof typeof dialects;
   /** A string is the kind of a Watcher. By default there is one, `A`. */
   readonly sources?: readonly (string | SourceInput)[];
@@ -21,9 +21,14 @@ export interface Setting extends CompileOptions {
   readonly budget?: MemoryBudget;
 }
 
-export function textOf(
+export const twoSources: TestOptions = { sources: ["A", "B"] };
+/** The `@project` fragment that copies the whole row. */
+export const copy = { "$.": "$." };
+export const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });
+
+function controllerInput(
   pipeline: Json,
-  { dialect = "classic", sources = ["A"], targets = ["Out"] }: Setting,
+  { dialect = "classic", sources = ["A"], targets = ["Out"] }: TestOptions,
 ): ControllerInput {
   return {
     name: "test",
@@ -34,8 +39,8 @@ export function textOf(
   };
 }
 
-export function programOf(pipeline: Json, setting: Setting = {}): Program {
-  return compileController(textOf(pipeline, setting), setting);
+export function programOf(pipeline: Json, options: TestOptions = {}): Program {
+  return compileController(controllerInput(pipeline, options), options);
 }
 
 export function named(name: string, fields: JsonObject = {}): JsonObject {
@@ -47,19 +52,19 @@ export function many(count: number, fields: (index: number) => JsonObject = () =
   return Array.from({ length: count }, (_, index) => named(`n${index}`, fields(index)));
 }
 
-export class Trial {
+export class PipelineTester {
   readonly dataflow: Dataflow;
   readonly budget: MemoryBudget;
   nowMs = 0;
   readonly #names: readonly string[];
   readonly #rows: readonly Map<string, JsonObject>[];
 
-  constructor(pipeline: Json, setting: Setting = {}) {
-    const { sources, targets } = textOf(pipeline, setting);
+  constructor(pipeline: Json, options: TestOptions = {}) {
+    const { sources, targets } = controllerInput(pipeline, options);
     this.#names = sources.map((source) => source.as ?? source.kind);
     this.#rows = targets.map(() => new Map());
-    this.budget = setting.budget ?? { maxBytes: Number.POSITIVE_INFINITY, usedBytes: 0 };
-    this.dataflow = programOf(pipeline, setting).start({
+    this.budget = options.budget ?? { maxBytes: Number.POSITIVE_INFINITY, usedBytes: 0 };
+    this.dataflow = programOf(pipeline, options).start({
       nowMs: () => this.nowMs,
       random: () => 0,
       budget: this.budget,

@@ -4,39 +4,39 @@ import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect
 import {
   type CustomOperators,
   defaultLimits,
+  type Language,
   type Limits,
 } from "../../../src/modules/pipelines/engine/contract/types.ts";
 import {
   compileExpression,
   compilePredicate,
-  type Language,
   parseExpression,
 } from "../../../src/modules/pipelines/engine/expressions/expression.ts";
-import { type Context, createContext } from "../../../src/modules/pipelines/engine/expressions/values/context.ts";
+import { createContext, type EvalContext } from "../../../src/modules/pipelines/engine/expressions/values/context.ts";
 
-export interface Setting {
+export interface TestOptions {
   readonly dialect?: keyof typeof dialects;
   readonly limits?: Partial<Limits>;
   readonly operators?: CustomOperators;
   readonly random?: number;
 }
 
-export function languageOf({ dialect = "classic", limits, operators }: Setting = {}): Language {
+export function languageOf({ dialect = "classic", limits, operators }: TestOptions = {}): Language {
   return { dialect: dialects[dialect], limits: { ...defaultLimits, ...limits }, operators };
 }
 
-export function contextOf(setting: Setting = {}): Context {
-  const environment = { nowMs: () => Date.parse("2030-01-02T03:04:05.678Z"), random: () => setting.random ?? 0 };
-  return createContext(environment, languageOf(setting).limits);
+export function contextOf(options: TestOptions = {}): EvalContext {
+  const environment = { nowMs: () => Date.parse("2030-01-02T03:04:05.678Z"), random: () => options.random ?? 0 };
+  return createContext(environment, languageOf(options).limits);
 }
 
 /** Locations start with `e`. */
-export function evaluate(json: Json, row: Json = {}, setting: Setting = {}): Json | undefined {
-  const language = languageOf(setting);
-  return compileExpression(parseExpression(json, "e", language), language)(deepFreeze(row), contextOf(setting));
+export function evaluate(json: Json, row: Json = {}, options: TestOptions = {}): Json | undefined {
+  const language = languageOf(options);
+  return compileExpression(parseExpression(json, "e", language), language)(deepFreeze(row), contextOf(options));
 }
 
-export function holds(json: Json, row: Json = {}, setting: Setting = {}): boolean {
-  const language = languageOf(setting);
-  return compilePredicate(parseExpression(json, "e", language), language)(deepFreeze(row), contextOf(setting));
+export function holds(json: Json, row: Json = {}, options: TestOptions = {}): boolean {
+  const language = languageOf(options);
+  return compilePredicate(parseExpression(json, "e", language), language)(deepFreeze(row), contextOf(options));
 }

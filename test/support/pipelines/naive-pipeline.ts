@@ -21,7 +21,7 @@ export interface NaiveBranch {
 
 /** A row that fails is dropped and counted. Branches come after those that they read. */
 export class NaivePipeline {
-  readonly failures = { inJoins: 0, elsewhere: 0 };
+  readonly rowErrors = { inJoins: 0, elsewhere: 0 };
   readonly #dialect: "classic" | "successor";
   readonly #nowMs: number;
 
@@ -158,7 +158,7 @@ export class NaivePipeline {
         return step(row);
       } catch (error) {
         if (!(error instanceof EvaluationError)) throw error;
-        this.failures[where] += 1;
+        this.rowErrors[where] += 1;
         return [];
       }
     });

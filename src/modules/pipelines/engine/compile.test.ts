@@ -1,15 +1,14 @@
 import { describe, expect, test } from "vitest";
-import { programOf, type Setting } from "../../../../test/support/pipelines/dataflows.ts";
+import { copy, eq, programOf, type TestOptions } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
 import { PipelineError } from "./contract/errors.ts";
 import type { FieldPath } from "./contract/types.ts";
 
-const two: Setting = { sources: ["Pod", "Node"] };
-const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });
+const two: TestOptions = { sources: ["Pod", "Node"] };
 const branch = (input: string, output: string): Json => [{ "@inputs": [input] }, { "@output": output }];
 const onNode = eq("$.Pod.node", "$.Node.name");
 
-test.each<[Json, string, Setting?]>([
+test.each<[Json, string, TestOptions?]>([
   [[{ "@selct": true }], 'pipeline[0]: there is no stage "@selct"; did you mean "@select"?'],
   [[{ "@merge": {} }], "pipeline[0]: @merge is not a stage; use a @project list"],
   [{ "@set": {} }, "pipeline: @set is not a stage; use a @project list"],
@@ -46,9 +45,9 @@ test.each<[Json, string, Setting?]>([
   [[branch("A", "Out"), { "@select": true }], "pipeline[1]: in a list of branches, each is a list of stages"],
   [[branch("x", "y"), branch("y", "x"), branch("y", "Out")], "pipeline: the branches form a cycle through y, x"],
   [[], 'pipeline: nothing writes target "Other"', { targets: ["Out", "Other"] }],
-])("%j does not compile: %s", (pipeline, message, setting) => {
-  expect(() => programOf(pipeline, setting)).toThrow(PipelineError);
-  expect(() => programOf(pipeline, setting)).toThrow(`controller "test", ${message}`);
+])("%j does not compile: %s", (pipeline, message, options) => {
+  expect(() => programOf(pipeline, options)).toThrow(PipelineError);
+  expect(() => programOf(pipeline, options)).toThrow(`controller "test", ${message}`);
 });
 
 test("a pipeline of more than 1,000 stages does not compile", () => {
@@ -57,7 +56,7 @@ test("a pipeline of more than 1,000 stages does not compile", () => {
 
 const scans = "no @eq, @in or @selector links Pod to Node";
 
-test.each<[Json, string[], Setting?]>([
+test.each<[Json, string[], TestOptions?]>([
   [onNode, []],
   [{ "@and": [true, { "@and": [onNode] }] }, []],
   [eq({ "@lower": "$.Pod.node" }, { "@concat": ["$.Node.a", "$.Node.b"] }), []],
@@ -70,8 +69,8 @@ test.each<[Json, string[], Setting?]>([
   [eq(["$.Pod.node", "@now"], "$.Node.name"), [scans]],
   [eq(["$.Pod.node", "$.Node.name"], "$.Node.name"), [scans]],
   [eq("$.Pods.node", "$.Node.name"), ['a path starts with "Pods", which is no input; did you mean "Pod"?', scans]],
-])("a join on %j warns of %j", (predicate, warnings, setting = two) => {
-  expect(programOf({ "@join": predicate }, setting).warnings).toEqual(
+])("a join on %j warns of %j", (predicate, warnings, options = two) => {
+  expect(programOf({ "@join": predicate }, options).warnings).toEqual(
     warnings.map((text) => expect.stringContaining(text)),
   );
 });
@@ -101,38 +100,45 @@ test("a plan filters early, follows equalities through a third input, and takes 
 });
 
 const project = (map: Json): Json => ({ "@project": map });
-const copy = { "$.": "$." };
 const stamp = project({ name: "$.name", item: { at: "@now", n: "$.n" } });
 const dotted = (paths: readonly FieldPath[] = []): string[] =>
   paths.map((path) => path.map((key) => key ?? "*").join(".")).sort();
 
 describe("volatile fields", () => {
-  test.each<[string, Json[], string[], Setting?]>([
+  test.each<[string, Json[], string[], TestOptions?]>([
     ["one leaf does not mark its map", [stamp], ["item.at"]],
-    ["they follow a move", [stamp, project({ moved: "$.item", n: "$.item.n" })], ["moved.at"]],
-    ["they end when dropped", [stamp, project({ n: "$.item.n" })], []],
-    ["they end when overwritten", [stamp, project({ ...copy, "$.item.at": 1 })], []],
-    ["what is computed from one is one", [stamp, project({ id: { "@hash": "$.item" } })], ["id"]],
-    ["a chance condition marks the result", [project({ a: { "@cond": [eq({ "@rnd": [0, 2] }, 0), 1, 2] } })], ["a"]],
-    ["a fixed condition does not", [project({ a: { "@cond": ["$.on", { at: "@now" }, {}] } })], ["a.at"]],
+    [
+      "a volatile field that is moved stays volatile",
+      [stamp, project({ moved: "$.item", n: "$.item.n" })],
+      ["moved.at"],
+    ],
+    ["a dropped field is not reported", [stamp, project({ n: "$.item.n" })], []],
+    ["an overwritten field is not volatile", [stamp, project({ ...copy, "$.item.at": 1 })], []],
+    ["a value computed from a volatile field is volatile", [stamp, project({ id: { "@hash": "$.item" } })], ["id"]],
+    ["a random condition marks the result", [project({ a: { "@cond": [eq({ "@rnd": [0, 2] }, 0), 1, 2] } })], ["a"]],
+    [
+      "a deterministic condition does not mark the result",
+      [project({ a: { "@cond": ["$.on", { at: "@now" }, {}] } })],
+      ["a.at"],
+    ],
     ["@map marks the field of each item", [project({ a: { "@map": [{ at: "@now", n: "$$" }, "$.l"] } })], ["a.*.at"]],
     ["@unwind takes them out of a list", [project({ a: [{ at: "@now" }] }), { "@unwind": "$.a" }], ["a.at"]],
     ["@gather puts them in a list", [stamp, { "@gather": ["$.name", "$.item"] }], ["item.*.at"]],
     ["@groupBy has them twice", [stamp, { "@groupBy": ["$.name", "$.item"] }], ["documents.*.item.at", "values.*.at"]],
     ["dotted keys are paths", [project([copy, { "spec.at": "@now" }])], ["spec.at"], { dialect: "successor" }],
     ["a @select adds none", [{ "@select": eq("@now", "") }], []],
-  ])("%s", (_, pipeline, fields, setting) => {
-    expect(dotted(programOf(pipeline, setting).volatileFields([])[0])).toEqual(fields);
+  ])("%s", (_, pipeline, fields, options) => {
+    expect(dotted(programOf(pipeline, options).volatileFields([])[0])).toEqual(fields);
   });
 
-  test("those of a source come through a join", () => {
+  test("a source's volatile fields are traced through a join", () => {
     const program = programOf([{ "@join": onNode }, project({ pod: "$.Pod.status", node: "$.Node.status" })], two);
 
     expect(program.volatileFields([[], [["status", "at"]]])).toEqual([[["node", "at"]]]);
   });
 });
 
-test.each<[Json[], string[], Setting?]>([
+test.each<[Json[], string[], TestOptions?]>([
   [[], [""]],
   [[project([copy, { a: 1 }])], [""]],
   [
@@ -142,8 +148,8 @@ test.each<[Json[], string[], Setting?]>([
   [[project({ kept: "$.spec" }), project({ spec: { a: "$.kept.a" } })], ["spec.a"]],
   [[project({ a: { "@definedOr": ["$.a", 1] } })], ["a"]],
   [[{ "@join": onNode }, project({ spec: "$.Pod.spec", status: "$.Node.status" })], ["spec"], two],
-])("%j copies %j from its first source", (pipeline, fields, setting) => {
-  expect(dotted(programOf(pipeline, setting).copiedFields(0, 0))).toEqual(fields);
+])("%j copies %j from its first source", (pipeline, fields, options) => {
+  expect(dotted(programOf(pipeline, options).copiedFields(0, 0))).toEqual(fields);
 });
 
 test.each<[Json[], boolean[]]>([

@@ -1,4 +1,4 @@
-/** A test of a finished row, such as a target's `createWhen`. */
+/** Compiles a predicate on an output row, such as a target's `createWhen`. */
 
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { withoutNulls } from "../../../formats/shape.ts";

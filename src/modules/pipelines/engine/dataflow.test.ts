@@ -1,17 +1,21 @@
 import { describe, expect, test } from "vitest";
-import { many, named, type Setting, Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import {
+  copy,
+  eq,
+  many,
+  named,
+  PipelineTester,
+  type TestOptions,
+  twoSources,
+} from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 
-const copy = { "$.": "$." };
-const two: Setting = { sources: ["A", "B"] };
-const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });
-
-function cost(trial: Trial, change: () => unknown): { probes: number; evaluations: number; changes: number } {
-  trial.run();
-  const before = { ...trial.dataflow.counts };
+function cost(tester: PipelineTester, change: () => unknown): { probes: number; evaluations: number; changes: number } {
+  tester.run();
+  const before = { ...tester.dataflow.counts };
   change();
-  const changes = trial.run().length;
-  const { probes, evaluations } = trial.dataflow.counts;
+  const changes = tester.run().length;
+  const { probes, evaluations } = tester.dataflow.counts;
   return { probes: probes - before.probes, evaluations: evaluations - before.evaluations, changes };
 }
 
@@ -25,7 +29,7 @@ describe("the cost of a change", () => {
     ];
     const sources = ["ConfigMap", "Deployment", "Link"];
     const output = { metadata: "$.Deployment.metadata", version: "$.ConfigMap.version" };
-    const trial = new Trial([{ "@join": { "@and": conjuncts } }, { "@project": output }], { sources });
+    const tester = new PipelineTester([{ "@join": { "@and": conjuncts } }, { "@project": output }], { sources });
     const object = (name: string, version: number): JsonObject => ({
       metadata: { name, namespace: "one" },
       configMap: name,
@@ -33,9 +37,9 @@ describe("the cost of a change", () => {
       version,
     });
     for (let index = 0; index < 10_000; index += 1)
-      for (const source of sources) trial.put(source, object(`n${index}`, 1));
+      for (const source of sources) tester.put(source, object(`n${index}`, 1));
 
-    const { probes, changes } = cost(trial, () => trial.put("ConfigMap", object("n5000", 2)));
+    const { probes, changes } = cost(tester, () => tester.put("ConfigMap", object("n5000", 2)));
 
     expect(changes).toBe(1);
     expect(probes).toBeLessThan(10);
@@ -49,14 +53,14 @@ describe("the cost of a change", () => {
     ["filters", { "@and": [eq("$.A.k", 7), eq("$.B.k", 7)] }],
   ])("with %s, a change to either side examines only its match", (_, join) => {
     const fields = (k: number): JsonObject => ({ k, list: [k, -1], labels: { app: `app-${k}` } });
-    const trial = new Trial(
+    const tester = new PipelineTester(
       [{ "@join": join }, { "@project": { metadata: "$.A.metadata", n: ["$.A.n", "$.B.n"] } }],
-      two,
+      twoSources,
     );
-    trial.put("A", ...many(200, fields)).put("B", ...many(200, fields));
+    tester.put("A", ...many(200, fields)).put("B", ...many(200, fields));
 
     for (const side of ["A", "B"])
-      expect(cost(trial, () => trial.put(side, named("n7", { ...fields(7), n: 1 })))).toMatchObject({
+      expect(cost(tester, () => tester.put(side, named("n7", { ...fields(7), n: 1 })))).toMatchObject({
         probes: 1,
         changes: 1,
       });
@@ -75,24 +79,27 @@ describe("the cost of a change", () => {
     ["a join", [{ "@join": true }, { "@project": { metadata: "$.A.metadata", a: "$.A.spec.a" } }]],
     ["a group", [{ "@groupBy": ["$.metadata", "$.spec.a"] }, { "@project": { metadata: "$.key", a: "$.values" } }]],
   ])("through %s, only a field that is read causes an evaluation", (_, pipeline) => {
-    const trial = new Trial(pipeline).put("A", named("a", { spec: { a: 1, unread: 1 } }));
+    const tester = new PipelineTester(pipeline).put("A", named("a", { spec: { a: 1, unread: 1 } }));
 
-    expect(cost(trial, () => trial.put("A", named("a", { spec: { a: 1, unread: 2 } }))).evaluations).toBe(0);
-    expect(cost(trial, () => trial.put("A", named("a", { spec: { a: 2, unread: 2 } }))).changes).toBe(1);
+    expect(cost(tester, () => tester.put("A", named("a", { spec: { a: 1, unread: 2 } }))).evaluations).toBe(0);
+    expect(cost(tester, () => tester.put("A", named("a", { spec: { a: 2, unread: 2 } }))).changes).toBe(1);
   });
 
   test("equal output stops at its stage, and a retraction evaluates nothing", () => {
-    const trial = new Trial([{ "@project": { metadata: "$.metadata", n: { "@abs": "$.n" } } }, { "@select": true }]);
-    trial.put("A", named("a", { n: 1 }));
+    const tester = new PipelineTester([
+      { "@project": { metadata: "$.metadata", n: { "@abs": "$.n" } } },
+      { "@select": true },
+    ]);
+    tester.put("A", named("a", { n: 1 }));
 
-    expect(cost(trial, () => trial.put("A", named("a", { n: -1 })))).toMatchObject({ evaluations: 1, changes: 0 });
-    expect(cost(trial, () => trial.remove("A", "a"))).toMatchObject({ evaluations: 0, changes: 1 });
+    expect(cost(tester, () => tester.put("A", named("a", { n: -1 })))).toMatchObject({ evaluations: 1, changes: 0 });
+    expect(cost(tester, () => tester.remove("A", "a"))).toMatchObject({ evaluations: 0, changes: 1 });
   });
 
   test("a batch rebuilds a group once, and leaves other groups alone", () => {
-    const trial = new Trial({ "@gather": ["$.k", "$.n"] }).put("A", named("other", { k: 2, n: 0 }));
+    const tester = new PipelineTester({ "@gather": ["$.k", "$.n"] }).put("A", named("other", { k: 2, n: 0 }));
 
-    const { evaluations } = cost(trial, () => trial.put("A", ...many(50, (n) => ({ k: 1, n }))));
+    const { evaluations } = cost(tester, () => tester.put("A", ...many(50, (n) => ({ k: 1, n }))));
 
     const [members, rebuilds, finalChecks] = [50, 1, 1];
     expect(evaluations).toBe(members + rebuilds + finalChecks);
@@ -101,13 +108,13 @@ describe("the cost of a change", () => {
 
 describe("batches", () => {
   test("a tuple whose two sides move to a new key together is updated, not replaced", () => {
-    const trial = new Trial([{ "@join": eq("$.A.k", "$.B.k") }, { "@project": "$.A" }], two);
-    const [first] = trial
+    const tester = new PipelineTester([{ "@join": eq("$.A.k", "$.B.k") }, { "@project": "$.A" }], twoSources);
+    const [first] = tester
       .put("A", named("a", { k: 1 }))
       .put("B", named("b", { k: 1 }))
       .run();
 
-    const changes = trial
+    const changes = tester
       .remove("A", "a")
       .put("A", named("a", { k: 2 }))
       .put("B", named("b", { k: 2 }))
@@ -118,7 +125,7 @@ describe("batches", () => {
   });
 
   test("an object put while a batch is paused waits for the next", () => {
-    const { dataflow } = new Trial([]).put("A", ...many(1000));
+    const { dataflow } = new PipelineTester([]).put("A", ...many(1000));
     const batch = dataflow.run();
     expect(batch.next().done).toBe(false);
 
@@ -130,19 +137,19 @@ describe("batches", () => {
     expect(dataflow.run().next().value).toMatchObject([{ row: named("late") }]);
   });
 
-  test.each<[string, Setting["dialect"], (trial: Trial) => unknown]>([
-    ["a refresh", "classic", (trial) => trial.dataflow.refresh()],
-    ["the tick of a Periodic source outside a join", "successor", (trial) => trial.put("Tick", named("tick"))],
+  test.each<[string, TestOptions["dialect"], (tester: PipelineTester) => unknown]>([
+    ["a refresh", "classic", (tester) => tester.dataflow.refresh()],
+    ["the tick of a Periodic source outside a join", "successor", (tester) => tester.put("Tick", named("tick"))],
   ])("@now keeps its value until %s", (_, dialect, tick) => {
-    const trial = new Trial(
+    const tester = new PipelineTester(
       { "@project": { metadata: "$.metadata", at: "@now" } },
       { dialect, sources: ["A", { kind: "Tick", type: "Periodic" }] },
     );
-    trial.put("A", named("a")).run();
-    trial.nowMs = 1000;
+    tester.put("A", named("a")).run();
+    tester.nowMs = 1000;
 
-    expect(trial.put("A", named("a", { unread: 1 })).rows()).toEqual([named("a", { at: "1970-01-01T00:00:00Z" })]);
-    tick(trial);
-    expect(trial.rows()).toEqual([named("a", { at: "1970-01-01T00:00:01Z" })]);
+    expect(tester.put("A", named("a", { unread: 1 })).rows()).toEqual([named("a", { at: "1970-01-01T00:00:00Z" })]);
+    tick(tester);
+    expect(tester.rows()).toEqual([named("a", { at: "1970-01-01T00:00:01Z" })]);
   });
 });

@@ -1,8 +1,8 @@
-/** The engine on objects that have only the fields which its compiler says it reads. */
+/** Checks that objects cut down to the fields that a pipeline reads give the same results as whole objects. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
-import { named, programOf, Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { named, PipelineTester, programOf } from "../../../../test/support/pipelines/dataflows.ts";
 import {
   batch,
   branches,
@@ -18,38 +18,38 @@ import { builtInNames } from "./expressions/operators/registry.ts";
 import { applyMask } from "./plan/field-mask.ts";
 
 /** Gives the engine a stub of each object until it asks for more. */
-class TrimmedTrial {
-  readonly trial;
+class MaskedTester {
+  readonly tester;
   fills = 0;
   readonly #names;
   readonly #reads;
   readonly #objects = new Map();
 
-  constructor(pipeline, setting) {
-    const program = programOf(pipeline, setting);
-    this.trial = new Trial(pipeline, setting);
-    this.#names = setting.sources;
-    this.#reads = setting.sources.map((_, index) => program.reads(index));
+  constructor(pipeline, options) {
+    const program = programOf(pipeline, options);
+    this.tester = new PipelineTester(pipeline, options);
+    this.#names = options.sources;
+    this.#reads = options.sources.map((_, index) => program.reads(index));
   }
 
   put(source, key, object) {
     const index = this.#names.indexOf(source);
     const { all, toFilter } = this.#reads[index];
-    const isStub = !this.trial.dataflow.uses(index, key);
+    const isStub = !this.tester.dataflow.uses(index, key);
     this.#objects.set(`${source} ${key}`, object);
-    this.trial.dataflow.put(index, key, object && deepFreeze(applyMask(object, isStub ? toFilter : all)), isStub);
+    this.tester.dataflow.put(index, key, object && deepFreeze(applyMask(object, isStub ? toFilter : all)), isStub);
   }
 
   rows() {
-    const { dataflow } = this.trial;
-    for (let changes = this.trial.run(); dataflow.isUnfinished; changes = this.trial.run()) {
+    const { dataflow } = this.tester;
+    for (let changes = this.tester.run(); dataflow.isUnfinished; changes = this.tester.run()) {
       expect(changes).toEqual([]);
       for (const [index, source] of this.#names.entries()) {
         for (const key of dataflow.stubsInUse(index)) this.put(source, key, this.#objects.get(`${source} ${key}`));
         this.fills += dataflow.stubsInUse(index).size;
       }
     }
-    return this.trial.rows();
+    return this.tester.rows();
   }
 }
 
@@ -61,8 +61,8 @@ test("whatever the pipeline and its history, rows and errors are those of whole 
   const history = fc.array(batch, { minLength: 6, maxLength: 12 });
 
   const property = fc.property(pick("classic", "successor"), branches, history, (dialect, written, batches) => {
-    const [pipeline, setting] = [pipelineOf(written), { dialect, sources }];
-    const [whole, lean] = [new Trial(pipeline, setting), new TrimmedTrial(pipeline, setting)];
+    const [pipeline, options] = [pipelineOf(written), { dialect, sources }];
+    const [whole, masked] = [new PipelineTester(pipeline, options), new MaskedTester(pipeline, options)];
     const specs = new Map();
     for (const { events, tick } of batches) {
       for (const { source, name, change } of events) {
@@ -71,20 +71,20 @@ test("whatever the pipeline and its history, rows and errors are those of whole 
         specs.set(source + name, spec);
         if (object === undefined) whole.remove(source, name);
         else whole.put(source, object);
-        lean.put(source, name, object);
+        masked.put(source, name, object);
       }
-      for (const trial of tick ? [whole, lean.trial] : []) {
-        trial.nowMs += 5000;
-        trial.dataflow.refresh();
+      for (const tester of tick ? [whole, masked.tester] : []) {
+        tester.nowMs += 5000;
+        tester.dataflow.refresh();
       }
-      const [expected, actual] = [whole.rows(), lean.rows()];
-      expect(lean.trial.errors.length > 0).toBe(whole.errors.length > 0);
+      const [expected, actual] = [whole.rows(), masked.rows()];
+      expect(masked.tester.errors.length > 0).toBe(whole.errors.length > 0);
       // An object that fails before it has been in any row may still be joined as it was, but a stub may not.
       if (whole.errors.length > 0) continue;
       expect(actual).toEqual(expected);
       if (expected.length > 0) seen.compared += 1;
     }
-    seen.fills += lean.fills;
+    seen.fills += masked.fills;
   });
 
   fc.assert(property, { numRuns, seed });
@@ -117,16 +117,19 @@ test("any expression, in any stage, gives the rows and errors of the whole objec
   const stages = fc.array(stage, { maxLength: 2 });
   const property = fc.property(pick("classic", "successor"), stages, expression, (dialect, first, value) => {
     const pipeline = [...first, { "@project": { metadata: { name: "out" }, value } }];
-    const setting = { dialect, sources: ["A"] };
+    const options = { dialect, sources: ["A"] };
     try {
-      programOf(pipeline, setting);
+      programOf(pipeline, options);
     } catch (error) {
       if (error instanceof PipelineError) return;
       throw error;
     }
-    const [whole, lean] = [new Trial(pipeline, setting).put("A", object), new TrimmedTrial(pipeline, setting)];
-    lean.put("A", "n", object);
-    expect([lean.rows(), lean.trial.errors]).toEqual([whole.rows(), whole.errors]);
+    const [whole, masked] = [
+      new PipelineTester(pipeline, options).put("A", object),
+      new MaskedTester(pipeline, options),
+    ];
+    masked.put("A", "n", object);
+    expect([masked.rows(), masked.tester.errors]).toEqual([whole.rows(), whole.errors]);
     compared += whole.rows().length;
   });
 
@@ -139,12 +142,12 @@ test("no row is made from the stub of an object whose newer version fails", () =
     { "@join": { "@eq": [{ "@add": ["$.A.n", 0] }, "$.B.n"] } },
     { "@project": { metadata: "$.B.metadata", data: "$.A.data" } },
   ];
-  const lean = new TrimmedTrial(pipeline, { sources: ["A", "B"] });
-  lean.put("A", "a", named("a", { n: 1, data: "x" }));
-  lean.rows();
-  lean.put("A", "a", named("a", { n: "bad", data: "x" }));
+  const masked = new MaskedTester(pipeline, { sources: ["A", "B"] });
+  masked.put("A", "a", named("a", { n: 1, data: "x" }));
+  masked.rows();
+  masked.put("A", "a", named("a", { n: "bad", data: "x" }));
 
-  lean.put("B", "b", named("b", { n: 1 }));
+  masked.put("B", "b", named("b", { n: 1 }));
 
-  expect([lean.rows(), lean.trial.errors]).toEqual([[], [expect.stringContaining("(from A a)")]]);
+  expect([masked.rows(), masked.tester.errors]).toEqual([[], [expect.stringContaining("(from A a)")]]);
 });

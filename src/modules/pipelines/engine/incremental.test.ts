@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
-import { Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { PipelineTester } from "../../../../test/support/pipelines/dataflows.ts";
 import { NaivePipeline } from "../../../../test/support/pipelines/naive-pipeline.ts";
 import {
   batch,
@@ -22,7 +22,7 @@ test("whatever the pipeline, events and batches, the changes add up to a full ev
   const history = fc.array(batch, { minLength: 6, maxLength: 12 });
 
   const property = fc.property(pick("classic", "successor"), branches, history, (dialect, written, batches) => {
-    const trial = new Trial(pipelineOf(written), { dialect, sources });
+    const tester = new PipelineTester(pipelineOf(written), { dialect, sources });
     const objects = new Map(sources.map((source) => [source, new Map<string, JsonObject>()]));
     let failed = false;
 
@@ -32,34 +32,39 @@ test("whatever the pipeline, events and batches, the changes add up to a full ev
         const next = specAfter(change, old);
         if (next === undefined) {
           objects.get(source)?.delete(name);
-          trial.remove(source, name);
+          tester.remove(source, name);
         } else {
           const object = { metadata: { name }, spec: next };
           objects.get(source)?.set(name, object);
-          trial.put(source, object);
+          tester.put(source, object);
         }
       }
       if (tick) {
-        trial.nowMs += 5000;
-        trial.dataflow.refresh();
+        tester.nowMs += 5000;
+        tester.dataflow.refresh();
       }
-      const actual = trial.rows();
-      const naive = new NaivePipeline(dialect, trial.nowMs);
+      const actual = tester.rows();
+      const naive = new NaivePipeline(dialect, tester.nowMs);
       const expected = naive.rows(written, objects);
-      if (trial.errors.length > 0) {
+      if (tester.errors.length > 0) {
         // Failing rows keep outputs that a full evaluation cannot know.
-        expect(naive.failures.inJoins + naive.failures.elsewhere, trial.errors[0]).toBeGreaterThan(0);
+        expect(naive.rowErrors.inJoins + naive.rowErrors.elsewhere, tester.errors[0]).toBeGreaterThan(0);
         failed = true;
         continue;
       }
-      expect(naive.failures.elsewhere).toBe(0);
+      expect(naive.rowErrors.elsewhere).toBe(0);
       expect(actual.map(canonicalJson).sort()).toEqual(expected.map(canonicalJson).sort());
       if (expected.length > 0) seen.compared += 1;
       if (expected.length > 0 && failed) seen.recovered += 1;
     }
 
-    for (const [source, left] of objects) trial.remove(source, ...left.keys());
-    expect([trial.rows(), trial.errors, trial.dataflow.counts.rows, trial.budget.usedBytes]).toEqual([[], [], 0, 0]);
+    for (const [source, left] of objects) tester.remove(source, ...left.keys());
+    expect([tester.rows(), tester.errors, tester.dataflow.counts.rows, tester.budget.usedBytes]).toEqual([
+      [],
+      [],
+      0,
+      0,
+    ]);
   });
 
   fc.assert(property, { numRuns, seed });

@@ -1,10 +1,6 @@
 import { expect, test } from "vitest";
-import { many, named, type Setting, Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { copy, eq, many, named, PipelineTester, twoSources } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
-
-const copy = { "$.": "$." };
-const two: Setting = { sources: ["A", "B"] };
-const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });
 
 const secret = "hunter2";
 const size = { "@abs": "$.n" };
@@ -47,23 +43,25 @@ test.each<[string, Json[], Json, Json, string]>([
   "a failure at %s keeps the row's last good output, until it is fixed or removed",
   (where, pipeline, good, fixed, origin) => {
     const joins = JSON.stringify(pipeline).includes("@join");
-    const start = (): Trial =>
-      joins ? new Trial(pipeline, two).put("B", named("b", { k: secret, n: 1 })) : new Trial(pipeline);
+    const start = (): PipelineTester =>
+      joins
+        ? new PipelineTester(pipeline, twoSources).put("B", named("b", { k: secret, n: 1 }))
+        : new PipelineTester(pipeline);
     const object = (name: string, n: Json): JsonObject => named(name, { k: secret, n });
     const rowsOf = (a: Json, other: Json): JsonObject[] =>
       start().put("A", object("a", a), object("other", other)).rows();
-    const trial = start().put("A", object("a", good), object("other", good));
-    trial.run();
+    const tester = start().put("A", object("a", good), object("other", good));
+    tester.run();
 
-    expect(trial.put("A", object("a", secret), object("other", fixed)).rows()).toEqual(rowsOf(good, fixed));
-    expect(trial.errors).toEqual([expect.stringContaining(`controller "test", ${where}`)]);
-    expect(trial.errors[0]).toContain(`(from ${origin})`);
-    expect(JSON.stringify([...trial.dataflow.errors])).not.toContain(secret);
+    expect(tester.put("A", object("a", secret), object("other", fixed)).rows()).toEqual(rowsOf(good, fixed));
+    expect(tester.errors).toEqual([expect.stringContaining(`controller "test", ${where}`)]);
+    expect(tester.errors[0]).toContain(`(from ${origin})`);
+    expect(JSON.stringify([...tester.dataflow.errors])).not.toContain(secret);
 
-    expect([trial.put("A", object("a", fixed)).rows(), trial.errors]).toEqual([rowsOf(fixed, fixed), []]);
+    expect([tester.put("A", object("a", fixed)).rows(), tester.errors]).toEqual([rowsOf(fixed, fixed), []]);
 
-    trial.put("A", object("a", secret)).run();
-    expect([trial.remove("A", "a", "other").rows(), trial.errors]).toEqual([[], []]);
+    tester.put("A", object("a", secret)).run();
+    expect([tester.remove("A", "a", "other").rows(), tester.errors]).toEqual([[], []]);
   },
 );
 
@@ -73,22 +71,22 @@ test.each<[Json, string]>([
   [null, "metadata.name, but it is missing"],
   [{ name: "a", namespace: 1 }, "metadata.namespace must be a string, not a number"],
 ])("a final row with metadata %j is refused", (metadata, message) => {
-  const trial = new Trial({ "@project": { metadata } }).put("A", named("a"));
+  const tester = new PipelineTester({ "@project": { metadata } }).put("A", named("a"));
 
-  expect([trial.rows(), trial.errors]).toEqual([[], [expect.stringContaining(message)]]);
+  expect([tester.rows(), tester.errors]).toEqual([[], [expect.stringContaining(message)]]);
 });
 
 test("a group too large to rebuild keeps its last row, and is named by its members", () => {
-  const trial = new Trial({ "@gather": ["$.k", "$.n"] }, { limits: { stepsPerRow: 100 } });
+  const tester = new PipelineTester({ "@gather": ["$.k", "$.n"] }, { limits: { stepsPerRow: 100 } });
   const members = many(200, (n) => ({ k: secret, n }));
-  const before = trial.put("A", ...members.slice(0, 2)).rows();
+  const before = tester.put("A", ...members.slice(0, 2)).rows();
 
-  expect(trial.put("A", ...members).rows()).toEqual(before);
-  expect(trial.errors).toEqual([
+  expect(tester.put("A", ...members).rows()).toEqual(before);
+  expect(tester.errors).toEqual([
     'controller "test", pipeline.@gather: the row takes more than 100 steps (from A n0, A n1, A n2, A n3, A n4 and more)',
   ]);
-  expect(JSON.stringify([...trial.dataflow.errors.keys()])).not.toContain(secret);
+  expect(JSON.stringify([...tester.dataflow.errors.keys()])).not.toContain(secret);
 
-  trial.remove("A", ...members.slice(3).map((_, place) => `n${place + 3}`));
-  expect([trial.rows(), trial.errors]).toMatchObject([[{ n: [0, 1, 2] }], []]);
+  tester.remove("A", ...members.slice(3).map((_, place) => `n${place + 3}`));
+  expect([tester.rows(), tester.errors]).toMatchObject([[{ n: [0, 1, 2] }], []]);
 });

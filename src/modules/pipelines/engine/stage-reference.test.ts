@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { PipelineTester } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { stageNames } from "./plan/stages.ts";
 
@@ -30,10 +30,10 @@ test.each(examples)("the example of $name gives its output", ({ text }) => {
   const { dialect: only, pipeline, target = "Out", input, output } = parse(text) as Example;
 
   for (const dialect of only === undefined ? (["legacy", "classic", "successor"] as const) : [only]) {
-    const trial = new Trial(pipeline, { dialect, sources: Object.keys(input), targets: [target] });
-    for (const [source, objects] of Object.entries(input)) trial.put(source, ...objects);
+    const tester = new PipelineTester(pipeline, { dialect, sources: Object.keys(input), targets: [target] });
+    for (const [source, objects] of Object.entries(input)) tester.put(source, ...objects);
 
-    expect([trial.rows(), trial.errors], dialect).toEqual([output, []]);
+    expect([tester.rows(), tester.errors], dialect).toEqual([output, []]);
   }
 });
 

@@ -1,13 +1,11 @@
 import { expect, test } from "vitest";
-import { named, type Setting, Trial } from "../../../../test/support/pipelines/dataflows.ts";
+import { copy, eq, named, PipelineTester, type TestOptions } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 
-const copy = { "$.": "$." };
-const successor: Setting = { dialect: "successor" };
-const eq = (left: Json, right: Json): Json => ({ "@eq": [left, right] });
+const successor: TestOptions = { dialect: "successor" };
 const twelve = Array.from({ length: 12 }, (_, index) => index);
 
-test.each<[string, Json, JsonObject[], JsonObject[], Setting?]>([
+test.each<[string, Json, JsonObject[], JsonObject[], TestOptions?]>([
   ["no stages pass objects through", [], [named("a", { n: 1 })], [named("a", { n: 1 })]],
   ["a pipeline may be one stage", { "@select": "$.on" }, [named("a", { on: false })], []],
   [
@@ -31,7 +29,7 @@ test.each<[string, Json, JsonObject[], JsonObject[], Setting?]>([
   ],
   ["classic keys keep their dots", { "@project": [copy, { "m.n": 1 }] }, [named("a")], [named("a", { "m.n": 1 })]],
   [
-    "so do those of a successor map",
+    "the keys of a single successor map keep their dots",
     { "@project": { ...copy, "m.n": 1 } },
     [named("a")],
     [named("a", { "m.n": 1 })],
@@ -66,7 +64,7 @@ test.each<[string, Json, JsonObject[], JsonObject[], Setting?]>([
     successor,
   ],
   [
-    "suffixes stack",
+    "each @unwind appends its own suffix to the name",
     [{ "@unwind": "$.l" }, { "@demux": "$.l" }],
     [named("a", { l: [[], [7, 8]] })],
     [named("a-1-0", { l: 7 }), named("a-1-1", { l: 8 })],
@@ -120,22 +118,22 @@ test.each<[string, Json, JsonObject[], JsonObject[], Setting?]>([
     [named("a")],
     [named("b")],
   ],
-])("%s", (_, pipeline, input, output, setting) => {
-  const trial = new Trial(pipeline, setting).put("A", ...input);
+])("%s", (_, pipeline, input, output, options) => {
+  const tester = new PipelineTester(pipeline, options).put("A", ...input);
 
-  expect([trial.rows(), trial.errors]).toEqual([output, []]);
+  expect([tester.rows(), tester.errors]).toEqual([output, []]);
 });
 
 test("long keys that differ only at the end are different groups", () => {
   const [a, b] = ["a", "b"].map((name) => named(name, { k: "x".repeat(5000) + name, n: 1 }));
 
-  expect(new Trial({ "@gather": ["$.k", "$.n"] }).put("A", a ?? {}, b ?? {}).rows()).toHaveLength(2);
+  expect(new PipelineTester({ "@gather": ["$.k", "$.n"] }).put("A", a ?? {}, b ?? {}).rows()).toHaveLength(2);
 });
 
 test.each(["classic", "successor"] as const)("__proto__ is an ordinary key of %s fragments", (dialect) => {
-  const trial = new Trial({ "@project": [copy, JSON.parse('{"__proto__": {"n": 1}}')] }, { dialect });
+  const tester = new PipelineTester({ "@project": [copy, JSON.parse('{"__proto__": {"n": 1}}')] }, { dialect });
 
-  expect(JSON.stringify(trial.put("A", named("a")).rows())).toBe('[{"metadata":{"name":"a"},"__proto__":{"n":1}}]');
+  expect(JSON.stringify(tester.put("A", named("a")).rows())).toBe('[{"metadata":{"name":"a"},"__proto__":{"n":1}}]');
 });
 
 const pairName = { "@concat": ["$.A.metadata.name", { "@definedOr": ["$.B.metadata.name", "-"] }] };
@@ -147,7 +145,7 @@ const requiring = (operator: string, values?: string[]) => ({
 });
 const selects = { "@selector": ["$.A.k", "$.B.k"] };
 
-test.each<[string, Json, JsonObject[], JsonObject[], string, Setting?]>([
+test.each<[string, Json, JsonObject[], JsonObject[], string, TestOptions?]>([
   ["classic nulls match nothing", onKey, keyed, keyed, "00"],
   ["successor nulls match, but not missing paths", onKey, keyed, keyed, "00 11", successor],
   ["a number is not its text", onKey, [{ k: 1 }], [{ k: "1" }], ""],
@@ -231,26 +229,26 @@ test.each<[string, Json, JsonObject[], JsonObject[], string, Setting?]>([
     "00",
     { sources: ["A", { kind: "Tick", type: "Periodic" }, "B"] },
   ],
-])("join: %s", (_, join, left, right, pairs, setting) => {
-  const trial = new Trial([{ "@join": join }, { "@project": { metadata: { name: pairName } } }], {
+])("join: %s", (_, join, left, right, pairs, options) => {
+  const tester = new PipelineTester([{ "@join": join }, { "@project": { metadata: { name: pairName } } }], {
     sources: ["A", "B"],
-    ...setting,
+    ...options,
   });
-  trial.put("A", ...left.map((fields, place) => named(`${place}`, fields)));
-  trial.put("B", ...right.map((fields, place) => named(`${place}`, fields)));
+  tester.put("A", ...left.map((fields, place) => named(`${place}`, fields)));
+  tester.put("B", ...right.map((fields, place) => named(`${place}`, fields)));
 
-  const names = trial.rows().map(({ metadata }) => (metadata as JsonObject).name);
+  const names = tester.rows().map(({ metadata }) => (metadata as JsonObject).name);
 
-  expect([names.join(" "), trial.errors]).toEqual([pairs, []]);
+  expect([names.join(" "), tester.errors]).toEqual([pairs, []]);
 });
 
 test("a legacy join comes before its aggregation, and the rows after each stage can be read", () => {
   const pipeline = { "@aggregate": [{ "@project": "$.B" }], "@join": onKey };
   const [a, b] = [named("a", { k: 1 }), named("b", { k: 1 })];
-  const trial = new Trial(pipeline, { dialect: "legacy", sources: ["A", "B"] }).put("A", a).put("B", b);
+  const tester = new PipelineTester(pipeline, { dialect: "legacy", sources: ["A", "B"] }).put("A", a).put("B", b);
 
-  expect(trial.rows()).toEqual([b]);
-  expect([trial.dataflow.rowsAfter(0, 0), trial.dataflow.rowsAfter(0, 1)]).toEqual([[{ A: a, B: b }], [b]]);
+  expect(tester.rows()).toEqual([b]);
+  expect([tester.dataflow.rowsAfter(0, 0), tester.dataflow.rowsAfter(0, 1)]).toEqual([[{ A: a, B: b }], [b]]);
 });
 
 test("branches may be written in any order, and a target may be of a source's kind", () => {
@@ -259,7 +257,7 @@ test("branches may be written in any order, and a target may be of a source's ki
     [{ "@inputs": ["A"] }, { "@project": [copy, { marked: true }] }, { "@output": "marked" }],
     [{ "@inputs": ["A"] }, { "@output": "Out" }],
   ];
-  const trial = new Trial(pipeline, { targets: ["Out", "A"] }).put("A", named("a"));
+  const tester = new PipelineTester(pipeline, { targets: ["Out", "A"] }).put("A", named("a"));
 
-  expect([trial.rows(0), trial.rows(1)]).toEqual([[named("a")], [named("a", { marked: true })]]);
+  expect([tester.rows(0), tester.rows(1)]).toEqual([[named("a")], [named("a", { marked: true })]]);
 });

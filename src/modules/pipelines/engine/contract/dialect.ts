@@ -1,4 +1,4 @@
-/** Everything that the three dialects do differently. Nothing else may ask which dialect it is in. */
+/** Every difference between the three dialects. Other code reads these flags, and never a dialect's name. */
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
 
 export interface Dialect {

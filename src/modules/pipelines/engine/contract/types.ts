@@ -1,4 +1,4 @@
-/** What the engine offers. It does no I/O: objects go in, and the differences in its output rows come out. */
+/** The types that the engine shares with its callers. */
 import type { Json, JsonObject } from "../../../../formats/json.ts";
 import type { Dialect } from "./dialect.ts";
 
@@ -21,7 +21,7 @@ export interface Limits {
   readonly expressionDepth: number;
   readonly rangeItems: number;
   readonly stepsPerRow: number;
-  /** Of all that one controller keeps, in all its stages. */
+  /** The most rows that one controller may keep, in all its stages together. */
   readonly rowsPerController: number;
   readonly outputBytes: number;
 }
@@ -42,6 +42,13 @@ export interface CompileOptions {
   readonly operators?: CustomOperators;
 }
 
+/** Everything that an expression's meaning depends on, besides its text. */
+export interface Language {
+  readonly dialect: Dialect;
+  readonly limits: Limits;
+  readonly operators?: CustomOperators | undefined;
+}
+
 /** Map keys from a row's root. `null` stands for every item of a list, or every key of a map. */
 export type FieldPath = readonly (string | null)[];
 
@@ -52,16 +59,19 @@ export type FieldPath = readonly (string | null)[];
 export type FieldMask = "all" | { readonly keys: ReadonlyMap<string, FieldMask>; readonly size: number };
 
 export interface SourceReads {
-  /** Objects that agree on this give the same rows and the same errors. */
+  /** Every field that is read. Objects that are equal in these fields give the same rows and the same errors. */
   readonly all: FieldMask;
-  /** If every branch that reads the source starts by joining or selecting, what decides whether an object gets further. */
+  /**
+   * The fields read by the leading `@join` and `@select` stages. It is `undefined` unless every branch that reads the
+   * source starts with such a stage.
+   */
   readonly toFilter: FieldMask | undefined;
 }
 
 export interface Program {
   /** In the order written, legacy pipelines flattened. There is one unless the pipeline is a list of lists. */
   readonly branches: readonly Branch[];
-  /** Such as a join that has to scan. */
+  /** Problems that do not stop the pipeline, such as a join that has to scan. */
   readonly warnings: readonly string[];
   reads(source: number): SourceReads;
   /** Whether an expression names `metadata.managedFields` of this source. */
@@ -85,9 +95,9 @@ export interface Branch {
 export interface StageSummary {
   /** Such as `@join`. */
   readonly name: string;
-  /** As in messages, such as `pipeline[1]`. */
+  /** The location used in messages, such as `pipeline[1]`. */
   readonly location: string;
-  /** Lines for a reader: for a join, its indexes, and the order of probes for a change to each source. */
+  /** Text for `keelson pipeline explain`: a join's indexes, and its order of probes for a change to each source. */
   readonly plan: readonly string[];
 }
 
@@ -102,49 +112,49 @@ export interface Environment {
   /** From 0, to below 1. */
   readonly random: () => number;
   readonly budget?: MemoryBudget;
-  /** Is called when so many more bytes would not fit the budget. Returns whether it has made some room. */
+  /** Called when `bytes` more would exceed the budget. Returns whether it freed some memory. */
   readonly makeRoom?: (bytes: number) => boolean;
 }
 
-/** A row that has come, changed or, with no `row`, gone. A batch has at most one for each target and id. */
+/** An output row that was added, changed or (with no `row`) removed. A batch has at most one per target and id. */
 export interface RowChange {
   readonly target: number;
   readonly id: string;
   /** It has a non-empty `metadata.name`, and a `metadata.namespace` that is a string or absent. */
   readonly row: JsonObject | undefined;
-  /** Names the source objects that it came from, and holds no other data. */
+  /** Names the first few source objects that the row came from, for messages. It holds none of their data. */
   readonly origin: () => string;
-  /** All of those, each as `KIND KEY`. */
+  /** All the source objects that the row came from, each as `KIND KEY`. */
   readonly sources: () => Iterable<string>;
 }
 
 export interface Dataflow {
   /**
-   * Sets or removes the object of one key for the next batch. Objects are never changed, by either side. A stub has only
-   * the fields of `toFilter`, and must not be put for a key that is used.
+   * Sets or removes the object of one key for the next batch. Neither the caller nor the engine may mutate it. A stub
+   * is an object with only the fields of `toFilter`. It must not be put for a key that the dataflow `uses`.
    */
   put(source: number, key: string, object: JsonObject | undefined, isStub?: boolean): void;
-  /** Whether an object of this key has got past the first joins and selections, if there are any, since it came. */
+  /** Whether the object with this key has passed the leading joins and selections (if any) since it was added. */
   uses(source: number, key: string): boolean;
-  /** The used objects that are stubs. While there is any, a batch stops short and changes no output row. */
+  /** The keys that are used but have only a stub. Until the caller puts the whole objects, no output row changes. */
   stubsInUse(source: number): ReadonlySet<string>;
-  /** The last batch stopped short. The next one takes it up. */
+  /** Whether the last batch stopped early because of `stubsInUse`. The next batch continues it. */
   readonly isUnfinished: boolean;
-  /** Has the next batch evaluate `@now` and `@rnd` again in every row. */
+  /** Makes the next batch evaluate `@now` and `@rnd` again in every row. */
   refresh(): void;
   /**
-   * Runs one batch. It pauses often and cheaply, so that its caller can give way by the clock. Throws `PipelineError`
-   * when a limit on the whole controller is reached; the dataflow can then only be closed.
+   * Runs one batch. It yields often, so that the caller can let other work run. Throws `PipelineError` when a limit on
+   * the whole controller is reached, after which the dataflow can only be closed.
    */
   run(): Generator<void, RowChange[]>;
-  /** Of the rows that fail now, oldest first. No message holds a value. */
+  /** The messages of the rows that currently fail, oldest first. No message contains a value from a row. */
   readonly errors: ReadonlyMap<string, string>;
-  /** Its share of the budget. */
+  /** The bytes that it has taken from the memory budget. */
   readonly bytes: number;
   /** `rows` is what is kept now; the others only grow. `probes` counts the tuples that joins have examined. */
   readonly counts: { readonly rows: number; readonly probes: number; readonly evaluations: number };
   /** The rows after a stage, in the order of their ids. */
   rowsAfter(branch: number, stage: number): JsonObject[];
-  /** Gives its share of the budget back. */
+  /** Returns its bytes to the memory budget. */
   close(): void;
 }

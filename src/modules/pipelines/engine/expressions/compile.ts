@@ -1,12 +1,13 @@
+/** Turns a parsed expression into a closure. */
 import { isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../contract/errors.ts";
-import type { Language } from "./language.ts";
-import { operatorNamed } from "./operators/registry.ts";
+import type { Language } from "../contract/types.ts";
+import { findOperator } from "./operators/registry.ts";
 import { compilePath } from "./paths/read.ts";
 import { setAt } from "./paths/write.ts";
 import type { Expression, ListExpression, MapExpression } from "./syntax/tree.ts";
 import { copyOf, type MutableMap, putKey } from "./values/access.ts";
-import { type Context, charge, type Evaluate, type Predicate } from "./values/context.ts";
+import { charge, type EvalContext, type Evaluate, type Predicate } from "./values/context.ts";
 import { asBoolean, asMap } from "./values/convert.ts";
 
 export function compile(tree: Expression, language: Language): Evaluate {
@@ -22,13 +23,13 @@ export function compile(tree: Expression, language: Language): Evaluate {
     case "map":
       return compileMap(tree, language);
     case "operator":
-      return operatorNamed(tree.name, tree.location, language.operators).compile({
+      return findOperator(tree.name, tree.location, language.operators).compile({
         args: tree.args,
         location: tree.location,
         dialect: language.dialect,
         limits: language.limits,
         compile: (part) => compile(part, language),
-        predicate: (part) => compileTest(part, language),
+        predicate: (part) => compileUnchargedPredicate(part, language),
       });
   }
 }
@@ -46,7 +47,7 @@ function compileList(tree: ListExpression, language: Language): Evaluate {
 function compileMap({ entries }: MapExpression, language: Language): Evaluate {
   const compiled = entries.map(({ key, value }) => ({ key, evaluate: compile(value, language) }));
   return (row, context) => {
-    // Every step leaves a map that no one else holds yet, so literal keys can be set in place.
+    // `map` is never shared, since each step creates or copies it, so literal keys can be set in place.
     let map: MutableMap = {};
     for (const { key, evaluate } of compiled) {
       const value = evaluate(row, context);
@@ -59,18 +60,18 @@ function compileMap({ entries }: MapExpression, language: Language): Evaluate {
   };
 }
 
-function merged(map: JsonObject, added: JsonObject, context: Context, location: string): MutableMap {
+function merged(map: JsonObject, added: JsonObject, context: EvalContext, location: string): MutableMap {
   const copy = copyOf(added, context, location);
   return Object.keys(map).length === 0 ? copy : { ...map, ...copy };
 }
 
-/** Mostly the capture of a stack trace. */
+/** The cost of a caught error, which is mostly that of capturing its stack trace. */
 const stepsPerError = 64;
 
-export function compileTest(tree: Expression, language: Language): Predicate {
+export function compileUnchargedPredicate(tree: Expression, language: Language): Predicate {
   const evaluate = compile(tree, language);
   const site = { dialect: language.dialect, location: tree.location };
-  const test = (row: Json, context: Context): boolean => asBoolean(evaluate(row, context), site);
+  const test = (row: Json, context: EvalContext): boolean => asBoolean(evaluate(row, context), site);
   if (!language.dialect.toleratesNull) return test;
   return (row, context) => {
     const { readMissing, element } = context;
@@ -78,7 +79,7 @@ export function compileTest(tree: Expression, language: Language): Predicate {
     try {
       return test(row, context) && !context.readMissing;
     } catch (error) {
-      // The missing path came first and had already decided, as in `@gt: [$.absent, 1]`.
+      // A missing path was read before the error and makes the predicate false, as in `@gt: [$.absent, 1]`.
       if (!context.readMissing || !(error instanceof EvaluationError) || error instanceof RowLimitError) throw error;
       charge(context, stepsPerError, tree.location);
       context.element = element;

@@ -1,15 +1,13 @@
-/** Parses expressions and compiles them to closures. Neither a row nor any part of one is ever changed. */
+/** The entry of the expression language: parses expressions and compiles them. Evaluation never mutates a row. */
 import type { Json } from "../../../../formats/json.ts";
-import { compile, compileTest } from "./compile.ts";
-import type { Language } from "./language.ts";
+import type { Language } from "../contract/types.ts";
+import { compile, compileUnchargedPredicate } from "./compile.ts";
 import { checkCustomOperators } from "./operators/registry.ts";
 import { parse } from "./parse.ts";
-import { weightOf } from "./syntax/cost.ts";
+import { stepCost } from "./syntax/analysis.ts";
 import type { Expression } from "./syntax/tree.ts";
 import { chargeValue } from "./values/access.ts";
 import { charge, type Evaluate, type Predicate } from "./values/context.ts";
-
-export type { Language };
 
 /** Throws `PipelineError`. `location` is that of `json` itself, such as `pipeline[1].@project`. */
 export function parseExpression(json: Json, location: string, language: Language): Expression {
@@ -18,15 +16,16 @@ export function parseExpression(json: Json, location: string, language: Language
 }
 
 /**
- * Takes a whole tree, or any part that is not inside the function of an operator such as `@map`. The closure gives
- * `undefined` for a missing path; inside a list or map that is null. A list or map that the expression builds is charged
- * at its size written out, so a result is safe to walk however much of it is shared. Throws `PipelineError`.
+ * Compiles a whole tree, or any part of one that is outside the function of an operator such as `@map`. The closure
+ * returns `undefined` for a missing path, which becomes null inside a list or map. A list or map that the expression
+ * builds is charged at its serialized size, so shared references cannot hide a result that is too large to walk. Throws
+ * `PipelineError`.
  */
 export function compileExpression(tree: Expression, language: Language): Evaluate {
   const evaluate = compile(tree, language);
   if (tree.kind === "path" || tree.kind === "literal") return evaluate;
   const { location } = tree;
-  const weight = weightOf(tree);
+  const weight = stepCost(tree);
   return (row, context) => {
     charge(context, weight, location);
     const value = evaluate(row, context);
@@ -40,9 +39,9 @@ export function compileExpression(tree: Expression, language: Language): Evaluat
  * arguments, compiled alone, holds.
  */
 export function compilePredicate(tree: Expression, language: Language): Predicate {
-  const test = compileTest(tree, language);
+  const test = compileUnchargedPredicate(tree, language);
   const { location } = tree;
-  const weight = weightOf(tree);
+  const weight = stepCost(tree);
   return (row, context) => {
     charge(context, weight, location);
     return test(row, context);

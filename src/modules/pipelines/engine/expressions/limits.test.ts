@@ -42,17 +42,17 @@ test("@range stops at its limit", () => {
   expect(() => evaluate({ "@range": [0, 100_001] })).toThrow("more than 100000 items");
 });
 
-test("a missing path does not hide a breach", () => {
+test("a missing path does not hide an exceeded limit", () => {
   const json = { "@eq": ["$.absent", { "@range": 1e12 }] };
 
   expect(() => holds(json, {}, { dialect: "successor" })).toThrow(RowLimitError);
 });
 
 test("each row starts with a full budget", () => {
-  const setting = { limits: { stepsPerRow: 100 } };
-  const language = languageOf(setting);
+  const options = { limits: { stepsPerRow: 100 } };
+  const language = languageOf(options);
   const count = compileExpression(parseExpression({ "@len": { "@range": [0, 60] } }, "e", language), language);
-  const context = contextOf(setting);
+  const context = contextOf(options);
 
   count({}, context);
   expect(() => count({}, context)).toThrow(RowLimitError);

@@ -1,7 +1,8 @@
+/** Parses the JSON form of an expression into a tree, and checks operator names and argument counts. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PipelineError } from "../contract/errors.ts";
-import type { Language } from "./language.ts";
-import { isOperatorName, operatorNamed } from "./operators/registry.ts";
+import type { Language } from "../contract/types.ts";
+import { findOperator, isOperatorName } from "./operators/registry.ts";
 import { parsePath } from "./paths/parse.ts";
 import type { Expression, MapEntry, Path } from "./syntax/tree.ts";
 
@@ -86,7 +87,7 @@ function parseOperation(written: string, json: Json, location: string, scope: Sc
   const shorthand = parseShorthand(name, json, location, scope);
   if (shorthand !== undefined) return shorthand;
   const { dialect, operators } = scope.language;
-  const operator = operatorNamed(name, location, operators);
+  const operator = findOperator(name, location, operators);
   const arity = typeof operator.arity === "function" ? operator.arity(dialect) : operator.arity;
   if (arity === "value") {
     const value = parse(json, location, scope);

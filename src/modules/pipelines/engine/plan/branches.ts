@@ -1,9 +1,8 @@
-/** Reads a pipeline of any shape as branches, and wires them to sources, targets and each other. */
+/** Parses a pipeline of any shape into branches, and connects them to sources, targets and each other. */
 import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
 import { PipelineError } from "../contract/errors.ts";
-import type { ControllerInput, SourceInput } from "../contract/types.ts";
-import type { Language } from "../expressions/expression.ts";
-import { locationOf, parseNames, parseStage, type Stage, type StageText, stageText } from "./stages.ts";
+import type { ControllerInput, Language, SourceInput } from "../contract/types.ts";
+import { locationOf, parseNames, parseRawStage, parseStage, type RawStage, type Stage } from "./stages.ts";
 import { suggest } from "./suggest.ts";
 
 export interface BranchPlan {
@@ -14,30 +13,30 @@ export interface BranchPlan {
   readonly stages: readonly Stage[];
 }
 
-export interface Wiring {
-  /** As written. */
+export interface BranchGraph {
+  /** In the order written. */
   readonly branches: readonly BranchPlan[];
-  /** Each after all that write to its inputs. */
+  /** In dependency order: each branch comes after those that write its inputs. */
   readonly order: readonly BranchPlan[];
-  /** By name. As an input, such a name always means the source, so that a target may be of the same kind. */
+  /** Each source's index, by name. An input with such a name is the source, even if a target has the same kind. */
   readonly sources: ReadonlyMap<string, number>;
   readonly targets: readonly string[];
-  /** Periodic sources whose rows no branch reads. A tick of one refreshes the other rows. */
+  /** Periodic sources that no branch reads. Each of their ticks refreshes the other rows. */
   readonly timers: ReadonlySet<number>;
   readonly warnings: readonly string[];
 }
 
-/** Planning cannot pause, and some of it is quadratic. */
+/** Planning blocks the event loop and is partly quadratic, so its input is limited. */
 const maxStages = 1000;
 
 export function nameOf(source: SourceInput): string {
   return source.as ?? source.kind;
 }
 
-export function wire(text: ControllerInput, language: Language): Wiring {
+export function planBranches(text: ControllerInput, language: Language): BranchGraph {
   const sources = sourcesByName(text);
   const targets = text.targets.map(({ kind }) => kind);
-  const written = branchTexts(text.pipeline);
+  const written = parseRawBranches(text.pipeline);
   if (written.flatMap(({ stages }) => stages).length > maxStages)
     throw new PipelineError("pipeline", `has more than ${maxStages} stages; split it into controllers linked by views`);
   const branches = written.map((branch) => parseBranch(branch, written.length === 1, text, sources, language));
@@ -65,14 +64,14 @@ export function wire(text: ControllerInput, language: Language): Wiring {
   if (unwritten.length > 0)
     throw new PipelineError("pipeline", `nothing writes target "${unwritten[0]}"; add a branch with that @output`);
 
-  const timers = text.sources.flatMap((source, place) =>
-    source.type === "Periodic" && !read.has(nameOf(source)) ? [place] : [],
+  const timers = text.sources.flatMap((source, index) =>
+    source.type === "Periodic" && !read.has(nameOf(source)) ? [index] : [],
   );
   return { branches, order: inOrder(branches, sources), sources, targets, timers: new Set(timers), warnings };
 }
 
 export function mayHaveRows(
-  { order, sources, targets }: Wiring,
+  { order, sources, targets }: BranchGraph,
   target: number,
   isEmpty: (source: number) => boolean,
 ): boolean {
@@ -93,54 +92,54 @@ export function mayHaveRows(
 }
 
 function sourcesByName({ sources, dialect }: ControllerInput): Map<string, number> {
-  const places = new Map<string, number>();
-  for (const [place, source] of sources.entries()) {
+  const indexes = new Map<string, number>();
+  for (const [index, source] of sources.entries()) {
     if (source.type === "Periodic" && dialect.triggers === "objects") continue;
     const name = nameOf(source);
-    if (places.has(name))
-      throw new PipelineError(`sources[${place}]`, `two sources are named "${name}"; rename one with "as"`);
-    places.set(name, place);
+    if (indexes.has(name))
+      throw new PipelineError(`sources[${index}]`, `two sources are named "${name}"; rename one with "as"`);
+    indexes.set(name, index);
   }
-  return places;
+  return indexes;
 }
 
-interface BranchText {
+interface RawBranch {
   readonly location: string;
-  readonly stages: readonly StageText[];
+  readonly stages: readonly RawStage[];
 }
 
-function branchTexts(pipeline: Json): BranchText[] {
+function parseRawBranches(pipeline: Json): RawBranch[] {
   const location = "pipeline";
   if (isList(pipeline) && pipeline.some(isList)) {
-    return pipeline.map((branch, place) => {
-      const at = `${location}[${place}]`;
+    return pipeline.map((branch, index) => {
+      const at = `${location}[${index}]`;
       if (!isList(branch)) throw new PipelineError(at, "in a list of branches, each is a list of stages");
-      return { location: at, stages: stageTexts(branch, at) };
+      return { location: at, stages: parseRawStages(branch, at) };
     });
   }
   if (!isJsonObject(pipeline) || !Object.hasOwn(pipeline, "@aggregate"))
-    return [{ location, stages: stageTexts(pipeline, location) }];
+    return [{ location, stages: parseRawStages(pipeline, location) }];
   const { "@join": predicate, "@aggregate": aggregate, ...others } = pipeline;
   const [other] = Object.keys(others);
   if (other !== undefined)
     throw new PipelineError(location, `only @join may stand beside @aggregate; move "${other}" into its list`);
   const join = predicate == null ? [] : [{ name: "@join", location, argument: predicate }];
-  return [{ location, stages: [...join, ...stageTexts(aggregate ?? [], `${location}.@aggregate`)] }];
+  return [{ location, stages: [...join, ...parseRawStages(aggregate ?? [], `${location}.@aggregate`)] }];
 }
 
-function stageTexts(json: Json, at: string): StageText[] {
-  return isList(json) ? json.map((stage, place) => stageText(stage, `${at}[${place}]`)) : [stageText(json, at)];
+function parseRawStages(json: Json, at: string): RawStage[] {
+  return isList(json) ? json.map((stage, index) => parseRawStage(stage, `${at}[${index}]`)) : [parseRawStage(json, at)];
 }
 
 function parseBranch(
-  branch: BranchText,
+  branch: RawBranch,
   alone: boolean,
   text: ControllerInput,
   sources: ReadonlyMap<string, number>,
   language: Language,
 ): BranchPlan {
   const { location } = branch;
-  const directive = (name: string): StageText | undefined => {
+  const directive = (name: string): RawStage | undefined => {
     const [first, second] = branch.stages.filter((stage) => stage.name === name);
     if (second !== undefined) throw new PipelineError(second.location, `a branch has only one ${name}`);
     if (first === undefined && !alone) throw new PipelineError(location, `each of several branches needs ${name}`);

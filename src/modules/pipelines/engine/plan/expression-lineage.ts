@@ -1,20 +1,23 @@
-/** Which parts of an expression's value may be copies from a source, and which may depend on the time or on chance. */
+/**
+ * Lineage of an expression: which parts of its value may be copied from a source, and which are volatile (depend on
+ * `@now` or `@rnd`).
+ */
 import type { FieldPath } from "../contract/types.ts";
 import { isDeterministic } from "../expressions/syntax/analysis.ts";
 import type { Expression, Filter, MapExpression, Operation, Path, Step } from "../expressions/syntax/tree.ts";
 
-/** Holds for the field `at` and for all below it. With no `copies`, it says that the field is volatile. */
-export interface Fact {
+/** Applies to the field `at` and everything below it. Without `copies`, it means that the field is volatile. */
+export interface FieldFact {
   readonly at: FieldPath;
   readonly copies?: { readonly source: number; readonly path: FieldPath };
 }
 
-export type Lineage = readonly Fact[];
+export type Lineage = readonly FieldFact[];
 
 export interface Scope {
   readonly row: Lineage;
   readonly element: Lineage;
-  /** Is told of every path that is read, with the lineage of what it starts from and of what it gives. */
+  /** Called for every path that is read, with the lineage of its root and of its value. */
   readonly onRead: (path: Path, root: Lineage, value: Lineage) => void;
 }
 
@@ -30,18 +33,18 @@ export function computedFrom(lineage: Lineage): Lineage {
   return isVolatile(lineage) ? volatile : [];
 }
 
-/** Drops repeats. Stages can multiply facts, so too many are summed up in one. */
-export function bounded(lineage: Lineage): Lineage {
+/** Stages can multiply facts, so more than `maxFacts` collapse into one. */
+export function deduplicated(lineage: Lineage): Lineage {
   const unique = [...new Map(lineage.map((fact) => [JSON.stringify([fact.at, fact.copies]), fact])).values()];
   return unique.length > maxFacts ? computedFrom(unique) : unique;
 }
 
-export function placed(path: FieldPath, lineage: Lineage): Lineage {
+export function lineageUnder(path: FieldPath, lineage: Lineage): Lineage {
   return lineage.map((fact) => ({ ...fact, at: [...path, ...fact.at] }));
 }
 
-export function partOf(lineage: Lineage, path: FieldPath): Lineage {
-  return lineage.flatMap(({ at, copies }): Fact[] => {
+export function lineageAt(lineage: Lineage, path: FieldPath): Lineage {
+  return lineage.flatMap(({ at, copies }): FieldFact[] => {
     if (at.some((key, depth) => key !== null && (path[depth] ?? key) !== key)) return [];
     const rest = at.slice(path.length);
     if (copies === undefined) return [{ at: rest }];
@@ -49,10 +52,10 @@ export function partOf(lineage: Lineage, path: FieldPath): Lineage {
   });
 }
 
-/** After `value` is written at `path`. Only a write to a certain place is sure to replace what was there. */
-export function written(lineage: Lineage, path: FieldPath, value: Lineage): Lineage {
-  const replaced = ({ at }: Fact): boolean => path.every((key, depth) => key !== null && at[depth] === key);
-  return [...lineage.filter((fact) => !replaced(fact)), ...placed(path, value)];
+/** The lineage after `value` is written at `path`. Only a path of plain keys is sure to replace what was there. */
+export function afterWrite(lineage: Lineage, path: FieldPath, value: Lineage): Lineage {
+  const replaced = ({ at }: FieldFact): boolean => path.every((key, depth) => key !== null && at[depth] === key);
+  return [...lineage.filter((fact) => !replaced(fact)), ...lineageUnder(path, value)];
 }
 
 export function fieldOf(steps: readonly Step[]): FieldPath {
@@ -69,14 +72,14 @@ export function lineageOf(tree: Expression, scope: Scope): Lineage {
       const items = tree.items.flatMap((item) => lineageOf(item, scope));
       const only = tree.items.length === 1 ? tree.items[0]?.kind : undefined;
       if (only === "list") return items;
-      return bounded(
-        only === undefined || only === "map" ? placed([null], items) : [...items, ...placed([null], items)],
+      return deduplicated(
+        only === undefined || only === "map" ? lineageUnder([null], items) : [...items, ...lineageUnder([null], items)],
       );
     }
     case "map":
-      return bounded(ofMap(tree, scope));
+      return deduplicated(ofMap(tree, scope));
     case "operator":
-      return bounded(ofOperation(tree, scope));
+      return deduplicated(ofOperation(tree, scope));
   }
 }
 
@@ -91,7 +94,7 @@ function follow(root: Lineage, steps: readonly Step[], row: Lineage): Lineage {
   let value = root;
   for (const step of steps) {
     if (step.kind === "descend") return computedFrom(value);
-    value = partOf(value, fieldOf([step]));
+    value = lineageAt(value, fieldOf([step]));
     if (step.kind === "filter" && isVolatile(ofFilter(step.test, value, row))) return volatile;
   }
   return value;
@@ -117,8 +120,8 @@ function ofMap({ entries }: MapExpression, scope: Scope): Lineage {
   return entries.reduce<Lineage>((built, { key, value }) => {
     const path = typeof key === "string" ? [key] : fieldOf(key.steps);
     const lineage = lineageOf(value, scope);
-    const next = path.length === 0 ? built.concat(lineage) : written(built, path, lineage);
-    return next.length > maxFacts ? bounded(next) : next;
+    const next = path.length === 0 ? built.concat(lineage) : afterWrite(built, path, lineage);
+    return next.length > maxFacts ? deduplicated(next) : next;
   }, []);
 }
 
@@ -128,18 +131,18 @@ function ofOperation(tree: Operation, scope: Scope): Lineage {
   const [first, second] = args;
   switch (name) {
     case "@cond":
-      return args.flatMap((arg, place) => (place === 0 ? computedFrom(of(arg)) : of(arg)));
+      return args.flatMap((arg, index) => (index === 0 ? computedFrom(of(arg)) : of(arg)));
     case "@switch":
-      return args.flatMap((arg, place) => (place % 2 === 0 ? computedFrom(of(arg)) : of(arg)));
+      return args.flatMap((arg, index) => (index % 2 === 0 ? computedFrom(of(arg)) : of(arg)));
     case "@definedOr":
     case "@list":
     case "@dict":
       return args.flatMap((arg) => of(arg));
     case "@enumerate":
-      return placed([null, "value"], partOf(of(first), [null]));
+      return lineageUnder([null, "value"], lineageAt(of(first), [null]));
     case "@setField":
       if (first?.kind !== "path") return [];
-      return written(first.root === "$" ? scope.row : scope.element, fieldOf(first.steps), of(second));
+      return afterWrite(first.root === "$" ? scope.row : scope.element, fieldOf(first.steps), of(second));
     case "@map":
     case "@filter":
     case "@sortBy":
@@ -147,11 +150,11 @@ function ofOperation(tree: Operation, scope: Scope): Lineage {
     case "@all":
     case "@none": {
       const list = of(second);
-      const item = partOf(list, [null]);
-      const element = name === "@sortBy" ? [...placed(["a"], item), ...placed(["b"], item)] : item;
+      const item = lineageAt(list, [null]);
+      const element = name === "@sortBy" ? [...lineageUnder(["a"], item), ...lineageUnder(["b"], item)] : item;
       const result = of(first, { ...scope, element });
       const length = computedFrom(list.filter(({ at }) => at.length === 0));
-      if (name === "@map") return [...length, ...placed([null], result)];
+      if (name === "@map") return [...length, ...lineageUnder([null], result)];
       return [...(name === "@filter" || name === "@sortBy" ? list : length), ...computedFrom(result)];
     }
     default: {

@@ -1,7 +1,7 @@
-/** A join's plan and its hazards, in words. */
+/** Describes a join's plan, and warns of scans and misspelled inputs. */
 import { pathsRead } from "../expressions/syntax/analysis.ts";
 import type { JoinPlan } from "./join-plan.ts";
-import { conjunctsOf, spelling, type Term } from "./join-terms.ts";
+import { conjunctsOf, expressionText, type Term } from "./join-terms.ts";
 import type { JoinStage } from "./stages.ts";
 import { suggest } from "./suggest.ts";
 
@@ -10,7 +10,7 @@ export function describeJoin({ kind, sides }: JoinPlan): string[] {
   const keyOf = (terms: readonly Term[]): string => terms.map(describeTerm).join(", ");
   const lines = kind === "left" ? [`keep ${nameOf(0)} with a null where no ${nameOf(1)} matches`] : [];
   for (const [side, { filters, indexes }] of sides.entries()) {
-    lines.push(...filters.map((tree) => `filter ${nameOf(side)} by ${spelling(tree)}`));
+    lines.push(...filters.map((tree) => `filter ${nameOf(side)} by ${expressionText(tree)}`));
     lines.push(...indexes.filter((key) => key.length > 0).map((key) => `index ${nameOf(side)} by ${keyOf(key)}`));
   }
   for (const [start, { probes }] of sides.entries()) {
@@ -23,13 +23,13 @@ export function describeJoin({ kind, sides }: JoinPlan): string[] {
 }
 
 function describeTerm({ tree, role, object }: Term): string {
-  const text = object === undefined ? spelling(tree) : `${spelling(tree)} of ${object}`;
+  const text = object === undefined ? expressionText(tree) : `${expressionText(tree)} of ${object}`;
   return (
     { value: "", elements: "each item of ", selector: "a label required by ", labels: "each label of " }[role] + text
   );
 }
 
-/** `triggers` are the inputs that have one row, so that combining them with every other row is no waste. */
+/** `triggers` are the inputs that have only one row, so scanning them is cheap. */
 export function scanWarnings({ sides }: JoinPlan, triggers: ReadonlySet<string>, location: string): string[] {
   const large = (side: number): string[] => sides[side]?.names.filter((name) => !triggers.has(name)) ?? [];
   const start = sides.findIndex((_, side) => large(side).length > 0);
@@ -42,7 +42,7 @@ export function scanWarnings({ sides }: JoinPlan, triggers: ReadonlySet<string>,
     );
 }
 
-export function strayPathWarnings({ predicate }: JoinStage, inputs: readonly string[]): string[] {
+export function unknownInputWarnings({ predicate }: JoinStage, inputs: readonly string[]): string[] {
   return conjunctsOf(predicate).flatMap((tree) =>
     [...new Set(pathsRead(tree).flatMap((path) => path.slice(0, 1)))]
       .filter((name) => !inputs.includes(name))

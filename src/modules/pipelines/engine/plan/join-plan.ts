@@ -8,10 +8,10 @@ import { conjunctsOf, type Edge, edgesOf, isEquality, namesRead, sideOf, type Te
 import type { JoinStage } from "./stages.ts";
 
 export interface JoinPlan {
-  /** In a left join, side 0 has joined rows already, and each is kept with a null when no row of side 1 matches. */
+  /** In a left join, side 0 is the previous join's output. Its rows that match nothing are kept, padded with a null. */
   readonly kind: "inner" | "left";
   readonly sides: readonly Side[];
-  /** All are checked on every tuple that the indexes let through. */
+  /** The ANDed parts of the predicate. All are checked on every tuple that the indexes find. */
   readonly conjuncts: readonly Expression[];
 }
 
@@ -20,7 +20,7 @@ export interface Side {
   /** The conjuncts that read this side alone. A row that fails one is in no index. */
   readonly filters: readonly Expression[];
   readonly terms: readonly Term[];
-  /** Each is keyed by these terms together. One with no terms holds all rows. */
+  /** The terms that form each index's key. An index with no terms holds all rows. */
   readonly indexes: readonly (readonly Term[])[];
   readonly probes: readonly Probe[];
 }
@@ -28,7 +28,7 @@ export interface Side {
 export interface Probe {
   readonly side: number;
   readonly index: number;
-  /** Terms of sides that are bound by then, one for each term of the index. */
+  /** The lookup key: for each term of the index, a term of a side that was probed earlier. */
   readonly by: readonly Term[];
 }
 
@@ -58,8 +58,8 @@ export function planJoin(stage: JoinStage, inputs: readonly string[], location: 
     conjuncts.filter(({ inner }) => inner).map(({ tree }) => tree),
     required.flatMap(declared),
   );
-  const others = soft.map((name, place) => {
-    const joined = [...required, ...soft.slice(0, place)];
+  const others = soft.map((name, position) => {
+    const joined = [...required, ...soft.slice(0, position)];
     const partner = joined.find((other) => stage.index.has(other));
     return planSides(
       "left",
@@ -92,7 +92,7 @@ function planSides(
   const owners = conjuncts.map((tree) => sideOf(tree, names));
   const sides = names.map((own, side) => ({
     names: own,
-    filters: conjuncts.filter((_, place) => owners[place] === side),
+    filters: conjuncts.filter((_, position) => owners[position] === side),
     terms: [...used].filter((term) => term.side === side),
     indexes: indexes[side] ?? [],
     probes: probes[side] ?? [],
@@ -106,7 +106,7 @@ interface Lookup {
   readonly by: readonly Term[];
 }
 
-/** Greedy: next comes the side whose key promises the fewest rows. */
+/** Orders the probes greedily: next is the side whose key should match the fewest rows. */
 function orderFrom(start: number, count: number, edges: readonly Edge[]): Lookup[] {
   const bound = new Set([start]);
   const order: Lookup[] = [];
@@ -121,7 +121,7 @@ function orderFrom(start: number, count: number, edges: readonly Edge[]): Lookup
   return order;
 }
 
-/** Every equality with a bound side, and at most one edge of many keys, since two would multiply their keys. */
+/** Uses every equality with a bound side, but at most one multi-key edge, since two would multiply their keys. */
 function lookupOf(side: number, bound: ReadonlySet<number>, edges: readonly Edge[]): Lookup {
   const usable = edges.flatMap((edge) => {
     const own = edge.find((term) => term.side === side);
@@ -132,7 +132,7 @@ function lookupOf(side: number, bound: ReadonlySet<number>, edges: readonly Edge
   return { side, key: chosen.map(({ own }) => own), by: chosen.map(({ other }) => other) };
 }
 
-/** Many objects share a namespace, so it says less than any other key. */
+/** Many objects share a namespace, so it is less selective than any other key. */
 function selectivity({ key }: Lookup): number {
   const isNamespace = ({ tree }: Term): boolean => {
     const last = tree.kind === "path" ? tree.steps.at(-1) : undefined;

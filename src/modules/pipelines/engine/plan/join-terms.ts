@@ -27,7 +27,7 @@ export function namesRead(tree: Expression, names: readonly string[]): string[] 
   return names.filter((name) => paths.some(([first]) => first === undefined || first === name));
 }
 
-/** The one side that decides the value, if there is one. `sides` holds the names on each. */
+/** The only side that the expression reads, if there is exactly one. `sides` holds each side's input names. */
 export function sideOf(tree: Expression, sides: readonly (readonly string[])[]): number | undefined {
   if (!isDeterministic(tree)) return undefined;
   const read = sides.flatMap((names, side) => (namesRead(tree, names).length > 0 ? [side] : []));
@@ -49,14 +49,14 @@ export function edgesOf(conjuncts: readonly Expression[], sides: readonly (reado
   for (const conjunct of conjuncts) {
     const kinds = conjunct.kind === "operator" ? roles.get(conjunct.name) : undefined;
     if (conjunct.kind !== "operator" || kinds === undefined) continue;
-    const terms = conjunct.args.flatMap((tree, place): Term[] => {
+    const terms = conjunct.args.flatMap((tree, index): Term[] => {
       const side = sideOf(tree, sides);
-      return side === undefined ? [] : [{ side, tree, role: kinds[place] ?? "value" }];
+      return side === undefined ? [] : [{ side, tree, role: kinds[index] ?? "value" }];
     });
     if (terms.length !== 2 || terms[0]?.side === terms[1]?.side) continue;
-    const spellings = isEquality(terms) ? terms.map(({ tree }) => spelling(tree)) : [];
+    const expressionTexts = isEquality(terms) ? terms.map(({ tree }) => expressionText(tree)) : [];
     const linked = edges.filter(
-      (edge) => isEquality(edge) && edge.some(({ tree }) => spellings.includes(spelling(tree))),
+      (edge) => isEquality(edge) && edge.some(({ tree }) => expressionTexts.includes(expressionText(tree))),
     );
     edges = [...edges.filter((edge) => !linked.includes(edge)), [...linked.flat(), ...terms]];
     if (edges.flat().length >= maxTerms) break;
@@ -68,16 +68,16 @@ export function isEquality(edge: Edge): boolean {
   return edge.every(({ role }) => role === "value");
 }
 
-const spellings = new WeakMap<Expression, string>();
+const expressionTexts = new WeakMap<Expression, string>();
 
-/** The same for two expressions exactly when they differ in nothing but their locations. */
-export function spelling(tree: Expression): string {
-  const text = spellings.get(tree) ?? spell(tree);
-  spellings.set(tree, text);
+/** Prints an expression. Two expressions print the same exactly when they differ only in their locations. */
+export function expressionText(tree: Expression): string {
+  const text = expressionTexts.get(tree) ?? printExpression(tree);
+  expressionTexts.set(tree, text);
   return text;
 }
 
-function spell(tree: Expression): string {
+function printExpression(tree: Expression): string {
   switch (tree.kind) {
     case "literal":
       return canonicalJson(tree.value);
@@ -90,14 +90,15 @@ function spell(tree: Expression): string {
       return tree.root + steps.join("");
     }
     case "list":
-      return `[${tree.items.map(spell).join(", ")}]`;
+      return `[${tree.items.map(printExpression).join(", ")}]`;
     case "map": {
       const entries = tree.entries.map(
-        ({ key, value }) => `${typeof key === "string" ? JSON.stringify(key) : spell(key)}: ${spell(value)}`,
+        ({ key, value }) =>
+          `${typeof key === "string" ? JSON.stringify(key) : printExpression(key)}: ${printExpression(value)}`,
       );
       return `{${entries.join(", ")}}`;
     }
     case "operator":
-      return `${tree.name}(${tree.args.map(spell).join(", ")})`;
+      return `${tree.name}(${tree.args.map(printExpression).join(", ")})`;
   }
 }

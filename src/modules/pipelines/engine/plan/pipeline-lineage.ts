@@ -1,35 +1,35 @@
 /** Carries lineage forwards, from the sources through every stage to the targets. */
 import type { FieldPath } from "../contract/types.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";
-import type { Wiring } from "./branches.ts";
+import type { BranchGraph } from "./branches.ts";
 import {
-  bounded,
+  afterWrite,
   computedFrom,
+  deduplicated,
   fieldOf,
   type Lineage,
+  lineageAt,
   lineageOf,
-  partOf,
-  placed,
+  lineageUnder,
   type Scope,
-  written,
 } from "./expression-lineage.ts";
 import type { Stage } from "./stages.ts";
 
-export function volatileFields(wiring: Wiring, ofSources: readonly (readonly FieldPath[])[]): FieldPath[][] {
+export function volatileFields(branchGraph: BranchGraph, ofSources: readonly (readonly FieldPath[])[]): FieldPath[][] {
   const seed = (source: number): Lineage => (ofSources[source] ?? []).map((at) => ({ at }));
-  return trace(wiring, seed).map((lineage) => outermost(lineage.map(({ at }) => at)));
+  return trace(branchGraph, seed).map((lineage) => outermost(lineage.map(({ at }) => at)));
 }
 
-export function copiedFields(wiring: Wiring, target: number, source: number): FieldPath[] {
-  const inPlace = (trace(wiring, copyOf(source))[target] ?? []).filter(
+export function copiedFields(branchGraph: BranchGraph, target: number, source: number): FieldPath[] {
+  const inPlace = (trace(branchGraph, copyOf(source))[target] ?? []).filter(
     ({ at, copies }) => copies?.path.length === at.length && at.every((key, depth) => key === copies.path[depth]),
   );
   return outermost(inPlace.map(({ at }) => at));
 }
 
-export function readsManagedFields(wiring: Wiring, source: number): boolean {
+export function readsManagedFields(branchGraph: BranchGraph, source: number): boolean {
   let named = false;
-  trace(wiring, copyOf(source), ({ steps }, root, value) => {
+  trace(branchGraph, copyOf(source), ({ steps }, root, value) => {
     const searched = steps.some(({ kind }) => kind === "descend") && fieldOf(steps).includes("managedFields");
     named ||= (searched ? root : value).some(({ copies }) => {
       if (copies === undefined) return false;
@@ -49,26 +49,30 @@ function outermost(paths: readonly FieldPath[]): FieldPath[] {
   return paths.filter((path) => !paths.some((other) => other !== path && covers(other, path)));
 }
 
-/** Tracing cannot pause, so a pipeline far beyond any real one gets a coarse answer instead of a slow one. */
+/** Tracing blocks the event loop, so a huge pipeline gets a coarse answer instead of a slow one. */
 const maxKeysTraced = 50_000;
 
-function trace(wiring: Wiring, seed: (source: number) => Lineage, onRead: Scope["onRead"] = () => {}): Lineage[] {
+function trace(
+  branchGraph: BranchGraph,
+  seed: (source: number) => Lineage,
+  onRead: Scope["onRead"] = () => {},
+): Lineage[] {
   let keysLeft = maxKeysTraced;
   const streams = new Map<string, Lineage>();
   const read = (name: string): Lineage => {
-    const source = wiring.sources.get(name);
+    const source = branchGraph.sources.get(name);
     return source === undefined ? (streams.get(name) ?? []) : seed(source);
   };
-  for (const { inputs, output, stages } of wiring.order) {
+  for (const { inputs, output, stages } of branchGraph.order) {
     const joined = stages[0]?.kind === "join";
-    const before: Lineage = inputs.flatMap((name) => placed(joined ? [name] : [], read(name)));
+    const before: Lineage = inputs.flatMap((name) => lineageUnder(joined ? [name] : [], read(name)));
     const after = stages.reduce((row, stage) => {
       keysLeft -= row.reduce((sum, { at, copies }) => sum + 1 + at.length + (copies?.path.length ?? 0), 0);
-      return bounded(lineageAfter(stage, { row: keysLeft < 0 ? computedFrom(row) : row, element: [], onRead }));
+      return deduplicated(lineageAfter(stage, { row: keysLeft < 0 ? computedFrom(row) : row, element: [], onRead }));
     }, before);
-    streams.set(output, bounded([...(streams.get(output) ?? []), ...after]));
+    streams.set(output, deduplicated([...(streams.get(output) ?? []), ...after]));
   }
-  return wiring.targets.map((name) => streams.get(name) ?? []);
+  return branchGraph.targets.map((name) => streams.get(name) ?? []);
 }
 
 /** Predicates and keys add nothing to a row. They are traced for what they read. */
@@ -77,7 +81,7 @@ function lineageAfter(stage: Stage, scope: Scope): Lineage {
   const of = (tree: Expression): Lineage => lineageOf(tree, scope);
   switch (stage.kind) {
     case "join":
-      for (const [name, key] of stage.index) lineageOf(key, { ...scope, row: partOf(row, [name]) });
+      for (const [name, key] of stage.index) lineageOf(key, { ...scope, row: lineageAt(row, [name]) });
       of(stage.predicate);
       return row;
     case "select":
@@ -88,15 +92,15 @@ function lineageAfter(stage: Stage, scope: Scope): Lineage {
     case "assign":
       return of(stage.map);
     case "unwind":
-      return written(row, fieldOf(stage.path.steps), partOf(of(stage.path), [null]));
+      return afterWrite(row, fieldOf(stage.path.steps), lineageAt(of(stage.path), [null]));
     case "gather":
       of(stage.key);
-      return written(row, fieldOf(stage.path.steps), placed([null], of(stage.path)));
+      return afterWrite(row, fieldOf(stage.path.steps), lineageUnder([null], of(stage.path)));
     case "groupBy":
       return [
-        ...placed(["key"], of(stage.key)),
-        ...placed(["values", null], of(stage.value)),
-        ...placed(["documents", null], row),
+        ...lineageUnder(["key"], of(stage.key)),
+        ...lineageUnder(["values", null], of(stage.value)),
+        ...lineageUnder(["documents", null], row),
       ];
     case "distinct":
       return row;

@@ -1,7 +1,8 @@
 /** Parses one stage. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { PipelineError } from "../contract/errors.ts";
-import { type Language, parseExpression } from "../expressions/expression.ts";
+import type { Language } from "../contract/types.ts";
+import { parseExpression } from "../expressions/expression.ts";
 import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax/tree.ts";
 import { suggest } from "./suggest.ts";
 
@@ -20,16 +21,16 @@ export const stageNames: readonly string[] = [
 ];
 
 /** A stage as written. */
-export interface StageText {
+export interface RawStage {
   readonly name: string;
   /** Such as `pipeline[1]`. */
   readonly location: string;
   readonly argument: Json;
 }
 
-export type Stage = Pick<StageText, "name" | "location"> & Meaning;
+export type Stage = Pick<RawStage, "name" | "location"> & StageBody;
 
-type Meaning =
+type StageBody =
   | JoinStage
   | { readonly kind: "select"; readonly predicate: Expression }
   /** The map form of `@project` is a single fragment. */
@@ -44,17 +45,17 @@ type Meaning =
 export interface JoinStage {
   readonly kind: "join";
   readonly predicate: Expression;
-  /** Those of the branch's inputs that take part, if not all. */
+  /** The inputs that take part in the join, or `undefined` for all of the branch's inputs. */
   readonly inputs: readonly string[] | undefined;
   readonly soft: readonly string[];
   readonly index: ReadonlyMap<string, Expression>;
 }
 
-export function locationOf({ name, location }: Pick<StageText, "name" | "location">): string {
+export function locationOf({ name, location }: Pick<RawStage, "name" | "location">): string {
   return `${location}.${name}`;
 }
 
-export function stageText(json: Json, location: string): StageText {
+export function parseRawStage(json: Json, location: string): RawStage {
   const entries: [string, Json | undefined][] =
     typeof json === "string" ? [[json, null]] : isJsonObject(json) ? Object.entries(json) : [];
   const [first] = entries;
@@ -70,11 +71,11 @@ export function stageText(json: Json, location: string): StageText {
   return { name, location, argument };
 }
 
-export function parseStage(text: StageText, language: Language): Stage {
-  return { name: text.name, location: text.location, ...meaningOf(text, locationOf(text), language) };
+export function parseStage(text: RawStage, language: Language): Stage {
+  return { name: text.name, location: text.location, ...parseStageBody(text, locationOf(text), language) };
 }
 
-function meaningOf({ name, argument }: StageText, at: string, language: Language): Meaning {
+function parseStageBody({ name, argument }: RawStage, at: string, language: Language): StageBody {
   switch (name) {
     case "@join":
       return parseJoin(argument, at, language);
@@ -125,7 +126,7 @@ function parseJoin(argument: Json, at: string, language: Language): JoinStage {
   };
 }
 
-function parseGroupBy(argument: Json, at: string, language: Language): Meaning {
+function parseGroupBy(argument: Json, at: string, language: Language): StageBody {
   if (!isList(argument) || argument.length < 2 || argument.length > 3)
     throw new PipelineError(at, "takes [key, value] or [key, value, {distinct: true}]");
   const [key = null, value = null, options = null] = argument;
@@ -140,7 +141,7 @@ function parseGroupBy(argument: Json, at: string, language: Language): Meaning {
   };
 }
 
-function parseProject(argument: Json, at: string, language: Language): Meaning {
+function parseProject(argument: Json, at: string, language: Language): StageBody {
   const parseFragment = (json: Json, location: string): Expression => {
     const tree = parseExpression(json, location, language);
     if (tree.kind === "list" || (tree.kind === "literal" && !isJsonObject(tree.value)))
@@ -148,7 +149,7 @@ function parseProject(argument: Json, at: string, language: Language): Meaning {
     return tree;
   };
   if (!isList(argument)) return { kind: "merge", fragments: [parseFragment(argument, at)] };
-  const fragments = argument.map((json, place) => parseFragment(json, `${at}[${place}]`));
+  const fragments = argument.map((json, index) => parseFragment(json, `${at}[${index}]`));
   if (language.dialect.fragments === "merge") return { kind: "merge", fragments };
   return { kind: "assign", map: { kind: "map", location: at, entries: fragments.flatMap(assignmentsOf) } };
 }
@@ -179,7 +180,7 @@ function parseField(json: Json, at: string, language: Language): Path {
 export function parseNames(json: Json, at: string): readonly string[] {
   if (!isList(json) || !json.every((name): name is string => typeof name === "string" && name !== ""))
     throw new PipelineError(at, "takes a list of names");
-  const twice = json.find((name, place) => json.indexOf(name) !== place);
+  const twice = json.find((name, index) => json.indexOf(name) !== index);
   if (twice !== undefined) throw new PipelineError(at, `names "${twice}" twice`);
   return json;
 }

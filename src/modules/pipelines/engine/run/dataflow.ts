@@ -1,48 +1,48 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { Dataflow, RowChange } from "../contract/types.ts";
-import type { Circuit, Node } from "./graph.ts";
+import type { Graph, Node } from "./graph.ts";
 import type { Meter } from "./state/meter.ts";
 import { describeOrigin, namesIn } from "./state/origin.ts";
 import { byId } from "./state/row-ids.ts";
-import { type Change, type Operator, Table } from "./state/table.ts";
-import { Usage } from "./state/used-objects.ts";
+import { type Change, type NodeOperator, Table } from "./state/table.ts";
+import { UsedObjects } from "./state/used-objects.ts";
 
 interface RunningNode extends Pick<Node, "inputs" | "volatile"> {
   readonly table: Table;
-  readonly operator: Operator | undefined;
+  readonly operator: NodeOperator | undefined;
 }
 
 type Puts = Map<number, Map<string, JsonObject | undefined>>;
 
 /** Runs each batch through the nodes in order, so that a node sees all the changes to its inputs at once. */
-export class RunningCircuit implements Dataflow {
+export class RunningDataflow implements Dataflow {
   readonly errors: Dataflow["errors"];
   readonly counts: Dataflow["counts"];
-  readonly #circuit: Circuit;
+  readonly #graph: Graph;
   readonly #meter: Meter;
   #nodes: readonly RunningNode[];
   /** For each source that may be given stubs. */
-  #usages = new Map<number, Usage>();
-  /** For each node that a batch stopped short of, the changes to its inputs. */
+  #usedObjects = new Map<number, UsedObjects>();
+  /** For each node that an unfinished batch did not reach, the changes to its inputs. */
   #unapplied = new Map<number, (readonly Change[])[]>();
   #puts: Puts = new Map();
   #refresh = false;
   /** A batch that throws or is abandoned leaves it `running`, with some nodes ahead of others. */
   #state: "idle" | "running" | "closed" = "idle";
 
-  constructor(circuit: Circuit, meter: Meter) {
+  constructor(graph: Graph, meter: Meter) {
     this.errors = meter.errors;
     this.counts = meter.counts;
-    this.#circuit = circuit;
+    this.#graph = graph;
     this.#meter = meter;
-    this.#nodes = circuit.nodes.map(({ location, inputs, demand, volatile, create }) => {
-      const table = new Table(meter, location, demand);
+    this.#nodes = graph.nodes.map(({ location, inputs, mask, volatile, create }) => {
+      const table = new Table(meter, location, mask);
       return { inputs, volatile, table, operator: create?.({ meter, table, location }) };
     });
-    for (const [source, kind] of circuit.sourceKinds.entries()) {
+    for (const [source, kind] of graph.sourceKinds.entries()) {
       const table = this.#nodes[source]?.table;
-      if (table && circuit.reads[source]?.toFilter !== undefined)
-        this.#usages.set(source, new Usage(table, kind, meter.stubs));
+      if (table && graph.reads[source]?.toFilter !== undefined)
+        this.#usedObjects.set(source, new UsedObjects(table, kind, meter.stubs));
     }
   }
 
@@ -55,18 +55,18 @@ export class RunningCircuit implements Dataflow {
   }
 
   uses(source: number, key: string): boolean {
-    return this.#usages.get(source)?.isUsed(key) ?? true;
+    return this.#usedObjects.get(source)?.isUsed(key) ?? true;
   }
 
   stubsInUse(source: number): ReadonlySet<string> {
-    return this.#usages.get(source)?.stubsInUse ?? new Set();
+    return this.#usedObjects.get(source)?.stubsInUse ?? new Set();
   }
 
   put(source: number, key: string, object: JsonObject | undefined, isStub = false): void {
-    if (this.#circuit.sourceKinds[source] === undefined) throw new RangeError(`there is no source ${source}`);
+    if (this.#graph.sourceKinds[source] === undefined) throw new RangeError(`there is no source ${source}`);
     if (this.#state === "closed") return;
     const row = object && isStub ? this.#meter.stubs.of(object) : object;
-    if (this.#circuit.timers.has(source)) this.refresh();
+    if (this.#graph.timers.has(source)) this.refresh();
     else this.#puts.set(source, (this.#puts.get(source) ?? new Map()).set(key, row));
   }
 
@@ -88,7 +88,7 @@ export class RunningCircuit implements Dataflow {
         return step.value;
       }
       yield;
-      // Closed while paused: going on would take from the budget again.
+      // It was closed while paused, and continuing would take from the memory budget again.
       if (this.#state !== "running") return [];
     }
   }
@@ -96,36 +96,36 @@ export class RunningCircuit implements Dataflow {
   *#batch(puts: Puts, refresh: boolean): Generator<void, RowChange[]> {
     const meter = this.#meter;
     const changes: (readonly Change[])[] = [];
-    const [unapplied, usages] = [this.#unapplied, [...this.#usages.values()]];
+    const [unapplied, usedObjects] = [this.#unapplied, [...this.#usedObjects.values()]];
     let isStopped = false;
     for (const { inputs, volatile, table, operator } of this.#nodes) {
-      const place = changes.length;
-      for (const [key, object] of puts.get(place) ?? []) {
-        // Whoever puts an object holds it anyway, so it costs the budget nothing more.
+      const index = changes.length;
+      for (const [key, object] of puts.get(index) ?? []) {
+        // The caller's cache already holds the object, so it is not charged to the memory budget.
         if (object === undefined) table.delete(key);
-        else table.set(key, object, `${this.#circuit.sourceKinds[place]} ${key}`, 0);
-        this.#usages.get(place)?.changed(key);
+        else table.set(key, object, `${this.#graph.sourceKinds[index]} ${key}`, 0);
+        this.#usedObjects.get(index)?.changed(key);
         if (meter.shouldPause()) yield;
       }
       const given = inputs.map((input, at) => {
-        const own = merged(unapplied.get(place)?.[at], changes[input] ?? []);
+        const own = merged(unapplied.get(index)?.[at], changes[input] ?? []);
         if (!refresh || !volatile) return own;
         return [...own.filter(({ value }) => value === undefined), ...(this.#nodes[input]?.table.rows.values() ?? [])];
       });
-      if (isStopped) unapplied.set(place, given);
-      else unapplied.delete(place);
+      if (isStopped) unapplied.set(index, given);
+      else unapplied.delete(index);
       if (!isStopped && operator !== undefined && given.some(({ length }) => length > 0)) yield* operator(given);
       changes.push(table.drain());
-      if (!this.#circuit.filters.has(place)) continue;
-      for (const change of changes[place] ?? []) {
-        for (const usage of usages) usage.passed(change);
+      if (!this.#graph.filters.has(index)) continue;
+      for (const change of changes[index] ?? []) {
+        for (const usage of usedObjects) usage.passed(change);
         if (meter.shouldPause()) yield;
       }
-      isStopped ||= usages.some(({ stubsInUse }) => stubsInUse.size > 0);
+      isStopped ||= usedObjects.some(({ stubsInUse }) => stubsInUse.size > 0);
     }
-    if (!isStopped) for (const usage of usages) usage.endBatch();
+    if (!isStopped) for (const usage of usedObjects) usage.endBatch();
     const result: RowChange[] = [];
-    for (const [target, node] of this.#circuit.targets.entries()) {
+    for (const [target, node] of this.#graph.targets.entries()) {
       for (const { id, value, origin } of changes[node] ?? []) {
         result.push({ target, id, row: value, origin: () => describeOrigin(origin), sources: () => namesIn(origin) });
         if (meter.shouldPause()) yield;
@@ -135,14 +135,14 @@ export class RunningCircuit implements Dataflow {
   }
 
   rowsAfter(branch: number, stage: number): JsonObject[] {
-    const rows = this.#nodes[this.#circuit.stages[branch]?.[stage] ?? -1]?.table.rows.values() ?? [];
+    const rows = this.#nodes[this.#graph.stages[branch]?.[stage] ?? -1]?.table.rows.values() ?? [];
     return [...rows].sort(byId).map(({ value }) => value);
   }
 
   close(): void {
     this.#state = "closed";
     this.#nodes = [];
-    this.#usages = new Map();
+    this.#usedObjects = new Map();
     this.#unapplied = new Map();
     this.#puts = new Map();
     this.#meter.releaseAll();

@@ -1,35 +1,35 @@
-/** Compiles wired branches to a list of nodes, from which any number of dataflows can be started. */
-import type { ControllerInput, FieldMask, SourceReads } from "../contract/types.ts";
-import { compilePredicate, type Language } from "../expressions/expression.ts";
+/** Compiles the planned branches to a graph of nodes, from which any number of dataflows can be started. */
+import type { ControllerInput, FieldMask, Language, SourceReads } from "../contract/types.ts";
+import { compilePredicate } from "../expressions/expression.ts";
 import { isDeterministic } from "../expressions/syntax/analysis.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";
-import { type BranchPlan, nameOf, type Wiring } from "../plan/branches.ts";
+import { type BranchGraph, type BranchPlan, nameOf } from "../plan/branches.ts";
 import { maskAt, shapeOnly, unionMasks } from "../plan/field-mask.ts";
-import { demandBefore, readsDocuments } from "../plan/fields-read.ts";
+import { fieldsReadBefore, readsDocuments } from "../plan/fields-read.ts";
 import type { JoinPlan } from "../plan/join-plan.ts";
 import { locationOf, type Stage } from "../plan/stages.ts";
 import { compileJoin } from "./join/join.ts";
-import { groups } from "./stages/group.ts";
-import { distinctRows, gathering, groupingBy } from "./stages/groupings.ts";
-import { finalCheck, perRow, unionOf } from "./stages/per-row.ts";
+import { groupOperator } from "./stages/group.ts";
+import { distinctGrouping, gatherGrouping, groupByGrouping } from "./stages/groupings.ts";
+import { checkOutputRow, perRow, unionOf } from "./stages/per-row.ts";
 import { assignFragments, mergeFragments } from "./stages/project.ts";
 import { compileUnwind } from "./stages/unwind.ts";
-import type { Operator, Site } from "./state/table.ts";
+import type { NodeContext, NodeOperator } from "./state/table.ts";
 
 export interface Node {
   readonly location: string;
-  /** Places of earlier nodes. */
+  /** Indexes of earlier nodes. */
   readonly inputs: readonly number[];
   /** What later nodes read of its rows. */
-  readonly demand: FieldMask;
+  readonly mask: FieldMask;
   /** Whether a refresh gives it all the rows of its inputs again. */
   readonly volatile: boolean;
-  /** A source has none. */
-  readonly create?: (site: Site) => Operator;
+  /** It is absent for a source node. */
+  readonly create?: (node: NodeContext) => NodeOperator;
 }
 
-export interface Circuit {
-  /** The sources come first, each at its own place. */
+export interface Graph {
+  /** In dependency order. The sources come first, so a source's index is also that of its node. */
   readonly nodes: readonly Node[];
   readonly sourceKinds: readonly string[];
   readonly reads: readonly SourceReads[];
@@ -42,49 +42,49 @@ export interface Circuit {
   readonly stages: readonly (readonly number[])[];
 }
 
-export function buildCircuit(
+export function buildGraph(
   text: ControllerInput,
-  wiring: Wiring,
+  branchGraph: BranchGraph,
   joins: ReadonlyMap<BranchPlan, readonly JoinPlan[]>,
   language: Language,
-): Circuit {
-  const demands = demandsOf(wiring);
-  const nodes: Node[] = text.sources.map((source, place) => ({
-    location: `sources[${place}]`,
+): Graph {
+  const masks = masksOf(branchGraph);
+  const nodes: Node[] = text.sources.map((source, index) => ({
+    location: `sources[${index}]`,
     inputs: [],
-    demand: unionMasks(demands.sources.get(nameOf(source)) ?? []),
+    mask: unionMasks(masks.sources.get(nameOf(source)) ?? []),
     volatile: false,
   }));
   const add = (node: Node): number => nodes.push(node) - 1;
-  const merged = (inputs: readonly number[], location: string, demand: FieldMask): number =>
-    inputs.length === 1 ? (inputs[0] ?? 0) : add({ location, inputs, demand, volatile: false, create: unionOf });
+  const merged = (inputs: readonly number[], location: string, mask: FieldMask): number =>
+    inputs.length === 1 ? (inputs[0] ?? 0) : add({ location, inputs, mask, volatile: false, create: unionOf });
 
   const [ends, stages] = [new Map<BranchPlan, number>(), new Map<BranchPlan, number[]>()];
   const streams = new Map<string, number>();
-  const writersOf = (name: string): BranchPlan[] => wiring.branches.filter(({ output }) => output === name);
+  const writersOf = (name: string): BranchPlan[] => branchGraph.branches.filter(({ output }) => output === name);
   const written = (name: string): number => {
     const writers = writersOf(name).map((branch) => ends.get(branch) ?? 0);
-    const node = streams.get(name) ?? merged(writers, "pipeline", unionMasks(demands.streams.get(name) ?? []));
+    const node = streams.get(name) ?? merged(writers, "pipeline", unionMasks(masks.streams.get(name) ?? []));
     streams.set(name, node);
     return node;
   };
-  const read = (name: string): number => wiring.sources.get(name) ?? written(name);
+  const read = (name: string): number => branchGraph.sources.get(name) ?? written(name);
 
-  for (const branch of wiring.order) {
-    const [before = "all", ...after] = demands.branches.get(branch) ?? [];
+  for (const branch of branchGraph.order) {
+    const [before = "all", ...after] = masks.branches.get(branch) ?? [];
     const plans = joins.get(branch);
     let last = plans === undefined ? merged(branch.inputs.map(read), branch.location, before) : -1;
-    const places = branch.stages.map((stage, place) => {
-      const [location, demand] = [locationOf(stage), after[place] ?? "all"];
+    const lastNodes = branch.stages.map((stage, index) => {
+      const [location, mask] = [locationOf(stage), after[index] ?? "all"];
       if (stage.kind !== "join") {
-        last = add({ location, demand, inputs: [last], ...compileStage(stage, demand, language) });
+        last = add({ location, mask, inputs: [last], ...compileStage(stage, mask, language) });
         return last;
       }
       for (const plan of plans ?? []) {
         const trees = [...plan.conjuncts, ...plan.sides.flatMap(({ terms }) => terms.map(({ tree }) => tree))];
         last = add({
           location,
-          demand: plan === plans?.at(-1) ? demand : before,
+          mask: plan === plans?.at(-1) ? mask : before,
           inputs: plan.sides.map(({ names }, side) =>
             plan.kind === "left" && side === 0 ? last : read(names[0] ?? ""),
           ),
@@ -95,60 +95,62 @@ export function buildCircuit(
       return last;
     });
     ends.set(branch, last);
-    stages.set(branch, places);
+    stages.set(branch, lastNodes);
   }
 
-  const targets = wiring.targets.map((name) => {
+  const targets = branchGraph.targets.map((name) => {
     const [writer, another] = writersOf(name);
     const stage = another === undefined ? writer?.stages.at(-1) : undefined;
     const location = stage === undefined ? `pipeline output ${name}` : locationOf(stage);
-    const check = finalCheck(location, language.limits.outputBytes);
-    const create = (site: Site): Operator => perRow(site, check);
-    return add({ location, inputs: [written(name)], demand: "all", volatile: false, create });
+    const check = checkOutputRow(location, language.limits.outputBytes);
+    const create = (node: NodeContext): NodeOperator => perRow(node, check);
+    return add({ location, inputs: [written(name)], mask: "all", volatile: false, create });
   });
   return {
     nodes,
     sourceKinds: text.sources.map(({ kind }) => kind),
-    reads: text.sources.map((source, place) => ({
-      all: nodes[place]?.demand ?? "all",
-      toFilter: demandToSelect(wiring, nameOf(source)),
+    reads: text.sources.map((source, index) => ({
+      all: nodes[index]?.mask ?? "all",
+      toFilter: fieldsReadToFilter(branchGraph, nameOf(source)),
     })),
-    filters: new Set(wiring.branches.flatMap((branch) => stages.get(branch)?.[filtersOf(branch).length - 1] ?? [])),
-    timers: wiring.timers,
+    filters: new Set(
+      branchGraph.branches.flatMap((branch) => stages.get(branch)?.[filtersOf(branch).length - 1] ?? []),
+    ),
+    timers: branchGraph.timers,
     targets,
-    stages: wiring.branches.map((branch) => stages.get(branch) ?? []),
+    stages: branchGraph.branches.map((branch) => stages.get(branch) ?? []),
   };
 }
 
-interface Demands {
-  /** Those of each reader. */
+interface Masks {
+  /** For each name, the mask of each branch that reads it. */
   readonly sources: ReadonlyMap<string, readonly FieldMask[]>;
   readonly streams: ReadonlyMap<string, readonly FieldMask[]>;
   /** Before the first stage, and after each. */
   readonly branches: ReadonlyMap<BranchPlan, readonly FieldMask[]>;
 }
 
-function demandsOf(wiring: Wiring): Demands {
+function masksOf(branchGraph: BranchGraph): Masks {
   const sources = new Map<string, FieldMask[]>();
-  const streams = new Map(wiring.targets.map((name): [string, FieldMask[]] => [name, ["all"]]));
+  const streams = new Map(branchGraph.targets.map((name): [string, FieldMask[]] => [name, ["all"]]));
   const branches = new Map<BranchPlan, FieldMask[]>();
-  for (const branch of wiring.order.toReversed()) {
-    let demand = unionMasks(streams.get(branch.output) ?? []);
-    const backwards = [demand];
+  for (const branch of branchGraph.order.toReversed()) {
+    let mask = unionMasks(streams.get(branch.output) ?? []);
+    const backwards = [mask];
     for (const stage of branch.stages.toReversed()) {
-      demand = demandBefore(stage, demand);
-      backwards.push(demand);
+      mask = fieldsReadBefore(stage, mask);
+      backwards.push(mask);
     }
     branches.set(branch, backwards.reverse());
     for (const name of branch.inputs) {
-      const readers = wiring.sources.has(name) ? sources : streams;
-      readers.set(name, [...(readers.get(name) ?? []), demandOnInput(branch, name, demand)]);
+      const readers = branchGraph.sources.has(name) ? sources : streams;
+      readers.set(name, [...(readers.get(name) ?? []), maskOfInput(branch, name, mask)]);
     }
   }
   return { sources, streams, branches };
 }
 
-function demandOnInput({ stages }: BranchPlan, name: string, beforeFirstStage: FieldMask): FieldMask {
+function maskOfInput({ stages }: BranchPlan, name: string, beforeFirstStage: FieldMask): FieldMask {
   return stages[0]?.kind === "join" ? (maskAt(beforeFirstStage, [name]) ?? shapeOnly) : beforeFirstStage;
 }
 
@@ -158,26 +160,26 @@ function filtersOf({ stages }: BranchPlan): readonly Stage[] {
   return other < 0 ? stages : stages.slice(0, other);
 }
 
-function demandToSelect({ branches }: Wiring, source: string): FieldMask | undefined {
+function fieldsReadToFilter({ branches }: BranchGraph, source: string): FieldMask | undefined {
   const readers = branches.filter(({ inputs }) => inputs.includes(source));
   if (readers.some((branch) => filtersOf(branch).length === 0)) return undefined;
   const before = (branch: BranchPlan): FieldMask =>
-    filtersOf(branch).reduceRight((after: FieldMask, stage) => demandBefore(stage, after), shapeOnly);
-  return unionMasks(readers.map((branch) => demandOnInput(branch, source, before(branch))));
+    filtersOf(branch).reduceRight((after: FieldMask, stage) => fieldsReadBefore(stage, after), shapeOnly);
+  return unionMasks(readers.map((branch) => maskOfInput(branch, source, before(branch))));
 }
 
 function compileStage(
   stage: Exclude<Stage, { kind: "join" }>,
-  demand: FieldMask,
+  mask: FieldMask,
   language: Language,
 ): Pick<Node, "volatile" | "create"> {
   const using = <Part>(
     trees: readonly Expression[],
-    operator: (site: Site, part: Part) => Operator,
+    operator: (node: NodeContext, part: Part) => NodeOperator,
     part: Part,
   ): Pick<Node, "volatile" | "create"> => ({
     volatile: !trees.every(isDeterministic),
-    create: (site) => operator(site, part),
+    create: (node) => operator(node, part),
   });
   switch (stage.kind) {
     case "select": {
@@ -191,10 +193,10 @@ function compileStage(
     case "unwind":
       return { volatile: false, create: compileUnwind(stage.path, language) };
     case "gather":
-      return using([stage.key], groups, gathering(stage, language));
+      return using([stage.key], groupOperator, gatherGrouping(stage, language));
     case "groupBy":
-      return using([stage.key, stage.value], groups, groupingBy(stage, readsDocuments(demand), language));
+      return using([stage.key, stage.value], groupOperator, groupByGrouping(stage, readsDocuments(mask), language));
     case "distinct":
-      return using([], groups, distinctRows);
+      return using([], groupOperator, distinctGrouping);
   }
 }

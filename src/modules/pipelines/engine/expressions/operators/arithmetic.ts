@@ -2,12 +2,12 @@ import type { Json } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
 import { partsOf } from "../syntax/analysis.ts";
 import type { Expression } from "../syntax/tree.ts";
-import type { Context, Evaluate } from "../values/context.ts";
-import { asNumber, type Numeric, type Site } from "../values/convert.ts";
+import type { EvalContext, Evaluate } from "../values/context.ts";
+import { asNumber, type CallSite, type Numeric } from "../values/convert.ts";
 import { aggregate, binary, type Operator, type Operators, operand, unary } from "./define.ts";
 
-/** Refuses what JSON cannot hold and what may have lost digits. */
-function checked(result: Numeric, { location }: Site): number {
+/** Rejects NaN, infinities, and numbers too large to be exact. */
+function safeNumber(result: Numeric, { location }: CallSite): number {
   const number = Number(result);
   if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return number === 0 ? 0 : number;
   throw new EvaluationError(location, "the result is beyond 2^53, where numbers are not exact");
@@ -17,41 +17,41 @@ function isInteger(value: Numeric): boolean {
   return typeof value === "bigint" || Number.isInteger(value);
 }
 
-type Combine = (left: Numeric, right: Numeric, site: Site) => number;
+type Combine = (left: Numeric, right: Numeric, site: CallSite) => number;
 
-function exactly(
+function exactOperation(
   real: (left: number, right: number) => number,
   whole: (left: bigint, right: bigint) => bigint,
 ): Combine {
   return (left, right, site) => {
-    if (typeof left === "number" && typeof right === "number") return checked(real(left, right), site);
+    if (typeof left === "number" && typeof right === "number") return safeNumber(real(left, right), site);
     const areIntegers = isInteger(left) && isInteger(right);
-    return checked(areIntegers ? whole(BigInt(left), BigInt(right)) : real(Number(left), Number(right)), site);
+    return safeNumber(areIntegers ? whole(BigInt(left), BigInt(right)) : real(Number(left), Number(right)), site);
   };
 }
 
-const add = exactly(
+const add = exactOperation(
   (a, b) => a + b,
   (a, b) => a + b,
 );
-const subtract = exactly(
+const subtract = exactOperation(
   (a, b) => a - b,
   (a, b) => a - b,
 );
-const multiply = exactly(
+const multiply = exactOperation(
   (a, b) => a * b,
   (a, b) => a * b,
 );
-const remainder = exactly(
+const remainder = exactOperation(
   (a, b) => a % b,
   (a, b) => a % b,
 );
-const quotient = exactly(
+const quotient = exactOperation(
   (a, b) => (a - (a % b)) / b,
   (a, b) => a / b,
 );
 
-function asDivisor(value: Json | undefined, site: Site, context: Context): Numeric {
+function asDivisor(value: Json | undefined, site: CallSite, context: EvalContext): Numeric {
   const divisor = asNumber(value, site, context);
   if (Number(divisor) === 0) throw new EvaluationError(site.location, "division by zero");
   return divisor;
@@ -59,7 +59,7 @@ function asDivisor(value: Json | undefined, site: Site, context: Context): Numer
 
 const keepFloats = new Set("@add @sub @mul @div @neg @abs @sum @min @max @cond @switch @definedOr".split(" "));
 
-/** A double does not remember that `2` was `2.0`, so that is read from the expression that gives it. */
+/** JavaScript cannot tell `2.0` from `2`, so whether a value is a float is inferred from its expression. */
 function isFloat(tree: Expression): boolean {
   if (tree.kind === "literal") return typeof tree.value === "number" && !Number.isInteger(tree.value);
   if (tree.kind !== "operator") return tree.kind === "list" && tree.items.some(isFloat);
@@ -81,8 +81,8 @@ function fold(combine: Combine): Operator {
   };
 }
 
-function ofOne(apply: (value: number) => number): Operator {
-  return unary(asNumber, (value, site) => checked(apply(Number(value)), site));
+function unaryMath(apply: (value: number) => number): Operator {
+  return unary(asNumber, (value, site) => safeNumber(apply(Number(value)), site));
 }
 
 function extreme(isBetter: (value: Numeric, best: Numeric) => boolean): Operator {
@@ -113,21 +113,21 @@ export const arithmetic: Operators = {
         const left = dividend(row, context);
         const right = divisor(row, context);
         if (truncates && isInteger(left) && isInteger(right)) return quotient(left, right, call);
-        return checked(Number(left) / Number(right), call);
+        return safeNumber(Number(left) / Number(right), call);
       };
     },
   },
-  "@abs": ofOne(Math.abs),
-  "@ceil": ofOne(Math.ceil),
-  "@floor": ofOne(Math.floor),
-  "@neg": ofOne((value) => -value),
-  "@float": ofOne((value) => value),
+  "@abs": unaryMath(Math.abs),
+  "@ceil": unaryMath(Math.ceil),
+  "@floor": unaryMath(Math.floor),
+  "@neg": unaryMath((value) => -value),
+  "@float": unaryMath((value) => value),
   "@int": unary(asNumber, (value, site) => {
     if (typeof value === "bigint") return value;
     if (!Number.isInteger(value) && !site.dialect.convertsLoosely) {
       throw new EvaluationError(site.location, "expected an integer, got a fraction; use @floor or @ceil");
     }
-    return checked(Math.trunc(value), site);
+    return safeNumber(Math.trunc(value), site);
   }),
   "@sum": aggregate(asNumber, (values, site) => values.reduce((sum, value) => add(sum, value, site), 0)),
   "@min": extreme((value, best) => value < best),

@@ -1,7 +1,7 @@
 import { canEqual, deepEqual } from "../values/compare.ts";
 import type { Evaluate } from "../values/context.ts";
 import { asList, asNumber } from "../values/convert.ts";
-import { compareText, sign } from "../values/text-order.ts";
+import { compareScalars, compareText } from "../values/text-order.ts";
 import { argumentAt, type Operator, type Operators, operand } from "./define.ts";
 
 function equality(whenEqual: boolean): Operator {
@@ -36,7 +36,7 @@ function ordering(holds: (order: number) => boolean): Operator {
         if (dialect.ordersStrings && typeof left === "string" && typeof right === "string") {
           return holds(compareText(left, right, context, location));
         }
-        return holds(sign(asNumber(left, leftSite, context), asNumber(right, rightSite, context)));
+        return holds(compareScalars(asNumber(left, leftSite, context), asNumber(right, rightSite, context)));
       };
     },
   };

@@ -2,7 +2,7 @@
 import type { Json } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
 import { chargeValue } from "../values/access.ts";
-import { type Context, charge, chargeText, checkDepth } from "../values/context.ts";
+import { charge, chargeText, checkDepth, type EvalContext } from "../values/context.ts";
 import { asValue } from "../values/convert.ts";
 import { type Operator, unary } from "./define.ts";
 
@@ -25,7 +25,7 @@ export function customOperator(apply: (argument: Json) => Json): Operator {
   );
 }
 
-function isJson(value: unknown, context: Context, location: string, depth: number): boolean {
+function isJson(value: unknown, context: EvalContext, location: string, depth: number): boolean {
   chargeText(context, typeof value === "string" ? value.length : 0, location);
   if (typeof value === "number") return Number.isFinite(value);
   if (value === null || typeof value !== "object")

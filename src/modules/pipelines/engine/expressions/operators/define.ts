@@ -1,10 +1,10 @@
-/** How an operator is defined. */
+/** The `Operator` type, and helpers for defining operators. To add one, put it in a table of this folder. */
 import type { Json } from "../../../../../formats/json.ts";
 import type { Dialect } from "../../contract/dialect.ts";
 import type { Limits } from "../../contract/types.ts";
 import type { Expression } from "../syntax/tree.ts";
-import type { Context, Evaluate, Predicate } from "../values/context.ts";
-import { asList, type Convert, type Site } from "../values/convert.ts";
+import type { EvalContext, Evaluate, Predicate } from "../values/context.ts";
+import { asList, type CallSite, type Convert } from "../values/convert.ts";
 
 /** The least and most arguments. With `value`, whatever is written is the one argument, even a list. */
 export type Arity = "value" | readonly [least: number, most: number];
@@ -19,15 +19,15 @@ export interface Operator {
 export type Operators = Readonly<Record<string, Operator>>;
 
 /** One use of an operator, while it is being compiled. */
-export interface Call extends Site {
+export interface Call extends CallSite {
   readonly args: readonly Expression[];
   readonly limits: Limits;
   compile(tree: Expression): Evaluate;
-  /** A missing path makes this predicate false, where the dialect says so, and not the one around it. */
+  /** Compiles a nested predicate. In the successor dialect a missing path makes it false, but not the outer one. */
   predicate(tree: Expression): Predicate;
 }
 
-export type Operand<T> = (row: Json, context: Context) => T;
+export type Operand<T> = (row: Json, context: EvalContext) => T;
 
 /** An optional argument that was left out is null. */
 export function argumentAt({ args, location }: Call, index: number): Expression {
@@ -57,7 +57,7 @@ export function listOperand<T>(
 
 export function unary<T>(
   convert: Convert<T>,
-  apply: (value: T, call: Call, context: Context) => Json,
+  apply: (value: T, call: Call, context: EvalContext) => Json,
   arity: Arity = [1, 1],
 ): Operator {
   return {
@@ -71,7 +71,7 @@ export function unary<T>(
 
 export function binary<T>(
   convert: Convert<T>,
-  apply: (left: T, right: T, call: Call, context: Context) => Json,
+  apply: (left: T, right: T, call: Call, context: EvalContext) => Json,
 ): Operator {
   return {
     arity: [2, 2],
@@ -83,8 +83,11 @@ export function binary<T>(
   };
 }
 
-/** An operator whose one argument is a list of like things. */
-export function aggregate<T>(convert: Convert<T>, apply: (items: T[], call: Call, context: Context) => Json): Operator {
+/** An operator whose only argument is a list of items of one type. */
+export function aggregate<T>(
+  convert: Convert<T>,
+  apply: (items: T[], call: Call, context: EvalContext) => Json,
+): Operator {
   return {
     arity: "value",
     compile(call): Evaluate {

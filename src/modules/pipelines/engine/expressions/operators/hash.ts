@@ -1,4 +1,4 @@
-/** Hashes name live objects, so any change to a digest deletes and recreates them. */
+/** `@hash`. Its results are used in object names, so changing a digest would delete and recreate live objects. */
 import { createHash } from "node:crypto";
 import { hashText } from "../../../../../formats/hash.ts";
 import type { Dialect } from "../../contract/dialect.ts";

@@ -1,9 +1,9 @@
 import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts";
-import { weightOf } from "../syntax/cost.ts";
+import { stepCost } from "../syntax/analysis.ts";
 import { keysOf } from "../values/access.ts";
 import { countCharacters } from "../values/code-points.ts";
-import { type Context, charge, type Evaluate } from "../values/context.ts";
-import { asList, asNumber, isNull, mismatch, type Site } from "../values/convert.ts";
+import { charge, type EvalContext, type Evaluate } from "../values/context.ts";
+import { asList, asNumber, type CallSite, isNull, mismatch } from "../values/convert.ts";
 import { argumentAt, type Call, type Operand, type Operator, type Operators, operand, unary } from "./define.ts";
 
 function withFunction<T>(
@@ -15,7 +15,7 @@ function withFunction<T>(
     takesFunction: true,
     compile(call): Evaluate {
       const body = compileBody(call);
-      const weight = weightOf(argumentAt(call, 0));
+      const weight = stepCost(argumentAt(call, 0));
       const list = operand(call, 1, asList);
       return (row, context) => {
         const outer = context.element;
@@ -35,7 +35,7 @@ function test(call: Call): Operand<boolean> {
   return call.predicate(argumentAt(call, 0));
 }
 
-function lengthOf(value: Json | undefined, site: Site, context: Context): number {
+function lengthOf(value: Json | undefined, site: CallSite, context: EvalContext): number {
   if (isList(value)) return value.length;
   if (typeof value === "string") return countCharacters(value, context, site.location);
   if (isJsonObject(value)) return keysOf(value, context, site.location).length;

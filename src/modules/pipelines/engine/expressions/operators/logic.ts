@@ -15,7 +15,7 @@ function shortCircuit(decisive: boolean): Operator {
   };
 }
 
-/** For an operator that asks whether a value is there: a missing path is an answer, and fails no predicate. */
+/** An argument that may be a missing path without making the enclosing predicate false. */
 function optional(call: Call, index: number): Evaluate {
   const evaluate = call.compile(argumentAt(call, index));
   return (row, context) => {
@@ -36,7 +36,7 @@ function nullTest(whenNull: boolean): Operator {
   };
 }
 
-/** Conditions and results in turn, and then perhaps the result for when none holds. */
+/** The arguments alternate between conditions and results. An odd last one is the default result. */
 function compileCases(call: Call): Evaluate {
   const count = Math.floor(call.args.length / 2);
   const cases = Array.from({ length: count }, (_, index) => ({

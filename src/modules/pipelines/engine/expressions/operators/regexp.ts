@@ -1,19 +1,18 @@
 /** `@regexp`, on an engine that takes linear time and is loaded only for pipelines that use it. */
 import type { RE2JS } from "re2js";
 import type { Json } from "../../../../../formats/json.ts";
+import { compileRegex, loadedRe2, loadRe2, type Re2, RegexCache } from "../../../../../formats/regex.ts";
 import { EvaluationError, PipelineError, RowLimitError } from "../../contract/errors.ts";
-import { type Context, charge, chargeText, type Evaluate } from "../values/context.ts";
+import { charge, chargeText, type EvalContext, type Evaluate } from "../values/context.ts";
 import { asText } from "../values/convert.ts";
 import { argumentAt, type Call, type Operand, type Operators, operand } from "./define.ts";
 
-let engine: typeof RE2JS | undefined;
-
 /** Must be awaited before the pipeline is compiled. */
 export async function loadRegexpIfUsed(pipeline: Json): Promise<void> {
-  if (engine === undefined && mentionsRegexp(pipeline)) engine = (await import("re2js")).RE2JS;
+  if (loadedRe2() === undefined && mentionsRegexp(pipeline)) await loadRe2();
 }
 
-/** Without recursion, as the pipeline's depth is yet to be checked. */
+/** It does not recurse, because the pipeline's depth has not been checked yet. */
 function mentionsRegexp(pipeline: Json): boolean {
   const pending: unknown[] = [pipeline];
   while (pending.length > 0) {
@@ -30,7 +29,7 @@ const maxCompileSteps = 1_000_000;
 const maxRepeats = 1000;
 const stepsPer = { character: 16, repeatedCharacter: 2, unicodeClass: 2000, foldedWideRange: 100_000 };
 
-/** Errs on the high side. A short pattern can be costly: repeats are written out, and case is folded rune by rune. */
+/** An upper estimate. A short pattern can be costly: RE2 expands repeats, and folds case one character at a time. */
 function compileSteps(pattern: string): number {
   let repeats = 1;
   for (const [, count] of pattern.matchAll(/\{(?:\d+,)?(\d+),?\}/g)) {
@@ -45,49 +44,31 @@ function compileSteps(pattern: string): number {
   );
 }
 
-/** The engine's own message is dropped, as it quotes the pattern. */
-function compilePattern(re2: typeof RE2JS, pattern: string): RE2JS | undefined {
-  try {
-    return re2.compile(pattern);
-  } catch {
-    return undefined;
-  }
-}
-
+// RE2's own messages are not shown, because they quote the pattern, which may come from a Secret.
 const tooComplex = "the pattern is too large to compile";
 const invalid = "the pattern is not valid RE2";
 
-function fixedPattern(re2: typeof RE2JS, pattern: string, location: string): Operand<RE2JS> {
+function fixedPattern(re2: Re2, pattern: string, location: string): Operand<RE2JS> {
   if (compileSteps(pattern) > maxCompileSteps) throw new PipelineError(location, tooComplex);
-  const regex = compilePattern(re2, pattern);
-  if (regex === undefined) throw new PipelineError(location, invalid);
+  const regex = compileRegex(re2, pattern);
+  if (regex instanceof Error) throw new PipelineError(location, invalid);
   return () => regex;
 }
 
-const maxCachedPatterns = 64;
-const cache = new Map<string, RE2JS>();
-let cachedSteps = 0;
+const cache = new RegexCache({ maxPatterns: 64, maxCost: maxCompileSteps });
 
-function cachedPattern(re2: typeof RE2JS, pattern: string, context: Context, location: string): RE2JS {
+function cachedPattern(re2: Re2, pattern: string, context: EvalContext, location: string): RE2JS {
   const steps = compileSteps(pattern);
   if (steps > maxCompileSteps) throw new RowLimitError(location, tooComplex);
   // Charged even when cached, so that whether a row fails does not depend on the rows before it.
   charge(context, steps, location);
-  const known = cache.get(pattern);
-  if (known !== undefined) return known;
-  const regex = compilePattern(re2, pattern);
-  if (regex === undefined) throw new EvaluationError(location, invalid);
-  if (cache.size >= maxCachedPatterns || cachedSteps + steps > maxCompileSteps) {
-    cache.clear();
-    cachedSteps = 0;
-  }
-  cache.set(pattern, regex);
-  cachedSteps += steps;
+  const regex = cache.compile(re2, pattern, steps);
+  if (regex instanceof Error) throw new EvaluationError(location, invalid);
   return regex;
 }
 
 function patternOperand(call: Call): Operand<RE2JS> {
-  const re2 = engine;
+  const re2 = loadedRe2();
   if (re2 === undefined)
     throw new Error("loadRegexpIfUsed() must be awaited before a pipeline with @regexp is compiled");
   const tree = argumentAt(call, 0);

@@ -1,4 +1,4 @@
-/** Every operator's name. */
+/** Finds a built-in or custom operator by its name. */
 import { nearest } from "../../../../../formats/text.ts";
 import { PipelineError } from "../../contract/errors.ts";
 import type { CustomOperators } from "../../contract/types.ts";
@@ -20,7 +20,7 @@ const builtIn = new Map(tables.flatMap((table) => Object.entries(table)));
 
 /** The parser turns these into something else. */
 const shorthands = ["@copy", "@getField", "@has", "@literal", "@nil", "@noop", "@subject"];
-const retired = ["@merge", "@set"];
+const unsupported = ["@merge", "@set"];
 
 export const builtInNames: ReadonlySet<string> = new Set([...builtIn.keys(), ...shorthands]);
 
@@ -32,18 +32,18 @@ export function isOperatorName(name: string, custom: CustomOperators = {}): bool
 export function checkCustomOperators(custom: CustomOperators = {}): void {
   for (const name of Object.keys(custom)) {
     if (!/^@./.test(name)) throw new PipelineError("", `the custom operator "${name}" needs a name like @slug`);
-    if (builtInNames.has(name) || retired.includes(name)) {
+    if (builtInNames.has(name) || unsupported.includes(name)) {
       throw new PipelineError("", `the custom operator ${name} has a built-in name; choose another`);
     }
   }
 }
 
-export function operatorNamed(name: string, location: string, custom: CustomOperators = {}): Operator {
+export function findOperator(name: string, location: string, custom: CustomOperators = {}): Operator {
   const known = builtIn.get(name);
   if (known !== undefined) return known;
   const apply = Object.hasOwn(custom, name) ? custom[name] : undefined;
   if (apply !== undefined) return customOperator(apply);
-  if (retired.includes(name)) {
+  if (unsupported.includes(name)) {
     throw new PipelineError(location, `${name} is not supported; give @project a list, such as [{"$.": "$."}, {...}]`);
   }
   const meant = nearest(name, [...builtInNames, ...Object.keys(custom)]);

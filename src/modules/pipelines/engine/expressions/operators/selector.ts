@@ -2,27 +2,27 @@ import { isJsonObject, isList, type Json, type JsonObject } from "../../../../..
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
 import { EvaluationError } from "../../contract/errors.ts";
 import { getKey, keysOf, type MutableMap, putKey } from "../values/access.ts";
-import type { Context } from "../values/context.ts";
-import { asList, asMap, asText, asValue, isNull, mismatch, type Site } from "../values/convert.ts";
+import type { EvalContext } from "../values/context.ts";
+import { asList, asMap, asText, asValue, type CallSite, isNull, mismatch } from "../values/convert.ts";
 import { binary, type Operators } from "./define.ts";
 
 const setOperators: readonly Json[] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 /** A number or boolean counts as its text, since YAML makes it easy to write one by mistake. */
-function requiredText(value: Json, site: Site, context: Context): string {
+function requiredText(value: Json, site: CallSite, context: EvalContext): string {
   if (typeof value === "object") throw mismatch("a string in a selector", value, site);
   return asText(value, site, context);
 }
 
-function equalities(labels: JsonObject, site: Site, context: Context): Requirement[] {
+function equalities(labels: JsonObject, site: CallSite, context: EvalContext): Requirement[] {
   return keysOf(labels, context, site.location).map((key) => {
     const value = labels[key];
-    // A null is what a missing path leaves. Dropping its requirement would select more than was meant.
+    // A missing path leaves a null. It matches nothing, since dropping the requirement would select too much.
     return { key, operator: "In", values: isNull(value) ? [] : [requiredText(value, site, context)] };
   });
 }
 
-function requirement(item: Json, site: Site, context: Context): Requirement {
+function requirement(item: Json, site: CallSite, context: EvalContext): Requirement {
   const { key, operator, values } = asMap(item, site);
   if (typeof key !== "string") throw mismatch("a string as the key in matchExpressions", key, site);
   if (typeof operator !== "string" || !setOperators.includes(operator)) {
@@ -35,8 +35,8 @@ function requirement(item: Json, site: Site, context: Context): Requirement {
   return { key: asText(key, site, context), operator, values: texts };
 }
 
-/** All that a selector asks, in either of its forms. Throws `EvaluationError` if it is malformed. */
-function selectorRequirements(value: Json, site: Site, context: Context): Requirement[] {
+/** The requirements of a plain label map or a LabelSelector. Throws `EvaluationError` if it is malformed. */
+function selectorRequirements(value: Json, site: CallSite, context: EvalContext): Requirement[] {
   const selector = asMap(value, site);
   const { matchLabels, matchExpressions } = selector;
   if (!isJsonObject(matchLabels) && !isList(matchExpressions)) return equalities(selector, site, context);
@@ -47,9 +47,9 @@ function selectorRequirements(value: Json, site: Site, context: Context): Requir
 }
 
 export const selector: Operators = {
-  "@selector": binary(asValue, (wanted, labels, call, context) => {
-    if (wanted === null || labels === null) return false;
-    const matchExpressions = selectorRequirements(wanted, call, context);
+  "@selector": binary(asValue, (selectorValue, labels, call, context) => {
+    if (selectorValue === null || labels === null) return false;
+    const matchExpressions = selectorRequirements(selectorValue, call, context);
     const all = asMap(labels, call);
     const named: MutableMap = {};
     for (const { key } of matchExpressions) {

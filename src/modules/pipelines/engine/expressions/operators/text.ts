@@ -1,7 +1,7 @@
 import type { Json } from "../../../../../formats/json.ts";
-import { advance, chargeSearch, countCharacters, cut } from "../values/code-points.ts";
-import { type Context, chargeText, type Evaluate } from "../values/context.ts";
-import { asInteger, asList, asText, isNull, type Site } from "../values/convert.ts";
+import { chargeSearch, countCharacters, offsetAfter, splitText } from "../values/code-points.ts";
+import { chargeText, type EvalContext, type Evaluate } from "../values/context.ts";
+import { asInteger, asList, asText, type CallSite, isNull } from "../values/convert.ts";
 import { compareText } from "../values/text-order.ts";
 import {
   aggregate,
@@ -17,7 +17,7 @@ import {
 
 const all = Number.POSITIVE_INFINITY;
 
-function joined(pieces: readonly string[], separator: string, { location }: Site, context: Context): string {
+function joined(pieces: readonly string[], separator: string, { location }: CallSite, context: EvalContext): string {
   chargeText(
     context,
     pieces.reduce((sum, piece) => sum + piece.length + separator.length, 0),
@@ -26,7 +26,7 @@ function joined(pieces: readonly string[], separator: string, { location }: Site
   return pieces.join(separator);
 }
 
-function asListOrScalar(value: Json | undefined, site: Site, context: Context): readonly Json[] {
+function asListOrScalar(value: Json | undefined, site: CallSite, context: EvalContext): readonly Json[] {
   return isNull(value) || typeof value === "object" ? asList(value, site, context) : [value];
 }
 
@@ -55,7 +55,7 @@ export const text: Operators = {
   "@lexmin": extreme(-1),
   "@lexmax": extreme(1),
   "@split": binary(asText, (value, separator, { location }, context) => {
-    const pieces = cut(value, separator, all, context, location);
+    const pieces = splitText(value, separator, all, context, location);
     return separator === "" ? pieces.slice(1, -1) : pieces;
   }),
   "@concat": {
@@ -82,7 +82,13 @@ export const text: Operators = {
       const count = optionalCount(call, 3);
       return (row, context) => {
         const most = count(row, context);
-        const pieces = cut(whole(row, context), sought(row, context), most < 0 ? all : most, context, call.location);
+        const pieces = splitText(
+          whole(row, context),
+          sought(row, context),
+          most < 0 ? all : most,
+          context,
+          call.location,
+        );
         return joined(pieces, replacement(row, context), call, context);
       };
     },
@@ -96,8 +102,12 @@ export const text: Operators = {
       return (row, context) => {
         const value = whole(row, context);
         const first = position(row, context);
-        const start = advance(value, 0, first < 0 ? countCharacters(value, context, call.location) + first : first - 1);
-        return value.slice(start, advance(value, start, length(row, context)));
+        const start = offsetAfter(
+          value,
+          0,
+          first < 0 ? countCharacters(value, context, call.location) + first : first - 1,
+        );
+        return value.slice(start, offsetAfter(value, start, length(row, context)));
       };
     },
   },

@@ -1,3 +1,4 @@
+/** Parses a JSONPath such as `$.spec.ports[?(@.name == 'http')]` into steps. */
 import { type Json, parseJson } from "../../../../../formats/json.ts";
 import type { Comparison, Filter, FilterOperand, Member, Path, Step } from "../syntax/tree.ts";
 import { maxDataDepth } from "../values/context.ts";

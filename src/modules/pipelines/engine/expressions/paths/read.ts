@@ -3,16 +3,16 @@ import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts"
 import type { Comparison, Filter, FilterOperand, Member, Path, Step } from "../syntax/tree.ts";
 import { getKey, isNumber, keysOf } from "../values/access.ts";
 import { deepEqual } from "../values/compare.ts";
-import { type Context, charge, checkDepth, type Evaluate } from "../values/context.ts";
-import { compareText, sign, sortKeys } from "../values/text-order.ts";
+import { charge, checkDepth, type EvalContext, type Evaluate } from "../values/context.ts";
+import { compareScalars, compareText, sortKeys } from "../values/text-order.ts";
 
 /** A key of a map, or an index of a list. */
-export type Place = string | number;
+export type ChildKey = string | number;
 
-export interface Search {
+export interface PathSearch {
   /** What `$` means in a filter. */
   readonly row: Json;
-  readonly context: Context;
+  readonly context: EvalContext;
   readonly location: string;
 }
 
@@ -43,33 +43,33 @@ export function isMember(step: Step): step is Member {
   return step.kind === "key" || step.kind === "index";
 }
 
-function placeOf(member: Member): Place {
+function keyOf(member: Member): ChildKey {
   return member.kind === "key" ? member.key : member.index;
 }
 
-export function childAt(value: Json | undefined, place: Place): Json | undefined {
-  if (typeof place === "string") return isJsonObject(value) ? getKey(value, place) : undefined;
-  return isList(value) ? value.at(place) : undefined;
+export function childAt(value: Json | undefined, key: ChildKey): Json | undefined {
+  if (typeof key === "string") return isJsonObject(value) ? getKey(value, key) : undefined;
+  return isList(value) ? value.at(key) : undefined;
 }
 
-/** `depth` goes on counting inside filters, so that it bounds the whole stack. */
+/** `depth` keeps growing inside filters, so that it limits the depth of the whole call stack. */
 function firstMatch(
   value: Json | undefined,
   steps: readonly Step[],
   index: number,
-  search: Search,
+  search: PathSearch,
   depth: number,
 ): Json | undefined {
   const step = steps[index];
   if (step === undefined || value === undefined) return value;
   checkDepth(depth, search.location);
   charge(search.context, 1, search.location);
-  if (isMember(step)) return firstMatch(childAt(value, placeOf(step)), steps, index + 1, search, depth + 1);
+  if (isMember(step)) return firstMatch(childAt(value, keyOf(step)), steps, index + 1, search, depth + 1);
   const descends = step.kind === "descend";
   const here = descends ? firstMatch(value, steps, index + 1, search, depth) : undefined;
   if (here !== undefined) return here;
-  for (const place of placesOf(value, step, search)) {
-    const child = childAt(value, place);
+  for (const key of selectedKeys(value, step, search)) {
+    const child = childAt(value, key);
     if (child === undefined || (step.kind === "filter" && !passes(step.test, child, search, depth + 1))) continue;
     const found = firstMatch(child, steps, descends ? index : index + 1, search, depth + 1);
     if (found !== undefined) return found;
@@ -77,15 +77,15 @@ function firstMatch(
   return undefined;
 }
 
-/** Where a step looks. Keys and indexes that it names need not exist, and a filter is yet to be applied. */
-export function placesOf(value: Json | undefined, step: Step, { context, location }: Search): Place[] {
+/** The keys or indexes that a step selects. They need not exist, and a filter step's test is not yet applied. */
+export function selectedKeys(value: Json | undefined, step: Step, { context, location }: PathSearch): ChildKey[] {
   switch (step.kind) {
     case "key":
     case "index":
-      return [placeOf(step)];
+      return [keyOf(step)];
     case "union":
       charge(context, step.members.length, location);
-      return step.members.map(placeOf);
+      return step.members.map(keyOf);
     case "slice":
       if (!isList(value)) return [];
       charge(context, value.length, location);
@@ -110,7 +110,7 @@ function sliceOf(length: number, { start, end, stride }: Extract<Step, { kind: "
   return indexes;
 }
 
-export function passes(test: Filter, candidate: Json, search: Search, depth: number): boolean {
+export function passes(test: Filter, candidate: Json, search: PathSearch, depth: number): boolean {
   checkDepth(depth, search.location);
   charge(search.context, 1, search.location);
   switch (test.kind) {
@@ -131,12 +131,12 @@ export function passes(test: Filter, candidate: Json, search: Search, depth: num
   }
 }
 
-function operandOf(operand: FilterOperand, candidate: Json, search: Search, depth: number): Json | undefined {
+function operandOf(operand: FilterOperand, candidate: Json, search: PathSearch, depth: number): Json | undefined {
   if (operand.kind === "constant") return operand.value;
   return firstMatch(operand.root === "@" ? candidate : search.row, operand.steps, 0, search, depth);
 }
 
-function holds(is: Comparison, left: Json, right: Json, search: Search): boolean {
+function holds(is: Comparison, left: Json, right: Json, search: PathSearch): boolean {
   const { context, location } = search;
   switch (is) {
     case "==":
@@ -159,7 +159,7 @@ function holds(is: Comparison, left: Json, right: Json, search: Search): boolean
 }
 
 /** `NaN`, which fails every comparison, unless both are numbers or both are strings. */
-function order(left: Json, right: Json, { context, location }: Search): number {
+function order(left: Json, right: Json, { context, location }: PathSearch): number {
   if (typeof left === "string" && typeof right === "string") return compareText(left, right, context, location);
-  return isNumber(left) && isNumber(right) ? sign(left, right) : Number.NaN;
+  return isNumber(left) && isNumber(right) ? compareScalars(left, right) : Number.NaN;
 }

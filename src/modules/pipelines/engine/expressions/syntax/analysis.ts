@@ -1,4 +1,4 @@
-/** What the value of an expression can depend on. */
+/** Static analysis of an expression: the paths that it reads, whether it is deterministic, and what it costs. */
 import type { Expression, Filter, Step } from "./tree.ts";
 
 /** The expressions directly inside one. The keys of a map are not among them. */
@@ -17,8 +17,8 @@ export function partsOf(tree: Expression): readonly Expression[] {
 }
 
 /**
- * The map keys that each `$` path starts with, up to its first step of another kind; `[]` is the whole row. Rows that
- * agree at and below all of these give the same result. Paths in filters count, and `@setField` reads its whole root.
+ * The leading map keys of each `$` path, where `[]` is the whole row. Rows that are equal at and below all of these
+ * give the same result. Paths in filters are included, and `@setField` reads its whole root.
  */
 export function pathsRead(tree: Expression): string[][] {
   const inParts = partsOf(tree).flatMap(pathsRead);
@@ -63,4 +63,15 @@ function inFilter(test: Filter): string[][] {
 export function isDeterministic(tree: Expression): boolean {
   if (tree.kind === "operator" && (tree.name === "@now" || tree.name === "@rnd")) return false;
   return partsOf(tree).every(isDeterministic);
+}
+
+const plainStepsPerStep = 4;
+
+/**
+ * The steps that one pass over an expression costs, whichever branches it takes. Charging them at once keeps counting
+ * out of the closures, which charge only for work that grows with the data.
+ */
+export function stepCost(tree: Expression): number {
+  const own = tree.kind === "path" ? 1 + Math.floor(tree.steps.length / plainStepsPerStep) : 1;
+  return partsOf(tree).reduce((sum, part) => sum + stepCost(part), own);
 }

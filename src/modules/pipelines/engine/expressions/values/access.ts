@@ -1,6 +1,6 @@
-/** Reading, building and naming JSON values, for which `__proto__` is an ordinary key. */
+/** Reads and builds JSON values, treating `__proto__` as an ordinary key. */
 import { isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
-import { type Context, charge, chargeText, checkDepth } from "./context.ts";
+import { charge, chargeText, checkDepth, type EvalContext } from "./context.ts";
 
 export type MutableMap = Record<string, Json | undefined>;
 
@@ -20,8 +20,8 @@ export function putKey(map: MutableMap, key: string, value: Json): void {
 /** Listing the keys of a large map costs several times as much as reading as many items of a list. */
 const stepsPerKey = 3;
 
-/** Without those that hold `undefined`, which JSON does not have. */
-export function keysOf(map: JsonObject, context: Context, location: string): string[] {
+/** The keys of a map, except those whose value is `undefined`, which JSON does not have. */
+export function keysOf(map: JsonObject, context: EvalContext, location: string): string[] {
   const keys = Object.keys(map);
   charge(context, keys.length * stepsPerKey, location);
   for (const key of keys) if (map[key] === undefined) return keys.filter((other) => map[other] !== undefined);
@@ -29,7 +29,7 @@ export function keysOf(map: JsonObject, context: Context, location: string): str
 }
 
 /** A shallow copy that the caller may change. */
-export function copyOf(map: JsonObject, context: Context, location: string): MutableMap {
+export function copyOf(map: JsonObject, context: EvalContext, location: string): MutableMap {
   charge(context, Object.keys(map).length * stepsPerKey, location);
   return { ...map };
 }
@@ -43,7 +43,7 @@ export function typeOf(value: Json | undefined): string {
 }
 
 /** Charges for a value as if it were written out, with a shared part counted each time it appears. */
-export function chargeValue(value: Json, context: Context, location: string, depth = 0): void {
+export function chargeValue(value: Json, context: EvalContext, location: string, depth = 0): void {
   if (typeof value === "string") chargeText(context, value.length, location);
   if (typeof value !== "object" || value === null) return;
   checkDepth(depth, location);

@@ -1,11 +1,11 @@
 /** Strings as sequences of code points, so that no operator cuts a character in two. */
-import { type Context, charge, chargeText } from "./context.ts";
+import { charge, chargeText, type EvalContext } from "./context.ts";
 
 function widthAt(text: string, offset: number): number {
   return (text.codePointAt(offset) ?? 0) > 0xffff ? 2 : 1;
 }
 
-export function countCharacters(text: string, context: Context, location: string): number {
+export function countCharacters(text: string, context: EvalContext, location: string): number {
   chargeText(context, text.length, location);
   let count = 0;
   for (let offset = 0; offset < text.length; offset += widthAt(text, offset)) count += 1;
@@ -13,23 +13,29 @@ export function countCharacters(text: string, context: Context, location: string
 }
 
 /** The offset that is `count` characters after `start`, or the end. */
-export function advance(text: string, start: number, count: number): number {
+export function offsetAfter(text: string, start: number, count: number): number {
   let offset = start;
   for (let left = count; left > 0 && offset < text.length; left -= 1) offset += widthAt(text, offset);
   return offset;
 }
 
-/** V8 searches in linear time for this much of a string, and may compare the rest again at every position. */
+/** V8 finds a substring of up to this length in linear time. It may compare the excess again at every position. */
 const linearSearchLength = 250;
 const comparisonsPerStep = 256;
 
-export function chargeSearch(text: string, sought: string, context: Context, location: string): void {
+export function chargeSearch(text: string, sought: string, context: EvalContext, location: string): void {
   const comparisons = Math.max(sought.length - linearSearchLength, 0) * Math.max(text.length - sought.length, 0);
   charge(context, Math.floor(comparisons / comparisonsPerStep), location);
 }
 
 /** The pieces around the first `maxCuts` separators. An empty one is found between characters, and at both ends. */
-export function cut(text: string, separator: string, maxCuts: number, context: Context, location: string): string[] {
+export function splitText(
+  text: string,
+  separator: string,
+  maxCuts: number,
+  context: EvalContext,
+  location: string,
+): string[] {
   chargeSearch(text, separator, context, location);
   const pieces: string[] = [];
   let start = 0;

@@ -2,19 +2,19 @@
 import { isList, type Json } from "../../../../../formats/json.ts";
 import type { Dialect } from "../../contract/dialect.ts";
 import { getKey, isNumber, keysOf } from "./access.ts";
-import { type Context, charge, chargeText, checkDepth } from "./context.ts";
+import { charge, chargeText, checkDepth, type EvalContext } from "./context.ts";
 import { serialize } from "./serialize.ts";
-import { sign, sortable } from "./text-order.ts";
+import { compareScalars, sortKey } from "./text-order.ts";
 
-/** Comparing this much costs no more than the step that asked for it. */
+/** Strings up to this length are compared without a charge, since that costs no more than one step. */
 const freeCharacters = 256;
 
 /** Key order does not count, numbers are compared by value, and null equals null. Shared parts are not walked. */
-export function deepEqual(left: Json, right: Json, context: Context, location: string): boolean {
+export function deepEqual(left: Json, right: Json, context: EvalContext, location: string): boolean {
   return equalAt(left, right, context, location, 0);
 }
 
-function equalAt(left: Json, right: Json, context: Context, location: string, depth: number): boolean {
+function equalAt(left: Json, right: Json, context: EvalContext, location: string, depth: number): boolean {
   if (typeof left === "string") {
     if (left.length > freeCharacters && typeof right === "string" && left.length === right.length) {
       chargeText(context, left.length, location);
@@ -45,8 +45,8 @@ export function canEqual(value: Json | undefined, dialect: Dialect): value is Js
   return value !== undefined && (value !== null || dialect.nullsAreEqual);
 }
 
-/** The same for two values exactly when they are `deepEqual`. A string is nearly always its own key. */
-export function valueKey(value: Json, context: Context, location: string): string {
+/** A map key that two values share exactly when they are `deepEqual`. Nearly every string is its own key. */
+export function valueKey(value: Json, context: EvalContext, location: string): string {
   if (typeof value === "string" && !value.startsWith("\0")) return value;
   return `\0${serialize(value, context, location, allDigits)}`;
 }
@@ -56,23 +56,25 @@ function allDigits(value: number): string {
   return String(Number.isInteger(value) && !Number.isSafeInteger(value) ? BigInt(value) : value);
 }
 
-/** The same for two values exactly when `@eq` holds, and `@in` likewise. `undefined` for one that equals nothing. */
+/** A join index key that two values share exactly when `@eq` holds. A value that equals nothing has none. */
 export function indexKey(
   value: Json | undefined,
   dialect: Dialect,
-  context: Context,
+  context: EvalContext,
   location: string,
 ): string | undefined {
   return canEqual(value, dialect) ? valueKey(value, context, location) : undefined;
 }
 
 /** A total order: numbers by value, then strings by code point, then all else by canonical JSON. Stable. */
-export function sortValues(values: readonly Json[], context: Context, location: string): Json[] {
+export function sortValues(values: readonly Json[], context: EvalContext, location: string): Json[] {
   charge(context, values.length, location);
   const ranked = values.map((value) => {
     if (isNumber(value)) return { value, rank: 0, key: value };
-    if (typeof value === "string") return { value, rank: 1, key: sortable(value, context, location) };
-    return { value, rank: 2, key: sortable(serialize(value, context, location, allDigits), context, location) };
+    if (typeof value === "string") return { value, rank: 1, key: sortKey(value, context, location) };
+    return { value, rank: 2, key: sortKey(serialize(value, context, location, allDigits), context, location) };
   });
-  return ranked.sort((left, right) => left.rank - right.rank || sign(left.key, right.key)).map(({ value }) => value);
+  return ranked
+    .sort((left, right) => left.rank - right.rank || compareScalars(left.key, right.key))
+    .map(({ value }) => value);
 }

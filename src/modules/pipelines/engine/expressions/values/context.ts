@@ -1,9 +1,9 @@
-/** What an evaluation may use and spend. One context serves a whole dataflow, one row after another. */
+/** The clock, random source and step budget of an evaluation. One context is reused for every row of a dataflow. */
 import type { Json } from "../../../../../formats/json.ts";
 import { RowLimitError } from "../../contract/errors.ts";
 import type { Environment, Limits } from "../../contract/types.ts";
 
-export interface Context {
+export interface EvalContext {
   readonly nowMs: () => number;
   readonly random: () => number;
   readonly stepsPerRow: number;
@@ -15,31 +15,31 @@ export interface Context {
 }
 
 /** Gives `undefined` for a missing path, so that it can be told from an explicit null. Throws `EvaluationError`. */
-export type Evaluate = (row: Json, context: Context) => Json | undefined;
-export type Predicate = (row: Json, context: Context) => boolean;
+export type Evaluate = (row: Json, context: EvalContext) => Json | undefined;
+export type Predicate = (row: Json, context: EvalContext) => boolean;
 
 export function createContext(
   { nowMs, random }: Pick<Environment, "nowMs" | "random">,
   { stepsPerRow }: Pick<Limits, "stepsPerRow">,
-): Context {
+): EvalContext {
   return { nowMs, random, stepsPerRow, stepsLeft: stepsPerRow, element: null, readMissing: false };
 }
 
-/** Refills the budget. Everything that is given this context draws on it until the next call. */
-export function startRow(context: Context): void {
+/** Resets the step budget for a new row. */
+export function startRow(context: EvalContext): void {
   context.stepsLeft = context.stepsPerRow;
   context.element = null;
 }
 
-/** To be called before the work is done or the memory taken. */
-export function charge(context: Context, steps: number, location: string): void {
+/** Takes steps from the row's budget. Call it before doing the work or allocating the memory. */
+export function charge(context: EvalContext, steps: number, location: string): void {
   context.stepsLeft -= steps;
   if (context.stepsLeft < 0) throw new RowLimitError(location, `the row takes more than ${context.stepsPerRow} steps`);
 }
 
 const charactersPerStep = 16;
 
-export function chargeText(context: Context, characters: number, location: string): void {
+export function chargeText(context: EvalContext, characters: number, location: string): void {
   charge(context, 1 + Math.floor(characters / charactersPerStep), location);
 }
 

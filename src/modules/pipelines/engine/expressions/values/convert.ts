@@ -1,21 +1,22 @@
-/** What passes as a boolean, number, string, list or map, by the dialect's rules. */
+/** Converts an operand to a boolean, number, string, list or map, by the dialect's rules. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import type { Dialect } from "../../contract/dialect.ts";
 import { EvaluationError } from "../../contract/errors.ts";
 import { isNumber, typeOf } from "./access.ts";
-import { type Context, charge, chargeText } from "./context.ts";
+import { charge, chargeText, type EvalContext } from "./context.ts";
 import { serialize } from "./serialize.ts";
 
-export interface Site {
+/** Where in the pipeline an operand is written, and in which dialect. */
+export interface CallSite {
   readonly dialect: Dialect;
   readonly location: string;
 }
 
 /** A string or list is charged by its length, which pays for one pass over it. */
-export type Convert<T> = (value: Json | undefined, site: Site, context: Context) => T;
+export type Convert<T> = (value: Json | undefined, site: CallSite, context: EvalContext) => T;
 export type Numeric = number | bigint;
 
-export function mismatch(expected: string, value: Json | undefined, { location }: Site): EvaluationError {
+export function mismatch(expected: string, value: Json | undefined, { location }: CallSite): EvaluationError {
   return new EvaluationError(location, `expected ${expected}, got ${typeOf(value)}`);
 }
 
@@ -27,7 +28,7 @@ export function asValue(value: Json | undefined): Json {
   return value ?? null;
 }
 
-export function asBoolean(value: Json | undefined, site: Site): boolean {
+export function asBoolean(value: Json | undefined, site: CallSite): boolean {
   if (typeof value === "boolean") return value;
   if (isNull(value) && site.dialect.toleratesNull) return false;
   if (site.dialect.coercesBooleans) {
@@ -40,7 +41,7 @@ export function asBoolean(value: Json | undefined, site: Site): boolean {
 const decimal = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 const integer = /^[+-]?\d+$/;
 
-export function asNumber(value: Json | undefined, site: Site, context: Context): Numeric {
+export function asNumber(value: Json | undefined, site: CallSite, context: EvalContext): Numeric {
   if (isNumber(value)) return value;
   if (typeof value !== "string") throw mismatch("a number", value, site);
   chargeText(context, value.length, site.location);
@@ -50,14 +51,14 @@ export function asNumber(value: Json | undefined, site: Site, context: Context):
   return Number.isSafeInteger(number) || !integer.test(value) ? number : BigInt(value);
 }
 
-export function asInteger(value: Json | undefined, site: Site, context: Context): number {
+export function asInteger(value: Json | undefined, site: CallSite, context: EvalContext): number {
   const number = Number(asNumber(value, site, context));
   if (Number.isSafeInteger(number)) return number;
   const got = Number.isInteger(number) ? "one beyond 2^53" : "a fraction";
   throw new EvaluationError(site.location, `expected an integer, got ${got}`);
 }
 
-export function asText(value: Json | undefined, site: Site, context: Context): string {
+export function asText(value: Json | undefined, site: CallSite, context: EvalContext): string {
   if (isNull(value)) {
     if (site.dialect.toleratesNull) return "";
   } else if (typeof value !== "object") {
@@ -70,14 +71,14 @@ export function asText(value: Json | undefined, site: Site, context: Context): s
   throw mismatch("a string", value, site);
 }
 
-export function asList(value: Json | undefined, site: Site, context: Context): readonly Json[] {
+export function asList(value: Json | undefined, site: CallSite, context: EvalContext): readonly Json[] {
   if (isNull(value) && site.dialect.toleratesNull) return [];
   if (!isList(value)) throw mismatch("a list", value, site);
   charge(context, value.length, site.location);
   return value;
 }
 
-export function asMap(value: Json | undefined, site: Site): JsonObject {
+export function asMap(value: Json | undefined, site: CallSite): JsonObject {
   if (!isJsonObject(value)) throw mismatch("a map", value, site);
   return value;
 }

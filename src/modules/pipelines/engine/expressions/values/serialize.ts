@@ -1,12 +1,12 @@
 import { isList, type Json } from "../../../../../formats/json.ts";
 import { keysOf } from "./access.ts";
-import { type Context, charge, chargeText, checkDepth } from "./context.ts";
+import { charge, chargeText, checkDepth, type EvalContext } from "./context.ts";
 import { sortKeys } from "./text-order.ts";
 
 /** Compact JSON with keys in the order of their bytes, written within the row's budget. */
 export function serialize(
   root: Json,
-  context: Context,
+  context: EvalContext,
   location: string,
   printNumber: (value: number) => string = String,
 ): string {

@@ -1,11 +1,11 @@
 /** Strings sort by code point, which is the order of their bytes in UTF-8. JavaScript's own order is that of UTF-16. */
-import { type Context, charge, chargeText } from "./context.ts";
+import { charge, chargeText, type EvalContext } from "./context.ts";
 
 const outOfOrder = /[\ud800-\uffff]/;
 const allOutOfOrder = /[\ud800-\uffff]/g;
 
-/** A stand-in for `text` that `<` puts in the right place: surrogates are moved above all other code units. */
-export function sortable(text: string, context: Context, location: string): string {
+/** A key for `text` that `<` orders by code point: surrogates are moved above all other code units. */
+export function sortKey(text: string, context: EvalContext, location: string): string {
   chargeText(context, text.length, location);
   if (!outOfOrder.test(text)) return text;
   return text.replace(allOutOfOrder, (unit) => {
@@ -15,16 +15,16 @@ export function sortable(text: string, context: Context, location: string): stri
   });
 }
 
-export function sign<T extends string | number | bigint>(left: T, right: T): number {
+export function compareScalars<T extends string | number | bigint>(left: T, right: T): number {
   return left < right ? -1 : left > right ? 1 : 0;
 }
 
-export function compareText(left: string, right: string, context: Context, location: string): number {
-  return sign(sortable(left, context, location), sortable(right, context, location));
+export function compareText(left: string, right: string, context: EvalContext, location: string): number {
+  return compareScalars(sortKey(left, context, location), sortKey(right, context, location));
 }
 
 /** Sorts in place. */
-export function sortKeys(keys: string[], context: Context, location: string): string[] {
+export function sortKeys(keys: string[], context: EvalContext, location: string): string[] {
   let isPlain = true;
   for (const key of keys) {
     chargeText(context, key.length, location);

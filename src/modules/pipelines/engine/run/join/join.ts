@@ -3,14 +3,15 @@
  * last drops those of its earlier tuples that were not found again. A tuple that lasts is therefore never retracted.
  */
 import type { JsonObject } from "../../../../../formats/json.ts";
-import { compilePredicate, type Language } from "../../expressions/expression.ts";
+import type { Language } from "../../contract/types.ts";
+import { compilePredicate } from "../../expressions/expression.ts";
 import { type MutableMap, putKey } from "../../expressions/values/access.ts";
 import type { Predicate } from "../../expressions/values/context.ts";
 import type { JoinPlan } from "../../plan/join-plan.ts";
 import type { Term } from "../../plan/join-terms.ts";
-import { Failures } from "../state/row-errors.ts";
+import { RowErrors } from "../state/row-errors.ts";
 import { tupleId } from "../state/row-ids.ts";
-import type { Change, Operator, Site } from "../state/table.ts";
+import type { Change, NodeContext, NodeOperator } from "../state/table.ts";
 import { compileTerm, compositeKeys } from "./keys.ts";
 import { Multimap } from "./multimap.ts";
 import { type CompiledSide, type Entry, JoinSide } from "./side.ts";
@@ -30,7 +31,7 @@ interface CompiledJoin {
   readonly soft: string | undefined;
 }
 
-/** One that matches, or whose predicate fails. */
+/** One row from each side, for which the predicate holds or throws. */
 interface Tuple {
   readonly id: string;
   readonly entries: readonly Entry[];
@@ -38,23 +39,26 @@ interface Tuple {
   batch: number;
 }
 
-export function compileJoin({ kind, sides, conjuncts }: JoinPlan, language: Language): (site: Site) => Operator {
-  const placeOf = (term: Term): number => sides[term.side]?.terms.indexOf(term) ?? -1;
+export function compileJoin(
+  { kind, sides, conjuncts }: JoinPlan,
+  language: Language,
+): (node: NodeContext) => NodeOperator {
+  const termIndex = (term: Term): number => sides[term.side]?.terms.indexOf(term) ?? -1;
   const compiled: CompiledJoin = {
     sides: sides.map(({ names, filters, terms, indexes }, side) => ({
       name: kind === "left" && side === 0 ? undefined : names[0],
       filters: filters.map((tree) => compilePredicate(tree, language)),
       terms: terms.map((term) => compileTerm(term, language)),
-      indexes: indexes.map((key) => key.map(placeOf)),
+      indexes: indexes.map((key) => key.map(termIndex)),
     })),
     probes: sides.map(({ probes }) =>
-      probes.map((probe) => ({ ...probe, by: probe.by.map((term) => ({ side: term.side, term: placeOf(term) })) })),
+      probes.map((probe) => ({ ...probe, by: probe.by.map((term) => ({ side: term.side, term: termIndex(term) })) })),
     ),
     conjuncts: conjuncts.map((tree) => compilePredicate(tree, language)),
     soft: kind === "left" ? sides[1]?.names[0] : undefined,
   };
-  return (site) => {
-    const join = new Join(compiled, site);
+  return (node) => {
+    const join = new Join(compiled, node);
     return (inputs) => join.apply(inputs);
   };
 }
@@ -63,35 +67,35 @@ const bytesPerPart = 200;
 
 class Join {
   readonly #plan: CompiledJoin;
-  readonly #site: Site;
+  readonly #node: NodeContext;
   readonly #sides: readonly JoinSide[];
   readonly #tuples = new Map<string, Tuple>();
   readonly #tuplesOf = new Multimap<Entry, Tuple>();
-  readonly #failures: Failures;
+  readonly #rowErrors: RowErrors;
   /** In a left join, the rows of side 0 that may have gained their first match or lost their last. */
-  readonly #unsettled = new Set<Entry>();
+  readonly #toRepad = new Set<Entry>();
   #batch = 0;
 
-  constructor(plan: CompiledJoin, site: Site) {
+  constructor(plan: CompiledJoin, node: NodeContext) {
     this.#plan = plan;
-    this.#site = site;
-    this.#sides = plan.sides.map((side) => new JoinSide(side, site.meter, site.location));
-    this.#failures = new Failures(site.meter, site.location);
+    this.#node = node;
+    this.#sides = plan.sides.map((side) => new JoinSide(side, node.meter, node.location));
+    this.#rowErrors = new RowErrors(node.meter, node.location);
   }
 
   *apply(inputs: readonly (readonly Change[])[]): Generator<void, void> {
-    const { meter } = this.#site;
+    const { meter } = this.#node;
     const batch = ++this.#batch;
     const changed: { readonly entries: Entry[]; readonly all: boolean }[] = [];
-    for (const [place, side] of this.#sides.entries()) {
+    for (const [sideIndex, side] of this.#sides.entries()) {
       const entries: Entry[] = [];
       let present = 0;
-      for (const change of inputs[place] ?? []) {
+      for (const change of inputs[sideIndex] ?? []) {
         const entry = side.apply(change, batch);
         if (entry !== undefined) {
           entries.push(entry);
           if (change.value !== undefined) present += 1;
-          if (place === 0) this.#unsettle(entry);
+          if (sideIndex === 0) this.#markToRepad(entry);
         }
         if (meter.shouldPause()) yield;
       }
@@ -118,16 +122,16 @@ class Join {
         if (meter.shouldPause()) yield;
       }
     }
-    if (this.#unsettled.size === 0) return;
-    for (const entry of this.#unsettled) {
-      this.#settle(entry);
+    if (this.#toRepad.size === 0) return;
+    for (const entry of this.#toRepad) {
+      this.#updateNullPadding(entry);
       if (meter.shouldPause()) yield;
     }
-    this.#unsettled.clear();
+    this.#toRepad.clear();
   }
 
   *#extend(bound: Entry[], start: number, depth: number): Generator<void, void> {
-    const { meter } = this.#site;
+    const { meter } = this.#node;
     const probes = this.#plan.probes[start] ?? [];
     const probe = probes[depth];
     if (probe === undefined) return this.#examine(bound);
@@ -147,19 +151,19 @@ class Join {
   }
 
   #examine(bound: readonly Entry[]): void {
-    const { meter, table } = this.#site;
+    const { meter, table } = this.#node;
     const row = this.#rowOf(bound);
-    const context = meter.evaluate();
+    const context = meter.startEvaluation();
     try {
       for (const holds of this.#plan.conjuncts) if (!holds(row, context)) return;
     } catch (error) {
-      const { id } = this.#found(bound);
-      this.#failures.record(id, originsOf(bound), error);
-      table.failed(id);
+      const { id } = this.#recordTuple(bound);
+      this.#rowErrors.record(id, originsOf(bound), error);
+      table.dropIfStub(id);
       return;
     }
-    const { id } = this.#found(bound);
-    this.#failures.clear(id);
+    const { id } = this.#recordTuple(bound);
+    this.#rowErrors.clear(id);
     table.set(id, row, originsOf(bound), 0);
   }
 
@@ -173,37 +177,37 @@ class Join {
     return row;
   }
 
-  #found(bound: readonly Entry[]): Tuple {
+  #recordTuple(bound: readonly Entry[]): Tuple {
     const id = tupleId(bound.map((entry) => entry.id));
     let tuple = this.#tuples.get(id);
     if (tuple === undefined) {
-      this.#site.meter.keep(0, bytesPerPart * bound.length, this.#site.location);
+      this.#node.meter.account(0, bytesPerPart * bound.length, this.#node.location);
       tuple = { id, entries: [...bound], batch: 0 };
       this.#tuples.set(id, tuple);
       for (const entry of bound) this.#tuplesOf.add(entry, tuple);
     }
     tuple.batch = this.#batch;
-    this.#unsettle(bound[0]);
+    this.#markToRepad(bound[0]);
     return tuple;
   }
 
   #drop(tuple: Tuple): void {
-    const { meter, table, location } = this.#site;
+    const { meter, table, location } = this.#node;
     this.#tuples.delete(tuple.id);
     for (const entry of tuple.entries) this.#tuplesOf.delete(entry, tuple);
-    meter.keep(0, -bytesPerPart * tuple.entries.length, location);
-    this.#failures.clear(tuple.id);
+    meter.account(0, -bytesPerPart * tuple.entries.length, location);
+    this.#rowErrors.clear(tuple.id);
     table.delete(tuple.id);
-    this.#unsettle(tuple.entries[0]);
+    this.#markToRepad(tuple.entries[0]);
   }
 
-  #unsettle(entry: Entry | undefined): void {
-    if (entry !== undefined && this.#plan.soft !== undefined) this.#unsettled.add(entry);
+  #markToRepad(entry: Entry | undefined): void {
+    if (entry !== undefined && this.#plan.soft !== undefined) this.#toRepad.add(entry);
   }
 
-  /** While its only candidates fail, nobody knows whether a row is unmatched, so its padded row stays as it is. */
-  #settle(entry: Entry): void {
-    const { table } = this.#site;
+  /** Adds or removes a row's null-padded output. While all its candidate tuples fail, the output is left as it is. */
+  #updateNullPadding(entry: Entry): void {
+    const { table } = this.#node;
     const id = tupleId([entry.id]);
     if (this.#sides[0]?.entries.get(entry.id) !== entry) table.delete(id);
     else if (!this.#tuplesOf.has(entry)) table.set(id, this.#rowOf([entry]), entry.origin, bytesPerPart);

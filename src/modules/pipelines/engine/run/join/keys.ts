@@ -4,11 +4,12 @@
  */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
-import { compileExpression, type Language } from "../../expressions/expression.ts";
+import type { Language } from "../../contract/types.ts";
+import { compileExpression } from "../../expressions/expression.ts";
 import { getKey, keysOf } from "../../expressions/values/access.ts";
 import { indexKey } from "../../expressions/values/compare.ts";
-import type { Context } from "../../expressions/values/context.ts";
-import { asList, asMap, asText, type Site } from "../../expressions/values/convert.ts";
+import type { EvalContext } from "../../expressions/values/context.ts";
+import { asList, asMap, asText, type CallSite } from "../../expressions/values/convert.ts";
 import type { Term } from "../../plan/join-terms.ts";
 import { shorten } from "../state/row-ids.ts";
 
@@ -25,18 +26,18 @@ const maxKeyLength = 128;
 export function compileTerm(
   { tree, role, object }: Term,
   language: Language,
-): (row: JsonObject, context: Context) => Keys {
+): (row: JsonObject, context: EvalContext) => Keys {
   const evaluate = compileExpression(tree, language);
   const { dialect } = language;
-  const site = { dialect, location: tree.location };
+  const node = { dialect, location: tree.location };
 
-  const read = (row: JsonObject, context: Context): Json | undefined => {
+  const read = (row: JsonObject, context: EvalContext): Json | undefined => {
     const root = object === undefined ? row : getKey(row, object);
     if (root == null) return undefined;
     context.readMissing = false;
     try {
       const value = evaluate(root, context);
-      // The predicate is checked again on each tuple, but a declared key is not.
+      // A key from the predicate is checked again on each tuple. A key under `index` is not, so it is checked here.
       return object !== undefined && dialect.toleratesNull && context.readMissing ? undefined : value;
     } catch (error) {
       const failed = error instanceof EvaluationError && !(error instanceof RowLimitError);
@@ -44,8 +45,8 @@ export function compileTerm(
       throw error;
     }
   };
-  const keysOfValue = (value: Json | undefined, context: Context): Keys => {
-    const key = indexKey(value, dialect, context, site.location);
+  const keysOfValue = (value: Json | undefined, context: EvalContext): Keys => {
+    const key = indexKey(value, dialect, context, node.location);
     return key === undefined ? [] : shorten(key, maxKeyLength);
   };
 
@@ -53,9 +54,9 @@ export function compileTerm(
     const value = read(row, context);
     if (role === "value") return keysOfValue(value, context);
     if (value == null) return [];
-    if (role === "labels") return labelKeys(asMap(value, site), site, context);
-    if (role === "selector") return selectorKeys(asMap(value, site), site, context);
-    return [...new Set(asList(value, site, context).flatMap((item) => keysOfValue(item, context)))];
+    if (role === "labels") return labelKeys(asMap(value, node), node, context);
+    if (role === "selector") return selectorKeys(asMap(value, node), node, context);
+    return [...new Set(asList(value, node, context).flatMap((item) => keysOfValue(item, context)))];
   };
 }
 
@@ -65,9 +66,9 @@ function labelKey(name: string, value?: string): string {
   return shorten(value === undefined ? `?${name}` : `${name.length}:${name}=${value}`, maxKeyLength);
 }
 
-function labelKeys(labels: JsonObject, site: Site, context: Context): Keys {
+function labelKeys(labels: JsonObject, node: CallSite, context: EvalContext): Keys {
   const keys = [anyLabels];
-  for (const name of keysOf(labels, context, site.location)) {
+  for (const name of keysOf(labels, context, node.location)) {
     const value = labels[name];
     keys.push(labelKey(name));
     if (typeof value === "string") keys.push(labelKey(name, value));
@@ -76,21 +77,21 @@ function labelKeys(labels: JsonObject, site: Site, context: Context): Keys {
 }
 
 /** A selector in which no required label is found is tried against all labels, and `@selector` decides. */
-function selectorKeys(selector: JsonObject, site: Site, context: Context): Keys {
+function selectorKeys(selector: JsonObject, node: CallSite, context: EvalContext): Keys {
   const { matchLabels, matchExpressions } = selector;
   const labels = isJsonObject(matchLabels) ? matchLabels : isList(matchExpressions) ? {} : selector;
-  for (const name of keysOf(labels, context, site.location)) {
+  for (const name of keysOf(labels, context, node.location)) {
     const value = labels[name];
-    if (typeof value !== "object") return [labelKey(name, asText(value, site, context))];
+    if (typeof value !== "object") return [labelKey(name, asText(value, node, context))];
   }
   let keys = [anyLabels];
-  for (const requirement of isList(matchExpressions) ? asList(matchExpressions, site, context) : []) {
-    const { key, operator, values } = asMap(requirement, site);
+  for (const requirement of isList(matchExpressions) ? asList(matchExpressions, node, context) : []) {
+    const { key, operator, values } = asMap(requirement, node);
     if (typeof key !== "string") continue;
     if (operator === "Exists") keys = [labelKey(key)];
     if (operator === "In")
       return [
-        ...new Set(asList(values ?? [], site, context).map((value) => labelKey(key, asText(value, site, context)))),
+        ...new Set(asList(values ?? [], node, context).map((value) => labelKey(key, asText(value, node, context)))),
       ];
   }
   return keys;
@@ -100,7 +101,7 @@ function selectorKeys(selector: JsonObject, site: Site, context: Context): Keys 
 export function compositeKeys(parts: readonly Keys[]): readonly string[] {
   let prefix = "";
   // The plan puts the only part that can have several keys last.
-  for (let place = 0; place < parts.length - 1; place += 1) prefix += `${parts[place]?.length}:${parts[place]}`;
+  for (let index = 0; index < parts.length - 1; index += 1) prefix += `${parts[index]?.length}:${parts[index]}`;
   const last = parts.at(-1) ?? "";
   return typeof last === "string" ? [prefix + last] : last.map((key) => prefix + key);
 }

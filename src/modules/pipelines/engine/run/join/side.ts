@@ -1,19 +1,19 @@
 import type { JsonObject } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
-import type { Context, Predicate } from "../../expressions/values/context.ts";
+import type { EvalContext, Predicate } from "../../expressions/values/context.ts";
 import type { Meter } from "../state/meter.ts";
 import type { Origin } from "../state/origin.ts";
-import { Failures } from "../state/row-errors.ts";
+import { RowErrors } from "../state/row-errors.ts";
 import type { Change } from "../state/table.ts";
 import { compositeKeys, countOf, type Keys } from "./keys.ts";
 import { Multimap } from "./multimap.ts";
 
 export interface CompiledSide {
-  /** Its key in a joined row. A side that has joined rows already has none. */
+  /** The side's key in a joined row. The left side of a left join has none, since its rows are already joined. */
   readonly name: string | undefined;
   readonly filters: readonly Predicate[];
-  readonly terms: readonly ((row: JsonObject, context: Context) => Keys)[];
-  /** Places in `terms`. */
+  readonly terms: readonly ((row: JsonObject, context: EvalContext) => Keys)[];
+  /** For each index, the positions of its terms in `terms`. */
   readonly indexes: readonly (readonly number[])[];
 }
 
@@ -21,7 +21,7 @@ export interface Entry {
   readonly id: string;
   readonly origin: Origin;
   value: JsonObject;
-  /** For each term. A row that can match nothing has none, and is in no index. */
+  /** The keys of each term. A row that can match nothing has none, and is in no index. */
   keys: readonly Keys[] | undefined;
   /** The last batch that changed it. */
   batch: number;
@@ -38,29 +38,29 @@ export class JoinSide {
   readonly #indexes: readonly { readonly terms: readonly number[]; readonly rows: Multimap<string, Entry> }[];
   readonly #meter: Meter;
   readonly #location: string;
-  readonly #failures: Failures;
+  readonly #rowErrors: RowErrors;
 
   constructor(compiled: CompiledSide, meter: Meter, location: string) {
     this.#compiled = compiled;
     this.#indexes = compiled.indexes.map((terms) => ({ terms, rows: new Multimap() }));
     this.#meter = meter;
     this.#location = location;
-    this.#failures = new Failures(meter, location);
+    this.#rowErrors = new RowErrors(meter, location);
   }
 
   find(index: number, key: string): Iterable<Entry> {
     return this.#indexes[index]?.rows.get(key) ?? [];
   }
 
-  /** Gives the entry that came, changed or went. A row whose keys cannot be evaluated stays as it was, unless as a stub. */
+  /** Returns the entry that changed. A row whose keys fail keeps its previous entry, unless that was a stub. */
   apply(change: Change, batch: number): Entry | undefined {
     const { id, value, origin } = change;
     let keys: readonly Keys[] | undefined;
     try {
       keys = value && this.#keysOf(value);
-      this.#failures.clear(id);
+      this.#rowErrors.clear(id);
     } catch (error) {
-      this.#failures.record(id, origin, error);
+      this.#rowErrors.record(id, origin, error);
       const isStub = this.#meter.stubs.areIn(this.entries.get(id)?.value);
       return isStub ? this.#enter({ id, value: undefined, origin }, undefined, batch) : undefined;
     }
@@ -75,7 +75,7 @@ export class JoinSide {
       this.entries.set(id, entry);
     }
     const bytes = value === undefined ? 0 : this.#bytesOf(keys);
-    this.#meter.keep(0, bytes - entry.bytes, this.#location);
+    this.#meter.account(0, bytes - entry.bytes, this.#location);
     entry.bytes = bytes;
     entry.batch = batch;
     if (!sameKeys(entry.keys, keys)) {
@@ -91,7 +91,7 @@ export class JoinSide {
   #keysOf(value: JsonObject): readonly Keys[] | undefined {
     const { name, terms } = this.#compiled;
     const row = name === undefined ? value : { [name]: value };
-    if (!this.#mayMatch(row, this.#meter.evaluate())) return undefined;
+    if (!this.#mayMatch(row, this.#meter.startEvaluation())) return undefined;
     const context = this.#meter.refill();
     let possible = true;
     const keys = terms.map((term) => {
@@ -102,8 +102,8 @@ export class JoinSide {
     return possible ? keys : undefined;
   }
 
-  /** A filter that fails is left to the check of each tuple, so it is reported only if the row has a partner. */
-  #mayMatch(row: JsonObject, context: Context): boolean {
+  /** A filter's error is left for the check of each tuple, so it is reported only if the row has a match. */
+  #mayMatch(row: JsonObject, context: EvalContext): boolean {
     try {
       return this.#compiled.filters.every((holds) => holds(row, context));
     } catch (error) {
@@ -143,6 +143,6 @@ function sameKeys(left: readonly Keys[] | undefined, right: readonly Keys[] | un
   return left.every((keys, term) => {
     const others = right[term] ?? [];
     if (typeof keys === "string" || typeof others === "string") return keys === others;
-    return keys.length === others.length && keys.every((key, place) => key === others[place]);
+    return keys.length === others.length && keys.every((key, index) => key === others[index]);
   });
 }

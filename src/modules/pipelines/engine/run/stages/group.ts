@@ -1,16 +1,16 @@
 /** Keeps the members of each group, and rebuilds a group once in a batch that touches it. */
 import type { Json, JsonObject } from "../../../../../formats/json.ts";
 import { valueKey } from "../../expressions/values/compare.ts";
-import type { Context } from "../../expressions/values/context.ts";
+import type { EvalContext } from "../../expressions/values/context.ts";
 import type { Origin } from "../state/origin.ts";
-import { Failures } from "../state/row-errors.ts";
+import { RowErrors } from "../state/row-errors.ts";
 import { shorten } from "../state/row-ids.ts";
-import type { Change, Operator, Site } from "../state/table.ts";
+import type { Change, NodeContext, NodeOperator } from "../state/table.ts";
 
 export interface Contribution {
   readonly key: Json;
   readonly value: Json;
-  /** Of what the key and the value do not share with the row. */
+  /** The memory of the key and the value, except what they share with the row. */
   readonly bytes: number;
 }
 
@@ -21,9 +21,9 @@ export interface Member extends Contribution {
 
 export interface Grouping {
   /** Gives `undefined` for a row that is in no group. */
-  contribution(row: JsonObject, context: Context): Contribution | undefined;
+  contribution(row: JsonObject, context: EvalContext): Contribution | undefined;
   /** Gets at least one member, in no particular order. */
-  build(members: Iterable<Member>, context: Context): JsonObject;
+  build(members: Iterable<Member>, context: EvalContext): JsonObject;
 }
 
 interface Membership extends Member {
@@ -51,10 +51,10 @@ const bytesPerMember = 200;
 const bytesPerGroup = 800;
 const bytesPerListed = 16;
 
-export function groups({ meter, table, location }: Site, grouping: Grouping): Operator {
+export function groupOperator({ meter, table, location }: NodeContext, grouping: Grouping): NodeOperator {
   const byKey = new Map<string, Group>();
   const memberships = new Map<string, Membership>();
-  const [rowFailures, groupFailures] = [new Failures(meter, location), new Failures(meter, location)];
+  const [rowFailures, groupFailures] = [new RowErrors(meter, location), new RowErrors(meter, location)];
   const bytesOf = (member: Contribution | undefined): number => (member ? bytesPerMember + member.bytes : 0);
 
   const groupOf = (key: Json): Group => {
@@ -65,10 +65,10 @@ export function groups({ meter, table, location }: Site, grouping: Grouping): Op
   };
 
   const move = ({ id, value: row, origin }: Change, touched: Set<Group>): void => {
-    const next = row && grouping.contribution(row, meter.evaluate());
+    const next = row && grouping.contribution(row, meter.startEvaluation());
     const group = next && groupOf(next.key);
     const before = memberships.get(id);
-    meter.keep(0, bytesOf(next) - bytesOf(before), location);
+    meter.account(0, bytesOf(next) - bytesOf(before), location);
     if (before !== undefined && before.group !== group) {
       before.group.members.delete(id);
       before.group.lastLeft = before.origin;
@@ -92,7 +92,7 @@ export function groups({ meter, table, location }: Site, grouping: Grouping): Op
       return;
     }
     group.lastLeft = [];
-    const row = grouping.build(members.values(), meter.evaluate());
+    const row = grouping.build(members.values(), meter.startEvaluation());
     table.set(id, row, group, bytesPerGroup + bytesPerListed * members.size);
   };
 

@@ -1,16 +1,17 @@
 /** What `@gather`, `@groupBy` and `@distinct` group by, and what each makes of a group. */
 import type { Json, JsonObject } from "../../../../../formats/json.ts";
-import { compileExpression, type Language } from "../../expressions/expression.ts";
+import type { Language } from "../../contract/types.ts";
+import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Expression } from "../../expressions/syntax/tree.ts";
 import { sortValues, valueKey } from "../../expressions/values/compare.ts";
-import { type Context, charge } from "../../expressions/values/context.ts";
+import { charge, type EvalContext } from "../../expressions/values/context.ts";
 import { locationOf, type Stage } from "../../plan/stages.ts";
 import { byId, shorten } from "../state/row-ids.ts";
-import { bytesBeyond } from "../state/size.ts";
+import { unsharedBytes } from "../state/size.ts";
 import type { Contribution, Grouping, Member } from "./group.ts";
 
-export function gathering(stage: Extract<Stage, { kind: "gather" }>, language: Language): Grouping {
+export function gatherGrouping(stage: Extract<Stage, { kind: "gather" }>, language: Language): Grouping {
   const location = locationOf(stage);
   const contribute = contributions(stage.key, stage.path, language);
   return {
@@ -29,13 +30,13 @@ export function gathering(stage: Extract<Stage, { kind: "gather" }>, language: L
 }
 
 /** Comparing whole rows is costly, so equal `documents` are collapsed only if a later stage reads them. */
-export function groupingBy(
+export function groupByGrouping(
   stage: Extract<Stage, { kind: "groupBy" }>,
   readsDocuments: boolean,
   language: Language,
 ): Grouping {
   const location = locationOf(stage);
-  const unique = (values: readonly Json[], context: Context): Json[] => [
+  const unique = (values: readonly Json[], context: EvalContext): Json[] => [
     ...new Map(values.map((value) => [shorten(valueKey(value, context, location)), value])).values(),
   ];
   return {
@@ -52,7 +53,7 @@ export function groupingBy(
   };
 }
 
-export const distinctRows: Grouping = {
+export const distinctGrouping: Grouping = {
   contribution: (row) => ({ key: row, value: null, bytes: 0 }),
   build: ([member]) => member?.row ?? {},
 };
@@ -61,10 +62,10 @@ function contributions(
   keyTree: Expression,
   valueTree: Expression,
   language: Language,
-): (row: JsonObject, context: Context) => Contribution {
+): (row: JsonObject, context: EvalContext) => Contribution {
   const [keyOf, itemOf] = [compileExpression(keyTree, language), compileExpression(valueTree, language)];
-  const ownBytes = (value: Json, tree: Expression, context: Context): number =>
-    tree.kind === "path" ? 0 : bytesBeyond(value, undefined, context, tree.location);
+  const ownBytes = (value: Json, tree: Expression, context: EvalContext): number =>
+    tree.kind === "path" ? 0 : unsharedBytes(value, undefined, context, tree.location);
   return (row, context) => {
     const [key, value] = [keyOf(row, context) ?? null, itemOf(row, context) ?? null];
     return { key, value, bytes: ownBytes(key, keyTree, context) + ownBytes(value, valueTree, context) };
@@ -72,7 +73,7 @@ function contributions(
 }
 
 /** Members with equal values are in the order of their ids. */
-function byValue(members: Member[], context: Context, location: string): Member[] {
+function byValue(members: Member[], context: EvalContext, location: string): Member[] {
   charge(context, members.length, location);
   const values = members.sort(byId).map(({ value }) => value);
   const holders = new Map<Json, Member[]>();

@@ -2,38 +2,38 @@
 import { isJsonObject, type JsonObject } from "../../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
 import { typeOf } from "../../expressions/values/access.ts";
-import type { Context } from "../../expressions/values/context.ts";
-import { Failures } from "../state/row-errors.ts";
+import type { EvalContext } from "../../expressions/values/context.ts";
+import { RowErrors } from "../state/row-errors.ts";
 import { ordinal, tupleId } from "../state/row-ids.ts";
-import { bytesBeyond, fitsAsJson } from "../state/size.ts";
-import type { Operator, Site } from "../state/table.ts";
+import { fitsAsJson, unsharedBytes } from "../state/size.ts";
+import type { NodeContext, NodeOperator } from "../state/table.ts";
 
 /** Gives `undefined` to drop the row. */
-export type Transform = (row: JsonObject, context: Context) => JsonObject | undefined;
+export type Transform = (row: JsonObject, context: EvalContext) => JsonObject | undefined;
 
-export function perRow({ meter, table, location }: Site, transform: Transform): Operator {
-  const failures = new Failures(meter, location);
+export function perRow({ meter, table, location }: NodeContext, transform: Transform): NodeOperator {
+  const rowErrors = new RowErrors(meter, location);
   return function* ([changes = []]) {
     for (const { id, value, origin } of changes) {
       try {
-        const output = value === undefined ? undefined : transform(value, meter.evaluate());
+        const output = value === undefined ? undefined : transform(value, meter.startEvaluation());
         if (output === undefined) table.delete(id);
-        else table.set(id, output, origin, bytesBeyond(output, value, meter.refill(), location));
-        failures.clear(id);
+        else table.set(id, output, origin, unsharedBytes(output, value, meter.refill(), location));
+        rowErrors.clear(id);
       } catch (error) {
-        failures.record(id, origin, error);
-        table.failed(id);
+        rowErrors.record(id, origin, error);
+        table.dropIfStub(id);
       }
       if (meter.shouldPause()) yield;
     }
   };
 }
 
-export function unionOf({ meter, table }: Site): Operator {
+export function unionOf({ meter, table }: NodeContext): NodeOperator {
   return function* (inputs) {
-    for (const [place, changes] of inputs.entries()) {
+    for (const [index, changes] of inputs.entries()) {
       for (const { id, value, origin } of changes) {
-        const own = tupleId([ordinal(place), id]);
+        const own = tupleId([ordinal(index), id]);
         if (value === undefined) table.delete(own);
         else table.set(own, value, origin, 0);
         if (meter.shouldPause()) yield;
@@ -42,8 +42,8 @@ export function unionOf({ meter, table }: Site): Operator {
   };
 }
 
-/** Lets through only what can be written as an object. */
-export function finalCheck(location: string, outputBytes: number): Transform {
+/** Fails a row that cannot be written as a Kubernetes object. */
+export function checkOutputRow(location: string, outputBytes: number): Transform {
   return (row) => {
     const { name, namespace } = isJsonObject(row.metadata) ? row.metadata : ({} as JsonObject);
     if (typeof name !== "string" || name === "") {

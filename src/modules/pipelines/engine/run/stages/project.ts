@@ -1,11 +1,12 @@
 /** The two ways in which the fragments of a `@project` combine. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
-import { compileExpression, type Language } from "../../expressions/expression.ts";
+import type { Language } from "../../contract/types.ts";
+import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Expression, MapExpression } from "../../expressions/syntax/tree.ts";
 import { chargeValue, copyOf, getKey, keysOf, putKey, typeOf } from "../../expressions/values/access.ts";
-import { type Context, charge, checkDepth } from "../../expressions/values/context.ts";
+import { charge, checkDepth, type EvalContext } from "../../expressions/values/context.ts";
 import { plainKeys } from "../../plan/fields-read.ts";
 import type { Transform } from "./per-row.ts";
 
@@ -21,7 +22,13 @@ export function mergeFragments(fragments: readonly Expression[], language: Langu
   };
 }
 
-function mergeMaps(left: JsonObject, right: JsonObject, context: Context, location: string, depth: number): JsonObject {
+function mergeMaps(
+  left: JsonObject,
+  right: JsonObject,
+  context: EvalContext,
+  location: string,
+  depth: number,
+): JsonObject {
   checkDepth(depth, location);
   const merged = copyOf(left, context, location);
   for (const key of keysOf(right, context, location)) {
@@ -41,7 +48,7 @@ export function assignFragments({ entries, location: whole }: MapExpression, lan
     const evaluate = compileExpression(value, language);
     const { location } = value;
     const keys = typeof key === "string" ? [key] : plainKeys(key);
-    return (built: JsonObject, row: JsonObject, context: Context): JsonObject => {
+    return (built: JsonObject, row: JsonObject, context: EvalContext): JsonObject => {
       const result = evaluate(row, context);
       if (keys === undefined && typeof key !== "string")
         return asMap(setAt(built, key, result ?? null, context, row), location);
@@ -54,7 +61,7 @@ export function assignFragments({ entries, location: whole }: MapExpression, lan
   });
   return (row, context) => {
     const built = writes.reduce<JsonObject>((map, write) => write(map, row, context), {});
-    // As for a map that an expression builds: sharing must not hide a size that later walks would meet.
+    // Charge the serialized size, so that shared references cannot hide a row that is too large to walk.
     chargeValue(built, context, whole);
     return built;
   };
@@ -66,7 +73,7 @@ function assign(
   keys: readonly string[],
   depth: number,
   value: Json,
-  context: Context,
+  context: EvalContext,
   location: string,
 ): JsonObject {
   checkDepth(depth, location);

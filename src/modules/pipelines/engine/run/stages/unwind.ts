@@ -1,24 +1,25 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
-import { compileExpression, type Language } from "../../expressions/expression.ts";
+import type { Language } from "../../contract/types.ts";
+import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Path } from "../../expressions/syntax/tree.ts";
 import { typeOf } from "../../expressions/values/access.ts";
-import { Failures } from "../state/row-errors.ts";
+import { RowErrors } from "../state/row-errors.ts";
 import { ordinal, tupleId } from "../state/row-ids.ts";
-import { bytesBeyond } from "../state/size.ts";
-import type { Operator, Site } from "../state/table.ts";
+import { unsharedBytes } from "../state/size.ts";
+import type { NodeContext, NodeOperator } from "../state/table.ts";
 
 /** The children of a row are always numbered from 0 without a gap, so the table itself says how many it had. */
-export function compileUnwind(path: Path, language: Language): (site: Site) => Operator {
+export function compileUnwind(path: Path, language: Language): (node: NodeContext) => NodeOperator {
   const read = compileExpression(path, language);
   const { unwindRenames } = language.dialect;
   const childId = (parent: string, index: number): string => tupleId([parent, ordinal(index)]);
 
   return ({ meter, table, location }) => {
-    const failures = new Failures(meter, location);
+    const rowErrors = new RowErrors(meter, location);
     const itemsOf = (row: JsonObject): readonly Json[] => {
-      const list = read(row, meter.evaluate()) ?? [];
+      const list = read(row, meter.startEvaluation()) ?? [];
       if (!isList(list)) throw new EvaluationError(location, `needs a list, not ${typeOf(list)}`);
       return list;
     };
@@ -29,16 +30,16 @@ export function compileUnwind(path: Path, language: Language): (site: Site) => O
           for (const [index, item] of items.entries()) {
             const unwound = setAt(value ?? {}, path, item, meter.refill()) as JsonObject;
             const child = unwindRenames ? renamed(unwound, index) : unwound;
-            table.set(childId(id, index), child, origin, bytesBeyond(child, value, meter.refill(), location));
+            table.set(childId(id, index), child, origin, unsharedBytes(child, value, meter.refill(), location));
             if (meter.shouldPause()) yield;
           }
           for (let index = items.length; table.rows.has(childId(id, index)); index += 1) {
             table.delete(childId(id, index));
             if (meter.shouldPause()) yield;
           }
-          failures.clear(id);
+          rowErrors.clear(id);
         } catch (error) {
-          failures.record(id, origin, error);
+          rowErrors.record(id, origin, error);
         }
         if (meter.shouldPause()) yield;
       }

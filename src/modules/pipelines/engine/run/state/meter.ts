@@ -1,19 +1,19 @@
 import { PipelineError } from "../../contract/errors.ts";
 import type { Environment, Limits, MemoryBudget } from "../../contract/types.ts";
-import { type Context, createContext, startRow } from "../../expressions/values/context.ts";
+import { createContext, type EvalContext, startRow } from "../../expressions/values/context.ts";
 import { Stubs } from "./stubs.ts";
 
-/** A fraction of a millisecond. */
+/** This many steps take a fraction of a millisecond. */
 const stepsPerPause = 2000;
 /** What a row costs before any expression is evaluated. */
 const stepsPerVisit = 16;
 
-/** Counts what one dataflow does and keeps, enforces the limits on the whole of it, and says when to pause. */
+/** Counts a dataflow's work and memory, enforces its limits on rows and bytes, and says when to yield. */
 export class Meter {
   readonly counts = { rows: 0, probes: 0, evaluations: 0 };
   readonly errors = new Map<string, string>();
   readonly stubs = new Stubs();
-  readonly context: Context;
+  readonly context: EvalContext;
   readonly limits: Limits;
   /** Starts every message, such as `controller "health"`. */
   readonly owner: string;
@@ -21,7 +21,7 @@ export class Meter {
   readonly #makeRoom: Environment["makeRoom"];
   #bytes = 0;
   #steps = 0;
-  #failures = 0;
+  #errorCount = 0;
 
   constructor(owner: string, limits: Limits, environment: Environment) {
     this.owner = owner;
@@ -36,19 +36,19 @@ export class Meter {
   }
 
   /** Starts the evaluation of a row. */
-  evaluate(): Context {
+  startEvaluation(): EvalContext {
     this.counts.evaluations += 1;
     return this.refill();
   }
 
-  /** Gives a full allowance of steps, so that the engine's own bookkeeping never uses up a row's. */
-  refill(): Context {
+  /** Resets the step budget, so that the engine's own bookkeeping is never charged to a row. */
+  refill(): EvalContext {
     this.#steps += this.context.stepsPerRow - this.context.stepsLeft;
     startRow(this.context);
     return this.context;
   }
 
-  /** To be asked once for each row or tuple visited. */
+  /** Call it once for each row or tuple visited. */
   shouldPause(): boolean {
     this.refill();
     this.#steps += stepsPerVisit;
@@ -57,8 +57,8 @@ export class Meter {
     return true;
   }
 
-  /** Records a change in what is kept. Only growth can fail, so a dataflow that shrinks is never the one to stop. */
-  keep(rows: number, bytes: number, location: string): void {
+  /** Records a change in the rows and bytes kept. Only growth can throw, so a shrinking dataflow is never stopped. */
+  account(rows: number, bytes: number, location: string): void {
     const budget = this.#budget;
     if (rows > 0 && this.counts.rows + rows > this.limits.rowsPerController)
       throw this.fatal(location, `the controller keeps more than ${this.limits.rowsPerController} rows; ${advice}`);
@@ -73,13 +73,13 @@ export class Meter {
     return new PipelineError(`${this.owner}, ${location}`, problem);
   }
 
-  /** A key for `errors`. Row ids will not do, since a group's id holds its key. */
+  /** A key for `errors`. A row id cannot be used, since a group's id contains data from the row. */
   nextErrorKey(): string {
-    return String(++this.#failures);
+    return String(++this.#errorCount);
   }
 
   releaseAll(): void {
-    this.keep(-this.counts.rows, -this.#bytes, "");
+    this.account(-this.counts.rows, -this.#bytes, "");
     this.errors.clear();
   }
 }

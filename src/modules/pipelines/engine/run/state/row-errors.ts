@@ -2,10 +2,10 @@ import { EvaluationError } from "../../contract/errors.ts";
 import type { Meter } from "./meter.ts";
 import { describeOrigin, type Origin } from "./origin.ts";
 
-const bytesPerFailure = 640;
+const bytesPerError = 640;
 
-/** The rows of one stage that fail now. Each counts as a kept row, so that errors cannot pile up without limit. */
-export class Failures {
+/** The rows of one stage that currently fail. Each counts toward the row limit, so errors cannot pile up. */
+export class RowErrors {
   readonly #keys = new Map<string, string>();
   readonly #meter: Meter;
   readonly #location: string;
@@ -15,13 +15,13 @@ export class Failures {
     this.#location = location;
   }
 
-  /** Throws again whatever is not the failure of one row. */
+  /** Rethrows any error that is not an `EvaluationError`. */
   record(id: string, origin: Origin, error: unknown): void {
     if (!(error instanceof EvaluationError)) throw error;
     const meter = this.#meter;
     let key = this.#keys.get(id);
     if (key === undefined) {
-      meter.keep(1, bytesPerFailure, this.#location);
+      meter.account(1, bytesPerError, this.#location);
       key = meter.nextErrorKey();
       this.#keys.set(id, key);
     }
@@ -33,6 +33,6 @@ export class Failures {
     if (key === undefined) return;
     this.#keys.delete(id);
     this.#meter.errors.delete(key);
-    this.#meter.keep(-1, -bytesPerFailure, this.#location);
+    this.#meter.account(-1, -bytesPerError, this.#location);
   }
 }

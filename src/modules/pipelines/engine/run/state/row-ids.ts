@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 
 const maxIdLength = 1024;
 
-/** Long strings are slow keys of a `Map`, and nested ids could double at every stage. */
+/** Hashes the excess of a long id. Long strings are slow `Map` keys, and nested ids could double at every stage. */
 export function shorten(text: string, maxLength = maxIdLength): string {
   if (text.length <= maxLength) return text;
   return text.slice(0, maxLength) + createHash("sha256").update(text, "utf16le").digest("base64");
@@ -13,7 +13,7 @@ export function tupleId(parts: readonly string[]): string {
   return shorten(parts.map((part) => (part.includes("\0") ? part.replaceAll("\0", "\0\x01") : part)).join("\0\0"));
 }
 
-/** Led by its length, so that 10 sorts after 9. */
+/** An index as part of an id. It is prefixed with its length, so that 10 sorts after 9. */
 export function ordinal(index: number): string {
   const digits = String(index);
   return String.fromCharCode(0x60 + digits.length) + digits;

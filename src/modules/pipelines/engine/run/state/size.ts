@@ -1,13 +1,13 @@
 /** How much memory a value takes, and how long it is as JSON. */
 import { isJsonObject, isList, type Json, stringifyJson } from "../../../../../formats/json.ts";
 import { getKey } from "../../expressions/values/access.ts";
-import { type Context, charge, checkDepth } from "../../expressions/values/context.ts";
+import { charge, checkDepth, type EvalContext } from "../../expressions/values/context.ts";
 
-/** An estimate that leaves out whatever `value` shares with the same place in `base`. */
-export function bytesBeyond(
+/** Estimates the memory of `value`, except the parts that it shares with the same place in `base`. */
+export function unsharedBytes(
   value: Json,
   base: Json | undefined,
-  context: Context,
+  context: EvalContext,
   location: string,
   depth = 0,
 ): number {
@@ -18,21 +18,21 @@ export function bytesBeyond(
   let bytes = 56;
   if (isList(value)) {
     charge(context, value.length, location);
-    for (const item of value) bytes += 8 + bytesBeyond(item, undefined, context, location, depth + 1);
+    for (const item of value) bytes += 8 + unsharedBytes(item, undefined, context, location, depth + 1);
     return bytes;
   }
   const keys = Object.keys(value);
   charge(context, keys.length, location);
-  const twin = isJsonObject(base) ? base : undefined;
+  const baseMap = isJsonObject(base) ? base : undefined;
   for (const key of keys)
-    bytes += 24 + bytesBeyond(value[key] ?? null, twin && getKey(twin, key), context, location, depth + 1);
+    bytes += 24 + unsharedBytes(value[key] ?? null, baseMap && getKey(baseMap, key), context, location, depth + 1);
   return bytes;
 }
 
 /** No character takes more than this in JSON, as in `\u0000`. */
 const maxBytesPerCharacter = 6;
 
-/** Exact, yet it writes the value out only when that is close, and never walks more than `maxBytes` of it. */
+/** The answer is exact. The value is serialized only if it is near the limit, and at most `maxBytes` are walked. */
 export function fitsAsJson(value: Json, maxBytes: number, location: string): boolean {
   const least = leastBytes(value, maxBytes, location, 0);
   if (least > maxBytes) return false;

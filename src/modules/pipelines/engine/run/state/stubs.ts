@@ -1,10 +1,13 @@
 import { isJsonObject, type JsonObject } from "../../../../../formats/json.ts";
 
-/** The stubs of one dataflow. Nothing may be made from one, so a row that holds one is no last good output. */
+/**
+ * Remembers which objects of a dataflow are stubs: objects with only the fields that the leading joins and selections
+ * read. No output may be computed from a stub.
+ */
 export class Stubs {
   #all: WeakSet<JsonObject> | undefined;
 
-  /** It is a copy, since to another source the same object may be whole. */
+  /** Marks a copy, because the same object may be complete for another source. */
   of(object: JsonObject): JsonObject {
     const stub = { ...object };
     this.#all ??= new WeakSet();

@@ -5,7 +5,7 @@ import { equalUnderMask } from "../../plan/field-mask.ts";
 import type { Meter } from "./meter.ts";
 import type { Origin } from "./origin.ts";
 
-/** A row that has come, changed or, with no `value`, gone. */
+/** A row that was added, changed or (with no `value`) removed. */
 export interface Change {
   readonly id: string;
   readonly value: JsonObject | undefined;
@@ -17,11 +17,11 @@ export interface Row extends Change {
   bytes: number;
 }
 
-/** Takes one batch's changes to each of its inputs, at most one for each id, and writes each of its own ids at most once. */
-export type Operator = (inputs: readonly (readonly Change[])[]) => Generator<void, void>;
+/** Runs one node for one batch. It gets at most one change per input and id, and writes each id at most once. */
+export type NodeOperator = (inputs: readonly (readonly Change[])[]) => Generator<void, void>;
 
-/** Where an operator stands in a dataflow. */
-export interface Site {
+/** What a node's operator works with. `table` holds the node's output. */
+export interface NodeContext {
   readonly meter: Meter;
   readonly table: Table;
   readonly location: string;
@@ -29,32 +29,32 @@ export interface Site {
 
 const bytesPerRow = 160;
 
-/** What a stage last gave for each id. Retraction reads it, and a row is passed on only if its readers could tell. */
+/** A node's current output rows. A change is passed on only if it affects a field that later nodes read. */
 export class Table {
   readonly rows = new Map<string, Row>();
   readonly #meter: Meter;
   readonly #location: string;
-  readonly #demand: FieldMask;
+  readonly #mask: FieldMask;
   #changes: Change[] = [];
 
-  constructor(meter: Meter, location: string, demand: FieldMask) {
+  constructor(meter: Meter, location: string, mask: FieldMask) {
     this.#meter = meter;
     this.#location = location;
-    this.#demand = demand;
+    this.#mask = mask;
   }
 
   /** `ownBytes` estimates the memory that the row does not share with the rows it was made from. */
   set(id: string, value: JsonObject, origin: Origin, ownBytes: number): void {
     const bytes = bytesPerRow + id.length + ownBytes;
     const known = this.rows.get(id);
-    this.#meter.keep(known === undefined ? 1 : 0, bytes - (known?.bytes ?? 0), this.#location);
+    this.#meter.account(known === undefined ? 1 : 0, bytes - (known?.bytes ?? 0), this.#location);
     if (known === undefined) {
       const row = { id, value, origin, bytes };
       this.rows.set(id, row);
       this.#changes.push(row);
       return;
     }
-    if (this.#meter.stubs.areIn(known.value) || !this.#agree(known.value, value)) this.#changes.push(known);
+    if (this.#meter.stubs.areIn(known.value) || !this.#equalToReaders(known.value, value)) this.#changes.push(known);
     known.value = value;
     known.bytes = bytes;
   }
@@ -63,12 +63,12 @@ export class Table {
     const known = this.rows.get(id);
     if (known === undefined) return;
     this.rows.delete(id);
-    this.#meter.keep(-1, -known.bytes, this.#location);
+    this.#meter.account(-1, -known.bytes, this.#location);
     this.#changes.push({ id, value: undefined, origin: known.origin });
   }
 
-  /** Call it when a row fails. It keeps its last output, unless that holds a stub. */
-  failed(id: string): void {
+  /** Call it when a row fails. The row keeps its last good output, unless that output contains a stub. */
+  dropIfStub(id: string): void {
     if (this.#meter.stubs.areIn(this.rows.get(id)?.value)) this.delete(id);
   }
 
@@ -79,9 +79,9 @@ export class Table {
     return changes;
   }
 
-  #agree(before: JsonObject, after: JsonObject): boolean {
+  #equalToReaders(before: JsonObject, after: JsonObject): boolean {
     try {
-      return equalUnderMask(before, after, this.#demand, this.#meter.refill());
+      return equalUnderMask(before, after, this.#mask, this.#meter.refill());
     } catch (error) {
       // Rows too large to compare are passed on, which is always correct.
       if (error instanceof RowLimitError) return false;

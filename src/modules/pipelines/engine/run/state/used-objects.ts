@@ -3,11 +3,11 @@ import type { Stubs } from "./stubs.ts";
 import type { Change, Table } from "./table.ts";
 
 /**
- * Which objects of a source have got past the joins and selections that its branches start with. The others are in no
- * row, so a stub with the fields that those stages read can stand for each.
+ * Tracks the objects of a source that have passed the leading joins and selections. The others are in no output row, so
+ * a stub is enough for them.
  */
-export class Usage {
-  /** Used, but only a stub has been put. */
+export class UsedObjects {
+  /** The keys that are used, but for which only a stub has been put. */
   readonly stubsInUse = new Set<string>();
   readonly #table: Table;
   readonly #prefix: string;
@@ -45,7 +45,7 @@ export class Usage {
     this.#removed.clear();
   }
 
-  /** The members of a group have passed in an earlier branch. */
+  /** Groups are skipped, since their members were already marked in an earlier branch. */
   #use(origin: Origin): void {
     if (typeof origin !== "string") {
       if (!("origins" in origin)) for (const part of origin) this.#use(part);
