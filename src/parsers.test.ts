@@ -39,7 +39,8 @@ import { app, configMap } from "./modules/migrations/decide/fixtures.test-suppor
 import { redact } from "./modules/migrations/job/redact.ts";
 import { recordSchema } from "./modules/patches/act/revert/record-store.ts";
 import { undo } from "./modules/patches/decide/revert/changed-fields.ts";
-import { readAnnotation, UnreadableAnnotationError } from "./modules/pipelines/api/ownership-annotation.ts";
+import { UnreadableAnnotationError } from "./modules/pipelines/api/errors.ts";
+import { readAnnotation } from "./modules/pipelines/api/ownership-annotation.ts";
 import { PipelineError } from "./modules/pipelines/engine/contract/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/paths/parse.ts";
 import { parseSteps } from "./modules/pipelines/preview/test-steps.ts";

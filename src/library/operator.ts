@@ -1,16 +1,16 @@
 import { isJsonObject } from "../formats/json.ts";
-import type { OperatorSpec } from "../modules/pipelines/api/schema.ts";
-import { EmbeddedOperator } from "../modules/pipelines/controller/embedded.ts";
-import { type NamedSpec, operatorFrom } from "../modules/pipelines/spec/documents.ts";
-import { parseController } from "../modules/pipelines/spec/parse.ts";
-import { readyFor } from "../modules/pipelines/status/status.ts";
-import { Views, viewGroup } from "../modules/pipelines/views/store.ts";
+import {
+  EmbeddedOperator,
+  type NamedSpec,
+  type OperatorSpec,
+  operatorFrom,
+  readyFor,
+} from "../modules/pipelines/library.ts";
 import type { ControllerStatus, JsonObject, Operator, OperatorOptions, View } from "./types.ts";
 import { viewFacade } from "./view.ts";
 
 export class LibraryOperator implements Operator {
   readonly name: string;
-  readonly #views = new Views();
   readonly #embedded: EmbeddedOperator;
   readonly #listeners = new Set<(error: Error) => void>();
   readonly #waiters = new Set<() => void>();
@@ -25,7 +25,6 @@ export class LibraryOperator implements Operator {
     this.#embedded = new EmbeddedOperator({
       ...options,
       name: this.name,
-      views: this.#views,
       compile: { operators },
       onError: (message) => this.#notify(new Error(message)),
       onChange: () => {
@@ -35,18 +34,7 @@ export class LibraryOperator implements Operator {
   }
 
   view(kind: string): View {
-    const { controllers } = this.#spec;
-    const group = viewGroup(this.name);
-    const own = controllers
-      .map((spec) => parseController(this.name, spec, controllers))
-      .flatMap(({ viewsRead, viewsWritten }) => [...viewsWritten, ...viewsRead])
-      .filter((kindRef) => kindRef.group === group);
-    const kindRef = own.find((one) => one.kind.toLowerCase() === kind.toLowerCase());
-    if (kindRef === undefined)
-      throw new Error(
-        `Operator ${this.name} has no view ${kind}; it has ${[...new Set(own.map((one) => one.kind))].join(", ") || "none"}`,
-      );
-    return viewFacade(this.#views.declare(group, kindRef.kind), (error) => this.#notify(error));
+    return viewFacade(this.#embedded.view(kind, this.#spec), (error) => this.#notify(error));
   }
 
   onError(listener: (error: Error) => void): () => void {

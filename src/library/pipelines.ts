@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { isJsonObject, type Json } from "../formats/json.ts";
 import { textFrom } from "../formats/text.ts";
 import { objectsIn, parseDocuments } from "../formats/yaml/manifests.ts";
-import { isOperatorDocument, nameAfter, operatorFrom } from "../modules/pipelines/spec/documents.ts";
+import { isOperatorDocument, nameAfter, operatorFrom } from "../modules/pipelines/library.ts";
 import { LibraryOperator } from "./operator.ts";
 import type { CreateOperator, LoadOperator } from "./types.ts";
 

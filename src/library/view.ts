@@ -1,13 +1,18 @@
 import { deepFreeze, isJsonObject, parseJson, stringifyJson } from "../formats/json.ts";
 import { messageOf } from "../formats/text.ts";
-import * as store from "../modules/pipelines/views/store.ts";
+import {
+  type ViewObject as StoredObject,
+  type View as StoredView,
+  type ViewEntry,
+  viewKey,
+} from "../modules/pipelines/library.ts";
 import type { View, ViewEvent, ViewObject } from "./types.ts";
 
-export function viewFacade(view: store.View, onError: (error: Error) => void): View {
-  const shared = ({ object }: store.ViewEntry): ViewObject => deepFreeze(object);
+export function viewFacade(view: StoredView, onError: (error: Error) => void): View {
+  const shared = ({ object }: ViewEntry): ViewObject => deepFreeze(object);
   return {
     get: (ref) => {
-      const entry = view.entries.get(store.viewKey(ref));
+      const entry = view.entries.get(viewKey(ref));
       return entry && shared(entry);
     },
     list: () => [...view.entries.values()].map(shared),
@@ -18,9 +23,9 @@ export function viewFacade(view: store.View, onError: (error: Error) => void): V
         isJsonObject(copy) && isJsonObject(copy.metadata) ? copy.metadata : { name: undefined };
       if (typeof name !== "string" || name === "" || typeof namespace !== "string")
         throw new Error("a view's object needs a metadata.name, and any metadata.namespace must be a string");
-      view.put(copy as store.ViewObject, "outside");
+      view.put(copy as StoredObject, "outside");
     },
-    delete: (ref) => view.delete(store.viewKey(ref), "outside") !== undefined,
+    delete: (ref) => view.delete(viewKey(ref), "outside") !== undefined,
     subscribe: (listener) => {
       let isSubscribed = true;
       const failed = (cause: unknown): void =>

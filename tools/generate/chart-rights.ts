@@ -42,7 +42,7 @@ export function chartRightsSource(): string {
     passList: rules(passListRights("NAME")),
     migrations: rules([...requiredRights, ...optionalRights, ...eventRules]),
     patches: rules([...patches.requiredRights, ...crdRules, ...eventRules]),
-    pipelines: rules([...pipelines.requiredRights, ...callerAuthRules, ...crdRules, ...eventRules]),
+    pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
     redkey: rules([...redkey.requiredRights, ...eventRules]),
     redkeyNodes: rules(redkey.nodeRights),
     revertRecords: rules(recordRules),

@@ -1,7 +1,9 @@
 /** Flags as kubectl and Go programs take them. Each parser says what it expects, and commander names the flag. */
+
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { isDnsLabel, isDnsSubdomain } from "../../formats/names.ts";
 import { parseDurationMs } from "../../formats/time.ts";
+import type { ObjectRef } from "../../kube/objects/object.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
 
 export function withClusterFlags(command: Command): Command {
@@ -53,6 +55,12 @@ export function parseCount(text: string): number {
 export function parseNamespace(text: string): string {
   if (!isDnsLabel(text)) throw new InvalidArgumentError(`"${text}" is not a namespace name.`);
   return text;
+}
+
+export function parseAccount(text: string): Required<ObjectRef> {
+  const [namespace = "", name, ...more] = text.split("/");
+  if (name === undefined || more.length > 0) throw new InvalidArgumentError("Use NAMESPACE/NAME.");
+  return { namespace: parseNamespace(namespace), name: parseName(name) };
 }
 
 export function parseName(text: string): string {

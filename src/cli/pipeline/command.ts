@@ -1,10 +1,5 @@
 import { Command, Option } from "commander";
 import { filesFlag, parseName, withClusterFlags } from "../common/flags.ts";
-import type * as Live from "./diff.ts";
-import type * as Actions from "./input.ts";
-
-const actions = (): Promise<typeof Actions> => import("./input.ts");
-const live = (): Promise<typeof Live> => import("./diff.ts");
 
 export function pipelineCommand(): Command {
   const command = new Command("pipeline").description("try an Operator's pipelines, and remove its orphans");
@@ -20,15 +15,15 @@ export function pipelineCommand(): Command {
     "test",
     "run steps against Operators; exit 1 with a diff if one fails",
     "files or folders with Operators, CRDs and tests",
-  ).action(async (files, flags) => (await actions()).test(all(files, flags)));
+  ).action(async (files, flags) => (await import("./test.ts")).test(all(files, flags)));
   add(
     "explain",
     "show dialect, join plans, warnings and the least rights; given objects, the rows after each stage",
     "files or folders with Operators, CRDs and objects",
-  ).action(async (files, flags) => (await actions()).explain(all(files, flags)));
+  ).action(async (files, flags) => (await import("./explain.ts")).explain(all(files, flags)));
   add("graph", "draw sources, controllers, views and targets", "files or folders with Operators")
     .addOption(new Option("--format <format>", "what to print").choices(["mermaid", "dot"]).default("mermaid"))
-    .action(async (files, flags) => (await actions()).graph(all(files, flags), flags.format));
+    .action(async (files, flags) => (await import("./graph.ts")).graph(all(files, flags), flags.format));
   withClusterFlags(
     add(
       "diff",
@@ -37,11 +32,11 @@ export function pipelineCommand(): Command {
     ),
   )
     .option("--show-secrets", "show values that may come from Secrets")
-    .action(async (files, flags) => (await live()).diff(all(files, flags), flags));
+    .action(async (files, flags) => (await import("./diff.ts")).diff(all(files, flags), flags));
   withClusterFlags(command.command("prune"))
     .description("delete or give back the objects that lost their rows through an edit")
     .argument("<name>", "an Operator in the cluster", parseName)
     .option("--dry-run", "only list them")
-    .action(async (name, flags) => (await live()).prune(name, flags));
+    .action(async (name, flags) => (await import("./prune.ts")).prune(name, flags));
   return command;
 }

@@ -1,13 +1,13 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { isDnsLabel } from "../../formats/names.ts";
-import type { ObjectRef } from "../../kube/objects/object.ts";
 import type { SelfIssuedOptions } from "../../runtime/certificates/self-issued.ts";
 import type { LogLevel } from "../../runtime/log.ts";
 import {
   addressFlag,
   booleanFlag,
   listOf,
+  parseAccount,
   parseCount,
   parseName,
   parseNamespace,
@@ -95,12 +95,6 @@ function parseModule(text: string): ModuleName {
   const known = moduleNames.find((name) => name === text);
   if (known !== undefined) return known;
   throw new InvalidArgumentError(`There is no module "${text}"; choose from ${moduleNames.join(", ")}.`);
-}
-
-function parseAccount(text: string): Required<ObjectRef> {
-  const [namespace = "", name, ...more] = text.split("/");
-  if (name === undefined || more.length > 0) throw new InvalidArgumentError("Use NAMESPACE/NAME.");
-  return { namespace: parseNamespace(namespace), name: parseName(name) };
 }
 
 function parseLimits(text: string, earlier: Readonly<Record<string, number>> = {}): Record<string, number> {

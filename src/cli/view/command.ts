@@ -1,6 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { ObjectRef } from "../../kube/objects/object.ts";
-import { outputFlag, parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
+import { outputFlag, parseAccount, parseNamespace, withClusterFlags } from "../common/flags.ts";
 
 export function viewCommand(): Command {
   const command = new Command("view").description("read the in-memory views of pipelines");
@@ -53,12 +52,6 @@ function parseServer(text: string): URL {
   if (url?.protocol !== "https:" || url.href !== `${url.origin}/`)
     throw new InvalidArgumentError("Use https://HOST:PORT.");
   return url;
-}
-
-function parseAccount(text: string): ObjectRef {
-  const [namespace = "", name, ...more] = text.split("/");
-  if (name === undefined || more.length > 0) throw new InvalidArgumentError("Use NAMESPACE/NAME.");
-  return { namespace: parseNamespace(namespace), name: parseName(name) };
 }
 
 /** An interruption is how these commands are meant to end, so it is no failure. */

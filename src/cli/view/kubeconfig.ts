@@ -1,95 +1,19 @@
-/**
- * kubectl talks to a relay on loopback, with a certificate and a password that are made for this run. So the kubeconfig
- * holds no credential of the cluster, and outlasts the renewal of tokens and certificates and a change of leader.
- */
-
-import { randomBytes, timingSafeEqual } from "node:crypto";
-import { once } from "node:events";
 import { rm, writeFile } from "node:fs/promises";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { createServer } from "node:https";
-import type { AddressInfo } from "node:net";
-import { pipeline } from "node:stream/promises";
-import { hashText } from "../../formats/hash.ts";
 import { messageOf } from "../../formats/text.ts";
-import { toYaml } from "../../formats/yaml/to-yaml.ts";
 import { aborted } from "../../kube/async/timing.ts";
-import {
-  type ViewConnection,
-  type ViewServerChoice,
-  withViewServer,
-} from "../../modules/pipelines/views/client/connection.ts";
-import { readDocument } from "../../modules/pipelines/views/client/reader.ts";
-import { StatusError } from "../../modules/pipelines/views/status-error.ts";
-import { alwaysValid, issueAuthority, issueLeaf } from "../../runtime/certificates/issue.ts";
+import { relayViews, type ViewServerChoice } from "../../modules/pipelines/commands.ts";
 import { printProgress, printText } from "../common/print.ts";
 
-const host = "127.0.0.1";
-
 export function kubeconfig(file: string | undefined, flags: ViewServerChoice, stop: AbortSignal): Promise<void> {
-  return withViewServer(flags, stop, async (connection) => {
-    await readDocument(connection, "/version", "reach the view server");
-    const authority = await issueAuthority("keelson-view-relay", alwaysValid);
-    const password = randomBytes(32).toString("hex");
-    const pair = await issueLeaf(authority, { hosts: [host] }, alwaysValid);
-    const server = createServer({ ...pair, keepAliveTimeout: 120_000 }, (request, response) => {
-      if (knows(password, request)) void relay(request, response, connection);
-      else
-        refuse(response, new StatusError("Unauthorized", "use the kubeconfig of this run of keelson view kubeconfig"));
-    });
-    await once(server.listen({ host, port: 0 }), "listening");
-    try {
-      const url = `https://${host}:${(server.address() as AddressInfo).port}`;
-      const text = kubeconfigText(url, authority.cert, password, connection.namespace);
+  return relayViews(flags, stop, {
+    onError: (message) => printProgress(`keelson: ${message}`),
+    whileServing: async (url, text) => {
       if (file === undefined) printText(text);
       else await writeNew(file, text);
       printProgress(`Serving views at ${url} until interrupted${file ? `; use kubectl --kubeconfig ${file}` : ""}`);
       await aborted(stop);
       if (file !== undefined) await rm(file, { force: true });
-    } finally {
-      server.close().closeAllConnections();
-    }
-  });
-}
-
-function knows(password: string, { headers: { authorization = "" } }: IncomingMessage): boolean {
-  const digest = (text: string): Buffer => Buffer.from(hashText(text, 64));
-  return timingSafeEqual(digest(authorization), digest(`Bearer ${password}`));
-}
-
-async function relay(request: IncomingMessage, response: ServerResponse, connection: ViewConnection): Promise<void> {
-  const gone = new AbortController();
-  response.once("close", () => {
-    if (!response.writableFinished) gone.abort();
-  });
-  try {
-    const { method, url: path = "/", headers } = request;
-    const answer = await connection.send({ method, path, headers, body: request, signal: gone.signal });
-    response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
-    await pipeline(answer, response);
-  } catch (error) {
-    if (response.headersSent || gone.signal.aborted) response.destroy();
-    else {
-      // kubectl hides the message of a failure during discovery.
-      printProgress(`keelson: ${messageOf(error)}`);
-      refuse(response, new StatusError("ServiceUnavailable", messageOf(error)));
-    }
-  }
-}
-
-function refuse(response: ServerResponse, { code, status }: StatusError): void {
-  response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(status));
-}
-
-function kubeconfigText(server: string, ca: string, token: string, namespace: string): string {
-  const name = "keelson-views";
-  return toYaml({
-    apiVersion: "v1",
-    kind: "Config",
-    "current-context": name,
-    clusters: [{ name, cluster: { server, "certificate-authority-data": Buffer.from(ca).toString("base64") } }],
-    users: [{ name, user: { token } }],
-    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+    },
   });
 }
 

@@ -5,7 +5,7 @@ import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
 import type { Module, ModuleSetup, Service } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
-import { requiredRights } from "./api/rbac.ts";
+import { requiredRules } from "./api/rbac.ts";
 import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller/controller.ts";
 import { Host } from "./controller/host/host.ts";
@@ -26,7 +26,7 @@ export interface Settings extends ControllerSettings {
 export function pipelines(settings: Settings): Module {
   return {
     name: "pipelines",
-    rbacRules: requiredRights,
+    rbacRules: requiredRules,
     followsCrds: true,
     setUp: (setup) => {
       const { client, informers, namespace, scope, metrics, log } = setup;

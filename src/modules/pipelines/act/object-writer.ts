@@ -6,16 +6,18 @@ import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
-import { readAnnotation, readAnnotations } from "../api/ownership-annotation.ts";
-import { type Cluster, fieldManager, type LiveObject } from "../cluster/cluster.ts";
-import { ancestorsOf, isInCycle, isRunaway } from "../decide/creation-cycles.ts";
-import { conflictingField, decideObject, type Intent, type Observed } from "../decide/object.ts";
+import { SchemaMissingError } from "../api/errors.ts";
+import type { LiveObject } from "../api/objects.ts";
+import { readAnnotation } from "../api/ownership-annotation.ts";
+import { type Cluster, fieldManager } from "../cluster/cluster.ts";
+import { isInCycle, isRunaway, withAncestors } from "../decide/creation-cycles.ts";
+import { decideObject, type Intent, type Observed, refuseConflict } from "../decide/object.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { droppedFields } from "../decide/server-changes.ts";
 import type { TargetConfig } from "../spec/parse.ts";
 import { OwnershipStore } from "./ownership-store.ts";
 import { recreate } from "./recreate.ts";
-import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
+import { applyPlan, type WriteContext } from "./write.ts";
 
 export interface ObjectWriterOptions {
   readonly cluster: Cluster;
@@ -34,8 +36,6 @@ export interface ObjectWriterOptions {
 export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
   | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
-
-export class SchemaMissingError extends Error {}
 
 export class ObjectWriter {
   readonly ownerships: OwnershipStore;
@@ -81,18 +81,8 @@ export class ObjectWriter {
   decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<LiveObject>): Plan {
     const { resource, ownerKey, isRunning } = this.#options;
     const plan = decideObject(observed, intent, this.rulesFor(observed.live));
-    if (plan.do === "keep" && observed.live && plan.ownership?.fields.some(({ original }) => original !== undefined)) {
-      const otherOwners = readAnnotations(observed.live).filter(({ key }) => key !== ownerKey && isRunning(key));
-      const contested = conflictingField(
-        plan.ownership,
-        observed.ownership,
-        otherOwners.map(({ annotation }) => annotation),
-      );
-      if (contested !== undefined) return { do: "refuse", contested };
-    }
-    if (plan.do !== "create") return plan;
-    const ancestors = ancestorsOf(manifestOf({}, resource, ref), ownerKey, sources());
-    return { ...plan, ownership: { ...plan.ownership, ancestors } };
+    if (plan.do === "create") return withAncestors(plan, { kind: resource.kind, metadata: ref }, ownerKey, sources());
+    return refuseConflict(plan, observed, (key) => key !== ownerKey && isRunning(key));
   }
 
   async act(

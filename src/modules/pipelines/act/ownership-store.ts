@@ -10,6 +10,7 @@ import {
   type RecordHeader,
   type RecordStore,
 } from "../../../runtime/targets/revert-records.ts";
+import { AnnotationNotStoredError } from "../api/errors.ts";
 import type { OwnedField, Ownership } from "../api/ownership.ts";
 import {
   type FieldLists,
@@ -43,8 +44,6 @@ interface DeploymentAnnotation {
   readonly stored: string;
   readonly sent: Set<string>;
 }
-
-export class AnnotationNotStoredError extends Error {}
 
 export class OwnershipStore {
   readonly ownerKey: string;

@@ -5,6 +5,7 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { type ApiError, hasCode } from "../../../kube/errors.ts";
+import { ImmutableFieldError } from "../api/errors.ts";
 import type { Ownership } from "../api/ownership.ts";
 import { planTarget } from "../decide/plan.ts";
 import { isRetained } from "../decide/retention.ts";
@@ -12,9 +13,6 @@ import type { TargetConfig } from "../spec/parse.ts";
 import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
 
 const maxFieldsNamed = 3;
-
-/** Its message names fields, and may hold keys that came from data. */
-export class ImmutableFieldError extends Error {}
 
 export interface Refused {
   readonly error: ApiError;

@@ -1,12 +1,6 @@
 import { expect, test } from "vitest";
-import {
-  createDigest,
-  fieldListsOf,
-  formatAnnotation,
-  ownerKey,
-  readAnnotation,
-  withoutOwnership,
-} from "./ownership-annotation.ts";
+import { withoutOwnership } from "../decide/fields/ownership-metadata.ts";
+import { createDigest, fieldListsOf, formatAnnotation, ownerKey, readAnnotation } from "./ownership-annotation.ts";
 
 const key = ownerKey("operator", "controller");
 const ownership = {

@@ -3,16 +3,13 @@
 import { createHash, createHmac } from "node:crypto";
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
-import { canonicalJson, isJsonObject, type Json, type JsonObject, parseJson } from "../../../formats/json.ts";
+import { canonicalJson, isJsonObject, type Json, parseJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { pathSchema } from "../../../runtime/targets/revert-records.ts";
-import { Edit } from "../decide/fields/edit.ts";
-import { isEmpty } from "../decide/fields/split.ts";
+import { UnreadableAnnotationError } from "./errors.ts";
 import type { Digest, OwnedField, Ownership } from "./ownership.ts";
 
 export const ownerKeyPrefix = "pipeline.keelson.dev/";
-const metadataMaps = ["labels", "annotations"];
-
 export const maxAnnotationBytes = 32 * 1024;
 
 /** The key of both the label and the annotation. */
@@ -29,24 +26,6 @@ export function createDigest(key?: string): Digest {
       .digest("base64url")
       .slice(0, 11);
   };
-}
-
-export function hasOwnership({ metadata: { labels, annotations } }: KubeObject): boolean {
-  return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(ownerKeyPrefix)));
-}
-
-/** As pipelines see it. */
-export function withoutOwnership(object: JsonObject): JsonObject {
-  let edit: Edit | undefined;
-  for (const field of metadataMaps) {
-    const map = isJsonObject(object.metadata) ? object.metadata[field] : undefined;
-    for (const key of isJsonObject(map) ? Object.keys(map) : []) {
-      if (!key.startsWith(ownerKeyPrefix)) continue;
-      edit ??= new Edit(object);
-      edit.remove(["metadata", field, key], 1);
-    }
-  }
-  return edit?.object ?? object;
 }
 
 const leaves = z.array(z.tuple([pathSchema, z.string(), z.optional(z.string())]));
@@ -147,8 +126,6 @@ function parseAnnotation(text: string, key: string): OwnershipAnnotation {
   return annotation;
 }
 
-export class UnreadableAnnotationError extends Error {}
-
 /** The marks on an object that can be read. */
 export function readAnnotations(object: KubeObject): { key: string; annotation: OwnershipAnnotation }[] {
   return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
@@ -172,22 +149,4 @@ function tryReadAnnotation(object: KubeObject, key: string): OwnershipAnnotation
     if (error instanceof UnreadableAnnotationError) return undefined;
     throw error;
   }
-}
-
-/** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
-export function metadataProblem(metadata: JsonObject): string | undefined {
-  const field = metadataMaps.find(
-    (one) => metadata[one] != null && !isJsonObject(metadata[one]) && !isEmpty(metadata[one]),
-  );
-  return field && `metadata.${field} must be a map`;
-}
-
-/** `object` with this mark, or with none. */
-export function withOwnership(object: JsonObject, key: string, text: string | undefined): JsonObject {
-  const edit = new Edit(object);
-  for (const field of metadataMaps) {
-    if (text === undefined) edit.remove(["metadata", field, key], 1);
-    else edit.set(["metadata", field, key], field === "labels" ? "true" : text);
-  }
-  return edit.object;
 }

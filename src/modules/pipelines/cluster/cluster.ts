@@ -10,9 +10,8 @@ import type { Kind, KubeObject, ObjectRef } from "../../../kube/objects/object.t
 import { missingRules, type RbacRule } from "../../../kube/rbac/access-review.ts";
 import { type RecordStore, SecretRecordStore } from "../../../runtime/targets/revert-records.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import type { LiveObject } from "../api/objects.ts";
 import { ownerKeyPrefix } from "../api/ownership-annotation.ts";
-
-export type LiveObject = KubeObject & JsonObject;
 
 export const fieldManager = "keelson-pipelines";
 

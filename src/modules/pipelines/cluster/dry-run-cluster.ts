@@ -12,8 +12,9 @@ import { groupKind, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RecordStore } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
-import { withoutOwnership } from "../api/ownership-annotation.ts";
-import { type Cluster, fieldManager, type LiveObject, liveCluster, type PatchOptions, type Watch } from "./cluster.ts";
+import type { LiveObject } from "../api/objects.ts";
+import { withoutOwnership } from "../decide/fields/ownership-metadata.ts";
+import { type Cluster, fieldManager, liveCluster, type PatchOptions, type Watch } from "./cluster.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 
 /** One object as the cluster has it, and as the controllers would leave it. */

@@ -13,7 +13,8 @@ import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 import type { RecordHeader, RecordStore } from "../../../runtime/targets/revert-records.ts";
-import type { Cluster, LiveObject, PatchOptions, Watch } from "./cluster.ts";
+import type { LiveObject } from "../api/objects.ts";
+import type { Cluster, PatchOptions, Watch } from "./cluster.ts";
 
 interface Watcher {
   readonly source: Source;

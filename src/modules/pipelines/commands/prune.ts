@@ -4,10 +4,11 @@ import { hasCode, UnavailableError } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { ObjectWriter } from "../act/object-writer.ts";
-import type { Operator } from "../api/kind.ts";
+import { Operator } from "../api/kind.ts";
+import type { LiveObject } from "../api/objects.ts";
 import { ownerKey, readAnnotation } from "../api/ownership-annotation.ts";
 import type { WrittenKind } from "../api/schema.ts";
-import { type Cluster, type LiveObject, liveCluster } from "../cluster/cluster.ts";
+import { type Cluster, liveCluster } from "../cluster/cluster.ts";
 import type { Intent } from "../decide/object.ts";
 import { nativeRules } from "../decide/rules.ts";
 
@@ -19,7 +20,9 @@ export interface Pruned {
 }
 
 /** It writes with the caller's own rights. Throws before the first write if the status cannot say what is an orphan. */
-export async function* prune(operator: Operator, client: Client, dryRun: boolean): AsyncGenerator<Pruned> {
+export async function* pruneOrphans(name: string, client: Client, dryRun: boolean): AsyncGenerator<Pruned> {
+  const operator = await client.get(Operator, { name });
+  if (operator === undefined) throw new Error(`there is no Operator ${name}`);
   const { metadata, status } = operator;
   if (status?.observedGeneration !== metadata.generation)
     throw new Error(`Keelson has not finished with the last edit of Operator ${metadata.name}; try again when it has`);

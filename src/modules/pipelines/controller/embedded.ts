@@ -12,17 +12,16 @@ import { type Cluster, type Connection, fieldManager, liveCluster } from "../clu
 import { storedDigestKey } from "../cluster/digest-key.ts";
 import type { CompileOptions } from "../engine/engine.ts";
 import { realClock } from "../observe/clock.ts";
-import { parseController } from "../spec/parse.ts";
+import { parseControllers } from "../spec/parse.ts";
 import { registerMetrics } from "../status/metrics.ts";
-import type { Views } from "../views/store.ts";
-import type { ControllerState } from "./host/controller-state.ts";
+import type { ControllerState } from "../status/status.ts";
+import { type View, Views, viewGroup } from "../views/store.ts";
 import { Host } from "./host/host.ts";
 import { createWriteQueue } from "./write-queue.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {
   readonly name: string;
   readonly namespace?: string;
-  readonly views: Views;
   readonly compile: CompileOptions;
   readonly onChange: () => void;
   readonly onError: (message: string) => void;
@@ -32,6 +31,7 @@ export interface EmbeddedOptions extends ClusterChoice {
 export class EmbeddedOperator {
   readonly host: Host;
   readonly #options: EmbeddedOptions;
+  readonly #views = new Views();
   readonly #writers: Workers;
   readonly #abort = new AbortController();
   #connection: (Connection & { readonly informers: Informers }) | undefined;
@@ -39,13 +39,13 @@ export class EmbeddedOperator {
   #digestKey: string = randomUUID();
 
   constructor(options: EmbeddedOptions) {
-    const { views, compile, onError } = options;
+    const { compile, onError } = options;
     const metrics = new Metrics();
     const log = createLog("error", { write: (line) => onError(line.trim()) });
     this.#options = options;
     this.#writers = createWriteQueue(metrics, log, (serial, target) => this.host.work(serial, target));
     this.host = new Host({
-      views,
+      views: this.#views,
       compile,
       log,
       scope: "all",
@@ -61,9 +61,22 @@ export class EmbeddedOperator {
     return this.host.controllerStates(this.#options.name);
   }
 
+  /** One of its own views. Throws unless a controller of `spec` names it. */
+  view(kind: string, { controllers }: OperatorSpec): View {
+    const { name } = this.#options;
+    const group = viewGroup(name);
+    const kinds = parseControllers(name, controllers)
+      .flatMap(({ viewsRead, viewsWritten }) => [...viewsWritten, ...viewsRead])
+      .flatMap((view) => (view.group === group ? [view.kind] : []));
+    const found = kinds.find((one) => one.toLowerCase() === kind.toLowerCase());
+    if (found === undefined)
+      throw new Error(`Operator ${name} has no view ${kind}; it has ${[...new Set(kinds)].join(", ") || "none"}`);
+    return this.#views.declare(group, found);
+  }
+
   async run({ controllers, serviceAccountRef, suspend, deletionPolicy }: OperatorSpec): Promise<void> {
     const { name, onChange, onError } = this.#options;
-    const configs = controllers.map((spec) => parseController(name, spec, controllers));
+    const configs = parseControllers(name, controllers);
     const isNative = configs.some(({ sources, targets }) =>
       [...sources.filter(({ type }) => type === "Watcher"), ...targets].some(({ owner }) => owner === undefined),
     );

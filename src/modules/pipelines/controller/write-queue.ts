@@ -1,5 +1,6 @@
 import { type Log, originOf } from "../../../runtime/log.ts";
 import type { Metrics } from "../../../runtime/metrics/metrics.ts";
+import { failed } from "../../../runtime/queue/result.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
 import { type TargetQueueOptions, targetQueue } from "../../../runtime/targets/queue.ts";
 
@@ -12,7 +13,7 @@ export function createWriteQueue(metrics: Metrics, log: Log, work: TargetQueueOp
     backoff: { minMs: 25, maxMs: 60_000 },
     onError: (_, __, error) => {
       log.error(originOf(error), "a write to a target failed");
-      return { do: "fail" };
+      return failed();
     },
   });
 }

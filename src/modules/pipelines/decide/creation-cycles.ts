@@ -1,7 +1,9 @@
 /** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
+
 import { hashText } from "../../../formats/hash.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { readAnnotations } from "../api/ownership-annotation.ts";
+import type { Plan } from "./plan.ts";
 
 /** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */
 const [maxRounds, maxObjectsInCycle] = [4, 100];
@@ -18,8 +20,13 @@ function roundsOf(ancestors: readonly string[] | undefined, ownerKey: string): n
   return ancestors.filter((id) => id.startsWith(prefix)).length;
 }
 
-/** The line, of those of its sources, in which this controller appears most often. */
-export function ancestorsOf(object: Named, ownerKey: string, sources: Iterable<KubeObject>): string[] | undefined {
+/** Records the new object's ancestors: of the chains of its sources, the one in which this controller appears most. */
+export function withAncestors(
+  plan: Plan & { do: "create" },
+  object: Named,
+  ownerKey: string,
+  sources: Iterable<KubeObject>,
+): Plan {
   let best: string[] | undefined;
   for (const source of sources) {
     for (const { key, annotation } of readAnnotations(source).filter((one) => one.annotation.created)) {
@@ -30,7 +37,7 @@ export function ancestorsOf(object: Named, ownerKey: string, sources: Iterable<K
       if ((roundsOf(line, ownerKey) - roundsOf(best, ownerKey) || line.length - (best?.length ?? 0)) > 0) best = line;
     }
   }
-  return best;
+  return { ...plan, ownership: { ...plan.ownership, ancestors: best } };
 }
 
 export function isInCycle(ancestors: readonly string[] | undefined, ownerKey: string): boolean {

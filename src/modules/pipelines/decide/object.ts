@@ -1,10 +1,10 @@
 /** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
 
-import { type Path, valueAt } from "../../../formats/field-path.ts";
+import { valueAt } from "../../../formats/field-path.ts";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { LiveObject } from "../api/objects.ts";
 import { type Digest, holds, type Ownership } from "../api/ownership.ts";
-import type { OwnershipAnnotation } from "../api/ownership-annotation.ts";
-import type { LiveObject } from "../cluster/cluster.ts";
+import { type OwnershipAnnotation, readAnnotations } from "../api/ownership-annotation.ts";
 import { fromFormat1 } from "./convert-v1.ts";
 import { idOf, splitFields } from "./fields/split.ts";
 import { type Plan, type PlanInput, planTarget, type Rules } from "./plan.ts";
@@ -77,18 +77,21 @@ function planRetraction(live: LiveObject, ownership: Ownership, retention: Reten
   return { do: "keep", object, ownership: { ...ownership, orphaned: true } };
 }
 
-/** A field that `next` would newly overwrite, and that another controller holds. Its value would be saved as the original. */
-export function conflictingField(
-  next: Ownership,
-  before: Ownership | undefined,
-  otherOwners: readonly OwnershipAnnotation[],
-): Path | undefined {
-  if (otherOwners.length === 0) return undefined;
-  const theirs = new Set(
-    otherOwners.flatMap(({ leaves, orphaned }) => (orphaned ? [] : leaves.map(([path]) => idOf(path)))),
-  );
-  const ours = new Set(before?.fields.map(({ path }) => idOf(path)));
-  return next.fields.find(
-    ({ path, original }) => original !== undefined && theirs.has(idOf(path)) && !ours.has(idOf(path)),
-  )?.path;
+/**
+ * Refuses a plan that would newly overwrite a field that another running controller owns. That controller's value would
+ * otherwise be saved as the field's original value.
+ */
+export function refuseConflict(
+  plan: Plan,
+  { live, ownership }: Observed,
+  isOtherRunning: (ownerKey: string) => boolean,
+): Plan {
+  const overwritten = plan.do === "keep" ? plan.ownership?.fields.filter(({ original }) => original !== undefined) : [];
+  if (live === undefined || !overwritten?.length) return plan;
+  const others = readAnnotations(live).filter(({ key, annotation }) => isOtherRunning(key) && !annotation.orphaned);
+  if (others.length === 0) return plan;
+  const theirs = new Set(others.flatMap(({ annotation }) => annotation.leaves.map(([path]) => idOf(path))));
+  const ours = new Set(ownership?.fields.map(({ path }) => idOf(path)));
+  const conflict = overwritten.find(({ path }) => theirs.has(idOf(path)) && !ours.has(idOf(path)));
+  return conflict === undefined ? plan : { do: "refuse", contested: conflict.path };
 }

@@ -4,8 +4,8 @@ import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
+import type { LiveObject } from "../api/objects.ts";
 import type { Digest, OwnedField, Ownership } from "../api/ownership.ts";
-import type { LiveObject } from "../cluster/cluster.ts";
 import { hasGap, idOf, isItem, isPlain, itemStep, prefixIds } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 

@@ -9,8 +9,9 @@ import {
   WatchSubscriber,
   type WatchSubscription,
 } from "../../../runtime/targets/watches.ts";
-import { type NotReadyReason, watchNotReady } from "../api/not-ready.ts";
+import type { NotReadyReason } from "../api/not-ready.ts";
 import type { Cluster, Watch } from "../cluster/cluster.ts";
+import { watchNotReady } from "./watch-problem.ts";
 
 export interface TargetWatchOptions {
   readonly cluster: Cluster;

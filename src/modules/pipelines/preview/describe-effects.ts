@@ -5,9 +5,10 @@ import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
-import { readAnnotations, withoutOwnership } from "../api/ownership-annotation.ts";
-import type { LiveObject } from "../cluster/cluster.ts";
+import type { LiveObject } from "../api/objects.ts";
+import { readAnnotations } from "../api/ownership-annotation.ts";
 import { comparable, type DryRunCluster, type Effect } from "../cluster/dry-run-cluster.ts";
+import { withoutOwnership } from "../decide/fields/ownership-metadata.ts";
 import { isEmpty } from "../decide/fields/split.ts";
 import type { Redaction } from "./redaction.ts";
 

@@ -10,7 +10,7 @@ import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
 import type { Host } from "../controller/host/host.ts";
 import type { CompileOptions } from "../engine/engine.ts";
 import type { NamedSpec } from "../spec/documents.ts";
-import { parseController } from "../spec/parse.ts";
+import { parseControllers } from "../spec/parse.ts";
 import { describeEffects } from "./describe-effects.ts";
 import { redactionFor } from "./redaction.ts";
 import { type SimulatedOperator, Simulation } from "./simulation.ts";
@@ -128,9 +128,9 @@ export async function diffOperators(
 /** `given`, and those of `others` that read or write their views, however indirectly. */
 function sharingViews(given: readonly NamedSpec[], others: readonly NamedSpec[]): NamedSpec[] {
   const ownersFor = ({ name, spec: { controllers } }: NamedSpec): (string | undefined)[] =>
-    controllers
-      .map((spec) => parseController(name, spec, controllers))
-      .flatMap(({ viewsRead, viewsWritten }) => [...viewsRead, ...viewsWritten].map(({ owner }) => owner));
+    parseControllers(name, controllers).flatMap(({ viewsRead, viewsWritten }) =>
+      [...viewsRead, ...viewsWritten].map(({ owner }) => owner),
+    );
   const involved = new Set(given);
   for (const one of involved)
     for (const other of others)

@@ -6,11 +6,11 @@ import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, keyOf } from "../../../kube/objects/object.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import { withoutOwnership } from "../api/ownership-annotation.ts";
-import type { LiveObject } from "../cluster/cluster.ts";
+import type { LiveObject } from "../api/objects.ts";
 import { MemoryCluster } from "../cluster/memory-cluster.ts";
-import type { ControllerState } from "../controller/host/controller-state.ts";
+import { withoutOwnership } from "../decide/fields/ownership-metadata.ts";
 import type { NamedSpec } from "../spec/documents.ts";
+import type { ControllerState } from "../status/status.ts";
 import { operatorOfGroup, type View, type ViewObject, viewGroup, viewKey } from "../views/store.ts";
 import { Simulation } from "./simulation.ts";
 

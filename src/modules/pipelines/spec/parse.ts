@@ -54,6 +54,11 @@ export interface ControllerConfig {
 /** The API server stores ten times as much, which is more than the stack can hash. */
 const maxSpecDepth = 1000;
 
+export function parseControllers(operator: string, specs: readonly ControllerSpec[]): ControllerConfig[] {
+  return specs.map((spec) => parseController(operator, spec, specs));
+}
+
+/** Never throws. A faulty spec gives a config with a `problem`, and with no sources or targets. */
 export function parseController(
   operator: string,
   spec: ControllerSpec,

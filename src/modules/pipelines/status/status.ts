@@ -1,10 +1,19 @@
 import { setConditions } from "../../../runtime/status/conditions.ts";
 import type { NotReadyReason } from "../api/not-ready.ts";
 import type { OperatorStatus, WrittenKind } from "../api/schema.ts";
-import type { ControllerState } from "../controller/host/controller-state.ts";
 
 type Condition = NonNullable<OperatorStatus["conditions"]>[number];
 type Entry = NonNullable<OperatorStatus["controllers"]>[number];
+
+export interface ControllerState {
+  readonly name: string;
+  /** The gravest, if there is any. */
+  readonly notReady: NotReadyReason | undefined;
+  /** The latest of those that still hold. */
+  readonly errors: readonly string[];
+  /** Objects that are not created until `createWhen` holds. */
+  readonly waiting?: number;
+}
 
 export interface StatusInput {
   readonly before: OperatorStatus | undefined;

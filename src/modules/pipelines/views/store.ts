@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import type { SourceInput } from "../observe/sources/source.ts";
+import type { SourceObject } from "../api/objects.ts";
 
 export const viewVersion = "v1alpha1";
 const groupSuffix = ".view.dcontroller.io";
@@ -58,7 +58,7 @@ export class View {
   readonly group: string;
   readonly kind: string;
   /** The targets that write it. */
-  readonly writers = new Set<Required<Pick<SourceInput, "originObjects">>>();
+  readonly writers = new Set<{ originObjects(key: string, visited: Set<object>): Iterable<SourceObject> }>();
   readonly #views: Views;
   readonly #entries = new Map<string, ViewEntry>();
   readonly #listeners = new Set<(change: ViewChange) => void>();

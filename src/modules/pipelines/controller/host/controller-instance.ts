@@ -4,6 +4,7 @@ import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { targetKey } from "../../../../runtime/targets/queue.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
+import type { SourceObject } from "../../api/objects.ts";
 import { createDigest, ownerKey } from "../../api/ownership-annotation.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { keysSetToNull } from "../../decide/rows/content.ts";
@@ -15,7 +16,7 @@ import type { MemoryHolder, SharedBudget } from "../../observe/cache/memory-budg
 import type { SourceCaches } from "../../observe/cache/source-caches.ts";
 import { type SourceFields, sourceFields, wholeObjects } from "../../observe/cache/source-fields.ts";
 import { NativeSource } from "../../observe/sources/native-source.ts";
-import type { SourceInput, SourceObject } from "../../observe/sources/source.ts";
+import type { SourceInput } from "../../observe/sources/source.ts";
 import { TriggerSource } from "../../observe/sources/trigger-source.ts";
 import { ViewSource } from "../../observe/sources/view-source.ts";
 import {

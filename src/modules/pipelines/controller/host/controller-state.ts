@@ -1,15 +1,6 @@
 import type { NotReadyReason } from "../../api/not-ready.ts";
+import type { ControllerState } from "../../status/status.ts";
 import type { ControllerLifecycle } from "./controller-lifecycle.ts";
-
-export interface ControllerState {
-  readonly name: string;
-  /** The gravest, if there is any. */
-  readonly notReady: NotReadyReason | undefined;
-  /** The latest of those that still hold. */
-  readonly errors: readonly string[];
-  /** Objects that are not created until `createWhen` holds. */
-  readonly waiting?: number;
-}
 
 const maxErrors = 10;
 

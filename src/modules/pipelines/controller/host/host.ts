@@ -2,7 +2,7 @@ import { hashJson } from "../../../../formats/hash.ts";
 import { sameJson } from "../../../../formats/json.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
-import type { ReconcileResult } from "../../../../runtime/queue/result.ts";
+import { done, type ReconcileResult } from "../../../../runtime/queue/result.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import { ownerKey, readAnnotations } from "../../api/ownership-annotation.ts";
 import { viewRules } from "../../decide/rules.ts";
@@ -11,13 +11,14 @@ import { SharedBudget } from "../../observe/cache/memory-budget.ts";
 import { SourceCaches } from "../../observe/cache/source-caches.ts";
 import type { ViewPermission } from "../../observe/view-access.ts";
 import { type KindRef, viewId } from "../../spec/parse.ts";
+import type { ControllerState } from "../../status/status.ts";
 import { type View, viewGroup } from "../../views/store.ts";
 import { NativeTarget } from "../targets/native-target.ts";
 import { retractFromView } from "../targets/view-target.ts";
 import { Batches } from "./batches.ts";
 import type { ControllerHost, ControllerLifecycle } from "./controller-lifecycle.ts";
 import { ControllerSet } from "./controller-set.ts";
-import { type ControllerState, controllerStateOf } from "./controller-state.ts";
+import { controllerStateOf } from "./controller-state.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 import { type GraphPosition, positionsOf } from "./view-graph.ts";
 
@@ -111,7 +112,7 @@ export class Host implements ControllerHost {
     const [, index = "", object = ""] = /^(\d+) (.*)$/s.exec(key) ?? [];
     const controller = this.#bySerial.get(serial);
     const target = String(controller?.serial) === serial ? controller?.instance?.targets[Number(index)] : undefined;
-    return target instanceof NativeTarget ? target.reconcile(object) : { do: "rest" };
+    return target instanceof NativeTarget ? target.reconcile(object) : done();
   }
 
   nextSerial(): number {

@@ -1,35 +1,16 @@
-import type { JsonObject } from "../../../../formats/json.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { type KubeObject, refOf } from "../../../../kube/objects/object.ts";
-import type { Scope } from "../../../../runtime/controller/cache.ts";
-import type { ReconcileResult } from "../../../../runtime/queue/result.ts";
+import { done, type ReconcileResult } from "../../../../runtime/queue/result.ts";
 import type { Priority } from "../../../../runtime/queue/work-queue.ts";
-import type { ObjectWriterOptions } from "../../act/object-writer.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
-import type { Digest } from "../../api/ownership.ts";
-import { metadataProblem } from "../../api/ownership-annotation.ts";
+import { metadataProblem } from "../../decide/fields/ownership-metadata.ts";
 import { locate } from "../../decide/rows/locate.ts";
 import { type BatchCause, RowTable } from "../../decide/rows/row-table.ts";
 import { secretValuesOf } from "../../decide/rows/secret-data.ts";
 import type { FieldPath, RowChange } from "../../engine/contract/types.ts";
-import type { NativeSource } from "../../observe/sources/native-source.ts";
-import { TargetWatch, type TargetWatchOptions } from "../../observe/target-watch.ts";
-import type { TargetConfig } from "../../spec/parse.ts";
-import { ObjectReconciler, rest } from "./object-reconciler.ts";
-import type { TargetOptions } from "./options.ts";
-
-export interface NativeTargetOptions extends TargetOptions, ObjectWriterOptions {
-  readonly config: TargetConfig;
-  readonly formerDigest: Digest;
-  readonly createWhen: ((row: JsonObject) => boolean) | undefined;
-  readonly scope: Scope;
-  readonly likelyNamespaces: readonly string[];
-  readonly removed: TargetWatchOptions["removed"];
-  /** The controller's own sources of this very kind. */
-  readonly sources: readonly NativeSource[];
-  readonly readsViews: boolean;
-  readonly enqueue: (key: string, priority: Priority) => void;
-}
+import { TargetWatch } from "../../observe/target-watch.ts";
+import { ObjectReconciler } from "./object-reconciler.ts";
+import type { NativeTargetOptions } from "./options.ts";
 
 /** Keeps the native objects of one target as its rows want them. Each object is a key of the workers' queue. */
 export class NativeTarget {
@@ -183,7 +164,7 @@ export class NativeTarget {
 
   async reconcile(key: string): Promise<ReconcileResult> {
     const { onStateChange } = this.#options;
-    if (this.#closed) return rest;
+    if (this.#closed) return done();
     if (this.#mustWait(key)) return this.#defer(key);
     this.#deferred.delete(key);
     const summary = (): string => `${this.#reconciler.failures.get(key)?.message} ${this.orphans} ${this.waiting}`;
@@ -192,7 +173,7 @@ export class NativeTarget {
     const isDone = next.do !== "retry" && !this.#deferred.has(key);
     const emptied = isDone ? [this.#starting, this.#late].filter((keys) => keys?.delete(key) && keys.size === 0) : [];
     if (emptied.length > 0 || summary() !== before || this.isEmpty) onStateChange();
-    return rememberMs > 0 ? { do: "runAgain", afterMs: rememberMs + 1 } : next;
+    return rememberMs > 0 ? done(rememberMs + 1) : next;
   }
 
   /** Each cause ends with a flush. */
@@ -203,7 +184,7 @@ export class NativeTarget {
 
   #defer(key: string): ReconcileResult {
     this.#deferred.set(key, "change");
-    return rest;
+    return done();
   }
 
   #enqueue(key: string, priority: Priority): void {

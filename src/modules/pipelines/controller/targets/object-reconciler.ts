@@ -1,7 +1,7 @@
 import { hasCode } from "../../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
-import type { ReconcileResult } from "../../../../runtime/queue/result.ts";
+import { done, failed, type ReconcileResult, retry } from "../../../../runtime/queue/result.ts";
 import { RecordError } from "../../../../runtime/targets/revert-records.ts";
 import {
   afterWrite,
@@ -14,8 +14,8 @@ import {
 import { ObjectWriter } from "../../act/object-writer.ts";
 import type { OwnershipStore } from "../../act/ownership-store.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
+import type { LiveObject } from "../../api/objects.ts";
 import { readAnnotation } from "../../api/ownership-annotation.ts";
-import type { LiveObject } from "../../cluster/cluster.ts";
 import { possibleOwners } from "../../decide/creation-cycles.ts";
 import type { Intent, Observed } from "../../decide/object.ts";
 import type { Plan } from "../../decide/plan.ts";
@@ -23,9 +23,9 @@ import { type DesiredObject, mayCreate, type RowTable, sourcesOf } from "../../d
 import type { FieldPath } from "../../engine/contract/types.ts";
 import { fieldsKeptOf } from "../../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../../observe/target-watch.ts";
-import type { NativeTargetOptions } from "./native-target.ts";
+import type { NativeTargetOptions } from "./options.ts";
 import { type FailureContext, notReadyFrom, notReadyIn } from "./write-failures.ts";
-import { cached, fightRules, isInStep, type WriteState } from "./write-state.ts";
+import { cached, isInStep, type WriteState, writeBackoffRules } from "./write-state.ts";
 
 /** The sink's rows, and how far its batches have come. */
 export interface TargetState {
@@ -39,8 +39,6 @@ export interface TargetState {
   /** Has the object looked at after the next batch. */
   readonly defer: (key: string) => ReconcileResult;
 }
-
-export const rest: ReconcileResult = { do: "rest" };
 
 /** Brings one object of a native target in step with its rows, and keeps how each object stands. */
 export class ObjectReconciler {
@@ -89,7 +87,7 @@ export class ObjectReconciler {
     state.live = undefined;
     // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
     const isUnwanted = next.do === "rest" && !this.#table.objects.has(key);
-    const rememberMs = isUnwanted ? expiresAtMs(state.fight, fightRules) - this.#options.clock.elapsedMs() : 0;
+    const rememberMs = isUnwanted ? expiresAtMs(state.backoff, writeBackoffRules) - this.#options.clock.elapsedMs() : 0;
     if (isUnwanted && rememberMs <= 0) this.#writeStates.delete(key);
     return { next, rememberMs };
   }
@@ -101,13 +99,13 @@ export class ObjectReconciler {
     const delayMs = (): number =>
       (desired?.emptySinceMs ?? Number.NEGATIVE_INFINITY) + retractDelayMs - clock.elapsedMs();
     this.unswept.delete(key);
-    if (delayMs() > 0) return { do: "runAgain", afterMs: delayMs() };
+    if (delayMs() > 0) return done(delayMs());
     const ownedWatch = this.#target.watch.of(ref, this.#mayBeSecret(desired));
     if ("is" in ownedWatch && ownedWatch.is === "stopped" && !desired?.rows.size && state.version === undefined) {
       // Its row has gone before it could ever be written.
       this.#table.objects.delete(key);
       this.failures.delete(key);
-      return rest;
+      return done();
     }
     if ("is" in ownedWatch) {
       if (ownedWatch.is !== "syncing") this.failures.set(key, ownedWatch);
@@ -119,7 +117,7 @@ export class ObjectReconciler {
       if (labelled !== undefined) this.unswept.add(key);
       this.failures.delete(key);
       include(this.orphans, key, labelled !== undefined && readAnnotation(labelled, ownerKey)?.orphaned === true);
-      return rest;
+      return done();
     }
 
     // A row may copy from its own target, so it is written only over the very version that it was worked out from.
@@ -127,7 +125,7 @@ export class ObjectReconciler {
     let live = cached(source ?? ownedWatch, ref, state);
     if (live !== undefined && isInStep(live, desired, state, this.#target.revision())) {
       this.#options.metrics.skipped();
-      return rest;
+      return done();
     }
     state.inStepWith = undefined;
     // Only the watch of marked objects keeps their field managers, and a source's may keep only the fields that are read.
@@ -143,11 +141,10 @@ export class ObjectReconciler {
     const hadLists = this.#table.hasLists;
     const observed = await this.#writer.observe(live, hadLists);
     const known = source?.informer.store.get(ref);
-    if (known !== undefined && known.metadata.resourceVersion !== live?.metadata.resourceVersion)
-      return { do: "retry" };
+    if (known !== undefined && known.metadata.resourceVersion !== live?.metadata.resourceVersion) return retry();
     if (this.#target.mustWait(key)) return this.#target.defer(key);
     if (this.#table.objects.get(key) !== desired || this.#table.hasLists !== hadLists || delayMs() > 0 || mustKeep())
-      return { do: "retry" };
+      return retry();
 
     const intent = this.#intentFor(key, state, observed);
     const sourceObjects = (): LiveObject[] =>
@@ -164,7 +161,7 @@ export class ObjectReconciler {
     const replaces = plan.do === "keep" && plan.ownership?.fields.some(({ original }) => original !== undefined);
     if (replaces && !mustRead && live !== labelled) {
       state.mustRead = true;
-      return { do: "retry" };
+      return retry();
     }
     return this.#write(key, state, plan, observed, intent);
   }
@@ -213,7 +210,7 @@ export class ObjectReconciler {
     let hasWritten = false;
     const outcome = await this.#writer.act(ref, plan, observed, intent, {
       beforeWrite: (verb, subresource, isDryRun) => {
-        const isHeld = !hasWritten && state.fight !== undefined && clock.elapsedMs() < nextWriteMs(state.fight);
+        const isHeld = !hasWritten && state.backoff !== undefined && clock.elapsedMs() < nextWriteMs(state.backoff);
         if (this.#target.isClosed() || isHeld) throw new WriteHeldError();
         state.request = { verb, subresource };
         if (isDryRun) return;
@@ -223,7 +220,12 @@ export class ObjectReconciler {
       afterWrite: (reply) => {
         const row = ("ownership" in plan && plan.ownership?.row) || "";
         if (!hasWritten)
-          state.fight = afterWrite(state.fight, { sourcesHash: row, bodyHash: row }, clock.elapsedMs(), fightRules);
+          state.backoff = afterWrite(
+            state.backoff,
+            { sourcesHash: row, bodyHash: row },
+            clock.elapsedMs(),
+            writeBackoffRules,
+          );
         hasWritten = true;
         state.version = reply?.metadata.resourceVersion ?? state.version;
       },
@@ -236,29 +238,29 @@ export class ObjectReconciler {
     const next = this.#afterHold(key, state, contestedUntilMs);
     const notReady = notReadyIn(outcome, () => this.#failureContext(key));
     if (notReady !== undefined) this.failures.set(key, notReady);
-    if (hasWritten && outcome.is === "in-step" && next === rest && intent.wanted && !intent.keepsStaleFields)
+    if (hasWritten && outcome.is === "in-step" && next.do === "rest" && intent.wanted && !intent.keepsStaleFields)
       state.inStepWith = { wanted: intent.wanted, revision: intent.revision };
     return next;
   }
 
-  #afterHold(key: string, { fight }: WriteState, dueMs: (fight: WriteBackoff) => number): ReconcileResult {
+  #afterHold(key: string, { backoff }: WriteState, dueMs: (backoff: WriteBackoff) => number): ReconcileResult {
     const nowMs = this.#options.clock.elapsedMs();
-    if (fight === undefined || !isContested(fight, nowMs)) {
+    if (backoff === undefined || !isContested(backoff, nowMs)) {
       this.failures.delete(key);
-      return rest;
+      return done();
     }
     const message = `${this.describe(refOf(key))}: over 20 writes in 10 s, so they are being held back; does the pipeline feed itself, or does another writer undo it?`;
     this.failures.set(key, { is: "failing", message });
-    return { do: "runAgain", afterMs: dueMs(fight) - nowMs + 1 };
+    return done(dueMs(backoff) - nowMs + 1);
   }
 
   #failed(key: string, state: WriteState, error: unknown): ReconcileResult {
     const { metrics, onUnexpectedError } = this.#options;
     if (error instanceof WriteHeldError)
-      return this.#target.isClosed() ? rest : this.#afterHold(key, state, nextWriteMs);
+      return this.#target.isClosed() ? done() : this.#afterHold(key, state, nextWriteMs);
     const { request = { verb: error instanceof RecordError ? "patch" : "get" } } = state;
     state.mustRead = true;
-    if (hasCode(error, 409) || (hasCode(error, 404) && request.verb !== "create")) return { do: "retry" };
+    if (hasCode(error, 409) || (hasCode(error, 404) && request.verb !== "create")) return retry();
     const failureContext = this.#failureContext(key);
     const notReady = notReadyFrom(error, request, failureContext);
     if (notReady === undefined) onUnexpectedError(error);
@@ -267,7 +269,7 @@ export class ObjectReconciler {
       notReady ?? { is: "failing", message: `${failureContext.name}: it failed; the operator's log says where` },
     );
     metrics.failed();
-    return { do: "fail" };
+    return failed();
   }
 
   #failureContext(key: string): FailureContext {

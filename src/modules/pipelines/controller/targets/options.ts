@@ -1,8 +1,16 @@
+import type { JsonObject } from "../../../../formats/json.ts";
+import type { Scope } from "../../../../runtime/controller/cache.ts";
+import type { Priority } from "../../../../runtime/queue/work-queue.ts";
+import type { ObjectWriterOptions } from "../../act/object-writer.ts";
+import type { SourceObject } from "../../api/objects.ts";
+import type { Digest } from "../../api/ownership.ts";
 import type { Rules } from "../../decide/plan.ts";
 import type { Retention } from "../../decide/retention.ts";
 import type { ContentRules } from "../../decide/rows/content.ts";
 import type { Clock } from "../../observe/clock.ts";
-import type { SourceObject } from "../../observe/sources/source.ts";
+import type { NativeSource } from "../../observe/sources/native-source.ts";
+import type { TargetWatchOptions } from "../../observe/target-watch.ts";
+import type { TargetConfig } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
 
 /** What a target of either sort needs of its controller. */
@@ -37,4 +45,17 @@ export interface TargetOptions {
   readonly onStateChange: () => void;
   readonly onClash: (object: string) => void;
   readonly onUnexpectedError: (error: unknown) => void;
+}
+
+export interface NativeTargetOptions extends TargetOptions, ObjectWriterOptions {
+  readonly config: TargetConfig;
+  readonly formerDigest: Digest;
+  readonly createWhen: ((row: JsonObject) => boolean) | undefined;
+  readonly scope: Scope;
+  readonly likelyNamespaces: readonly string[];
+  readonly removed: TargetWatchOptions["removed"];
+  /** The controller's own sources of this very kind. */
+  readonly sources: readonly NativeSource[];
+  readonly readsViews: boolean;
+  readonly enqueue: (key: string, priority: Priority) => void;
 }

@@ -7,11 +7,14 @@ import { ApiError, hasCode, NetworkError } from "../../../../kube/errors.ts";
 import { groupOf } from "../../../../kube/objects/object.ts";
 import { denialReason } from "../../../../runtime/status/write-errors.ts";
 import { RecordError } from "../../../../runtime/targets/revert-records.ts";
-import { type Outcome, SchemaMissingError } from "../../act/object-writer.ts";
-import { AnnotationNotStoredError } from "../../act/ownership-store.ts";
-import { ImmutableFieldError } from "../../act/recreate.ts";
+import type { Outcome } from "../../act/object-writer.ts";
+import {
+  AnnotationNotStoredError,
+  ImmutableFieldError,
+  SchemaMissingError,
+  UnreadableAnnotationError,
+} from "../../api/errors.ts";
 import { accessDenied, type NotReadyReason } from "../../api/not-ready.ts";
-import { UnreadableAnnotationError } from "../../api/ownership-annotation.ts";
 
 export interface FailureContext {
   /** As in `ConfigMap shop/settings`. */

@@ -1,7 +1,8 @@
 /** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
 import type { ObjectRef } from "../../../../kube/objects/object.ts";
 import type { WriteBackoff, WriteBackoffRules } from "../../../../runtime/targets/write-backoff.ts";
-import type { LiveObject, Watch } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../api/objects.ts";
+import type { Watch } from "../../cluster/cluster.ts";
 import type { Intent } from "../../decide/object.ts";
 import type { DesiredObject } from "../../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
@@ -14,13 +15,13 @@ export interface WriteState {
   keepsStaleFields?: boolean;
   /** Our last write left the object in step with this. Its echo then needs no decision. */
   inStepWith?: Pick<Intent, "wanted" | "revision">;
-  fight?: WriteBackoff;
+  backoff?: WriteBackoff;
   request?: Request;
   /** The object that the reconcile in progress has read. A refusal may quote it. */
   live?: LiveObject;
 }
 
-export const fightRules: WriteBackoffRules = {
+export const writeBackoffRules: WriteBackoffRules = {
   windowMs: 10_000,
   maxWrites: 20,
   maxWritesOfAnyCause: 20,

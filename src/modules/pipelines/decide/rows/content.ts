@@ -4,9 +4,9 @@ import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
 import { withoutNulls } from "../../../../formats/shape.ts";
 import type { Ownership } from "../../api/ownership.ts";
-import { withoutOwnership } from "../../api/ownership-annotation.ts";
 import type { Dialect } from "../../engine/engine.ts";
 import { Edit } from "../fields/edit.ts";
+import { withoutOwnership } from "../fields/ownership-metadata.ts";
 import { isEmpty, isItem, type ListRules, splitFields } from "../fields/split.ts";
 import { type SecretValue, withSecretData } from "./secret-data.ts";
 

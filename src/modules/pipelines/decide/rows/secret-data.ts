@@ -3,7 +3,7 @@
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { withStringDataEncoded } from "../../../../kube/objects/secrets.ts";
-import type { SourceObject } from "../../observe/sources/source.ts";
+import type { SourceObject } from "../../api/objects.ts";
 
 /** One value of a source Secret. */
 export interface SecretValue {

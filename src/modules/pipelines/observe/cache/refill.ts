@@ -2,7 +2,8 @@ import { inParallel } from "../../../../kube/async/parallel.ts";
 import { backoffMs } from "../../../../kube/async/timing.ts";
 import type { Source } from "../../../../kube/cache/informer.ts";
 import { refOf } from "../../../../kube/objects/object.ts";
-import type { Cluster, LiveObject } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../api/objects.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clock } from "../clock.ts";
 
 export interface RefillOptions {

@@ -1,7 +1,8 @@
 import type { Source } from "../../../../kube/cache/informer.ts";
 import { type Change, Store } from "../../../../kube/cache/store.ts";
 import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
-import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../api/objects.ts";
+import type { Cluster, Watch } from "../../cluster/cluster.ts";
 import { applyMask, type FieldMask, maskIncludes, unionMasks } from "../../engine/engine.ts";
 import type { Clock } from "../clock.ts";
 import type { MemoryHolder, SharedBudget } from "./memory-budget.ts";

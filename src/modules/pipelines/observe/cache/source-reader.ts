@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../../../kube/cache/store.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
-import type { LiveObject } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../api/objects.ts";
 import { applyMask, type FieldMask, maskIncludes } from "../../engine/engine.ts";
 import { identity, type Level, type SourceFields } from "./source-fields.ts";
 import { fieldsKeptOf } from "./trimmed-objects.ts";

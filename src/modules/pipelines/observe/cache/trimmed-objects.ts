@@ -1,7 +1,7 @@
 /** Source objects as they are cached: with only the fields that pipelines read. */
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { hasOwnership } from "../../api/ownership-annotation.ts";
-import type { LiveObject } from "../../cluster/cluster.ts";
+import type { LiveObject } from "../../api/objects.ts";
+import { hasOwnership } from "../../decide/fields/ownership-metadata.ts";
 import { applyMask, type FieldMask, maskUnder, unionMasks } from "../../engine/engine.ts";
 
 const keptFields = Symbol("keptFields");

@@ -6,16 +6,19 @@ import { hasCode } from "../../../../kube/errors.ts";
 import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
-import { accessDenied, type NotReadyReason, watchNotReady } from "../../api/not-ready.ts";
-import { isCreatedBy, withoutOwnership } from "../../api/ownership-annotation.ts";
-import type { Cluster, LiveObject, Watch } from "../../cluster/cluster.ts";
+import { accessDenied, type NotReadyReason } from "../../api/not-ready.ts";
+import type { LiveObject, SourceObject } from "../../api/objects.ts";
+import { isCreatedBy } from "../../api/ownership-annotation.ts";
+import type { Cluster, Watch } from "../../cluster/cluster.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
+import { withoutOwnership } from "../../decide/fields/ownership-metadata.ts";
 import { applyMask } from "../../engine/engine.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
 import type { SourceCache } from "../cache/source-cache.ts";
 import type { SourceCaches } from "../cache/source-caches.ts";
 import { type ReaderOptions, SourceReader } from "../cache/source-reader.ts";
-import type { SourceInput, SourceObject } from "./source.ts";
+import { watchNotReady } from "../watch-problem.ts";
+import type { SourceInput } from "./source.ts";
 
 export interface NativeSourceOptions extends Omit<ReaderOptions, "onChange" | "onFilled"> {
   readonly config: SourceConfig;

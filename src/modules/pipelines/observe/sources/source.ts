@@ -1,13 +1,6 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
-import type { LiveObject } from "../../cluster/cluster.ts";
-
-export interface SourceObject {
-  /** As the server has it. */
-  readonly stored: LiveObject;
-  /** As the pipeline was given it, if it is a Secret. */
-  readonly seen?: JsonObject;
-}
+import type { SourceObject } from "../../api/objects.ts";
 
 /** One source of one controller. It notes which keys have changed, and is read when a batch runs. */
 export interface SourceInput {

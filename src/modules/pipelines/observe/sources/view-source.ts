@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { matchesSelector } from "../../../../formats/selector.ts";
+import type { SourceObject } from "../../api/objects.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
 import type { View, ViewChange, ViewEntry } from "../../views/store.ts";
-import type { SourceInput, SourceObject } from "./source.ts";
+import type { SourceInput } from "./source.ts";
 
 export class ViewSource implements SourceInput {
   readonly config: SourceConfig;

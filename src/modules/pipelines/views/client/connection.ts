@@ -58,6 +58,7 @@ export async function withViewServer<T>(
 ): Promise<T> {
   const closed = new AbortController();
   const end = (): void => closed.abort();
+  stop?.throwIfAborted();
   stop?.addEventListener("abort", end);
   try {
     const {

@@ -1,32 +1,130 @@
 /** Reads the view server's API. `Client` cannot: it keeps to the names and namespaces that Kubernetes allows. */
+import { buffer } from "node:stream/consumers";
 import { isJsonObject, type JsonObject, parseJson } from "../../../../formats/json.ts";
-import { messageOf, nearest } from "../../../../formats/text.ts";
-import { ApiError, ignoring } from "../../../../kube/errors.ts";
+import { messageOf } from "../../../../formats/text.ts";
+import { pause } from "../../../../kube/async/timing.ts";
+import { ApiError, hasCode, ignoring } from "../../../../kube/errors.ts";
 import { refusalIn } from "../../../../kube/transport/api.ts";
 import { LineSplitter } from "../../../../kube/transport/line-splitter.ts";
-import { operatorOfGroup, viewGroup, viewVersion } from "../store.ts";
-import type { ViewConnection } from "./connection.ts";
-
-export interface ViewName {
-  readonly operator: string;
-  readonly kind: string;
-  readonly apiVersion: string;
-  readonly resource: string;
-}
+import { operatorOfGroup, viewVersion } from "../store.ts";
+import { type ViewConnection, type ViewServerChoice, withViewServer } from "./connection.ts";
+import { shortName, type ViewName } from "./names.ts";
 
 export interface ViewEvent {
   readonly type: string;
   readonly object: JsonObject;
 }
 
+export interface ViewQuery {
+  readonly view: ViewName;
+  /** Absent means every namespace; empty means none. */
+  readonly namespace: string | undefined;
+  readonly name: string | undefined;
+  readonly selector: string | undefined;
+}
+
+export interface WatchHandlers {
+  /** Gets each list, and returns the handler for the events that follow it. */
+  readonly onList: (objects: readonly JsonObject[]) => (event: ViewEvent) => void;
+  /** The server no longer has the changes since the last event, so a new list follows. */
+  readonly onExpired: () => void;
+}
+
+const relistAfterMs = 250;
+
+export function withViewReader(
+  choice: ViewServerChoice,
+  stop: AbortSignal | undefined,
+  use: (reader: ViewReader) => Promise<void>,
+): Promise<void> {
+  return withViewServer(choice, stop, (connection) => use(new ViewReader(connection)));
+}
+
+export class ViewReader {
+  readonly #connection: ViewConnection;
+
+  constructor(connection: ViewConnection) {
+    this.#connection = connection;
+  }
+
+  /** The namespace of the kubeconfig's context. */
+  get namespace(): string {
+    return this.#connection.namespace;
+  }
+
+  async views(): Promise<ViewName[]> {
+    const action = "list views";
+    const found: ViewName[] = [];
+    for (const { name: group } of mapsAt(await readDocument(this.#connection, "/apis", action), "groups")) {
+      const operator = operatorOfGroup(String(group));
+      if (operator === undefined) continue;
+      const apiVersion = `${group}/${viewVersion}`;
+      const list = await readDocument(this.#connection, `/apis/${apiVersion}`, action).catch(ignoring(404));
+      for (const { kind, name } of mapsAt(list ?? {}, "resources")) {
+        found.push({ operator, kind: String(kind), apiVersion, resource: String(name) });
+      }
+    }
+    return found.sort((left, right) => (shortName(left) < shortName(right) ? -1 : 1));
+  }
+
+  get(query: ViewQuery, name: string): Promise<JsonObject> {
+    const path = `${collectionPath(query)}/${encodeURIComponent(name)}`;
+    return readDocument(this.#connection, path, `get ${shortName(query.view)}`);
+  }
+
+  async list(query: ViewQuery): Promise<JsonObject[]> {
+    return mapsAt(await readDocument(this.#connection, selectingPath(query), `list ${shortName(query.view)}`), "items");
+  }
+
+  /** Lists and then watches, until `stop` aborts. */
+  async watch(query: ViewQuery, { onList, onExpired }: WatchHandlers, stop?: AbortSignal): Promise<void> {
+    const action = `watch ${shortName(query.view)}`;
+    while (!stop?.aborted) {
+      const list = await readDocument(this.#connection, selectingPath(query), action);
+      const onEvent = onList(mapsAt(list, "items"));
+      let resourceVersion = versionOf(list);
+      try {
+        while (!stop?.aborted) {
+          const path = selectingPath(query, { watch: "true", allowWatchBookmarks: "true", resourceVersion });
+          for await (const event of readEvents(this.#connection, path, action)) {
+            resourceVersion = versionOf(event.object);
+            if (event.type !== "BOOKMARK") onEvent(event);
+          }
+        }
+      } catch (error) {
+        if (!hasCode(error, 410)) throw error;
+        onExpired();
+        await pause(relistAfterMs, stop);
+      }
+    }
+  }
+}
+
+function collectionPath({ view, namespace }: ViewQuery): string {
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+  return `/apis/${view.apiVersion}${scope}/${encodeURIComponent(view.resource)}`;
+}
+
+function selectingPath(query: ViewQuery, more: Readonly<Record<string, string>> = {}): string {
+  const { namespace, name, selector = "" } = query;
+  const fields = [
+    ...(name === undefined ? [] : [`metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`]),
+    ...(namespace === "" ? ["metadata.namespace="] : []),
+  ];
+  const search = new URLSearchParams({ labelSelector: selector, fieldSelector: fields.join(","), ...more });
+  return `${collectionPath(query)}?${search}`;
+}
+
+function versionOf({ metadata }: JsonObject): string {
+  return isJsonObject(metadata) ? String(metadata.resourceVersion) : "";
+}
+
 export async function readDocument(connection: ViewConnection, path: string, action: string): Promise<JsonObject> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of bodyAt(connection, path, action)) chunks.push(chunk);
-  return mapIn(Buffer.concat(chunks).toString(), action);
+  return mapIn((await buffer(bodyAt(connection, path, action))).toString(), action);
 }
 
 /** An `ERROR` event throws the same `ApiError` as a refusal would. */
-export async function* readEvents(connection: ViewConnection, path: string, action: string): AsyncGenerator<ViewEvent> {
+async function* readEvents(connection: ViewConnection, path: string, action: string): AsyncGenerator<ViewEvent> {
   const lines = new LineSplitter();
   for await (const chunk of bodyAt(connection, path, action)) {
     for (const line of lines.push(chunk)) {
@@ -38,42 +136,7 @@ export async function* readEvents(connection: ViewConnection, path: string, acti
   }
 }
 
-export async function listViews(connection: ViewConnection): Promise<ViewName[]> {
-  const action = "list views";
-  const found: ViewName[] = [];
-  for (const { name: group } of mapsAt(await readDocument(connection, "/apis", action), "groups")) {
-    const operator = operatorOfGroup(String(group));
-    if (operator === undefined) continue;
-    const apiVersion = `${group}/${viewVersion}`;
-    const list = await readDocument(connection, `/apis/${apiVersion}`, action).catch(ignoring(404));
-    for (const { kind, name } of mapsAt(list ?? {}, "resources")) {
-      found.push({ operator, kind: String(kind), apiVersion, resource: String(name) });
-    }
-  }
-  return found.sort((left, right) => (shortName(left) < shortName(right) ? -1 : 1));
-}
-
-export function shortName({ resource, operator }: ViewName): string {
-  return `${resource}.${operator}`;
-}
-
-/** `text` is KIND, KIND.OPERATOR, or the whole name that kubectl takes. */
-export function chooseView(text: string, views: readonly ViewName[]): ViewName {
-  const spellings = (view: ViewName): string[] => [
-    view.resource,
-    shortName(view),
-    `${view.resource}.${viewGroup(view.operator)}`,
-  ];
-  const matching = views.filter((view) => spellings(view).includes(text.toLowerCase()));
-  const [view] = matching;
-  if (matching.length > 1)
-    throw new Error(`several Operators have ${text}; use ${matching.map(shortName).join(" or ")}`);
-  if (view !== undefined) return view;
-  const near = nearest(text, views.flatMap(spellings));
-  throw new Error(`there is no view ${text}; ${near ? `did you mean ${near}?` : "keelson view get lists them"}`);
-}
-
-export function mapsAt(document: JsonObject, field: string): JsonObject[] {
+function mapsAt(document: JsonObject, field: string): JsonObject[] {
   const list = document[field];
   return Array.isArray(list) ? list.filter(isJsonObject) : [];
 }
