@@ -2,22 +2,22 @@ import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { script } from "../tools/script.ts";
-import { bigCluster } from "./big-cluster.ts";
-import { crdCheck, crdDiff } from "./crds.ts";
-import { gateWebhook } from "./gate-webhook.ts";
-import { idlePod } from "./idle-pod.ts";
-import { informerMemory, informerSoak } from "./informer.ts";
-import { patchRate } from "./patches.ts";
-import { idleBesidePeers } from "./peers/idle.ts";
-import { besideClientNode } from "./peers/informer.ts";
-import { besideBareLoop } from "./peers/latency.ts";
-import { besideOpenfga } from "./peers/migrations.ts";
-import { besidePatchOperator } from "./peers/patches.ts";
-import { besideDcontroller } from "./peers/pipelines.ts";
-import { pipelineJoin } from "./pipeline-join.ts";
-import { peerNames, type Settings } from "./settings.ts";
-import { slotMoves, slotMovesLarge } from "./slot-moves.ts";
-import { upgrades } from "./upgrades.ts";
+import { idleBesidePeers } from "./comparisons/idle.ts";
+import { besideClientNode } from "./comparisons/informer.ts";
+import { besideBareLoop } from "./comparisons/latency.ts";
+import { besideOpenfga } from "./comparisons/migrations.ts";
+import { besidePatchOperator } from "./comparisons/patches.ts";
+import { besideDcontroller } from "./comparisons/pipelines.ts";
+import { peerNames, type Settings } from "./harness/settings.ts";
+import { crdCheck, crdDiff } from "./modules/crds.ts";
+import { gateWebhook } from "./modules/migration-gate.ts";
+import { patchRate } from "./modules/patches.ts";
+import { pipelineJoin } from "./modules/pipeline-join.ts";
+import { slotMoves, slotMovesLarge } from "./modules/redkey-slot-moves.ts";
+import { upgrades } from "./modules/redkey-upgrades.ts";
+import { bigCluster } from "./operator/big-cluster.ts";
+import { idlePod } from "./operator/idle-pod.ts";
+import { informerMemory, informerSoak } from "./operator/informer.ts";
 
 const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["pipelines", besideDcontroller],

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { buildWithDocker } from "../image/docker.ts";
 import { attempt, run, which } from "../shell.ts";
 import type { Cluster } from "./cluster.ts";
-import { rememberKept, stop } from "./kept.ts";
+import { rememberKept, stop } from "./persistent.ts";
 
 export async function kindObstacle(): Promise<string | undefined> {
   if (which("kind") === undefined || which("docker") === undefined) return "it needs kind and Docker";

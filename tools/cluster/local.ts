@@ -28,8 +28,8 @@ import {
   nodesOf,
 } from "./cluster.ts";
 import { controlPlane } from "./control-plane.ts";
-import { rememberKept } from "./kept.ts";
 import { containerdSocket, nodeComponents, pauseImageName } from "./node.ts";
+import { rememberKept } from "./persistent.ts";
 
 /** Why this machine cannot run the Node level, as far as that can be told without trying. */
 export function nodeLevelObstacle(): string | undefined {

@@ -4,7 +4,7 @@ import { allImages } from "../image/images.ts";
 import { script } from "../script.ts";
 import { progress } from "../shell.ts";
 import { chooseCluster, clusterOptions, howToReach } from "./choose.ts";
-import { stopKept } from "./kept.ts";
+import { stopKept } from "./persistent.ts";
 
 await script(async (signal) => {
   const { values, positionals } = parseArgs({ options: { level: clusterOptions.level }, allowPositionals: true });

@@ -2,7 +2,7 @@ import { Client } from "../../src/kube/client/client.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { startLocalCluster } from "../cluster/local.ts";
 import { builtInKindsPath, builtInKindsSource } from "./built-in-kinds.ts";
-import { chartRightsPath, chartRightsSource } from "./chart-rights.ts";
+import { chartRightsPath, chartRightsSource } from "./chart-rbac.ts";
 import { cliReference } from "./cli-reference.ts";
 import { crdFiles } from "./crds.ts";
 import { dashboardPath, dashboardSource } from "./dashboard.ts";

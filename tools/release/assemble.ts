@@ -11,8 +11,8 @@ import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
 import { run } from "../shell.ts";
+import { type Images, imageValues } from "./image-reference.ts";
 import { bundleLabels, olmFiles } from "./olm.ts";
-import { type Images, imageValues } from "./reference.ts";
 import { installFiles } from "./render.ts";
 
 export const charts = ["keelson-crds", "keelson", "openfga", "redkey"] as const;

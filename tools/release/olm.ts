@@ -2,8 +2,16 @@
 import manifest from "../../package.json" with { type: "json" };
 import { readManifests } from "../../src/cli/input/files.ts";
 import { inRepository } from "../places.ts";
-import { type Binding, csvName, csvOf, ofKind, ownedKinds, type Role, relatedImages } from "./csv.ts";
-import type { Images } from "./reference.ts";
+import {
+  type Binding,
+  csvName,
+  csvOf,
+  ofKind,
+  ownedKinds,
+  type Role,
+  relatedImages,
+} from "./cluster-service-version.ts";
+import type { Images } from "./image-reference.ts";
 import { documents, everyModule, namespace, namespaceObject, type Rendered, render } from "./render.ts";
 
 const channel = "stable";

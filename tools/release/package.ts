@@ -4,7 +4,7 @@ import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
 import { defaultImage } from "../image/names.ts";
 import { script } from "../script.ts";
 import { assemble } from "./assemble.ts";
-import { parseReference } from "./reference.ts";
+import { parseReference } from "./image-reference.ts";
 
 await script(async (signal) => {
   const text = { type: "string" } as const;

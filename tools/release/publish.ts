@@ -12,7 +12,7 @@ import { program } from "../programs/install.ts";
 import { script } from "../script.ts";
 import { attempt, run } from "../shell.ts";
 import { assemble, bundleFile, bundleImageFor, chartFile, charts, writeChecksums } from "./assemble.ts";
-import { parseReference } from "./reference.ts";
+import { parseReference } from "./image-reference.ts";
 
 await script(async (signal) => {
   const text = { type: "string" } as const;

@@ -6,7 +6,7 @@ import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
 import { run } from "../shell.ts";
-import { type Images, imageValues } from "./reference.ts";
+import { type Images, imageValues } from "./image-reference.ts";
 
 export const namespace = "keelson-system";
 

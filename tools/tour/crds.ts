@@ -1,4 +1,4 @@
-import { type Stage, say, type TourStep } from "./stage.ts";
+import { type Stage, say, type TourStep } from "./context.ts";
 
 const example = "examples/crd-rollback";
 

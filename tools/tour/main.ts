@@ -10,12 +10,12 @@ import { serverImage } from "../image/redis.ts";
 import { inRepository } from "../places.ts";
 import { findConda } from "../programs/install.ts";
 import { script } from "../script.ts";
+import { heading, narrated, type Stage, say } from "./context.ts";
 import { crdStep } from "./crds.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";
 import { patchStep } from "./patches.ts";
 import { pipelineStep } from "./pipelines.ts";
 import { redkeyStep } from "./redkey.ts";
-import { heading, narrated, type Stage, say } from "./stage.ts";
 
 /** Its image is assembled from conda-forge's build, and only the node level can load it. */
 function hasValkey({ cluster }: Chosen): boolean {

@@ -1,7 +1,7 @@
 import { ConfigMap, Event } from "../../src/kube/objects/kinds.ts";
 import { notesValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";
-import { type Stage, say, type TourStep } from "./stage.ts";
+import { type Stage, say, type TourStep } from "./context.ts";
 
 const chart = "examples/notes/chart";
 

@@ -2,7 +2,7 @@ import { ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { operatorValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";
-import { type Stage, say, type TourStep } from "./stage.ts";
+import { type Stage, say, type TourStep } from "./context.ts";
 
 const example = "examples/per-namespace";
 const label = "example.com/team";

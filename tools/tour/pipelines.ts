@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../src/kube/objects/object.ts";
 import { until } from "../wait.ts";
-import { type Stage, say, type TourStep } from "./stage.ts";
+import { type Stage, say, type TourStep } from "./context.ts";
 
 const example = "examples/service-health";
 

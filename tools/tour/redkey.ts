@@ -1,7 +1,7 @@
 import { Redkey } from "../../src/modules/redkey/api/kind.ts";
 import { serverImages } from "../image/redis.ts";
 import { until } from "../wait.ts";
-import { type Stage, say, type TourStep } from "./stage.ts";
+import { type Stage, say, type TourStep } from "./context.ts";
 
 export const redkeyStep: TourStep = {
   title: "Scale a Valkey cluster and keep its keys",

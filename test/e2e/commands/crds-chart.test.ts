@@ -7,7 +7,7 @@ import { commandsFor } from "../../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { lastRelease } from "../../../tools/release/guard.ts";
-import { parseReference } from "../../../tools/release/reference.ts";
+import { parseReference } from "../../../tools/release/image-reference.ts";
 import { installFiles } from "../../../tools/release/render.ts";
 import { attempt, progress, run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";

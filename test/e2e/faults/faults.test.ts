@@ -1,15 +1,15 @@
 import { expect, test } from "vitest";
-import { rssMiB } from "../../../bench/usage.ts";
+import { rssMiB } from "../../../bench/harness/process-usage.ts";
 import { pause } from "../../../src/kube/async/timing.ts";
 import { until } from "../../../tools/wait.ts";
 import { cli } from "../../support/cluster/cluster.ts";
-import { dice } from "../../support/common/dice.ts";
+import { dice } from "../../support/common/seeded-random.ts";
 import { newProxy } from "../../support/runtime/runtime.ts";
-import { Fleet } from "./fleet.ts";
 import { heapSamples, leastOfEach } from "./heap.ts";
-import { strikesOn } from "./strikes.ts";
-import { takeMutatedWrites } from "./third-parties.ts";
-import { Work } from "./work.ts";
+import { strikesOn } from "./injectors.ts";
+import { takeMutatedWrites } from "./mutated-namespaces.ts";
+import { Fleet } from "./operator-replicas.ts";
+import { Work } from "./workload-runner.ts";
 import * as modules from "./workloads.ts";
 
 const { seeds, minutes } = JSON.parse(process.env.KEELSON_CHAOS);

@@ -10,10 +10,10 @@ import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
-import type { Roll } from "../../support/common/dice.ts";
+import type { Roll } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/workloads.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
-import { mutatedNamespace } from "./third-parties.ts";
+import { mutatedNamespace } from "./mutated-namespaces.ts";
 
 export interface Workload {
   readonly everyMs: number;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Pod, Secret } from "../../../src/kube/objects/kinds.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { parseReference } from "../../../tools/release/reference.ts";
+import { parseReference } from "../../../tools/release/image-reference.ts";
 import { installFiles, namespace as system } from "../../../tools/release/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";

@@ -9,8 +9,8 @@ import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { generatedFiles } from "../../../tools/generate/outputs.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { chosenVersions, defaultVersions } from "../../../tools/programs/versions.ts";
+import { parseReference } from "../../../tools/release/image-reference.ts";
 import { olmFiles } from "../../../tools/release/olm.ts";
-import { parseReference } from "../../../tools/release/reference.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, helm, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 

@@ -17,7 +17,7 @@ import {
   tokenOf,
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
-import { endMigration, migrate } from "../../support/cluster/kubelet.ts";
+import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
 import { keelson, startOperator } from "../../support/common/processes.ts";
 import { App, upstreamRights } from "../../support/migrations/workloads.ts";

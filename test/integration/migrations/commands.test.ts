@@ -5,7 +5,7 @@ import { parse, stringify } from "yaml";
 import { run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
 import { cluster, kubectl, migration, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
-import { endMigration, migrate, startMigration } from "../../support/cluster/kubelet.ts";
+import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { App } from "../../support/migrations/workloads.ts";

@@ -15,8 +15,8 @@ import { migrations } from "../../../src/modules/migrations/module.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
-import { endMigration, migrate, startMigration } from "../../support/cluster/kubelet.ts";
-import { relabel, stamp, startThirdParty } from "../../support/cluster/third-party.ts";
+import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
+import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { App, upstreamLabels, witness } from "../../support/migrations/workloads.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
 

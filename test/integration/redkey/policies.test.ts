@@ -8,7 +8,7 @@ import { Claims } from "../../../src/modules/redkey/observe/watched.ts";
 import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind, newNamespace } from "../../support/cluster/cluster.ts";
-import { relabel, stamp, startThirdParty } from "../../support/cluster/third-party.ts";
+import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { runModule } from "../../support/runtime/runtime.ts";
 
 const Quota = kind("v1", "ResourceQuota");

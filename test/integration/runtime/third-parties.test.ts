@@ -3,8 +3,8 @@ import { afterAll, describe, expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind } from "../../support/cluster/cluster.ts";
+import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { relabel, stamp, startThirdParty } from "../../support/cluster/third-party.ts";
 import { PatchBench, patchType } from "../../support/patches/patches.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 

@@ -5,7 +5,7 @@ import { defineController } from "../../../src/runtime/controller/controller.ts"
 import { done } from "../../../src/runtime/queue/result.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, newNamespace } from "../../support/cluster/cluster.ts";
-import { stamp, startThirdParty } from "../../support/cluster/third-party.ts";
+import { stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { newWidgetKind, reportReady, runModule } from "../../support/runtime/runtime.ts";
 
 const { Widget, install } = newWidgetKind();

@@ -6,7 +6,7 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
-import { dice, type Roll } from "../common/dice.ts";
+import { dice, type Roll } from "../common/seeded-random.ts";
 import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./faults.ts";
 import type { Installation } from "./redkeys.ts";
 

@@ -1,6 +1,6 @@
 /** The soak's namespaces, each under somebody else's webhook that relabels and stamps what Keelson writes. */
 import { newNamespace, type Scenario } from "../../support/cluster/cluster.ts";
-import { relabel, stamp, startThirdParty, type ThirdParty } from "../../support/cluster/third-party.ts";
+import { relabel, stamp, startThirdParty, type ThirdParty } from "../../support/cluster/mutating-webhook.ts";
 
 const resources = ["secrets", "services", "pods", "jobs", "statefulsets", "poddisruptionbudgets"];
 const parties: ThirdParty[] = [];

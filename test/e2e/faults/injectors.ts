@@ -5,9 +5,9 @@ import { processOf } from "../../../tools/cluster/processes.ts";
 import { until } from "../../../tools/wait.ts";
 import { cluster, kubectl } from "../../support/cluster/cluster.ts";
 import type { FaultProxy } from "../../support/cluster/fault-proxy.ts";
-import type { Roll } from "../../support/common/dice.ts";
-import type { Fleet } from "./fleet.ts";
-import type { Work } from "./work.ts";
+import type { Roll } from "../../support/common/seeded-random.ts";
+import type { Fleet } from "./operator-replicas.ts";
+import type { Work } from "./workload-runner.ts";
 
 const modules = ["migrations", "patches", "pipelines", "redkey", "migration-gate"];
 const { folder = "" } = cluster;

@@ -4,14 +4,14 @@ import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { until } from "../../tools/wait.ts";
-import { drawChart, type Pair } from "../chart.ts";
-import { first, nameOf, type Rewrite, storeCopies } from "../copies.ts";
-import { addPatcher } from "../patches.ts";
-import { median, quantile, report, reportGrowth, reportRatios, rounded } from "../report.ts";
-import { kilobyte, namespace, type Rig, withRig } from "../rig.ts";
-import type { Settings } from "../settings.ts";
-import { smallProgram } from "../small-program.ts";
-import { requestsOf } from "../usage.ts";
+import { first, nameOf, type Rewrite, storeCopies } from "../harness/bulk-objects.ts";
+import { smallProgram } from "../harness/bundle-program.ts";
+import { kilobyte, namespace, type Rig, withRig } from "../harness/environment.ts";
+import { requestsOf } from "../harness/process-usage.ts";
+import { median, quantile, report, reportGrowth, reportRatios, rounded } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
+import { drawChart, type Pair } from "../harness/svg-chart.ts";
+import { addPatcher } from "../modules/patches.ts";
 
 interface Times {
   readonly oursMs: readonly number[];

@@ -1,15 +1,15 @@
-import { pause } from "../src/kube/async/timing.ts";
-import { Client } from "../src/kube/client/client.ts";
-import { locateCluster } from "../src/kube/config/locate.ts";
-import { Pod } from "../src/kube/objects/kinds.ts";
-import { commandsFor, operatorValues } from "../tools/cluster/commands.ts";
-import { startLocalCluster } from "../tools/cluster/local.ts";
-import { operatorImage } from "../tools/image/images.ts";
-import { defaultImage, defaultImageNames } from "../tools/image/names.ts";
-import { until } from "../tools/wait.ts";
-import { median, report } from "./report.ts";
-import type { Settings } from "./settings.ts";
-import { mebibytesIn } from "./usage.ts";
+import { pause } from "../../src/kube/async/timing.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import { Pod } from "../../src/kube/objects/kinds.ts";
+import { commandsFor, operatorValues } from "../../tools/cluster/commands.ts";
+import { startLocalCluster } from "../../tools/cluster/local.ts";
+import { operatorImage } from "../../tools/image/images.ts";
+import { defaultImage, defaultImageNames } from "../../tools/image/names.ts";
+import { until } from "../../tools/wait.ts";
+import { mebibytesIn } from "../harness/process-usage.ts";
+import { median, report } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 const starts = 5;
 

@@ -1,22 +1,22 @@
 /** A control plane for one benchmark, and the processes that run against it. */
 import { copyFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Source } from "../src/kube/cache/informer.ts";
-import { Informers } from "../src/kube/cache/informers.ts";
-import { Client } from "../src/kube/client/client.ts";
-import type { ClusterAccess } from "../src/kube/config/access.ts";
-import { locateCluster } from "../src/kube/config/locate.ts";
-import type { KubeObject } from "../src/kube/objects/object.ts";
-import { FaultProxy } from "../test/support/cluster/fault-proxy.ts";
-import { LoggingProcess } from "../test/support/common/processes.ts";
-import { type Command, commandsFor, installCrds } from "../tools/cluster/commands.ts";
-import { kubeconfigText } from "../tools/cluster/control-plane.ts";
-import { freePorts, startLocalCluster } from "../tools/cluster/local.ts";
-import { youngGeneration } from "../tools/image/images.ts";
-import { inRepository } from "../tools/places.ts";
-import { packages } from "../tools/programs/catalog.ts";
-import { program } from "../tools/programs/install.ts";
-import { until } from "../tools/wait.ts";
+import type { Source } from "../../src/kube/cache/informer.ts";
+import { Informers } from "../../src/kube/cache/informers.ts";
+import { Client } from "../../src/kube/client/client.ts";
+import type { ClusterAccess } from "../../src/kube/config/access.ts";
+import { locateCluster } from "../../src/kube/config/locate.ts";
+import type { KubeObject } from "../../src/kube/objects/object.ts";
+import { FaultProxy } from "../../test/support/cluster/fault-proxy.ts";
+import { LoggingProcess } from "../../test/support/common/processes.ts";
+import { type Command, commandsFor, installCrds } from "../../tools/cluster/commands.ts";
+import { kubeconfigText } from "../../tools/cluster/control-plane.ts";
+import { freePorts, startLocalCluster } from "../../tools/cluster/local.ts";
+import { youngGeneration } from "../../tools/image/images.ts";
+import { inRepository } from "../../tools/places.ts";
+import { packages } from "../../tools/programs/catalog.ts";
+import { program } from "../../tools/programs/install.ts";
+import { until } from "../../tools/wait.ts";
 
 /** An operator, with the port of its metrics. */
 export type Started = LoggingProcess & { readonly port: number };

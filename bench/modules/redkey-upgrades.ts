@@ -1,10 +1,10 @@
-import { installCrds } from "../tools/cluster/commands.ts";
-import { startLocalCluster } from "../tools/cluster/local.ts";
-import { operatorImage } from "../tools/image/images.ts";
-import { defaultImageNames as images } from "../tools/image/names.ts";
-import { redkeyImages } from "../tools/image/redis.ts";
-import { median, report } from "./report.ts";
-import type { Settings } from "./settings.ts";
+import { installCrds } from "../../tools/cluster/commands.ts";
+import { startLocalCluster } from "../../tools/cluster/local.ts";
+import { operatorImage } from "../../tools/image/images.ts";
+import { defaultImageNames as images } from "../../tools/image/names.ts";
+import { redkeyImages } from "../../tools/image/redis.ts";
+import { median, report } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 const keys = 300_000;
 const rounds = 3;
@@ -19,8 +19,8 @@ export async function upgrades({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("node", signal);
   process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig: cluster.kubeconfig, images });
   const [{ admin }, { withRedkey }] = [
-    await import("../test/support/cluster/cluster.ts"),
-    await import("../test/support/redkey/redkeys.ts"),
+    await import("../../test/support/cluster/cluster.ts"),
+    await import("../../test/support/redkey/redkeys.ts"),
   ];
   try {
     await installCrds(cluster.kubeconfig, signal);

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import type { JsonObject } from "../src/formats/json.ts";
-import type { Dataflow, MemoryBudget } from "../src/modules/pipelines/engine/engine.ts";
-import { compileController, dialects } from "../src/modules/pipelines/engine/engine.ts";
-import { median, report } from "./report.ts";
-import type { Settings } from "./settings.ts";
+import type { JsonObject } from "../../src/formats/json.ts";
+import type { Dataflow, MemoryBudget } from "../../src/modules/pipelines/engine/engine.ts";
+import { compileController, dialects } from "../../src/modules/pipelines/engine/engine.ts";
+import { median, report } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 const rounds = 15;
 const changesPerRound = 4000;

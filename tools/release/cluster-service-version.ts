@@ -5,7 +5,7 @@ import { openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import type { Deployment, WebhookConfiguration } from "../../src/kube/objects/kinds.ts";
 import { groupOf } from "../../src/kube/objects/object.ts";
 import { architectures } from "../image/multi-arch.ts";
-import type { Images } from "./reference.ts";
+import type { Images } from "./image-reference.ts";
 import { namespace, type Rendered } from "./render.ts";
 
 export const csvName = `keelson.v${manifest.version}`;

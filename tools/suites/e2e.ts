@@ -2,21 +2,21 @@
 import { randomInt } from "node:crypto";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { chooseCluster, clusterOptions } from "./cluster/choose.ts";
-import type { Cluster } from "./cluster/cluster.ts";
-import { installCrds } from "./cluster/commands.ts";
-import { nodeLevelObstacle } from "./cluster/local.ts";
-import { processOf } from "./cluster/processes.ts";
-import type { Image } from "./image/image.ts";
-import { allImages, operatorImage } from "./image/images.ts";
-import { matrixImages, redkeyImages, serverImage } from "./image/redis.ts";
-import { exampleWorkloadImages, goPrograms, workloadImages } from "./image/workloads.ts";
-import { inRepository } from "./places.ts";
-import { packages } from "./programs/catalog.ts";
-import { findConda, install } from "./programs/install.ts";
-import { previousImages } from "./release/previous.ts";
-import { script } from "./script.ts";
-import { attempt, progress, which } from "./shell.ts";
+import { chooseCluster, clusterOptions } from "../cluster/choose.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { installCrds } from "../cluster/commands.ts";
+import { nodeLevelObstacle } from "../cluster/local.ts";
+import { processOf } from "../cluster/processes.ts";
+import type { Image } from "../image/image.ts";
+import { allImages, operatorImage } from "../image/images.ts";
+import { matrixImages, redkeyImages, serverImage } from "../image/redis.ts";
+import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
+import { inRepository } from "../places.ts";
+import { packages } from "../programs/catalog.ts";
+import { findConda, install } from "../programs/install.ts";
+import { previousImages } from "../release/previous.ts";
+import { script } from "../script.ts";
+import { attempt, progress, which } from "../shell.ts";
 
 /** Why the tests of OpenFGA, the recipes and Redkey will be skipped, if they will. */
 function workloadObstacle({ level }: Cluster, needsGo: boolean): string | undefined {

@@ -1,8 +1,8 @@
 /** Many objects at once. The API server stores the first, and its bytes are copied within etcd, which is far quicker. */
-import { groupOf, type Kind, type KubeObject, type Manifest } from "../src/kube/objects/object.ts";
-import { askEtcd } from "../tools/cluster/etcd.ts";
-import { until } from "../tools/wait.ts";
-import type { Rig } from "./rig.ts";
+import { groupOf, type Kind, type KubeObject, type Manifest } from "../../src/kube/objects/object.ts";
+import { askEtcd } from "../../tools/cluster/etcd.ts";
+import { until } from "../../tools/wait.ts";
+import type { Rig } from "./environment.ts";
 
 export const nameOf = (index: number): string => `n${String(index).padStart(6, "0")}`;
 /** Wherever the first object has this, each copy has its own number. */

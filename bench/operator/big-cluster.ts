@@ -1,18 +1,18 @@
 /** The whole operator, from a cold start, in a cluster that is full of what is none of its business. */
 
 import { randomBytes } from "node:crypto";
-import { stringifyJson } from "../src/formats/json.ts";
-import { pause } from "../src/kube/async/timing.ts";
-import { ConfigMap, Deployment, Pod, ReplicaSet } from "../src/kube/objects/kinds.ts";
-import { controlledBy, type KubeObject } from "../src/kube/objects/object.ts";
-import { Operator } from "../src/modules/pipelines/api/kind.ts";
-import type { Status } from "../src/runtime/status/conditions.ts";
-import { until } from "../tools/wait.ts";
-import { first, storeCopies } from "./copies.ts";
-import { median, report, rounded } from "./report.ts";
-import { namespace, type Rig, withRig } from "./rig.ts";
-import type { Settings } from "./settings.ts";
-import { cpuMs, peakMiB } from "./usage.ts";
+import { stringifyJson } from "../../src/formats/json.ts";
+import { pause } from "../../src/kube/async/timing.ts";
+import { ConfigMap, Deployment, Pod, ReplicaSet } from "../../src/kube/objects/kinds.ts";
+import { controlledBy, type KubeObject } from "../../src/kube/objects/object.ts";
+import { Operator } from "../../src/modules/pipelines/api/kind.ts";
+import type { Status } from "../../src/runtime/status/conditions.ts";
+import { until } from "../../tools/wait.ts";
+import { first, storeCopies } from "../harness/bulk-objects.ts";
+import { namespace, type Rig, withRig } from "../harness/environment.ts";
+import { cpuMs, peakMiB } from "../harness/process-usage.ts";
+import { median, report, rounded } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 const workloads = 20_000;
 const configMaps = 600;

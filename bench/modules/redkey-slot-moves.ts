@@ -1,17 +1,17 @@
 import { join } from "node:path";
-import { connect } from "../src/modules/redkey/redis/protocol/connection.ts";
-import { Link } from "../src/modules/redkey/redis/protocol/node-client.ts";
-import { endsOf, movePipelined } from "../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
-import { type StepContext, together } from "../src/modules/redkey/redis/steps/step-context.ts";
-import { slotsIn } from "../src/modules/redkey/topology/model/slots.ts";
-import type { Move, NodeView, SlotRange } from "../src/modules/redkey/topology/model/types.ts";
-import { createLog } from "../src/runtime/log.ts";
-import { RedisCluster } from "../test/support/redkey/redis-cluster.ts";
-import { programsOf } from "../test/support/redkey/redis-servers.ts";
-import { run } from "../tools/shell.ts";
-import { until } from "../tools/wait.ts";
-import { median, report, reportRatios } from "./report.ts";
-import type { Settings } from "./settings.ts";
+import { connect } from "../../src/modules/redkey/redis/protocol/connection.ts";
+import { Link } from "../../src/modules/redkey/redis/protocol/node-client.ts";
+import { endsOf, movePipelined } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { type StepContext, together } from "../../src/modules/redkey/redis/steps/step-context.ts";
+import { slotsIn } from "../../src/modules/redkey/topology/model/slots.ts";
+import type { Move, NodeView, SlotRange } from "../../src/modules/redkey/topology/model/types.ts";
+import { createLog } from "../../src/runtime/log.ts";
+import { RedisCluster } from "../../test/support/redkey/redis-cluster.ts";
+import { programsOf } from "../../test/support/redkey/redis-servers.ts";
+import { run } from "../../tools/shell.ts";
+import { until } from "../../tools/wait.ts";
+import { median, report, reportRatios } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 type Method = (cluster: RedisCluster) => Promise<unknown>;
 /** In seconds. */

@@ -3,13 +3,13 @@
 import { pause } from "../../src/kube/async/timing.ts";
 import { ConfigMap, Deployment } from "../../src/kube/objects/kinds.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
-import { drawChart, type Pair } from "../chart.ts";
-import { first, nameOf, storeCopies } from "../copies.ts";
-import { deployment } from "../objects.ts";
-import { report, reportGrowth, rounded } from "../report.ts";
-import { kilobyte, namespace, type Rig, type Started, within, withRig } from "../rig.ts";
-import { peer, type Settings } from "../settings.ts";
-import { cpuMs, peakMiB } from "../usage.ts";
+import { first, nameOf, storeCopies } from "../harness/bulk-objects.ts";
+import { kilobyte, namespace, type Rig, type Started, within, withRig } from "../harness/environment.ts";
+import { deployment } from "../harness/fixtures.ts";
+import { cpuMs, peakMiB } from "../harness/process-usage.ts";
+import { report, reportGrowth, rounded } from "../harness/report.ts";
+import { peer, type Settings } from "../harness/settings.ts";
+import { drawChart, type Pair } from "../harness/svg-chart.ts";
 
 interface Cost {
   /** From the process's start. */

@@ -1,13 +1,13 @@
 /** Patches that each copy from a Secret of their own to a ConfigMap, among a hundred times as many Secrets. */
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
-import { drawChart } from "../chart.ts";
-import { first, storeCopies } from "../copies.ts";
-import { addPatcher } from "../patches.ts";
-import { report, reportGrowth, rounded } from "../report.ts";
-import { kilobyte, namespace, type Rig, type Started, within, withRig } from "../rig.ts";
-import { peer, type Settings } from "../settings.ts";
-import { peakMiB } from "../usage.ts";
+import { first, storeCopies } from "../harness/bulk-objects.ts";
+import { kilobyte, namespace, type Rig, type Started, within, withRig } from "../harness/environment.ts";
+import { peakMiB } from "../harness/process-usage.ts";
+import { report, reportGrowth, rounded } from "../harness/report.ts";
+import { peer, type Settings } from "../harness/settings.ts";
+import { drawChart } from "../harness/svg-chart.ts";
+import { addPatcher } from "../modules/patches.ts";
 
 interface Cost {
   readonly peakMiB: number;

@@ -2,13 +2,13 @@
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import type { LoggingProcess } from "../../test/support/common/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
-import { drawChart } from "../chart.ts";
-import { first, storeCopies } from "../copies.ts";
-import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../report.ts";
-import { kilobyte, namespace, withRig } from "../rig.ts";
-import { peer, type Settings } from "../settings.ts";
-import { smallProgram } from "../small-program.ts";
-import { cpuMs, peakMiB } from "../usage.ts";
+import { first, storeCopies } from "../harness/bulk-objects.ts";
+import { smallProgram } from "../harness/bundle-program.ts";
+import { kilobyte, namespace, withRig } from "../harness/environment.ts";
+import { cpuMs, peakMiB } from "../harness/process-usage.ts";
+import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../harness/report.ts";
+import { peer, type Settings } from "../harness/settings.ts";
+import { drawChart } from "../harness/svg-chart.ts";
 
 interface Cost {
   readonly syncSeconds: number;
@@ -42,12 +42,12 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
         await informer.kill();
         return cost;
       };
-      const ourCommand = [...rig.node, await smallProgram("our-informer"), `${events}`];
+      const ourCommand = [...rig.node, await smallProgram("keelson-informer"), `${events}`];
       if (folder === undefined) return [[await measure(rig.launch(ourCommand))]];
       // With the default young generation, which suits it better than ours.
       const theirCommand = [
         ...rig.node.filter((flag) => flag !== youngGeneration),
-        await smallProgram("their-informer"),
+        await smallProgram("client-node-informer"),
         `${events}`,
         folder,
       ];

@@ -7,14 +7,14 @@ import { controlledBy } from "../../src/kube/objects/object.ts";
 import { processOf } from "../../tools/cluster/processes.ts";
 import { inRepository } from "../../tools/places.ts";
 import { until } from "../../tools/wait.ts";
-import { drawChart, type Pair } from "../chart.ts";
-import { first, nameOf, storeCopies } from "../copies.ts";
-import { distantKubeconfig } from "../distance.ts";
-import { deployment } from "../objects.ts";
-import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../report.ts";
-import { forEach, type Rig, type Started, withRig } from "../rig.ts";
-import { peer, type Settings } from "../settings.ts";
-import { cpuMs, peakMiB, requestsOf } from "../usage.ts";
+import { first, nameOf, storeCopies } from "../harness/bulk-objects.ts";
+import { forEach, type Rig, type Started, withRig } from "../harness/environment.ts";
+import { deployment } from "../harness/fixtures.ts";
+import { distantKubeconfig } from "../harness/network-delay.ts";
+import { cpuMs, peakMiB, requestsOf } from "../harness/process-usage.ts";
+import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../harness/report.ts";
+import { peer, type Settings } from "../harness/settings.ts";
+import { drawChart, type Pair } from "../harness/svg-chart.ts";
 
 interface Cost {
   readonly seconds: number;

@@ -1,4 +1,4 @@
-/** The same as `our-informer`, by the copy of @kubernetes/client-node in the folder that is its second argument. */
+/** The same as `keelson-informer`, by the copy of @kubernetes/client-node in the folder that is its second argument. */
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 

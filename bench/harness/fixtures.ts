@@ -1,6 +1,6 @@
 /** The first of each set of copies. */
-import { first } from "./copies.ts";
-import { kilobyte } from "./rig.ts";
+import { first } from "./bulk-objects.ts";
+import { kilobyte } from "./environment.ts";
 
 /** About 1 KB, and of no pods. */
 export function deployment(

@@ -1,9 +1,9 @@
 import { pause } from "../../src/kube/async/timing.ts";
-import { drawChart } from "../chart.ts";
-import { report, rounded } from "../report.ts";
-import { withRig } from "../rig.ts";
-import { peer, type Settings } from "../settings.ts";
-import { rssMiB } from "../usage.ts";
+import { withRig } from "../harness/environment.ts";
+import { rssMiB } from "../harness/process-usage.ts";
+import { report, rounded } from "../harness/report.ts";
+import { peer, type Settings } from "../harness/settings.ts";
+import { drawChart } from "../harness/svg-chart.ts";
 import { startPatchOperator } from "./patches.ts";
 import { startDcontroller } from "./pipelines.ts";
 

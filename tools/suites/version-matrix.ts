@@ -1,13 +1,13 @@
 /** Runs the integration suite and the main end-to-end flows on each row of the version matrix, or on the rows named. */
 import { parseArgs } from "node:util";
-import { inRepository } from "./places.ts";
-import { type Versions, versionMatrix } from "./programs/versions.ts";
-import { script } from "./script.ts";
-import { attempt, progress } from "./shell.ts";
+import { inRepository } from "../places.ts";
+import { type Versions, versionMatrix } from "../programs/versions.ts";
+import { script } from "../script.ts";
+import { attempt, progress } from "../shell.ts";
 
 const suites = {
   integration: [inRepository("node_modules/.bin/vitest"), "run", "--project=integration", "--project=disruptive"],
-  e2e: [process.execPath, "--import", "tsx", inRepository("tools/e2e.ts"), "main"],
+  e2e: [process.execPath, "--import", "tsx", inRepository("tools/suites/e2e.ts"), "main"],
 };
 
 const nameOf = ({ kubernetes, etcd }: Versions): string => `${kubernetes}/${etcd}`;

@@ -1,11 +1,11 @@
-import { pause } from "../src/kube/async/timing.ts";
-import { ConfigMap, ServiceAccount } from "../src/kube/objects/kinds.ts";
-import { Patch } from "../src/modules/patches/api/kind.ts";
-import { until } from "../tools/wait.ts";
-import { report } from "./report.ts";
-import { forEach, kilobyte, namespace, type Rig, withRig } from "./rig.ts";
-import type { Settings } from "./settings.ts";
-import { peakMiB } from "./usage.ts";
+import { pause } from "../../src/kube/async/timing.ts";
+import { ConfigMap, ServiceAccount } from "../../src/kube/objects/kinds.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
+import { until } from "../../tools/wait.ts";
+import { forEach, kilobyte, namespace, type Rig, withRig } from "../harness/environment.ts";
+import { peakMiB } from "../harness/process-usage.ts";
+import { report } from "../harness/report.ts";
+import type { Settings } from "../harness/settings.ts";
 
 const account = `system:serviceaccount:${namespace}:patcher`;
 const onlyPatches = ["--modules=patches"];

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import type { Rig } from "./rig.ts";
+import type { Rig } from "./environment.ts";
 
 /** The administrator's kubeconfig, through a relay that holds every byte up for half of `roundTripMs` each way. */
 export async function distantKubeconfig({ access, folder }: Rig, roundTripMs: number): Promise<string> {
