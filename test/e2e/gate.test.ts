@@ -4,7 +4,7 @@ import { until } from "../../tools/wait.ts";
 import { admin, cluster, kind, kubectl, migration } from "../support/cluster/cluster.ts";
 import { sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
 import { volumeFor } from "../support/cluster/volumes.ts";
-import { App } from "../support/migrations/workloads.ts";
+import { App } from "../support/migrations/app.ts";
 
 const postgres = await sharedPostgres(afterAll);
 

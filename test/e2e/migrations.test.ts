@@ -5,7 +5,7 @@ import { notesValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { installKeelson, sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
-import { App, upstreamLabels, upstreamRights, witness } from "../support/migrations/workloads.ts";
+import { App, upstreamLabels, upstreamRights, witness } from "../support/migrations/app.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const image = (version) => `${cluster.images.notes}:${version}`;

@@ -7,8 +7,8 @@ import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { sharedPostgres } from "../support/cluster/installed.ts";
+import { App, witness } from "../support/migrations/app.ts";
 import { builtOpenfgaChart } from "../support/migrations/openfga-chart.ts";
-import { App, witness } from "../support/migrations/workloads.ts";
 
 const { old, current } = openfgaVersions;
 const [postgres, chart] = await Promise.all([sharedPostgres(afterAll), builtOpenfgaChart(afterAll)]);

@@ -12,9 +12,9 @@ import { isHeld } from "../../../src/modules/migrations/api/gate.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, kubectl, migration } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
-import { installAsReadme, newSite, scaleKeelson } from "../../support/migrations/defaults.ts";
+import { App } from "../../support/migrations/app.ts";
+import { installAsReadme, newSite, scaleKeelson } from "../../support/migrations/default-install.ts";
 import { notesApp, runningMigration, versionOf } from "../../support/migrations/rollouts.ts";
-import { App } from "../../support/migrations/workloads.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const early = await newSite({ onTestFinished: afterAll }, postgres, { version: "3" });

@@ -13,7 +13,7 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
-import { evict, installAsReadme, newSite, runs, system } from "../../support/migrations/defaults.ts";
+import { evict, installAsReadme, newSite, runs, system } from "../../support/migrations/default-install.ts";
 import { notesApp, runningMigration } from "../../support/migrations/rollouts.ts";
 
 const [postgres] = await Promise.all([sharedPostgres(afterAll), installAsReadme(afterAll)]);

@@ -20,7 +20,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { installChart, sharedPostgres } from "../../support/cluster/installed.ts";
 import { startPrometheus } from "../../support/cluster/prometheus.ts";
-import { App } from "../../support/migrations/workloads.ts";
+import { App } from "../../support/migrations/app.ts";
 import { clusterIssuerCrd } from "../../support/patches/issuers.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
 

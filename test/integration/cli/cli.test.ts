@@ -13,7 +13,7 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
-import { App, upstreamRights } from "../../support/migrations/workloads.ts";
+import { App, upstreamRights } from "../../support/migrations/app.ts";
 
 async function refusal(args, env = {}) {
   const { code, stdout, stderr } = await attempt(keelson[0], [keelson[1], "run", ...onLoopback, ...args], { env });

@@ -20,7 +20,7 @@ import {
 import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
 import { keelson, startOperator } from "../../support/common/processes.ts";
-import { App, upstreamRights } from "../../support/migrations/workloads.ts";
+import { App, upstreamRights } from "../../support/migrations/app.ts";
 
 const status = async (namespace, ...args) => {
   const result = await cli(["status", "-n", namespace, ...args]);

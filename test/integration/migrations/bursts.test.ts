@@ -12,7 +12,7 @@ import { Deployments } from "../../../src/modules/migrations/observe/watched.ts"
 import { until } from "../../../tools/wait.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
-import { App, upstreamLabels, witness } from "../../support/migrations/workloads.ts";
+import { App, upstreamLabels, witness } from "../../support/migrations/app.ts";
 import { newProxy, runModule } from "../../support/runtime/runtime.ts";
 
 const reports = (app, reason) =>

@@ -8,7 +8,7 @@ import { cluster, kubectl, migration, newNamespace, scratchFolder } from "../../
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
 import { keelson } from "../../support/common/processes.ts";
-import { App } from "../../support/migrations/workloads.ts";
+import { App } from "../../support/migrations/app.ts";
 
 const json = async (...args) => JSON.parse((await migration(...args, "-o", "json")).stdout);
 

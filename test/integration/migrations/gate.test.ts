@@ -6,7 +6,7 @@ import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
 import { startOperator } from "../../support/common/processes.ts";
-import { App } from "../../support/migrations/workloads.ts";
+import { App } from "../../support/migrations/app.ts";
 
 const [ours, theirs] = [{ name: "keelson.dev/migration" }, { name: "example.com/quota" }];
 const cleared = async (app) => JSON.parse((await app.state()).clearedRevisions ?? "null");

@@ -1,13 +1,5 @@
 /** Migrations in a cluster that is full of other people's objects, webhooks and quotas. */
-import { describe, expect, test } from "vitest";
-import {
-  ConfigMap,
-  DaemonSet,
-  Deployment,
-  Job,
-  MutatingWebhookConfiguration,
-  Pod,
-} from "../../../src/kube/objects/kinds.ts";
+import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { migrationGate } from "../../../src/modules/migrations/gate/module.ts";
 import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
@@ -17,8 +9,9 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
-import { App, upstreamLabels, witness } from "../../support/migrations/workloads.ts";
+import { App, upstreamLabels, witness } from "../../support/migrations/app.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
+import { describe, expect, test } from "vitest";
 
 const gated = { replicas: 1, pod: { schedulingGates: [{ name: "keelson.dev/migration" }] } };
 const Quota = kind("v1", "ResourceQuota");

@@ -8,7 +8,7 @@ import { admin, eventsOf, kind, kubectl } from "../../support/cluster/cluster.ts
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
 import { underChartRole } from "../../support/cluster/under-role.ts";
-import { App, upstreamLabels } from "../../support/migrations/workloads.ts";
+import { App, upstreamLabels } from "../../support/migrations/app.ts";
 import { metricValue } from "../../support/runtime/runtime.ts";
 
 const setUp = (t, ...flags) => underChartRole(t, flags);

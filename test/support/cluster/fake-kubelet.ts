@@ -2,7 +2,7 @@
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
 import { until } from "../../../tools/wait.ts";
-import type { App } from "../migrations/workloads.ts";
+import type { App } from "../migrations/app.ts";
 import { admin } from "./cluster.ts";
 
 async function report(app: App, phase: string, state: object): Promise<void> {

@@ -1,7 +1,7 @@
 /** What the end-to-end tests of one file share: a PostgreSQL, and a way to get a namespace with Keelson in it. */
 import { operatorValues } from "../../../tools/cluster/commands.ts";
+import { App, type Shape, type Witness, witness } from "../migrations/app.ts";
 import { type Database, Postgres } from "../migrations/postgres.ts";
-import { App, type Shape, type Witness, witness } from "../migrations/workloads.ts";
 import { cluster, helm, newNamespace, type Scenario } from "./cluster.ts";
 
 export interface Installed {

@@ -1,5 +1,5 @@
 import { type LoggingProcess, startOperator } from "../common/processes.ts";
-import { App, type Witness, witness } from "../migrations/workloads.ts";
+import { App, type Witness, witness } from "../migrations/app.ts";
 import { newProxy } from "../runtime/runtime.ts";
 import { helm, newNamespace, type Scenario, tokenOf, writeKubeconfig } from "./cluster.ts";
 import type { FaultProxy, Seen } from "./fault-proxy.ts";

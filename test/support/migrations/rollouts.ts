@@ -3,8 +3,8 @@ import { Informers } from "../../../src/kube/cache/informers.ts";
 import { Job, Pod } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
+import { App, type Shape } from "./app.ts";
 import type { Database } from "./postgres.ts";
-import { App, type Shape } from "./workloads.ts";
 
 /** Ready on any schema, so that only Keelson can hold a pod back. */
 export const readyOnAnySchema = { readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 } };

@@ -16,7 +16,7 @@ import {
 } from "../decide/fixtures.test-support.ts";
 import { act } from "./act.ts";
 import { Turns } from "./keyed-mutex.ts";
-import { Refusals } from "./rejected-writes.ts";
+import { Refusals } from "./refused-write-tracker.ts";
 
 beforeEach(() => vi.useFakeTimers({ now: nowMs, toFake: ["Date"] }));
 afterEach(() => vi.useRealTimers());

@@ -16,7 +16,7 @@ import type { Turns } from "./keyed-mutex.ts";
 import { checkRecordable, checkReleasable } from "./preflight.ts";
 import { Publisher, type Publishing } from "./publish-status.ts";
 import { withRoom } from "./quota.ts";
-import { type Refusals, withoutValues } from "./rejected-writes.ts";
+import { type Refusals, withoutValues } from "./refused-write-tracker.ts";
 import { saveRecord } from "./save-config-maps.ts";
 
 export interface Acting extends ReconcileContext, Publishing {

@@ -13,7 +13,7 @@ import type { Observed } from "../observe/observe.ts";
 import { writeConditions } from "../status/conditions.ts";
 import { announce } from "../status/next-status.ts";
 import { withUnheld } from "../status/unheld-pods.ts";
-import { refusedReason } from "./rejected-writes.ts";
+import { refusedReason } from "./refused-write-tracker.ts";
 import { saveState } from "./save-config-maps.ts";
 
 export type Publishing = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };

@@ -13,7 +13,7 @@ import { jobCondition, recordedOutcome } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 import { OurConfigMaps, OurJobs } from "../observe/watched.ts";
 import type { Turns } from "./keyed-mutex.ts";
-import { NoRoomError } from "./rejected-writes.ts";
+import { NoRoomError } from "./refused-write-tracker.ts";
 
 type ResourceQuota = KubeObject & { readonly status?: { readonly hard?: Labels; readonly used?: Labels } };
 const ResourceQuota: Kind<ResourceQuota> = { apiVersion: "v1", kind: "ResourceQuota" };

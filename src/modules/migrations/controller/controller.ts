@@ -9,7 +9,7 @@ import {
 } from "../../../runtime/controller/controller.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { backoff } from "../act/rejected-writes.ts";
+import { backoff } from "../act/refused-write-tracker.ts";
 import { profileOf, type Workload } from "../api/workload.ts";
 import type { Settings } from "../job/plan.ts";
 import { byJob, byNamespaceIfBehind, heldPodRelation, parentsOf } from "../observe/read.ts";

@@ -12,7 +12,7 @@ import {
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { deleteJob } from "../act/act.ts";
-import { backoff } from "../act/rejected-writes.ts";
+import { backoff } from "../act/refused-write-tracker.ts";
 import { parseWaitFor } from "../api/annotations/wait-for.ts";
 import { ownerKey } from "../api/ownership.ts";
 import { readState } from "../api/stored.ts";

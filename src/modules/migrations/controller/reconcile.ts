@@ -10,7 +10,7 @@ import type { Health } from "../../../runtime/status/health.ts";
 import { type Acting, act, createJob } from "../act/act.ts";
 import { adopt } from "../act/adopt.ts";
 import type { Turns } from "../act/keyed-mutex.ts";
-import { Refusals } from "../act/rejected-writes.ts";
+import { Refusals } from "../act/refused-write-tracker.ts";
 import { contentOf, type Report } from "../api/stored.ts";
 import { childNames, type Workload } from "../api/workload.ts";
 import { type Decision, decide } from "../decide/decide.ts";

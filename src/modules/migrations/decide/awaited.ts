@@ -1,7 +1,7 @@
 /** Whether the workloads that `migration-wait-for` names are ready for a pod, or for a Job. */
 
 import type { ConfigMap, PodTemplate } from "../../../kube/objects/kinds.ts";
-import { reportedRefusal } from "../act/rejected-writes.ts";
+import { reportedRefusal } from "../act/refused-write-tracker.ts";
 import { versionOf } from "../api/identity.ts";
 import { imagesFrom, imagesOf, isSameImage, repositoryOf, withoutInitContainers } from "../api/images.ts";
 import { isStuck } from "../api/report.ts";

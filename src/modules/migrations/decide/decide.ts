@@ -12,10 +12,10 @@ import type { Run, Settings, Wanted } from "../job/plan.ts";
 import { hasEnded, isDisrupted } from "../job/progress.ts";
 import type { Observed, SeenJob } from "../observe/observe.ts";
 import { pendingAfterRun } from "./after-command.ts";
+import { type Holdup, holdupAfter } from "./held-pods.ts";
 import { isCancellationUndone, type JobChanges, jobChanges } from "./job-changes.ts";
 import { isAboutToFail, retirement, unrecordedSuccess, withUnnotedFailure } from "./job-outcome.ts";
 import { delay, heldRollback, prohibition } from "./preconditions.ts";
-import { type Holdup, holdupAfter } from "./release-delay.ts";
 
 export type Step =
   | { readonly do: "wait"; readonly forMs?: number }

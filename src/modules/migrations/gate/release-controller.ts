@@ -8,7 +8,7 @@ import {
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { withoutValues } from "../act/rejected-writes.ts";
+import { withoutValues } from "../act/refused-write-tracker.ts";
 import { removeGate } from "../act/remove-gate.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { byNamespace } from "../observe/read.ts";

@@ -8,7 +8,7 @@ import { ApiError } from "../../../kube/errors.ts";
 import { Pod } from "../../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { reportedRefusal } from "../act/rejected-writes.ts";
+import { reportedRefusal } from "../act/refused-write-tracker.ts";
 import { awaitedBy } from "../api/annotations/wait-for.ts";
 import { contentOf, type HistoryEntry, type Report } from "../api/stored.ts";
 import { refText, type Workload } from "../api/workload.ts";

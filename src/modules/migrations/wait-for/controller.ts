@@ -13,7 +13,7 @@ import {
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { backoff } from "../act/rejected-writes.ts";
+import { backoff } from "../act/refused-write-tracker.ts";
 import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
 import type { Workload } from "../api/workload.ts";

@@ -11,7 +11,7 @@ import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
 import type { Report } from "../api/stored.ts";
 import { profileOf, refText, type Workload } from "../api/workload.ts";
 import { type Awaited, isLetGo, podWait, type Wait } from "../decide/awaited.ts";
-import { currentAmong, type Holdup, holdupOf } from "../decide/release-delay.ts";
+import { currentAmong, type Holdup, holdupOf } from "../decide/held-pods.ts";
 import { currentCondition } from "../status/conditions.ts";
 import { whyNotHoldable, withUnheld } from "../status/unheld-pods.ts";
 

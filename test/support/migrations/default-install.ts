@@ -3,9 +3,9 @@ import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, helm, kubectl, newNamespace, type Scenario } from "../cluster/cluster.ts";
 import { installChart } from "../cluster/installed.ts";
+import type { App, Shape } from "./app.ts";
 import type { Database, Postgres } from "./postgres.ts";
 import { notesApp, type Rollouts, watchRollouts } from "./rollouts.ts";
-import type { App, Shape } from "./workloads.ts";
 
 export const system = "keelson-system";
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import { NotStoredError } from "../../../runtime/status/write-errors.ts";
 import { app } from "../decide/fixtures.test-support.ts";
-import { Refusals, reportedRefusal } from "./rejected-writes.ts";
+import { Refusals, reportedRefusal } from "./refused-write-tracker.ts";
 
 const answer = (code, message = "no") => new ApiError("update ConfigMap shop/web", code, { message });
 
