@@ -32,7 +32,7 @@ import { parseEvent } from "./kube/client/watch.ts";
 import { parseProxy, proxyFromEnvironment } from "./kube/config/proxy.ts";
 import { ApiError, NetworkError } from "./kube/errors.ts";
 import { openBackup, parseIndex } from "./modules/crds/backup/format.ts";
-import { InvalidAnnotation, readWishes } from "./modules/migrations/api/annotations/options.ts";
+import { InvalidAnnotation, readOptions } from "./modules/migrations/api/annotations/options.ts";
 import { generic } from "./modules/migrations/api/profile.ts";
 import { readRecord, readState } from "./modules/migrations/api/stored.ts";
 import { app, configMap } from "./modules/migrations/decide/fixtures.test-support.ts";
@@ -101,7 +101,7 @@ const web = app();
 const id = "a".repeat(40);
 const patched = (path: string) => applyJsonPatch(object, [{ op: "add", path, value: { polluted: true } }]);
 const marked = (text: string) => ({ apiVersion: "v1", kind: "A", metadata: { name: "a", annotations: { k: text } } });
-const wished = (key: string) => (text: string) => readWishes(app("1", { [key]: text }), generic);
+const wished = (key: string) => (text: string) => readOptions(app("1", { [key]: text }), generic);
 const volume = (fields: string) =>
   `[{"name":"v","ephemeral":{"volumeClaimTemplate":{"spec":{},"metadata":{"managedFields":[{"fieldsV1":${fields}}]}}}}]`;
 const recordHead = { target: { apiVersion: "v1", kind: "A", namespace: "n", name: "a" }, uid: "u", basis: "b" };

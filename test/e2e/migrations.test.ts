@@ -5,7 +5,7 @@ import { notesValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { installKeelson, sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
-import { App, upstreamLabels, upstreamRights, witness } from "../support/migrations/app.ts";
+import { App, upstreamLabels, upstreamRights, watchJobs } from "../support/migrations/app.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const image = (version) => `${cluster.images.notes}:${version}`;
@@ -68,7 +68,7 @@ describe.concurrent("migrations with real pods", () => {
 
   test("helm install --wait and helm upgrade --wait return with the schema migrated, and no hook", async (t) => {
     const namespace = await newNamespace(t);
-    const [seen] = await Promise.all([witness(t, namespace), installKeelson(namespace)]);
+    const [seen] = await Promise.all([watchJobs(t, namespace), installKeelson(namespace)]);
     const release = (...args) =>
       helm([...args, "notes", "examples/notes/chart", "-n", namespace, "--wait", ...notesValues(cluster.images)]);
     const notes = () =>
@@ -90,7 +90,7 @@ describe.concurrent("migrations with real pods", () => {
     const [home, namespace, database] = [await newNamespace(t), await newNamespace(t), await postgres.newDatabase()];
     for (const where of [home, namespace]) await grant(where, "keelson", upstreamRights, home);
     const [seen] = await Promise.all([
-      witness(t, namespace),
+      watchJobs(t, namespace),
       installKeelson(home, "rbac.create=false", `watchNamespaces={${namespace}}`),
     ]);
     const app = new App(namespace, "app", {
@@ -148,7 +148,7 @@ describe.concurrent("migrations with real pods", () => {
   test("a running Job of OpenFGA's operator is taken over, with no extra run", async (t) => {
     const [namespace, database] = [await newNamespace(t), await postgres.newDatabase()];
     const app = new App(namespace, "app", { container: { env: database.env() } });
-    const [seen, release] = [await witness(t, namespace), await database.hold()];
+    const [seen, release] = [await watchJobs(t, namespace), await database.hold()];
     const annotations = {
       "openfga.dev/desired-version": "1",
       "openfga.dev/migration-trigger": "",

@@ -7,7 +7,7 @@ import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { sharedPostgres } from "../support/cluster/installed.ts";
-import { App, witness } from "../support/migrations/app.ts";
+import { App, watchJobs } from "../support/migrations/app.ts";
 import { builtOpenfgaChart } from "../support/migrations/openfga-chart.ts";
 
 const { old, current } = openfgaVersions;
@@ -28,7 +28,7 @@ async function setUp(t, helmPackage = "helm") {
       ["upgrade", "--install", release, chart, "-f", "-"],
       JSON.stringify({ ...values, keelson: { ...keelson, ...values.keelson } }),
     );
-  return { namespace, helm, deploy, seen: await witness(t, namespace), app: new App(namespace, "a-openfga") };
+  return { namespace, helm, deploy, seen: await watchJobs(t, namespace), app: new App(namespace, "a-openfga") };
 }
 
 async function startPod(namespace, name, container, port) {

@@ -1,11 +1,11 @@
 import { stringify } from "yaml";
 import type { RbacRule } from "../../src/kube/rbac/access-review.ts";
 import {
-  gateRights,
-  optionalGateRights,
-  optionalRights,
-  passListRights,
-  requiredRights,
+  gateRules,
+  optionalGateRules,
+  optionalRules,
+  passListRules,
+  requiredRules,
 } from "../../src/modules/migrations/api/rbac.ts";
 import * as patches from "../../src/modules/patches/api/rbac.ts";
 import * as pipelines from "../../src/modules/pipelines/api/rbac.ts";
@@ -38,9 +38,9 @@ export function chartRightsSource(): string {
     validatingConfiguration: rules(webhookConfigurationRules("validating", "NAME")),
     secureMetrics: rules(callerAuthRules),
     crdGuard: rules(eventRules),
-    gate: rules([...gateRights, ...optionalGateRights]),
-    passList: rules(passListRights("NAME")),
-    migrations: rules([...requiredRights, ...optionalRights, ...eventRules]),
+    gate: rules([...gateRules, ...optionalGateRules]),
+    passList: rules(passListRules("NAME")),
+    migrations: rules([...requiredRights, ...optionalRules, ...eventRules]),
     patches: rules([...patches.requiredRights, ...crdRules, ...eventRules]),
     pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
     redkey: rules([...redkey.requiredRights, ...eventRules]),

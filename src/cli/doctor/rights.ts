@@ -1,7 +1,7 @@
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
 import type { KubeObject, Resource } from "../../kube/objects/object.ts";
-import { passListRights } from "../../modules/migrations/commands.ts";
+import { passListRules } from "../../modules/migrations/commands.ts";
 import { injectRights } from "../../modules/patches/commands.ts";
 import { requiredRules } from "../../runtime/manager/required-rules.ts";
 import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../runtime/rbac.ts";
@@ -48,7 +48,7 @@ async function needsFor({ scope, namespace: home }: Install, flags: RunFlags): P
     { namespace: undefined, rules: servesViews ? callerAuthRules : [] },
     ...requiredRules({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
     ...(secret === undefined ? [] : selfIssuedRules({ secret, configurations }, namespace)),
-    { namespace: undefined, rules: gateConfiguration === undefined ? [] : passListRights(gateConfiguration) },
+    { namespace: undefined, rules: gateConfiguration === undefined ? [] : passListRules(gateConfiguration) },
   ];
 }
 

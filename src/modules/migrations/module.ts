@@ -1,6 +1,6 @@
 import type { Module } from "../../runtime/manager/module.ts";
-import { Turns } from "./act/keyed-mutex.ts";
-import { requiredRights } from "./api/rbac.ts";
+import { KeyedMutex } from "./act/keyed-mutex.ts";
+import { requiredRules } from "./api/rbac.ts";
 import { Burst } from "./controller/burst.ts";
 import { migrationController } from "./controller/controller.ts";
 import { orphanController } from "./controller/orphan-jobs.ts";
@@ -13,14 +13,14 @@ import { daemonSetController } from "./wait-for/controller.ts";
 export function migrations(given: Settings): Module {
   return {
     name: "migrations",
-    rbacRules: requiredRights,
+    rbacRules: requiredRules,
     setUp: ({ self, leftOut }) => {
       const settings: Settings = {
         ...given,
         self,
         gate: leftOut.includes("migration-gate") ? "forbidden" : given.gate,
       };
-      const shared = { turns: new Turns(), uncached: new UncachedJobs(), events: new StartEvents() };
+      const shared = { locks: new KeyedMutex(), uncached: new UncachedJobs(), events: new StartEvents() };
       return {
         controllers: [
           migrationController("migration", Deployments, settings, { ...shared, burst: new Burst() }),

@@ -41,10 +41,10 @@ const laterWave = (version) => ({
   data: { version },
 });
 
-async function setUp(t, shape = {}) {
+async function setUp(t, appOptions = {}) {
   const [namespace, database] = await Promise.all([newNamespace(t), postgres.newDatabase()]);
   const argo = new Application(namespace, await scratchFolder(t));
-  const web = notesApp(namespace, "web", database, shape);
+  const web = notesApp(namespace, "web", database, appOptions);
   return {
     namespace,
     database,
@@ -98,14 +98,14 @@ describe.concurrent("migrations under Argo CD", () => {
       t.expect(await laterWaveVersion()).toBe(version);
     };
     const releaseSlowly = async (version, before) => {
-      const letGo = await database.hold();
+      const unlock = await database.hold();
       await release(version);
       await Promise.all([runningMigration(web, version), podOf(web, version), podOf(worker, version)]);
       await startReport(version);
       t.expect.soft(await argo.health("Deployment/web")).toMatchObject({ status: "Progressing" });
       t.expect.soft(await argo.health("Deployment/worker")).toMatchObject({ status: "Progressing" });
       t.expect.soft(await laterWaveVersion(), `the later wave while ${version} migrates`).toBe(before);
-      await letGo();
+      await unlock();
       await web.migratedTo(version);
       await serves(version);
       await until("the report to succeed", async () => (await report(version)).status.succeeded, { everyMs: 300 });
@@ -184,14 +184,14 @@ describe.concurrent("migrations under Argo CD", () => {
     const { database, argo, web, release, laterWaveVersion } = await setUp(t, { container: readyOnOwnSchema });
     await release("3");
     t.expect(await argo.syncEnded()).toMatchObject({ phase: "Failed" });
-    const letGo = await database.hold();
+    const unlock = await database.hold();
 
     await release("2.1");
 
     await runningMigration(web, "2.1");
     t.expect.soft(await argo.health("Deployment/web")).toMatchObject({ status: "Progressing" });
     t.expect(await laterWaveVersion()).toBeUndefined();
-    await letGo();
+    await unlock();
     await argo.deployed();
     t.expect(await laterWaveVersion()).toBe("2.1");
   });
@@ -215,7 +215,7 @@ describe.concurrent("migrations under Argo CD", () => {
     const { database, argo, web, release, laterWaveVersion } = await setUp(t, { container: readyOnOwnSchema });
     await release("1");
     await argo.deployed();
-    const letGo = await database.hold();
+    const unlock = await database.hold();
 
     await release("2", { spec: { progressDeadlineSeconds: 20 } });
 
@@ -228,7 +228,7 @@ describe.concurrent("migrations under Argo CD", () => {
       message: expect.stringContaining("web-migrate"),
     });
     t.expect([await isOverdue(), await laterWaveVersion()]).toEqual([true, "1"]);
-    await letGo();
+    await unlock();
     await argo.deployed();
     t.expect(await laterWaveVersion()).toBe("2");
   });
@@ -236,7 +236,7 @@ describe.concurrent("migrations under Argo CD", () => {
   test("a sync with Force=true,Replace=true lets the running migration finish, and it is recorded and not run again", async (t) => {
     const { namespace, database, argo, web } = await setUp(t);
     const seen = await watchRollouts(t, namespace);
-    const letGo = await database.hold();
+    const unlock = await database.hold();
     // There is no later wave, since a sync that waits for one would keep the next from starting.
     const manifest = web.manifest({ version: "2" });
     await argo.commit([manifest]);
@@ -253,7 +253,7 @@ describe.concurrent("migrations under Argo CD", () => {
       const dependents = [...(await admin.list(ReplicaSet, { namespace })), ...(await admin.list(Job, { namespace }))];
       return !dependents.some(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
     });
-    await letGo();
+    await unlock();
     await web.migratedTo("2");
     await argo.deployed();
     const uids = (objects) => objects.map(({ metadata }) => metadata.uid);

@@ -13,11 +13,11 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, kubectl, migration } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
 import { App } from "../../support/migrations/app.ts";
-import { installAsReadme, newSite, scaleKeelson } from "../../support/migrations/default-install.ts";
+import { installAsReadme, newAppFixture, scaleKeelson } from "../../support/migrations/default-install.ts";
 import { notesApp, runningMigration, versionOf } from "../../support/migrations/rollouts.ts";
 
 const postgres = await sharedPostgres(afterAll);
-const early = await newSite({ onTestFinished: afterAll }, postgres, { version: "3" });
+const early = await newAppFixture({ onTestFinished: afterAll }, postgres, { version: "3" });
 await early.web.apply();
 await early.web.hasPods("3 ready");
 await installAsReadme(afterAll);
@@ -85,8 +85,8 @@ describe.concurrent("pods that cannot be held", () => {
   test.for([
     ["nodeName", { pod: { nodeName: "node" } }],
     ["keelson.dev/migration-gate: off", { gate: "off" }],
-  ])("are reported with %s", async ([cause, shape], t) => {
-    const { namespace, web, row } = await newSite(t, postgres, { version: "3", ...shape });
+  ])("are reported with %s", async ([cause, appOptions], t) => {
+    const { namespace, web, row } = await newAppFixture(t, postgres, { version: "3", ...appOptions });
 
     await web.apply();
 
@@ -98,7 +98,7 @@ describe.concurrent("pods that cannot be held", () => {
 
 describe.concurrent("workloads that wait", () => {
   test("start only once their image is migrated for, in either order, while the version before heals", async (t) => {
-    const { namespace, web, worker: newWorker, database, seen, row } = await newSite(t, postgres);
+    const { namespace, web, worker: newWorker, database, seen, row } = await newAppFixture(t, postgres);
     const worker = newWorker();
     await worker.apply();
     await worker.hasPods("1 held");
@@ -124,8 +124,8 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("can be of any kind", async (t) => {
-    const { namespace, web, worker, database, seen, row } = await newSite(t, postgres, { replicas: 0 });
-    const letGo = await database.hold();
+    const { namespace, web, worker, database, seen, row } = await newAppFixture(t, postgres, { replicas: 0 });
+    const unlock = await database.hold();
     await web.apply();
     const named = (name) => ({ metadata: { namespace, name } });
     const serving = (name) => ({ selector: { matchLabels: { app: name } }, template: waitingPod(name, "1", "Always") });
@@ -140,7 +140,7 @@ describe.concurrent("workloads that wait", () => {
     await until("five held pods", async () => (await held()) === 5, slowly);
     for (const name of ["set", "agent", "seed", "report"])
       await reaches(row, name, { reason: "AwaitingMigration", waitsFor: ["deployment/web"] });
-    await letGo();
+    await unlock();
 
     await Promise.all([succeeds(namespace, "seed"), succeeds(namespace, "report-1")]);
     await until("none to be held", async () => (await held()) === 0, slowly);
@@ -148,7 +148,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("on another repository hold a new revision while the migration is due, and heal the one before", async (t) => {
-    const { web, worker: newWorker, database } = await newSite(t, postgres, { replicas: 0 });
+    const { web, worker: newWorker, database } = await newAppFixture(t, postgres, { replicas: 0 });
     const sleeps = (value) => ({
       container: {
         image: cluster.images.postgres,
@@ -161,7 +161,7 @@ describe.concurrent("workloads that wait", () => {
     await Promise.all([web.apply(), worker.apply()]);
     await worker.hasPods("17 ready");
     const [first] = await worker.pods();
-    const letGo = await database.hold();
+    const unlock = await database.hold();
 
     await worker.apply(sleeps("2"));
     await web.apply({ version: "2" });
@@ -170,12 +170,12 @@ describe.concurrent("workloads that wait", () => {
 
     await worker.hasPods("17 held", "17 ready");
     expect((await worker.pods()).find(isHeld).spec.containers[0].env).toContainEqual({ name: "A", value: "2" });
-    await letGo();
+    await unlock();
     await worker.hasPods("17 ready");
   });
 
   test("on another repository stay held when the migration that they came with is reverted", async (t) => {
-    const { namespace, web, worker: newWorker, row } = await newSite(t, postgres, { replicas: 0 });
+    const { namespace, web, worker: newWorker, row } = await newAppFixture(t, postgres, { replicas: 0 });
     const worker = newWorker("worker", {
       container: { image: cluster.images.postgres, command: ["sh", "-c", "sleep 9999"], args: [] },
     });
@@ -202,7 +202,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("go on healing after the workload that they wait for has been replaced", async (t) => {
-    const { web, worker: newWorker } = await newSite(t, postgres, { replicas: 0 });
+    const { web, worker: newWorker } = await newAppFixture(t, postgres, { replicas: 0 });
     const worker = newWorker("worker", {
       container: { image: cluster.images.postgres, command: ["sh", "-c", "sleep 9999"], args: [] },
     });
@@ -221,7 +221,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("are stuck, and not healthy, if the annotation is misspelt", async (t) => {
-    const { worker: newWorker, row } = await newSite(t, postgres);
+    const { worker: newWorker, row } = await newAppFixture(t, postgres);
     const worker = newWorker("worker", { replicas: 0, extras: { "migration-waitfor": "deployment/web" } });
 
     await worker.apply();
@@ -234,7 +234,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("make up, from the reverted template, for a scheduled run that was held", async (t) => {
-    const { namespace, web } = await newSite(t, postgres, { replicas: 0 });
+    const { namespace, web } = await newAppFixture(t, postgres, { replicas: 0 });
     await web.apply({ version: "2" });
     await web.migratedTo("2");
     await Promise.all([web.apply({ version: "3" }), putCronJob(namespace, "3", "* * * * *")]);
@@ -254,7 +254,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("keep a migration's Job until the database is available, and until another migration has succeeded", async (t) => {
-    const { namespace, web, database, seen } = await newSite(t, postgres, {
+    const { namespace, web, database, seen } = await newAppFixture(t, postgres, {
       replicas: 0,
       extras: { "migration-wait-for": "statefulset/db, deployment/api" },
     });
@@ -275,7 +275,7 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("are reported if they name each other, or nothing that exists", async (t) => {
-    const { web, worker, row } = await newSite(t, postgres, { extras: { "migration-wait-for": "deployment/worker" } });
+    const { web, worker, row } = await newAppFixture(t, postgres, { extras: { "migration-wait-for": "deployment/worker" } });
 
     await Promise.all([
       web.apply(),
@@ -293,7 +293,7 @@ describe.concurrent("workloads that wait", () => {
 
 describe.concurrent("an after-command", () => {
   test("runs once, when the last older pod has gone, and then holds a rollback until it is released", async (t) => {
-    const { namespace, web, worker: newWorker, row } = await newSite(t, postgres);
+    const { namespace, web, worker: newWorker, row } = await newAppFixture(t, postgres);
     const worker = newWorker();
     await Promise.all([web.apply(), worker.apply()]);
     await worker.hasPods("1 ready");
@@ -321,7 +321,7 @@ describe.concurrent("an after-command", () => {
   });
 
   test("holds a rollback that replaces the workload, also after a later release has done so", async (t) => {
-    const { namespace, web } = await newSite(t, postgres);
+    const { namespace, web } = await newAppFixture(t, postgres);
     await web.apply();
     await web.hasPods("1 ready");
     await web.apply({ version: "2", extras: contract });
@@ -341,7 +341,7 @@ describe.concurrent("an after-command", () => {
   });
 
   test("never runs for a release that was rolled back first", async (t) => {
-    const { web, seen } = await newSite(t, postgres);
+    const { web, seen } = await newAppFixture(t, postgres);
     await web.apply();
     await web.hasPods("1 ready");
     const neverReady = { readinessProbe: { tcpSocket: { port: 1 } } };
@@ -357,9 +357,9 @@ describe.concurrent("an after-command", () => {
 });
 
 test("while Keelson is down, cleared pods heal and scale, uncleared ones do not start, and others' pods do", async (t) => {
-  const { namespace, web, worker: newWorker, database } = await newSite(t, postgres);
-  const app = (name, shape) =>
-    notesApp(namespace, name, database, { annotations: { "migration-trigger": name }, ...shape });
+  const { namespace, web, worker: newWorker, database } = await newAppFixture(t, postgres);
+  const app = (name, appOptions) =>
+    notesApp(namespace, name, database, { annotations: { "migration-trigger": name }, ...appOptions });
   const guarded = [
     web,
     newWorker(),

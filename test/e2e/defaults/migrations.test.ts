@@ -13,7 +13,7 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
-import { evict, installAsReadme, newSite, runs, system } from "../../support/migrations/default-install.ts";
+import { evict, installAsReadme, newAppFixture, runs, system } from "../../support/migrations/default-install.ts";
 import { notesApp, runningMigration } from "../../support/migrations/rollouts.ts";
 
 const [postgres] = await Promise.all([sharedPostgres(afterAll), installAsReadme(afterAll)]);
@@ -30,7 +30,7 @@ const hangs = runs('process.on("SIGTERM", () => process.exit(0)); setInterval(()
 
 describe.concurrent("a failed migration", () => {
   test("runs once, through time, a new variable, the loss of its Job and a revert, until someone retries it", async (t) => {
-    const { namespace, web, database, seen } = await newSite(t, postgres);
+    const { namespace, web, database, seen } = await newAppFixture(t, postgres);
     await web.apply({ version: "2" });
     await web.hasPods("2 ready");
     await web.apply({ version: "3" });
@@ -58,7 +58,7 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("is not repeated by deleting its workload and creating it again, with or without a revert between", async (t) => {
-    const { namespace, web, database, seen } = await newSite(t, postgres);
+    const { namespace, web, database, seen } = await newAppFixture(t, postgres);
     await web.apply({ version: "2" });
     await web.hasPods("2 ready");
     await web.apply({ version: "3" });
@@ -86,12 +86,12 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("is not repeated if it fails while its workload is gone", async (t) => {
-    const { web, database, seen } = await newSite(t, postgres, { version: "3", replicas: 0 });
-    const letGo = await database.hold();
+    const { web, database, seen } = await newAppFixture(t, postgres, { version: "3", replicas: 0 });
+    const unlock = await database.hold();
     await web.apply();
     await runningMigration(web, "3");
     await web.remove();
-    await letGo();
+    await unlock();
     await until("the Job to fail", async () => (await web.job())?.status.failed, slowly);
     const failedMs = Date.now();
     await until("the time for a Job to be cleared away", () => Date.now() - failedMs > 35_000, slowly);
@@ -103,7 +103,7 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("is repeated as often as the workload asks, and no more", async (t) => {
-    const { web, seen } = await newSite(t, postgres, { replicas: 0 });
+    const { web, seen } = await newAppFixture(t, postgres, { replicas: 0 });
 
     await web.apply({ version: "3", extras: { "migration-backoff-limit": "1" } });
 
@@ -112,7 +112,7 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("is retried if it had not started: its pod was evicted, or an init container failed", async (t) => {
-    const { namespace, web, database } = await newSite(t, postgres, { replicas: 0 });
+    const { namespace, web, database } = await newAppFixture(t, postgres, { replicas: 0 });
     const env = [{ name: "CODE", valueFrom: { configMapKeyRef: { name: "setting", key: "code" } } }];
     const check = {
       name: "check",
@@ -136,7 +136,7 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("whose command does not exist is stuck at once, with that cause, and stays so", async (t) => {
-    const { web, seen } = await newSite(t, postgres, { replicas: 0 });
+    const { web, seen } = await newAppFixture(t, postgres, { replicas: 0 });
 
     await web.apply({ annotations: { "migration-command": '["mgirate"]' } });
 
@@ -148,7 +148,7 @@ describe.concurrent("a failed migration", () => {
   });
 
   test("publishes none of its output, which the command line reads with the caller's rights", async (t) => {
-    const { namespace, web } = await newSite(t, postgres);
+    const { namespace, web } = await newAppFixture(t, postgres);
     // Put together at run time, since the annotation is in the objects anyway.
     await web.apply({ annotations: runs('console.log("sqlcmd -U sa -P " + "hun" + "ter2"); process.exit(7)') });
 
@@ -186,7 +186,7 @@ describe.concurrent("a running migration", () => {
     ["deleted", ({ metadata }) => admin.delete(Pod, metadata)],
     ["deleted with its Job", ({ metadata }) => kubectl(["delete", "job", "web-migrate", "-n", metadata.namespace])],
   ])("whose pod is %s has failed, though it exits 0", async ([, disrupt], t) => {
-    const { web, seen } = await newSite(t, postgres, {
+    const { web, seen } = await newAppFixture(t, postgres, {
       annotations: runs('process.on("SIGTERM", () => process.exit(0)); console.log("up"); setInterval(() => {}, 1000)'),
     });
     await web.apply();
@@ -206,8 +206,8 @@ describe.concurrent("a running migration", () => {
   test.for(["Foreground", "Background"])(
     "outlasts the deletion of its workload in the %s, and is then cleared away",
     async (propagationPolicy, t) => {
-      const { web, database } = await newSite(t, postgres);
-      const letGo = await database.hold();
+      const { web, database } = await newAppFixture(t, postgres);
+      const unlock = await database.hold();
       await web.apply({ version: "2" });
       await runningMigration(web, "2");
 
@@ -220,7 +220,7 @@ describe.concurrent("a running migration", () => {
       expect((await web.job())?.metadata).toEqual(
         expect.not.objectContaining({ deletionTimestamp: expect.anything() }),
       );
-      await letGo();
+      await unlock();
 
       await until("the Job to go", async () => !(await web.job()), slowly);
       expect(await database.schemaVersion()).toBe(2);
@@ -228,7 +228,7 @@ describe.concurrent("a running migration", () => {
   );
 
   test("that hangs shows its time and the release behind it, and a deadline that comes later ends it", async (t) => {
-    const { namespace, web, row } = await newSite(t, postgres);
+    const { namespace, web, row } = await newAppFixture(t, postgres);
     await web.apply({ annotations: hangs });
     await web.reaches("JobRunning");
 
@@ -245,7 +245,7 @@ describe.concurrent("a running migration", () => {
   });
 
   test("is stopped by cancel, is not started again, and the history says who stopped it", async (t) => {
-    const { namespace, web, seen } = await newSite(t, postgres, {
+    const { namespace, web, seen } = await newAppFixture(t, postgres, {
       annotations: hangs,
       extras: { "migration-max-attempts": "0" },
     });
@@ -266,9 +266,9 @@ describe.concurrent("a running migration", () => {
   });
 
   test("makes a workload with the same pod template take its turn", async (t) => {
-    const { namespace, web, database } = await newSite(t, postgres, { replicas: 0 });
+    const { namespace, web, database } = await newAppFixture(t, postgres, { replicas: 0 });
     const apps = [web, ...["api", "admin"].map((name) => notesApp(namespace, name, database, { replicas: 0 }))];
-    const letGo = await database.hold();
+    const unlock = await database.hold();
 
     await Promise.all(apps.map((app) => app.apply()));
 
@@ -282,7 +282,7 @@ describe.concurrent("a running migration", () => {
       ["AwaitingTurn", "AwaitingTurn", "JobRunning"],
       1,
     ]);
-    await letGo();
+    await unlock();
     await Promise.all(apps.map((app) => app.migratedTo("1")));
     const spans = (await admin.list(Job, { namespace }))
       .map(({ status }) => [status.startTime, status.completionTime])
@@ -292,7 +292,7 @@ describe.concurrent("a running migration", () => {
   });
 
   test("that fails is not repeated by a workload with the same pod template", async (t) => {
-    const { namespace, web, database, seen } = await newSite(t, postgres, { replicas: 0, version: "3" });
+    const { namespace, web, database, seen } = await newAppFixture(t, postgres, { replicas: 0, version: "3" });
     const twin = notesApp(namespace, "twin", database, { replicas: 0, version: "3" });
     await web.apply();
     await until("the Job", () => web.job());
@@ -308,9 +308,9 @@ describe.concurrent("a running migration", () => {
   });
 
   test("keeps the workload that was behind it waiting when the next release comes", async (t) => {
-    const { namespace, web, database, seen } = await newSite(t, postgres, { replicas: 0 });
+    const { namespace, web, database, seen } = await newAppFixture(t, postgres, { replicas: 0 });
     const twin = notesApp(namespace, "twin", database, { replicas: 0 });
-    const letGo = await database.hold();
+    const unlock = await database.hold();
     await web.apply();
     await web.reaches("JobRunning");
     await twin.apply();
@@ -320,14 +320,14 @@ describe.concurrent("a running migration", () => {
 
     await hasSeenSpec(twin);
     expect([seen.jobs.length, (await twin.state()).reason]).toEqual([1, "AwaitingTurn"]);
-    await letGo();
+    await unlock();
     await twin.migratedTo("2");
   });
 });
 
 describe.concurrent("a release", () => {
   test("after a rollback migrates again, with its pods held meanwhile, and only the step back is skipped", async (t) => {
-    const { web, database, seen } = await newSite(t, postgres);
+    const { web, database, seen } = await newAppFixture(t, postgres);
     for (const version of ["1", "2", "1"]) {
       await web.apply({ version });
       await web.hasPods(`${version} ready`);
@@ -337,13 +337,13 @@ describe.concurrent("a release", () => {
       database.name,
       "ALTER TABLE notes DROP pinned; DELETE FROM schema_migrations WHERE name LIKE '002%'",
     );
-    const letGo = await database.hold();
+    const unlock = await database.hold();
 
     await web.apply({ version: "2" });
 
     await runningMigration(web, "2");
     await web.hasPods("1 ready", "2 held");
-    await letGo();
+    await unlock();
     await web.hasPods("2 ready");
     expect([seen.jobs.length, await database.schemaVersion()]).toEqual([3, 2]);
   });
@@ -353,7 +353,7 @@ describe.concurrent("a release", () => {
       metadata: { name: "data" },
       spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } },
     };
-    const { web } = await newSite(t, postgres, {
+    const { web } = await newAppFixture(t, postgres, {
       kind: "StatefulSet",
       replicas: 0,
       spec: { volumeClaimTemplates: [claim] },
@@ -380,7 +380,7 @@ describe.concurrent("a release", () => {
 
   test("reads the labels and annotations of the app's pods", async (t) => {
     const field = (fieldPath) => ({ fieldRef: { fieldPath } });
-    const { namespace, web } = await newSite(t, postgres, {
+    const { namespace, web } = await newAppFixture(t, postgres, {
       annotations: runs('console.log(process.env.APP, process.env.NOTE, fs.readFileSync("/pod/labels", "utf8"))'),
       container: {
         env: [
@@ -401,7 +401,7 @@ describe.concurrent("a release", () => {
   });
 
   test("that asks for approval waits for it, and each identity needs its own", async (t) => {
-    const { namespace, web, seen } = await newSite(t, postgres, { extras: { "migration-approval": "required" } });
+    const { namespace, web, seen } = await newAppFixture(t, postgres, { extras: { "migration-approval": "required" } });
     await web.apply();
     await web.reaches("AwaitingApproval");
     await web.hasPods("1 held");
@@ -418,7 +418,7 @@ describe.concurrent("a release", () => {
   });
 
   test("whose Job has no room in a quota beside the held pods is stuck with that cause, until there is", async (t) => {
-    const { namespace, web, row } = await newSite(t, postgres, {
+    const { namespace, web, row } = await newAppFixture(t, postgres, {
       replicas: 2,
       extras: { "migration-approval": "required" },
     });

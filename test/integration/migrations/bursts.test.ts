@@ -2,17 +2,17 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { Turns } from "../../../src/modules/migrations/act/keyed-mutex.ts";
+import { KeyedMutex } from "../../../src/modules/migrations/act/keyed-mutex.ts";
 import { Burst } from "../../../src/modules/migrations/controller/burst.ts";
 import { migrationController } from "../../../src/modules/migrations/controller/controller.ts";
 import { UncachedJobs } from "../../../src/modules/migrations/controller/uncached-jobs.ts";
-import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
 import { StartEvents } from "../../../src/modules/migrations/observe/start-events.ts";
 import { Deployments } from "../../../src/modules/migrations/observe/watched.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
-import { App, upstreamLabels, witness } from "../../support/migrations/app.ts";
+import { App, upstreamLabels, watchJobs } from "../../support/migrations/app.ts";
 import { newProxy, runModule } from "../../support/runtime/runtime.ts";
 
 const reports = (app, reason) =>
@@ -34,9 +34,9 @@ async function setUp(t, count) {
   }
   // One witness lasts for the whole test, so that nothing depends on the machine's speed.
   const start = () => {
-    const burst = new Burst({ vouchedMs: 600_000, renewMs: 600_000 });
-    const shared = { turns: new Turns(), uncached: new UncachedJobs(), events: new StartEvents(), burst };
-    const controllers = [migrationController("migration", Deployments, anySettings, shared)];
+    const burst = new Burst({ trustMs: 600_000, renewMs: 600_000 });
+    const shared = { locks: new KeyedMutex(), uncached: new UncachedJobs(), events: new StartEvents(), burst };
+    const controllers = [migrationController("migration", Deployments, placeholderSettings, shared)];
     return runModule(t, namespace, () => ({ controllers }), { access: proxy.access });
   };
   const operator = await start();
@@ -68,7 +68,7 @@ describe.concurrent("a burst of releases", () => {
 
   test("a Job that its operator never got to announce is kept and announced by the next", async (t) => {
     const { apps, proxy, operator, start } = await setUp(t, 3);
-    const seen = await witness(t, apps[0].namespace);
+    const seen = await watchJobs(t, apps[0].namespace);
     const last = apps.pop();
     for (const app of apps) await release(app);
     const created = new Promise((resolve) => {
@@ -89,7 +89,7 @@ describe.concurrent("a burst of releases", () => {
 
   test("two operators that both take themselves for the leader start each migration once", async (t) => {
     const { apps, start } = await setUp(t, 6);
-    const seen = await witness(t, apps[0].namespace);
+    const seen = await watchJobs(t, apps[0].namespace);
     await start();
 
     await Promise.all(apps.slice(0, 3).map(release));

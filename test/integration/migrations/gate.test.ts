@@ -16,7 +16,7 @@ const revisionOf = async (app, version) =>
   ];
 
 /** No webhook here: the gate is written in the template. With no node, a pod that is released stays "waiting". */
-async function setUp(t, shape = {}) {
+async function setUp(t, appOptions = {}) {
   const running = await underChartRole(
     t,
     ["--migration-gate", "--backoff-limit=0"],
@@ -30,7 +30,7 @@ async function setUp(t, shape = {}) {
       replicas: 1,
       spec,
       pod: { schedulingGates: [ours] },
-      ...shape,
+      ...appOptions,
     }),
   };
 }
@@ -46,8 +46,8 @@ async function markReady(app, version) {
   );
 }
 
-async function withFailedSecondVersion(t, shape?) {
-  const running = await setUp(t, shape);
+async function withFailedSecondVersion(t, appOptions?) {
+  const running = await setUp(t, appOptions);
   const { app } = running;
   await app.apply();
   await app.hasPods("1 held");

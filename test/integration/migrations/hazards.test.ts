@@ -2,24 +2,24 @@
 import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { migrationGate } from "../../../src/modules/migrations/gate/module.ts";
-import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
 import { migrations } from "../../../src/modules/migrations/module.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
-import { App, upstreamLabels, witness } from "../../support/migrations/app.ts";
+import { App, upstreamLabels, watchJobs } from "../../support/migrations/app.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
 import { describe, expect, test } from "vitest";
 
 const gated = { replicas: 1, pod: { schedulingGates: [{ name: "keelson.dev/migration" }] } };
 const Quota = kind("v1", "ResourceQuota");
 
-const settings = { ...anySettings, ttlSecondsAfterFinished: 300, gate: "written" };
+const settings = { ...placeholderSettings, ttlSecondsAfterFinished: 300, gate: "written" };
 
 /** The migrations and their gate, in this process. The pass list goes into a configuration named after the namespace. */
-async function setUp(t, shape = {}) {
+async function setUp(t, appOptions = {}) {
   const namespace = await newNamespace(t);
   const start = () =>
     runModule(t, namespace, undefined, { modules: [migrations(settings), migrationGate(settings, namespace)] });
@@ -29,8 +29,8 @@ async function setUp(t, shape = {}) {
     await marker.apply();
     await marker.reaches("MigrationInvalid");
   };
-  const app = new App(namespace, "app", { profile: "generic", ...gated, ...shape });
-  return { namespace, app, start, settled, operator: await start(), seen: await witness(t, namespace) };
+  const app = new App(namespace, "app", { profile: "generic", ...gated, ...appOptions });
+  return { namespace, app, start, settled, operator: await start(), seen: await watchJobs(t, namespace) };
 }
 
 /** Resolves to a way to wait for an entry. The webhook has no rules, so it is never called. */
@@ -170,7 +170,7 @@ describe.concurrent("migrations among other people's objects", () => {
     const old = (suffix) => ({ ...app.ref(suffix), labels: upstreamLabels, ownerReferences });
     const data = { version: "1", trigger: "", migratedAt: "2026-01-02T03:04:05Z", jobName: "app-migrate" };
     await admin.create(ConfigMap, { metadata: old("-migration-status"), data });
-    const { metadata, spec } = renderJob(app.manifest({ version: "2" }), anySettings);
+    const { metadata, spec } = renderJob(app.manifest({ version: "2" }), placeholderSettings);
     const annotations = Object.fromEntries(
       Object.entries(metadata.annotations).filter(([key]) => /^openfga/.test(key)),
     );

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { anySettings } from "../../../src/modules/migrations/job/plan.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, kind, kubectl } from "../../support/cluster/cluster.ts";
@@ -274,7 +274,7 @@ describe.concurrent("migrations", () => {
       await start();
       if (who === "a new leader") {
         // The last leader's Job, which came after this one's cache had stopped following.
-        await admin.create(Job, renderJob(app.manifest(), anySettings));
+        await admin.create(Job, renderJob(app.manifest(), placeholderSettings));
       } else await app.apply();
       await until("the Job", () => app.job());
       const twin = new App(namespace, "twin");

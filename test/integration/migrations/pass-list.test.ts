@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
-import { clearancesOf } from "../../../src/modules/migrations/api/images.ts";
+import { clearanceKeysOf } from "../../../src/modules/migrations/api/images.ts";
 import { withPassList } from "../../../src/modules/migrations/gate/pass-list.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, helm, newNamespace } from "../../support/cluster/cluster.ts";
@@ -45,10 +45,10 @@ async function withKeelsonDown(values) {
   ];
   const { metadata, webhooks } = parse(await helm(chart));
   const others = Array.from({ length: 4500 }, (_, at) => `${at}`.padStart(36, "0"));
-  const cleared = [...new Set([worker, setWorker].flatMap(clearancesOf))].map(
+  const cleared = [...new Set([worker, setWorker].flatMap(clearanceKeysOf))].map(
     (one) => `${namespace} deployment/web ${one}`,
   );
-  const { hooks, isWhole } = withPassList(webhooks, {
+  const { hooks, isComplete } = withPassList(webhooks, {
     revisions: [...others.map((uid) => `${uid} `), "web-a-uid ", "set-uid set-a", "fga-a-uid "],
     waiters: [
       ...others.slice(0, 2500).map((name) => [`other deployment/${name} app:1`]),
@@ -56,25 +56,25 @@ async function withKeelsonDown(values) {
     ],
     openfga: [`${namespace} fga`],
   });
-  expect(isWhole).toBe(true);
+  expect(isComplete).toBe(true);
   await admin.create(MutatingWebhookConfiguration, { metadata, webhooks: hooks });
   afterAll(() => admin.delete(MutatingWebhookConfiguration, metadata));
-  const fate = ({ metadata, spec }) =>
+  const admissionOf = ({ metadata, spec }) =>
     admin.create(Pod, { metadata: { ...metadata, namespace, name: "try" }, spec }, { dryRun: true }).then(
       () => "starts",
       (error) => (/failed calling webhook "\S+\.migration-gate/.test(error.message) ? "is refused" : error.message),
     );
   await until(
     "the webhooks",
-    async () => (await fate(pod({ annotations: waits("deployment/none") }))) === "is refused",
+    async () => (await admissionOf(pod({ annotations: waits("deployment/none") }))) === "is refused",
   );
-  return fate;
+  return admissionOf;
 }
 
 describe.for([
   ["the chart's roles", await withKeelsonDown([])],
   ["roles of the user's own", await withKeelsonDown(["--set=rbac.create=false"])],
-])("while Keelson is down, under %s,", ([, fate]) => {
+])("while Keelson is down, under %s,", ([, admissionOf]) => {
   const label = (value) => ({ "keelson.dev/migration-gate": value });
   const openfga = { "app.kubernetes.io/part-of": "openfga", "app.kubernetes.io/component": "authorization-controller" };
 
@@ -131,6 +131,6 @@ describe.for([
       pod(ofReplicaSet("api", "a", { ...migrates, ...waits("sts/db") })),
     ],
   ])("a pod %s %s", async ([, expected, object]) => {
-    expect(await fate(object)).toBe(expected);
+    expect(await admissionOf(object)).toBe(expected);
   });
 });

@@ -1,6 +1,6 @@
 /** What the end-to-end tests of one file share: a PostgreSQL, and a way to get a namespace with Keelson in it. */
 import { operatorValues } from "../../../tools/cluster/commands.ts";
-import { App, type Shape, type Witness, witness } from "../migrations/app.ts";
+import { App, type AppOptions, type JobsSeen, watchJobs } from "../migrations/app.ts";
 import { type Database, Postgres } from "../migrations/postgres.ts";
 import { cluster, helm, newNamespace, type Scenario } from "./cluster.ts";
 
@@ -8,7 +8,7 @@ export interface Installed {
   readonly namespace: string;
   readonly database: Database;
   readonly app: App;
-  readonly seen: Witness;
+  readonly seen: JobsSeen;
   upgrade(...values: string[]): Promise<void>;
 }
 
@@ -34,12 +34,12 @@ export async function withKeelson(
   scenario: Scenario,
   postgres: Postgres,
   values: string[] = [],
-  shape: Shape = {},
+  appOptions: AppOptions = {},
 ): Promise<Installed> {
   const namespace = await newNamespace(scenario);
   const [database, seen] = await Promise.all([
     postgres.newDatabase(),
-    witness(scenario, namespace),
+    watchJobs(scenario, namespace),
     installKeelson(namespace, ...values),
   ]);
   // With the gate, a release has objects outside its namespace.
@@ -50,6 +50,6 @@ export async function withKeelson(
     database,
     seen,
     upgrade,
-    app: new App(namespace, "app", { container: { env: database.env() }, ...shape }),
+    app: new App(namespace, "app", { container: { env: database.env() }, ...appOptions }),
   };
 }

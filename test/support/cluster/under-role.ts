@@ -1,5 +1,5 @@
 import { type LoggingProcess, startOperator } from "../common/processes.ts";
-import { App, type Witness, witness } from "../migrations/app.ts";
+import { App, type JobsSeen, watchJobs } from "../migrations/app.ts";
 import { newProxy } from "../runtime/runtime.ts";
 import { helm, newNamespace, type Scenario, tokenOf, writeKubeconfig } from "./cluster.ts";
 import type { FaultProxy, Seen } from "./fault-proxy.ts";
@@ -9,7 +9,7 @@ export interface UnderRole {
   readonly proxy: FaultProxy;
   readonly operator: LoggingProcess;
   readonly app: App;
-  readonly seen: Witness;
+  readonly seen: JobsSeen;
   /** Starts another operator, and waits for it to lead. */
   start(): Promise<LoggingProcess>;
   /** Its writes, but for those of leader election. */
@@ -59,6 +59,6 @@ export async function underChartRole(
     settled,
     operator: await start(),
     app: new App(namespace),
-    seen: await witness(scenario, namespace),
+    seen: await watchJobs(scenario, namespace),
   };
 }

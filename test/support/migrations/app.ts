@@ -28,7 +28,7 @@ export const upstreamLabels = {
   "app.kubernetes.io/managed-by": "openfga-operator",
 };
 
-export interface Shape {
+export interface AppOptions {
   readonly kind?: "Deployment" | "StatefulSet";
   readonly gate?: string;
   readonly spec?: object;
@@ -51,15 +51,15 @@ const prefixed = (prefix: string, entries: object): object =>
 export class App {
   readonly namespace: string;
   readonly name: string;
-  readonly #base: Shape;
+  readonly #base: AppOptions;
 
-  constructor(namespace: string, name = "app", base: Shape = {}) {
+  constructor(namespace: string, name = "app", base: AppOptions = {}) {
     this.namespace = namespace;
     this.name = name;
     this.#base = base;
   }
 
-  manifest(changes: Shape = {}): { metadata: { namespace: string; name: string }; [field: string]: unknown } {
+  manifest(changes: AppOptions = {}): { metadata: { namespace: string; name: string }; [field: string]: unknown } {
     const {
       kind = "Deployment",
       gate,
@@ -107,7 +107,7 @@ export class App {
     };
   }
 
-  apply(changes?: Shape): Promise<Workload> {
+  apply(changes?: AppOptions): Promise<Workload> {
     return admin.apply(this.#base.kind === "StatefulSet" ? StatefulSets : Deployments, this.manifest(changes), {
       force: true,
     });
@@ -200,7 +200,7 @@ export class App {
   }
 }
 
-export interface Witness {
+export interface JobsSeen {
   /** Every Job that was ever created, as "name version". */
   readonly jobs: string[];
   /** The most pods of one Job name that were ever unfinished at once. */
@@ -208,10 +208,10 @@ export interface Witness {
 }
 
 /** Watches a namespace's Jobs and their pods, independently of the operator. */
-export async function witness(scenario: Scenario, namespace: string, client: Client = admin): Promise<Witness> {
+export async function watchJobs(scenario: Scenario, namespace: string, client: Client = admin): Promise<JobsSeen> {
   const informers = new Informers(client, { onListenerError: console.error });
   scenario.onTestFinished(() => informers.stop());
-  const seen: Witness = { jobs: [], mostLivePods: 0 };
+  const seen: JobsSeen = { jobs: [], mostLivePods: 0 };
   const jobs = informers.subscribe(
     { ...Job, namespace },
     {

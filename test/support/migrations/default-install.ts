@@ -3,7 +3,7 @@ import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, helm, kubectl, newNamespace, type Scenario } from "../cluster/cluster.ts";
 import { installChart } from "../cluster/installed.ts";
-import type { App, Shape } from "./app.ts";
+import type { App, AppOptions } from "./app.ts";
 import type { Database, Postgres } from "./postgres.ts";
 import { notesApp, type Rollouts, watchRollouts } from "./rollouts.ts";
 
@@ -22,27 +22,27 @@ export async function scaleKeelson(replicas: 0 | 1): Promise<void> {
   await until("Keelson's pods", hasScaled, { everyMs: 300 });
 }
 
-export interface Site {
+export interface AppFixture {
   readonly namespace: string;
   readonly database: Database;
   readonly seen: Rollouts;
   readonly web: App;
   /** A Deployment with no migration that waits for `web`. */
-  worker(name?: string, shape?: Shape): App;
+  worker(name?: string, appOptions?: AppOptions): App;
   /** The row of `keelson status` for this name. */
   row(name: string): Promise<Readonly<Record<string, string>> | undefined>;
 }
 
-export async function newSite(scenario: Scenario, postgres: Postgres, shape: Shape = {}): Promise<Site> {
+export async function newAppFixture(scenario: Scenario, postgres: Postgres, appOptions: AppOptions = {}): Promise<AppFixture> {
   const [namespace, database] = await Promise.all([newNamespace(scenario), postgres.newDatabase()]);
   // The machine has room for only so many pods.
   scenario.onTestFinished(() => kubectl(["delete", "namespace", namespace, "--wait=false"]));
-  const waits: Shape = { profile: "none", extras: { "migration-wait-for": "deployment/web" } };
+  const waits: AppOptions = { profile: "none", extras: { "migration-wait-for": "deployment/web" } };
   return {
     namespace,
     database,
     seen: await watchRollouts(scenario, namespace, () => "web"),
-    web: notesApp(namespace, "web", database, shape),
+    web: notesApp(namespace, "web", database, appOptions),
     worker: (name = "worker", more = {}) => notesApp(namespace, name, database, { ...waits, ...more }),
     row: async (name) => {
       const rows: Record<string, string>[] = JSON.parse((await cli(["status", "-n", namespace, "-o=json"])).stdout);

@@ -3,7 +3,7 @@ import { Informers } from "../../../src/kube/cache/informers.ts";
 import { Job, Pod } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
-import { App, type Shape } from "./app.ts";
+import { App, type AppOptions } from "./app.ts";
 import type { Database } from "./postgres.ts";
 
 /** Ready on any schema, so that only Keelson can hold a pod back. */
@@ -12,13 +12,13 @@ export const readyOnAnySchema = { readinessProbe: { tcpSocket: { port: 8080 }, p
 export const readyOnOwnSchema = { readinessProbe: { httpGet: { path: "/ready", port: 8080 }, periodSeconds: 1 } };
 
 /** One replica that opts in with the README's two annotations. */
-export function notesApp(namespace: string, name: string, database: Database, shape: Shape = {}): App {
+export function notesApp(namespace: string, name: string, database: Database, appOptions: AppOptions = {}): App {
   return new App(namespace, name, {
     profile: "generic",
     replicas: 1,
     pod: { terminationGracePeriodSeconds: 1 },
-    ...shape,
-    container: { env: database.env(), ...(shape.container ?? readyOnAnySchema) },
+    ...appOptions,
+    container: { env: database.env(), ...(appOptions.container ?? readyOnAnySchema) },
   });
 }
 

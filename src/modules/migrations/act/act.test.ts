@@ -8,24 +8,24 @@ import {
   jobOf,
   nowMs,
   recordOf,
-  seen,
+  observedFrom,
   settings,
   stateOf,
-  wanted,
+  planOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { act } from "./act.ts";
-import { Turns } from "./keyed-mutex.ts";
-import { Refusals } from "./refused-write-tracker.ts";
+import { KeyedMutex } from "./keyed-mutex.ts";
+import { RefusedWriteTracker } from "./refused-write-tracker.ts";
 
 beforeEach(() => vi.useFakeTimers({ now: nowMs, toFake: ["Date"] }));
 afterEach(() => vi.useRealTimers());
 
-/** A namespace in memory, with a quota on ConfigMaps. `admit` may throw. `told` is all that others get to read. */
+/** A namespace in memory, with a quota on ConfigMaps. `admit` may throw. `published` is all that others get to read. */
 function namespaceWith(...initial) {
   const objects = new Map(initial.map((one) => [one.metadata.name, one]));
   const all = (kind) => [...objects.values()].filter((one) => one.kind === kind);
-  const namespace = { objects, all, limit: undefined, mayReadQuota: true, admit() {}, told: [] };
+  const namespace = { objects, all, limit: undefined, mayReadQuota: true, admit() {}, published: [] };
   const write = async (verb, { kind }, object, { dryRun } = {}) => {
     const { name } = object.metadata;
     const action = `${verb} ${kind} shop/${name}`;
@@ -39,7 +39,7 @@ function namespaceWith(...initial) {
   const client = {
     create: (...request) => write("create", ...request),
     update: (...request) => write("update", ...request),
-    patch: async (_kind, _ref, _type, patch) => void namespace.told.push(patch),
+    patch: async (_kind, _ref, _type, patch) => void namespace.published.push(patch),
     async list({ kind }) {
       if (kind !== "ResourceQuota") return all(kind);
       if (!namespace.mayReadQuota) throw new ApiError("list ResourceQuota", 403, {});
@@ -47,9 +47,9 @@ function namespaceWith(...initial) {
       return namespace.limit === undefined ? [] : [{ metadata: { name: "few" }, status: { hard, used } }];
     },
   };
-  const tell = (...what) => void namespace.told.push(what);
+  const publish = (...what) => void namespace.published.push(what);
   const cache = { byIndex: (_, index, key) => all("ConfigMap").filter((one) => index(one).includes(key)) };
-  const context = { client, cache, turns: new Turns(), log: { info: tell, warn: tell }, recordEvent: tell, onJob() {} };
+  const context = { client, cache, locks: new KeyedMutex(), log: { info: publish, warn: publish }, recordEvent: publish, onJob() {} };
   const refusals = new Map();
   /** Resolves to the last report. */
   namespace.run = async (workload) => {
@@ -57,13 +57,13 @@ function namespaceWith(...initial) {
     const [record, state, job] = ["migration-status", "migration-state", "migrate"].map((end) =>
       objects.get(`${name}-${end}`),
     );
-    const observed = seen({ workload, record, state, job });
-    if (!refusals.has(name)) refusals.set(name, new Refusals());
+    const observed = observedFrom({ workload, record, state, job });
+    if (!refusals.has(name)) refusals.set(name, new RefusedWriteTracker());
     const reports = [];
-    const acting = { ...context, refusals: refusals.get(name), onReport: (report) => reports.push(report) };
-    await act(observed, decide(observed, settings, nowMs), settings, acting).catch((error) => {
+    const actContext = { ...context, refusals: refusals.get(name), onReport: (report) => reports.push(report) };
+    await act(observed, decide(observed, settings, nowMs), settings, actContext).catch((error) => {
       if (error instanceof TypeError) throw error;
-      tell(error.message);
+      publish(error.message);
     });
     vi.advanceTimersByTime(1000);
     return reports.at(-1);
@@ -105,7 +105,7 @@ test.each([
 test("an after-command that succeeds while the record is refused still retires the older releases", async () => {
   const workload = app("2", { "migration-after-args": ["contract"] });
   const job = jobOf(workload, ended("Complete"));
-  const after = withMeta(job, { annotations: wanted(workload).afterRun.job.metadata.annotations });
+  const after = withMeta(job, { annotations: planOf(workload).afterRun.job.metadata.annotations });
   const namespace = namespaceWith(recordOf(workload, app("1")), stateOf(workload), after);
   namespace.admit = refuseRecord;
   await namespace.run(workload);
@@ -116,7 +116,7 @@ test("an after-command that succeeds while the record is refused still retires t
 
   expect(namespace.objects.get("web-migration-status").data).toMatchObject({
     after: "Succeeded",
-    retired: expect.stringContaining(wanted(app("1")).identity.id),
+    retired: expect.stringContaining(planOf(app("1")).identity.id),
   });
 });
 
@@ -175,5 +175,5 @@ test.each(
   };
   await namespace.run(workload);
   expect((await namespace.run(workload)).message).toContain(why);
-  expect(JSON.stringify([namespace.told, namespace.all("ConfigMap")])).not.toMatch(/hunter2|swordfish/);
+  expect(JSON.stringify([namespace.published, namespace.all("ConfigMap")])).not.toMatch(/hunter2|swordfish/);
 });

@@ -9,23 +9,23 @@ import type { ReconcileContext } from "../../../runtime/controller/controller.ts
 import { done, type ReconcileResult, retry } from "../../../runtime/queue/result.ts";
 import { contentOf, type Report } from "../api/stored.ts";
 import type { Decision } from "../decide/decide.ts";
-import { changeKey, type JobChanges, outcomeMark } from "../decide/job-changes.ts";
+import { changeKey, type JobChanges, outcomeChanges } from "../decide/job-changes.ts";
 import type { Settings } from "../job/plan.ts";
 import type { Observed } from "../observe/observe.ts";
-import type { Turns } from "./keyed-mutex.ts";
+import type { KeyedMutex } from "./keyed-mutex.ts";
 import { checkRecordable, checkReleasable } from "./preflight.ts";
-import { Publisher, type Publishing } from "./publish-status.ts";
-import { withRoom } from "./quota.ts";
-import { type Refusals, withoutValues } from "./refused-write-tracker.ts";
+import { StatusPublisher, type PublishContext } from "./publish-status.ts";
+import { withQuotaRoom } from "./quota.ts";
+import { type RefusedWriteTracker, redactApiError } from "./refused-write-tracker.ts";
 import { saveRecord } from "./save-config-maps.ts";
 
-export interface Acting extends ReconcileContext, Publishing {
-  readonly refusals: Refusals;
-  readonly turns: Turns;
+export interface ActContext extends ReconcileContext, PublishContext {
+  readonly refusals: RefusedWriteTracker;
+  readonly locks: KeyedMutex;
   /** Told of a Job before it is created, and again afterwards. */
   onJob(job: Job): void;
   /** Told of a change to the Job that was accepted and not kept. */
-  onUndone(key: string): void;
+  onReverted(key: string): void;
 }
 
 /** Carries out a decision, and reports a write that keeps being refused. */
@@ -33,20 +33,20 @@ export async function act(
   observed: Observed,
   decision: Decision,
   settings: Settings,
-  context: Acting,
+  context: ActContext,
 ): Promise<ReconcileResult> {
   const { refusals, log } = context;
-  const publisher = new Publisher(observed, settings, context);
+  const publisher = new StatusPublisher(observed, settings, context);
   try {
     const outcome = await takeStep(publisher, decision, settings, context);
     await publisher.finish();
     refusals.clear();
     return outcome;
   } catch (error) {
-    const pod = decision.holdup?.pod.spec;
+    const pod = decision.stillHeld?.pod.spec;
     const specs = [...specsOf(observed), pod?.containers, pod?.initContainers];
     const report = refusals.note(error, Date.now(), specs);
-    if (report === undefined) throw withoutValues(error, specs);
+    if (report === undefined) throw redactApiError(error, specs);
     log.warn({ error: report.message }, "a write keeps being refused");
     await publisher.reportRefusal(report);
     return retry();
@@ -55,52 +55,52 @@ export async function act(
 
 /** The writes are ordered so that the process may die between any two. */
 async function takeStep(
-  publisher: Publisher,
+  publisher: StatusPublisher,
   decision: Decision,
   settings: Settings,
-  context: Acting,
+  context: ActContext,
 ): Promise<ReconcileResult> {
   const { client, log } = context;
   const { observed } = publisher;
-  const { step, holdup } = decision;
-  const tell = (): Promise<void> => publisher.publish(decision);
+  const { step, stillHeld } = decision;
+  const publish = (): Promise<void> => publisher.publish(decision);
   const keepSuccess = async (error: unknown): Promise<never> => {
     if (!hasCode(error, 409)) await publisher.keepSuccess();
     throw error;
   };
   switch (step.do) {
     case "wait": {
-      await tell();
-      const mark = outcomeMark(observed, settings.ttlSecondsAfterFinished);
+      await publish();
+      const mark = outcomeChanges(observed, settings.ttlSecondsAfterFinished);
       if (mark !== undefined && observed.job !== undefined) await changeJob(observed.job.object, mark, context);
-      if (holdup?.isLate) await checkReleasable(client, publisher.observed, holdup.pod, settings.gate);
-      return done(step.forMs);
+      if (stillHeld?.isLate) await checkReleasable(client, publisher.observed, stillHeld.pod, settings.gate);
+      return done(step.requeueAfterMs);
     }
     case "record":
       // The record first: the history's entry is what says that this Job needs recording no more.
       if (step.record) await saveRecord(client, observed, step.profile, step.record).catch(keepSuccess);
-      await tell();
+      await publish();
       log.info({ job: observed.job?.object.metadata.name, version: step.record?.version }, "migration recorded");
       return done(0);
     case "amendRecord":
       await saveRecord(client, observed, step.profile, step.record).catch(keepSuccess);
       return done(0);
     case "changeJob":
-      await tell();
+      await publish();
       await changeJob(step.job, step.changes, context);
       return done(0);
     case "deleteJob": {
       // A run is noted while its Job still exists. Otherwise nothing may come between the live read and the delete,
       // since a container that starts meanwhile would be killed.
       const hasRun = decision.history !== undefined || observed.job?.hasStarted === true;
-      if (hasRun) await tell();
+      if (hasRun) await publish();
       await deleteJob(client, step.job);
       log.info({ job: step.job.metadata.name }, "Job deleted");
-      if (!hasRun) await tell();
+      if (!hasRun) await publish();
       return done();
     }
     case "createJob": {
-      const created = await withRoom(observed, context, async () => {
+      const created = await withQuotaRoom(observed, context, async () => {
         await checkRecordable(client, publisher, step.job as Job);
         return createJob(step.job, context).catch(asRefusal);
       });
@@ -117,7 +117,7 @@ async function takeStep(
 /** Fails with 409 if a Job of that name exists, which is what keeps two from overlapping. */
 export async function createJob(
   job: Manifest<Job>,
-  { client, log, onJob }: Pick<Acting, "client" | "log" | "onJob">,
+  { client, log, onJob }: Pick<ActContext, "client" | "log" | "onJob">,
 ): Promise<Job> {
   onJob(job as Job);
   const created = await client.create(Job, job, { strict: true });
@@ -127,10 +127,10 @@ export async function createJob(
 }
 
 /** Fails with 409 if the Job has changed since it was read. */
-async function changeJob(job: Job, changes: JobChanges, { client, onUndone }: Acting): Promise<void> {
+async function changeJob(job: Job, changes: JobChanges, { client, onReverted }: ActContext): Promise<void> {
   const patch = { ...changes, metadata: { ...changes.metadata, resourceVersion: job.metadata.resourceVersion } };
   const result = (await client.patch(Job, job.metadata, "merge", patch).catch(ignoring(404))) as Json | undefined;
-  if (result && !sameJson(applyMergePatch(result, changes as Json), result)) onUndone(changeKey(job, changes));
+  if (result && !sameJson(applyMergePatch(result, changes as Json), result)) onReverted(changeKey(job, changes));
 }
 
 /** Fails with 409 if the Job has changed since it was read. In the foreground, it stays until its pod has gone. */
@@ -154,7 +154,7 @@ function refusalReport(observed: Observed, refusal: ApiError): Report {
   const { workload, state } = observed;
   const start = `The Job for generation ${workload.metadata.generation} was refused with HTTP ${refusal.code}: `;
   const stored = contentOf(state)?.message;
-  const why = withoutValues(refusal, specsOf(observed)).message;
+  const why = redactApiError(refusal, specsOf(observed)).message;
   const message = stored?.startsWith(start) ? stored : headBytes(start + escapeControls(why), 1024);
   return { phase: "Blocked", reason: "MigrationInvalid", message };
 }

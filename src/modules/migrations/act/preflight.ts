@@ -2,22 +2,22 @@
 import type { Client } from "../../../kube/client/client.ts";
 import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import type { GateMode } from "../api/gate.ts";
-import { say } from "../api/report.ts";
+import { newReport } from "../api/report.ts";
 import { contentOf } from "../api/stored.ts";
 import { runEntryOf } from "../history/entries.ts";
 import { recordAfter } from "../history/record.ts";
 import type { Observed } from "../observe/observe.ts";
-import type { Publisher } from "./publish-status.ts";
+import type { StatusPublisher } from "./publish-status.ts";
 import { removeGate } from "./remove-gate.ts";
 import { saveRecord, saveState } from "./save-config-maps.ts";
 
 const dryRun = { dryRun: true };
 
 /** Throws the refusal if the outcome of `job` could not be written down. */
-export async function checkRecordable(client: Client, publisher: Publisher, job: Job): Promise<void> {
+export async function checkRecordable(client: Client, publisher: StatusPublisher, job: Job): Promise<void> {
   // A dry run takes up no quota, so the state has to exist before one can show that the record fits too.
   if (contentOf(publisher.observed.state) === undefined) {
-    const report = say("Pending", "Preparing", "Checking that the migration's outcome can be recorded");
+    const report = newReport("Pending", "Preparing", "Checking that the migration's outcome can be recorded");
     await publisher.store({ step: { do: "wait" }, report });
   }
   const { observed } = publisher;

@@ -11,22 +11,22 @@ import { succeededRun } from "../decide/job-outcome.ts";
 import type { Settings } from "../job/plan.ts";
 import type { Observed } from "../observe/observe.ts";
 import { writeConditions } from "../status/conditions.ts";
-import { announce } from "../status/next-status.ts";
+import { nextStatus } from "../status/next-status.ts";
 import { withUnheld } from "../status/unheld-pods.ts";
 import { refusedReason } from "./refused-write-tracker.ts";
 import { saveState } from "./save-config-maps.ts";
 
-export type Publishing = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };
+export type PublishContext = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };
 
 /** For one run. A reported refusal stays until the whole run has succeeded, or else each retry would flip the report. */
-export class Publisher {
+export class StatusPublisher {
   readonly #settings: Settings;
-  readonly #context: Publishing;
+  readonly #context: PublishContext;
   readonly #wasRefused: boolean;
   #observed: Observed;
-  #withheld: Report | undefined;
+  #deferredReport: Report | undefined;
 
-  constructor(observed: Observed, settings: Settings, context: Publishing) {
+  constructor(observed: Observed, settings: Settings, context: PublishContext) {
     this.#observed = observed;
     this.#settings = settings;
     this.#context = context;
@@ -43,11 +43,11 @@ export class Publisher {
   /** Events and the state alone. Resolves to the report that the conditions should carry. */
   async store(decision: Decision, created?: Job): Promise<Report | undefined> {
     const { gate } = this.#settings;
-    const { state, notices } = announce(this.#observed, decision, { nowMs: Date.now(), gate, created });
+    const { state, events } = nextStatus(this.#observed, decision, { nowMs: Date.now(), gate, created });
     const report = decision.report && withUnheld(decision.report, state?.unheld);
     if (report !== undefined && !this.#wasRefused) this.#context.onReport(report);
     // Before the state, which is what would keep a restarted process from sending them.
-    for (const notice of notices) this.#context.recordEvent(notice);
+    for (const event of events) this.#context.recordEvent(event);
     if (state !== undefined) await this.#save(state);
     return report;
   }
@@ -56,22 +56,22 @@ export class Publisher {
     const report = await this.store(decision, created);
     // The Job being recorded may be for an older identity; the next decision says whether the workload is up to date.
     if (report === undefined || decision.step.do === "record") return;
-    if (this.#wasRefused) this.#withheld = report;
+    if (this.#wasRefused) this.#deferredReport = report;
     else await writeConditions(this.#context.client, this.#observed.workload, report);
   }
 
   /** Every write of the run has gone through. */
   async finish(): Promise<void> {
-    if (this.#withheld === undefined) return;
-    await writeConditions(this.#context.client, this.#observed.workload, this.#withheld);
+    if (this.#deferredReport === undefined) return;
+    await writeConditions(this.#context.client, this.#observed.workload, this.#deferredReport);
     await this.#amend({ refusal: undefined, refusedGeneration: undefined });
-    this.#context.onReport(this.#withheld);
+    this.#context.onReport(this.#deferredReport);
   }
 
   /** For when the record cannot be written. The Job may be gone before it can, so the state keeps its success. */
   async keepSuccess(): Promise<void> {
     const started = succeededRun(this.#observed);
-    if (started !== undefined) await this.#amend({ started }).catch(tolerate);
+    if (started !== undefined) await this.#amend({ started }).catch(ignoreRefusal);
   }
 
   /** Reports a refusal wherever that is still allowed. */
@@ -82,8 +82,8 @@ export class Publisher {
     const { reason, message } = report;
     onReport(report);
     recordEvent({ type: "Warning", reason, message, once: `generation ${generation}: ${message.split(":")[0]}` });
-    await this.#amend({ refusal: message, refusedGeneration: generation }).catch(tolerate);
-    await writeConditions(client, workload, report).catch(tolerate);
+    await this.#amend({ refusal: message, refusedGeneration: generation }).catch(ignoreRefusal);
+    await writeConditions(client, workload, report).catch(ignoreRefusal);
   }
 
   async #amend(changes: Partial<MigrationState>): Promise<void> {
@@ -99,6 +99,6 @@ export class Publisher {
   }
 }
 
-function tolerate(error: unknown): void {
+function ignoreRefusal(error: unknown): void {
   if (!(error instanceof ApiError || error instanceof NotStoredError)) throw error;
 }

@@ -11,31 +11,31 @@ import { type Kind, type KubeObject, keyOf } from "../../../kube/objects/object.
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { jobCondition, recordedOutcome } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
-import { OurConfigMaps, OurJobs } from "../observe/watched.ts";
-import type { Turns } from "./keyed-mutex.ts";
-import { NoRoomError } from "./refused-write-tracker.ts";
+import { MigrationConfigMaps, MigrationJobs } from "../observe/watched.ts";
+import type { KeyedMutex } from "./keyed-mutex.ts";
+import { QuotaFullError } from "./refused-write-tracker.ts";
 
 type ResourceQuota = KubeObject & { readonly status?: { readonly hard?: Labels; readonly used?: Labels } };
 const ResourceQuota: Kind<ResourceQuota> = { apiVersion: "v1", kind: "ResourceQuota" };
 
 /** Runs `start`, which creates the workload's ConfigMaps and Job, unless that would take the room of another's record. */
-export async function withRoom<T>(
+export async function withQuotaRoom<T>(
   { workload, record, state }: Observed,
-  { cache, client, turns }: Pick<ReconcileContext, "cache" | "client"> & { readonly turns: Turns },
+  { cache, client, locks }: Pick<ReconcileContext, "cache" | "client"> & { readonly locks: KeyedMutex },
   start: () => Promise<T>,
 ): Promise<T> {
   const { namespace } = workload.metadata;
   const missing = [record, state].filter(({ found }) => found === undefined).length;
   if (missing === 0 || (await tightestQuota(client, namespace)) === undefined) return start();
-  return turns.take(keyOf({ namespace, name: "configmaps" }), async () => {
+  return locks.runExclusive(keyOf({ namespace, name: "configmaps" }), async () => {
     // The quota is read last, so a record that is written meanwhile is counted twice and never missed.
-    const unrecorded = (await client.list(OurJobs, { ...OurJobs, namespace }))
+    const unrecorded = (await client.list(MigrationJobs, { ...MigrationJobs, namespace }))
       .filter(mayNeedRecord)
-      .filter(({ metadata }) => cache.byIndex(OurConfigMaps, byRecordedJob, keyOf(metadata)).length === 0);
+      .filter(({ metadata }) => cache.byIndex(MigrationConfigMaps, byRecordedJob, keyOf(metadata)).length === 0);
     const [first] = unrecorded;
     const quota = first && (await tightestQuota(client, namespace));
     if (first === undefined || quota === undefined || quota.room >= missing + unrecorded.length) return start();
-    throw new NoRoomError(
+    throw new QuotaFullError(
       `start the migration: quota ${quota.name} has no room for its ConfigMaps beside the record of Job ${first.metadata.name}`,
     );
   });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import { NotStoredError } from "../../../runtime/status/write-errors.ts";
 import { app } from "../decide/fixtures.test-support.ts";
-import { Refusals, reportedRefusal } from "./refused-write-tracker.ts";
+import { RefusedWriteTracker, reportedRefusal } from "./refused-write-tracker.ts";
 
 const answer = (code, message = "no") => new ApiError("update ConfigMap shop/web", code, { message });
 
@@ -14,16 +14,16 @@ test.each([
   ["a conflict", answer(409), undefined],
   ["a lost connection", new NetworkError("reset", { sent: true }), undefined],
 ])("when %s is first reported", (_, error, expected) => {
-  const refusals = new Refusals();
+  const refusals = new RefusedWriteTracker();
   expect([0, 999, 1000, 29_999, 30_000].find((ms) => refusals.note(error, ms))).toBe(expected);
 });
 
 test("a refusal keeps its wording for a minute, and a write that goes through starts the count afresh", () => {
-  const refusals = new Refusals();
-  const told = [0, 1000, 2000, 61_000].map(
+  const refusals = new RefusedWriteTracker();
+  const published = [0, 1000, 2000, 61_000].map(
     (ms) => refusals.note(answer(403, `failed quota: q${ms}`), ms)?.message.split(": q")[1],
   );
-  expect(told).toEqual([undefined, "1000", "1000", "61000"]);
+  expect(published).toEqual([undefined, "1000", "1000", "61000"]);
   refusals.clear();
   expect(refusals.note(answer(403), 62_000)).toBeUndefined();
 });

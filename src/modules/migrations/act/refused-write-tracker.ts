@@ -7,7 +7,7 @@ import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { denialReason, NotStoredError } from "../../../runtime/status/write-errors.ts";
-import { say } from "../api/report.ts";
+import { newReport } from "../api/report.ts";
 import type { MigrationState, Report } from "../api/stored.ts";
 import { currentCondition } from "../status/conditions.ts";
 
@@ -15,7 +15,7 @@ export const refusedReason = "MigrationWriteRefused";
 export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
 
 /** A quota would refuse a write that is still to come. */
-export class NoRoomError extends Error {
+export class QuotaFullError extends Error {
   override readonly name = "NoRoomError";
 }
 
@@ -26,8 +26,8 @@ const unknownField = /unknown field "[\w.[\]]{1,200}"/;
  * The error, without what the server quoted: a refusal can hold a whole pod spec. `specs` are the user's data in what
  * was sent. Any other error is returned as it is.
  */
-export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiError {
-  if (!(error instanceof ApiError) || patienceMs(error) === undefined) return error;
+export function redactApiError<T>(error: T, specs: readonly unknown[]): T | ApiError {
+  if (!(error instanceof ApiError) || reportAfterMs(error) === undefined) return error;
   const { code, reason, causes } = error;
   const { answer, fields, deniedBy } = summarizeError(error);
   const why =
@@ -39,10 +39,10 @@ export function withoutValues<T>(error: T, specs: readonly unknown[]): T | ApiEr
 }
 
 /** How long such an error must last to be reported, or `undefined` if it is no refusal. */
-function patienceMs(error: unknown): number | undefined {
+function reportAfterMs(error: unknown): number | undefined {
   if (error instanceof NotStoredError) return 0;
   // The count of records to come can be too high for a moment.
-  if (error instanceof NoRoomError) return 1000;
+  if (error instanceof QuotaFullError) return 1000;
   if (!(error instanceof ApiError)) return undefined;
   // A new quota refuses everything until its usage has been counted.
   if ([400, 403, 413, 422].includes(error.code)) return 1000;
@@ -51,29 +51,29 @@ function patienceMs(error: unknown): number | undefined {
 }
 
 /** The refusals of one workload's writes since one last went through. */
-export class Refusals {
+export class RefusedWriteTracker {
   #first: { readonly atMs: number; count: number } | undefined;
-  #told: { readonly atMs: number; readonly message: string } | undefined;
+  #reported: { readonly atMs: number; readonly message: string } | undefined;
   #heldUntilMs = 0;
 
-  /** The report, if the error is a refusal that has lasted. `specs` are as for `withoutValues`. */
+  /** The report, if the error is a refusal that has lasted. `specs` are as for `redactApiError`. */
   note(error: unknown, nowMs: number, specs: readonly unknown[] = []): Report | undefined {
-    const patience = patienceMs(error);
-    if (patience === undefined) return undefined;
+    const delayMs = reportAfterMs(error);
+    if (delayMs === undefined) return undefined;
     this.#first ??= { atMs: nowMs, count: 0 };
     if (error instanceof NotStoredError) this.#heldUntilMs = nowMs + backoffMs(backoff, this.#first.count++);
-    if (nowMs - this.#first.atMs < patience) return undefined;
+    if (nowMs - this.#first.atMs < delayMs) return undefined;
     // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
-    if (this.#told === undefined || nowMs - this.#told.atMs >= backoff.maxMs) {
-      const message = headBytes(`Keelson cannot ${escapeControls(withoutValues(error as Error, specs).message)}`, 1024);
-      this.#told = { atMs: nowMs, message };
+    if (this.#reported === undefined || nowMs - this.#reported.atMs >= backoff.maxMs) {
+      const message = headBytes(`Keelson cannot ${escapeControls(redactApiError(error as Error, specs).message)}`, 1024);
+      this.#reported = { atMs: nowMs, message };
     }
-    return say("Blocked", refusedReason, this.#told.message);
+    return newReport("Blocked", refusedReason, this.#reported.message);
   }
 
   clear(): void {
     this.#first = undefined;
-    this.#told = undefined;
+    this.#reported = undefined;
   }
 
   /** An altered write is a change, which wakes the workload at once. This is what is left of its back-off. */
@@ -87,5 +87,5 @@ export function reportedRefusal(workload: KubeObject, state: MigrationState | un
   const condition = currentCondition(workload);
   const stored = state?.refusedGeneration === workload.metadata.generation ? state?.refusal : undefined;
   const message = condition?.reason === refusedReason ? condition.message : stored;
-  return message === undefined ? undefined : say("Blocked", refusedReason, message);
+  return message === undefined ? undefined : newReport("Blocked", refusedReason, message);
 }

@@ -10,22 +10,22 @@ import { ownerAnnotations } from "../api/ownership.ts";
 import { type Profile, profileKey } from "../api/profile.ts";
 import {
   contentOf,
-  type Data,
+  type ConfigMapData,
   type MigrationRecord,
   type MigrationState,
   recordData,
-  type Slot,
+  type StoredConfigMap,
   stateData,
   withData,
 } from "../api/stored.ts";
 import { childNames, type Workload } from "../api/workload.ts";
-import { standingFailures } from "../history/inheritance.ts";
+import { unresolvedFailures } from "../history/inheritance.ts";
 import type { Observed } from "../observe/observe.ts";
 
 interface Content {
   readonly name: string;
   readonly profile: Profile;
-  readonly data: Data;
+  readonly data: ConfigMapData;
   /** It is kept from the garbage collector, for a later workload of the same name. */
   readonly isKept: boolean;
 }
@@ -33,37 +33,37 @@ interface Content {
 /** These resolve to the ConfigMap, unless it was as wanted already. A dry run is always sent. */
 export function saveRecord(
   client: Client,
-  { workload, plan, record: slot }: Observed,
+  { workload, plan, record: storedMap }: Observed,
   profile: Profile,
   record: MigrationRecord,
   options: WriteOptions = {},
 ): Promise<ConfigMap | undefined> {
-  const isKept = Boolean(record.retired?.length) || (plan.is === "wanted" && plan.afterRun !== undefined);
+  const isKept = Boolean(record.retired?.length) || (plan.is === "valid" && plan.afterRun !== undefined);
   const content = { name: childNames(workload).record, profile, data: recordData(record), isKept };
-  return save(client, workload, slot, content, options);
+  return save(client, workload, storedMap, content, options);
 }
 
 export function saveState(
   client: Client,
-  { workload, state: slot }: Observed,
+  { workload, state: storedMap }: Observed,
   profile: Profile,
   state: MigrationState,
   options: WriteOptions = {},
 ): Promise<ConfigMap | undefined> {
-  const hasFailed = standingFailures(state.history).length > 0 || state.reason === "SameMigrationFailed";
+  const hasFailed = unresolvedFailures(state.history).length > 0 || state.reason === "SameMigrationFailed";
   const isKept = profile.name === "generic" && hasFailed;
   const content = { name: childNames(workload).state, profile, data: stateData(state), isKept };
-  return save(client, workload, slot, content, options);
+  return save(client, workload, storedMap, content, options);
 }
 
 async function save(
   client: Client,
   workload: Workload,
-  slot: Slot<unknown>,
+  storedMap: StoredConfigMap<unknown>,
   content: Content,
   options: WriteOptions,
 ): Promise<ConfigMap | undefined> {
-  const saved = await write(client, workload, slot, content, options);
+  const saved = await write(client, workload, storedMap, content, options);
   const altered = saved && Object.keys(content.data).find((key) => saved.data?.[key] !== content.data[key]);
   if (saved === undefined || altered === undefined) return saved;
   throw new NotStoredError(`save ConfigMap ${keyOf(saved.metadata)}: a mutating webhook changed its "${altered}" key`);
@@ -76,13 +76,13 @@ async function save(
 async function write(
   client: Client,
   workload: Workload,
-  slot: Slot<unknown>,
+  storedMap: StoredConfigMap<unknown>,
   content: Content,
   options: WriteOptions,
 ): Promise<ConfigMap | undefined> {
   const { name, profile, isKept } = content;
-  const { found } = slot;
-  const isOurs = contentOf(slot) !== undefined;
+  const { found } = storedMap;
+  const isOurs = contentOf(storedMap) !== undefined;
   const data = withData(isOurs ? found?.data : {}, content.data);
   const labels = { ...found?.metadata.labels, ...profile.labels, [profileKey]: profile.name };
   const annotations = { ...found?.metadata.annotations, ...ownerAnnotations(workload) };

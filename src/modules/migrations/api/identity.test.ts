@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, jobOf, wanted } from "../decide/fixtures.test-support.ts";
+import { app, fga, jobOf, planOf } from "../decide/fixtures.test-support.ts";
 import { jobOrigin, versionOf } from "./identity.ts";
 
 test.each([
@@ -23,13 +23,13 @@ test.each([
     app("1", { "migration-command": ["go"], "migration-image": "tool:1", "migration-trigger": "t" }),
   ],
 ])("the id of %s is always %s, and its Job says so", (_, id, workload) => {
-  const { identity, profile, templateHash } = wanted(workload);
+  const { identity, profile, templateHash } = planOf(workload);
   expect(identity.id).toBe(id);
   expect(jobOrigin(jobOf(workload))).toEqual({ identity, profile, templateHash });
 });
 
 test("another registry is another identity in the generic profile only", () => {
   const mirrored = (image: string) => ({ containers: [{ name: "openfga", image: "mirror.test/".concat(image) }] });
-  expect(wanted(fga("v1", {}, {}, mirrored("openfga:v1"))).identity).toEqual(wanted(fga()).identity);
-  expect(wanted(app("1", {}, mirrored("app:1"))).identity.id).not.toBe(wanted(app()).identity.id);
+  expect(planOf(fga("v1", {}, {}, mirrored("openfga:v1"))).identity).toEqual(planOf(fga()).identity);
+  expect(planOf(app("1", {}, mirrored("app:1"))).identity.id).not.toBe(planOf(app()).identity.id);
 });

@@ -55,7 +55,7 @@ type Owned = PodTemplate & { readonly metadata?: { readonly ownerReferences?: re
  * What must be cleared for a waiting pod to start: its images, and its revision if it has one. A revision is written like
  * an image, as `revision/WORKLOAD:HASH`. `passList` has the same rule in CEL.
  */
-export function clearancesOf(pod: Owned): string[] {
+export function clearanceKeysOf(pod: Owned): string[] {
   const { labels = {}, ownerReferences = [] } = pod.metadata ?? {};
   const hash = labels["pod-template-hash"] ?? labels["controller-revision-hash"];
   const owner = ownerReferences.find(({ controller }) => controller);

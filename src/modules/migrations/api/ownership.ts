@@ -28,12 +28,12 @@ export function ownershipOf(object: KubeObject, workload: KubeObject): "ours" | 
   if (named !== refTextOf(workload)) return "foreign";
   // Deleting with `--cascade=orphan`, and some restores from backup, leave the labels and take the owner away.
   const wasOurs = owner === undefined || (owner.kind === workload.kind && owner.name === workload.metadata.name);
-  if (!wasOurs || !isMadeByUs(object)) return "foreign";
+  if (!wasOurs || !wasCreatedByKeelson(object)) return "foreign";
   return uid === workload.metadata.uid ? "ours" : "earlier";
 }
 
 /** Any one mark will do, since a webhook may have rewritten the others. */
-function isMadeByUs(object: KubeObject): boolean {
+function wasCreatedByKeelson(object: KubeObject): boolean {
   const { labels = {}, annotations = {} } = object.metadata;
   if (profileKey in labels || ownerKey in annotations) return true;
   const { formatVersion, migratedAt } = (object as ConfigMap).data ?? {};

@@ -27,7 +27,7 @@ export const generic = {
 
 /** On the Job and both ConfigMaps. The caches go by it, since other people's webhooks rewrite the common labels. */
 export const profileKey = "keelson.dev/migration-profile";
-export const madeByUs = { matchExpressions: [{ key: profileKey, operator: "Exists" }] } as const;
+export const hasProfileLabel = { matchExpressions: [{ key: profileKey, operator: "Exists" }] } as const;
 
 /** The profile under which a ConfigMap was last written. One from before our label shows that by the common ones. */
 export function profileOfStored({ metadata: { labels = {} } }: KubeObject): Profile {

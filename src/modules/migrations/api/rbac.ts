@@ -3,7 +3,7 @@ import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 const read = ["get", "list", "watch"];
 
 /** No more than OpenFGA's own operator is given, so that Keelson can take its place. */
-export const requiredRights: readonly RbacRule[] = [
+export const requiredRules: readonly RbacRule[] = [
   { group: "apps", resource: "deployments", verbs: read },
   { group: "apps", resource: "deployments/status", verbs: ["patch"] },
   { group: "batch", resource: "jobs", verbs: [...read, "create", "delete", "patch"] },
@@ -15,7 +15,7 @@ export const requiredRights: readonly RbacRule[] = [
  * the cause of a Job without a pod, for the room in a quota, and for workloads that wait. Keelson deletes no ConfigMap,
  * but some clusters ask for that right of whoever changes a ConfigMap's owner.
  */
-export const optionalRights: readonly RbacRule[] = [
+export const optionalRules: readonly RbacRule[] = [
   { group: "", resource: "pods", verbs: ["list", "watch"] },
   { group: "", resource: "events", verbs: ["list"] },
   { group: "", resource: "resourcequotas", verbs: ["list"] },
@@ -27,7 +27,7 @@ export const optionalRights: readonly RbacRule[] = [
   { group: "batch", resource: "cronjobs", verbs: ["list", "watch"] },
 ];
 
-export const gateRights: readonly RbacRule[] = [
+export const gateRules: readonly RbacRule[] = [
   { group: "", resource: "pods", verbs: ["list", "watch", "patch", "delete"] },
   { group: "apps", resource: "statefulsets", verbs: read },
   { group: "apps", resource: "replicasets", verbs: read },
@@ -35,14 +35,14 @@ export const gateRights: readonly RbacRule[] = [
 ];
 
 /** To have a ReplicaSet try again, a CronJob repeat a run that was held, and a held Job say why. */
-export const optionalGateRights: readonly RbacRule[] = [
+export const optionalGateRules: readonly RbacRule[] = [
   { group: "apps", resource: "replicasets/status", verbs: ["patch"] },
   { group: "batch", resource: "cronjobs/status", verbs: ["patch"] },
   { group: "batch", resource: "jobs/status", verbs: ["patch"] },
 ];
 
 /** Across the cluster, to keep the list of pods that may pass the webhook while it is down. */
-export function passListRights(name: string): RbacRule[] {
+export function passListRules(name: string): RbacRule[] {
   const verbs = ["list", "watch", "patch"];
   return [{ group: "admissionregistration.k8s.io", resource: "mutatingwebhookconfigurations", verbs, name }];
 }

@@ -1,6 +1,6 @@
 import type { Phase, Report } from "./stored.ts";
 
-export function say(phase: Phase, reason: string, message: string): Report {
+export function newReport(phase: Phase, reason: string, message: string): Report {
   return { phase, reason, message };
 }
 
@@ -12,17 +12,17 @@ export function isStuck({ phase, reason }: Report): boolean {
 /** A report that holds for now, and when to look again if time alone changes it. */
 export interface TimedReport {
   readonly report: Report;
-  readonly forMs?: number;
+  readonly requeueAfterMs?: number;
 }
 
-/** `Pending` for `patienceMs` after `sinceMs`, and `Blocked` from then on. */
-export function overdueAfter(
-  patienceMs: number,
+/** `Pending` for `blockAfterMs` after `sinceMs`, and `Blocked` from then on. */
+export function pendingThenBlocked(
+  blockAfterMs: number,
   { reason, message }: Omit<Report, "phase">,
   sinceMs: number,
   nowMs: number,
 ): TimedReport {
-  const forMs = sinceMs + patienceMs - nowMs;
-  if (forMs <= 0 || patienceMs === 0) return { report: say("Blocked", reason, message) };
-  return { report: say("Pending", reason, message), forMs: Number.isFinite(forMs) ? forMs : undefined };
+  const requeueAfterMs = sinceMs + blockAfterMs - nowMs;
+  if (requeueAfterMs <= 0 || blockAfterMs === 0) return { report: newReport("Blocked", reason, message) };
+  return { report: newReport("Pending", reason, message), requeueAfterMs: Number.isFinite(requeueAfterMs) ? requeueAfterMs : undefined };
 }

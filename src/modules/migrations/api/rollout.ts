@@ -52,7 +52,7 @@ export function isAvailable(workload: Workload): boolean {
 }
 
 /** Every pod that it has or wants is available, so none is held. */
-export function isWhole(workload: Workload | DaemonSet): boolean {
+export function allPodsAvailable(workload: Workload | DaemonSet): boolean {
   const { desired, total, available } = rolloutOf(workload);
   return available >= Math.max(desired, total);
 }

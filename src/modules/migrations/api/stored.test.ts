@@ -8,7 +8,7 @@ import {
   fga,
   leftOver,
   recordOf,
-  wanted,
+  planOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { contentOf, readRecord, readState, recordData, stateData } from "./stored.ts";
@@ -37,7 +37,7 @@ test("the state reads back, with the fields that a later release added to its hi
 });
 
 test("upstream's record counts as having applied its own version", () => {
-  const { id } = wanted(fga()).identity;
+  const { id } = planOf(fga()).identity;
   expect(readRecord(configMap(fga(), "r", { version: "v1" }), fga())).toMatchObject({
     value: { id, trigger: "", applied: [id] },
   });
@@ -45,22 +45,22 @@ test("upstream's record counts as having applied its own version", () => {
 
 test.each(["", "null", "{}", "[null]", '[{"id":"a"}]', "[1]"])("a list of %j blocks and names its key", (text) => {
   const found = configMap(web, "c", { history: text, applied: text });
-  expect(readState(found, web)).toMatchObject({ is: "untouchable", why: expect.stringContaining('"history"') });
-  expect(readRecord(found, web)).toMatchObject({ is: "untouchable", why: expect.stringContaining('"applied"') });
+  expect(readState(found, web)).toMatchObject({ is: "unusable", why: expect.stringContaining('"history"') });
+  expect(readRecord(found, web)).toMatchObject({ is: "unusable", why: expect.stringContaining('"applied"') });
 });
 
 test("an unknown format never reads as absent, even in an earlier workload's object", () => {
   const found = configMap(web, "s", { formatVersion: "2" });
-  expect([found, leftOver(found)].map((one) => readState(one, web).is)).toEqual(["untouchable", "untouchable"]);
+  expect([found, leftOver(found)].map((one) => readState(one, web).is)).toEqual(["unusable", "unusable"]);
 });
 
 test("an earlier workload's record may be replaced but is not believed", () => {
   const found = leftOver(recordOf(web));
-  const slot = readRecord(found, web);
-  expect([slot.is, contentOf(slot)]).toEqual(["usable", undefined]);
+  const storedMap = readRecord(found, web);
+  expect([storedMap.is, contentOf(storedMap)]).toEqual(["usable", undefined]);
 });
 
 test.each([{ name: "other" }, { kind: "StatefulSet" }])("our labels under the owner %j are foreign", (owner) => {
   const found = withMeta(recordOf(web), { ownerReferences: [{ ...controlledBy(web), uid: "other", ...owner }] });
-  expect(readRecord(found, web).is).toBe("untouchable");
+  expect(readRecord(found, web).is).toBe("unusable");
 });

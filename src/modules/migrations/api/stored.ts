@@ -92,12 +92,12 @@ export interface MigrationState extends Report {
 }
 
 /** Keys to set in a ConfigMap, and with `undefined` to remove from it. */
-export type Data = Readonly<Record<string, string | undefined>>;
+export type ConfigMapData = Readonly<Record<string, string | undefined>>;
 
 /** A same-name ConfigMap. One left by an earlier workload has no `value`, and what it says is in `earlier`. */
-export type Slot<T> =
+export type StoredConfigMap<T> =
   | { readonly is: "usable"; readonly found?: ConfigMap; readonly value?: T; readonly earlier?: T }
-  | { readonly is: "untouchable"; readonly found: ConfigMap; readonly why: string };
+  | { readonly is: "unusable"; readonly found: ConfigMap; readonly why: string };
 
 const formatVersion = "1";
 const shapes: Shapes = {
@@ -105,15 +105,15 @@ const shapes: Shapes = {
   Run: { "id!": "string" },
 };
 
-class Unreadable extends Error {}
+class DamagedKeyError extends Error {}
 
 /** What a slot says, if it is ours and can be read. */
-export function contentOf<T>(slot: Slot<T>): T | undefined {
-  return slot.is === "usable" ? slot.value : undefined;
+export function contentOf<T>(storedMap: StoredConfigMap<T>): T | undefined {
+  return storedMap.is === "usable" ? storedMap.value : undefined;
 }
 
-export function readRecord(found: ConfigMap | undefined, workload: Workload): Slot<MigrationRecord> {
-  return readSlot(found, workload, (data) => {
+export function readRecord(found: ConfigMap | undefined, workload: Workload): StoredConfigMap<MigrationRecord> {
+  return readConfigMap(found, workload, (data) => {
     const { version = "", trigger = "", migratedAt = "", jobName = "", jobUid } = data;
     // Upstream's records have no id, and its users edit `version` to force a run.
     const byVersion = (found && profileOfStored(found) === openfga) || data.id === undefined;
@@ -133,7 +133,7 @@ export function readRecord(found: ConfigMap | undefined, workload: Workload): Sl
   });
 }
 
-export function recordData({ applied, after, retired, inherited, jobUid = "", ...rest }: MigrationRecord): Data {
+export function recordData({ applied, after, retired, inherited, jobUid = "", ...rest }: MigrationRecord): ConfigMapData {
   return {
     formatVersion,
     ...rest,
@@ -145,8 +145,8 @@ export function recordData({ applied, after, retired, inherited, jobUid = "", ..
   };
 }
 
-export function readState(found: ConfigMap | undefined, workload: Workload): Slot<MigrationState> {
-  return readSlot(found, workload, (data) => ({
+export function readState(found: ConfigMap | undefined, workload: Workload): StoredConfigMap<MigrationState> {
+  return readConfigMap(found, workload, (data) => ({
     phase: (data.phase ?? "Pending") as Phase,
     reason: data.reason ?? "",
     message: data.message ?? "",
@@ -169,7 +169,7 @@ export function readState(found: ConfigMap | undefined, workload: Workload): Slo
   }));
 }
 
-export function stateData(state: MigrationState): Data {
+export function stateData(state: MigrationState): ConfigMapData {
   const {
     phase,
     reason,
@@ -200,29 +200,29 @@ export function stateData(state: MigrationState): Data {
 }
 
 /** `data` with `changes` made. Keys that are not ours are kept. */
-export function withData(data: Labels | undefined, changes: Data): Labels {
+export function withData(data: Labels | undefined, changes: ConfigMapData): Labels {
   return Object.fromEntries(
     Object.entries({ ...data, ...changes }).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
 }
 
-function readSlot<T>(found: ConfigMap | undefined, workload: Workload, parse: (data: Labels) => T): Slot<T> {
+function readConfigMap<T>(found: ConfigMap | undefined, workload: Workload, parse: (data: Labels) => T): StoredConfigMap<T> {
   if (found === undefined) return { is: "usable" };
-  const untouchable = (why: string): Slot<T> => ({
-    is: "untouchable",
+  const unusable = (why: string): StoredConfigMap<T> => ({
+    is: "unusable",
     found,
     why: `ConfigMap ${found.metadata.name} ${why}`,
   });
   const ownership = ownershipOf(found, workload);
-  if (ownership === "foreign") return untouchable(`does not belong to this ${workload.kind}; rename or delete it`);
+  if (ownership === "foreign") return unusable(`does not belong to this ${workload.kind}; rename or delete it`);
   const data = found.data ?? {};
   const version = data.formatVersion ?? formatVersion;
-  if (version !== formatVersion) return untouchable(`is in format ${version}, which needs a newer Keelson`);
+  if (version !== formatVersion) return unusable(`is in format ${version}, which needs a newer Keelson`);
   try {
     return { is: "usable", found, [ownership === "earlier" ? "earlier" : "value"]: parse(data) };
   } catch (error) {
-    if (!(error instanceof Unreadable)) throw error;
-    return untouchable(`has a damaged "${error.message}" key; repair or remove that key`);
+    if (!(error instanceof DamagedKeyError)) throw error;
+    return unusable(`has a damaged "${error.message}" key; repair or remove that key`);
   }
 }
 
@@ -240,5 +240,5 @@ function listIn<T>(data: Labels, key: string, type: "string" | "Entry" | "Run"):
   } catch {
     // Reported below, like a list of the wrong shape.
   }
-  throw new Unreadable(key);
+  throw new DamagedKeyError(key);
 }

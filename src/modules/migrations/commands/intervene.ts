@@ -4,19 +4,19 @@ import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, Job } from "../../../kube/objects/kinds.ts";
 import { deleteJob } from "../act/act.ts";
-import { contentOf, type Data, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
+import { contentOf, type ConfigMapData, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
 import { pendingAfterRun } from "../decide/after-command.ts";
 import { cancellation } from "../decide/job-changes.ts";
-import { withUnnotedFailure } from "../decide/job-outcome.ts";
-import { hasFailedForGood } from "../decide/preconditions.ts";
+import { withNewFailure } from "../decide/job-outcome.ts";
+import { hasFailedPermanently } from "../decide/preconditions.ts";
 import { currentRevision, revisionSource, revisionsOf } from "../gate/revisions.ts";
 import {
   entryOfJob,
   isApproved,
   runEntryOf,
-  standingFailure,
+  unresolvedFailure,
   withOutcome,
-  withPermission,
+  withManualEntry,
 } from "../history/entries.ts";
 import { historyIn, ownOrEarlier } from "../history/inheritance.ts";
 import { isRetired, reportIfUpToDate, withoutRetired } from "../history/record.ts";
@@ -44,24 +44,24 @@ async function retry(client: Client, observed: Observed, { user, nowMs }: Caller
   const { workload, plan, job } = observed;
   if (plan.is === "invalid") return refuse("retry", plan.problem);
   const name = job?.object.metadata.name;
-  const history = withUnnotedFailure(observed, false, nowMs) ?? historyIn(observed.state);
+  const history = withNewFailure(observed, false, nowMs) ?? historyIn(observed.state);
   const isCancelled = entryOfJob(history, job?.object.metadata.uid ?? "")?.outcome === "Cancelled";
   if (job?.ownership === "ours" && !hasEnded(job.progress) && !isCancelled)
     return refuse("retry", `Job ${name} has not failed, and is left to run; keelson migration cancel stops it`);
 
   const record = contentOf(observed.record);
-  const run = plan.is === "wanted" ? (pendingAfterRun(plan, record) ?? plan) : undefined;
-  if (plan.is !== "wanted" || (run?.after === undefined && reportIfUpToDate(plan, record) !== undefined))
+  const run = plan.is === "valid" ? (pendingAfterRun(plan, record) ?? plan) : undefined;
+  if (plan.is !== "valid" || (run?.after === undefined && reportIfUpToDate(plan, record) !== undefined))
     return refuse("retry", "the migration has succeeded; to run it again, change the migration-trigger annotation");
-  const failure = standingFailure(history, { id: plan.identity.id, after: run?.after });
-  if (failure !== undefined && (failure.outcome === "Cancelled" || !plan.wishes.isRepeatable)) {
+  const failure = unresolvedFailure(history, { id: plan.identity.id, after: run?.after });
+  if (failure !== undefined && (failure.outcome === "Cancelled" || !plan.options.isRepeatable)) {
     await changeState(client, observed, {
       history: history.map((entry) => (entry === failure ? { ...entry, retriedBy: user } : entry)),
     });
     return did("The operator will start another Job.");
   }
   if (contentOf(observed.state)?.reason === "SameMigrationFailed") {
-    const twin = observed.twins?.find((one) => hasFailedForGood(one, nowMs));
+    const twin = observed.twins?.find((one) => hasFailedPermanently(one, nowMs));
     if (twin !== undefined)
       return refuse("retry", `the failure is Job ${twin.metadata.name}'s; retry its workload, or delete it first`);
     await changeState(client, observed, { phase: "Pending", reason: "Retried", message: `Retried by ${user}` });
@@ -96,7 +96,7 @@ async function cancel(client: Client, observed: Observed, { user, nowMs }: Calle
 async function approve(client: Client, observed: Observed, { user, nowMs }: Caller): Promise<Answer> {
   const { workload, plan } = observed;
   if (plan.is === "invalid") return refuse("approve", plan.problem);
-  if (plan.is === "off" || !plan.wishes.needsApproval)
+  if (plan.is === "off" || !plan.options.needsApproval)
     return refuse("approve", `${titleOf(workload)} does not ask for approval`);
   const { identity, image } = plan;
   if (reportIfUpToDate(plan, contentOf(observed.record)))
@@ -104,15 +104,15 @@ async function approve(client: Client, observed: Observed, { user, nowMs }: Call
   const { history } = storedState(observed).value;
   if (isApproved(history, identity)) return did(`The migration for ${image} is approved already.`);
   const message = `The migration for ${image} was approved by ${user}`;
-  await changeState(client, observed, { history: withPermission(history, identity, "Approved", message, nowMs) });
+  await changeState(client, observed, { history: withManualEntry(history, identity, "Approved", message, nowMs) });
   return did(`Approved the migration for ${image}, and no other.`);
 }
 
 /** Lets a rollback go past an after-command, or else clears the current revision without a migration. */
 async function release(client: Client, observed: Observed, { user, nowMs }: Caller): Promise<Answer> {
   const { workload, plan, record, state } = observed;
-  if (state.is === "untouchable") throw new Error(state.why);
-  const identity = plan.is === "wanted" ? plan.identity : { id: "", version: "", trigger: "" };
+  if (state.is === "unusable") throw new Error(state.why);
+  const identity = plan.is === "valid" ? plan.identity : { id: "", version: "", trigger: "" };
   const stored = ownOrEarlier(record);
   const wasRetired = isRetired(identity, stored);
   const { history = [], clearedRevisions, clearedImages = [] } = state.value ?? {};
@@ -121,9 +121,9 @@ async function release(client: Client, observed: Observed, { user, nowMs }: Call
     if (freed !== undefined && record.found !== undefined) await update(client, record.found, recordData(freed));
   };
   // Going back can need a migration, and its pods must still wait for that.
-  if (freed !== undefined && plan.is === "wanted" && !(contentOf(record) && reportIfUpToDate(plan, freed))) {
+  if (freed !== undefined && plan.is === "valid" && !(contentOf(record) && reportIfUpToDate(plan, freed))) {
     const message = `The rollback to ${identity.version} was released by ${user}`;
-    await changeState(client, observed, { history: withPermission(history, identity, "Approved", message, nowMs) });
+    await changeState(client, observed, { history: withManualEntry(history, identity, "Approved", message, nowMs) });
     await free();
     return did(`Released the rollback to ${identity.version}: its pods will start once it has migrated.`);
   }
@@ -141,9 +141,9 @@ async function release(client: Client, observed: Observed, { user, nowMs }: Call
 
   // The state first, so that no release goes unrecorded.
   if (!isCleared) {
-    const images = plan.is === "wanted" && !clearedImages.includes(plan.image) ? [plan.image] : [];
+    const images = plan.is === "valid" && !clearedImages.includes(plan.image) ? [plan.image] : [];
     await changeState(client, observed, {
-      history: withPermission(history, identity, "Released", `Revision ${revision} was released by ${user}`, nowMs),
+      history: withManualEntry(history, identity, "Released", `Revision ${revision} was released by ${user}`, nowMs),
       clearedRevisions: clearedRevisions && [...clearedRevisions, revision].sort(),
       clearedImages: wasRetired ? [...images, ...clearedImages] : [...clearedImages, ...images],
     });
@@ -153,7 +153,7 @@ async function release(client: Client, observed: Observed, { user, nowMs }: Call
 }
 
 function storedState({ state, workload }: Observed): { found: ConfigMap; value: MigrationState } {
-  if (state.is === "untouchable") throw new Error(state.why);
+  if (state.is === "unusable") throw new Error(state.why);
   const { found, value } = state;
   if (found !== undefined && value !== undefined) return { found, value };
   throw new Error(`the operator has not reported on ${titleOf(workload)} yet; if this lasts, run keelson doctor`);
@@ -164,6 +164,6 @@ async function changeState(client: Client, observed: Observed, changes: Partial<
   await update(client, found, stateData({ ...value, ...changes }));
 }
 
-async function update(client: Client, found: ConfigMap, changes: Data): Promise<void> {
+async function update(client: Client, found: ConfigMap, changes: ConfigMapData): Promise<void> {
   await client.update(ConfigMap, { ...found, data: withData(found.data, changes) });
 }

@@ -6,14 +6,14 @@ import {
   jobOf,
   nowMs,
   recordOf,
-  seen,
+  observedFrom,
   settings,
   stateOf,
-  wanted,
+  planOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
-import { announce } from "../status/next-status.ts";
-import { Burst, isPlainStart } from "./burst.ts";
+import { nextStatus } from "../status/next-status.ts";
+import { Burst, mayStartFromCache } from "./burst.ts";
 
 function reported(workload, generation, status = "True") {
   const conditions = [
@@ -24,20 +24,20 @@ function reported(workload, generation, status = "True") {
 }
 
 const [released, announced] = [reported(app("2"), 1), reported(app("2"), 2, "Unknown")];
-const heard = { Deployment: announced, Job: jobOf(app("2")), ConfigMap: stateOf(app("2"), { jobUid: "job-1" }) };
+const upToDateCache = { Deployment: announced, Job: jobOf(app("2")), ConfigMap: stateOf(app("2"), { jobUid: "job-1" }) };
 const cacheOf = (objects) => ({ get: ({ kind }) => objects[kind] });
 
-function withWitness(copies = [released]) {
+function withVerifiedStart(copies = [released]) {
   const burst = new Burst();
-  burst.noteWitness(copies, "job-1", 0);
+  burst.noteVerifiedStart(copies, "job-1", 0);
   return burst;
 }
 
 test("a witness vouches for its own namespace, for a second from when it began, and another is called early", () => {
-  const [burst, cache] = [withWitness(), cacheOf(heard)];
-  expect(burst.vouchedUntilMs("other", cache, 100)).toBeUndefined();
+  const [burst, cache] = [withVerifiedStart(), cacheOf(upToDateCache)];
+  expect(burst.cacheTrustedUntilMs("other", cache, 100)).toBeUndefined();
   const times = [100, 400, 410, 900, 910, 1000];
-  expect(times.map((ms) => burst.vouchedUntilMs("shop", cache, ms))).toEqual([
+  expect(times.map((ms) => burst.cacheTrustedUntilMs("shop", cache, ms))).toEqual([
     1000,
     undefined,
     1000,
@@ -53,27 +53,27 @@ test.each([
   ["its Job, and has an older one", { Job: jobOf(app("2"), {}, "job-0") }],
   ["its state", { ConfigMap: stateOf(app("1"), { jobUid: "job-0" }) }],
 ])("a witness vouches for nothing while a cache lacks %s", (_, behind) => {
-  expect(withWitness().vouchedUntilMs("shop", cacheOf({ ...heard, ...behind }), 100)).toBeUndefined();
+  expect(withVerifiedStart().cacheTrustedUntilMs("shop", cacheOf({ ...upToDateCache, ...behind }), 100)).toBeUndefined();
 });
 
 test("others wait for a witness that is under way or not yet heard of, and for no other", async () => {
   const [burst, behind] = [new Burst(), cacheOf({})];
-  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
-  expect(await burst.asWitness("shop", async () => burst.expectsWitness("shop", behind, 0))).toBe(true);
-  expect(burst.expectsWitness("shop", behind, 0)).toBe(false);
-  burst.noteWitness([released], "job-1", 0);
-  expect([100, 1000].map((ms) => burst.expectsWitness("shop", behind, ms))).toEqual([true, false]);
-  expect(burst.expectsWitness("shop", cacheOf(heard), 100)).toBe(false);
+  expect(burst.expectsVerifiedStart("shop", behind, 0)).toBe(false);
+  expect(await burst.runVerifiedStart("shop", async () => burst.expectsVerifiedStart("shop", behind, 0))).toBe(true);
+  expect(burst.expectsVerifiedStart("shop", behind, 0)).toBe(false);
+  burst.noteVerifiedStart([released], "job-1", 0);
+  expect([100, 1000].map((ms) => burst.expectsVerifiedStart("shop", behind, ms))).toEqual([true, false]);
+  expect(burst.expectsVerifiedStart("shop", cacheOf(upToDateCache), 100)).toBe(false);
 });
 
 test.each([
   ["the cache", [announced, released]],
   ["the server", [released, announced]],
 ])("conditions that %s had before the start make no witness", (_, copies) => {
-  expect(withWitness(copies).vouchedUntilMs("shop", cacheOf(heard), 100)).toBeUndefined();
+  expect(withVerifiedStart(copies).cacheTrustedUntilMs("shop", cacheOf(upToDateCache), 100)).toBeUndefined();
 });
 
-const settled = { phase: "Succeeded", id: wanted(app("1")).identity.id, jobUid: "job-1", history: [entryOf(app("1"))] };
+const settled = { phase: "Succeeded", id: planOf(app("1")).identity.id, jobUid: "job-1", history: [entryOf(app("1"))] };
 
 test.each([
   ["after a success", true, {}],
@@ -87,13 +87,13 @@ test.each([
   ["that waits for another workload", false, { workload: reported(app("2", { "migration-wait-for": "sts/db" }), 1) }],
 ])("whether a start %s may skip the reads: %s", (_, expected, { changes, lastJobUid, ...found }) => {
   const state = stateOf(app("1"), { ...settled, ...changes });
-  const observed = seen({ workload: released, record: recordOf(app("1")), state, ...found });
+  const observed = observedFrom({ workload: released, record: recordOf(app("1")), state, ...found });
   const decision = decide(observed, settings, nowMs);
-  expect([decision.step.do, isPlainStart(observed, decision, lastJobUid)]).toEqual(["createJob", expected]);
+  expect([decision.step.do, mayStartFromCache(observed, decision, lastJobUid)]).toEqual(["createJob", expected]);
 });
 
 test("a release that is taken back before its Job was announced still counts as withdrawn", () => {
   const state = stateOf(app("1"), { ...settled, since: "2020-01-01T00:00:00Z" });
-  const observed = seen({ workload: app("1"), record: recordOf(app("1")), state, job: jobOf(app("2"), {}, "job-2") });
-  expect(announce(observed, decide(observed, settings, nowMs), { nowMs }).state.returnedAt).toBeDefined();
+  const observed = observedFrom({ workload: app("1"), record: recordOf(app("1")), state, job: jobOf(app("2"), {}, "job-2") });
+  expect(nextStatus(observed, decide(observed, settings, nowMs), { nowMs }).state.returnedAt).toBeDefined();
 });

@@ -19,28 +19,28 @@ import { isTerminal } from "../job/progress.ts";
 import { liveReader } from "../observe/object-reader.ts";
 import type { Observed } from "../observe/observe.ts";
 import { byJob } from "../observe/read.ts";
-import { kindOf, OurConfigMaps, OurJobPods, OurJobs } from "../observe/watched.ts";
+import { kindOf, MigrationConfigMaps, MigrationPods, MigrationJobs } from "../observe/watched.ts";
 import { currentCondition } from "../status/conditions.ts";
 
 export interface BurstTiming {
   /** How long after a witness began others may go by it. */
-  readonly vouchedMs: number;
+  readonly trustMs: number;
   /** When the next witness begins, so that it has been heard of in time. */
   readonly renewMs: number;
 }
 
-interface Witness {
+interface VerifiedStart {
   readonly beganMs: number;
   readonly workload: Pick<Workload, "kind"> & { readonly metadata: ObjectRef & { readonly generation?: number } };
   readonly jobUid: string;
 }
 
-interface Namespace {
+interface NamespaceStarts {
   /** When a start last began to go the thorough way. */
   renewedMs: number;
-  underWay: number;
+  inProgress: number;
   /** Oldest first. */
-  witnesses: Witness[];
+  verified: VerifiedStart[];
   /** The Jobs that had a live pod when this leader first looked. */
   busyJobs?: Promise<Set<string>>;
 }
@@ -48,84 +48,84 @@ interface Namespace {
 /** For the workloads of one kind. */
 export class Burst {
   readonly #timing: BurstTiming;
-  readonly #namespaces = new Map<string | undefined, Namespace>();
+  readonly #namespaces = new Map<string | undefined, NamespaceStarts>();
   /** When a Job was last started on a witness's word. */
   lastStartMs = Number.NEGATIVE_INFINITY;
 
-  constructor(timing: BurstTiming = { vouchedMs: 1000, renewMs: 300 }) {
+  constructor(timing: BurstTiming = { trustMs: 1000, renewMs: 300 }) {
     this.#timing = timing;
   }
 
   /** Until when a Job may be created on what the cache shows now. Absent if this start has to be a witness. */
-  vouchedUntilMs(namespace: string | undefined, cache: Cache, nowMs: number): number | undefined {
-    const known = this.#of(namespace, nowMs);
-    const witness = this.#heard(known, cache, nowMs);
-    if (witness !== undefined && nowMs - known.renewedMs < this.#timing.renewMs)
-      return witness.beganMs + this.#timing.vouchedMs;
-    known.renewedMs = nowMs;
+  cacheTrustedUntilMs(namespace: string | undefined, cache: Cache, nowMs: number): number | undefined {
+    const starts = this.#startsIn(namespace, nowMs);
+    const start = this.#latestInCache(starts, cache, nowMs);
+    if (start !== undefined && nowMs - starts.renewedMs < this.#timing.renewMs)
+      return start.beganMs + this.#timing.trustMs;
+    starts.renewedMs = nowMs;
     return undefined;
   }
 
   /** No witness can vouch yet, but one soon may. Starts that read everything meanwhile would only slow it down. */
-  expectsWitness(namespace: string | undefined, cache: Cache, nowMs: number): boolean {
-    const known = this.#of(namespace, nowMs);
-    const isComing = known.underWay > 0 || known.witnesses.some((one) => this.#isRecent(one, nowMs));
-    return isComing && this.#heard(known, cache, nowMs) === undefined;
+  expectsVerifiedStart(namespace: string | undefined, cache: Cache, nowMs: number): boolean {
+    const starts = this.#startsIn(namespace, nowMs);
+    const isComing = starts.inProgress > 0 || starts.verified.some((one) => this.#isRecent(one, nowMs));
+    return isComing && this.#latestInCache(starts, cache, nowMs) === undefined;
   }
 
   /** Runs a start that may become a witness. */
-  async asWitness<T>(namespace: string | undefined, start: () => Promise<T>): Promise<T> {
-    const known = this.#of(namespace, performance.now());
-    known.underWay += 1;
+  async runVerifiedStart<T>(namespace: string | undefined, start: () => Promise<T>): Promise<T> {
+    const starts = this.#startsIn(namespace, performance.now());
+    starts.inProgress += 1;
     try {
       return await start();
     } finally {
-      known.underWay -= 1;
+      starts.inProgress -= 1;
     }
   }
 
   /** `copies` are the workload as the cache and the server had it, no earlier than `beganMs`. */
-  noteWitness(copies: readonly [Workload, ...Workload[]], jobUid: string, beganMs: number): void {
+  noteVerifiedStart(copies: readonly [Workload, ...Workload[]], jobUid: string, beganMs: number): void {
     const [{ kind, metadata }] = copies;
     const { namespace, name, generation } = metadata;
     // Conditions that were there before would say nothing about the cache of workloads.
     if (copies.some((one) => one.metadata.generation !== generation || currentCondition(one) !== undefined)) return;
-    const known = this.#of(namespace, beganMs);
-    const witness = { beganMs, workload: { kind, metadata: { namespace, name, generation } }, jobUid };
-    known.witnesses = [...known.witnesses.filter((one) => this.#isRecent(one, beganMs)), witness];
-    known.witnesses.sort((left, right) => left.beganMs - right.beganMs);
+    const starts = this.#startsIn(namespace, beganMs);
+    const start = { beganMs, workload: { kind, metadata: { namespace, name, generation } }, jobUid };
+    starts.verified = [...starts.verified.filter((one) => this.#isRecent(one, beganMs)), start];
+    starts.verified.sort((left, right) => left.beganMs - right.beganMs);
   }
 
   /** No witness speaks for the cache of pods, and an earlier leader may have died before it noted its last Jobs. */
   async mayHaveLivePod(workload: Workload, client: Client): Promise<boolean> {
     const { namespace } = workload.metadata;
-    const known = this.#of(namespace, performance.now());
-    known.busyJobs ??= liveReader(client)
-      .list({ ...OurJobPods, namespace })
+    const starts = this.#startsIn(namespace, performance.now());
+    starts.busyJobs ??= liveReader(client)
+      .list({ ...MigrationPods, namespace })
       .then((pods = []) => new Set(pods.filter((pod) => !isTerminal(pod)).flatMap(byJob)));
-    const busy = await known.busyJobs.catch((error: unknown) => {
-      known.busyJobs = undefined;
+    const busy = await starts.busyJobs.catch((error: unknown) => {
+      starts.busyJobs = undefined;
       throw error;
     });
     return busy.has(keyOf({ namespace, name: childNames(workload).job }));
   }
 
-  #of(namespace: string | undefined, nowMs: number): Namespace {
-    const known = this.#namespaces.get(namespace) ?? { renewedMs: nowMs, underWay: 0, witnesses: [] };
-    this.#namespaces.set(namespace, known);
-    return known;
+  #startsIn(namespace: string | undefined, nowMs: number): NamespaceStarts {
+    const starts = this.#namespaces.get(namespace) ?? { renewedMs: nowMs, inProgress: 0, verified: [] };
+    this.#namespaces.set(namespace, starts);
+    return starts;
   }
 
-  #isRecent({ beganMs }: Witness, nowMs: number): boolean {
-    return nowMs < beganMs + this.#timing.vouchedMs;
+  #isRecent({ beganMs }: VerifiedStart, nowMs: number): boolean {
+    return nowMs < beganMs + this.#timing.trustMs;
   }
 
-  #heard({ witnesses }: Namespace, cache: Cache, nowMs: number): Witness | undefined {
-    return witnesses.findLast((one) => this.#isRecent(one, nowMs) && hasBeenHeard(one, cache));
+  #latestInCache({ verified }: NamespaceStarts, cache: Cache, nowMs: number): VerifiedStart | undefined {
+    return verified.findLast((one) => this.#isRecent(one, nowMs) && isInCache(one, cache));
   }
 }
 
-function hasBeenHeard({ workload, jobUid }: Witness, cache: Cache): boolean {
+function isInCache({ workload, jobUid }: VerifiedStart, cache: Cache): boolean {
   const { namespace, generation } = workload.metadata;
   const names = childNames(workload);
   const cached = cache.get(kindOf(workload), workload.metadata);
@@ -133,8 +133,8 @@ function hasBeenHeard({ workload, jobUid }: Witness, cache: Cache): boolean {
     cached !== undefined &&
     cached.metadata.generation === generation &&
     currentCondition(cached) !== undefined &&
-    cache.get(OurJobs, { namespace, name: names.job })?.metadata.uid === jobUid &&
-    cache.get(OurConfigMaps, { namespace, name: names.state })?.data?.jobUid === jobUid
+    cache.get(MigrationJobs, { namespace, name: names.job })?.metadata.uid === jobUid &&
+    cache.get(MigrationConfigMaps, { namespace, name: names.state })?.data?.jobUid === jobUid
   );
 }
 
@@ -142,15 +142,15 @@ function hasBeenHeard({ workload, jobUid }: Witness, cache: Cache): boolean {
  * A start that depends on nothing but the workload's own objects, after a migration that went well. Both ConfigMaps
  * exist, so no quota can keep its outcome from being recorded. `lastJobUid` is the last Job that this process made for it.
  */
-export function isPlainStart(observed: Observed, decision: Decision, lastJobUid: string | undefined): boolean {
+export function mayStartFromCache(observed: Observed, decision: Decision, lastJobUid: string | undefined): boolean {
   const { plan } = observed;
   const { step } = decision;
   const state = contentOf(observed.state);
-  if (plan.is !== "wanted" || step.do !== "createJob" || step.job !== plan.job || state === undefined) return false;
+  if (plan.is !== "valid" || step.do !== "createJob" || step.job !== plan.job || state === undefined) return false;
   const hasSucceeded = (uid: string | undefined): boolean =>
     uid === undefined || entryOfJob(state.history, uid)?.outcome === "Succeeded";
   return (
-    plan.wishes.waitFor.length === 0 &&
+    plan.options.waitFor.length === 0 &&
     contentOf(observed.record) !== undefined &&
     state.phase === "Succeeded" &&
     state.started === undefined &&

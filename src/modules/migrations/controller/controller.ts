@@ -12,36 +12,36 @@ import type { Health } from "../../../runtime/status/health.ts";
 import { backoff } from "../act/refused-write-tracker.ts";
 import { profileOf, type Workload } from "../api/workload.ts";
 import type { Settings } from "../job/plan.ts";
-import { byJob, byNamespaceIfBehind, heldPodRelation, parentsOf } from "../observe/read.ts";
-import { OurConfigMaps, OurJobPods, OurJobs } from "../observe/watched.ts";
+import { byJob, byNamespaceIfHasTwins, heldPodRelation, parentsOf } from "../observe/read.ts";
+import { MigrationConfigMaps, MigrationPods, MigrationJobs } from "../observe/watched.ts";
 import { awaitedRelations, reconcileWaiter } from "../wait-for/controller.ts";
-import { PodEndings } from "./ended-pods.ts";
-import { type Dependencies, jobKeyOf, type Memory, Reconciliation } from "./reconcile.ts";
+import { EndedPods } from "./ended-pods.ts";
+import { type Dependencies, jobKeyOf, type WorkloadMemory, Reconciliation } from "./reconcile.ts";
 
 export function migrationController(
   name: string,
   kind: Watched<Workload>,
   settings: Settings,
-  shared: Pick<Dependencies, "turns" | "uncached" | "events" | "burst">,
+  shared: Pick<Dependencies, "locks" | "uncached" | "events" | "burst">,
 ): Controller {
   const parents = (keys: readonly string[], cache: Cache): ObjectRef[] =>
     keys.flatMap((key) => parentsOf(kind, key, cache));
   const twins = ({ metadata }: Job, cache: Cache): ObjectRef[] =>
     parents(
-      cache.byIndex(OurConfigMaps, byNamespaceIfBehind, metadata.namespace ?? "").map((state) => keyOf(state.metadata)),
+      cache.byIndex(MigrationConfigMaps, byNamespaceIfHasTwins, metadata.namespace ?? "").map((state) => keyOf(state.metadata)),
       cache,
     );
-  const [healthByKey, memories, endings] = [new Map<string, Health>(), new Map<string, Memory>(), new PodEndings()];
-  const dependencies = { ...shared, settings, endings, healthByKey, memories };
+  const [healthByKey, memories, endedPods] = [new Map<string, Health>(), new Map<string, WorkloadMemory>(), new EndedPods()];
+  const dependencies = { ...shared, settings, endedPods, healthByKey, memories };
   return defineController({
     name,
     for: kind,
     watches: [
-      related(OurJobs, (job, cache) => [...parents([keyOf(job.metadata)], cache), ...twins(job, cache)]),
-      related(OurConfigMaps, ({ metadata }, cache) => parents([keyOf(metadata)], cache)),
-      related(OurJobPods, (pod: Pod, cache) => {
+      related(MigrationJobs, (job, cache) => [...parents([keyOf(job.metadata)], cache), ...twins(job, cache)]),
+      related(MigrationConfigMaps, ({ metadata }, cache) => parents([keyOf(metadata)], cache)),
+      related(MigrationPods, (pod: Pod, cache) => {
         const workloads = parents(byJob(pod), cache);
-        if (workloads.length > 0) endings.note(pod);
+        if (workloads.length > 0) endedPods.note(pod);
         return workloads;
       }),
       ...awaitedRelations(kind),
@@ -57,7 +57,7 @@ export function migrationController(
     forget: (ref) => {
       healthByKey.delete(keyOf(ref));
       memories.delete(keyOf(ref));
-      endings.forget(jobKeyOf({ kind: kind.kind, metadata: ref }));
+      endedPods.forget(jobKeyOf({ kind: kind.kind, metadata: ref }));
     },
   });
 }

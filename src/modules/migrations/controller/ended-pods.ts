@@ -7,7 +7,7 @@ import { byJob } from "../observe/read.ts";
  * How the pods of each Job were when they ended. A deleted pod is gone a moment later, and only it shows whether it had
  * started, and whether it had finished before it was deleted. Without this, both are answered on the safe side.
  */
-export class PodEndings {
+export class EndedPods {
   readonly #byJob = new Map<string, Pod[]>();
 
   note(pod: Pod): void {

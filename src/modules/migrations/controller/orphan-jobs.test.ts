@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { app, ended, exited, jobOf, nowMs, podOf, stateOf, wanted } from "../decide/fixtures.test-support.ts";
+import { app, ended, exited, jobOf, nowMs, podOf, stateOf, planOf } from "../decide/fixtures.test-support.ts";
 import { withOutcome } from "../history/entries.ts";
 import { orphanController } from "./orphan-jobs.ts";
 
@@ -7,7 +7,7 @@ afterEach(() => void vi.useRealTimers());
 
 const workload = app();
 const job = jobOf(workload, ended("Failed", 60));
-const failureOf = (jobUid) => withOutcome([], { ...wanted(workload).identity, jobUid }, "Failed", nowMs);
+const failureOf = (jobUid) => withOutcome([], { ...planOf(workload).identity, jobUid }, "Failed", nowMs);
 
 test.for([
   [

@@ -17,12 +17,12 @@ import { parseWaitFor } from "../api/annotations/wait-for.ts";
 import { ownerKey } from "../api/ownership.ts";
 import { readState } from "../api/stored.ts";
 import { childNames, profileOf, type Workload } from "../api/workload.ts";
-import { isUnnotedRun } from "../decide/job-outcome.ts";
+import { isUnrecordedRun } from "../decide/job-outcome.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { hasEnded, hasStarted, progressOf } from "../job/progress.ts";
 import { byJob } from "../observe/read.ts";
-import { Deployments, kindOf, OurJobPods, OurJobs, StatefulSets } from "../observe/watched.ts";
+import { Deployments, kindOf, MigrationPods, MigrationJobs, StatefulSets } from "../observe/watched.ts";
 
 /** Time to read its log, and for a workload that is being replaced to come back and take over a failure. */
 const lingerMs = 30_000;
@@ -35,10 +35,10 @@ export function orphanController(): Controller {
   ];
   return defineController({
     name: "migration-orphans",
-    for: OurJobs,
+    for: MigrationJobs,
     watches: [
       ...[Deployments, StatefulSets].map((kind) => related(kind, (one) => (profileOf(one) ? jobOf(one) : []))),
-      related(OurJobPods, (pod: Pod) => byJob(pod).map(refOf)),
+      related(MigrationPods, (pod: Pod) => byJob(pod).map(refOf)),
     ],
     backoff,
     reconcile: (job, context) => collect(job, context, endedMs),
@@ -69,7 +69,7 @@ async function collect(
   // Without its pods, a Job that is migrating beside an unready sidecar looks like one that has not started.
   if (progress.is === "started" || (pods === undefined && job.status?.active)) return done();
   // Only the Job can tell a later workload of this name not to repeat a migration that failed after its own had gone.
-  const isUnmarked = progress.is !== "complete" && isUnnotedRun({ object: job, hasStarted: hasStarted({ job, pods }) });
+  const isUnmarked = progress.is !== "complete" && isUnrecordedRun({ object: job, hasStarted: hasStarted({ job, pods }) });
   if (isUnmarked && !(await isStandingFailure(client, job, owner))) return done();
   if (hasEnded(progress)) {
     // A workload that has only opted out may opt in again, and then needs the outcome.

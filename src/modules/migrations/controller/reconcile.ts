@@ -7,67 +7,67 @@ import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { type Acting, act, createJob } from "../act/act.ts";
+import { type ActContext, act, createJob } from "../act/act.ts";
 import { adopt } from "../act/adopt.ts";
-import type { Turns } from "../act/keyed-mutex.ts";
-import { Refusals } from "../act/refused-write-tracker.ts";
+import type { KeyedMutex } from "../act/keyed-mutex.ts";
+import { RefusedWriteTracker } from "../act/refused-write-tracker.ts";
 import { contentOf, type Report } from "../api/stored.ts";
 import { childNames, type Workload } from "../api/workload.ts";
 import { type Decision, decide } from "../decide/decide.ts";
 import type { Settings } from "../job/plan.ts";
 import { hasStarted, recordedOutcome } from "../job/progress.ts";
 import { cachedReader, liveReader } from "../observe/object-reader.ts";
-import { type Found, type Observed, observe } from "../observe/observe.ts";
+import { type WorkloadObjects, type Observed, observe } from "../observe/observe.ts";
 import {
-  beyondCache,
+  uncachedObjects,
   byJobIdentity,
   cachedHeldPods,
-  findCached,
-  findLive,
-  type Unseen,
-  unlessLabelled,
+  readFromCache,
+  readFromServer,
+  type UncachedObject,
+  uncachedIfUnlabelled,
 } from "../observe/read.ts";
 import { twinIdsOf, withRelated } from "../observe/related.ts";
 import type { StartEvents } from "../observe/start-events.ts";
-import { kindOf, OurJobs } from "../observe/watched.ts";
+import { kindOf, MigrationJobs } from "../observe/watched.ts";
 import { migrationHealth } from "../status/health.ts";
-import { type Burst, isPlainStart } from "./burst.ts";
-import type { PodEndings } from "./ended-pods.ts";
+import { type Burst, mayStartFromCache } from "./burst.ts";
+import type { EndedPods } from "./ended-pods.ts";
 import type { UncachedJobs } from "./uncached-jobs.ts";
 
 export interface Dependencies {
   readonly settings: Settings;
-  readonly turns: Turns;
+  readonly locks: KeyedMutex;
   readonly uncached: UncachedJobs;
   readonly events: StartEvents;
-  readonly endings: PodEndings;
+  readonly endedPods: EndedPods;
   readonly burst: Burst;
   /** As last reported, by key. */
   readonly healthByKey: Map<string, Health>;
-  readonly memories: Map<string, Memory>;
+  readonly memories: Map<string, WorkloadMemory>;
 }
 
 /** What earlier runs have learnt about a workload. After a restart it is learnt again. */
-export interface Memory {
-  readonly refusals: Refusals;
+export interface WorkloadMemory {
+  readonly refusals: RefusedWriteTracker;
   /** Present while the server has objects for it that the cache cannot see: the UIDs of those that we have tried to label. */
   unlabelled?: Set<string>;
-  undone?: readonly string[];
+  revertedChanges?: readonly string[];
   /** The last Job that was made for it. It is empty until the server has answered. */
   jobUid?: string;
   /** That Job was started in a burst, and is still to be announced. */
-  unannounced?: { readonly sinceMs: number; readonly generation: number | undefined };
+  unreported?: { readonly sinceMs: number; readonly generation: number | undefined };
 }
 
-const maxUndone = 8;
+const maxRevertedChanges = 8;
 /** A burst is over once no Job has been started for this long. */
 const quietMs = 250;
 /** Announcing a Job takes three writes. They give way to other workloads' Jobs for at most this long. */
-const announceWithinMs = 10_000;
-const announceCheckMs = 1000;
+const maxStatusDelayMs = 10_000;
+const statusRecheckMs = 1000;
 /** How long a start waits for a witness before it reads everything itself. */
-const witnessWithinMs = 1000;
-const witnessCheckMs = 10;
+const verifiedStartWaitMs = 1000;
+const verifiedStartPollMs = 10;
 
 export function jobKeyOf(workload: { readonly kind: string; readonly metadata: ObjectRef }): string {
   return keyOf({ namespace: workload.metadata.namespace, name: childNames(workload).job });
@@ -78,7 +78,7 @@ export class Reconciliation {
   readonly #workload: Workload;
   readonly #context: ReconcileContext;
   readonly #dependencies: Dependencies;
-  readonly #memory: Memory;
+  readonly #memory: WorkloadMemory;
   #hasWaited = false;
 
   constructor(workload: Workload, context: ReconcileContext, dependencies: Dependencies) {
@@ -86,80 +86,80 @@ export class Reconciliation {
     this.#context = context;
     this.#dependencies = dependencies;
     const key = keyOf(workload.metadata);
-    this.#memory = dependencies.memories.get(key) ?? { refusals: new Refusals() };
+    this.#memory = dependencies.memories.get(key) ?? { refusals: new RefusedWriteTracker() };
     dependencies.memories.set(key, this.#memory);
   }
 
   async run(): Promise<ReconcileResult> {
     const holdMs = this.#memory.refusals.holdMs(Date.now());
     if (holdMs > 0) return done(holdMs);
-    const found = findCached(this.#workload, this.#context.cache);
-    if (this.#givesWay(found)) return done(announceCheckMs);
-    this.#memory.unannounced = undefined;
+    const found = readFromCache(this.#workload, this.#context.cache);
+    if (this.#defersStatus(found)) return done(statusRecheckMs);
+    this.#memory.unreported = undefined;
 
     const own = this.#observe(found);
-    const isWhole = this.#memory.unlabelled === undefined;
+    const isCacheComplete = this.#memory.unlabelled === undefined;
     const first = this.#decide(own);
-    if (isWhole && isPlainStart(own, first, this.#memory.jobUid)) return this.#startPlainly(own, first);
+    if (isCacheComplete && mayStartFromCache(own, first, this.#memory.jobUid)) return this.#startFromCache(own, first);
     const cached = await withRelated(own, cachedReader(this.#context), async (ids) => this.#cachedJobsOf(ids));
     const tentative = this.#decide(cached);
-    if (cached.plan.is !== "off" && !(isWhole && cacheSuffices(cached, tentative)))
+    if (cached.plan.is !== "off" && !(isCacheComplete && mayActOnCache(cached, tentative)))
       return this.#runLive(tentative.step.do === "record" ? cached : undefined);
     const isOver = cached.job === undefined || recordedOutcome(cached.job.object) !== undefined;
-    if (isOver) this.#dependencies.endings.forget(jobKeyOf(this.#workload));
+    if (isOver) this.#dependencies.endedPods.forget(jobKeyOf(this.#workload));
     return this.#act(cached, tentative);
   }
 
   /** Only while there is nothing to tell but that the Job is starting. */
-  #givesWay({ workload, job, pods }: Found): boolean {
-    const { unannounced, jobUid } = this.#memory;
-    if (unannounced === undefined || job === undefined || job.metadata.uid !== jobUid) return false;
+  #defersStatus({ workload, job, pods }: WorkloadObjects): boolean {
+    const { unreported, jobUid } = this.#memory;
+    if (unreported === undefined || job === undefined || job.metadata.uid !== jobUid) return false;
     const nowMs = performance.now();
     return (
       nowMs - this.#dependencies.burst.lastStartMs < quietMs &&
-      nowMs - unannounced.sinceMs < announceWithinMs &&
-      workload.metadata.generation === unannounced.generation &&
+      nowMs - unreported.sinceMs < maxStatusDelayMs &&
+      workload.metadata.generation === unreported.generation &&
       !hasStarted({ job, pods })
     );
   }
 
   /** Call it in the same tick as the cache was read. */
-  async #startPlainly(observed: Observed, decision: Decision): Promise<ReconcileResult> {
+  async #startFromCache(observed: Observed, decision: Decision): Promise<ReconcileResult> {
     const { cache, signal } = this.#context;
     const { burst } = this.#dependencies;
     const { metadata } = this.#workload;
-    const isExpected = (): boolean => burst.expectsWitness(metadata.namespace, cache, performance.now());
+    const isExpected = (): boolean => burst.expectsVerifiedStart(metadata.namespace, cache, performance.now());
     if (!this.#hasWaited && isExpected()) {
       this.#hasWaited = true;
-      const dueMs = performance.now() + witnessWithinMs;
-      while (isExpected() && performance.now() < dueMs && !signal.aborted) await pause(witnessCheckMs, signal);
+      const dueMs = performance.now() + verifiedStartWaitMs;
+      while (isExpected() && performance.now() < dueMs && !signal.aborted) await pause(verifiedStartPollMs, signal);
       return cache.get(kindOf(this.#workload), metadata) === this.#workload ? this.run() : done(0);
     }
-    const untilMs = burst.vouchedUntilMs(metadata.namespace, cache, performance.now());
+    const untilMs = burst.cacheTrustedUntilMs(metadata.namespace, cache, performance.now());
     if (untilMs !== undefined && (await this.#createFromCache(observed, decision, untilMs)))
-      return done(announceCheckMs);
-    return burst.asWitness(metadata.namespace, () => this.#runLive(undefined));
+      return done(statusRecheckMs);
+    return burst.runVerifiedStart(metadata.namespace, () => this.#runLive(undefined));
   }
 
   /** Resolves to whether the Job was created, which is only tried before `untilMs`. */
   async #createFromCache(observed: Observed, { step, report }: Decision, untilMs: number): Promise<boolean> {
     const { client } = this.#context;
-    const { burst, turns } = this.#dependencies;
+    const { burst, locks } = this.#dependencies;
     const { plan, workload } = observed;
     const { namespace, generation } = workload.metadata;
-    if (plan.is !== "wanted" || step.do !== "createJob") return false;
+    if (plan.is !== "valid" || step.do !== "createJob") return false;
     if (await burst.mayHaveLivePod(workload, client)) return false;
-    return turns.take(keyOf({ namespace, name: plan.identity.id }), async () => {
+    return locks.runExclusive(keyOf({ namespace, name: plan.identity.id }), async () => {
       if ((await this.#mayHaveTwins(twinIdsOf(observed, plan))) || performance.now() >= untilMs) return false;
-      const acting = this.#acting(observed, undefined);
+      const actContext = this.#actContext(observed, undefined);
       // The thorough way finds out why, and reports it.
-      const created = await createJob(step.job, acting).catch((error: unknown) => {
+      const created = await createJob(step.job, actContext).catch((error: unknown) => {
         if (!(error instanceof ApiError)) throw error;
       });
       if (created === undefined) return false;
       burst.lastStartMs = performance.now();
-      this.#memory.unannounced = { sinceMs: burst.lastStartMs, generation };
-      if (report !== undefined) acting.onReport(report);
+      this.#memory.unreported = { sinceMs: burst.lastStartMs, generation };
+      if (report !== undefined) actContext.onReport(report);
       return true;
     });
   }
@@ -167,14 +167,14 @@ export class Reconciliation {
   /** `success` is what the cache shows, if that is a Job to record. */
   async #runLive(success: Observed | undefined): Promise<ReconcileResult> {
     const { client } = this.#context;
-    const { burst, events, turns, uncached } = this.#dependencies;
+    const { burst, events, locks, uncached } = this.#dependencies;
     const [memory, { namespace }, beganMs] = [this.#memory, this.#workload.metadata, performance.now()];
-    const found = await findLive(this.#workload, client, events);
+    const found = await readFromServer(this.#workload, client, events);
     if (found === undefined) return done();
     const live = this.#observe(found);
-    memory.unlabelled = beyondCache(found).length > 0 ? (memory.unlabelled ?? new Set()) : undefined;
+    memory.unlabelled = uncachedObjects(found).length > 0 ? (memory.unlabelled ?? new Set()) : undefined;
     if (memory.unlabelled && (await adopt(client, live, memory.unlabelled))) return done(0);
-    if (!(await watchBeyondCache(beyondCache(found), this.#context))) return done(250);
+    if (!(await watchUncached(uncachedObjects(found), this.#context))) return done(250);
     // Someone else may have deleted the Job as it finished. A success that we have seen is final, and is not run again.
     if (found.job === undefined && success !== undefined) {
       const seen = this.#observe({ ...found, job: success.job?.object, pods: success.job?.pods });
@@ -185,24 +185,24 @@ export class Reconciliation {
       const observed = await withRelated(live, liveReader(client), async (ids) =>
         (await this.#mayHaveTwins(ids)) ? uncached.readLive(namespace, ids, client) : [],
       );
-      const unseenTwins = (observed.twins ?? []).flatMap((twin) => unlessLabelled(Job, twin));
-      if (!(await watchBeyondCache(unseenTwins, this.#context))) return done(250);
+      const uncachedTwins = (observed.twins ?? []).flatMap((twin) => uncachedIfUnlabelled(Job, twin));
+      if (!(await watchUncached(uncachedTwins, this.#context))) return done(250);
       const decision = this.#decide(observed);
       const outcome = await this.#act(observed, decision);
       if (decision.step.do === "createJob" && memory.jobUid && outcome.do === "rest")
-        burst.noteWitness([this.#workload, found.workload], memory.jobUid, beganMs);
+        burst.noteVerifiedStart([this.#workload, found.workload], memory.jobUid, beganMs);
       return outcome;
     };
-    const mayCreate = live.plan.is === "wanted" && live.job === undefined;
-    return mayCreate ? turns.take(keyOf({ namespace, name: live.plan.identity.id }), decideAndAct) : decideAndAct();
+    const mayCreate = live.plan.is === "valid" && live.job === undefined;
+    return mayCreate ? locks.runExclusive(keyOf({ namespace, name: live.plan.identity.id }), decideAndAct) : decideAndAct();
   }
 
-  #observe(found: Found): Observed {
-    const { endings, settings } = this.#dependencies;
+  #observe(found: WorkloadObjects): Observed {
+    const { endedPods, settings } = this.#dependencies;
     return {
-      ...observe({ ...found, pods: endings.restore(jobKeyOf(this.#workload), found.pods) }, settings),
+      ...observe({ ...found, pods: endedPods.restore(jobKeyOf(this.#workload), found.pods) }, settings),
       heldPods: cachedHeldPods(this.#workload, this.#context.cache),
-      undone: this.#memory.undone,
+      revertedChanges: this.#memory.revertedChanges,
     };
   }
 
@@ -213,22 +213,22 @@ export class Reconciliation {
   #act(observed: Observed, decision: Decision): Promise<ReconcileResult> {
     const { healthByKey, settings } = this.#dependencies;
     if (decision.report === undefined) healthByKey.delete(keyOf(this.#workload.metadata));
-    return act(observed, decision, settings, this.#acting(observed, decision.holdup?.report));
+    return act(observed, decision, settings, this.#actContext(observed, decision.stillHeld?.report));
   }
 
-  #acting(observed: Observed, held: Report | undefined): Acting {
-    const { healthByKey, turns, uncached } = this.#dependencies;
+  #actContext(observed: Observed, held: Report | undefined): ActContext {
+    const { healthByKey, locks, uncached } = this.#dependencies;
     const memory = this.#memory;
     return {
       ...this.#context,
-      turns,
+      locks,
       refusals: memory.refusals,
       onReport: (report) => {
         const shown = report.phase === "Succeeded" ? (held ?? report) : report;
         healthByKey.set(keyOf(this.#workload.metadata), migrationHealth(observed, shown));
       },
-      onUndone: (change) => {
-        memory.undone = [...(memory.undone ?? []), change].slice(-maxUndone);
+      onReverted: (change) => {
+        memory.revertedChanges = [...(memory.revertedChanges ?? []), change].slice(-maxRevertedChanges);
       },
       onJob: (job) => {
         uncached.note(job);
@@ -239,7 +239,7 @@ export class Reconciliation {
 
   #cachedJobsOf(ids: readonly string[]): Job[] {
     const { namespace } = this.#workload.metadata;
-    return ids.flatMap((id) => this.#context.cache.byIndex(OurJobs, byJobIdentity, keyOf({ namespace, name: id })));
+    return ids.flatMap((id) => this.#context.cache.byIndex(MigrationJobs, byJobIdentity, keyOf({ namespace, name: id })));
   }
 
   /** Whether another workload may have a Job of one of these identities. */
@@ -260,7 +260,7 @@ export class Reconciliation {
  * Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word, and it has
  * no Events to say why a Job is stuck.
  */
-function cacheSuffices({ state, job, strayPod }: Observed, { step, history, report }: Decision): boolean {
+function mayActOnCache({ state, job, strayPod }: Observed, { step, history, report }: Decision): boolean {
   const stored = contentOf(state);
   if (step.do !== "wait" || history !== undefined || stored === undefined || strayPod !== undefined) return false;
   if (stored.reason === "MigrationJobConflict" || report?.reason === "MigrationStuck") return false;
@@ -269,7 +269,7 @@ function cacheSuffices({ state, job, strayPod }: Observed, { step, history, repo
 }
 
 /** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
-async function watchBeyondCache(unseen: readonly Unseen[], { watch }: ReconcileContext): Promise<boolean> {
+async function watchUncached(unseen: readonly UncachedObject[], { watch }: ReconcileContext): Promise<boolean> {
   let agree = true;
   for (const { object, source } of unseen) {
     const watched = (await watch({ ...source, metadataOnly: true })).get(object.metadata);

@@ -6,14 +6,14 @@ import { controlledBy } from "../../../kube/objects/object.ts";
 import { adopt } from "../act/adopt.ts";
 import { idKey } from "../api/identity.ts";
 import { profileKey } from "../api/profile.ts";
-import { app, ended, fga, jobOf, seen, wanted, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, ended, fga, jobOf, observedFrom, planOf, withMeta } from "../decide/fixtures.test-support.ts";
 import { UncachedJobs } from "./uncached-jobs.ts";
 
 /** As OpenFGA's operator, or a release from before our labels, made it. */
 function older(workload, status = {}, ownerReferences = [controlledBy(workload)]) {
   const job = jobOf(workload, status);
   const annotations = Object.entries(job.metadata.annotations).filter(([key]) => !key.includes("owner"));
-  const { labels } = wanted(workload).profile;
+  const { labels } = planOf(workload).profile;
   return withMeta(job, { labels, annotations: Object.fromEntries(annotations), ownerReferences });
 }
 
@@ -41,13 +41,13 @@ test.each([
   ["one that is complete", fga(), older(fga(), ended("Complete")), [], [profileKey]],
   ["one that may not be labelled", app(), older(app()), [403], []],
 ])("a Job from before our labels is seen by its twins: %s", async (_, workload, job, refusals, labels) => {
-  const [uncached, server, ids] = [new UncachedJobs(), serverWith(job, refusals), [wanted(workload).identity.id]];
+  const [uncached, server, ids] = [new UncachedJobs(), serverWith(job, refusals), [planOf(workload).identity.id]];
   await uncached.catchUp("shop", server);
   expect(uncached.namesOf("shop", ids, emptyCache)).toEqual(["web-migrate"]);
   expect(await uncached.readLive("shop", ids, server)).toEqual([server.job]);
   expect(await uncached.readLive("shop", ["another"], server)).toEqual([]);
   expect([profileKey, idKey].filter((key) => key in server.job.metadata.labels)).toEqual(labels);
-  expect(seen({ workload, job: server.job }).job.ownership).toBe(seen({ workload, job }).job.ownership);
+  expect(observedFrom({ workload, job: server.job }).job.ownership).toBe(observedFrom({ workload, job }).job.ownership);
 });
 
 test("someone else's migration Job is left alone", async () => {
@@ -62,6 +62,6 @@ test.each([
   [403, false],
 ])("whether an object is labelled at the next run after a %i: %s", async (code, expected) => {
   const [server, tried] = [serverWith(older(app()), [code]), new Set()];
-  for (const _ of [1, 2]) await adopt(server, seen({ job: server.job }), tried);
+  for (const _ of [1, 2]) await adopt(server, observedFrom({ job: server.job }), tried);
   expect(profileKey in server.job.metadata.labels).toBe(expected);
 });

@@ -4,7 +4,7 @@ import type { Cache } from "../../../runtime/controller/cache.ts";
 import { adoptJobs } from "../act/adopt.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
 import { liveJobsOf } from "../observe/read.ts";
-import { OurJobs } from "../observe/watched.ts";
+import { MigrationJobs } from "../observe/watched.ts";
 
 interface Known {
   readonly id: string;
@@ -34,7 +34,7 @@ export class UncachedJobs {
   namesOf(namespace: string | undefined, ids: readonly string[], cache: Cache): string[] {
     const known = this.#byNamespace.get(namespace) ?? new Map<string, Known>();
     for (const [name, { uid }] of known)
-      if (uid !== undefined && cache.get(OurJobs, { namespace, name })?.metadata.uid === uid) known.delete(name);
+      if (uid !== undefined && cache.get(MigrationJobs, { namespace, name })?.metadata.uid === uid) known.delete(name);
     return [...known].filter(([, { id }]) => ids.includes(id)).map(([name]) => name);
   }
 
@@ -63,7 +63,7 @@ export class UncachedJobs {
 
   async #list(namespace: string | undefined, client: Client): Promise<void> {
     // In this order, a Job that is given our label meanwhile is in at least one list.
-    const jobs = [...(await adoptJobs(client, namespace)), ...(await client.list(OurJobs, { ...OurJobs, namespace }))];
+    const jobs = [...(await adoptJobs(client, namespace)), ...(await client.list(MigrationJobs, { ...MigrationJobs, namespace }))];
     for (const job of jobs) this.note(job);
     const unlabelled = jobs.filter(({ metadata }) => metadata.labels?.[idKey] === undefined);
     this.#unlabelled.set(namespace, new Map(unlabelled.map((job) => [job.metadata.name, jobOrigin(job).identity.id])));

@@ -5,7 +5,7 @@ import { pendingAfterRun } from "./after-command.ts";
 import {
   ago,
   app,
-  decided,
+  decisionFor,
   deleting,
   ended,
   entryOf,
@@ -16,20 +16,20 @@ import {
   recordOf,
   running,
   stateOf,
-  wanted,
+  planOf,
   withKeys,
   withMeta,
 } from "./fixtures.test-support.ts";
 
-const asks = { "migration-after-args": ["drop"] };
+const extraAnnotations = { "migration-after-args": ["drop"] };
 const counts = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
-const [old, web] = [app("1"), { ...app("2", asks), status: counts }];
-const { identity, afterRun } = wanted(web);
+const [old, web] = [app("1"), { ...app("2", extraAnnotations), status: counts }];
+const { identity, afterRun } = planOf(web);
 const record = recordOf(web, old);
 const due = stateOf(web, { reason: "AfterCommandDue", id: identity.id, since: ago(3) });
 const ready = { workload: web, record, state: due, allPods: [], waiters: [] };
 const afterJob = (status = {}) => ({ ...withMeta(jobOf(web, status), afterRun.job.metadata), spec: afterRun.job.spec });
-const begun = withKeys(record, { after: "Started", retired: JSON.stringify([wanted(old).identity.id, "1"]) });
+const begun = withKeys(record, { after: "Started", retired: JSON.stringify([planOf(old).identity.id, "1"]) });
 
 const waits = { annotations: { "keelson.dev/migration-wait-for": "deployment/web" } };
 const pod = (image, metadata = waits, spec = {}) => ({
@@ -38,7 +38,7 @@ const pod = (image, metadata = waits, spec = {}) => ({
 });
 const unchanged = { ...pod("tool:1"), status: { ...running, startTime: ago(900) } };
 const api = (tag) => app(tag, { "migration-args": ["other"], "migration-wait-for": "deployment/web" });
-const migrating = (asks) => ({ annotations: app("1", asks).spec.template.metadata.annotations });
+const migrating = (extraAnnotations) => ({ annotations: app("1", extraAnnotations).spec.template.metadata.annotations });
 const ofJob = (secondsAgo) => ({
   ...waits,
   creationTimestamp: ago(secondsAgo),
@@ -148,7 +148,7 @@ const outcomes = {
 
 for (const [outcome, rows] of Object.entries(outcomes)) {
   test.each(rows)(`with an after-command, %s: ${outcome}`, (_, found) => {
-    const { step, report } = decided({ ...ready, ...found });
+    const { step, report } = decisionFor({ ...ready, ...found });
     expect(`${step.do} ${report.reason}`).toBe(outcome);
   });
 }
@@ -156,55 +156,55 @@ for (const [outcome, rows] of Object.entries(outcomes)) {
 test("its start retires the earlier releases, those of earlier triggers too, and later releases keep them retired", () => {
   const oldest = app("0", { "migration-trigger": "before" });
   const state = stateOf(web, { history: [oldest, old, web].map((one) => entryOf(one, { jobUid: "other" })) });
-  const { step } = decided({ ...ready, state, job: afterJob(), pods: [podOf(afterJob(), running)] });
+  const { step } = decisionFor({ ...ready, state, job: afterJob(), pods: [podOf(afterJob(), running)] });
 
   expect(step.record.retired.toSorted()).toEqual(
-    [wanted(oldest).identity.id, wanted(old).identity.id, "0", "1"].sort(),
+    [planOf(oldest).identity.id, planOf(old).identity.id, "0", "1"].sort(),
   );
-  const next = decided({ workload: app("3"), record: begun, job: jobOf(app("3"), ended("Complete")) });
+  const next = decisionFor({ workload: app("3"), record: begun, job: jobOf(app("3"), ended("Complete")) });
   expect([next.step.record.retired, next.step.record.after]).toEqual([JSON.parse(begun.data.retired), undefined]);
 });
 
 test("the first record of a workload that was replaced keeps the earlier releases retired, and nothing else", () => {
-  const { step } = decided({ workload: app("3"), record: leftOver(begun), job: jobOf(app("3"), ended("Complete")) });
+  const { step } = decisionFor({ workload: app("3"), record: leftOver(begun), job: jobOf(app("3"), ended("Complete")) });
 
   expect(step.record).toMatchObject({
     retired: JSON.parse(begun.data.retired),
-    applied: [wanted(app("3")).identity.id],
+    applied: [planOf(app("3")).identity.id],
   });
 });
 
 test.each([
-  ["3", [wanted(old).identity.id, identity.id, "2"]],
+  ["3", [planOf(old).identity.id, identity.id, "2"]],
   ["1", []],
 ])("that of %s, in a workload that was replaced, retires the earlier one's releases before it", (tag, expected) => {
-  const workload = app(tag, asks);
-  const first = decided({ workload, record: leftOver(record), job: jobOf(workload, ended("Complete")) }).step.record;
+  const workload = app(tag, extraAnnotations);
+  const first = decisionFor({ workload, record: leftOver(record), job: jobOf(workload, ended("Complete")) }).step.record;
 
   expect(withOlderRetired(first, []).retired).toEqual(expected);
 });
 
 test("a rollback does not bring its old deadline to one that is running", () => {
   const workload = app("1", { "migration-deadline-seconds": "5" });
-  const { step } = decided({ workload, record: begun, job: afterJob(), pods: [podOf(afterJob(), running)] });
+  const { step } = decisionFor({ workload, record: begun, job: afterJob(), pods: [podOf(afterJob(), running)] });
 
   expect(step.do).toBe("wait");
 });
 
 test("a step back that migrates again does not run one", () => {
-  const workload = app("1", { ...asks, "migration-on-rollback": "run" });
-  const { step } = decided({ workload, record, job: jobOf(workload, ended("Complete")) });
+  const workload = app("1", { ...extraAnnotations, "migration-on-rollback": "run" });
+  const { step } = decisionFor({ workload, record, job: jobOf(workload, ended("Complete")) });
 
-  expect([pendingAfterRun(wanted(workload), step.record), step.record.applied]).toEqual([
+  expect([pendingAfterRun(planOf(workload), step.record), step.record.applied]).toEqual([
     undefined,
-    [wanted(old).identity.id],
+    [planOf(old).identity.id],
   ]);
 });
 
 test("that of an older image under a new trigger does not retire the releases that came after that image", () => {
-  const again = app("1", { ...asks, "migration-trigger": "restored" });
+  const again = app("1", { ...extraAnnotations, "migration-trigger": "restored" });
   const history = [old, web, again].map((one) => entryOf(one));
   const stored = contentOf(readRecord(recordOf(again), again));
 
-  expect(withOlderRetired(stored, history).retired).toEqual([wanted(old).identity.id]);
+  expect(withOlderRetired(stored, history).retired).toEqual([planOf(old).identity.id]);
 });

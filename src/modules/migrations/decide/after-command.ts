@@ -12,13 +12,13 @@ import { contentOf, type MigrationRecord } from "../api/stored.ts";
 import { optsIn, refTextOf, type Workload } from "../api/workload.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
-import { anySettings, type Plan, planFor, type Run, type Wanted } from "../job/plan.ts";
+import { placeholderSettings, type Plan, planFor, type Run, type ValidPlan } from "../job/plan.ts";
 import { isTerminal } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 
 /** The after-command that is still to run. A release that was reached by a step back has none. */
 export function pendingAfterRun(plan: Plan, record: MigrationRecord | undefined): Run | undefined {
-  if (plan.is !== "wanted" || record?.id !== plan.identity.id) return undefined;
+  if (plan.is !== "valid" || record?.id !== plan.identity.id) return undefined;
   if (record.after === "Succeeded" || record.after === "Skipped") return undefined;
   return isCleared(plan, record) ? plan.afterRun : undefined;
 }
@@ -30,7 +30,7 @@ export function runningWaiters({ workload, allPods = [] }: Observed): Pod[] {
 }
 
 /** A waiting pod of another repository from before the migration. Nothing shows whether the release will replace it. */
-export function unchangedWaiter(observed: Observed, plan: Wanted): Pod | undefined {
+export function unchangedWaiter(observed: Observed, plan: ValidPlan): Pod | undefined {
   const migratedMs = Date.parse(contentOf(observed.record)?.migratedAt ?? "");
   return runningWaiters(observed).find(
     (pod) =>
@@ -43,7 +43,7 @@ function mayRun(pod: Pod): boolean {
 }
 
 /** What the after-command is waiting for, if anything. */
-export function olderVersionLeft(observed: Observed, plan: Wanted): string | undefined {
+export function olderVersionLeft(observed: Observed, plan: ValidPlan): string | undefined {
   const { workload, allPods, waiters = [] } = observed;
   if (allPods === undefined) return "the right to list pods";
   // A release whose pods do not come up is about to be rolled back.
@@ -81,8 +81,8 @@ export function olderVersionLeft(observed: Observed, plan: Wanted): string | und
   // Another workload with the same pod template is on the same database.
   const isOlderTwin = (pod: Pod): boolean => {
     if (!mayRun(pod) || !optsIn(pod.metadata.annotations) || !hasOtherImage(pod)) return false;
-    const theirs = planFor({ ...workload, spec: { ...workload.spec, template: pod } } as Workload, anySettings);
-    return theirs.is === "wanted" && record?.applied.includes(theirs.identity.id) === true;
+    const theirs = planFor({ ...workload, spec: { ...workload.spec, template: pod } } as Workload, placeholderSettings);
+    return theirs.is === "valid" && record?.applied.includes(theirs.identity.id) === true;
   };
   const old = allPods.find((pod) => isTerminating(pod) || isOlderTwin(pod)) ?? runningWaiters(observed).find(isOlder);
   return old && `pod ${old.metadata.name} to end`;

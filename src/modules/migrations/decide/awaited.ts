@@ -10,7 +10,7 @@ import { contentOf, type MigrationRecord, type MigrationState, readRecord, readS
 import { profileOf, refText, type Workload, type WorkloadRef } from "../api/workload.ts";
 import { ownOrEarlier } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
-import { anySettings, type Plan, planFor, type Wanted } from "../job/plan.ts";
+import { placeholderSettings, type Plan, planFor, type ValidPlan } from "../job/plan.ts";
 
 export interface Awaited {
   readonly ref: WorkloadRef;
@@ -25,10 +25,10 @@ export interface Wait {
   readonly reason: string;
   readonly message: string;
   /** After this long it needs a person. */
-  readonly patienceMs: number;
+  readonly blockAfterMs: number;
 }
 
-interface Target {
+interface AwaitedState {
   readonly title: string;
   readonly workload: Workload;
   readonly plan: Plan;
@@ -39,15 +39,15 @@ interface Target {
 }
 
 /** Objects that are applied together arrive in any order. */
-const missingMs = 15_000;
+const missingTimeoutMs = 15_000;
 /** How long the rest of a release may take to be applied. */
-export const releaseMs = 600_000;
+export const releaseTimeoutMs = 600_000;
 
 /** Whether a pod with these clearances has been let go before, by the state of the workload that it waits for. */
-export function isLetGo(clearances: readonly string[], { workload, state }: Awaited): boolean {
+export function wasReleased(clearanceKeys: readonly string[], { workload, state }: Awaited): boolean {
   if (workload === undefined || profileOf(workload) === undefined) return false;
   const { clearedImages = [], clearedWaiters = [] } = contentOf(readState(state, workload)) ?? {};
-  return clearances.every((one) => clearedImages.includes(one) || clearedWaiters.includes(one));
+  return clearanceKeys.every((one) => clearedImages.includes(one) || clearedWaiters.includes(one));
 }
 
 /** What is known of a waiting pod, or of the pods of a template. */
@@ -77,19 +77,19 @@ export function podWait({ template, isKnown, heldSinceMs }: WaitingPod, all: rea
         const isEarlierRelease = !own.some(isCurrent);
         return isEarlierRelease || (uncleared.length === 0 && isMigrated(target)) ? undefined : migrationWait(target);
       }
-      if (target.plan.is !== "wanted" || id !== target.plan.identity.id || !isMigrated(target))
+      if (target.plan.is !== "valid" || id !== target.plan.identity.id || !isMigrated(target))
         return migrationWait(target);
       // Another repository's tag says nothing about its release, but this one came with a migration that was taken back.
       const isNewCode = imagesOf(template).some((image) => !clearedWaiters.includes(image));
       if (!isNewCode || !((heldSinceMs ?? Infinity) < Date.parse(returnedAt ?? ""))) return undefined;
       const message = `${target.title} went back to ${versionOf(target.image)} while these pods were waiting for its migration`;
-      return { reason: "ReleaseWithdrawn", message, patienceMs: releaseMs };
+      return { reason: "ReleaseWithdrawn", message, blockAfterMs: releaseTimeoutMs };
     },
   );
 }
 
 /** What a migration's Job waits for, if anything. */
-export function jobWait(plan: Wanted, record: MigrationRecord | undefined, all: readonly Awaited[]): Wait | undefined {
+export function jobWait(plan: ValidPlan, record: MigrationRecord | undefined, all: readonly Awaited[]): Wait | undefined {
   return worstWait(all, (target) => {
     if (target.plan.is === "off") return availabilityWait(target);
     // The two were released together last time, and this one has been applied first.
@@ -104,82 +104,82 @@ export function jobWait(plan: Wanted, record: MigrationRecord | undefined, all: 
 
 /** Whether one of the workloads has run an after-command that this image of its repository is older than. */
 export function rollbackWait(image: string, all: readonly Awaited[]): Wait | undefined {
-  const hasRetired = (target: Target): boolean =>
+  const hasRetired = (target: AwaitedState): boolean =>
     repositoryOf(target.image) === repositoryOf(image) && target.retired?.includes(versionOf(image)) === true;
-  const target = all.flatMap((one) => (one.workload ? [targetOf(one, one.workload)] : [])).find(hasRetired);
+  const target = all.flatMap((one) => (one.workload ? [awaitedStateOf(one, one.workload)] : [])).find(hasRetired);
   return target && releaseWait(target, image);
 }
 
 /** A name that is missing, or that leads back. */
-export function namingProblem({ ref, workload, cycle }: Awaited): Wait | undefined {
+export function referenceProblem({ ref, workload, cycle }: Awaited): Wait | undefined {
   if (workload === undefined || workload.metadata.deletionTimestamp !== undefined) {
     const message = `Waiting for ${refText(ref)}, which does not exist in this namespace`;
-    return { reason: "AwaitedWorkloadMissing", message, patienceMs: missingMs };
+    return { reason: "AwaitedWorkloadMissing", message, blockAfterMs: missingTimeoutMs };
   }
   return (
     cycle && {
       reason: "WaitCycle",
       message: `These wait for each other in a cycle: ${cycle.join(", ")}`,
-      patienceMs: 0,
+      blockAfterMs: 0,
     }
   );
 }
 
-function worstWait(all: readonly Awaited[], waitFor: (target: Target) => Wait | undefined): Wait | undefined {
+function worstWait(all: readonly Awaited[], waitFor: (target: AwaitedState) => Wait | undefined): Wait | undefined {
   const waits = all.flatMap(
-    (one) => namingProblem(one) ?? (one.workload && waitFor(targetOf(one, one.workload))) ?? [],
+    (one) => referenceProblem(one) ?? (one.workload && waitFor(awaitedStateOf(one, one.workload))) ?? [],
   );
   return waits.reduce<Wait | undefined>(
-    (worst, one) => (worst && worst.patienceMs <= one.patienceMs ? worst : one),
+    (worst, one) => (worst && worst.blockAfterMs <= one.blockAfterMs ? worst : one),
     undefined,
   );
 }
 
-function targetOf({ ref, record, state }: Awaited, workload: Workload): Target {
-  const plan = planFor(workload, anySettings);
-  const slot = readRecord(record, workload);
+function awaitedStateOf({ ref, record, state }: Awaited, workload: Workload): AwaitedState {
+  const plan = planFor(workload, placeholderSettings);
+  const storedMap = readRecord(record, workload);
   return {
     title: refText(ref),
     workload,
     plan,
-    image: plan.is === "wanted" ? plan.image : (workload.spec.template.spec.containers[0]?.image ?? ""),
-    record: contentOf(slot),
-    retired: ownOrEarlier(slot)?.retired,
+    image: plan.is === "valid" ? plan.image : (workload.spec.template.spec.containers[0]?.image ?? ""),
+    record: contentOf(storedMap),
+    retired: ownOrEarlier(storedMap)?.retired,
     state: contentOf(readState(state, workload)),
   };
 }
 
-function isMigrated({ plan, record, state }: Target): boolean {
-  if (plan.is !== "wanted") return false;
+function isMigrated({ plan, record, state }: AwaitedState): boolean {
+  if (plan.is !== "valid") return false;
   const last = state?.history.findLast(({ outcome }) => outcome === "Released" || outcome === "Succeeded");
   return isCleared(plan, record) || (last?.outcome === "Released" && last.id === plan.identity.id);
 }
 
-function availabilityWait({ title, workload }: Target): Wait | undefined {
+function availabilityWait({ title, workload }: AwaitedState): Wait | undefined {
   if (isAvailable(workload)) return undefined;
-  return { reason: "AwaitingWorkload", message: `Waiting for ${title} to be available`, patienceMs: releaseMs };
+  return { reason: "AwaitingWorkload", message: `Waiting for ${title} to be available`, blockAfterMs: releaseTimeoutMs };
 }
 
-function releaseWait({ title, image: theirs, retired }: Target, image: string): Wait {
+function releaseWait({ title, image: theirs, retired }: AwaitedState, image: string): Wait {
   const version = versionOf(image);
   if (retired?.includes(version)) {
     const message = `${version} is older than an after-command of ${title} that has run, which may have removed what it needs`;
-    return { reason: "RollbackHeld", message, patienceMs: 0 };
+    return { reason: "RollbackHeld", message, blockAfterMs: 0 };
   }
   const message = `Waiting for ${title}, which has the image of ${versionOf(theirs)}, to be released as ${version}`;
-  return { reason: "AwaitingRelease", message, patienceMs: releaseMs };
+  return { reason: "AwaitingRelease", message, blockAfterMs: releaseTimeoutMs };
 }
 
-function migrationWait({ title, workload, plan, image, state }: Target): Wait {
-  const isCurrent = plan.is === "wanted" && state?.id === plan.identity.id;
+function migrationWait({ title, workload, plan, image, state }: AwaitedState): Wait {
+  const isCurrent = plan.is === "valid" && state?.id === plan.identity.id;
   const stuck = reportedRefusal(workload, state) ?? (isCurrent && isStuck(state) ? state : undefined);
   const cause = plan.is === "invalid" ? plan.problem : stuck?.message;
   if (cause !== undefined)
     return {
       reason: "AwaitedMigrationStuck",
       message: `Waiting for ${title}, which is stuck: ${cause}`,
-      patienceMs: 0,
+      blockAfterMs: 0,
     };
   const message = `Waiting for ${title} to migrate to ${versionOf(image)}`;
-  return { reason: "AwaitingMigration", message, patienceMs: Infinity };
+  return { reason: "AwaitingMigration", message, blockAfterMs: Infinity };
 }

@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { controlledBy } from "../../../kube/objects/object.ts";
-import type { Found, Related } from "../observe/observe.ts";
+import type { WorkloadObjects, RelatedObjects } from "../observe/observe.ts";
 import {
   ago,
   app,
   configMap,
   container,
-  decided,
+  decisionFor,
   deleting,
   ended,
   entryOf,
@@ -20,13 +20,13 @@ import {
   podOf,
   recordOf,
   running,
-  seen,
+  observedFrom,
   stateOf,
-  wanted,
+  planOf,
   withKeys,
   withMeta,
 } from "./fixtures.test-support.ts";
-import { outcomeMark } from "./job-changes.ts";
+import { outcomeChanges } from "./job-changes.ts";
 import { startedRun } from "./job-outcome.ts";
 
 const [a, b, c] = [app("1"), app("2"), app("3")];
@@ -35,38 +35,38 @@ const job = jobOf(a);
 const complete = jobOf(a, ended("Complete"));
 const failed = jobOf(a, ended("Failed", 60));
 const started = { job, pods: [podOf(job, running)] };
-const noted = stateOf(a, { history: [entryOf(a)] });
+const withSuccess = stateOf(a, { history: [entryOf(a)] });
 const hook = withMeta(foreign(jobOf(fga(), ended("Complete"))), {
   labels: { "app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/version": "v1" },
   annotations: { "helm.sh/hook": "post-install" },
 });
 const upstreams = configMap(fga(), "web-migration-status", { version: "v1", migratedAt: ago(9), jobName: "x" });
-const helpers = {
+const initContainersOf = {
   "migration-init-containers": [{ name: "seed", image: "seed:1" }],
   "migration-sidecars": [{ name: "proxy", image: "proxy:1" }],
 };
-const helped = jobOf(app("1", helpers));
-const helperRuns = (name: string) => [
-  podOf(helped, { phase: "Pending", initContainerStatuses: [container({ running: {} }, name)] }),
+const withExtras = jobOf(app("1", initContainersOf));
+const extraRuns = (name: string) => [
+  podOf(withExtras, { phase: "Pending", initContainerStatuses: [container({ running: {} }, name)] }),
 ];
 const limited = app("1", { "migration-max-attempts": "2" });
 const unlimited = app("1", { "migration-max-attempts": "0" });
-const standing = (changes = {}) => stateOf(a, { history: [entryOf(a, { outcome: "Failed", ...changes })] });
+const withFailure = (changes = {}) => stateOf(a, { history: [entryOf(a, { outcome: "Failed", ...changes })] });
 const disrupted = { conditions: [{ type: "DisruptionTarget", status: "True" }] };
 const neverRan = (secondsAgo: number, status = exited(137, "", "ContainerStatusUnknown")) => {
   const made = jobOf(a, ended("Failed", secondsAgo));
   return { job: made, pods: [podOf(made, status)] };
 };
-const steppedBack = (latest, to) => withKeys(recordOf(latest), { applied: JSON.stringify([wanted(to).identity.id]) });
-const careful = (tag: string) => app(tag, { "migration-approval": "required" });
+const rolledBack = (latest, to) => withKeys(recordOf(latest), { applied: JSON.stringify([planOf(to).identity.id]) });
+const needingApproval = (tag: string) => app(tag, { "migration-approval": "required" });
 const approved = (...more) =>
   stateOf(a, { history: [entryOf(a, { outcome: "Approved", jobUid: undefined }), ...more] });
 const twin = (status, of = a) => withMeta(jobOf(of, status, "twin"), { name: "api-migrate" });
 const recorded = (made, outcome = "Succeeded") =>
   withMeta(made, { annotations: { ...made.metadata.annotations, "keelson.dev/migration-recorded": outcome } });
-const behindFailure = stateOf(a, { phase: "Blocked", reason: "SameMigrationFailed", id: wanted(a).identity.id });
-const falseStarts = (attempts) =>
-  standing({ outcome: "NotStarted", attempts, jobUid: "job-0", templateHash: wanted(a).templateHash });
+const behindFailure = stateOf(a, { phase: "Blocked", reason: "SameMigrationFailed", id: planOf(a).identity.id });
+const startFailures = (attempts) =>
+  withFailure({ outcome: "NotStarted", attempts, jobUid: "job-0", templateHash: planOf(a).templateHash });
 const slow = (seconds, status, reason) => {
   const made = withMeta(job, { creationTimestamp: ago(seconds) });
   return { job: made, pods: [podOf(made, { phase: "Pending", ...status })], event: reason && { reason, message: "" } };
@@ -74,7 +74,7 @@ const slow = (seconds, status, reason) => {
 const failures = (attempts: number, jobUid: string, of = a) =>
   stateOf(a, { history: [entryOf(of, { outcome: "Failed", attempts, jobUid })] });
 
-type Rows = [rule: string, found: Partial<Found> & Related][];
+type Rows = [rule: string, found: Partial<WorkloadObjects> & RelatedObjects][];
 const outcomes: Record<string, Rows> = {
   wait: [
     ["not opted in, even with a complete Job", { workload: app("1", { "migration-enabled": "false" }), job: complete }],
@@ -106,7 +106,7 @@ const outcomes: Record<string, Rows> = {
   ],
   "wait Blocked MigrationJobConflict": [
     ["a foreign record, even after a success", { job: complete, record: foreign(recordOf(a)) }],
-    ["a foreign state, even while a Job runs", { ...started, state: foreign(noted) }],
+    ["a foreign state, even while a Job runs", { ...started, state: foreign(withSuccess) }],
     ["a foreign Job where a run is needed", { job: foreign(complete) }],
     ["a Helm hook outside the OpenFGA profile", { job: hook }],
     ["a record in an unknown format", { record: configMap(a, "r", { formatVersion: "2" }) }],
@@ -133,7 +133,7 @@ const outcomes: Record<string, Rows> = {
       },
     ],
     ["a container that has exited 0", { workload: b, job, pods: [podOf(job, exited(0))] }],
-    ["a running extra init container, since removed", { workload: b, job: helped, pods: helperRuns("seed") }],
+    ["a running extra init container, since removed", { workload: b, job: withExtras, pods: extraRuns("seed") }],
     ["a ready Job without pod rights", { workload: b, job: jobOf(a, { ready: 1 }), pods: undefined }],
     ["a succeeded pod without pod rights", { workload: b, job: jobOf(a, { succeeded: 1 }), pods: undefined }],
     ["a running legacy hook", { workload: fga(), job: { ...hook, status: {} }, pods: [podOf(hook, running)] }],
@@ -146,8 +146,8 @@ const outcomes: Record<string, Rows> = {
   "wait Succeeded MigrationSucceeded": [
     ["a matching record", { record: recordOf(a) }],
     ["a revert, which keeps the failed Job for its log", { record: recordOf(a), job: jobOf(b, ended("Failed")) }],
-    ["a recorded Job whose pod has gone since", { record: recordOf(a), job: complete, state: noted, pods: [] }],
-    ["a matching record and its complete Job", { record: recordOf(a), job: complete, state: noted }],
+    ["a recorded Job whose pod has gone since", { record: recordOf(a), job: complete, state: withSuccess, pods: [] }],
+    ["a matching record and its complete Job", { record: recordOf(a), job: complete, state: withSuccess }],
     ["a foreign Job where no run is needed", { record: recordOf(a), job: foreign(job) }],
     [
       "a change outside the identity",
@@ -158,7 +158,7 @@ const outcomes: Record<string, Rows> = {
   "deleteJob Succeeded MigrationSucceeded": [
     ["back at the recorded image before the other Job started", { record: recordOf(a), job: jobOf(b) }],
   ],
-  "wait Succeeded RollbackSkipped": [["a step back that is written down", { record: steppedBack(b, a) }]],
+  "wait Succeeded RollbackSkipped": [["a step back that is written down", { record: rolledBack(b, a) }]],
   "amendRecord Succeeded RollbackSkipped": [
     [
       "a rollback while a later migration hangs",
@@ -174,18 +174,18 @@ const outcomes: Record<string, Rows> = {
     ["an unstarted Job for another identity", { workload: b, job }],
     ["a Job for another identity that has just failed", { workload: b, job: jobOf(a, ended("Failed")) }],
     ["an unstarted Job with another template", { workload: app("1", { "migration-env": [{ name: "A" }] }), job }],
-    ["an outdated Job of which only a sidecar runs", { workload: b, job: helped, pods: helperRuns("proxy") }],
+    ["an outdated Job of which only a sidecar runs", { workload: b, job: withExtras, pods: extraRuns("proxy") }],
     ["an earlier workload's complete Job", { job: leftOver(jobOf(a, ended("Complete", 5))) }],
     [
       "a Job that an earlier workload recorded in the second in which this one was created",
       { job: leftOver(jobOf(a, ended("Complete"), "job-0")), record: leftOver(recordOf(a)) },
     ],
-    ["a failure that someone has retried", { job: failed, state: standing({ retriedBy: "admin" }) }],
+    ["a failure that someone has retried", { job: failed, state: withFailure({ retriedBy: "admin" }) }],
     [
       "a repeatable failure with another template",
       { workload: fga("v1", {}, { "migration-env": [{ name: "A" }] }), job: jobOf(fga(), ended("Failed")) },
     ],
-    ["a recorded Job whose record was deleted", { job: complete, state: noted }],
+    ["a recorded Job whose record was deleted", { job: complete, state: withSuccess }],
     ["a finished legacy hook labelled with this version", { workload: fga(), job: hook }],
   ],
   "wait Failed MigrationJobFailed": [
@@ -208,11 +208,11 @@ const outcomes: Record<string, Rows> = {
   "wait Failed MigrationCancelled": [
     [
       "a cancelled run, however many attempts are left",
-      { workload: unlimited, job: failed, state: standing({ outcome: "Cancelled" }) },
+      { workload: unlimited, job: failed, state: withFailure({ outcome: "Cancelled" }) },
     ],
   ],
   "changeJob Failed MigrationCancelled": [
-    ["a cancelled Job that still runs", { ...started, state: standing({ outcome: "Cancelled" }) }],
+    ["a cancelled Job that still runs", { ...started, state: withFailure({ outcome: "Cancelled" }) }],
   ],
   "changeJob Running JobRunning": [
     ["a deadline that comes later", { ...started, workload: app("2", { "migration-deadline-seconds": "5" }) }],
@@ -232,14 +232,14 @@ const outcomes: Record<string, Rows> = {
     ["a pod that was evicted before it ran", neverRan(0, { phase: "Failed", ...disrupted })],
   ],
   "wait Pending AwaitingApproval": [
-    ["no approval", { workload: careful("1") }],
-    ["another identity's approval", { workload: careful("2"), state: approved() }],
-    ["an earlier workload's approval", { workload: careful("1"), state: leftOver(approved()) }],
-    ["an approval that a success has used", { workload: careful("1"), state: approved(entryOf(a)) }],
+    ["no approval", { workload: needingApproval("1") }],
+    ["another identity's approval", { workload: needingApproval("2"), state: approved() }],
+    ["an earlier workload's approval", { workload: needingApproval("1"), state: leftOver(approved()) }],
+    ["an approval that a success has used", { workload: needingApproval("1"), state: approved(entryOf(a)) }],
   ],
   "deleteJob Pending AwaitingApproval": [
-    ["an unstarted Job without approval", { workload: careful("1"), job }],
-    ["an earlier workload's unstarted Job", { workload: careful("2"), job: leftOver(job) }],
+    ["an unstarted Job without approval", { workload: needingApproval("1"), job }],
+    ["an earlier workload's unstarted Job", { workload: needingApproval("2"), job: leftOver(job) }],
   ],
   "wait Pending AwaitingTurn": [
     ["another workload's Job of this identity", { twins: [twin({ ready: 1 })] }],
@@ -262,8 +262,8 @@ const outcomes: Record<string, Rows> = {
   ],
   "wait Failed AttemptsExhausted": [
     ["a first failure", { job: failed }],
-    ["a failure whose Job was deleted", { state: standing() }],
-    ["a failure of an earlier workload of this name", { state: leftOver(standing()) }],
+    ["a failure whose Job was deleted", { state: withFailure() }],
+    ["a failure of an earlier workload of this name", { state: leftOver(withFailure()) }],
     ["a failure and then a new variable", { workload: app("1", { "migration-env": [{ name: "A" }] }), job: failed }],
     [
       "a failure from before another release",
@@ -296,7 +296,7 @@ const outcomes: Record<string, Rows> = {
       "an init container that takes minutes",
       slow(300, { initContainerStatuses: [container({ running: {} }, "wait")] }),
     ],
-    ["a third Job after two false starts", { job, state: falseStarts(2) }],
+    ["a third Job after two false starts", { job, state: startFailures(2) }],
     ["a Job unstarted for 59 s", { job: withMeta(job, { creationTimestamp: ago(59) }) }],
   ],
   "wait Pending MigrationStuck": [
@@ -306,17 +306,17 @@ const outcomes: Record<string, Rows> = {
       slow(60, { containerStatuses: [container({ waiting: { reason: "ImagePullBackOff" } })] }, "Pulling"),
     ],
     ["a volume that cannot be mounted", slow(60, {}, "FailedMount")],
-    ["a fourth Job after three false starts", { job, state: falseStarts(3) }],
+    ["a fourth Job after three false starts", { job, state: startFailures(3) }],
     ["a command that does not exist", neverRan(0, exited(128, "", "StartError"))],
     ["a Job unstarted for 60 s", { job: withMeta(job, { creationTimestamp: ago(60) }) }],
   ],
   "wait Pending EarlierPodRunning": [["no Job, but an earlier one's live pod", { pods: [podOf(job)] }]],
   "createJob Pending JobStarting": [
     ["nothing yet", {}],
-    ["a step forward after a step back", { workload: b, record: steppedBack(b, a) }],
-    ["a new identity after a failure", { workload: b, state: standing() }],
+    ["a step forward after a step back", { workload: b, record: rolledBack(b, a) }],
+    ["a new identity after a failure", { workload: b, state: withFailure() }],
     ["a twin's success after its failure", { state: behindFailure, twins: [recorded(twin(ended("Complete")))] }],
-    ["an approval", { workload: careful("1"), state: approved() }],
+    ["an approval", { workload: needingApproval("1"), state: approved() }],
     ["a twin's recorded success", { twins: [recorded(twin(ended("Complete")))] }],
     [
       "the failure of a twin with other variables",
@@ -327,7 +327,7 @@ const outcomes: Record<string, Rows> = {
     ["a new image", { workload: b, record: recordOf(a) }],
     ["a new trigger", { workload: app("1", { "migration-trigger": "x" }), record: recordOf(a) }],
     ["an earlier workload's matching record", { record: leftOver(recordOf(a)) }],
-    ["an earlier workload's failure that was retried", { state: leftOver(standing({ retriedBy: "admin" })) }],
+    ["an earlier workload's failure that was retried", { state: leftOver(withFailure({ retriedBy: "admin" })) }],
     ["upstream's record of another version", { workload: fga("v2"), record: upstreams }],
     ["an OpenFGA rollback", { workload: fga(), record: recordOf(fga("v2"), fga()) }],
     [
@@ -340,43 +340,43 @@ const outcomes: Record<string, Rows> = {
 
 for (const [outcome, rows] of Object.entries(outcomes)) {
   test.each(rows)(`%s: ${outcome}`, (_, found) => {
-    const { step, report } = decided(found);
+    const { step, report } = decisionFor(found);
     expect([step.do, report?.phase, report?.reason].join(" ").trim()).toBe(outcome);
   });
 }
 
 test("a Job that outlives its image is recorded under its own identity, and the way back is then a rollback", () => {
-  const { step, history } = decided({ job: jobOf(b, ended("Complete", 5)), record: recordOf(a) });
-  const { identity } = wanted(b);
-  const applied = [wanted(a).identity.id, identity.id];
+  const { step, history } = decisionFor({ job: jobOf(b, ended("Complete", 5)), record: recordOf(a) });
+  const { identity } = planOf(b);
+  const applied = [planOf(a).identity.id, identity.id];
 
   expect(step).toMatchObject({ record: { ...identity, jobUid: "job-1", migratedAt: ago(5), applied } });
   expect(history).toMatchObject([{ id: identity.id, jobUid: "job-1", outcome: "Succeeded" }]);
   const after = { job: jobOf(b, ended("Complete")), record: recordOf(b, a), state: stateOf(a, { history }) };
-  expect(decided(after)).toMatchObject({
+  expect(decisionFor(after)).toMatchObject({
     step: { do: "amendRecord", record: { id: identity.id, applied: applied.slice(0, 1) } },
     report: { reason: "RollbackSkipped" },
   });
 });
 
 test("a timed wait asks for exactly the rest of its minute", () => {
-  expect(decided({ workload: unlimited, job: jobOf(a, ended("Failed", 45)) }).step).toEqual({
+  expect(decisionFor({ workload: unlimited, job: jobOf(a, ended("Failed", 45)) }).step).toEqual({
     do: "wait",
-    forMs: 15_000,
+    requeueAfterMs: 15_000,
   });
-  expect(decided({ job: withMeta(job, { creationTimestamp: ago(20) }) }).step).toEqual({ do: "wait", forMs: 40_000 });
+  expect(decisionFor({ job: withMeta(job, { creationTimestamp: ago(20) }) }).step).toEqual({ do: "wait", requeueAfterMs: 40_000 });
 });
 
 test("only a Job of ours that the history holds is marked, only once, and only a success gets a time to live", () => {
-  const markOf = (found) => outcomeMark(seen(found), 300);
+  const markOf = (found) => outcomeChanges(observedFrom(found), 300);
   const mark = (outcome) => ({ metadata: { annotations: { "keelson.dev/migration-recorded": outcome } } });
-  expect(markOf({ job: complete, state: noted })).toEqual({
+  expect(markOf({ job: complete, state: withSuccess })).toEqual({
     ...mark("Succeeded"),
     spec: { ttlSecondsAfterFinished: 300 },
   });
-  expect(markOf({ job: failed, state: standing() })).toEqual(mark("Failed"));
+  expect(markOf({ job: failed, state: withFailure() })).toEqual(mark("Failed"));
   expect(markOf({ job: complete, record: recordOf(a) })).toBeUndefined();
-  for (const job of [foreign(complete), recorded(complete)]) expect(markOf({ job, state: noted })).toBeUndefined();
+  for (const job of [foreign(complete), recorded(complete)]) expect(markOf({ job, state: withSuccess })).toBeUndefined();
 });
 
 test("a started or foreign Job is never deleted, and none is created beside a Job or a live pod", () => {
@@ -384,7 +384,7 @@ test("a started or foreign Job is never deleted, and none is created beside a Jo
   const situations = fc.record({
     workload: pick(a, b, c, limited, invalid, fga(), deleting(a)),
     record: pick(undefined, recordOf(a), recordOf(b, a), leftOver(recordOf(a)), foreign(recordOf(a))),
-    state: pick(undefined, noted, failures(2, "job-0")),
+    state: pick(undefined, withSuccess, failures(2, "job-0")),
     madeFor: pick(a, b, fga()),
     end: pick(undefined, "Complete", "Failed", "FailureTarget"),
     owner: pick("ours", "earlier", "foreign", "gone"),
@@ -395,7 +395,7 @@ test("a started or foreign Job is never deleted, and none is created beside a Jo
       const made = jobOf(madeFor, end === undefined ? {} : ended(end, 90));
       const job = { ours: made, earlier: leftOver(made), foreign: foreign(made), gone: undefined }[owner];
       const phases = statuses.map((status) => status?.phase);
-      const { step } = decided({ ...rest, job, pods: statuses.map((status) => podOf(made, status)) });
+      const { step } = decisionFor({ ...rest, job, pods: statuses.map((status) => podOf(made, status)) });
       const hasStarted = end === undefined && (phases.includes("Running") || phases.includes("Succeeded"));
       if (hasStarted || owner === "foreign") expect(step.do).not.toBe("deleteJob");
       if (job || phases.includes("Running") || phases.includes("Pending")) expect(step.do).not.toBe("createJob");
@@ -406,12 +406,12 @@ test("a started or foreign Job is never deleted, and none is created beside a Jo
 
 test("a Job that vanishes between the writes of the record and the history is no failure", () => {
   expect(
-    decided({ record: recordOf(a), state: stateOf(a, { started: entryOf(a, { jobUid: "job-0" }) }) }).history,
+    decisionFor({ record: recordOf(a), state: stateOf(a, { started: entryOf(a, { jobUid: "job-0" }) }) }).history,
   ).toBeUndefined();
 });
 
 test.each([0, 143])("a pod that is evicted and exits with %i is reported as that", (code) => {
-  const { report } = decided({
+  const { report } = decisionFor({
     job: failed,
     pods: [podOf(failed, { ...exited(code), phase: "Failed", ...disrupted })],
   });
@@ -419,21 +419,21 @@ test.each([0, 143])("a pod that is evicted and exits with %i is reported as that
 });
 
 test("the failure of a Job that was running when its workload was replaced by another release goes into the history", () => {
-  expect(decided({ workload: b, job: leftOver(failed) })).toMatchObject({
+  expect(decisionFor({ workload: b, job: leftOver(failed) })).toMatchObject({
     step: { do: "deleteJob" },
-    history: [{ id: wanted(a).identity.id, outcome: "Failed" }],
+    history: [{ id: planOf(a).identity.id, outcome: "Failed" }],
   });
 });
 
 test("the start of an earlier workload's Job is noted, until it has succeeded", () => {
-  const run = startedRun(seen({ ...started, workload: b, job: leftOver(job) }), []);
-  const later = seen({ workload: b, job: leftOver(complete), state: stateOf(b, { started: run }) });
+  const run = startedRun(observedFrom({ ...started, workload: b, job: leftOver(job) }), []);
+  const later = observedFrom({ workload: b, job: leftOver(complete), state: stateOf(b, { started: run }) });
 
   expect([run?.jobUid, startedRun(later, [])]).toEqual(["job-1", undefined]);
 });
 
 test("a Job that ended under its workload's replacement stays that one's once it has recorded it", () => {
   const inherited = leftOver(jobOf(a, ended("Complete"), "job-0"));
-  expect(seen({ job: inherited }).job.ownership).toBe("ours");
-  expect(seen({ job: inherited, record: recordOf(a) }).job.ownership).toBe("ours");
+  expect(observedFrom({ job: inherited }).job.ownership).toBe("ours");
+  expect(observedFrom({ job: inherited, record: recordOf(a) }).job.ownership).toBe("ours");
 });

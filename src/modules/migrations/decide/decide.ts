@@ -3,22 +3,22 @@ import type { Manifest } from "../../../kube/objects/object.ts";
 import { isHeld } from "../api/gate.ts";
 import { jobOrigin } from "../api/identity.ts";
 import type { Profile } from "../api/profile.ts";
-import { say, type TimedReport } from "../api/report.ts";
+import { newReport, type TimedReport } from "../api/report.ts";
 import { contentOf, type HistoryEntry, type MigrationRecord, type Report } from "../api/stored.ts";
-import { entryOfJob, goalOf, repeatedFalseStart } from "../history/entries.ts";
+import { entryOfJob, describeRun, repeatedStartFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
-import { isCleared, reportIfUpToDate, steppedBack } from "../history/record.ts";
-import type { Run, Settings, Wanted } from "../job/plan.ts";
+import { isCleared, reportIfUpToDate, rolledBack } from "../history/record.ts";
+import type { Run, Settings, ValidPlan } from "../job/plan.ts";
 import { hasEnded, isDisrupted } from "../job/progress.ts";
-import type { Observed, SeenJob } from "../observe/observe.ts";
+import type { Observed, ObservedJob } from "../observe/observe.ts";
 import { pendingAfterRun } from "./after-command.ts";
-import { type Holdup, holdupAfter } from "./held-pods.ts";
-import { isCancellationUndone, type JobChanges, jobChanges } from "./job-changes.ts";
-import { isAboutToFail, retirement, unrecordedSuccess, withUnnotedFailure } from "./job-outcome.ts";
-import { delay, heldRollback, prohibition } from "./preconditions.ts";
+import { type StillHeld, stillHeldAfter } from "./held-pods.ts";
+import { isCancellationReverted, type JobChanges, jobChanges } from "./job-changes.ts";
+import { isAboutToFail, recordAtAfterCommandStart, unrecordedSuccess, withNewFailure } from "./job-outcome.ts";
+import { startDelay, heldRollback, blockingReport } from "./preconditions.ts";
 
 export type Step =
-  | { readonly do: "wait"; readonly forMs?: number }
+  | { readonly do: "wait"; readonly requeueAfterMs?: number }
   /** A success. */
   | { readonly do: "record"; readonly record: MigrationRecord | undefined; readonly profile: Profile }
   /** A step back, or the start of an after-command. */
@@ -34,7 +34,7 @@ export interface Decision {
   /** Present when the history gains or changes an entry. */
   readonly history?: readonly HistoryEntry[];
   /** Pods that may start are held. Most are let go in a moment, so `report` says so only once it is overdue. */
-  readonly holdup?: Holdup;
+  readonly stillHeld?: StillHeld;
 }
 
 type History = readonly HistoryEntry[];
@@ -43,19 +43,19 @@ type History = readonly HistoryEntry[];
 const graceMs = 60_000;
 /** The same for a pod that is plainly on its way, as behind a large image or a new node. */
 const slowStartMs = 600_000;
-const falseStartMs = 10_000;
+const startRetryMs = 10_000;
 const wait = { do: "wait" } as const;
 
 /** The one thing to do next. The order of the questions is the safety argument: an earlier one always wins. */
 export function decide(observed: Observed, settings: Settings, nowMs: number): Decision {
   const { plan, job, record, state } = observed;
   if (plan.is === "off") return { step: wait };
-  const untouchable = [record, state].find((slot) => slot.is === "untouchable");
-  if (untouchable !== undefined) return plan.is === "invalid" ? invalid(plan.problem) : conflict(untouchable.why);
+  const unusable = [record, state].find((storedMap) => storedMap.is === "unusable");
+  if (unusable !== undefined) return plan.is === "invalid" ? invalid(plan.problem) : conflict(unusable.why);
 
-  const retired = retirement(observed);
+  const retired = recordAtAfterCommandStart(observed);
   if (retired !== undefined && job !== undefined) {
-    const report = say("Running", "JobRunning", whatRuns(job));
+    const report = newReport("Running", "JobRunning", describeRunning(job));
     return { step: { do: "amendRecord", record: retired, profile: plan.profile }, report };
   }
   const success = unrecordedSuccess(observed);
@@ -63,44 +63,44 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
     const { record, profile, ...rest } = success;
     return { step: { do: "record", record, profile }, ...rest };
   }
-  const noted = withUnnotedFailure(observed, settings.logTail === true, nowMs);
-  const history = noted ?? historyIn(state);
+  const recorded = withNewFailure(observed, settings.logTail === true, nowMs);
+  const history = recorded ?? historyIn(state);
   const decision = plan.is === "invalid" ? invalid(plan.problem) : decideOnPlan(observed, plan, history, nowMs);
   const allowed = decision.step.do === "deleteJob" && job && isAboutToFail(job, history) ? wait : decision.step;
-  const step = (decision.step.do === "wait" ? jobUpkeep(observed, history) : undefined) ?? allowed;
-  return withHoldup({ ...decision, step, ...(noted && { history: noted }) }, observed, nowMs);
+  const step = (decision.step.do === "wait" ? jobMaintenance(observed, history) : undefined) ?? allowed;
+  return withStillHeld({ ...decision, step, ...(recorded && { history: recorded }) }, observed, nowMs);
 }
 
 /** What the Job needs while the workload only waits. */
-function jobUpkeep(observed: Observed, history: History): Step | undefined {
+function jobMaintenance(observed: Observed, history: History): Step | undefined {
   const job = observed.job?.object;
   if (job === undefined) return undefined;
-  if (isCancellationUndone(observed, history)) return { do: "deleteJob", job };
+  if (isCancellationReverted(observed, history)) return { do: "deleteJob", job };
   const changes = jobChanges(observed, history);
   return changes && { do: "changeJob", job, changes };
 }
 
-function withHoldup(decision: Decision, observed: Observed, nowMs: number): Decision {
+function withStillHeld(decision: Decision, observed: Observed, nowMs: number): Decision {
   const { step, report } = decision;
-  const holdup = holdupAfter(observed, report, nowMs);
-  if (holdup === undefined || step.do !== "wait") return decision;
-  const forMs = Math.min(step.forMs ?? Infinity, holdup.forMs ?? Infinity);
+  const stillHeld = stillHeldAfter(observed, report, nowMs);
+  if (stillHeld === undefined || step.do !== "wait") return decision;
+  const requeueAfterMs = Math.min(step.requeueAfterMs ?? Infinity, stillHeld.requeueAfterMs ?? Infinity);
   return {
     ...decision,
-    step: Number.isFinite(forMs) ? { do: "wait", forMs } : wait,
-    report: holdup.report.phase === "Blocked" ? holdup.report : report,
-    holdup,
+    step: Number.isFinite(requeueAfterMs) ? { do: "wait", requeueAfterMs } : wait,
+    report: stillHeld.report.phase === "Blocked" ? stillHeld.report : report,
+    stillHeld,
   };
 }
 
-function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs: number): Decision {
+function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, nowMs: number): Decision {
   const { job } = observed;
   const record = contentOf(observed.record);
   const upToDate = heldRollback(observed, plan) === undefined ? reportIfUpToDate(plan, record) : undefined;
   // An after-command that may yet start has the first word on whether a step back is allowed.
-  const mayContract = job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
-  if (record !== undefined && upToDate !== undefined && !isCleared(plan, record) && !mayContract) {
-    const step = { do: "amendRecord", record: steppedBack(record, plan.identity), profile: plan.profile } as const;
+  const afterCommandMayStart = job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
+  if (record !== undefined && upToDate !== undefined && !isCleared(plan, record) && !afterCommandMayStart) {
+    const step = { do: "amendRecord", record: rolledBack(record, plan.identity), profile: plan.profile } as const;
     return { step, report: upToDate };
   }
   const afterRun = pendingAfterRun(plan, record);
@@ -118,7 +118,7 @@ function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs:
   if (job?.progress.is === "started" && !isCancelled) return { step: wait, report: running(job, plan, upToDate) };
 
   const run = afterRun ?? plan;
-  const final = finished ?? prohibition(observed, plan, run, history);
+  const final = finished ?? blockingReport(observed, plan, run, history);
   if (final !== undefined) {
     // A Job that has ended stays, for its log.
     const isUnwanted =
@@ -129,53 +129,53 @@ function decideOnPlan(observed: Observed, plan: Wanted, history: History, nowMs:
       !job.object.metadata.deletionTimestamp;
     return { step: isUnwanted ? { do: "deleteJob", job: job.object } : wait, report: final };
   }
-  const delayed = job === undefined ? delay(observed, plan, run, nowMs) : undefined;
+  const delayed = job === undefined ? startDelay(observed, plan, run, nowMs) : undefined;
   if (delayed !== undefined) return waiting(delayed);
   const decision: Decision = job
     ? decideOnJob(observed, job, plan, run, history, nowMs)
     : { step: { do: "createJob", job: run.job }, report: starting(run) };
   // One that keeps failing to start spends most of its time starting, and must not look well meanwhile.
-  const falseStart = repeatedFalseStart(history, run.templateHash);
-  if (falseStart === undefined || decision.report?.reason === "MigrationStuck") return decision;
-  return { ...decision, report: say("Pending", "MigrationStuck", falseStart.message ?? "") };
+  const startFailure = repeatedStartFailure(history, run.templateHash);
+  if (startFailure === undefined || decision.report?.reason === "MigrationStuck") return decision;
+  return { ...decision, report: newReport("Pending", "MigrationStuck", startFailure.message ?? "") };
 }
 
-function waiting({ report, forMs }: TimedReport): Decision {
-  return { step: forMs === undefined ? wait : { do: "wait", forMs }, report };
+function waiting({ report, requeueAfterMs }: TimedReport): Decision {
+  return { step: requeueAfterMs === undefined ? wait : { do: "wait", requeueAfterMs }, report };
 }
 
 function invalid(problem: string): Decision {
-  return { step: wait, report: say("Blocked", "MigrationInvalid", problem) };
+  return { step: wait, report: newReport("Blocked", "MigrationInvalid", problem) };
 }
 
 function conflict(why: string): Decision {
-  return { step: wait, report: say("Blocked", "MigrationJobConflict", why) };
+  return { step: wait, report: newReport("Blocked", "MigrationJobConflict", why) };
 }
 
 function starting({ job, identity, after }: Run): Report {
-  return say("Pending", "JobStarting", `Job ${job.metadata.name} is starting, ${goalOf({ ...identity, after })}`);
+  return newReport("Pending", "JobStarting", `Job ${job.metadata.name} is starting, ${describeRun({ ...identity, after })}`);
 }
 
-function terminating({ object }: SeenJob): Report {
-  return say("Pending", "JobTerminating", `Waiting for the last Job ${object.metadata.name} to be deleted`);
+function terminating({ object }: ObservedJob): Report {
+  return newReport("Pending", "JobTerminating", `Waiting for the last Job ${object.metadata.name} to be deleted`);
 }
 
-function whatRuns({ object, ownership }: SeenJob): string {
+function describeRunning({ object, ownership }: ObservedJob): string {
   const { identity, after } = jobOrigin(object);
   if (after !== undefined) return `Job ${object.metadata.name} is running the after-command of ${identity.version}`;
   return `Job ${object.metadata.name} is migrating ${ownership === "hook" ? "as a Helm hook" : `to ${identity.version}`}`;
 }
 
-function running(job: SeenJob, { identity }: Wanted, upToDate: Report | undefined): Report {
+function running(job: ObservedJob, { identity }: ValidPlan, upToDate: Report | undefined): Report {
   const isOurs = job.ownership === "ours" && jobOrigin(job.object).identity.id === identity.id;
   const behind = isOurs || upToDate !== undefined ? "" : `; the release of ${identity.version} waits behind it`;
-  return say("Running", "JobRunning", whatRuns(job) + behind);
+  return newReport("Running", "JobRunning", describeRunning(job) + behind);
 }
 
 function decideOnJob(
   observed: Observed,
-  job: SeenJob,
-  plan: Wanted,
+  job: ObservedJob,
+  plan: ValidPlan,
   run: Run,
   history: History,
   nowMs: number,
@@ -183,47 +183,47 @@ function decideOnJob(
   const { object, progress } = job;
   const { name, uid } = object.metadata;
   const origin = jobOrigin(object);
-  const noted = entryOfJob(history, uid);
+  const recorded = entryOfJob(history, uid);
   const replace = { step: { do: "deleteJob", job: object }, report: terminating(job) } as const;
   if (object.metadata.deletionTimestamp !== undefined) return { step: wait, report: terminating(job) };
   const isSameRun = job.ownership === "ours" && origin.identity.id === run.identity.id && origin.after === run.after;
-  if (!isSameRun || progress.is === "complete" || noted?.retriedBy !== undefined) return replace;
+  if (!isSameRun || progress.is === "complete" || recorded?.retriedBy !== undefined) return replace;
 
-  const { maxAttempts } = plan.wishes;
-  if (noted?.outcome === "Failed" && maxAttempts > 0 && noted.attempts >= maxAttempts)
-    return { step: wait, report: say("Failed", "AttemptsExhausted", noted.message ?? "") };
+  const { maxAttempts } = plan.options;
+  if (recorded?.outcome === "Failed" && maxAttempts > 0 && recorded.attempts >= maxAttempts)
+    return { step: wait, report: newReport("Failed", "AttemptsExhausted", recorded.message ?? "") };
   // A Job with a failed pod has used some of its attempts, and its replacement would start from none.
   if (
     origin.templateHash !== run.templateHash &&
-    (hasEnded(job.progress) || !job.hasStarted || plan.wishes.isRepeatable)
+    (hasEnded(job.progress) || !job.hasStarted || plan.options.isRepeatable)
   )
     return replace;
 
   const replaceAt = (dueMs: number, report: Report): Decision =>
-    dueMs > nowMs ? { step: { do: "wait", forMs: dueMs - nowMs }, report } : { ...replace, report };
-  const stuck = (cause: string): Report => say("Pending", "MigrationStuck", cause);
+    dueMs > nowMs ? { step: { do: "wait", requeueAfterMs: dueMs - nowMs }, report } : { ...replace, report };
+  const stuck = (cause: string): Report => newReport("Pending", "MigrationStuck", cause);
   const waitForStart = (dueMs: number, meanwhile: Report, cause: string): Decision => {
-    const forMs = dueMs + graceMs - nowMs;
-    if (forMs > 0) return { step: { do: "wait", forMs }, report: meanwhile };
+    const requeueAfterMs = dueMs + graceMs - nowMs;
+    if (requeueAfterMs > 0) return { step: { do: "wait", requeueAfterMs }, report: meanwhile };
     return { step: wait, report: stuck(`Job ${name} has not started: ${cause}${heldPodsIfQuota(cause, observed)}`) };
   };
   switch (progress.is) {
     case "failed": {
-      const { outcome, attempts = 1, message = "" } = noted ?? {};
+      const { outcome, attempts = 1, message = "" } = recorded ?? {};
       if (outcome !== "NotStarted")
-        return replaceAt(progress.atMs + graceMs, say("Failed", "MigrationJobFailed", message));
-      const delayMs = job.pods?.every(isDisrupted) && attempts === 1 ? 0 : Math.min(falseStartMs * attempts, graceMs);
-      return replaceAt(progress.atMs + delayMs, say("Pending", "PodFailed", message));
+        return replaceAt(progress.atMs + graceMs, newReport("Failed", "MigrationJobFailed", message));
+      const delayMs = job.pods?.every(isDisrupted) && attempts === 1 ? 0 : Math.min(startRetryMs * attempts, graceMs);
+      return replaceAt(progress.atMs + delayMs, newReport("Pending", "PodFailed", message));
     }
     case "betweenPods": {
-      const report = say("Pending", "PodFailed", `A pod of Job ${name} failed or was stopped`);
+      const report = newReport("Pending", "PodFailed", `A pod of Job ${name} failed or was stopped`);
       return progress.dueMs === undefined
         ? { step: wait, report }
         : waitForStart(progress.dueMs, report, progress.cause);
     }
     case "notStarted":
       return waitForStart(
-        progress.sinceMs + (progress.isUnderWay ? slowStartMs - graceMs : 0),
+        progress.sinceMs + (progress.isInProgress ? slowStartMs - graceMs : 0),
         starting(run),
         progress.cause,
       );

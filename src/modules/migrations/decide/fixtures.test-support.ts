@@ -5,10 +5,10 @@ import { timestamp } from "../../../formats/time.ts";
 import type { ConfigMap, ContainerStatus, Job, Pod, PodSpec } from "../../../kube/objects/kinds.ts";
 import { controlledBy, type KubeObject, type ObjectMeta } from "../../../kube/objects/object.ts";
 import { ownerUidKey } from "../api/ownership.ts";
-import { type Data, type HistoryEntry, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
+import { type ConfigMapData, type HistoryEntry, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
-import { planFor, type Settings, type Wanted } from "../job/plan.ts";
-import { type Found, type Observed, observe, type Related } from "../observe/observe.ts";
+import { planFor, type Settings, type ValidPlan } from "../job/plan.ts";
+import { type WorkloadObjects, type Observed, observe, type RelatedObjects } from "../observe/observe.ts";
 import { type Decision, decide } from "./decide.ts";
 
 export const nowMs = Date.UTC(2025, 0, 1, 12);
@@ -33,16 +33,16 @@ export function withMeta<T extends KubeObject>(object: T, changes: Partial<Objec
 }
 
 /** Keys lack their prefix; a value that is not a string is written as JSON. */
-export type Asks = Readonly<Record<string, unknown>>;
+export type Annotations = Readonly<Record<string, unknown>>;
 
-function prefixed(prefix: string, asks: Asks): Labels {
+function prefixed(prefix: string, extraAnnotations: Annotations): Labels {
   const text = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
-  return Object.fromEntries(Object.entries(asks).map(([key, value]) => [`${prefix}/${key}`, text(value)]));
+  return Object.fromEntries(Object.entries(extraAnnotations).map(([key, value]) => [`${prefix}/${key}`, text(value)]));
 }
 
-function deployment(asks: Asks, spec: PodSpec): Workload {
+function deployment(extraAnnotations: Annotations, spec: PodSpec): Workload {
   const labels = { app: "web" };
-  const template = { metadata: { labels, annotations: prefixed("keelson.dev", asks) }, spec };
+  const template = { metadata: { labels, annotations: prefixed("keelson.dev", extraAnnotations) }, spec };
   return deepFreeze({
     apiVersion: "apps/v1",
     kind: "Deployment",
@@ -52,27 +52,27 @@ function deployment(asks: Asks, spec: PodSpec): Workload {
 }
 
 /** A Deployment in the generic profile. */
-export function app(tag = "1", asks: Asks = {}, pod: Partial<PodSpec> = {}): Workload {
+export function app(tag = "1", extraAnnotations: Annotations = {}, pod: Partial<PodSpec> = {}): Workload {
   const containers = [{ name: "web", image: `app:${tag}` }];
-  return deployment({ "migration-enabled": "true", "migration-args": ["up"], ...asks }, { containers, ...pod });
+  return deployment({ "migration-enabled": "true", "migration-args": ["up"], ...extraAnnotations }, { containers, ...pod });
 }
 
 /** A Deployment as OpenFGA's chart renders it. `ours` go on the pod template. */
-export function fga(tag = "v1", asks: Asks = {}, ours: Asks = {}, pod: Partial<PodSpec> = {}): Workload {
+export function fga(tag = "v1", extraAnnotations: Annotations = {}, ours: Annotations = {}, pod: Partial<PodSpec> = {}): Workload {
   return withMeta(deployment(ours, { containers: [{ name: "openfga", image: `openfga:${tag}` }], ...pod }), {
     labels: { "app.kubernetes.io/part-of": "openfga", "app.kubernetes.io/component": "authorization-controller" },
-    annotations: prefixed("openfga.dev", { "migration-enabled": "true", ...asks }),
+    annotations: prefixed("openfga.dev", { "migration-enabled": "true", ...extraAnnotations }),
   });
 }
 
-export function wanted(workload: Workload, flags: Partial<Settings> = {}): Wanted {
+export function planOf(workload: Workload, flags: Partial<Settings> = {}): ValidPlan {
   const plan = planFor(workload, { ...settings, ...flags });
-  if (plan.is !== "wanted") throw new Error(`the workload wants no Job: ${JSON.stringify(plan)}`);
+  if (plan.is !== "valid") throw new Error(`the workload wants no Job: ${JSON.stringify(plan)}`);
   return plan;
 }
 
 export function jobOf(workload: Workload, status: Job["status"] = {}, uid = "job-1"): Job {
-  const { job } = wanted(workload);
+  const { job } = planOf(workload);
   return { ...job, apiVersion: "batch/v1", kind: "Job", metadata: { ...meta("", uid), ...job.metadata }, status };
 }
 
@@ -99,24 +99,24 @@ export function podOf(job: Job, status: Pod["status"] = { phase: "Pending" }): P
   return { apiVersion: "v1", kind: "Pod", metadata, spec: job.spec.template.spec, status };
 }
 
-export function configMap(owner: Workload, name: string, data: Data): ConfigMap {
-  const metadata = { ...meta(name), labels: wanted(owner).profile.labels, ownerReferences: [controlledBy(owner)] };
+export function configMap(owner: Workload, name: string, data: ConfigMapData): ConfigMap {
+  const metadata = { ...meta(name), labels: planOf(owner).profile.labels, ownerReferences: [controlledBy(owner)] };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: withData({}, data) };
 }
 
 /** The record of `latest`, with `earlier` migrated before it. */
 export function recordOf(latest: Workload, ...earlier: Workload[]): ConfigMap {
-  const applied = [...earlier, latest].map((workload) => wanted(workload).identity.id);
-  const record = { ...wanted(latest).identity, migratedAt: ago(600), jobName: "web-migrate", jobUid: "job-0", applied };
+  const applied = [...earlier, latest].map((workload) => planOf(workload).identity.id);
+  const record = { ...planOf(latest).identity, migratedAt: ago(600), jobName: "web-migrate", jobUid: "job-0", applied };
   return configMap(latest, "web-migration-status", recordData(record));
 }
 
-export function withKeys(map: ConfigMap, data: Data): ConfigMap {
+export function withKeys(map: ConfigMap, data: ConfigMapData): ConfigMap {
   return { ...map, data: withData(map.data, data) };
 }
 
 export function entryOf(workload: Workload, changes: Partial<HistoryEntry> = {}): HistoryEntry {
-  return { ...wanted(workload).identity, jobUid: "job-1", end: ago(0), outcome: "Succeeded", attempts: 1, ...changes };
+  return { ...planOf(workload).identity, jobUid: "job-1", end: ago(0), outcome: "Succeeded", attempts: 1, ...changes };
 }
 
 export function stateOf(workload: Workload, changes: Partial<MigrationState> = {}): ConfigMap {
@@ -140,7 +140,7 @@ export function deleting<T extends KubeObject>(object: T): T {
 }
 
 /** Unless pods are given, a complete Job has the one that succeeded. */
-export function seen(found: Partial<Found> & Related): Observed {
+export function observedFrom(found: Partial<WorkloadObjects> & RelatedObjects): Observed {
   const pods = found.job?.status?.succeeded ? [podOf(found.job, exited(0))] : [];
   const nothing = { workload: app(), record: undefined, state: undefined, job: undefined, pods };
   const { awaited, twins, appPods, waiters, allPods, heldPods } = found;
@@ -155,6 +155,6 @@ export function seen(found: Partial<Found> & Related): Observed {
   };
 }
 
-export function decided(found: Partial<Found> & Related): Decision {
-  return decide(seen(found), settings, nowMs);
+export function decisionFor(found: Partial<WorkloadObjects> & RelatedObjects): Decision {
+  return decide(observedFrom(found), settings, nowMs);
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { reportOf } from "../preview/status.ts";
-import { waiterHoldup } from "../wait-for/report.ts";
-import { ago, app, decided, nowMs, recordOf, seen, stateOf, wanted } from "./fixtures.test-support.ts";
+import { waiterStillHeld } from "../wait-for/report.ts";
+import { ago, app, decisionFor, nowMs, recordOf, observedFrom, stateOf, planOf } from "./fixtures.test-support.ts";
 
 function podOf({ spec: { template } }, ageSeconds, changes = {}) {
   const metadata = {
@@ -33,10 +33,10 @@ test.each([
   ["is of another trigger", podOf(app("1", { "migration-trigger": "x" }), 60), {}, fine, `Succeeded ${fine}`],
   ["is being deleted", podOf(app(), 60, { deletionTimestamp: ago(0) }), {}, fine, `Succeeded ${fine}`],
 ])("what the operator and the command line say of a held pod that %s", (_, pod, changes, stored, shown) => {
-  const state = stateOf(app(), { phase: "Succeeded", id: wanted(app()).identity.id, since: ago(600), ...changes });
+  const state = stateOf(app(), { phase: "Succeeded", id: planOf(app()).identity.id, since: ago(600), ...changes });
   const found = { record: recordOf(app()), state, heldPods: [pod] };
-  const { phase, reason } = reportOf(seen(found), nowMs);
-  expect([decided(found).report.reason, `${phase} ${reason}`]).toEqual([stored, shown]);
+  const { phase, reason } = reportOf(observedFrom(found), nowMs);
+  expect([decisionFor(found).report.reason, `${phase} ${reason}`]).toEqual([stored, shown]);
 });
 
 const rolling = { observedGeneration: 1, replicas: 2, updatedReplicas: 1 };
@@ -50,5 +50,5 @@ test.each([
   ["a mirror's earlier image", false, "mirror.example.com/app:1", rolling],
 ])("whether a held pod with %s keeps a waiting workload from being ready: %s", (_, expected, image, status) => {
   const pod = { ...podOf(app("2"), 60), spec: { containers: [{ name: "web", image }] } };
-  expect(waiterHoldup({ ...app("2"), status }, { phase: "Succeeded" }, [pod], nowMs)?.pod === pod).toBe(expected);
+  expect(waiterStillHeld({ ...app("2"), status }, { phase: "Succeeded" }, [pod], nowMs)?.pod === pod).toBe(expected);
 });

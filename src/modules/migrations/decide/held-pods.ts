@@ -4,13 +4,13 @@ import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/objec
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { heldReason, revisionOf } from "../api/gate.ts";
 import { isSameImage, mayBeSameVersion } from "../api/images.ts";
-import { overdueAfter, type TimedReport } from "../api/report.ts";
+import { pendingThenBlocked, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
 import { contentOf, type Report } from "../api/stored.ts";
 import { isStatefulSet, type Workload } from "../api/workload.ts";
 import type { Observed } from "../observe/observe.ts";
 
-export interface Holdup extends TimedReport {
+export interface StillHeld extends TimedReport {
   readonly pod: Pod;
   /** The gate has had time enough, so it is worth asking whether its writes are refused. */
   readonly isLate: boolean;
@@ -18,10 +18,10 @@ export interface Holdup extends TimedReport {
 
 const lateMs = 5000;
 /** Long enough for another replica to take over the gate. */
-const patienceMs = 60_000;
+const blockAfterMs = 60_000;
 
 /** Of the held pods that bear the workload's name, its own. */
-function ownAmong(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet): Pod[] {
+function ownPods(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet): Pod[] {
   return pods.filter((pod) => {
     const owner = controllerOf(pod);
     const isOwn = kind === "Deployment" ? owner?.kind === "ReplicaSet" : owner?.uid === metadata.uid;
@@ -33,10 +33,10 @@ function ownAmong(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet
  * A waiting workload's held pods of its present template. Nothing lists its revisions, and a webhook may have rewritten
  * a pod's images, so during a rollout each pod counts that is not plainly of another template.
  */
-export function currentAmong(pods: readonly Pod[], waiter: Workload | DaemonSet): Pod[] {
+export function podsOfCurrentTemplate(pods: readonly Pod[], waiter: Workload | DaemonSet): Pod[] {
   const { kind, spec } = waiter;
   const rollout = rolloutOf(waiter);
-  const own = ownAmong(pods, waiter);
+  const own = ownPods(pods, waiter);
   if (rollout.total > 0 && hasOnlyNewPods(rollout)) return own;
   const workload = waiter as Workload;
   const revision = rollout.isObserved && isStatefulSet(workload) ? workload.status?.updateRevision : undefined;
@@ -46,11 +46,11 @@ export function currentAmong(pods: readonly Pod[], waiter: Workload | DaemonSet)
 }
 
 function isOfTemplate(pod: Pod, template: PodTemplate, isAlike: (left: string, right: string) => boolean): boolean {
-  const asks = ({ metadata }: PodTemplate): object =>
+  const keelsonAnnotations = ({ metadata }: PodTemplate): object =>
     Object.fromEntries(Object.entries(metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/")));
   const containersOf = ({ spec }: PodTemplate): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
   return (
-    sameJson(asks(pod), asks(template)) &&
+    sameJson(keelsonAnnotations(pod), keelsonAnnotations(template)) &&
     containersOf(template).every(({ name, image = "" }) =>
       containersOf(pod).some((one) => one.name === name && isAlike(one.image ?? "", image)),
     )
@@ -58,28 +58,28 @@ function isOfTemplate(pod: Pod, template: PodTemplate, isAlike: (left: string, r
 }
 
 /** For pods that have been free to start since `clearedMs`. */
-export function holdupOf(pods: readonly Pod[], clearedMs: number, nowMs: number): Holdup | undefined {
+export function stillHeldSince(pods: readonly Pod[], clearedMs: number, nowMs: number): StillHeld | undefined {
   const order = ({ metadata }: Pod): string => `${metadata.creationTimestamp} ${metadata.name}`;
   const [pod] = pods.toSorted((left, right) => order(left).localeCompare(order(right)));
   if (pod === undefined) return undefined;
   const sinceMs = Math.max(clearedMs, Date.parse(pod.metadata.creationTimestamp));
   const message = `Pod ${pod.metadata.name} may start, but the gate has not let it go`;
-  const { report, forMs } = overdueAfter(patienceMs, { reason: heldReason, message }, sinceMs, nowMs);
+  const { report, requeueAfterMs } = pendingThenBlocked(blockAfterMs, { reason: heldReason, message }, sinceMs, nowMs);
   const earlyMs = sinceMs + lateMs - nowMs;
-  return { pod, report, isLate: earlyMs <= 0, forMs: earlyMs > 0 ? earlyMs : forMs };
+  return { pod, report, isLate: earlyMs <= 0, requeueAfterMs: earlyMs > 0 ? earlyMs : requeueAfterMs };
 }
 
 /** For a workload with a migration of its own, about which `report` would otherwise be the last word. */
-export function holdupAfter(observed: Observed, report: Report | undefined, nowMs: number): Holdup | undefined {
+export function stillHeldAfter(observed: Observed, report: Report | undefined, nowMs: number): StillHeld | undefined {
   const { workload, plan, heldPods = [] } = observed;
-  if (plan.is !== "wanted" || report?.phase !== "Succeeded" || report.reason === "AfterCommandDue") return undefined;
+  if (plan.is !== "valid" || report?.phase !== "Succeeded" || report.reason === "AfterCommandDue") return undefined;
   const state = contentOf(observed.state);
   const stored = state?.id === plan.identity.id ? state : undefined;
   const succeededMs = (stored?.phase === "Succeeded" && Date.parse(stored.since ?? "")) || nowMs;
-  const pods = ownAmong(heldPods, workload).filter(
+  const pods = ownPods(heldPods, workload).filter(
     (pod) =>
       state?.clearedRevisions?.includes(revisionOf(workload.kind, pod.metadata.labels) ?? "") ||
       isOfTemplate(pod, workload.spec.template, isSameImage),
   );
-  return holdupOf(pods, stored?.reason === heldReason ? 0 : succeededMs, nowMs);
+  return stillHeldSince(pods, stored?.reason === heldReason ? 0 : succeededMs, nowMs);
 }

@@ -9,7 +9,7 @@ import {
   nowMs,
   podOf,
   running,
-  seen,
+  observedFrom,
   settings,
   stateOf,
   withMeta,
@@ -18,13 +18,13 @@ import { changeKey } from "./job-changes.ts";
 
 /** The steps taken for a running Job while a webhook undoes every change to it. */
 function stepsFor(job, workload, history) {
-  const observed = seen({ workload, job, pods: [podOf(job, running)], state: stateOf(app(), { history }) });
-  const [undone, steps] = [[], []];
+  const observed = observedFrom({ workload, job, pods: [podOf(job, running)], state: stateOf(app(), { history }) });
+  const [revertedChanges, steps] = [[], []];
   while (steps.length < 5) {
-    const { step } = decide({ ...observed, undone }, settings, nowMs);
+    const { step } = decide({ ...observed, revertedChanges }, settings, nowMs);
     steps.push(step.do);
     if (step.do !== "changeJob") break;
-    undone.push(changeKey(job, step.changes));
+    revertedChanges.push(changeKey(job, step.changes));
   }
   return steps.join(" ");
 }

@@ -8,9 +8,9 @@ import type { Workload } from "../api/workload.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isRetired } from "../history/record.ts";
-import { stepsKey, type Wanted } from "../job/plan.ts";
+import { stepsKey, type ValidPlan } from "../job/plan.ts";
 import { hasEnded, recordedKey, recordedOutcome } from "../job/progress.ts";
-import type { Observed, SeenJob } from "../observe/observe.ts";
+import type { Observed, ObservedJob } from "../observe/observe.ts";
 
 /** A merge patch. */
 export interface JobChanges {
@@ -26,17 +26,17 @@ export interface JobChanges {
 export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
 
 /** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
-export function outcomeMark(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
-  return firstNotUndone(observed, [wantedMark(observed, ttlSecondsAfterFinished)]);
+export function outcomeChanges(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+  return firstNotReverted(observed, [wantedOutcomeChanges(observed, ttlSecondsAfterFinished)]);
 }
 
 export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
-  return firstNotUndone(observed, wantedChanges(observed, history));
+  return firstNotReverted(observed, wantedChanges(observed, history));
 }
 
 /** A webhook keeps the Job's deadline, so only deleting the Job will stop it. */
-export function isCancellationUndone(observed: Observed, history: readonly HistoryEntry[]): boolean {
-  return wantedChanges(observed, history).includes(cancellation) && isUndone(observed, cancellation);
+export function isCancellationReverted(observed: Observed, history: readonly HistoryEntry[]): boolean {
+  return wantedChanges(observed, history).includes(cancellation) && isReverted(observed, cancellation);
 }
 
 export function changeKey(job: Job, changes: JobChanges): string {
@@ -44,15 +44,15 @@ export function changeKey(job: Job, changes: JobChanges): string {
 }
 
 /** A webhook that sets a field, such as a deadline for every Job, has the last word on it. */
-function firstNotUndone(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
-  return wanted.find((changes) => changes !== undefined && !isUndone(observed, changes));
+function firstNotReverted(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
+  return wanted.find((changes) => changes !== undefined && !isReverted(observed, changes));
 }
 
-function isUndone({ job, undone = [] }: Observed, changes: JobChanges): boolean {
-  return job !== undefined && undone.includes(changeKey(job.object, changes));
+function isReverted({ job, revertedChanges = [] }: Observed, changes: JobChanges): boolean {
+  return job !== undefined && revertedChanges.includes(changeKey(job.object, changes));
 }
 
-function wantedMark({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
+function wantedOutcomeChanges({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
   if (plan.is === "off" || job?.ownership !== "ours" || !hasEnded(job.progress)) return undefined;
   const { uid, deletionTimestamp } = job.object.metadata;
   const outcome = entryOfJob(historyIn(state), uid)?.outcome;
@@ -70,7 +70,7 @@ function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): (J
 }
 
 /** With an owner reference, deleting or replacing the workload would delete the Job too. */
-function ownerChanges({ object, ownership }: SeenJob, workload: Workload): JobChanges | undefined {
+function ownerChanges({ object, ownership }: ObservedJob, workload: Workload): JobChanges | undefined {
   const { ownerReferences, annotations } = object.metadata;
   if (ownership !== "ours" || (!ownerReferences && annotations?.[ownerUidKey] === workload.metadata.uid))
     return undefined;
@@ -79,7 +79,7 @@ function ownerChanges({ object, ownership }: SeenJob, workload: Workload): JobCh
 }
 
 function specChanges(
-  job: SeenJob,
+  job: ObservedJob,
   { plan, record }: Observed,
   history: readonly HistoryEntry[],
 ): JobChanges | undefined {
@@ -87,12 +87,12 @@ function specChanges(
   if (job.progress.is === "failed") return undefined;
   if (entryOfJob(history, metadata.uid)?.outcome === "Cancelled")
     return spec.activeDeadlineSeconds === cancellation.spec?.activeDeadlineSeconds ? undefined : cancellation;
-  return plan.is === "wanted" ? limitChanges(job, plan, contentOf(record)) : undefined;
+  return plan.is === "valid" ? limitChanges(job, plan, contentOf(record)) : undefined;
 }
 
 function limitChanges(
-  { object, progress, ownership }: SeenJob,
-  plan: Wanted,
+  { object, progress, ownership }: ObservedJob,
+  plan: ValidPlan,
   record: MigrationRecord | undefined,
 ): JobChanges | undefined {
   const { metadata, spec, status } = object;
@@ -102,7 +102,7 @@ function limitChanges(
   if (!isOwnIdentity && (isRollback || ownership === "earlier")) return undefined;
   const { activeDeadlineSeconds, backoffLimit = 0 } = plan.job.spec;
   const mayHaveOwnDeadline =
-    metadata.annotations?.[stepsKey] === undefined && plan.wishes.deadlineSeconds === undefined;
+    metadata.annotations?.[stepsKey] === undefined && plan.options.deadlineSeconds === undefined;
   if (spec.activeDeadlineSeconds !== activeDeadlineSeconds && !mayHaveOwnDeadline)
     return { spec: { activeDeadlineSeconds: activeDeadlineSeconds ?? null } };
   // A limit below the count of failed pods would stop the one that is running.

@@ -17,7 +17,7 @@ import { carriedOver, historyIn } from "../history/inheritance.ts";
 import { migrated, recordAfter, withOlderRetired } from "../history/record.ts";
 import { describeFailure } from "../job/failure-message.ts";
 import { isDisrupted, recordedOutcome } from "../job/progress.ts";
-import type { Observed, SeenJob } from "../observe/observe.ts";
+import type { Observed, ObservedJob } from "../observe/observe.ts";
 
 export interface Success {
   /** Absent if there is no record for an after-command to complete. */
@@ -28,8 +28,8 @@ export interface Success {
 }
 
 /** The record, once an after-command has started: from then on the older code's columns may be gone. */
-export function retirement({ job, record: slot, state }: Observed): MigrationRecord | undefined {
-  const record = contentOf(slot);
+export function recordAtAfterCommandStart({ job, record: storedMap, state }: Observed): MigrationRecord | undefined {
+  const record = contentOf(storedMap);
   if (job?.ownership !== "ours" || !job.hasStarted || record === undefined || record.after !== undefined)
     return undefined;
   const { identity, after } = jobOrigin(job.object);
@@ -39,14 +39,14 @@ export function retirement({ job, record: slot, state }: Observed): MigrationRec
 
 /** A success that the history lacks, as the state has kept it or as the Job shows it. */
 export function succeededRun({ job, state }: Observed): (StartedRun & { readonly succeededAt: string }) | undefined {
-  const isUnnoted = (jobUid: string | undefined): boolean => {
-    const noted = entryOfJob(historyIn(state), jobUid);
+  const isUnrecorded = (jobUid: string | undefined): boolean => {
+    const recorded = entryOfJob(historyIn(state), jobUid);
     // A cancellation can come too late to stop anything.
-    return noted === undefined || noted.outcome === "Cancelled";
+    return recorded === undefined || recorded.outcome === "Cancelled";
   };
   const kept = contentOf(state)?.started;
-  if (kept?.succeededAt !== undefined && isUnnoted(kept.jobUid)) return { ...kept, succeededAt: kept.succeededAt };
-  if (job?.ownership !== "ours" || job.progress.is !== "complete" || !isUnnoted(job.object.metadata.uid))
+  if (kept?.succeededAt !== undefined && isUnrecorded(kept.jobUid)) return { ...kept, succeededAt: kept.succeededAt };
+  if (job?.ownership !== "ours" || job.progress.is !== "complete" || !isUnrecorded(job.object.metadata.uid))
     return undefined;
   return { ...runEntryOf(job), succeededAt: timestamp(job.progress.atMs) };
 }
@@ -54,16 +54,16 @@ export function succeededRun({ job, state }: Observed): (StartedRun & { readonly
 export function unrecordedSuccess(observed: Observed): Success | undefined {
   const succeeded = succeededRun(observed);
   if (succeeded === undefined) return undefined;
-  const { workload, record: slot, state } = observed;
+  const { workload, record: storedMap, state } = observed;
   const { succeededAt, ...run } = succeeded;
-  const [record, history, atMs] = [contentOf(slot), historyIn(state), Date.parse(succeededAt)];
+  const [record, history, atMs] = [contentOf(storedMap), historyIn(state), Date.parse(succeededAt)];
   // The start of an after-command is not in the record yet, if that write was refused too.
   const retired = (own: MigrationRecord): MigrationRecord =>
     own.after === undefined ? withOlderRetired(own, history) : own;
   return {
     record:
       run.after === undefined
-        ? { ...recordAfter(run, childNames(workload).job, atMs, record), ...carriedOver(slot, run.id) }
+        ? { ...recordAfter(run, childNames(workload).job, atMs, record), ...carriedOver(storedMap, run.id) }
         : record?.id === run.id
           ? { ...retired(record), after: "Succeeded" }
           : undefined,
@@ -74,7 +74,7 @@ export function unrecordedSuccess(observed: Observed): Success | undefined {
 }
 
 /** The history with a failure that it lacks, if there is one. */
-export function withUnnotedFailure(observed: Observed, logTail: boolean, nowMs: number): HistoryEntry[] | undefined {
+export function withNewFailure(observed: Observed, logTail: boolean, nowMs: number): HistoryEntry[] | undefined {
   const { job, strayPod } = observed;
   const history = historyIn(observed.state);
   const started = storedStart(observed);
@@ -84,11 +84,11 @@ export function withUnnotedFailure(observed: Observed, logTail: boolean, nowMs: 
       `${headline(started, attempt, "JobDeleted")}: its Job was deleted while it ran`;
     return withOutcome(history, started, "Failed", nowMs, describe);
   }
-  if (job?.progress.is !== "failed" || !isOursToNote(job)) return undefined;
+  if (job?.progress.is !== "failed" || !belongsInHistory(job)) return undefined;
   if (entryOfJob(history, job.object.metadata.uid) !== undefined) return undefined;
   const { atMs, reason } = job.progress;
   const run = runEntryOf(job);
-  if (isFalseStart(job)) {
+  if (failedBeforeStart(job)) {
     const start = `Job ${job.object.metadata.name} ended before its migration had started (${reason})`;
     return withOutcome(history, run, "NotStarted", atMs, () => describeFailure(start, job.pods, logTail));
   }
@@ -101,19 +101,19 @@ export function withUnnotedFailure(observed: Observed, logTail: boolean, nowMs: 
 }
 
 /** A generic migration that has started, and whose outcome no history has yet. */
-export function isUnnotedRun({ object, hasStarted }: Pick<SeenJob, "object" | "hasStarted">): boolean {
+export function isUnrecordedRun({ object, hasStarted }: Pick<ObservedJob, "object" | "hasStarted">): boolean {
   return hasStarted && jobOrigin(object).profile.name === "generic" && recordedOutcome(object) === undefined;
 }
 
-function isOursToNote(job: SeenJob): boolean {
-  return job.ownership === "ours" || (job.ownership === "earlier" && isUnnotedRun(job));
+function belongsInHistory(job: ObservedJob): boolean {
+  return job.ownership === "ours" || (job.ownership === "earlier" && isUnrecordedRun(job));
 }
 
 /** Its only pod has failed, and the Job controller is about to say so. Deleting it now would lose the failure's cause. */
-export function isAboutToFail(job: SeenJob, history: readonly HistoryEntry[]): boolean {
+export function isAboutToFail(job: ObservedJob, history: readonly HistoryEntry[]): boolean {
   const { spec, metadata } = job.object;
   const isLastPod = job.progress.is === "betweenPods" && !spec.backoffLimit;
-  return isLastPod && isUnnotedRun(job) && entryOfJob(history, metadata.uid) === undefined;
+  return isLastPod && isUnrecordedRun(job) && entryOfJob(history, metadata.uid) === undefined;
 }
 
 /** The record is written before the history, and is enough to show how a Job ended. */
@@ -123,7 +123,7 @@ function storedStart({ state, record }: Observed): RunEntry | undefined {
 }
 
 /** The OpenFGA profile retries every failure alike. */
-function isFalseStart({ object, hasStarted }: SeenJob): boolean {
+function failedBeforeStart({ object, hasStarted }: ObservedJob): boolean {
   return !hasStarted && jobOrigin(object).profile.name === "generic";
 }
 
@@ -138,6 +138,6 @@ export function startedRun(observed: Observed, history: readonly HistoryEntry[])
   const isStored = job !== undefined && stored?.jobUid === job.object.metadata.uid;
   // An earlier workload's success enters no history.
   if (job?.ownership === "earlier" && job.progress.is === "complete") return isStored ? undefined : stored;
-  const run = job?.hasStarted && isOursToNote(job) && !isStored ? runEntryOf(job) : stored;
+  const run = job?.hasStarted && belongsInHistory(job) && !isStored ? runEntryOf(job) : stored;
   return run && entryOfJob(history, run.jobUid) === undefined ? run : undefined;
 }

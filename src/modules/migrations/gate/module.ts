@@ -1,11 +1,11 @@
 import type { Module } from "../../../runtime/manager/module.ts";
-import { gateRights } from "../api/rbac.ts";
+import { gateRules } from "../api/rbac.ts";
 import type { JobSettings } from "../job/plan.ts";
 import { Deployments, StatefulSets } from "../observe/watched.ts";
 import { passListController } from "./pass-list-controller.ts";
 import { refusedPodsController } from "./refused-pods-controller.ts";
 import { releaseController } from "./release-controller.ts";
-import { clearingController } from "./revisions-controller.ts";
+import { revisionsController } from "./revisions-controller.ts";
 import { gateWebhook } from "./webhook.ts";
 
 /**
@@ -15,12 +15,12 @@ import { gateWebhook } from "./webhook.ts";
 export function migrationGate(settings: JobSettings, configuration: string | undefined): Module {
   return {
     name: "migration-gate",
-    rbacRules: gateRights,
+    rbacRules: gateRules,
     optional: true,
     setUp: () => ({
       controllers: [
-        clearingController("migration-revisions", Deployments, settings),
-        clearingController("migration-statefulset-revisions", StatefulSets, settings),
+        revisionsController("migration-revisions", Deployments, settings),
+        revisionsController("migration-statefulset-revisions", StatefulSets, settings),
         releaseController(),
         refusedPodsController(),
         ...(configuration === undefined ? [] : [passListController(configuration)]),

@@ -2,16 +2,16 @@ import { controllerOf, type KubeObject, type OwnerReference } from "../../../kub
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { childNames, type Workload } from "../api/workload.ts";
 import type { ObjectGetter } from "../observe/object-reader.ts";
-import { Deployments, OurConfigMaps, ReplicaSetOwners, StatefulSets } from "../observe/watched.ts";
-import type { Ancestry } from "./verdict.ts";
+import { Deployments, MigrationConfigMaps, ReplicaSetOwners, StatefulSets } from "../observe/watched.ts";
+import type { OwnerChain } from "./verdict.ts";
 
-export const lineageReads: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, OurConfigMaps];
+export const ownerChainKinds: readonly Watched[] = [ReplicaSetOwners, Deployments, StatefulSets, MigrationConfigMaps];
 
-export async function lineageOf(
+export async function ownerChainOf(
   owner: OwnerReference | undefined,
   namespace: string | undefined,
   reader: ObjectGetter,
-): Promise<Ancestry> {
+): Promise<OwnerChain> {
   if (owner === undefined) return "orphan";
   // Other API groups have kinds of the same names.
   const kind = [ReplicaSetOwners, Deployments, StatefulSets].find(
@@ -23,8 +23,8 @@ export async function lineageOf(
   if (found?.metadata.uid !== owner.uid || found === undefined) return "missing";
   if (kind === ReplicaSetOwners) {
     const above = controllerOf(found);
-    return above === undefined || above.kind === "Deployment" ? lineageOf(above, namespace, reader) : "none";
+    return above === undefined || above.kind === "Deployment" ? ownerChainOf(above, namespace, reader) : "none";
   }
-  const state = await reader.get(OurConfigMaps, { namespace, name: childNames(found).state });
+  const state = await reader.get(MigrationConfigMaps, { namespace, name: childNames(found).state });
   return { workload: found as Workload, state };
 }

@@ -26,7 +26,7 @@ import {
   DaemonSets,
   Deployments,
   kindOf,
-  OurConfigMaps,
+  MigrationConfigMaps,
   StatefulSets,
   waiterKinds,
 } from "../observe/watched.ts";
@@ -46,18 +46,18 @@ interface Listed {
 /** Keeps the pass list in the MutatingWebhookConfiguration of this name. */
 export function passListController(name: string): Controller {
   const kind: Watched<WebhookConfiguration> = { ...MutatingWebhookConfiguration, name, optional: true };
-  const matters = (workload: Workload, cache: Cache): boolean =>
+  const isListed = (workload: Workload, cache: Cache): boolean =>
     profileOf(workload) !== undefined || waits(workload.spec.template) || waitersOf(workload, cache).length > 0;
   return defineController({
     name: "migration-pass-list",
     for: kind,
     watches: [
-      related(OurConfigMaps, () => [{ name }]),
+      related(MigrationConfigMaps, () => [{ name }]),
       ...[DaemonSets, CronJobs].map((each) =>
         related<Waiter>(each, (one) => (waits(templateOf(one)) ? [{ name }] : [])),
       ),
       ...[Deployments, StatefulSets].map((each) =>
-        related(each, (one, cache) => (matters(one, cache) ? [{ name }] : [])),
+        related(each, (one, cache) => (isListed(one, cache) ? [{ name }] : [])),
       ),
     ],
     backoff: { minMs: 100, maxMs: 10_000 },
@@ -66,9 +66,9 @@ export function passListController(name: string): Controller {
       await pause(gatherMs, signal);
       const list = await passListOf(cache, cachedReader(context));
       const { metadata, webhooks = [] } = cache.get(kind, { name }) ?? found;
-      const { hooks, isWhole } = withPassList(webhooks, list);
+      const { hooks, isComplete } = withPassList(webhooks, list);
       if (sameJson(hooks, webhooks)) return done();
-      if (!isWhole) log.warn("too many revisions are cleared to list them all; the rest need the webhook to start");
+      if (!isComplete) log.warn("too many revisions are cleared to list them all; the rest need the webhook to start");
       await client.patch(kind, metadata, "merge", {
         metadata: { resourceVersion: metadata.resourceVersion },
         webhooks: hooks,
@@ -104,7 +104,7 @@ async function listedWorkloads(cache: Cache, reader: ObjectReader): Promise<Work
 async function passListOf(cache: Cache, reader: ObjectReader): Promise<PassList> {
   const read = async (workload: Workload): Promise<Listed> => {
     const ref = { namespace: workload.metadata.namespace, name: childNames(workload).state };
-    const state = profileOf(workload) && contentOf(readState(await reader.get(OurConfigMaps, ref), workload));
+    const state = profileOf(workload) && contentOf(readState(await reader.get(MigrationConfigMaps, ref), workload));
     return { workload, state, entries: await revisionEntries(workload, state?.clearedRevisions ?? [], reader) };
   };
   const listed = await Promise.all((await listedWorkloads(cache, reader)).map(read));
@@ -116,10 +116,10 @@ async function passListOf(cache: Cache, reader: ObjectReader): Promise<PassList>
     const { namespace, name } = metadata;
     const [profile, waiters] = [profileOf(workload), waitersOf(workload, cache)];
     if (state?.clearedRevisions !== undefined && profile?.name === "openfga") openfga.push(`${namespace} ${name}`);
-    const clearances = profile === undefined ? whileServing(workload, waiters) : recentClearances(state, waiters);
+    const clearanceKeys = profile === undefined ? whileServing(workload, waiters) : recentClearances(state, waiters);
     const entries = byNamespace.get(namespace) ?? [];
     byNamespace.set(namespace, entries);
-    entries.push(...clearances.map((one) => `${awaitedKey(namespace, { kind, name })} ${one}`));
+    entries.push(...clearanceKeys.map((one) => `${awaitedKey(namespace, { kind, name })} ${one}`));
   }
   return { revisions: listed.flatMap(({ entries }) => entries), openfga, waiters: [...byNamespace.values()] };
 }

@@ -6,7 +6,7 @@ import type { WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import { separators, waitForKey } from "../api/annotations/wait-for.ts";
 import { component, partOf } from "../api/profile.ts";
 
-type Hook = NonNullable<WebhookConfiguration["webhooks"]>[number];
+type MutatingWebhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 
 export interface PassList {
   /** `UID HASH`: a pod's controller, and its `controller-revision-hash` if it has one. */
@@ -21,7 +21,7 @@ const conditionPrefix = "keelson.dev/cleared-";
 /** The match condition by which a webhook selects the pods that have opted in. */
 export const optedInCondition = "keelson.dev/opted-in";
 /** The chart's webhook for pods with an annotation, and the one that Keelson adds beside it. */
-const annotatedHook = "annotated.migration-gate.keelson.dev";
+const annotatedWebhook = "annotated.migration-gate.keelson.dev";
 export const addedHook = "listed.migration-gate.keelson.dev";
 /** An expression may have 100,000 characters. Four of each kind in each webhook keep the object within etcd's limit. */
 const maxChars = 50_000;
@@ -38,7 +38,7 @@ function isListedRevision(list: string): string {
   return `${controllers}.exists(o, o.uid + ' ' + ${label("controller-revision-hash")} in ${list})`;
 }
 
-/** The same rule as `parseWaitFor` and `clearancesOf`. CEL names a value by looping over a list of that one value. */
+/** The same rule as `parseWaitFor` and `clearanceKeysOf`. CEL names a value by looping over a list of that one value. */
 function isListedWaiter(list: string): string {
   const names = `${annotation(waitForKey)}.lowerAscii().findAll(${JSON.stringify(`[^${separators}]+`)})`;
   const key =
@@ -70,7 +70,7 @@ function chunks(groups: readonly (readonly string[])[]): string[] {
 }
 
 /** A configuration's webhooks with the list in them. What does not fit is left to the webhook. */
-export function withPassList(hooks: readonly Hook[], list: PassList): { hooks: Hook[]; isWhole: boolean } {
+export function withPassList(hooks: readonly MutatingWebhook[], list: PassList): { hooks: MutatingWebhook[]; isComplete: boolean } {
   const revisions = chunks(list.revisions.map((one) => [one])).map(isListedRevision);
   const waiters = chunks(list.waiters).map(isListedWaiter);
   const passes = [...revisions.slice(0, maxExpressions), ...waiters.slice(0, maxExpressions)].map(
@@ -80,18 +80,18 @@ export function withPassList(hooks: readonly Hook[], list: PassList): { hooks: H
     }),
   );
   const theirs = hooks.filter(({ name }) => name !== addedHook);
-  const listed = [...theirs, ...hookToAdd(theirs, list)].map((hook): Hook => {
+  const listed = [...theirs, ...webhookToAdd(theirs, list)].map((hook): MutatingWebhook => {
     if (!hook.name.endsWith(".migration-gate.keelson.dev")) return hook;
     const kept = (hook.matchConditions ?? []).filter(({ name }) => !name.startsWith(conditionPrefix));
     const matchConditions = hook.failurePolicy === "Fail" ? [...kept, ...passes] : kept;
     return { ...hook, matchConditions: matchConditions.length > 0 ? matchConditions : undefined };
   });
-  return { hooks: listed, isWhole: Math.max(revisions.length, waiters.length) <= maxExpressions };
+  return { hooks: listed, isComplete: Math.max(revisions.length, waiters.length) <= maxExpressions };
 }
 
 /** Refuses, while Keelson is down, the pods for which the chart could not ask for that. */
-function hookToAdd(hooks: readonly Hook[], { openfga }: PassList): Hook[] {
-  const model = hooks.find(({ name }) => name === annotatedHook);
+function webhookToAdd(hooks: readonly MutatingWebhook[], { openfga }: PassList): MutatingWebhook[] {
+  const model = hooks.find(({ name }) => name === annotatedWebhook);
   if (model === undefined) return [];
   const deployment = `request.namespace + ' ' + o.name.replace('-' + ${label("pod-template-hash")}, '')`;
   const selects = [

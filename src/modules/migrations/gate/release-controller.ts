@@ -8,24 +8,24 @@ import {
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { withoutValues } from "../act/refused-write-tracker.ts";
+import { redactApiError } from "../act/refused-write-tracker.ts";
 import { removeGate } from "../act/remove-gate.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { byNamespace } from "../observe/read.ts";
 import { HeldPods } from "../observe/watched.ts";
-import { lineageOf, lineageReads } from "./owner-chain.ts";
-import { isStranded, verdictOn } from "./verdict.ts";
+import { ownerChainOf, ownerChainKinds } from "./owner-chain.ts";
+import { isAbandoned, decideOnPod } from "./verdict.ts";
 import { admitWaiter } from "./waiting-pods.ts";
 
 /** Lets held pods go. */
 export function releaseController(): Controller {
   // Held pods are few, and looking at one costs no request, so any change near them has them all looked at.
-  const heldNearby = ({ metadata }: KubeObject, cache: Cache): ObjectRef[] =>
+  const heldInNamespace = ({ metadata }: KubeObject, cache: Cache): ObjectRef[] =>
     cache.byIndex(HeldPods, byNamespace, metadata.namespace ?? "").map((pod) => pod.metadata);
   return defineController({
     name: "migration-gate",
     for: HeldPods,
-    watches: lineageReads.map((watched) => related(watched, heldNearby)),
+    watches: ownerChainKinds.map((watched) => related(watched, heldInNamespace)),
     concurrency: 16,
     backoff: { minMs: 50, maxMs: 30_000 },
     reconcile,
@@ -37,20 +37,20 @@ async function reconcile(pod: Pod, context: ReconcileContext): Promise<Reconcile
   const { namespace, uid, resourceVersion, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp !== undefined) return done();
   const owner = controllerOf(pod);
-  let lineage = await lineageOf(owner, namespace, cachedReader(context));
+  let ownerChain = await ownerChainOf(owner, namespace, cachedReader(context));
   // A cache that is behind can make a pod look unmanaged or abandoned, but never cleared.
-  if (verdictOn(pod, lineage) === "unmanaged" || isStranded(pod, lineage))
-    lineage = await lineageOf(owner, namespace, client);
+  if (decideOnPod(pod, ownerChain) === "unmanaged" || isAbandoned(pod, ownerChain))
+    ownerChain = await ownerChainOf(owner, namespace, client);
 
-  const verdict = verdictOn(pod, lineage);
+  const verdict = decideOnPod(pod, ownerChain);
   const held = (): Pod[] => cache.byIndex(HeldPods, byNamespace, namespace ?? "");
   const stays = verdict === "waits" ? await admitWaiter(pod, held(), context) : verdict === "hold" ? done() : undefined;
   if (stays === undefined) {
     await removeGate(client, pod).catch((error: unknown) => {
-      throw withoutValues(error, [pod.spec]);
+      throw redactApiError(error, [pod.spec]);
     });
     log.debug({ verdict }, "pod released");
-  } else if (isStranded(pod, lineage)) {
+  } else if (isAbandoned(pod, ownerChain)) {
     await client.delete(Pod, pod.metadata, { preconditions: { uid, resourceVersion } });
     log.info("deleted a held pod of an abandoned revision");
   }

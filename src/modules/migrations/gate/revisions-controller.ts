@@ -14,15 +14,15 @@ import { childNames, podQuery, profileOf, type Workload } from "../api/workload.
 import type { JobSettings } from "../job/plan.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { parentsOf } from "../observe/read.ts";
-import { kindOf, OurConfigMaps } from "../observe/watched.ts";
+import { kindOf, MigrationConfigMaps } from "../observe/watched.ts";
 import { clearedRevisions, revisionSource, revisionsOf, servingRevisions } from "./revisions.ts";
 
 /** Keeps `clearedRevisions`, which the webhook and the release of held pods both go by. */
-export function clearingController(name: string, kind: Watched<Workload>, settings: JobSettings): Controller {
+export function revisionsController(name: string, kind: Watched<Workload>, settings: JobSettings): Controller {
   return defineController({
     name,
     for: kind,
-    watches: [related(OurConfigMaps, ({ metadata }, cache) => parentsOf(kind, keyOf(metadata), cache))],
+    watches: [related(MigrationConfigMaps, ({ metadata }, cache) => parentsOf(kind, keyOf(metadata), cache))],
     backoff: { minMs: 100, maxMs: 30_000 },
     reconcile: (workload, context) => clear(workload, settings, context),
   });
@@ -34,7 +34,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const [{ namespace }, names] = [workload.metadata, childNames(workload)];
   const recordRef = { namespace, name: names.record };
   const reader = cachedReader(context);
-  const state = readState(await reader.get(OurConfigMaps, { namespace, name: names.state }), workload);
+  const state = readState(await reader.get(MigrationConfigMaps, { namespace, name: names.state }), workload);
   if (state.is !== "usable" || state.found === undefined || state.value === undefined) return done();
   const stored = state.value.clearedRevisions;
 
@@ -44,7 +44,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const watched = await watch(source);
   // Until a migration has succeeded there is seldom a record, and so no need to watch for one that lacks our label.
   const hasSucceeded = state.value.phase === "Succeeded" || state.value.clearedImages !== undefined;
-  const record = await (hasSucceeded ? reader : cache).get(OurConfigMaps, recordRef);
+  const record = await (hasSucceeded ? reader : cache).get(MigrationConfigMaps, recordRef);
   const tentative = stored && after(stored, watched.list(), record);
   if (stored !== undefined && sameJson(stored, tentative)) return done();
 

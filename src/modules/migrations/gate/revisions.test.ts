@@ -3,7 +3,7 @@ import { genericIdentity, openfgaIdentity } from "../api/identity.ts";
 import { planFor } from "../job/plan.ts";
 import { gateAdvice } from "../observe/gate-advice.ts";
 import { clearedRevisions, currentRevision, revisionsOf } from "./revisions.ts";
-import { isStranded, verdictOn } from "./verdict.ts";
+import { isAbandoned, decideOnPod } from "./verdict.ts";
 import { gateWebhook } from "./webhook.ts";
 
 const settings = { backoffLimit: 3, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 300, logTail: true };
@@ -24,7 +24,7 @@ const replicaSet = (hash, podTemplate, annotations?, replicas = 1) => ({
   metadata: { ...owned, labels: { "pod-template-hash": hash }, annotations },
   spec: { template: podTemplate, replicas },
 });
-const fateOf = (pod, lineage) => (isStranded(pod, lineage) ? "replace" : verdictOn(pod, lineage));
+const outcomeOf = (pod, ownerChain) => (isAbandoned(pod, ownerChain) ? "replace" : decideOnPod(pod, ownerChain));
 const identityOf = (image) => genericIdentity(image, { args: ["migrate"] }, "");
 const recordOf = (identity, ...earlier) => ({ ...identity, applied: [...earlier, identity].map(({ id }) => id) });
 
@@ -96,7 +96,7 @@ test.each([
 ])("a StatefulSet's held pod that is %s", (_, name, revision, spec, observedGeneration, expected) => {
   const set = workload("StatefulSet", spec, { status: { updateRevision: "new", observedGeneration } });
   expect(
-    fateOf(
+    outcomeOf(
       { metadata: { name, labels: { "controller-revision-hash": revision } } },
       { workload: set, state: undefined },
     ),
@@ -200,8 +200,8 @@ test.each([
   ["never opted in", {}, optedOut("Deployment"), "unmanaged"],
   ["opted in, of a Deployment rolled back to before that", optIn, optedOut("Deployment"), "hold"],
   ["opted in, of a StatefulSet rolled back to before that", optIn, optedOut("StatefulSet"), "replace"],
-])("a held pod that %s", (_, annotations, ancestry, expected) => {
+])("a held pod that %s", (_, annotations, ownerChain, expected) => {
   expect(
-    fateOf({ metadata: { name: "app-0", annotations, labels: { "controller-revision-hash": "old" } } }, ancestry),
+    outcomeOf({ metadata: { name: "app-0", annotations, labels: { "controller-revision-hash": "old" } } }, ownerChain),
   ).toBe(expected);
 });

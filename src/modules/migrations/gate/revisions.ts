@@ -82,7 +82,7 @@ export function clearedRevisions(
 ): string[] {
   const isMigrated = ({ workload }: Revision): boolean => {
     const plan = planFor(workload, settings);
-    return plan.is === "off" || (plan.is === "wanted" && isCleared(plan, record));
+    return plan.is === "off" || (plan.is === "valid" && isCleared(plan, record));
   };
   return revisions
     .filter((revision) => revision.isInUse && (before.includes(revision.name) || isMigrated(revision)))

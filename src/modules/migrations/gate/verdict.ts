@@ -5,7 +5,7 @@ import { contentOf, readState } from "../api/stored.ts";
 import { isStatefulSet, optsIn, profileOf, type Workload } from "../api/workload.ts";
 
 /** The workload that controls a pod, and its state. */
-export interface Lineage {
+export interface OwningWorkload {
   readonly workload: Workload;
   readonly state: ConfigMap | undefined;
 }
@@ -14,35 +14,35 @@ export interface Lineage {
  * `none`: something other than a Deployment or StatefulSet is above the pod. `orphan`: nothing is above it, or above its
  * ReplicaSet. `missing`: an owner that it names was not found.
  */
-export type Ancestry = Lineage | "none" | "orphan" | "missing";
+export type OwnerChain = OwningWorkload | "none" | "orphan" | "missing";
 
 /**
  * What becomes of a pod. `unmanaged` is let go too, since no migration will ever clear it. `waits` has no migration of
  * its own, and is up to the workloads that it names.
  */
-export function verdictOn(
+export function decideOnPod(
   pod: Pick<Pod, "metadata" | "spec">,
-  lineage: Ancestry,
+  ownerChain: OwnerChain,
 ): "hold" | "cleared" | "unmanaged" | "waits" {
   const { labels, annotations } = pod.metadata;
   if (gateLabelOf(pod) === "off") return "unmanaged";
   // A deleted workload's pods are about to go too, and must not start first.
-  if (lineage === "missing") return "hold";
+  if (ownerChain === "missing") return "hold";
   // A workload that was deleted with --cascade=orphan is about to be created again.
   const hasRevision = (revisionOf("Deployment", labels) ?? revisionOf("StatefulSet", labels)) !== undefined;
-  if (lineage === "orphan" && hasRevision && optsIn(annotations)) return "hold";
+  if (ownerChain === "orphan" && hasRevision && optsIn(annotations)) return "hold";
   // Rolling back to a template from before the opt-in abandons the revision that asked for a migration; it does not clear it.
-  if (typeof lineage === "string" || (profileOf(lineage.workload) === undefined && !optsIn(annotations)))
+  if (typeof ownerChain === "string" || (profileOf(ownerChain.workload) === undefined && !optsIn(annotations)))
     return waits(pod) ? "waits" : "unmanaged";
-  const { workload, state } = lineage;
+  const { workload, state } = ownerChain;
   const cleared = contentOf(readState(state, workload))?.clearedRevisions ?? [];
   return cleared.includes(revisionOf(workload.kind, labels) ?? "") ? "cleared" : "hold";
 }
 
 /** A StatefulSet waits for a pod to be ready before it replaces it, so a held pod of an abandoned revision stops it for good. */
-export function isStranded({ metadata }: Pod, lineage: Ancestry): boolean {
-  if (typeof lineage === "string" || !isStatefulSet(lineage.workload)) return false;
-  const { workload } = lineage;
+export function isAbandoned({ metadata }: Pod, ownerChain: OwnerChain): boolean {
+  if (typeof ownerChain === "string" || !isStatefulSet(ownerChain.workload)) return false;
+  const { workload } = ownerChain;
   const { status, spec } = workload;
   if (!status?.updateRevision || status.observedGeneration !== workload.metadata.generation) return false;
   const ordinal = Number(/\d+$/.exec(metadata.name)?.[0]);

@@ -8,13 +8,13 @@ import type { ReconcileContext } from "../../../runtime/controller/controller.ts
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { deleteJob } from "../act/act.ts";
 import { awaitedBy, templateOf, waitForKey } from "../api/annotations/wait-for.ts";
-import { clearancesOf, imagesOf } from "../api/images.ts";
+import { clearanceKeysOf, imagesOf } from "../api/images.ts";
 import type { TimedReport } from "../api/report.ts";
-import { type Awaited, isLetGo } from "../decide/awaited.ts";
+import { type Awaited, wasReleased } from "../decide/awaited.ts";
 import { findAwaited } from "../observe/awaited.ts";
 import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../observe/object-reader.ts";
 import { writeConditions } from "../status/conditions.ts";
-import { remember } from "../wait-for/cleared-waiters.ts";
+import { saveClearedWaiter } from "../wait-for/cleared-waiters.ts";
 import { waiterReport } from "../wait-for/report.ts";
 
 /** A release's objects arrive one by one. Within this, the awaited workload's own change has arrived too. */
@@ -37,21 +37,21 @@ export async function admitWaiter(
     return { ...waiterReport(oldest, awaited, undefined, Date.now()), awaited };
   };
   let verdict = await judge(reader);
-  const clearances = clearancesOf(pod);
-  if (verdict.report.phase === "Succeeded" && !verdict.awaited.every((one) => isLetGo(clearances, one))) {
+  const clearanceKeys = clearanceKeysOf(pod);
+  if (verdict.report.phase === "Succeeded" && !verdict.awaited.every((one) => wasReleased(clearanceKeys, one))) {
     const earlyMs = Date.parse(pod.metadata.creationTimestamp) + arrivalMs - Date.now();
     if (earlyMs > 0 && earlyMs <= arrivalMs) return done(earlyMs);
     verdict = await judge(client);
   }
-  const { report, forMs, awaited } = verdict;
+  const { report, requeueAfterMs, awaited } = verdict;
   const job = await ownerOf(pod, Job, reader);
   if (job !== undefined) await writeConditions(client, job, report);
   if (report.phase === "Succeeded") {
-    await remember(client, awaited, clearances);
+    await saveClearedWaiter(client, awaited, clearanceKeys);
     return undefined;
   }
   if (job !== undefined && isSuperseded(job, await ownerOf(job, CronJob, reader))) await runAgain(job, context);
-  return done(oldest !== pod && report.reason === "ReleaseWithdrawn" ? withdrawnMs : forMs);
+  return done(oldest !== pod && report.reason === "ReleaseWithdrawn" ? withdrawnMs : requeueAfterMs);
 }
 
 /** What counts is since when an image has been held. Otherwise one more pod would release those that were withdrawn. */

@@ -7,17 +7,17 @@ import type {
 } from "../../../runtime/webhook/admission.ts";
 import { awaitedBy, waits } from "../api/annotations/wait-for.ts";
 import { gateLabelOf, gateName, gatePath, isHeld } from "../api/gate.ts";
-import { clearancesOf } from "../api/images.ts";
+import { clearanceKeysOf } from "../api/images.ts";
 import { optsIn } from "../api/workload.ts";
-import { isLetGo } from "../decide/awaited.ts";
+import { wasReleased } from "../decide/awaited.ts";
 import { findAwaited } from "../observe/awaited.ts";
-import { lineageOf, lineageReads } from "./owner-chain.ts";
-import { verdictOn } from "./verdict.ts";
+import { ownerChainOf, ownerChainKinds } from "./owner-chain.ts";
+import { decideOnPod } from "./verdict.ts";
 
 /** Holds a new pod unless it is cleared. For a pod that asks to be held it reads the cache alone, and doubt means hold. */
 export const gateWebhook: Webhook = {
   path: gatePath,
-  reads: lineageReads,
+  reads: ownerChainKinds,
   async review(
     { operation, namespace, object }: AdmissionRequest,
     context: WebhookContext,
@@ -43,14 +43,14 @@ async function mayStart(
 ): Promise<boolean> {
   const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
   const isLabelled = gateLabelOf(pod) !== undefined;
-  let lineage = await lineageOf(owner, namespace, cache);
+  let ownerChain = await ownerChainOf(owner, namespace, cache);
   // In the OpenFGA profile only the Deployment says whether it has opted in, and a pod that has not must never be held.
-  if (lineage === "missing" && !isLabelled && !optsIn(pod.metadata.annotations) && !waits(pod)) {
-    lineage = await lineageOf(owner, namespace, client);
-    if (lineage === "missing") return true;
+  if (ownerChain === "missing" && !isLabelled && !optsIn(pod.metadata.annotations) && !waits(pod)) {
+    ownerChain = await ownerChainOf(owner, namespace, client);
+    if (ownerChain === "missing") return true;
   }
-  const verdict = verdictOn(pod, lineage);
+  const verdict = decideOnPod(pod, ownerChain);
   if (verdict !== "waits") return verdict === "cleared" || (verdict === "unmanaged" && !isLabelled);
   const awaited = await findAwaited(awaitedBy(pod), namespace, undefined, cache);
-  return awaited.length > 0 && awaited.every((one) => isLetGo(clearancesOf(pod), one));
+  return awaited.length > 0 && awaited.every((one) => wasReleased(clearanceKeysOf(pod), one));
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { timestamp } from "../../../formats/time.ts";
-import { ago, app, entryOf, exited, jobOf, nowMs, podOf, wanted } from "../decide/fixtures.test-support.ts";
+import { ago, app, entryOf, exited, jobOf, nowMs, podOf, planOf } from "../decide/fixtures.test-support.ts";
 import { runEntryOf, withOutcome } from "./entries.ts";
 import { recordAfter } from "./record.ts";
 
@@ -11,14 +11,14 @@ function run(tag: string, uid: string, startTime = ago(30)) {
 const withFailure = (history, job) =>
   withOutcome(history, runEntryOf(job), "Failed", nowMs, (attempt) => `attempt ${attempt}`);
 const withSuccess = (history, job) => withOutcome(history, runEntryOf(job), "Succeeded", nowMs);
-const { identity } = wanted(app());
+const { identity } = planOf(app());
 
 test("failures of one identity share an entry that counts them", () => {
   const once = withFailure([], run("1", "first", ago(200)));
   expect(withFailure(once, run("1", "second"))).toEqual([
     {
       ...identity,
-      templateHash: wanted(app()).templateHash,
+      templateHash: planOf(app()).templateHash,
       image: "app:1",
       imageID: "app@sha256:abc",
       jobUid: "second",

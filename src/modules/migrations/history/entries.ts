@@ -24,7 +24,7 @@ export function runEntryOf({ object, pods }: { readonly object: Job; readonly po
 }
 
 /** What a run is for, to follow "Migration" or "Job". */
-export function goalOf({ version, after }: { readonly version: string; readonly after?: string }): string {
+export function describeRun({ version, after }: { readonly version: string; readonly after?: string }): string {
   return after === undefined ? `to migrate to ${version}` : `to run the after-command of ${version}`;
 }
 
@@ -54,7 +54,7 @@ export function withOutcome(
 }
 
 /** Notes what someone has allowed by hand. */
-export function withPermission(
+export function withManualEntry(
   history: History,
   identity: Identity,
   outcome: "Released" | "Approved",
@@ -71,7 +71,7 @@ function isSameRun(left: Pick<RunEntry, "id" | "after">, right: Pick<RunEntry, "
 }
 
 /** The last word on a run, if that is a failure or a cancellation and nobody has asked for it to be repeated. */
-export function standingFailure(history: History, run: Pick<RunEntry, "id" | "after">): HistoryEntry | undefined {
+export function unresolvedFailure(history: History, run: Pick<RunEntry, "id" | "after">): HistoryEntry | undefined {
   const last = history.findLast((entry) => ranOutcomes.includes(entry.outcome) && isSameRun(entry, run));
   return last?.outcome !== "Succeeded" && last?.retriedBy === undefined ? last : undefined;
 }
@@ -84,7 +84,7 @@ export function isApproved(history: History, { id }: Identity): boolean {
 }
 
 /** The entry of a Job that keeps ending before its migration starts, or whose command cannot be run at all. */
-export function repeatedFalseStart(history: History, templateHash: string): HistoryEntry | undefined {
+export function repeatedStartFailure(history: History, templateHash: string): HistoryEntry | undefined {
   const last = history.at(-1);
   if (last?.outcome !== "NotStarted" || last.templateHash !== templateHash) return undefined;
   return last.attempts >= 3 || last.message?.includes("(StartError") ? last : undefined;

@@ -1,9 +1,9 @@
 /** What the record says about a plan, and how it changes. */
 import { timestamp } from "../../../formats/time.ts";
 import { type Identity, profileOfIdentity } from "../api/identity.ts";
-import { say } from "../api/report.ts";
+import { newReport } from "../api/report.ts";
 import type { HistoryEntry, MigrationRecord, Report, RunEntry } from "../api/stored.ts";
-import type { Wanted } from "../job/plan.ts";
+import type { ValidPlan } from "../job/plan.ts";
 
 const maxApplied = 50;
 const maxRetired = 200;
@@ -20,7 +20,7 @@ export function recordAfter(
   const applied = before?.trigger === identity.trigger ? before.applied : [];
   const earlier = applied.includes(identity.id) ? applied.slice(0, applied.indexOf(identity.id)) : applied;
   // The same success is recorded twice if the process dies before the history is written.
-  const isStepBack =
+  const isRollback =
     before?.id === identity.id
       ? before.jobUid === jobUid && before.after === "Skipped"
       : profileOfIdentity(identity).name === "generic" && applied.includes(identity.id);
@@ -30,34 +30,34 @@ export function recordAfter(
     jobName,
     jobUid,
     applied: [...earlier, identity.id].slice(-maxApplied),
-    after: isStepBack ? "Skipped" : undefined,
+    after: isRollback ? "Skipped" : undefined,
   };
 }
 
 export function migrated({ version }: Identity): Report {
-  return say("Succeeded", "MigrationSucceeded", `Migrated to ${version}`);
+  return newReport("Succeeded", "MigrationSucceeded", `Migrated to ${version}`);
 }
 
 /** Absent if the plan still needs a run, or may not go back to where it asks. */
 export function reportIfUpToDate(
-  { identity, wishes }: Wanted,
+  { identity, options }: ValidPlan,
   record: MigrationRecord | undefined,
 ): Report | undefined {
   if (record === undefined || isRetired(identity, record)) return undefined;
   if (record.id === identity.id && record.applied.at(-1) === identity.id) return migrated(record);
-  const isStepBack = record.trigger === identity.trigger && record.applied.includes(identity.id);
-  if (!isStepBack || wishes.onRollback === "run") return undefined;
+  const isRollback = record.trigger === identity.trigger && record.applied.includes(identity.id);
+  if (!isRollback || options.onRollback === "run") return undefined;
   const message = `${identity.version} was migrated before; the schema stays as ${record.version} left it`;
-  return say("Succeeded", "RollbackSkipped", message);
+  return newReport("Succeeded", "RollbackSkipped", message);
 }
 
 /** Up to date, with any step back written down. Only then may pods start. */
-export function isCleared(plan: Wanted, record: MigrationRecord | undefined): boolean {
+export function isCleared(plan: ValidPlan, record: MigrationRecord | undefined): boolean {
   return reportIfUpToDate(plan, record) !== undefined && record?.applied.at(-1) === plan.identity.id;
 }
 
 /** Forgets the releases after `id`. People undo their schema changes, so each must be migrated for again. */
-export function steppedBack(record: MigrationRecord, { id }: Identity): MigrationRecord {
+export function rolledBack(record: MigrationRecord, { id }: Identity): MigrationRecord {
   return { ...record, applied: record.applied.slice(0, record.applied.indexOf(id) + 1) };
 }
 

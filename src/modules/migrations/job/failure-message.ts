@@ -16,9 +16,9 @@ const podMessageBytes = 12 * 1024;
  * of its output, with credentials masked before anything is cut.
  */
 export function describeFailure(headline: string, pods: readonly Pod[] | undefined, logTail: boolean): string {
-  const culprit = culpritOf(pods);
-  if (culprit === undefined) return headBytes(headline, maxMessageBytes);
-  const { pod, container, exit } = culprit;
+  const failed = failedContainerOf(pods);
+  if (failed === undefined) return headBytes(headline, maxMessageBytes);
+  const { pod, container, exit } = failed;
   const { name, namespace } = pod.metadata;
   // The runtime's own message quotes the command with its variables expanded, so only its last words are taken.
   const isUnstarted = exit.reason === "StartError";
@@ -43,14 +43,14 @@ export function describeFailure(headline: string, pods: readonly Pod[] | undefin
   return output === "" ? summary : `${summary}. It ends: ${tailBytes(output, room)}`;
 }
 
-interface Culprit {
+interface FailedContainer {
   readonly pod: Pod;
   readonly container: string;
   readonly exit: NonNullable<NonNullable<ContainerStatus["state"]>["terminated"]>;
 }
 
 /** The container whose failure ended the newest pod that has one. */
-export function culpritOf(pods: readonly Pod[] | undefined): Culprit | undefined {
+export function failedContainerOf(pods: readonly Pod[] | undefined): FailedContainer | undefined {
   for (const pod of newestFirst(pods ?? [])) {
     const [first] = failedContainers(pod);
     if (first?.state?.terminated !== undefined) return { pod, container: first.name, exit: first.state.terminated };

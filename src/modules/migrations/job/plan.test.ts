@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, settings, wanted, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, fga, settings, planOf, withMeta } from "../decide/fixtures.test-support.ts";
 import { planFor } from "./plan.ts";
 
 test.each([
@@ -13,7 +13,7 @@ test.each([
 ])(
   "a %s Job says what it is for, and has none of the app's labels or annotations",
   (prefix, workload, version, own) => {
-    const { job, identity } = wanted(workload);
+    const { job, identity } = planOf(workload);
     const { template, ...spec } = job.spec;
     const labels = { ...own, "app.kubernetes.io/component": "migration" };
 
@@ -38,18 +38,18 @@ test.each([
 );
 
 test("the template's hash does not depend on the operator's flags, which the command line does not know", () => {
-  expect(wanted(app(), { logTail: false }).templateHash).toBe(wanted(app(), { logTail: true }).templateHash);
+  expect(planOf(app(), { logTail: false }).templateHash).toBe(planOf(app(), { logTail: true }).templateHash);
 });
 
 test("the generic profile wins when both match", () => {
-  expect(wanted(fga("v1", {}, { "migration-enabled": "true", "migration-args": ["up"] })).profile.name).toBe("generic");
+  expect(planOf(fga("v1", {}, { "migration-enabled": "true", "migration-args": ["up"] })).profile.name).toBe("generic");
 });
 
 test("annotations on the workload itself cannot choose what runs", () => {
   const annotations = { "keelson.dev/migration-image": "other:1", "keelson.dev/migration-env": '[{"name":"A"}]' };
   for (const workload of [app(), fga()]) {
     const edited = withMeta(workload, { annotations: { ...workload.metadata.annotations, ...annotations } });
-    expect(wanted(edited).job).toEqual(wanted(workload).job);
+    expect(planOf(edited).job).toEqual(planOf(workload).job);
   }
 });
 
@@ -60,11 +60,11 @@ test("extra labels and annotations reach Job and pod, but Keelson's keys win and
     "app.kubernetes.io/component": "x",
     "keelson.dev/migration-id": "x",
   };
-  const { job, identity } = wanted(app("1", { "migration-labels": extra, "migration-annotations": extra }));
+  const { job, identity } = planOf(app("1", { "migration-labels": extra, "migration-annotations": extra }));
   for (const metadata of [job.metadata, job.spec.template.metadata]) {
     const { "keelson.dev/migration-id": id = identity.id, ...labels } = metadata?.labels ?? {};
     const own = metadata === job.metadata && { "keelson.dev/migration-profile": "generic" };
-    expect([id, labels]).toEqual([identity.id, { ...wanted(app()).profile.labels, ...own, team: "db" }]);
+    expect([id, labels]).toEqual([identity.id, { ...planOf(app()).profile.labels, ...own, team: "db" }]);
     expect(metadata?.annotations?.team).toBe("db");
     expect(metadata?.annotations?.["helm.sh/hook"]).toBeUndefined();
     expect(metadata?.annotations?.["keelson.dev/migration-id"]).not.toBe("x");
@@ -74,15 +74,15 @@ test("extra labels and annotations reach Job and pod, but Keelson's keys win and
 test.each([
   [{ "migration-backoff-limit": "0", "migration-deadline-seconds": "0" }, [0, undefined]],
   [{ "migration-backoff-limit": "2", "migration-deadline-seconds": "2147483647" }, [2, 2147483647]],
-])("the annotations %j override the flags in both profiles", (asks, expected) => {
-  for (const workload of [app("1", asks), fga("v1", {}, asks)]) {
-    const { spec } = wanted(workload, { backoffLimit: 5, activeDeadlineSeconds: 90 }).job;
+])("the annotations %j override the flags in both profiles", (extraAnnotations, expected) => {
+  for (const workload of [app("1", extraAnnotations), fga("v1", {}, extraAnnotations)]) {
+    const { spec } = planOf(workload, { backoffLimit: 5, activeDeadlineSeconds: 90 }).job;
     expect([spec.backoffLimit, spec.activeDeadlineSeconds]).toEqual(expected);
   }
 });
 
 test("the operator's backoff limit is for OpenFGA alone, and its deadline for both", () => {
-  const specs = [app(), fga()].map((one) => wanted(one, { backoffLimit: 5, activeDeadlineSeconds: 90 }).job.spec);
+  const specs = [app(), fga()].map((one) => planOf(one, { backoffLimit: 5, activeDeadlineSeconds: 90 }).job.spec);
   expect(specs.map(({ backoffLimit, activeDeadlineSeconds }) => [backoffLimit, activeDeadlineSeconds])).toEqual([
     [0, 90],
     [5, 90],
@@ -97,12 +97,12 @@ test.each([
     { "migration-command": ["tool", "up"], "migration-args": "", "migration-after-args": ["drop"] },
     [undefined, ["drop"]],
   ],
-])("an after-command changes no identity, and its arguments replace the migration's: %j", (asks, expected) => {
-  const { identity, afterRun } = wanted(app("1", asks));
+])("an after-command changes no identity, and its arguments replace the migration's: %j", (extraAnnotations, expected) => {
+  const { identity, afterRun } = planOf(app("1", extraAnnotations));
   const [container] = afterRun.job.spec.template.spec.containers;
   expect([container.command, container.args]).toEqual(expected);
   expect(identity).toEqual(
-    wanted(app("1", { ...asks, "migration-after-args": "", "migration-after-command": "" })).identity,
+    planOf(app("1", { ...extraAnnotations, "migration-after-args": "", "migration-after-command": "" })).identity,
   );
 });
 

@@ -3,7 +3,7 @@ import type { Labels } from "../../../formats/selector.ts";
 import type { Container, Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
-import { InvalidAnnotation, readWishes, type Wishes } from "../api/annotations/options.ts";
+import { InvalidAnnotation, readOptions, type MigrationOptions } from "../api/annotations/options.ts";
 import type { GateMode } from "../api/gate.ts";
 import {
   afterKey,
@@ -47,10 +47,10 @@ export interface Run {
   readonly templateHash: string;
 }
 
-export interface Wanted extends Run {
-  readonly is: "wanted";
+export interface ValidPlan extends Run {
+  readonly is: "valid";
   readonly profile: Profile;
-  readonly wishes: Wishes;
+  readonly options: MigrationOptions;
   /** The name of the tracked container, and its image. */
   readonly container: string;
   readonly image: string;
@@ -59,7 +59,7 @@ export interface Wanted extends Run {
 
 /** What a workload asks for, read from it alone. */
 export type Plan =
-  { readonly is: "off" } | { readonly is: "invalid"; readonly profile: Profile; readonly problem: string } | Wanted;
+  { readonly is: "off" } | { readonly is: "invalid"; readonly profile: Profile; readonly problem: string } | ValidPlan;
 
 /** On a Job: those of its init containers that are part of the migration, and so must not be interrupted. */
 export const stepsKey = "keelson.dev/migration-steps";
@@ -76,24 +76,24 @@ const notPruned = {
 };
 
 /** The operator's flags shape only Jobs that it has yet to make, so others can read a plan under any. */
-export const anySettings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 };
+export const placeholderSettings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 };
 
 export function planFor(workload: Workload, settings: JobSettings): Plan {
   const profile = profileOf(workload);
   if (profile === undefined || workload.metadata.deletionTimestamp !== undefined) return { is: "off" };
   try {
-    const wishes = readWishes(workload, profile);
-    return wanted({ workload, profile, wishes, tracked: trackedContainer(workload, profile, wishes) }, settings);
+    const options = readOptions(workload, profile);
+    return validPlan({ workload, profile, options, tracked: trackedContainer(workload, profile, options) }, settings);
   } catch (error) {
     if (!(error instanceof InvalidAnnotation)) throw error;
     return { is: "invalid", profile, problem: error.message };
   }
 }
 
-function trackedContainer(workload: Workload, profile: Profile, wishes: Wishes): Container {
+function trackedContainer(workload: Workload, profile: Profile, options: MigrationOptions): Container {
   const { containers } = workload.spec.template.spec;
   const fallback = profile.name === "openfga" ? "openfga" : containers.length === 1 ? containers[0]?.name : undefined;
-  const name = wishes.containerName ?? fallback;
+  const name = options.containerName ?? fallback;
   const tracked = containers.find((container) => container.name === name);
   if (tracked !== undefined) return tracked;
   const cause =
@@ -102,13 +102,13 @@ function trackedContainer(workload: Workload, profile: Profile, wishes: Wishes):
   throw new InvalidAnnotation(`${profile.prefix}/container-name`, `${cause}; name one of: ${choices}`);
 }
 
-function wanted(inputs: PodInputs, settings: JobSettings): Wanted {
-  const { workload, profile, wishes, tracked } = inputs;
+function validPlan(inputs: PodInputs, settings: JobSettings): ValidPlan {
+  const { workload, profile, options, tracked } = inputs;
   const image = tracked.image ?? "";
   const identity =
     profile.name === "openfga"
-      ? openfgaIdentity(versionOf(image), wishes.trigger)
-      : genericIdentity(image, wishes.overrides, wishes.trigger);
+      ? openfgaIdentity(versionOf(image), options.trigger)
+      : genericIdentity(image, options.overrides, options.trigger);
   const migration = runOf(inputs, identity, undefined, settings);
   const account = migration.job.spec.template.spec.serviceAccountName ?? "default";
   if (userOf({ namespace: workload.metadata.namespace ?? "", name: account }) === settings.self) {
@@ -116,28 +116,28 @@ function wanted(inputs: PodInputs, settings: JobSettings): Wanted {
     throw new InvalidAnnotation(`${profile.prefix}/migration-service-account`, problem);
   }
   const afterRun =
-    wishes.after &&
+    options.after &&
     runOf(
-      { ...inputs, wishes: { ...wishes, overrides: wishes.after } },
+      { ...inputs, options: { ...options, overrides: options.after } },
       identity,
-      hashJson([identity.id, wishes.after], 16),
+      hashJson([identity.id, options.after], 16),
       settings,
     );
-  return { is: "wanted", profile, wishes, container: tracked.name, image, ...migration, afterRun };
+  return { is: "valid", profile, options, container: tracked.name, image, ...migration, afterRun };
 }
 
 function runOf(inputs: PodInputs, identity: Identity, after: string | undefined, settings: JobSettings): Run {
-  const { workload, profile, wishes } = inputs;
+  const { workload, profile, options } = inputs;
   const { spec, annotations: forVolumes } = withAppMetadata(jobPodSpec(inputs), inputs);
-  const labels = { ...withoutOurKeys(wishes.labels), ...profile.labels };
-  const annotations = withoutOurKeys(wishes.annotations);
+  const labels = { ...withoutOurKeys(options.labels), ...profile.labels };
+  const annotations = withoutOurKeys(options.annotations);
   const template = {
     metadata: { labels, annotations: { ...defaultPodAnnotations, ...annotations, ...forVolumes } },
     spec,
   };
   // Of the workload alone, so that the command line gets the same without knowing the operator's flags.
   const templateHash = hashJson(template, 16);
-  const steps = wishes.initContainers.filter((one) => one.restartPolicy !== "Always").map(({ name }) => name);
+  const steps = options.initContainers.filter((one) => one.restartPolicy !== "Always").map(({ name }) => name);
   const job: Manifest<Job> = {
     apiVersion: "batch/v1",
     kind: "Job",
@@ -156,8 +156,8 @@ function runOf(inputs: PodInputs, identity: Identity, after: string | undefined,
       },
     },
     spec: {
-      backoffLimit: wishes.backoffLimit ?? settings.backoffLimit,
-      activeDeadlineSeconds: (wishes.deadlineSeconds ?? settings.activeDeadlineSeconds) || undefined,
+      backoffLimit: options.backoffLimit ?? settings.backoffLimit,
+      activeDeadlineSeconds: (options.deadlineSeconds ?? settings.activeDeadlineSeconds) || undefined,
       // The default starts a replacement while the pod that it replaces is still running.
       podReplacementPolicy: "Failed",
       template: { ...template, spec: withLogTail(spec, settings.logTail === true) },

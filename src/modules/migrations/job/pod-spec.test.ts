@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { Workload } from "../api/workload.ts";
-import { app, fga, wanted } from "../decide/fixtures.test-support.ts";
+import { app, fga, planOf } from "../decide/fixtures.test-support.ts";
 
-const podFor = (workload: Workload) => wanted(workload).job.spec.template.spec;
+const podFor = (workload: Workload) => planOf(workload).job.spec.template.spec;
 const names = (workload: Workload) =>
   podFor(workload).initContainers?.map(({ name, restartPolicy }) =>
     restartPolicy === "Always" ? `sidecar ${name}` : name,
@@ -60,8 +60,8 @@ test("the Job's pod keeps the workload's surroundings and nothing that makes it 
 });
 
 test("the scheduler that the API server fills in leaves the template's hash alone", () => {
-  const { templateHash } = wanted(app("1", {}, { schedulerName: "default-scheduler" }));
-  expect(templateHash).toBe(wanted(app("1")).templateHash);
+  const { templateHash } = planOf(app("1", {}, { schedulerName: "default-scheduler" }));
+  expect(templateHash).toBe(planOf(app("1")).templateHash);
 });
 
 const large = { requests: { memory: "2Gi" } };
@@ -71,9 +71,9 @@ test.each([
   [{ "migration-resources": large }, false],
   [{ "migration-sidecars": [{ ...named("proxy"), resources: large }] }, false],
   [{ "migration-init-containers": [{ ...named("dump"), resources: large }] }, false],
-])("the pod's resources are kept unless the Job asks for its own: %j", (asks, isKept) => {
+])("the pod's resources are kept unless the Job asks for its own: %j", (extraAnnotations, isKept) => {
   const resources = { limits: { memory: "1Gi" } };
-  expect(podFor(app("1", asks, { resources })).resources).toEqual(isKept ? resources : undefined);
+  expect(podFor(app("1", extraAnnotations, { resources })).resources).toEqual(isKept ? resources : undefined);
 });
 
 test.each([
@@ -81,9 +81,9 @@ test.each([
   [{ "migration-command": ["tool"] }, ["app:1", ["tool"], undefined]],
   [{ "migration-image": "tool:1" }, ["tool:1", undefined, undefined]],
   [{ "migration-image": "tool:1", "migration-args": ["up"] }, ["tool:1", undefined, ["up"]]],
-])("only arguments alone inherit the container's command: %j", (asks, expected) => {
+])("only arguments alone inherit the container's command: %j", (extraAnnotations, expected) => {
   const containers = [{ ...named("web", "app:1"), command: ["app"], args: ["serve"] }];
-  const [made] = podFor(app("1", { "migration-args": "", ...asks }, { containers })).containers;
+  const [made] = podFor(app("1", { "migration-args": "", ...extraAnnotations }, { containers })).containers;
   expect([made?.image, made?.command, made?.args]).toEqual(expected);
 });
 
@@ -93,7 +93,7 @@ test("extras replace what has their key and follow the rest, and resources are r
     { name: "a", mountPath: "/a" },
     { name: "a", mountPath: "/b" },
   ];
-  const asks = {
+  const extraAnnotations = {
     "migration-service-account": "ddl",
     "migration-env": [{ name: "C" }, { name: "A", value: "new" }],
     "migration-volumes": [{ name: "b" }, { name: "a", secret: { secretName: "s" } }],
@@ -101,7 +101,7 @@ test("extras replace what has their key and follow the rest, and resources are r
     "migration-resources": { requests: { cpu: "2" } },
   };
   const containers = [{ ...named("web"), env, volumeMounts, resources: { limits: { cpu: "1" } } }];
-  const pod = podFor(app("1", asks, { serviceAccountName: "web", volumes, containers }));
+  const pod = podFor(app("1", extraAnnotations, { serviceAccountName: "web", volumes, containers }));
 
   expect(pod.serviceAccountName).toBe("ddl");
   expect(pod.volumes).toEqual([{ name: "a", secret: { secretName: "s" } }, { name: "b" }]);
@@ -111,8 +111,8 @@ test("extras replace what has their key and follow the rest, and resources are r
 });
 
 test("the timeout sets OPENFGA_TIMEOUT unless that is present, and only for OpenFGA", () => {
-  const [asks, env] = [{ "migration-timeout": "5m" }, [{ name: "OPENFGA_TIMEOUT", value: "1m" }]];
-  const workloads = [fga("v1", asks), fga("v1", asks, { "migration-env": env }), app("1", asks)];
+  const [extraAnnotations, env] = [{ "migration-timeout": "5m" }, [{ name: "OPENFGA_TIMEOUT", value: "1m" }]];
+  const workloads = [fga("v1", extraAnnotations), fga("v1", extraAnnotations, { "migration-env": env }), app("1", extraAnnotations)];
   expect(workloads.map((one) => podFor(one).containers[0]?.env)).toEqual([
     [{ name: "OPENFGA_TIMEOUT", value: "5m" }],
     env,
@@ -121,14 +121,14 @@ test("the timeout sets OPENFGA_TIMEOUT unless that is present, and only for Open
 });
 
 test("the order is init containers, converted sidecars, extra sidecars, extra init containers", () => {
-  const asks = {
+  const extraAnnotations = {
     "container-name": "web",
     "migration-init-containers": [named("seed"), named("init", "init:2")],
     "migration-sidecars": [named("tunnel")],
     "migration-exclude-containers": "logs, warm",
   };
   const containers = [named("proxy"), named("web"), named("worker", "web:1"), named("logs")];
-  const workload = app("1", asks, { initContainers: [named("init"), named("warm")], containers });
+  const workload = app("1", extraAnnotations, { initContainers: [named("init"), named("warm")], containers });
 
   expect(names(workload)).toEqual(["init", "sidecar proxy", "sidecar tunnel", "seed"]);
   expect(podFor(workload).initContainers?.[0]?.image).toBe("init:2");
@@ -178,7 +178,7 @@ test("a reference to the tracked container follows it to its new name", () => {
 
 test("without logTail no container's output can reach the pod's status, whatever the template asks", () => {
   const chatty = { ...named("init"), terminationMessagePolicy: "FallbackToLogsOnError" };
-  const { containers, initContainers } = wanted(app("1", {}, { initContainers: [chatty] }), { logTail: false }).job.spec
+  const { containers, initContainers } = planOf(app("1", {}, { initContainers: [chatty] }), { logTail: false }).job.spec
     .template.spec;
   expect([...containers, ...initContainers].map((one) => one.terminationMessagePolicy)).toEqual(["File", "File"]);
 });

@@ -1,34 +1,34 @@
 import { type LabelSelector, type Labels, matchesSelector } from "../../../formats/selector.ts";
 import type { Container, PodAffinityTerm, PodSpec } from "../../../kube/objects/kinds.ts";
-import { InvalidAnnotation, type Wishes } from "../api/annotations/options.ts";
+import { InvalidAnnotation, type MigrationOptions } from "../api/annotations/options.ts";
 import type { Profile } from "../api/profile.ts";
 import type { Workload } from "../api/workload.ts";
-import { claimsOf, withReadOnlyClaims } from "./volume-claims.ts";
+import { claimNamesOf, withReadOnlyClaims } from "./volume-claims.ts";
 
 export const migrationContainer = "migrate-database";
 
 export interface PodInputs {
   readonly workload: Workload;
   readonly profile: Profile;
-  readonly wishes: Wishes;
+  readonly options: MigrationOptions;
   readonly tracked: Container;
 }
 
 /** The Job's pod: the workload's own, less all that makes it a server. */
 export function jobPodSpec(inputs: PodInputs): PodSpec {
-  const { workload, wishes, tracked } = inputs;
+  const { workload, options, tracked } = inputs;
   const { spec, metadata } = workload.spec.template;
-  const initContainers = helpers(inputs);
-  const containers = [migrator(inputs)];
+  const initContainers = initContainersOf(inputs);
+  const containers = [migrationContainerOf(inputs)];
   const usesClaims = [...initContainers, ...containers].some(({ resources }) => resources?.claims?.length);
   const pod: PodSpec = {
     restartPolicy: "Never",
-    serviceAccountName: wishes.serviceAccount ?? spec.serviceAccountName ?? spec.serviceAccount,
+    serviceAccountName: options.serviceAccount ?? spec.serviceAccountName ?? spec.serviceAccount,
     enableServiceLinks: spec.enableServiceLinks,
     automountServiceAccountToken: spec.automountServiceAccountToken,
     initContainers: orNone(initContainers),
     containers,
-    volumes: orNone(mergeBy("name", spec.volumes, wishes.volumes)),
+    volumes: orNone(mergeBy("name", spec.volumes, options.volumes)),
     imagePullSecrets: spec.imagePullSecrets,
     securityContext: spec.securityContext,
     // Security contexts are read in the light of these two: root in a user namespace is not root on the node.
@@ -44,7 +44,7 @@ export function jobPodSpec(inputs: PodInputs): PodSpec {
     runtimeClassName: spec.runtimeClassName,
     // Every stored template names the default one, which a manifest in a file does not.
     schedulerName: spec.schedulerName === "default-scheduler" ? undefined : spec.schedulerName,
-    resources: asksForResources(wishes) ? undefined : spec.resources,
+    resources: asksForResources(options) ? undefined : spec.resources,
     resourceClaims: usesClaims ? spec.resourceClaims : undefined,
   };
   return renameReferences(withReadOnlyClaims(pod, inputs), tracked.name) as PodSpec;
@@ -65,16 +65,16 @@ export function withLogTail(pod: PodSpec, logTail: boolean): PodSpec {
 }
 
 /** A pod's own resources fit the containers that it has. One whose containers ask for more is refused. */
-function asksForResources({ resources, sidecars, initContainers }: Wishes): boolean {
+function asksForResources({ resources, sidecars, initContainers }: MigrationOptions): boolean {
   const asked = [resources, ...[...sidecars, ...initContainers].map((extra) => extra.resources)];
   return asked.some((one) => Object.keys({ ...one?.requests, ...one?.limits }).length > 0);
 }
 
-function migrator({ workload, profile, wishes, tracked }: PodInputs): Container {
-  const { image, command, args } = wishes.overrides;
-  const env = mergeBy("name", tracked.env, wishes.env);
-  if (wishes.timeout !== undefined && !env.some(({ name }) => name === "OPENFGA_TIMEOUT")) {
-    env.push({ name: "OPENFGA_TIMEOUT", value: wishes.timeout });
+function migrationContainerOf({ workload, profile, options, tracked }: PodInputs): Container {
+  const { image, command, args } = options.overrides;
+  const env = mergeBy("name", tracked.env, options.env);
+  if (options.timeout !== undefined && !env.some(({ name }) => name === "OPENFGA_TIMEOUT")) {
+    env.push({ name: "OPENFGA_TIMEOUT", value: options.timeout });
   }
   // Arguments alone go to the container's own command, which means nothing in another image.
   const inherited = image === undefined ? tracked.command : undefined;
@@ -86,18 +86,18 @@ function migrator({ workload, profile, wishes, tracked }: PodInputs): Container 
     workingDir: tracked.workingDir,
     env: orNone(env),
     envFrom: tracked.envFrom,
-    resources: wishes.resources ?? tracked.resources,
-    volumeMounts: orNone(mergeBy("mountPath", tracked.volumeMounts, wishes.volumeMounts)),
-    volumeDevices: orNone(tracked.volumeDevices?.filter(({ name }) => claimsOf(workload).includes(name))),
+    resources: options.resources ?? tracked.resources,
+    volumeMounts: orNone(mergeBy("mountPath", tracked.volumeMounts, options.volumeMounts)),
+    volumeDevices: orNone(tracked.volumeDevices?.filter(({ name }) => claimNamesOf(workload).includes(name))),
     securityContext: tracked.securityContext,
   };
 }
 
 /** Init containers come before sidecars, which may need their output; extra ones come last, and may need a sidecar. */
-function helpers({ workload, profile, wishes, tracked }: PodInputs): Container[] {
+function initContainersOf({ workload, profile, options, tracked }: PodInputs): Container[] {
   const { initContainers = [], containers } = workload.spec.template.spec;
   const others = containers.filter((container) => container !== tracked);
-  const unknown = wishes.excluded.find((name) => ![...initContainers, ...others].some((one) => one.name === name));
+  const unknown = options.excluded.find((name) => ![...initContainers, ...others].some((one) => one.name === name));
   if (unknown !== undefined) {
     const problem = `the pod template has no container ${JSON.stringify(unknown)} that could be left out`;
     throw new InvalidAnnotation("keelson.dev/migration-exclude-containers", problem);
@@ -105,14 +105,14 @@ function helpers({ workload, profile, wishes, tracked }: PodInputs): Container[]
   // A worker on the app's own image would run new code against the old schema.
   const sidecars = others.filter(({ image }) => profile.name === "openfga" || image !== tracked.image);
   const inherited = [...initContainers, ...sidecars.map(asSidecar)].filter(
-    ({ name }) => !wishes.excluded.includes(name),
+    ({ name }) => !options.excluded.includes(name),
   );
   if (inherited.some(({ name }) => name === migrationContainer)) {
     const problem = `list the pod template's container "${migrationContainer}" here; the Job needs that name`;
     throw new InvalidAnnotation("keelson.dev/migration-exclude-containers", problem);
   }
   const taken = new Set([migrationContainer]);
-  const extras = { "migration-sidecars": wishes.sidecars, "migration-init-containers": wishes.initContainers };
+  const extras = { "migration-sidecars": options.sidecars, "migration-init-containers": options.initContainers };
   for (const [key, list] of Object.entries(extras)) {
     for (const [index, { name, image }] of list.entries()) {
       const problem = taken.has(name) ? `the Job already has a container "${name}"` : `[${index}].image is required`;
@@ -120,14 +120,14 @@ function helpers({ workload, profile, wishes, tracked }: PodInputs): Container[]
       taken.add(name);
     }
   }
-  return mergeBy("name", inherited, [...wishes.sidecars.map(asSidecar), ...wishes.initContainers]).map(fitForJob);
+  return mergeBy("name", inherited, [...options.sidecars.map(asSidecar), ...options.initContainers]).map(adaptForJob);
 }
 
 function asSidecar(container: Container): Container {
   return { ...container, restartPolicy: "Always" };
 }
 
-function fitForJob(container: Container): Container {
+function adaptForJob(container: Container): Container {
   const { readinessProbe, startupProbe, ports, restartPolicy } = container;
   // The kubelet starts the next container when a sidecar has started, not when it is ready.
   const waitUntilReady = restartPolicy === "Always" && readinessProbe !== undefined;

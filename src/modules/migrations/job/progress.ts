@@ -11,11 +11,11 @@ export type Progress =
   | { readonly is: "started" }
   /** A pod has failed or is being stopped, and it is the Job controller's turn. */
   | { readonly is: "betweenPods"; readonly dueMs: number | undefined; readonly cause: string }
-  /** `isUnderWay`: its image is being pulled, a node is being added for it, or an init container is running. */
-  | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string; readonly isUnderWay: boolean };
+  /** `isInProgress`: its image is being pulled, a node is being added for it, or an init container is running. */
+  | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string; readonly isInProgress: boolean };
 
 /** A Job, and what else is known of it. */
-export interface Evidence {
+export interface JobFacts {
   readonly job: Job;
   /** The Job's own, or `undefined` without the right to read them. */
   readonly pods: readonly Pod[] | undefined;
@@ -33,9 +33,9 @@ export interface StartEvent {
 }
 
 /** From the kubelet, the cluster autoscaler and Karpenter. */
-const underWay = ["Pulling", "TriggeredScaleUp", "Nominated"];
+const inProgress = ["Pulling", "TriggeredScaleUp", "Nominated"];
 const setUpFailures = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
-export const startReasons = [...underWay, ...setUpFailures, "FailedCreate", "Failed", "BackOff", "NotTriggerScaleUp"];
+export const startReasons = [...inProgress, ...setUpFailures, "FailedCreate", "Failed", "BackOff", "NotTriggerScaleUp"];
 
 /** On a Job whose outcome has been written down, `Succeeded` or `Failed`. Its time to live would not do, since some clusters give every Job one. */
 export const recordedKey = "keelson.dev/migration-recorded";
@@ -69,8 +69,8 @@ export function jobCondition(job: Job, type: string): { atMs: number; reason: st
   );
 }
 
-export function progressOf(evidence: Evidence): Progress {
-  const { job, pods, isRecorded, event } = evidence;
+export function progressOf(facts: JobFacts): Progress {
+  const { job, pods, isRecorded, event } = facts;
   const refusal = event?.reason === "FailedCreate" ? event.message : undefined;
   const { ready = 0, succeeded = 0, failed = 0, active = 0, uncountedTerminatedPods } = job.status ?? {};
   const complete = jobCondition(job, "Complete");
@@ -83,10 +83,10 @@ export function progressOf(evidence: Evidence): Progress {
   const failure = jobCondition(job, "FailureTarget") ?? jobCondition(job, "Failed");
   if (failure !== undefined) {
     // Only a pod that has ended shows whether its container ever ran.
-    const isOpen = !hasStarted(evidence) && pods?.some((pod) => !isTerminal(pod));
+    const isOpen = !hasStarted(facts) && pods?.some((pod) => !isTerminal(pod));
     return isOpen ? { is: "betweenPods", dueMs: undefined, cause: "" } : { is: "failed", ...failure };
   }
-  const steps = stepsOf(evidence);
+  const steps = stepsOf(facts);
   const hasSucceeded = succeeded > 0 || Boolean(uncountedTerminatedPods?.succeeded?.length);
   if (hasSucceeded || (pods === undefined ? ready > 0 : pods.some((pod) => isMigrating(pod, steps)))) {
     return { is: "started" };
@@ -99,25 +99,25 @@ export function progressOf(evidence: Evidence): Progress {
   const cause = newest === undefined ? causeWithoutPod(job, active, refusal) : causeOfWaiting(newest, event);
   const isInitializing =
     newest?.status?.initContainerStatuses?.some(({ state }) => state?.running !== undefined) === true;
-  const isUnderWay =
-    newest !== undefined && !isFailingToStart(newest) && (underWay.includes(event?.reason ?? "") || isInitializing);
-  return { is: "notStarted", sinceMs: Date.parse((newest ?? job).metadata.creationTimestamp), cause, isUnderWay };
+  const isInProgress =
+    newest !== undefined && !isFailingToStart(newest) && (inProgress.includes(event?.reason ?? "") || isInitializing);
+  return { is: "notStarted", sinceMs: Date.parse((newest ?? job).metadata.creationTimestamp), cause, isInProgress };
 }
 
-function stepsOf({ job, defaultSteps = [] }: Evidence): readonly string[] {
+function stepsOf({ job, defaultSteps = [] }: JobFacts): readonly string[] {
   return job.metadata.annotations?.[stepsKey]?.split(",") ?? defaultSteps;
 }
 
 /** Whether the migration may have touched the database. A pod that has ended and cannot be read may have. */
-export function hasStarted(evidence: Evidence): boolean {
-  const { ready = 0, succeeded = 0, failed = 0 } = evidence.job.status ?? {};
-  const { pods } = evidence;
-  if (succeeded > 0 || jobCondition(evidence.job, "Complete") || failed > (pods?.length ?? 0)) return true;
+export function hasStarted(facts: JobFacts): boolean {
+  const { ready = 0, succeeded = 0, failed = 0 } = facts.job.status ?? {};
+  const { pods } = facts;
+  if (succeeded > 0 || jobCondition(facts.job, "Complete") || failed > (pods?.length ?? 0)) return true;
   if (pods === undefined) return ready > 0;
-  const steps = stepsOf(evidence);
+  const steps = stepsOf(facts);
   return pods.some((pod) => {
     const stepStatuses = pod.status?.initContainerStatuses?.filter(({ name }) => steps.includes(name)) ?? [];
-    return [migratorStatus(pod), ...stepStatuses].some(hasRun);
+    return [migrationContainerStatus(pod), ...stepStatuses].some(hasRun);
   });
 }
 
@@ -141,14 +141,14 @@ function nextPodDueMs(job: Job, pods: readonly Pod[] | undefined): number | unde
   return endedMs + Math.min(10_000 * 2 ** Math.max(0, (job.status?.failed ?? 1) - 1), 600_000);
 }
 
-function migratorStatus({ spec, status }: Pod): ContainerStatus | undefined {
+function migrationContainerStatus({ spec, status }: Pod): ContainerStatus | undefined {
   const { name } =
     spec.containers.find((container) => container.name === migrationContainer) ?? spec.containers[0] ?? {};
   return status?.containerStatuses?.find((container) => container.name === name);
 }
 
 function isMigrating(pod: Pod, steps: readonly string[]): boolean {
-  const state = migratorStatus(pod)?.state;
+  const state = migrationContainerStatus(pod)?.state;
   if (state?.terminated?.exitCode === 0) return true;
   const hasStep = pod.status?.initContainerStatuses?.some((one) => steps.includes(one.name) && hasRun(one));
   // A pod on a lost node is marked Failed with its containers' last states left as they were.
@@ -207,6 +207,6 @@ export function newestFirst(pods: readonly Pod[]): Pod[] {
 /** The image that really ran, as the container runtime names it. */
 export function imageIdOf(pods: readonly Pod[] = []): string | undefined {
   return newestFirst(pods)
-    .map((pod) => migratorStatus(pod)?.imageID)
+    .map((pod) => migrationContainerStatus(pod)?.imageID)
     .find(Boolean);
 }

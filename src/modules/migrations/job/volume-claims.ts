@@ -1,11 +1,11 @@
 /** A StatefulSet's claims belong to its replicas, so its Job cannot have them. */
 import type { Container, PodSpec, VolumeMount } from "../../../kube/objects/kinds.ts";
-import type { Wishes } from "../api/annotations/options.ts";
+import type { MigrationOptions } from "../api/annotations/options.ts";
 import { isStatefulSet, type Workload } from "../api/workload.ts";
 
-const standIn = "keelson-no-claim";
+const placeholderVolume = "keelson-no-claim";
 
-export function claimsOf(workload: Workload): string[] {
+export function claimNamesOf(workload: Workload): string[] {
   if (!isStatefulSet(workload)) return [];
   return (workload.spec.volumeClaimTemplates ?? []).flatMap(({ metadata }) => metadata?.name ?? []);
 }
@@ -16,11 +16,11 @@ export function claimsOf(workload: Workload): string[] {
  */
 export function withReadOnlyClaims(
   pod: PodSpec,
-  { workload, wishes }: { readonly workload: Workload; readonly wishes: Wishes },
+  { workload, options }: { readonly workload: Workload; readonly options: MigrationOptions },
 ): PodSpec {
-  const claims = claimsOf(workload).filter((claim) => !wishes.volumes.some(({ name }) => name === claim));
+  const claims = claimNamesOf(workload).filter((claim) => !options.volumes.some(({ name }) => name === claim));
   const isClaim = ({ name }: { readonly name: string }): boolean => claims.includes(name);
-  const readOnly = (mountPath: string): VolumeMount => ({ name: standIn, mountPath, readOnly: true });
+  const readOnly = (mountPath: string): VolumeMount => ({ name: placeholderVolume, mountPath, readOnly: true });
   const replace = (container: Container): Container => {
     const { volumeMounts = [], volumeDevices = [] } = container;
     if (![...volumeMounts, ...volumeDevices].some(isClaim)) return container;
@@ -43,12 +43,12 @@ export function withReadOnlyClaims(
   // Unlike in a read-only emptyDir, the kubelet makes mount points in this kind for the volumes mounted beneath it.
   const volumes = [
     ...(pod.volumes ?? []).filter((volume) => !isClaim(volume)),
-    ...(isMounted ? [{ name: standIn, downwardAPI: {} }] : []),
+    ...(isMounted ? [{ name: placeholderVolume, downwardAPI: {} }] : []),
   ];
   return { ...replaced, volumes: volumes.length > 0 ? volumes : undefined };
 }
 
 /** Where a container of the Job has a stand-in for a claim. */
 export function claimPaths({ volumeMounts = [] }: Container): string[] {
-  return volumeMounts.filter(({ name }) => name === standIn).map(({ mountPath }) => mountPath);
+  return volumeMounts.filter(({ name }) => name === placeholderVolume).map(({ mountPath }) => mountPath);
 }

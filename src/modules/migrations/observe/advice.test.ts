@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, seen, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, fga, observedFrom, withMeta } from "../decide/fixtures.test-support.ts";
 
 test.each([
   ['the tag "latest"', app("latest")],
@@ -9,7 +9,7 @@ test.each([
   ["did you mean keelson.dev/migration-command?", app("1", { "migration-comand": "[]" })],
   ["no effect in the OpenFGA profile", fga("v1", {}, { "migration-args": ["up"] })],
 ])("what is allowed but probably not meant earns advice: %s", (advice, workload) => {
-  expect(seen({ workload }).advice).toEqual([expect.stringContaining(advice)]);
+  expect(observedFrom({ workload }).advice).toEqual([expect.stringContaining(advice)]);
 });
 
 test("a sound workload earns none", () => {
@@ -17,5 +17,5 @@ test("a sound workload earns none", () => {
     app("1", { "migration-labels": { team: "db" } }),
     fga("v1", {}, { "migration-max-attempts": "2" }),
   ];
-  expect(workloads.flatMap((workload) => seen({ workload }).advice)).toEqual([]);
+  expect(workloads.flatMap((workload) => observedFrom({ workload }).advice)).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { nearest } from "../../../formats/text.ts";
 import { overrideKeys, profileKeys, sharedKeys } from "../api/annotations/options.ts";
 import type { GateMode } from "../api/gate.ts";
 import type { Workload } from "../api/workload.ts";
-import type { Plan, Wanted } from "../job/plan.ts";
+import type { Plan, ValidPlan } from "../job/plan.ts";
 import { gateAdvice } from "./gate-advice.ts";
 
 export const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);
@@ -21,7 +21,7 @@ export function adviceFor(workload: Workload, plan: Plan, gate?: GateMode): stri
       `${misplaced.join(", ")} on the ${workload.kind} itself has no effect; move it to spec.template.metadata.annotations`,
     enabled !== "true" && enabled !== "false" && 'keelson.dev/migration-enabled counts only when it is exactly "true"',
     ...unusedKeys(workload, plan),
-    ...(plan.is === "wanted" ? [...jobAdvice(workload, plan), ...gateAdvice(workload, gate)] : []),
+    ...(plan.is === "valid" ? [...jobAdvice(workload, plan), ...gateAdvice(workload, gate)] : []),
   ].filter((advice) => advice !== false);
 }
 
@@ -37,7 +37,7 @@ function unusedKeys(workload: Workload, plan: Plan): (string | false)[] {
   });
 }
 
-function jobAdvice(workload: Workload, { profile, identity, job }: Wanted): (string | false)[] {
+function jobAdvice(workload: Workload, { profile, identity, job }: ValidPlan): (string | false)[] {
   const joinsApp = matchesSelector(workload.spec.selector as LabelSelector, job.spec.template.metadata?.labels);
   return [
     identity.version === "latest" &&

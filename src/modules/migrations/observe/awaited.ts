@@ -3,7 +3,7 @@ import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotation
 import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
 import type { Awaited } from "../decide/awaited.ts";
 import type { ObjectGetter, ObjectReader } from "./object-reader.ts";
-import { kindOf, OurConfigMaps, waiterKinds } from "./watched.ts";
+import { kindOf, MigrationConfigMaps, waiterKinds } from "./watched.ts";
 
 /** The workloads that `refs` name. `self`, as `deployment/NAME`, is the one that names them, if it can be named too. */
 export function findAwaited(
@@ -16,14 +16,14 @@ export function findAwaited(
     reader.get(kindOf(ref), { namespace, name: ref.name });
   const seen = new Set<string>();
   /** The path from `ref` to `self`, if there is one. */
-  const wayBack = async (ref: WorkloadRef, known?: Workload): Promise<string[] | undefined> => {
+  const pathToSelf = async (ref: WorkloadRef, known?: Workload): Promise<string[] | undefined> => {
     const title = refText(ref);
     if (title === self) return [title];
     if (seen.has(title)) return undefined;
     seen.add(title);
     const workload = known ?? (await get(ref));
     for (const next of workload ? awaitedBy(workload.spec.template) : []) {
-      const rest = await wayBack(next);
+      const rest = await pathToSelf(next);
       if (rest !== undefined) return [title, ...rest];
     }
     return undefined;
@@ -33,9 +33,9 @@ export function findAwaited(
       const workload = await get(ref);
       const names = workload && profileOf(workload) && childNames(workload);
       const [record, state, cycle] = await Promise.all([
-        names && reader.get(OurConfigMaps, { namespace, name: names.record }),
-        names && reader.get(OurConfigMaps, { namespace, name: names.state }),
-        workload && self !== undefined ? wayBack(ref, workload) : undefined,
+        names && reader.get(MigrationConfigMaps, { namespace, name: names.record }),
+        names && reader.get(MigrationConfigMaps, { namespace, name: names.state }),
+        workload && self !== undefined ? pathToSelf(ref, workload) : undefined,
       ]);
       return { ref, workload, record, state, cycle };
     }),

@@ -10,12 +10,12 @@ import {
   type MigrationState,
   readRecord,
   readState,
-  type Slot,
+  type StoredConfigMap,
 } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
 import type { Awaited } from "../decide/awaited.ts";
 import { entryOfJob } from "../history/entries.ts";
-import { withUnseenStart } from "../history/inheritance.ts";
+import { withAfterCommandStart } from "../history/inheritance.ts";
 import { type Plan, planFor, type Settings, stepsKey } from "../job/plan.ts";
 import {
   hasStarted,
@@ -28,7 +28,7 @@ import {
 import { adviceFor } from "./advice.ts";
 
 /** A workload and the objects that bear its children's names, from the cache or live. */
-export interface Found {
+export interface WorkloadObjects {
   readonly workload: Workload;
   readonly record: ConfigMap | undefined;
   readonly state: ConfigMap | undefined;
@@ -39,7 +39,7 @@ export interface Found {
 }
 
 /** Other objects that a decision can depend on. Each is read only when it does, and is absent if it may not be read. */
-export interface Related {
+export interface RelatedObjects {
   /** What `migration-wait-for` names. */
   readonly awaited?: readonly Awaited[];
   /** Other workloads' Jobs of an identity that this one has, or has had. */
@@ -53,10 +53,10 @@ export interface Related {
   /** The workload's own pods that the gate holds. */
   readonly heldPods?: readonly Pod[];
   /** Changes to the Job that a webhook has undone, as `changeKey` names them. */
-  readonly undone?: readonly string[];
+  readonly revertedChanges?: readonly string[];
 }
 
-export interface SeenJob {
+export interface ObservedJob {
   readonly object: Job;
   /** `hook` is the Helm hook that ran OpenFGA's migrations before there was an operator. */
   readonly ownership: "ours" | "earlier" | "hook" | "foreign";
@@ -68,27 +68,27 @@ export interface SeenJob {
   readonly pods: readonly Pod[] | undefined;
 }
 
-export interface Observed extends Related {
+export interface Observed extends RelatedObjects {
   readonly workload: Workload;
   readonly plan: Plan;
   readonly advice: readonly string[];
-  readonly record: Slot<MigrationRecord>;
-  readonly state: Slot<MigrationState>;
-  readonly job: SeenJob | undefined;
+  readonly record: StoredConfigMap<MigrationRecord>;
+  readonly state: StoredConfigMap<MigrationState>;
+  readonly job: ObservedJob | undefined;
   /** A pod that has outlived its Job and may still be migrating. */
   readonly strayPod: Pod | undefined;
 }
 
-export function observe(found: Found, settings: Settings): Observed {
+export function observe(found: WorkloadObjects, settings: Settings): Observed {
   const { workload, job, pods } = found;
   const plan = planFor(workload, settings);
   const [record, state] = [readRecord(found.record, workload), readState(found.state, workload)];
-  const seen = job && seeJob(job, found, plan, record, contentOf(state));
+  const seen = job && observeJob(job, found, plan, record, contentOf(state));
   return {
     workload,
     plan,
     advice: adviceFor(workload, plan, settings.gate),
-    record: withUnseenStart(record, seen),
+    record: withAfterCommandStart(record, seen),
     state,
     job: seen,
     strayPod: job === undefined ? pods?.find((pod) => !isTerminal(pod)) : undefined,
@@ -100,14 +100,14 @@ export function jobUidOf(pod: Pod): string | undefined {
   return controllerOf(pod)?.uid ?? pod.metadata.labels?.["batch.kubernetes.io/controller-uid"];
 }
 
-function seeJob(
+function observeJob(
   object: Job,
-  { workload, pods: all, event }: Found,
+  { workload, pods: all, event }: WorkloadObjects,
   plan: Plan,
-  recordSlot: Slot<MigrationRecord>,
+  storedRecord: StoredConfigMap<MigrationRecord>,
   state: MigrationState | undefined,
-): SeenJob {
-  const record = contentOf(recordSlot);
+): ObservedJob {
+  const record = contentOf(storedRecord);
   const { uid, labels = {}, annotations = {} } = object.metadata;
   const pods = all?.filter((pod) => jobUidOf(pod) === uid);
   const { identity, after } = jobOrigin(object);
@@ -117,10 +117,10 @@ function seeJob(
     (after === undefined
       ? record?.id === identity.id && (record.jobUid ?? uid) === uid
       : record?.id === identity.id && record.after === "Succeeded");
-  const defaultSteps = plan.is === "wanted" ? plan.wishes.initContainers.map(({ name }) => name) : [];
-  const evidence = { job: object, pods, defaultSteps, isRecorded, event };
-  const progress = progressOf(evidence);
-  const seen = { object, progress, pods, hasStarted: state?.started?.jobUid === uid || hasStarted(evidence) };
+  const defaultSteps = plan.is === "valid" ? plan.options.initContainers.map(({ name }) => name) : [];
+  const facts = { job: object, pods, defaultSteps, isRecorded, event };
+  const progress = progressOf(facts);
+  const seen = { object, progress, pods, hasStarted: state?.started?.jobUid === uid || hasStarted(facts) };
 
   if (hasLostAnnotations(object, state)) return { ...seen, ownership: "foreign", isAltered: true };
   const ownership = ownershipOf(object, workload);
@@ -132,7 +132,7 @@ function seeJob(
   if (ownership === "foreign" && isHook) return { ...seen, ownership: "hook" };
   // Times are in whole seconds, so only the record can show that a Job had ended just before its workload was replaced.
   const isEarlierSuccess =
-    progress.is === "complete" && recordSlot.is === "usable" && recordSlot.earlier?.jobUid === uid;
+    progress.is === "complete" && storedRecord.is === "usable" && storedRecord.earlier?.jobUid === uid;
   const mayInherit = ownership === "earlier" && !isEarlierSuccess;
   return { ...seen, ownership: mayInherit && isInherited(seen, workload, plan) ? "ours" : ownership };
 }
@@ -150,10 +150,10 @@ function hasLostAnnotations(job: Job, state: MigrationState | undefined): boolea
  * Replacing a workload must not repeat its migration. So the new one takes over a Job of its own identity that has failed,
  * or that is the very Job it would make and had not ended when it was created.
  */
-function isInherited(job: Omit<SeenJob, "ownership">, workload: Workload, plan: Plan): boolean {
+function isInherited(job: Omit<ObservedJob, "ownership">, workload: Workload, plan: Plan): boolean {
   const { identity, after, templateHash } = jobOrigin(job.object);
-  if (plan.is !== "wanted" || identity.id !== plan.identity.id || !job.hasStarted) return false;
-  if (job.progress.is === "failed") return !plan.wishes.isRepeatable;
+  if (plan.is !== "valid" || identity.id !== plan.identity.id || !job.hasStarted) return false;
+  if (job.progress.is === "failed") return !plan.options.isRepeatable;
   if (after !== undefined || templateHash !== plan.templateHash) return false;
   if (job.progress.is !== "complete") return true;
   return (

@@ -15,13 +15,13 @@ import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import { type Relation, related } from "../../../runtime/controller/controller.ts";
 import { revisionOf } from "../api/gate.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
-import { madeByUs } from "../api/profile.ts";
-import { isWhole } from "../api/rollout.ts";
+import { hasProfileLabel } from "../api/profile.ts";
+import { allPodsAvailable } from "../api/rollout.ts";
 import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
 import { liveReader } from "./object-reader.ts";
-import type { Found } from "./observe.ts";
+import type { WorkloadObjects } from "./observe.ts";
 import type { StartEvents } from "./start-events.ts";
-import { HeldPods, isMigrationPod, jobNameLabel, kindOf, OurConfigMaps, OurJobPods, OurJobs } from "./watched.ts";
+import { HeldPods, isMigrationPod, jobNameLabel, kindOf, MigrationConfigMaps, MigrationPods, MigrationJobs } from "./watched.ts";
 
 /** The key of the Job that a pod was made for. The label outlives the Job. */
 export function byJob({ metadata }: Pod): string[] {
@@ -40,16 +40,16 @@ function byChildName(workload: Workload): string[] {
   return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
 }
 
-export function findCached(workload: Workload, cache: Cache): Found {
+export function readFromCache(workload: Workload, cache: Cache): WorkloadObjects {
   const { namespace } = workload.metadata;
   const names = childNames(workload);
   return {
     workload,
-    record: cache.get(OurConfigMaps, { namespace, name: names.record }),
-    state: cache.get(OurConfigMaps, { namespace, name: names.state }),
-    job: cache.get(OurJobs, { namespace, name: names.job }),
-    pods: cache.covers(OurJobPods, namespace)
-      ? cache.byIndex(OurJobPods, byJob, keyOf({ namespace, name: names.job }))
+    record: cache.get(MigrationConfigMaps, { namespace, name: names.record }),
+    state: cache.get(MigrationConfigMaps, { namespace, name: names.state }),
+    job: cache.get(MigrationJobs, { namespace, name: names.job }),
+    pods: cache.covers(MigrationPods, namespace)
+      ? cache.byIndex(MigrationPods, byJob, keyOf({ namespace, name: names.job }))
       : undefined,
   };
 }
@@ -60,7 +60,7 @@ export function findCached(workload: Workload, cache: Cache): Found {
  * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
  * not run. Pods come after it for the like reason that a Job's pods outlast it.
  */
-export async function findLive(cached: Workload, client: Client, events: StartEvents): Promise<Found | undefined> {
+export async function readFromServer(cached: Workload, client: Client, events: StartEvents): Promise<WorkloadObjects | undefined> {
   const { namespace } = cached.metadata;
   const names = childNames(cached);
   const job = await client.get(Job, { namespace, name: names.job });
@@ -86,7 +86,7 @@ export function cachedHeldPods({ metadata }: KubeObject, cache: Cache): Pod[] {
 }
 
 export async function liveHeldPods(workload: Workload | DaemonSet, client: Client): Promise<Pod[]> {
-  if (isWhole(workload)) return [];
+  if (allPodsAvailable(workload)) return [];
   const pods = await liveReader(client).list({ ...HeldPods, ...podQuery(workload as Workload) });
   return pods?.filter((pod) => byWorkload(pod).includes(keyOf(workload.metadata))) ?? [];
 }
@@ -118,27 +118,27 @@ export function byJobIdentity(job: Job): string[] {
 }
 
 /** An index of the states of workloads that are behind another workload's Job, by namespace. */
-export function byNamespaceIfBehind({ metadata, data }: ConfigMap): string[] {
+export function byNamespaceIfHasTwins({ metadata, data }: ConfigMap): string[] {
   return data?.twinIds === undefined ? [] : [metadata.namespace ?? ""];
 }
 
 /** An object that the cache cannot see, with a narrow watch for it. */
-export interface Unseen {
+export interface UncachedObject {
   readonly object: KubeObject;
   readonly source: Source;
 }
 
-export function unlessLabelled(kind: Kind, object: KubeObject | undefined): Unseen[] {
-  if (object === undefined || matchesSelector(madeByUs, object.metadata.labels)) return [];
+export function uncachedIfUnlabelled(kind: Kind, object: KubeObject | undefined): UncachedObject[] {
+  if (object === undefined || matchesSelector(hasProfileLabel, object.metadata.labels)) return [];
   return [{ object, source: { ...kind, namespace: object.metadata.namespace, name: object.metadata.name } }];
 }
 
 /** Whatever a live read found that the cache cannot see, such as someone else's Job. */
-export function beyondCache({ workload, record, state, job, pods = [] }: Found): Unseen[] {
+export function uncachedObjects({ workload, record, state, job, pods = [] }: WorkloadObjects): UncachedObject[] {
   return [
-    ...unlessLabelled(ConfigMap, record),
-    ...unlessLabelled(ConfigMap, state),
-    ...unlessLabelled(Job, job),
+    ...uncachedIfUnlabelled(ConfigMap, record),
+    ...uncachedIfUnlabelled(ConfigMap, state),
+    ...uncachedIfUnlabelled(Job, job),
     ...pods
       .filter((pod) => !isMigrationPod(pod))
       .map((object) => ({ object, source: { ...Pod, ...podsOf(workload) } })),

@@ -2,17 +2,17 @@ import { type Job, Pod } from "../../../kube/objects/kinds.ts";
 import { contentOf } from "../api/stored.ts";
 import { childNames, podQuery } from "../api/workload.ts";
 import { pendingAfterRun } from "../decide/after-command.ts";
-import { namingProblem } from "../decide/awaited.ts";
+import { referenceProblem } from "../decide/awaited.ts";
 import { isCleared } from "../history/record.ts";
-import type { Wanted } from "../job/plan.ts";
-import { hasClearancesAhead } from "../status/cleared-images.ts";
+import type { ValidPlan } from "../job/plan.ts";
+import { hasClearedLaterRelease } from "../status/cleared-images.ts";
 import { findAwaitedBy, findWaiters } from "./awaited.ts";
 import type { ObjectReader } from "./object-reader.ts";
-import type { Observed, Related } from "./observe.ts";
+import type { Observed, RelatedObjects } from "./observe.ts";
 import { awaitedPods } from "./watched.ts";
 
 /** The identities whose Jobs, in other workloads, come before this one's. */
-export function twinIdsOf({ record, state }: Observed, plan: Wanted): string[] {
+export function twinIdsOf({ record, state }: Observed, plan: ValidPlan): string[] {
   return [...new Set([plan.identity.id, contentOf(record)?.id ?? [], contentOf(state)?.twinIds ?? []].flat())];
 }
 
@@ -25,20 +25,20 @@ export async function withRelated(
   const { workload, plan, job } = observed;
   if (plan.is === "off") return observed;
   const record = contentOf(observed.record);
-  const isMigrated = plan.is === "wanted" && isCleared(plan, record);
+  const isMigrated = plan.is === "valid" && isCleared(plan, record);
   const needsAfter = pendingAfterRun(plan, record) !== undefined;
-  const needsJob = plan.is === "wanted" && job === undefined && (!isMigrated || needsAfter);
+  const needsJob = plan.is === "valid" && job === undefined && (!isMigrated || needsAfter);
   const [awaited, jobs, appPods, waiters, allPods] = await Promise.all([
-    findAwaitedBy(workload, plan.is === "wanted" ? plan.wishes.waitFor : [], reader),
+    findAwaitedBy(workload, plan.is === "valid" ? plan.options.waitFor : [], reader),
     needsJob ? jobsOf(twinIdsOf(observed, plan)) : undefined,
     !isMigrated && workload.status?.replicas ? reader.list({ ...Pod, ...podQuery(workload) }) : undefined,
-    needsAfter || hasClearancesAhead(observed) ? findWaiters(workload, reader) : undefined,
+    needsAfter || hasClearedLaterRelease(observed) ? findWaiters(workload, reader) : undefined,
     needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace, trim: awaitedPods }) : undefined,
   ]);
   const twins = jobs?.filter(({ metadata }) => metadata.name !== childNames(workload).job);
-  const related: Related = { awaited, twins, appPods, waiters, allPods };
+  const related: RelatedObjects = { awaited, twins, appPods, waiters, allPods };
   // A workload that needs no Job is not held up by a bad name, but its next release would be.
-  const problems = isMigrated ? awaited.flatMap((one) => namingProblem(one) ?? []) : [];
+  const problems = isMigrated ? awaited.flatMap((one) => referenceProblem(one) ?? []) : [];
   const advice = problems.map(({ message }) => `the next migration will not start. ${message}`);
   return { ...observed, ...related, advice: [...observed.advice, ...advice] };
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ownershipOf } from "../api/ownership.ts";
 import { readRecord } from "../api/stored.ts";
-import { app, fga, recordOf, wanted, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, fga, recordOf, planOf, withMeta } from "../decide/fixtures.test-support.ts";
 import { Deployments } from "./watched.ts";
 
 const plain = ({ annotations, labels, pod, ...rest } = {}) => ({
@@ -35,9 +35,9 @@ const rewritten = (object, changes) =>
   withMeta(object, { labels: { ...object.metadata.labels, "app.kubernetes.io/managed-by": "platform" }, ...changes });
 
 test("an older record whose managed-by was rewritten keeps its profile and its owner", () => {
-  expect(readRecord(rewritten(recordOf(app())), app()).value.id).toBe(wanted(app()).identity.id);
+  expect(readRecord(rewritten(recordOf(app())), app()).value.id).toBe(planOf(app()).identity.id);
   const edited = { ...rewritten(recordOf(fga("v1"))), data: { ...recordOf(fga("v1")).data, version: "v2" } };
-  expect(readRecord(edited, fga("v2")).value.id).toBe(wanted(fga("v2")).identity.id);
+  expect(readRecord(edited, fga("v2")).value.id).toBe(planOf(fga("v2")).identity.id);
   const orphaned = rewritten(recordOf(app()), { ownerReferences: [] });
   expect([orphaned, { ...orphaned, data: {} }].map((one) => ownershipOf(one, app()))).toEqual(["earlier", "foreign"]);
 });

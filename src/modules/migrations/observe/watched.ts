@@ -17,13 +17,13 @@ import {
 } from "../../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
+import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { templateOf, type Waiter, waits } from "../api/annotations/wait-for.ts";
 import { gateLabelOf, isHeld } from "../api/gate.ts";
-import { hasOpenfgaLabels, madeByUs, openfgaOptsIn } from "../api/profile.ts";
+import { hasOpenfgaLabels, hasProfileLabel, openfgaOptsIn } from "../api/profile.ts";
 import { optsIn, type Workload } from "../api/workload.ts";
 import { migrationContainer } from "../job/pod-spec.ts";
-import { hasOurConditions, refusedPodsCondition } from "../status/conditions.ts";
+import { hasMigrationConditions, refusedPodsCondition } from "../status/conditions.ts";
 import { isMigrationKey } from "./advice.ts";
 
 export const jobNameLabel = "batch.kubernetes.io/job-name";
@@ -37,7 +37,7 @@ function hasMigrationKeys(annotations: Labels = {}): boolean {
 }
 
 /** Whether the gate may hear of the pods of this template, which belongs to `owner`. */
-function concernsGate(template: PodTemplate, owner: KubeObject): boolean {
+function isRelevantToGate(template: PodTemplate, owner: KubeObject): boolean {
   return (
     hasMigrationKeys(template.metadata?.annotations) ||
     gateLabelOf(template) !== undefined ||
@@ -48,25 +48,25 @@ function concernsGate(template: PodTemplate, owner: KubeObject): boolean {
 }
 
 /** It has opted in, was meant to, or has opted out and still bears the marks. */
-function concernsUs(workload: Waiter): boolean {
+function isRelevant(workload: Waiter): boolean {
   return (
-    concernsGate(templateOf(workload), workload) ||
+    isRelevantToGate(templateOf(workload), workload) ||
     hasMigrationKeys(workload.metadata.annotations) ||
-    meansToWait(workload) ||
-    hasOurConditions(workload) ||
+    intendsToWait(workload) ||
+    hasMigrationConditions(workload) ||
     refusedPodsCondition(workload) !== undefined
   );
 }
 
-export const Deployments: Watched<Workload> = { ...Deployment, trim: only<Workload>("ours", concernsUs) };
+export const Deployments: Watched<Workload> = { ...Deployment, trim: only<Workload>("ours", isRelevant) };
 /** OpenFGA's Role has no right to read these. */
 export const StatefulSets: Watched<Workload> = { ...StatefulSet, trim: Deployments.trim, optional: true };
 export const DaemonSets: Watched<DaemonSet> = {
   ...DaemonSet,
-  trim: only<DaemonSet>("ours", concernsUs),
+  trim: only<DaemonSet>("ours", isRelevant),
   optional: true,
 };
-export const CronJobs: Watched<CronJob> = { ...CronJob, trim: only<CronJob>("ours", concernsUs), optional: true };
+export const CronJobs: Watched<CronJob> = { ...CronJob, trim: only<CronJob>("ours", isRelevant), optional: true };
 /** The waiters that make pod after pod. */
 export const waiterKinds: readonly Watched<Waiter>[] = [Deployments, StatefulSets, DaemonSets, CronJobs];
 
@@ -81,21 +81,21 @@ export const ReplicaSetOwners: Watched = {
     key: "migrations: owners",
     apply(replicaSet: ReplicaSet): KubeObject | undefined {
       const { apiVersion, kind, metadata, spec } = replicaSet;
-      if (!concernsGate(spec.template, replicaSet)) return undefined;
+      if (!isRelevantToGate(spec.template, replicaSet)) return undefined;
       return { apiVersion, kind, metadata: { ...metadata, annotations: undefined } };
     },
   },
 };
 
-export const OurJobs: Watched<Job> = { ...Job, labelSelector: madeByUs };
-export const OurConfigMaps: Watched<ConfigMap> = { ...ConfigMap, labelSelector: madeByUs };
+export const MigrationJobs: Watched<Job> = { ...Job, labelSelector: hasProfileLabel };
+export const MigrationConfigMaps: Watched<ConfigMap> = { ...ConfigMap, labelSelector: hasProfileLabel };
 
 export function isMigrationPod({ spec }: Pod): boolean {
   return spec.containers.some(({ name }) => name === migrationContainer);
 }
 
 /** Told by their container, since the template of a Job that is already running cannot be given a label. */
-export const OurJobPods: Watched<Pod> = {
+export const MigrationPods: Watched<Pod> = {
   ...Pod,
   labelSelector: { matchExpressions: [{ key: jobNameLabel, operator: "Exists" }] },
   trim: only("migrating", isMigrationPod),

@@ -6,7 +6,7 @@ import { podShapes } from "../api/annotations/pod-shapes.generated.ts";
 import type { Workload } from "../api/workload.ts";
 import { type JobSettings, planFor } from "../job/plan.ts";
 import { adviceFor } from "../observe/advice.ts";
-import { notOptedIn, titleOf } from "./status.ts";
+import { notOptedInError, titleOf } from "./status.ts";
 
 const shapes: Shapes = {
   ...podShapes,
@@ -42,7 +42,7 @@ export function workloadFrom(manifest: JsonObject, origin: string): Workload {
 /** The Job that the operator would make. */
 export function renderJob(workload: Workload, settings: JobSettings): Manifest<Job> {
   const plan = planFor(workload, settings);
-  if (plan.is === "off") throw notOptedIn(workload, adviceFor(workload, plan));
+  if (plan.is === "off") throw notOptedInError(workload, adviceFor(workload, plan));
   if (plan.is === "invalid") throw new Error(`${titleOf(workload)}: ${plan.problem}`);
   return plan.job;
 }

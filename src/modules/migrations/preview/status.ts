@@ -15,11 +15,11 @@ import { refText, type Workload } from "../api/workload.ts";
 import { decide } from "../decide/decide.ts";
 import { runEntryOf } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
-import { cleanOutput, culpritOf } from "../job/failure-message.ts";
-import { anySettings } from "../job/plan.ts";
+import { cleanOutput, failedContainerOf } from "../job/failure-message.ts";
+import { placeholderSettings } from "../job/plan.ts";
 import { liveReader } from "../observe/object-reader.ts";
 import { type Observed, observe } from "../observe/observe.ts";
-import { findLive, liveHeldPods, liveJobsOf } from "../observe/read.ts";
+import { readFromServer, liveHeldPods, liveJobsOf } from "../observe/read.ts";
 import { withRelated } from "../observe/related.ts";
 import { StartEvents } from "../observe/start-events.ts";
 import { fixFor } from "../status/health.ts";
@@ -51,11 +51,11 @@ export async function getWorkload(client: Client, kind: Watched<Workload>, ref: 
 
 /** Resolves to `undefined` if the workload is gone. */
 export async function observeLive(client: Client, workload: Workload): Promise<Observed | undefined> {
-  const found = await findLive(workload, client, new StartEvents());
+  const found = await readFromServer(workload, client, new StartEvents());
   if (found === undefined) return undefined;
   const { namespace } = workload.metadata;
   const [observed, heldPods] = await Promise.all([
-    withRelated(observe(found, anySettings), liveReader(client), (ids) => liveJobsOf(client, namespace, ids)),
+    withRelated(observe(found, placeholderSettings), liveReader(client), (ids) => liveJobsOf(client, namespace, ids)),
     liveHeldPods(found.workload, client),
   ]);
   return { ...observed, heldPods };
@@ -64,11 +64,11 @@ export async function observeLive(client: Client, workload: Workload): Promise<O
 export async function inspect(client: Client, workload: Workload): Promise<Observed> {
   const observed = await observeLive(client, workload);
   if (observed === undefined) throw new Error(`${titleOf(workload)} has been deleted`);
-  if (observed.plan.is === "off") throw notOptedIn(workload, observed.advice);
+  if (observed.plan.is === "off") throw notOptedInError(workload, observed.advice);
   return observed;
 }
 
-export function notOptedIn(workload: Workload, advice: readonly string[]): Error {
+export function notOptedInError(workload: Workload, advice: readonly string[]): Error {
   if (workload.metadata.deletionTimestamp !== undefined) return new Error(`${titleOf(workload)} is being deleted`);
   const awaited = awaitedBy(workload.spec.template).map(refText).join(", ");
   if (awaited !== "")
@@ -84,7 +84,7 @@ export function titleOf({ kind, metadata }: Workload): string {
 }
 
 export function historyOf(observed: Observed): readonly HistoryEntry[] {
-  if (observed.state.is === "untouchable") throw new Error(observed.state.why);
+  if (observed.state.is === "unusable") throw new Error(observed.state.why);
   return historyIn(observed.state);
 }
 
@@ -99,7 +99,7 @@ export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
     namespace: workload.metadata.namespace,
     name: workload.metadata.name,
     ...report,
-    version: plan.is === "wanted" ? plan.identity.version : undefined,
+    version: plan.is === "valid" ? plan.identity.version : undefined,
     migrated: migrated && { version: migrated.version, at: migrated.migratedAt },
     runningSeconds: Number.isNaN(startMs) ? undefined : Math.max(0, Math.round((nowMs - startMs) / 1000)),
     unheld: whyUnheld(observed, stored?.gate),
@@ -110,9 +110,9 @@ export function statusOf(observed: Observed, nowMs: number): MigrationStatus {
 }
 
 export function reportOf(observed: Observed, nowMs: number): Report {
-  const { step, report, history, holdup } = decide(observed, anySettings, nowMs);
+  const { step, report, history, stillHeld } = decide(observed, placeholderSettings, nowMs);
   const stored = contentOf(observed.state);
-  const known = reportedRefusal(observed.workload, stored) ?? holdup?.report;
+  const known = reportedRefusal(observed.workload, stored) ?? stillHeld?.report;
   if (known !== undefined) return known;
   const awaiting = (what: string): Report => ({
     phase: "Pending",
@@ -138,14 +138,14 @@ export function reportOf(observed: Observed, nowMs: number): Report {
 
 /** The end of the failed container's log, read with the client's own rights, or a line on why there is none. */
 export async function failureLog(client: Client, { job }: Observed): Promise<string | undefined> {
-  const culprit = culpritOf(job?.pods);
-  if (culprit === undefined) return undefined;
-  const { namespace, name } = culprit.pod.metadata;
+  const failed = failedContainerOf(job?.pods);
+  if (failed === undefined) return undefined;
+  const { namespace, name } = failed.pod.metadata;
   const request = {
     method: "GET",
     action: `read the log of pod ${name}`,
     path: resourcePath(Pod, namespace, name, "log"),
-    query: { container: culprit.container, tailLines: logLines, limitBytes: 2 ** 20 },
+    query: { container: failed.container, tailLines: logLines, limitBytes: 2 ** 20 },
   } as const;
   try {
     const log = cleanOutput(await client.stream(request, text));

@@ -7,18 +7,18 @@ import { controllerOf, type KubeObject, keyOf, type ObjectRef } from "../../../k
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { ObjectHealth } from "../../../runtime/controller/health-source.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
-import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
+import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { awaitedBy, templateOf, type Waiter } from "../api/annotations/wait-for.ts";
 import { isHeld } from "../api/gate.ts";
 import { contentOf, type Report, readState } from "../api/stored.ts";
 import { refText, type Workload } from "../api/workload.ts";
-import { lineageOf } from "../gate/owner-chain.ts";
+import { ownerChainOf } from "../gate/owner-chain.ts";
 import { jobCondition } from "../job/progress.ts";
 import { findAwaitedBy } from "../observe/awaited.ts";
 import type { ObjectGetter } from "../observe/object-reader.ts";
 import { liveHeldPods } from "../observe/read.ts";
 import { waiterHealth } from "../status/health.ts";
-import { waiterHoldup, waiterReport } from "../wait-for/report.ts";
+import { waiterStillHeld, waiterReport } from "../wait-for/report.ts";
 
 /** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
 export const waitingKinds: readonly Watched<Waiter>[] = [
@@ -28,15 +28,15 @@ export const waitingKinds: readonly Watched<Waiter>[] = [
   { ...Pod, fieldSelector: "spec.nodeName=" },
 ];
 
-export async function surveyWaitingKind(
+export async function listWaitingKindHealth(
   client: Client,
   kind: Watched<Waiter>,
   namespace: string | undefined,
 ): Promise<ObjectHealth[]> {
   const all = await client.list(kind, { ...kind, namespace });
-  const waiting = all.filter(meansToWait);
+  const waiting = all.filter(intendsToWait);
   const standsAlone = await Promise.all(waiting.map((one) => hasRowOfItsOwn(one, client)));
-  return surveyWaiters(
+  return listWaiterHealth(
     client,
     waiting.filter((_, index) => standsAlone[index]),
   );
@@ -51,19 +51,19 @@ async function hasRowOfItsOwn(waiter: Waiter, client: Client): Promise<boolean> 
   }
   if (waiter.kind !== Pod.kind) return true;
   if (!isHeld(waiter as Pod) || owner?.kind === Job.kind || owner?.kind === DaemonSet.kind) return false;
-  const lineage = await lineageOf(owner, waiter.metadata.namespace, client).catch(ignoring(403));
-  return lineage === "none" || lineage === "orphan";
+  const ownerChain = await ownerChainOf(owner, waiter.metadata.namespace, client).catch(ignoring(403));
+  return ownerChain === "none" || ownerChain === "orphan";
 }
 
-async function withHoldup(client: Client, waiter: Waiter, report: Report): Promise<Report> {
+async function withStillHeld(client: Client, waiter: Waiter, report: Report): Promise<Report> {
   if (waiter.apiVersion !== "apps/v1" || report.phase !== "Succeeded") return report;
   const workload = waiter as Workload | DaemonSet;
-  return waiterHoldup(workload, report, await liveHeldPods(workload, client), Date.now())?.report ?? report;
+  return waiterStillHeld(workload, report, await liveHeldPods(workload, client), Date.now())?.report ?? report;
 }
 
-export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Promise<ObjectHealth[]> {
-  const reader = remembering(client);
-  const waiters = candidates.filter((one) => meansToWait(one) && one.metadata.deletionTimestamp === undefined);
+export function listWaiterHealth(client: Client, candidates: readonly Waiter[]): Promise<ObjectHealth[]> {
+  const reader = memoizedGetter(client);
+  const waiters = candidates.filter((one) => intendsToWait(one) && one.metadata.deletionTimestamp === undefined);
   return Promise.all(
     waiters.map(async (object) => {
       const refs = awaitedBy(templateOf(object));
@@ -72,14 +72,14 @@ export function surveyWaiters(client: Client, candidates: readonly Waiter[]): Pr
         .map(({ state, workload }) => workload && contentOf(readState(state, workload))?.gate)
         .find(Boolean);
       const { report: waited } = waiterReport(object, awaited, gate, Date.now());
-      const report = await withHoldup(client, object, waited);
+      const report = await withStillHeld(client, object, waited);
       return { object, health: waiterHealth(report), waitsFor: refs.map(refText) };
     }),
   );
 }
 
 /** Many workloads wait for the same few. */
-function remembering(client: Client): ObjectGetter {
+function memoizedGetter(client: Client): ObjectGetter {
   const known = new Map<string, Promise<KubeObject | undefined>>();
   return {
     get<T extends KubeObject>(kind: Watched<T>, ref: ObjectRef): Promise<T | undefined> {

@@ -6,17 +6,17 @@ import { keyOf } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { ObjectHealth } from "../../../runtime/controller/health-source.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { isWhole } from "../api/rollout.ts";
+import { allPodsAvailable } from "../api/rollout.ts";
 import { childNames, profileOf, type Workload } from "../api/workload.ts";
-import { anySettings } from "../job/plan.ts";
+import { placeholderSettings } from "../job/plan.ts";
 import { type Observed, observe } from "../observe/observe.ts";
-import { OurConfigMaps, OurJobs } from "../observe/watched.ts";
+import { MigrationConfigMaps, MigrationJobs } from "../observe/watched.ts";
 import { migrationHealth } from "../status/health.ts";
 import { withUnheld } from "../status/unheld-pods.ts";
 import { observeLive, statusOf } from "./status.ts";
-import { surveyWaiters } from "./waiter-health.ts";
+import { listWaiterHealth } from "./waiter-health.ts";
 
-export async function surveyMigrations(
+export async function listWorkloadHealth(
   client: Client,
   kind: Watched<Workload>,
   namespace: string | undefined,
@@ -24,19 +24,19 @@ export async function surveyMigrations(
   const all = await client.list(kind, { namespace });
   const others = all.filter((workload) => profileOf(workload) === undefined);
   return (
-    await Promise.all([surveyManaged(client, all.filter(isManaged), namespace), surveyWaiters(client, others)])
+    await Promise.all([managedHealth(client, all.filter(isManaged), namespace), listWaiterHealth(client, others)])
   ).flat();
 }
 
-async function surveyManaged(
+async function managedHealth(
   client: Client,
   workloads: Workload[],
   namespace: string | undefined,
 ): Promise<ObjectHealth[]> {
   if (workloads.length === 0) return [];
   const [jobs, maps] = await Promise.all([
-    client.list(OurJobs, { ...OurJobs, namespace }),
-    client.list(OurConfigMaps, { ...OurConfigMaps, namespace }),
+    client.list(MigrationJobs, { ...MigrationJobs, namespace }),
+    client.list(MigrationConfigMaps, { ...MigrationConfigMaps, namespace }),
   ]);
   const jobsByKey = new Map(jobs.map((job) => [keyOf(job.metadata), job]));
   const mapsByKey = new Map(maps.map((map) => [keyOf(map.metadata), map]));
@@ -45,10 +45,10 @@ async function surveyManaged(
     const key = (name: string): string => keyOf({ namespace: workload.metadata.namespace, name });
     const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
     const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
-    const listed = healthOf(observe(found, anySettings));
+    const listed = healthOf(observe(found, placeholderSettings));
     // The lists leave out pods, and objects that lack our label.
     const health =
-      listed?.state === "Ready" && isWhole(workload) ? listed : healthOf(await observeLive(client, workload));
+      listed?.state === "Ready" && allPodsAvailable(workload) ? listed : healthOf(await observeLive(client, workload));
     return health === undefined ? [] : [{ object: workload, health }];
   });
   return (await Promise.all(all)).flat();

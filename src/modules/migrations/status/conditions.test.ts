@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { say } from "../api/report.ts";
+import { newReport } from "../api/report.ts";
 import { ago, app, nowMs } from "../decide/fixtures.test-support.ts";
 import { conditionChanges } from "./conditions.ts";
 
 const [failed, running, succeeded] = [
-  say("Failed", "AttemptsExhausted", "broken"),
-  say("Running", "JobRunning", "busy"),
-  say("Succeeded", "MigrationSucceeded", "done"),
+  newReport("Failed", "AttemptsExhausted", "broken"),
+  newReport("Running", "JobRunning", "busy"),
+  newReport("Succeeded", "MigrationSucceeded", "done"),
 ];
 const observed = (generation) => ({
   type: "MigrationObserved",
@@ -22,9 +22,9 @@ const changes = (conditions, report, kind = "Deployment") =>
 test.each([
   [succeeded, "True"],
   [running, "Unknown"],
-  [say("Pending", "AwaitingApproval", ""), "Unknown"],
-  [say("Pending", "MigrationStuck", ""), "False"],
-  [say("Blocked", "MigrationInvalid", ""), "False"],
+  [newReport("Pending", "AwaitingApproval", ""), "Unknown"],
+  [newReport("Pending", "MigrationStuck", ""), "False"],
+  [newReport("Blocked", "MigrationInvalid", ""), "False"],
   [failed, "False"],
 ])("Migrated says how %j stands, beside the generation that it is about", (report, status) => {
   for (const kind of ["Deployment", "StatefulSet"]) {

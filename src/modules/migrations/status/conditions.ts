@@ -13,7 +13,7 @@ import type { Report } from "../api/stored.ts";
 
 type Entry = Required<Pick<Condition, "type" | "status" | "reason" | "message">>;
 
-const ourTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
+const conditionTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
 
 /** `Migrated`, if it is about the spec as it is now. */
 export function currentCondition(object: KubeObject): Condition | undefined {
@@ -21,8 +21,8 @@ export function currentCondition(object: KubeObject): Condition | undefined {
   return isCurrent ? findCondition(object, "Migrated") : undefined;
 }
 
-export function hasOurConditions(object: KubeObject): boolean {
-  return ourTypes.some((type) => findCondition(object, type) !== undefined);
+export function hasMigrationConditions(object: KubeObject): boolean {
+  return conditionTypes.some((type) => findCondition(object, type) !== undefined);
 }
 
 /** On a Deployment or a ReplicaSet whose pods were refused because the gate's webhook did not answer. */
@@ -34,7 +34,7 @@ export function refusedPodsCondition(object: KubeObject): Condition | undefined 
 /** The entries to merge into an object's conditions. With no report, ours are removed. */
 export function conditionChanges(object: KubeObject, report: Report | undefined, nowMs: number): object[] {
   if (report === undefined) {
-    const stale = object.metadata.deletionTimestamp ? [] : ourTypes.filter((type) => findCondition(object, type));
+    const stale = object.metadata.deletionTimestamp ? [] : conditionTypes.filter((type) => findCondition(object, type));
     return stale.map((type) => ({ type, $patch: "delete" }));
   }
   const { phase, reason } = report;
@@ -89,13 +89,13 @@ export async function writeConditions(client: Client, object: KubeObject, report
   const isShared = conditions.some((entry) => "type" in entry && entry.type === "Progressing");
   await patchConditions(client, object, conditions, isShared ? { resourceVersion } : { uid }).catch(
     (error: unknown) => {
-      if (!hasCode(error, 404) && !isExcused(object, error)) throw error;
+      if (!hasCode(error, 404) && !isOptionalWrite(object, error)) throw error;
     },
   );
 }
 
 /** Only the right to a Deployment's status is required. A Job's condition must never keep its pod from being let go. */
-function isExcused({ kind }: KubeObject, error: unknown): boolean {
+function isOptionalWrite({ kind }: KubeObject, error: unknown): boolean {
   if (!hasCode(error, 403)) return false;
   return kind === "Job" || (kind !== "Deployment" && summarizeError(error).deniedBy === "rbac");
 }

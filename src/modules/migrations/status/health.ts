@@ -21,7 +21,7 @@ export function fixFor({ workload, plan, record, state }: Observed, { reason }: 
   const command = (verb: string): string => `keelson migration ${verb} ${refTextOf(workload)} ${where}`;
   const hasNeverRun = !contentOf(state)?.history.some(({ outcome }) => outcome === "Succeeded");
   const isInherited = record.is === "usable" && record.earlier !== undefined;
-  const mayNeedWait = plan.is === "wanted" && plan.wishes.waitFor.length === 0 && hasNeverRun;
+  const mayNeedWait = plan.is === "valid" && plan.options.waitFor.length === 0 && hasNeverRun;
   const fixes: Readonly<Record<string, string | undefined>> = {
     ...waitFixes,
     MigrationStuck: "Supply what the Job's pod lacks, or correct the workload",
@@ -59,13 +59,13 @@ export function migrationHealth(observed: Observed, report: Report): Health {
 
   // One that keeps failing spends most of its time between failures, and must not look well meanwhile.
   const last = contentOf(state)?.history.at(-1);
-  if (plan.is === "wanted" && last?.outcome === "Failed" && !last.retriedBy && last.id === plan.identity.id) {
+  if (plan.is === "valid" && last?.outcome === "Failed" && !last.retriedBy && last.id === plan.identity.id) {
     const logs = `kubectl logs -f job/${childNames(workload).job} -n ${workload.metadata.namespace}`;
-    const told = `${message}. The last attempt: ${last.message ?? "failed"}`;
+    const withLastFailure = `${message}. The last attempt: ${last.message ?? "failed"}`;
     return {
       state: "Stuck",
       reason: "Retrying",
-      message: told,
+      message: withLastFailure,
       fix: `Remove the cause, or follow this attempt: ${logs}`,
     };
   }

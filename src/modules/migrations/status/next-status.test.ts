@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import {
   ago,
   app,
-  decided,
+  decisionFor,
   ended,
   foreign,
   jobOf,
@@ -10,19 +10,19 @@ import {
   podOf,
   recordOf,
   running,
-  seen,
+  observedFrom,
   stateOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
-import type { Found } from "../observe/observe.ts";
-import { announce } from "./next-status.ts";
+import type { WorkloadObjects } from "../observe/observe.ts";
+import { nextStatus } from "./next-status.ts";
 
 const web = app();
 const known = stateOf(web, { jobUid: "job-1" });
 const failed = jobOf(web, ended("Failed"));
-const told = (found: Partial<Found>) => announce(seen(found), decided(found), { nowMs });
+const published = (found: Partial<WorkloadObjects>) => nextStatus(observedFrom(found), decisionFor(found), { nowMs });
 
-test.each<[string, Partial<Found>]>([
+test.each<[string, Partial<WorkloadObjects>]>([
   ["Normal MigrationStarted", { job: jobOf(web) }],
   ["Normal MigrationSucceeded", { job: jobOf(web, ended("Complete")), state: known }],
   ["Warning MigrationFailed", { job: failed, state: known }],
@@ -31,26 +31,26 @@ test.each<[string, Partial<Found>]>([
   ["Warning MigrationInvalid", { workload: app("1", { "migration-env": "{" }) }],
   ["Normal AwaitingApproval", { workload: app("1", { "migration-approval": "required" }) }],
   ["Warning MigrationAdvice", { workload: app("latest"), record: recordOf(app("latest")) }],
-])("%s is announced once, and not again after the state is stored", (notice, found) => {
-  const { notices, state } = told(found);
-  expect(notices.map(({ type, reason }) => `${type} ${reason}`)).toEqual([notice]);
-  expect(told({ ...found, state: stateOf(web, state) }).notices).toEqual([]);
+])("%s is announced once, and not again after the state is stored", (event, found) => {
+  const { events, state } = published(found);
+  expect(events.map(({ type, reason }) => `${type} ${reason}`)).toEqual([event]);
+  expect(published({ ...found, state: stateOf(web, state) }).events).toEqual([]);
 });
 
 test("a Job that was just created is announced under its UID", () => {
-  const { notices, state } = announce(seen({}), decided({}), { nowMs, created: jobOf(web, {}, "new") });
-  expect(notices).toMatchObject([{ reason: "MigrationStarted", once: "new" }]);
+  const { events, state } = nextStatus(observedFrom({}), decisionFor({}), { nowMs, created: jobOf(web, {}, "new") });
+  expect(events).toMatchObject([{ reason: "MigrationStarted", once: "new" }]);
   expect(state).toMatchObject({ phase: "Pending", jobUid: "new" });
 });
 
 test("no state is written over a foreign ConfigMap, or for a workload that has not opted in", () => {
-  expect(told({ state: foreign(known) }).state).toBeUndefined();
-  expect(told({ workload: app("1", { "migration-enabled": "false" }) })).toEqual({ state: undefined, notices: [] });
+  expect(published({ state: foreign(known) }).state).toBeUndefined();
+  expect(published({ workload: app("1", { "migration-enabled": "false" }) })).toEqual({ state: undefined, events: [] });
 });
 
 test("the state remembers a Job from its start until the history has it", () => {
   const job = jobOf(web);
-  const { state } = told({ job, pods: [podOf(job, running)] });
-  expect([told({ job }).state?.started, state?.started?.jobUid]).toEqual([undefined, "job-1"]);
-  expect(told({ job: failed, state: stateOf(web, state) }).state?.started).toBeUndefined();
+  const { state } = published({ job, pods: [podOf(job, running)] });
+  expect([published({ job }).state?.started, state?.started?.jobUid]).toEqual([undefined, "job-1"]);
+  expect(published({ job: failed, state: stateOf(web, state) }).state?.started).toBeUndefined();
 });

@@ -8,73 +8,73 @@ import { jobOrigin } from "../api/identity.ts";
 import { contentOf, type MigrationState } from "../api/stored.ts";
 import type { Decision } from "../decide/decide.ts";
 import { startedRun } from "../decide/job-outcome.ts";
-import { goalOf } from "../history/entries.ts";
+import { describeRun } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
 import type { Observed } from "../observe/observe.ts";
-import { clearancesAfter } from "./cleared-images.ts";
+import { nextClearedLists } from "./cleared-images.ts";
 import { whyUnheld } from "./unheld-pods.ts";
 
-export interface Announcement {
+export interface NextStatus {
   /** Absent when there is nowhere to keep it. */
   readonly state: MigrationState | undefined;
   /** Only what the stored state does not already tell of, so that a restart repeats nothing. */
-  readonly notices: readonly EventReport[];
+  readonly events: readonly EventReport[];
 }
 
-export interface Circumstances {
+export interface StatusInputs {
   readonly nowMs: number;
   readonly gate?: GateMode;
   /** The Job that the decision has just made, if any. */
   readonly created?: Job;
 }
 
-export function announce(
+export function nextStatus(
   observed: Observed,
   { report, history: changed, step }: Decision,
-  { nowMs, gate, created }: Circumstances,
-): Announcement {
+  { nowMs, gate, created }: StatusInputs,
+): NextStatus {
   const { workload, plan, advice } = observed;
   const before = contentOf(observed.state);
   const job = created ?? (observed.job?.ownership === "ours" ? observed.job.object : undefined);
   const jobUid = job?.metadata.uid;
   const generation = `generation ${workload.metadata.generation}`;
-  const notices: EventReport[] = [];
+  const events: EventReport[] = [];
 
   if (advice.length > 0 && advice.join() !== before?.advice.join()) {
-    notices.push({ type: "Warning", reason: "MigrationAdvice", message: advice.join(". "), once: generation });
+    events.push({ type: "Warning", reason: "MigrationAdvice", message: advice.join(". "), once: generation });
   }
-  if (report === undefined) return { state: undefined, notices };
+  if (report === undefined) return { state: undefined, events };
 
   const { phase, reason, message } = report;
   if (job !== undefined && jobUid !== before?.jobUid) {
     const { identity, after } = jobOrigin(job);
-    const started = `Started Job ${job.metadata.name} ${goalOf({ ...identity, after })}`;
-    notices.push({ type: "Normal", reason: "MigrationStarted", message: started, once: jobUid });
+    const started = `Started Job ${job.metadata.name} ${describeRun({ ...identity, after })}`;
+    events.push({ type: "Normal", reason: "MigrationStarted", message: started, once: jobUid });
   }
   const ended = changed?.at(-1);
   if (step.do === "record")
-    notices.push({ type: "Normal", reason: "MigrationSucceeded", message, once: ended?.jobUid });
+    events.push({ type: "Normal", reason: "MigrationSucceeded", message, once: ended?.jobUid });
   else if (ended?.outcome === "Failed")
-    notices.push({ type: "Warning", reason: "MigrationFailed", message: ended.message ?? "", once: ended.jobUid });
+    events.push({ type: "Warning", reason: "MigrationFailed", message: ended.message ?? "", once: ended.jobUid });
   if (reason !== before?.reason || message !== before.message || phase !== before.phase) {
-    if (reason === "MigrationStuck") notices.push({ type: "Warning", reason, message, once: jobUid });
-    else if (phase === "Blocked") notices.push({ type: "Warning", reason, message, once: generation });
-    else if (reason === "AwaitingApproval") notices.push({ type: "Normal", reason, message, once: generation });
+    if (reason === "MigrationStuck") events.push({ type: "Warning", reason, message, once: jobUid });
+    else if (phase === "Blocked") events.push({ type: "Warning", reason, message, once: generation });
+    else if (reason === "AwaitingApproval") events.push({ type: "Normal", reason, message, once: generation });
   }
 
   const history = changed ?? historyIn(observed.state);
-  const id = step.do === "record" ? ended?.id : plan.is === "wanted" ? plan.identity.id : undefined;
+  const id = step.do === "record" ? ended?.id : plan.is === "valid" ? plan.identity.id : undefined;
   const hasReturned =
     before?.since !== undefined &&
     step.do !== "record" &&
-    plan.is === "wanted" &&
+    plan.is === "valid" &&
     isCleared(plan, contentOf(observed.record));
   // A Job that was never announced shows a release that the state has missed.
   const hasMoved =
     before?.id !== id || (job !== undefined && jobUid !== before?.jobUid && jobOrigin(job).identity.id !== id);
-  const isBehind = reason === "AwaitingTurn" || reason === "SameMigrationFailed";
-  const twinIds = isBehind && id ? [...new Set([...(before?.twinIds ?? []), id])].slice(-5) : before?.twinIds;
+  const waitsForTwin = reason === "AwaitingTurn" || reason === "SameMigrationFailed";
+  const twinIds = waitsForTwin && id ? [...new Set([...(before?.twinIds ?? []), id])].slice(-5) : before?.twinIds;
   const state: MigrationState = {
     ...report,
     id,
@@ -89,9 +89,9 @@ export function announce(
     gate,
     unheld: whyUnheld(observed, gate),
     clearedRevisions: before?.clearedRevisions,
-    ...clearancesAfter(observed, report),
+    ...nextClearedLists(observed, report),
     advice,
     history,
   };
-  return { state: observed.state.is === "usable" ? state : undefined, notices };
+  return { state: observed.state.is === "usable" ? state : undefined, events };
 }

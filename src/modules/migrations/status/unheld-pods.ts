@@ -3,7 +3,7 @@ import type { Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
 import { type GateMode, gateLabel, gateLabelOf, heldReason, isHeld } from "../api/gate.ts";
 import { isSameImage } from "../api/images.ts";
 import { contentOf, type Report } from "../api/stored.ts";
-import type { Wanted } from "../job/plan.ts";
+import type { ValidPlan } from "../job/plan.ts";
 import { isTerminal } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 
@@ -21,7 +21,7 @@ export function whyUnheld(observed: Observed, gate: GateMode | undefined): strin
   const { workload, plan, appPods = [] } = observed;
   const { template } = workload.spec;
   const always = whyNotHoldable(template, gate);
-  if (always !== undefined || plan.is !== "wanted") return always;
+  if (always !== undefined || plan.is !== "valid") return always;
   const early = appPods.filter((pod) => !isHeld(pod) && !isTerminal(pod) && isOfRelease(pod, template, plan));
   if (early.length === 0) return undefined;
   const last = contentOf(observed.state)?.history.findLast(({ outcome }) => outcome === "Released");
@@ -31,7 +31,7 @@ export function whyUnheld(observed: Observed, gate: GateMode | undefined): strin
   return `${pods} created before the webhook existed, or while it did not cover them`;
 }
 
-function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: Wanted): boolean {
+function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: ValidPlan): boolean {
   const image = spec.containers.find(({ name }) => name === plan.container)?.image ?? "";
   const asked = Object.entries(template.metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/"));
   return (

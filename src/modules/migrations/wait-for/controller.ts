@@ -14,18 +14,18 @@ import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import type { Health } from "../../../runtime/status/health.ts";
 import { backoff } from "../act/refused-write-tracker.ts";
-import { meansToWait } from "../api/annotations/opt-in-mistakes.ts";
+import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
 import type { Workload } from "../api/workload.ts";
 import type { Settings } from "../job/plan.ts";
 import { findAwaitedBy } from "../observe/awaited.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../observe/read.ts";
-import { DaemonSets, Deployments, OurConfigMaps, StatefulSets } from "../observe/watched.ts";
+import { DaemonSets, Deployments, MigrationConfigMaps, StatefulSets } from "../observe/watched.ts";
 import { writeConditions } from "../status/conditions.ts";
 import { waiterHealth } from "../status/health.ts";
-import { rememberRunning } from "./cleared-waiters.ts";
-import { hasStarted, waiterHoldup, waiterReport } from "./report.ts";
+import { saveRunningWaiter } from "./cleared-waiters.ts";
+import { hasAvailablePod, waiterStillHeld, waiterReport } from "./report.ts";
 
 /** Runs the objects of `kind` again when a workload that they wait for, or what is stored about it, changes. */
 export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
@@ -36,7 +36,7 @@ export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
         .map(({ metadata }) => metadata);
     return [
       related(awaited, ({ metadata }, cache) => waiting(metadata, cache)),
-      related(OurConfigMaps, ({ metadata }, cache) =>
+      related(MigrationConfigMaps, ({ metadata }, cache) =>
         parentsOf(awaited, keyOf(metadata), cache).flatMap((parent) => waiting(parent, cache)),
       ),
     ];
@@ -51,16 +51,16 @@ export async function reconcileWaiter(
 ): Promise<ReconcileResult> {
   const { cache, client, recordEvent } = context;
   const { metadata, spec } = waiter;
-  if (!meansToWait(waiter) || metadata.deletionTimestamp !== undefined) {
+  if (!intendsToWait(waiter) || metadata.deletionTimestamp !== undefined) {
     healthByKey.delete(keyOf(metadata));
     await writeConditions(client, waiter, undefined);
     return done();
   }
   const awaited = await findAwaitedBy(waiter, awaitedBy(spec.template), cachedReader(context));
   const waited = waiterReport(waiter, awaited, gate, Date.now());
-  const holdup = waiterHoldup(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
-  const report = holdup?.report.phase === "Blocked" ? holdup.report : waited.report;
-  healthByKey.set(keyOf(metadata), waiterHealth(holdup?.report ?? report));
+  const stillHeld = waiterStillHeld(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
+  const report = stillHeld?.report.phase === "Blocked" ? stillHeld.report : waited.report;
+  healthByKey.set(keyOf(metadata), waiterHealth(stillHeld?.report ?? report));
   if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
     recordEvent({
       type: "Warning",
@@ -69,8 +69,8 @@ export async function reconcileWaiter(
       once: `generation ${metadata.generation}`,
     });
   await writeConditions(client, waiter, report);
-  if (report.phase === "Succeeded" && hasStarted(waiter)) await rememberRunning(client, waiter, awaited);
-  return done((holdup ?? waited).forMs);
+  if (report.phase === "Succeeded" && hasAvailablePod(waiter)) await saveRunningWaiter(client, waiter, awaited);
+  return done((stillHeld ?? waited).requeueAfterMs);
 }
 
 export function daemonSetController(settings: Settings): Controller {

@@ -6,19 +6,19 @@ import { jobWait, podWait } from "../decide/awaited.ts";
 import {
   ago,
   app,
-  decided,
+  decisionFor,
   entryOf,
   nowMs,
   recordOf,
-  seen,
+  observedFrom,
   stateOf,
-  wanted,
+  planOf,
   withKeys,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { findAwaited } from "../observe/awaited.ts";
 import { withWaiter } from "../status/cleared-images.ts";
-import { announce } from "../status/next-status.ts";
+import { nextStatus } from "../status/next-status.ts";
 import { waiterReport } from "./report.ts";
 
 const ref = { kind: "Deployment", name: "web" };
@@ -54,9 +54,9 @@ const target = (workload, record, changes = {}) => ({
   ref,
   workload,
   record,
-  state: stateOf(one, { id: wanted(one).identity.id, clearedImages: ["app:1"], ...changes }),
+  state: stateOf(one, { id: planOf(one).identity.id, clearedImages: ["app:1"], ...changes }),
 });
-const failing = { phase: "Failed", id: wanted(two).identity.id };
+const failing = { phase: "Failed", id: planOf(two).identity.id };
 const plain = (availableReplicas) => ({
   ref,
   workload: {
@@ -125,7 +125,7 @@ test.each([
   ["was released with it last time", "1", "AwaitingRelease"],
   ["has versions of its own", "0", undefined],
 ])("a Job waits for the same image only from a workload that %s", (_, version, expected) => {
-  expect(jobWait(wanted(two), { version }, [target(one, recordOf(one))])?.reason).toBe(expected);
+  expect(jobWait(planOf(two), { version }, [target(one, recordOf(one))])?.reason).toBe(expected);
 });
 
 test("a waiting workload whose pods have started without leave says that they are not held", () => {
@@ -150,7 +150,7 @@ test("a cycle is found however long it is, and one that others form is theirs", 
   ]);
 });
 
-const back = withKeys(recordOf(two), { applied: JSON.stringify([wanted(one).identity.id]) });
+const back = withKeys(recordOf(two), { applied: JSON.stringify([planOf(one).identity.id]) });
 const usesTwo = [{ ...two, spec: { template: { spec: { containers: [{ image: "app:2" }] } } } }];
 
 test.each([
@@ -161,14 +161,14 @@ test.each([
   ["keep one that a waiting workload still has", one, back, ["app:1", "app:2"], usesTwo, ["app:1", "app:2"]],
 ])("the cleared images %s", (_, workload, record, clearedImages, waiters, expected) => {
   const found = { workload, record, state: stateOf(one, { clearedImages }), waiters };
-  expect(announce(seen(found), decided(found), { nowMs }).state.clearedImages).toEqual(expected);
+  expect(nextStatus(observedFrom(found), decisionFor(found), { nowMs }).state.clearedImages).toEqual(expected);
 });
 
 test("a step back forgets the image that a waiting workload of another repository has left", () => {
   const waiters = [{ ...one, spec: { template: { spec: { containers: [{ image: "tool:1" }] } } } }];
   const state = stateOf(one, { clearedImages: ["app:1"], clearedWaiters: ["tool:1", "tool:2", "proxy:1"] });
   const found = { workload: one, record: back, state, waiters };
-  expect(announce(seen(found), decided(found), { nowMs }).state.clearedWaiters).toEqual(["tool:1", "proxy:1"]);
+  expect(nextStatus(observedFrom(found), decisionFor(found), { nowMs }).state.clearedWaiters).toEqual(["tool:1", "proxy:1"]);
 });
 
 test("one workload's many revisions do not crowd out another's", () => {
@@ -186,7 +186,7 @@ test("a database's client in an init container does not wait for the database to
   expect(podWait({ template, isKnown: () => false }, [plain(1)])).toBeUndefined();
 });
 
-const unmanaged = (asks = {}) => app("1", { "migration-enabled": "", "migration-args": "", ...asks });
+const unmanaged = (extraAnnotations = {}) => app("1", { "migration-enabled": "", "migration-args": "", ...extraAnnotations });
 const waitFor = { "keelson.dev/migration-wait-for": "deployment/web" };
 
 test.each([
@@ -225,14 +225,14 @@ test.each([
 
 const waiting = (tag) => app(tag, { "migration-wait-for": "deployment/web" });
 const stateSince = (reason, secondsAgo, workload = waiting("2")) =>
-  stateOf(workload, { reason, id: wanted(workload).identity.id, since: ago(secondsAgo) });
+  stateOf(workload, { reason, id: planOf(workload).identity.id, since: ago(secondsAgo) });
 
 test.each([
-  ["at a first install", {}, { do: "wait", forMs: 10_000 }],
+  ["at a first install", {}, { do: "wait", requeueAfterMs: 10_000 }],
   ["that has just waited for it", { record: recordOf(one), state: stateSince("AwaitingWorkload", 60) }, { do: "wait" }],
-  ["4 s later", { record: recordOf(one), state: stateSince("AwaitingService", 4) }, { do: "wait", forMs: 6000 }],
+  ["4 s later", { record: recordOf(one), state: stateSince("AwaitingService", 4) }, { do: "wait", requeueAfterMs: 6000 }],
   ["10 s later", { state: stateSince("AwaitingService", 10) }, { do: "createJob" }],
   ["at a later release", { record: recordOf(one) }, { do: "createJob" }],
 ])("a Job gives an available database time to be reachable, %s", (_, found, step) => {
-  expect(decided({ workload: waiting("2"), awaited: [plain(1)], ...found }).step).toMatchObject(step);
+  expect(decisionFor({ workload: waiting("2"), awaited: [plain(1)], ...found }).step).toMatchObject(step);
 });

@@ -5,13 +5,13 @@ import { findCondition } from "../../../runtime/status/conditions.ts";
 import { ineffectiveOptIn } from "../api/annotations/opt-in-mistakes.ts";
 import { parseWaitFor, templateOf, type Waiter, waitForKey } from "../api/annotations/wait-for.ts";
 import { type GateMode, heldReason } from "../api/gate.ts";
-import { clearancesOf, imagesOf } from "../api/images.ts";
-import { overdueAfter, say, type TimedReport } from "../api/report.ts";
+import { clearanceKeysOf, imagesOf } from "../api/images.ts";
+import { pendingThenBlocked, newReport, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
 import type { Report } from "../api/stored.ts";
 import { profileOf, refText, type Workload } from "../api/workload.ts";
-import { type Awaited, isLetGo, podWait, type Wait } from "../decide/awaited.ts";
-import { currentAmong, type Holdup, holdupOf } from "../decide/held-pods.ts";
+import { type Awaited, wasReleased, podWait, type Wait } from "../decide/awaited.ts";
+import { podsOfCurrentTemplate, type StillHeld, stillHeldSince } from "../decide/held-pods.ts";
 import { currentCondition } from "../status/conditions.ts";
 import { whyNotHoldable, withUnheld } from "../status/unheld-pods.ts";
 
@@ -24,49 +24,49 @@ export function waiterReport(
 ): TimedReport {
   const mistake = ineffectiveOptIn(waiter);
   if (mistake !== undefined)
-    return { report: withUnheld(say("Blocked", "MigrationInvalid", mistake), "they have not opted in") };
+    return { report: withUnheld(newReport("Blocked", "MigrationInvalid", mistake), "they have not opted in") };
   const template = templateOf(waiter);
   const refs = parseWaitFor(template.metadata?.annotations?.[waitForKey]);
   if (typeof refs === "string")
-    return { report: say("Blocked", "MigrationInvalid", `annotation ${waitForKey}: ${refs}`) };
+    return { report: newReport("Blocked", "MigrationInvalid", `annotation ${waitForKey}: ${refs}`) };
   const wait = podWait(
-    { template, isKnown: (one) => hasBeenLetGo(waiter, one), heldSinceMs: heldSinceMs(waiter) },
+    { template, isKnown: (one) => wasWaiterReleased(waiter, one), heldSinceMs: heldSinceMs(waiter) },
     awaited,
   );
-  if (wait === undefined) return { report: say("Succeeded", "Cleared", `Cleared by ${refs.map(refText).join(", ")}`) };
-  const told = withUnheld(
-    say("Pending", wait.reason, wait.message),
-    whyNotHoldable(template, gate) ?? (hasStarted(waiter) ? "they are running already" : undefined),
+  if (wait === undefined) return { report: newReport("Succeeded", "Cleared", `Cleared by ${refs.map(refText).join(", ")}`) };
+  const pending = withUnheld(
+    newReport("Pending", wait.reason, wait.message),
+    whyNotHoldable(template, gate) ?? (hasAvailablePod(waiter) ? "they are running already" : undefined),
   );
-  return overdueAfter(wait.patienceMs, told, waitingSinceMs(waiter, { ...wait, ...told }, nowMs), nowMs);
+  return pendingThenBlocked(wait.blockAfterMs, pending, waitingSinceMs(waiter, { ...wait, ...pending }, nowMs), nowMs);
 }
 
 /** For a workload that `report` says is cleared, and of which some pods are held all the same. */
-export function waiterHoldup(
+export function waiterStillHeld(
   waiter: Workload | DaemonSet,
   report: Report,
   heldPods: readonly Pod[],
   nowMs: number,
-): Holdup | undefined {
+): StillHeld | undefined {
   if (report.phase !== "Succeeded") return undefined;
   const condition = currentCondition(waiter);
   const clearedMs = condition?.status === "True" ? Date.parse(condition.lastTransitionTime) : nowMs;
-  return holdupOf(currentAmong(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
+  return stillHeldSince(podsOfCurrentTemplate(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
 }
 
 /** Whether a pod of a workload's present template is available. */
-export function hasStarted(waiter: Waiter): boolean {
+export function hasAvailablePod(waiter: Waiter): boolean {
   const rollout = waiter.apiVersion === "apps/v1" ? rolloutOf(waiter as Workload | DaemonSet) : undefined;
   return rollout !== undefined && hasOnlyNewPods(rollout) && rollout.available > 0;
 }
 
-function hasBeenLetGo(waiter: Waiter, awaited: Awaited): boolean {
+function wasWaiterReleased(waiter: Waiter, awaited: Awaited): boolean {
   const template = templateOf(waiter);
-  if (waiter.apiVersion !== "apps/v1") return isLetGo(clearancesOf(template), awaited);
+  if (waiter.apiVersion !== "apps/v1") return wasReleased(clearanceKeysOf(template), awaited);
   // A template does not name its revision, but one that has a pod available has been let go.
   const isIdle = rolloutOf(waiter as Workload | DaemonSet).desired === 0;
   const hasNoMigration = awaited.workload !== undefined && profileOf(awaited.workload) === undefined;
-  return (isIdle || hasStarted(waiter)) && (hasNoMigration || isLetGo(imagesOf(template), awaited));
+  return (isIdle || hasAvailablePod(waiter)) && (hasNoMigration || wasReleased(imagesOf(template), awaited));
 }
 
 /** A workload's condition says that its pods are held, for the spec that it has now, but not since when. */

@@ -25,6 +25,6 @@ export function ineffectiveOptIn(waiter: Waiter): string | undefined {
   return undefined;
 }
 
-export function meansToWait(waiter: Waiter): boolean {
+export function intendsToWait(waiter: Waiter): boolean {
   return waits(templateOf(waiter)) || ineffectiveOptIn(waiter) !== undefined;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, settings, wanted } from "../../decide/fixtures.test-support.ts";
+import { app, fga, settings, planOf } from "../../decide/fixtures.test-support.ts";
 import { planFor } from "../../job/plan.ts";
 import type { Workload } from "../workload.ts";
 
@@ -54,5 +54,5 @@ test.each(["", "[]", "null"])("the generic profile must say what to run, which a
 });
 
 test("an empty annotation is an absent one", () => {
-  expect(wanted(fga("v1", { "migration-trigger": "", "migration-volumes": "" })).job).toEqual(wanted(fga()).job);
+  expect(planOf(fga("v1", { "migration-trigger": "", "migration-volumes": "" })).job).toEqual(planOf(fga()).job);
 });

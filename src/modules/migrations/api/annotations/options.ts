@@ -11,7 +11,7 @@ import { podShapes } from "./pod-shapes.generated.ts";
 import { parseWaitFor, waitForKey } from "./wait-for.ts";
 
 /** A workload's annotations, parsed. */
-export interface Wishes {
+export interface MigrationOptions {
   readonly containerName?: string;
   readonly trigger: string;
   readonly serviceAccount?: string;
@@ -81,45 +81,45 @@ export const sharedKeys = [
   "migration-approval",
 ] as const;
 
-export function readWishes(workload: Workload, profile: Profile): Wishes {
+export function readOptions(workload: Workload, profile: Profile): MigrationOptions {
   const onTemplate = workload.spec.template.metadata?.annotations;
   const isGeneric = profile.name === "generic";
-  const own = new Reader<(typeof profileKeys)[number] | "migration-timeout">(
+  const profiled = new AnnotationReader<(typeof profileKeys)[number] | "migration-timeout">(
     profile.prefix,
     isGeneric ? onTemplate : workload.metadata.annotations,
   );
-  const ours = new Reader<(typeof overrideKeys | typeof sharedKeys)[number]>(generic.prefix, onTemplate);
+  const keelson = new AnnotationReader<(typeof overrideKeys | typeof sharedKeys)[number]>(generic.prefix, onTemplate);
   refuseIgnoredSafeguards(workload);
-  const overrides = isGeneric ? readOverrides(ours) : {};
-  const maxAttempts = ours.count("migration-max-attempts") ?? (isGeneric ? 1 : 0);
-  const backoffLimit = ours.count("migration-backoff-limit") ?? (isGeneric ? 0 : undefined);
-  const waitFor = parseWaitFor(ours.text("migration-wait-for"));
+  const overrides = isGeneric ? readOverrides(keelson) : {};
+  const maxAttempts = keelson.count("migration-max-attempts") ?? (isGeneric ? 1 : 0);
+  const backoffLimit = keelson.count("migration-backoff-limit") ?? (isGeneric ? 0 : undefined);
+  const waitFor = parseWaitFor(keelson.text("migration-wait-for"));
   if (typeof waitFor === "string") throw new InvalidAnnotation(waitForKey, waitFor);
   return {
-    containerName: own.text("container-name"),
-    trigger: own.text("migration-trigger") ?? "",
-    serviceAccount: own.matching("migration-service-account", isDnsSubdomain, "the name of a ServiceAccount"),
-    initContainers: own.list<Container>("migration-init-containers", "Container", "name"),
-    sidecars: own.list<Container>("migration-sidecars", "Container", "name"),
-    volumes: own.list<Volume>("migration-volumes", "Volume", "name"),
-    volumeMounts: own.list<VolumeMount>("migration-volume-mounts", "VolumeMount", "mountPath"),
-    resources: own.json("migration-resources", "ResourceRequirements"),
-    labels: own.map("migration-labels", isLabelValue),
-    annotations: own.map("migration-annotations", () => true),
-    timeout: isGeneric ? undefined : own.text("migration-timeout"),
+    containerName: profiled.text("container-name"),
+    trigger: profiled.text("migration-trigger") ?? "",
+    serviceAccount: profiled.matching("migration-service-account", isDnsSubdomain, "the name of a ServiceAccount"),
+    initContainers: profiled.list<Container>("migration-init-containers", "Container", "name"),
+    sidecars: profiled.list<Container>("migration-sidecars", "Container", "name"),
+    volumes: profiled.list<Volume>("migration-volumes", "Volume", "name"),
+    volumeMounts: profiled.list<VolumeMount>("migration-volume-mounts", "VolumeMount", "mountPath"),
+    resources: profiled.json("migration-resources", "ResourceRequirements"),
+    labels: profiled.map("migration-labels", isLabelValue),
+    annotations: profiled.map("migration-annotations", () => true),
+    timeout: isGeneric ? undefined : profiled.text("migration-timeout"),
     overrides,
-    env: ours.list<EnvVar>("migration-env", "EnvVar", "name"),
-    excluded: (ours.text("migration-exclude-containers") ?? "").split(/[\s,]+/).filter((name) => name !== ""),
+    env: keelson.list<EnvVar>("migration-env", "EnvVar", "name"),
+    excluded: (keelson.text("migration-exclude-containers") ?? "").split(/[\s,]+/).filter((name) => name !== ""),
     onRollback:
-      ours.matching<"skip" | "run">("migration-on-rollback", (text) => /^(skip|run)$/.test(text), "skip or run") ??
+      keelson.matching<"skip" | "run">("migration-on-rollback", (text) => /^(skip|run)$/.test(text), "skip or run") ??
       (isGeneric ? "skip" : "run"),
     maxAttempts,
-    deadlineSeconds: ours.count("migration-deadline-seconds"),
+    deadlineSeconds: keelson.count("migration-deadline-seconds"),
     backoffLimit,
     isRepeatable: !isGeneric || maxAttempts !== 1 || backoffLimit !== 0,
     waitFor,
-    needsApproval: ours.matching("migration-approval", (text) => text === "required", "required") !== undefined,
-    after: isGeneric ? readAfter(ours, overrides) : undefined,
+    needsApproval: keelson.matching("migration-approval", (text) => text === "required", "required") !== undefined,
+    after: isGeneric ? readAfter(keelson, overrides) : undefined,
   };
 }
 
@@ -141,19 +141,19 @@ function refuseIgnoredSafeguards({ kind, metadata, spec }: Workload): void {
 }
 
 /** Arguments alone take the place of the migration's. A migration without any has a command that is complete. */
-function readAfter(ours: Reader<(typeof overrideKeys)[number]>, migration: Overrides): Overrides | undefined {
-  const command = ours.json<string[]>("migration-after-command", "string[]");
-  const args = ours.json<string[]>("migration-after-args", "string[]");
+function readAfter(keelson: AnnotationReader<(typeof overrideKeys)[number]>, migration: Overrides): Overrides | undefined {
+  const command = keelson.json<string[]>("migration-after-command", "string[]");
+  const args = keelson.json<string[]>("migration-after-args", "string[]");
   if (!command?.length && !args?.length) return undefined;
   const inherited = migration.args?.length ? migration.command : undefined;
   return { image: migration.image, command: command?.length ? command : inherited, args };
 }
 
-function readOverrides(ours: Reader<(typeof overrideKeys)[number]>): Overrides {
+function readOverrides(keelson: AnnotationReader<(typeof overrideKeys)[number]>): Overrides {
   const overrides = {
-    image: ours.matching("migration-image", (text) => !/\s/.test(text), "an image reference without spaces"),
-    command: ours.json<string[]>("migration-command", "string[]"),
-    args: ours.json<string[]>("migration-args", "string[]"),
+    image: keelson.matching("migration-image", (text) => !/\s/.test(text), "an image reference without spaces"),
+    command: keelson.json<string[]>("migration-command", "string[]"),
+    args: keelson.json<string[]>("migration-args", "string[]"),
   };
   if (overrides.image === undefined && !overrides.command?.length && !overrides.args?.length) {
     const choices = "keelson.dev/migration-command, keelson.dev/migration-args or keelson.dev/migration-image";
@@ -163,7 +163,7 @@ function readOverrides(ours: Reader<(typeof overrideKeys)[number]>): Overrides {
 }
 
 /** An empty annotation reads as an absent one, which is what a chart renders for an unset value. */
-class Reader<Key extends string> {
+class AnnotationReader<Key extends string> {
   readonly #prefix: string;
   readonly #annotations: Labels;
 
