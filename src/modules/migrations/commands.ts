@@ -1,6 +1,6 @@
 /** What the command line uses of this module. */
 import type { HealthSource } from "../../runtime/controller/health-source.ts";
-import { Deployments, MigrationConfigMaps, MigrationPods, MigrationJobs, StatefulSets } from "./observe/watched.ts";
+import { Deployments, MigrationConfigMaps, MigrationJobs, MigrationPods, StatefulSets } from "./observe/watched.ts";
 import { listWaitingKindHealth, waitingKinds } from "./preview/waiter-health.ts";
 import { listWorkloadHealth } from "./preview/workload-health.ts";
 
@@ -15,7 +15,11 @@ const related = [MigrationJobs, MigrationPods, MigrationConfigMaps];
 
 export const healthSources: readonly HealthSource[] = [
   ...[Deployments, StatefulSets].map(
-    (kind): HealthSource => ({ kind, related, list: (client, namespace) => listWorkloadHealth(client, kind, namespace) }),
+    (kind): HealthSource => ({
+      kind,
+      related,
+      list: (client, namespace) => listWorkloadHealth(client, kind, namespace),
+    }),
   ),
   ...waitingKinds.map(
     (kind): HealthSource => ({

@@ -275,7 +275,9 @@ describe.concurrent("workloads that wait", () => {
   });
 
   test("are reported if they name each other, or nothing that exists", async (t) => {
-    const { web, worker, row } = await newAppFixture(t, postgres, { extras: { "migration-wait-for": "deployment/worker" } });
+    const { web, worker, row } = await newAppFixture(t, postgres, {
+      extras: { "migration-wait-for": "deployment/worker" },
+    });
 
     await Promise.all([
       web.apply(),

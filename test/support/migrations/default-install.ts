@@ -33,7 +33,11 @@ export interface AppFixture {
   row(name: string): Promise<Readonly<Record<string, string>> | undefined>;
 }
 
-export async function newAppFixture(scenario: Scenario, postgres: Postgres, appOptions: AppOptions = {}): Promise<AppFixture> {
+export async function newAppFixture(
+  scenario: Scenario,
+  postgres: Postgres,
+  appOptions: AppOptions = {},
+): Promise<AppFixture> {
   const [namespace, database] = await Promise.all([newNamespace(scenario), postgres.newDatabase()]);
   // The machine has room for only so many pods.
   scenario.onTestFinished(() => kubectl(["delete", "namespace", namespace, "--wait=false"]));

@@ -7,11 +7,11 @@ import {
   fga,
   jobOf,
   nowMs,
-  recordOf,
   observedFrom,
+  planOf,
+  recordOf,
   settings,
   stateOf,
-  planOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { act } from "./act.ts";
@@ -49,7 +49,14 @@ function namespaceWith(...initial) {
   };
   const publish = (...what) => void namespace.published.push(what);
   const cache = { byIndex: (_, index, key) => all("ConfigMap").filter((one) => index(one).includes(key)) };
-  const context = { client, cache, locks: new KeyedMutex(), log: { info: publish, warn: publish }, recordEvent: publish, onJob() {} };
+  const context = {
+    client,
+    cache,
+    locks: new KeyedMutex(),
+    log: { info: publish, warn: publish },
+    recordEvent: publish,
+    onJob() {},
+  };
   const refusals = new Map();
   /** Resolves to the last report. */
   namespace.run = async (workload) => {

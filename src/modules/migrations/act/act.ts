@@ -14,7 +14,7 @@ import type { Settings } from "../job/plan.ts";
 import type { Observed } from "../observe/observe.ts";
 import type { KeyedMutex } from "./keyed-mutex.ts";
 import { checkRecordable, checkReleasable } from "./preflight.ts";
-import { StatusPublisher, type PublishContext } from "./publish-status.ts";
+import { type PublishContext, StatusPublisher } from "./publish-status.ts";
 import { withQuotaRoom } from "./quota.ts";
 import { type RefusedWriteTracker, redactApiError } from "./refused-write-tracker.ts";
 import { saveRecord } from "./save-config-maps.ts";

@@ -65,7 +65,10 @@ export class RefusedWriteTracker {
     if (nowMs - this.#first.atMs < delayMs) return undefined;
     // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
     if (this.#reported === undefined || nowMs - this.#reported.atMs >= backoff.maxMs) {
-      const message = headBytes(`Keelson cannot ${escapeControls(redactApiError(error as Error, specs).message)}`, 1024);
+      const message = headBytes(
+        `Keelson cannot ${escapeControls(redactApiError(error as Error, specs).message)}`,
+        1024,
+      );
       this.#reported = { atMs: nowMs, message };
     }
     return newReport("Blocked", refusedReason, this.#reported.message);

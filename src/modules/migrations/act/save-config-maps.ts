@@ -9,8 +9,8 @@ import { NotStoredError } from "../../../runtime/status/write-errors.ts";
 import { ownerAnnotations } from "../api/ownership.ts";
 import { type Profile, profileKey } from "../api/profile.ts";
 import {
-  contentOf,
   type ConfigMapData,
+  contentOf,
   type MigrationRecord,
   type MigrationState,
   recordData,

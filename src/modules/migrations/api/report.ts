@@ -24,5 +24,8 @@ export function pendingThenBlocked(
 ): TimedReport {
   const requeueAfterMs = sinceMs + blockAfterMs - nowMs;
   if (requeueAfterMs <= 0 || blockAfterMs === 0) return { report: newReport("Blocked", reason, message) };
-  return { report: newReport("Pending", reason, message), requeueAfterMs: Number.isFinite(requeueAfterMs) ? requeueAfterMs : undefined };
+  return {
+    report: newReport("Pending", reason, message),
+    requeueAfterMs: Number.isFinite(requeueAfterMs) ? requeueAfterMs : undefined,
+  };
 }

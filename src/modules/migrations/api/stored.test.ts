@@ -7,8 +7,8 @@ import {
   entryOf,
   fga,
   leftOver,
-  recordOf,
   planOf,
+  recordOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { contentOf, readRecord, readState, recordData, stateData } from "./stored.ts";

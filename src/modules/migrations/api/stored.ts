@@ -133,7 +133,14 @@ export function readRecord(found: ConfigMap | undefined, workload: Workload): St
   });
 }
 
-export function recordData({ applied, after, retired, inherited, jobUid = "", ...rest }: MigrationRecord): ConfigMapData {
+export function recordData({
+  applied,
+  after,
+  retired,
+  inherited,
+  jobUid = "",
+  ...rest
+}: MigrationRecord): ConfigMapData {
   return {
     formatVersion,
     ...rest,
@@ -206,7 +213,11 @@ export function withData(data: Labels | undefined, changes: ConfigMapData): Labe
   );
 }
 
-function readConfigMap<T>(found: ConfigMap | undefined, workload: Workload, parse: (data: Labels) => T): StoredConfigMap<T> {
+function readConfigMap<T>(
+  found: ConfigMap | undefined,
+  workload: Workload,
+  parse: (data: Labels) => T,
+): StoredConfigMap<T> {
   if (found === undefined) return { is: "usable" };
   const unusable = (why: string): StoredConfigMap<T> => ({
     is: "unusable",

@@ -4,7 +4,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, Job } from "../../../kube/objects/kinds.ts";
 import { deleteJob } from "../act/act.ts";
-import { contentOf, type ConfigMapData, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
+import { type ConfigMapData, contentOf, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
 import { pendingAfterRun } from "../decide/after-command.ts";
 import { cancellation } from "../decide/job-changes.ts";
 import { withNewFailure } from "../decide/job-outcome.ts";
@@ -15,8 +15,8 @@ import {
   isApproved,
   runEntryOf,
   unresolvedFailure,
-  withOutcome,
   withManualEntry,
+  withOutcome,
 } from "../history/entries.ts";
 import { historyIn, ownOrEarlier } from "../history/inheritance.ts";
 import { isRetired, reportIfUpToDate, withoutRetired } from "../history/record.ts";

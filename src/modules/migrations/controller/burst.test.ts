@@ -5,11 +5,11 @@ import {
   entryOf,
   jobOf,
   nowMs,
-  recordOf,
   observedFrom,
+  planOf,
+  recordOf,
   settings,
   stateOf,
-  planOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
 import { nextStatus } from "../status/next-status.ts";
@@ -24,7 +24,11 @@ function reported(workload, generation, status = "True") {
 }
 
 const [released, announced] = [reported(app("2"), 1), reported(app("2"), 2, "Unknown")];
-const upToDateCache = { Deployment: announced, Job: jobOf(app("2")), ConfigMap: stateOf(app("2"), { jobUid: "job-1" }) };
+const upToDateCache = {
+  Deployment: announced,
+  Job: jobOf(app("2")),
+  ConfigMap: stateOf(app("2"), { jobUid: "job-1" }),
+};
 const cacheOf = (objects) => ({ get: ({ kind }) => objects[kind] });
 
 function withVerifiedStart(copies = [released]) {
@@ -53,7 +57,9 @@ test.each([
   ["its Job, and has an older one", { Job: jobOf(app("2"), {}, "job-0") }],
   ["its state", { ConfigMap: stateOf(app("1"), { jobUid: "job-0" }) }],
 ])("a witness vouches for nothing while a cache lacks %s", (_, behind) => {
-  expect(withVerifiedStart().cacheTrustedUntilMs("shop", cacheOf({ ...upToDateCache, ...behind }), 100)).toBeUndefined();
+  expect(
+    withVerifiedStart().cacheTrustedUntilMs("shop", cacheOf({ ...upToDateCache, ...behind }), 100),
+  ).toBeUndefined();
 });
 
 test("others wait for a witness that is under way or not yet heard of, and for no other", async () => {
@@ -94,6 +100,11 @@ test.each([
 
 test("a release that is taken back before its Job was announced still counts as withdrawn", () => {
   const state = stateOf(app("1"), { ...settled, since: "2020-01-01T00:00:00Z" });
-  const observed = observedFrom({ workload: app("1"), record: recordOf(app("1")), state, job: jobOf(app("2"), {}, "job-2") });
+  const observed = observedFrom({
+    workload: app("1"),
+    record: recordOf(app("1")),
+    state,
+    job: jobOf(app("2"), {}, "job-2"),
+  });
   expect(nextStatus(observed, decide(observed, settings, nowMs), { nowMs }).state.returnedAt).toBeDefined();
 });

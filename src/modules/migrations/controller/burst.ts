@@ -19,7 +19,7 @@ import { isTerminal } from "../job/progress.ts";
 import { liveReader } from "../observe/object-reader.ts";
 import type { Observed } from "../observe/observe.ts";
 import { byJob } from "../observe/read.ts";
-import { kindOf, MigrationConfigMaps, MigrationPods, MigrationJobs } from "../observe/watched.ts";
+import { kindOf, MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
 import { currentCondition } from "../status/conditions.ts";
 
 export interface BurstTiming {

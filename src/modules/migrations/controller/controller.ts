@@ -13,10 +13,10 @@ import { backoff } from "../act/refused-write-tracker.ts";
 import { profileOf, type Workload } from "../api/workload.ts";
 import type { Settings } from "../job/plan.ts";
 import { byJob, byNamespaceIfHasTwins, heldPodRelation, parentsOf } from "../observe/read.ts";
-import { MigrationConfigMaps, MigrationPods, MigrationJobs } from "../observe/watched.ts";
+import { MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
 import { awaitedRelations, reconcileWaiter } from "../wait-for/controller.ts";
 import { EndedPods } from "./ended-pods.ts";
-import { type Dependencies, jobKeyOf, type WorkloadMemory, Reconciliation } from "./reconcile.ts";
+import { type Dependencies, jobKeyOf, Reconciliation, type WorkloadMemory } from "./reconcile.ts";
 
 export function migrationController(
   name: string,
@@ -28,10 +28,16 @@ export function migrationController(
     keys.flatMap((key) => parentsOf(kind, key, cache));
   const twins = ({ metadata }: Job, cache: Cache): ObjectRef[] =>
     parents(
-      cache.byIndex(MigrationConfigMaps, byNamespaceIfHasTwins, metadata.namespace ?? "").map((state) => keyOf(state.metadata)),
+      cache
+        .byIndex(MigrationConfigMaps, byNamespaceIfHasTwins, metadata.namespace ?? "")
+        .map((state) => keyOf(state.metadata)),
       cache,
     );
-  const [healthByKey, memories, endedPods] = [new Map<string, Health>(), new Map<string, WorkloadMemory>(), new EndedPods()];
+  const [healthByKey, memories, endedPods] = [
+    new Map<string, Health>(),
+    new Map<string, WorkloadMemory>(),
+    new EndedPods(),
+  ];
   const dependencies = { ...shared, settings, endedPods, healthByKey, memories };
   return defineController({
     name,

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { app, ended, exited, jobOf, nowMs, podOf, stateOf, planOf } from "../decide/fixtures.test-support.ts";
+import { app, ended, exited, jobOf, nowMs, planOf, podOf, stateOf } from "../decide/fixtures.test-support.ts";
 import { withOutcome } from "../history/entries.ts";
 import { orphanController } from "./orphan-jobs.ts";
 

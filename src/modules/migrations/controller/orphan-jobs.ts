@@ -22,7 +22,7 @@ import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { hasEnded, hasStarted, progressOf } from "../job/progress.ts";
 import { byJob } from "../observe/read.ts";
-import { Deployments, kindOf, MigrationPods, MigrationJobs, StatefulSets } from "../observe/watched.ts";
+import { Deployments, kindOf, MigrationJobs, MigrationPods, StatefulSets } from "../observe/watched.ts";
 
 /** Time to read its log, and for a workload that is being replaced to come back and take over a failure. */
 const lingerMs = 30_000;
@@ -69,7 +69,8 @@ async function collect(
   // Without its pods, a Job that is migrating beside an unready sidecar looks like one that has not started.
   if (progress.is === "started" || (pods === undefined && job.status?.active)) return done();
   // Only the Job can tell a later workload of this name not to repeat a migration that failed after its own had gone.
-  const isUnmarked = progress.is !== "complete" && isUnrecordedRun({ object: job, hasStarted: hasStarted({ job, pods }) });
+  const isUnmarked =
+    progress.is !== "complete" && isUnrecordedRun({ object: job, hasStarted: hasStarted({ job, pods }) });
   if (isUnmarked && !(await isStandingFailure(client, job, owner))) return done();
   if (hasEnded(progress)) {
     // A workload that has only opted out may opt in again, and then needs the outcome.

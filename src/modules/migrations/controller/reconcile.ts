@@ -17,15 +17,15 @@ import { type Decision, decide } from "../decide/decide.ts";
 import type { Settings } from "../job/plan.ts";
 import { hasStarted, recordedOutcome } from "../job/progress.ts";
 import { cachedReader, liveReader } from "../observe/object-reader.ts";
-import { type WorkloadObjects, type Observed, observe } from "../observe/observe.ts";
+import { type Observed, observe, type WorkloadObjects } from "../observe/observe.ts";
 import {
-  uncachedObjects,
   byJobIdentity,
   cachedHeldPods,
   readFromCache,
   readFromServer,
   type UncachedObject,
   uncachedIfUnlabelled,
+  uncachedObjects,
 } from "../observe/read.ts";
 import { twinIdsOf, withRelated } from "../observe/related.ts";
 import type { StartEvents } from "../observe/start-events.ts";
@@ -194,7 +194,9 @@ export class Reconciliation {
       return outcome;
     };
     const mayCreate = live.plan.is === "valid" && live.job === undefined;
-    return mayCreate ? locks.runExclusive(keyOf({ namespace, name: live.plan.identity.id }), decideAndAct) : decideAndAct();
+    return mayCreate
+      ? locks.runExclusive(keyOf({ namespace, name: live.plan.identity.id }), decideAndAct)
+      : decideAndAct();
   }
 
   #observe(found: WorkloadObjects): Observed {
@@ -239,7 +241,9 @@ export class Reconciliation {
 
   #cachedJobsOf(ids: readonly string[]): Job[] {
     const { namespace } = this.#workload.metadata;
-    return ids.flatMap((id) => this.#context.cache.byIndex(MigrationJobs, byJobIdentity, keyOf({ namespace, name: id })));
+    return ids.flatMap((id) =>
+      this.#context.cache.byIndex(MigrationJobs, byJobIdentity, keyOf({ namespace, name: id })),
+    );
   }
 
   /** Whether another workload may have a Job of one of these identities. */

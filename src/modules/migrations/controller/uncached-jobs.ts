@@ -63,7 +63,10 @@ export class UncachedJobs {
 
   async #list(namespace: string | undefined, client: Client): Promise<void> {
     // In this order, a Job that is given our label meanwhile is in at least one list.
-    const jobs = [...(await adoptJobs(client, namespace)), ...(await client.list(MigrationJobs, { ...MigrationJobs, namespace }))];
+    const jobs = [
+      ...(await adoptJobs(client, namespace)),
+      ...(await client.list(MigrationJobs, { ...MigrationJobs, namespace })),
+    ];
     for (const job of jobs) this.note(job);
     const unlabelled = jobs.filter(({ metadata }) => metadata.labels?.[idKey] === undefined);
     this.#unlabelled.set(namespace, new Map(unlabelled.map((job) => [job.metadata.name, jobOrigin(job).identity.id])));

@@ -12,11 +12,11 @@ import {
   exited,
   jobOf,
   leftOver,
+  planOf,
   podOf,
   recordOf,
   running,
   stateOf,
-  planOf,
   withKeys,
   withMeta,
 } from "./fixtures.test-support.ts";
@@ -38,7 +38,9 @@ const pod = (image, metadata = waits, spec = {}) => ({
 });
 const unchanged = { ...pod("tool:1"), status: { ...running, startTime: ago(900) } };
 const api = (tag) => app(tag, { "migration-args": ["other"], "migration-wait-for": "deployment/web" });
-const migrating = (extraAnnotations) => ({ annotations: app("1", extraAnnotations).spec.template.metadata.annotations });
+const migrating = (extraAnnotations) => ({
+  annotations: app("1", extraAnnotations).spec.template.metadata.annotations,
+});
 const ofJob = (secondsAgo) => ({
   ...waits,
   creationTimestamp: ago(secondsAgo),
@@ -166,7 +168,11 @@ test("its start retires the earlier releases, those of earlier triggers too, and
 });
 
 test("the first record of a workload that was replaced keeps the earlier releases retired, and nothing else", () => {
-  const { step } = decisionFor({ workload: app("3"), record: leftOver(begun), job: jobOf(app("3"), ended("Complete")) });
+  const { step } = decisionFor({
+    workload: app("3"),
+    record: leftOver(begun),
+    job: jobOf(app("3"), ended("Complete")),
+  });
 
   expect(step.record).toMatchObject({
     retired: JSON.parse(begun.data.retired),
@@ -179,7 +185,8 @@ test.each([
   ["1", []],
 ])("that of %s, in a workload that was replaced, retires the earlier one's releases before it", (tag, expected) => {
   const workload = app(tag, extraAnnotations);
-  const first = decisionFor({ workload, record: leftOver(record), job: jobOf(workload, ended("Complete")) }).step.record;
+  const first = decisionFor({ workload, record: leftOver(record), job: jobOf(workload, ended("Complete")) }).step
+    .record;
 
   expect(withOlderRetired(first, []).retired).toEqual(expected);
 });

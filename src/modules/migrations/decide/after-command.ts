@@ -12,7 +12,7 @@ import { contentOf, type MigrationRecord } from "../api/stored.ts";
 import { optsIn, refTextOf, type Workload } from "../api/workload.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
-import { placeholderSettings, type Plan, planFor, type Run, type ValidPlan } from "../job/plan.ts";
+import { type Plan, placeholderSettings, planFor, type Run, type ValidPlan } from "../job/plan.ts";
 import { isTerminal } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 

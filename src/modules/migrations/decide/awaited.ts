@@ -10,7 +10,7 @@ import { contentOf, type MigrationRecord, type MigrationState, readRecord, readS
 import { profileOf, refText, type Workload, type WorkloadRef } from "../api/workload.ts";
 import { ownOrEarlier } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
-import { placeholderSettings, type Plan, planFor, type ValidPlan } from "../job/plan.ts";
+import { type Plan, placeholderSettings, planFor, type ValidPlan } from "../job/plan.ts";
 
 export interface Awaited {
   readonly ref: WorkloadRef;
@@ -89,7 +89,11 @@ export function podWait({ template, isKnown, heldSinceMs }: WaitingPod, all: rea
 }
 
 /** What a migration's Job waits for, if anything. */
-export function jobWait(plan: ValidPlan, record: MigrationRecord | undefined, all: readonly Awaited[]): Wait | undefined {
+export function jobWait(
+  plan: ValidPlan,
+  record: MigrationRecord | undefined,
+  all: readonly Awaited[],
+): Wait | undefined {
   return worstWait(all, (target) => {
     if (target.plan.is === "off") return availabilityWait(target);
     // The two were released together last time, and this one has been applied first.
@@ -157,7 +161,11 @@ function isMigrated({ plan, record, state }: AwaitedState): boolean {
 
 function availabilityWait({ title, workload }: AwaitedState): Wait | undefined {
   if (isAvailable(workload)) return undefined;
-  return { reason: "AwaitingWorkload", message: `Waiting for ${title} to be available`, blockAfterMs: releaseTimeoutMs };
+  return {
+    reason: "AwaitingWorkload",
+    message: `Waiting for ${title} to be available`,
+    blockAfterMs: releaseTimeoutMs,
+  };
 }
 
 function releaseWait({ title, image: theirs, retired }: AwaitedState, image: string): Wait {

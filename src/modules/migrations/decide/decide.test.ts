@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../../test/support/common/fuzzing.ts";
 import { controlledBy } from "../../../kube/objects/object.ts";
-import type { WorkloadObjects, RelatedObjects } from "../observe/observe.ts";
+import type { RelatedObjects, WorkloadObjects } from "../observe/observe.ts";
 import {
   ago,
   app,
@@ -17,12 +17,12 @@ import {
   foreign,
   jobOf,
   leftOver,
+  observedFrom,
+  planOf,
   podOf,
   recordOf,
   running,
-  observedFrom,
   stateOf,
-  planOf,
   withKeys,
   withMeta,
 } from "./fixtures.test-support.ts";
@@ -364,7 +364,10 @@ test("a timed wait asks for exactly the rest of its minute", () => {
     do: "wait",
     requeueAfterMs: 15_000,
   });
-  expect(decisionFor({ job: withMeta(job, { creationTimestamp: ago(20) }) }).step).toEqual({ do: "wait", requeueAfterMs: 40_000 });
+  expect(decisionFor({ job: withMeta(job, { creationTimestamp: ago(20) }) }).step).toEqual({
+    do: "wait",
+    requeueAfterMs: 40_000,
+  });
 });
 
 test("only a Job of ours that the history holds is marked, only once, and only a success gets a time to live", () => {
@@ -376,7 +379,8 @@ test("only a Job of ours that the history holds is marked, only once, and only a
   });
   expect(markOf({ job: failed, state: withFailure() })).toEqual(mark("Failed"));
   expect(markOf({ job: complete, record: recordOf(a) })).toBeUndefined();
-  for (const job of [foreign(complete), recorded(complete)]) expect(markOf({ job, state: withSuccess })).toBeUndefined();
+  for (const job of [foreign(complete), recorded(complete)])
+    expect(markOf({ job, state: withSuccess })).toBeUndefined();
 });
 
 test("a started or foreign Job is never deleted, and none is created beside a Job or a live pod", () => {

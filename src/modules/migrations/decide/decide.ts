@@ -5,7 +5,7 @@ import { jobOrigin } from "../api/identity.ts";
 import type { Profile } from "../api/profile.ts";
 import { newReport, type TimedReport } from "../api/report.ts";
 import { contentOf, type HistoryEntry, type MigrationRecord, type Report } from "../api/stored.ts";
-import { entryOfJob, describeRun, repeatedStartFailure } from "../history/entries.ts";
+import { describeRun, entryOfJob, repeatedStartFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared, reportIfUpToDate, rolledBack } from "../history/record.ts";
 import type { Run, Settings, ValidPlan } from "../job/plan.ts";
@@ -15,7 +15,7 @@ import { pendingAfterRun } from "./after-command.ts";
 import { type StillHeld, stillHeldAfter } from "./held-pods.ts";
 import { isCancellationReverted, type JobChanges, jobChanges } from "./job-changes.ts";
 import { isAboutToFail, recordAtAfterCommandStart, unrecordedSuccess, withNewFailure } from "./job-outcome.ts";
-import { startDelay, heldRollback, blockingReport } from "./preconditions.ts";
+import { blockingReport, heldRollback, startDelay } from "./preconditions.ts";
 
 export type Step =
   | { readonly do: "wait"; readonly requeueAfterMs?: number }
@@ -98,7 +98,8 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
   const record = contentOf(observed.record);
   const upToDate = heldRollback(observed, plan) === undefined ? reportIfUpToDate(plan, record) : undefined;
   // An after-command that may yet start has the first word on whether a step back is allowed.
-  const afterCommandMayStart = job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
+  const afterCommandMayStart =
+    job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
   if (record !== undefined && upToDate !== undefined && !isCleared(plan, record) && !afterCommandMayStart) {
     const step = { do: "amendRecord", record: rolledBack(record, plan.identity), profile: plan.profile } as const;
     return { step, report: upToDate };
@@ -153,7 +154,11 @@ function conflict(why: string): Decision {
 }
 
 function starting({ job, identity, after }: Run): Report {
-  return newReport("Pending", "JobStarting", `Job ${job.metadata.name} is starting, ${describeRun({ ...identity, after })}`);
+  return newReport(
+    "Pending",
+    "JobStarting",
+    `Job ${job.metadata.name} is starting, ${describeRun({ ...identity, after })}`,
+  );
 }
 
 function terminating({ object }: ObservedJob): Report {

@@ -5,10 +5,17 @@ import { timestamp } from "../../../formats/time.ts";
 import type { ConfigMap, ContainerStatus, Job, Pod, PodSpec } from "../../../kube/objects/kinds.ts";
 import { controlledBy, type KubeObject, type ObjectMeta } from "../../../kube/objects/object.ts";
 import { ownerUidKey } from "../api/ownership.ts";
-import { type ConfigMapData, type HistoryEntry, type MigrationState, recordData, stateData, withData } from "../api/stored.ts";
+import {
+  type ConfigMapData,
+  type HistoryEntry,
+  type MigrationState,
+  recordData,
+  stateData,
+  withData,
+} from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
 import { planFor, type Settings, type ValidPlan } from "../job/plan.ts";
-import { type WorkloadObjects, type Observed, observe, type RelatedObjects } from "../observe/observe.ts";
+import { type Observed, observe, type RelatedObjects, type WorkloadObjects } from "../observe/observe.ts";
 import { type Decision, decide } from "./decide.ts";
 
 export const nowMs = Date.UTC(2025, 0, 1, 12);
@@ -54,11 +61,19 @@ function deployment(extraAnnotations: Annotations, spec: PodSpec): Workload {
 /** A Deployment in the generic profile. */
 export function app(tag = "1", extraAnnotations: Annotations = {}, pod: Partial<PodSpec> = {}): Workload {
   const containers = [{ name: "web", image: `app:${tag}` }];
-  return deployment({ "migration-enabled": "true", "migration-args": ["up"], ...extraAnnotations }, { containers, ...pod });
+  return deployment(
+    { "migration-enabled": "true", "migration-args": ["up"], ...extraAnnotations },
+    { containers, ...pod },
+  );
 }
 
 /** A Deployment as OpenFGA's chart renders it. `ours` go on the pod template. */
-export function fga(tag = "v1", extraAnnotations: Annotations = {}, ours: Annotations = {}, pod: Partial<PodSpec> = {}): Workload {
+export function fga(
+  tag = "v1",
+  extraAnnotations: Annotations = {},
+  ours: Annotations = {},
+  pod: Partial<PodSpec> = {},
+): Workload {
   return withMeta(deployment(ours, { containers: [{ name: "openfga", image: `openfga:${tag}` }], ...pod }), {
     labels: { "app.kubernetes.io/part-of": "openfga", "app.kubernetes.io/component": "authorization-controller" },
     annotations: prefixed("openfga.dev", { "migration-enabled": "true", ...extraAnnotations }),

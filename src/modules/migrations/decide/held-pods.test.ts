@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { reportOf } from "../preview/status.ts";
 import { waiterStillHeld } from "../wait-for/report.ts";
-import { ago, app, decisionFor, nowMs, recordOf, observedFrom, stateOf, planOf } from "./fixtures.test-support.ts";
+import { ago, app, decisionFor, nowMs, observedFrom, planOf, recordOf, stateOf } from "./fixtures.test-support.ts";
 
 function podOf({ spec: { template } }, ageSeconds, changes = {}) {
   const metadata = {

@@ -4,7 +4,7 @@ import { timestamp } from "../../../formats/time.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
 import { jobOrigin } from "../api/identity.ts";
 import { ownerKey } from "../api/ownership.ts";
-import { pendingThenBlocked, newReport, type TimedReport } from "../api/report.ts";
+import { newReport, pendingThenBlocked, type TimedReport } from "../api/report.ts";
 import { contentOf, type HistoryEntry, type Report } from "../api/stored.ts";
 import { profileOf, refText, type WorkloadRef } from "../api/workload.ts";
 import { isApproved, unresolvedFailure } from "../history/entries.ts";
@@ -46,7 +46,8 @@ export function blockingReport(
   if (held !== undefined) return held;
   const failure = unresolvedFailure(history, { id: identity.id, after: run.after });
   if (failure?.outcome === "Cancelled") return newReport("Failed", "MigrationCancelled", failure.message ?? "");
-  if (failure !== undefined && !options.isRepeatable) return newReport("Failed", "AttemptsExhausted", failure.message ?? "");
+  if (failure !== undefined && !options.isRepeatable)
+    return newReport("Failed", "AttemptsExhausted", failure.message ?? "");
   if (run.after !== undefined) {
     const left = olderVersionLeft(observed, plan);
     const message = `Migrated to ${identity.version}; its after-command waits for ${left}`;
@@ -76,7 +77,10 @@ export function startDelay(observed: Observed, plan: ValidPlan, run: Run, nowMs:
     }
     const requeueAfterMs = sinceMs("AfterCommandDue") + settleMs - nowMs;
     const message = `Migrated to ${plan.identity.version}; its after-command is about to start`;
-    return turn ?? (requeueAfterMs > 0 ? { report: newReport("Succeeded", "AfterCommandDue", message), requeueAfterMs } : undefined);
+    return (
+      turn ??
+      (requeueAfterMs > 0 ? { report: newReport("Succeeded", "AfterCommandDue", message), requeueAfterMs } : undefined)
+    );
   }
   const wait = jobWait(plan, contentOf(observed.record), awaited);
   if (turn?.report.reason === "SameMigrationFailed") return turn;
@@ -84,7 +88,10 @@ export function startDelay(observed: Observed, plan: ValidPlan, run: Run, nowMs:
   const server = justAvailable(observed);
   const requeueAfterMs = sinceMs("AwaitingService") + reachableMs - nowMs;
   if (turn !== undefined || server === undefined || requeueAfterMs <= 0) return turn;
-  return { report: newReport("Pending", "AwaitingService", `Giving ${refText(server)} time to become reachable`), requeueAfterMs };
+  return {
+    report: newReport("Pending", "AwaitingService", `Giving ${refText(server)} time to become reachable`),
+    requeueAfterMs,
+  };
 }
 
 /** An awaited workload with no migration, such as a database, that may have become available only now. */
@@ -109,7 +116,9 @@ function twinDelay(
     const title = `Job ${name}${annotations?.[ownerKey] ? ` of ${annotations[ownerKey]}` : ""}`;
     const outcome = recordedOutcome(twin);
     if (hasFailedPermanently(twin, nowMs) && isRepeat(twin) && deletionTimestamp === undefined)
-      return { report: newReport("Blocked", "SameMigrationFailed", `${title} ran the same migration, and did not succeed`) };
+      return {
+        report: newReport("Blocked", "SameMigrationFailed", `${title} ran the same migration, and did not succeed`),
+      };
     const ended = jobCondition(twin, "Complete") ?? jobCondition(twin, "Failed");
     if (ended !== undefined && (outcome !== undefined || !isRepeat(twin))) continue;
     const turn = { reason: "AwaitingTurn", message: `Waiting for ${title}, which runs the same migration` };
@@ -125,7 +134,9 @@ function twinDelay(
   const isStillBlocked =
     state?.reason === "SameMigrationFailed" && state.id === plan.identity.id && !plan.options.isRepeatable;
   const hasTwinSucceeded = twins.some((twin) => isRepeat(twin) && recordedOutcome(twin) === "Succeeded");
-  return isStillBlocked && !hasTwinSucceeded ? { report: newReport("Blocked", state.reason, state.message) } : undefined;
+  return isStillBlocked && !hasTwinSucceeded
+    ? { report: newReport("Blocked", state.reason, state.message) }
+    : undefined;
 }
 
 /** A Job that fails after its workload was deleted is never marked. */

@@ -70,7 +70,10 @@ function chunks(groups: readonly (readonly string[])[]): string[] {
 }
 
 /** A configuration's webhooks with the list in them. What does not fit is left to the webhook. */
-export function withPassList(hooks: readonly MutatingWebhook[], list: PassList): { hooks: MutatingWebhook[]; isComplete: boolean } {
+export function withPassList(
+  hooks: readonly MutatingWebhook[],
+  list: PassList,
+): { hooks: MutatingWebhook[]; isComplete: boolean } {
   const revisions = chunks(list.revisions.map((one) => [one])).map(isListedRevision);
   const waiters = chunks(list.waiters).map(isListedWaiter);
   const passes = [...revisions.slice(0, maxExpressions), ...waiters.slice(0, maxExpressions)].map(

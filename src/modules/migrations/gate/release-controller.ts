@@ -13,8 +13,8 @@ import { removeGate } from "../act/remove-gate.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { byNamespace } from "../observe/read.ts";
 import { HeldPods } from "../observe/watched.ts";
-import { ownerChainOf, ownerChainKinds } from "./owner-chain.ts";
-import { isAbandoned, decideOnPod } from "./verdict.ts";
+import { ownerChainKinds, ownerChainOf } from "./owner-chain.ts";
+import { decideOnPod, isAbandoned } from "./verdict.ts";
 import { admitWaiter } from "./waiting-pods.ts";
 
 /** Lets held pods go. */

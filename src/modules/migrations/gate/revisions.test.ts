@@ -3,7 +3,7 @@ import { genericIdentity, openfgaIdentity } from "../api/identity.ts";
 import { planFor } from "../job/plan.ts";
 import { gateAdvice } from "../observe/gate-advice.ts";
 import { clearedRevisions, currentRevision, revisionsOf } from "./revisions.ts";
-import { isAbandoned, decideOnPod } from "./verdict.ts";
+import { decideOnPod, isAbandoned } from "./verdict.ts";
 import { gateWebhook } from "./webhook.ts";
 
 const settings = { backoffLimit: 3, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 300, logTail: true };

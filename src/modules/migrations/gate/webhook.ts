@@ -11,7 +11,7 @@ import { clearanceKeysOf } from "../api/images.ts";
 import { optsIn } from "../api/workload.ts";
 import { wasReleased } from "../decide/awaited.ts";
 import { findAwaited } from "../observe/awaited.ts";
-import { ownerChainOf, ownerChainKinds } from "./owner-chain.ts";
+import { ownerChainKinds, ownerChainOf } from "./owner-chain.ts";
 import { decideOnPod } from "./verdict.ts";
 
 /** Holds a new pod unless it is cleared. For a pod that asks to be held it reads the cache alone, and doubt means hold. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { timestamp } from "../../../formats/time.ts";
-import { ago, app, entryOf, exited, jobOf, nowMs, podOf, planOf } from "../decide/fixtures.test-support.ts";
+import { ago, app, entryOf, exited, jobOf, nowMs, planOf, podOf } from "../decide/fixtures.test-support.ts";
 import { runEntryOf, withOutcome } from "./entries.ts";
 import { recordAfter } from "./record.ts";
 

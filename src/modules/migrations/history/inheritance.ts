@@ -5,7 +5,13 @@
 
 import { jobOrigin } from "../api/identity.ts";
 import { generic, profileOfStored } from "../api/profile.ts";
-import { contentOf, type HistoryEntry, type MigrationRecord, type MigrationState, type StoredConfigMap } from "../api/stored.ts";
+import {
+  contentOf,
+  type HistoryEntry,
+  type MigrationRecord,
+  type MigrationState,
+  type StoredConfigMap,
+} from "../api/stored.ts";
 import type { ObservedJob } from "../observe/observe.ts";
 import { unresolvedFailure } from "./entries.ts";
 import { withOlderRetired } from "./record.ts";
@@ -29,7 +35,10 @@ export function ownOrEarlier<T>(storedMap: StoredConfigMap<T>): T | undefined {
 }
 
 /** What the record of the release `id` takes over from the one that it replaces. */
-export function carriedOver(storedMap: StoredConfigMap<MigrationRecord>, id: string): Pick<MigrationRecord, "retired" | "inherited"> {
+export function carriedOver(
+  storedMap: StoredConfigMap<MigrationRecord>,
+  id: string,
+): Pick<MigrationRecord, "retired" | "inherited"> {
   const before = ownOrEarlier(storedMap);
   if (before === undefined) return {};
   const { retired, inherited = [], applied, version } = before;
@@ -39,8 +48,16 @@ export function carriedOver(storedMap: StoredConfigMap<MigrationRecord>, id: str
 }
 
 /** An earlier workload's record, with the start of its after-command if it was deleted before that was written down. */
-export function withAfterCommandStart(storedMap: StoredConfigMap<MigrationRecord>, job: ObservedJob | undefined): StoredConfigMap<MigrationRecord> {
-  if (storedMap.is !== "usable" || storedMap.earlier === undefined || storedMap.earlier.after !== undefined || !job?.hasStarted)
+export function withAfterCommandStart(
+  storedMap: StoredConfigMap<MigrationRecord>,
+  job: ObservedJob | undefined,
+): StoredConfigMap<MigrationRecord> {
+  if (
+    storedMap.is !== "usable" ||
+    storedMap.earlier === undefined ||
+    storedMap.earlier.after !== undefined ||
+    !job?.hasStarted
+  )
     return storedMap;
   const { identity, after } = jobOrigin(job.object);
   const isItsAfterCommand = after !== undefined && identity.id === storedMap.earlier.id;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, settings, planOf, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, fga, planOf, settings, withMeta } from "../decide/fixtures.test-support.ts";
 import { planFor } from "./plan.ts";
 
 test.each([
@@ -97,14 +97,17 @@ test.each([
     { "migration-command": ["tool", "up"], "migration-args": "", "migration-after-args": ["drop"] },
     [undefined, ["drop"]],
   ],
-])("an after-command changes no identity, and its arguments replace the migration's: %j", (extraAnnotations, expected) => {
-  const { identity, afterRun } = planOf(app("1", extraAnnotations));
-  const [container] = afterRun.job.spec.template.spec.containers;
-  expect([container.command, container.args]).toEqual(expected);
-  expect(identity).toEqual(
-    planOf(app("1", { ...extraAnnotations, "migration-after-args": "", "migration-after-command": "" })).identity,
-  );
-});
+])(
+  "an after-command changes no identity, and its arguments replace the migration's: %j",
+  (extraAnnotations, expected) => {
+    const { identity, afterRun } = planOf(app("1", extraAnnotations));
+    const [container] = afterRun.job.spec.template.spec.containers;
+    expect([container.command, container.args]).toEqual(expected);
+    expect(identity).toEqual(
+      planOf(app("1", { ...extraAnnotations, "migration-after-args": "", "migration-after-command": "" })).identity,
+    );
+  },
+);
 
 test.each([
   ["keelson.dev/container-name", app("1", {}, { containers: [{ name: "web" }, { name: "worker" }] })],

@@ -3,7 +3,7 @@ import type { Labels } from "../../../formats/selector.ts";
 import type { Container, Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
-import { InvalidAnnotation, readOptions, type MigrationOptions } from "../api/annotations/options.ts";
+import { InvalidAnnotation, type MigrationOptions, readOptions } from "../api/annotations/options.ts";
 import type { GateMode } from "../api/gate.ts";
 import {
   afterKey,

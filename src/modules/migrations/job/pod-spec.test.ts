@@ -112,7 +112,11 @@ test("extras replace what has their key and follow the rest, and resources are r
 
 test("the timeout sets OPENFGA_TIMEOUT unless that is present, and only for OpenFGA", () => {
   const [extraAnnotations, env] = [{ "migration-timeout": "5m" }, [{ name: "OPENFGA_TIMEOUT", value: "1m" }]];
-  const workloads = [fga("v1", extraAnnotations), fga("v1", extraAnnotations, { "migration-env": env }), app("1", extraAnnotations)];
+  const workloads = [
+    fga("v1", extraAnnotations),
+    fga("v1", extraAnnotations, { "migration-env": env }),
+    app("1", extraAnnotations),
+  ];
   expect(workloads.map((one) => podFor(one).containers[0]?.env)).toEqual([
     [{ name: "OPENFGA_TIMEOUT", value: "5m" }],
     env,

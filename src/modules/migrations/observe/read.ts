@@ -21,7 +21,15 @@ import { childNames, podQuery, profileOf, type Workload } from "../api/workload.
 import { liveReader } from "./object-reader.ts";
 import type { WorkloadObjects } from "./observe.ts";
 import type { StartEvents } from "./start-events.ts";
-import { HeldPods, isMigrationPod, jobNameLabel, kindOf, MigrationConfigMaps, MigrationPods, MigrationJobs } from "./watched.ts";
+import {
+  HeldPods,
+  isMigrationPod,
+  jobNameLabel,
+  kindOf,
+  MigrationConfigMaps,
+  MigrationJobs,
+  MigrationPods,
+} from "./watched.ts";
 
 /** The key of the Job that a pod was made for. The label outlives the Job. */
 export function byJob({ metadata }: Pod): string[] {
@@ -60,7 +68,11 @@ export function readFromCache(workload: Workload, cache: Cache): WorkloadObjects
  * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
  * not run. Pods come after it for the like reason that a Job's pods outlast it.
  */
-export async function readFromServer(cached: Workload, client: Client, events: StartEvents): Promise<WorkloadObjects | undefined> {
+export async function readFromServer(
+  cached: Workload,
+  client: Client,
+  events: StartEvents,
+): Promise<WorkloadObjects | undefined> {
   const { namespace } = cached.metadata;
   const names = childNames(cached);
   const job = await client.get(Job, { namespace, name: names.job });

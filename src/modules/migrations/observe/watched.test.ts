@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ownershipOf } from "../api/ownership.ts";
 import { readRecord } from "../api/stored.ts";
-import { app, fga, recordOf, planOf, withMeta } from "../decide/fixtures.test-support.ts";
+import { app, fga, planOf, recordOf, withMeta } from "../decide/fixtures.test-support.ts";
 import { Deployments } from "./watched.ts";
 
 const plain = ({ annotations, labels, pod, ...rest } = {}) => ({

@@ -19,7 +19,7 @@ import { cleanOutput, failedContainerOf } from "../job/failure-message.ts";
 import { placeholderSettings } from "../job/plan.ts";
 import { liveReader } from "../observe/object-reader.ts";
 import { type Observed, observe } from "../observe/observe.ts";
-import { readFromServer, liveHeldPods, liveJobsOf } from "../observe/read.ts";
+import { liveHeldPods, liveJobsOf, readFromServer } from "../observe/read.ts";
 import { withRelated } from "../observe/related.ts";
 import { StartEvents } from "../observe/start-events.ts";
 import { fixFor } from "../status/health.ts";

@@ -18,7 +18,7 @@ import { findAwaitedBy } from "../observe/awaited.ts";
 import type { ObjectGetter } from "../observe/object-reader.ts";
 import { liveHeldPods } from "../observe/read.ts";
 import { waiterHealth } from "../status/health.ts";
-import { waiterStillHeld, waiterReport } from "../wait-for/report.ts";
+import { waiterReport, waiterStillHeld } from "../wait-for/report.ts";
 
 /** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
 export const waitingKinds: readonly Watched<Waiter>[] = [

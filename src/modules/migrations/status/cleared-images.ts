@@ -31,7 +31,11 @@ export function nextClearedLists(observed: Observed, report: Report): ClearedLis
   };
 }
 
-function imagesAfter({ record: storedMap, waiters }: Observed, plan: ValidPlan, before: readonly string[]): readonly string[] {
+function imagesAfter(
+  { record: storedMap, waiters }: Observed,
+  plan: ValidPlan,
+  before: readonly string[],
+): readonly string[] {
   const record = contentOf(storedMap);
   if (record === undefined) return before;
   if (!isCleared(plan, record)) {

@@ -7,10 +7,10 @@ import {
   foreign,
   jobOf,
   nowMs,
+  observedFrom,
   podOf,
   recordOf,
   running,
-  observedFrom,
   stateOf,
   withMeta,
 } from "../decide/fixtures.test-support.ts";

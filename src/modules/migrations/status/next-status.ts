@@ -53,8 +53,7 @@ export function nextStatus(
     events.push({ type: "Normal", reason: "MigrationStarted", message: started, once: jobUid });
   }
   const ended = changed?.at(-1);
-  if (step.do === "record")
-    events.push({ type: "Normal", reason: "MigrationSucceeded", message, once: ended?.jobUid });
+  if (step.do === "record") events.push({ type: "Normal", reason: "MigrationSucceeded", message, once: ended?.jobUid });
   else if (ended?.outcome === "Failed")
     events.push({ type: "Warning", reason: "MigrationFailed", message: ended.message ?? "", once: ended.jobUid });
   if (reason !== before?.reason || message !== before.message || phase !== before.phase) {

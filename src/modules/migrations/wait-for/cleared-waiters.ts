@@ -15,7 +15,11 @@ function stateOf({ workload, state }: Awaited): MigrationState | undefined {
   return workload && profileOf(workload) && contentOf(readState(state, workload));
 }
 
-export async function saveClearedWaiter(client: Client, awaited: readonly Awaited[], clearanceKeys: string[]): Promise<void> {
+export async function saveClearedWaiter(
+  client: Client,
+  awaited: readonly Awaited[],
+  clearanceKeys: string[],
+): Promise<void> {
   for (const one of awaited) {
     const state = stateOf(one);
     if (state === undefined || one.state === undefined || wasReleased(clearanceKeys, one)) continue;

@@ -25,7 +25,7 @@ import { DaemonSets, Deployments, MigrationConfigMaps, StatefulSets } from "../o
 import { writeConditions } from "../status/conditions.ts";
 import { waiterHealth } from "../status/health.ts";
 import { saveRunningWaiter } from "./cleared-waiters.ts";
-import { hasAvailablePod, waiterStillHeld, waiterReport } from "./report.ts";
+import { hasAvailablePod, waiterReport, waiterStillHeld } from "./report.ts";
 
 /** Runs the objects of `kind` again when a workload that they wait for, or what is stored about it, changes. */
 export function awaitedRelations(kind: Watched<Waiter>): Relation[] {

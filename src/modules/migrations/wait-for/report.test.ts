@@ -9,10 +9,10 @@ import {
   decisionFor,
   entryOf,
   nowMs,
-  recordOf,
   observedFrom,
-  stateOf,
   planOf,
+  recordOf,
+  stateOf,
   withKeys,
   withMeta,
 } from "../decide/fixtures.test-support.ts";
@@ -168,7 +168,10 @@ test("a step back forgets the image that a waiting workload of another repositor
   const waiters = [{ ...one, spec: { template: { spec: { containers: [{ image: "tool:1" }] } } } }];
   const state = stateOf(one, { clearedImages: ["app:1"], clearedWaiters: ["tool:1", "tool:2", "proxy:1"] });
   const found = { workload: one, record: back, state, waiters };
-  expect(nextStatus(observedFrom(found), decisionFor(found), { nowMs }).state.clearedWaiters).toEqual(["tool:1", "proxy:1"]);
+  expect(nextStatus(observedFrom(found), decisionFor(found), { nowMs }).state.clearedWaiters).toEqual([
+    "tool:1",
+    "proxy:1",
+  ]);
 });
 
 test("one workload's many revisions do not crowd out another's", () => {
@@ -186,7 +189,8 @@ test("a database's client in an init container does not wait for the database to
   expect(podWait({ template, isKnown: () => false }, [plain(1)])).toBeUndefined();
 });
 
-const unmanaged = (extraAnnotations = {}) => app("1", { "migration-enabled": "", "migration-args": "", ...extraAnnotations });
+const unmanaged = (extraAnnotations = {}) =>
+  app("1", { "migration-enabled": "", "migration-args": "", ...extraAnnotations });
 const waitFor = { "keelson.dev/migration-wait-for": "deployment/web" };
 
 test.each([
@@ -230,7 +234,11 @@ const stateSince = (reason, secondsAgo, workload = waiting("2")) =>
 test.each([
   ["at a first install", {}, { do: "wait", requeueAfterMs: 10_000 }],
   ["that has just waited for it", { record: recordOf(one), state: stateSince("AwaitingWorkload", 60) }, { do: "wait" }],
-  ["4 s later", { record: recordOf(one), state: stateSince("AwaitingService", 4) }, { do: "wait", requeueAfterMs: 6000 }],
+  [
+    "4 s later",
+    { record: recordOf(one), state: stateSince("AwaitingService", 4) },
+    { do: "wait", requeueAfterMs: 6000 },
+  ],
   ["10 s later", { state: stateSince("AwaitingService", 10) }, { do: "createJob" }],
   ["at a later release", { record: recordOf(one) }, { do: "createJob" }],
 ])("a Job gives an available database time to be reachable, %s", (_, found, step) => {

@@ -6,11 +6,11 @@ import { ineffectiveOptIn } from "../api/annotations/opt-in-mistakes.ts";
 import { parseWaitFor, templateOf, type Waiter, waitForKey } from "../api/annotations/wait-for.ts";
 import { type GateMode, heldReason } from "../api/gate.ts";
 import { clearanceKeysOf, imagesOf } from "../api/images.ts";
-import { pendingThenBlocked, newReport, type TimedReport } from "../api/report.ts";
+import { newReport, pendingThenBlocked, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
 import type { Report } from "../api/stored.ts";
 import { profileOf, refText, type Workload } from "../api/workload.ts";
-import { type Awaited, wasReleased, podWait, type Wait } from "../decide/awaited.ts";
+import { type Awaited, podWait, type Wait, wasReleased } from "../decide/awaited.ts";
 import { podsOfCurrentTemplate, type StillHeld, stillHeldSince } from "../decide/held-pods.ts";
 import { currentCondition } from "../status/conditions.ts";
 import { whyNotHoldable, withUnheld } from "../status/unheld-pods.ts";
@@ -33,7 +33,8 @@ export function waiterReport(
     { template, isKnown: (one) => wasWaiterReleased(waiter, one), heldSinceMs: heldSinceMs(waiter) },
     awaited,
   );
-  if (wait === undefined) return { report: newReport("Succeeded", "Cleared", `Cleared by ${refs.map(refText).join(", ")}`) };
+  if (wait === undefined)
+    return { report: newReport("Succeeded", "Cleared", `Cleared by ${refs.map(refText).join(", ")}`) };
   const pending = withUnheld(
     newReport("Pending", wait.reason, wait.message),
     whyNotHoldable(template, gate) ?? (hasAvailablePod(waiter) ? "they are running already" : undefined),
@@ -51,7 +52,11 @@ export function waiterStillHeld(
   if (report.phase !== "Succeeded") return undefined;
   const condition = currentCondition(waiter);
   const clearedMs = condition?.status === "True" ? Date.parse(condition.lastTransitionTime) : nowMs;
-  return stillHeldSince(podsOfCurrentTemplate(heldPods, waiter), condition?.reason === heldReason ? 0 : clearedMs, nowMs);
+  return stillHeldSince(
+    podsOfCurrentTemplate(heldPods, waiter),
+    condition?.reason === heldReason ? 0 : clearedMs,
+    nowMs,
+  );
 }
 
 /** Whether a pod of a workload's present template is available. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { app, fga, settings, planOf } from "../../decide/fixtures.test-support.ts";
+import { app, fga, planOf, settings } from "../../decide/fixtures.test-support.ts";
 import { planFor } from "../../job/plan.ts";
 import type { Workload } from "../workload.ts";
 

@@ -141,7 +141,10 @@ function refuseIgnoredSafeguards({ kind, metadata, spec }: Workload): void {
 }
 
 /** Arguments alone take the place of the migration's. A migration without any has a command that is complete. */
-function readAfter(keelson: AnnotationReader<(typeof overrideKeys)[number]>, migration: Overrides): Overrides | undefined {
+function readAfter(
+  keelson: AnnotationReader<(typeof overrideKeys)[number]>,
+  migration: Overrides,
+): Overrides | undefined {
   const command = keelson.json<string[]>("migration-after-command", "string[]");
   const args = keelson.json<string[]>("migration-after-args", "string[]");
   if (!command?.length && !args?.length) return undefined;
