@@ -40,7 +40,7 @@ export function chartRightsSource(): string {
     crdGuard: rules(eventRules),
     gate: rules([...gateRules, ...optionalGateRules]),
     passList: rules(passListRules("NAME")),
-    migrations: rules([...requiredRights, ...optionalRules, ...eventRules]),
+    migrations: rules([...requiredRules, ...optionalRules, ...eventRules]),
     patches: rules([...patches.requiredRights, ...crdRules, ...eventRules]),
     pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
     redkey: rules([...redkey.requiredRights, ...eventRules]),

@@ -1,6 +1,6 @@
 import { contextNames } from "../../kube/config/kubeconfig-files.ts";
 import { type ClusterChoice, kubeconfigFiles } from "../../kube/config/locate.ts";
-import { Deployments, isManaged, StatefulSets } from "../../modules/migrations/commands.ts";
+import { listManagedWorkloads } from "../../modules/migrations/commands.ts";
 import { Redkey } from "../../modules/redkey/commands.ts";
 import { connected } from "../common/connected.ts";
 import type { Wanted } from "./complete.ts";
@@ -15,10 +15,8 @@ export async function namesFor(
   return connected(flags, async (patient, namespace) => {
     const client = patient.with({ signal: AbortSignal.timeout(patienceMs) });
     if (wanted === "workloads") {
-      const all = await Promise.all([Deployments, StatefulSets].map((kind) => client.list(kind, { namespace })));
+      const all = await listManagedWorkloads(client, namespace);
       return all
-        .flat()
-        .filter(isManaged)
         .map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
     }
     const all = await (wanted === "redkeys"

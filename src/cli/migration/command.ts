@@ -1,25 +1,23 @@
 import { Command, InvalidArgumentError, Option } from "commander";
+import type { WorkloadRef } from "../../modules/migrations/commands.ts";
 import { filesFlag, outputFlag, parseName, parseNamespace, parseTimeout, withClusterFlags } from "../common/flags.ts";
 import { withJobFlags } from "../common/job-flags.ts";
-import type * as Actions from "./actions.ts";
-
-const actions = (): Promise<typeof Actions> => import("./actions.ts");
 
 export function migrationCommand(): Command {
   const command = new Command("migration").description("see and steer a workload's schema migrations");
   const add = (name: string, argument: string, description: string): Command =>
     withClusterFlags(command.command(name))
       .description(description)
-      .argument(argument, "deployment/NAME or statefulset/NAME", parseTarget)
+      .argument(argument, "deployment/NAME or statefulset/NAME", parseWorkload)
       .option("-n, --namespace <name>", "namespace (default: the context's)", parseNamespace);
 
   add("status", "[workload]", "show where a migration stands, or list every workload that has opted in")
     .option("-A, --all-namespaces", "list across all namespaces")
     .addOption(outputFlag())
-    .action(async (target, flags) => (await actions()).status(target, flags));
+    .action(async (workload, flags) => (await import("./status.ts")).status(workload, flags));
   add("history", "<workload>", "show the last 20 outcomes, oldest first")
     .addOption(outputFlag())
-    .action(async (target, flags) => (await actions()).history(target, flags));
+    .action(async (workload, flags) => (await import("./history.ts")).history(workload, flags));
   add(
     "wait",
     "<workload>",
@@ -30,25 +28,25 @@ export function migrationCommand(): Command {
         .default(600_000, "10m")
         .argParser(parseTimeout),
     )
-    .action(async (target, flags) => (await actions()).wait(target, flags));
-  const steering = {
+    .action(async (workload, flags) => (await import("./wait.ts")).wait(workload, flags));
+  const interventions = {
     retry: "run a failed or cancelled migration again; never a running one",
     cancel: "stop a migration's Job, wherever it has come to",
     approve: "let the migration that is waiting for approval start",
     release: "let the current revision's held pods start without a migration",
   };
   for (const name of ["retry", "cancel", "approve", "release"] as const)
-    add(name, "<workload>", steering[name]).action(async (target, flags) =>
-      (await actions()).steer(name, target, flags),
+    add(name, "<workload>", interventions[name]).action(async (workload, flags) =>
+      (await import("./intervene.ts")).runIntervention(name, workload, flags),
     );
   withJobFlags(add("render", "[workload]", "print the Job that would run, from the cluster or from files"))
     .addOption(filesFlag("file, folder or - to read instead of a cluster"))
     .addOption(outputFlag().default("yaml"))
-    .action(async (target, flags) => (await actions()).render(target, flags));
+    .action(async (workload, flags) => (await import("./render.ts")).render(workload, flags));
   return command;
 }
 
-function parseTarget(text: string): Actions.Target {
+function parseWorkload(text: string): WorkloadRef {
   const [, deployment, name] = /^(?:(deploy|deployments?)|sts|statefulsets?)(?:\.apps)?\/(.*)$/i.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
   return { kind: deployment === undefined ? "StatefulSet" : "Deployment", name: parseName(name) };

@@ -39,13 +39,12 @@ export interface RunFlags extends ClusterChoice, JobFlags {
 /** A module that is off is never loaded. */
 const loaders = {
   migrations: async (flags: RunFlags): Promise<Module[]> => {
-    const { migrations } = await import("../../modules/migrations/module.ts");
+    const { migrations, migrationGate } = await import("../../modules/migrations/module.ts");
     if (!flags.migrationGate) return [migrations({ ...flags, logTail: flags.migrationLogTail, gate: "off" })];
-    const { migrationGate } = await import("../../modules/migrations/gate/module.ts");
     const gate = webhooksOf(flags)?.address === undefined ? "written" : "webhook";
     return [
       migrations({ ...flags, logTail: flags.migrationLogTail, gate }),
-      migrationGate(flags, flags.migrationGateConfiguration),
+      await migrationGate(flags, flags.migrationGateConfiguration),
     ];
   },
   patches: async ({ injectLookupAccount }: RunFlags): Promise<Module[]> => {

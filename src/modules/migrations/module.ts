@@ -1,11 +1,11 @@
 import type { Module } from "../../runtime/manager/module.ts";
 import { KeyedMutex } from "./act/keyed-mutex.ts";
 import { requiredRules } from "./api/rbac.ts";
+import type { JobSettings, Settings } from "./api/settings.ts";
 import { Burst } from "./controller/burst.ts";
 import { migrationController } from "./controller/controller.ts";
 import { orphanController } from "./controller/orphan-jobs.ts";
 import { UncachedJobs } from "./controller/uncached-jobs.ts";
-import type { Settings } from "./job/plan.ts";
 import { StartEvents } from "./observe/start-events.ts";
 import { Deployments, StatefulSets } from "./observe/watched.ts";
 import { daemonSetController } from "./wait-for/controller.ts";
@@ -31,4 +31,9 @@ export function migrations(given: Settings): Module {
       };
     },
   };
+}
+
+/** The gate's code is loaded only where the gate is on. */
+export async function migrationGate(settings: JobSettings, configuration: string | undefined): Promise<Module> {
+  return (await import("./gate/module.ts")).gateModule(settings, configuration);
 }

@@ -1,12 +1,13 @@
 /** Many workloads of one namespace are released together. */
+
 import { describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { KeyedMutex } from "../../../src/modules/migrations/act/keyed-mutex.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
 import { Burst } from "../../../src/modules/migrations/controller/burst.ts";
 import { migrationController } from "../../../src/modules/migrations/controller/controller.ts";
 import { UncachedJobs } from "../../../src/modules/migrations/controller/uncached-jobs.ts";
-import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
 import { StartEvents } from "../../../src/modules/migrations/observe/start-events.ts";
 import { Deployments } from "../../../src/modules/migrations/observe/watched.ts";
 import { until } from "../../../tools/wait.ts";

@@ -1,8 +1,9 @@
 /** Migrations in a cluster that is full of other people's objects, webhooks and quotas. */
+
 import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { migrationGate } from "../../../src/modules/migrations/gate/module.ts";
-import { migrations } from "../../../src/modules/migrations/module.ts";
+import { migrationGate, migrations } from "../../../src/modules/migrations/module.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
@@ -10,7 +11,6 @@ import { endMigration, migrate, startMigration } from "../../support/cluster/fak
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { App, upstreamLabels, watchJobs } from "../../support/migrations/app.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
-import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
 import { describe, expect, test } from "vitest";
 
 const gated = { replicas: 1, pod: { schedulingGates: [{ name: "keelson.dev/migration" }] } };
@@ -21,8 +21,8 @@ const settings = { ...placeholderSettings, ttlSecondsAfterFinished: 300, gate: "
 /** The migrations and their gate, in this process. The pass list goes into a configuration named after the namespace. */
 async function setUp(t, appOptions = {}) {
   const namespace = await newNamespace(t);
-  const start = () =>
-    runModule(t, namespace, undefined, { modules: [migrations(settings), migrationGate(settings, namespace)] });
+  const start = async () =>
+    runModule(t, namespace, undefined, { modules: [migrations(settings), await migrationGate(settings, namespace)] });
   /** Resolves once a later workload has been reported on. */
   const settled = async () => {
     const marker = new App(namespace, "marker", { annotations: { "container-name": "none" } });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { placeholderSettings } from "../../../src/modules/migrations/job/plan.ts";
+import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, kind, kubectl } from "../../support/cluster/cluster.ts";

@@ -9,11 +9,12 @@ import { ignoring } from "../../../kube/errors.ts";
 import type { ConfigMap, Job } from "../../../kube/objects/kinds.ts";
 import { type Kind, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
-import { jobCondition, recordedOutcome } from "../job/progress.ts";
+import { QuotaFullError } from "../api/errors.ts";
+import { recordedOutcome } from "../api/job-metadata.ts";
+import { jobCondition } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 import { MigrationConfigMaps, MigrationJobs } from "../observe/watched.ts";
 import type { KeyedMutex } from "./keyed-mutex.ts";
-import { QuotaFullError } from "./refused-write-tracker.ts";
 
 type ResourceQuota = KubeObject & { readonly status?: { readonly hard?: Labels; readonly used?: Labels } };
 const ResourceQuota: Kind<ResourceQuota> = { apiVersion: "v1", kind: "ResourceQuota" };

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import { NotStoredError } from "../../../runtime/status/write-errors.ts";
+import { reportedRefusal } from "../api/conditions.ts";
 import { app } from "../decide/fixtures.test-support.ts";
-import { RefusedWriteTracker, reportedRefusal } from "./refused-write-tracker.ts";
+import { RefusedWriteTracker } from "./refused-write-tracker.ts";
 
 const answer = (code, message = "no") => new ApiError("update ConfigMap shop/web", code, { message });
 

@@ -2,22 +2,15 @@
 
 import type { Json } from "../../../formats/json.ts";
 import { escapeControls, headBytes } from "../../../formats/text.ts";
-import { type Backoff, backoffMs } from "../../../kube/async/timing.ts";
+import { backoffMs } from "../../../kube/async/timing.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import type { KubeObject } from "../../../kube/objects/object.ts";
 import { denialReason, NotStoredError } from "../../../runtime/status/write-errors.ts";
-import { newReport } from "../api/report.ts";
-import type { MigrationState, Report } from "../api/stored.ts";
-import { currentCondition } from "../status/conditions.ts";
-
-export const refusedReason = "MigrationWriteRefused";
-export const backoff: Backoff = { minMs: 100, maxMs: 60_000 };
-
-/** A quota would refuse a write that is still to come. */
-export class QuotaFullError extends Error {
-  override readonly name = "NoRoomError";
-}
+import { refusedReason } from "../api/conditions.ts";
+import { QuotaFullError } from "../api/errors.ts";
+import { newReport, type Report } from "../api/report.ts";
+import { backoff } from "../api/settings.ts";
+import type { Observed } from "../observe/observe.ts";
 
 /** The server's own words, which name a field and no value. */
 const unknownField = /unknown field "[\w.[\]]{1,200}"/;
@@ -85,10 +78,7 @@ export class RefusedWriteTracker {
   }
 }
 
-/** The refusal that the operator reports for the workload as it is now. Either place can be the one that is refused. */
-export function reportedRefusal(workload: KubeObject, state: MigrationState | undefined): Report | undefined {
-  const condition = currentCondition(workload);
-  const stored = state?.refusedGeneration === workload.metadata.generation ? state?.refusal : undefined;
-  const message = condition?.reason === refusedReason ? condition.message : stored;
-  return message === undefined ? undefined : newReport("Blocked", refusedReason, message);
+/** All that a Job is built from. */
+export function specsOf({ workload }: Observed): unknown[] {
+  return [workload.spec.template, workload.metadata.annotations];
 }

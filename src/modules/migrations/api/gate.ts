@@ -26,3 +26,19 @@ export function gateLabelOf({ metadata }: Pick<PodTemplate, "metadata">): string
 export function revisionOf(workloadKind: string, labels: Labels | undefined): string | undefined {
   return labels?.[workloadKind === "StatefulSet" ? "controller-revision-hash" : "pod-template-hash"];
 }
+
+/** The match condition by which a webhook selects the pods that have opted in. */
+export const optedInCondition = "keelson.dev/opted-in";
+
+/** The webhook that the operator adds beside those of the chart. */
+export const addedHook = "listed.migration-gate.keelson.dev";
+
+/** Why the pods of this template cannot be held, if they cannot. */
+export function whyNotHoldable(template: PodTemplate, gate: GateMode | undefined): string | undefined {
+  if (gateLabelOf(template) === "off") return `the pod template has the label ${gateLabel}: off`;
+  if (gate === undefined || (isHeld(template) && gate !== "off" && gate !== "forbidden")) return undefined;
+  if (gate === "off") return "the gate is off in this install of Keelson";
+  if (gate === "forbidden") return "Keelson lacks the rights that its gate needs; keelson doctor lists them";
+  if (gate === "written") return "Keelson serves no webhook, and the pod template has no scheduling gate";
+  return template.spec.nodeName ? "the pod template sets nodeName" : undefined;
+}

@@ -46,3 +46,5 @@ export function hasOpenfgaLabels(labels: Labels | undefined): boolean {
 export function openfgaOptsIn(annotations: Labels | undefined): boolean {
   return annotations?.["openfga.dev/migration-enabled"] === "true";
 }
+
+export const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);

@@ -1,4 +1,10 @@
-import type { Phase, Report } from "./stored.ts";
+export type Phase = "Pending" | "Running" | "Succeeded" | "Failed" | "Blocked";
+
+export interface Report {
+  readonly phase: Phase;
+  readonly reason: string;
+  readonly message: string;
+}
 
 export function newReport(phase: Phase, reason: string, message: string): Report {
   return { phase, reason, message };

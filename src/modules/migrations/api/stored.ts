@@ -7,6 +7,7 @@ import type { GateMode } from "./gate.ts";
 import { type Identity, openfgaIdentity } from "./identity.ts";
 import { ownershipOf } from "./ownership.ts";
 import { openfga, profileOfStored } from "./profile.ts";
+import type { Phase, Report } from "./report.ts";
 import type { Workload } from "./workload.ts";
 
 /** The last migration that succeeded. */
@@ -48,14 +49,6 @@ export interface HistoryEntry extends RunEntry {
   readonly message?: string;
   /** Who has asked for a failed or cancelled run to be repeated. */
   readonly retriedBy?: string;
-}
-
-export type Phase = "Pending" | "Running" | "Succeeded" | "Failed" | "Blocked";
-
-export interface Report {
-  readonly phase: Phase;
-  readonly reason: string;
-  readonly message: string;
 }
 
 export interface MigrationState extends Report {
@@ -177,23 +170,12 @@ export function readState(found: ConfigMap | undefined, workload: Workload): Sto
 }
 
 export function stateData(state: MigrationState): ConfigMapData {
-  const {
-    phase,
-    reason,
-    message,
-    id,
-    since,
-    returnedAt,
-    gate,
-    unheld,
-    started,
-    jobUid = "",
-    blockedGeneration = "",
-  } = state;
+  const { phase, reason, message, id, since, returnedAt, gate, unheld, started } = state;
   return {
     formatVersion,
-    ...{ phase, reason, message, id, since, returnedAt, gate, unheld, jobUid },
-    blockedGeneration: String(blockedGeneration),
+    ...{ phase, reason, message, id, since, returnedAt, gate, unheld },
+    jobUid: state.jobUid ?? "",
+    blockedGeneration: String(state.blockedGeneration ?? ""),
     refusal: state.refusal,
     refusedGeneration: state.refusedGeneration?.toString(),
     started: started && JSON.stringify([started]),
@@ -253,3 +235,8 @@ function listIn<T>(data: Labels, key: string, type: "string" | "Entry" | "Run"):
   }
   throw new DamagedKeyError(key);
 }
+
+/** Oldest first. */
+export type History = readonly HistoryEntry[];
+
+export type ClearedLists = Pick<MigrationState, "clearedImages" | "clearedWaiters">;

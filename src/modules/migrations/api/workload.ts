@@ -1,8 +1,8 @@
 import { fitName } from "../../../formats/names.ts";
 import type { LabelSelector, Labels } from "../../../formats/selector.ts";
 import type { Source } from "../../../kube/cache/informer.ts";
-import type { Deployment, StatefulSet } from "../../../kube/objects/kinds.ts";
-import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { Deployment, PodTemplate, StatefulSet } from "../../../kube/objects/kinds.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from "./profile.ts";
 
 export type Workload = Deployment | StatefulSet;
@@ -35,8 +35,16 @@ export function podQuery({ metadata, spec }: Workload): Pick<Source, "namespace"
   return { namespace: metadata.namespace, labelSelector: spec.selector as LabelSelector };
 }
 
+export const enabledKey = "keelson.dev/migration-enabled";
+
 export function optsIn(annotations: Labels | undefined): boolean {
-  return annotations?.["keelson.dev/migration-enabled"] === "true";
+  return annotations?.[enabledKey] === "true";
+}
+
+export function keelsonAnnotationsOf({ metadata }: PodTemplate): Labels {
+  return Object.fromEntries(
+    Object.entries(metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/")),
+  );
 }
 
 export interface ChildNames {
@@ -66,4 +74,12 @@ export function profileOf(workload: Workload): Profile | undefined {
   if (optsIn(workload.spec.template.metadata?.annotations)) return generic;
   const { labels, annotations } = workload.metadata;
   return isDeployment(workload) && hasOpenfgaLabels(labels) && openfgaOptsIn(annotations) ? openfga : undefined;
+}
+
+export function isManaged(workload: Workload): boolean {
+  return profileOf(workload) !== undefined && workload.metadata.deletionTimestamp === undefined;
+}
+
+export function titleOf({ kind, metadata }: Workload): string {
+  return `${kind} ${keyOf(metadata)}`;
 }

@@ -11,6 +11,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache } from "../../../runtime/controller/cache.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
+import { currentCondition } from "../api/conditions.ts";
 import { contentOf } from "../api/stored.ts";
 import { childNames, type Workload } from "../api/workload.ts";
 import type { Decision } from "../decide/decide.ts";
@@ -20,7 +21,6 @@ import { liveReader } from "../observe/object-reader.ts";
 import type { Observed } from "../observe/observe.ts";
 import { byJob } from "../observe/read.ts";
 import { kindOf, MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
-import { currentCondition } from "../status/conditions.ts";
 
 export interface BurstTiming {
   /** How long after a witness began others may go by it. */

@@ -9,9 +9,8 @@ import {
 } from "../../../runtime/controller/controller.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { backoff } from "../act/refused-write-tracker.ts";
+import { backoff, type Settings } from "../api/settings.ts";
 import { profileOf, type Workload } from "../api/workload.ts";
-import type { Settings } from "../job/plan.ts";
 import { byJob, byNamespaceIfHasTwins, heldPodRelation, parentsOf } from "../observe/read.ts";
 import { MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
 import { awaitedRelations, reconcileWaiter } from "../wait-for/controller.ts";

@@ -1,6 +1,6 @@
 import type { Pod } from "../../../kube/objects/kinds.ts";
+import { jobUidOf } from "../api/job-metadata.ts";
 import { isTerminal } from "../job/progress.ts";
-import { jobUidOf } from "../observe/observe.ts";
 import { byJob } from "../observe/read.ts";
 
 /**

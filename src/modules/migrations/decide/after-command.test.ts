@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { contentOf, readRecord } from "../api/stored.ts";
-import { withOlderRetired } from "../history/record.ts";
-import { pendingAfterRun } from "./after-command.ts";
+import { pendingAfterRun, withOlderRetired } from "../history/record.ts";
 import {
   ago,
   app,

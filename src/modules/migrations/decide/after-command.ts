@@ -8,20 +8,13 @@ import { isHeld } from "../api/gate.ts";
 import { versionOf } from "../api/identity.ts";
 import { imagesFrom, isSameImage, repositoryOf } from "../api/images.ts";
 import { hasOnlyNewPods, isRolledOut, rolloutOf } from "../api/rollout.ts";
-import { contentOf, type MigrationRecord } from "../api/stored.ts";
+import { placeholderSettings } from "../api/settings.ts";
+import { contentOf } from "../api/stored.ts";
 import { optsIn, refTextOf, type Workload } from "../api/workload.ts";
 import { historyIn } from "../history/inheritance.ts";
-import { isCleared } from "../history/record.ts";
-import { type Plan, placeholderSettings, planFor, type Run, type ValidPlan } from "../job/plan.ts";
+import { planFor, type ValidPlan } from "../job/plan.ts";
 import { isTerminal } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
-
-/** The after-command that is still to run. A release that was reached by a step back has none. */
-export function pendingAfterRun(plan: Plan, record: MigrationRecord | undefined): Run | undefined {
-  if (plan.is !== "valid" || record?.id !== plan.identity.id) return undefined;
-  if (record.after === "Succeeded" || record.after === "Skipped") return undefined;
-  return isCleared(plan, record) ? plan.afterRun : undefined;
-}
 
 /** The pods that wait for `workload` and are, or may soon be, running. */
 export function runningWaiters({ workload, allPods = [] }: Observed): Pod[] {

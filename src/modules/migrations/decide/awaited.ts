@@ -1,32 +1,18 @@
 /** Whether the workloads that `migration-wait-for` names are ready for a pod, or for a Job. */
 
-import type { ConfigMap, PodTemplate } from "../../../kube/objects/kinds.ts";
-import { reportedRefusal } from "../act/refused-write-tracker.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
+import { type AwaitedWorkload, referenceProblem, type Wait } from "../api/annotations/wait-for.ts";
+import { reportedRefusal } from "../api/conditions.ts";
 import { versionOf } from "../api/identity.ts";
 import { imagesFrom, imagesOf, isSameImage, repositoryOf, withoutInitContainers } from "../api/images.ts";
 import { isStuck } from "../api/report.ts";
 import { isAvailable, isServing } from "../api/rollout.ts";
+import { placeholderSettings } from "../api/settings.ts";
 import { contentOf, type MigrationRecord, type MigrationState, readRecord, readState } from "../api/stored.ts";
-import { profileOf, refText, type Workload, type WorkloadRef } from "../api/workload.ts";
+import { profileOf, refText, type Workload } from "../api/workload.ts";
 import { ownOrEarlier } from "../history/inheritance.ts";
 import { isCleared } from "../history/record.ts";
-import { type Plan, placeholderSettings, planFor, type ValidPlan } from "../job/plan.ts";
-
-export interface Awaited {
-  readonly ref: WorkloadRef;
-  readonly workload: Workload | undefined;
-  readonly record: ConfigMap | undefined;
-  readonly state: ConfigMap | undefined;
-  /** The workloads by which it waits, in the end, for the one that waits for it. */
-  readonly cycle?: readonly string[];
-}
-
-export interface Wait {
-  readonly reason: string;
-  readonly message: string;
-  /** After this long it needs a person. */
-  readonly blockAfterMs: number;
-}
+import { type Plan, planFor, type ValidPlan } from "../job/plan.ts";
 
 interface AwaitedState {
   readonly title: string;
@@ -38,15 +24,18 @@ interface AwaitedState {
   readonly state: MigrationState | undefined;
 }
 
-/** Objects that are applied together arrive in any order. */
-const missingTimeoutMs = 15_000;
 /** How long the rest of a release may take to be applied. */
 export const releaseTimeoutMs = 600_000;
 
-/** Whether a pod with these clearances has been let go before, by the state of the workload that it waits for. */
-export function wasReleased(clearanceKeys: readonly string[], { workload, state }: Awaited): boolean {
-  if (workload === undefined || profileOf(workload) === undefined) return false;
-  const { clearedImages = [], clearedWaiters = [] } = contentOf(readState(state, workload)) ?? {};
+/** The stored state of an awaited workload, if it has a migration. */
+export function migrationStateOf({ workload, state }: AwaitedWorkload): MigrationState | undefined {
+  return workload && profileOf(workload) && contentOf(readState(state, workload));
+}
+
+/** Whether the awaited workload's state lists all these keys, so that a pod with them has been released before. */
+export function wasReleased(clearanceKeys: readonly string[], awaited: AwaitedWorkload): boolean {
+  if (awaited.workload === undefined || profileOf(awaited.workload) === undefined) return false;
+  const { clearedImages = [], clearedWaiters = [] } = migrationStateOf(awaited) ?? {};
   return clearanceKeys.every((one) => clearedImages.includes(one) || clearedWaiters.includes(one));
 }
 
@@ -54,13 +43,16 @@ export function wasReleased(clearanceKeys: readonly string[], { workload, state 
 export interface WaitingPod {
   readonly template: PodTemplate;
   /** It has been let go before, and so keeps healing whatever becomes of later releases. */
-  isKnown(awaited: Awaited): boolean;
+  isKnown(awaited: AwaitedWorkload): boolean;
   /** Absent unless it has been held since then. */
   readonly heldSinceMs?: number;
 }
 
 /** What a waiting pod waits for, if anything. */
-export function podWait({ template, isKnown, heldSinceMs }: WaitingPod, all: readonly Awaited[]): Wait | undefined {
+export function podWait(
+  { template, isKnown, heldSinceMs }: WaitingPod,
+  all: readonly AwaitedWorkload[],
+): Wait | undefined {
   return worstWait(
     all.filter((awaited) => !isKnown(awaited)),
     (target) => {
@@ -92,7 +84,7 @@ export function podWait({ template, isKnown, heldSinceMs }: WaitingPod, all: rea
 export function jobWait(
   plan: ValidPlan,
   record: MigrationRecord | undefined,
-  all: readonly Awaited[],
+  all: readonly AwaitedWorkload[],
 ): Wait | undefined {
   return worstWait(all, (target) => {
     if (target.plan.is === "off") return availabilityWait(target);
@@ -107,29 +99,17 @@ export function jobWait(
 }
 
 /** Whether one of the workloads has run an after-command that this image of its repository is older than. */
-export function rollbackWait(image: string, all: readonly Awaited[]): Wait | undefined {
+export function rollbackWait(image: string, all: readonly AwaitedWorkload[]): Wait | undefined {
   const hasRetired = (target: AwaitedState): boolean =>
     repositoryOf(target.image) === repositoryOf(image) && target.retired?.includes(versionOf(image)) === true;
   const target = all.flatMap((one) => (one.workload ? [awaitedStateOf(one, one.workload)] : [])).find(hasRetired);
   return target && releaseWait(target, image);
 }
 
-/** A name that is missing, or that leads back. */
-export function referenceProblem({ ref, workload, cycle }: Awaited): Wait | undefined {
-  if (workload === undefined || workload.metadata.deletionTimestamp !== undefined) {
-    const message = `Waiting for ${refText(ref)}, which does not exist in this namespace`;
-    return { reason: "AwaitedWorkloadMissing", message, blockAfterMs: missingTimeoutMs };
-  }
-  return (
-    cycle && {
-      reason: "WaitCycle",
-      message: `These wait for each other in a cycle: ${cycle.join(", ")}`,
-      blockAfterMs: 0,
-    }
-  );
-}
-
-function worstWait(all: readonly Awaited[], waitFor: (target: AwaitedState) => Wait | undefined): Wait | undefined {
+function worstWait(
+  all: readonly AwaitedWorkload[],
+  waitFor: (target: AwaitedState) => Wait | undefined,
+): Wait | undefined {
   const waits = all.flatMap(
     (one) => referenceProblem(one) ?? (one.workload && waitFor(awaitedStateOf(one, one.workload))) ?? [],
   );
@@ -139,7 +119,7 @@ function worstWait(all: readonly Awaited[], waitFor: (target: AwaitedState) => W
   );
 }
 
-function awaitedStateOf({ ref, record, state }: Awaited, workload: Workload): AwaitedState {
+function awaitedStateOf({ ref, record, state }: AwaitedWorkload, workload: Workload): AwaitedState {
   const plan = planFor(workload, placeholderSettings);
   const storedMap = readRecord(record, workload);
   return {

@@ -3,15 +3,15 @@ import type { Manifest } from "../../../kube/objects/object.ts";
 import { isHeld } from "../api/gate.ts";
 import { jobOrigin } from "../api/identity.ts";
 import type { Profile } from "../api/profile.ts";
-import { newReport, type TimedReport } from "../api/report.ts";
-import { contentOf, type HistoryEntry, type MigrationRecord, type Report } from "../api/stored.ts";
+import { newReport, type Report, type TimedReport } from "../api/report.ts";
+import type { Settings } from "../api/settings.ts";
+import { contentOf, type History, type HistoryEntry, type MigrationRecord } from "../api/stored.ts";
 import { describeRun, entryOfJob, repeatedStartFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
-import { isCleared, reportIfUpToDate, rolledBack } from "../history/record.ts";
-import type { Run, Settings, ValidPlan } from "../job/plan.ts";
+import { isCleared, pendingAfterRun, reportIfUpToDate, rolledBack } from "../history/record.ts";
+import type { Run, ValidPlan } from "../job/plan.ts";
 import { hasEnded, isDisrupted } from "../job/progress.ts";
 import type { Observed, ObservedJob } from "../observe/observe.ts";
-import { pendingAfterRun } from "./after-command.ts";
 import { type StillHeld, stillHeldAfter } from "./held-pods.ts";
 import { isCancellationReverted, type JobChanges, jobChanges } from "./job-changes.ts";
 import { isAboutToFail, recordAtAfterCommandStart, unrecordedSuccess, withNewFailure } from "./job-outcome.ts";
@@ -36,8 +36,6 @@ export interface Decision {
   /** Pods that may start are held. Most are let go in a moment, so `report` says so only once it is overdue. */
   readonly stillHeld?: StillHeld;
 }
-
-type History = readonly HistoryEntry[];
 
 /** How long a failed Job is kept before a retry, and how long a Job may take to start before it counts as stuck. */
 const graceMs = 60_000;
@@ -96,7 +94,8 @@ function withStillHeld(decision: Decision, observed: Observed, nowMs: number): D
 function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, nowMs: number): Decision {
   const { job } = observed;
   const record = contentOf(observed.record);
-  const upToDate = heldRollback(observed, plan) === undefined ? reportIfUpToDate(plan, record) : undefined;
+  const held = heldRollback(observed, plan);
+  const upToDate = held === undefined ? reportIfUpToDate(plan, record) : undefined;
   // An after-command that may yet start has the first word on whether a step back is allowed.
   const afterCommandMayStart =
     job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
@@ -119,7 +118,7 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
   if (job?.progress.is === "started" && !isCancelled) return { step: wait, report: running(job, plan, upToDate) };
 
   const run = afterRun ?? plan;
-  const final = finished ?? blockingReport(observed, plan, run, history);
+  const final = finished ?? held ?? blockingReport(observed, plan, run, history);
   if (final !== undefined) {
     // A Job that has ended stays, for its log.
     const isUnwanted =

@@ -5,6 +5,7 @@ import { timestamp } from "../../../formats/time.ts";
 import type { ConfigMap, ContainerStatus, Job, Pod, PodSpec } from "../../../kube/objects/kinds.ts";
 import { controlledBy, type KubeObject, type ObjectMeta } from "../../../kube/objects/object.ts";
 import { ownerUidKey } from "../api/ownership.ts";
+import type { Settings } from "../api/settings.ts";
 import {
   type ConfigMapData,
   type HistoryEntry,
@@ -14,7 +15,7 @@ import {
   withData,
 } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
-import { planFor, type Settings, type ValidPlan } from "../job/plan.ts";
+import { planFor, type ValidPlan } from "../job/plan.ts";
 import { type Observed, observe, type RelatedObjects, type WorkloadObjects } from "../observe/observe.ts";
 import { type Decision, decide } from "./decide.ts";
 

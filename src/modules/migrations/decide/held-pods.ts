@@ -4,10 +4,10 @@ import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/objec
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { heldReason, revisionOf } from "../api/gate.ts";
 import { isSameImage, mayBeSameVersion } from "../api/images.ts";
-import { pendingThenBlocked, type TimedReport } from "../api/report.ts";
+import { pendingThenBlocked, type Report, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
-import { contentOf, type Report } from "../api/stored.ts";
-import { isStatefulSet, type Workload } from "../api/workload.ts";
+import { contentOf } from "../api/stored.ts";
+import { isStatefulSet, keelsonAnnotationsOf, type Workload } from "../api/workload.ts";
 import type { Observed } from "../observe/observe.ts";
 
 export interface StillHeld extends TimedReport {
@@ -46,11 +46,9 @@ export function podsOfCurrentTemplate(pods: readonly Pod[], waiter: Workload | D
 }
 
 function isOfTemplate(pod: Pod, template: PodTemplate, isAlike: (left: string, right: string) => boolean): boolean {
-  const keelsonAnnotations = ({ metadata }: PodTemplate): object =>
-    Object.fromEntries(Object.entries(metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/")));
   const containersOf = ({ spec }: PodTemplate): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
   return (
-    sameJson(keelsonAnnotations(pod), keelsonAnnotations(template)) &&
+    sameJson(keelsonAnnotationsOf(pod), keelsonAnnotationsOf(template)) &&
     containersOf(template).every(({ name, image = "" }) =>
       containersOf(pod).some((one) => one.name === name && isAlike(one.image ?? "", image)),
     )

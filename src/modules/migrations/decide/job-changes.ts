@@ -2,14 +2,15 @@
 
 import type { Job } from "../../../kube/objects/kinds.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
+import { recordedKey, recordedOutcome, stepsKey } from "../api/job-metadata.ts";
 import { ownerAnnotations, ownerUidKey } from "../api/ownership.ts";
-import { contentOf, type HistoryEntry, type MigrationRecord } from "../api/stored.ts";
+import { contentOf, type History, type MigrationRecord } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isRetired } from "../history/record.ts";
-import { stepsKey, type ValidPlan } from "../job/plan.ts";
-import { hasEnded, recordedKey, recordedOutcome } from "../job/progress.ts";
+import type { ValidPlan } from "../job/plan.ts";
+import { hasEnded } from "../job/progress.ts";
 import type { Observed, ObservedJob } from "../observe/observe.ts";
 
 /** A merge patch. */
@@ -30,12 +31,12 @@ export function outcomeChanges(observed: Observed, ttlSecondsAfterFinished: numb
   return firstNotReverted(observed, [wantedOutcomeChanges(observed, ttlSecondsAfterFinished)]);
 }
 
-export function jobChanges(observed: Observed, history: readonly HistoryEntry[]): JobChanges | undefined {
+export function jobChanges(observed: Observed, history: History): JobChanges | undefined {
   return firstNotReverted(observed, wantedChanges(observed, history));
 }
 
 /** A webhook keeps the Job's deadline, so only deleting the Job will stop it. */
-export function isCancellationReverted(observed: Observed, history: readonly HistoryEntry[]): boolean {
+export function isCancellationReverted(observed: Observed, history: History): boolean {
   return wantedChanges(observed, history).includes(cancellation) && isReverted(observed, cancellation);
 }
 
@@ -62,7 +63,7 @@ function wantedOutcomeChanges({ plan, job, state }: Observed, ttlSecondsAfterFin
   return { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } };
 }
 
-function wantedChanges(observed: Observed, history: readonly HistoryEntry[]): (JobChanges | undefined)[] {
+function wantedChanges(observed: Observed, history: History): (JobChanges | undefined)[] {
   const { job, workload } = observed;
   if (job === undefined || job.ownership === "foreign" || job.ownership === "hook") return [];
   if (job.object.metadata.deletionTimestamp !== undefined || job.progress.is === "complete") return [];
@@ -78,11 +79,7 @@ function ownerChanges({ object, ownership }: ObservedJob, workload: Workload): J
   return { metadata: { ownerReferences: null, labels, annotations: ownerAnnotations(workload) } };
 }
 
-function specChanges(
-  job: ObservedJob,
-  { plan, record }: Observed,
-  history: readonly HistoryEntry[],
-): JobChanges | undefined {
+function specChanges(job: ObservedJob, { plan, record }: Observed, history: History): JobChanges | undefined {
   const { metadata, spec } = job.object;
   if (job.progress.is === "failed") return undefined;
   if (entryOfJob(history, metadata.uid)?.outcome === "Cancelled")

@@ -2,12 +2,14 @@
 
 import { timestamp } from "../../../formats/time.ts";
 import { jobOrigin, profileOfIdentity } from "../api/identity.ts";
+import { recordedOutcome } from "../api/job-metadata.ts";
 import type { Profile } from "../api/profile.ts";
+import type { Report } from "../api/report.ts";
 import {
   contentOf,
+  type History,
   type HistoryEntry,
   type MigrationRecord,
-  type Report,
   type RunEntry,
   type StartedRun,
 } from "../api/stored.ts";
@@ -16,14 +18,14 @@ import { entryOfJob, runEntryOf, withOutcome } from "../history/entries.ts";
 import { carriedOver, historyIn } from "../history/inheritance.ts";
 import { migrated, recordAfter, withOlderRetired } from "../history/record.ts";
 import { describeFailure } from "../job/failure-message.ts";
-import { isDisrupted, recordedOutcome } from "../job/progress.ts";
+import { isDisrupted } from "../job/progress.ts";
 import type { Observed, ObservedJob } from "../observe/observe.ts";
 
 export interface Success {
   /** Absent if there is no record for an after-command to complete. */
   readonly record: MigrationRecord | undefined;
   readonly profile: Profile;
-  readonly history: readonly HistoryEntry[];
+  readonly history: History;
   readonly report: Report;
 }
 
@@ -110,7 +112,7 @@ function belongsInHistory(job: ObservedJob): boolean {
 }
 
 /** Its only pod has failed, and the Job controller is about to say so. Deleting it now would lose the failure's cause. */
-export function isAboutToFail(job: ObservedJob, history: readonly HistoryEntry[]): boolean {
+export function isAboutToFail(job: ObservedJob, history: History): boolean {
   const { spec, metadata } = job.object;
   const isLastPod = job.progress.is === "betweenPods" && !spec.backoffLimit;
   return isLastPod && isUnrecordedRun(job) && entryOfJob(history, metadata.uid) === undefined;
@@ -132,7 +134,7 @@ function headline({ version, after }: RunEntry, attempt: number, reason: string)
 }
 
 /** For the state: the Job that has started and is not in `history` yet. */
-export function startedRun(observed: Observed, history: readonly HistoryEntry[]): RunEntry | undefined {
+export function startedRun(observed: Observed, history: History): RunEntry | undefined {
   const { job } = observed;
   const stored = storedStart(observed);
   const isStored = job !== undefined && stored?.jobUid === job.object.metadata.uid;

@@ -3,15 +3,16 @@
 import { timestamp } from "../../../formats/time.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
 import { jobOrigin } from "../api/identity.ts";
+import { recordedOutcome } from "../api/job-metadata.ts";
 import { ownerKey } from "../api/ownership.ts";
-import { newReport, pendingThenBlocked, type TimedReport } from "../api/report.ts";
-import { contentOf, type HistoryEntry, type Report } from "../api/stored.ts";
+import { newReport, pendingThenBlocked, type Report, type TimedReport } from "../api/report.ts";
+import { contentOf, type History } from "../api/stored.ts";
 import { profileOf, refText, type WorkloadRef } from "../api/workload.ts";
 import { isApproved, unresolvedFailure } from "../history/entries.ts";
 import { ownOrEarlier } from "../history/inheritance.ts";
 import { isCleared, isRetired } from "../history/record.ts";
 import type { Run, ValidPlan } from "../job/plan.ts";
-import { jobCondition, recordedOutcome } from "../job/progress.ts";
+import { jobCondition } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 import { olderVersionLeft, unchangedWaiter } from "./after-command.ts";
 import { jobWait, releaseTimeoutMs, rollbackWait } from "./awaited.ts";
@@ -35,15 +36,9 @@ export function heldRollback({ record, awaited = [] }: Observed, plan: ValidPlan
 }
 
 /** Why the run may not happen. A Job that has not started is withdrawn for these. */
-export function blockingReport(
-  observed: Observed,
-  plan: ValidPlan,
-  run: Run,
-  history: readonly HistoryEntry[],
-): Report | undefined {
+export function blockingReport(observed: Observed, plan: ValidPlan, run: Run, history: History): Report | undefined {
   const { identity, options } = plan;
-  const held = heldRollback(observed, plan);
-  if (held !== undefined) return held;
+
   const failure = unresolvedFailure(history, { id: identity.id, after: run.after });
   if (failure?.outcome === "Cancelled") return newReport("Failed", "MigrationCancelled", failure.message ?? "");
   if (failure !== undefined && !options.isRepeatable)

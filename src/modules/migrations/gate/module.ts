@@ -1,6 +1,6 @@
 import type { Module } from "../../../runtime/manager/module.ts";
 import { gateRules } from "../api/rbac.ts";
-import type { JobSettings } from "../job/plan.ts";
+import type { JobSettings } from "../api/settings.ts";
 import { Deployments, StatefulSets } from "../observe/watched.ts";
 import { passListController } from "./pass-list-controller.ts";
 import { refusedPodsController } from "./refused-pods-controller.ts";
@@ -12,7 +12,7 @@ import { gateWebhook } from "./webhook.ts";
  * It has a Lease of its own: an install without the gate may lead the migrations, and would release nothing.
  * `configuration` names the MutatingWebhookConfiguration in which to list what is cleared.
  */
-export function migrationGate(settings: JobSettings, configuration: string | undefined): Module {
+export function gateModule(settings: JobSettings, configuration: string | undefined): Module {
   return {
     name: "migration-gate",
     rbacRules: gateRules,

@@ -4,7 +4,9 @@
  */
 import type { WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import { separators, waitForKey } from "../api/annotations/wait-for.ts";
+import { addedHook, optedInCondition } from "../api/gate.ts";
 import { component, partOf } from "../api/profile.ts";
+import { enabledKey } from "../api/workload.ts";
 
 type MutatingWebhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 
@@ -18,11 +20,8 @@ export interface PassList {
 }
 
 const conditionPrefix = "keelson.dev/cleared-";
-/** The match condition by which a webhook selects the pods that have opted in. */
-export const optedInCondition = "keelson.dev/opted-in";
 /** The chart's webhook for pods with an annotation, and the one that Keelson adds beside it. */
 const annotatedWebhook = "annotated.migration-gate.keelson.dev";
-export const addedHook = "listed.migration-gate.keelson.dev";
 /** An expression may have 100,000 characters. Four of each kind in each webhook keep the object within etcd's limit. */
 const maxChars = 50_000;
 const maxExpressions = 4;
@@ -30,7 +29,7 @@ const maxExpressions = 4;
 const label = (key: string): string => `object.metadata.?labels[?'${key}'].orValue('')`;
 const annotation = (key: string): string => `object.metadata.?annotations[?'${key}'].orValue('')`;
 const controllers = "object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))";
-const migrates = `(${annotation("keelson.dev/migration-enabled")} == 'true' && ${controllers}.exists(o, o.kind in ['ReplicaSet', 'StatefulSet']))`;
+const migrates = `(${annotation(enabledKey)} == 'true' && ${controllers}.exists(o, o.kind in ['ReplicaSet', 'StatefulSet']))`;
 const isOpenfga = `(${label(partOf)} == 'openfga' && ${label(component)} == 'authorization-controller')`;
 const waits = `${annotation(waitForKey)} != ''`;
 

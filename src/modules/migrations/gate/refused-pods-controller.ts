@@ -7,9 +7,9 @@ import { ReplicaSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { type Controller, defineController, type ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { refusedPodsCondition } from "../api/conditions.ts";
 import { podQuery, type Workload } from "../api/workload.ts";
 import { Deployments } from "../observe/watched.ts";
-import { refusedPodsCondition } from "../status/conditions.ts";
 
 const everyMs = 10_000;
 

@@ -9,9 +9,9 @@ import {
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import type { JobSettings } from "../api/settings.ts";
 import { contentOf, readRecord, readState } from "../api/stored.ts";
 import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
-import type { JobSettings } from "../job/plan.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { parentsOf } from "../observe/read.ts";
 import { kindOf, MigrationConfigMaps } from "../observe/watched.ts";

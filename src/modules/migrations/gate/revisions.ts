@@ -3,10 +3,11 @@ import type { Source } from "../../../kube/cache/informer.ts";
 import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject } from "../../../kube/objects/object.ts";
 import { revisionOf } from "../api/gate.ts";
+import type { JobSettings } from "../api/settings.ts";
 import type { MigrationRecord } from "../api/stored.ts";
 import { isStatefulSet, podQuery, type Workload } from "../api/workload.ts";
 import { isCleared } from "../history/record.ts";
-import { type JobSettings, planFor } from "../job/plan.ts";
+import { planFor } from "../job/plan.ts";
 
 export interface Revision {
   /** The value of its pods' revision label. */

@@ -1,21 +1,18 @@
 /** Held pods that wait for other workloads' migrations. */
 import { sameJson } from "../../../formats/json.ts";
-import { timestamp } from "../../../formats/time.ts";
-import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
-import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { deleteJob } from "../act/act.ts";
-import { awaitedBy, templateOf, waitForKey } from "../api/annotations/wait-for.ts";
+import { type AwaitedWorkload, awaitedBy, waitForKey } from "../api/annotations/wait-for.ts";
 import { clearanceKeysOf, imagesOf } from "../api/images.ts";
 import type { TimedReport } from "../api/report.ts";
-import { type Awaited, wasReleased } from "../decide/awaited.ts";
+import { wasReleased } from "../decide/awaited.ts";
 import { findAwaited } from "../observe/awaited.ts";
-import { cachedReader, liveReader, type ObjectGetter, type ObjectReader } from "../observe/object-reader.ts";
+import { cachedReader, type ObjectGetter } from "../observe/object-reader.ts";
 import { writeConditions } from "../status/conditions.ts";
 import { saveClearedWaiter } from "../wait-for/cleared-waiters.ts";
 import { waiterReport } from "../wait-for/report.ts";
+import { isSuperseded, ownerOf, replaceHeldRun } from "./cron-jobs.ts";
 
 /** A release's objects arrive one by one. Within this, the awaited workload's own change has arrived too. */
 const arrivalMs = 3000;
@@ -32,7 +29,7 @@ export async function admitWaiter(
   const { client } = context;
   const reader = cachedReader(context);
   const oldest = oldestAlike(pod, held);
-  const judge = async (getter: ObjectGetter): Promise<TimedReport & { awaited: Awaited[] }> => {
+  const judge = async (getter: ObjectGetter): Promise<TimedReport & { awaited: AwaitedWorkload[] }> => {
     const awaited = await findAwaited(awaitedBy(pod), pod.metadata.namespace, undefined, getter);
     return { ...waiterReport(oldest, awaited, undefined, Date.now()), awaited };
   };
@@ -50,7 +47,7 @@ export async function admitWaiter(
     await saveClearedWaiter(client, awaited, clearanceKeys);
     return undefined;
   }
-  if (job !== undefined && isSuperseded(job, await ownerOf(job, CronJob, reader))) await runAgain(job, context);
+  if (job !== undefined && isSuperseded(job, await ownerOf(job, CronJob, reader))) await replaceHeldRun(job, context);
   return done(oldest !== pod && report.reason === "ReleaseWithdrawn" ? withdrawnMs : requeueAfterMs);
 }
 
@@ -65,45 +62,4 @@ function oldestAlike(pod: Pod, held: readonly Pod[]): Pod {
   const { metadata } = held.reduce((oldest, one) => (isOlderAlike(one, oldest) ? one : oldest), pod);
   if (metadata === pod.metadata) return pod;
   return { ...pod, metadata: { ...pod.metadata, creationTimestamp: metadata.creationTimestamp } };
-}
-
-async function ownerOf<T extends KubeObject>(
-  child: KubeObject,
-  kind: Kind<T>,
-  reader: ObjectReader,
-): Promise<T | undefined> {
-  const owner = controllerOf(child);
-  if (owner?.kind !== kind.kind || owner.apiVersion !== kind.apiVersion) return undefined;
-  const found = await reader.list({ ...kind, namespace: child.metadata.namespace, name: owner.name });
-  return found?.find(({ metadata }) => metadata.uid === owner.uid);
-}
-
-/** The CronJob has moved on from a Job that has never run. Left alone, that Job could block its schedule for good. */
-function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefined): boolean {
-  if (cronJob === undefined || metadata.deletionTimestamp || status?.ready || status?.succeeded || status?.failed)
-    return false;
-  const [was, is] = [spec.template, templateOf(cronJob)].map((template) => [
-    imagesOf(template),
-    template.metadata?.annotations?.[waitForKey],
-  ]);
-  return !sameJson(was, is);
-}
-
-/** Deletes the Job, and turns the CronJob's clock back so that it makes up for that run from its present template. */
-async function runAgain(held: Job, { client, log }: ReconcileContext): Promise<void> {
-  const reader = liveReader(client);
-  const [job, cronJob] = [await client.get(Job, held.metadata), await ownerOf(held, CronJob, reader)];
-  if (job?.metadata.uid !== held.metadata.uid || cronJob === undefined || !isSuperseded(job, cronJob)) return;
-  // In the background, so that the name is free at once for the run that takes its place.
-  await deleteJob(client, job, "Background");
-  log.info({ job: job.metadata.name }, "deleted a held Job that its CronJob has moved on from");
-  const dueMs = Date.parse(job.metadata.annotations?.["batch.kubernetes.io/cronjob-scheduled-timestamp"] ?? "");
-  if (dueMs !== Date.parse(cronJob.status?.lastScheduleTime ?? "")) return;
-  const operations = [
-    { op: "test", path: "/status/lastScheduleTime", value: timestamp(dueMs) },
-    { op: "replace", path: "/status/lastScheduleTime", value: timestamp(dueMs - 1000) },
-  ];
-  await client
-    .patch(CronJob, cronJob.metadata, "json", operations, { subresource: "status" })
-    .catch(ignoring(403, 404, 422));
 }

@@ -1,10 +1,9 @@
 import { timestamp } from "../../../formats/time.ts";
 import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import { type Identity, jobOrigin } from "../api/identity.ts";
-import type { HistoryEntry, RunEntry } from "../api/stored.ts";
+import type { History, HistoryEntry, RunEntry } from "../api/stored.ts";
 import { imageIdOf } from "../job/progress.ts";
 
-type History = readonly HistoryEntry[];
 type RunOutcome = "Succeeded" | "Failed" | "NotStarted" | "Cancelled";
 
 const maxEntries = 20;

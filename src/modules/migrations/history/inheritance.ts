@@ -3,29 +3,27 @@
  * run or a pod, and nothing that allows one. A ConfigMap that holds such a thing must outlast its workload.
  */
 
-import { jobOrigin } from "../api/identity.ts";
 import { generic, profileOfStored } from "../api/profile.ts";
 import {
   contentOf,
+  type History,
   type HistoryEntry,
   type MigrationRecord,
   type MigrationState,
   type StoredConfigMap,
 } from "../api/stored.ts";
-import type { ObservedJob } from "../observe/observe.ts";
 import { unresolvedFailure } from "./entries.ts";
-import { withOlderRetired } from "./record.ts";
 
 const maxInherited = 100;
 
 /** The workload's own history, or until it has one, the failures that an earlier workload left standing. */
-export function historyIn(state: StoredConfigMap<MigrationState>): readonly HistoryEntry[] {
+export function historyIn(state: StoredConfigMap<MigrationState>): History {
   if (state.is !== "usable" || state.earlier === undefined) return contentOf(state)?.history ?? [];
   const isGeneric = state.found !== undefined && profileOfStored(state.found) === generic;
   return isGeneric ? unresolvedFailures(state.earlier.history) : [];
 }
 
-export function unresolvedFailures(history: readonly HistoryEntry[]): HistoryEntry[] {
+export function unresolvedFailures(history: History): HistoryEntry[] {
   return history.filter((entry) => unresolvedFailure(history, entry) === entry);
 }
 
@@ -45,21 +43,4 @@ export function carriedOver(
   const all = contentOf(storedMap) === undefined ? [...inherited, ...applied, version] : inherited;
   const older = all.includes(id) ? all.slice(0, all.indexOf(id)) : all;
   return { retired, inherited: older.length > 0 ? older.slice(-maxInherited) : undefined };
-}
-
-/** An earlier workload's record, with the start of its after-command if it was deleted before that was written down. */
-export function withAfterCommandStart(
-  storedMap: StoredConfigMap<MigrationRecord>,
-  job: ObservedJob | undefined,
-): StoredConfigMap<MigrationRecord> {
-  if (
-    storedMap.is !== "usable" ||
-    storedMap.earlier === undefined ||
-    storedMap.earlier.after !== undefined ||
-    !job?.hasStarted
-  )
-    return storedMap;
-  const { identity, after } = jobOrigin(job.object);
-  const isItsAfterCommand = after !== undefined && identity.id === storedMap.earlier.id;
-  return isItsAfterCommand ? { ...storedMap, earlier: withOlderRetired(storedMap.earlier, []) } : storedMap;
 }

@@ -1,9 +1,9 @@
 /** What the record says about a plan, and how it changes. */
 import { timestamp } from "../../../formats/time.ts";
 import { type Identity, profileOfIdentity } from "../api/identity.ts";
-import { newReport } from "../api/report.ts";
-import type { HistoryEntry, MigrationRecord, Report, RunEntry } from "../api/stored.ts";
-import type { ValidPlan } from "../job/plan.ts";
+import { newReport, type Report } from "../api/report.ts";
+import type { History, HistoryEntry, MigrationRecord, RunEntry } from "../api/stored.ts";
+import type { Plan, Run, ValidPlan } from "../job/plan.ts";
 
 const maxApplied = 50;
 const maxRetired = 200;
@@ -67,13 +67,13 @@ export function isRetired({ id, version }: Identity, record: MigrationRecord | u
 }
 
 /** The record once its after-command has started. The history knows the releases under earlier triggers. */
-export function withOlderRetired(record: MigrationRecord, history: readonly HistoryEntry[]): MigrationRecord {
+export function withOlderRetired(record: MigrationRecord, history: History): MigrationRecord {
   const served = history.filter(({ outcome }) => outcome === "Succeeded" || outcome === "Released");
   const firstSeen = (version: string): number => served.findIndex((entry) => entry.version === version);
   // An older image can come back under a new identity, and the releases that followed it are not older than it.
   const isNewer = ({ version }: HistoryEntry): boolean =>
     firstSeen(record.version) >= 0 && firstSeen(version) > firstSeen(record.version);
-  const namesOf = (entries: readonly HistoryEntry[]): string[] => entries.flatMap(({ id, version }) => [id, version]);
+  const namesOf = (entries: History): string[] => entries.flatMap(({ id, version }) => [id, version]);
   const spared = [record.id, record.version, ...namesOf(served.filter(isNewer))];
   const known = [...(record.inherited ?? []), ...record.applied, ...namesOf(served)];
   const retired = new Set([...(record.retired ?? []), ...known.filter((one) => !spared.includes(one))]);
@@ -82,4 +82,15 @@ export function withOlderRetired(record: MigrationRecord, history: readonly Hist
 
 export function withoutRetired(record: MigrationRecord, { id, version }: Identity): MigrationRecord {
   return { ...record, retired: record.retired?.filter((one) => one !== id && one !== version) };
+}
+
+/** The after-command that is still to run. A release that was reached by a step back has none. */
+export function pendingAfterRun(plan: Plan, record: MigrationRecord | undefined): Run | undefined {
+  if (plan.is !== "valid" || record?.id !== plan.identity.id) return undefined;
+  if (record.after === "Succeeded" || record.after === "Skipped") return undefined;
+  return isCleared(plan, record) ? plan.afterRun : undefined;
+}
+
+export function hasRolledBack(plan: Plan, record: MigrationRecord | undefined): boolean {
+  return plan.is === "valid" && isCleared(plan, record) && record?.id !== plan.identity.id;
 }

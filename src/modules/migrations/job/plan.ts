@@ -3,8 +3,8 @@ import type { Labels } from "../../../formats/selector.ts";
 import type { Container, Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
-import { InvalidAnnotation, type MigrationOptions, readOptions } from "../api/annotations/options.ts";
-import type { GateMode } from "../api/gate.ts";
+import { type MigrationOptions, readOptions } from "../api/annotations/options.ts";
+import { InvalidAnnotation } from "../api/errors.ts";
 import {
   afterKey,
   genericIdentity,
@@ -14,29 +14,13 @@ import {
   openfgaIdentity,
   versionOf,
 } from "../api/identity.ts";
+import { stepsKey } from "../api/job-metadata.ts";
 import { ownerAnnotations } from "../api/ownership.ts";
 import { type Profile, profileKey } from "../api/profile.ts";
+import type { JobSettings } from "../api/settings.ts";
 import { childNames, profileOf, type Workload } from "../api/workload.ts";
 import { withAppMetadata } from "./downward-api.ts";
 import { jobPodSpec, type PodInputs, withLogTail } from "./pod-spec.ts";
-
-/** All that a plan depends on beside the workload. */
-export interface JobSettings {
-  /** For the OpenFGA profile. A generic migration is repeated only where its workload asks for that. */
-  readonly backoffLimit: number;
-  /** 0 is none. */
-  readonly activeDeadlineSeconds: number;
-  /** Quote the end of a failed container's output. */
-  readonly logTail?: boolean;
-  /** The operator's own user name. */
-  readonly self?: string;
-}
-
-export interface Settings extends JobSettings {
-  readonly ttlSecondsAfterFinished: number;
-  /** Absent where it is not known. */
-  readonly gate?: GateMode;
-}
 
 /** One Job's worth of work: a migration, or its after-command. */
 export interface Run {
@@ -61,9 +45,6 @@ export interface ValidPlan extends Run {
 export type Plan =
   { readonly is: "off" } | { readonly is: "invalid"; readonly profile: Profile; readonly problem: string } | ValidPlan;
 
-/** On a Job: those of its init containers that are part of the migration, and so must not be interrupted. */
-export const stepsKey = "keelson.dev/migration-steps";
-
 const defaultPodAnnotations = {
   "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
   "karpenter.sh/do-not-disrupt": "true",
@@ -74,9 +55,6 @@ const notPruned = {
   "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
   "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 };
-
-/** The operator's flags shape only Jobs that it has yet to make, so others can read a plan under any. */
-export const placeholderSettings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 };
 
 export function planFor(workload: Workload, settings: JobSettings): Plan {
   const profile = profileOf(workload);

@@ -1,11 +1,11 @@
 import { type LabelSelector, type Labels, matchesSelector } from "../../../formats/selector.ts";
 import type { Container, PodAffinityTerm, PodSpec } from "../../../kube/objects/kinds.ts";
-import { InvalidAnnotation, type MigrationOptions } from "../api/annotations/options.ts";
+import type { MigrationOptions } from "../api/annotations/options.ts";
+import { InvalidAnnotation } from "../api/errors.ts";
+import { migrationContainer } from "../api/job-metadata.ts";
 import type { Profile } from "../api/profile.ts";
 import type { Workload } from "../api/workload.ts";
 import { claimNamesOf, withReadOnlyClaims } from "./volume-claims.ts";
-
-export const migrationContainer = "migrate-database";
 
 export interface PodInputs {
   readonly workload: Workload;

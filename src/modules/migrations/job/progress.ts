@@ -1,8 +1,7 @@
 /** What a Job and its pods say about how far a migration has come. */
 import { escapeControls, headBytes } from "../../../formats/text.ts";
 import type { ContainerStatus, Job, Pod } from "../../../kube/objects/kinds.ts";
-import { stepsKey } from "./plan.ts";
-import { migrationContainer } from "./pod-spec.ts";
+import { migrationContainer, stepsKey } from "../api/job-metadata.ts";
 import { redact } from "./redact.ts";
 
 export type Progress =
@@ -36,13 +35,6 @@ export interface StartEvent {
 const inProgress = ["Pulling", "TriggeredScaleUp", "Nominated"];
 const setUpFailures = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
 export const startReasons = [...inProgress, ...setUpFailures, "FailedCreate", "Failed", "BackOff", "NotTriggerScaleUp"];
-
-/** On a Job whose outcome has been written down, `Succeeded` or `Failed`. Its time to live would not do, since some clusters give every Job one. */
-export const recordedKey = "keelson.dev/migration-recorded";
-
-export function recordedOutcome({ metadata }: Job): string | undefined {
-  return metadata.annotations?.[recordedKey];
-}
 
 export function hasEnded({ is }: Progress): boolean {
   return is === "complete" || is === "failed";

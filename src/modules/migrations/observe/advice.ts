@@ -2,20 +2,19 @@ import { type LabelSelector, matchesSelector } from "../../../formats/selector.t
 import { nearest } from "../../../formats/text.ts";
 import { overrideKeys, profileKeys, sharedKeys } from "../api/annotations/options.ts";
 import type { GateMode } from "../api/gate.ts";
-import type { Workload } from "../api/workload.ts";
+import { isMigrationKey } from "../api/profile.ts";
+import { enabledKey, type Workload } from "../api/workload.ts";
 import type { Plan, ValidPlan } from "../job/plan.ts";
 import { gateAdvice } from "./gate-advice.ts";
 
-export const isMigrationKey = (key: string): boolean => /^keelson\.dev\/(migration-|container-name$)/.test(key);
-const knownKeys = ["migration-enabled", ...profileKeys, ...overrideKeys, ...sharedKeys].map(
-  (key) => `keelson.dev/${key}`,
-);
-const sharedFullKeys = ["migration-enabled", ...sharedKeys].map((key) => `keelson.dev/${key}`);
+const withPrefix = (keys: readonly string[]): string[] => keys.map((key) => `keelson.dev/${key}`);
+const keysOfBothProfiles = [enabledKey, ...withPrefix(sharedKeys)];
+const knownKeys = [enabledKey, ...withPrefix([...profileKeys, ...overrideKeys, ...sharedKeys])];
 
 /** What is allowed but probably not meant. */
 export function adviceFor(workload: Workload, plan: Plan, gate?: GateMode): string[] {
   const misplaced = Object.keys(workload.metadata.annotations ?? {}).filter(isMigrationKey);
-  const enabled = workload.spec.template.metadata?.annotations?.["keelson.dev/migration-enabled"] ?? "false";
+  const enabled = workload.spec.template.metadata?.annotations?.[enabledKey] ?? "false";
   return [
     misplaced.length > 0 &&
       `${misplaced.join(", ")} on the ${workload.kind} itself has no effect; move it to spec.template.metadata.annotations`,
@@ -29,7 +28,7 @@ function unusedKeys(workload: Workload, plan: Plan): (string | false)[] {
   const keys = Object.keys(workload.spec.template.metadata?.annotations ?? {}).filter(isMigrationKey);
   return keys.map((key) => {
     if (knownKeys.includes(key)) {
-      const ignored = plan.is !== "off" && plan.profile.name === "openfga" && !sharedFullKeys.includes(key);
+      const ignored = plan.is !== "off" && plan.profile.name === "openfga" && !keysOfBothProfiles.includes(key);
       return ignored && `${key} has no effect in the OpenFGA profile`;
     }
     const meant = nearest(key, knownKeys);

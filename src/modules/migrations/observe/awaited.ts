@@ -1,7 +1,6 @@
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
+import { type AwaitedWorkload, awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
 import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
-import type { Awaited } from "../decide/awaited.ts";
 import type { ObjectGetter, ObjectReader } from "./object-reader.ts";
 import { kindOf, MigrationConfigMaps, waiterKinds } from "./watched.ts";
 
@@ -11,7 +10,7 @@ export function findAwaited(
   namespace: string | undefined,
   self: string | undefined,
   reader: ObjectGetter,
-): Promise<Awaited[]> {
+): Promise<AwaitedWorkload[]> {
   const get = async (ref: WorkloadRef): Promise<Workload | undefined> =>
     reader.get(kindOf(ref), { namespace, name: ref.name });
   const seen = new Set<string>();
@@ -46,7 +45,7 @@ export function findAwaitedBy(
   waiter: KubeObject,
   refs: readonly WorkloadRef[],
   reader: ObjectGetter,
-): Promise<Awaited[]> {
+): Promise<AwaitedWorkload[]> {
   return findAwaited(refs, waiter.metadata.namespace, refTextOf(waiter), reader);
 }
 

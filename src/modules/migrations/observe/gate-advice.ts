@@ -1,6 +1,5 @@
-import { type GateMode, gateLabel, gateLabelOf, isHeld } from "../api/gate.ts";
+import { type GateMode, gateLabel, gateLabelOf, isHeld, whyNotHoldable } from "../api/gate.ts";
 import { isDeployment, type Workload } from "../api/workload.ts";
-import { whyNotHoldable } from "../status/unheld-pods.ts";
 
 /** Where holding new pods will not do what it is meant to. */
 export function gateAdvice(workload: Workload, offered: GateMode | undefined): string[] {

@@ -1,9 +1,11 @@
 import type { ConfigMap, Job, Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
-import type { Waiter } from "../api/annotations/wait-for.ts";
+import type { AwaitedWorkload, Waiter } from "../api/annotations/wait-for.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
+import { jobUidOf, recordedOutcome, stepsKey } from "../api/job-metadata.ts";
 import { ownerKey, ownershipOf } from "../api/ownership.ts";
 import { managedBy } from "../api/profile.ts";
+import type { Settings } from "../api/settings.ts";
 import {
   contentOf,
   type MigrationRecord,
@@ -13,18 +15,10 @@ import {
   type StoredConfigMap,
 } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
-import type { Awaited } from "../decide/awaited.ts";
 import { entryOfJob } from "../history/entries.ts";
-import { withAfterCommandStart } from "../history/inheritance.ts";
-import { type Plan, planFor, type Settings, stepsKey } from "../job/plan.ts";
-import {
-  hasStarted,
-  isTerminal,
-  type Progress,
-  progressOf,
-  recordedOutcome,
-  type StartEvent,
-} from "../job/progress.ts";
+import { withOlderRetired } from "../history/record.ts";
+import { type Plan, planFor } from "../job/plan.ts";
+import { hasStarted, isTerminal, type Progress, progressOf, type StartEvent } from "../job/progress.ts";
 import { adviceFor } from "./advice.ts";
 
 /** A workload and the objects that bear its children's names, from the cache or live. */
@@ -41,7 +35,7 @@ export interface WorkloadObjects {
 /** Other objects that a decision can depend on. Each is read only when it does, and is absent if it may not be read. */
 export interface RelatedObjects {
   /** What `migration-wait-for` names. */
-  readonly awaited?: readonly Awaited[];
+  readonly awaited?: readonly AwaitedWorkload[];
   /** Other workloads' Jobs of an identity that this one has, or has had. */
   readonly twins?: readonly Job[];
   /** The workload's own pods, while it is not migrated. */
@@ -93,11 +87,6 @@ export function observe(found: WorkloadObjects, settings: Settings): Observed {
     job: seen,
     strayPod: job === undefined ? pods?.find((pod) => !isTerminal(pod)) : undefined,
   };
-}
-
-/** By label too, because deleting a Job with orphaning strips its pods' owner before the Job itself goes. */
-export function jobUidOf(pod: Pod): string | undefined {
-  return controllerOf(pod)?.uid ?? pod.metadata.labels?.["batch.kubernetes.io/controller-uid"];
 }
 
 function observeJob(
@@ -159,4 +148,21 @@ function isInherited(job: Omit<ObservedJob, "ownership">, workload: Workload, pl
   return (
     recordedOutcome(job.object) === undefined && job.progress.atMs >= Date.parse(workload.metadata.creationTimestamp)
   );
+}
+
+/** An earlier workload's record, with the start of its after-command if it was deleted before that was written down. */
+function withAfterCommandStart(
+  storedMap: StoredConfigMap<MigrationRecord>,
+  job: ObservedJob | undefined,
+): StoredConfigMap<MigrationRecord> {
+  if (
+    storedMap.is !== "usable" ||
+    storedMap.earlier === undefined ||
+    storedMap.earlier.after !== undefined ||
+    !job?.hasStarted
+  )
+    return storedMap;
+  const { identity, after } = jobOrigin(job.object);
+  const isItsAfterCommand = after !== undefined && identity.id === storedMap.earlier.id;
+  return isItsAfterCommand ? { ...storedMap, earlier: withOlderRetired(storedMap.earlier, []) } : storedMap;
 }

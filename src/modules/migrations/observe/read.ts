@@ -15,21 +15,14 @@ import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
 import { type Relation, related } from "../../../runtime/controller/controller.ts";
 import { revisionOf } from "../api/gate.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
+import { jobNameLabel } from "../api/job-metadata.ts";
 import { hasProfileLabel } from "../api/profile.ts";
 import { allPodsAvailable } from "../api/rollout.ts";
 import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
 import { liveReader } from "./object-reader.ts";
 import type { WorkloadObjects } from "./observe.ts";
 import type { StartEvents } from "./start-events.ts";
-import {
-  HeldPods,
-  isMigrationPod,
-  jobNameLabel,
-  kindOf,
-  MigrationConfigMaps,
-  MigrationJobs,
-  MigrationPods,
-} from "./watched.ts";
+import { HeldPods, isMigrationPod, kindOf, MigrationConfigMaps, MigrationJobs, MigrationPods } from "./watched.ts";
 
 /** The key of the Job that a pod was made for. The label outlives the Job. */
 export function byJob({ metadata }: Pod): string[] {

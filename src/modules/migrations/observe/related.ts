@@ -1,11 +1,9 @@
 import { type Job, Pod } from "../../../kube/objects/kinds.ts";
-import { contentOf } from "../api/stored.ts";
+import { referenceProblem } from "../api/annotations/wait-for.ts";
+import { contentOf, type MigrationRecord } from "../api/stored.ts";
 import { childNames, podQuery } from "../api/workload.ts";
-import { pendingAfterRun } from "../decide/after-command.ts";
-import { referenceProblem } from "../decide/awaited.ts";
-import { isCleared } from "../history/record.ts";
+import { hasRolledBack, isCleared, pendingAfterRun } from "../history/record.ts";
 import type { ValidPlan } from "../job/plan.ts";
-import { hasClearedLaterRelease } from "../status/cleared-images.ts";
 import { findAwaitedBy, findWaiters } from "./awaited.ts";
 import type { ObjectReader } from "./object-reader.ts";
 import type { Observed, RelatedObjects } from "./observe.ts";
@@ -32,7 +30,7 @@ export async function withRelated(
     findAwaitedBy(workload, plan.is === "valid" ? plan.options.waitFor : [], reader),
     needsJob ? jobsOf(twinIdsOf(observed, plan)) : undefined,
     !isMigrated && workload.status?.replicas ? reader.list({ ...Pod, ...podQuery(workload) }) : undefined,
-    needsAfter || hasClearedLaterRelease(observed) ? findWaiters(workload, reader) : undefined,
+    needsAfter || hasClearedLaterRelease(observed, record) ? findWaiters(workload, reader) : undefined,
     needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace, trim: awaitedPods }) : undefined,
   ]);
   const twins = jobs?.filter(({ metadata }) => metadata.name !== childNames(workload).job);
@@ -41,4 +39,11 @@ export async function withRelated(
   const problems = isMigrated ? awaited.flatMap((one) => referenceProblem(one) ?? []) : [];
   const advice = problems.map(({ message }) => `the next migration will not start. ${message}`);
   return { ...observed, ...related, advice: [...observed.advice, ...advice] };
+}
+
+/** Whether the cleared lists may still hold images of a release that the workload has rolled back from. */
+function hasClearedLaterRelease({ plan, state }: Observed, record: MigrationRecord | undefined): boolean {
+  const { clearedImages = [], clearedWaiters = [] } = contentOf(state) ?? {};
+  if (plan.is !== "valid" || !isCleared(plan, record)) return false;
+  return clearedImages.slice(0, -1).includes(plan.image) || (clearedWaiters.length > 0 && hasRolledBack(plan, record));
 }

@@ -19,14 +19,11 @@ import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { templateOf, type Waiter, waits } from "../api/annotations/wait-for.ts";
+import { hasMigrationConditions, refusedPodsCondition } from "../api/conditions.ts";
 import { gateLabelOf, isHeld } from "../api/gate.ts";
-import { hasOpenfgaLabels, hasProfileLabel, openfgaOptsIn } from "../api/profile.ts";
+import { jobNameLabel, migrationContainer } from "../api/job-metadata.ts";
+import { hasOpenfgaLabels, hasProfileLabel, isMigrationKey, openfgaOptsIn } from "../api/profile.ts";
 import { optsIn, type Workload } from "../api/workload.ts";
-import { migrationContainer } from "../job/pod-spec.ts";
-import { hasMigrationConditions, refusedPodsCondition } from "../status/conditions.ts";
-import { isMigrationKey } from "./advice.ts";
-
-export const jobNameLabel = "batch.kubernetes.io/job-name";
 
 function only<T extends KubeObject>(name: string, isKept: (object: T) => boolean): Trim<T> {
   return { key: `migrations: ${name}`, apply: (object) => (isKept(object) ? object : undefined) };
@@ -125,3 +122,11 @@ export const awaitedPods: Trim<Pod> = {
     };
   },
 };
+
+/** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
+export const waitOnlyKinds: readonly Watched<Waiter>[] = [
+  DaemonSet,
+  CronJob,
+  Job,
+  { ...Pod, fieldSelector: "spec.nodeName=" },
+];

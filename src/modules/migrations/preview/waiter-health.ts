@@ -10,7 +10,8 @@ import { findCondition } from "../../../runtime/status/conditions.ts";
 import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { awaitedBy, templateOf, type Waiter } from "../api/annotations/wait-for.ts";
 import { isHeld } from "../api/gate.ts";
-import { contentOf, type Report, readState } from "../api/stored.ts";
+import type { Report } from "../api/report.ts";
+import { contentOf, readState } from "../api/stored.ts";
 import { refText, type Workload } from "../api/workload.ts";
 import { ownerChainOf } from "../gate/owner-chain.ts";
 import { jobCondition } from "../job/progress.ts";
@@ -20,18 +21,11 @@ import { liveHeldPods } from "../observe/read.ts";
 import { waiterHealth } from "../status/health.ts";
 import { waiterReport, waiterStillHeld } from "../wait-for/report.ts";
 
-/** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
-export const waitingKinds: readonly Watched<Waiter>[] = [
-  DaemonSet,
-  CronJob,
-  Job,
-  { ...Pod, fieldSelector: "spec.nodeName=" },
-];
-
 export async function listWaitingKindHealth(
   client: Client,
   kind: Watched<Waiter>,
   namespace: string | undefined,
+  nowMs: number,
 ): Promise<ObjectHealth[]> {
   const all = await client.list(kind, { ...kind, namespace });
   const waiting = all.filter(intendsToWait);
@@ -39,6 +33,7 @@ export async function listWaitingKindHealth(
   return listWaiterHealth(
     client,
     waiting.filter((_, index) => standsAlone[index]),
+    nowMs,
   );
 }
 
@@ -55,13 +50,17 @@ async function hasRowOfItsOwn(waiter: Waiter, client: Client): Promise<boolean> 
   return ownerChain === "none" || ownerChain === "orphan";
 }
 
-async function withStillHeld(client: Client, waiter: Waiter, report: Report): Promise<Report> {
+async function withStillHeld(client: Client, waiter: Waiter, report: Report, nowMs: number): Promise<Report> {
   if (waiter.apiVersion !== "apps/v1" || report.phase !== "Succeeded") return report;
   const workload = waiter as Workload | DaemonSet;
-  return waiterStillHeld(workload, report, await liveHeldPods(workload, client), Date.now())?.report ?? report;
+  return waiterStillHeld(workload, report, await liveHeldPods(workload, client), nowMs)?.report ?? report;
 }
 
-export function listWaiterHealth(client: Client, candidates: readonly Waiter[]): Promise<ObjectHealth[]> {
+export function listWaiterHealth(
+  client: Client,
+  candidates: readonly Waiter[],
+  nowMs: number,
+): Promise<ObjectHealth[]> {
   const reader = memoizedGetter(client);
   const waiters = candidates.filter((one) => intendsToWait(one) && one.metadata.deletionTimestamp === undefined);
   return Promise.all(
@@ -71,8 +70,8 @@ export function listWaiterHealth(client: Client, candidates: readonly Waiter[]):
       const gate = awaited
         .map(({ state, workload }) => workload && contentOf(readState(state, workload))?.gate)
         .find(Boolean);
-      const { report: waited } = waiterReport(object, awaited, gate, Date.now());
-      const report = await withStillHeld(client, object, waited);
+      const { report: waited } = waiterReport(object, awaited, gate, nowMs);
+      const report = await withStillHeld(client, object, waited, nowMs);
       return { object, health: waiterHealth(report), waitsFor: refs.map(refText) };
     }),
   );

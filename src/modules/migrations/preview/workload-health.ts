@@ -7,8 +7,8 @@ import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { ObjectHealth } from "../../../runtime/controller/health-source.ts";
 import type { Health } from "../../../runtime/status/health.ts";
 import { allPodsAvailable } from "../api/rollout.ts";
-import { childNames, profileOf, type Workload } from "../api/workload.ts";
-import { placeholderSettings } from "../job/plan.ts";
+import { placeholderSettings } from "../api/settings.ts";
+import { childNames, isManaged, profileOf, type Workload } from "../api/workload.ts";
 import { type Observed, observe } from "../observe/observe.ts";
 import { MigrationConfigMaps, MigrationJobs } from "../observe/watched.ts";
 import { migrationHealth } from "../status/health.ts";
@@ -20,11 +20,15 @@ export async function listWorkloadHealth(
   client: Client,
   kind: Watched<Workload>,
   namespace: string | undefined,
+  nowMs: number,
 ): Promise<ObjectHealth[]> {
   const all = await client.list(kind, { namespace });
   const others = all.filter((workload) => profileOf(workload) === undefined);
   return (
-    await Promise.all([managedHealth(client, all.filter(isManaged), namespace), listWaiterHealth(client, others)])
+    await Promise.all([
+      managedHealth(client, all.filter(isManaged), namespace, nowMs),
+      listWaiterHealth(client, others, nowMs),
+    ])
   ).flat();
 }
 
@@ -32,6 +36,7 @@ async function managedHealth(
   client: Client,
   workloads: Workload[],
   namespace: string | undefined,
+  nowMs: number,
 ): Promise<ObjectHealth[]> {
   if (workloads.length === 0) return [];
   const [jobs, maps] = await Promise.all([
@@ -45,22 +50,20 @@ async function managedHealth(
     const key = (name: string): string => keyOf({ namespace: workload.metadata.namespace, name });
     const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
     const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
-    const listed = healthOf(observe(found, placeholderSettings));
+    const listed = healthOf(observe(found, placeholderSettings), nowMs);
     // The lists leave out pods, and objects that lack our label.
     const health =
-      listed?.state === "Ready" && allPodsAvailable(workload) ? listed : healthOf(await observeLive(client, workload));
+      listed?.state === "Ready" && allPodsAvailable(workload)
+        ? listed
+        : healthOf(await observeLive(client, workload), nowMs);
     return health === undefined ? [] : [{ object: workload, health }];
   });
   return (await Promise.all(all)).flat();
 }
 
-export function isManaged(workload: Workload): boolean {
-  return profileOf(workload) !== undefined && workload.metadata.deletionTimestamp === undefined;
-}
-
-function healthOf(observed: Observed | undefined): Health | undefined {
+function healthOf(observed: Observed | undefined, nowMs: number): Health | undefined {
   if (observed === undefined || observed.plan.is === "off") return undefined;
-  const { phase, reason, message, runningSeconds: seconds, unheld } = statusOf(observed, Date.now());
+  const { phase, reason, message, runningSeconds: seconds, unheld } = statusOf(observed, nowMs);
   // In whole minutes after the first, so that a watch does not print it again every time that it looks.
   const time = seconds === undefined ? "" : `. It has run for ${durationText(seconds).replace(/m\d+s$/, "m")}`;
   return migrationHealth(observed, withUnheld({ phase, reason, message: message + time }, unheld));

@@ -8,28 +8,10 @@ import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Condition, datedCondition, findCondition, maxMessageBytes } from "../../../runtime/status/conditions.ts";
 import { patchConditions } from "../../../runtime/status/status.ts";
-import { isStuck } from "../api/report.ts";
-import type { Report } from "../api/stored.ts";
+import { conditionTypes, isReportCurrent } from "../api/conditions.ts";
+import { isStuck, type Report } from "../api/report.ts";
 
 type Entry = Required<Pick<Condition, "type" | "status" | "reason" | "message">>;
-
-const conditionTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
-
-/** `Migrated`, if it is about the spec as it is now. */
-export function currentCondition(object: KubeObject): Condition | undefined {
-  const isCurrent = findCondition(object, "MigrationObserved")?.message === String(object.metadata.generation);
-  return isCurrent ? findCondition(object, "Migrated") : undefined;
-}
-
-export function hasMigrationConditions(object: KubeObject): boolean {
-  return conditionTypes.some((type) => findCondition(object, type) !== undefined);
-}
-
-/** On a Deployment or a ReplicaSet whose pods were refused because the gate's webhook did not answer. */
-export function refusedPodsCondition(object: KubeObject): Condition | undefined {
-  const failure = findCondition(object, "ReplicaFailure");
-  return failure?.message?.includes(".migration-gate.keelson.dev") ? failure : undefined;
-}
 
 /** The entries to merge into an object's conditions. With no report, ours are removed. */
 export function conditionChanges(object: KubeObject, report: Report | undefined, nowMs: number): object[] {
@@ -66,8 +48,7 @@ function failedCondition(object: KubeObject, { phase, reason, message }: Report)
   const before = findCondition(object, type);
   if (before === undefined || before.status === "False") return undefined;
   if (phase === "Succeeded") return { type, status: "False", reason: "MigrationSucceeded", message };
-  const isSameSpec = findCondition(object, "MigrationObserved")?.message === String(object.metadata.generation);
-  return isSameSpec && before.status === "True" ? undefined : { type, status: "Unknown", reason, message };
+  return isReportCurrent(object) && before.status === "True" ? undefined : { type, status: "Unknown", reason, message };
 }
 
 /** The time for which a Deployment's pods were held does not count against its `progressDeadlineSeconds`. */

@@ -1,7 +1,7 @@
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import { waitForKey } from "../api/annotations/wait-for.ts";
-import { isStuck } from "../api/report.ts";
-import { contentOf, type Report } from "../api/stored.ts";
+import { isStuck, type Report } from "../api/report.ts";
+import { contentOf } from "../api/stored.ts";
 import { childNames, refTextOf } from "../api/workload.ts";
 import type { Observed } from "../observe/observe.ts";
 

@@ -1,21 +1,13 @@
 /** Where pods start without waiting, the status must say so. */
 import type { Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
-import { type GateMode, gateLabel, gateLabelOf, heldReason, isHeld } from "../api/gate.ts";
+import { type GateMode, heldReason, isHeld, whyNotHoldable } from "../api/gate.ts";
 import { isSameImage } from "../api/images.ts";
-import { contentOf, type Report } from "../api/stored.ts";
+import type { Report } from "../api/report.ts";
+import { contentOf } from "../api/stored.ts";
+import { keelsonAnnotationsOf } from "../api/workload.ts";
 import type { ValidPlan } from "../job/plan.ts";
 import { isTerminal } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
-
-/** Why the pods of this template cannot be held, if they cannot. */
-export function whyNotHoldable(template: PodTemplate, gate: GateMode | undefined): string | undefined {
-  if (gateLabelOf(template) === "off") return `the pod template has the label ${gateLabel}: off`;
-  if (gate === undefined || (isHeld(template) && gate !== "off" && gate !== "forbidden")) return undefined;
-  if (gate === "off") return "the gate is off in this install of Keelson";
-  if (gate === "forbidden") return "Keelson lacks the rights that its gate needs; keelson doctor lists them";
-  if (gate === "written") return "Keelson serves no webhook, and the pod template has no scheduling gate";
-  return template.spec.nodeName ? "the pod template sets nodeName" : undefined;
-}
 
 export function whyUnheld(observed: Observed, gate: GateMode | undefined): string | undefined {
   const { workload, plan, appPods = [] } = observed;
@@ -33,7 +25,7 @@ export function whyUnheld(observed: Observed, gate: GateMode | undefined): strin
 
 function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: ValidPlan): boolean {
   const image = spec.containers.find(({ name }) => name === plan.container)?.image ?? "";
-  const asked = Object.entries(template.metadata?.annotations ?? {}).filter(([key]) => key.startsWith("keelson.dev/"));
+  const asked = Object.entries(keelsonAnnotationsOf(template));
   return (
     metadata.deletionTimestamp === undefined &&
     isSameImage(image, plan.image) &&

@@ -2,26 +2,24 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
-import { waits } from "../api/annotations/wait-for.ts";
+import { type AwaitedWorkload, waits } from "../api/annotations/wait-for.ts";
 import { isHeld } from "../api/gate.ts";
-import { clearanceKeysOf, imagesOf, isSameImage } from "../api/images.ts";
-import { contentOf, type MigrationState, readState } from "../api/stored.ts";
-import { podQuery, profileOf, type Workload } from "../api/workload.ts";
-import { type Awaited, wasReleased } from "../decide/awaited.ts";
+import { clearanceKeysOf, imagesOf, isSameImage, newestOfEach } from "../api/images.ts";
+import type { ClearedLists } from "../api/stored.ts";
+import { podQuery, type Workload } from "../api/workload.ts";
+import { migrationStateOf, wasReleased } from "../decide/awaited.ts";
 import { isTerminal } from "../job/progress.ts";
-import { lacksWaiter, withWaiter } from "../status/cleared-images.ts";
 
-function stateOf({ workload, state }: Awaited): MigrationState | undefined {
-  return workload && profileOf(workload) && contentOf(readState(state, workload));
-}
+const maxOfEachWaiter = 5;
+const maxWaiters = 200;
 
 export async function saveClearedWaiter(
   client: Client,
-  awaited: readonly Awaited[],
+  awaited: readonly AwaitedWorkload[],
   clearanceKeys: string[],
 ): Promise<void> {
   for (const one of awaited) {
-    const state = stateOf(one);
+    const state = migrationStateOf(one);
     if (state === undefined || one.state === undefined || wasReleased(clearanceKeys, one)) continue;
     const clearedWaiters = JSON.stringify(withWaiter(state, clearanceKeys));
     await client.update(ConfigMap, { ...one.state, data: { ...one.state.data, clearedWaiters } });
@@ -35,10 +33,10 @@ export async function saveClearedWaiter(
 export async function saveRunningWaiter(
   client: Client,
   waiter: Workload | DaemonSet,
-  awaited: readonly Awaited[],
+  awaited: readonly AwaitedWorkload[],
 ): Promise<void> {
   const unaware = awaited.filter((one) => {
-    const state = stateOf(one);
+    const state = migrationStateOf(one);
     return state !== undefined && lacksWaiter(state, waiter.metadata.name);
   });
   if (unaware.length === 0) return;
@@ -50,4 +48,19 @@ export async function saveRunningWaiter(
     imagesOf(waiter.spec.template).every((image) => imagesOf(pod).some((one) => isSameImage(one, image)));
   const running = pods?.find((pod) => isRunningTemplate(pod) && pod.metadata.deletionTimestamp === undefined);
   if (running !== undefined) await saveClearedWaiter(client, unaware, clearanceKeysOf(running));
+}
+
+/** `clearedWaiters` once a pod with these clearances has been let go. */
+export function withWaiter(
+  { clearedImages = [], clearedWaiters = [] }: ClearedLists,
+  clearanceKeys: readonly string[],
+): string[] {
+  const added = clearanceKeys.filter((one) => !clearedImages.includes(one));
+  const all = [...clearedWaiters.filter((one) => !added.includes(one)), ...added];
+  return newestOfEach(all, maxOfEachWaiter).slice(-maxWaiters);
+}
+
+/** Whether no revision of this workload is listed, though there is room to list one without dropping another's. */
+function lacksWaiter({ clearedWaiters = [] }: ClearedLists, name: string): boolean {
+  return clearedWaiters.length < maxWaiters * 0.9 && !clearedWaiters.some((one) => one.startsWith(`revision/${name}:`));
 }

@@ -13,11 +13,10 @@ import {
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import type { Health } from "../../../runtime/status/health.ts";
-import { backoff } from "../act/refused-write-tracker.ts";
 import { intendsToWait } from "../api/annotations/opt-in-mistakes.ts";
 import { awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
+import { backoff, type Settings } from "../api/settings.ts";
 import type { Workload } from "../api/workload.ts";
-import type { Settings } from "../job/plan.ts";
 import { findAwaitedBy } from "../observe/awaited.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { cachedHeldPods, heldPodRelation, parentsOf } from "../observe/read.ts";
@@ -57,8 +56,9 @@ export async function reconcileWaiter(
     return done();
   }
   const awaited = await findAwaitedBy(waiter, awaitedBy(spec.template), cachedReader(context));
-  const waited = waiterReport(waiter, awaited, gate, Date.now());
-  const stillHeld = waiterStillHeld(waiter, waited.report, cachedHeldPods(waiter, cache), Date.now());
+  const nowMs = Date.now();
+  const waited = waiterReport(waiter, awaited, gate, nowMs);
+  const stillHeld = waiterStillHeld(waiter, waited.report, cachedHeldPods(waiter, cache), nowMs);
   const report = stillHeld?.report.phase === "Blocked" ? stillHeld.report : waited.report;
   healthByKey.set(keyOf(metadata), waiterHealth(stillHeld?.report ?? report));
   if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")

@@ -3,22 +3,28 @@
 import type { DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import { ineffectiveOptIn } from "../api/annotations/opt-in-mistakes.ts";
-import { parseWaitFor, templateOf, type Waiter, waitForKey } from "../api/annotations/wait-for.ts";
-import { type GateMode, heldReason } from "../api/gate.ts";
+import {
+  type AwaitedWorkload,
+  parseWaitFor,
+  templateOf,
+  type Wait,
+  type Waiter,
+  waitForKey,
+} from "../api/annotations/wait-for.ts";
+import { currentCondition } from "../api/conditions.ts";
+import { type GateMode, heldReason, whyNotHoldable } from "../api/gate.ts";
 import { clearanceKeysOf, imagesOf } from "../api/images.ts";
-import { newReport, pendingThenBlocked, type TimedReport } from "../api/report.ts";
+import { newReport, pendingThenBlocked, type Report, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
-import type { Report } from "../api/stored.ts";
 import { profileOf, refText, type Workload } from "../api/workload.ts";
-import { type Awaited, podWait, type Wait, wasReleased } from "../decide/awaited.ts";
+import { podWait, wasReleased } from "../decide/awaited.ts";
 import { podsOfCurrentTemplate, type StillHeld, stillHeldSince } from "../decide/held-pods.ts";
-import { currentCondition } from "../status/conditions.ts";
-import { whyNotHoldable, withUnheld } from "../status/unheld-pods.ts";
+import { withUnheld } from "../status/unheld-pods.ts";
 
 /** `awaited` are the workloads that its annotation names. */
 export function waiterReport(
   waiter: Waiter,
-  awaited: readonly Awaited[],
+  awaited: readonly AwaitedWorkload[],
   gate: GateMode | undefined,
   nowMs: number,
 ): TimedReport {
@@ -65,7 +71,7 @@ export function hasAvailablePod(waiter: Waiter): boolean {
   return rollout !== undefined && hasOnlyNewPods(rollout) && rollout.available > 0;
 }
 
-function wasWaiterReleased(waiter: Waiter, awaited: Awaited): boolean {
+function wasWaiterReleased(waiter: Waiter, awaited: AwaitedWorkload): boolean {
   const template = templateOf(waiter);
   if (waiter.apiVersion !== "apps/v1") return wasReleased(clearanceKeysOf(template), awaited);
   // A template does not name its revision, but one that has a pod available has been let go.

@@ -1,9 +1,8 @@
 /** A workload that was meant to migrate or wait, and does neither, must not look well. */
 import { nearest } from "../../../../formats/text.ts";
 import { CronJob } from "../../../../kube/objects/kinds.ts";
+import { enabledKey } from "../workload.ts";
 import { templateOf, type Waiter, waitForKey, waits } from "./wait-for.ts";
-
-const enabledKey = "keelson.dev/migration-enabled";
 
 /** What is wrong with the annotation by which a workload with no migration meant to opt in, if it has one. */
 export function ineffectiveOptIn(waiter: Waiter): string | undefined {

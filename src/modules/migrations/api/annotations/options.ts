@@ -4,9 +4,10 @@ import type { Labels } from "../../../../formats/selector.ts";
 import { shapeProblem, withoutNulls } from "../../../../formats/shape.ts";
 import { nearest } from "../../../../formats/text.ts";
 import type { Container, EnvVar, Volume, VolumeMount } from "../../../../kube/objects/kinds.ts";
+import { InvalidAnnotation } from "../errors.ts";
 import type { Overrides } from "../identity.ts";
 import { generic, type Profile } from "../profile.ts";
-import type { Workload, WorkloadRef } from "../workload.ts";
+import { enabledKey, type Workload, type WorkloadRef } from "../workload.ts";
 import { podShapes } from "./pod-shapes.generated.ts";
 import { parseWaitFor, waitForKey } from "./wait-for.ts";
 
@@ -37,15 +38,6 @@ export interface MigrationOptions {
   readonly needsApproval: boolean;
   /** What runs once no pod of an older version is left. */
   readonly after?: Overrides;
-}
-
-/** Names the annotation and the fix. It never quotes a JSON value, which may hold a credential. */
-export class InvalidAnnotation extends Error {
-  override readonly name = "InvalidAnnotation";
-
-  constructor(key: string, problem: string) {
-    super(`annotation ${key}: ${problem}`);
-  }
 }
 
 /** Under the profile's own prefix. */
@@ -160,7 +152,7 @@ function readOverrides(keelson: AnnotationReader<(typeof overrideKeys)[number]>)
   };
   if (overrides.image === undefined && !overrides.command?.length && !overrides.args?.length) {
     const choices = "keelson.dev/migration-command, keelson.dev/migration-args or keelson.dev/migration-image";
-    throw new InvalidAnnotation("keelson.dev/migration-enabled", `say what to run with ${choices}`);
+    throw new InvalidAnnotation(enabledKey, `say what to run with ${choices}`);
   }
   return overrides;
 }

@@ -1,7 +1,14 @@
 /** The annotation by which pods, or a migration, wait for another workload. */
 import { isDnsSubdomain } from "../../../../formats/names.ts";
 import { headBytes } from "../../../../formats/text.ts";
-import { CronJob, type DaemonSet, type Job, type Pod, type PodTemplate } from "../../../../kube/objects/kinds.ts";
+import {
+  type ConfigMap,
+  CronJob,
+  type DaemonSet,
+  type Job,
+  type Pod,
+  type PodTemplate,
+} from "../../../../kube/objects/kinds.ts";
 import { refText, type Workload, type WorkloadRef } from "../workload.ts";
 
 export const waitForKey = "keelson.dev/migration-wait-for";
@@ -48,4 +55,38 @@ export function awaitedKey(namespace: string | undefined, ref: { kind: string; n
 /** An index of waiters, by `awaitedKey`. */
 export function byAwaited(waiter: Waiter): string[] {
   return awaitedBy(templateOf(waiter)).map((ref) => awaitedKey(waiter.metadata.namespace, ref));
+}
+
+export interface AwaitedWorkload {
+  readonly ref: WorkloadRef;
+  readonly workload: Workload | undefined;
+  readonly record: ConfigMap | undefined;
+  readonly state: ConfigMap | undefined;
+  /** The workloads by which it waits, in the end, for the one that waits for it. */
+  readonly cycle?: readonly string[];
+}
+
+export interface Wait {
+  readonly reason: string;
+  readonly message: string;
+  /** After this long it needs a person. */
+  readonly blockAfterMs: number;
+}
+
+/** Objects that are applied together arrive in any order. */
+const missingTimeoutMs = 15_000;
+
+/** A name that is missing, or that leads back. */
+export function referenceProblem({ ref, workload, cycle }: AwaitedWorkload): Wait | undefined {
+  if (workload === undefined || workload.metadata.deletionTimestamp !== undefined) {
+    const message = `Waiting for ${refText(ref)}, which does not exist in this namespace`;
+    return { reason: "AwaitedWorkloadMissing", message, blockAfterMs: missingTimeoutMs };
+  }
+  return (
+    cycle && {
+      reason: "WaitCycle",
+      message: `These wait for each other in a cycle: ${cycle.join(", ")}`,
+      blockAfterMs: 0,
+    }
+  );
 }

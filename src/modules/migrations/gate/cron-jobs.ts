@@ -1,0 +1,53 @@
+/** Replaces a CronJob's held Job once the CronJob has another template. */
+
+import { sameJson } from "../../../formats/json.ts";
+import { timestamp } from "../../../formats/time.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { CronJob, Job } from "../../../kube/objects/kinds.ts";
+import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
+import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { deleteJob } from "../act/delete-job.ts";
+import { templateOf, waitForKey } from "../api/annotations/wait-for.ts";
+import { imagesOf } from "../api/images.ts";
+import { liveReader, type ObjectReader } from "../observe/object-reader.ts";
+
+/** The CronJob has moved on from a Job that has never run. Left alone, that Job could block its schedule for good. */
+export function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefined): boolean {
+  if (cronJob === undefined || metadata.deletionTimestamp || status?.ready || status?.succeeded || status?.failed)
+    return false;
+  const [was, is] = [spec.template, templateOf(cronJob)].map((template) => [
+    imagesOf(template),
+    template.metadata?.annotations?.[waitForKey],
+  ]);
+  return !sameJson(was, is);
+}
+
+/** Deletes the Job, and turns the CronJob's clock back so that it makes up for that run from its present template. */
+export async function replaceHeldRun(held: Job, { client, log }: ReconcileContext): Promise<void> {
+  const reader = liveReader(client);
+  const [job, cronJob] = [await client.get(Job, held.metadata), await ownerOf(held, CronJob, reader)];
+  if (job?.metadata.uid !== held.metadata.uid || cronJob === undefined || !isSuperseded(job, cronJob)) return;
+  // In the background, so that the name is free at once for the run that takes its place.
+  await deleteJob(client, job, "Background");
+  log.info({ job: job.metadata.name }, "deleted a held Job that its CronJob has moved on from");
+  const dueMs = Date.parse(job.metadata.annotations?.["batch.kubernetes.io/cronjob-scheduled-timestamp"] ?? "");
+  if (dueMs !== Date.parse(cronJob.status?.lastScheduleTime ?? "")) return;
+  const operations = [
+    { op: "test", path: "/status/lastScheduleTime", value: timestamp(dueMs) },
+    { op: "replace", path: "/status/lastScheduleTime", value: timestamp(dueMs - 1000) },
+  ];
+  await client
+    .patch(CronJob, cronJob.metadata, "json", operations, { subresource: "status" })
+    .catch(ignoring(403, 404, 422));
+}
+
+export async function ownerOf<T extends KubeObject>(
+  child: KubeObject,
+  kind: Kind<T>,
+  reader: ObjectReader,
+): Promise<T | undefined> {
+  const owner = controllerOf(child);
+  if (owner?.kind !== kind.kind || owner.apiVersion !== kind.apiVersion) return undefined;
+  const found = await reader.list({ ...kind, namespace: child.metadata.namespace, name: owner.name });
+  return found?.find(({ metadata }) => metadata.uid === owner.uid);
+}
