@@ -16,8 +16,7 @@ export async function namesFor(
     const client = patient.with({ signal: AbortSignal.timeout(patienceMs) });
     if (wanted === "workloads") {
       const all = await listManagedWorkloads(client, namespace);
-      return all
-        .map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
+      return all.map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
     }
     const all = await (wanted === "redkeys"
       ? client.list(Redkey, { namespace, metadataOnly: true })

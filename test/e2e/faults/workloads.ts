@@ -1,4 +1,8 @@
 /** Steady work for each module, and what must hold of it afterwards. A step that an outage refuses is tried again. */
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { Informers } from "../../../src/kube/cache/informers.ts";
 import { ConfigMap, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
@@ -11,9 +15,6 @@ import type { Roll } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
 import { mutatedNamespace } from "./mutated-namespaces.ts";
-import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 
 export interface Workload {
   readonly everyMs: number;

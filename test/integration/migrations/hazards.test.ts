@@ -1,9 +1,17 @@
 /** Migrations in a cluster that is full of other people's objects, webhooks and quotas. */
 
-import { ConfigMap, DaemonSet, Deployment, Job, MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
+import { describe, expect, test } from "vitest";
+import {
+  ConfigMap,
+  DaemonSet,
+  Deployment,
+  Job,
+  MutatingWebhookConfiguration,
+  Pod,
+} from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
-import { migrationGate, migrations } from "../../../src/modules/migrations/module.ts";
 import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
+import { migrationGate, migrations } from "../../../src/modules/migrations/module.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
@@ -11,7 +19,6 @@ import { endMigration, migrate, startMigration } from "../../support/cluster/fak
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { App, upstreamLabels, watchJobs } from "../../support/migrations/app.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
-import { describe, expect, test } from "vitest";
 
 const gated = { replicas: 1, pod: { schedulingGates: [{ name: "keelson.dev/migration" }] } };
 const Quota = kind("v1", "ResourceQuota");
