@@ -52,7 +52,7 @@ import { StatusError } from "./modules/pipelines/views/status-error.ts";
 import { parseClusterNodes } from "./modules/redkey/redis/protocol/cluster-nodes.ts";
 import { parseInfo } from "./modules/redkey/redis/protocol/info.ts";
 import { UnreadableReply, unquoted } from "./modules/redkey/redis/protocol/replies.ts";
-import { parseConfigRefusal } from "./modules/redkey/redis/steps/config-set.ts";
+import { parseConfigError } from "./modules/redkey/redis/steps/config-set.ts";
 import { configProblem } from "./modules/redkey/redis-conf/validate.ts";
 import { formatRanges, parseRanges } from "./modules/redkey/topology/model/slots.ts";
 import {
@@ -247,7 +247,7 @@ const parsers = [
     ["role:master\r\ncluster_enabled:1\r\nloading:0\r\nused_memory:1\r\nmaxmemory:0\r\n# Keyspace\r\ndb0:keys=1\r\n"],
     [UnreadableReply],
   ),
-  parser("Redis errors", (text) => [parseConfigRefusal(text, [["requirepass", "p"]]), unquoted(text)], [
+  parser("Redis errors", (text) => [parseConfigError(text, [["requirepass", "p"]]), unquoted(text)], [
     "ERR CONFIG SET failed (possibly related to argument 'a') - can't set immutable config",
   ]),
   parser("redis.conf", configProblem, ["# c\nmaxmemory 100mb\r\nsave \"\\x41 b\" 'c'\n"]),

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
-import { fixes } from "../src/modules/redkey/status/health.ts";
+import { fixesByReason } from "../src/modules/redkey/status/health.ts";
 import { pages, readPage } from "../test/support/docs/pages.ts";
 import { inRepository } from "./places.ts";
 
@@ -48,5 +48,5 @@ test("status has a fix for each reason for which the docs say that a Redkey stop
   const reasons = [...table.matchAll(/^\| ((?:`\w+`(?:, )?)+)(?:on `\w+`)? \|/gm)].flatMap(([, cell]) =>
     cell.match(/\w+/g),
   );
-  expect(reasons.sort()).toEqual([...fixes.keys()].sort());
+  expect(reasons.sort()).toEqual([...fixesByReason.keys()].sort());
 });

@@ -1,10 +1,8 @@
-import { join } from "node:path";
 import { connect } from "../../src/modules/redkey/redis/protocol/connection.ts";
-import { Link } from "../../src/modules/redkey/redis/protocol/node-client.ts";
-import { endsOf, movePipelined } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
-import { type StepContext, together } from "../../src/modules/redkey/redis/steps/step-context.ts";
+import { movePipelined } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import type { StepContext } from "../../src/modules/redkey/redis/steps/step-context.ts";
 import { slotsIn } from "../../src/modules/redkey/topology/model/slots.ts";
-import type { Move, NodeView, SlotRange } from "../../src/modules/redkey/topology/model/types.ts";
+import type { Move, SlotRange } from "../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { RedisCluster } from "../../test/support/redkey/redis-cluster.ts";
 import { programsOf } from "../../test/support/redkey/redis-servers.ts";
@@ -12,6 +10,11 @@ import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { median, report, reportRatios } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
+import { NodeClient } from "../src/modules/redkey/redis/protocol/node-client.ts";
+import { endpointsOf } from "../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { allAfterSettling } from "../src/modules/redkey/redis/steps/step-context.ts";
+import type { NodeState } from "../src/modules/redkey/topology/model/types.ts";
+import { join } from "node:path";
 
 type Method = (cluster: RedisCluster) => Promise<unknown>;
 /** In seconds. */
@@ -92,14 +95,14 @@ async function secondsFor(method: Method, keys: number, signal: AbortSignal): Pr
     for (let first = 0; first < keys; first += keysPerScript) {
       signal.throwIfAborted();
       const last = Math.min(first + keysPerScript, keys) - 1;
-      await together(thirds.map((_, ordinal) => cluster.call(ordinal, "EVAL", fillScript, 0, first, last)));
+      await allAfterSettling(thirds.map((_, ordinal) => cluster.call(ordinal, "EVAL", fillScript, 0, first, last)));
     }
     const startMs = performance.now();
     await method(cluster);
-    await until("all nodes to agree", async () => areBalanced(await cluster.views()), { everyMs: 5, signal });
+    await until("all nodes to agree", async () => areBalanced(await cluster.nodeStates()), { everyMs: 5, signal });
     const seconds = (performance.now() - startMs) / 1000;
     await cluster.until(`exactly ${keys} keys`, async () => {
-      return (await cluster.views()).reduce((sum, view) => sum + view.keys, 0) === keys;
+      return (await cluster.nodeStates()).reduce((sum, nodeState) => sum + nodeState.keys, 0) === keys;
     });
     if (cluster.logged.length > 0) throw new Error(`an atomic move failed: ${JSON.stringify(cluster.logged)}`);
     return seconds;
@@ -108,12 +111,12 @@ async function secondsFor(method: Method, keys: number, signal: AbortSignal): Pr
   }
 }
 
-function areBalanced(views: readonly NodeView[]): boolean {
-  const maps = views.map(({ members }) => `${members.map(({ id, slots }) => `${id} ${slots}`).sort()}`);
-  const isSettled = ({ members, openSlots, runningMigrations }: NodeView): boolean =>
+function areBalanced(nodeStates: readonly NodeState[]): boolean {
+  const maps = nodeStates.map(({ members }) => `${members.map(({ id, slots }) => `${id} ${slots}`).sort()}`);
+  const isSettled = ({ members, openSlots, runningMigrations }: NodeState): boolean =>
     openSlots.length + runningMigrations === 0 &&
     members.every(({ slots }) => Math.abs(slots.reduce((sum, [a, b]) => sum + b - a + 1, 0) - quarter) <= 2);
-  return new Set(maps).size === 1 && views.every(isSettled);
+  return new Set(maps).size === 1 && nodeStates.every(isSettled);
 }
 
 /** The lowest slots of each, which are the ones that the CLI takes. */
@@ -129,31 +132,33 @@ function atomically(cluster: RedisCluster): Promise<unknown> {
   return cluster.execute({ do: "move", moves: movesIn(cluster) }, Number.POSITIVE_INFINITY);
 }
 
-/** Goes around `Fleet`, which would choose the atomic path on these servers. */
+/** Goes around `ClusterClient`, which would choose the atomic path on these servers. */
 async function keyByKey(cluster: RedisCluster): Promise<void> {
   const { port, session } = cluster;
-  const links = cluster.servers.map(
-    ({ pod }) => new Link(pod, connect(pod.ip, port, session.connectTimeoutMs), session, () => {}),
+  const clients = cluster.servers.map(
+    ({ pod }) => new NodeClient(pod, connect(pod.ip, port, session.connectTimeoutMs), session, () => {}),
   );
   const context: StepContext = {
     port,
     log: createLog("warn"),
     signal: session.signal,
-    isOverBudget: () => false,
-    verified: async ({ ordinal }) => {
-      const link = links[ordinal];
-      if (link === undefined) throw new Error(`there is no server ${ordinal}`);
-      await link.signIn();
-      return link;
+    isPastDeadline: () => false,
+    verifiedClient: async ({ ordinal }) => {
+      const client = clients[ordinal];
+      if (client === undefined) throw new Error(`there is no server ${ordinal}`);
+      await client.authenticate();
+      return client;
     },
   };
   try {
     const moves = movesIn(cluster);
-    await together(
-      moves.map(async ({ from, to, slots }) => movePipelined(await endsOf(from, to, context), slotsIn(slots), context)),
+    await allAfterSettling(
+      moves.map(async ({ from, to, slots }) =>
+        movePipelined(await endpointsOf(from, to, context), slotsIn(slots), context),
+      ),
     );
   } finally {
-    for (const { connection } of links) connection.close();
+    for (const { connection } of clients) connection.close();
   }
 }
 

@@ -71,6 +71,6 @@ describe.concurrent("Valkey's numbered databases", () => {
     await open(cluster);
     await cluster.call(0, "MIGRATE", cluster.node(1).ip, cluster.port, "b", 1, 5000);
 
-    expect((await cluster.view(1)).openSlots).toMatchObject([{ slot, state: "importing", keys: 1 }]);
+    expect((await cluster.nodeState(1)).openSlots).toMatchObject([{ slot, state: "importing", keys: 1 }]);
   });
 });

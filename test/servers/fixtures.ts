@@ -1,7 +1,7 @@
 import { test as base } from "vitest";
 import { connect, type NodeConnection } from "../../src/modules/redkey/redis/protocol/connection.ts";
 import { fieldsInInfo } from "../../src/modules/redkey/redis/protocol/info.ts";
-import { Link } from "../../src/modules/redkey/redis/protocol/node-client.ts";
+import { NodeClient } from "../../src/modules/redkey/redis/protocol/node-client.ts";
 import type { Command } from "../../src/modules/redkey/redis/protocol/resp.ts";
 import type { StepContext } from "../../src/modules/redkey/redis/steps/step-context.ts";
 import { hasSlot } from "../../src/modules/redkey/topology/model/slots.ts";
@@ -58,17 +58,17 @@ export async function nextStep(
   { replicasPerPrimary = 0, isEphemeral = true, drainedOrdinal = -1 } = {},
 ): Promise<Step> {
   const running = { host: undefined, isTerminating: false, isRunning: true, isOutdated: false };
-  const pods = (await cluster.views()).map((node, ordinal) => ({
+  const pods = (await cluster.nodeStates()).map((node, ordinal) => ({
     ...cluster.server(ordinal).pod,
     ...running,
-    isDeparting: ordinal === drainedOrdinal,
+    isBeingDrained: ordinal === drainedOrdinal,
     node,
   }));
   const goal = { primaries, replicasPerPrimary, isEphemeral };
-  return plan(goal, { size: pods.length, pods, stillMs: 60_000 }).step;
+  return plan(goal, { size: pods.length, pods, unchangedMs: 60_000 }).step;
 }
 
-export async function take(cluster: RedisCluster, step: Step): Promise<void> {
+export async function executeStep(cluster: RedisCluster, step: Step): Promise<void> {
   if (step.do === "wait" || step.do === "refuse") throw new Error(step.message);
   if (step.do === "resize" || step.do === "recycle") throw new Error(`there are no pods to ${step.do}`);
   if (step.do !== "done") await cluster.execute(step);
@@ -78,20 +78,20 @@ export async function take(cluster: RedisCluster, step: Step): Promise<void> {
 export function converge(cluster: RedisCluster, primaries: number): Promise<void> {
   return cluster.until("the planner to be done", async () => {
     const step = await nextStep(cluster, primaries);
-    await take(cluster, step);
+    await executeStep(cluster, step);
     return step.do === "done";
   });
 }
 
 /** Runs a step, and awaits `afterBatch` between each batch's replies and the step's sight of them. */
-export async function interleaved(
+export async function runWithHookAfterEachBatch(
   cluster: RedisCluster,
   afterBatch: (commands: readonly string[]) => Promise<void>,
   step: (context: StepContext) => Promise<unknown>,
 ): Promise<void> {
   const { port, session } = cluster;
   const connections: NodeConnection[] = [];
-  const verified: StepContext["verified"] = async (node) => {
+  const verifiedClient: StepContext["verifiedClient"] = async (node) => {
     const connection = connect(node.ip, port, session.connectTimeoutMs);
     connections.push(connection);
     const watched: NodeConnection = {
@@ -104,13 +104,13 @@ export async function interleaved(
         return replies;
       },
     };
-    const link = new Link(node, watched, session, () => {});
-    await link.signIn();
-    return link;
+    const client = new NodeClient(node, watched, session, () => {});
+    await client.authenticate();
+    return client;
   };
   try {
     const log = createLog("debug", { write: (line) => cluster.logged.push(JSON.parse(line)) });
-    await step({ port, log, signal: session.signal, verified, isOverBudget: () => false });
+    await step({ port, log, signal: session.signal, verifiedClient, isPastDeadline: () => false });
   } finally {
     for (const connection of connections) connection.close();
   }
@@ -151,7 +151,11 @@ export function readEntries(cluster: RedisCluster, owner: number, keys: readonly
 }
 
 /** Those that do not read back. MIGRATE sends the time that is left, so an expiry may drift by the time in transit. */
-export async function damaged(cluster: RedisCluster, owner: number, written: readonly Entry[]): Promise<Entry[]> {
+export async function entriesNotReadBack(
+  cluster: RedisCluster,
+  owner: number,
+  written: readonly Entry[],
+): Promise<Entry[]> {
   const found = await readEntries(
     cluster,
     owner,

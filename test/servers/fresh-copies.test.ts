@@ -16,7 +16,7 @@ describe.concurrent.each(engines)("a replica on a volume on %s", (engine) => {
     await cluster.call(1, "CONFIG", "SET", "rdb-key-save-delay", 1_000_000);
     await attachReplica(cluster, 1, 0);
     await cluster.until("the primary to know its replica", async () =>
-      (await cluster.view(0)).members.some(({ primaryId }) => primaryId !== undefined),
+      (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
     );
 
     expect(await nextStep(cluster, 1, draining)).toMatchObject({

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, attachReplica, engines, infoOf, move, nextStep, take, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, executeStep, infoOf, move, nextStep, test } from "./fixtures.ts";
 
 const halves = [[[0, 8191]], [[8192, 16_383]]] as const;
 
@@ -73,7 +73,7 @@ describe.concurrent.each(engines)("function libraries on %s", (engine) => {
 
     await cluster.until(`the planner to ask for ${by}`, async () => {
       const step = await nextStep(cluster, 2);
-      await take(cluster, step);
+      await executeStep(cluster, step);
       return step.do === by;
     });
 
@@ -179,12 +179,14 @@ describe.concurrent("function libraries", () => {
     await load(cluster, 1, "first", "old");
 
     // Each attempt gets one batch of commands further.
-    while ((await cluster.view(1)).openSlots.length === 0) {
+    while ((await cluster.nodeState(1)).openSlots.length === 0) {
       let left = 1;
-      const beforeCommand = (): void => {
+      const beforeWrite = (): void => {
         if (left-- === 0) throw new Error("no longer the leader");
       };
-      const moving = cluster.anotherFleet({ beforeCommand }).execute(move(cluster, [0, 1, [0, 9]]), cluster.session, 0);
+      const moving = cluster
+        .newClusterClient({ beforeWrite })
+        .execute(move(cluster, [0, 1, [0, 9]]), cluster.session, 0);
       await expect(moving).rejects.toThrow("no longer the leader");
     }
 

@@ -2,7 +2,7 @@ import { describe } from "vitest";
 import { keysPerWindow } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
 import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import { awkwardPassword, type RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, callsOf, damaged, engines, move, test, writeEntries } from "./fixtures.ts";
+import { allSlots, callsOf, engines, entriesNotReadBack, move, test, writeEntries } from "./fixtures.ts";
 
 /** The slot of every key that holds `{b}`. */
 const slot = 3300;
@@ -33,17 +33,19 @@ describe.concurrent("the pipelined path", () => {
     // IMPORTING, MIGRATING, MIGRATE, and NODE on either end.
     for (let allowed = 0; allowed < 5; allowed += 1) {
       let left = allowed;
-      const beforeCommand = (): void => {
+      const beforeWrite = (): void => {
         if (left-- === 0) throw new Error("no longer the leader");
       };
       const step = move(cluster, [0, 1, [allowed * 64, allowed * 64 + 63]]);
-      await expect(cluster.anotherFleet({ beforeCommand }).execute(step, cluster.session, 0)).rejects.toThrow("leader");
-      const open = new Set((await cluster.views()).flatMap(({ openSlots }) => openSlots.map((one) => one.slot)));
+      await expect(cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0)).rejects.toThrow(
+        "leader",
+      );
+      const open = new Set((await cluster.nodeStates()).flatMap(({ openSlots }) => openSlots.map((one) => one.slot)));
       await cluster.execute(allowed === 0 ? step : finish(cluster, 0, 1, [...open]));
       await cluster.agreeOn([[[allowed * 64 + 64, 16383]], [[0, allowed * 64 + 63]]]);
     }
 
-    expect(await damaged(cluster, 1, entries)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
   });
 
   test("a slot larger than a window is left open at the budget, and finished later", async ({ start, expect }) => {
@@ -53,13 +55,13 @@ describe.concurrent("the pipelined path", () => {
     await cluster.call(0, "DEBUG", "POPULATE", keys, "{b}");
 
     expect(await cluster.execute(move(cluster, [0, 1, [slot, slot]]), 0)).toBe(0);
-    const [source, target] = await cluster.views();
+    const [source, target] = await cluster.nodeStates();
     expect(source?.openSlots).toEqual([{ slot, state: "migrating", peerId: target?.id, keys: source?.keys }]);
     expect(target?.openSlots).toEqual([{ slot, state: "importing", peerId: source?.id, keys: target?.keys }]);
     expect(await cluster.execute(finish(cluster, 0, 1, [slot]), 0)).toBe(1);
 
     await cluster.agreeOn([withoutSlot, [[slot, slot]]]);
-    expect((await cluster.views()).map((view) => view.keys)).toEqual([0, keys]);
+    expect((await cluster.nodeStates()).map((nodeState) => nodeState.keys)).toEqual([0, keys]);
   });
 
   test("large keys travel one at a time", async ({ start, expect }) => {
@@ -119,6 +121,6 @@ describe.concurrent.each(engines)("finishing a slot on %s", (engine) => {
 
     await cluster.agreeOn([withoutSlot, [[slot, slot]]]);
     expect(await cluster.call(1, "MGET", "{b}both", "{b}stray")).toEqual(["served", "left behind"]);
-    expect((await cluster.views()).map(({ keys }) => keys)).toEqual([0, 2, 0]);
+    expect((await cluster.nodeStates()).map(({ keys }) => keys)).toEqual([0, 2, 0]);
   });
 });

@@ -10,7 +10,7 @@ async function twice(cluster: RedisCluster, step: NodeStep): Promise<void> {
 
 async function attach(cluster: RedisCluster): Promise<void> {
   await twice(cluster, { do: "replicate", pairs: [{ node: cluster.node(1), primary: cluster.node(0) }] });
-  await cluster.until("the replica to sync", async () => (await cluster.view(1)).replication?.isSynced === true);
+  await cluster.until("the replica to sync", async () => (await cluster.nodeState(1)).replication?.isSynced === true);
 }
 
 describe.concurrent.each(engines)("%s", (engine) => {
@@ -21,7 +21,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.execute({ do: "addSlots", assignments: [{ node, slots: [[5, 9]] }] });
     await twice(cluster, { do: "addSlots", assignments: [{ node, slots: [[0, 20]] }] });
 
-    expect((await cluster.view(0)).members).toMatchObject([{ id: node.id, slots: [[0, 20]] }]);
+    expect((await cluster.nodeState(0)).members).toMatchObject([{ id: node.id, slots: [[0, 20]] }]);
   });
 
   test("steps that come before gossip change nothing", async ({ start, expect }) => {
@@ -31,7 +31,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.execute({ do: "replicate", pairs: [{ node: cluster.node(1), primary: cluster.node(0) }] });
     expect(await cluster.execute(move(cluster, [0, 1, [0, 9]]), 0)).toBe(0);
 
-    expect((await cluster.view(1)).members).toMatchObject([{ flags: ["myself", "master"], slots: [] }]);
+    expect((await cluster.nodeState(1)).members).toMatchObject([{ flags: ["myself", "master"], slots: [] }]);
     expect(cluster.logged).toEqual([]);
   });
 
@@ -41,7 +41,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "SET", "key", "value");
     await attach(cluster);
     await cluster.until("the primary to know its replica", async () =>
-      (await cluster.view(0)).members.some(({ primaryId }) => primaryId !== undefined),
+      (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
     );
 
     await twice(cluster, { do: "failover", node: cluster.node(1) });
@@ -56,7 +56,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "SET", "b", "value");
     await cluster.call(0, "CLUSTER", "DELSLOTS", 3300);
     await cluster.call(1, "CLUSTER", "DELSLOTS", 10_000);
-    for (const _ of [1, 2]) expect(await cluster.view(0)).toMatchObject({ straySlots: [3300], openSlots: [] });
+    for (const _ of [1, 2]) expect(await cluster.nodeState(0)).toMatchObject({ straySlots: [3300], openSlots: [] });
 
     await twice(cluster, {
       do: "claim",
@@ -73,7 +73,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
 
   test("a takeover leaves the slots that its primary had given away, and their keys", async ({ start, expect }) => {
     const cluster = await start([engine, engine, engine]);
-    const [lost, heir, other] = [cluster.node(0), cluster.node(1), cluster.node(2)];
+    const [lost, failoverTarget, other] = [cluster.node(0), cluster.node(1), cluster.node(2)];
     const ceded = [[3300, 3300]] as const;
     for (const [ordinal, epoch] of [1, 3, 2].entries())
       await cluster.call(ordinal, "CLUSTER", "SET-CONFIG-EPOCH", epoch);
@@ -81,15 +81,15 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, 16_382);
     await cluster.call(2, "CLUSTER", "ADDSLOTS", 3300, 16_383);
     await cluster.call(2, "DEBUG", "POPULATE", 1, "{b}");
-    await cluster.execute({ do: "meet", node: heir, others: [lost] });
+    await cluster.execute({ do: "meet", node: failoverTarget, others: [lost] });
     await cluster.until("the heir to learn its primary's slots", async () =>
-      (await cluster.view(1)).members.some(({ slots }) => slots.length > 0),
+      (await cluster.nodeState(1)).members.some(({ slots }) => slots.length > 0),
     );
     await attach(cluster);
     await cluster.server(0).kill();
 
-    await twice(cluster, { do: "takeOver", node: heir, lostId: lost.id, ceded });
-    await cluster.execute({ do: "meet", node: heir, others: [other] });
+    await twice(cluster, { do: "takeOver", node: failoverTarget, lostId: lost.id, ceded });
+    await cluster.execute({ do: "meet", node: failoverTarget, others: [other] });
 
     await cluster.until("the other owner to hear of it", async () =>
       `${await cluster.call(2, "CLUSTER", "NODES")}`.includes("-16382"),
@@ -106,11 +106,11 @@ describe.concurrent.each(engines)("%s", (engine) => {
     // Each attempt gets one batch of commands further.
     for (const _ of [1, 2, 3]) {
       let left = 1;
-      const beforeCommand = (): void => {
+      const beforeWrite = (): void => {
         if (left-- === 0) throw new Error("no longer the leader");
       };
-      await Promise.allSettled([cluster.anotherFleet({ beforeCommand }).execute(step, cluster.session, 0)]);
-      const self = (await cluster.view(0)).members.find(({ id }) => id === step.node.id);
+      await Promise.allSettled([cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0)]);
+      const self = (await cluster.nodeState(0)).members.find(({ id }) => id === step.node.id);
       expect(self).not.toMatchObject({ slots: [[0, 10_000]], epoch: 1 });
     }
   });
@@ -123,45 +123,48 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "SET", "after", "value");
     await cluster.until("the replica to hold both keys, on disk too", async () => {
       const isRewriting = /aof_rewrite_(in_progress|scheduled):1/.test(`${await cluster.call(1, "INFO")}`);
-      return !isRewriting && (await cluster.view(1)).keys === 2;
+      return !isRewriting && (await cluster.nodeState(1)).keys === 2;
     });
     const { id } = cluster.node(1);
 
     await cluster.execute({ do: "reset", nodes: [cluster.node(1)] });
-    const { id: newId } = await cluster.view(1);
+    const { id: newId } = await cluster.nodeState(1);
     expect(newId).not.toBe(id);
     expect(await cluster.call(1, "CLUSTER", "MYSHARDID")).not.toEqual(await cluster.call(0, "CLUSTER", "MYSHARDID"));
     await twice(cluster, { do: "forget", nodes: [cluster.node(0)], ids: [id] });
     await cluster.server(1).kill();
     await cluster.server(1).start();
 
-    await cluster.until("the new process", async () => (await cluster.view(1)).id === newId);
-    expect(await cluster.view(1)).toMatchObject({ keys: 0, members: [{ id: newId, flags: ["myself", "master"] }] });
-    expect(await cluster.view(0)).toMatchObject({ keys: 2, members: [{ id: cluster.node(0).id }] });
+    await cluster.until("the new process", async () => (await cluster.nodeState(1)).id === newId);
+    expect(await cluster.nodeState(1)).toMatchObject({
+      keys: 0,
+      members: [{ id: newId, flags: ["myself", "master"] }],
+    });
+    expect(await cluster.nodeState(0)).toMatchObject({ keys: 2, members: [{ id: cluster.node(0).id }] });
   });
 
   test.for(["yes", "no"])("a cut-short reset leaves no keys (AOF %s)", async (appendonly, { start, expect }) => {
     const cluster = await start([engine, engine], { settings: { appendonly } });
-    const isAtRest = async (): Promise<boolean> =>
+    const isNotRewriting = async (): Promise<boolean> =>
       !/aof_rewrite_(in_progress|scheduled):1/.test(`${await cluster.call(1, "INFO")}`);
     await cluster.form([allSlots]);
     await cluster.call(0, "SET", "key", "value");
     await attach(cluster);
-    await cluster.until("the replica's keys to be on disk", isAtRest);
+    await cluster.until("the replica's keys to be on disk", isNotRewriting);
     let left = 1;
-    const beforeCommand = (): void => {
+    const beforeWrite = (): void => {
       if (left-- === 0) throw new Error("no longer the leader");
     };
 
     const step = { do: "reset", nodes: [cluster.node(1)] } as const;
-    const resetting = cluster.anotherFleet({ beforeCommand }).execute(step, cluster.session, 0);
+    const resetting = cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0);
     await expect(resetting).rejects.toThrow("no longer the leader");
-    await cluster.until("the disk to catch up", isAtRest);
+    await cluster.until("the disk to catch up", isNotRewriting);
     await cluster.server(1).kill();
     await cluster.server(1).start();
 
-    await cluster.until("the new process", async () => (await cluster.view(1)).members.length === 1);
-    expect(await cluster.view(1)).toMatchObject({ keys: 0, members: [{ slots: [] }] });
+    await cluster.until("the new process", async () => (await cluster.nodeState(1)).members.length === 1);
+    expect(await cluster.nodeState(1)).toMatchObject({ keys: 0, members: [{ slots: [] }] });
   });
 
   test("a node that owns slots, or is a primary with keys, is not reset", async ({ start, expect }) => {
@@ -174,6 +177,6 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "CLUSTER", "DELSLOTSRANGE", 0, 16383);
     await expect(cluster.execute(step)).rejects.toThrow("holds keys");
 
-    expect((await cluster.view(0)).keys).toBe(1);
+    expect((await cluster.nodeState(0)).keys).toBe(1);
   });
 });

@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { until } from "../../tools/wait.ts";
 import { awkwardPassword } from "../support/redkey/redis-cluster.ts";
-import { allSlots, callsOf, damaged, move, test, writeEntries } from "./fixtures.ts";
+import { allSlots, callsOf, entriesNotReadBack, move, test, writeEntries } from "./fixtures.ts";
 
 const paths = [
   { engines: ["valkey", "valkey", "valkey"], target: "valkey-atomic", isAtomic: true },
@@ -35,9 +35,9 @@ describe.concurrent.each([undefined, awkwardPassword])("with the password %j", (
         [8000, 8400],
       ],
     ]);
-    expect(await damaged(cluster, 2, moving)).toEqual([]);
-    expect(await damaged(cluster, 0, staying)).toEqual([]);
-    expect(await cluster.view(2)).toMatchObject({ moves: target, keys: moving.length });
+    expect(await entriesNotReadBack(cluster, 2, moving)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 0, staying)).toEqual([]);
+    expect(await cluster.nodeState(2)).toMatchObject({ moves: target, keys: moving.length });
     expect((await callsOf(cluster, 0, "migrate")) === 0).toBe(isAtomic);
     expect(cluster.logged).toEqual([]);
   });
@@ -48,7 +48,7 @@ describe.concurrent.each(["valkey", "redis8", "redis7"] as const)("%s", (engine)
     const cluster = await start([engine, engine, engine, engine]);
     await cluster.form([[[0, 299]], [[300, 9999]], [[10000, 16383]]]);
     await cluster.execute({ do: "replicate", pairs: [{ node: cluster.node(3), primary: cluster.node(0) }] });
-    await cluster.until("the replica", async () => (await cluster.view(3)).replication?.isSynced === true);
+    await cluster.until("the replica", async () => (await cluster.nodeState(3)).replication?.isSynced === true);
     const [low, high] = [await writeEntries(cluster, 0, [[0, 149]]), await writeEntries(cluster, 0, [[150, 299]])];
 
     expect(await cluster.execute(move(cluster, [0, 2, [0, 149]], [0, 1, [150, 299]]))).toBe(300);
@@ -61,8 +61,8 @@ describe.concurrent.each(["valkey", "redis8", "redis7"] as const)("%s", (engine)
         [10000, 16383],
       ],
     ]);
-    expect(await damaged(cluster, 2, low)).toEqual([]);
-    expect(await damaged(cluster, 1, high)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 2, low)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 1, high)).toEqual([]);
   });
 });
 
@@ -95,15 +95,15 @@ describe.concurrent("atomic moves", () => {
     try {
       await cluster.call(0, "CONFIG", "SET", "rdb-key-save-delay", 0);
       expect(await cluster.execute(step, 0)).toBe(0);
-      expect((await cluster.views()).some(({ runningMigrations }) => runningMigrations === 1)).toBe(true);
-      await cluster.anotherFleet().execute(step, cluster.session, 0);
+      expect((await cluster.nodeStates()).some(({ runningMigrations }) => runningMigrations === 1)).toBe(true);
+      await cluster.newClusterClient().execute(step, cluster.session, 0);
     } finally {
       process.kill(Number(saver), "SIGUSR1");
     }
     await cluster.execute(step);
 
     await cluster.agreeOn([[[200, 16383]], [[0, 199]]]);
-    expect(await damaged(cluster, 1, entries)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
     expect(cluster.logged).toEqual([]);
   });
 
@@ -132,17 +132,17 @@ describe.concurrent("atomic moves", () => {
       await cluster.call(ordinal, "DEBUG", "CLUSTERLINK", "KILL", "TO", cluster.node(1 - ordinal).id);
     expect(await cluster.execute(step)).toBe(200);
 
-    expect(await damaged(cluster, 1, entries)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
     expect(await callsOf(cluster, 0, "migrate")).toBe(0);
     expect(cluster.logged).toEqual([]);
   });
 
   test.for([
-    { engine: "valkey", budgetMs: 60_000 },
-    { engine: "valkey", budgetMs: 0 },
-    { engine: "redis8", budgetMs: 60_000 },
-    { engine: "redis8", budgetMs: 0 },
-  ] as const)("$engine: three failures fall back, in steps of $budgetMs ms", async (row, { start, expect }) => {
+    { engine: "valkey", timeLimitMs: 60_000 },
+    { engine: "valkey", timeLimitMs: 0 },
+    { engine: "redis8", timeLimitMs: 60_000 },
+    { engine: "redis8", timeLimitMs: 0 },
+  ] as const)("$engine: three failures fall back, in steps of $timeLimitMs ms", async (row, { start, expect }) => {
     const cluster = await start([row.engine, row.engine], { password: awkwardPassword });
     await cluster.form([allSlots]);
     const entries = await writeEntries(cluster, 0, [[0, 199]]);
@@ -151,15 +151,15 @@ describe.concurrent("atomic moves", () => {
 
     // As the planner does, it waits while a migration runs.
     await cluster.until("the slots to move", async () => {
-      const views = await cluster.views();
-      if (views.some(({ runningMigrations }) => runningMigrations > 0)) return false;
-      await cluster.execute(move(cluster, [0, 1, [0, 199]]), row.budgetMs);
-      return (await cluster.view(0)).keys === 0;
+      const nodeStates = await cluster.nodeStates();
+      if (nodeStates.some(({ runningMigrations }) => runningMigrations > 0)) return false;
+      await cluster.execute(move(cluster, [0, 1, [0, 199]]), row.timeLimitMs);
+      return (await cluster.nodeState(0)).keys === 0;
     });
     await cluster.execute(move(cluster, [0, 1, [0, 199]]));
 
     await cluster.agreeOn([[[200, 16383]], [[0, 199]]]);
-    expect(await damaged(cluster, 1, entries)).toEqual([]);
+    expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
     expect(cluster.logged.map(({ attempt }) => attempt)).toEqual([1, 2, 3]);
     expect(cluster.logged[2]).toMatchObject({
       msg: expect.stringContaining("key by key"),

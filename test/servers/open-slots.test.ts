@@ -1,10 +1,10 @@
 import { describe } from "vitest";
-import { endsOf, finishSlots } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { endpointsOf, finishSlots } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
 import { stabilize } from "../../src/modules/redkey/redis/steps/slot-ownership.ts";
 import { hasSlot } from "../../src/modules/redkey/topology/model/slots.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName } from "../support/redkey/redis-servers.ts";
-import { converge, engines, interleaved, nextStep, type Start, take, test } from "./fixtures.ts";
+import { converge, engines, executeStep, nextStep, runWithHookAfterEachBatch, type Start, test } from "./fixtures.ts";
 
 /** The slot of every key that holds `{b}`. */
 const slot = 3300;
@@ -32,7 +32,7 @@ async function push(cluster: RedisCluster, ordinal: number, item: string, isAski
 }
 
 async function listOnOwner(cluster: RedisCluster): Promise<unknown> {
-  const { id } = (await cluster.view(0)).members.find(({ slots }) => hasSlot(slots, slot)) ?? {};
+  const { id } = (await cluster.nodeState(0)).members.find(({ slots }) => hasSlot(slots, slot)) ?? {};
   return cluster.call(id === cluster.node(0).id ? 0 : 1, "LRANGE", key, 0, -1);
 }
 
@@ -42,11 +42,11 @@ describe.concurrent.each(engines)("an open slot on %s", (engine) => {
     const acknowledged: string[] = [];
     expect(await push(cluster, 0, "redirected")).toBe(false);
 
-    for (const look of [0, 1]) {
+    for (const planIndex of [0, 1]) {
       const step = await nextStep(cluster, 2);
-      if (look === late && (await push(cluster, 1, "redirected", true))) acknowledged.push("redirected");
-      await take(cluster, step);
-      if (look === late && (await push(cluster, 0, "direct"))) acknowledged.push("direct");
+      if (planIndex === late && (await push(cluster, 1, "redirected", true))) acknowledged.push("redirected");
+      await executeStep(cluster, step);
+      if (planIndex === late && (await push(cluster, 0, "direct"))) acknowledged.push("direct");
     }
     await converge(cluster, 2);
 
@@ -60,8 +60,8 @@ describe.concurrent.each(engines)("an open slot on %s", (engine) => {
       if (command?.includes("COUNTKEYSINSLOT")) expect(await push(cluster, 1, "redirected", true)).toBe(true);
     };
 
-    await interleaved(cluster, write, (context) => stabilize(cluster.node(1), [slot], context));
-    expect(await cluster.view(1)).toMatchObject({ openSlots: [], straySlots: [slot] });
+    await runWithHookAfterEachBatch(cluster, write, (context) => stabilize(cluster.node(1), [slot], context));
+    expect(await cluster.nodeState(1)).toMatchObject({ openSlots: [], straySlots: [slot] });
     await converge(cluster, 2);
 
     expect(await listOnOwner(cluster)).toEqual(["redirected"]);
@@ -78,12 +78,12 @@ describe.concurrent.each(["redis8", "redis7"] as const)("an open slot on %s", (e
       await cluster.execute({ do: "claim", node: cluster.node(2), slots: [[slot, slot]] });
       await push(cluster, 2, "served");
       await cluster.until("the source to hear of it", async () =>
-        (await cluster.view(0)).members.some(({ id, slots }) => id === cluster.node(2).id && hasSlot(slots, slot)),
+        (await cluster.nodeState(0)).members.some(({ id, slots }) => id === cluster.node(2).id && hasSlot(slots, slot)),
       );
     };
 
-    const finishing = interleaved(cluster, loseSlot, async (context) =>
-      finishSlots(await endsOf(cluster.node(0), cluster.node(1), context), [slot], context),
+    const finishing = runWithHookAfterEachBatch(cluster, loseSlot, async (context) =>
+      finishSlots(await endpointsOf(cluster.node(0), cluster.node(1), context), [slot], context),
     );
 
     await expect(finishing).rejects.toThrow("will not give slot 3300");

@@ -1,7 +1,7 @@
 import { Cluster } from "iovalkey";
 import { describe } from "vitest";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, callsOf, converge, engines, nextStep, take, test } from "./fixtures.ts";
+import { allSlots, callsOf, converge, engines, executeStep, nextStep, test } from "./fixtures.ts";
 
 /** As in a pod, the servers are not told their addresses. */
 const settings = { "cluster-announce-ip": "", appendonly: "yes" };
@@ -26,7 +26,7 @@ describe.concurrent.each(engines)("a cluster of one %s server", (engine) => {
     await converge(cluster, 1);
 
     expect(await clusterGet(cluster, "key")).toBeNull();
-    expect((await cluster.view(0)).members).toMatchObject([{ ip: cluster.node(0).ip }]);
+    expect((await cluster.nodeState(0)).members).toMatchObject([{ ip: cluster.node(0).ip }]);
   });
 
   test("gives clients its new address after each restart", async ({ start, expect }) => {
@@ -35,7 +35,7 @@ describe.concurrent.each(engines)("a cluster of one %s server", (engine) => {
     await cluster.call(0, "SET", "key", "value");
     await cluster.call(0, "CLUSTER", "MEET", cluster.node(0).ip, cluster.port);
     await cluster.until("it to know its address", async () => {
-      const { members } = await cluster.view(0);
+      const { members } = await cluster.nodeState(0);
       return members.length === 1 && members[0]?.ip !== "";
     });
 
@@ -53,12 +53,14 @@ describe.concurrent.each(engines)("a cluster of one %s server", (engine) => {
   test("can be scaled out after it has met itself", async ({ start, expect }) => {
     const cluster = await start([engine, engine], { settings });
     await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, 16_383);
-    await take(cluster, { do: "meet", node: cluster.node(0), others: [cluster.node(0)] });
-    await cluster.until("it to know its address", async () => (await cluster.view(0)).members.every(({ ip }) => ip));
+    await executeStep(cluster, { do: "meet", node: cluster.node(0), others: [cluster.node(0)] });
+    await cluster.until("it to know its address", async () =>
+      (await cluster.nodeState(0)).members.every(({ ip }) => ip),
+    );
 
     await converge(cluster, 2);
 
-    for (const { members } of await cluster.views())
+    for (const { members } of await cluster.nodeStates())
       expect(members.map(({ ip }) => ip).sort()).toEqual([cluster.node(0).ip, cluster.node(1).ip].sort());
   });
 });

@@ -2,13 +2,13 @@ import { describe } from "vitest";
 import { reset } from "../../src/modules/redkey/redis/steps/reset.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName, Settings } from "../support/redkey/redis-servers.ts";
-import { allSlots, attachReplica, engines, infoOf, interleaved, type Start, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, infoOf, runWithHookAfterEachBatch, type Start, test } from "./fixtures.ts";
 
 const keys = 20;
 /** For each key, so that a child process takes two seconds to write them out. */
 const saveDelayMicroseconds = 100_000;
 
-function untilAtRest(cluster: RedisCluster): Promise<void> {
+function untilNoChildProcess(cluster: RedisCluster): Promise<void> {
   return cluster.until("the replica's child processes to end", async () => {
     const info = await infoOf(cluster, 1);
     return [info.aof_rewrite_in_progress, info.aof_rewrite_scheduled, info.rdb_bgsave_in_progress].join("") === "000";
@@ -20,7 +20,7 @@ async function startShard(start: Start, engine: EngineName, settings: Settings =
   await cluster.form([allSlots]);
   await cluster.call(0, "DEBUG", "POPULATE", keys);
   await attachReplica(cluster, 1, 0);
-  await untilAtRest(cluster);
+  await untilNoChildProcess(cluster);
   await cluster.call(1, "CONFIG", "SET", "rdb-key-save-delay", saveDelayMicroseconds);
   return cluster;
 }
@@ -28,7 +28,7 @@ async function startShard(start: Start, engine: EngineName, settings: Settings =
 async function restart(cluster: RedisCluster): Promise<void> {
   await cluster.server(1).kill();
   await cluster.server(1).start();
-  await cluster.until("the new process", async () => (await cluster.view(1)).members.length === 1);
+  await cluster.until("the new process", async () => (await cluster.nodeState(1)).members.length === 1);
 }
 
 /** Stops the step as soon as the server has answered CLUSTER RESET. */
@@ -38,7 +38,7 @@ async function resetAndStop(cluster: RedisCluster, then: () => Promise<void>): P
     await then();
     throw new Error("stopped");
   };
-  await interleaved(cluster, stop, (context) => reset(cluster.node(1), context));
+  await runWithHookAfterEachBatch(cluster, stop, (context) => reset(cluster.node(1), context));
 }
 
 const activities: Record<string, readonly (readonly [string, ...string[]])[]> = {
@@ -61,7 +61,7 @@ describe.concurrent.each(engines)("a reset replica of %s restarts blank", (engin
     await expect(resetAndStop(cluster, () => cluster.server(1).kill())).rejects.toThrow("stopped");
     await restart(cluster);
 
-    expect(await cluster.view(1)).toMatchObject(blank);
+    expect(await cluster.nodeState(1)).toMatchObject(blank);
   });
 
   test("if the operator stopped, during a rewrite", async ({ start, expect }) => {
@@ -69,10 +69,10 @@ describe.concurrent.each(engines)("a reset replica of %s restarts blank", (engin
     await cluster.call(1, "BGREWRITEAOF");
 
     await expect(resetAndStop(cluster, async () => {})).rejects.toThrow("stopped");
-    await untilAtRest(cluster);
+    await untilNoChildProcess(cluster);
     await restart(cluster);
 
-    expect(await cluster.view(1)).toMatchObject(blank);
+    expect(await cluster.nodeState(1)).toMatchObject(blank);
   });
 
   test("if a full sync ended just before the reset", async ({ start, expect }) => {
@@ -84,10 +84,10 @@ describe.concurrent.each(engines)("a reset replica of %s restarts blank", (engin
       for (const value of ["no", "yes"]) await cluster.call(1, "CONFIG", "SET", "appendonly", value);
     };
 
-    await interleaved(cluster, restartAof, (context) => reset(cluster.node(1), context));
+    await runWithHookAfterEachBatch(cluster, restartAof, (context) => reset(cluster.node(1), context));
     await restart(cluster);
 
-    expect(await cluster.view(1)).toMatchObject(blank);
+    expect(await cluster.nodeState(1)).toMatchObject(blank);
   });
 
   test("if min-replicas-to-write refuses writes, which it still does afterwards", async ({ start, expect }) => {
@@ -97,7 +97,7 @@ describe.concurrent.each(engines)("a reset replica of %s restarts blank", (engin
     await expect(cluster.call(1, "FLUSHALL")).rejects.toThrow("NOREPLICAS");
     await restart(cluster);
 
-    expect(await cluster.view(1)).toMatchObject(blank);
+    expect(await cluster.nodeState(1)).toMatchObject(blank);
   });
 
   test.for(["FLUSHALL", "EVAL"])("if %s is renamed", async (command, { start, expect }) => {
@@ -107,7 +107,7 @@ describe.concurrent.each(engines)("a reset replica of %s restarts blank", (engin
     await cluster.execute({ do: "reset", nodes: [cluster.node(1)] });
     await restart(cluster);
 
-    expect(await cluster.view(1)).toMatchObject(blank);
+    expect(await cluster.nodeState(1)).toMatchObject(blank);
   });
 });
 
@@ -119,7 +119,7 @@ test.concurrent.for(engines)(
       if (command === "CLUSTER NODES") await cluster.call(1, "CLUSTER", "FAILOVER", "TAKEOVER");
     };
 
-    const resetting = interleaved(cluster, promote, (context) => reset(cluster.node(1), context));
+    const resetting = runWithHookAfterEachBatch(cluster, promote, (context) => reset(cluster.node(1), context));
 
     await expect(resetting).rejects.toThrow("refused CLUSTER RESET");
     expect(await cluster.call(1, "DBSIZE")).toBe(keys);

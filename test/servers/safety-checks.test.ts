@@ -21,16 +21,16 @@ function stepsFor(node: NodeRef, other: NodeRef): NodeStep[] {
 describe.concurrent("guards", () => {
   test("no step touches a pod that was replaced", async ({ start, expect }) => {
     const cluster = await start(["valkey", "valkey"]);
-    const fleet = cluster.anotherFleet({
+    const clusterClient = cluster.newClusterClient({
       confirm: async ({ ordinal }) => {
         if (ordinal === 0) throw new Error("it has another UID");
       },
     });
 
     for (const step of stepsFor(cluster.node(0), cluster.node(1)))
-      await expect(fleet.execute(step, cluster.session, 0), step.do).rejects.toThrow("another UID");
+      await expect(clusterClient.execute(step, cluster.session, 0), step.do).rejects.toThrow("another UID");
     await expect(
-      fleet.run({ do: "setRequirepass", pod: cluster.node(0), password: "new" }, cluster.session),
+      clusterClient.run({ do: "setRequirepass", pod: cluster.node(0), password: "new" }, cluster.session),
     ).rejects.toThrow("another UID");
 
     expect(await callsOf(cluster, 0, "cluster|reset")).toBe(0);
@@ -46,19 +46,19 @@ describe.concurrent("guards", () => {
 
   test("one that has lost the lead can look, but changes nothing", async ({ start, expect }) => {
     const cluster = await start(["valkey", "valkey"]);
-    const fleet = cluster.anotherFleet({
-      beforeCommand: () => {
+    const clusterClient = cluster.newClusterClient({
+      beforeWrite: () => {
         throw new Error("no longer the leader");
       },
     });
     const [node, other] = [cluster.node(0), cluster.node(1)];
-    const before = await cluster.views();
+    const before = await cluster.nodeStates();
 
     for (const step of stepsFor(node, other).filter((one) => one.do !== "move" && one.do !== "stabilize"))
-      await expect(fleet.execute(step, cluster.session, 0), step.do).rejects.toThrow("leader");
-    await expect(fleet.configSet(node, [["maxmemory", "1gb"]], cluster.session)).rejects.toThrow("leader");
+      await expect(clusterClient.execute(step, cluster.session, 0), step.do).rejects.toThrow("leader");
+    await expect(clusterClient.configSet(node, [["maxmemory", "1gb"]], cluster.session)).rejects.toThrow("leader");
 
-    expect((await fleet.observe([node], cluster.session)).get(node.name)).toMatchObject({
+    expect((await clusterClient.observe([node], cluster.session)).get(node.name)).toMatchObject({
       node: { members: before[0]?.members, maxBytes: 0 },
     });
   });
@@ -71,14 +71,16 @@ describe.concurrent("observing", () => {
     await cluster.server(0).kill();
     cluster.server(1).signal("SIGSTOP");
 
-    const reached = await cluster.fleet.observe(pods, { ...cluster.session, commandTimeoutMs: 3000 });
+    const reached = await cluster.clusterClient.observe(pods, { ...cluster.session, commandTimeoutMs: 3000 });
 
     expect(`${reached.get("valkey-0")}`).toContain("cannot reach pod valkey-0");
     expect(`${reached.get("valkey-1")}`).toContain("no reply within 3000 ms");
     expect(reached.get("valkey-2")).toMatchObject({ node: { id: cluster.node(2).id } });
     await cluster.server(0).start();
     cluster.server(1).signal("SIGCONT");
-    expect((await cluster.views()).map(({ id }) => id)).toEqual(pods.map(({ ordinal }) => cluster.node(ordinal).id));
+    expect((await cluster.nodeStates()).map(({ id }) => id)).toEqual(
+      pods.map(({ ordinal }) => cluster.node(ordinal).id),
+    );
   });
 
   test("aborting ends a wait for a silent server", async ({ start, expect }) => {
@@ -87,7 +89,7 @@ describe.concurrent("observing", () => {
     cluster.server(0).signal("SIGSTOP");
 
     const session = { ...cluster.session, commandTimeoutMs: 600_000, signal: controller.signal };
-    const observing = cluster.fleet.observe([cluster.node(0)], session);
+    const observing = cluster.clusterClient.observe([cluster.node(0)], session);
     setImmediate(() => controller.abort(new Error("shutting down")));
 
     await expect(observing).rejects.toThrow("shutting down");
@@ -99,9 +101,9 @@ describe.concurrent("observing", () => {
       `${await cluster.call(0, "CLIENT", "LIST")}`.match(/^id=\d+/gm) ?? [];
     const before = await clients();
 
-    await cluster.views();
+    await cluster.nodeStates();
     expect(await clients()).toEqual(before);
-    await cluster.fleet.observe([], cluster.session);
+    await cluster.clusterClient.observe([], cluster.session);
 
     await cluster.until("only the test's connection", async () => (await clients()).length === 1);
   });

@@ -6,39 +6,42 @@ import { engines, test } from "./fixtures.ts";
 const settings = { "cluster-enabled": "no" };
 const hash = (password: string): string => createHash("sha256").update(password).digest("hex");
 
-async function authOf(fleet, pod, session) {
-  const { passwordHashes, masterauth } = (await fleet.observe([pod], session)).get(pod.name).state;
+async function authOf(clusterClient, pod, session) {
+  const { passwordHashes, masterauth } = (await clusterClient.observe([pod], session)).get(pod.name).state;
   return { passwordHashes, masterauth };
 }
 
 describe.concurrent.each(engines)("%s", (engine) => {
   test("auth is turned on, rotated and turned off over one connection", async ({ start, expect }) => {
-    const { fleet, servers, session: plain } = await start([engine], { settings });
+    const { clusterClient, servers, session: plain } = await start([engine], { settings });
     const pod = servers[0]?.pod ?? expect.unreachable();
     const [old, next] = ["old", awkwardPassword];
     const session = { ...plain, passwords: [next, old, undefined] };
     const reach = async (...passwords: (string | undefined)[]): Promise<unknown> =>
-      (await fleet.observe([pod], { ...plain, passwords })).get(pod.name);
+      (await clusterClient.observe([pod], { ...plain, passwords })).get(pod.name);
     const refusal = new Error(`pod ${pod.name} accepts none of the known passwords`);
 
     expect(await reach(next)).toMatchObject({ node: undefined, password: undefined });
-    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
+    expect(await authOf(clusterClient, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
 
-    await fleet.run({ do: "addPassword", pod, password: old }, session);
+    await clusterClient.run({ do: "addPassword", pod, password: old }, session);
     expect(await reach(undefined)).toEqual(refusal);
     expect(await reach(undefined, next, old)).toMatchObject({ password: old });
 
-    await fleet.run({ do: "addPassword", pod, password: next }, session);
-    await fleet.run({ do: "setMasterauth", pod, password: next }, session);
-    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [hash(old), hash(next)], masterauth: next });
+    await clusterClient.run({ do: "addPassword", pod, password: next }, session);
+    await clusterClient.run({ do: "setMasterauth", pod, password: next }, session);
+    expect(await authOf(clusterClient, pod, session)).toEqual({
+      passwordHashes: [hash(old), hash(next)],
+      masterauth: next,
+    });
     expect(await reach(next, old)).toMatchObject({ password: next });
 
-    await fleet.run({ do: "setRequirepass", pod, password: next }, session);
+    await clusterClient.run({ do: "setRequirepass", pod, password: next }, session);
     expect(await reach(old)).toEqual(refusal);
 
-    await fleet.run({ do: "setMasterauth", pod, password: undefined }, session);
-    await fleet.run({ do: "setRequirepass", pod, password: undefined }, session);
-    expect(await authOf(fleet, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
+    await clusterClient.run({ do: "setMasterauth", pod, password: undefined }, session);
+    await clusterClient.run({ do: "setRequirepass", pod, password: undefined }, session);
+    expect(await authOf(clusterClient, pod, session)).toEqual({ passwordHashes: [], masterauth: "" });
     expect(await reach(next)).toMatchObject({ node: undefined, password: undefined });
   });
 
@@ -46,17 +49,19 @@ describe.concurrent.each(engines)("%s", (engine) => {
     const cluster = await start([engine], { settings, password });
     const { pod } = cluster.server(0);
     const session = { ...cluster.session, passwords: ["abandoned", password] };
-    await cluster.fleet.run({ do: "addPassword", pod, password: "abandoned" }, session);
+    await cluster.clusterClient.run({ do: "addPassword", pod, password: "abandoned" }, session);
 
-    await cluster.fleet.run({ do: "setRequirepass", pod, password }, session);
+    await cluster.clusterClient.run({ do: "setRequirepass", pod, password }, session);
 
-    expect((await authOf(cluster.fleet, pod, session)).passwordHashes).toEqual(password ? [hash(password)] : []);
+    expect((await authOf(cluster.clusterClient, pod, session)).passwordHashes).toEqual(
+      password ? [hash(password)] : [],
+    );
   });
 
   test("directives are set all together or not at all", async ({ start, expect }) => {
     const cluster = await start([engine], { settings });
     const set = (directive: string, value: string): Promise<unknown> =>
-      cluster.fleet.configSet(
+      cluster.clusterClient.configSet(
         cluster.server(0).pod,
         [
           ["maxmemory", "64mb"],

@@ -28,7 +28,7 @@ async function startShard(start: Start, engine: EngineName): Promise<RedisCluste
   await cluster.call(0, "DEBUG", "POPULATE", keys);
   await attachReplica(cluster, 1, 0);
   await cluster.until("the primary to know its replica", async () =>
-    (await cluster.view(0)).members.some(({ primaryId }) => primaryId !== undefined),
+    (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
   );
   await cluster.call(0, "CLUSTER", "SAVECONFIG");
   return cluster;
@@ -64,11 +64,11 @@ describe.concurrent.each(engines)("a gated primary on %s", (engine) => {
     await restartPrimaryEmpty(cluster, []);
 
     expect(await infoOf(cluster, 1)).toMatchObject(waiting);
-    expect(await cluster.view(1)).toMatchObject({ keys, replication: { isSynced: false, copy: "followed" } });
+    expect(await cluster.nodeState(1)).toMatchObject({ keys, replication: { isSynced: false, copy: "followed" } });
     await cluster.execute({ do: "takeOver", node: cluster.node(1), lostId: cluster.node(0).id, ceded: [] });
-    const heir = await cluster.view(1);
-    expect(heir.members.find(({ id }) => id === heir.id)?.slots).toEqual(allSlots);
-    expect(heir.keys).toBe(keys);
+    const failoverTarget = await cluster.nodeState(1);
+    expect(failoverTarget.members.find(({ id }) => id === failoverTarget.id)?.slots).toEqual(allSlots);
+    expect(failoverTarget.keys).toBe(keys);
   });
 
   test("with its old ID takes no write, and follows its replica after a takeover", async ({ start, expect }) => {
@@ -77,14 +77,14 @@ describe.concurrent.each(engines)("a gated primary on %s", (engine) => {
     await restartPrimaryEmpty(cluster, ["nodes.conf"]);
 
     expect(await infoOf(cluster, 1)).toMatchObject(waiting);
-    expect(await cluster.view(1)).toMatchObject({ keys, replication: { isSynced: false, copy: "followed" } });
+    expect(await cluster.nodeState(1)).toMatchObject({ keys, replication: { isSynced: false, copy: "followed" } });
     await expect(cluster.call(0, "SET", "key", "value")).rejects.toThrow("NOREPLICAS");
     // The gate does not stop reads, which miss.
     expect(await cluster.call(0, "GET", "key:1")).toBeNull();
     await cluster.execute({ do: "takeOver", node: cluster.node(1), lostId: cluster.node(0).id, ceded: [] });
     await cluster.agreeOn([[], allSlots]);
     await untilInfo(cluster, 0, "master_link_status", /up/);
-    expect((await cluster.views()).map((view) => view.keys)).toEqual([keys, keys]);
+    expect((await cluster.nodeStates()).map((nodeState) => nodeState.keys)).toEqual([keys, keys]);
   });
 
   test("that is standalone leaves its replica the keys", async ({ start, expect }) => {

@@ -4,7 +4,7 @@ import { Pod, Secret, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { act } from "../../../src/modules/redkey/act/act.ts";
 import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { defaultRedisImage, redkey } from "../../../src/modules/redkey/module.ts";
-import { Claims } from "../../../src/modules/redkey/observe/watched.ts";
+import { PersistentVolumeClaims } from "../../../src/modules/redkey/observe/watched.ts";
 import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind, newNamespace } from "../../support/cluster/cluster.ts";
@@ -128,8 +128,8 @@ describe.concurrent("a Redkey", () => {
 
   test("is stuck while a policy refuses the owner that it puts on its claims", async (t) => {
     const { namespace, create, stuck } = await setUp(t);
-    const isOwnedClaim = ({ kind, metadata }) => kind === "PersistentVolumeClaim" && metadata.ownerReferences;
-    await startThirdParty(t, namespace, [refusing(isOwnedClaim)], ["persistentvolumeclaims"]);
+    const isOwnedPvc = ({ kind, metadata }) => kind === "PersistentVolumeClaim" && metadata.ownerReferences;
+    await startThirdParty(t, namespace, [refusing(isOwnedPvc)], ["persistentvolumeclaims"]);
     await create({ ephemeral: false, storage: "1Gi", deletePVC: true });
 
     expect((await stuck()).message).toMatch(/data-db-0.*not on a Friday/);
@@ -170,9 +170,9 @@ describe.concurrent("an action", () => {
     const manifest = { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name: "db" } };
     const file = [{ do: "apply", key: "configMap", manifest }];
     const changed = [];
-    const fleet = { configSet: async (pod) => changed.push(pod) && { is: "applied" } };
+    const clusterClient = { configSet: async (pod) => changed.push(pod) && { is: "applied" } };
 
-    const reloading = act([{ do: "reload", pods: ["db-0"], pairs: [["hz", "11"]], file }], { context, fleet });
+    const reloading = act([{ do: "reload", pods: ["db-0"], pairs: [["hz", "11"]], file }], { context, clusterClient });
 
     await expect(reloading).rejects.toThrow("not on a Friday");
     expect(changed).toEqual([]);
@@ -181,7 +181,7 @@ describe.concurrent("an action", () => {
   test("does not write to a claim whose size a webhook caps, and says so", async (t) => {
     const namespace = await newNamespace(t);
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-    const object = await admin.create(Claims, { metadata: { namespace, name: "data-db-0" }, spec });
+    const object = await admin.create(PersistentVolumeClaims, { metadata: { namespace, name: "data-db-0" }, spec });
     const cap = ({ spec: asked }) => (asked ? [{ op: "add", path: "/spec/resources", value: spec.resources }] : []);
     const party = await startThirdParty(t, namespace, [stamp, cap], ["persistentvolumeclaims"]);
 

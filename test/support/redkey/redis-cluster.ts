@@ -1,7 +1,7 @@
-import { Fleet, type FleetOptions } from "../../../src/modules/redkey/redis/cluster-client.ts";
+import { ClusterClient, type ClusterClientOptions } from "../../../src/modules/redkey/redis/cluster-client.ts";
 import type { Session } from "../../../src/modules/redkey/redis/protocol/node-client.ts";
-import { together } from "../../../src/modules/redkey/redis/steps/step-context.ts";
-import type { NodeRef, NodeStep, NodeView, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
+import { allAfterSettling } from "../../../src/modules/redkey/redis/steps/step-context.ts";
+import type { NodeRef, NodeState, NodeStep, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
 import { until } from "../../../tools/wait.ts";
@@ -15,14 +15,14 @@ export interface ClusterOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Real servers, a `Fleet` for them, and what that logged. Servers are named by their ordinals. */
+/** Real servers, a `ClusterClient` for them, and what that logged. Servers are named by their ordinals. */
 export class RedisCluster {
   readonly servers: readonly RedisServer[];
   readonly port: number;
   readonly session: Session;
-  readonly fleet: Fleet;
+  readonly clusterClient: ClusterClient;
   readonly logged: Record<string, unknown>[] = [];
-  readonly #fleets: Fleet[] = [];
+  readonly #clusterClients: ClusterClient[] = [];
   #ids: readonly string[] = [];
 
   private constructor(engines: readonly EngineName[], port: number, { password, settings, signal }: ClusterOptions) {
@@ -35,7 +35,7 @@ export class RedisCluster {
       commandTimeoutMs: 20_000,
       signal: signal ?? new AbortController().signal,
     };
-    this.fleet = this.anotherFleet();
+    this.clusterClient = this.newClusterClient();
   }
 
   /** The servers are blank and have not met. */
@@ -43,8 +43,9 @@ export class RedisCluster {
     const [port = 0] = await freePorts(1);
     const cluster = new RedisCluster(engines, port, options);
     try {
-      await together(cluster.servers.map((server) => server.start()));
-      if (options.settings?.["cluster-enabled"] !== "no") cluster.#ids = (await cluster.views()).map(({ id }) => id);
+      await allAfterSettling(cluster.servers.map((server) => server.start()));
+      if (options.settings?.["cluster-enabled"] !== "no")
+        cluster.#ids = (await cluster.nodeStates()).map(({ id }) => id);
       return cluster;
     } catch (error) {
       await cluster.remove();
@@ -52,11 +53,17 @@ export class RedisCluster {
     }
   }
 
-  anotherFleet(options: Partial<FleetOptions> = {}): Fleet {
+  newClusterClient(options: Partial<ClusterClientOptions> = {}): ClusterClient {
     const log = createLog("debug", { write: (line) => this.logged.push(JSON.parse(line)) });
-    const fleet = new Fleet({ port: this.port, confirm: async () => {}, beforeCommand: () => {}, log, ...options });
-    this.#fleets.push(fleet);
-    return fleet;
+    const clusterClient = new ClusterClient({
+      port: this.port,
+      confirm: async () => {},
+      beforeWrite: () => {},
+      log,
+      ...options,
+    });
+    this.#clusterClients.push(clusterClient);
+    return clusterClient;
   }
 
   server(ordinal: number): RedisServer {
@@ -73,23 +80,23 @@ export class RedisCluster {
     return this.server(ordinal).client.call(name, args);
   }
 
-  async execute(step: NodeStep, budgetMs = 60_000): Promise<number> {
-    return (await this.fleet.execute(step, this.session, budgetMs)).slotsMoved;
+  async execute(step: NodeStep, timeLimitMs = 60_000): Promise<number> {
+    return (await this.clusterClient.execute(step, this.session, timeLimitMs)).slotsMoved;
   }
 
-  async views(): Promise<NodeView[]> {
+  async nodeStates(): Promise<NodeState[]> {
     const pods = this.servers.map(({ pod }) => pod);
-    return [...(await this.fleet.observe(pods, this.session)).values()].map((reached) => {
+    return [...(await this.clusterClient.observe(pods, this.session)).values()].map((reached) => {
       if (reached instanceof Error) throw reached;
       if (reached.node === undefined) throw new Error("the server is standalone");
       return reached.node;
     });
   }
 
-  async view(ordinal: number): Promise<NodeView> {
-    const view = (await this.views())[ordinal];
-    if (view === undefined) throw new Error(`there is no server ${ordinal}`);
-    return view;
+  async nodeState(ordinal: number): Promise<NodeState> {
+    const nodeState = (await this.nodeStates())[ordinal];
+    if (nodeState === undefined) throw new Error(`there is no server ${ordinal}`);
+    return nodeState;
   }
 
   /** Introduces all to all, gives the first ones these slots, and waits until they serve. */
@@ -111,7 +118,7 @@ export class RedisCluster {
   async agreeOn(layout: readonly (readonly SlotRange[])[]): Promise<void> {
     const wanted = JSON.stringify(this.#ids.map((_, ordinal) => layout[ordinal] ?? []));
     await this.until("all servers to agree", async () => {
-      for (const { members, openSlots, runningMigrations } of await this.views()) {
+      for (const { members, openSlots, runningMigrations } of await this.nodeStates()) {
         const seen = JSON.stringify(this.#ids.map((id) => members.find((member) => member.id === id)?.slots));
         if (seen !== wanted) throw new Error(`one sees ${seen}, not ${wanted}`);
         if (openSlots.length + runningMigrations > 0) throw new Error("slots are still open or migrating");
@@ -125,7 +132,7 @@ export class RedisCluster {
   }
 
   async remove(): Promise<void> {
-    for (const fleet of this.#fleets) fleet.close();
+    for (const clusterClient of this.#clusterClients) clusterClient.close();
     await Promise.all(this.servers.map((server) => server.remove()));
   }
 }

@@ -11,10 +11,10 @@ import { patchConditions } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
-import { appliedMark } from "../decide/objects/apply.ts";
+import { appliedFingerprint } from "../decide/objects/apply.ts";
 import { objectKinds } from "../observe/objects.ts";
-import type { Memory } from "../observe/observed.ts";
-import type { Claim } from "../observe/watched.ts";
+import type { ActionHistory } from "../observe/observed.ts";
+import type { PersistentVolumeClaim } from "../observe/watched.ts";
 import { inheritFields } from "./inherit-fields.ts";
 
 type Of<Name> = Extract<Action, { do: Name }>;
@@ -23,17 +23,17 @@ type Of<Name> = Extract<Action, { do: Name }>;
 export async function applyObject(
   { key, manifest, live }: Of<"apply">,
   { client }: ReconcileContext,
-  memory: Memory,
+  history: ActionHistory,
 ): Promise<void> {
   const { kind } = objectKinds[key];
   const resourceVersion =
     live && !controllerOf(live) ? await inheritFields(client, kind, live) : live?.metadata.resourceVersion;
   const guarded = { ...manifest, metadata: { ...(manifest.metadata as JsonObject), resourceVersion } };
   const result = await client.apply(kind, guarded as never, { force: true }).catch(asRejection);
-  memory.applied.set(key, appliedMark(result, manifest));
+  history.applied.set(key, appliedFingerprint(result, manifest));
 }
 
-export function tryObject(
+export function dryRunApply(
   { key, manifest }: Pick<Apply, "key" | "manifest">,
   { client }: ReconcileContext,
 ): Promise<unknown> {
@@ -71,14 +71,14 @@ export function deleteObject(
 }
 
 /** Resolves to why it cannot grow, if it cannot. That stops nothing else, since the spec can never go back. */
-export async function expandClaim(
+export async function expandPvc(
   { object, storage }: Of<"expand">,
   { client }: ReconcileContext,
 ): Promise<string | undefined> {
   const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
   try {
     // A webhook that caps the size would otherwise be asked again after each write that it has changed.
-    const tried = await client.patch<Claim>(object, object.metadata, "merge", patch, { dryRun: true });
+    const tried = await client.patch<PersistentVolumeClaim>(object, object.metadata, "merge", patch, { dryRun: true });
     const granted = tried.spec?.resources?.requests?.storage ?? storage;
     if ((compareQuantities(granted, storage) ?? 0) < 0)
       return `an admission webhook holds claim ${object.metadata.name} to ${granted}`;

@@ -6,18 +6,18 @@ import type { ReconcileContext } from "../../../runtime/controller/controller.ts
 import { writeStatus } from "../../../runtime/status/status.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
-import { activeOf, type Revision, spentRevisions } from "../api/revision.ts";
+import { activeRevision, obsoleteRevisions, type Revision } from "../api/revision.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
 import { nextQueueStep } from "../decide/revision/queue.ts";
 import { metadataOf } from "../manifests/manifests.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { byOwner, Revisions } from "../observe/watched.ts";
-import { blankStatus, dated } from "../status/conditions.ts";
+import { emptyStatus, withConditions } from "../status/conditions.ts";
 import { redkeyStatusOf } from "../status/redkey-status.ts";
 import { rejectionIn } from "./kubernetes-writes.ts";
 
-export class RedkeyRecords {
+export class RevisionStore {
   /** Both follow this reconcile's own writes. */
   redkey: Redkey;
   revisions: Revision[];
@@ -38,7 +38,7 @@ export class RedkeyRecords {
    * Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. Resolves to the API server's
    * refusal if the spec cannot be recorded. No revision is started then, and the active one stays so.
    */
-  async settle(): Promise<BlockedReason | undefined> {
+  async advanceQueue(): Promise<BlockedReason | undefined> {
     const { spec, status, metadata } = this.redkey;
     const { generation } = metadata;
     if (spec === undefined) return undefined;
@@ -59,7 +59,7 @@ export class RedkeyRecords {
           const rejection = rejectionIn(error);
           if (rejection === undefined) throw error;
           // A quota may be waiting for the room that these take.
-          for (const revision of spentRevisions(this.revisions)) await this.deleteRevision(revision);
+          for (const revision of obsoleteRevisions(this.revisions)) await this.deleteRevision(revision);
           return rejection;
         }
         this.#metrics.creations.inc({ reason: step.sequence === 1 ? "initial" : "generation_change" });
@@ -73,18 +73,18 @@ export class RedkeyRecords {
           phase === "InProgress"
             ? (this.revisions.findLast(({ status }) => status?.pinned)?.status?.nodes ?? {})
             : (revision.status?.nodes ?? {});
-        const findings =
+        const conditionUpdates =
           phase === "InProgress"
-            ? (activeOf(this.revisions)?.status?.conditions ?? []).filter(({ type }) => type !== "Error")
+            ? (activeRevision(this.revisions)?.status?.conditions ?? []).filter(({ type }) => type !== "Error")
             : [];
         const next = {
-          ...blankStatus,
+          ...emptyStatus,
           ...revision.status,
           nodes,
           configPhase: phase,
           observedGeneration: revision.metadata.generation,
         };
-        await this.writeRevision(revision, dated(revision.status, next, findings, Date.now()));
+        await this.writeRevision(revision, withConditions(revision.status, next, conditionUpdates, Date.now()));
       }
     }
   }
@@ -92,11 +92,11 @@ export class RedkeyRecords {
   /** `failure`: why the reconcile broke off. */
   async writeStatus(failure?: BlockedReason): Promise<void> {
     const status = redkeyStatusOf(this.redkey, this.revisions, Date.now(), failure);
-    this.#metrics.observe(this.redkey.metadata, status, activeOf(this.revisions), Date.now());
+    this.#metrics.observe(this.redkey.metadata, status, activeRevision(this.revisions), Date.now());
     await this.#metrics.inStage("aggregate_status", this.#replaceStatus(status).catch(ignoring(404)));
   }
 
-  async noteLoss(message: string): Promise<void> {
+  async recordLoss(message: string): Promise<void> {
     const { status = { phase: "Degraded", nodes: {} } } = this.redkey;
     if (status.lastLoss?.message === message) return;
     this.#context.recordEvent({ type: "Warning", reason: "ShardLost", message, once: message });

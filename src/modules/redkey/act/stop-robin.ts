@@ -6,11 +6,11 @@ import { Robins } from "../observe/watched.ts";
 import { deleteObject } from "./kubernetes-writes.ts";
 
 /** Resolves to whether Redkey Operator's agent is gone, its pod too. Until then the servers and the revisions are its own. */
-export async function stopRobin(redkey: Redkey, context: ReconcileContext, isHeld: boolean): Promise<boolean> {
+export async function stopRobin(redkey: Redkey, context: ReconcileContext, isPaused: boolean): Promise<boolean> {
   const { namespace, name } = redkey.metadata;
   const object = context.cache.get(Robins, { namespace, name: `${name}${robinSuffix}` });
   if (object === undefined || !isOwnedBy(redkey, object)) return true;
-  if (isHeld || object.metadata.deletionTimestamp !== undefined) return false;
+  if (isPaused || object.metadata.deletionTimestamp !== undefined) return false;
   const message = `Stopping Deployment ${object.metadata.name}; if it comes back, Redkey Operator is still running`;
   context.recordEvent({ type: "Normal", reason: "Adopting", message });
   await deleteObject({ object, propagation: "Foreground" }, context);

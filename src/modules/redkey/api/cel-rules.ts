@@ -7,12 +7,12 @@ import { admittedIf } from "../../../kube/objects/custom-kind.ts";
 export const immutable = admittedIf({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
 
 // No claim can have been made from text that is not a quantity, so any size may correct it.
-export const onlyGrows = admittedIf({
+export const neverShrinks = admittedIf({
   rule: "oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))",
   message: "may grow but not shrink; give a quantity no smaller than the present one",
 });
 
-export const consistent = admittedIf(
+export const consistentFields = admittedIf(
   {
     rule: "has(self.storage) != self.ephemeral",
     message: "either set storage together with ephemeral: false, or leave both out",
@@ -35,7 +35,7 @@ export const consistent = admittedIf(
   },
 );
 
-const isWaking = [
+const isScalingFromZero = [
   "has(oldSelf.spec) && has(self.spec)",
   "!self.spec.ephemeral && oldSelf.spec.primaries == 0 && self.spec.primaries > 0",
   "has(oldSelf.status) && has(oldSelf.status.lastAppliedPrimaries) && oldSelf.status.lastAppliedPrimaries > 0",
@@ -44,14 +44,14 @@ const isWaking = [
 const lastReplicas = "oldSelf.status.lastAppliedReplicasPerPrimary";
 
 /** Volumes remember their slots and roles, so only the layout that wrote them can read them all back. */
-export const wakesAsItSlept = admittedIf(
+export const scalesFromZeroToLastSize = admittedIf(
   {
-    rule: `(${isWaking}) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true`,
+    rule: `(${isScalingFromZero}) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true`,
     message: "a persistent cluster must return from 0 to status.lastAppliedPrimaries; scale it further afterwards",
     fieldPath: ".spec.primaries",
   },
   {
-    rule: `(${isWaking}) ? self.spec.replicasPerPrimary == (has(${lastReplicas}) ? ${lastReplicas} : 0) : true`,
+    rule: `(${isScalingFromZero}) ? self.spec.replicasPerPrimary == (has(${lastReplicas}) ? ${lastReplicas} : 0) : true`,
     message: "a persistent cluster must return from 0 with status.lastAppliedReplicasPerPrimary; change it afterwards",
     fieldPath: ".spec.replicasPerPrimary",
   },

@@ -15,14 +15,14 @@ export const scratchFolder = "/tmp";
 
 export const authSuffix = "-auth-conf";
 export const robinSuffix = "-robin";
-export const budgetSuffix = "-pdb";
+export const pdbSuffix = "-pdb";
 
 export function authSecretName(name: string): string {
   return `${name}${authSuffix}`;
 }
 
-export function budgetName(name: string): string {
-  return `${name}${budgetSuffix}`;
+export function pdbName(name: string): string {
+  return `${name}${pdbSuffix}`;
 }
 
 /** A pod is Ready only while the operator keeps this condition true. */

@@ -15,12 +15,12 @@ export function lastApplied(revisions: readonly Revision[]): Revision | undefine
 }
 
 /** The one that says what the cluster is to be now. */
-export function activeOf(revisions: readonly Revision[]): Revision | undefined {
+export function activeRevision(revisions: readonly Revision[]): Revision | undefined {
   return revisions.find((revision) => phaseOf(revision) === "InProgress") ?? lastApplied(revisions);
 }
 
 /** Those before the last applied one. */
-export function spentRevisions(revisions: readonly Revision[]): Revision[] {
+export function obsoleteRevisions(revisions: readonly Revision[]): Revision[] {
   const applied = lastApplied(revisions);
   return applied === undefined ? [] : revisions.slice(0, revisions.indexOf(applied));
 }
@@ -30,5 +30,5 @@ export function isUnfinished(revision: Revision): boolean {
 }
 
 export function isInMaintenance(revisions: readonly Revision[]): boolean {
-  return activeOf(revisions)?.status?.status === "Maintenance";
+  return activeRevision(revisions)?.status?.status === "Maintenance";
 }

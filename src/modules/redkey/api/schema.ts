@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { anyObject, described, optional } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { consistent, immutable, onlyGrows, wakesAsItSlept } from "./cel-rules.ts";
+import { consistentFields, immutable, neverShrinks, scalesFromZeroToLastSize } from "./cel-rules.ts";
 import { specDefaults } from "./defaults.ts";
 import { confLines, resources, settings, tuning } from "./settings.ts";
 import { redkeyStatus, revisionStatus } from "./status.ts";
@@ -19,7 +19,7 @@ const spec = z.strictObject({
   replicasPerPrimary: defaulted(settings.replicasPerPrimary.check(notNegative), specDefaults.replicasPerPrimary),
   mode: defaulted(settings.mode, specDefaults.mode, immutable),
   ephemeral: defaulted(settings.ephemeral, specDefaults.ephemeral, immutable),
-  storage: settings.storage.check(z.meta(onlyGrows)),
+  storage: settings.storage.check(z.meta(neverShrinks)),
   storageClassName: defaulted(settings.storageClassName, specDefaults.storageClassName, immutable),
   accessModes: defaulted(
     optional("Of the volumes. Cannot change.", z.array(z.enum(["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"]))),
@@ -56,10 +56,10 @@ const revisionSpec = z.strictObject({
 export const redkeySchema = described(
   "A Redis or Valkey cluster, or a single server.",
   z.strictObject({
-    spec: optional("What it should be.", spec, consistent),
+    spec: optional("What it should be.", spec, consistentFields),
     status: optional("How it stands.", redkeyStatus),
   }),
-  wakesAsItSlept,
+  scalesFromZeroToLastSize,
 );
 
 export const revisionSchema = described(

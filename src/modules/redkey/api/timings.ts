@@ -1,7 +1,7 @@
 import type { RevisionSpec } from "./schema.ts";
 
-export interface Pacing {
-  readonly restMs: number;
+export interface Timings {
+  readonly idleMs: number;
   readonly afterErrorMs: number;
   readonly whileWaitingMs: number;
   readonly backOffMs: number;
@@ -13,11 +13,11 @@ export interface Pacing {
   readonly collectionMs: number;
 }
 
-export function pacingOf({ robinConfig }: RevisionSpec): Pacing {
+export function timingsOf({ robinConfig }: RevisionSpec): Timings {
   const { reconciler = {}, cluster = {}, metrics = {} } = robinConfig ?? {};
   const backOffMs = millisecondsIn(cluster.connectionBackOffSeconds, 10);
   return {
-    restMs: millisecondsIn(reconciler.intervalSeconds, 30),
+    idleMs: millisecondsIn(reconciler.intervalSeconds, 30),
     afterErrorMs: millisecondsIn(reconciler.intervalOnErrorSeconds, 10),
     whileWaitingMs: millisecondsIn(reconciler.intervalOnWaitSeconds, 10),
     backOffMs,

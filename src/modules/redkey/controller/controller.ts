@@ -8,16 +8,24 @@ import {
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
-import { RedkeyRecords } from "../act/revision-store.ts";
+import { RevisionStore } from "../act/revision-store.ts";
 import { stopRobin } from "../act/stop-robin.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import { Redkey } from "../api/kind.ts";
-import { activeOf, isInMaintenance } from "../api/revision.ts";
+import { activeRevision, isInMaintenance } from "../api/revision.ts";
 import { checkName } from "../decide/revision/preconditions.ts";
-import type { Site } from "../manifests/pod-template.ts";
+import type { OperatorEnvironment } from "../manifests/pod-template.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { objectKinds } from "../observe/objects.ts";
-import { byNode, Claims, CordonedNodes, Pods, Revisions, Robins, redkeyOf } from "../observe/watched.ts";
+import {
+  byNode,
+  CordonedNodes,
+  PersistentVolumeClaims,
+  Pods,
+  Revisions,
+  Robins,
+  redkeyOf,
+} from "../observe/watched.ts";
 import { redkeyHealth } from "../status/health.ts";
 import { Reconciler } from "./reconciler.ts";
 
@@ -25,41 +33,41 @@ const maxBackOffMs = 10_000;
 
 export function redkeyController(
   reconcilers: Map<string, Reconciler>,
-  settings: Omit<Site, "isOpenShift">,
+  settings: Omit<OperatorEnvironment, "isOpenShift">,
   metrics: RedkeyMetrics,
 ): Controller {
   let isOpenShift: boolean | undefined;
   const forget = (ref: ObjectRef): void => {
-    void reconcilers.get(keyOf(ref))?.abandon();
+    void reconcilers.get(keyOf(ref))?.closeAfterDeletion();
     reconcilers.delete(keyOf(ref));
     metrics.forget(ref);
   };
   /** Resolves to how soon to look again. */
-  const work = async (records: RedkeyRecords, context: ReconcileContext): Promise<number> => {
-    const { metadata, spec } = records.redkey;
-    const isHeld = spec?.paused === true || isInMaintenance(records.revisions);
+  const work = async (store: RevisionStore, context: ReconcileContext): Promise<number> => {
+    const { metadata, spec } = store.redkey;
+    const isPaused = spec?.paused === true || isInMaintenance(store.revisions);
     // Until then the Redkey, and so its status, is Redkey Operator's.
-    if (!(await stopRobin(records.redkey, context, isHeld))) return Number.POSITIVE_INFINITY;
-    if (records.revisions.length === 0) checkName(metadata.name);
-    const rejection = await records.settle();
-    const delayMs = await reconcileActive(records, isHeld, context);
-    await records.writeStatus(rejection);
+    if (!(await stopRobin(store.redkey, context, isPaused))) return Number.POSITIVE_INFINITY;
+    if (store.revisions.length === 0) checkName(metadata.name);
+    const rejection = await store.advanceQueue();
+    const delayMs = await reconcileActive(store, isPaused, context);
+    await store.writeStatus(rejection);
     return rejection === undefined ? delayMs : Math.min(delayMs, maxBackOffMs);
   };
   const reconcileActive = async (
-    records: RedkeyRecords,
-    isHeld: boolean,
+    store: RevisionStore,
+    isPaused: boolean,
     context: ReconcileContext,
   ): Promise<number> => {
-    const { redkey, revisions } = records;
-    const active = activeOf(revisions);
+    const { redkey, revisions } = store;
+    const active = activeRevision(revisions);
     if (active === undefined) return Number.POSITIVE_INFINITY;
     const reconciler = reconcilers.get(keyOf(redkey.metadata)) ?? new Reconciler(redkey, context, metrics);
     reconcilers.set(keyOf(redkey.metadata), reconciler);
     isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
-    const subject = { redkey, revisions, active, isHeld, site: { ...settings, isOpenShift } };
+    const subject = { redkey, revisions, active, isPaused, environment: { ...settings, isOpenShift } };
     const stage = active.spec.primaries === 0 ? "scale_to_zero" : "reconcile_cluster";
-    return metrics.inStage(stage, reconciler.reconcile(subject, records, context));
+    return metrics.inStage(stage, reconciler.reconcile(subject, store, context));
   };
   return defineController({
     name: "redkey",
@@ -67,7 +75,7 @@ export function redkeyController(
     owns: [Revisions, Robins, ...Object.values(objectKinds).map(({ kind }) => kind)],
     watches: [
       related(Pods, (pod) => [redkeyOf(pod)]),
-      related(Claims, (claim) => [redkeyOf(claim)]),
+      related(PersistentVolumeClaims, (pvc) => [redkeyOf(pvc)]),
       related(CordonedNodes, ({ metadata }, cache) => cache.byIndex(Pods, byNode, metadata.name).map(redkeyOf)),
     ],
     // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
@@ -80,15 +88,15 @@ export function redkeyController(
       const { uid = metadata.uid } = reconcilers.get(keyOf(metadata)) ?? {};
       if (uid !== metadata.uid || metadata.deletionTimestamp !== undefined) forget(metadata);
       if (metadata.deletionTimestamp !== undefined || spec === undefined) return done();
-      const records = new RedkeyRecords(redkey, context, metrics);
+      const store = new RevisionStore(redkey, context, metrics);
       try {
-        const delayMs = await work(records, context);
+        const delayMs = await work(store, context);
         return done(Number.isFinite(delayMs) ? delayMs : undefined);
       } catch (error) {
         if (hasCode(error, 409)) throw error;
         const reason = error instanceof BlockedError ? error.reason : "ReconcileFailed";
         // The status may be just as impossible to write, and the first error is the one to report.
-        await records.writeStatus({ reason, message: safeMessageOf(error) }).catch(() => undefined);
+        await store.writeStatus({ reason, message: safeMessageOf(error) }).catch(() => undefined);
         if (error instanceof BlockedError) return done();
         throw error;
       }

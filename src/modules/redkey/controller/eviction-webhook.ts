@@ -15,8 +15,8 @@ import type {
 } from "../../../runtime/webhook/admission.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
 import { clusterLabel, Redkey } from "../api/kind.ts";
-import { budgetSuffix } from "../api/names.ts";
-import { Budgets, Pods } from "../observe/watched.ts";
+import { pdbSuffix } from "../api/names.ts";
+import { PodDisruptionBudgets, Pods } from "../observe/watched.ts";
 
 /** `kubectl drain` asks again every 5 s, and each write to the pod causes a reconcile. */
 const renewAfterMs = 30_000;
@@ -26,7 +26,7 @@ const idlePhases = ["Pending", "Succeeded", "Failed"];
 export const evictionWebhook: Webhook = {
   path: "/redkey-eviction",
   optional: true,
-  reads: [Pods, Budgets, Redkey],
+  reads: [Pods, PodDisruptionBudgets, Redkey],
   async review(request: AdmissionRequest, context: WebhookContext): Promise<AdmissionResponse> {
     try {
       return await reviewEviction(request, context);
@@ -80,9 +80,9 @@ function protectingRedkey({ metadata: { namespace, labels } }: Pod, cache: Cache
   const name = labels?.[clusterLabel];
   if (name === undefined) return undefined;
   const redkey = cache.get(Redkey, { namespace, name });
-  const budget = cache.get(Budgets, { namespace, name: `${name}${budgetSuffix}` });
-  if (redkey === undefined || budget === undefined || redkey.metadata.deletionTimestamp !== undefined) return undefined;
-  return controllerOf(budget)?.uid === redkey.metadata.uid ? redkey : undefined;
+  const pdb = cache.get(PodDisruptionBudgets, { namespace, name: `${name}${pdbSuffix}` });
+  if (redkey === undefined || pdb === undefined || redkey.metadata.deletionTimestamp !== undefined) return undefined;
+  return controllerOf(pdb)?.uid === redkey.metadata.uid ? redkey : undefined;
 }
 
 /** Another replica's clock may be a little ahead. A time that is far ahead, or unreadable, is replaced. */

@@ -3,24 +3,24 @@ import { hasCode } from "../../../kube/errors.ts";
 import { Pod } from "../../../kube/objects/kinds.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
-import { act, type Tools } from "../act/act.ts";
-import type { RedkeyRecords } from "../act/revision-store.ts";
+import { type ActDependencies, act } from "../act/act.ts";
+import type { RevisionStore } from "../act/revision-store.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
-import { pacingOf } from "../api/timings.ts";
-import { type Decision, optional, sameStage } from "../decide/common/decision.ts";
+import { timingsOf } from "../api/timings.ts";
+import { currentStage, type Decision, optional } from "../decide/common/decision.ts";
 import { decide } from "../decide/decide.ts";
-import { unmarkStops } from "../decide/pods/stop-hook.ts";
+import { clearStopMarks } from "../decide/pods/stop-hook.ts";
 import { Collector } from "../metrics/collector.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { observe, type Subject } from "../observe/observe.ts";
-import { blankMemory, type Observation } from "../observe/observed.ts";
-import { Fleet } from "../redis/cluster-client.ts";
-import { announce } from "../status/events.ts";
+import { emptyHistory, type Observed } from "../observe/observed.ts";
+import { ClusterClient } from "../redis/cluster-client.ts";
+import { recordStatusEvents } from "../status/events.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
-import { ownLineOf } from "../topology/model/cluster-state.ts";
-import { delayAfter } from "./requeue.ts";
+import { ownEntryOf } from "../topology/model/cluster-state.ts";
+import { requeueDelayMs } from "./requeue.ts";
 
 interface Outcome {
   readonly decision: Decision;
@@ -28,29 +28,29 @@ interface Outcome {
 }
 
 /** A step that has kept failing for longer shows as an Error. */
-const passingFailureMs = 30_000;
+const transientFailureMs = 30_000;
 
 /** Observes, decides and acts for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
 export class Reconciler {
   readonly uid: string;
-  readonly #fleet: Fleet;
+  readonly #clusterClient: ClusterClient;
   readonly #collector: Collector;
   #context: ReconcileContext;
-  #memory = { revisionUid: "", ...blankMemory() };
-  #progress = { mark: "", sinceMs: 0 };
+  #history = { revisionUid: "", ...emptyHistory() };
+  #progress = { fingerprint: "", sinceMs: 0 };
   #lastActions = "";
   #failingSinceMs: number | undefined;
   #wasRejected = false;
-  #unmark: (() => Promise<unknown>) | undefined;
+  #clearStopMarks: (() => Promise<unknown>) | undefined;
 
   constructor({ metadata }: Redkey, context: ReconcileContext, metrics: RedkeyMetrics) {
     const { uid, namespace } = metadata;
     this.uid = uid;
     this.#context = context;
     this.#collector = new Collector(metadata, metrics.servers);
-    this.#fleet = new Fleet({
+    this.#clusterClient = new ClusterClient({
       log: context.log,
-      beforeCommand: () => this.#context.assertLeading(),
+      beforeWrite: () => this.#context.assertLeading(),
       confirm: async ({ name, uid: podUid, ip }) => {
         const pod = await this.#context.client.get(Pod, { namespace, name });
         if (pod?.metadata.uid !== podUid || pod.status?.podIP !== ip) throw new Error(`pod ${name} has been replaced`);
@@ -59,63 +59,60 @@ export class Reconciler {
   }
 
   close(): void {
-    this.#fleet.close();
-    this.#collector.withdraw();
+    this.#clusterClient.close();
+    this.#collector.removeSeries();
   }
 
   /** For a Redkey that has been deleted. If this fails, its pods only take longer to stop. */
-  async abandon(): Promise<void> {
+  async closeAfterDeletion(): Promise<void> {
     // At once, since a new Redkey of this name may publish its series while the marks are being taken off.
-    this.#collector.withdraw();
-    await this.#unmark?.().catch(() => undefined);
-    this.#fleet.close();
+    this.#collector.removeSeries();
+    await this.#clearStopMarks?.().catch(() => undefined);
+    this.#clusterClient.close();
   }
 
   /** Takes the active revision one step on, writes its status, and resolves to how soon to look again. */
-  async reconcile(
-    subject: Omit<Subject, "memory">,
-    records: RedkeyRecords,
-    context: ReconcileContext,
-  ): Promise<number> {
-    const { active, isHeld } = subject;
+  async reconcile(subject: Omit<Subject, "history">, store: RevisionStore, context: ReconcileContext): Promise<number> {
+    const { active, isPaused } = subject;
     this.#context = context;
-    if (this.#memory.revisionUid !== active.metadata.uid)
-      this.#memory = { revisionUid: active.metadata.uid, ...blankMemory() };
-    const [fleet, memory] = [this.#fleet, this.#memory];
-    const { observation: fresh, session } = await observe({ ...subject, memory }, fleet, context);
-    const observation = { ...fresh, stillMs: this.#stillMs(fresh) };
+    if (this.#history.revisionUid !== active.metadata.uid)
+      this.#history = { revisionUid: active.metadata.uid, ...emptyHistory() };
+    const [clusterClient, history] = [this.#clusterClient, this.#history];
+    const { observed: fresh, session } = await observe({ ...subject, history }, clusterClient, context);
+    const observed = { ...fresh, unchangedMs: this.#unchangedMs(fresh) };
 
-    const planned = decide(observation);
-    if (planned.loss !== undefined) await records.noteLoss(planned.loss);
-    const tools = { context, fleet, session, memory };
-    this.#unmark = () => act(optional(unmarkStops(observation)), tools);
-    const { decision, cannotExpand } = await this.#carryOut(observation, planned, tools);
+    const planned = decide(observed);
+    if (planned.loss !== undefined) await store.recordLoss(planned.loss);
+    const dependencies = { context, clusterClient, session, history };
+    this.#clearStopMarks = () => act(optional(clearStopMarks(observed)), dependencies);
+    const { decision, cannotExpand } = await this.#carryOut(observed, planned, dependencies);
 
-    const isDone = decision.is === "done" && decision.refusal === undefined && !isHeld;
-    if (isDone && active.spec.primaries === 0 && records.revisions.at(-1) === active) {
-      for (const revision of records.revisions) await records.deleteRevision(revision);
+    const isDone = decision.is === "done" && decision.refusal === undefined && !isPaused;
+    if (isDone && active.spec.primaries === 0 && store.revisions.at(-1) === active) {
+      for (const revision of store.revisions) await store.deleteRevision(revision);
       this.close();
       return Number.POSITIVE_INFINITY;
     }
-    const health = healthReportOf(observation, decision);
-    await this.#collector.collectIfDue(observation, health, (pod) => fleet.statisticsOf(pod, session));
-    const status = revisionStatusOf(observation, decision, health, cannotExpand);
-    await records.writeRevision(active, status);
-    announce(active, status, context);
-    if (decision.is === "done" && !observation.pods.some(({ isDeparting }) => isDeparting)) this.#progress.mark = "";
+    const health = healthReportOf(observed, decision);
+    await this.#collector.collectIfDue(observed, health, (pod) => clusterClient.statisticsOf(pod, session));
+    const status = revisionStatusOf(observed, decision, health, cannotExpand);
+    await store.writeRevision(active, status);
+    recordStatusEvents(active, status, context);
+    if (decision.is === "done" && !observed.pods.some(({ isBeingDrained }) => isBeingDrained))
+      this.#progress.fingerprint = "";
 
     const actions = decision.actions.map((action) => ("step" in action ? action.step.do : action.do)).join();
-    const isRepeat = actions === this.#lastActions && observation.stillMs > 0;
+    const isRepeat = actions === this.#lastActions && observed.unchangedMs > 0;
     this.#lastActions = actions;
     const overlapMs = (decision.overlapEndsMs ?? Number.POSITIVE_INFINITY) - Date.now() + 1;
-    const delayMs = delayAfter(pacingOf(active.spec), observation, decision, isRepeat);
+    const delayMs = requeueDelayMs(timingsOf(active.spec), observed, decision, isRepeat);
     return Math.max(0, Math.min(delayMs, overlapMs, this.#collector.dueInMs));
   }
 
   /** Resolves to the decision that stands once its actions have been tried. */
-  async #carryOut(observation: Observation, decision: Decision, tools: Tools): Promise<Outcome> {
+  async #carryOut(observed: Observed, decision: Decision, dependencies: ActDependencies): Promise<Outcome> {
     try {
-      const { cannotExpand, rejection } = await act(decision.actions, tools);
+      const { cannotExpand, rejection } = await act(decision.actions, dependencies);
       if (decision.refusal === undefined) this.#failingSinceMs = undefined;
       // Once may only mean that the object had just been replaced.
       const isRepeated = rejection !== undefined && this.#wasRejected;
@@ -125,34 +122,37 @@ export class Reconciler {
         cannotExpand,
       };
     } catch (error) {
-      if (hasCode(error, 409) || tools.context.signal.aborted || error instanceof TypeError) throw error;
+      if (hasCode(error, 409) || dependencies.context.signal.aborted || error instanceof TypeError) throw error;
       const failure = {
         reason: error instanceof BlockedError ? error.reason : "StepFailed",
         message: safeMessageOf(error),
       };
-      if (this.#failingSinceMs === undefined) tools.context.log.info({ error: failure.message }, "a step failed");
+      if (this.#failingSinceMs === undefined)
+        dependencies.context.log.info({ error: failure.message }, "a step failed");
       this.#failingSinceMs ??= performance.now();
       // A server that goes away in the middle of a step is no more than a reason to look again.
-      const isLasting = error instanceof BlockedError || performance.now() - this.#failingSinceMs > passingFailureMs;
+      const isLasting = error instanceof BlockedError || performance.now() - this.#failingSinceMs > transientFailureMs;
       if (isLasting && decision.refusal === undefined)
-        return this.#carryOut(observation, decide(observation, failure), tools);
-      return { decision: { ...decision, ...sameStage(observation), ...failure, is: "waiting", record: undefined } };
+        return this.#carryOut(observed, decide(observed, failure), dependencies);
+      return {
+        decision: { ...decision, ...currentStage(observed), ...failure, is: "waiting", statusUpdate: undefined },
+      };
     }
   }
 
-  #stillMs({ active, isHeld, pods }: Observation): number {
-    const servers = pods.map(({ uid, node, server, isDeparting, evictableSinceMs }) => [
+  #unchangedMs({ active, isPaused, pods }: Observed): number {
+    const servers = pods.map(({ uid, node, server, isBeingDrained, evictableSinceMs }) => [
       server && uid,
       node?.members.length,
       // A reset that is repeated gives a new ID each time, which is no progress.
-      { ...ownLineOf(node), id: undefined },
+      { ...ownEntryOf(node), id: undefined },
       server?.replication?.isSynced,
-      isDeparting,
+      isBeingDrained,
       evictableSinceMs,
     ]);
-    const mark = hashJson([active.metadata.uid, isHeld, servers], 16);
+    const fingerprint = hashJson([active.metadata.uid, isPaused, servers], 16);
     const nowMs = performance.now();
-    if (mark !== this.#progress.mark) this.#progress = { mark, sinceMs: nowMs };
+    if (fingerprint !== this.#progress.fingerprint) this.#progress = { fingerprint, sinceMs: nowMs };
     return nowMs - this.#progress.sinceMs;
   }
 }

@@ -1,19 +1,19 @@
-import type { Pacing } from "../api/timings.ts";
+import type { Timings } from "../api/timings.ts";
 import type { Decision } from "../decide/common/decision.ts";
-import type { Observation } from "../observe/observed.ts";
+import type { Observed } from "../observe/observed.ts";
 /** A step that is settling is polled closely at first. The spec's intervals are only ceilings, as events come sooner. */
-export function delayAfter(
-  pacing: Pacing,
-  { isApplied, isHeld, stillMs }: Observation,
+export function requeueDelayMs(
+  timings: Timings,
+  { isApplied, isPaused, unchangedMs }: Observed,
   { is, refusal, reason, evacuation }: Decision,
   isRepeat: boolean,
 ): number {
-  if (isHeld) return pacing.restMs;
+  if (isPaused) return timings.idleMs;
   if (is === "done" && !isApplied && !refusal) return 0;
-  if (is === "done") return refusal ? pacing.afterErrorMs : evacuation ? pacing.whileWaitingMs : pacing.restMs;
+  if (is === "done") return refusal ? timings.afterErrorMs : evacuation ? timings.whileWaitingMs : timings.idleMs;
   if (is === "acted" && !isRepeat) return 10;
   return Math.min(
-    Math.max(100, stillMs / 20),
-    reason === "NodesUnreachable" ? pacing.backOffMs : pacing.whileWaitingMs,
+    Math.max(100, unchangedMs / 20),
+    reason === "NodesUnreachable" ? timings.backOffMs : timings.whileWaitingMs,
   );
 }

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { observationOf } from "../observe/from-snapshot.ts";
+import { observedFrom } from "../observe/from-snapshot.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
-import { closedGateDelay } from "../redis-conf/managed-lines.ts";
-import { plan, planRescue } from "../topology/plan.ts";
+import { closedSyncGateDelay } from "../redis-conf/managed-lines.ts";
+import { plan, planRepairOnly } from "../topology/plan.ts";
 import { clusterOf } from "./common/planner-input.ts";
 import { decide } from "./decide.ts";
 
@@ -10,16 +10,16 @@ const mebibyte = 2 ** 20;
 const limited = { resources: { limits: { memory: "96Mi" } } };
 const replicated = { primaries: 2, replicasPerPrimary: 1 };
 const snapshotOf = (spec) => running(spec).snapshot;
-const actionsOf = (snapshot) => decide(observationOf(snapshot)).actions;
+const actionsOf = (snapshot) => decide(observedFrom(snapshot)).actions;
 
 function withServer(snapshot, name, fields) {
-  const { state, node } = snapshot.answers.get(name);
+  const { state, node } = snapshot.replies.get(name);
   const replication = fields.replication && { replication: { ...state.replication, ...fields.replication } };
   const answer = {
     state: { ...state, ...fields, ...replication, config: { ...state.config, ...fields.config } },
     node: node && { ...node, keys: fields.keys ?? node.keys, ...replication },
   };
-  return { ...snapshot, answers: new Map([...snapshot.answers, [name, answer]]) };
+  return { ...snapshot, replies: new Map([...snapshot.replies, [name, answer]]) };
 }
 
 function withPods(snapshot, names, { labels, annotations }) {
@@ -54,7 +54,7 @@ test.each([
   [{ mode: "standalone", primaries: 1 }],
   [{ ephemeral: false, storage: "1Gi", deletePVC: true }],
 ])("a Redkey with %j needs nothing once it is applied", (spec) =>
-  expect(decide(observationOf(snapshotOf(spec)))).toMatchObject({ is: "done", actions: [] }),
+  expect(decide(observedFrom(snapshotOf(spec)))).toMatchObject({ is: "done", actions: [] }),
 );
 
 describe("maxmemory", () => {
@@ -90,13 +90,13 @@ describe("maxmemory", () => {
 });
 
 describe("a primary that has restarted empty", () => {
-  const restarted = { keys: 0, config: { "repl-diskless-sync-delay": closedGateDelay } };
+  const restarted = { keys: 0, config: { "repl-diskless-sync-delay": closedSyncGateDelay } };
 
   test("stays behind its gate, and its replica takes over", () => {
     const snapshot = withServer(withServer(snapshotOf(replicated), "db-0", restarted), "db-2", {
       replication: { isSynced: false },
     });
-    const { actions, loss } = decide(observationOf(snapshot));
+    const { actions, loss } = decide(observedFrom(snapshot));
     expect([actions.flatMap(({ step }) => step ?? []), loss]).toMatchObject([
       [{ do: "takeOver", node: { name: "db-2" } }],
       undefined,
@@ -105,13 +105,16 @@ describe("a primary that has restarted empty", () => {
 
   test("stays behind it, with no loss told, until it has heard that its replica took over", () => {
     const snapshot = withServer(snapshotOf(replicated), "db-0", restarted);
-    const [{ node: old }, heir] = [snapshot.answers.get("db-0"), snapshot.answers.get("db-2")];
+    const [{ node: old }, failoverTarget] = [snapshot.replies.get("db-0"), snapshot.replies.get("db-2")];
     const { slots } = old.members.find(({ id }) => id === old.id);
-    const members = heir.node.members.map((line) =>
-      line.id === heir.node.id ? { ...line, flags: ["master"], primaryId: undefined, slots, epoch: 9 } : line,
+    const members = failoverTarget.node.members.map((line) =>
+      line.id === failoverTarget.node.id ? { ...line, flags: ["master"], primaryId: undefined, slots, epoch: 9 } : line,
     );
-    snapshot.answers.set("db-2", { state: { ...heir.state, replication: undefined }, node: { ...heir.node, members } });
-    expect([settingsOf(snapshot, "db-0"), decide(observationOf(snapshot)).loss]).toEqual([{}, undefined]);
+    snapshot.replies.set("db-2", {
+      state: { ...failoverTarget.state, replication: undefined },
+      node: { ...failoverTarget.node, members },
+    });
+    expect([settingsOf(snapshot, "db-0"), decide(observedFrom(snapshot)).loss]).toEqual([{}, undefined]);
   });
 
   test("with no replica is admitted, and the loss is told", () => {
@@ -120,7 +123,7 @@ describe("a primary that has restarted empty", () => {
       "repl-diskless-sync-delay": "0",
       "min-replicas-to-write": "0",
     });
-    expect(decide(observationOf(snapshot)).loss).toContain("db-0 has restarted");
+    expect(decide(observedFrom(snapshot)).loss).toContain("db-0 has restarted");
   });
 });
 
@@ -181,8 +184,8 @@ describe("an eviction", () => {
   });
 
   test("waits while the Redkey is paused", () => {
-    const snapshot = { ...withPods(snapshotOf(replicated), ["db-2"], requested), isHeld: true };
-    expect(decide(observationOf(snapshot))).toMatchObject({ actions: [], evacuation: { reason: "Paused" } });
+    const snapshot = { ...withPods(snapshotOf(replicated), ["db-2"], requested), isPaused: true };
+    expect(decide(observedFrom(snapshot))).toMatchObject({ actions: [], evacuation: { reason: "Paused" } });
   });
 });
 
@@ -223,7 +226,7 @@ describe("the mark for the preStop hook", () => {
     ["does not go on a server that is already stopping", replicated, { "db-0": "" }, ["db-0"], {}],
   ])("%s", (_, spec, marks, deleted, wanted) => {
     const snapshot = withMetadata(marked(snapshotOf(spec), marks), deleted, { deletionTimestamp });
-    expect(marksOf(decide(observationOf(snapshot)))).toEqual(
+    expect(marksOf(decide(observedFrom(snapshot)))).toEqual(
       Object.entries(wanted).map(([name, mark]) => [name, title(mark)]),
     );
   });
@@ -233,8 +236,8 @@ describe("the mark for the preStop hook", () => {
     [{ pdb: { enabled: false } }, ""],
   ])("of a paused Redkey with %j becomes %j", (spec, mark) => {
     const snapshot = marked(snapshotOf({ ...replicated, ...spec }), { "db-0": moving });
-    const paused = { ...withMetadata(snapshot, ["db-0"], { deletionTimestamp }), isHeld: true };
-    expect(marksOf(decide(observationOf(paused)))).toEqual([["db-0", title(mark)]]);
+    const paused = { ...withMetadata(snapshot, ["db-0"], { deletionTimestamp }), isPaused: true };
+    expect(marksOf(decide(observedFrom(paused)))).toEqual([["db-0", title(mark)]]);
   });
 
   test("leaves a pod before Keelson itself deletes it", () => {
@@ -249,7 +252,7 @@ describe("the mark for the preStop hook", () => {
 
   test("does not delay the deletion of the namespace", () => {
     const snapshot = withMetadata(marked(snapshotOf({}), { "db-0": holds }), ["db-0"], { deletionTimestamp });
-    expect(marksOf(decide(observationOf({ ...snapshot, isNamespaceGoing: true })))).toEqual([["db-0", title("")]]);
+    expect(marksOf(decide(observedFrom({ ...snapshot, isNamespaceTerminating: true })))).toEqual([["db-0", title("")]]);
   });
 
   test("keeps the replica of a deleted primary from being evicted, and makes it take over first", () => {
@@ -265,9 +268,10 @@ describe("the mark for the preStop hook", () => {
     const snapshot = withMetadata(marked(snapshotOf({ primaries: 3 }), { "db-2": holds }), ["db-2"], {
       deletionTimestamp,
     });
-    const cluster = { ...clusterOf(observationOf(snapshot)), size: 2 };
+    const cluster = { ...clusterOf(observedFrom(snapshot)), size: 2 };
     const goal = { primaries: 2, replicasPerPrimary: 0, isEphemeral: true };
-    for (const planner of [plan, planRescue]) expect(planner(goal, cluster).step).toEqual({ do: "resize", size: 3 });
+    for (const planner of [plan, planRepairOnly])
+      expect(planner(goal, cluster).step).toEqual({ do: "resize", size: 3 });
   });
 
   test("does not delay a wipe that was asked for", () => {
@@ -279,7 +283,7 @@ describe("the mark for the preStop hook", () => {
     const snapshot = marked(snapshotOf({ ...replicated, pdb: { enabled: true, pdbSizeAvailable: 4 } }), {
       "db-0": moving,
     });
-    expect(decide(observationOf(withMetadata(snapshot, ["db-0"], { deletionTimestamp })))).toMatchObject({
+    expect(decide(observedFrom(withMetadata(snapshot, ["db-0"], { deletionTimestamp })))).toMatchObject({
       actions: [{ step: { do: "failover" } }],
       evacuation: { reason: "MovingKeys", message: expect.stringContaining("The deletion of db-0 waits") },
     });
@@ -300,11 +304,11 @@ describe("the mark for the preStop hook", () => {
 
 test("a wipe that an earlier release recorded on the strength of purgeKeysOnRebalance is not carried out", () => {
   const snapshot = snapshotOf({});
-  const pinning = observedDuring(snapshot, { image: "other" });
-  const wipes = pinning.pods.map(({ uid }) => uid);
-  const active = { ...pinning.active, status: { ...pinning.active.status, ...decide(pinning).record, wipes } };
-  const { actions, record } = decide(observationOf({ ...pinning, active, revisions: [snapshot.active, active] }));
-  expect([actions.map((action) => action.do), record.upgrade]).toEqual([["tryStatefulSet"], "RollingNPlusOne"]);
+  const storing = observedDuring(snapshot, { image: "other" });
+  const wipes = storing.pods.map(({ uid }) => uid);
+  const active = { ...storing.active, status: { ...storing.active.status, ...decide(storing).statusUpdate, wipes } };
+  const { actions, statusUpdate } = decide(observedFrom({ ...storing, active, revisions: [snapshot.active, active] }));
+  expect([actions.map((action) => action.do), statusUpdate.upgrade]).toEqual([["tryStatefulSet"], "RollingNPlusOne"]);
 });
 
 test.each([
@@ -314,15 +318,15 @@ test.each([
   const snapshot = withServer(snapshotOf({}), "db-0", { version });
   const active = structuredClone(snapshot.active);
   active.status.pinned.podTemplate.spec.containers[0].image = "redis:8";
-  const { record } = decide(observedDuring({ ...snapshot, active }, { version: "2" }));
-  expect(record.pinned.podTemplate.spec.containers[0].image).toBe(image);
+  const { statusUpdate } = decide(observedDuring({ ...snapshot, active }, { version: "2" }));
+  expect(statusUpdate.pinned.podTemplate.spec.containers[0].image).toBe(image);
 });
 
 test("a Redkey that runs with a maxmemory which would now be refused is still looked after, under a lower one", () => {
   const snapshot = withServer(snapshotOf(limited), "db-0", { maxBytes: 90 * mebibyte });
   const active = { ...snapshot.active, spec: { ...snapshot.active.spec, redisConfig: "maxmemory 90mb" } };
   const earlier = { ...snapshot, active, revisions: [active] };
-  expect([decide(observationOf(earlier)).refusal, settingsOf(earlier, "db-0")]).toEqual([
+  expect([decide(observedFrom(earlier)).refusal, settingsOf(earlier, "db-0")]).toEqual([
     undefined,
     { maxmemory: `${40 * mebibyte}` },
   ]);
@@ -341,12 +345,12 @@ test.each([
   const snapshot = snapshotOf({});
   const redkey = { ...snapshot.redkey, status: { closedByDefault: true } };
   const foreign = { networkPolicy: { kind: "NetworkPolicy", metadata: { name: "db" }, spec } };
-  expect(decide(observationOf({ ...snapshot, redkey, foreign })).refusal?.reason).toBe(reason);
+  expect(decide(observedFrom({ ...snapshot, redkey, foreign })).refusal?.reason).toBe(reason);
 });
 
 test("a Redkey that is refused before it has a StatefulSet does not take the claims that it finds", () => {
   const snapshot = snapshotOf({ ephemeral: false, storage: "1Gi", deletePVC: true });
-  const claims = [{ kind: "PersistentVolumeClaim", metadata: { name: "data-db-0" } }];
+  const pvcs = [{ kind: "PersistentVolumeClaim", metadata: { name: "data-db-0" } }];
   const foreign = { service: { kind: "Service", metadata: { name: "db" } } };
-  expect(actionsOf({ ...snapshot, objects: {}, foreign, claims })).toEqual([]);
+  expect(actionsOf({ ...snapshot, objects: {}, foreign, pvcs })).toEqual([]);
 });

@@ -1,13 +1,13 @@
 /** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
-import type { Observation } from "../observe/observed.ts";
-import { type Decision, finished, optional, sameStage } from "./common/decision.ts";
-import { missingBudget } from "./objects/owned-objects.ts";
-import { markClaims } from "./objects/pvcs.ts";
-import { dispensablePods, withEvictions } from "./pods/evictions.ts";
-import { markReadiness } from "./pods/readiness.ts";
-import { markTemplates } from "./pods/stateful-set.ts";
-import { markStops } from "./pods/stop-hook.ts";
+import type { Observed } from "../observe/observed.ts";
+import { currentStage, type Decision, finished, optional } from "./common/decision.ts";
+import { ensurePdb } from "./objects/owned-objects.ts";
+import { updatePvcMetadata } from "./objects/pvcs.ts";
+import { podsSafeToRemove, withEvictions } from "./pods/evictions.ts";
+import { updateReadiness } from "./pods/readiness.ts";
+import { annotateTemplateHashes } from "./pods/stateful-set.ts";
+import { updateStopMarks } from "./pods/stop-hook.ts";
 import { advance } from "./revision/advance.ts";
 import { checkRevision } from "./revision/preconditions.ts";
 import { repair } from "./revision/repair.ts";
@@ -15,43 +15,47 @@ import { scaleToZero } from "./revision/scale-to-zero.ts";
 import { lossInRestart } from "./servers/data-loss.ts";
 
 /** `rejection`: what the API server or a server has just said to an action of the last decision. */
-export function decide(observation: Observation, rejection?: BlockedReason): Decision {
-  const planned = observation.isHeld ? hold(observation) : work(observation, rejection);
-  const dispensable = dispensablePods(observation, planned);
-  const decision = withEvictions(observation, planned, dispensable);
-  const marks = optional([
-    ...markReadiness(observation),
-    ...markClaims(observation),
-    ...markTemplates(observation),
-    ...markStops(observation, decision, dispensable),
+export function decide(observed: Observed, rejection?: BlockedReason): Decision {
+  const planned = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection);
+  const safeToRemove = podsSafeToRemove(observed, planned);
+  const decision = withEvictions(observed, planned, safeToRemove);
+  const metadataUpdates = optional([
+    ...updateReadiness(observed),
+    ...updatePvcMetadata(observed),
+    ...annotateTemplateHashes(observed),
+    ...updateStopMarks(observed, decision, safeToRemove),
   ]);
-  return { ...decision, loss: decision.loss ?? lossInRestart(observation), actions: [...marks, ...decision.actions] };
+  return {
+    ...decision,
+    loss: decision.loss ?? lossInRestart(observed),
+    actions: [...metadataUpdates, ...decision.actions],
+  };
 }
 
 /** Pausing stops changes to the servers, but neither observation nor the guard against evictions. */
-function hold(observation: Observation): Decision {
-  const { is, reason, message, loss } = repair(observation);
-  const actions = optional(missingBudget(observation));
-  return { is: is === "done" ? is : "waiting", ...sameStage(observation), reason, message, loss, actions };
+function decideWhilePaused(observed: Observed): Decision {
+  const { is, reason, message, loss } = repair(observed);
+  const actions = optional(ensurePdb(observed));
+  return { is: is === "done" ? is : "waiting", ...currentStage(observed), reason, message, loss, actions };
 }
 
-function work(observation: Observation, rejection: BlockedReason | undefined): Decision {
-  if (rejection !== undefined) return refused(observation, rejection);
+function decideRevision(observed: Observed, rejection: BlockedReason | undefined): Decision {
+  if (rejection !== undefined) return decideWhileBlocked(observed, rejection);
   try {
-    if (observation.spec.primaries === 0) return scaleToZero(observation);
-    const decision = checkRevision(observation) ?? advance(observation);
+    if (observed.spec.primaries === 0) return scaleToZero(observed);
+    const decision = checkRevision(observed) ?? advance(observed);
     if (decision.is !== "waiting" || decision.isPlanned || decision.actions.length > 0) return decision;
     // However long the revision waits, a drain must finish and a lost primary must be replaced.
-    const { actions, loss, receivers } = repair(observation, { keepsShape: true });
+    const { actions, loss, receivers } = repair(observed, { keepsSize: true });
     return { ...decision, actions, loss, receivers };
   } catch (error) {
-    if (error instanceof BlockedError) return refused(observation, error);
+    if (error instanceof BlockedError) return decideWhileBlocked(observed, error);
     throw error;
   }
 }
 
-function refused(observation: Observation, { reason, message }: BlockedReason): Decision {
+function decideWhileBlocked(observed: Observed, { reason, message }: BlockedReason): Decision {
   // What a later release has stored may mean something that this one would undo.
-  const repairing = reason === "UnknownFormat" ? finished : repair(observation);
-  return { ...repairing, ...sameStage(observation), record: undefined, refusal: { reason, message } };
+  const repairing = reason === "UnknownFormat" ? finished : repair(observed);
+  return { ...repairing, ...currentStage(observed), statusUpdate: undefined, refusal: { reason, message } };
 }

@@ -1,14 +1,14 @@
 /** Decisions about objects that a third party's mutating webhook has changed. */
 
 import { expect, test } from "vitest";
-import { observationOf } from "../observe/from-snapshot.ts";
+import { observedFrom } from "../observe/from-snapshot.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
-import { closedGateDelay } from "../redis-conf/managed-lines.ts";
+import { closedSyncGateDelay } from "../redis-conf/managed-lines.ts";
 import { decide } from "./decide.ts";
-import { appliedMark } from "./objects/apply.ts";
+import { appliedFingerprint } from "./objects/apply.ts";
 
 const copyOf = (spec) => structuredClone(running(spec).snapshot);
-const outdatedIn = (snapshot) => observationOf(snapshot).pods.flatMap((pod) => (pod.isOutdated ? [pod.name] : []));
+const outdatedIn = (snapshot) => observedFrom(snapshot).pods.flatMap((pod) => (pod.isOutdated ? [pod.name] : []));
 
 test("no pod is outdated because the template was stamped when the StatefulSet was last written", () => {
   const snapshot = copyOf({});
@@ -22,9 +22,9 @@ test("a pod that cannot start from an edit of the StatefulSet by hand is replace
   const [, pod] = snapshot.labelledPods;
   pod.metadata.labels["controller-revision-hash"] = "by-hand";
   pod.status.containerStatuses[0].state = { waiting: { reason: "ImagePullBackOff" } };
-  snapshot.answers.delete("db-1");
+  snapshot.replies.delete("db-1");
 
-  expect(decide(observationOf(snapshot)).actions).toMatchObject([{ do: "delete", object: pod }]);
+  expect(decide(observedFrom(snapshot)).actions).toMatchObject([{ do: "delete", object: pod }]);
 });
 
 test("a template that was pinned with no hash in it stays as it is for an edit that renders the same", () => {
@@ -33,7 +33,9 @@ test("a template that was pinned with no hash in it stays as it is for an edit t
   for (const { metadata } of [podTemplate, snapshot.objects.statefulSet.spec.template])
     delete metadata.annotations["keelson.dev/pod-template"];
 
-  expect(decide(observedDuring(snapshot, { image: "redis:8.8.0" })).record.pinned.podTemplate).toEqual(podTemplate);
+  expect(decide(observedDuring(snapshot, { image: "redis:8.8.0" })).statusUpdate.pinned.podTemplate).toEqual(
+    podTemplate,
+  );
 });
 
 test("in an upgrade, a current pod that lacks its template's hash is given it, and an outdated one is not", () => {
@@ -42,10 +44,10 @@ test("in an upgrade, a current pod that lacks its template's hash is given it, a
   const { "keelson.dev/pod-template": hash, ...others } = current.annotations;
   current.annotations = others;
   Object.assign(outdated, { annotations: others, labels: { "controller-revision-hash": "earlier" } });
-  const observation = observedDuring(snapshot, {});
-  Object.assign(observation.active.status, { pinned: snapshot.active.status.pinned, upgrade: "RollingNPlusOne" });
+  const observed = observedDuring(snapshot, {});
+  Object.assign(observed.active.status, { pinned: snapshot.active.status.pinned, upgrade: "RollingNPlusOne" });
 
-  expect(decide(observation).actions.filter(({ object }) => object?.kind === "Pod")).toMatchObject([
+  expect(decide(observed).actions.filter(({ object }) => object?.kind === "Pod")).toMatchObject([
     {
       object: { metadata: { name: "db-1" } },
       patch: { metadata: { annotations: { "keelson.dev/pod-template": hash } } },
@@ -57,7 +59,7 @@ test("a StatefulSet is not made again because its claim template was given less 
   const snapshot = copyOf({ ephemeral: false, storage: "10Gi" });
   snapshot.objects.statefulSet.spec.volumeClaimTemplates[0].spec.resources.requests.storage = "5Gi";
 
-  expect(decide(observationOf(snapshot)).actions.map((action) => action.do)).not.toContain("delete");
+  expect(decide(observedFrom(snapshot)).actions.map((action) => action.do)).not.toContain("delete");
 });
 
 test("a loss is dated by the server's container, not by a sidecar that is listed before it", () => {
@@ -65,17 +67,17 @@ test("a loss is dated by the server's container, not by a sidecar that is listed
   const { containerStatuses } = snapshot.labelledPods[0].status;
   containerStatuses[0].state.running.startedAt = "2026-02-02T00:00:00Z";
   containerStatuses.unshift({ name: "proxy", state: { running: { startedAt: "2026-01-01T00:00:00Z" } } });
-  snapshot.answers.get("db-0").state.config["repl-diskless-sync-delay"] = closedGateDelay;
+  snapshot.replies.get("db-0").state.config["repl-diskless-sync-delay"] = closedSyncGateDelay;
 
-  expect(decide(observationOf(snapshot)).loss).toContain("before 2026-02-02");
+  expect(decide(observedFrom(snapshot)).loss).toContain("before 2026-02-02");
 });
 
 test("a budget that a webhook has changed is not written again while the revision is held up", () => {
   const snapshot = copyOf({ labels: { team: "shop" } });
-  const { budget } = snapshot.objects;
-  budget.spec.maxUnavailable = 1;
-  const [{ manifest }] = decide(observationOf(snapshot)).actions;
-  snapshot.memory.applied.set("budget", appliedMark(budget, manifest));
+  const { pdb } = snapshot.objects;
+  pdb.spec.maxUnavailable = 1;
+  const [{ manifest }] = decide(observedFrom(snapshot)).actions;
+  snapshot.history.applied.set("pdb", appliedFingerprint(pdb, manifest));
 
-  expect(decide(observationOf(snapshot), { reason: "ObjectRejected", message: "" }).actions).toEqual([]);
+  expect(decide(observedFrom(snapshot), { reason: "ObjectRejected", message: "" }).actions).toEqual([]);
 });

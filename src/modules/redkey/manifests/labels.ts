@@ -1,7 +1,7 @@
 import type { Labels } from "../../../formats/selector.ts";
 import { clusterLabel, componentLabel } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
-import { type Part, partAt, textMapAt } from "./override.ts";
+import { nodeAt, type OverrideNode, textMapAt } from "./override.ts";
 
 /** On every object, and the whole of every selector. */
 export function baseLabels(name: string): Labels {
@@ -12,10 +12,10 @@ export function baseLabels(name: string): Labels {
 export function labelsAndAnnotations(
   name: string,
   spec: RevisionSpec,
-  override?: Part,
+  override?: OverrideNode,
 ): { labels: Labels; annotations: Labels } {
   const chosen = (key: "labels" | "annotations"): Labels => {
-    const overriding = override === undefined ? {} : textMapAt(partAt(override, "metadata"), key);
+    const overriding = override === undefined ? {} : textMapAt(nodeAt(override, "metadata"), key);
     return Object.keys(overriding).length > 0 ? overriding : { ...spec[key] };
   };
   return { labels: { ...chosen("labels"), ...baseLabels(name) }, annotations: chosen("annotations") };

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
 import { clusterLabel, componentLabel, Redkey } from "../api/kind.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
-import { budgetOf, configMapOf, serviceOf, statefulSetOf } from "./manifests.ts";
+import { configMapOf, pdbOf, serviceOf, statefulSetOf } from "./manifests.ts";
 import { podTemplateOf } from "./pod-template.ts";
 
 const { apiVersion, kind } = Redkey;
@@ -32,7 +32,7 @@ test("every object is the Redkey's, with its labels and annotations", () => {
     ownerReferences: [{ apiVersion, kind, name: "cache", uid: "u", controller: true }],
   });
 
-  const objects = [setOf(fields), serviceOf(owner, spec), configMapOf(owner, spec, ""), budgetOf(owner, spec)];
+  const objects = [setOf(fields), serviceOf(owner, spec), configMapOf(owner, spec, ""), pdbOf(owner, spec)];
 
   expect(objects.map(({ metadata }) => metadata)).toEqual(["cache", "cache", "cache", "cache-pdb"].map(named));
 });
@@ -98,13 +98,13 @@ describe("the StatefulSet", () => {
     ["mine", "/data", ["mine"]],
     ["logs", "/logs", ["data", "logs"]],
   ])("with the claim %s at %s has the claims %j", ([name, mountPath, names]) => {
-    const claim = { metadata: { name }, spec: { volumeMode: "Filesystem" } };
+    const pvc = { metadata: { name }, spec: { volumeMode: "Filesystem" } };
     const template = { spec: { containers: [{ name: "redis", volumeMounts: [{ name, mountPath }] }] } };
 
-    const claims = setOf(overriding({ volumeClaimTemplates: [claim], template })).spec.volumeClaimTemplates;
+    const pvcs = setOf(overriding({ volumeClaimTemplates: [pvc], template })).spec.volumeClaimTemplates;
 
-    expect(claims.map(({ metadata }) => metadata.name)).toEqual(names);
-    expect(claims).toContainEqual(claim);
+    expect(pvcs.map(({ metadata }) => metadata.name)).toEqual(names);
+    expect(pvcs).toContainEqual(pvc);
   });
 });
 
@@ -155,7 +155,7 @@ test("a standalone server's Service selects only the pod that holds its keys", (
 
 test("the budget lets only labelled pods be evicted", () => {
   const matchExpressions = [{ key: "keelson.dev/evictable", operator: "DoesNotExist" }];
-  expect(budgetOf(owner, specOf({ primaries: 1 })).spec).toEqual({
+  expect(pdbOf(owner, specOf({ primaries: 1 })).spec).toEqual({
     maxUnavailable: 0,
     selector: { matchLabels: base, matchExpressions },
   });

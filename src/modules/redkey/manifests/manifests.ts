@@ -6,11 +6,11 @@ import { controlledBy, type OwnerReference } from "../../../kube/objects/object.
 import { specDefaults } from "../api/defaults.ts";
 import { evictableLabel } from "../api/eviction.ts";
 import type { Redkey } from "../api/kind.ts";
-import { budgetName, clientPort, confKey, dataVolume, gossipPort, podNameLabel } from "../api/names.ts";
+import { clientPort, confKey, dataVolume, gossipPort, pdbName, podNameLabel } from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels, labelsAndAnnotations } from "./labels.ts";
-import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
+import { itemsAt, listAt, nodeAt, type OverrideNode, overrideOf, patchedSpec, without } from "./override.ts";
 
 export type OwnedMetadata = {
   readonly name: string;
@@ -21,7 +21,7 @@ export type OwnedMetadata = {
   readonly ownerReferences: readonly Readonly<OwnerReference>[];
 };
 
-export function metadataOf(owner: Redkey, spec: RevisionSpec, name: string, override?: Part): OwnedMetadata {
+export function metadataOf(owner: Redkey, spec: RevisionSpec, name: string, override?: OverrideNode): OwnedMetadata {
   return {
     name,
     namespace: owner.metadata.namespace,
@@ -47,10 +47,10 @@ export function statefulSetOf(
       persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain", whenScaled: "Retain" },
     }),
   };
-  const merged = patchedSpec("statefulSet", fresh, without(partAt(override, "spec").fields, "template"));
-  const claims = live
+  const merged = patchedSpec("statefulSet", fresh, without(nodeAt(override, "spec").fields, "template"));
+  const pvcs = live
     ? ((live.spec.volumeClaimTemplates ?? []) as unknown as readonly Json[])
-    : claimTemplatesOf(owner, spec, listAt(merged, "volumeClaimTemplates"), podTemplate);
+    : pvcTemplatesOf(owner, spec, listAt(merged, "volumeClaimTemplates"), podTemplate);
   return {
     apiVersion: "apps/v1",
     kind: "StatefulSet",
@@ -64,18 +64,23 @@ export function statefulSetOf(
       selector: { matchLabels: baseLabels(name) },
       updateStrategy: { type: "OnDelete" },
       template: podTemplate,
-      ...(claims.length > 0 && { volumeClaimTemplates: claims }),
+      ...(pvcs.length > 0 && { volumeClaimTemplates: pvcs }),
     },
   };
 }
 
 /** The override's, and ours as well if the pods would otherwise mount a volume that nothing provides. */
-function claimTemplatesOf(owner: Redkey, spec: RevisionSpec, given: Part[], podTemplate: JsonObject): JsonObject[] {
+function pvcTemplatesOf(
+  owner: Redkey,
+  spec: RevisionSpec,
+  given: OverrideNode[],
+  podTemplate: JsonObject,
+): JsonObject[] {
   const theirs = given.map(({ fields }) => fields);
-  const isMounted = listAt(partAt({ path: "the pod template", fields: podTemplate }, "spec"), "containers")
+  const isMounted = listAt(nodeAt({ path: "the pod template", fields: podTemplate }, "spec"), "containers")
     .flatMap((container) => itemsAt(container, "volumeMounts"))
     .some((mount) => mount.name === dataVolume);
-  const isProvided = given.some((claim) => partAt(claim, "metadata").fields.name === dataVolume);
+  const isProvided = given.some((pvc) => nodeAt(pvc, "metadata").fields.name === dataVolume);
   if (isEphemeral(spec) || isProvided || (given.length > 0 && !isMounted)) return theirs;
   const ours = {
     metadata: { name: dataVolume, ...labelsAndAnnotations(owner.metadata.name, spec) },
@@ -96,7 +101,7 @@ export function serviceOf(owner: Redkey, spec: RevisionSpec, servingOrdinal = 0)
     { name: "client", port: clientPort, targetPort: clientPort, protocol: "TCP" },
     { name: "gossip", port: gossipPort, targetPort: gossipPort, protocol: "TCP" },
   ];
-  const merged = patchedSpec("service", { publishNotReadyAddresses: true, ports }, partAt(override, "spec").fields);
+  const merged = patchedSpec("service", { publishNotReadyAddresses: true, ports }, nodeAt(override, "spec").fields);
   const extraPorts = itemsAt(merged, "ports")
     .filter((given) => !ports.some((ours) => ours.port === given.port || ours.name === given.name))
     .map((given) => ({ protocol: "TCP", ...without(given, "nodePort") }));
@@ -123,13 +128,13 @@ export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string): Js
 }
 
 /** It refuses every eviction, also while the operator is down, but that of a pod which the operator has labelled. */
-export function budgetOf(owner: Redkey, spec: RevisionSpec): JsonObject {
+export function pdbOf(owner: Redkey, spec: RevisionSpec): JsonObject {
   const { name } = owner.metadata;
   const matchExpressions = [{ key: evictableLabel, operator: "DoesNotExist" }];
   return {
     apiVersion: "policy/v1",
     kind: "PodDisruptionBudget",
-    metadata: metadataOf(owner, spec, budgetName(name)),
+    metadata: metadataOf(owner, spec, pdbName(name)),
     spec: { selector: { matchLabels: baseLabels(name), matchExpressions }, maxUnavailable: 0 },
   };
 }

@@ -5,7 +5,7 @@ import { clientPort, gossipPort } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels } from "./labels.ts";
 import { metadataOf } from "./manifests.ts";
-import type { Site } from "./pod-template.ts";
+import type { OperatorEnvironment } from "./pod-template.ts";
 
 /** A Redkey from before there was such a default keeps its reach until its spec asks otherwise. */
 export function wantsNetworkPolicy(spec: RevisionSpec, isClosedByDefault: boolean): boolean {
@@ -18,7 +18,7 @@ export function networkPolicyOf(
   owner: Redkey,
   spec: RevisionSpec,
   pod: PodSpec,
-  { operatorPeers = [] }: Site,
+  { operatorPeers = [] }: OperatorEnvironment,
 ): JsonObject {
   const podSelector = { matchLabels: baseLabels(owner.metadata.name) };
   const otherPorts = [...pod.containers, ...(pod.initContainers ?? [])]

@@ -20,7 +20,7 @@ import { baseLabels } from "./labels.ts";
 /** The user and group of the official Redis and Valkey images. */
 const serverUser = 999;
 
-export function volumesOf(name: string): JsonObject[] {
+export function defaultVolumes(name: string): JsonObject[] {
   return [
     { name: "config", configMap: { name, items: [{ key: confKey, path: confKey }] } },
     // The Secret's other keys are for the operator alone.
@@ -28,7 +28,7 @@ export function volumesOf(name: string): JsonObject[] {
   ];
 }
 
-export function mountsOf(spec: RevisionSpec): JsonObject[] {
+export function defaultMounts(spec: RevisionSpec): JsonObject[] {
   return [
     { name: "config", mountPath: confFolder },
     { name: authVolume, mountPath: authFolder, readOnly: true },
@@ -36,7 +36,7 @@ export function mountsOf(spec: RevisionSpec): JsonObject[] {
   ];
 }
 
-export function serverOf(spec: RevisionSpec, image: string): JsonObject {
+export function defaultServerContainer(spec: RevisionSpec, image: string): JsonObject {
   const tcpSocket = { port: clientPort };
   return {
     name: serverContainer,
@@ -50,7 +50,7 @@ export function serverOf(spec: RevisionSpec, image: string): JsonObject {
     livenessProbe: { tcpSocket, initialDelaySeconds: 15, periodSeconds: 5 },
     readinessProbe: { tcpSocket, initialDelaySeconds: 1, periodSeconds: 5 },
     securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
-    volumeMounts: mountsOf(spec),
+    volumeMounts: defaultMounts(spec),
   };
 }
 
@@ -69,12 +69,12 @@ export function securityContextOf(isOpenShift: boolean): JsonObject {
 }
 
 /** Not a second spread constraint: the scheduler would disregard both on nodes that have no zone. */
-export function hostSpreadOf(name: string): JsonObject {
+export function hostAntiAffinity(name: string): JsonObject {
   const podAffinityTerm = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: baseLabels(name) } };
   return { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm }] } };
 }
 
-export function zoneSpreadOf(name: string): JsonObject[] {
+export function zoneSpreadConstraints(name: string): JsonObject[] {
   return [
     {
       topologyKey: "topology.kubernetes.io/zone",

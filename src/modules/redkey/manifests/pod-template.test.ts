@@ -5,11 +5,11 @@ import { revisionSpecOf } from "../api/revision-spec.ts";
 import { affectsPods, podTemplateOf } from "./pod-template.ts";
 import { stopHook } from "./stop-hook.ts";
 
-const site = { defaultImage: "redis:8", isOpenShift: false };
+const environment = { defaultImage: "redis:8", isOpenShift: false };
 const base = { [clusterLabel]: "cache", [componentLabel]: "redis" };
 const persistent = { ephemeral: false, storage: "1Gi", purgeKeysOnRebalance: false };
 const specOf = (spec) => deepFreeze(revisionSpecOf({ primaries: 3, ...spec }, 1));
-const render = (spec, where = site) => podTemplateOf("cache", specOf(spec), where);
+const render = (spec, where = environment) => podTemplateOf("cache", specOf(spec), where);
 const overriding = (template) => ({ override: { statefulSet: { spec: { template } } } });
 const withServer = (fields) => overriding({ spec: { containers: [{ name: "redis", ...fields }] } });
 
@@ -30,7 +30,7 @@ test("a pod meets the restricted level, and sees only auth.conf of the Secret", 
 });
 
 test("OpenShift chooses the user and the group", () => {
-  const { securityContext } = render({}, { ...site, isOpenShift: true }).spec;
+  const { securityContext } = render({}, { ...environment, isOpenShift: true }).spec;
   expect(securityContext).toEqual({ runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } });
 });
 

@@ -7,13 +7,20 @@ import { dataFolder, dataVolume, scratchFolder, serverContainer, servingConditio
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { labelsAndAnnotations } from "./labels.ts";
-import { itemsAt, listAt, overrideOf, type Part, partAt, patchedSpec, without } from "./override.ts";
-import { hostSpreadOf, mountsOf, securityContextOf, serverOf, volumesOf, zoneSpreadOf } from "./pod-spec.ts";
-import { startOf } from "./server-command.ts";
+import { itemsAt, listAt, nodeAt, type OverrideNode, overrideOf, patchedSpec, without } from "./override.ts";
+import {
+  defaultMounts,
+  defaultServerContainer,
+  defaultVolumes,
+  hostAntiAffinity,
+  securityContextOf,
+  zoneSpreadConstraints,
+} from "./pod-spec.ts";
+import { withServerCommand } from "./server-command.ts";
 import { stopGraceSeconds, stopHook } from "./stop-hook.ts";
-import { carriesHash, withTemplateHash } from "./template-hash.ts";
+import { hasTemplateHash, withTemplateHash } from "./template-hash.ts";
 
-export interface Site {
+export interface OperatorEnvironment {
   readonly defaultImage: string;
   readonly isOpenShift: boolean;
   /** Where Keelson itself connects from, as the peers of a NetworkPolicy. */
@@ -23,25 +30,25 @@ export interface Site {
 const scratchVolume = "scratch";
 
 /** Throws if the override is malformed, naming the field. */
-export function podTemplateOf(name: string, spec: RevisionSpec, site: Site): JsonObject {
-  const image = spec.image || site.defaultImage;
-  const override = partAt(overrideOf(spec, "statefulSet"), "spec", "template");
-  const asked = partAt(override, "spec");
-  const server = serverOf(spec, image);
+export function podTemplateOf(name: string, spec: RevisionSpec, environment: OperatorEnvironment): JsonObject {
+  const image = spec.image || environment.defaultImage;
+  const override = nodeAt(overrideOf(spec, "statefulSet"), "spec", "template");
+  const asked = nodeAt(override, "spec");
+  const server = defaultServerContainer(spec, image);
   const fresh = {
     automountServiceAccountToken: false,
-    securityContext: securityContextOf(site.isOpenShift),
-    ...(!("podAntiAffinity" in partAt(asked, "affinity").fields) && { affinity: hostSpreadOf(name) }),
-    ...(!("topologySpreadConstraints" in asked.fields) && { topologySpreadConstraints: zoneSpreadOf(name) }),
+    securityContext: securityContextOf(environment.isOpenShift),
+    ...(!("podAntiAffinity" in nodeAt(asked, "affinity").fields) && { affinity: hostAntiAffinity(name) }),
+    ...(!("topologySpreadConstraints" in asked.fields) && { topologySpreadConstraints: zoneSpreadConstraints(name) }),
     containers: [server],
-    volumes: volumesOf(name),
+    volumes: defaultVolumes(name),
   };
   const patch = { template: without(override.fields, "metadata") };
-  const pod = partAt(patchedSpec("statefulSet", { template: { spec: fresh } }, patch), "template", "spec");
+  const pod = nodeAt(patchedSpec("statefulSet", { template: { spec: fresh } }, patch), "template", "spec");
   const { labels, annotations } = labelsAndAnnotations(name, spec, override);
   return {
     metadata: { labels, annotations: { ...annotations, [checksumAnnotation]: checksumOf(spec, image) } },
-    spec: restored(pod, server, name, spec),
+    spec: withRequiredFields(pod, server, name, spec),
   };
 }
 
@@ -52,7 +59,7 @@ export function checksumOf({ version = "", redisConfig = "" }: RevisionSpec, ima
 /** `template`, which was made for `before`, with the labels and annotations of `after`. */
 export function relabelled(template: JsonObject, name: string, before: RevisionSpec, after: RevisionSpec): JsonObject {
   const [old, wanted] = [before, after].map((spec) =>
-    labelsAndAnnotations(name, spec, partAt(overrideOf(spec, "statefulSet"), "spec", "template")),
+    labelsAndAnnotations(name, spec, nodeAt(overrideOf(spec, "statefulSet"), "spec", "template")),
   );
   if (sameJson(old, wanted)) return template;
   const { metadata } = template as unknown as PodTemplate;
@@ -65,7 +72,7 @@ export function relabelled(template: JsonObject, name: string, before: RevisionS
     ...template,
     metadata: { labels: changed("labels"), annotations: { ...changed("annotations"), ...checksum } },
   };
-  return carriesHash(template) ? withTemplateHash(result) : result;
+  return hasTemplateHash(template) ? withTemplateHash(result) : result;
 }
 
 /**
@@ -81,7 +88,7 @@ export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean 
         { defaultImage: "", isOpenShift: false },
       );
       // The running pods may be from before the default that it equals.
-      const asked = partAt(overrideOf(spec, "statefulSet"), "spec", "template", "spec").fields;
+      const asked = nodeAt(overrideOf(spec, "statefulSet"), "spec", "template", "spec").fields;
       return { template, graceSeconds: asked.terminationGracePeriodSeconds };
     } catch {
       // Differs from everything, so the caller renders anew and reports whatever is still wrong.
@@ -89,13 +96,13 @@ export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean 
     }
   };
   const template = outcomeOf(after);
-  return template === undefined || !meansTheSame(outcomeOf(before), template);
+  return template === undefined || !isEquivalent(outcomeOf(before), template);
 }
 
 /** Redkey Operator's revisions have been through Go's types, which respell quantities and add empty fields. */
-function meansTheSame(left: unknown, right: unknown, key = "", isQuantity = key === "sizeLimit"): boolean {
+function isEquivalent(left: unknown, right: unknown, key = "", isQuantity = key === "sizeLimit"): boolean {
   if (Array.isArray(left) && Array.isArray(right))
-    return left.length === right.length && left.every((item, index) => meansTheSame(item, right[index]));
+    return left.length === right.length && left.every((item, index) => isEquivalent(item, right[index]));
   // An empty selector selects everything, and a missing one nothing.
   const isEmpty = (value: unknown): boolean => value === undefined || value === null;
   if (key.endsWith("Selector") && isEmpty(left) !== isEmpty(right)) return false;
@@ -103,25 +110,25 @@ function meansTheSame(left: unknown, right: unknown, key = "", isQuantity = key 
   if (isJsonObject(one) && isJsonObject(other)) {
     const holdsQuantities = key === "limits" || key === "requests" || undefined;
     return Object.keys({ ...one, ...other }).every((name) =>
-      meansTheSame(one[name], other[name], name, holdsQuantities),
+      isEquivalent(one[name], other[name], name, holdsQuantities),
     );
   }
   return left === right || (isQuantity && compareQuantities(String(left), String(right)) === 0);
 }
 
-function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec): JsonObject {
+function withRequiredFields(pod: OverrideNode, fresh: JsonObject, name: string, spec: RevisionSpec): JsonObject {
   const containers = listAt(pod, "containers");
   const server = containers.find(({ fields }) => fields.name === serverContainer) ?? { path: pod.path, fields: fresh };
-  const mounts = restoredMounts(server, spec);
+  const mounts = withRequiredMounts(server, spec);
   // The container's own /tmp is better while it can be written, since a drain stops at a pod with an emptyDir.
   const needsScratch =
-    partAt(server, "securityContext").fields.readOnlyRootFilesystem === true &&
+    nodeAt(server, "securityContext").fields.readOnlyRootFilesystem === true &&
     !mounts.some(({ mountPath }) => mountPath === scratchFolder);
-  const volumes = [...volumesOf(name), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
+  const volumes = [...defaultVolumes(name), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
   const taken = [...volumes.map((volume) => volume.name), ...(isEphemeral(spec) ? [] : [dataVolume])];
   const keepsScratch = needsScratch || mounts.some(({ mountPath }) => mountPath === scratchFolder);
   const gates = itemsAt(pod, "readinessGates").filter(({ conditionType }) => conditionType !== servingCondition);
-  const lifecycle = partAt(server, "lifecycle").fields;
+  const lifecycle = nodeAt(server, "lifecycle").fields;
   const getsStopHook = isEphemeral(spec) && lifecycle.preStop === undefined;
   return {
     ...(getsStopHook && { terminationGracePeriodSeconds: stopGraceSeconds }),
@@ -129,7 +136,11 @@ function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec
     readinessGates: [{ conditionType: servingCondition }, ...gates],
     containers: [
       {
-        ...startOf({ path: server.path, fields: { image: fresh.image, ...server.fields } }, spec, keepsScratch),
+        ...withServerCommand(
+          { path: server.path, fields: { image: fresh.image, ...server.fields } },
+          spec,
+          keepsScratch,
+        ),
         ...probesWithOneHandler(server),
         ...(getsStopHook && { lifecycle: { ...lifecycle, preStop: stopHook } }),
         volumeMounts: [...mounts, ...(needsScratch ? [{ name: scratchVolume, mountPath: scratchFolder }] : [])],
@@ -141,20 +152,20 @@ function restored(pod: Part, fresh: JsonObject, name: string, spec: RevisionSpec
 }
 
 /** The data folder may be on any claim, since an override may bring its own claim templates. */
-function restoredMounts(server: Part, spec: RevisionSpec): JsonObject[] {
-  const claims = listAt(partAt(overrideOf(spec, "statefulSet"), "spec"), "volumeClaimTemplates");
-  const claimNames = [dataVolume, ...claims.map((claim) => partAt(claim, "metadata").fields.name)];
+function withRequiredMounts(server: OverrideNode, spec: RevisionSpec): JsonObject[] {
+  const pvcs = listAt(nodeAt(overrideOf(spec, "statefulSet"), "spec"), "volumeClaimTemplates");
+  const pvcNames = [dataVolume, ...pvcs.map((pvc) => nodeAt(pvc, "metadata").fields.name)];
   const given = itemsAt(server, "volumeMounts");
-  const data = given.find(({ name, mountPath }) => mountPath === dataFolder && claimNames.includes(name));
-  const guarded = mountsOf(spec).map((mount) => (mount.mountPath === dataFolder ? (data ?? mount) : mount));
+  const data = given.find(({ name, mountPath }) => mountPath === dataFolder && pvcNames.includes(name));
+  const guarded = defaultMounts(spec).map((mount) => (mount.mountPath === dataFolder ? (data ?? mount) : mount));
   return [...guarded, ...given.filter(({ mountPath }) => !guarded.some((mount) => mount.mountPath === mountPath))];
 }
 
 /** A merge leaves our handler beside the user's, and a probe may have only one. */
-function probesWithOneHandler(server: Part): JsonObject {
+function probesWithOneHandler(server: OverrideNode): JsonObject {
   return Object.fromEntries(
     ["startupProbe", "livenessProbe", "readinessProbe"].flatMap((key) => {
-      const probe = partAt(server, key).fields;
+      const probe = nodeAt(server, key).fields;
       return probe.exec || probe.httpGet || probe.grpc ? [[key, without(probe, "tcpSocket")]] : [];
     }),
   );

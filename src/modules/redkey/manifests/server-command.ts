@@ -4,13 +4,13 @@ import { confFolder, confKey, nextStartAnnotation, nextStartVariable, scratchFol
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { valueIn } from "../redis-conf/change.ts";
-import { itemsAt, type Part } from "./override.ts";
+import { itemsAt, type OverrideNode } from "./override.ts";
 
 /** Under its own name or a mirror's. */
 const officialRedis = /^((index\.)?docker\.io\/|(.+\/)?library\/)?redis(:[^/]*|@[^/]*)?$/;
 
 /** `keepsScratch`: the scratch folder is a volume, and so outlives the container. */
-export function startOf(server: Part, spec: RevisionSpec, keepsScratch: boolean): JsonObject {
+export function withServerCommand(server: OverrideNode, spec: RevisionSpec, keepsScratch: boolean): JsonObject {
   const { fields } = server;
   if (fields.command !== undefined) return fields;
   const conf = `${confFolder}/${confKey}`;

@@ -11,7 +11,9 @@ import { without } from "./override.ts";
 /** The same whether or not the template carries it. */
 export function templateHashOf(template: JsonObject): string {
   const annotations = annotationsOf(template);
-  const bare = carriesHash(template) ? withAnnotations(template, without(annotations, templateAnnotation)) : template;
+  const bare = hasTemplateHash(template)
+    ? withAnnotations(template, without(annotations, templateAnnotation))
+    : template;
   return hashJson(bare, 16);
 }
 
@@ -20,7 +22,7 @@ export function withTemplateHash(template: JsonObject): JsonObject {
 }
 
 /** One that Redkey Operator or an earlier release made does not. */
-export function carriesHash(template: JsonObject | PodTemplate): boolean {
+export function hasTemplateHash(template: JsonObject | PodTemplate): boolean {
   return templateAnnotation in annotationsOf(template);
 }
 

@@ -5,7 +5,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { phaseOf, type Revision } from "../api/revision.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import { blockedDrain } from "../status/health.ts";
+import { blockedDrainReasons } from "../status/health.ts";
 import { ServerGauges } from "./server-gauges.ts";
 
 interface State {
@@ -80,7 +80,7 @@ export class RedkeyMetrics {
       ["MemoryFull", "PersistenceFailing"].map((reason) => [reason, reason === reasonOf(state, "Writable")]),
     );
     gaugeOf("redkey_drain_blocked", "1 while an eviction waits for room, or for a pause or spec.pdb.", [], (state) => [
-      [{}, Number(blockedDrain.includes(reasonOf(state, "Evacuating")))],
+      [{}, Number(blockedDrainReasons.includes(reasonOf(state, "Evacuating")))],
     ]);
     gaugeOf(
       "redkey_keys_lost_timestamp_seconds",

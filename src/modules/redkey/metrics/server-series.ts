@@ -1,7 +1,7 @@
 /** What the servers report, as series under the names that Redkey Operator's dashboards use. */
 import type { Labels } from "../../../formats/selector.ts";
 import { formatRanges } from "../topology/model/slots.ts";
-import type { Health, NodeView } from "../topology/model/types.ts";
+import type { NodeState, TopologyHealth } from "../topology/model/types.ts";
 
 export interface Sample {
   readonly name: string;
@@ -46,13 +46,17 @@ export function infoSamples(pod: string, info: ReadonlyMap<string, string>, keys
 }
 
 /** As one server sees the cluster. The counters of messages are left out: each reading would be a new series. */
-export function topologySamples(view: NodeView, clusterInfo: ReadonlyMap<string, string>, nowMs: number): Sample[] {
+export function topologySamples(
+  nodeState: NodeState,
+  clusterInfo: ReadonlyMap<string, string>,
+  nowMs: number,
+): Sample[] {
   const value = Math.floor(nowMs / 1000);
   const fields = [...clusterInfo].filter(([name]) => !name.startsWith("cluster_stats_"));
   const labels = Object.fromEntries(fields.map(([name, text]) => [identifier(name), text]));
   return [
     { name: "redkey_cluster_metrics", value, labels },
-    ...view.members.map(({ id, ip, flags, slots, primaryId = "-", isConnected }) => ({
+    ...nodeState.members.map(({ id, ip, flags, slots, primaryId = "-", isConnected }) => ({
       name: "redkey_nodes_metrics",
       value,
       labels: {
@@ -68,9 +72,10 @@ export function topologySamples(view: NodeView, clusterInfo: ReadonlyMap<string,
 }
 
 /** Errors and warnings are what `--cluster check` would print as such. With no view, the check could not run. */
-export function healthSamples(health: Health, views: readonly NodeView[]): Sample[] {
-  const warnings = views.filter(({ openSlots }) => openSlots.length > 0).length;
-  const errors = views.length === 0 ? 0 : Number(!health.slotsCovered) + Number(!health.viewsAgree && warnings === 0);
+export function healthSamples(health: TopologyHealth, nodeStates: readonly NodeState[]): Sample[] {
+  const warnings = nodeStates.filter(({ openSlots }) => openSlots.length > 0).length;
+  const errors =
+    nodeStates.length === 0 ? 0 : Number(!health.slotsCovered) + Number(!health.viewsAgree && warnings === 0);
   return Object.entries({
     healthy: Number(Object.values(health).every(Boolean)),
     membership_ok: Number(health.membership),
@@ -78,7 +83,7 @@ export function healthSamples(health: Health, views: readonly NodeView[]): Sampl
     balanced_ok: Number(health.slotsBalanced),
     check_errors: errors,
     check_warnings: warnings,
-    check_command_output_code: views.length === 0 ? -1 : Math.sign(errors + warnings),
+    check_command_output_code: nodeStates.length === 0 ? -1 : Math.sign(errors + warnings),
   }).map(([name, value]) => ({ name: `redkey_cluster_${name}`, labels: {}, value }));
 }
 

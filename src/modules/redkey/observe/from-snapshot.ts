@@ -1,7 +1,7 @@
 import { lastApplied, phaseOf } from "../api/revision.ts";
-import type { Observation, Snapshot } from "./observed.ts";
+import type { Observed, Snapshot } from "./observed.ts";
 import { podsOf } from "./pods.ts";
-export function observationOf(snapshot: Snapshot): Observation {
+export function observedFrom(snapshot: Snapshot): Observed {
   const { revisions, active } = snapshot;
   const applied = lastApplied(revisions);
   const isApplied = applied === active;
@@ -11,8 +11,8 @@ export function observationOf(snapshot: Snapshot): Observation {
     spec: active.spec,
     applied,
     isApplied,
-    before: isApplied || applied?.spec.primaries === 0 ? undefined : applied?.spec,
+    previousSpec: isApplied || applied?.spec.primaries === 0 ? undefined : applied?.spec,
     abandoned: revisions.filter((one) => phaseOf(one) === "Superseded" && one.status?.pinned),
-    stillMs: 0,
+    unchangedMs: 0,
   };
 }

@@ -3,10 +3,18 @@
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { Redkey } from "../api/kind.ts";
-import { authSuffix, budgetSuffix } from "../api/names.ts";
+import { authSuffix, pdbSuffix } from "../api/names.ts";
 import { wantsNetworkPolicy } from "../manifests/network-policy.ts";
 import type { Objects, Snapshot } from "./observed.ts";
-import { Budgets, type Claim, ConfigMaps, NetworkPolicies, Secrets, Services, StatefulSets } from "./watched.ts";
+import {
+  ConfigMaps,
+  NetworkPolicies,
+  type PersistentVolumeClaim,
+  PodDisruptionBudgets,
+  Secrets,
+  Services,
+  StatefulSets,
+} from "./watched.ts";
 
 export type ObjectKey = keyof Objects;
 
@@ -15,7 +23,7 @@ export const objectKinds: Readonly<Record<ObjectKey, { readonly kind: Watched; r
   service: { kind: Services, suffix: "" },
   configMap: { kind: ConfigMaps, suffix: "" },
   secret: { kind: Secrets, suffix: authSuffix },
-  budget: { kind: Budgets, suffix: budgetSuffix },
+  pdb: { kind: PodDisruptionBudgets, suffix: pdbSuffix },
   networkPolicy: { kind: NetworkPolicies, suffix: "" },
 };
 export const objectKeys = Object.keys(objectKinds) as ObjectKey[];
@@ -45,13 +53,13 @@ export function isOwnedBy(redkey: Redkey, object: KubeObject): boolean {
 }
 
 /** Of the claims that bear its labels, those that its StatefulSet has made, for pods that have gone too. */
-export function claimsOf({ metadata }: Redkey, labelled: readonly Claim[]): Claim[] {
+export function pvcsOf({ metadata }: Redkey, labelled: readonly PersistentVolumeClaim[]): PersistentVolumeClaim[] {
   return labelled.filter(({ metadata: { name } }) => name.replace(/-\d+$/, "/").endsWith(`-${metadata.name}/`));
 }
 
 /** The budget follows the Redkey itself, so that it can be turned off while the revisions are stuck or paused. */
 export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
   if (spec.primaries === 0) return false;
-  if (key === "budget") return redkey.spec?.pdb?.enabled !== false;
+  if (key === "pdb") return redkey.spec?.pdb?.enabled !== false;
   return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
 }

@@ -5,28 +5,28 @@ import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { BlockedError } from "../api/blocked-error.ts";
-import { pacingOf } from "../api/timings.ts";
+import { timingsOf } from "../api/timings.ts";
 import { storedPasswords } from "../manifests/auth-secret.ts";
 import { hasStopHook } from "../manifests/stop-hook.ts";
-import type { Fleet } from "../redis/cluster-client.ts";
+import type { ClusterClient } from "../redis/cluster-client.ts";
 import type { Session } from "../redis/protocol/node-client.ts";
 import { readFailedCreate } from "./failed-create.ts";
-import { observationOf } from "./from-snapshot.ts";
-import { claimsOf, isWanted, readObjects } from "./objects.ts";
-import type { Objects, Observation, Snapshot } from "./observed.ts";
+import { observedFrom } from "./from-snapshot.ts";
+import { isWanted, pvcsOf, readObjects } from "./objects.ts";
+import type { Objects, Observed, Snapshot } from "./observed.ts";
 import { passwordIn } from "./password-secret.ts";
 import { runningPods } from "./pods.ts";
-import { byRedkey, type Claim, Claims, CordonedNodes, Pods } from "./watched.ts";
+import { byRedkey, CordonedNodes, type PersistentVolumeClaim, PersistentVolumeClaims, Pods } from "./watched.ts";
 
-export type Subject = Pick<Snapshot, "redkey" | "revisions" | "active" | "isHeld" | "site" | "memory">;
+export type Subject = Pick<Snapshot, "redkey" | "revisions" | "active" | "isPaused" | "environment" | "history">;
 
 const connectTimeoutMs = 2000;
 
 export async function observe(
   subject: Subject,
-  fleet: Fleet,
+  clusterClient: ClusterClient,
   context: ReconcileContext,
-): Promise<{ observation: Observation; session: Session }> {
+): Promise<{ observed: Observed; session: Session }> {
   const { redkey, active } = subject;
   const { cache, client, signal } = context;
   // The cache holds only what bears our labels, so a name that is about to be written is also looked up live.
@@ -35,29 +35,32 @@ export async function observe(
     async (kind, ref, key) => cache.get(kind, ref) ?? (isWanted(key, subject) ? client.get(kind, ref) : undefined),
   );
   const password = await wantedPassword(subject, context);
-  const { commandTimeoutMs, meetWaitMs } = pacingOf(active.spec);
+  const { commandTimeoutMs, meetWaitMs } = timingsOf(active.spec);
   const passwords = passwordsToTry(password, found.objects);
   const session = { connectTimeoutMs, commandTimeoutMs, meetWaitMs, passwords, signal };
   const labelledPods = cache.byIndex<Pod>(Pods, byRedkey, keyOf(redkey.metadata));
-  const answers = await fleet.observe(runningPods(found.objects.statefulSet, labelledPods), session);
+  const replies = await clusterClient.observe(runningPods(found.objects.statefulSet, labelledPods), session);
   const cordoned = cache.covers(CordonedNodes, undefined) ? cache.list(CordonedNodes) : [];
-  const observation = observationOf({
+  const observed = observedFrom({
     ...subject,
     ...found,
     nowMs: Date.now(),
-    claims: claimsOf(redkey, cache.byIndex<Claim>(Claims, byRedkey, keyOf(redkey.metadata))),
+    pvcs: pvcsOf(
+      redkey,
+      cache.byIndex<PersistentVolumeClaim>(PersistentVolumeClaims, byRedkey, keyOf(redkey.metadata)),
+    ),
     labelledPods,
     cordonedNodes: new Set(cordoned.map(({ metadata }) => metadata.name)),
-    isNamespaceGoing: await isNamespaceGoing(labelledPods, context),
+    isNamespaceTerminating: await isNamespaceTerminating(labelledPods, context),
     failedCreate: await readFailedCreate(found.objects.statefulSet, labelledPods, client),
-    answers,
+    replies,
     password,
   });
-  return { observation, session };
+  return { observed, session };
 }
 
 /** Its pods are deleted before the Redkey is. Keelson may not read the Namespace, but nothing can be created in it. */
-async function isNamespaceGoing(pods: readonly Pod[], { client }: ReconcileContext): Promise<boolean> {
+async function isNamespaceTerminating(pods: readonly Pod[], { client }: ReconcileContext): Promise<boolean> {
   const stopping = pods.find(hasStopHook);
   if (stopping === undefined || !pods.every(({ metadata }) => metadata.deletionTimestamp)) return false;
   const { namespace, name } = stopping.metadata;

@@ -6,26 +6,26 @@ import { controllerOf } from "../../../kube/objects/object.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
 import { podNameLabel, serverContainer, templateAnnotation } from "../api/names.ts";
 import { stopMarkIn, titleDirective } from "../manifests/stop-hook.ts";
-import type { Reached } from "../redis/cluster-client.ts";
+import type { ServerReply } from "../redis/cluster-client.ts";
 import { StillLoading } from "../redis/state/node-state.ts";
-import { closedGateDelay } from "../redis-conf/managed-lines.ts";
+import { closedSyncGateDelay } from "../redis-conf/managed-lines.ts";
 import { ownsSlots } from "../topology/model/cluster-state.ts";
 import type { PodRef } from "../topology/model/types.ts";
-import type { Observation, ObservedPod, Reachable, Snapshot } from "./observed.ts";
-import type { Claim } from "./watched.ts";
+import type { Observed, ObservedPod, ReachablePod, Snapshot } from "./observed.ts";
+import type { PersistentVolumeClaim } from "./watched.ts";
 
 type ContainerStatus = NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number];
 
-const hopeless = /^(ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|(Create|Run)Container\w*Error)$/;
+const fatalWaitingReason = /^(ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|(Create|Run)Container\w*Error)$/;
 /** A request for an eviction lapses unless it is repeated within this time. */
 const evictionRequestMs = 300_000;
 
-export function podsOf(snapshot: Snapshot): Pick<Observation, "pods" | "reachable" | "orphans"> {
+export function podsOf(snapshot: Snapshot): Pick<Observed, "pods" | "reachable" | "orphans"> {
   const { labelledPods, objects, redkey } = snapshot;
   const pods = ownedBy(objects.statefulSet, labelledPods).map((pod) => observedPod(pod, snapshot));
   return {
     pods,
-    reachable: pods.filter((pod): pod is Reachable => pod.server !== undefined),
+    reachable: pods.filter((pod): pod is ReachablePod => pod.server !== undefined),
     orphans: labelledPods.filter(
       (pod) => !controllerOf(pod) && pod.metadata.name === `${redkey.metadata.name}-${ordinalOf(pod.metadata.name)}`,
     ),
@@ -81,15 +81,15 @@ function ownedBy(statefulSet: StatefulSet | undefined, pods: readonly Pod[]): Po
 
 function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
   const { metadata, spec, status } = object;
-  const answer = snapshot.answers.get(metadata.name);
-  const { state, node, password }: Partial<Reached> = answer instanceof Error ? {} : (answer ?? {});
-  const isUnadmitted = state?.config["repl-diskless-sync-delay"] === closedGateDelay;
+  const answer = snapshot.replies.get(metadata.name);
+  const { state, node, password }: Partial<ServerReply> = answer instanceof Error ? {} : (answer ?? {});
+  const isSyncGated = state?.config["repl-diskless-sync-delay"] === closedSyncGateDelay;
   const isDeleted = metadata.deletionTimestamp !== undefined;
   const isKeptRunning = isDeleted && stopMarkIn(state?.config[titleDirective] ?? "") !== undefined;
-  const departure = isKeptRunning ? "deleted" : departureOf(object, snapshot);
+  const drainCause = isKeptRunning ? "deleted" : drainCauseOf(object, snapshot);
   const evictable = metadata.labels?.[evictableLabel];
-  const noRoom = status?.conditions?.find(({ reason }) => reason === "Unschedulable")?.message;
-  const failure = whyFailing(object);
+  const unschedulableMessage = status?.conditions?.find(({ reason }) => reason === "Unschedulable")?.message;
+  const startFailure = whyFailing(object);
   return {
     object,
     name: metadata.name,
@@ -100,29 +100,33 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
     isDeleted,
     isTerminating: isDeleted && !isKeptRunning,
     isRunning: isRunning(object),
-    isOutdated: isOutdated(object, snapshot.objects.statefulSet, !isRunning(object) && Boolean(failure ?? noRoom)),
-    isStranded: /volume/i.test(noRoom ?? "") && hasEarlierClaim(object, snapshot),
-    isDeparting: departure !== undefined || evictable !== undefined,
+    isOutdated: isOutdated(
+      object,
+      snapshot.objects.statefulSet,
+      !isRunning(object) && Boolean(startFailure ?? unschedulableMessage),
+    ),
+    isBlockedByVolume: /volume/i.test(unschedulableMessage ?? "") && hasEarlierPvc(object, snapshot),
+    isBeingDrained: drainCause !== undefined || evictable !== undefined,
     node: node && {
       ...node,
       usedBytes: state?.usedBytes ?? 0,
       dataBytes: state?.dataBytes,
       evicts: state?.evicts,
-      isUnadmitted,
+      isSyncGated,
     },
     server: state && {
       ...state,
       replication: state.replication && { ...state.replication, ...node?.replication },
-      isUnadmitted,
+      isSyncGated,
       password,
     },
-    silence: state ? undefined : (noRoom ?? whySilent(object, answer)),
-    failure,
-    noRoom,
+    unreachableReason: state ? undefined : (unschedulableMessage ?? whyUnreachable(object, answer)),
+    startFailure,
+    unschedulableMessage,
     isLoading: answer instanceof StillLoading || state?.isLoading === true,
     isReady: status?.conditions?.some((one) => one.type === "Ready" && one.status === "True") === true,
     restarts: serverStatusOf(object)?.restartCount ?? 0,
-    departure,
+    drainCause,
     evictableSinceMs: evictable === undefined ? undefined : Number(evictable) * 1000 || 0,
   };
 }
@@ -141,16 +145,15 @@ function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined, can
 }
 
 /** A claim that was made for this very pod does not count, or each extra pod with no room would call for another. */
-function hasEarlierClaim({ metadata }: Pod, { claims }: Snapshot): boolean {
-  const ageMs = (claim: Claim): number =>
-    Date.parse(metadata.creationTimestamp) - Date.parse(claim.metadata.creationTimestamp);
-  return claims.some(
-    (claim) =>
-      claim.metadata.name.endsWith(`-${metadata.name}`) && claim.status?.phase === "Bound" && ageMs(claim) > 2000,
+function hasEarlierPvc({ metadata }: Pod, { pvcs }: Snapshot): boolean {
+  const ageMs = (pvc: PersistentVolumeClaim): number =>
+    Date.parse(metadata.creationTimestamp) - Date.parse(pvc.metadata.creationTimestamp);
+  return pvcs.some(
+    (pvc) => pvc.metadata.name.endsWith(`-${metadata.name}`) && pvc.status?.phase === "Bound" && ageMs(pvc) > 2000,
   );
 }
 
-function departureOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }: Snapshot): ObservedPod["departure"] {
+function drainCauseOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }: Snapshot): ObservedPod["drainCause"] {
   if (redkey.spec?.pdb?.enabled === false) return undefined;
   const requestedMs = Date.parse(metadata.annotations?.[evictionRequestedAnnotation] ?? "");
   if (Math.abs(nowMs - requestedMs) < evictionRequestMs) return "requested";
@@ -161,7 +164,7 @@ function departureOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }: 
   return cordonedNodes.has(spec.nodeName ?? "") && !ignoresCordons ? "cordoned" : undefined;
 }
 
-function whySilent({ status }: Pod, answer: unknown): string {
+function whyUnreachable({ status }: Pod, answer: unknown): string {
   if (answer instanceof Error) return messageOf(answer);
   const waiting = status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
   return waiting ?? "it has not started";
@@ -175,18 +178,18 @@ function whyFailing({ metadata, status }: Pod): string | undefined {
     const exitCode = (state?.terminated ?? lastState?.terminated)?.exitCode;
     const isCrashing = reason === "CrashLoopBackOff" || (state?.terminated?.exitCode && restartCount > 0);
     if (isCrashing) return `container ${name} of ${metadata.name} keeps exiting with code ${exitCode}; see its log`;
-    if (hopeless.test(reason)) return `container ${name} of ${metadata.name} cannot start: ${message}`;
+    if (fatalWaitingReason.test(reason)) return `container ${name} of ${metadata.name} cannot start: ${message}`;
   }
   return undefined;
 }
 
 /** Of the pod that holds a standalone server's keys. The status stands in for a Service that has been deleted. */
-export function servingOrdinal({ objects, active }: Observation): number {
+export function servingOrdinal({ objects, active }: Observed): number {
   const recorded = Object.entries(active.status?.nodes ?? {}).find(([, { role }]) => role === "primary")?.[0];
   return ordinalOf(objects.service?.spec?.selector?.[podNameLabel] ?? recorded ?? "") || 0;
 }
 
 /** Whether clients are sent to this server: it owns slots, or it is the standalone server that the Service selects. */
-export function servesClients({ node, ordinal }: ObservedPod, observation: Observation): boolean {
-  return node ? ownsSlots(node) : ordinal === servingOrdinal(observation);
+export function servesClients({ node, ordinal }: ObservedPod, observed: Observed): boolean {
+  return node ? ownsSlots(node) : ordinal === servingOrdinal(observed);
 }

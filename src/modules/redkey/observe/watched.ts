@@ -7,7 +7,7 @@ import type { Watched } from "../../../runtime/controller/cache.ts";
 import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
 
 export type Service = KubeObject & { readonly spec?: { readonly selector?: Readonly<Record<string, string>> } };
-export type Claim = KubeObject & {
+export type PersistentVolumeClaim = KubeObject & {
   readonly spec?: { readonly resources?: { readonly requests?: { readonly storage?: string } } };
   readonly status?: { readonly phase?: string };
 };
@@ -22,13 +22,13 @@ export const ConfigMaps = ours(ConfigMap);
 export const Secrets = ours(Secret);
 export const Pods = ours(Pod);
 export const Services = ours<Service>({ apiVersion: "v1", kind: "Service", plural: "services", namespaced: true });
-export const Budgets = ours({
+export const PodDisruptionBudgets = ours({
   apiVersion: "policy/v1",
   kind: "PodDisruptionBudget",
   plural: "poddisruptionbudgets",
   namespaced: true,
 });
-export const Claims = ours<Claim>({
+export const PersistentVolumeClaims = ours<PersistentVolumeClaim>({
   apiVersion: "v1",
   kind: "PersistentVolumeClaim",
   plural: "persistentvolumeclaims",

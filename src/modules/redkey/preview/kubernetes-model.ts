@@ -11,27 +11,27 @@ import type { RevisionStatus } from "../api/schema.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
 import { storedPasswords } from "../manifests/auth-secret.ts";
 import { objectKeys } from "../observe/objects.ts";
-import { blankMemory, type Objects, type Snapshot } from "../observe/observed.ts";
+import { emptyHistory, type Objects, type Snapshot } from "../observe/observed.ts";
 import { ordinalOf } from "../observe/pods.ts";
-import type { Claim } from "../observe/watched.ts";
+import type { PersistentVolumeClaim } from "../observe/watched.ts";
 import { valueIn } from "../redis-conf/change.ts";
 import { isAppendOnly } from "../redis-conf/data-files.ts";
 import { maxmemoryFor, memoryLimitOf } from "../redis-conf/memory.ts";
 import { ServerModel } from "./server-model.ts";
 
-export type Found = Pick<Snapshot, "objects" | "claims" | "labelledPods">;
+export type ModelObjects = Pick<Snapshot, "objects" | "pvcs" | "labelledPods">;
 
-export class Model {
-  memory = blankMemory();
+export class KubernetesModel {
+  history = emptyHistory();
   #objects: Objects;
-  #claims: readonly Claim[];
+  #pvcs: readonly PersistentVolumeClaim[];
   readonly #pods = new Map<number, Pod>();
   readonly #servers: ServerModel;
 
   /** `nodes` is what the status says of the servers, and `password` stands for the one that they have. */
-  constructor(found: Found, nodes: RevisionStatus["nodes"], isCluster: boolean, password: string | undefined) {
+  constructor(found: ModelObjects, nodes: RevisionStatus["nodes"], isCluster: boolean, password: string | undefined) {
     this.#objects = found.objects;
-    this.#claims = found.claims;
+    this.#pvcs = found.pvcs;
     this.#servers = new ServerModel(isCluster);
     const { statefulSet } = found.objects;
     for (let ordinal = 0; statefulSet && ordinal < (statefulSet.spec.replicas ?? 0); ordinal++) {
@@ -42,27 +42,27 @@ export class Model {
     }
   }
 
-  get state(): Found & Pick<Snapshot, "answers" | "memory"> {
-    const [objects, claims, labelledPods] = [this.#objects, this.#claims, [...this.#pods.values()]];
-    return { objects, claims, labelledPods, answers: this.#servers.answers(), memory: this.memory };
+  get state(): ModelObjects & Pick<Snapshot, "replies" | "history"> {
+    const [objects, pvcs, labelledPods] = [this.#objects, this.#pvcs, [...this.#pods.values()]];
+    return { objects, pvcs, labelledPods, replies: this.#servers.replies(), history: this.history };
   }
 
   /** `isDurable`: a pod that is deleted comes back with its keys. */
-  take(actions: readonly Action[], isDurable: boolean): void {
+  applyActions(actions: readonly Action[], isDurable: boolean): void {
     for (const action of actions) {
       if (action.do === "apply") this.#apply(action);
       else if (action.do === "patch")
         this.#replace(action.object, (live) => applyMergePatch(live as never, action.patch));
-      else if (action.do === "clusterStep") this.#servers.takeClusterStep(action.step);
-      else if (action.do === "serverStep") this.#servers.takeServerStep(action.step);
+      else if (action.do === "clusterStep") this.#servers.applyClusterStep(action.step);
+      else if (action.do === "serverStep") this.#servers.applyServerStep(action.step);
       else if (action.do === "delete") this.#delete(action, isDurable);
       else if (action.do === "snapshot") {
         this.#servers.configure(action.pod, [["save", action.save ?? "default"]]);
-        this.memory.snapshotted.add(action.pod.server.runId);
+        this.history.snapshotted.add(action.pod.server.runId);
       } else if (action.do === "reload") {
         for (const write of action.file) this.#apply(write);
         for (const pod of action.pods) this.#servers.configure(pod, action.pairs);
-        for (const { server } of action.pods) this.memory.reloaded.add(server.runId);
+        for (const { server } of action.pods) this.history.reloaded.add(server.runId);
       }
     }
     this.#runStatefulSet();
@@ -102,7 +102,7 @@ export class Model {
         .map((one) => [key, one]),
     );
     this.#objects = Object.fromEntries(objects);
-    this.#claims = this.#claims.flatMap(changed);
+    this.#pvcs = this.#pvcs.flatMap(changed);
     const pod = this.#pods.get(ordinalOf(name));
     const [next] = pod ? changed(pod) : [];
     if (next) this.#pods.set(ordinalOf(name), next);

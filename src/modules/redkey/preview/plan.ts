@@ -7,7 +7,7 @@ import { keyOf } from "../../../kube/objects/object.ts";
 import type { Redkey } from "../api/kind.ts";
 import type { Preview } from "./preview.ts";
 import { preview } from "./preview.ts";
-import { readPresent } from "./read-input.ts";
+import { readPreviewInput } from "./read-input.ts";
 
 export interface Manifest {
   readonly object: JsonObject;
@@ -33,7 +33,7 @@ export async function planRedkeys(
     if (!isJsonObject(metadata) || typeof metadata.name !== "string")
       throw new Error(`${origin}: the Redkey has no name`);
     const ref = { name: metadata.name, namespace: String(metadata.namespace || defaultNamespace) };
-    const input = await readPresent(client, { ...object, metadata: ref } as unknown as Redkey);
+    const input = await readPreviewInput(client, { ...object, metadata: ref } as unknown as Redkey);
     const includesSecret = secrets.some(
       ({ name, namespace }) =>
         name === input.redkey.spec.auth?.secret && (namespace || defaultNamespace) === ref.namespace,

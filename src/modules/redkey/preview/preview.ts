@@ -3,20 +3,20 @@
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey } from "../api/kind.ts";
 import { serverContainer } from "../api/names.ts";
-import { activeOf, isUnfinished, lastApplied, type Revision } from "../api/revision.ts";
+import { activeRevision, isUnfinished, lastApplied, type Revision } from "../api/revision.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
-import { isDurable, sizeOf } from "../decide/common/spec-change.ts";
+import { isDurable, podCountOf } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
 import { checkName } from "../decide/revision/preconditions.ts";
 import { nextQueueStep } from "../decide/revision/queue.ts";
 import { mayReplacePods } from "../decide/revision/upgrade.ts";
-import { observationOf } from "../observe/from-snapshot.ts";
-import { blankMemory, type Snapshot } from "../observe/observed.ts";
-import { blankStatus } from "../status/conditions.ts";
+import { observedFrom } from "../observe/from-snapshot.ts";
+import { emptyHistory, type Snapshot } from "../observe/observed.ts";
+import { emptyStatus } from "../status/conditions.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
-import { type Found, Model } from "./kubernetes-model.ts";
-import { Steps } from "./step-summary.ts";
+import { KubernetesModel, type ModelObjects } from "./kubernetes-model.ts";
+import { StepSummary } from "./step-summary.ts";
 
 export interface Preview {
   readonly steps: readonly string[];
@@ -30,7 +30,7 @@ export interface Preview {
   readonly unverified?: string;
 }
 
-export interface Present extends Found, Pick<Snapshot, "foreign"> {
+export interface PreviewInput extends ModelObjects, Pick<Snapshot, "foreign"> {
   /** With the new spec, and the status that it has now. */
   readonly redkey: Redkey & Required<Pick<Redkey, "spec">>;
   /** In the order of their sequence. */
@@ -42,11 +42,11 @@ export interface Present extends Found, Pick<Snapshot, "foreign"> {
 /** Each decision compares every server's view with every other's. */
 const maxPods = 200;
 /** Every wait that is only for time to pass is over. */
-const stillMs = 60_000;
+const unchangedMs = 60_000;
 
-export function preview(present: Present): Preview {
-  const { redkey, revisions } = present;
-  const steps = new Steps();
+export function preview(input: PreviewInput): Preview {
+  const { redkey, revisions } = input;
+  const steps = new StepSummary();
   const waits = revisions
     .filter(isUnfinished)
     .map(({ spec }) => `carry on with revision ${spec.sequence}, which is unfinished`);
@@ -57,69 +57,81 @@ export function preview(present: Present): Preview {
     wipe: "none",
     ...rest,
   });
-  const sizes = [revisionSpecOf(redkey.spec, 0), ...revisions.map(({ spec }) => spec)].map(sizeOf);
+  const sizes = [revisionSpecOf(redkey.spec, 0), ...revisions.map(({ spec }) => spec)].map(podCountOf);
   if (Math.max(...sizes) > maxPods) return ending({ unverified: `a preview covers at most ${maxPods} pods` });
   try {
     if (revisions.length === 0) checkName(redkey.metadata.name);
-    return ending(run(present, steps, 100 + 40 * sizes.reduce((sum, size) => sum + size)));
+    return ending(run(input, steps, 100 + 40 * sizes.reduce((sum, size) => sum + size)));
   } catch (error) {
     if (error instanceof BlockedError) return ending({ refusal: error.message });
     throw error;
   }
 }
 
-function run(present: Present, steps: Steps, maxDecisions: number): Partial<Preview> {
-  const { redkey, foreign, objects } = present;
-  const applied = lastApplied(present.revisions)?.spec;
-  const model = new Model(
-    present,
+function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Partial<Preview> {
+  const { redkey, foreign, objects } = input;
+  const applied = lastApplied(input.revisions)?.spec;
+  const model = new KubernetesModel(
+    input,
     redkey.status?.nodes ?? {},
     redkey.spec.mode !== "standalone",
     applied?.auth?.secret || undefined,
   );
   // The operator's default image is not known here. It is taken to be the running one only if that came from it.
   const server = objects.statefulSet?.spec.template.spec.containers.find(({ name }) => name === serverContainer);
-  const site = { defaultImage: (!applied?.image && server?.image) || "default", isOpenShift: false };
+  const environment = { defaultImage: (!applied?.image && server?.image) || "default", isOpenShift: false };
   // A pause only puts the work off.
-  let revisions: readonly Revision[] = present.revisions.map((one) =>
+  let revisions: readonly Revision[] = input.revisions.map((one) =>
     one.status?.status === "Maintenance" ? { ...one, status: { ...one.status, status: "Ready" } } : one,
   );
   let wipe: Preview["wipe"] = "none";
   let last: Revision | undefined;
   for (let count = 0; count < maxDecisions; count++) {
-    revisions = settled(redkey, revisions);
-    const active = activeOf(revisions);
+    revisions = advanceQueue(redkey, revisions);
+    const active = activeRevision(revisions);
     if (active === undefined) return { wipe };
     const { spec } = active;
-    if (spec.sequence !== last?.spec.sequence) model.memory = blankMemory();
+    if (spec.sequence !== last?.spec.sequence) model.history = emptyHistory();
     last = active;
     const isNewest = active === revisions.at(-1);
     // A Secret's name stands for its password, which a preview has no need to know.
-    const password = (isNewest && spec.primaries > 0 && present.passwordProblem) || spec.auth?.secret || undefined;
-    const snapshot = { redkey, revisions, active, foreign, site, password, isHeld: false, nowMs: count * stillMs };
-    const observation = { ...observationOf({ ...snapshot, ...model.state, cordonedNodes: new Set() }), stillMs };
-    const decision = decide(observation);
+    const password = (isNewest && spec.primaries > 0 && input.passwordProblem) || spec.auth?.secret || undefined;
+    const snapshot = {
+      redkey,
+      revisions,
+      active,
+      foreign,
+      environment,
+      password,
+      isPaused: false,
+      nowMs: count * unchangedMs,
+    };
+    const observed = { ...observedFrom({ ...snapshot, ...model.state, cordonedNodes: new Set() }), unchangedMs };
+    const decision = decide(observed);
     if (decision.refusal && isNewest) return { wipe, refusal: decision.refusal.message };
 
     for (const action of decision.actions) {
-      steps.add(action, observation);
+      steps.add(action, observed);
       if (action.do === "recordEvent" && action.notice.reason === "WipingData") wipe = "certain";
       const mayReplace =
-        action.do === "reload" || (isNewest && present.revisions.some(isUnfinished) && mayReplacePods(applied, spec));
+        action.do === "reload" || (isNewest && input.revisions.some(isUnfinished) && mayReplacePods(applied, spec));
       if (wipe === "none" && mayReplace && spec.upgradeStrategy === "Recreate" && !isDurable(spec)) wipe = "possible";
     }
     if (decision.is === "done" && isNewest) return { wipe };
     if (decision.is === "waiting" && decision.actions.length === 0 && !decision.refusal)
       return { wipe, unverified: `it would wait: ${decision.message ?? decision.reason}` };
-    model.take(decision.actions, isDurable(spec));
-    const status = revisionStatusOf({ ...observation, stillMs: 0 }, decision, healthReportOf(observation, decision));
+    model.applyActions(decision.actions, isDurable(spec));
+    const status = revisionStatusOf({ ...observed, unchangedMs: 0 }, decision, healthReportOf(observed, decision));
     revisions = revisions.map((one) => (one === active ? { ...one, status } : one));
   }
   return { wipe, unverified: `it has not ended after ${maxDecisions} steps` };
 }
 
 /** The queue, once the new spec has been recorded in it and it needs nothing more. */
-function settled({ metadata, spec, status }: Present["redkey"], queue: readonly Revision[]): readonly Revision[] {
+function advanceQueue(
+  { metadata, spec, status }: PreviewInput["redkey"],
+  queue: readonly Revision[],
+): readonly Revision[] {
   for (let revisions = queue; ; ) {
     const step = nextQueueStep({
       revisions,
@@ -138,7 +150,7 @@ function settled({ metadata, spec, status }: Present["redkey"], queue: readonly 
       revisions = revisions.filter((one) => one !== step.revision);
     } else {
       const nodes = revisions.findLast((one) => one.status?.pinned)?.status?.nodes ?? status?.nodes ?? {};
-      const next = { ...blankStatus, ...step.revision.status, nodes, configPhase: step.phase };
+      const next = { ...emptyStatus, ...step.revision.status, nodes, configPhase: step.phase };
       revisions = revisions.map((one) => (one === step.revision ? { ...one, status: next } : one));
     }
   }

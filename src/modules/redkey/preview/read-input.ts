@@ -7,13 +7,13 @@ import { controllerOf } from "../../../kube/objects/object.ts";
 import { clusterLabel, Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
 import { baseLabels } from "../manifests/labels.ts";
-import { claimsOf, readObjects } from "../observe/objects.ts";
+import { pvcsOf, readObjects } from "../observe/objects.ts";
 import { passwordIn } from "../observe/password-secret.ts";
-import { Claims } from "../observe/watched.ts";
-import type { Present } from "./preview.ts";
+import { PersistentVolumeClaims } from "../observe/watched.ts";
+import type { PreviewInput } from "./preview.ts";
 
 /** The API server checks the manifest and fills in its defaults, by a dry run. */
-export async function readPresent(client: Client, manifest: Redkey): Promise<Present> {
+export async function readPreviewInput(client: Client, manifest: Redkey): Promise<PreviewInput> {
   const { namespace, name } = manifest.metadata;
   const live = await client.get(Redkey, manifest.metadata);
   const options = { dryRun: true, strict: true };
@@ -23,11 +23,11 @@ export async function readPresent(client: Client, manifest: Redkey): Promise<Pre
   if (spec === undefined) throw new Error(`Redkey ${name} has no spec`);
   const redkey = { ...checked, spec, status: live?.status ?? { phase: "", nodes: {}, closedByDefault: true } };
   const own = { namespace, labelSelector: { matchLabels: baseLabels(name) } };
-  const [found, revisions, labelledPods, claims, passwordProblem] = await Promise.all([
+  const [found, revisions, labelledPods, pvcs, passwordProblem] = await Promise.all([
     readObjects(redkey, async (kind, ref, key) => (key === "secret" ? undefined : client.get(kind, ref))),
     client.list(RedkeyConfig, { namespace, labelSelector: { matchLabels: { [clusterLabel]: name } } }),
     client.list(Pod, own),
-    client.list(Claims, own),
+    client.list(PersistentVolumeClaims, own),
     passwordProblemOf(client, namespace, spec.auth?.secret),
   ]);
   return {
@@ -35,7 +35,7 @@ export async function readPresent(client: Client, manifest: Redkey): Promise<Pre
     redkey,
     labelledPods,
     passwordProblem,
-    claims: claimsOf(redkey, claims),
+    pvcs: pvcsOf(redkey, pvcs),
     revisions: revisions
       .filter((one): one is Revision => controllerOf(one)?.uid === redkey.metadata.uid && one.spec !== undefined)
       .sort((left, right) => left.spec.sequence - right.spec.sequence),
@@ -47,7 +47,7 @@ async function passwordProblemOf(
   client: Client,
   namespace?: string,
   name?: string,
-): Promise<Present["passwordProblem"]> {
+): Promise<PreviewInput["passwordProblem"]> {
   if (!name) return undefined;
   try {
     const password = passwordIn(name, isDnsSubdomain(name) ? await client.get(Secret, { namespace, name }) : undefined);

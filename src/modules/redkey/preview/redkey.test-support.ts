@@ -6,43 +6,52 @@ import { revisionSpecOf, withDefaults } from "../api/revision-spec.ts";
 import type { RedkeySpec } from "../api/schema.ts";
 import { isDurable } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
-import { observationOf } from "../observe/from-snapshot.ts";
-import type { Observation, Snapshot } from "../observe/observed.ts";
-import { blankStatus } from "../status/conditions.ts";
+import { observedFrom } from "../observe/from-snapshot.ts";
+import type { Observed, Snapshot } from "../observe/observed.ts";
+import { emptyStatus } from "../status/conditions.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
-import { Model } from "./kubernetes-model.ts";
-import type { Present } from "./preview.ts";
+import { KubernetesModel } from "./kubernetes-model.ts";
+import type { PreviewInput } from "./preview.ts";
 
 type Fields = Partial<RedkeySpec>;
 
-const site = { defaultImage: "redis:8.8.0", isOpenShift: false };
+const environment = { defaultImage: "redis:8.8.0", isOpenShift: false };
 
 /** Each shard holds `dataBytes`. */
-export function running(fields: Fields, dataBytes = 0): Present & { readonly snapshot: Snapshot } {
+export function running(fields: Fields, dataBytes = 0): PreviewInput & { readonly snapshot: Snapshot } {
   const spec = withDefaults({ primaries: 3, ...fields });
   const metadata = { name: "db", namespace: "shop", uid: "redkey", generation: 1 };
-  const redkey = { apiVersion: Redkey.apiVersion, kind: Redkey.kind, metadata, spec } as Present["redkey"];
+  const redkey = { apiVersion: Redkey.apiVersion, kind: Redkey.kind, metadata, spec } as PreviewInput["redkey"];
   const size = spec.ephemeral ? 0 : spec.primaries * (1 + (spec.replicasPerPrimary ?? 0));
-  const claims = Array.from({ length: size }, (_, ordinal) => ({
+  const pvcs = Array.from({ length: size }, (_, ordinal) => ({
     kind: "PersistentVolumeClaim",
     metadata: { name: `data-db-${ordinal}` },
     spec: { resources: { requests: { storage: spec.storage } } },
     status: { phase: "Bound" },
-  })) as unknown as Present["claims"];
-  const model = new Model({ objects: {}, claims, labelledPods: [] }, {}, spec.mode !== "standalone", undefined);
-  let active: Revision = { ...revisionOf(redkey), status: { ...blankStatus, configPhase: "InProgress" } };
+  })) as unknown as PreviewInput["pvcs"];
+  const model = new KubernetesModel({ objects: {}, pvcs, labelledPods: [] }, {}, spec.mode !== "standalone", undefined);
+  let active: Revision = { ...revisionOf(redkey), status: { ...emptyStatus, configPhase: "InProgress" } };
   const snapshotNow = (): Snapshot => ({
     ...model.state,
-    ...{ redkey, active, revisions: [active], site, foreign: {}, cordonedNodes: new Set(), isHeld: false, nowMs: 0 },
+    ...{
+      redkey,
+      active,
+      revisions: [active],
+      environment,
+      foreign: {},
+      cordonedNodes: new Set(),
+      isPaused: false,
+      nowMs: 0,
+    },
     password: spec.auth?.secret,
   });
   for (let count = 0; count < 100; count++) {
-    const observation = observationOf(snapshotNow());
-    const decision = decide(observation);
-    model.take(decision.actions, isDurable(active.spec));
-    active = { ...active, status: revisionStatusOf(observation, decision, healthReportOf(observation, decision)) };
-    if (observation.isApplied && decision.actions.length === 0) break;
+    const observed = observedFrom(snapshotNow());
+    const decision = decide(observed);
+    model.applyActions(decision.actions, isDurable(active.spec));
+    active = { ...active, status: revisionStatusOf(observed, decision, healthReportOf(observed, decision)) };
+    if (observed.isApplied && decision.actions.length === 0) break;
   }
   const nodes = Object.fromEntries(
     Object.entries(active.status?.nodes ?? {}).map(([name, node]) => [name, { ...node, dataBytes }]),
@@ -58,22 +67,22 @@ export function running(fields: Fields, dataBytes = 0): Present & { readonly sna
 }
 
 /** With `isQueued`, the edit has also become a revision that has not begun. */
-export function edited(present: Present, fields: Fields, { isQueued = false } = {}): Present {
-  const { metadata, spec } = present.redkey;
+export function edited(input: PreviewInput, fields: Fields, { isQueued = false } = {}): PreviewInput {
+  const { metadata, spec } = input.redkey;
   const generation = (metadata.generation ?? 0) + 1;
-  const redkey = { ...present.redkey, metadata: { ...metadata, generation }, spec: { ...spec, ...fields } };
-  return { ...present, redkey, revisions: [...present.revisions, ...(isQueued ? [revisionOf(redkey)] : [])] };
+  const redkey = { ...input.redkey, metadata: { ...metadata, generation }, spec: { ...spec, ...fields } };
+  return { ...input, redkey, revisions: [...input.revisions, ...(isQueued ? [revisionOf(redkey)] : [])] };
 }
 
 /** As the operator would see it once that edit has become the active revision. */
-export function observedDuring(snapshot: Snapshot, fields: Fields): Observation {
-  const { redkey } = edited({ ...snapshot, redkey: snapshot.redkey as Present["redkey"] }, fields);
-  const status = { ...blankStatus, nodes: snapshot.active.status?.nodes ?? {}, configPhase: "InProgress" };
+export function observedDuring(snapshot: Snapshot, fields: Fields): Observed {
+  const { redkey } = edited({ ...snapshot, redkey: snapshot.redkey as PreviewInput["redkey"] }, fields);
+  const status = { ...emptyStatus, nodes: snapshot.active.status?.nodes ?? {}, configPhase: "InProgress" };
   const active = { ...revisionOf(redkey), status };
-  return observationOf({ ...snapshot, redkey, active, revisions: [snapshot.active, active] });
+  return observedFrom({ ...snapshot, redkey, active, revisions: [snapshot.active, active] });
 }
 
-function revisionOf({ metadata: { generation = 1 }, spec }: Present["redkey"]): Revision {
+function revisionOf({ metadata: { generation = 1 }, spec }: PreviewInput["redkey"]): Revision {
   const metadata = { uid: `revision-${generation}`, annotations: { [generationAnnotation]: String(generation) } };
   return { metadata, spec: revisionSpecOf(spec, generation) } as unknown as Revision;
 }

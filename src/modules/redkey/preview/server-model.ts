@@ -3,7 +3,7 @@
 import { hashText } from "../../../formats/hash.ts";
 import { clientPort } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
-import type { Reached } from "../redis/cluster-client.ts";
+import type { ServerReply } from "../redis/cluster-client.ts";
 import type { ServerState } from "../redis/state/server-state.ts";
 import type { ServerStep } from "../redis/steps/server-steps.ts";
 import { maxmemoryIn } from "../redis-conf/memory.ts";
@@ -23,7 +23,7 @@ interface Server {
   >;
 }
 
-export type Start = Pick<ServerState, "maxBytes" | "isAppendOnly" | "evicts"> & {
+export type ServerStart = Pick<ServerState, "maxBytes" | "isAppendOnly" | "evicts"> & {
   readonly password: string | undefined;
   readonly save: string;
 };
@@ -39,7 +39,7 @@ export class ServerModel {
   }
 
   /** With the role and the keys that the status records, or with those that it had, or else blank. */
-  start(pod: string, { password, save, ...start }: Start, recorded?: RevisionStatus["nodes"][string]): void {
+  start(pod: string, { password, save, ...start }: ServerStart, recorded?: RevisionStatus["nodes"][string]): void {
     const config = {
       save,
       "client-output-buffer-limit": "",
@@ -64,8 +64,8 @@ export class ServerModel {
     this.#servers.delete(pod);
   }
 
-  answers(): Map<string, Reached> {
-    const lines = new Map([...this.#servers].map(([pod, server]) => [pod, this.#lineOf(pod, server)]));
+  replies(): Map<string, ServerReply> {
+    const lines = new Map([...this.#servers].map(([pod, server]) => [pod, this.#entryOf(pod, server)]));
     const members = [...lines].flatMap(([pod, line]) => (this.#servers.get(pod)?.isMember ? [line] : []));
     return new Map(
       [...this.#servers].map(([pod, server]) => {
@@ -86,7 +86,7 @@ export class ServerModel {
     );
   }
 
-  takeClusterStep(step: NodeStep): void {
+  applyClusterStep(step: NodeStep): void {
     switch (step.do) {
       case "meet":
         for (const pod of [step.node, ...step.others]) this.#at(pod).isMember = true;
@@ -117,7 +117,7 @@ export class ServerModel {
     }
   }
 
-  takeServerStep(step: ServerStep): void {
+  applyServerStep(step: ServerStep): void {
     const server = this.#at(step.pod);
     if (step.do === "configure") this.configure(step.pod, step.pairs);
     else if (step.do === "follow") server.follows = step.host;
@@ -144,12 +144,12 @@ export class ServerModel {
   }
 
   #promote(pod: PodRef): void {
-    const heir = this.#at(pod);
-    const old = this.#servers.get(heir.follows ?? "") ?? heir;
+    const failoverTarget = this.#at(pod);
+    const old = this.#servers.get(failoverTarget.follows ?? "") ?? failoverTarget;
     const { slots, dataBytes } = old;
-    const followers = [...this.#servers.values()].filter(({ follows }) => follows === heir.follows);
+    const followers = [...this.#servers.values()].filter(({ follows }) => follows === failoverTarget.follows);
     for (const server of [old, ...followers]) Object.assign(server, { follows: pod.name, slots: [], dataBytes: 0 });
-    Object.assign(heir, { follows: undefined, slots, dataBytes });
+    Object.assign(failoverTarget, { follows: undefined, slots, dataBytes });
   }
 
   #move(from: Server, to: Server, slots: readonly SlotRange[]): void {
@@ -158,7 +158,7 @@ export class ServerModel {
     Object.assign(to, { slots: mergeRanges([...to.slots, ...slots]), dataBytes: to.dataBytes + bytes });
   }
 
-  #lineOf(ip: string, { id, follows, slots }: Server): Member {
+  #entryOf(ip: string, { id, follows, slots }: Server): Member {
     const primaryId = follows === undefined ? undefined : (this.#servers.get(follows)?.id ?? "gone");
     return { id, ip, flags: [primaryId ? "slave" : "master"], primaryId, epoch: 0, isConnected: true, slots };
   }

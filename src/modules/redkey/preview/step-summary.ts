@@ -1,10 +1,10 @@
 /** Says in a few lines what a run of decisions comes to. */
 import type { Action } from "../decide/common/decision.ts";
-import type { Observation } from "../observe/observed.ts";
+import type { Observed } from "../observe/observed.ts";
 import { countSlots } from "../topology/model/slots.ts";
 
 /** Steps of one kind are added up, and stand where the first of them came. */
-export class Steps {
+export class StepSummary {
   readonly #counts = new Map<string, number>();
 
   get lines(): string[] {
@@ -20,8 +20,8 @@ export class Steps {
     return (this.#counts.get(replacing) ?? 0) + (this.#counts.get(replacingAll) ?? 0);
   }
 
-  add(action: Action, observation: Observation): void {
-    const [text, count = 1] = describe(action, observation);
+  add(action: Action, observed: Observed): void {
+    const [text, count = 1] = describe(action, observed);
     if (text !== undefined) this.#counts.set(text, (this.#counts.get(text) ?? 0) + count);
   }
 }
@@ -30,11 +30,11 @@ const moving = "move {slot}, with their keys";
 const replacing = "replace {pod}, each once its keys are in another";
 const replacingAll = "replace {pod} at once";
 
-function describe(action: Action, observation: Observation): [text?: string, count?: number] {
-  const { objects, spec, active } = observation;
+function describe(action: Action, observed: Observed): [text?: string, count?: number] {
+  const { objects, spec, active } = observed;
   switch (action.do) {
     case "apply":
-      return action.key === "statefulSet" && observation.before === undefined && !action.live
+      return action.key === "statefulSet" && observed.previousSpec === undefined && !action.live
         ? ["create {pod}", Number((action.manifest.spec as { replicas: number }).replicas)]
         : [];
     case "patch": {
@@ -53,7 +53,7 @@ function describe(action: Action, observation: Observation): [text?: string, cou
     case "delete":
       if (action.object.kind === "Pod") return [active.status?.wipes ? replacingAll : replacing];
       if (action.object.kind === "PersistentVolumeClaim") return ["delete {claim}"];
-      return action.propagation === "Foreground" ? ["delete {pod}", observation.pods.length] : [];
+      return action.propagation === "Foreground" ? ["delete {pod}", observed.pods.length] : [];
     case "expand":
       return [`grow {claim} to ${action.storage}`];
     case "clusterStep": {

@@ -15,13 +15,13 @@ import { maxmemoryFor, maxmemoryIn } from "./memory.ts";
 const heading = "# Keelson sets the rest, and changes it while a server runs.\n";
 
 /** In seconds. It is the largest that a server takes. */
-export const closedGateDelay = "2147483647";
+export const closedSyncGateDelay = "2147483647";
 
 /**
  * `conf` has no password lines. `isHandingOver`: a standalone server is moving between pods, and the one that starts must
  * take no write, as it is about to drop its keys for the other's.
  */
-export function withGuards(
+export function withManagedLines(
   conf: string,
   spec: RevisionSpec,
   limitBytes: number | undefined,
@@ -31,27 +31,30 @@ export function withGuards(
   const isGated = isEphemeral(spec) || !isAppendOnly(conf) || isHandingOver;
   const lines = [
     limitBytes !== undefined && maxBytes !== maxmemoryIn(conf) && `maxmemory ${maxBytes}`,
-    isGated && `repl-diskless-sync yes\nrepl-diskless-sync-delay ${closedGateDelay}`,
+    isGated && `repl-diskless-sync yes\nrepl-diskless-sync-delay ${closedSyncGateDelay}`,
     isGated && valueIn(conf, "repl-diskless-sync-max-replicas") && "repl-diskless-sync-max-replicas 0",
     isGated && (spec.replicasPerPrimary || isHandingOver) && "min-replicas-to-write 1",
   ].filter(Boolean);
   return lines.length === 0 ? conf : `${conf}${heading}${lines.join("\n")}\n`;
 }
 
-export function withoutGuards(file: string): string {
+export function withoutManagedLines(file: string): string {
   const at = file.lastIndexOf(`\n${heading}`);
   return at < 0 ? file : file.slice(0, at + 1);
 }
 
 /** The delay comes last, since it is what tells that the gate is closed. */
-export function gateOpening(conf: string): [directive: string, value: string][] {
-  const restored = (name: string, otherwise: string): [string, string] => [name, valueIn(conf, name) ?? otherwise];
+export function syncGateOpeningConfig(conf: string): [directive: string, value: string][] {
+  const withRequiredFields = (name: string, otherwise: string): [string, string] => [
+    name,
+    valueIn(conf, name) ?? otherwise,
+  ];
   const waitsForReplicas = valueIn(conf, "repl-diskless-sync-max-replicas") !== undefined;
   const delay = valueIn(conf, "repl-diskless-sync-delay");
   return [
-    restored("min-replicas-to-write", "0"),
-    restored("repl-diskless-sync", "yes"),
-    ...(waitsForReplicas ? [restored("repl-diskless-sync-max-replicas", "0")] : []),
-    ["repl-diskless-sync-delay", delay === undefined || delay === closedGateDelay ? "0" : delay],
+    withRequiredFields("min-replicas-to-write", "0"),
+    withRequiredFields("repl-diskless-sync", "yes"),
+    ...(waitsForReplicas ? [withRequiredFields("repl-diskless-sync-max-replicas", "0")] : []),
+    ["repl-diskless-sync-delay", delay === undefined || delay === closedSyncGateDelay ? "0" : delay],
   ];
 }

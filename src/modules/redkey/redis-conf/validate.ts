@@ -2,7 +2,7 @@ import { clientPort, gossipPort } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { confLinesOf } from "./syntax.ts";
 
-type Setting = Pick<RevisionSpec, "mode" | "auth"> & Partial<Pick<RevisionSpec, "primaries" | "replicasPerPrimary">>;
+type SpecFields = Pick<RevisionSpec, "mode" | "auth"> & Partial<Pick<RevisionSpec, "primaries" | "replicasPerPrimary">>;
 
 const neededCommands = ["acl", "auth", "cluster", "command", "config", "dbsize", "info", "migrate", "ping"];
 const everyAddress = /^-?(\*|0\.0\.0\.0|::\*?)$/;
@@ -11,22 +11,22 @@ const everyAddress = /^-?(\*|0\.0\.0\.0|::\*?)$/;
  * The first line of a user's `config` that the server could not read, or that would cut the operator off or defeat
  * it. Quotes nothing from the text, which may hold a password. With `spec`, also what contradicts its mode, size or auth.
  */
-export function configProblem(text: string, spec?: Setting): string | undefined {
+export function configProblem(text: string, spec?: SpecFields): string | undefined {
   const nul = text.indexOf("\0");
   if (nul >= 0) return `line ${text.slice(0, nul).split("\n").length} holds a NUL character; remove it`;
   for (const { number, words } of confLinesOf(text)) {
     if (words === undefined) return `line ${number} has unbalanced quotes, or no space after a closing one`;
     const [name = "", ...values] = words;
     if (values.length === 0) return `line ${number} has a directive but no value; write "" for an empty one`;
-    const objection = objectionTo(name, values, spec);
-    if (objection !== undefined) return `line ${number}: ${name} ${objection}`;
+    const problem = problemWith(name, values, spec);
+    if (problem !== undefined) return `line ${number}: ${name} ${problem}`;
   }
   return undefined;
 }
 
-function objectionTo(name: string, values: readonly string[], spec: Setting | undefined): string | undefined {
+function problemWith(name: string, values: readonly string[], spec: SpecFields | undefined): string | undefined {
   const value = values[0]?.toLowerCase() ?? "";
-  const unless = (isFine: boolean, objection: string): string | undefined => (isFine ? undefined : objection);
+  const unless = (isFine: boolean, problem: string): string | undefined => (isFine ? undefined : problem);
   const isStandalone = spec?.mode === "standalone";
   switch (name) {
     case "requirepass":

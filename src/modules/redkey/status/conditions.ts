@@ -5,28 +5,28 @@ import { datedCondition } from "../../../runtime/status/conditions.ts";
 import type { RedkeyStatus, RevisionStatus } from "../api/schema.ts";
 
 export type Condition = NonNullable<RevisionStatus["conditions"]>[number];
-export type Finding = Pick<Condition, "type" | "status" | "reason"> & { readonly message?: string };
+export type ConditionUpdate = Pick<Condition, "type" | "status" | "reason"> & { readonly message?: string };
 
-export const blankStatus: RevisionStatus = { status: "", substatus: { status: "", upgradingPartition: 0 }, nodes: {} };
+export const emptyStatus: RevisionStatus = { status: "", substatus: { status: "", upgradingPartition: 0 }, nodes: {} };
 
-export function finding(type: string, holds: boolean, reason: string, message?: string): Finding {
+export function conditionUpdate(type: string, holds: boolean, reason: string, message?: string): ConditionUpdate {
   return { type, status: holds ? "True" : "False", reason, message };
 }
 
 /** Upstream's conditions have fixed reasons, so ours leads the message. */
-export function told({ reason, message }: Pick<Finding, "reason" | "message">): string {
+export function reasonAndMessage({ reason, message }: Pick<ConditionUpdate, "reason" | "message">): string {
   return message ? `${reason}: ${message}` : `${reason}`;
 }
 
 /** `next`, with the times of `before` wherever nothing has changed. */
-export function dated<T extends RevisionStatus | RedkeyStatus>(
+export function withConditions<T extends RevisionStatus | RedkeyStatus>(
   before: T | undefined,
   next: T,
-  findings: readonly Finding[],
+  conditionUpdates: readonly ConditionUpdate[],
   nowMs: number,
 ): T {
   const { observedGeneration } = next;
-  const conditions = findings.map(({ type, status, reason, message = "" }) =>
+  const conditions = conditionUpdates.map(({ type, status, reason, message = "" }) =>
     datedCondition(before?.conditions, { type, status, reason, message, observedGeneration }, nowMs),
   );
   const kept = { ...next, conditions, lastUpdatedAt: before?.lastUpdatedAt };

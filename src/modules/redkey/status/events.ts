@@ -4,8 +4,8 @@ import type { RevisionStatus } from "../api/schema.ts";
 import type { Condition } from "./conditions.ts";
 
 /** An Event for each step of an operation, and for each new problem. */
-export function announce(active: Revision, status: RevisionStatus, context: ReconcileContext): void {
-  for (const { type, reason = "", message = "" } of (status.conditions ?? []).filter(isNews)) {
+export function recordStatusEvents(active: Revision, status: RevisionStatus, context: ReconcileContext): void {
+  for (const { type, reason = "", message = "" } of (status.conditions ?? []).filter(deservesEvent)) {
     if (active.status?.conditions?.some((one) => one.type === type && one.reason === reason)) continue;
     const isRoutine = reason === "MovingKeys" || reason === "Evictable";
     context.recordEvent({ type: isRoutine ? "Normal" : "Warning", reason, message });
@@ -26,7 +26,7 @@ export function announce(active: Revision, status: RevisionStatus, context: Reco
   context.log.info({ revision: sequence, step }, "revision moved on");
 }
 
-function isNews({ type, status }: Condition): boolean {
+function deservesEvent({ type, status }: Condition): boolean {
   return status === "True"
     ? type === "Error" || type === "Evacuating"
     : type === "StorageExpanded" || type === "Writable";

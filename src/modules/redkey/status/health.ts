@@ -5,7 +5,7 @@ import type { Redkey } from "../api/kind.ts";
 const undo = "Correct or undo the edit";
 const gossip = "Open TCP 16379 between the pods";
 
-export const fixes: ReadonlyMap<string, string> = new Map([
+export const fixesByReason: ReadonlyMap<string, string> = new Map([
   ["SecretNotFound", "Restore the Secret; the servers keep their password meanwhile"],
   ["InvalidPassword", "Correct the Secret; the servers keep their password meanwhile"],
   ["ConfigRejected", undo],
@@ -46,7 +46,7 @@ export const fixes: ReadonlyMap<string, string> = new Map([
 ]);
 
 /** The reasons of `Evacuating` that need a person. */
-export const blockedDrain = ["WaitingForRoom", "Paused", "BudgetExhausted"];
+export const blockedDrainReasons = ["WaitingForRoom", "Paused", "BudgetExhausted"];
 
 /** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
 const healingMs = 120_000;
@@ -55,34 +55,39 @@ export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
   const { metadata, spec, status } = redkey;
   const [ready, healthy] = [currentCondition(redkey, "Ready"), currentCondition(redkey, "Healthy")];
   if (ready === undefined || status === undefined) return awaitingOperator;
-  const picture = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
+  const statusHint = `See its shards: keelson redkey status ${metadata.name} -n ${metadata.namespace}`;
   const stuck = (text: string | undefined, otherwise: string): Health => {
     const { reason = otherwise, message } = causeIn(text);
-    return { state: "Stuck", reason, message, fix: fixes.get(reason) ?? picture };
+    return { state: "Stuck", reason, message, fix: fixesByReason.get(reason) ?? statusHint };
   };
   if (status.phase === "Error") return stuck(ready.message, "Error");
   const evacuating = currentCondition(redkey, "Evacuating");
-  if (evacuating && blockedDrain.includes(evacuating.reason))
+  if (evacuating && blockedDrainReasons.includes(evacuating.reason))
     return stuck(`${evacuating.reason}: ${evacuating.message}`, "");
-  const isHeld = status.status === "Maintenance";
-  if (isHeld && status.phase !== "Degraded")
+  const isPaused = status.status === "Maintenance";
+  if (isPaused && status.phase !== "Degraded")
     return { state: "Suspended", reason: "Maintenance", message: "Keelson changes nothing", fix: "Unset spec.paused" };
   if (status.phase === "Configuring") {
     const { reason = "", message } = causeIn(ready.message);
     const doing = message || status.substatus?.status || "";
-    return { state: "Progressing", reason: status.status || "Configuring", message: doing, fix: fixes.get(reason) };
+    return {
+      state: "Progressing",
+      reason: status.status || "Configuring",
+      message: doing,
+      fix: fixesByReason.get(reason),
+    };
   }
   const expanded = currentCondition(redkey, "StorageExpanded");
   if (expanded?.status === "False") return stuck(`${expanded.reason}: ${expanded.message}`, "");
   if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
   if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
-  const damage = stuck(healthy.message, "Unhealthy");
+  const unhealthy = stuck(healthy.message, "Unhealthy");
   const isHealing =
-    !isHeld &&
+    !isPaused &&
     causeIn(healthy.message).reason !== "PodRefused" &&
     status.substatus?.status === "Remediating" &&
     nowMs - Date.parse(healthy.lastTransitionTime ?? "") < healingMs;
-  return isHealing ? { state: "Progressing", reason: "Healing", message: damage.message } : damage;
+  return isHealing ? { state: "Progressing", reason: "Healing", message: unhealthy.message } : unhealthy;
 }
 
 /** Upstream's conditions have fixed reasons, so ours leads the message. */

@@ -2,10 +2,17 @@
 
 import type { BlockedReason } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
-import { activeOf, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../api/revision.ts";
+import { activeRevision, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../api/revision.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
-import { blankStatus, type Condition, dated, type Finding, finding, told } from "./conditions.ts";
-import { shapeConditions } from "./server-conditions.ts";
+import {
+  type Condition,
+  type ConditionUpdate,
+  conditionUpdate,
+  emptyStatus,
+  reasonAndMessage,
+  withConditions,
+} from "./conditions.ts";
+import { topologyConditions } from "./server-conditions.ts";
 
 /** `failure`: why the reconcile broke off, so that nothing is known of the servers. */
 export function redkeyStatusOf(
@@ -14,33 +21,40 @@ export function redkeyStatusOf(
   nowMs: number,
   failure?: BlockedReason,
 ): RedkeyStatus {
-  const shown = activeOf(revisions) ?? revisions[0];
-  const { status, substatus, nodes, conditions = [], slotsMoved, slotsToMove } = shown?.status ?? blankStatus;
+  const shown = activeRevision(revisions) ?? revisions[0];
+  const { status, substatus, nodes, conditions = [], slotsMoved, slotsToMove } = shown?.status ?? emptyStatus;
   const find = (type: string, holds = "True"): Condition | undefined =>
     conditions.find((one) => one.type === type && one.status === holds);
   const isPending = revisions.some(isUnfinished);
   const error = failure ?? find("Error");
-  const isHeld = spec?.paused === true || isInMaintenance(revisions);
-  const isOperating = shown !== undefined && phaseOf(shown) !== "Applied" && !isHeld && error === undefined;
-  const damage = isOperating ? undefined : find("Healthy", "False");
+  const isPaused = spec?.paused === true || isInMaintenance(revisions);
+  const isOperating = shown !== undefined && phaseOf(shown) !== "Applied" && !isPaused && error === undefined;
+  const unhealthy = isOperating ? undefined : find("Healthy", "False");
   const cause = error ?? (isOperating ? find("Waiting") : undefined);
   const reason = shown === undefined && failure === undefined ? "ScaledToZero" : "StatusAggregated";
   const isUnknown = ({ type }: Condition): boolean =>
     (failure !== undefined && type === "Writable") ||
-    ((isOperating || failure !== undefined) && shapeConditions.includes(type));
-  const findings = [
-    finding("Ready", !isPending && !error && !damage, reason, cause ? told(cause) : damage?.message),
-    finding("ConfigPending", isPending, reason),
-    finding("Error", error !== undefined, reason, error && told(error)),
+    ((isOperating || failure !== undefined) && topologyConditions.includes(type));
+  const conditionUpdates = [
+    conditionUpdate(
+      "Ready",
+      !isPending && !error && !unhealthy,
+      reason,
+      cause ? reasonAndMessage(cause) : unhealthy?.message,
+    ),
+    conditionUpdate("ConfigPending", isPending, reason),
+    conditionUpdate("Error", error !== undefined, reason, error && reasonAndMessage(error)),
     ...conditions
       .filter(({ type }) => type !== "Error" && type !== "Waiting")
-      .map((one): Finding => (isUnknown(one) ? { type: one.type, status: "Unknown", reason: "Reconciling" } : one)),
+      .map(
+        (one): ConditionUpdate => (isUnknown(one) ? { type: one.type, status: "Unknown", reason: "Reconciling" } : one),
+      ),
   ];
   const applied = spec?.ephemeral ? undefined : lastApplied(revisions)?.spec;
   const remembered = applied?.primaries ? applied : undefined;
   const isUp = conditions.some(({ type }) => type === "Writable");
   const next = {
-    phase: error ? "Error" : damage ? "Degraded" : isPending ? "Configuring" : "Ready",
+    phase: error ? "Error" : unhealthy ? "Degraded" : isPending ? "Configuring" : "Ready",
     status: spec?.paused && shown !== undefined ? "Maintenance" : status,
     substatus,
     nodes,
@@ -55,5 +69,5 @@ export function redkeyStatusOf(
       : before?.lastAppliedReplicasPerPrimary,
     observedGeneration: metadata.generation,
   };
-  return dated<RedkeyStatus>(before, next, findings, nowMs);
+  return withConditions<RedkeyStatus>(before, next, conditionUpdates, nowMs);
 }

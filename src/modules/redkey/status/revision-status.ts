@@ -2,61 +2,61 @@
 
 import type { BlockedReason } from "../api/blocked-error.ts";
 import type { RevisionStatus } from "../api/schema.ts";
-import { pacingOf } from "../api/timings.ts";
+import { timingsOf } from "../api/timings.ts";
 import type { Decision } from "../decide/common/decision.ts";
 import { holdsAllKeys } from "../decide/common/planner-input.ts";
-import type { Observation, Reachable } from "../observe/observed.ts";
+import type { Observed, ReachablePod } from "../observe/observed.ts";
 import { servingOrdinal } from "../observe/pods.ts";
-import { ownLineOf } from "../topology/model/cluster-state.ts";
+import { ownEntryOf } from "../topology/model/cluster-state.ts";
 import { formatRanges } from "../topology/model/slots.ts";
-import { blankStatus, dated, type Finding, finding } from "./conditions.ts";
+import { type ConditionUpdate, conditionUpdate, emptyStatus, withConditions } from "./conditions.ts";
 import type { HealthReport } from "./server-conditions.ts";
 
 type Nodes = RevisionStatus["nodes"];
 
 /** A wait shows once it has lasted this long. */
-const noticeMs = 2000;
+const reportWaitAfterMs = 2000;
 
 /** `cannotExpand`: why a claim cannot grow. */
 export function revisionStatusOf(
-  observation: Observation,
+  observed: Observed,
   decision: Decision,
   health: HealthReport,
   cannotExpand?: string,
 ): RevisionStatus {
-  const { active, isApplied, isHeld, stillMs, nowMs } = observation;
-  const { reason, message, record, evacuation } = decision;
-  const before = active.status ?? blankStatus;
-  const refusal = isHeld ? undefined : (decision.refusal ?? stallOf(observation, decision));
-  const isDone = decision.is === "done" && refusal === undefined && !isHeld;
-  const isWaiting = reason && !refusal && !isApplied && !isHeld && stillMs > noticeMs;
-  const standing = [...(isHeld ? ["Error", "Waiting"] : []), ...(isDone ? [] : ["StorageExpanded"])];
-  const findings: Finding[] = [
-    ...health.findings,
-    ...(refusal ? [finding("Error", true, refusal.reason, refusal.message)] : []),
-    ...(isWaiting ? [finding("Waiting", true, reason, message)] : []),
-    ...(evacuation ? [finding("Evacuating", true, evacuation.reason, evacuation.message)] : []),
-    ...(isDone && cannotExpand ? [finding("StorageExpanded", false, "CannotExpand", cannotExpand)] : []),
-    ...(before.conditions ?? []).filter(({ type }) => standing.includes(type)),
+  const { active, isApplied, isPaused, unchangedMs, nowMs } = observed;
+  const { reason, message, statusUpdate, evacuation } = decision;
+  const before = active.status ?? emptyStatus;
+  const refusal = isPaused ? undefined : (decision.refusal ?? stallOf(observed, decision));
+  const isDone = decision.is === "done" && refusal === undefined && !isPaused;
+  const isWaiting = reason && !refusal && !isApplied && !isPaused && unchangedMs > reportWaitAfterMs;
+  const keptTypes = [...(isPaused ? ["Error", "Waiting"] : []), ...(isDone ? [] : ["StorageExpanded"])];
+  const conditionUpdates: ConditionUpdate[] = [
+    ...health.conditionUpdates,
+    ...(refusal ? [conditionUpdate("Error", true, refusal.reason, refusal.message)] : []),
+    ...(isWaiting ? [conditionUpdate("Waiting", true, reason, message)] : []),
+    ...(evacuation ? [conditionUpdate("Evacuating", true, evacuation.reason, evacuation.message)] : []),
+    ...(isDone && cannotExpand ? [conditionUpdate("StorageExpanded", false, "CannotExpand", cannotExpand)] : []),
+    ...(before.conditions ?? []).filter(({ type }) => keptTypes.includes(type)),
   ];
   const progress = {
-    ...record,
+    ...statusUpdate,
     ...(isDone && { configPhase: "Applied", wipes: undefined, slotsMoved: before.slotsToMove }),
     status: refusal ? "Error" : isApplied ? "Ready" : decision.status,
     substatus: { status: decision.substatus, upgradingPartition: decision.partition ?? 0 },
   };
-  const nodes = nodesOf(observation, before.nodes);
-  const next = { ...before, ...(!isHeld && progress), nodes, observedGeneration: active.metadata.generation };
-  return dated(active.status, next, findings, nowMs);
+  const nodes = nodesOf(observed, before.nodes);
+  const next = { ...before, ...(!isPaused && progress), nodes, observedGeneration: active.metadata.generation };
+  return withConditions(active.status, next, conditionUpdates, nowMs);
 }
 
 function stallOf(
-  { spec, isApplied, stillMs }: Observation,
+  { spec, isApplied, unchangedMs }: Observed,
   { is, reason, message }: Decision,
 ): BlockedReason | undefined {
-  const { stallMs, unreachableMs } = pacingOf(spec);
+  const { stallMs, unreachableMs } = timingsOf(spec);
   const timeoutMs = reason === "NodesUnreachable" ? Math.min(stallMs, unreachableMs) : stallMs;
-  if (isApplied || is === "done" || stillMs <= timeoutMs) return undefined;
+  if (isApplied || is === "done" || unchangedMs <= timeoutMs) return undefined;
   return {
     reason: reason ?? "Stalled",
     message: `no progress for ${timeoutMs / 1000} s${message ? `: ${message}` : ""}`,
@@ -64,8 +64,8 @@ function stallOf(
 }
 
 /** A server that does not answer keeps its entry for as long as the StatefulSet should have it, or its claim has slots. */
-function nodesOf(observation: Observation, before: Nodes): Nodes {
-  const { objects, reachable, spec, pods, claims } = observation;
+function nodesOf(observed: Observed, before: Nodes): Nodes {
+  const { objects, reachable, spec, pods, pvcs } = observed;
   const { statefulSet } = objects;
   if (statefulSet === undefined && spec.primaries === 0) return {};
   const isGoing = statefulSet === undefined || statefulSet.metadata.deletionTimestamp !== undefined;
@@ -73,19 +73,19 @@ function nodesOf(observation: Observation, before: Nodes): Nodes {
     ([name, { slots }]) =>
       isGoing ||
       pods.some((pod) => pod.name === name) ||
-      (slots && claims.some(({ metadata }) => metadata.name.endsWith(`-${name}`)) && !holdsAllKeys(observation)),
+      (slots && pvcs.some(({ metadata }) => metadata.name.endsWith(`-${name}`)) && !holdsAllKeys(observed)),
   );
-  const answered = reachable.map((pod) => [pod.name, entryOf(pod, before[pod.name], observation)] as const);
+  const answered = reachable.map((pod) => [pod.name, entryOf(pod, before[pod.name], observed)] as const);
   return Object.fromEntries([...kept, ...answered]);
 }
 
-function entryOf(pod: Reachable, before: Nodes[string] | undefined, observation: Observation): Nodes[string] {
+function entryOf(pod: ReachablePod, before: Nodes[string] | undefined, observed: Observed): Nodes[string] {
   const { node, ip, server, ordinal } = pod;
   const { replication, dataBytes } = server;
-  const own = ownLineOf(node);
+  const own = ownEntryOf(node);
   // Of a standalone server's pods, the one that serves is the primary, whomever it follows.
-  const isPrimary = node ? !replication : ordinal === servingOrdinal(observation);
-  const primary = observation.reachable.find((other) =>
+  const isPrimary = node ? !replication : ordinal === servingOrdinal(observed);
+  const primary = observed.reachable.find((other) =>
     node ? own?.primaryId !== undefined && other.node?.id === own.primaryId : other.ip === replication?.host,
   );
   const recordedBytes = before?.dataBytes ?? Number.NaN;

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { healthOf } from "./health.ts";
-import type { Health } from "./model/types.ts";
-import { observedOf, type Sketch } from "./observed.test-support.ts";
+import { topologyHealthOf } from "./health.ts";
+import type { TopologyHealth } from "./model/types.ts";
+import { observedOf, type PodFixture } from "./observed.test-support.ts";
 
 const goal = { primaries: 2, replicasPerPrimary: 1, isEphemeral: true };
-const sound: Sketch[] = [{ slots: "0-8191" }, { slots: "8192-16383" }, { follows: 0 }, { follows: 1 }];
+const healthy: PodFixture[] = [{ slots: "0-8191" }, { slots: "8192-16383" }, { follows: 0 }, { follows: 1 }];
 const openSlots = [{ slot: 1, state: "migrating", peerId: "n1", keys: 0 }] as const;
 
-test.for<[string, Record<number, Sketch>, (keyof Health)[]]>([
+test.for<[string, Record<number, PodFixture>, (keyof TopologyHealth)[]]>([
   ["a sound cluster", {}, []],
   ["a stale member", { 0: { sees: { 9: {} } } }, ["membership"]],
   ["a handshake", { 0: { sees: { 9: { flags: ["handshake"] } } } }, ["membership"]],
@@ -22,11 +22,11 @@ test.for<[string, Record<number, Sketch>, (keyof Health)[]]>([
   ["a view that lags", { 2: { sees: { 3: { primaryId: "n0" } } } }, ["viewsAgree"]],
   ["an open slot", { 0: { node: { openSlots } } }, ["viewsAgree"]],
 ])("%s fails only the checks that speak of it", ([, changes, failed]) => {
-  const health = healthOf(goal, observedOf(sound.map((sketch, i) => ({ ...sketch, ...changes[i] }))));
+  const health = topologyHealthOf(goal, observedOf(healthy.map((fixture, i) => ({ ...fixture, ...changes[i] }))));
 
   expect(Object.entries(health).flatMap(([check, holds]) => (holds ? [] : [check]))).toEqual(failed);
 });
 
 test("a cluster without pods passes no check", () => {
-  expect(Object.values(healthOf(goal, observedOf([])))).not.toContain(true);
+  expect(Object.values(topologyHealthOf(goal, observedOf([])))).not.toContain(true);
 });

@@ -1,16 +1,22 @@
-import { contestedSlots, replicasOf, type Survey, survey, unownedSlots } from "./model/cluster-state.ts";
+import {
+  type ClusterState,
+  clusterStateOf,
+  conflictingSlots,
+  replicasOf,
+  unownedSlots,
+} from "./model/cluster-state.ts";
 import { findDisagreement, isFailing } from "./model/gossip.ts";
 import { isEvenShare } from "./model/slots.ts";
-import type { Goal, Health, Observed } from "./model/types.ts";
-import { replicasBesideTheirPrimary } from "./rules/replicas.ts";
+import type { Goal, ObservedCluster, TopologyHealth } from "./model/types.ts";
+import { colocatedReplicas } from "./rules/replicas.ts";
 
 /** A pod that does not answer counts for nothing: it is no member, owns no slot and agrees with nobody. */
-export function healthOf(goal: Goal, observed: Observed): Health {
-  const cluster = survey(goal, observed);
+export function topologyHealthOf(goal: Goal, observed: ObservedCluster): TopologyHealth {
+  const cluster = clusterStateOf(goal, observed);
   const { owners } = cluster;
   return {
     membership: listsExactlyOurPods(cluster),
-    slotsCovered: unownedSlots(cluster).length === 0 && contestedSlots(cluster).length === 0,
+    slotsCovered: unownedSlots(cluster).length === 0 && conflictingSlots(cluster).length === 0,
     slotsBalanced: owners.length === goal.primaries && owners.every(({ slots }) => isEvenShare(slots, goal.primaries)),
     replicasBalanced: hasWantedLayout(cluster),
     viewsAgree: viewsAgree(cluster),
@@ -18,32 +24,32 @@ export function healthOf(goal: Goal, observed: Observed): Health {
 }
 
 /** The pods of the replicas that one host's failure would take down with their primary. */
-export function crowdedReplicas(goal: Goal, observed: Observed): string[] {
-  return replicasBesideTheirPrimary(survey(goal, observed)).map(({ ref }) => ref.name);
+export function replicasOnPrimaryHost(goal: Goal, observed: ObservedCluster): string[] {
+  return colocatedReplicas(clusterStateOf(goal, observed)).map(({ ref }) => ref.name);
 }
 
-function allAnswered({ servers, observed }: Survey): boolean {
+function allAnswered({ servers, observed }: ClusterState): boolean {
   return servers.length > 0 && servers.length === observed.size;
 }
 
-function listsExactlyOurPods(cluster: Survey): boolean {
+function listsExactlyOurPods(cluster: ClusterState): boolean {
   const { servers } = cluster;
   return (
     allAnswered(cluster) &&
     servers.every(
-      (viewer) =>
-        viewer.view.members.length === servers.length &&
+      (observer) =>
+        observer.nodeState.members.length === servers.length &&
         servers.every(({ ref }) => {
-          const line = viewer.peers.get(ref.id);
-          return ref === viewer.ref || (line?.ip === ref.ip && !isFailing(line));
+          const entry = observer.peers.get(ref.id);
+          return ref === observer.ref || (entry?.ip === ref.ip && !isFailing(entry));
         }),
     )
   );
 }
 
-function hasWantedLayout({ goal, servers, owners, wantedSize }: Survey): boolean {
+function hasWantedLayout({ goal, servers, owners, wantedSize }: ClusterState): boolean {
   // A pod on a cordoned node stays on as a spare copy, beside the one that has taken over from it.
-  if (servers.some(({ isDeparting }) => isDeparting))
+  if (servers.some(({ isBeingDrained }) => isBeingDrained))
     return (
       owners.length === goal.primaries &&
       owners.every((owner) => replicasOf(owner, servers).length >= goal.replicasPerPrimary)
@@ -56,12 +62,12 @@ function hasWantedLayout({ goal, servers, owners, wantedSize }: Survey): boolean
   );
 }
 
-function viewsAgree(cluster: Survey): boolean {
-  const { servers, strangers } = cluster;
+function viewsAgree(cluster: ClusterState): boolean {
+  const { servers, unknownNodes } = cluster;
   return (
     allAnswered(cluster) &&
     findDisagreement(servers) === undefined &&
-    strangers.every(({ slots }) => slots.length === 0) &&
-    servers.every(({ view }) => view.openSlots.length === 0)
+    unknownNodes.every(({ slots }) => slots.length === 0) &&
+    servers.every(({ nodeState }) => nodeState.openSlots.length === 0)
   );
 }

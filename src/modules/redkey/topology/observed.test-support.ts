@@ -1,8 +1,8 @@
 import { formatRanges, parseRanges } from "./model/slots.ts";
-import type { Member, NodeView, Observed, PodView, Step } from "./model/types.ts";
+import type { Member, NodeState, ObservedCluster, PodState, Step } from "./model/types.ts";
 
 /** A pod in a table of situations. Its ordinal is its place in the list, and its ID is `n` and that ordinal. */
-export interface Sketch {
+export interface PodFixture {
   readonly slots?: string;
   readonly follows?: number;
   /** It knows nobody, and nobody knows it. */
@@ -11,13 +11,13 @@ export interface Sketch {
   readonly isOld?: boolean;
   /** Laid over the lines that it has for others, by ordinal: `null` drops one, and an unused ordinal adds one. */
   readonly sees?: Readonly<Record<number, Partial<Member> | null>>;
-  readonly node?: Partial<NodeView>;
-  readonly pod?: Partial<PodView>;
+  readonly node?: Partial<NodeState>;
+  readonly pod?: Partial<PodState>;
 }
 
 /** Views agree and replicas are synced, except where a sketch says otherwise. */
-export function observedOf(sketches: readonly Sketch[], size = sketches.length, stillMs = 0): Observed {
-  const pods = sketches.map((sketch, ordinal) => ({
+export function observedOf(fixtures: readonly PodFixture[], size = fixtures.length, unchangedMs = 0): ObservedCluster {
+  const pods = fixtures.map((fixture, ordinal) => ({
     ordinal,
     name: `db-${ordinal}`,
     uid: `uid-${ordinal}`,
@@ -25,30 +25,30 @@ export function observedOf(sketches: readonly Sketch[], size = sketches.length, 
     host: undefined,
     isTerminating: false,
     isRunning: true,
-    isOutdated: sketch.isOld === true,
+    isOutdated: fixture.isOld === true,
     node: {
       id: `n${ordinal}`,
-      members: membersSeenBy(sketch, ordinal, sketches),
+      members: membersSeenBy(fixture, ordinal, fixtures),
       openSlots: [],
       keys: 0,
       usedBytes: 0,
       maxBytes: 0,
-      replication: sketch.follows === undefined ? undefined : { isSynced: true, offset: 0, copy: "followed" as const },
+      replication: fixture.follows === undefined ? undefined : { isSynced: true, offset: 0, copy: "followed" as const },
       runningMigrations: 0,
       moves: "pipelined" as const,
-      ...sketch.node,
+      ...fixture.node,
     },
-    ...sketch.pod,
+    ...fixture.pod,
   }));
-  return { size, pods, stillMs };
+  return { size, pods, unchangedMs };
 }
 
-function membersSeenBy(viewer: Sketch, own: number, sketches: readonly Sketch[]): Member[] {
-  const known = [...sketches.keys()].filter((i) => i === own || !(viewer.isNew || sketches[i]?.isNew));
-  return [...new Set([...known, ...Object.keys(viewer.sees ?? {}).map(Number)])]
-    .filter((i) => viewer.sees?.[i] !== null)
+function membersSeenBy(observer: PodFixture, own: number, fixtures: readonly PodFixture[]): Member[] {
+  const known = [...fixtures.keys()].filter((i) => i === own || !(observer.isNew || fixtures[i]?.isNew));
+  return [...new Set([...known, ...Object.keys(observer.sees ?? {}).map(Number)])]
+    .filter((i) => observer.sees?.[i] !== null)
     .map((i) => {
-      const { slots = "", follows } = sketches[i] ?? {};
+      const { slots = "", follows } = fixtures[i] ?? {};
       return {
         id: `n${i}`,
         ip: `ip-${i}`,
@@ -57,7 +57,7 @@ function membersSeenBy(viewer: Sketch, own: number, sketches: readonly Sketch[])
         epoch: i,
         isConnected: true,
         slots: parseRanges(slots),
-        ...viewer.sees?.[i],
+        ...observer.sees?.[i],
       };
     });
 }

@@ -1,15 +1,18 @@
 import { describe, expect, test } from "vitest";
 import type { Goal } from "./model/types.ts";
-import { observedOf, type Sketch, summarize } from "./observed.test-support.ts";
+import { observedOf, type PodFixture, summarize } from "./observed.test-support.ts";
 import { plan } from "./plan.ts";
 
 /** The goal is written as primaries × replicas of each. */
-type Row = [rule: string, goal: `${number}x${number}`, pods: Sketch[], step: string, size?: number];
+type Row = [rule: string, goal: `${number}x${number}`, pods: PodFixture[], step: string, size?: number];
 
-function check(rows: Row[], { stillMs = 0, ...goal }: Partial<Goal> & { stillMs?: number } = {}): void {
+function check(rows: Row[], { unchangedMs = 0, ...goal }: Partial<Goal> & { unchangedMs?: number } = {}): void {
   test.for(rows)("%s", ([, shape, pods, step, size]) => {
     const [primaries = 0, replicasPerPrimary = 0] = shape.split("x").map(Number);
-    const next = plan({ primaries, replicasPerPrimary, isEphemeral: false, ...goal }, observedOf(pods, size, stillMs));
+    const next = plan(
+      { primaries, replicasPerPrimary, isEphemeral: false, ...goal },
+      observedOf(pods, size, unchangedMs),
+    );
     expect(summarize(next.step)).toBe(step);
   });
 }
@@ -22,8 +25,8 @@ const silent = { pod: { node: undefined } };
 const pending = { isNew: true, pod: { node: undefined, ip: undefined } };
 const behind = { node: { replication: { isSynced: false, offset: 0, copy: "none" } } };
 const unsaved = { node: { replication: { isSynced: true, offset: 0, copy: "followed" }, isRewriting: true } };
-const of = (follows: number, more: Sketch = {}) => ({ follows, ...more });
-const on = (host: string, more: Sketch = {}) => ({ pod: { host }, ...more });
+const of = (follows: number, more: PodFixture = {}) => ({ follows, ...more });
+const on = (host: string, more: PodFixture = {}) => ({ pod: { host }, ...more });
 const open = (state: "importing" | "migrating", peer: number, keys: number) => ({
   node: { openSlots: [{ slot: 7, state, peerId: `n${peer}`, keys }] },
 });
@@ -140,7 +143,7 @@ describe("open slots", () =>
   ]));
 
 describe("scaling", () => {
-  const laden = { ...all, node: { keys: 9, usedBytes: 1000 } };
+  const nonEmpty = { ...all, node: { keys: 9, usedBytes: 1000 } };
   check([
     ["an empty server leads a new shard", "2x1", [all, of(0), {}, {}], "move 0>2:8192-16383"],
     ["without one a replica is freed", "2x0", [all, of(0)], "reset 1"],
@@ -155,8 +158,18 @@ describe("scaling", () => {
     ],
     ["those beyond it are evened", "2x0", [{ slots: "0-8355" }, { slots: "8356-16383" }], "move 0>1:8192-8355"],
     ["a surplus replica changes shard", "2x1", [low, high, of(0, behind), of(0)], "replicate 2>1"],
-    ["a move may fill its target", "2x0", [laden, { node: { usedBytes: 100, maxBytes: 600 } }], "move 0>1:8192-16383"],
-    ["but not overflow it", "2x0", [laden, { node: { usedBytes: 100, maxBytes: 599 } }], "refuse InsufficientMemory"],
+    [
+      "a move may fill its target",
+      "2x0",
+      [nonEmpty, { node: { usedBytes: 100, maxBytes: 600 } }],
+      "move 0>1:8192-16383",
+    ],
+    [
+      "but not overflow it",
+      "2x0",
+      [nonEmpty, { node: { usedBytes: 100, maxBytes: 599 } }],
+      "refuse InsufficientMemory",
+    ],
     ["a leaving leader hands over", "1x0", [of(1), all], "failover 0"],
     ["not to an heir whose file lacks the keys", "1x0", [of(1, unsaved), all], "wait ReplicasSyncing"],
     ["only to a synced replica", "1x0", [of(1, behind), all], "wait ReplicasSyncing"],
@@ -245,7 +258,7 @@ describe("slots that have been wrong for a while", () =>
         "finish 0>1:7",
       ],
     ],
-    { stillMs: 2000 },
+    { unchangedMs: 2000 },
   ));
 
 describe("a lost owner", () => {
@@ -311,7 +324,7 @@ describe("a lost owner", () => {
           "wait SlotOwnerLost",
         ],
       ],
-      { isEphemeral: true, stillMs: 2000 },
+      { isEphemeral: true, unchangedMs: 2000 },
     ));
 
   describe("on a claim", () => {
@@ -322,14 +335,14 @@ describe("a lost owner", () => {
         ["is replaced when an election has not come", "3x0", [...two, orphan("doubtful")], "2 takes over from n9"],
         ["is given time to return", "2x0", [one, orphan("followed"), stopped], "wait NodesUnreachable"],
       ],
-      { stillMs: 10_000 },
+      { unchangedMs: 10_000 },
     );
     check(
       [
         ["but not for ever", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
         ["unless its replica has restarted too", "2x0", [one, orphan("doubtful"), stopped], "wait NodesUnreachable"],
       ],
-      { stillMs: 30_000 },
+      { unchangedMs: 30_000 },
     );
   });
 });
@@ -351,7 +364,7 @@ describe("placement", () =>
   ]));
 
 const filled = (usedBytes, maxBytes) => ({ node: { usedBytes, maxBytes, keys: usedBytes > 2 ? 1 : 0 } });
-const old = (sketch: Sketch = {}) => ({ ...sketch, isOld: true });
+const old = (fixture: PodFixture = {}) => ({ ...fixture, isOld: true });
 
 describe("outdated pods outside an upgrade", () => check([["are left alone", "1x1", [old(all), old(of(0))], "done"]]));
 

@@ -2,12 +2,12 @@
  * Plans for a standalone server. It lives in pod 0, and moves to another pod by replication while pod 0 is replaced or
  * evicted. The pod that the Service selects holds the keys; any other is only a copy.
  */
-import type { PodRef, PodView, Replication, Step } from "./model/types.ts";
+import type { PodRef, PodState, Replication, Step } from "./model/types.ts";
 
-export interface StandalonePod extends Omit<PodView, "node"> {
+export interface StandalonePod extends Omit<PodState, "node"> {
   /** Absent if it did not answer. */
   readonly server?: {
-    readonly isUnadmitted?: boolean;
+    readonly isSyncGated?: boolean;
     readonly isAppendOnly?: boolean;
     readonly isRewriting?: boolean;
     readonly keys?: number;
@@ -24,11 +24,11 @@ export interface Standalone {
   /** Its keys outlive its process. */
   readonly isDurable: boolean;
   /** Its config makes it the replica of a server elsewhere. */
-  readonly followsOutside: boolean;
+  readonly replicatesExternal: boolean;
   /** Outdated pods are to be replaced. */
   readonly isUpgrading: boolean;
   /** The keys move only for an eviction, and no pod is removed. */
-  readonly staysPut?: boolean;
+  readonly isRepairOnly?: boolean;
 }
 
 export type StandaloneStep =
@@ -38,39 +38,41 @@ export type StandaloneStep =
   | { readonly do: "follow"; readonly pod: PodRef; readonly host: string; readonly port: number }
   | { readonly do: "switchOver"; readonly pod: PodRef; readonly to: PodRef };
 
-type Answering = StandalonePod & PodRef & Required<Pick<StandalonePod, "server">>;
+type ReachablePod = StandalonePod & PodRef & Required<Pick<StandalonePod, "server">>;
 
 export function planStandalone(state: Standalone): StandaloneStep {
-  const { size, servingOrdinal, followsOutside } = state;
+  const { size, servingOrdinal, replicatesExternal } = state;
   const [serving, others] = serversIn(state);
-  const heir = standaloneHeir(state);
-  if (heir) return { do: "serve", pod: heir };
+  const failoverTarget = standaloneFailoverTarget(state);
+  if (failoverTarget) return { do: "serve", pod: failoverTarget };
   if (size <= servingOrdinal) return { do: "resize", size: servingOrdinal + 1 };
   // An extra pod with no copy may have taken the room that the first is waiting for.
   const isUnused = others.length === size - 1 && others.every(({ server }) => server.replication?.copy !== "followed");
-  const isHomeless = state.pods.some(({ ordinal, ip }) => ordinal === 0 && !ip);
-  if (servingOrdinal === 0 && size > 1 && isHomeless && isUnused) return { do: "resize", size: 1 };
+  const isUnscheduled = state.pods.some(({ ordinal, ip }) => ordinal === 0 && !ip);
+  if (servingOrdinal === 0 && size > 1 && isUnscheduled && isUnused) return { do: "resize", size: 1 };
   if (!serving) return waitFor("WaitingForPods", `pod ${servingOrdinal} to start`);
 
   const { replication } = serving.server;
   const successor = others.find(({ ip, server }) => ip === replication?.host && !server.replication);
   if (successor && replication?.isSynced) return { do: "serve", pod: successor };
   // No client has been sent to the other pod, so a switch-over that broke off is simply taken back.
-  if (replication && !replication.isSynced && size > 1 && !followsOutside) return { do: "promote", pod: serving };
-  return state.staysPut && !serving.isDeparting ? { do: "done" } : relocate(state, serving, others);
+  if (replication && !replication.isSynced && size > 1 && !replicatesExternal) return { do: "promote", pod: serving };
+  return state.isRepairOnly && !serving.isBeingDrained ? { do: "done" } : relocate(state, serving, others);
 }
 
 /** The pod that has keys which the serving pod lacks, now that that one has restarted or gone. */
-export function standaloneHeir(state: Standalone): PodRef | undefined {
+export function standaloneFailoverTarget(state: Standalone): PodRef | undefined {
   const [serving, others] = serversIn(state);
-  const isSilent = state.pods.some(({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning);
+  const isRunningButUnreachable = state.pods.some(
+    ({ ordinal, isRunning }) => ordinal === state.servingOrdinal && isRunning,
+  );
   const hasLostKeys = serving
-    ? serving.server.isUnadmitted && !(state.isDurable && serving.server.isAppendOnly)
-    : !isSilent && !state.isDurable;
-  if (state.followsOutside) return undefined;
+    ? serving.server.isSyncGated && !(state.isDurable && serving.server.isAppendOnly)
+    : !isRunningButUnreachable && !state.isDurable;
+  if (state.replicatesExternal) return undefined;
   // It has taken over, and the Service has not followed yet, or has been put back by a restore of etcd.
-  const successor = others.find(({ server }) => !server.isUnadmitted && !server.replication && server.keys);
-  if (successor && (hasLostKeys || serving?.server.isUnadmitted)) return successor;
+  const successor = others.find(({ server }) => !server.isSyncGated && !server.replication && server.keys);
+  if (successor && (hasLostKeys || serving?.server.isSyncGated)) return successor;
   if (!hasLostKeys) return undefined;
   return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
 }
@@ -78,30 +80,31 @@ export function standaloneHeir(state: Standalone): PodRef | undefined {
 /** The UIDs of the departing pods that hold no key which the serving pod lacks. */
 export function evictableStandalonePods(state: Standalone): string[] {
   const [serving] = serversIn(state);
-  const isWhole = serving !== undefined && !serving.server.isUnadmitted;
+  const isServing = serving !== undefined && !serving.server.isSyncGated;
   const isFollowed = ({ ip }: StandalonePod): boolean => ip !== undefined && ip === serving?.server.replication?.host;
   const isNeeded = (pod: StandalonePod): boolean =>
-    !isWhole || pod === serving || isFollowed(pod) || Boolean(serving.isDeleted && !pod.isDeleted);
-  return state.pods.filter((pod) => pod.isDeparting && !(pod.isRunning && isNeeded(pod))).map(({ uid }) => uid);
+    !isServing || pod === serving || isFollowed(pod) || Boolean(serving.isDeleted && !pod.isDeleted);
+  return state.pods.filter((pod) => pod.isBeingDrained && !(pod.isRunning && isNeeded(pod))).map(({ uid }) => uid);
 }
 
-function relocate(state: Standalone, serving: Answering, others: readonly Answering[]): StandaloneStep {
+function relocate(state: Standalone, serving: ReachablePod, others: readonly ReachablePod[]): StandaloneStep {
   const { size, pods, port, isUpgrading } = state;
-  const isSpent = (pod: StandalonePod): boolean => pod.isDeparting === true || (isUpgrading && pod.isOutdated);
-  const isHome = serving.ordinal === 0 && !isSpent(serving);
-  if (isHome && size > 1) return { do: "resize", size: 1 };
-  if (isHome) return pods.length > 1 ? waitFor("PodsTerminating", "the extra pod to go") : { do: "done" };
+  const mustBeReplaced = (pod: StandalonePod): boolean =>
+    pod.isBeingDrained === true || (isUpgrading && pod.isOutdated);
+  const isSettledInPodZero = serving.ordinal === 0 && !mustBeReplaced(serving);
+  if (isSettledInPodZero && size > 1) return { do: "resize", size: 1 };
+  if (isSettledInPodZero) return pods.length > 1 ? waitFor("PodsTerminating", "the extra pod to go") : { do: "done" };
 
-  const outdated = others.find((pod) => isSpent(pod) && !pod.isDeparting);
+  const outdated = others.find((pod) => mustBeReplaced(pod) && !pod.isBeingDrained);
   if (outdated) return { do: "replace", pod: outdated };
   const target =
-    others.find((pod) => !isSpent(pod) && (pod.ordinal === 0 || isSpent(serving))) ??
+    others.find((pod) => !mustBeReplaced(pod) && (pod.ordinal === 0 || mustBeReplaced(serving))) ??
     others.find((pod) => serving.isDeleted && !pod.isDeleted);
   if (!target) {
-    const stranded = isSpent(serving) ? pods.filter(({ isStranded }) => isStranded) : [];
-    const isComing = 1 + others.length + stranded.length < size;
+    const blockedByVolume = mustBeReplaced(serving) ? pods.filter(({ isBlockedByVolume }) => isBlockedByVolume) : [];
+    const isComing = 1 + others.length + blockedByVolume.length < size;
     if (isComing) return waitFor("WaitingForPods", `a pod to take the keys of ${serving.name}`);
-    if (isSpent(serving)) return { do: "resize", size: size + 1 };
+    if (mustBeReplaced(serving)) return { do: "resize", size: size + 1 };
     // Pod 0 is on a cordoned node and may go at any time. The keys stay where they are until it has.
     const outdatedNames = others.flatMap(({ name, isOutdated }) => (isUpgrading && isOutdated ? [name] : []));
     return outdatedNames.length > 0
@@ -117,9 +120,13 @@ function relocate(state: Standalone, serving: Answering, others: readonly Answer
   return serving.server.replication ? { do: "serve", pod: target } : { do: "switchOver", pod: serving, to: target };
 }
 
-function serversIn({ pods, size, servingOrdinal }: Standalone): [serving: Answering | undefined, others: Answering[]] {
+function serversIn({
+  pods,
+  size,
+  servingOrdinal,
+}: Standalone): [serving: ReachablePod | undefined, others: ReachablePod[]] {
   const all = pods.filter(
-    (pod): pod is Answering => pod.ordinal < size && !pod.isTerminating && Boolean(pod.server && pod.ip),
+    (pod): pod is ReachablePod => pod.ordinal < size && !pod.isTerminating && Boolean(pod.server && pod.ip),
   );
   return [
     all.find(({ ordinal }) => ordinal === servingOrdinal),

@@ -1,5 +1,5 @@
-import { isOwner, survey } from "./model/cluster-state.ts";
-import type { Goal, Observed, Plan } from "./model/types.ts";
+import { clusterStateOf, isOwner } from "./model/cluster-state.ts";
+import type { Goal, ObservedCluster, Plan } from "./model/types.ts";
 
 export interface UpgradeProgress {
   readonly substatus: string;
@@ -8,8 +8,8 @@ export interface UpgradeProgress {
 }
 
 /** Where an upgrade stands, in Redkey Operator's words. Nothing is ever decided from it. */
-export function upgradeProgressOf(goal: Goal, observed: Observed, { step, stage }: Plan): UpgradeProgress {
-  const { owners, leaving, isRolling } = survey(goal, observed);
+export function upgradeProgressOf(goal: Goal, observed: ObservedCluster, { step, stage }: Plan): UpgradeProgress {
+  const { owners, leaving, isRolling } = clusterStateOf(goal, observed);
   const left = owners.filter(({ isOutdated }) => isOutdated).length;
   const at = (substatus: string, partition: number): UpgradeProgress => ({
     substatus,

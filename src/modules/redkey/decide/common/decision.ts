@@ -5,7 +5,7 @@ import type { EventReport } from "../../../../runtime/status/events.ts";
 import type { BlockedReason } from "../../api/blocked-error.ts";
 import type { RevisionStatus } from "../../api/schema.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
-import type { Observation, Reachable } from "../../observe/observed.ts";
+import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
 import type { ServerStep } from "../../redis/steps/server-steps.ts";
 import type { NodeStep } from "../../topology/model/types.ts";
@@ -33,12 +33,12 @@ export type Action = (
   /** The first server tries the directives, all or nothing. Then the file follows, and then the other servers. */
   | {
       readonly do: "reload";
-      readonly pods: readonly Reachable[];
+      readonly pods: readonly ReachablePod[];
       readonly pairs: ConfigPairs;
       readonly file: readonly Apply[];
     }
   /** With `save`, it also takes these as its save points. */
-  | { readonly do: "snapshot"; readonly pod: Reachable; readonly save: string | undefined }
+  | { readonly do: "snapshot"; readonly pod: ReachablePod; readonly save: string | undefined }
   | { readonly do: "recordEvent"; readonly notice: EventReport }
 ) & {
   /** The actions after it are taken even if it fails. */
@@ -63,7 +63,7 @@ export interface Decision extends Stage {
   /** Holds the revision up. The actions then only keep the running servers safe. */
   readonly refusal?: BlockedReason;
   /** To be stored on the revision. */
-  readonly record?: Pick<RevisionStatus, "pinned" | "wipes" | "upgrade" | "slotsMoved" | "slotsToMove">;
+  readonly statusUpdate?: Pick<RevisionStatus, "pinned" | "wipes" | "upgrade" | "slotsMoved" | "slotsToMove">;
   /** Which keys are lost. It is stored before the actions, which leave no trace of it. */
   readonly loss?: string;
   /** The planner has had its say. */
@@ -79,45 +79,45 @@ export interface Decision extends Stage {
 export const finished: Decision = { is: "done", status: "Ready", substatus: "", actions: [] };
 
 /** For work that is no stage of its own. */
-export function sameStage({ active, before }: Observation): Stage {
+export function currentStage({ active, previousSpec }: Observed): Stage {
   const { status = "", substatus } = active.status ?? {};
   return {
-    status: (status === "Error" ? "Configuring" : status) || (before ? "" : "Initializing"),
+    status: (status === "Error" ? "Configuring" : status) || (previousSpec ? "" : "Initializing"),
     substatus: substatus?.status ?? "",
     partition: substatus?.upgradingPartition,
   };
 }
 
 /** `undefined` if there is nothing to do. */
-export function acting(observation: Observation, actions: readonly Action[]): Decision | undefined {
-  return actions.length > 0 ? { is: "acted", ...sameStage(observation), actions } : undefined;
+export function decisionToAct(observed: Observed, actions: readonly Action[]): Decision | undefined {
+  return actions.length > 0 ? { is: "acted", ...currentStage(observed), actions } : undefined;
 }
 
 export function optional(actions: readonly Action[]): Action[] {
   return actions.map((action) => ({ ...action, isOptional: true }));
 }
 
-export function deleting(object: KubeObject | undefined, propagation?: "Foreground" | "Orphan"): Action[] {
+export function deleteAction(object: KubeObject | undefined, propagation?: "Foreground" | "Orphan"): Action[] {
   return object && object.metadata.deletionTimestamp === undefined ? [{ do: "delete", object, propagation }] : [];
 }
 
 /** Only while the object is as it was read. */
-export function patching(object: KubeObject, { metadata, ...rest }: JsonObject): Action {
+export function patchAction(object: KubeObject, { metadata, ...rest }: JsonObject): Action {
   const { resourceVersion } = object.metadata;
   return { do: "patch", object, patch: { ...rest, metadata: { ...(metadata as JsonObject), resourceVersion } } };
 }
 
 /** A pod's status changes too often for its version to be a condition. Its UID is. */
-export function patchingMetadata(object: KubeObject, metadata: JsonObject): Action {
+export function patchMetadataAction(object: KubeObject, metadata: JsonObject): Action {
   return { do: "patch", object, patch: { metadata: { ...metadata, uid: object.metadata.uid } } };
 }
 
-export function onServer(step: ServerStep): Action {
+export function serverAction(step: ServerStep): Action {
   return { do: "serverStep", step };
 }
 
 /** Records the Warning `WipingData`, once for each revision. */
-export function wipeWarning({ active }: Observation, cause: string): Action[] {
+export function wipeWarning({ active }: Observed, cause: string): Action[] {
   const message = `Every key is about to be lost: ${cause}`;
   return [{ do: "recordEvent", notice: { type: "Warning", reason: "WipingData", message, once: active.metadata.uid } }];
 }

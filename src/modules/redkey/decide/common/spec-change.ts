@@ -2,17 +2,21 @@
 
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
 
-export function sizeOf({ primaries, replicasPerPrimary = 0 }: RevisionSpec): number {
+export function podCountOf({ primaries, replicasPerPrimary = 0 }: RevisionSpec): number {
   return primaries * (1 + replicasPerPrimary);
 }
 
-export function directionOf(before: RevisionSpec, after: RevisionSpec): "ScalingUp" | "ScalingDown" | undefined {
+export function scalingDirection(
+  previousSpec: RevisionSpec,
+  after: RevisionSpec,
+): "ScalingUp" | "ScalingDown" | undefined {
   const growth =
-    after.primaries - before.primaries || (after.replicasPerPrimary ?? 0) - (before.replicasPerPrimary ?? 0);
+    after.primaries - previousSpec.primaries ||
+    (after.replicasPerPrimary ?? 0) - (previousSpec.replicasPerPrimary ?? 0);
   return growth === 0 ? undefined : growth > 0 ? "ScalingUp" : "ScalingDown";
 }
 
@@ -27,7 +31,9 @@ export function isDurable(spec: RevisionSpec): boolean {
 }
 
 /** The pods that the revision replaces all at once. A record of that counts only if it loses no key unasked. */
-export function wipesOf({ active, spec, before, isApplied }: Observation): readonly string[] | undefined {
+export function podsToRecreate({ active, spec, previousSpec, isApplied }: Observed): readonly string[] | undefined {
   const wipes = isApplied ? undefined : active.status?.wipes;
-  return wipes && (before === undefined || spec.upgradeStrategy === "Recreate" || isDurable(spec)) ? wipes : undefined;
+  return wipes && (previousSpec === undefined || spec.upgradeStrategy === "Recreate" || isDurable(spec))
+    ? wipes
+    : undefined;
 }

@@ -6,11 +6,11 @@ import { controllerOf, type KubeObject } from "../../../../kube/objects/object.t
 import { BlockedError } from "../../api/blocked-error.ts";
 import { hashAnnotation } from "../../api/names.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import type { Apply } from "../common/decision.ts";
 
 /** A bad override is the user's to fix. */
-export function rendered<T>(render: () => T): T {
+export function renderOrBlock<T>(render: () => T): T {
   try {
     return render();
   } catch (error) {
@@ -19,29 +19,29 @@ export function rendered<T>(render: () => T): T {
 }
 
 /** Not for the Secret, whose hash would let a password be guessed. */
-export function ensure(observation: Observation, key: ObjectKey, wanted: JsonObject): Apply[] {
-  const { objects, foreign } = observation;
+export function applyIfChanged(observed: Observed, key: ObjectKey, wanted: JsonObject): Apply[] {
+  const { objects, foreign } = observed;
   const live = objects[key];
-  const manifest = annotated(wanted, { [hashAnnotation]: hashJson(wanted, 16) });
+  const manifest = withAnnotations(wanted, { [hashAnnotation]: hashJson(wanted, 16) });
   const isAsWanted =
     live !== undefined &&
     controllerOf(live) !== undefined &&
-    (covers(live as unknown as Json, manifest) || isAsApplied(observation, key, manifest));
+    (covers(live as unknown as Json, manifest) || isAsLastApplied(observed, key, manifest));
   return isAsWanted || foreign[key] ? [] : [{ do: "apply", key, manifest, live }];
 }
 
 /** Whether it is what our last apply of this manifest left, however a webhook or the API server changed that. */
-export function isAsApplied({ objects, memory }: Observation, key: ObjectKey, manifest: JsonObject): boolean {
+export function isAsLastApplied({ objects, history }: Observed, key: ObjectKey, manifest: JsonObject): boolean {
   const live = objects[key];
-  return live !== undefined && memory.applied.get(key) === appliedMark(live, manifest);
+  return live !== undefined && history.applied.get(key) === appliedFingerprint(live, manifest);
 }
 
 /** Equal for as long as neither the object nor the manifest that was applied to it has changed. */
-export function appliedMark({ metadata }: KubeObject, manifest: JsonObject): string {
+export function appliedFingerprint({ metadata }: KubeObject, manifest: JsonObject): string {
   return hashJson([metadata.uid, metadata.generation ?? metadata.resourceVersion, metadata.labels, manifest], 16);
 }
 
-export function annotated(manifest: JsonObject, more: JsonObject): JsonObject {
+export function withAnnotations(manifest: JsonObject, more: JsonObject): JsonObject {
   const metadata = manifest.metadata as JsonObject;
   return { ...manifest, metadata: { ...metadata, annotations: { ...(metadata.annotations as JsonObject), ...more } } };
 }

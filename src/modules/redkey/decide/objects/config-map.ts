@@ -3,37 +3,37 @@ import type { JsonObject } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { authVolume, confKey } from "../../api/names.ts";
 import { configMapOf } from "../../manifests/manifests.ts";
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import { authConf, passwordInConf, withAuthLines } from "../../redis-conf/conf.ts";
-import { withGuards, withoutGuards } from "../../redis-conf/managed-lines.ts";
+import { withManagedLines, withoutManagedLines } from "../../redis-conf/managed-lines.ts";
 import { memoryLimitOf } from "../../redis-conf/memory.ts";
-import { type Action, type Apply, patching } from "../common/decision.ts";
-import { ensure } from "./apply.ts";
+import { type Action, type Apply, patchAction } from "../common/decision.ts";
+import { applyIfChanged } from "./apply.ts";
 
 /** The file that the servers start from, without its guards and its password. */
-export function liveConf({ objects }: Observation): string | undefined {
+export function liveConf({ objects }: Observed): string | undefined {
   const file = objects.configMap?.data?.[confKey];
-  return file === undefined ? undefined : withoutGuards(withAuthLines(file, ""));
+  return file === undefined ? undefined : withoutManagedLines(withAuthLines(file, ""));
 }
 
-export function writeConfigFile(observation: Observation, template: JsonObject, conf: string): Apply[] {
-  const { redkey, spec, password } = observation;
-  const text = fileText(observation, template as unknown as PodTemplate, conf, password as string | undefined);
-  return ensure(observation, "configMap", configMapOf(redkey, spec, text));
+export function writeConfigFile(observed: Observed, template: JsonObject, conf: string): Apply[] {
+  const { redkey, spec, password } = observed;
+  const text = fileText(observed, template as unknown as PodTemplate, conf, password as string | undefined);
+  return applyIfChanged(observed, "configMap", configMapOf(redkey, spec, text));
 }
 
 /** For a file from an earlier release, while its revision is held up. */
-export function missingGuards(observation: Observation): Action[] {
-  const { configMap, statefulSet } = observation.objects;
+export function ensureManagedLines(observed: Observed): Action[] {
+  const { configMap, statefulSet } = observed.objects;
   const file = configMap?.data?.[confKey];
-  if (configMap === undefined || statefulSet === undefined || file === undefined || hasGuards(file)) return [];
-  const text = fileText(observation, statefulSet.spec.template, file, passwordInConf(file));
-  return hasGuards(text) ? [patching(configMap, { data: { [confKey]: text } })] : [];
+  if (configMap === undefined || statefulSet === undefined || file === undefined || hasManagedLines(file)) return [];
+  const text = fileText(observed, statefulSet.spec.template, file, passwordInConf(file));
+  return hasManagedLines(text) ? [patchAction(configMap, { data: { [confKey]: text } })] : [];
 }
 
 /** While any pod is one that cannot read the Secret, the password has to stay in the file. */
-function fileText(observation: Observation, template: PodTemplate, conf: string, password: string | undefined): string {
-  const { spec, objects, pods, orphans } = observation;
+function fileText(observed: Observed, template: PodTemplate, conf: string, password: string | undefined): string {
+  const { spec, objects, pods, orphans } = observed;
   const readers = [
     template,
     objects.statefulSet?.spec.template ?? template,
@@ -41,17 +41,23 @@ function fileText(observation: Observation, template: PodTemplate, conf: string,
     ...orphans,
   ];
   const inline = password === undefined ? "" : authConf(password);
-  const guarded = withGuards(withAuthLines(conf, ""), spec, memoryLimitOf(template.spec), isHandingOver(observation));
+  const guarded = withManagedLines(
+    withAuthLines(conf, ""),
+    spec,
+    memoryLimitOf(template.spec),
+    isHandingOver(observed),
+  );
   return withAuthLines(guarded, readers.every(mountsAuthFile) ? undefined : inline);
 }
 
-function isHandingOver({ spec, isApplied, active, objects, pods }: Observation): boolean {
-  const isAbout = pods.some(({ isDeparting }) => isDeparting) || (!isApplied && active.status?.upgrade !== undefined);
+function isHandingOver({ spec, isApplied, active, objects, pods }: Observed): boolean {
+  const isAbout =
+    pods.some(({ isBeingDrained }) => isBeingDrained) || (!isApplied && active.status?.upgrade !== undefined);
   return spec.mode === "standalone" && (isAbout || (objects.statefulSet?.spec.replicas ?? 0) > 1);
 }
 
-function hasGuards(file: string): boolean {
-  return withoutGuards(file) !== file;
+function hasManagedLines(file: string): boolean {
+  return withoutManagedLines(file) !== file;
 }
 
 /** Pods that Redkey Operator made do not. */

@@ -5,106 +5,110 @@
 
 import { evictableLabel } from "../../api/eviction.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
-import type { Observation, ObservedPod } from "../../observe/observed.ts";
+import type { Observed, ObservedPod } from "../../observe/observed.ts";
 import { evictablePods } from "../../topology/rules/evacuation.ts";
 import { evictableStandalonePods } from "../../topology/standalone.ts";
-import { type Action, type Decision, deleting, optional, patchingMetadata } from "../common/decision.ts";
+import { type Action, type Decision, deleteAction, optional, patchMetadataAction } from "../common/decision.ts";
 import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
-import { lackOfRoom } from "../common/progress.ts";
-import { sizeOf } from "../common/spec-change.ts";
+import { whyPodIsNotPlaced } from "../common/progress.ts";
+import { podCountOf } from "../common/spec-change.ts";
 
 /**
  * A drain asks again within this time, and by the pod's name: were the pod replaced sooner, the drain would go on to ask
  * for its successor.
  */
-const evictorMs = 20_000;
+const evictionRetryWindowMs = 20_000;
 
-export function withEvictions(observation: Observation, decision: Decision, dispensable: readonly string[]): Decision {
-  const { pods, isHeld, nowMs } = observation;
-  const leaving = pods.filter(({ isDeparting, isTerminating }) => isDeparting && !isTerminating);
+export function withEvictions(observed: Observed, decision: Decision, safeToRemove: readonly string[]): Decision {
+  const { pods, isPaused, nowMs } = observed;
+  const leaving = pods.filter(({ isBeingDrained, isTerminating }) => isBeingDrained && !isTerminating);
   if (leaving.length === 0) return decision;
-  const isSafe = ({ uid, departure }: ObservedPod): boolean => departure !== undefined && dispensable.includes(uid);
+  const isSafe = ({ uid, drainCause }: ObservedPod): boolean => drainCause !== undefined && safeToRemove.includes(uid);
   // No budget has a say about a pod that is already being deleted.
-  const departing = leaving.filter(({ departure }) => departure !== "deleted");
-  const deleted = leaving.filter((pod) => pod.departure === "deleted" && !isSafe(pod));
-  const labelled = departing.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
-  let allowance = allowanceOf(observation, runningSpec(observation));
+  const drained = leaving.filter(({ drainCause }) => drainCause !== "deleted");
+  const deleted = leaving.filter((pod) => pod.drainCause === "deleted" && !isSafe(pod));
+  const labelled = drained.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
+  let allowance = allowedDisruptions(observed, runningSpec(observed));
   // What the user's own budget allows goes to the pods that someone is evicting, before those that are only cordoned.
   const isContested =
-    Number.isFinite(allowance) && departing.some((pod) => pod.departure === "requested" && isSafe(pod));
-  const mayGo = (pod: ObservedPod): boolean => isSafe(pod) && (pod.departure === "requested" || !isContested);
-  const candidates = isHeld ? [] : departing.filter((pod) => isSafe(pod) && !labelled.includes(pod));
+    Number.isFinite(allowance) && drained.some((pod) => pod.drainCause === "requested" && isSafe(pod));
+  const mayGo = (pod: ObservedPod): boolean => isSafe(pod) && (pod.drainCause === "requested" || !isContested);
+  const candidates = isPaused ? [] : drained.filter((pod) => isSafe(pod) && !labelled.includes(pod));
   const granted = candidates.filter((pod) => mayGo(pod) && (!pod.isReady || allowance-- > 0));
 
   // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
-  const ripe = labelled.filter((pod) => !isHeld && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictorMs);
+  const expired = labelled.filter(
+    (pod) => !isPaused && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictionRetryWindowMs,
+  );
   const isAwaited = decision.reason === "Evacuating" && pods.every(({ server, isDeleted }) => server && !isDeleted);
-  const overdue = ripe.filter(({ departure }, index) => departure === "requested" || (isAwaited && index === 0));
+  const overdue = expired.filter(({ drainCause }, index) => drainCause === "requested" || (isAwaited && index === 0));
   const label = ({ object }: ObservedPod, value: string | null): Action =>
-    patchingMetadata(object, { labels: { [evictableLabel]: value } });
+    patchMetadataAction(object, { labels: { [evictableLabel]: value } });
   const actions = [
     ...labelled.filter((pod) => !mayGo(pod)).map((pod) => label(pod, null)),
     ...optional(granted.map((pod) => label(pod, String(Math.floor(nowMs / 1000))))),
-    ...overdue.flatMap(({ object }) => deleting(object)),
+    ...overdue.flatMap(({ object }) => deleteAction(object)),
     ...decision.actions,
   ];
-  const asked = departing.filter(({ departure }) => departure !== undefined);
-  const held = asked.filter((pod) => !granted.includes(pod) && !(labelled.includes(pod) && mayGo(pod)));
+  const requested = drained.filter(({ drainCause }) => drainCause !== undefined);
+  const blocked = requested.filter((pod) => !granted.includes(pod) && !(labelled.includes(pod) && mayGo(pod)));
   if (deleted.length > 0)
-    return { ...decision, actions, evacuation: evacuationOf(observation, decision, "deletion", deleted) };
-  if (asked.length === 0) return { ...decision, actions };
-  return { ...decision, actions, evacuation: evictionOf(observation, decision, asked, held, candidates) };
+    return { ...decision, actions, evacuation: blockedDrainCondition(observed, decision, "deletion", deleted) };
+  if (requested.length === 0) return { ...decision, actions };
+  return { ...decision, actions, evacuation: evictionCondition(observed, decision, requested, blocked, candidates) };
 }
 
 /** The UIDs of the departing pods that hold the only copy of no key, and that the decision gives none. */
-export function dispensablePods(observation: Observation, { receivers = [] }: Decision): string[] {
-  if (!observation.pods.some(({ isDeparting }) => isDeparting)) return [];
+export function podsSafeToRemove(observed: Observed, { receivers = [] }: Decision): string[] {
+  if (!observed.pods.some(({ isBeingDrained }) => isBeingDrained)) return [];
   const uids =
-    observation.spec.mode === "standalone"
-      ? evictableStandalonePods(standaloneOf(observation))
-      : evictablePods(goalOf(runningSpec(observation)), clusterOf(observation));
+    observed.spec.mode === "standalone"
+      ? evictableStandalonePods(standaloneOf(observed))
+      : evictablePods(goalOf(runningSpec(observed)), clusterOf(observed));
   return uids.filter((uid) => !receivers.includes(uid));
 }
 
-function runningSpec({ spec, before }: Observation): RevisionSpec {
-  return spec.primaries === 0 ? (before ?? spec) : spec;
+function runningSpec({ spec, previousSpec }: Observed): RevisionSpec {
+  return spec.primaries === 0 ? (previousSpec ?? spec) : spec;
 }
 
-function evictionOf(
-  observation: Observation,
+function evictionCondition(
+  observed: Observed,
   decision: Decision,
-  asked: readonly ObservedPod[],
-  held: readonly ObservedPod[],
+  requested: readonly ObservedPod[],
+  blocked: readonly ObservedPod[],
   candidates: readonly ObservedPod[],
 ): Decision["evacuation"] {
-  if (held.length === 0)
-    return { reason: "Evictable", message: `No key depends on ${namesOf(asked)}, which may be evicted` };
-  if (!held.every((pod) => candidates.includes(pod))) return evacuationOf(observation, decision, "eviction", held);
-  const message = `The eviction of ${namesOf(held)} waits, since spec.pdb lets no more pods be unavailable`;
+  if (blocked.length === 0)
+    return { reason: "Evictable", message: `No key depends on ${namesOf(requested)}, which may be evicted` };
+  if (!blocked.every((pod) => candidates.includes(pod)))
+    return blockedDrainCondition(observed, decision, "eviction", blocked);
+  const message = `The eviction of ${namesOf(blocked)} waits, since spec.pdb lets no more pods be unavailable`;
   return { reason: "BudgetExhausted", message };
 }
 
-function evacuationOf(
-  observation: Observation,
+function blockedDrainCondition(
+  observed: Observed,
   decision: Decision,
   what: "eviction" | "deletion",
-  held: readonly ObservedPod[],
+  blocked: readonly ObservedPod[],
 ): Decision["evacuation"] {
-  const waits = `The ${what} of ${namesOf(held)} waits`;
-  if (observation.isHeld) return { reason: "Paused", message: `${waits}, since the Redkey is paused` };
-  const noRoom = lackOfRoom(observation) ?? observation.pods.find(({ failure }) => failure)?.failure;
-  if (noRoom !== undefined)
-    return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${noRoom}` };
+  const waits = `The ${what} of ${namesOf(blocked)} waits`;
+  if (observed.isPaused) return { reason: "Paused", message: `${waits}, since the Redkey is paused` };
+  const unschedulableMessage =
+    whyPodIsNotPlaced(observed) ?? observed.pods.find(({ startFailure }) => startFailure)?.startFailure;
+  if (unschedulableMessage !== undefined)
+    return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${unschedulableMessage}` };
   return { reason: "MovingKeys", message: `${waits} until another pod has its keys. ${decision.message ?? ""}`.trim() };
 }
 
 /** How many more ready pods the user's own budget lets go. A percentage is rounded up, as Kubernetes does. */
-function allowanceOf({ redkey, pods }: Observation, spec: RevisionSpec): number {
+function allowedDisruptions({ redkey, pods }: Observed, spec: RevisionSpec): number {
   const { enabled, pdbSizeAvailable = 0, pdbSizeUnavailable = 0 } = redkey.spec?.pdb ?? {};
   if (!enabled || spec.primaries <= 1) return Number.POSITIVE_INFINITY;
   const count = (size: number | string): number =>
-    Math.ceil(Number.parseInt(String(size), 10) * (String(size).endsWith("%") ? sizeOf(spec) / 100 : 1));
-  const minAvailable = count(pdbSizeAvailable) || sizeOf(spec) - (count(pdbSizeUnavailable) || 1);
+    Math.ceil(Number.parseInt(String(size), 10) * (String(size).endsWith("%") ? podCountOf(spec) / 100 : 1));
+  const minAvailable = count(pdbSizeAvailable) || podCountOf(spec) - (count(pdbSizeUnavailable) || 1);
   const available = pods.filter((pod) => pod.isReady && !pod.isDeleted && pod.evictableSinceMs === undefined);
   return available.length - minAvailable;
 }

@@ -2,42 +2,42 @@
 
 import { controlledBy, controllerOf } from "../../../../kube/objects/object.ts";
 import { hasStopHook, type StopMark, titleDirective, withStopMark } from "../../manifests/stop-hook.ts";
-import type { Observation, ObservedPod, Reachable } from "../../observe/observed.ts";
+import type { Observed, ObservedPod, ReachablePod } from "../../observe/observed.ts";
 import { isRunning, servingOrdinal } from "../../observe/pods.ts";
 import { ownsSlots } from "../../topology/model/cluster-state.ts";
-import { type Action, type Decision, onServer, patchingMetadata } from "../common/decision.ts";
-import { wipesOf } from "../common/spec-change.ts";
+import { type Action, type Decision, patchMetadataAction, serverAction } from "../common/decision.ts";
+import { podsToRecreate } from "../common/spec-change.ts";
 
-export function markStops(observation: Observation, decision: Decision, dispensable: readonly string[]): Action[] {
-  const { redkey, spec, isHeld, isNamespaceGoing, objects, pods, reachable } = observation;
-  const isWipe = spec.primaries === 0 && !isHeld;
-  if (isWipe || isNamespaceGoing || redkey.spec?.pdb?.enabled === false) return unmarkStops(observation);
+export function updateStopMarks(observed: Observed, decision: Decision, safeToRemove: readonly string[]): Action[] {
+  const { redkey, spec, isPaused, isNamespaceTerminating, objects, pods, reachable } = observed;
+  const isWipe = spec.primaries === 0 && !isPaused;
+  if (isWipe || isNamespaceTerminating || redkey.spec?.pdb?.enabled === false) return clearStopMarks(observed);
   const isInUse = ({ node, ordinal }: ObservedPod): boolean =>
-    spec.mode === "standalone" ? ordinal === servingOrdinal(observation) : ownsSlots(node);
+    spec.mode === "standalone" ? ordinal === servingOrdinal(observed) : ownsSlots(node);
   const size = sizeAfter(decision) ?? objects.statefulSet?.spec.replicas ?? 0;
   const released = [
-    ...dispensable,
-    ...(wipesOf(observation) ?? []),
+    ...safeToRemove,
+    ...(podsToRecreate(observed) ?? []),
     ...decision.actions.flatMap((action) => (action.do === "delete" ? [action.object.metadata.uid] : [])),
     ...pods.flatMap((pod) => (pod.ordinal >= size && !pod.isDeleted && !isInUse(pod) ? [pod.uid] : [])),
   ];
-  const hasTaker = !isHeld && pods.some((pod) => !pod.isDeleted && !isInUse(pod));
-  const markOf = ({ uid, isDeleted }: Reachable): StopMark | undefined =>
-    released.includes(uid) ? undefined : isDeleted && hasTaker ? "moving-keys" : "holds-keys";
-  return [...reclaimPods(observation), ...reachable.flatMap((pod) => setMark(pod, markOf(pod)))];
+  const hasFailoverTarget = !isPaused && pods.some((pod) => !pod.isDeleted && !isInUse(pod));
+  const markOf = ({ uid, isDeleted }: ReachablePod): StopMark | undefined =>
+    released.includes(uid) ? undefined : isDeleted && hasFailoverTarget ? "moving-keys" : "holds-keys";
+  return [...adoptTerminatingPods(observed), ...reachable.flatMap((pod) => setMark(pod, markOf(pod)))];
 }
 
 /** Lets every pod stop as soon as it is deleted. */
-export function unmarkStops({ reachable }: Observation): Action[] {
+export function clearStopMarks({ reachable }: Observed): Action[] {
   return reachable.flatMap((pod) => setMark(pod, undefined));
 }
 
-function setMark(pod: Reachable, mark: StopMark | undefined): Action[] {
+function setMark(pod: ReachablePod, mark: StopMark | undefined): Action[] {
   const title = pod.server.config[titleDirective];
   const wanted = withStopMark(title, mark);
   // A pod that was deleted before it had a mark is past its hook.
   if (title === "" || title === wanted || pod.isTerminating || !hasStopHook(pod.object)) return [];
-  return [onServer({ do: "configure", pod, pairs: [[titleDirective, wanted]] })];
+  return [serverAction({ do: "configure", pod, pairs: [[titleDirective, wanted]] })];
 }
 
 function sizeAfter({ actions }: Decision): number | undefined {
@@ -49,16 +49,16 @@ function sizeAfter({ actions }: Decision): number | undefined {
  * A StatefulSet adopts no pod that is being deleted, and makes no other for as long as one of those has its name. One that
  * is deleted in the foreground waits for its pods, unless their references to it say otherwise.
  */
-function reclaimPods({ redkey, objects: { statefulSet }, labelledPods }: Observation): Action[] {
+function adoptTerminatingPods({ redkey, objects: { statefulSet }, labelledPods }: Observed): Action[] {
   if (statefulSet === undefined) return [];
   const owner = controlledBy(statefulSet);
   const leftBehind = labelledPods.filter((pod) => {
     const { kind, name, uid, blockOwnerDeletion } = controllerOf(pod) ?? {};
-    const isAmiss = statefulSet.metadata.deletionTimestamp ? blockOwnerDeletion : uid !== owner.uid;
+    const hasWrongOwner = statefulSet.metadata.deletionTimestamp ? blockOwnerDeletion : uid !== owner.uid;
     // An older one is of an earlier Redkey, whose keys were meant to go.
     const isOfThisRedkey = pod.metadata.creationTimestamp >= redkey.metadata.creationTimestamp;
     const isStopping = pod.metadata.deletionTimestamp && hasStopHook(pod) && isRunning(pod);
-    return kind === owner.kind && name === owner.name && isAmiss && isOfThisRedkey && isStopping;
+    return kind === owner.kind && name === owner.name && hasWrongOwner && isOfThisRedkey && isStopping;
   });
-  return leftBehind.map((pod) => patchingMetadata(pod, { ownerReferences: [{ ...owner }] }));
+  return leftBehind.map((pod) => patchMetadataAction(pod, { ownerReferences: [{ ...owner }] }));
 }

@@ -6,11 +6,11 @@ import { dataFolder } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import { labelsAndAnnotations } from "../../manifests/labels.ts";
 import { isWanted, objectKeys } from "../../observe/objects.ts";
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
 import { configProblem } from "../../redis-conf/validate.ts";
-import { type Decision, sameStage } from "../common/decision.ts";
+import { currentStage, type Decision } from "../common/decision.ts";
 import { recordedDataFiles } from "../objects/pvcs.ts";
 import { checkMemory } from "../servers/capacity.ts";
 
@@ -27,32 +27,34 @@ export function checkName(name: string): void {
 }
 
 /** Throws `BlockedError`, or returns a wait that will end by itself. */
-export function checkRevision(observation: Observation): Decision | undefined {
-  const { spec, password, active } = observation;
+export function checkRevision(observed: Observed): Decision | undefined {
+  const { spec, password, active } = observed;
   if (typeof password === "object") throw new BlockedError(password.reason, password.message);
   // A revision that has begun has passed the checks of its day, and its servers must go on being looked after.
   const { pinned, conditions = [] } = active.status ?? {};
   if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
     const problem = configProblem(spec.redisConfig ?? "", spec);
     if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
-    checkMemory(observation);
+    checkMemory(observed);
   }
-  const problem = dataFilesProblem(observation);
+  const problem = dataFilesProblem(observed);
   if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
-  return checkNames(observation);
+  return checkNames(observed);
 }
 
 /** A server that looks for its files elsewhere starts empty. */
-function dataFilesProblem(observation: Observation): string | undefined {
-  const { spec, before, isApplied, pods, claims } = observation;
+function dataFilesProblem(observed: Observed): string | undefined {
+  const { spec, previousSpec, isApplied, pods, pvcs } = observed;
   if (isApplied || isEphemeral(spec)) return undefined;
   const wanted = dataFilesIn(redisConf(spec));
-  const present = recordedDataFiles(claims) ?? (before && dataFilesIn(redisConf(before)));
+  const present = recordedDataFiles(pvcs) ?? (previousSpec && dataFilesIn(redisConf(previousSpec)));
   if (present === undefined) {
-    const astray = (["dir", "cluster-config-file"] as const).find(
+    const outsideVolume = (["dir", "cluster-config-file"] as const).find(
       (name) => !`${wanted[name]}/`.startsWith(`${dataFolder}/`),
     );
-    return astray && claims.length === 0 ? `${astray} must be within ${dataFolder}, where the volume is` : undefined;
+    return outsideVolume && pvcs.length === 0
+      ? `${outsideVolume} must be within ${dataFolder}, where the volume is`
+      : undefined;
   }
   const [moved, ...others] = (Object.keys(wanted) as (keyof DataFiles)[]).filter(
     (name) => wanted[name] !== present[name],
@@ -65,18 +67,18 @@ function dataFilesProblem(observation: Observation): string | undefined {
 }
 
 /** All are checked before anything is made, so that a name that is taken leaves no half of a cluster behind. */
-function checkNames(observation: Observation): Decision | undefined {
-  const { foreign, redkey, spec } = observation;
+function checkNames(observed: Observed): Decision | undefined {
+  const { foreign, redkey, spec } = observed;
   for (const key of objectKeys) {
     const found = foreign[key];
-    if (found === undefined || !isWanted(key, observation)) continue;
+    if (found === undefined || !isWanted(key, observed)) continue;
     const [what, owner] = [`${found.kind} ${found.metadata.name}`, controllerOf(found)];
     if (owner?.kind === redkey.kind && owner.name === redkey.metadata.name) {
       const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
-      return { is: "waiting", ...sameStage(observation), actions: [], reason: "EarlierObject", message };
+      return { is: "waiting", ...currentStage(observed), actions: [], reason: "EarlierObject", message };
     }
     // Whoever has written a policy for these pods has already said who may connect.
-    if (key === "networkPolicy" && spec.networkPolicy === undefined && guardsPods(found, observation)) continue;
+    if (key === "networkPolicy" && spec.networkPolicy === undefined && selectsPods(found, observed)) continue;
     throw new BlockedError(
       "ForeignObject",
       `${what} exists and does not belong to this Redkey; remove it, or choose another name`,
@@ -85,7 +87,7 @@ function checkNames(observation: Observation): Decision | undefined {
   return undefined;
 }
 
-function guardsPods(policy: KubeObject, { redkey, spec }: Observation): boolean {
+function selectsPods(policy: KubeObject, { redkey, spec }: Observed): boolean {
   const { podSelector = {}, policyTypes = [] } = (policy as { spec?: NetworkPolicySpec }).spec ?? {};
   return (
     policyTypes.includes("Ingress") &&

@@ -3,7 +3,7 @@
 import { sameJson } from "../../../../formats/json.ts";
 import { generationAnnotation } from "../../api/kind.ts";
 import type { Phase, Revision } from "../../api/revision.ts";
-import { isInMaintenance, isUnfinished, lastApplied, phaseOf, spentRevisions } from "../../api/revision.ts";
+import { isInMaintenance, isUnfinished, lastApplied, obsoleteRevisions, phaseOf } from "../../api/revision.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 
 export interface Queue {
@@ -31,15 +31,15 @@ export function nextQueueStep({ revisions, generation, primaries, isPaused }: Qu
   if (isPaused || isInMaintenance(revisions)) return { do: "nothing" };
 
   const applied = lastApplied(revisions);
-  const [spent] = spentRevisions(revisions);
-  if (spent !== undefined) return { do: "delete", revision: spent };
+  const [obsolete] = obsoleteRevisions(revisions);
+  if (obsolete !== undefined) return { do: "delete", revision: obsolete };
   const [first, ...later] = revisions.filter(isUnfinished);
   if (first === undefined) return { do: "nothing" };
-  if (yields(first, later, applied)) return { do: "mark", revision: first, phase: "Superseded" };
+  if (isSuperseded(first, later, applied)) return { do: "mark", revision: first, phase: "Superseded" };
   return phaseOf(first) === "Pending" ? { do: "mark", revision: first, phase: "InProgress" } : { do: "nothing" };
 }
 
-function yields(first: Revision, later: readonly Revision[], applied: Revision | undefined): boolean {
+function isSuperseded(first: Revision, later: readonly Revision[], applied: Revision | undefined): boolean {
   const [next] = later;
   if (next === undefined) return false;
   const zero = later.find(({ spec }) => spec.primaries === 0)?.spec;

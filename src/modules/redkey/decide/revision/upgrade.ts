@@ -6,34 +6,34 @@ import { dataFolder, serverContainer } from "../../api/names.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import { affectsPods } from "../../manifests/pod-template.ts";
 import { withTemplateHash } from "../../manifests/template-hash.ts";
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import { isCaughtUp } from "../../observe/pods.ts";
 import type { ConfigChange } from "../../redis-conf/change.ts";
 import type { Action, Decision } from "../common/decision.ts";
 import { wipeWarning } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
-import { directionOf, isDurable, sizeOf, strategyOf } from "../common/spec-change.ts";
-import { hasTemplate, tryTemplate } from "../objects/stateful-set-manifest.ts";
+import { isDurable, podCountOf, scalingDirection, strategyOf } from "../common/spec-change.ts";
+import { dryRunTemplate, hasTemplate } from "../objects/stateful-set-manifest.ts";
 import { needsOnlyRelabelling } from "../pods/stateful-set.ts";
 import { upgradesBeforeScaling } from "../servers/capacity.ts";
 import { keepsConfig } from "../servers/config-reload.ts";
-import { reshape } from "../servers/topology-steps.ts";
-import { type Pinned, pinFor } from "./stored-template.ts";
+import { decideTopology } from "../servers/topology-steps.ts";
+import { type StoredTemplate, templateToStore } from "./stored-template.ts";
 
 const revisionAnnotation = "keelson.dev/config-revision";
 /** Past this size, a server may be killed before it has saved its last snapshot. */
 const quickSnapshotBytes = 2 ** 30;
 
 /** `undefined` if no pod has to be replaced. */
-export function beginReplacing(
-  observation: Observation,
+export function beginPodReplacement(
+  observed: Observed,
   template: JsonObject,
   change: ConfigChange,
 ): Decision | undefined {
-  const { objects, pods, active, abandoned } = observation;
+  const { objects, pods, active, abandoned } = observed;
   if (objects.statefulSet === undefined) return undefined;
-  const replace = (why: string): Decision => replacePods(observation, template, change, why);
-  if (!hasTemplate(objects.statefulSet, template) && !needsOnlyRelabelling(observation, template))
+  const replace = (why: string): Decision => replacePods(observed, template, change, why);
+  if (!hasTemplate(objects.statefulSet, template) && !needsOnlyRelabelling(observed, template))
     return replace("the pod template changes");
   if (change.is === "restart")
     return replace(`a running server cannot take the change of ${change.directives.join(", ")}`);
@@ -42,26 +42,26 @@ export function beginReplacing(
   return isMixed && wasReplacing ? replace("some pods have another template") : undefined;
 }
 
-function replacePods(observation: Observation, template: JsonObject, change: ConfigChange, why: string): Decision {
-  const { spec, before, pods } = observation;
+function replacePods(observed: Observed, template: JsonObject, change: ConfigChange, why: string): Decision {
+  const { spec, previousSpec, pods } = observed;
   const holdsNothing = pods.every(({ isRunning, server }) => !isRunning || server?.keys === 0);
-  if (before === undefined && holdsNothing) return replaceAll(observation, []);
-  const scaling = scaleFirst(observation);
+  if (previousSpec === undefined && holdsNothing) return recreateAllPods(observed, []);
+  const scaling = scaleBeforeUpgrade(observed);
   if (scaling !== undefined) return scaling;
-  if (survivesRestart(observation, template)) return replaceAll(observation, []);
+  if (survivesRestart(observed, template)) return recreateAllPods(observed, []);
   // Only for what this revision changes: one that undoes a failed upgrade promises no wipe.
-  const isAsked = spec.upgradeStrategy === "Recreate" && mayReplacePods(before, spec);
-  if (!isAsked) return beginUpgrade(observation, template, change);
+  const isAsked = spec.upgradeStrategy === "Recreate" && mayReplacePods(previousSpec, spec);
+  if (!isAsked) return beginUpgrade(observed, template, change);
   const cause = `${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
-  return replaceAll(observation, isDurable(spec) ? [] : wipeWarning(observation, cause));
+  return recreateAllPods(observed, isDurable(spec) ? [] : wipeWarning(observed, cause));
 }
 
-export function mayReplacePods(before: RevisionSpec | undefined, after: RevisionSpec): boolean {
-  return before !== undefined && (affectsPods(before, after) || !keepsConfig(before, after));
+export function mayReplacePods(previousSpec: RevisionSpec | undefined, after: RevisionSpec): boolean {
+  return previousSpec !== undefined && (affectsPods(previousSpec, after) || !keepsConfig(previousSpec, after));
 }
 
 /** A standalone server that will find all of its keys on its volume needs no successor. */
-function survivesRestart({ spec, objects, pods }: Observation, template: JsonObject): boolean {
+function survivesRestart({ spec, objects, pods }: Observed, template: JsonObject): boolean {
   const [{ server } = {}, ...others] = pods;
   if (spec.mode !== "standalone" || !isDurable(spec) || others.length > 0) return false;
   const filesOf = (pod: PodTemplate | undefined): unknown => {
@@ -75,29 +75,29 @@ function survivesRestart({ spec, objects, pods }: Observation, template: JsonObj
   return isSaved && keepsFiles && server?.diskFailure === undefined && !server?.isRewriting;
 }
 
-function beginUpgrade(observation: Observation, template: JsonObject, change: ConfigChange): Decision {
-  const { spec } = observation;
-  const pinned = change.is === "none" ? { version: 1, podTemplate: template } : pinForNewConfig(observation);
+function beginUpgrade(observed: Observed, template: JsonObject, change: ConfigChange): Decision {
+  const { spec } = observed;
+  const pinned = change.is === "none" ? { version: 1, podTemplate: template } : templateForNewConfig(observed);
   const upgrade = strategyOf(spec);
   return {
     is: "acted",
     status: "Upgrading",
     substatus: upgrade === "Failover" ? "RollingUpdate" : "AddingExtraNode",
     partition: spec.primaries - 1,
-    actions: [tryTemplate(observation, pinned.podTemplate)],
-    record: { pinned, upgrade },
+    actions: [dryRunTemplate(observed, pinned.podTemplate)],
+    statusUpdate: { pinned, upgrade },
   };
 }
 
-function replaceAll(observation: Observation, notices: readonly Action[]): Decision {
-  const { before, pods } = observation;
-  const pinned = pinFor(observation);
+function recreateAllPods(observed: Observed, notices: readonly Action[]): Decision {
+  const { previousSpec, pods } = observed;
+  const pinned = templateToStore(observed);
   return {
     is: "acted",
-    status: before ? "Upgrading" : "Initializing",
-    substatus: before ? "FastUpgrading" : "",
-    actions: [tryTemplate(observation, pinned.podTemplate), ...notices],
-    record: { wipes: pods.map(({ uid }) => uid), pinned },
+    status: previousSpec ? "Upgrading" : "Initializing",
+    substatus: previousSpec ? "FastUpgrading" : "",
+    actions: [dryRunTemplate(observed, pinned.podTemplate), ...notices],
+    statusUpdate: { wipes: pods.map(({ uid }) => uid), pinned },
   };
 }
 
@@ -105,25 +105,31 @@ function replaceAll(observation: Observation, notices: readonly Action[]): Decis
  * While all pods are alike, since an old replica may not be able to follow a new primary. If an earlier upgrade has
  * left them mixed, its template may be the very thing that needs replacing.
  */
-function scaleFirst(observation: Observation): Decision | undefined {
-  const { spec, before, objects, pods } = observation;
+function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
+  const { spec, previousSpec, objects, pods } = observed;
   const { statefulSet } = objects;
-  if (statefulSet === undefined || before === undefined || upgradesBeforeScaling(observation)) return undefined;
-  if (directionOf(before, spec) === undefined && statefulSet.spec.replicas === sizeOf(spec)) return undefined;
-  if (!isCaughtUp(statefulSet)) return waitingForPods(observation);
+  if (statefulSet === undefined || previousSpec === undefined || upgradesBeforeScaling(observed)) return undefined;
+  if (scalingDirection(previousSpec, spec) === undefined && statefulSet.spec.replicas === podCountOf(spec))
+    return undefined;
+  if (!isCaughtUp(statefulSet)) return waitingForPods(observed);
   // The new template may be what a pod needs in order to start, or to find room.
-  if (pods.some(({ isOutdated, failure, noRoom }) => isOutdated || failure || noRoom)) return undefined;
-  const decision = reshape(observation);
+  if (
+    pods.some(
+      ({ isOutdated, startFailure, unschedulableMessage }) => isOutdated || startFailure || unschedulableMessage,
+    )
+  )
+    return undefined;
+  const decision = decideTopology(observed);
   return decision.is === "done" ? undefined : decision;
 }
 
 /** The checksum cannot tell: a pod's is of the file that it started with, whatever has been set live since. */
-function pinForNewConfig(observation: Observation): Pinned {
-  const { version, podTemplate } = pinFor(observation);
+function templateForNewConfig(observed: Observed): StoredTemplate {
+  const { version, podTemplate } = templateToStore(observed);
   const metadata = podTemplate.metadata as JsonObject;
   const annotations = {
     ...(metadata.annotations as JsonObject),
-    [revisionAnnotation]: String(observation.spec.sequence),
+    [revisionAnnotation]: String(observed.spec.sequence),
   };
   return { version, podTemplate: withTemplateHash({ ...podTemplate, metadata: { ...metadata, annotations } }) };
 }

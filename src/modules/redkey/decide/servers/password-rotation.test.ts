@@ -9,7 +9,7 @@ const server = (masterauth, ...passwords) => ({
 });
 const next = (servers, { current = "new", sharedMs, ...more } = {}) =>
   nextAuthStep({ current: current || undefined, earlier: [], sharedMs }, servers, {
-    isWhole: true,
+    allReachable: true,
     overlapMs: 0,
     nowMs: 100,
     ...more,
@@ -27,7 +27,7 @@ test.each([
 
 test("the old password stays while a server is silent, and through the overlap", () => {
   const both = [server("new", "old", "new")];
-  expect(next(both, { isWhole: false })).toEqual({ do: "wait" });
+  expect(next(both, { allReachable: false })).toEqual({ do: "wait" });
   expect(next(both, { overlapMs: 50 })).toEqual({ do: "noteShared" });
   expect(next(both, { overlapMs: 50, sharedMs: 60 })).toEqual({ do: "wait", untilMs: 110 });
   expect(next(both, { overlapMs: 50, sharedMs: 50 }).do).toBe("setRequirepass");

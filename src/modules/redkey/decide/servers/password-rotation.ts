@@ -29,28 +29,32 @@ export function withPassword(
   };
 }
 
-/** `isWhole`: every server that exists is among `servers`. Until then, no stage is left behind. */
+/** `allReachable`: every server that exists is among `servers`. Until then, no stage is left behind. */
 export function nextAuthStep<T extends ServerAuth>(
   { current, sharedMs }: Passwords,
   servers: readonly T[],
-  { isWhole, overlapMs, nowMs }: { readonly isWhole: boolean; readonly overlapMs: number; readonly nowMs: number },
+  {
+    allReachable,
+    overlapMs,
+    nowMs,
+  }: { readonly allReachable: boolean; readonly overlapMs: number; readonly nowMs: number },
 ): AuthStep<T> {
   const hash = current === undefined ? undefined : hashText(current, 64);
-  const misdirected = servers.filter(({ masterauth }) => masterauth !== (current ?? ""));
-  const unsettled = servers.filter(({ passwordHashes }) => passwordHashes.join() !== (hash ?? ""));
-  if (misdirected.length + unsettled.length === 0) return { do: "nothing" };
+  const withOldMasterauth = servers.filter(({ masterauth }) => masterauth !== (current ?? ""));
+  const withOtherPasswords = servers.filter(({ passwordHashes }) => passwordHashes.join() !== (hash ?? ""));
+  if (withOldMasterauth.length + withOtherPasswords.length === 0) return { do: "nothing" };
   if (hash === undefined) {
-    if (unsettled.length > 0) return { do: "setRequirepass", on: unsettled };
-    return isWhole ? { do: "setMasterauth", on: misdirected } : { do: "wait" };
+    if (withOtherPasswords.length > 0) return { do: "setRequirepass", on: withOtherPasswords };
+    return allReachable ? { do: "setMasterauth", on: withOldMasterauth } : { do: "wait" };
   }
   // A server with no password has none to keep beside the new one.
   const lacking = servers.filter(({ passwordHashes }) => passwordHashes.length > 0 && !passwordHashes.includes(hash));
   if (lacking.length > 0) return { do: "addPassword", on: lacking };
-  if (!isWhole) return { do: "wait" };
-  if (misdirected.length > 0) return { do: "setMasterauth", on: misdirected };
-  if (overlapMs > 0 && unsettled.every(({ passwordHashes }) => passwordHashes.length > 0)) {
+  if (!allReachable) return { do: "wait" };
+  if (withOldMasterauth.length > 0) return { do: "setMasterauth", on: withOldMasterauth };
+  if (overlapMs > 0 && withOtherPasswords.every(({ passwordHashes }) => passwordHashes.length > 0)) {
     if (sharedMs === undefined) return { do: "noteShared" };
     if (nowMs < sharedMs + overlapMs) return { do: "wait", untilMs: sharedMs + overlapMs };
   }
-  return { do: "setRequirepass", on: unsettled };
+  return { do: "setRequirepass", on: withOtherPasswords };
 }

@@ -4,11 +4,11 @@
  */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
-import type { Observation, Reachable } from "../../observe/observed.ts";
+import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import { valueIn } from "../../redis-conf/change.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
-import { type Action, acting, type Decision, onServer, sameStage } from "../common/decision.ts";
+import { type Action, currentStage, type Decision, decisionToAct, serverAction } from "../common/decision.ts";
 import { holdsAllKeys } from "../common/planner-input.ts";
 import { liveConf, writeConfigFile } from "../objects/config-map.ts";
 
@@ -17,9 +17,9 @@ type Kind = "append-only file" | "snapshot" | "none";
 /** What a server takes when no line says otherwise. */
 const defaultSavePoints = "3600 1 300 100 60 10000";
 
-export function switchPersistence(observation: Observation, template: JsonObject): Decision | undefined {
-  const { spec, isApplied, reachable, pods, memory } = observation;
-  const [conf, file] = [redisConf(spec), liveConf(observation)];
+export function switchPersistence(observed: Observed, template: JsonObject): Decision | undefined {
+  const { spec, isApplied, reachable, pods, history } = observed;
+  const [conf, file] = [redisConf(spec), liveConf(observed)];
   if (isEphemeral(spec) || file === undefined || !pods.some(({ isRunning }) => isRunning)) return undefined;
   const wanted = kindIn(conf);
   const loaded = reachable.filter(({ isLoading }) => !isLoading);
@@ -28,7 +28,7 @@ export function switchPersistence(observation: Observation, template: JsonObject
     const needless = isApplied || isAppendOnly(conf) ? [] : loaded.filter(({ server }) => server.isAppendOnly);
     // As after a restore of etcd: the file names a snapshot that these servers no longer write.
     const unsaved = isApplied && wanted === "snapshot" ? loaded.filter(({ server }) => server.config.save === "") : [];
-    return acting(observation, [
+    return decisionToAct(observed, [
       ...needless.map((pod) => setAppendOnly(pod, "no")),
       ...unsaved.map((pod): Action => ({ do: "snapshot", pod, save: valueIn(conf, "save") ?? defaultSavePoints })),
     ]);
@@ -37,31 +37,31 @@ export function switchPersistence(observation: Observation, template: JsonObject
   const save = valueIn(conf, "save") ?? (takesSnapshots(file) ? undefined : defaultSavePoints);
   const starts = loaded.flatMap((pod): Action[] => {
     if (wanted === "append-only file") return pod.server.isAppendOnly ? [] : [setAppendOnly(pod, "yes")];
-    return wanted === "snapshot" && !memory.snapshotted.has(pod.server.runId) ? [{ do: "snapshot", pod, save }] : [];
+    return wanted === "snapshot" && !history.snapshotted.has(pod.server.runId) ? [{ do: "snapshot", pod, save }] : [];
   });
   const lines = isAppendOnly(conf)
     ? "appendonly yes\n"
     : `appendonly no\n${save === undefined ? "" : `save ""\n${save && `save ${save}\n`}`}`;
   return (
-    acting(observation, starts) ??
-    awaitFiles(observation, wanted) ??
-    acting(observation, writeConfigFile(observation, template, `${file}${lines}`))
+    decisionToAct(observed, starts) ??
+    awaitFiles(observed, wanted) ??
+    decisionToAct(observed, writeConfigFile(observed, template, `${file}${lines}`))
   );
 }
 
-function setAppendOnly(pod: Reachable, value: "yes" | "no"): Action {
-  return onServer({ do: "configure", pod, pairs: [["appendonly", value]] });
+function setAppendOnly(pod: ReachablePod, value: "yes" | "no"): Action {
+  return serverAction({ do: "configure", pod, pairs: [["appendonly", value]] });
 }
 
 function kindIn(conf: string): Kind {
   return isAppendOnly(conf) ? "append-only file" : takesSnapshots(conf) ? "snapshot" : "none";
 }
 
-function awaitFiles(observation: Observation, kind: Kind): Decision | undefined {
-  const waiting = { is: "waiting", ...sameStage(observation), actions: [], reason: "SwitchingPersistence" } as const;
+function awaitFiles(observed: Observed, kind: Kind): Decision | undefined {
+  const waiting = { is: "waiting", ...currentStage(observed), actions: [], reason: "SwitchingPersistence" } as const;
   if (kind === "none") return undefined;
-  if (!holdsAllKeys(observation)) return { ...waiting, message: "Waiting for every primary to answer" };
-  const busy = observation.reachable.find(
+  if (!holdsAllKeys(observed)) return { ...waiting, message: "Waiting for every primary to answer" };
+  const busy = observed.reachable.find(
     ({ server }) => server.diskFailure !== undefined || server.isRewriting || server.isSnapshotting,
   );
   return (

@@ -1,43 +1,43 @@
 /** What Keelson sets on each running server, beyond its config: the admission gate, memory, and how it exits and restarts. */
 
 import { isEphemeral } from "../../api/revision-spec.ts";
-import type { Observation, Reachable } from "../../observe/observed.ts";
+import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import { servingOrdinal } from "../../observe/pods.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
 import { valueIn } from "../../redis-conf/change.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly } from "../../redis-conf/data-files.ts";
-import { gateOpening } from "../../redis-conf/managed-lines.ts";
+import { syncGateOpeningConfig } from "../../redis-conf/managed-lines.ts";
 import { type MemoryShares, maxmemoryIn, memoryLimitOf, sharesOf } from "../../redis-conf/memory.ts";
-import { ownLineOf } from "../../topology/model/cluster-state.ts";
-import { type Action, onServer, optional } from "../common/decision.ts";
-import { wipesOf } from "../common/spec-change.ts";
+import { ownEntryOf } from "../../topology/model/cluster-state.ts";
+import { type Action, optional, serverAction } from "../common/decision.ts";
+import { podsToRecreate } from "../common/spec-change.ts";
 import { liveConf } from "../objects/config-map.ts";
-import { isOutlived } from "./data-loss.ts";
-import { afterHeadroom } from "./migration-maxmemory.ts";
+import { hasFresherCopyElsewhere } from "./data-loss.ts";
+import { maxmemoryAfterRaise } from "./migration-maxmemory.ts";
 
 const bufferLimit = "client-output-buffer-limit";
 const backlog = "repl-backlog-size";
 const exitDirective = "shutdown-on-sigterm";
 
-export function serverSettings(observation: Observation): Action[] {
-  const { spec, reachable } = observation;
-  const conf = liveConf(observation) ?? redisConf(spec);
+export function serverSettings(observed: Observed): Action[] {
+  const { spec, reachable } = observed;
+  const conf = liveConf(observed) ?? redisConf(spec);
   // Valkey can hand its slots to a replica when its pod is deleted. Redis refuses the setting, so it is not in the file.
-  const handsOver = Boolean(spec.replicasPerPrimary) && valueIn(conf, exitDirective) === undefined;
+  const failsOverOnShutdown = Boolean(spec.replicasPerPrimary) && valueIn(conf, exitDirective) === undefined;
   const needsAppendOnly = !isEphemeral(spec) && isAppendOnly(conf);
   return reachable.flatMap((pod) => {
-    if (pod.isTerminating || wipesOf(observation)?.includes(pod.uid)) return [];
-    const asksToHandOver =
-      handsOver && pod.node?.moves === "valkey-atomic" && pod.server.config[exitDirective] !== "failover";
+    if (pod.isTerminating || podsToRecreate(observed)?.includes(pod.uid)) return [];
+    const needsFailoverOnShutdown =
+      failsOverOnShutdown && pod.node?.moves === "valkey-atomic" && pod.server.config[exitDirective] !== "failover";
     const pairs = [
       ...memorySettings(pod, conf),
       // Its next start would read a file that it no longer writes.
       ...(needsAppendOnly && !pod.server.isAppendOnly && !pod.isLoading ? [["appendonly", "yes"] as const] : []),
-      ...(asksToHandOver ? [[exitDirective, "failover"] as const] : []),
-      ...(pod.server.isUnadmitted && mayBeAdmitted(pod, observation) ? gateOpening(conf) : []),
+      ...(needsFailoverOnShutdown ? [[exitDirective, "failover"] as const] : []),
+      ...(pod.server.isSyncGated && mayOpenSyncGate(pod, observed) ? syncGateOpeningConfig(conf) : []),
     ];
-    return pairs.length > 0 ? [onServer({ do: "configure", pod, pairs })] : [];
+    return pairs.length > 0 ? [serverAction({ do: "configure", pod, pairs })] : [];
   });
 }
 
@@ -45,31 +45,34 @@ export function serverSettings(observation: Observation): Action[] {
  * For when all pods go at once. A primary that hands over as it exits comes back unaware of that, and takes writes until
  * it meets its heir, which has none of them. A server that does not answer must not keep the others from going.
  */
-export function keepRoles({ reachable }: Observation): Action[] {
-  const handing = reachable.filter(({ server }) => server.config[exitDirective].includes("failover"));
-  return optional(handing.map((pod) => onServer({ do: "configure", pod, pairs: [[exitDirective, "default"]] })));
+export function disableFailoverOnShutdown({ reachable }: Observed): Action[] {
+  const failingOver = reachable.filter(({ server }) => server.config[exitDirective].includes("failover"));
+  return optional(
+    failingOver.map((pod) => serverAction({ do: "configure", pod, pairs: [[exitDirective, "default"]] })),
+  );
 }
 
 /** Once it is, it takes writes, and feeds every replica that asks at its address, which drops its own keys for that. */
-function mayBeAdmitted(pod: Reachable, observation: Observation): boolean {
+function mayOpenSyncGate(pod: ReachablePod, observed: Observed): boolean {
   if (pod.server.replication !== undefined) return true;
-  if (pod.node === undefined) return pod.ordinal === servingOrdinal(observation) && !isOutlived(pod, observation);
-  return !isOutlived(pod, observation) && !isFollowedByAddress(pod, observation);
+  if (pod.node === undefined)
+    return pod.ordinal === servingOrdinal(observed) && !hasFresherCopyElsewhere(pod, observed);
+  return !hasFresherCopyElsewhere(pod, observed) && !isFollowedByAddress(pod, observed);
 }
 
-function isFollowedByAddress({ ip, node }: Reachable, { reachable }: Observation): boolean {
+function isFollowedByAddress({ ip, node }: ReachablePod, { reachable }: Observed): boolean {
   return reachable.some(({ server: { replication, keys }, node: other }) => {
     const isWaiting = replication?.host === ip && !replication.isSynced && keys > 0;
-    return isWaiting && ownLineOf(other)?.primaryId !== node?.id;
+    return isWaiting && ownEntryOf(other)?.primaryId !== node?.id;
   });
 }
 
 /** By the pod's own limit, which may be an older template's or a LimitRange's. */
-function memorySettings(pod: Reachable, conf: string): ConfigPairs {
+function memorySettings(pod: ReachablePod, conf: string): ConfigPairs {
   const limitBytes = memoryLimitOf(pod.object.spec);
   const shares = limitBytes === undefined ? undefined : sharesOf(limitBytes);
   const maxBytes =
-    (pod.server.evicts ? undefined : afterHeadroom(pod, conf)) ??
+    (pod.server.evicts ? undefined : maxmemoryAfterRaise(pod, conf)) ??
     (shares && maxmemoryOf(pod, maxmemoryIn(conf), shares));
   const limits =
     maxBytes === undefined || maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const];
@@ -86,7 +89,11 @@ function memorySettings(pod: Reachable, conf: string): ConfigPairs {
   ];
 }
 
-function maxmemoryOf({ server, isOutdated }: Reachable, askedBytes: number | undefined, shares: MemoryShares): number {
+function maxmemoryOf(
+  { server, isOutdated }: ReachablePod,
+  askedBytes: number | undefined,
+  shares: MemoryShares,
+): number {
   const fits = (bytes: number): boolean => bytes > 0 && bytes <= shares.ceilingBytes;
   if (askedBytes !== undefined) {
     // For an outdated pod, the config's value is the one for its successor.

@@ -1,60 +1,60 @@
 /** Turns the next step of a planner, a cluster's or a standalone server's, into a decision. */
 
-import type { Observation } from "../../observe/observed.ts";
+import type { Observed } from "../../observe/observed.ts";
 import { serverStartOf } from "../../observe/pods.ts";
 import { countSlots } from "../../topology/model/slots.ts";
 import type { Plan, Step } from "../../topology/model/types.ts";
-import { plan, planRescue } from "../../topology/plan.ts";
+import { plan, planRepairOnly } from "../../topology/plan.ts";
 import { planStandalone, type Standalone } from "../../topology/standalone.ts";
 import { upgradeProgressOf } from "../../topology/upgrade-progress.ts";
 import {
   type Action,
   type Decision,
-  deleting,
+  deleteAction,
   finished,
-  onServer,
   optional,
-  patching,
+  patchAction,
   type Stage,
+  serverAction,
 } from "../common/decision.ts";
 import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
 import { stageOf, substatusOf, waiting, waitingForPods } from "../common/progress.ts";
-import { wipesOf } from "../common/spec-change.ts";
+import { podsToRecreate } from "../common/spec-change.ts";
 import { serve } from "../objects/service.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
-import { grantHeadroom } from "./migration-maxmemory.ts";
+import { raiseTargetMaxmemory } from "./migration-maxmemory.ts";
 
-export function reshape(observation: Observation): Decision {
-  const { spec, before, active, isApplied, pods } = observation;
-  if (spec.mode === "standalone") return relocate(observation, standaloneOf(observation));
+export function decideTopology(observed: Observed): Decision {
+  const { spec, previousSpec, active, isApplied, pods } = observed;
+  if (spec.mode === "standalone") return decideStandalone(observed, standaloneOf(observed));
   const upgrade = isApplied ? undefined : active.status?.upgrade;
-  const keepsPrimaries = upgrade && pods.some(({ isOutdated }) => isOutdated) && upgradesBeforeScaling(observation);
-  const primaries = (keepsPrimaries && before?.primaries) || spec.primaries;
+  const keepsPrimaries = upgrade && pods.some(({ isOutdated }) => isOutdated) && upgradesBeforeScaling(observed);
+  const primaries = (keepsPrimaries && previousSpec?.primaries) || spec.primaries;
   const goal = { ...goalOf(spec), primaries, upgrade, isNew: !isApplied };
-  const cluster = clusterOf(observation);
+  const cluster = clusterOf(observed);
   const next = plan(goal, cluster);
   // With a pod missing, slot ownership is unknown, so the previous substatus is kept.
   const progress = upgrade !== undefined && next.stage !== "pods" && upgradeProgressOf(goal, cluster, next);
-  return follow(observation, next, { ...stageOf(observation, next.stage), ...progress });
+  return decisionForPlan(observed, next, { ...stageOf(observed, next.stage), ...progress });
 }
 
 /** Keeps the keys safe and in reach, but neither goes on with an operation nor takes it back. */
-export function rescue(observation: Observation): Decision {
-  const { spec, active, abandoned } = observation;
-  if (spec.mode === "standalone") return relocate(observation, { ...standaloneOf(observation), staysPut: true });
+export function decideRepairOnly(observed: Observed): Decision {
+  const { spec, active, abandoned } = observed;
+  if (spec.mode === "standalone") return decideStandalone(observed, { ...standaloneOf(observed), isRepairOnly: true });
   const upgrade = [active, ...abandoned].find(({ status }) => status?.upgrade)?.status?.upgrade;
-  const next = planRescue({ ...goalOf(spec), upgrade }, clusterOf(observation));
-  return next ? follow(observation, next, stageOf(observation, next.stage)) : finished;
+  const next = planRepairOnly({ ...goalOf(spec), upgrade }, clusterOf(observed));
+  return next ? decisionForPlan(observed, next, stageOf(observed, next.stage)) : finished;
 }
 
-function follow(observation: Observation, { step, stage, warning }: Plan, words: Stage): Decision {
+function decisionForPlan(observed: Observed, { step, stage, warning }: Plan, stageFields: Stage): Decision {
   const loss =
-    warning?.reason === "ShardLost" ? warning.message : stage === "forming" ? allLost(observation) : undefined;
+    warning?.reason === "ShardLost" ? warning.message : stage === "forming" ? totalLossMessage(observed) : undefined;
   const notices: Action[] =
     warning && !loss ? [{ do: "recordEvent", notice: { type: "Warning", ...warning, once: warning.message } }] : [];
   const acted = (...actions: Action[]): Decision => ({
     is: "acted",
-    ...words,
+    ...stageFields,
     actions: [...notices, ...actions],
     loss,
     isPlanned: true,
@@ -64,56 +64,56 @@ function follow(observation: Observation, { step, stage, warning }: Plan, words:
     case "done":
       return finished;
     case "refuse":
-      return { is: "waiting", ...words, actions: [], refusal: step, isPlanned: true };
+      return { is: "waiting", ...stageFields, actions: [], refusal: step, isPlanned: true };
     case "wait":
-      return waiting(observation, step, words);
+      return waiting(observed, step, stageFields);
     case "resize":
-      return acted(...resize(observation, step.size));
+      return acted(...resize(observed, step.size));
     case "recycle": {
-      const pods = observation.pods.filter((pod) => step.nodes.some(({ uid }) => uid === pod.uid));
+      const pods = observed.pods.filter((pod) => step.nodes.some(({ uid }) => uid === pod.uid));
       // The server itself refuses the reset if it is not blank, and it completes one that was cut short.
       const reset = { do: "clusterStep", step: { do: "reset", nodes: step.nodes } } as const;
-      return acted(reset, ...pods.flatMap(({ object }) => deleting(object)));
+      return acted(reset, ...pods.flatMap(({ object }) => deleteAction(object)));
     }
     default:
       return {
-        ...acted(...grantHeadroom(observation, step), { do: "clusterStep", step }),
-        record: moveProgress(observation, step),
+        ...acted(...raiseTargetMaxmemory(observed, step), { do: "clusterStep", step }),
+        statusUpdate: moveProgress(observed, step),
       };
   }
 }
 
-function relocate(observation: Observation, state: Standalone): Decision {
-  const { pods, isApplied } = observation;
+function decideStandalone(observed: Observed, state: Standalone): Decision {
+  const { pods, isApplied } = observed;
   const step = planStandalone(state);
   const stage =
     step.do === "wait" || step.do === "resize" ? "pods" : step.do === "follow" ? "attaching" : "failingOver";
-  const words = { ...stageOf(observation, stage), ...(state.isUpgrading && { substatus: substatusOf(stage) }) };
-  const acted = (...actions: Action[]): Decision => ({ is: "acted", ...words, actions, isPlanned: true });
+  const stageFields = { ...stageOf(observed, stage), ...(state.isUpgrading && { substatus: substatusOf(stage) }) };
+  const acted = (...actions: Action[]): Decision => ({ is: "acted", ...stageFields, actions, isPlanned: true });
   switch (step.do) {
     case "done":
-      return isApplied || pods[0]?.isReady ? finished : { ...waitingForPods(observation), isPlanned: true };
+      return isApplied || pods[0]?.isReady ? finished : { ...waitingForPods(observed), isPlanned: true };
     case "wait":
-      return waiting(observation, step, words);
+      return waiting(observed, step, stageFields);
     case "resize":
-      return acted(...resize(observation, step.size));
+      return acted(...resize(observed, step.size));
     case "replace":
-      return acted(...deleting(pods.find(({ uid }) => uid === step.pod.uid)?.object));
+      return acted(...deleteAction(pods.find(({ uid }) => uid === step.pod.uid)?.object));
     case "serve": {
-      const earlier = observation.reachable.filter(({ ordinal }) => ordinal === state.servingOrdinal);
-      const drops = optional(earlier.map((pod) => onServer({ do: "dropClients", pod })));
-      return { ...acted(...serve(observation, step.pod.name), ...drops), receivers: [step.pod.uid] };
+      const earlier = observed.reachable.filter(({ ordinal }) => ordinal === state.servingOrdinal);
+      const drops = optional(earlier.map((pod) => serverAction({ do: "dropClients", pod })));
+      return { ...acted(...serve(observed, step.pod.name), ...drops), receivers: [step.pod.uid] };
     }
     default:
-      return acted(onServer(step));
+      return acted(serverAction(step));
   }
 }
 
-function resize({ objects: { statefulSet } }: Observation, replicas: number): Action[] {
-  return statefulSet ? [patching(statefulSet, { spec: { replicas } })] : [];
+function resize({ objects: { statefulSet } }: Observed, replicas: number): Action[] {
+  return statefulSet ? [patchAction(statefulSet, { spec: { replicas } })] : [];
 }
 
-function moveProgress({ isApplied, active: { status } }: Observation, step: Step): Decision["record"] {
+function moveProgress({ isApplied, active: { status } }: Observed, step: Step): Decision["statusUpdate"] {
   if (step.do !== "move" || isApplied || status?.upgrade) return undefined;
   const left = step.moves.reduce((sum, { slots }) => sum + countSlots(slots), 0);
   const slotsToMove = Math.max(status?.slotsToMove ?? 0, left);
@@ -127,9 +127,9 @@ function receiversOf(step: Step): string[] {
 }
 
 /** A cluster that was formed before, and that has no owner left to tell of it. */
-function allLost(observation: Observation): string | undefined {
-  const { reachable, pods, before, isApplied } = observation;
-  const wasFormed = isApplied || (before !== undefined && wipesOf(observation) === undefined);
+function totalLossMessage(observed: Observed): string | undefined {
+  const { reachable, pods, previousSpec, isApplied } = observed;
+  const wasFormed = isApplied || (previousSpec !== undefined && podsToRecreate(observed) === undefined);
   const hasOwner = reachable.some(({ node }) => node?.members.some(({ slots }) => slots.length > 0));
   if (!wasFormed || hasOwner) return undefined;
   const started = pods[0] && serverStartOf(pods[0].object);

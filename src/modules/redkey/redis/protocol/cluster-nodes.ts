@@ -4,7 +4,7 @@ import { countOf, UnreadableReply } from "./replies.ts";
 
 export type SlotMarker = Omit<OpenSlot, "keys">;
 
-export interface Roster {
+export interface ClusterNodes {
   readonly self: Member;
   readonly members: readonly Member[];
   readonly markers: readonly SlotMarker[];
@@ -13,7 +13,7 @@ export interface Roster {
 const nodeId = /^[0-9a-f]{40}$/;
 
 /** Reads all of CLUSTER NODES or none of it: a line that was skipped could be one that owns slots. */
-export function parseClusterNodes(text: string): Roster {
+export function parseClusterNodes(text: string): ClusterNodes {
   const lines = text
     .split(/\r?\n/)
     .filter((line) => line !== "")
@@ -24,11 +24,11 @@ export function parseClusterNodes(text: string): Roster {
 }
 
 function parseLine(line: string): { member: Member; markers: SlotMarker[] } {
-  const [id = "", address = "", flags = "", primaryId = "", , , epoch, link, ...slots] = line.trimEnd().split(" ");
+  const [id = "", address = "", flags = "", primaryId = "", , , epoch, linkState, ...slots] = line.trimEnd().split(" ");
   // An IPv6 address has colons of its own and no brackets.
   const ip = /^([^@,]*):\d+@\d+(?:,|$)/.exec(address)?.[1];
   const hasIds = nodeId.test(id) && (primaryId === "-" || nodeId.test(primaryId));
-  if (!hasIds || ip === undefined || (link !== "connected" && link !== "disconnected"))
+  if (!hasIds || ip === undefined || (linkState !== "connected" && linkState !== "disconnected"))
     throw new UnreadableReply("a line of CLUSTER NODES");
   const member = {
     id,
@@ -36,7 +36,7 @@ function parseLine(line: string): { member: Member; markers: SlotMarker[] } {
     flags: flags.split(","),
     primaryId: primaryId === "-" ? undefined : primaryId,
     epoch: countOf(epoch),
-    isConnected: link === "connected",
+    isConnected: linkState === "connected",
     slots: mergeRanges(slots.filter((word) => !word.startsWith("[")).map(parseRange)),
   };
   return { member, markers: slots.filter((word) => word.startsWith("[")).map(parseMarker) };

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { connect, Refusal } from "./connection.ts";
+import { connect, ErrorReply } from "./connection.ts";
 import { encodeCommands } from "./resp.ts";
 
 const { signal } = new AbortController();
@@ -39,7 +39,7 @@ test("each pipeline gets its own replies, also after one that was given up", asy
 
   const later = [connection.send([["B"], ["C"]], 60_000, signal), connection.send([["LAST"]], 60_000, signal)];
 
-  expect(await Promise.all(later)).toStrictEqual([[1, new Refusal("ERR no")], [[Buffer.from("a"), null]]]);
+  expect(await Promise.all(later)).toStrictEqual([[1, new ErrorReply("ERR no")], [[Buffer.from("a"), null]]]);
 });
 
 test.each([

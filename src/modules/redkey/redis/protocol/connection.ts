@@ -4,7 +4,7 @@ import { Deadline, orAbort } from "../../../../kube/async/timing.ts";
 import { type Command, encodeCommands } from "./resp.ts";
 
 /** An error reply. Its text may quote the command's arguments, so it is not fit to be shown as it is. */
-export class Refusal {
+export class ErrorReply {
   readonly text: string;
 
   constructor(text: string) {
@@ -17,7 +17,7 @@ export interface NodeConnection {
   /** False for good once it has failed or been closed. */
   readonly isUsable: boolean;
   opened(signal: AbortSignal): Promise<void>;
-  /** One reply a command: a Buffer, number, null, array or `Refusal`. Running out of time closes the connection. */
+  /** One reply a command: a Buffer, number, null, array or `ErrorReply`. Running out of time closes the connection. */
   send(commands: readonly Command[], timeoutMs: number, signal: AbortSignal): Promise<unknown[]>;
   close(): void;
 }
@@ -45,7 +45,7 @@ class RespConnection implements NodeConnection {
     const parser = new Parser({
       returnBuffers: true,
       returnReply: (reply) => this.#receive(reply),
-      returnError: ({ message }) => this.#receive(new Refusal(message)),
+      returnError: ({ message }) => this.#receive(new ErrorReply(message)),
       // The parser's error carries raw bytes, which may be keys.
       returnFatalError: () => this.#fail("its reply was not RESP"),
     });

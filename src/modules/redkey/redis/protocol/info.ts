@@ -1,7 +1,7 @@
-import type { NodeView } from "../../topology/model/types.ts";
+import type { NodeState } from "../../topology/model/types.ts";
 import { countOf, UnreadableReply } from "./replies.ts";
 
-export interface Info extends Pick<NodeView, "keys" | "usedBytes" | "maxBytes" | "replication"> {
+export interface Info extends Pick<NodeState, "keys" | "usedBytes" | "maxBytes" | "replication"> {
   readonly isClustered: boolean;
   readonly isLoading: boolean;
   readonly isRewriting: boolean;

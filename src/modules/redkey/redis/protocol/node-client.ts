@@ -1,7 +1,7 @@
 import { messageOf } from "../../../../formats/text.ts";
 import type { PodRef } from "../../topology/model/types.ts";
-import { parseClusterNodes, type Roster } from "./cluster-nodes.ts";
-import { type NodeConnection, Refusal } from "./connection.ts";
+import { type ClusterNodes, parseClusterNodes } from "./cluster-nodes.ts";
+import { ErrorReply, type NodeConnection } from "./connection.ts";
 import { otherDatabasesIn } from "./info.ts";
 import { countOf, textOf, unquoted } from "./replies.ts";
 import type { Command } from "./resp.ts";
@@ -22,37 +22,37 @@ export class CommandRefused extends Error {
 }
 
 /** One call's use of one connection. Whatever it learns of the server's identity holds for its later commands. */
-export class Link {
+export class NodeClient {
   readonly pod: PodRef;
   readonly session: Session;
   readonly connection: NodeConnection;
-  readonly #beforeCommand: () => void;
+  readonly #beforeWrite: () => void;
 
-  constructor(pod: PodRef, connection: NodeConnection, session: Session, beforeCommand: () => void) {
+  constructor(pod: PodRef, connection: NodeConnection, session: Session, beforeWrite: () => void) {
     this.pod = pod;
     this.connection = connection;
     this.session = session;
-    this.#beforeCommand = beforeCommand;
+    this.#beforeWrite = beforeWrite;
   }
 
   opened(): Promise<void> {
-    return this.#naming(this.connection.opened(this.session.signal));
+    return this.#namingPodOnFailure(this.connection.opened(this.session.signal));
   }
 
   /** Finds the password that a new connection would need now. That this one is signed in says nothing of that. */
-  async signIn(): Promise<string | undefined> {
+  async authenticate(): Promise<string | undefined> {
     await this.opened();
     for (const password of new Set(this.session.passwords)) {
       const command = ["AUTH", password ?? ""] as const;
       const [reply] = await this.tryRead([command]);
-      if (!(reply instanceof Refusal)) return password;
+      if (!(reply instanceof ErrorReply)) return password;
       if (reply.text.includes("without any password configured")) return undefined;
-      if (!reply.text.startsWith("WRONGPASS")) throw this.refused(command, reply);
+      if (!reply.text.startsWith("WRONGPASS")) throw this.commandRefused(command, reply);
     }
     throw new Error(`pod ${this.pod.name} accepts none of the known passwords`);
   }
 
-  async roster(): Promise<Roster> {
+  async clusterNodes(): Promise<ClusterNodes> {
     const [reply] = await this.read([["CLUSTER", "NODES"]]);
     return parseClusterNodes(textOf(reply));
   }
@@ -84,40 +84,40 @@ export class Link {
     return totals;
   }
 
-  /** Leaves each `Refusal` in its place among the replies. */
+  /** Leaves each `ErrorReply` in its place among the replies. */
   tryRead(commands: readonly Command[], extraMs = 0): Promise<unknown[]> {
     const { commandTimeoutMs, signal } = this.session;
-    return this.#naming(this.connection.send(commands, commandTimeoutMs + extraMs, signal));
+    return this.#namingPodOnFailure(this.connection.send(commands, commandTimeoutMs + extraMs, signal));
   }
 
-  async tryChange(commands: readonly Command[], extraMs = 0): Promise<unknown[]> {
-    if (commands.length > 0) this.#beforeCommand();
+  async tryWrite(commands: readonly Command[], extraMs = 0): Promise<unknown[]> {
+    if (commands.length > 0) this.#beforeWrite();
     return this.tryRead(commands, extraMs);
   }
 
   async read(commands: readonly Command[]): Promise<unknown[]> {
-    return this.checked(commands, await this.tryRead(commands));
+    return this.throwOnError(commands, await this.tryRead(commands));
   }
 
   /** Throws for the first refusal that is not `tolerated`. The server has run the later commands all the same. */
-  async change(commands: readonly Command[], tolerated?: RegExp): Promise<unknown[]> {
-    return this.checked(commands, await this.tryChange(commands), tolerated);
+  async write(commands: readonly Command[], tolerated?: RegExp): Promise<unknown[]> {
+    return this.throwOnError(commands, await this.tryWrite(commands), tolerated);
   }
 
-  checked(commands: readonly Command[], replies: unknown[], tolerated?: RegExp): unknown[] {
+  throwOnError(commands: readonly Command[], replies: unknown[], tolerated?: RegExp): unknown[] {
     for (const [index, command] of commands.entries()) {
       const reply = replies[index];
-      if (reply instanceof Refusal && !tolerated?.test(reply.text)) throw this.refused(command, reply);
+      if (reply instanceof ErrorReply && !tolerated?.test(reply.text)) throw this.commandRefused(command, reply);
     }
     return replies;
   }
 
-  refused([name, subcommand]: Command, { text }: Refusal): CommandRefused {
+  commandRefused([name, subcommand]: Command, { text }: ErrorReply): CommandRefused {
     const what = ["ACL", "CLUSTER", "CONFIG"].includes(name) ? `${name} ${subcommand}` : name;
     return new CommandRefused(`pod ${this.pod.name} refused ${what}: ${unquoted(text)}`);
   }
 
-  async #naming<T>(work: Promise<T>): Promise<T> {
+  async #namingPodOnFailure<T>(work: Promise<T>): Promise<T> {
     try {
       return await work;
     } catch (cause) {

@@ -1,36 +1,36 @@
-import type { NodeView, SlotRange } from "../../topology/model/types.ts";
+import type { NodeState, SlotRange } from "../../topology/model/types.ts";
 import type { NodeConnection } from "../protocol/connection.ts";
 import { type Migration, parseRedisMigrations, parseValkeyMigrations } from "../protocol/migration-status.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { listOf, textOf, UnreadableReply } from "../protocol/replies.ts";
 
 /** One engine's commands for atomic slot migration. */
-export interface Engine {
-  readonly name: Exclude<NodeView["moves"], "pipelined">;
+export interface AtomicCommands {
+  readonly name: Exclude<NodeState["moves"], "pipelined">;
   /** The end that takes the commands. */
   readonly driver: "source" | "target";
   /** Whether several sources may feed one target at once. */
   readonly sharesTargets: boolean;
   /** A migration brings the source's function libraries along, in place of the target's of the same names. */
   readonly replacesLibraries: boolean;
-  list(link: Link): Promise<Migration[]>;
+  list(client: NodeClient): Promise<Migration[]>;
   /** Resolves to the migration's ID. */
-  start(link: Link, slots: readonly SlotRange[], targetId: string): Promise<string>;
-  cancel(link: Link, id: string): Promise<void>;
+  start(client: NodeClient, slots: readonly SlotRange[], targetId: string): Promise<string>;
+  cancel(client: NodeClient, id: string): Promise<void>;
 }
 
-const valkey: Engine = {
+const valkey: AtomicCommands = {
   name: "valkey-atomic",
   driver: "source",
   sharesTargets: true,
   replacesLibraries: false,
-  async list(link: Link): Promise<Migration[]> {
-    const [reply] = await link.read([["CLUSTER", "GETSLOTMIGRATIONS"]]);
+  async list(client: NodeClient): Promise<Migration[]> {
+    const [reply] = await client.read([["CLUSTER", "GETSLOTMIGRATIONS"]]);
     return parseValkeyMigrations(reply);
   },
-  async start(link: Link, slots: readonly SlotRange[], targetId: string): Promise<string> {
+  async start(client: NodeClient, slots: readonly SlotRange[], targetId: string): Promise<string> {
     // The command returns no ID, so the new migration is the one that was not listed before.
-    const [before, , after] = await link.change([
+    const [before, , after] = await client.write([
       ["CLUSTER", "GETSLOTMIGRATIONS"],
       ["CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", ...slots.flat(), "NODE", targetId],
       ["CLUSTER", "GETSLOTMIGRATIONS"],
@@ -40,37 +40,37 @@ const valkey: Engine = {
     if (started === undefined) throw new UnreadableReply("the migration that was just started");
     return started.id;
   },
-  async cancel(link: Link): Promise<void> {
-    await link.change([["CLUSTER", "CANCELSLOTMIGRATIONS"]], /No migrations ongoing/i);
+  async cancel(client: NodeClient): Promise<void> {
+    await client.write([["CLUSTER", "CANCELSLOTMIGRATIONS"]], /No migrations ongoing/i);
   },
 };
 
-const redis: Engine = {
+const redis: AtomicCommands = {
   name: "redis-atomic",
   driver: "target",
   sharesTargets: false,
   replacesLibraries: true,
-  async list(link: Link): Promise<Migration[]> {
-    const [reply] = await link.read([["CLUSTER", "MIGRATION", "STATUS", "ALL"]]);
+  async list(client: NodeClient): Promise<Migration[]> {
+    const [reply] = await client.read([["CLUSTER", "MIGRATION", "STATUS", "ALL"]]);
     return parseRedisMigrations(reply);
   },
-  async start(link: Link, slots: readonly SlotRange[]): Promise<string> {
-    const [id] = await link.change([["CLUSTER", "MIGRATION", "IMPORT", ...slots.flat()]]);
+  async start(client: NodeClient, slots: readonly SlotRange[]): Promise<string> {
+    const [id] = await client.write([["CLUSTER", "MIGRATION", "IMPORT", ...slots.flat()]]);
     return textOf(id);
   },
-  async cancel(link: Link, id: string): Promise<void> {
-    await link.change([["CLUSTER", "MIGRATION", "CANCEL", "ID", id]]);
+  async cancel(client: NodeClient, id: string): Promise<void> {
+    await client.write([["CLUSTER", "MIGRATION", "CANCEL", "ID", id]]);
   },
 };
 
-const detected = new WeakMap<NodeConnection, Engine | undefined>();
+const detected = new WeakMap<NodeConnection, AtomicCommands | undefined>();
 
 /** Asks which commands the server has, since Valkey reports a Redis version that says nothing of them. */
-export async function engineOf(link: Link): Promise<Engine | undefined> {
-  if (!detected.has(link.connection)) {
-    const [reply] = await link.read([["COMMAND", "INFO", "cluster|migrateslots", "cluster|migration"]]);
+export async function atomicCommandsOf(client: NodeClient): Promise<AtomicCommands | undefined> {
+  if (!detected.has(client.connection)) {
+    const [reply] = await client.read([["COMMAND", "INFO", "cluster|migrateslots", "cluster|migration"]]);
     const [ofValkey, ofRedis] = listOf(reply);
-    detected.set(link.connection, ofValkey ? valkey : ofRedis ? redis : undefined);
+    detected.set(client.connection, ofValkey ? valkey : ofRedis ? redis : undefined);
   }
-  return detected.get(link.connection);
+  return detected.get(client.connection);
 }

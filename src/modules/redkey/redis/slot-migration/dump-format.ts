@@ -1,6 +1,6 @@
 import { BlockedError } from "../../api/blocked-error.ts";
-import { Refusal } from "../protocol/connection.ts";
-import type { Link } from "../protocol/node-client.ts";
+import { ErrorReply } from "../protocol/connection.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 
 /** A dump ends in two bytes of format version and eight of checksum. */
 const footerBytes = 10;
@@ -10,18 +10,18 @@ const crc64Polynomial = 0x95ac9329ac4bc9b5n;
  * Throws if the target would refuse the source's keys, as an older server or the other engine may. Finding that out
  * from MIGRATE is too late: clients may by then have written to the open slot on both ends.
  */
-export async function checkDumpFormat(source: Link, target: Link): Promise<void> {
+export async function checkDumpFormat(source: NodeClient, target: NodeClient): Promise<void> {
   const [written, read] = await Promise.all([formatOf(source), formatOf(target)]);
   if (written === undefined || read === undefined || written === read) return;
   // Restoring no functions changes nothing, but has the format checked as a key's would be.
-  const [reply] = await target.tryChange([["FUNCTION", "RESTORE", emptyDump(written), "APPEND"]]);
-  if (!(reply instanceof Refusal && /version/i.test(reply.text))) return;
+  const [reply] = await target.tryWrite([["FUNCTION", "RESTORE", emptyDump(written), "APPEND"]]);
+  if (!(reply instanceof ErrorReply && /version/i.test(reply.text))) return;
   const problem = `pod ${target.pod.name} cannot read the keys of pod ${source.pod.name} (RDB version ${written})`;
   throw new BlockedError("IncompatibleServers", `${problem}; give it an image of the same engine that is no older`);
 }
 
-async function formatOf(link: Link): Promise<number | undefined> {
-  const [dump] = await link.tryRead([["FUNCTION", "DUMP"]]);
+async function formatOf(client: NodeClient): Promise<number | undefined> {
+  const [dump] = await client.tryRead([["FUNCTION", "DUMP"]]);
   return Buffer.isBuffer(dump) && dump.length >= footerBytes ? dump.readUInt16LE(dump.length - footerBytes) : undefined;
 }
 

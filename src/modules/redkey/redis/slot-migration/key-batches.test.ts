@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { flightsOf, leadingSlots, maxBatchBytes, maxBatchKeys } from "./key-batches.ts";
+import { batchGroupsOf, leadingSlots, maxBatchBytes, maxBatchKeys } from "./key-batches.ts";
 
 const name = Buffer.from("key");
 
 test("every key is sent once, with others of its slot only, and alone if it is over the bound", () => {
   const key = fc.record({ slot: fc.nat(2), name: fc.constant(name), bytes: fc.nat(maxBatchBytes * 1.25) });
   const property = fc.property(fc.array(key), (keys) => {
-    const flights = flightsOf(keys);
+    const groups = batchGroupsOf(keys);
 
-    expect(flights.flatMap(({ batches }) => batches.flat())).toEqual(keys);
-    for (const { batches } of flights) {
+    expect(groups.flatMap(({ batches }) => batches.flat())).toEqual(keys);
+    for (const { batches } of groups) {
       const sizes = batches.flat().map(({ bytes }) => bytes);
       expect(sizes.length === 1 || sizes.reduce((sum, bytes) => sum + bytes) <= maxBatchBytes).toBe(true);
       for (const batch of batches) expect(new Set(batch.map(({ slot }) => slot)).size).toBe(1);
@@ -22,7 +22,7 @@ test("every key is sent once, with others of its slot only, and alone if it is o
 test("small keys are bounded by their number", () => {
   const keys = Array.from({ length: maxBatchKeys + 1 }, () => ({ slot: 0, name, bytes: 1 }));
 
-  expect(flightsOf(keys).map(({ batches }) => batches.flat().length)).toEqual([maxBatchKeys, 1]);
+  expect(batchGroupsOf(keys).map(({ batches }) => batches.flat().length)).toEqual([maxBatchKeys, 1]);
 });
 
 test.each([

@@ -12,27 +12,27 @@ export const maxBatchKeys = 500;
 export type Batch = readonly SizedKey[];
 
 /** Batches for one pipeline, which together keep within the bounds of one. */
-export interface Flight {
+export interface BatchGroup {
   readonly batches: readonly Batch[];
   readonly bytes: number;
 }
 
 /** Keeps the order of `keys`, in which those of a slot should be next to each other. */
-export function flightsOf(keys: readonly SizedKey[]): Flight[] {
-  const flights: { batches: SizedKey[][]; bytes: number; keys: number }[] = [];
+export function batchGroupsOf(keys: readonly SizedKey[]): BatchGroup[] {
+  const groups: { batches: SizedKey[][]; bytes: number; keys: number }[] = [];
   for (const key of keys) {
-    let flight = flights.at(-1);
-    if (flight === undefined || flight.keys === maxBatchKeys || flight.bytes + key.bytes > maxBatchBytes) {
-      flight = { batches: [], bytes: 0, keys: 0 };
-      flights.push(flight);
+    let group = groups.at(-1);
+    if (group === undefined || group.keys === maxBatchKeys || group.bytes + key.bytes > maxBatchBytes) {
+      group = { batches: [], bytes: 0, keys: 0 };
+      groups.push(group);
     }
-    const batch = flight.batches.at(-1);
+    const batch = group.batches.at(-1);
     if (batch?.[0]?.slot === key.slot) batch.push(key);
-    else flight.batches.push([key]);
-    flight.bytes += key.bytes;
-    flight.keys += 1;
+    else group.batches.push([key]);
+    group.bytes += key.bytes;
+    group.keys += 1;
   }
-  return flights;
+  return groups;
 }
 
 /** As many of the first slots as hold `maxKeys` together, and at least the first that holds any. */

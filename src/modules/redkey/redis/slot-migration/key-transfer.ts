@@ -1,12 +1,12 @@
-import { Refusal } from "../protocol/connection.ts";
-import type { Link } from "../protocol/node-client.ts";
+import { ErrorReply } from "../protocol/connection.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { bytesOf, listOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
-import { type Batch, type Flight, flightsOf, leadingSlots, type SizedKey } from "./key-batches.ts";
+import { type Batch, type BatchGroup, batchGroupsOf, leadingSlots, type SizedKey } from "./key-batches.ts";
 
 export interface Transfer {
-  readonly source: Link;
-  readonly target: Link;
+  readonly source: NodeClient;
+  readonly target: NodeClient;
   readonly port: number;
   /** Whose copy stays when both hold a key. It must be the one that clients have been served. */
   readonly winner: "source" | "target";
@@ -25,16 +25,16 @@ export async function transferRound(
   slots: readonly number[],
 ): Promise<{ keys: number; slots: number[] }> {
   const counts = await transfer.source.keyCountsInZero(slots);
-  const laden = slots.filter((_, index) => counts[index] !== 0);
-  if (laden.length === 0) return { keys: 0, slots: [] };
+  const nonEmpty = slots.filter((_, index) => counts[index] !== 0);
+  if (nonEmpty.length === 0) return { keys: 0, slots: [] };
   // Whole slots, one after another: a MIGRATE takes the keys of one slot only, and each costs the source a round trip.
   const keys = await sizedKeys(transfer.source, leadingSlots(slots, counts, keysPerRound));
-  const password = await transfer.target.signIn();
-  for (const flight of flightsOf(keys)) await send(transfer, flight, password);
-  return { keys: keys.length, slots: laden };
+  const password = await transfer.target.authenticate();
+  for (const group of batchGroupsOf(keys)) await send(transfer, group, password);
+  return { keys: keys.length, slots: nonEmpty };
 }
 
-async function sizedKeys(source: Link, slots: readonly number[]): Promise<SizedKey[]> {
+async function sizedKeys(source: NodeClient, slots: readonly number[]): Promise<SizedKey[]> {
   const lists = await source.read(slots.map((slot) => ["CLUSTER", "GETKEYSINSLOT", slot, keysPerRound]));
   const keys = slots.flatMap((slot, index) => listOf(lists[index]).map((name) => ({ slot, name: bytesOf(name) })));
   // There is no size for a key that has just expired, or a stray one. MIGRATE copes with both.
@@ -45,7 +45,7 @@ async function sizedKeys(source: Link, slots: readonly number[]): Promise<SizedK
   });
 }
 
-async function send(transfer: Transfer, { batches, bytes }: Flight, password: string | undefined): Promise<void> {
+async function send(transfer: Transfer, { batches, bytes }: BatchGroup, password: string | undefined): Promise<void> {
   const { source, target, port, winner } = transfer;
   const extraMs = Math.ceil(bytes / slowestBytesPerMs);
   // Half of our own deadline, so that a silent target is reported by the source and not blamed on it.
@@ -57,12 +57,12 @@ async function send(transfer: Transfer, { batches, bytes }: Flight, password: st
   const onBoth = /BUSYKEY/;
   const run = async (some: readonly Batch[]): Promise<Batch[]> => {
     const commands = some.map(migrate);
-    const replies = await source.tryChange(commands, extraMs);
-    source.checked(commands, replies, winner === "target" ? onBoth : undefined);
-    return some.filter((_, index) => replies[index] instanceof Refusal);
+    const replies = await source.tryWrite(commands, extraMs);
+    source.throwOnError(commands, replies, winner === "target" ? onBoth : undefined);
+    return some.filter((_, index) => replies[index] instanceof ErrorReply);
   };
   const suspects = (await run(batches)).flat();
   // The reply does not say which key the target has too, so each is tried alone before the stale copy is dropped.
   const stale = (await run(suspects.map((key) => [key]))).flat();
-  await source.change(stale.flatMap(({ name }): Command[] => [["ASKING"], ["UNLINK", name]]));
+  await source.write(stale.flatMap(({ name }): Command[] => [["ASKING"], ["UNLINK", name]]));
 }

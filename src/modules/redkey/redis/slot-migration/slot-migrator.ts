@@ -2,17 +2,17 @@ import { pause } from "../../../../kube/async/timing.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
 import { hasSlot, slotsIn } from "../../topology/model/slots.ts";
 import type { Move } from "../../topology/model/types.ts";
-import type { Roster } from "../protocol/cluster-nodes.ts";
+import type { ClusterNodes } from "../protocol/cluster-nodes.ts";
 import { copyLibraries } from "../steps/function-libraries.ts";
-import { type StepContext, together } from "../steps/step-context.ts";
-import { type Engine, engineOf } from "./atomic-commands.ts";
+import { allAfterSettling, type StepContext } from "../steps/step-context.ts";
+import { type AtomicCommands, atomicCommandsOf } from "./atomic-commands.ts";
 import { type Attempts, moveAtomically } from "./atomic-move.ts";
-import { type Ends, endsOf, movePipelined } from "./pipelined-move.ts";
+import { endpointsOf, type MoveEndpoints, movePipelined } from "./pipelined-move.ts";
 
-interface Route extends Ends {
+interface Route extends MoveEndpoints {
   readonly slots: readonly number[];
   /** Absent unless both ends have the same one, and it would leave the target's function libraries as they are. */
-  readonly engine: Engine | undefined;
+  readonly atomicCommands: AtomicCommands | undefined;
 }
 
 const maxAtomicAttempts = 3;
@@ -22,56 +22,56 @@ const gossipDelayMs = 20;
 const maxEarlyStarts = 150;
 
 /** Moves slots by the best path that both ends have, and remembers where the atomic one has failed. */
-export class Mover {
+export class SlotMigrator {
   readonly #attempts = new Map<string, Attempts>();
 
   /** Resolves to the number of slots that were seen to change hands. */
   async move(moves: readonly Move[], context: StepContext): Promise<number> {
-    let waiting = await withLibraries(await together(moves.map((move) => routeOf(move, context))), context);
-    const wanted = new Set(waiting.map(keyOf));
+    let waiting = await withLibraries(await allAfterSettling(moves.map((move) => routeOf(move, context))), context);
+    const wanted = new Set(waiting.map(routeKey));
     for (const key of this.#attempts.keys()) if (!wanted.has(key)) this.#attempts.delete(key);
     let moved = 0;
     do {
       const round: Route[] = [];
       for (const route of waiting) if (round.every((other) => canOverlap(route, other))) round.push(route);
       waiting = waiting.filter((route) => !round.includes(route));
-      for (const count of await together(round.map((route) => this.#travel(route, context)))) moved += count;
-    } while (waiting.length > 0 && !context.isOverBudget());
+      for (const count of await allAfterSettling(round.map((route) => this.#moveRoute(route, context)))) moved += count;
+    } while (waiting.length > 0 && !context.isPastDeadline());
     return moved;
   }
 
-  async #travel(route: Route, context: StepContext): Promise<number> {
-    const { source, target, engine } = route;
+  async #moveRoute(route: Route, context: StepContext): Promise<number> {
+    const { source, target, atomicCommands } = route;
     let moved = 0;
     do {
-      const [ofSource, ofTarget] = await Promise.all([source.roster(), target.roster()]);
+      const [ofSource, ofTarget] = await Promise.all([source.clusterNodes(), target.clusterNodes()]);
       const left = route.slots.filter(
         (slot) => hasSlot(ofSource.self.slots, slot) && !hasSlot(ofTarget.self.slots, slot),
       );
       if (left.length === 0) {
-        this.#attempts.delete(keyOf(route));
+        this.#attempts.delete(routeKey(route));
         break;
       }
-      if (!areAcquainted(ofSource, ofTarget, left)) {
+      if (!knowEachOther(ofSource, ofTarget, left)) {
         await pause(gossipDelayMs, context.signal);
         continue;
       }
       const attempts = this.#attemptsAt(route, left);
-      if (engine === undefined || attempts.failures >= maxAtomicAttempts) {
+      if (atomicCommands === undefined || attempts.failures >= maxAtomicAttempts) {
         await this.#checkDatabases(route);
         const count = await movePipelined(route, left, context);
-        if (count === left.length) this.#attempts.delete(keyOf(route));
+        if (count === left.length) this.#attempts.delete(routeKey(route));
         return moved + count;
       }
-      const outcome = await moveAtomically(engine, route, left, attempts, context);
+      const outcome = await moveAtomically(atomicCommands, route, left, attempts, context);
       if (outcome.is === "succeeded") {
-        const { self } = await target.roster();
+        const { self } = await target.clusterNodes();
         moved += left.filter((slot) => hasSlot(self.slots, slot)).length;
       } else if (outcome.is === "failed") {
         countFailure(attempts, route, outcome.message, context);
         await pause(retryDelayMs, context.signal);
       }
-    } while (!context.isOverBudget());
+    } while (!context.isPastDeadline());
     return moved;
   }
 
@@ -79,42 +79,45 @@ export class Mover {
   async #checkDatabases(route: Route): Promise<void> {
     if ((await route.source.otherDatabases()).length === 0) return;
     // So that the next step tries the atomic path again.
-    this.#attempts.delete(keyOf(route));
+    this.#attempts.delete(routeKey(route));
     const problem = `pod ${route.from.name} has keys outside database 0, which only an atomic migration can move`;
-    const obstacle = route.engine === undefined ? "does not support the same kind" : "has failed to take one";
+    const obstacle = route.atomicCommands === undefined ? "does not support the same kind" : "has failed to take one";
     throw new BlockedError("SeveralDatabases", `${problem}, and pod ${route.to.name} ${obstacle}`);
   }
 
   /** What is left of a range keeps the range's record. */
   #attemptsAt(route: Route, left: readonly number[]): Attempts {
-    const known = this.#attempts.get(keyOf(route));
+    const known = this.#attempts.get(routeKey(route));
     if (known !== undefined && left.some((slot) => known.slots.has(slot))) return known;
     const fresh = { slots: new Set(left), failures: 0, earlyStarts: 0, pendingId: undefined };
-    this.#attempts.set(keyOf(route), fresh);
+    this.#attempts.set(routeKey(route), fresh);
     return fresh;
   }
 }
 
 async function routeOf({ from, to, slots }: Move, context: StepContext): Promise<Route> {
-  const ends = await endsOf(from, to, context);
-  const [ofSource, ofTarget] = await Promise.all([engineOf(ends.source), engineOf(ends.target)]);
-  return { ...ends, slots: slotsIn(slots), engine: ofSource === ofTarget ? ofSource : undefined };
+  const endpoints = await endpointsOf(from, to, context);
+  const [ofSource, ofTarget] = await Promise.all([
+    atomicCommandsOf(endpoints.source),
+    atomicCommandsOf(endpoints.target),
+  ]);
+  return { ...endpoints, slots: slotsIn(slots), atomicCommands: ofSource === ofTarget ? ofSource : undefined };
 }
 
 /** Each target gets the libraries of all its sources at once, so that none of them is taken for a stale one. */
 async function withLibraries(routes: readonly Route[], context: StepContext): Promise<Route[]> {
   const conflicting = new Set<Route>();
   for (const target of new Set(routes.map((route) => route.target))) {
-    const arrivals = routes.filter((route) => route.target === target);
-    const rivals = await copyLibraries(
+    const incoming = routes.filter((route) => route.target === target);
+    const conflictingSources = await copyLibraries(
       target,
-      arrivals.map(({ source }) => source),
+      incoming.map(({ source }) => source),
       context,
     );
-    for (const route of arrivals) if (rivals.has(route.source)) conflicting.add(route);
+    for (const route of incoming) if (conflictingSources.has(route.source)) conflicting.add(route);
   }
   return routes.map((route) =>
-    conflicting.has(route) && route.engine?.replacesLibraries ? { ...route, engine: undefined } : route,
+    conflicting.has(route) && route.atomicCommands?.replacesLibraries ? { ...route, atomicCommands: undefined } : route,
   );
 }
 
@@ -130,7 +133,7 @@ function countFailure(attempts: Attempts, { from, to }: Route, reason: string, {
   else log.warn(fields, "atomic slot migration failed again; moving these slots key by key");
 }
 
-function keyOf({ from, to }: Route): string {
+function routeKey({ from, to }: Route): string {
   return `${from.id} ${to.id}`;
 }
 
@@ -140,11 +143,13 @@ function keyOf({ from, to }: Route): string {
  */
 function canOverlap(left: Route, right: Route): boolean {
   if (left.from.id === right.from.id || left.from.id === right.to.id || left.to.id === right.from.id) return false;
-  return left.to.id !== right.to.id || [left, right].every(({ engine }) => engine?.sharesTargets ?? true);
+  return (
+    left.to.id !== right.to.id || [left, right].every(({ atomicCommands }) => atomicCommands?.sharesTargets ?? true)
+  );
 }
 
 /** Whether gossip has told each that the other is a primary, and the target whose slots these are. */
-function areAcquainted(ofSource: Roster, ofTarget: Roster, slots: readonly number[]): boolean {
+function knowEachOther(ofSource: ClusterNodes, ofTarget: ClusterNodes, slots: readonly number[]): boolean {
   const target = ofSource.members.find(({ id }) => id === ofTarget.self.id);
   const source = ofTarget.members.find(({ id }) => id === ofSource.self.id);
   if (!target?.flags.includes("master") || !source?.flags.includes("master")) return false;

@@ -2,7 +2,7 @@
 
 import type { Replication } from "../../topology/model/types.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { fieldsOf, listOf, textOf } from "../protocol/replies.ts";
 
 const observedDirectives = [
@@ -47,10 +47,10 @@ export interface ServerState extends Auth {
   readonly config: Readonly<Record<(typeof observedDirectives)[number], string>>;
 }
 
-export async function serverStateOf(link: Link, info: string): Promise<ServerState> {
+export async function readServerState(client: NodeClient, info: string): Promise<ServerState> {
   const [auth, replies] = await Promise.all([
-    authOf(link),
-    link.read(observedDirectives.map((name) => ["CONFIG", "GET", name])),
+    authOf(client),
+    client.read(observedDirectives.map((name) => ["CONFIG", "GET", name])),
   ]);
   const values = observedDirectives.map((name, index) => [
     name,
@@ -92,8 +92,8 @@ export function parseServerState(info: string, config: ServerState["config"]): O
   };
 }
 
-async function authOf(link: Link): Promise<Auth> {
-  const [user, config] = await link.read([
+async function authOf(client: NodeClient): Promise<Auth> {
+  const [user, config] = await client.read([
     ["ACL", "GETUSER", "default"],
     ["CONFIG", "GET", "masterauth"],
   ]);

@@ -1,33 +1,39 @@
 /** Keys that a primary holds in slots that it does not own. */
 
-import { ownLineOf } from "../../topology/model/cluster-state.ts";
+import { ownEntryOf } from "../../topology/model/cluster-state.ts";
 import { allSlots, hasSlot, mergeRanges, slotsIn, subtractRanges } from "../../topology/model/slots.ts";
-import type { NodeView } from "../../topology/model/types.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeState } from "../../topology/model/types.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { countIn } from "../protocol/node-client.ts";
 import { countOf, listOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
 
 /** The slots in which a primary may hold keys without owning them: those that are open, or that nobody claims. */
-export function doubtfulSlots(views: readonly NodeView[]): number[] {
-  const selves = views.flatMap(({ id, members }) => members.filter((member) => member.id === id));
-  const open = views.flatMap(({ openSlots }) => openSlots.map(({ slot }) => slot));
+export function openOrUnownedSlots(nodeStates: readonly NodeState[]): number[] {
+  const selves = nodeStates.flatMap(({ id, members }) => members.filter((member) => member.id === id));
+  const open = nodeStates.flatMap(({ openSlots }) => openSlots.map(({ slot }) => slot));
   // Until an orphaned replica has taken over, a whole shard's slots are unclaimed for a known reason.
-  const gone = views.flatMap(({ members }, index) =>
-    members.filter(({ id }) => id === selves[index]?.primaryId && !views.some((view) => view.id === id)),
+  const gone = nodeStates.flatMap(({ members }, index) =>
+    members.filter(({ id }) => id === selves[index]?.primaryId && !nodeStates.some((nodeState) => nodeState.id === id)),
   );
   const unclaimed = subtractRanges(allSlots, mergeRanges([...selves, ...gone].flatMap(({ slots }) => slots)));
   return [...new Set([...open, ...slotsIn(unclaimed)])];
 }
 
-export async function withStraySlots(view: NodeView, doubtful: readonly number[], link: Link): Promise<NodeView> {
-  if (view.replication !== undefined || view.keys === 0) return view;
-  const own = ownLineOf(view)?.slots ?? [];
-  const asked = doubtful.filter((slot) => !hasSlot(own, slot));
-  if (asked.length === 0) return view;
+export async function withStraySlots(
+  nodeState: NodeState,
+  suspectSlots: readonly number[],
+  client: NodeClient,
+): Promise<NodeState> {
+  if (nodeState.replication !== undefined || nodeState.keys === 0) return nodeState;
+  const own = ownEntryOf(nodeState)?.slots ?? [];
+  const asked = suspectSlots.filter((slot) => !hasSlot(own, slot));
+  if (asked.length === 0) return nodeState;
   const counts =
-    view.moves === "redis-atomic" ? await hiddenCounts(view, slotsIn(own), asked, link) : await link.keyCounts(asked);
-  return { ...view, straySlots: asked.filter((_, index) => counts[index] !== 0) };
+    nodeState.moves === "redis-atomic"
+      ? await hiddenCounts(nodeState, slotsIn(own), asked, client)
+      : await client.keyCounts(asked);
+  return { ...nodeState, straySlots: asked.filter((_, index) => counts[index] !== 0) };
 }
 
 /**
@@ -35,22 +41,27 @@ export async function withStraySlots(view: NodeView, doubtful: readonly number[]
  * each slot is opened, counted and closed in one transaction, which no client or other server can see the middle of.
  */
 async function hiddenCounts(
-  view: NodeView,
+  nodeState: NodeState,
   own: readonly number[],
   asked: readonly number[],
-  link: Link,
+  client: NodeClient,
 ): Promise<number[]> {
-  const open = new Set(view.openSlots.map(({ slot }) => slot));
+  const open = new Set(nodeState.openSlots.map(({ slot }) => slot));
   const shown = [...new Set([...own, ...open])];
   const [total = 0, ...parts] = listOf(
-    (await link.read([["MULTI"], ["DBSIZE"], ...shown.map(countIn), ["EXEC"]])).at(-1),
+    (await client.read([["MULTI"], ["DBSIZE"], ...shown.map(countIn), ["EXEC"]])).at(-1),
   ).map(countOf);
-  if (view.runningMigrations > 0 || total === parts.reduce((sum, part) => sum + part, 0)) return link.keyCounts(asked);
+  if (nodeState.runningMigrations > 0 || total === parts.reduce((sum, part) => sum + part, 0))
+    return client.keyCounts(asked);
   const probes = asked.flatMap((slot): Command[] =>
     open.has(slot)
       ? [["PING"], countIn(slot), ["PING"]]
-      : [["CLUSTER", "SETSLOT", slot, "IMPORTING", view.id], countIn(slot), ["CLUSTER", "SETSLOT", slot, "STABLE"]],
+      : [
+          ["CLUSTER", "SETSLOT", slot, "IMPORTING", nodeState.id],
+          countIn(slot),
+          ["CLUSTER", "SETSLOT", slot, "STABLE"],
+        ],
   );
-  const replies = listOf((await link.change([["MULTI"], ...probes, ["EXEC"]])).at(-1));
+  const replies = listOf((await client.write([["MULTI"], ...probes, ["EXEC"]])).at(-1));
   return asked.map((_, index) => countOf(replies[index * 3 + 1]));
 }

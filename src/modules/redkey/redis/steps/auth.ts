@@ -1,19 +1,19 @@
 import { hashText } from "../../../../formats/hash.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 
 /** Keeps the passwords that it has. A server that needed none needs this one from then on. */
-export async function addPassword(link: Link, password: string): Promise<void> {
-  await link.change([["ACL", "SETUSER", "default", hashRule(password)]]);
+export async function addPassword(client: NodeClient, password: string): Promise<void> {
+  await client.write([["ACL", "SETUSER", "default", hashRule(password)]]);
 }
 
-export async function setMasterauth(link: Link, password: string | undefined): Promise<void> {
-  await link.change([["CONFIG", "SET", "masterauth", password ?? ""]]);
+export async function setMasterauth(client: NodeClient, password: string | undefined): Promise<void> {
+  await client.write([["CONFIG", "SET", "masterauth", password ?? ""]]);
 }
 
 /** Makes this its only password. */
-export async function setRequirepass(link: Link, password: string | undefined): Promise<void> {
+export async function setRequirepass(client: NodeClient, password: string | undefined): Promise<void> {
   // CONFIG SET does nothing when the value is the one that it has, which would keep passwords that were added since.
-  await link.change([
+  await client.write([
     ["CONFIG", "SET", "requirepass", password ?? ""],
     ["ACL", "SETUSER", "default", "resetpass", password ? hashRule(password) : "nopass"],
   ]);

@@ -1,5 +1,5 @@
-import { Refusal } from "../protocol/connection.ts";
-import type { Link } from "../protocol/node-client.ts";
+import { ErrorReply } from "../protocol/connection.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { unquoted } from "../protocol/replies.ts";
 
 export type ConfigPairs = readonly (readonly [directive: string, value: string])[];
@@ -10,18 +10,18 @@ export type ConfigResult =
 
 const canHoldPassword = /pass|auth$|secret|^user$/i;
 
-export async function configSet(link: Link, pairs: ConfigPairs): Promise<ConfigResult> {
+export async function configSet(client: NodeClient, pairs: ConfigPairs): Promise<ConfigResult> {
   if (pairs.length === 0) return { is: "applied" };
   const command = ["CONFIG", "SET", ...pairs.flat()] as const;
-  const [reply] = await link.tryChange([command]);
-  if (!(reply instanceof Refusal)) return { is: "applied" };
-  const result = parseConfigRefusal(reply.text, pairs);
-  if (result === undefined) throw link.refused(command, reply);
+  const [reply] = await client.tryWrite([command]);
+  if (!(reply instanceof ErrorReply)) return { is: "applied" };
+  const result = parseConfigError(reply.text, pairs);
+  if (result === undefined) throw client.commandRefused(command, reply);
   return result;
 }
 
 /** `undefined` if the refusal is no verdict on the directives, as when the server is busy. */
-export function parseConfigRefusal(text: string, pairs: ConfigPairs): ConfigResult | undefined {
+export function parseConfigError(text: string, pairs: ConfigPairs): ConfigResult | undefined {
   const unknown = /^ERR Unknown option or number of arguments for CONFIG SET - '(.*)'$/s.exec(text)?.[1];
   // A restart would not teach it the name, and a typing error must not cost a cluster its pods.
   if (unknown !== undefined)

@@ -3,21 +3,21 @@
  * any version reads. Errors and logs name a library and never quote its code.
  */
 import { BlockedError } from "../../api/blocked-error.ts";
-import { Refusal } from "../protocol/connection.ts";
+import { ErrorReply } from "../protocol/connection.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { bytesOf, countOf, fieldsOf, listOf, textOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
-import { type StepContext, together } from "./step-context.ts";
+import { allAfterSettling, type StepContext } from "./step-context.ts";
 
 interface Library {
   readonly name: string;
   readonly code: Buffer;
-  readonly holder: Link;
+  readonly holder: NodeClient;
 }
 
 interface Shard {
-  readonly link: Link;
+  readonly client: NodeClient;
   readonly libraryCount: number;
   /** `undefined` if it has some, and FUNCTION is renamed or denied. */
   readonly libraries: readonly Library[] | undefined;
@@ -31,19 +31,24 @@ const functionNameTaken = /^ERR Function \w+ already exists$/;
  * all of its own; one that does not ends up with theirs and no others. It may be cut short and called again.
  * Resolves to the sources with a library that the target cannot have in the same form.
  */
-export async function copyLibraries(target: Link, sources: readonly Link[], { log }: StepContext): Promise<Set<Link>> {
-  const [own, others] = await Promise.all([shardOf(target), together(sources.map(shardOf))]);
+export async function copyLibraries(
+  target: NodeClient,
+  sources: readonly NodeClient[],
+  { log }: StepContext,
+): Promise<Set<NodeClient>> {
+  const [own, others] = await Promise.all([shardOf(target), allAfterSettling(sources.map(shardOf))]);
   if ([own, ...others].every(({ libraryCount }) => libraryCount === 0)) return new Set();
-  const serving = await together(sources.map(isServing));
-  const donors = others.filter((_, index) => serving[index]);
-  if (donors.length === 0) return new Set();
-  for (const donor of donors) if (donor.libraries === undefined || own.libraries === undefined) checkCounts(donor, own);
+  const serving = await allAfterSettling(sources.map(isServing));
+  const servingSources = others.filter((_, index) => serving[index]);
+  if (servingSources.length === 0) return new Set();
+  for (const servingSource of servingSources)
+    if (servingSource.libraries === undefined || own.libraries === undefined) checkCounts(servingSource, own);
   if (own.libraries === undefined) return new Set();
 
-  const wanted = donors.flatMap(({ libraries = [] }) => libraries);
-  const keepsAll = donors.some(({ libraries }) => libraries === undefined) || (await isServing(target));
+  const wanted = servingSources.flatMap(({ libraries = [] }) => libraries);
+  const keepsAll = servingSources.some(({ libraries }) => libraries === undefined) || (await isServing(target));
   const stale = keepsAll ? [] : own.libraries.filter((library) => !includes(wanted, library));
-  await target.change(stale.map(({ name }): Command => ["FUNCTION", "DELETE", name]));
+  await target.write(stale.map(({ name }): Command => ["FUNCTION", "DELETE", name]));
   const present = own.libraries.filter((library) => !stale.includes(library));
   for (const library of wanted)
     if (!present.some(({ name }) => name === library.name) && (await load(library, target))) present.push(library);
@@ -57,48 +62,48 @@ export async function copyLibraries(target: Link, sources: readonly Link[], { lo
 }
 
 /** A primary with keys and no slot is in the middle of a move, or about to claim its slots back. */
-export async function isServing(link: Link): Promise<boolean> {
-  const [{ self }, [info]] = await Promise.all([link.roster(), link.read([["INFO"]])]);
+export async function isServing(client: NodeClient): Promise<boolean> {
+  const [{ self }, [info]] = await Promise.all([client.clusterNodes(), client.read([["INFO"]])]);
   return self.slots.length > 0 || parseInfo(textOf(info)).keys > 0;
 }
 
-async function shardOf(link: Link): Promise<Shard> {
-  const [info] = await link.read([["INFO", "memory"]]);
+async function shardOf(client: NodeClient): Promise<Shard> {
+  const [info] = await client.read([["INFO", "memory"]]);
   const libraryCount = countOf(fieldsInInfo(textOf(info)).get("number_of_libraries") ?? 0);
-  if (libraryCount === 0) return { link, libraryCount, libraries: [] };
+  if (libraryCount === 0) return { client, libraryCount, libraries: [] };
   const command = ["FUNCTION", "LIST", "WITHCODE"] as const;
-  const [reply] = link.checked([command], await link.tryRead([command]), unavailable);
-  if (reply instanceof Refusal) return { link, libraryCount, libraries: undefined };
+  const [reply] = client.throwOnError([command], await client.tryRead([command]), unavailable);
+  if (reply instanceof ErrorReply) return { client, libraryCount, libraries: undefined };
   const libraries = listOf(reply)
     .map(fieldsOf)
     .map((fields) => ({
       name: textOf(fields.get("library_name")),
       code: bytesOf(fields.get("library_code")),
-      holder: link,
+      holder: client,
     }));
-  return { link, libraryCount, libraries };
+  return { client, libraryCount, libraries };
 }
 
 /** Libraries that cannot be read are the user's to copy, and their number is the only sign that this was done. */
-function checkCounts(donor: Shard, target: Shard): void {
-  if (target.libraryCount < donor.libraryCount) throw cannotCopy(donor.link, target.link);
+function checkCounts(servingSource: Shard, target: Shard): void {
+  if (target.libraryCount < servingSource.libraryCount) throw cannotCopy(servingSource.client, target.client);
 }
 
 /** False if another of the target's libraries has a function of the same name. */
-async function load({ name, code, holder }: Library, target: Link): Promise<boolean> {
+async function load({ name, code, holder }: Library, target: NodeClient): Promise<boolean> {
   const command = ["FUNCTION", "LOAD", code] as const;
-  const [reply] = await target.tryChange([command]);
-  if (!(reply instanceof Refusal)) return true;
+  const [reply] = await target.tryWrite([command]);
+  if (!(reply instanceof ErrorReply)) return true;
   if (functionNameTaken.test(reply.text)) return false;
   if (unavailable.test(reply.text)) throw cannotCopy(holder, target);
   // These tell of the server's state. Any other refusal may quote the code.
-  if (/^(OOM|NOREPLICAS|READONLY|MISCONF|BUSY|LOADING) /.test(reply.text)) throw target.refused(command, reply);
+  if (/^(OOM|NOREPLICAS|READONLY|MISCONF|BUSY|LOADING) /.test(reply.text)) throw target.commandRefused(command, reply);
   const problem = `pod ${target.pod.name} cannot load the function library ${name} of pod ${holder.pod.name}`;
   const fix = "give it an image of the same engine that is no older, or replace or delete the library";
   throw new BlockedError("FunctionsNotCopied", `${problem}; ${fix}`);
 }
 
-function cannotCopy(source: Link, target: Link): BlockedError {
+function cannotCopy(source: NodeClient, target: NodeClient): BlockedError {
   const problem = `FUNCTION is renamed or denied, so the function libraries of pod ${source.pod.name} cannot be copied`;
   return new BlockedError(
     "FunctionsNotCopied",

@@ -5,9 +5,9 @@
  */
 import { pause } from "../../../../kube/async/timing.ts";
 import type { NodeRef } from "../../topology/model/types.ts";
-import { Refusal } from "../protocol/connection.ts";
+import { ErrorReply } from "../protocol/connection.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { countOf, fieldsOf, textOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
 import type { StepContext } from "./step-context.ts";
@@ -24,64 +24,65 @@ const childFields = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bg
 
 /** Leaves a replica as it is if the budget ends while it is still writing its keys to disk. */
 export async function reset(node: NodeRef, context: StepContext): Promise<void> {
-  const link = await context.verified(node);
+  const client = await context.verifiedClient(node);
   // A child process writes out the keys that it was forked with, and no other write-out can start beside it.
-  if (parseInfo(await infoOf(link)).replication !== undefined && !(await awaitChildren(link, context))) {
+  if (parseInfo(await infoOf(client)).replication !== undefined && !(await awaitChildren(client, context))) {
     context.log.info({ pod: node.name }, "waiting for a save or an AOF rewrite to end before the reset");
     return;
   }
-  const writable = await writeGuardOf(link);
-  const info = await infoOf(link);
+  const writable = await writeGuardOf(client);
+  const info = await infoOf(client);
   const { keys, replication, isLoading } = parseInfo(info);
-  if ((await link.roster()).self.slots.length > 0) throw new Error(`will not reset pod ${node.name}: it owns slots`);
+  if ((await client.clusterNodes()).self.slots.length > 0)
+    throw new Error(`will not reset pod ${node.name}: it owns slots`);
   if (replication === undefined && (keys > 0 || isLoading))
     throw new Error(`will not reset pod ${node.name}: it is a primary that holds keys`);
   // Starting a rewrite also syncs the flush to the current file.
   const writeOut: Command = [hasAof(info) ? "BGREWRITEAOF" : "SAVE"];
   const emptyDisk = replication === undefined ? [] : [...writable([flushIfEmpty]), writeOut];
-  link.checked([hardReset], await link.tryChange([hardReset, ...emptyDisk]));
-  await finishEmptying(link, writable, context);
+  client.throwOnError([hardReset], await client.tryWrite([hardReset, ...emptyDisk]));
+  await finishEmptying(client, writable, context);
 }
 
 type WriteGuard = (commands: readonly Command[]) => Command[];
 
 /** Covers a server without EVAL, a rewrite that began just before the reset, and function libraries. */
-async function finishEmptying(link: Link, writable: WriteGuard, context: StepContext): Promise<void> {
+async function finishEmptying(client: NodeClient, writable: WriteGuard, context: StepContext): Promise<void> {
   const flushes = writable([["FLUSHALL"], ["FUNCTION", "FLUSH"]]);
-  const replies = await link.change([...flushes, ["SAVE"], ["CLUSTER", "SAVECONFIG"]], /unknown command|^NOPERM/);
+  const replies = await client.write([...flushes, ["SAVE"], ["CLUSTER", "SAVECONFIG"]], /unknown command|^NOPERM/);
   // During the first rewrite after a full sync, the flushes go to a file that counts only once that rewrite has ended.
-  await awaitChildren(link, context);
+  await awaitChildren(client, context);
   // Hardened configs take these commands away. Rewriting the file from an empty memory does as well.
-  if (replies.some((reply) => reply instanceof Refusal) && hasAof(await infoOf(link))) {
-    await link.tryChange([["BGREWRITEAOF"]]);
-    await awaitChildren(link, context);
+  if (replies.some((reply) => reply instanceof ErrorReply) && hasAof(await infoOf(client))) {
+    await client.tryWrite([["BGREWRITEAOF"]]);
+    await awaitChildren(client, context);
   }
 }
 
 /** A server that has been reset has no replica, so `min-replicas-to-write` is lifted for the length of one batch. */
-async function writeGuardOf(link: Link): Promise<WriteGuard> {
+async function writeGuardOf(client: NodeClient): Promise<WriteGuard> {
   const directive = "min-replicas-to-write";
-  const [reply] = await link.read([["CONFIG", "GET", directive]]);
+  const [reply] = await client.read([["CONFIG", "GET", directive]]);
   const needed = countOf(fieldsOf(reply).get(directive));
   const set = (value: number): Command[] => (needed === 0 ? [] : [["CONFIG", "SET", directive, value]]);
   return (commands) => [...set(0), ...commands, ...set(needed)];
 }
 
 /** False if the budget ends first. */
-async function awaitChildren(link: Link, context: StepContext): Promise<boolean> {
+async function awaitChildren(client: NodeClient, context: StepContext): Promise<boolean> {
   for (;;) {
-    const fields = fieldsInInfo(await infoOf(link));
+    const fields = fieldsInInfo(await infoOf(client));
     if (childFields.every((name) => fields.get(name) !== "1")) return true;
-    if (context.isOverBudget()) {
+    if (context.isPastDeadline()) {
       if (fields.get("aof_last_bgrewrite_status") !== "err") return false;
-      throw new Error(`cannot reset pod ${link.pod.name}: its AOF rewrite keeps failing; check its volume for space`);
+      throw new Error(`cannot reset pod ${client.pod.name}: its AOF rewrite keeps failing; check its volume for space`);
     }
     await pause(20, context.signal);
   }
 }
 
-async function infoOf(link: Link): Promise<string> {
-  const [text] = await link.read([["INFO"]]);
+async function infoOf(client: NodeClient): Promise<string> {
+  const [text] = await client.read([["INFO"]]);
   return textOf(text);
 }
 

@@ -2,7 +2,7 @@
 import { pause } from "../../../../kube/async/timing.ts";
 import type { PodRef } from "../../topology/model/types.ts";
 import { fieldsInInfo } from "../protocol/info.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 import { textOf } from "../protocol/replies.ts";
 import { addPassword, setMasterauth, setRequirepass } from "./auth.ts";
 import type { ConfigPairs } from "./config-set.ts";
@@ -23,39 +23,39 @@ export type ServerStep = { readonly pod: PodRef } & (
 /** For so long at most are writes held. */
 const switchOverMs = 5000;
 
-export async function runServerStep(step: ServerStep, link: Link, port: number): Promise<unknown> {
+export async function runServerStep(step: ServerStep, client: NodeClient, port: number): Promise<unknown> {
   switch (step.do) {
     case "configure":
       // One at a time, since Redis 6 takes no more.
-      return link.change(step.pairs.map((pair) => ["CONFIG", "SET", ...pair]));
+      return client.write(step.pairs.map((pair) => ["CONFIG", "SET", ...pair]));
     case "snapshot":
-      if (step.save !== undefined) await link.change([["CONFIG", "SET", "save", step.save]]);
+      if (step.save !== undefined) await client.write([["CONFIG", "SET", "save", step.save]]);
       // It is refused during a rewrite, and is then asked for again. A scheduled one would not show in INFO.
-      return link.change([["BGSAVE"]], /save already in progress/);
+      return client.write([["BGSAVE"]], /save already in progress/);
     case "addPassword":
-      return addPassword(link, step.password ?? "");
+      return addPassword(client, step.password ?? "");
     case "setMasterauth":
-      return setMasterauth(link, step.password);
+      return setMasterauth(client, step.password);
     case "setRequirepass":
-      return setRequirepass(link, step.password);
+      return setRequirepass(client, step.password);
     case "follow":
-      return link.change([["REPLICAOF", step.host, step.port]]);
+      return client.write([["REPLICAOF", step.host, step.port]]);
     case "promote":
-      await link.tryChange([["FAILOVER", "ABORT"]]);
-      return link.change([["REPLICAOF", "NO", "ONE"]]);
+      await client.tryWrite([["FAILOVER", "ABORT"]]);
+      return client.write([["REPLICAOF", "NO", "ONE"]]);
     case "switchOver":
-      await link.change([["FAILOVER", "TO", step.to.ip, port, "TIMEOUT", switchOverMs]], /already in progress/);
-      return awaitSwitchOver(link);
+      await client.write([["FAILOVER", "TO", step.to.ip, port, "TIMEOUT", switchOverMs]], /already in progress/);
+      return awaitSwitchOver(client);
     case "dropClients":
-      return link.tryChange(["normal", "pubsub"].map((type) => ["CLIENT", "KILL", "TYPE", type]));
+      return client.tryWrite(["normal", "pubsub"].map((type) => ["CLIENT", "KILL", "TYPE", type]));
   }
 }
 
-async function awaitSwitchOver(link: Link): Promise<void> {
+async function awaitSwitchOver(client: NodeClient): Promise<void> {
   for (const endMs = performance.now() + 2 * switchOverMs; performance.now() < endMs; ) {
-    const [info] = await link.read([["INFO", "replication"]]);
+    const [info] = await client.read([["INFO", "replication"]]);
     const fields = fieldsInInfo(textOf(info));
     if (fields.get("master_failover_state") === "no-failover" && fields.get("master_link_status") !== "down") return;
-    await pause(20, link.session.signal);
+    await pause(20, client.session.signal);
   }
 }

@@ -1,10 +1,10 @@
 import { BlockedError } from "../../api/blocked-error.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../../topology/model/slots.ts";
 import type { NodeRef, SlotRange } from "../../topology/model/types.ts";
-import { CommandRefused, type Link } from "../protocol/node-client.ts";
+import { CommandRefused, type NodeClient } from "../protocol/node-client.ts";
 import type { Command } from "../protocol/resp.ts";
 import { copyLibraries, isServing } from "./function-libraries.ts";
-import { type StepContext, together } from "./step-context.ts";
+import { allAfterSettling, type StepContext } from "./step-context.ts";
 
 export const onlyForPrimaries = /SETSLOT only with (masters|primaries)/;
 
@@ -15,10 +15,10 @@ export async function addSlots(
   owners: readonly NodeRef[],
   context: StepContext,
 ): Promise<void> {
-  const link = await context.verified(node);
-  await inheritLibraries(link, owners, context);
-  const commands = toAdd(slots, (await link.roster()).self.slots);
-  if (commands.length > 0) await link.change(commands);
+  const client = await context.verifiedClient(node);
+  await inheritLibraries(client, owners, context);
+  const commands = toAdd(slots, (await client.clusterNodes()).self.slots);
+  if (commands.length > 0) await client.write(commands);
 }
 
 function toAdd(slots: readonly SlotRange[], owned: readonly SlotRange[]): Command[] {
@@ -33,38 +33,38 @@ export async function claim(
   owners: readonly NodeRef[],
   context: StepContext,
 ): Promise<void> {
-  const link = await context.verified(node);
-  await inheritLibraries(link, owners, context);
-  const { self, members } = await link.roster();
+  const client = await context.verifiedClient(node);
+  await inheritLibraries(client, owners, context);
+  const { self, members } = await client.clusterNodes();
   if (!self.flags.includes("master")) throw new Error(`pod ${node.name} cannot take slots: it is not a primary`);
   const ofOthers = mergeRanges(members.flatMap((member) => (member === self ? [] : member.slots)));
   const believed = intersectRanges(slots, ofOthers);
-  if (believed.length > 0) await link.change([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
+  if (believed.length > 0) await client.write([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
   // The epoch comes first: once it has the slots, nothing asks for this step again.
-  await link.change([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
+  await client.write([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
 }
 
 /** Nobody serves these slots meanwhile, so a shard that already serves others is not held up by a library. */
-async function inheritLibraries(link: Link, owners: readonly NodeRef[], context: StepContext): Promise<void> {
-  const others = owners.filter(({ uid }) => uid !== link.pod.uid);
-  const sources = await together(others.map((owner) => context.verified(owner)));
+async function inheritLibraries(client: NodeClient, owners: readonly NodeRef[], context: StepContext): Promise<void> {
+  const others = owners.filter(({ uid }) => uid !== client.pod.uid);
+  const sources = await allAfterSettling(others.map((owner) => context.verifiedClient(owner)));
   try {
-    await copyLibraries(link, sources, context);
+    await copyLibraries(client, sources, context);
   } catch (error) {
-    if (!(error instanceof CommandRefused || error instanceof BlockedError) || !(await isServing(link))) throw error;
-    context.log.warn({ pod: link.pod.name, reason: error.message }, "taking slots without every function library");
+    if (!(error instanceof CommandRefused || error instanceof BlockedError) || !(await isServing(client))) throw error;
+    context.log.warn({ pod: client.pod.name, reason: error.message }, "taking slots without every function library");
   }
 }
 
 /** Leaves a slot open if this node has keys in it without owning it, so that they move with the slot. */
 export async function stabilize(node: NodeRef, slots: readonly number[], context: StepContext): Promise<void> {
-  const link = await context.verified(node);
-  const { self, markers } = await link.roster();
+  const client = await context.verifiedClient(node);
+  const { self, markers } = await client.clusterNodes();
   const asked = new Set(slots);
   const open = markers.map(({ slot }) => slot).filter((slot) => asked.has(slot));
-  const counts = await link.keyCounts(open);
+  const counts = await client.keyCounts(open);
   const closable = open.filter((slot, index) => counts[index] === 0 || hasSlot(self.slots, slot));
-  await link.change(
+  await client.write(
     closable.map((slot) => ["CLUSTER", "SETSLOT", slot, "STABLE"]),
     onlyForPrimaries,
   );

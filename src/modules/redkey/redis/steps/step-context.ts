@@ -1,6 +1,6 @@
 import type { Log } from "../../../../runtime/log.ts";
 import type { NodeRef } from "../../topology/model/types.ts";
-import type { Link } from "../protocol/node-client.ts";
+import type { NodeClient } from "../protocol/node-client.ts";
 
 /** What one step has to work with. */
 export interface StepContext {
@@ -8,12 +8,12 @@ export interface StepContext {
   readonly log: Log;
   readonly signal: AbortSignal;
   /** Resolves once the pod has been read live and the server on that connection has shown the expected ID. */
-  verified(node: NodeRef): Promise<Link>;
-  isOverBudget(): boolean;
+  verifiedClient(node: NodeRef): Promise<NodeClient>;
+  isPastDeadline(): boolean;
 }
 
 /** Like `Promise.all`, but it waits for all even when one fails, so that no command outlives its step. */
-export async function together<T>(work: readonly Promise<T>[]): Promise<T[]> {
+export async function allAfterSettling<T>(work: readonly Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);
   return Promise.all(work);
 }

@@ -1,14 +1,14 @@
 import { allSlots, countSlots, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
-import type { Goal, Member, NodeRef, NodeView, Observed, PodView, SlotRange } from "./types.ts";
+import type { Goal, Member, NodeRef, NodeState, ObservedCluster, PodState, SlotRange } from "./types.ts";
 
 /** A server that answered. Its role and slots are its own word, since what others say of it may lag. */
 export interface Server {
   readonly ref: NodeRef;
   readonly host: string | undefined;
-  readonly view: NodeView;
+  readonly nodeState: NodeState;
   /** Its pod is to be replaced. */
   readonly isOutdated: boolean;
-  readonly isDeparting: boolean;
+  readonly isBeingDrained: boolean;
   readonly isDeleted: boolean;
   readonly isReplica: boolean;
   readonly primaryId: string | undefined;
@@ -21,9 +21,9 @@ export interface Server {
 }
 
 /** The observation, sorted into the groups that rules speak of. Servers are in the order of their ordinals. */
-export interface Survey {
+export interface ClusterState {
   readonly goal: Goal;
-  readonly observed: Observed;
+  readonly observed: ObservedCluster;
   /** A rolling upgrade has pods left to replace, and so needs its extra shard. */
   readonly isRolling: boolean;
   /** How many pods the goal takes. */
@@ -35,10 +35,10 @@ export interface Survey {
   /** Those that must know each other: all that stay, and leavers for as long as they own slots. */
   readonly core: readonly Server[];
   /** Every line, from any view, about a node that is none of `servers`. */
-  readonly strangers: readonly Member[];
+  readonly unknownNodes: readonly Member[];
 }
 
-export function survey(goal: Goal, observed: Observed): Survey {
+export function clusterStateOf(goal: Goal, observed: ObservedCluster): ClusterState {
   const shardSize = 1 + goal.replicasPerPrimary;
   const finalSize = goal.primaries * shardSize;
   const isRolling =
@@ -58,21 +58,21 @@ export function survey(goal: Goal, observed: Observed): Survey {
     leaving: servers.filter(({ ref }) => ref.ordinal >= wantedSize),
     owners: servers.filter(isOwner),
     core: servers.filter((server) => server.ref.ordinal < wantedSize || isOwner(server)),
-    strangers: servers.flatMap(({ peers }) => [...peers.values()].filter(({ id }) => !ids.has(id))),
+    unknownNodes: servers.flatMap(({ peers }) => [...peers.values()].filter(({ id }) => !ids.has(id))),
   };
 }
 
-function serverIn(pod: PodView, goal: Goal): Server | undefined {
+function serverIn(pod: PodState, goal: Goal): Server | undefined {
   const { ordinal, name, uid, ip, host, isTerminating, node } = pod;
-  const self = ownLineOf(node);
+  const self = ownEntryOf(node);
   if (!node || !self || !ip || isTerminating) return undefined;
   const others = node.members.filter((member) => member !== self);
   return {
     ref: { ordinal, name, uid, ip, id: node.id },
     host,
-    view: node,
+    nodeState: node,
     isOutdated: pod.isOutdated && goal.upgrade !== undefined,
-    isDeparting: pod.isDeparting === true,
+    isBeingDrained: pod.isBeingDrained === true,
     isDeleted: pod.isDeleted === true,
     isReplica: self.flags.includes("slave"),
     primaryId: self.primaryId,
@@ -91,28 +91,28 @@ export function isOwner({ slots }: Server): boolean {
   return slots.length > 0;
 }
 
-export function isSynced({ view }: Server): boolean {
-  return view.replication?.isSynced === true;
+export function isSynced({ nodeState }: Server): boolean {
+  return nodeState.replication?.isSynced === true;
 }
 
 /** True of a new server, and of one that was reset. */
-export function isAlone({ view }: Server): boolean {
-  return view.members.length === 1;
+export function isAlone({ nodeState }: Server): boolean {
+  return nodeState.members.length === 1;
 }
 
 export function replicasOf(primary: Server, among: readonly Server[]): Server[] {
   return among.filter(({ primaryId }) => primaryId === primary.ref.id);
 }
 
-export function epochOf({ view }: Server): number {
-  return ownLineOf(view)?.epoch ?? 0;
+export function epochOf({ nodeState }: Server): number {
+  return ownEntryOf(nodeState)?.epoch ?? 0;
 }
 
 /**
  * Whether one of `rivals` claims a slot of its own under a higher epoch. Taking any slot would raise its epoch for all of
  * them, and the rival would then drop the newer keys.
  */
-export function isOutranked(server: Server, rivals: readonly Server[]): boolean {
+export function losesSlotConflict(server: Server, rivals: readonly Server[]): boolean {
   return rivals.some(
     (rival) => epochOf(rival) > epochOf(server) && intersectRanges(rival.slots, server.slots).length > 0,
   );
@@ -120,9 +120,9 @@ export function isOutranked(server: Server, rivals: readonly Server[]): boolean 
 
 /** The replica that has had the most of its primary's writes comes first. */
 export function freshestFirst(replicas: readonly Server[]): Server[] {
-  const grade = ({ view }: Server): number =>
-    ["followed", "doubtful", "none"].indexOf(view.replication?.copy ?? "none");
-  const offset = ({ view }: Server): number => view.replication?.offset ?? 0;
+  const grade = ({ nodeState }: Server): number =>
+    ["followed", "doubtful", "none"].indexOf(nodeState.replication?.copy ?? "none");
+  const offset = ({ nodeState }: Server): number => nodeState.replication?.offset ?? 0;
   return replicas.toSorted((a, b) => grade(a) - grade(b) || offset(b) - offset(a));
 }
 
@@ -130,11 +130,11 @@ export function emptiestFirst(servers: readonly Server[]): Server[] {
   return servers.toSorted((a, b) => countSlots(a.slots) - countSlots(b.slots));
 }
 
-export function unownedSlots({ owners }: Survey): SlotRange[] {
+export function unownedSlots({ owners }: ClusterState): SlotRange[] {
   return subtractRanges(allSlots, mergeRanges(owners.flatMap(({ slots }) => slots)));
 }
 
-export function contestedSlots({ owners }: Survey): SlotRange[] {
+export function conflictingSlots({ owners }: ClusterState): SlotRange[] {
   return mergeRanges(owners.flatMap((a, i) => owners.slice(i + 1).flatMap((b) => intersectRanges(a.slots, b.slots))));
 }
 
@@ -147,10 +147,10 @@ export function namesOf(servers: readonly Server[]): string {
 }
 
 /** What a server says of itself. */
-export function ownLineOf(node: NodeView | undefined): Member | undefined {
+export function ownEntryOf(node: NodeState | undefined): Member | undefined {
   return node?.members.find(({ id }) => id === node.id);
 }
 
-export function ownsSlots(node: NodeView | undefined): boolean {
-  return Boolean(ownLineOf(node)?.slots.length);
+export function ownsSlots(node: NodeState | undefined): boolean {
+  return Boolean(ownEntryOf(node)?.slots.length);
 }

@@ -12,21 +12,21 @@ export function findDisagreement(servers: readonly Server[]): string | undefined
   const ownerIds = new Set<string | undefined>(
     servers.filter(({ slots }) => slots.length > 0).map(({ ref }) => ref.id),
   );
-  for (const viewer of servers) {
+  for (const observer of servers) {
     for (const subject of servers) {
-      if (subject === viewer) continue;
-      const error = errorIn(viewer.peers.get(subject.ref.id), subject, ownerIds.has(subject.primaryId));
-      if (error) return `${viewer.ref.name} ${error} ${subject.ref.name}`;
+      if (subject === observer) continue;
+      const error = disagreementIn(observer.peers.get(subject.ref.id), subject, ownerIds.has(subject.primaryId));
+      if (error) return `${observer.ref.name} ${error} ${subject.ref.name}`;
     }
   }
   return undefined;
 }
 
-function errorIn(line: Member | undefined, subject: Server, followsOwner: boolean): string | undefined {
-  if (!line) return "does not know";
-  if (isFailing(line)) return "cannot reach";
-  if (line.flags.includes("slave") !== subject.isReplica) return "has another role for";
-  if (followsOwner && line.primaryId !== subject.primaryId) return "has another primary for";
-  if (!areSameRanges(line.slots, subject.slots)) return "has other slots for";
+function disagreementIn(entry: Member | undefined, subject: Server, followsOwner: boolean): string | undefined {
+  if (!entry) return "does not know";
+  if (isFailing(entry)) return "cannot reach";
+  if (entry.flags.includes("slave") !== subject.isReplica) return "has another role for";
+  if (followsOwner && entry.primaryId !== subject.primaryId) return "has another primary for";
+  if (!areSameRanges(entry.slots, subject.slots)) return "has other slots for";
   return undefined;
 }

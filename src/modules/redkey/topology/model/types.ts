@@ -30,12 +30,12 @@ export interface Replication {
   /** Its link is up, and no full copy is under way. */
   readonly isSynced: boolean;
   readonly offset: number;
-  /** `followed`: it got its keys from this shard while it ran. `doubtful`: they may be old, or another shard's. */
+  /** `followed`: it got its keys from this shard while it ran. `suspectSlots`: they may be old, or another shard's. */
   readonly copy: "followed" | "doubtful" | "none";
 }
 
 /** What one server says of itself, and of the others. */
-export interface NodeView {
+export interface NodeState {
   readonly id: string;
   /** Its own line among them. */
   readonly members: readonly Member[];
@@ -49,7 +49,7 @@ export interface NodeView {
   /** At `maxBytes` it drops keys, and so goes on taking writes. */
   readonly evicts?: boolean;
   /** It has started since the operator last vouched for it, and may have lost its keys in that. It feeds no replica. */
-  readonly isUnadmitted?: boolean;
+  readonly isSyncGated?: boolean;
   /** Slots that are open somewhere or that nobody claims, in which this primary holds keys without owning them. */
   readonly straySlots?: readonly number[];
   /** An AOF rewrite is running or scheduled. Until the one after a full sync ends, a restart brings the old keys back. */
@@ -72,7 +72,7 @@ export interface PodRef {
   readonly ip: string;
 }
 
-export interface PodView extends Omit<PodRef, "ip"> {
+export interface PodState extends Omit<PodRef, "ip"> {
   readonly ip: string | undefined;
   readonly host: string | undefined;
   /** It has been deleted, and nothing keeps its server from stopping. */
@@ -82,13 +82,13 @@ export interface PodView extends Omit<PodRef, "ip"> {
   /** It was made from another template than the StatefulSet now has. */
   readonly isOutdated: boolean;
   /** It is about to be evicted, or has been deleted and runs on until its keys have moved. */
-  readonly isDeparting?: boolean;
+  readonly isBeingDrained?: boolean;
   /** Unlike an eviction, that cannot be put off for long. */
   readonly isDeleted?: boolean;
   /** It cannot be scheduled where its volume is, though another pod, with a new volume, might be. */
-  readonly isStranded?: boolean;
+  readonly isBlockedByVolume?: boolean;
   /** Absent if it did not answer, or its answer could not be understood. Unreachable is not gone. */
-  readonly node: NodeView | undefined;
+  readonly node: NodeState | undefined;
 }
 
 export interface Goal {
@@ -102,13 +102,13 @@ export interface Goal {
   readonly isNew?: boolean;
 }
 
-export interface Observed {
+export interface ObservedCluster {
   /** The StatefulSet's `spec.replicas`. */
   readonly size: number;
   /** In the order of their ordinals, with gaps where one does not exist. Those from `size` on are on their way out. */
-  readonly pods: readonly PodView[];
+  readonly pods: readonly PodState[];
   /** For how long what each server says of itself has not changed. Servers are not all asked at the same instant. */
-  readonly stillMs: number;
+  readonly unchangedMs: number;
 }
 
 /** A server, by the pod that it runs in and the ID that it must still have there. */
@@ -186,7 +186,7 @@ export interface Plan {
   readonly warning?: { readonly reason: string; readonly message: string };
 }
 
-export interface Health {
+export interface TopologyHealth {
   readonly membership: boolean;
   readonly slotsCovered: boolean;
   readonly slotsBalanced: boolean;

@@ -1,15 +1,15 @@
-import { isAlone, isOwner, isSynced, namesOf, refsOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { type ClusterState, isAlone, isOwner, isSynced, namesOf, refsOf, type Server } from "../model/cluster-state.ts";
 import { intersectRanges } from "../model/slots.ts";
 import type { Plan } from "../model/types.ts";
 import { refuse, wait } from "./rule.ts";
 
 /** A claim from an earlier life would bring its old members and epochs in with it, so it must be blank to be met. */
-export function clearReturningClaims(cluster: Survey): Plan | undefined {
+export function resetNodesFromOldVolumes(cluster: ClusterState): Plan | undefined {
   const members = membersOf(cluster);
   const outsiders = cluster.servers.filter((server) => !members.includes(server) && !mayJoin(server, members));
-  const laden = outsiders.filter((server) => server.view.keys > 0 || isOwner(server));
-  if (laden.length > 0) {
-    const problem = `No member knows ${namesOf(laden)}, where keys or slots of an earlier cluster remain`;
+  const nonEmpty = outsiders.filter((server) => server.nodeState.keys > 0 || isOwner(server));
+  if (nonEmpty.length > 0) {
+    const problem = `No member knows ${namesOf(nonEmpty)}, where keys or slots of an earlier cluster remain`;
     return refuse(
       "meeting",
       "UnknownNodeHoldsData",
@@ -20,51 +20,53 @@ export function clearReturningClaims(cluster: Survey): Plan | undefined {
 }
 
 /** MEET also tells a server the new address of an ID that it knows, so nobody is forgotten for having moved. */
-export function meet(cluster: Survey): Plan | undefined {
-  const hub = hubOf(cluster);
+export function meet(cluster: ClusterState): Plan | undefined {
+  const seed = seedNodeOf(cluster);
   // Members make the first move, so that a newcomer is never taken for a returning claim.
-  const viewers = cluster.core.toSorted((a, b) => Number(b === hub) - Number(a === hub));
-  const gaps = viewers.map((viewer) => ({
-    viewer,
-    unmet: cluster.core.filter(({ ref }) => ref !== viewer.ref && viewer.peers.get(ref.id)?.ip !== ref.ip),
+  const observers = cluster.core.toSorted((a, b) => Number(b === seed) - Number(a === seed));
+  const gaps = observers.map((observer) => ({
+    observer,
+    unmet: cluster.core.filter(({ ref }) => ref !== observer.ref && observer.peers.get(ref.id)?.ip !== ref.ip),
   }));
-  for (const { viewer, unmet } of gaps) {
-    const others = unmet.filter(({ ref }) => !viewer.handshakeIps.includes(ref.ip));
-    if (others.length > 0) return { stage: "meeting", step: { do: "meet", node: viewer.ref, others: refsOf(others) } };
-    if (unmet.length > 0 && viewer === hub) break;
+  for (const { observer, unmet } of gaps) {
+    const others = unmet.filter(({ ref }) => !observer.handshakeIps.includes(ref.ip));
+    if (others.length > 0)
+      return { stage: "meeting", step: { do: "meet", node: observer.ref, others: refsOf(others) } };
+    if (unmet.length > 0 && observer === seed) break;
   }
   const gap = gaps.find(({ unmet }) => unmet.length > 0);
-  return gap && wait("meeting", "NodesMeeting", `${gap.viewer.ref.name} is meeting ${namesOf(gap.unmet)}`);
+  return gap && wait("meeting", "NodesMeeting", `${gap.observer.ref.name} is meeting ${namesOf(gap.unmet)}`);
 }
 
 /**
  * A server keeps its own address across restarts, and tells it to clients. Only being met gives it the new one. A lone
  * server has to meet itself, also when it is new: until then it gives an empty address, which some clients skip.
  */
-export function correctOwnAddresses({ core }: Survey): Plan | undefined {
+export function correctOwnAddresses({ core }: ClusterState): Plan | undefined {
   const outdated = core.find(
-    ({ ownIp, ref, view }) => ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !view.announcesOtherAddress,
+    ({ ownIp, ref, nodeState }) =>
+      ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !nodeState.announcesOtherAddress,
   );
-  const viewer = core.find((server) => server !== outdated) ?? outdated;
-  if (!outdated || !viewer) return undefined;
-  if (viewer.handshakeIps.includes(outdated.ref.ip))
-    return wait("meeting", "NodesMeeting", `${viewer.ref.name} is meeting ${outdated.ref.name}`);
-  return { stage: "meeting", step: { do: "meet", node: viewer.ref, others: [outdated.ref] } };
+  const observer = core.find((server) => server !== outdated) ?? outdated;
+  if (!outdated || !observer) return undefined;
+  if (observer.handshakeIps.includes(outdated.ref.ip))
+    return wait("meeting", "NodesMeeting", `${observer.ref.name} is meeting ${outdated.ref.name}`);
+  return { stage: "meeting", step: { do: "meet", node: observer.ref, others: [outdated.ref] } };
 }
 
 /** A replica cannot forget its own primary, so that one stays until the replica has been given another. */
-export function forgetStaleMembers({ servers, strangers }: Survey): Plan | undefined {
+export function forgetStaleMembers({ servers, unknownNodes }: ClusterState): Plan | undefined {
   const kept = new Set([
     ...servers.map(({ primaryId }) => primaryId),
-    ...strangers.filter(({ slots }) => slots.length > 0).map(({ id }) => id),
+    ...unknownNodes.filter(({ slots }) => slots.length > 0).map(({ id }) => id),
   ]);
-  const ids = [...new Set(strangers.map(({ id }) => id))].filter((id) => !kept.has(id));
+  const ids = [...new Set(unknownNodes.map(({ id }) => id))].filter((id) => !kept.has(id));
   const nodes = refsOf(servers.filter(({ peers }) => ids.some((id) => peers.has(id))));
   return ids.length > 0 ? { stage: "meeting", step: { do: "forget", nodes, ids } } : undefined;
 }
 
 /** The server that surely belongs to the cluster: the slot owner that most others know, or a lost one's replica. */
-function hubOf({ owners, staying, servers }: Survey): Server | undefined {
+function seedNodeOf({ owners, staying, servers }: ClusterState): Server | undefined {
   const replicas = servers.filter(({ isReplica }) => isReplica);
   return (owners.length > 0 ? owners : replicas.length > 0 ? replicas : staying)
     .map((server) => ({ server, knownBy: servers.filter(({ peers }) => peers.has(server.ref.id)).length }))
@@ -72,9 +74,9 @@ function hubOf({ owners, staying, servers }: Survey): Server | undefined {
 }
 
 /** The hub, those it knows, those they know, and so on. Returning claims cannot vouch for each other. */
-function membersOf(cluster: Survey): Server[] {
-  const hub = hubOf(cluster);
-  const members = new Set(hub ? [hub] : []);
+function membersOf(cluster: ClusterState): Server[] {
+  const seed = seedNodeOf(cluster);
+  const members = new Set(seed ? [seed] : []);
   for (const member of members) {
     for (const server of cluster.servers) if (member.peers.has(server.ref.id)) members.add(server);
   }
@@ -88,5 +90,5 @@ function mayJoin(server: Server, members: readonly Server[]): boolean {
   }
   if (server.isReplica) return isSynced(server) && members.some(({ ref }) => ref.id === server.primaryId);
   const isBeingMet = members.some(({ handshakeIps }) => handshakeIps.includes(server.ref.ip));
-  return server.view.keys === 0 && (isAlone(server) || isBeingMet);
+  return server.nodeState.keys === 0 && (isAlone(server) || isBeingMet);
 }

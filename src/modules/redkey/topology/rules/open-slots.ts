@@ -1,8 +1,8 @@
-import { isOutranked, namesOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { type ClusterState, losesSlotConflict, namesOf, type Server } from "../model/cluster-state.ts";
 import { hasSlot } from "../model/slots.ts";
 import type { OpenSlot, Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
-import { settleContest } from "./slot-coverage.ts";
+import { resolveSlotConflict } from "./slot-coverage.ts";
 
 interface Marker extends OpenSlot {
   readonly server: Server;
@@ -14,19 +14,19 @@ interface Handoff {
   readonly slot: number;
 }
 
-export function awaitMigrations({ servers }: Survey): Plan | undefined {
-  const busy = servers.filter(({ view }) => view.runningMigrations > 0);
+export function awaitMigrations({ servers }: ClusterState): Plan | undefined {
+  const busy = servers.filter(({ nodeState }) => nodeState.runningMigrations > 0);
   return busy.length > 0 ? wait("moving", "MigrationRunning", `Slots are migrating on ${namesOf(busy)}`) : undefined;
 }
 
 /** A move goes forward once its target has keys of the slot, or the slot itself. Keys left behind follow the slot. */
-export function finishOpenSlots(cluster: Survey): Plan | undefined {
+export function finishOpenSlots(cluster: ClusterState): Plan | undefined {
   const handoffs = markersOf(cluster).flatMap((marker) => handoffOf(marker, cluster) ?? []);
   const [first] = handoffs;
   if (!first) return undefined;
   // A primary that has been replaced, and has not heard of it, may still be in the middle of a move.
   const others = cluster.owners.filter((owner) => owner !== first.from && owner !== first.to);
-  if (isOutranked(first.from, others) || isOutranked(first.to, others)) return settleContest(cluster);
+  if (losesSlotConflict(first.from, others) || losesSlotConflict(first.to, others)) return resolveSlotConflict(cluster);
   const slots = handoffs.filter(({ from, to }) => from === first.from && to === first.to).map(({ slot }) => slot);
   return { stage: "moving", step: { do: "finishSlots", from: first.from.ref, to: first.to.ref, slots } };
 }
@@ -36,7 +36,7 @@ export function finishOpenSlots(cluster: Survey): Plan | undefined {
  * While the source stays open it cannot start a second copy of that key, and the next look finds the key and finishes
  * the move. A closed target takes no more keys, so that look is final.
  */
-export function closeOpenSlots(cluster: Survey): Plan | undefined {
+export function closeOpenSlots(cluster: ClusterState): Plan | undefined {
   const markers = markersOf(cluster);
   const first = markers.find(({ state }) => state === "importing") ?? markers[0];
   if (!first) return undefined;
@@ -48,23 +48,26 @@ export function closeOpenSlots(cluster: Survey): Plan | undefined {
 }
 
 /** A replica takes no SETSLOT, so a marker that outlives its primary's goes only with a reset. */
-export function rebuildMarkedReplica({ staying }: Survey): Plan | undefined {
-  const replica = staying.find(({ isReplica, view }) => isReplica && view.openSlots.length > 0);
+export function rebuildMarkedReplica({ staying }: ClusterState): Plan | undefined {
+  const replica = staying.find(({ isReplica, nodeState }) => isReplica && nodeState.openSlots.length > 0);
   return replica && { stage: "attaching", step: { do: "reset", nodes: [replica.ref] } };
 }
 
-function markersOf({ servers }: Survey): Marker[] {
+function markersOf({ servers }: ClusterState): Marker[] {
   return servers
     .filter(({ isReplica }) => !isReplica)
-    .flatMap((server) => server.view.openSlots.map((open) => ({ ...open, server })));
+    .flatMap((server) => server.nodeState.openSlots.map((open) => ({ ...open, server })));
 }
 
-function handoffOf({ server, slot, state, peerId, keys }: Marker, { owners, servers }: Survey): Handoff | undefined {
+function handoffOf(
+  { server, slot, state, peerId, keys }: Marker,
+  { owners, servers }: ClusterState,
+): Handoff | undefined {
   const owner = owners.find((other) => other !== server && hasSlot(other.slots, slot));
   if (!owner) {
     // A target that was closed, or a replica that took over from it, has keys of the slot but no marker.
-    const heir = servers.find(({ view }) => view.straySlots?.includes(slot));
-    return heir && hasSlot(server.slots, slot) ? { from: server, to: heir, slot } : undefined;
+    const failoverTarget = servers.find(({ nodeState }) => nodeState.straySlots?.includes(slot));
+    return failoverTarget && hasSlot(server.slots, slot) ? { from: server, to: failoverTarget, slot } : undefined;
   }
   if (state === "importing") return keys > 0 ? { from: owner, to: server, slot } : undefined;
   const isUnfinished = hasSlot(server.slots, slot) ? owner.ref.id === peerId : keys > 0;

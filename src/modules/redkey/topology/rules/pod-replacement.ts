@@ -1,6 +1,7 @@
 /** An outdated pod is replaced in three steps: its server is reset, the others forget it, and only then it is deleted. */
 
 import {
+  type ClusterState,
   freshestFirst,
   isAlone,
   isOwner,
@@ -8,7 +9,6 @@ import {
   refsOf,
   replicasOf,
   type Server,
-  type Survey,
 } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { forgetStaleMembers } from "./membership.ts";
@@ -19,13 +19,13 @@ export function resetForRecycling(servers: readonly Server[]): Plan {
 }
 
 /** It comes before meeting, which would take them in again. */
-export function recycleBlankPods(cluster: Survey): Plan | undefined {
+export function recycleBlankPods(cluster: ClusterState): Plan | undefined {
   const blank = cluster.staying.filter(
     (server) =>
       server.isOutdated &&
       isAlone(server) &&
       !isOwner(server) &&
-      server.view.keys === 0 &&
+      server.nodeState.keys === 0 &&
       !cluster.servers.some(({ peers }) => peers.has(server.ref.id)),
   );
   if (blank.length === 0) return undefined;
@@ -33,7 +33,7 @@ export function recycleBlankPods(cluster: Survey): Plan | undefined {
 }
 
 /** One pod at a time, with every updated replica in sync: a shard's replicas, then a failover, then its old primary. */
-export function upgradeByFailover(cluster: Survey): Plan | undefined {
+export function upgradeByFailover(cluster: ClusterState): Plan | undefined {
   const { goal, owners, servers } = cluster;
   if (goal.upgrade !== "Failover") return undefined;
   const shards = owners.map((primary) => {
@@ -46,8 +46,8 @@ export function upgradeByFailover(cluster: Survey): Plan | undefined {
     .sort((a, b) => a.left - b.left);
   if (!shard) return undefined;
   const outdated = shard.replicas.filter(({ isOutdated }) => isOutdated);
-  const spent = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
-  if (spent) return resetForRecycling([spent]);
-  const [heir] = freshestFirst(shard.replicas);
-  return heir && failover("failingOver", heir, cluster);
+  const toReplace = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
+  if (toReplace) return resetForRecycling([toReplace]);
+  const [failoverTarget] = freshestFirst(shard.replicas);
+  return failoverTarget && failover("failingOver", failoverTarget, cluster);
 }

@@ -1,4 +1,4 @@
-import { isOwner, isSynced, namesOf, replicasOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { type ClusterState, isOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
 
@@ -7,45 +7,45 @@ interface Pair {
   readonly primary: Server;
 }
 
-interface Seating {
+interface ReplicaPlacement {
   /** A primary once for each replica that it lacks. */
-  readonly vacancies: readonly Server[];
+  readonly missingReplicas: readonly Server[];
   /** Those that stay and are neither an owner, one of the primaries, nor a replica that one of them needs. */
   readonly free: readonly Server[];
 }
 
 /** A replica that has a place keeps it, since a new primary costs a full copy. */
-export function seatingOf({ goal, staying }: Survey, primaries: readonly Server[]): Seating {
+export function replicaPlacementOf({ goal, staying }: ClusterState, primaries: readonly Server[]): ReplicaPlacement {
   const placed = new Set(primaries);
-  const vacancies = primaries.flatMap((primary) => {
+  const missingReplicas = primaries.flatMap((primary) => {
     const kept = bestFirst(replicasOf(primary, staying), primary).slice(0, goal.replicasPerPrimary);
     for (const replica of kept) placed.add(replica);
     return Array.from({ length: goal.replicasPerPrimary - kept.length }, () => primary);
   });
-  return { vacancies, free: staying.filter((server) => !isOwner(server) && !placed.has(server)) };
+  return { missingReplicas, free: staying.filter((server) => !isOwner(server) && !placed.has(server)) };
 }
 
 /** Free servers fill the gaps in order. */
-export function attachReplicas(cluster: Survey, primaries = cluster.owners): Plan | undefined {
-  const { vacancies, free } = seatingOf(cluster, primaries);
-  const pairs = vacancies.flatMap((primary, i) => (free[i] ? [{ replica: free[i], primary }] : []));
+export function attachReplicas(cluster: ClusterState, primaries = cluster.owners): Plan | undefined {
+  const { missingReplicas, free } = replicaPlacementOf(cluster, primaries);
+  const pairs = missingReplicas.flatMap((primary, i) => (free[i] ? [{ replica: free[i], primary }] : []));
   if (pairs.length === 0) return undefined;
   spreadOverHosts(pairs);
   return replicate(pairs);
 }
 
 /** An outdated replica is not waited for: it may be unable to read what a newer primary sends. */
-export function awaitSync({ staying, owners }: Survey, primaries = owners): Plan | undefined {
+export function awaitSync({ staying, owners }: ClusterState, primaries = owners): Plan | undefined {
   const replicas = primaries.flatMap((primary) => replicasOf(primary, staying));
   const behind = replicas.filter((server) => !isSynced(server) && !server.isOutdated);
   return behind.length > 0 ? wait("attaching", "ReplicasSyncing", `Waiting for ${namesOf(behind)} to sync`) : undefined;
 }
 
 /** Two replicas change shards if that takes one off its primary's host. One swap at a time, as each costs two copies. */
-export function spreadReplicas(cluster: Survey): Plan | undefined {
+export function spreadReplicas(cluster: ClusterState): Plan | undefined {
   const pairs = pairsIn(cluster);
   for (const pair of pairs) {
-    const other = betterFor(pair, pairs);
+    const other = swapPartnerFor(pair, pairs);
     if (other)
       return replicate([
         { replica: pair.replica, primary: other.primary },
@@ -55,11 +55,11 @@ export function spreadReplicas(cluster: Survey): Plan | undefined {
   return undefined;
 }
 
-export function replicasBesideTheirPrimary(cluster: Survey): Server[] {
+export function colocatedReplicas(cluster: ClusterState): Server[] {
   return pairsIn(cluster).flatMap(({ replica, primary }) => (shareHost(replica, primary) ? [replica] : []));
 }
 
-function pairsIn({ owners, servers }: Survey): Pair[] {
+function pairsIn({ owners, servers }: ClusterState): Pair[] {
   return owners.flatMap((primary) => replicasOf(primary, servers).map((replica) => ({ replica, primary })));
 }
 
@@ -69,20 +69,20 @@ function replicate(pairs: readonly Pair[]): Plan {
 }
 
 function bestFirst(replicas: readonly Server[], primary: Server): Server[] {
-  const flaws = (replica: Server): number =>
+  const penalty = (replica: Server): number =>
     (isSynced(replica) ? 0 : 4) + (replica.isOutdated ? 2 : 0) + (shareHost(replica, primary) ? 1 : 0);
-  return replicas.toSorted((a, b) => flaws(a) - flaws(b));
+  return replicas.toSorted((a, b) => penalty(a) - penalty(b));
 }
 
 function spreadOverHosts(pairs: readonly Pair[]): void {
   for (const pair of pairs) {
-    const other = betterFor(pair, pairs);
+    const other = swapPartnerFor(pair, pairs);
     if (other) [pair.replica, other.replica] = [other.replica, pair.replica];
   }
 }
 
 /** When no swap helps a pair, every other pair has that host in it too, so no pairing does better. */
-function betterFor(pair: Pair, pairs: readonly Pair[]): Pair | undefined {
+function swapPartnerFor(pair: Pair, pairs: readonly Pair[]): Pair | undefined {
   if (!shareHost(pair.replica, pair.primary)) return undefined;
   return pairs.find(({ replica, primary }) => !shareHost(replica, pair.primary) && !shareHost(pair.replica, primary));
 }

@@ -3,19 +3,19 @@
  * Who is who is read from the live roles at each step.
  */
 
-import { emptiestFirst, isOwner, replicasOf, type Server, type Survey } from "../model/cluster-state.ts";
+import { type ClusterState, emptiestFirst, isOwner, replicasOf, type Server } from "../model/cluster-state.ts";
 import { isEvenShare } from "../model/slots.ts";
 import type { Plan } from "../model/types.ts";
 import { rebuildMarkedReplica } from "./open-slots.ts";
 import { resetForRecycling } from "./pod-replacement.ts";
-import { attachReplicas, awaitSync, seatingOf } from "./replicas.ts";
+import { attachReplicas, awaitSync, replicaPlacementOf } from "./replicas.ts";
 import { moveIfItFits } from "./resharding.ts";
 
-export function roll(cluster: Survey): Plan | undefined {
+export function rollingUpgrade(cluster: ClusterState): Plan | undefined {
   if (!cluster.isRolling) return undefined;
   const { goal, observed, owners, servers } = cluster;
-  const spent = seatingOf(cluster, owners).free.filter(({ isOutdated }) => isOutdated);
-  if (spent.length > 0) return resetForRecycling(spent);
+  const toReplace = replicaPlacementOf(cluster, owners).free.filter(({ isOutdated }) => isOutdated);
+  if (toReplace.length > 0) return resetForRecycling(toReplace);
 
   const updated = owners.filter(({ isOutdated }) => !isOutdated);
   // Only a failover that nobody planned leaves an updated primary with an outdated replica.
@@ -23,9 +23,9 @@ export function roll(cluster: Survey): Plan | undefined {
   if (leftover) return attachReplicas(cluster) ?? awaitSync(cluster) ?? resetForRecycling([leftover]);
 
   // One that is partly drained is finished first.
-  const isWhole = ({ slots }: Server): number => Number(isEvenShare(slots, goal.primaries));
+  const hasEvenShare = ({ slots }: Server): number => Number(isEvenShare(slots, goal.primaries));
   const outdated = owners.filter(({ isOutdated }) => isOutdated).reverse();
-  const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => isWhole(a) - isWhole(b)) : outdated;
+  const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => hasEvenShare(a) - hasEvenShare(b)) : outdated;
   if (!source) return undefined;
   const [filling] = owners.length > goal.primaries ? emptiestFirst(updated) : [];
   // An upgrade that was given up midway has left its own extra shard in use.
@@ -35,7 +35,7 @@ export function roll(cluster: Survey): Plan | undefined {
 }
 
 /** If the extra shard has a replica that stays, or its slots belong on several shards, it leaves as in any scale-down. */
-export function drainExtraShard(cluster: Survey): Plan | undefined {
+export function drainExtraShard(cluster: ClusterState): Plan | undefined {
   const { goal, owners, leaving, staying } = cluster;
   const extra = leaving.find(isOwner);
   if (goal.upgrade !== "RollingNPlusOne" || !extra || replicasOf(extra, staying).length > 0) return undefined;
@@ -46,10 +46,10 @@ export function drainExtraShard(cluster: Survey): Plan | undefined {
 }
 
 /** The target gets its replicas first, so that no key is ever in fewer copies than before. */
-function drain(cluster: Survey, source: Server, filling: Server | undefined): Plan | undefined {
+function drain(cluster: ClusterState, source: Server, filling: Server | undefined): Plan | undefined {
   const owners = cluster.staying.filter(isOwner);
   const readiness = (server: Server): number => (server.isReplica ? -1 : replicasOf(server, cluster.staying).length);
-  const target = filling ?? seatingOf(cluster, owners).free.toSorted((a, b) => readiness(b) - readiness(a))[0];
+  const target = filling ?? replicaPlacementOf(cluster, owners).free.toSorted((a, b) => readiness(b) - readiness(a))[0];
   if (!target) return undefined;
   if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
   const primaries = filling ? owners : [...owners, target];
@@ -57,8 +57,9 @@ function drain(cluster: Survey, source: Server, filling: Server | undefined): Pl
   // What fitted in one server fits in another with the same limit, though the estimate for a full one says otherwise.
   // But clients may have filled the target since, unless it evicts.
   const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
-  const fitsAsBefore = isOneShard && source.view.maxBytes > 0 && target.view.maxBytes >= source.view.maxBytes;
-  const slack = !fitsAsBefore ? 1 : target.view.evicts ? Number.POSITIVE_INFINITY : 1.1;
+  const fitsAsBefore =
+    isOneShard && source.nodeState.maxBytes > 0 && target.nodeState.maxBytes >= source.nodeState.maxBytes;
+  const slack = !fitsAsBefore ? 1 : target.nodeState.evicts ? Number.POSITIVE_INFINITY : 1.1;
   return (
     attachReplicas(cluster, primaries) ??
     rebuildMarkedReplica(cluster) ??

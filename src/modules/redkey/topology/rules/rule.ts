@@ -1,13 +1,13 @@
-import type { Server, Survey } from "../model/cluster-state.ts";
+import type { ClusterState, Server } from "../model/cluster-state.ts";
 import type { Plan, Stage } from "../model/types.ts";
 
 /** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
-export type Rule = (cluster: Survey) => Plan | undefined;
+export type Rule = (cluster: ClusterState) => Plan | undefined;
 
 /** Every failover and move passes through states that look broken, so a repair waits until one has lasted this long. */
 export const settleMs = 2000;
 
-export function firstMatch(rules: readonly Rule[], cluster: Survey): Plan | undefined {
+export function firstMatch(rules: readonly Rule[], cluster: ClusterState): Plan | undefined {
   for (const rule of rules) {
     const match = rule(cluster);
     if (match) return match;
@@ -20,9 +20,10 @@ export function wait(stage: Stage, reason: string, message: string): Plan {
 }
 
 /** A planned failover. An heir that restarted from a file without the keys would empty its replicas too. */
-export function failover(stage: Stage, heir: Server, { goal }: Survey): Plan {
-  if (goal.isEphemeral || !heir.view.isRewriting) return { stage, step: { do: "failover", node: heir.ref } };
-  return wait(stage, "ReplicasSyncing", `Waiting for ${heir.ref.name} to write its append-only file`);
+export function failover(stage: Stage, failoverTarget: Server, { goal }: ClusterState): Plan {
+  if (goal.isEphemeral || !failoverTarget.nodeState.isRewriting)
+    return { stage, step: { do: "failover", node: failoverTarget.ref } };
+  return wait(stage, "ReplicasSyncing", `Waiting for ${failoverTarget.ref.name} to write its append-only file`);
 }
 
 export function refuse(stage: Stage, reason: string, message: string): Plan {

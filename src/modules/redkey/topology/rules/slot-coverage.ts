@@ -1,12 +1,12 @@
 import {
-  contestedSlots,
+  type ClusterState,
+  conflictingSlots,
   emptiestFirst,
   epochOf,
-  isOutranked,
   isOwner,
+  losesSlotConflict,
   refsOf,
   type Server,
-  type Survey,
   unownedSlots,
 } from "../model/cluster-state.ts";
 import {
@@ -26,26 +26,26 @@ import { settleMs, wait } from "./rule.ts";
  * The loser usually hears of the higher epoch at once. If two claims last, it hands its keys over, unless it has lost
  * its whole shard: then it is about to become the winner's replica, and its keys are only an old copy.
  */
-export function settleContest(cluster: Survey): Plan | undefined {
-  const contested = contestedSlots(cluster);
-  if (contested.length === 0) return undefined;
-  const slot = contested[0]?.[0] ?? 0;
+export function resolveSlotConflict(cluster: ClusterState): Plan | undefined {
+  const conflicting = conflictingSlots(cluster);
+  if (conflicting.length === 0) return undefined;
+  const slot = conflicting[0]?.[0] ?? 0;
   const [winner, loser] = cluster.owners
     .filter(({ slots }) => hasSlot(slots, slot))
     .sort((a, b) => epochOf(b) - epochOf(a));
   if (
-    cluster.observed.stillMs < settleMs ||
+    cluster.observed.unchangedMs < settleMs ||
     !winner ||
     !loser ||
     subtractRanges(loser.slots, winner.slots).length === 0
   )
-    return wait("moving", "SlotsContested", `More than one node claims slots ${formatRanges(contested)}`);
+    return wait("moving", "SlotsContested", `More than one node claims slots ${formatRanges(conflicting)}`);
   const slots = slotsIn(intersectRanges(winner.slots, loser.slots));
   return { stage: "moving", step: { do: "finishSlots", from: loser.ref, to: winner.ref, slots } };
 }
 
 /** Forming that was begun for another number of primaries is finished for that number, and then scaled. */
-export function form(cluster: Survey): Plan | undefined {
+export function formCluster(cluster: ClusterState): Plan | undefined {
   if (!isUnformed(cluster)) return undefined;
   const { goal, servers } = cluster;
   const candidates = [goal.primaries, ...servers.map(({ ref }) => ref.ordinal + 1).reverse()];
@@ -58,16 +58,16 @@ export function form(cluster: Survey): Plan | undefined {
 }
 
 /** A slot that nobody claims goes to the primary that has its keys, else to the one that had it, else to the emptiest. */
-export function coverSlots(cluster: Survey): Plan | undefined {
+export function assignUnownedSlots(cluster: ClusterState): Plan | undefined {
   const unowned = unownedSlots(cluster);
   if (unowned.length === 0) return undefined;
   const primaries = cluster.staying.concat(cluster.leaving.filter(isOwner)).filter(({ isReplica }) => !isReplica);
-  const heldBy = ({ view }: Server): SlotRange[] => intersectRanges(rangesOf(view.straySlots ?? []), unowned);
+  const heldBy = ({ nodeState }: Server): SlotRange[] => intersectRanges(rangesOf(nodeState.straySlots ?? []), unowned);
   const holders = cluster.servers.filter((server) => heldBy(server).length > 0);
   const [emptiest] = emptiestFirst(primaries);
-  if (cluster.observed.stillMs < settleMs || !emptiest)
+  if (cluster.observed.unchangedMs < settleMs || !emptiest)
     return wait("verifying", "SlotsUncovered", `No node claims slots ${formatRanges(unowned)}`);
-  if (cluster.owners.some((owner) => isOutranked(owner, cluster.owners))) return settleContest(cluster);
+  if (cluster.owners.some((owner) => losesSlotConflict(owner, cluster.owners))) return resolveSlotConflict(cluster);
 
   const claim = (server: Server, slots: readonly SlotRange[]): Plan => ({
     stage: "moving",
@@ -92,20 +92,20 @@ export function coverSlots(cluster: Survey): Plan | undefined {
 }
 
 /** Some slots have no owner in anyone's view, and there are no keys that could belong to them. */
-function isUnformed(cluster: Survey): boolean {
+function isUnformed(cluster: ClusterState): boolean {
   const unowned = unownedSlots(cluster);
   return (
     unowned.length > 0 &&
     cluster.servers.every(
       (server) =>
         !server.isReplica &&
-        (isOwner(server) || server.view.keys === 0) &&
-        server.view.members.every(({ slots }) => intersectRanges(slots, unowned).length === 0),
+        (isOwner(server) || server.nodeState.keys === 0) &&
+        server.nodeState.members.every(({ slots }) => intersectRanges(slots, unowned).length === 0),
     )
   );
 }
 
-function fitsLayout({ servers, owners }: Survey, primaries: number): boolean {
+function fitsLayout({ servers, owners }: ClusterState, primaries: number): boolean {
   return (
     servers[primaries - 1]?.ref.ordinal === primaries - 1 &&
     owners.every((owner) => isStartOf(initialSlots(owner.ref.ordinal, primaries), owner))
@@ -113,8 +113,8 @@ function fitsLayout({ servers, owners }: Survey, primaries: number): boolean {
 }
 
 /** An owner with keys must have its whole range: were slots taken from it, their keys could still be there. */
-function isStartOf([range]: readonly SlotRange[], { slots, view }: Server): boolean {
+function isStartOf([range]: readonly SlotRange[], { slots, nodeState }: Server): boolean {
   const [held] = slots;
   if (!range || !held || slots.length > 1 || held[0] !== range[0]) return false;
-  return view.keys > 0 ? held[1] === range[1] : held[1] <= range[1];
+  return nodeState.keys > 0 ? held[1] === range[1] : held[1] <= range[1];
 }

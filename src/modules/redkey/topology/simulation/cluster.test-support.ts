@@ -1,12 +1,12 @@
 import { intersectRanges } from "../model/slots.ts";
-import type { Observed } from "../model/types.ts";
+import type { ObservedCluster } from "../model/types.ts";
 import { nodeTimeoutTicks, SimulatedServer } from "./server.test-support.ts";
 
 const tickMs = 250;
 
-export interface Traits {
+export interface Behaviour {
   readonly seed: number;
-  readonly keepsClaims: boolean;
+  readonly keepsPvcs: boolean;
   readonly movesAtomically: boolean;
   readonly demotesWhenDrained: boolean;
   readonly gossipsBans: boolean;
@@ -29,7 +29,7 @@ interface Task {
 
 /** A StatefulSet of servers. Nothing spreads between them except in `tick`, and there only by chance. */
 export class SimulatedCluster {
-  readonly traits: Traits;
+  readonly behaviours: Behaviour;
   readonly pods: Pod[] = [];
   tasks: Task[] = [];
   now = 0;
@@ -40,17 +40,17 @@ export class SimulatedCluster {
   /** The hosts that are being drained. */
   readonly cordoned = new Set<string | undefined>();
   /** By ordinal, the hosts of the local volumes. */
-  readonly homes = new Map<number, string | undefined>();
+  readonly volumeHosts = new Map<number, string | undefined>();
   /** Of each server that starts from now on. */
   maxKeys = 0;
-  #still = { mark: "", since: 0 };
-  readonly #claims = new Map<number, SimulatedServer>();
+  #lastChange = { mark: "", since: 0 };
+  readonly #pvcs = new Map<number, SimulatedServer>();
   #serial = 0;
   #random: number;
 
-  constructor(traits: Traits) {
-    this.traits = traits;
-    this.#random = traits.seed;
+  constructor(behaviours: Behaviour) {
+    this.behaviours = behaviours;
+    this.#random = behaviours.seed;
   }
 
   get servers(): SimulatedServer[] {
@@ -58,7 +58,7 @@ export class SimulatedCluster {
   }
 
   /** A whole number from 0 up to, but not including, `limit`. */
-  roll(limit: number): number {
+  randomBelow(limit: number): number {
     this.#random = (Math.imul(this.#random, 1664525) + 1013904223) >>> 0;
     return Math.floor((this.#random / 2 ** 32) * limit);
   }
@@ -76,8 +76,8 @@ export class SimulatedCluster {
   replace(ordinal: number): void {
     const old = this.pods[ordinal]?.server;
     this.tasks = this.tasks.filter(({ migrating }) => !old || !migrating.includes(old));
-    const server = this.#claims.get(ordinal) ?? new SimulatedServer(`id-${this.next()}`);
-    if (this.traits.keepsClaims) this.#claims.set(ordinal, server);
+    const server = this.#pvcs.get(ordinal) ?? new SimulatedServer(`id-${this.next()}`);
+    if (this.behaviours.keepsPvcs) this.#pvcs.set(ordinal, server);
     server.ip = `ip-${this.next()}`;
     server.maxKeys = this.maxKeys;
     server.isSynced = false;
@@ -93,7 +93,7 @@ export class SimulatedCluster {
     const pod = this.pods[ordinal];
     if (pod === undefined) return;
     const server = keepsId ? pod.server : new SimulatedServer(`id-${this.next()}`);
-    Object.assign(server, { ip: pod.server.ip, keys: new Set(), isSynced: false, copy: "none", isUnadmitted: true });
+    Object.assign(server, { ip: pod.server.ip, keys: new Set(), isSynced: false, copy: "none", isSyncGated: true });
     this.pods[ordinal] = { ...pod, server };
   }
 
@@ -105,7 +105,7 @@ export class SimulatedCluster {
     this.resize(size);
   }
 
-  observe(): Observed {
+  observe(): ObservedCluster {
     const pods = this.pods.map(({ uid, server, phase, template, host }, ordinal) => ({
       ordinal,
       name: `db-${ordinal}`,
@@ -115,25 +115,25 @@ export class SimulatedCluster {
       isTerminating: false,
       isRunning: phase === "running",
       isOutdated: template !== this.template,
-      isStranded: host === undefined && this.homes.has(ordinal),
-      isDeparting: host !== undefined && this.cordoned.has(host),
+      isBlockedByVolume: host === undefined && this.volumeHosts.has(ordinal),
+      isBeingDrained: host !== undefined && this.cordoned.has(host),
       node:
         phase === "running"
-          ? server.view(this.tasks.filter(({ migrating }) => migrating.includes(server)).length)
+          ? server.nodeState(this.tasks.filter(({ migrating }) => migrating.includes(server)).length)
           : undefined,
     }));
     const mark = JSON.stringify(pods.map(({ uid, node }) => [uid, node?.members[0], node?.members.length]));
-    if (mark !== this.#still.mark) this.#still = { mark, since: this.now };
-    return { size: pods.length, pods, stillMs: (this.now - this.#still.since) * tickMs };
+    if (mark !== this.#lastChange.mark) this.#lastChange = { mark, since: this.now };
+    return { size: pods.length, pods, unchangedMs: (this.now - this.#lastChange.since) * tickMs };
   }
 
   tick(): void {
     this.now++;
     for (const [ordinal, pod] of this.pods.entries()) {
       pod.host ??= this.hostOf(ordinal);
-      if (this.roll(2) && pod.host !== undefined) pod.phase = pod.phase === "pending" ? "starting" : "running";
+      if (this.randomBelow(2) && pod.host !== undefined) pod.phase = pod.phase === "pending" ? "starting" : "running";
     }
-    const due = this.tasks.filter(() => this.roll(2));
+    const due = this.tasks.filter(() => this.randomBelow(2));
     this.tasks = this.tasks.filter((task) => !due.includes(task));
     for (const task of due) task.finish();
 
@@ -142,10 +142,10 @@ export class SimulatedCluster {
     for (const server of running) {
       for (const [id, until] of server.bans) if (until <= this.now) server.bans.delete(id);
       this.#shakeHands(server, byIp);
-      for (const [id, belief] of [...server.known]) {
-        const peer = byIp.get(belief.ip);
-        belief.silence = peer?.id === id ? 0 : (belief.silence ?? 0) + 1;
-        if (peer?.id === id && this.roll(4) === 0) this.#ping(server, peer);
+      for (const [id, peerEntry] of [...server.known]) {
+        const peer = byIp.get(peerEntry.ip);
+        peerEntry.silentTicks = peer?.id === id ? 0 : (peerEntry.silentTicks ?? 0) + 1;
+        if (peer?.id === id && this.randomBelow(4) === 0) this.#ping(server, peer);
       }
       this.#sync(server, byIp);
       this.#elect(server, running);
@@ -155,18 +155,18 @@ export class SimulatedCluster {
   /** It takes the votes of most slot owners, and the first replica of a shard to ask gets them. */
   #elect(replica: SimulatedServer, running: readonly SimulatedServer[]): void {
     const { primaryId = "", known, copy } = replica;
-    const { slots = [], silence = 0 } = known.get(primaryId) ?? {};
-    if (slots.length === 0 || silence < nodeTimeoutTicks || copy !== "followed" || this.roll(2)) return;
-    const owners = [...known.values()].filter((belief) => belief.slots.length > 0);
+    const { slots = [], silentTicks = 0 } = known.get(primaryId) ?? {};
+    if (slots.length === 0 || silentTicks < nodeTimeoutTicks || copy !== "followed" || this.randomBelow(2)) return;
+    const owners = [...known.values()].filter((peerEntry) => peerEntry.slots.length > 0);
     const voters = running.filter(
-      (voter) => voter.slots.length > 0 && (voter.known.get(primaryId)?.silence ?? 0) >= nodeTimeoutTicks,
+      (voter) => voter.slots.length > 0 && (voter.known.get(primaryId)?.silentTicks ?? 0) >= nodeTimeoutTicks,
     );
     const isTaken = running.some((other) => intersectRanges(other.slots, slots).length > 0);
     if (voters.length * 2 > owners.length && !isTaken) replica.promote(this.next());
   }
 
   #shakeHands(server: SimulatedServer, byIp: ReadonlyMap<string, SimulatedServer>): void {
-    for (const ip of [...server.handshakes].filter(() => this.roll(2))) {
+    for (const ip of [...server.handshakes].filter(() => this.randomBelow(2))) {
       server.handshakes.delete(ip);
       const peer = byIp.get(ip);
       if (!peer) continue;
@@ -183,8 +183,8 @@ export class SimulatedCluster {
   }
 
   #deliver(sender: SimulatedServer, listener: SimulatedServer): void {
-    listener.hear(sender, this.traits.demotesWhenDrained);
-    if (!this.traits.gossipsBans || !listener.known.has(sender.id)) return;
+    listener.receiveGossip(sender, this.behaviours.demotesWhenDrained);
+    if (!this.behaviours.gossipsBans || !listener.known.has(sender.id)) return;
     for (const [id, until] of sender.bans) {
       if (until > this.now && id !== listener.id && id !== listener.primaryId) listener.forget(id, until);
     }
@@ -193,8 +193,8 @@ export class SimulatedCluster {
   #sync(replica: SimulatedServer, byIp: ReadonlyMap<string, SimulatedServer>): void {
     if (!replica.primaryId) return;
     const primary = byIp.get(replica.known.get(replica.primaryId)?.ip ?? "");
-    const isFed = primary?.id === replica.primaryId && !primary.primaryId && !primary.isUnadmitted;
-    replica.isSynced = isFed && (replica.isSynced || this.roll(3) === 0);
+    const isFed = primary?.id === replica.primaryId && !primary.primaryId && !primary.isSyncGated;
+    replica.isSynced = isFed && (replica.isSynced || this.randomBelow(3) === 0);
     if (primary && replica.isSynced) Object.assign(replica, { keys: new Set(primary.keys), copy: "followed" });
   }
 }

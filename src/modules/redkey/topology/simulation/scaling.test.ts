@@ -5,14 +5,14 @@ import { type Step, slotCount } from "../model/types.ts";
 import { SimulatedCluster } from "./cluster.test-support.ts";
 import {
   assertReached,
+  behaviours,
   formWithKeys,
   goals,
   keys,
   ownersOf,
-  pursue,
+  runPlanner,
   runs,
   takeStep,
-  traits,
 } from "./simulation.test-support.ts";
 
 /** What the shards that stay lack of an even share, when the fullest of them get the odd slots. */
@@ -25,62 +25,67 @@ function fewestMoves(cluster: SimulatedCluster, primaries: number): number {
 }
 
 test("every goal is reached with every key, by the fewest moves, and by none for a change of replicas", () => {
-  const property = fc.property(traits, goals, fc.array(goals, { minLength: 1, maxLength: 3 }), (kind, first, rest) => {
-    const cluster = new SimulatedCluster(kind);
-    formWithKeys(first, cluster);
-    assertReached(first, cluster);
-    expect(cluster.slotsMoved).toBe(0);
-    for (const goal of rest) {
-      const allowed = cluster.slotsMoved + fewestMoves(cluster, goal.primaries);
-      pursue(goal, cluster, keys);
-      assertReached(goal, cluster);
-      expect(cluster.slotsMoved).toBeLessThanOrEqual(allowed);
-    }
-  });
+  const property = fc.property(
+    behaviours,
+    goals,
+    fc.array(goals, { minLength: 1, maxLength: 3 }),
+    (kind, first, rest) => {
+      const cluster = new SimulatedCluster(kind);
+      formWithKeys(first, cluster);
+      assertReached(first, cluster);
+      expect(cluster.slotsMoved).toBe(0);
+      for (const goal of rest) {
+        const allowed = cluster.slotsMoved + fewestMoves(cluster, goal.primaries);
+        runPlanner(goal, cluster, keys);
+        assertReached(goal, cluster);
+        expect(cluster.slotsMoved).toBeLessThanOrEqual(allowed);
+      }
+    },
+  );
   fc.assert(property, runs);
 });
 
-const detours = fc.array(fc.tuple(goals, fc.integer({ min: 1, max: 25 })), { minLength: 1, maxLength: 4 });
+const abandonedGoals = fc.array(fc.tuple(goals, fc.integer({ min: 1, max: 25 })), { minLength: 1, maxLength: 4 });
 
 test("goals that are given up midway lose no key and do not stand in the way of the last", () => {
-  const property = fc.property(traits, goals, detours, goals, (kind, first, abandoned, last) => {
+  const property = fc.property(behaviours, goals, abandonedGoals, goals, (kind, first, abandoned, last) => {
     const cluster = new SimulatedCluster(kind);
     formWithKeys(first, cluster);
-    for (const [goal, limit] of abandoned) pursue(goal, cluster, keys, limit);
-    pursue(last, cluster, keys);
+    for (const [goal, limit] of abandoned) runPlanner(goal, cluster, keys, limit);
+    runPlanner(last, cluster, keys);
     assertReached(last, cluster);
   });
   fc.assert(property, runs);
 });
 
 test("a cluster forms though its goal changes while it does", () => {
-  const property = fc.property(traits, detours, goals, (kind, abandoned, last) => {
+  const property = fc.property(behaviours, abandonedGoals, goals, (kind, abandoned, last) => {
     const cluster = new SimulatedCluster(kind);
-    for (const [goal, limit] of abandoned) pursue(goal, cluster, [], limit);
-    pursue(last, cluster, []);
+    for (const [goal, limit] of abandoned) runPlanner(goal, cluster, [], limit);
+    runPlanner(last, cluster, []);
     assertReached(last, cluster, []);
   });
   fc.assert(property, runs);
 });
 
 test("pods that all return at new addresses need nothing but to be met", () => {
-  const property = fc.property(traits, goals, (kind, goal) => {
-    const cluster = new SimulatedCluster({ ...kind, keepsClaims: true });
+  const property = fc.property(behaviours, goals, (kind, goal) => {
+    const cluster = new SimulatedCluster({ ...kind, keepsPvcs: true });
     formWithKeys(goal, cluster);
     cluster.restart();
-    expect(pursue(goal, cluster, keys).filter((step) => step.do !== "meet")).toEqual([]);
+    expect(runPlanner(goal, cluster, keys).filter((step) => step.do !== "meet")).toEqual([]);
     assertReached(goal, cluster);
   });
   fc.assert(property, { ...runs, numRuns: 15 });
 });
 
 test("a restart of every pod in the middle of scaling loses no key", () => {
-  const property = fc.property(traits, goals, goals, fc.nat(25), (kind, first, last, limit) => {
-    const cluster = new SimulatedCluster({ ...kind, keepsClaims: true });
+  const property = fc.property(behaviours, goals, goals, fc.nat(25), (kind, first, last, limit) => {
+    const cluster = new SimulatedCluster({ ...kind, keepsPvcs: true });
     formWithKeys(first, cluster);
-    pursue(last, cluster, keys, limit);
+    runPlanner(last, cluster, keys, limit);
     cluster.restart();
-    pursue(last, cluster, keys);
+    runPlanner(last, cluster, keys);
     assertReached(last, cluster);
   });
   fc.assert(property, runs);
@@ -89,7 +94,7 @@ test("a restart of every pod in the middle of scaling loses no key", () => {
 test("a scale-in either ends within every server's memory, or is refused with every key kept", () => {
   const outcomes = new Set();
   const property = fc.property(
-    traits,
+    behaviours,
     goals,
     fc.integer({ min: 1, max: 3 }),
     fc.integer({ min: 12, max: 45 }),

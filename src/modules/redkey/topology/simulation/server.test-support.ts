@@ -1,21 +1,21 @@
 import assert from "node:assert/strict";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../model/slots.ts";
-import type { Member, NodeView, OpenSlot, Replication, SlotRange } from "../model/types.ts";
+import type { Member, NodeState, OpenSlot, Replication, SlotRange } from "../model/types.ts";
 
 /** What one server believes of another. */
-export interface Belief {
+export interface PeerEntry {
   ip: string;
   primaryId: string | undefined;
   epoch: number;
   slots: readonly SlotRange[];
   /** For how many ticks it has not answered. */
-  silence?: number;
+  silentTicks?: number;
 }
 
 export const nodeTimeoutTicks = 5;
 
 /** One server and its disk. A command throws where the real one would answer with an error. */
-export class SimulatedServer implements Belief {
+export class SimulatedServer implements PeerEntry {
   readonly id: string;
   ip = "";
   /** The address at which it was last met. */
@@ -27,10 +27,10 @@ export class SimulatedServer implements Belief {
   keys = new Set<number>();
   /** In keys; 0 for no limit. */
   maxKeys = 0;
-  isUnadmitted = false;
+  isSyncGated = false;
   isSynced = false;
   copy: Replication["copy"] = "none";
-  readonly known = new Map<string, Belief>();
+  readonly known = new Map<string, PeerEntry>();
   readonly handshakes = new Set<string>();
   /** Forgotten IDs, and the tick at which each ban ends. */
   readonly bans = new Map<string, number>();
@@ -81,31 +81,31 @@ export class SimulatedServer implements Belief {
   }
 
   learn(id: string, ip: string): void {
-    const belief = this.known.get(id);
-    if (belief) belief.ip = ip;
+    const peerEntry = this.known.get(id);
+    if (peerEntry) peerEntry.ip = ip;
     else this.known.set(id, { ip, primaryId: undefined, epoch: 0, slots: [] });
   }
 
   /** A packet counts only if its sender is known. A slot changes hands only by a claim with a higher epoch. */
-  hear(sender: SimulatedServer, demotesWhenDrained: boolean): void {
-    const belief = this.known.get(sender.id);
-    if (!belief) return;
-    const wasOfMyShard = belief.primaryId === (this.primaryId ?? this.id);
-    Object.assign(belief, { ip: sender.ip, primaryId: sender.primaryId, epoch: sender.epoch });
-    if (sender.primaryId) belief.slots = [];
+  receiveGossip(sender: SimulatedServer, demotesWhenDrained: boolean): void {
+    const peerEntry = this.known.get(sender.id);
+    if (!peerEntry) return;
+    const wasOfMyShard = peerEntry.primaryId === (this.primaryId ?? this.id);
+    Object.assign(peerEntry, { ip: sender.ip, primaryId: sender.primaryId, epoch: sender.epoch });
+    if (sender.primaryId) peerEntry.slots = [];
     for (const [id, { ip }] of sender.known) {
       if (id !== this.id && !this.known.has(id) && !this.bans.has(id)) this.learn(id, ip);
     }
-    if (subtractRanges(sender.slots, belief.slots).length === 0) return;
+    if (subtractRanges(sender.slots, peerEntry.slots).length === 0) return;
 
     const leader = this.primaryId ? this.known.get(this.primaryId) : this;
     const hadSlots = Boolean(leader?.slots.length);
     let won = sender.slots;
-    for (const rival of [this, ...this.known.values()].filter((node) => node !== belief)) {
+    for (const rival of [this, ...this.known.values()].filter((node) => node !== peerEntry)) {
       if (rival.epoch < sender.epoch) rival.slots = subtractRanges(rival.slots, sender.slots);
       else won = subtractRanges(won, rival.slots);
     }
-    belief.slots = mergeRanges([...belief.slots, ...won]);
+    peerEntry.slots = mergeRanges([...peerEntry.slots, ...won]);
     if (hadSlots && leader?.slots.length === 0 && (wasOfMyShard || demotesWhenDrained)) this.follow(sender.id);
     if (!this.primaryId) this.keys = new Set([...this.keys].filter((key) => !hasSlot(won, key)));
   }
@@ -118,13 +118,13 @@ export class SimulatedServer implements Belief {
     this.open.clear();
   }
 
-  view(runningMigrations: number): NodeView {
+  nodeState(runningMigrations: number): NodeState {
     const greeting = { primaryId: undefined, epoch: 0, isConnected: false, slots: [], flags: ["handshake"] };
     return {
       id: this.id,
       members: [
-        { ...lineOf(this.id, this, ["myself"]), ip: this.ownIp },
-        ...[...this.known].map(([id, belief]) => lineOf(id, belief, [])),
+        { ...entryOf(this.id, this, ["myself"]), ip: this.ownIp },
+        ...[...this.known].map(([id, peerEntry]) => entryOf(id, peerEntry, [])),
         ...[...this.handshakes].map((ip) => ({ ...greeting, id: `handshake-${ip}`, ip })),
       ],
       openSlots: [...this.open].map(([slot, marker]) => ({ slot, ...marker, keys: this.keys.has(slot) ? 1 : 0 })),
@@ -132,7 +132,7 @@ export class SimulatedServer implements Belief {
       keys: this.keys.size,
       usedBytes: this.keys.size,
       maxBytes: this.maxKeys,
-      isUnadmitted: this.isUnadmitted,
+      isSyncGated: this.isSyncGated,
       replication: this.primaryId ? { isSynced: this.isSynced, offset: 0, copy: this.copy } : undefined,
       runningMigrations,
       moves: "pipelined",
@@ -140,7 +140,11 @@ export class SimulatedServer implements Belief {
   }
 }
 
-function lineOf(id: string, { ip, primaryId, epoch, slots, silence = 0 }: Belief, own: readonly string[]): Member {
-  const flags = [...own, primaryId ? "slave" : "master", ...(silence >= nodeTimeoutTicks ? ["fail?"] : [])];
-  return { id, ip, primaryId, epoch, slots, isConnected: silence === 0, flags };
+function entryOf(
+  id: string,
+  { ip, primaryId, epoch, slots, silentTicks = 0 }: PeerEntry,
+  own: readonly string[],
+): Member {
+  const flags = [...own, primaryId ? "slave" : "master", ...(silentTicks >= nodeTimeoutTicks ? ["fail?"] : [])];
+  return { id, ip, primaryId, epoch, slots, isConnected: silentTicks === 0, flags };
 }

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { healthOf } from "../health.ts";
+import { topologyHealthOf } from "../health.ts";
 import { countSlots, hasSlot } from "../model/slots.ts";
 import { type Goal, type Step, slotCount } from "../model/types.ts";
 import { plan } from "../plan.ts";
-import { outlives } from "../rules/lost-primaries.ts";
+import { hasKeysLostByPrimary } from "../rules/lost-primaries.ts";
 import type { SimulatedCluster } from "./cluster.test-support.ts";
 import type { SimulatedServer } from "./server.test-support.ts";
 import { commandsOf } from "./steps.test-support.ts";
@@ -17,9 +17,9 @@ export const goals = fc.record({
   replicasPerPrimary: fc.integer({ min: 0, max: 2 }),
   isEphemeral: fc.constant(false),
 });
-export const traits = fc.record({
+export const behaviours = fc.record({
   seed: fc.noShrink(fc.nat()),
-  keepsClaims: fc.boolean(),
+  keepsPvcs: fc.boolean(),
   movesAtomically: fc.boolean(),
   demotesWhenDrained: fc.boolean(),
   gossipsBans: fc.boolean(),
@@ -30,11 +30,11 @@ export function ownersOf(cluster: SimulatedCluster): SimulatedServer[] {
 }
 
 /** Follows the plan until it is done or `limit` steps have acted. */
-export function pursue(goal: Goal, cluster: SimulatedCluster, stored: readonly number[], limit = Infinity): Step[] {
+export function runPlanner(goal: Goal, cluster: SimulatedCluster, stored: readonly number[], limit = Infinity): Step[] {
   const taken: Step[] = [];
-  for (let looks = 0; taken.length < limit; looks++) {
+  for (let attempts = 0; taken.length < limit; attempts++) {
     const step = takeStep(goal, cluster, stored);
-    if (step.do === "refuse" || looks > 3000) assert.fail(`stuck at ${JSON.stringify(step)}`);
+    if (step.do === "refuse" || attempts > 3000) assert.fail(`stuck at ${JSON.stringify(step)}`);
     if (step.do === "done") break;
     if (step.do !== "wait") taken.push(step);
   }
@@ -43,10 +43,11 @@ export function pursue(goal: Goal, cluster: SimulatedCluster, stored: readonly n
 
 /** A third of the steps are cut short. None may lose one of `stored`. */
 export function takeStep(goal: Goal, cluster: SimulatedCluster, stored: readonly number[]): Step {
-  admit(cluster);
+  openSyncGates(cluster);
   const { step } = plan(goal, cluster.observe());
   if (step.do === "done" || step.do === "refuse") return step;
-  const cutShort = <T>(all: readonly T[]): T[] => all.slice(0, cluster.roll(3) ? undefined : cluster.roll(all.length));
+  const cutShort = <T>(all: readonly T[]): T[] =>
+    all.slice(0, cluster.randomBelow(3) ? undefined : cluster.randomBelow(all.length));
   if (step.do === "resize") {
     for (const server of cluster.servers.slice(step.size)) assertBlank(server);
     cluster.resize(step.size);
@@ -58,17 +59,20 @@ export function takeStep(goal: Goal, cluster: SimulatedCluster, stored: readonly
   } else if (step.do !== "wait") {
     for (const command of cutShort(commandsOf(step, cluster))) command();
   }
-  if (step.do === "wait" || cluster.roll(2)) cluster.tick();
+  if (step.do === "wait" || cluster.randomBelow(2)) cluster.tick();
   const lost = stored.filter((key) => !cluster.servers.some((it) => it.keys.has(key)));
   assert.deepEqual(lost, [], `keys lost by ${step.do}`);
   return step;
 }
 
-function admit(cluster: SimulatedCluster): void {
-  for (const server of cluster.servers.filter(({ isUnadmitted }) => isUnadmitted)) {
+function openSyncGates(cluster: SimulatedCluster): void {
+  for (const server of cluster.servers.filter(({ isSyncGated }) => isSyncGated)) {
     const replicas = cluster.servers.filter(({ primaryId }) => primaryId === server.id);
-    if (server.primaryId || !replicas.some((replica) => outlives(replica.view(0), server.view(0))))
-      server.isUnadmitted = false;
+    if (
+      server.primaryId ||
+      !replicas.some((replica) => hasKeysLostByPrimary(replica.nodeState(0), server.nodeState(0)))
+    )
+      server.isSyncGated = false;
   }
 }
 
@@ -77,7 +81,7 @@ function assertBlank(server: SimulatedServer | undefined): void {
 }
 
 export function formWithKeys(goal: Goal, cluster: SimulatedCluster): void {
-  pursue(goal, cluster, []);
+  runPlanner(goal, cluster, []);
   for (const owner of ownersOf(cluster)) owner.keys = new Set(keys.filter((key) => hasSlot(owner.slots, key)));
   cluster.tick();
 }
@@ -89,11 +93,11 @@ export function assertReached(goal: Goal, cluster: SimulatedCluster, stored = ke
   assert.deepEqual(copies, Array(goal.primaries).fill(goal.replicasPerPrimary));
   assert.equal(cluster.servers.length, goal.primaries * (1 + goal.replicasPerPrimary));
   assert.equal(countSlots(owners.flatMap(({ slots }) => slots)), slotCount);
-  assert(Object.values(healthOf(goal, cluster.observe())).every(Boolean), "it is not healthy");
+  assert(Object.values(topologyHealthOf(goal, cluster.observe())).every(Boolean), "it is not healthy");
   const misaddressed = cluster.servers.filter(({ ownIp, ip }) => ownIp !== "" && ownIp !== ip);
   assert(misaddressed.length === 0, "a server gives clients an old address");
-  const astray = stored.filter((key) => !owners.some((owner) => owner.keys.has(key) && hasSlot(owner.slots, key)));
-  assert.deepEqual(astray, [], "keys are not with their owners");
+  const misplaced = stored.filter((key) => !owners.some((owner) => owner.keys.has(key) && hasSlot(owner.slots, key)));
+  assert.deepEqual(misplaced, [], "keys are not with their owners");
   if (goal.upgrade)
     assert(
       cluster.pods.every(({ template }) => template === cluster.template),

@@ -21,7 +21,7 @@ export function commandsOf(step: NodeStep, cluster: SimulatedCluster): Command[]
     case "takeOver":
       assert(
         !cluster.pods.some(
-          ({ server, phase }) => server.id === step.lostId && phase === "running" && !server.isUnadmitted,
+          ({ server, phase }) => server.id === step.lostId && phase === "running" && !server.isSyncGated,
         ),
         "it still runs",
       );
@@ -60,15 +60,15 @@ function failOver(replica: SimulatedServer, cluster: SimulatedCluster): void {
   assert.equal(primary.known.get(replica.id)?.primaryId, primary.id, "FAILOVER: its primary would ignore it");
   const { slots, keys } = primary;
   Object.assign(replica, { primaryId: undefined, slots, keys: new Set(keys), epoch: cluster.next() });
-  const belief = replica.known.get(primary.id);
-  if (belief) belief.slots = [];
+  const peerEntry = replica.known.get(primary.id);
+  if (peerEntry) peerEntry.slots = [];
 }
 
 function moveCommands(move: Move, cluster: SimulatedCluster): Command[] {
   const [from, to] = [serverAt(move.from, cluster), serverAt(move.to, cluster)];
   assert.deepEqual(subtractRanges(move.slots, from.slots), [], "the source does not own the slots");
   assert(!to.primaryId && from.known.has(to.id) && to.known.has(from.id), "the target is not a known primary");
-  if (cluster.traits.movesAtomically) {
+  if (cluster.behaviours.movesAtomically) {
     const finish = (): void => {
       for (const command of handOff(from, to, move.slots, cluster)) command();
     };
@@ -113,7 +113,7 @@ function handOff(
     },
     () => {
       assign(from);
-      if (from.slots.length === 0 && cluster.traits.demotesWhenDrained) from.follow(to.id);
+      if (from.slots.length === 0 && cluster.behaviours.demotesWhenDrained) from.follow(to.id);
     },
   ];
 }
