@@ -1,8 +1,10 @@
+import { join } from "node:path";
 import { connect } from "../../src/modules/redkey/redis/protocol/connection.ts";
-import { movePipelined } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
-import type { StepContext } from "../../src/modules/redkey/redis/steps/step-context.ts";
+import { NodeClient } from "../../src/modules/redkey/redis/protocol/node-client.ts";
+import { endpointsOf, movePipelined } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
+import { allAfterSettling, type StepContext } from "../../src/modules/redkey/redis/steps/step-context.ts";
 import { slotsIn } from "../../src/modules/redkey/topology/model/slots.ts";
-import type { Move, SlotRange } from "../../src/modules/redkey/topology/model/types.ts";
+import type { Move, NodeState, SlotRange } from "../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { RedisCluster } from "../../test/support/redkey/redis-cluster.ts";
 import { programsOf } from "../../test/support/redkey/redis-servers.ts";
@@ -10,11 +12,6 @@ import { run } from "../../tools/shell.ts";
 import { until } from "../../tools/wait.ts";
 import { median, report, reportRatios } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
-import { NodeClient } from "../src/modules/redkey/redis/protocol/node-client.ts";
-import { endpointsOf } from "../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
-import { allAfterSettling } from "../src/modules/redkey/redis/steps/step-context.ts";
-import type { NodeState } from "../src/modules/redkey/topology/model/types.ts";
-import { join } from "node:path";
 
 type Method = (cluster: RedisCluster) => Promise<unknown>;
 /** In seconds. */

@@ -25,7 +25,8 @@ export function rollingUpgrade(cluster: ClusterState): Plan | undefined {
   // One that is partly drained is finished first.
   const hasEvenShare = ({ slots }: Server): number => Number(isEvenShare(slots, goal.primaries));
   const outdated = owners.filter(({ isOutdated }) => isOutdated).reverse();
-  const [source] = owners.length > goal.primaries ? outdated.sort((a, b) => hasEvenShare(a) - hasEvenShare(b)) : outdated;
+  const [source] =
+    owners.length > goal.primaries ? outdated.sort((a, b) => hasEvenShare(a) - hasEvenShare(b)) : outdated;
   if (!source) return undefined;
   const [filling] = owners.length > goal.primaries ? emptiestFirst(updated) : [];
   // An upgrade that was given up midway has left its own extra shard in use.
