@@ -1,3 +1,4 @@
+/** The operator's entry: the controllers that run migrations, and the gate that holds new pods meanwhile. */
 import type { Module } from "../../runtime/manager/module.ts";
 import { KeyedMutex } from "./act/keyed-mutex.ts";
 import { requiredRules } from "./api/rbac.ts";

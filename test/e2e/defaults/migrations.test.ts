@@ -265,7 +265,7 @@ describe.concurrent("a running migration", () => {
     expect(seen.jobs).toHaveLength(2);
   });
 
-  test("makes a workload with the same pod template take its turn", async (t) => {
+  test("makes a workload with the same pod template wait for it", async (t) => {
     const { namespace, web, database } = await newAppFixture(t, postgres, { replicas: 0 });
     const apps = [web, ...["api", "admin"].map((name) => notesApp(namespace, name, database, { replicas: 0 }))];
     const unlock = await database.hold();
@@ -326,7 +326,7 @@ describe.concurrent("a running migration", () => {
 });
 
 describe.concurrent("a release", () => {
-  test("after a rollback migrates again, with its pods held meanwhile, and only the step back is skipped", async (t) => {
+  test("after a rollback migrates again, with its pods held meanwhile, and only the rollback is skipped", async (t) => {
     const { web, database, seen } = await newAppFixture(t, postgres);
     for (const version of ["1", "2", "1"]) {
       await web.apply({ version });

@@ -33,7 +33,7 @@ async function setUp(t, count) {
     const metadata = { ...app.ref("-migration-status"), labels, ownerReferences: [controlledBy(await app.apply())] };
     await admin.create(ConfigMap, { metadata, data: { version: "1", trigger: app.name } });
   }
-  // One witness lasts for the whole test, so that nothing depends on the machine's speed.
+  // One verified start lasts for the whole test, so that nothing depends on the machine's speed.
   const start = () => {
     const burst = new Burst({ trustMs: 600_000, renewMs: 600_000 });
     const shared = { locks: new KeyedMutex(), uncached: new UncachedJobs(), events: new StartEvents(), burst };
@@ -51,7 +51,7 @@ async function release(app) {
 }
 
 describe.concurrent("a burst of releases", () => {
-  test("the first Job follows five reads and two dry runs, and a later one is its migration's first request", async (t) => {
+  test("the first Job follows five reads and two dry runs, and a later Job is created with no read first", async (t) => {
     const { apps, proxy } = await setUp(t, 3);
     proxy.seen.length = 0;
 
@@ -67,7 +67,7 @@ describe.concurrent("a burst of releases", () => {
     expect([last[0], last.slice(1).sort()]).toEqual(["POST jobs", afterwards]);
   });
 
-  test("a Job that its operator never got to announce is kept and announced by the next", async (t) => {
+  test("a Job whose start the operator never reported is kept, and reported by the next operator", async (t) => {
     const { apps, proxy, operator, start } = await setUp(t, 3);
     const seen = await watchJobs(t, apps[0].namespace);
     const last = apps.pop();
@@ -96,11 +96,11 @@ describe.concurrent("a burst of releases", () => {
     await Promise.all(apps.slice(0, 3).map(release));
     await Promise.all(apps.slice(3).map(release));
 
-    await until("the witness", () => seen.jobs.length >= apps.length);
+    await until("the Jobs", () => seen.jobs.length >= apps.length);
     expect(seen.jobs.toSorted()).toEqual(apps.map(({ name }) => `${name}-migrate 2`));
   });
 
-  test("no Job is started on the word of a cache that has stopped following", async (t) => {
+  test("no Job is started from a cache whose watch has stalled", async (t) => {
     const { apps, proxy, operator, start } = await setUp(t, 3);
     await operator.stop();
     proxy.rule = laggingWatches(600_000, /configmaps$/);

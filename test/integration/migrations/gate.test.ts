@@ -117,7 +117,7 @@ describe.concurrent("the gate", () => {
     expect(podWrites()).toEqual(before);
   });
 
-  test("release lets the current revision go by hand, and the history says who did", async (t) => {
+  test("release clears the current revision by hand, and the history says who did", async (t) => {
     const { namespace, app } = await withFailedSecondVersion(t);
 
     expect(await migration(namespace, "release", "deploy/app")).toMatchObject({

@@ -133,29 +133,32 @@ describe.concurrent("migrations among other people's objects", () => {
     ["rewrites managed-by", relabel],
     ["strips every label", stripLabels],
     ["gives every Job a deadline", forceDeadline],
-  ])("under a webhook that %s and stamps each write, the pods are let go after a few writes", async ([, change], t) => {
-    const { namespace, app, seen, settled } = await setUp(t);
-    // A write carries the stamp of the last one that was stored, so those that lose to a conflict do not count.
-    const stamps = { Job: new Set(), ConfigMap: new Set() };
-    const count = ({ kind, metadata }) => {
-      if (metadata.name?.startsWith("app-")) stamps[kind]?.add(metadata.annotations?.["audit.example.com/write"]);
-      return [];
-    };
-    await startThirdParty(t, namespace, [count, change, stamp], ["jobs", "pods"]);
+  ])(
+    "under a webhook that %s and stamps each write, the pods are released after a few writes",
+    async ([, change], t) => {
+      const { namespace, app, seen, settled } = await setUp(t);
+      // A write carries the stamp of the last one that was stored, so those that lose to a conflict do not count.
+      const stamps = { Job: new Set(), ConfigMap: new Set() };
+      const count = ({ kind, metadata }) => {
+        if (metadata.name?.startsWith("app-")) stamps[kind]?.add(metadata.annotations?.["audit.example.com/write"]);
+        return [];
+      };
+      await startThirdParty(t, namespace, [count, change, stamp], ["jobs", "pods"]);
 
-    await app.apply();
-    await startMigration(app);
-    await app.reaches("JobRunning");
-    await endMigration(app);
-    await app.hasPods("1 waiting");
-    await until("the TTL", async () => (await app.job()).spec.ttlSecondsAfterFinished);
-    await settled();
+      await app.apply();
+      await startMigration(app);
+      await app.reaches("JobRunning");
+      await endMigration(app);
+      await app.hasPods("1 waiting");
+      await until("the TTL", async () => (await app.job()).spec.ttlSecondsAfterFinished);
+      await settled();
 
-    expect(seen.jobs).toHaveLength(1);
-    expect(stamps.ConfigMap.size).toBeLessThan(20);
-    expect(stamps.Job.size).toBeLessThanOrEqual(3);
-    await (await newPassList(t, namespace))((await app.pods())[0].metadata.ownerReferences[0].uid);
-  });
+      expect(seen.jobs).toHaveLength(1);
+      expect(stamps.ConfigMap.size).toBeLessThan(20);
+      expect(stamps.Job.size).toBeLessThanOrEqual(3);
+      await (await newPassList(t, namespace))((await app.pods())[0].metadata.ownerReferences[0].uid);
+    },
+  );
 
   test("a Job that a webhook strips of its annotations is not made again and again", async (t) => {
     const { namespace, app, seen, settled } = await setUp(t);
@@ -196,7 +199,7 @@ describe.concurrent("migrations among other people's objects", () => {
     expect(seen.jobs).toHaveLength(1);
   });
 
-  test("a workload is not ready while a cleared pod is held, and says why the pod cannot be let go", async (t) => {
+  test("a workload is not ready while a cleared pod is held, and says why the pod cannot be released", async (t) => {
     const { namespace, app } = await setUp(t);
     const isRelease = ({ metadata, spec }) => metadata.labels?.app === "app" && !spec.schedulingGates?.length;
     const party = await startThirdParty(t, namespace, [refuse(isRelease)], ["pods"]);

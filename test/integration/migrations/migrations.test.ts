@@ -33,7 +33,7 @@ const foreignJob = (metadata) => ({
 
 describe.concurrent("migrations", () => {
   test.for(["openfga", "generic"])(
-    "the %s profile migrates, records, announces and then lets the Job expire",
+    "the %s profile migrates, records, sends Events and then lets the Job expire",
     async (profile, t) => {
       const { namespace } = await setUp(t);
       const app = new App(namespace, "app", { profile });
@@ -179,7 +179,7 @@ describe.concurrent("migrations", () => {
     expect(await app.record()).toMatchObject({ trigger: "elsewhere" });
   });
 
-  test("a record written by OpenFGA's operator is believed", async (t) => {
+  test("a record written by OpenFGA's operator counts as migrated", async (t) => {
     const { app, seen, operator, start } = await setUp(t);
     await operator.kill("SIGTERM");
     const ownerReferences = [controlledBy(await app.apply())];
@@ -266,7 +266,7 @@ describe.concurrent("migrations", () => {
   );
 
   test.for(["the same process", "a new leader"])(
-    "a workload takes its turn after a Job that the cache of %s lacks",
+    "a workload waits for a Job of its identity that the cache of %s lacks",
     async (who, t) => {
       const { namespace, app, seen, proxy, operator, start } = await setUp(t);
       await operator.kill("SIGTERM");

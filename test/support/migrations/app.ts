@@ -1,3 +1,4 @@
+/** A test workload that opts in to migrations, and a watch on the Jobs that Keelson creates for it. */
 import { Informers } from "../../../src/kube/cache/informers.ts";
 import type { Client } from "../../../src/kube/client/client.ts";
 import { ConfigMap, Deployment, Job, Pod } from "../../../src/kube/objects/kinds.ts";
@@ -233,6 +234,6 @@ export async function watchJobs(scenario: Scenario, namespace: string, client: C
       },
     },
   );
-  await until("the witness to be watching", () => jobs.informer.synced && pods.informer.synced);
+  await until("the watches to start", () => jobs.informer.synced && pods.informer.synced);
   return seen;
 }

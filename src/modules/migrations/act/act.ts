@@ -62,7 +62,7 @@ async function takeStep(
       return done(step.requeueAfterMs);
     }
     case "record":
-      // The record first: the history's entry is what says that this Job needs recording no more.
+      // The record is written first, because the history's entry marks this Job as recorded.
       if (step.record) await saveRecord(client, observed, step.profile, step.record).catch(keepSuccess);
       await publish();
       log.info({ job: observed.job?.object.metadata.name, version: step.record?.version }, "migration recorded");
@@ -75,8 +75,8 @@ async function takeStep(
       await changeJob(step.job, step.changes, context);
       return done(0);
     case "deleteJob": {
-      // A run is noted while its Job still exists. Otherwise nothing may come between the live read and the delete,
-      // since a container that starts meanwhile would be killed.
+      // A Job that has run enters the state before it is deleted. For any other Job, nothing may come between the read
+      // and the delete, since a container that starts meanwhile would be killed.
       const hasRun = decision.history !== undefined || observed.job?.hasStarted === true;
       if (hasRun) await publish();
       await deleteJob(client, step.job);

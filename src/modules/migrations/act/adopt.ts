@@ -1,4 +1,4 @@
-/** Objects from before our label, and those that a webhook has stripped of it, are found by name and are given it. */
+/** Adds `keelson.dev/migration-profile` to Jobs and ConfigMaps that lack it, so that the caches see them. */
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, Job } from "../../../kube/objects/kinds.ts";
@@ -10,8 +10,8 @@ import { jobCondition } from "../job/progress.ts";
 import type { Observed } from "../observe/observe.ts";
 
 /**
- * Resolves to whether it changed anything. An object is entered in `tried` unless the server failed, and is then not
- * tried again: one that cannot be labelled goes on being read by name.
+ * Resolves to whether it changed anything. Each object is tried once and entered in `tried`, unless the server failed.
+ * One that cannot be labelled goes on being read by name.
  */
 export async function adopt(client: Client, observed: Observed, tried: Set<string>): Promise<boolean> {
   const { plan, job, record, state } = observed;
@@ -28,7 +28,7 @@ export async function adopt(client: Client, observed: Observed, tried: Set<strin
       }, ignoring(500));
     hasChanged ||= result !== undefined && result.metadata.resourceVersion !== resourceVersion;
   };
-  // The state comes last: until it is in the cache, every run reads the others from the server.
+  // The state is labelled last. Until the cache has it, every reconcile reads the others from the server.
   if (job?.ownership === "ours" || job?.ownership === "earlier")
     await label(job.object, () => labelJob(client, job.object));
   for (const { is, found } of [record, state]) {
@@ -39,7 +39,9 @@ export async function adopt(client: Client, observed: Observed, tried: Set<strin
   return hasChanged;
 }
 
-/** Labels the Jobs of ours in a namespace, whatever has become of their workloads. Resolves to them, labelled or not. */
+/**
+ * Labels all of Keelson's Jobs in a namespace, even those whose workload is gone. Resolves to them, labelled or not.
+ */
 export async function adoptJobs(client: Client, namespace: string | undefined): Promise<Job[]> {
   const matchExpressions = [{ key: profileKey, operator: "DoesNotExist" }] as const;
   const labelSelector = { matchLabels: { [component]: "migration" }, matchExpressions };
@@ -54,7 +56,7 @@ export async function adoptJobs(client: Client, namespace: string | undefined): 
 function labelJob(client: Client, job: Job): Promise<Job> {
   const { metadata } = job;
   const { profile, identity } = jobOrigin(job);
-  // With the identity's label and no owner, a Job counts as altered. A complete one is never given our owner annotation.
+  // A Job with the id label and no owner would count as altered, and a complete Job never gets the owner annotation.
   const keepsOwner =
     ownerKey in (metadata.annotations ?? {}) ||
     (controllerOf(job) !== undefined && jobCondition(job, "Complete") === undefined);

@@ -7,8 +7,8 @@ import type { RefusedWriteTracker } from "./refused-write-tracker.ts";
 export interface ActContext extends ReconcileContext, PublishContext {
   readonly refusals: RefusedWriteTracker;
   readonly locks: KeyedMutex;
-  /** Told of a Job before it is created, and again afterwards. */
+  /** Called before a Job is created, and again with the server's answer. */
   onJob(job: Job): void;
-  /** Told of a change to the Job that was accepted and not kept. */
+  /** Called when a webhook has reverted a change to the Job. */
   onReverted(key: string): void;
 }

@@ -45,13 +45,13 @@ export async function createJob(
   return created;
 }
 
-/** Validation, admission and quota say no to this Job; any other error says nothing about it. */
+/** Only these codes mean that validation, admission or a quota has refused this Job. */
 function asRefusal(error: unknown): ApiError {
   if (hasCode(error, 400, 403, 413, 422)) return error;
   throw error;
 }
 
-/** A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off. */
+/** Keeps the stored wording. A new one would change the state, requeue the workload and so defeat its back-off. */
 function refusalReport(observed: Observed, refusal: ApiError): Report {
   const { workload, state } = observed;
   const start = `The Job for generation ${workload.metadata.generation} was refused with HTTP ${refusal.code}: `;

@@ -1,4 +1,4 @@
-/** Lets one reconcile at a time look for a Job of an identity and create its own. */
+/** One lock for each key. It keeps two reconciles from both finding no Job of an identity and both creating one. */
 export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 

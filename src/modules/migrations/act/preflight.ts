@@ -24,11 +24,11 @@ export async function checkRecordable(client: Client, publisher: StatusPublisher
   if (observed.plan.is === "off") return;
   const record = recordAfter(runEntryOf({ object: job }), job.metadata.name, Date.now(), contentOf(observed.record));
   const checks = [checkState(client, observed), saveRecord(client, observed, observed.plan.profile, record, dryRun)];
-  // In their order, so that the same refusal is reported each time.
+  // Checked in a fixed order, so that the same refusal is reported each time.
   for (const check of await Promise.allSettled(checks)) if (check.status === "rejected") throw check.reason;
 }
 
-/** Throws the refusal, if that is why the gate has not let `pod` go. */
+/** Throws the server's refusal, if that is why the gate has not released `pod`. */
 export async function checkReleasable(
   client: Client,
   observed: Observed,

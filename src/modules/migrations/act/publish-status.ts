@@ -1,4 +1,4 @@
-/** Writes what others see of a decision: Events, the state and the conditions. */
+/** Writes a decision's Events, state and conditions. */
 
 import { ApiError } from "../../../kube/errors.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
@@ -19,7 +19,7 @@ import { saveState } from "./save-config-maps.ts";
 
 export type PublishContext = Pick<ReconcileContext, "client" | "recordEvent"> & { onReport(report: Report): void };
 
-/** For one run. A reported refusal stays until the whole run has succeeded, or else each retry would flip the report. */
+/** For one reconcile. A reported refusal stays until every write has succeeded, or each retry would flip the report. */
 export class StatusPublisher {
   readonly #settings: Settings;
   readonly #context: PublishContext;
@@ -36,18 +36,18 @@ export class StatusPublisher {
       findCondition(observed.workload, "Migrated")?.reason === refusedReason;
   }
 
-  /** With the state as this run has left it. */
+  /** Includes the state as this reconcile last wrote it. */
   get observed(): Observed {
     return this.#observed;
   }
 
-  /** Events and the state alone. Resolves to the report that the conditions should carry. */
+  /** Writes the Events and the state, but not the conditions. Resolves to the report for those. */
   async store(decision: Decision, created?: Job): Promise<Report | undefined> {
     const { gate } = this.#settings;
     const { state, events } = nextStatus(this.#observed, decision, { nowMs: Date.now(), gate, created });
     const report = decision.report && withUnheld(decision.report, state?.unheld);
     if (report !== undefined && !this.#wasRefused) this.#context.onReport(report);
-    // Before the state, which is what would keep a restarted process from sending them.
+    // Events go first: once the state is saved, a restarted process would not send them.
     for (const event of events) this.#context.recordEvent(event);
     if (state !== undefined) await this.#save(state);
     return report;
@@ -61,7 +61,7 @@ export class StatusPublisher {
     else await writeConditions(this.#context.client, this.#observed.workload, report);
   }
 
-  /** Every write of the run has gone through. */
+  /** Call it when every write has succeeded. It clears a reported refusal. */
   async finish(): Promise<void> {
     if (this.#deferredReport === undefined) return;
     await writeConditions(this.#context.client, this.#observed.workload, this.#deferredReport);
@@ -69,13 +69,13 @@ export class StatusPublisher {
     this.#context.onReport(this.#deferredReport);
   }
 
-  /** For when the record cannot be written. The Job may be gone before it can, so the state keeps its success. */
+  /** Saves a success in the state when the record cannot be written, since the Job may be deleted meanwhile. */
   async keepSuccess(): Promise<void> {
     const started = succeededRun(this.#observed);
     if (started !== undefined) await this.#amend({ started }).catch(ignoreRefusal);
   }
 
-  /** Reports a refusal wherever that is still allowed. */
+  /** Reports a refusal in an Event, the state and the conditions, as far as those can still be written. */
   async reportRefusal(report: Report): Promise<void> {
     const { client, recordEvent, onReport } = this.#context;
     const { workload } = this.#observed;

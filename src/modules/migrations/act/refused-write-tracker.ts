@@ -1,4 +1,4 @@
-/** Writes that keep being refused, and how that is told. */
+/** Decides when a write that the API server keeps refusing is reported on the workload, and in which words. */
 
 import type { Json } from "../../../formats/json.ts";
 import { escapeControls, headBytes } from "../../../formats/text.ts";
@@ -12,12 +12,12 @@ import { newReport, type Report } from "../api/report.ts";
 import { backoff } from "../api/settings.ts";
 import type { Observed } from "../observe/observe.ts";
 
-/** The server's own words, which name a field and no value. */
+/** A part of the API server's message that names a field and no value. */
 const unknownField = /unknown field "[\w.[\]]{1,200}"/;
 
 /**
- * The error, without what the server quoted: a refusal can hold a whole pod spec. `specs` are the user's data in what
- * was sent. Any other error is returned as it is.
+ * The error without the values that the server quoted, since a refusal can hold a whole pod spec. `specs` are the
+ * user's data in the request. Errors that are not refusals are returned unchanged.
  */
 export function redactApiError<T>(error: T, specs: readonly unknown[]): T | ApiError {
   if (!(error instanceof ApiError) || reportAfterMs(error) === undefined) return error;
@@ -34,7 +34,7 @@ export function redactApiError<T>(error: T, specs: readonly unknown[]): T | ApiE
 /** How long such an error must last to be reported, or `undefined` if it is no refusal. */
 function reportAfterMs(error: unknown): number | undefined {
   if (error instanceof NotStoredError) return 0;
-  // The count of records to come can be too high for a moment.
+  // The count of records still to be written can be too high for a moment.
   if (error instanceof QuotaFullError) return 1000;
   if (!(error instanceof ApiError)) return undefined;
   // A new quota refuses everything until its usage has been counted.
@@ -56,7 +56,7 @@ export class RefusedWriteTracker {
     this.#first ??= { atMs: nowMs, count: 0 };
     if (error instanceof NotStoredError) this.#heldUntilMs = nowMs + backoffMs(backoff, this.#first.count++);
     if (nowMs - this.#first.atMs < delayMs) return undefined;
-    // A refusal can be worded anew each time. Saving each wording would wake the workload and so defeat its back-off.
+    // Keeps one wording for a minute. A new one would change the state, requeue the workload and defeat its back-off.
     if (this.#reported === undefined || nowMs - this.#reported.atMs >= backoff.maxMs) {
       const message = headBytes(
         `Keelson cannot ${escapeControls(redactApiError(error as Error, specs).message)}`,
@@ -72,13 +72,13 @@ export class RefusedWriteTracker {
     this.#reported = undefined;
   }
 
-  /** An altered write is a change, which wakes the workload at once. This is what is left of its back-off. */
+  /** The rest of the back-off after a write that a webhook altered. Such a write requeues the workload at once. */
   holdMs(nowMs: number): number {
     return this.#heldUntilMs - nowMs;
   }
 }
 
-/** All that a Job is built from. */
+/** The user's data that a Job is built from, and that a refusal may therefore quote. */
 export function specsOf({ workload }: Observed): unknown[] {
   return [workload.spec.template, workload.metadata.annotations];
 }

@@ -30,7 +30,7 @@ interface Content {
   readonly isKept: boolean;
 }
 
-/** These resolve to the ConfigMap, unless it was as wanted already. A dry run is always sent. */
+/** Like `saveState`, resolves to the ConfigMap, or to `undefined` if nothing changed. A dry run is always sent. */
 export function saveRecord(
   client: Client,
   { workload, plan, record: storedMap }: Observed,
@@ -70,8 +70,8 @@ async function save(
 }
 
 /**
- * By create and update, not apply, because upstream's Role allows no more. Keys that are not ours are kept. Labels alone
- * are never a reason to write, since a webhook may rewrite them each time.
+ * Uses create and update, because the Role of OpenFGA's operator does not allow apply. Other writers' keys are kept.
+ * Labels alone are never a reason to write, since a webhook may rewrite them each time.
  */
 async function write(
   client: Client,
@@ -92,7 +92,7 @@ async function write(
     return client.create(ConfigMap, { metadata, data }, options);
   }
   if (isOurs && sameJson(data, found.data) && !options.dryRun) return undefined;
-  // A dry run asks only whether such a write is allowed, and need not lose to the gate's.
+  // A dry run only asks whether the write is allowed, so it should not conflict with a write by the gate.
   const resourceVersion = options.dryRun ? undefined : found.metadata.resourceVersion;
   const update = (changes: object): Promise<ConfigMap> => {
     const metadata = { ...found.metadata, managedFields: undefined, resourceVersion, labels, ...changes };

@@ -1,4 +1,4 @@
-/** Reads the conditions that status/conditions.ts writes. */
+/** Reads a workload's migration conditions. `status/conditions.ts` writes them. */
 
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Condition, findCondition } from "../../../runtime/status/conditions.ts";
@@ -29,7 +29,10 @@ export function refusedPodsCondition(object: KubeObject): Condition | undefined 
   return failure?.message?.includes(".migration-gate.keelson.dev") ? failure : undefined;
 }
 
-/** The refusal that the operator reports for the workload as it is now. Either place can be the one that is refused. */
+/**
+ * The refused write that the operator reports for the current generation. It is read from both the condition and the
+ * state, because the write of either can be the one that is refused.
+ */
 export function reportedRefusal(workload: KubeObject, state: MigrationState | undefined): Report | undefined {
   const condition = currentCondition(workload);
   const stored = state?.refusedGeneration === workload.metadata.generation ? state?.refusal : undefined;

@@ -7,7 +7,7 @@ export class InvalidAnnotation extends Error {
   }
 }
 
-/** A quota would refuse a write that is still to come. */
+/** A ResourceQuota has no room for the ConfigMaps that a migration will need. */
 export class QuotaFullError extends Error {
   override readonly name = "NoRoomError";
 }

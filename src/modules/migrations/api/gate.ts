@@ -1,3 +1,4 @@
+/** The scheduling gate that holds new pods until their migration has succeeded, and the labels that control it. */
 import type { Labels } from "../../../formats/selector.ts";
 import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 
@@ -9,8 +10,8 @@ export const heldReason = "PodsHeld";
 export const gatePath = "/migration-gate";
 
 /**
- * What the operator offers: nothing, by choice or for lack of rights; the release of gates written in templates; or the
- * webhook too.
+ * What the operator's gate can do. `off`: it is turned off. `forbidden`: its RBAC rules are missing. `written`: it
+ * removes gates that users write in their pod templates. `webhook`: it also adds the gate to new pods.
  */
 export type GateMode = "off" | "forbidden" | "written" | "webhook";
 

@@ -2,7 +2,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
 import { generic, openfga, type Profile } from "./profile.ts";
 
-/** What a migration is for. It runs again exactly when `id` changes. */
+/** The release that a migration is for. A migration runs again exactly when `id` changes. */
 export interface Identity {
   readonly id: string;
   readonly version: string;
@@ -15,7 +15,7 @@ export interface Overrides {
   readonly args?: readonly string[];
 }
 
-/** An annotation on generic Jobs, and a label on all: Jobs with one value take turns. */
+/** The identity's `id`, as a label on every Job and an annotation on generic ones. Jobs with one id never overlap. */
 export const idKey = "keelson.dev/migration-id";
 /** On the Job of an after-command: that command's own id. */
 export const afterKey = "keelson.dev/migration-after";
@@ -28,7 +28,7 @@ export function versionOf(image: string): string {
   return colon > image.lastIndexOf("/") ? image.slice(colon + 1) : "latest";
 }
 
-/** Depends on nothing that upstream's Jobs and records lack, so that theirs are recognised. */
+/** Uses only what the Jobs and records of OpenFGA's own operator contain, so that Keelson recognises those. */
 export function openfgaIdentity(version: string, trigger: string): Identity {
   return { id: hashJson({ version, trigger }, 16), version, trigger };
 }
@@ -58,7 +58,7 @@ export interface JobOrigin {
   readonly templateHash: string | undefined;
 }
 
-/** What a Job was made for, by its own account: the workload may have moved on since. */
+/** What a Job was created for, read from its own annotations. The workload may have changed since. */
 export function jobOrigin(job: Job): JobOrigin {
   const { annotations = {} } = job.metadata;
   const id = annotations[idKey];

@@ -1,4 +1,7 @@
-/** Waiting pods are told apart by their images, because those do not depend on the order in which objects are applied. */
+/**
+ * Compares container images. Waiting pods are matched to releases by image, which does not depend on the order of
+ * applying.
+ */
 import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import type { OwnerReference } from "../../../kube/objects/object.ts";
 
@@ -20,7 +23,10 @@ export function isSameImage(left: string, right: string): boolean {
   return one.digest && other.digest ? one.digest === other.digest : one.tag === other.tag;
 }
 
-/** Whatever their repositories, which a mirror's webhook rewrites. A tag and a digest cannot be compared. */
+/**
+ * Ignores the repositories, which a mirroring webhook rewrites. A tag and a digest cannot be compared, so they may
+ * match.
+ */
 export function mayBeSameVersion(left: string, right: string): boolean {
   const [one, other] = [partsOf(left), partsOf(right)];
   return one.digest && other.digest ? one.digest === other.digest : !one.tag || !other.tag || one.tag === other.tag;
@@ -44,7 +50,7 @@ export function imagesFrom(repository: string, template: PodTemplate): string[] 
   return imagesOf(template).filter((image) => repositoryOf(image) === repository);
 }
 
-/** An init container with a database's image is a client of any version, which waits for it or takes a dump. */
+/** An init container with a database's image is only a client, such as a dump tool, and may be of any version. */
 export function withoutInitContainers(template: PodTemplate): PodTemplate {
   return { ...template, spec: { ...template.spec, initContainers: undefined } };
 }
@@ -52,8 +58,8 @@ export function withoutInitContainers(template: PodTemplate): PodTemplate {
 type Owned = PodTemplate & { readonly metadata?: { readonly ownerReferences?: readonly OwnerReference[] } };
 
 /**
- * What must be cleared for a waiting pod to start: its images, and its revision if it has one. A revision is written like
- * an image, as `revision/WORKLOAD:HASH`. `passList` has the same rule in CEL.
+ * The keys that the awaited workload's state must list for a waiting pod to start: the pod's images, and its revision
+ * as `revision/WORKLOAD:HASH`. `gate/pass-list.ts` has the same rule in CEL.
  */
 export function clearanceKeysOf(pod: Owned): string[] {
   const { labels = {}, ownerReferences = [] } = pod.metadata ?? {};

@@ -5,8 +5,9 @@ import { component, generic, managedBy, openfga, profileKey } from "./profile.ts
 import { refTextOf } from "./workload.ts";
 
 /**
- * Stands in for the owner reference: on a Job, which the garbage collector would stop in the middle of a migration, and
- * on a ConfigMap that must outlast its workload or was taken over where that reference may not be changed.
+ * The workload's UID, where an owner reference cannot be used. A Job has none, or the garbage collector could stop it
+ * in the middle of a migration. A ConfigMap has none if it must outlive its workload, or if Keelson may not change its
+ * owner.
  */
 export const ownerUidKey = "keelson.dev/owner-uid";
 /** On a Job, its workload as `deployment/NAME`. */
@@ -18,8 +19,8 @@ export function ownerAnnotations(workload: KubeObject): Labels {
 }
 
 /**
- * Whose a same-name object is. `earlier` was made for a workload of this kind and name that has since been deleted:
- * it may be replaced, but says nothing about the present one's database.
+ * Who owns an object that has the name of one of the workload's children. An `earlier` object belongs to a deleted
+ * workload of the same kind and name. It may be replaced, but says nothing about the present workload's database.
  */
 export function ownershipOf(object: KubeObject, workload: KubeObject): "ours" | "earlier" | "foreign" {
   const owner = controllerOf(object);
@@ -32,7 +33,7 @@ export function ownershipOf(object: KubeObject, workload: KubeObject): "ours" | 
   return uid === workload.metadata.uid ? "ours" : "earlier";
 }
 
-/** Any one mark will do, since a webhook may have rewritten the others. */
+/** One label or annotation is enough, since a webhook may have rewritten the others. */
 function wasCreatedByKeelson(object: KubeObject): boolean {
   const { labels = {}, annotations = {} } = object.metadata;
   if (profileKey in labels || ownerKey in annotations) return true;

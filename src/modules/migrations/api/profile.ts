@@ -1,7 +1,7 @@
 import type { Labels } from "../../../formats/selector.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 
-/** How a workload asks for migrations: as OpenFGA's chart does, or in Keelson's own words. */
+/** The set of annotations by which a workload opts in: those of OpenFGA's chart, or Keelson's generic ones. */
 export interface Profile {
   readonly name: "openfga" | "generic";
   readonly prefix: string;
@@ -25,11 +25,11 @@ export const generic = {
   labels: { [component]: "migration", [managedBy]: "keelson" },
 } as const satisfies Profile;
 
-/** On the Job and both ConfigMaps. The caches go by it, since other people's webhooks rewrite the common labels. */
+/** On the Job and both ConfigMaps. The caches select by it, because other webhooks rewrite the common labels. */
 export const profileKey = "keelson.dev/migration-profile";
 export const hasProfileLabel = { matchExpressions: [{ key: profileKey, operator: "Exists" }] } as const;
 
-/** The profile under which a ConfigMap was last written. One from before our label shows that by the common ones. */
+/** The profile under which a ConfigMap was last written. Older ones lack `profileKey`, so the common labels decide. */
 export function profileOfStored({ metadata: { labels = {} } }: KubeObject): Profile {
   const profiles = [generic, openfga];
   return (

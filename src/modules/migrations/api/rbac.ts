@@ -11,9 +11,9 @@ export const requiredRules: readonly RbacRule[] = [
 ];
 
 /**
- * Without these, Deployments are still migrated, judging by the Job's status alone. The rest are for other kinds, for
- * the cause of a Job without a pod, for the room in a quota, and for workloads that wait. Keelson deletes no ConfigMap,
- * but some clusters ask for that right of whoever changes a ConfigMap's owner.
+ * Without these, Deployments are still migrated, judged by the Job's status alone. They add the other kinds, the
+ * reason why a Job has no pod, quota checks and waiting workloads. Keelson deletes no ConfigMap, but some clusters
+ * require that permission in order to change a ConfigMap's owner.
  */
 export const optionalRules: readonly RbacRule[] = [
   { group: "", resource: "pods", verbs: ["list", "watch"] },
@@ -34,7 +34,9 @@ export const gateRules: readonly RbacRule[] = [
   { group: "apps", resource: "controllerrevisions", verbs: ["list", "watch"] },
 ];
 
-/** To have a ReplicaSet try again, a CronJob repeat a run that was held, and a held Job say why. */
+/**
+ * To make a ReplicaSet retry refused pods, to make a CronJob repeat a held run, and to set conditions on a held Job.
+ */
 export const optionalGateRules: readonly RbacRule[] = [
   { group: "apps", resource: "replicasets/status", verbs: ["patch"] },
   { group: "batch", resource: "cronjobs/status", verbs: ["patch"] },

@@ -1,3 +1,5 @@
+/** A report is what users see of a workload's migration: in its state, its conditions and the command line. */
+
 export type Phase = "Pending" | "Running" | "Succeeded" | "Failed" | "Blocked";
 
 export interface Report {
@@ -10,12 +12,12 @@ export function newReport(phase: Phase, reason: string, message: string): Report
   return { phase, reason, message };
 }
 
-/** It will not get further without a person. */
+/** Whether it needs a person in order to go on. */
 export function isStuck({ phase, reason }: Report): boolean {
   return phase === "Failed" || phase === "Blocked" || reason === "MigrationStuck";
 }
 
-/** A report that holds for now, and when to look again if time alone changes it. */
+/** A report, and when to reconcile again if the passing of time alone changes it. */
 export interface TimedReport {
   readonly report: Report;
   readonly requeueAfterMs?: number;

@@ -42,7 +42,10 @@ export function isRolledOut(rollout: Rollout): boolean {
   return hasOnlyNewPods(rollout) && rollout.available >= rollout.desired;
 }
 
-/** It serves, and no rollout is about to restart it. A StatefulSet may be meant to keep some pods as they are. */
+/**
+ * Whether all its pods are available and no rollout will restart them. A partition or `OnDelete` keeps old pods on
+ * purpose.
+ */
 export function isAvailable(workload: Workload): boolean {
   const rollout = rolloutOf(workload);
   const strategy = isStatefulSet(workload) ? workload.spec.updateStrategy : undefined;
@@ -51,7 +54,7 @@ export function isAvailable(workload: Workload): boolean {
   return isObserved && desired > 0 && available >= desired && updated + kept >= total;
 }
 
-/** Every pod that it has or wants is available, so none is held. */
+/** If this is true, the gate holds none of the workload's pods. */
 export function allPodsAvailable(workload: Workload | DaemonSet): boolean {
   const { desired, total, available } = rolloutOf(workload);
   return available >= Math.max(desired, total);

@@ -1,8 +1,8 @@
-/** What the flags of the operator say about migrations. */
+/** The operator's flags that concern migrations. */
 import type { Backoff } from "../../../kube/async/timing.ts";
 import type { GateMode } from "./gate.ts";
 
-/** All that a plan depends on beside the workload. */
+/** What a plan depends on, apart from the workload. */
 export interface JobSettings {
   /** For the OpenFGA profile. A generic migration is repeated only where its workload asks for that. */
   readonly backoffLimit: number;
@@ -16,11 +16,11 @@ export interface JobSettings {
 
 export interface Settings extends JobSettings {
   readonly ttlSecondsAfterFinished: number;
-  /** Absent where it is not known. */
+  /** Absent outside the operator, where it is not known. */
   readonly gate?: GateMode;
 }
 
-/** The operator's flags shape only Jobs that it has yet to make, so others can read a plan under any. */
+/** For code that runs without the operator's flags. They affect only Jobs that are still to be created. */
 export const placeholderSettings: Settings = { backoffLimit: 0, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 };
 
 /** For retries of a reconcile, and of a write that is refused. */

@@ -36,7 +36,7 @@ test("the state reads back, with the fields that a later release added to its hi
   expect(readState(configMap(web, "s", stateData(state)), web)).toMatchObject({ is: "usable", value: state });
 });
 
-test("upstream's record counts as having applied its own version", () => {
+test("a record of OpenFGA's operator counts as having applied its own version", () => {
   const { id } = planOf(fga()).identity;
   expect(readRecord(configMap(fga(), "r", { version: "v1" }), fga())).toMatchObject({
     value: { id, trigger: "", applied: [id] },
@@ -54,13 +54,16 @@ test("an unknown format never reads as absent, even in an earlier workload's obj
   expect([found, leftOver(found)].map((one) => readState(one, web).is)).toEqual(["unusable", "unusable"]);
 });
 
-test("an earlier workload's record may be replaced but is not believed", () => {
+test("an earlier workload's record may be replaced but does not count as migrated", () => {
   const found = leftOver(recordOf(web));
   const storedMap = readRecord(found, web);
   expect([storedMap.is, contentOf(storedMap)]).toEqual(["usable", undefined]);
 });
 
-test.each([{ name: "other" }, { kind: "StatefulSet" }])("our labels under the owner %j are foreign", (owner) => {
-  const found = withMeta(recordOf(web), { ownerReferences: [{ ...controlledBy(web), uid: "other", ...owner }] });
-  expect(readRecord(found, web).is).toBe("unusable");
-});
+test.each([{ name: "other" }, { kind: "StatefulSet" }])(
+  "a ConfigMap with Keelson's labels and the owner %j is unusable",
+  (owner) => {
+    const found = withMeta(recordOf(web), { ownerReferences: [{ ...controlledBy(web), uid: "other", ...owner }] });
+    expect(readRecord(found, web).is).toBe("unusable");
+  },
+);

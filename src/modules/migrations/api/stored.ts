@@ -1,4 +1,7 @@
-/** The two ConfigMaps of a workload, as they are stored. Their formats are promises: change them only by adding. */
+/**
+ * A workload's two ConfigMaps. The record has the last successful migration, and the state has the current report and
+ * the history. Both are stored formats, so change them only by adding keys.
+ */
 import type { Json } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import { type Shapes, shapeProblem } from "../../../formats/shape.ts";
@@ -15,9 +18,9 @@ export interface MigrationRecord extends Identity {
   readonly migratedAt: string;
   readonly jobName: string;
   readonly jobUid?: string;
-  /** The ids that have succeeded under this trigger, oldest first. A step back drops those that it leaves behind. */
+  /** The ids that have succeeded under this trigger, oldest first. A rollback drops the later ones. */
   readonly applied: readonly string[];
-  /** How far the after-command of `id` has come. A release that was reached by a step back skips it. */
+  /** How far the after-command of `id` has come. It is skipped for a release that was reached by a rollback. */
   readonly after?: "Started" | "Succeeded" | "Skipped";
   /** The ids and versions from before an after-command. Their pods may not start again. */
   readonly retired?: readonly string[];
@@ -25,7 +28,7 @@ export interface MigrationRecord extends Identity {
   readonly inherited?: readonly string[];
 }
 
-/** A Job, as the history knows it. */
+/** One run of a Job, as the history stores it. */
 export interface RunEntry extends Identity {
   /** The id of the after-command, if that is what the Job ran. */
   readonly after?: string;
@@ -43,7 +46,7 @@ export interface StartedRun extends RunEntry {
 
 export interface HistoryEntry extends RunEntry {
   readonly end: string;
-  /** `Released` and `Approved` are no runs: they say what someone allowed by hand. */
+  /** `Released` and `Approved` are not runs. They record what a person allowed by hand. */
   readonly outcome: "Succeeded" | "Failed" | "NotStarted" | "Cancelled" | "Released" | "Approved";
   readonly attempts: number;
   readonly message?: string;
@@ -58,18 +61,23 @@ export interface MigrationState extends Report {
   readonly since?: string;
   /** When the workload came back to `id`, if that needed no migration. */
   readonly returnedAt?: string;
-  /** The identities for which it has been behind another workload's Job, since it last had one of its own. */
+  /**
+   * The identities for which it has waited for a twin since its own last Job. A twin is another workload's Job with
+   * the same identity.
+   */
   readonly twinIds?: readonly string[];
-  /** The last Job whose start has been announced. */
+  /** The last Job whose `MigrationStarted` Event has been sent. */
   readonly jobUid?: string;
   /** A Job that has started and is not in the history yet. If it vanishes, this says that it ran. */
   readonly started?: StartedRun;
   /** Tells a reader whether a `Blocked` is about the workload as it is now. */
   readonly blockedGeneration?: number;
-  /** Another write that keeps being refused, and the generation that it is for. It outranks the report. */
+  /**
+   * The message of a write that the API server keeps refusing, and its generation. It is shown in place of the report.
+   */
   readonly refusal?: string;
   readonly refusedGeneration?: number;
-  /** What the operator that wrote this offers. */
+  /** The gate mode of the operator that wrote this. */
   readonly gate?: GateMode;
   /** Why the workload's new pods are not held, if they are not. */
   readonly unheld?: string;
@@ -77,7 +85,7 @@ export interface MigrationState extends Report {
   readonly clearedRevisions?: readonly string[];
   /** The workload's images that have been migrated for, oldest first. Waiting pods may run them. */
   readonly clearedImages?: readonly string[];
-  /** The other images, and the revisions, of waiting pods that have been let go. */
+  /** The other images, and the revisions, of waiting pods that the gate has released. */
   readonly clearedWaiters?: readonly string[];
   readonly advice: readonly string[];
   /** Oldest first. */
@@ -87,7 +95,10 @@ export interface MigrationState extends Report {
 /** Keys to set in a ConfigMap, and with `undefined` to remove from it. */
 export type ConfigMapData = Readonly<Record<string, string | undefined>>;
 
-/** A same-name ConfigMap. One left by an earlier workload has no `value`, and what it says is in `earlier`. */
+/**
+ * The record or the state, parsed. If a deleted workload of the same name left it, the content is in `earlier` and
+ * there is no `value`. An `unusable` one is someone else's, damaged or of a newer format, and is never overwritten.
+ */
 export type StoredConfigMap<T> =
   | { readonly is: "usable"; readonly found?: ConfigMap; readonly value?: T; readonly earlier?: T }
   | { readonly is: "unusable"; readonly found: ConfigMap; readonly why: string };
@@ -100,7 +111,7 @@ const shapes: Shapes = {
 
 class DamagedKeyError extends Error {}
 
-/** What a slot says, if it is ours and can be read. */
+/** The content, if this workload wrote it and it can be read. */
 export function contentOf<T>(storedMap: StoredConfigMap<T>): T | undefined {
   return storedMap.is === "usable" ? storedMap.value : undefined;
 }
@@ -108,7 +119,7 @@ export function contentOf<T>(storedMap: StoredConfigMap<T>): T | undefined {
 export function readRecord(found: ConfigMap | undefined, workload: Workload): StoredConfigMap<MigrationRecord> {
   return readConfigMap(found, workload, (data) => {
     const { version = "", trigger = "", migratedAt = "", jobName = "", jobUid } = data;
-    // Upstream's records have no id, and its users edit `version` to force a run.
+    // The records of OpenFGA's own operator have no id, and its users edit `version` to force a run.
     const byVersion = (found && profileOfStored(found) === openfga) || data.id === undefined;
     const id = byVersion ? openfgaIdentity(version, trigger).id : (data.id ?? "");
     return {
@@ -219,7 +230,9 @@ function readConfigMap<T>(
   }
 }
 
-/** Checks what decisions rest on. Other fields of an entry, perhaps a later release's, are carried along. */
+/**
+ * Parses a JSON list and checks the fields that decisions use. Other fields, perhaps from a newer Keelson, are kept.
+ */
 function listIn<T>(data: Labels, key: string, type: "string" | "Entry" | "Run"): T[] | undefined {
   const text = data[key];
   if (text === undefined) return undefined;

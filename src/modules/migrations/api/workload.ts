@@ -7,7 +7,7 @@ import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from 
 
 export type Workload = Deployment | StatefulSet;
 
-/** A workload in the namespace at hand. */
+/** A workload, by kind and name within a namespace. */
 export interface WorkloadRef {
   readonly kind: "Deployment" | "StatefulSet";
   readonly name: string;
@@ -30,7 +30,7 @@ export function refTextOf({ kind, metadata }: KubeObject): string {
   return refText({ kind, name: metadata.name });
 }
 
-/** Where a workload's pods are. Its revisions carry the same labels. */
+/** Selects a workload's pods. Its ReplicaSets and ControllerRevisions have the same labels. */
 export function podQuery({ metadata, spec }: Workload): Pick<Source, "namespace" | "labelSelector"> {
   return { namespace: metadata.namespace, labelSelector: spec.selector as LabelSelector };
 }

@@ -16,7 +16,8 @@ export async function cancel(client: Client, observed: Observed, { user, nowMs }
   if (hasEnded(job.progress)) return nothingTo("cancel", `Job ${name} has ended`);
   const { history } = storedState(observed).value;
   const run = runEntryOf(job);
-  // The history first: it keeps the operator from starting the run again, and has it stop the Job if we do not.
+  // The history is written first. It keeps the operator from starting the run again, and makes it stop the Job if this
+  // command dies.
   if (entryOfJob(history, uid) === undefined) {
     const message = `${run.after ? "The after-command of" : "The migration to"} ${run.version} was cancelled by ${user}`;
     await changeState(client, observed, { history: withOutcome(history, run, "Cancelled", nowMs, () => message) });

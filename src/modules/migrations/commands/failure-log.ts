@@ -10,7 +10,7 @@ import type { Observed } from "../observe/observe.ts";
 
 const logLines = 20;
 
-/** The end of the failed container's log, read with the client's own rights, or a line on why there is none. */
+/** The end of the failed container's log, read with the user's own permissions, or a line on why it cannot be read. */
 export async function failureLog(
   client: Client,
   { job }: Observed,

@@ -8,7 +8,7 @@ import { isRetired, reportIfUpToDate, withoutRetired } from "../history/record.t
 import type { Observed } from "../observe/observe.ts";
 import { applied, type Caller, changeState, type InterventionResult, updateData } from "./intervention.ts";
 
-/** Lets a rollback go past an after-command, or else clears the current revision without a migration. */
+/** Allows a rollback past an after-command. Otherwise it clears the current revision without a migration. */
 export async function release(
   client: Client,
   observed: Observed,
@@ -24,7 +24,7 @@ export async function release(
   const free = async (): Promise<void> => {
     if (freed !== undefined && record.found !== undefined) await updateData(client, record.found, recordData(freed));
   };
-  // Going back can need a migration, and its pods must still wait for that.
+  // A rollback can need a migration, and its pods must still wait for that.
   if (freed !== undefined && plan.is === "valid" && !(contentOf(record) && reportIfUpToDate(plan, freed))) {
     const message = `The rollback to ${identity.version} was released by ${user}`;
     await changeState(client, observed, { history: withManualEntry(history, identity, "Approved", message, nowMs) });

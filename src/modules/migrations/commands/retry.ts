@@ -4,7 +4,7 @@ import { contentOf } from "../api/stored.ts";
 import { titleOf } from "../api/workload.ts";
 import { withNewFailure } from "../decide/job-outcome.ts";
 import { hasFailedPermanently } from "../decide/preconditions.ts";
-import { entryOfJob, unresolvedFailure } from "../history/entries.ts";
+import { isCancelled, unresolvedFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { pendingAfterRun, reportIfUpToDate } from "../history/record.ts";
 import { hasEnded } from "../job/progress.ts";
@@ -16,8 +16,8 @@ export async function retry(client: Client, observed: Observed, { user, nowMs }:
   if (plan.is === "invalid") return nothingTo("retry", plan.problem);
   const name = job?.object.metadata.name;
   const history = withNewFailure(observed, false, nowMs) ?? historyIn(observed.state);
-  const isCancelled = entryOfJob(history, job?.object.metadata.uid ?? "")?.outcome === "Cancelled";
-  if (job?.ownership === "ours" && !hasEnded(job.progress) && !isCancelled)
+  const wasCancelled = isCancelled(history, job?.object);
+  if (job?.ownership === "ours" && !hasEnded(job.progress) && !wasCancelled)
     return nothingTo("retry", `Job ${name} has not failed, and is left to run; keelson migration cancel stops it`);
 
   const record = contentOf(observed.record);

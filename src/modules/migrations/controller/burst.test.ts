@@ -37,7 +37,7 @@ function withVerifiedStart(copies = [released]) {
   return burst;
 }
 
-test("a witness vouches for its own namespace, for a second from when it began, and another is called early", () => {
+test("a verified start makes its namespace's cache trusted for a second, and the next one begins early", () => {
   const [burst, cache] = [withVerifiedStart(), cacheOf(upToDateCache)];
   expect(burst.cacheTrustedUntilMs("other", cache, 100)).toBeUndefined();
   const times = [100, 400, 410, 900, 910, 1000];
@@ -56,13 +56,13 @@ test.each([
   ["its Job", { Job: undefined }],
   ["its Job, and has an older one", { Job: jobOf(app("2"), {}, "job-0") }],
   ["its state", { ConfigMap: stateOf(app("1"), { jobUid: "job-0" }) }],
-])("a witness vouches for nothing while a cache lacks %s", (_, behind) => {
+])("the cache is not trusted while it lacks this of the verified start: %s", (_, behind) => {
   expect(
     withVerifiedStart().cacheTrustedUntilMs("shop", cacheOf({ ...upToDateCache, ...behind }), 100),
   ).toBeUndefined();
 });
 
-test("others wait for a witness that is under way or not yet heard of, and for no other", async () => {
+test("other starts wait for a verified start only while it is running or has not reached the cache", async () => {
   const [burst, behind] = [new Burst(), cacheOf({})];
   expect(burst.expectsVerifiedStart("shop", behind, 0)).toBe(false);
   expect(await burst.runVerifiedStart("shop", async () => burst.expectsVerifiedStart("shop", behind, 0))).toBe(true);
@@ -75,7 +75,7 @@ test("others wait for a witness that is under way or not yet heard of, and for n
 test.each([
   ["the cache", [announced, released]],
   ["the server", [released, announced]],
-])("conditions that %s had before the start make no witness", (_, copies) => {
+])("a start proves nothing if %s already had its conditions", (_, copies) => {
   expect(withVerifiedStart(copies).cacheTrustedUntilMs("shop", cacheOf(upToDateCache), 100)).toBeUndefined();
 });
 
@@ -98,7 +98,7 @@ test.each([
   expect([decision.step.do, mayStartFromCache(observed, decision, lastJobUid)]).toEqual(["createJob", expected]);
 });
 
-test("a release that is taken back before its Job was announced still counts as withdrawn", () => {
+test("a release that is reverted before its Job was reported still counts as withdrawn", () => {
   const state = stateOf(app("1"), { ...settled, since: "2020-01-01T00:00:00Z" });
   const observed = observedFrom({
     workload: app("1"),

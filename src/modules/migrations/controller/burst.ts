@@ -1,11 +1,10 @@
 /**
- * Starts many migrations of one namespace without reading each one's objects from the server.
+ * Lets many migrations of one namespace start together without reading each one's objects from the API server.
  *
- * A live read shows an object as it was a moment before the Job is created. So does a cache that has heard of a write
- * made a moment ago, because a watch delivers changes in order. In a burst, a few workloads start the thorough way and
- * serve as witnesses: once the caches show a witness's Job, state and conditions, they lack nothing from before it began.
- * Its dry runs have also shown that the namespace takes such ConfigMaps. No resource versions are compared, so a restore
- * of etcd cannot mislead this.
+ * A few workloads make a verified start: they read everything from the server and make the dry runs. A watch delivers
+ * changes in order, so once the caches show that start's Job, state and conditions, they have every change from before
+ * it began. For a short time, other workloads may then start from the cache. The dry runs have also shown that the
+ * namespace accepts such ConfigMaps. No resource versions are compared, so a restore of etcd cannot mislead this.
  */
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
@@ -23,9 +22,9 @@ import { byJob } from "../observe/read.ts";
 import { kindOf, MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
 
 export interface BurstTiming {
-  /** How long after a witness began others may go by it. */
+  /** How long after a verified start began the cache is trusted. */
   readonly trustMs: number;
-  /** When the next witness begins, so that it has been heard of in time. */
+  /** When the next verified start begins, so that it reaches the cache before that trust ends. */
   readonly renewMs: number;
 }
 
@@ -36,7 +35,7 @@ interface VerifiedStart {
 }
 
 interface NamespaceStarts {
-  /** When a start last began to go the thorough way. */
+  /** When the last verified start began. */
   renewedMs: number;
   inProgress: number;
   /** Oldest first. */
@@ -49,14 +48,14 @@ interface NamespaceStarts {
 export class Burst {
   readonly #timing: BurstTiming;
   readonly #namespaces = new Map<string | undefined, NamespaceStarts>();
-  /** When a Job was last started on a witness's word. */
+  /** When a Job was last started from the cache. */
   lastStartMs = Number.NEGATIVE_INFINITY;
 
   constructor(timing: BurstTiming = { trustMs: 1000, renewMs: 300 }) {
     this.#timing = timing;
   }
 
-  /** Until when a Job may be created on what the cache shows now. Absent if this start has to be a witness. */
+  /** Until when a Job may be created from what the cache shows now. Absent if this start has to be a verified one. */
   cacheTrustedUntilMs(namespace: string | undefined, cache: Cache, nowMs: number): number | undefined {
     const starts = this.#startsIn(namespace, nowMs);
     const start = this.#latestInCache(starts, cache, nowMs);
@@ -66,14 +65,15 @@ export class Burst {
     return undefined;
   }
 
-  /** No witness can vouch yet, but one soon may. Starts that read everything meanwhile would only slow it down. */
+  /**
+   * Whether a verified start will soon reach the cache. More reads from the server meanwhile would only slow it down.
+   */
   expectsVerifiedStart(namespace: string | undefined, cache: Cache, nowMs: number): boolean {
     const starts = this.#startsIn(namespace, nowMs);
     const isComing = starts.inProgress > 0 || starts.verified.some((one) => this.#isRecent(one, nowMs));
     return isComing && this.#latestInCache(starts, cache, nowMs) === undefined;
   }
 
-  /** Runs a start that may become a witness. */
   async runVerifiedStart<T>(namespace: string | undefined, start: () => Promise<T>): Promise<T> {
     const starts = this.#startsIn(namespace, performance.now());
     starts.inProgress += 1;
@@ -88,7 +88,7 @@ export class Burst {
   noteVerifiedStart(copies: readonly [Workload, ...Workload[]], jobUid: string, beganMs: number): void {
     const [{ kind, metadata }] = copies;
     const { namespace, name, generation } = metadata;
-    // Conditions that were there before would say nothing about the cache of workloads.
+    // Conditions that were already current would prove nothing about the cache of workloads.
     if (copies.some((one) => one.metadata.generation !== generation || currentCondition(one) !== undefined)) return;
     const starts = this.#startsIn(namespace, beganMs);
     const start = { beganMs, workload: { kind, metadata: { namespace, name, generation } }, jobUid };
@@ -96,7 +96,10 @@ export class Burst {
     starts.verified.sort((left, right) => left.beganMs - right.beganMs);
   }
 
-  /** No witness speaks for the cache of pods, and an earlier leader may have died before it noted its last Jobs. */
+  /**
+   * A verified start proves nothing about the pod cache, and an earlier leader may have died before it stored its
+   * Jobs.
+   */
   async mayHaveLivePod(workload: Workload, client: Client): Promise<boolean> {
     const { namespace } = workload.metadata;
     const starts = this.#startsIn(namespace, performance.now());
@@ -139,8 +142,8 @@ function isInCache({ workload, jobUid }: VerifiedStart, cache: Cache): boolean {
 }
 
 /**
- * A start that depends on nothing but the workload's own objects, after a migration that went well. Both ConfigMaps
- * exist, so no quota can keep its outcome from being recorded. `lastJobUid` is the last Job that this process made for it.
+ * Whether a start depends only on the workload's own objects, and follows a migration that succeeded. Both ConfigMaps
+ * then exist, so no quota can refuse its record. `lastJobUid` is the last Job that this process created for it.
  */
 export function mayStartFromCache(observed: Observed, decision: Decision, lastJobUid: string | undefined): boolean {
   const { plan } = observed;

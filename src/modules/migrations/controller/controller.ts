@@ -1,3 +1,4 @@
+/** The controller of Deployments or of StatefulSets: what it watches, and what it remembers between reconciles. */
 import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";

@@ -4,8 +4,8 @@ import { isTerminal } from "../job/progress.ts";
 import { byJob } from "../observe/read.ts";
 
 /**
- * How the pods of each Job were when they ended. A deleted pod is gone a moment later, and only it shows whether it had
- * started, and whether it had finished before it was deleted. Without this, both are answered on the safe side.
+ * Remembers each Job's pods as they were when they ended. A deleted pod is gone a moment later, and only it shows
+ * whether the migration had started or finished. Without it, Keelson assumes that it started and did not finish.
  */
 export class EndedPods {
   readonly #byJob = new Map<string, Pod[]>();
@@ -21,7 +21,7 @@ export class EndedPods {
     }
   }
 
-  /** `pods` with those that have ended as they were then, gone or not. */
+  /** `pods`, with the remembered pods added or in place of their later versions. */
   restore(jobKey: string, pods: readonly Pod[] | undefined): readonly Pod[] | undefined {
     const ended = this.#byJob.get(jobKey) ?? [];
     const isOpen = ({ metadata }: Pod): boolean => !ended.some((one) => one.metadata.uid === metadata.uid);

@@ -1,4 +1,4 @@
-/** A Job has no owner reference, so that nothing stops it midway. This does the garbage collector's work for it. */
+/** Deletes the Jobs that no workload needs. A Job has no owner reference, so the garbage collector does not do that. */
 
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
@@ -73,7 +73,7 @@ async function collect(
   return done();
 }
 
-/** A workload can go after its state has a failure, and before the Job is marked. */
+/** A workload can be deleted after its state has the failure, and before the Job is marked. */
 async function hasStoredFailure(client: Client, { metadata }: Job, { kind, name }: WorkloadRef): Promise<boolean> {
   const successor = { kind, metadata: { namespace: metadata.namespace, name, uid: "" } } as Workload;
   const state = await client.get(ConfigMap, { namespace: metadata.namespace, name: childNames(successor).state });

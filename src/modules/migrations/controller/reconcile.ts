@@ -1,4 +1,4 @@
-/** Chooses what each decision is made on: the cache, or reads from the server. */
+/** One reconcile: observe, decide, act. It also chooses whether to observe the cache or the API server. */
 
 import { pause } from "../../../kube/async/timing.ts";
 import { ApiError } from "../../../kube/errors.ts";
@@ -51,25 +51,25 @@ export interface Dependencies {
   readonly memories: Map<string, WorkloadMemory>;
 }
 
-/** What earlier runs have learnt about a workload. After a restart it is learnt again. */
+/** What earlier reconciles have learnt about a workload. It is lost at a restart, and learnt again. */
 export interface WorkloadMemory {
   readonly refusals: RefusedWriteTracker;
   /** Present while the server has objects for it that the cache cannot see: the UIDs of those that we have tried to label. */
   unlabelled?: Set<string>;
   revertedChanges?: readonly string[];
-  /** The last Job that was made for it. It is empty until the server has answered. */
+  /** The UID of the last Job that this process created for it. It is "" until the server has answered. */
   jobUid?: string;
-  /** That Job was started in a burst, and is still to be announced. */
+  /** That Job was started in a burst, and its state, conditions and Event are still to be written. */
   unreported?: { readonly sinceMs: number; readonly generation: number | undefined };
 }
 
 const maxRevertedChanges = 8;
 /** A burst is over once no Job has been started for this long. */
 const quietMs = 250;
-/** Announcing a Job takes three writes. They give way to other workloads' Jobs for at most this long. */
+/** Reporting a Job's start takes three writes. In a burst, other workloads' Jobs go first for at most this long. */
 const maxStatusDelayMs = 10_000;
 const statusRecheckMs = 1000;
-/** How long a start waits for a witness before it reads everything itself. */
+/** How long a start waits for another's verified start before it reads from the server itself. */
 const verifiedStartWaitMs = 1000;
 const verifiedStartPollMs = 10;
 
@@ -77,7 +77,6 @@ export function jobKeyOf(workload: { readonly kind: string; readonly metadata: O
   return keyOf({ namespace: workload.metadata.namespace, name: childNames(workload).job });
 }
 
-/** One run for one workload. */
 export class Reconciliation {
   readonly #workload: Workload;
   readonly #context: ReconcileContext;
@@ -114,7 +113,7 @@ export class Reconciliation {
     return this.#act(cached, tentative);
   }
 
-  /** Only while there is nothing to tell but that the Job is starting. */
+  /** Whether the status can wait for the end of a burst, because it would only say that the Job is starting. */
   #defersStatus({ workload, job, pods }: WorkloadObjects): boolean {
     const { unreported, jobUid } = this.#memory;
     if (unreported === undefined || job === undefined || job.metadata.uid !== jobUid) return false;
@@ -156,7 +155,7 @@ export class Reconciliation {
     return locks.runExclusive(keyOf({ namespace, name: plan.identity.id }), async () => {
       if ((await this.#mayHaveTwins(twinIdsOf(observed, plan))) || performance.now() >= untilMs) return false;
       const actContext = this.#actContext(observed, undefined);
-      // The thorough way finds out why, and reports it.
+      // The fallback, a verified start, finds out why the Job was refused and reports it.
       const created = await createJob(step.job, actContext).catch((error: unknown) => {
         if (!(error instanceof ApiError)) throw error;
       });
@@ -168,7 +167,7 @@ export class Reconciliation {
     });
   }
 
-  /** `success` is what the cache shows, if that is a Job to record. */
+  /** Observes the API server. `success` is what the cache showed, if that was a successful Job to record. */
   async #runLive(success: Observed | undefined): Promise<ReconcileResult> {
     const { client } = this.#context;
     const { burst, events, locks, uncached } = this.#dependencies;
@@ -265,18 +264,20 @@ export class Reconciliation {
 }
 
 /**
- * Waiting can be decided from the cache. Nothing is created, deleted or entered in the history on its word, and it has
- * no Events to say why a Job is stuck.
+ * Only waiting is decided from the cache. Creating, deleting and adding to the history need a read from the server,
+ * and so does a stuck Job, whose cause is in Events.
  */
 function mayActOnCache({ state, job, strayPod }: Observed, { step, history, report }: Decision): boolean {
   const stored = contentOf(state);
   if (step.do !== "wait" || history !== undefined || stored === undefined || strayPod !== undefined) return false;
   if (stored.reason === "MigrationJobConflict" || report?.reason === "MigrationStuck") return false;
-  // The Job's cache can be ahead of its pod's, and would then suggest a start that never was.
+  // The Job cache can be ahead of the pod cache, and would then show a start that never happened.
   return !job?.hasStarted || job.progress.is !== "betweenPods";
 }
 
-/** Resolves to false if something changed or went before its watch began, so that no event will tell of it. */
+/**
+ * Watches objects that the caches filter out. Resolves to false if one changed before its watch began, with no event.
+ */
 async function watchUncached(unseen: readonly UncachedObject[], { watch }: ReconcileContext): Promise<boolean> {
   let agree = true;
   for (const { object, source } of unseen) {

@@ -40,15 +40,20 @@ test.each([
   ["one without an owner", fga(), older(fga(), {}, []), [], [profileKey]],
   ["one that is complete", fga(), older(fga(), ended("Complete")), [], [profileKey]],
   ["one that may not be labelled", app(), older(app()), [403], []],
-])("a Job from before our labels is seen by its twins: %s", async (_, workload, job, refusals, labels) => {
-  const [uncached, server, ids] = [new UncachedJobs(), serverWith(job, refusals), [planOf(workload).identity.id]];
-  await uncached.catchUp("shop", server);
-  expect(uncached.namesOf("shop", ids, emptyCache)).toEqual(["web-migrate"]);
-  expect(await uncached.readLive("shop", ids, server)).toEqual([server.job]);
-  expect(await uncached.readLive("shop", ["another"], server)).toEqual([]);
-  expect([profileKey, idKey].filter((key) => key in server.job.metadata.labels)).toEqual(labels);
-  expect(observedFrom({ workload, job: server.job }).job.ownership).toBe(observedFrom({ workload, job }).job.ownership);
-});
+])(
+  "a Job without Keelson's labels is found by workloads of the same identity: %s",
+  async (_, workload, job, refusals, labels) => {
+    const [uncached, server, ids] = [new UncachedJobs(), serverWith(job, refusals), [planOf(workload).identity.id]];
+    await uncached.catchUp("shop", server);
+    expect(uncached.namesOf("shop", ids, emptyCache)).toEqual(["web-migrate"]);
+    expect(await uncached.readLive("shop", ids, server)).toEqual([server.job]);
+    expect(await uncached.readLive("shop", ["another"], server)).toEqual([]);
+    expect([profileKey, idKey].filter((key) => key in server.job.metadata.labels)).toEqual(labels);
+    expect(observedFrom({ workload, job: server.job }).job.ownership).toBe(
+      observedFrom({ workload, job }).job.ownership,
+    );
+  },
+);
 
 test("someone else's migration Job is left alone", async () => {
   const job = withMeta(older(fga()), { annotations: { "helm.sh/hook": "post-install" } });

@@ -13,9 +13,9 @@ interface Known {
 }
 
 /**
- * The Jobs that the cache may not have yet: those that this process is creating, and those that existed when it first
- * looked at their namespace as the leader. Listing Jobs by identity has the server read all of the namespace's, so that is
- * done only where these, or the cache, show that there may be one.
+ * Tracks the Jobs that the cache may not have yet: those that this process is creating, and those that existed when it
+ * first looked at their namespace as the leader. Listing Jobs by identity makes the server read the whole namespace,
+ * so that is done only if these, or the cache, show a possible twin.
  */
 export class UncachedJobs {
   readonly #byNamespace = new Map<string | undefined, Map<string, Known>>();

@@ -74,7 +74,7 @@ const outcomes = {
       },
     ],
   ],
-  "wait AfterCommandDue": [["the first sight of no older pod", { state: stateOf(web) }]],
+  "wait AfterCommandDue": [["the first reconcile with no older pod", { state: stateOf(web) }]],
   "wait AwaitingOldPods": [
     ["an unfinished rollout", { workload: { ...web, status: { ...counts, replicas: 2 } } }],
     ["new pods that are not available", { workload: { ...web, status: { ...counts, availableReplicas: 0 } } }],
@@ -112,7 +112,7 @@ const outcomes = {
   "deleteJob RollbackSkipped": [["a rollback before its Job has started", { workload: old, job: afterJob() }]],
   "wait RollbackSkipped": [
     [
-      "a release that a step back has reached",
+      "a release that a rollback has reached",
       { record: withKeys(recordOf(app("3")), { applied: JSON.stringify([identity.id]) }) },
     ],
   ],
@@ -129,20 +129,23 @@ const outcomes = {
   ],
   "wait RollbackHeld": [
     ["a rollback past it", { workload: old, record: begun }],
-    ["one that replaces the workload", { workload: old, record: leftOver(begun) }],
+    ["a rollback that replaces the workload", { workload: old, record: leftOver(begun) }],
     [
-      "the same where its start went unseen",
+      "the same where its start was not recorded",
       { workload: old, record: leftOver(record), job: leftOver(afterJob(ended("Complete"))) },
     ],
     [
-      "that of a workload with a migration of its own, which waits for the one that ran it",
+      "a rollback of a workload with a migration of its own, which waits for the one that ran it",
       {
         workload: api("1"),
         record: recordOf(api("2"), api("1")),
         awaited: [{ ref: { kind: "Deployment", name: "web" }, workload: old, record: begun }],
       },
     ],
-    ["one that is told to run", { workload: app("1", { "migration-on-rollback": "run" }), record: begun }],
+    [
+      "a rollback with migration-on-rollback: run",
+      { workload: app("1", { "migration-on-rollback": "run" }), record: begun },
+    ],
     ["the older image under another trigger", { workload: app("1", { "migration-trigger": "x" }), record: begun }],
   ],
 };
@@ -154,7 +157,7 @@ for (const [outcome, rows] of Object.entries(outcomes)) {
   });
 }
 
-test("its start retires the earlier releases, those of earlier triggers too, and later releases keep them retired", () => {
+test("an after-command's start retires the earlier releases, those of earlier triggers too, and later releases keep them retired", () => {
   const oldest = app("0", { "migration-trigger": "before" });
   const state = stateOf(web, { history: [oldest, old, web].map((one) => entryOf(one, { jobUid: "other" })) });
   const { step } = decisionFor({ ...ready, state, job: afterJob(), pods: [podOf(afterJob(), running)] });
@@ -182,7 +185,7 @@ test("the first record of a workload that was replaced keeps the earlier release
 test.each([
   ["3", [planOf(old).identity.id, identity.id, "2"]],
   ["1", []],
-])("that of %s, in a workload that was replaced, retires the earlier one's releases before it", (tag, expected) => {
+])("the after-command of %s in a recreated workload retires the earlier workload's older releases", (tag, expected) => {
   const workload = app(tag, extraAnnotations);
   const first = decisionFor({ workload, record: leftOver(record), job: jobOf(workload, ended("Complete")) }).step
     .record;
@@ -190,14 +193,14 @@ test.each([
   expect(withOlderRetired(first, []).retired).toEqual(expected);
 });
 
-test("a rollback does not bring its old deadline to one that is running", () => {
+test("a rollback does not bring its old deadline to a running after-command", () => {
   const workload = app("1", { "migration-deadline-seconds": "5" });
   const { step } = decisionFor({ workload, record: begun, job: afterJob(), pods: [podOf(afterJob(), running)] });
 
   expect(step.do).toBe("wait");
 });
 
-test("a step back that migrates again does not run one", () => {
+test("a rollback that migrates again runs no after-command", () => {
   const workload = app("1", { ...extraAnnotations, "migration-on-rollback": "run" });
   const { step } = decisionFor({ workload, record, job: jobOf(workload, ended("Complete")) });
 
@@ -207,7 +210,7 @@ test("a step back that migrates again does not run one", () => {
   ]);
 });
 
-test("that of an older image under a new trigger does not retire the releases that came after that image", () => {
+test("the after-command of an older image under a new trigger does not retire the releases that came after that image", () => {
   const again = app("1", { ...extraAnnotations, "migration-trigger": "restored" });
   const history = [old, web, again].map((one) => entryOf(one));
   const stored = contentOf(readRecord(recordOf(again), again));

@@ -1,4 +1,4 @@
-/** When an after-command may run: the second half of expand and contract. */
+/** When an after-command may run. It is the contract half of an expand-and-contract migration. */
 
 import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
 import type { DaemonSet, Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
@@ -22,7 +22,7 @@ export function runningWaiters({ workload, allPods = [] }: Observed): Pod[] {
   return allPods.filter((pod) => mayRun(pod) && byAwaited(pod).includes(key));
 }
 
-/** A waiting pod of another repository from before the migration. Nothing shows whether the release will replace it. */
+/** A waiting pod with another repository's image that started before the migration. The release may yet replace it. */
 export function unchangedWaiter(observed: Observed, plan: ValidPlan): Pod | undefined {
   const migratedMs = Date.parse(contentOf(observed.record)?.migratedAt ?? "");
   return runningWaiters(observed).find(
@@ -46,7 +46,7 @@ export function olderVersionLeft(observed: Observed, plan: ValidPlan): string | 
   const history = historyIn(observed.state);
   const earlierVersions = history.flatMap(({ outcome, version }) => (outcome === "Succeeded" ? [version] : []));
   const ownImages = (template: PodTemplate): string[] => imagesFrom(repositoryOf(plan.image), template);
-  // A workload with a migration of its own can have versions of its own, so only those that this one has had count.
+  // A pod with its own migration may have its own versions, so only this workload's earlier versions count as older.
   const hasOtherImage = (template: PodTemplate): boolean =>
     ownImages(template).some(
       (image) =>

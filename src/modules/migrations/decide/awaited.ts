@@ -42,9 +42,11 @@ export function wasReleased(clearanceKeys: readonly string[], awaited: AwaitedWo
 /** What is known of a waiting pod, or of the pods of a template. */
 export interface WaitingPod {
   readonly template: PodTemplate;
-  /** It has been let go before, and so keeps healing whatever becomes of later releases. */
+  /**
+   * Whether the gate has released such a pod before. If so, its replacements start whatever happens to later releases.
+   */
   isKnown(awaited: AwaitedWorkload): boolean;
-  /** Absent unless it has been held since then. */
+  /** Since when it has been held. Absent if it is not held. */
   readonly heldSinceMs?: number;
 }
 
@@ -63,7 +65,7 @@ export function podWait(
       const isCurrent = (image: string): boolean => isSameImage(image, target.image);
       const other = uncleared.find((image) => !isCurrent(image));
       if (other !== undefined) return releaseWait(target, other);
-      // A database with one replica down must not keep its clients from healing.
+      // A database with one replica down must not keep its clients' pods from being replaced.
       if (isOff) return own.length === 0 && isServing(target.workload) ? undefined : availabilityWait(target);
       if (own.length > 0) {
         const isEarlierRelease = !own.some(isCurrent);
@@ -71,7 +73,7 @@ export function podWait(
       }
       if (target.plan.is !== "valid" || id !== target.plan.identity.id || !isMigrated(target))
         return migrationWait(target);
-      // Another repository's tag says nothing about its release, but this one came with a migration that was taken back.
+      // A new image from another repository that was held during a reverted release belongs to that release.
       const isNewCode = imagesOf(template).some((image) => !clearedWaiters.includes(image));
       if (!isNewCode || !((heldSinceMs ?? Infinity) < Date.parse(returnedAt ?? ""))) return undefined;
       const message = `${target.title} went back to ${versionOf(target.image)} while these pods were waiting for its migration`;
@@ -88,7 +90,7 @@ export function jobWait(
 ): Wait | undefined {
   return worstWait(all, (target) => {
     if (target.plan.is === "off") return availabilityWait(target);
-    // The two were released together last time, and this one has been applied first.
+    // The two workloads had the same image last time, and this one's new image has been applied first.
     const isAhead =
       repositoryOf(target.image) === repositoryOf(plan.image) &&
       !isSameImage(target.image, plan.image) &&
@@ -98,7 +100,7 @@ export function jobWait(
   });
 }
 
-/** Whether one of the workloads has run an after-command that this image of its repository is older than. */
+/** A wait if this image is older than an after-command that one of the awaited workloads has run. */
 export function rollbackWait(image: string, all: readonly AwaitedWorkload[]): Wait | undefined {
   const hasRetired = (target: AwaitedState): boolean =>
     repositoryOf(target.image) === repositoryOf(image) && target.retired?.includes(versionOf(image)) === true;

@@ -1,3 +1,4 @@
+/** Chooses the next step for a workload that has opted in. It is pure: `act/` carries the step out. */
 import type { Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
 import { isHeld } from "../api/gate.ts";
@@ -6,7 +7,7 @@ import type { Profile } from "../api/profile.ts";
 import { newReport, type Report, type TimedReport } from "../api/report.ts";
 import type { Settings } from "../api/settings.ts";
 import { contentOf, type History, type HistoryEntry, type MigrationRecord } from "../api/stored.ts";
-import { describeRun, entryOfJob, repeatedStartFailure } from "../history/entries.ts";
+import { describeRun, entryOfJob, isCancelled, repeatedStartFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared, pendingAfterRun, reportIfUpToDate, rolledBack } from "../history/record.ts";
 import type { Run, ValidPlan } from "../job/plan.ts";
@@ -19,9 +20,9 @@ import { blockingReport, heldRollback, startDelay } from "./preconditions.ts";
 
 export type Step =
   | { readonly do: "wait"; readonly requeueAfterMs?: number }
-  /** A success. */
+  /** Records a success. */
   | { readonly do: "record"; readonly record: MigrationRecord | undefined; readonly profile: Profile }
-  /** A step back, or the start of an after-command. */
+  /** Records a rollback, or the start of an after-command. */
   | { readonly do: "amendRecord"; readonly record: MigrationRecord; readonly profile: Profile }
   | { readonly do: "changeJob"; readonly job: Job; readonly changes: JobChanges }
   | { readonly do: "deleteJob"; readonly job: Job }
@@ -29,22 +30,29 @@ export type Step =
 
 export interface Decision {
   readonly step: Step;
-  /** Absent for a workload that is not ours to look after. */
+  /** Absent for a workload that has not opted in. */
   readonly report?: Report;
   /** Present when the history gains or changes an entry. */
   readonly history?: readonly HistoryEntry[];
-  /** Pods that may start are held. Most are let go in a moment, so `report` says so only once it is overdue. */
+  /**
+   * The gate still holds pods that may start. That usually ends in a moment, so `report` says so only once it is
+   * overdue.
+   */
   readonly stillHeld?: StillHeld;
 }
 
 /** How long a failed Job is kept before a retry, and how long a Job may take to start before it counts as stuck. */
 const graceMs = 60_000;
-/** The same for a pod that is plainly on its way, as behind a large image or a new node. */
+/**
+ * The time to start for a pod that is making progress, such as one that pulls a large image or waits for a new node.
+ */
 const slowStartMs = 600_000;
 const startRetryMs = 10_000;
 const wait = { do: "wait" } as const;
 
-/** The one thing to do next. The order of the questions is the safety argument: an earlier one always wins. */
+/**
+ * The order of the checks keeps this safe: what a Job has done is recorded before anything can delete or replace it.
+ */
 export function decide(observed: Observed, settings: Settings, nowMs: number): Decision {
   const { plan, job, record, state } = observed;
   if (plan.is === "off") return { step: wait };
@@ -69,7 +77,7 @@ export function decide(observed: Observed, settings: Settings, nowMs: number): D
   return withStillHeld({ ...decision, step, ...(recorded && { history: recorded }) }, observed, nowMs);
 }
 
-/** What the Job needs while the workload only waits. */
+/** A change that the existing Job needs, when there is no other step to take. */
 function jobMaintenance(observed: Observed, history: History): Step | undefined {
   const job = observed.job?.object;
   if (job === undefined) return undefined;
@@ -96,7 +104,7 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
   const record = contentOf(observed.record);
   const held = heldRollback(observed, plan);
   const upToDate = held === undefined ? reportIfUpToDate(plan, record) : undefined;
-  // An after-command that may yet start has the first word on whether a step back is allowed.
+  // A rollback is not recorded while an after-command may still start, since that would forbid the rollback.
   const afterCommandMayStart =
     job !== undefined && jobOrigin(job.object).after !== undefined && !hasEnded(job.progress);
   if (record !== undefined && upToDate !== undefined && !isCleared(plan, record) && !afterCommandMayStart) {
@@ -114,8 +122,8 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
   }
 
   // A migration is never interrupted, and two never overlap.
-  const isCancelled = entryOfJob(history, job?.object.metadata.uid ?? "")?.outcome === "Cancelled";
-  if (job?.progress.is === "started" && !isCancelled) return { step: wait, report: running(job, plan, upToDate) };
+  const wasCancelled = isCancelled(history, job?.object);
+  if (job?.progress.is === "started" && !wasCancelled) return { step: wait, report: running(job, plan, upToDate) };
 
   const run = afterRun ?? plan;
   const final = finished ?? held ?? blockingReport(observed, plan, run, history);
@@ -125,7 +133,7 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
       job !== undefined &&
       job.ownership !== "hook" &&
       !hasEnded(job.progress) &&
-      !isCancelled &&
+      !wasCancelled &&
       !job.object.metadata.deletionTimestamp;
     return { step: isUnwanted ? { do: "deleteJob", job: job.object } : wait, report: final };
   }
@@ -134,7 +142,7 @@ function decideOnPlan(observed: Observed, plan: ValidPlan, history: History, now
   const decision: Decision = job
     ? decideOnJob(observed, job, plan, run, history, nowMs)
     : { step: { do: "createJob", job: run.job }, report: starting(run) };
-  // One that keeps failing to start spends most of its time starting, and must not look well meanwhile.
+  // A Job that keeps failing to start spends most of its time starting, and must not look healthy meanwhile.
   const startFailure = repeatedStartFailure(history, run.templateHash);
   if (startFailure === undefined || decision.report?.reason === "MigrationStuck") return decision;
   return { ...decision, report: newReport("Pending", "MigrationStuck", startFailure.message ?? "") };

@@ -68,7 +68,7 @@ export function app(tag = "1", extraAnnotations: Annotations = {}, pod: Partial<
   );
 }
 
-/** A Deployment as OpenFGA's chart renders it. `ours` go on the pod template. */
+/** A Deployment as OpenFGA's chart renders it. `ours` are `keelson.dev` annotations for the pod template. */
 export function fga(
   tag = "v1",
   extraAnnotations: Annotations = {},

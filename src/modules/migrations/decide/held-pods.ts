@@ -12,7 +12,7 @@ import type { Observed } from "../observe/observe.ts";
 
 export interface StillHeld extends TimedReport {
   readonly pod: Pod;
-  /** The gate has had time enough, so it is worth asking whether its writes are refused. */
+  /** The gate should have released the pod by now, so the operator checks whether its writes are refused. */
   readonly isLate: boolean;
 }
 
@@ -20,7 +20,9 @@ const lateMs = 5000;
 /** Long enough for another replica to take over the gate. */
 const blockAfterMs = 60_000;
 
-/** Of the held pods that bear the workload's name, its own. */
+/**
+ * Held pods are indexed by workload name alone. This keeps those that the workload owns and that are not terminating.
+ */
 function ownPods(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet): Pod[] {
   return pods.filter((pod) => {
     const owner = controllerOf(pod);
@@ -30,8 +32,8 @@ function ownPods(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet)
 }
 
 /**
- * A waiting workload's held pods of its present template. Nothing lists its revisions, and a webhook may have rewritten
- * a pod's images, so during a rollout each pod counts that is not plainly of another template.
+ * A waiting workload's held pods that are of its current template. Its revisions are not read, and a webhook may have
+ * rewritten a pod's images. So during a rollout every pod counts unless it is clearly of another template.
  */
 export function podsOfCurrentTemplate(pods: readonly Pod[], waiter: Workload | DaemonSet): Pod[] {
   const { kind, spec } = waiter;
@@ -67,7 +69,7 @@ export function stillHeldSince(pods: readonly Pod[], clearedMs: number, nowMs: n
   return { pod, report, isLate: earlyMs <= 0, requeueAfterMs: earlyMs > 0 ? earlyMs : requeueAfterMs };
 }
 
-/** For a workload with a migration of its own, about which `report` would otherwise be the last word. */
+/** For a workload with its own migration, once `report` says that it has succeeded. */
 export function stillHeldAfter(observed: Observed, report: Report | undefined, nowMs: number): StillHeld | undefined {
   const { workload, plan, heldPods = [] } = observed;
   if (plan.is !== "valid" || report?.phase !== "Succeeded" || report.reason === "AfterCommandDue") return undefined;

@@ -1,4 +1,4 @@
-/** The few things about an existing Job that follow its workload. */
+/** The changes that an existing Job can need: its owner, deadline and backoff limit, and the mark of its outcome. */
 
 import type { Job } from "../../../kube/objects/kinds.ts";
 import { idKey, jobOrigin } from "../api/identity.ts";
@@ -6,7 +6,7 @@ import { recordedKey, recordedOutcome, stepsKey } from "../api/job-metadata.ts";
 import { ownerAnnotations, ownerUidKey } from "../api/ownership.ts";
 import { contentOf, type History, type MigrationRecord } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
-import { entryOfJob } from "../history/entries.ts";
+import { entryOfJob, isCancelled } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isRetired } from "../history/record.ts";
 import type { ValidPlan } from "../job/plan.ts";
@@ -23,7 +23,7 @@ export interface JobChanges {
   };
 }
 
-/** A deadline that has passed has the Job controller stop the pod and fail the Job. */
+/** With a deadline in the past, the Job controller stops the pod and fails the Job. */
 export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
 
 /** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
@@ -35,7 +35,7 @@ export function jobChanges(observed: Observed, history: History): JobChanges | u
   return firstNotReverted(observed, wantedChanges(observed, history));
 }
 
-/** A webhook keeps the Job's deadline, so only deleting the Job will stop it. */
+/** Whether a webhook has reverted the cancellation, so that only deleting the Job will stop it. */
 export function isCancellationReverted(observed: Observed, history: History): boolean {
   return wantedChanges(observed, history).includes(cancellation) && isReverted(observed, cancellation);
 }
@@ -44,7 +44,7 @@ export function changeKey(job: Job, changes: JobChanges): string {
   return JSON.stringify([job.metadata.uid, changes]);
 }
 
-/** A webhook that sets a field, such as a deadline for every Job, has the last word on it. */
+/** A change that a webhook has reverted, such as to a deadline that it sets on every Job, is not tried again. */
 function firstNotReverted(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
   return wanted.find((changes) => changes !== undefined && !isReverted(observed, changes));
 }
@@ -80,9 +80,9 @@ function ownerChanges({ object, ownership }: ObservedJob, workload: Workload): J
 }
 
 function specChanges(job: ObservedJob, { plan, record }: Observed, history: History): JobChanges | undefined {
-  const { metadata, spec } = job.object;
+  const { spec } = job.object;
   if (job.progress.is === "failed") return undefined;
-  if (entryOfJob(history, metadata.uid)?.outcome === "Cancelled")
+  if (isCancelled(history, job.object))
     return spec.activeDeadlineSeconds === cancellation.spec?.activeDeadlineSeconds ? undefined : cancellation;
   return plan.is === "valid" ? limitChanges(job, plan, contentOf(record)) : undefined;
 }
@@ -94,7 +94,7 @@ function limitChanges(
 ): JobChanges | undefined {
   const { metadata, spec, status } = object;
   const isOwnIdentity = jobOrigin(object).identity.id === plan.identity.id;
-  // A rollback brings an old deadline with it, which was never meant for this migration. Any replacement may be one.
+  // A rollback brings an old deadline, which was not meant for this migration. A recreated workload may be a rollback.
   const isRollback = record?.applied.includes(plan.identity.id) || isRetired(plan.identity, record);
   if (!isOwnIdentity && (isRollback || ownership === "earlier")) return undefined;
   const { activeDeadlineSeconds, backoffLimit = 0 } = plan.job.spec;

@@ -1,4 +1,4 @@
-/** What a Job has done is written down before anything else is decided, whatever its workload has become meanwhile. */
+/** Finds what a Job has done that is not in the record or the history yet, whatever its workload has become since. */
 
 import { timestamp } from "../../../formats/time.ts";
 import { jobOrigin, profileOfIdentity } from "../api/identity.ts";
@@ -29,7 +29,9 @@ export interface Success {
   readonly report: Report;
 }
 
-/** The record, once an after-command has started: from then on the older code's columns may be gone. */
+/**
+ * The record to store when an after-command has just started. From then on, columns that older code needs may be gone.
+ */
 export function recordAtAfterCommandStart({ job, record: storedMap, state }: Observed): MigrationRecord | undefined {
   const record = contentOf(storedMap);
   if (job?.ownership !== "ours" || !job.hasStarted || record === undefined || record.after !== undefined)
@@ -39,7 +41,7 @@ export function recordAtAfterCommandStart({ job, record: storedMap, state }: Obs
   return withOlderRetired(record, historyIn(state));
 }
 
-/** A success that the history lacks, as the state has kept it or as the Job shows it. */
+/** A success that is not in the history yet, taken from the state or from the Job. */
 export function succeededRun({ job, state }: Observed): (StartedRun & { readonly succeededAt: string }) | undefined {
   const isUnrecorded = (jobUid: string | undefined): boolean => {
     const recorded = entryOfJob(historyIn(state), jobUid);
@@ -59,7 +61,7 @@ export function unrecordedSuccess(observed: Observed): Success | undefined {
   const { workload, record: storedMap, state } = observed;
   const { succeededAt, ...run } = succeeded;
   const [record, history, atMs] = [contentOf(storedMap), historyIn(state), Date.parse(succeededAt)];
-  // The start of an after-command is not in the record yet, if that write was refused too.
+  // If the write at the after-command's start was refused too, the older releases still have to be retired.
   const retired = (own: MigrationRecord): MigrationRecord =>
     own.after === undefined ? withOlderRetired(own, history) : own;
   return {
@@ -118,7 +120,7 @@ export function isAboutToFail(job: ObservedJob, history: History): boolean {
   return isLastPod && isUnrecordedRun(job) && entryOfJob(history, metadata.uid) === undefined;
 }
 
-/** The record is written before the history, and is enough to show how a Job ended. */
+/** The started run in the state, unless the record already shows that it succeeded. */
 function storedStart({ state, record }: Observed): RunEntry | undefined {
   const started = contentOf(state)?.started;
   return started?.jobUid === contentOf(record)?.jobUid ? undefined : started;

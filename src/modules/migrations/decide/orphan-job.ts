@@ -4,7 +4,7 @@ import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import { hasEnded, hasStarted, progressOf } from "../job/progress.ts";
 import { isUnrecordedRun } from "./job-outcome.ts";
 
-/** Time to read its log, and for a workload that is being replaced to come back and take over a failure. */
+/** Time to read the Job's log, and for a workload that is being recreated to come back and take over a failure. */
 const lingerMs = 30_000;
 
 export interface OrphanJob {

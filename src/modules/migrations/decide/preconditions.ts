@@ -1,4 +1,4 @@
-/** The reasons for which a run that is needed does not get its Job yet. */
+/** The reasons why a run that is needed does not get its Job yet. */
 
 import { timestamp } from "../../../formats/time.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
@@ -17,14 +17,16 @@ import type { Observed } from "../observe/observe.ts";
 import { olderVersionLeft, unchangedWaiter } from "./after-command.ts";
 import { jobWait, releaseTimeoutMs, rollbackWait } from "./awaited.ts";
 
-/** For the gate to stop admitting older pods, and for any that it has just admitted to be seen. */
+/** Time for the gate to stop admitting older pods, and for any that it has just admitted to be seen. */
 const settleMs = 3000;
-/** For Services and DNS to lead to a pod that has just become ready. A migration that cannot connect is not repeated. */
+/**
+ * Time for Services and DNS to reach a pod that has just become ready. A migration that cannot connect is not retried.
+ */
 const reachableMs = 10_000;
-/** For another workload's Job to start, or for its outcome to be written down. */
+/** Time for a twin to start, or for its outcome to be recorded. */
 const twinTimeoutMs = 120_000;
 
-/** A release that is older than an after-command: its own, or that of a workload that it waits for. */
+/** Blocks a release that is older than an after-command: its own, or that of a workload that it waits for. */
 export function heldRollback({ record, awaited = [] }: Observed, plan: ValidPlan): Report | undefined {
   const { identity, image } = plan;
   if (isRetired(identity, ownOrEarlier(record))) {
@@ -35,7 +37,7 @@ export function heldRollback({ record, awaited = [] }: Observed, plan: ValidPlan
   return wait && newReport("Blocked", wait.reason, wait.message);
 }
 
-/** Why the run may not happen. A Job that has not started is withdrawn for these. */
+/** Why the run is not allowed. A Job that has not started is deleted for these reasons. */
 export function blockingReport(observed: Observed, plan: ValidPlan, run: Run, history: History): Report | undefined {
   const { identity, options } = plan;
 
@@ -96,7 +98,7 @@ function justAvailable({ awaited = [], record, state }: Observed): WorkloadRef |
   return awaited.find(({ workload }) => workload !== undefined && profileOf(workload) === undefined)?.ref;
 }
 
-/** `twins` are other workloads' Jobs of this identity, or of one that this workload has shared with them before. */
+/** Waits for other workloads' Jobs of the same identity, and does not repeat a migration that failed in one of them. */
 function twinDelay(
   { twins = [], state: storedMap }: Observed,
   plan: ValidPlan,
@@ -124,7 +126,8 @@ function twinDelay(
       nowMs,
     );
   }
-  // The failed Job goes when its own workload is corrected, and the half-done change stays.
+  // The twin's failed Job is deleted when its own workload is corrected, but its half-done change stays in the
+  // database.
   const state = ownOrEarlier(storedMap);
   const isStillBlocked =
     state?.reason === "SameMigrationFailed" && state.id === plan.identity.id && !plan.options.isRepeatable;
@@ -134,7 +137,7 @@ function twinDelay(
     : undefined;
 }
 
-/** A Job that fails after its workload was deleted is never marked. */
+/** A Job that fails after its workload was deleted is never marked, so an old enough failure counts too. */
 export function hasFailedPermanently(twin: Job, nowMs: number): boolean {
   const failedMs = jobCondition(twin, "Failed")?.atMs ?? nowMs;
   return recordedOutcome(twin) === "Failed" || failedMs + twinTimeoutMs <= nowMs;

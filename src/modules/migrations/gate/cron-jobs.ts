@@ -11,7 +11,10 @@ import { templateOf, waitForKey } from "../api/annotations/wait-for.ts";
 import { imagesOf } from "../api/images.ts";
 import { liveReader, type ObjectReader } from "../observe/object-reader.ts";
 
-/** The CronJob has moved on from a Job that has never run. Left alone, that Job could block its schedule for good. */
+/**
+ * Whether the Job has never run and its CronJob now has another template. Such a Job could block the schedule for
+ * ever.
+ */
 export function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefined): boolean {
   if (cronJob === undefined || metadata.deletionTimestamp || status?.ready || status?.succeeded || status?.failed)
     return false;
@@ -22,7 +25,7 @@ export function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob |
   return !sameJson(was, is);
 }
 
-/** Deletes the Job, and turns the CronJob's clock back so that it makes up for that run from its present template. */
+/** Deletes the Job and rewinds `lastScheduleTime`, so that the CronJob repeats that run from its current template. */
 export async function replaceHeldRun(held: Job, { client, log }: ReconcileContext): Promise<void> {
   const reader = liveReader(client);
   const [job, cronJob] = [await client.get(Job, held.metadata), await ownerOf(held, CronJob, reader)];

@@ -9,8 +9,8 @@ import { revisionsController } from "./revisions-controller.ts";
 import { gateWebhook } from "./webhook.ts";
 
 /**
- * It has a Lease of its own: an install without the gate may lead the migrations, and would release nothing.
- * `configuration` names the MutatingWebhookConfiguration in which to list what is cleared.
+ * The gate is an operator module with its own Lease, because an install without the gate may lead the migrations.
+ * `configuration` names the MutatingWebhookConfiguration that holds the pass list.
  */
 export function gateModule(settings: JobSettings, configuration: string | undefined): Module {
   return {

@@ -1,3 +1,4 @@
+/** Follows a pod's owner references up to its Deployment or StatefulSet. */
 import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { childNames, type Workload } from "../api/workload.ts";

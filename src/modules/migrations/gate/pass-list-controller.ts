@@ -39,7 +39,7 @@ const gatherMs = 250;
 interface Listed {
   readonly workload: Workload;
   readonly state: MigrationState | undefined;
-  /** For the revisions that are cleared. */
+  /** The pass list's entries for its cleared revisions. */
   readonly entries: readonly string[];
 }
 
@@ -84,7 +84,7 @@ function waitersOf({ kind, metadata }: Workload, cache: Cache): PodTemplate[] {
   return waiterKinds.flatMap((each) => cache.byIndex(each, byAwaited, key)).map(templateOf);
 }
 
-/** The workloads that have opted in or are waited for. The cache lacks those of the latter that are not ours. */
+/** The workloads that have opted in or are awaited. An awaited one that has not opted in is not in the cache. */
 async function listedWorkloads(cache: Cache, reader: ObjectReader): Promise<Workload[]> {
   const own = [...cache.list(Deployments), ...cache.list(StatefulSets)].filter(profileOf);
   const awaited = await Promise.all(
@@ -146,7 +146,10 @@ function recentClearances(state: MigrationState | undefined, waiters: readonly P
   return [...clearedImages.filter((image) => wanted.includes(image)), ...clearedWaiters];
 }
 
-/** For a workload with no migration, such as a database. One that shares a repository must be matched image by image. */
+/**
+ * The entries for an awaited workload with no migration, such as a database. There are none if a waiter shares its
+ * repository, because that waiter must be matched image by image.
+ */
 function whileServing(workload: Workload, waiters: readonly PodTemplate[]): string[] {
   const repositories = imagesOf(workload.spec.template).slice(0, 1).map(repositoryOf);
   const isShared = waiters

@@ -1,6 +1,6 @@
 /**
- * The API server does not call a webhook, and so cannot fail on it, when one of its match conditions is false. Keelson
- * lists what is cleared in such conditions, so those pods start whether it is up or not.
+ * The pass list: the cleared pods, written as match conditions of the gate's webhooks. The API server does not call a
+ * webhook when one of its match conditions is false, so those pods start even while Keelson is down.
  */
 import type { WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import { separators, waitForKey } from "../api/annotations/wait-for.ts";
@@ -20,7 +20,7 @@ export interface PassList {
 }
 
 const conditionPrefix = "keelson.dev/cleared-";
-/** The chart's webhook for pods with an annotation, and the one that Keelson adds beside it. */
+/** The chart's webhook for pods with an annotation. */
 const annotatedWebhook = "annotated.migration-gate.keelson.dev";
 /** An expression may have 100,000 characters. Four of each kind in each webhook keep the object within etcd's limit. */
 const maxChars = 50_000;
@@ -91,7 +91,7 @@ export function withPassList(
   return { hooks: listed, isComplete: Math.max(revisions.length, waiters.length) <= maxExpressions };
 }
 
-/** Refuses, while Keelson is down, the pods for which the chart could not ask for that. */
+/** A webhook that refuses, while Keelson is down, the opted-in pods that the chart's own webhooks would let through. */
 function webhookToAdd(hooks: readonly MutatingWebhook[], { openfga }: PassList): MutatingWebhook[] {
   const model = hooks.find(({ name }) => name === annotatedWebhook);
   if (model === undefined) return [];
@@ -100,7 +100,8 @@ function webhookToAdd(hooks: readonly MutatingWebhook[], { openfga }: PassList):
     ...chunks(openfga.map((one) => [one]))
       .slice(0, 1)
       .map((names) => `${controllers}.exists(o, o.kind == 'ReplicaSet' && ${deployment} in ${names})`),
-    // The chart lets these through if it did not grant the gate's rights itself. Being here shows that they were granted.
+    // The chart lets these through unless it granted the gate's RBAC rules itself. This code runs, so they are
+    // granted.
     ...(model.failurePolicy === "Fail" ? [] : [waits, migrates]),
   ];
   if (selects.length === 0) return [];

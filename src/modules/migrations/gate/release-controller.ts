@@ -17,9 +17,9 @@ import { ownerChainKinds, ownerChainOf } from "./owner-chain.ts";
 import { decideOnPod, isAbandoned } from "./verdict.ts";
 import { admitWaiter } from "./waiting-pods.ts";
 
-/** Lets held pods go. */
+/** Removes the gate from held pods that may start. */
 export function releaseController(): Controller {
-  // Held pods are few, and looking at one costs no request, so any change near them has them all looked at.
+  // Held pods are few and checking one costs no request, so any change in their namespace requeues them all.
   const heldInNamespace = ({ metadata }: KubeObject, cache: Cache): ObjectRef[] =>
     cache.byIndex(HeldPods, byNamespace, metadata.namespace ?? "").map((pod) => pod.metadata);
   return defineController({

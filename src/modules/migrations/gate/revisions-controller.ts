@@ -48,7 +48,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const tentative = stored && after(stored, watched.list(), record);
   if (stored !== undefined && sameJson(stored, tentative)) return done();
 
-  // A cleared revision stays so, and a dropped one may never be cleared again: neither is decided on a cache.
+  // Clearing or dropping a revision cannot be undone, so it is decided from the API server and not from the cache.
   const [live, objects] = [await client.get(kindOf(workload), workload.metadata), await client.list(source, source)];
   if (live?.metadata.generation !== workload.metadata.generation) return done();
   const before = stored ?? servingRevisions(workload, objects, await client.list(Pod, podQuery(workload)));

@@ -51,7 +51,7 @@ test("an OpenFGA revision is judged with the trigger that its ReplicaSet carries
   expect(clearedRevisions([], revisions, recordOf(openfgaIdentity("1", "old")), settings)).toEqual(["old"]);
 });
 
-test("the current revision is the one with the workload's template, and another's is never its own", () => {
+test("the current revision is the one with the workload's template, and never another workload's ReplicaSet", () => {
   const theirs = {
     ...replicaSet("theirs", template("app:2")),
     metadata: { labels: { "pod-template-hash": "theirs" } },

@@ -1,3 +1,4 @@
+/** Works out which of a workload's revisions are cleared, which means that their pods may start. */
 import { sameJson } from "../../../formats/json.ts";
 import type { Source } from "../../../kube/cache/informer.ts";
 import { ControllerRevision, type Pod, type PodTemplate, ReplicaSet } from "../../../kube/objects/kinds.ts";
@@ -31,8 +32,8 @@ export function revisionsOf(workload: Workload, objects: readonly KubeObject[]):
       ? [metadata.name, (object as ControllerRevision).data?.spec?.template]
       : [revisionOf(workload.kind, metadata.labels), (object as ReplicaSet).spec.template];
     if (name === undefined || template === undefined) return [];
-    // A ReplicaSet keeps a copy of the Deployment's annotations, which is where the OpenFGA profile has its trigger.
-    // The copy never loses a key, so the current revision goes by the original.
+    // A ReplicaSet keeps a copy of the Deployment's annotations, where the OpenFGA profile has its trigger. Removed
+    // keys stay in that copy, so the current revision is judged by the Deployment itself.
     if (hasTemplate(workload, template)) return [{ name, workload, isInUse: true }];
     const then = {
       ...workload,
@@ -46,7 +47,7 @@ export function revisionsOf(workload: Workload, objects: readonly KubeObject[]):
   });
 }
 
-/** The revision whose template the workload has now. Its revision number would not do: a pause leaves that behind. */
+/** The revision with the workload's current template. The revision number cannot be used: it lags while paused. */
 export function currentRevision(workload: Workload, revisions: readonly Revision[]): Revision | undefined {
   return revisions.find((revision) => hasTemplate(workload, revision.workload.spec.template));
 }
@@ -60,7 +61,7 @@ function hasTemplate(workload: Workload, template: PodTemplate): boolean {
   return sameJson(bare(template), bare(workload.spec.template));
 }
 
-/** Revisions that were serving before there was a list must stay free to heal and scale. */
+/** The revisions with a ready pod. They are cleared when the gate is first used, so that they can heal and scale. */
 export function servingRevisions(workload: Workload, objects: readonly KubeObject[], pods: readonly Pod[]): string[] {
   // An earlier workload of this name can have left pods with the same labels, and they say nothing of this database.
   const { uid } = workload.metadata;

@@ -1,3 +1,4 @@
+/** Decides whether the gate holds a pod. It is pure, and the webhook and the release controller both use it. */
 import type { ConfigMap, Pod } from "../../../kube/objects/kinds.ts";
 import { waits } from "../api/annotations/wait-for.ts";
 import { gateLabelOf, revisionOf } from "../api/gate.ts";
@@ -17,8 +18,8 @@ export interface OwningWorkload {
 export type OwnerChain = OwningWorkload | "none" | "orphan" | "missing";
 
 /**
- * What becomes of a pod. `unmanaged` is let go too, since no migration will ever clear it. `waits` has no migration of
- * its own, and is up to the workloads that it names.
+ * An `unmanaged` pod is released like a `cleared` one, since no migration will ever clear it. A pod that `waits` has
+ * no migration of its own, and depends on the workloads that it names.
  */
 export function decideOnPod(
   pod: Pick<Pod, "metadata" | "spec">,
@@ -31,7 +32,7 @@ export function decideOnPod(
   // A workload that was deleted with --cascade=orphan is about to be created again.
   const hasRevision = (revisionOf("Deployment", labels) ?? revisionOf("StatefulSet", labels)) !== undefined;
   if (ownerChain === "orphan" && hasRevision && optsIn(annotations)) return "hold";
-  // Rolling back to a template from before the opt-in abandons the revision that asked for a migration; it does not clear it.
+  // A pod that opted in stays held when its workload is rolled back to a template that did not.
   if (typeof ownerChain === "string" || (profileOf(ownerChain.workload) === undefined && !optsIn(annotations)))
     return waits(pod) ? "waits" : "unmanaged";
   const { workload, state } = ownerChain;
@@ -39,7 +40,7 @@ export function decideOnPod(
   return cleared.includes(revisionOf(workload.kind, labels) ?? "") ? "cleared" : "hold";
 }
 
-/** A StatefulSet waits for a pod to be ready before it replaces it, so a held pod of an abandoned revision stops it for good. */
+/** Whether a StatefulSet has moved on from this held pod's revision. It would wait for the pod to be ready for ever. */
 export function isAbandoned({ metadata }: Pod, ownerChain: OwnerChain): boolean {
   if (typeof ownerChain === "string" || !isStatefulSet(ownerChain.workload)) return false;
   const { workload } = ownerChain;

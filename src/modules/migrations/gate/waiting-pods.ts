@@ -14,13 +14,13 @@ import { saveClearedWaiter } from "../wait-for/cleared-waiters.ts";
 import { waiterReport } from "../wait-for/report.ts";
 import { isSuperseded, ownerOf, replaceHeldRun } from "./cron-jobs.ts";
 
-/** A release's objects arrive one by one. Within this, the awaited workload's own change has arrived too. */
+/** A release's objects are applied one by one. Within this time, the awaited workload's own change has arrived too. */
 const arrivalMs = 3000;
 
-/** How often a pod that is held with older ones looks whether they have been deleted. */
+/** How often a pod that is held because of older withdrawn pods checks whether those have been deleted. */
 const withdrawnMs = 5000;
 
-/** Resolves to `undefined` once the pod may start, with that written down. `held` are those of its namespace. */
+/** Resolves to `undefined` once the pod may start and that is recorded. `held` are the held pods of its namespace. */
 export async function admitWaiter(
   pod: Pod,
   held: readonly Pod[],
@@ -51,7 +51,9 @@ export async function admitWaiter(
   return done(oldest !== pod && report.reason === "ReleaseWithdrawn" ? withdrawnMs : requeueAfterMs);
 }
 
-/** What counts is since when an image has been held. Otherwise one more pod would release those that were withdrawn. */
+/**
+ * The pod, dated like the oldest held pod with the same images. Otherwise a new replica would release withdrawn pods.
+ */
 function oldestAlike(pod: Pod, held: readonly Pod[]): Pod {
   const images = imagesOf(pod);
   const isOlderAlike = (one: Pod, than: Pod): boolean =>

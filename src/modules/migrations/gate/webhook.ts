@@ -14,7 +14,10 @@ import { findAwaited } from "../observe/awaited.ts";
 import { ownerChainKinds, ownerChainOf } from "./owner-chain.ts";
 import { decideOnPod } from "./verdict.ts";
 
-/** Holds a new pod unless it is cleared. For a pod that asks to be held it reads the cache alone, and doubt means hold. */
+/**
+ * Adds the gate to a new pod unless it is cleared. For a pod that has opted in it reads only the cache, and holds on a
+ * miss.
+ */
 export const gateWebhook: Webhook = {
   path: gatePath,
   reads: ownerChainKinds,

@@ -51,7 +51,7 @@ test("the history keeps its last 20 entries", () => {
 const fifty = Array.from({ length: 50 }, (_, index) => `id-${index}`);
 test.each([
   ["keeps the last 50 ids", "", fifty, fifty.slice(1)],
-  ["ends at a release that a step back has migrated for", "", ["w", identity.id, "x"], ["w"]],
+  ["ends at a release that a rollback has migrated for", "", ["w", identity.id, "x"], ["w"]],
   ["starts afresh under a new trigger", "old", ["x"], []],
 ])("the applied list %s", (_, trigger, applied, kept) => {
   const before = { id: "x", version: "0", trigger, migratedAt: ago(9), jobName: "web-migrate", applied };

@@ -1,3 +1,4 @@
+/** The history in a workload's state: adding an outcome, and asking what happened to a run. */
 import { timestamp } from "../../../formats/time.ts";
 import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import { type Identity, jobOrigin } from "../api/identity.ts";
@@ -22,12 +23,15 @@ export function runEntryOf({ object, pods }: { readonly object: Job; readonly po
   };
 }
 
-/** What a run is for, to follow "Migration" or "Job". */
+/** Completes a sentence such as "Job X is starting, …". */
 export function describeRun({ version, after }: { readonly version: string; readonly after?: string }): string {
   return after === undefined ? `to migrate to ${version}` : `to run the after-command of ${version}`;
 }
 
-/** Failures of one run in a row share an entry, which counts them. `describe` is told the number of this attempt. */
+/**
+ * Adds an outcome. Consecutive failures of one run share an entry that counts them. `describe` gets the attempt's
+ * number.
+ */
 export function withOutcome(
   history: History,
   run: RunEntry,
@@ -52,7 +56,7 @@ export function withOutcome(
   return [...history.filter((one) => one !== shared), entry].slice(-maxEntries);
 }
 
-/** Notes what someone has allowed by hand. */
+/** Adds an entry for what a person has allowed by hand. */
 export function withManualEntry(
   history: History,
   identity: Identity,
@@ -69,7 +73,7 @@ function isSameRun(left: Pick<RunEntry, "id" | "after">, right: Pick<RunEntry, "
   return left.id === right.id && left.after === right.after;
 }
 
-/** The last word on a run, if that is a failure or a cancellation and nobody has asked for it to be repeated. */
+/** The run's latest entry, if that is a failure or a cancellation that nobody has retried. */
 export function unresolvedFailure(history: History, run: Pick<RunEntry, "id" | "after">): HistoryEntry | undefined {
   const last = history.findLast((entry) => ranOutcomes.includes(entry.outcome) && isSameRun(entry, run));
   return last?.outcome !== "Succeeded" && last?.retriedBy === undefined ? last : undefined;
@@ -91,4 +95,8 @@ export function repeatedStartFailure(history: History, templateHash: string): Hi
 
 export function entryOfJob(history: History, jobUid: string | undefined): HistoryEntry | undefined {
   return history.findLast((entry) => entry.jobUid === jobUid);
+}
+
+export function isCancelled(history: History, job: Job | undefined): boolean {
+  return job !== undefined && entryOfJob(history, job.metadata.uid)?.outcome === "Cancelled";
 }

@@ -1,6 +1,6 @@
 /**
- * A workload that is deleted and created again may have the same database or a new one. So it inherits whatever forbids a
- * run or a pod, and nothing that allows one. A ConfigMap that holds such a thing must outlast its workload.
+ * What a recreated workload takes over from the deleted one of the same name. Its database may be the same or a new
+ * one. So it inherits whatever forbids a run or a pod, and nothing that allows one.
  */
 
 import { generic, profileOfStored } from "../api/profile.ts";
@@ -16,7 +16,7 @@ import { unresolvedFailure } from "./entries.ts";
 
 const maxInherited = 100;
 
-/** The workload's own history, or until it has one, the failures that an earlier workload left standing. */
+/** The workload's own history. Until it has one, the unresolved failures of an earlier workload of this name. */
 export function historyIn(state: StoredConfigMap<MigrationState>): History {
   if (state.is !== "usable" || state.earlier === undefined) return contentOf(state)?.history ?? [];
   const isGeneric = state.found !== undefined && profileOfStored(state.found) === generic;
@@ -27,7 +27,7 @@ export function unresolvedFailures(history: History): HistoryEntry[] {
   return history.filter((entry) => unresolvedFailure(history, entry) === entry);
 }
 
-/** What a slot says, even if an earlier workload wrote it. Use it only for what it forbids. */
+/** The content, even if an earlier workload wrote it. Use it only to forbid a run or a pod, never to allow one. */
 export function ownOrEarlier<T>(storedMap: StoredConfigMap<T>): T | undefined {
   return storedMap.is === "usable" ? (storedMap.value ?? storedMap.earlier) : undefined;
 }

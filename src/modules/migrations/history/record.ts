@@ -1,4 +1,4 @@
-/** What the record says about a plan, and how it changes. */
+/** The record: whether it covers a plan, and how a success, a rollback or an after-command changes it. */
 import { timestamp } from "../../../formats/time.ts";
 import { type Identity, profileOfIdentity } from "../api/identity.ts";
 import { newReport, type Report } from "../api/report.ts";
@@ -38,7 +38,7 @@ export function migrated({ version }: Identity): Report {
   return newReport("Succeeded", "MigrationSucceeded", `Migrated to ${version}`);
 }
 
-/** Absent if the plan still needs a run, or may not go back to where it asks. */
+/** Absent if the plan still needs a migration, or if an after-command has retired its release. */
 export function reportIfUpToDate(
   { identity, options }: ValidPlan,
   record: MigrationRecord | undefined,
@@ -51,22 +51,25 @@ export function reportIfUpToDate(
   return newReport("Succeeded", "RollbackSkipped", message);
 }
 
-/** Up to date, with any step back written down. Only then may pods start. */
+/** Whether the plan's pods may start: it is up to date, and any rollback to it has been recorded. */
 export function isCleared(plan: ValidPlan, record: MigrationRecord | undefined): boolean {
   return reportIfUpToDate(plan, record) !== undefined && record?.applied.at(-1) === plan.identity.id;
 }
 
-/** Forgets the releases after `id`. People undo their schema changes, so each must be migrated for again. */
+/** Forgets the releases after `id`. Users may undo those schema changes, so each release has to migrate again. */
 export function rolledBack(record: MigrationRecord, { id }: Identity): MigrationRecord {
   return { ...record, applied: record.applied.slice(0, record.applied.indexOf(id) + 1) };
 }
 
-/** By version too: going back to an old image under today's annotations is another identity with the same code. */
+/**
+ * Whether the release is older than an after-command that has started. The version counts too, because an old image
+ * under today's annotations has a new identity and the same code.
+ */
 export function isRetired({ id, version }: Identity, record: MigrationRecord | undefined): boolean {
   return record?.retired?.some((one) => one === id || one === version) === true;
 }
 
-/** The record once its after-command has started. The history knows the releases under earlier triggers. */
+/** The record once its after-command has started. Releases under earlier triggers are found in the history. */
 export function withOlderRetired(record: MigrationRecord, history: History): MigrationRecord {
   const served = history.filter(({ outcome }) => outcome === "Succeeded" || outcome === "Released");
   const firstSeen = (version: string): number => served.findIndex((entry) => entry.version === version);
@@ -84,7 +87,7 @@ export function withoutRetired(record: MigrationRecord, { id, version }: Identit
   return { ...record, retired: record.retired?.filter((one) => one !== id && one !== version) };
 }
 
-/** The after-command that is still to run. A release that was reached by a step back has none. */
+/** The after-command that is still to run. A release that was reached by a rollback has none. */
 export function pendingAfterRun(plan: Plan, record: MigrationRecord | undefined): Run | undefined {
   if (plan.is !== "valid" || record?.id !== plan.identity.id) return undefined;
   if (record.after === "Succeeded" || record.after === "Skipped") return undefined;

@@ -1,4 +1,6 @@
-/** The Job's pod has labels and annotations of its own, but its containers must read those of the app's pods. */
+/**
+ * Makes the downward API give the Job's containers the labels and annotations of the app's pods, not their own pod's.
+ */
 import type { Labels } from "../../../formats/selector.ts";
 import type { Container, EnvVar, PodSpec, Volume } from "../../../kube/objects/kinds.ts";
 import { isStatefulSet, type Workload } from "../api/workload.ts";
@@ -6,7 +8,7 @@ import type { PodInputs } from "./pod-spec.ts";
 
 type Files = NonNullable<Volume["downwardAPI"]>;
 
-/** Variables get their values outright. A downward API file can only name a field, so its value goes in an annotation. */
+/** Variables get literal values. A downward API file can only name a field, so its value is put in an annotation. */
 export function withAppMetadata(pod: PodSpec, inputs: PodInputs): { spec: PodSpec; annotations: Labels } {
   const annotations: Record<string, string> = {};
   const variable = (one: EnvVar): EnvVar => {
@@ -41,7 +43,9 @@ export function withAppMetadata(pod: PodSpec, inputs: PodInputs): { spec: PodSpe
   return { spec, annotations };
 }
 
-/** Absent for other fields, and for a key that neither has: a webhook may add that to the Job's pod too. */
+/**
+ * Absent for other fields, and for a key that the template lacks, since a webhook may add that key to the Job's pod.
+ */
 function appValue(fieldPath: string | undefined, { workload, profile }: PodInputs): string | undefined {
   const [, field, key] = /^metadata\.(labels|annotations)(?:\['(.*)'\])?$/.exec(fieldPath ?? "") ?? [];
   if (field === undefined) return undefined;
@@ -54,7 +58,7 @@ function appValue(fieldPath: string | undefined, { workload, profile }: PodInput
   return field === "labels" && Object.hasOwn(profile.labels, key) ? "" : undefined;
 }
 
-/** Where a StatefulSet's replicas differ, those of the first. */
+/** For a StatefulSet, these include the per-replica labels of its first replica. */
 function appLabels(workload: Workload): Labels {
   const labels = workload.spec.template.metadata?.labels ?? {};
   if (!isStatefulSet(workload)) return labels;

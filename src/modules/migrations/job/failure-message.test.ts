@@ -55,7 +55,7 @@ test("a log that just fills its share keeps its last line", () => {
   expect(failureAmong(6, `${"working\n".repeat(300)}no such table\n`)).toMatch(/no such table$/);
 });
 
-test("a command that cannot be run gives the runtime's verdict, and not the command, which may hold a password", () => {
+test("a command that cannot be run gives the container runtime's reason, and not the command, which may hold a password", () => {
   const status = exited(128, 'exec: "sqlcmd -P hunter2": executable file not found in $PATH', "StartError");
   expect(failure(status, false)).toBe(
     "Failed: container migrate-database exited with code 128 (StartError: executable file not found)",

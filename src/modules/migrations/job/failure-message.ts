@@ -1,4 +1,4 @@
-/** Puts a failed migration into words that are safe to publish. */
+/** Describes a failed migration in a message that is safe to publish. */
 import { escapeControls, headBytes, tailBytes } from "../../../formats/text.ts";
 import type { ContainerStatus, Pod } from "../../../kube/objects/kinds.ts";
 import { isDisrupted, newestFirst } from "./progress.ts";
@@ -20,7 +20,7 @@ export function describeFailure(headline: string, pods: readonly Pod[] | undefin
   if (failed === undefined) return headBytes(headline, maxMessageBytes);
   const { pod, container, exit } = failed;
   const { name, namespace } = pod.metadata;
-  // The runtime's own message quotes the command with its variables expanded, so only its last words are taken.
+  // The container runtime's message quotes the command with its variables expanded, so only the cause is taken.
   const isUnstarted = exit.reason === "StartError";
   const cause = isUnstarted
     ? /executable file not found|no such file or directory|permission denied/.exec(exit.message ?? "")
@@ -66,7 +66,7 @@ function failedContainers({ spec, status }: Pod): ContainerStatus[] {
   );
 }
 
-/** A credential that the kubelet has cut in two can no longer be recognised, so what is beside a cut is dropped. */
+/** Drops the text next to a cut by the kubelet, because half of a credential can no longer be recognised and masked. */
 function withoutCutEnds(message: string, { spec }: Pod): string {
   const { containers, initContainers = [], ephemeralContainers = [] } = spec;
   const shareBytes = Math.floor(

@@ -1,3 +1,4 @@
+/** Builds the Job that a workload asks for, from the workload alone. */
 import { hashJson } from "../../../formats/hash.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { Container, Job } from "../../../kube/objects/kinds.ts";
@@ -22,7 +23,7 @@ import { childNames, profileOf, type Workload } from "../api/workload.ts";
 import { withAppMetadata } from "./downward-api.ts";
 import { jobPodSpec, type PodInputs, withLogTail } from "./pod-spec.ts";
 
-/** One Job's worth of work: a migration, or its after-command. */
+/** What one Job runs: a migration, or its after-command. */
 export interface Run {
   readonly identity: Identity;
   /** The id of the after-command, if that is what runs. */
@@ -41,7 +42,7 @@ export interface ValidPlan extends Run {
   readonly afterRun: Run | undefined;
 }
 
-/** What a workload asks for, read from it alone. */
+/** `off` if the workload has not opted in, and `invalid` if one of its annotations is wrong. */
 export type Plan =
   { readonly is: "off" } | { readonly is: "invalid"; readonly profile: Profile; readonly problem: string } | ValidPlan;
 
@@ -50,7 +51,7 @@ const defaultPodAnnotations = {
   "karpenter.sh/do-not-disrupt": "true",
 };
 
-/** Where Argo CD tracks by label, it takes a Job that has the label and no owner for a leftover of its own. */
+/** Where Argo CD tracks by label, it would prune a Job that has the label and no owner. */
 const notPruned = {
   "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
   "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
@@ -113,7 +114,7 @@ function runOf(inputs: PodInputs, identity: Identity, after: string | undefined,
     metadata: { labels, annotations: { ...defaultPodAnnotations, ...annotations, ...forVolumes } },
     spec,
   };
-  // Of the workload alone, so that the command line gets the same without knowing the operator's flags.
+  // The hash covers nothing from the operator's flags, so that the command line computes the same one.
   const templateHash = hashJson(template, 16);
   const steps = options.initContainers.filter((one) => one.restartPolicy !== "Always").map(({ name }) => name);
   const job: Manifest<Job> = {
@@ -144,7 +145,7 @@ function runOf(inputs: PodInputs, identity: Identity, after: string | undefined,
   return { identity, after, job, templateHash };
 }
 
-/** Under these prefixes, a user's key could pass a Job off as another, or gate the migration's own pod. */
+/** With these prefixes, a user's key could fake a Job's identity, or make the gate hold the migration's own pod. */
 function withoutOurKeys(entries: Labels): Labels {
   return Object.fromEntries(Object.entries(entries).filter(([key]) => !/^(keelson|openfga)\.dev\//.test(key)));
 }

@@ -10,7 +10,7 @@ const names = (workload: Workload) =>
 const named = (name: string, image = `${name}:1`) => ({ name, image });
 const probe = { tcpSocket: { port: 80 } };
 
-test("the Job's pod keeps the workload's surroundings and nothing that makes it a server", () => {
+test("the Job's pod keeps the workload's environment and scheduling, and drops its probes, ports and hooks", () => {
   const kept = {
     image: "openfga:v1",
     imagePullPolicy: "Always" as const,

@@ -14,7 +14,7 @@ export interface PodInputs {
   readonly tracked: Container;
 }
 
-/** The Job's pod: the workload's own, less all that makes it a server. */
+/** The spec of the Job's pod: the workload's own, without probes, ports and whatever else only a server needs. */
 export function jobPodSpec(inputs: PodInputs): PodSpec {
   const { workload, options, tracked } = inputs;
   const { spec, metadata } = workload.spec.template;
@@ -31,7 +31,7 @@ export function jobPodSpec(inputs: PodInputs): PodSpec {
     volumes: orNone(mergeBy("name", spec.volumes, options.volumes)),
     imagePullSecrets: spec.imagePullSecrets,
     securityContext: spec.securityContext,
-    // Security contexts are read in the light of these two: root in a user namespace is not root on the node.
+    // These two change what a security context means: root in a user namespace is not root on the node.
     hostUsers: spec.hostUsers,
     os: spec.os,
     nodeSelector: spec.nodeSelector,
@@ -42,7 +42,7 @@ export function jobPodSpec(inputs: PodInputs): PodSpec {
     hostAliases: spec.hostAliases,
     priorityClassName: spec.priorityClassName,
     runtimeClassName: spec.runtimeClassName,
-    // Every stored template names the default one, which a manifest in a file does not.
+    // The API server fills in the default scheduler. Dropping it gives a manifest from a file the same hash.
     schedulerName: spec.schedulerName === "default-scheduler" ? undefined : spec.schedulerName,
     resources: asksForResources(options) ? undefined : spec.resources,
     resourceClaims: usesClaims ? spec.resourceClaims : undefined,
@@ -64,7 +64,7 @@ export function withLogTail(pod: PodSpec, logTail: boolean): PodSpec {
   };
 }
 
-/** A pod's own resources fit the containers that it has. One whose containers ask for more is refused. */
+/** Kubernetes refuses a pod whose containers ask for more than its pod-level resources, so those are then dropped. */
 function asksForResources({ resources, sidecars, initContainers }: MigrationOptions): boolean {
   const asked = [resources, ...[...sidecars, ...initContainers].map((extra) => extra.resources)];
   return asked.some((one) => Object.keys({ ...one?.requests, ...one?.limits }).length > 0);
@@ -76,7 +76,7 @@ function migrationContainerOf({ workload, profile, options, tracked }: PodInputs
   if (options.timeout !== undefined && !env.some(({ name }) => name === "OPENFGA_TIMEOUT")) {
     env.push({ name: "OPENFGA_TIMEOUT", value: options.timeout });
   }
-  // Arguments alone go to the container's own command, which means nothing in another image.
+  // Arguments without a command go to the container's own command, unless the image is another.
   const inherited = image === undefined ? tracked.command : undefined;
   return {
     name: migrationContainer,
@@ -169,7 +169,7 @@ function withoutSelfAffinity(
   return Object.values(kept).some((rules) => rules !== undefined) ? kept : undefined;
 }
 
-/** Variables and downward volumes can name the tracked container, which the Job knows by another name. */
+/** Points `resourceFieldRef`s that name the tracked container at the Job's container, which has another name. */
 function renameReferences(value: unknown, tracked: string, field = ""): unknown {
   if (Array.isArray(value)) return value.map((item) => renameReferences(item, tracked));
   if (typeof value !== "object" || value === null) return value;

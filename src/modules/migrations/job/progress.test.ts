@@ -33,7 +33,7 @@ test("a condition that is not True ends nothing", () => {
 test.each([
   ['Pod "x" is invalid: spec.containers: Invalid value: {"Value":"hunter2"}', "spec.containers: Invalid value"],
   ['pods "x" is forbidden: violates PodSecurity "baseline:latest": privileged', ": privileged"],
-])("a refused pod is told without a value: %s", (refusal, end) => {
+])("a refused pod is reported without a value: %s", (refusal, end) => {
   const event = { reason: "FailedCreate", message: `Error creating: ${refusal}` };
   expect(progressOf({ job, pods: [], event }).cause.slice(-end.length)).toBe(end);
 });

@@ -8,7 +8,7 @@ export type Progress =
   | { readonly is: "complete"; readonly atMs: number }
   | { readonly is: "failed"; readonly atMs: number; readonly reason: string }
   | { readonly is: "started" }
-  /** A pod has failed or is being stopped, and it is the Job controller's turn. */
+  /** A pod has failed or is being stopped, and the Job controller has yet to react. */
   | { readonly is: "betweenPods"; readonly dueMs: number | undefined; readonly cause: string }
   /** `isInProgress`: its image is being pulled, a node is being added for it, or an init container is running. */
   | { readonly is: "notStarted"; readonly sinceMs: number; readonly cause: string; readonly isInProgress: boolean };
@@ -20,7 +20,7 @@ export interface JobFacts {
   readonly pods: readonly Pod[] | undefined;
   /** The init containers that are part of the migration, for a Job that does not name them itself. */
   readonly defaultSteps?: readonly string[];
-  /** Its success has been written down, so its pod need no longer bear that out. */
+  /** Its success is in the record or the history, so its pod is no longer needed as proof. */
   readonly isRecorded?: boolean;
   readonly event?: StartEvent;
 }
@@ -143,18 +143,18 @@ function isMigrating(pod: Pod, steps: readonly string[]): boolean {
   const state = migrationContainerStatus(pod)?.state;
   if (state?.terminated?.exitCode === 0) return true;
   const hasStep = pod.status?.initContainerStatuses?.some((one) => steps.includes(one.name) && hasRun(one));
-  // A pod on a lost node is marked Failed with its containers' last states left as they were.
+  // A pod on a lost node is marked Failed while its containers still show as running.
   return !isTerminal(pod) && (state?.running !== undefined || hasStep === true);
 }
 
-/** Validation quotes what it refuses, which can be a whole container. */
+/** A validation error quotes the refused value, which can be a whole container with its secrets. */
 const quotedValue = /((?:Invalid|Unsupported|Duplicate) value): .*/s;
 const clean = (text: string): string => headBytes(escapeControls(redact(text)), 600);
 
 function causeWithoutPod(job: Job, active: number, refusal: string | undefined): string {
   const hint = `see kubectl describe job ${job.metadata.name}`;
   if (active > 0) return `its pod is not ready; ${hint}`;
-  // Each refusal names another pod. One wording keeps the state from being rewritten each time.
+  // Each refusal names another pod. The name is dropped so that the state is not rewritten each time.
   if (refusal !== undefined)
     return clean(
       `its pod is refused: ${refusal.replace(/^Error creating: (pods "[^"]*" is forbidden: )?/, "").replace(quotedValue, "$1")}`,

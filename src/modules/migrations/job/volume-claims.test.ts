@@ -3,7 +3,7 @@ import { optIn, template, workload } from "../gate/fixtures.test-support.ts";
 import { planFor } from "./plan.ts";
 
 const settings = { backoffLimit: 3, activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 300, logTail: true };
-test("a StatefulSet's Job has a read-only stand-in for each claim, unless migration-volumes supplies the volume", () => {
+test("a StatefulSet's Job has a read-only placeholder for each PersistentVolumeClaim, unless migration-volumes supplies the volume", () => {
   const volumeMounts = ["data", "logs"].map((name) => ({ name, mountPath: `/${name}` }));
   const podTemplate = template(
     "",

@@ -1,4 +1,4 @@
-/** A StatefulSet's claims belong to its replicas, so its Job cannot have them. */
+/** A StatefulSet's PersistentVolumeClaims belong to its replicas, so its Job gets read-only placeholders for them. */
 import type { Container, PodSpec, VolumeMount } from "../../../kube/objects/kinds.ts";
 import type { MigrationOptions } from "../api/annotations/options.ts";
 import { isStatefulSet, type Workload } from "../api/workload.ts";
@@ -40,7 +40,7 @@ export function withReadOnlyClaims(
     initContainers: pod.initContainers?.map(replace),
   };
   const isMounted = [...replaced.containers, ...(replaced.initContainers ?? [])].flatMap(claimPaths).length > 0;
-  // Unlike in a read-only emptyDir, the kubelet makes mount points in this kind for the volumes mounted beneath it.
+  // An empty downward API volume, since the kubelet cannot create nested mount points in a read-only emptyDir.
   const volumes = [
     ...(pod.volumes ?? []).filter((volume) => !isClaim(volume)),
     ...(isMounted ? [{ name: placeholderVolume, downwardAPI: {} }] : []),
@@ -48,7 +48,7 @@ export function withReadOnlyClaims(
   return { ...replaced, volumes: volumes.length > 0 ? volumes : undefined };
 }
 
-/** Where a container of the Job has a stand-in for a claim. */
+/** The paths at which a container of the Job has the placeholder. */
 export function claimPaths({ volumeMounts = [] }: Container): string[] {
   return volumeMounts.filter(({ name }) => name === placeholderVolume).map(({ mountPath }) => mountPath);
 }

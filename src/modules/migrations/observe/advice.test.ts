@@ -8,11 +8,11 @@ test.each([
   ['exactly "true"', app("1", { "migration-enabled": "True" })],
   ["did you mean keelson.dev/migration-command?", app("1", { "migration-comand": "[]" })],
   ["no effect in the OpenFGA profile", fga("v1", {}, { "migration-args": ["up"] })],
-])("what is allowed but probably not meant earns advice: %s", (advice, workload) => {
+])("a setting that is valid but probably a mistake gets advice: %s", (advice, workload) => {
   expect(observedFrom({ workload }).advice).toEqual([expect.stringContaining(advice)]);
 });
 
-test("a sound workload earns none", () => {
+test("a correct workload gets no advice", () => {
   const workloads = [
     app("1", { "migration-labels": { team: "db" } }),
     fga("v1", {}, { "migration-max-attempts": "2" }),

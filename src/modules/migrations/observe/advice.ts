@@ -11,7 +11,7 @@ const withPrefix = (keys: readonly string[]): string[] => keys.map((key) => `kee
 const keysOfBothProfiles = [enabledKey, ...withPrefix(sharedKeys)];
 const knownKeys = [enabledKey, ...withPrefix([...profileKeys, ...overrideKeys, ...sharedKeys])];
 
-/** What is allowed but probably not meant. */
+/** Warnings about settings that are valid but probably a mistake. */
 export function adviceFor(workload: Workload, plan: Plan, gate?: GateMode): string[] {
   const misplaced = Object.keys(workload.metadata.annotations ?? {}).filter(isMigrationKey);
   const enabled = workload.spec.template.metadata?.annotations?.[enabledKey] ?? "false";

@@ -4,7 +4,7 @@ import { findAwaited } from "./awaited.ts";
 
 const ref = { kind: "Deployment", name: "web" };
 
-test("a cycle is found however long it is, and one that others form is theirs", async () => {
+test("a cycle is found however long it is, and only by the workloads that are in it", async () => {
   const next = { a: "b", b: "c", c: "a", d: "a" };
   const get = (kind, { name }) =>
     kind.kind === "Deployment" ? app("1", { "migration-wait-for": `deployment/${next[name]}` }) : undefined;

@@ -1,10 +1,11 @@
+/** Reads both ends of `migration-wait-for`: the workloads that are awaited, and those that wait. */
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type AwaitedWorkload, awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
 import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
 import type { ObjectGetter, ObjectReader } from "./object-reader.ts";
 import { kindOf, MigrationConfigMaps, waiterKinds } from "./watched.ts";
 
-/** The workloads that `refs` name. `self`, as `deployment/NAME`, is the one that names them, if it can be named too. */
+/** Reads the workloads that `refs` name. `self` is the waiter as `deployment/NAME`, and is used to find cycles. */
 export function findAwaited(
   refs: readonly WorkloadRef[],
   namespace: string | undefined,

@@ -1,7 +1,7 @@
 import { type GateMode, gateLabel, gateLabelOf, isHeld, whyNotHoldable } from "../api/gate.ts";
 import { isDeployment, type Workload } from "../api/workload.ts";
 
-/** Where holding new pods will not do what it is meant to. */
+/** Warnings about settings with which new pods are not held, or old pods go while they are. */
 export function gateAdvice(workload: Workload, offered: GateMode | undefined): string[] {
   const { template } = workload.spec;
   const label = gateLabelOf(template);
@@ -21,7 +21,7 @@ export function gateAdvice(workload: Workload, offered: GateMode | undefined): s
   const { replicas = 1, strategy } = workload.spec;
   if (strategy?.type === "Recreate")
     return ["with the Recreate strategy, nothing serves until the migration has succeeded"];
-  // Kubernetes refuses maxUnavailable: 0 beside this, and takes one pod down where a percentage rounds to none.
+  // With no surge, Kubernetes forbids maxUnavailable: 0 and removes at least one old pod.
   if (Number.parseInt(String(strategy?.rollingUpdate?.maxSurge), 10) === 0)
     return [
       "old pods are removed while new ones are held; in strategy.rollingUpdate, raise maxSurge and set maxUnavailable to 0",

@@ -11,7 +11,7 @@ export interface ObjectGetter {
 }
 
 export interface ObjectReader extends ObjectGetter {
-  /** What the source's `trim` keeps. Resolves to `undefined` without the right to. */
+  /** Only the objects that the source's `trim` keeps. Resolves to `undefined` if the list is forbidden. */
   list<T extends KubeObject>(source: Source<T>): Promise<T[] | undefined>;
 }
 
@@ -33,8 +33,8 @@ async function listTrimmed<T extends KubeObject>(client: Client, source: Source<
 }
 
 /**
- * What it lists is watched for as long as it is asked for, and wakes the object being reconciled. So is an object that
- * the standing cache lacks, since that holds only what it can tell to be ours.
+ * Reads from the module's caches. A list, or an object that those caches filter out, is served by a watch of its own.
+ * That watch lasts while it is used, and requeues the object being reconciled.
  */
 export function cachedReader({ cache, watch }: Pick<ReconcileContext, "cache" | "watch">): ObjectReader {
   const list: ObjectReader["list"] = (source) =>

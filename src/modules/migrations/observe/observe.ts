@@ -1,3 +1,4 @@
+/** Turns a workload's objects into `Observed`, the plain data that decisions are made from. */
 import type { ConfigMap, Job, Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { AwaitedWorkload, Waiter } from "../api/annotations/wait-for.ts";
@@ -21,7 +22,7 @@ import { type Plan, planFor } from "../job/plan.ts";
 import { hasStarted, isTerminal, type Progress, progressOf, type StartEvent } from "../job/progress.ts";
 import { adviceFor } from "./advice.ts";
 
-/** A workload and the objects that bear its children's names, from the cache or live. */
+/** A workload, and the objects that have the names of its Job and ConfigMaps. They may be someone else's. */
 export interface WorkloadObjects {
   readonly workload: Workload;
   readonly record: ConfigMap | undefined;
@@ -36,7 +37,7 @@ export interface WorkloadObjects {
 export interface RelatedObjects {
   /** What `migration-wait-for` names. */
   readonly awaited?: readonly AwaitedWorkload[];
-  /** Other workloads' Jobs of an identity that this one has, or has had. */
+  /** A twin is another workload's Job with an identity that this workload has, or has had. It shares the database. */
   readonly twins?: readonly Job[];
   /** The workload's own pods, while it is not migrated. */
   readonly appPods?: readonly Pod[];
@@ -46,7 +47,7 @@ export interface RelatedObjects {
   readonly allPods?: readonly Pod[];
   /** The workload's own pods that the gate holds. */
   readonly heldPods?: readonly Pod[];
-  /** Changes to the Job that a webhook has undone, as `changeKey` names them. */
+  /** Changes to the Job that a mutating webhook has reverted, by `changeKey`. */
   readonly revertedChanges?: readonly string[];
 }
 
@@ -126,7 +127,7 @@ function observeJob(
   return { ...seen, ownership: mayInherit && isInherited(seen, workload, plan) ? "ours" : ownership };
 }
 
-/** Such a Job would be taken for another's or an outdated one, and be replaced by its like for ever. */
+/** A Job that a webhook has stripped would look foreign or outdated, and be replaced by another such Job for ever. */
 function hasLostAnnotations(job: Job, state: MigrationState | undefined): boolean {
   const { uid, labels = {}, annotations = {} } = job.metadata;
   const { identity, templateHash } = jobOrigin(job);
@@ -136,8 +137,8 @@ function hasLostAnnotations(job: Job, state: MigrationState | undefined): boolea
 }
 
 /**
- * Replacing a workload must not repeat its migration. So the new one takes over a Job of its own identity that has failed,
- * or that is the very Job it would make and had not ended when it was created.
+ * Whether a recreated workload takes over the earlier one's Job, so that the migration is not repeated. It takes over
+ * a Job of its own identity that has failed, or one with its own template that was still running when it was created.
  */
 function isInherited(job: Omit<ObservedJob, "ownership">, workload: Workload, plan: Plan): boolean {
   const { identity, after, templateHash } = jobOrigin(job.object);
@@ -150,7 +151,9 @@ function isInherited(job: Omit<ObservedJob, "ownership">, workload: Workload, pl
   );
 }
 
-/** An earlier workload's record, with the start of its after-command if it was deleted before that was written down. */
+/**
+ * Retires the older releases in an earlier workload's record, if that was deleted just as its after-command started.
+ */
 function withAfterCommandStart(
   storedMap: StoredConfigMap<MigrationRecord>,
   job: ObservedJob | undefined,

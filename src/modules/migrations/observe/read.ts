@@ -1,3 +1,4 @@
+/** Reads a workload's Job, pods and ConfigMaps, from the cache or from the API server, and has the cache's indexes. */
 import { matchesSelector } from "../../../formats/selector.ts";
 import type { Source } from "../../../kube/cache/informer.ts";
 import type { Client } from "../../../kube/client/client.ts";
@@ -30,7 +31,10 @@ export function byJob({ metadata }: Pod): string[] {
   return name === undefined ? [] : [keyOf({ namespace: metadata.namespace, name })];
 }
 
-/** The workloads that would have a child with this key. Not by owner, so that an earlier workload's leftovers count. */
+/**
+ * The workloads whose Job or ConfigMap would have this key. Matching by name also finds an earlier workload's
+ * leftovers.
+ */
 export function parentsOf(kind: Watched<Workload>, childKey: string, cache: Cache): ObjectRef[] {
   return cache.byIndex(kind, byChildName, childKey).map(({ metadata }) => metadata);
 }
@@ -56,10 +60,10 @@ export function readFromCache(workload: Workload, cache: Cache): WorkloadObjects
 }
 
 /**
- * Everything read from the server, or `undefined` if the workload is gone.
+ * Resolves to `undefined` if the workload is gone.
  *
- * The Job comes first: a success is recorded before its Job can go, so a missing Job with no record after it has really
- * not run. Pods come after it for the like reason that a Job's pods outlast it.
+ * The order of the reads matters. A success is recorded before its Job can be deleted, so if the Job is read first and
+ * is missing, a missing record means that it has not run. Pods outlive their Job, so they are read after it too.
  */
 export async function readFromServer(
   cached: Workload,
@@ -96,7 +100,7 @@ export async function liveHeldPods(workload: Workload | DaemonSet, client: Clien
   return pods?.filter((pod) => byWorkload(pod).includes(keyOf(workload.metadata))) ?? [];
 }
 
-/** Runs a workload of this kind again when one of its pods is held or let go. */
+/** Reconciles a workload of this kind when the gate holds or releases one of its pods. */
 export function heldPodRelation(kind: Watched): Relation {
   return related(HeldPods, (pod, cache) =>
     byWorkload(pod)
@@ -122,7 +126,7 @@ export function byJobIdentity(job: Job): string[] {
   return [keyOf({ namespace: job.metadata.namespace, name: jobOrigin(job).identity.id })];
 }
 
-/** An index of the states of workloads that are behind another workload's Job, by namespace. */
+/** An index, by namespace, of the states of workloads that wait for a twin. */
 export function byNamespaceIfHasTwins({ metadata, data }: ConfigMap): string[] {
   return data?.twinIds === undefined ? [] : [metadata.namespace ?? ""];
 }

@@ -1,3 +1,4 @@
+/** Reads the other objects that a decision needs: awaited workloads, twins, waiters and pods. */
 import { type Job, Pod } from "../../../kube/objects/kinds.ts";
 import { referenceProblem } from "../api/annotations/wait-for.ts";
 import { contentOf, type MigrationRecord } from "../api/stored.ts";
@@ -9,7 +10,7 @@ import type { ObjectReader } from "./object-reader.ts";
 import type { Observed, RelatedObjects } from "./observe.ts";
 import { awaitedPods } from "./watched.ts";
 
-/** The identities whose Jobs, in other workloads, come before this one's. */
+/** The identities whose Jobs in other workloads must end before this workload starts its own. */
 export function twinIdsOf({ record, state }: Observed, plan: ValidPlan): string[] {
   return [...new Set([plan.identity.id, contentOf(record)?.id ?? [], contentOf(state)?.twinIds ?? []].flat())];
 }
@@ -35,7 +36,7 @@ export async function withRelated(
   ]);
   const twins = jobs?.filter(({ metadata }) => metadata.name !== childNames(workload).job);
   const related: RelatedObjects = { awaited, twins, appPods, waiters, allPods };
-  // A workload that needs no Job is not held up by a bad name, but its next release would be.
+  // A bad name in `migration-wait-for` does not block a migrated workload, but it would block the next release.
   const problems = isMigrated ? awaited.flatMap((one) => referenceProblem(one) ?? []) : [];
   const advice = problems.map(({ message }) => `the next migration will not start. ${message}`);
   return { ...observed, ...related, advice: [...observed.advice, ...advice] };

@@ -3,7 +3,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { Event, type Job, type Pod } from "../../../kube/objects/kinds.ts";
 import { newestFirst, type StartEvent, startReasons } from "../job/progress.ts";
 
-/** Both are well within the time that a Job has to start. Until that is over, no decision depends on its Events. */
+/** Both are well within the minute that a Job has to start. No decision depends on its Events before that. */
 const youngJobMs = 30_000;
 const sharedMs = 10_000;
 

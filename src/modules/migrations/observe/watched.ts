@@ -33,7 +33,7 @@ function hasMigrationKeys(annotations: Labels = {}): boolean {
   return Object.keys(annotations).some(isMigrationKey);
 }
 
-/** Whether the gate may hear of the pods of this template, which belongs to `owner`. */
+/** Whether the gate's webhook may be called for the pods of this template, which belongs to `owner`. */
 function isRelevantToGate(template: PodTemplate, owner: KubeObject): boolean {
   return (
     hasMigrationKeys(template.metadata?.annotations) ||
@@ -44,7 +44,7 @@ function isRelevantToGate(template: PodTemplate, owner: KubeObject): boolean {
   );
 }
 
-/** It has opted in, was meant to, or has opted out and still bears the marks. */
+/** It has opted in, was meant to, or has opted out and still has Keelson's conditions. */
 function isRelevant(workload: Waiter): boolean {
   return (
     isRelevantToGate(templateOf(workload), workload) ||
@@ -64,7 +64,7 @@ export const DaemonSets: Watched<DaemonSet> = {
   optional: true,
 };
 export const CronJobs: Watched<CronJob> = { ...CronJob, trim: only<CronJob>("ours", isRelevant), optional: true };
-/** The waiters that make pod after pod. */
+/** The kinds of waiter that keep creating pods. */
 export const waiterKinds: readonly Watched<Waiter>[] = [Deployments, StatefulSets, DaemonSets, CronJobs];
 
 export function kindOf({ kind }: { readonly kind: string }): Watched<Workload> {
@@ -91,7 +91,7 @@ export function isMigrationPod({ spec }: Pod): boolean {
   return spec.containers.some(({ name }) => name === migrationContainer);
 }
 
-/** Told by their container, since the template of a Job that is already running cannot be given a label. */
+/** Recognised by their container's name, since the template of a running Job cannot be given a label. */
 export const MigrationPods: Watched<Pod> = {
   ...Pod,
   labelSelector: { matchExpressions: [{ key: jobNameLabel, operator: "Exists" }] },
@@ -123,7 +123,9 @@ export const awaitedPods: Trim<Pod> = {
   },
 };
 
-/** The kinds that can wait and cannot migrate. Pods stand for the controllers that Keelson does not know. */
+/**
+ * The kinds that can wait and cannot migrate. Unscheduled pods represent the controllers that Keelson does not know.
+ */
 export const waitOnlyKinds: readonly Watched<Waiter>[] = [
   DaemonSet,
   CronJob,

@@ -1,3 +1,4 @@
+/** The Job that the operator would create, for `keelson migration render`. */
 import { valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
 import { type Shapes, shapeProblem, withoutNulls } from "../../../formats/shape.ts";
@@ -36,7 +37,6 @@ function workloadFrom(manifest: JsonObject, origin: string): Workload {
   return whole as unknown as Workload;
 }
 
-/** The Job that the operator would make. */
 export function renderJob(workload: Workload, settings: JobSettings): Manifest<Job> {
   const plan = planFor(workload, settings);
   if (plan.is === "off") throw notOptedInError(workload, adviceFor(workload, plan));

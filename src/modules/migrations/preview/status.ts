@@ -1,4 +1,4 @@
-/** What the command line shows. It works the state out itself, so it is right even if the operator is down. */
+/** A migration's status for the command line. It observes and decides as the operator does, so it needs no operator. */
 
 import type { Client } from "../../../kube/client/client.ts";
 import { reportedRefusal } from "../api/conditions.ts";
@@ -75,7 +75,8 @@ export function reportOf(observed: Observed, nowMs: number): Report {
     reason: "AwaitingOperator",
     message: `Waiting for the operator to ${what}`,
   });
-  // Only the operator knows that the API server has refused its Job, or that the Job's account is its own.
+  // Only the operator knows that the API server has refused the Job, or that the Job names the operator's
+  // ServiceAccount.
   if (
     step.do === "createJob" &&
     stored?.phase === "Blocked" &&
@@ -88,6 +89,6 @@ export function reportOf(observed: Observed, nowMs: number): Report {
   if (step.do === "deleteJob" && report?.reason === "JobTerminating") return awaiting("replace the last Job");
   if (step.do === "record") return awaiting(`record the migration to ${history?.at(-1)?.version}`);
   if (step.do === "amendRecord" && report?.phase === "Succeeded") return awaiting("record the rollback");
-  // A failure is the operator's to describe: its flags say whether output may be quoted.
+  // Only the operator describes a failure, because its flags say whether the output may be quoted.
   return history === undefined && report !== undefined ? report : awaiting("report that the Job has failed");
 }

@@ -1,4 +1,4 @@
-/** The workloads that wait for others, for `keelson status`. */
+/** The health of the workloads that wait for others, for `keelson status`. */
 
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
@@ -77,7 +77,7 @@ export function listWaiterHealth(
   );
 }
 
-/** Many workloads wait for the same few. */
+/** Reads each object once, since many workloads wait for the same few. */
 function memoizedGetter(client: Client): ObjectGetter {
   const known = new Map<string, Promise<KubeObject | undefined>>();
   return {

@@ -1,4 +1,4 @@
-/** Every migration at once, in a few lists however many workloads there are. */
+/** The health of all Deployments or StatefulSets for `keelson status`, in a few lists however many there are. */
 
 import { durationText } from "../../../formats/time.ts";
 import type { Client } from "../../../kube/client/client.ts";
@@ -64,7 +64,7 @@ async function managedHealth(
 function healthOf(observed: Observed | undefined, nowMs: number): Health | undefined {
   if (observed === undefined || observed.plan.is === "off") return undefined;
   const { phase, reason, message, runningSeconds: seconds, unheld } = statusOf(observed, nowMs);
-  // In whole minutes after the first, so that a watch does not print it again every time that it looks.
+  // In whole minutes after the first, so that `--watch` does not print the row again at every poll.
   const time = seconds === undefined ? "" : `. It has run for ${durationText(seconds).replace(/m\d+s$/, "m")}`;
   return migrationHealth(observed, withUnheld({ phase, reason, message: message + time }, unheld));
 }

@@ -19,14 +19,14 @@ test.each([
   ["gain a migrated image", two, recordOf(two, one), ["app:1"], [], ["app:1", "app:2"]],
   ["do not gain one that is due", two, recordOf(one), ["app:1"], [], ["app:1"]],
   ["start from the record", two, recordOf(one), [], [], ["app:1"]],
-  ["lose the images after a step back", one, back, ["app:1", "app:2"], [], ["app:1"]],
+  ["lose the images after a rollback", one, back, ["app:1", "app:2"], [], ["app:1"]],
   ["keep one that a waiting workload still has", one, back, ["app:1", "app:2"], usesTwo, ["app:1", "app:2"]],
 ])("the cleared images %s", (_, workload, record, clearedImages, waiters, expected) => {
   const found = { workload, record, state: stateOf(one, { clearedImages }), waiters };
   expect(nextStatus(observedFrom(found), decisionFor(found), { nowMs }).state.clearedImages).toEqual(expected);
 });
 
-test("a step back forgets the image that a waiting workload of another repository has left", () => {
+test("a rollback forgets the image that a waiting workload of another repository has left", () => {
   const waiters = [{ ...one, spec: { template: { spec: { containers: [{ image: "tool:1" }] } } } }];
   const state = stateOf(one, { clearedImages: ["app:1"], clearedWaiters: ["tool:1", "tool:2", "proxy:1"] });
   const found = { workload: one, record: back, state, waiters };

@@ -1,4 +1,4 @@
-/** The lists in a workload's state by which the pods that wait for it are let go. */
+/** Keeps `clearedImages` and `clearedWaiters` in a workload's state. The gate releases waiting pods by these lists. */
 
 import { templateOf } from "../api/annotations/wait-for.ts";
 import { versionOf } from "../api/identity.ts";
@@ -44,12 +44,12 @@ function imagesAfter(
   const at = before.indexOf(plan.image);
   if (at < 0)
     return record.id === plan.identity.id ? [...before, plan.image].slice(-maxImages) : [plan.image, ...before];
-  // Images from before a step back must be migrated for again, once the waiting workloads have stepped back too.
+  // After a rollback, later images must migrate again. They are dropped once no waiting workload uses them.
   const stillUsed = waiters?.map(templateOf).flatMap(imagesOf);
   return before.filter((image, index) => index <= at || (stillUsed?.some((one) => isSameImage(one, image)) ?? true));
 }
 
-/** After a step back, the same goes for the images of other repositories that the waiting workloads have left. */
+/** After a rollback, drops the images of other repositories that the waiting workloads no longer use. */
 function withoutLeftBehind(cleared: readonly string[], observed: Observed): readonly string[] {
   if (!hasRolledBack(observed.plan, contentOf(observed.record))) return cleared;
   const used = observed.waiters?.map(templateOf).flatMap(imagesOf) ?? [];
@@ -58,7 +58,7 @@ function withoutLeftBehind(cleared: readonly string[], observed: Observed): read
   return cleared.filter((one) => !isLeft(one));
 }
 
-/** A pod can name a cleared image in another way, such as with its digest. That spelling goes with the image. */
+/** A pod can spell a cleared image another way, such as with its digest. That entry is dropped with the image. */
 function withoutUncleared(waiters: readonly string[], images: readonly string[], plan: ValidPlan): string[] {
   const repository = repositoryOf(plan.image);
   return waiters.filter((one) => repositoryOf(one) !== repository || images.some((image) => isSameImage(one, image)));

@@ -26,7 +26,7 @@ test.each([
   [newReport("Pending", "MigrationStuck", ""), "False"],
   [newReport("Blocked", "MigrationInvalid", ""), "False"],
   [failed, "False"],
-])("Migrated says how %j stands, beside the generation that it is about", (report, status) => {
+])("for %j, Migrated is %s and MigrationObserved has the generation", (report, status) => {
   for (const kind of ["Deployment", "StatefulSet"]) {
     const written = changes([], report, kind);
     expect(written).toMatchObject({ Migrated: { status, reason: report.reason }, MigrationObserved: observed(1) });

@@ -41,7 +41,7 @@ export function conditionChanges(object: KubeObject, report: Report | undefined,
   return status === "True" ? [...changes, ...restartedDeadline(object, nowMs)] : changes;
 }
 
-/** A Deployment gets this at its first failure. */
+/** `MigrationFailed`, which a Deployment gets at its first failure. */
 function failedCondition(object: KubeObject, { phase, reason, message }: Report): Entry | undefined {
   const type = "MigrationFailed";
   if (phase === "Failed") return { type, status: "True", reason: "MigrationJobFailed", message };
@@ -65,7 +65,7 @@ function restartedDeadline(object: KubeObject, nowMs: number): object[] {
 export async function writeConditions(client: Client, object: KubeObject, report: Report | undefined): Promise<void> {
   const conditions = conditionChanges(object, report, Date.now());
   if (conditions.length === 0) return;
-  // Our own conditions name their generation, so only a change to the Deployment controller's needs the version read.
+  // Keelson's conditions name their generation. Only `Progressing`, which is shared, needs the resourceVersion check.
   const { uid, resourceVersion } = object.metadata;
   const isShared = conditions.some((entry) => "type" in entry && entry.type === "Progressing");
   await patchConditions(client, object, conditions, isShared ? { resourceVersion } : { uid }).catch(
@@ -75,7 +75,7 @@ export async function writeConditions(client: Client, object: KubeObject, report
   );
 }
 
-/** Only the right to a Deployment's status is required. A Job's condition must never keep its pod from being let go. */
+/** Only the permission for a Deployment's status is required. A Job's condition must never delay its pod's release. */
 function isOptionalWrite({ kind }: KubeObject, error: unknown): boolean {
   if (!hasCode(error, 403)) return false;
   return kind === "Job" || (kind !== "Deployment" && summarizeError(error).deniedBy === "rbac");

@@ -1,3 +1,4 @@
+/** Turns a report into health, with the fix that `keelson status` suggests. */
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import { waitForKey } from "../api/annotations/wait-for.ts";
 import { isStuck, type Report } from "../api/report.ts";
@@ -57,7 +58,7 @@ export function migrationHealth(observed: Observed, report: Report): Health {
     return { state: isComplete ? "Ready" : "Progressing", reason, message };
   }
 
-  // One that keeps failing spends most of its time between failures, and must not look well meanwhile.
+  // A migration that keeps failing spends most of its time retrying, and must not look healthy meanwhile.
   const last = contentOf(state)?.history.at(-1);
   if (plan.is === "valid" && last?.outcome === "Failed" && !last.retriedBy && last.id === plan.identity.id) {
     const logs = `kubectl logs -f job/${childNames(workload).job} -n ${workload.metadata.namespace}`;

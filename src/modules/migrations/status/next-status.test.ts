@@ -31,13 +31,13 @@ test.each<[string, Partial<WorkloadObjects>]>([
   ["Warning MigrationInvalid", { workload: app("1", { "migration-env": "{" }) }],
   ["Normal AwaitingApproval", { workload: app("1", { "migration-approval": "required" }) }],
   ["Warning MigrationAdvice", { workload: app("latest"), record: recordOf(app("latest")) }],
-])("%s is announced once, and not again after the state is stored", (event, found) => {
+])("the Event %s is sent once, and not again after the state is stored", (event, found) => {
   const { events, state } = published(found);
   expect(events.map(({ type, reason }) => `${type} ${reason}`)).toEqual([event]);
   expect(published({ ...found, state: stateOf(web, state) }).events).toEqual([]);
 });
 
-test("a Job that was just created is announced under its UID", () => {
+test("a Job that was just created is reported under its UID", () => {
   const { events, state } = nextStatus(observedFrom({}), decisionFor({}), { nowMs, created: jobOf(web, {}, "new") });
   expect(events).toMatchObject([{ reason: "MigrationStarted", once: "new" }]);
   expect(state).toMatchObject({ phase: "Pending", jobUid: "new" });

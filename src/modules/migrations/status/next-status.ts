@@ -1,4 +1,4 @@
-/** What others get to see of a decision: the state and Events. */
+/** Computes the state and the Events that follow from a decision. `act/publish-status.ts` writes them. */
 
 import { timestamp } from "../../../formats/time.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
@@ -16,9 +16,9 @@ import { nextClearedLists } from "./cleared-images.ts";
 import { whyUnheld } from "./unheld-pods.ts";
 
 export interface NextStatus {
-  /** Absent when there is nowhere to keep it. */
+  /** Absent if the workload has not opted in, or if its state ConfigMap is unusable. */
   readonly state: MigrationState | undefined;
-  /** Only what the stored state does not already tell of, so that a restart repeats nothing. */
+  /** Only those that the stored state does not cover yet, so that a restart repeats none. */
   readonly events: readonly EventReport[];
 }
 
@@ -69,7 +69,7 @@ export function nextStatus(
     step.do !== "record" &&
     plan.is === "valid" &&
     isCleared(plan, contentOf(observed.record));
-  // A Job that was never announced shows a release that the state has missed.
+  // A Job whose start was never reported shows that there was a release in between, which the state has missed.
   const hasMoved =
     before?.id !== id || (job !== undefined && jobUid !== before?.jobUid && jobOrigin(job).identity.id !== id);
   const waitsForTwin = reason === "AwaitingTurn" || reason === "SameMigrationFailed";

@@ -1,4 +1,4 @@
-/** Where pods start without waiting, the status must say so. */
+/** Reports new pods that start without waiting for the migration, and why. */
 import type { Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
 import { type GateMode, heldReason, isHeld, whyNotHoldable } from "../api/gate.ts";
 import { isSameImage } from "../api/images.ts";
@@ -33,7 +33,7 @@ function isOfRelease({ metadata, spec }: Pod, template: PodTemplate, plan: Valid
   );
 }
 
-/** For a report that new pods should be waiting behind. */
+/** Adds the cause to a report during which new pods should be held. */
 export function withUnheld(report: Report, unheld: string | undefined): Report {
   if (unheld === undefined || report.phase === "Succeeded" || report.reason === heldReason) return report;
   return { ...report, message: `${report.message}. New pods are not held: ${unheld}` };

@@ -1,4 +1,6 @@
-/** Writes down which waiting pods have been let go, so that the pods like them heal whatever comes later. */
+/**
+ * Records in the awaited workload's state which waiting pods were released, so that their replacements always start.
+ */
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
@@ -27,8 +29,8 @@ export async function saveClearedWaiter(
 }
 
 /**
- * For a waiting workload that is rolled out and cleared. Its pods never passed the gate of the present state if they
- * started before the webhook existed, or before the workload that they wait for was replaced.
+ * Records a running pod of a workload that is rolled out and cleared. The state lacks such pods if they started before
+ * the webhook existed, or before the awaited workload was recreated.
  */
 export async function saveRunningWaiter(
   client: Client,
@@ -50,7 +52,7 @@ export async function saveRunningWaiter(
   if (running !== undefined) await saveClearedWaiter(client, unaware, clearanceKeysOf(running));
 }
 
-/** `clearedWaiters` once a pod with these clearances has been let go. */
+/** `clearedWaiters` once a pod with these keys has been released. */
 export function withWaiter(
   { clearedImages = [], clearedWaiters = [] }: ClearedLists,
   clearanceKeys: readonly string[],

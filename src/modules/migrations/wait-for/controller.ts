@@ -1,4 +1,4 @@
-/** Keeps the conditions of workloads that wait. The gate is what holds their pods. */
+/** Keeps the conditions of workloads that have no migration and wait for another's. The gate holds their pods. */
 
 import type { DaemonSet } from "../../../kube/objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
@@ -26,7 +26,7 @@ import { waiterHealth } from "../status/health.ts";
 import { saveRunningWaiter } from "./cleared-waiters.ts";
 import { hasAvailablePod, waiterReport, waiterStillHeld } from "./report.ts";
 
-/** Runs the objects of `kind` again when a workload that they wait for, or what is stored about it, changes. */
+/** Reconciles the objects of `kind` when a workload that they wait for changes, or its record or state does. */
 export function awaitedRelations(kind: Watched<Waiter>): Relation[] {
   return [Deployments, StatefulSets].flatMap((awaited) => {
     const waiting = ({ namespace, name }: ObjectRef, cache: Cache): ObjectRef[] =>

@@ -12,7 +12,7 @@ const target = (workload, record, changes = {}) => ({
   record,
   state: stateOf(one, { id: planOf(one).identity.id, clearedImages: ["app:1"], ...changes }),
 });
-test("a waiting workload whose pods have started without leave says that they are not held", () => {
+test("a waiting workload whose pods started before they were cleared says that they are not held", () => {
   const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
   const worker = { ...app("2", { "migration-enabled": "", "migration-wait-for": "deployment/web" }), status };
   const { report } = waiterReport(worker, [target(two, recordOf(one))], "webhook", nowMs);

@@ -1,4 +1,4 @@
-/** How a workload stands that has no migration of its own and waits for another's. */
+/** Decides the report of a workload that has no migration and waits for another's. It is pure. */
 
 import type { DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
@@ -74,20 +74,20 @@ export function hasAvailablePod(waiter: Waiter): boolean {
 function wasWaiterReleased(waiter: Waiter, awaited: AwaitedWorkload): boolean {
   const template = templateOf(waiter);
   if (waiter.apiVersion !== "apps/v1") return wasReleased(clearanceKeysOf(template), awaited);
-  // A template does not name its revision, but one that has a pod available has been let go.
+  // A template does not name its revision, but an available pod shows that the revision was released.
   const isIdle = rolloutOf(waiter as Workload | DaemonSet).desired === 0;
   const hasNoMigration = awaited.workload !== undefined && profileOf(awaited.workload) === undefined;
   return (isIdle || hasAvailablePod(waiter)) && (hasNoMigration || wasReleased(imagesOf(template), awaited));
 }
 
-/** A workload's condition says that its pods are held, for the spec that it has now, but not since when. */
+/** A workload's condition shows that its pods are held but not since when, so that counts as "always". */
 function heldSinceMs(waiter: Waiter): number | undefined {
   if (waiter.kind === "Pod") return Date.parse(waiter.metadata.creationTimestamp);
   const condition = currentCondition(waiter);
   return condition !== undefined && condition.status !== "True" && condition.reason !== heldReason ? 0 : undefined;
 }
 
-/** A waiting workload has no state, so its condition is the clock. */
+/** A waiting workload has no state ConfigMap, so the time comes from its condition. */
 function waitingSinceMs(waiter: Waiter, { reason, message }: Wait, nowMs: number): number {
   const condition = findCondition(waiter, "Migrated");
   if (condition?.reason === reason && condition.message === message)

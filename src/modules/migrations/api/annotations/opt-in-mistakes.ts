@@ -1,10 +1,12 @@
-/** A workload that was meant to migrate or wait, and does neither, must not look well. */
+/**
+ * Finds misspelt and misplaced opt-ins, so that a workload that was meant to migrate or wait is not shown as healthy.
+ */
 import { nearest } from "../../../../formats/text.ts";
 import { CronJob } from "../../../../kube/objects/kinds.ts";
 import { enabledKey } from "../workload.ts";
 import { templateOf, type Waiter, waitForKey, waits } from "./wait-for.ts";
 
-/** What is wrong with the annotation by which a workload with no migration meant to opt in, if it has one. */
+/** For a workload that has not opted in: the mistake in the annotation that was meant to opt it in, if any. */
 export function ineffectiveOptIn(waiter: Waiter): string | undefined {
   const template = templateOf(waiter);
   const onTemplate = template.metadata?.annotations ?? {};

@@ -1,3 +1,4 @@
+/** Parses the annotations by which a workload configures its migration. */
 import { type Json, parseJson } from "../../../../formats/json.ts";
 import { isDnsSubdomain, isLabelValue, isQualifiedName } from "../../../../formats/names.ts";
 import type { Labels } from "../../../../formats/selector.ts";
@@ -11,7 +12,6 @@ import { enabledKey, type Workload, type WorkloadRef } from "../workload.ts";
 import { podShapes } from "./pod-shapes.generated.ts";
 import { parseWaitFor, waitForKey } from "./wait-for.ts";
 
-/** A workload's annotations, parsed. */
 export interface MigrationOptions {
   readonly containerName?: string;
   readonly trigger: string;
@@ -40,7 +40,7 @@ export interface MigrationOptions {
   readonly after?: Overrides;
 }
 
-/** Under the profile's own prefix. */
+/** Annotations under the profile's prefix: `keelson.dev` or `openfga.dev`. */
 export const profileKeys = [
   "container-name",
   "migration-trigger",
@@ -115,7 +115,7 @@ export function readOptions(workload: Workload, profile: Profile): MigrationOpti
   };
 }
 
-/** These two hold a migration back, so one that is misspelt or misplaced must not let it run. */
+/** `migration-wait-for` and `migration-approval` hold a migration back, so a misspelt or misplaced one blocks it. */
 function refuseIgnoredSafeguards({ kind, metadata, spec }: Workload): void {
   const onTemplate = spec.template.metadata?.annotations ?? {};
   const safeguards = [waitForKey, "keelson.dev/migration-approval"];
@@ -132,7 +132,10 @@ function refuseIgnoredSafeguards({ kind, metadata, spec }: Workload): void {
   }
 }
 
-/** Arguments alone take the place of the migration's. A migration without any has a command that is complete. */
+/**
+ * After-arguments without an after-command replace the migration's arguments. If the migration has no arguments, its
+ * command is a whole command line and is not inherited.
+ */
 function readAfter(
   keelson: AnnotationReader<(typeof overrideKeys)[number]>,
   migration: Overrides,

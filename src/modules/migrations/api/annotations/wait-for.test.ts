@@ -9,7 +9,7 @@ test.each([
   ["web", '"web" is neither deployment/NAME nor statefulset/NAME'],
   ["deployment/shop/web", '"deployment/shop/web" is neither deployment/NAME nor statefulset/NAME'],
   [Array.from({ length: 17 }, (_, at) => `sts/s${at}`).join(), "names more than 16 workloads"],
-])("the list %j", (text, expected) => {
+])("parsing migration-wait-for: %j", (text, expected) => {
   const refs = parseWaitFor(text);
   expect(typeof refs === "string" ? refs : refs.map(({ kind, name }) => `${kind} ${name}`)).toEqual(expected);
 });

@@ -16,7 +16,7 @@ export const waitForKey = "keelson.dev/migration-wait-for";
 export const separators = String.raw`\s,\[\]"`;
 const maxNames = 16;
 
-/** Whatever has, or is, a pod that can wait. */
+/** An object that can carry the annotation: a pod, or a workload with a pod template. */
 export type Waiter = Workload | DaemonSet | Job | CronJob | Pod;
 
 /** The workloads that the annotation's value names, or what is wrong with it. */
@@ -42,7 +42,7 @@ export function waits({ metadata }: PodTemplate): boolean {
   return Boolean(metadata?.annotations?.[waitForKey]);
 }
 
-/** None, if the annotation cannot be read. */
+/** The workloads that the annotation names. It is empty if the annotation is invalid. */
 export function awaitedBy({ metadata }: PodTemplate): WorkloadRef[] {
   const refs = parseWaitFor(metadata?.annotations?.[waitForKey]);
   return typeof refs === "string" ? [] : refs;
@@ -57,26 +57,27 @@ export function byAwaited(waiter: Waiter): string[] {
   return awaitedBy(templateOf(waiter)).map((ref) => awaitedKey(waiter.metadata.namespace, ref));
 }
 
+/** A workload that the annotation names, with its record and state. */
 export interface AwaitedWorkload {
   readonly ref: WorkloadRef;
   readonly workload: Workload | undefined;
   readonly record: ConfigMap | undefined;
   readonly state: ConfigMap | undefined;
-  /** The workloads by which it waits, in the end, for the one that waits for it. */
+  /** The chain of workloads by which this one waits, in turn, for the waiter. */
   readonly cycle?: readonly string[];
 }
 
 export interface Wait {
   readonly reason: string;
   readonly message: string;
-  /** After this long it needs a person. */
+  /** After this long, the waiter is reported as Blocked. */
   readonly blockAfterMs: number;
 }
 
 /** Objects that are applied together arrive in any order. */
 const missingTimeoutMs = 15_000;
 
-/** A name that is missing, or that leads back. */
+/** A wait that cannot end as it is: the named workload does not exist, or the wait forms a cycle. */
 export function referenceProblem({ ref, workload, cycle }: AwaitedWorkload): Wait | undefined {
   if (workload === undefined || workload.metadata.deletionTimestamp !== undefined) {
     const message = `Waiting for ${refText(ref)}, which does not exist in this namespace`;
