@@ -1,13 +1,17 @@
+/**
+ * `npm run bench`. `comparisons/` measures Keelson against other programs, `modules/` and `operator/` measure it alone,
+ * `harness/` holds what they share, and `programs/` are small processes that they start.
+ */
 import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { script } from "../tools/script.ts";
-import { idleBesidePeers } from "./comparisons/idle.ts";
-import { besideClientNode } from "./comparisons/informer.ts";
-import { besideBareLoop } from "./comparisons/latency.ts";
-import { besideOpenfga } from "./comparisons/migrations.ts";
-import { besidePatchOperator } from "./comparisons/patches.ts";
-import { besideDcontroller } from "./comparisons/pipelines.ts";
+import { compareIdleMemory } from "./comparisons/idle.ts";
+import { compareWithClientNode } from "./comparisons/informer.ts";
+import { compareWithBareLoop } from "./comparisons/latency.ts";
+import { compareWithOpenfga } from "./comparisons/migrations.ts";
+import { compareWithPatchOperator } from "./comparisons/patches.ts";
+import { compareWithDcontroller } from "./comparisons/pipelines.ts";
 import { peerNames, type Settings } from "./harness/settings.ts";
 import { crdCheck, crdDiff } from "./modules/crds.ts";
 import { gateWebhook } from "./modules/migration-gate.ts";
@@ -20,12 +24,12 @@ import { idlePod } from "./operator/idle-pod.ts";
 import { informerMemory, informerSoak } from "./operator/informer.ts";
 
 const benchmarks = new Map<string, (settings: Settings) => unknown>([
-  ["pipelines", besideDcontroller],
-  ["patch-memory", besidePatchOperator],
-  ["migrations", besideOpenfga],
-  ["informer-sync", besideClientNode],
-  ["latency", besideBareLoop],
-  ["idle", idleBesidePeers],
+  ["pipelines", compareWithDcontroller],
+  ["patch-memory", compareWithPatchOperator],
+  ["migrations", compareWithOpenfga],
+  ["informer-sync", compareWithClientNode],
+  ["latency", compareWithBareLoop],
+  ["idle", compareIdleMemory],
   ["idle-pod", idlePod],
   ["big-cluster", bigCluster],
   ["informer", informerMemory],
@@ -48,11 +52,17 @@ await script(async (signal) => {
   const unknown = asked.find((name) => !benchmarks.has(name));
   if (unknown !== undefined)
     throw new Error(`there is no benchmark "${unknown}"; choose from ${[...benchmarks.keys()].join(", ")}`);
-  const patienceMs = 1000 * Number(values.patience ?? 120);
-  if (!(patienceMs > 0)) throw new Error("--patience must be a number of seconds above 0");
+  const peerTimeoutMs = 1000 * Number(values.patience ?? 120);
+  if (!(peerTimeoutMs > 0)) throw new Error("--patience must be a number of seconds above 0");
   const path = (given: string): string => resolve(process.env.INIT_CWD ?? ".", given);
   const peers = Object.fromEntries(peerNames.map((name) => [name, values[name] && path(values[name])]));
-  const settings = { signal, peers, patienceMs, tenfold: !values.small, charts: path(values.charts ?? "build/bench") };
+  const settings = {
+    signal,
+    peers,
+    peerTimeoutMs,
+    runsTenTimesLarger: !values.small,
+    charts: path(values.charts ?? "build/bench"),
+  };
 
   console.log(`${cpus().length} cores of ${cpus()[0]?.model}`);
   for (const [name, measure] of benchmarks) {

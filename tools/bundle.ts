@@ -4,7 +4,7 @@ import { build, type Plugin } from "esbuild";
 import { inRepository } from "./places.ts";
 import { bundleSbomName, keelsonComponent, npmComponent, sbomText } from "./sbom.ts";
 
-/** To import `node:http` as a module reads all its exports, and one of those loads the whole of `fetch`. */
+/** Importing `node:http` as an ES module reads all its exports, and one of them loads the whole of `fetch`. */
 const leanHttp: Plugin = {
   name: "lean-http",
   setup(plugin): void {
@@ -50,7 +50,7 @@ interface Bundled {
   readonly name: string;
   readonly version: string;
   readonly license: string | undefined;
-  /** Of its licence. */
+  /** The text of its licence. */
   readonly text: string;
 }
 

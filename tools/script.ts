@@ -6,7 +6,7 @@ import { progress } from "./shell.ts";
 export async function script(main: (signal: AbortSignal) => Promise<void>): Promise<void> {
   const interrupted = new AbortController();
   setMaxListeners(0, interrupted.signal);
-  // npm passes on the signal that the terminal has already sent, so a second one is no sign of impatience.
+  // npm forwards the signal that the terminal already sent, so a second signal must not end the clean-up.
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"])
     process.on(name, () => interrupted.abort(new Error("interrupted")));
   try {

@@ -2,12 +2,12 @@
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import type { LoggingProcess } from "../../test/support/common/processes.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
-import { first, storeCopies } from "../harness/bulk-objects.ts";
-import { smallProgram } from "../harness/bundle-program.ts";
-import { kilobyte, namespace, withRig } from "../harness/environment.ts";
+import { bulkCreate, firstName } from "../harness/bulk-objects.ts";
+import { bundleProgram } from "../harness/bundle-program.ts";
+import { kilobyte, namespace, withEnvironment } from "../harness/environment.ts";
 import { cpuMs, peakMiB } from "../harness/process-usage.ts";
 import { mediansOf, ratiosOf, report, reportGrowth, reportRatios, rounded } from "../harness/report.ts";
-import { peer, type Settings } from "../harness/settings.ts";
+import { peerPath, type Settings } from "../harness/settings.ts";
 import { drawChart } from "../harness/svg-chart.ts";
 
 interface Cost {
@@ -18,18 +18,18 @@ interface Cost {
 
 /** Enough for either, which a pod's default is not. */
 const heapMiB = 4096;
-const turns = 5;
+const runs = 5;
 const cpuSeconds = ({ syncSeconds, eventSeconds }: Cost): number => syncSeconds + eventSeconds;
 
-function atSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost[], theirs?: Cost[]]> {
-  return withRig(
+function measureAtSize({ signal }: Settings, count: number, folder?: string): Promise<[ours: Cost[], theirs?: Cost[]]> {
+  return withEnvironment(
     signal,
-    async (rig) => {
+    async (environment) => {
       const events = count / 5;
-      const rewrite = await storeCopies(
-        rig,
+      const rewrite = await bulkCreate(
+        environment,
         ConfigMap,
-        { metadata: { namespace, name: first }, data: { kilobyte } },
+        { metadata: { namespace, name: firstName }, data: { kilobyte } },
         count,
       );
       let rewrites = 0;
@@ -42,19 +42,19 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
         await informer.kill();
         return cost;
       };
-      const ourCommand = [...rig.node, await smallProgram("keelson-informer"), `${events}`];
-      if (folder === undefined) return [[await measure(rig.launch(ourCommand))]];
+      const ourCommand = [...environment.node, await bundleProgram("keelson-informer"), `${events}`];
+      if (folder === undefined) return [[await measure(environment.launch(ourCommand))]];
       // With the default young generation, which suits it better than ours.
       const theirCommand = [
-        ...rig.node.filter((flag) => flag !== youngGeneration),
-        await smallProgram("client-node-informer"),
+        ...environment.node.filter((flag) => flag !== youngGeneration),
+        await bundleProgram("client-node-informer"),
         `${events}`,
         folder,
       ];
       const [ours, theirs]: [Cost[], Cost[]] = [[], []];
-      for (let turn = 0; turn < turns; turn += 1) {
-        ours.push(await measure(rig.launch(ourCommand)));
-        theirs.push(await measure(rig.launch(theirCommand)));
+      for (let run = 0; run < runs; run += 1) {
+        ours.push(await measure(environment.launch(ourCommand)));
+        theirs.push(await measure(environment.launch(theirCommand)));
       }
       return [ours, theirs];
     },
@@ -62,16 +62,16 @@ function atSize({ signal }: Settings, count: number, folder?: string): Promise<[
   );
 }
 
-export async function besideClientNode(settings: Settings): Promise<void> {
-  const [ourRuns, theirRuns] = await atSize(settings, 50_000, peer(settings, "client-node"));
+export async function compareWithClientNode(settings: Settings): Promise<void> {
+  const [ourRuns, theirRuns] = await measureAtSize(settings, 50_000, peerPath(settings, "client-node"));
   const ours = mediansOf(ourRuns);
-  const told = (cost: Cost): string =>
+  const describeCost = (cost: Cost): string =>
     `${rounded(cost.syncSeconds)} s of CPU to sync 50,000 objects, ${rounded(cost.eventSeconds)} s for 10,000 events, peak RSS ${rounded(cost.peakMiB)} MiB`;
-  report("Keelson", told(ours));
+  report("Keelson", describeCost(ours));
   if (theirRuns !== undefined) {
     const theirs = mediansOf(theirRuns);
     const ratios = (of: (cost: Cost) => number): number[] => ratiosOf(ourRuns, theirRuns, of);
-    report("client-node", told(theirs));
+    report("client-node", describeCost(theirs));
     reportRatios("Keelson's CPU", ratios(cpuSeconds), { is: "at most", ratio: 0.5 });
     reportRatios(
       "Keelson's RSS",
@@ -88,8 +88,8 @@ export async function besideClientNode(settings: Settings): Promise<void> {
       { title: "Peak RSS", unit: "MiB", ours: ours.peakMiB, theirs: theirs.peakMiB },
     ]);
   }
-  if (!settings.tenfold) return;
-  const large = mediansOf((await atSize(settings, 500_000))[0]);
+  if (!settings.runsTenTimesLarger) return;
+  const large = mediansOf((await measureAtSize(settings, 500_000))[0]);
   reportGrowth("CPU", "s", cpuSeconds(ours), cpuSeconds(large));
   reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
 }

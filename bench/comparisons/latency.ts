@@ -1,17 +1,17 @@
-/** From a source's change to the write of its target, as one watcher sees both. */
+/** Measures the time from a source's change to its target's write, against a minimal loop that does the same. */
 import { EventEmitter, once } from "node:events";
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { until } from "../../tools/wait.ts";
-import { first, nameOf, type Rewrite, storeCopies } from "../harness/bulk-objects.ts";
-import { smallProgram } from "../harness/bundle-program.ts";
-import { kilobyte, namespace, type Rig, withRig } from "../harness/environment.ts";
-import { requestsOf } from "../harness/process-usage.ts";
+import { bulkCreate, firstName, nameOf, type Rewrite } from "../harness/bulk-objects.ts";
+import { bundleProgram } from "../harness/bundle-program.ts";
+import { type Environment, kilobyte, namespace, withEnvironment } from "../harness/environment.ts";
+import { apiRequestCount } from "../harness/process-usage.ts";
 import { median, quantile, report, reportGrowth, reportRatios, rounded } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
-import { drawChart, type Pair } from "../harness/svg-chart.ts";
-import { addPatcher } from "../modules/patches.ts";
+import { type ChartRow, drawChart } from "../harness/svg-chart.ts";
+import { createPatcherAccount } from "../modules/patches.ts";
 
 interface Times {
   readonly oursMs: readonly number[];
@@ -28,7 +28,7 @@ interface Side {
 
 const [warmUps, changes, perTurn] = [500, 1000, 25];
 const runs = 3;
-/** By the share of changes: how many times as long as the bare loop Keelson may take. */
+/** For each quantile, how many times as long as the bare loop Keelson may take. */
 const goals = new Map([
   [0.5, 1.25],
   [0.99, 1.5],
@@ -36,7 +36,7 @@ const goals = new Map([
 const ours: Side = { sources: namespace, targets: "targets" };
 const bare: Side = { sources: "bare", targets: "bare-targets" };
 const modules = {
-  patches: ({ client }: Rig, serviceAccountRef: object): Promise<unknown> => {
+  patches: ({ client }: Environment, serviceAccountRef: object): Promise<unknown> => {
     const copy = {
       targetObjectRef: { apiVersion: "v1", kind: "ConfigMap", namespace: "targets" },
       sourceObjectRefs: [{ apiVersion: "v1", kind: "ConfigMap", namespace, name: "{{ .metadata.name }}" }],
@@ -48,7 +48,7 @@ const modules = {
       spec: { serviceAccountRef, patches: { copy } },
     });
   },
-  pipelines: ({ client }: Rig, account: object): Promise<unknown> => {
+  pipelines: ({ client }: Environment, account: object): Promise<unknown> => {
     const copy = {
       name: "copy",
       sources: [{ apiGroup: "", kind: "ConfigMap", namespace }],
@@ -65,17 +65,20 @@ const modules = {
 };
 type Module = keyof typeof modules;
 
-function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times>> {
-  return withRig(signal, async (rig) => {
-    const account = await addPatcher(rig);
+function measureAtSize(signal: AbortSignal, size: number): Promise<Record<Module, Times>> {
+  return withEnvironment(signal, async (environment) => {
+    const account = await createPatcherAccount(environment);
     const resets: Rewrite[] = [];
-    for (const where of [ours.targets, bare.sources, bare.targets]) await rig.kubectl(["create", "namespace", where]);
+    for (const where of [ours.targets, bare.sources, bare.targets])
+      await environment.kubectl(["create", "namespace", where]);
     for (const where of [ours, bare].flatMap(Object.values)) {
       const data = { kilobyte, value: where === ours.targets ? "old" : "new" };
-      resets.push(await storeCopies(rig, ConfigMap, { metadata: { namespace: where, name: first }, data }, size));
+      resets.push(
+        await bulkCreate(environment, ConfigMap, { metadata: { namespace: where, name: firstName }, data }, size),
+      );
     }
     const seen = new EventEmitter();
-    await rig.observe(ConfigMap, ({ metadata, data }) =>
+    await environment.observe(ConfigMap, ({ metadata, data }) =>
       seen.emit(`${metadata.namespace} ${data?.value}`, performance.now()),
     );
     let serial = 0;
@@ -84,11 +87,11 @@ function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times
       const [[changedMs], [copiedMs]] = await Promise.all([
         once(seen, `${sources} ${value}`, { signal }),
         once(seen, `${targets} ${value}`, { signal }),
-        rig.client.patch(ConfigMap, { namespace: sources, name }, "merge", { data: { value } }),
+        environment.client.patch(ConfigMap, { namespace: sources, name }, "merge", { data: { value } }),
       ]);
       return copiedMs - changedMs;
     };
-    // By turns, so that a spell in which the machine is slow falls on both.
+    // The two alternate, so that a slow period of the machine affects both.
     const timeBoth = async (from: number, count: number): Promise<Omit<Times, "requests">> => {
       const [oursMs, bareMs]: [number[], number[]] = [[], []];
       for (let start = from; start < from + count; start += perTurn) {
@@ -99,17 +102,17 @@ function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times
     };
     const measure = async (module: Module): Promise<Times> => {
       await Promise.all(resets.map((reset) => reset(size)));
-      const loop = rig.launch([...rig.node, await smallProgram("bare-loop"), module]);
+      const loop = environment.launch([...environment.node, await bundleProgram("bare-loop"), module]);
       for (const where of Object.values(bare)) await loop.logged("watching", { namespace: where });
       let copied = 0;
       seen.on(`${ours.targets} new`, () => copied++);
-      await modules[module](rig, account);
-      const operator = await rig.keelson([`--modules=${module}`]);
+      await modules[module](environment, account);
+      const operator = await environment.keelson([`--modules=${module}`]);
       await until("every target", () => copied >= size, { signal, timeoutMs: 600_000 });
       await timeBoth(0, warmUps);
-      const before = await requestsOf(operator);
+      const before = await apiRequestCount(operator);
       const times = await timeBoth(warmUps, changes);
-      const requests = ((await requestsOf(operator)) - before) / changes;
+      const requests = ((await apiRequestCount(operator)) - before) / changes;
       await Promise.all([operator.kill(), loop.kill()]);
       return { ...times, requests };
     };
@@ -117,11 +120,11 @@ function atSize(signal: AbortSignal, size: number): Promise<Record<Module, Times
   });
 }
 
-export async function besideBareLoop(settings: Settings): Promise<void> {
+export async function compareWithBareLoop(settings: Settings): Promise<void> {
   const small: Record<Module, Times>[] = [];
-  while (small.length < runs) small.push(await atSize(settings.signal, 500));
-  const large = settings.tenfold ? await atSize(settings.signal, 5000) : undefined;
-  const pairs: Pair[] = [];
+  while (small.length < runs) small.push(await measureAtSize(settings.signal, 500));
+  const large = settings.runsTenTimesLarger ? await measureAtSize(settings.signal, 5000) : undefined;
+  const chartRows: ChartRow[] = [];
   for (const module of ["patches", "pipelines"] as const) {
     const all = small.map((run) => run[module]);
     const typicalMs = (side: "oursMs" | "bareMs", share: number): number =>
@@ -135,9 +138,9 @@ export async function besideBareLoop(settings: Settings): Promise<void> {
       ];
       const ratios = all.map(({ oursMs, bareMs }) => quantile(oursMs, share) / quantile(bareMs, share));
       reportRatios(`${title}, ${rounded(keelson)} ms against ${rounded(loop)}`, ratios, { is: "at most", ratio });
-      pairs.push({ title: `Change to write: ${title}`, unit: "ms", ours: keelson, theirs: loop });
+      chartRows.push({ title: `Change to write: ${title}`, unit: "ms", ours: keelson, theirs: loop });
     }
     if (large) reportGrowth(`${module}, p50`, "ms", typicalMs("oursMs", 0.5), quantile(large[module].oursMs, 0.5), 1);
   }
-  await drawChart(settings, "latency", "A bare loop", pairs);
+  await drawChart(settings, "latency", "A bare loop", chartRows);
 }

@@ -3,13 +3,20 @@
 import { pause } from "../../src/kube/async/timing.ts";
 import { ConfigMap, Deployment } from "../../src/kube/objects/kinds.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
-import { first, nameOf, storeCopies } from "../harness/bulk-objects.ts";
-import { kilobyte, namespace, type Rig, type Started, within, withRig } from "../harness/environment.ts";
+import { bulkCreate, firstName, nameOf } from "../harness/bulk-objects.ts";
+import {
+  becomesTrue,
+  type Environment,
+  kilobyte,
+  namespace,
+  type RunningOperator,
+  withEnvironment,
+} from "../harness/environment.ts";
 import { deployment } from "../harness/fixtures.ts";
 import { cpuMs, peakMiB } from "../harness/process-usage.ts";
 import { report, reportGrowth, rounded } from "../harness/report.ts";
-import { peer, type Settings } from "../harness/settings.ts";
-import { drawChart, type Pair } from "../harness/svg-chart.ts";
+import { peerPath, type Settings } from "../harness/settings.ts";
+import { type ChartRow, drawChart } from "../harness/svg-chart.ts";
 
 interface Cost {
   /** From the process's start. */
@@ -21,7 +28,7 @@ interface Cost {
   readonly peakMiB: number;
 }
 
-const mark = "example.com/config-version";
+const annotation = "example.com/config-version";
 const Link = { apiVersion: "dcontroller.io/v1alpha1", kind: "ConfigDeployment" };
 const equal = (left: string, right: string): object => ({ "@eq": [`$.${left}`, `$.${right}`] });
 const controller = {
@@ -45,40 +52,45 @@ const controller = {
     {
       "@project": {
         metadata: { namespace: "$.Deployment.metadata.namespace", name: "$.Deployment.metadata.name" },
-        spec: { template: { metadata: { annotations: { [mark]: "$.ConfigMap.metadata.resourceVersion" } } } },
+        spec: { template: { metadata: { annotations: { [annotation]: "$.ConfigMap.metadata.resourceVersion" } } } },
       },
     },
   ],
   target: { apiGroup: "apps", kind: "Deployment", type: "Patcher" },
 };
 
-export function startDcontroller(rig: Rig, path: string): Promise<Started> {
-  return rig.operator([path, "start", "--disable-api-server", "--zap-log-level=error"]);
+export function startDcontroller(environment: Environment, path: string): Promise<RunningOperator> {
+  return environment.operator([path, "start", "--disable-api-server", "--zap-log-level=error"]);
 }
 
-async function measure(rig: Rig, size: number, start: () => Promise<Started>, patienceMs: number): Promise<Cost> {
-  const { client, signal } = rig;
-  const marks = new Map<string, string>();
-  const stop = await rig.observe({ ...Deployment, namespace }, ({ metadata, spec }) => {
-    const version = spec.template.metadata?.annotations?.[mark];
-    if (version !== undefined) marks.set(metadata.name, version);
+async function measure(
+  environment: Environment,
+  size: number,
+  start: () => Promise<RunningOperator>,
+  peerTimeoutMs: number,
+): Promise<Cost> {
+  const { client, signal } = environment;
+  const versions = new Map<string, string>();
+  const stop = await environment.observe({ ...Deployment, namespace }, ({ metadata, spec }) => {
+    const version = spec.template.metadata?.annotations?.[annotation];
+    if (version !== undefined) versions.set(metadata.name, version);
   });
   const metadata = { name: "mark" };
   await client.apply(Operator, { metadata, spec: { controllers: [controller] } });
   const operator = await start();
   try {
-    const isDone = await within(patienceMs, signal, () => marks.size === size);
+    const isDone = await becomesTrue(peerTimeoutMs, signal, () => versions.size === size);
     // Its own writes come back to it as changes.
-    if (isDone) await untilQuiet(operator, patienceMs, signal);
-    const cost = { convergenceMs: cpuMs(operator), converged: marks.size / size };
+    if (isDone) await untilCpuIdle(operator, peerTimeoutMs, signal);
+    const cost = { convergenceMs: cpuMs(operator), converged: versions.size / size };
     let changes = 0;
     for (const endMs = performance.now() + 5000; isDone && changes < 300 && performance.now() < endMs; changes++) {
       const name = nameOf(changes % size);
       const changed = await client.patch(ConfigMap, { namespace, name }, "merge", { data: { at: `${Date.now()}` } });
-      if (!(await within(patienceMs, signal, () => marks.get(name) === changed.metadata.resourceVersion)))
+      if (!(await becomesTrue(peerTimeoutMs, signal, () => versions.get(name) === changed.metadata.resourceVersion)))
         throw new Error(`the change of ConfigMap ${name} had no effect`);
     }
-    if (isDone) await untilQuiet(operator, patienceMs, signal);
+    if (isDone) await untilCpuIdle(operator, peerTimeoutMs, signal);
     const changeMs = isDone ? (cpuMs(operator) - cost.convergenceMs) / changes : undefined;
     return { ...cost, changeMs, peakMiB: peakMiB(operator) };
   } finally {
@@ -89,34 +101,40 @@ async function measure(rig: Rig, size: number, start: () => Promise<Started>, pa
   }
 }
 
-async function untilQuiet(operator: Started, patienceMs: number, signal: AbortSignal): Promise<void> {
-  await within(patienceMs, signal, async () => {
+async function untilCpuIdle(operator: RunningOperator, peerTimeoutMs: number, signal: AbortSignal): Promise<void> {
+  await becomesTrue(peerTimeoutMs, signal, async () => {
     const before = cpuMs(operator);
     await pause(500, signal);
     return cpuMs(operator) - before <= 20;
   });
 }
 
-function atSize({ signal, patienceMs }: Settings, size: number, path?: string): Promise<[ours: Cost, theirs?: Cost]> {
-  return withRig(
+function measureAtSize(
+  { signal, peerTimeoutMs }: Settings,
+  size: number,
+  path?: string,
+): Promise<[ours: Cost, theirs?: Cost]> {
+  return withEnvironment(
     signal,
-    async (rig) => {
-      const metadata = { namespace, name: first };
-      await rig.kubectl(["apply", "-f", "examples/config-deployment/crd.yaml"]);
-      const storeConfigMaps = await storeCopies(rig, ConfigMap, { metadata, data: { kilobyte } }, 1);
-      const reset = await storeCopies(rig, Deployment, deployment(namespace), size);
-      await storeCopies(rig, Link, { metadata, spec: { configMap: first, deployment: first } }, size);
-      const theirs = async (marks: number, timeoutMs: number): Promise<Cost | undefined> => {
+    async (environment) => {
+      const metadata = { namespace, name: firstName };
+      await environment.kubectl(["apply", "-f", "examples/config-deployment/crd.yaml"]);
+      const rewriteConfigMaps = await bulkCreate(environment, ConfigMap, { metadata, data: { kilobyte } }, 1);
+      const reset = await bulkCreate(environment, Deployment, deployment(namespace), size);
+      await bulkCreate(environment, Link, { metadata, spec: { configMap: firstName, deployment: firstName } }, size);
+      const theirs = async (count: number, timeoutMs: number): Promise<Cost | undefined> => {
         const cost =
-          path === undefined ? undefined : await measure(rig, marks, () => startDcontroller(rig, path), timeoutMs);
+          path === undefined
+            ? undefined
+            : await measure(environment, count, () => startDcontroller(environment, path), timeoutMs);
         await reset(size);
         return cost;
       };
-      // It may never converge on them all. With one ConfigMap it does, and a change can only cost it less than with all.
-      const withOne = await theirs(1, 4 * patienceMs);
-      await storeConfigMaps(size);
-      const withAll = await theirs(size, patienceMs);
-      const ours = await measure(rig, size, () => rig.keelson(["--modules=pipelines"]), 600_000);
+      // Δ-controller may never converge on all ConfigMaps. Its cost per change with only one is then a lower bound.
+      const withOne = await theirs(1, 4 * peerTimeoutMs);
+      await rewriteConfigMaps(size);
+      const withAll = await theirs(size, peerTimeoutMs);
+      const ours = await measure(environment, size, () => environment.keelson(["--modules=pipelines"]), 600_000);
       if (ours.changeMs === undefined) throw new Error("Keelson did not converge");
       return [ours, withAll && { ...withAll, changeMs: withAll.changeMs ?? withOne?.changeMs }];
     },
@@ -124,11 +142,11 @@ function atSize({ signal, patienceMs }: Settings, size: number, path?: string): 
   );
 }
 
-export async function besideDcontroller(settings: Settings): Promise<void> {
-  const path = peer(settings, "dcontroller");
-  const pairs: Pair[] = [];
+export async function compareWithDcontroller(settings: Settings): Promise<void> {
+  const path = peerPath(settings, "dcontroller");
+  const chartRows: ChartRow[] = [];
   for (const size of [300, 1000]) {
-    const [ours, theirs] = await atSize(settings, size, path);
+    const [ours, theirs] = await measureAtSize(settings, size, path);
     const at = `${rounded(size)} per source`;
     const compare = (title: string, unit: string, own: number, other?: number, isLowerBound = false): void => {
       if (other === undefined) {
@@ -138,7 +156,7 @@ export async function besideDcontroller(settings: Settings): Promise<void> {
       const bound = isLowerBound ? "over " : "";
       const figure = `${rounded(own)} ${unit} against ${bound}${rounded(other)}, ${bound}${rounded(other / own)} times less`;
       report(`${at}, ${title}`, figure, size === 1000 ? { text: "20 times less", met: other >= 20 * own } : undefined);
-      pairs.push({ title: `${title}, ${at}`, unit, ours: own, theirs: other, isLowerBound });
+      chartRows.push({ title: `${title}, ${at}`, unit, ours: own, theirs: other, isLowerBound });
     };
     const isCutShort = theirs !== undefined && theirs.converged < 1;
     if (isCutShort) report(`${at}, Δ-controller had marked`, `${rounded(100 * theirs.converged)}% when it was stopped`);
@@ -150,11 +168,11 @@ export async function besideDcontroller(settings: Settings): Promise<void> {
       isCutShort,
     );
     compare("CPU per change", "ms", ours.changeMs ?? 0, theirs?.changeMs, isCutShort);
-    if (size < 1000 || !settings.tenfold) continue;
-    const [large] = await atSize(settings, 10 * size);
+    if (size < 1000 || !settings.runsTenTimesLarger) continue;
+    const [large] = await measureAtSize(settings, 10 * size);
     reportGrowth("CPU to first convergence", "s", ours.convergenceMs / 1000, large.convergenceMs / 1000);
     reportGrowth("CPU per change", "ms", ours.changeMs ?? 0, large.changeMs ?? 0, 1);
     reportGrowth("peak RSS", "MiB", ours.peakMiB, large.peakMiB);
   }
-  if (path !== undefined) await drawChart(settings, "pipelines", "Δ-controller", pairs);
+  if (path !== undefined) await drawChart(settings, "pipelines", "Δ-controller", chartRows);
 }

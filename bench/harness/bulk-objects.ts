@@ -1,12 +1,12 @@
-/** Many objects at once. The API server stores the first, and its bytes are copied within etcd, which is far quicker. */
+/** Creates many objects quickly: the API server stores the first, and its bytes are then copied within etcd. */
 import { groupOf, type Kind, type KubeObject, type Manifest } from "../../src/kube/objects/object.ts";
-import { askEtcd } from "../../tools/cluster/etcd.ts";
+import { callEtcd } from "../../tools/cluster/etcd.ts";
 import { until } from "../../tools/wait.ts";
-import type { Rig } from "./environment.ts";
+import type { Environment } from "./environment.ts";
 
 export const nameOf = (index: number): string => `n${String(index).padStart(6, "0")}`;
-/** Wherever the first object has this, each copy has its own number. */
-export const first = nameOf(0);
+/** The name of the first object. In each copy, every occurrence of it is replaced with the copy's own name. */
+export const firstName = nameOf(0);
 
 /** Stores the first `count` copies again, each with `edit` applied to its bytes. That must keep their length. */
 export type Rewrite = (count: number, edit?: (bytes: string) => string) => Promise<void>;
@@ -14,8 +14,8 @@ export type Rewrite = (count: number, edit?: (bytes: string) => string) => Promi
 /** etcd takes 1.5 MiB in one request. */
 const transactionBytes = 2 ** 20;
 
-export async function storeCopies(
-  { client, folder, signal }: Rig,
+export async function bulkCreate(
+  { client, folder, signal }: Environment,
   kind: Kind,
   manifest: Manifest<KubeObject> & Readonly<Record<string, unknown>>,
   total: number,
@@ -24,7 +24,7 @@ export async function storeCopies(
     .metadata;
   const { plural } = await client.discovery.resolve(kind);
   const key = `/registry/${groupOf(kind).includes(".") ? `${groupOf(kind)}/` : ""}${plural}/${namespace}/${name}`;
-  const original = atob((await askEtcd(folder, "range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
+  const original = atob((await callEtcd(folder, "range", { key: btoa(key) })).kvs?.[0]?.value ?? "");
   if (original === "") throw new Error(`etcd has nothing at ${key}`);
 
   const perTransaction = Math.min(100, Math.floor(transactionBytes / original.length));
@@ -32,11 +32,11 @@ export async function storeCopies(
     const edited = edit(original);
     const copy = (text: string, index: number): string => {
       const own = nameOf(index);
-      return btoa(text.replaceAll(first, own).replace(/(-\w{4}-\w{4}-\w{4}-\w{6})\w{6}/g, `$1${own.slice(1)}`));
+      return btoa(text.replaceAll(firstName, own).replace(/(-\w{4}-\w{4}-\w{4}-\w{6})\w{6}/g, `$1${own.slice(1)}`));
     };
     for (let start = 0; start < count; start += perTransaction) {
       const indexes = Array.from({ length: Math.min(perTransaction, count - start) }, (_, offset) => start + offset);
-      await askEtcd(folder, "txn", {
+      await callEtcd(folder, "txn", {
         success: indexes.map((index) => ({ requestPut: { key: copy(key, index), value: copy(edited, index) } })),
       });
       signal.throwIfAborted();

@@ -3,7 +3,7 @@ import { bundle } from "../../tools/bundle.ts";
 import { inRepository } from "../../tools/places.ts";
 
 /** Bundles one of `programs/` as the operator is bundled, and resolves to its path. */
-export async function smallProgram(name: string): Promise<string> {
+export async function bundleProgram(name: string): Promise<string> {
   const folder = inRepository(`build/bench/${name}`);
   await bundle(inRepository(`bench/programs/${name}.ts`), folder);
   return join(folder, "main.js");

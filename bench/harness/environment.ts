@@ -19,9 +19,9 @@ import { program } from "../../tools/programs/install.ts";
 import { until } from "../../tools/wait.ts";
 
 /** An operator, with the port of its metrics. */
-export type Started = LoggingProcess & { readonly port: number };
+export type RunningOperator = LoggingProcess & { readonly port: number };
 
-export interface Rig {
+export interface Environment {
   readonly client: Client;
   readonly access: ClusterAccess;
   readonly folder: string;
@@ -29,11 +29,11 @@ export interface Rig {
   readonly kubectl: Command;
   /** The image's Node.js, with its flags. */
   readonly node: readonly string[];
-  /** Any program, as the administrator. It ends with the rig. */
+  /** Starts a program with the administrator's kubeconfig. It is killed when the environment ends. */
   launch(command: readonly string[], env?: NodeJS.ProcessEnv): LoggingProcess;
   /** An operator that takes controller-runtime's flags for metrics and probes. Resolves once it is ready. */
-  operator(command: readonly string[], env?: NodeJS.ProcessEnv): Promise<Started>;
-  keelson(flags: readonly string[], proxy?: FaultProxy): Promise<Started>;
+  operator(command: readonly string[], env?: NodeJS.ProcessEnv): Promise<RunningOperator>;
+  keelson(flags: readonly string[], proxy?: FaultProxy): Promise<RunningOperator>;
   /** Makes the operator serve its webhooks and views on loopback, with the API server's certificate. */
   webhookFlags(): Promise<string[]>;
   newProxy(): Promise<FaultProxy>;
@@ -49,19 +49,23 @@ export const kilobyte = "x".repeat(1024);
  * The controller manager is stopped, so that the cores go to what is measured and to the API server. The default heap is
  * that of a pod with the chart's memory limit.
  */
-export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise<T>, heapMiB = 384): Promise<T> {
+export async function withEnvironment<T>(
+  signal: AbortSignal,
+  use: (environment: Environment) => Promise<T>,
+  heapMiB = 384,
+): Promise<T> {
   const cluster = await startLocalCluster("control-plane", signal);
   const { kubeconfig, folder = "" } = cluster;
   const access = await locateCluster(cluster);
   const client = Client.connect(access).with({ signal });
   const informers = new Informers(client, { onListenerError: console.error });
   const closers: (() => unknown)[] = [];
-  const launch: Rig["launch"] = (command, env) => {
+  const launch: Environment["launch"] = (command, env) => {
     const started = new LoggingProcess(command, { KUBECONFIG: kubeconfig, ...env });
     closers.push(() => started.kill());
     return started;
   };
-  const operator: Rig["operator"] = async (command, env) => {
+  const operator: Environment["operator"] = async (command, env) => {
     const [port = 0, health] = await freePorts(2);
     const addresses = [`--metrics-bind-address=127.0.0.1:${port}`, `--health-probe-bind-address=127.0.0.1:${health}`];
     const started = launch([...command, ...addresses], env);
@@ -125,7 +129,7 @@ export async function withRig<T>(signal: AbortSignal, use: (rig: Rig) => Promise
 }
 
 /** Does `work` for each index below `count`, eight at a time: as many as the operator gives one Patch. */
-export async function forEach(count: number, work: (index: number) => Promise<unknown>): Promise<void> {
+export async function inParallel(count: number, work: (index: number) => Promise<unknown>): Promise<void> {
   let next = 0;
   const worker = async (): Promise<void> => {
     while (next < count) await work(next++);
@@ -133,8 +137,8 @@ export async function forEach(count: number, work: (index: number) => Promise<un
   await Promise.all(Array.from({ length: 8 }, worker));
 }
 
-/** Resolves to whether it came true in time. */
-export function within(timeoutMs: number, signal: AbortSignal, holds: () => unknown): Promise<boolean> {
+/** Resolves to whether `holds` became true before the timeout. */
+export function becomesTrue(timeoutMs: number, signal: AbortSignal, holds: () => unknown): Promise<boolean> {
   return until("", holds, { signal, timeoutMs, everyMs: 5 }).then(
     () => true,
     () => signal.throwIfAborted() ?? false,

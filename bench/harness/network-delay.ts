@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import type { Rig } from "./environment.ts";
+import type { Environment } from "./environment.ts";
 
 /** The administrator's kubeconfig, through a relay that holds every byte up for half of `roundTripMs` each way. */
-export async function distantKubeconfig({ access, folder }: Rig, roundTripMs: number): Promise<string> {
+export async function delayedKubeconfig({ access, folder }: Environment, roundTripMs: number): Promise<string> {
   const pass = (from: Socket, to: Socket): void => {
     from.on("data", (bytes) => setTimeout(() => to.write(bytes), roundTripMs / 2));
     from.on("error", () => undefined).on("close", () => to.destroy());

@@ -25,7 +25,7 @@ export function cpuMs({ child }: Running): number {
 }
 
 /** Its requests to the API server so far, by the metric that Keelson and client-go share. */
-export async function requestsOf({ port }: { readonly port: number }): Promise<number> {
+export async function apiRequestCount({ port }: { readonly port: number }): Promise<number> {
   const text = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
   return [...text.matchAll(/^rest_client_requests_total\S* (\S+)/gm)].reduce(
     (sum, [, count]) => sum + Number(count),

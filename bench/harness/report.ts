@@ -33,7 +33,7 @@ export function rounded(value: number): string {
   return value.toLocaleString("en", { maximumSignificantDigits: 3 });
 }
 
-/** A fifth is allowed for noise. `work` is how many times the work has grown. */
+/** Reports how a figure grows with ten times the size. `work` is the expected factor, and 20% is allowed for noise. */
 export function reportGrowth(what: string, unit: string, small: number, large: number, work = 10): void {
   report(`ten times the size, ${what}`, `${rounded(large)} ${unit}, ${rounded(large / small)} times as much`, {
     text: `about ${work} at most`,

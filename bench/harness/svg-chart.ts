@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { rounded } from "./report.ts";
 import type { Settings } from "./settings.ts";
 
-/** One measure, of which less is better. Each pair has a scale of its own. */
-export interface Pair {
+/** One measurement of Keelson and a peer, where less is better. Each row has its own scale. */
+export interface ChartRow {
   readonly title: string;
   readonly unit: string;
   readonly ours: number;
@@ -18,10 +18,10 @@ const [width, barsAt, longest, pairHeight] = [640, 150, 360, 72];
 export async function drawChart(
   { charts }: Settings,
   name: string,
-  rival: string,
-  pairs: readonly Pair[],
+  peerName: string,
+  chartRows: readonly ChartRow[],
 ): Promise<void> {
-  const parts = pairs.flatMap(({ title, unit, ours, theirs, isLowerBound }, index) => {
+  const parts = chartRows.flatMap(({ title, unit, ours, theirs, isLowerBound }, index) => {
     const top = 22 + index * pairHeight;
     const bar = (y: number, who: string, value: number, fill: string, prefix = ""): string => {
       const length = Math.max(1, Math.round((longest * value) / Math.max(ours, theirs)));
@@ -31,13 +31,13 @@ export async function drawChart(
     return [
       `<text x="12" y="${top}" font-weight="bold">${title}</text>`,
       bar(top + 8, "Keelson", ours, "#0969da"),
-      bar(top + 28, rival, theirs, "#8c959f", isLowerBound ? "over " : ""),
+      bar(top + 28, peerName, theirs, "#8c959f", isLowerBound ? "over " : ""),
     ];
   });
-  const height = 8 + pairs.length * pairHeight;
+  const height = 8 + chartRows.length * pairHeight;
   const lines = [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" font-family="sans-serif" font-size="13">`,
-    `<title>Keelson beside ${rival}; shorter is better</title>`,
+    `<title>Keelson beside ${peerName}; shorter is better</title>`,
     `<rect width="${width}" height="${height}" fill="#fff"/>`,
     ...parts,
     "</svg>\n",

@@ -20,7 +20,7 @@ import type { Settings } from "../harness/settings.ts";
 
 const count = 50_000;
 const rounds = 3;
-const tellsPeak =
+const printPeakRss =
   'data:text/javascript,process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))';
 
 async function seconds(work: () => unknown): Promise<number> {
@@ -29,7 +29,7 @@ async function seconds(work: () => unknown): Promise<number> {
   return (performance.now() - startMs) / 1000;
 }
 
-/** The removal of a field that one object in a thousand uses, beside kubectl only listing them. */
+/** Times `crd check` for the removal of a field that one object in a thousand uses, against `kubectl get`. */
 export async function crdCheck({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("control-plane", signal);
   const client = Client.connect(await locateCluster(cluster)).with({ signal });
@@ -59,7 +59,7 @@ export async function crdCheck({ signal }: Settings): Promise<void> {
     const check = async (): Promise<void> => {
       const { stdout, stderr } = await attempt(
         node,
-        ["--import", tellsPeak, inRepository("dist/main.js"), "crd", "check", file],
+        ["--import", printPeakRss, inRepository("dist/main.js"), "crd", "check", file],
         options,
       );
       if (!stdout.includes(`(${count / 1000} objects)`)) throw new Error(`the check went wrong: ${stdout}${stderr}`);

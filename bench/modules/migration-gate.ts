@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pause } from "../../src/kube/async/timing.ts";
@@ -15,19 +14,12 @@ import { inRepository } from "../../tools/places.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
 import { until } from "../../tools/wait.ts";
+import { cpuMs } from "../harness/process-usage.ts";
 import { report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 
 const [perSecond, seconds, namespace] = [100, 20, "default"];
 const name = "gate";
-
-/** User and system time of all threads. Linux counts it in hundredths of a second. */
-function cpuMs(pid: number | undefined): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8")
-    .replace(/^.*\) /, "")
-    .split(" ");
-  return (Number(fields[11]) + Number(fields[12])) * 10;
-}
 
 /** A Deployment whose first revision is cleared and whose second is not. Resolves to a pod of each. */
 async function twoRevisions(client: Client, signal: AbortSignal): Promise<Pod[]> {
@@ -58,7 +50,7 @@ async function twoRevisions(client: Client, signal: AbortSignal): Promise<Pod[]>
   return pods;
 }
 
-/** Pods created by dry run, so that the API server calls the webhook and nothing else has work to do. */
+/** Measures the webhook's CPU per pod. Pods are created by dry run, so that nothing else has work to do. */
 export async function gateWebhook({ signal }: Settings): Promise<void> {
   const cluster = await startLocalCluster("control-plane", signal);
   const access = await locateCluster(cluster);
@@ -115,14 +107,14 @@ export async function gateWebhook({ signal }: Settings): Promise<void> {
     };
     await until("the first revision to be cleared", () => create(0), { signal });
     await pause(3000, signal);
-    const [requestsBefore, cpuBefore, startedMs] = [proxy.seen.length, cpuMs(operator.child.pid), performance.now()];
+    const [requestsBefore, cpuBefore, startedMs] = [proxy.seen.length, cpuMs(operator), performance.now()];
     const answers: Promise<boolean>[] = [];
     for (let index = 0; index < perSecond * seconds && !signal.aborted; index += 1) {
       await pause(Math.max(0, startedMs + (index * 1000) / perSecond - performance.now()), signal);
       answers.push(create(index).catch(() => false));
     }
     const wrong = (await Promise.all(answers)).filter((right) => !right).length;
-    const eachMs = (cpuMs(operator.child.pid) - cpuBefore) / answers.length;
+    const eachMs = (cpuMs(operator) - cpuBefore) / answers.length;
     const rate = answers.length / ((performance.now() - startedMs) / 1000);
     const requests = proxy.seen.slice(requestsBefore);
     const others = requests.filter(({ path }) => !path.endsWith(`/${name}`)).length;

@@ -1,3 +1,4 @@
+/** Measures the pipeline engine's CPU and memory on a three-way join, without a cluster. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -105,7 +106,7 @@ function load(objects: readonly (readonly Item[])[], budget: MemoryBudget): Data
 
 const unlimited = (): MemoryBudget => ({ maxBytes: Number.POSITIVE_INFINITY, usedBytes: 0 });
 
-/** Of all threads, so that garbage collection counts. */
+/** Counts all threads, so that garbage collection is included. */
 function cpuMicroseconds(work: () => void): number {
   const before = process.cpuUsage();
   work();

@@ -1,3 +1,4 @@
+/** Measures an informer's memory after relists, and checks it for leaks under many events and reconnects. */
 import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
@@ -8,24 +9,31 @@ import { youngGeneration } from "../../tools/image/images.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
 import { until } from "../../tools/wait.ts";
-import { smallProgram } from "../harness/bundle-program.ts";
-import { namespace, type Rig, withRig } from "../harness/environment.ts";
+import { bundleProgram } from "../harness/bundle-program.ts";
+import { type Environment, namespace, withEnvironment } from "../harness/environment.ts";
 import { rssMiB } from "../harness/process-usage.ts";
 import { report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 import type { Sample } from "../programs/sampled-informer.ts";
 
-interface InformerRig {
+interface InformerHarness {
   readonly proxy: FaultProxy;
-  /** Writes `count` ConfigMaps of 1 KB, going round `names` names. */
+  /** Makes `count` writes of 1 KB, cycling through `names` ConfigMaps. */
   write(count: number, names: number): Promise<void>;
   /** Starts an informer in a process of its own, and resolves to a function that samples it. */
   start(node: string): Promise<(collect?: boolean) => Promise<Sample>>;
 }
 
-async function informerRig({ client, access, folder, signal, newProxy, onEnd }: Rig): Promise<InformerRig> {
+async function informerHarness({
+  client,
+  access,
+  folder,
+  signal,
+  newProxy,
+  onEnd,
+}: Environment): Promise<InformerHarness> {
   const [main, proxy, settings] = [
-    await smallProgram("sampled-informer"),
+    await bundleProgram("sampled-informer"),
     await newProxy(),
     join(folder, "informer.json"),
   ];
@@ -44,7 +52,7 @@ async function informerRig({ client, access, folder, signal, newProxy, onEnd }: 
     };
     await Promise.all(Array.from({ length: 16 }, writer));
   };
-  const start: InformerRig["start"] = async (execPath) => {
+  const start: InformerHarness["start"] = async (execPath) => {
     const child = fork(main, [settings], {
       execPath,
       execArgv: [youngGeneration, "--expose-gc"],
@@ -70,8 +78,8 @@ async function bareRssMiB(node: string): Promise<number> {
 
 /** One informer over 5,000 ConfigMaps of 1 KB, when it has synced and after eight relists. */
 export function informerMemory({ signal }: Settings): Promise<void> {
-  return withRig(signal, async (rig) => {
-    const { proxy, write, start } = await informerRig(rig);
+  return withEnvironment(signal, async (environment) => {
+    const { proxy, write, start } = await informerHarness(environment);
     await write(5000, 5000);
     for (const pinned of [packages.node20, packages.node24]) {
       const node = await program(pinned, signal);
@@ -120,8 +128,8 @@ async function forceRelist(proxy: FaultProxy, signal: AbortSignal): Promise<void
 
 /** 100,000 events and 1,000 broken connections, in ten equal parts. The two halves are compared. */
 export function informerSoak({ signal }: Settings): Promise<void> {
-  return withRig(signal, async (rig) => {
-    const { proxy, write, start } = await informerRig(rig);
+  return withEnvironment(signal, async (environment) => {
+    const { proxy, write, start } = await informerHarness(environment);
     await write(500, 500);
     const sample = await start(await program(packages.node24, signal));
     const first = await sample();

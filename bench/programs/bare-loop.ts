@@ -1,4 +1,7 @@
-/** For each change of a source, one write of the changed value, after the two reads that a Patch makes if asked. */
+/**
+ * The baseline for latency: copies each change of a source to its target. With the argument `patches`, it first makes
+ * the two reads that a Patch makes.
+ */
 import { Client } from "../../src/kube/client/client.ts";
 import { watch } from "../../src/kube/client/watch.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";

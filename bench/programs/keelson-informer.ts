@@ -1,4 +1,4 @@
-/** Says when it has all ConfigMaps, and when it has seen as many changes as its argument. */
+/** Logs when it has listed all ConfigMaps, and when it has seen the number of changes given as its argument. */
 
 import { Informers } from "../../src/kube/cache/informers.ts";
 import { Client } from "../../src/kube/client/client.ts";

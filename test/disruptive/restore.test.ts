@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { addRevisions, restoreEtcd, snapshotEtcd } from "../../tools/cluster/etcd.ts";
-import { processOf } from "../../tools/cluster/processes.ts";
+import { pidOf } from "../../tools/cluster/processes.ts";
 import { hasModernEtcd } from "../../tools/programs/versions.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, cluster, newNamespace } from "../support/cluster/cluster.ts";
@@ -49,6 +49,6 @@ test("an API server that was not restarted after a restore is polled, and watche
   await expectCurrent();
   expect(informer.isWatching).toBe(false);
 
-  for (const name of controlPlane) process.kill(await processOf(cluster.folder, name), "SIGKILL");
+  for (const name of controlPlane) process.kill(await pidOf(cluster.folder, name), "SIGKILL");
   await until("the watch", () => informer.isWatching);
 });

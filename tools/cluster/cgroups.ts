@@ -1,3 +1,4 @@
+/** Gives a local cluster its own cgroups, under v1 or v2, so that its kubelet cannot affect the machine. */
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";

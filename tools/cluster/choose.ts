@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
-import { defaultImageNames, type ImageNames, imageNamesBeside } from "../image/names.ts";
+import { defaultImageNames, type ImageNames, imageNamesFor } from "../image/names.ts";
 import { packages } from "../programs/catalog.ts";
 import { install } from "../programs/install.ts";
 import type { Cluster } from "./cluster.ts";
-import { kindObstacle, startKindCluster } from "./kind.ts";
-import { nodeLevelObstacle, startLocalCluster } from "./local.ts";
+import { startKindCluster, whyNoKind } from "./kind.ts";
+import { startLocalCluster, whyNoNodeLevel } from "./local.ts";
 
 /** For `parseArgs`. */
 export const clusterOptions = {
@@ -14,18 +14,18 @@ export const clusterOptions = {
   image: { type: "string" },
 } as const;
 
-export interface Chosen {
+export interface ChosenCluster {
   readonly cluster: Cluster;
   readonly images: ImageNames;
   /** Why the cluster cannot run pods, if it cannot. */
-  readonly withoutPods?: string;
+  readonly whyNoPods?: string;
 }
 
 /** The cluster asked for; otherwise the first of Node level, kind and the bare control plane that this machine allows. */
 export async function chooseCluster(
   { level, kubeconfig, image }: { readonly level?: string; readonly kubeconfig?: string; readonly image?: string },
   signal: AbortSignal,
-): Promise<Chosen> {
+): Promise<ChosenCluster> {
   if (kubeconfig !== undefined || image !== undefined) {
     if (kubeconfig === undefined || image === undefined || level !== undefined) {
       throw new Error("for an existing cluster give both --kubeconfig and --image, and no --level");
@@ -38,30 +38,33 @@ export async function chooseCluster(
       keep: nothing,
       stop: nothing,
     } as const;
-    return { cluster, images: imageNamesBeside(image) };
+    return { cluster, images: imageNamesFor(image) };
   }
-  const ways = {
-    node: { obstacle: async () => nodeLevelObstacle(), start: () => startLocalCluster("node", signal) },
-    "three-nodes": { obstacle: async () => nodeLevelObstacle(), start: () => startLocalCluster("three-nodes", signal) },
-    kind: { obstacle: kindObstacle, start: () => startKindCluster(signal) },
+  const levels = {
+    node: { whyUnavailable: async () => whyNoNodeLevel(), start: () => startLocalCluster("node", signal) },
+    "three-nodes": {
+      whyUnavailable: async () => whyNoNodeLevel(),
+      start: () => startLocalCluster("three-nodes", signal),
+    },
+    kind: { whyUnavailable: whyNoKind, start: () => startKindCluster(signal) },
   };
-  if (level !== undefined && level !== "control-plane" && !(level in ways)) {
+  if (level !== undefined && level !== "control-plane" && !(level in levels)) {
     throw new Error("--level must be control-plane, node, three-nodes or kind");
   }
   const reasons: string[] = [];
-  for (const [name, { obstacle, start }] of Object.entries(ways)) {
+  for (const [name, { whyUnavailable, start }] of Object.entries(levels)) {
     if (level === undefined ? name === "three-nodes" : level !== name) continue;
-    const outcome = (await obstacle()) ?? (await start().catch(messageOf));
+    const outcome = (await whyUnavailable()) ?? (await start().catch(messageOf));
     if (typeof outcome !== "string") return { cluster: outcome, images: defaultImageNames };
     signal.throwIfAborted();
     reasons.push(`the ${name} level cannot run here: ${outcome}`);
     if (level === name) throw new Error(reasons.join());
   }
-  const withoutPods = reasons.join("; ") || "--level control-plane has no node";
-  return { cluster: await startLocalCluster("control-plane", signal), images: defaultImageNames, withoutPods };
+  const whyNoPods = reasons.join("; ") || "--level control-plane has no node";
+  return { cluster: await startLocalCluster("control-plane", signal), images: defaultImageNames, whyNoPods };
 }
 
-export async function howToReach({ kubeconfig, level }: Cluster, signal: AbortSignal): Promise<string> {
+export async function usageInstructions({ kubeconfig, level }: Cluster, signal: AbortSignal): Promise<string> {
   const tools = [await install(packages.kubectl, signal), await install(packages.helm, signal)].join(":");
   const lines = [
     "The cluster is still up. To use it:",

@@ -1,12 +1,12 @@
 import type { Image } from "../image/image.ts";
 
-/** The levels whose programs we run ourselves. */
+/** The kinds of cluster whose programs these tools start as local processes. */
 export type LocalLevel = "control-plane" | "node" | "three-nodes";
 export type Level = LocalLevel | "kind" | "existing";
 
 export interface Cluster {
   readonly level: Level;
-  /** An administrator's, usable from this machine. */
+  /** The path of an administrator's kubeconfig that works from this machine. */
   readonly kubeconfig: string;
   /** Holds the logs and process ids of a cluster that we run ourselves. */
   readonly folder?: string;
@@ -17,7 +17,7 @@ export interface Cluster {
   stop(): Promise<void>;
 }
 
-/** What the supervisor of a local cluster is to run. */
+/** What the supervisor of a local cluster runs. It is stored as `blueprint.json` in the cluster's folder. */
 export interface Blueprint {
   /** Empty for a bare control plane. */
   readonly nodes: readonly LocalNode[];

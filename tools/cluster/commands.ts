@@ -1,3 +1,4 @@
+/** Runs kubectl and Helm against a test cluster. */
 import type { ImageNames } from "../image/names.ts";
 import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";

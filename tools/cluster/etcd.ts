@@ -2,16 +2,16 @@ import { cp, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { inParallel } from "../../src/kube/async/parallel.ts";
 import type { Blueprint } from "./cluster.ts";
-import { processOf } from "./processes.ts";
+import { pidOf } from "./processes.ts";
 
-interface Answer {
+interface EtcdResponse {
   readonly header: { readonly revision: string };
   /** Keys and values are in base 64. */
   readonly kvs?: readonly { readonly value: string }[];
 }
 
 /** Calls the key-value service of the etcd of the local cluster in `folder`, from within that cluster's network. */
-export async function askEtcd(folder: string, method: string, body: object): Promise<Answer> {
+export async function callEtcd(folder: string, method: string, body: object): Promise<EtcdResponse> {
   const { components }: Blueprint = JSON.parse(await readFile(join(folder, "blueprint.json"), "utf8"));
   const flag = components.flatMap(({ args }) => args).find((arg) => arg.startsWith("--listen-client-urls="));
   const response = await fetch(`${flag?.split("=")[1]}/v3/kv/${method}`, {
@@ -19,12 +19,12 @@ export async function askEtcd(folder: string, method: string, body: object): Pro
     body: JSON.stringify(body),
   });
   if (!response.ok) throw new Error(`etcd refused: ${await response.text()}`);
-  return (await response.json()) as Answer;
+  return (await response.json()) as EtcdResponse;
 }
 
 /** Copies etcd's data as a snapshot of its disk would, in place of the last copy. */
 export async function snapshotEtcd(folder: string): Promise<void> {
-  const etcd = await processOf(folder, "etcd");
+  const etcd = await pidOf(folder, "etcd");
   await rm(join(folder, "snapshot"), { recursive: true, force: true });
   process.kill(etcd, "SIGSTOP");
   await cp(join(folder, "etcd"), join(folder, "snapshot"), { recursive: true }).finally(() =>
@@ -34,17 +34,17 @@ export async function snapshotEtcd(folder: string): Promise<void> {
 
 /** Puts the snapshot in place of etcd's data, and kills etcd and `others`, which the cluster then starts again. */
 export async function restoreEtcd(folder: string, others: readonly string[]): Promise<void> {
-  const all = await Promise.all(["etcd", ...others].map((name) => processOf(folder, name)));
+  const all = await Promise.all(["etcd", ...others].map((name) => pidOf(folder, name)));
   for (const pid of all) process.kill(pid, "SIGSTOP");
   await rm(join(folder, "etcd"), { recursive: true });
   await rename(join(folder, "snapshot"), join(folder, "etcd"));
   for (const pid of all) process.kill(pid, "SIGKILL");
 }
 
-/** Moves etcd's revision on, as a busy cluster would. */
+/** Advances etcd's revision, as a busy cluster would. */
 export async function addRevisions(folder: string, count: number): Promise<void> {
   await inParallel(
     Array.from({ length: count }),
-    async () => void (await askEtcd(folder, "put", { key: btoa("/noise") })),
+    async () => void (await callEtcd(folder, "put", { key: btoa("/noise") })),
   );
 }

@@ -4,9 +4,9 @@ import { basename, join } from "node:path";
 import { buildWithDocker } from "../image/docker.ts";
 import { attempt, run, which } from "../shell.ts";
 import type { Cluster } from "./cluster.ts";
-import { rememberKept, stop } from "./persistent.ts";
+import { recordPersistent, removeCluster } from "./persistent.ts";
 
-export async function kindObstacle(): Promise<string | undefined> {
+export async function whyNoKind(): Promise<string | undefined> {
   if (which("kind") === undefined || which("docker") === undefined) return "it needs kind and Docker";
   return (await attempt("docker", ["info"])).code === 0 ? undefined : "Docker is not running";
 }
@@ -15,7 +15,7 @@ export async function startKindCluster(signal?: AbortSignal): Promise<Cluster> {
   const folder = await mkdtemp(join(tmpdir(), "keelson-"));
   const kind = basename(folder).toLowerCase();
   const kubeconfig = join(folder, "kubeconfig");
-  let kept = false;
+  let isPersistent = false;
   const cluster: Cluster = {
     level: "kind",
     kubeconfig,
@@ -24,10 +24,10 @@ export async function startKindCluster(signal?: AbortSignal): Promise<Cluster> {
       await run("kind", ["load", "docker-image", "--name", kind, ...images.map(({ name }) => name)], { signal: stop });
     },
     keep: async (): Promise<void> => {
-      await rememberKept({ folder, kind });
-      kept = true;
+      await recordPersistent({ folder, kind });
+      isPersistent = true;
     },
-    stop: () => (kept ? Promise.resolve() : stop({ folder, kind })),
+    stop: () => (isPersistent ? Promise.resolve() : removeCluster({ folder, kind })),
   };
   const create = ["create", "cluster", "--name", kind, "--kubeconfig", kubeconfig, "--wait", "3m"];
   await run("kind", create, { signal, show: true }).catch(async (error: unknown) => {

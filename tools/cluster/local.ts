@@ -29,10 +29,10 @@ import {
 } from "./cluster.ts";
 import { controlPlane } from "./control-plane.ts";
 import { containerdSocket, nodeComponents, pauseImageName } from "./node.ts";
-import { rememberKept } from "./persistent.ts";
+import { recordPersistent } from "./persistent.ts";
 
-/** Why this machine cannot run the Node level, as far as that can be told without trying. */
-export function nodeLevelObstacle(): string | undefined {
+/** Why this machine cannot run a cluster with nodes, as far as is known without trying. */
+export function whyNoNodeLevel(): string | undefined {
   if (process.platform !== "linux") return "it needs Linux";
   if (process.getuid?.() !== 0) return "it needs root";
   if (which("unshare") === undefined) return "it needs unshare, from util-linux";
@@ -54,7 +54,7 @@ export async function startLocalCluster(level: LocalLevel, signal?: AbortSignal)
   const log = openSync(join(folder, "logs/supervisor.log"), "a");
   const supervisor = fork(inRepository("tools/cluster/supervisor.ts"), {
     cwd: folder,
-    // Its own process group, so that Ctrl-C reaches us and we decide what becomes of it.
+    // A separate process group, so that Ctrl-C reaches only this process, which then stops or keeps the cluster.
     detached: true,
     execArgv: ["--import", pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href],
     env: { ...process.env, ...runtime?.env, NO_PROXY: "*", no_proxy: "*" },
@@ -66,7 +66,7 @@ export async function startLocalCluster(level: LocalLevel, signal?: AbortSignal)
   supervisor.once("message", (why) => starting.abort(new Error(String(why))));
   supervisor.once("exit", () => starting.abort(new Error("its supervisor ended")));
 
-  let kept = false;
+  let isPersistent = false;
   const cluster: Cluster = {
     level,
     folder,
@@ -74,14 +74,14 @@ export async function startLocalCluster(level: LocalLevel, signal?: AbortSignal)
     load: (images, stop) =>
       runtime === undefined ? Promise.resolve() : importImages(folder, nodes, runtime, images, stop),
     keep: async (): Promise<void> => {
-      await rememberKept({ folder });
-      kept = true;
+      await recordPersistent({ folder });
+      isPersistent = true;
       supervisor.send("keep");
       await once(supervisor, "disconnect");
       supervisor.unref();
     },
     stop: async (): Promise<void> => {
-      if (kept) return;
+      if (isPersistent) return;
       supervisor.kill("SIGTERM");
       await exited;
       await rm(folder, { recursive: true, force: true });
@@ -112,7 +112,7 @@ async function writeBlueprint(
   await writeFile(join(folder, "blueprint.json"), JSON.stringify(blueprint));
 }
 
-/** Below the range that the system hands to outgoing connections, which could otherwise take one before it is used. */
+/** Chooses ports below the ephemeral range, so that no outgoing connection takes one before it is used. */
 export async function freePorts(count: number): Promise<number[]> {
   const ports = new Set<number>();
   while (ports.size < count) {

@@ -7,7 +7,7 @@ import { type Blueprint, type LocalNode, nodeAddress, nodeApiPort } from "./clus
 import { runComponents } from "./components.ts";
 import { relayTo } from "./relay.ts";
 
-/** The kubelet would set these for the whole machine. It is shown private files that already hold its values. */
+/** The kubelet would set these for the whole machine, so private files with its values are mounted over them. */
 const kernelSettings = {
   "vm/overcommit_memory": 1,
   "vm/panic_on_oom": 0,
@@ -24,9 +24,9 @@ const mountHere: Mount = (...args) => run("mount", args);
 /** Gives a node an empty `/run`, and keeps its `/var/lib` and `/var/log` under `folder`. */
 async function mountNodeFolders(mount: Mount, folder: string): Promise<void> {
   await mount("-t", "tmpfs", "tmpfs", "/run");
-  for (const place of ["/var/lib", "/var/log"]) {
-    await mkdir(join(folder, place), { recursive: true });
-    await mount("--bind", join(folder, place), place);
+  for (const path of ["/var/lib", "/var/log"]) {
+    await mkdir(join(folder, path), { recursive: true });
+    await mount("--bind", join(folder, path), path);
   }
 }
 
@@ -34,9 +34,9 @@ async function isolateFiles({ folder, nodes }: Blueprint): Promise<void> {
   await remountCgroups();
   await mountNodeFolders(mountHere, folder);
   for (const [setting, value] of Object.entries(kernelSettings)) {
-    const standIn = join("/run", basename(setting));
-    await writeFile(standIn, `${value}\n`);
-    await run("mount", ["--bind", standIn, join("/proc/sys", setting)]);
+    const fakeFile = join("/run", basename(setting));
+    await writeFile(fakeFile, `${value}\n`);
+    await run("mount", ["--bind", fakeFile, join("/proc/sys", setting)]);
   }
   // A file keeps each namespace alive while its programs restart. Only a mount that is still private can hold one.
   for (const { name, mountNamespace } of nodes) {

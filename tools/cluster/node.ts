@@ -54,7 +54,7 @@ async function runtimeAndKubelet(
       clusterDomain: "cluster.local",
       clusterDNS: [nodeAddress],
       resolvConf: "",
-      // The machine is not the kubelet's to manage: no cgroup tree, limits or disk clean-up beyond its pods.
+      // The kubelet must not manage the machine: no cgroup tree, limits or disk clean-up beyond its pods.
       cgroupsPerQOS: false,
       enforceNodeAllocatable: [],
       cgroupDriver: "cgroupfs",

@@ -1,3 +1,4 @@
+/** Records the clusters that outlive the command that started them, so that `npm run cluster -- down` finds them. */
 import { once } from "node:events";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
@@ -5,30 +6,30 @@ import { basename, dirname, join } from "node:path";
 import { inCache } from "../places.ts";
 import { run } from "../shell.ts";
 
-export interface Kept {
+export interface PersistentCluster {
   readonly folder: string;
   /** The name of a kind cluster; absent for one that we supervise. */
   readonly kind?: string;
 }
 
-export async function rememberKept(kept: Kept): Promise<void> {
+export async function recordPersistent(cluster: PersistentCluster): Promise<void> {
   await mkdir(inCache("kept"), { recursive: true });
-  await writeFile(inCache("kept", basename(kept.folder)), JSON.stringify(kept));
+  await writeFile(inCache("kept", basename(cluster.folder)), JSON.stringify(cluster));
 }
 
-/** Stops the kept cluster with this kubeconfig, or every one, and resolves to how many that was. */
-export async function stopKept(kubeconfig?: string): Promise<number> {
+/** Stops the cluster with this kubeconfig, or all of them. Resolves to how many were stopped. */
+export async function stopPersistent(kubeconfig?: string): Promise<number> {
   const all = await readdir(inCache("kept")).catch(() => []);
   const names = all.filter((name) => kubeconfig === undefined || name === basename(dirname(kubeconfig)));
   for (const name of names) {
-    const kept: Kept = JSON.parse(await readFile(inCache("kept", name), "utf8"));
-    await stop(kept);
+    const cluster: PersistentCluster = JSON.parse(await readFile(inCache("kept", name), "utf8"));
+    await removeCluster(cluster);
     await rm(inCache("kept", name));
   }
   return names.length;
 }
 
-export async function stop({ folder, kind }: Kept): Promise<void> {
+export async function removeCluster({ folder, kind }: PersistentCluster): Promise<void> {
   if (kind !== undefined)
     await run("kind", ["delete", "cluster", "--name", kind, "--kubeconfig", join(folder, "kubeconfig")]);
   // The supervisor stops on any connection, and the connection closes when it has. After a reboot there is none.

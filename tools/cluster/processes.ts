@@ -1,7 +1,7 @@
 import { readdir, readFile, readlink } from "node:fs/promises";
 
 /** The id, on this machine, of one of a local cluster's programs. Its pid file has the id within the cluster. */
-export async function processOf(folder: string, program: string): Promise<number> {
+export async function pidOf(folder: string, program: string): Promise<number> {
   // Linux keeps the first 15 characters of a program's name.
   const name = program.slice(0, 15);
   for (const pid of (await readdir("/proc")).filter((name) => /^\d+$/.test(name))) {

@@ -1,6 +1,6 @@
 /**
- * Owns one local cluster and removes every trace of it at the end. The end comes when the process that started it goes,
- * however it goes, unless that said "keep"; or when someone connects to the stop socket.
+ * The process that runs one local cluster and removes it at the end. It stops when its parent exits for any reason,
+ * unless the parent sent "keep", or when anything connects to the stop socket.
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -17,7 +17,7 @@ import { runComponents } from "./components.ts";
 import { relayTo } from "./relay.ts";
 
 async function runIsolated({ folder, port }: Blueprint, stop: AbortSignal): Promise<void> {
-  // A Unix socket is the one way in: it needs no route, so it opens no way out.
+  // The API server is reached through a Unix socket, so the cluster needs no route to the machine's network.
   await once(relayTo({ path: join(folder, "api.sock") }).listen(port, "127.0.0.1"), "listening");
   const cgroups = await cgroupsFor(basename(folder));
   const namespaces = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid", "--mount-proc"];

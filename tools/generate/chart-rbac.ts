@@ -20,12 +20,12 @@ import {
 } from "../../src/runtime/rbac.ts";
 import { recordRules } from "../../src/runtime/targets/revert-records.ts";
 
-export const chartRightsPath = "charts/keelson/files/rights.generated.yaml";
+export const chartRbacPath = "charts/keelson/files/rights.generated.yaml";
 
 /** The chart's RBAC rules, from the tables that the operator checks itself against. The chart fills in `NAME`. */
-export function chartRightsSource(): string {
-  const rules = (rights: readonly RbacRule[]): object[] =>
-    rights.map(({ group, resource, verbs, name }) => ({
+export function chartRbacSource(): string {
+  const rules = (rbacRules: readonly RbacRule[]): object[] =>
+    rbacRules.map(({ group, resource, verbs, name }) => ({
       apiGroups: [group],
       resources: [resource],
       resourceNames: name && [name],

@@ -2,12 +2,16 @@ import type { Command, Option } from "commander";
 import { commandTree } from "../../src/cli/program.ts";
 import { code, page, table } from "./markdown.ts";
 
-const habits = `Results go to stdout and progress to stderr. Exit 0 is success, 1 a finding or a failed outcome, and 2 bad input or a
+const conventions = `Results go to stdout and progress to stderr. Exit 0 is success, 1 a finding or a failed outcome, and 2 bad input or a
 failed operation. A boolean flag of \`run\` also takes \`=true\` or \`=false\`. Commands that reach a cluster take \`--kubeconfig FILE\`
 and \`--context NAME\`, and find it [as kubectl does](../operator.md#credentials).`;
 
 export function cliReference(): string {
-  return page("Command line", habits, ...commandTree().commands.flatMap((command) => sectionsOf(command, "keelson")));
+  return page(
+    "Command line",
+    conventions,
+    ...commandTree().commands.flatMap((command) => sectionsOf(command, "keelson")),
+  );
 }
 
 function sectionsOf(command: Command, parent: string): string[] {
@@ -27,7 +31,7 @@ function sectionsOf(command: Command, parent: string): string[] {
 }
 
 function rowOf({ flags, description, argChoices, defaultValue, defaultValueDescription }: Option): string[] {
-  const [, text = description, told] = /^(.*) \(default: (.*)\)$/.exec(description) ?? [];
+  const [, text = description, statedDefault] = /^(.*) \(default: (.*)\)$/.exec(description) ?? [];
   const fallback = defaultValue === undefined ? "" : code(defaultValueDescription ?? String(defaultValue));
-  return [code(flags), text + (argChoices ? `: ${argChoices.join(", ")}` : ""), told ?? fallback];
+  return [code(flags), text + (argChoices ? `: ${argChoices.join(", ")}` : ""), statedDefault ?? fallback];
 }

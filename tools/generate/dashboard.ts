@@ -8,7 +8,7 @@ interface Panel {
   readonly queries: Readonly<Record<string, string>>;
 }
 
-/** Go operators have metrics of the same names. */
+/** Selects Keelson's jobs, because Go operators have metrics of the same names. */
 const ours = '{job=~"$job"}';
 const rate = (series: string, by: string): string => `sum by (${by}) (rate(${series}[$__rate_interval]))`;
 const p99 = (histogram: string, by: string): string =>

@@ -2,10 +2,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { inRepository } from "../places.ts";
 import { script } from "../script.ts";
-import { generateOnThrowaway } from "./outputs.ts";
+import { generateWithTemporaryCluster } from "./outputs.ts";
 
 await script(async (signal) => {
-  for (const [path, text] of Object.entries(await generateOnThrowaway(signal))) {
+  for (const [path, text] of Object.entries(await generateWithTemporaryCluster(signal))) {
     await mkdir(dirname(inRepository(path)), { recursive: true });
     await writeFile(inRepository(path), text);
   }

@@ -1,27 +1,16 @@
-import { type Json, stringifyJson } from "../../src/formats/json.ts";
-import { builtInRules, mapAt } from "../../src/formats/patch/merge-rules.ts";
-import { publishedKinds, refusesStrategicMerge } from "../../src/formats/patch/schema.ts";
+import { stringifyJson } from "../../src/formats/json.ts";
+import { builtInRules } from "../../src/formats/patch/merge-rules.ts";
 import type { Client } from "../../src/kube/client/client.ts";
+import { builtInSchemas } from "./openapi.ts";
 
 export const mergeKeysPath = "src/formats/patch/merge-keys.generated.ts";
 
-/** Groups that the API server itself serves have no dot, or end like this. */
-const builtInPath = /^api\/v1$|^apis\/(?:[^./]+|[^/]+\.k8s\.io)\/v[^/]+$/;
-
-/** How each built-in kind merges, as a real API server declares it. Installed CRDs make no difference. */
+/** How each built-in kind merges, as a real API server declares it. */
 export async function mergeKeysSource(client: Client): Promise<string> {
-  const read = (path: string): Promise<Json> =>
-    client.request({ method: "GET", path: `/openapi/v3${path}`, action: `read the schema at /openapi/v3${path}` });
-  const paths = Object.keys(mapAt(await read(""), "paths")).filter((path) => builtInPath.test(path));
   const kinds = new Map<string, string>();
   const types = new Map<string, string>();
-  for (const path of paths) {
-    const document = await read(`/${path}`);
-    const apiVersion = path.replace(/^apis?\//, "");
-    const published = publishedKinds(document).filter((kind) => kind.apiVersion === apiVersion);
-    if (published.some((kind) => refusesStrategicMerge(document, kind))) continue;
+  for await (const { apiVersion, published, schemas } of builtInSchemas(client)) {
     const roots = published.map(({ type }) => type);
-    const schemas = mapAt(mapAt(document, "components"), "schemas");
     const rules = builtInRules(schemas, roots);
     // Lists and options are kinds too, but only objects have the metadata that merges.
     const objects = published.filter(({ type }) => rules[type]?.fields?.metadata !== undefined);

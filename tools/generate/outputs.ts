@@ -2,7 +2,7 @@ import { Client } from "../../src/kube/client/client.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import { startLocalCluster } from "../cluster/local.ts";
 import { builtInKindsPath, builtInKindsSource } from "./built-in-kinds.ts";
-import { chartRightsPath, chartRightsSource } from "./chart-rbac.ts";
+import { chartRbacPath, chartRbacSource } from "./chart-rbac.ts";
 import { cliReference } from "./cli-reference.ts";
 import { crdFiles } from "./crds.ts";
 import { dashboardPath, dashboardSource } from "./dashboard.ts";
@@ -18,7 +18,7 @@ export async function generatedFiles(client: Client): Promise<Record<string, str
   return {
     ...crdFiles(),
     [builtInKindsPath]: await builtInKindsSource(client),
-    [chartRightsPath]: chartRightsSource(),
+    [chartRbacPath]: chartRbacSource(),
     [dashboardPath]: dashboardSource(),
     [fieldNamesPath]: await fieldNamesSource(client),
     [mergeKeysPath]: await mergeKeysSource(client),
@@ -31,7 +31,7 @@ export async function generatedFiles(client: Client): Promise<Record<string, str
 }
 
 /** The same, with a control plane started for the purpose. */
-export async function generateOnThrowaway(signal: AbortSignal): Promise<Record<string, string>> {
+export async function generateWithTemporaryCluster(signal: AbortSignal): Promise<Record<string, string>> {
   const cluster = await startLocalCluster("control-plane", signal);
   const client = Client.connect(await locateCluster(cluster));
   try {

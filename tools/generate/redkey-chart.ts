@@ -14,7 +14,7 @@ interface Schema {
 
 /** The chart's values are a Redkey's spec. Helm catches a misspelt field, and leaves the other rules to the API server. */
 export function redkeyValuesSchema(): string {
-  const spec = closed((openApiSchemaOf(redkeyKind) as Schema).properties?.spec ?? {});
+  const spec = withoutUnknownFields((openApiSchemaOf(redkeyKind) as Schema).properties?.spec ?? {});
   const own = {
     name: { type: "string" },
     keep: { type: "boolean" },
@@ -25,14 +25,16 @@ export function redkeyValuesSchema(): string {
   return `${JSON.stringify({ ...head, ...spec, properties: { ...own, ...spec.properties } }, undefined, 2)}\n`;
 }
 
-function closed(schema: Schema): Schema {
+function withoutUnknownFields(schema: Schema): Schema {
   const { type, items, properties, additionalProperties: rest } = schema;
   if (schema["x-kubernetes-preserve-unknown-fields"]) return { type };
   return {
     type,
     enum: schema.enum,
-    items: items && closed(items),
-    properties: properties && Object.fromEntries(Object.entries(properties).map(([name, one]) => [name, closed(one)])),
-    additionalProperties: typeof rest === "object" ? closed(rest) : properties && false,
+    items: items && withoutUnknownFields(items),
+    properties:
+      properties &&
+      Object.fromEntries(Object.entries(properties).map(([name, one]) => [name, withoutUnknownFields(one)])),
+    additionalProperties: typeof rest === "object" ? withoutUnknownFields(rest) : properties && false,
   };
 }

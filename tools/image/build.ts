@@ -17,7 +17,7 @@ export function sbomPathFor(output: string): string {
   return `${output.replace(/\.tar$/, "")}.cdx.json`;
 }
 
-/** The Dockerfile's, so that there is one place to pin it. */
+/** The base image is read from the Dockerfile, so that it is pinned in one place. */
 export async function defaultBase(): Promise<string> {
   return [...(await readFile(inRepository("Dockerfile"), "utf8")).matchAll(/^FROM (\S+)$/gm)].at(-1)?.[1] ?? "";
 }

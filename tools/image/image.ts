@@ -6,9 +6,9 @@ export type ImageFile = { readonly path: string } & (
   | { readonly folderMode: number }
 );
 
-/** A runtime that several images stand on. */
+/** A base layer that several images share. */
 export interface Base {
-  /** What stands in for `files` when Docker does the building. */
+  /** The public image that replaces `files` when Docker does the build. */
   readonly dockerImage: string;
   files(signal?: AbortSignal): Promise<ImageFile[]>;
 }

@@ -7,7 +7,7 @@ import { folderFiles } from "./files.ts";
 import type { Image } from "./image.ts";
 import type { ImageNames } from "./names.ts";
 
-/** Small, which keeps relists from growing the process. The old generation follows the pod's memory limit. */
+/** A small young generation keeps relists from growing the process. The old one follows the pod's memory limit. */
 export const youngGeneration = "--max-semi-space-size=2";
 const heapFlags = [youngGeneration, "--max-old-space-size-percentage=75"];
 

@@ -4,14 +4,14 @@ import { script } from "../script.ts";
 import { buildArchive, buildOnBase, defaultBase, sbomPathFor } from "./build.ts";
 import { exampleImages, operatorImage } from "./images.ts";
 import { architectures } from "./multi-arch.ts";
-import { defaultImage, imageNamesBeside } from "./names.ts";
+import { defaultImage, imageNamesFor } from "./names.ts";
 
 await script(async (signal) => {
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     options: { image: text, output: text, base: text, platform: text, examples: { type: "boolean" } },
   });
-  const names = imageNamesBeside(values.image ?? defaultImage);
+  const names = imageNamesFor(values.image ?? defaultImage);
   const operator = await operatorImage(names);
   if (values.base === undefined && values.platform === undefined) {
     const images = [operator, ...(values.examples ? await exampleImages(names) : [])] as const;

@@ -8,7 +8,7 @@ export interface ImageNames {
 }
 
 /** The example images are named after the operator's, so that one `--image` says where all of them are. */
-export function imageNamesBeside(image: string): ImageNames {
+export function imageNamesFor(image: string): ImageNames {
   const [, repository, tag] = /^([\w.:/-]+\/[\w.-]+):([\w.-]+)$/.exec(image) ?? [];
   if (repository === undefined || tag === undefined)
     throw new Error(`--image must be REGISTRY/NAME:TAG, not "${image}"`);
@@ -16,4 +16,4 @@ export function imageNamesBeside(image: string): ImageNames {
 }
 
 export const defaultImage = `localhost/keelson:${manifest.version}`;
-export const defaultImageNames = imageNamesBeside(defaultImage);
+export const defaultImageNames = imageNamesFor(defaultImage);

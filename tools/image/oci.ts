@@ -1,4 +1,4 @@
-/** The words of an OCI image layout. */
+/** Types and helpers for the OCI image layout. */
 import { createHash } from "node:crypto";
 
 export interface Platform {

@@ -1,4 +1,4 @@
-/** Real programs of other makers, as images for the end-to-end tests. They bear the names that users would pull. */
+/** Images of third-party programs for the end-to-end tests, under the names that users would pull. */
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
 import { inRepository } from "../places.ts";
@@ -27,7 +27,7 @@ const openfga = Object.values(openfgaVersions).map((version) => ({
   version,
 }));
 
-/** Builds ahead what the images need of Go. */
+/** Builds the Go programs that the images need, ahead of their use. */
 export async function goPrograms(signal?: AbortSignal): Promise<void> {
   for (const wanted of [...openfga, migrate]) await goProgram(wanted, signal);
 }

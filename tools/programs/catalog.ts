@@ -13,8 +13,10 @@ export interface Package {
   readonly name: string;
   readonly version: string;
   readonly programs: readonly string[];
-  /** A copy that the user already has will do if it prints this. Absent means that only our own will do. */
-  readonly fits?: { readonly args: readonly string[]; readonly output: RegExp };
+  /**
+   * An installed copy is used if it prints `output` when run with `args`. Without this, the package is always fetched.
+   */
+  readonly versionCheck?: { readonly args: readonly string[]; readonly output: RegExp };
   readonly conda: string;
   /** Other conda packages to put beside it, as `name=version`. */
   readonly condaExtras?: readonly string[];
@@ -35,7 +37,7 @@ function kubernetes(
     return { url, checksums: `${url}.sha256` };
   });
   const output = new RegExp(`v1\\.${version.split(".")[1]}\\.\\d+`);
-  return { name, version, programs, fits: { args, output }, conda: name, releases };
+  return { name, version, programs, versionCheck: { args, output }, conda: name, releases };
 }
 
 function nodeRelease(version: string): Package {
@@ -51,7 +53,7 @@ function helmRelease(version: string): Package {
     name: "helm",
     version,
     programs: ["helm"],
-    fits: {
+    versionCheck: {
       args: ["version", "--short"],
       output: new RegExp(`^v${version.replace(/\.\d+$/, "").replace(".", "\\.")}\\.`),
     },
@@ -77,7 +79,7 @@ export const packages = {
     name: "etcd",
     version: "3.4.16",
     programs: ["etcd"],
-    fits: { args: ["--version"], output: /etcd Version: 3\.(4\.(1[6-9]|[2-9]\d)|[56]\.)/ },
+    versionCheck: { args: ["--version"], output: /etcd Version: 3\.(4\.(1[6-9]|[2-9]\d)|[56]\.)/ },
     conda: "etcd",
     releases: [
       {
@@ -91,13 +93,13 @@ export const packages = {
     name: "coredns",
     version: "1.8.4",
     programs: ["coredns"],
-    fits: { args: ["-version"], output: /CoreDNS-1\.([89]|\d\d)\./ },
+    versionCheck: { args: ["-version"], output: /CoreDNS-1\.([89]|\d\d)\./ },
     conda: "coredns",
     releases: [{ url: corednsUrl, checksums: `${corednsUrl}.sha256`, archive: { into: "bin", strip: 0 } }],
   },
   /** Goes into images, so it is never taken from the PATH. */
   node24: nodeRelease("24.16.0"),
-  node20: { ...nodeRelease("20.20.2"), fits: { args: ["--version"], output: /^v20\.20\./ } },
+  node20: { ...nodeRelease("20.20.2"), versionCheck: { args: ["--version"], output: /^v20\.20\./ } },
   /** Its makers publish no binaries for Linux; without conda, Debian's are used. */
   postgres: {
     name: "postgresql",
@@ -114,7 +116,7 @@ export const packages = {
     name: "crane",
     version: "0.21.6",
     programs: ["crane"],
-    fits: { args: ["version"], output: /^v?0\.2\d\./ },
+    versionCheck: { args: ["version"], output: /^v?0\.2\d\./ },
     conda: "crane",
   },
   actionlint: {

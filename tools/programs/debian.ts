@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 import { hashJson } from "../../src/formats/hash.ts";
 import { inCache } from "../places.ts";
 import { progress, run, which } from "../shell.ts";
-import { fillOnce } from "./cache.ts";
+import { buildOnce } from "./cache.ts";
 
 /**
  * Unpacks Debian packages, and those of their dependencies that this machine lacks, into the cache. Nothing is installed
@@ -14,7 +14,7 @@ export async function unpackDebian(names: readonly string[], signal?: AbortSigna
   if (which("apt-get") === undefined)
     throw new Error(`${names.join(", ")} must be installed: there is no apt-get to fetch them`);
   const root = inCache("debian", hashJson([names, await readFile("/etc/os-release", "utf8")], 12));
-  return fillOnce(root, async () => {
+  return buildOnce(root, async () => {
     progress(`Fetching ${names.join(", ")} with apt-get into ${root}`);
     const [lists, archives] = [inCache("debian", "lists"), `${root}.archives`];
     for (const folder of [lists, archives]) await mkdir(join(folder, "partial"), { recursive: true });

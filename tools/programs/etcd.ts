@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inCache } from "../places.ts";
 import { progress, run } from "../shell.ts";
-import { fillOnce } from "./cache.ts";
+import { buildOnce } from "./cache.ts";
 import { packages } from "./catalog.ts";
 import { program } from "./install.ts";
 import { chosenVersions } from "./versions.ts";
@@ -15,7 +15,7 @@ export async function etcdProgram(signal?: AbortSignal): Promise<string> {
   const version = chosenVersions.etcd;
   if (version === packages.etcd.version) return program(packages.etcd, signal);
   const folder = inCache("programs", `etcd-v${version}`);
-  await fillOnce(folder, async () => {
+  await buildOnce(folder, async () => {
     progress(`Building ${server}@v${version} with Go into ${folder}; this takes minutes`);
     // `go install` refuses a module with replace directives, so it is built as a dependency of an empty one.
     const cwd = await mkdtemp(join(tmpdir(), "keelson-etcd-"));

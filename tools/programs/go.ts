@@ -1,7 +1,7 @@
 import { basename, join } from "node:path";
 import { inCache } from "../places.ts";
 import { progress, run } from "../shell.ts";
-import { fillOnce } from "./cache.ts";
+import { buildOnce } from "./cache.ts";
 
 export interface GoProgram {
   readonly path: string;
@@ -12,11 +12,12 @@ export interface GoProgram {
 /** Builds a pinned Go program as one static file. Go checks the module against its checksum database. */
 export async function goProgram({ path, version, tags = "" }: GoProgram, signal?: AbortSignal): Promise<string> {
   const folder = inCache("programs", `${basename(path)}-${version}`);
-  await fillOnce(folder, async () => {
+  await buildOnce(folder, async () => {
     progress(`Building ${path}@${version} with go install into ${folder}; this takes minutes`);
     const args = ["-trimpath", "-ldflags=-s -w", `-tags=${tags}`, `${path}@${version}`];
     const env = { GOBIN: folder, CGO_ENABLED: "0" };
-    // Go fetches only as many modules at once as it has cores, so a run that compiles nothing is told of more.
+    // Go downloads only as many modules at once as it has cores, so a dry run with a high GOMAXPROCS fetches them
+    // first.
     await run("go", ["install", "-n", ...args], { env: { ...env, GOMAXPROCS: "16" }, signal });
     // Tests may be running meanwhile.
     await run("nice", ["-n", "19", "go", "install", ...args], { env, signal });

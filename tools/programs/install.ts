@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { inCache } from "../places.ts";
 import { attempt, progress, run, which } from "../shell.ts";
-import { fillOnce } from "./cache.ts";
+import { buildOnce } from "./cache.ts";
 import type { Package } from "./catalog.ts";
 import { download } from "./download.ts";
 
@@ -12,7 +12,7 @@ export async function install(wanted: Package, signal?: AbortSignal): Promise<st
   const own = await findInstalled(wanted);
   if (own !== undefined) return own;
   const prefix = inCache("programs", `${wanted.name}-${wanted.version}`);
-  return join(await fillOnce(prefix, () => fetchInto(prefix, wanted, signal)), "bin");
+  return join(await buildOnce(prefix, () => fetchInto(prefix, wanted, signal)), "bin");
 }
 
 /** The path of a package's first program. */
@@ -20,13 +20,13 @@ export async function program(wanted: Package, signal?: AbortSignal): Promise<st
   return join(await install(wanted, signal), wanted.programs[0] ?? wanted.name);
 }
 
-async function findInstalled({ programs, fits }: Package): Promise<string | undefined> {
-  if (fits === undefined) return undefined;
+async function findInstalled({ programs, versionCheck }: Package): Promise<string | undefined> {
+  if (versionCheck === undefined) return undefined;
   const { KUBEBUILDER_ASSETS = "", PATH = "" } = process.env;
   for (const folder of [KUBEBUILDER_ASSETS, ...PATH.split(delimiter)]) {
     if (folder === "" || !programs.every((name) => which(name, folder))) continue;
-    const { stdout } = await attempt(join(folder, programs[0] ?? ""), fits.args);
-    if (fits.output.test(stdout)) return folder;
+    const { stdout } = await attempt(join(folder, programs[0] ?? ""), versionCheck.args);
+    if (versionCheck.output.test(stdout)) return folder;
   }
   return undefined;
 }

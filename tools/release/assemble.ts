@@ -60,7 +60,7 @@ export async function assemble(
   await writeChecksums(folder);
 }
 
-/** The operator's chart is given its image, so that it can never be ahead of it or behind. */
+/** The image is written into the operator's chart, so that the two always have the same version. */
 async function packageCharts(images: Images, folder: string, signal: AbortSignal | undefined): Promise<void> {
   const helm = await program(packages.helm, signal);
   const copies = await mkdtemp(join(tmpdir(), "keelson-charts-"));

@@ -1,14 +1,14 @@
 import { parseArgs } from "node:util";
-import { generateOnThrowaway } from "../generate/outputs.ts";
+import { generateWithTemporaryCluster } from "../generate/outputs.ts";
 import { inRepository } from "../places.ts";
 import { script } from "../script.ts";
-import { lastRelease, objections } from "./guard.ts";
+import { lastRelease, releaseProblems } from "./guard.ts";
 
 await script(async (signal) => {
   const { tag } = parseArgs({ options: { tag: { type: "string" } } }).values;
   const root = inRepository(".");
   const last = await lastRelease(root, tag);
-  const found = await objections({ root, tag, generated: await generateOnThrowaway(signal) });
+  const found = await releaseProblems({ root, tag, generated: await generateWithTemporaryCluster(signal) });
   if (found.length > 0) process.exitCode = 1;
   const compared = last === undefined ? "There is no earlier release to compare with." : `It may follow ${last}.`;
   console.log(

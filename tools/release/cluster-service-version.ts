@@ -1,4 +1,4 @@
-/** The chart's objects, said as a ClusterServiceVersion. */
+/** Converts the chart's objects to an OLM ClusterServiceVersion. */
 import manifest from "../../package.json" with { type: "json" };
 import { customKinds } from "../../src/cli/manifests/custom-kinds.ts";
 import { openApiSchemaOf } from "../../src/kube/objects/custom-kind-crd.ts";
@@ -47,14 +47,14 @@ export function csvOf(objects: readonly Rendered[], images: Images, examples: re
     "proxy-aware": true,
     ...Object.fromEntries(unsupported.map((one) => [one, false])),
   };
-  const marks = ["os.linux", ...architectures.map((one) => `arch.${one}`)];
+  const platforms = ["os.linux", ...architectures.map((one) => `arch.${one}`)];
   const deployments = ofKind<Deployment>(objects, "Deployment");
   const csv = {
     apiVersion: "operators.coreos.com/v1alpha1",
     kind: "ClusterServiceVersion",
     metadata: {
       name: csvName,
-      labels: Object.fromEntries(marks.map((mark) => [`operatorframework.io/${mark}`, "supported"])),
+      labels: Object.fromEntries(platforms.map((mark) => [`operatorframework.io/${mark}`, "supported"])),
       annotations: {
         "alm-examples": JSON.stringify(examples, undefined, 2),
         capabilities: "Seamless Upgrades",

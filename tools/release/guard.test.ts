@@ -6,7 +6,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { digestOf } from "../image/oci.ts";
 import { inRepository } from "../places.ts";
 import { run } from "../shell.ts";
-import { lastRelease, objections } from "./guard.ts";
+import { lastRelease, releaseProblems } from "./guard.ts";
 
 const { version } = manifest;
 const crd = "charts/keelson-crds/files/patches/patches.generated.yaml";
@@ -36,7 +36,7 @@ async function released(t) {
     write,
     edit,
     raise: (to) => Promise.all(versioned.map((path) => edit(path, version, to))),
-    objections: (tag) => objections({ root, tag, generated: { "docs/a.generated.md": "a" } }),
+    releaseProblems: (tag) => releaseProblems({ root, tag, generated: { "docs/a.generated.md": "a" } }),
   };
 }
 
@@ -45,7 +45,7 @@ describe.concurrent("the release guard", () => {
     const repository = await released(t);
     await repository.write("README.md", "new");
     await repository.write("src/main.test.ts", "new");
-    expect(await repository.objections()).toEqual([]);
+    expect(await repository.releaseProblems()).toEqual([]);
   });
 
   test.for(["src/main.ts", "src/new.ts", "charts/keelson/values.yaml"])(
@@ -53,11 +53,11 @@ describe.concurrent("the release guard", () => {
     async (path, t) => {
       const repository = await released(t);
       await repository.write(path, "2");
-      expect(await repository.objections()).toEqual([
+      expect(await repository.releaseProblems()).toEqual([
         `${path} changed since v${version}, but version ${version} is not higher`,
       ]);
       await repository.raise("10.0.0");
-      expect(await repository.objections()).toEqual([]);
+      expect(await repository.releaseProblems()).toEqual([]);
     },
   );
 
@@ -65,7 +65,7 @@ describe.concurrent("the release guard", () => {
     const repository = await released(t);
     await repository.raise("10.0.0");
     await repository.edit("charts/redkey/Chart.yaml", /^version: .*/gm, "version: 9.0.0");
-    expect(await repository.objections("v10.0.1")).toEqual([
+    expect(await repository.releaseProblems("v10.0.1")).toEqual([
       "the tag is 10.0.1, but package.json has version 10.0.0",
       "the version of charts/redkey is 9.0.0, but package.json has version 10.0.0",
     ]);
@@ -75,14 +75,14 @@ describe.concurrent("the release guard", () => {
     const repository = await released(t);
     await repository.raise("10.0.0");
     await repository.write("Dockerfile", "FROM base:latest\n");
-    expect(await repository.objections()).toEqual([]);
-    expect(await repository.objections("v10.0.0")).toEqual([expect.stringContaining("base is not pinned")]);
+    expect(await repository.releaseProblems()).toEqual([]);
+    expect(await repository.releaseProblems("v10.0.0")).toEqual([expect.stringContaining("base is not pinned")]);
   });
 
   test("fails on a stale generated file", async (t) => {
     const repository = await released(t);
     await repository.write("docs/a.generated.md", "old");
-    expect(await repository.objections()).toEqual(["docs/a.generated.md is stale; run npm run generate"]);
+    expect(await repository.releaseProblems()).toEqual(["docs/a.generated.md is stale; run npm run generate"]);
   });
 
   test.for([
@@ -92,7 +92,7 @@ describe.concurrent("the release guard", () => {
     const repository = await released(t);
     await repository.raise("10.0.0");
     await repository.edit(crd, old, next);
-    expect(await repository.objections()).toContainEqual(expect.stringContaining(finding));
+    expect(await repository.releaseProblems()).toContainEqual(expect.stringContaining(finding));
   });
 
   test("the last release is the highest by number, and never the tag being released", async (t) => {

@@ -45,13 +45,13 @@ export async function lastRelease(root: string, except?: string): Promise<string
 }
 
 /** One sentence for each thing that is wrong. */
-export async function objections(candidate: Candidate): Promise<string[]> {
+export async function releaseProblems(candidate: Candidate): Promise<string[]> {
   const { root, generated, tag } = candidate;
   const read = (path: string): Promise<string> => readFile(join(root, path), "utf8");
   const { version } = JSON.parse(await read("package.json"));
   const all = (await versionsIn(candidate))
     .filter(([, found]) => found !== version)
-    .map(([place, found]) => `${place} is ${found}, but package.json has version ${version}`);
+    .map(([source, found]) => `${source} is ${found}, but package.json has version ${version}`);
   for (const [path, text] of Object.entries(generated))
     if ((await read(path).catch(() => undefined)) !== text) all.push(`${path} is stale; run npm run generate`);
 
@@ -69,10 +69,10 @@ export async function objections(candidate: Candidate): Promise<string[]> {
       changed.length > 0 ? `${changed.slice(0, 3).join(", ")} changed since ${last}` : `the last release is ${last}`;
     all.push(`${what}, but version ${version} is not higher`);
   }
-  return [...all, ...(await crdBreaks(root, last))];
+  return [...all, ...(await breakingCrdChanges(root, last))];
 }
 
-async function versionsIn({ root, tag }: Candidate): Promise<[place: string, version: string][]> {
+async function versionsIn({ root, tag }: Candidate): Promise<[source: string, version: string][]> {
   const read = (path: string): Promise<string> => readFile(join(root, path), "utf8");
   const all: [string, string][] = [
     ["the version in package-lock.json", JSON.parse(await read("package-lock.json")).version],
@@ -88,7 +88,7 @@ async function versionsIn({ root, tag }: Candidate): Promise<[place: string, ver
   return all;
 }
 
-async function crdBreaks(root: string, last: string): Promise<string[]> {
+async function breakingCrdChanges(root: string, last: string): Promise<string[]> {
   const crdsIn = async (paths: readonly string[], read: (path: string) => Promise<string>): Promise<Crd[]> => {
     const files = paths.filter((path) => path.endsWith(".yaml"));
     const all = files.map(async (path) =>

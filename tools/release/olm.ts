@@ -34,7 +34,7 @@ export function olmValues(images: Images): object {
   return { ...everyModule(images), inject, webhook: { certs: "secret" } };
 }
 
-/** By their paths. The bundle's and the catalog's images are named after the operator's. */
+/** The files of the bundle and the catalog, by path. Their images are named after the operator's. */
 export async function olmFiles(
   images: Images,
   bundleImage: string,
@@ -44,7 +44,7 @@ export async function olmFiles(
     await render("keelson-crds", {}, signal),
     await render("keelson", olmValues(images), signal),
   ];
-  const outside = beyondOlm(rendered);
+  const outside = unsupportedByOlm(rendered);
   const objects = rendered.filter((object) => !outside.includes(object));
   const bound = ofKind<Binding>(objects, "ClusterRoleBinding").map(({ roleRef }) => roleRef.name);
   const unbound = ofKind(objects, "ClusterRole").filter(({ metadata }) => !bound.includes(metadata.name));
@@ -77,7 +77,7 @@ export async function olmFiles(
  * A bundle can hold no admission policy, and a ClusterServiceVersion no aggregated role. OLM would also widen a Role to
  * the whole cluster, which one for Secrets must not be.
  */
-function beyondOlm(objects: readonly Rendered[]): Rendered[] {
+function unsupportedByOlm(objects: readonly Rendered[]): Rendered[] {
   const roles = [
     ...ofKind<Role>(objects, "ClusterRole").filter(({ rules }) => rules === undefined),
     ...ofKind<Role>(objects, "Role").filter(({ rules }) => JSON.stringify(rules).includes('"secrets"')),

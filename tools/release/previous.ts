@@ -7,7 +7,7 @@ import type { Image } from "../image/image.ts";
 import { operatorImage } from "../image/images.ts";
 import { defaultImageNames, type ImageNames } from "../image/names.ts";
 import { inCache, inRepository } from "../places.ts";
-import { fillOnce } from "../programs/cache.ts";
+import { buildOnce } from "../programs/cache.ts";
 import { attempt, progress, run } from "../shell.ts";
 
 /** Keelson 0.1.0. */
@@ -21,7 +21,7 @@ export function previousImageNames(names: ImageNames): ImageNames {
 /** The folder with the previous release's files and its `dist`. It is built on first use. */
 export function previousRelease(signal?: AbortSignal): Promise<string> {
   const folder = inCache("releases", commit);
-  return fillOnce(folder, async () => {
+  return buildOnce(folder, async () => {
     await unpack(folder, signal);
     progress(`Building the previous release in ${folder}`);
     const modules = join(folder, "node_modules");

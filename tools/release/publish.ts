@@ -1,4 +1,4 @@
-/** Pushes the image, and after it all that names it by digest. It overwrites no version. */
+/** Pushes the image, and then the charts and the bundle that name it by digest. It never overwrites a version. */
 import { cp, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -6,7 +6,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
 import { buildOnBase, defaultBase, sbomPathFor } from "../image/build.ts";
 import { operatorImage } from "../image/images.ts";
-import { imageNamesBeside } from "../image/names.ts";
+import { imageNamesFor } from "../image/names.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
 import { script } from "../script.ts";
@@ -34,7 +34,7 @@ await script(async (signal) => {
   };
 
   const { version } = manifest;
-  const image = await operatorImage(imageNamesBeside(`${registry}/keelson:${version}`));
+  const image = await operatorImage(imageNamesFor(`${registry}/keelson:${version}`));
   const later = [
     `${registry}/keelson-bundle:${version}`,
     ...charts.map((chart) => `${registry}/charts/${chart}:${version}`),
@@ -44,7 +44,7 @@ await script(async (signal) => {
   const redis = parseReference(await pinned(values["redis-image"] ?? defaultRedisImage), "--redis-image");
   const layout = `${output}-oci`;
   const { digest } = await buildOnBase(image, { base: values.base ?? (await defaultBase()), output: layout }, signal);
-  // The same image again is what an attempt that stopped half way leaves.
+  // An existing image with the same digest is left from an interrupted run, so publishing may continue.
   if (((await lookUp(image.name)) ?? digest) !== digest)
     throw new Error(`${image.name} is published already; raise the version`);
 

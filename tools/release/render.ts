@@ -33,7 +33,7 @@ export function everyModule({ operator, redis }: Images): object {
   };
 }
 
-/** With nothing that says Helm manages it. */
+/** Renders a chart, without the label that says Helm manages it. */
 export async function render(chart: string, values: object, signal?: AbortSignal): Promise<Rendered[]> {
   const args = ["template", chart, inRepository(`charts/${chart}`), "--namespace", namespace, "--values=-"];
   const text = await run(await program(packages.helm, signal), args, { input: JSON.stringify(values), signal });

@@ -5,8 +5,8 @@ import { parseArgs } from "node:util";
 import { chooseCluster, clusterOptions } from "../cluster/choose.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { installCrds } from "../cluster/commands.ts";
-import { nodeLevelObstacle } from "../cluster/local.ts";
-import { processOf } from "../cluster/processes.ts";
+import { whyNoNodeLevel } from "../cluster/local.ts";
+import { pidOf } from "../cluster/processes.ts";
 import type { Image } from "../image/image.ts";
 import { allImages, operatorImage } from "../image/images.ts";
 import { matrixImages, redkeyImages, serverImage } from "../image/redis.ts";
@@ -19,7 +19,7 @@ import { script } from "../script.ts";
 import { attempt, progress, which } from "../shell.ts";
 
 /** Why the tests of OpenFGA, the recipes and Redkey will be skipped, if they will. */
-function workloadObstacle({ level }: Cluster, needsGo: boolean): string | undefined {
+function whyNoWorkloads({ level }: Cluster, needsGo: boolean): string | undefined {
   if (level !== "node" && level !== "three-nodes")
     return "its images are built only for the node and three-nodes levels";
   if (needsGo && which("go") === undefined) return "Go is needed to build OpenFGA and golang-migrate";
@@ -39,7 +39,7 @@ async function upgradeImages(signal?: AbortSignal): Promise<Image[]> {
   return [...(await previousImages(signal)), await serverImage("valkey", signal)];
 }
 
-/** Each gets a cluster to itself. Only `e2e` can do without its images, by skipping the tests that need them. */
+/** Each suite gets its own cluster. Only `e2e` can run without its images, by skipping the tests that need them. */
 const suites = {
   e2e: { images: workloadImages, needsGo: true },
   main: { images: redkeyImages, needsGo: false },
@@ -86,15 +86,12 @@ await script(async (signal) => {
     const drainsNodes = drainingSuites.includes(suite);
     if (drainsNodes && suite === named && (values.kubeconfig ?? values.level ?? "three-nodes") !== "three-nodes")
       throw new Error(`the ${suite} suite runs only at the three-nodes level; leave out --level and --kubeconfig`);
-    const { cluster, images, withoutPods } = await chooseCluster(
-      drainsNodes ? { level: "three-nodes" } : values,
-      signal,
-    );
+    const { cluster, images, whyNoPods } = await chooseCluster(drainsNodes ? { level: "three-nodes" } : values, signal);
     try {
-      if (withoutPods !== undefined)
-        throw new Error(`these tests need pods, but ${withoutPods}. Give --kubeconfig and --image`);
+      if (whyNoPods !== undefined)
+        throw new Error(`these tests need pods, but ${whyNoPods}. Give --kubeconfig and --image`);
       await installCrds(cluster.kubeconfig, signal);
-      const withoutWorkloads = workloadObstacle(cluster, suites[suite].needsGo);
+      const withoutWorkloads = whyNoWorkloads(cluster, suites[suite].needsGo);
       if (suite !== "e2e" && withoutWorkloads) throw new Error(`the ${suite} suite cannot run: ${withoutWorkloads}`);
       // Nothing can be fetched from within the cluster's network.
       if (suite === "argocd") for (const tool of [packages.argocd, packages.valkey]) await install(tool, signal);
@@ -110,7 +107,7 @@ await script(async (signal) => {
         KEELSON_CHAOS: chaos,
         KEELSON_TEST_CLUSTER: JSON.stringify({ ...reach, images, withoutWorkloads }),
       };
-      await vitest(suite, env, isInside ? ["nsenter", "--net", `--target=${await processOf(folder, "etcd")}`] : []);
+      await vitest(suite, env, isInside ? ["nsenter", "--net", `--target=${await pidOf(folder, "etcd")}`] : []);
       return withoutWorkloads;
     } finally {
       await cluster.stop();
@@ -121,7 +118,7 @@ await script(async (signal) => {
   if (named === "commands") return vitest(named);
   if (named !== undefined) return void (await onCluster(named));
   const isWhole = filters.length === 0 && values.kubeconfig === undefined && (values.level ?? "node") === "node";
-  if (!isWhole || nodeLevelObstacle() !== undefined) {
+  if (!isWhole || whyNoNodeLevel() !== undefined) {
     await onCluster("e2e");
     return progress(
       "Skipped the product, defaults, argocd, upgrade, drains and commands suites: they belong only to a full run at the node level.",

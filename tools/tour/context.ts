@@ -6,15 +6,15 @@ import { inRepository } from "../places.ts";
 import { attempt } from "../shell.ts";
 
 /** What each step of the tour works with. */
-export interface Stage {
+export interface TourContext {
   readonly namespace: string;
   readonly images: ImageNames;
   /** On a user's own cluster, the tour installs nothing that acts beyond its namespace. */
-  readonly cluster: "theirs" | "with pods" | "without pods";
+  readonly cluster: "existing" | "with pods" | "without pods";
   readonly client: Client;
   readonly signal: AbortSignal;
-  /** Prints the command as a user would type it, and runs it with `unshown` added. */
-  helm(args: readonly string[], unshown?: readonly string[]): Promise<void>;
+  /** Prints the command as a user would type it, and runs it with `hiddenArgs` added. */
+  helm(args: readonly string[], hiddenArgs?: readonly string[]): Promise<void>;
   /** Prints the command and its output. */
   kubectl(args: readonly string[]): Promise<string>;
   /** The same for the command line, whose exit code 1 is a finding and not a failure. */
@@ -23,7 +23,7 @@ export interface Stage {
 
 export interface TourStep {
   readonly title: string;
-  play(stage: Stage): Promise<void>;
+  run(tour: TourContext): Promise<void>;
 }
 
 function styled(code: number, text: string): string {
@@ -38,18 +38,18 @@ export function say(text: string): void {
   console.log(escapeControls(text).trimEnd().replace(/^/gm, "   "));
 }
 
-export function narrated(
+export function echoingCommands(
   { helm, kubectl }: { helm: Command; kubectl: Command },
   namespace: string,
   kubeconfig: string,
-): Pick<Stage, "helm" | "kubectl" | "keelson"> {
+): Pick<TourContext, "helm" | "kubectl" | "keelson"> {
   const show = (words: readonly string[]): void => {
     console.log(`   ${styled(36, `$ ${words.map((word) => (/[\s*{]/.test(word) ? `'${word}'` : word)).join(" ")}`)}`);
   };
   return {
-    helm: async (args, unshown = []): Promise<void> => {
+    helm: async (args, hiddenArgs = []): Promise<void> => {
       show(["helm", ...args]);
-      await helm(["--namespace", namespace, ...args, ...unshown]);
+      await helm(["--namespace", namespace, ...args, ...hiddenArgs]);
     },
     kubectl: async (args): Promise<string> => {
       show(["kubectl", ...args]);

@@ -1,12 +1,12 @@
 import { ConfigMap, Event } from "../../src/kube/objects/kinds.ts";
 import { notesValues } from "../cluster/commands.ts";
 import { until } from "../wait.ts";
-import { type Stage, say, type TourStep } from "./context.ts";
+import { say, type TourContext, type TourStep } from "./context.ts";
 
 const chart = "examples/notes/chart";
 
 /** Prints each change of the migration's state until it is `phase` for `version`. */
-async function follow({ client, namespace, signal }: Stage, phase: string, version: string): Promise<void> {
+async function follow({ client, namespace, signal }: TourContext, phase: string, version: string): Promise<void> {
   let last = "";
   const hasArrived = async (): Promise<boolean> => {
     const { data = {} } = (await client.get(ConfigMap, { namespace, name: "notes-migration-state" })) ?? {};
@@ -20,35 +20,35 @@ async function follow({ client, namespace, signal }: Stage, phase: string, versi
   await until(`migration ${version} to be ${phase}`, hasArrived, { signal, everyMs: 50, timeoutMs: 300_000 });
 }
 
-function showNotes(stage: Stage): Promise<string> {
-  return stage.kubectl(["exec", "deploy/notes-postgres", "--", "psql", "-U", "postgres", "-c", "SELECT * FROM notes"]);
+function showNotes(tour: TourContext): Promise<string> {
+  return tour.kubectl(["exec", "deploy/notes-postgres", "--", "psql", "-U", "postgres", "-c", "SELECT * FROM notes"]);
 }
 
 export const migrationSteps: readonly TourStep[] = [
   {
     title: "Install a web app, its worker and their empty PostgreSQL",
-    async play(stage: Stage): Promise<void> {
+    async run(tour: TourContext): Promise<void> {
       say("The chart has no hooks. Two annotations on the web pods' template ask Keelson to run `migrate` as a Job.");
       say("A third has it wait for the database, and the same one has the worker's pods wait for the migration.");
       await Promise.all([
-        stage.helm(["install", "notes", chart, "--wait"], notesValues(stage.images)),
-        follow(stage, "Succeeded", "1"),
+        tour.helm(["install", "notes", chart, "--wait"], notesValues(tour.images)),
+        follow(tour, "Succeeded", "1"),
       ]);
-      await showNotes(stage);
+      await showNotes(tour);
     },
   },
   {
     title: "Upgrade it to a version with a new column",
-    async play(stage: Stage): Promise<void> {
-      const upgrade = stage.helm(
+    async run(tour: TourContext): Promise<void> {
+      const upgrade = tour.helm(
         ["upgrade", "notes", chart, "--set", "image.tag=2", "--wait"],
-        notesValues(stage.images),
+        notesValues(tour.images),
       );
-      await Promise.all([upgrade, follow(stage, "Succeeded", "2")]);
-      await stage.kubectl(["logs", "job/notes-migrate"]);
-      if (!(await showNotes(stage)).includes("pinned")) throw new Error("the new column is missing");
+      await Promise.all([upgrade, follow(tour, "Succeeded", "2")]);
+      await tour.kubectl(["logs", "job/notes-migrate"]);
+      if (!(await showNotes(tour)).includes("pinned")) throw new Error("the new column is missing");
       say("The record says what has been applied, so nothing runs twice:");
-      await stage.kubectl([
+      await tour.kubectl([
         "get",
         "configmap",
         "notes-migration-status",
@@ -59,17 +59,17 @@ export const migrationSteps: readonly TourStep[] = [
   },
   {
     title: "Upgrade it to a version whose migration is broken",
-    async play(stage: Stage): Promise<void> {
-      const { client, namespace, signal } = stage;
-      await stage.helm(["upgrade", "notes", chart, "--set", "image.tag=3"], notesValues(stage.images));
-      await follow(stage, "Failed", "3");
+    async run(tour: TourContext): Promise<void> {
+      const { client, namespace, signal } = tour;
+      await tour.helm(["upgrade", "notes", chart, "--set", "image.tag=3"], notesValues(tour.images));
+      await follow(tour, "Failed", "3");
       const isReported = async (): Promise<boolean> =>
         (await client.list(Event, { namespace })).some(({ reason }) => reason === "MigrationFailed");
       await until("the warning", isReported, { signal });
       say(
         "Version 2 still serves and works. The pods of version 3 are held, the worker's too, and have never started:",
       );
-      await stage.kubectl([
+      await tour.kubectl([
         "get",
         "pods",
         "-l",
@@ -78,7 +78,7 @@ export const migrationSteps: readonly TourStep[] = [
         "custom-columns=APP:.metadata.labels.app,IMAGE:.spec.containers[0].image,READY:.status.containerStatuses[0].ready,HELD BY:.spec.schedulingGates[0].name",
       ]);
       say("The tool's output stays in its pod's log, since it could hold a password:");
-      await stage.kubectl(["logs", "job/notes-migrate"]);
+      await tour.kubectl(["logs", "job/notes-migrate"]);
       say("It runs again only for a corrected image, or for `keelson migration retry`.");
     },
   },
@@ -87,9 +87,9 @@ export const migrationSteps: readonly TourStep[] = [
 /** For a cluster that cannot run pods. */
 export const migrationPreview: TourStep = {
   title: "Install an app, and see the Job that Keelson would make for it",
-  async play(stage: Stage): Promise<void> {
-    await stage.helm(["install", "notes", chart], notesValues(stage.images));
+  async run(tour: TourContext): Promise<void> {
+    await tour.helm(["install", "notes", chart], notesValues(tour.images));
     say("It starts once the database is available, which here it never is.");
-    await stage.keelson(["migration", "render", "deployment/notes"]);
+    await tour.keelson(["migration", "render", "deployment/notes"]);
   },
 };

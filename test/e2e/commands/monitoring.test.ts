@@ -150,10 +150,19 @@ describe("the health checks", async () => {
     DaemonSet: { updateStrategy: { type: "RollingUpdate" } },
     Job: {},
   };
-  const asks = (key, value) => ({ template: { metadata: { annotations: { [`keelson.dev/${key}`]: value } } } });
-  const [migrates, waits] = [asks("migration-enabled", "true"), asks("migration-wait-for", "deployment/web")];
+  const withAnnotation = (key, value) => ({
+    template: { metadata: { annotations: { [`keelson.dev/${key}`]: value } } },
+  });
+  const [migrates, waits] = [
+    withAnnotation("migration-enabled", "true"),
+    withAnnotation("migration-wait-for", "deployment/web"),
+  ];
   const migrated = (status, generation = 2, ...more) => ({
-    conditions: [is("Migrated", status), { ...is("MigrationObserved", "True"), message: `${generation}` }, ...more],
+    conditions: [
+      condition("Migrated", status),
+      { ...condition("MigrationObserved", "True"), message: `${generation}` },
+      ...more,
+    ],
   });
   const scheduled = {
     desiredNumberScheduled: 2,
@@ -161,12 +170,12 @@ describe("the health checks", async () => {
     updatedNumberScheduled: 2,
     numberAvailable: 2,
   };
-  const is = (type, status, reason = "Some") => ({ type, status, reason, message: "words" });
-  const ready = (status, reason) => ({ conditions: [is("Ready", status, reason)] });
+  const condition = (type, status, reason = "Some") => ({ type, status, reason, message: "words" });
+  const ready = (status, reason) => ({ conditions: [condition("Ready", status, reason)] });
   const redkey = (phase, status, healthy = "True") => ({
     phase,
     status,
-    conditions: [is("Ready", phase === "Ready" ? "True" : "False"), is("Healthy", healthy)],
+    conditions: [condition("Ready", phase === "Ready" ? "True" : "False"), condition("Healthy", healthy)],
   });
   const rolled = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
   const verdicts = {
@@ -191,7 +200,7 @@ describe("the health checks", async () => {
     ["Redkey", "Progressing", redkey("Configuring", "ScalingUp", "False")],
     ["Redkey", "Suspended", redkey("Ready", "Maintenance")],
     ["Redkey", "Stuck", redkey("Error", "Upgrading")],
-    ["Deployment", "Ready", { ...rolled, conditions: [is("MigrationFailed", "False")] }],
+    ["Deployment", "Ready", { ...rolled, conditions: [condition("MigrationFailed", "False")] }],
     ["Deployment", "Ready", {}, { replicas: 0 }],
     ["Deployment", "Progressing", { ...rolled, replicas: 3, updatedReplicas: 1 }],
     ["Deployment", "Progressing", { ...rolled, availableReplicas: 1 }],
@@ -207,16 +216,21 @@ describe("the health checks", async () => {
       [kind, "Stuck", { ...counts, ...migrated("False") }],
       [kind, "Progressing", { ...counts, ...migrated("Unknown") }, spec],
       [kind, "Progressing", { ...counts, ...migrated("True", 1) }, spec],
-      [kind, "Progressing", { ...counts, ...migrated("False", 1, is("MigrationFailed", "True")) }, spec],
+      [kind, "Progressing", { ...counts, ...migrated("False", 1, condition("MigrationFailed", "True")) }, spec],
       [kind, "Stuck", { ...counts, ...migrated("False") }, spec],
     ]),
     [
       "Deployment",
       "Progressing",
-      migrated("Unknown", 2, is("Progressing", "False", "ProgressDeadlineExceeded")),
+      migrated("Unknown", 2, condition("Progressing", "False", "ProgressDeadlineExceeded")),
       migrates,
     ],
-    ["Deployment", "Stuck", migrated("True", 2, is("Progressing", "False", "ProgressDeadlineExceeded")), migrates],
+    [
+      "Deployment",
+      "Stuck",
+      migrated("True", 2, condition("Progressing", "False", "ProgressDeadlineExceeded")),
+      migrates,
+    ],
     ["StatefulSet", "Progressing", { ...rolled, updatedReplicas: 1 }],
     ["StatefulSet", "Progressing", { ...rolled, availableReplicas: 1 }],
     [
@@ -230,9 +244,9 @@ describe("the health checks", async () => {
     ["Job", "Progressing", {}],
     ["Job", "Progressing", migrated("Unknown")],
     ["Job", "Stuck", migrated("False")],
-    ["Job", "Stuck", { conditions: [is("Failed", "True")] }],
-    ["Job", "Ready", migrated("True", 2, is("Complete", "True"))],
-    ["Deployment", "Stuck", { conditions: [is("Progressing", "False", "ProgressDeadlineExceeded")] }],
+    ["Job", "Stuck", { conditions: [condition("Failed", "True")] }],
+    ["Job", "Ready", migrated("True", 2, condition("Complete", "True"))],
+    ["Deployment", "Stuck", { conditions: [condition("Progressing", "False", "ProgressDeadlineExceeded")] }],
   ])("both agree that a %s is %s with %j", async ([kind, state, status, spec]) => {
     const object = {
       kind,
@@ -245,7 +259,7 @@ describe("the health checks", async () => {
     if (kind in healthByKey) expect(healthByKey[kind](object).state).toBe(state);
   });
 
-  test("both wait for Keelson's word on a Deployment in the OpenFGA profile", async () => {
+  test("both wait for Keelson's condition on a Deployment in the OpenFGA profile", async () => {
     const labels = {
       "app.kubernetes.io/part-of": "openfga",
       "app.kubernetes.io/component": "authorization-controller",

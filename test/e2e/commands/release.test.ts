@@ -121,7 +121,7 @@ test("the pushed chart, install.yaml and the OLM files name the given images by 
   expect(texts[3]).toContain((await crane("digest", `${host}/team/keelson-bundle:${version}`)).trim());
 });
 
-test("the bundle has the charts' CRDs, and with its policies gives each account the chart's rights", async () => {
+test("the bundle has the charts' CRDs, and with its policies gives each account the chart's RBAC rules", async () => {
   const names = await readdir(join(output, "olm/bundle/manifests"));
   const bundle = await Promise.all(names.map(async (name) => parse(await read(`olm/bundle/manifests/${name}`))));
   const policies = parseAllDocuments(await read("olm/policies.yaml")).map((document) => document.toJS());

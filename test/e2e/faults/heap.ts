@@ -1,4 +1,4 @@
-/** RSS hides a slow leak behind the collector's slack. The heap just after a collection does not. */
+/** Samples the heap. Its size just after a garbage collection shows a slow leak that RSS would hide. */
 import { pause } from "../../../src/kube/async/timing.ts";
 import type { LoggingProcess } from "../../support/common/processes.ts";
 import { metricValue } from "../../support/runtime/runtime.ts";
@@ -16,7 +16,7 @@ export async function heapSamples(operator: LoggingProcess, signal: AbortSignal)
   return samples;
 }
 
-export function leastOfEach(samples: readonly number[], parts: number): number[] {
+export function minimumOfEachPart(samples: readonly number[], parts: number): number[] {
   const size = samples.length / parts;
   return Array.from({ length: parts }, (_, part) => Math.min(...samples.slice(part * size, (part + 1) * size)));
 }

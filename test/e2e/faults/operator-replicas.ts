@@ -7,7 +7,6 @@ import {
   ValidatingWebhookConfiguration,
   type WebhookConfiguration,
 } from "../../../src/kube/objects/kinds.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { youngGeneration } from "../../../tools/image/images.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
@@ -21,15 +20,16 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import type { FaultProxy } from "../../support/cluster/fault-proxy.ts";
-import { endingWithTheRun, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
+import { loopbackCertificate } from "../../support/common/loopback-certificate.ts";
+import { killedWithTestRun, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const firstWebhookPort = 9443;
 
 /** Replicas of the operator with every module, behind a proxy. Each is started again when it ends, as in a pod. */
-export class Fleet {
+export class OperatorReplicas {
   readonly replicas: LoggingProcess[] = [];
   /** How each process ended: its signal, or its last line. */
-  readonly endings: string[] = [];
+  readonly exitReasons: string[] = [];
   readonly #command: readonly string[];
   #stopping = new AbortController();
   #running: Promise<void>[] = [];
@@ -39,17 +39,16 @@ export class Fleet {
   }
 
   /** The first replica is registered as the guard of `group`, and as the gate under the chart's default webhooks. */
-  static async prepare(scenario: Scenario, proxy: FaultProxy, group: string): Promise<Fleet> {
-    const [folder, validity] = [await scratchFolder(scenario), { nowMs: Date.now(), lifetimeMs: 86_400_000 }];
-    const authority = await issueAuthority("fleet", validity);
-    const { cert, key } = await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity);
-    await writeFile(join(folder, "tls.crt"), cert);
-    await writeFile(join(folder, "tls.key"), key);
+  static async prepare(scenario: Scenario, proxy: FaultProxy, group: string): Promise<OperatorReplicas> {
+    const folder = await scratchFolder(scenario);
+    const { ca, pair } = await loopbackCertificate("operator");
+    await writeFile(join(folder, "tls.crt"), pair.cert);
+    await writeFile(join(folder, "tls.key"), pair.key);
     const hook = {
       name: "crd-guard.keelson.dev",
       admissionReviewVersions: ["v1"],
       sideEffects: "None",
-      clientConfig: { url: `https://127.0.0.1:${firstWebhookPort}/crd-guard`, caBundle: btoa(authority.cert) },
+      clientConfig: { url: `https://127.0.0.1:${firstWebhookPort}/crd-guard`, caBundle: btoa(ca) },
       rules: [
         {
           apiGroups: ["apiextensions.k8s.io"],
@@ -72,15 +71,15 @@ export class Fleet {
     const clientConfig = { ...hook.clientConfig, url: `https://127.0.0.1:${firstWebhookPort}/migration-gate` };
     const webhooks = gate.webhooks?.map((one) => ({ ...one, clientConfig }));
     await admin.create(MutatingWebhookConfiguration, { metadata: { name: "gate" }, webhooks });
-    const fleet = new Fleet([
+    const operators = new OperatorReplicas([
       ...[await program(packages.node24), youngGeneration, "--max-old-space-size=384", inRepository("dist/main.js")],
       ...["run", "--modules=migrations,patches,pipelines,redkey,crd-guard", "--migration-gate", ...onLoopback],
       "--migration-gate-configuration=gate",
       ...[`--crd-guard-groups=${group}`, `--webhook-cert-dir=${folder}`, "--view-bind-address=0"],
       `--kubeconfig=${await writeKubeconfig(scenario, proxy.access, { token: await adminToken() })}`,
     ]);
-    scenario.onTestFinished(() => fleet.stop());
-    return fleet;
+    scenario.onTestFinished(() => operators.stop());
+    return operators;
   }
 
   /** One replica runs with no election, so that no outage ends it. */
@@ -91,10 +90,10 @@ export class Fleet {
     this.#running = Array.from({ length: count }, async (_, index) => {
       const own = [`--leader-elect=${count > 1}`, `--webhook-bind-address=127.0.0.1:${firstWebhookPort + index}`];
       while (!signal.aborted) {
-        const replica = new LoggingProcess(endingWithTheRun([...this.#command, ...own]), { NODE_ENV: undefined });
+        const replica = new LoggingProcess(killedWithTestRun([...this.#command, ...own]), { NODE_ENV: undefined });
         this.replicas[index] = replica;
         const how = await replica.exited;
-        this.endings.push(how === 2 ? (replica.stderr.trim().split("\n").at(-1) ?? "") : `${how}`);
+        this.exitReasons.push(how === 2 ? (replica.stderr.trim().split("\n").at(-1) ?? "") : `${how}`);
         await pause(1000, signal);
       }
     });

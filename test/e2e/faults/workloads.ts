@@ -1,8 +1,5 @@
 /** Steady work for each module, and what must hold of it afterwards. A step that an outage refuses is tried again. */
 
-import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { Informers } from "../../../src/kube/cache/informers.ts";
 import { ConfigMap, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
@@ -11,14 +8,17 @@ import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
-import type { Roll } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
 import { mutatedNamespace } from "./mutated-namespaces.ts";
+import type { RandomInt } from "../../support/common/seeded-random.ts";
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 
 export interface Workload {
   readonly everyMs: number;
-  /** Its work is done by pods, whose effects a restore of etcd does not take back. */
+  /** Its work is done by pods, whose effects a restore of etcd does not undo. */
   readonly hasPods?: boolean;
   step(): Promise<unknown>;
   /** Waits until Keelson has caught up with the steps so far. */
@@ -30,10 +30,12 @@ export interface Workload {
 const converges = (what: string, check: () => Promise<void>): Promise<unknown> =>
   until(what, () => check().then(() => true), { timeoutMs: 180_000, everyMs: 1000 });
 
-/** Each migration and each new pod reports to a ledger here, which no outage of the cluster can blind. */
-export async function migrations(scenario: Scenario, roll: Roll): Promise<Workload> {
-  const [namespace, ledger, port] = [await mutatedNamespace(scenario), [] as string[], 7000];
-  const server = createServer((request, response) => response.end(`${ledger.push(request.url ?? "")}`));
+/**
+ * Each migration and each new pod reports to a server in the test process, which outages of the cluster do not affect.
+ */
+export async function migrations(scenario: Scenario, randomInt: RandomInt): Promise<Workload> {
+  const [namespace, reports, port] = [await mutatedNamespace(scenario), [] as string[], 7000];
+  const server = createServer((request, response) => response.end(`${reports.push(request.url ?? "")}`));
   await once(server.listen(port, nodeAddress), "listening");
   scenario.onTestFinished(() => server.close());
   const script = (then: string): string[] => [
@@ -44,7 +46,7 @@ export async function migrations(scenario: Scenario, roll: Roll): Promise<Worklo
   const migrate = script('say("start").then(() => setTimeout(() => say("end").then(() => process.exit()), 3000))');
   const serve = script('say("serve"); process.on("SIGTERM", () => process.exit()); setInterval(() => {}, 1e6)');
   const apps = ["a", "b", "c", "d"].map((name) => ({ app: new App(namespace, name), round: 0 }));
-  const ship = (one: (typeof apps)[number]): Promise<unknown> => {
+  const release = (one: (typeof apps)[number]): Promise<unknown> => {
     const run = `${one.app.name}/${++one.round}`;
     return until("a release", () =>
       one.app.apply({
@@ -55,10 +57,10 @@ export async function migrations(scenario: Scenario, roll: Roll): Promise<Worklo
       }),
     );
   };
-  for (const one of apps) await ship(one);
+  for (const one of apps) await release(one);
   const settle = async (): Promise<void> => {
     for (const { app, round } of apps) {
-      await converges(`${app.name} to serve`, async () => assert(ledger.includes(`/${app.name}/${round}/serve`)));
+      await converges(`${app.name} to serve`, async () => assert(reports.includes(`/${app.name}/${round}/serve`)));
       await app.hasPods("1 ready");
     }
   };
@@ -66,20 +68,20 @@ export async function migrations(scenario: Scenario, roll: Roll): Promise<Worklo
     everyMs: 6000,
     hasPods: true,
     settle,
-    step: () => ship(apps[roll(apps.length)] as (typeof apps)[number]),
+    step: () => release(apps[randomInt(apps.length)] as (typeof apps)[number]),
     async verify(): Promise<object> {
       await settle();
       for (const { app } of apps) {
-        const runs = ledger.filter((line) => line.startsWith(`/${app.name}/`) && !line.endsWith("/serve"));
+        const runs = reports.filter((line) => line.startsWith(`/${app.name}/`) && !line.endsWith("/serve"));
         const started = new Set(runs.filter((line) => line.endsWith("/start")));
         const inTurn = [...started].flatMap((line) => [line, line.replace("start", "end")]);
         assert.deepEqual(runs, inTurn, "a migration overlapped another, ran twice or was cut short");
       }
-      const early = ledger.filter(
-        (line, at) => line.endsWith("/serve") && !ledger.slice(0, at).includes(line.replace("serve", "end")),
+      const early = reports.filter(
+        (line, at) => line.endsWith("/serve") && !reports.slice(0, at).includes(line.replace("serve", "end")),
       );
       assert.deepEqual(early, [], "a pod started before its migration had ended");
-      const count = (what: string): number => ledger.filter((line) => line.endsWith(what)).length;
+      const count = (what: string): number => reports.filter((line) => line.endsWith(what)).length;
       return {
         releases: apps.reduce((sum, { round }) => sum + round, 0),
         migrations: count("/end"),
@@ -99,7 +101,7 @@ const put = (namespace: string, role: string, id: number, value: string): Promis
 };
 
 /** Sources change and targets drift. */
-export async function patches(scenario: Scenario, roll: Roll): Promise<Workload> {
+export async function patches(scenario: Scenario, randomInt: RandomInt): Promise<Workload> {
   const [namespace, count] = [await mutatedNamespace(scenario), 100];
   await admin.create(ServiceAccount, { metadata: { namespace, name: "patcher" } });
   await grant(namespace, "patcher", [{ group: "", resource: "configmaps", verbs: ["get", "list", "watch", "patch"] }]);
@@ -120,7 +122,7 @@ export async function patches(scenario: Scenario, roll: Roll): Promise<Workload>
   return {
     settle,
     everyMs: 300,
-    step: () => put(namespace, roll(10) === 0 ? "target" : "source", roll(count), `${++changes}`),
+    step: () => put(namespace, randomInt(10) === 0 ? "target" : "source", randomInt(count), `${++changes}`),
     async verify(): Promise<object> {
       await settle();
       assert.equal(Object.keys(await valuesIn(namespace, "target")).length, count);
@@ -130,13 +132,13 @@ export async function patches(scenario: Scenario, roll: Roll): Promise<Workload>
 }
 
 /** Sources come, change and go, and an Operator keeps a copy of each. No name is used twice. */
-export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workload> {
+export async function pipelines(scenario: Scenario, randomInt: RandomInt): Promise<Workload> {
   const namespace = await mutatedNamespace(scenario);
   const live = Array.from({ length: 100 }, (_, id) => id);
   for (const id of live) for (const role of ["source", "bystander"]) await put(namespace, role, id, `${id}`);
-  const bystanders = (): Promise<ConfigMap[]> =>
+  const unrelatedObjects = (): Promise<ConfigMap[]> =>
     admin.list(ConfigMap, { namespace, labelSelector: { matchLabels: { role: "bystander" } } });
-  const before = await bystanders();
+  const before = await unrelatedObjects();
   const metadata = { namespace, name: { "@concat": ["copy-", "$.metadata.name"] }, labels: { role: "copy-source" } };
   const copy = {
     name: "copy",
@@ -166,8 +168,8 @@ export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workloa
     settle,
     everyMs: 300,
     async step(): Promise<void> {
-      const at = roll(live.length);
-      if (roll(4) === 0) {
+      const at = randomInt(live.length);
+      if (randomInt(4) === 0) {
         const [gone] = live.splice(at, 1, live.length + done.replacements++);
         await until("a deletion", () =>
           admin.delete(ConfigMap, { namespace, name: `source-${gone}` }).then(() => true),
@@ -177,13 +179,13 @@ export async function pipelines(scenario: Scenario, roll: Roll): Promise<Workloa
     },
     async verify(): Promise<object> {
       await settle();
-      assert.deepEqual([wronglyDeleted, await bystanders()], [[], before]);
+      assert.deepEqual([wronglyDeleted, await unrelatedObjects()], [[], before]);
       return done;
     },
   };
 }
 
-/** In memory with a replica, under a writer. It is scaled out, upgraded and scaled in, by turns. */
+/** An in-memory Redkey with replicas, under a writing client. It is repeatedly scaled out, upgraded and scaled in. */
 export async function redkey(scenario: Scenario): Promise<Workload> {
   const cache = new Installation(await mutatedNamespace(scenario));
   await cache.create({ replicasPerPrimary: 1 });

@@ -58,12 +58,12 @@ const notes = (tag) =>
     ...["upgrade", "--install", "notes", "examples/notes/chart", "-n", shop, ...notesValues(cluster.images)],
     `--set-string=image.tag=${tag}`,
   ]);
-const survey = async () => JSON.parse((await cli(["status", "-A", "-o=json"])).stdout);
+const statusOfAll = async () => JSON.parse((await cli(["status", "-A", "-o=json"])).stdout);
 const reaches = (name, expected) =>
   until(
     `${name} to be ${JSON.stringify(expected)}`,
     async () => {
-      const found = (await survey()).find((one) => one.name === name);
+      const found = (await statusOfAll()).find((one) => one.name === name);
       expect(found).toMatchObject(expected);
       return found;
     },
@@ -139,7 +139,7 @@ test("the examples of every module run side by side", async () => {
   for (const redkey of [cache, sessions]) await redkey.heals(3, 1);
   expect(await sessions.names("pvc")).toHaveLength(6);
   const all = await until("all to be ready", async () => {
-    const found = await survey();
+    const found = await statusOfAll();
     expect(found.filter(({ state }) => state !== "Ready")).toEqual([]);
     return found;
   });

@@ -12,7 +12,7 @@ import { installChart } from "../../support/cluster/installed.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
 
 const doctor = async (namespace) => JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout);
-const answering = (namespace) =>
+const answeringWebhookCount = (namespace) =>
   until("doctor to be content", async () => {
     const checks = await doctor(namespace);
     expect(checks.filter(({ result }) => result !== "ok")).toEqual([]);
@@ -33,7 +33,7 @@ test("operator.yaml runs, keeps its certificate when applied again, and serves t
   await kubectl(["apply", "-f", "-"], { input });
   await kubectl(["apply", "--server-side", "-f", "-"], { input });
 
-  expect([await certificate(), await answering(system)]).toEqual([first, 5]);
+  expect([await certificate(), await answeringWebhookCount(system)]).toEqual([first, 5]);
   const redkey = new Installation(await newNamespace(t, { "pod-security.kubernetes.io/enforce": "restricted" }));
   await helm(["install", "cache", "charts/redkey", "-n", redkey.namespace]);
   await redkey.heals(3, 1);
@@ -65,7 +65,7 @@ test("a certificate of the user's own serves the webhook and secure metrics, on 
   // On one node, a new pod can have the ports only once the old one has gone.
   await install("--set-string=podAnnotations.round=2");
 
-  expect(await answering(namespace)).toBe(4);
+  expect(await answeringWebhookCount(namespace)).toBe(4);
   const [pod] = await admin.list(Pod, { namespace });
   expect(pod.status.podIP).toBe(pod.status.hostIP);
   const scrape = `/api/v1/namespaces/${namespace}/pods/https:${pod.metadata.name}:18080/proxy/metrics`;

@@ -102,7 +102,7 @@ describe.concurrent("the keelson chart", () => {
     expect(names).toEqual([leaseName("migrations", scope)]);
   });
 
-  test("patches get a Deployment and an account apart, with no webhook and no right to targets", async () => {
+  test("patches get a Deployment and an account apart, with no webhook and no access to targets", async () => {
     const objects = await render(withPatches);
     const pods = ofKind(objects, "Deployment").map(({ spec }) => spec.template.spec);
     const clusterRules = ofKind(objects, "ClusterRole").find(({ metadata }) =>
@@ -123,7 +123,7 @@ describe.concurrent("the keelson chart", () => {
     expect([...ofKind(objects, "MutatingWebhookConfiguration"), ...ofKind(objects, "Service")]).toEqual([]);
   });
 
-  test("pipelines join that Deployment, and Operators' default rights go to another account and include no Secrets", async () => {
+  test("pipelines join that Deployment, and Operators' default permissions go to another account and include no Secrets", async () => {
     const objects = await render({
       ...withPatches,
       pipelines: { enabled: true, limits: { rowsPerController: 5_000_000 } },
@@ -149,7 +149,7 @@ describe.concurrent("the keelson chart", () => {
     ]);
   });
 
-  test("redkey runs beside migrations under a Role, which cannot enter pods or make claims", async () => {
+  test("redkey runs beside migrations under a Role, which cannot exec into pods or create PersistentVolumeClaims", async () => {
     const redkey = { enabled: true, defaultImage: "valkey/valkey:9", evictionWebhook: false };
     const objects = await render({ ...withoutGate, redkey });
     const rules = JSON.stringify(ofKind(objects, "Role").map(({ rules }) => rules));
@@ -197,7 +197,7 @@ describe.concurrent("the keelson chart", () => {
     expect(ofKind(objects, "NetworkPolicy")[0].spec.ingress).toContainEqual({ from, ports: [{ port }] });
   });
 
-  test("Keelson is told labels that select its pods whatever they are named, unless it is on the host's network", async () => {
+  test("Keelson is given labels that select its pods whatever they are named, unless it is on the host's network", async () => {
     const peerAndPods = async (values) => {
       const objects = await render({ ...withPatches, redkey: { enabled: true }, ...values });
       const pods = ofKind(objects, "Deployment").map(({ spec }) => spec.template);
@@ -213,7 +213,7 @@ describe.concurrent("the keelson chart", () => {
     expect((await peerAndPods({ hostNetwork: true }))[0]).toBeUndefined();
   });
 
-  test("the OLM bundle declares the eviction webhook, and the right to watch Nodes", async () => {
+  test("the OLM bundle declares the eviction webhook, and the permission to watch Nodes", async () => {
     const images = { operator: parseReference("localhost/a:1", ""), redis: parseReference("localhost/b:1", "") };
     const files = await olmFiles(images, "localhost/bundle:1");
     const { spec } = parse(files[`bundle/manifests/keelson.v${manifest.version}.clusterserviceversion.yaml`]);

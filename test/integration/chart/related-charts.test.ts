@@ -1,4 +1,4 @@
-/** The charts beside and around `keelson`, and its parts for monitoring. */
+/** The redkey chart, `keelson` as a subchart, and its monitoring objects. */
 import { cp, mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -19,17 +19,17 @@ const dryRun = (input, ...more) =>
   kubectl(["apply", "--dry-run=server", "--validate=strict", "-f", "-", ...more], { input });
 
 const modules = {
-  migrations: { on: { enabled: true, gate: { enabled: true } }, right: '"jobs"' },
-  patches: { on: { enabled: true }, right: '"patches/status"' },
-  pipelines: { on: { enabled: true }, right: '"operators/status"' },
-  redkey: { on: { enabled: true }, right: '"redkeys/status"' },
-  crdGuard: { on: { enabled: true, groups: ["guarded.example.com"] }, right: '"guarded.example.com"' },
+  migrations: { on: { enabled: true, gate: { enabled: true } }, granted: '"jobs"' },
+  patches: { on: { enabled: true }, granted: '"patches/status"' },
+  pipelines: { on: { enabled: true }, granted: '"operators/status"' },
+  redkey: { on: { enabled: true }, granted: '"redkeys/status"' },
+  crdGuard: { on: { enabled: true, groups: ["guarded.example.com"] }, granted: '"guarded.example.com"' },
 };
 const names = Object.keys(modules);
 
 describe.concurrent("the keelson chart", () => {
   test.for([...names.map((name) => [name]), names])(
-    "with only %j on, a strict dry run accepts it, and no other module's rights are granted",
+    "with only %j on, a strict dry run accepts it, and no other module's RBAC rules are granted",
     async (chosen, t) => {
       const values = names.map((name) => [name, chosen.includes(name) ? modules[name].on : { enabled: false }]);
       const all = { clusterWide: true, ...Object.fromEntries(values) };
@@ -37,7 +37,7 @@ describe.concurrent("the keelson chart", () => {
 
       expect(await dryRun(text)).toContain("deployment.apps/");
       const roles = objectsIn(text).filter(({ kind }) => kind.endsWith("Role"));
-      expect(names.filter((name) => JSON.stringify(roles).includes(modules[name].right))).toEqual(chosen);
+      expect(names.filter((name) => JSON.stringify(roles).includes(modules[name].granted))).toEqual(chosen);
     },
   );
 

@@ -1,3 +1,4 @@
+/** The cluster that a test runs against: its clients, and helpers for namespaces, accounts and kubeconfigs. */
 import { randomBytes } from "node:crypto";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -22,11 +23,11 @@ export interface Scenario {
   readonly task?: { readonly result?: { readonly state: string } };
 }
 
-const described = process.env.KEELSON_TEST_CLUSTER;
-if (described === undefined) throw new Error("no test cluster is running; use npm test or npm run test:e2e");
+const clusterJson = process.env.KEELSON_TEST_CLUSTER;
+if (clusterJson === undefined) throw new Error("no test cluster is running; use npm test or npm run test:e2e");
 
 export const cluster: { kubeconfig: string; folder?: string; images: ImageNames; withoutWorkloads?: string } =
-  JSON.parse(described);
+  JSON.parse(clusterJson);
 export const access = await locateCluster(cluster);
 export const admin = Client.connect(access).with({ fieldManager: "test" });
 export const { kubectl, helm } = await commandsFor(cluster.kubeconfig);
@@ -67,30 +68,30 @@ export async function tokenOf(namespace: string, account: string): Promise<strin
   return (await kubectl(["create", "token", account, "--namespace", namespace])).trim();
 }
 
-/** With no namespace, across the cluster. Resolves to the function that takes the rights away again. */
+/** With no namespace, across the cluster. Resolves to the function that revokes the rules. */
 export async function grant(
   namespace: string | undefined,
   account: string,
-  rights: readonly RbacRule[],
+  rules: readonly RbacRule[],
   accountNamespace = namespace,
 ): Promise<() => Promise<void>> {
   const metadata = { namespace, name: unique(account) };
   const group = "rbac.authorization.k8s.io";
   const role = namespace === undefined ? "ClusterRole" : "Role";
-  const rules = rights.map(({ group, resource, verbs, name }) => ({
+  const policyRules = rules.map(({ group, resource, verbs, name }) => ({
     apiGroups: [group],
     resources: [resource],
     resourceNames: name && [name],
     verbs,
   }));
-  await admin.create(kind(`${group}/v1`, role), { metadata, rules });
+  await admin.create(kind(`${group}/v1`, role), { metadata, rules: policyRules });
   await admin.create(kind(`${group}/v1`, `${role}Binding`), {
     metadata,
     roleRef: { apiGroup: group, kind: role, name: metadata.name },
     subjects: [{ kind: "ServiceAccount", name: account, namespace: accountNamespace }],
   });
   const asAccount = admin.with({ as: `system:serviceaccount:${accountNamespace}:${account}` });
-  const missing = async (): Promise<number> => (await missingRules(asAccount, rights, namespace)).length;
+  const missing = async (): Promise<number> => (await missingRules(asAccount, rules, namespace)).length;
   await until("the rights to take effect", async () => (await missing()) === 0);
   return async () => {
     await admin.delete(kind(`${group}/v1`, `${role}Binding`), metadata);
@@ -98,10 +99,10 @@ export async function grant(
   };
 }
 
-/** Makes a ServiceAccount with exactly these rights in its namespace, and resolves to a token for it. */
-export async function newAccount(namespace: string, name: string, rights: readonly RbacRule[]): Promise<string> {
+/** Makes a ServiceAccount with exactly these RBAC rules in its namespace, and resolves to a token for it. */
+export async function newAccount(namespace: string, name: string, rules: readonly RbacRule[]): Promise<string> {
   await admin.create(kind("v1", "ServiceAccount"), { metadata: { namespace, name } });
-  await grant(namespace, name, rights);
+  await grant(namespace, name, rules);
   return tokenOf(namespace, name);
 }
 

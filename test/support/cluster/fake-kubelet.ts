@@ -1,4 +1,4 @@
-/** With no node, the real Job controller still makes pods and reads their status. These write that status. */
+/** Writes pod statuses as a kubelet would. On a cluster with no node, the real Job controller reacts to them. */
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
 import { until } from "../../../tools/wait.ts";

@@ -13,7 +13,7 @@ import { type AddressInfo, connect as connectTcp, createServer, type Server, typ
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterAccess } from "../../../src/kube/config/access.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
+import { loopbackCertificate } from "../common/loopback-certificate.ts";
 
 export interface Seen {
   readonly method: string;
@@ -54,14 +54,14 @@ export const status = (code: number, message = "injected"): object => ({
   message,
 });
 
-/** A loopback proxy before a real API server, which records requests and can spoil them. */
+/** A loopback proxy in front of a real API server. It records requests, and `rule` can inject faults into them. */
 export class FaultProxy {
   readonly seen: Seen[] = [];
   rule: (request: Seen) => Fault | undefined = () => undefined;
   readonly access: ClusterAccess;
   readonly #upstream: ClusterAccess;
   readonly #servers: Server[];
-  readonly #links = new Set<readonly [Socket, Socket]>();
+  readonly #socketPairs = new Set<readonly [Socket, Socket]>();
   readonly #sessions = new Set<ServerHttp2Session>();
   readonly #outgoing = new Map<ClientHttp2Session, number>();
 
@@ -72,9 +72,7 @@ export class FaultProxy {
   }
 
   static async start(upstream: ClusterAccess, { http1 = false } = {}): Promise<FaultProxy> {
-    const validity = { nowMs: Date.now(), lifetimeMs: 86_400_000 };
-    const authority = await issueAuthority("fault-proxy", validity);
-    const pair = await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity);
+    const { ca, pair } = await loopbackCertificate("fault-proxy");
     const inner = http1
       ? createHttpsServer(pair)
       : createSecureServer({ ...pair, settings: { maxConcurrentStreams: 100 } });
@@ -88,11 +86,11 @@ export class FaultProxy {
     const access = {
       credentials: upstream.credentials,
       server: new URL(`https://127.0.0.1:${port}`),
-      ca: authority.cert,
+      ca,
     };
     const proxy = new FaultProxy(upstream, access, [inner, front]);
     front.on("connection", (near) =>
-      proxy.#link(near, connectTcp({ port: innerPort, host: "127.0.0.1", noDelay: true })),
+      proxy.#relay(near, connectTcp({ port: innerPort, host: "127.0.0.1", noDelay: true })),
     );
     inner.on("session", (session: ServerHttp2Session) =>
       proxy.#sessions.add(session.on("close", () => proxy.#sessions.delete(session))),
@@ -104,7 +102,7 @@ export class FaultProxy {
   }
 
   get connections(): number {
-    return this.#links.size;
+    return this.#socketPairs.size;
   }
 
   watches(plural = ""): Seen[] {
@@ -117,11 +115,11 @@ export class FaultProxy {
 
   /** The connections that are open now stay open, and nothing passes over them again. */
   silence(): void {
-    for (const socket of [...this.#links].flat()) socket.unpipe().resume();
+    for (const socket of [...this.#socketPairs].flat()) socket.unpipe().resume();
   }
 
   reset(): void {
-    for (const [near] of this.#links) near.resetAndDestroy();
+    for (const [near] of this.#socketPairs) near.resetAndDestroy();
   }
 
   goAway(): void {
@@ -130,19 +128,19 @@ export class FaultProxy {
 
   close(): void {
     for (const server of this.#servers) server.close();
-    for (const socket of [...this.#links].flat()) socket.destroy();
+    for (const socket of [...this.#socketPairs].flat()) socket.destroy();
     for (const session of this.#outgoing.keys()) session.destroy();
   }
 
-  #link(near: Socket, far: Socket): void {
-    const link = [near, far] as const;
-    this.#links.add(link);
+  #relay(near: Socket, far: Socket): void {
+    const sockets = [near, far] as const;
+    this.#socketPairs.add(sockets);
     near.pipe(far).pipe(near);
-    for (const socket of link) {
+    for (const socket of sockets) {
       socket
         .on("error", () => undefined)
         .on("close", () => {
-          this.#links.delete(link);
+          this.#socketPairs.delete(sockets);
           near.destroy();
           far.destroy();
         });
@@ -195,11 +193,11 @@ export class FaultProxy {
     if ("beforeRequest" in fault) await fault.beforeRequest();
     const session = this.#session();
     const count = (change: number): unknown => this.#outgoing.set(session, (this.#outgoing.get(session) ?? 0) + change);
-    const kept = Object.entries(request.headers).filter(([name]) =>
+    const forwarded = Object.entries(request.headers).filter(([name]) =>
       /^(accept|authorization|content-type|impersonate-.*)$/.test(name),
     );
     const stream = session.request(
-      { ...Object.fromEntries(kept), ":method": method, ":path": url },
+      { ...Object.fromEntries(forwarded), ":method": method, ":path": url },
       { endStream: body.length === 0 },
     );
     count(1);

@@ -17,7 +17,7 @@ export async function sharedPostgres(afterAll: Scenario["onTestFinished"]): Prom
   return new Postgres(await newNamespace({ onTestFinished: afterAll })).start();
 }
 
-/** Installs or upgrades the chart with the cluster's image. `flags` are Helm's, and have the last word. */
+/** Installs or upgrades the chart with the cluster's image. `flags` go to Helm last, so they override the others. */
 export async function installChart(namespace: string, ...flags: string[]): Promise<void> {
   const release = ["keelson", "charts/keelson", "-n", namespace];
   await helm(["upgrade", "--install", ...release, ...operatorValues(cluster.images), ...flags]);

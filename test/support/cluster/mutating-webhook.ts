@@ -1,11 +1,11 @@
-/** Somebody else's mutating webhook, on loopback, for one namespace. */
+/** A third party's mutating webhook, served on loopback for one namespace. */
 import { once } from "node:events";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import type { KubeObject } from "../../../src/kube/objects/object.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { until } from "../../../tools/wait.ts";
+import { loopbackCertificate } from "../common/loopback-certificate.ts";
 import { admin, kind, type Scenario, unique } from "./cluster.ts";
 
 /** Returns the JSON patch to apply. If it throws, the write is refused with that message. */
@@ -46,15 +46,14 @@ export async function startThirdParty(
   mutations: readonly Mutation[],
   resources: readonly string[] = [],
 ): Promise<ThirdParty> {
-  const party: ThirdParty = { mutations, writes: [] };
+  const state: ThirdParty = { mutations, writes: [] };
   const answer = ({ operation, dryRun, object }: Review["request"]): object => {
-    if (object.metadata.name === probeName) return verdict([stamp], object);
-    if (!dryRun) party.writes.push(`${operation} ${object.kind}/${object.metadata.name}`);
-    return verdict(party.mutations, object);
+    if (object.metadata.name === probeName) return admissionResponse([stamp], object);
+    if (!dryRun) state.writes.push(`${operation} ${object.kind}/${object.metadata.name}`);
+    return admissionResponse(state.mutations, object);
   };
-  const validity = { nowMs: Date.now(), lifetimeMs: 86_400_000 };
-  const authority = await issueAuthority("third-party", validity);
-  const server = createServer(await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity), (incoming, response) => {
+  const { ca, pair } = await loopbackCertificate("third-party");
+  const server = createServer(pair, (incoming, response) => {
     json(incoming).then(
       (body) => {
         const { request, ...review } = body as Review;
@@ -74,7 +73,7 @@ export async function startThirdParty(
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
     clientConfig: {
       url: `https://127.0.0.1:${(server.address() as AddressInfo).port}/`,
-      caBundle: Buffer.from(authority.cert).toString("base64"),
+      caBundle: Buffer.from(ca).toString("base64"),
     },
     rules: [
       {
@@ -94,10 +93,10 @@ export async function startThirdParty(
     const probe = { metadata: { namespace, name: probeName } };
     return (await admin.create(kind("v1", "ConfigMap"), probe, { dryRun: true })).metadata.annotations;
   });
-  return party;
+  return state;
 }
 
-function verdict(mutations: readonly Mutation[], object: Parameters<Mutation>[0]): object {
+function admissionResponse(mutations: readonly Mutation[], object: Parameters<Mutation>[0]): object {
   try {
     const operations = mutations.flatMap((mutation) => mutation(object));
     if (operations.length === 0) return { allowed: true };

@@ -1,4 +1,4 @@
-/** Cordons, drains and evictions at the three-nodes level. A cordon is felt by every test that runs meanwhile. */
+/** Cordons, drains and evictions on three nodes. A cordon affects every test that is running. */
 import { ApiError } from "../../../src/kube/errors.ts";
 import { nodesOf } from "../../../tools/cluster/cluster.ts";
 import { admin, kubectl } from "./cluster.ts";

@@ -12,9 +12,9 @@ export interface UnderRole {
   readonly seen: JobsSeen;
   /** Starts another operator, and waits for it to lead. */
   start(): Promise<LoggingProcess>;
-  /** Its writes, but for those of leader election. */
+  /** The operator's writes, except those for leader election. */
   writes(): Seen[];
-  /** Resolves once the operator has dealt with all that came before: a later workload has been reported on. */
+  /** Resolves once the operator has handled all earlier changes, which is when it has reported on a new workload. */
   settled(): Promise<unknown>;
 }
 

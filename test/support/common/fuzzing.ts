@@ -18,7 +18,7 @@ function piecesOf(sample: string): string[] {
   return sample.match(/\w+|./gs) ?? [];
 }
 
-/** Valid samples with a few pieces cut, swapped or added, and loose heaps of those pieces. */
+/** Generates valid samples with a few tokens removed, replaced or added, and random sequences of their tokens. */
 export function damaged(samples: readonly string[]): fc.Arbitrary<string> {
   const piece = fc.oneof(
     { weight: 6, arbitrary: fc.constantFrom(...new Set(samples.flatMap(piecesOf))) },
@@ -45,8 +45,8 @@ export function stretches(samples: readonly string[]): fc.Arbitrary<Stretch> {
   const ending = fc.constantFrom(undefined, "", "\0!");
   return fc
     .tuple(fc.constantFrom(...samples), fc.noBias(fc.nat(999)), fc.integer({ min: 1, max: 4 }), ending)
-    .map(([sample, place, length, tail]) => {
-      const at = place % sample.length;
+    .map(([sample, position, length, tail]) => {
+      const at = position % sample.length;
       return { head: sample.slice(0, at), unit: sample.slice(at, at + length), tail: tail ?? sample.slice(at) };
     });
 }

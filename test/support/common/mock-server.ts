@@ -11,8 +11,8 @@ import type { AddressInfo, Server, Socket } from "node:net";
 import { onTestFinished } from "vitest";
 import { type ClusterAccess, rereadCredentials } from "../../../src/kube/config/access.ts";
 import { Api, type ApiOptions } from "../../../src/kube/transport/api.ts";
-import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import type { KeyPair } from "../../../src/runtime/certificates/rotation.ts";
+import { loopbackCertificate } from "./loopback-certificate.ts";
 
 export interface MockServer {
   readonly access: ClusterAccess;
@@ -37,14 +37,13 @@ export async function mockServer(
   handle: Handler,
   { http1 = false, pair }: { http1?: boolean; pair?: KeyPair } = {},
 ): Promise<MockServer> {
-  const validity = { nowMs: Date.now(), lifetimeMs: 3_600_000 };
-  const authority = await issueAuthority("mock", validity);
-  const served = pair ?? (await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity));
+  const { ca, pair: ownPair } = await loopbackCertificate("mock");
+  const served = pair ?? ownPair;
   const server: Server = http1 ? createServer(served) : createSecureServer(served);
   const [sessions, sockets]: [ServerHttp2Session[], Socket[]] = [[], []];
   server.on("request", handle).on("session", (session) => sessions.push(session));
   const url = new URL(`https://127.0.0.1:${await listening(server, sockets)}`);
-  const access = { server: url, ca: authority.cert, credentials: rereadCredentials(async () => ({})) };
+  const access = { server: url, ca, credentials: rereadCredentials(async () => ({})) };
   return { access, sessions, sockets };
 }
 

@@ -51,10 +51,10 @@ export class LoggingProcess {
 }
 
 /**
- * For a suite that is long enough to be interrupted, which runs no clean-up. vitest then leaves its worker running, so
- * the worker ends itself, and the kernel kills the program with it, even one that is frozen.
+ * Wraps a command so that it dies with an interrupted test run. vitest then runs no clean-up and leaves its worker
+ * running, so the worker kills itself, and the kernel kills the program with it, even a frozen one.
  */
-export function endingWithTheRun(command: readonly string[]): string[] {
+export function killedWithTestRun(command: readonly string[]): string[] {
   if (!process.listeners("disconnect").includes(endWorker)) process.once("disconnect", endWorker);
   return ["setpriv", "--pdeathsig=KILL", ...command];
 }

@@ -6,7 +6,7 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
-import { dice, type Roll } from "../common/seeded-random.ts";
+import { type RandomInt, seededRandom } from "../common/seeded-random.ts";
 import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./faults.ts";
 import type { Installation } from "./redkeys.ts";
 
@@ -38,7 +38,7 @@ export class Chaos {
   readonly #seed: number;
   readonly #kind: (typeof kinds)[number];
   readonly #engine: (typeof engines)[number];
-  readonly #roll: Roll;
+  readonly #roll: RandomInt;
   /** Counts new versions and passwords, so that each differs from the last. */
   #edits = 0;
   #primaries = 3;
@@ -46,7 +46,7 @@ export class Chaos {
   constructor(redkey: Installation, seed: number) {
     this.#redkey = redkey;
     this.#seed = seed;
-    this.#roll = dice(`${seed}`);
+    this.#roll = seededRandom(`${seed}`);
     this.#kind = kinds[seed % kinds.length] ?? kinds[0];
     this.#engine = engines[seed % engines.length] ?? engines[0];
   }
