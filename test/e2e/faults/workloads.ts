@@ -1,5 +1,8 @@
 /** Steady work for each module, and what must hold of it afterwards. A step that an outage refuses is tried again. */
 
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { Informers } from "../../../src/kube/cache/informers.ts";
 import { ConfigMap, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
@@ -8,13 +11,10 @@ import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
+import type { RandomInt } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";
 import { Installation } from "../../support/redkey/redkeys.ts";
 import { mutatedNamespace } from "./mutated-namespaces.ts";
-import type { RandomInt } from "../../support/common/seeded-random.ts";
-import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 
 export interface Workload {
   readonly everyMs: number;
