@@ -96,7 +96,7 @@ export class LibraryOperator implements Operator {
     this.#waiters.clear();
   }
 
-  /** On a turn of its own, so that a listener that throws breaks only its own program. */
+  /** Calls listeners in a microtask, so that one that throws cannot interrupt a reconcile. */
   #notify(error: Error): void {
     for (const listener of this.#listeners) queueMicrotask(() => listener(error));
   }

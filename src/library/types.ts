@@ -11,7 +11,7 @@ export interface ObjectRef {
   readonly namespace?: string;
 }
 
-/** Those that a view hands out are shared with the pipelines, and frozen. */
+/** An object of a view. Objects that a view returns are frozen, because the pipelines share them. */
 export interface ViewObject extends JsonObject {
   readonly metadata: JsonObject & ObjectRef;
 }
@@ -25,9 +25,9 @@ export interface View {
   list(): ViewObject[];
   /** Creates or replaces an object. In a view that a controller writes, that is drift, and is undone. */
   put(object: ViewObject): void;
-  /** Returns whether there was one. */
+  /** Returns whether the object existed. */
   delete(ref: ObjectRef): boolean;
-  /** Tells of the objects there now, then of each change, in order. Returns the function that ends that. */
+  /** Reports each existing object as added, and then each change in order. Returns a function that unsubscribes. */
   subscribe(listener: (event: ViewEvent) => void): () => void;
 }
 
@@ -39,12 +39,12 @@ export interface ControllerStatus {
 }
 
 export interface OperatorOptions {
-  /** By default the Operator's own, or for a bare spec that of its file. It marks the objects that it writes. */
+  /** Identifies the objects that it writes. Defaults to the Operator's name, or the file's name for a bare spec. */
   readonly name?: string;
-  /** As kubectl's flags. A cluster is needed only for native kinds. */
+  /** As kubectl's flags. Only native kinds need a cluster. */
   readonly kubeconfig?: string;
   readonly context?: string;
-  /** Where it keeps original values, and the key for its digests, in Secrets. By default that of the context. */
+  /** The namespace of the Secrets that hold original values and the digest key. Defaults to the context's. */
   readonly namespace?: string;
   /** Pure functions by name, such as `@slug`. Each gets its evaluated argument. A built-in name is refused. */
   readonly operators?: Readonly<Record<string, (argument: Json) => Json>>;
@@ -52,15 +52,15 @@ export interface OperatorOptions {
 
 export interface Operator {
   readonly name: string;
-  /** One of its own views, which some controller must name. It may be used before `start`. */
+  /** A view of this Operator. A controller must name it. It can be used before `start`. */
   view(kind: string): View;
-  /** Is told once of each new error of a controller, a row, a write or a subscriber. Returns the function that ends that. */
+  /** Reports each new error of a controller, row, write or subscriber once. Returns a function that unsubscribes. */
   onError(listener: (error: Error) => void): () => void;
   /** Adds the controllers of a bare spec, before or after `start`. */
   add(spec: JsonObject): Promise<void>;
   /**
-   * Resolves when every controller has made its first writes, or has met an obstacle that it will keep retrying.
-   * Rejects, and stops, if a controller does not compile or no cluster is configured.
+   * Resolves when every controller has made its first writes, or has hit an error that it will keep retrying. Stops and
+   * rejects if a controller does not compile, or if a needed cluster is not configured.
    */
   start(): Promise<void>;
   status(): ControllerStatus[];
@@ -68,7 +68,7 @@ export interface Operator {
   stop(): Promise<void>;
 }
 
-/** From a YAML or JSON file with one Operator, or one bare `{controllers}` spec. */
+/** Loads a YAML or JSON file that holds one Operator, or one bare `{controllers}` spec. */
 export type LoadOperator = (path: string, options?: OperatorOptions) => Promise<Operator>;
-/** From the same as an object. */
+/** Takes an Operator or a bare spec as an object. */
 export type CreateOperator = (document: JsonObject, options?: OperatorOptions) => Operator;

@@ -17,7 +17,7 @@ export function viewFacade(view: StoredView, onError: (error: Error) => void): V
     },
     list: () => [...view.entries.values()].map(shared),
     put: (object) => {
-      // A copy, since the caller may go on to change its own.
+      // Store a copy, since the caller may change its object later.
       const copy = parseJson(stringifyJson(object ?? null));
       const { name, namespace = "" } =
         isJsonObject(copy) && isJsonObject(copy.metadata) ? copy.metadata : { name: undefined };
@@ -30,7 +30,7 @@ export function viewFacade(view: StoredView, onError: (error: Error) => void): V
       let isSubscribed = true;
       const failed = (cause: unknown): void =>
         onError(new Error(`a subscriber of ${view.kind} failed: ${messageOf(cause)}`, { cause }));
-      // Never during a write, so a listener may write to views itself.
+      // Listeners run in a microtask, never during a write, so they may write to views themselves.
       const notify = (event: ViewEvent): void => {
         Promise.resolve()
           .then(() => isSubscribed && listener(event))

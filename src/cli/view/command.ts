@@ -54,7 +54,7 @@ function parseServer(text: string): URL {
   return url;
 }
 
-/** An interruption is how these commands are meant to end, so it is no failure. */
+/** Runs a command that ends with Ctrl-C. An error that follows the signal is not a failure. */
 async function untilInterrupted(run: (stop: AbortSignal) => Promise<void>): Promise<void> {
   const stop = new AbortController();
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"];

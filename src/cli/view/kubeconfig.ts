@@ -17,7 +17,7 @@ export function kubeconfig(file: string | undefined, flags: ViewServerChoice, st
   });
 }
 
-/** A file that exists may be someone's real kubeconfig, and would keep its mode. */
+/** Refuses an existing file: it may be the user's real kubeconfig, and it would keep its permissions. */
 async function writeNew(file: string, text: string): Promise<void> {
   await writeFile(file, text, { mode: 0o600, flag: "wx" }).catch((cause: NodeJS.ErrnoException) => {
     const why = cause.code === "EEXIST" ? "it exists; remove it or name another file" : messageOf(cause);

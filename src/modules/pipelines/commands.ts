@@ -13,7 +13,7 @@ import type { ViewServerChoice } from "./views/client/connection.ts";
 import type { ViewReader } from "./views/client/reader.ts";
 import type { RelayHandlers } from "./views/client/relay.ts";
 
-export { operatorKind } from "./api/schema.ts";
+export { operatorKind } from "./api/crd.ts";
 export { chooseView, shortName, type ViewName } from "./views/client/names.ts";
 export type { ViewEvent, ViewQuery } from "./views/client/reader.ts";
 export { cellsOf, columnNames } from "./views/columns.ts";

@@ -16,7 +16,7 @@ import { registerMetrics } from "./status/metrics.ts";
 import { Views } from "./views/store.ts";
 
 export interface Settings extends ControllerSettings {
-  /** It is served only if the operator has a certificate. */
+  /** Where to serve views. They are served only if the operator has a certificate. */
   readonly viewAddress?: BindAddress;
   readonly limits?: Partial<Limits>;
   /** For the rows and the source objects of all controllers together. By default half of the heap's limit. */
@@ -45,7 +45,7 @@ export function pipelines(settings: Settings): Module {
         clusterFor: (user) => liveCluster(connection, user),
         enqueue: (key, priority) => writers.add(key, priority),
       });
-      const hosting: Service = {
+      const hostService: Service = {
         start: (abort) => {
           abort.addEventListener("abort", () => host.close());
           const onChange = (): void => {
@@ -58,7 +58,7 @@ export function pipelines(settings: Settings): Module {
       };
       return {
         controllers: [operatorController(host, settings)],
-        services: [hosting, ...(viewAddress === undefined ? [] : [viewServer(viewAddress, views, setup)])],
+        services: [hostService, ...(viewAddress === undefined ? [] : [viewServer(viewAddress, views, setup)])],
       };
     },
   };

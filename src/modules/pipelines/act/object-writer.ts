@@ -1,4 +1,4 @@
-/** Reads, decides and writes one native object at a time. `ObjectReconciler` says which, and when. */
+/** Observe, decide and act for one native object. Both `ObjectReconciler` and `keelson pipeline prune` use it. */
 
 import { describePath } from "../../../formats/field-path.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
@@ -26,13 +26,13 @@ export interface ObjectWriterOptions {
   readonly operator: string;
   readonly ownerKey: string;
   readonly rules: Rules;
-  /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  /** The owner keys of the Operator's removed controllers. For a removed controller, those of the present ones. */
   readonly relatedOwners: () => readonly string[];
-  /** Whether a mark is that of a controller that is running. */
+  /** Whether the controller with this owner key is running. */
   readonly isRunning: (ownerKey: string) => boolean;
 }
 
-/** How an object stands once its plan has been carried out. */
+/** The state of an object after its plan has been applied. */
 export type Outcome =
   | { readonly is: "in-step" | "orphaned" | "waiting" | "someone-else's" | "runaway" | "deleted-to-be-recreated" }
   | { readonly is: "dropped" | "contested"; readonly fields: readonly string[] };
@@ -40,7 +40,7 @@ export type Outcome =
 export class ObjectWriter {
   readonly ownerships: OwnershipStore;
   readonly #options: ObjectWriterOptions;
-  /** The keys of the objects that descend from this controller's own more than once. */
+  /** The keys of the objects that have this controller among their ancestors more than once. */
   readonly #inCycle = new Set<string>();
   #schema: MergeSchema | undefined;
 
@@ -60,7 +60,7 @@ export class ObjectWriter {
     return { ...rules, writerOf, isNewOriginal: (...args) => isNewOriginal(live, ...args) };
   }
 
-  /** `hasLists` says whether a row has any. Only then is the kind's schema needed. */
+  /** The kind's schema is fetched only if `hasLists`: it is needed only for the merge keys of lists. */
   async observe(live: LiveObject | undefined, hasLists: boolean): Promise<Observed> {
     const { cluster, resource, relatedOwners, ownerKey } = this.#options;
     if (hasLists && this.#schema === undefined) {
@@ -77,7 +77,7 @@ export class ObjectWriter {
     return { live, ownership, missedReply, relatedOwners: found.filter((one) => one !== undefined) };
   }
 
-  /** `sources` are the objects that its rows come from. */
+  /** `sources` gives the source objects of the object's rows. */
   decide(ref: ObjectRef, observed: Observed, intent: Intent, sources: () => Iterable<LiveObject>): Plan {
     const { resource, ownerKey, isRunning } = this.#options;
     const plan = decideObject(observed, intent, this.rulesFor(observed.live));

@@ -1,4 +1,4 @@
-/** Keeps the claims of one target: in each object's annotation, with its original values in a revert record. */
+/** Stores what a controller owns: fields in each object's annotation, and original values in a revert record. */
 
 import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
@@ -21,7 +21,7 @@ import {
   type OwnershipAnnotation,
   readAnnotation,
 } from "../api/ownership-annotation.ts";
-import { idOf } from "../decide/fields/split.ts";
+import { pathId } from "../decide/fields/split.ts";
 import type { StoredOwnership } from "../decide/object.ts";
 
 const recordSchema = z.object({
@@ -47,13 +47,15 @@ interface DeploymentAnnotation {
 
 export class OwnershipStore {
   readonly ownerKey: string;
-  /** The server has dropped or changed a mark, so it may do so again. */
+  /** A webhook has dropped or changed an annotation before, so each create is first tried as a dry run. */
   hasLostAnnotation = false;
   readonly #store: RecordStore;
-  /** By the key of their object: the records that may exist, with their content once it has been read or written. */
+  /** The revert records that may exist, by object key. `content` is set once it has been read or written. */
   readonly #records = new Map<string, CachedRecord>();
 
-  /** By the key of their Deployment: the annotation that was last seen to land, and digests of all that were sent since. */
+  /**
+   * By Deployment key: the annotation last seen on the server, and digests of those sent since. See `#readAnnotation`.
+   */
   readonly #deploymentAnnotations = new Map<string, DeploymentAnnotation>();
 
   constructor(ownerKey: string, store: RecordStore) {
@@ -78,7 +80,7 @@ export class OwnershipStore {
     const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...summary } = annotation;
     const content = usesRecord(annotation) ? await this.#load(object) : undefined;
     const fieldLists: FieldLists = spilled === undefined ? annotation : (content?.spilled?.[spilled] ?? { leaves: [] });
-    const originals = new Map(content?.originals.map(({ path, original }) => [idOf(path), original.value]));
+    const originals = new Map(content?.originals.map(({ path, original }) => [pathId(path), original.value]));
     const replaced = new Set(fieldLists.replaced);
     const toOwnedField = ([path, digest, stored]: FieldLists["leaves"][number]): OwnedField => ({
       path,
@@ -87,8 +89,8 @@ export class OwnershipStore {
     });
     const fields = fieldLists.leaves.map(toOwnedField).flatMap((field, index) => {
       if (!replaced.has(index)) return [field];
-      const original = originals.get(idOf(field.path));
-      // With its record gone it cannot be restored, and removing it would lose more. It is the object's own from now on.
+      const original = originals.get(pathId(field.path));
+      // The original value is lost, and removing the field would lose more. So give up ownership of the field.
       return original === undefined ? [] : [{ ...field, original }];
     });
     return {
@@ -100,14 +102,17 @@ export class OwnershipStore {
     };
   }
 
-  /** The annotation for `ownership`. The record is written first, and still serves the annotation that the object has now. */
+  /**
+   * Returns the annotation for `ownership`, after saving the revert record that it needs. The record stays valid for
+   * the object's current annotation too, in case the write fails.
+   */
   async prepare(object: KubeObject, ownership: Ownership): Promise<string> {
     const text = await this.#saveRecord(object, ownership);
     this.#deploymentAnnotations.get(keyOf(object.metadata))?.sent.add(hashJson(text, 16));
     return text;
   }
 
-  /** Call it with the object as a reconcile has left it. */
+  /** Call with the object as the reconcile left it. */
   async endReconcile(key: string, object: KubeObject | undefined): Promise<void> {
     const stored = object?.kind === "Deployment" ? object.metadata.annotations?.[this.ownerKey] : undefined;
     if (object === undefined || stored === undefined) void this.#deploymentAnnotations.delete(key);
@@ -124,7 +129,10 @@ export class OwnershipStore {
       this.#records.set(key, { ...known, annotationDigest: this.#annotationDigest(object) });
   }
 
-  /** Call it with the object as a reconcile finds it. If a restore of etcd has put it back, its record has gone back too. */
+  /**
+   * Call with the object as the reconcile found it. If the annotation has changed, as after a restore of etcd, the
+   * cached record is dropped.
+   */
   beginReconcile(object: KubeObject): void {
     const key = keyOf(object.metadata);
     const known = this.#records.get(key);
@@ -132,7 +140,7 @@ export class OwnershipStore {
       this.#records.set(key, { head: known.head });
   }
 
-  /** Throws unless `stored`, the server's answer to a write of the annotation `text`, has that and the label. */
+  /** Throws unless the server's reply has the ownership label, and the annotation `text`. */
   assertAnnotated({ metadata }: KubeObject, text: string): void {
     if (metadata.annotations?.[this.ownerKey] === text && metadata.labels?.[this.ownerKey] !== undefined) return;
     this.hasLostAnnotation = true;
@@ -145,13 +153,16 @@ export class OwnershipStore {
     return hashJson(metadata.annotations?.[this.ownerKey] ?? "", 16);
   }
 
-  /** `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet, and leaves its labels. */
+  /**
+   * `kubectl rollout undo` copies an old ReplicaSet's annotations to a Deployment, but leaves its labels. In that case
+   * this returns the annotation from before the rollback.
+   */
   #readAnnotation(object: KubeObject): OwnershipAnnotation | undefined {
     const { metadata } = object;
     const known = this.#deploymentAnnotations.get(keyOf(metadata));
     const isRewound =
       known?.uid === metadata.uid &&
-      // A restore of etcd rewinds the generation and the fields as well, and their annotation is then the right one.
+      // A restore of etcd lowers the generation and rewinds the fields too, so the older annotation is correct.
       generationOf(object) >= known.generation &&
       metadata.labels?.[this.ownerKey] !== undefined &&
       (known.sent.size === 0 || !known.sent.has(this.#annotationDigest(object)));
@@ -164,21 +175,21 @@ export class OwnershipStore {
     const whole = formatAnnotation(object, ownership, fieldLists);
     const spilled = Buffer.byteLength(whole) > maxAnnotationBytes ? hashJson(fieldLists, 16) : undefined;
     if (spilled === undefined && fieldLists.replaced === undefined) return whole;
-    // A record is found by the object's UID. Until a new object has one, all that its row has is ours anyway.
+    // Records are keyed by UID, which a new object lacks. Its fields are listed by the write after the create.
     if (object.metadata.uid === undefined) return formatAnnotation(object, ownership, { leaves: [] });
     const current = this.#readAnnotation(object);
     const before = current && usesRecord(current) ? await this.#load(object) : undefined;
-    const known = new Map(before?.originals.map((one) => [idOf(one.path), one]));
+    const known = new Map(before?.originals.map((one) => [pathId(one.path), one]));
     const newOriginals = ownership.fields.flatMap(({ path, original: value }) =>
-      value === undefined || sameJson(known.get(idOf(path))?.original, { value })
+      value === undefined || sameJson(known.get(pathId(path))?.original, { value })
         ? []
         : [{ path, original: { value } }],
     );
     if (newOriginals.length > 0 || (spilled !== undefined && before?.spilled?.[spilled] === undefined)) {
       const inUse = new Set(
-        [...((await this.read(object))?.fields ?? []), ...ownership.fields].map(({ path }) => idOf(path)),
+        [...((await this.read(object))?.fields ?? []), ...ownership.fields].map(({ path }) => pathId(path)),
       );
-      for (const one of newOriginals) known.set(idOf(one.path), one);
+      for (const one of newOriginals) known.set(pathId(one.path), one);
       const earlier = Object.entries(before?.spilled ?? {}).filter(([key]) => key === current?.spilled);
       await this.#save(object, {
         originals: [...known].flatMap(([id, one]) => (inUse.has(id) ? [one] : [])),
@@ -211,7 +222,7 @@ export class OwnershipStore {
   async #save(object: KubeObject, content: RecordContent): Promise<void> {
     const [key, head] = [keyOf(object.metadata), headOf(object)];
     if (this.#records.get(key)?.head.uid !== head.uid) await this.#removeUnusedRecord(key, object);
-    // If the write fails, nobody knows which content the record has.
+    // Drop the cached content first: if the write fails, the record's content is unknown.
     this.#records.set(key, { head });
     await this.#store.save(head, content);
     this.#records.set(key, { head, content });
@@ -226,7 +237,7 @@ function usesRecord({ replaced, spilled }: OwnershipAnnotation): boolean {
   return replaced !== undefined || spilled !== undefined;
 }
 
-/** By group and not by version, so that a record is still found when the kind's preferred version changes. */
+/** Uses the group without the version, so that the record survives a change of the kind's preferred version. */
 function headOf(object: KubeObject): RecordHeader {
   const { namespace, name, uid } = object.metadata;
   return { target: { apiVersion: groupOf(object), kind: object.kind, namespace, name }, uid, basis: "" };

@@ -1,4 +1,4 @@
-/** A change that an object cannot take once it exists. */
+/** Handles an update that the server refused because a field is immutable. */
 
 import { describePath } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
@@ -14,7 +14,7 @@ import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
 
 const maxFieldsNamed = 3;
 
-export interface Refused {
+export interface RefusedUpdate {
   readonly error: ApiError;
   /** What the object was to become. */
   readonly object: JsonObject;
@@ -22,16 +22,16 @@ export interface Refused {
   readonly mayCreate: boolean;
 }
 
-/** Deletes the object, if the refusal is about an immutable field and the target allows it. Otherwise it throws. */
+/** Deletes the object so that the next reconcile creates it, if the target allows that. Otherwise it throws. */
 export async function recreate(
-  refused: Refused,
+  refused: RefusedUpdate,
   { recreate, retain }: Pick<TargetConfig, "recreate" | "retain">,
   context: WriteContext,
 ): Promise<void> {
   const { error, object, ownership, mayCreate } = refused;
   const { cluster, resource, rules, ref, live, wanted } = context;
   if (live === undefined || wanted === undefined) throw error;
-  // The server validates a new object before it finds that the name is taken.
+  // The server validates before it checks the name, so a 409 means that the new object would be valid.
   const isValidAsNew =
     ownership.type === "Updater" &&
     (await cluster.create(resource, manifestOf(wanted, resource, ref), { dryRun: true }).then(
@@ -52,7 +52,7 @@ export async function recreate(
   await applyPlan(planTarget({ live, ownership, wanted: undefined }, rules), context);
 }
 
-/** The server may blame all of `spec`, so the row's changes under that are named. */
+/** The server may name only `spec`, so list the changed fields under the path that it names. */
 function fieldsAtFault(error: ApiError, live: JsonObject, next: JsonObject, { rules }: WriteContext): string {
   const blamed = error.causes.flatMap((cause) => (isJsonObject(cause) && cause.field ? [String(cause.field)] : []));
   const changed = changesBetween(live, next, rules.schema)

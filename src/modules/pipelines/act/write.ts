@@ -1,4 +1,4 @@
-/** Carries out the plan for one native object. Every write is on condition that the object is as it was read. */
+/** Applies the plan for one native object. Updates and deletes fail if the object has changed since it was read. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
@@ -11,7 +11,7 @@ import type { OwnedField, Ownership } from "../api/ownership.ts";
 import { formatAnnotation, readAnnotation } from "../api/ownership-annotation.ts";
 import { type Cluster, fieldManager } from "../cluster/cluster.ts";
 import { withOwnership } from "../decide/fields/ownership-metadata.ts";
-import { idOf, isEmpty, isPlain } from "../decide/fields/split.ts";
+import { isEmpty, isStoredAsSent, pathId } from "../decide/fields/split.ts";
 import type { Plan, Rules } from "../decide/plan.ts";
 import { withServerChanges } from "../decide/server-changes.ts";
 import type { OwnershipStore } from "./ownership-store.ts";
@@ -23,16 +23,16 @@ export interface WriteContext {
   readonly rules: Rules;
   readonly ref: ObjectRef;
   readonly live: LiveObject | undefined;
-  /** As `live` has it. */
+  /** The ownership that `live` records. */
   readonly ownership: Ownership | undefined;
   readonly wanted: JsonObject | undefined;
-  /** Called before each request, with what it needs the right to. It may throw to stop it. */
+  /** Called before each request, with its RBAC verb. Throw to prevent the request. */
   readonly beforeWrite: (verb: string, subresource?: "status", isDryRun?: boolean) => void;
   /** A deletion has no reply. */
   readonly afterWrite: (reply?: LiveObject) => void;
 }
 
-/** Resolves to the object as that leaves it, and our claim on it. */
+/** Resolves to the object and our ownership of it, as they are afterwards. */
 export async function applyPlan(
   plan: Plan,
   context: WriteContext,
@@ -87,7 +87,7 @@ export async function applyPlan(
     afterWrite();
     return {};
   } else if (plan.do === "keep" && live !== undefined) {
-    // What is written to another's object can be given back only if the mark is stored with it.
+    // Fields can be reverted only if the annotation is stored with them, so check in a dry run that it would be.
     const isUnlabelled = context.ownership === undefined || live.metadata.labels?.[ownerKey] === undefined;
     const mayBeDefaulted = ownership !== undefined && mayGainDefaults(ownership, context.ownership);
     if (ownership && wanted && (isUnlabelled || mayBeDefaulted)) {
@@ -107,9 +107,9 @@ export async function applyPlan(
           rules,
         );
     }
-    // The annotation must name each field of the status that is ours, whichever of the two writes is the last to land.
+    // The annotation must list every status field that we own at all times, even if only one of the two writes lands.
     const withBothStatuses =
-      resource.hasStatus && ownership ? withLeavingStatus(ownership, context.ownership) : undefined;
+      resource.hasStatus && ownership ? withOldStatusFields(ownership, context.ownership) : undefined;
     reply = withBothStatuses
       ? await sendStatus(await sendMain(live, live, plan.object, withBothStatuses), plan.object)
       : await sendMain(await sendStatus(live, plan.object), live, plan.object, ownership);
@@ -117,8 +117,8 @@ export async function applyPlan(
     return { object: live };
   }
 
-  // Only the reply tells a new object's UID, and how the server spells our values.
-  // With no UID in the annotation, the reply to the object's creation was never seen.
+  // Only the reply has a new object's UID and the values that the server stored. An annotation without a UID means that
+  // the reply to the create was lost.
   const isFirstReply = live !== undefined && ownership?.created && readAnnotation(live, ownerKey)?.uid === undefined;
   if (ownership && wanted && hasWritten)
     ownership = withServerChanges(
@@ -132,7 +132,8 @@ export async function applyPlan(
     const entries = ownership?.created ? undefined : managedFieldsAfterHandBack(reply, fieldManager, before);
     if (entries !== undefined) reply = await send(reply, { metadata: { managedFields: asPatch(entries) } });
   };
-  // With no claim left, no later reconcile would make up for a conflict, and a workload's controller writes at once.
+  // With no ownership left there is no later reconcile, so retry here. Conflicts are likely: a workload's own
+  // controller writes right after us.
   await retryingConflicts(ownership ? 1 : 10, async (isRepeat) => {
     const current = isRepeat ? await cluster.get(resource, ref) : reply;
     if (current === undefined || current.metadata.uid !== reply.metadata.uid) return;
@@ -156,33 +157,33 @@ export function manifestOf(row: JsonObject, resource: FoundResource, ref: Object
 }
 
 /**
- * Whether the write brings a field that the server may complete or spell in its own way. A dry run then finds that out
- * first, since an annotation that is corrected afterwards may never be, and the field could not be told for ours.
+ * Whether the write sets a field that the server may default or normalise. Such a write is first tried as a dry run, so
+ * that the annotation is right from the start: a later correction might never land.
  */
 function mayGainDefaults(next: Ownership, before: Ownership | undefined): boolean {
-  if (next.fields.every(isPlain)) return false;
-  const digests = new Map(before?.fields.map(({ path, digest }) => [idOf(path), digest]));
+  if (next.fields.every(isStoredAsSent)) return false;
+  const digests = new Map(before?.fields.map(({ path, digest }) => [pathId(path), digest]));
   return next.fields.some(
     (field) =>
-      !isPlain(field) &&
+      !isStoredAsSent(field) &&
       field.path[0] !== "status" &&
-      (next.created ? !digests.has(idOf(field.path)) : digests.get(idOf(field.path)) !== field.digest),
+      (next.created ? !digests.has(pathId(field.path)) : digests.get(pathId(field.path)) !== field.digest),
   );
 }
 
-/** If `next` claims new fields of the status: `next` with those that it gives up, too. */
-function withLeavingStatus(next: Ownership, before: Ownership | undefined): Ownership | undefined {
+/** If `next` owns new status fields, returns it plus the status fields that it gives up. Otherwise `undefined`. */
+function withOldStatusFields(next: Ownership, before: Ownership | undefined): Ownership | undefined {
   const only = (one: Ownership | undefined, other: Ownership | undefined): OwnedField[] => {
     const ofStatus = (ownership: Ownership | undefined): OwnedField[] =>
       ownership?.fields.filter(({ path }) => path[0] === "status") ?? [];
-    const shared = new Set(ofStatus(other).map(({ path }) => idOf(path)));
-    return ofStatus(one).filter(({ path }) => !shared.has(idOf(path)));
+    const shared = new Set(ofStatus(other).map(({ path }) => pathId(path)));
+    return ofStatus(one).filter(({ path }) => !shared.has(pathId(path)));
   };
   return only(next, before).length === 0 ? undefined : { ...next, fields: [...only(before, next), ...next.fields] };
 }
 
 function mainOf(object: JsonObject, { hasStatus }: FoundResource): JsonObject {
-  // Field managers are much of an object, and no plan changes them.
+  // `managedFields` is large and no plan changes it, so leave it out of the diff.
   const metadata = { ...(object.metadata as JsonObject), managedFields: undefined };
   return { ...object, metadata, ...(hasStatus && { status: undefined }) };
 }

@@ -1,9 +1,9 @@
-/** What keeps a controller, or one of its objects, from being as it should. No message holds a value from an object. */
+/** Why a controller, or one of its objects, is not ready. No message may contain a value from an object. */
 
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 
 export interface NotReadyReason {
-  /** `syncing` passes by itself, `stopped` is the whole controller, and `failing` is some of its rows or writes. */
+  /** `syncing` ends by itself. `stopped` affects the whole controller. `failing` affects some rows or writes. */
   readonly is: "syncing" | "stopped" | "failing";
   readonly message: string;
 }

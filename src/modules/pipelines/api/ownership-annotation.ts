@@ -1,4 +1,4 @@
-/** The label and the annotation by which a controller knows its native targets, and what it wrote to each. */
+/** The stored format of `Ownership`: a JSON annotation on each native object that a controller has written. */
 
 import { createHash, createHmac } from "node:crypto";
 import * as z from "zod/mini";
@@ -12,12 +12,15 @@ import type { Digest, OwnedField, Ownership } from "./ownership.ts";
 export const ownerKeyPrefix = "pipeline.keelson.dev/";
 export const maxAnnotationBytes = 32 * 1024;
 
-/** The key of both the label and the annotation. */
+/** Identifies a controller. It is the key of both the ownership label and the ownership annotation. */
 export function ownerKey(operator: string, controller: string): string {
   return `${ownerKeyPrefix}${hashJson([operator, controller], 20)}`;
 }
 
-/** With a key, for Secrets: an annotation is shown by tools that hide the data, and a short value can be guessed. */
+/**
+ * Pass `key` for Secrets. Tools that hide a Secret's data still show its annotations, and a short value could be
+ * guessed from a plain hash.
+ */
 export function createDigest(key?: string): Digest {
   return (value: Json | undefined): string => {
     const hash = key === undefined ? createHash("sha256") : createHmac("sha256", key);
@@ -30,13 +33,16 @@ export function createDigest(key?: string): Digest {
 
 const leaves = z.array(z.tuple([pathSchema, z.string(), z.optional(z.string())]));
 
-/** The parts of a mark that grow with the row. Past `maxAnnotationBytes` they are in the revert record instead. */
+/**
+ * The parts of the annotation that grow with the row. Past `maxAnnotationBytes` they move to the revert record.
+ * `leaves` is the stored name of `Ownership.fields`.
+ */
 export const fieldListsSchema = z.object({
   leaves,
   empties: z.optional(z.array(pathSchema)),
   defaults: z.optional(leaves),
   agreed: z.optional(z.array(pathSchema)),
-  /** The positions, in `leaves`, of those whose original values are in the revert record. */
+  /** Indexes into `leaves` of the fields whose original values are in the revert record. */
   replaced: z.optional(z.array(z.int())),
 });
 
@@ -54,7 +60,7 @@ const annotationSchema = z.extend(fieldListsSchema, {
   retain: z.optional(z.boolean()),
   orphaned: z.optional(z.boolean()),
   ancestors: z.optional(z.array(z.string())),
-  /** The key under which the revert record has its fields. */
+  /** Set if the field lists are in the revert record: their key there. */
   spilled: z.optional(z.string()),
 });
 
@@ -91,11 +97,11 @@ interface Parsed {
   readonly annotation: OwnershipAnnotation;
 }
 
-/** One reconcile asks for the same mark several times, and then for the one that it has written. */
+/** A cache of one each, since a reconcile reads the same annotation several times and then the one that it wrote. */
 let lastRead: Parsed | undefined;
 let lastMade: Parsed | undefined;
 
-/** `undefined` if there is no mark, or it was copied from another object. Throws if it cannot be understood. */
+/** Returns `undefined` if the annotation is absent or was copied from another object. Throws if it is unreadable. */
 export function readAnnotation(object: KubeObject, key: string): OwnershipAnnotation | undefined {
   const text = object.metadata.annotations?.[key];
   if (text === undefined) return undefined;
@@ -126,7 +132,7 @@ function parseAnnotation(text: string, key: string): OwnershipAnnotation {
   return annotation;
 }
 
-/** The marks on an object that can be read. */
+/** The ownership annotations of all controllers, without those that are unreadable. */
 export function readAnnotations(object: KubeObject): { key: string; annotation: OwnershipAnnotation }[] {
   return Object.keys(object.metadata.annotations ?? {}).flatMap((key) => {
     const annotation = key.startsWith(ownerKeyPrefix) ? tryReadAnnotation(object, key) : undefined;
@@ -135,7 +141,7 @@ export function readAnnotations(object: KubeObject): { key: string; annotation: 
 }
 
 export function isCreatedBy(object: KubeObject, key: string): boolean {
-  // Most sources are not, and their marks need not be parsed.
+  // A substring test first, so that the annotations of most source objects are never parsed.
   const annotation = object.metadata.annotations?.[key]?.includes('"created":true')
     ? tryReadAnnotation(object, key)
     : undefined;

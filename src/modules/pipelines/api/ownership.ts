@@ -6,9 +6,9 @@ export type Digest = (value: Json | undefined) => string;
 export interface OwnedField {
   readonly path: Path;
   readonly digest: string;
-  /** Of what the server made of the value, if that differs. */
+  /** The digest of the value that the server stored, if that differs from the value sent. */
   readonly stored?: string;
-  /** The value that it replaced, if there was one. */
+  /** The value that this field overwrote. It is restored when the field is retracted. */
   readonly original?: Json;
 }
 
@@ -19,26 +19,31 @@ export interface Ownership {
   /** The digest of the whole row. */
   readonly row: string;
   readonly fields: readonly OwnedField[];
-  /** Maps and lists that were there, empty, before we wrote in them. An empty selector is not an absent one. */
+  /**
+   * Maps and lists that existed, empty, before we wrote in them. They stay on retraction: an empty selector differs
+   * from none.
+   */
   readonly empties?: readonly Path[];
-  /** What the server added beside our leaves. It goes with the last of them. */
+  /** Defaults that the server added beside our fields. They are removed with the last of those fields. */
   readonly defaults?: readonly OwnedField[];
-  /** It was taken over because it agreed with the row, in these fields. No other value of its own is overwritten. */
+  /**
+   * Set if the object was taken over because it matched the row: the matching fields. Only these may be overwritten.
+   */
   readonly agreed?: readonly Path[];
-  /** It was taken over with no record of what it held, so it cannot be given back, and is let go as it is. */
+  /** The object was taken over without saving its values. Retraction leaves it as it is. */
   readonly letsGo?: boolean;
-  /** Of the pipelines under which an Updater last had a row for it. */
+  /** The hash of the pipelines under which an Updater last had a row for the object. */
   readonly revision?: string;
-  /** The target's setting, kept for when its controller has been removed. */
+  /** The target's `retain`, which is still needed after the controller has been removed from the spec. */
   readonly retain?: boolean;
-  /** It has no row, and has been kept. */
+  /** The object has lost its row and was kept. */
   readonly orphaned?: boolean;
-  /** The created objects that it descends from, oldest first. */
+  /** The chain of pipeline-created objects that this one was made from, oldest first. */
   readonly ancestors?: readonly string[];
 }
 
-/** Whether `found` is what we wrote. */
-export function holds({ digest: written, stored }: OwnedField, found: Json | undefined, digest: Digest): boolean {
+/** Whether `found` is the value that we wrote, or the form in which the server stored it. */
+export function hasOwnValue({ digest: written, stored }: OwnedField, found: Json | undefined, digest: Digest): boolean {
   const seen = digest(found ?? null);
   return seen === written || (stored !== undefined && stored === (found == null ? digest(found) : seen));
 }

@@ -1,16 +1,7 @@
 import * as z from "zod/mini";
 import type { Json } from "../../../formats/json.ts";
-import {
-  type CustomKind,
-  column,
-  condition,
-  described,
-  int64,
-  labelSelector,
-  optional,
-} from "../../../kube/objects/custom-kind.ts";
+import { condition, described, int64, labelSelector, optional } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { Operator } from "./kind.ts";
 
 function schemaless(description: string): z.ZodMiniOptional<z.ZodMiniType<Json>> {
   return optional(description, z.any() as z.ZodMiniType<Json>, { "x-kubernetes-preserve-unknown-fields": true });
@@ -111,22 +102,15 @@ const status = z.strictObject({
   ),
 });
 
-const schema = described(
+export const operatorSchema = described(
   "Controllers written as pipelines, which keep objects in step with other objects.",
   z.strictObject({ spec: described("What it does.", spec), status: optional("How it stands.", status) }),
 );
 
-export type OperatorObject = KubeObject & z.infer<typeof schema>;
+export type OperatorObject = KubeObject & z.infer<typeof operatorSchema>;
 export type OperatorSpec = z.infer<typeof spec>;
 export type ControllerSpec = z.infer<typeof controller>;
 export type SourceSpec = z.infer<typeof source>;
 export type TargetSpec = z.infer<typeof target>;
 export type OperatorStatus = z.infer<typeof status>;
 export type WrittenKind = z.infer<typeof written>;
-
-export const operatorKind: CustomKind = {
-  resource: Operator,
-  schema,
-  names: { shortNames: ["operators"], categories: ["dcontroller"] },
-  columns: [column.ready, column.message, column.age],
-};

@@ -1,4 +1,4 @@
-/** All that controllers need of a cluster, as one identity sees it. The offline commands have one in memory. */
+/** The API calls that controllers make, as one user. Previews use `MemoryCluster` or `DryRunCluster` instead. */
 
 import type { JsonObject } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
@@ -26,19 +26,19 @@ export interface PatchOptions {
 }
 
 export interface Cluster {
-  /** For messages. */
+  /** The user's name, for messages. */
   readonly user: string;
   search(group: string, version: string | undefined, kind: string): Promise<FoundResource>;
   watch(source: Source, listener: Listener<KubeObject>): Watch;
-  /** Hands over each object as it arrives, as a watch of the source would have it. */
+  /** Passes each object on as it arrives, in the form that a watch of `source` would give. */
   list(source: Source, onObject: (object: LiveObject) => void, signal: AbortSignal): Promise<void>;
   get(resource: FoundResource, ref: ObjectRef): Promise<LiveObject | undefined>;
   create(resource: FoundResource, object: LiveObject, options?: { readonly dryRun: boolean }): Promise<LiveObject>;
-  /** A merge patch, on condition that `object` is current. */
+  /** A merge patch. It fails with 409 if `object` is out of date. */
   patch(resource: FoundResource, object: LiveObject, patch: JsonObject, options?: PatchOptions): Promise<LiveObject>;
-  /** On the same condition. One that is gone already is no error. */
+  /** Fails with 409 if `object` is out of date. An object that is already gone is not an error. */
   delete(resource: FoundResource, object: LiveObject): Promise<void>;
-  /** On condition only that it has not been replaced, since other controllers write to a new object at once. */
+  /** Checks only the UID, not the version, because other controllers write to a new object at once. */
   annotate(
     resource: FoundResource,
     object: LiveObject,
@@ -47,7 +47,7 @@ export interface Cluster {
   missingRules(rules: readonly RbacRule[], namespace: string | undefined): Promise<RbacRule[]>;
   /** How the kind's lists merge; `undefined` if that is not published. */
   schema(kind: Kind): Promise<KindSchema | undefined>;
-  /** The revert records of one controller. They are the process's own, so no account needs a right to them. */
+  /** The revert records of one controller. Keelson accesses them as itself, so the user needs no RBAC rule for them. */
   records(operator: string, ownerKey: string): RecordStore;
 }
 
@@ -55,11 +55,11 @@ export interface Connection {
   readonly client: Client;
   readonly informers: { subscribe(source: Source, listener: Listener<KubeObject>): Watch };
   readonly schemas: Schemas;
-  /** Where revert records are kept. Absent for a command, which looks for them everywhere. */
+  /** The namespace of the revert records. A command leaves it out, and searches all namespaces. */
   readonly namespace: string | undefined;
 }
 
-/** With no `as`, it is the process's own identity. */
+/** Impersonates the user `as`, if one is given. */
 export function liveCluster(
   { client: shared, informers, schemas, namespace }: Connection,
   as: string | undefined,

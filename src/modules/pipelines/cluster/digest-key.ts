@@ -8,7 +8,7 @@ import type { Connection } from "./cluster.ts";
 
 export const digestKeyLabel = "keelson.dev/digest-key";
 
-/** The key for the digests of Secret values, for an Operator that has no UID. It is made once, and kept in a Secret. */
+/** The HMAC key for digests of Secret values, for a library's Operator, which has no UID. It is kept in a Secret. */
 export async function storedDigestKey(operator: string, { client, namespace }: Connection): Promise<string> {
   const ref = { namespace, name: `keelson-digest-key-${hashText(operator, 16)}` };
   try {

@@ -1,4 +1,4 @@
-/** A live cluster that stores nothing. Objects are read once, each write is a dry run, and its result is kept in memory. */
+/** Reads a live cluster once, sends each write as a dry run, and keeps the results in memory. */
 import { hashText } from "../../../formats/hash.ts";
 import { type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
@@ -28,7 +28,7 @@ interface TrackedObject {
   readonly kind: Kind;
   readonly ref: ObjectRef;
   readonly live: LiveObject | undefined;
-  /** What is in memory under its name exists only there. */
+  /** The object was created in this preview, so the server does not have it. */
   isNew?: boolean;
   isWritten?: boolean;
 }
@@ -46,12 +46,12 @@ export class DryRunCluster {
     this.#schemas = new Schemas(client);
   }
 
-  /** Resolves to whether a read was under way. */
+  /** Waits for the reads in flight. Resolves to whether there were any. */
   async finishReads(): Promise<boolean> {
     return (await Promise.allSettled(this.#reads)).length > 0;
   }
 
-  /** All that has been read or made. */
+  /** Every object that has been read from the server. */
   objects(): LiveObject[] {
     return [...this.#known.values()].flatMap(({ live }) => live ?? []);
   }
@@ -96,7 +96,7 @@ export class DryRunCluster {
   }
 
   #watch(client: Client, source: Source, listener: Listener<KubeObject>): Watch {
-    // It only waits for an object to come, which here only a controller can bring about.
+    // This watch only waits for an object to appear. In a preview, only our own controllers can create one.
     if (source.metadataOnly) return this.#memory.watch(source, listener);
     const informer = {
       synced: false,
@@ -130,7 +130,7 @@ export class DryRunCluster {
     const known = this.#remember(resource, object.metadata, undefined);
     const { namespace = "" } = object.metadata;
     const isInNewNamespace = this.#known.get(idOf({ apiVersion: "v1", kind: "Namespace" }, { name: namespace }))?.isNew;
-    // The server knows nothing of the deletion that came before this, so it is tried under another name.
+    // If the object is being recreated, the server still has it. So do the dry run under another name.
     const { name } = object.metadata;
     const temporaryName = known.live === undefined ? name : `p${hashText(name, 16)}`;
     const renamed = { ...object, metadata: { ...object.metadata, name: temporaryName } } as LiveObject;
@@ -156,7 +156,7 @@ export class DryRunCluster {
     const next = applyMergePatch(object, patch) as LiveObject;
     if (dryRun) return next;
     if (known.isNew || known.live === undefined) return this.#store(known, next);
-    // The server has the object as it was first read, so each dry run carries the earlier writes along.
+    // The server still has the object as first read, so each dry run must include the earlier writes.
     const body = mergePatchBetween(comparable(known.live), comparable(next));
     const reply = (await client.patch(resource, object.metadata, "merge", body, {
       subresource,
@@ -181,7 +181,7 @@ export class DryRunCluster {
     } as LiveObject);
   }
 
-  /** Only the first reading of an object counts, so that all controllers see one cluster. */
+  /** Keeps the first copy that was read of an object, so that all controllers see the same cluster. */
   #remember({ apiVersion, kind }: Kind, ref: ObjectRef, live: LiveObject | undefined): TrackedObject {
     const id = idOf({ apiVersion, kind }, ref);
     const known = this.#known.get(id) ?? { kind: { apiVersion, kind }, ref, live };
@@ -201,7 +201,7 @@ function idOf(kind: Kind, ref: ObjectRef): string {
   return `${groupKind(kind)} ${keyOf(ref)}`;
 }
 
-/** Without the server's bookkeeping. */
+/** Without `resourceVersion`, `generation` and `managedFields`. */
 export function comparable(object: LiveObject): JsonObject {
   const { resourceVersion: _, generation: __, managedFields: ___, ...metadata } = object.metadata;
   return { ...object, metadata: metadata as unknown as JsonObject };

@@ -24,14 +24,14 @@ interface Watcher {
 
 export class MemoryCluster implements Cluster {
   readonly user = "the test";
-  /** By controllers, other than those that change only Keelson's own marks. */
+  /** Counts writes by controllers, except those that change only the ownership label and annotation. */
   writes = 0;
   readonly #kinds: KnownKinds;
   /** By group and kind, since there is only one version of anything here. */
   readonly #objects = new Map<string, Map<string, LiveObject>>();
   readonly #watchers = new Set<Watcher>();
   readonly #isContentChange: (before: LiveObject | undefined, after: LiveObject | undefined) => boolean;
-  /** By mark, and then by the UID of their object. */
+  /** By owner key, then by object UID. */
   readonly #records = new Map<string, Map<string, { head: RecordHeader; content: object }>>();
   #version = 0;
 

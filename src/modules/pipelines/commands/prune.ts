@@ -1,4 +1,4 @@
-/** Retracts an Operator's orphans: the objects that lost their rows through an edit, and were kept. */
+/** Retracts an Operator's orphans: objects that lost their rows through an edit, and were kept. */
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, UnavailableError } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
@@ -19,7 +19,7 @@ export interface Pruned {
   readonly result: "deleted" | "given back" | "retained" | "changed meanwhile";
 }
 
-/** It writes with the caller's own rights. Throws before the first write if the status cannot say what is an orphan. */
+/** Writes as the caller. Throws before the first write if the Operator's status is too old or not Ready. */
 export async function* pruneOrphans(name: string, client: Client, dryRun: boolean): AsyncGenerator<Pruned> {
   const operator = await client.get(Operator, { name });
   if (operator === undefined) throw new Error(`there is no Operator ${name}`);
@@ -27,7 +27,7 @@ export async function* pruneOrphans(name: string, client: Client, dryRun: boolea
   if (status?.observedGeneration !== metadata.generation)
     throw new Error(`Keelson has not finished with the last edit of Operator ${metadata.name}; try again when it has`);
   const entries = status?.written?.filter(({ orphaned }) => orphaned !== undefined) ?? [];
-  // Any controller may be the one that inherits from a removed one.
+  // Any present controller may take over the objects of a removed one, so then all must be Ready.
   const unready = status?.controllers?.find(
     ({ name, conditions }) =>
       conditions?.[0]?.reason !== "Ready" && entries.some(({ controller, kept }) => kept || controller === name),

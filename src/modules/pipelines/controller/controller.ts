@@ -1,4 +1,4 @@
-/** The Operator object itself: its finalizer, its account and its status. `Host` runs its controllers. */
+/** Reconciles Operator objects: finalizer, ServiceAccount and status. `Host` runs the controllers in their specs. */
 
 import type { LabelSelector } from "../../../formats/selector.ts";
 import { UnavailableError } from "../../../kube/errors.ts";
@@ -14,7 +14,7 @@ import { newFailure, statusFor } from "../status/status.ts";
 import type { Host } from "./host/host.ts";
 
 export interface ControllerSettings {
-  /** For Operators that name no account. Without one, they run as the operator itself. */
+  /** For Operators that name no ServiceAccount. If this is absent too, they run as Keelson itself. */
   readonly defaultAccount?: ServiceAccountRef;
   /** Serve only the Operators that match. */
   readonly selector?: LabelSelector;
@@ -28,7 +28,7 @@ interface StatusReporter {
 }
 
 const statusIntervalMs = 2000;
-/** Syncing is not worth a write until it has lasted this long: for a new spec, and for one already reported on. */
+/** How long syncing may last before the status shows it: for a new generation, and for one that has a status. */
 const syncingGraceMs = { fresh: 2000, reported: 30_000 };
 
 export function operatorController(host: Host, { defaultAccount, selector }: ControllerSettings): Controller {
@@ -61,7 +61,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       deletes: retracts(operator),
       written: operator.status?.written,
       recordEvent: context.recordEvent,
-      // Every batch may change the status, so they are gathered.
+      // Any batch may change the status, so debounce the reconcile.
       onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
     });
     const controllerStates = host.controllerStates(name);
@@ -109,7 +109,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
         if (reporters.has(name) && reporters.get(name)?.uid !== uid) forget({ name });
       },
       onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { recordEvent }): void {
-        // Until it is known, every controller that uses a view waits for it.
+        // Register the Operator anyway. Until the host knows it, every controller that uses a view waits.
         const blockedBy = stopped("its finalizer cannot be written");
         if (!host.controllerSet(name))
           host.set({

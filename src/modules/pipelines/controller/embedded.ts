@@ -27,7 +27,7 @@ export interface EmbeddedOptions extends ClusterChoice {
   readonly onError: (message: string) => void;
 }
 
-/** One Operator inside someone's program. It connects to a cluster only once a controller names a native kind. */
+/** Runs one Operator inside a user's program. It connects to a cluster only when a controller names a native kind. */
 export class EmbeddedOperator {
   readonly host: Host;
   readonly #options: EmbeddedOptions;
@@ -35,7 +35,7 @@ export class EmbeddedOperator {
   readonly #writers: Workers;
   readonly #abort = new AbortController();
   #connection: (Connection & { readonly informers: Informers }) | undefined;
-  /** Until a controller writes Secrets it keys nothing that is stored. */
+  /** Replaced by a stored key as soon as a controller writes Secrets. */
   #digestKey: string = randomUUID();
 
   constructor(options: EmbeddedOptions) {

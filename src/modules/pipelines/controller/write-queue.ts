@@ -4,7 +4,7 @@ import { failed } from "../../../runtime/queue/result.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
 import { type TargetQueueOptions, targetQueue } from "../../../runtime/targets/queue.ts";
 
-/** The queue of native targets, for the operator and for the library. */
+/** The work queue that reconciles native objects, for the operator and for the library. */
 export function createWriteQueue(metrics: Metrics, log: Log, work: TargetQueueOptions["work"]): Workers {
   return targetQueue({
     name: "pipeline-target",

@@ -1,17 +1,17 @@
 /**
- * Reads an ownership annotation of format 1. That had no original values, and it named a list whole or its items by
- * position, where format 2 names items by their merge keys. The result stands for the same fields of the live object.
+ * Converts ownership from an annotation of format 1. That format saved no original values, and named a list whole or
+ * its items by position. Format 2 names items by their merge keys.
  */
 
 import { childAt, type Path, type Step, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { type Digest, holds, type OwnedField, type Ownership } from "../api/ownership.ts";
-import { type Field, idOf, isItem, isUnder, itemStep, splitFields } from "./fields/split.ts";
+import { type Digest, hasOwnValue, type OwnedField, type Ownership } from "../api/ownership.ts";
+import { type Field, isItem, isUnder, itemStep, pathId, splitFields } from "./fields/split.ts";
 import type { Rules } from "./plan.ts";
 import { additionsBeside } from "./server-changes.ts";
 
-/** `formerDigest` is the one that wrote the claim. */
+/** `formerDigest` is the digest function that wrote the old annotation. */
 export function fromFormat1(
   ownership: Ownership,
   live: JsonObject,
@@ -21,7 +21,7 @@ export function fromFormat1(
 ): Ownership {
   const { digest, schema } = rules;
   const produced = splitFields(wanted ?? {}, rules);
-  const ids = new Set(produced.map(({ path }) => idOf(path)));
+  const ids = new Set(produced.map(({ path }) => pathId(path)));
   const toOwned = (field: Field, isInStep: boolean): OwnedField => {
     const found = valueAt(live, field.path);
     const isRespelt = isInStep && (isItem(field) ? found === undefined : !covers(found, field.value));
@@ -32,26 +32,26 @@ export function fromFormat1(
     const { path } = field;
     if (ownership.type === "Updater" && isInMetadataList(path)) return metadataItem(path, live, digest);
     const [value, found] = [valueAt(wanted, path), valueAt(live, path)];
-    const isWritten = holds(field, found, formerDigest);
+    const isWritten = hasOwnValue(field, found, formerDigest);
     const isInStep = isWritten || covers(found, value);
     const isUnchanged = value !== undefined && formerDigest(value) === field.digest && (isInStep || ownership.created);
-    const parts = isUnchanged && !ids.has(idOf(path)) ? produced.filter((one) => isUnder(one.path, path)) : [];
+    const parts = isUnchanged && !ids.has(pathId(path)) ? produced.filter((one) => isUnder(one.path, path)) : [];
     split.push(...parts);
     if (parts.length > 0) return parts.map((part) => toOwned(part, isInStep));
     const keyed = byMergeKeys(path, live, schema);
-    const own = ids.has(idOf(keyed)) ? keyed : path;
+    const own = ids.has(pathId(keyed)) ? keyed : path;
     if (isItem({ path: own })) return [{ path: own, digest: field.digest }];
     if (isUnchanged) return [toOwned({ path: own, value }, isInStep)];
     return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...field, path: own }];
   });
-  const fields = [...new Map(converted.map((field) => [idOf(field.path), field])).values()];
+  const fields = [...new Map(converted.map((field) => [pathId(field.path), field])).values()];
   return {
     ...ownership,
     row: wanted !== undefined && ownership.row === formerDigest(wanted) ? digest(wanted) : ownership.row,
     // An item comes before its fields.
     fields: [...fields.filter(isItem), ...fields.filter((field) => !isItem(field))],
     empties: ownership.empties?.flatMap((path) => [path, byMergeKeys(path, live, schema)]),
-    // The list was ours as a whole, so whatever else its items hold goes with them.
+    // We owned the whole list, so treat the other fields of its items as defaults, to be removed with them.
     defaults: additionsBeside(split, wanted ?? {}, live, rules).filter(({ path }) =>
       path.some((step) => typeof step === "object"),
     ),
@@ -72,7 +72,7 @@ function metadataItem([, list = "", key, fieldName]: Path, live: JsonObject, dig
   return [item, { path, digest: digest(valueAt(live, path)) }];
 }
 
-/** The same place with merge keys for positions. An item's key stands for the item itself. */
+/** Replaces list positions in `path` with merge keys. A path to an item's merge key becomes the path to the item. */
 function byMergeKeys(path: Path, live: JsonObject, root: MergeSchema | undefined): Path {
   let [value, schema]: [Json | undefined, MergeSchema | undefined] = [live, root];
   const steps = path.map((step): Step => {

@@ -1,16 +1,16 @@
-/** Stops controllers that keep creating objects from each other's. Each created object lists those that it descends from. */
+/** Detects controllers that keep creating objects from each other's objects, by recording each object's ancestors. */
 
 import { hashText } from "../../../formats/hash.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { readAnnotations } from "../api/ownership-annotation.ts";
 import type { Plan } from "./plan.ts";
 
-/** How often a controller may appear among the ancestors of what it creates, and how many objects may go round twice. */
+/** How often a controller may appear among an object's ancestors, and how many objects may have it there twice. */
 const [maxRounds, maxObjectsInCycle] = [4, 100];
 
 type Named = Pick<KubeObject, "kind"> & { readonly metadata: Parameters<typeof keyOf>[0] };
 
-function idOf(ownerKey: string, { kind, metadata }: Named): string {
+function ancestorId(ownerKey: string, { kind, metadata }: Named): string {
   return `${hashText(ownerKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
 }
 
@@ -30,9 +30,9 @@ export function withAncestors(
   let best: string[] | undefined;
   for (const source of sources) {
     for (const { key, annotation } of readAnnotations(source).filter((one) => one.annotation.created)) {
-      const whole = [...(annotation.ancestors ?? []), idOf(key, source)];
+      const whole = [...(annotation.ancestors ?? []), ancestorId(key, source)];
       // An object that is made again does not descend from itself.
-      const self = whole.indexOf(idOf(ownerKey, object));
+      const self = whole.indexOf(ancestorId(ownerKey, object));
       const line = self < 0 ? whole : whole.slice(0, self);
       if ((roundsOf(line, ownerKey) - roundsOf(best, ownerKey) || line.length - (best?.length ?? 0)) > 0) best = line;
     }

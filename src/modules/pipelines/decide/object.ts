@@ -1,12 +1,12 @@
-/** The one decision about a native object: from what was read of it, and what its rows want, to one step. */
+/** The decision for one native object: from what was observed and what its rows want, to one plan. */
 
 import { valueAt } from "../../../formats/field-path.ts";
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { LiveObject } from "../api/objects.ts";
-import { type Digest, holds, type Ownership } from "../api/ownership.ts";
+import { type Digest, hasOwnValue, type Ownership } from "../api/ownership.ts";
 import { type OwnershipAnnotation, readAnnotations } from "../api/ownership-annotation.ts";
 import { fromFormat1 } from "./convert-v1.ts";
-import { idOf, splitFields } from "./fields/split.ts";
+import { pathId, splitFields } from "./fields/split.ts";
 import { type Plan, type PlanInput, planTarget, type Rules } from "./plan.ts";
 import { isProtected, type Retention, staysAsOrphan } from "./retention.ts";
 import { withCreationChanges } from "./server-changes.ts";
@@ -19,17 +19,17 @@ export interface StoredOwnership extends Ownership {
 export interface Observed {
   readonly live: LiveObject | undefined;
   readonly ownership: StoredOwnership | undefined;
-  /** Those of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  /** What the Operator's removed controllers own here. For a removed controller, what the present ones own. */
   readonly relatedOwners: readonly StoredOwnership[];
-  /** The controller created the object, and never noted what the server made of it. */
+  /** The controller created the object, but the reply was lost, so the server's defaults were never recorded. */
   readonly missedReply?: boolean;
 }
 
 export interface Intent extends Pick<PlanInput, "wanted" | "seen" | "mayCreate" | "keepsStaleFields"> {
   readonly retention: Retention;
-  /** Of the pipelines that `wanted` is known to come from. */
+  /** The revision of the pipelines that `wanted` is known to come from. */
   readonly revision: string | undefined;
-  /** What keyed the digests of annotations in format 1. */
+  /** The digest function of annotations in format 1. */
   readonly formerDigest: Digest;
 }
 
@@ -44,7 +44,7 @@ export function decideObject(
   const newOwner: NewOwner = {
     type: rules.type,
     produced: () => splitFields(wanted ?? {}, rules),
-    holds: (field) => holds(field, valueAt(live, field.path), rules.digest),
+    hasOwnValue: (field) => hasOwnValue(field, valueAt(live, field.path), rules.digest),
   };
   let ownership = own && current(own);
   if (wanted === undefined) {
@@ -52,7 +52,7 @@ export function decideObject(
     const left =
       retention.controller === "present"
         ? ownership
-        : withoutTransferred(ownership, relatedOwners.map(current), newOwner.holds);
+        : withoutTransferred(ownership, relatedOwners.map(current), newOwner.hasOwnValue);
     return planRetraction(live, left, retention, rules);
   }
   if (missedReply && live && ownership) ownership = withCreationChanges(ownership, wanted, live, rules);
@@ -70,9 +70,9 @@ function planRetraction(live: LiveObject, ownership: Ownership, retention: Reten
   const changesNothing = plan.do === "keep" && sameJson(plan.object, live);
   if (changesNothing || live.metadata.deletionTimestamp !== undefined || !staysAsOrphan(ownership, retention))
     return plan;
-  // That its controller is not in the spec says that it is an orphan.
+  // No write is needed: an annotation whose controller is not in the spec already means an orphan.
   if (retention.controller === "removed" && !retention.deletes) return { do: "nothing", isOrphan: true };
-  // Whoever deletes a protected object by hand must not be held up by our finalizers.
+  // Remove our finalizers from a retained object, so that a user can still delete it.
   const object: JsonObject = plan.do === "delete" && isProtected(ownership, retention) ? plan.object : live;
   return { do: "keep", object, ownership: { ...ownership, orphaned: true } };
 }
@@ -90,8 +90,8 @@ export function refuseConflict(
   if (live === undefined || !overwritten?.length) return plan;
   const others = readAnnotations(live).filter(({ key, annotation }) => isOtherRunning(key) && !annotation.orphaned);
   if (others.length === 0) return plan;
-  const theirs = new Set(others.flatMap(({ annotation }) => annotation.leaves.map(([path]) => idOf(path))));
-  const ours = new Set(ownership?.fields.map(({ path }) => idOf(path)));
-  const conflict = overwritten.find(({ path }) => theirs.has(idOf(path)) && !ours.has(idOf(path)));
+  const theirs = new Set(others.flatMap(({ annotation }) => annotation.leaves.map(([path]) => pathId(path))));
+  const ours = new Set(ownership?.fields.map(({ path }) => pathId(path)));
+  const conflict = overwritten.find(({ path }) => theirs.has(pathId(path)) && !ours.has(pathId(path)));
   return conflict === undefined ? plan : { do: "refuse", contested: conflict.path };
 }

@@ -1,39 +1,39 @@
-/** Decides what to make of one target object, native or view, from what its rows want and what we wrote before. */
+/** Plans one target object, native or view, from what its rows want and what the controller wrote before. */
 
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { type Digest, holds, type OwnedField, type Ownership } from "../api/ownership.ts";
+import { type Digest, hasOwnValue, type OwnedField, type Ownership } from "../api/ownership.ts";
 import type { FieldPath } from "../engine/engine.ts";
 import { Edit } from "./fields/edit.ts";
 import {
   type Field,
   hasGap,
   hasOtherType,
-  idOf,
   isEmpty,
   isItem,
   isUnder,
   type ListRules,
+  pathId,
   splitFields,
 } from "./fields/split.ts";
 import { type UndoRules, undo } from "./fields/undo.ts";
 import { mayTakeOver } from "./take-over.ts";
 
 export interface Rules extends ListRules, UndoRules {
-  /** A view is the pipelines' own, so there an Updater takes any object and writes it whole. */
+  /** Only pipelines own views, so there an Updater takes over any object and replaces it whole. */
   readonly isView: boolean;
   readonly takeOver?: boolean;
-  /** Fields that the pipeline copies from the very kind that it writes. */
+  /** Fields that the pipeline copies from a source of the target's own kind. */
   readonly copied: readonly FieldPath[];
-  /** Fields that `createWhen` reads. A row may have them for that alone. */
+  /** Fields that `createWhen` reads. A row may carry them only for that purpose. */
   readonly conditions?: readonly FieldPath[];
 }
 
 export type Plan =
   | { readonly do: "nothing"; readonly isOrphan?: boolean }
-  /** For a Patcher's object to appear, or for `createWhen` to hold. */
+  /** Wait for a Patcher's object to appear, or for `createWhen` to hold. */
   | { readonly do: "wait" }
-  /** The object is someone else's and differs from the row, or another controller holds its `contested` field. */
+  /** The object is someone else's and differs from the row, or another controller owns the field `contested`. */
   | { readonly do: "refuse"; readonly contested?: Path }
   | { readonly do: "create"; readonly object: JsonObject; readonly ownership: Ownership }
   /** `object` may be unchanged. With no `ownership`, it is no longer ours. */
@@ -43,16 +43,16 @@ export type Plan =
 
 export interface PlanInput {
   readonly live: JsonObject | undefined;
-  /** Its rows as one, with no `apiVersion`, `kind`, name or namespace. */
+  /** The merged rows, without `apiVersion`, `kind`, name or namespace. `undefined` if there is no row. */
   readonly wanted: JsonObject | undefined;
   readonly ownership: Ownership | undefined;
   /** False while `createWhen` does not hold. */
   readonly mayCreate?: boolean;
-  /** The object as the rows saw it. What they copy from it is its own, even if it has changed since. */
+  /** The target as the pipeline saw it. Values copied from it never count as ours, even if it has changed since. */
   readonly seen?: JsonObject;
   /** For a view: write the whole row, though it has not changed. */
   readonly rewrite?: boolean;
-  /** For a Patcher: keep the leaves that its rows no longer have, and keep claiming them. */
+  /** For a Patcher: keep, and go on owning, the fields that its rows no longer have. */
   readonly keepsStaleFields?: boolean;
 }
 
@@ -73,7 +73,7 @@ function planUpdate(live: JsonObject, wanted: JsonObject, input: PlanInput, rule
   const ownership = input.ownership && afterTypeChange(input.ownership, type);
   const created = ownership?.created === true;
   const ownsAll = type === "Updater" && (created || isView);
-  const earlier = new Map(ownership?.fields.map((field) => [idOf(field.path), field]));
+  const earlier = new Map(ownership?.fields.map((field) => [pathId(field.path), field]));
   const produced = producedFields(live, wanted, ownership, ownsAll, rules);
   const asked = (): Field[] => [...produced.values()].filter(({ path }) => !isOnlyCondition(path, live, rules));
   const takeOver =
@@ -85,7 +85,7 @@ function planUpdate(live: JsonObject, wanted: JsonObject, input: PlanInput, rule
   const keepsStale = keepsStaleFields === true && type === "Patcher" && stale.length > 0;
   const edit = new Edit(live);
   const defaults = ownership && undo(edit, ownership, keepsStale ? [] : stale, produced.values(), rules);
-  for (const { path } of keepsStale ? [] : stale) earlier.delete(idOf(path));
+  for (const { path } of keepsStale ? [] : stale) earlier.delete(pathId(path));
   const base = edit.snapshot();
 
   const owned = new Map<string, OwnedField>();
@@ -95,14 +95,14 @@ function planUpdate(live: JsonObject, wanted: JsonObject, input: PlanInput, rule
     const own = digest(field.value);
     const unchanged = before?.digest === own ? before : undefined;
     const original = ownsAll ? undefined : originalOf(field, found, before, rules);
-    // An empty map lets any keys stand, but not those of an earlier value of ours.
+    // `put` takes an empty map as satisfied by any map. Set it directly, to clear the keys of our earlier value.
     if (before?.original !== undefined && !unchanged && isJsonObject(field.value)) edit.set(field.path, field.value);
     else put(edit, field, unchanged, digest);
     owned.set(id, { path: field.path, digest: own, stored: unchanged?.stored, original });
   }
   orderItems(edit, produced, owned);
 
-  // Spared leaves keep their places, since the order is that in which they can be taken out of lists.
+  // Stale fields keep their order, because `undo` relies on it to remove list items.
   const fields = [...(keepsStale ? new Map([...earlier, ...owned]) : owned).values()];
   const row = digest(wanted);
   const next: Ownership = {
@@ -113,7 +113,7 @@ function planUpdate(live: JsonObject, wanted: JsonObject, input: PlanInput, rule
     row: keepsStale && ownership ? ownership.row : row,
     empties: ownsAll
       ? undefined
-      : emptiesUnder(fields, base, ownership?.empties, [...earlier.values(), ...(defaults ?? [])]),
+      : emptyParents(fields, base, ownership?.empties, [...earlier.values(), ...(defaults ?? [])]),
     letsGo: (type === "Updater" && !created && (isView || ownership?.letsGo)) || undefined,
     agreed: takeOver?.agreed,
     ancestors: ownership?.ancestors,
@@ -127,7 +127,7 @@ function planUpdate(live: JsonObject, wanted: JsonObject, input: PlanInput, rule
   };
 }
 
-/** When an Updater becomes a Patcher, all that it could not give back counts as the object's own from then on. */
+/** When an Updater becomes a Patcher, it gives up every field that it cannot revert, except its finalizers. */
 function afterTypeChange(ownership: Ownership, type: Ownership["type"]): Ownership {
   const keepsContent = type === "Patcher" && ownership.type === "Updater" && (ownership.created || ownership.letsGo);
   return keepsContent
@@ -142,7 +142,7 @@ function producedFields(
   ownsAll: boolean,
   rules: Rules,
 ): Map<string, Field> {
-  // A map that takes the place of a string, say, stays one leaf, so that the string can come back.
+  // A map that replaces a value of another type stays one field, so that the old value can be restored.
   let found: JsonObject | undefined;
   const coversOriginal = ownership?.fields.some(
     ({ path, original }) => original !== undefined && typeof valueAt(wanted, path) === "object",
@@ -152,18 +152,18 @@ function producedFields(
     found ??= ownership ? withoutFields(live, ownership, () => true, rules) : live;
     return hasOtherType(found, field);
   };
-  // An owner would have the garbage collector delete an object that is to be given back.
+  // Add no owner reference to an object that we did not create: the garbage collector could then delete it.
   const isOwner = ({ path }: Field): boolean => path[0] === "metadata" && path[1] === "ownerReferences";
   const all = splitFields(wanted, rules, ownsAll ? undefined : replacesOtherType);
   const fields = rules.type === "Updater" && !ownsAll ? all.filter((field) => !isOwner(field)) : all;
-  return new Map(fields.map((field) => [idOf(field.path), field]));
+  return new Map(fields.map((field) => [pathId(field.path), field]));
 }
 
-/** Taking an item out of a list moves those after it, so by position all of that list is undone and written again. */
+/** The fields to undo. Removing an item shifts the later ones, so a list split by position is undone as a whole. */
 function staleFields(earlier: ReadonlyMap<string, OwnedField>, produced: ReadonlyMap<string, Field>): OwnedField[] {
   const listOf = ({ path }: OwnedField): string | undefined => {
     const depth = path.findIndex((step) => typeof step === "number");
-    return depth < 0 ? undefined : idOf(path.slice(0, depth));
+    return depth < 0 ? undefined : pathId(path.slice(0, depth));
   };
   const lists = new Set([...earlier].flatMap(([id, field]) => (produced.has(id) ? [] : (listOf(field) ?? []))));
   return [...earlier].flatMap(([id, field]) => (produced.has(id) && !lists.has(listOf(field) ?? "") ? [] : [field]));
@@ -176,7 +176,7 @@ export function isOnlyCondition(path: Path, live: JsonObject, { conditions = [] 
   return conditions.some(isRead) && valueAt(live, path) === undefined;
 }
 
-/** What the object already says was never ours. Nor is what the pipeline copied from it, though it has changed since. */
+/** A value that the object already has is not ours. Nor is one that the pipeline copied from the object. */
 function isAlreadyThere(field: Field, found: Json | undefined, seen: JsonObject | undefined, rules: Rules): boolean {
   const { path, value } = field;
   if (isItem(field) ? found !== undefined : isInPlace(value, found, rules.type === "Updater")) return true;
@@ -190,12 +190,12 @@ function isInPlace(value: Json, found: Json | undefined, allowsDefaults: boolean
   return isOpenEnded ? covers(found, value) : found !== undefined && sameJson(found, value);
 }
 
-/** By position a list never shrinks, so one that we wrote empty is theirs who have put items in it. */
+/** Whether someone has added items to a list that we wrote empty. By position a list never shrinks, so it is theirs. */
 function isFilledList(before: OwnedField, found: Json | undefined, { byPosition, digest }: Rules): boolean {
   return byPosition && Array.isArray(found) && found.length > 0 && before.digest === digest([]);
 }
 
-/** A stray edit of our field is undone and forgotten. A value from the owner's manifest is the new one to give back. */
+/** The value to restore on retraction. A manual edit does not change it. A new value from the owner's manifest does. */
 function originalOf(
   field: Field,
   found: Json | undefined,
@@ -203,18 +203,18 @@ function originalOf(
   rules: Rules,
 ): Json | undefined {
   if (isItem(field) || before === undefined) return isItem(field) ? undefined : found;
-  const isOurValue = isInPlace(field.value, found, false) || holds(before, found, rules.digest);
-  // A view has no manifests, so there any other writer's value counts.
+  const isOurValue = isInPlace(field.value, found, false) || hasOwnValue(before, found, rules.digest);
+  // A view has no field managers, so there any other writer's value becomes the original.
   const isNew = rules.isView ? !isOurValue : rules.isNewOriginal?.(field.path, isOurValue);
   if (isNew || isOurValue || !isList(found) || !isList(field.value)) return isNew ? found : before.original;
-  // Items that someone has added to our list are about to be overwritten, and come back with the original.
+  // Items that someone added to our list are about to be overwritten. Save them, to restore with the original.
   const known = [...field.value, ...(isList(before.original) ? before.original : [])];
   const added = found.filter((item) => !known.some((other) => covers(item, other)));
   const isOnlyAddedTo = before.digest === rules.digest(field.value) && added.length > 0;
   return isOnlyAddedTo ? [...(isList(before.original) ? before.original : []), ...added] : before.original;
 }
 
-/** A value that we have written before may since have gained defaults, or have been spelt in the server's way. */
+/** Sets a field, unless it differs from our earlier write only by the server's defaults or normalisation. */
 function put(edit: Edit, field: Field, unchanged: OwnedField | undefined, digest: Digest): void {
   const { path, value } = field;
   const found = valueAt(edit.object, path);
@@ -224,25 +224,25 @@ function put(edit: Edit, field: Field, unchanged: OwnedField | undefined, digest
   else if (!hasGap(edit.object, path)) edit.set(path, value);
 }
 
-/** Each item of ours comes before the one that follows it in the row, as init containers must. No other item moves. */
+/** Keeps our list items in the row's order, which matters for init containers. Other items do not move. */
 function orderItems(edit: Edit, produced: ReadonlyMap<string, Field>, owned: ReadonlyMap<string, OwnedField>): void {
   const following = new Map<string, Path>();
   for (const [id, { path }] of [...produced].filter(([, field]) => isItem(field)).reverse()) {
-    const list = idOf(path.slice(0, -1));
+    const list = pathId(path.slice(0, -1));
     const next = following.get(list);
     if (next !== undefined && owned.has(id)) edit.moveBefore(path, next);
     following.set(list, path);
   }
 }
 
-function emptiesUnder(
+function emptyParents(
   fields: readonly OwnedField[],
   live: JsonObject,
   empties: readonly Path[] | undefined,
   written: readonly OwnedField[],
 ): Path[] | undefined {
-  const known = new Set(empties?.map(idOf));
-  const ours = new Set(written.map(({ path }) => idOf(path)));
+  const known = new Set(empties?.map(pathId));
+  const ours = new Set(written.map(({ path }) => pathId(path)));
   const found = new Map<string, Path>();
   for (const field of fields) {
     let parent: Json | undefined = live;
@@ -250,7 +250,7 @@ function emptiesUnder(
       parent = childAt(parent, step);
       if (known.size === 0 && !isEmpty(parent)) continue;
       const path = field.path.slice(0, index + 1);
-      if (known.has(idOf(path)) || (isEmpty(parent) && !ours.has(idOf(path)))) found.set(idOf(path), path);
+      if (known.has(pathId(path)) || (isEmpty(parent) && !ours.has(pathId(path)))) found.set(pathId(path), path);
     }
   }
   return found.size > 0 ? [...found.values()] : undefined;
@@ -258,7 +258,7 @@ function emptiesUnder(
 
 function retract(live: JsonObject, ownership: Ownership, rules: UndoRules): Plan {
   const deletes = ownership.type === "Updater" && ownership.created;
-  // Of an object that stays as it is, only what would block its deletion, or cause it, is taken away.
+  // Before a delete, remove our finalizers. From an object that is only let go, remove our owner references too.
   const removedLists = deletes ? ["finalizers"] : ownership.letsGo ? ["finalizers", "ownerReferences"] : undefined;
   const isRemoved = ({ path }: OwnedField): boolean =>
     !removedLists || (path[0] === "metadata" && removedLists.includes(path[1] as string));

@@ -2,7 +2,7 @@
 import { groupOf, type Kind } from "../../../kube/objects/object.ts";
 import type { Ownership } from "../api/ownership.ts";
 
-/** Deleting one of these deletes data that no pipeline can make again. */
+/** Deleting one of these kinds destroys data that no pipeline can make again. */
 const kindsWithData = [
   "/PersistentVolumeClaim",
   "/PersistentVolume",
@@ -17,10 +17,10 @@ export interface Retention {
   readonly deletes: boolean;
   /** Its controller is in the spec, or has been removed from it, or the whole Operator is being deleted. */
   readonly controller: "present" | "removed" | "deleted";
-  /** Of the pipelines that its rows come from now. */
+  /** The current revision of the controller's pipelines. */
   readonly revision: string | undefined;
   readonly retain: boolean | undefined;
-  /** Someone has asked for the orphans to go. */
+  /** Set by `keelson pipeline prune`. */
   readonly prunes?: boolean;
 }
 
@@ -30,7 +30,7 @@ export function isRetained(kind: Kind, retain: boolean | undefined): boolean {
 
 /** Whether it is a created object that no retraction may delete. */
 export function isProtected(ownership: Ownership, { kind, retain }: Retention): boolean {
-  // Taking `retain: false` out of a target protects its objects again; taking `retain: true` out exposes no orphan.
+  // Ignore a stored `retain: false` but honour a stored `true`, so that removing the setting never deletes anything.
   const setting = retain ?? (ownership.retain || undefined);
   return ownership.type === "Updater" && ownership.created && isRetained(kind, setting);
 }
@@ -42,6 +42,6 @@ export function staysAsOrphan(ownership: Ownership, retention: Retention): boole
   if (ownership.orphaned) return true;
   if (controller === "removed") return !deletes;
   if (ownership.type === "Patcher") return false;
-  // With no revision, nothing says whether the object lost its source or the pipeline changed.
+  // A different revision means that an edit took the row away. With no revision the cause is unknown, so keep it.
   return ownership.revision === undefined || (ownership.revision !== revision && !deletes);
 }

@@ -1,4 +1,4 @@
-/** What the planner needs to know of a target, before its spec adds to that. */
+/** The planner's default rules for a view and for a native kind. A target's spec adds to them. */
 import { canonicalJson } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
@@ -6,7 +6,7 @@ import { isSecret } from "../../../kube/objects/secrets.ts";
 import { createDigest } from "../api/ownership-annotation.ts";
 import type { Rules } from "./plan.ts";
 
-/** Views need no secrecy from their own claims, so the values themselves serve as digests. */
+/** Ownership of views stays in memory and needs no hashing, so a value's JSON serves as its digest. */
 export const viewRules: Rules = {
   type: "Updater",
   byPosition: false,

@@ -1,4 +1,4 @@
-/** What the server made of a write: the values that it stored instead are not drift, and a field that it dropped fails the row. */
+/** Compares a write with the server's reply, so that defaults and normalised values do not later count as drift. */
 
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
@@ -6,7 +6,7 @@ import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Digest, OwnedField, Ownership } from "../api/ownership.ts";
-import { hasGap, idOf, isItem, isPlain, itemStep, prefixIds } from "./fields/split.ts";
+import { hasGap, isItem, isStoredAsSent, itemStep, pathId, prefixIds } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 
 export function withServerChanges(
@@ -19,9 +19,9 @@ export function withServerChanges(
   const fields = ownership.fields.map((field): OwnedField => {
     const [value, found] = [valueAt(wanted, field.path), valueAt(reply, field.path)];
     if (value === undefined) return field;
-    // It was never sent, so its absence is not the server's doing.
+    // The field was never sent, so the server did not drop it.
     if (hasGap(sent, field.path)) return { ...field, stored: undefined };
-    // A map may hold others' keys, which must never come to count as ours.
+    // A map may have others' keys too. Recording its digest would make those keys ours.
     const isLoose = ownership.created || value === null || isJsonObject(found);
     const agrees = isItem(field)
       ? found !== undefined
@@ -30,21 +30,21 @@ export function withServerChanges(
         : sameJson(found ?? null, value);
     return { ...field, stored: agrees ? undefined : rules.digest(found) };
   });
-  const added = ownership.fields.every(isPlain) ? [] : additionsBeside(ownership.fields, sent, reply, rules);
+  const added = ownership.fields.every(isStoredAsSent) ? [] : additionsBeside(ownership.fields, sent, reply, rules);
   const defaults = [
-    ...new Map([...(ownership.defaults ?? []), ...added].map((field) => [idOf(field.path), field])).values(),
+    ...new Map([...(ownership.defaults ?? []), ...added].map((field) => [pathId(field.path), field])).values(),
   ];
   return { ...ownership, fields, defaults: defaults.length > 0 ? defaults : undefined };
 }
 
-/** A `spec` that nobody has changed since its creation stands in for the reply to that. */
+/** For a lost reply to a create: if `spec` is unchanged since then, the live object serves as the reply. */
 export function withCreationChanges(
   ownership: Ownership,
   wanted: JsonObject,
   live: LiveObject,
   rules: Rules,
 ): Ownership {
-  // Older servers count no generations of a pod, whose spec is all but immutable.
+  // Older servers give a pod no generation, but its spec is almost immutable.
   if ((live.metadata.generation ?? (live.kind === "Pod" ? 1 : undefined)) !== 1) return ownership;
   const { fields } = withServerChanges(ownership, wanted, wanted, live, rules);
   return {
@@ -53,7 +53,10 @@ export function withCreationChanges(
   };
 }
 
-/** The fields that `after` has and `before` lacks, in the maps that hold these leaves. Those of `spec` itself never go. */
+/**
+ * The fields that `after` has and `before` lacks, in the maps that hold `fields`. Direct children of `spec` are
+ * skipped.
+ */
 export function additionsBeside(
   fields: readonly { readonly path: Path }[],
   before: JsonObject,
@@ -62,14 +65,14 @@ export function additionsBeside(
 ): OwnedField[] {
   const [ours, ends] = [
     prefixIds(fields),
-    new Set(fields.filter((field) => !isItem(field)).map(({ path }) => idOf(path))),
+    new Set(fields.filter((field) => !isItem(field)).map(({ path }) => pathId(path))),
   ];
   const added: OwnedField[] = [];
   const visit = (sent: Json | undefined, found: Json | undefined, path: Path, node: MergeSchema | undefined): void => {
-    if (Array.isArray(found) && !ends.has(idOf(path))) {
+    if (Array.isArray(found) && !ends.has(pathId(path))) {
       for (const [index, item] of found.entries()) {
         const steps = [index, node && itemStep(item, node)].filter((step) => step !== undefined);
-        const step = steps.find((one) => ours.has(idOf([...path, one])));
+        const step = steps.find((one) => ours.has(pathId([...path, one])));
         if (step !== undefined) visit(childAt(sent, step), item, [...path, step], node);
       }
     }
@@ -77,7 +80,7 @@ export function additionsBeside(
     for (const [name, child] of isJsonObject(found) ? Object.entries(found) : []) {
       const inner = [...path, name];
       if (typeof last === "object" && "keys" in last && Object.hasOwn(last.keys, name)) continue;
-      if (ours.has(idOf(inner))) visit(childAt(sent, name), child, inner, node?.field(name));
+      if (ours.has(pathId(inner))) visit(childAt(sent, name), child, inner, node?.field(name));
       else if (path.length > 1 && childAt(sent, name) === undefined) added.push({ path: inner, digest: digest(child) });
     }
   };
@@ -85,7 +88,7 @@ export function additionsBeside(
   return added;
 }
 
-/** The fields that the server took and did not store, as when they are misspelt. */
+/** The fields that the server accepted but did not store, such as misspelt ones. */
 export function droppedFields({ fields }: Ownership, wanted: JsonObject, live: JsonObject, rules: Rules): Path[] {
   return fields.flatMap(({ path, stored }) => {
     if (stored === undefined || isOnlyCondition(path, live, rules)) return [];

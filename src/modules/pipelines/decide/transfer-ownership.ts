@@ -1,59 +1,63 @@
-/** When a controller is renamed, the new one takes on the old one's claims, and the old one keeps only the rest. */
+/** When a controller is renamed, the new name takes over the fields that the old name owned. */
 import type { OwnedField, Ownership } from "../api/ownership.ts";
-import { type Field, idOf, isItem, prefixIds } from "./fields/split.ts";
+import { type Field, isItem, pathId, prefixIds } from "./fields/split.ts";
 
 export interface NewOwner {
   readonly type: Ownership["type"];
   readonly produced: () => readonly Field[];
-  /** Whether the live object has the leaf's value. */
-  readonly holds: (field: OwnedField) => boolean;
+  /** Whether the live object has the field's value. */
+  readonly hasOwnValue: (field: OwnedField) => boolean;
 }
 
 /**
- * `own` with what a removed controller had written and the heir's row wants too. An Updater takes on all of an Updater's.
- * A name may come back, so `own` can be the older of the two.
+ * Adds to `own` the fields of a removed controller that the new owner's row also sets. An Updater takes all fields of
+ * an Updater. A name can be reused, so `own` may be older than `former`.
  */
 export function transferOwnership(
   own: Ownership | undefined,
   former: Ownership,
-  { type, produced, holds }: NewOwner,
+  { type, produced, hasOwnValue }: NewOwner,
 ): Ownership | undefined {
   const takesAll = type === "Updater" && former.type === "Updater";
   if (takesAll && own?.type !== "Updater") return former;
-  const wanted = takesAll ? undefined : new Set(produced().map(({ path }) => idOf(path)));
-  const fields = new Map(own?.fields.map((field) => [idOf(field.path), field]));
+  const wanted = takesAll ? undefined : new Set(produced().map(({ path }) => pathId(path)));
+  const fields = new Map(own?.fields.map((field) => [pathId(field.path), field]));
   const transferred = former.fields.filter((field) => {
-    const known = fields.get(idOf(field.path));
-    return wanted?.has(idOf(field.path)) !== false && (known === undefined || (holds(field) && !holds(known)));
+    const known = fields.get(pathId(field.path));
+    return (
+      wanted?.has(pathId(field.path)) !== false && (known === undefined || (hasOwnValue(field) && !hasOwnValue(known)))
+    );
   });
   const created = own?.created === true || (takesAll && former.created);
   if (transferred.length === 0) return own && { ...own, created };
-  for (const field of transferred) fields.set(idOf(field.path), field);
+  for (const field of transferred) fields.set(pathId(field.path), field);
   const inUse = prefixIds(transferred);
-  const defaults = former.defaults?.filter(({ path }) => inUse.has(idOf(path.slice(0, -1)))) ?? [];
+  const defaults = former.defaults?.filter(({ path }) => inUse.has(pathId(path.slice(0, -1)))) ?? [];
   return {
     ...(own ?? { type: "Patcher", row: "" }),
     created,
     fields: [...fields.values()],
     empties: [...(own?.empties ?? []), ...(former.empties ?? [])],
-    defaults: [...new Map([...(own?.defaults ?? []), ...defaults].map((field) => [idOf(field.path), field])).values()],
+    defaults: [
+      ...new Map([...(own?.defaults ?? []), ...defaults].map((field) => [pathId(field.path), field])).values(),
+    ],
   };
 }
 
-/** What is left for a removed controller to retract. A value that only its own claim accounts for is not inherited. */
+/** What a removed controller still has to retract: its fields, less those that a new owner holds. */
 export function withoutTransferred(
   ownership: Ownership,
   newOwners: readonly Ownership[],
-  holds: NewOwner["holds"],
+  hasOwnValue: NewOwner["hasOwnValue"],
 ): Ownership {
   const theirs = newOwners.flatMap(({ fields, defaults = [] }) => [...fields, ...defaults]);
-  const taken = new Set(theirs.filter((field) => isItem(field) || holds(field)).map(({ path }) => idOf(path)));
-  const isLeft = ({ path }: OwnedField): boolean => !taken.has(idOf(path));
-  const named = new Set(theirs.map(({ path }) => idOf(path)));
+  const taken = new Set(theirs.filter((field) => isItem(field) || hasOwnValue(field)).map(({ path }) => pathId(path)));
+  const isLeft = ({ path }: OwnedField): boolean => !taken.has(pathId(path));
+  const named = new Set(theirs.map(({ path }) => pathId(path)));
   return {
     ...ownership,
     created: ownership.created && !newOwners.some(({ type }) => type === "Updater"),
-    fields: ownership.fields.filter((field) => isLeft(field) && (!named.has(idOf(field.path)) || holds(field))),
+    fields: ownership.fields.filter((field) => isLeft(field) && (!named.has(pathId(field.path)) || hasOwnValue(field))),
     defaults: ownership.defaults?.filter(isLeft),
   };
 }

@@ -1,4 +1,4 @@
-/** Time and chance, which the offline commands fix. */
+/** Time and randomness. Previews replace them with fixed ones. */
 export interface Clock {
   nowMs(): number;
   /** For measuring intervals. */

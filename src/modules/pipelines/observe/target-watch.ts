@@ -21,7 +21,7 @@ export interface TargetWatchOptions {
   readonly namespaces: readonly (string | undefined)[];
   /** Where to look for earlier targets, if the account may not watch the whole cluster. */
   readonly likelyNamespaces: readonly string[];
-  /** For a controller that only retracts. What it cannot see it cannot take for gone. */
+  /** Set for a removed controller. A failed watch must stop it, or it would take unseen objects for retracted. */
   readonly removed?: { readonly namespaces?: readonly string[] };
   /** Keep `metadata.managedFields` of the owned objects. */
   readonly managedFields?: boolean;
@@ -57,7 +57,7 @@ export class TargetWatch {
     this.#narrowIfForbidden();
   }
 
-  /** With namespaces watched one by one, a trouble is only that of the objects in its namespace. */
+  /** When namespaces are watched one by one, a failed watch affects only the objects in its namespace. */
   get notReady(): NotReadyReason | undefined {
     const { namespaces, likelyNamespaces, removed } = this.#options;
     if (!this.#isNarrowed || (removed && !removed.namespaces))
@@ -67,7 +67,7 @@ export class TargetWatch {
       .find((notReady) => notReady && (removed || notReady.is === "syncing"));
   }
 
-  /** Those that it watches one by one, if it has to. */
+  /** The namespaces that are watched one by one, if a cluster-wide watch is forbidden. */
   get namespaces(): string[] | undefined {
     if (!this.#isNarrowed) return undefined;
     return this.#owned.subscriptions.flatMap(({ source: { namespace }, watch }) =>
@@ -75,7 +75,7 @@ export class TargetWatch {
     );
   }
 
-  get isUnserved(): boolean {
+  get isKindGone(): boolean {
     return this.#owned.subscriptions.some(({ watch }) => watch.informer.problem?.reason === "KindNotFound");
   }
 
@@ -89,8 +89,8 @@ export class TargetWatch {
   }
 
   /**
-   * Says whether `onAppeared` is to be called when an object of this name is created, changed or deleted. It is also
-   * called once when the watch is in place, since the object may have changed after the caller read it.
+   * Turns on or off calls of `onAppeared` for changes to this object. It is also called once when the watch has synced,
+   * since the object may have changed after the caller read it.
    */
   await(ref: ObjectRef, isAwaited: boolean): void {
     const { resource, onAppeared } = this.#options;

@@ -11,10 +11,12 @@ export interface ViewPermission {
 
 const recheckMs = { allowed: 60_000, refused: 5000 };
 
-/** Whether a controller's account may use other Operators' views. No request passes a server, so it has to ask. */
+/**
+ * Checks by access review that a controller may use other Operators' views. No API server sees those reads and writes.
+ */
 export class ViewAccess {
   notReady: NotReadyReason | undefined;
-  /** The ids of the views that it has been found to have no right to write. */
+  /** The ids of the views that it is not allowed to write. */
   unwritable: readonly string[] = [];
   readonly #cluster: Cluster;
   readonly #clock: Clock;

@@ -1,4 +1,4 @@
-/** The effects of a preview as text. */
+/** Describes each changed object of a diff, hiding values that may come from Secrets. */
 
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
@@ -12,7 +12,7 @@ import { withoutOwnership } from "../decide/fields/ownership-metadata.ts";
 import { isEmpty } from "../decide/fields/split.ts";
 import type { Redaction } from "./redaction.ts";
 
-/** A shorter value is taken for part of a name only if it is the whole name. */
+/** A Secret's value that is shorter than this hides a name only if it equals the whole name. */
 const minSubstringLength = 4;
 
 /** With no `redaction`, all is shown. */
@@ -56,7 +56,7 @@ function orphanedCount(object: LiveObject | undefined): number {
   return object === undefined ? 0 : readAnnotations(object).filter(({ annotation }) => annotation.orphaned).length;
 }
 
-/** Of an object that comes or goes as a whole, the status is not the controller's doing. */
+/** Leaves out the status of an object that is created or deleted (`isWhole`). */
 function contentOf(object: LiveObject | undefined, isWhole: boolean): JsonObject {
   if (object === undefined) return {};
   const { apiVersion: _, kind: __, metadata: all, status, ...rest } = withoutOwnership(comparable(object));

@@ -15,7 +15,7 @@ import { describeEffects } from "./describe-effects.ts";
 import { redactionFor } from "./redaction.ts";
 import { type SimulatedOperator, Simulation } from "./simulation.ts";
 
-/** As the install that serves Operators has them. */
+/** The settings of the Keelson install that would run the Operators. */
 export interface DiffSettings {
   readonly defaultAccount?: ServiceAccountRef;
   readonly scope: Scope;
@@ -53,7 +53,7 @@ export async function diffOperators(
     if (account === undefined && isGiven)
       notes.push(`Operator ${name} names no account, and no install gives one, so it is tried with your own rights`);
     if (spec.suspend && isGiven) notes.push(`Operator ${name} is suspended; this is what it would write once resumed`);
-    // Whoever may not read accounts can still try one.
+    // A caller who may not read ServiceAccounts may still impersonate one, so ignore a 403.
     const isMissing = account && (await client.get(ServiceAccount, account).then((found) => !found, ignoring(403)));
     const problem = isMissing
       ? `there is no ServiceAccount ${account.namespace}/${account.name}`
@@ -78,7 +78,7 @@ export async function diffOperators(
   try {
     const { host } = simulation;
     const fired = new Set<object>();
-    // Asking how the controllers stand is what starts and ends the retraction of those that have been removed.
+    // `controllerStates` starts and ends the retraction of removed controllers, so call it in every pass.
     for (let isBusy = true; isBusy; ) {
       await simulation.settle();
       for (const { instance } of host.controllers) {

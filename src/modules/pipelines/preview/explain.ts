@@ -92,7 +92,7 @@ function grantsFor(operator: string, controllers: readonly ControllerLifecycle[]
   return grants.sort((left, right) => Number(order(left) > order(right)) - Number(order(left) < order(right)));
 }
 
-/** A target's rows may have a status unless each `@project` that last shapes them plainly builds them without one. */
+/** Whether a target's rows may have a status. False only if each final `@project` plainly builds rows without one. */
 function mayHaveStatus(target: string, { pipeline, sources }: ControllerConfig, compiled: CompiledController): boolean {
   const branches = compiled.program?.branches ?? [];
   const texts = branches.length > 1 && isList(pipeline) ? pipeline : [pipeline];

@@ -47,7 +47,7 @@ export function graphOf(controllers: readonly ControllerLifecycle[]): Graph {
 }
 
 export function asMermaid({ nodes, edges }: Graph): string {
-  // Names are a user's text, and must not become Mermaid's or HTML's syntax.
+  // Escape names, so that they cannot be read as Mermaid or HTML syntax.
   const text = (line: string): string =>
     line.replace(/[^\p{L}\p{N} .,:@/→⇒_-]/gu, (character) => `#${character.codePointAt(0)};`);
   const brackets = { native: ["[(", ")]"], view: ["([", "])"], trigger: ["{{", "}}"], controller: ["[", "]"] } as const;

@@ -5,18 +5,18 @@ import type { SourceSpec, TargetSpec } from "../api/schema.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 
 export interface Redaction {
-  /** Of the controllers whose values may come from a Secret. */
+  /** The owner keys of the controllers whose values may come from a Secret. */
   readonly ownerKeys: readonly string[];
-  /** The text of the Operators. Whatever stands in it is no secret. */
+  /** The Operators' text. Words that appear in it are not secret. */
   readonly program: string;
 }
 
 /**
- * A controller is fed by a Secret if it reads one, or reads a view or a kind that such a controller writes. `operators`
- * should have both the present and the new specs, since a value that goes was written by the present one.
+ * Finds the controllers that read a Secret, directly or through views and objects that such controllers write. Pass
+ * both the old and the new specs, since a removed value was written by the old one.
  */
 export function redactionFor(operators: readonly NamedSpec[]): Redaction {
-  // A kind may be written in any case, or as its plural, so this is only the start of its name.
+  // A kind may be spelt in any case or as its plural, so compare stems.
   const stemOf = ({ kind }: Pick<SourceSpec | TargetSpec, "kind">): string =>
     kind.toLowerCase().replace(/[iesy]+$/, "");
   const controllers = operators.flatMap(({ name, spec }) =>

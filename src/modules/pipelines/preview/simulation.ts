@@ -1,4 +1,4 @@
-/** The real host, engine and targets, with a queue and a clock that move only when they are told to. */
+/** Runs the real controllers with a write queue and a clock that the caller drives. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createLog } from "../../../runtime/log.ts";
 import { splitTargetKey } from "../../../runtime/targets/queue.ts";
@@ -15,7 +15,7 @@ export interface SimulationOptions
   readonly startMs: number;
 }
 
-/** A conflict is over at the next try. Anything else is not worth waiting for, as nothing here mends itself. */
+/** A retry resolves a conflict. Nothing else changes by itself in a simulation, so stop after a few. */
 const maxRetries = 5;
 const nothing = (): void => undefined;
 
@@ -66,7 +66,7 @@ export class Simulation {
     this.#nowMs = untilMs;
   }
 
-  /** Resolves when nothing is left to do but wait. */
+  /** Resolves when all work is done, except for timers. */
   async settle(): Promise<void> {
     const retries = new Map<string, number>();
     do {
@@ -122,7 +122,7 @@ export class Simulation {
       enqueue: (key) => this.#queue.add(key),
     });
     for (const operator of this.#operators) {
-      // No time passes between steps, so a retraction that waited would never be seen.
+      // Retract at once: no time passes between steps, so a delayed retraction would never be seen.
       const atOnce = <T>(target: T): T => target && { ...target, retractDelay: "0" };
       const controllers = operator.controllers.map(
         (one): ControllerSpec => ({

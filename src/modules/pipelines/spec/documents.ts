@@ -2,8 +2,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { specProblem } from "../../../kube/objects/custom-kind.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
+import { operatorKind } from "../api/crd.ts";
 import { Operator } from "../api/kind.ts";
-import { type OperatorSpec, operatorKind } from "../api/schema.ts";
+import type { OperatorSpec } from "../api/schema.ts";
 
 export interface NamedSpec {
   readonly name: string;
@@ -27,7 +28,7 @@ export function operatorFrom(document: JsonObject, origin: string, fallbackName:
   return { name, spec: whole.spec as unknown as OperatorSpec };
 }
 
-/** The name of a file, made fit for an Operator's. */
+/** Derives a valid Operator name from a file name. */
 export function nameAfter(path: string): string {
   const stem = path.replace(/^.*[/\\]|\.[^.]*$/g, "").toLowerCase();
   return stem.replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, "") || "operator";

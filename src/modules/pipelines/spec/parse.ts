@@ -1,4 +1,4 @@
-/** What a controller reads and writes, parsed from its spec. Its pipeline is the engine's to parse. */
+/** Validates a controller's spec and applies its defaults. The engine parses the pipeline itself. */
 import { hashJson } from "../../../formats/hash.ts";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { isDnsLabel, isDnsSubdomain } from "../../../formats/names.ts";
@@ -14,7 +14,7 @@ import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 
 export interface KindRef {
-  /** Where it was written, as `sources[0]`. */
+  /** Its path in the spec, such as `sources[0]`. */
   readonly field: string;
   readonly group: string;
   readonly version?: string;
@@ -41,17 +41,17 @@ export interface ControllerConfig {
   readonly pipeline: Json;
   readonly sources: readonly SourceConfig[];
   readonly targets: readonly TargetConfig[];
-  /** Known even if the rest is faulty, so that those who read these views wait instead of seeing them empty. */
+  /** Set even if the spec is faulty, so that readers of its views wait instead of seeing them empty. */
   readonly viewsRead: readonly KindRef[];
   readonly viewsWritten: readonly (KindRef & { readonly isPatcher: boolean })[];
-  /** A hash of all in its spec that decides which rows it has. */
+  /** A hash of the parts of the spec that decide which rows it has. */
   readonly revision?: string;
   readonly problem?: string;
   /** For a controller that has been removed: its entry in the status. */
   readonly removed?: Pick<WrittenKind, "namespaces" | "kept">;
 }
 
-/** The API server stores ten times as much, which is more than the stack can hash. */
+/** The API server accepts ten times this depth, which would overflow the stack when hashing. */
 const maxSpecDepth = 1000;
 
 export function parseControllers(operator: string, specs: readonly ControllerSpec[]): ControllerConfig[] {

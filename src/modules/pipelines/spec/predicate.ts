@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { nearest } from "../../../formats/text.ts";
 
-/** Whether an update counts. */
+/** Whether an update should reach the pipeline. */
 type Test = (before: JsonObject, after: JsonObject) => boolean;
 /** `fields` are those that it reads in a native object's metadata. */
 export type Predicate = Test & { readonly fields: readonly string[] };
@@ -12,7 +12,7 @@ const metadataOf = (object: JsonObject): JsonObject => (isJsonObject(object.meta
 const changed = (field: string): Predicate =>
   reading([field], (before, after) => !sameJson(metadataOf(before)[field] ?? {}, metadataOf(after)[field] ?? {}));
 
-/** A view has no versions, so there the content stands in for them. */
+/** A view's objects have no resourceVersion or generation, so their content is compared instead. */
 const isView = (object: JsonObject): boolean => metadataOf(object).resourceVersion === undefined;
 const specOf = (object: JsonObject): JsonObject => ({ ...object, metadata: null, status: null });
 

@@ -2,7 +2,7 @@ import { currentCondition } from "../../../runtime/status/conditions.ts";
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import type { Operator } from "../api/kind.ts";
 
-/** Δ-controller's two reasons cover many causes, which the start of each message tells apart. */
+/** The two failure reasons cover many causes, so the fix is chosen by the message. */
 const fixes: readonly (readonly [RegExp, string])[] = [
   [/: access denied: /, "Grant that rule to the account"],
   [/ quota: | denied (?:the )?request|failed calling webhook|etcdserver: /, "Remove the cause that the server names"],
@@ -17,7 +17,7 @@ export function operatorHealth(operator: Operator): Health {
   if (ready.status === "True") return { state: "Ready", reason, message };
   if (operator.spec.suspend)
     return { state: "Suspended", reason: "Suspended", message, fix: "Unset spec.suspend to resume" };
-  // The runtime's word for a reconcile of the Operator itself that has failed.
+  // Any other reason comes from the runtime, when a reconcile of the Operator itself has failed.
   if (reason !== "NotReady" && reason !== "ReconciliationFailed") return { state: "Stuck", reason, message };
   // A controller that is only syncing has no errors.
   if (operator.status?.lastErrors === undefined) return { state: "Progressing", reason: "Syncing", message };

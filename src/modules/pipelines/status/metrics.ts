@@ -3,7 +3,7 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 /** Counts the work of one controller. */
 export interface ControllerMetrics {
   observeBatch(seconds: number, probes: number): void;
-  /** By difference, since a controller that is retracting a former target shares the meter with its present self. */
+  /** Takes a difference, because a controller shares its series with the retraction of its former targets. */
   addRows(rows: number): void;
   wrote(): void;
   skipped(): void;

@@ -7,9 +7,9 @@ type Entry = NonNullable<OperatorStatus["controllers"]>[number];
 
 export interface ControllerState {
   readonly name: string;
-  /** The gravest, if there is any. */
+  /** The most severe reason, if there is any. */
   readonly notReady: NotReadyReason | undefined;
-  /** The latest of those that still hold. */
+  /** The latest errors that still apply. */
   readonly errors: readonly string[];
   /** Objects that are not created until `createWhen` holds. */
   readonly waiting?: number;
@@ -83,7 +83,7 @@ export function statusFor({
   };
 }
 
-/** The Ready condition, if it tells of a failure that has not been announced. A slow sync is none. */
+/** The Ready condition, if it reports a failure that has had no Event yet. A slow sync is not a failure. */
 export function newFailure(before: OperatorStatus | undefined, after: OperatorStatus): Condition | undefined {
   const failureIn = (status: OperatorStatus | undefined): Condition | undefined =>
     status?.lastErrors && status.conditions?.find((one) => one.type === "Ready" && one.status === "False");

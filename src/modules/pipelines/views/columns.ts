@@ -4,7 +4,7 @@ import { headBytes } from "../../../formats/text.ts";
 export const columnNames = ["Namespace", "Name", "Conditions", "Labels", "Annotations"] as const;
 
 const maxCellBytes = 200;
-/** It repeats the whole object. */
+/** Left out of the table, because it repeats the whole object. */
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** An object's row in a table. Views have no schema, so any field may have any shape. */

@@ -17,7 +17,7 @@ const codes = {
   ServiceUnavailable: 503,
 } as const;
 
-/** An answer of no. The message goes to the caller, who may lack the right to read: it never quotes a stored value. */
+/** An error response. The caller may not be allowed to read objects, so the message never quotes a stored value. */
 export class StatusError extends Error {
   override readonly name = "Refusal";
   readonly code: number;

@@ -76,7 +76,7 @@ export class View {
   /** Stores `object` under this view's `apiVersion` and `kind`. An equal object is no change. */
   put(object: ViewObject, by: Writer): ViewEntry {
     const { uid: _, resourceVersion: __, managedFields: ___, creationTimestamp, ...rest } = object.metadata;
-    // From outside it is the one that the server showed; from a pipeline it is data.
+    // A client only echoes the `creationTimestamp` that the server showed, so drop it. From a pipeline it is data.
     const metadata = by === "pipeline" && creationTimestamp !== undefined ? { ...rest, creationTimestamp } : rest;
     const stored = { ...object, apiVersion: `${this.group}/${viewVersion}`, kind: this.kind, metadata } as ViewObject;
     const key = viewKey(object.metadata);
@@ -137,7 +137,7 @@ export class Views {
     return view;
   }
 
-  /** Its objects are not deleted one by one: a view that is gone must never read as empty. */
+  /** Sends no delete events for its objects: readers must not mistake a removed view for an empty one. */
   remove(view: View): void {
     this.#views.delete(`${view.group}/${view.kind.toLowerCase()}`);
     for (const listener of [...this.#onRemoved]) listener(view);

@@ -4,7 +4,7 @@ import type { ControllerInstance } from "./controller-instance.ts";
 import type { ControllerLifecycle } from "./controller-lifecycle.ts";
 
 export interface BatchDependencies {
-  /** Empty for a flow that has been closed. */
+  /** The controllers that share views with this one. Empty if it has been closed. */
   groupOf(controller: ControllerLifecycle): readonly ControllerLifecycle[];
   isPaused(controller: ControllerLifecycle): boolean;
 }
@@ -13,8 +13,9 @@ const maxRounds = 100;
 const sliceMs = 10;
 
 /**
- * Runs controllers that share views in one batch, writers first, until their views are still; only then do their native
- * targets hear of it. Controllers that share nothing have batches of their own, so a slow one holds up no other.
+ * Schedules batches. Controllers that share views run in one batch, writers first, until the views stop changing.
+ * Native objects are then written once, with the final result. Unrelated controllers run in separate batches, so a slow
+ * one delays no other.
  */
 export class Batches {
   readonly #dependencies: BatchDependencies;
@@ -78,7 +79,7 @@ export class Batches {
       }
     };
     const rounds = new Map<ControllerLifecycle, number>();
-    // A group that has been joined to another waits for a batch with all its members, which comes next.
+    // If the group has grown during this batch, wait for the next batch, which has all its members.
     const isDue = (controller: ControllerLifecycle): boolean =>
       controller.instance?.hasChanges(!rounds.has(controller)) === true &&
       !isPaused(controller) &&

@@ -1,4 +1,4 @@
-/** Gets a controller ready to run: finds its kinds, and compiles its pipeline. */
+/** Prepares a controller to run: looks its kinds up in discovery, and compiles its pipeline. */
 
 import { stringifyJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
@@ -13,7 +13,7 @@ import { loadRegexpIfUsed } from "../../engine/expressions/operators/regexp.ts";
 import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
 
 export interface CompiledController {
-  /** For each source and target, its resource if it is native. */
+  /** One entry for each source or target: its resource if it is native, else `undefined`. */
   readonly sources: readonly (FoundResource | undefined)[];
   readonly targets: readonly (FoundResource | undefined)[];
   /** Absent for a controller that has been removed, and only retracts. */

@@ -35,14 +35,14 @@ import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
 export interface InstanceOptions
   extends Omit<TargetOptions, "contentRules" | "rules" | "retractDelayMs" | "program" | "clock" | "originObjects"> {
-  /** Of this controller, or of one whose view it reads. */
+  /** Whether this controller, or one upstream of it, writes an explicit null for this key. */
   readonly writesNull: (key: string) => boolean;
   readonly isRunning: (ownerKey: string) => boolean;
-  /** Whether an object is as its controller left it before that was last edited. */
+  /** Whether the object was written under an earlier revision of its controller, which has yet to update it. */
   readonly awaitsEdit: (object: KubeObject) => boolean;
-  /** In this batch, a source of this controller, or of one whose view it reads, has changed through an edit. */
+  /** Whether an edit of another controller has changed a source of this one, or of one upstream, in this batch. */
   readonly followsEdit: () => boolean;
-  /** Tells its keys in the workers' queue from those of every other circuit. */
+  /** Unique for each instance. It prefixes the instance's keys in the write queue. */
   readonly serial: number;
   readonly operator: Pick<OperatorDefinition, "name" | "digestKey" | "formerDigestKey">;
   readonly config: ControllerConfig;
@@ -51,14 +51,14 @@ export interface InstanceOptions
   readonly dependencies: HostDependencies;
   readonly budget: SharedBudget;
   readonly sourceCaches: SourceCaches;
-  /** The memory budget is spent, and this circuit is the one to stop. */
+  /** The memory budget is exhausted, and this instance must stop. */
   readonly onEvicted: (instance: ControllerInstance, error: PipelineError) => void;
 }
 
 const sourceAdvice =
   "narrow the source with namespace or labelSelector, read fewer of its fields, or raise the operator's memory limit";
 
-/** A linked controller at work: its sources, its dataflow and its targets. */
+/** One run of a compiled controller: its sources, its dataflow and its targets. A restart makes a new instance. */
 export class ControllerInstance {
   readonly compiled: CompiledController;
   readonly dataflow: Dataflow | undefined;
@@ -66,17 +66,19 @@ export class ControllerInstance {
   readonly nativeTargets: readonly NativeTarget[];
   readonly #options: InstanceOptions;
   readonly #sources: readonly SourceInput[];
-  /** For each native target, held until the batch ends, so that only its net effect is written. */
+  /**
+   * Row changes for each native target. They are held until the batch ends, so that only the final result is written.
+   */
   readonly #pendingChanges: Map<string, RowChange>[];
   readonly #rowsHolder: MemoryHolder;
   #eviction: NotReadyReason | undefined;
   #keysSetToNull: readonly string[] | undefined;
-  /** A source has changed through an edit of the controller that writes it: since the last batch, and in this one. */
+  /** An edit of another controller has changed a source since the last batch. It becomes `followsEdit` in the next. */
   #sawEdit = false;
   followsEdit = false;
   #hasRun = false;
   #reportedRows = 0;
-  /** Something other than our own writes has changed: since the last batch, and in this one. */
+  /** A source has changed since the last batch, other than by our own writes. If not, the next batch is an echo. */
   #hasExternalChanges = false;
   #isEchoBatch = true;
 
@@ -110,10 +112,10 @@ export class ControllerInstance {
     return worst;
   }
 
-  get isUnserved(): boolean {
+  get isKindGone(): boolean {
     return (
-      this.#sources.some((source) => source instanceof NativeSource && source.isUnserved) ||
-      this.nativeTargets.some(({ watch }) => watch.isUnserved)
+      this.#sources.some((source) => source instanceof NativeSource && source.isKindGone) ||
+      this.nativeTargets.some(({ watch }) => watch.isKindGone)
     );
   }
 
@@ -136,7 +138,7 @@ export class ControllerInstance {
     return this.targets.some((target) => target instanceof ViewTarget && target.hasUnswept);
   }
 
-  /** Whether its pipeline writes a null out for a key of this name, which may be the end of a path. */
+  /** Whether the pipeline writes an explicit null for this key, or for a path that ends with it. */
   writesNull(key: string): boolean {
     this.#keysSetToNull ??= [...keysSetToNull(this.#options.config.pipeline)];
     return this.#keysSetToNull.some((written) => written.replace(/["']\]$/, "").endsWith(key));
@@ -146,7 +148,7 @@ export class ControllerInstance {
     return this.#sources.some((source) => source instanceof TriggerSource && source.isAwaited);
   }
 
-  /** After the first round of a batch only views count, or a busy cluster could keep the batch from ever ending. */
+  /** After the first round only views count. Otherwise a busy cluster could keep the batch from ever ending. */
   hasChanges(isFirstRound: boolean): boolean {
     const isChanged = (source: SourceInput): boolean =>
       source.hasChanges && (isFirstRound || source instanceof ViewSource);
@@ -164,7 +166,7 @@ export class ControllerInstance {
     }
   }
 
-  /** Tells each target which of its fields come from the clock or from chance, and returns the same. */
+  /** Sets each target's volatile fields, those computed from `@now` or `@rnd`, and returns them. */
   markVolatile(ofView: (kindRef: KindRef) => readonly FieldPath[]): FieldPath[][] {
     const ofSources = this.#sources.map((source) => (source instanceof ViewSource ? ofView(source.config) : []));
     const fields = this.compiled.program?.volatileFields(ofSources) ?? [];
@@ -208,7 +210,7 @@ export class ControllerInstance {
     metrics.failed(Math.max(0, dataflow.errors.size - errors));
   }
 
-  /** Hands the batch's net effect to the native targets. */
+  /** Passes the batch's final row changes to the native targets. */
   *endBatch(): Generator<void> {
     for (const [index, target] of this.targets.entries()) {
       const pendingChanges = this.#pendingChanges[index];
@@ -234,7 +236,7 @@ export class ControllerInstance {
     return this.#sources.some((source) => source instanceof NativeSource && source.hasGap);
   }
 
-  /** Its last round gave no rows, because some objects lacked fields. */
+  /** The last round produced no rows, because some cached objects lacked fields that the pipeline reads. */
   get #isUnfinished(): boolean {
     return this.#hasGap || this.dataflow?.isUnfinished === true;
   }
@@ -248,7 +250,7 @@ export class ControllerInstance {
     }
   }
 
-  /** That pauses the controller. The batch that follows has the causes of this one too. */
+  /** The controller pauses until the fields arrive. The next batch inherits this batch's causes. */
   #fetchMissingFields(dataflow: Dataflow): void {
     this.#hasExternalChanges ||= !this.#isEchoBatch;
     this.#sawEdit ||= this.#options.followsEdit();
@@ -256,7 +258,7 @@ export class ControllerInstance {
       if (source instanceof NativeSource) source.fill(dataflow.stubsInUse(index));
   }
 
-  /** It is paused at once and closed a moment later, as it may be in the middle of a batch. */
+  /** Pauses the instance at once, but closes it in a microtask, since it may be in the middle of a batch. */
   #evicted(location: string, problem: string): void {
     const error = new PipelineError(`controller ${JSON.stringify(this.#options.config.name)}, ${location}`, problem);
     this.#eviction ??= { is: "stopped", message: error.message };
@@ -304,7 +306,7 @@ export class ControllerInstance {
         ),
       namespaces: resource.namespaced ? inScope : [undefined],
       managedFields: compiled.program?.readsManagedFields(index) ?? false,
-      remembers: ownTarget !== undefined,
+      keepsSeenObjects: ownTarget !== undefined,
       readsViews: this.#options.config.viewsRead.length > 0,
       ownerKey: ownerKey(operator.name, this.#options.config.name),
       decodesSecrets: dialect.decodesSecrets,
@@ -337,7 +339,7 @@ export class ControllerInstance {
 
   #copiedFields(target: number): FieldPath[] {
     const { config, compiled } = this.#options;
-    // A view may hold copies of anything.
+    // A view may hold copies of objects of any kind, so it counts too.
     const mayBeTarget = ({ type }: SourceConfig, found: FoundResource | undefined): boolean =>
       type === "Watcher" && (found === undefined || sameJson(found, compiled.targets[target]));
     return config.sources.flatMap((source, at) =>

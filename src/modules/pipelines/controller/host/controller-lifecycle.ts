@@ -13,12 +13,12 @@ import { type CompiledController, CompileError, compile, sameKinds } from "./com
 import { ControllerInstance } from "./controller-instance.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
-/** What a controller asks of the host, which knows the other controllers. */
+/** What a controller needs to know about other controllers. `InstanceOptions` and `TargetOptions` explain each. */
 export interface ControllerHost {
   readonly budget: SharedBudget;
   readonly sourceCaches: SourceCaches;
   nextSerial(): number;
-  /** Its own trouble, or that of a controller whose views it reads. */
+  /** Why the controller may not run: its own reason, or that of a controller whose views it reads. */
   pausedBy(controller: ControllerLifecycle): NotReadyReason | undefined;
   maySweep(controller: ControllerLifecycle): boolean;
   hasAllRows(controller: ControllerLifecycle): boolean;
@@ -32,7 +32,7 @@ export interface ControllerHost {
   awaitsEdit(object: KubeObject): boolean;
   followsEdit(controller: ControllerLifecycle): boolean;
   wake(controller: ControllerLifecycle): void;
-  /** It has a new circuit or none, or its access to views has changed. */
+  /** The controller has started or lost an instance, or its access to views has changed. */
   controllerChanged(controller: ControllerLifecycle): void;
 }
 
@@ -41,18 +41,18 @@ const compileBackoff = { minMs: 500, maxMs: 30_000 };
 /** For a controller that has reached a limit, or whose views do not settle. */
 const restartBackoff = { minMs: 10_000, maxMs: 300_000 };
 
-/** The life of one controller with one spec: linking, running, and starting again after it has failed. */
+/** One controller with one spec. It compiles the spec, runs an instance, and starts a new one after a failure. */
 export class ControllerLifecycle {
   readonly config: ControllerConfig;
   readonly viewAccess: ViewAccess;
   readonly metrics: ControllerMetrics;
-  /** The latest, for its callbacks. A change to anything else makes a new flow. */
+  /** Updated in place, for its callbacks. A change that affects the controller replaces the whole lifecycle. */
   definition: OperatorDefinition;
   instance: ControllerInstance | undefined;
   serial = 0;
-  /** Its kind does not exist, so a removed controller has nothing to retract. */
+  /** A kind that it names does not exist. A removed controller then has nothing to retract. */
   lacksKind = false;
-  /** Only another spec can help. */
+  /** The spec does not compile, so there is no retry. */
   isInvalid = false;
   readonly #dependencies: HostDependencies;
   readonly #host: ControllerHost;
@@ -81,12 +81,12 @@ export class ControllerLifecycle {
     else this.#notReady = definition.blockedBy;
   }
 
-  /** What stops it, other controllers aside. */
+  /** Why it cannot run, without regard to other controllers. */
   get notReady(): NotReadyReason | undefined {
     return this.#notReady ?? this.viewAccess.notReady ?? this.instance?.notReady;
   }
 
-  /** A writer that is denied is none: it must not be able to hold up the readers of another's view. */
+  /** Leaves out views that it may not write, so that it cannot block their readers. */
   get views(): Pick<ControllerConfig, "viewsRead" | "viewsWritten"> {
     const { viewsRead, viewsWritten } = this.config;
     return {
@@ -99,7 +99,7 @@ export class ControllerLifecycle {
     return this.#isCompiling;
   }
 
-  /** Whether one of its targets can get any row while those views are empty. Not until it is linked. */
+  /** Whether a target can get any row while the `isEmpty` views are empty. False until it has compiled. */
   mayFill({ field }: KindRef, isEmpty: (view: KindRef) => boolean): boolean {
     const { sources, targets, viewsRead } = this.config;
     const target = targets.findIndex((one) => one.field === field);
@@ -110,14 +110,14 @@ export class ControllerLifecycle {
 
   /** Some CRD has changed, so a kind that was missing may be there now. */
   retryCompile(): void {
-    if (!this.lacksKind && !this.instance?.isUnserved) return;
+    if (!this.lacksKind && !this.instance?.isKindGone) return;
     this.#failures.compile = 0;
     this.#after(0, () => void this.#compile());
   }
 
-  /** Call it when its watches may have changed state: another version may have taken the place of one that is gone. */
+  /** Call after a watch may have failed. If its API version is gone, discovery may now have another. */
   recompileIfKindIsGone(): void {
-    if (this.instance?.isUnserved && this.#cancelTimer === undefined && !this.#isCompiling) this.#compileLater();
+    if (this.instance?.isKindGone && this.#cancelTimer === undefined && !this.#isCompiling) this.#compileLater();
   }
 
   /** Forgets its rows without retracting them, as a restart of the process would. */
@@ -134,7 +134,7 @@ export class ControllerLifecycle {
     this.#after(backoffMs(restartBackoff, this.#failures.run++), () => void this.#compile());
   }
 
-  /** Holds it for a while, with its rows. */
+  /** Pauses it for a back-off period, and keeps its rows. */
   pause(message: string): void {
     this.#notReady = { is: "failing", message };
     this.#after(backoffMs(restartBackoff, this.#failures.run++), () => {
@@ -244,7 +244,7 @@ export class ControllerLifecycle {
     });
   }
 
-  /** An error that nobody foresaw may quote an object, so only where it came from is logged. */
+  /** An unexpected error's message may quote an object, so log only where it was thrown. */
   #logUnexpectedError(error: unknown): void {
     const names = { operator: this.definition.name, controller: this.config.name };
     this.#dependencies.log.error({ ...names, ...originOf(error) }, "a controller failed");

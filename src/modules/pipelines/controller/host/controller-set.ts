@@ -8,7 +8,10 @@ import type { ControllerMetrics } from "../../status/metrics.ts";
 import { type ControllerHost, ControllerLifecycle } from "./controller-lifecycle.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
-/** The controllers of one Operator, and those that have been removed but have yet to retract, or have left orphans. */
+/**
+ * The controllers of one Operator. Those in the spec are `controllers`. A removed one is `retiring` until it has
+ * retracted its objects, or for as long as it has orphans.
+ */
 export class ControllerSet {
   definition: OperatorDefinition;
   /** In the order of the spec. */
@@ -19,7 +22,7 @@ export class ControllerSet {
   #byHash = new Map<string, ControllerLifecycle>();
   #written: WrittenKind[];
   readonly #retiring = new Map<WrittenKind, ControllerLifecycle>();
-  /** Of all that a flow depends on, other than its own spec. */
+  /** A hash of the Operator's settings that a controller depends on, other than its own spec. */
   #settingsHash = "";
 
   constructor(definition: OperatorDefinition, dependencies: HostDependencies, host: ControllerHost) {
@@ -37,25 +40,25 @@ export class ControllerSet {
     return this.#written;
   }
 
-  /** Starts the controllers that are new or changed, and keeps the others as they run. Returns whether any differ. */
+  /** Starts new and changed controllers, and leaves the others running. Returns whether anything changed. */
   update(definition: OperatorDefinition): boolean {
     const { name, digestKey, account, blockedBy, controllers, isDeleting } = definition;
-    this.#noteTargets();
+    this.#recordTargets();
     const settingsHash = hashJson([digestKey, account, blockedBy], 16);
     const wasDeleting = this.definition.isDeleting === true && this.#settingsHash !== "";
     if (settingsHash !== this.#settingsHash || (isDeleting && !wasDeleting)) this.#stopRetiring(() => true);
     const before = [this.#settingsHash, wasDeleting, [...this.#byHash.keys()]];
     this.definition = definition;
     this.#settingsHash = settingsHash;
-    // The status may never have been written, so the spec has its say too.
+    // `status.written` may never have been stored, so take the kinds to retract from the spec too.
     if (isDeleting && !wasDeleting)
-      for (const spec of controllers) this.#noteSpec(parseController(name, spec, controllers));
+      for (const spec of controllers) this.#recordSpecTargets(parseController(name, spec, controllers));
 
     const earlier = this.#byHash;
     this.#byHash = new Map();
     this.controllers = (isDeleting ? [] : controllers).map((spec, index) => {
       const config = parseController(name, spec, controllers);
-      // A faulty spec may be too deep to hash, and may stand twice in the list.
+      // A faulty spec may be too deep to hash, or appear twice in the list.
       const identity = config.problem === undefined ? spec : [{ ...config, pipeline: null }, index];
       const hash = hashJson([settingsHash, identity], 32);
       const controller = earlier.get(hash) ?? this.#start(config);
@@ -66,16 +69,19 @@ export class ControllerSet {
     });
     for (const controller of earlier.values()) controller.close();
     for (const controller of this.#retiring.values()) controller.definition = definition;
-    const isRetiringChanged = this.reviewWritten();
+    const isRetiringChanged = this.updateWritten();
     return isRetiringChanged || !sameJson(before, [settingsHash, isDeleting === true, [...this.#byHash.keys()]]);
   }
 
-  /** Notes what is being written, retires what no longer is, and forgets what is retracted. Returns whether flows differ. */
-  reviewWritten(): boolean {
+  /**
+   * Updates `written`: adds current targets, starts a retiring controller for each former target, and drops those that
+   * are fully retracted. Returns whether the retiring controllers changed.
+   */
+  updateWritten(): boolean {
     const before = this.retiring;
-    const current = this.#noteTargets();
+    const current = this.#recordTargets();
     this.#countOrphans();
-    // Until a controller is linked, nobody knows which kinds its spec means.
+    // The kinds of a controller are unknown until it has compiled, so none of them counts as retired before that.
     const isRetired = (one: WrittenKind): boolean =>
       !current.some((other) => isSameTarget(one, other)) &&
       this.controllers.every(({ config, instance }) => config.name !== one.controller || instance !== undefined);
@@ -89,7 +95,7 @@ export class ControllerSet {
       if (isDone(controller)) this.#written = this.#written.filter((other) => other !== one);
     this.#stopRetiring((one) => !this.#written.includes(one) || !isRetired(one));
     for (const one of this.#written.filter(isRetired)) {
-      // A later change of the policy must not delete what was removed in order to be kept.
+      // Record the policy now, so that a later change to `Delete` does not delete these orphans.
       if (!this.definition.deletes) one.kept = true;
       if (!this.#retiring.has(one)) this.#retiring.set(one, this.#start(retiringConfig(one)));
     }
@@ -113,8 +119,8 @@ export class ControllerSet {
     return new ControllerLifecycle(config, this.definition, metrics, this.#dependencies, this.#host);
   }
 
-  /** Returns the native targets of its controllers. One is noted once it has run, when its watches have said where it may write. */
-  #noteTargets(): WrittenKind[] {
+  /** Returns the current native targets. Each is added to `written` once it has run and its namespaces are known. */
+  #recordTargets(): WrittenKind[] {
     return this.controllers.flatMap(({ config, instance }) =>
       (instance?.nativeTargets ?? []).map(({ resource, watch, retain }) => {
         const one = {
@@ -124,25 +130,26 @@ export class ControllerSet {
           kind: resource.kind,
           retain,
         };
-        if (instance?.hasRun || this.#written.some((other) => isSameTarget(one, other))) this.#noteWritten(one);
+        if (instance?.hasRun || this.#written.some((other) => isSameTarget(one, other))) this.#recordWritten(one);
         return one;
       }),
     );
   }
 
-  #noteSpec({ name: controller, sources, targets }: ControllerConfig): void {
+  #recordSpecTargets({ name: controller, sources, targets }: ControllerConfig): void {
     const known = this.#written.filter((one) => one.controller === controller);
     const native = targets.filter(({ owner }) => owner === undefined);
     const named = namespacesNamedBy(sources);
     for (const { group, kind, retain } of known.length === 0 ? native : [])
-      this.#noteWritten({
+      this.#recordWritten({
         controller,
         apiGroup: group,
         kind,
         retain,
         namespaces: named.length > 0 ? named : undefined,
       });
-    // The last edit may never have run. Its kinds may be spelt in other ways, so their group has to do.
+    // The last edit may never have run, so take `retain` from the spec. Match by group: a kind may be spelt in several
+    // ways.
     for (const one of known) {
       const settings = native.filter(({ group }) => group === one.apiGroup).map(({ retain }) => retain);
       if (settings.includes(true)) one.retain = true;
@@ -150,7 +157,7 @@ export class ControllerSet {
     }
   }
 
-  /** A count stays as it was until its controller has looked at all its objects, so that a restart changes no status. */
+  /** Keeps the previous count until the controller has reconciled every object, so that a restart changes no status. */
   #countOrphans(): void {
     for (const { config, instance } of [...this.controllers, ...this.retiring]) {
       for (const { resource, isStarting, orphans } of instance?.nativeTargets ?? []) {
@@ -161,7 +168,7 @@ export class ControllerSet {
     }
   }
 
-  #noteWritten(one: WrittenKind): void {
+  #recordWritten(one: WrittenKind): void {
     const known = this.#written.find((other) => isSameTarget(one, other));
     if (known !== undefined) Object.assign(known, { kept: undefined, retain: one.retain });
     if (known === undefined) this.#written.push({ ...one, namespaces: one.namespaces?.toSorted() });
@@ -178,7 +185,7 @@ function isSameTarget(left: WrittenKind, right: WrittenKind): boolean {
   return left.controller === right.controller && left.apiGroup === right.apiGroup && left.kind === right.kind;
 }
 
-/** With no source it has no rows, so all that carries its mark is swept. Each mark says how. */
+/** A controller with no sources has no rows, so it retracts every object that carries its label. */
 function retiringConfig(removed: WrittenKind): ControllerConfig {
   const { controller, apiGroup, kind, retain } = removed;
   const target = {

@@ -24,7 +24,10 @@ import { type GraphPosition, positionsOf } from "./view-graph.ts";
 
 const loading: NotReadyReason = { is: "syncing", message: "other Operators are still being loaded" };
 
-/** Runs Operators: the operator's, a program's or a test's. It knows how their controllers depend on each other. */
+/**
+ * Runs a set of Operators, for the operator, the library or a preview. It tracks how their controllers depend on each
+ * other through views. A controller is upstream of another if its rows can reach that one.
+ */
 export class Host implements ControllerHost {
   readonly batches: Batches;
   readonly budget: SharedBudget;
@@ -34,11 +37,13 @@ export class Host implements ControllerHost {
   #positions = new Map<ControllerLifecycle, GraphPosition<ControllerLifecycle>>();
   readonly #revisions = new Map<ControllerLifecycle, string>();
   #bySerial = new Map<string, ControllerLifecycle>();
-  /** Of the controllers that are in a spec. */
+  /** Only controllers that are in a spec, not retiring ones. */
   #byOwnerKey = new Map<string, ControllerLifecycle>();
-  /** For each view, the marks of the controllers that write it. */
+  /** For each view, the owner keys of the controllers that write it. */
   #writers = new Map<View, Set<string>>();
-  /** Names of Operators that exist, but have not been set yet. One of them may write a view that another reads. */
+  /**
+   * Operators that exist but have not been `set` yet. Users of views wait for them, since they may write those views.
+   */
   #awaited = new Set<string>();
   #serial = 0;
   #isGraphStale = false;
@@ -65,7 +70,7 @@ export class Host implements ControllerHost {
     const { name } = definition;
     const controllerSet = this.#controllerSets.get(name) ?? new ControllerSet(definition, this.#dependencies, this);
     this.#controllerSets.set(name, controllerSet);
-    // What one account has read is not for the next to see.
+    // Drop the views when the ServiceAccount changes: the new one must not see what the old one read.
     if (controllerSet.definition.account?.user !== definition.account?.user) {
       const { views } = this.#dependencies;
       for (const view of views.all()) if (view.group === viewGroup(name)) views.remove(view);
@@ -94,10 +99,10 @@ export class Host implements ControllerHost {
   /** In the order of the spec, then those that have been removed and are retracting. */
   controllerStates(name: string): ControllerState[] {
     const controllerSet = this.#controllerSets.get(name);
-    if (controllerSet?.reviewWritten()) this.#rebuildGraph();
+    if (controllerSet?.updateWritten()) this.#rebuildGraph();
     for (const controller of controllerSet?.retiring ?? [])
       if (controller.instance?.hasRun === false && !this.pausedBy(controller)) this.wake(controller);
-    // One that only keeps count of orphans has nothing to retract, and holds nothing up.
+    // Leave out a removed controller that only counts its orphans: it must not affect readiness.
     const retracting = (controllerSet?.retiring ?? []).filter(
       ({ definition, config, instance }) =>
         (definition.isDeleting || !config.removed?.kept) && !instance?.nativeTargets.every(({ isEmpty }) => isEmpty),
@@ -107,7 +112,7 @@ export class Host implements ControllerHost {
     );
   }
 
-  /** Brings one native object in step. */
+  /** Reconciles one native object, for a key from the write queue. */
   async work(serial: string, key: string): Promise<ReconcileResult> {
     const [, index = "", object = ""] = /^(\d+) (.*)$/s.exec(key) ?? [];
     const controller = this.#bySerial.get(serial);
@@ -180,7 +185,7 @@ export class Host implements ControllerHost {
   }
 
   viewsAreCurrent(controller: ControllerLifecycle): boolean {
-    // One that is fed by an input view never sweeps, so what an earlier spec left in its views stays there.
+    // A controller behind an input view never sweeps, so do not wait for it to remove old objects.
     const isCurrent = (one: ControllerLifecycle): boolean =>
       one.instance?.hasRun === true &&
       (!one.instance.hasUnsweptViews || this.#positions.get(one)?.hasInputView === true);
@@ -214,17 +219,20 @@ export class Host implements ControllerHost {
     this.batches.wake(controller);
   }
 
-  /** Many controllers link at once, and one look at them all does for all. */
+  /** Rebuilds the graph in a microtask, so that controllers which compile together share one rebuild. */
   controllerChanged(): void {
     if (this.#isGraphStale) return;
     this.#isGraphStale = true;
     queueMicrotask(() => {
-      for (const controllerSet of this.#controllerSets.values()) controllerSet.reviewWritten();
+      for (const controllerSet of this.#controllerSets.values()) controllerSet.updateWritten();
       this.#rebuildGraph();
     });
   }
 
-  /** A controller that was only renamed must have marked its objects before the old name lets go of them. */
+  /**
+   * A removed controller may only have been renamed. It retracts nothing until the present controllers of the same kind
+   * have taken over their objects.
+   */
   #waitForNewOwners({ definition, instance }: ControllerLifecycle): NotReadyReason | undefined {
     const [kind] = instance?.nativeTargets.map(({ resource }) => resource.kind) ?? [];
     for (const newOwner of this.#controllerSets.get(definition.name)?.controllers ?? []) {
@@ -290,12 +298,13 @@ export class Host implements ControllerHost {
       for (const key of writers.has(view) ? gone : []) retractFromView(view, key, viewRules);
     }
     this.#writers = writers;
-    // Its objects did not go because their sources did. Readers start afresh, and so retract only what a start would.
+    // These views lost a writer, not their sources. Restart their readers, so that they retract only what a fresh start
+    // would.
     for (const controller of controllers)
       if (controller.config.viewsRead.some((kindRef) => emptied.has(viewId(kindRef)))) controller.restart();
   }
 
-  /** Operators that name no account all run as one, and that has nothing to hide from itself. */
+  /** The RBAC rules needed for other Operators' views. None are needed if both Operators run as the default account. */
   #viewPermissions({ config, definition: { name, account } }: ControllerLifecycle): ViewPermission[] {
     const isForeign = ({ owner }: KindRef): boolean =>
       account !== undefined &&
@@ -316,7 +325,7 @@ export class Host implements ControllerHost {
     ];
   }
 
-  /** In order, so that what a view takes from the clock is known before its readers are looked at. */
+  /** Visits writers before readers, so that volatile fields propagate through views. */
   #markVolatile(controllers: readonly ControllerLifecycle[]): void {
     const ofViews = new Map<string, FieldPath[]>();
     for (const controller of new Set(controllers.flatMap((one) => this.#positions.get(one)?.group ?? []))) {

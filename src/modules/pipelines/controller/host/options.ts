@@ -13,9 +13,9 @@ import type { Views } from "../../views/store.ts";
 /** An Operator, whether it came from a cluster, a file or a program. */
 export interface OperatorDefinition {
   readonly name: string;
-  /** Keys the digests of what it writes to Secrets. A reader of those must not know it. */
+  /** The HMAC key for digests of the values that it writes to Secrets. Readers of those Secrets must not know it. */
   readonly digestKey: string;
-  /** What keyed them in annotations of format 1, if that was something else. */
+  /** The key that annotations of format 1 used, if that was different. */
   readonly formerDigestKey?: string;
   readonly controllers: readonly ControllerSpec[];
   /** Whom to impersonate, and whether the Operator named that account itself. */
@@ -24,11 +24,11 @@ export interface OperatorDefinition {
   readonly blockedBy?: NotReadyReason;
   /** `deletionPolicy` is `Delete`. */
   readonly deletes?: boolean;
-  /** What earlier specs may have written. */
+  /** `status.written`: the kinds that earlier specs may have written. */
   readonly written?: readonly WrittenKind[];
   /** Its views are gone, and all that it has written is being retracted. */
   readonly isDeleting?: boolean;
-  /** How its controllers stand may have changed. */
+  /** Called when the state of one of its controllers may have changed. */
   readonly onChange: () => void;
   readonly recordEvent: (notice: EventReport) => void;
 }
@@ -46,6 +46,6 @@ export interface HostDependencies {
   readonly memoryBytes?: number;
   /** For previews, which show rows with fields that nothing reads. */
   readonly keepsWholeObjects?: boolean;
-  /** Asks for `Host.work` to be called with this key. Keys that share their first word are one controller's. */
+  /** Adds a key to the write queue, which calls `Host.work` with it. */
   readonly enqueue: (key: string, priority: Priority) => void;
 }

@@ -7,13 +7,13 @@ export interface GraphNode {
 }
 
 export interface GraphPosition<T> {
-  /** All that share a view with it, however indirectly, with writers before readers wherever there is no cycle. */
+  /** The controllers connected to this one through views. Writers come before readers, except in cycles. */
   readonly group: readonly T[];
-  /** Itself, and each controller whose rows can reach it. */
+  /** This controller, and each one whose rows can reach it. */
   readonly upstream: readonly T[];
-  /** The views that any of those read or write. */
+  /** The views that the upstream controllers read or write. */
   readonly views: readonly KindRef[];
-  /** One of those reads a view that stays empty after a restart, until objects are put in from outside. */
+  /** An upstream controller reads an input view: one that stays empty after a restart, until a user fills it. */
   readonly hasInputView: boolean;
 }
 
@@ -51,7 +51,7 @@ export function positionsOf<T extends GraphNode>(nodes: readonly T[]): Map<T, Gr
   return positions;
 }
 
-/** Those in which Updaters can create objects when all views start empty. A cycle does not fill itself. */
+/** The views that Updaters can fill when all views start empty. A cycle of views does not fill itself. */
 function filledViews(nodes: readonly GraphNode[]): Set<string> {
   const filled = new Set<string>();
   const isEmpty = (view: KindRef): boolean => !filled.has(viewId(view));

@@ -12,7 +12,7 @@ import { TargetWatch } from "../../observe/target-watch.ts";
 import { ObjectReconciler } from "./object-reconciler.ts";
 import type { NativeTargetOptions } from "./options.ts";
 
-/** Keeps the native objects of one target as its rows want them. Each object is a key of the workers' queue. */
+/** A target of a native kind. It collects rows, and puts the key of each affected object on the write queue. */
 export class NativeTarget {
   readonly resource: FoundResource;
   readonly watch: TargetWatch;
@@ -20,17 +20,17 @@ export class NativeTarget {
   readonly #options: NativeTargetOptions;
   readonly #table: RowTable;
   readonly #reconciler: ObjectReconciler;
-  /** To be looked at after the next batch. */
+  /** Keys to enqueue after the next batch. */
   readonly #deferred = new Map<string, Priority>();
-  /** Those of the first batch that have not had their first turn. */
+  /** Keys of the first batch that have not been reconciled yet. `undefined` before that batch. */
   #starting: Set<string> | undefined;
-  /** Those that may have come late, as with a row that no longer fails, and have not had their turn. */
+  /** Keys whose rows arrived late, as when a failing row recovers, and that have not been reconciled yet. */
   readonly #late = new Set<string>();
-  /** The table holds part of a batch, in which an object may seem to have lost its rows. */
+  /** The table has only part of a batch, so an object may wrongly appear to have no rows. */
   #isApplying = false;
-  /** As of the last flush. Within a batch, a row stops failing, or a trigger fires, before the table has its rows. */
+  /** A snapshot from the last flush. During a batch the live values run ahead of the rows in the table. */
   #flushed = { maySweep: false, hasAllRows: false, anyRowFails: true };
-  /** Of the pipelines that all its rows are known to come from. */
+  /** The revision of the pipelines that all rows in the table are known to come from. */
   #revision: string | undefined;
   #closed = false;
 
@@ -43,7 +43,7 @@ export class NativeTarget {
       contentRules,
       createWhen,
       secretValues: (sources) => [...originObjects(sources)].flatMap(secretValuesOf),
-      // Rows that never saw their target have copied nothing from it, unless by way of a view.
+      // If the target is not a source, rows copied nothing from it. With views as sources, that is unknown.
       seen: (key) =>
         options.sources.map((source) => source.seen(key)).find(Boolean) ?? (options.readsViews ? undefined : {}),
       locate: (ref, metadata) => metadataProblem(metadata) ?? locate(ref, resource, scope),
@@ -72,7 +72,7 @@ export class NativeTarget {
       mustWait: (key) => this.#mustWait(key),
       defer: (key) => this.#defer(key),
     });
-    // The record of an object that was deleted during downtime is found only here. Without the right there are none.
+    // Find the records of objects that were deleted during downtime. If Secrets cannot be listed, there are no records.
     this.#reconciler.ownerships.findRecords(resource.kind).then(
       (keys) => {
         for (const key of keys)
@@ -86,12 +86,12 @@ export class NativeTarget {
     return this.#starting === undefined || this.#starting.size > 0;
   }
 
-  /** Some object that its rows want may not carry its mark yet. */
+  /** An object that a row wants may not have the ownership annotation yet. */
   get isBehind(): boolean {
     return !this.#flushed.hasAllRows || this.#late.size > 0;
   }
 
-  /** Nothing of ours is left, or about to be looked at. */
+  /** The controller has no rows, failures or pending objects left. */
   get isEmpty(): boolean {
     const { failures, unswept } = this.#reconciler;
     return !this.isStarting && this.#table.objects.size + failures.size + unswept.size + this.#deferred.size === 0;
@@ -131,7 +131,7 @@ export class NativeTarget {
 
   *apply(changes: Iterable<RowChange>, cause: BatchCause): Generator<void> {
     this.#isApplying = true;
-    this.#reconciler.noteRows();
+    this.#reconciler.recordSensitivity();
     for (const key of this.#table.apply(changes, cause, this.#options.clock.elapsedMs())) {
       this.#deferred.set(key, this.#starting === undefined ? "routine" : "change");
       yield;
@@ -139,7 +139,7 @@ export class NativeTarget {
     this.#isApplying = false;
   }
 
-  /** Call it after each batch, unless the controller is paused. */
+  /** Enqueues the deferred keys. Call after each batch, unless the controller is paused. */
   flush(): void {
     const keys = [...this.#deferred];
     this.#deferred.clear();
@@ -176,7 +176,7 @@ export class NativeTarget {
     return rememberMs > 0 ? done(rememberMs + 1) : next;
   }
 
-  /** Each cause ends with a flush. */
+  /** Each of these conditions ends with a flush, which enqueues the deferred key again. */
   #mustWait(key: string): boolean {
     const { isPaused, sources } = this.#options;
     return this.#closed || this.#isApplying || isPaused() || sources.some((source) => source.isPending(key));

@@ -27,7 +27,7 @@ import type { NativeTargetOptions } from "./options.ts";
 import { type FailureContext, notReadyFrom, notReadyIn } from "./write-failures.ts";
 import { cached, isInStep, type WriteState, writeBackoffRules } from "./write-state.ts";
 
-/** The sink's rows, and how far its batches have come. */
+/** What the reconciler reads from its `NativeTarget`. */
 export interface TargetState {
   readonly table: RowTable;
   readonly watch: TargetWatch;
@@ -36,24 +36,24 @@ export interface TargetState {
   readonly revision: () => string | undefined;
   readonly isClosed: () => boolean;
   readonly mustWait: (key: string) => boolean;
-  /** Has the object looked at after the next batch. */
+  /** Reconciles the object again after the next batch. */
   readonly defer: (key: string) => ReconcileResult;
 }
 
-/** Brings one object of a native target in step with its rows, and keeps how each object stands. */
+/** Reconciles one object of a native target with its rows, and keeps each object's state for the status. */
 export class ObjectReconciler {
   readonly orphans = new Set<string>();
-  /** Not to be created until `createWhen` holds. */
+  /** Objects that wait for `createWhen` to hold. */
   readonly waiting = new Set<string>();
   readonly failures = new Map<string, NotReadyReason>();
-  /** Ours from an earlier run, with no row, and not yet safe to retract. */
+  /** Objects from an earlier run that may have to be retracted, once `maySweep` holds. */
   readonly unswept = new Set<string>();
   readonly #options: NativeTargetOptions;
   readonly #target: TargetState;
   readonly #table: RowTable;
   readonly #writer: ObjectWriter;
   readonly #writeStates = new Map<string, WriteState>();
-  /** Rows outlive an edit that drops a Secret from the writer of their view. */
+  /** Never reset: rows made from a Secret can outlive the edit that removes the Secret as a source. */
   #hadSensitiveRows = false;
 
   constructor(options: NativeTargetOptions, target: TargetState) {
@@ -68,7 +68,7 @@ export class ObjectReconciler {
   }
 
   /** Call it before the table takes new rows. */
-  noteRows(): void {
+  recordSensitivity(): void {
     this.#hadSensitiveRows ||= this.#options.isSensitive();
   }
 
@@ -77,7 +77,7 @@ export class ObjectReconciler {
     return state !== undefined && (state.isWriting === true || state.version === metadata.resourceVersion);
   }
 
-  /** A positive `rememberMs` asks for one more turn after that long, to forget an object that is no longer wanted. */
+  /** If `rememberMs` is positive, reconcile again after that long, to drop the state of an unwanted object. */
   async reconcile(key: string): Promise<{ readonly next: ReconcileResult; readonly rememberMs: number }> {
     const state = this.#writeStates.get(key) ?? {};
     this.#writeStates.set(key, state);
@@ -85,7 +85,7 @@ export class ObjectReconciler {
     const next = await this.#reconcileOnce(key, state).catch((error: unknown) => this.#failed(key, state, error));
     state.isWriting = false;
     state.live = undefined;
-    // An object that is made and deleted again and again is a loop too, so its writes are remembered for a while.
+    // Creating and deleting an object repeatedly is a write loop too, so keep its back-off for a while.
     const isUnwanted = next.do === "rest" && !this.#table.objects.has(key);
     const rememberMs = isUnwanted ? expiresAtMs(state.backoff, writeBackoffRules) - this.#options.clock.elapsedMs() : 0;
     if (isUnwanted && rememberMs <= 0) this.#writeStates.delete(key);
@@ -102,7 +102,7 @@ export class ObjectReconciler {
     if (delayMs() > 0) return done(delayMs());
     const ownedWatch = this.#target.watch.of(ref, this.#mayBeSecret(desired));
     if ("is" in ownedWatch && ownedWatch.is === "stopped" && !desired?.rows.size && state.version === undefined) {
-      // Its row has gone before it could ever be written.
+      // The row went away before it could be written.
       this.#table.objects.delete(key);
       this.failures.delete(key);
       return done();
@@ -120,7 +120,7 @@ export class ObjectReconciler {
       return done();
     }
 
-    // A row may copy from its own target, so it is written only over the very version that it was worked out from.
+    // A row may copy from its own target. So prefer the source's cached version, which the row was computed from.
     const source = sources.map((source) => source.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
     let live = cached(source ?? ownedWatch, ref, state);
     if (live !== undefined && isInStep(live, desired, state, this.#target.revision())) {
@@ -128,7 +128,7 @@ export class ObjectReconciler {
       return done();
     }
     state.inStepWith = undefined;
-    // Only the watch of marked objects keeps their field managers, and a source's may keep only the fields that are read.
+    // Only the target watch keeps `managedFields`, and a source's cache may be trimmed. Use a complete copy.
     if (live !== undefined && labelled !== live && (labelled !== undefined || fieldsKeptOf(live) !== "all"))
       live = labelled?.metadata.resourceVersion === live.metadata.resourceVersion ? labelled : undefined;
     const mayExist = desired || source || labelled || state.mustRead || this.#writer.ownerships.hasRecord(key);
@@ -157,7 +157,7 @@ export class ObjectReconciler {
         ),
       ]);
     const plan = this.#writer.decide(ref, observed, intent, sourceObjects);
-    // To hand a field back to its manager, the write has to know who that is.
+    // Handing a field back to its manager needs `managedFields`, so read the whole object first.
     const replaces = plan.do === "keep" && plan.ownership?.fields.some(({ original }) => original !== undefined);
     if (replaces && !mustRead && live !== labelled) {
       state.mustRead = true;
@@ -169,7 +169,7 @@ export class ObjectReconciler {
   #intentFor(key: string, state: WriteState, { live, ownership, relatedOwners }: Observed): Intent {
     const { resource, config, anyRowFails, policy, revision, formerDigest } = this.#options;
     const desired = this.#table.objects.get(key);
-    // What an earlier run wrote may have come from a row that now fails, and has no last good output to show for it.
+    // Fields from an earlier run may belong to a row that now fails. Keep them until no row fails.
     state.keepsStaleFields =
       (this.#target.flushed().anyRowFails || anyRowFails()) && (state.keepsStaleFields ?? ownership !== undefined);
     if (state.keepsStaleFields && desired?.rows.size) this.unswept.add(key);
@@ -233,9 +233,9 @@ export class ObjectReconciler {
     if (!hasWritten) metrics.skipped();
     include(this.orphans, key, outcome.is === "orphaned");
     include(this.waiting, key, outcome.is === "waiting" && config.type === "Updater");
-    // Unless a row has come meanwhile.
+    // Forget the retracted object, unless a new row arrived during the write.
     if (intent.wanted === undefined && desired?.rows.size === 0) this.#table.objects.delete(key);
-    const next = this.#afterHold(key, state, contestedUntilMs);
+    const next = this.#requeueIfHeld(key, state, contestedUntilMs);
     const notReady = notReadyIn(outcome, () => this.#failureContext(key));
     if (notReady !== undefined) this.failures.set(key, notReady);
     if (hasWritten && outcome.is === "in-step" && next.do === "rest" && intent.wanted && !intent.keepsStaleFields)
@@ -243,7 +243,7 @@ export class ObjectReconciler {
     return next;
   }
 
-  #afterHold(key: string, { backoff }: WriteState, dueMs: (backoff: WriteBackoff) => number): ReconcileResult {
+  #requeueIfHeld(key: string, { backoff }: WriteState, dueMs: (backoff: WriteBackoff) => number): ReconcileResult {
     const nowMs = this.#options.clock.elapsedMs();
     if (backoff === undefined || !isContested(backoff, nowMs)) {
       this.failures.delete(key);
@@ -257,7 +257,7 @@ export class ObjectReconciler {
   #failed(key: string, state: WriteState, error: unknown): ReconcileResult {
     const { metrics, onUnexpectedError } = this.#options;
     if (error instanceof WriteHeldError)
-      return this.#target.isClosed() ? done() : this.#afterHold(key, state, nextWriteMs);
+      return this.#target.isClosed() ? done() : this.#requeueIfHeld(key, state, nextWriteMs);
     const { request = { verb: error instanceof RecordError ? "patch" : "get" } } = state;
     state.mustRead = true;
     if (hasCode(error, 409) || (hasCode(error, 404) && request.verb !== "create")) return retry();
@@ -282,7 +282,7 @@ export class ObjectReconciler {
     return { name, namespace, resource, program, objects, user: cluster.user, wanted: desired?.wanted };
   }
 
-  /** A name may be a Secret's value. Nothing records what the run that left an object with no wish used to read. */
+  /** Whether the object's name may be a Secret's value. If it has no row, its sources are unknown, so assume so. */
   #mayBeSecret(desired: DesiredObject | undefined): boolean {
     return desired === undefined || this.#hadSensitiveRows || this.#options.isSensitive();
   }

@@ -13,32 +13,32 @@ import type { TargetWatchOptions } from "../../observe/target-watch.ts";
 import type { TargetConfig } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
 
-/** What a target of either sort needs of its controller. */
+/** What a native target or a view target needs from its controller. */
 export interface TargetOptions {
   readonly contentRules: ContentRules;
   readonly rules: Rules;
   readonly retractDelayMs: number;
-  /** The text of the pipeline. Whatever stands in it is no secret. */
+  /** The pipeline's text. Words that appear in it are not secret, so messages may quote them. */
   readonly program: string;
   readonly clock: Clock;
   readonly metrics: ControllerMetrics;
   readonly isPaused: () => boolean;
-  /** Whether an object that has had no row in this run is sure to get none. */
+  /** Whether it is safe to sweep: to retract objects from an earlier run that have had no row in this one. */
   readonly maySweep: () => boolean;
-  /** No row fails or waits for a trigger, in this controller or in one whose view it reads. */
+  /** No row fails or waits for a trigger, in this controller or upstream. */
   readonly hasAllRows: () => boolean;
-  /** Of this controller, or of one whose view it reads. */
+  /** Whether a row fails, in this controller or upstream. */
   readonly anyRowFails: () => boolean;
   /** A Secret feeds the controller, directly or through views. */
   readonly isSensitive: () => boolean;
-  /** The marks of the Operator's removed controllers; or, for one of these, those of its present ones. */
+  /** The owner keys of the Operator's removed controllers. For a removed controller, those of the present ones. */
   readonly relatedOwners: () => readonly string[];
   /** A hash of the specs of this controller and of those whose views it reads. */
   readonly revision: () => string | undefined;
   /** No view that it reads still holds an object that an earlier spec wrote. */
   readonly viewsAreCurrent: () => boolean;
   readonly policy: () => Pick<Retention, "deletes" | "controller">;
-  /** The native objects that lie behind these source objects, through views too. */
+  /** The native objects that these source objects were made from, followed through views. */
   readonly originObjects: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
   /** Asks for a batch. */
   readonly wake: () => void;
@@ -54,7 +54,7 @@ export interface NativeTargetOptions extends TargetOptions, ObjectWriterOptions 
   readonly scope: Scope;
   readonly likelyNamespaces: readonly string[];
   readonly removed: TargetWatchOptions["removed"];
-  /** The controller's own sources of this very kind. */
+  /** The controller's sources that have the same kind as this target. */
   readonly sources: readonly NativeSource[];
   readonly readsViews: boolean;
   readonly enqueue: (key: string, priority: Priority) => void;

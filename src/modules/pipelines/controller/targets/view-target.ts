@@ -10,7 +10,7 @@ import type { TargetConfig } from "../../spec/parse.ts";
 import { type View, type ViewChange, type ViewObject, viewKey } from "../../views/store.ts";
 import type { TargetOptions } from "./options.ts";
 
-/** What each controller has written to each view. It outlives an edit of the controller, but not the view. */
+/** Ownership by view, owner key and object key. It survives an edit of the controller, and goes with the view. */
 const allOwnerships = new WeakMap<View, Map<string, Map<string, Ownership>>>();
 
 function ownershipsOf(view: View, controller: string): Map<string, Ownership> {
@@ -20,7 +20,7 @@ function ownershipsOf(view: View, controller: string): Map<string, Ownership> {
   return ownerships;
 }
 
-/** Takes out of a view all that a controller has put there. */
+/** Removes from a view everything that one controller wrote. */
 export function retractFromView(view: View, controller: string, rules: Rules): void {
   const ownerships = ownershipsOf(view, controller);
   for (const [key, ownership] of [...ownerships])
@@ -44,14 +44,14 @@ function applyPlan(plan: Plan, view: View, key: string, ownerships: Map<string, 
   view.put({ ...plan.object, metadata } as ViewObject, "pipeline");
 }
 
-/** Keeps the objects of one view as the rows want them. It writes within the batch, so that readers follow in it. */
+/** A target that is a view. It writes during the batch, so that the view's readers run in the same batch. */
 export class ViewTarget {
   readonly config: TargetConfig;
   volatile: readonly FieldPath[] = [];
   readonly #controller: string;
   readonly #options: TargetOptions;
   readonly #table: RowTable;
-  /** For each key, whether it has been edited from outside. */
+  /** Keys to reconcile. The value is true if a user edited the object. */
   #dirty = new Map<string, boolean>();
   readonly #unswept = new Set<string>();
   readonly #timers = new Map<string, () => void>();
@@ -59,7 +59,7 @@ export class ViewTarget {
   #unsubscribe: (() => void) | undefined;
   #isWriting = false;
 
-  /** `controller` tells it from all others in the process. */
+  /** `controller` is the controller's owner key. */
   constructor(config: TargetConfig, controller: string, options: TargetOptions) {
     const { contentRules, isSensitive, onClash } = options;
     this.config = config;

@@ -1,4 +1,4 @@
-/** Words for what went wrong with one native object. None holds a value, or a key that came from data. */
+/** Status messages for failures of one native object. None contains a value, or a key that came from data. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
@@ -24,9 +24,9 @@ export interface FailureContext {
   readonly resource: FoundResource;
   readonly user: string;
   readonly wanted: JsonObject | undefined;
-  /** All that a policy could quote. Absent if that may hold a Secret's value. */
+  /** The objects that an admission policy's message could quote. Absent if they may hold a Secret's value. */
   readonly objects?: readonly (JsonObject | undefined)[];
-  /** The text of the pipeline. Whatever stands in it is no secret. */
+  /** The pipeline's text. Words that appear in it are not secret, so messages may quote them. */
   readonly program: string;
 }
 
@@ -59,7 +59,7 @@ export function notReadyIn(outcome: Outcome, context: () => FailureContext): Not
   }
 }
 
-/** `undefined` for an error that nobody foresaw. */
+/** Returns `undefined` for an unexpected error. */
 export function notReadyFrom(
   error: unknown,
   { verb, subresource }: Request,
@@ -92,7 +92,7 @@ function causeOf(error: unknown, context: FailureContext): string | undefined {
   return isPlain ? messageOf(error) : undefined;
 }
 
-/** A path names list items by their merge keys, which are values. */
+/** Hides the keys and list merge keys in a path, unless they appear in the pipeline's text. */
 function masked(text: string, { wanted, program }: FailureContext): string {
   const withoutItems = text.replace(/(?<=[[,]\w+=)[^\],]*/g, (value) => (program.includes(value) ? value : "*"));
   const withoutKeys = withoutItems.replace(/(?<=\b(?:data|binaryData)(?:\.|\["))[\w.-]+/g, (key) =>

@@ -1,4 +1,4 @@
-/** What a sink remembers of writing to one object. Losing it costs a few requests, no more. */
+/** What is remembered between reconciles of one object. Losing it costs only a few extra requests. */
 import type { ObjectRef } from "../../../../kube/objects/object.ts";
 import type { WriteBackoff, WriteBackoffRules } from "../../../../runtime/targets/write-backoff.ts";
 import type { LiveObject } from "../../api/objects.ts";
@@ -8,16 +8,16 @@ import type { DesiredObject } from "../../decide/rows/row-table.ts";
 import type { Request } from "./write-failures.ts";
 
 export interface WriteState {
-  /** Of the last reply. A cache that has not come this far is not used. */
+  /** The `resourceVersion` of the last reply. A cache that is older than this is not used. */
   version?: string;
   mustRead?: boolean;
   isWriting?: boolean;
   keepsStaleFields?: boolean;
-  /** Our last write left the object in step with this. Its echo then needs no decision. */
+  /** What our last write achieved. The watch event for that write then needs no new decision. */
   inStepWith?: Pick<Intent, "wanted" | "revision">;
   backoff?: WriteBackoff;
   request?: Request;
-  /** The object that the reconcile in progress has read. A refusal may quote it. */
+  /** The object that the current reconcile has read. An error from the server may quote it. */
   live?: LiveObject;
 }
 

@@ -1,4 +1,4 @@
-/** Changes to an object that others may be reading. */
+/** Copy-on-write edits of a JSON object. */
 
 import { childAt, type ItemStep, indexOf, type Path, valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
@@ -20,7 +20,7 @@ export class Edit {
     return this.#root as JsonObject;
   }
 
-  /** The object as it is now, which later edits leave alone. */
+  /** Returns the current object. Later edits do not change it. */
   snapshot(): JsonObject {
     const { object } = this;
     this.#own.clear();
@@ -58,7 +58,7 @@ export class Edit {
     }
   }
 
-  /** Takes out what is at `path`, and each map or list that this leaves empty, but for the first `keptDepth`. */
+  /** Removes the value at `path`, and each parent that this leaves empty, except for the first `keptDepth` levels. */
   remove(path: Path, keptDepth: number): void {
     const [above, step] = [path.slice(0, -1), path.at(-1)];
     if (step === undefined || valueAt(this.#root, path) === undefined) return;
@@ -70,7 +70,7 @@ export class Edit {
     if (above.length > keptDepth && isEmpty(parent)) this.remove(above, keptDepth);
   }
 
-  /** A container of our own, of the type that `step` needs. */
+  /** Returns a container that this edit may change: a map for a string `step`, otherwise a list. */
   #writable(value: Json | undefined, step: Path[number]): Container {
     const fits = typeof step !== "string" ? Array.isArray(value) : isJsonObject(value);
     if (fits && this.#own.has(value as Container)) return value as Container;

@@ -12,7 +12,7 @@ export function hasOwnership({ metadata: { labels, annotations } }: KubeObject):
   return [labels, annotations].some((map) => Object.keys(map ?? {}).some((key) => key.startsWith(ownerKeyPrefix)));
 }
 
-/** As pipelines see it. */
+/** The object as pipelines see it: without any ownership label or annotation. */
 export function withoutOwnership(object: JsonObject): JsonObject {
   let edit: Edit | undefined;
   for (const field of metadataMaps) {
@@ -26,7 +26,7 @@ export function withoutOwnership(object: JsonObject): JsonObject {
   return edit?.object ?? object;
 }
 
-/** Why a row with this `metadata` cannot be marked. The mark would take the place of all the object's own keys. */
+/** Labels and annotations must be maps. Otherwise adding the ownership key would replace all the object's own keys. */
 export function metadataProblem(metadata: JsonObject): string | undefined {
   const field = metadataMaps.find(
     (one) => metadata[one] != null && !isJsonObject(metadata[one]) && !isEmpty(metadata[one]),
@@ -34,7 +34,7 @@ export function metadataProblem(metadata: JsonObject): string | undefined {
   return field && `metadata.${field} must be a map`;
 }
 
-/** `object` with this mark, or with none. */
+/** Sets the ownership label and annotation, or removes them if `text` is `undefined`. */
 export function withOwnership(object: JsonObject, key: string, text: string | undefined): JsonObject {
   const edit = new Edit(object);
   for (const field of metadataMaps) {

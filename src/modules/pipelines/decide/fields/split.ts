@@ -1,19 +1,19 @@
-/** The places in an object that a row speaks for. */
+/** Splits a row into fields, the units that a controller owns, writes and retracts. */
 
 import { childAt, type ItemStep, type Path, type Step, valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { type MergeSchema, mergeSchema } from "../../../../formats/patch/schema.ts";
 
-/** An item of a list with merge keys is a leaf whose value is its keys, followed by the leaves of its other fields. */
+/** An item of a list with merge keys is one field, whose value is its keys. Its other values are separate fields. */
 export interface Field {
   readonly path: Path;
   readonly value: Json;
 }
 
-/** How the lists of a row are split. One that is not split is a single leaf. */
+/** How lists are split into fields. A list that is not split is a single field. */
 export interface ListRules {
   readonly type: "Updater" | "Patcher";
-  /** For a list that has no merge keys, or whose items in the row do not carry them. */
+  /** Split by index a list that has no merge keys, or whose items lack them. */
   readonly byPosition: boolean;
   readonly schema: MergeSchema | undefined;
 }
@@ -21,7 +21,7 @@ export interface ListRules {
 /** A pod's pull secrets merge by name. A ServiceAccount's are the same list, though its schema has no merge key. */
 const byName = mergeSchema({ keys: ["name"] }, {});
 
-/** `isWhole` names the maps and lists that are not to be split. */
+/** `isWhole` selects maps and lists to keep as single fields. */
 export function splitFields(row: JsonObject, rules: ListRules, isWhole?: (field: Field) => boolean): Field[] {
   const fields: Field[] = [];
   const visitFields = (map: JsonObject, path: Path, schema: MergeSchema | undefined, keys?: JsonObject): void => {
@@ -54,7 +54,7 @@ export function splitFields(row: JsonObject, rules: ListRules, isWhole?: (field:
   return fields;
 }
 
-/** Built-in kinds publish one merge key for these lists, though it takes a second to tell their items apart. */
+/** Built-in kinds publish one merge key for these lists, but items are unique only with a second key. */
 const secondKeys: Readonly<Record<string, JsonObject>> = {
   port: { protocol: "TCP" },
   containerPort: { protocol: "TCP" },
@@ -67,7 +67,7 @@ function itemSteps(list: readonly Json[], schema: MergeSchema | undefined, rules
   const steps = list.map((item) => itemStep(item, schema));
   if (!steps.every((step) => step !== undefined)) return undefined;
   // An Updater may repeat a key on purpose, as with two host aliases for one address.
-  return rules.type === "Patcher" || new Set(steps.map((step) => idOf([step]))).size === steps.length
+  return rules.type === "Patcher" || new Set(steps.map((step) => pathId([step]))).size === steps.length
     ? steps
     : undefined;
 }
@@ -91,25 +91,25 @@ export function isItem({ path }: { readonly path: Path }): boolean {
   return typeof path.at(-1) === "object";
 }
 
-/** Labels, annotations and data are stored as they are sent, with no defaults beside them. */
-export function isPlain({ path }: { readonly path: Path }): boolean {
+/** Whether the field is in metadata or data, which the server stores as sent, without defaults. */
+export function isStoredAsSent({ path }: { readonly path: Path }): boolean {
   return path.includes("metadata") || path[0] === "data" || path[0] === "binaryData";
 }
 
-export function idOf(path: Path): string {
+export function pathId(path: Path): string {
   return JSON.stringify(path);
 }
 
-/** The ids of these paths and of all that lie above them. */
+/** The ids of these paths and of all their prefixes. */
 export function prefixIds(fields: Iterable<{ readonly path: Path }>): Set<string> {
   const ids = new Set<string>();
   for (const { path } of fields)
-    for (let depth = path.length; depth > 0 && !ids.has(idOf(path.slice(0, depth))); depth -= 1)
-      ids.add(idOf(path.slice(0, depth)));
+    for (let depth = path.length; depth > 0 && !ids.has(pathId(path.slice(0, depth))); depth -= 1)
+      ids.add(pathId(path.slice(0, depth)));
   return ids;
 }
 
-/** Whether the way leads through a list item that is not there, and that appending would not put there. */
+/** Whether `path` goes through a list item that is missing, and that appending one item would not supply. */
 export function hasGap(root: JsonObject, path: Path): boolean {
   let parent: Json | undefined = root;
   for (const [depth, step] of path.entries()) {
@@ -120,10 +120,10 @@ export function hasGap(root: JsonObject, path: Path): boolean {
   return false;
 }
 
-/** In `pattern`, null stands for any step. */
+/** Whether `path` starts with `pattern`, in which null matches any step. */
 export function isUnder(path: Path, pattern: readonly (Step | null)[]): boolean {
   const matches = (step: Step | null, other: Step): boolean =>
-    step === null || step === other || (typeof step === "object" && idOf([step]) === idOf([other]));
+    step === null || step === other || (typeof step === "object" && pathId([step]) === pathId([other]));
   return pattern.length <= path.length && pattern.every((step, index) => matches(step, path[index] ?? ""));
 }
 
@@ -138,7 +138,7 @@ export function isZero(value: Json): boolean {
   return !value || isEmpty(value);
 }
 
-/** Whether `live` has a value at this place that could not hold the leaf's parts. */
+/** Whether `live` has a value at this path whose type differs from the field's map or list. */
 export function hasOtherType(live: JsonObject, { path, value }: Field): boolean {
   const found = valueAt(live, path);
   return found !== undefined && found !== null && (Array.isArray(value) ? !Array.isArray(found) : !isJsonObject(found));

@@ -1,4 +1,4 @@
-/** From the rows that name one object to the one thing that is wanted of it. */
+/** Turns the rows that name one object into the content to write. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
@@ -15,9 +15,9 @@ export interface ContentRules {
   readonly dialect: Dialect;
   readonly isView: boolean;
   readonly isSecret: boolean;
-  /** `retain: true`, so that no owner may take the object along. */
+  /** With `retain: true`, owner references are dropped, so that the garbage collector cannot delete the object. */
   readonly isRetained?: boolean;
-  /** Whether a pipeline that the rows pass through writes a null out for a key of this name. */
+  /** Whether this pipeline, or one upstream, writes an explicit null for this key. */
   readonly writesNull?: (key: string) => boolean;
 }
 
@@ -46,7 +46,9 @@ export function writableContent(
   return isSecret ? withSecretData(clean, secretValues()) : withoutRollingUpdate(clean);
 }
 
-/** A missing path reads as null too, and must delete nothing. */
+/**
+ * Drops the nulls that the pipeline did not write explicitly. A missing path also gives null, and must delete nothing.
+ */
 function withWrittenNulls(value: Json, writesNull: (key: string) => boolean): Json {
   if (isList(value)) return value.map((item) => withWrittenNulls(item, writesNull));
   if (!isJsonObject(value)) return value;
@@ -57,7 +59,9 @@ function withWrittenNulls(value: Json, writesNull: (key: string) => boolean): Js
   );
 }
 
-/** The server fills `rollingUpdate` in for the default strategy, and refuses any other strategy beside it. */
+/**
+ * The server defaults `rollingUpdate`, and rejects it beside any other strategy. So delete it when the row sets one.
+ */
 function withoutRollingUpdate(row: JsonObject): JsonObject {
   const field = ["strategy", "updateStrategy"].find((name) =>
     ["Recreate", "OnDelete"].includes(valueAt(row, ["spec", name, "type"]) as string),
@@ -86,7 +90,7 @@ export function keysSetToNull(pipeline: Json): Set<string> {
   return keys;
 }
 
-/** `rows` are in rising precedence. A Patcher's merge, and of an Updater's the last counts. */
+/** `rows` are in rising precedence. A Patcher's rows are merged. For an Updater, the last row wins. */
 export function mergeRows(rows: readonly JsonObject[], rules: ListRules): { wanted: JsonObject; clashes: boolean } {
   const last = rows.at(-1) ?? {};
   if (rows.length === 1 || rules.type === "Updater")

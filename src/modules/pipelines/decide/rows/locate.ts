@@ -2,7 +2,7 @@ import { isDnsLabel, isObjectName } from "../../../../formats/names.ts";
 import type { ObjectRef, Resource } from "../../../../kube/objects/object.ts";
 import type { Scope } from "../../../../runtime/controller/cache.ts";
 
-/** The key and the names of the native object that a row names, or why it names none that may be written. */
+/** The key and reference of the native object that a row names, or a message if it may not be written. */
 export function locate(
   { namespace, name }: ObjectRef,
   resource: Resource,

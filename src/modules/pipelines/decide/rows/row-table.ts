@@ -1,4 +1,4 @@
-/** The objects that one target of one controller wants, each with the rows that name it. */
+/** The rows of one target, grouped by the object that they name. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
@@ -26,19 +26,19 @@ export interface DesiredObject {
   readonly rows: Map<string, Row>;
   /** When its last row went. Absent if it still has one, or never had one in this run. */
   emptySinceMs?: number;
-  /** A row of it last went because another controller, which writes its source, was edited. */
+  /** The last row to go went because of an edit of another controller, which writes its source. */
   followsEdit?: boolean;
-  /** The rows as one, as last worked out. */
+  /** The cached result of merging the rows. */
   wanted?: JsonObject;
   /** The object itself as the pipeline saw it when a row last changed, if it is among the sources. */
   seen?: JsonObject;
-  /** How the rows have changed since: by our own write coming back, or for some other reason. */
+  /** Set if the rows have changed since `wanted` was computed. An echo is the watch event for our own write. */
   changed?: "by-echo" | "otherwise";
 }
 
 /** Why a batch ran. */
 export interface BatchCause {
-  /** Only because our own writes came back. */
+  /** It ran only because of the watch events for our own writes. */
   readonly isEcho?: boolean;
   readonly followsEdit?: boolean;
 }
@@ -47,7 +47,7 @@ export interface RowTableOptions {
   readonly contentRules: ContentRules;
   /** Throws `EvaluationError`. */
   readonly createWhen?: (row: JsonObject) => boolean;
-  /** The values of the Secrets that lie behind these source objects. */
+  /** The values of the Secrets that these source objects were made from. */
   readonly secretValues?: (sources: Iterable<string>) => readonly SecretValue[];
   /** The object's key and names, or why a row with this `metadata` cannot be written. */
   readonly locate: (ref: ObjectRef, metadata: JsonObject) => { readonly key: string; readonly ref: ObjectRef } | string;
@@ -57,7 +57,7 @@ export interface RowTableOptions {
 
 export class RowTable {
   readonly objects = new Map<string, DesiredObject>();
-  /** By row id. Such a row keeps its last good output. */
+  /** Errors by row id. A failing row keeps its last good output. */
   readonly errors = new Map<string, string>();
   /** Some row has had a list, so the kind's merge keys matter. */
   hasLists = false;
@@ -118,8 +118,8 @@ export class RowTable {
   }
 
   /**
-   * What is wanted of an object now. `volatile` fields keep the values that they have if nothing else differs, both when
-   * the object is first looked at and when only our own write has come back.
+   * The content that the object should have. If only `volatile` fields (from `@now` or `@rnd`) differ, they keep their
+   * values on the first reconcile and after an echo, so that they cause no write loop.
    */
   wanted(
     desired: DesiredObject,
@@ -134,7 +134,7 @@ export class RowTable {
     if (changed === undefined) return before;
     const holds = (content: JsonObject): boolean =>
       splitFields(content, rules).every(({ path, value }) => covers(valueAt(live, path), value));
-    // Rows that came together have no last one, so the one that is already in place wins.
+    // Rows of the first batch have no order, so the one that the object already matches wins.
     if (before === undefined && live !== undefined && desired.rows.size > 1) {
       for (const row of desired.rows.values())
         if (row.batch === 1 && holds(withValuesFrom(row.content, volatile, live))) row.batch = 1.5;
@@ -157,7 +157,7 @@ export class RowTable {
     return desired.wanted;
   }
 
-  /** Or why it cannot be told. */
+  /** The result of `createWhen`, or its error message. */
   #mayCreate(row: JsonObject): boolean | string {
     try {
       return this.#options.createWhen?.(row) ?? true;

@@ -1,4 +1,4 @@
-/** A pipeline sees a Secret's values as text or as base64, by its dialect. Either way they are written as the same bytes. */
+/** Writes a value copied from a source Secret as the same bytes, whether the dialect showed it as text or as base64. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
@@ -25,12 +25,12 @@ export function secretValuesOf({ stored, seen }: SourceObject): SecretValue[] {
 export function withSecretData(row: JsonObject, sources: readonly SecretValue[]): JsonObject {
   const bySeen = new Map<Json | undefined, SecretValue[]>();
   for (const source of sources) bySeen.set(source.seen, [...(bySeen.get(source.seen) ?? []), source]);
-  const copied = (key: string, value: Json | undefined): string | undefined => {
+  const storedValueOf = (key: string, value: Json | undefined): string | undefined => {
     const alike = bySeen.get(value);
     return (alike?.find((source) => source.key === key) ?? alike?.[0])?.stored;
   };
   const [data, texts] = [entriesOf(row.data), entriesOf(row.stringData)];
-  // Text may happen to be valid base64, and base64 may happen to hold a very short text.
+  // Text can look like base64, and base64 can contain a very short text by chance. Hence the length test.
   const isBuiltFromText = (value: string): boolean =>
     sources.some(
       ({ seen, stored }) => seen !== stored && value.includes(seen) && (seen.length > 3 || !isBase64(value)),
@@ -38,16 +38,18 @@ export function withSecretData(row: JsonObject, sources: readonly SecretValue[])
   const encoded = [
     ...data.map(([key, value]) => [
       key,
-      copied(key, value) ??
+      storedValueOf(key, value) ??
         (typeof value === "string" && isBuiltFromText(value) ? Buffer.from(value).toString("base64") : value),
     ]),
-    ...texts.flatMap(([key, value]) => (copied(key, value) === undefined ? [] : [[key, copied(key, value)]])),
+    ...texts.flatMap(([key, value]) =>
+      storedValueOf(key, value) === undefined ? [] : [[key, storedValueOf(key, value)]],
+    ),
   ];
   return withStringDataEncoded({
     ...row,
     ...(encoded.length > 0 && { data: Object.fromEntries(encoded) }),
     ...(texts.length > 0 && {
-      stringData: Object.fromEntries(texts.filter(([key, value]) => copied(key, value) === undefined)),
+      stringData: Object.fromEntries(texts.filter(([key, value]) => storedValueOf(key, value) === undefined)),
     }),
   });
 }

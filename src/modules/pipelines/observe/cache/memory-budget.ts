@@ -10,7 +10,7 @@ export interface MemoryHolder {
   evict(bytes: number): void;
 }
 
-/** A controller that is starting with less than this share is not to blame for a spent budget. */
+/** A starting controller that uses less than this share of the budget is not evicted first. */
 const minEvictionShare = 1 / 20;
 
 /** The memory that all pipelines share, and the choice of which one stops when it is spent. */
@@ -24,8 +24,8 @@ export class SharedBudget implements MemoryBudget {
   }
 
   /**
-   * If `bytes` more do not fit, evicts the largest newcomer, or else the largest holder, so that neither a running
-   * controller nor a small one pays for another's size. Returns whether it did. It leaves `requester` to stop itself.
+   * If `bytes` more do not fit, evicts the largest starting holder, or else the largest of all. Returns whether it
+   * evicted one. If the choice falls on `requester`, it returns false, and the caller must stop itself.
    */
   evictFor(bytes: number, requester?: MemoryHolder): boolean {
     if (bytes <= 0 || this.usedBytes + bytes <= this.maxBytes) return false;

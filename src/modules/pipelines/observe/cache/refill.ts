@@ -18,10 +18,12 @@ export interface RefillOptions {
 }
 
 const backoff = { minMs: 500, maxMs: 30_000 };
-/** With more than both of these missing, one list of the whole source is cheaper than a request for each. */
+/** If more than 16 objects and more than 10% are missing, one list is cheaper than a request for each. */
 const [maxSingleReads, maxSingleShare] = [16, 0.1];
 
-/** Reads objects again whose cached copies lack fields. It lists them by name, as a source needs no right to `get`. */
+/**
+ * Fetches again the objects whose cached copies lack fields. It lists by name, so that a source needs no `get` verb.
+ */
 export class Refill {
   /** Why the last attempt failed, if it did. */
   error: unknown;
@@ -55,7 +57,7 @@ export class Refill {
     this.#running = undefined;
     const left = missing();
     this.error = left.size > 0 ? error : undefined;
-    // An object that has changed or gone meanwhile is left to the watch, which is about to say so.
+    // An object that is still missing has changed or gone, and the watch will soon report that. Retry with back-off.
     if (asked.some((key) => left.has(key)))
       this.#cancelTimer = clock.after(backoffMs(backoff, failures), () => void this.#run(failures + 1));
     else this.start();
@@ -64,7 +66,7 @@ export class Refill {
 
   async #read(keys: readonly string[], signal: AbortSignal): Promise<void> {
     const { cluster, source, cachedCount, onObject } = this.#options;
-    // Objects must not arrive while a caller of `start` is still at work.
+    // Yield first, so that no object arrives before `start` has returned.
     await Promise.resolve();
     if (keys.length > Math.max(maxSingleReads, maxSingleShare * cachedCount()))
       return cluster.list(source, onObject, signal);

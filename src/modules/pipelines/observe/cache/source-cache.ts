@@ -19,7 +19,9 @@ export interface SourceCacheOptions {
   readonly onClosed: () => void;
 }
 
-/** A cache that is smaller than both of these keeps no stubs, and so needs no second request for any object. */
+/**
+ * A cache below both this size and this share of the budget keeps no stubs, which saves a second request per object.
+ */
 const [maxSpareBytes, maxSpareShare] = [4 * 2 ** 20, 1 / 32];
 /** A stub of an object this small would save too little. */
 const smallObjectBytes = 1024;
@@ -27,26 +29,26 @@ const smallObjectBytes = 1024;
 let watchCount = 0;
 
 /**
- * The objects of one source, with the fields that any of its readers needs, counted against the memory budget as they
- * arrive. All readers share one watch, so that controllers which share views hear of a change in the same batch.
+ * Caches the objects of one source, trimmed to the fields that its readers need and counted against the memory budget.
+ * Readers share one watch, so controllers that share views see a change in the same batch.
  */
 export class SourceCache {
   readonly refill: Refill;
   readonly #options: SourceCacheOptions;
   readonly #readers = new Map<SourceReader, MemoryHolder>();
-  /** The unions that objects have been kept with, by the level that each reader needed. */
+  /** Cached unions of the readers' field masks, keyed by the level that each reader needs. */
   readonly #unions = new Map<string, FieldMask>();
-  /** Trimmed, but not in the store until their list has ended. */
+  /** Objects of a list in progress. They are trimmed and counted, but not yet in the store. */
   readonly #arriving = new Map<string, LiveObject>();
-  /** Not counted yet, but a part of the size of the readers that it is for. */
+  /** The object being admitted. It is not charged yet, but counts when choosing whom to evict. */
   #admitting: LiveObject | undefined;
   #watch: Watch | undefined;
   #watchId = 0;
   #isMetadataOnly = false;
-  /** What an earlier watch held. It stands in until the present one has listed. */
-  #earlier: Store<KubeObject> | undefined;
-  /** Readers are being told of one of the informer's changes, and more may follow at once. */
-  #isTelling = false;
+  /** The objects of the previous watch. They are served until the current watch has listed. */
+  #previousStore: Store<KubeObject> | undefined;
+  /** Readers are being notified of a change, and the informer may have more changes queued. */
+  #isNotifying = false;
   #bytes = 0;
 
   constructor(options: SourceCacheOptions) {
@@ -102,14 +104,14 @@ export class SourceCache {
       const fields = this.#union((one) => one.levelOf(object));
       if (!maskIncludes(fields, fieldsKeptOf(object))) this.#swap(object, trimForCache(object, fields));
     }
-    // A list in progress holds what only that reader needed.
+    // A list in progress still holds fields that only the departed reader needed, so restart it.
     if (this.#arriving.size > 0 && !this.#isAheadOfReaders) this.#openWatch();
     else this.refill.start();
   }
 
-  /** The store may hold changes that readers have yet to hear. A new watch would take those for known. */
+  /** The store may have changes that readers have not seen. Replacing the watch now would lose those changes. */
   get #isAheadOfReaders(): boolean {
-    return this.#earlier === undefined && (this.#isTelling || this.#watch?.informer.isTelling === true);
+    return this.#previousStore === undefined && (this.#isNotifying || this.#watch?.informer.isTelling === true);
   }
 
   /** A reader needs more than the watch asks for, and the watch can be replaced now. */
@@ -122,7 +124,7 @@ export class SourceCache {
   }
 
   get #store(): Store<KubeObject> | undefined {
-    return this.#earlier ?? this.#watch?.informer.store;
+    return this.#previousStore ?? this.#watch?.informer.store;
   }
 
   #objects(): LiveObject[] {
@@ -131,9 +133,9 @@ export class SourceCache {
 
   #openWatch(): void {
     const { cluster, source } = this.#options;
-    const earlier = new Store<KubeObject>();
-    for (const object of this.#objects()) earlier.put(object);
-    this.#earlier = earlier;
+    const previousStore = new Store<KubeObject>();
+    for (const object of this.#objects()) previousStore.put(object);
+    this.#previousStore = previousStore;
     this.#closeWatch();
     const id = this.#watchId;
     this.#isMetadataOnly = this.#needsOnlyMetadata;
@@ -144,11 +146,11 @@ export class SourceCache {
     const watch = cluster.watch(
       { ...source, metadataOnly: this.#isMetadataOnly, trim },
       {
-        onChange: (change) => this.#earlier === undefined && this.#changed(change as Change<LiveObject>),
+        onChange: (change) => this.#previousStore === undefined && this.#changed(change as Change<LiveObject>),
         onState: () => this.#watchChanged(),
       },
     );
-    // A cluster in memory lists at once, and that may have spent the budget.
+    // An in-memory cluster lists synchronously, which may have exhausted the budget and closed this watch.
     if (id === this.#watchId) this.#watch = watch;
     else watch.release();
     this.#watchChanged();
@@ -164,18 +166,18 @@ export class SourceCache {
 
   #close(): void {
     this.#closeWatch();
-    this.#earlier = undefined;
+    this.#previousStore = undefined;
     this.#charge(-this.#bytes);
     this.#options.onClosed();
   }
 
   #watchChanged(): void {
     const { informer } = this.#watch ?? {};
-    const earlier = this.#earlier;
-    if (earlier !== undefined && informer?.synced && !informer.isTelling) {
+    const previousStore = this.#previousStore;
+    if (previousStore !== undefined && informer?.synced && !informer.isTelling) {
       const objects = informer.store.list();
-      const changes = earlier.replace(new Map(objects.map((object) => [keyOf(object.metadata), object])), false);
-      this.#earlier = undefined;
+      const changes = previousStore.replace(new Map(objects.map((object) => [keyOf(object.metadata), object])), false);
+      this.#previousStore = undefined;
       for (const change of changes) this.#notify(change as Change<LiveObject>);
       this.#arriving.clear();
       this.#charge(objects.reduce((sum, object) => sum + bytesOf(object as LiveObject), 0) - this.#bytes);
@@ -190,7 +192,7 @@ export class SourceCache {
     const key = keyOf(object.metadata);
     this.#setArriving(key, undefined);
     const kept = this.#admit(key, object);
-    // The informer drops a copy of what it has.
+    // The informer discards an unchanged copy, so do not count one.
     if (kept !== undefined && !isCopyOf(kept, this.get(key))) this.#setArriving(key, kept);
     return kept;
   }
@@ -202,11 +204,11 @@ export class SourceCache {
     const key = keyOf(object.metadata);
     this.#setArriving(key, undefined);
     this.#charge(bytesOf(after) - bytesOf(before));
-    this.#isTelling = true;
+    this.#isNotifying = true;
     try {
       this.#notify(change);
     } finally {
-      this.#isTelling = false;
+      this.#isNotifying = false;
     }
     if (this.#isMissing(key)) this.refill.start();
   }
@@ -225,7 +227,7 @@ export class SourceCache {
     return false;
   }
 
-  /** Trims an object and finds room for it. Gives `undefined` if that has ended the watch. */
+  /** Trims an object and makes room for it. Returns `undefined` if an eviction closed the watch. */
   #admit(key: string, object: LiveObject): LiveObject | undefined {
     const { budget } = this.#options;
     for (const id = this.#watchId; id === this.#watchId; ) {

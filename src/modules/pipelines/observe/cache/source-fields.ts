@@ -5,13 +5,13 @@ import type { FieldPath, SourceReads } from "../../engine/engine.ts";
 import { type FieldMask, maskIncludes, maskUnder, unionMasks } from "../../engine/engine.ts";
 import type { Predicate } from "../../spec/predicate.ts";
 
-/** Each includes the one before. */
+/** Three levels of detail. Each includes the one before. */
 export interface SourceFields {
-  /** Of an object that is in no row. */
+  /** For an object that is in no row: only what is needed to select or join it. */
   readonly stub: FieldMask;
-  /** Of any other. */
+  /** For an object that is in a row. */
   readonly used: FieldMask;
-  /** While there is room, since that saves requests. */
+  /** For any object while the cache is small, since keeping more saves requests. */
   readonly spare: FieldMask;
 }
 
@@ -21,7 +21,7 @@ export interface SourceUse {
   readonly reads: SourceReads;
   readonly predicate: Predicate | undefined;
   readonly isSecret: boolean;
-  /** Its rows may reach a Secret, whose values are matched against all those of their source Secrets. */
+  /** The rows may reach a Secret. Its values are then compared with all of the source Secret's `data`. */
   readonly mayFeedSecret: boolean;
   /** If the controller writes to this very kind, the fields that its rows may copy from their own targets. */
   readonly copied: readonly FieldPath[] | undefined;
@@ -48,8 +48,8 @@ export function sourceFields(use: SourceUse): SourceFields {
     inMetadata("ownerReferences"),
     fieldsAt(...(isSecret && mayFeedSecret ? [["data"]] : []), ...(copied ?? []).map(plainStart)),
   ]);
-  // Behind a predicate, a row is made from an earlier version, which could not be read later. And by way of a view, a
-  // row may copy from an object that this source does not use.
+  // Keep no stubs in two cases. With a predicate, a row may need an earlier version, which cannot be fetched later.
+  // With views, a row may copy from an object that this source does not use.
   const needsAll = predicate !== undefined || (copied !== undefined && readsViews);
   const stub = needsAll || reads.toFilter === undefined ? used : unionMasks([always, reads.toFilter]);
   return { stub, used, spare: copied === undefined ? used : "all" };

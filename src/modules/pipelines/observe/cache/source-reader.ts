@@ -15,11 +15,11 @@ export interface ReaderOptions {
   /** An object that lacked some fields now has them. */
   readonly onFilled: (key: string) => void;
   readonly onState: () => void;
-  /** The memory budget is spent, so the reader, which had so many bytes, has been dropped. */
+  /** The reader was dropped because the memory budget is exhausted. `bytes` is its size. */
   readonly onEvicted: (bytes: number) => void;
 }
 
-/** One source's share of a cache: what it needs of each object, and which objects lack some of that. */
+/** One controller's subscription to a `SourceCache`: the fields that it needs, and the objects that lack some. */
 export class SourceReader {
   readonly options: ReaderOptions;
   readonly missing = new Set<string>();
@@ -33,7 +33,7 @@ export class SourceReader {
     return fields.stub === fields.used || isUsed(key) ? "used" : "stub";
   }
 
-  /** The most of its fields that a cached object has, if it has even those of a stub. */
+  /** The highest level whose fields the cached object has. */
   levelOf(object: LiveObject): Level | undefined {
     const { used, stub } = this.options.fields;
     const kept = fieldsKeptOf(object);
@@ -56,7 +56,7 @@ export class SourceReader {
     this.review(keyOf(object.metadata), type === "deleted" ? undefined : object);
   }
 
-  /** One version comes again when more of it is cached. */
+  /** The same version is delivered again when more of its fields are cached. That is not a change. */
   #isSame(previous: LiveObject, object: LiveObject): boolean {
     if (previous.metadata.resourceVersion !== object.metadata.resourceVersion) return false;
     const level = this.levelOf(previous);

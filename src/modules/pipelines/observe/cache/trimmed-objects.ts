@@ -7,18 +7,18 @@ import { applyMask, type FieldMask, maskUnder, unionMasks } from "../../engine/e
 const keptFields = Symbol("keptFields");
 type Trimmed = JsonObject & { readonly [keptFields]?: FieldMask };
 
-/** Pipelines do not see marks, nor a map that holds nothing else, so the rest of both maps is kept with them. */
+/** Keep all labels and annotations of an owned object: `withoutOwnership` must know whether a map has other keys. */
 const ownershipMaps = unionMasks(["labels", "annotations"].map((field) => maskUnder(["metadata", field], "all")));
 const sizes = new WeakMap<JsonObject, number>();
 const maxSharedDepth = 64;
 const beyondLatin1 = /[\u0100-\uffff]/;
 
-/** The fields in which a cached object is known to be as the server has it. */
+/** The fields that a cached object was trimmed to. */
 export function fieldsKeptOf(object: JsonObject): FieldMask {
   return (object as Trimmed)[keptFields] ?? "all";
 }
 
-/** What has not changed since `previous` is shared with it, since rows that were made from that still hold it. */
+/** Unchanged parts are shared with `previous`. Rows still refer to those, so sharing saves memory. */
 export function trimForCache(object: LiveObject, fields: FieldMask, previous?: LiveObject): LiveObject {
   const kept = shared(
     applyMask(object, hasOwnership(object) ? unionMasks([fields, ownershipMaps]) : fields),
@@ -52,7 +52,7 @@ export function bytesOf(object: JsonObject | undefined): number {
   return bytes;
 }
 
-/** One character beyond Latin-1 doubles a whole string. */
+/** V8 uses two bytes for every character of a string that has one character beyond Latin-1. */
 function measured(object: JsonObject): number {
   let bytes = 0;
   const pending: (Json | undefined)[] = [object];

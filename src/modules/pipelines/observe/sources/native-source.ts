@@ -25,14 +25,14 @@ export interface NativeSourceOptions extends Omit<ReaderOptions, "onChange" | "o
   readonly resource: FoundResource;
   readonly cluster: Cluster;
   readonly sourceCaches: SourceCaches;
-  /** One watch for each. */
+  /** It opens one watch for each namespace. */
   readonly namespaces: readonly (string | undefined)[];
   readonly managedFields: boolean;
-  /** Of its controller, whose own creations are no source. */
+  /** Objects that this controller created are left out of its sources. */
   readonly ownerKey: string;
   readonly decodesSecrets: boolean;
-  /** Keep each object as the engine was given it. */
-  readonly remembers: boolean;
+  /** Whether to keep each object as the engine saw it, for `seen`. */
+  readonly keepsSeenObjects: boolean;
   readonly readsViews: boolean;
   /** `counts` is false for an update that the predicate has filtered out. */
   readonly onChange: (change: Change<KubeObject>, counts: boolean) => void;
@@ -45,11 +45,11 @@ interface Subscription {
 
 export class NativeSource implements SourceInput {
   readonly resource: FoundResource;
-  /** The last `take` left an object out, so rows that were made now might lack it. */
+  /** The last `take` had to skip an object, so rows computed now could be incomplete. */
   hasGap = false;
   readonly #givenToEngine = new Map<string, JsonObject>();
   readonly #options: NativeSourceOptions;
-  /** The cache may have moved on since a row was made from one of these. */
+  /** Secrets as the engine saw them. The cache may have a newer version than the rows. */
   readonly #secrets = new Map<string, SourceObject>();
   /** By namespace. */
   readonly #subscriptions = new Map<string | undefined, Subscription>();
@@ -100,7 +100,7 @@ export class NativeSource implements SourceInput {
     return undefined;
   }
 
-  get isUnserved(): boolean {
+  get isKindGone(): boolean {
     return [...this.#subscriptions.values()].some(
       ({ cache }) => cache.watch?.informer.problem?.reason === "KindNotFound",
     );
@@ -119,7 +119,9 @@ export class NativeSource implements SourceInput {
     this.#inBatch = new Set();
   }
 
-  /** Has these objects read again, with all the fields that the pipeline reads. It has a trouble until they have come. */
+  /**
+   * Fetches these objects again, with every field that the pipeline reads. The source is not ready until they arrive.
+   */
   fill(keys: Iterable<string>): void {
     for (const key of keys) {
       const subscription = this.#subscriptionFor(refOf(key));
@@ -129,7 +131,7 @@ export class NativeSource implements SourceInput {
     for (const { cache, reader } of this.#subscriptions.values()) if (reader.missing.size > 0) cache.refill.start();
   }
 
-  /** An object as the engine was given it. Only by way of a view can a row have copied from one that is not used. */
+  /** An object as the engine saw it. An unused object can have been copied from only through a view. */
   seen(key: string): JsonObject | undefined {
     const { readsViews, isUsed } = this.#options;
     return readsViews || isUsed(key) ? this.#givenToEngine.get(key) : undefined;
@@ -147,7 +149,7 @@ export class NativeSource implements SourceInput {
     this.hasGap = false;
     for (const key of keys) {
       const subscription = this.#subscriptionFor(refOf(key));
-      // What cannot be read is not gone. An object that lacks fields comes again when it has them.
+      // Skip it rather than report it as deleted. It is delivered again when its fields have been fetched.
       if (this.#isClosed || subscription === undefined || subscription.reader.missing.has(key)) {
         this.hasGap = true;
         continue;
@@ -160,7 +162,7 @@ export class NativeSource implements SourceInput {
       if (object && row && !isStub && isSecret(this.resource)) this.#secrets.set(key, { stored: object, seen: row });
       else this.#secrets.delete(key);
       if (row === undefined || isStub) this.#givenToEngine.delete(key);
-      else if (this.#options.remembers) this.#givenToEngine.set(key, row);
+      else if (this.#options.keepsSeenObjects) this.#givenToEngine.set(key, row);
       yield [key, row, isStub];
     }
   }
@@ -197,20 +199,20 @@ export class NativeSource implements SourceInput {
   #cacheChanged(change: Change<LiveObject>): void {
     const { config, onChange } = this.#options;
     const key = keyOf(change.object.metadata);
-    // A predicate cannot judge a kind that has no versions, nor a step back after a restore of etcd.
+    // Bypass the predicate if the kind has no resourceVersion, or a restore of etcd has lowered it.
     const counts =
       change.type !== "modified" ||
       config.predicate === undefined ||
       !isUpdate(change.previous, change.object) ||
       config.predicate(withoutOwnership(change.previous), withoutOwnership(change.object));
-    // What comes and goes during a long pause must not pile up.
+    // Drop an object that was added and deleted unseen, so that a long pause does not accumulate keys.
     if (change.type === "deleted" && this.#changed.get(key) === false && !this.#inBatch.has(key))
       this.#changed.delete(key);
     else if (counts && !this.#changed.has(key)) this.#changed.set(key, change.type !== "added");
     onChange(change, counts);
   }
 
-  /** Copies would otherwise keep each other alive, and a revert record would be copied or patched like any Secret. */
+  /** Excludes Keelson's own Secrets, and the controller's own objects: copies would keep each other alive. */
   #isSource(object: LiveObject): boolean {
     const { labels = {} } = object.metadata;
     if (isSecret(this.resource) && (recordLabel in labels || digestKeyLabel in labels)) return false;
@@ -233,7 +235,7 @@ function isUpdate(
   return Boolean(after) && after !== before && !isLater(before, after);
 }
 
-/** What is not base64, or not text, stays as it is. */
+/** Decodes base64. A value that is not base64 of valid UTF-8 is returned unchanged. */
 function decoded(value: string): string {
   const text = Buffer.from(value, "base64").toString();
   return Buffer.from(text).toString("base64") === value ? text : value;

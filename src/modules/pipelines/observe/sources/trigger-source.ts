@@ -9,7 +9,7 @@ import type { SourceInput } from "./source.ts";
 /** A OneShot, which fires as it starts, or a Periodic, which first fires after one period. */
 export class TriggerSource implements SourceInput {
   readonly notReady = undefined;
-  /** It adds no row; a tick has all rows evaluated again. */
+  /** If true, a tick adds no row, but has all rows evaluated again. */
   readonly refreshes: boolean;
   hasChanges: boolean;
   readonly #config: SourceConfig;
@@ -34,7 +34,7 @@ export class TriggerSource implements SourceInput {
     if (config.type === "Periodic") wait();
   }
 
-  /** Its row is still to come, so an object that has no row may yet get one. */
+  /** The trigger's row is still to come, so nothing may be swept yet. */
   get isAwaited(): boolean {
     return !this.refreshes && !this.#hasFired;
   }

@@ -10,15 +10,15 @@ export class ViewSource implements SourceInput {
   readonly notReady = undefined;
   readonly #onChange: () => void;
   readonly #nameOf: (key: string) => string;
-  /** The keys that the engine has, each with the name under which it has it. */
+  /** From view key to the name under which the engine knows the object. */
   readonly #givenToEngine = new Map<string, string>();
-  /** The reverse, where the two differ. */
+  /** From that name back to the view key, where the two differ. */
   readonly #keys = new Map<string, string>();
   #changed = new Set<string>();
   #view: View | undefined;
   #unsubscribe: (() => void) | undefined;
 
-  /** Messages quote a key by the name that `nameOf` gives it. */
+  /** `nameOf` gives the name that messages show for a key. It hides keys that may come from a Secret. */
   constructor(config: SourceConfig, nameOf: (key: string) => string, onChange: () => void) {
     this.#nameOf = nameOf;
     this.config = config;
@@ -29,7 +29,7 @@ export class ViewSource implements SourceInput {
     return this.#changed.size > 0;
   }
 
-  /** A view goes with its Operator. When one of that name comes back, the engine is told only how it differs. */
+  /** Switches to another view, as when its Operator is recreated. The engine sees only the differences. */
   bind(view: View | undefined): void {
     if (view === this.#view) return;
     this.#unsubscribe?.();
@@ -44,7 +44,7 @@ export class ViewSource implements SourceInput {
     for (const key of keys) {
       const entry = view?.entries.get(key);
       const object = this.#selects(entry) ? entry?.object : undefined;
-      // With no namespace the slash goes, unless the name would then pass for a namespace and a name.
+      // Drop the leading slash of an object with no namespace, unless its name contains a slash too.
       const name = this.#givenToEngine.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
       if (object === undefined) this.#givenToEngine.delete(key);
       else this.#givenToEngine.set(key, name);

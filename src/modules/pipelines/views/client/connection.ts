@@ -1,4 +1,4 @@
-/** The way to the view server: a port-forward to the leader, or a direct connection. */
+/** Connects to the view server, by port-forward to the leader or directly. */
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
@@ -35,7 +35,7 @@ export interface ViewRequest {
 }
 
 export interface ViewConnection {
-  /** The context's. */
+  /** The namespace of the kubeconfig's context. */
   readonly namespace: string;
   /** Adds the token. Resolves to the answer, whatever its status. */
   send(request: ViewRequest): Promise<IncomingMessage>;
@@ -96,7 +96,7 @@ async function chooseTransport(flags: ViewServerChoice, signal: AbortSignal): Pr
   if (server === undefined && certificateAuthority !== undefined)
     throw new Error("--certificate-authority needs --server");
   if (server !== undefined && token !== undefined) {
-    // A kubeconfig is welcome but not needed: it tells only the default namespace.
+    // The kubeconfig is optional here. It supplies only the default namespace.
     const access = await locateCluster(flags).catch((error: unknown) => {
       if (flags.kubeconfig !== undefined || flags.context !== undefined) throw error;
       return undefined;
@@ -139,7 +139,7 @@ async function direct(
   };
 }
 
-/** Each connection goes to whichever pod leads by then, but never to another namespace than the first did. */
+/** Each connection goes to the current leader, but always in the namespace of the first connection. */
 function tunnelled(
   access: ClusterAccess,
   client: Client,
@@ -151,7 +151,7 @@ function tunnelled(
     const leader = await findLeader(client, namespace);
     namespace = leader.namespace;
     const tunnel = await forwardPort(access, leader, signal);
-    // The API server vouches for the far end of the tunnel, so its certificate has nothing left to prove.
+    // The API server has authenticated the far end of the tunnel, so the pod's certificate need not be verified.
     const socket = connect({ socket: tunnel, rejectUnauthorized: false });
     const deadline = new Deadline(signal, handshakeTimeoutMs, () => new Error("no answer in time"));
     try {

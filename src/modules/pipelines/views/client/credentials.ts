@@ -28,7 +28,7 @@ export function serviceAccountToken(client: Client, serviceAccount: ObjectRef): 
 }
 
 export async function kubeconfigToken({ credentials, impersonate }: ClusterAccess): Promise<Credentials> {
-  // The token alone would act with the rights that the kubeconfig means to set aside.
+  // Sending the bare token would act as the real user, not as the impersonated one.
   if (impersonate !== undefined) {
     throw new Error(`the kubeconfig impersonates ${impersonate.user}, but views need a user's own token; ${tokenHint}`);
   }

@@ -17,7 +17,7 @@ export async function findLeader(client: Client, namespace: string | undefined):
   return leaderAmong(candidates, await client.list(Lease, { namespace: first?.namespace }));
 }
 
-/** At least one, all of one namespace. */
+/** The running pods that serve views. Throws unless there is at least one, and all are in one namespace. */
 export function candidatesAmong(pods: readonly Pod[], namespace: string | undefined): PodPort[] {
   const candidates = pods.flatMap(({ metadata, spec, status }) => {
     const port = spec.containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === "views");
@@ -29,7 +29,7 @@ export function candidatesAmong(pods: readonly Pod[], namespace: string | undefi
     const where = namespace === undefined ? "the cluster" : `namespace ${namespace}`;
     throw new Error(`no running pod in ${where} serves views; enable pipelines in Keelson's chart, or give --server`);
   }
-  // Anyone can label a pod, and the one chosen is sent a token: never guess.
+  // Anyone can label a pod, and the chosen pod receives the user's token. So never guess between namespaces.
   if (namespaces.length > 1) {
     throw new Error(`pods in ${namespaces.join(" and ")} serve views; choose with --operator-namespace`);
   }

@@ -1,4 +1,4 @@
-/** Reads the view server's API. `Client` cannot: it keeps to the names and namespaces that Kubernetes allows. */
+/** Reads the view server's API. The Kubernetes `Client` would reject the names and namespaces that views allow. */
 import { buffer } from "node:stream/consumers";
 import { isJsonObject, type JsonObject, parseJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";

@@ -4,7 +4,7 @@ import { AuthUnavailableError, bearerToken, type CallerAuth } from "../../../../
 import { StatusError } from "../status-error.ts";
 import type { Route } from "./route.ts";
 
-/** Admits whom the cluster would. When it cannot be asked, the answer is no. */
+/** Checks callers with the cluster's TokenReview and SubjectAccessReview. If a review fails, the request is refused. */
 export class Authorizer {
   readonly #callers: CallerAuth;
 

@@ -45,7 +45,10 @@ function parse(bytes: Buffer, parsers: readonly ((text: string) => Json)[]): Jso
   return undefined;
 }
 
-/** Stops at the first excess, so that it is safe on any value. What recurses or serializes must come after it. */
+/**
+ * Checks size and depth, stopping at the first excess. Call it before anything that recurses over or serializes a
+ * value.
+ */
 export function checkBounds(root: Json): void {
   let leastBytes = 0;
   const visit = (value: Json | undefined, depth: number): void => {

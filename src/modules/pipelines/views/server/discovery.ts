@@ -24,7 +24,7 @@ export function documentAt(path: string, views: readonly View[]): JsonObject | u
     const paths = groups.map((group) => `apis/${group}/${viewVersion}`);
     return { paths: Object.fromEntries(paths.map((one) => [one, { serverRelativeURL: `/openapi/v3/${one}` }])) };
   }
-  // When an object is missing kubectl asks for its namespace, and blames that if it is missing too.
+  // When an object is missing, kubectl gets its namespace, and reports that instead if it is missing too.
   const namespace = /^\/api\/v1\/namespaces\/([^/]+)$/.exec(path)?.[1];
   if (namespace !== undefined) {
     return { apiVersion: "v1", kind: "Namespace", metadata: { name: decodeURIComponent(namespace) } };
@@ -63,8 +63,8 @@ function openApi(views: readonly View[]): JsonObject {
   const marker = "x-kubernetes-group-version-kind";
   const kindOf = ({ group, kind }: View): JsonObject => ({ group, version: viewVersion, kind });
   const patchTypes = ["apply-patch+yaml", "json-patch+json", "merge-patch+json"];
-  const parameter = (name: string, place: string): JsonObject => {
-    return { name, in: place, required: place === "path", schema: { type: "string" } };
+  const parameter = (name: string, location: string): JsonObject => {
+    return { name, in: location, required: location === "path", schema: { type: "string" } };
   };
   const patch = {
     parameters: [parameter("dryRun", "query"), parameter("fieldValidation", "query")],

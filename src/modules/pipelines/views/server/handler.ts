@@ -41,7 +41,7 @@ export async function handleRequest(request: IncomingMessage, reply: Reply, cont
       }
     }
   } catch (error) {
-    if (reply.over.aborted || request.errored) return;
+    if (reply.closed.aborted || request.errored) return;
     if (!(error instanceof StatusError)) context.log.error(originOf(error), "a request for views failed");
     const statusError =
       error instanceof StatusError ? error : new StatusError("InternalError", "see the operator's log");
@@ -50,7 +50,7 @@ export async function handleRequest(request: IncomingMessage, reply: Reply, cont
 }
 
 function sendDocument(reply: Reply, path: string, views: Views): void {
-  // kubectl wants this as protobuf, in which no bytes at all are a document that constrains nothing.
+  // kubectl wants protobuf here. An empty body is a valid document with no schemas.
   if (path === "/openapi/v2") {
     reply.empty("application/com.github.proto-openapi.spec.v2.v1.0+protobuf");
     return;
@@ -82,7 +82,7 @@ async function handleObjectRequest(
   route: ObjectRoute,
   context: HandlerContext,
 ): Promise<WriteResponse> {
-  // Looked up anew after every wait, in which the view may have been removed.
+  // Look the view up again after every await, since it may have been removed.
   const target = (): Target => ({ ...route, view: viewAt(route, context) });
   if (route.verb === "get") {
     const format = formatFor(target().view, request.headers.accept, route.query);
@@ -99,7 +99,7 @@ async function handleObjectRequest(
 
 function viewAt({ group, version, resource }: CollectionRoute | ObjectRoute, { views, history }: HandlerContext): View {
   const view = views.find(group, resource);
-  // RBAC tells cases apart, so only one spelling may lead to a view.
+  // RBAC is case-sensitive, so only the exact resource name may match.
   if (view?.group !== group || resourceName(view) !== resource || version !== viewVersion) {
     throw new StatusError("NotFound", `there is no view ${resource} in ${group}/${version}`);
   }

@@ -17,7 +17,7 @@ export class Journal {
     this.#since = since;
   }
 
-  /** The first change after `version`; `lost` if that can no longer be told. */
+  /** The first change after `version`, or `lost` if the journal no longer reaches back that far. */
   after(version: number): ViewChange | "none" | "lost" {
     if (version < this.#since) return "lost";
     let [low, high] = [0, this.#changes.length];
@@ -44,9 +44,9 @@ export class Journal {
   }
 
   add(change: ViewChange): void {
-    // A subscriber that writes to the view it is told about makes later subscribers hear of the two out of order.
-    const place = this.#changes.findLastIndex(({ version }) => version < change.version) + 1;
-    this.#changes.splice(place, 0, change);
+    // Insert by version: if a subscriber writes to the view, later subscribers get the two changes out of order.
+    const index = this.#changes.findLastIndex(({ version }) => version < change.version) + 1;
+    this.#changes.splice(index, 0, change);
     for (const wake of this.#waiting) wake();
   }
 
@@ -61,7 +61,7 @@ export class Journal {
   }
 }
 
-/** A journal for each view that has been asked for, within one budget. The others cost nothing. */
+/** Keeps a journal for each view that has been requested. All journals share one size limit. */
 export class History {
   readonly #views: Views;
   readonly #limits: HistoryLimits;
@@ -80,7 +80,7 @@ export class History {
     });
   }
 
-  /** Call it before telling anyone a version of `view`, so that they can watch from there. */
+  /** Call before sending a client any version of `view`, so that it can watch from that version. */
   follow(view: View): Journal {
     const known = this.#followed.get(view);
     if (known !== undefined) return known.journal;

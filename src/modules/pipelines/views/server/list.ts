@@ -6,7 +6,7 @@ import type { ResponseFormat } from "./response-formats.ts";
 import { type CollectionRoute, wholeNumber } from "./route.ts";
 import type { Selection } from "./selection.ts";
 
-/** In the order of their keys. Entries never change, so this stays one moment's state however slowly it is sent. */
+/** The matching entries, sorted by key. Entries are immutable, so the snapshot stays consistent while it is sent. */
 export function snapshot(view: View, selection: Selection): ViewEntry[] {
   const keys: string[] = [];
   for (const [key, { object }] of view.entries) if (selection.matches(object)) keys.push(key);
@@ -28,7 +28,7 @@ export async function sendList(
   reply.begin();
   await reply.write(`${stringifyJson(format.envelope(version)).slice(0, -1)},"${format.itemsField}":[`);
   for (const [index, entry] of entries.entries()) {
-    if (reply.over.aborted) return;
+    if (reply.closed.aborted) return;
     await reply.write(`${index === 0 ? "" : ","}${stringifyJson(format.item(entry))}`);
   }
   reply.end("]}\n");

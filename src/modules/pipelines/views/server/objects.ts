@@ -11,7 +11,7 @@ import { StatusError } from "../status-error.ts";
 import { type View, type ViewEntry, type ViewObject, viewKey, viewUid } from "../store.ts";
 import type { Body } from "./body.ts";
 import { resourceName } from "./discovery.ts";
-import { served } from "./response-formats.ts";
+import { withServerMetadata } from "./response-formats.ts";
 import type { ObjectRoute } from "./route.ts";
 import { type Destination, invalid, validObject } from "./validate.ts";
 
@@ -34,7 +34,7 @@ const patchers = new Map<string, (object: JsonObject, patch: Json) => Json>([
     "application/strategic-merge-patch+json",
     (object, patch) => applyStrategicPatch(object, patch, schemalessCustomKind()),
   ],
-  // No field has a recorded owner, so an apply can neither conflict nor tell which fields it has given up.
+  // Views have no field managers, so server-side apply acts as a merge patch.
   [applyType, applyMergePatch],
 ]);
 
@@ -65,7 +65,7 @@ function create(target: Target, value: Json): WriteResponse {
   return { code: 201, body: store(target, object, undefined) };
 }
 
-/** As the API server makes one: at most 63 characters, so that it can also be a label's value. */
+/** Implements `generateName` as the API server does: the result has at most 63 characters. */
 function freeName({ view, namespace }: Target, prefix: string): string {
   const letters = "bcdfghjklmnpqrstvwxz2456789";
   const start = [...prefix].slice(0, 58).join("");
@@ -88,7 +88,7 @@ function patched(target: Target, { mediaType, value }: Body): Json {
     throw new StatusError("UnsupportedMediaType", `a patch must be one of ${[...patchers.keys()].join(", ")}`);
   }
   try {
-    return apply(served(target.view, existing(target)), value);
+    return apply(withServerMetadata(target.view, existing(target)), value);
   } catch (error) {
     if (!(error instanceof PatchError)) throw error;
     throw error.kind === "malformed"
@@ -97,7 +97,7 @@ function patched(target: Target, { mediaType, value }: Body): Json {
   }
 }
 
-/** The answer holds none of the object: the right to delete is not the right to read. */
+/** The response does not include the object, since a caller who may delete may not be allowed to read. */
 function remove(target: Target, value: Json): WriteResponse {
   const options = value ?? {};
   const preconditions = isJsonObject(options) ? (options.preconditions ?? {}) : undefined;
@@ -112,10 +112,10 @@ function remove(target: Target, value: Json): WriteResponse {
 }
 
 function store({ view, query }: Target, object: ViewObject, current: ViewEntry | undefined): JsonObject {
-  if (!isDryRun(query.getAll("dryRun"))) return served(view, view.put(object, "outside"));
-  if (current !== undefined) return served(view, { ...current, object });
+  if (!isDryRun(query.getAll("dryRun"))) return withServerMetadata(view, view.put(object, "outside"));
+  if (current !== undefined) return withServerMetadata(view, { ...current, object });
   // Only a write gives an object a version.
-  const unwritten = served(view, { version: 0, createdMs: Date.now(), object });
+  const unwritten = withServerMetadata(view, { version: 0, createdMs: Date.now(), object });
   return { ...unwritten, metadata: { ...unwritten.metadata, resourceVersion: undefined } };
 }
 
@@ -125,7 +125,7 @@ function isDryRun(values: readonly unknown[]): boolean {
 }
 
 function checkPreconditions(target: Target, current: ViewEntry, wanted: JsonObject): void {
-  const { metadata } = served(target.view, current);
+  const { metadata } = withServerMetadata(target.view, current);
   for (const field of ["uid", "resourceVersion"]) {
     if ((wanted[field] ?? "") !== "" && wanted[field] !== metadata[field]) {
       throw errorAbout(target, "Conflict", `has another ${field}; read it again and retry`);

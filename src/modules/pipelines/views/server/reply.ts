@@ -3,25 +3,25 @@ import type { ServerResponse } from "node:http";
 import { type JsonObject, stringifyJson } from "../../../../formats/json.ts";
 import { Deadline, Pacer } from "../../../../kube/async/timing.ts";
 
-/** kubectl keeps on disk whatever may be cached. */
+/** Without `no-store`, kubectl would cache responses on disk. */
 const headers = { "content-type": "application/json", "cache-control": "no-store" };
 
-/** One answer. A long one is made no faster than it is read, and gives way to the rest of the process. */
+/** One HTTP response. Long responses respect backpressure, and yield to the event loop. */
 export class Reply {
   readonly #response: ServerResponse;
   readonly #stallMs: number;
-  readonly #over = new AbortController();
+  readonly #closed = new AbortController();
   readonly #pacer = new Pacer(10);
 
   constructor(response: ServerResponse, stallMs: number) {
     this.#response = response;
     this.#stallMs = stallMs;
-    response.once("close", () => this.#over.abort());
+    response.once("close", () => this.#closed.abort());
   }
 
   /** Aborts when the answer is complete or the caller has gone. */
-  get over(): AbortSignal {
-    return this.#over.signal;
+  get closed(): AbortSignal {
+    return this.#closed.signal;
   }
 
   json(code: number, body: JsonObject): void {
@@ -38,13 +38,13 @@ export class Reply {
     this.#response.writeHead(200, lastOnConnection ? { ...headers, connection: "close" } : headers).flushHeaders();
   }
 
-  /** Cuts off a reader who has stopped. Never rejects: callers check `over`. */
+  /** Cuts off a reader who has stopped. Never rejects: callers check `closed`. */
   async write(text: string): Promise<void> {
     if (!this.#response.write(text)) {
-      const stall = new Deadline(this.over, this.#stallMs, () => new Error("the reader has stopped"));
+      const stall = new Deadline(this.closed, this.#stallMs, () => new Error("the reader has stopped"));
       await once(this.#response, "drain", { signal: stall.signal }).catch(() => {
         this.#response.destroy();
-        this.#over.abort();
+        this.#closed.abort();
       });
       stall.end();
     }
@@ -56,6 +56,6 @@ export class Reply {
   }
 
   end(text = ""): void {
-    if (!this.over.aborted) this.#response.end(text);
+    if (!this.closed.aborted) this.#response.end(text);
   }
 }

@@ -12,7 +12,7 @@ export interface ResponseFormat {
   single(entry: ViewEntry): JsonObject;
 }
 
-export function served(view: View, { object, version, createdMs }: ViewEntry): ViewObject {
+export function withServerMetadata(view: View, { object, version, createdMs }: ViewEntry): ViewObject {
   const uid = viewUid(view, object.metadata);
   const metadata = {
     ...object.metadata,
@@ -32,7 +32,7 @@ export function formatFor(view: View, accept: string | undefined, query: URLSear
 }
 
 function objectFormat(view: View): ResponseFormat {
-  const item = (entry: ViewEntry): JsonObject => served(view, entry);
+  const item = (entry: ViewEntry): JsonObject => withServerMetadata(view, entry);
   const list = { apiVersion: `${view.group}/${viewVersion}`, kind: `${view.kind}List` };
   return {
     itemsField: "items",
@@ -51,7 +51,7 @@ function tableFormat(view: View, include: string | null): ResponseFormat {
     return { apiVersion, kind: "Table", metadata: { resourceVersion: String(version) }, columnDefinitions };
   };
   const item = (entry: ViewEntry): JsonObject => {
-    const whole = served(view, entry);
+    const whole = withServerMetadata(view, entry);
     const partial = { apiVersion, kind: "PartialObjectMetadata", metadata: whole.metadata };
     return { cells: cellsOf(whole), object: include === "None" ? null : include === "Object" ? whole : partial };
   };

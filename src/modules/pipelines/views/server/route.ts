@@ -1,4 +1,4 @@
-/** What a request asks for. Access is decided on this reading of it, and the same reading is then carried out. */
+/** Parses a request once. Authorization and handling both use the result, so they cannot disagree. */
 
 import { StatusError } from "../status-error.ts";
 import { parseSelection, type Selection } from "./selection.ts";
@@ -42,14 +42,14 @@ export function parseRoute(method: string, url: string): Route {
     rest[0] === "namespaces" && rest.length > 2 ? rest.slice(1) : ["", ...rest];
   if (beyond.length > 0 || rest.includes("")) throw new StatusError("NotFound", "views have nothing at this path");
   const query = new URLSearchParams(search);
-  const place = { group, version, resource, namespace, name, query };
+  const requestPath = { group, version, resource, namespace, name, query };
   if (method === "GET" && (name === "" || isSet(query, "watch"))) {
-    const selection = parseSelection(place, query);
-    return { ...place, verb: isSet(query, "watch") ? "watch" : "list", name: selection.onlyName, selection };
+    const selection = parseSelection(requestPath, query);
+    return { ...requestPath, verb: isSet(query, "watch") ? "watch" : "list", name: selection.onlyName, selection };
   }
   const verb = name === "" ? (method === "POST" ? "create" : undefined) : verbsOnNames.get(method);
   if (verb === undefined) throw notAllowed(method);
-  return { ...place, verb };
+  return { ...requestPath, verb };
 }
 
 export function isSet(query: URLSearchParams, flag: string): boolean {

@@ -1,4 +1,4 @@
-/** A Kubernetes API of its own for views, with the cluster's users and RBAC. */
+/** Serves views as a Kubernetes API, with the cluster's users and RBAC. */
 import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
@@ -16,11 +16,11 @@ import { History, type HistoryLimits } from "./history.ts";
 import { Reply } from "./reply.ts";
 
 export interface ViewServerLimits extends HistoryLimits {
-  /** How long the cluster's word on a token or a right holds. */
+  /** How long the result of a token review or an access review is cached. */
   readonly rememberMs: number;
   /** How often a watch's caller is checked again. */
   readonly recheckMs: number;
-  /** How long a list or a watch waits for a reader who takes nothing. */
+  /** How long a list or a watch waits for a client that has stopped reading. */
   readonly stallMs: number;
 }
 
@@ -30,7 +30,7 @@ export interface ViewServerOptions {
   /** Must be allowed to create TokenReviews and SubjectAccessReviews. */
   readonly client: Client;
   readonly log: Log;
-  /** Asked at every connection. */
+  /** Called for every connection, so that a renewed certificate is used. */
   readonly keyPair: () => KeyPair;
   readonly limits?: Partial<ViewServerLimits>;
 }

@@ -35,7 +35,7 @@ const metadataShapes: Readonly<Record<string, Shape>> = {
 
 const maxNameLength = 253;
 
-/** `value` as an object for this destination. It can never land in a place other than the one that was authorized. */
+/** Validates a request's object. Its namespace and name must match the path, which is what was authorized. */
 export function validObject(value: Json, to: Destination, generate?: (prefix: string) => string): ViewObject {
   const { view, namespace } = to;
   if (!isJsonObject(value)) throw new StatusError("BadRequest", "the object must be a map");

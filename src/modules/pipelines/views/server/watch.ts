@@ -43,7 +43,7 @@ export async function sendWatch(reply: Reply, watch: Watch): Promise<void> {
   const seconds = Math.min(wholeNumber(query, "timeoutSeconds") || maxSeconds, maxSeconds);
   const ending = new AbortController();
   const deadline = new Deadline(watch.closing, seconds * 1000, () => new Error("the watch is over"));
-  for (const signal of [deadline.signal, reply.over]) {
+  for (const signal of [deadline.signal, reply.closed]) {
     if (signal.aborted) ending.abort();
     signal.addEventListener("abort", () => ending.abort());
   }
@@ -84,7 +84,7 @@ async function sendEvents(reply: Reply, watch: Watch, from: number, signal: Abor
   };
 
   for (const entry of withState ? snapshot(view, selection) : []) {
-    // The state is not in the order of its versions, so a client cannot resume from the middle of it.
+    // Initial events are not in version order, so a client cannot resume in the middle of them.
     if (ended()) throw expired();
     await reply.write(line("ADDED", format.single(entry)));
   }
@@ -100,7 +100,7 @@ async function sendEvents(reply: Reply, watch: Watch, from: number, signal: Abor
     const event = eventFor(change, selection);
     await (event === undefined ? reply.giveWay() : reply.write(line(event.type, format.single(event.entry))));
   }
-  if (!reply.over.aborted) await bookmark();
+  if (!reply.closed.aborted) await bookmark();
 }
 
 function line(type: string, object: JsonObject): string {
