@@ -13,7 +13,7 @@ import { saveRecord, saveState } from "./save-config-maps.ts";
 
 const dryRun = { dryRun: true };
 
-/** Throws the refusal if the outcome of `job` could not be written down. */
+/** Throws the refusal if the outcome of `job` could not be recorded. */
 export async function checkRecordable(client: Client, publisher: StatusPublisher, job: Job): Promise<void> {
   // A dry run takes up no quota, so the state has to exist before one can show that the record fits too.
   if (contentOf(publisher.observed.state) === undefined) {

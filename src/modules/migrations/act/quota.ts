@@ -44,7 +44,7 @@ export async function withQuotaRoom<T>(
   });
 }
 
-/** The one with the least room for ConfigMaps. Absent if there is none, or without the right to list them. */
+/** The one with the least room for ConfigMaps. Absent if there is none, or without permission to list them. */
 async function tightestQuota(
   client: Client,
   namespace: string | undefined,

@@ -23,9 +23,9 @@ function reported(workload, generation, status = "True") {
   return { ...withMeta(workload, { generation: 2 }), status: { conditions } };
 }
 
-const [released, announced] = [reported(app("2"), 1), reported(app("2"), 2, "Unknown")];
+const [released, withConditions] = [reported(app("2"), 1), reported(app("2"), 2, "Unknown")];
 const upToDateCache = {
-  Deployment: announced,
+  Deployment: withConditions,
   Job: jobOf(app("2")),
   ConfigMap: stateOf(app("2"), { jobUid: "job-1" }),
 };
@@ -73,8 +73,8 @@ test("other starts wait for a verified start only while it is running or has not
 });
 
 test.each([
-  ["the cache", [announced, released]],
-  ["the server", [released, announced]],
+  ["the cache", [withConditions, released]],
+  ["the server", [released, withConditions]],
 ])("a start proves nothing if %s already had its conditions", (_, copies) => {
   expect(withVerifiedStart(copies).cacheTrustedUntilMs("shop", cacheOf(upToDateCache), 100)).toBeUndefined();
 });

@@ -17,7 +17,7 @@ import {
 } from "./fixtures.test-support.ts";
 import { startedRun } from "./job-outcome.ts";
 
-const [a, b, c] = [app("1"), app("2"), app("3")];
+const [a, b] = [app("1"), app("2")];
 const job = jobOf(a);
 const complete = jobOf(a, ended("Complete"));
 const failed = jobOf(a, ended("Failed", 60));

@@ -9,7 +9,7 @@ const lingerMs = 30_000;
 
 export interface OrphanJob {
   readonly job: Job;
-  /** `undefined` without the right to read pods. */
+  /** `undefined` without permission to read pods. */
   readonly pods: readonly Pod[] | undefined;
   /** The workload still exists, but has opted out or is being deleted. */
   readonly hasWorkload: boolean;

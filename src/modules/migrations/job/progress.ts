@@ -16,7 +16,7 @@ export type Progress =
 /** A Job, and what else is known of it. */
 export interface JobFacts {
   readonly job: Job;
-  /** The Job's own, or `undefined` without the right to read them. */
+  /** The Job's own, or `undefined` without permission to read them. */
   readonly pods: readonly Pod[] | undefined;
   /** The init containers that are part of the migration, for a Job that does not name them itself. */
   readonly defaultSteps?: readonly string[];

@@ -28,7 +28,7 @@ export interface WorkloadObjects {
   readonly record: ConfigMap | undefined;
   readonly state: ConfigMap | undefined;
   readonly job: Job | undefined;
-  /** Of every Job that has had this name; `undefined` without the right to read pods. */
+  /** Of every Job that has had this name; `undefined` without permission to read pods. */
   readonly pods: readonly Pod[] | undefined;
   readonly event?: StartEvent;
 }

@@ -56,7 +56,7 @@ function isRelevant(workload: Waiter): boolean {
 }
 
 export const Deployments: Watched<Workload> = { ...Deployment, trim: only<Workload>("ours", isRelevant) };
-/** OpenFGA's Role has no right to read these. */
+/** Optional, because the Role of OpenFGA's operator does not allow reading StatefulSets. */
 export const StatefulSets: Watched<Workload> = { ...StatefulSet, trim: Deployments.trim, optional: true };
 export const DaemonSets: Watched<DaemonSet> = {
   ...DaemonSet,
