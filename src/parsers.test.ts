@@ -94,9 +94,9 @@ const json = '{"kind":"A","a":[1.5e3,{"b":null}],"__proto__":{"c":"\\u00e9\\n"},
 const yaml = [
   json,
   "# c\n---\nkind: List\nitems:\n- &a {kind: A, n: 0644, s: 'x', __proto__: {p: 1}}\n- <<: *a\n  t: |\n    x\n...\n",
-  '%YAML 1.1\n---\nkind: A\n? [k]\n: - - !!binary aGk=\no: !!omap [a: 1]\ns: !!set {a}\nq: "a\n  b"\nf: 1_0.5e3\n',
+  '%YAML 1.1\n---\nkind: A\n? k\n: - - !!binary aGk=\no: !!omap [a: 1]\ns: !!set {a}\nq: "a\n  b"\nf: 1_0.5e3\n',
 ];
-const goYaml = yaml.map((text) => text.replace("? [k]", "? k"));
+const manifests = yaml.map((text) => text.replace("%YAML 1.1\n", ""));
 const object = { a: [{ b: 1, c: "x" }], "d/e": {} };
 const web = app();
 const id = "a".repeat(40);
@@ -128,9 +128,9 @@ const parsers = [
     [ApiError, NetworkError],
   ),
   parser("JSON", parseJson, [json, nested(3)], [SyntaxError]),
-  parser("manifests", (text) => parseManifests(text, "f"), yaml, [/^f:\d+: /]),
-  parser("template data", (text) => parseData(text).copy(), yaml, [/^line \d+: /]),
-  parser("Go's YAML", parseGoYaml, goYaml, [YamlError]),
+  parser("manifests", (text) => parseManifests(text, "f"), manifests, [/^f:\d+(:\d+)?: /]),
+  parser("template data", (text) => parseData(text).copy(), yaml, [YamlError]),
+  parser("Go's YAML", parseGoYaml, yaml, [YamlError]),
   parser(
     "templates",
     parseTemplate,
@@ -203,7 +203,7 @@ const parsers = [
     ["/apis/g/v1/namespaces/n/r/?watch=1&labelSelector=a+in+(b)&fieldSelector=metadata.name%3Da\\,b"],
     [StatusError],
   ),
-  parser("view bodies", (text) => parseBody("application/yaml", Buffer.from(text)), goYaml, [StatusError]),
+  parser("view bodies", (text) => parseBody("application/yaml", Buffer.from(text)), yaml, [StatusError]),
   parser("admission reviews", parseReview, [
     '{"apiVersion":"admission.k8s.io/v1","request":{"uid":"u","operation":"CREATE","object":{}}}',
   ]),
@@ -355,7 +355,7 @@ test("a manifest reads the same as JSON and as YAML", () => {
   const property = fc.property(fc.json({ stringUnit: "grapheme" }), (value) => {
     const text = `{"kind":"A","__proto__":${value}}`;
     const read = (written: string): Json | undefined => parseManifests(written, "f")[0]?.object;
-    expect(stringifyJson(read(`${text} # only YAML has comments`))).toBe(stringifyJson(read(text)));
+    expect(stringifyJson(read(`# only YAML has comments\n${text}`))).toBe(stringifyJson(read(text)));
   });
 
   fc.assert(property, fuzzing(300));

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
-import { maxFileBytes, maxJsonValues, maxYamlTokens } from "../../src/formats/file-limits.ts";
+import { maxFileBytes, maxJsonValues, maxYamlValues } from "../../src/formats/file-limits.ts";
 import { contextNames } from "../../src/kube/config/kubeconfig-files.ts";
 import { loadOperator } from "../../src/library/pipelines.ts";
 import { inRepository } from "../../tools/places.ts";
@@ -137,21 +137,23 @@ const refused: [what: string, content: () => string | Buffer, message: string, c
   ["Latin-1", () => Buffer.from("a: é\n", "latin1"), "is not valid UTF-8", [...readers, "patch template f"]],
   ["cut UTF-16", () => utf16("a: b").subarray(0, -1), "is not valid UTF-16LE", [manifests]],
   ["UTF-16 with no mark", () => Buffer.from("a: b", "utf16le"), "UTF-16 with a byte-order mark", [manifests]],
-  ["deep brackets", () => "[".repeat(5e6), "more than 256 levels", readers],
-  ["deep lists", () => "- ".repeat(2e6), "more than 256 levels", ["crd diff f f"]],
-  ["deep JSON", () => '{"a":'.repeat(1e6), "more than 256 levels", ["pipeline test f"]],
-  [
-    "depth through aliases",
-    () => laughs((one) => `${"[".repeat(20)}${one}${"]".repeat(20)}`),
-    "256 levels",
-    [manifests],
-  ],
+  ["deep brackets", () => "[".repeat(5e6), "more than 256 deep", readers],
+  ["deep lists", () => "- ".repeat(2e6), "more than 256 deep", ["crd diff f f"]],
+  ["deep JSON", () => '{"a":'.repeat(1e6), "more than 256 deep", ["pipeline test f"]],
+  ["depth through aliases", () => laughs((one) => `${"[".repeat(20)}${one}${"]".repeat(20)}`), "256 deep", [manifests]],
   ["aliases of aliases", () => laughs((one) => `[${one}, ${one}]`), "more than 64 MiB", readers],
   ["merged aliases", () => laughs((one) => `{<<: [${one}, ${one}]}`), "more than 64 MiB", [manifests]],
+  [
+    "aliases in many documents",
+    () => `- &a ${"x".repeat(2 ** 20)}\n${"- *a\n".repeat(40)}---\n`.repeat(2),
+    "64 MiB",
+    [manifests],
+  ],
   ["aliases of a long string", () => `- &a ${"x".repeat(2 ** 20)}\n${"- *a\n".repeat(65)}`, "64 MiB", [manifests]],
   ["too many JSON values", () => `{"a":[${"0,".repeat(maxJsonValues)}0]}`, "20 million values", [manifests]],
-  ["too many YAML tokens", () => `a: [${"0,".repeat(maxYamlTokens / 2)}]`, "10 million YAML tokens", [manifests]],
-  ["a million faults", () => "]".repeat(1e6), "not valid YAML", [manifests]],
+  ["too many YAML values", () => `a: [${"0,".repeat(maxYamlValues)}]`, "5 million values", [manifests]],
+  ["too many YAML maps", () => "- {}\n".repeat(maxYamlValues + 1), "5 million values", [manifests]],
+  ["a million syntax errors", () => "]".repeat(1e6), "not valid YAML", [manifests]],
 ];
 
 function refusal(message: string) {
@@ -178,6 +180,10 @@ describe.concurrent("in a heap of 512 MiB", () => {
 
   test.for<[string, () => string]>([
     ["a JSON list of 50 MB", () => JSON.stringify({ kind: "List", items: [...Array(70_000).fill(other), deployment] })],
+    [
+      "a YAML list of 50 MB",
+      () => `kind: List\nitems:\n${stringify([other]).repeat(70_000)}${stringify([deployment])}`,
+    ],
     ["a YAML map of 2 MB", () => `kind: A\n${keys(40_000, "x".repeat(45))}---\n${stringify(deployment)}`],
     ["an anchor used 1000 times", () => `kind: &a A\n${keys(1000, "*a")}---\n${stringify(deployment)}`],
   ])("%s is read", async ([, content], { expect }) => {

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
-import { parseDocuments } from "../../formats/yaml/manifests.ts";
+import { parseConfigFile } from "../../formats/yaml/manifests.ts";
 import { MissingProgramError, outputOf } from "./program.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 
@@ -23,7 +23,7 @@ const inputFields = [
 
 /** Resolves to `undefined` for an object that only shares the file's name, such as a Kustomization of Flux. */
 export async function readKustomization(file: Place): Promise<Kustomization | undefined> {
-  const fields = parseDocuments(await textAt(file), file.name).find(({ value }) => value !== null)?.value;
+  const fields = parseConfigFile(await textAt(file), file.name);
   if (!isJsonObject(fields)) return { isComponent: false, inputs: [], fields: {} };
   if (fields.apiVersion && !String(fields.apiVersion).startsWith("kustomize.config.k8s.io/")) return undefined;
   const paths = inputFields.flatMap((field) => pathsIn(fields[field]));

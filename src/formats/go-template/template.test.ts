@@ -113,7 +113,7 @@ describe("parseData", () => {
   });
 
   test("names the line of a fault without quoting it", () => {
-    expect(() => parseData("a: 1\nb: hunter2: x")).toThrow(/^line 2: not valid JSON or YAML \([a-z ]+\)$/);
+    expect(() => parseData("a: 1\nb: hunter2: x")).toThrow(/^line 2, column 11: not valid YAML \([a-z ;,]+\)$/);
   });
 });
 

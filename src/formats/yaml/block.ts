@@ -33,7 +33,7 @@ export function readBlockNode(reading: Reading, indent: number, place: Place): N
 }
 
 function atEnd(cursor: Cursor): boolean {
-  return cursor.atDocumentEdge() || (cursor.column === 0 && cursor.peek() === "%");
+  return cursor.atDocumentEdge() || cursor.atDirective();
 }
 
 /** Whether a scalar or alias and its colon follow on this line. Leaves the cursor where it was. */

@@ -1,12 +1,11 @@
 /** Turns what the grammar finds into JSON: tags, anchors, keys and merges, each within its limit. */
+import { maxFileDepth } from "../file-limits.ts";
 import { isJsonObject, type Json } from "../json.ts";
 import type { Cursor } from "./cursor.ts";
 import { formatFloatKey, resolvePlain, resolveTagged } from "./resolve.ts";
 
-export const maxDepth = 256;
-const maxAliases = 100;
-const maxAliasedLength = 3 * 1024 * 1024;
-const typicalEntryLength = 12;
+/** What each entry that a merge copies counts towards the limit on expansion. */
+const bytesPerMergedEntry = 12;
 
 /** An unquoted `<<`, which merges as a key and is a string anywhere else. */
 const mergeKey = Symbol("<<");
@@ -24,11 +23,28 @@ export interface Properties {
   readonly tag?: string;
 }
 
+export interface ReadOptions {
+  /** Go lets the last one win. A key may override a merged one either way. */
+  readonly duplicateKeys: "refuse" | "lastWins";
+  /** Takes an integer as a `bigint` and a float as a `number`. Returns undefined to refuse infinity or NaN. */
+  readonly toNumber: (value: bigint | number) => bigint | number | undefined;
+  readonly aliases: {
+    readonly maxCount: number;
+    /** What aliases and merges may expand to: their text, plus `bytesPerValue` for every value. */
+    readonly maxBytes: number;
+    readonly bytesPerValue: number;
+    /** If not, an alias and its anchor are the same object in the result. */
+    readonly areCopies: boolean;
+  };
+  /** Leaves every collection empty, for a pass that only counts. */
+  readonly discardsValues?: boolean;
+}
+
 /** Lets a caller with limits of its own stop the reading, by throwing. */
-export interface Meter {
+export interface ReadHooks {
   readonly onValue: (depth: number) => void;
   /** Called before the copy is made. */
-  readonly onAlias: (count: number, copy: Size) => void;
+  readonly onAlias?: (count: number, copy: Size) => void;
   /**
    * With this, a key or a list item with nothing after it is left out, and does not read as null. So is a collection
    * that has no other entries.
@@ -49,18 +65,29 @@ interface Anchored extends Size {
 
 export class Composer {
   readonly #cursor: Cursor;
-  readonly #meter: Meter | undefined;
+  readonly #options: ReadOptions;
+  readonly #hooks: ReadHooks | undefined;
   readonly #anchors = new Map<string, Anchored | "open">();
+  /** The keys of each open map that only a merge has set, and that may therefore still be written once. */
+  readonly #mergedKeys = new Map<Mapping, Set<string>>();
   #values = 0;
   #blanks = 0;
   #aliases = 0;
   #aliasedLength = 0;
+  #expandedBytes: number;
   #depth = 0;
   #deepest = 0;
 
-  constructor(cursor: Cursor, meter: Meter | undefined) {
-    this.#meter = meter;
+  /** `expandedBytes` is what the earlier documents of the same file have used of `aliases.maxBytes`. */
+  constructor(cursor: Cursor, options: ReadOptions, hooks: ReadHooks | undefined, expandedBytes = 0) {
     this.#cursor = cursor;
+    this.#options = options;
+    this.#hooks = hooks;
+    this.#expandedBytes = expandedBytes;
+  }
+
+  get expandedBytes(): number {
+    return this.#expandedBytes;
   }
 
   scalar(text: string, plain: boolean, { anchor, tag }: Properties, offset: number): Node {
@@ -80,9 +107,12 @@ export class Composer {
     this.#deepest = 0;
     this.#reach(1);
     this.#depth += 1;
-    const entries = read();
+    const filled = read();
+    // An array that has grown by `push` has room for 16 more items, and its copy has none.
+    const entries = Array.isArray(filled) ? filled.slice() : filled;
     const node = this.#blanks > blanksBefore && isEmpty(entries) ? blank : entries;
     this.#depth -= 1;
+    if (!Array.isArray(entries)) this.#mergedKeys.delete(entries);
     if (anchor !== undefined && this.#anchors.get(anchor) === "open") {
       const length = this.#cursor.offset + this.#aliasedLength - start;
       this.#anchors.set(anchor, {
@@ -96,33 +126,34 @@ export class Composer {
     return node;
   }
 
-  /** A copy, so that no two places in the result are the same object. */
   alias(name: string, offset: number): Node {
     const anchored = this.#anchors.get(name);
     if (anchored === undefined) this.#cursor.fail("this alias has no anchor; quote a value that starts with *", offset);
     if (anchored === "open") this.#cursor.fail("this alias is inside its own anchor", offset);
     this.#aliases += 1;
-    this.#meter?.onAlias(this.#aliases, anchored);
+    this.#hooks?.onAlias?.(this.#aliases, anchored);
     this.#values += anchored.values;
-    this.#aliasedLength += anchored.length;
-    if (this.#aliases > maxAliases) this.#cursor.fail(`more than ${maxAliases} aliases`, offset);
-    if (this.#aliasedLength > maxAliasedLength) this.#cursor.fail("aliases expand to more than 3 MiB", offset);
+    const { maxCount, bytesPerValue, areCopies } = this.#options.aliases;
+    if (this.#aliases > maxCount) this.#cursor.failLimit(`more than ${maxCount} aliases`, offset);
+    this.#expandedBytes += (anchored.values + 1) * bytesPerValue;
+    this.#expand("aliases", anchored.length, offset);
     this.#reach(anchored.height);
-    return anchored.node === blank ? blank : structuredClone(anchored.node);
+    return areCopies && anchored.node !== blank ? structuredClone(anchored.node) : anchored.node;
   }
 
   value(node: Node, offset: number): Json {
-    this.#meter?.onValue(this.#depth);
+    this.#hooks?.onValue(this.#depth);
     this.#values += 1;
     if (node === blank) return null;
     if (node === mergeKey) return "<<";
-    if (typeof node === "bigint") return Number.isSafeInteger(Number(node)) ? Number(node) : node;
-    if (typeof node === "number" && !Number.isFinite(node)) this.#cursor.fail("JSON has no infinity or NaN", offset);
-    return node;
+    if (typeof node !== "bigint" && typeof node !== "number") return node;
+    return this.#options.toNumber(node) ?? this.#cursor.fail("JSON has no infinity or NaN", offset);
   }
 
   push(list: Json[], node: Node, offset: number): void {
-    if (!this.#omits(node)) list.push(this.value(node, offset));
+    if (this.#omits(node)) return;
+    const value = this.value(node, offset);
+    if (!this.#options.discardsValues) list.push(value);
   }
 
   /** A list item that is written as `[key: value]`. */
@@ -137,24 +168,42 @@ export class Composer {
   put(mapping: Mapping, key: Node, node: Node, offset: number): void {
     if (this.#omits(node)) return;
     const value = this.value(node, offset);
-    if (key !== mergeKey) {
-      define(mapping, this.#keyText(key === blank ? null : key, offset), value);
+    if (this.#options.discardsValues) return;
+    if (key === mergeKey) {
+      for (const source of Array.isArray(value) ? value.toReversed() : [value]) this.#merge(mapping, source, offset);
       return;
     }
-    for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
-      if (!isJsonObject(source)) this.#cursor.fail("<< merges only a map or a list of maps", offset);
-      const names = Object.keys(source);
-      // Merges within merges copy the same entries again at each level.
-      this.#aliasedLength += names.length * typicalEntryLength;
-      if (this.#aliasedLength > maxAliasedLength) this.#cursor.fail("merges expand to more than 3 MiB", offset);
-      for (const name of names) define(mapping, name, source[name] ?? null);
+    const name = this.#keyText(key === blank ? null : key, offset);
+    const isRepeated = this.#options.duplicateKeys === "refuse" && Object.hasOwn(mapping, name);
+    if (isRepeated && !this.#mergedKeys.get(mapping)?.delete(name)) this.#cursor.fail("duplicate key", offset);
+    define(mapping, name, value);
+  }
+
+  #merge(mapping: Mapping, source: Json, offset: number): void {
+    if (!isJsonObject(source)) this.#cursor.fail("<< merges only a map or a list of maps", offset);
+    const names = Object.keys(source);
+    // Merges within merges copy the same entries again at each level.
+    this.#expand("merges", names.length * bytesPerMergedEntry, offset);
+    if (this.#options.duplicateKeys === "refuse") {
+      const merged = this.#mergedKeys.get(mapping) ?? new Set();
+      for (const name of names) if (!Object.hasOwn(mapping, name)) merged.add(name);
+      this.#mergedKeys.set(mapping, merged);
     }
+    for (const name of names) define(mapping, name, source[name] ?? null);
+  }
+
+  #expand(what: "aliases" | "merges", length: number, offset: number): void {
+    const { maxBytes } = this.#options.aliases;
+    this.#aliasedLength += length;
+    this.#expandedBytes += length;
+    if (this.#expandedBytes > maxBytes)
+      this.#cursor.failLimit(`${what} expand to more than ${maxBytes / 2 ** 20} MiB`, offset);
   }
 
   #omits(node: Node): boolean {
-    if (node !== blank || this.#meter?.onBlank === undefined) return false;
+    if (node !== blank || this.#hooks?.onBlank === undefined) return false;
     this.#blanks += 1;
-    this.#meter.onBlank();
+    this.#hooks.onBlank();
     return true;
   }
 
@@ -166,7 +215,7 @@ export class Composer {
 
   #reach(height: number): void {
     this.#deepest = Math.max(this.#deepest, this.#depth + height);
-    if (this.#deepest > maxDepth) this.#cursor.fail(`nested more than ${maxDepth} deep`);
+    if (this.#deepest > maxFileDepth) this.#cursor.failLimit(`nested more than ${maxFileDepth} deep`);
   }
 }
 

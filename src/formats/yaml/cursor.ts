@@ -1,15 +1,4 @@
-/** A fault in YAML text. The message never quotes the text, which may hold Secret values. */
-export class YamlError extends Error {
-  override readonly name = "YamlError";
-  readonly line: number;
-  readonly column: number;
-
-  constructor(line: number, column: number, problem: string) {
-    super(`line ${line}, column ${column}: ${problem}`);
-    this.line = line;
-    this.column = column;
-  }
-}
+import { positionAt, YamlError, YamlLimitError } from "./errors.ts";
 
 /** YAML 1.1 also ends a line at the Unicode line and paragraph separators. */
 export function isBreak(character: string): boolean {
@@ -31,7 +20,7 @@ export interface Mark {
   readonly startsLine: boolean;
 }
 
-/** A place in the text, during one reading of it. */
+/** A position in YAML text, which the grammar moves forward as it reads. Every line end is LF in `text`. */
 export class Cursor {
   readonly text: string;
   offset = 0;
@@ -101,6 +90,10 @@ export class Cursor {
     return this.column === 0 && this.text.startsWith(marker, this.offset) && isGap(this.peek(3));
   }
 
+  atDirective(): boolean {
+    return this.column === 0 && this.peek() === "%";
+  }
+
   atDocumentEdge(): boolean {
     return this.offset >= this.text.length || this.atMarker("---") || this.atMarker("...");
   }
@@ -116,12 +109,10 @@ export class Cursor {
   }
 
   fail(problem: string, offset = this.offset): never {
-    let line = 1;
-    let lineOffset = 0;
-    for (let at = this.text.indexOf("\n"); at !== -1 && at < offset; at = this.text.indexOf("\n", at + 1)) {
-      line += 1;
-      lineOffset = at + 1;
-    }
-    throw new YamlError(line, offset - lineOffset + 1, problem);
+    throw new YamlError(...positionAt(this.text, offset), problem);
+  }
+
+  failLimit(problem: string, offset = this.offset): never {
+    throw new YamlLimitError(...positionAt(this.text, offset), problem);
   }
 }

@@ -1,228 +1,199 @@
+/** Reads the documents of a file: splits it, applies the limits for files, and explains common mistakes. */
+import { bytesPerAliasedValue, maxAliasBytes, maxYamlValues } from "../file-limits.ts";
+import type { Json } from "../json.ts";
+import { Composer, type ReadOptions } from "./compose.ts";
+import { Cursor } from "./cursor.ts";
+import { positionAt, YamlError, YamlLimitError } from "./errors.ts";
+import { readLeadingJson } from "./json-stream.ts";
+import { readDocument, refuseUnprintable } from "./read.ts";
+import { kubectlNumber } from "./resolve.ts";
+
+export interface Document {
+  readonly value: Json;
+  /** Where the value starts. */
+  readonly line: number;
+}
+
+type FileOptions = Partial<Pick<ReadOptions, "duplicateKeys" | "toNumber">>;
+
+const afterDocument = "text after the end of the document; check the indentation, or put --- before it";
+const badLineEnd = "kubectl separates documents only at lines that end with LF or CRLF";
+
 /**
- * The one way from a file's YAML to values. The `yaml` package reads the syntax. Values are built here, because its own
- * checks of repeated keys and aliases take quadratic time, and its alias limit counts uses where it is size that harms.
+ * The documents of a manifest file, but for the empty ones. Like kubectl, this reads JSON for as long as it can,
+ * then cuts the rest at each `---` line and reads each part alone. It refuses what kubectl would silently drop.
+ * Throws only `YamlError`.
  */
-import {
-  Composer,
-  CST,
-  type DocumentOptions,
-  isAlias,
-  isPair,
-  isScalar,
-  isSeq,
-  Lexer,
-  LineCounter,
-  type Pair,
-  type ParsedNode,
-  type ParseOptions,
-  Parser,
-  type Scalar,
-  type SchemaOptions,
-} from "yaml";
-import { bytesPerValue, FileFault, maxAliasBytes, maxFileDepth, maxYamlTokens, tooDeep } from "../file-limits.ts";
-import { isJsonObject, type Json, stringifyJson } from "../json.ts";
-
-export interface Dialect {
-  /** For messages. */
-  readonly name: string;
-  readonly options: ParseOptions & DocumentOptions & SchemaOptions;
-  readonly repeatedKeys: "refuse" | "lastWins";
-  /** `undefined` for a scalar that has no value in this dialect. */
-  scalar(node: Scalar): Json | undefined;
-}
-
-/** The `yaml` package takes no lone carriage return for a line break, and no mark where two files were joined. */
-export function plainLines(text: string): string {
-  return text.replace(/\r\n?/g, "\n").replace(/(?<=^|\n)\ufeff/g, "");
-}
-
-/** What pasting leaves on a line, and the parser's own words would not point to. */
-const slips = [
-  [/^\s*```/, "a Markdown fence; remove it"],
-  [/^\s*\/[/*]/, "a comment must start with #"],
-  [/(?:^ *|[:-])\u00a0/, "a no-break space; use a plain one"],
-] as const;
-
-/** Every document, an empty one as null. Throws only `FileFault`. */
-export function yamlDocuments(written: string, dialect: Dialect): { value: Json; line: number }[] {
-  const text = plainLines(written);
-  const nul = text.indexOf("\0");
-  if (nul >= 0)
-    throw new FileFault(lineAt(text, nul), "holds a NUL; save it as UTF-8, or as UTF-16 with a byte-order mark");
-  if (text.length > maxYamlTokens) checkTokens(text);
-
-  const lines = new LineCounter();
-  const lineOf = (offset: number): number => lines.linePos(offset).line;
-  let first: FileFault | undefined;
-  const invalid = (offset: number, code: string): FileFault => {
-    const { line, col } = lines.linePos(offset);
-    const [faulty = ""] = text.slice(offset - col + 1).split("\n", 1);
-    const why = slips.find(([pattern]) => pattern.test(faulty))?.[1] ?? code.toLowerCase().replaceAll("_", " ");
-    first ??= new FileFault(line, `not valid ${dialect.name} (${why})`);
-    return first;
-  };
-  // Left to itself, the composer keeps an error with a stack for each of what may be millions of faults.
-  const composer = new Composer({ ...dialect.options, uniqueKeys: false });
-  Object.assign(composer, {
-    onError(at: number | number[] | { offset: number }, code: string, _message: string, isWarning?: boolean): void {
-      if (!isWarning) throw invalid(typeof at === "number" ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset, code);
-    },
-  });
-
-  const builder = new Builder(dialect, lineOf);
-  const documents: { value: Json; line: number }[] = [];
-  for (const { contents, errors } of composer.compose(syntaxOf(text, lines, invalid))) {
-    if (errors[0]) throw invalid(errors[0].pos[0], errors[0].code);
-    documents.push({ value: builder.document(contents), line: lineOf(contents?.range[0] ?? 0) });
-  }
+export function readManifestDocuments(file: string): Document[] {
+  const text = file.replace(/^\ufeff/, "");
+  const { documents, end } = readLeadingJson(text);
+  const jsonObjects = documents.length;
+  const { rest, firstLine } = jsonObjects === 0 ? { rest: text, firstLine: 1 } : textAfter(text, end);
+  const reader = new FileReader({});
+  for (const { part, line } of splitAtSeparators(rest, firstLine))
+    documents.push(...readManifestPart(reader, part, line));
+  if (jsonObjects > 1 && rest.trim() !== "")
+    throw new YamlError(firstLine, 1, "only JSON may follow several JSON objects; put --- between them");
   return documents;
 }
 
-function lineAt(text: string, offset: number): number {
-  let line = 1;
-  for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line += 1;
-  return line;
+/** The text after the JSON that ends at `end`. It starts on the next line, unless more follows on the same one. */
+function textAfter(text: string, end: number): { rest: string; firstLine: number } {
+  const [line, column] = positionAt(text, end);
+  const rest = text.slice(end);
+  const blankEnd = /^[ \t\r]*(?:\n|$)/.exec(rest)?.[0];
+  if (blankEnd === undefined) return { rest: " ".repeat(column - 1) + rest, firstLine: line };
+  return { rest: rest.slice(blankEnd.length), firstLine: line + 1 };
 }
 
-/** A pass of its own, since the lexer alone needs no memory. */
-function checkTokens(text: string): void {
-  let [tokens, offset, start] = [0, 0, 0];
-  for (const token of new Lexer().lex(text)) {
-    if (token === CST.SCALAR || token === CST.DOCUMENT || token === CST.FLOW_END) continue;
-    if (token === "---" && text[offset - 1] === "\n") [tokens, start] = [0, offset];
-    tokens += 1;
-    offset += token.length;
-    if (tokens > maxYamlTokens) {
-      const problem = `a document of over ${maxYamlTokens / 1e6} million YAML tokens; split it, or make it valid JSON`;
-      throw new FileFault(lineAt(text, start), problem);
+/**
+ * The documents of a file that is not a manifest, such as a kubeconfig, but for the empty ones. Go reads such a file
+ * without cutting it first, so it may have directives, and text after a `---`. Throws only `YamlError`.
+ */
+export function readConfigDocuments(text: string, options: FileOptions = {}): Json[] {
+  const reader = new FileReader(options);
+  return reader.withCursor(text.replace(/(?<=[\r\n])\ufeff/g, ""), 1, (cursor) => {
+    const values: Json[] = [];
+    while (cursor.peek() !== "") {
+      const { value } = reader.readNext(cursor);
+      if (value !== null) values.push(value);
+      if (!cursor.atDocumentEdge() && !cursor.atDirective()) cursor.fail(afterDocument);
     }
+    return values;
+  });
+}
+
+/** Follows `YAMLReader` of k8s.io/apimachinery, which knows no YAML: any line that starts with `---` is a separator. */
+function* splitAtSeparators(text: string, firstLine: number): Generator<{ part: string; line: number }> {
+  let [start, line] = [0, firstLine];
+  for (const { 0: separator, 1: rest = "", index } of text.matchAll(/(?<=^|\n)---([^\n]*)\n?/g)) {
+    const part = text.slice(start, index);
+    // A separator with nothing before it stays in the next part, and is read there as YAML.
+    const staysInPart = part === "";
+    if (!staysInPart) yield { part, line };
+    const separatorLine = line + countLineEnds(part);
+    if (/\r[^\r]/.test(rest)) throw new YamlError(separatorLine, 1, badLineEnd);
+    if (/^\s*[^\s#]/.test(rest)) throw new YamlError(separatorLine, 1, "only a comment may follow --- on its line");
+    if (!staysInPart) [start, line] = [index + separator.length, separatorLine + countLineEnds(separator)];
+  }
+  yield { part: text.slice(start), line };
+}
+
+function countLineEnds(text: string): number {
+  const lineEnd = /\r\n?|\n/g;
+  let count = 0;
+  while (lineEnd.test(text)) count += 1;
+  return count;
+}
+
+function readManifestPart(reader: FileReader, part: string, firstLine: number): Document[] {
+  // kubectl ends every line with LF, also the last, which shows in a block scalar at the end of a file.
+  const text = (part.endsWith("\n") ? part : `${part}\n`).replaceAll("\r\n", "\n");
+  return reader.withCursor(text, firstLine, (cursor) => {
+    const refuseDirective = (): void => {
+      if (cursor.atDirective()) cursor.fail("a manifest cannot have a directive such as %YAML; remove this line");
+    };
+    const mark = cursor.text.indexOf("\n\ufeff");
+    if (mark !== -1) cursor.fail("a byte-order mark in the middle of the file; remove it", mark + 1);
+    cursor.skipSpace("inLine");
+    refuseDirective();
+    const { value, offset } = reader.readNext(cursor);
+    refuseDirective();
+    if (cursor.peek() !== "") cursor.fail(cursor.atMarker("---") ? badLineEnd : afterDocument);
+    return value === null ? [] : [{ value, line: firstLine - 1 + positionAt(cursor.text, offset)[0] }];
+  });
+}
+
+/** Reads the documents of one file, which share one limit on the expansion of aliases. */
+class FileReader {
+  readonly #options: ReadOptions;
+  #expandedBytes = 0;
+  #needsCounting = false;
+
+  constructor({ duplicateKeys = "refuse", toNumber = kubectlNumber }: FileOptions) {
+    const limits = { maxCount: Number.POSITIVE_INFINITY, maxBytes: maxAliasBytes, bytesPerValue: bytesPerAliasedValue };
+    // Without copies, a file that expands past the limit is refused in no more memory than its text takes.
+    this.#options = { duplicateKeys, toNumber, aliases: { ...limits, areCopies: false } };
+  }
+
+  /** Runs `read` on text that starts at `firstLine` of its file, and words any error for the file's author. */
+  withCursor<T>(text: string, firstLine: number, read: (cursor: Cursor) => T): T {
+    const cursor = new Cursor(text);
+    this.#needsCounting = mayHaveTooManyValues(text);
+    try {
+      const nul = cursor.text.indexOf("\0");
+      if (nul !== -1) cursor.fail("a NUL; save the file as UTF-8, or as UTF-16 with a byte-order mark", nul);
+      refuseUnprintable(cursor);
+      return read(cursor);
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      if (error instanceof YamlLimitError)
+        throw new YamlLimitError(firstLine - 1 + error.line, error.column, error.problem);
+      const { line, column, problem } = commonMistake(cursor.text, error) ?? error;
+      throw new YamlError(firstLine - 1 + line, column, `not valid YAML (${problem})`);
+    }
+  }
+
+  /** Reads the document at the cursor, and the `...` lines after it. */
+  readNext(cursor: Cursor): { value: Json; offset: number } {
+    if (this.#needsCounting) this.#countValues(cursor);
+    const composer = new Composer(cursor, this.#options, undefined, this.#expandedBytes);
+    const document = readDocument(cursor, composer);
+    this.#expandedBytes = composer.expandedBytes;
+    for (; cursor.atMarker("..."); cursor.skipSpace("inLine")) cursor.advance(3);
+    return document;
+  }
+
+  /** A pass that keeps no value, so that a document with too many is refused before it fills the heap. */
+  #countValues(cursor: Cursor): void {
+    const start = cursor.mark();
+    let values = 0;
+    const onValue = (): void => {
+      values += 1;
+      if (values > maxYamlValues)
+        cursor.failLimit(`a document of over ${maxYamlValues / 1e6} million values; split it, or make it valid JSON`);
+    };
+    readDocument(cursor, new Composer(cursor, { ...this.#options, discardsValues: true }, { onValue }));
+    cursor.rewind(start);
   }
 }
 
-function* syntaxOf(
-  text: string,
-  lines: LineCounter,
-  invalid: (offset: number, code: string) => FileFault,
-): Generator<CST.Token> {
-  const parser = new Parser(lines.addNewLine);
-  lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
-    for (const token of parser.next(lexeme)) {
-      if (token.type === "error") throw invalid(token.offset, "unexpected token");
-      yield token;
-    }
-    // Beside the collections, the stack holds the document and a scalar.
-    if (parser.stack.length > maxFileDepth + 2) throw new FileFault(lines.linePos(parser.offset).line, tooDeep);
-  }
-  yield* parser.end();
+/** A quick upper bound: every value in a collection needs one of these indicators. */
+function mayHaveTooManyValues(text: string): boolean {
+  if (text.length < maxYamlValues) return false;
+  const indicator = /[,:?[{]|-\s/g;
+  let count = 0;
+  while (count < maxYamlValues && indicator.test(text)) count += 1;
+  return count === maxYamlValues;
 }
 
-interface Anchored {
-  readonly value: Json;
-  readonly bytes: number;
-  readonly height: number;
+export const unrenderedTemplate = "an unrendered template; render it, or quote the value";
+
+/** What pasting leaves in a file, and the grammar's own message would not point to. */
+const pastingMistakes = [
+  [/^\s*```/, "a Markdown fence; remove it"],
+  [/^\s*(?:\/[/*]|\*\/)/, "a comment must start with #"],
+  [/(?:^ *|[:-])\u00a0/, "a no-break space; use a plain one"],
+] as const;
+
+function commonMistake(text: string, { line, column, problem }: YamlError): YamlError | undefined {
+  const [previous = "", current = ""] = linesEndingAt(text, line);
+  if (column > 1 && current.startsWith("{{", column - 2)) return new YamlError(line, column, unrenderedTemplate);
+  // A line with such a mistake often reads as the start of a string, and the error then comes on the next line.
+  const suspects = problem.startsWith("unexpected colon") ? [current, previous] : [current];
+  for (const [linesBack, suspect] of suspects.entries()) {
+    for (const [pattern, mistake] of pastingMistakes) {
+      const match = pattern.exec(suspect);
+      if (match) return new YamlError(line - linesBack, match.index + 1, mistake);
+    }
+  }
+  return undefined;
 }
 
-/** An alias shares its anchor's value and is charged its full size, so a refusal costs no more than the text. */
-class Builder {
-  readonly #dialect: Dialect;
-  readonly #lineOf: (offset: number) => number;
-  /** An anchor whose value is still being built is absent. */
-  readonly #anchors = new Map<string, Anchored>();
-  #bytes = 0;
-  #aliasBytes = 0;
-  #deepest = 0;
-
-  constructor(dialect: Dialect, lineOf: (offset: number) => number) {
-    this.#dialect = dialect;
-    this.#lineOf = lineOf;
-  }
-
-  document(root: ParsedNode | null): Json {
-    this.#anchors.clear();
-    return this.#value(root, 0);
-  }
-
-  #value(node: ParsedNode | null, depth: number): Json {
-    if (node?.anchor === undefined) return this.#content(node, depth);
-    const [bytes, deepest] = [this.#bytes, this.#deepest];
-    this.#anchors.delete(node.anchor);
-    this.#deepest = depth;
-    const value = this.#content(node, depth);
-    // An anchor of the same name within this one is the later, and stands.
-    if (!this.#anchors.has(node.anchor))
-      this.#anchors.set(node.anchor, { value, bytes: this.#bytes - bytes, height: this.#deepest - depth });
-    this.#deepest = Math.max(deepest, this.#deepest);
-    return value;
-  }
-
-  #content(node: ParsedNode | null, depth: number): Json {
-    this.#bytes += bytesPerValue;
-    if (node === null) return null;
-    if (isAlias(node)) return this.#alias(node, node.source, depth);
-    if (isScalar(node)) {
-      const value = typeof node.value === "symbol" ? "<<" : this.#dialect.scalar(node);
-      if (value === undefined) throw this.#fault(node, "a value that JSON cannot hold, such as .inf; quote it");
-      this.#bytes += node.range ? node.range[1] - node.range[0] : 0;
-      return value;
-    }
-    this.#reach(node, depth + 1);
-    if (!isSeq(node)) return this.#map(node, node.items, depth + 1);
-    return node.items.map((item: ParsedNode | Pair<ParsedNode, ParsedNode | null>) =>
-      isPair(item) ? this.#map(node, [item], depth + 2) : this.#value(item, depth + 1),
-    );
-  }
-
-  #alias(node: ParsedNode, name: string, depth: number): Json {
-    const anchored = this.#anchors.get(name);
-    if (anchored === undefined)
-      throw this.#fault(
-        node,
-        "an alias cannot be resolved, being unknown or within itself; quote any value that starts with *",
-      );
-    this.#reach(node, depth + anchored.height);
-    this.#bytes += anchored.bytes;
-    this.#aliasBytes += anchored.bytes;
-    if (this.#aliasBytes > maxAliasBytes)
-      throw this.#fault(node, `aliases stand for more than ${maxAliasBytes / 2 ** 20} MiB`);
-    return anchored.value;
-  }
-
-  #map(node: ParsedNode, pairs: readonly Pair<ParsedNode, ParsedNode | null>[], depth: number): Json {
-    const fields = new Map<string, Json | undefined>();
-    const written = new Set<string>();
-    for (const pair of pairs) {
-      const place = pair.key?.range ? pair.key : node;
-      if (isScalar(pair.key) && typeof pair.key.value === "symbol") {
-        for (const source of [this.#value(pair.value, depth)].flat()) {
-          if (!isJsonObject(source)) throw this.#fault(place, "<< merges something that is not a map");
-          for (const [name, value] of Object.entries(source)) if (!fields.has(name)) fields.set(name, value);
-        }
-        continue;
-      }
-      const name = this.#key(pair.key, depth);
-      if (written.has(name) && this.#dialect.repeatedKeys === "refuse")
-        throw this.#fault(place, `not valid ${this.#dialect.name} (duplicate key)`);
-      written.add(name);
-      fields.set(name, this.#value(pair.value, depth));
-    }
-    return Object.fromEntries(fields);
-  }
-
-  /** An unrendered `{{ x }}` is a map as a key. It passes, as a folder of CRDs may hold templates that are skipped. */
-  #key(node: ParsedNode, depth: number): string {
-    const key = this.#value(node, depth);
-    if (typeof key !== "object" || key === null) return String(key);
-    // With its quotes and backslashes, the text would double at each key within a key.
-    return stringifyJson(key).replace(/["\\]/g, "");
-  }
-
-  #reach(node: ParsedNode, depth: number): void {
-    if (depth > maxFileDepth) throw this.#fault(node, tooDeep);
-    this.#deepest = Math.max(this.#deepest, depth);
-  }
-
-  #fault(node: ParsedNode, problem: string): FileFault {
-    return new FileFault(this.#lineOf(node.range?.[0] ?? 0), problem);
-  }
+/** The line before `line`, and `line` itself. */
+function linesEndingAt(text: string, line: number): string[] {
+  let start = 0;
+  for (let skipped = 2; skipped < line; skipped += 1) start = text.indexOf("\n", start) + 1;
+  const lines = text.slice(start).split("\n", 2);
+  return line === 1 ? ["", ...lines] : lines;
 }

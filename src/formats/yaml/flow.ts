@@ -1,4 +1,5 @@
 /** Nodes that need no indentation to be read: aliases, plain and quoted scalars, `[…]` and `{…}`. */
+import { unescape as unescapeUri } from "node:querystring";
 import type { Json } from "../json.ts";
 import { blank, type Composer, type Mapping, type Node, type Properties } from "./compose.ts";
 import { type Cursor, isGap } from "./cursor.ts";
@@ -8,10 +9,10 @@ export interface Reading {
   readonly cursor: Cursor;
   readonly composer: Composer;
   /** What each tag handle, such as `!!`, stands for. */
-  readonly handles: ReadonlyMap<string, string>;
+  readonly tagHandles: ReadonlyMap<string, string>;
 }
 
-export const standardTags = "tag:yaml.org,2002:";
+export const standardTagPrefix = "tag:yaml.org,2002:";
 export const noProperties: Properties = {};
 
 export function atProperty(cursor: Cursor): boolean {
@@ -19,7 +20,7 @@ export function atProperty(cursor: Cursor): boolean {
 }
 
 /** Reads the anchor or tag here, and adds it to those that the node already has. */
-export function scanProperty({ cursor, handles }: Reading, known: Properties): Properties {
+export function scanProperty({ cursor, tagHandles }: Reading, known: Properties): Properties {
   const isAnchor = cursor.peek() === "&";
   if ((isAnchor ? known.anchor : known.tag) !== undefined) cursor.fail("a value has at most one anchor and one tag");
   if (isAnchor) return { ...known, anchor: scanName(cursor) };
@@ -27,7 +28,7 @@ export function scanProperty({ cursor, handles }: Reading, known: Properties): P
   const verbatim = cursor.take(/!<[^\s<>]+>/y).slice(2, -1);
   const handle = verbatim === "" ? cursor.take(/!(?:[\w-]*!)?/y) : "";
   const suffix = verbatim || cursor.take(/[\w;/?:@&=+$,.!~*'()[\]%-]*/y);
-  const prefix = handle === "" ? "" : handles.get(handle);
+  const prefix = handle === "" ? "" : tagHandles.get(handle);
   if (
     prefix === undefined ||
     !isGap(cursor.peek()) ||
@@ -35,8 +36,8 @@ export function scanProperty({ cursor, handles }: Reading, known: Properties): P
     /%(?![\da-f]{2})/i.test(suffix)
   )
     cursor.fail("bad tag; quote a value that starts with !", start);
-  const tag = prefix + suffix;
-  if (tag.startsWith(standardTags)) return { ...known, tag: tag.slice(standardTags.length) };
+  const tag = prefix + unescapeUri(suffix);
+  if (tag.startsWith(standardTagPrefix)) return { ...known, tag: tag.slice(standardTagPrefix.length) };
   return { ...known, tag: tag === "!" ? tag : "" };
 }
 

@@ -1,6 +1,10 @@
-import { FileFault, maxFileDepth, maxJsonValues, tooDeep } from "../file-limits.ts";
+/** The fast path for manifests that are JSON, which kubectl also reads with a JSON parser. */
+import { maxFileDepth, maxJsonValues } from "../file-limits.ts";
 import { closingQuote, type Json, parseJson } from "../json.ts";
+import { positionAt, YamlError, YamlLimitError } from "./errors.ts";
+import { kubectlNumber } from "./resolve.ts";
 
+/** Where one object lies in the text, and how many keys are written in it. */
 interface Span {
   readonly start: number;
   readonly end: number;
@@ -9,37 +13,39 @@ interface Span {
 }
 
 /**
- * The objects of a text that is JSON objects and nothing else, one after another as `jq` prints them. Any other text
- * gives `undefined`, and so does a repeated key: the YAML reader, slower by far, can name the line of either.
+ * The JSON objects at the start of a text, one after another as `jq` prints them, and the offset where they end. It
+ * stops before an object that is invalid or has a duplicate key, so that the YAML reader can read it or say what is wrong.
  */
-export function jsonDocuments(text: string): { value: Json; line: number }[] | undefined {
-  const spans = spansOf(text);
-  if (spans === undefined) return undefined;
+export function readLeadingJson(text: string): { documents: { value: Json; line: number }[]; end: number } {
   const documents: { value: Json; line: number }[] = [];
-  for (const { start, end, line, keys } of spans) {
+  let end = 0;
+  for (const span of findObjects(text)) {
     let value: Json;
     try {
-      value = parseJson(text.slice(start, end));
+      value = parseJson(text.slice(span.start, span.end));
     } catch {
-      return undefined;
+      break;
     }
-    if (keysIn(value) !== keys) return undefined;
-    documents.push({ value, line });
+    const keys = normalizeAndCountKeys(value);
+    if (Number.isNaN(keys)) throw new YamlError(span.line, 1, "a number in this object is too large");
+    if (keys !== span.keys) break;
+    documents.push({ value, line: span.line });
+    end = span.end;
   }
-  return documents;
+  return { documents, end };
 }
 
-/** Finds the objects and holds them to the limits, without building any. */
-function spansOf(text: string): Span[] | undefined {
+/** Finds the objects and checks the limits, without building any value. */
+function findObjects(text: string): Span[] {
   const spans: Span[] = [];
   let [depth, line, values] = [0, 1, 0];
   let open = { start: 0, line, keys: 0 };
   for (let at = 0; at < text.length; at += 1) {
     const character = text.charAt(at);
-    if (character === "\n") line += 1;
-    if (character === " " || character === "\n" || character === "\t") continue;
+    if (character === "\n" || (character === "\r" && text[at + 1] !== "\n")) line += 1;
+    if (character === " " || character === "\n" || character === "\t" || character === "\r") continue;
     if (depth === 0) {
-      if (character !== "{") return undefined;
+      if (character !== "{") break;
       open = { start: at, line, keys: 0 };
     }
     if (character === '"') at = closingQuote(text, at);
@@ -53,16 +59,27 @@ function spansOf(text: string): Span[] | undefined {
       if (depth === 0) spans.push({ ...open, end: at + 1 });
     } else if (character === "'" || character === "#") {
       // In YAML these hide brackets, which must not count towards a limit.
-      return undefined;
+      break;
     }
-    if (depth > maxFileDepth) throw new FileFault(line, tooDeep);
-    if (values > maxJsonValues) throw new FileFault(line, `over ${maxJsonValues / 1e6} million values; split the file`);
+    if (depth > maxFileDepth)
+      throw new YamlLimitError(...positionAt(text, at), `nested more than ${maxFileDepth} deep`);
+    if (values > maxJsonValues)
+      throw new YamlLimitError(...positionAt(text, at), `over ${maxJsonValues / 1e6} million values; split the file`);
   }
-  return depth === 0 ? spans : undefined;
+  return spans;
 }
 
-function keysIn(value: Json | undefined): number {
+/** Rounds the integers past int64 in place, as kubectl does, and counts the keys. Gives NaN if a number is infinite. */
+function normalizeAndCountKeys(value: Json | undefined): number {
+  if (typeof value === "number") return Number.isFinite(value) ? 0 : Number.NaN;
   if (typeof value !== "object" || value === null) return 0;
-  const children: (Json | undefined)[] = Object.values(value);
-  return children.reduce<number>((sum, child) => sum + keysIn(child), Array.isArray(value) ? 0 : children.length);
+  const collection = value as Record<string, Json | undefined>;
+  const isArray = Array.isArray(value);
+  let keys = 0;
+  for (const key of isArray ? value.keys() : Object.keys(value)) {
+    const child = collection[key];
+    if (typeof child === "bigint") collection[key] = kubectlNumber(child) ?? Number.NaN;
+    keys += normalizeAndCountKeys(collection[key]) + (isArray ? 0 : 1);
+  }
+  return keys;
 }

@@ -1,57 +1,35 @@
-/** YAML as kubectl reads it, and as both it and YAML 1.2 readers understand it. */
-import { type Scalar, type Tags } from "yaml";
-import { FileFault } from "../file-limits.ts";
+/** Kubernetes objects from the text of a file, read as kubectl reads them. No error quotes the text. */
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { type Dialect, plainLines, yamlDocuments } from "./documents.ts";
-import { jsonDocuments } from "./json-stream.ts";
+import { type Document, readConfigDocuments, readManifestDocuments } from "./documents.ts";
+import { YamlError } from "./errors.ts";
 
-export interface Document {
-  readonly object: JsonObject;
-  readonly line: number;
-}
-
-/** YAML 1.1, so that `0644` is octal and `yes` is true, but with dates, `1:30`, `e2` and `.` left as strings. */
-function kubectlTags(tags: Tags): Tags {
-  return tags.flatMap((tag): Tags => {
-    if (typeof tag === "string") return [tag];
-    if (tag.format === "TIME" || tag.tag.endsWith(":timestamp")) return [];
-    if (!tag.tag.endsWith(":float") || tag.collection !== undefined || tag.test === undefined) return [tag];
-    return [{ ...tag, test: new RegExp(`^(?=[-+]?(?:\\.?\\d|\\.[iInN]))(?:${tag.test.source})`) }];
-  });
-}
-
-function kubectlScalar({ value, source = "" }: Scalar): Json | undefined {
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  // A commit such as 1234e567 is too large for a number, and so is text.
-  if (typeof value === "number" && !Number.isFinite(value)) return /\d/.test(source) ? source : undefined;
-  if (value instanceof Uint8Array) return Buffer.from(value).toString();
-  return value instanceof Date ? source : (value as Json);
-}
-
-const kubectl: Dialect = {
-  name: "YAML",
-  options: { version: "1.1", intAsBigInt: true, customTags: kubectlTags },
-  repeatedKeys: "refuse",
-  scalar: kubectlScalar,
-};
-
-/** The objects of a YAML or JSON text. Empty documents are skipped and lists are opened. No error quotes the text. */
-export function parseManifests(text: string, origin: string): Document[] {
+/** The objects of a YAML or JSON text, with each `List` replaced by its items. `origin` names the text in errors. */
+export function parseManifests(text: string, origin: string): { object: JsonObject; line: number }[] {
   return parseDocuments(text, origin).flatMap(({ value, line }) =>
     objectsIn(value, `${origin}:${line}`).map((object) => ({ object, line })),
   );
 }
 
-/** The same for documents of any shape, of which an empty one is null. */
-export function parseDocuments(text: string, origin: string): { value: Json; line: number }[] {
+/** The documents of a manifest file that are not empty, whatever their shape. */
+export function parseDocuments(text: string, origin: string): Document[] {
+  return withOrigin(origin, () => readManifestDocuments(text));
+}
+
+/** The first document that is not empty, of a file that kubectl does not split, such as a kustomization. */
+export function parseConfigFile(text: string, origin: string): Json | undefined {
+  return withOrigin(origin, () => readConfigDocuments(text)[0]);
+}
+
+function withOrigin<T>(origin: string, read: () => T): T {
   try {
-    return jsonDocuments(plainLines(text)) ?? yamlDocuments(text, kubectl);
+    return read();
   } catch (cause) {
-    throw cause instanceof FileFault ? new Error(`${origin}:${cause.line}: ${cause.message}`, { cause }) : cause;
+    if (!(cause instanceof YamlError)) throw cause;
+    throw new Error(`${origin}:${cause.line}:${cause.column}: ${cause.problem}`, { cause });
   }
 }
 
-/** A `List` is opened. */
+/** The object that a document is, or the items if it is a `List`. */
 export function objectsIn(value: Json, origin: string): JsonObject[] {
   if (value === null) return [];
   if (!isJsonObject(value) || typeof value.kind !== "string")

@@ -67,9 +67,25 @@ export function resolveTagged(tag: string, text: string): Scalar | undefined {
 }
 
 function decodeBinary(text: string): string | undefined {
-  return text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text)
-    ? Buffer.from(text, "base64").toString()
-    : undefined;
+  if (text.length % 4 !== 0 || !/^[A-Za-z\d+/]*={0,2}$/.test(text)) return undefined;
+  // Go puts U+FFFD for each byte of a UTF-8 sequence that is cut short, where Node puts one for the whole sequence.
+  const cutShort = /(?:[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{1,2})(?![\x80-\xbf])/g;
+  const bytes = Buffer.from(text, "base64").toString("latin1");
+  return Buffer.from(
+    bytes.replace(cutShort, (cut) => "\xff".repeat(cut.length)),
+    "latin1",
+  ).toString();
+}
+
+/** A number as `Json` holds it, or undefined for infinity and NaN. */
+export function jsonNumber(value: bigint | number): bigint | number | undefined {
+  if (typeof value === "number") return Number.isFinite(value) ? value : undefined;
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+/** `jsonNumber` for a Kubernetes object, in which an integer past int64 becomes a float. */
+export function kubectlNumber(value: bigint | number): bigint | number | undefined {
+  return jsonNumber(typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value);
 }
 
 /** A float as Go's YAML writes it: the shortest digits, with an exponent below 0.0001 and from a million up. */

@@ -56,19 +56,19 @@ export function scanQuoted(cursor: Cursor): string {
   const start = cursor.offset;
   const quote = cursor.peek();
   const word = quote === '"' ? /[^"\\ \t\n\u2028\u2029]*/y : /[^' \t\n\u2028\u2029]*/y;
-  let text = "";
+  const pieces: string[] = [];
   cursor.advance();
   for (;;) {
     if (cursor.atDocumentEdge()) cursor.fail("this quote is never closed", start);
-    text += cursor.take(word);
+    pieces.push(cursor.take(word));
     const character = cursor.peek();
-    if (character === "\\") text += scanEscape(cursor);
-    else if (character !== quote) text += scanGap(cursor, -1);
+    if (character === "\\") pieces.push(scanEscape(cursor));
+    else if (character !== quote) pieces.push(scanGap(cursor, -1));
     else {
       cursor.advance();
-      if (quote === '"' || cursor.peek() !== "'") return text;
+      if (quote === '"' || cursor.peek() !== "'") return pieces.join("");
       cursor.advance();
-      text += "'";
+      pieces.push("'");
     }
   }
 }
@@ -111,20 +111,21 @@ export function scanBlockScalar(cursor: Cursor, indent: number): string {
   const stated = Number(/\d/.exec(header)?.[0] ?? 0);
   const opening = scanMargin(cursor, stated > 0 ? Math.max(indent, 0) + stated : Number.POSITIVE_INFINITY);
   const margin = stated > 0 ? Math.max(indent, 0) + stated : Math.max(opening.widest, indent + 1, 1);
-  let text = "";
+  // Joined at the end, because a string that is built with += keeps all of its pieces in memory.
+  const pieces: string[] = [];
   let lineBreak = "";
   let emptyLines = opening.breaks;
   let previousFolds = false;
   while (cursor.column === margin && cursor.peek() !== "") {
     const folds = header.startsWith(">") && !isBlank(cursor.peek());
-    text += folds && previousFolds ? fold(lineBreak, emptyLines) : lineBreak + emptyLines;
-    text += cursor.takeRestOfLine();
+    pieces.push(folds && previousFolds ? fold(lineBreak, emptyLines) : lineBreak + emptyLines, cursor.takeRestOfLine());
     previousFolds = folds;
     lineBreak = cursor.takeBreak();
     emptyLines = scanMargin(cursor, margin).breaks;
   }
-  if (header.includes("-")) return text;
-  return text + lineBreak + (header.includes("+") ? emptyLines : "");
+  if (!header.includes("-")) pieces.push(lineBreak);
+  if (header.includes("+")) pieces.push(emptyLines);
+  return pieces.join("");
 }
 
 /** Steps over empty lines and up to `margin` spaces of the next line that has more. */

@@ -1,11 +1,11 @@
 import { createReadStream } from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as z from "zod/mini";
-import { FileFault } from "../../formats/file-limits.ts";
 import type { Json } from "../../formats/json.ts";
 import { withoutNulls } from "../../formats/shape.ts";
 import { messageOf, textFrom } from "../../formats/text.ts";
-import { type Dialect, yamlDocuments } from "../../formats/yaml/documents.ts";
+import { readConfigDocuments } from "../../formats/yaml/documents.ts";
+import { YamlError } from "../../formats/yaml/errors.ts";
 
 const text = z.optional(z.string());
 const texts = z.optional(z.array(z.string()));
@@ -116,23 +116,16 @@ export async function contextNames(paths: readonly string[]): Promise<string[]> 
   return [...new Set(files.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)))];
 }
 
-const dialect: Dialect = {
-  name: "YAML",
-  options: { merge: true },
-  repeatedKeys: "lastWins",
-  scalar: ({ value, source }) => (typeof value === "object" && value !== null ? source : (value as Json)),
-};
-
 async function readKubeconfig(path: string): Promise<Kubeconfig> {
   const written = await textFrom(createReadStream(path), "it").catch((cause: unknown) => {
     throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });
   });
   let documents: Json[];
   try {
-    documents = yamlDocuments(written, dialect).flatMap(({ value }) => (value === null ? [] : [value]));
+    documents = readConfigDocuments(written, { duplicateKeys: "lastWins" });
   } catch (cause) {
-    if (!(cause instanceof FileFault)) throw cause;
-    throw new Error(`kubeconfig ${path}, line ${cause.line}: ${cause.message}`, { cause });
+    if (!(cause instanceof YamlError)) throw cause;
+    throw new Error(`kubeconfig ${path}, ${cause.message}`, { cause });
   }
   if (documents.length > 1)
     throw new Error(`kubeconfig ${path} holds several documents; give each a file, and list those in KUBECONFIG`);

@@ -156,10 +156,10 @@ test.each([
   ["the contexts there are: main", sound.replace("current-context: main", "current-context: gone")],
   ["has no server", sound.replace("cluster: c", "cluster: gone")],
   ['user "gone"', sound.replace("user: u", "user: gone")],
-  ["line 15: not valid YAML", sound.replace("hunter2", "hunter2: [")],
+  ["line 15, column 21: not valid YAML", sound.replace("hunter2", "hunter2: [")],
   ["users.0.user.token is not valid", config("one", { token: ["hunter2"] })],
   ["is not an http or https URL", config("one", {}, { server: "https://u:hunter2@api.test:port" })],
-  ["an alias cannot be resolved", sound.replace("hunter2", "*hunter2")],
+  ["this alias has no anchor", sound.replace("hunter2", "*hunter2")],
   ["names as client-key", config("one", { "client-key": "-----BEGIN PRIVATE KEY-----\nhunter2" })],
   [
     "remove one of them",

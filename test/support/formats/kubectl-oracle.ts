@@ -1,3 +1,4 @@
+/** Runs the real kubectl with no cluster, and draws the generated inputs that it is compared on. */
 import fc from "fast-check";
 import { type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
@@ -17,4 +18,10 @@ export function draw<T>(arbitrary: fc.Arbitrary<T>, count: number, round = 0): T
 export function kubectlPatch(objects: readonly JsonObject[], args: readonly string[]): Promise<Result> {
   const input = objects.map(stringifyJson).join("\n");
   return attempt(kubectl, ["patch", "--local", "--filename=-", ...args], { input, env: { KUBECONFIG: "/dev/null" } });
+}
+
+/** Prints each object in the files of `folder` as JSON, and names on stderr each file that kubectl cannot read. */
+export function kubectlRead(folder: string): Promise<Result> {
+  const args = ["patch", "--local", `--filename=${folder}`, "--type=merge", "--patch={}", "--output=json"];
+  return attempt(kubectl, args, { env: { KUBECONFIG: "/dev/null" } });
 }

@@ -4,7 +4,7 @@ import { literal, oneOf, runOf, spell } from "./library-inputs.ts";
 
 type Texts = fc.Arbitrary<string>;
 
-const numberLike = runOf(oneOf("0 0 1 7 9 12 _ . - + e E x o b f :"), 5);
+const numberLike = runOf(oneOf("0 0 1 7 9 12 _ . - + e E x o b X O B f :"), 5);
 const scalar = fc.oneof(
   numberLike,
   oneOf("y N yes On off true FALSE tRue ~ null Null 2024-01-02 2024-02-30 2024-1-2T3:4:5Z 1:30 = 1e400 0b-1 -0.0"),
@@ -55,19 +55,79 @@ function block(depth: number, margin: string): Texts {
   );
 }
 
-const sound = spell`${oneOf("", "", "---\n", "# top\n", "%YAML 1.1\n---\n")}p: &p {a: 1, z: 2}\nq: &q text\nk:${block(3, "")}${oneOf("", "\n", "\nlast: 1\n", "\n---\nb: 2", "\n...\n")}`;
+const body = spell`p: &p {a: 1, z: 2}\nq: &q text\nk:${block(3, "")}`;
 const damage = oneOf("- : ? , [ ] { } # & * ! | > ' \" @", "", " ", "\n", "\t", ": ", "- ");
 
-/** The root is a map in the first column, so no text can follow it unread. */
-export const yamlTexts: Texts = fc.oneof(
-  sound,
-  fc.tuple(sound, fc.nat(), damage, fc.nat(2)).map(([text, place, inserted, removed]) => {
-    const body = text.indexOf("\nk:") + 3;
-    const characters = [...text.slice(body)];
+/** Half of the texts get one typo, somewhere after their key `k`. */
+function sometimesDamaged(texts: Texts): Texts {
+  const damaged = fc.tuple(texts, fc.nat(), damage, fc.nat(2)).map(([text, place, inserted, removed]) => {
+    const start = text.indexOf("\nk:") + 3;
+    const characters = [...text.slice(start)];
     characters.splice(place % (characters.length + 1), removed, inserted);
-    return text.slice(0, body) + characters.join("");
-  }),
+    return text.slice(0, start) + characters.join("");
+  });
+  return fc.oneof(texts, damaged);
+}
+
+/** The root is a map in the first column, so no text can follow it unread. */
+export const yamlTexts: Texts = sometimesDamaged(
+  spell`${oneOf("", "", "---\n", "# top\n", "%YAML 1.1\n---\n")}${body}${oneOf("", "\n", "\nlast: 1\n", "\n---\nb: 2", "\n...\n")}`,
 );
+
+const numberForm = fc.oneof(
+  numberLike,
+  spell`${oneOf("- +", "", "")}${oneOf("0 0o 0O 0x 0X 0b 0B . 0. 1e 1E- 1.e+", "")}${runOf(oneOf("0 1 1 7 8 _ F"), 4)}`,
+);
+const tag = oneOf("!!int !!float !!str !!bool !!null !!timestamp !!binary ! !own !!%69nt !<tag:yaml.org,2002:float>");
+const mergeEntry = oneOf("", "a: 3", "b: 4", "z: 5", "<<: *p", "<<: *r", "<<: [*p, *r]", "<<: [*r, {a: 6}]", "'<<': 7");
+const comment = oneOf("", "", "#c", " # c", "\t# c", "\n# c", "\n      # c");
+const continuation = oneOf("\n", "\n ", "\n  ", "\n    ", "\n\n", " ");
+
+/** Each kind of text on which YAML readers differ, as the fields of one object. */
+export const manifestFields: Readonly<Record<string, Texts>> = {
+  numbers: spell`k: ${numberForm}\nl:\n  ? ${numberForm}\n  : 1`,
+  tags: spell`k: ${tag} ${fc.oneof(numberForm, scalar, spell`"${scalar}"`, oneOf("4oI= 8J+Y w6k= [1] {a}"))}`,
+  merges: spell`p: &p {a: 1, z: 1}\nr: &r {a: 2, b: 2, <<: {z: 2}}\nk:\n  ${runOf(mergeEntry, 4, "\n  ")}`,
+  "continuation lines": spell`k:\n  l: ${fc.oneof(
+    spell`[${continuation}a,${comment}${continuation}"b"${comment}${continuation}]`,
+    spell`{a:${continuation}1,${continuation}b: c${continuation}d}`,
+    spell`"a${continuation}b\\${continuation}c"`,
+    spell`'a${continuation}# b'`,
+  )}${comment}`,
+  "block scalars": spell`k:${block(0, "")}`.map((text) => text.replaceAll("*", "")),
+  "nested values": body,
+  typos: sometimesDamaged(body),
+};
+
+const separator = fc.oneof(
+  { weight: 3, arbitrary: oneOf("---", "--- ", "--- # c", "---#c", "---\n---", "...\n---", "---\n# c\n---") },
+  oneOf("... ---- ---a", "", "--- a", " ---", "--- |", "... # c\n---", "%YAML 1.1\n---", "%TAG ! !a\n---", "---\n..."),
+);
+
+/** Files of up to three objects, each of which is `object` with one more field. */
+export function manifestFiles(object: Readonly<Record<string, string>>): Texts {
+  const fields = Object.entries(object).map(([key, value]) => `${key}: ${value}\n`);
+  const document = fc.oneof(
+    {
+      weight: 4,
+      arbitrary: spell`${fc.constant(fields.join(""))}k: ${oneOf("1", "|\n  a", "|+\n  a\n", ">\n  a\n  ", "a # c", '"a\n---\nb"')}`,
+    },
+    oneOf("1.0 -0 1e21 18446744073709551615 9007199254740993", '"a\x85 \u2028 b"').map(
+      (value) => `${JSON.stringify(object).slice(0, -1)},\n"k": ${value}}`,
+    ),
+  );
+  const marked = spell`${oneOf("\ufeff", ...Array<string>(9).fill(""))}${document}`;
+  const first = spell`${fc.oneof(fc.constant(""), spell`${separator}\n`)}${marked}`;
+  const last = oneOf("", "", "\n", "\n---", "\n...\n", "\n# c");
+  return fc
+    .tuple(
+      first,
+      fc.array(spell`\n${separator}\n${marked}`, { maxLength: 2 }),
+      last,
+      oneOf("\n \n \n \r\n \r\n \r \r\r\n"),
+    )
+    .map(([head, rest, tail, lineEnd]) => (head + rest.join("") + tail).replaceAll("\n", lineEnd));
+}
 
 // Helm cannot write U+007F to U+009F: its reader trips over them between JSON and YAML.
 const awkward = oneOf(

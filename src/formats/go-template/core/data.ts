@@ -1,7 +1,5 @@
-import { FileFault } from "../../file-limits.ts";
-import { isJsonObject, type Json } from "../../json.ts";
-import { type Dialect, yamlDocuments } from "../../yaml/documents.ts";
-import { resolvePlain, resolveTagged } from "../../yaml/resolve.ts";
+import { isJsonObject } from "../../json.ts";
+import { readConfigDocuments } from "../../yaml/documents.ts";
 import { encodeUtf8 } from "./bytes.ts";
 import { fromWholeNumber, GoMap, Slice, type Value } from "./values.ts";
 
@@ -19,27 +17,13 @@ export class TemplateData {
   }
 }
 
-const goData: Dialect = {
-  name: "JSON or YAML",
-  options: { schema: "failsafe", merge: true },
-  repeatedKeys: "lastWins",
-  scalar({ value, tag, type, source = "" }): Json {
-    const text = typeof value === "string" ? value : source;
-    if (tag !== undefined) return resolveTagged(tag.replace(/^.*:/, ""), text) ?? text;
-    return type === "PLAIN" ? resolvePlain(text) : text;
-  },
-};
-
 /**
  * The first document of JSON or YAML that is not empty. Integers become int64, and numbers with a fraction or an
  * exponent float64. No error quotes the text.
  */
 export function parseData(text: string): TemplateData {
-  try {
-    return new TemplateData(yamlDocuments(text, goData).find(({ value }) => value !== null)?.value ?? null);
-  } catch (cause) {
-    throw cause instanceof FileFault ? new Error(`line ${cause.line}: ${cause.message}`, { cause }) : cause;
-  }
+  const [first = null] = readConfigDocuments(text, { duplicateKeys: "lastWins", toNumber: (value) => value });
+  return new TemplateData(first);
 }
 
 function fromTree(node: unknown): Value {
