@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, sign, verify, X509Certificate } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, sign, verify, X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
 import { issueAuthority } from "../../../../runtime/certificates/issue.ts";
 import type { Json } from "../../../json.ts";
@@ -98,4 +98,18 @@ test("an authority whose key is not its own cannot sign", async () => {
   await expect(issue(`genSignedCertWithKey "web" nil nil 1 ${authorityOfDot} .Key`, dot)).rejects.toThrow(
     "does not belong",
   );
+});
+
+test.each(["secp224r1", "secp384r1", "secp521r1"])("a key on the curve %s can sign", async (namedCurve) => {
+  const key = generateKeyPairSync("ec", { namedCurve }).privateKey.export({ format: "pem", type: "sec1" });
+
+  const { certificate } = await issue('genCAWithKey "ca" 1 .key', { key });
+
+  expect(certificate.verify(certificate.publicKey)).toBe(true);
+});
+
+test.each(["#00", '"quoted"', "back\\slash"])("the common name %s is taken literally", async (name) => {
+  const { certificate } = await issue('genCAWithKey .name 1 (genPrivateKey "ecdsa")', { name });
+
+  expect(certificate.toLegacyObject().subject.CN).toBe(name);
 });

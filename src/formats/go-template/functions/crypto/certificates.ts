@@ -1,3 +1,4 @@
+/** Sprig's functions that generate keys and certificates. */
 import { X509Certificate } from "node:crypto";
 import { type Bytes, isAscii } from "../../core/bytes.ts";
 import { type CallContext, define, type FunctionTable, param } from "../../core/define-function.ts";
@@ -8,7 +9,6 @@ import { isValidUtf8 } from "../rewrite.ts";
 import { firstPemBlock } from "./der.ts";
 import { parseIpAddress } from "./ip-address.ts";
 import { generateRsaKey, genPrivateKey, keyFromPem, keyToPem } from "./private-keys.ts";
-import { issueCertificate } from "./x509.ts";
 
 /** A certificate and its key, both in PEM form. */
 class Certificate extends Opaque {
@@ -38,7 +38,7 @@ function certificateFromPem(text: Bytes): X509Certificate {
   }
 }
 
-interface Order {
+interface IssueOptions {
   readonly commonName: Bytes;
   readonly days: number;
   /** An authority has none. */
@@ -61,7 +61,10 @@ function stringsIn(list: Slice | undefined, what: string, { budget }: CallContex
   });
 }
 
-async function issue({ commonName, days, hosts, signer, key }: Order, context: CallContext): Promise<Certificate> {
+async function issue(
+  { commonName, days, hosts, signer, key }: IssueOptions,
+  context: CallContext,
+): Promise<Certificate> {
   context.budget.step(signingSteps + commonName.length);
   if (Math.abs(days) > maxDays) throw fault`${days} days is more than ${shown(maxDays)}`;
   if (!isValidUtf8(commonName)) throw fault`the common name is not valid UTF-8`;
@@ -73,6 +76,7 @@ async function issue({ commonName, days, hosts, signer, key }: Order, context: C
   });
   const authority = signer && { certificate: certificateFromPem(signer.cert), key: keyFromPem(signer.key) };
   const ownKey = key === undefined ? await generateRsaKey(2048, context.budget) : keyFromPem(key);
+  const { issueCertificate } = await import("./x509.ts");
   const notBeforeMs = context.nowMs();
   const validity = { serial: context.randomBytes(16), notBeforeMs, notAfterMs: notBeforeMs + days * 86_400_000 };
   const request = { commonName, addresses, dnsNames, isAuthority: hosts === undefined, ...validity };

@@ -1,20 +1,7 @@
-/** The little of ASN.1's DER, and of PEM, that keys and certificates need. */
+/** DER and PEM for what neither Node nor `@peculiar/x509` can do: DSA keys in Sprig's form, and long lists of hosts. */
 import type { Bytes } from "../../core/bytes.ts";
 
-export const tags = {
-  boolean: 1,
-  integer: 2,
-  bits: 3,
-  octets: 4,
-  null: 5,
-  oid: 6,
-  utf8: 12,
-  printable: 19,
-  utcTime: 23,
-  generalTime: 24,
-  sequence: 0x30,
-  set: 0x31,
-} as const;
+export const tags = { integer: 2, sequence: 0x30, dnsName: 0x82, ipAddress: 0x87 } as const;
 
 export function element(tag: number, ...contents: readonly Uint8Array[]): Buffer {
   const body = Buffer.concat(contents);
@@ -26,16 +13,6 @@ export function element(tag: number, ...contents: readonly Uint8Array[]): Buffer
 
 export function sequence(...contents: readonly Uint8Array[]): Buffer {
   return element(tags.sequence, ...contents);
-}
-
-export function objectId(dotted: string): Buffer {
-  const [first = 0, second = 0, ...rest] = dotted.split(".").map(Number);
-  const bytes = [first * 40 + second, ...rest].flatMap((arc) => {
-    const digits = [arc & 0x7f];
-    for (let high = arc >>> 7; high > 0; high >>>= 7) digits.unshift(0x80 | (high & 0x7f));
-    return digits;
-  });
-  return element(tags.oid, Buffer.from(bytes));
 }
 
 function headerOf(der: Buffer): { readonly start: number; readonly end: number } {

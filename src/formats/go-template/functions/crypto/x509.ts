@@ -1,11 +1,13 @@
-/** Certificates with the fields and extensions that Sprig's have. Signing happens off the event loop. */
-import { createHash, createPublicKey, type KeyObject, sign, type X509Certificate } from "node:crypto";
+/** Issues certificates with the fields and extensions that Sprig's have. Import it lazily, as the library is large. */
+import "reflect-metadata";
+import { createPublicKey, type KeyObject, sign, type webcrypto, type X509Certificate } from "node:crypto";
 import { promisify } from "node:util";
-import { type Bytes, toBuffer } from "../../core/bytes.ts";
+import * as x509 from "@peculiar/x509";
+import { type Bytes, decodeUtf8, toBuffer } from "../../core/bytes.ts";
 import { fault } from "../../core/fault.ts";
-import { childrenOf, contentsOf, descend, element, objectId, sequence, tags, toPem } from "./der.ts";
+import { element, sequence, tags } from "./der.ts";
 
-export interface Request {
+export interface CertificateRequest {
   readonly commonName: Bytes;
   readonly addresses: readonly Uint8Array[];
   readonly dnsNames: readonly Bytes[];
@@ -20,110 +22,106 @@ export interface Authority {
   readonly key: KeyObject;
 }
 
-const ids = {
-  commonName: "2.5.4.3",
-  subjectKeyId: "2.5.29.14",
-  keyUsage: "2.5.29.15",
-  alternativeNames: "2.5.29.17",
-  basicConstraints: "2.5.29.19",
-  authorityKeyId: "2.5.29.35",
-  extendedKeyUsage: "2.5.29.37",
-  serverAuth: "1.3.6.1.5.5.7.3.1",
-  clientAuth: "1.3.6.1.5.5.7.3.2",
-};
-
-/** By key type or curve. */
-const signatures = new Map([
-  ["rsa", { hash: "sha256", id: "1.2.840.113549.1.1.11" }],
-  ["secp224r1", { hash: "sha256", id: "1.2.840.10045.4.3.2" }],
-  ["prime256v1", { hash: "sha256", id: "1.2.840.10045.4.3.2" }],
-  ["secp384r1", { hash: "sha384", id: "1.2.840.10045.4.3.3" }],
-  ["secp521r1", { hash: "sha512", id: "1.2.840.10045.4.3.4" }],
-  ["ed25519", { hash: null, id: "1.3.101.112" }],
-]);
-
-function signatureFor(key: KeyObject): { readonly hash: string | null; readonly algorithm: Buffer } {
-  const kind = key.asymmetricKeyDetails?.namedCurve ?? key.asymmetricKeyType ?? "";
-  const signature = signatures.get(kind);
-  if (signature === undefined) throw fault`a certificate needs an RSA, ECDSA or Ed25519 key`;
-  return {
-    hash: signature.hash,
-    algorithm: sequence(objectId(signature.id), ...(kind === "rsa" ? [element(tags.null)] : [])),
-  };
+interface SigningAlgorithm {
+  readonly name: string;
+  readonly namedCurve?: string;
+  readonly hash?: string;
 }
+
+/** By Node's name for the key type or the curve. */
+const signingAlgorithms = new Map<string | undefined, SigningAlgorithm>([
+  ["rsa", { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" }],
+  ["secp224r1", { name: "ECDSA", namedCurve: "P-224", hash: "SHA-256" }],
+  ["prime256v1", { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" }],
+  ["secp384r1", { name: "ECDSA", namedCurve: "P-384", hash: "SHA-384" }],
+  ["secp521r1", { name: "ECDSA", namedCurve: "P-521", hash: "SHA-512" }],
+  ["ed25519", { name: "Ed25519" }],
+]);
+x509.AsnEcSignatureFormatter.namedCurveSize.set("P-224", 28);
+
+const subjectAltNameId = "2.5.29.17";
 
 /** In PEM form. Without an authority, the certificate is signed with its own key. */
-export async function issueCertificate(request: Request, key: KeyObject, authority?: Authority): Promise<Bytes> {
-  const own = signatureFor(key);
-  const { hash, algorithm } = authority === undefined ? own : signatureFor(authority.key);
+export async function issueCertificate(
+  request: CertificateRequest,
+  key: KeyObject,
+  authority?: Authority,
+): Promise<Bytes> {
+  const ownAlgorithm = signingAlgorithmOf(key);
+  const algorithm = authority === undefined ? ownAlgorithm : signingAlgorithmOf(authority.key);
   if (authority?.certificate.checkPrivateKey(authority.key) === false)
     throw fault`the authority's key does not belong to its certificate`;
-  const subject = nameOf(request.commonName);
-  const issuer = authority === undefined ? { name: subject, keyId: undefined } : identityOf(authority.certificate);
-  const publicInfo = createPublicKey(key).export({ format: "der", type: "spki" });
-  const body = sequence(
-    element(0xa0, element(tags.integer, Buffer.of(2))),
-    // The leading 1 keeps the number positive and its encoding minimal.
-    element(tags.integer, Buffer.of(1), request.serial),
-    algorithm,
-    issuer.name,
-    sequence(timeOf(request.notBeforeMs), timeOf(request.notAfterMs)),
-    subject,
-    publicInfo,
-    element(
-      0xa3,
-      sequence(...extensionsOf(request, publicInfo, issuer.name.equals(subject) ? undefined : issuer.keyId)),
-    ),
+  const subject = subjectOf(request.commonName);
+  const issuer = authority && new x509.X509Certificate(authority.certificate.raw);
+  const publicKey = new x509.PublicKey(createPublicKey(key).export({ format: "der", type: "spki" }));
+  const certificate = await x509.X509CertificateGenerator.create(
+    {
+      // The leading 01 keeps the number positive and its encoding minimal.
+      serialNumber: `01${Buffer.from(request.serial).toString("hex")}`,
+      subject,
+      issuer: issuer?.subjectName ?? subject,
+      notBefore: validityDate(request.notBeforeMs),
+      notAfter: validityDate(request.notAfterMs),
+      publicKey,
+      signingKey: { algorithm } as webcrypto.CryptoKey,
+      extensions: await extensionsOf(request, publicKey, authorityKeyIdOf(issuer, subject)),
+    },
+    signerWith(authority?.key ?? key, algorithm),
   );
-  const signature = await promisify(sign)(hash, body, authority?.key ?? key);
-  return toPem("CERTIFICATE", sequence(body, algorithm, element(tags.bits, Buffer.of(0), signature)));
+  return `${certificate.toString("pem")}\n`;
 }
 
-function nameOf(commonName: Bytes): Buffer {
-  if (commonName === "") return sequence();
-  const tag = /^[A-Za-z\d '()+,./:=?-]*$/.test(commonName) ? tags.printable : tags.utf8;
-  return sequence(element(tags.set, sequence(objectId(ids.commonName), element(tag, toBuffer(commonName)))));
+function signingAlgorithmOf(key: KeyObject): SigningAlgorithm {
+  const algorithm = signingAlgorithms.get(key.asymmetricKeyDetails?.namedCurve ?? key.asymmetricKeyType);
+  if (algorithm === undefined) throw fault`a certificate needs an RSA, ECDSA or Ed25519 key`;
+  return algorithm;
 }
 
-/** The name is copied byte for byte, because that is how Go matches an issuer. */
-function identityOf(certificate: X509Certificate): { readonly name: Buffer; readonly keyId: Buffer | undefined } {
-  const fields = childrenOf(descend(certificate.raw, 0)).filter((field) => field[0] !== 0xa0);
-  const extensions = fields.filter((field) => field[0] === 0xa3).flatMap((field) => childrenOf(descend(field, 0)));
-  const keyId = extensions.find((one) => descend(one, 0).equals(objectId(ids.subjectKeyId)));
-  const value = keyId && childrenOf(keyId).at(-1);
-  return { name: fields[4] ?? sequence(), keyId: value && contentsOf(contentsOf(value)) };
+/** Stands in for WebCrypto, which lacks the curve P-224 that Go has. Node signs off the event loop. */
+function signerWith(key: KeyObject, { hash }: SigningAlgorithm): webcrypto.Crypto {
+  const signData = (_algorithm: unknown, _key: unknown, data: ArrayBuffer): Promise<Buffer> =>
+    promisify(sign)(hash, Buffer.from(data), { key, dsaEncoding: "ieee-p1363" });
+  return { subtle: { sign: signData } } as unknown as webcrypto.Crypto;
 }
 
-function timeOf(epochMs: number): Buffer {
-  const digits = `${new Date(epochMs).toISOString().slice(0, 19).replace(/\D/g, "")}Z`;
-  const short = digits >= "1950" && digits < "2050";
-  return element(short ? tags.utcTime : tags.generalTime, toBuffer(short ? digits.slice(2) : digits));
+/** The string type is given, because the library would otherwise interpret quotes, backslashes and a leading `#`. */
+function subjectOf(commonName: Bytes): x509.Name {
+  const text = decodeUtf8(commonName);
+  const value = x509.Name.isPrintableString(text) ? { printableString: text } : { utf8String: text };
+  return new x509.Name(text === "" ? [] : [{ CN: [value] }]);
 }
 
-function extensionsOf(request: Request, publicInfo: Buffer, authorityKeyId: Buffer | undefined): Buffer[] {
-  const yes = element(tags.boolean, Buffer.of(0xff));
-  const extension = (id: string, critical: boolean, value: Buffer): Buffer =>
-    sequence(objectId(id), ...(critical ? [yes] : []), element(tags.octets, value));
-  // Digital signature and key encipherment, and for an authority certificate signing, after the count of unused bits.
-  const usage = request.isAuthority ? Buffer.of(2, 0b1010_0100) : Buffer.of(5, 0b1010_0000);
-  const extensions = [
-    extension(ids.keyUsage, true, element(tags.bits, usage)),
-    extension(ids.extendedKeyUsage, false, sequence(objectId(ids.serverAuth), objectId(ids.clientAuth))),
-    extension(ids.basicConstraints, true, request.isAuthority ? sequence(yes) : sequence()),
-  ];
-  if (request.isAuthority) {
-    const keyId = createHash("sha1")
-      .update(contentsOf(descend(publicInfo, 1)).subarray(1))
-      .digest();
-    extensions.push(extension(ids.subjectKeyId, false, element(tags.octets, keyId)));
-  }
-  if (authorityKeyId !== undefined)
-    extensions.push(extension(ids.authorityKeyId, false, sequence(element(0x80, authorityKeyId))));
+/** Go leaves the identifier out if the issuer has the same name as the subject. */
+function authorityKeyIdOf(issuer: x509.X509Certificate | undefined, subject: x509.Name): string | undefined {
+  if (!issuer || Buffer.from(issuer.subjectName.toArrayBuffer()).equals(Buffer.from(subject.toArrayBuffer())))
+    return undefined;
+  return issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+}
+
+/** In whole seconds. The library cannot write a time before 1950, which only a negative lifetime gives. */
+function validityDate(epochMs: number): Date {
+  return new Date(Math.max(Math.floor(epochMs / 1000) * 1000, Date.UTC(1950, 0)));
+}
+
+async function extensionsOf(
+  { commonName, addresses, dnsNames, isAuthority }: CertificateRequest,
+  publicKey: x509.PublicKey,
+  authorityKeyId: string | undefined,
+): Promise<x509.Extension[]> {
+  const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
+  // A template may give thousands of hosts, and the library encodes them several times more slowly.
   const names = [
-    ...request.dnsNames.map((name) => element(0x82, toBuffer(name))),
-    ...request.addresses.map((address) => element(0x87, address)),
+    ...dnsNames.map((name) => element(tags.dnsName, toBuffer(name))),
+    ...addresses.map((address) => element(tags.ipAddress, address)),
   ];
-  if (names.length > 0)
-    extensions.push(extension(ids.alternativeNames, request.commonName === "", sequence(Buffer.concat(names))));
-  return extensions;
+  return [
+    new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | (isAuthority ? keyCertSign : 0), true),
+    new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth]),
+    new x509.BasicConstraintsExtension(isAuthority, undefined, true),
+    ...(isAuthority ? [await x509.SubjectKeyIdentifierExtension.create(publicKey)] : []),
+    ...(authorityKeyId === undefined ? [] : [new x509.AuthorityKeyIdentifierExtension(authorityKeyId)]),
+    ...(names.length > 0
+      ? [new x509.Extension(subjectAltNameId, commonName === "", sequence(Buffer.concat(names)))]
+      : []),
+  ];
 }
