@@ -55,11 +55,11 @@ function restoreIntegers(rounded: Json, quoted: Json): Json {
   // No recursion, as `JSON.parse` takes any depth.
   const pending: [Parent, Parent][] = [[root, { value: quoted }]];
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
-    const [target, twins] = next;
-    for (const [key, twin] of Object.entries(twins)) {
+    const [target, quotedParent] = next;
+    for (const [key, quotedValue] of Object.entries(quotedParent)) {
       const value = target[key];
-      if (typeof value === "number" && typeof twin === "string") target[key] = BigInt(twin);
-      else if (typeof value === "object" && value !== null) pending.push([value as Parent, twin as Parent]);
+      if (typeof value === "number" && typeof quotedValue === "string") target[key] = BigInt(quotedValue);
+      else if (typeof value === "object" && value !== null) pending.push([value as Parent, quotedValue as Parent]);
     }
   }
   return root.value;
@@ -75,7 +75,7 @@ export function stringifyJson(value: unknown): string {
   }
 }
 
-/** One spelling for each value, with keys sorted: the input of every hash. */
+/** JSON with sorted keys, so that equal values give equal text. Every hash is made from this. */
 export function canonicalJson(value: unknown): string {
   return serialize(value, (keys) => keys.sort());
 }
@@ -93,7 +93,7 @@ export function sameJson(left: unknown, right: unknown): boolean {
   return left === right || canonicalJson(left) === canonicalJson(right);
 }
 
-/** Whether `live` says all that `wanted` does. It may say more, as a server's defaults do. Null wants absence. */
+/** Whether `live` has every field of `wanted`. It may have more, such as defaults. A null in `wanted` means absent. */
 export function covers(live: Json | undefined, wanted: Json | undefined): boolean {
   if (wanted === null || wanted === undefined) return live === null || live === undefined;
   if (Array.isArray(wanted))
@@ -113,4 +113,38 @@ export function deepFreeze<T>(value: T): T {
     Object.freeze(value);
   }
   return value;
+}
+
+/** Far deeper than any real object, and shallow enough for recursive code. */
+export const maxDepth = 500;
+
+export function fitsDepth(value: Json | undefined, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return levels > 0 && Object.values(value).every((child) => fitsDepth(child, levels - 1));
+}
+
+/** Never reads an inherited property, so `constructor` and `__proto__` are ordinary keys. */
+export function ownValue<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
+  return Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+/** The fields that are not `undefined`. `Object.fromEntries` turns them back into an object, and is safe for any key. */
+export function fieldMapOf(object: JsonObject): Map<string, Json> {
+  const fields = new Map<string, Json>();
+  for (const [key, value] of Object.entries(object)) if (value !== undefined) fields.set(key, value);
+  return fields;
+}
+
+/** Drops null fields at every depth, inside lists too. Null list items stay. */
+export function withoutNulls(value: Json): Json {
+  if (typeof value !== "object" || value === null) return value;
+  if (isList(value)) return value.map(withoutNulls);
+  const kept = [...fieldMapOf(value)].filter(([, child]) => child !== null);
+  return Object.fromEntries(kept.map(([key, child]) => [key, withoutNulls(child)]));
+}
+
+/** The map under `key`, or an empty one if `parent` has no such map. */
+export function mapAt(parent: Json | undefined, key: string): JsonObject {
+  const child = isJsonObject(parent) ? ownValue(parent, key) : undefined;
+  return isJsonObject(child) ? child : {};
 }

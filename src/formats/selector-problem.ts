@@ -1,13 +1,9 @@
 import { isLabelValue, isQualifiedName } from "./names.ts";
-import type { LabelSelector } from "./selector.ts";
+import { type LabelSelector, requirementsOf } from "./selector.ts";
 
-/** The first thing that an API server would refuse in a selector. One for annotations may have any values. */
-export function selectorProblem(
-  { matchLabels = {}, matchExpressions = [] }: LabelSelector,
-  forLabels = true,
-): string | undefined {
-  const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In", values: [value] }));
-  for (const { key, operator, values = [] } of [...equalities, ...matchExpressions]) {
+/** The first thing that an API server would refuse in a selector. A selector for annotations may have any values. */
+export function selectorProblem(selector: LabelSelector, forLabels = true): string | undefined {
+  for (const { key, operator, values = [] } of requirementsOf(selector)) {
     const [name, takesValues] = [JSON.stringify(key), operator === "In" || operator === "NotIn"];
     if (!isQualifiedName(key)) return `${name} is not a valid key`;
     if (!takesValues && operator !== "Exists" && operator !== "DoesNotExist")

@@ -1,3 +1,4 @@
+/** Label selectors: matching, and converting to and from the `labelSelector` query parameter. */
 export type Labels = Readonly<Record<string, string>>;
 
 export interface Requirement {
@@ -12,7 +13,7 @@ export interface LabelSelector {
   readonly matchExpressions?: readonly Requirement[];
 }
 
-function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In", values: [value] }));
   return [...equalities, ...matchExpressions];
 }

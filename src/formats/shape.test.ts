@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { parseJson } from "./json.ts";
-import { shapeProblem, withoutNulls } from "./shape.ts";
+import { parseJson, withoutNulls } from "./json.ts";
+import { shapeProblem } from "./shape.ts";
 
 const shapes = {
   Box: { "name!": "string", size: "integer", open: "boolean", limits: "scalar{}", boxes: "Box[]", extra: "any" },

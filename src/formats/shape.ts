@@ -1,5 +1,5 @@
-import { isJsonObject, type Json } from "./json.ts";
-import { fitsDepth, maxDepth } from "./patch/tree.ts";
+/** Checks JSON against a compact table of field names and types. */
+import { fitsDepth, isJsonObject, type Json, maxDepth } from "./json.ts";
 import { nearest } from "./text.ts";
 
 /**
@@ -43,13 +43,4 @@ export function shapeProblem(shapes: Shapes, type: string, value: Json, path = "
   // As in the API server, a null field is an absent one.
   const present = entries.filter(([, child]) => child !== null);
   return firstOf(present.map(([key, child]) => [fields.get(key) ?? "any", child, pathTo(key)]));
-}
-
-/** `value` with its null fields left out. */
-export function withoutNulls(value: Json): Json {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (!isJsonObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child = null]) => (child === null ? [] : [[key, withoutNulls(child)]])),
-  );
 }

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { volatileFunctions } from "../../src/formats/go-template/functions/library.ts";
-import { functions } from "../../src/formats/go-template/functions/registry.ts";
+import { functions, volatileFunctions } from "../../src/formats/go-template/functions/registry.ts";
 import { parseTemplate, TemplateError } from "../../src/formats/go-template/template.ts";
 import { draw, seed } from "../support/formats/kubectl-oracle.ts";
 import { callOf, sampleDot } from "../support/formats/template-inputs.ts";

@@ -1,5 +1,4 @@
-import { isJsonObject, type JsonObject } from "../../formats/json.ts";
-import { withoutNulls } from "../../formats/shape.ts";
+import { isJsonObject, type JsonObject, withoutNulls } from "../../formats/json.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { specProblem } from "../../kube/objects/custom-kind.ts";
 import { KnownKinds } from "../../kube/objects/known-kinds.ts";

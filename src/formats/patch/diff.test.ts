@@ -2,11 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { anyObject, patchableObject } from "../../../test/support/formats/patch-inputs.ts";
-import { canonicalJson, deepFreeze } from "../json.ts";
+import { canonicalJson, deepFreeze, withoutNulls } from "../json.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { applyMergePatch } from "./merge-patch.ts";
-import { withoutNullFields } from "./tree.ts";
 
 test.each([
   [{ a: [{ b: 1 }], gone: undefined }, { a: [{ b: 1 }] }, []],
@@ -37,7 +36,7 @@ test("applying the JSON Patch between two objects gives the second", () => {
 });
 
 test("applying the merge patch between two objects gives the second, if that has no null fields", () => {
-  const property = fc.property(objects, objects.map(withoutNullFields), (from, to) => {
+  const property = fc.property(objects, objects.map(withoutNulls), (from, to) => {
     expect(canonicalJson(applyMergePatch(from, mergePatchBetween(from, to)))).toBe(canonicalJson(to));
   });
   fc.assert(property, fuzzing(2000));

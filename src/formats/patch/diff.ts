@@ -1,6 +1,6 @@
-import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../json.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, ownValue, sameJson } from "../json.ts";
+import { checkDepth } from "./errors.ts";
 import { escapeKey, maxOperations } from "./json-patch-operations.ts";
-import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The `add`, `remove` and `replace` operations that turn `from` into `to`, never more than the API server accepts. */
 export function jsonPatchBetween(from: Json, to: Json): JsonObject[] {
@@ -22,7 +22,7 @@ function operationsAt(path: string, from: Json | undefined, to: Json | undefined
 
 function betweenMaps(path: string, from: JsonObject, to: JsonObject): JsonObject[] {
   const keys = new Set([...Object.keys(from), ...Object.keys(to)]);
-  return [...keys].flatMap((key) => operationsAt(`${path}/${escapeKey(key)}`, own(from, key), own(to, key)));
+  return [...keys].flatMap((key) => operationsAt(`${path}/${escapeKey(key)}`, ownValue(from, key), ownValue(to, key)));
 }
 
 /** Items are paired from the start, leaving out a common tail, so one insertion or removal is one operation. */
@@ -46,9 +46,9 @@ export function mergePatchBetween(from: JsonObject, to: JsonObject): JsonObject 
 
 function changedFields(from: JsonObject, to: JsonObject): JsonObject {
   const changes = new Map<string, Json>();
-  for (const key of fieldsOf(from).keys()) if (own(to, key) === undefined) changes.set(key, null);
-  for (const [key, after] of fieldsOf(to)) {
-    const before = own(from, key);
+  for (const key of fieldMapOf(from).keys()) if (ownValue(to, key) === undefined) changes.set(key, null);
+  for (const [key, after] of fieldMapOf(to)) {
+    const before = ownValue(from, key);
     if (before === after) continue;
     if (isJsonObject(before) && isJsonObject(after)) {
       const inner = changedFields(before, after);

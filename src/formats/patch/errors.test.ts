@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fuzzing } from "../../../test/support/common/fuzzing.ts";
-import { deepFreeze, parseJson, stringifyJson } from "../json.ts";
+import { deepFreeze, maxDepth, parseJson, stringifyJson } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
 import { jsonPatchBetween, mergePatchBetween } from "./diff.ts";
 import { PatchError } from "./errors.ts";
@@ -9,7 +9,6 @@ import { applyJsonPatch } from "./json-patch.ts";
 import { applyMergePatch } from "./merge-patch.ts";
 import { schemalessCustomKind } from "./schema.ts";
 import { applyStrategicPatch } from "./strategic/apply.ts";
-import { maxDepth } from "./tree.ts";
 
 const strategic = (schema) => (object, patch) => applyStrategicPatch(object, patch, schema);
 const builtIn = strategic(builtInSchema({ apiVersion: "v1", kind: "Pod" }));

@@ -1,3 +1,5 @@
+import { fitsDepth, type Json, maxDepth } from "../json.ts";
+
 /**
  * - `malformed`: the patch breaks the rules of its format, or a limit.
  * - `test-failed`: a JSON Patch `test` is false.
@@ -14,5 +16,11 @@ export class PatchError extends Error {
   constructor(kind: PatchErrorKind, message: string) {
     super(message);
     this.kind = kind;
+  }
+}
+
+export function checkDepth(value: Json, what: string): void {
+  if (!fitsDepth(value, maxDepth)) {
+    throw new PatchError("malformed", `${what} is nested more than ${maxDepth} levels deep`);
   }
 }

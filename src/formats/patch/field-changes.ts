@@ -1,5 +1,6 @@
+/** Lists the fields that differ between two objects, matching list items by their merge keys. */
 import { childAt, type ItemStep, type Path } from "../field-path.ts";
-import { canonicalJson, isJsonObject, type Json, sameJson } from "../json.ts";
+import { canonicalJson, isJsonObject, type Json, ownValue, sameJson } from "../json.ts";
 import type { MergeSchema } from "./schema.ts";
 
 /** One field that differs. A side that is `undefined` does not have it. */
@@ -42,9 +43,8 @@ function compare(
   const inside = existed ?? (before === undefined ? path.length - 1 : undefined);
 
   if (isJsonObject(left) && isJsonObject(right)) {
-    const own = (map: typeof left, key: string): Json | undefined => (Object.hasOwn(map, key) ? map[key] : undefined);
     return [...new Set([...Object.keys(left), ...Object.keys(right)])].flatMap((key) =>
-      compare(own(left, key), own(right, key), schema?.field(key), [...path, key], inside, isOwnItem),
+      compare(ownValue(left, key), ownValue(right, key), schema?.field(key), [...path, key], inside, isOwnItem),
     );
   }
   const [from, to] = [left, right].map((list) => (Array.isArray(list) ? itemsOf(list, schema) : undefined));
@@ -69,7 +69,7 @@ function compare(
   ];
 }
 
-/** Unlike `sameJson`, this tells null from absent. */
+/** Unlike `sameJson`, this distinguishes null from absent. */
 export function sameValue(left: Json | undefined, right: Json | undefined): boolean {
   return (left === undefined) === (right === undefined) && sameJson(left, right);
 }
@@ -80,7 +80,7 @@ function emptyLike(value: Json | undefined): Json | undefined {
 
 type Items = Map<string, { readonly step: ItemStep; readonly item: Json; readonly index: number }>;
 
-/** `undefined` unless the list merges and each of its items can be told from the others. */
+/** `undefined` unless the list merges and each of its items has a unique key. */
 function itemsOf(list: readonly Json[], schema: MergeSchema | undefined): Items | undefined {
   if (schema === undefined || (schema.mergeKeys.length === 0 && !schema.strategies.includes("merge"))) return undefined;
   const items: Items = new Map();

@@ -1,7 +1,5 @@
 /** Which fields a kind has, so that a misspelt one can be found where no server will say so. */
-import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
-import { mapAt } from "./merge-rules.ts";
-import { fieldsOf, own } from "./tree.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, mapAt, ownValue } from "../json.ts";
 
 /** For each type, the type of each field or of its items. `*` stands for any other field, and "" for any value. */
 export type FieldTypes = Readonly<Record<string, Readonly<Record<string, string>>>>;
@@ -21,12 +19,12 @@ export function fieldNamesOf(schema: Json | undefined, root: string, named: Json
     if (isList(node.allOf) && isReference(node.allOf[0])) return typeOf(node.allOf[0], name);
     if (isReference(node)) {
       const fullName = String(node.$ref).split("/").at(-1) ?? "";
-      return typeOf(own(named, fullName), shortName(fullName));
+      return typeOf(ownValue(named, fullName), shortName(fullName));
     }
     const isOpen = node["x-kubernetes-preserve-unknown-fields"] === true;
     if (node.items !== undefined) return isOpen ? "" : typeOf(node.items, name);
     if (types.has(name)) return name;
-    const properties = fieldsOf(mapAt(node, "properties"));
+    const properties = fieldMapOf(mapAt(node, "properties"));
     types.set(name, {});
     const others = typeOf(node.additionalProperties, `${name}/*`);
     if (properties.size === 0 && others === "") {
@@ -57,7 +55,7 @@ function isReference(node: Json | undefined): boolean {
 export function newUnknownFields(before: JsonObject, after: JsonObject, { root, types }: FieldNames): string[] {
   const found: string[] = [];
   const search = (old: Json | undefined, value: Json | undefined, type: string, path: string): void => {
-    const fields = own(types, type);
+    const fields = ownValue(types, type);
     if (fields === undefined || old === value) return;
     if (isList(value)) {
       // Items may have moved, so a field counts as old if any item had it.
@@ -66,8 +64,8 @@ export function newUnknownFields(before: JsonObject, after: JsonObject, { root, 
       );
       for (const [index, item] of value.entries()) search(earlier, item, type, `${path}[${index}]`);
     } else if (isJsonObject(value)) {
-      for (const [key, child] of fieldsOf(value)) {
-        const [inner, had] = [own(fields, key) ?? fields["*"], isJsonObject(old) ? own(old, key) : undefined];
+      for (const [key, child] of fieldMapOf(value)) {
+        const [inner, had] = [ownValue(fields, key) ?? fields["*"], isJsonObject(old) ? ownValue(old, key) : undefined];
         if (inner !== undefined) search(had, child, inner, `${path}.${key}`);
         else if (had === undefined && found.length < 5) found.push(`${path}.${key}`.slice(1));
       }

@@ -1,7 +1,6 @@
-import { isJsonObject, isList, type Json } from "../json.ts";
+import { isJsonObject, isList, type Json, ownValue } from "../json.ts";
 import { headBytes } from "../text.ts";
-import { PatchError } from "./errors.ts";
-import { checkDepth, own } from "./tree.ts";
+import { checkDepth, PatchError } from "./errors.ts";
 
 export interface Pointer {
   readonly text: string;
@@ -31,12 +30,12 @@ export function parseOperations(patch: Json): Operation[] {
 function parseOperation(item: Json, index: number): Operation {
   const malformed = (problem: string): PatchError => new PatchError("malformed", `operation ${index}: ${problem}`);
   if (!isJsonObject(item)) throw malformed("must be a map with op and path");
-  const op = own(item, "op");
+  const op = ownValue(item, "op");
   if (op !== "add" && op !== "remove" && op !== "replace" && op !== "move" && op !== "copy" && op !== "test") {
     throw malformed("op must be add, remove, replace, move, copy or test");
   }
   const pointer = (field: string): Pointer => {
-    const text = own(item, field);
+    const text = ownValue(item, field);
     if (text === "" && (op === "replace" || op === "test")) return { text, keys: [] };
     if (typeof text !== "string" || !text.includes("/")) throw malformed(`${field} must be a string starting with /`);
     // The server ignores whatever comes before the first slash.
@@ -46,7 +45,7 @@ function parseOperation(item: Json, index: number): Operation {
   const label = `operation ${index} (${op} ${headBytes(path.text, 200) || "the whole object"})`;
   if (op === "remove") return { op, label, path };
   if (op === "move" || op === "copy") return { op, label, path, from: pointer("from") };
-  const value = own(item, "value");
+  const value = ownValue(item, "value");
   if (value === undefined && (op === "test" || path.text === "")) throw malformed("value is missing");
   // The server writes null for an omitted value.
   return { op, label, path, value: value ?? null };

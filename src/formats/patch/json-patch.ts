@@ -1,7 +1,6 @@
-import { isJsonObject, isList, type Json, sameJson, stringifyJson } from "../json.ts";
-import { PatchError } from "./errors.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, ownValue, sameJson, stringifyJson } from "../json.ts";
+import { checkDepth, PatchError } from "./errors.ts";
 import { type Operation, type Pointer, parseOperations } from "./json-patch-operations.ts";
-import { checkDepth, fieldsOf, own } from "./tree.ts";
 
 /** The API server's limit on what the `copy` operations of one patch may add. */
 const maxCopiedBytes = 3 * 1024 * 1024;
@@ -94,7 +93,7 @@ function parseIndex(key: string, length: number, label: string): number {
 }
 
 function read(place: Place): Json | undefined {
-  return "map" in place ? own(place.map, place.key) : place.list.at(place.index);
+  return "map" in place ? ownValue(place.map, place.key) : place.list.at(place.index);
 }
 
 function readOrNull(place: Place): Json | undefined {
@@ -144,5 +143,5 @@ function absent(label: string, isPath: boolean): never {
 function clone(value: Json): Json {
   if (typeof value !== "object" || value === null) return value;
   if (isList(value)) return value.map(clone);
-  return Object.fromEntries([...fieldsOf(value)].map(([key, child]) => [key, clone(child)]));
+  return Object.fromEntries([...fieldMapOf(value)].map(([key, child]) => [key, clone(child)]));
 }

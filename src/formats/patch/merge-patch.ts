@@ -1,6 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { PatchError } from "./errors.ts";
-import { checkDepth, fieldsOf, withoutNullFields } from "./tree.ts";
+import { fieldMapOf, isJsonObject, type Json, type JsonObject, withoutNulls } from "../json.ts";
+import { checkDepth, PatchError } from "./errors.ts";
 
 /**
  * RFC 7386 as the API server applies it. It departs from the RFC twice: the patch must be a map, and null fields are
@@ -13,13 +12,13 @@ export function applyMergePatch(object: Json, patch: Json): Json {
 }
 
 function merge(current: Json | undefined, patch: Json): Json {
-  if (!isJsonObject(current)) return withoutNullFields(patch);
+  if (!isJsonObject(current)) return withoutNulls(patch);
   return isJsonObject(patch) ? mergeMaps(current, patch) : patch;
 }
 
 function mergeMaps(current: JsonObject, patch: JsonObject): JsonObject {
-  const fields = fieldsOf(current);
-  for (const [key, value] of fieldsOf(patch)) {
+  const fields = fieldMapOf(current);
+  for (const [key, value] of fieldMapOf(patch)) {
     if (value === null) fields.delete(key);
     else fields.set(key, merge(fields.get(key), value));
   }

@@ -1,5 +1,5 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
-import { fieldsOf, maxDepth, own } from "./tree.ts";
+/** Extracts the rules of a strategic merge from OpenAPI schemas. */
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, mapAt, maxDepth, ownValue } from "../json.ts";
 
 export type Strategy = "merge" | "retainKeys" | "replace";
 
@@ -62,7 +62,7 @@ export function builtInRules(schemas: JsonObject, roots: readonly string[]): Nam
     known = rules.size;
     const next = new Map<string, Rule>();
     for (const name of reached) {
-      const rule = ruleOf(own(schemas, name), 0);
+      const rule = ruleOf(ownValue(schemas, name), 0);
       if (rule !== undefined) next.set(name, rule);
     }
     rules = next;
@@ -85,7 +85,7 @@ function patchTags(schema: JsonObject): Rule {
 }
 
 function childRules(schema: JsonObject, ruleOf: (child: Json | undefined) => Rule | undefined): Rule | undefined {
-  const fields = [...fieldsOf(mapAt(schema, "properties"))].flatMap(([name, child]) => {
+  const fields = [...fieldMapOf(mapAt(schema, "properties"))].flatMap(([name, child]) => {
     const rule = ruleOf(child);
     return rule === undefined ? [] : [[name, rule] as const];
   });
@@ -96,10 +96,4 @@ function childRules(schema: JsonObject, ruleOf: (child: Json | undefined) => Rul
 
 function strings(value: Json | undefined): string[] {
   return isList(value) ? value.filter((item) => typeof item === "string") : [];
-}
-
-/** The map under `key`, or an empty one: a document of the wrong shape has no rules. */
-export function mapAt(parent: Json | undefined, key: string): JsonObject {
-  const child = isJsonObject(parent) ? own(parent, key) : undefined;
-  return isJsonObject(child) ? child : {};
 }

@@ -1,7 +1,6 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../json.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, mapAt, ownValue } from "../json.ts";
 import { type FieldNames, fieldNamesOf } from "./field-names.ts";
-import { builtInRules, customRule, mapAt, type NamedRules, type Rule, type Strategy } from "./merge-rules.ts";
-import { fieldsOf, own } from "./tree.ts";
+import { builtInRules, customRule, type NamedRules, type Rule, type Strategy } from "./merge-rules.ts";
 
 /** How one node of an object merges. */
 export interface MergeSchema {
@@ -34,8 +33,8 @@ export function schemaFromOpenApi(document: Json, kind: KindName): KindSchema | 
   const type = publishedKinds(document).find((published) => sameKind(published, kind))?.type;
   if (type === undefined) return undefined;
   const schemas = mapAt(mapAt(document, "components"), "schemas");
-  const fieldNames = fieldNamesOf(own(schemas, type), kind.kind, schemas);
-  if (refusesStrategicMerge(document, kind)) return { ...customKind(own(schemas, type)), fieldNames };
+  const fieldNames = fieldNamesOf(ownValue(schemas, type), kind.kind, schemas);
+  if (refusesStrategicMerge(document, kind)) return { ...customKind(ownValue(schemas, type)), fieldNames };
   return { root: mergeSchema({ type }, builtInRules(schemas, [type])), custom: false, fieldNames };
 }
 
@@ -62,8 +61,8 @@ export function mergeSchema(rule: Rule, named: NamedRules): MergeSchema {
     keyDefaults: rule.keyDefaults,
     strategies: rule.strategies ?? [],
     field(name): MergeSchema | undefined {
-      const holder = rule.type === undefined ? rule : own(named, rule.type);
-      const child = own(holder?.fields ?? {}, name) ?? holder?.values;
+      const holder = rule.type === undefined ? rule : ownValue(named, rule.type);
+      const child = ownValue(holder?.fields ?? {}, name) ?? holder?.values;
       return child && mergeSchema(child, named);
     },
   };
@@ -71,7 +70,7 @@ export function mergeSchema(rule: Rule, named: NamedRules): MergeSchema {
 
 /** Every kind that an OpenAPI document defines, with the name of its schema. */
 export function publishedKinds(document: Json): (KindName & { readonly type: string })[] {
-  return [...fieldsOf(mapAt(mapAt(document, "components"), "schemas"))].flatMap(([type, schema]) =>
+  return [...fieldMapOf(mapAt(mapAt(document, "components"), "schemas"))].flatMap(([type, schema]) =>
     kindsOf(schema).map((kind) => ({ ...kind, type })),
   );
 }

@@ -1,9 +1,17 @@
 /** Records of the values that writes have replaced: one Secret for each writer and target, in the operator's namespace. */
+
 import * as z from "zod/mini";
 import type { Path } from "../../formats/field-path.ts";
 import { hashJson } from "../../formats/hash.ts";
-import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../formats/json.ts";
-import { fitsDepth, maxDepth } from "../../formats/patch/tree.ts";
+import {
+  fitsDepth,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  maxDepth,
+  parseJson,
+  stringifyJson,
+} from "../../formats/json.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/objects/kinds.ts";

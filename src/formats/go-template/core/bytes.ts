@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+
 /**
  * Go's strings are bytes. Here they are JavaScript strings with one byte in each code unit, so `length`, `slice`,
  * `includes` and `<` mean what they do in Go. `toUpperCase`, `trim` and `\s` do not: decode before using them.
@@ -10,6 +12,10 @@ const beyondAscii = /[\u0080-\uffff]/;
 
 export function isAscii(text: string): boolean {
   return !beyondAscii.test(text);
+}
+
+export function isValidUtf8(bytes: Bytes): boolean {
+  return isAscii(bytes) || isUtf8(toBuffer(bytes));
 }
 
 export function encodeUtf8(text: string): Bytes {

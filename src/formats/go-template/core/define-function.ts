@@ -16,33 +16,17 @@
  * name. The message of any other exception is taken to hold data, and is kept for `TemplateError.detail` alone.
  * A function may return a promise; the time until it settles is not counted as computing.
  */
-import type { Budget } from "./budget.ts";
 import type { Bytes } from "./bytes.ts";
-import { anyType, GoMap, Integer, Slice, type Value } from "./values.ts";
-
-export interface CallContext {
-  readonly budget: Budget;
-  /** Milliseconds since 1970. */
-  readonly nowMs: () => number;
-  /** Fit for keys and passwords. */
-  readonly randomBytes: (count: number) => Uint8Array;
-  readonly signal: AbortSignal | undefined;
-}
-
-export interface Parameter<T> {
-  /** Go's name for the type. A number written in the template takes this type if it can, as in Go. */
-  readonly type: string;
-  /** The argument as the function wants it, or `undefined` if it is of another type. */
-  readonly accept: (value: Value) => T | undefined;
-}
-
-export interface TemplateFunction {
-  readonly parameters: readonly Parameter<unknown>[];
-  readonly rest?: Parameter<unknown>;
-  /** The result is an argument or a part of one, so it is not charged as new memory. */
-  readonly selects?: boolean;
-  readonly run: (args: readonly unknown[], context: CallContext) => Value | Promise<Value>;
-}
+import {
+  anyType,
+  type CallContext,
+  GoMap,
+  Integer,
+  type Parameter,
+  Slice,
+  type TemplateFunction,
+  type Value,
+} from "./values.ts";
 
 export type FunctionTable = Readonly<Record<string, TemplateFunction>>;
 
@@ -102,6 +86,9 @@ export function selecting(definition: TemplateFunction): TemplateFunction {
 
 /** Adds `mustFirst` beside `first`, and so on: for functions that fail in the same way under either name. */
 export function withMustTwins(table: FunctionTable): FunctionTable {
-  const twins = Object.entries(table).map(([name, twin]) => [`must${name.replace(/./, (c) => c.toUpperCase())}`, twin]);
-  return { ...table, ...Object.fromEntries(twins) };
+  const variants = Object.entries(table).map(([name, definition]) => [
+    `must${name.replace(/./, (c) => c.toUpperCase())}`,
+    definition,
+  ]);
+  return { ...table, ...Object.fromEntries(variants) };
 }

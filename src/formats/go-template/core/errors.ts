@@ -1,8 +1,15 @@
+/** A `Fault` says what went wrong, a `Failure` adds where, and a `TemplateError` is what callers see. */
 import { messageOf } from "../../text.ts";
-import type { Place } from "../syntax/tree.ts";
 import { LimitFault } from "./budget.ts";
 import { type Bytes, countRunes, decodeUtf8 } from "./bytes.ts";
 import { Fault, LookupFault, type Shown, shown } from "./fault.ts";
+
+/** Where something is written, for errors. `label` is a piece of the template: a function's name, a field, a keyword. */
+export interface Place {
+  readonly source: Bytes;
+  readonly offset: number;
+  readonly label: Bytes;
+}
 
 /**
  * A template does not parse, or a render failed. `message` never holds data, so it may go to status, events and logs.
@@ -45,7 +52,7 @@ export class Failure extends Error {
   }
 }
 
-/** The innermost place wins. Nothing is known of an exception that is no `Fault`, so its message is taken for data. */
+/** The innermost place wins. The message of an exception that is not a `Fault` may hold data, so it is hidden. */
 export function failureAt(place: Place, error: unknown): Failure {
   if (error instanceof Failure) return error;
   return new Failure(place, error instanceof Fault ? error : new Fault("failed", `failed: ${messageOf(error)}`));

@@ -18,8 +18,8 @@
  */
 
 import type { Json, JsonObject } from "../../json.ts";
+import type { Budget } from "./budget.ts";
 import { type Bytes, encodeUtf8 } from "./bytes.ts";
-import type { TemplateFunction } from "./define-function.ts";
 
 export type Value = null | boolean | Bytes | number | bigint | Integer | Slice | GoMap | Opaque;
 
@@ -89,6 +89,30 @@ export class GoMap {
   sorted(): [Bytes, Value][] {
     return [...this.entries].sort(([left], [right]) => (left < right ? -1 : 1));
   }
+}
+
+export interface CallContext {
+  readonly budget: Budget;
+  /** Milliseconds since 1970. */
+  readonly nowMs: () => number;
+  /** Fit for keys and passwords. */
+  readonly randomBytes: (count: number) => Uint8Array;
+  readonly signal: AbortSignal | undefined;
+}
+
+export interface Parameter<T> {
+  /** Go's name for the type. A number written in the template takes this type if it can, as in Go. */
+  readonly type: string;
+  /** The argument as the function wants it, or `undefined` if it is of another type. */
+  readonly accept: (value: Value) => T | undefined;
+}
+
+export interface TemplateFunction {
+  readonly parameters: readonly Parameter<unknown>[];
+  readonly rest?: Parameter<unknown>;
+  /** The result is an argument or a part of one, so it is not charged as new memory. */
+  readonly selects?: boolean;
+  readonly run: (args: readonly unknown[], context: CallContext) => Value | Promise<Value>;
 }
 
 /** An immutable value of a named Go type, such as a time, a version or a certificate. */

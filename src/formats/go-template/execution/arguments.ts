@@ -1,8 +1,7 @@
 /** Go's rules for passing a value to a function. */
 
-import type { Parameter } from "../core/define-function.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
-import { anyType, Integer, int, typeOf, type Value } from "../core/values.ts";
+import { anyType, Integer, int, type Parameter, typeOf, type Value } from "../core/values.ts";
 import { fitsInt64 } from "../fmt/parse-numbers.ts";
 import type { Numeral } from "../syntax/tree.ts";
 import type { Callable, Found } from "./frame.ts";

@@ -1,10 +1,10 @@
 /** Pipelines, fields and calls. */
 import type { Budget } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
-import { define, param, type TemplateFunction } from "../core/define-function.ts";
+import { define, param } from "../core/define-function.ts";
 import { excerpt, failureAt } from "../core/errors.ts";
 import { fault, shown } from "../core/fault.ts";
-import { anyType, GoMap, isTrue, Opaque, Slice, type Value } from "../core/values.ts";
+import { anyType, GoMap, isTrue, Opaque, Slice, type TemplateFunction, type Value } from "../core/values.ts";
 import type { Command, Operand, Pipeline, Term } from "../syntax/tree.ts";
 import { checkCount, convert, describe, numberAs } from "./arguments.ts";
 import { type Callable, type Found, type Frame, variableNamed } from "./frame.ts";
@@ -38,7 +38,7 @@ function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Giv
   const { budget } = frame.render;
   try {
     budget.step();
-    if (budget.endsTurn()) yield "turn";
+    if (budget.endsTurn()) yield "pause";
     let value: Found;
     if (term.is === "function") value = yield* callNamed(frame, dot, term.name, fields.length > 0 ? nothing : given);
     else {

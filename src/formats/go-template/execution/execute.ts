@@ -32,7 +32,7 @@ function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
     let jump: Jump;
     try {
       budget.step();
-      if (budget.endsTurn()) yield "turn";
+      if (budget.endsTurn()) yield "pause";
       frame.render.missing?.startStatement(frame.variables);
       switch (statement.is) {
         case "text":
@@ -112,7 +112,7 @@ function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Tas
   for (const [key, item] of turnsOf(subject, loop)) {
     ran = true;
     budget.step();
-    if (budget.endsTurn()) yield "turn";
+    if (budget.endsTurn()) yield "pause";
     if (keyTarget !== undefined) keyTarget.value = typeof key === "number" ? int(key) : key;
     if (itemTarget !== undefined) itemTarget.value = item;
     const jump = yield* execute(frame, item, loop.body);

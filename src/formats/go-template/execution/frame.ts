@@ -1,10 +1,9 @@
 import type { JsonObject } from "../../json.ts";
 import type { Writer } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
-import type { CallContext, TemplateFunction } from "../core/define-function.ts";
 import { excerpt } from "../core/errors.ts";
 import { fault } from "../core/fault.ts";
-import type { GoMap, Value } from "../core/values.ts";
+import type { CallContext, GoMap, TemplateFunction, Value } from "../core/values.ts";
 import type { Body, Command, Tree } from "../syntax/tree.ts";
 import type { MissingValues, Trace } from "./missing-values.ts";
 import type { Task } from "./tasks.ts";

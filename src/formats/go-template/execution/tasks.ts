@@ -3,9 +3,9 @@ import type { Budget } from "../core/budget.ts";
 
 /**
  * The executor is written as generators, so that a render with nothing to wait for runs in one go. A task yields a
- * promise to await it, `"turn"` to let the event loop run, or another task to have it run on a fresh native stack.
+ * promise to await it, `"pause"` to let the event loop run, or another task to have it run on a fresh native stack.
  */
-export type Task<T> = Generator<Promise<unknown> | "turn" | Task<unknown>, T, unknown>;
+export type Task<T> = Generator<Promise<unknown> | "pause" | Task<unknown>, T, unknown>;
 
 export function* awaited<T>(promise: Promise<T>): Task<T> {
   return (yield promise) as T;
@@ -34,9 +34,9 @@ export async function runTask<T>(root: Task<T>, budget: Budget, signal: AbortSig
     if (step.done) {
       stack.pop();
       outcome = step.value;
-    } else if (step.value === "turn" || step.value instanceof Promise) {
+    } else if (step.value === "pause" || step.value instanceof Promise) {
       try {
-        outcome = await budget.waitFor(unlessAborted(step.value === "turn" ? setImmediate() : step.value, signal));
+        outcome = await budget.waitFor(orAbort(step.value === "pause" ? setImmediate() : step.value, signal));
       } catch (error) {
         [failed, outcome] = [true, error];
       }
@@ -46,7 +46,7 @@ export async function runTask<T>(root: Task<T>, budget: Budget, signal: AbortSig
   return outcome as T;
 }
 
-function unlessAborted(work: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
+function orAbort(work: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
   if (signal === undefined) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

@@ -1,17 +1,21 @@
 /** The functions of `text/template` itself, comparisons aside. */
 import type { Budget } from "../core/budget.ts";
 import { type Bytes, encodeRune, replacementRune } from "../core/bytes.ts";
-import {
-  define,
-  type FunctionTable,
-  param,
-  selecting,
-  type TemplateFunction,
-  variadic,
-} from "../core/define-function.ts";
+import { define, type FunctionTable, param, selecting, variadic } from "../core/define-function.ts";
 import { fault, shown } from "../core/fault.ts";
 import { isPrintable, replaceRunes } from "../core/runes.ts";
-import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Value } from "../core/values.ts";
+import {
+  GoMap,
+  Integer,
+  int,
+  integerOf,
+  isTrue,
+  noValue,
+  Slice,
+  type TemplateFunction,
+  typeOf,
+  type Value,
+} from "../core/values.ts";
 import { printValue, sprint } from "../fmt/print.ts";
 import { sprintf } from "../fmt/printf.ts";
 import { hex } from "../fmt/quote.ts";

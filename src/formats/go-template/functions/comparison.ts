@@ -1,9 +1,9 @@
 /** Go's `eq`, `lt` and their kin. Integers of any type compare with each other, and with nothing else. */
 
 import type { Budget } from "../core/budget.ts";
-import { define, type FunctionTable, param, type TemplateFunction, variadic } from "../core/define-function.ts";
+import { define, type FunctionTable, param, variadic } from "../core/define-function.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
-import { GoMap, integerOf, Opaque, Slice, typeOf, type Value } from "../core/values.ts";
+import { GoMap, integerOf, Opaque, Slice, type TemplateFunction, typeOf, type Value } from "../core/values.ts";
 import { deepEqual } from "./collections/deep-equal.ts";
 
 function basic(value: Value): Value {

@@ -1,8 +1,7 @@
 import type { Budget } from "../core/budget.ts";
 import { type Bytes, runeAt } from "../core/bytes.ts";
-import { excerpt, Failure, failureAt } from "../core/errors.ts";
+import { excerpt, Failure, failureAt, type Place } from "../core/errors.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
-import type { Place } from "./tree.ts";
 
 export type TokenKind =
   | ("text" | "{{" | "}}" | "end of text")

@@ -1,10 +1,10 @@
 /** What the strings, characters and numbers written in a template stand for. */
 import { type Bytes, encodeRune, isValidRune, runeAt } from "../core/bytes.ts";
-import { Failure } from "../core/errors.ts";
+import { Failure, type Place } from "../core/errors.ts";
 import { fault } from "../core/fault.ts";
 import { fitsInt64, parseFloat64, parseInteger } from "../fmt/parse-numbers.ts";
 import { controlEscapes } from "../fmt/quote.ts";
-import type { Numeral, Place } from "./tree.ts";
+import type { Numeral } from "./tree.ts";
 
 export function readString(token: Place): Bytes {
   const inner = token.label.slice(1, -1);

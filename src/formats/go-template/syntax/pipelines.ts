@@ -1,12 +1,12 @@
 /** The grammar of what stands between `{{` and `}}`, keywords aside. */
 import { defaultLimits, LimitFault } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
-import { excerpt, Failure } from "../core/errors.ts";
+import { excerpt, Failure, type Place } from "../core/errors.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
 import type { Lexer, Token } from "./lexer.ts";
 import { readCharacterConstant, readNumber, readString } from "./literals.ts";
 import type { Scope } from "./scope.ts";
-import type { Command, Operand, Pipeline, Place, Term } from "./tree.ts";
+import type { Command, Operand, Pipeline, Term } from "./tree.ts";
 
 export interface Reading {
   readonly lexer: Lexer;

@@ -1,11 +1,6 @@
+/** The syntax tree of a template. */
 import type { Bytes } from "../core/bytes.ts";
-
-/** Where something is written, for errors. `label` is a piece of the template: a function's name, a field, a keyword. */
-export interface Place {
-  readonly source: Bytes;
-  readonly offset: number;
-  readonly label: Bytes;
-}
+import type { Place } from "../core/errors.ts";
 
 /** A number written in a template has no type until it is used. */
 export interface Numeral {

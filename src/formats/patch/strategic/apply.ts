@@ -1,7 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../json.ts";
-import { PatchError } from "../errors.ts";
+import { checkDepth, PatchError } from "../errors.ts";
 import type { KindSchema } from "../schema.ts";
-import { checkDepth } from "../tree.ts";
 import { mergeBuiltIn } from "./merge-built-in.ts";
 import { mergeCustom } from "./merge-custom.ts";
 

@@ -1,5 +1,4 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../../json.ts";
-import { fieldsOf, own } from "../tree.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../json.ts";
 import { type Position, refuse } from "./position.ts";
 
 export type Directive = "replace" | "delete";
@@ -16,7 +15,7 @@ export interface MapPatch {
 }
 
 export function hasDirective(value: Json): value is JsonObject & { readonly $patch: Json } {
-  return isJsonObject(value) && own(value, "$patch") !== undefined;
+  return isJsonObject(value) && ownValue(value, "$patch") !== undefined;
 }
 
 export function directiveOf(value: Json, at: Position): Directive | undefined {
@@ -29,14 +28,14 @@ export function parseMapPatch(patch: JsonObject, at: Position): MapPatch {
   const values = new Map<string, Json>();
   const orders = new Map<string, readonly Json[]>();
   const deletions = new Map<string, Json>();
-  for (const [key, value] of fieldsOf(patch)) {
+  for (const [key, value] of fieldMapOf(patch)) {
     const ordered = fieldAfter("$setElementOrder", key, at);
     const thinned = fieldAfter("$deleteFromPrimitiveList", key, at);
     if (ordered !== undefined) orders.set(ordered, isList(value) ? value : refuse(at, "$setElementOrder needs a list"));
     else if (thinned !== undefined) deletions.set(thinned, value);
     else if (key !== "$retainKeys") values.set(key, value);
   }
-  return { values, orders, deletions, retained: retainedKeys(own(patch, "$retainKeys"), values, at) };
+  return { values, orders, deletions, retained: retainedKeys(ownValue(patch, "$retainKeys"), values, at) };
 }
 
 function fieldAfter(prefix: string, key: string, at: Position): string | undefined {
@@ -60,6 +59,6 @@ function retainedKeys(listed: Json | undefined, values: MapPatch["values"], at: 
 export function withoutDirectiveMaps(value: Json): Json {
   if (typeof value !== "object" || value === null) return value;
   if (isList(value)) return value.filter((item) => !hasDirective(item)).map(withoutDirectiveMaps);
-  const kept = [...fieldsOf(value)].filter(([, child]) => !hasDirective(child));
+  const kept = [...fieldMapOf(value)].filter(([, child]) => !hasDirective(child));
   return Object.fromEntries(kept.map(([key, child]) => [key, withoutDirectiveMaps(child)]));
 }

@@ -1,5 +1,4 @@
-import { canonicalJson, isJsonObject, type Json } from "../../json.ts";
-import { own } from "../tree.ts";
+import { canonicalJson, isJsonObject, type Json, ownValue } from "../../json.ts";
 import { hasDirective } from "./directives.ts";
 import { type Position, refuse } from "./position.ts";
 
@@ -12,8 +11,8 @@ export function identityOf(item: Json, at: Position): string {
   }
   if (!isJsonObject(item)) refuse(at, "each item must be a map");
   const values = keys.map((key) => {
-    const given = own(item, key);
-    const value = at.custom ? (given ?? own(at.schema?.keyDefaults ?? {}, key)) : given;
+    const given = ownValue(item, key);
+    const value = at.custom ? (given ?? ownValue(at.schema?.keyDefaults ?? {}, key)) : given;
     if (value === undefined) refuse(at, `an item lacks the merge key ${key}`);
     if (typeof value === "object" && value !== null) refuse(at, `the merge key ${key} must be a scalar`);
     return value;

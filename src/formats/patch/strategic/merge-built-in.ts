@@ -1,5 +1,4 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../../json.ts";
-import { fieldsOf, withoutNullFields } from "../tree.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, withoutNulls } from "../../json.ts";
 import { directiveOf, hasDirective, parseMapPatch, withoutDirectiveMaps } from "./directives.ts";
 import { arrange, checkAgainstOrder } from "./list-order.ts";
 import { itemType, type MergedList, mergeList, typeOf, withoutScalars } from "./merge-list.ts";
@@ -13,10 +12,10 @@ export function mergeBuiltIn(current: JsonObject | undefined, patch: JsonObject,
   if (current === undefined) return patch;
   const directive = directiveOf(patch, at);
   if (directive === "delete") return {};
-  if (directive === "replace") return Object.fromEntries([...fieldsOf(patch)].filter(([key]) => key !== "$patch"));
+  if (directive === "replace") return Object.fromEntries([...fieldMapOf(patch)].filter(([key]) => key !== "$patch"));
 
   const { values, retained, orders, deletions } = parseMapPatch(patch, at);
-  const fields = new Map([...fieldsOf(current)].filter(([key]) => retained?.has(key) ?? true));
+  const fields = new Map([...fieldMapOf(current)].filter(([key]) => retained?.has(key) ?? true));
   const put = (key: string, value: Json | undefined): void => {
     if (value === undefined) fields.delete(key);
     else fields.set(key, value);
@@ -35,7 +34,7 @@ function mergeValue(current: Json | undefined, patch: Json, at: Position): Json 
     return at.schema?.strategies.includes("replace") ? patch : mergeBuiltIn(current, patch, at);
   }
   if (isList(current) && isList(patch)) return mergeOrReplace(current, patch, at).items;
-  const fresh = withoutNullFields(patch);
+  const fresh = withoutNulls(patch);
   return hasDirective(fresh) ? undefined : withoutDirectiveMaps(fresh);
 }
 

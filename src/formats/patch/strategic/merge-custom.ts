@@ -1,5 +1,4 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../../json.ts";
-import { fieldsOf } from "../tree.ts";
+import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject } from "../../json.ts";
 import { directiveOf, parseMapPatch } from "./directives.ts";
 import { arrange, checkAgainstOrder } from "./list-order.ts";
 import { mergeList, withoutScalars } from "./merge-list.ts";
@@ -15,7 +14,7 @@ export function mergeCustom(current: JsonObject | undefined, patch: JsonObject, 
   if (directive === "replace") return mergeCustom(undefined, { ...patch, $patch: undefined }, at);
 
   const { values, retained, orders, deletions } = parseMapPatch(patch, at);
-  const fields = new Map([...fieldsOf(current ?? {})].filter(([key]) => retained?.has(key) ?? true));
+  const fields = new Map([...fieldMapOf(current ?? {})].filter(([key]) => retained?.has(key) ?? true));
   for (const key of new Set([...values.keys(), ...orders.keys(), ...deletions.keys()])) {
     const inner = descend(at, key);
     const [before, value, order, unwanted] = [fields.get(key), values.get(key), orders.get(key), deletions.get(key)];

@@ -1,8 +1,7 @@
 /** What a server would know of a kind, from the built-in tables and from the CRDs among the files. */
-import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
+import { isJsonObject, isList, type Json, mapAt } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { fieldNamesOf } from "../../../formats/patch/field-names.ts";
-import { mapAt } from "../../../formats/patch/merge-rules.ts";
 import { type KindSchema, schemaFromCrd } from "../../../formats/patch/schema.ts";
 import type { KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import type { Kind } from "../../../kube/objects/object.ts";

@@ -1,7 +1,6 @@
 /** Patches and inject annotations applied to objects from files, with no cluster. */
-import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { isJsonObject, type JsonObject, withoutNulls } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
-import { withoutNulls } from "../../../formats/shape.ts";
 import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects/object.ts";
 import type { Writer } from "../act/target-writer.ts";

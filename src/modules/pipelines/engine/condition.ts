@@ -1,7 +1,6 @@
 /** Compiles a predicate on an output row, such as a target's `createWhen`. */
 
-import type { Json, JsonObject } from "../../../formats/json.ts";
-import { withoutNulls } from "../../../formats/shape.ts";
+import { type Json, type JsonObject, withoutNulls } from "../../../formats/json.ts";
 import type { Dialect } from "./contract/dialect.ts";
 import { type CompileOptions, defaultLimits, type Environment, type FieldPath } from "./contract/types.ts";
 import { compilePredicate, parseExpression } from "./expressions/expression.ts";

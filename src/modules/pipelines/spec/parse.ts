@@ -1,15 +1,13 @@
 /** Validates a controller's spec and applies its defaults. The engine parses the pipeline itself. */
 import { hashJson } from "../../../formats/hash.ts";
-import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { fitsDepth, isJsonObject, type Json } from "../../../formats/json.ts";
 import { isDnsLabel, isDnsSubdomain } from "../../../formats/names.ts";
-import { fitsDepth } from "../../../formats/patch/tree.ts";
 import type { LabelSelector } from "../../../formats/selector.ts";
 import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf, nearest } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
 import type { ControllerSpec, SourceSpec, TargetSpec, WrittenKind } from "../api/schema.ts";
-import type { SourceInput } from "../engine/engine.ts";
-import { type Dialect, dialectOf } from "../engine/engine.ts";
+import { type Dialect, dialectOf, type SourceInput } from "../engine/engine.ts";
 import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 

@@ -1,17 +1,9 @@
 /** Sprig's map functions. `set`, `unset` and the merges change their first argument. */
 import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
-import {
-  define,
-  type FunctionTable,
-  param,
-  selecting,
-  type TemplateFunction,
-  variadic,
-  withMustTwins,
-} from "../../core/define-function.ts";
+import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
-import { anyType, GoMap, isTrue, Slice, typeOf, type Value } from "../../core/values.ts";
+import { anyType, GoMap, isTrue, Slice, type TemplateFunction, typeOf, type Value } from "../../core/values.ts";
 import { printValue } from "../../fmt/print.ts";
 
 function put(map: GoMap, key: Bytes, value: Value, budget: Budget): GoMap {

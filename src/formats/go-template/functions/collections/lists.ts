@@ -1,16 +1,8 @@
 /** Sprig's list functions. They take a slice of any type, and all but `slice` give `[]interface {}`. */
 import type { Budget } from "../../core/budget.ts";
-import {
-  define,
-  type FunctionTable,
-  param,
-  selecting,
-  type TemplateFunction,
-  variadic,
-  withMustTwins,
-} from "../../core/define-function.ts";
+import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
-import { anyType, isTrue, Slice, typeOf, type Value } from "../../core/values.ts";
+import { anyType, isTrue, Slice, type TemplateFunction, typeOf, type Value } from "../../core/values.ts";
 import { toInt64 } from "../numbers/coercion.ts";
 import { deepEqual, ValueSet } from "./deep-equal.ts";
 

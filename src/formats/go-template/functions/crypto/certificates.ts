@@ -1,11 +1,11 @@
 /** Sprig's functions that generate keys and certificates. */
+
 import { X509Certificate } from "node:crypto";
-import { type Bytes, isAscii } from "../../core/bytes.ts";
-import { type CallContext, define, type FunctionTable, param } from "../../core/define-function.ts";
+import { type Bytes, isAscii, isValidUtf8 } from "../../core/bytes.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
-import { Opaque, type Slice, typeOf, type Value } from "../../core/values.ts";
+import { type CallContext, Opaque, type Slice, typeOf, type Value } from "../../core/values.ts";
 import { decodeBase64 } from "../encoding/base64-base32.ts";
-import { isValidUtf8 } from "../rewrite.ts";
 import { firstPemBlock } from "./der.ts";
 import { parseIpAddress } from "./ip-address.ts";
 import { generateRsaKey, genPrivateKey, keyFromPem, keyToPem } from "./private-keys.ts";

@@ -1,10 +1,11 @@
 /** Sprig's functions that hash, derive and encrypt with a password. */
+
 import { createCipheriv, createDecipheriv, createHmac, scrypt } from "node:crypto";
-import { type Bytes, decodeUtf8, fromBuffer, toBuffer } from "../../core/bytes.ts";
-import { type CallContext, define, type FunctionTable, param } from "../../core/define-function.ts";
+import { type Bytes, decodeUtf8, fromBuffer, isValidUtf8, toBuffer } from "../../core/bytes.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
+import type { CallContext } from "../../core/values.ts";
 import { decodeBase64 } from "../encoding/base64-base32.ts";
-import { isValidUtf8 } from "../rewrite.ts";
 
 const bcryptSteps = 40_000;
 const scryptSteps = 100_000;

@@ -1,10 +1,12 @@
 /** Private keys in the PEM forms that Sprig uses. Node generates them off the event loop. */
+
 import { createPrivateKey, createPublicKey, generateKeyPair, type KeyObject } from "node:crypto";
 import { promisify } from "node:util";
 import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
-import { define, param, type TemplateFunction } from "../../core/define-function.ts";
+import { define, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
+import type { TemplateFunction } from "../../core/values.ts";
 import { childrenOf, contentsOf, descend, element, firstPemBlock, sequence, tags, toPem } from "./der.ts";
 
 const generate = promisify(generateKeyPair);

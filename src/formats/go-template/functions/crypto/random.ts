@@ -1,13 +1,8 @@
 import { encodeUtf8, fromBuffer } from "../../core/bytes.ts";
-import {
-  type CallContext,
-  define,
-  type FunctionTable,
-  param,
-  type TemplateFunction,
-} from "../../core/define-function.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
-import { decodeRunes } from "../rewrite.ts";
+import { decodeRunes } from "../../core/runes.ts";
+import type { CallContext, TemplateFunction } from "../../core/values.ts";
 
 /** Draws whole numbers below a bound, each equally likely. */
 function dice({ randomBytes, budget }: CallContext): (bound: number) => number {

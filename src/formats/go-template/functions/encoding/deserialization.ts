@@ -3,11 +3,11 @@
 import { isJsonObject, type Json } from "../../../json.ts";
 import { parseGoYamlMetered, YamlError } from "../../../yaml/read.ts";
 import { type Budget, LimitFault } from "../../core/budget.ts";
-import { type Bytes, decodeUtf8, encodeUtf8 } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, type TemplateFunction } from "../../core/define-function.ts";
+import { type Bytes, decodeUtf8, encodeUtf8, isValidUtf8 } from "../../core/bytes.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { Fault } from "../../core/fault.ts";
-import { GoMap, Slice, type Value } from "../../core/values.ts";
-import { decodeRunes, isValidUtf8 } from "../rewrite.ts";
+import { decodeRunes } from "../../core/runes.ts";
+import { GoMap, Slice, type TemplateFunction, type Value } from "../../core/values.ts";
 
 /** Bad input. The reason holds none of it. */
 class Unreadable extends Fault {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Bytes } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, type TemplateFunction } from "../../core/define-function.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
+import type { TemplateFunction } from "../../core/values.ts";
 import { decodeBase32, decodeBase64, encodeBase32, encodeBase64 } from "./base64-base32.ts";
 
 /** Sprig does not fail on bad input: the result is Go's complaint. */

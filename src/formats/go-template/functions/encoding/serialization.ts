@@ -4,9 +4,9 @@ import type { Json } from "../../../json.ts";
 import { writeGoYaml } from "../../../yaml/write.ts";
 import { type Budget, Writer } from "../../core/budget.ts";
 import { type Bytes, encodeUtf8 } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, type TemplateFunction } from "../../core/define-function.ts";
-import { GoMap, Integer, Opaque, Slice, type Value } from "../../core/values.ts";
-import { decodeRunes } from "../rewrite.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
+import { decodeRunes } from "../../core/runes.ts";
+import { GoMap, Integer, Opaque, Slice, type TemplateFunction, type Value } from "../../core/values.ts";
 import { finite, jsonText, Unwritable } from "./json-writer.ts";
 import { tomlText } from "./toml-writer.ts";
 

@@ -3,8 +3,8 @@ import { formatFloat } from "../../../yaml/resolve.ts";
 import { type Budget, Writer } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
 import { fault } from "../../core/fault.ts";
+import { rewrite } from "../../core/runes.ts";
 import { GoMap, Integer, Opaque, Slice, type Value } from "../../core/values.ts";
-import { rewrite } from "../rewrite.ts";
 import { Unwritable } from "./json-writer.ts";
 
 interface Output {

@@ -1,9 +1,9 @@
 /** Sprig's float functions. Its arithmetic is decimal, so `addf 0.1 0.2` is 0.3. */
 
 import type { Budget } from "../../core/budget.ts";
-import { define, type FunctionTable, param, type TemplateFunction, variadic } from "../../core/define-function.ts";
+import { define, type FunctionTable, param, variadic } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
-import type { Value } from "../../core/values.ts";
+import type { TemplateFunction, Value } from "../../core/values.ts";
 import { shortestDigits } from "../../fmt/floats.ts";
 import { toFloat64 } from "./coercion.ts";
 

@@ -1,15 +1,8 @@
 /** Sprig's integer functions. Arithmetic wraps around at 64 bits. */
 import type { Budget } from "../../core/budget.ts";
-import {
-  define,
-  type FunctionTable,
-  type Parameter,
-  param,
-  type TemplateFunction,
-  variadic,
-} from "../../core/define-function.ts";
+import { define, type FunctionTable, param, variadic } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
-import { Integer, int, Slice, type Value } from "../../core/values.ts";
+import { Integer, int, type Parameter, Slice, type TemplateFunction, type Value } from "../../core/values.ts";
 import { fitsInt64, maxInt64, minInt64, parseDigits } from "../../fmt/parse-numbers.ts";
 import { printValue } from "../../fmt/print.ts";
 import { toInt64 } from "./coercion.ts";

@@ -1,7 +1,7 @@
 import type { Bytes } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, type TemplateFunction } from "../../core/define-function.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
-import { Integer, int, Opaque, type Value } from "../../core/values.ts";
+import { Integer, int, Opaque, type TemplateFunction, type Value } from "../../core/values.ts";
 import { parseRange, satisfies } from "./range.ts";
 import { compareVersions, formatVersion, parseVersion, type Version } from "./version.ts";
 

@@ -1,11 +1,11 @@
 /** Runs RE2 patterns within a render's budget. */
+
 import { createContext, Script } from "node:vm";
 import type { RE2JS, RE2JSSyntaxException } from "re2js";
 import { loadedRe2, loadRe2, type Re2, RegexCache } from "../../../regex.ts";
 import { type Budget, LimitFault } from "../../core/budget.ts";
-import { type Bytes, decodeUtf8 } from "../../core/bytes.ts";
+import { type Bytes, decodeUtf8, isValidUtf8 } from "../../core/bytes.ts";
 import { Fault, fault, shown } from "../../core/fault.ts";
-import { isValidUtf8 } from "../rewrite.ts";
 
 const maxPatternBytes = 16 * 1024;
 const maxInstructions = 100_000;

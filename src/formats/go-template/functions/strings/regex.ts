@@ -1,10 +1,12 @@
+/** Sprig's regular expression functions. */
+
 import type { Matcher, RE2JS } from "re2js";
 import { type Budget, Writer } from "../../core/budget.ts";
 import { type Bytes, decodeUtf8, encodeUtf8, toBuffer } from "../../core/bytes.ts";
-import { define, type FunctionTable, param } from "../../core/define-function.ts";
+import { define, type FunctionTable, param, withMustTwins } from "../../core/define-function.ts";
 import { Fault } from "../../core/fault.ts";
+import { rewrite } from "../../core/runes.ts";
 import { Slice, type Value } from "../../core/values.ts";
-import { rewrite } from "../rewrite.ts";
 import { type Search, withPattern } from "./regex-limits.ts";
 
 function search(what: Search, budget: Budget, use: (regex: RE2JS) => Value): Value | Promise<Value> {
@@ -112,7 +114,7 @@ const regexSplit = define([param.string, param.string, param.int], ([pattern, te
   }),
 );
 
-/** Only `regexMatch` differs from its `must` twin: it gives false for an invalid pattern. */
+/** Only `regexMatch` differs from its `must` variant: it gives false for an invalid pattern. */
 export const regexFunctions: FunctionTable = {
   regexMatch: define([param.string, param.string], ([pattern, text], { budget }) =>
     withPattern(
@@ -124,16 +126,7 @@ export const regexFunctions: FunctionTable = {
   mustRegexMatch: define([param.string, param.string], ([pattern, text], { budget }) =>
     search({ pattern, text, repeats: false }, budget, (regex) => isMatch(regex, text)),
   ),
-  regexFind,
-  mustRegexFind: regexFind,
-  regexFindAll,
-  mustRegexFindAll: regexFindAll,
-  regexReplaceAll,
-  mustRegexReplaceAll: regexReplaceAll,
-  regexReplaceAllLiteral,
-  mustRegexReplaceAllLiteral: regexReplaceAllLiteral,
-  regexSplit,
-  mustRegexSplit: regexSplit,
+  ...withMustTwins({ regexFind, regexFindAll, regexReplaceAll, regexReplaceAllLiteral, regexSplit }),
   regexQuoteMeta: define([param.string], ([text], { budget }) =>
     rewrite(text, /[\\.+*?()|[\]{}^$]/g, budget, ([symbol]) => `\\${symbol}`),
   ),

@@ -1,16 +1,10 @@
 /** Sprig's plain string functions. Lengths and positions count bytes. */
 import type { Budget } from "../../core/budget.ts";
 import { type Bytes, runeAt } from "../../core/bytes.ts";
-import {
-  define,
-  type FunctionTable,
-  param,
-  selecting,
-  type TemplateFunction,
-  variadic,
-} from "../../core/define-function.ts";
+import { define, type FunctionTable, param, selecting, variadic } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
 import { isSpace, trimRunes } from "../../core/runes.ts";
+import type { TemplateFunction } from "../../core/values.ts";
 import { printValue } from "../../fmt/print.ts";
 import { quote } from "../../fmt/quote.ts";
 import { joinEach, piecesOf } from "./split-and-join.ts";

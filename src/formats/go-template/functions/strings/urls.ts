@@ -3,8 +3,8 @@ import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
+import { rewrite } from "../../core/runes.ts";
 import { GoMap, typeOf } from "../../core/values.ts";
-import { rewrite } from "../rewrite.ts";
 
 const partNames = ["scheme", "userinfo", "host", "path", "query", "opaque", "fragment"] as const;
 type Parts = Record<(typeof partNames)[number], Bytes>;

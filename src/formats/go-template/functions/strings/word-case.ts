@@ -1,8 +1,9 @@
 /** Sprig's functions that change the case of words. */
 import { type Budget, Writer } from "../../core/budget.ts";
 import { encodeUtf8 } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, type TemplateFunction } from "../../core/define-function.ts";
-import { decodeRunes, rewrite } from "../rewrite.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
+import { decodeRunes, rewrite } from "../../core/runes.ts";
+import type { TemplateFunction } from "../../core/values.ts";
 
 /** Go maps one character to one character, so `ß` has no upper case. */
 function upper(character: string): string {

@@ -2,7 +2,7 @@
 import { type Budget, Writer } from "../../core/budget.ts";
 import { type Bytes, encodeUtf8 } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
-import { rewrite } from "../rewrite.ts";
+import { rewrite } from "../../core/runes.ts";
 
 const ellipsis = "...";
 

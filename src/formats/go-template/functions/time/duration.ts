@@ -1,41 +1,21 @@
 /** Go's `time.Duration`: a signed 64-bit count of nanoseconds. */
-import type { Bytes } from "../../core/bytes.ts";
-import { define, type Parameter, type TemplateFunction } from "../../core/define-function.ts";
-import { Integer, Opaque, type Value } from "../../core/values.ts";
+import { parseUnsignedDurationNs } from "../../../time.ts";
+import { type Bytes, decodeUtf8 } from "../../core/bytes.ts";
+import { define } from "../../core/define-function.ts";
+import { Integer, Opaque, type Parameter, type TemplateFunction, type Value } from "../../core/values.ts";
 
 export const secondNs = 1_000_000_000n;
 export const minuteNs = 60n * secondNs;
 export const hourNs = 60n * minuteNs;
 const longestNs = 2n ** 63n - 1n;
 
-const unitNs = new Map([
-  ["ns", 1n],
-  ["us", 1000n],
-  ["\xc2\xb5s", 1000n],
-  ["\xce\xbcs", 1000n],
-  ["ms", 1_000_000n],
-  ["s", secondNs],
-  ["m", minuteNs],
-  ["h", hourNs],
-]);
-
 /** Such as `-1.5h30m`. Undefined if the text is not a duration, or is one of more than 292 years. */
 export function parseDurationNs(text: Bytes): bigint | undefined {
   const body = text.replace(/^[-+]/, "");
-  if (body === "0") return 0n;
-  if (body === "" || body.length > 1024) return undefined;
-  let total = 0n;
-  let read = 0;
-  for (const [term, whole = "", fraction = "", name = ""] of body.matchAll(/(\d*)(?:\.(\d*))?([^\d.]+)/gy)) {
-    const unit = unitNs.get(name);
-    if (unit === undefined || whole + fraction === "") return undefined;
-    // Go scales the fraction in floating point, which shows in the last digit.
-    const digits = fraction.slice(0, 18);
-    total += BigInt(whole) * unit + BigInt(Math.trunc(Number(digits) * (Number(unit) / 10 ** digits.length)));
-    read += term.length;
-  }
-  const signed = text.startsWith("-") ? -total : total;
-  return read === body.length && clampDuration(signed) === signed ? signed : undefined;
+  const size = body.length > 1024 ? undefined : parseUnsignedDurationNs(decodeUtf8(body));
+  if (size === undefined) return undefined;
+  const signed = text.startsWith("-") ? -size : size;
+  return clampDuration(signed) === signed ? signed : undefined;
 }
 
 export function clampDuration(ns: bigint): bigint {

@@ -1,7 +1,7 @@
 /** Go's time layouts, which spell out how Monday, January 2, 2006 at 15:04:05 -0700 would look. */
 import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
-import { rewrite } from "../rewrite.ts";
+import { rewrite } from "../../core/runes.ts";
 import { dayNames, floorDivide, type Moment, monthNames, type Reading, readClock } from "./calendar.ts";
 import { secondNs } from "./duration.ts";
 

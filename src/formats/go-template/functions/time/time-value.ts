@@ -1,13 +1,7 @@
 /** Go's `time.Time`, with the methods that a template can call. */
 import type { Bytes } from "../../core/bytes.ts";
-import {
-  define,
-  type FunctionTable,
-  type Parameter,
-  param,
-  type TemplateFunction,
-} from "../../core/define-function.ts";
-import { type Integer, int, Opaque, type Value } from "../../core/values.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
+import { type Integer, int, Opaque, type Parameter, type TemplateFunction, type Value } from "../../core/values.ts";
 import { Unwritable } from "../encoding/json-writer.ts";
 import {
   dayNames,

@@ -1,7 +1,7 @@
 import type { Bytes } from "../../core/bytes.ts";
-import { type CallContext, define, type FunctionTable, param } from "../../core/define-function.ts";
+import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
-import { Integer, type Value } from "../../core/values.ts";
+import { type CallContext, Integer, type Value } from "../../core/values.ts";
 import { floorDivide } from "./calendar.ts";
 import {
   clampDuration,

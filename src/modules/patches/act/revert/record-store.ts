@@ -1,6 +1,7 @@
 /** A Patch's revert records: the fields that it has changed, for each target. */
+
 import * as z from "zod/mini";
-import { fitsDepth, maxDepth } from "../../../../formats/patch/tree.ts";
+import { fitsDepth, maxDepth } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";

@@ -1,8 +1,7 @@
 /** Turns the rows that name one object into the content to write. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
-import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
-import { withoutNulls } from "../../../../formats/shape.ts";
+import { isJsonObject, isList, type Json, type JsonObject, sameJson, withoutNulls } from "../../../../formats/json.ts";
 import type { Ownership } from "../../api/ownership.ts";
 import type { Dialect } from "../../engine/engine.ts";
 import { Edit } from "../fields/edit.ts";
