@@ -1,5 +1,4 @@
-import type { Json } from "../../src/formats/json.ts";
-import { mapAt } from "../../src/formats/patch/merge-rules.ts";
+import { type Json, mapAt } from "../../src/formats/json.ts";
 import { publishedKinds, refusesStrategicMerge } from "../../src/formats/patch/schema.ts";
 import type { Client } from "../../src/kube/client/client.ts";
 

@@ -1,10 +1,10 @@
+import { createReadStream } from "node:fs";
+import { dirname, resolve } from "node:path";
+import * as z from "zod/mini";
 import { type Json, withoutNulls } from "../../formats/json.ts";
 import { messageOf, textFrom } from "../../formats/text.ts";
 import { readConfigDocuments } from "../../formats/yaml/documents.ts";
 import { YamlError } from "../../formats/yaml/errors.ts";
-import { createReadStream } from "node:fs";
-import { dirname, resolve } from "node:path";
-import * as z from "zod/mini";
 
 const text = z.optional(z.string());
 const texts = z.optional(z.array(z.string()));

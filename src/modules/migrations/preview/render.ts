@@ -1,15 +1,16 @@
 /** The Job that the operator would create, for `keelson migration render`. */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { type JsonObject, withoutNulls } from "../../../formats/json.ts";
 import { type Shapes, shapeProblem } from "../../../formats/shape.ts";
 import type { Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
 import { podShapes } from "../api/annotations/pod-shapes.generated.ts";
-import { type Workload, titleOf, profileOf, refText, type WorkloadRef } from "../api/workload.ts";
+import { awaitedBy } from "../api/annotations/wait-for.ts";
 import type { JobSettings } from "../api/settings.ts";
+import { profileOf, refText, titleOf, type Workload, type WorkloadRef } from "../api/workload.ts";
 import { planFor } from "../job/plan.ts";
 import { adviceFor } from "../observe/advice.ts";
-import { valueAt } from "../../../formats/field-path.ts";
-import { awaitedBy } from "../api/annotations/wait-for.ts";
 
 const shapes: Shapes = {
   ...podShapes,

@@ -5,12 +5,12 @@ import type { Labels } from "../../../../formats/selector.ts";
 import { shapeProblem } from "../../../../formats/shape.ts";
 import { nearest } from "../../../../formats/text.ts";
 import type { Container, EnvVar, Volume, VolumeMount } from "../../../../kube/objects/kinds.ts";
+import { InvalidAnnotation } from "../errors.ts";
 import type { Overrides } from "../identity.ts";
 import { generic, type Profile } from "../profile.ts";
-import { type Workload, type WorkloadRef, enabledKey } from "../workload.ts";
+import { enabledKey, type Workload, type WorkloadRef } from "../workload.ts";
 import { podShapes } from "./pod-shapes.generated.ts";
 import { parseWaitFor, waitForKey } from "./wait-for.ts";
-import { InvalidAnnotation } from "../errors.ts";
 
 export interface MigrationOptions {
   readonly containerName?: string;
