@@ -41,7 +41,7 @@ export function chartRbacSource(): string {
     gate: rules([...gateRules, ...optionalGateRules]),
     passList: rules(passListRules("NAME")),
     migrations: rules([...requiredRules, ...optionalRules, ...eventRules]),
-    patches: rules([...patches.requiredRights, ...crdRules, ...eventRules]),
+    patches: rules([...patches.rbacRules, ...crdRules, ...eventRules]),
     pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
     redkey: rules([...redkey.requiredRights, ...eventRules]),
     redkeyNodes: rules(redkey.nodeRights),

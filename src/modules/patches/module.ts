@@ -1,10 +1,10 @@
 import type { Module } from "../../runtime/manager/module.ts";
 import { Schemas } from "../../runtime/targets/schemas.ts";
 import { defaultBackoffRules } from "../../runtime/targets/write-backoff.ts";
-import { requiredRights } from "./api/rbac.ts";
+import { rbacRules } from "./api/rbac.ts";
 import { patchController } from "./controller/controller.ts";
 import type { Timing } from "./controller/reconcile-target.ts";
-import { Enforcer } from "./controller/runner-pool.ts";
+import { RunnerPool } from "./controller/runner-pool.ts";
 import { injectWebhook } from "./inject/webhook.ts";
 
 export interface Settings {
@@ -16,19 +16,19 @@ export interface Settings {
 export function patches({ lookupAccount, timing }: Settings): Module {
   return {
     name: "patches",
-    rbacRules: requiredRights,
+    rbacRules,
     followsCrds: true,
     setUp: (setup) => {
       const schemas = new Schemas(setup.client);
-      const enforcer = new Enforcer(setup, schemas, {
+      const pool = new RunnerPool(setup, schemas, {
         resyncMs: 600_000,
         pollMs: 60_000,
-        fightRules: defaultBackoffRules,
+        backoffRules: defaultBackoffRules,
         ...timing,
       });
       return {
-        controllers: [patchController(enforcer)],
-        services: [enforcer],
+        controllers: [patchController(pool)],
+        services: [pool],
         webhooks: [injectWebhook({ self: setup.self, lookupAccount, schemas })],
       };
     },

@@ -365,7 +365,7 @@ describe.concurrent("enforcement", () => {
 
   test("a fight names the other field manager, and is over after a quiet interval", async (t) => {
     const bench = await newBench(t, {
-      timing: { fightRules: { windowMs: 600_000, firstHoldMs: 2500, longestHoldMs: 2500 } },
+      timing: { backoffRules: { windowMs: 600_000, firstHoldMs: 2500, longestHoldMs: 2500 } },
     });
     await bench.put("c");
     await bench.apply("p", { e: bench.entry("c", "data: {k: ours}") });

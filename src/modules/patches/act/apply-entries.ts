@@ -1,9 +1,8 @@
-/** One pass over one target: each entry in name order, again and again until none has anything to write. */
-
+/** Applies a Patch's entries to one target, in name order, and repeats until none has anything to write. */
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { competingManagers, lastDeployTime, managersOf } from "../../../runtime/targets/field-managers.ts";
+import { competingManagers, managersOf } from "../../../runtime/targets/field-managers.ts";
 import {
   afterWrite,
   contestedUntilMs,
@@ -13,178 +12,192 @@ import {
   type WriteBackoffRules,
 } from "../../../runtime/targets/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
-import { asResult, Failure } from "../api/failure.ts";
+import { asFailure, asRevertFailure, Failure } from "../api/failure.ts";
+import { fieldManager } from "../api/kind.ts";
+import type { Unstructured } from "../api/object.ts";
+import type { RenderedPatch } from "../api/patch-types.ts";
 import { selects } from "../api/target.ts";
-import { contentOf, type Draft, sameContent } from "../decide/apply-in-memory.ts";
-import { fieldManager } from "../decide/field-ownership.ts";
-import { ignoredPart } from "../decide/ignored-fields.ts";
-import { unstampedPart, withoutStamps } from "../decide/webhook-metadata.ts";
-import { isSameObject, type Subject, snapshot, type World } from "../observe/object-reader.ts";
-import type { OutputShare } from "../plan/output-budget.ts";
+import { contentOf, sameContent } from "../decide/content.ts";
+import { ignoredFieldFailure } from "../decide/ignored-fields.ts";
+import { withoutLabelsAndAnnotations, withoutWebhookChanges } from "../decide/webhook-metadata.ts";
+import { writeCause } from "../decide/write-cause.ts";
+import { type MemoizingReader, memoizingReader, type ObjectReader } from "../observe/object-reader.ts";
+import type { OutputReservation } from "../plan/output-budget.ts";
 import { type Plan, planEntry } from "../plan/plan-entry.ts";
-import { changesOf, type Ledger } from "./revert/recorder.ts";
-import type { Writer } from "./target-writer.ts";
+import { changesOf } from "../plan/predict.ts";
+import type { RevertRecorder } from "./revert/recorder.ts";
+import type { TargetWriter } from "./target-writer.ts";
 
-/** What is remembered of one entry and one target between passes. Losing it costs a few requests, no more. */
-export interface EntryMemory {
-  /** A write that the server took without a change, as when it spells a quantity in its own way, and whether that is bad. */
-  idle?: { readonly situation: string; readonly untilMs: number; readonly failure: Failure | undefined };
-  fight?: WriteBackoff;
-  /** Who undid our last write. */
-  rivals?: readonly string[];
+/** The recent writes of one entry to one target. It is kept in memory only: losing it costs a few requests. */
+export interface WriteHistory {
+  /**
+   * The last write, if the server accepted it and changed nothing, as when it normalises a quantity. The same write is
+   * not sent again before `untilMs`. `failure` is set if the server dropped a field.
+   */
+  noOp?: { readonly hash: string; readonly untilMs: number; readonly failure: Failure | undefined };
+  backoff?: WriteBackoff;
+  /** Who may have undone our last write. */
+  competitors?: readonly string[];
 }
 
-export interface Pass {
+export interface AppliedWrite {
+  /** Absent for a revert. */
+  readonly entry: Entry | undefined;
+  readonly before: Unstructured;
+  readonly after: Unstructured;
+  readonly readSecret: boolean;
+}
+
+export interface ApplyContext {
   readonly entries: readonly Entry[];
-  readonly world: World;
-  readonly writer: Writer;
+  readonly reader: ObjectReader;
+  readonly writer: TargetWriter;
+  readonly reservation: OutputReservation;
   /** Present under `deletionPolicy: Revert`. */
-  readonly ledger: Ledger | undefined;
-  readonly memoryOf: (entry: Entry) => EntryMemory;
-  readonly fightRules: WriteBackoffRules;
+  readonly recorder: RevertRecorder | undefined;
+  readonly historyOf: (entry: Entry) => WriteHistory;
+  readonly backoffRules: WriteBackoffRules;
   readonly clock: () => number;
-  /** Other Patches that have lately written to the target. They share our field manager. */
-  readonly rivalPatches: () => readonly string[];
-  readonly onWrite?: (entry: Entry | undefined, before: Subject, after: Subject, readSecret: boolean) => void;
+  /** Other Patches that keep writing to the target. They share our field manager, so the object does not name them. */
+  readonly competingPatches: () => readonly string[];
+  readonly onWrite: (write: AppliedWrite) => void;
 }
 
-export interface PassResult {
-  readonly target: Subject;
-  /** For each entry that selects the target: why it is not in sync, if it is not. */
+export interface ApplyResult {
+  readonly target: Unstructured;
+  /** For each entry that selects the target: why it is not in sync, or `undefined` if it is. */
   readonly results: ReadonlyMap<string, Failure | undefined>;
   readonly revertFailure?: Failure;
-  /** When a contested target is next to be looked at. */
+  /** When a contested target is to be reconciled again. */
   readonly dueMs?: number;
 }
 
-/** Rejects with a 409 if the target changes meanwhile; the caller then reads it again and starts over. */
-export async function runPass(read: Subject, pass: Pass, share: OutputShare): Promise<PassResult> {
-  // Fields are left over if the operator stopped between a write and its hand-back.
-  const isOurs = pass.ledger?.hasRecord || pass.entries.some(({ targets }) => selects(targets, read));
-  const handed = isOurs ? await pass.writer.handBack(read).catch(asResult) : read;
-  const found = handed instanceof Failure ? read : handed;
-  const rebased = await (pass.ledger?.rebase(found, share).catch(asResult) ?? found);
-  const revertFailure = rebased instanceof Failure ? asRevertFailure(rebased) : undefined;
-  let target = rebased instanceof Failure ? found : rebased;
-  if (target !== found) pass.onWrite?.(undefined, found, target, true);
+/** Rejects with a 409 if the target changes meanwhile. The caller then reads it again and starts over. */
+export async function applyEntries(live: Unstructured, context: ApplyContext): Promise<ApplyResult> {
+  const { entries, writer, recorder, reservation, clock } = context;
+  // We still own fields if the operator stopped between a write and its hand-back.
+  const isOurs = recorder?.hasRecord || entries.some(({ targets }) => selects(targets, live));
+  const handedBack = isOurs ? await writer.handBack(live).catch(asFailure) : live;
+  const before = handedBack instanceof Failure ? live : handedBack;
+  const reverted = await (recorder?.revertUnwanted(before, reservation).catch(asFailure) ?? before);
+  const revertFailure = reverted instanceof Failure ? asRevertFailure(reverted) : undefined;
+  let target = reverted instanceof Failure ? before : reverted;
+  if (target !== before) context.onWrite({ entry: undefined, before, after: target, readSecret: true });
 
-  const worlds = new Map(pass.entries.map((entry) => [entry, snapshot(pass.world)]));
+  const readers = new Map(entries.map((entry) => [entry, memoizingReader(context.reader)]));
   for (;;) {
     const start = target;
-    const unreturned = handed instanceof Failure && target === read ? handed : undefined;
+    const handBackFailure = handedBack instanceof Failure && target === live ? handedBack : undefined;
     const results = new Map<string, Failure | undefined>();
     const dueMs: number[] = [];
-    for (const [entry, world] of worlds) {
+    for (const [entry, reader] of readers) {
       if (!selects(entry.targets, target)) continue;
-      const outcome = await enforce(entry, target, world, share, pass).catch(asResult);
-      const memory = pass.memoryOf(entry);
+      const outcome = await applyEntry(entry, target, reader, context).catch(asFailure);
       if (outcome instanceof Failure) {
         results.set(entry.name, outcome);
         continue;
       }
       if (outcome !== "held") target = outcome;
-      const { fight } = memory;
-      const isFighting = fight !== undefined && (outcome === "held" || isContested(fight, pass.clock()));
-      results.set(entry.name, isFighting ? contested(memory) : unreturned);
-      if (isFighting) dueMs.push(outcome === "held" ? nextWriteMs(fight) : contestedUntilMs(fight));
+      const { backoff, competitors } = context.historyOf(entry);
+      const isBackingOff = backoff !== undefined && (outcome === "held" || isContested(backoff, clock()));
+      results.set(entry.name, isBackingOff ? contestedFailure(competitors) : handBackFailure);
+      if (isBackingOff) dueMs.push(outcome === "held" ? nextWriteMs(backoff) : contestedUntilMs(backoff));
     }
     if (target === start)
       return { target, results, revertFailure, dueMs: dueMs.length > 0 ? Math.min(...dueMs) : undefined };
   }
 }
 
-export function asRevertFailure(failure: Failure): Failure {
-  return failure.reason === "RevertBlocked" ? failure : failure.within("cannot restore it", "RevertBlocked");
+export function isRepeatingWrites({ backoff }: WriteHistory): boolean {
+  return backoff !== undefined && backoff.writesMs.length > 1;
 }
 
-/** Resolves to the target after the entry's write, which is the same object if there was none. */
-async function enforce(
+/** Resolves to the target after the write, which is the same object if there was none, or to "held" during a back-off. */
+async function applyEntry(
   entry: Entry,
-  target: Subject,
-  world: ReturnType<typeof snapshot>,
-  share: OutputShare,
-  pass: Pass,
-): Promise<Subject | "held"> {
-  const { writer, ledger, clock } = pass;
-  const memory = pass.memoryOf(entry);
-  const isIdle = (situation: () => string): boolean =>
-    memory.idle !== undefined && clock() < memory.idle.untilMs && memory.idle.situation === situation();
-  const noteIdle = (situation: string, draft: Draft, predicted?: Subject): void => {
-    const failure = ignoredPart(target, draft, predicted);
-    // Nothing tells when the webhook that is to blame has gone.
-    const untilMs = failure ? clock() + pass.fightRules.firstHoldMs : Number.POSITIVE_INFINITY;
-    memory.idle = { situation, untilMs, failure };
+  target: Unstructured,
+  reader: MemoizingReader,
+  context: ApplyContext,
+): Promise<Unstructured | "held"> {
+  const { writer, recorder, reservation, clock, backoffRules } = context;
+  const history = context.historyOf(entry);
+  const isKnownNoOp = (hash: () => string): boolean =>
+    history.noOp !== undefined && clock() < history.noOp.untilMs && history.noOp.hash === hash();
+  const rememberNoOp = (hash: string, patch: RenderedPatch, predicted?: Unstructured): void => {
+    const failure = ignoredFieldFailure(target, patch, predicted);
+    // No event says that a webhook has stopped dropping the field, so a failed write is tried again later.
+    const untilMs = failure ? clock() + backoffRules.firstHoldMs : Number.POSITIVE_INFINITY;
+    history.noOp = { hash, untilMs, failure };
   };
-  const asIdle = (): Subject => {
-    if (memory.idle?.failure !== undefined) throw memory.idle.failure;
+  const noOpResult = (): Unstructured => {
+    if (history.noOp?.failure !== undefined) throw history.noOp.failure;
     return target;
   };
-  const rehearseApply = async (draft: Draft): Promise<Subject> => {
-    const situation = (): string => hashOf([draft.body, target]);
-    if (isIdle(situation)) return asIdle();
+  const dryRunApply = async (patch: RenderedPatch): Promise<Unstructured> => {
+    const applyHash = (): string => hashJson([patch.body, target], 16);
+    if (isKnownNoOp(applyHash)) return noOpResult();
     const isAsked = (path: Path): boolean =>
-      valueAt(draft.body, path) !== undefined || managersOf(target, path)?.includes(entry.manager) === true;
-    const answer = await writer.apply(target, entry, draft, true);
-    // A key that has gone may be one that the entry withdraws.
-    const rehearsed = withoutStamps(target, answer, (path) => isAsked(path) || valueAt(answer, path) === undefined);
-    if (!sameContent(target, rehearsed)) return rehearsed;
-    noteIdle(situation(), draft);
-    return asIdle();
+      valueAt(patch.body, path) !== undefined || managersOf(target, path)?.includes(entry.manager) === true;
+    const answer = await writer.apply(target, entry, patch, true);
+    // A key that is gone from the answer may be one that the entry has stopped naming.
+    const result = withoutWebhookChanges(
+      target,
+      answer,
+      (path) => isAsked(path) || valueAt(answer, path) === undefined,
+    );
+    if (!sameContent(target, result)) return result;
+    rememberNoOp(applyHash(), patch);
+    return noOpResult();
   };
-  const plan = await planEntry(entry, target, { world, share, rehearseApply });
-  if (plan === undefined) return target;
-  const { draft, predicted } = plan;
-  // Stamps are left out, or two idle patches of one target would wake each other for ever.
-  const situation = (): string =>
-    hashOf([unstampedPart(contentOf(target)), changesBetween(contentOf(target), contentOf(predicted), undefined)]);
-  if (isIdle(situation)) return asIdle();
 
-  if (memory.fight !== undefined && memory.fight.writesMs.length > 1)
-    memory.rivals = await rivalsOf(target, entry, plan, pass);
-  if (memory.fight !== undefined && memory.fight.holdMs > 0 && clock() < nextWriteMs(memory.fight)) return "held";
-  const write = (dryRun: boolean): Promise<Subject> => {
-    world.signal?.throwIfAborted();
+  const plan = await planEntry(entry, target, { reader, reservation, dryRunApply });
+  if (plan === undefined) return target;
+  const { patch, predicted } = plan;
+  const writeHash = (): string => hashOfWrite(target, predicted);
+  if (isKnownNoOp(writeHash)) return noOpResult();
+
+  if (isRepeatingWrites(history)) history.competitors = await competitorsOf(target, entry, plan, context);
+  const { backoff } = history;
+  if (backoff !== undefined && backoff.holdMs > 0 && clock() < nextWriteMs(backoff)) return "held";
+
+  const write = (dryRun: boolean): Promise<Unstructured> => {
+    reader.signal?.throwIfAborted();
     return writer.patch(target, entry, plan, dryRun);
   };
-  const ownPart = (after: Subject): Subject =>
-    withoutStamps(target, after, (path) => valueAt(target, path) !== valueAt(predicted, path));
-  const result = await (ledger === undefined ? write(false) : ledger.record(entry, target, write, ownPart));
+  const ownPart = (after: Unstructured): Unstructured =>
+    withoutWebhookChanges(target, after, (path) => valueAt(target, path) !== valueAt(predicted, path));
+  const result = await (recorder === undefined ? write(false) : recorder.recordAndWrite(entry, target, write, ownPart));
   if (sameContent(target, ownPart(result))) {
-    noteIdle(situation(), draft, predicted);
-    return result.metadata.resourceVersion === target.metadata.resourceVersion ? asIdle() : result;
+    rememberNoOp(writeHash(), patch, predicted);
+    return result.metadata.resourceVersion === target.metadata.resourceVersion ? noOpResult() : result;
   }
-  memory.idle = undefined;
 
-  const sources = [...world.seen.values()].flat().filter((source) => !isSameObject(source, target));
-  // Each upgrade by Helm is a new cause, and no fight.
-  const deployed = lastDeployTime(target);
-  // Some kinds, such as those of the metrics API, have no versions.
-  const sourcesHash = hashOf([deployed, sources.map((source) => source.metadata.resourceVersion || source)]);
-  const cause = { sourcesHash, bodyHash: hashOf([deployed, draft.body]) };
-  memory.fight = afterWrite(memory.fight, cause, clock(), pass.fightRules);
-  const readSecret = [...world.seen.keys()].some(({ resource }) => resource.kind === "Secret");
-  pass.onWrite?.(entry, target, result, readSecret);
+  history.noOp = undefined;
+  const cause = writeCause(target, patch, [...reader.results.values()].flat());
+  history.backoff = afterWrite(history.backoff, cause, clock(), backoffRules);
+  const readSecret = [...reader.results.keys()].some(({ resource }) => resource.kind === "Secret");
+  context.onWrite({ entry, before: target, after: result, readSecret });
   return result;
 }
 
-function hashOf(value: unknown): string {
-  return hashJson(value, 16);
+/** A webhook may change labels and annotations on every write. If they counted, two no-op patches would never stop. */
+function hashOfWrite(target: Unstructured, predicted: Unstructured): string {
+  const content = contentOf(target);
+  return hashJson([withoutLabelsAndAnnotations(content), changesBetween(content, contentOf(predicted), undefined)], 16);
 }
 
-async function rivalsOf(target: Subject, entry: Entry, { predicted }: Plan, pass: Pass): Promise<string[]> {
-  const paths = (await changesOf(target, predicted, pass.world)).map(({ path }) => path);
+async function competitorsOf(target: Unstructured, entry: Entry, plan: Plan, context: ApplyContext): Promise<string[]> {
+  const paths = (await changesOf(target, plan.predicted, context.reader)).map(({ path }) => path);
   const managers = competingManagers(target, paths, entry.type === "apply" ? entry.manager : fieldManager);
-  const siblings = pass.entries.filter(
-    (other) => other !== entry && (pass.memoryOf(other).fight?.writesMs.length ?? 0) > 1,
-  );
+  const siblings = context.entries.filter((other) => other !== entry && isRepeatingWrites(context.historyOf(other)));
   return [
     ...managers.map((name) => `field manager ${name}`),
-    ...pass.rivalPatches().map((name) => `Patch ${name}`),
+    ...context.competingPatches().map((name) => `Patch ${name}`),
     ...siblings.map(({ name }) => `entry ${name}`),
   ];
 }
 
-function contested({ rivals = [] }: EntryMemory): Failure {
-  const who = rivals.length > 0 ? `; it is also written by ${rivals.join(", ")}` : "";
+function contestedFailure(competitors: readonly string[] = []): Failure {
+  const who = competitors.length > 0 ? `; it is also written by ${competitors.join(", ")}` : "";
   return new Failure("Contested", `the target keeps needing the patch again, so writes have been slowed down${who}`);
 }

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { entriesOf } from "./entry.ts";
-import { covers } from "./target.ts";
+import { parseEntries } from "./entry.ts";
+import { matchesRef } from "./target.ts";
 
 const target = { apiVersion: "v1", kind: "ConfigMap" };
-const parsed = (patches, name = "p") => entriesOf({ metadata: { namespace: "shop", name }, spec: { patches } });
+const parsed = (patches, name = "p") => parseEntries({ metadata: { namespace: "shop", name }, spec: { patches } });
 const withTarget = (more) => ({ targetObjectRef: { ...target, ...more }, patchTemplate: "{}" });
 const requiring = (requirement) => withTarget({ labelSelector: { matchExpressions: [requirement] } });
 
@@ -25,20 +25,18 @@ test.for([
     { ...withTarget({}), sourceObjectRefs: [{ ...target, name: "s", fieldPath: ".a[" }] },
     "sourceObjectRefs[0].fieldPath: ",
   ],
-])("%j is invalid, and its neighbour is not", ([bad, message]) => {
-  const { usable, invalid } = parsed({ bad, good: withTarget({}) });
-  expect(usable.map(({ name }) => name)).toEqual(["good"]);
+])("%j is invalid, and the other entry stays valid", ([bad, message]) => {
+  const { valid, invalid } = parsed({ bad, good: withTarget({}) });
+  expect(valid.map(({ name }) => name)).toEqual(["good"]);
   expect(invalid.get("bad").message).toContain(message);
 });
 
 test("entries come in name order, and each has a field manager that the server accepts", () => {
   const entry = withTarget({});
-  expect(parsed({ b: entry, 9: entry, 10: entry, "a b": entry }).usable.map(({ manager }) => manager)).toEqual(
+  expect(parsed({ b: entry, 9: entry, 10: entry, "a b": entry }).valid.map(({ manager }) => manager)).toEqual(
     ["10", "9", "a%20b", "b"].map((name) => `keelson-patch/shop/p/${name}`),
   );
-  expect(parsed({ e: entry }, "p".repeat(200)).usable[0].manager).toBe(
-    `keelson-patch/shop/${"p".repeat(100)}-32ad79da`,
-  );
+  expect(parsed({ e: entry }, "p".repeat(200)).valid[0].manager).toBe(`keelson-patch/shop/${"p".repeat(100)}-32ad79da`);
 });
 
 test.for([
@@ -48,6 +46,6 @@ test.for([
   [{ name: "x" }, { namespace: "b", name: "x" }, true],
   [{ name: "x" }, { namespace: "b", name: "y" }, false],
   [{ apiVersion: "v2" }, { name: "x" }, false],
-])("%j covers %j: %s", ([targets, ref, expected]) => {
-  expect(covers({ ...target, ...targets }, { ...target, ...ref })).toBe(expected);
+])("%j matches %j: %s", ([targets, ref, expected]) => {
+  expect(matchesRef({ ...target, ...targets }, { ...target, ...ref })).toBe(expected);
 });

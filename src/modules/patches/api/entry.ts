@@ -8,13 +8,15 @@ import type { LabelSelector } from "../../../formats/selector.ts";
 import { selectorProblem } from "../../../formats/selector-problem.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { Kind } from "../../../kube/objects/object.ts";
-import { asResult, Failure } from "./failure.ts";
-import { type Patch, type PatchType, patchTypes } from "./kind.ts";
+import { asFailure, Failure } from "./failure.ts";
+import { fieldManager, type Patch } from "./kind.ts";
+import { type PatchType, patchTypes } from "./patch-types.ts";
 import type { EntrySpec } from "./schema.ts";
-import type { Targets } from "./target.ts";
+import type { TargetSelector } from "./target.ts";
 
-export interface Text {
-  /** Where it was written, as `patchTemplate`. */
+/** A field or an annotation that holds a Go template. */
+export interface TemplateField {
+  /** Its name for messages, such as `patchTemplate`. */
   readonly field: string;
   readonly source: string;
   readonly template: Template;
@@ -22,18 +24,19 @@ export interface Text {
 
 export interface SourceRef extends Kind {
   readonly field: string;
-  readonly namespace: Text;
-  readonly name: Text;
+  readonly namespace: TemplateField;
+  readonly name: TemplateField;
   readonly fieldPath?: { readonly source: string; readonly path: JsonPath };
 }
 
+/** One item of `spec.patches`. */
 export interface Entry {
   readonly name: string;
-  /** Of its spec. */
+  /** A hash of its spec. Revert records store it, to notice an edit. */
   readonly hash: string;
-  readonly targets: Targets;
+  readonly targets: TargetSelector;
   readonly sources: readonly SourceRef[];
-  readonly text: Text;
+  readonly text: TemplateField;
   readonly type: PatchType;
   /** Its field manager, if it is a server-side apply. */
   readonly manager: string;
@@ -41,22 +44,22 @@ export interface Entry {
 
 export interface Entries {
   /** In name order. */
-  readonly usable: readonly Entry[];
+  readonly valid: readonly Entry[];
   readonly invalid: ReadonlyMap<string, Failure>;
 }
 
-export function entriesOf({ metadata, spec }: Patch): Entries {
-  const usable: Entry[] = [];
+export function parseEntries({ metadata, spec }: Patch): Entries {
+  const valid: Entry[] = [];
   const invalid = new Map<string, Failure>();
   for (const [name, entry] of Object.entries(spec?.patches ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))) {
     try {
-      const manager = `keelson-patch/${metadata.namespace}/${metadata.name}/${encodeURIComponent(name)}`;
-      usable.push({ name, manager: fitName(manager, 128), ...parseEntry(entry) });
+      const manager = `${fieldManager}/${metadata.namespace}/${metadata.name}/${encodeURIComponent(name)}`;
+      valid.push({ name, manager: fitName(manager, 128), ...parseEntry(entry) });
     } catch (error) {
-      invalid.set(name, asResult(error));
+      invalid.set(name, asFailure(error));
     }
   }
-  return { usable, invalid };
+  return { valid, invalid };
 }
 
 function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
@@ -80,7 +83,7 @@ function parseEntry(spec: EntrySpec): Omit<Entry, "name" | "manager"> {
       annotationSelector,
     },
     sources: sourceObjectRefs.map((source, index) => parseSource(`sourceObjectRefs[${index}]`, source)),
-    text: parseText("patchTemplate", needed("patchTemplate", patchTemplate)),
+    text: parseTemplateField("patchTemplate", required("patchTemplate", patchTemplate)),
     type: patchType === undefined ? "strategic" : patchTypes[patchType],
   };
 }
@@ -90,8 +93,8 @@ function parseSource(field: string, spec: NonNullable<EntrySpec["sourceObjectRef
   const source = {
     field,
     ...kindAt(field, spec),
-    name: parseText(`${field}.name`, needed(`${field}.name`, spec.name)),
-    namespace: parseText(`${field}.namespace`, spec.namespace ?? ""),
+    name: parseTemplateField(`${field}.name`, required(`${field}.name`, spec.name)),
+    namespace: parseTemplateField(`${field}.namespace`, spec.namespace ?? ""),
   };
   if (!spec.fieldPath) return source;
   try {
@@ -101,7 +104,7 @@ function parseSource(field: string, spec: NonNullable<EntrySpec["sourceObjectRef
   }
 }
 
-export function parseText(field: string, source: string, volatile = false): Text {
+export function parseTemplateField(field: string, source: string, volatile = false): TemplateField {
   try {
     return { field, source, template: parseTemplate(source, { volatile }) };
   } catch (error) {
@@ -110,12 +113,15 @@ export function parseText(field: string, source: string, volatile = false): Text
   }
 }
 
-export function isTemplated({ source }: Text): boolean {
+export function isTemplated({ source }: TemplateField): boolean {
   return source.includes("{{");
 }
 
 function kindAt(field: string, spec: { apiVersion?: string; kind?: string }): Kind {
-  const kind = { apiVersion: needed(`${field}.apiVersion`, spec.apiVersion), kind: needed(`${field}.kind`, spec.kind) };
+  const kind = {
+    apiVersion: required(`${field}.apiVersion`, spec.apiVersion),
+    kind: required(`${field}.kind`, spec.kind),
+  };
   if (!isApiVersion(kind.apiVersion)) throw invalid(`${field}.apiVersion must be VERSION or GROUP/VERSION`);
   return kind;
 }
@@ -129,7 +135,7 @@ function checkSelector(name: "labelSelector" | "annotationSelector", selector: L
   if (problem !== undefined) throw invalid(`targetObjectRef.${name}: ${problem}`);
 }
 
-function needed(field: string, value: string | undefined): string {
+function required(field: string, value: string | undefined): string {
   if (!value) throw invalid(`${field} is missing`);
   return value;
 }

@@ -1,4 +1,4 @@
-/** In the order in which they are shown: the first that applies is the Patch's reason. */
+/** In order of precedence: the first that applies becomes the reason of the Patch's Ready condition. */
 export const reasons = [
   "InvalidSpec",
   "ServiceAccountNotFound",
@@ -16,13 +16,13 @@ export const reasons = [
 ] as const;
 export type Reason = (typeof reasons)[number];
 
-/** Why a target is not in sync. `message` holds no value read from an object, so it is fit for status and logs. */
+/** Why a target is not in sync. `message` holds no value read from an object, so it is safe in a status or a log. */
 export class Failure extends Error {
   override readonly name = "Failure";
   readonly reason: Reason;
   /** The message without the reason before it. */
   readonly text: string;
-  /** The same with the values, for a terminal whose user has asked to see them. */
+  /** The message with the values, for a command whose user has asked to see them. */
   readonly detail: string;
 
   constructor(reason: Reason, text: string, detail = text) {
@@ -35,7 +35,7 @@ export class Failure extends Error {
     this.stack = this.message;
   }
 
-  /** The same failure, said to have happened in `place`. */
+  /** A copy whose text begins with `place`. */
   within(place: string, reason = this.reason): Failure {
     return new Failure(reason, `${place}: ${this.text}`, `${place}: ${this.detail.slice(this.reason.length + 2)}`);
   }
@@ -43,14 +43,18 @@ export class Failure extends Error {
 
 const maxTextLength = 8192;
 
-/** The server's message may quote a whole object before its reason. A mere slice would keep all of it in memory. */
+/** The server's message may quote a whole object before its reason. A slice, unlike a copy, would keep it all in memory. */
 function shortCopy(text: string): string {
   const half = maxTextLength / 2;
   return Buffer.from(text.length > maxTextLength ? `${text.slice(0, half)}...${text.slice(-half)}` : text).toString();
 }
 
 /** For `.catch`: resolves to the failure, and passes on every other error. */
-export function asResult(error: unknown): Failure {
+export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   throw error;
+}
+
+export function asRevertFailure(failure: Failure): Failure {
+  return failure.reason === "RevertBlocked" ? failure : failure.within("cannot restore it", "RevertBlocked");
 }

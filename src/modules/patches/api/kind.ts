@@ -9,18 +9,17 @@ export const Patch: Resource<Patch> = {
   namespaced: true,
 };
 
-export const patchTypes = {
-  "application/json-patch+json": "json",
-  "application/merge-patch+json": "merge",
-  "application/strategic-merge-patch+json": "strategic",
-  "application/apply-patch+yaml": "apply",
-} as const;
-export type PatchType = (typeof patchTypes)[keyof typeof patchTypes];
+/** The field manager of every write except a server-side apply, which has one for each entry. */
+export const fieldManager = "keelson-patch";
 
 export const revertFinalizer = "keelson.dev/revert";
 /** Added by patch-operator's webhook. We only ever remove it. */
 export const upstreamFinalizer = "patch-controller";
 
-export function accountOf({ metadata, spec }: Patch): { namespace: string; name: string } {
+export function serviceAccountOf({ metadata, spec }: Patch): { namespace: string; name: string } {
   return { namespace: metadata.namespace ?? "default", name: spec?.serviceAccountRef?.name || "default" };
+}
+
+export function hasRevertPolicy({ spec }: Patch): boolean {
+  return spec?.deletionPolicy === "Revert";
 }

@@ -2,8 +2,8 @@ import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 
 const group = "redhatcop.redhat.io";
 
-/** In each watched namespace. Targets and sources are absent: those are read with their Patch's account. */
-export const requiredRights: readonly RbacRule[] = [
+/** Needed in each watched namespace. Targets and sources are not listed: they are read as the Patch's ServiceAccount. */
+export const rbacRules: readonly RbacRule[] = [
   { group, resource: "patches", verbs: ["get", "list", "watch", "patch"] },
   { group, resource: "patches/status", verbs: ["patch"] },
   { group: "", resource: "serviceaccounts", verbs: ["get", "list", "watch", "impersonate"] },

@@ -3,12 +3,12 @@ import { ApiError, NetworkError } from "../../../kube/errors.ts";
 import { ConfigMap } from "../../../kube/objects/kinds.ts";
 import { failureOf } from "./request-failures.ts";
 
-const draft = {
+const patch = {
   type: "merge",
   body: { data: { written: "hunter2", "computed.hunter2": "x" } },
   template: "data: {written: …}",
 };
-const attempt = { user: "u", verb: "patch", resource: ConfigMap, namespace: "shop", draft };
+const attempt = { user: "u", verb: "patch", resource: ConfigMap, namespace: "shop", patch };
 const causes = ["data[computed.hunter2]", "data[written]"].map((field) => ({
   field,
   reason: "FieldValueInvalid",

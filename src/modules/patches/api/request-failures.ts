@@ -1,3 +1,4 @@
+/** Turns the API server's errors into `Failure`s whose messages hold no value from an object. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
@@ -5,45 +6,45 @@ import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.
 import { isSecret } from "../../../kube/objects/secrets.ts";
 import { describeRule } from "../../../kube/rbac/access-review.ts";
 import { denialReason } from "../../../runtime/status/write-errors.ts";
-import type { Draft } from "../decide/apply-in-memory.ts";
 import { Failure } from "./failure.ts";
+import type { RenderedPatch } from "./patch-types.ts";
 
-export interface Attempt {
+export interface FailedRequest {
   readonly user: string;
   readonly verb: string;
   readonly resource: Resource;
-  /** Left out if it may hold data. */
+  /** Left out if a template computed it, since it may then hold a Secret's value. */
   readonly namespace?: string;
-  readonly draft?: Draft;
-  /** What `draft` was sent to. */
+  readonly patch?: RenderedPatch;
+  /** What `patch` was sent to. */
   readonly target?: JsonObject;
 }
 
 /** For `.catch`. */
-export function refused(attempt: Attempt): (error: unknown) => never {
+export function throwFailure(request: FailedRequest): (error: unknown) => never {
   return (error) => {
-    throw failureOf(error, attempt);
+    throw failureOf(error, request);
   };
 }
 
-/** The `Failure` for `error`, if it has one. A conflict stays as it is, since its answer is to start over. */
-export function failureOf(error: unknown, { user, verb, resource, namespace, draft, target }: Attempt): unknown {
-  if (!(error instanceof ApiError) || error.code === 409) return unreachable(error);
+/** The `Failure` for `error`, if it has one. A conflict is returned unchanged, so that the caller starts over. */
+export function failureOf(error: unknown, { user, verb, resource, namespace, patch, target }: FailedRequest): unknown {
+  if (!(error instanceof ApiError) || error.code === 409) return connectionFailure(error);
   const { answer, fields: allFields, deniedBy } = summarizeError(error);
   if (deniedBy === "impersonation")
     return new Failure("Forbidden", `the right to impersonate ${user} is missing`, error.message);
-  if (deniedBy === "rbac" || (error.code === 403 && draft === undefined)) {
-    const right = describeRule({ group: groupOf(resource), resource: resource.plural, verbs: [verb] });
+  if (deniedBy === "rbac" || (error.code === 403 && patch === undefined)) {
+    const rule = describeRule({ group: groupOf(resource), resource: resource.plural, verbs: [verb] });
     const where = namespace === undefined ? "" : ` in namespace ${namespace}`;
-    return new Failure("Forbidden", `${user} is not allowed to ${right}${where}`, error.message);
+    return new Failure("Forbidden", `${user} is not allowed to ${rule}${where}`, error.message);
   }
-  if (draft === undefined || [401, 429, 502, 503, 504].includes(error.code))
+  if (patch === undefined || [401, 429, 502, 503, 504].includes(error.code))
     return new Failure("ApiUnavailable", `cannot ${verb} ${resource.plural}: ${answer}`, error.message);
   const unknown = unknownFieldsIn(error.message);
-  if (unknown.length > 0) return unknownFields(unknown, resource, draft, error.message);
-  const fields = withoutComputedKeys(allFields, draft);
-  const shown = target === undefined || isSecret(resource) ? undefined : [target, draft.body];
-  const why = denialReason(error, shown, draft.template);
+  if (unknown.length > 0) return unknownFieldsFailure(unknown, resource, patch, error.message);
+  const fields = withoutComputedKeys(allFields, patch);
+  const shown = target === undefined || isSecret(resource) ? undefined : [target, patch.body];
+  const why = denialReason(error, shown, patch.template);
   const text = `${answer}${fields && ` (${fields})`}${why && `: ${why}`}; keelson patch diff --show-secrets gives its full message`;
   return new Failure("PatchRejected", text, error.message);
 }
@@ -59,14 +60,19 @@ function unknownFieldsIn(message: string): string[] {
   return [...matches].map(([, path = ""]) => path.replace(/\[\w+=[^\]]*\]/g, "[*]"));
 }
 
-export function unknownFields(paths: readonly string[], { kind }: Kind, draft: Draft, detail?: string): Failure {
-  const shown = withoutComputedKeys(paths.slice(0, 5).join(", "), draft);
+export function unknownFieldsFailure(
+  paths: readonly string[],
+  { kind }: Kind,
+  patch: RenderedPatch,
+  detail?: string,
+): Failure {
+  const shown = withoutComputedKeys(paths.slice(0, 5).join(", "), patch);
   const text = `${kind} has no field ${shown}, so nothing is written; correct its spelling or its indentation`;
   return new Failure("PatchRejected", text, detail === undefined ? text : `${text}: ${detail}`);
 }
 
 /** The failure for a server that cannot be reached or does not know a kind; any other error is returned as it is. */
-export function unreachable(error: unknown): unknown {
+export function connectionFailure(error: unknown): unknown {
   if (error instanceof UnavailableError) return new Failure(error.reason, error.message);
   if (error instanceof NetworkError)
     return new Failure("ApiUnavailable", "the API server did not answer", error.message);
@@ -74,7 +80,7 @@ export function unreachable(error: unknown): unknown {
 }
 
 /** `text` without the keys and path steps of a patch that its template does not spell out: they came from data. */
-export function withoutComputedKeys(text: string, { type, body, template }: Draft): string {
+export function withoutComputedKeys(text: string, { type, body, template }: RenderedPatch): string {
   const operations = type === "json" && Array.isArray(body) ? body.filter(isJsonObject) : [];
   const steps = operations
     .flatMap(({ path, from }) => [path, from])

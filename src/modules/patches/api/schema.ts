@@ -1,7 +1,5 @@
 import * as z from "zod/mini";
 import {
-  type CustomKind,
-  column,
   condition,
   described,
   int64,
@@ -10,7 +8,7 @@ import {
   optional,
 } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { Patch, patchTypes } from "./kind.ts";
+import { patchTypes } from "./patch-types.ts";
 
 const apiVersion = optional("Such as v1 or apps/v1. Needed.", z.string());
 const kind = optional("Such as ConfigMap. Needed.", z.string());
@@ -85,24 +83,18 @@ function accountIn(object: "self" | "oldSelf"): string {
   return `(has(${object}.spec) && has(${name}) && ${name} != '' ? ${name} : 'default')`;
 }
 
-// At the root, so that removing the spec and adding another does not get round it.
+// The rule is at the root, so that removing the spec and adding another does not bypass it.
 const accountIsKept = {
   rule: `${accountIn("self")} == ${accountIn("oldSelf")}`,
   message: ".spec.serviceAccountRef is immutable after creation",
 };
 
-const schema = described(
+export const patchSchema = described(
   "Keeps changes applied to objects that something else owns.",
   z.strictObject({ spec: optional("What to patch, and how.", spec), status: optional("How it stands.", status) }),
   { "x-kubernetes-validations": [accountIsKept] },
 );
 
-export type PatchObject = KubeObject & z.infer<typeof schema>;
+export type PatchObject = KubeObject & z.infer<typeof patchSchema>;
 export type EntrySpec = z.infer<typeof entry>;
 export type PatchStatus = z.infer<typeof status>;
-
-export const patchKind: CustomKind = {
-  resource: Patch,
-  schema,
-  columns: [column.ready, column.reason, column.message, column.age],
-};

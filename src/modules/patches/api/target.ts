@@ -1,8 +1,8 @@
-/** Which objects an entry is about, and how one of them is named. */
+/** Which objects an entry selects, and how one of them is identified. */
 import { type LabelSelector, matchesSelector } from "../../../formats/selector.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 
-export interface Targets extends Kind {
+export interface TargetSelector extends Kind {
   /** Absent for every namespace. */
   readonly namespace?: string;
   /** The entry asks for every namespace with `*`, and has not merely left the namespace out. */
@@ -12,11 +12,10 @@ export interface Targets extends Kind {
   readonly annotationSelector?: LabelSelector;
 }
 
-/** One object, by the names that an entry gives it. */
 export type TargetRef = Kind & ObjectRef;
 
-/** Whether the entry's kind, namespace and name take in `ref`. A `ref` with no namespace is cluster-scoped. */
-export function covers({ apiVersion, kind, namespace, name }: Targets, ref: TargetRef): boolean {
+/** Whether the entry's kind, namespace and name match `ref`. A `ref` with no namespace is cluster-scoped. */
+export function matchesRef({ apiVersion, kind, namespace, name }: TargetSelector, ref: TargetRef): boolean {
   return (
     apiVersion === ref.apiVersion &&
     kind === ref.kind &&
@@ -25,30 +24,33 @@ export function covers({ apiVersion, kind, namespace, name }: Targets, ref: Targ
   );
 }
 
-/** The one object that it is about, if it names one. That object ought to exist. */
+/** The object that the selector names, if it names exactly one. It is a failure if that object does not exist. */
 export function namedTarget(
-  { apiVersion, kind, namespace, name }: Targets,
+  { apiVersion, kind, namespace, name }: TargetSelector,
   namespaced: boolean,
 ): TargetRef | undefined {
   if (name === undefined || (namespaced && namespace === undefined)) return undefined;
   return { apiVersion, kind, namespace: namespaced ? namespace : undefined, name };
 }
 
-/** What to list. Objects of one name are few, and one that is spared by a selector must be told from one that is missing. */
+/** What to list or watch. With a name, labels are ignored, to tell a missing object from one that they exclude. */
 export function candidateQuery({
   namespace,
   name,
   labelSelector,
-}: Targets): Pick<Targets, "namespace" | "name" | "labelSelector"> {
+}: TargetSelector): Pick<TargetSelector, "namespace" | "name" | "labelSelector"> {
   return name === undefined ? { namespace, labelSelector } : { namespace, name };
 }
 
-/** Whether an object that `candidateQuery` lists is worth reading. `selects` decides on what is read. */
-export function nominates({ name, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {
+/** Whether an object that `candidateQuery` lists is worth reading in full. `selects` then decides on the full object. */
+export function isCandidate({ name, annotationSelector = {} }: TargetSelector, { metadata }: KubeObject): boolean {
   return name !== undefined || matchesSelector(annotationSelector, metadata.annotations);
 }
 
-export function selects({ labelSelector = {}, annotationSelector = {} }: Targets, { metadata }: KubeObject): boolean {
+export function selects(
+  { labelSelector = {}, annotationSelector = {} }: TargetSelector,
+  { metadata }: KubeObject,
+): boolean {
   return matchesSelector(labelSelector, metadata.labels) && matchesSelector(annotationSelector, metadata.annotations);
 }
 

@@ -1,13 +1,30 @@
-/** The least that a Patch's account must be granted, worked out from the spec alone. */
+/** `keelson patch rbac`: the least roles that a Patch's ServiceAccount needs, worked out from the spec alone. */
+
 import { fitName } from "../../../formats/names.ts";
-import { guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, type Kind, keyOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules, type Rule } from "../../../kube/rbac/least-rules.ts";
-import { type Entry, entriesOf, isTemplated, type Text } from "../api/entry.ts";
-import { accountOf, type Patch } from "../api/kind.ts";
+import { type Entry, isTemplated, parseEntries, type TemplateField } from "../api/entry.ts";
+import { type Patch, serviceAccountOf } from "../api/kind.ts";
+import { type Manifest, requirePatchesIn } from "./manifests.ts";
 
-/** An absent namespace or name is any. */
-interface Need extends Kind {
+export interface Roles {
+  /** Roles, ClusterRoles and their bindings. */
+  readonly objects: readonly object[];
+  /** What had to be guessed. */
+  readonly notes: readonly string[];
+}
+
+export interface RolePlanner {
+  /** Asks a cluster about the kinds that are neither built in nor among the files. Otherwise they are guessed. */
+  discoverKinds(client: Client): Promise<void>;
+  /** `namespace` is for the Patches that name none. */
+  roles(namespace: string): Roles;
+}
+
+/** An absent namespace or name means any. */
+interface Access extends Kind {
   readonly namespace?: string;
   readonly name?: string;
   /** The spec gives a namespace, which suggests that an unknown kind has them. */
@@ -16,54 +33,69 @@ interface Need extends Kind {
 }
 
 const rbacGroup = "rbac.authorization.k8s.io";
-const read = ["get", "list", "watch"];
+const readVerbs = ["get", "list", "watch"];
 
-export function kindsUsedBy(patch: Patch): Kind[] {
-  return entriesOf(patch)
-    .usable.flatMap(needsOf)
-    .map(({ apiVersion, kind }) => ({ apiVersion, kind }));
+export function rolePlanner(manifests: readonly Manifest[]): RolePlanner {
+  const kinds = new KnownKinds(manifests.map(({ object }) => object));
+  const unknown = requirePatchesIn(manifests, "default")
+    .flatMap((patch) => parseEntries(patch).valid.flatMap(accessesOf))
+    .filter((kind) => kinds.find(kind) === undefined);
+  return {
+    async discoverKinds(client): Promise<void> {
+      for (const { apiVersion, kind } of unknown) {
+        const resource = await client.discovery.resolve({ apiVersion, kind }).catch(() => undefined);
+        if (resource !== undefined) kinds.add(resource);
+      }
+    },
+    roles(namespace): Roles {
+      const all = requirePatchesIn(manifests, namespace).map((patch) => leastRoles(patch, kinds));
+      return { objects: all.flatMap(({ objects }) => objects), notes: all.flatMap(({ notes }) => notes) };
+    },
+  };
 }
 
-export function leastRoles(patch: Patch, kinds: KnownKinds): { objects: object[]; notes: string[] } {
-  const { usable, invalid } = entriesOf(patch);
+function leastRoles(patch: Patch, kinds: KnownKinds): Roles {
+  const { valid, invalid } = parseEntries(patch);
   for (const [name, failure] of invalid)
     throw new Error(`Patch ${keyOf(patch.metadata)}: ${failure.within(`entry ${name}`).message}`);
   const notes = new Set<string>();
-  for (const { name, ...entry } of usable) {
-    if (textsOf(entry).some(({ template }) => template.lookups.some(({ apiVersion, kind }) => !apiVersion || !kind)))
+  for (const { name, ...entry } of valid) {
+    if (
+      templatesOf(entry).some(({ template }) => template.lookups.some(({ apiVersion, kind }) => !apiVersion || !kind))
+    )
       notes.add(`entry ${name} looks up a kind that its template works out; add get, list and watch on it yourself`);
   }
-  const grants = usable.flatMap(needsOf).flatMap((need): Grant[] => {
-    const resource = kinds.find(need) ?? guessResource(need, need.looksNamespaced);
-    if (kinds.find(need) === undefined) {
+  const grants = valid.flatMap(accessesOf).flatMap((access): Grant[] => {
+    const resource = kinds.find(access) ?? guessResource(access, access.looksNamespaced);
+    if (kinds.find(access) === undefined) {
       const scope = resource.namespaced ? "namespaced" : "cluster-wide";
-      notes.add(`${need.kind} is taken to be ${resource.plural}, ${scope}; to be sure, add its CRD with -f`);
+      notes.add(`${access.kind} is taken to be ${resource.plural}, ${scope}; to be sure, add its CRD with -f`);
     }
-    const namespace = resource.namespaced ? need.namespace : undefined;
-    return need.verbs.map((verb) => ({
+    const namespace = resource.namespaced ? access.namespace : undefined;
+    return access.verbs.map((verb) => ({
       namespace,
       group: groupOf(resource),
       resource: resource.plural,
-      name: need.name,
+      name: access.name,
       verb,
     }));
   });
-  const account = accountOf(patch);
+  const account = serviceAccountOf(patch);
   if (account.name === "default" && grants.some(({ group, resource }) => group === "" && resource === "secrets"))
     throw new Error(
       `Patch ${keyOf(patch.metadata)} needs rights on Secrets, and every pod of the namespace would get them through the account default. Run kubectl create serviceaccount NAME -n ${account.namespace}, and set spec.serviceAccountRef.name; a Patch that exists must be created anew for that`,
     );
   const objects = leastRules(grants).flatMap(({ namespace, rules }) => roleAndBinding(patch, namespace, rules));
-  return { objects, notes: [...notes] };
+  return { objects, notes: [...notes].map((note) => `Patch ${keyOf(patch.metadata)}: ${note}`) };
 }
 
-function textsOf({ text, sources }: Pick<Entry, "text" | "sources">): Text[] {
+function templatesOf({ text, sources }: Pick<Entry, "text" | "sources">): TemplateField[] {
   return [text, ...sources.flatMap(({ name, namespace }) => [name, namespace])];
 }
 
-function needsOf(entry: Entry): Need[] {
+function accessesOf(entry: Entry): Access[] {
   const { apiVersion, kind, namespace, everyNamespace, name } = entry.targets;
-  const known = (text: Text): string | undefined => {
+  const known = (text: TemplateField): string | undefined => {
     if (!isTemplated(text)) return text.source || undefined;
     const [, field] = /^\{\{-?\s*\.metadata\.(name|namespace)\s*-?\}\}$/.exec(text.source) ?? [];
     return field === "name" ? name : field === "namespace" ? namespace : undefined;
@@ -74,14 +106,14 @@ function needsOf(entry: Entry): Need[] {
     namespace: known(source.namespace),
     name: known(source.name),
     looksNamespaced: source.namespace.source !== "",
-    verbs: read,
+    verbs: readVerbs,
   }));
-  const lookups = textsOf(entry)
+  const lookups = templatesOf(entry)
     .flatMap(({ template }) => template.lookups)
     .flatMap((call) => {
       if (!call.apiVersion || !call.kind) return [];
       const where = { namespace: call.namespace || undefined, name: call.name || undefined };
-      const verbs = call.name === "" ? ["list", "watch"] : read;
+      const verbs = call.name === "" ? ["list", "watch"] : readVerbs;
       return [
         { apiVersion: call.apiVersion, kind: call.kind, ...where, looksNamespaced: call.namespace !== "", verbs },
       ];
@@ -93,7 +125,7 @@ function needsOf(entry: Entry): Need[] {
       namespace,
       name,
       looksNamespaced: namespace !== undefined || everyNamespace === true,
-      verbs: [...read, "patch"],
+      verbs: [...readVerbs, "patch"],
     },
     ...sources,
     ...lookups,
@@ -102,7 +134,7 @@ function needsOf(entry: Entry): Need[] {
 
 function roleAndBinding(patch: Patch, namespace: string | undefined, rules: readonly Rule[]): object[] {
   const kind = namespace === undefined ? "ClusterRole" : "Role";
-  const account = accountOf(patch);
+  const account = serviceAccountOf(patch);
   const metadata = { name: fitName(`keelson-patch.${account.namespace}.${patch.metadata.name}`, 253), namespace };
   const apiVersion = `${rbacGroup}/v1`;
   return [

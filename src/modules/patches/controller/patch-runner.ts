@@ -5,272 +5,292 @@ import { keyOf } from "../../../kube/objects/object.ts";
 import { userOf } from "../../../kube/rbac/access-review.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import type { ModuleSetup } from "../../../runtime/manager/module.ts";
-import type { ReconcileResult } from "../../../runtime/queue/result.ts";
+import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Priority } from "../../../runtime/queue/work-queue.ts";
 import { StatusWriter } from "../../../runtime/status/status-writer.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import { expiresAtMs } from "../../../runtime/targets/write-backoff.ts";
-import { SecretRecords } from "../act/revert/record-store.ts";
-import { Account } from "../act/target-writer.ts";
-import { type Entries, entriesOf } from "../api/entry.ts";
+import { SecretPatchRecords } from "../act/revert/record-store.ts";
+import { type Entries, parseEntries } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
-import { accountOf, type Patch } from "../api/kind.ts";
-import { covers, type TargetRef, targetId } from "../api/target.ts";
-import { Wakeups, watchesAs } from "../observe/dependency-watches.ts";
-import { isNamespaceEnding } from "../observe/namespaces.ts";
+import { hasRevertPolicy, type Patch, serviceAccountOf } from "../api/kind.ts";
+import { matchesRef, type TargetRef, targetId } from "../api/target.ts";
+import { clusterReader } from "../observe/cluster-reader.ts";
+import { DependencyWatches, watchesAs } from "../observe/dependency-watches.ts";
+import { isNamespaceTerminating } from "../observe/namespaces.ts";
 import type { SharedLists } from "../observe/shared-lists.ts";
-import { Selection } from "../observe/target-watch.ts";
-import { differ, tally } from "../status/aggregate.ts";
-import type { Standing } from "../status/status.ts";
-import { failedOutcome, type TargetState, type Timing, visitTarget } from "./reconcile-target.ts";
+import { TargetWatch, type TargetWatchListener } from "../observe/target-watch.ts";
+import { type AggregateStatus, aggregateStatus, changesStatus } from "../status/aggregate.ts";
+import { failedOutcome, historyKey, reconcileTarget, type TargetState, type Timing } from "./reconcile-target.ts";
 
-export interface EnforcementSurroundings {
+export interface RunnerDependencies {
   readonly setup: ModuleSetup;
   readonly schemas: Schemas;
   readonly lists: SharedLists;
   readonly timing: Timing;
   readonly enqueue: (target: string, priority: Priority) => void;
-  readonly rivalPatches: (target: string) => readonly string[];
+  readonly competingPatches: (target: string) => readonly string[];
 }
 
-/** One spec of the Patch, for as long as it is being enforced. */
-interface Term extends Entries {
+/** The spec that a runner is applying, with the watches that it needs. */
+interface ActiveSpec extends Entries {
   readonly specId: string;
   readonly reverts: boolean;
-  readonly selections: Selection[];
-  readonly ended: AbortController;
+  readonly targetWatches: TargetWatch[];
+  readonly stopped: AbortController;
 }
 
 const statusIntervalMs = 1000;
 
-/** All that goes on for one Patch: its watches, and the state of each of its targets. */
-export class Enforcement {
+/** Runs one Patch: watches for its targets, keeps the state of each, and queues those that need a reconcile. */
+export class PatchRunner {
   readonly uid: string;
   readonly name: string;
   readonly targets = new Map<string, TargetState>();
   readonly statusWriter = new StatusWriter(statusIntervalMs);
-  readonly #surroundings: EnforcementSurroundings;
+  readonly #dependencies: RunnerDependencies;
   readonly #user: string;
-  readonly #records: SecretRecords;
-  readonly #watches: ReturnType<typeof watchesAs>;
-  readonly #visits = new Set<Promise<unknown>>();
+  readonly #records: SecretPatchRecords;
+  readonly #accountWatches: ReturnType<typeof watchesAs>;
+  readonly #inFlight = new Set<Promise<unknown>>();
   #context: Pick<ReconcileContext, "wake" | "recordEvent">;
-  #term: Term | undefined;
-  /** The spec under which the records were last listed. */
+  #spec: ActiveSpec | undefined;
+  /** The ID of the spec under which the revert records were last listed. */
   #recordsListedFor: string | undefined;
 
-  constructor(patch: Patch, context: ReconcileContext, surroundings: EnforcementSurroundings) {
-    const { client, informers, namespace } = surroundings.setup;
+  constructor(patch: Patch, context: ReconcileContext, dependencies: RunnerDependencies) {
+    const { client, informers, namespace } = dependencies.setup;
     this.uid = patch.metadata.uid;
     this.name = keyOf(patch.metadata);
     this.#context = context;
-    this.#surroundings = surroundings;
-    this.#user = userOf(accountOf(patch));
-    this.#records = new SecretRecords(client, namespace, patch);
-    this.#watches = watchesAs(this.#user, informers);
+    this.#dependencies = dependencies;
+    this.#user = userOf(serviceAccountOf(patch));
+    this.#records = new SecretPatchRecords(client, namespace, patch);
+    this.#accountWatches = watchesAs(this.#user, informers);
   }
 
-  /** Some target is still to be restored, or may be about to be changed. */
-  get owesRevert(): boolean {
-    return this.#visits.size > 0 || [...this.targets.values()].some(({ recorded }) => recorded !== undefined);
+  /** Some target has a revert record, or is being reconciled and may get one. */
+  get hasPendingRevert(): boolean {
+    return this.#inFlight.size > 0 || [...this.targets.values()].some(({ recorded }) => recorded !== undefined);
   }
 
   /**
-   * Learns which targets have been changed before. Must come before `enforce` under `Revert`. It looks again for each
-   * spec, a deletion included, since a restore of etcd brings back records that were removed.
+   * Learns which targets have revert records. Under `Revert`, call it before `start`. It lists them again for each new
+   * spec and for a deletion, since a restore of etcd brings back records that were removed.
    */
-  async findRecords(patch: Patch): Promise<void> {
+  async listRecords(patch: Patch): Promise<void> {
     const specId = specIdOf(patch);
     if (this.#recordsListedFor === specId) return;
-    for (const head of await this.#records.heads()) {
-      const state = this.#stateOf(head.target);
+    for (const header of await this.#records.headers()) {
+      const state = this.#stateOf(header.target);
       const { recorded } = state;
-      if (recorded !== undefined && (recorded.uid !== head.uid || recorded.basis === head.basis)) continue;
-      // If the list and the memory disagree, the next pass opens the record.
-      state.recorded = recorded === undefined ? head : { ...head, basis: "" };
-      this.revisit(state, "routine");
+      if (recorded !== undefined && (recorded.uid !== header.uid || recorded.basis === header.basis)) continue;
+      // If the listed header differs from the one in memory, an empty basis makes the next reconcile load the record.
+      state.recorded = recorded === undefined ? header : { ...header, basis: "" };
+      this.requeue(state, "routine");
     }
     this.#recordsListedFor = specId;
   }
 
   async discardRecords(): Promise<void> {
-    this.halt();
-    await Promise.allSettled(this.#visits);
+    this.stop();
+    await Promise.allSettled(this.#inFlight);
     for (const state of this.targets.values()) state.recorded = undefined;
     this.#recordsListedFor = undefined;
     await this.#records.removeAll();
   }
 
-  /** Follows this spec from now on. A Patch that is being deleted asks for nothing, so all of it is reverted. */
-  enforce(patch: Patch, context: ReconcileContext): void {
+  /** Applies this spec from now on. A Patch that is being deleted counts as having no entries, so all is reverted. */
+  start(patch: Patch, context: ReconcileContext): void {
     this.#context = context;
-    const { deletionTimestamp } = patch.metadata;
     const specId = specIdOf(patch);
-    if (this.#term?.specId === specId) return;
-    const entries = entriesOf(deletionTimestamp === undefined ? patch : { ...patch, spec: {} });
-    const reverts = patch.spec?.deletionPolicy === "Revert";
-    const term: Term = { ...entries, specId, reverts, selections: [], ended: new AbortController() };
-    setMaxListeners(0, term.ended.signal);
-    const earlier = this.#term;
-    this.#term = term;
-    const { client, informers } = this.#surroundings.setup;
-    for (const entry of term.usable) {
-      const onHeard = (ref: TargetRef, version: string | undefined, initial: boolean): void =>
-        this.#heard(ref, version, initial);
-      const onState = (selection: Selection): void => this.#selected(selection);
-      term.selections.push(new Selection(entry, this.#user, client, informers, { onHeard, onState }));
-    }
-    // Only now, so that the watches which both specs need stay open.
-    end(earlier);
-    const memoryKeys = new Set(term.usable.map(({ hash, name }) => `${hash} ${name}`));
+    if (this.#spec?.specId === specId) return;
+    const spec: ActiveSpec = {
+      ...parseEntries(patch.metadata.deletionTimestamp === undefined ? patch : { ...patch, spec: {} }),
+      specId,
+      reverts: hasRevertPolicy(patch),
+      targetWatches: [],
+      stopped: new AbortController(),
+    };
+    setMaxListeners(0, spec.stopped.signal);
+    const previous = this.#spec;
+    this.#spec = spec;
+    const { client, informers } = this.#dependencies.setup;
+    const listener: TargetWatchListener = {
+      onChange: (ref, version, initial) => this.#onTargetChange(ref, version, initial),
+      onState: (watch) => this.#onWatchState(watch),
+    };
+    for (const entry of spec.valid)
+      spec.targetWatches.push(new TargetWatch(entry, this.#user, client, informers, listener));
+    // Stopped last, so that the watches which both specs need stay open.
+    stopSpec(previous);
+    const historyKeys = new Set(spec.valid.map(historyKey));
     for (const state of this.targets.values()) {
       state.outcome = undefined;
-      state.changed = undefined;
-      for (const key of state.memories.keys()) if (!memoryKeys.has(key)) state.memories.delete(key);
-      this.revisit(state, "routine");
+      state.changedSource = undefined;
+      for (const key of state.histories.keys()) if (!historyKeys.has(key)) state.histories.delete(key);
+      this.requeue(state, "routine");
     }
   }
 
   /** Stops every read, write and watch. */
-  halt(): void {
-    end(this.#term);
-    this.#term = undefined;
+  stop(): void {
+    stopSpec(this.#spec);
+    this.#spec = undefined;
     this.statusWriter.cancelWake();
     for (const [id, state] of this.targets) {
-      this.#unfollow(state);
-      if (state.recorded === undefined && this.#visits.size === 0) this.targets.delete(id);
+      closeDependencies(state);
+      if (state.recorded === undefined && this.#inFlight.size === 0) this.targets.delete(id);
     }
   }
 
-  /** `isWhole` once every target has had a pass under the current spec. */
-  standing(): Standing & { readonly isWhole: boolean } {
-    return tally(this.#term?.selections ?? [], this.#term?.invalid ?? new Map(), [...this.targets.values()]);
+  aggregateStatus(): AggregateStatus {
+    const { targetWatches = [], invalid = new Map() } = this.#spec ?? {};
+    return aggregateStatus(targetWatches, invalid, [...this.targets.values()]);
   }
 
-  revisit(state: TargetState, priority: Priority): void {
+  requeue(state: TargetState, priority: Priority): void {
     state.stale = true;
     state.wokenMs = performance.now();
-    if (this.#term !== undefined) this.#surroundings.enqueue(targetId(state.ref), priority);
+    if (this.#spec !== undefined) this.#dependencies.enqueue(targetId(state.ref), priority);
   }
 
+  /** Called by a worker for a queued target. */
   async work(id: string, signal: AbortSignal): Promise<ReconcileResult> {
-    const [term, state] = [this.#term, this.targets.get(id)];
-    if (term === undefined || state === undefined) return { do: "rest" };
-    if (!state.stale && state.heardVersion === state.seenVersion) return { do: "rest" };
-    const visit = this.#visit(id, state, term, signal);
-    this.#visits.add(visit);
+    const [spec, state] = [this.#spec, this.targets.get(id)];
+    if (spec === undefined || state === undefined) return done();
+    if (!state.stale && state.watchedVersion === state.reconciledVersion) return done();
+    const reconciling = this.#reconcile(id, state, spec, signal);
+    this.#inFlight.add(reconciling);
     try {
-      return await visit;
+      return await reconciling;
     } catch (error) {
       state.stale = true;
-      if (term.ended.signal.aborted) return { do: "rest" };
+      if (spec.stopped.signal.aborted) return done();
       const failure = new Failure("ApiUnavailable", "the pass timed out or failed; the operator's log says where");
-      state.outcome = failedOutcome(failure, state, term.selections);
-      this.#report();
+      state.outcome = failedOutcome(failure, state, spec.targetWatches);
+      this.#scheduleStatus();
       throw error;
     } finally {
-      this.#visits.delete(visit);
-      if (this.#term === undefined) this.#unfollow(state);
-      if (term !== this.#term || term.usable.length === 0) this.#report();
+      this.#inFlight.delete(reconciling);
+      if (this.#spec === undefined) closeDependencies(state);
+      if (spec !== this.#spec || spec.valid.length === 0) this.#scheduleStatus();
     }
   }
 
-  async #visit(id: string, state: TargetState, term: Term, signal: AbortSignal): Promise<ReconcileResult> {
-    const { setup, schemas, lists, timing, rivalPatches } = this.#surroundings;
-    const heardBefore = state.heardVersion;
+  async #reconcile(id: string, state: TargetState, spec: ActiveSpec, signal: AbortSignal): Promise<ReconcileResult> {
+    const { setup, schemas, lists, timing, competingPatches } = this.#dependencies;
+    const { targetWatches } = spec;
+    const versionBefore = state.watchedVersion;
     state.stale = false;
-    const { outcome, next } = await visitTarget(state, {
+    const { outcome, result } = await reconcileTarget(state, {
       timing,
       lists,
-      selections: term.selections,
-      invalid: [...term.invalid.keys()],
-      signal: term.ended.signal,
-      account: new Account(setup.client, schemas, this.#user, signal),
-      records: term.reverts ? this.#records : undefined,
-      wakeups: this.#wakeupsFor(state),
+      targetWatches,
+      invalid: [...spec.invalid.keys()],
+      signal: spec.stopped.signal,
+      cluster: clusterReader(setup.client, schemas, this.#user, signal),
+      records: spec.reverts ? this.#records : undefined,
+      dependencies: this.#dependencyWatchesFor(state),
       log: setup.log.child({ object: this.name }),
-      rivalPatches: () => rivalPatches(id),
-      recordEvent: (notice) => this.#context.recordEvent(notice),
-      isNamespaceEnding: (namespace) => isNamespaceEnding(setup.client.with({ signal }), namespace),
+      competingPatches: () => competingPatches(id),
+      recordEvent: (event) => this.#context.recordEvent(event),
+      isNamespaceTerminating: (namespace) => isNamespaceTerminating(setup.client.with({ signal }), namespace),
     });
-    term.ended.signal.throwIfAborted();
-    if (next.do !== "rest") state.stale = true;
-    if (outcome === undefined) return next;
-    if (differ(state.outcome, outcome)) this.#report();
+    spec.stopped.signal.throwIfAborted();
+    if (result.do !== "rest") state.stale = true;
+    if (outcome === undefined) return result;
+    if (changesStatus(state.outcome, outcome)) this.#scheduleStatus();
     state.outcome = outcome;
 
-    const isNamed = term.selections.some(({ named, entry }) => named !== undefined && covers(entry.targets, state.ref));
-    const hasNews = state.heardVersion !== heardBefore || (state.stale && next.do === "rest");
-    if (outcome.results.size > 0 || state.recorded !== undefined || isNamed || hasNews) return next;
-    this.#unfollow(state);
-    // A patch may deselect its own target, and someone may select it again each time. That is a fight too.
-    const untilMs = [...state.memories.values()].map(({ fight }) => expiresAtMs(fight, timing.fightRules));
-    const afterMs = Math.max(...untilMs) - performance.now();
-    state.stale = true;
-    if (afterMs > 0) return { do: "runAgain", afterMs: afterMs + 1 };
-    this.targets.delete(id);
-    return { do: "rest" };
+    const isNamed = targetWatches.some(
+      ({ named, entry }) => named !== undefined && matchesRef(entry.targets, state.ref),
+    );
+    const changedMeanwhile = state.watchedVersion !== versionBefore || (state.stale && result.do === "rest");
+    const isTarget = outcome.results.size > 0 || state.recorded !== undefined || isNamed;
+    return isTarget || changedMeanwhile ? result : this.#forget(id, state);
   }
 
-  #heard(ref: TargetRef, version: string | undefined, initial: boolean): void {
+  /**
+   * Drops the state of an object that is no longer a target, once its write back-off has expired. A patch may deselect
+   * its own target while someone selects it again each time, and those writes must be slowed down too.
+   */
+  #forget(id: string, state: TargetState): ReconcileResult {
+    closeDependencies(state);
+    const { backoffRules } = this.#dependencies.timing;
+    const untilMs = [...state.histories.values()].map(({ backoff }) => expiresAtMs(backoff, backoffRules));
+    const afterMs = Math.max(...untilMs) - performance.now();
+    state.stale = true;
+    if (afterMs > 0) return done(afterMs + 1);
+    this.targets.delete(id);
+    return done();
+  }
+
+  #onTargetChange(ref: TargetRef, version: string | undefined, initial: boolean): void {
     const state = this.#stateOf(ref);
-    if (this.#term?.reverts && isLater(state.heardVersion, version)) {
-      // The target has gone back with etcd, and its record with it.
+    if (this.#spec?.reverts && isLater(state.watchedVersion, version)) {
+      // The version has gone backwards, so etcd was restored, and the revert records with it.
       this.#recordsListedFor = undefined;
       this.#context.wake();
     }
-    state.heardVersion = version;
+    state.watchedVersion = version;
     state.wokenMs = performance.now();
     if (version === undefined) state.stale = true;
-    if (state.stale || version !== state.seenVersion)
-      this.#surroundings.enqueue(targetId(ref), initial ? "routine" : "change");
+    if (state.stale || version !== state.reconciledVersion)
+      this.#dependencies.enqueue(targetId(ref), initial ? "routine" : "change");
   }
 
-  #selected(selection: Selection): void {
-    const { named, entry } = selection;
-    // Targets are dropped while a selection fails, and its watch tells only of differences when it recovers.
-    for (const ref of selection.failure === undefined ? selection.nominees() : []) {
-      if (!this.targets.has(targetId(ref))) this.revisit(this.#stateOf(ref), "routine");
+  #onWatchState(watch: TargetWatch): void {
+    const { named, entry } = watch;
+    // Targets are forgotten while a watch fails, and on recovery the watch sends events only for those that changed.
+    for (const ref of watch.failure === undefined ? watch.candidates() : []) {
+      if (!this.targets.has(targetId(ref))) this.requeue(this.#stateOf(ref), "routine");
     }
     for (const state of this.targets.values()) {
       const isAffected = state.outcome !== undefined || named !== undefined;
-      if (isAffected && covers(entry.targets, state.ref)) this.revisit(state, "routine");
+      if (isAffected && matchesRef(entry.targets, state.ref)) this.requeue(state, "routine");
     }
-    this.#report();
+    this.#scheduleStatus();
   }
 
   #stateOf(ref: TargetRef): TargetState {
     const id = targetId(ref);
-    const state = this.targets.get(id) ?? { ref, stale: true, wokenMs: 0, conflictingVisits: 0, memories: new Map() };
+    const state = this.targets.get(id) ?? {
+      ref,
+      stale: true,
+      wokenMs: 0,
+      conflictedReconciles: 0,
+      histories: new Map(),
+    };
     this.targets.set(id, state);
     return state;
   }
 
-  /** Apart from `#visit`, so that the callback, which outlives the pass, keeps none of the pass in memory. */
-  #wakeupsFor(state: TargetState): Wakeups {
-    return new Wakeups(this.#watches, (changed) => {
-      state.changed ??= changed;
-      this.revisit(state, "change");
+  /** A method of its own, so that the callback, which outlives the reconcile, captures none of its variables. */
+  #dependencyWatchesFor(state: TargetState): DependencyWatches {
+    return new DependencyWatches(this.#accountWatches, (changed) => {
+      state.changedSource ??= changed;
+      this.requeue(state, "change");
     });
   }
 
-  #unfollow(state: TargetState): void {
-    state.wakeups?.close();
-    state.wakeups = undefined;
-  }
-
-  /** Changes are gathered, since a report reads every target. */
-  #report(): void {
+  /** Waits a little to batch changes, since computing the status goes through every target. */
+  #scheduleStatus(): void {
     this.statusWriter.wakeSoon(Math.min(statusIntervalMs, 10 + this.targets.size), () => this.#context.wake());
   }
 }
 
-/** The generation alone does not do: after a restore of etcd, it is given out again for another spec. */
+/** The generation alone is not enough: after a restore of etcd, it is used again for another spec. */
 function specIdOf({ metadata, spec }: Patch): string {
   return hashJson([metadata.generation, metadata.deletionTimestamp, spec], 16);
 }
 
-function end(term: Term | undefined): void {
-  term?.ended.abort();
-  for (const selection of term?.selections ?? []) selection.release();
+function stopSpec(spec: ActiveSpec | undefined): void {
+  spec?.stopped.abort();
+  for (const watch of spec?.targetWatches ?? []) watch.release();
+}
+
+function closeDependencies(state: TargetState): void {
+  state.dependencies?.close();
+  state.dependencies = undefined;
 }

@@ -5,31 +5,32 @@ import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { originOf } from "../../../runtime/log.ts";
 import type { ModuleSetup, Service } from "../../../runtime/manager/module.ts";
-import type { ReconcileResult } from "../../../runtime/queue/result.ts";
+import { done, failed, type ReconcileResult, retry } from "../../../runtime/queue/result.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
 import { targetKey, targetQueue } from "../../../runtime/targets/queue.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import { isRepeatingWrites } from "../act/apply-entries.ts";
 import { sweepRecords } from "../act/revert/sweep.ts";
 import type { Patch } from "../api/kind.ts";
 import { SharedLists } from "../observe/shared-lists.ts";
-import { Enforcement } from "./patch-runner.ts";
+import { PatchRunner } from "./patch-runner.ts";
 import type { Timing } from "./reconcile-target.ts";
 
-/** The enforcements of all Patches, and the workers that they share. A key is a Patch's UID and one of its targets. */
-export class Enforcer implements Service {
+/** The runners of all Patches, and the workers that they share. A queue key is a Patch's UID and one of its targets. */
+export class RunnerPool implements Service {
   readonly #setup: ModuleSetup;
   readonly #schemas: Schemas;
   readonly #timing: Timing;
   readonly #workers: Workers;
   readonly #lists = new SharedLists();
-  readonly #byName = new Map<string, Enforcement>();
-  readonly #byUid = new Map<string, Enforcement>();
+  readonly #byName = new Map<string, PatchRunner>();
+  readonly #byUid = new Map<string, PatchRunner>();
   #resync: NodeJS.Timeout | undefined;
   #abort: AbortSignal | undefined;
   #sweeping: Promise<void> | undefined;
 
   constructor(setup: ModuleSetup, schemas: Schemas, timing: Timing) {
-    // An admission has seconds, so its lookups do not queue behind those of Patches.
+    // Patches get their own queue for large lists, so that an admission review's lookups do not wait behind them.
     this.#setup = { ...setup, client: setup.client.with({ largeLists: new Semaphore(1) }) };
     this.#schemas = schemas;
     this.#timing = timing;
@@ -37,19 +38,19 @@ export class Enforcer implements Service {
       name: "patch-target",
       metrics: setup.metrics,
       backoff: { minMs: 1000, maxMs: 300_000 },
-      work: async (uid, target, signal) => this.#byUid.get(uid)?.work(target, signal) ?? { do: "rest" },
-      onError: (...args) => this.#failed(...args),
+      work: async (uid, target, signal) => this.#byUid.get(uid)?.work(target, signal) ?? done(),
+      onError: (...args) => this.#onError(...args),
     });
   }
 
   start(abort: AbortSignal): void {
     this.#abort = abort;
     abort.addEventListener("abort", () => {
-      for (const enforcement of this.#byUid.values()) enforcement.halt();
+      for (const runner of this.#byUid.values()) runner.stop();
     });
     this.#resync = setInterval(() => {
-      for (const enforcement of this.#byUid.values())
-        for (const state of enforcement.targets.values()) enforcement.revisit(state, "routine");
+      for (const runner of this.#byUid.values())
+        for (const state of runner.targets.values()) runner.requeue(state, "routine");
       this.#sweep();
     }, this.#timing.resyncMs);
     this.#sweep();
@@ -61,54 +62,54 @@ export class Enforcer implements Service {
     await Promise.all([this.#workers.drain(), this.#sweeping]);
   }
 
-  of(patch: Patch, context: ReconcileContext): Enforcement {
+  runnerFor(patch: Patch, context: ReconcileContext): PatchRunner {
     const { uid } = patch.metadata;
     const known = this.#byUid.get(uid);
     if (known !== undefined) return known;
-    this.drop(patch.metadata);
-    const enforcement = new Enforcement(patch, context, {
+    this.remove(patch.metadata);
+    const runner = new PatchRunner(patch, context, {
       setup: this.#setup,
       schemas: this.#schemas,
       lists: this.#lists,
       timing: this.#timing,
       enqueue: (target, priority) => this.#workers.add(targetKey(uid, target), priority),
-      rivalPatches: (target) =>
-        this.#fightersOver(target)
+      competingPatches: (target) =>
+        this.#competingFor(target)
           .flatMap((other) => (other.uid === uid ? [] : [other.name]))
           .sort(),
     });
-    this.#byName.set(enforcement.name, enforcement);
-    this.#byUid.set(uid, enforcement);
-    return enforcement;
+    this.#byName.set(runner.name, runner);
+    this.#byUid.set(uid, runner);
+    return runner;
   }
 
-  /** Stops a Patch for good. Those that it fought with need not wait out their holds. */
-  drop(ref: ObjectRef): void {
-    const enforcement = this.#byName.get(keyOf(ref));
-    if (enforcement === undefined) return;
-    const fought = [...enforcement.targets.keys()].filter((target) => isFighting(enforcement, target));
-    this.#byName.delete(enforcement.name);
-    this.#byUid.delete(enforcement.uid);
-    enforcement.halt();
-    if (enforcement.owesRevert) this.#sweep();
-    for (const target of fought) {
-      for (const other of this.#fightersOver(target)) {
+  /** Stops a Patch for good, and ends the write back-off of the Patches that competed with it for a target. */
+  remove(ref: ObjectRef): void {
+    const runner = this.#byName.get(keyOf(ref));
+    if (runner === undefined) return;
+    const contested = [...runner.targets.keys()].filter((target) => isCompetingFor(runner, target));
+    this.#byName.delete(runner.name);
+    this.#byUid.delete(runner.uid);
+    runner.stop();
+    if (runner.hasPendingRevert) this.#sweep();
+    for (const target of contested) {
+      for (const other of this.#competingFor(target)) {
         const state = other.targets.get(target);
-        state?.memories.clear();
-        if (state !== undefined) other.revisit(state, "change");
+        state?.histories.clear();
+        if (state !== undefined) other.requeue(state, "change");
       }
     }
   }
 
-  #fightersOver(target: string): Enforcement[] {
-    return [...this.#byUid.values()].filter((enforcement) => isFighting(enforcement, target));
+  #competingFor(target: string): PatchRunner[] {
+    return [...this.#byUid.values()].filter((runner) => isCompetingFor(runner, target));
   }
 
   #sweep(): void {
     const { client, namespace, scope, log } = this.#setup;
     this.#sweeping ??= sweepRecords(client.with({ signal: this.#abort }), namespace, scope)
       .catch((error: unknown) => {
-        // An install that never reverts needs no right to Secrets.
+        // An install that never reverts needs no access to Secrets.
         log[hasCode(error, 403) ? "debug" : "warn"]({ error: messageOf(error) }, "could not sweep revert records");
       })
       .finally(() => {
@@ -116,15 +117,15 @@ export class Enforcer implements Service {
       });
   }
 
-  #failed(uid: string, target: string, error: unknown): ReconcileResult {
-    if (this.#abort?.aborted) return { do: "retry" };
+  #onError(uid: string, target: string, error: unknown): ReconcileResult {
+    if (this.#abort?.aborted) return retry();
     const names = { object: this.#byUid.get(uid)?.name, target };
     this.#setup.log.error({ ...names, ...originOf(error) }, "pass failed");
-    return { do: "fail" };
+    return failed();
   }
 }
 
-function isFighting({ targets }: Enforcement, target: string): boolean {
-  const memories = [...(targets.get(target)?.memories.values() ?? [])];
-  return memories.some(({ fight }) => fight !== undefined && (fight.holdMs > 0 || fight.writesMs.length > 1));
+function isCompetingFor({ targets }: PatchRunner, target: string): boolean {
+  const histories = [...(targets.get(target)?.histories.values() ?? [])];
+  return histories.some((history) => isRepeatingWrites(history) || (history.backoff?.holdMs ?? 0) > 0);
 }

@@ -1,7 +1,9 @@
 /**
- * The server removes what an apply stops naming, going by the entry of that apply in `managedFields`. That entry cannot
- * stay as it is on an object of Helm's, so it is parked, and put back just before an apply that withdraws something.
+ * The server removes the fields that an apply stops naming, going by that apply's entry in `managedFields`. On an object
+ * that Helm manages, the entry would make upgrades conflict. So its fields are parked under a key that the server
+ * ignores, and put back just before an apply that removes something.
  */
+
 import { isJsonObject, isList, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
 import {
@@ -11,18 +13,17 @@ import {
   storedFields,
   withoutFields,
 } from "../../../runtime/targets/field-managers.ts";
-import type { Subject } from "../observe/object-reader.ts";
+import { fieldManager } from "../api/kind.ts";
+import type { Unstructured } from "../api/object.ts";
 
-export const fieldManager = "keelson-patch";
-
-/** The entries with which no Patch holds a field of `object`; `undefined` if they can stay as they are. */
-export function entriesToHandBack(object: Subject, before?: Subject): JsonObject[] | undefined {
+/** The `managedFields` in which no Patch owns a field of `object`, or `undefined` if they need no change. */
+export function managedFieldsToHandBack(object: Unstructured, before?: Unstructured): JsonObject[] | undefined {
   const others = managedFieldsAfterHandBack(object, fieldManager, before);
   if (others === undefined) return undefined;
   const ours = entriesOf(object).filter((entry) => isManagedBy(entry, fieldManager));
-  // As the server would, take from an apply what a later write has changed. That may be an original, just restored.
+  // As on the server, an apply loses the fields that a later write has changed, such as one that a revert restored.
   const rewritten = fieldsOf(merged(ours.filter(({ operation }) => operation !== "Apply")));
-  const theirs = heldBy(
+  const theirs = fieldsOwnedBy(
     object,
     others.filter(({ manager }) => !String(manager).startsWith("keelson")),
   );
@@ -30,40 +31,40 @@ export function entriesToHandBack(object: Subject, before?: Subject): JsonObject
     .filter(({ operation }) => operation === "Apply")
     .flatMap((entry) => {
       const fields = withoutFields(appliedFields(object, entry), rewritten);
-      const canWithdraw = pruned(object, fields, undefined, theirs) !== object;
-      return canWithdraw ? [{ ...entry, fieldsV1: { [parkedKey]: fields } }] : [];
+      const hasFieldsToRemove = pruned(object, fields, undefined, theirs) !== object;
+      return hasFieldsToRemove ? [{ ...entry, fieldsV1: { [parkedKey]: fields } }] : [];
     });
   return [...others, ...parked];
 }
 
-export interface Withdrawal {
+export interface Removal {
   /** The target without the fields that the body no longer names. */
-  readonly remaining: Subject;
-  /** With these, the server would remove them too. */
-  readonly entries: readonly JsonObject[];
+  readonly remaining: Unstructured;
+  /** The `managedFields` with which the server would remove them too. */
+  readonly managedFields: readonly JsonObject[];
 }
 
-/** What `body` withdraws that the server does not know to remove: its entry is parked, or names `stringData`. */
-export function hiddenWithdrawal(target: Subject, manager: string, body: Json): Withdrawal | undefined {
+/** The fields that `body` has stopped naming but the server would keep, as their entry is parked or names `stringData`. */
+export function untrackedRemoval(target: Unstructured, manager: string, body: Json): Removal | undefined {
   const own = entriesOf(target).find((entry) => entry.manager === manager && entry.operation === "Apply");
   if (own === undefined) return undefined;
   const fields = appliedFields(target, own);
   if (fields === own.fieldsV1) return undefined;
   const others = entriesOf(target).filter((entry) => entry !== own);
-  const theirs = heldBy(target, others);
-  const remaining = pruned(target, fields, body, theirs) as Subject;
+  const theirs = fieldsOwnedBy(target, others);
+  const remaining = pruned(target, fields, body, theirs) as Unstructured;
   if (remaining === target) return undefined;
-  // The server does not see that another's `stringData` holds a key of `data`.
+  // The server does not see that another manager's `stringData` owns a key of `data`.
   const texts = storedFields(target, { "f:stringData": fieldsOf(merged(others))["f:stringData"] });
-  return { remaining, entries: [...others, { ...own, fieldsV1: withoutFields(fields, texts) }] };
+  return { remaining, managedFields: [...others, { ...own, fieldsV1: withoutFields(fields, texts) }] };
 }
 
-function appliedFields(object: Subject, entry: JsonObject): JsonObject {
+function appliedFields(object: Unstructured, entry: JsonObject): JsonObject {
   const parked = fieldsOf(entry)[parkedKey];
   return isJsonObject(parked) ? parked : storedFields(object, fieldsOf(entry));
 }
 
-function heldBy(object: Subject, entries: readonly JsonObject[]): JsonObject {
+function fieldsOwnedBy(object: Unstructured, entries: readonly JsonObject[]): JsonObject {
   return fieldsOf(merged(entries.map((entry) => ({ fieldsV1: appliedFields(object, entry) }))));
 }
 

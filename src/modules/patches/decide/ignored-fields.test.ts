@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ignoredPart } from "./ignored-fields.ts";
+import { ignoredFieldFailure } from "./ignored-fields.ts";
 
 const object = ({ metadata, ...rest }) => ({
   apiVersion: "v1",
@@ -25,7 +25,7 @@ test.for([
     replacing,
   ],
 ])("%s is in sync", ([, predicted, stored, body = predicted]) => {
-  expect(ignoredPart(object(stored), { type: "json", body, template: "" }, object(predicted))).toBeUndefined();
+  expect(ignoredFieldFailure(object(stored), { type: "json", body, template: "" }, object(predicted))).toBeUndefined();
 });
 
 test.for([
@@ -41,7 +41,7 @@ test.for([
   ["a finalizer that is put back", {}, { metadata: { finalizers: ["a"] } }, {}, "is not removed"],
   ["a status", { status: { version: "1.10" } }, { status: { version: "1.1" } }, {}, "cannot write this kind's status"],
 ])("%s is rejected", ([, predicted, stored, body, words]) => {
-  expect(ignoredPart(object(stored), { type: "json", body, template: "" }, object(predicted))?.message).toContain(
-    words,
-  );
+  expect(
+    ignoredFieldFailure(object(stored), { type: "json", body, template: "" }, object(predicted))?.message,
+  ).toContain(words);
 });

@@ -1,24 +1,27 @@
-/** The patch that an object carries in its own annotations. */
+/** Applies the patch that an object carries in its own annotations. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { parseText } from "../api/entry.ts";
+import { parseTemplateField } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
-import { type PatchType, patchTypes } from "../api/kind.ts";
-import { checkFieldNames, checkIdentity, predict, sameContent } from "../decide/apply-in-memory.ts";
-import type { Subject, World } from "../observe/object-reader.ts";
-import { type OutputShare, withOutputShare } from "../plan/output-budget.ts";
-import { settles } from "../plan/plan-entry.ts";
-import { renderDraft } from "../plan/render-patch.ts";
+import type { Unstructured } from "../api/object.ts";
+import { type PatchType, patchTypes } from "../api/patch-types.ts";
+import { checkIdentity } from "../decide/apply-in-memory.ts";
+import { sameContent } from "../decide/content.ts";
+import type { ObjectReader } from "../observe/object-reader.ts";
+import { type OutputReservation, withOutputReservation } from "../plan/output-budget.ts";
+import { converges } from "../plan/plan-entry.ts";
+import { checkFieldNames, predict } from "../plan/predict.ts";
+import { renderPatch } from "../plan/render-patch.ts";
 
 export const patchAnnotation = "redhat-cop.redhat.io/patch";
 const typeAnnotation = "redhat-cop.redhat.io/patch-type";
 
-interface Request {
+interface InjectRequest {
   readonly namespace: string | undefined;
   readonly isUpdate: boolean;
 }
 
 export interface Injection {
-  readonly object: Subject;
+  readonly object: Unstructured;
   readonly warnings: readonly string[];
 }
 
@@ -29,33 +32,39 @@ export function annotationOf({ metadata }: JsonObject, key = patchAnnotation): s
 }
 
 /**
- * `object` with its patch applied. An update comes again and again, so there a patch must settle, and a JSON Patch that
- * has done its work is no error. `namespace` is the request's. Throws `Failure`.
+ * `object` with its patch applied. Every update is patched again, so on an update the patch must converge, and a JSON
+ * Patch with nothing left to do is no error. `namespace` is the request's. Throws `Failure`.
  */
-export function inject(object: Subject, request: Request, world: World): Promise<Injection> {
-  return withOutputShare("admission", world.signal, (share) => patched(object, request, world, share));
+export function inject(object: Unstructured, request: InjectRequest, reader: ObjectReader): Promise<Injection> {
+  return withOutputReservation("admission", reader.signal, (reservation) =>
+    patched(object, request, reader, reservation),
+  );
 }
 
 async function patched(
-  object: Subject,
-  { namespace, isUpdate }: Request,
-  world: World,
-  share: OutputShare,
+  object: Unstructured,
+  { namespace, isUpdate }: InjectRequest,
+  reader: ObjectReader,
+  reservation: OutputReservation,
 ): Promise<Injection> {
-  const text = parseText(`annotation ${patchAnnotation}`, annotationOf(object) ?? "", true);
+  const text = parseTemplateField(`annotation ${patchAnnotation}`, annotationOf(object) ?? "", true);
   const type = typeOf(annotationOf(object, typeAnnotation));
-  const once = async (current: Subject): Promise<Subject> => {
-    const isPlaced = current.metadata.namespace || namespace === undefined;
-    const dot = isPlaced ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Subject);
-    const draft = await renderDraft({ text, type, target: current, dot, rootFields: gettersOf(dot) }, world, share);
-    const predicted = await predict(current, draft, world, !isUpdate);
-    await checkFieldNames(current, predicted, draft, world);
+  const once = async (current: Unstructured): Promise<Unstructured> => {
+    const hasNamespace = current.metadata.namespace || namespace === undefined;
+    const dot = hasNamespace ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Unstructured);
+    const patch = await renderPatch(
+      { text, type, target: current, dot, rootFields: gettersOf(dot) },
+      reader,
+      reservation,
+    );
+    const predicted = await predict(current, patch, reader, !isUpdate);
+    await checkFieldNames(current, predicted, patch, reader);
     return predicted;
   };
   const result = await once(object);
   if (isUpdate && sameContent(object, result)) return { object, warnings: [] };
   if (isUpdate) checkIdentity(object, result);
-  if (isUpdate && !(await settles(result, once)))
+  if (isUpdate && !(await converges(result, once)))
     return { object, warnings: [`${text.field} was skipped: it would change the object again on every update`] };
   return { object: result, warnings: [] };
 }
@@ -70,8 +79,8 @@ function typeOf(written: string | undefined): PatchType {
   );
 }
 
-/** patch-operator passes a wrapper, not the object, so templates written by trial against it use these. */
-function gettersOf(object: Subject): JsonObject {
+/** patch-operator passes a wrapper, not the object, so templates that were written for it may use these fields. */
+function gettersOf(object: Unstructured): JsonObject {
   const metadata = object.metadata as unknown as JsonObject;
   return {
     Object: object,

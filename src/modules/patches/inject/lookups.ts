@@ -1,6 +1,6 @@
 /**
- * Anyone who can reach the webhook can post a review in any name. So a lookup needs two rights: the named requester's,
- * and that of an account which holds only what the administrator has opened to lookups.
+ * Anyone who can reach the webhook can post a review in any name. So a lookup must be allowed twice: for the named
+ * requester, and for the lookup account, which may read only what the administrator has opened to lookups.
  */
 
 import type { Client } from "../../../kube/client/client.ts";
@@ -10,10 +10,11 @@ import { groupOf } from "../../../kube/objects/object.ts";
 import { describeRule, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
-import { Account } from "../act/target-writer.ts";
 import { Failure } from "../api/failure.ts";
-import { unreachable } from "../api/request-failures.ts";
-import { type Read, type Subject, snapshot, type World } from "../observe/object-reader.ts";
+import type { Unstructured } from "../api/object.ts";
+import { connectionFailure } from "../api/request-failures.ts";
+import { clusterReader } from "../observe/cluster-reader.ts";
+import { memoizingReader, type ObjectReader, type ReadRequest } from "../observe/object-reader.ts";
 
 export interface LookupSettings {
   /** The operator's own user name. */
@@ -27,34 +28,43 @@ type Requester = NonNullable<AdmissionRequest["userInfo"]>;
 /** The chart puts it on the accounts of all its Deployments. */
 const operatorLabel = "keelson.dev/operator";
 
-export function worldFor(requester: Requester, settings: LookupSettings, client: Client, signal: AbortSignal): World {
+export function lookupReaderFor(
+  requester: Requester,
+  settings: LookupSettings,
+  client: Client,
+  signal: AbortSignal,
+): ObjectReader {
   const { lookupAccount, schemas } = settings;
   // With no lookup account, this one only ever resolves kinds and schemas.
-  const account = new Account(client, schemas, lookupAccount ? userOf(lookupAccount) : "system:anonymous", signal);
-  let vetted: Promise<void> | undefined;
-  const read = async (asked: Read): Promise<readonly Subject[]> => {
-    vetted ??= vet(requester, settings, client).catch(uncheckable);
-    await vetted;
+  const account = clusterReader(client, schemas, lookupAccount ? userOf(lookupAccount) : "system:anonymous", signal);
+  let requesterChecked: Promise<void> | undefined;
+  const read = async (asked: ReadRequest): Promise<readonly Unstructured[]> => {
+    requesterChecked ??= checkRequester(requester, settings, client).catch(throwCheckFailure);
+    await requesterChecked;
     const verb = asked.name === undefined ? "list" : "get";
-    const right = { group: groupOf(asked.resource), resource: asked.resource.plural, verbs: [verb] };
-    if (!(await isAllowed(requester, verb, asked, client).catch(uncheckable)))
-      throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRule(right)} there`);
-    return account.world.read(asked).catch((error: unknown) => {
+    const rule = { group: groupOf(asked.resource), resource: asked.resource.plural, verbs: [verb] };
+    if (!(await isAllowed(requester, verb, asked, client).catch(throwCheckFailure)))
+      throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRule(rule)} there`);
+    return account.read(asked).catch((error: unknown) => {
       if (!(error instanceof Failure && error.reason === "Forbidden" && error.text.startsWith(account.user)))
         throw error;
-      const rule = JSON.stringify({ apiGroups: [right.group], resources: [right.resource], verbs: right.verbs });
-      throw new Failure("Forbidden", `${error.text}; add ${rule} to the chart's inject.lookupRules`);
+      const chartRule = JSON.stringify({ apiGroups: [rule.group], resources: [rule.resource], verbs: rule.verbs });
+      throw new Failure("Forbidden", `${error.text}; add ${chartRule} to the chart's inject.lookupRules`);
     });
   };
-  return snapshot({ ...account.world, read });
+  return memoizingReader({ ...account, read });
 }
 
-function uncheckable(error: unknown): never {
-  if (!(error instanceof ApiError)) throw unreachable(error);
+function throwCheckFailure(error: unknown): never {
+  if (!(error instanceof ApiError)) throw connectionFailure(error);
   throw new Failure("ApiUnavailable", `Keelson cannot check the requester's access: the server answered ${error.code}`);
 }
 
-async function vet({ username }: Requester, { self, lookupAccount }: LookupSettings, client: Client): Promise<void> {
+async function checkRequester(
+  { username }: Requester,
+  { self, lookupAccount }: LookupSettings,
+  client: Client,
+): Promise<void> {
   if (lookupAccount === undefined)
     throw new Failure("Forbidden", "lookups are off; set the chart's inject.lookupRules, or --inject-lookup-account");
   if (typeof username !== "string" || username === "") throw new Failure("Forbidden", "the review names no requester");
@@ -74,11 +84,11 @@ async function vet({ username }: Requester, { self, lookupAccount }: LookupSetti
     );
 }
 
-async function isAllowed(requester: Requester, verb: string, read: Read, client: Client): Promise<boolean> {
+async function isAllowed(requester: Requester, verb: string, read: ReadRequest, client: Client): Promise<boolean> {
   const { username: user, uid, groups, extra } = requester;
   const { resource, name } = read;
   const [group, version] = [groupOf(resource), resource.apiVersion.split("/").at(-1)];
-  // The server treats a namespace as being in itself.
+  // For authorization, the server puts a Namespace object in the namespace of its own name.
   const namespace = group === "" && resource.plural === "namespaces" ? name : read.namespace;
   const attributes = { verb, group, version, resource: resource.plural, namespace, name };
   return reviewAccess(client, attributes, { user, uid, groups, extra });

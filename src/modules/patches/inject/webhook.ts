@@ -8,27 +8,27 @@ import type {
   WebhookContext,
 } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../api/failure.ts";
-import type { Subject } from "../observe/object-reader.ts";
+import type { Unstructured } from "../api/object.ts";
 import { annotationOf, inject } from "./inject.ts";
-import { type LookupSettings, worldFor } from "./lookups.ts";
+import { type LookupSettings, lookupReaderFor } from "./lookups.ts";
 
-/** It gives up before the handler does, so that the requester gets a denial with a reason and not a failed call. */
+/** The review times out before the webhook server's own deadline, so that the requester gets a denial with a reason and not a failed call. */
 const shareOfTime = 15 / 16;
 
 export function injectWebhook(settings: LookupSettings): Webhook {
   return {
     path: "/inject",
     async review(request: AdmissionRequest, context: WebhookContext): Promise<AdmissionResponse> {
-      const object = request.object as Subject | null | undefined;
+      const object = request.object as Unstructured | null | undefined;
       if (!object || annotationOf(object) === undefined) return { allowed: true };
       // A patch that has begun to fail must not keep finalizers from being removed.
       if (object.metadata.deletionTimestamp) return { allowed: true };
 
-      const patienceMs = context.remainingMs * shareOfTime;
-      const late = (): Failure => new Failure("RenderFailed", `no result within ${(patienceMs / 1000).toFixed(1)} s`);
-      const deadline = new Deadline(context.signal, patienceMs, late);
+      const timeoutMs = context.remainingMs * shareOfTime;
+      const late = (): Failure => new Failure("RenderFailed", `no result within ${(timeoutMs / 1000).toFixed(1)} s`);
+      const deadline = new Deadline(context.signal, timeoutMs, late);
       const { signal } = deadline;
-      const world = worldFor(request.userInfo ?? {}, settings, context.client.with({ signal }), signal);
+      const reader = lookupReaderFor(request.userInfo ?? {}, settings, context.client.with({ signal }), signal);
       // The request for a Namespace carries its own name as the namespace.
       const isNamespace = object.apiVersion === "v1" && object.kind === "Namespace";
       const where = {
@@ -36,7 +36,7 @@ export function injectWebhook(settings: LookupSettings): Webhook {
         isUpdate: request.operation === "UPDATE",
       };
       try {
-        const { object: patched, warnings } = await orAbort(inject(object, where, world), signal);
+        const { object: patched, warnings } = await orAbort(inject(object, where, reader), signal);
         return { allowed: true, patch: jsonPatchBetween(object, patched), warnings };
       } catch (error) {
         if (error instanceof Failure)

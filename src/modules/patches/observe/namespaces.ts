@@ -4,7 +4,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import { Event } from "../../../kube/objects/kinds.ts";
 
 /** Whether a namespace is gone or being deleted. It asks by a dry run, which needs no right to read namespaces. */
-export async function isNamespaceEnding(client: Client, namespace: string): Promise<boolean> {
+export async function isNamespaceTerminating(client: Client, namespace: string): Promise<boolean> {
   const probe = { metadata: { namespace, name: "keelson-probe" }, involvedObject: { namespace } };
   return client.create(Event, probe, { dryRun: true }).then(
     () => false,

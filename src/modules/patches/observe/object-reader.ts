@@ -1,40 +1,42 @@
-import type { JsonObject } from "../../../formats/json.ts";
 import type { KindSchema } from "../../../formats/patch/schema.ts";
-import type { Kind, KubeObject, ObjectRef, Resource } from "../../../kube/objects/object.ts";
+import type { Kind, ObjectRef, Resource } from "../../../kube/objects/object.ts";
+import { isSameObject, type Unstructured } from "../api/object.ts";
 
-/** An object that templates and patches see as plain JSON. */
-export type Subject = KubeObject & JsonObject;
-
-/** One object, or with no name a list. */
-export interface Read {
+/** A request for one object, or for a list if it has no name. */
+export interface ReadRequest {
   readonly resource: Resource;
   readonly namespace: string | undefined;
   readonly name: string | undefined;
-  /** Which parts a template worked out. They may differ for every target, and may hold what a Secret holds. */
+  /** Which parts a template computed. They may differ for every target, and may hold a Secret's value. */
   readonly computed: { readonly namespace: boolean; readonly name: boolean };
 }
 
-/** What a template can see: a cluster through one account's eyes, or a set of files. Its errors are `Failure`s. */
-export interface World {
+/** Read-only access to objects: in a cluster as one user, or in a set of files. Its errors are `Failure`s. */
+export interface ObjectReader {
   readonly signal?: AbortSignal;
   resolve(kind: Kind, isComputed?: boolean): Promise<Resource>;
   /** At most one object if the read has a name. */
-  read(read: Read): Promise<readonly Subject[]>;
+  read(read: ReadRequest): Promise<readonly Unstructured[]>;
   schema(kind: Kind): Promise<KindSchema>;
 }
 
-/** `world` asked once for each thing, so that all the rounds of a pass see the same. */
-export function snapshot(world: World): World & { readonly seen: ReadonlyMap<Read, readonly Subject[]> } {
-  const answers = new Map<string, Promise<readonly Subject[]>>();
-  const seen = new Map<Read, readonly Subject[]>();
-  const ask = async (read: Read): Promise<readonly Subject[]> => {
-    const found = await world.read(read);
-    seen.set(read, found);
+export interface MemoizingReader extends ObjectReader {
+  /** All that has been read so far. */
+  readonly results: ReadonlyMap<ReadRequest, readonly Unstructured[]>;
+}
+
+/** Makes each request once, so that repeated renders of a template see the same objects. */
+export function memoizingReader(reader: ObjectReader): MemoizingReader {
+  const answers = new Map<string, Promise<readonly Unstructured[]>>();
+  const results = new Map<ReadRequest, readonly Unstructured[]>();
+  const ask = async (read: ReadRequest): Promise<readonly Unstructured[]> => {
+    const found = await reader.read(read);
+    results.set(read, found);
     return found;
   };
   return {
-    ...world,
-    seen,
+    ...reader,
+    results,
     read: (read) => {
       const key = JSON.stringify([read.resource.apiVersion, read.resource.kind, read.namespace, read.name]);
       const answer = answers.get(key) ?? ask(read);
@@ -44,40 +46,31 @@ export function snapshot(world: World): World & { readonly seen: ReadonlyMap<Rea
   };
 }
 
-/** `world` as it would be if `object` were stored. A template that reads its own target then sees its own effect. */
-export function supposing(object: Subject, world: World): World {
+/** Reads as if `object` were already stored. A template that reads its own target then sees its own effect. */
+export function withObjectReplaced(object: Unstructured, reader: ObjectReader): ObjectReader {
   return {
-    ...world,
-    read: async (read) => (await world.read(read)).map((found) => (isSameObject(found, object) ? object : found)),
+    ...reader,
+    read: async (read) => (await reader.read(read)).map((found) => (isSameObject(found, object) ? object : found)),
   };
 }
 
-export function isReadOf(read: Read, { apiVersion, kind }: Kind, ref: Partial<ObjectRef>): boolean {
+export function isReadOf(read: ReadRequest, { apiVersion, kind }: Kind, ref: Partial<ObjectRef>): boolean {
   const { resource, namespace, name } = read;
   return (
     name === ref.name && namespace === ref.namespace && resource.kind === kind && resource.apiVersion === apiVersion
   );
 }
 
-/** `world`, with the request for `early` already on its way. Its answer serves once; if it fails, it is made again. */
-export function readingAhead(world: World, early: Read): World {
-  let answer: Promise<readonly Subject[] | undefined> | undefined = world.read(early).catch(() => undefined);
+/** Sends the `prefetched` request at once. Its answer is used for one read; if it fails, that read sends it again. */
+export function withPrefetch(reader: ObjectReader, prefetched: ReadRequest): ObjectReader {
+  let answer: Promise<readonly Unstructured[] | undefined> | undefined = reader.read(prefetched).catch(() => undefined);
   return {
-    ...world,
+    ...reader,
     read: async (read) => {
-      if (!isReadOf(early, read.resource, read)) return world.read(read);
+      if (!isReadOf(prefetched, read.resource, read)) return reader.read(read);
       const asked = answer;
       answer = undefined;
-      return (await asked) ?? world.read(read);
+      return (await asked) ?? reader.read(read);
     },
   };
-}
-
-export function isSameObject(left: KubeObject, right: KubeObject): boolean {
-  return (
-    left.metadata.name === right.metadata.name &&
-    left.metadata.namespace === right.metadata.namespace &&
-    left.kind === right.kind &&
-    left.apiVersion === right.apiVersion
-  );
 }

@@ -1,82 +1,81 @@
-/** One list for the many targets whose templates look it up. Templates work on copies, so none can change it. */
+/** Shares one list among the targets whose templates look it up. Templates get copies, so none can change it. */
 import { orAbort } from "../../../kube/async/timing.ts";
 import { Failure } from "../api/failure.ts";
+import type { Unstructured } from "../api/object.ts";
+import type { ClusterReader } from "./cluster-reader.ts";
 import { maxListBytes, sizeOf } from "./limited-list.ts";
-import type { Read, Subject, World } from "./object-reader.ts";
+import type { ObjectReader, ReadRequest } from "./object-reader.ts";
 
 interface SharedList {
   /** On the clock of `performance.now`, just before the request left. */
   readonly startedMs: number;
-  /** Is `undefined` if the target that asked was cut short, which says nothing about the list. */
-  readonly answer: Promise<readonly Subject[] | Failure | undefined>;
+  /** Is `undefined` if the reconcile that asked was aborted, which says nothing about the list. */
+  readonly answer: Promise<readonly Unstructured[] | Failure | undefined>;
   /** Present once the answer has come. */
-  kept?: { readonly bytes: number; readonly expiry: NodeJS.Timeout };
+  cached?: { readonly bytes: number; readonly expiry: NodeJS.Timeout };
 }
 
-/** Counted from the answer, so it also bounds how long a revoked right goes unnoticed. */
+/** Counted from the answer, so it also bounds how long a revoked permission goes unnoticed. */
 const keepMs = 2000;
 
 export class SharedLists {
   readonly #lists = new Map<string, SharedList>();
 
   /**
-   * The account's `world`, in which a list, or the refusal of one, may be that of another reader with the same user.
-   * Only a list that began after `changedMs(read)` will do.
+   * A reader that shares its lists, and its failures to list, with other readers of the same user.
+   * Only a list that began after `changedMs(read)` is used.
    */
-  worldOf(
-    { user, world }: { readonly user: string; readonly world: World },
-    changedMs: (read: Read) => number = () => Number.NEGATIVE_INFINITY,
-  ): World {
+  readerFor(reader: ClusterReader, changedMs: (read: ReadRequest) => number): ObjectReader {
     return {
-      ...world,
-      read: (read) => (read.name === undefined ? this.#list(user, world, read, changedMs(read)) : world.read(read)),
+      ...reader,
+      read: (read) => (read.name === undefined ? this.#list(reader, read, changedMs(read)) : reader.read(read)),
     };
   }
 
-  async #list(user: string, world: World, read: Read, changedMs: number): Promise<readonly Subject[]> {
+  async #list(reader: ClusterReader, read: ReadRequest, changedMs: number): Promise<readonly Unstructured[]> {
     const { resource, namespace, computed } = read;
-    // A refusal names the namespace only if no template worked it out.
-    const key = JSON.stringify([user, resource.apiVersion, resource.kind, namespace, computed.namespace]);
+    // `computed` is in the key because a failure's message names the namespace only if no template computed it.
+    const key = JSON.stringify([reader.user, resource.apiVersion, resource.kind, namespace, computed.namespace]);
     const known = this.#lists.get(key);
     const isFresh = known !== undefined && known.startedMs > changedMs;
-    if (known === undefined || (!isFresh && known.kept)) return this.#start(key, world, read);
-    // One that is too old is waited for as well, so that all who need a newer one share the next.
-    const answer = await (world.signal ? orAbort(known.answer, world.signal) : known.answer);
+    if (known === undefined || (!isFresh && known.cached)) return this.#start(key, reader, read);
+    // A request that is too old is awaited too, so that all who need a newer list then share one request.
+    const answer = await (reader.signal ? orAbort(known.answer, reader.signal) : known.answer);
     // A loop would keep the old list in memory while it waited for the new one.
-    if (!isFresh || answer === undefined) return this.#list(user, world, read, changedMs);
+    if (!isFresh || answer === undefined) return this.#list(reader, read, changedMs);
     if (answer instanceof Failure) throw answer;
     return answer;
   }
 
-  #start(key: string, world: World, read: Read): Promise<readonly Subject[]> {
+  #start(key: string, reader: ObjectReader, read: ReadRequest): Promise<readonly Unstructured[]> {
     this.#drop(key);
     const startedMs = performance.now();
-    const reading = world.read(read);
+    const reading = reader.read(read);
     const list: SharedList = {
       startedMs,
       answer: reading.then(
-        (items) => this.#keep(key, list, items),
-        (error: unknown) => (error instanceof Failure ? this.#keep(key, list, error) : this.#drop(key)),
+        (items) => this.#cache(key, list, items),
+        (error: unknown) => (error instanceof Failure ? this.#cache(key, list, error) : this.#drop(key)),
       ),
     };
     this.#lists.set(key, list);
     return reading;
   }
 
-  /** The oldest lists make room, so that all together are no larger than one may be. */
-  #keep<T extends readonly Subject[] | Failure>(key: string, list: SharedList, answer: T): T {
+  /** Evicts the oldest lists, so that the cache holds at most `maxListBytes`. */
+  #cache<T extends readonly Unstructured[] | Failure>(key: string, list: SharedList, answer: T): T {
     const bytes = answer instanceof Failure ? 0 : sizeOf(answer);
-    let keptBytes = bytes;
-    for (const [other, { kept }] of [...this.#lists].reverse()) {
-      keptBytes += kept?.bytes ?? 0;
-      if (kept?.bytes && keptBytes > maxListBytes) this.#drop(other);
+    let cachedBytes = bytes;
+    for (const [other, { cached: kept }] of [...this.#lists].reverse()) {
+      cachedBytes += kept?.bytes ?? 0;
+      if (kept?.bytes && cachedBytes > maxListBytes) this.#drop(other);
     }
-    list.kept = { bytes, expiry: setTimeout(() => this.#drop(key), keepMs).unref() };
+    list.cached = { bytes, expiry: setTimeout(() => this.#drop(key), keepMs).unref() };
     return answer;
   }
 
   #drop(key: string): undefined {
-    clearTimeout(this.#lists.get(key)?.kept?.expiry);
+    clearTimeout(this.#lists.get(key)?.cached?.expiry);
     this.#lists.delete(key);
   }
 }

@@ -5,27 +5,27 @@ import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import type { Entry } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
 import { failureOf } from "../api/request-failures.ts";
-import { candidateQuery, namedTarget, nominates, type TargetRef, targetRefOf } from "../api/target.ts";
+import { candidateQuery, isCandidate, namedTarget, type TargetRef, targetRefOf } from "../api/target.ts";
 
-export interface SelectionListener {
-  /** An object that may be, or may have been, a target has come to this version; or, with `undefined`, has left. */
-  onHeard(ref: TargetRef, version: string | undefined, initial: boolean): void;
-  /** The selection has been made, has failed or has recovered. */
-  onState(selection: Selection): void;
+export interface TargetWatchListener {
+  /** An object that may be, or may have been, a target is now at this version. With `undefined`, it has left the watch. */
+  onChange(ref: TargetRef, version: string | undefined, initial: boolean): void;
+  /** The watch has synced, failed or recovered. */
+  onState(watch: TargetWatch): void;
 }
 
-/** The objects that one entry may be about. It only nominates: whether one is a target is decided on a fresh read. */
-export class Selection {
+/** Watches the metadata of the objects that one entry may select. Whether one is a target is decided on a fresh read. */
+export class TargetWatch {
   readonly entry: Entry;
   readonly #user: string;
   readonly #client: Client;
-  readonly #listener: SelectionListener;
+  readonly #listener: TargetWatchListener;
   readonly #subscription: Subscription<KubeObject>;
   #resource: Resource | undefined;
-  #isKnown = false;
+  #hasListed = false;
   #released = false;
 
-  constructor(entry: Entry, user: string, client: Client, informers: Informers, listener: SelectionListener) {
+  constructor(entry: Entry, user: string, client: Client, informers: Informers, listener: TargetWatchListener) {
     this.entry = entry;
     this.#user = user;
     this.#client = client;
@@ -46,28 +46,28 @@ export class Selection {
       {
         onChange: (change) => {
           const { type, object } = change;
-          if (!this.#nominates(object) && !(type === "modified" && this.#nominates(change.previous))) return;
+          if (!this.#isCandidate(object) && !(type === "modified" && this.#isCandidate(change.previous))) return;
           const version = type === "deleted" ? undefined : object.metadata.resourceVersion;
-          listener.onHeard(targetRefOf(object), version, type === "added" && change.initial);
+          listener.onChange(targetRefOf(object), version, type === "added" && change.initial);
         },
-        onState: () => void this.#review(),
+        onState: () => void this.#onState(),
       },
     );
-    void this.#review();
+    void this.#onState();
   }
 
-  /** Every object has been nominated, or `failure` says why not. */
-  get isKnown(): boolean {
-    return this.#isKnown;
+  /** The first list has been handled, or `failure` says why not. */
+  get hasListed(): boolean {
+    return this.#hasListed;
   }
 
-  /** The one object that it is about, if it names one. That needs no right to list or watch. */
+  /** The object that the entry names, if it names exactly one. That needs no permission to list or watch. */
   get named(): TargetRef | undefined {
     return this.#resource && namedTarget(this.entry.targets, this.#resource.namespaced);
   }
 
-  /** No change will be heard of. */
-  get isDeaf(): boolean {
+  /** The account may neither watch nor list, so no change will be reported. */
+  get isDenied(): boolean {
     const { problem, polling } = this.#subscription.informer;
     return problem?.reason === "Forbidden" && !polling;
   }
@@ -76,7 +76,7 @@ export class Selection {
     const { problem, synced } = this.#subscription.informer;
     if (problem?.reason === "KindNotFound") return new Failure("KindNotFound", problem.message);
     if (problem === undefined || this.named !== undefined) return undefined;
-    if (this.isDeaf && this.#resource !== undefined) {
+    if (this.isDenied && this.#resource !== undefined) {
       const namespace = this.#resource.namespaced ? this.entry.targets.namespace : undefined;
       const failure = failureOf(problem.cause, { user: this.#user, verb: "list", resource: this.#resource, namespace });
       if (failure instanceof Failure) return failure;
@@ -86,15 +86,15 @@ export class Selection {
 
   includes(ref: TargetRef): boolean {
     const object = this.#subscription.informer.store.get(ref);
-    return this.named !== undefined || (object !== undefined && this.#nominates(object));
+    return this.named !== undefined || (object !== undefined && this.#isCandidate(object));
   }
 
-  nominees(): TargetRef[] {
+  candidates(): TargetRef[] {
     const { named } = this;
     if (named !== undefined) return [named];
     return this.#subscription.informer.store
       .list()
-      .filter((object) => this.#nominates(object))
+      .filter((object) => this.#isCandidate(object))
       .map(targetRefOf);
   }
 
@@ -103,18 +103,18 @@ export class Selection {
     this.#subscription.release();
   }
 
-  #nominates(object: KubeObject): boolean {
-    return nominates(this.entry.targets, object);
+  #isCandidate(object: KubeObject): boolean {
+    return isCandidate(this.entry.targets, object);
   }
 
-  async #review(): Promise<void> {
+  async #onState(): Promise<void> {
     const { informer } = this.#subscription;
     if (!informer.synced && informer.problem === undefined) return;
     const { apiVersion, kind } = this.entry.targets;
     const resource = await this.#client.discovery.resolve({ apiVersion, kind }).catch(() => this.#resource);
     if (this.#released) return;
     this.#resource = informer.problem?.reason === "KindNotFound" ? undefined : resource;
-    this.#isKnown = true;
+    this.#hasListed = true;
     this.#listener.onState(this);
   }
 }

@@ -5,6 +5,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Json } from "../../../formats/json.ts";
 import { Semaphore } from "../../../kube/async/semaphore.ts";
+import { countValues } from "../decide/parse-output.ts";
 
 export interface OutputSize {
   readonly values: number;
@@ -15,56 +16,51 @@ export const smallOutput: OutputSize = { values: 2000, bytes: 128 * 1024 };
 export const maxOutputValues = 30_000;
 const maxValuesWhileWaiting = 10_000;
 
-/** An admission has seconds, so it does not queue behind Patches. */
-const places = { patches: new Semaphore(2), admission: new Semaphore(1) };
-export type Lane = keyof typeof places;
+/** An admission review has a deadline of seconds, so it does not queue behind Patches. */
+const largeOutputs = { patches: new Semaphore(2), admission: new Semaphore(1) };
+export type Workload = keyof typeof largeOutputs;
 
-/** One piece of work's part of the budget. */
-export interface OutputShare {
-  readonly lane: Lane;
+/** The part of the budget that one reconcile or one admission review holds. It starts small. */
+export interface OutputReservation {
+  readonly workload: Workload;
   readonly isLarge: boolean;
   /** Waits for room for a large output. Hold no output meanwhile. */
   enlarge(): Promise<void>;
   shrink(): void;
 }
 
-/** The share lasts until `work` ends, so `work` must be done with the output by then. */
-export async function withOutputShare<T>(
-  lane: Lane,
+/** The reservation lasts until `work` ends, so `work` must be done with the output by then. */
+export async function withOutputReservation<T>(
+  workload: Workload,
   signal: AbortSignal | undefined,
-  work: (share: OutputShare) => Promise<T>,
+  work: (reservation: OutputReservation) => Promise<T>,
 ): Promise<T> {
-  const share = {
-    lane,
+  const reservation = {
+    workload: workload,
     isLarge: false,
     async enlarge(): Promise<void> {
-      if (share.isLarge) return;
-      await places[lane].acquire(signal);
-      share.isLarge = true;
-      // Otherwise the waiting renders would run back to back, with no turn for anything else.
+      if (reservation.isLarge) return;
+      await largeOutputs[workload].acquire(signal);
+      reservation.isLarge = true;
+      // Otherwise the waiting renders would run back to back, and starve the event loop.
       await setImmediate();
     },
     shrink(): void {
-      if (share.isLarge) places[lane].release();
-      share.isLarge = false;
+      if (reservation.isLarge) largeOutputs[workload].release();
+      reservation.isLarge = false;
     },
   };
   try {
-    return await work(share);
+    return await work(reservation);
   } finally {
-    share.shrink();
+    reservation.shrink();
   }
 }
 
-/** A large output makes a large target, which is not held while its pass waits for room: it is read again afterwards. */
-export async function readWithin<T>(share: OutputShare, read: () => Promise<T>): Promise<T> {
+/** A large target needs a large reservation. It is dropped during the wait for one, and read again afterwards. */
+export async function readWithinBudget<T>(reservation: OutputReservation, read: () => Promise<T>): Promise<T> {
   const found = await read().then((value) =>
     countValues(value as Json) > maxValuesWhileWaiting ? undefined : { value },
   );
-  return found === undefined ? share.enlarge().then(read) : found.value;
-}
-
-export function countValues(value: Json | undefined): number {
-  if (typeof value !== "object" || value === null) return 1;
-  return Object.values(value).reduce((sum: number, child) => sum + countValues(child), 1);
+  return found === undefined ? reservation.enlarge().then(read) : found.value;
 }

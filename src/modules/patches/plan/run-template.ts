@@ -3,37 +3,37 @@ import { type Rendered, type RenderOptions, TemplateError } from "../../../forma
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import { Semaphore } from "../../../kube/async/semaphore.ts";
-import { isApiVersion, type Text } from "../api/entry.ts";
+import { isApiVersion, type TemplateField } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
-import type { World } from "../observe/object-reader.ts";
-import { type OutputShare, smallOutput } from "./output-budget.ts";
+import type { ObjectReader } from "../observe/object-reader.ts";
+import { type OutputReservation, smallOutput } from "./output-budget.ts";
 
 /** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
-const modestLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
-/** An admission has seconds, so it does not queue behind Patches. */
-const lanes = { patches: new Semaphore(1), admission: new Semaphore(1) };
+const smallLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
+/** One large render at a time for each workload. */
+const largeRenders = { patches: new Semaphore(1), admission: new Semaphore(1) };
 
-export interface Evaluation extends Pick<RenderOptions, "rootFields" | "refusesMissing"> {
+export interface RunOptions extends Pick<RenderOptions, "rootFields" | "refusesMissing"> {
   /** Without one, the output must be small. */
-  readonly share?: OutputShare;
+  readonly reservation?: OutputReservation;
 }
 
-export async function evaluate(
-  text: Text,
+export async function runTemplate(
+  text: TemplateField,
   dot: Json,
-  world: World,
-  { share, ...given }: Evaluation = {},
+  reader: ObjectReader,
+  { reservation, ...given }: RunOptions = {},
 ): Promise<Rendered> {
-  const { signal } = world;
-  const options: RenderOptions = { ...given, signal, lookup: (...args) => lookUp(text, world, ...args) };
+  const { signal } = reader;
+  const options: RenderOptions = { ...given, signal, lookup: (...args) => lookUp(text, reader, ...args) };
   try {
-    return await text.template.render(dot, { ...options, limits: modestLimits }).catch(async (error: unknown) => {
+    return await text.template.render(dot, { ...options, limits: smallLimits }).catch(async (error: unknown) => {
       if (!(error instanceof TemplateError && error.overLimit)) throw error;
-      await share?.enlarge();
-      const lane = lanes[share?.lane ?? "patches"];
-      const limits = share === undefined ? { outputBytes: smallOutput.bytes } : undefined;
-      await lane.acquire(signal);
-      return text.template.render(dot, { ...options, limits }).finally(() => lane.release());
+      await reservation?.enlarge();
+      const semaphore = largeRenders[reservation?.workload ?? "patches"];
+      const limits = reservation === undefined ? { outputBytes: smallOutput.bytes } : undefined;
+      await semaphore.acquire(signal);
+      return text.template.render(dot, { ...options, limits }).finally(() => semaphore.release());
     });
   } catch (error) {
     signal?.throwIfAborted();
@@ -45,8 +45,8 @@ export async function evaluate(
 }
 
 async function lookUp(
-  { source, template }: Text,
-  world: World,
+  { source, template }: TemplateField,
+  reader: ObjectReader,
   apiVersion: string,
   kind: string,
   namespace: string,
@@ -54,7 +54,7 @@ async function lookUp(
 ): Promise<JsonObject> {
   if (!isApiVersion(apiVersion)) throw new Failure("RenderFailed", "the API version must be VERSION or GROUP/VERSION");
   const isComputed = !source.includes(apiVersion) || !source.includes(kind);
-  const resource = await world.resolve({ apiVersion, kind }, isComputed).catch((error: unknown) => {
+  const resource = await reader.resolve({ apiVersion, kind }, isComputed).catch((error: unknown) => {
     if (!isComputed || !(error instanceof Failure)) throw error;
     throw new Failure(error.reason, "cannot find the kind that the template worked out", error.text);
   });
@@ -72,6 +72,6 @@ async function lookUp(
     },
   };
   const canExist = (read.namespace === undefined || isDnsLabel(namespace)) && (name === "" || isObjectName(name));
-  const items = canExist ? await world.read(read) : [];
+  const items = canExist ? await reader.read(read) : [];
   return name === "" ? { apiVersion, kind: `${kind}List`, metadata: {}, items } : (items[0] ?? {});
 }

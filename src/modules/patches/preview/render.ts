@@ -1,22 +1,24 @@
-/** Patches and inject annotations applied to objects from files, with no cluster. */
+/** `keelson patch render`: applies Patches and inject annotations to objects from files, with no cluster. */
 import { isJsonObject, type JsonObject, withoutNulls } from "../../../formats/json.ts";
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects/object.ts";
-import type { Writer } from "../act/target-writer.ts";
-import { entriesOf } from "../api/entry.ts";
-import { asResult, Failure } from "../api/failure.ts";
+import { Failure, asFailure } from "../api/failure.ts";
 import type { Patch } from "../api/kind.ts";
-import { covers, describeTarget, selects, targetRefOf } from "../api/target.ts";
-import { checkFieldNames, type Draft, predict } from "../decide/apply-in-memory.ts";
+import { describeTarget, selects, targetRefOf, matchesRef } from "../api/target.ts";
+import { checkFieldNames, predict } from "../plan/predict.ts";
 import { annotationOf, inject } from "../inject/inject.ts";
-import type { Subject, World } from "../observe/object-reader.ts";
 import { hasStatusSubresource, offlineSchema } from "./offline-kinds.ts";
-import { tryOn } from "./preview-target.ts";
+import type { TargetWriter } from "../act/target-writer.ts";
+import { parseEntries } from "../api/entry.ts";
+import type { Unstructured } from "../api/object.ts";
+import type { RenderedPatch } from "../api/patch-types.ts";
+import type { ObjectReader } from "../observe/object-reader.ts";
+import { previewTarget } from "./preview-target.ts";
 
-export interface Rendering {
+export interface RenderResult {
   /** Every target and annotated object, changed or not. */
-  readonly objects: readonly Subject[];
+  readonly objects: readonly Unstructured[];
   readonly notes: readonly string[];
   readonly failures: readonly string[];
 }
@@ -25,17 +27,17 @@ export async function renderOffline(
   patches: readonly Patch[],
   files: readonly JsonObject[],
   namespace: string,
-): Promise<Rendering> {
+): Promise<RenderResult> {
   const [notes, failures, touched] = [new Set<string>(), [] as string[], new Set<number>()];
-  const objects: Subject[] = [];
+  const objects: Unstructured[] = [];
   const kinds = new KnownKinds(files);
-  const world = fileWorld(files, kinds, objects, (note) => notes.add(note));
-  const writer = offlineWriter(kinds, world);
-  for (const file of files) objects.push(await asStored(file, namespace, world));
+  const reader = fileReader(files, kinds, objects, (note) => notes.add(note));
+  const writer = offlineWriter(kinds, reader);
+  for (const file of files) objects.push(await asStored(file, namespace, reader));
 
   for (const [index, object] of objects.entries()) {
     if (annotationOf(object) === undefined) continue;
-    const result = await inject(object, { namespace: undefined, isUpdate: false }, world).catch(asResult);
+    const result = await inject(object, { namespace: undefined, isUpdate: false }, reader).catch(asFailure);
     if (result instanceof Failure) {
       failures.push(result.within(describeTarget(targetRefOf(object))).detail);
       continue;
@@ -46,57 +48,57 @@ export async function renderOffline(
   }
   for (const patch of patches) {
     const title = `Patch ${keyOf(patch.metadata)}`;
-    const { usable, invalid } = entriesOf(patch);
+    const { valid, invalid } = parseEntries(patch);
     for (const [name, failure] of invalid) failures.push(`${title}: ${failure.within(`entry ${name}`).detail}`);
-    if (usable.length + invalid.size === 0) failures.push(`${title}: InvalidSpec: spec.patches has no entry`);
+    if (valid.length + invalid.size === 0) failures.push(`${title}: InvalidSpec: spec.patches has no entry`);
     if (patch.spec?.suspend) notes.add(`${title}: it is suspended; this is what it would write once resumed`);
-    const idle = new Set(usable);
+    const unused = new Set(valid);
     for (const [index, object] of objects.entries()) {
-      const entries = usable.filter(({ targets }) => covers(targets, targetRefOf(object)));
+      const entries = valid.filter(({ targets }) => matchesRef(targets, targetRefOf(object)));
       const selecting = entries.filter(({ targets }) => selects(targets, object));
       if (selecting.length === 0) continue;
-      for (const entry of selecting) idle.delete(entry);
-      const trial = await tryOn(object, entries, world, writer);
-      for (const failure of trial.failures) failures.push(`${title}: ${failure.detail}`);
-      objects[index] = trial.result;
-      if (trial.failures.length === 0) touched.add(index);
+      for (const entry of selecting) unused.delete(entry);
+      const preview = await previewTarget(object, { entries, reader, writer, recorder: undefined });
+      for (const failure of preview.failures) failures.push(`${title}: ${failure.detail}`);
+      objects[index] = preview.result;
+      if (preview.failures.length === 0) touched.add(index);
     }
-    for (const { name } of idle) notes.add(`${title}: entry ${name} selects no object in the files`);
+    for (const { name } of unused) notes.add(`${title}: entry ${name} selects no object in the files`);
   }
   return { objects: objects.filter((_, index) => touched.has(index)), notes: [...notes], failures };
 }
 
 /** Stands in for the API server: it refuses a field that the kind does not have, and ignores a patch to `status`. */
-function offlineWriter(kinds: KnownKinds, world: World): Writer {
-  const store = async (target: Subject, predicted: Subject, draft: Draft): Promise<Subject> => {
-    await checkFieldNames(target, predicted, draft, world);
+function offlineWriter(kinds: KnownKinds, reader: ObjectReader): TargetWriter {
+  const store = async (target: Unstructured, predicted: Unstructured, patch: RenderedPatch): Promise<Unstructured> => {
+    await checkFieldNames(target, predicted, patch, reader);
     return hasStatusSubresource(target, kinds)
-      ? ({ ...predicted, status: target.status } as unknown as Subject)
+      ? ({ ...predicted, status: target.status } as unknown as Unstructured)
       : predicted;
   };
   return {
-    patch: (target, _, { draft, predicted }) => store(target, predicted, draft),
+    patch: (target, _, { patch, predicted }) => store(target, predicted, patch),
     rewrite: async (_, wanted) => wanted,
-    apply: async (target, _, draft) => store(target, await predict(target, draft, world), draft),
+    apply: async (target, _, patch) => store(target, await predict(target, patch, reader), patch),
     handBack: async (target) => target,
   };
 }
 
 /** As a server would hold it: in a namespace if its kind has one, without empty fields, and with a Secret's `stringData` encoded. */
-async function asStored(file: JsonObject, fallback: string, world: World): Promise<Subject> {
+async function asStored(file: JsonObject, fallback: string, reader: ObjectReader): Promise<Unstructured> {
   const metadata = isJsonObject(file.metadata) ? file.metadata : {};
-  const { namespaced } = await world.resolve({ apiVersion: String(file.apiVersion), kind: String(file.kind) });
+  const { namespaced } = await reader.resolve({ apiVersion: String(file.apiVersion), kind: String(file.kind) });
   const namespace = namespaced ? metadata.namespace || fallback : undefined;
-  const placed = withoutNulls({ ...file, metadata: { ...metadata, namespace } }) as unknown as Subject;
-  return predict(placed, { type: "merge", body: { kind: placed.kind }, template: "" }, world);
+  const placed = withoutNulls({ ...file, metadata: { ...metadata, namespace } }) as unknown as Unstructured;
+  return predict(placed, { type: "merge", body: { kind: placed.kind }, template: "" }, reader);
 }
 
-function fileWorld(
+function fileReader(
   files: readonly JsonObject[],
   kinds: KnownKinds,
-  objects: readonly Subject[],
+  objects: readonly Unstructured[],
   note: (text: string) => void,
-): World {
+): ObjectReader {
   const isOf = (object: JsonObject, { apiVersion, kind }: Kind): boolean =>
     object.apiVersion === apiVersion && object.kind === kind;
   const guess = (kind: Kind): Resource =>

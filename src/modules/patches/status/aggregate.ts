@@ -1,38 +1,66 @@
+/** Sums up the outcomes of a Patch's targets for each entry. */
 import type { Failure } from "../api/failure.ts";
-import type { Outcome, TargetState } from "../controller/reconcile-target.ts";
-import type { Selection } from "../observe/target-watch.ts";
-import type { EntryStanding, Standing } from "./status.ts";
+import type { TargetRef } from "../api/target.ts";
+import type { TargetWatch } from "../observe/target-watch.ts";
 
-/** A target that has not had its first pass is not counted. */
-export function tally(
-  selections: readonly Selection[],
+/** The result of a target's last reconcile. */
+export interface TargetOutcome {
+  /** For each entry that selects the target: why it is not in sync, or `undefined` if it is. */
+  readonly results: ReadonlyMap<string, Failure | undefined>;
+  readonly revertFailure?: Failure;
+  readonly generation?: number;
+  /** When a contested target is to be reconciled again. */
+  readonly dueMs?: number;
+}
+
+export interface FailingTarget {
+  readonly ref: TargetRef;
+  readonly generation?: number;
+  readonly failure: Failure;
+}
+
+export interface EntryStatus {
+  /** A failure of the entry as a whole. */
+  readonly failure?: Failure;
+  readonly inSync: number;
+  readonly failing: readonly FailingTarget[];
+}
+
+export interface AggregateStatus {
+  /** A failure of the Patch as a whole. */
+  readonly failure?: Failure;
+  readonly entries: ReadonlyMap<string, EntryStatus>;
+  readonly unreverted: readonly FailingTarget[];
+  /** Every target has been reconciled under the current spec. Those that have not are not counted. */
+  readonly isComplete: boolean;
+}
+
+export function aggregateStatus(
+  watches: readonly TargetWatch[],
   invalid: ReadonlyMap<string, Failure>,
-  targets: readonly TargetState[],
-): Standing & { readonly isWhole: boolean } {
-  const standingOf = ({ entry: { name }, failure }: Selection): [string, EntryStanding] => {
-    const own = targets.filter(({ outcome }) => outcome?.results.has(name));
-    const failing = own.flatMap(({ ref, outcome }) => {
-      const result = outcome?.results.get(name);
+  targets: readonly { readonly ref: TargetRef; readonly outcome?: TargetOutcome }[],
+): AggregateStatus {
+  const entries = new Map<string, EntryStatus>();
+  for (const [name, failure] of invalid) entries.set(name, { failure, inSync: 0, failing: [] });
+  for (const { entry, failure } of watches) {
+    const selected = targets.filter(({ outcome }) => outcome?.results.has(entry.name));
+    const failing = selected.flatMap(({ ref, outcome }) => {
+      const result = outcome?.results.get(entry.name);
       return result === undefined ? [] : [{ ref, generation: outcome?.generation, failure: result }];
     });
-    return [name, { failure, inSync: own.length - failing.length, failing }];
-  };
-  const unusable = [...invalid].map(([name, failure]): [string, EntryStanding] => [
-    name,
-    { failure, inSync: 0, failing: [] },
-  ]);
+    entries.set(entry.name, { failure, inSync: selected.length - failing.length, failing });
+  }
   return {
-    entries: new Map([...unusable, ...selections.map(standingOf)]),
+    entries,
     unreverted: targets.flatMap(({ ref, outcome }) =>
       outcome?.revertFailure ? [{ ref, failure: outcome.revertFailure }] : [],
     ),
-    isWhole: selections.every(({ isKnown }) => isKnown) && targets.every(({ outcome }) => outcome !== undefined),
+    isComplete: watches.every(({ hasListed }) => hasListed) && targets.every(({ outcome }) => outcome !== undefined),
   };
 }
 
-/** Whether the status would show the difference. */
-export function differ(before: Outcome | undefined, after: Outcome): boolean {
-  const summary = ({ results, revertFailure, generation }: Outcome): string =>
+export function changesStatus(before: TargetOutcome | undefined, after: TargetOutcome): boolean {
+  const summary = ({ results, revertFailure, generation }: TargetOutcome): string =>
     JSON.stringify([
       revertFailure?.message,
       [...results].map(([name, failure]) => [name, failure && [failure.message, generation]]),

@@ -1,7 +1,7 @@
 import { currentCondition } from "../../../runtime/status/conditions.ts";
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import { type Reason, reasons } from "../api/failure.ts";
-import { accountOf, type Patch } from "../api/kind.ts";
+import { type Patch, serviceAccountOf } from "../api/kind.ts";
 
 export function patchHealth(patch: Patch): Health {
   const ready = currentCondition(patch, "Ready");
@@ -18,7 +18,7 @@ export function patchHealth(patch: Patch): Health {
 }
 
 function fixesFor(patch: Patch): Record<Reason, string> {
-  const account = accountOf(patch);
+  const account = serviceAccountOf(patch);
   const named = `${patch.metadata.name} -n ${account.namespace}`;
   const diff = `keelson patch diff ${named} --show-secrets`;
   return {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Failure } from "../api/failure.ts";
-import { statusFor } from "./status.ts";
+import { patchStatus } from "./status.ts";
 
 const patch = { metadata: { generation: 3 } };
 const failing = (name, reason) => ({
@@ -8,12 +8,12 @@ const failing = (name, reason) => ({
   generation: 7,
   failure: new Failure(reason, "why"),
 });
-const standingOf = (targets) => ({ unreverted: [], entries: new Map([["e", { inSync: 2, failing: targets }]]) });
+const aggregateOf = (targets) => ({ unreverted: [], entries: new Map([["e", { inSync: 2, failing: targets }]]) });
 
-test("the gravest failure is the Patch's reason, and the others are counted", () => {
-  const { conditions, summary, patchStatuses } = statusFor(
+test("the most serious failure is the Patch's reason, and the others are counted", () => {
+  const { conditions, summary, patchStatuses } = patchStatus(
     patch,
-    standingOf([failing("a", "Contested"), failing("b", "Forbidden")]),
+    aggregateOf([failing("a", "Contested"), failing("b", "Forbidden")]),
     0,
   );
 
@@ -26,14 +26,14 @@ test("the gravest failure is the Patch's reason, and the others are counted", ()
   expect(patchStatuses.e["shop/a"]).toMatchObject([{ message: "Contested: why", observedGeneration: 7 }]);
 });
 
-test("the order in which targets failed, and the time of a later look, make no difference", () => {
+test("the order in which targets failed, and the time of a later reconcile, make no difference", () => {
   const targets = Array.from({ length: 30 }, (_, index) => failing(`t${index}`, "RenderFailed"));
-  const status = statusFor(patch, standingOf(targets), 0);
+  const status = patchStatus(patch, aggregateOf(targets), 0);
 
   expect(Object.keys(status.patchStatuses.e)).toHaveLength(20);
-  expect(statusFor({ ...patch, status }, standingOf(targets.toReversed()), 60_000)).toEqual(status);
+  expect(patchStatus({ ...patch, status }, aggregateOf(targets.toReversed()), 60_000)).toEqual(status);
   expect(
-    statusFor({ ...patch, status }, standingOf([]), 60_000).conditions.map(
+    patchStatus({ ...patch, status }, aggregateOf([]), 60_000).conditions.map(
       ({ lastTransitionTime }) => lastTransitionTime,
     ),
   ).toEqual(["1970-01-01T00:01:00Z", "1970-01-01T00:00:00Z"]);

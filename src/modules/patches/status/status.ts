@@ -1,31 +1,12 @@
-/** Turns how a Patch's targets stand into its status. */
+/** Builds a Patch's `status` from its aggregate status. */
 
 import { headBytes } from "../../../formats/text.ts";
-import { datedCondition, maxMessageBytes, setConditions } from "../../../runtime/status/conditions.ts";
+import { datedCondition, findCondition, maxMessageBytes, setConditions } from "../../../runtime/status/conditions.ts";
 import { type Failure, reasons } from "../api/failure.ts";
 import type { Patch } from "../api/kind.ts";
 import type { PatchStatus } from "../api/schema.ts";
-import { describeTarget, type TargetRef } from "../api/target.ts";
-
-export interface FailingTarget {
-  readonly ref: TargetRef;
-  readonly generation?: number;
-  readonly failure: Failure;
-}
-
-export interface EntryStanding {
-  /** Of the entry as a whole. */
-  readonly failure?: Failure;
-  readonly inSync: number;
-  readonly failing: readonly FailingTarget[];
-}
-
-export interface Standing {
-  /** Of the Patch as a whole. */
-  readonly failure?: Failure;
-  readonly entries: ReadonlyMap<string, EntryStanding>;
-  readonly unreverted: readonly FailingTarget[];
-}
+import { describeTarget } from "../api/target.ts";
+import type { AggregateStatus, FailingTarget } from "./aggregate.ts";
 
 type Condition = NonNullable<PatchStatus["conditions"]>[number];
 type Problem = { readonly failure: Failure; readonly place?: string };
@@ -33,8 +14,8 @@ type Problem = { readonly failure: Failure; readonly place?: string };
 const ownTypes = ["Ready", "ReconcileSuccess", "ReconcileError"];
 const maxKeysPerEntry = 20;
 
-/** The same standing gives the same status, times included, so that a restart changes nothing. */
-export function statusFor(patch: Patch, standing: Standing, nowMs: number): PatchStatus {
+/** The same aggregate gives the same status, times included, so that a restart changes nothing. */
+export function patchStatus(patch: Patch, aggregate: AggregateStatus, nowMs: number): PatchStatus {
   const { status: before = {}, metadata } = patch;
   const failed = (message: string, observedGeneration: number | undefined): Omit<Condition, "lastTransitionTime"> => ({
     type: "ReconcileError",
@@ -44,7 +25,7 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
     observedGeneration,
   });
 
-  const patchStatuses = [...standing.entries].flatMap(([name, { failure, failing }]) => {
+  const patchStatuses = [...aggregate.entries].flatMap(([name, { failure, failing }]) => {
     const whole = failure && { key: "reconciler", generation: metadata.generation, failure };
     const rows = [...(whole ? [whole] : []), ...inKeyOrder(failing)].slice(0, maxKeysPerEntry);
     const conditions = rows.map(({ key, generation, failure: { message } }) => [
@@ -53,12 +34,12 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
     ]);
     return rows.length === 0 ? [] : [[name, Object.fromEntries(conditions)] as const];
   });
-  const summary = [...standing.entries].map(([name, { inSync, failing }]) => {
+  const summary = [...aggregate.entries].map(([name, { inSync, failing }]) => {
     const found = failing.filter(({ failure }) => failure.reason !== "TargetNotFound");
     return [name, { matched: inSync + found.length, inSync, failed: failing.length }] as const;
   });
 
-  const problems = problemsOf(standing);
+  const problems = problemsOf(aggregate);
   const [worst] = problems;
   const message = worst ? describeProblem(worst, problems.length - 1) : "Every selected target is in sync";
   const { generation: observedGeneration } = metadata;
@@ -81,8 +62,21 @@ export function statusFor(patch: Patch, standing: Standing, nowMs: number): Patc
   };
 }
 
-export function hasProblems(standing: Standing): boolean {
-  return problemsOf(standing).length > 0;
+/** The problem to report in an Event and in the log, if `status` has one that the stored status does not. */
+export function newProblem(
+  patch: Patch,
+  status: PatchStatus,
+): { reason: string; eventReason: string; message: string } | undefined {
+  const [ready, accepted] = status.conditions ?? [];
+  const before = findCondition(patch, "Ready");
+  if (ready === undefined || ready.status === "True" || ready.reason === "Suspended") return undefined;
+  if (before?.reason === ready.reason && before.observedGeneration === patch.metadata.generation) return undefined;
+  const { reason, message } = ready;
+  return { reason, message, eventReason: accepted?.type === "ReconcileError" ? "ProcessingError" : reason };
+}
+
+export function hasProblems(aggregate: AggregateStatus): boolean {
+  return problemsOf(aggregate).length > 0;
 }
 
 function inKeyOrder(targets: readonly FailingTarget[]): (FailingTarget & { key: string })[] {
@@ -92,7 +86,7 @@ function inKeyOrder(targets: readonly FailingTarget[]): (FailingTarget & { key: 
 }
 
 /** The worst first. */
-function problemsOf({ failure, entries, unreverted }: Standing): Problem[] {
+function problemsOf({ failure, entries, unreverted }: AggregateStatus): Problem[] {
   const all: Problem[] = [
     ...(failure ? [{ failure }] : []),
     ...inKeyOrder(unreverted).map(({ ref, failure }) => ({ failure, place: describeTarget(ref) })),

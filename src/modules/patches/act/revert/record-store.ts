@@ -1,78 +1,53 @@
-/** A Patch's revert records: the fields that it has changed, for each target. */
+/** Loads and saves a Patch's revert records, which are Secrets in the operator's namespace. */
 
-import * as z from "zod/mini";
+
 import { fitsDepth, maxDepth } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
-import {
-  optionalValueSchema,
-  pathSchema,
-  RecordError,
-  type RecordHeader,
-  SecretRecordStore,
-} from "../../../../runtime/targets/revert-records.ts";
+import { RecordError, type RecordHeader, SecretRecordStore } from "../../../../runtime/targets/revert-records.ts";
 import { Failure } from "../../api/failure.ts";
-import { unreachable } from "../../api/request-failures.ts";
 import { describeTarget } from "../../api/target.ts";
-import type { Field } from "../../decide/revert/changed-fields.ts";
+import { connectionFailure } from "../../api/request-failures.ts";
+import { type ChangedField, ownerAnnotation, recordSchema } from "../../api/revert-record.ts";
 
-export const patchAnnotation = "keelson.dev/patch";
-
-export interface Records {
-  load(head: RecordHeader): Promise<readonly Field[]>;
-  save(head: RecordHeader, fields: readonly Field[]): Promise<void>;
-  remove(head: RecordHeader): Promise<void>;
+export interface PatchRecords {
+  load(header: RecordHeader): Promise<readonly ChangedField[]>;
+  save(header: RecordHeader, fields: readonly ChangedField[]): Promise<void>;
+  remove(header: RecordHeader): Promise<void>;
 }
 
-const count = z.int().check(z.nonnegative());
-
-export const recordSchema = z.object({
-  fields: z.array(
-    z.object({
-      authors: z.array(z.object({ name: z.string(), hash: z.string() })),
-      path: pathSchema,
-      shown: z.string(),
-      original: optionalValueSchema,
-      written: optionalValueSchema,
-      earlier: z.optional(optionalValueSchema),
-      existed: z.optional(count),
-      index: z.optional(count),
-    }),
-  ),
-});
-
 /** Each method throws `Failure`. */
-export class SecretRecords implements Records {
+export class SecretPatchRecords implements PatchRecords {
   readonly #store: SecretRecordStore;
 
   constructor(client: Client, namespace: string | undefined, { metadata }: KubeObject) {
-    const annotations = { [patchAnnotation]: keyOf(metadata) };
+    const annotations = { [ownerAnnotation]: keyOf(metadata) };
     this.#store = new SecretRecordStore(client, namespace, { id: metadata.uid, annotations });
   }
 
-  heads(): Promise<RecordHeader[]> {
+  headers(): Promise<RecordHeader[]> {
     return this.#store.headers().catch(blocked);
   }
 
-  async load(head: RecordHeader): Promise<readonly Field[]> {
-    return (await this.#store.load(head, recordSchema).catch(blocked))?.fields ?? [];
+  async load(header: RecordHeader): Promise<readonly ChangedField[]> {
+    return (await this.#store.load(header, recordSchema).catch(blocked))?.fields ?? [];
   }
 
-  async save(head: RecordHeader, fields: readonly Field[]): Promise<void> {
+  async save(header: RecordHeader, fields: readonly ChangedField[]): Promise<void> {
     const unsavable = (why: string): Failure => {
-      const what = `the old and new values for ${describeTarget(head.target)}`;
+      const what = `the old and new values for ${describeTarget(header.target)}`;
       return new Failure("RevertBlocked", `${what} ${why}; set deletionPolicy: Retain`);
     };
     if (fields.some(isTooDeep)) throw unsavable(`are nested more than ${maxDepth} levels deep`);
-    await this.#store.save(head, { fields }).catch((error: unknown) => {
+    await this.#store.save(header, { fields }).catch((error: unknown) => {
       if (error instanceof RecordError && error.why === "too-large") throw unsavable(error.message);
       blocked(error);
     });
   }
 
-  remove(head: RecordHeader): Promise<void> {
-    return this.#store.remove(head).catch(blocked);
+  remove(header: RecordHeader): Promise<void> {
+    return this.#store.remove(header).catch(blocked);
   }
 
   removeAll(): Promise<void> {
@@ -81,12 +56,12 @@ export class SecretRecords implements Records {
 }
 
 function blocked(error: unknown): never {
-  if (!(error instanceof RecordError)) throw unreachable(error);
+  if (!(error instanceof RecordError)) throw connectionFailure(error);
   if (error.why === "refused") throw new Failure("RevertBlocked", error.message, messageOf(error.cause ?? error));
   throw new Failure("RevertBlocked", `${error.message}; deletionPolicy: Retain discards it`);
 }
 
 /** Such a field could not be read back. */
-function isTooDeep({ path, original, written, earlier }: Field): boolean {
+function isTooDeep({ path, original, written, earlier }: ChangedField): boolean {
   return path.length > maxDepth || [original, written, earlier].some((held) => !fitsDepth(held?.value, maxDepth));
 }

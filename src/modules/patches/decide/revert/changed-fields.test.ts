@@ -5,9 +5,10 @@ import { deepFreeze, parseJson, stringifyJson } from "../../../../formats/json.t
 import { builtInSchema } from "../../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../../formats/patch/field-changes.ts";
 import { parseRecordContent, recordName } from "../../../../runtime/targets/revert-records.ts";
-import { recordSchema, SecretRecords } from "../../act/revert/record-store.ts";
+import { SecretPatchRecords } from "../../act/revert/record-store.ts";
+import { recordSchema } from "../../api/revert-record.ts";
 import { undo, withWrite } from "./changed-fields.ts";
-import { release } from "./release-fields.ts";
+import { releaseFields } from "./release-fields.ts";
 
 const { root } = builtInSchema({ apiVersion: "v1", kind: "Pod" });
 /** The fields after these writes, as they come back from storage. */
@@ -48,7 +49,7 @@ const anyPod = fc.record(
 
 test("undoing any one write gives back the very object", () => {
   const holds = (before, after) => {
-    expect(undo(deepFreeze(after), recorded([deepFreeze(before), after]))).toEqual({ object: before, left: [] });
+    expect(undo(deepFreeze(after), recorded([deepFreeze(before), after]))).toEqual({ object: before, skipped: [] });
   };
   fc.assert(fc.property(anyPod, anyPod, holds), fuzzing(500));
 });
@@ -73,35 +74,35 @@ test("undoing any series of writes gives back the first object's values, even if
 test("an item that we added is left whole once someone has edited it, unless we have since repaired that", () => {
   const [ours, theirs] = [pod({ name: "side", image: "ours" }), pod({ name: "side", image: "theirs" })];
 
-  expect(undo(theirs, recorded([pod(), ours]))).toMatchObject({ object: theirs, left: [{ shown: "spec.*[name=*]" }] });
-  expect(undo(ours, recorded([pod(), ours], [theirs, ours])).left).toEqual([]);
+  expect(undo(theirs, recorded([pod(), ours]))).toMatchObject({ object: theirs, skipped: [{ shown: "spec.*[name=*]" }] });
+  expect(undo(ours, recorded([pod(), ours], [theirs, ours])).skipped).toEqual([]);
 });
 
 test("a field of an item that someone has removed does not bring the item back", () => {
   const fields = recorded([pod({ name: "a", image: "old" }), pod({ name: "a" })]);
-  expect(undo(pod({ name: "b" }), fields)).toMatchObject({ object: pod({ name: "b" }), left: fields });
+  expect(undo(pod({ name: "b" }), fields)).toMatchObject({ object: pod({ name: "b" }), skipped: fields });
 });
 
-test("only what is no longer wanted is released, and nothing of an entry that could not say", () => {
+test("only what is no longer wanted is released, and nothing of a failing entry", () => {
   const labelled = (labels) => ({ metadata: { labels } });
   const [original, first, now] = [{ a: "old" }, { a: "new", b: "new" }, { a: "new", b: "new", c: "new" }].map(labelled);
   const fields = recorded([original, first], [first, now, "broken"]);
 
   const wanted = labelled({ a: "old", b: "newer" });
-  const result = release(now, fields, { original, wanted, next: now, applying: edited, undecided: ["broken"] });
+  const result = releaseFields(now, fields, { original, wanted, next: now, applying: edited, failing: ["broken"] });
 
   expect(result.object).toEqual(labelled({ a: "old", b: "new", c: "new" }));
   expect(result.fields.map(({ path }) => path.at(-1))).toEqual(["b", "c"]);
 });
 
-test("an edit takes out of our item what would linger, and never writes a value", () => {
+test("an edit of an entry removes the leftovers from our item, and never writes a value", () => {
   const side = (more) => pod({ name: "side", ...more });
   const now = side({ workingDir: "/", args: ["a", "b"], command: ["old"], env: [{ name: "KEY", value: "generated" }] });
   const fields = recorded([pod(), now]);
   const wanted = side({ args: ["a", "c"], command: ["new"], env: [{ name: "KEY", value: "generated again" }] });
   const next = side({ ...now.spec.containers[0], args: ["a", "b", "c"], command: ["new"] });
   const after = (applying) =>
-    release(now, fields, { original: pod(), wanted, next, schema: root, applying, undecided: [] }).object;
+    releaseFields(now, fields, { original: pod(), wanted, next, schema: root, applying, failing: [] }).object;
 
   expect(after(edited)).toEqual(side({ args: ["a"], command: ["old"], env: [{ name: "KEY", value: "generated" }] }));
   expect(
@@ -133,7 +134,9 @@ test("a value that is too deep to be read back is not recorded", async () => {
   const field = { path: ["a"], original: { value }, written: {} };
   const head = { target: { apiVersion: "v1", kind: "A", name: "a" } };
 
-  await expect(new SecretRecords({}, "n", { metadata: {} }).save(head, [field])).rejects.toThrow("500 levels deep");
+  await expect(new SecretPatchRecords({}, "n", { metadata: {} }).save(head, [field])).rejects.toThrow(
+    "500 levels deep",
+  );
 });
 
 test("a write that reorders a list is undone item by item, though someone has added to the list since", () => {
@@ -142,5 +145,5 @@ test("a write that reorders a list is undone item by item, though someone has ad
   const changes = changesBetween(before, after, builtInSchema({ apiVersion: "v1", kind: "Pod" }).root);
   const fields = withWrite([], { author: { name: "e", hash: "h" }, template: "", before, after, changes });
 
-  expect(undo(withEnv("OURS", "B", "A", "THEIRS"), fields)).toEqual({ object: withEnv("A", "B", "THEIRS"), left: [] });
+  expect(undo(withEnv("OURS", "B", "A", "THEIRS"), fields)).toEqual({ object: withEnv("A", "B", "THEIRS"), skipped: [] });
 });
