@@ -1,17 +1,23 @@
 /** What holds for every parser of text. What each must accept is tested beside it. */
 
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { InvalidArgumentError } from "commander";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
 import { damaged, fuzzing, interruptibly, stretches } from "../test/support/common/fuzzing.ts";
 import { normalised } from "./cli/common/arguments.ts";
 import { addressFlag, listOf, parseCount, parseName, parseNamespace, parseTimeout } from "./cli/common/flags.ts";
 import { encodeUtf8 } from "./formats/go-template/core/bytes.ts";
 import { Fault } from "./formats/go-template/core/fault.ts";
-import { decodeBase32, decodeBase64 } from "./formats/go-template/functions/encoding/base64-base32.ts";
-import { parseDurationNs } from "./formats/go-template/functions/time/duration.ts";
+import { parseFloat64, parseInteger } from "./formats/go-template/fmt/parse-numbers.ts";
 import { parseIpAddress } from "./formats/go-template/functions/crypto/ip-address.ts";
+import { decodeBase32, decodeBase64 } from "./formats/go-template/functions/encoding/base64-base32.ts";
 import { parseRange } from "./formats/go-template/functions/semver/range.ts";
 import { formatVersion, parseVersion } from "./formats/go-template/functions/semver/version.ts";
+import { parseDurationNs } from "./formats/go-template/functions/time/duration.ts";
 import { parseTime } from "./formats/go-template/functions/time/parse.ts";
-import { parseFloat64, parseInteger } from "./formats/go-template/fmt/parse-numbers.ts";
 import { parseData, parseTemplate, TemplateError } from "./formats/go-template/template.ts";
 import { type Json, parseJson, stringifyJson } from "./formats/json.ts";
 import { JsonPathError, parseJsonPath } from "./formats/jsonpath/path.ts";
@@ -26,6 +32,7 @@ import { parseEvent } from "./kube/client/watch.ts";
 import { parseProxy, proxyFromEnvironment } from "./kube/config/proxy.ts";
 import { ApiError, NetworkError } from "./kube/errors.ts";
 import { openBackup, parseIndex } from "./modules/crds/backup/format.ts";
+import { readOptions } from "./modules/migrations/api/annotations/options.ts";
 import { InvalidAnnotation } from "./modules/migrations/api/errors.ts";
 import { generic } from "./modules/migrations/api/profile.ts";
 import { readRecord, readState } from "./modules/migrations/api/stored.ts";
@@ -33,30 +40,29 @@ import { app, configMap } from "./modules/migrations/decide/fixtures.test-suppor
 import { redact } from "./modules/migrations/job/redact.ts";
 import { recordSchema } from "./modules/patches/api/revert-record.ts";
 import { undo } from "./modules/patches/decide/revert/changed-fields.ts";
+import { UnreadableAnnotationError } from "./modules/pipelines/api/errors.ts";
+import { readAnnotation } from "./modules/pipelines/api/ownership-annotation.ts";
 import { PipelineError } from "./modules/pipelines/engine/contract/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/paths/parse.ts";
 import { parseSteps } from "./modules/pipelines/preview/test-steps.ts";
 import { parsePredicate } from "./modules/pipelines/spec/predicate.ts";
 import { parseBody } from "./modules/pipelines/views/server/body.ts";
 import { parseRoute } from "./modules/pipelines/views/server/route.ts";
+import { StatusError } from "./modules/pipelines/views/status-error.ts";
 import { parseClusterNodes } from "./modules/redkey/redis/protocol/cluster-nodes.ts";
 import { parseInfo } from "./modules/redkey/redis/protocol/info.ts";
 import { UnreadableReply, unquoted } from "./modules/redkey/redis/protocol/replies.ts";
+import { parseConfigError } from "./modules/redkey/redis/steps/config-set.ts";
 import { configProblem } from "./modules/redkey/redis-conf/validate.ts";
 import { formatRanges, parseRanges } from "./modules/redkey/topology/model/slots.ts";
-import { parseRecordContent, parseRecordHeader, RecordError, recordLabel, recordName } from "./runtime/targets/revert-records.ts";
+import {
+  parseRecordContent,
+  parseRecordHeader,
+  RecordError,
+  recordLabel,
+  recordName,
+} from "./runtime/targets/revert-records.ts";
 import { parseReview } from "./runtime/webhook/admission.ts";
-import { readOptions } from "./modules/migrations/api/annotations/options.ts";
-import { UnreadableAnnotationError } from "./modules/pipelines/api/errors.ts";
-import { readAnnotation } from "./modules/pipelines/api/ownership-annotation.ts";
-import { StatusError } from "./modules/pipelines/views/status-error.ts";
-import { parseConfigError } from "./modules/redkey/redis/steps/config-set.ts";
-import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { InvalidArgumentError } from "commander";
-import fc from "fast-check";
-import { describe, expect, test } from "vitest";
 
 interface Parser {
   readonly name: string;

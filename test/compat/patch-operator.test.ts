@@ -1,7 +1,8 @@
+import { afterAll, expect, test } from "vitest";
 import { crdOf } from "../../src/kube/objects/custom-kind-crd.ts";
 import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../src/kube/objects/kinds.ts";
-import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { patchKind } from "../../src/modules/patches/api/crd.ts";
+import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
 import { until } from "../../tools/wait.ts";
 import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster/cluster.ts";
@@ -9,7 +10,6 @@ import { installRights } from "../support/cluster/release.ts";
 import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/common/processes.ts";
 import { readWrite } from "../support/patches/patches.ts";
-import { afterAll, expect, test } from "vitest";
 
 const namespace = "test-patch-operator";
 const Namespace = kind("v1", "Namespace");

@@ -1,8 +1,8 @@
 import type { ClusterChoice } from "../../kube/config/locate.ts";
+import { diffPatches } from "../../modules/patches/commands.ts";
 import { connected } from "../common/connected.ts";
 import { printProgress, printText } from "../common/print.ts";
 import { readManifests } from "../input/files.ts";
-import { diffPatches } from "../../modules/patches/commands.ts";
 
 interface Flags extends ClusterChoice {
   readonly filename?: readonly string[];

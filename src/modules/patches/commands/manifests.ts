@@ -1,6 +1,5 @@
 /** Finds and validates the Patches among the objects that a command was given. */
-import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { withoutNulls } from "../../../formats/shape.ts";
+import { isJsonObject, type JsonObject, withoutNulls } from "../../../formats/json.ts";
 import { specProblem } from "../../../kube/objects/custom-kind.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { patchKind } from "../api/crd.ts";

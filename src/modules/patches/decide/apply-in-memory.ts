@@ -4,13 +4,13 @@ import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
 import { applyJsonPatch, removesOnlyAbsentPaths } from "../../../formats/patch/json-patch.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
+import { type KindSchema, schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { applyStrategicPatch } from "../../../formats/patch/strategic/apply.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
 import { Failure } from "../api/failure.ts";
-import { withoutComputedKeys } from "../api/request-failures.ts";
 import { isSameObject, type Unstructured } from "../api/object.ts";
-import { type KindSchema, schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";
+import { withoutComputedKeys } from "../api/request-failures.ts";
 import { isEmpty } from "./content.ts";
 
 export function needsSchema({ type, body }: RenderedPatch): boolean {

@@ -3,17 +3,17 @@ import { isJsonObject, type JsonObject, withoutNulls } from "../../../formats/js
 import { schemalessCustomKind } from "../../../formats/patch/schema.ts";
 import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, keyOf, type Resource } from "../../../kube/objects/object.ts";
-import { Failure, asFailure } from "../api/failure.ts";
-import type { Patch } from "../api/kind.ts";
-import { describeTarget, selects, targetRefOf, matchesRef } from "../api/target.ts";
-import { checkFieldNames, predict } from "../plan/predict.ts";
-import { annotationOf, inject } from "../inject/inject.ts";
-import { hasStatusSubresource, offlineSchema } from "./offline-kinds.ts";
 import type { TargetWriter } from "../act/target-writer.ts";
 import { parseEntries } from "../api/entry.ts";
+import { asFailure, Failure } from "../api/failure.ts";
+import type { Patch } from "../api/kind.ts";
 import type { Unstructured } from "../api/object.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";
+import { describeTarget, matchesRef, selects, targetRefOf } from "../api/target.ts";
+import { annotationOf, inject } from "../inject/inject.ts";
 import type { ObjectReader } from "../observe/object-reader.ts";
+import { checkFieldNames, predict } from "../plan/predict.ts";
+import { hasStatusSubresource, offlineSchema } from "./offline-kinds.ts";
 import { previewTarget } from "./preview-target.ts";
 
 export interface RenderResult {

@@ -1,15 +1,14 @@
 /** Loads and saves a Patch's revert records, which are Secrets in the operator's namespace. */
 
-
 import { fitsDepth, maxDepth } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
 import { RecordError, type RecordHeader, SecretRecordStore } from "../../../../runtime/targets/revert-records.ts";
 import { Failure } from "../../api/failure.ts";
-import { describeTarget } from "../../api/target.ts";
 import { connectionFailure } from "../../api/request-failures.ts";
 import { type ChangedField, ownerAnnotation, recordSchema } from "../../api/revert-record.ts";
+import { describeTarget } from "../../api/target.ts";
 
 export interface PatchRecords {
   load(header: RecordHeader): Promise<readonly ChangedField[]>;

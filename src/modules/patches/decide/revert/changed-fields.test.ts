@@ -74,7 +74,10 @@ test("undoing any series of writes gives back the first object's values, even if
 test("an item that we added is left whole once someone has edited it, unless we have since repaired that", () => {
   const [ours, theirs] = [pod({ name: "side", image: "ours" }), pod({ name: "side", image: "theirs" })];
 
-  expect(undo(theirs, recorded([pod(), ours]))).toMatchObject({ object: theirs, skipped: [{ shown: "spec.*[name=*]" }] });
+  expect(undo(theirs, recorded([pod(), ours]))).toMatchObject({
+    object: theirs,
+    skipped: [{ shown: "spec.*[name=*]" }],
+  });
   expect(undo(ours, recorded([pod(), ours], [theirs, ours])).skipped).toEqual([]);
 });
 
@@ -145,5 +148,8 @@ test("a write that reorders a list is undone item by item, though someone has ad
   const changes = changesBetween(before, after, builtInSchema({ apiVersion: "v1", kind: "Pod" }).root);
   const fields = withWrite([], { author: { name: "e", hash: "h" }, template: "", before, after, changes });
 
-  expect(undo(withEnv("OURS", "B", "A", "THEIRS"), fields)).toEqual({ object: withEnv("A", "B", "THEIRS"), skipped: [] });
+  expect(undo(withEnv("OURS", "B", "A", "THEIRS"), fields)).toEqual({
+    object: withEnv("A", "B", "THEIRS"),
+    skipped: [],
+  });
 });
