@@ -76,7 +76,7 @@ function operandOf(command: Command, argument: Argument | undefined): Wanted {
 export async function printCompletions(program: Command, args: readonly string[]): Promise<void> {
   const { typed, given, words = [], lookUp, files } = requestOf(program, args);
   // A shell has nowhere to show an error.
-  const names = lookUp ? await (await import("./names.ts")).namesFor(lookUp, given).catch(() => []) : [];
+  const names = lookUp ? await (await import("./look-up.ts")).namesFor(lookUp, given).catch(() => []) : [];
   const lines = [...words, ...names.map((name) => [name, ""] as const)]
     .filter(([word]) => word.startsWith(typed) && escapeControls(word) === word && !/\s/.test(word))
     .map(([word, meaning]) => `${word}\t${meaning}\n`);

@@ -5,7 +5,7 @@ import { Deployment } from "../../kube/objects/kinds.ts";
 import { type DiffSettings, diffOperators, operatorsIn } from "../../modules/pipelines/commands.ts";
 import { connected } from "../common/connected.ts";
 import { printProgress, printText } from "../common/print.ts";
-import { installIn } from "../doctor/installs.ts";
+import { installIn } from "../doctor/checks/install.ts";
 import { readInput } from "./input.ts";
 
 export async function diff(paths: readonly string[], flags: ClusterChoice & { showSecrets?: boolean }): Promise<void> {

@@ -23,7 +23,7 @@ import {
   scopeOf,
   servesSecureMetrics,
   webhooksOf,
-} from "./setup.ts";
+} from "./options.ts";
 
 const limitNames = ["expressionDepth", "rangeItems", "stepsPerRow", "rowsPerController", "outputBytes", "memoryBytes"];
 const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];

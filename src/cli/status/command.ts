@@ -8,5 +8,5 @@ export function statusCommand(): Command {
     .option("-A, --all-namespaces", "list across all namespaces")
     .option("-w, --watch", "go on, and print each change")
     .addOption(outputFlag())
-    .action(async (flags) => (await import("./actions.ts")).status(flags));
+    .action(async (flags) => (await import("./status.ts")).status(flags));
 }

@@ -2,7 +2,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { Event } from "../../kube/objects/kinds.ts";
 import { stuckByEvents, withStuckWrites, writeReasons } from "../../runtime/write-loops/stuck-writes.ts";
-import { type Survey, survey } from "./survey.ts";
+import { type Survey, survey } from "./collect.ts";
 
 /** A survey in which an object whose writes loop or are refused is stuck, though its status may be unable to say so. */
 export async function surveyWithWrites(client: Client, namespace: string | undefined): Promise<Survey> {

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import manifest from "../../../package.json" with { type: "json" };
-import { operatorPodsOf } from "../../../src/cli/run/setup.ts";
+import { operatorPodsOf } from "../../../src/cli/run/options.ts";
 import { matchesSelector } from "../../../src/formats/selector.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";

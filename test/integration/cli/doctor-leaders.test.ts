@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { leadersElsewhere } from "../../../src/cli/doctor/running.ts";
+import { leadersElsewhere } from "../../../src/cli/doctor/checks/pods.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { LeaderElector } from "../../../src/runtime/manager/leader-election.ts";
 import { staleCachesKey } from "../../../src/runtime/metrics/stale-caches.ts";

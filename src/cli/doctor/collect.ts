@@ -5,15 +5,15 @@ import { Deployment } from "../../kube/objects/kinds.ts";
 import { type Colour, paint } from "../common/colour.ts";
 import { connected } from "../common/connected.ts";
 import { type Format, printData } from "../common/print.ts";
-import { survey } from "../status/survey.ts";
-import { asFinding, type Finding, fail, skip } from "./check.ts";
-import { checkCrds } from "./crds.ts";
-import { type Install, installIn } from "./installs.ts";
-import { checkCoverage, checkUpstream } from "./overlap.ts";
-import { checkAccountPolicies, checkRights } from "./rights.ts";
-import { checkLeaders, checkPods, leadersElsewhere } from "./running.ts";
-import { checkVersions, serverVersion } from "./versions.ts";
-import { checkWebhooks } from "./webhooks.ts";
+import { survey } from "../status/collect.ts";
+import { checkCrds } from "./checks/crds.ts";
+import { asFinding, type Finding, fail, skip } from "./checks/finding.ts";
+import { type Install, installIn } from "./checks/install.ts";
+import { checkLeaders, checkPods, leadersElsewhere } from "./checks/pods.ts";
+import { checkAccountPolicies, checkRights } from "./checks/rbac.ts";
+import { checkCoverage, checkUpstream } from "./checks/upstream.ts";
+import { checkVersions, serverVersion } from "./checks/versions.ts";
+import { checkWebhooks } from "./checks/webhooks.ts";
 
 interface Flags extends ClusterChoice {
   readonly namespace?: string;

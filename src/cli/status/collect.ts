@@ -8,7 +8,7 @@ import { healthSources as pipelines } from "../../modules/pipelines/commands.ts"
 import { healthSources as redkey } from "../../modules/redkey/commands.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
 import type { Health } from "../../runtime/status/health.ts";
-import type { ModuleName } from "../run/setup.ts";
+import type { ModuleName } from "../run/options.ts";
 
 export interface Managed extends Health {
   readonly module: ModuleName;

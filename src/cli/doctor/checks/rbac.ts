@@ -1,14 +1,14 @@
-import { messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client/client.ts";
-import type { KubeObject, Resource } from "../../kube/objects/object.ts";
-import { passListRules } from "../../modules/migrations/commands.ts";
-import { injectRights } from "../../modules/patches/commands.ts";
-import { requiredRules } from "../../runtime/manager/required-rules.ts";
-import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../runtime/rbac.ts";
-import { recordRules } from "../../runtime/targets/revert-records.ts";
-import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../run/setup.ts";
-import { type Finding, fail, ok, warn } from "./check.ts";
-import type { Install } from "./installs.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
+import { passListRules } from "../../../modules/migrations/commands.ts";
+import { injectRights } from "../../../modules/patches/commands.ts";
+import { requiredRules } from "../../../runtime/manager/required-rules.ts";
+import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../../runtime/rbac.ts";
+import { recordRules } from "../../../runtime/targets/revert-records.ts";
+import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../../run/options.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
+import type { Install } from "./install.ts";
 
 type Binding = KubeObject & { readonly spec: { readonly policyName: string; readonly validationActions: string[] } };
 const Binding: Resource<Binding> = {

@@ -1,10 +1,10 @@
 /** Objects that two operators serve, and objects that none does. */
-import type { Deployment } from "../../kube/objects/kinds.ts";
-import { keyOf } from "../../kube/objects/object.ts";
-import type { ModuleName } from "../run/setup.ts";
-import type { Survey } from "../status/survey.ts";
-import { type Finding, fail, ok, skip } from "./check.ts";
-import { type Install, serves } from "./installs.ts";
+import type { Deployment } from "../../../kube/objects/kinds.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import type { ModuleName } from "../../run/options.ts";
+import type { Survey } from "../../status/collect.ts";
+import { type Finding, fail, ok, skip } from "./finding.ts";
+import { type Install, serves } from "./install.ts";
 
 const replaced: readonly { readonly name: string; readonly image: RegExp; readonly module: ModuleName }[] = [
   { name: "OpenFGA's operator", image: /(^|\/)openfga-operator([:@]|$)/, module: "migrations" },

@@ -9,8 +9,8 @@ import { isOutage, UnavailableError } from "../../kube/errors.ts";
 import { type Colour, paint } from "../common/colour.ts";
 import { connected } from "../common/connected.ts";
 import { type Format, printData, printFields, printProgress, printTable } from "../common/print.ts";
+import { awaitedRow, type Managed, surveyed } from "./collect.ts";
 import { surveyWithWrites } from "./stuck-writes.ts";
-import { awaitedRow, type Managed, surveyed } from "./survey.ts";
 
 interface Flags extends ClusterChoice {
   readonly namespace?: string;

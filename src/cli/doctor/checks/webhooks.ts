@@ -1,13 +1,13 @@
 /** A round trip through each webhook: a dry run that the API server must pass to Keelson, and Keelson must refuse. */
-import { messageOf } from "../../formats/text.ts";
-import type { Client } from "../../kube/client/client.ts";
-import { ApiError, UnavailableError } from "../../kube/errors.ts";
-import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../kube/objects/kinds.ts";
-import { addedHook } from "../../modules/migrations/commands.ts";
-import { probeAnswer } from "../../runtime/webhook/probe.ts";
-import { type Finding, fail, ok, skip } from "./check.ts";
-import type { Install } from "./installs.ts";
-import { type Hook, probeFor } from "./probes.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { ApiError, UnavailableError } from "../../../kube/errors.ts";
+import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../../kube/objects/kinds.ts";
+import { addedHook } from "../../../modules/migrations/commands.ts";
+import { probeAnswer } from "../../../runtime/webhook/probe.ts";
+import { type Finding, fail, ok, skip } from "./finding.ts";
+import type { Install } from "./install.ts";
+import { type Hook, probeFor } from "./webhook-probes.ts";
 
 const paths = ["/migration-gate", "/inject", "/crd-guard", "/redkey-eviction"];
 const reach =

@@ -1,5 +1,5 @@
-import { messageOf } from "../../formats/text.ts";
-import { ApiError, hasCode, UnavailableError } from "../../kube/errors.ts";
+import { messageOf } from "../../../formats/text.ts";
+import { ApiError, hasCode, UnavailableError } from "../../../kube/errors.ts";
 
 export interface Finding {
   /** `skip` means that it could not be checked, and the message says why. */

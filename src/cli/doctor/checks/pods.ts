@@ -1,14 +1,14 @@
 /** Whether each install has ready pods, and each of its modules a leader. */
-import type { LabelSelector } from "../../formats/selector.ts";
-import { tailBytes } from "../../formats/text.ts";
-import { pause } from "../../kube/async/timing.ts";
-import type { Client } from "../../kube/client/client.ts";
-import { Lease, Pod } from "../../kube/objects/kinds.ts";
-import { keyOf } from "../../kube/objects/object.ts";
-import { leaseName } from "../../runtime/manager/leader-election.ts";
-import { staleCachesKey } from "../../runtime/metrics/stale-caches.ts";
-import { type Finding, fail, ok, warn } from "./check.ts";
-import type { Install } from "./installs.ts";
+import type { LabelSelector } from "../../../formats/selector.ts";
+import { tailBytes } from "../../../formats/text.ts";
+import { pause } from "../../../kube/async/timing.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { Lease, Pod } from "../../../kube/objects/kinds.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import { leaseName } from "../../../runtime/manager/leader-election.ts";
+import { staleCachesKey } from "../../../runtime/metrics/stale-caches.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
+import type { Install } from "./install.ts";
 
 export async function checkPods(client: Client, install: Install): Promise<Finding[]> {
   const { deployment, key, namespace, modules, scope, problem } = install;

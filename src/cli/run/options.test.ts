@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { operatorPodsOf } from "./setup.ts";
+import { operatorPodsOf } from "./options.ts";
 
 test.for([
   [{}, undefined],

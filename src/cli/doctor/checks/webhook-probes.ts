@@ -1,14 +1,14 @@
 /** For each of our webhooks, a dry run that it selects. */
-import { type LabelSelector, type Labels, matchesSelector } from "../../formats/selector.ts";
-import type { Client } from "../../kube/client/client.ts";
-import { versionPath } from "../../kube/client/paths.ts";
-import { ignoring } from "../../kube/errors.ts";
-import { Pod, type WebhookConfiguration } from "../../kube/objects/kinds.ts";
-import type { Resource } from "../../kube/objects/object.ts";
-import { Crd } from "../../modules/crds/commands.ts";
-import { optedInCondition, waitForKey } from "../../modules/migrations/commands.ts";
-import { probeKey } from "../../runtime/webhook/probe.ts";
-import type { Install } from "./installs.ts";
+import { type LabelSelector, type Labels, matchesSelector } from "../../../formats/selector.ts";
+import type { Client } from "../../../kube/client/client.ts";
+import { versionPath } from "../../../kube/client/paths.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { Pod, type WebhookConfiguration } from "../../../kube/objects/kinds.ts";
+import type { Resource } from "../../../kube/objects/object.ts";
+import { Crd } from "../../../modules/crds/commands.ts";
+import { optedInCondition, waitForKey } from "../../../modules/migrations/commands.ts";
+import { probeKey } from "../../../runtime/webhook/probe.ts";
+import type { Install } from "./install.ts";
 
 export type Hook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 type Probe = () => Promise<unknown>;

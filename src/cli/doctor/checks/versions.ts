@@ -1,7 +1,7 @@
-import manifest from "../../../package.json" with { type: "json" };
-import type { Client } from "../../kube/client/client.ts";
-import { type Finding, fail, ok, warn } from "./check.ts";
-import type { Install } from "./installs.ts";
+import manifest from "../../../../package.json" with { type: "json" };
+import type { Client } from "../../../kube/client/client.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
+import type { Install } from "./install.ts";
 
 export async function serverVersion(client: Client): Promise<string> {
   const answer = await client.request({ method: "GET", action: "read the API server's version", path: "/version" });

@@ -1,10 +1,10 @@
-import manifest from "../../../package.json" with { type: "json" };
-import type { Client } from "../../kube/client/client.ts";
-import { crdOf } from "../../kube/objects/custom-kind-crd.ts";
-import { Crd, crdIn, diffCrd } from "../../modules/crds/commands.ts";
-import { customKinds } from "../manifests/custom-kinds.ts";
-import { type Finding, fail, ok, warn } from "./check.ts";
-import type { Install } from "./installs.ts";
+import manifest from "../../../../package.json" with { type: "json" };
+import type { Client } from "../../../kube/client/client.ts";
+import { crdOf } from "../../../kube/objects/custom-kind-crd.ts";
+import { Crd, crdIn, diffCrd } from "../../../modules/crds/commands.ts";
+import { customKinds } from "../../manifests/custom-kinds.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
+import type { Install } from "./install.ts";
 
 const upgrade = "Upgrade the keelson-crds chart, or: keelson manifests crds | keelson crd apply -";
 

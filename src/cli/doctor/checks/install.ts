@@ -1,11 +1,11 @@
 /** Keelson's Deployments, and what their flags tell them to do. */
-import { messageOf } from "../../formats/text.ts";
-import type { Deployment } from "../../kube/objects/kinds.ts";
-import { keyOf } from "../../kube/objects/object.ts";
-import type { Scope } from "../../runtime/controller/cache.ts";
-import { withDefaultCommand } from "../common/arguments.ts";
-import { runCommand } from "../run/command.ts";
-import { defaultModules, type ModuleName, type RunFlags, scopeOf } from "../run/setup.ts";
+import { messageOf } from "../../../formats/text.ts";
+import type { Deployment } from "../../../kube/objects/kinds.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
+import type { Scope } from "../../../runtime/controller/cache.ts";
+import { withDefaultCommand } from "../../common/arguments.ts";
+import { runCommand } from "../../run/command.ts";
+import { defaultModules, type ModuleName, type RunFlags, scopeOf } from "../../run/options.ts";
 
 export interface Install {
   readonly deployment: Deployment;
