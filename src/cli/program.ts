@@ -15,7 +15,7 @@ import { runCommand } from "./run/command.ts";
 import { statusCommand } from "./status/command.ts";
 import { viewCommand } from "./view/command.ts";
 
-/** `name` is how the user called it. */
+/** `name` is the name by which the user called the program. */
 export function commandTree(name = "keelson"): Command {
   return new Command(name)
     .description(`${manifest.description}.`)

@@ -1,4 +1,4 @@
-/** The habits of kubectl and of OpenFGA's chart, put into the form that commander reads. */
+/** Rewrites the argument forms of kubectl and of OpenFGA's chart into those that commander reads. */
 export function normalised(args: readonly string[]): readonly string[] {
   return withDefaultCommand(withCommandFirst(args.flatMap(splitShortFlag)));
 }

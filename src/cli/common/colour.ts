@@ -3,7 +3,7 @@ import { escapeControls } from "../../formats/text.ts";
 const codes = { bold: 1, red: 31, green: 32, yellow: 33 } as const;
 export type Colour = keyof typeof codes;
 
-/** `text` made safe for a terminal, and coloured if standard output is one that wants it. */
+/** Escapes control characters, and adds colour if stdout is a terminal that accepts it. */
 export function paint(text: string, colour?: Colour): string {
   const { NO_COLOR, TERM } = process.env;
   const isWanted = colour !== undefined && process.stdout.isTTY && !NO_COLOR && TERM !== "dumb";

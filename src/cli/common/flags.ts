@@ -23,7 +23,7 @@ export function outputFlag(): Option {
   return new Option("-o, --output <format>", "print data in this format").choices(["json", "yaml"]);
 }
 
-/** Given bare, as `=true` or as `=false`. */
+/** A flag that is given alone, with `=true` or with `=false`. */
 export function booleanFlag(flag: string, description: string, fallback: boolean): Option {
   return new Option(`${flag} [true|false]`, description)
     .preset("true")

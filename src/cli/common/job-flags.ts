@@ -2,7 +2,7 @@ import type { Command } from "commander";
 
 import { booleanFlag, parseCount } from "./flags.ts";
 
-/** What shapes a migration Job, for the operator and for `migration render` alike. */
+/** The flags that configure a migration Job, shared by `run` and `migration render`. */
 export interface JobFlags {
   readonly backoffLimit: number;
   readonly activeDeadlineSeconds: number;

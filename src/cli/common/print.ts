@@ -15,10 +15,10 @@ export function printProgress(text: string): void {
 
 export function printData(value: unknown, format: Format): void {
   const compact = stringifyJson(value);
-  printText(format === "yaml" ? toYaml(parseJson(compact)) : indented(compact));
+  printText(format === "yaml" ? toYaml(parseJson(compact)) : indentJson(compact));
 }
 
-/** As kubectl takes them back: YAML documents, or one JSON `List`. */
+/** Prints objects in a form that `kubectl apply` reads: YAML documents, or one JSON `List`. */
 export function printObjects(objects: readonly unknown[], format: Format): void {
   if (format === "json") printData({ apiVersion: "v1", kind: "List", items: objects }, format);
   else if (objects.length > 0)
@@ -26,7 +26,7 @@ export function printObjects(objects: readonly unknown[], format: Format): void 
 }
 
 /** Works on the text, so that large integers keep their digits. */
-function indented(compact: string): string {
+function indentJson(compact: string): string {
   let depth = 0;
   const newline = (): string => `\n${"  ".repeat(depth)}`;
   return compact.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
@@ -37,7 +37,7 @@ function indented(compact: string): string {
   });
 }
 
-/** Aligned columns. A cell of several lines is put on one. `colourOf` is told the first row's cell too. */
+/** Prints aligned columns, with each cell on one line. `colourOf` is also called for the headings. */
 export function printTable(
   rows: readonly (readonly string[])[],
   colourOf?: (cell: string, heading: string) => Colour | undefined,

@@ -1,6 +1,6 @@
 import { Argument, Command } from "commander";
 
-/** Each asks `keelson __complete`, whose last line is `:0` where a file name may follow and `:4` where not. */
+/** Each script calls `keelson __complete`, whose last line is `:0` if a file name may follow and `:4` if not. */
 const scripts = {
   bash: String.raw`_keelson() {
   local line found=() words=() files=
@@ -58,7 +58,7 @@ export function completionCommand(): Command {
     .description("print a script that completes commands, flags, contexts, namespaces and names")
     .addArgument(new Argument("<shell>", "the shell that is to source it").choices(Object.keys(scripts)))
     .action((shell: keyof typeof scripts) => {
-      // A template literal cannot hold the shells' own dollar and brace.
+      // The scripts use `#{` for the shell's expansions, which a template literal would evaluate itself.
       process.stdout.write(scripts[shell].replaceAll("#{", "${"));
     });
 }

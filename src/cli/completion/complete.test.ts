@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { commandTree } from "../program.ts";
-import { requestOf } from "./complete.ts";
+import { parseRequest } from "./complete.ts";
 
-const ask = (line) => requestOf(commandTree(), line.split(" "));
+const ask = (line) => parseRequest(commandTree(), line.split(" "));
 const words = (line) => ask(line).words.map(([word]) => word);
 
 test.for([

@@ -3,22 +3,23 @@ import { type ClusterChoice, kubeconfigFiles } from "../../kube/config/locate.ts
 import { listManagedWorkloads } from "../../modules/migrations/commands.ts";
 import { Redkey } from "../../modules/redkey/commands.ts";
 import { connected } from "../common/connected.ts";
-import type { Wanted } from "./complete.ts";
 
-const patienceMs = 3000;
+export type NameSource = "contexts" | "namespaces" | "workloads" | "redkeys";
 
-export async function namesFor(
-  wanted: NonNullable<Wanted["lookUp"]>,
+const timeoutMs = 3000;
+
+export async function lookUpNames(
+  source: NameSource,
   flags: ClusterChoice & { readonly namespace?: string },
 ): Promise<string[]> {
-  if (wanted === "contexts") return contextNames(kubeconfigFiles(flags));
-  return connected(flags, async (patient, namespace) => {
-    const client = patient.with({ signal: AbortSignal.timeout(patienceMs) });
-    if (wanted === "workloads") {
+  if (source === "contexts") return contextNames(kubeconfigFiles(flags));
+  return connected(flags, async (connection, namespace) => {
+    const client = connection.with({ signal: AbortSignal.timeout(timeoutMs) });
+    if (source === "workloads") {
       const all = await listManagedWorkloads(client, namespace);
       return all.map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
     }
-    const all = await (wanted === "redkeys"
+    const all = await (source === "redkeys"
       ? client.list(Redkey, { namespace, metadataOnly: true })
       : client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true }));
     return all.map(({ metadata }) => metadata.name);

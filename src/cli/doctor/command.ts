@@ -6,5 +6,5 @@ export function doctorCommand(): Command {
     .description("check the cluster and Keelson's installs in it, changing nothing; exit 1 if a check fails")
     .option("-n, --namespace <name>", "check only the installs in this namespace (default: all)", parseNamespace)
     .addOption(outputFlag())
-    .action(async (flags) => (await import("./collect.ts")).doctor(flags));
+    .action(async (flags) => (await import("./doctor.ts")).doctor(flags));
 }

@@ -1,6 +1,4 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import manifest from "../../../package.json" with { type: "json" };
-import { isDnsLabel } from "../../formats/names.ts";
 import type { SelfIssuedOptions } from "../../runtime/certificates/self-issued.ts";
 import type { LogLevel } from "../../runtime/log.ts";
 import {
@@ -14,16 +12,7 @@ import {
   withClusterFlags,
 } from "../common/flags.ts";
 import { withJobFlags } from "../common/job-flags.ts";
-import {
-  defaultModules,
-  loadModules,
-  type ModuleName,
-  moduleNames,
-  type RunFlags,
-  scopeOf,
-  servesSecureMetrics,
-  webhooksOf,
-} from "./options.ts";
+import { defaultModules, type ModuleName, moduleNames } from "./options.ts";
 
 const limitNames = ["expressionDepth", "rangeItems", "stepsPerRow", "rowsPerController", "outputBytes", "memoryBytes"];
 const levels: readonly LogLevel[] = ["debug", "info", "warn", "error"];
@@ -88,7 +77,7 @@ export function runCommand(): Command {
       "MutatingWebhookConfiguration in which to list the pods that may start while the gate is down",
       parseName,
     );
-  return withClusterFlags(command).action(run);
+  return withClusterFlags(command).action(async (flags) => (await import("./run.ts")).run(flags));
 }
 
 function parseModule(text: string): ModuleName {
@@ -112,40 +101,4 @@ function parseConfiguration(text: string): SelfIssuedOptions["configurations"][n
   if (type !== "mutating" && type !== "validating")
     throw new InvalidArgumentError("Use mutating/NAME or validating/NAME.");
   return { type, name: parseName(name.join("/")) };
-}
-
-async function run(flags: RunFlags): Promise<void> {
-  const podNamespace = process.env.POD_NAMESPACE || undefined;
-  if (podNamespace !== undefined && !isDnsLabel(podNamespace)) throw new Error("POD_NAMESPACE is not a namespace name");
-  if (flags.modules?.length === 0) throw new Error("--modules names no module");
-  const scope = scopeOf(flags, podNamespace);
-  const webhooks = webhooksOf(flags);
-
-  const stop = new AbortController();
-  // A second signal gets the default treatment, and ends the process at once.
-  for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
-  const [{ locateCluster }, { createLog }, { runOperator }, modules] = await Promise.all([
-    import("../../kube/config/locate.ts"),
-    import("../../runtime/log.ts"),
-    import("../../runtime/manager/operator.ts"),
-    loadModules(flags),
-  ]);
-  const access = await locateCluster(flags);
-  // Work that a failure cuts short reports its own errors a moment later. The cause must stay the last line.
-  const ended = new AbortController();
-  const options = {
-    access,
-    modules,
-    scope,
-    webhooks,
-    namespace: flags.namespace ?? podNamespace ?? access.namespace ?? "default",
-    leaderElect: flags.leaderElect,
-    waitForApiServer: access.inCluster,
-    log: createLog(flags.logLevel, undefined, ended.signal),
-    version: manifest.version,
-    secureMetrics: servesSecureMetrics(flags),
-    metricsAddress: flags.metricsBindAddress === "off" ? undefined : flags.metricsBindAddress,
-    healthAddress: flags.healthProbeBindAddress === "off" ? undefined : flags.healthProbeBindAddress,
-  };
-  await runOperator(options, stop.signal).finally(() => ended.abort());
 }

@@ -1,4 +1,4 @@
-/** What the flags of `run` amount to. `doctor` reads an installed operator's flags the same way. */
+/** Turns the flags of `run` into modules and operator options. `doctor` reads an install's flags the same way. */
 import type { ClusterChoice } from "../../kube/config/locate.ts";
 import type { ObjectRef } from "../../kube/objects/object.ts";
 import type { SelfIssuedOptions } from "../../runtime/certificates/self-issued.ts";
@@ -78,7 +78,9 @@ export async function loadModules(flags: RunFlags): Promise<Module[]> {
   return (await Promise.all((flags.modules ?? defaultModules).map((name) => loaders[name](flags)))).flat();
 }
 
-/** From the variables that the chart sets. A pod selector does not match traffic from a pod on its node's network. */
+/**
+ * Read from the variables that the chart sets. It is `undefined` on the host's network, where no pod selector matches.
+ */
 export function operatorPodsOf(env: NodeJS.ProcessEnv): OperatorPods | undefined {
   const { POD_NAMESPACE: namespace, POD_LABELS: labels, HOST_NETWORK: hostNetwork } = env;
   if (!namespace || hostNetwork === "true") return undefined;

@@ -1,47 +1,49 @@
-/** The objects of all modules, each with its health. */
+/** Collects the objects of all modules, each with its health. */
 import { messageOf } from "../../formats/text.ts";
 import type { Client } from "../../kube/client/client.ts";
-import { hasCode, UnavailableError } from "../../kube/errors.ts";
-import { healthSources as migrations, refText } from "../../modules/migrations/commands.ts";
+import { hasCode, ignoring, UnavailableError } from "../../kube/errors.ts";
+import { Event } from "../../kube/objects/kinds.ts";
+import { healthSources as migrations } from "../../modules/migrations/commands.ts";
 import { healthSources as patches } from "../../modules/patches/commands.ts";
 import { healthSources as pipelines } from "../../modules/pipelines/commands.ts";
 import { healthSources as redkey } from "../../modules/redkey/commands.ts";
 import type { Watched } from "../../runtime/controller/cache.ts";
 import type { Health } from "../../runtime/status/health.ts";
+import { stuckByEvents, withStuckWrites, writeReasons } from "../../runtime/write-loops/stuck-writes.ts";
 import type { ModuleName } from "../run/options.ts";
 
-export interface Managed extends Health {
+export interface ManagedObject extends Health {
   readonly module: ModuleName;
   readonly kind: string;
   readonly namespace: string | undefined;
   readonly name: string;
-  /** For a workload with no migration of its own: those that it waits for, as `deployment/NAME`. */
+  /** The objects in its namespace that it waits for, as `deployment/NAME`. */
   readonly waitsFor?: readonly string[];
 }
 
-export interface Survey {
-  readonly objects: readonly Managed[];
-  /** For each kind that the user may not read, the server's words. */
-  readonly unseen: readonly string[];
+export interface Collected {
+  readonly objects: readonly ManagedObject[];
+  /** The API server's message for each kind that the user may not read. */
+  readonly forbidden: readonly string[];
 }
 
-const subjects = Object.entries({ migrations, patches, pipelines, redkey }).flatMap(([module, sources]) =>
-  sources.map((source) => ({ ...source, module: module as ModuleName })),
+const sources = Object.entries({ migrations, patches, pipelines, redkey }).flatMap(([module, ofModule]) =>
+  ofModule.map((source) => ({ ...source, module: module as ModuleName })),
 );
 
-/** A survey can change only when one of these does, or as time passes. */
-export const surveyed: readonly Watched[] = [
-  ...new Set(subjects.flatMap(({ kind, related = [] }) => [kind, ...related])),
+/** An object's health changes only when an object of one of these kinds changes, or as time passes. */
+export const watchedKinds: readonly Watched[] = [
+  ...new Set(sources.flatMap(({ kind, related = [] }) => [kind, ...related])),
 ];
 
 /** A kind whose CRD is not installed has no objects. Rejects if nothing at all may be read. */
-export async function survey(client: Client, namespace: string | undefined): Promise<Survey> {
+export async function collectObjects(client: Client, namespace: string | undefined): Promise<Collected> {
   const found = await Promise.all(
-    subjects.map(({ module, kind: { kind }, isMinor, list }) =>
+    sources.map(({ module, kind: { kind }, isMinor, list }) =>
       list(client, namespace, Date.now()).then(
         (all) =>
           all.map(
-            ({ object: { metadata }, health, waitsFor }): Managed => ({
+            ({ object: { metadata }, health, waitsFor }): ManagedObject => ({
               module,
               kind,
               namespace: metadata.namespace,
@@ -59,27 +61,49 @@ export async function survey(client: Client, namespace: string | undefined): Pro
       ),
     ),
   );
-  const unseen = found.filter((one) => typeof one === "string");
+  const forbidden = found.filter((one) => typeof one === "string");
   const lists = found.filter((one) => typeof one === "object");
-  if (!subjects.some(({ isMinor }, index) => !isMinor && typeof found[index] === "object")) throw new Error(unseen[0]);
-  const byNamespace = (left: Managed, right: Managed): number =>
+  if (!sources.some(({ isMinor }, index) => !isMinor && typeof found[index] === "object"))
+    throw new Error(forbidden[0]);
+  const byNamespace = (left: ManagedObject, right: ManagedObject): number =>
     (left.namespace ?? "").localeCompare(right.namespace ?? "", "en");
-  return { objects: withWaitersBelow(lists.flat().sort(byNamespace)), unseen };
+  return { objects: withWaitersBelow(lists.flat().sort(byNamespace)), forbidden };
 }
 
-/** The first of the workloads that `waiter` waits for that has a migration, and so a row. */
-export function awaitedRow(waiter: Managed, all: readonly Managed[]): Managed | undefined {
+/**
+ * Also marks an object as stuck if Events show that its writes loop or are refused, since its status may then be stale.
+ */
+export async function collectWithStuckWrites(client: Client, namespace: string | undefined): Promise<Collected> {
+  const found = await collectObjects(client, namespace);
+  // The Events of objects that belong to no namespace are in `default`.
+  const namespaces = namespace === undefined ? [undefined] : found.objects.map((one) => one.namespace ?? "default");
+  const lists = [...new Set(namespaces)].flatMap((where) =>
+    writeReasons.map((reason) =>
+      client.list(Event, { namespace: where, fieldSelector: `reason=${reason}` }).catch(ignoring(403)),
+    ),
+  );
+  const events = (await Promise.all(lists)).flatMap((list) => list ?? []);
+  const stuck = stuckByEvents(events, Date.now());
+  return { ...found, objects: found.objects.map((one) => ({ ...one, ...withStuckWrites(one, stuck(one)) })) };
+}
+
+export function kindAndName({ kind, name }: Pick<ManagedObject, "kind" | "name">): string {
+  return `${kind.toLowerCase()}/${name}`;
+}
+
+/** The first listed object that `waiter` waits for and that does not itself wait. `waiter` is printed below it. */
+export function awaitedObject(waiter: ManagedObject, all: readonly ManagedObject[]): ManagedObject | undefined {
   for (const name of waiter.waitsFor ?? []) {
-    const isIt = (one: Managed): boolean =>
-      one.namespace === waiter.namespace && !one.waitsFor && refText(one) === name;
-    const row = all.find(isIt);
+    const isAwaited = (one: ManagedObject): boolean =>
+      one.namespace === waiter.namespace && !one.waitsFor && kindAndName(one) === name;
+    const row = all.find(isAwaited);
     if (row !== undefined) return row;
   }
   return undefined;
 }
 
-function withWaitersBelow(all: readonly Managed[]): Managed[] {
-  const waiters = all.flatMap((one) => (one.waitsFor ? [{ one, above: awaitedRow(one, all) }] : []));
+function withWaitersBelow(all: readonly ManagedObject[]): ManagedObject[] {
+  const waiters = all.flatMap((one) => (one.waitsFor ? [{ one, above: awaitedObject(one, all) }] : []));
   const moved = new Set(waiters.flatMap(({ one, above }) => (above ? [one] : [])));
   return all
     .filter((one) => !moved.has(one))

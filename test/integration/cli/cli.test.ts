@@ -70,13 +70,13 @@ describe.concurrent("keelson run", () => {
     ).toMatch(/in use.*--metrics-bind-address/);
   });
 
-  test("missing rights are one message that lists them all", async (t) => {
+  test("missing RBAC rules are one message that lists them all", async (t) => {
     const namespace = await newNamespace(t);
-    const rights = upstreamRights.map((right) => ({
-      ...right,
-      verbs: right.verbs.filter((verb) => verb !== "delete" && verb !== "update"),
+    const rules = upstreamRights.map((rule) => ({
+      ...rule,
+      verbs: rule.verbs.filter((verb) => verb !== "delete" && verb !== "update"),
     }));
-    const kubeconfig = await writeKubeconfig(t, access, { token: await newAccount(namespace, "limited", rights) });
+    const kubeconfig = await writeKubeconfig(t, access, { token: await newAccount(namespace, "limited", rules) });
 
     expect(
       await refusal(["--kubeconfig", kubeconfig, "--watch-namespace", namespace, "--modules=migrations"]),

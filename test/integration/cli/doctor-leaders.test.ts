@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { leadersElsewhere } from "../../../src/cli/doctor/checks/pods.ts";
+import { findExternalLeaders } from "../../../src/cli/doctor/checks/leaders.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { LeaderElector } from "../../../src/runtime/manager/leader-election.ts";
 import { staleCachesKey } from "../../../src/runtime/metrics/stale-caches.ts";
@@ -12,9 +12,9 @@ test("a leader that has stopped following the cluster fails the check, until it 
   const leader = new LeaderElector(admin, { namespace, name: "keelson-sample" }, "pod_1", createLog("error"), notes);
   const stop = new AbortController();
   await leader.acquire(stop.signal);
-  const kept = leader.keepRenewing(stop.signal);
-  t.onTestFinished(() => stop.abort() ?? kept);
-  const findings = async () => JSON.stringify(await leadersElsewhere(admin, namespace));
+  const renewing = leader.keepRenewing(stop.signal);
+  t.onTestFinished(() => stop.abort() ?? renewing);
+  const findings = async () => JSON.stringify(await findExternalLeaders(admin, namespace));
 
   expect(await findings()).toMatch(/"fail".*no longer follows the cluster: watch jobs: refused/);
   stale = undefined;

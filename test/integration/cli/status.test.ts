@@ -85,12 +85,12 @@ describe.concurrent("keelson status", () => {
     expect(output.match(/deployment\/app: Ready/g)).toHaveLength(1);
   });
 
-  test("it shows what the user may read and names the rest; with no right at all it fails", async (t) => {
+  test("it shows what the user may read and names the rest; with no access at all it fails", async (t) => {
     const namespace = await newNamespace(t);
     await new App(namespace).apply();
     const reads = { group: "", resource: "pods", verbs: ["list"] };
-    const as = async (name, rights) => {
-      const kubeconfig = await writeKubeconfig(t, access, { token: await newAccount(namespace, name, rights) });
+    const as = async (name, rules) => {
+      const kubeconfig = await writeKubeconfig(t, access, { token: await newAccount(namespace, name, rules) });
       return cli(["status", "-n", namespace, "--kubeconfig", kubeconfig]);
     };
 
@@ -116,10 +116,10 @@ describe.concurrent("keelson doctor", () => {
     });
   });
 
-  test("it names the rights that the operator has lost", async (t) => {
+  test("it names the RBAC rules that the operator has lost", async (t) => {
     const namespace = await newNamespace(t);
     await install(namespace);
-    await until("the rights", async () => (await findings(namespace, "rights"))[0].result === "ok");
+    await until("the RBAC rules", async () => (await findings(namespace, "rights"))[0].result === "ok");
 
     await kubectl(["delete", "rolebindings", "--all", "-n", namespace]);
     await grant(
@@ -140,15 +140,15 @@ describe.concurrent("keelson doctor", () => {
     await install(namespace);
     const image = "--image=example.com/openfga-operator:1";
     await kubectl(["create", "deployment", "theirs", "-n", namespace, image]);
-    const rival = async () => (await findings(namespace, "upstream")).find(({ result }) => result === "fail");
+    const conflict = async () => (await findings(namespace, "upstream")).find(({ result }) => result === "fail");
 
-    const { message, fix } = await rival();
+    const { message, fix } = await conflict();
     expect(message).toBe(
       `OpenFGA's operator runs as ${namespace}/theirs, and ${namespace}/keelson serves the same objects`,
     );
 
     await kubectl(fix.split("kubectl ")[1].split(" "));
-    await until("no rival", async () => (await rival()) === undefined);
+    await until("no conflict", async () => (await conflict()) === undefined);
   });
 });
 

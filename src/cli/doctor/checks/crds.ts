@@ -8,7 +8,7 @@ import type { Install } from "./install.ts";
 
 const upgrade = "Upgrade the keelson-crds chart, or: keelson manifests crds | keelson crd apply -";
 
-/** Those of the modules that run. A newer CRD passes, since it only adds. */
+/** Checks the CRDs of the modules that run. A newer CRD passes, since releases only add fields. */
 export async function checkCrds(client: Client, installs: readonly Install[]): Promise<Finding[]> {
   const all = Object.entries(customKinds).flatMap(([module, kinds]) => {
     const users = installs.filter(({ modules }) => modules.some((one) => one === module));
@@ -28,11 +28,11 @@ async function checkCrd(client: Client, wanted: Crd, users: readonly Install[]):
     return fail(`${name} is being deleted, with all its objects`, `Save what is left: keelson crd backup ${name}`);
   if (!live.status?.conditions?.some(({ type, status }) => type === "Established" && status === "True"))
     return fail(`${name} is not established`, `See its conditions: kubectl describe crd ${name}`);
-  const lacking = diffCrd(wanted, live).filter(
+  const missing = diffCrd(wanted, live).filter(
     ({ severity, rule }) => severity === "loss" || rule === "version-removed",
   );
-  if (lacking.length === 0) return ok(`${name} has every field`);
-  const places = [...new Set(lacking.map(({ path, version }) => path || version))];
+  if (missing.length === 0) return ok(`${name} has every field`);
+  const places = [...new Set(missing.map(({ path, version }) => path || version))];
   const some = places.slice(0, 3).join(", ") + (places.length > 3 ? ` and ${places.length - 3} more` : "");
   const isOurVersion = users.some(({ version = manifest.version }) => version === manifest.version);
   return (isOurVersion ? fail : warn)(`${name} is older or another project's, and would drop ${some}`, upgrade);

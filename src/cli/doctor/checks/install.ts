@@ -20,7 +20,7 @@ export interface Install {
   readonly scope: Scope;
 }
 
-/** By the chart's label, or by the image where someone else's chart starts it. */
+/** Recognises Keelson by the chart's label or, when another chart starts it, by its image. */
 export function installIn(deployment: Deployment): Install | undefined {
   const { metadata, spec } = deployment.spec.template;
   const isLabelled = metadata?.labels?.["keelson.dev/operator"] === "true";

@@ -10,7 +10,7 @@ import { optedInCondition, waitForKey } from "../../../modules/migrations/comman
 import { probeKey } from "../../../runtime/webhook/probe.ts";
 import type { Install } from "./install.ts";
 
-export type Hook = NonNullable<WebhookConfiguration["webhooks"]>[number];
+export type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 type Probe = () => Promise<unknown>;
 
 const dryRun = { dryRun: true };
@@ -18,24 +18,27 @@ const dryRun = { dryRun: true };
 /** Or, in words, why there can be none. */
 export async function probeFor(
   client: Client,
-  hook: Hook,
+  webhook: Webhook,
   path: string,
   owners: readonly Install[],
 ): Promise<Probe | string> {
-  const home = hook.clientConfig.service?.namespace;
+  const home = webhook.clientConfig.service?.namespace;
   const annotations = { [probeKey]: home === undefined ? path : `${path}@${home}` };
   if (path === "/crd-guard") return guardProbe(client, annotations, owners);
 
-  const resource = path === "/inject" ? await createdResource(client, hook) : Pod;
+  const resource = path === "/inject" ? await createdResource(client, webhook) : Pod;
   if (resource === undefined) return "the cluster serves no resource whose creation it selects";
-  const namespace = resource.namespaced ? await namespaceFor(client, hook, home) : undefined;
+  const namespace = resource.namespaced ? await namespaceFor(client, webhook, home) : undefined;
   if (resource.namespaced && namespace === undefined) return "it selects no namespace";
   if (path === "/redkey-eviction") return evictionProbe(client, namespace, annotations);
   const metadata = {
     namespace,
     name: "keelson-probe",
-    labels: labelsFor(hook.objectSelector as LabelSelector | undefined),
-    annotations: { ...annotations, ...(path === "/inject" ? { "redhat-cop.redhat.io/patch": "{}" } : optInFor(hook)) },
+    labels: labelsFor(webhook.objectSelector as LabelSelector | undefined),
+    annotations: {
+      ...annotations,
+      ...(path === "/inject" ? { "redhat-cop.redhat.io/patch": "{}" } : optInFor(webhook)),
+    },
   };
   return () => client.create(resource, { metadata }, dryRun);
 }
@@ -65,7 +68,7 @@ async function guardProbe(client: Client, annotations: Labels, owners: readonly 
   return () => client.patch(Crd, crd.metadata, "merge", change, dryRun);
 }
 
-async function createdResource(client: Client, { rules = [] }: Hook): Promise<Resource | undefined> {
+async function createdResource(client: Client, { rules = [] }: Webhook): Promise<Resource | undefined> {
   const creations = rules.filter(({ operations = [] }) => operations.includes("CREATE") || operations.includes("*"));
   for (const { apiGroups = [], apiVersions = [], resources = [] } of creations) {
     for (const group of apiGroups.map((one) => (one === "*" ? "" : one))) {
@@ -99,8 +102,8 @@ async function creatable(client: Client, apiVersion: string): Promise<Resource[]
     .map(({ name, kind, namespaced }) => ({ apiVersion, kind, namespaced, plural: name }));
 }
 
-async function namespaceFor(client: Client, hook: Hook, home = "default"): Promise<string | undefined> {
-  const selector = (hook.namespaceSelector ?? {}) as LabelSelector;
+async function namespaceFor(client: Client, webhook: Webhook, home = "default"): Promise<string | undefined> {
+  const selector = (webhook.namespaceSelector ?? {}) as LabelSelector;
   if (Object.keys(selector).length === 0) return home;
   const all = await client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true });
   return all.find(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels))?.metadata
@@ -108,12 +111,12 @@ async function namespaceFor(client: Client, hook: Hook, home = "default"): Promi
 }
 
 function labelsFor({ matchLabels, matchExpressions = [] }: LabelSelector = {}): Labels {
-  const demanded = matchExpressions.filter(({ operator }) => operator === "In" || operator === "Exists");
-  return { ...Object.fromEntries(demanded.map(({ key, values }) => [key, values?.[0] ?? ""])), ...matchLabels };
+  const required = matchExpressions.filter(({ operator }) => operator === "In" || operator === "Exists");
+  return { ...Object.fromEntries(required.map(({ key, values }) => [key, values?.[0] ?? ""])), ...matchLabels };
 }
 
 /** Only for the gate's webhook that selects by annotation: that one would answer in the place of the others. */
-function optInFor({ matchConditions = [] }: Hook): Labels {
+function optInFor({ matchConditions = [] }: Webhook): Labels {
   const isByAnnotation = matchConditions.some(({ name }) => name === optedInCondition);
   return isByAnnotation ? { [waitForKey]: "deployment/keelson-probe" } : {};
 }
