@@ -5,14 +5,14 @@ import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey/keys.ts";
-import { conditionOf, Installation, installForRedkeys, redkeyIn, withRedkey } from "../support/redkey/redkeys.ts";
+import { conditionOf, installForRedkeys, RedkeyFixture, redkeyIn, withRedkey } from "../support/redkey/redkeys.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const standalone = { mode: "standalone", primaries: 1 };
 const limit = (memory) => ({ resources: { requests: { memory: "16Mi" }, limits: { memory } } });
 const podSpec = (spec) => ({ override: { statefulSet: { spec: { template: { spec } } } } });
 /** Damage inside a server causes no event, so it is noticed only at the next look. */
-const watchful = {
+const shortIntervals = {
   robin: { config: { reconciler: { intervalSeconds: 2 }, metrics: { collectionIntervalSeconds: 2 } } },
 };
 const plan = (redkey, spec) => cli(["redkey", "plan", "-f", "-"], JSON.stringify(redkey.manifest(spec)));
@@ -38,7 +38,7 @@ async function publishes(redkey, series) {
 }
 
 async function expectDegraded(redkey, cause) {
-  const status = await redkey.reaches(`degraded by ${cause}`, (now) =>
+  const status = await redkey.untilStatus(`degraded by ${cause}`, (now) =>
     conditionOf(now, "Healthy")?.message.includes(cause),
   );
   expect([status.phase, conditionOf(status, "Ready").status]).toEqual(["Degraded", "False"]);
@@ -51,9 +51,9 @@ describe.concurrent("with default settings", () => {
     const redkey = redkeyIn(t, namespace, "edited");
     await createWithKeys(redkey, { primaries: 2, image: redis7 });
     const library = "#!lua name=lib\nredis.register_function('hello', function() return 'hi' end)";
-    await redkey.everywhere("function", "load", library);
-    const lives = await redkey.lives();
-    const marks = async () =>
+    await redkey.cliOnEveryPod("function", "load", library);
+    const podIdentities = await redkey.podIdentities();
+    const labelValues = async () =>
       (await redkey.pods()).map(({ metadata }) => `${metadata.labels.team} ${metadata.annotations.note}`);
 
     const annotated = { primaries: 2, image: redis7, labels: { team: "a" }, annotations: { note: "b" } };
@@ -62,18 +62,18 @@ describe.concurrent("with default settings", () => {
       stdout: expect.stringContaining("relabel 2 pods in place"),
     });
     await redkey.change(annotated);
-    expect(await marks()).toEqual(["a b", "a b"]);
+    expect(await labelValues()).toEqual(["a b", "a b"]);
     await redkey.change({ labels: null, annotations: { note: "c" }, primaries: 3 });
-    expect(await marks()).toEqual(Array(3).fill("undefined c"));
-    expect((await redkey.lives()).slice(0, 2)).toEqual(lives);
-    expect([await countKeys(redkey), await redkey.everywhere("fcall", "hello", "0")]).toEqual([
+    expect(await labelValues()).toEqual(Array(3).fill("undefined c"));
+    expect((await redkey.podIdentities()).slice(0, 2)).toEqual(podIdentities);
+    expect([await countKeys(redkey), await redkey.cliOnEveryPod("fcall", "hello", "0")]).toEqual([
       keyCount,
       Array(3).fill("hi"),
     ]);
 
     await redkey.change({ image: redis8 });
-    expect((await redkey.everywhere("info", "server")).join().match(/redis_version:8/g)).toHaveLength(3);
-    expect([await countKeys(redkey), await redkey.everywhere("fcall", "hello", "0")]).toEqual([
+    expect((await redkey.cliOnEveryPod("info", "server")).join().match(/redis_version:8/g)).toHaveLength(3);
+    expect([await countKeys(redkey), await redkey.cliOnEveryPod("fcall", "hello", "0")]).toEqual([
       keyCount,
       Array(3).fill("hi"),
     ]);
@@ -105,7 +105,7 @@ describe.concurrent("with default settings", () => {
         ...(/^delete/.test(line) ? ["--wait=false"] : []),
       );
       await until("the pod to go", async () => !(await redkey.uids()).includes(first), { timeoutMs: 240_000 });
-      await redkey.heals(spec.primaries, spec.replicasPerPrimary ?? 0);
+      await redkey.untilHealed(spec.primaries, spec.replicasPerPrimary ?? 0);
       expect([await countKeys(redkey), (await redkey.readBackOnceWriting()).lost], line).toEqual([keyCount, 0]);
     }
     expect((await redkey.ready()).lastLoss).toBeUndefined();
@@ -125,7 +125,7 @@ describe.concurrent("with default settings", () => {
     const [doomed, home] = [await newNamespace(t), await newNamespace(t)];
     await installForRedkeys(home, `watchNamespaces={${doomed}}`);
     t.onTestFinished(() => helm(["uninstall", "keelson", "-n", home]));
-    const redkey = new Installation(doomed);
+    const redkey = new RedkeyFixture(doomed);
     await createWithKeys(redkey, { primaries: 1 });
     await kubectl(["delete", "namespace", doomed, "--wait=false"]);
     await until("the namespace to go", async () => !(await admin.get(kind("v1", "Namespace"), { name: doomed })));
@@ -141,7 +141,7 @@ describe.concurrent("with default settings", () => {
     };
     await createWithKeys(redkey, spec);
     await redkey.edit({ version: "2" });
-    await redkey.reaches("waiting", (status) =>
+    await redkey.untilStatus("waiting", (status) =>
       /WaitingForRoom.*Recreate.*anti-affinity/.test(conditionOf(status, "Ready").message),
     );
     expect(await countKeys(redkey)).toBe(keyCount);
@@ -149,15 +149,15 @@ describe.concurrent("with default settings", () => {
     const recreated = { ...spec, version: "2", upgradeStrategy: "Recreate" };
     expect(await plan(redkey, recreated)).toMatchObject({ code: 1, stdout: expect.stringContaining("WIPES DATA") });
     await redkey.change(recreated);
-    await redkey.heals(1, 0);
+    await redkey.untilHealed(1, 0);
     expect([await countKeys(redkey), (await redkey.ready()).lastLoss]).toEqual([0, undefined]);
     expect(await eventsOf(namespace, redkey.name, "WipingData")).toMatchObject([{ type: "Warning" }]);
   });
 
   test("a memory limit refuses writes and says so, and no edit that the keys would not fit reaches a server", async (t) => {
     const redkey = redkeyIn(t, namespace, "full");
-    await createWithKeys(redkey, { primaries: 2, replicasPerPrimary: 1, ...limit("96Mi"), ...watchful });
-    const lives = await redkey.lives();
+    await createWithKeys(redkey, { primaries: 2, replicasPerPrimary: 1, ...limit("96Mi"), ...shortIntervals });
+    const podIdentities = await redkey.podIdentities();
     const taken = await fill(redkey, 4000);
     expect(taken.length).toBeGreaterThan(800);
     expect(taken.length).toBeLessThan(2000);
@@ -170,9 +170,9 @@ describe.concurrent("with default settings", () => {
       [{ ...limit("96Mi"), primaries: 1 }, "InsufficientMemory"],
     ]) {
       await redkey.edit(edit);
-      await redkey.fails(reason);
+      await redkey.untilError(reason);
     }
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
     await redkey.change({ ...limit("256Mi"), upgradeStrategy: "Failover" });
     await redkey.expectShape(1, 1);
     expect([await countKeys(redkey), await countFilled(redkey, taken)]).toEqual([keyCount, taken.length]);
@@ -204,7 +204,7 @@ describe.concurrent("with default settings", () => {
     };
     const expectKept = async (redkey, ordinal) => {
       await until("the takeover", async () => (await redkey.owners()).join() === `${1 - ordinal}`);
-      await redkey.heals(1, 1);
+      await redkey.untilHealed(1, 1);
       expect([await countKeys(redkey), (await redkey.ready()).lastLoss]).toEqual([keyCount, undefined]);
     };
 
@@ -237,7 +237,7 @@ describe.concurrent("with default settings", () => {
         stdout: expect.stringContaining("REFUSED"),
       });
       await redkey.edit({ config });
-      await redkey.fails("InvalidSpec");
+      await redkey.untilError("InvalidSpec");
     }
     await redkey.change({ config: null, image: redis8 });
     expect([await countKeys(redkey), await redkey.cli(0, "config", "get", "appendonly")]).toEqual([
@@ -247,7 +247,7 @@ describe.concurrent("with default settings", () => {
 
     await redkey.change({ primaries: 0 });
     await redkey.edit({ primaries: 1, config: "appendonly no" });
-    await redkey.fails("InvalidSpec");
+    await redkey.untilError("InvalidSpec");
     await redkey.change({ config: null });
     await redkey.change({ config: "appendonly no", version: "2" });
     expect(await countKeys(redkey)).toBe(keyCount);
@@ -257,10 +257,10 @@ describe.concurrent("with default settings", () => {
     const redkey = redkeyIn(t, namespace, "behind");
     const readiness = async () =>
       (await redkey.pods()).map(({ status }) => status.conditions.find(({ type }) => type === "Ready")?.status);
-    await createWithKeys(redkey, { primaries: 1, ...watchful });
+    await createWithKeys(redkey, { primaries: 1, ...shortIntervals });
     await redkey.cli(0, "acl", "setuser", "default", "-psync", "-sync");
     await redkey.edit({ replicasPerPrimary: 1 });
-    await redkey.reaches("syncing", (status) => conditionOf(status, "Ready").message.includes("ReplicasSyncing"));
+    await redkey.untilStatus("syncing", (status) => conditionOf(status, "Ready").message.includes("ReplicasSyncing"));
     await until("its container to be ready", async () => (await redkey.pods())[1].status.containerStatuses[0].ready);
     expect(await readiness()).toEqual(["True", "False"]);
     await redkey.cli(0, "acl", "setuser", "default", "+@all");
@@ -280,7 +280,7 @@ describe.concurrent("with default settings", () => {
       ...standalone,
       config: "appendonly yes",
       ...podSpec({ containers, volumes }),
-      ...watchful,
+      ...shortIntervals,
     });
     await redkey.kubectl(
       "exec",
@@ -300,15 +300,15 @@ describe.concurrent("with default settings", () => {
 
   test("a paused Redkey is still observed, and the loss of its keys stays in the status", async (t) => {
     const redkey = redkeyIn(t, namespace, "paused");
-    await createWithKeys(redkey, { primaries: 2, ...watchful });
+    await createWithKeys(redkey, { primaries: 2, ...shortIntervals });
     await redkey.edit({ paused: true });
-    await redkey.reports("Healthy", "True");
+    await redkey.untilCondition("Healthy", "True");
     await deletePods(redkey, [0, 1]);
-    await redkey.reaches("degraded", ({ phase, status }) => phase === "Degraded" && status === "Maintenance");
+    await redkey.untilStatus("degraded", ({ phase, status }) => phase === "Degraded" && status === "Maintenance");
     await publishes(redkey, /^keelson_object_state.*Stuck.* 1$/);
 
     await redkey.change({ paused: false });
-    await redkey.heals(2, 0);
+    await redkey.untilHealed(2, 0);
     await redkey.change({ config: "hz 11" });
     expect([await countKeys(redkey), (await redkey.ready()).lastLoss.message]).toEqual([
       0,
@@ -321,20 +321,22 @@ describe.concurrent("with default settings", () => {
     const redkey = redkeyIn(t, namespace, "alone");
     await createWithKeys(redkey, { ...standalone, override: killable });
     await deletePods(redkey, [0], true);
-    await redkey.reaches("aware of the loss", ({ lastLoss }) => lastLoss?.message.includes("alone-0 has restarted"));
+    await redkey.untilStatus("aware of the loss", ({ lastLoss }) =>
+      lastLoss?.message.includes("alone-0 has restarted"),
+    );
   });
 
   test("a reconcile that fails takes Ready back, and mixed versions are reported", async (t) => {
     const redkey = redkeyIn(t, namespace, "mixed");
     await createWithKeys(redkey, { primaries: 1, replicasPerPrimary: 1, image: redis7 });
     await redkey.kubectl("set", "image", "pod/mixed-1", `redis=${redis8}`);
-    expect((await redkey.reports("VersionsAlike", "False")).message).toMatch(/Redis 7\.4.* and Redis 8\.8/);
+    expect((await redkey.untilCondition("VersionsAlike", "False")).message).toMatch(/Redis 7\.4.* and Redis 8\.8/);
 
     await admin.create(kind("redkey.inditex.dev/v1beta1", "RedkeyConfig"), {
       metadata: { namespace, name: "mixed-2" },
     });
     await redkey.edit({ config: "hz 11" });
-    expect(conditionOf(await redkey.fails("ReconcileFailed"), "Ready").status).toBe("False");
+    expect(conditionOf(await redkey.untilError("ReconcileFailed"), "Ready").status).toBe("False");
     await redkey.kubectl("delete", "rkc", "mixed-2");
     await redkey.ready();
     expect(await countKeys(redkey)).toBe(keyCount);
@@ -368,15 +370,15 @@ describe.concurrent("with default settings", () => {
   test("with deletePVC, claims survive what is done to the StatefulSet, and go with the Redkey", async (t) => {
     const redkey = await withRedkey(t);
     await createWithKeys(redkey, { primaries: 2, deletePVC: true, ...(await redkey.volumes(t, 2)) });
-    const claims = () => redkey.kubectl("get", "pvc", "-o=jsonpath={..uid} {..deletionTimestamp}");
-    const before = await claims();
+    const pvcs = () => redkey.kubectl("get", "pvc", "-o=jsonpath={..uid} {..deletionTimestamp}");
+    const before = await pvcs();
     for (const command of [["scale", "--replicas=0"], ["delete"]]) {
       await whileOperatorIsDown(redkey, async () => {
         await redkey.kubectl(...command, "statefulset/cache");
         await until("the pods to go", async () => (await redkey.pods()).length === 0);
       });
-      await redkey.heals(2, 0);
-      expect([await claims(), await countKeys(redkey)]).toEqual([before, keyCount]);
+      await redkey.untilHealed(2, 0);
+      expect([await pvcs(), await countKeys(redkey)]).toEqual([before, keyCount]);
     }
     await redkey.kubectl("delete", "rk", "cache");
     await until("the claims to go", async () => (await redkey.names("pvc")).length === 0);
@@ -389,7 +391,7 @@ describe.concurrent("with default settings", () => {
   ])("the Redkey %s with %j is refused before anything is made", async ([name, spec, cause], t) => {
     const redkey = redkeyIn(t, namespace, name);
     await redkey.create(spec);
-    expect(conditionOf(await redkey.fails("InvalidSpec"), "Ready").message).toContain(cause);
+    expect(conditionOf(await redkey.untilError("InvalidSpec"), "Ready").message).toContain(cause);
     expect((await redkey.names("sts,cm,svc")).filter((one) => one.endsWith(`/${name}`))).toEqual([]);
   });
 });

@@ -5,7 +5,7 @@ import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf } from "../support/cluster/cluster.ts";
 import { deletePods, killable, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { withRedkey } from "../support/redkey/redkeys.ts";
-import { leaveAgent, leaveRunning } from "../support/redkey/upstream.ts";
+import { createUpstreamCluster, createUpstreamRobin } from "../support/redkey/upstream.ts";
 
 /** So that every failover is Keelson's doing, however slow the machine is. */
 const config = "cluster-replica-no-failover yes";
@@ -17,26 +17,29 @@ describe.concurrent("a Redkey", () => {
     const redkey = await withRedkey(t);
     const fileOf = async () => (await admin.get(ConfigMap, redkey)).data["redis.conf"];
     redkey.password = "one";
-    let lives: string[];
+    let podIdentities: string[];
     await whileOperatorIsDown(redkey, async () => {
       const auth = await redkey.storePassword("one");
-      await leaveRunning(redkey, { image: serverImages.redis7, auth, labels: { team: "a" }, config: "hz 11" });
+      await createUpstreamCluster(redkey, { image: serverImages.redis7, auth, labels: { team: "a" }, config: "hz 11" });
       await redkey.startWriter();
-      lives = await redkey.lives();
-      await leaveAgent(redkey);
+      podIdentities = await redkey.podIdentities();
+      await createUpstreamRobin(redkey);
       await redkey.storePassword("two");
     });
     await redkey.ready();
     expect(await redkey.names("deployments,pods")).toHaveLength(3);
     await redkey.usePassword("two");
     await redkey.change({ config: "hz 12" });
-    expect([await redkey.lives(), await redkey.cli(0, "config", "get", "hz")]).toEqual([lives, "hz\n12"]);
+    expect([await redkey.podIdentities(), await redkey.cli(0, "config", "get", "hz")]).toEqual([
+      podIdentities,
+      "hz\n12",
+    ]);
     expect((await admin.get(StatefulSet, redkey)).spec.updateStrategy).toEqual({ type: "OnDelete" });
     expect(await fileOf()).toMatch(/\nhz 12\n.*\nrequirepass "two"\nmasterauth "two"\n$/s);
 
     await redkey.change({ image: serverImages.redis8, labels: null });
     await redkey.expectIntact(3, 0);
-    expect((await redkey.everywhere("info", "server")).join().match(/redis_version:8/g)).toHaveLength(3);
+    expect((await redkey.cliOnEveryPod("info", "server")).join().match(/redis_version:8/g)).toHaveLength(3);
     expect(await redkey.kubectl("get", "sts,svc,cm,pods", "-l=team", "-o=name")).toMatch(/^\s*$/);
     expect(await fileOf()).not.toContain("two");
     for (const [step, count] of Object.entries({
@@ -70,7 +73,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.change({ image: serverImages.redis8 });
     await redkey.expectIntact(2, 1);
     expect([await ranges(), await redkey.owners()]).toEqual([before, [2, 3]]);
-    const everything = (await redkey.everywhere("info", "all")).join();
+    const everything = (await redkey.cliOnEveryPod("info", "all")).join();
     expect(everything.match(/redis_version:8/g)).toHaveLength(4);
     expect(everything).not.toMatch(/cmdstat_(restore|cluster\|setslot|cluster\|syncslots)/);
   });
@@ -81,7 +84,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.ready();
     await redkey.startWriter({ confirms: true });
     await deletePods(redkey, [0, 1], true);
-    await redkey.heals(3, 1);
+    await redkey.untilHealed(3, 1);
     const { confirmed, lostConfirmed } = await redkey.readBack();
     expect([confirmed > 0, lostConfirmed, await redkey.owners()]).toEqual([true, 0, [2, 3, 4]]);
     expect(await eventsOf(redkey.namespace, "cache", "TakingOver")).not.toEqual([]);

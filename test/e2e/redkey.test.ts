@@ -34,34 +34,35 @@ describe.concurrent("a Redkey", () => {
     const redkey = await withRedkey(t);
     const secret = (name, password) =>
       redkey.kubectl("create", "secret", "generic", name, `--from-literal=password=${password}`);
-    const everywhere = (password, ...command) => redkey.everywhere("--no-auth-warning", "-a", password, ...command);
+    const cliOnEveryPod = (password, ...command) =>
+      redkey.cliOnEveryPod("--no-auth-warning", "-a", password, ...command);
     const [first, second] = ["first one", 'second "one"\nport 1'];
     await Promise.all([secret("first", first), secret("second", second)]);
     await redkey.create({ replicasPerPrimary: 1, auth: { secret: "first" } });
     await redkey.ready();
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     expect(await redkey.cli(0, "ping")).toContain("NOAUTH");
 
     await redkey.change({ auth: { secret: "second" }, config: "maxmemory-samples 7" });
-    expect(await everywhere(second, "config", "get", "maxmemory-samples")).toEqual(
+    expect(await cliOnEveryPod(second, "config", "get", "maxmemory-samples")).toEqual(
       Array(6).fill("maxmemory-samples\n7"),
     );
-    expect((await everywhere(second, "info", "replication")).join().match(/master_link_status:up/g)).toHaveLength(3);
+    expect((await cliOnEveryPod(second, "info", "replication")).join().match(/master_link_status:up/g)).toHaveLength(3);
     expect(await redkey.kubectl("get", "cm,rk,rkc,events", "-o=yaml")).not.toMatch(/first one|port 1/);
 
     await redkey.edit({ config: "maxmemory-samples 8\nmaxmemory-policy nonsense" });
-    await redkey.fails("ConfigRejected");
-    expect(await everywhere(second, "config", "get", "maxmemory-samples")).toEqual(
+    await redkey.untilError("ConfigRejected");
+    expect(await cliOnEveryPod(second, "config", "get", "maxmemory-samples")).toEqual(
       Array(6).fill("maxmemory-samples\n7"),
     );
     await redkey.change({ config: "maxmemory-samples 9" });
 
     await redkey.kubectl("delete", "secret", "second");
-    await redkey.reaches("in Error", ({ phase }) => phase === "Error");
+    await redkey.untilStatus("in Error", ({ phase }) => phase === "Error");
     expect(await redkey.cli(0, "ping")).toContain("NOAUTH");
     await redkey.change({ auth: null });
     expect(await redkey.cli(0, "ping")).toBe("PONG");
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
   });
 
   test("announces a change that wipes it, and holds that change while paused", async (t) => {
@@ -76,7 +77,7 @@ describe.concurrent("a Redkey", () => {
       stdout: expect.stringContaining("WIPES DATA"),
     });
     await redkey.edit({ version: "2", paused: true });
-    await redkey.reaches("paused", ({ status }) => status === "Maintenance");
+    await redkey.untilStatus("paused", ({ status }) => status === "Maintenance");
     expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
 
     await redkey.change({ paused: false });

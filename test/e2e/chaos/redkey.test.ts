@@ -14,8 +14,8 @@ test.for(seeds)("chaos with seed %i ends Healthy", { timeout: (minutes + 15) * 6
   const chaos = new Chaos(redkeyIn(t, namespace, `seed-${seed}`), seed);
   await chaos.start(t);
   for (const endMs = Date.now() + minutes * 60_000; Date.now() < endMs; ) {
-    const { what, unexcused } = await chaos.round();
-    expect(unexcused, `writes lost by ${what}`).toBe(0);
+    const { what, unexpectedLosses } = await chaos.round();
+    expect(unexpectedLosses, `writes lost by ${what}`).toBe(0);
   }
   results[`${seed}: ${chaos.description}`] = chaos.counts;
 });

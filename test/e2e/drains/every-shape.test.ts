@@ -4,7 +4,7 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
 import { operatorPods, whileOperatorIsDown } from "../../support/redkey/faults.ts";
-import { explainFailure, Installation, installForRedkeys, writerLabel } from "../../support/redkey/redkeys.ts";
+import { explainFailure, installForRedkeys, RedkeyFixture, writerLabel } from "../../support/redkey/redkeys.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const specs = {
@@ -18,7 +18,7 @@ const specs = {
 const cleanUps: (() => unknown)[] = [];
 const file = { onTestFinished: (cleanUp) => cleanUps.unshift(cleanUp) };
 const namespace = await newNamespace(file);
-const redkeys = Object.keys(specs).map((name) => new Installation(namespace, name));
+const redkeys = Object.keys(specs).map((name) => new RedkeyFixture(namespace, name));
 const [replicated] = redkeys;
 const each = (work) => Promise.all(redkeys.map((redkey) => work(redkey, specs[redkey.name])));
 
@@ -39,7 +39,7 @@ afterAll(async () => {
 });
 
 test("pods spread evenly over the nodes, with no replica on its primary's, and ReplicasSpread is true", async () => {
-  await replicated.reports("ReplicasSpread", "True");
+  await replicated.untilCondition("ReplicasSpread", "True");
   expect(Object.values(await replicated.placement()).sort()).toEqual(nodeNames.flatMap((node) => [node, node]));
   expect(await replicated.replicasBesidePrimary()).toEqual([]);
 });
@@ -56,8 +56,8 @@ test("a drain of each node in turn ends, also with Keelson's pod on it, and ever
     await drain(node, { selector: `!${writerLabel}` });
     await uncordon(node);
     await each(async (redkey, { primaries, replicasPerPrimary = 0 }) => {
-      await redkey.heals(primaries, replicasPerPrimary);
-      const { lost, acknowledged } = await redkey.readBackOnceWriting({ forgets: true });
+      await redkey.untilHealed(primaries, replicasPerPrimary);
+      const { lost, acknowledged } = await redkey.readBackOnceWriting({ forgetLost: true });
       t.expect.soft(lost, `of ${acknowledged} keys, those that ${redkey.name} lost to the drain of ${node}`).toBe(0);
     });
   }

@@ -18,7 +18,7 @@ describe.concurrent("with no node cordoned", () => {
 
     expect(await evict(namespace, "once-0")).toBe(429);
     await until("the pod to be replaced", async () => !(await redkey.uids()).includes(uid));
-    await redkey.heals(1, 0);
+    await redkey.untilHealed(1, 0);
     expect(await redkey.readBackOnceWriting()).toMatchObject({ lost: 0 });
   });
 
@@ -56,9 +56,9 @@ describe.concurrent("with no node cordoned", () => {
     const nodeSelector = { "kubernetes.io/hostname": nodeNames[1] };
     const override = { statefulSet: { spec: { template: { spec: { nodeSelector } } } } };
     await redkey.create({ primaries: 1, replicasPerPrimary: 1, override });
-    await redkey.heals(1, 1);
+    await redkey.untilHealed(1, 1);
     expect(await redkey.replicasBesidePrimary()).toEqual(["crowded-1"]);
-    expect((await redkey.reports("ReplicasSpread", "False")).message).toContain("crowded-1");
+    expect((await redkey.untilCondition("ReplicasSpread", "False")).message).toContain("crowded-1");
   });
 });
 
@@ -73,7 +73,7 @@ describe("a drain", () => {
     await cordon(...others);
     const draining = drain(pod.spec.nodeName, { selector: redkey.selector });
     const waiting = await Promise.race([
-      redkey.reports("Evacuating", "True", "WaitingForRoom"),
+      redkey.untilCondition("Evacuating", "True", "WaitingForRoom"),
       draining.then(() => expect.unreachable("the drain ended although the keys had nowhere to go")),
     ]);
     expect(waiting.message).toMatch(/0\/3 nodes are available.*unschedulable/);
@@ -81,7 +81,7 @@ describe("a drain", () => {
 
     await uncordon(others[0]);
     await draining;
-    await redkey.heals(1, 0);
+    await redkey.untilHealed(1, 0);
     expect(await redkey.placement()).toEqual({ "cornered-0": others[0] });
     expect(await redkey.readBackOnceWriting()).toMatchObject({ lost: 0 });
   });

@@ -13,7 +13,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
 import type { RandomInt } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";
-import { Installation } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
 import { mutatedNamespace } from "./mutated-namespaces.ts";
 
 export interface Workload {
@@ -187,7 +187,7 @@ export async function pipelines(scenario: Scenario, randomInt: RandomInt): Promi
 
 /** An in-memory Redkey with replicas, under a writing client. It is repeatedly scaled out, upgraded and scaled in. */
 export async function redkey(scenario: Scenario): Promise<Workload> {
-  const cache = new Installation(await mutatedNamespace(scenario));
+  const cache = new RedkeyFixture(await mutatedNamespace(scenario));
   await cache.create({ replicasPerPrimary: 1 });
   await cache.ready();
   await cache.startWriter();
@@ -206,7 +206,7 @@ export async function redkey(scenario: Scenario): Promise<Workload> {
     },
     async verify(): Promise<object> {
       await cache.ready();
-      await cache.heals(primaries, 1);
+      await cache.untilHealed(primaries, 1);
       const { acknowledged, errors, lost } = await cache.readBack();
       assert.equal(lost, 0, "acknowledged keys are lost");
       return { operations, acknowledged, errors };

@@ -21,7 +21,7 @@ async function running(t, fields = {}) {
   redkey.password = password;
   const auth = password && (await redkey.storePassword(password));
   const robin = { config: { reconciler: { intervalSeconds: 2 } } };
-  await redkey.create({ override: killable, robin, auth, ...spec, ...(await redkey.storedIn(where, t, 6)) });
+  await redkey.create({ override: killable, robin, auth, ...spec, ...(await redkey.storageSpec(where, t, 6)) });
   await redkey.ready();
   await redkey.startWriter({ confirms: spec.replicasPerPrimary > 0 });
   return redkey;
@@ -51,11 +51,11 @@ describe.concurrent("a Redkey", () => {
     "of %s with %i replicas and password %s heals a forgotten node, deleted slots and imbalance",
     async ([engine, replicas, password], t) => {
       const redkey = await running(t, { image: serverImages[engine], replicasPerPrimary: replicas, password });
-      const lives = await redkey.lives();
+      const podIdentities = await redkey.podIdentities();
       const [first, second] = [await idOf(redkey, 0), await idOf(redkey, 1)];
-      const suffer = async (damage) => {
+      const damageWhilePaused = async (damage) => {
         await redkey.edit({ paused: true });
-        await redkey.reaches("paused", ({ status }) => status === "Maintenance");
+        await redkey.untilStatus("paused", ({ status }) => status === "Maintenance");
         await damage();
         await expect(redkey.expectShape(3, replicas)).rejects.toThrow();
         await redkey.edit({ paused: false });
@@ -63,18 +63,18 @@ describe.concurrent("a Redkey", () => {
       const reshard = `--cluster reshard 127.0.0.1:6379 --cluster-from ${first} --cluster-to ${second} --cluster-yes`;
       for (const damage of [
         () => redkey.cli(0, "cluster", "delslotsrange", "0", "2000"),
-        () => redkey.everywhere("cluster", "delslotsrange", "5000", "6000"),
+        () => redkey.cliOnEveryPod("cluster", "delslotsrange", "5000", "6000"),
         () => redkey.cli(0, ...reshard.split(" "), "--cluster-slots", "150"),
       ]) {
-        await suffer(damage);
-        await redkey.heals(3, replicas);
+        await damageWhilePaused(damage);
+        await redkey.untilHealed(3, replicas);
       }
-      await suffer(() => redkey.everywhere("cluster", "forget", second));
+      await damageWhilePaused(() => redkey.cliOnEveryPod("cluster", "forget", second));
       // For a minute the servers remind each other to forget it, so it may be met and dropped several times.
       await setTimeout(65_000);
-      await redkey.heals(3, replicas);
+      await redkey.untilHealed(3, replicas);
       await redkey.expectIntact(3, replicas);
-      expect(await redkey.lives()).toEqual(lives);
+      expect(await redkey.podIdentities()).toEqual(podIdentities);
     },
   );
 
@@ -84,7 +84,7 @@ describe.concurrent("a Redkey", () => {
       await halfMove(redkey, 0, 1);
       await redkey.cli(2, "cluster", "setslot", "16000", "migrating", await idOf(redkey, 0));
       await redkey.cli(2, "cluster", "setslot", "10", "importing", await idOf(redkey, 0));
-      await redkey.everywhere("cluster", "delslotsrange", "8000", "8500");
+      await redkey.cliOnEveryPod("cluster", "delslotsrange", "8000", "8500");
       await redkey.edit({ primaries: 4 });
     });
     await redkey.ready();
@@ -99,7 +99,7 @@ describe.concurrent("a Redkey", () => {
       await redkey.create({ image: serverImages[engine], replicasPerPrimary: 1 });
       await redkey.ready();
       await whileOperatorIsDown(redkey, () => halfMove(redkey, 0, 1));
-      await redkey.heals(3, 1);
+      await redkey.untilHealed(3, 1);
       await expectMoved(redkey);
 
       await whileOperatorIsDown(redkey, async () => {
@@ -113,7 +113,7 @@ describe.concurrent("a Redkey", () => {
         await redkey.cli(2, "cluster", "flushslots");
         expect(await redkey.cli(2, "cluster", "replicate", await idOf(redkey, 0))).toBe("OK");
       });
-      await redkey.heals(3, 1);
+      await redkey.untilHealed(3, 1);
       await expectMoved(redkey);
     },
   );
@@ -122,7 +122,7 @@ describe.concurrent("a Redkey", () => {
     const redkey = await running(t, { where, replicasPerPrimary: replicas, image: serverImages.redis8 });
     for (const ordinal of replicas ? [1, 3] : [1]) {
       await deletePods(redkey, [ordinal], where === "memory" && replicas === 0);
-      await redkey.heals(3, replicas);
+      await redkey.untilHealed(3, replicas);
     }
     const { lost, acknowledged } = await redkey.readBack();
     const warnings = await eventsOf(redkey.namespace, "cache", "ShardLost");
@@ -136,11 +136,11 @@ describe.concurrent("a Redkey", () => {
     "on volumes with %i replicas keeps every key when all pods return at new addresses",
     async (replicas, t) => {
       const redkey = await running(t, { where: "volumes", replicasPerPrimary: replicas, image: serverImages.redis7 });
-      const ids = await redkey.everywhere("cluster", "myid");
+      const ids = await redkey.cliOnEveryPod("cluster", "myid");
       await deletePods(redkey, [0, 1, 2, 3, 4, 5]);
-      await redkey.heals(3, replicas);
+      await redkey.untilHealed(3, replicas);
       await redkey.expectIntact(3, replicas);
-      expect(await redkey.everywhere("cluster", "myid")).toEqual(ids);
+      expect(await redkey.cliOnEveryPod("cluster", "myid")).toEqual(ids);
     },
   );
 
@@ -149,11 +149,11 @@ describe.concurrent("a Redkey", () => {
     const id = await idOf(redkey, 1);
     await redkey.kubectl("delete", "pvc", "data-cache-1", "--wait=false");
     await deletePods(redkey, [1]);
-    await redkey.reaches("waiting", ({ conditions }) =>
+    await redkey.untilStatus("waiting", ({ conditions }) =>
       conditions.some(({ message }) => message.includes(`SlotOwnerLost: Node ${id}`)),
     );
-    await redkey.everywhere("cluster", "forget", id);
-    await redkey.heals(3, 0);
+    await redkey.cliOnEveryPod("cluster", "forget", id);
+    await redkey.untilHealed(3, 0);
   });
 
   test.for(["redis7", "valkey"])(
@@ -163,23 +163,26 @@ describe.concurrent("a Redkey", () => {
       const id = await idOf(redkey, 0);
       await signalServer(redkey, 0, "-KILL");
       await until("the restart", async () => (await idOf(redkey, 0)) !== id);
-      await redkey.heals(3, 1);
+      await redkey.untilHealed(3, 1);
       expect(await redkey.readBack()).toMatchObject({ lostConfirmed: 0 });
     },
   );
 
   test("keeps a primary that is cut off as a member, and mends a lost pod while an edit is refused", async (t) => {
     const redkey = await running(t, { replicasPerPrimary: 1 });
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     await cutOff(redkey, 0, 12);
-    await redkey.heals(3, 1);
-    expect([await redkey.lives(), await redkey.cli(0, "role")]).toEqual([lives, expect.stringMatching(/^slave/)]);
+    await redkey.untilHealed(3, 1);
+    expect([await redkey.podIdentities(), await redkey.cli(0, "role")]).toEqual([
+      podIdentities,
+      expect.stringMatching(/^slave/),
+    ]);
 
     await redkey.edit({ config: "port 1" });
-    await redkey.fails("InvalidSpec");
+    await redkey.untilError("InvalidSpec");
     await deletePods(redkey, [0]);
     await until("the replica to rejoin", () => redkey.expectShape(3, 1).then(() => true), { everyMs: 1000 });
-    await redkey.fails("InvalidSpec");
+    await redkey.untilError("InvalidSpec");
     expect(await redkey.readBack()).toMatchObject({ lostConfirmed: 0 });
   });
 
@@ -187,17 +190,17 @@ describe.concurrent("a Redkey", () => {
     const redkey = await withRedkey(t);
     await redkey.create({ override: killable });
     await redkey.ready();
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     const tune = (config) => redkey.change({ robin: { config } });
-    const looks = async () =>
+    const observations = async () =>
       Number(/cmdstat_cluster\|nodes:calls=(\d+)/.exec(await redkey.cli(0, "info", "commandstats"))[1]);
     await redkey.change({
       robin: { image: "none", resources: { limits: { cpu: 1 } }, config: { profiling: { enabled: true } } },
     });
 
     await tune({ reconciler: { intervalSeconds: 1 } });
-    const earlier = await looks();
-    await until("more looks than the default interval allows", async () => (await looks()) > earlier + 15, {
+    const earlier = await observations();
+    await until("more looks than the default interval allows", async () => (await observations()) > earlier + 15, {
       everyMs: 1000,
     });
 
@@ -208,13 +211,13 @@ describe.concurrent("a Redkey", () => {
       await tune({ cluster });
       await signalServer(redkey, 0, "-STOP");
       await redkey.edit({ config: `hz 1${timeout[0]}` });
-      expect(JSON.stringify(await redkey.fails("NodesUnreachable"))).toMatch(
+      expect(JSON.stringify(await redkey.untilError("NodesUnreachable"))).toMatch(
         new RegExp(`no progress for ${timeout}.*within 1000 ms`),
       );
       await signalServer(redkey, 0, "-CONT");
       await redkey.ready();
     }
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
   });
 
   test("has its metrics follow its labels, keys and interval, and go with it", async (t) => {

@@ -7,12 +7,12 @@ import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
 import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
-import { leaveAgent, leaveMidUpgrade, leaveRunning } from "../../support/redkey/upstream.ts";
+import { beginUpstreamUpgrade, createUpstreamCluster, createUpstreamRobin } from "../../support/redkey/upstream.ts";
 
 const uidsOf = async (redkey) => (await redkey.pods()).map(({ metadata }) => metadata.uid);
 const versions = async (redkey) =>
-  new Set((await redkey.everywhere("info", "server")).map((text) => /redis_version:(\d+)/.exec(text)[1]));
-const everywhere = async (redkey, directive) => new Set(await redkey.everywhere("config", "get", directive));
+  new Set((await redkey.cliOnEveryPod("info", "server")).map((text) => /redis_version:(\d+)/.exec(text)[1]));
+const cliOnEveryPod = async (redkey, directive) => new Set(await redkey.cliOnEveryPod("config", "get", directive));
 
 async function expectAllReplaced(redkey, change) {
   const before = await uidsOf(redkey);
@@ -28,7 +28,7 @@ describe.concurrent("a Redkey", () => {
       await redkey.create({
         image: serverImages.redis7,
         replicasPerPrimary: replicas,
-        ...(await redkey.storedIn(where, t, 8)),
+        ...(await redkey.storageSpec(where, t, 8)),
       });
       await redkey.ready();
       await redkey.startWriter();
@@ -53,13 +53,13 @@ describe.concurrent("a Redkey", () => {
       expect(await eventsOf(redkey.namespace, "cache", reason)).toHaveLength(1);
 
     await redkey.put("a");
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     await redkey.edit({ image: "localhost/No Such Image", upgradeStrategy: "Auto" });
-    await redkey.fails("PodNotStarting");
+    await redkey.untilError("PodNotStarting");
     await redkey.change({ image: serverImages.redis8, upgradeStrategy: "Recreate" });
     await redkey.kubectl("rollout", "restart", "statefulset/cache");
     await redkey.change({ robin: { image: "none" } });
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
     await expectAllReplaced(redkey, { version: "2", upgradeStrategy: "RollingNPlusOne" });
     expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
   });
@@ -85,7 +85,7 @@ describe.concurrent("a Redkey", () => {
       ]) {
         await expectAllReplaced(redkey, change);
         redkey.password = undefined;
-        expect(new Set(await redkey.everywhere("ping"))).toEqual(new Set(["NOAUTH Authentication required."]));
+        expect(new Set(await redkey.cliOnEveryPod("ping"))).toEqual(new Set(["NOAUTH Authentication required."]));
         redkey.password = "one";
         await redkey.expectShape(3, replicas);
         expect(await redkey.cli(0, "-c", "get", "a")).toBe(purges ? "" : "a");
@@ -98,17 +98,17 @@ describe.concurrent("a Redkey", () => {
     await redkey.create({ primaries: 2 });
     await redkey.ready();
     await redkey.startWriter();
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     await redkey.change({ config: "maxmemory 90mb" });
     await redkey.edit({ config: "maxmemory lots" });
-    await redkey.fails("ConfigRejected");
-    expect([await everywhere(redkey, "maxmemory"), await redkey.lives()]).toEqual([
+    await redkey.untilError("ConfigRejected");
+    expect([await cliOnEveryPod(redkey, "maxmemory"), await redkey.podIdentities()]).toEqual([
       new Set(["maxmemory\n94371840"]),
-      lives,
+      podIdentities,
     ]);
 
     await expectAllReplaced(redkey, { config: null });
-    expect(await everywhere(redkey, "maxmemory")).toEqual(new Set(["maxmemory\n0"]));
+    expect(await cliOnEveryPod(redkey, "maxmemory")).toEqual(new Set(["maxmemory\n0"]));
     await expectAllReplaced(redkey, { config: "databases 1" });
     expect((await admin.get(ConfigMap, redkey)).data["redis.conf"]).toContain("databases 1");
     await redkey.expectIntact(2, 0);
@@ -120,7 +120,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.ready();
     for (const key of ["a", "b"]) await redkey.cli(0, "-c", "setrange", key, "10000000", "x");
     await redkey.edit({ primaries: 1 });
-    await redkey.fails("InsufficientMemory");
+    await redkey.untilError("InsufficientMemory");
     await redkey.change({ config: "maxmemory 60mb" });
     expect(await redkey.cli(0, "dbsize")).toBe("2");
   });
@@ -135,7 +135,7 @@ describe.concurrent("a Redkey", () => {
       const taken = await fill(redkey, 2000);
       expect(taken.length).toBeLessThan(2000);
       await redkey.edit({ version: "2" });
-      await redkey.reaches("upgraded, and still full", ({ phase }) => phase === "Degraded" || phase === "Ready");
+      await redkey.untilStatus("upgraded, and still full", ({ phase }) => phase === "Degraded" || phase === "Ready");
       expect([await countFilled(redkey, taken), (await redkey.pods()).length]).toEqual([taken.length, 2]);
     },
   );
@@ -155,20 +155,20 @@ describe.concurrent("a Redkey", () => {
     await redkey.create({ primaries: 2, replicasPerPrimary: 1, image: serverImages.redis8 });
     await redkey.ready();
     await redkey.startWriter();
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     for (const [edit, reason, cause] of [
       [{ image: "localhost/No Such Image" }, "PodNotStarting", "No Such Image"],
       [{ image: serverImages.redis7 }, "IncompatibleServers", "RDB version"],
       [{ image: serverImages.redis8, config: "databases none" }, "PodNotStarting", "keeps exiting"],
     ]) {
       await redkey.edit(edit);
-      expect(JSON.stringify(await redkey.fails(reason))).toContain(cause);
+      expect(JSON.stringify(await redkey.untilError(reason))).toContain(cause);
     }
     await redkey.change({ image: serverImages.redis8, config: null });
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
 
     await redkey.edit({ image: "localhost/No Such Image" });
-    await redkey.fails("PodNotStarting");
+    await redkey.untilError("PodNotStarting");
     await expectAllReplaced(redkey, { image: serverImages.redis8, config: 'rename-command FLUSHALL ""' });
     await redkey.expectIntact(2, 1);
   });
@@ -189,21 +189,21 @@ describe.concurrent("a Redkey", () => {
       },
     });
     for (const round of [1, 2, undefined]) {
-      const marks = round ? { team: `${round}` } : null;
-      await redkey.change({ labels: marks, annotations: marks, override: round ? override(round) : null });
+      const labelValues = round ? { team: `${round}` } : null;
+      await redkey.change({ labels: labelValues, annotations: labelValues, override: round ? override(round) : null });
       const items = await everything();
       const specOf = (name) => items.find((item) => item.kind === name)?.spec;
       expect(items).toHaveLength(6);
       for (const { metadata } of items)
-        expect([metadata.labels.team, metadata.annotations.team]).toEqual([marks?.team, marks?.team]);
+        expect([metadata.labels.team, metadata.annotations.team]).toEqual([labelValues?.team, labelValues?.team]);
       expect(specOf("Pod").terminationGracePeriodSeconds).toBe(round ?? 300);
       expect(specOf("StatefulSet")).toMatchObject({ replicas: 2, serviceName: "cache" });
       expect(specOf("Service").ports.map(({ port }) => port)).toEqual([6379, 16379, ...(round ? [9000 + round] : [])]);
       expect([specOf("Service").clusterIP, specOf("Service").selector.a]).toEqual(["None", undefined]);
     }
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     await redkey.change({ pdb: { enabled: true }, override: { service: { metadata: { labels: { a: "b" } } } } });
-    expect([await redkey.lives(), await redkey.cli(0, "-c", "get", "a")]).toEqual([lives, "a"]);
+    expect([await redkey.podIdentities(), await redkey.cli(0, "-c", "get", "a")]).toEqual([podIdentities, "a"]);
   });
 
   test.for(["memory", "volumes"])(
@@ -211,7 +211,7 @@ describe.concurrent("a Redkey", () => {
     async (where, t) => {
       const redkey = await withRedkey(t);
       const auth = await redkey.storePassword("one");
-      const storage = await redkey.storedIn(where, t, 1);
+      const storage = await redkey.storageSpec(where, t, 1);
       await redkey.create(Object.assign({ mode: "standalone", primaries: 1, auth }, storage));
       await redkey.ready();
       expect(await redkey.cli(0, "ping")).toContain("NOAUTH");
@@ -251,14 +251,14 @@ describe.concurrent("a Redkey", () => {
         (await admin.get(StatefulSet, redkey)).spec.template.spec.containers[0].readinessProbe.periodSeconds === 4,
     );
     await deletePods(redkey, [0, 1, 2]);
-    await redkey.heals(3, 0);
+    await redkey.untilHealed(3, 0);
     await redkey.put("a");
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
 
     await installForRedkeys(redkey.namespace, `redkey.defaultImage=${serverImages.redis8}`);
     await redkey.change({ config: "hz 11" });
     await redkey.change({ replicasPerPrimary: 1 });
-    expect((await redkey.lives()).slice(0, 3)).toEqual(lives);
+    expect((await redkey.podIdentities()).slice(0, 3)).toEqual(podIdentities);
     expect([await versions(redkey), await redkey.cli(0, "-c", "get", "a")]).toEqual([new Set(["7"]), "a"]);
   });
 
@@ -287,15 +287,15 @@ describe.concurrent("a Redkey", () => {
     const redkey = await withRedkey(t);
     let upgraded: string;
     await whileOperatorIsDown(redkey, async () => {
-      await leaveRunning(redkey, {});
+      await createUpstreamCluster(redkey, {});
       await redkey.startWriter();
-      await leaveMidUpgrade(redkey, "2");
-      upgraded = (await redkey.lives())[2];
-      await leaveAgent(redkey);
+      await beginUpstreamUpgrade(redkey, "2");
+      upgraded = (await redkey.podIdentities())[2];
+      await createUpstreamRobin(redkey);
     });
     await redkey.ready();
     await redkey.expectIntact(3, 0);
-    expect((await redkey.lives())[2]).toBe(upgraded);
+    expect((await redkey.podIdentities())[2]).toBe(upgraded);
     expect(new Set((await redkey.pods()).map(({ metadata }) => metadata.labels["controller-revision-hash"])).size).toBe(
       1,
     );

@@ -7,7 +7,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { upstream, upstreamPath } from "../../support/cluster/upstream.ts";
 import { killable, signalServer } from "../../support/redkey/faults.ts";
-import { Installation, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
 
 const children = "sts,svc,cm,secret,pdb,rkc";
 
@@ -39,7 +39,7 @@ describe.concurrent("a Redkey", () => {
 
   test.for(shapes)("in %s with %i replicas goes from 3 to 5 to 3, and through zero", async ([where, replicas], t) => {
     const redkey = await withRedkey(t);
-    await redkey.create({ replicasPerPrimary: replicas, ...(await redkey.storedIn(where, t, 10)) });
+    await redkey.create({ replicasPerPrimary: replicas, ...(await redkey.storageSpec(where, t, 10)) });
     await redkey.ready();
     await redkey.expectShape(3, replicas);
     await redkey.startWriter();
@@ -66,7 +66,7 @@ describe.concurrent("a Redkey", () => {
   test.for(shapes)("in %s with %i replicas is nothing at zero, and forms at 5", async ([where, replicas], t) => {
     const redkey = await withRedkey(t);
     const fields = { replicasPerPrimary: replicas, deletePVC: true, pdb: { enabled: true }, config: "hz 11" };
-    await redkey.create({ primaries: 0, ...fields, ...(await redkey.storedIn(where, t, 10)) });
+    await redkey.create({ primaries: 0, ...fields, ...(await redkey.storageSpec(where, t, 10)) });
     expect(await redkey.ready()).toMatchObject({ status: "", replicas: 0, nodes: {} });
     expect(await redkey.names(children)).toEqual([]);
 
@@ -90,23 +90,23 @@ describe.concurrent("a Redkey", () => {
     await redkey.startWriter();
     await redkey.change({ primaries: 4, replicasPerPrimary: 0 });
     await redkey.expectIntact(4, 0);
-    expect(new Set(await redkey.everywhere("cluster", "myshardid")).size).toBe(4);
+    expect(new Set(await redkey.cliOnEveryPod("cluster", "myshardid")).size).toBe(4);
   });
 
   test.for([0, 1])("with %i replicas gains, rotates and drops a password with no restart", async (replicas, t) => {
     const redkey = await withRedkey(t);
     const store = (password) => redkey.storePassword(password);
-    const everywhere = async (password, ...command) =>
-      (await redkey.everywhere("--no-auth-warning", "-a", password, ...command)).join();
-    const takes = async (password) => !(await everywhere(password, "ping")).includes("NOAUTH");
+    const cliOnEveryPod = async (password, ...command) =>
+      (await redkey.cliOnEveryPod("--no-auth-warning", "-a", password, ...command)).join();
+    const takes = async (password) => !(await cliOnEveryPod(password, "ping")).includes("NOAUTH");
     const expectReplication = (password) =>
       until("the links", async () => {
-        const links = (await everywhere(password, "info", "replication")).match(/link_status:up/g) ?? [];
+        const links = (await cliOnEveryPod(password, "info", "replication")).match(/link_status:up/g) ?? [];
         return links.length === 3 * replicas;
       });
     await Promise.all([store("one"), redkey.create({ replicasPerPrimary: replicas, image: serverImages.redis8 })]);
     await redkey.ready();
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
 
     await redkey.change({ auth: { secret: "password", overlapSeconds: 3600 } });
     expect([await takes("one"), await takes("two")]).toEqual([true, false]);
@@ -114,14 +114,14 @@ describe.concurrent("a Redkey", () => {
     await until("the new password", () => takes("two"));
     expect(await takes("one")).toBe(true);
     await redkey.change({ auth: { overlapSeconds: 0 } });
-    expect(new Set(await redkey.everywhere("--no-auth-warning", "-a", "one", "ping"))).not.toContain("PONG");
-    await everywhere("two", "client", "kill", "type", "master");
+    expect(new Set(await redkey.cliOnEveryPod("--no-auth-warning", "-a", "one", "ping"))).not.toContain("PONG");
+    await cliOnEveryPod("two", "client", "kill", "type", "master");
     await expectReplication("two");
     expect((await admin.get(ConfigMap, redkey)).data["redis.conf"]).not.toMatch(/requirepass|masterauth/);
 
     await redkey.change({ auth: null });
     await redkey.expectShape(3, replicas);
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
   });
 
   test.for([true, false])("with skipIfSuperseded %s queues rapid edits during Maintenance", async (skips, t) => {
@@ -140,7 +140,7 @@ describe.concurrent("a Redkey", () => {
     await mark("Maintenance");
     for (const primaries of [5, 4]) {
       await redkey.edit({ primaries });
-      await redkey.reaches("in Maintenance", ({ status }) => status === "Maintenance");
+      await redkey.untilStatus("in Maintenance", ({ status }) => status === "Maintenance");
     }
     const revisions = await admin.list(RedkeyConfig, { namespace: redkey.namespace });
     expect(revisions.map(({ spec, status }) => `${spec.sequence} ${status.configPhase}`)).toEqual([
@@ -164,16 +164,16 @@ describe.concurrent("a Redkey", () => {
     await redkey.create(await redkey.volumes(t, 3));
     await redkey.ready();
     await redkey.put("a");
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
 
     await redkey.edit({ storage: "2Gi", config: "maxmemroy 1gb" });
-    await redkey.fails("ConfigRejected");
+    await redkey.untilError("ConfigRejected");
     await redkey.change({ config: null });
     expect(await redkey.kubectl("get", "pvc", "-o=jsonpath={..requests.storage}")).toBe("2Gi 2Gi 2Gi");
     expect((await admin.get(StatefulSet, redkey)).spec.volumeClaimTemplates[0].spec.resources.requests.storage).toBe(
       "2Gi",
     );
-    expect(await redkey.lives()).toEqual(lives);
+    expect(await redkey.podIdentities()).toEqual(podIdentities);
     await redkey.change({ primaries: 1 });
     expect([await redkey.cli(0, "get", "a"), (await redkey.names("pvc")).length]).toEqual(["a", 3]);
 
@@ -195,7 +195,7 @@ describe.concurrent("a Redkey", () => {
       ["ObjectRejected", { config: "hz 11", override }],
     ]) {
       await redkey.edit(edit);
-      await redkey.fails(reason);
+      await redkey.untilError(reason);
       await redkey.change({ config: null, labels: null, override: null });
       expect(await redkey.cli(0, "-c", "get", "a")).toBe("a");
     }
@@ -222,18 +222,18 @@ describe.concurrent("a Redkey", () => {
     await frozen.create({ override: killable, robin: { config: { cluster: { clusterCommandTimeoutSeconds: 5 } } } });
     await frozen.ready();
     await frozen.put("a");
-    const lives = await frozen.lives();
+    const podIdentities = await frozen.podIdentities();
     await signal("-STOP");
     await frozen.edit({ primaries: 2 });
 
-    const other = new Installation(frozen.namespace, "other");
+    const other = new RedkeyFixture(frozen.namespace, "other");
     await other.create();
     await other.ready();
     await other.expectShape(3, 0);
-    await frozen.reaches("unreachable", ({ conditions }) =>
+    await frozen.untilStatus("unreachable", ({ conditions }) =>
       conditions.some(({ message }) => message.includes("NodesUnreachable")),
     );
-    expect(await frozen.lives()).toEqual(lives);
+    expect(await frozen.podIdentities()).toEqual(podIdentities);
 
     await signal("-CONT");
     await frozen.ready();
@@ -252,7 +252,7 @@ describe.concurrent("a Redkey", () => {
       const path = `redkey/samples/${folder}`;
       const { metadata } = (await upstream(path)).find(({ kind }) => kind === "Redkey");
       await home.kubectl("apply", "-f", upstreamPath(path));
-      const { conditions } = await new Installation(home.namespace, metadata.name).ready();
+      const { conditions } = await new RedkeyFixture(home.namespace, metadata.name).ready();
       expect(conditions).toContainEqual(expect.objectContaining({ type: "Healthy", status: "True" }));
       await home.kubectl("delete", "-f", upstreamPath(path), "--cascade=foreground");
     }

@@ -22,7 +22,7 @@ import { installChart, sharedPostgres } from "../../support/cluster/installed.ts
 import { startPrometheus } from "../../support/cluster/prometheus.ts";
 import { App } from "../../support/migrations/app.ts";
 import { clusterIssuerCrd } from "../../support/patches/issuers.ts";
-import { Installation } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
 
 const file = { onTestFinished: afterAll };
 const restricted = { "pod-security.kubernetes.io/enforce": "restricted" };
@@ -43,7 +43,7 @@ afterAll(async () => {
   await helm(["uninstall", "keelson", "-n", home, "--wait"]);
 });
 const [prometheus, postgres] = [await startPrometheus(file, home), await sharedPostgres(afterAll)];
-const [cache, sessions] = [new Installation(shop, "cache"), new Installation(shop, "sessions")];
+const [cache, sessions] = [new RedkeyFixture(shop, "cache"), new RedkeyFixture(shop, "sessions")];
 await sessions.volumes(file, 6, "");
 
 const apply = async (...files) => {
@@ -136,7 +136,7 @@ test("the examples of every module run side by side", async () => {
   );
 
   sessions.password = "example-only";
-  for (const redkey of [cache, sessions]) await redkey.heals(3, 1);
+  for (const redkey of [cache, sessions]) await redkey.untilHealed(3, 1);
   expect(await sessions.names("pvc")).toHaveLength(6);
   const all = await until("all to be ready", async () => {
     const found = await statusOfAll();
@@ -238,7 +238,7 @@ test("with every leader deleted, each module takes the next change", async () =>
   await new App(shop, "notes").migratedTo("2");
   await until("the new setting", async () => (await bucket()) === "moved");
   await until("the new hash", async () => (await configHash()) !== hash);
-  await cache.heals(4, 1);
+  await cache.untilHealed(4, 1);
   expect(await cache.cli(0, "-c", "get", "kept")).toContain("yes");
   expect((await leaders()).filter((name) => old.includes(name))).toEqual([]);
   await kubectl(["wait", "--for=condition=Ready", "pods", "--all", "-n", home]);

@@ -1,4 +1,5 @@
 /** The other ways to install, each with real pods. */
+
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -9,7 +10,7 @@ import { installFiles, namespace as system } from "../../../tools/release/render
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installChart } from "../../support/cluster/installed.ts";
-import { Installation } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
 
 const doctor = async (namespace) => JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout);
 const answeringWebhookCount = (namespace) =>
@@ -34,9 +35,9 @@ test("operator.yaml runs, keeps its certificate when applied again, and serves t
   await kubectl(["apply", "--server-side", "-f", "-"], { input });
 
   expect([await certificate(), await answeringWebhookCount(system)]).toEqual([first, 5]);
-  const redkey = new Installation(await newNamespace(t, { "pod-security.kubernetes.io/enforce": "restricted" }));
+  const redkey = new RedkeyFixture(await newNamespace(t, { "pod-security.kubernetes.io/enforce": "restricted" }));
   await helm(["install", "cache", "charts/redkey", "-n", redkey.namespace]);
-  await redkey.heals(3, 1);
+  await redkey.untilHealed(3, 1);
   expect((await redkey.pods())[0].spec.containers[0].image).toBe("valkey/valkey:9");
   await helm(["uninstall", "cache", "-n", redkey.namespace]);
 });

@@ -27,15 +27,15 @@ test("Redkeys of the previous release carry on with no restart, safe at once fro
       ...volumes,
     }),
   ]);
-  const lives = await each((redkey) => redkey.lives());
+  const podIdentities = await each((redkey) => redkey.podIdentities());
 
   await upgradeToCurrent(namespace, values);
-  await each((redkey) => redkey.reports("Writable", "True"));
+  await each((redkey) => redkey.untilCondition("Writable", "True"));
   await each((redkey) => redkey.change({ annotations: { note: "a" } }));
   const taken = await fill(sharded, 4000);
   expect([taken.length < 2000, await countFilled(sharded, taken)]).toEqual([true, taken.length]);
   await sharded.script(taken.map((key) => `del ${key}`));
-  expect(await each((redkey) => redkey.lives())).toEqual(lives);
+  expect(await each((redkey) => redkey.podIdentities())).toEqual(podIdentities);
   expect(await sharded.kubectl("get", "networkpolicies", "-o=name")).toBe("");
   expect(await stored.kubectl("get", "pvc", "-o=jsonpath={..ownerReferences[*].kind}")).toBe("Redkey Redkey");
 
@@ -47,7 +47,7 @@ test("Redkeys of the previous release carry on with no restart, safe at once fro
     });
     await until("its successor", async () => !(await redkey.uids()).includes(uid));
   });
-  await Promise.all([sharded.heals(2, 0), single.heals(1, 0), stored.heals(1, 1)]);
+  await Promise.all([sharded.untilHealed(2, 0), single.untilHealed(1, 0), stored.untilHealed(1, 1)]);
   expect(await each(countKeys)).toEqual([keyCount, keyCount, keyCount]);
   expect((await each((redkey) => redkey.ready())).map(({ lastLoss }) => lastLoss)).toEqual([
     undefined,

@@ -26,7 +26,7 @@ import {
 import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 import { newProxy } from "../../support/runtime/runtime.ts";
 
-const Budget = kind("policy/v1", "PodDisruptionBudget");
+const PodDisruptionBudget = kind("policy/v1", "PodDisruptionBudget");
 const onlyRedkey = "--set=replicaCount=0,migrations.enabled=false,redkey.enabled=true";
 
 async function install(t, ...flags) {
@@ -92,11 +92,11 @@ function objectsIn(namespace) {
     requested: async (name) =>
       (await admin.get(Pod, { namespace, name })).metadata.annotations?.[evictionRequestedAnnotation],
     /** Its budget selects no pod, so an eviction that the webhook allows goes through. */
-    async redkey(name, budget = "own") {
+    async redkey(name, pdb = "own") {
       const redkey = await admin.create(Redkey, { metadata: { namespace, name }, spec: { primaries: 1 } });
-      const ownerReferences = budget === "own" ? [controlledBy(redkey)] : [];
+      const ownerReferences = pdb === "own" ? [controlledBy(redkey)] : [];
       const metadata = { namespace, name: `${name}-pdb`, labels: { [componentLabel]: "redis" }, ownerReferences };
-      if (budget !== "none") await admin.create(Budget, { metadata, spec: { maxUnavailable: 0 } });
+      if (pdb !== "none") await admin.create(PodDisruptionBudget, { metadata, spec: { maxUnavailable: 0 } });
     },
     async pod(name, { phase = "Running", labels = {}, ...more } = {}) {
       const all = { [clusterLabel]: "cache", [componentLabel]: "redis", ...labels };
@@ -240,15 +240,15 @@ describe.concurrent("the eviction webhook", () => {
 
 test("doctor goes through the webhook, evicts nothing, and fails once the API server passes it over", async (t) => {
   const { namespace, operator, pod, requested } = await serve(t, await install(t));
-  const findings = async () =>
+  const checks = async () =>
     JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout).filter(({ check }) => check === "webhook");
-  expect(await findings()).toMatchObject([{ result: "ok", message: expect.stringContaining("redkey-eviction") }]);
+  expect(await checks()).toMatchObject([{ result: "ok", message: expect.stringContaining("redkey-eviction") }]);
 
   await operator.kill();
   const passedOver = [{ result: "fail", message: expect.stringContaining("went on without it") }];
-  expect(await findings()).toMatchObject(passedOver);
+  expect(await checks()).toMatchObject(passedOver);
   await pod("keelson-probe");
-  expect(await findings()).toMatchObject(passedOver);
+  expect(await checks()).toMatchObject(passedOver);
   expect(await requested("keelson-probe")).toBeUndefined();
   expect((await admin.get(Pod, { namespace, name: "keelson-probe" })).metadata.deletionTimestamp).toBeUndefined();
 });

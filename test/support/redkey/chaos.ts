@@ -8,7 +8,7 @@ import { admin, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
 import { type RandomInt, seededRandom } from "../common/seeded-random.ts";
 import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./faults.ts";
-import type { Installation } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkeys.ts";
 
 export type Counts = Record<string, number>;
 
@@ -34,7 +34,7 @@ const spareVolumes = 24;
 
 export class Chaos {
   readonly counts: Counts = {};
-  readonly #redkey: Installation;
+  readonly #redkey: RedkeyFixture;
   readonly #seed: number;
   readonly #kind: (typeof kinds)[number];
   readonly #engine: (typeof engines)[number];
@@ -43,7 +43,7 @@ export class Chaos {
   #edits = 0;
   #primaries = 3;
 
-  constructor(redkey: Installation, seed: number) {
+  constructor(redkey: RedkeyFixture, seed: number) {
     this.#redkey = redkey;
     this.#seed = seed;
     this.#roll = seededRandom(`${seed}`);
@@ -67,14 +67,14 @@ export class Chaos {
       resources: { requests: { cpu: "1m", memory: "16Mi" }, limits: { memory: `${memoryLimitMiB}Mi` } },
       auth: { ...(await redkey.storePassword(redkey.password)), overlapSeconds: 10 },
       override: killable,
-      ...(await redkey.storedIn(where, scenario, spareVolumes)),
+      ...(await redkey.storageSpec(where, scenario, spareVolumes)),
     });
     await redkey.ready();
     await redkey.startWriter({ confirms: replicas > 0 });
   }
 
-  /** `unexcused`: the acknowledged writes that were lost, unless the round killed a shard's only copy. */
-  async round(): Promise<{ what: string; unexcused: number }> {
+  /** `unexpectedLosses`: the acknowledged writes that were lost, unless the round killed a shard's only copy. */
+  async round(): Promise<{ what: string; unexpectedLosses: number }> {
     const redkey = this.#redkey;
     const { where, replicas } = this.#kind;
     const operation = this.#oneOf(operations);
@@ -86,10 +86,10 @@ export class Chaos {
     console.log(`seed ${this.#seed}: ${what}`);
     await redkey.keepSpareVolumes(spareVolumes);
     const lossBefore = await this.#lastLossTime();
-    await Promise.all([this.#operate(operation, edit, pick), this.#harass(fault, delayMs, pick)]);
-    await redkey.heals(this.#primaries, replicas);
+    await Promise.all([this.#operate(operation, edit, pick), this.#injectFaults(fault, delayMs, pick)]);
+    await redkey.untilHealed(this.#primaries, replicas);
 
-    const { lost, acknowledged, confirmed, errors } = await redkey.readBackOnceWriting({ forgets: true });
+    const { lost, acknowledged, confirmed, errors } = await redkey.readBackOnceWriting({ forgetLost: true });
     // During a failover upgrade a shard in memory has only its primary for a while.
     const hasSingleCopies = where === "memory" && (replicas === 0 || isByFailover);
     // A loss that the status does not report is never excused.
@@ -98,7 +98,7 @@ export class Chaos {
     this.#count(isByFailover ? "failoverUpgrade" : operation, 1);
     this.#count(killedOnlyCopy ? "lostWithOnlyCopy" : "lostOtherwise", lost);
     Object.assign(this.counts, { acknowledged, confirmed, errors });
-    return { what, unexcused: killedOnlyCopy ? 0 : lost };
+    return { what, unexpectedLosses: killedOnlyCopy ? 0 : lost };
   }
 
   #editFor(operation: Operation, isByFailover: boolean): Record<string, unknown> {
@@ -136,12 +136,12 @@ export class Chaos {
   /** A full server refuses writes, says so and keeps running. It takes writes again once keys are deleted. */
   async #fill(): Promise<void> {
     const redkey = this.#redkey;
-    const lives = await redkey.lives();
+    const podIdentities = await redkey.podIdentities();
     const free = await overfill(redkey, memoryLimitMiB);
-    await redkey.reports("Writable", "False", "MemoryFull");
+    await redkey.untilCondition("Writable", "False", "MemoryFull");
     await free();
-    await redkey.reports("Writable", "True");
-    assert.deepEqual(await redkey.lives(), lives, "a server restarted while it was full");
+    await redkey.untilCondition("Writable", "True");
+    assert.deepEqual(await redkey.podIdentities(), podIdentities, "a server restarted while it was full");
   }
 
   /** As an application would: it changes over once every server takes the new password. */
@@ -150,21 +150,22 @@ export class Chaos {
     const password = `password ${++this.#edits}`;
     await redkey.storePassword(password);
     redkey.password = password;
-    const isTaken = async (): Promise<boolean> => (await redkey.everywhere("ping")).every((reply) => reply === "PONG");
+    const isTaken = async (): Promise<boolean> =>
+      (await redkey.cliOnEveryPod("ping")).every((reply) => reply === "PONG");
     await until("the new password", isTaken, { timeoutMs: 240_000, everyMs: 1000 });
     await redkey.usePassword(password);
   }
 
   /** Once in any case, and again while the operation lasts. */
-  async #harass(fault: Fault, delayMs: number, pick: number): Promise<void> {
-    for (let strike = 1; strike <= 3 && fault !== "none"; strike++) {
-      await pause(strike === 1 ? delayMs : 5000 + delayMs);
-      if (strike > 1 && (await admin.get(Redkey, this.#redkey))?.status?.phase === "Ready") return;
+  async #injectFaults(fault: Fault, delayMs: number, pick: number): Promise<void> {
+    for (let attempt = 1; attempt <= 3 && fault !== "none"; attempt++) {
+      await pause(attempt === 1 ? delayMs : 5000 + delayMs);
+      if (attempt > 1 && (await admin.get(Redkey, this.#redkey))?.status?.phase === "Ready") return;
       if (fault === "operatorKill" || fault === "operatorAndPodKill") await killOperator(this.#redkey);
-      if (fault === "drain") await this.#drain(pick * strike);
+      if (fault === "drain") await this.#drain(pick * attempt);
       // The operation may take the chosen pod away first, and then the choice is made again.
       else if (fault !== "operatorKill")
-        await until("a pod to strike", () => this.#strikePod(fault, pick * strike), {
+        await until("a pod to strike", () => this.#disruptPod(fault, pick * attempt), {
           timeoutMs: 240_000,
           everyMs: 1000,
         });
@@ -173,15 +174,16 @@ export class Chaos {
   }
 
   /** In a cluster with replicas it spares a shard's last copy. */
-  async #strikePod(fault: Fault, pick: number): Promise<boolean> {
+  async #disruptPod(fault: Fault, pick: number): Promise<boolean> {
     const redkey = this.#redkey;
     const running = (await redkey.pods()).filter(
       ({ metadata, status }) => status?.phase === "Running" && !metadata.deletionTimestamp,
     );
     const ordinal = Number(running[pick % running.length]?.metadata.name.split("-").at(-1));
     const info = await redkey.cli(ordinal, "info", "replication", "keyspace");
-    const isSpared = this.#kind.replicas > 0 && /^db0:/m.test(info) && !/state=online|master_link_status:up/.test(info);
-    if (isSpared || !info.includes("role:")) return false;
+    const isLastCopy =
+      this.#kind.replicas > 0 && /^db0:/m.test(info) && !/state=online|master_link_status:up/.test(info);
+    if (isLastCopy || !info.includes("role:")) return false;
     await (fault === "cut"
       ? cutOff(redkey, ordinal, 4 + (pick % 9))
       : deletePods(redkey, [ordinal], fault !== "podDeletion"));

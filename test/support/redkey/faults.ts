@@ -4,7 +4,7 @@ import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, unique } from "../cluster/cluster.ts";
-import type { Installation } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkeys.ts";
 
 /** Starts the operator again whenever it dies, with none of the kubelet's back-off. */
 const supervisor = `
@@ -23,7 +23,7 @@ const supervisor = `
   start();`;
 
 /** With `killsEachStep` it dies as it begins its second step, so each life sees one through. That needs debug logs. */
-export async function superviseOperator(redkey: Installation, { killsEachStep = false } = {}): Promise<void> {
+export async function superviseOperator(redkey: RedkeyFixture, { killsEachStep = false } = {}): Promise<void> {
   const path = "/spec/template/spec/containers/0";
   const patch = [
     { op: "add", path: `${path}/command`, value: ["node", "-e", supervisor, "/keelson/main.js"] },
@@ -36,11 +36,11 @@ export async function superviseOperator(redkey: Installation, { killsEachStep = 
 }
 
 /** By SIGKILL. It must be supervised. */
-export async function killOperator(redkey: Installation): Promise<void> {
+export async function killOperator(redkey: RedkeyFixture): Promise<void> {
   await redkey.kubectl("exec", "deployment/keelson", "--", "node", "-e", 'process.kill(1, "SIGUSR2")');
 }
 
-export async function whileOperatorIsDown(redkey: Installation, work: () => Promise<unknown>): Promise<void> {
+export async function whileOperatorIsDown(redkey: RedkeyFixture, work: () => Promise<unknown>): Promise<void> {
   await redkey.kubectl("scale", "deployment/keelson", "--replicas=0");
   await until("the operator to stop", async () => (await operatorPods(redkey)).length === 0);
   try {
@@ -50,7 +50,7 @@ export async function whileOperatorIsDown(redkey: Installation, work: () => Prom
   }
 }
 
-export async function operatorPods({ namespace }: Installation): Promise<Pod[]> {
+export async function operatorPods({ namespace }: RedkeyFixture): Promise<Pod[]> {
   return admin.list(Pod, { namespace, labelSelector: { matchLabels: { "app.kubernetes.io/name": "keelson" } } });
 }
 
@@ -58,7 +58,7 @@ export async function operatorPods({ namespace }: Installation): Promise<Pod[]> 
 export const killable = { statefulSet: { spec: { template: { spec: { shareProcessNamespace: true } } } } };
 
 /** After `-KILL` its container starts again at the same address. */
-export async function signalServer(redkey: Installation, ordinal: number, signal: string): Promise<void> {
+export async function signalServer(redkey: RedkeyFixture, ordinal: number, signal: string): Promise<void> {
   const script = `/bin/busybox killall ${signal} valkey-server || /bin/busybox killall ${signal} redis-server`;
   const sending = redkey.kubectl("exec", `${redkey.name}-${ordinal}`, "--", "/bin/busybox", "sh", "-c", script);
   // The shell may go down with the container.
@@ -66,7 +66,7 @@ export async function signalServer(redkey: Installation, ordinal: number, signal
 }
 
 /** Resolves once they are gone. With `isAbrupt` the servers get no time to hand over or to let replicas catch up. */
-export async function deletePods(redkey: Installation, ordinals: readonly number[], isAbrupt = false): Promise<void> {
+export async function deletePods(redkey: RedkeyFixture, ordinals: readonly number[], isAbrupt = false): Promise<void> {
   const pods = (await redkey.pods()).filter(({ metadata }) =>
     ordinals.some((one) => metadata.name === `${redkey.name}-${one}`),
   );
@@ -81,7 +81,7 @@ export async function deletePods(redkey: Installation, ordinals: readonly number
 }
 
 /** Writes more to one shard than `limitMiB`, and resolves to the function that deletes it all again. */
-export async function overfill(redkey: Installation, limitMiB: number): Promise<() => Promise<unknown>> {
+export async function overfill(redkey: RedkeyFixture, limitMiB: number): Promise<() => Promise<unknown>> {
   const keys = Array.from({ length: Math.ceil(limitMiB * 1.5) }, (_, index) => `{filler}${index}`);
   const replies = await redkey.script(keys.map((key) => `setrange ${key} 1000000 x`));
   assert(replies.includes("OOM command not allowed"), `no write was refused: ${replies.slice(-300)}`);
@@ -89,7 +89,7 @@ export async function overfill(redkey: Installation, limitMiB: number): Promise<
 }
 
 /** Drops the routes from one pod to all others for a while. The kubelet still reaches it, so it is not restarted. */
-export async function cutOff(redkey: Installation, ordinal: number, seconds: number): Promise<void> {
+export async function cutOff(redkey: RedkeyFixture, ordinal: number, seconds: number): Promise<void> {
   const script = `
     set -e
     gateway=$(ip route | awk '/^default/ { print $3 }')

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { ClusterClient, type ClusterClientOptions } from "../../../src/modules/redkey/redis/cluster-client.ts";
 import type { Session } from "../../../src/modules/redkey/redis/protocol/node-client.ts";
 import { allAfterSettling } from "../../../src/modules/redkey/redis/steps/step-context.ts";
@@ -35,6 +36,8 @@ export class RedisCluster {
       commandTimeoutMs: 20_000,
       signal: signal ?? new AbortController().signal,
     };
+    // Every command in flight listens to the signal. The operator lifts the limit on its own signal too.
+    setMaxListeners(0, this.session.signal);
     this.clusterClient = this.newClusterClient();
   }
 

@@ -8,7 +8,7 @@ import { serverImages, writerImageName } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind, kubectl, newNamespace, type Scenario, scratchFolder } from "../cluster/cluster.ts";
 import { installKeelson } from "../cluster/installed.ts";
-import type { Tally } from "./writer.ts";
+import type { WriteCounts } from "./writer.ts";
 
 type Fields = Record<string, unknown>;
 type Status = NonNullable<Redkey["status"]>;
@@ -29,7 +29,7 @@ export const shapes = [
   ["memory", 0],
 ] as const;
 
-export class Installation {
+export class RedkeyFixture {
   readonly namespace: string;
   readonly name: string;
   /** What `cli` and the writer sign in with. */
@@ -76,7 +76,7 @@ export class Installation {
   }
 
   /** Resolves to the status, once it is of the current generation and passes the test. */
-  reaches(what: string, test: (status: Status) => unknown, timeoutMs = 400_000): Promise<Redkey["status"]> {
+  untilStatus(what: string, test: (status: Status) => unknown, timeoutMs = 400_000): Promise<Redkey["status"]> {
     return until(
       `${this.namespace}/${this.name} to be ${what}`,
       async () => {
@@ -89,20 +89,20 @@ export class Installation {
   }
 
   /** Resolves to the condition, once it has this status and, if one is given, this reason. */
-  async reports(type: string, status: "True" | "False", reason?: string): Promise<Condition | undefined> {
+  async untilCondition(type: string, status: "True" | "False", reason?: string): Promise<Condition | undefined> {
     const matches = (current: Status): boolean => {
       const condition = conditionOf(current, type);
       return condition?.status === status && (reason === undefined || condition.reason === reason);
     };
-    return conditionOf(await this.reaches(`${type}=${status} ${reason ?? ""}`.trim(), matches, 60_000), type);
+    return conditionOf(await this.untilStatus(`${type}=${status} ${reason ?? ""}`.trim(), matches, 60_000), type);
   }
 
   ready(): Promise<Redkey["status"]> {
-    return this.reaches("Ready", ({ phase, substatus }) => phase === "Ready" && !substatus?.status);
+    return this.untilStatus("Ready", ({ phase, substatus }) => phase === "Ready" && !substatus?.status);
   }
 
   /** The status lags a fault by a moment, so the servers themselves have to agree. */
-  async heals(primaries: number, replicas: number): Promise<void> {
+  async untilHealed(primaries: number, replicas: number): Promise<void> {
     const check = async (): Promise<boolean> => {
       const [current, pods] = [await this.ready(), await this.pods()];
       assert.notEqual(conditionOf(current, "Evacuating")?.status, "True", JSON.stringify(current));
@@ -117,8 +117,8 @@ export class Installation {
     await until(`${this.namespace}/${this.name} to heal`, check, { timeoutMs: 240_000, everyMs: 1000 });
   }
 
-  fails(reason: string): Promise<Redkey["status"]> {
-    return this.reaches(reason, ({ conditions }) =>
+  untilError(reason: string): Promise<Redkey["status"]> {
+    return this.untilStatus(reason, ({ conditions }) =>
       conditions?.some((one) => one.type === "Error" && one.status === "True" && one.message?.startsWith(reason)),
     );
   }
@@ -155,7 +155,7 @@ export class Installation {
   }
 
   /** Differs if any server has been replaced or restarted. */
-  async lives(): Promise<string[]> {
+  async podIdentities(): Promise<string[]> {
     return (await this.pods()).map(
       ({ metadata, status }) => `${metadata.uid} ${status?.containerStatuses?.[0]?.restartCount}`,
     );
@@ -195,7 +195,7 @@ export class Installation {
     return nodes.flatMap(([name, { slots }]) => (slots ? [Number(name.slice(this.name.length + 1))] : []));
   }
 
-  async everywhere(...args: string[]): Promise<string[]> {
+  async cliOnEveryPod(...args: string[]): Promise<string[]> {
     return Promise.all((await this.pods()).map((_, ordinal) => this.cli(ordinal, ...args)));
   }
 
@@ -247,17 +247,17 @@ export class Installation {
   }
 
   /** Reads back once the writer has had a further write acknowledged, which shows that it found its servers again. */
-  async readBackOnceWriting({ forgets = false } = {}): Promise<Tally> {
+  async readBackOnceWriting({ forgetLost = false } = {}): Promise<WriteCounts> {
     const acknowledged = async (): Promise<number> =>
-      (await this.#askWriter<Pick<Tally, "acknowledged">>("count")).acknowledged;
+      (await this.#askWriter<Pick<WriteCounts, "acknowledged">>("count")).acknowledged;
     const before = await acknowledged();
     await until(`a further write to ${this.name}`, async () => (await acknowledged()) > before);
-    return this.readBack({ forgets });
+    return this.readBack({ forgetLost });
   }
 
-  /** With `forgets`, keys that are lost do not count again. */
-  readBack({ forgets = false } = {}): Promise<Tally> {
-    return this.#askWriter(forgets ? "forget" : "");
+  /** With `forgetLost`, keys that are lost do not count again. */
+  readBack({ forgetLost = false } = {}): Promise<WriteCounts> {
+    return this.#askWriter(forgetLost ? "forget" : "");
   }
 
   /** Each server gives clients its pod's address as its own. */
@@ -268,8 +268,8 @@ export class Installation {
 
   async expectIntact(primaries: number, replicas: number): Promise<void> {
     await this.expectShape(primaries, replicas);
-    const tally = await this.readBack();
-    assert.equal(tally.lost, 0, `acknowledged keys are lost: ${JSON.stringify(tally)}`);
+    const totals = await this.readBack();
+    assert.equal(totals.lost, 0, `acknowledged keys are lost: ${JSON.stringify(totals)}`);
   }
 
   #askWriter<T>(route: string): Promise<T> {
@@ -311,7 +311,7 @@ export class Installation {
     for (let have = spare.length; have < count; have++) await this.#addVolume();
   }
 
-  async storedIn(where: "volumes" | "memory", scenario: Scenario, count: number): Promise<Fields> {
+  async storageSpec(where: "volumes" | "memory", scenario: Scenario, count: number): Promise<Fields> {
     return where === "volumes" ? this.volumes(scenario, count) : {};
   }
 
@@ -326,7 +326,7 @@ export function installForRedkeys(namespace: string, ...values: string[]): Promi
 }
 
 /** If the test has failed, prints the operator's log and the state of the pods. */
-export async function explainFailure(scenario: Scenario, redkey: Installation): Promise<void> {
+export async function explainFailure(scenario: Scenario, redkey: RedkeyFixture): Promise<void> {
   if (scenario.task?.result?.state !== "fail") return;
   console.log(await redkey.kubectl("logs", "deployment/keelson", "--tail=60").catch(String));
   console.log(await redkey.kubectl("get", "pods,pdb", "-o=wide"));
@@ -334,8 +334,8 @@ export async function explainFailure(scenario: Scenario, redkey: Installation): 
 }
 
 /** One of several Redkeys under the operator in `namespace`. It is gone by the time the test has finished. */
-export function redkeyIn(scenario: Scenario, namespace: string, name: string): Installation {
-  const redkey = new Installation(namespace, name);
+export function redkeyIn(scenario: Scenario, namespace: string, name: string): RedkeyFixture {
+  const redkey = new RedkeyFixture(namespace, name);
   scenario.onTestFinished(async () => {
     await explainFailure(scenario, redkey);
     await redkey.remove();
@@ -344,10 +344,10 @@ export function redkeyIn(scenario: Scenario, namespace: string, name: string): I
 }
 
 /** If the test fails, the operator's log and the state of the pods are printed before they go. */
-export async function withRedkey(scenario: Scenario, ...values: string[]): Promise<Installation> {
+export async function withRedkey(scenario: Scenario, ...values: string[]): Promise<RedkeyFixture> {
   const namespace = await newNamespace(scenario);
   await installForRedkeys(namespace, ...values);
-  const redkey = new Installation(namespace);
+  const redkey = new RedkeyFixture(namespace);
   scenario.onTestFinished(async () => {
     await explainFailure(scenario, redkey);
     await kubectl(["delete", "-n", namespace, "rk,deployments,pods", "--all", "--wait=false"]);

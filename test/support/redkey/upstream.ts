@@ -6,12 +6,12 @@ import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { writerImageName } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind } from "../cluster/cluster.ts";
-import type { Installation } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkeys.ts";
 
 const robin = admin.with({ fieldManager: "robin" });
 const prefix = "redkey.inditex.dev";
 
-async function ownerOf(redkey: Installation): Promise<Redkey> {
+async function ownerOf(redkey: RedkeyFixture): Promise<Redkey> {
   const owner = await admin.get(Redkey, redkey);
   if (owner === undefined) throw new Error("the Redkey is gone");
   return owner;
@@ -32,7 +32,7 @@ async function addRevision(owner: Redkey, sequence: number, status: object): Pro
   await robin.patch(RedkeyConfig, metadata, "merge", patch, { subresource: "status" });
 }
 
-async function awaitServers(redkey: Installation, count: number): Promise<string[]> {
+async function awaitServers(redkey: RedkeyFixture, count: number): Promise<string[]> {
   return until("the servers", async () => {
     const ips = (await redkey.pods()).flatMap(
       ({ metadata, status }) => (/-\d+$/.test(metadata.name) && status?.podIP) || [],
@@ -43,7 +43,7 @@ async function awaitServers(redkey: Installation, count: number): Promise<string
 }
 
 /** Three primaries in memory. No operator may be running. */
-export async function leaveRunning(redkey: Installation, fields: Record<string, unknown>): Promise<void> {
+export async function createUpstreamCluster(redkey: RedkeyFixture, fields: Record<string, unknown>): Promise<void> {
   await redkey.create(fields);
   const owner = await ownerOf(redkey);
   const { name, namespace, password } = redkey;
@@ -113,7 +113,7 @@ export async function leaveRunning(redkey: Installation, fields: Record<string, 
 }
 
 /** Its pod takes a few seconds to stop. */
-export async function leaveAgent(redkey: Installation): Promise<KubeObject> {
+export async function createUpstreamRobin(redkey: RedkeyFixture): Promise<KubeObject> {
   const labels = { [`${prefix}/cluster`]: redkey.name, [`${prefix}/component`]: "robin" };
   const container = { name: "robin", image: writerImageName, command: ["node", "-e", "setInterval(() => {}, 1e6)"] };
   const agent = await admin.create(Deployment, {
@@ -133,7 +133,7 @@ export async function leaveAgent(redkey: Installation): Promise<KubeObject> {
 }
 
 /** For Valkey with no replicas: the highest shard has been drained into the extra one, and its pod made anew. */
-export async function leaveMidUpgrade(redkey: Installation, version: string): Promise<void> {
+export async function beginUpstreamUpgrade(redkey: RedkeyFixture, version: string): Promise<void> {
   await redkey.edit({ version });
   const owner = await ownerOf(redkey);
   const { image, config = "" } = owner.spec ?? {};

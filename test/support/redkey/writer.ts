@@ -8,7 +8,7 @@ import { createServer } from "node:http";
 import { setTimeout as pause } from "node:timers/promises";
 import { Cluster, type Command, Redis } from "iovalkey";
 
-export interface Tally {
+export interface WriteCounts {
   readonly acknowledged: number;
   /** Those that `WAIT` said had reached a replica. */
   readonly confirmed: number;
@@ -21,11 +21,11 @@ export interface Tally {
 
 const seeds = (process.env.SEEDS ?? "").split(",").map((host) => ({ host, port: 6379 }));
 const service = process.env.SERVICE || undefined;
-const lifeSeconds = 86_400;
+const ttlSeconds = 86_400;
 const keyOf = (index: number): Buffer => Buffer.concat([Buffer.of(0, 255, 13, 10), Buffer.from(`key ${index}`)]);
 /** By index, whether it was confirmed. */
 const written = new Map<number, boolean>();
-const tally = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0 };
+const totals = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0 };
 let password = process.env.PASSWORD || undefined;
 /** `WAIT` counts only on the connection that took the write, wherever redirects have led it. */
 let served: Redis | undefined;
@@ -61,15 +61,15 @@ function inTime<T>(work: Promise<T>): Promise<T> {
 }
 
 async function write(index: number): Promise<void> {
-  await inTime(writer.set(keyOf(index), index, "EX", lifeSeconds));
+  await inTime(writer.set(keyOf(index), index, "EX", ttlSeconds));
   const copies = process.env.CONFIRM ? await served?.wait(1, 50).catch(() => 0) : 0;
   written.set(index, Boolean(copies));
-  tally.acknowledged += 1;
-  tally.confirmed += Number(Boolean(copies));
+  totals.acknowledged += 1;
+  totals.confirmed += Number(Boolean(copies));
 }
 
-async function readBack(forgets: boolean): Promise<Tally> {
-  const [indexes, counts] = [[...written.keys()], { ...tally }];
+async function readBack(forgetLost: boolean): Promise<WriteCounts> {
+  const [indexes, counts] = [[...written.keys()], { ...totals }];
   const reader = connect();
   const isKept = async (index: number): Promise<boolean> => {
     const [value, ttl] = await Promise.all([reader.get(keyOf(index)), reader.ttl(keyOf(index))]);
@@ -86,15 +86,15 @@ async function readBack(forgets: boolean): Promise<Tally> {
     reader.disconnect();
   }
   const lostConfirmed = lost.filter((index) => written.get(index)).length;
-  if (forgets) for (const index of lost) written.delete(index);
-  tally.slowestMs = 0;
+  if (forgetLost) for (const index of lost) written.delete(index);
+  totals.slowestMs = 0;
   return { ...counts, lost: lost.length, lostConfirmed };
 }
 
 createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url ?? "", "http://writer");
   if (pathname === "/count") {
-    response.end(JSON.stringify({ acknowledged: tally.acknowledged }));
+    response.end(JSON.stringify({ acknowledged: totals.acknowledged }));
     return;
   }
   if (pathname === "/password") {
@@ -114,13 +114,13 @@ createServer((request, response) => {
 for (let index = 0; ; index++) {
   const startMs = performance.now();
   await write(index).catch((error: unknown) => {
-    tally.errors += 1;
+    totals.errors += 1;
     console.log(new Date().toISOString(), String(error));
     if (service === undefined) return;
     // After any error, READONLY included, the Service's name may lead to another server.
     writer.disconnect();
     writer = connect();
   });
-  tally.slowestMs = Math.max(tally.slowestMs, Math.round(performance.now() - startMs));
+  totals.slowestMs = Math.max(totals.slowestMs, Math.round(performance.now() - startMs));
   await pause(10);
 }
