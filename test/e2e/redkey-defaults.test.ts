@@ -5,7 +5,13 @@ import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey/keys.ts";
-import { conditionOf, installForRedkeys, RedkeyFixture, redkeyIn, withRedkey } from "../support/redkey/redkeys.ts";
+import {
+  conditionOf,
+  installForRedkeys,
+  RedkeyFixture,
+  redkeyIn,
+  withRedkey,
+} from "../support/redkey/redkey-fixture.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const standalone = { mode: "standalone", primaries: 1 };

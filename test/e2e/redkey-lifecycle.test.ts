@@ -4,7 +4,7 @@ import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf } from "../support/cluster/cluster.ts";
 import { deletePods, killable, whileOperatorIsDown } from "../support/redkey/faults.ts";
-import { withRedkey } from "../support/redkey/redkeys.ts";
+import { withRedkey } from "../support/redkey/redkey-fixture.ts";
 import { createUpstreamCluster, createUpstreamRobin } from "../support/redkey/upstream.ts";
 
 /** So that every failover is Keelson's doing, however slow the machine is. */

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { serverImages } from "../../tools/image/redis.ts";
 import { until } from "../../tools/wait.ts";
 import { cli, cluster, eventsOf } from "../support/cluster/cluster.ts";
-import { withRedkey } from "../support/redkey/redkeys.ts";
+import { withRedkey } from "../support/redkey/redkey-fixture.ts";
 
 describe.concurrent("a Redkey", () => {
   test.beforeEach(({ skip }) => skip(cluster.withoutWorkloads !== undefined, cluster.withoutWorkloads));

@@ -4,7 +4,7 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
 import { operatorPods, whileOperatorIsDown } from "../../support/redkey/faults.ts";
-import { explainFailure, installForRedkeys, RedkeyFixture, writerLabel } from "../../support/redkey/redkeys.ts";
+import { explainFailure, installForRedkeys, RedkeyFixture, writerLabel } from "../../support/redkey/redkey-fixture.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const specs = {

@@ -4,7 +4,7 @@ import { until } from "../../../tools/wait.ts";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { cordon, drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
-import { installForRedkeys, redkeyIn } from "../../support/redkey/redkeys.ts";
+import { installForRedkeys, redkeyIn } from "../../support/redkey/redkey-fixture.ts";
 
 const namespace = await newNamespace({ onTestFinished: afterAll });
 beforeAll(() => installForRedkeys(namespace));

@@ -13,7 +13,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
 import type { RandomInt } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";
-import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
 import { mutatedNamespace } from "./mutated-namespaces.ts";
 
 export interface Workload {

@@ -11,7 +11,7 @@ import {
   signalServer,
   whileOperatorIsDown,
 } from "../../support/redkey/faults.ts";
-import { shapes, withRedkey } from "../../support/redkey/redkeys.ts";
+import { shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
 
 const idOf = (redkey, ordinal) => redkey.cli(ordinal, "cluster", "myid");
 

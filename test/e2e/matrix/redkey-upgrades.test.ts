@@ -6,7 +6,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
-import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
+import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
 import { beginUpstreamUpgrade, createUpstreamCluster, createUpstreamRobin } from "../../support/redkey/upstream.ts";
 
 const uidsOf = async (redkey) => (await redkey.pods()).map(({ metadata }) => metadata.uid);

@@ -22,7 +22,7 @@ import { installChart, sharedPostgres } from "../../support/cluster/installed.ts
 import { startPrometheus } from "../../support/cluster/prometheus.ts";
 import { App } from "../../support/migrations/app.ts";
 import { clusterIssuerCrd } from "../../support/patches/issuers.ts";
-import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
 
 const file = { onTestFinished: afterAll };
 const restricted = { "pod-security.kubernetes.io/enforce": "restricted" };

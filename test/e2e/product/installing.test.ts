@@ -10,7 +10,7 @@ import { installFiles, namespace as system } from "../../../tools/release/render
 import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installChart } from "../../support/cluster/installed.ts";
-import { RedkeyFixture } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
 
 const doctor = async (namespace) => JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout);
 const answeringWebhookCount = (namespace) =>

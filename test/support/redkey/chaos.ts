@@ -8,7 +8,7 @@ import { admin, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
 import { type RandomInt, seededRandom } from "../common/seeded-random.ts";
 import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./faults.ts";
-import type { RedkeyFixture } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkey-fixture.ts";
 
 export type Counts = Record<string, number>;
 

@@ -4,7 +4,7 @@ import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, unique } from "../cluster/cluster.ts";
-import type { RedkeyFixture } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkey-fixture.ts";
 
 /** Starts the operator again whenever it dies, with none of the kubelet's back-off. */
 const supervisor = `

@@ -1,6 +1,6 @@
 /** A known set of keys, to be counted after whatever befalls a Redkey. */
 import assert from "node:assert/strict";
-import type { RedkeyFixture } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkey-fixture.ts";
 
 export const keyCount = 1000;
 const names = Array.from({ length: keyCount }, (_, index) => `key-${index}`);

@@ -6,7 +6,7 @@ import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { writerImageName } from "../../../tools/image/redis.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kind } from "../cluster/cluster.ts";
-import type { RedkeyFixture } from "./redkeys.ts";
+import type { RedkeyFixture } from "./redkey-fixture.ts";
 
 const robin = admin.with({ fieldManager: "robin" });
 const prefix = "redkey.inditex.dev";

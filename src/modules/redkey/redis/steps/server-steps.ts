@@ -4,8 +4,8 @@ import type { PodRef } from "../../topology/model/types.ts";
 import { fieldsInInfo } from "../protocol/info.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 import { textOf } from "../protocol/replies.ts";
-import { addPassword, setMasterauth, setRequirepass } from "./auth.ts";
 import type { ConfigPairs } from "./config-set.ts";
+import { addPassword, setMasterauth, setRequirepass } from "./passwords.ts";
 
 export type ServerStep = { readonly pod: PodRef } & (
   | { readonly do: "configure"; readonly pairs: ConfigPairs }

@@ -7,7 +7,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { upstream, upstreamPath } from "../../support/cluster/upstream.ts";
 import { killable, signalServer } from "../../support/redkey/faults.ts";
-import { RedkeyFixture, shapes, withRedkey } from "../../support/redkey/redkeys.ts";
+import { RedkeyFixture, shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
 
 const children = "sts,svc,cm,secret,pdb,rkc";
 
