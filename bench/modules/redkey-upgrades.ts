@@ -49,7 +49,7 @@ export async function upgrades({ signal }: Settings): Promise<void> {
         const [before, startMs] = [await redkey.readBack(), performance.now()];
         await redkey.change({ upgradeStrategy: strategy, version: `${runs.length}` });
         const seconds = (performance.now() - startMs) / 1000;
-        const { acknowledged, errors, slowestMs, lost } = await redkey.readBack({ forgets: true });
+        const { acknowledged, errors, slowestMs, lost } = await redkey.readBack({ forgetLost: true });
         const writes = acknowledged - before.acknowledged;
         runs.push({ strategy, seconds, writes, errors: errors - before.errors, slowestMs, lost });
       }
