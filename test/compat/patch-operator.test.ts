@@ -9,7 +9,7 @@ import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster/
 import { installRights } from "../support/cluster/release.ts";
 import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/common/processes.ts";
-import { readWrite } from "../support/patches/patches.ts";
+import { readWrite } from "../support/patches/fixture.ts";
 
 const namespace = "test-patch-operator";
 const Namespace = kind("v1", "Namespace");

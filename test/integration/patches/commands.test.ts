@@ -7,7 +7,7 @@ import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/patches.ts";
+import { PatchBench, patchType } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);
 const documents = (text) =>

@@ -6,7 +6,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType, readWrite } from "../../support/patches/patches.ts";
+import { PatchBench, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
 const release = await installRights(afterAll);

@@ -10,7 +10,7 @@ import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/iss
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/patches.ts";
+import { PatchBench, patchType } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
 const lookupRules = [

@@ -9,7 +9,7 @@ import { until } from "../../../tools/wait.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../../support/cluster/cluster.ts";
 import type { Fault, Seen } from "../../support/cluster/fault-proxy.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, readWrite } from "../../support/patches/patches.ts";
+import { PatchBench, readWrite } from "../../support/patches/fixture.ts";
 import { follow, newClient, newInformers, newProxy } from "../../support/runtime/runtime.ts";
 
 const release = await installRights(afterAll, { accountPolicy: "Deny" });

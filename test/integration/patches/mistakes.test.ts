@@ -3,7 +3,7 @@ import { parseAllDocuments } from "yaml";
 import { ConfigMap, Deployment, Secret } from "../../../src/kube/objects/kinds.ts";
 import { admin, cli, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType, readWrite } from "../../support/patches/patches.ts";
+import { PatchBench, patchType, readWrite } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);
 const newBench = (t, options?) => PatchBench.create(t, release, options);

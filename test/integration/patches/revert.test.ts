@@ -11,7 +11,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf, grant, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { everyday, PatchBench, patchType, readWrite } from "../../support/patches/patches.ts";
+import { everyday, PatchBench, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
 const release = await installRights(afterAll);

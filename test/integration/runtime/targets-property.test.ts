@@ -6,7 +6,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
-import { PatchBench } from "../../support/patches/patches.ts";
+import { PatchBench } from "../../support/patches/fixture.ts";
 import { allVerbs, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, patches: { enabled: true } });

@@ -5,7 +5,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/patches.ts";
+import { PatchBench, patchType } from "../../support/patches/fixture.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const modules = { patches: { enabled: true }, pipelines: { enabled: true } };

@@ -7,7 +7,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
 import { startOperator } from "../../support/common/processes.ts";
-import { everyday, PatchBench, patchType, readWrite } from "../../support/patches/patches.ts";
+import { everyday, PatchBench, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { metricValue } from "../../support/runtime/runtime.ts";
 
 const release = await installRights(afterAll, { accountPolicy: "Deny" });
