@@ -20,8 +20,8 @@ for (const name of ["test", "deployer"]) await admin.create(ServiceAccount, { me
 const defaultAccountIn = (where) =>
   until("an account", () => admin.get(ServiceAccount, { namespace: where, name: "default" }));
 const account = await defaultAccountIn(namespace);
-const rights = ["serviceaccounts", "namespaces"].map((resource) => ({ group: "", resource, verbs: readWrite }));
-await grant(undefined, "default", rights, namespace);
+const rules = ["serviceaccounts", "namespaces"].map((resource) => ({ group: "", resource, verbs: readWrite }));
+await grant(undefined, "default", rules, namespace);
 
 // Nothing routes Service addresses here, so the configuration calls the same path on loopback.
 const [configuration, [port]] = [await read("test/inject-webhook.yaml"), await freePorts(1)];

@@ -46,7 +46,7 @@ export function chartRbacSource(): string {
     redkey: rules([...redkey.requiredRights, ...eventRules]),
     redkeyNodes: rules(redkey.nodeRights),
     revertRecords: rules(recordRules),
-    injectLookups: rules(patches.injectRights),
+    injectLookups: rules(patches.injectRules),
   };
   return `# Written by \`npm run generate\`.\n${stringify(tables, { aliasDuplicateObjects: false })}`;
 }

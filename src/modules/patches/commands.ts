@@ -10,7 +10,7 @@ import type { RenderResult } from "./preview/render.ts";
 import { patchHealth } from "./status/health.ts";
 
 export { patchKind } from "./api/crd.ts";
-export { injectRights } from "./api/rbac.ts";
+export { injectRules as injectRights } from "./api/rbac.ts";
 
 export const healthSources: readonly HealthSource[] = [healthSource(Patch, patchHealth)];
 

@@ -7,7 +7,7 @@ import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../../tools/places.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/fixture.ts";
+import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);
 const documents = (text) =>
@@ -25,15 +25,15 @@ const configMap = { apiVersion: "v1", kind: "ConfigMap" };
 
 describe.concurrent("keelson patch diff", () => {
   test("it shows what the controller then writes, and changes nothing", async (t) => {
-    const bench = await PatchBench.create(t, release);
-    const before = await bench.put("c", { changed: "old", removed: "old", kept: "old" });
+    const fixture = await PatchFixture.create(t, release);
+    const before = await fixture.put("c", { changed: "old", removed: "old", kept: "old" });
     const entries = {
-      a: bench.entry("c", "data: {changed: new, removed: null}"),
-      b: bench.entry("c", "[{op: copy, from: /data/changed, path: /data/copy.txt}]", { patchType: patchType.json }),
-      c: bench.entry("c", 'data: {lines: "one\\ntwo\\n"}', { patchType: patchType.apply }),
+      a: fixture.entry("c", "data: {changed: new, removed: null}"),
+      b: fixture.entry("c", "[{op: copy, from: /data/changed, path: /data/copy.txt}]", { patchType: patchType.json }),
+      c: fixture.entry("c", 'data: {lines: "one\\ntwo\\n"}', { patchType: patchType.apply }),
     };
-    const diff = (...args) => cli(["patch", "diff", ...args], asInput(bench.manifest("p", entries)));
-    const heading = (entry) => `ConfigMap ${bench.namespace}/c (Patch ${bench.namespace}/p, entry ${entry})`;
+    const diff = (...args) => cli(["patch", "diff", ...args], asInput(fixture.manifest("p", entries)));
+    const heading = (entry) => `ConfigMap ${fixture.namespace}/c (Patch ${fixture.namespace}/p, entry ${entry})`;
 
     expect(await diff("-f", "-")).toEqual({
       code: 1,
@@ -54,37 +54,37 @@ describe.concurrent("keelson patch diff", () => {
     });
     expect(await admin.get(ConfigMap, before.metadata)).toEqual(before);
 
-    await bench.apply("p", entries);
-    await bench.reaches("p", "InSync");
-    expect(await bench.data("c")).toEqual({ changed: "new", kept: "old", "copy.txt": "new", lines: "one\ntwo\n" });
+    await fixture.apply("p", entries);
+    await fixture.waitForReason("p", "InSync");
+    expect(await fixture.data("c")).toEqual({ changed: "new", kept: "old", "copy.txt": "new", lines: "one\ntwo\n" });
     expect(await diff("-f", "-")).toEqual({ code: 0, stdout: "", stderr: "" });
-    expect(await diff("p", "-n", bench.namespace)).toEqual({ code: 0, stdout: "", stderr: "" });
+    expect(await diff("p", "-n", fixture.namespace)).toEqual({ code: 0, stdout: "", stderr: "" });
   });
 
   test("it shows what an edit would revert, and leaves the record alone", async (t) => {
-    const bench = await PatchBench.create(t, release);
-    await bench.put("c", { a: "original", b: "original" });
+    const fixture = await PatchFixture.create(t, release);
+    await fixture.put("c", { a: "original", b: "original" });
     const revert = { deletionPolicy: "Revert" };
-    const patch = await bench.apply("p", { e: bench.entry("c", "data: {a: ours, b: ours}") }, revert);
-    await bench.reaches("p", "InSync");
-    const records = await bench.records(patch);
+    const patch = await fixture.apply("p", { e: fixture.entry("c", "data: {a: ours, b: ours}") }, revert);
+    await fixture.waitForReason("p", "InSync");
+    const records = await fixture.records(patch);
 
-    const edited = asInput(bench.manifest("p", { e: bench.entry("c", "data: {a: ours}") }, revert));
+    const edited = asInput(fixture.manifest("p", { e: fixture.entry("c", "data: {a: ours}") }, revert));
     const { code, stdout } = await cli(["patch", "diff", "-f", "-", "--show-secrets"], edited);
 
     expect([code, stdout]).toEqual([1, expect.stringMatching(/revert\)\n- data.b: ours\n\+ data.b: original\n$/)]);
-    expect([await bench.records(patch), await bench.data("c")]).toEqual([records, { a: "ours", b: "ours" }]);
+    expect([await fixture.records(patch), await fixture.data("c")]).toEqual([records, { a: "ours", b: "ours" }]);
   });
 
   test("what comes from a Secret is hidden unless asked for, in changes and in errors", async (t) => {
-    const bench = await PatchBench.create(t, release);
-    await Promise.all([bench.put("c"), bench.putSecret("s", { k: "zq7marker" })]);
-    const value = `{{ (lookup "v1" "Secret" "${bench.namespace}" "s").data.k | b64dec }}`;
+    const fixture = await PatchFixture.create(t, release);
+    await Promise.all([fixture.put("c"), fixture.putSecret("s", { k: "zq7marker" })]);
+    const value = `{{ (lookup "v1" "Secret" "${fixture.namespace}" "s").data.k | b64dec }}`;
     const input = asInput(
-      bench.manifest("p", {
-        copy: bench.entry("c", `data: {k: ${value}, ${value}: x}`),
-        invalid: bench.entry("c", `metadata: {labels: {k: not ${value} }}`),
-        secret: { targetObjectRef: bench.ref("Secret", "s"), patchTemplate: "stringData: {other: plain}" },
+      fixture.manifest("p", {
+        copy: fixture.entry("c", `data: {k: ${value}, ${value}: x}`),
+        invalid: fixture.entry("c", `metadata: {labels: {k: not ${value} }}`),
+        secret: { targetObjectRef: fixture.ref("Secret", "s"), patchTemplate: "stringData: {other: plain}" },
       }),
     );
 
@@ -102,25 +102,25 @@ describe.concurrent("keelson patch diff", () => {
     ]);
   });
 
-  test("it acts as the Patch's account, and each obstacle is exit 2 with its reason", async (t) => {
-    const bench = await PatchBench.create(t, release, {
-      rights: [{ group: "", resource: "configmaps", verbs: ["get"] }],
+  test("it acts as the Patch's account, and each failure is exit 2 with its reason", async (t) => {
+    const fixture = await PatchFixture.create(t, release, {
+      rules: [{ group: "", resource: "configmaps", verbs: ["get"] }],
     });
-    await bench.put("c");
+    await fixture.put("c");
     for (const [entry, more, message] of [
-      [bench.entry("c", "data: {k: v}"), {}, "patcher is not allowed to patch configmaps"],
-      [bench.entry("none", "{}"), {}, "TargetNotFound"],
-      [bench.entry(undefined, "{}"), {}, "not allowed to list configmaps"],
-      [bench.entry("c", "{{"), {}, "InvalidSpec: entry e: patchTemplate: line 1"],
-      [bench.entry("c", "{}"), { serviceAccountRef: { name: "nobody" } }, "ServiceAccountNotFound"],
+      [fixture.entry("c", "data: {k: v}"), {}, "patcher is not allowed to patch configmaps"],
+      [fixture.entry("none", "{}"), {}, "TargetNotFound"],
+      [fixture.entry(undefined, "{}"), {}, "not allowed to list configmaps"],
+      [fixture.entry("c", "{{"), {}, "InvalidSpec: entry e: patchTemplate: line 1"],
+      [fixture.entry("c", "{}"), { serviceAccountRef: { name: "nobody" } }, "ServiceAccountNotFound"],
       [
-        bench.entry("c", "{}"),
+        fixture.entry("c", "{}"),
         { deletionPolicy: "revert" },
         "standard input:1: Patch p: .spec.deletionPolicy must be one of Retain, Revert",
       ],
-      [bench.entry("c", "{}", { patchtype: "x" }), {}, ".spec.patches.e.patchtype is not a known field"],
+      [fixture.entry("c", "{}", { patchtype: "x" }), {}, ".spec.patches.e.patchtype is not a known field"],
     ]) {
-      const result = await cli(["patch", "diff", "-f", "-"], asInput(bench.manifest("p", { e: entry }, more)));
+      const result = await cli(["patch", "diff", "-f", "-"], asInput(fixture.manifest("p", { e: entry }, more)));
       expect(result).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
     }
   });
@@ -191,7 +191,7 @@ describe.concurrent("the offline commands", () => {
     );
   });
 
-  test("rbac says what it had to guess, and drops a right that a wider one covers", async () => {
+  test("rbac says what it had to guess, and drops a rule that a wider one covers", async () => {
     const patchTemplate = '{{ lookup "v1" "ConfigMap" "a" "x" }}{{ lookup "v1" (index . 0).kind "" "" }}';
     const input = asInput(
       patchOf({

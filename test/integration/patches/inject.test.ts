@@ -10,7 +10,7 @@ import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/iss
 import { until } from "../../../tools/wait.ts";
 import { admin, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/fixture.ts";
+import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
 const lookupRules = [
@@ -37,7 +37,7 @@ async function setUp(t, { needsClientCertificate = false, ...options } = {}) {
   const leaf = await issueLeaf(authority, { hosts: ["127.0.0.1"] }, validity);
   for (const [name, text] of Object.entries({ "tls.crt": leaf.cert, "tls.key": leaf.key, "ca.crt": authority.cert }))
     await writeFile(join(path, name), text);
-  const bench = await PatchBench.create(t, release, {
+  const fixture = await PatchFixture.create(t, release, {
     lookupAccount: { namespace: release.namespace, name: "keelson-lookup" },
     webhooks: {
       address: { host: "127.0.0.1", port: 0 },
@@ -47,8 +47,8 @@ async function setUp(t, { needsClientCertificate = false, ...options } = {}) {
     },
     ...options,
   });
-  const { namespace } = bench;
-  const url = `https://127.0.0.1:${bench.operator.port("webhook")}/inject`;
+  const { namespace } = fixture;
+  const url = `https://127.0.0.1:${fixture.operator.port("webhook")}/inject`;
   const annotated = (template, type?, more = {}) => ({
     metadata: {
       namespace,
@@ -80,7 +80,7 @@ async function setUp(t, { needsClientCertificate = false, ...options } = {}) {
     t.onTestFinished(() => admin.delete(MutatingWebhookConfiguration, metadata));
     await until("the webhook", async () => (await dryRun(annotated("data: {k: v}"))).data);
   }
-  return { bench, namespace, annotated, post, dryRun, authority, validity };
+  return { fixture, namespace, annotated, post, dryRun, authority, validity };
 }
 
 describe.concurrent("/inject", () => {
@@ -173,10 +173,10 @@ describe.concurrent("/inject", () => {
       await expect(dryRun(object)).rejects.toMatchObject({ code: 400, message: expect.stringMatching(message) });
   });
 
-  test("an update is patched again, unless the patch would never settle", async (t) => {
-    const { bench, annotated, post } = await setUp(t);
+  test("an update is patched again, unless the patch would never converge", async (t) => {
+    const { fixture, annotated, post } = await setUp(t);
     await admin.create(ConfigMap, annotated("data: {copy: '{{ .data.k }}'}", undefined, { data: { k: "one" } }));
-    expect((await bench.edit("c", { data: { k: "two" } })).data).toEqual({ k: "two", copy: "two" });
+    expect((await fixture.edit("c", { data: { k: "two" } })).data).toEqual({ k: "two", copy: "two" });
 
     const object = (...args) => ({ apiVersion: "v1", kind: "ConfigMap", ...annotated(...args) });
     expect(await post({ operation: "UPDATE", object: object("data: {id: {{ uuidv4 }} }") })).toEqual({
@@ -188,12 +188,12 @@ describe.concurrent("/inject", () => {
     expect(await post({ operation: "UPDATE", object: removal })).toMatchObject({ allowed: true });
   });
 
-  test("a lookup needs both the requester's right and the lookup account's", async (t) => {
-    const { bench, namespace, annotated, dryRun } = await setUp(t);
+  test("a lookup needs permission for both the requester and the lookup account", async (t) => {
+    const { fixture, namespace, annotated, dryRun } = await setUp(t);
     await Promise.all([
-      bench.put("open", { k: "public" }),
-      bench.put("closed", { k: "private" }),
-      bench.putSecret("s", { k: "x" }),
+      fixture.put("open", { k: "public" }),
+      fixture.put("closed", { k: "private" }),
+      fixture.putSecret("s", { k: "x" }),
     ]);
     await grant(namespace, "author", [
       { group: "", resource: "configmaps", verbs: ["create"] },
@@ -218,8 +218,8 @@ describe.concurrent("/inject", () => {
   });
 
   test("a review posted in another's name reads nothing outside the lookup rules, and controllers read nothing", async (t) => {
-    const { bench, namespace, annotated, post } = await setUp(t);
-    await Promise.all([bench.put("s", { k: "public" }), bench.putSecret("s", { k: "private" })]);
+    const { fixture, namespace, annotated, post } = await setUp(t);
+    await Promise.all([fixture.put("s", { k: "public" }), fixture.putSecret("s", { k: "private" })]);
     const looking = (kind, username) =>
       post({
         namespace,
@@ -249,7 +249,7 @@ describe.concurrent("/inject", () => {
         code: 403,
         message: expect.stringContaining("lookups are refused"),
       });
-    expect(new Set(bench.proxy.seen.map(({ as }) => as))).toEqual(new Set([undefined, own[2]]));
+    expect(new Set(fixture.proxy.seen.map(({ as }) => as))).toEqual(new Set([undefined, own[2]]));
   });
 
   test("with no lookup account there are no lookups", async (t) => {
@@ -258,16 +258,16 @@ describe.concurrent("/inject", () => {
   });
 
   test("a lookup that hangs is a denial, not a timeout", async (t) => {
-    const { bench, annotated, post } = await setUp(t);
-    bench.proxy.rule = ({ path }) => (path.endsWith("/namespaces/default") ? { delayMs: 20_000 } : undefined);
+    const { fixture, annotated, post } = await setUp(t);
+    fixture.proxy.rule = ({ path }) => (path.endsWith("/namespaces/default") ? { delayMs: 20_000 } : undefined);
     const object = { apiVersion: "v1", kind: "ConfigMap", ...annotated('{{ lookup "v1" "Namespace" "" "default" }}') };
     const { status } = await post({ object, userInfo: { username: "root", groups: ["system:masters"] } });
     expect(status).toEqual({ code: 400, message: expect.stringContaining("no result within") });
   });
 
   test("a review may take as long as its configuration's timeoutSeconds allows", async (t) => {
-    const { bench, namespace, annotated, dryRun } = await setUp(t);
-    bench.proxy.rule = ({ path }) => (path.endsWith("/secrets/s") ? { delayMs: 8000 } : undefined);
+    const { fixture, namespace, annotated, dryRun } = await setUp(t);
+    fixture.proxy.rule = ({ path }) => (path.endsWith("/secrets/s") ? { delayMs: 8000 } : undefined);
 
     await expect(dryRun(annotated(`{{ lookup "v1" "Secret" "${namespace}" "s" }}`))).rejects.toMatchObject({
       code: 403,
@@ -276,13 +276,13 @@ describe.concurrent("/inject", () => {
   });
 
   test("with the webhook down, only annotated objects are held up", async (t) => {
-    const { bench, annotated, dryRun } = await setUp(t);
-    await bench.operator.stop();
+    const { fixture, annotated, dryRun } = await setUp(t);
+    await fixture.operator.stop();
 
     await expect(dryRun(annotated("{}"))).rejects.toThrow("failed calling webhook");
-    await bench.put("plain", { k: "v" });
-    await bench.put("otherwise-annotated", { k: "v" }, { annotations: { note: "x" } });
-    expect(await bench.data("plain")).toEqual({ k: "v" });
+    await fixture.put("plain", { k: "v" });
+    await fixture.put("otherwise-annotated", { k: "v" }, { annotations: { note: "x" } });
+    expect(await fixture.data("plain")).toEqual({ k: "v" });
   });
 
   test("with a client authority, only callers with a certificate that it signed are admitted", async (t) => {

@@ -3,10 +3,10 @@ import { parseAllDocuments } from "yaml";
 import { ConfigMap, Deployment, Secret } from "../../../src/kube/objects/kinds.ts";
 import { admin, cli, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType, readWrite } from "../../support/patches/fixture.ts";
+import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);
-const newBench = (t, options?) => PatchBench.create(t, release, options);
+const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const asInput = (...objects) => objects.map((object) => JSON.stringify(object)).join("\n---\n");
 const command = (name, ...objects) => cli(["patch", name, "-f", "-"], asInput(...objects));
 const documents = (text) => parseAllDocuments(text).map((document) => document.toJS());
@@ -22,20 +22,20 @@ const apply = { patchType: patchType.apply };
 
 describe.concurrent("a value from a Secret", () => {
   test("goes to another namespace only if the entry names it, or says *", async (t) => {
-    const bench = await newBench(t, { rights: [] });
-    const [{ namespace }, other, name] = [bench, await newNamespace(t), unique("db")];
-    const rights = ["configmaps", "secrets", "namespaces"].map((resource) => ({
+    const fixture = await newFixture(t, { rules: [] });
+    const [{ namespace }, other, name] = [fixture, await newNamespace(t), unique("db")];
+    const rules = ["configmaps", "secrets", "namespaces"].map((resource) => ({
       group: "",
       resource,
       verbs: readWrite,
     }));
-    await grant(undefined, "patcher", rights, namespace);
-    await bench.putSecret("master", { k: "prod" });
+    await grant(undefined, "patcher", rules, namespace);
+    await fixture.putSecret("master", { k: "prod" });
     await admin.create(Secret, { metadata: { namespace: other, name: "master" }, data: { k: btoa("own") } });
     for (const where of [namespace, other])
       await admin.create(ConfigMap, { metadata: { namespace: where, name, labels: { [name]: "y" } } });
     await admin.patch(kind("v1", "Namespace"), { name: other }, "merge", { metadata: { labels: { [name]: "y" } } });
-    const master = { ...bench.ref("Secret", "master"), fieldPath: ".data.k" };
+    const master = { ...fixture.ref("Secret", "master"), fieldPath: ".data.k" };
     const lookup = `(lookup "v1" "Secret" "${namespace}" "master")`;
     const labelSelector = { matchLabels: { [name]: "y" } };
     const entries = Object.fromEntries(
@@ -44,7 +44,7 @@ describe.concurrent("a value from a Secret", () => {
         selector: [{ labelSelector }, "index . 1", master],
         lookup: [{ name }, `${lookup}.data.k`],
         list: [{ name }, `(first (lookup "v1" "Secret" "${namespace}" "").items).data.k`],
-        naming: [{ name }, "(index . 1).kind", bench.ref("ConfigMap", `{{ if ${lookup} }}${name}{{ end }}`)],
+        naming: [{ name }, "(index . 1).kind", fixture.ref("ConfigMap", `{{ if ${lookup} }}${name}{{ end }}`)],
         unnamed: [{ kind: "Namespace", labelSelector }, "index . 1", master],
         cluster: [{ kind: "Namespace", name: other }, "index . 1", master],
         named: [{ name, namespace: other }, "index . 1", master],
@@ -61,9 +61,9 @@ describe.concurrent("a value from a Secret", () => {
     );
     const refused = ["list", "lookup", "naming", "selector", "source", "unnamed"];
 
-    const { stderr } = await command("diff", bench.manifest("p", entries));
-    await bench.apply("p", entries);
-    const now = await bench.reaches("p", "InvalidSpec", ({ summary }) =>
+    const { stderr } = await command("diff", fixture.manifest("p", entries));
+    await fixture.apply("p", entries);
+    const now = await fixture.waitForReason("p", "InvalidSpec", ({ summary }) =>
       Object.entries(summary).every(
         ([key, { matched }]) => matched === (["unnamed", "cluster", "named"].includes(key) ? 1 : 2),
       ),
@@ -79,7 +79,7 @@ describe.concurrent("a value from a Secret", () => {
     expect([...stderr.matchAll(/entry (\w+),/g)].map(([, key]) => key).sort()).toEqual(refused);
   });
 
-  test("is treated alike by render, and rbac gives the account default no right to it", async () => {
+  test("is treated alike by render, and rbac gives the account default no access to it", async () => {
     const entry = (namespace) => ({
       targetObjectRef: { apiVersion: "v1", kind: "ConfigMap", name: "c", namespace },
       patchTemplate: 'data: {k: {{ (lookup "v1" "Secret" "a" "s").data.k }} }',
@@ -104,80 +104,80 @@ describe.concurrent("a value from a Secret", () => {
 
 describe.concurrent("a template's output", () => {
   test("deletes only by a null that is written out", async (t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const metadata = { annotations: { a: "kept" }, labels: { l: "kept" }, finalizers: ["test.keelson.dev/kept"] };
-    await bench.put("c", { k: "kept", word: "null", tilde: "x", spelt: "x" }, metadata);
+    await fixture.put("c", { k: "kept", word: "null", tilde: "x", spelt: "x" }, metadata);
     const nothing = "{{ if false }}x: x{{ end }}";
     const merge = { patchType: patchType.merge };
-    await bench.apply("p", {
-      block: bench.entry("c", `metadata:\n  annotations:\n    ${nothing}\ndata: {added: x}`),
-      flow: bench.entry("c", `{metadata: {labels: ${nothing} }, data: {k}}`, merge),
-      item: bench.entry("c", `metadata:\n  finalizers:\n  - ${nothing}`, merge),
-      applied: bench.entry("c", `metadata:\n  labels:\n    ${nothing}`, apply),
-      operation: bench.entry("c", `[{op: replace, path: /metadata/annotations, value: ${nothing} }]`, {
+    await fixture.apply("p", {
+      block: fixture.entry("c", `metadata:\n  annotations:\n    ${nothing}\ndata: {added: x}`),
+      flow: fixture.entry("c", `{metadata: {labels: ${nothing} }, data: {k}}`, merge),
+      item: fixture.entry("c", `metadata:\n  finalizers:\n  - ${nothing}`, merge),
+      applied: fixture.entry("c", `metadata:\n  labels:\n    ${nothing}`, apply),
+      operation: fixture.entry("c", `[{op: replace, path: /metadata/annotations, value: ${nothing} }]`, {
         patchType: patchType.json,
       }),
-      copy: bench.entry("c", "[{op: copy, from: /metadata/lables, path: /metadata/annotations}]", {
+      copy: fixture.entry("c", "[{op: copy, from: /metadata/lables, path: /metadata/annotations}]", {
         patchType: patchType.json,
       }),
-      toYaml: bench.entry("c", "metadata:\n  annotations: {{ toYaml (index . 0).absent | nindent 4 }}"),
-      word: bench.entry("c", "data: {k: {{ (index . 0).data.word }} }"),
-      written: bench.entry("c", "data: {tilde: ~, spelt: null}"),
+      toYaml: fixture.entry("c", "metadata:\n  annotations: {{ toYaml (index . 0).absent | nindent 4 }}"),
+      word: fixture.entry("c", "data: {k: {{ (index . 0).data.word }} }"),
+      written: fixture.entry("c", "data: {tilde: ~, spelt: null}"),
     });
-    const now = await bench.reaches("p", "RenderFailed", ({ summary }) => summary.written.inSync === 1);
+    const now = await fixture.waitForReason("p", "RenderFailed", ({ summary }) => summary.written.inSync === 1);
 
-    const after = await admin.get(ConfigMap, { namespace: bench.namespace, name: "c" });
+    const after = await admin.get(ConfigMap, { namespace: fixture.namespace, name: "c" });
     expect(after.metadata).toMatchObject(metadata);
     expect(after.data).toEqual({ k: "kept", word: "null", added: "x" });
     expect(Object.keys(now.patchStatuses).sort()).toEqual(["copy", "operation", "toYaml", "word"]);
-    await bench.delete("p");
-    await bench.edit("c", { metadata: { finalizers: null } });
+    await fixture.delete("p");
+    await fixture.edit("c", { metadata: { finalizers: null } });
   });
 
   test("with a missing value in it fails its target, and nothing is written", async (t) => {
-    const bench = await newBench(t);
-    await bench.put("c", { k: "kept" });
+    const fixture = await newFixture(t);
+    await fixture.put("c", { k: "kept" });
     const pipes = { plain: "", quote: "| quote", printf: '| printf "%s"', encoded: "| toString | b64enc" };
     const entries = Object.entries(pipes).map(([name, pipe]) => [
       name,
-      bench.entry("c", `data:\n  other: x\n  k: {{ (index . 0).data.typo ${pipe} }}`),
+      fixture.entry("c", `data:\n  other: x\n  k: {{ (index . 0).data.typo ${pipe} }}`),
     ]);
-    await bench.apply("p", Object.fromEntries(entries));
+    await fixture.apply("p", Object.fromEntries(entries));
 
-    const now = await bench.reaches("p", "RenderFailed", ({ summary }) => summary.plain.failed === 1);
+    const now = await fixture.waitForReason("p", "RenderFailed", ({ summary }) => summary.plain.failed === 1);
     expect(Object.values(messagesOf(now))).toEqual(entries.map(() => expect.stringMatching(/line 3.*<no value>/)));
-    expect(bench.requests("c")).toEqual([]);
+    expect(fixture.requests("c")).toEqual([]);
   });
 
-  test("that is too large fails with its cause, and its neighbours are served", async (t) => {
-    const bench = await newBench(t);
-    await bench.put("c");
+  test("that is too large fails with its cause, and other targets are still patched", async (t) => {
+    const fixture = await newFixture(t);
+    await fixture.put("c");
     const copies = "{{ range until 18 }}{op: copy, from: /x, path: /x/-},{{ end }}";
-    await bench.apply("big", {
-      list: bench.entry("c", 'x: [{{ repeat 200000 "{}," }}]'),
-      aliases: bench.entry("c", 'x: [&a [{{ repeat 9000 "{}," }}]{{ repeat 50 ", *a" }}]'),
-      copies: bench.entry("c", `[{op: add, path: /x, value: [{}]}, ${copies}]`, { patchType: patchType.json }),
+    await fixture.apply("big", {
+      list: fixture.entry("c", 'x: [{{ repeat 200000 "{}," }}]'),
+      aliases: fixture.entry("c", 'x: [&a [{{ repeat 9000 "{}," }}]{{ repeat 50 ", *a" }}]'),
+      copies: fixture.entry("c", `[{op: add, path: /x, value: [{}]}, ${copies}]`, { patchType: patchType.json }),
     });
     const keys = Object.fromEntries(Array.from({ length: 6000 }, (_, index) => [`k${index}`, ""]));
-    await bench.put("large", keys);
-    await bench.apply("p", { e: bench.entry("large", "data: {k: {{ repeat 500000 `x` }} }") });
+    await fixture.put("large", keys);
+    await fixture.apply("p", { e: fixture.entry("large", "data: {k: {{ repeat 500000 `x` }} }") });
 
-    await bench.reaches("p", "InSync");
-    expect(Object.keys(await bench.data("large"))).toHaveLength(6001);
-    const now = await bench.reaches("big", "RenderFailed");
+    await fixture.waitForReason("p", "InSync");
+    expect(Object.keys(await fixture.data("large"))).toHaveLength(6001);
+    const now = await fixture.waitForReason("big", "RenderFailed");
     expect(Object.values(messagesOf(now))).toEqual(Array(3).fill(expect.stringMatching(/more than [\d,]+ values/)));
   });
 });
 
 describe.concurrent("a write that the server would not keep", () => {
   test.for(["strategic", "merge", "json", "apply"])("%s: it is reported, also after a restart", async (type, t) => {
-    const bench = await newBench(t);
+    const fixture = await newFixture(t);
     const template = { metadata: { labels: { a: "b" } }, spec: { containers: [{ name: "web", image: "web:1" }] } };
     const spec = { replicas: 0, selector: { matchLabels: { a: "b" } }, template };
-    await admin.create(Deployment, { metadata: { namespace: bench.namespace, name: "web" }, spec });
+    await admin.create(Deployment, { metadata: { namespace: fixture.namespace, name: "web" }, spec });
     const resources = { requests: { cpu: 0.5 } };
     const entry = (fields) => ({
-      targetObjectRef: bench.ref("Deployment", "web", "apps/v1"),
+      targetObjectRef: fixture.ref("Deployment", "web", "apps/v1"),
       patchType: patchType[type],
       patchTemplate: JSON.stringify(
         type === "json"
@@ -197,14 +197,15 @@ describe.concurrent("a write that the server would not keep", () => {
       misspelt: expect.stringMatching(/^PatchRejected: .*spec\.replcas/),
       status: expect.stringMatching(/^PatchRejected: .*status\.collisionCount/),
     };
-    await bench.apply("p", entries);
-    const reported = () => bench.reaches("p", "PatchRejected", ({ summary }) => summary.normalised.inSync === 1);
+    await fixture.apply("p", entries);
+    const reported = () =>
+      fixture.waitForReason("p", "PatchRejected", ({ summary }) => summary.normalised.inSync === 1);
     expect(messagesOf(await reported())).toEqual(expected);
 
-    await bench.restart();
-    await bench.settled();
+    await fixture.restart();
+    await fixture.waitForIdle();
     expect(messagesOf(await reported())).toEqual(expected);
-    expect(await command("diff", bench.manifest("p", entries))).toMatchObject({
+    expect(await command("diff", fixture.manifest("p", entries))).toMatchObject({
       code: 2,
       stderr: expect.stringMatching(/spec\.replcas.*status\.collisionCount/s),
     });
@@ -212,26 +213,29 @@ describe.concurrent("a write that the server would not keep", () => {
 });
 
 describe.concurrent("an apply through stringData", () => {
-  test.for(["this version", "an earlier version"])("removes a withdrawn key that %s wrote", async (writer, t) => {
-    const bench = await newBench(t);
-    const metadata = { namespace: bench.namespace, name: "s" };
-    await bench.putSecret("s", { theirs: "x" });
-    if (writer !== "this version") {
-      const earlier = admin.with({ fieldManager: `keelson-patch/${bench.namespace}/p/e` });
-      await earlier.apply(Secret, { metadata, stringData: { a: "x", b: "x" } });
-    }
-    const keysAfter = async (lines) => {
-      const patchTemplate = `stringData:\n${lines}`;
-      await bench.apply("p", { e: { targetObjectRef: bench.ref("Secret", "s"), patchTemplate, ...apply } });
-      await bench.reaches("p", "InSync");
-      return Object.keys((await admin.get(Secret, metadata)).data);
-    };
+  test.for(["this version", "an earlier version"])(
+    "removes a key that %s wrote and the patch no longer names",
+    async (writer, t) => {
+      const fixture = await newFixture(t);
+      const metadata = { namespace: fixture.namespace, name: "s" };
+      await fixture.putSecret("s", { theirs: "x" });
+      if (writer !== "this version") {
+        const earlier = admin.with({ fieldManager: `keelson-patch/${fixture.namespace}/p/e` });
+        await earlier.apply(Secret, { metadata, stringData: { a: "x", b: "x" } });
+      }
+      const keysAfter = async (lines) => {
+        const patchTemplate = `stringData:\n${lines}`;
+        await fixture.apply("p", { e: { targetObjectRef: fixture.ref("Secret", "s"), patchTemplate, ...apply } });
+        await fixture.waitForReason("p", "InSync");
+        return Object.keys((await admin.get(Secret, metadata)).data);
+      };
 
-    expect(await keysAfter("  a: x\n  b: x")).toEqual(["a", "b", "theirs"]);
-    expect(bench.requests("s")).toHaveLength(writer === "this version" ? 1 : 0);
-    expect(await keysAfter("  a: x")).toEqual(["a", "theirs"]);
-    expect(await keysAfter("")).toEqual(["theirs"]);
-  });
+      expect(await keysAfter("  a: x\n  b: x")).toEqual(["a", "b", "theirs"]);
+      expect(fixture.requests("s")).toHaveLength(writer === "this version" ? 1 : 0);
+      expect(await keysAfter("  a: x")).toEqual(["a", "theirs"]);
+      expect(await keysAfter("")).toEqual(["theirs"]);
+    },
+  );
 });
 
 describe.concurrent("previews", () => {
@@ -261,21 +265,21 @@ describe.concurrent("previews", () => {
   });
 
   test("diff shows a revert that would be skipped", async (t) => {
-    const bench = await newBench(t);
-    await bench.put("c", { a: "original", b: "original" });
+    const fixture = await newFixture(t);
+    await fixture.put("c", { a: "original", b: "original" });
     const revert = { deletionPolicy: "Revert" };
-    await bench.apply("p", { e: bench.entry("c", "data: {a: ours, b: ours}") }, revert);
-    await bench.reaches("p", "InSync");
-    await bench.operator.stop();
-    await bench.edit("c", { data: { b: "theirs" } });
+    await fixture.apply("p", { e: fixture.entry("c", "data: {a: ours, b: ours}") }, revert);
+    await fixture.waitForReason("p", "InSync");
+    await fixture.operator.stop();
+    await fixture.edit("c", { data: { b: "theirs" } });
 
     const { code, stdout } = await command(
       "diff",
-      bench.manifest("p", { e: bench.entry("c", "data: {a: ours}") }, revert),
+      fixture.manifest("p", { e: fixture.entry("c", "data: {a: ours}") }, revert),
     );
     expect([code, stdout]).toEqual([0, expect.stringMatching(/revert skipped\)\n.*data\.b/)]);
 
-    await bench.delete("p");
-    expect((await cli(["patch", "diff", "p", "-n", bench.namespace])).stdout).toMatch(/revert\)\n- data\./);
+    await fixture.delete("p");
+    expect((await cli(["patch", "diff", "p", "-n", fixture.namespace])).stdout).toMatch(/revert\)\n- data\./);
   });
 });

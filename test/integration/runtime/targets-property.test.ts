@@ -6,17 +6,17 @@ import { until } from "../../../tools/wait.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { installRights } from "../../support/cluster/release.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
-import { PatchBench } from "../../support/patches/fixture.ts";
+import { PatchFixture } from "../../support/patches/fixture.ts";
 import { allVerbs, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, patches: { enabled: true } });
-const rights = [
+const rules = [
   { group: "", resource: "configmaps", verbs: allVerbs },
   { group: "apps", resource: "deployments", verbs: allVerbs },
 ];
 const someone = admin.with({ fieldManager: "someone" });
 
-/** Each writer has keys of its own, since two that want different values of one field would only fight. */
+/** Each writer has keys of its own, since two that want different values of one field would only overwrite each other. */
 const valuesOf = (prefix) =>
   fc.dictionary(
     fc.constantFrom(...["1", "2", "3"].map((digit) => prefix + digit)),
@@ -52,10 +52,10 @@ const runs = fc.sample(fc.array(fc.tuple(step, fc.boolean()), { minLength: 12, m
 test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
   "nothing that Keelson did not write is lost, and retracting everything restores the start: run $run",
   async ({ steps }, t) => {
-    const patching = await PatchBench.create(t, release, { rights });
+    const patching = await PatchFixture.create(t, release, { rules });
     const { namespace } = patching;
     const pipelines = await OperatorFixture.create(t, release, { namespace });
-    const account = await pipelines.account("a", rights);
+    const account = await pipelines.account("a", rules);
     const start = { A1: "found", A2: "found", B1: "found", B2: "found", theirs: "0" };
     const expected = { shared: { ...start }, adopted: { ...start }, taken: { ...start } };
     for (const [name, data] of Object.entries(expected))
@@ -105,7 +105,7 @@ test.concurrent.for(runs.map((steps, run) => ({ run, steps })))(
         account,
       );
     };
-    const deletePatch = () => patching.delete("p").then(() => patching.gone("p"));
+    const deletePatch = () => patching.delete("p").then(() => patching.waitForDeletion("p"));
     const perform = async (one) => {
       if (one.do === "source")
         await (one.data ? pipelines.put("source", "from", one.data) : pipelines.remove("source"));

@@ -5,7 +5,7 @@ import { until } from "../../../tools/wait.ts";
 import { admin, cli, kind } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { installRights } from "../../support/cluster/release.ts";
-import { PatchBench, patchType } from "../../support/patches/fixture.ts";
+import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const modules = { patches: { enabled: true }, pipelines: { enabled: true } };
@@ -62,7 +62,7 @@ async function snapshotOf(...reads) {
 
 describe.concurrent("a Patch", () => {
   test("under a stamp is in sync after one write, and reverts only what it wrote", async (t) => {
-    const bench = await PatchBench.create(t, release);
+    const bench = await PatchFixture.create(t, release);
     for (const name of ["a", "b"]) await bench.put(name, { v: "old" });
     const party = await startThirdParty(t, bench.namespace, [relabel, stamp]);
     const entries = {
@@ -72,16 +72,16 @@ describe.concurrent("a Patch", () => {
 
     const patch = await bench.apply("p", entries, reverting);
 
-    await bench.reaches("p", "InSync");
+    await bench.waitForReason("p", "InSync");
     expect(party.writes.toSorted()).toEqual(["UPDATE ConfigMap/a", "UPDATE ConfigMap/b"]);
     for (const { data } of await bench.records(patch))
       expect(atob(data["record.json"])).not.toMatch(/audit|managed-by/);
     await bench.delete("p");
-    for (const name of ["a", "b"]) await bench.has(name, "v", "old");
+    for (const name of ["a", "b"]) await bench.waitForData(name, "v", "old");
   });
 
   test("whose value a webhook rewrites is in sync with the value that is stored", async (t) => {
-    const bench = await PatchBench.create(t, release);
+    const bench = await PatchFixture.create(t, release);
     for (const name of ["a", "b"]) await bench.put(name, { v: "old" });
     await startThirdParty(t, bench.namespace, [shout, stamp]);
 
@@ -89,13 +89,13 @@ describe.concurrent("a Patch", () => {
     await bench.apply("b", { e: bench.entry("b", "data: {v: lower}", { patchType: patchType.apply }) });
 
     for (const name of ["a", "b"]) {
-      await bench.reaches(name, "InSync");
+      await bench.waitForReason(name, "InSync");
       expect(await bench.data(name)).toEqual({ v: "LOWER" });
     }
   });
 
   test("whose status is refused is stuck in keelson status, with the policy's words, until that ends", async (t) => {
-    const bench = await PatchBench.create(t, release);
+    const bench = await PatchFixture.create(t, release);
     await bench.put("a");
     const party = await startThirdParty(t, bench.namespace, [refuse("Patch", "frozen today")], ["patches/status"]);
     const shown = (state) =>
@@ -112,7 +112,7 @@ describe.concurrent("a Patch", () => {
   });
 
   test("follows a source and a lookup of a kind that has neither watches nor versions", async (t) => {
-    const bench = await PatchBench.create(t, release);
+    const bench = await PatchFixture.create(t, release);
     await bench.put("a");
     let health = "fine";
     bench.proxy.rule = ({ path, isWatch }) => {
@@ -125,18 +125,18 @@ describe.concurrent("a Patch", () => {
     const listed = '(index (lookup "v1" "ComponentStatus" "" "").items 0)';
     await bench.apply("p", { e: bench.entry("a", "data: {source: {{ (index . 1).health }} }", { sourceObjectRefs }) });
     await bench.apply("q", { e: bench.entry("a", `data: {lookup: {{ ${listed}.health }} }`) });
-    for (const name of ["p", "q"]) await bench.reaches(name, "InSync");
+    for (const name of ["p", "q"]) await bench.waitForReason(name, "InSync");
 
     health = "ill";
 
-    for (const key of ["source", "lookup"]) await bench.has("a", key, "ill");
+    for (const key of ["source", "lookup"]) await bench.waitForData("a", key, "ill");
   });
 
   test("gives back the first value though a record that it had removed has come back", async (t) => {
-    const bench = await PatchBench.create(t, release);
+    const bench = await PatchFixture.create(t, release);
     await bench.put("a", { v: "first" });
     const patch = await bench.apply("p", { e: bench.entry("a", "data: {v: patched}") }, reverting);
-    await bench.has("a", "v", "patched");
+    await bench.waitForData("a", "v", "patched");
     const restore = await snapshotOf(() => bench.records(patch));
     await bench.apply("p", { e: bench.entry("a", "{}") }, reverting);
     await until("the record to go", async () => (await bench.records(patch)).length === 0);
@@ -145,7 +145,7 @@ describe.concurrent("a Patch", () => {
     await bench.edit("a", { data: { v: "patched" } });
     await bench.delete("p");
 
-    await bench.gone("p");
+    await bench.waitForDeletion("p");
     expect(await bench.data("a")).toEqual({ v: "first" });
   });
 });
@@ -206,14 +206,14 @@ describe.concurrent("a pipeline", () => {
 describe.concurrent("a revert record", () => {
   test("that a quota refuses or a webhook spoils keeps its target from being written", async (t) => {
     const [patches, { bench, run }] = await Promise.all([
-      PatchBench.create(t, crowded),
+      PatchFixture.create(t, crowded),
       pipeline(t, "Patcher", [], crowded),
     ]);
     await patches.put("a", { v: "OLD" });
     const party = await startThirdParty(t, crowded.namespace, [], ["secrets"]);
     const lift = await forbidMore(crowded.namespace, "secrets");
     const bothSay = async (words) => {
-      await patches.reaches("p", "RevertBlocked", ({ conditions }) => words.test(conditions[0].message));
+      await patches.waitForReason("p", "RevertBlocked", ({ conditions }) => words.test(conditions[0].message));
       await bench.waitForReason("o", "ReconciliationFailed", words);
       expect([await patches.data("a"), (await bench.read("a-copy")).data]).toEqual([{ v: "OLD" }, { v: "OLD" }]);
     };

@@ -1,4 +1,4 @@
-/** The patches module in this process, under the chart's rights, behind a proxy that sees what it does. */
+/** The patches module in this process, with the chart's RBAC rules, behind a proxy that records its requests. */
 
 import { locateCluster } from "../../../src/kube/config/locate.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
@@ -15,7 +15,7 @@ import type { Release } from "../cluster/release.ts";
 import { newProxy, type Running, runModule } from "../runtime/runtime.ts";
 
 export const readWrite = ["get", "list", "watch", "patch"];
-export const everyday: readonly RbacRule[] = [
+export const defaultRules: readonly RbacRule[] = [
   { group: "", resource: "configmaps", verbs: readWrite },
   { group: "", resource: "secrets", verbs: readWrite },
   { group: "", resource: "services", verbs: readWrite },
@@ -29,27 +29,27 @@ export const patchType = {
   apply: "application/apply-patch+yaml",
 } as const;
 
-export interface BenchOptions extends Settings {
-  /** Of the account `patcher`, in the scenario's namespace. */
-  readonly rights?: readonly RbacRule[];
+export interface FixtureOptions extends Settings {
+  /** Granted to the account `patcher`, in the scenario's namespace. */
+  readonly rules?: readonly RbacRule[];
   readonly webhooks?: OperatorOptions["webhooks"];
 }
 
 /** One scenario's namespace, its account and its operator. */
-export class PatchBench {
+export class PatchFixture {
   readonly namespace: string;
   readonly proxy: FaultProxy;
   readonly release: Release;
   operator: Running | undefined;
-  /** Takes away what `patcher` was first given. */
+  /** Revokes the `rules` of the options. */
   revoke: () => Promise<void> = async () => undefined;
   readonly #scenario: Scenario;
-  readonly #options: BenchOptions;
+  readonly #options: FixtureOptions;
 
   private constructor(
     scenario: Scenario,
     release: Release,
-    options: BenchOptions,
+    options: FixtureOptions,
     namespace: string,
     proxy: FaultProxy,
   ) {
@@ -60,14 +60,14 @@ export class PatchBench {
     this.proxy = proxy;
   }
 
-  static async create(scenario: Scenario, release: Release, options: BenchOptions = {}): Promise<PatchBench> {
+  static async create(scenario: Scenario, release: Release, options: FixtureOptions = {}): Promise<PatchFixture> {
     const [namespace, proxy] = [await newNamespace(scenario), await newProxy(scenario)];
-    const bench = new PatchBench(scenario, release, options, namespace, proxy);
+    const fixture = new PatchFixture(scenario, release, options, namespace, proxy);
     await admin.create(ServiceAccount, { metadata: { namespace, name: "patcher" } });
-    const { rights = everyday } = options;
-    if (rights.length > 0) bench.revoke = await grant(namespace, "patcher", rights);
-    await bench.start();
-    return bench;
+    const { rules = defaultRules } = options;
+    if (rules.length > 0) fixture.revoke = await grant(namespace, "patcher", rules);
+    await fixture.start();
+    return fixture;
   }
 
   kubeconfig(): Promise<string> {
@@ -119,7 +119,7 @@ export class PatchBench {
     await admin.delete(Patch, { namespace: this.namespace, name });
   }
 
-  async gone(name: string): Promise<void> {
+  async waitForDeletion(name: string): Promise<void> {
     await until(`Patch ${name} to go`, async () => {
       const patch = await this.get(name);
       if (patch !== undefined) throw new Error(this.#explain(patch.status));
@@ -128,7 +128,7 @@ export class PatchBench {
   }
 
   /** Waits for the status of the current spec to give this reason and to satisfy `holds`. */
-  reaches(
+  waitForReason(
     name: string,
     reason: string,
     holds: (status: PatchStatus) => boolean = () => true,
@@ -162,7 +162,7 @@ export class PatchBench {
     return (await admin.get(ConfigMap, { namespace: this.namespace, name }))?.data;
   }
 
-  async has(name: string, key: string, value: string | undefined): Promise<void> {
+  async waitForData(name: string, key: string, value: string | undefined): Promise<void> {
     await until(`${name} to have ${key}: ${value}`, async () => (await this.data(name))?.[key] === value, {
       everyMs: 30,
     });
@@ -173,22 +173,22 @@ export class PatchBench {
     return admin.list(Secret, { namespace: this.release.namespace, labelSelector });
   }
 
-  /** Its requests about the object of this name. */
+  /** The operator's requests for the object of this name. */
   requests(name: string, method = "PATCH"): Seen[] {
     return this.proxy.seen.filter(
       (seen) => seen.method === method && seen.path.endsWith(`/${name}`) && !seen.query.has("dryRun"),
     );
   }
 
-  /** Its patches that the server took. Another client can see a write before the proxy has the answer to it. */
-  async landed(name: string): Promise<Seen[]> {
+  /** The operator's patches that the server accepted. Another client can see a write before the proxy has the answer to it. */
+  async acceptedWrites(name: string): Promise<Seen[]> {
     const sent = this.requests(name);
     await until("the answers", () => sent.every(({ open, status }) => status !== undefined || !open));
     return sent.filter(({ status }) => status === 200);
   }
 
-  /** Resolves once the operator has dealt with all that came before: a later Patch has been carried out and reported. */
-  async settled(): Promise<void> {
+  /** Resolves once the operator has handled all earlier events, as shown by the status of a Patch created now. */
+  async waitForIdle(): Promise<void> {
     const name = unique("marker");
     await this.apply(name, { marker: this.entry(name, "{}") });
     await until("a later Patch's status", async () => (await this.get(name))?.status);

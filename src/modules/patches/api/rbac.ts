@@ -10,6 +10,6 @@ export const rbacRules: readonly RbacRule[] = [
 ];
 
 /** For lookups in `/inject`. */
-export const injectRights: readonly RbacRule[] = [
+export const injectRules: readonly RbacRule[] = [
   { group: "authorization.k8s.io", resource: "subjectaccessreviews", verbs: ["create"] },
 ];

@@ -1,11 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzing } from "../../../../../test/support/common/fuzzing.ts";
-import { deepFreeze, parseJson, stringifyJson } from "../../../../formats/json.ts";
+import { deepFreeze, stringifyJson } from "../../../../formats/json.ts";
 import { builtInSchema } from "../../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../../formats/patch/field-changes.ts";
-import { parseRecordContent, recordName } from "../../../../runtime/targets/revert-records.ts";
-import { SecretPatchRecords } from "../../act/revert/record-store.ts";
+import { parseRecordContent } from "../../../../runtime/targets/revert-records.ts";
 import { recordSchema } from "../../api/revert-record.ts";
 import { undo, withWrite } from "./changed-fields.ts";
 import { releaseFields } from "./release-fields.ts";
@@ -124,22 +123,6 @@ test("a list that its owner has rewritten goes back to the owner's, once we have
   expect(undo(running("serve", "--port", "-v"), appended).object).toEqual(running("serve", "--port"));
   const repaired = recorded(first, [running("drift"), running("serve", "-v")]);
   expect(undo(running("serve", "-v"), repaired).object).toEqual(running("serve"));
-});
-
-test("a record's name is fixed", () => {
-  expect(recordName("patch-uid", { uid: "target-uid", target: { apiVersion: "v1" } })).toBe(
-    "keelson-revert-5e4a323d4ecef42200a6829ae8f3b27b",
-  );
-});
-
-test("a value that is too deep to be read back is not recorded", async () => {
-  const value = parseJson(`${"[".repeat(501)}${"]".repeat(501)}`);
-  const field = { path: ["a"], original: { value }, written: {} };
-  const head = { target: { apiVersion: "v1", kind: "A", name: "a" } };
-
-  await expect(new SecretPatchRecords({}, "n", { metadata: {} }).save(head, [field])).rejects.toThrow(
-    "500 levels deep",
-  );
 });
 
 test("a write that reorders a list is undone item by item, though someone has added to the list since", () => {
