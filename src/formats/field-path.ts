@@ -15,7 +15,7 @@ export function valueAt(root: Json | undefined, path: Path): Json | undefined {
 }
 
 export function childAt(parent: Json | undefined, step: Step): Json | undefined {
-  if (isOrder(step)) return Array.isArray(parent) ? placesOf(parent, step).map(({ name }) => name) : undefined;
+  if (isOrder(step)) return Array.isArray(parent) ? positionsOf(parent, step).map(({ name }) => name) : undefined;
   if (typeof step !== "string") return Array.isArray(parent) ? parent[indexOf(parent, step)] : undefined;
   return isJsonObject(parent) && Object.hasOwn(parent, step) ? parent[step] : undefined;
 }
@@ -24,7 +24,7 @@ export function isOrder(step: Step): step is OrderStep {
   return typeof step === "object" && "order" in step;
 }
 
-function placesOf(list: readonly Json[], { order }: OrderStep): { name: string; index: number }[] {
+function positionsOf(list: readonly Json[], { order }: OrderStep): { name: string; index: number }[] {
   return order
     .map((step) => ({ name: describePath([step]), index: indexOf(list, step) }))
     .filter(({ index }) => index >= 0)
@@ -33,7 +33,7 @@ function placesOf(list: readonly Json[], { order }: OrderStep): { name: string; 
 
 /** The step's items change places among themselves, and no other item moves. */
 function reordered(list: readonly Json[], step: OrderStep, names: readonly Json[]): Json[] {
-  const places = placesOf(list, step);
+  const places = positionsOf(list, step);
   const sorted = places.toSorted((left, right) => names.indexOf(left.name) - names.indexOf(right.name));
   const moved = new Map(places.map(({ index }, at) => [index, list[sorted[at]?.index ?? index]]));
   return list.map((item, index) => moved.get(index) ?? item);

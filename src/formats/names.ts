@@ -1,3 +1,4 @@
+/** The rules that Kubernetes has for names and labels. */
 import { hashText } from "./hash.ts";
 
 const dnsLabel = /^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?$/;

@@ -1,3 +1,4 @@
+/** Kubernetes quantities, such as `500m` and `1.5Gi`. */
 /** The value is `sign` × 0.`digits` × 10^`magnitude`, and `digits` neither starts nor ends with a zero. */
 interface Decimal {
   readonly sign: number;

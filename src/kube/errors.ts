@@ -1,6 +1,6 @@
 import { isJsonObject, type Json } from "../formats/json.ts";
 
-/** The API server answered, and the answer was no. */
+/** The API server answered with an error status. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly code: number;
@@ -11,15 +11,17 @@ export class ApiError extends Error {
   /** `status` is a `metav1.Status`, or whatever else a proxy sent in its place. */
   constructor(action: string, code: number, status: Json) {
     const { message, reason, details } = isJsonObject(status) ? status : { message: status, reason: "", details: null };
-    super(`${action}: ${typeof message === "string" && message !== "" ? unquoted(message) : `HTTP ${code}`}`);
+    super(
+      `${action}: ${typeof message === "string" && message !== "" ? withoutWebhookMessage(message) : `HTTP ${code}`}`,
+    );
     this.code = code;
     this.reason = typeof reason === "string" ? reason : "";
     this.causes = isJsonObject(details) && Array.isArray(details.causes) ? details.causes : [];
   }
 }
 
-/** A conversion webhook's own words could quote an object. Why it could not be reached is safe to say. */
-function unquoted(message: string): string {
+/** A conversion webhook's message could quote an object, so it is removed. A connection error is kept. */
+function withoutWebhookMessage(message: string): string {
   return message.replace(/(conversion webhook for .*? failed): (?!Post ").*/s, "$1; its log says why");
 }
 
@@ -39,7 +41,7 @@ export class TooLargeError extends Error {
   override readonly name = "TooLargeError";
 }
 
-/** A kind cannot be read just now. `reason` is fit for a condition. */
+/** A kind cannot be read just now. `reason` can be used as the reason of a condition. */
 export class UnavailableError extends Error {
   override readonly name = "UnavailableError";
   readonly reason: "KindNotFound" | "Forbidden" | "ApiUnavailable";

@@ -13,7 +13,7 @@ import { type Bytes, decodeUtf8, encodeUtf8, toBuffer } from "./core/bytes.ts";
 import { TemplateData } from "./core/data.ts";
 import { Failure, TemplateError } from "./core/errors.ts";
 import { fromJson, fromJsonObject } from "./core/values.ts";
-import { enter } from "./execution/execute.ts";
+import { runTemplate } from "./execution/execute.ts";
 import type { Lookup, Render } from "./execution/frame.ts";
 import { MissingValues } from "./execution/missing-values.ts";
 import { runTask } from "./execution/tasks.ts";
@@ -67,7 +67,7 @@ export interface Rendered {
 // Whether a text parses must not depend on how busy the machine is.
 const parsingLimits: Limits = { ...defaultLimits, computeMs: Number.POSITIVE_INFINITY };
 
-/** Throws `TemplateError`. `volatile` admits the functions of the clock and of chance, such as `now` and `uuidv4`. */
+/** Throws `TemplateError`. `volatile` allows the functions that read the clock or are random, such as `now` and `uuidv4`. */
 export function parseTemplate(text: string, options: { readonly volatile?: boolean } = {}): Template {
   const parseText = (source: Bytes, budget: Budget): Tree =>
     parse(source, (name) => refuseFunction(name, options.volatile ?? false), budget);
@@ -78,7 +78,7 @@ export function parseTemplate(text: string, options: { readonly volatile?: boole
       render: (dot, renderOptions = {}) => renderTree(tree, parseText, dot, renderOptions),
     };
   } catch (error) {
-    throw published(error);
+    throw toPublicError(error);
   }
 }
 
@@ -102,20 +102,20 @@ async function renderTree(
     rootFields: options.rootFields && fromJsonObject(options.rootFields),
     output: new Writer(budget),
     missing: options.refusesMissing ? new MissingValues(budget) : undefined,
-    traces: new Map(),
+    missingMarks: new Map(),
     printedNullWord: false,
   };
   const frame = { render, definitions: [tree.definitions], depth: 0, writer: render.output };
   try {
-    await runTask(enter(frame, tree.body, render.root ?? undefined), budget, options.signal);
+    await runTask(runTemplate(frame, tree.body, render.root ?? undefined), budget, options.signal);
   } catch (error) {
-    throw published(error);
+    throw toPublicError(error);
   }
   const output = render.output.finish();
   return { text: decodeUtf8(output), bytes: toBuffer(output), printedNullWord: render.printedNullWord };
 }
 
-function published(error: unknown): unknown {
+function toPublicError(error: unknown): unknown {
   return error instanceof Failure ? new TemplateError(error) : error;
 }
 

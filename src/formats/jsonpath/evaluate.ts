@@ -1,3 +1,4 @@
+/** Evaluates a parsed JSONPath as kubectl does. */
 import { isJsonObject, type Json } from "../json.ts";
 import { JsonPathError } from "./errors.ts";
 import { type Scalar, scalarOf } from "./literal.ts";
@@ -26,15 +27,15 @@ function follow(steps: readonly Step[], start: Json[], budget: Budget): Json[] {
   return steps.reduce((values, step) => advance(step, values, budget), start);
 }
 
-function spend(budget: Budget, visits: number, { offset }: Step): void {
+function countVisits(budget: Budget, visits: number, { offset }: Step): void {
   budget.visits -= visits;
   if (budget.visits < 0) throw new JsonPathError(offset, `the path visits more than ${maxVisits} values`);
 }
 
 function advance(step: Step, values: Json[], budget: Budget): Json[] {
-  spend(budget, values.length + 1, step);
-  const paidFor = (found: readonly Json[]): readonly Json[] => {
-    spend(budget, found.length, step);
+  countVisits(budget, values.length + 1, step);
+  const counted = (found: readonly Json[]): readonly Json[] => {
+    countVisits(budget, found.length, step);
     return found;
   };
   switch (step.take) {
@@ -44,11 +45,11 @@ function advance(step: Step, values: Json[], budget: Budget): Json[] {
         return child === undefined ? [] : [child];
       });
     case "children":
-      return values.flatMap((value) => paidFor(childrenOf(value)));
+      return values.flatMap((value) => counted(childrenOf(value)));
     case "descendants":
-      return descendants(values, paidFor);
+      return descendants(values, counted);
     case "union":
-      return step.branches.flatMap((branch) => paidFor(follow(branch, values, budget)));
+      return step.branches.flatMap((branch) => counted(follow(branch, values, budget)));
     case "slice": {
       const found: (readonly Json[])[] = [];
       for (const value of values) {
@@ -56,14 +57,14 @@ function advance(step: Step, values: Json[], budget: Budget): Json[] {
         const items = sliceOf(listAt(value, step), step);
         // kubectl stops at the first list that yields nothing.
         if (items.length === 0) break;
-        found.push(paidFor(items).filter((_, index) => index % step.stride === 0));
+        found.push(counted(items).filter((_, index) => index % step.stride === 0));
       }
       return found.flat();
     }
     case "having":
-      return values.flatMap((value) => paidFor(listAt(value, step)).filter((item) => has(item, step.operand, budget)));
+      return values.flatMap((value) => counted(listAt(value, step)).filter((item) => has(item, step.operand, budget)));
     case "where":
-      return values.flatMap((value) => paidFor(listAt(value, step)).filter((item) => passes(item, step, budget)));
+      return values.flatMap((value) => counted(listAt(value, step)).filter((item) => passes(item, step, budget)));
   }
 }
 
@@ -78,11 +79,11 @@ function childrenOf(value: Json): readonly Json[] {
 }
 
 /** Every value that has children, parents first. Keeps its own stack, so depth is no danger. */
-function descendants(values: readonly Json[], paidFor: (found: readonly Json[]) => readonly Json[]): Json[] {
+function descendants(values: readonly Json[], counted: (found: readonly Json[]) => readonly Json[]): Json[] {
   const found: Json[] = [];
   const pending = values.toReversed();
   for (let value = pending.pop(); value !== undefined; value = pending.pop()) {
-    const children = typeof value === "string" ? [] : paidFor(childrenOf(value));
+    const children = typeof value === "string" ? [] : counted(childrenOf(value));
     if (children.length > 0 || (typeof value === "string" && value !== "")) found.push(value);
     for (const child of children.toReversed()) pending.push(child);
   }
@@ -130,7 +131,7 @@ function passes(item: Json, step: Step & { take: "where" }, budget: Budget): boo
     throw new JsonPathError(step.offset, "only two strings, two integers, two fractions or two booleans compare");
   }
   if (typeof left === "string" && typeof right === "string") {
-    spend(budget, (left.length + right.length) >> 8, step);
+    countVisits(budget, (left.length + right.length) >> 8, step);
     return holds(step.operator, Buffer.compare(Buffer.from(left), Buffer.from(right)));
   }
   if (typeof left === "boolean" && step.operator !== "==" && step.operator !== "!=") {

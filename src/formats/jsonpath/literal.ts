@@ -1,3 +1,4 @@
+/** The strings, numbers and booleans that a JSONPath filter compares. */
 import type { Json } from "../json.ts";
 import { JsonPathError } from "./errors.ts";
 

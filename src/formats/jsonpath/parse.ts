@@ -1,3 +1,4 @@
+/** Parses kubectl's JSONPath into steps. */
 import { JsonPathError } from "./errors.ts";
 import { closingQuote, parseLiteral, type Scalar } from "./literal.ts";
 

@@ -1,3 +1,4 @@
+/** Computes the JSON Patch or the merge patch between two objects. */
 import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, ownValue, sameJson } from "../json.ts";
 import { checkDepth } from "./errors.ts";
 import { escapeKey, maxOperations } from "./json-patch-operations.ts";

@@ -11,7 +11,7 @@ export interface FieldNames {
 
 export const metadataType = "meta.v1.ObjectMeta";
 
-/** From the OpenAPI schema of a kind, and the schemas that it refers to. The result keeps no hold on either. */
+/** From the OpenAPI schema of a kind, and the schemas that it refers to. The result refers to neither, so both can be freed. */
 export function fieldNamesOf(schema: Json | undefined, root: string, named: JsonObject = {}): FieldNames {
   const types = new Map<string, Record<string, string>>();
   const typeOf = (node: Json | undefined, name: string): string => {

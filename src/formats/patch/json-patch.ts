@@ -16,7 +16,7 @@ export function applyJsonPatch(object: Json, patch: Json, onCopy?: (value: Json,
   let copiedBytes = 0;
   for (const operation of operations) {
     const { label, path } = operation;
-    const at = (pointer: Pointer): Place => locate(draft, pointer, label) ?? absent(label, pointer === path);
+    const at = (pointer: Pointer): Slot => locate(draft, pointer, label) ?? absent(label, pointer === path);
     switch (operation.op) {
       case "add":
         insert(at(path), clone(operation.value), label);
@@ -55,15 +55,15 @@ export function applyJsonPatch(object: Json, patch: Json, onCopy?: (value: Json,
 
 /** True for a well-formed patch made only of `remove`s, at least one, whose paths are all already absent. */
 export function removesOnlyAbsentPaths(object: Json, patch: Json): boolean {
-  const satisfied = ({ op, path, label }: Operation): boolean => {
+  const isAbsentRemove = ({ op, path, label }: Operation): boolean => {
     // Without its leading slash a path names something other than its author meant, which is always absent.
     if (op !== "remove" || !path.text.startsWith("/")) return false;
-    const place = locate(object, path, label);
-    return place === undefined || read(place) === undefined;
+    const slot = locate(object, path, label);
+    return slot === undefined || read(slot) === undefined;
   };
   try {
     const operations = parseOperations(patch);
-    return operations.length > 0 && operations.every(satisfied);
+    return operations.length > 0 && operations.every(isAbsentRemove);
   } catch (error) {
     if (error instanceof PatchError) return false;
     throw error;
@@ -71,19 +71,19 @@ export function removesOnlyAbsentPaths(object: Json, patch: Json): boolean {
 }
 
 /** A position in a map or a list, which may be vacant. */
-type Place =
+type Slot =
   { readonly map: Record<string, Json>; readonly key: string } | { readonly list: Json[]; readonly index: number };
 
 /** `undefined` if the map or list that would hold the value is not there. */
-function locate(root: Json, { keys }: Pointer, label: string): Place | undefined {
-  let place: Place | undefined;
+function locate(root: Json, { keys }: Pointer, label: string): Slot | undefined {
+  let slot: Slot | undefined;
   for (const key of keys) {
-    const parent: Json | undefined = place === undefined ? root : read(place);
-    if (isJsonObject(parent)) place = { map: parent as Record<string, Json>, key };
-    else if (isList(parent)) place = { list: parent as Json[], index: parseIndex(key, parent.length, label) };
+    const parent: Json | undefined = slot === undefined ? root : read(slot);
+    if (isJsonObject(parent)) slot = { map: parent as Record<string, Json>, key };
+    else if (isList(parent)) slot = { list: parent as Json[], index: parseIndex(key, parent.length, label) };
     else return undefined;
   }
-  return place;
+  return slot;
 }
 
 function parseIndex(key: string, length: number, label: string): number {
@@ -92,42 +92,42 @@ function parseIndex(key: string, length: number, label: string): number {
   throw new PatchError("conflict", `${label}: a list is indexed by number, not by name`);
 }
 
-function read(place: Place): Json | undefined {
-  return "map" in place ? ownValue(place.map, place.key) : place.list.at(place.index);
+function read(slot: Slot): Json | undefined {
+  return "map" in slot ? ownValue(slot.map, slot.key) : slot.list.at(slot.index);
 }
 
-function readOrNull(place: Place): Json | undefined {
-  return "map" in place ? (read(place) ?? null) : read(place);
+function readOrNull(slot: Slot): Json | undefined {
+  return "map" in slot ? (read(slot) ?? null) : read(slot);
 }
 
-function insert(place: Place, value: Json, label: string): void {
-  if ("map" in place) {
-    Object.defineProperty(place.map, place.key, { value, enumerable: true, writable: true, configurable: true });
+function insert(slot: Slot, value: Json, label: string): void {
+  if ("map" in slot) {
+    Object.defineProperty(slot.map, slot.key, { value, enumerable: true, writable: true, configurable: true });
     return;
   }
   // Negative indexes count in the list as it will be, so -1 appends.
-  const index = place.index < 0 ? place.index + place.list.length + 1 : place.index;
-  if (index < 0 || index > place.list.length) absent(label, true);
-  place.list.splice(index, 0, value);
+  const index = slot.index < 0 ? slot.index + slot.list.length + 1 : slot.index;
+  if (index < 0 || index > slot.list.length) absent(label, true);
+  slot.list.splice(index, 0, value);
 }
 
-function overwrite(place: Place, value: Json, label: string): void {
-  if ("map" in place) insert(place, value, label);
-  else if (read(place) === undefined) absent(label, true);
-  else place.list.splice(place.index, 1, value);
+function overwrite(slot: Slot, value: Json, label: string): void {
+  if ("map" in slot) insert(slot, value, label);
+  else if (read(slot) === undefined) absent(label, true);
+  else slot.list.splice(slot.index, 1, value);
 }
 
-function take(place: Place, label: string, isPath: boolean): Json {
-  const value = read(place);
+function take(slot: Slot, label: string, isPath: boolean): Json {
+  const value = read(slot);
   if (value === undefined) absent(label, isPath);
-  if ("map" in place) delete place.map[place.key];
-  else place.list.splice(place.index, 1);
+  if ("map" in slot) delete slot.map[slot.key];
+  else slot.list.splice(slot.index, 1);
   return value;
 }
 
 function check(root: Json, { path, label }: Operation, expected: Json): void {
-  const place = locate(root, path, label);
-  const actual = path.keys.length === 0 ? root : place && readOrNull(place);
+  const slot = locate(root, path, label);
+  const actual = path.keys.length === 0 ? root : slot && readOrNull(slot);
   // "Not set yet" is true of a path with no parent, so calling that test false would skip the patch for ever.
   if (actual === undefined && expected === null) absent(label, true);
   if (actual !== undefined) checkDepth(actual, "the result");

@@ -4,29 +4,29 @@ import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, mapAt, ma
 export type Strategy = "merge" | "retainKeys" | "replace";
 
 /** What a schema says about merging one node. A list shares its rule with its items. */
-export interface Rule {
+export interface MergeRule {
   readonly strategies?: readonly Strategy[];
   readonly keys?: readonly string[];
   readonly keyDefaults?: JsonObject;
-  readonly fields?: Readonly<Record<string, Rule>>;
+  readonly fields?: Readonly<Record<string, MergeRule>>;
   /** For every value of a map with free keys. */
-  readonly values?: Rule;
+  readonly values?: MergeRule;
   /** The named rule that holds `fields` and `values` instead. */
   readonly type?: string;
 }
 
-export type NamedRules = Readonly<Record<string, Rule>>;
+export type NamedRules = Readonly<Record<string, MergeRule>>;
 
-const objectMeta: Rule = {
+const objectMeta: MergeRule = {
   fields: { finalizers: { strategies: ["merge"] }, ownerReferences: { strategies: ["merge"], keys: ["uid"] } },
 };
 
 /** The rule for a custom resource, from its structural schema. Nodes that merge in the default way are left out. */
-export function customRule(schema: Json | undefined): Rule {
+export function customRule(schema: Json | undefined): MergeRule {
   return withObjectMeta(structuralRule(schema, 0));
 }
 
-function structuralRule(schema: Json | undefined, depth: number): Rule | undefined {
+function structuralRule(schema: Json | undefined, depth: number): MergeRule | undefined {
   if (!isJsonObject(schema) || depth > maxDepth) return undefined;
   const item = isJsonObject(schema.items) ? schema.items : schema;
   const inner = childRules(item, (child) => structuralRule(child, depth + 1));
@@ -37,7 +37,7 @@ function structuralRule(schema: Json | undefined, depth: number): Rule | undefin
   return { ...children, strategies: ["merge"], keys, keyDefaults: Object.fromEntries(defaults) };
 }
 
-function withObjectMeta(rule: Rule | undefined): Rule {
+function withObjectMeta(rule: MergeRule | undefined): MergeRule {
   return { ...rule, fields: { ...rule?.fields, metadata: objectMeta } };
 }
 
@@ -47,8 +47,8 @@ function withObjectMeta(rule: Rule | undefined): Rule {
  */
 export function builtInRules(schemas: JsonObject, roots: readonly string[]): NamedRules {
   const reached = new Set(roots);
-  let rules = new Map<string, Rule>();
-  const ruleOf = (schema: Json | undefined, depth: number): Rule | undefined => {
+  let rules = new Map<string, MergeRule>();
+  const ruleOf = (schema: Json | undefined, depth: number): MergeRule | undefined => {
     if (!isJsonObject(schema) || depth > maxDepth) return undefined;
     const item = isJsonObject(schema.items) ? schema.items : schema;
     const type = referenceOf(item);
@@ -60,7 +60,7 @@ export function builtInRules(schemas: JsonObject, roots: readonly string[]): Nam
   // A type matters if one that it uses does, and types are recursive, so this repeats until no more are found.
   for (let known = -1; known < rules.size; ) {
     known = rules.size;
-    const next = new Map<string, Rule>();
+    const next = new Map<string, MergeRule>();
     for (const name of reached) {
       const rule = ruleOf(ownValue(schemas, name), 0);
       if (rule !== undefined) next.set(name, rule);
@@ -76,7 +76,7 @@ function referenceOf(schema: JsonObject): string | undefined {
   return reference?.split("/").at(-1);
 }
 
-function patchTags(schema: JsonObject): Rule {
+function patchTags(schema: JsonObject): MergeRule {
   const { "x-kubernetes-patch-strategy": listed, "x-kubernetes-patch-merge-key": key } = schema;
   const strategies = (typeof listed === "string" ? listed.split(",") : []).filter(
     (name) => name === "merge" || name === "retainKeys" || name === "replace",
@@ -84,7 +84,10 @@ function patchTags(schema: JsonObject): Rule {
   return { ...(strategies.length > 0 && { strategies }), ...(typeof key === "string" && { keys: [key] }) };
 }
 
-function childRules(schema: JsonObject, ruleOf: (child: Json | undefined) => Rule | undefined): Rule | undefined {
+function childRules(
+  schema: JsonObject,
+  ruleOf: (child: Json | undefined) => MergeRule | undefined,
+): MergeRule | undefined {
   const fields = [...fieldMapOf(mapAt(schema, "properties"))].flatMap(([name, child]) => {
     const rule = ruleOf(child);
     return rule === undefined ? [] : [[name, rule] as const];

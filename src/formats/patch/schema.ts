@@ -1,6 +1,7 @@
+/** How the fields of a kind merge, read from OpenAPI or from a CRD. */
 import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, mapAt, ownValue } from "../json.ts";
 import { type FieldNames, fieldNamesOf } from "./field-names.ts";
-import { builtInRules, customRule, type NamedRules, type Rule, type Strategy } from "./merge-rules.ts";
+import { builtInRules, customRule, type MergeRule, type NamedRules, type Strategy } from "./merge-rules.ts";
 
 /** How one node of an object merges. */
 export interface MergeSchema {
@@ -28,7 +29,7 @@ export interface KindName {
   readonly kind: string;
 }
 
-/** From the answer to `GET /openapi/v3/apis/GROUP/VERSION`. The result keeps no hold on the document. */
+/** From the answer to `GET /openapi/v3/apis/GROUP/VERSION`. The result does not refer to the document, so that can be freed. */
 export function schemaFromOpenApi(document: Json, kind: KindName): KindSchema | undefined {
   const type = publishedKinds(document).find((published) => sameKind(published, kind))?.type;
   if (type === undefined) return undefined;
@@ -55,7 +56,7 @@ function customKind(schema: Json | undefined): KindSchema {
 }
 
 /** Resolves named rules as fields are asked for, since they may be recursive. */
-export function mergeSchema(rule: Rule, named: NamedRules): MergeSchema {
+export function mergeSchema(rule: MergeRule, named: NamedRules): MergeSchema {
   return {
     mergeKeys: rule.keys ?? [],
     keyDefaults: rule.keyDefaults,

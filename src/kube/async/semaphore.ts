@@ -12,16 +12,16 @@ export class Semaphore {
     signal?.throwIfAborted();
     if (this.tryAcquire()) return;
     await new Promise<void>((resolve, reject) => {
-      const admit = (): void => {
-        signal?.removeEventListener("abort", leave);
+      const grant = (): void => {
+        signal?.removeEventListener("abort", cancel);
         resolve();
       };
-      const leave = (): void => {
-        this.#waiting.delete(admit);
+      const cancel = (): void => {
+        this.#waiting.delete(grant);
         reject(signal?.reason);
       };
-      signal?.addEventListener("abort", leave, { once: true });
-      this.#waiting.add(admit);
+      signal?.addEventListener("abort", cancel, { once: true });
+      this.#waiting.add(grant);
     });
   }
 

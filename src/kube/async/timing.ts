@@ -27,7 +27,7 @@ export function orAbort<T>(promise: Promise<T>, signal: AbortSignal): Promise<T>
 export class Deadline {
   readonly #parent: AbortSignal | undefined;
   readonly #timer: NodeJS.Timeout;
-  readonly #follow = (): void => this.#abort(this.#parent?.reason);
+  readonly #onParentAbort = (): void => this.#abort(this.#parent?.reason);
   #controller: AbortController | undefined;
   #aborted: { readonly reason: unknown } | undefined;
   #onAbort: (() => void) | undefined;
@@ -35,8 +35,8 @@ export class Deadline {
   constructor(parent: AbortSignal | undefined, timeoutMs: number, expired: () => Error) {
     this.#parent = parent;
     this.#timer = setTimeout(() => this.#abort(expired()), timeoutMs);
-    if (parent?.aborted) this.#follow();
-    parent?.addEventListener("abort", this.#follow, { once: true });
+    if (parent?.aborted) this.#onParentAbort();
+    parent?.addEventListener("abort", this.#onParentAbort, { once: true });
   }
 
   /** Made on first use. A signal is costly, so code that runs for each request uses `aborted` and `onAbort`. */
@@ -71,7 +71,7 @@ export class Deadline {
 
   end(): void {
     this.cancelTimeout();
-    this.#parent?.removeEventListener("abort", this.#follow);
+    this.#parent?.removeEventListener("abort", this.#onParentAbort);
   }
 
   #abort(reason: unknown): void {
@@ -82,7 +82,7 @@ export class Deadline {
   }
 }
 
-/** Lets a long loop give way, so that Leases renew and probes answer: `if (pacer.due) await pacer.giveWay()`. */
+/** Lets a long loop yield to the event loop, so that Leases renew and probes answer: `if (pacer.due) await pacer.giveWay()`. */
 export class Pacer {
   readonly #sliceMs: number;
   #sinceMs = performance.now();

@@ -8,8 +8,8 @@ import type { Query } from "../client/paths.ts";
 import { hasReached } from "../client/resource-versions.ts";
 import { hasCode, UnavailableError } from "../errors.ts";
 import { groupOf, type Kind, type KubeObject } from "../objects/object.ts";
-import { seal } from "../transport/api.ts";
-import { isVersionUnusable, Reflector, RollbackError, type ServerTraits, type Sink } from "./reflector.ts";
+import { freezeInTests } from "../transport/api.ts";
+import { isVersionUnusable, Reflector, RollbackError, type ServerKnowledge, type Sink } from "./reflector.ts";
 import { type Change, contentDigest, Store } from "./store.ts";
 import type { Trim } from "./trim.ts";
 
@@ -28,24 +28,24 @@ export interface Listener<T> {
   onState?(): void;
 }
 
-export interface InformerSurroundings {
+export interface InformerDependencies {
   readonly client: Client;
   readonly backoff: Backoff;
   /** The least time between two lists of a source that cannot be watched. */
   readonly pollMs: number;
-  readonly traits: ServerTraits;
+  readonly server: ServerKnowledge;
   readonly onRollback: (error: RollbackError, source: Source) => void;
   readonly onRestart?: (source: Source) => void;
   readonly onListenerError: (error: unknown) => void;
 }
 
-/** A watch that ends sooner than this was not healthy, however politely it ended. */
+/** A watch that ends sooner than this counts as a failure, even if it ended without an error. */
 const healthyWatchMs = 1000;
-const forgiveAfterMs = 30_000;
+const resetBackoffAfterMs = 30_000;
 /** After this many failures in a row, each try starts with a list, so that the store follows even if no watch works. */
 const relistAfterFailures = 3;
-/** Polling rests this many times as long as its list took, up to twice its usual time, to spare a busy server. */
-const restPerList = 10;
+/** Polling waits this many times as long as the last list took, up to twice `pollMs`, to spare a busy server. */
+const pollDelayFactor = 10;
 
 /**
  * Keeps a store equal to what the server holds for one source, and never gives up.
@@ -56,31 +56,32 @@ const restPerList = 10;
 export class Informer<T extends KubeObject> {
   readonly source: Source<T>;
   readonly store = new Store<T>();
+  /** When the server last answered, on the monotonic clock. */
   contactMs = performance.now();
-  readonly #surroundings: InformerSurroundings;
+  readonly #dependencies: InformerDependencies;
   readonly #listeners = new Set<Listener<T>>();
   readonly #waiters = new Set<() => void>();
   readonly #reflector: Reflector<T>;
   readonly #client: Client;
-  /** Ends the list, watch or rest in progress. */
-  #step = new AbortController();
-  #isResting = false;
+  /** Aborts the list, watch or back-off in progress. */
+  #attempt = new AbortController();
+  #isWaiting = false;
   #isRecovering = false;
   #isStopped = false;
   #watchingSinceMs: number | undefined;
   /** When the store was last known to be current, if it is not watching. */
-  #currentMs = performance.now();
+  #lastCurrentMs = performance.now();
   #synced = false;
   #problem: UnavailableError | undefined;
   #failures = 0;
-  #listed = false;
-  #isTelling = false;
+  #lastListSucceeded = false;
+  #isNotifying = false;
 
-  constructor(source: Source<T>, surroundings: InformerSurroundings) {
+  constructor(source: Source<T>, dependencies: InformerDependencies) {
     this.source = source;
-    this.#surroundings = surroundings;
-    this.#client = surroundings.client.with({ as: source.as });
-    this.#reflector = new Reflector(source, this.#sink(), surroundings.traits);
+    this.#dependencies = dependencies;
+    this.#client = dependencies.client.with({ as: source.as });
+    this.#reflector = new Reflector(source, this.#sink(), dependencies.server);
   }
 
   /** The store has held a whole list at least once. */
@@ -92,14 +93,14 @@ export class Informer<T extends KubeObject> {
     return this.#problem;
   }
 
-  /** Listeners have heard only a part of what a list has changed. */
+  /** True while listeners have been notified of only some of the changes from a list. */
   get isTelling(): boolean {
-    return this.#isTelling;
+    return this.#isNotifying;
   }
 
   /** Watching is forbidden but listing is not, so the store follows the server by one list at each retry. */
   get polling(): boolean {
-    return this.#problem?.reason === "Forbidden" && this.#listed;
+    return this.#problem?.reason === "Forbidden" && this.#lastListSucceeded;
   }
 
   get version(): string | undefined {
@@ -115,19 +116,19 @@ export class Informer<T extends KubeObject> {
     return this.#watchingSinceMs !== undefined;
   }
 
-  /** For how long changes may have gone unheard. */
+  /** For how long changes may have been missed. */
   get staleMs(): number {
-    return this.isWatching ? 0 : performance.now() - this.#currentMs;
+    return this.isWatching ? 0 : performance.now() - this.#lastCurrentMs;
   }
 
   get listenerCount(): number {
     return this.#listeners.size;
   }
 
-  /** A listener that comes late is told of the current contents at once. */
+  /** A new listener gets an `added` change for each object that is already in the store. */
   add(listener: Listener<T>): void {
     this.#listeners.add(listener);
-    for (const object of this.store.list()) this.#tell([listener], { type: "added", object, initial: true });
+    for (const object of this.store.list()) this.#notify([listener], { type: "added", object, initial: true });
   }
 
   remove(listener: Listener<T>): void {
@@ -139,11 +140,11 @@ export class Informer<T extends KubeObject> {
     return hasReached(this.#reflector.version, version);
   }
 
-  /** Resolves when `holds` is true or the informer stops; it is tried after each change of store, version or state. */
-  until(holds: () => boolean, signal: AbortSignal): Promise<void> {
+  /** Resolves when `condition` is true or the informer stops; it is tried after each change of store, version or state. */
+  until(condition: () => boolean, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        const met = this.#isStopped || holds();
+        const met = this.#isStopped || condition();
         if (!met && !signal.aborted) return;
         this.#waiters.delete(check);
         signal.removeEventListener("abort", check);
@@ -159,24 +160,24 @@ export class Informer<T extends KubeObject> {
   /** Cuts a back-off short, because its cause may have gone. */
   retryNow(): void {
     this.#failures = 0;
-    if (this.#isResting) this.#step.abort();
+    if (this.#isWaiting) this.#attempt.abort();
   }
 
-  /** Asks whether the server has gone back beneath an open watch. Never rejects. */
+  /** Checks whether etcd was restored to an earlier version while the watch stayed open. Never rejects. */
   async checkVersion(): Promise<void> {
-    const client = this.#client.with({ signal: this.#step.signal });
+    const client = this.#client.with({ signal: this.#attempt.signal });
     try {
       await this.#reflector.checkVersion(client, await client.discovery.resolve(this.source));
     } catch (error) {
       // The watch reports any other trouble.
-      if (error instanceof RollbackError) this.#surroundings.onRollback(error, this.source);
+      if (error instanceof RollbackError) this.#dependencies.onRollback(error, this.source);
     }
   }
 
   /** Gives up the watch and lists afresh. */
   rolledBack(error: RollbackError): void {
     this.#reflector.forget();
-    this.#step.abort(error);
+    this.#attempt.abort(error);
     this.#watchEnded();
     this.#failures = 0;
     if (this.#problem === undefined) this.#setState(this.#synced, asUnavailable(this.source, error));
@@ -184,7 +185,7 @@ export class Informer<T extends KubeObject> {
 
   stop(): void {
     this.#isStopped = true;
-    this.#step.abort();
+    this.#attempt.abort();
     this.store.replace(new Map(), false);
     this.#checkWaiters();
   }
@@ -192,36 +193,37 @@ export class Informer<T extends KubeObject> {
   /** Resolves after `stop`, and never rejects. */
   async run(): Promise<void> {
     while (!this.#isStopped) {
-      this.#step = new AbortController();
-      const { signal } = this.#step;
-      const restMs = await this.#reflect(signal);
-      this.#isResting = true;
-      if (restMs > 0) await pause(restMs, signal);
-      this.#isResting = false;
+      this.#attempt = new AbortController();
+      const { signal } = this.#attempt;
+      const delayMs = await this.#listAndWatch(signal);
+      this.#isWaiting = true;
+      if (delayMs > 0) await pause(delayMs, signal);
+      this.#isWaiting = false;
     }
   }
 
-  /** Resolves to how long to rest before the next time. */
-  async #reflect(signal: AbortSignal): Promise<number> {
-    const { backoff, pollMs, onRestart } = this.#surroundings;
+  /** Resolves to the delay before the next attempt. */
+  async #listAndWatch(signal: AbortSignal): Promise<number> {
+    const { backoff, pollMs, onRestart } = this.#dependencies;
     const client = this.#client.with({ signal });
     const startedMs = performance.now();
-    const ending = await client.discovery
+    const outcome = await client.discovery
       .resolve(this.source)
       .then((resource) => this.#reflector.run(client, resource))
-      .catch((error: unknown) => (signal.aborted ? "failed" : this.#failed(error)));
+      .catch((error: unknown) => (signal.aborted ? "failed" : this.#handleError(error)));
     const wasHealthy = this.#watchEnded();
     if (signal.aborted) return 0;
     const lastedMs = performance.now() - startedMs;
-    if (ending === "polled") {
+    if (outcome === "polled") {
       this.#failures = 0;
       this.#setState(true, undefined);
-      return Math.min(Math.max(pollMs, restPerList * lastedMs), 2 * pollMs);
+      return Math.min(Math.max(pollMs, pollDelayFactor * lastedMs), 2 * pollMs);
     }
     onRestart?.(this.source);
-    if (lastedMs >= forgiveAfterMs && this.contactMs > startedMs) this.#failures = 0;
-    if (ending === "watched" && wasHealthy) return 0;
-    if (++this.#failures >= relistAfterFailures && ending !== "throttled") this.#reflector.forget();
+    if (lastedMs >= resetBackoffAfterMs && this.contactMs > startedMs) this.#failures = 0;
+    if (outcome === "watched" && wasHealthy) return 0;
+    this.#failures += 1;
+    if (this.#failures >= relistAfterFailures && outcome !== "throttled") this.#reflector.forget();
     return backoffMs(backoff, this.#failures - 1, Math.random());
   }
 
@@ -229,13 +231,13 @@ export class Informer<T extends KubeObject> {
     return {
       admit: (object, byContent) => {
         this.#isRecovering = true;
-        const kept = keptOf(object, this.source, byContent);
-        return kept && this.store.reuse(seal(kept));
+        const kept = toStored(object, this.source, byContent);
+        return kept && this.store.reuse(freezeInTests(kept));
       },
       replace: (objects) => this.#replace(objects),
       change: (object, kept) => {
         const changes = kept === undefined ? this.store.remove(object) : this.store.put(kept);
-        for (const change of changes) this.#tell([...this.#listeners], change);
+        for (const change of changes) this.#notify([...this.#listeners], change);
       },
       advanced: () => {
         this.contactMs = performance.now();
@@ -247,27 +249,27 @@ export class Informer<T extends KubeObject> {
       },
       listed: (succeeded) => {
         const before = this.polling;
-        this.#listed = succeeded;
-        if (this.polling !== before) this.#each([...this.#listeners], (listener) => listener.onState?.());
+        this.#lastListSucceeded = succeeded;
+        if (this.polling !== before) this.#forEachListener([...this.#listeners], (listener) => listener.onState?.());
       },
     };
   }
 
   async #replace(objects: Map<string, T>): Promise<void> {
     const changes = this.store.replace(objects, !this.#synced);
-    this.contactMs = this.#currentMs = performance.now();
-    // Whoever subscribes while this loop gives way gets the new contents from `add`.
+    this.contactMs = this.#lastCurrentMs = performance.now();
+    // A listener that is added while this loop yields gets the new contents from `add`.
     const listeners = [...this.#listeners];
     const pacer = new Pacer();
     for (const change of changes) {
-      this.#tell(listeners, change);
+      this.#notify(listeners, change);
       if (!pacer.due) continue;
-      this.#isTelling = true;
+      this.#isNotifying = true;
       await pacer.giveWay();
     }
-    const wasTelling = this.#isTelling && this.#synced;
-    this.#isTelling = false;
-    if (wasTelling) this.#each([...this.#listeners], (listener) => listener.onState?.());
+    const wasNotifying = this.#isNotifying && this.#synced;
+    this.#isNotifying = false;
+    if (wasNotifying) this.#forEachListener([...this.#listeners], (listener) => listener.onState?.());
     this.#setState(true, this.#problem);
   }
 
@@ -275,15 +277,15 @@ export class Informer<T extends KubeObject> {
   #watchEnded(): boolean {
     const nowMs = performance.now();
     const wasHealthy = nowMs - (this.#watchingSinceMs ?? nowMs) >= healthyWatchMs;
-    if (wasHealthy) this.#currentMs = nowMs;
+    if (wasHealthy) this.#lastCurrentMs = nowMs;
     this.#watchingSinceMs = undefined;
     return wasHealthy;
   }
 
-  #failed(error: unknown): "failed" | "throttled" {
+  #handleError(error: unknown): "failed" | "throttled" {
     this.#isRecovering = false;
     if (hasCode(error, 404)) this.#client.discovery.forget(groupOf(this.source));
-    if (error instanceof RollbackError) this.#surroundings.onRollback(error, this.source);
+    if (error instanceof RollbackError) this.#dependencies.onRollback(error, this.source);
     else if (!isVersionUnusable(error)) this.#setState(this.#synced, asUnavailable(this.source, error));
     return hasCode(error, 429) ? "throttled" : "failed";
   }
@@ -292,20 +294,20 @@ export class Informer<T extends KubeObject> {
     const changed = synced !== this.#synced || problem?.reason !== this.#problem?.reason;
     this.#synced = synced;
     this.#problem = problem;
-    if (changed) this.#each([...this.#listeners], (listener) => listener.onState?.());
+    if (changed) this.#forEachListener([...this.#listeners], (listener) => listener.onState?.());
     this.#checkWaiters();
   }
 
-  #tell(listeners: readonly Listener<T>[], change: Change<T>): void {
-    this.#each(listeners, (listener) => listener.onChange?.(change));
+  #notify(listeners: readonly Listener<T>[], change: Change<T>): void {
+    this.#forEachListener(listeners, (listener) => listener.onChange?.(change));
   }
 
-  #each(listeners: readonly Listener<T>[], call: (listener: Listener<T>) => void): void {
+  #forEachListener(listeners: readonly Listener<T>[], call: (listener: Listener<T>) => void): void {
     for (const listener of listeners) {
       try {
         if (this.#listeners.has(listener)) call(listener);
       } catch (error) {
-        this.#surroundings.onListenerError(error);
+        this.#dependencies.onListenerError(error);
       }
     }
   }
@@ -315,8 +317,8 @@ export class Informer<T extends KubeObject> {
   }
 }
 
-/** Changes `object`, which nobody else has yet. */
-function keptOf<T extends KubeObject>(object: T, source: Source<T>, byContent: boolean): T | undefined {
+/** What the store keeps of `object`. It may modify `object`, which is not shared yet. */
+function toStored<T extends KubeObject>(object: T, source: Source<T>, byContent: boolean): T | undefined {
   const { managedFields, metadataOnly, trim } = source;
   if (!managedFields && object.metadata.managedFields !== undefined) {
     // After `delete`, V8 would keep each metadata as a hash table, several times as large.
@@ -325,8 +327,8 @@ function keptOf<T extends KubeObject>(object: T, source: Source<T>, byContent: b
   }
   if (trim === undefined && !byContent) return object;
   const { apiVersion, kind, metadata } = object;
-  const asked = byContent && metadataOnly ? { apiVersion, kind, metadata } : object;
-  const kept = (trim === undefined ? asked : trim.apply(asked)) as T | undefined;
+  const requested = byContent && metadataOnly ? { apiVersion, kind, metadata } : object;
+  const kept = (trim === undefined ? requested : trim.apply(requested)) as T | undefined;
   if (kept === undefined || !byContent) return kept;
   // The metrics API gives the time of the request as each object's creation.
   const content = stringifyJson({ ...object, metadata: { ...metadata, creationTimestamp: undefined } });

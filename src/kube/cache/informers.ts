@@ -5,8 +5,8 @@ import { isLater } from "../client/resource-versions.ts";
 import type { UnavailableError } from "../errors.ts";
 import { CustomResourceDefinition } from "../objects/kinds.ts";
 import { groupOf, type KubeObject } from "../objects/object.ts";
-import { Informer, type InformerSurroundings, type Listener, type Source } from "./informer.ts";
-import { type RollbackError, ServerTraits } from "./reflector.ts";
+import { Informer, type InformerDependencies, type Listener, type Source } from "./informer.ts";
+import { type RollbackError, ServerKnowledge } from "./reflector.ts";
 import { identityOnly } from "./trim.ts";
 
 export interface Subscription<T extends KubeObject> {
@@ -15,7 +15,7 @@ export interface Subscription<T extends KubeObject> {
   release(): void;
 }
 
-export interface InformersOptions extends Pick<InformerSurroundings, "onRestart" | "onListenerError"> {
+export interface InformersOptions extends Pick<InformerDependencies, "onRestart" | "onListenerError"> {
   readonly backoff?: Backoff;
   /** The time between two lists of a kind that cannot be watched. Every other time, the server's version is checked too. */
   readonly pollMs?: number;
@@ -44,25 +44,25 @@ export function sourceKey(source: Source): string {
 
 /** All informers of a process, shared and counted by source. */
 export class Informers {
-  readonly #surroundings: InformerSurroundings;
+  readonly #dependencies: InformerDependencies;
   readonly #onProblem: InformersOptions["onProblem"];
   readonly #running = new Map<string, Informer<KubeObject>>();
 
-  #checking: NodeJS.Timeout | undefined;
+  #versionCheckTimer: NodeJS.Timeout | undefined;
 
   constructor(client: Client, options: InformersOptions) {
     const { backoff = { minMs: 800, maxMs: 30_000 }, pollMs = 15_000, onProblem, onRollback, ...hooks } = options;
-    const traits = new ServerTraits();
-    this.#surroundings = {
+    const server = new ServerKnowledge();
+    this.#dependencies = {
       ...hooks,
       client,
       backoff,
       pollMs,
-      traits,
+      server,
       onRollback: (error, source) => {
         onRollback?.(error);
-        traits.rolledBack();
-        // A cache whose version the server has reached again cannot notice by itself.
+        server.rolledBack();
+        // A cache cannot detect the restore once the server has reached its version again, so all of them relist.
         const affected = sharesVersions(source) ? this.all() : [this.#running.get(sourceKey(source))];
         for (const informer of affected) informer?.rolledBack(error);
       },
@@ -73,16 +73,19 @@ export class Informers {
   subscribe<T extends KubeObject>(source: Source<T>, listener: Listener<T> = {}): Subscription<T> {
     const key = sourceKey(source);
     const informer = (this.#running.get(key) ?? this.#start(key, source)) as unknown as Informer<T>;
-    // A listener of its own for each subscription, so that one object may subscribe twice.
-    const own: Listener<T> = { onChange: (change) => listener.onChange?.(change), onState: () => listener.onState?.() };
-    informer.add(own);
+    // A separate listener for each subscription, so that one object may subscribe twice.
+    const wrapper: Listener<T> = {
+      onChange: (change) => listener.onChange?.(change),
+      onState: () => listener.onState?.(),
+    };
+    informer.add(wrapper);
     let released = false;
     return {
       informer,
       release: () => {
         if (released) return;
         released = true;
-        informer.remove(own);
+        informer.remove(wrapper);
         // The one listener left is the reporter that `#start` added.
         if (informer.listenerCount > 1) return;
         informer.stop();
@@ -93,7 +96,7 @@ export class Informers {
 
   /**
    * Makes informers notice a new, changed or removed CRD at once, not at their next retry. For modules whose kinds are
-   * chosen by users; it needs the right to watch CRDs.
+   * chosen by users; it needs permission to watch CRDs.
    */
   followCrds(): Subscription<KubeObject> {
     return this.subscribe(
@@ -102,7 +105,7 @@ export class Informers {
         onChange: (change) => {
           if (change.type === "added" && change.initial) return;
           const group = change.object.metadata.name.replace(/^[^.]*\./, "");
-          this.#surroundings.client.discovery.forget(group);
+          this.#dependencies.client.discovery.forget(group);
           for (const informer of this.#running.values()) if (groupOf(informer.source) === group) informer.retryNow();
         },
       },
@@ -114,14 +117,14 @@ export class Informers {
   }
 
   stop(): void {
-    clearInterval(this.#checking);
-    this.#checking = undefined;
+    clearInterval(this.#versionCheckTimer);
+    this.#versionCheckTimer = undefined;
     for (const informer of this.#running.values()) informer.stop();
     this.#running.clear();
   }
 
   #start(key: string, source: Source): Informer<KubeObject> {
-    const informer = new Informer(source, this.#surroundings);
+    const informer = new Informer(source, this.#dependencies);
     let reported: UnavailableError["reason"] | undefined;
     informer.add({
       onState: () => {
@@ -130,12 +133,12 @@ export class Informers {
       },
     });
     this.#running.set(key, informer);
-    informer.run().catch(this.#surroundings.onListenerError);
-    this.#checking ??= setInterval(() => this.#checkVersion(), 2 * this.#surroundings.pollMs).unref();
+    informer.run().catch(this.#dependencies.onListenerError);
+    this.#versionCheckTimer ??= setInterval(() => this.#checkVersion(), 2 * this.#dependencies.pollMs).unref();
     return informer;
   }
 
-  /** Watches stay open through a restore if the API servers are not restarted. The informer that is furthest asks for all. */
+  /** Watches stay open through a restore if the API servers are not restarted. The informer with the latest version checks for all. */
   #checkVersion(): void {
     let furthest: Informer<KubeObject> | undefined;
     for (const informer of this.#running.values()) {

@@ -7,16 +7,16 @@ import { ApiError, hasCause, hasCode, ignoring, isOutage, NetworkError } from ".
 import { type KubeObject, keyOf, type Resource } from "../objects/object.ts";
 
 /** What the reflectors of one process have learned about the server. Resources are named as `apiVersion/plural`. */
-export class ServerTraits {
-  /** Their streaming list has failed. */
+export class ServerKnowledge {
+  /** Resources whose streaming list has failed. */
   readonly unstreamable = new Set<string>();
-  /** The server will not watch them, or gives them no versions. */
+  /** Resources that the server will not watch, or gives no versions. */
   readonly unwatchable = new Set<string>();
-  /** Their watch cache has been compared with etcd since the last rollback. */
+  /** Resources whose watch cache has been compared with etcd since the last rollback. */
   readonly compared = new Set<string>();
-  /** Their watch cache is from before a restore, as its API server was not restarted. It was at this version then. */
+  /** Resources whose watch cache is from before a restore, each with the version that the cache was at. */
   readonly outdated = new Map<string, string>();
-  /** How often the server's data has been seen to go back. */
+  /** How many rollbacks have been detected. */
   rollbacks = 0;
 
   rolledBack(): void {
@@ -25,7 +25,7 @@ export class ServerTraits {
   }
 }
 
-type Reflected = Query & { readonly managedFields?: boolean };
+type ReflectorQuery = Query & { readonly managedFields?: boolean };
 
 /** Where a reflector puts what it reads. */
 export interface Sink<T> {
@@ -57,24 +57,27 @@ const streamingStallMs = 10_000;
  *
  * A server that was restored from a snapshot accepts a watch from a version that it has not reached, or has reached again by
  * other changes, and says nothing. So a watch resumes only if the server stayed reachable and is not behind it.
+ *
+ * `needsRelist` decides which errors lead to a new list. The informer also asks for one, through `forget`, after a
+ * rollback and after repeated failures.
  */
 export class Reflector<T extends KubeObject> {
   /** The sink has everything up to this. */
   version: string | undefined;
-  readonly #query: Reflected;
+  readonly #query: ReflectorQuery;
   readonly #sink: Sink<T>;
-  readonly #traits: ServerTraits;
+  readonly #server: ServerKnowledge;
   /** The latest version that the server is known to have had, which for a quiet kind is far past `version`. */
   #serverVersion: string | undefined;
   #mustList = true;
 
-  constructor(query: Reflected, sink: Sink<T>, traits: ServerTraits) {
+  constructor(query: ReflectorQuery, sink: Sink<T>, server: ServerKnowledge) {
     this.#query = query;
     this.#sink = sink;
-    this.#traits = traits;
+    this.#server = server;
   }
 
-  /** Makes the next `run` list. */
+  /** Forgets the version, so that the next `run` starts with a list. */
   forget(): void {
     this.version = this.#serverVersion = undefined;
     this.#mustList = true;
@@ -83,9 +86,9 @@ export class Reflector<T extends KubeObject> {
   /** Throws a `RollbackError` if the server is behind what has been seen of it. */
   async checkVersion(client: Client, resource: Resource<T>): Promise<void> {
     const seen = isLater(this.#serverVersion, this.version) ? this.#serverVersion : this.version;
-    const { rollbacks } = this.#traits;
+    const { rollbacks } = this.#server;
     const current = await versionOf("storage", client, resource, this.#query);
-    if (rollbacks !== this.#traits.rollbacks || this.version === undefined) return;
+    if (rollbacks !== this.#server.rollbacks || this.version === undefined) return;
     if (isLater(seen, current)) throw new RollbackError(seen, current);
     this.#serverVersion = current;
   }
@@ -93,7 +96,7 @@ export class Reflector<T extends KubeObject> {
   /** Resolves when the server ends the watch, or after the list if there can be no watch. */
   async run(client: Client, resource: Resource<T>): Promise<"watched" | "polled"> {
     const name = `${resource.apiVersion}/${resource.plural}`;
-    const { unstreamable, unwatchable } = this.#traits;
+    const { unstreamable, unwatchable } = this.#server;
     let wasOpen = false;
     const onOpen = (): void => {
       wasOpen = true;
@@ -106,30 +109,29 @@ export class Reflector<T extends KubeObject> {
         const mayStream = mayWatch && !unstreamable.has(name);
         const streamed = mayStream && (await this.#streamAndWatch(client, resource, onOpen).catch(ignoring(403)));
         if (streamed) return "watched";
-        await this.#page(client, resource, name);
-        // Only now is it clear that streaming was the trouble, and not the server or the user's rights.
+        await this.#listInPages(client, resource, name);
+        // Only now is it clear that streaming failed, and not the server or the user's permissions.
         if (mayStream && streamed === false) unstreamable.add(name);
         if (!mayWatch || unwatchable.has(name)) return "polled";
         this.#mustList = false;
       }
-      const onEvent = (event: WatchEvent<T>): undefined => this.#follow(client, event);
+      const onEvent = (event: WatchEvent<T>): undefined => this.#applyEvent(client, event);
       await watch(client, resource, this.#query, { resourceVersion: this.version, isResumable: true, onOpen, onEvent });
       return "watched";
     } catch (error) {
-      const isResumable = wasOpen ? !(error instanceof ApiError) : !isOutage(error) && !hasCode(error, 403, 404, 405);
-      if (!isResumable || isVersionUnusable(error)) this.forget();
+      if (needsRelist(error, wasOpen)) this.forget();
       // The API server may be restarting.
-      if (error instanceof NetworkError && !error.sent && this.#traits.outdated.delete(name))
-        this.#traits.compared.delete(name);
+      if (error instanceof NetworkError && !error.sent && this.#server.outdated.delete(name))
+        this.#server.compared.delete(name);
       if (!hasCode(error, 405) || unwatchable.has(name)) throw error;
       unwatchable.add(name);
       return this.run(client, resource);
     }
   }
 
-  /** Such a cache stays wrong when etcd passes its version, so only a sign of a restart clears it. */
+  /** A watch cache from before a restore stays wrong even after etcd passes its version, until the API server restarts. */
   async #isWatchCacheOutdated(client: Client, resource: Resource<T>, name: string): Promise<boolean> {
-    const { compared, outdated } = this.#traits;
+    const { compared, outdated } = this.#server;
     if (compared.has(name) && !outdated.has(name)) return false;
     const cached = await versionOf("watch cache", client, resource, this.#query);
     const stored = await versionOf("storage", client, resource, this.#query);
@@ -142,7 +144,7 @@ export class Reflector<T extends KubeObject> {
 
   /** Resolves to false if the server would not stream the list. */
   async #streamAndWatch(client: Client, resource: Resource<T>, onOpen: () => void): Promise<boolean> {
-    let filling: Map<string, T> | undefined = new Map();
+    let initialObjects: Map<string, T> | undefined = new Map();
     // A server that ignores the request for initial events never sends the closing bookmark.
     const stall = new Deadline(client.signal, streamingStallMs, () => new Error("the streaming list stalled"));
     try {
@@ -151,18 +153,18 @@ export class Reflector<T extends KubeObject> {
         isResumable: true,
         onOpen: () => undefined,
         onEvent: (event) => {
-          if (filling === undefined) return this.#follow(client, event);
+          if (initialObjects === undefined) return this.#applyEvent(client, event);
           const { type, object } = event;
           if (type !== "BOOKMARK") {
             const kept = type === "DELETED" ? undefined : this.#sink.admit(object, false);
-            if (kept === undefined) filling.delete(keyOf(object.metadata));
-            else filling.set(keyOf(kept.metadata), kept);
+            if (kept === undefined) initialObjects.delete(keyOf(object.metadata));
+            else initialObjects.set(keyOf(kept.metadata), kept);
             if (type === "ADDED") stall.restart();
           } else if (object.metadata.annotations?.["k8s.io/initial-events-end"] === "true") {
-            const whole = filling;
-            filling = undefined;
+            const objects = initialObjects;
+            initialObjects = undefined;
             stall.cancelTimeout();
-            return this.#replace(client, whole, object.metadata.resourceVersion).then(() => {
+            return this.#replace(client, objects, object.metadata.resourceVersion).then(() => {
               client.signal?.throwIfAborted();
               this.#mustList = false;
               onOpen();
@@ -172,15 +174,15 @@ export class Reflector<T extends KubeObject> {
         },
       });
     } catch (error) {
-      if (filling === undefined || !(stall.signal.aborted || isRefusalToStream(error))) throw error;
+      if (initialObjects === undefined || !(stall.signal.aborted || isRefusalToStream(error))) throw error;
     } finally {
       stall.end();
     }
-    return filling === undefined;
+    return initialObjects === undefined;
   }
 
-  async #page(client: Client, resource: Resource<T>, name: string): Promise<void> {
-    const byContent = this.#traits.unwatchable.has(name);
+  async #listInPages(client: Client, resource: Resource<T>, name: string): Promise<void> {
+    const byContent = this.#server.unwatchable.has(name);
     const query = byContent ? { ...this.#query, metadataOnly: false } : this.#query;
     const { managedFields = false } = query;
     const objects = new Map<string, T>();
@@ -200,8 +202,8 @@ export class Reflector<T extends KubeObject> {
       throw error;
     }
     if (!byContent && !(hasVersions && version)) {
-      this.#traits.unwatchable.add(name);
-      return this.#page(client, resource, name);
+      this.#server.unwatchable.add(name);
+      return this.#listInPages(client, resource, name);
     }
     await this.#replace(client, objects, version);
     this.#sink.listed(true);
@@ -214,7 +216,7 @@ export class Reflector<T extends KubeObject> {
     return this.#sink.replace(objects);
   }
 
-  #follow(client: Client, { type, object }: WatchEvent<T>): undefined {
+  #applyEvent(client: Client, { type, object }: WatchEvent<T>): undefined {
     client.signal?.throwIfAborted();
     // If this throws, the version stays, so that the event comes again.
     const kept = type === "ADDED" || type === "MODIFIED" ? this.#sink.admit(object, false) : undefined;
@@ -224,7 +226,16 @@ export class Reflector<T extends KubeObject> {
   }
 }
 
-/** Any answer that a list in pages might not get as well. */
+/** Whether the watch cannot be resumed after `error`. */
+function needsRelist(error: unknown, wasOpen: boolean): boolean {
+  if (isVersionUnusable(error)) return true;
+  // The server ended the watch with an ERROR event. A connection that merely broke can be resumed.
+  if (wasOpen) return error instanceof ApiError;
+  // etcd may be restored during an outage. After a refusal, only a list shows what can still be read.
+  return isOutage(error) || hasCode(error, 403, 404, 405);
+}
+
+/** Whether the error may be specific to streaming, so that a list in pages could still succeed. */
 function isRefusalToStream(error: unknown): boolean {
   return error instanceof ApiError ? ![401, 403, 404, 405, 429].includes(error.code) : error instanceof NoEventError;
 }

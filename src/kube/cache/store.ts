@@ -4,7 +4,8 @@ import { type KubeObject, keyOf, type ObjectRef } from "../objects/object.ts";
 export type Change<T> =
   | {
       readonly type: "added";
-      readonly object: T /** It was there before we first looked. */;
+      readonly object: T;
+      /** The object is from the first list, and so is not new. */
       readonly initial: boolean;
     }
   | { readonly type: "modified"; readonly object: T; readonly previous: T }
@@ -43,13 +44,13 @@ export class Store<T extends KubeObject> implements Reader<T> {
     let entries = this.#indexes.get(index);
     if (entries === undefined) {
       entries = new Map();
-      for (const object of this.#objects.values()) enter(entries, index, object);
+      for (const object of this.#objects.values()) addToIndex(entries, index, object);
       this.#indexes.set(index, entries);
     }
     return [...(entries.get(value) ?? [])];
   }
 
-  /** The stored twin of `object` if nothing has changed, so that a relist holds one copy and not two. */
+  /** The stored copy of `object` if nothing has changed, so that a relist holds one copy and not two. */
   reuse(object: T): T {
     const stored = this.size > 0 ? this.get(object.metadata) : undefined;
     return stored !== undefined && isUnchanged(stored, object) ? stored : object;
@@ -84,8 +85,8 @@ export class Store<T extends KubeObject> implements Reader<T> {
     if (next === undefined) this.#objects.delete(key);
     else this.#objects.set(key, next);
     for (const [index, entries] of this.#indexes) {
-      if (previous !== undefined) leave(entries, index, previous);
-      if (next !== undefined) enter(entries, index, next);
+      if (previous !== undefined) removeFromIndex(entries, index, previous);
+      if (next !== undefined) addToIndex(entries, index, next);
     }
   }
 }
@@ -108,11 +109,11 @@ function differences<T extends KubeObject>(previous: T | undefined, object: T, i
   ];
 }
 
-function enter<T>(entries: Map<string, Set<T>>, index: Index<T>, object: T): void {
+function addToIndex<T>(entries: Map<string, Set<T>>, index: Index<T>, object: T): void {
   for (const value of index(object)) entries.set(value, (entries.get(value) ?? new Set<T>()).add(object));
 }
 
-function leave<T>(entries: Map<string, Set<T>>, index: Index<T>, object: T): void {
+function removeFromIndex<T>(entries: Map<string, Set<T>>, index: Index<T>, object: T): void {
   for (const value of index(object)) {
     const objects = entries.get(value);
     objects?.delete(object);

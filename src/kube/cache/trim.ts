@@ -12,7 +12,7 @@ export interface Trim<T extends KubeObject = KubeObject> {
 }
 
 /**
- * For a watch that only wakes someone: keeps each object's identity, its version and these annotations. Metadata alone
+ * For a watch that only triggers reconciles: keeps each object's identity, its version and these annotations. Metadata alone
  * is not enough, as kubectl copies a whole object, Secrets too, into an annotation.
  */
 export function identityOnly(annotationKeys: readonly string[] = []): Trim {

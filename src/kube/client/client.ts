@@ -11,7 +11,7 @@ import {
   type Resource,
   withKind,
 } from "../objects/object.ts";
-import { Api, type ApiOptions, type ApiRequest, seal } from "../transport/api.ts";
+import { Api, type ApiOptions, type ApiRequest, freezeInTests } from "../transport/api.ts";
 import { Discovery } from "./discovery.ts";
 import { maxPageObjects, type Page, type PageOptions, pagesOf } from "./pages.ts";
 import { type Query, resourcePath } from "./paths.ts";
@@ -31,7 +31,7 @@ export interface ClientOptions {
   readonly as?: string;
   readonly fieldManager?: string;
   readonly timeoutMs?: number;
-  /** The turns that `listWithin` takes for large lists. Clients that must not wait for each other need their own. */
+  /** Limits how many large lists `listWithin` reads at once. Clients that must not wait for each other need their own. */
   readonly largeLists?: Semaphore;
   /** Runs just before each write leaves the process, and may throw to stop it. */
   readonly beforeWrite?: () => void;
@@ -84,17 +84,17 @@ export class Client {
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
     const resource = await this.discovery.resolve(kind);
     const found = await this.request({ method: "GET", ...target("get", resource, ref) }).catch(ignoring(404));
-    return seal(found as T | undefined);
+    return freezeInTests(found as T | undefined);
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}, options?: PageOptions<T>): Promise<T[]> {
     let all: T[] = [];
     for await (const { items, first } of this.pages(kind, query, options)) all = first ? [...items] : all.concat(items);
-    return seal(all);
+    return freezeInTests(all);
   }
 
   /**
-   * A list whose size is in a user's hands. It throws `TooLargeError` as soon as more than `maxBytes` have arrived. Large
+   * A list whose size a user controls. It throws `TooLargeError` as soon as more than `maxBytes` have arrived. Large
    * lists are read one at a time, since reading one takes several times its size.
    */
   async listWithin<T extends KubeObject>(
@@ -103,11 +103,11 @@ export class Client {
     maxBytes: number,
   ): Promise<{ items: T[]; bytes: number }> {
     const { largeLists, signal } = this.#options;
-    let [hasTurn, bytes] = [false, 0];
+    let [hasPermit, bytes] = [false, 0];
     const onProgress = (arrived: number): void => {
       bytes = arrived;
-      if (bytes > largeListBytes) hasTurn ||= largeLists?.tryAcquire() ?? true;
-      if (bytes > (hasTurn ? maxBytes : Math.min(maxBytes, largeListBytes)))
+      if (bytes > largeListBytes) hasPermit ||= largeLists?.tryAcquire() ?? true;
+      if (bytes > (hasPermit ? maxBytes : Math.min(maxBytes, largeListBytes)))
         throw new TooLargeError(`the list of ${kind.kind} objects is over ${maxBytes} bytes`);
     };
     // The whole list is held and has a limit of its own, so no page is given up for its size.
@@ -115,14 +115,14 @@ export class Client {
     try {
       const items = await this.list(kind, query, options).catch(async (error: unknown) => {
         if (!(error instanceof TooLargeError) || bytes > maxBytes) throw error;
-        // It starts again, because an answer that is left waiting holds memory here and a request on the server.
+        // It starts again, because a response that is left waiting holds memory here and a request on the server.
         await largeLists?.acquire(signal);
-        hasTurn = true;
+        hasPermit = true;
         return this.list(kind, query, options);
       });
       return { items, bytes };
     } finally {
-      if (hasTurn) largeLists?.release();
+      if (hasPermit) largeLists?.release();
     }
   }
 
@@ -132,7 +132,7 @@ export class Client {
     options: PageOptions<T> = {},
   ): AsyncGenerator<Page<T>> {
     const resource = await this.discovery.resolve(kind);
-    yield* pagesOf((request, read) => this.#api.read(this.#own(request), read), resource, query, options);
+    yield* pagesOf((request, read) => this.#api.read(this.#withOptions(request), read), resource, query, options);
   }
 
   async create<T extends KubeObject>(kind: Kind<T>, object: Manifest<T>, options: WriteOptions = {}): Promise<T> {
@@ -189,23 +189,23 @@ export class Client {
   async delete(kind: Kind, ref: ObjectRef, { dryRun, ...options }: DeleteOptions = {}): Promise<boolean> {
     const resource = await this.discovery.resolve(kind);
     const body = { apiVersion: "v1", kind: "DeleteOptions", ...options, dryRun: dryRun ? ["All"] : undefined };
-    const answer = (await this.request({ method: "DELETE", ...target("delete", resource, ref), body }).catch(
+    const response = (await this.request({ method: "DELETE", ...target("delete", resource, ref), body }).catch(
       ignoring(404),
     )) as (KubeObject & { details?: { uid?: string } }) | undefined;
-    if (answer !== undefined && !dryRun) {
-      const result = answer.metadata.deletionTimestamp === undefined ? undefined : answer;
-      this.#options.afterWrite?.({ resource, ref, result, uid: answer.details?.uid ?? answer.metadata.uid });
+    if (response !== undefined && !dryRun) {
+      const result = response.metadata.deletionTimestamp === undefined ? undefined : response;
+      this.#options.afterWrite?.({ resource, ref, result, uid: response.details?.uid ?? response.metadata.uid });
     }
-    return answer !== undefined;
+    return response !== undefined;
   }
 
   /** Any other request, with this client's identity, signal and write guard. */
   request(request: ApiRequest): Promise<Json> {
-    return this.#api.json(this.#own(request));
+    return this.#api.json(this.#withOptions(request));
   }
 
   stream<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
-    return this.#api.stream(this.#own(request), read);
+    return this.#api.stream(this.#withOptions(request), read);
   }
 
   reconnect(): void {
@@ -225,7 +225,7 @@ export class Client {
     this.#api.close();
   }
 
-  #own(request: ApiRequest): ApiRequest {
+  #withOptions(request: ApiRequest): ApiRequest {
     const { as, signal, timeoutMs, beforeWrite } = this.#options;
     const impersonate = as === undefined ? undefined : { user: as };
     return {
@@ -244,7 +244,7 @@ export class Client {
       dryRun: options.dryRun ? "All" : undefined,
       fieldValidation: options.strict ? "Strict" : undefined,
     };
-    const result = seal((await this.request({ ...request, query })) as unknown as T);
+    const result = freezeInTests((await this.request({ ...request, query })) as unknown as T);
     if (!options.dryRun)
       this.#options.afterWrite?.({ resource, ref: result.metadata, result, uid: result.metadata.uid });
     return result;

@@ -15,11 +15,11 @@ export interface FoundResource extends Resource {
   readonly hasStatus: boolean;
 }
 
-/** Finds where a kind lives by asking about its API version alone, so that a broken group troubles only its users. */
+/** Maps kinds to resources. It asks about one API version at a time, so a broken group affects only its own users. */
 export class Discovery {
   readonly #api: Api;
-  readonly #known = new Map<string, readonly ServedResource[]>();
-  readonly #asking = new Map<string, Promise<readonly ServedResource[]>>();
+  readonly #cached = new Map<string, readonly ServedResource[]>();
+  readonly #inFlight = new Map<string, Promise<readonly ServedResource[]>>();
 
   constructor(api: Api) {
     this.#api = api;
@@ -28,8 +28,9 @@ export class Discovery {
   /** A miss is never remembered: the kind may be installed at any moment. */
   async resolve<T extends KubeObject>(kind: Kind<T>): Promise<Resource<T>> {
     if ("plural" in kind) return kind as Resource<T>;
-    const isIt = (served: ServedResource): boolean => served.kind === kind.kind && !served.name.includes("/");
-    const served = this.#known.get(kind.apiVersion)?.find(isIt) ?? (await this.#ask(kind)).find(isIt);
+    const servesKind = (served: ServedResource): boolean => served.kind === kind.kind && !served.name.includes("/");
+    const served =
+      this.#cached.get(kind.apiVersion)?.find(servesKind) ?? (await this.#resourcesOf(kind)).find(servesKind);
     if (served === undefined) throw kindNotFound(kind);
     return { apiVersion: kind.apiVersion, kind: kind.kind, plural: served.name, namespaced: served.namespaced };
   }
@@ -39,7 +40,7 @@ export class Discovery {
     const lower = name.toLowerCase();
     let unreadable: FoundResource | undefined;
     for (const apiVersion of version ? [group ? `${group}/${version}` : version] : await this.versionsOf(group)) {
-      const all = await this.#ask({ apiVersion, kind: name });
+      const all = await this.#resourcesOf({ apiVersion, kind: name });
       const served = all.find((one) => !one.name.includes("/") && [one.name, one.kind.toLowerCase()].includes(lower));
       if (served === undefined) continue;
       const hasStatus = all.some((one) => one.name === `${served.name}/status`);
@@ -68,28 +69,28 @@ export class Discovery {
     return [...new Set(versions.flatMap((one) => one?.groupVersion ?? []))];
   }
 
-  /** An answer that is under way is forgotten too: it may be from before the change. */
+  /** Drops what is cached for a group, and requests in flight too: their answers may be from before the change. */
   forget(group: string): void {
-    for (const answers of [this.#known, this.#asking]) {
-      for (const apiVersion of answers.keys()) if (groupOf({ apiVersion }) === group) answers.delete(apiVersion);
+    for (const entries of [this.#cached, this.#inFlight]) {
+      for (const apiVersion of entries.keys()) if (groupOf({ apiVersion }) === group) entries.delete(apiVersion);
     }
   }
 
-  #ask(kind: Kind): Promise<readonly ServedResource[]> {
+  #resourcesOf(kind: Kind): Promise<readonly ServedResource[]> {
     const { apiVersion } = kind;
-    const shared = this.#asking.get(apiVersion);
+    const shared = this.#inFlight.get(apiVersion);
     if (shared !== undefined) return shared;
-    const isCurrent = (): boolean => this.#asking.get(apiVersion) === asking;
-    const asking = this.#fetch(kind)
+    const isCurrent = (): boolean => this.#inFlight.get(apiVersion) === request;
+    const request = this.#fetch(kind)
       .then((resources) => {
         if (!isCurrent()) return resources;
-        if (resources.length > 0) this.#known.set(apiVersion, resources);
-        else this.#known.delete(apiVersion);
+        if (resources.length > 0) this.#cached.set(apiVersion, resources);
+        else this.#cached.delete(apiVersion);
         return resources;
       })
-      .finally(() => isCurrent() && this.#asking.delete(apiVersion));
-    this.#asking.set(apiVersion, asking);
-    return asking;
+      .finally(() => isCurrent() && this.#inFlight.delete(apiVersion));
+    this.#inFlight.set(apiVersion, request);
+    return request;
   }
 
   /** Of the resources that serve one kind, the best comes first. */
@@ -104,11 +105,11 @@ export class Discovery {
 
 /**
  * Several resources can serve one kind: OpenShift's Template is both `templates` and the create-only
- * `processedtemplates`. The one that can be read in most ways is the best, and then the one named after the kind.
+ * `processedtemplates`. The one that can be read with the most verbs is the best, and then the one named after the kind.
  */
 function rankOf({ name, kind, namespaced, verbs }: ServedResource): number {
-  const ways = ["get", "list", "watch"].filter((verb) => verbs?.includes(verb)).length;
-  return 2 * ways + Number(name === guessResource({ apiVersion: "", kind }, namespaced).plural);
+  const readVerbs = ["get", "list", "watch"].filter((verb) => verbs?.includes(verb)).length;
+  return 2 * readVerbs + Number(name === guessResource({ apiVersion: "", kind }, namespaced).plural);
 }
 
 export function kindNotFound({ apiVersion, kind }: Kind, cause?: unknown): UnavailableError {

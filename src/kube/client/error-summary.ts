@@ -7,7 +7,7 @@ export interface ErrorSummary {
   readonly answer: string;
   /** The fields that it names, each with a reason. They can hold an object's keys: see `maskKeys`. */
   readonly fields: string;
-  /** Admission answers 403 too, in words of its own; that is neither of these. */
+  /** Absent for a 403 from an admission controller. */
   readonly deniedBy?: "rbac" | "impersonation";
 }
 
@@ -15,24 +15,27 @@ export function summarizeError({ code, reason, causes, message }: ApiError): Err
   const named = causes.filter(isJsonObject).filter(({ field }) => typeof field === "string");
   const verb = code === 403 ? / cannot (\w+) resource /.exec(message)?.[1] : undefined;
   return {
-    answer: `the server answered ${code} ${wordIn(reason)}`.trimEnd(),
-    fields: [...new Set(named.map((cause) => `${cause.field}: ${wordIn(cause.reason)}`))].sort().slice(0, 5).join(", "),
+    answer: `the server answered ${code} ${safeReason(reason)}`.trimEnd(),
+    fields: [...new Set(named.map((cause) => `${cause.field}: ${safeReason(cause.reason)}`))]
+      .sort()
+      .slice(0, 5)
+      .join(", "),
     deniedBy: verb === undefined ? undefined : verb === "impersonate" ? "impersonation" : "rbac",
   };
 }
 
 /** A webhook can put anything where a reason belongs. */
-function wordIn(reason: Json | undefined): string {
+function safeReason(reason: Json | undefined): string {
   return typeof reason === "string" && /^[A-Z][A-Za-z]{0,39}$/.test(reason) ? reason : "";
 }
 
-/** Of all the maps in `value`. */
+/** The keys of all the maps in `value`, at any depth. */
 export function keysIn(value: Json | undefined): string[] {
   if (typeof value !== "object" || value === null) return [];
   return [...(isJsonObject(value) ? Object.keys(value) : []), ...Object.values(value).flatMap(keysIn)];
 }
 
-/** `text` with `*` for each of `keys` that a user's `program` does not spell out, and that so came from data. */
+/** `text` with `*` for each of `keys` that is not in the user's `program`, and so must have come from data. */
 export function maskKeys(text: string, keys: readonly string[], program: string): string {
   const escaped = (key: string): string => key.replace(/[^\w]/g, "\\$&");
   return [...new Set(keys)]

@@ -17,13 +17,13 @@ export interface Page<T> {
 export interface PageOptions<T> {
   /** Lists the objects as they were at exactly this version, which the server keeps for about five minutes. */
   readonly resourceVersion?: string;
-  /** How many objects the next page has, whatever their size. For a list that keeps step with another. */
+  /** How many objects the next page has, whatever their size. For a list whose pages must line up with those of another. */
   readonly count?: () => number;
   /** False if the caller has no use for `metadata.managedFields`, which some objects then lack. */
   readonly managedFields?: boolean;
   /** Gets each object as it arrives, and returns what the page holds of it. */
   readonly keep?: (object: T) => T | undefined;
-  /** Is told how much of the list has arrived. If it throws, the rest is not read. */
+  /** Called with the bytes that have arrived so far. If it throws, the rest is not read. */
   readonly onProgress?: (bytes: number) => void;
 }
 
@@ -31,7 +31,7 @@ type Read = <R>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Prom
 
 interface Received<T> {
   readonly items: T[];
-  /** With those that were not kept. */
+  /** Includes the objects that `keep` dropped. */
   count: number;
   bytes: number;
 }
@@ -42,7 +42,7 @@ interface ListMeta {
 }
 
 export const maxPageObjects = 500;
-/** The server can only be asked for a number of objects, so pages aim at half of this, and a larger one is given up. */
+/** The server can only be asked for a number of objects, so pages aim at half of this, and a larger one is abandoned. */
 const maxPageBytes = 8 * 2 ** 20;
 const maxRestarts = 3;
 
@@ -80,21 +80,21 @@ export async function* pagesOf<T extends KubeObject>(
         readList(body, new ListSplitter({ managedFields }), request.action, onItems),
       );
     } catch (error) {
-      if (isTooLarge()) size = sizeAfter(page);
+      if (isTooLarge()) size = nextPageSize(page);
       else if (token !== undefined && hasCode(error, 410))
         [token, earlierBytes, restarts] = [undefined, 0, restarts + 1];
       else throw error;
       continue;
     }
     earlierBytes += page.bytes;
-    if (page.count > 0) size = sizeAfter(page);
+    if (page.count > 0) size = nextPageSize(page);
     yield { items: page.items, resourceVersion: metadata.resourceVersion ?? "", first: token === undefined };
     token = metadata.continue;
     if (!token) return;
   }
 }
 
-function sizeAfter({ count, bytes }: Received<unknown>): number {
+function nextPageSize({ count, bytes }: Received<unknown>): number {
   return Math.max(1, Math.min(maxPageObjects, Math.floor((count * maxPageBytes) / 2 / bytes)));
 }
 

@@ -1,3 +1,4 @@
+/** The URL paths and query parameters of the Kubernetes API. */
 import { type LabelSelector, selectorText } from "../../formats/selector.ts";
 import { groupOf, type Kind, type Resource } from "../objects/object.ts";
 import type { ApiRequest } from "../transport/api.ts";

@@ -11,7 +11,7 @@ import type { ClusterAccess, Credential } from "../config/access.ts";
 import { hasCode, NetworkError } from "../errors.ts";
 import { Pod } from "../objects/kinds.ts";
 import { keyOf, type ObjectRef } from "../objects/object.ts";
-import { refusalIn } from "../transport/api.ts";
+import { readApiError } from "../transport/api.ts";
 import { dial } from "../transport/dial.ts";
 import { impersonationHeaders } from "../transport/headers.ts";
 import { resourcePath } from "./paths.ts";
@@ -69,9 +69,11 @@ async function upgrade(
     );
     const opening = new Promise<Duplex>((resolve, reject) => {
       webSocket.once("open", () => resolve(streamOver(webSocket, action)));
-      webSocket.on("error", (cause) => reject(broken(action, cause)));
+      webSocket.on("error", (cause) => reject(forwardError(action, cause)));
       webSocket.once("unexpected-response", (_, response: IncomingMessage) => {
-        refusalIn(response, action, response.statusCode ?? 0).then(reject, (cause) => reject(broken(action, cause)));
+        readApiError(response, action, response.statusCode ?? 0).then(reject, (cause) =>
+          reject(forwardError(action, cause)),
+        );
       });
     });
     return await orAbort(opening, deadline.signal);
@@ -113,10 +115,10 @@ function streamOver(webSocket: WebSocket, action: string): Duplex {
     toSkip[channel] = (toSkip[channel] ?? 0) - skipped;
     const payload = message.subarray(1 + skipped);
     if (payload.length === 0) return;
-    if (channel === errorChannel) stream.destroy(broken(action, payload.toString()));
+    if (channel === errorChannel) stream.destroy(forwardError(action, payload.toString()));
     else if (!stream.push(payload)) webSocket.pause();
   });
-  webSocket.on("error", (cause) => stream.destroy(broken(action, cause)));
+  webSocket.on("error", (cause) => stream.destroy(forwardError(action, cause)));
   webSocket.once("close", () => {
     clearInterval(pinging);
     stream.push(null);
@@ -124,6 +126,6 @@ function streamOver(webSocket: WebSocket, action: string): Duplex {
   return stream;
 }
 
-function broken(action: string, cause: unknown): NetworkError {
+function forwardError(action: string, cause: unknown): NetworkError {
   return new NetworkError(`${action}: ${messageOf(cause)}`, { sent: true, cause });
 }

@@ -20,8 +20,8 @@ export function hasReached(version: string | undefined, wanted: string): boolean
 }
 
 /**
- * The version that etcd, or the API server's watch cache, is at now. It needs only the right to list `query`.
- * Resolves to `undefined` if the server does not take the question, as an aggregated one may not.
+ * The version that etcd, or the API server's watch cache, is at now. It needs only permission to list `query`.
+ * Resolves to `undefined` if the server refuses the request, as an aggregated API may.
  */
 export async function versionOf(
   where: "storage" | "watch cache",

@@ -14,7 +14,7 @@ export interface WatchEvent<T> {
 export interface WatchOptions<T> {
   /** Where to resume, or `anyVersion`. Absent asks for a streaming list: every object, a closing bookmark, then changes. */
   readonly resourceVersion: string | undefined;
-  /** The caller concludes nothing from the watch's end, so it may end early when the server asks clients to reconnect. */
+  /** The caller will resume the watch, so it may end early when the server asks clients to reconnect. */
   readonly isResumable?: boolean;
   readonly onOpen: () => void;
   /** The next event waits for a promise that this returns. */

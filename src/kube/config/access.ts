@@ -20,7 +20,7 @@ export interface Impersonation {
   readonly extra?: Readonly<Record<string, readonly string[]>>;
 }
 
-/** Where an API server is, how to trust it and who to be. */
+/** An API server's address, its certificate authority, and the identity to use with it. */
 export interface ClusterAccess {
   readonly server: URL;
   /** PEM. Absent means the system's roots. */

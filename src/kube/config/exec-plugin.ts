@@ -7,14 +7,14 @@ import { messageOf } from "../../formats/text.ts";
 import { type Credentials, cachedCredentials } from "./access.ts";
 import type { ClusterEntry, ExecEntry, Located } from "./kubeconfig-files.ts";
 
-export interface Surroundings {
+export interface PluginContext {
   readonly cluster: ClusterEntry;
   readonly ca: string | undefined;
   readonly env: NodeJS.ProcessEnv;
 }
 
 const optionalText = z.nullish(z.string());
-const answerSchema = z.object({
+const execCredentialSchema = z.object({
   status: z.object({
     token: optionalText,
     clientCertificateData: optionalText,
@@ -27,9 +27,9 @@ const answerSchema = z.object({
 const pluginTimeoutMs = 300_000;
 
 /** Credentials from a client-go credential plugin, kept until they expire or the server refuses them. */
-export function execCredentials(plugin: Located<ExecEntry>, surroundings: Surroundings): Credentials {
+export function execCredentials(plugin: Located<ExecEntry>, context: PluginContext): Credentials {
   return cachedCredentials(async () => {
-    const status = parseAnswer(await runPlugin(plugin, surroundings));
+    const status = parseExecCredential(await runPlugin(plugin, context));
     if (!status?.token && !(status?.clientCertificateData && status.clientKeyData)) {
       throw new Error(`credential plugin ${plugin.command} printed no ExecCredential with a token or a certificate`);
     }
@@ -43,15 +43,15 @@ export function execCredentials(plugin: Located<ExecEntry>, surroundings: Surrou
 }
 
 /** Swallows the parser's error, which would quote the output. */
-function parseAnswer(output: string): z.infer<typeof answerSchema>["status"] | undefined {
+function parseExecCredential(output: string): z.infer<typeof execCredentialSchema>["status"] | undefined {
   try {
-    return z.parse(answerSchema, JSON.parse(output)).status;
+    return z.parse(execCredentialSchema, JSON.parse(output)).status;
   } catch {
     return undefined;
   }
 }
 
-async function runPlugin(plugin: Located<ExecEntry>, { cluster, ca, env }: Surroundings): Promise<string> {
+async function runPlugin(plugin: Located<ExecEntry>, { cluster, ca, env }: PluginContext): Promise<string> {
   const interactive = plugin.interactiveMode !== "Never" && process.stdin.isTTY === true;
   if (plugin.interactiveMode === "Always" && !interactive) {
     throw new Error(`credential plugin ${plugin.command} needs a terminal (interactiveMode: Always)`);

@@ -1,9 +1,10 @@
+/** Turns the chosen context of a kubeconfig into a `ClusterAccess`. */
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
 import { textFrom } from "../../formats/text.ts";
 import { bearerFromFile, type ClusterAccess, type Credential, type Credentials, rereadCredentials } from "./access.ts";
-import { execCredentials, type Surroundings } from "./exec-plugin.ts";
+import { execCredentials, type PluginContext } from "./exec-plugin.ts";
 import { type Located, readUser, selectContext, type UserEntry } from "./kubeconfig-files.ts";
 import { parseProxy, proxyFromEnvironment } from "./proxy.ts";
 
@@ -18,7 +19,7 @@ export async function accessFromKubeconfig(
   if (server?.protocol !== "https:" && server?.protocol !== "http:") {
     throw new Error(`the server in ${paths.join(", ")} is not an http or https URL`);
   }
-  // To ignore these would be to act with the user's own, wider rights.
+  // To ignore these would be to act with the user's own, wider permissions.
   if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length > 0))
     throw new Error(`user "${user.name}" in ${paths.join(", ")} has as-uid, as-groups or as-user-extra, but no "as"`);
   const ca = await pem(cluster, "certificate-authority");
@@ -50,24 +51,24 @@ export async function accessFromKubeconfig(
 async function credentialsOf(
   user: Located<UserEntry> & { readonly name?: string },
   paths: readonly string[],
-  surroundings: Surroundings,
+  pluginContext: PluginContext,
 ): Promise<Credentials> {
   // A token stands in for its file until that can be read.
-  const fixed = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
-  if (user.exec && fixed.authorization === undefined && !(fixed.cert && fixed.key))
-    return execCredentials({ ...user.exec, folder: user.folder }, surroundings);
+  const initial = await credentialOf(user.token ? { ...user, tokenFile: undefined } : user);
+  if (user.exec && initial.authorization === undefined && !(initial.cert && initial.key))
+    return execCredentials({ ...user.exec, folder: user.folder }, pluginContext);
   // Requests would be anonymous.
-  if (fixed.cert && !fixed.key && fixed.authorization === undefined)
+  if (initial.cert && !initial.key && initial.authorization === undefined)
     throw new Error(`user "${user.name}" in ${paths.join(", ")} has a client-certificate, but no client-key`);
   const reread = async (): Promise<Credential> => {
     // kubectl writes a refreshed OIDC token back to the file, so that one is read from there again.
     const credential = await credentialOf(user["auth-provider"] ? await readUser(paths, user.name) : user);
     const { cert, key } = credential;
     // Refuses a certificate and a key that were read on either side of a renewal.
-    if (cert !== fixed.cert || key !== fixed.key) createSecureContext({ cert, key });
+    if (cert !== initial.cert || key !== initial.key) createSecureContext({ cert, key });
     return credential;
   };
-  return rereadCredentials(reread, fixed);
+  return rereadCredentials(reread, initial);
 }
 
 async function credentialOf(user: Located<UserEntry>): Promise<Credential> {

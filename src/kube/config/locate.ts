@@ -12,13 +12,13 @@ export interface ClusterChoice {
 
 const serviceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/** Finds the cluster as kubectl does: `--kubeconfig`, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
+/** Finds the cluster as kubectl does: `--kubeconfig`, `KUBECONFIG`, `~/.kube/config`, then the pod's ServiceAccount. */
 export async function locateCluster(
   choice: ClusterChoice,
   env = process.env,
   accountFolder = serviceAccountFolder,
 ): Promise<ClusterAccess> {
-  const { listed, candidates } = placesIn(env);
+  const { listed, candidates } = kubeconfigPaths(env);
   const files = kubeconfigFiles(choice, env);
   if (files.length > 0) {
     const { accessFromKubeconfig } = await import("./kubeconfig.ts");
@@ -33,10 +33,10 @@ export async function locateCluster(
 }
 
 export function kubeconfigFiles({ kubeconfig }: ClusterChoice, env = process.env): string[] {
-  return kubeconfig === undefined ? placesIn(env).candidates.filter(existsSync) : [kubeconfig];
+  return kubeconfig === undefined ? kubeconfigPaths(env).candidates.filter(existsSync) : [kubeconfig];
 }
 
-function placesIn(env: NodeJS.ProcessEnv): { listed: string[]; candidates: string[] } {
+function kubeconfigPaths(env: NodeJS.ProcessEnv): { listed: string[]; candidates: string[] } {
   const listed = env.KUBECONFIG?.split(delimiter).filter((path) => path !== "") ?? [];
   return { listed, candidates: listed.length > 0 ? listed : [join(env.HOME ?? homeOrRoot(), ".kube", "config")] };
 }

@@ -61,7 +61,7 @@ export const DaemonSet = namespaced<DaemonSet>("apps/v1", "DaemonSet");
 export type ReplicaSet = WithTemplate<apps.IReplicaSet>;
 export const ReplicaSet = namespaced<ReplicaSet>("apps/v1", "ReplicaSet");
 
-/** As a StatefulSet's are. */
+/** With the `data` that the StatefulSet controller writes. */
 export type ControllerRevision = KubeObject & {
   readonly data?: { readonly spec?: { readonly template?: PodTemplate } };
 };

@@ -1,12 +1,12 @@
-/** Where kinds live, for commands that have no cluster to ask. */
+/** Maps kinds to resources without discovery, for commands that have no cluster. */
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { builtInKinds } from "./built-in-kinds.generated.ts";
 import { groupOf, type Kind, type Resource } from "./object.ts";
 
-type Place = readonly [plural: string, namespaced: boolean];
+type ResourceInfo = readonly [plural: string, namespaced: boolean];
 
 export class KnownKinds {
-  readonly #places = new Map<string, Place>(Object.entries(builtInKinds));
+  readonly #resources = new Map<string, ResourceInfo>(Object.entries(builtInKinds));
   readonly #crds = new Map<string, JsonObject>();
 
   /** It knows the built-in kinds, and those of any CRDs among `objects`. */
@@ -15,25 +15,25 @@ export class KnownKinds {
       const { kind, spec } = crd;
       if (kind !== "CustomResourceDefinition" || !isJsonObject(spec) || !isJsonObject(spec.names)) continue;
       const key = `${spec.group}/${spec.names.kind}`;
-      this.#places.set(key, [String(spec.names.plural), spec.scope !== "Cluster"]);
+      this.#resources.set(key, [String(spec.names.plural), spec.scope !== "Cluster"]);
       this.#crds.set(key, crd);
     }
   }
 
   add(resource: Resource): void {
-    this.#places.set(groupKind(resource), [resource.plural, resource.namespaced]);
+    this.#resources.set(groupKind(resource), [resource.plural, resource.namespaced]);
   }
 
   find({ apiVersion, kind }: Kind): Resource | undefined {
-    const place = this.#places.get(groupKind({ apiVersion, kind }));
-    return place && { apiVersion, kind, plural: place[0], namespaced: place[1] };
+    const info = this.#resources.get(groupKind({ apiVersion, kind }));
+    return info && { apiVersion, kind, plural: info[0], namespaced: info[1] };
   }
 
   /** By any case of its name or its plural. */
   search(group: string, version: string, name: string): Resource | undefined {
-    for (const [key, [plural, namespaced]] of this.#places) {
-      const [own, kind = ""] = key.split("/");
-      if (own === group && [plural, kind.toLowerCase()].includes(name.toLowerCase()))
+    for (const [key, [plural, namespaced]] of this.#resources) {
+      const [keyGroup, kind = ""] = key.split("/");
+      if (keyGroup === group && [plural, kind.toLowerCase()].includes(name.toLowerCase()))
         return { apiVersion: group ? `${group}/${version}` : version, kind, plural, namespaced };
     }
     return undefined;

@@ -32,7 +32,7 @@ export interface KubeObject {
   readonly metadata: ObjectMeta;
 }
 
-/** An object on its way to the server. */
+/** An object to be written, which lacks the fields that the server sets. */
 export type Manifest<T extends KubeObject> = Omit<T, keyof KubeObject> & {
   readonly apiVersion?: string;
   readonly kind?: string;
@@ -52,7 +52,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly objectType?: T;
 }
 
-/** A kind whose place in the API is known. */
+/** A kind with its plural and scope, which make its URL. */
 export interface Resource<T extends KubeObject = KubeObject> extends Kind<T> {
   readonly plural: string;
   readonly namespaced: boolean;

@@ -5,7 +5,7 @@ export interface RbacRule {
   readonly group: string;
   readonly resource: string;
   readonly verbs: readonly string[];
-  /** Limits the right to one object. */
+  /** Limits the rule to one object. */
   readonly name?: string;
 }
 
@@ -14,20 +14,20 @@ export interface ServiceAccountRef {
   readonly name: string;
 }
 
-/** The part of `rights` that `account`, or else the client's user, lacks in `namespace`, or else across the cluster. */
+/** The verbs of `rules` that are not allowed. By default it checks the client's own user, across the cluster. */
 export async function missingRules(
   client: Client,
   rules: readonly RbacRule[],
   namespace?: string,
   account?: ServiceAccountRef,
 ): Promise<RbacRule[]> {
-  const lacking = await Promise.all(
+  const missing = await Promise.all(
     rules.map(async (rule) => {
       const allowed = await Promise.all(rule.verbs.map((verb) => isAllowed(client, rule, verb, namespace, account)));
       return { ...rule, verbs: rule.verbs.filter((_, index) => !allowed[index]) };
     }),
   );
-  return lacking.filter(({ verbs }) => verbs.length > 0);
+  return missing.filter(({ verbs }) => verbs.length > 0);
 }
 
 async function isAllowed(

@@ -1,4 +1,4 @@
-/** Turns what an account has to do into the least RBAC rules that allow it. */
+/** Turns what a ServiceAccount has to do into the least RBAC rules that allow it. */
 
 /** An absent namespace or name is any. `resource` may name a subresource, as in `deployments/status`. */
 export interface Grant {
@@ -9,7 +9,7 @@ export interface Grant {
   readonly verb: string;
 }
 
-export interface Rule {
+export interface PolicyRule {
   readonly apiGroups: readonly string[];
   readonly resources: readonly string[];
   readonly resourceNames?: readonly string[];
@@ -22,7 +22,7 @@ const verbOrder = ["get", "list", "watch", "create", "update", "patch", "delete"
  * The rules for each namespace, with those for the whole cluster first. A grant that a wider one covers is left out.
  * Rules come in the order of their grants.
  */
-export function leastRules(grants: readonly Grant[]): { namespace: string | undefined; rules: Rule[] }[] {
+export function leastRules(grants: readonly Grant[]): { namespace: string | undefined; rules: PolicyRule[] }[] {
   const needed = grants.filter((grant) => !grants.some((other) => implies(other, grant) && !implies(grant, other)));
   return [...new Set(needed.map(({ namespace }) => namespace ?? ""))].sort().map((namespace) => ({
     namespace: namespace || undefined,
@@ -41,8 +41,8 @@ function implies(wide: Grant, narrow: Grant): boolean {
 }
 
 /** Named objects of one resource share a rule if they need the same verbs. */
-function rulesFor(grants: readonly Grant[]): Rule[] {
-  const rules = new Map<string, Rule>();
+function rulesFor(grants: readonly Grant[]): PolicyRule[] {
+  const rules = new Map<string, PolicyRule>();
   for (const { group, resource, name } of grants) {
     const same = grants.filter((other) => other.group === group && other.resource === resource && other.name === name);
     const verbs = verbOrder.filter((verb) => same.some((other) => other.verb === verb));

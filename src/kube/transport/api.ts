@@ -18,18 +18,18 @@ export interface ApiRequest {
   readonly accept?: string;
   /** Starts every error message, as in `create Job shop/web-migrate`. */
   readonly action: string;
-  /** True, the default for POST: sending it twice could do the thing twice. False: it changes nothing, like a GET. */
+  /** Limits retries. True, the default for POST, if a repeat could take effect twice; false if it changes nothing. */
   readonly once?: boolean;
   readonly impersonate?: Impersonation;
   readonly signal?: AbortSignal;
   readonly timeoutMs?: number;
   /**
-   * For a watch whose caller starts another from where it ends, and concludes nothing from its end. When the server has
-   * asked clients to reconnect, its answer may end early, without an error.
+   * For a watch that the caller will resume. When the server has asked clients to reconnect, the response may end
+   * early, without an error.
    */
   readonly isResumable?: boolean;
   readonly beforeSend?: () => void;
-  /** Is given the headers of each answer, whatever its status. */
+  /** Called with the headers of each response, whatever its status. */
   readonly onHeaders?: (headers: IncomingHttpHeaders) => void;
 }
 
@@ -48,7 +48,7 @@ const maxRedirects = 10;
 const maxConcurrentRequests = 64;
 
 /** Under test, shared objects are frozen so that a reader who changes one fails at once. */
-export const seal: <T>(value: T) => T = process.env.NODE_ENV === "test" ? deepFreeze : (value) => value;
+export const freezeInTests: <T>(value: T) => T = process.env.NODE_ENV === "test" ? deepFreeze : (value) => value;
 
 /** HTTP requests to the API server: credentials, deadlines, bounded concurrency and the retries that are safe. */
 export class Api {
@@ -57,7 +57,7 @@ export class Api {
   readonly #options: ApiOptions;
   readonly #prefix: string;
   readonly #transport: Transport;
-  readonly #slots = new Semaphore(maxConcurrentRequests);
+  readonly #requestLimit = new Semaphore(maxConcurrentRequests);
   readonly #deprecations = new Set<string>();
 
   constructor(access: ClusterAccess, options: ApiOptions = {}) {
@@ -82,11 +82,11 @@ export class Api {
 
   /** As `stream`, for an answer that ends: only so many of these are open at once. */
   async read<T>(request: ApiRequest, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
-    if (!this.#slots.tryAcquire()) await this.#waitForSlot(request);
+    if (!this.#requestLimit.tryAcquire()) await this.#waitForRequestLimit(request);
     try {
       return await this.stream(request, read);
     } finally {
-      this.#slots.release();
+      this.#requestLimit.release();
     }
   }
 
@@ -120,38 +120,38 @@ export class Api {
           credential,
         );
         const { status, headers, body } = response;
-        this.#count(request, String(status));
+        this.#reportResponse(request, String(status));
         request.onHeaders?.(headers);
-        if (headers.warning !== undefined) this.#warn(headers.warning);
+        if (headers.warning !== undefined) this.#reportDeprecations(headers.warning);
         if (status >= 200 && status < 300) return await read(body);
 
-        const refusal = await refusalIn(body, action, status);
+        const apiError = await readApiError(body, action, status);
         if (status < 400 && headers.location !== undefined) {
           path = this.#redirect(request, response, tries.redirected++);
           continue;
         }
         const retryAfter = Number.parseInt(headers["retry-after"] ?? "", 10);
         // The server says this before any handler runs, and also for a custom kind whose CRD has just changed.
-        const wasTurnedAway = status === 503 && refusal.message.endsWith(": apiserver is shutting down");
-        const mayRepeat = status === 429 || wasTurnedAway || (status >= 500 && !once);
+        const isShuttingDown = status === 503 && apiError.message.endsWith(": apiserver is shutting down");
+        const mayRepeat = status === 429 || isShuttingDown || (status >= 500 && !once);
         if (status === 401 && tries.unauthorized++ === 0) credentials.rejected(credential);
         else if (mayRepeat && retryAfter >= 0 && tries.throttled++ < maxRetryAfters) delayMs = retryAfter * 1000;
-        else throw refusal;
+        else throw apiError;
       } catch (error) {
         if (response !== undefined || !(error instanceof NetworkError)) throw error;
-        this.#count(request, "<error>");
+        this.#reportResponse(request, "<error>");
         const mayRepeat = !deadline.aborted && (!error.sent || request.method === "GET" || request.once === false);
         if (!mayRepeat || tries.network >= maxNetworkRetries) throw error;
         delayMs = 200 * tries.network++;
       } finally {
         deadline.end();
       }
-      // No limit would let one header park a caller for days.
+      // Capped, so that one Retry-After header cannot block a caller for days.
       if (delayMs > 0) await pause(Math.min(delayMs, 60_000), request.signal);
     }
   }
 
-  /** Makes later requests use new connections, for a caller that suspects the link. */
+  /** Makes later requests use new connections, for a caller that suspects a dead connection. */
   reconnect(): void {
     this.#transport.reconnect();
   }
@@ -161,17 +161,17 @@ export class Api {
     this.#transport.close();
   }
 
-  async #waitForSlot({ action, signal, timeoutMs = defaultTimeoutMs }: ApiRequest): Promise<void> {
-    const late = (): Error => new NetworkError(`${action}: too many requests are waiting`, { sent: false });
-    const queued = new Deadline(signal, timeoutMs, late);
-    await this.#slots.acquire(queued.signal).finally(() => queued.end());
+  async #waitForRequestLimit({ action, signal, timeoutMs = defaultTimeoutMs }: ApiRequest): Promise<void> {
+    const timedOut = (): Error => new NetworkError(`${action}: too many requests are waiting`, { sent: false });
+    const queued = new Deadline(signal, timeoutMs, timedOut);
+    await this.#requestLimit.acquire(queued.signal).finally(() => queued.end());
   }
 
-  #count({ method }: ApiRequest, code: string): void {
+  #reportResponse({ method }: ApiRequest, code: string): void {
     this.#options.onResponse?.({ code, method, host: this.#access.server.host });
   }
 
-  #warn(warning: string): void {
+  #reportDeprecations(warning: string): void {
     for (const message of deprecationsIn(warning)) {
       if (!this.#deprecations.has(message)) this.#options.onDeprecation?.(message);
       this.#deprecations.add(message);
@@ -216,8 +216,8 @@ function pathOf({ path, query = {} }: ApiRequest): string {
   return path + search;
 }
 
-/** The error that the body of a refusal stands for. */
-export async function refusalIn(body: AsyncIterable<Buffer>, action: string, code: number): Promise<ApiError> {
+/** Reads the body of an error response. */
+export async function readApiError(body: AsyncIterable<Buffer>, action: string, code: number): Promise<ApiError> {
   return new ApiError(action, code, statusOf(await readText(body)));
 }
 

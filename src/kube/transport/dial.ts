@@ -9,7 +9,7 @@ import { authoritiesOf, systemRoots } from "../config/certificate-authorities.ts
 import { hostOf, portOf } from "../config/proxy.ts";
 import { NetworkError } from "../errors.ts";
 
-export interface Link {
+export interface Connection {
   readonly socket: Socket;
   readonly http2: boolean;
 }
@@ -25,7 +25,7 @@ export async function dial(
   parent: AbortSignal,
   protocols: readonly string[] = ["h2", "http/1.1"],
   peer = "the API server",
-): Promise<Link> {
+): Promise<Connection> {
   const { server, proxy } = access;
   const deadline = new Deadline(parent, dialTimeoutMs, () => new Error(`no answer in ${dialTimeoutMs / 1000} s`));
   const { signal } = deadline;
@@ -49,7 +49,7 @@ export async function dial(
   }
 }
 
-async function reach<T extends Socket>(socket: T, event: string, signal: AbortSignal): Promise<T> {
+async function waitForEvent<T extends Socket>(socket: T, event: string, signal: AbortSignal): Promise<T> {
   try {
     await once(socket, event, { signal });
     return socket;
@@ -61,7 +61,7 @@ async function reach<T extends Socket>(socket: T, event: string, signal: AbortSi
 
 async function plainSocket(url: URL, signal: AbortSignal): Promise<Socket> {
   const socket = connect({ host: hostOf(url), port: portOf(url), autoSelectFamilyAttemptTimeout: addressTimeoutMs });
-  return (await reach(socket, "connect", signal)).setNoDelay(true).setKeepAlive(true, 30_000);
+  return (await waitForEvent(socket, "connect", signal)).setNoDelay(true).setKeepAlive(true, 30_000);
 }
 
 function handshake(socket: Socket, name: string, tls: ConnectionOptions, signal: AbortSignal): Promise<TLSSocket> {
@@ -75,7 +75,7 @@ function handshake(socket: Socket, name: string, tls: ConnectionOptions, signal:
     checkServerIdentity: (_, certificate) =>
       checkServerIdentity(name, { ...certificate, subject: { ...certificate.subject, CN: "" } }),
   });
-  return reach(secure, "secureConnect", signal);
+  return waitForEvent(secure, "secureConnect", signal);
 }
 
 /** As in client-go, the server's `tls` settings also apply to an HTTPS proxy. The system's roots may vouch for it too. */
@@ -104,10 +104,10 @@ async function tunnel(
   const headers = { host: target, ...(user && { "proxy-authorization": authorization }) };
   try {
     if (ca !== undefined) socket = await handshake(socket, host, { ...tls, ca }, signal);
-    const asking = request({ method: "CONNECT", path: target, headers, createConnection: () => socket }).end();
+    const connectRequest = request({ method: "CONNECT", path: target, headers, createConnection: () => socket }).end();
     // `once` reports the first error; destroying the socket raises another.
-    asking.on("error", () => undefined);
-    const [answer] = (await once(asking, "connect", { signal })) as [IncomingMessage];
+    connectRequest.on("error", () => undefined);
+    const [answer] = (await once(connectRequest, "connect", { signal })) as [IncomingMessage];
     if (answer.statusCode !== 200) throw new Error(`the proxy answered HTTP ${answer.statusCode}`);
     return socket;
   } catch (error) {

@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { NetworkError } from "../errors.ts";
 import { bodyOf, connectionLost, type HttpRequest, type HttpResponse } from "./http-messages.ts";
 
-/** Keep-alive HTTP/1.1, for servers and proxies that do not offer HTTP/2. Dead links are left to TCP keep-alive. */
+/** Keep-alive HTTP/1.1, for servers and proxies that do not offer HTTP/2. Dead connections are left to TCP keep-alive. */
 export class Http1Pool extends Agent {
   readonly #host: string;
   readonly #connect: () => Promise<Socket>;

@@ -10,15 +10,15 @@ const idleMs = 90_000;
 /** The API server's own limit. A request past it would wait, unseen, for a watch to end. */
 const maxStreams = 100;
 
-/** One HTTP/2 connection. It closes itself when the peer stops answering pings or when nothing has used it of late. */
+/** One HTTP/2 connection. It closes itself when the peer stops answering pings or when it has been idle for 90 s. */
 export class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: Socket;
   readonly #resumable = new Set<ClientHttp2Stream>();
   #goAway: { readonly isGraceful: boolean; readonly lastStreamId: number } | undefined;
   #streams = 0;
-  #heardMs = performance.now();
-  #usedMs = performance.now();
+  #lastReceivedMs = performance.now();
+  #lastUsedMs = performance.now();
   #timer: NodeJS.Timeout | undefined;
 
   private constructor(origin: string, socket: Socket, onClose: () => void) {
@@ -87,7 +87,7 @@ export class Http2Connection {
       stream.on("close", () => {
         this.#streams -= 1;
         this.#resumable.delete(stream);
-        this.#usedMs = performance.now();
+        this.#lastUsedMs = performance.now();
         // An error is costly to make, and after an answer it is the body that reports one.
         if (isAnswered) return;
         const wasRefused =
@@ -96,12 +96,12 @@ export class Http2Connection {
       });
       stream.on("response", (answer) => {
         isAnswered = true;
-        this.#heard();
+        this.#markReceived();
         if (isResumable) this.#resumable.add(stream);
         const isWhole = (): boolean =>
           (stream.readableEnded && !stream.rstCode && !stream.errored) ||
           (isResumable && this.#goAway?.isGraceful === true);
-        const chunks = bodyOf(stream, deadline, isWhole, this.#heard);
+        const chunks = bodyOf(stream, deadline, isWhole, this.#markReceived);
         resolve({ status: answer[":status"] ?? 0, headers: answer, body: chunks });
       });
     });
@@ -114,28 +114,29 @@ export class Http2Connection {
 
   destroy(why: string): void {
     this.#session.destroy(new Error(why));
-    // On a dead link the session would wait for its farewell to be delivered.
+    // On a dead connection the session would wait for its GOAWAY to be delivered.
     this.#socket.destroy();
   }
 
-  readonly #heard = (): void => {
-    this.#heardMs = performance.now();
+  readonly #markReceived = (): void => {
+    this.#lastReceivedMs = performance.now();
   };
 
   #checkLiveness(): void {
     clearTimeout(this.#timer);
     const nowMs = performance.now();
-    const silentMs = nowMs - this.#heardMs;
+    const silentMs = nowMs - this.#lastReceivedMs;
     if (this.#session.destroyed) return;
-    if (this.#streams === 0 && nowMs - this.#usedMs >= idleMs) {
+    if (this.#streams === 0 && nowMs - this.#lastUsedMs >= idleMs) {
       this.destroy("idle");
     } else if (silentMs < pingAfterMs) {
       this.#timer = setTimeout(() => this.#checkLiveness(), pingAfterMs - silentMs).unref();
     } else {
-      const giveUp = (): void => (this.#heardMs > nowMs ? this.#checkLiveness() : this.destroy("no answer to a ping"));
+      const giveUp = (): void =>
+        this.#lastReceivedMs > nowMs ? this.#checkLiveness() : this.destroy("no answer to a ping");
       this.#timer = setTimeout(giveUp, pingAnswerMs).unref();
       this.#ping();
-      // The server is waiting for these to leave, and nothing is lost by moving them while they are quiet.
+      // The server cannot shut down until these watches end. They are idle, so they can resume elsewhere with no loss.
       if (this.#goAway?.isGraceful) for (const stream of this.#resumable) stream.close(constants.NGHTTP2_CANCEL);
     }
   }
@@ -143,7 +144,7 @@ export class Http2Connection {
   #ping(): void {
     const answered = (error: Error | null): void => {
       if (error) return;
-      this.#heard();
+      this.#markReceived();
       this.#checkLiveness();
     };
     // Node sends no PING once either side has sent a GOAWAY, but the peer must acknowledge empty SETTINGS too.

@@ -1,16 +1,17 @@
+/** The limits of a render, and the accounting that enforces them. */
 import type { Bytes } from "./bytes.ts";
 import { Fault } from "./fault.ts";
 
 /** What one render may use. */
 export interface Limits {
-  /** Actions, loop turns, calls and values visited by a walk. */
+  /** Actions, loop iterations, calls and values visited by a walk. */
   readonly steps: number;
   /** Of templates calling templates, and of values within values. */
   readonly depth: number;
   /** In one generated list or map. */
   readonly listItems: number;
   readonly stringBytes: number;
-  /** Of all generated strings, lists and maps together. Nothing is ever given back. */
+  /** Of all generated strings, lists and maps together. Memory that is freed still counts. */
   readonly totalBytes: number;
   readonly outputBytes: number;
   readonly lookups: number;
@@ -49,7 +50,7 @@ const bytesPerMap = 256;
 const bytesPerEntry = 32;
 const stepsPerClockReading = 256;
 const bytesPerClockReading = 256 * 1024;
-const turnMs = 10;
+const sliceMs = 10;
 
 /**
  * Counts what a render uses and throws `LimitFault` when that is too much.
@@ -67,7 +68,7 @@ export class Budget {
   #lookups = 0;
   #scannedBytes = 0;
   #computedMs = 0;
-  #turnStartedMs = 0;
+  #sliceStartedMs = 0;
   #earlierMs = 0;
   #resumedMs: number | undefined;
 
@@ -82,7 +83,7 @@ export class Budget {
     return this.#bytes;
   }
 
-  /** Work done off the event loop is not timed, so it pays here instead: some 500 steps for each millisecond. */
+  /** Work done off the event loop is not timed, so it is counted here instead: about 500 steps for each millisecond. */
   step(count = 1): void {
     this.#steps += count;
     if (this.#steps > this.limits.steps) throw new LimitFault(this.limits.steps, "steps");
@@ -139,7 +140,7 @@ export class Budget {
   }
 
   /** Charges for what `reserve` asks, less whatever was reserved since `usedBytes` was `before`. */
-  topUp(before: number, reserve: () => void): void {
+  reserveRemainder(before: number, reserve: () => void): void {
     const reserved = this.#bytes;
     this.#bytes = before;
     reserve();
@@ -151,13 +152,13 @@ export class Budget {
     if (this.#lookups > this.limits.lookups) throw new LimitFault(this.limits.lookups, "lookups");
   }
 
-  /** For long loops that take no steps. */
+  /** Checks the time limit. Long loops that count no steps must call this. */
   checkTime(): void {
     if (this.#resumedMs !== undefined) this.#computedMs = this.#earlierMs + this.#elapsedMs() - this.#resumedMs;
     if (this.#computedMs > this.limits.computeMs) throw new LimitFault(this.limits.computeMs, "ms of computing");
   }
 
-  /** For work that reads strings without making any, such as comparing them. Looks at the clock now and then. */
+  /** For work that reads strings without making any, such as comparing them. Checks the time limit every 256 KiB. */
   scan(bytes: number): void {
     this.#scannedBytes += bytes + 16;
     if (this.#scannedBytes < bytesPerClockReading) return;
@@ -166,9 +167,9 @@ export class Budget {
   }
 
   /** True once for every 10 ms of computing: time to let the event loop run. */
-  endsTurn(): boolean {
-    if (this.#computedMs - this.#turnStartedMs < turnMs) return false;
-    this.#turnStartedMs = this.#computedMs;
+  shouldPause(): boolean {
+    if (this.#computedMs - this.#sliceStartedMs < sliceMs) return false;
+    this.#sliceStartedMs = this.#computedMs;
     return true;
   }
 

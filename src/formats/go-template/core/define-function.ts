@@ -80,12 +80,12 @@ export function variadic<const P extends readonly Parameter<unknown>[], R>(
   return { parameters, rest, run: (args, context) => run(args as [...Arguments<P>, ...R[]], context) };
 }
 
-export function selecting(definition: TemplateFunction): TemplateFunction {
-  return { ...definition, selects: true };
+export function returningArgument(definition: TemplateFunction): TemplateFunction {
+  return { ...definition, returnsArgument: true };
 }
 
 /** Adds `mustFirst` beside `first`, and so on: for functions that fail in the same way under either name. */
-export function withMustTwins(table: FunctionTable): FunctionTable {
+export function withMustVariants(table: FunctionTable): FunctionTable {
   const variants = Object.entries(table).map(([name, definition]) => [
     `must${name.replace(/./, (c) => c.toUpperCase())}`,
     definition,

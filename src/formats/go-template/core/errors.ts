@@ -5,7 +5,7 @@ import { type Bytes, countRunes, decodeUtf8 } from "./bytes.ts";
 import { Fault, LookupFault, type Shown, shown } from "./fault.ts";
 
 /** Where something is written, for errors. `label` is a piece of the template: a function's name, a field, a keyword. */
-export interface Place {
+export interface SourceLocation {
   readonly source: Bytes;
   readonly offset: number;
   readonly label: Bytes;
@@ -42,10 +42,10 @@ export class TemplateError extends Error {
 
 /** A fault and its place, on its way out of the parser or the executor. */
 export class Failure extends Error {
-  readonly place: Place;
+  readonly place: SourceLocation;
   readonly fault: Fault;
 
-  constructor(place: Place, fault: Fault) {
+  constructor(place: SourceLocation, fault: Fault) {
     super(fault.message);
     this.place = place;
     this.fault = fault;
@@ -53,7 +53,7 @@ export class Failure extends Error {
 }
 
 /** The innermost place wins. The message of an exception that is not a `Fault` may hold data, so it is hidden. */
-export function failureAt(place: Place, error: unknown): Failure {
+export function failureAt(place: SourceLocation, error: unknown): Failure {
   if (error instanceof Failure) return error;
   return new Failure(place, error instanceof Fault ? error : new Fault("failed", `failed: ${messageOf(error)}`));
 }
@@ -66,7 +66,7 @@ export function excerpt(text: Bytes): Shown {
   return shown(decodeUtf8(line) + (line.length < text.length ? "..." : ""));
 }
 
-function positionOf({ source, offset }: Place): { line: number; column: number } {
+function positionOf({ source, offset }: SourceLocation): { line: number; column: number } {
   let line = 1;
   let lineStart = 0;
   for (let at = source.indexOf("\n"); at >= 0 && at < offset; at = source.indexOf("\n", at + 1)) {

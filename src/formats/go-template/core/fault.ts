@@ -39,12 +39,12 @@ export function fault(words: TemplateStringsArray, ...parts: readonly (Shown | s
   parts.forEach((part, index) => {
     const after = words[index + 1] ?? "";
     message += (typeof part === "object" ? part.shown : "(hidden)") + after;
-    detail += (typeof part === "object" ? part.shown : spell(part)) + after;
+    detail += (typeof part === "object" ? part.shown : quotedData(part)) + after;
   });
   return new Fault(message, detail);
 }
 
-function spell(part: string | number | bigint): string {
+function quotedData(part: string | number | bigint): string {
   if (typeof part !== "string") return String(part);
   return JSON.stringify(decodeUtf8(part.slice(0, longestQuote))) + (part.length > longestQuote ? "..." : "");
 }

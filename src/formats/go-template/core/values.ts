@@ -111,7 +111,7 @@ export interface TemplateFunction {
   readonly parameters: readonly Parameter<unknown>[];
   readonly rest?: Parameter<unknown>;
   /** The result is an argument or a part of one, so it is not charged as new memory. */
-  readonly selects?: boolean;
+  readonly returnsArgument?: boolean;
   readonly run: (args: readonly unknown[], context: CallContext) => Value | Promise<Value>;
 }
 

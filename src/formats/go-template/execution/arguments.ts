@@ -4,7 +4,7 @@ import { type Fault, fault, shown } from "../core/fault.ts";
 import { anyType, Integer, int, type Parameter, typeOf, type Value } from "../core/values.ts";
 import { fitsInt64 } from "../fmt/parse-numbers.ts";
 import type { Numeral } from "../syntax/tree.ts";
-import type { Callable, Found } from "./frame.ts";
+import type { Callable, MaybeValue } from "./frame.ts";
 
 export function checkCount({ parameters: { length }, rest }: Callable, count: number): void {
   if (count === length || (count > length && rest !== undefined)) return;
@@ -13,20 +13,20 @@ export function checkCount({ parameters: { length }, rest }: Callable, count: nu
 }
 
 /** An absent value may stand for a nil map or list, but an explicit null fits only a parameter of any type. */
-export function convert(value: Found, parameter: Parameter<unknown>, index: number): unknown {
+export function convert(value: MaybeValue, parameter: Parameter<unknown>, index: number): unknown {
   const converted = value === null && parameter.type !== anyType ? undefined : parameter.accept(value ?? null);
   if (converted === undefined) throw mismatch(value, parameter.type, index);
   return converted;
 }
 
-function mismatch(value: Found, type: string, index: number): Fault {
+function mismatch(value: MaybeValue, type: string, index: number): Fault {
   const actual = describe(value);
   const hint = type === "int" && (actual === "int64" || actual === "float64") ? "; convert it with int" : "";
   return fault`argument ${shown(index + 1)} must be ${shown(type)}, not ${shown(actual + hint)}`;
 }
 
 /** Names the type and never the value. */
-export function describe(value: Found): string {
+export function describe(value: MaybeValue): string {
   return value === undefined ? "an absent value" : value === null ? "null" : typeOf(value);
 }
 

@@ -7,19 +7,19 @@ import { fault, shown } from "../core/fault.ts";
 import { anyType, GoMap, isTrue, Opaque, Slice, type TemplateFunction, type Value } from "../core/values.ts";
 import type { Command, Operand, Pipeline, Term } from "../syntax/tree.ts";
 import { checkCount, convert, describe, numberAs } from "./arguments.ts";
-import { type Callable, type Found, type Frame, variableNamed } from "./frame.ts";
+import { type Callable, type Frame, type MaybeValue, variableNamed } from "./frame.ts";
 import { changesInPlace } from "./missing-values.ts";
 import { awaited, type Task } from "./tasks.ts";
 
 /** What a command is given: its own arguments, and then the result of the command before it, if there is one. */
-interface Given extends Pick<Command, "args" | "literals"> {
-  readonly piped: readonly Found[];
+interface CallArguments extends Pick<Command, "args" | "literals"> {
+  readonly piped: readonly MaybeValue[];
 }
 
-const nothing: Given = { args: [], literals: [], piped: [] };
+const noArguments: CallArguments = { args: [], literals: [], piped: [] };
 
-export function* evaluate(frame: Frame, dot: Found, pipeline: Pipeline): Task<Found> {
-  let piped: readonly Found[] = [];
+export function* evaluate(frame: Frame, dot: MaybeValue, pipeline: Pipeline): Task<MaybeValue> {
+  let piped: readonly MaybeValue[] = [];
   for (const { head, args, literals } of pipeline.commands) {
     if (head.term.is === "nil") throw failureAt(head.place, fault`is only allowed as an argument`);
     piped = [(yield* evaluateOperand(frame, dot, head, { args, literals, piped }, anyType)) ?? undefined];
@@ -33,14 +33,21 @@ export function* evaluate(frame: Frame, dot: Found, pipeline: Pipeline): Task<Fo
 }
 
 /** `given` goes to the last field if there are any, and otherwise to the term. */
-function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Given, type: string): Task<Found> {
+function* evaluateOperand(
+  frame: Frame,
+  dot: MaybeValue,
+  operand: Operand,
+  given: CallArguments,
+  type: string,
+): Task<MaybeValue> {
   const { term, fields } = operand;
   const { budget } = frame.render;
   try {
     budget.step();
-    if (budget.endsTurn()) yield "pause";
-    let value: Found;
-    if (term.is === "function") value = yield* callNamed(frame, dot, term.name, fields.length > 0 ? nothing : given);
+    if (budget.shouldPause()) yield "pause";
+    let value: MaybeValue;
+    if (term.is === "function")
+      value = yield* callNamed(frame, dot, term.name, fields.length > 0 ? noArguments : given);
     else {
       if (fields.length === 0) refuseArguments(given);
       value = term.is === "group" ? yield* evaluate(frame, dot, term.pipeline) : read(frame, dot, term, type);
@@ -50,12 +57,12 @@ function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Giv
       if (value === undefined) break;
       budget.scan(name.length);
       remaining -= 1;
-      const own = remaining === 0 ? given : nothing;
+      const fieldArguments = remaining === 0 ? given : noArguments;
       const method = value instanceof Opaque ? methodOf(value, name) : undefined;
-      if (method !== undefined) value = yield* call(frame, dot, name, method, own);
+      if (method !== undefined) value = yield* call(frame, dot, name, method, fieldArguments);
       else {
         value = fieldOf(frame, value, name);
-        refuseArguments(own);
+        refuseArguments(fieldArguments);
       }
     }
     return value;
@@ -64,14 +71,14 @@ function* evaluateOperand(frame: Frame, dot: Found, operand: Operand, given: Giv
   }
 }
 
-function read(frame: Frame, dot: Found, term: Term, type: string): Found {
+function read(frame: Frame, dot: MaybeValue, term: Term, type: string): MaybeValue {
   if (term.is === "dot") return dot;
   if (term.is === "constant") return term.value;
   if (term.is === "number") return numberAs(term.numeral, type);
   return term.is === "variable" ? variableNamed(frame, term.name).value : undefined;
 }
 
-function refuseArguments({ args, piped }: Given): void {
+function refuseArguments({ args, piped }: CallArguments): void {
   if (args.length + piped.length > 0) throw fault`is not a function, so it takes no arguments`;
 }
 
@@ -80,7 +87,7 @@ function methodOf(receiver: Opaque, name: Bytes): TemplateFunction | undefined {
   return text === undefined ? receiver.method(name) : define([], () => text);
 }
 
-function fieldOf({ render }: Frame, receiver: Value, name: Bytes): Found {
+function fieldOf({ render }: Frame, receiver: Value, name: Bytes): MaybeValue {
   if (receiver instanceof GoMap) {
     const value = receiver.entries.get(name);
     return value === undefined && receiver === render.root ? render.rootFields?.entries.get(name) : value;
@@ -90,7 +97,7 @@ function fieldOf({ render }: Frame, receiver: Value, name: Bytes): Found {
   return field;
 }
 
-function callNamed(frame: Frame, dot: Found, name: Bytes, given: Given): Task<Found> {
+function callNamed(frame: Frame, dot: MaybeValue, name: Bytes, given: CallArguments): Task<MaybeValue> {
   const callable = frame.render.functions.get(name);
   if (callable === undefined) throw fault`no such function`;
   if (name !== "and" && name !== "or") return call(frame, dot, name, callable, given);
@@ -98,10 +105,15 @@ function callNamed(frame: Frame, dot: Found, name: Bytes, given: Given): Task<Fo
   return shortCircuit(frame, dot, name === "or", given);
 }
 
-function* shortCircuit(frame: Frame, dot: Found, decisive: boolean, { args, piped }: Given): Task<Found> {
-  let value: Found;
+function* shortCircuit(
+  frame: Frame,
+  dot: MaybeValue,
+  decisive: boolean,
+  { args, piped }: CallArguments,
+): Task<MaybeValue> {
+  let value: MaybeValue;
   for (const operand of args) {
-    value = yield* evaluateOperand(frame, dot, operand, nothing, anyType);
+    value = yield* evaluateOperand(frame, dot, operand, noArguments, anyType);
     if (isTrue(value) === decisive) return value;
   }
   return piped.length > 0 ? piped[0] : value;
@@ -109,10 +121,10 @@ function* shortCircuit(frame: Frame, dot: Found, decisive: boolean, { args, pipe
 
 function* call(
   frame: Frame,
-  dot: Found,
+  dot: MaybeValue,
   name: Bytes,
   callable: Callable,
-  { args, piped, literals }: Given,
+  { args, piped, literals }: CallArguments,
 ): Task<Value> {
   const { render } = frame;
   const count = args.length + piped.length;
@@ -125,7 +137,7 @@ function* call(
     const parameter = callable.parameters[index] ?? callable.rest ?? param.any;
     const operand = args[index];
     const value =
-      operand === undefined ? piped[0] : yield* evaluateOperand(frame, dot, operand, nothing, parameter.type);
+      operand === undefined ? piped[0] : yield* evaluateOperand(frame, dot, operand, noArguments, parameter.type);
     converted.push(convert(value, parameter, index));
     values.push(value ?? null);
     if ((value ?? null) === null && operand?.term.is !== "nil") lacksArgument = true;
@@ -136,15 +148,15 @@ function* call(
   const started =
     "run" in callable ? callable.run(converted, render) : yield* callable.start(converted, frame, literals);
   const result = started instanceof Promise ? yield* awaited(started) : started;
-  if (!callable.selects) charge(render.budget, before, result);
-  if ("run" in callable && (!callable.selects || changesInPlace(name)))
-    render.missing?.follow({ name, args: values, lacksArgument, literals }, result);
+  if (!callable.returnsArgument) charge(render.budget, before, result);
+  if ("run" in callable && (!callable.returnsArgument || changesInPlace(name)))
+    render.missing?.trackCall({ name, args: values, lacksArgument, literals }, result);
   render.budget.checkTime();
   return result;
 }
 
 function charge(budget: Budget, before: number, result: Value): void {
-  if (typeof result === "string") budget.topUp(before, () => budget.reserveString(result.length));
-  else if (result instanceof Slice) budget.topUp(before, () => budget.reserveItems(result.items.length));
-  else if (result instanceof GoMap) budget.topUp(before, () => budget.reserveEntries(result.entries.size));
+  if (typeof result === "string") budget.reserveRemainder(before, () => budget.reserveString(result.length));
+  else if (result instanceof Slice) budget.reserveRemainder(before, () => budget.reserveItems(result.items.length));
+  else if (result instanceof GoMap) budget.reserveRemainder(before, () => budget.reserveEntries(result.entries.size));
 }

@@ -7,7 +7,7 @@ import { GoMap, Integer, int, integerOf, isTrue, noValue, Slice, typeOf, type Va
 import { printValue } from "../fmt/print.ts";
 import type { Body, Clause, Statement } from "../syntax/tree.ts";
 import { evaluate } from "./evaluate.ts";
-import { definitionNamed, type Found, type Frame, variableNamed } from "./frame.ts";
+import { definitionNamed, type Frame, type MaybeValue, variableNamed } from "./frame.ts";
 import { onFreshStack, type Task } from "./tasks.ts";
 
 const bytesSortedPerKey = 256;
@@ -16,23 +16,23 @@ const nullWord = /^(?:null|Null|NULL|~)\n?$/;
 /** How a body was left, if not by its end. */
 type Jump = "break" | "continue" | undefined;
 
-type Of<Is> = Statement & { readonly is: Is };
+type StatementOf<Is> = Statement & { readonly is: Is };
 
 /** Runs a template that sees no variable but `$`. */
-export function enter(frame: Omit<Frame, "variables">, body: Body, dot: Found): Task<unknown> {
+export function runTemplate(frame: Omit<Frame, "variables">, body: Body, dot: MaybeValue): Task<unknown> {
   const { render, definitions, depth, writer } = frame;
   const { limits } = render.budget;
   if (depth > limits.depth) throw new LimitFault(limits.depth, "templates calling each other");
   return execute({ render, definitions, depth, writer, variables: [{ name: "$", value: dot }] }, dot, body);
 }
 
-function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
+function* execute(frame: Frame, dot: MaybeValue, body: Body): Task<Jump> {
   const { budget } = frame.render;
   for (const statement of body) {
     let jump: Jump;
     try {
       budget.step();
-      if (budget.endsTurn()) yield "pause";
+      if (budget.shouldPause()) yield "pause";
       frame.render.missing?.startStatement(frame.variables);
       switch (statement.is) {
         case "text":
@@ -65,12 +65,13 @@ function* execute(frame: Frame, dot: Found, body: Body): Task<Jump> {
   return undefined;
 }
 
-function print(frame: Frame, value: Found): void {
+function print(frame: Frame, value: MaybeValue): void {
   const { render, writer } = frame;
-  const trace = render.missing?.traceIn(value);
-  if (trace !== undefined && writer === render.output)
+  const missingMark = render.missing?.markIn(value);
+  if (missingMark !== undefined && writer === render.output)
     throw fault`prints a value that is missing (<no value>); correct the key, or use default, with or if`;
-  if (trace !== undefined && render.traces.get(writer) !== "garbled") render.traces.set(writer, trace);
+  if (missingMark !== undefined && render.missingMarks.get(writer) !== "garbled")
+    render.missingMarks.set(writer, missingMark);
   if (typeof value === "string" && nullWord.test(value)) render.printedNullWord = true;
   write(frame, value === undefined ? noValue : printValue(value, render.budget));
 }
@@ -82,7 +83,7 @@ function write({ render, writer }: Frame, text: Bytes): void {
   writer.write(text);
 }
 
-function* branch(frame: Frame, dot: Found, { is, clauses, otherwise }: Of<"if" | "with">): Task<Jump> {
+function* branch(frame: Frame, dot: MaybeValue, { is, clauses, otherwise }: StatementOf<"if" | "with">): Task<Jump> {
   const mark = frame.variables.length;
   let chosen = otherwise;
   let innerDot = dot;
@@ -98,7 +99,7 @@ function* branch(frame: Frame, dot: Found, { is, clauses, otherwise }: Of<"if" |
   return jump;
 }
 
-function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Task<Jump> {
+function* range(frame: Frame, dot: MaybeValue, { loop, otherwise }: StatementOf<"range">): Task<Jump> {
   const { budget } = frame.render;
   const outerMark = frame.variables.length;
   const subject = yield* evaluate(frame, dot, loop.pipeline);
@@ -109,10 +110,10 @@ function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Tas
   const [itemTarget, keyTarget] = targets.reverse();
   if (subject instanceof GoMap) budget.scan(subject.entries.size * bytesSortedPerKey);
   let ran = false;
-  for (const [key, item] of turnsOf(subject, loop)) {
+  for (const [key, item] of iterationsOf(subject, loop)) {
     ran = true;
     budget.step();
-    if (budget.endsTurn()) yield "pause";
+    if (budget.shouldPause()) yield "pause";
     if (keyTarget !== undefined) keyTarget.value = typeof key === "number" ? int(key) : key;
     if (itemTarget !== undefined) itemTarget.value = item;
     const jump = yield* execute(frame, item, loop.body);
@@ -125,7 +126,7 @@ function* range(frame: Frame, dot: Found, { loop, otherwise }: Of<"range">): Tas
   return jump === "continue" ? jump : undefined;
 }
 
-function turnsOf(subject: Found, { pipeline }: Clause): Iterable<readonly [number | Bytes, Value]> {
+function iterationsOf(subject: MaybeValue, { pipeline }: Clause): Iterable<readonly [number | Bytes, Value]> {
   if (subject === undefined || subject === null) return [];
   if (subject instanceof Slice) return subject.items.entries();
   if (subject instanceof GoMap) return subject.sorted();
@@ -135,14 +136,14 @@ function turnsOf(subject: Found, { pipeline }: Clause): Iterable<readonly [numbe
   return countTo(count, subject);
 }
 
-function* countTo(count: bigint, like: Value): Iterable<readonly [number, Value]> {
-  for (let turn = 0n; turn < count; turn += 1n)
-    yield [0, like instanceof Integer ? new Integer(like.type, turn) : turn];
+function* countTo(count: bigint, sameTypeAs: Value): Iterable<readonly [number, Value]> {
+  for (let index = 0n; index < count; index += 1n)
+    yield [0, sameTypeAs instanceof Integer ? new Integer(sameTypeAs.type, index) : index];
 }
 
-function* invoke(frame: Frame, dot: Found, { name, pipeline }: Of<"template">): Task<void> {
+function* invoke(frame: Frame, dot: MaybeValue, { name, pipeline }: StatementOf<"template">): Task<void> {
   const body = definitionNamed(frame, name);
   if (body === undefined) throw fault`no template is defined as "${excerpt(name)}"`;
   const argument = pipeline === undefined ? undefined : yield* evaluate(frame, dot, pipeline);
-  yield* onFreshStack(enter({ ...frame, depth: frame.depth + 1 }, body, argument));
+  yield* onFreshStack(runTemplate({ ...frame, depth: frame.depth + 1 }, body, argument));
 }

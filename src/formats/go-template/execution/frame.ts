@@ -1,3 +1,4 @@
+/** The state of a render while it runs. */
 import type { JsonObject } from "../../json.ts";
 import type { Writer } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
@@ -5,14 +6,14 @@ import { excerpt } from "../core/errors.ts";
 import { fault } from "../core/fault.ts";
 import type { CallContext, GoMap, TemplateFunction, Value } from "../core/values.ts";
 import type { Body, Command, Tree } from "../syntax/tree.ts";
-import type { MissingValues, Trace } from "./missing-values.ts";
+import type { MissingMark, MissingValues } from "./missing-values.ts";
 import type { Task } from "./tasks.ts";
 
 /**
  * A value, or `undefined` for none. Go tells the two apart: a field of an absent key is absent too, while a field of
  * an explicit null is an error. A null becomes absent at the end of every command.
  */
-export type Found = Value | undefined;
+export type MaybeValue = Value | undefined;
 
 export type Lookup = (apiVersion: string, kind: string, namespace: string, name: string) => Promise<JsonObject>;
 
@@ -35,7 +36,7 @@ export interface Render extends CallContext {
   /** Present if a missing value may not be printed. */
   readonly missing: MissingValues | undefined;
   /** For each text being captured, what has been printed into it of a missing value. */
-  readonly traces: Map<Writer, Trace>;
+  readonly missingMarks: Map<Writer, MissingMark>;
   printedNullWord: boolean;
 }
 
@@ -52,7 +53,7 @@ export interface Frame {
 
 export interface Variable {
   readonly name: Bytes;
-  value: Found;
+  value: MaybeValue;
 }
 
 export function variableNamed({ variables }: Frame, name: Bytes): Variable {

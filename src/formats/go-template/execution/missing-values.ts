@@ -7,8 +7,8 @@ import type { Budget } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
 import { GoMap, noValue, Slice, type Value } from "../core/values.ts";
 
-/** `null` is how JSON and YAML spell a missing value, so its checksum is sound. Any other text is `garbled`. */
-export type Trace = "null" | "garbled";
+/** `null` is how JSON and YAML spell a missing value, so a checksum of it is valid. Any other text is `garbled`. */
+export type MissingMark = "null" | "garbled";
 
 const serializers = /^(?:mustTo|to)(?:Json|PrettyJson|RawJson|Yaml|Toml)$/;
 const printers = /^(?:print|printf|println|toString|quote|squote|html|js|urlquery)$/;
@@ -31,72 +31,73 @@ export interface Call {
 export class MissingValues {
   readonly #budget: Budget;
   /** Strings have no identity, so they are known by their content. */
-  readonly #texts = new Map<Bytes, Trace>();
+  readonly #texts = new Map<Bytes, MissingMark>();
   /** Lists and maps in which a nil stands for a missing value. */
-  readonly #holders = new Set<Value>();
+  readonly #collectionsWithMissing = new Set<Value>();
 
   constructor(budget: Budget) {
     this.#budget = budget;
   }
 
   /** What printing `value` would show of a missing value. */
-  traceIn(value: Value | undefined): Trace | undefined {
+  markIn(value: Value | undefined): MissingMark | undefined {
     if (value === undefined) return "garbled";
     return this.#isClean ? undefined : this.#search(value, false, 0);
   }
 
-  mark(text: Bytes, trace: Trace): void {
-    this.#texts.set(text, trace);
+  mark(text: Bytes, mark: MissingMark): void {
+    this.#texts.set(text, mark);
   }
 
-  /** For a function that makes its result from its arguments. */
-  follow(call: Call, result: Value): void {
+  /** Marks the result of a call if it was made from a missing value. */
+  trackCall(call: Call, result: Value): void {
     const { name, args, lacksArgument } = call;
     if (typeof result === "string") {
-      const trace = this.#traceOfText(call, result);
-      if (trace !== undefined) this.mark(result, trace);
+      const mark = this.#markOfText(call, result);
+      if (mark !== undefined) this.mark(result, mark);
     } else if (result instanceof Slice || result instanceof GoMap) {
-      const inherits = !this.#isClean && args.some((arg) => this.#holders.has(arg) || this.#traceOfArgument(arg));
-      if (inherits || (lacksArgument && builders.test(name))) this.#holders.add(result);
+      const inherits =
+        !this.#isClean && args.some((arg) => this.#collectionsWithMissing.has(arg) || this.#markOfArgument(arg));
+      if (inherits || (lacksArgument && builders.test(name))) this.#collectionsWithMissing.add(result);
     }
   }
 
-  /** Sound data gives these texts too, so they are only remembered beyond a statement if a variable may hold them. */
-  startStatement(kept: readonly { readonly value: Value | undefined }[]): void {
+  /** Valid data also gives "" and "null", so they stay marked after a statement only if a variable holds them. */
+  startStatement(variables: readonly { readonly value: Value | undefined }[]): void {
     if (this.#texts.size === 0) return;
-    for (const text of ["", "null"]) if (!kept.some(({ value }) => value === text)) this.#texts.delete(text);
+    for (const text of ["", "null"]) if (!variables.some(({ value }) => value === text)) this.#texts.delete(text);
   }
 
   get #isClean(): boolean {
-    return this.#texts.size === 0 && this.#holders.size === 0;
+    return this.#texts.size === 0 && this.#collectionsWithMissing.size === 0;
   }
 
-  #traceOfText({ name, args, lacksArgument, literals }: Call, result: Bytes): Trace | undefined {
+  #markOfText({ name, args, lacksArgument, literals }: Call, result: Bytes): MissingMark | undefined {
     if (lacksArgument && printers.test(name)) return "garbled";
     const [first] = args;
     const isNil = lacksArgument || ((first instanceof Slice || first instanceof GoMap) && first.isNil);
     if (isNil && serializers.test(name)) return "null";
     if (this.#isClean) return undefined;
-    // As in `replace "<no value>" ""`.
+    // The template has removed the marker itself, as in `replace "<no value>" ""`.
     if (literals.some((literal) => literal !== undefined && hasMarker(literal)) && !hasMarker(result)) return undefined;
     const prints = printers.test(name) || serializers.test(name);
-    const traces = args.map((arg) => (prints ? this.traceIn(arg) : this.#traceOfArgument(arg)));
-    if (traces.includes("garbled")) return "garbled";
-    return traces.includes("null") && !digests.test(name) ? "null" : undefined;
+    const marks = args.map((arg) => (prints ? this.markIn(arg) : this.#markOfArgument(arg)));
+    if (marks.includes("garbled")) return "garbled";
+    return marks.includes("null") && !digests.test(name) ? "null" : undefined;
   }
 
   /** Functions such as `join` skip the nils of a list, but not its texts. */
-  #traceOfArgument(arg: Value): Trace | undefined {
-    const items = arg instanceof Slice && this.#holders.has(arg) ? arg.items : [arg];
+  #markOfArgument(arg: Value): MissingMark | undefined {
+    const items = arg instanceof Slice && this.#collectionsWithMissing.has(arg) ? arg.items : [arg];
     for (const item of items) {
-      const trace = typeof item === "string" ? this.#search(item, false, 0) : undefined;
-      if (trace !== undefined) return trace;
+      const mark = typeof item === "string" ? this.#search(item, false, 0) : undefined;
+      if (mark !== undefined) return mark;
     }
     return undefined;
   }
 
-  #search(value: Value, isHeld: boolean, depth: number): Trace | undefined {
-    if (value === null) return isHeld ? "null" : undefined;
+  #search(value: Value, nilIsMissing: boolean, depth: number): MissingMark | undefined {
+    if (value === null) return nilIsMissing ? "null" : undefined;
     if (typeof value === "string") {
       this.#budget.scan(value.length);
       return this.#texts.get(value) ?? (this.#texts.size > 0 && hasMarker(value) ? "garbled" : undefined);
@@ -104,8 +105,8 @@ export class MissingValues {
     if (!(value instanceof Slice || value instanceof GoMap)) return undefined;
     this.#budget.visit(depth);
     for (const item of value instanceof Slice ? value.items : value.entries.values()) {
-      const trace = this.#search(item, isHeld || this.#holders.has(value), depth + 1);
-      if (trace !== undefined) return trace;
+      const mark = this.#search(item, nilIsMissing || this.#collectionsWithMissing.has(value), depth + 1);
+      if (mark !== undefined) return mark;
     }
     return undefined;
   }

@@ -4,7 +4,7 @@ import type { Bytes } from "../core/bytes.ts";
 import { anyType, GoMap, Integer, Opaque, Slice, typeOf, type Value } from "../core/values.ts";
 import { type Directive, formatFloat64, formatInteger, formatString, pad } from "./scalars.ts";
 
-export const plainly: Directive = { verb: "v" };
+export const defaultDirective: Directive = { verb: "v" };
 
 /** `%v`, which is also what Sprig's `toString` gives. */
 export function printValue(value: Value, budget: Budget): Bytes {
@@ -12,7 +12,7 @@ export function printValue(value: Value, budget: Budget): Bytes {
   if (typeof value === "bigint" || typeof value === "boolean") return String(value);
   if (value instanceof Integer) return String(value.value);
   const printer = new Printer(budget);
-  printer.argument(value, plainly);
+  printer.argument(value, defaultDirective);
   return printer.finish();
 }
 
@@ -21,7 +21,7 @@ export function sprint(values: readonly Value[], budget: Budget): Bytes {
   const printer = new Printer(budget);
   values.forEach((value, index) => {
     if (index > 0 && typeof value !== "string" && typeof values[index - 1] !== "string") printer.write(" ");
-    printer.argument(value, plainly);
+    printer.argument(value, defaultDirective);
   });
   return printer.finish();
 }

@@ -1,7 +1,7 @@
 import type { Budget } from "../core/budget.ts";
 import { type Bytes, encodeRune, runeAt } from "../core/bytes.ts";
 import { integerOf, typeOf, type Value } from "../core/values.ts";
-import { Printer, plainly } from "./print.ts";
+import { defaultDirective, Printer } from "./print.ts";
 
 /** `fmt.Sprintf`. As in Go, a faulty format is no error: it leaves a note such as `%!d(MISSING)` in the text. */
 export function sprintf(format: Bytes, values: readonly Value[], budget: Budget): Bytes {
@@ -138,7 +138,7 @@ class Formatting {
     this.#values.slice(this.#nextValue).forEach((value, index) => {
       this.#printer.write(index === 0 ? "%!(EXTRA " : ", ");
       if (value !== null) this.#printer.write(`${typeOf(value)}=`);
-      this.#printer.argument(value, plainly);
+      this.#printer.argument(value, defaultDirective);
     });
     this.#printer.write(")");
   }

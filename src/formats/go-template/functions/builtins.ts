@@ -1,7 +1,7 @@
 /** The functions of `text/template` itself, comparisons aside. */
 import type { Budget } from "../core/budget.ts";
 import { type Bytes, encodeRune, replacementRune } from "../core/bytes.ts";
-import { define, type FunctionTable, param, selecting, variadic } from "../core/define-function.ts";
+import { define, type FunctionTable, param, returningArgument, variadic } from "../core/define-function.ts";
 import { fault, shown } from "../core/fault.ts";
 import { isPrintable, replaceRunes } from "../core/runes.ts";
 import {
@@ -84,7 +84,7 @@ export const builtinFunctions: FunctionTable = {
   or: shortCircuiting,
   not: define([param.any], ([value]) => !isTrue(value)),
   len: define([param.any], ([value]) => int(lengthOf(value))),
-  index: selecting(
+  index: returningArgument(
     variadic([param.any], param.any, ([container, ...keys]) => {
       if (container === null) throw fault`cannot index an absent value`;
       return keys.reduce<Value>(itemAt, container);

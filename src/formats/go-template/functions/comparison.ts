@@ -1,12 +1,11 @@
-/** Go's `eq`, `lt` and their kin. Integers of any type compare with each other, and with nothing else. */
-
+/** Go's `eq`, `lt` and the other comparisons. Integers of any type compare only with each other. */
 import type { Budget } from "../core/budget.ts";
 import { define, type FunctionTable, param, variadic } from "../core/define-function.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
 import { GoMap, integerOf, Opaque, Slice, type TemplateFunction, typeOf, type Value } from "../core/values.ts";
 import { deepEqual } from "./collections/deep-equal.ts";
 
-function basic(value: Value): Value {
+function unwrapInteger(value: Value): Value {
   return integerOf(value) ?? value;
 }
 
@@ -19,7 +18,7 @@ function isNil(value: Value): boolean {
 }
 
 function equal(first: Value, second: Value, budget: Budget): boolean {
-  const [left, right] = [basic(first), basic(second)];
+  const [left, right] = [unwrapInteger(first), unwrapInteger(second)];
   if (left === null || right === null) return isNil(left) && isNil(right);
   if (typeof left !== typeof right) throw incomparable(first, second);
   if (typeof left !== "object") return deepEqual(left, right, budget);
@@ -30,7 +29,7 @@ function equal(first: Value, second: Value, budget: Budget): boolean {
 }
 
 function less(first: Value, second: Value): boolean {
-  const [left, right] = [basic(first), basic(second)];
+  const [left, right] = [unwrapInteger(first), unwrapInteger(second)];
   if (typeof left === "bigint" && typeof right === "bigint") return left < right;
   if (typeof left === "number" && typeof right === "number") return left < right;
   if (typeof left === "string" && typeof right === "string") return left < right;

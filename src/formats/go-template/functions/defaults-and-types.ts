@@ -1,6 +1,13 @@
 /** Sprig's defaults, tests and reflection. What it calls empty is what `if` takes for false. */
 import type { Budget } from "../core/budget.ts";
-import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../core/define-function.ts";
+import {
+  define,
+  type FunctionTable,
+  param,
+  returningArgument,
+  variadic,
+  withMustVariants,
+} from "../core/define-function.ts";
 import { fault } from "../core/fault.ts";
 import { GoMap, isTrue, kindOf, Slice, typeOf, type Value } from "../core/values.ts";
 import { deepEqual } from "./collections/deep-equal.ts";
@@ -19,12 +26,14 @@ function deepCopy(value: Value, budget: Budget, depth: number): Value {
   return new GoMap(entries, value.itemType);
 }
 
-export const logicFunctions: FunctionTable = {
-  default: selecting(
+export const defaultAndTypeFunctions: FunctionTable = {
+  default: returningArgument(
     variadic([param.any], param.any, ([fallback, given = null]) => (isTrue(given) ? given : fallback)),
   ),
-  coalesce: selecting(variadic([], param.any, (values) => values.find(isTrue) ?? null)),
-  ternary: selecting(define([param.any, param.any, param.bool], ([yes, no, condition]) => (condition ? yes : no))),
+  coalesce: returningArgument(variadic([], param.any, (values) => values.find(isTrue) ?? null)),
+  ternary: returningArgument(
+    define([param.any, param.any, param.bool], ([yes, no, condition]) => (condition ? yes : no)),
+  ),
   empty: define([param.any], ([value]) => !isTrue(value)),
   all: variadic([], param.any, (values) => values.every(isTrue)),
   any: variadic([], param.any, (values) => values.some(isTrue)),
@@ -34,7 +43,7 @@ export const logicFunctions: FunctionTable = {
   kindOf: define([param.any], ([value]) => kindOf(value)),
   kindIs: define([param.string, param.any], ([kind, value]) => kind === kindOf(value)),
   deepEqual: define([param.any, param.any], ([left, right], { budget }) => deepEqual(left, right, budget)),
-  ...withMustTwins({
+  ...withMustVariants({
     deepCopy: define([param.any], ([value], { budget }) => {
       if (value === null) throw fault`cannot copy an absent value`;
       return deepCopy(value, budget, 0);

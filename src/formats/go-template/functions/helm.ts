@@ -1,4 +1,4 @@
-/** The functions that call templates, read the cluster, or must know whether an argument is a literal. */
+/** Helm's `include`, `tpl`, `lookup`, `fail` and `required`, which need access to the render itself. */
 import { messageOf } from "../../text.ts";
 import { LimitFault, Writer } from "../core/budget.ts";
 import { type Bytes, decodeUtf8 } from "../core/bytes.ts";
@@ -6,17 +6,17 @@ import { param } from "../core/define-function.ts";
 import { excerpt, Failure, TemplateError } from "../core/errors.ts";
 import { Fault, fault, LookupFault } from "../core/fault.ts";
 import { fromJsonObject, GoMap, type Value } from "../core/values.ts";
-import { enter } from "../execution/execute.ts";
+import { runTemplate } from "../execution/execute.ts";
 import { definitionNamed, type EngineFunction, type Frame } from "../execution/frame.ts";
 import { awaited, onFreshStack, type Task } from "../execution/tasks.ts";
 import type { Body } from "../syntax/tree.ts";
 
 function* capture(frame: Frame, body: Body, dot: Value): Task<Bytes> {
   const writer = new Writer(frame.render.budget);
-  yield* onFreshStack(enter({ ...frame, depth: frame.depth + 1, writer }, body, dot ?? undefined));
-  const [text, trace] = [writer.finish(), frame.render.traces.get(writer)];
-  if (trace !== undefined) frame.render.missing?.mark(text, trace);
-  frame.render.traces.delete(writer);
+  yield* onFreshStack(runTemplate({ ...frame, depth: frame.depth + 1, writer }, body, dot ?? undefined));
+  const [text, missingMark] = [writer.finish(), frame.render.missingMarks.get(writer)];
+  if (missingMark !== undefined) frame.render.missing?.mark(text, missingMark);
+  frame.render.missingMarks.delete(writer);
   return text;
 }
 
@@ -56,7 +56,7 @@ function faultInText(failure: Failure, isLiteral: boolean): Fault {
 
 const lookup: EngineFunction = {
   parameters: [param.string, param.string, param.string, param.string],
-  selects: true,
+  returnsArgument: true,
   *start(args, { render }): Task<Value> {
     render.budget.countLookup();
     if (render.lookup === undefined) return new GoMap();
@@ -69,29 +69,29 @@ const lookup: EngineFunction = {
   },
 };
 
-const longestComplaint = 1000;
+const maxMessageBytes = 1000;
 
-function complaint(text: Bytes, literal: Bytes | undefined): Fault {
-  const detail = decodeUtf8(text.slice(0, longestComplaint));
+function userFault(text: Bytes, literal: Bytes | undefined): Fault {
+  const detail = decodeUtf8(text.slice(0, maxMessageBytes));
   return new Fault(literal === undefined ? "its message is hidden, as it is computed" : detail, detail);
 }
 
 const fail: EngineFunction = {
   parameters: [param.string],
   start(args, _frame, [literal]): Task<Value> {
-    throw complaint(args[0] as Bytes, literal);
+    throw userFault(args[0] as Bytes, literal);
   },
 };
 
 const required: EngineFunction = {
   parameters: [param.string, param.any],
-  selects: true,
+  returnsArgument: true,
   // biome-ignore lint/correctness/useYield: every engine function is a task, and this one has nothing to wait for
   *start(args, _frame, [literal]): Task<Value> {
     const [text, value] = args as [Bytes, Value];
-    if (value === null || value === "") throw complaint(text, literal);
+    if (value === null || value === "") throw userFault(text, literal);
     return value;
   },
 };
 
-export const engineFunctions: Readonly<Record<string, EngineFunction>> = { include, tpl, lookup, fail, required };
+export const helmFunctions: Readonly<Record<string, EngineFunction>> = { include, tpl, lookup, fail, required };

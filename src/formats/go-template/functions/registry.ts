@@ -11,21 +11,21 @@ import { comparisonFunctions } from "./comparison.ts";
 import { certificateFunctions } from "./crypto/certificates.ts";
 import { passwordFunctions } from "./crypto/passwords.ts";
 import { randomFunctions, shuffle } from "./crypto/random.ts";
-import { logicFunctions } from "./defaults-and-types.ts";
+import { defaultAndTypeFunctions } from "./defaults-and-types.ts";
 import { deserializationFunctions } from "./encoding/deserialization.ts";
 import { encodingFunctions } from "./encoding/encoding.ts";
 import { serializationFunctions } from "./encoding/serialization.ts";
-import { engineFunctions } from "./helm.ts";
-import { fractionFunctions } from "./numbers/floats.ts";
+import { helmFunctions } from "./helm.ts";
+import { floatFunctions } from "./numbers/floats.ts";
 import { integerFunctions } from "./numbers/integers.ts";
 import { semverFunctions } from "./semver/semver.ts";
 import { letterCaseFunctions } from "./strings/letter-case.ts";
 import { pathFunctions } from "./strings/paths.ts";
 import { regexFunctions } from "./strings/regex.ts";
-import { splittingFunctions } from "./strings/split-and-join.ts";
-import { textFunctions } from "./strings/strings.ts";
+import { splitAndJoinFunctions } from "./strings/split-and-join.ts";
+import { stringFunctions } from "./strings/strings.ts";
 import { urlFunctions } from "./strings/urls.ts";
-import { casingFunctions } from "./strings/word-case.ts";
+import { wordCaseFunctions } from "./strings/word-case.ts";
 import { wrappingFunctions } from "./strings/wrapping.ts";
 import { clockFunctions, timeFunctions } from "./time/time.ts";
 
@@ -35,25 +35,25 @@ export const volatileFunctions: FunctionTable = { ...clockFunctions, ...randomFu
 export const functions: ReadonlyMap<Bytes, Callable> = new Map(
   [
     builtinFunctions,
-    casingFunctions,
+    wordCaseFunctions,
     certificateFunctions,
     comparisonFunctions,
     deserializationFunctions,
     dictFunctions,
     encodingFunctions,
-    engineFunctions,
-    fractionFunctions,
+    helmFunctions,
+    floatFunctions,
     integerFunctions,
     letterCaseFunctions,
     listFunctions,
-    logicFunctions,
+    defaultAndTypeFunctions,
     passwordFunctions,
     pathFunctions,
     regexFunctions,
     semverFunctions,
     serializationFunctions,
-    splittingFunctions,
-    textFunctions,
+    splitAndJoinFunctions,
+    stringFunctions,
     timeFunctions,
     urlFunctions,
     volatileFunctions,

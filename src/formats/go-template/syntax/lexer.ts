@@ -1,6 +1,6 @@
 import type { Budget } from "../core/budget.ts";
 import { type Bytes, runeAt } from "../core/bytes.ts";
-import { excerpt, Failure, failureAt, type Place } from "../core/errors.ts";
+import { excerpt, Failure, failureAt, type SourceLocation } from "../core/errors.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
 
 export type TokenKind =
@@ -9,7 +9,7 @@ export type TokenKind =
   | ("(" | ")" | "|" | "," | "=" | ":=");
 
 /** Its `label` is its text. */
-export interface Token extends Place {
+export interface Token extends SourceLocation {
   readonly kind: TokenKind;
   readonly followsSpace: boolean;
 }

@@ -1,12 +1,12 @@
 /** What the strings, characters and numbers written in a template stand for. */
 import { type Bytes, encodeRune, isValidRune, runeAt } from "../core/bytes.ts";
-import { Failure, type Place } from "../core/errors.ts";
+import { Failure, type SourceLocation } from "../core/errors.ts";
 import { fault } from "../core/fault.ts";
 import { fitsInt64, parseFloat64, parseInteger } from "../fmt/parse-numbers.ts";
 import { controlEscapes } from "../fmt/quote.ts";
 import type { Numeral } from "./tree.ts";
 
-export function readString(token: Place): Bytes {
+export function readString(token: SourceLocation): Bytes {
   const inner = token.label.slice(1, -1);
   if (token.label.startsWith("`")) return inner.replaceAll("\r", "");
   if (!/[\\\x80-\xff]/.test(inner)) return inner;
@@ -21,7 +21,7 @@ export function readString(token: Place): Bytes {
   return text.toString("latin1", 0, length);
 }
 
-export function readCharacterConstant(token: Place): Numeral {
+export function readCharacterConstant(token: SourceLocation): Numeral {
   const inner = token.label.slice(1, -1);
   const { code, size } = readCharacter(token, inner, 0);
   if (size !== inner.length) throw new Failure(token, fault`single quotes hold one character; use double quotes`);
@@ -30,7 +30,11 @@ export function readCharacterConstant(token: Place): Numeral {
 
 const numericEscape = /^(?:[0-3][0-7]{2}|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})/;
 
-function readCharacter(token: Place, inner: Bytes, offset: number): { code: number; isByte: boolean; size: number } {
+function readCharacter(
+  token: SourceLocation,
+  inner: Bytes,
+  offset: number,
+): { code: number; isByte: boolean; size: number } {
   if (inner[offset] !== "\\") {
     const { rune, size } = runeAt(inner, offset);
     return { code: rune, isByte: false, size };
@@ -44,7 +48,7 @@ function readCharacter(token: Place, inner: Bytes, offset: number): { code: numb
   return { code, isByte: letter !== "u" && letter !== "U", size: 1 + digits.length };
 }
 
-export function readNumber(token: Place): Numeral {
+export function readNumber(token: SourceLocation): Numeral {
   const text = token.label;
   const whole = parseInteger(text);
   if (whole !== undefined) {

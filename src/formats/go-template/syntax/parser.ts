@@ -6,24 +6,24 @@ import { fault } from "../core/fault.ts";
 import { isSpace, trimRunes } from "../core/runes.ts";
 import { Lexer, type Token } from "./lexer.ts";
 import { readString } from "./literals.ts";
-import { deeper, parsePipeline, type Reading, unexpected } from "./pipelines.ts";
+import { deeper, type PipelineParserState, parsePipeline, unexpected } from "./pipelines.ts";
 import { Scope } from "./scope.ts";
 import type { Body, Clause, Statement, Tree } from "./tree.ts";
 
-interface Parsing extends Reading {
+interface ParserState extends PipelineParserState {
   readonly insideRange: boolean;
   readonly definitions: Map<Bytes, Body>;
 }
 
 /** A body, and the `end` or `else` or end of text that stopped it. The rest of that action is still unread. */
-interface Stretch {
+interface Section {
   readonly body: Body;
   readonly stop: Token;
 }
 
 /** Throws `Failure`. The budget bounds the size of the tree. */
-export function parse(source: Bytes, refuse: Reading["refuse"], budget: Budget): Tree {
-  const parsing: Parsing = {
+export function parse(source: Bytes, refuse: PipelineParserState["refuse"], budget: Budget): Tree {
+  const state: ParserState = {
     lexer: new Lexer(source, budget),
     scope: new Scope(),
     depth: 0,
@@ -32,13 +32,13 @@ export function parse(source: Bytes, refuse: Reading["refuse"], budget: Budget):
     insideRange: false,
     definitions: new Map(),
   };
-  const { body, stop } = parseStretch(parsing);
+  const { body, stop } = parseSection(state);
   if (stop.kind !== "end of text") throw new Failure(stop, fault`there is no if, with or range that it belongs to`);
-  return { body, definitions: parsing.definitions, lookups: parsing.lookups };
+  return { body, definitions: state.definitions, lookups: state.lookups };
 }
 
-function parseStretch(parsing: Parsing): Stretch {
-  const { lexer } = parsing;
+function parseSection(state: ParserState): Section {
+  const { lexer } = state;
   const body: Statement[] = [];
   for (;;) {
     const token = lexer.next();
@@ -49,96 +49,96 @@ function parseStretch(parsing: Parsing): Stretch {
     }
     const { label } = lexer.peek();
     if (label === "end" || label === "else") return { body, stop: lexer.next() };
-    if (label === "define") parseDefine(parsing, lexer.next());
-    else body.push(parseAction(parsing, token));
+    if (label === "define") parseDefine(state, lexer.next());
+    else body.push(parseAction(state, token));
   }
 }
 
-function parseAction(parsing: Parsing, open: Token): Statement {
-  const { lexer, scope } = parsing;
+function parseAction(state: ParserState, open: Token): Statement {
+  const { lexer, scope } = state;
   const { label: is } = lexer.peek();
   switch (is) {
     case "if":
     case "with": {
       const place = lexer.next();
-      return { is, place, ...scope.within(() => parseBranches(deeper(parsing, place), place)) };
+      return { is, place, ...scope.within(() => parseBranches(deeper(state, place), place)) };
     }
     case "range":
-      return scope.within(() => parseRange(parsing, lexer.next()));
+      return scope.within(() => parseRange(state, lexer.next()));
     case "break":
     case "continue": {
       const place = lexer.next();
       expectClose(lexer);
-      if (!parsing.insideRange) throw new Failure(place, fault`only allowed inside a range`);
+      if (!state.insideRange) throw new Failure(place, fault`only allowed inside a range`);
       return { is, place };
     }
     case "template":
     case "block":
-      return parseInvocation(parsing, lexer.next());
+      return parseInvocation(state, lexer.next());
     default: {
-      const pipeline = parsePipeline(parsing, open, "}}");
+      const pipeline = parsePipeline(state, open, "}}");
       return { is: "action", place: pipeline.commands[0]?.head.place ?? open, pipeline };
     }
   }
 }
 
-function parseBranches(parsing: Parsing, keyword: Token): { clauses: Clause[]; otherwise: Body } {
-  const { lexer } = parsing;
+function parseBranches(state: ParserState, keyword: Token): { clauses: Clause[]; otherwise: Body } {
+  const { lexer } = state;
   const clauses: Clause[] = [];
   for (let owner = keyword; ; owner = lexer.next()) {
-    const pipeline = parsePipeline(parsing, owner, "}}");
-    const { body, stop } = parseStretch(parsing);
+    const pipeline = parsePipeline(state, owner, "}}");
+    const { body, stop } = parseSection(state);
     clauses.push({ pipeline, body });
     if (stop.label !== "else" || lexer.peek().label !== keyword.label)
-      return { clauses, otherwise: parseOtherwise(parsing, keyword, stop) };
+      return { clauses, otherwise: parseElse(state, keyword, stop) };
   }
 }
 
-function parseRange(outer: Parsing, place: Token): Statement {
-  const parsing = deeper(outer, place);
-  const pipeline = parsePipeline(parsing, place, "}}");
-  const { body, stop } = parseStretch({ ...parsing, insideRange: true });
-  return { is: "range", place, loop: { pipeline, body }, otherwise: parseOtherwise(parsing, place, stop) };
+function parseRange(outer: ParserState, place: Token): Statement {
+  const state = deeper(outer, place);
+  const pipeline = parsePipeline(state, place, "}}");
+  const { body, stop } = parseSection({ ...state, insideRange: true });
+  return { is: "range", place, loop: { pipeline, body }, otherwise: parseElse(state, place, stop) };
 }
 
-function parseOtherwise(parsing: Parsing, keyword: Token, stop: Token): Body {
-  if (stop.label !== "else") return ended(parsing, keyword, { body: [], stop });
-  expectClose(parsing.lexer);
-  return ended(parsing, keyword, parseStretch(parsing));
+function parseElse(state: ParserState, keyword: Token, stop: Token): Body {
+  if (stop.label !== "else") return expectEnd(state, keyword, { body: [], stop });
+  expectClose(state.lexer);
+  return expectEnd(state, keyword, parseSection(state));
 }
 
-function ended({ lexer }: Parsing, keyword: Token, { body, stop }: Stretch): Body {
+function expectEnd({ lexer }: ParserState, keyword: Token, { body, stop }: Section): Body {
   if (stop.kind === "end of text") throw new Failure(keyword, fault`is never closed with {{ end }}`);
   if (stop.label !== "end") throw unexpected(stop, "end");
   expectClose(lexer);
   return body;
 }
 
-function parseInvocation(parsing: Parsing, place: Token): Statement {
-  const { lexer } = parsing;
+function parseInvocation(state: ParserState, place: Token): Statement {
+  const { lexer } = state;
   const name = parseName(lexer);
   if (place.label === "template" && lexer.peek().kind === "}}") {
     lexer.next();
     return { is: "template", place, name, pipeline: undefined };
   }
-  const pipeline = parsePipeline(parsing, place, "}}");
-  if (place.label === "block") parseDefinition(parsing, place, name);
+  const pipeline = parsePipeline(state, place, "}}");
+  if (place.label === "block") parseDefinition(state, place, name);
   return { is: "template", place, name, pipeline };
 }
 
-function parseDefine(parsing: Parsing, keyword: Token): void {
-  if (parsing.depth > 0) throw new Failure(keyword, fault`only allowed at the top level`);
-  const name = parseName(parsing.lexer);
-  expectClose(parsing.lexer);
-  parseDefinition(parsing, keyword, name);
+function parseDefine(state: ParserState, keyword: Token): void {
+  if (state.depth > 0) throw new Failure(keyword, fault`only allowed at the top level`);
+  const name = parseName(state.lexer);
+  expectClose(state.lexer);
+  parseDefinition(state, keyword, name);
 }
 
 /** A name may be defined again only if all but one of its definitions are blank. */
-function parseDefinition(parsing: Parsing, keyword: Token, name: Bytes): void {
-  const inner = { ...deeper(parsing, keyword), scope: new Scope(), insideRange: false };
-  const body = ended(inner, keyword, parseStretch(inner));
-  const earlier = parsing.definitions.get(name);
-  if (earlier === undefined || isBlank(earlier)) parsing.definitions.set(name, body);
+function parseDefinition(state: ParserState, keyword: Token, name: Bytes): void {
+  const inner = { ...deeper(state, keyword), scope: new Scope(), insideRange: false };
+  const body = expectEnd(inner, keyword, parseSection(inner));
+  const earlier = state.definitions.get(name);
+  if (earlier === undefined || isBlank(earlier)) state.definitions.set(name, body);
   else if (!isBlank(body)) throw new Failure(keyword, fault`a template of this name is already defined`);
 }
 

@@ -1,6 +1,6 @@
 /** The syntax tree of a template. */
 import type { Bytes } from "../core/bytes.ts";
-import type { Place } from "../core/errors.ts";
+import type { SourceLocation } from "../core/errors.ts";
 
 /** A number written in a template has no type until it is used. */
 export interface Numeral {
@@ -19,7 +19,7 @@ export type Term =
 
 /** A term and the fields read from it. `.a.b` is the dot with two fields. */
 export interface Operand {
-  readonly place: Place;
+  readonly place: SourceLocation;
   readonly term: Term;
   readonly fields: readonly Bytes[];
 }
@@ -32,7 +32,7 @@ export interface Command {
 }
 
 export interface Pipeline {
-  readonly place: Place;
+  readonly place: SourceLocation;
   readonly variables: readonly Bytes[];
   /** `=` rather than `:=`. */
   readonly assigns: boolean;
@@ -44,7 +44,7 @@ export interface Clause {
   readonly body: Body;
 }
 
-export type Statement = { readonly place: Place } & (
+export type Statement = { readonly place: SourceLocation } & (
   | { readonly is: "text"; readonly text: Bytes }
   | { readonly is: "action"; readonly pipeline: Pipeline }
   // A chain of `else if` is a flat list, so that its length does not count as nesting.

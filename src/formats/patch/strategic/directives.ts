@@ -1,3 +1,4 @@
+/** The `$patch`, `$retainKeys`, `$setElementOrder` and `$deleteFromPrimitiveList` directives. */
 import { fieldMapOf, isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../json.ts";
 import { type Position, refuse } from "./position.ts";
 
@@ -30,9 +31,9 @@ export function parseMapPatch(patch: JsonObject, at: Position): MapPatch {
   const deletions = new Map<string, Json>();
   for (const [key, value] of fieldMapOf(patch)) {
     const ordered = fieldAfter("$setElementOrder", key, at);
-    const thinned = fieldAfter("$deleteFromPrimitiveList", key, at);
+    const deletedFrom = fieldAfter("$deleteFromPrimitiveList", key, at);
     if (ordered !== undefined) orders.set(ordered, isList(value) ? value : refuse(at, "$setElementOrder needs a list"));
-    else if (thinned !== undefined) deletions.set(thinned, value);
+    else if (deletedFrom !== undefined) deletions.set(deletedFrom, value);
     else if (key !== "$retainKeys") values.set(key, value);
   }
   return { values, orders, deletions, retained: retainedKeys(ownValue(patch, "$retainKeys"), values, at) };
@@ -55,7 +56,7 @@ function retainedKeys(listed: Json | undefined, values: MapPatch["values"], at: 
   return retained;
 }
 
-/** Drops every map that holds `$patch`, whatever it says: the server's way with a value that has nothing to merge into. */
+/** Drops every map that holds `$patch`, whatever it says: the server does this to a value with nothing to merge into. */
 export function withoutDirectiveMaps(value: Json): Json {
   if (typeof value !== "object" || value === null) return value;
   if (isList(value)) return value.filter((item) => !hasDirective(item)).map(withoutDirectiveMaps);

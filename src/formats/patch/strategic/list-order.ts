@@ -1,3 +1,4 @@
+/** Orders the items of a merged list as the API server does. */
 import { canonicalJson, isJsonObject, type Json, ownValue } from "../../json.ts";
 import { hasDirective } from "./directives.ts";
 import { type Position, refuse } from "./position.ts";
@@ -67,8 +68,8 @@ function wasAhead(left: Entry, right: Entry): boolean {
 
 /** A `$patch: delete` that came in with a new item, and so deleted nothing, goes last. */
 function sortGroup(entries: readonly Entry[], sort: (entries: readonly Entry[]) => Entry[]): Entry[] {
-  const idle = ({ item }: Entry): boolean => hasDirective(item) && item.$patch === "delete";
-  return [...sort(entries.filter((entry) => !idle(entry))), ...entries.filter(idle)];
+  const isUnusedDelete = ({ item }: Entry): boolean => hasDirective(item) && item.$patch === "delete";
+  return [...sort(entries.filter((entry) => !isUnusedDelete(entry))), ...entries.filter(isUnusedDelete)];
 }
 
 function inWantedOrder(entries: readonly Entry[]): Entry[] {

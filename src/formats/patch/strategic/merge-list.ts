@@ -3,7 +3,7 @@ import { directiveOf } from "./directives.ts";
 import { arrange, identityOf, ranks } from "./list-order.ts";
 import { type Position, refuse } from "./position.ts";
 
-/** Merges one item of a patch into its twin in the object, if it has one. */
+/** Merges one item of a patch into the item with the same merge key, if the object has one. */
 export type MergeItem = (current: JsonObject | undefined, patch: JsonObject, at: Position) => JsonObject;
 
 export interface MergedList {
@@ -38,16 +38,16 @@ export function mergeList(
   for (const item of given) {
     const identity = identityOf(item, at);
     const index = indexes.get(identity) ?? merged.length;
-    const twin = merged[index];
+    const existing = merged[index];
     indexes.set(identity, index);
-    merged[index] = isJsonObject(item) ? mergeItem(isJsonObject(twin) ? twin : undefined, item, at) : item;
+    merged[index] = isJsonObject(item) ? mergeItem(isJsonObject(existing) ? existing : undefined, item, at) : item;
   }
   return { items: arrange(merged, given, kept, at), unarranged: merged };
 }
 
 export function withoutScalars(current: readonly Json[], unwanted: readonly Json[]): Json[] {
-  const spellings = new Set(unwanted.map(canonicalJson));
-  return current.filter((item) => !spellings.has(canonicalJson(item)));
+  const unwantedTexts = new Set(unwanted.map(canonicalJson));
+  return current.filter((item) => !unwantedTexts.has(canonicalJson(item)));
 }
 
 /** The one type that all items of a merging list must have; `undefined` if there are none. */

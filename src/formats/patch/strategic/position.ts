@@ -2,7 +2,7 @@ import { headBytes } from "../../text.ts";
 import { PatchError, type PatchErrorKind } from "../errors.ts";
 import type { MergeSchema } from "../schema.ts";
 
-/** Where a strategic merge has got to. A list and its items share one position. */
+/** The field that a strategic merge is working on. A list and its items share one position. */
 export interface Position {
   readonly schema: MergeSchema | undefined;
   readonly custom: boolean;

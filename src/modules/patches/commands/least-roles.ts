@@ -1,12 +1,12 @@
 /** `keelson patch rbac`: the least roles that a Patch's ServiceAccount needs, worked out from the spec alone. */
 
 import { fitName } from "../../../formats/names.ts";
-import type { Client } from "../../../kube/client/client.ts";
 import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, type Kind, keyOf } from "../../../kube/objects/object.ts";
-import { type Grant, leastRules, type Rule } from "../../../kube/rbac/least-rules.ts";
+import { type Grant, leastRules, type PolicyRule } from "../../../kube/rbac/least-rules.ts";
 import { type Entry, isTemplated, parseEntries, type TemplateField } from "../api/entry.ts";
 import { type Patch, serviceAccountOf } from "../api/kind.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { type Manifest, requirePatchesIn } from "./manifests.ts";
 
 export interface Roles {
@@ -132,7 +132,7 @@ function accessesOf(entry: Entry): Access[] {
   ];
 }
 
-function roleAndBinding(patch: Patch, namespace: string | undefined, rules: readonly Rule[]): object[] {
+function roleAndBinding(patch: Patch, namespace: string | undefined, rules: readonly PolicyRule[]): object[] {
   const kind = namespace === undefined ? "ClusterRole" : "Role";
   const account = serviceAccountOf(patch);
   const metadata = { name: fitName(`keelson-patch.${account.namespace}.${patch.metadata.name}`, 253), namespace };

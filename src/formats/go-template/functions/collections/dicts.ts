@@ -1,7 +1,14 @@
 /** Sprig's map functions. `set`, `unset` and the merges change their first argument. */
 import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../../core/define-function.ts";
+import {
+  define,
+  type FunctionTable,
+  param,
+  returningArgument,
+  variadic,
+  withMustVariants,
+} from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
 import { anyType, GoMap, isTrue, Slice, type TemplateFunction, typeOf, type Value } from "../../core/values.ts";
 import { printValue } from "../../fmt/print.ts";
@@ -21,20 +28,20 @@ function entryOr(map: GoMap, key: Bytes, fallback: Value): Value {
 
 /** Maps merge key by key. Anything else is taken whole and shared: always, or only in place of an empty value. */
 function mergeInto(target: GoMap, source: GoMap, overwrite: boolean, budget: Budget, depth: number): void {
-  for (const [key, offered] of [...source.entries]) {
+  for (const [key, incoming] of [...source.entries]) {
     budget.visit(depth);
-    const held = target.entries.get(key);
-    const bothMaps = held instanceof GoMap && offered instanceof GoMap;
-    if (bothMaps && !held.isNil) mergeInto(held, offered, overwrite, budget, depth + 1);
-    if (bothMaps ? isTrue(held) : !overwrite && (offered === null || isTrue(held))) continue;
+    const existing = target.entries.get(key);
+    const bothMaps = existing instanceof GoMap && incoming instanceof GoMap;
+    if (bothMaps && !existing.isNil) mergeInto(existing, incoming, overwrite, budget, depth + 1);
+    if (bothMaps ? isTrue(existing) : !overwrite && (incoming === null || isTrue(existing))) continue;
     if (target.itemType !== anyType && target.itemType !== source.itemType)
       throw fault`cannot merge ${shown(typeOf(source))} into ${shown(typeOf(target))}`;
-    put(target, key, offered, budget);
+    put(target, key, incoming, budget);
   }
 }
 
 function merging(overwrite: boolean): TemplateFunction {
-  return selecting(
+  return returningArgument(
     variadic([param.map], param.map, ([first, ...sources], { budget }) => {
       const target = first.isNil && sources.some((source) => !source.isNil) ? new GoMap() : first;
       for (const source of sources) mergeInto(target, source, overwrite, budget, 0);
@@ -67,9 +74,9 @@ export const dictFunctions: FunctionTable = {
     }
     return map;
   }),
-  get: selecting(define([param.map, param.string], ([map, key]) => entryOr(map, key, ""))),
-  set: selecting(define([param.map, param.string, param.any], (args, { budget }) => put(...args, budget))),
-  unset: selecting(
+  get: returningArgument(define([param.map, param.string], ([map, key]) => entryOr(map, key, ""))),
+  set: returningArgument(define([param.map, param.string, param.any], (args, { budget }) => put(...args, budget))),
+  unset: returningArgument(
     define([param.map, param.string], ([map, key]) => {
       map.entries.delete(key);
       return map;
@@ -101,6 +108,6 @@ export const dictFunctions: FunctionTable = {
     }
     return new GoMap(entries);
   }),
-  dig: selecting(variadic([param.any, param.any, param.any], param.any, dig)),
-  ...withMustTwins({ merge: merging(false), mergeOverwrite: merging(true) }),
+  dig: returningArgument(variadic([param.any, param.any, param.any], param.any, dig)),
+  ...withMustVariants({ merge: merging(false), mergeOverwrite: merging(true) }),
 };

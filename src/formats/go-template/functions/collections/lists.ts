@@ -1,6 +1,13 @@
 /** Sprig's list functions. They take a slice of any type, and all but `slice` give `[]interface {}`. */
 import type { Budget } from "../../core/budget.ts";
-import { define, type FunctionTable, param, selecting, variadic, withMustTwins } from "../../core/define-function.ts";
+import {
+  define,
+  type FunctionTable,
+  param,
+  returningArgument,
+  variadic,
+  withMustVariants,
+} from "../../core/define-function.ts";
 import { fault, shown } from "../../core/fault.ts";
 import { anyType, isTrue, Slice, type TemplateFunction, typeOf, type Value } from "../../core/values.ts";
 import { toInt64 } from "../numbers/coercion.ts";
@@ -11,7 +18,7 @@ function asSlice(value: Value): Slice {
   throw fault`needs a list, not ${shown(typeOf(value))}`;
 }
 
-function reshaping(change: (items: readonly Value[], budget: Budget) => readonly Value[] | null): TemplateFunction {
+function listTransform(change: (items: readonly Value[], budget: Budget) => readonly Value[] | null): TemplateFunction {
   return define([param.any], ([list], { budget }) => new Slice(change(asSlice(list).items, budget)));
 }
 
@@ -45,17 +52,17 @@ export const listFunctions: FunctionTable = {
     budget.reserveItems(count);
     return new Slice(count === 0 ? null : lists.flat());
   }),
-  ...withMustTwins({
+  ...withMustVariants({
     append,
     push: append,
     prepend: define([param.any, param.any], ([items, item]) => new Slice([item, ...asSlice(items).items])),
-    first: selecting(define([param.any], ([items]) => asSlice(items).items[0] ?? null)),
-    last: selecting(define([param.any], ([items]) => asSlice(items).items.at(-1) ?? null)),
-    rest: reshaping((items) => (items.length === 0 ? null : items.slice(1))),
-    initial: reshaping((items) => (items.length === 0 ? null : items.slice(0, -1))),
-    reverse: reshaping((items) => items.toReversed()),
-    compact: reshaping((items) => items.filter(isTrue)),
-    uniq: reshaping((items, budget) => {
+    first: returningArgument(define([param.any], ([items]) => asSlice(items).items[0] ?? null)),
+    last: returningArgument(define([param.any], ([items]) => asSlice(items).items.at(-1) ?? null)),
+    rest: listTransform((items) => (items.length === 0 ? null : items.slice(1))),
+    initial: listTransform((items) => (items.length === 0 ? null : items.slice(0, -1))),
+    reverse: listTransform((items) => items.toReversed()),
+    compact: listTransform((items) => items.filter(isTrue)),
+    uniq: listTransform((items, budget) => {
       const seen = new ValueSet(budget);
       return items.filter((item) => seen.add(item));
     }),

@@ -10,7 +10,7 @@ import { decodeBase64 } from "../encoding/base64-base32.ts";
 const bcryptSteps = 40_000;
 const scryptSteps = 100_000;
 
-/** `bcryptjs` holds the event loop for up to 100 ms at a time, so hashes take turns, and those times never add up. */
+/** `bcryptjs` holds the event loop for up to 100 ms at a time, so only one hash runs at a time. */
 let bcryptQueue: Promise<unknown> = Promise.resolve();
 
 async function bcrypt(password: Bytes, { budget, randomBytes, signal }: CallContext): Promise<Bytes> {
@@ -31,7 +31,7 @@ function ignore(): void {}
 // The scope and these tables are fixed by the Master Password algorithm.
 const scope = "com.lyndir.masterpassword";
 const longSyllables = ["vvv", "cvv", "vcv", "vvc", "ccv", "vcc", "cvc"];
-const shapes = new Map([
+const passwordTemplates = new Map([
   ["maximum", [`ano${"x".repeat(17)}`, `a${"x".repeat(17)}no`]],
   [
     "long",
@@ -69,7 +69,7 @@ function scoped(name: Bytes): Buffer {
 const derivePassword = define(
   [param.uint32, param.string, param.string, param.string, param.string],
   async ([counter, kind, password, user, site], { budget }) => {
-    const choices = shapes.get(kind);
+    const choices = passwordTemplates.get(kind);
     if (choices === undefined) return `cannot find password template ${kind}`;
     budget.step(scryptSteps);
     const key = await new Promise<Buffer>((resolve, reject) => {
@@ -100,16 +100,16 @@ const encryptAES = define([param.string, param.string], ([password, text], { ran
 
 const decryptAES = define([param.string, param.string], ([password, encoded]) => {
   if (encoded === "") return "";
-  const sealed = decodeBase64(encoded);
-  if (typeof sealed === "number" || sealed.length < 2 * blockBytes || sealed.length % blockBytes !== 0)
+  const encrypted = decodeBase64(encoded);
+  if (typeof encrypted === "number" || encrypted.length < 2 * blockBytes || encrypted.length % blockBytes !== 0)
     throw fault`the text is not a result of encryptAES`;
   // Sprig trusts the last byte and checks no other padding, so a wrong password may give nonsense instead of an error.
   const decipher = createDecipheriv(
     "aes-256-cbc",
     aesKey(password),
-    toBuffer(sealed.slice(0, blockBytes)),
+    toBuffer(encrypted.slice(0, blockBytes)),
   ).setAutoPadding(false);
-  const padded = Buffer.concat([decipher.update(toBuffer(sealed.slice(blockBytes))), decipher.final()]);
+  const padded = Buffer.concat([decipher.update(toBuffer(encrypted.slice(blockBytes))), decipher.final()]);
   const length = padded.length - padded.readUInt8(padded.length - 1);
   if (length < 0) throw fault`the password is wrong`;
   return fromBuffer(padded.subarray(0, length));

@@ -1,3 +1,4 @@
+/** Sprig's random strings, bytes and UUIDs. */
 import { encodeUtf8, fromBuffer } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
@@ -5,7 +6,7 @@ import { decodeRunes } from "../../core/runes.ts";
 import type { CallContext, TemplateFunction } from "../../core/values.ts";
 
 /** Draws whole numbers below a bound, each equally likely. */
-function dice({ randomBytes, budget }: CallContext): (bound: number) => number {
+function randomIntegers({ randomBytes, budget }: CallContext): (bound: number) => number {
   let pool = Buffer.alloc(0);
   let used = 0;
   return (bound) => {
@@ -29,8 +30,8 @@ function randomText(allowed: RegExp): TemplateFunction {
   return define([param.int], ([count], context) => {
     if (count <= 0) return "";
     context.budget.reserveString(count);
-    const roll = dice(context);
-    return fromBuffer(new Uint8Array(count).map(() => alphabet.charCodeAt(roll(alphabet.length))));
+    const nextBelow = randomIntegers(context);
+    return fromBuffer(new Uint8Array(count).map(() => alphabet.charCodeAt(nextBelow(alphabet.length))));
   });
 }
 
@@ -38,9 +39,9 @@ export const shuffle: TemplateFunction = define([param.string], ([text], context
   const decoded = decodeRunes(text, context.budget);
   context.budget.reserveBytes(decoded.length * 16);
   const characters = [...decoded];
-  const roll = dice(context);
+  const nextBelow = randomIntegers(context);
   for (let last = characters.length - 1; last > 0; last -= 1) {
-    const other = roll(last + 1);
+    const other = nextBelow(last + 1);
     [characters[last], characters[other]] = [characters[other] ?? "", characters[last] ?? ""];
   }
   return encodeUtf8(characters.join(""));

@@ -15,11 +15,11 @@ function base64Fault(text: Bytes): number | undefined {
   const end = stop === -1 ? text.length : stop;
   let symbols = 0;
   for (let at = 0; at < end; at += 1) if (text.charCodeAt(at) > 0x20) symbols += 1;
-  const loose = symbols % 4;
-  if (stop === -1) return loose === 0 ? undefined : text.length - loose;
-  if (text[stop] !== "=" || loose < 2) return stop;
+  const leftover = symbols % 4;
+  if (stop === -1) return leftover === 0 ? undefined : text.length - leftover;
+  if (text[stop] !== "=" || leftover < 2) return stop;
   let after = skipBreaks(text, stop + 1);
-  if (loose === 2) {
+  if (leftover === 2) {
     if (text[after] !== "=") return after === text.length ? after : after - 1;
     after = skipBreaks(text, after + 1);
   }
@@ -61,12 +61,12 @@ export function decodeBase32(lines: Bytes): Bytes | number {
 }
 
 function base32Fault(text: Bytes, symbols: number): number | undefined {
-  const loose = symbols % 8;
-  if (symbols === text.length) return loose === 0 ? undefined : symbols - loose;
+  const leftover = symbols % 8;
+  if (symbols === text.length) return leftover === 0 ? undefined : symbols - leftover;
   const tail = text.slice(symbols);
-  if (!tail.startsWith("=") || loose < 2 || tail.length > 8) return symbols;
-  if (loose + tail.length < 8) return text.length;
-  const stray = tail.slice(0, 8 - loose).search(/[^=]/);
+  if (!tail.startsWith("=") || leftover < 2 || tail.length > 8) return symbols;
+  if (leftover + tail.length < 8) return text.length;
+  const stray = tail.slice(0, 8 - leftover).search(/[^=]/);
   if (stray !== -1) return symbols + stray - 1;
-  return loose === 3 || loose === 6 ? symbols : undefined;
+  return leftover === 3 || leftover === 6 ? symbols : undefined;
 }

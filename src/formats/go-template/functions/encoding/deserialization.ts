@@ -10,7 +10,7 @@ import { decodeRunes } from "../../core/runes.ts";
 import { GoMap, Slice, type TemplateFunction, type Value } from "../../core/values.ts";
 
 /** Bad input. The reason holds none of it. */
-class Unreadable extends Fault {
+class ParseFault extends Fault {
   constructor(reason: string) {
     super(reason, reason);
   }
@@ -25,7 +25,7 @@ function readJson(text: Bytes, budget: Budget): Value {
   try {
     json = JSON.parse(decoded) as Json;
   } catch {
-    throw new Unreadable("the text is not valid JSON");
+    throw new ParseFault("the text is not valid JSON");
   }
   return toValue(json, 0, budget);
 }
@@ -44,7 +44,7 @@ function countValues(text: Bytes): number {
 }
 
 function readYaml(text: Bytes, budget: Budget): Value {
-  if (!isValidUtf8(text)) throw new Unreadable("the text is not valid UTF-8");
+  if (!isValidUtf8(text)) throw new ParseFault("the text is not valid UTF-8");
   const { yamlAliases } = budget.limits;
   const onAlias = (count: number): void => {
     if (count > yamlAliases) throw new LimitFault(yamlAliases, "YAML aliases");
@@ -53,17 +53,17 @@ function readYaml(text: Bytes, budget: Budget): Value {
     const json = parseGoYamlMetered(decodeUtf8(text), { onValue: (depth) => budget.visit(depth), onAlias });
     return json === null ? null : toValue(json, 0, budget);
   } catch (error) {
-    throw error instanceof YamlError ? new Unreadable(`the text is not valid YAML: ${error.message}`) : error;
+    throw error instanceof YamlError ? new ParseFault(`the text is not valid YAML: ${error.message}`) : error;
   }
 }
 
 function toValue(json: Json, depth: number, budget: Budget): Value {
-  // The steps were paid while reading.
+  // The steps were counted while parsing, so only the depth is checked here.
   if (depth > budget.limits.depth) budget.visit(depth);
   if (json === null || typeof json === "boolean") return json;
   if (typeof json === "string") return toBytes(json, budget);
   if (typeof json !== "object") {
-    if (!Number.isFinite(Number(json))) throw new Unreadable("a number is too large for a float64");
+    if (!Number.isFinite(Number(json))) throw new ParseFault("a number is too large for a float64");
     return Number(json);
   }
   if (!isJsonObject(json)) {
@@ -81,11 +81,11 @@ function toBytes(text: string, budget: Budget): Bytes {
   return bytes;
 }
 
-function attempt(read: Reader, text: Bytes, budget: Budget): Value | Unreadable {
+function attempt(read: Reader, text: Bytes, budget: Budget): Value | ParseFault {
   try {
     return read(text, budget);
   } catch (error) {
-    if (error instanceof Unreadable) return error;
+    if (error instanceof ParseFault) return error;
     throw error;
   }
 }
@@ -95,7 +95,7 @@ function mapReader(read: Reader, forNull: "nil" | "empty"): TemplateFunction {
     const result = attempt(read, text, budget);
     if (result === null) return new GoMap(forNull === "nil" ? null : new Map());
     if (result instanceof GoMap) return result;
-    return new GoMap(new Map([["Error", result instanceof Unreadable ? result.message : "the text is not a map"]]));
+    return new GoMap(new Map([["Error", result instanceof ParseFault ? result.message : "the text is not a map"]]));
   });
 }
 
@@ -104,7 +104,7 @@ function listReader(read: Reader, forNull: "nil" | "empty"): TemplateFunction {
     const result = attempt(read, text, budget);
     if (result === null) return new Slice(forNull === "nil" ? null : []);
     if (result instanceof Slice) return result;
-    return new Slice([result instanceof Unreadable ? result.message : "the text is not a list"]);
+    return new Slice([result instanceof ParseFault ? result.message : "the text is not a list"]);
   });
 }
 

@@ -1,10 +1,11 @@
+/** Sprig's base64, base32 and checksum functions. */
 import { createHash } from "node:crypto";
 import type { Bytes } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import type { TemplateFunction } from "../../core/values.ts";
 import { decodeBase32, decodeBase64, encodeBase32, encodeBase64 } from "./base64-base32.ts";
 
-/** Sprig does not fail on bad input: the result is Go's complaint. */
+/** Sprig does not fail on bad input: the result is Go's error message. */
 function decoder(name: string, decode: (text: Bytes) => Bytes | number): TemplateFunction {
   return define([param.string], ([text]) => {
     const result = decode(text);

@@ -4,8 +4,8 @@ import { type Bytes, runeAt } from "../../core/bytes.ts";
 import { Fault } from "../../core/fault.ts";
 import { GoMap, Integer, Opaque, Slice, type Value } from "../../core/values.ts";
 
-/** A value has no spelling in the format. Most functions give a result for that instead of failing. */
-export class Unwritable extends Fault {
+/** The format cannot represent a value. Most functions return a fallback for this instead of failing. */
+export class EncodeFault extends Fault {
   constructor(reason: string) {
     super(reason, reason);
   }
@@ -17,7 +17,7 @@ export interface JsonStyle {
 }
 
 export function finite(value: number): number {
-  if (!Number.isFinite(value)) throw new Unwritable("JSON has no infinity or NaN");
+  if (!Number.isFinite(value)) throw new EncodeFault("JSON has no infinity or NaN");
   return value;
 }
 

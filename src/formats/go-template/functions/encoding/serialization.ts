@@ -7,7 +7,7 @@ import { type Bytes, encodeUtf8 } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { decodeRunes } from "../../core/runes.ts";
 import { GoMap, Integer, Opaque, Slice, type TemplateFunction, type Value } from "../../core/values.ts";
-import { finite, jsonText, Unwritable } from "./json-writer.ts";
+import { EncodeFault, finite, jsonText } from "./json-writer.ts";
 import { tomlText } from "./toml-writer.ts";
 
 type Format = (value: Value, budget: Budget) => Bytes;
@@ -49,7 +49,7 @@ function lenient(format: Format, instead: (reason: string) => Bytes = () => ""):
     try {
       return format(value, budget);
     } catch (error) {
-      if (error instanceof Unwritable) return instead(error.message);
+      if (error instanceof EncodeFault) return instead(error.message);
       throw error;
     }
   });

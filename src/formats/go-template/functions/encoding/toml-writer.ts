@@ -5,7 +5,7 @@ import type { Bytes } from "../../core/bytes.ts";
 import { fault } from "../../core/fault.ts";
 import { rewrite } from "../../core/runes.ts";
 import { GoMap, Integer, Opaque, Slice, type Value } from "../../core/values.ts";
-import { Unwritable } from "./json-writer.ts";
+import { EncodeFault } from "./json-writer.ts";
 
 interface Output {
   readonly out: Writer;
@@ -17,7 +17,7 @@ export function tomlText(root: Value, budget: Budget): Bytes {
   const output = { out: new Writer(budget), budget };
   const table = tableOf(root);
   if (table !== undefined) writeTable(output, table, []);
-  else if (tablesOf(root) !== undefined) throw new Unwritable("toml: top-level values must be Go maps or structs");
+  else if (tablesOf(root) !== undefined) throw new EncodeFault("toml: top-level values must be Go maps or structs");
   else if (!isNil(root)) writeInline(output, root, 0);
   return output.out.finish();
 }
@@ -34,7 +34,7 @@ function tableOf(value: Value): GoMap | undefined {
 /** The items of a list that holds nothing but tables. */
 function tablesOf(value: Value): GoMap[] | undefined {
   if (!(value instanceof Slice) || value.items.length === 0) return undefined;
-  if (value.items.some(isNil)) throw new Unwritable("toml: cannot encode array with nil element");
+  if (value.items.some(isNil)) throw new EncodeFault("toml: cannot encode array with nil element");
   const tables = value.items.flatMap((item) => tableOf(item) ?? []);
   return tables.length === value.items.length ? tables : undefined;
 }
@@ -74,7 +74,7 @@ function writeTable(output: Output, table: GoMap, path: readonly Bytes[]): void 
 function writeInline(output: Output, value: Value, depth: number): void {
   const { out, budget } = output;
   budget.visit(depth);
-  if (value === null) throw new Unwritable("toml: cannot encode array with nil element");
+  if (value === null) throw new EncodeFault("toml: cannot encode array with nil element");
   if (value instanceof Slice) {
     out.write("[");
     value.items.forEach((item, index) => {

@@ -58,10 +58,10 @@ function ofMany(operate: Operation): TemplateFunction {
 }
 
 /** An infinity in the wanted direction beats NaN, as in Go. */
-function extreme(pick: (left: number, right: number) => number, unbeatable: number): TemplateFunction {
+function extreme(pick: (left: number, right: number) => number, infinity: number): TemplateFunction {
   return variadic([param.any], param.any, (values) => {
     const floats = values.map(toFloat64);
-    return floats.includes(unbeatable) ? unbeatable : floats.reduce((left, right) => pick(left, right));
+    return floats.includes(infinity) ? infinity : floats.reduce((left, right) => pick(left, right));
   });
 }
 
@@ -74,7 +74,7 @@ function powerOfTen(exponent: number): number {
   return exponent < 0 ? 1 / power : power;
 }
 
-export const fractionFunctions: FunctionTable = {
+export const floatFunctions: FunctionTable = {
   float64: define([param.any], ([value]) => toFloat64(value)),
   addf: variadic([], param.any, (values, { budget }) => fold([0, ...values], add, budget)),
   add1f: define([param.any], ([value], { budget }) => fold([value, 1], add, budget)),

@@ -32,7 +32,7 @@ function nonZero(divisor: bigint): bigint {
 }
 
 /** From `start` up or down to just before `stop`; empty if `step` leads away from it. */
-function steps(start: bigint, stop: bigint, step: bigint, budget: Budget): bigint[] {
+function integerRange(start: bigint, stop: bigint, step: bigint, budget: Budget): bigint[] {
   if ((stop - start) * step <= 0n) return [];
   const count = Number((stop - start - (step > 0n ? 1n : -1n)) / step) + 1;
   budget.reserveEntries(count);
@@ -48,14 +48,14 @@ function sequence(bounds: readonly bigint[], budget: Budget): bigint[] {
   const last = bounds.at(-1);
   if (last === undefined || bounds.length > 3) return [];
   const [first = 1n, step = towards(first, last)] = bounds.slice(0, -1);
-  return steps(first, BigInt.asIntN(64, last + towards(first, last)), step, budget);
+  return integerRange(first, BigInt.asIntN(64, last + towards(first, last)), step, budget);
 }
 
-function keeping(beats: (challenger: bigint, best: bigint) => boolean): TemplateFunction {
-  return ofMany((best, challenger) => (beats(challenger, best) ? challenger : best));
+function extreme(beats: (next: bigint, best: bigint) => boolean): TemplateFunction {
+  return ofMany((best, next) => (beats(next, best) ? next : best));
 }
 
-const largest = keeping((challenger, best) => challenger > best);
+const largest = extreme((next, best) => next > best);
 
 export const integerFunctions: FunctionTable = {
   int: define([param.any], ([value]) => int(toInt64(value))),
@@ -76,14 +76,14 @@ export const integerFunctions: FunctionTable = {
   mod: ofTwo((left, right) => left % nonZero(right)),
   max: largest,
   biggest: largest,
-  min: keeping((challenger, best) => challenger < best),
+  min: extreme((next, best) => next < best),
   until: define(
     [exactInt],
-    ([stop], { budget }) => new Slice(steps(0n, stop, towards(0n, stop), budget).map(int), "int"),
+    ([stop], { budget }) => new Slice(integerRange(0n, stop, towards(0n, stop), budget).map(int), "int"),
   ),
   untilStep: define(
     [exactInt, exactInt, exactInt],
-    (args, { budget }) => new Slice(steps(...args, budget).map(int), "int"),
+    (args, { budget }) => new Slice(integerRange(...args, budget).map(int), "int"),
   ),
   seq: variadic([], exactInt, (bounds, { budget }) => sequence(bounds, budget).join(" ")),
   randInt: define([exactInt, exactInt], ([low, high], { randomBytes }) => {

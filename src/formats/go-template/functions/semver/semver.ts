@@ -1,3 +1,4 @@
+/** Sprig's `semver` and `semverCompare`. */
 import type { Bytes } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";

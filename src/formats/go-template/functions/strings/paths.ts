@@ -1,4 +1,4 @@
-/** Go's `path` package. The `os…` twins behave as on Linux wherever they run, so that a render is the same everywhere. */
+/** Go's `path` package. The `os…` variants behave as on Linux wherever they run, so that a render is the same everywhere. */
 import type { Bytes } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 

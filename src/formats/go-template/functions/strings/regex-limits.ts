@@ -9,9 +9,9 @@ import { Fault, fault, shown } from "../../core/fault.ts";
 
 const maxPatternBytes = 16 * 1024;
 const maxInstructions = 100_000;
-const patternsKept = 16;
+const maxCachedPatterns = 16;
 /** Instructions times bytes. Less than this takes some tens of milliseconds at worst. */
-const unwatchedWork = 1_000_000;
+const maxWorkWithoutDeadline = 1_000_000;
 
 /** Kept for one render only: a pattern may come from a Secret, and one that was interrupted is not fit for use. */
 const caches = new WeakMap<Budget, RegexCache>();
@@ -30,13 +30,13 @@ export function withPattern<T>(search: Search, budget: Budget, use: (regex: RE2J
   const regex = compile(re2, search.pattern, budget);
   if (regex instanceof Fault) return use(regex);
   const work = regex.programSize() * search.text.length ** (search.repeats ? 2 : 1);
-  return work < unwatchedWork ? use(regex) : withDeadline(budget, () => use(regex));
+  return work < maxWorkWithoutDeadline ? use(regex) : withDeadline(budget, () => use(regex));
 }
 
 function compile(re2: Re2, pattern: Bytes, budget: Budget): RE2JS | Fault {
   if (pattern.length > maxPatternBytes) throw new LimitFault(maxPatternBytes, "bytes in a pattern");
   if (!isValidUtf8(pattern)) return fault`the pattern ${pattern} is not valid UTF-8`;
-  const cache = caches.get(budget) ?? new RegexCache({ maxPatterns: patternsKept });
+  const cache = caches.get(budget) ?? new RegexCache({ maxPatterns: maxCachedPatterns });
   caches.set(budget, cache);
   const text = decodeUtf8(pattern);
   const result = cache.get(text) ?? compileWithinLimits(pattern, budget, () => cache.compile(re2, text));
@@ -81,7 +81,7 @@ function expandedSize(pattern: Bytes): number {
 
 let watchdog: { readonly script: Script; readonly context: { work?: (() => unknown) | undefined } } | undefined;
 
-/** A search cannot be asked to look at the clock, so V8 is told to end it. No text is evaluated but the fixed call. */
+/** RE2 cannot check a deadline, so the search runs under a `vm` timeout. The only script is the fixed call `work()`. */
 function withDeadline<T>(budget: Budget, work: () => T): T {
   budget.checkTime();
   const { computeMs } = budget.limits;

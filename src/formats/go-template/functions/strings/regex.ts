@@ -3,7 +3,7 @@
 import type { Matcher, RE2JS } from "re2js";
 import { type Budget, Writer } from "../../core/budget.ts";
 import { type Bytes, decodeUtf8, encodeUtf8, toBuffer } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, withMustTwins } from "../../core/define-function.ts";
+import { define, type FunctionTable, param, withMustVariants } from "../../core/define-function.ts";
 import { Fault } from "../../core/fault.ts";
 import { rewrite } from "../../core/runes.ts";
 import { Slice, type Value } from "../../core/values.ts";
@@ -126,7 +126,7 @@ export const regexFunctions: FunctionTable = {
   mustRegexMatch: define([param.string, param.string], ([pattern, text], { budget }) =>
     search({ pattern, text, repeats: false }, budget, (regex) => isMatch(regex, text)),
   ),
-  ...withMustTwins({ regexFind, regexFindAll, regexReplaceAll, regexReplaceAllLiteral, regexSplit }),
+  ...withMustVariants({ regexFind, regexFindAll, regexReplaceAll, regexReplaceAllLiteral, regexSplit }),
   regexQuoteMeta: define([param.string], ([text], { budget }) =>
     rewrite(text, /[\\.+*?()|[\]{}^$]/g, budget, ([symbol]) => `\\${symbol}`),
   ),

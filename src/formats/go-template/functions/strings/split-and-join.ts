@@ -1,17 +1,17 @@
-/** Between strings and lists of strings. */
+/** Sprig's functions that split strings into lists and join lists into strings. */
 import { type Budget, Writer } from "../../core/budget.ts";
 import { type Bytes, runeAt } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { GoMap, Slice, type Value } from "../../core/values.ts";
 import { printValue } from "../../fmt/print.ts";
-import { finder } from "./substring-search.ts";
+import { substringSearch } from "./substring-search.ts";
 
-/** An empty separator stands between runes. The last of `most` pieces holds all the rest. */
-export function* piecesOf(text: Bytes, separator: Bytes, most = Number.POSITIVE_INFINITY): Iterable<Bytes> {
-  if (most === 0 || (text === "" && separator === "")) return;
-  const find = finder(separator);
+/** An empty separator stands between runes. The last of `maxPieces` pieces holds all the rest. */
+export function* piecesOf(text: Bytes, separator: Bytes, maxPieces = Number.POSITIVE_INFINITY): Iterable<Bytes> {
+  if (maxPieces === 0 || (text === "" && separator === "")) return;
+  const find = substringSearch(separator);
   let start = 0;
-  for (let count = 1; count < most; count += 1) {
+  for (let count = 1; count < maxPieces; count += 1) {
     const end = separator === "" ? start + runeAt(text, start).size : find(text, start);
     if (end < 0 || end >= text.length) break;
     yield text.slice(start, end);
@@ -20,20 +20,20 @@ export function* piecesOf(text: Bytes, separator: Bytes, most = Number.POSITIVE_
   yield text.slice(start);
 }
 
-export function joinEach<T>(items: Iterable<T>, separator: Bytes, budget: Budget, spell: (item: T) => Bytes): Bytes {
+export function joinEach<T>(items: Iterable<T>, separator: Bytes, budget: Budget, format: (item: T) => Bytes): Bytes {
   const writer = new Writer(budget);
   let before = "";
   for (const item of items) {
-    writer.write(before + spell(item));
+    writer.write(before + format(item));
     before = separator;
   }
   return writer.finish();
 }
 
-function split(text: Bytes, separator: Bytes, budget: Budget, most?: number): Bytes[] {
+function split(text: Bytes, separator: Bytes, budget: Budget, maxPieces?: number): Bytes[] {
   budget.reserveBytes(text.length);
   const pieces: Bytes[] = [];
-  for (const piece of piecesOf(text, separator, most)) budget.checkItems(pieces.push(piece));
+  for (const piece of piecesOf(text, separator, maxPieces)) budget.checkItems(pieces.push(piece));
   budget.reserveItems(pieces.length);
   return pieces;
 }
@@ -68,7 +68,7 @@ function sortAlpha(value: Value, budget: Budget): Slice {
   return list;
 }
 
-export const splittingFunctions: FunctionTable = {
+export const splitAndJoinFunctions: FunctionTable = {
   splitList: define(
     [param.string, param.string],
     ([separator, text], { budget }) => new Slice(split(text, separator, budget), "string"),
@@ -76,8 +76,8 @@ export const splittingFunctions: FunctionTable = {
   split: define([param.string, param.string], ([separator, text], { budget }) =>
     numbered(split(text, separator, budget)),
   ),
-  splitn: define([param.string, param.int, param.string], ([separator, most, text], { budget }) =>
-    numbered(split(text, separator, budget, most < 0 ? undefined : most)),
+  splitn: define([param.string, param.int, param.string], ([separator, maxPieces, text], { budget }) =>
+    numbered(split(text, separator, budget, maxPieces < 0 ? undefined : maxPieces)),
   ),
   join: define([param.string, param.any], ([separator, list], { budget }) =>
     joinEach(presentItems(list), separator, budget, (item) => printValue(item, budget)),

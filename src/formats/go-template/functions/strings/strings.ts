@@ -1,14 +1,14 @@
 /** Sprig's plain string functions. Lengths and positions count bytes. */
 import type { Budget } from "../../core/budget.ts";
 import { type Bytes, runeAt } from "../../core/bytes.ts";
-import { define, type FunctionTable, param, selecting, variadic } from "../../core/define-function.ts";
+import { define, type FunctionTable, param, returningArgument, variadic } from "../../core/define-function.ts";
 import { fault } from "../../core/fault.ts";
 import { isSpace, trimRunes } from "../../core/runes.ts";
 import type { TemplateFunction } from "../../core/values.ts";
 import { printValue } from "../../fmt/print.ts";
 import { quote } from "../../fmt/quote.ts";
 import { joinEach, piecesOf } from "./split-and-join.ts";
-import { finder } from "./substring-search.ts";
+import { substringSearch } from "./substring-search.ts";
 
 function repeat(count: number, text: Bytes, budget: Budget): Bytes {
   if (count < 0) throw fault`the count ${count} is negative`;
@@ -41,14 +41,14 @@ const trimAll = define([param.string, param.string], ([characters, text]) => {
 });
 
 /** Prints each argument that is not nil, with spaces between. */
-function listing(dress: (text: Bytes, budget: Budget) => Bytes): TemplateFunction {
+function joinArguments(format: (text: Bytes, budget: Budget) => Bytes): TemplateFunction {
   return variadic([], param.any, (values, { budget }) => {
     const present = values.filter((value) => value !== null);
-    return joinEach(present, " ", budget, (value) => dress(printValue(value, budget), budget));
+    return joinEach(present, " ", budget, (value) => format(printValue(value, budget), budget));
   });
 }
 
-export const textFunctions: FunctionTable = {
+export const stringFunctions: FunctionTable = {
   hello: define([], () => "Hello!"),
   trunc: define([param.int, param.string], ([count, text]) => (count < 0 ? text.slice(count) : text.slice(0, count))),
   substr: define([param.int, param.int, param.string], (args) => substring(...args)),
@@ -61,17 +61,17 @@ export const textFunctions: FunctionTable = {
   trimSuffix: define([param.string, param.string], ([suffix, text]) =>
     text.endsWith(suffix) ? text.slice(0, text.length - suffix.length) : text,
   ),
-  contains: define([param.string, param.string], ([part, text]) => finder(part)(text, 0) >= 0),
+  contains: define([param.string, param.string], ([part, text]) => substringSearch(part)(text, 0) >= 0),
   hasPrefix: define([param.string, param.string], ([prefix, text]) => text.startsWith(prefix)),
   hasSuffix: define([param.string, param.string], ([suffix, text]) => text.endsWith(suffix)),
   repeat: define([param.int, param.string], (args, { budget }) => repeat(...args, budget)),
   replace: define([param.string, param.string, param.string], (args, { budget }) => replace(...args, budget)),
   indent: define([param.int, param.string], (args, { budget }) => indent(...args, budget)),
   nindent: define([param.int, param.string], (args, { budget }) => `\n${indent(...args, budget)}`),
-  quote: listing(quote),
-  squote: listing((text) => `'${text}'`),
-  cat: listing((text) => text),
-  plural: selecting(
+  quote: joinArguments(quote),
+  squote: joinArguments((text) => `'${text}'`),
+  cat: joinArguments((text) => text),
+  plural: returningArgument(
     define([param.string, param.string, param.int], ([one, many, count]) => (count === 1 ? one : many)),
   ),
   toString: define([param.any], ([value], { budget }) => printValue(value, budget)),

@@ -6,7 +6,7 @@ const longestNativeNeedle = 32;
  * An `indexOf` that takes linear time. The native one can take the product of both lengths, which for megabytes is
  * hours that no limit could interrupt; so a long needle is found by Knuth, Morris and Pratt's method.
  */
-export function finder(needle: Bytes): (haystack: Bytes, from: number) => number {
+export function substringSearch(needle: Bytes): (haystack: Bytes, from: number) => number {
   if (needle.length <= longestNativeNeedle) return (haystack, from) => haystack.indexOf(needle, from);
   const borders = new Uint32Array(needle.length);
   const extend = (matched: number, byte: number): number => {

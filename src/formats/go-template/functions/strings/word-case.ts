@@ -50,7 +50,7 @@ function wordAt(text: string, offset: number): Word | undefined {
 }
 
 /** A number sticks to the word before it (`bld4_floor`), unless small letters follow it (`http_2xx`). */
-function joinWords(text: string, joint: string, budget: Budget): string {
+function joinWords(text: string, separator: string, budget: Budget): string {
   const out = new Writer(budget);
   let previous: WordKind = "connector";
   let inNumber = false;
@@ -61,8 +61,8 @@ function joinWords(text: string, joint: string, budget: Budget): string {
     const { kind } = word;
     const divided = [previous, kind].some((side) => side === "connector" || side === "punctuation");
     const continues: boolean = inNumber && (kind === "small" || kind === "number");
-    if (!divided && !continues && (kind !== "number" || next?.kind === "small")) out.write(joint);
-    if (kind === "connector") out.repeat(joint, word.text.length);
+    if (!divided && !continues && (kind !== "number" || next?.kind === "small")) out.write(separator);
+    if (kind === "connector") out.repeat(separator, word.text.length);
     else out.write(kind === "capital" ? rewrite(word.text, /\p{Lu}/gu, budget, ([one]) => lower(one)) : word.text);
     inNumber = continues || kind === "number";
     previous = kind;
@@ -86,7 +86,7 @@ function onText(change: (text: string, budget: Budget) => string): TemplateFunct
   return define([param.string], ([bytes], { budget }) => encodeUtf8(change(decodeRunes(bytes, budget), budget)));
 }
 
-export const casingFunctions: FunctionTable = {
+export const wordCaseFunctions: FunctionTable = {
   snakecase: onText((text, budget) => joinWords(text, "_", budget)),
   kebabcase: onText((text, budget) => joinWords(text, "-", budget)),
   camelcase: onText(camelCase),

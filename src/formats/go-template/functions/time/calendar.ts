@@ -24,7 +24,7 @@ export interface WallTime {
   nanosecond: number;
 }
 
-export interface Reading extends Readonly<WallTime> {
+export interface LocalTime extends Readonly<WallTime> {
   /** Sunday is 0. */
   readonly weekday: number;
   readonly yearDay: number;
@@ -49,7 +49,7 @@ export function floorDivide(dividend: bigint, divisor: bigint): bigint {
 // The calendar repeats every 400 years, weekdays included, which brings any instant within the range of `Date`.
 const cycleSeconds = 146_097n * 86_400n;
 
-export function readClock({ epochNs, zone }: Moment): Reading {
+export function localTimeOf({ epochNs, zone }: Moment): LocalTime {
   const epochSeconds = floorDivide(epochNs, secondNs);
   const offsetSeconds = zone.offsetSeconds(epochSeconds);
   const wallSeconds = epochSeconds + BigInt(offsetSeconds);

@@ -2,7 +2,7 @@
 import type { Budget } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
 import { rewrite } from "../../core/runes.ts";
-import { dayNames, floorDivide, type Moment, monthNames, type Reading, readClock } from "./calendar.ts";
+import { dayNames, floorDivide, type LocalTime, localTimeOf, type Moment, monthNames } from "./calendar.ts";
 import { secondNs } from "./duration.ts";
 
 /** The parts of a layout that stand for something. The rest stands for itself. */
@@ -11,31 +11,31 @@ export const layoutField =
 
 /** Without a budget, the layout must be one of our own. */
 export function formatTime(moment: Moment, layout: Bytes, budget?: Budget): Bytes {
-  const reading = readClock(moment);
+  const localTime = localTimeOf(moment);
   let zoneName: Bytes | undefined;
-  const spell = (field: string): Bytes => {
-    if (field !== "MST") return formatField(field, reading);
-    zoneName ??= moment.zone.abbreviation(floorDivide(moment.epochNs, secondNs)) || formatField("-0700", reading);
+  const formatOne = (field: string): Bytes => {
+    if (field !== "MST") return formatField(field, localTime);
+    zoneName ??= moment.zone.abbreviation(floorDivide(moment.epochNs, secondNs)) || formatField("-0700", localTime);
     return zoneName;
   };
   return budget === undefined
-    ? layout.replace(layoutField, spell)
-    : rewrite(layout, layoutField, budget, ([field]) => spell(field));
+    ? layout.replace(layoutField, formatOne)
+    : rewrite(layout, layoutField, budget, ([field]) => formatOne(field));
 }
 
 function padded(value: number, width: number, filler = "0"): string {
   return (value < 0 ? "-" : "") + String(Math.abs(value)).padStart(width, filler);
 }
 
-function formatField(field: string, reading: Reading): Bytes {
-  const { year, month, day, hour, minute, second } = reading;
+function formatField(field: string, localTime: LocalTime): Bytes {
+  const { year, month, day, hour, minute, second } = localTime;
   switch (field) {
     case "January":
     case "Jan":
       return (monthNames[month - 1] ?? "").slice(0, field === "Jan" ? 3 : undefined);
     case "Monday":
     case "Mon":
-      return (dayNames[reading.weekday] ?? "").slice(0, field === "Mon" ? 3 : undefined);
+      return (dayNames[localTime.weekday] ?? "").slice(0, field === "Mon" ? 3 : undefined);
     case "2006":
       return padded(year, 4);
     case "06":
@@ -44,7 +44,7 @@ function formatField(field: string, reading: Reading): Bytes {
       return padded(day, 2, " ");
     case "002":
     case "__2":
-      return padded(reading.yearDay, 3, field === "002" ? "0" : " ");
+      return padded(localTime.yearDay, 3, field === "002" ? "0" : " ");
     case "15":
       return padded(hour, 2);
     case "PM":
@@ -52,8 +52,8 @@ function formatField(field: string, reading: Reading): Bytes {
     case "pm":
       return hour < 12 ? "am" : "pm";
     default:
-      if (/^[.,]/.test(field)) return formatFraction(field, reading.nanosecond);
-      if (/^[-Z]/.test(field)) return formatOffset(field, reading.offsetSeconds);
+      if (/^[.,]/.test(field)) return formatFraction(field, localTime.nanosecond);
+      if (/^[-Z]/.test(field)) return formatOffset(field, localTime.offsetSeconds);
       return padded([month, day, hour % 12 || 12, minute, second][Number(field) - 1] ?? 0, field.length);
   }
 }

@@ -1,9 +1,18 @@
 /** Reads a time by one of Go's layouts. */
 import type { Bytes } from "../../core/bytes.ts";
-import { dayNames, epochNsOf, fixedZone, type Moment, monthNames, readClock, utc, type WallTime } from "./calendar.ts";
+import {
+  dayNames,
+  epochNsOf,
+  fixedZone,
+  localTimeOf,
+  type Moment,
+  monthNames,
+  utc,
+  type WallTime,
+} from "./calendar.ts";
 import { layoutField } from "./format.ts";
 
-interface Found extends Partial<WallTime> {
+interface ParsedFields extends Partial<WallTime> {
   yearDay?: number;
   afternoon?: boolean;
   offsetSeconds?: number;
@@ -11,16 +20,16 @@ interface Found extends Partial<WallTime> {
   isUtc?: true;
 }
 
-/** What a field looks like, and what its text says; undefined if it is out of range. */
-type Rule = readonly [shape: RegExp, read: (text: string) => Found | undefined];
+/** What a field looks like, and how to read its text; `read` gives undefined if it is out of range. */
+type Rule = readonly [shape: RegExp, read: (text: string) => ParsedFields | undefined];
 
 const maxLayoutBytes = 1024;
 
-function counting(key: keyof WallTime | "yearDay", shape: RegExp, least: number, most: number): Rule {
+function numberRule(key: keyof WallTime | "yearDay", shape: RegExp, least: number, most: number): Rule {
   return [shape, (text) => (Number(text) >= least && Number(text) <= most ? { [key]: Number(text) } : undefined)];
 }
 
-function naming(names: readonly string[], length: number | undefined, read: (index: number) => Found): Rule {
+function nameRule(names: readonly string[], length: number | undefined, read: (index: number) => ParsedFields): Rule {
   const spellings = names.map((name) => name.slice(0, length).toLowerCase());
   return [new RegExp(`^(?:${spellings.join("|")})`, "i"), (text) => read(spellings.indexOf(text.toLowerCase()))];
 }
@@ -29,27 +38,27 @@ const two = /^\d\d/;
 const oneOrTwo = /^\d\d?/;
 
 const rules: Readonly<Record<string, Rule>> = {
-  "2006": counting("year", /^\d{4}/, 0, 9999),
+  "2006": numberRule("year", /^\d{4}/, 0, 9999),
   "06": [/^[-+\d]\d/, (text) => ({ year: Number(text) + (Number(text) >= 69 ? 1900 : 2000) })],
-  January: naming(monthNames, undefined, (index) => ({ month: index + 1 })),
-  Jan: naming(monthNames, 3, (index) => ({ month: index + 1 })),
-  Monday: naming(dayNames, undefined, () => ({})),
-  Mon: naming(dayNames, 3, () => ({})),
-  "01": counting("month", two, 1, 12),
-  "1": counting("month", oneOrTwo, 1, 12),
+  January: nameRule(monthNames, undefined, (index) => ({ month: index + 1 })),
+  Jan: nameRule(monthNames, 3, (index) => ({ month: index + 1 })),
+  Monday: nameRule(dayNames, undefined, () => ({})),
+  Mon: nameRule(dayNames, 3, () => ({})),
+  "01": numberRule("month", two, 1, 12),
+  "1": numberRule("month", oneOrTwo, 1, 12),
   // Days are checked against the calendar once every field is known.
-  "02": counting("day", two, 0, 99),
-  "2": counting("day", oneOrTwo, 0, 99),
-  _2: counting("day", /^ ?\d\d?/, 0, 99),
-  "002": counting("yearDay", /^\d{3}/, 0, 999),
-  __2: counting("yearDay", /^ {0,2}\d{1,3}/, 0, 999),
-  "15": counting("hour", oneOrTwo, 0, 23),
-  "03": counting("hour", two, 0, 12),
-  "3": counting("hour", oneOrTwo, 0, 12),
-  "04": counting("minute", two, 0, 59),
-  "4": counting("minute", oneOrTwo, 0, 59),
-  "05": counting("second", two, 0, 59),
-  "5": counting("second", oneOrTwo, 0, 59),
+  "02": numberRule("day", two, 0, 99),
+  "2": numberRule("day", oneOrTwo, 0, 99),
+  _2: numberRule("day", /^ ?\d\d?/, 0, 99),
+  "002": numberRule("yearDay", /^\d{3}/, 0, 999),
+  __2: numberRule("yearDay", /^ {0,2}\d{1,3}/, 0, 999),
+  "15": numberRule("hour", oneOrTwo, 0, 23),
+  "03": numberRule("hour", two, 0, 12),
+  "3": numberRule("hour", oneOrTwo, 0, 12),
+  "04": numberRule("minute", two, 0, 59),
+  "4": numberRule("minute", oneOrTwo, 0, 59),
+  "05": numberRule("second", two, 0, 59),
+  "5": numberRule("second", oneOrTwo, 0, 59),
   PM: [/^[AP]M/, (text) => ({ afternoon: text === "PM" })],
   pm: [/^[ap]m/, (text) => ({ afternoon: text === "pm" })],
   MST: [
@@ -58,13 +67,13 @@ const rules: Readonly<Record<string, Rule>> = {
   ],
 };
 
-function readFraction(text: string): Found {
+function readFraction(text: string): ParsedFields {
   return text === "" ? {} : { nanosecond: Number(text.slice(1, 10).padEnd(9, "0")) };
 }
 
 const anyFraction: Rule = [/^(?:[.,]\d+)?/, readFraction];
 
-function readOffset(text: string): Found | undefined {
+function readOffset(text: string): ParsedFields | undefined {
   if (text === "Z") return { isUtc: true };
   const [hours = 0, minutes = 0, seconds = 0] = (text.match(/\d\d/g) ?? []).map(Number);
   if (hours > 24 || minutes > 60 || seconds > 60) return undefined;
@@ -100,24 +109,24 @@ function rulesOf(layout: Bytes): Rule[] {
 /** Undefined if the text does not fit the layout. */
 export function parseTime(layout: Bytes, text: Bytes): Moment | undefined {
   if (layout.length > maxLayoutBytes) return undefined;
-  const found: Found = {};
+  const found: ParsedFields = {};
   let rest = text;
   for (const [shape, read] of rulesOf(layout)) {
     const taken = shape.exec(rest)?.[0];
-    const said = taken === undefined ? undefined : read(taken);
-    if (taken === undefined || said === undefined) return undefined;
-    Object.assign(found, said);
+    const fields = taken === undefined ? undefined : read(taken);
+    if (taken === undefined || fields === undefined) return undefined;
+    Object.assign(found, fields);
     rest = rest.slice(taken.length);
   }
   const wall = rest === "" ? wallTimeOf(found) : undefined;
-  return wall && place(wall, found);
+  return wall && withZone(wall, found);
 }
 
-function wallTimeOf(found: Found): WallTime | undefined {
+function wallTimeOf(found: ParsedFields): WallTime | undefined {
   const { year = 0, month = 1, day = 1, hour = 0, minute = 0, second = 0, nanosecond = 0, yearDay, afternoon } = found;
   const date = yearDay === undefined ? { year, month, day } : { year, month: 1, day: yearDay };
   const hourOfDay = afternoon === true && hour < 12 ? hour + 12 : afternoon === false && hour === 12 ? 0 : hour;
-  const wall = readClock({
+  const wall = localTimeOf({
     epochNs: epochNsOf({ ...date, hour: hourOfDay, minute, second, nanosecond }, 0),
     zone: utc,
   });
@@ -126,7 +135,7 @@ function wallTimeOf(found: Found): WallTime | undefined {
   return agrees ? wall : undefined;
 }
 
-function place(wall: WallTime, { isUtc, offsetSeconds, zoneName = "" }: Found): Moment {
+function withZone(wall: WallTime, { isUtc, offsetSeconds, zoneName = "" }: ParsedFields): Moment {
   if (isUtc || (!offsetSeconds && zoneName === "")) return { epochNs: epochNsOf(wall, 0), zone: utc };
   if (offsetSeconds !== undefined)
     return { epochNs: epochNsOf(wall, offsetSeconds), zone: fixedZone(zoneName, offsetSeconds) };

@@ -2,15 +2,15 @@
 import type { Bytes } from "../../core/bytes.ts";
 import { define, type FunctionTable, param } from "../../core/define-function.ts";
 import { type Integer, int, Opaque, type Parameter, type TemplateFunction, type Value } from "../../core/values.ts";
-import { Unwritable } from "../encoding/json-writer.ts";
+import { EncodeFault } from "../encoding/json-writer.ts";
 import {
   dayNames,
   epochNsOf,
   floorDivide,
+  type LocalTime,
+  localTimeOf,
   type Moment,
   monthNames,
-  type Reading,
-  readClock,
   utc,
   type Zone,
 } from "./calendar.ts";
@@ -36,9 +36,9 @@ export class Time extends Opaque implements Moment {
   }
 
   override marshal(): Value {
-    const { year, offsetSeconds } = readClock(this);
+    const { year, offsetSeconds } = localTimeOf(this);
     if (year < 0 || year > 9999 || Math.abs(offsetSeconds) >= 86_400)
-      throw new Unwritable("the time does not fit RFC 3339");
+      throw new EncodeFault("the time does not fit RFC 3339");
     return formatTime(this, "2006-01-02T15:04:05.999999999Z07:00");
   }
 
@@ -74,7 +74,7 @@ class Named extends Opaque {
 
 function methodsOf(time: Time): FunctionTable {
   const { epochNs, zone } = time;
-  const onClock = (get: (reading: Reading) => Value): TemplateFunction => define([], () => get(readClock(time)));
+  const onClock = (get: (localTime: LocalTime) => Value): TemplateFunction => define([], () => get(localTimeOf(time)));
   const sinceEpoch = (unit: bigint): TemplateFunction =>
     define([], () => BigInt.asIntN(64, floorDivide(epochNs, unit)));
   const against = (result: (aheadNs: bigint) => Value): TemplateFunction =>
@@ -108,7 +108,7 @@ function methodsOf(time: Time): FunctionTable {
     Truncate: define([durationParameter], ([unit]) => multipleBelow(epochNs, unit)),
     Round: define([durationParameter], ([unit]) => multipleBelow(epochNs + unit / 2n, unit)),
     AddDate: define([param.int, param.int, param.int], ([years, months, days]) => {
-      const now = readClock(time);
+      const now = localTimeOf(time);
       const then = { ...now, year: now.year + years, month: now.month + months, day: now.day + days };
       return new Time(epochNsOf(then, now.offsetSeconds), zone);
     }),

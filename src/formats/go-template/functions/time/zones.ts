@@ -4,13 +4,13 @@ import { utc, type Zone } from "./calendar.ts";
 
 /** Each locale knows the abbreviations of its own region only. */
 const locales = ["en-US", "en-GB", "en-AU", "en-IN", "en-ZA", "en-CA", "en-HK", "id-ID", "ja-JP"];
-const zonesKept = 16;
+const maxCachedZones = 16;
 const zones = new Map<Bytes, Zone>();
 
 /** As in Sprig, an unknown name means UTC. */
 export function zoneNamed(name: Bytes): Zone {
   if (name === "UTC" || name === "Local" || !/^[A-Z][\w+/-]{1,63}$/.test(name)) return utc;
-  if (zones.size >= zonesKept) zones.clear();
+  if (zones.size >= maxCachedZones) zones.clear();
   const zone = zones.get(name) ?? loadZone(name);
   zones.set(name, zone);
   return zone;

@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject, parseJson } from "../../../../formats/js
 import { messageOf } from "../../../../formats/text.ts";
 import { pause } from "../../../../kube/async/timing.ts";
 import { ApiError, hasCode, ignoring } from "../../../../kube/errors.ts";
-import { refusalIn } from "../../../../kube/transport/api.ts";
+import { readApiError } from "../../../../kube/transport/api.ts";
 import { LineSplitter } from "../../../../kube/transport/line-splitter.ts";
 import { operatorOfGroup, viewVersion } from "../store.ts";
 import { type ViewConnection, type ViewServerChoice, withViewServer } from "./connection.ts";
@@ -143,7 +143,7 @@ function mapsAt(document: JsonObject, field: string): JsonObject[] {
 
 async function* bodyAt(connection: ViewConnection, path: string, action: string): AsyncGenerator<Buffer> {
   const response = await connection.send({ path, headers: { accept: "application/json" } });
-  if (response.statusCode !== 200) throw await refusalIn(response, action, response.statusCode ?? 0);
+  if (response.statusCode !== 200) throw await readApiError(response, action, response.statusCode ?? 0);
   try {
     yield* response;
   } catch (cause) {
