@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import { deepFreeze, type Json, parseJson, stringifyJson } from "../../formats/json.ts";
 import { headBytes } from "../../formats/text.ts";
 import { Semaphore } from "../async/semaphore.ts";
@@ -219,12 +220,6 @@ function pathOf({ path, query = {} }: ApiRequest): string {
 /** Reads the body of an error response. */
 export async function readApiError(body: AsyncIterable<Buffer>, action: string, code: number): Promise<ApiError> {
   return new ApiError(action, code, statusOf(await readText(body)));
-}
-
-async function readText(body: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of body) chunks.push(chunk);
-  return Buffer.concat(chunks).toString();
 }
 
 function statusOf(text: string): Json {
