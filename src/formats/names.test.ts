@@ -10,7 +10,7 @@ test.each([
   ["DNS subdomain", isDnsSubdomain, ["a.b-c", long(253)], ["", "a..b", ".a", "a-.b", "a_b", long(254)]],
   ["label value", isLabelValue, ["", "A_b.c-1", long(63)], ["_a", "a b", "a/b", long(64)]],
   ["qualified name", isQualifiedName, ["A", "a.io/B_c"], ["", "/a", "a/", "a/b/c", "A.io/b", `a/${long(64)}`]],
-])("a %s is what Kubernetes takes for one", (_, holds, good, bad) => {
+])("a %s is valid exactly when Kubernetes accepts it", (_, holds, good, bad) => {
   expect([...good, ...bad].filter(holds)).toEqual(good);
 });
 

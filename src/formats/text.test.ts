@@ -40,6 +40,6 @@ test.each([
   expect(nearest(word, ["commands", "command", "image"])).toBe(meant);
 });
 
-test("an aggregate without a message speaks through its parts", () => {
+test("an AggregateError without a message gives the messages of its errors", () => {
   expect(messageOf(new AggregateError([new Error("one"), "two"]))).toBe("one; two");
 });

@@ -18,7 +18,7 @@ test.each([
   ["damaged programs", damaged],
   ["formats", printfCalls],
   ["calls", fc.oneof(...quick.map(([name, callable]) => callOf(name, callable)))],
-])("%s give a result or a foreseen error", async (_, texts) => {
+])("%s give a result or an expected error", async (_, texts) => {
   const property = fc.asyncProperty(texts, async (text) => {
     try {
       await parseTemplate(text, { volatile: true }).render(sampleDot);

@@ -48,7 +48,7 @@ test.each([
   ['{{ tpl (print "{{" (repeat 100000 "(")) . }}', nesting],
   ...walks.map((walk) => [`${cycle}{{ ${walk} }}`, nesting]),
   ...walks.map((walk) => [`${doubled}{{ ${walk} }}`, `(${steps}|${total}|${string})`]),
-])("%s meets a limit", async (text, limit) => {
+])("%s exceeds a limit", async (text, limit) => {
   const error = await render(text).catch((thrown) => thrown);
 
   expect(error).toBeInstanceOf(TemplateError);
@@ -100,7 +100,7 @@ test("computing is limited", async () => {
   await expect(rendering).rejects.toThrow("2,000 ms of computing");
 });
 
-test("a long render lets other work run every 10 ms, and pays for neither that nor its lookups", async () => {
+test("a long render lets other work run every 10 ms, and neither that time nor its lookups count as computing", async () => {
   const clock = busyClock();
   let turns = 0;
   let other = setImmediate(function work() {

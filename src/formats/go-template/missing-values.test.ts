@@ -41,6 +41,6 @@ test.for([
   '{{ list "a" .nope | compact | toJson }}{{ list "a" .nope | join "," }}',
   '{{ define "a" }}{{ .a }}{{ end }}{{ include "a" (dict "a" 1 "b" .nope) }}',
   "{{ .nope | default dict | toYaml }}",
-])("%s deals with what is missing, and prints what Go prints", async (text) => {
+])("%s handles the missing value, and prints what Go prints", async (text) => {
   expect((await render(text, true)).text).toBe((await render(text, false)).text);
 });

@@ -44,7 +44,7 @@ test.each([
   expect(error.detail).toMatch(secrets);
 });
 
-test("an unforeseen exception keeps its message for the detail", () => {
+test("an unexpected exception keeps its message for the detail", () => {
   const error = new TemplateError(failureAt({ source: "{{ f }}", offset: 3, label: "f" }, new RangeError("hunter2")));
 
   expect(inspect(error, { depth: null })).not.toMatch(secrets);

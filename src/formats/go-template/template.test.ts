@@ -31,7 +31,7 @@ describe("errors", () => {
     ['{{ tpl "{{ div 1 0 }}" . }}', "line 1, column 4: tpl: in its text, line 1, column 4: div: division by zero"],
     ['{{ required "set a name" .nope }}', "line 1, column 4: required: set a name"],
     ['{{ "stop" | fail }}', "line 1, column 13: fail: stop"],
-  ])("%j says where and what", async (text, message) => {
+  ])("the error of %j gives its position and reason", async (text, message) => {
     await expect(render(text, { s: "x", i: 2, n: null })).rejects.toMatchObject({ name: "TemplateError", message });
   });
 
@@ -40,7 +40,7 @@ describe("errors", () => {
   });
 });
 
-describe("functions of the clock and of chance", () => {
+describe("functions that read the clock or are random", () => {
   test.each(["now", "uuidv4", "randAlpha 3", 'tpl "{{ now }}" .'])("%s is refused, with the reason", async (call) => {
     await expect(render(`{{ ${call} }}`)).rejects.toThrow(/never settle.*inject annotation/);
   });
@@ -91,7 +91,7 @@ describe("data", () => {
     ["{{ .kind }} {{ .n }}", "own <no value>"],
     ["{{ keys . }} {{ len . }} {{ .m.GetName }}", "[kind l m n] 4 <no value>"],
     ['{{ define "x" }}{{ .GetName }}{{ end }}{{ include "x" . }}', "web"],
-  ])("root fields fill gaps of the root alone: %s", async (text, expected) => {
+  ])("root fields are found only on the root dot, where it lacks the key: %s", async (text, expected) => {
     const rootFields = { GetName: "web", Object: { kind: "Pod" }, kind: "extra", n: "extra" };
 
     expect(await render(text, { kind: "own", n: null, l: [1], m: {} }, { rootFields })).toBe(expected);
@@ -135,7 +135,7 @@ describe("lookup", () => {
     expect(await render(text, { ns: "shop" }, { lookup })).toBe("v1,Secret,shop,é");
   });
 
-  test("gives an empty map when there is nothing to ask", async () => {
+  test("gives an empty map when the render has no lookup function", async () => {
     expect(await render('{{ lookup "v1" "Pod" "" "" }}')).toBe("map[]");
   });
 
@@ -150,7 +150,7 @@ describe("lookup", () => {
     expect(error.detail).toContain("hunter2");
   });
 
-  test("an abort ends the wait for one that never answers", async () => {
+  test("an abort ends the wait for a lookup that never answers", async () => {
     const controller = new AbortController();
     const reason = new Error("shutting down");
 

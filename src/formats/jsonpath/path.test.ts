@@ -95,7 +95,7 @@ test.each([
   [".ports[?(@.port==80.0)]", "only two strings"],
   [".ports[?(@.open<true)]", "booleans have no order"],
   [".rows[?(@[*]==1)]", "a single value"],
-])("%s meets the wrong type, and says so without the value", (path, message) => {
+])("%s fails on a value of the wrong type, without quoting it", (path, message) => {
   expect(() => matches(path)).toThrow(message);
   expect(() => matches(path)).not.toThrow("MARKER");
 });

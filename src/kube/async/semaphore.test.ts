@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Semaphore } from "./semaphore.ts";
 
-test("no more are admitted than there are slots, in the order they came, leaving no listener behind", async () => {
+test("at most `count` callers hold a permit, in the order they asked, and no abort listener is left", async () => {
   const [slots, { signal }] = [new Semaphore(2), new AbortController()];
   const admitted: number[] = [];
   const all = [1, 2, 3, 4].map((who) => slots.acquire(signal).then(() => admitted.push(who)));
@@ -20,7 +20,7 @@ test("no more are admitted than there are slots, in the order they came, leaving
   expect(getEventListeners(signal, "abort")).toEqual([]);
 });
 
-test("one who gives up, before or while waiting, takes no slot", async () => {
+test("a caller that aborts, before or while waiting, takes no permit", async () => {
   const [slots, controller] = [new Semaphore(1), new AbortController()];
   await expect(slots.acquire(AbortSignal.abort(new Error("early")))).rejects.toThrow("early");
   await slots.acquire(undefined);

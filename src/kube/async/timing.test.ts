@@ -62,7 +62,7 @@ test("without an abort, the promise's own outcome passes through", async () => {
   expect(getEventListeners(signal, "abort")).toEqual([]);
 });
 
-test("a long loop is due to give way within 50 ms, and starts afresh once it has", async () => {
+test("a long loop is due to yield within 50 ms, and starts afresh once it has", async () => {
   vi.useRealTimers().useFakeTimers({ toFake: ["performance"] });
   const pacer = new Pacer();
   vi.advanceTimersByTime(50);

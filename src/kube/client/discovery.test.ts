@@ -55,7 +55,7 @@ test("a version in which the kind can be read outranks the preferred one", async
   expect(await discovery.search("t.test", undefined, "Template")).toMatchObject({ apiVersion: "t.test/v1" });
 });
 
-test("an answer that was under way when its group changed is not remembered", async () => {
+test("a discovery request that was in flight when its group changed is not cached", async () => {
   const byVersion = { v1: [served("old", "get")] };
   const discovery = await discoveryOf(byVersion, async () => {
     byVersion.v1 = [stored];

@@ -62,7 +62,7 @@ test("each object is trimmed before the next is read", async () => {
   expect(readSoFar).toEqual([1, 2, 3]);
 });
 
-test("a list that keeps step with another has the pages that it asks for", async () => {
+test("a list with a fixed page count gets pages of that size", async () => {
   const all = await pages(serverOf(Array(12).fill(mebibyte)).read, { count: () => 10 });
   expect(all.map(({ length }) => length)).toEqual([10, 2]);
 });

@@ -46,7 +46,7 @@ test("the flag outranks KUBECONFIG, which outranks the home folder", async () =>
   expect(found.map(({ server }) => server.host)).toEqual(["flag.test", "env.test", "home.test"]);
 });
 
-test("of merged files the first to name an entry wins whole, and a missing file is skipped", async () => {
+test("when files are merged, the first to name an entry supplies all of it, and a missing file is skipped", async () => {
   const second = config("two", { token: "two", as: "admin" }, { "insecure-skip-tls-verify": true }, "other");
   const paths = [join(home, "absent"), await file("1", config("one")), await file("2", second)];
   const env = { HOME: home, KUBECONFIG: paths.join(delimiter) };
@@ -90,7 +90,7 @@ test("a token file is read again each minute and on refusal, and a bad read keep
   expect([await after("three", 0), await after("", 60_000)]).toEqual(["Bearer three", "Bearer three"]);
 });
 
-test("a token stands in for its file until that can be read", async () => {
+test("the inline token is used until the token file can be read", async () => {
   const { credentials } = await read(config("one", { token: "inline", tokenFile: "token" }));
   const first = await credentials.current();
   await file("in/token", "filed");

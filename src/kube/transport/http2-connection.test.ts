@@ -50,7 +50,7 @@ test.each(["goAway", "reconnect"])("a quiet stream lives on after %s, while the 
   expect(await outcome).toBe("ab");
 });
 
-test.each([true, false])("a link that has died is noticed in 45 s (after a GOAWAY: %s)", async (isDraining) => {
+test.each([true, false])("a dead connection is noticed in 45 s (after a GOAWAY: %s)", async (isDraining) => {
   const { outcome, goAway } = await openWatch(!isDraining);
   if (isDraining) await goAway();
 

@@ -73,7 +73,7 @@ describe.concurrent("retries", () => {
     expect(changes).toEqual(["added a"]);
   });
 
-  test("a create that a closing server turns away unread is sent again", async (t) => {
+  test("a create that a server refuses while shutting down is sent again", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t)];
     const body = { kind: "Status", code: 503, message: "apiserver is shutting down" };
     proxy.rule = () => (proxy.seen.length === 1 ? { status: 503, headers: { "retry-after": "0" }, body } : undefined);
@@ -167,7 +167,7 @@ describe.concurrent("connections", () => {
     expect([problems, proxy.lists("configmaps").length]).toEqual([[], lists]);
   });
 
-  test("a server without HTTP/2 is spoken to over kept-alive HTTP/1.1", async (t) => {
+  test("a server without HTTP/2 is reached over HTTP/1.1 with keep-alive", async (t) => {
     const [namespace, proxy] = [await newNamespace(t), await newProxy(t, { http1: true })];
     const client = newClient(t, proxy.access);
     for (let n = 0; n < 10; n += 1) await client.create(Secret, { metadata: { namespace, name: `s${n}` } });

@@ -116,7 +116,7 @@ describe.concurrent("informers", () => {
   test.for([
     ["as a watch resumes", {}, (watch) => watch.end()],
     ["beneath an open watch", { pollMs: 200 }, () => undefined],
-  ])("a server that has gone back is noticed %s, and every cache lists afresh", async ([, options, interrupt], t) => {
+  ])("a rollback of etcd is noticed %s, and every cache relists", async ([, options, interrupt], t) => {
     const [namespace, proxy] = [await namespaceWith(t, "a"), await newProxy(t)];
     proxy.rule = (request) => (isStreamingList(request) ? { status: 422 } : undefined);
     const rollbacks = [];
@@ -148,7 +148,7 @@ describe.concurrent("informers", () => {
     expect(await until("the watch again", () => informer.staleMs === 0)).toBe(true);
   });
 
-  test("a kind that the server will not watch is polled, and only a change of contents is told", async (t) => {
+  test("a kind that the server will not watch is polled, and only a change of contents is reported", async (t) => {
     const [namespace, proxy] = [await namespaceWith(t, "a", "b"), await newProxy(t)];
     proxy.rule = ({ isWatch }) => (isWatch ? { status: 405 } : undefined);
     const informers = newInformers(t, proxy.access, { pollMs: 50 });

@@ -121,7 +121,7 @@ describe("limits", () => {
     await expect(render(`{{ ${action} }}`, { elapsedMs: () => 0 })).rejects.toThrow(limit);
   });
 
-  test("a search that would take hours is ended from outside, even when the render's clock stands still", async () => {
+  test("a search that would take hours is stopped by the deadline, even when the render's clock stands still", async () => {
     const quadratic = '{{ regexReplaceAll "x*[yz]|x" (repeat 1000000 "x") "" }}';
 
     await expect(render(quadratic, { limits: { computeMs: 50 }, elapsedMs: () => 0 })).rejects.toThrow(

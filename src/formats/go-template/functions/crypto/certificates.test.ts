@@ -32,7 +32,7 @@ test.each([
   expect(verify(null, message, createPublicKey(key), sign(null, message, key))).toBe(true);
 });
 
-test("the event loop turns while a key is generated", async () => {
+test("the event loop keeps running while a key is generated", async () => {
   let turned = false;
   setImmediate(() => {
     turned = true;
