@@ -1,12 +1,12 @@
 /** `keelson patch rbac`: the least roles that a Patch's ServiceAccount needs, worked out from the spec alone. */
 
 import { fitName } from "../../../formats/names.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import { guessResource, KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { groupOf, type Kind, keyOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules, type PolicyRule } from "../../../kube/rbac/least-rules.ts";
 import { type Entry, isTemplated, parseEntries, type TemplateField } from "../api/entry.ts";
 import { type Patch, serviceAccountOf } from "../api/kind.ts";
-import type { Client } from "../../../kube/client/client.ts";
 import { type Manifest, requirePatchesIn } from "./manifests.ts";
 
 export interface Roles {
