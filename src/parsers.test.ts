@@ -101,8 +101,12 @@ const object = { a: [{ b: 1, c: "x" }], "d/e": {} };
 const web = app();
 const id = "a".repeat(40);
 const patched = (path: string) => applyJsonPatch(object, [{ op: "add", path, value: { polluted: true } }]);
-const marked = (text: string) => ({ apiVersion: "v1", kind: "A", metadata: { name: "a", annotations: { k: text } } });
-const wished = (key: string) => (text: string) => readOptions(app("1", { [key]: text }), generic);
+const annotated = (text: string) => ({
+  apiVersion: "v1",
+  kind: "A",
+  metadata: { name: "a", annotations: { k: text } },
+});
+const parseAnnotation = (key: string) => (text: string) => readOptions(app("1", { [key]: text }), generic);
 const volume = (fields: string) =>
   `[{"name":"v","ephemeral":{"volumeClaimTemplate":{"spec":{},"metadata":{"managedFields":[{"fieldsV1":${fields}}]}}}}]`;
 const recordHead = { target: { apiVersion: "v1", kind: "A", namespace: "n", name: "a" }, uid: "u", basis: "b" };
@@ -115,7 +119,7 @@ const revertRecord = (fields: string, head = "") => ({
   data: { "record.json": Buffer.from(fields).toString("base64") },
 });
 const recordOf = (rest: string) => `{"fields":[{"authors":[{"name":"e","hash":"h"}],"shown":"s",${rest}}]}`;
-const undone = (text: string) =>
+const reverted = (text: string) =>
   stringifyJson(undo(object, parseRecordContent(revertRecord(text), recordSchema).fields).object);
 const backup = new URL("../test/cases/backup-format-1/", import.meta.url);
 const backupIndex = JSON.stringify(JSON.parse(await readFile(new URL("index.json", backup), "utf8")));
@@ -193,7 +197,7 @@ const parsers = [
   ),
   parser(
     "ownership marks",
-    (text) => readAnnotation(marked(text), "k"),
+    (text) => readAnnotation(annotated(text), "k"),
     ['{"version":1,"kind":"A","name":"a","type":"Patcher","created":false,"row":"r","leaves":[[["a"],"d"]]}'],
     [UnreadableAnnotationError],
   ),
@@ -207,7 +211,7 @@ const parsers = [
   parser("admission reviews", parseReview, [
     '{"apiVersion":"admission.k8s.io/v1","request":{"uid":"u","operation":"CREATE","object":{}}}',
   ]),
-  parser("migration annotations", wished("migration-volumes"), [volume('{"a":[1]}')], [InvalidAnnotation]),
+  parser("migration annotations", parseAnnotation("migration-volumes"), [volume('{"a":[1]}')], [InvalidAnnotation]),
   parser(
     "migration records",
     (text) => [
@@ -218,7 +222,7 @@ const parsers = [
   ),
   parser(
     "revert records",
-    undone,
+    reverted,
     [
       '"path":["a",{"keys":{"b":1}},"c"],"original":{"value":[9007199254740993]},"written":{"value":"x"},"existed":1',
       '"path":["a",{"value":2}],"original":{"value":2},"written":{},"earlier":{"value":null},"index":0',
@@ -271,8 +275,8 @@ const parsers = [
   parser("namespace flags", listOf(parseNamespace), ["a-b, c"], [InvalidArgumentError], String),
 ];
 
-const inherited = () => [Object.prototype, Array.prototype].flatMap((prototype) => Reflect.ownKeys(prototype));
-const pristine = inherited();
+const prototypeKeys = () => [Object.prototype, Array.prototype].flatMap((prototype) => Reflect.ownKeys(prototype));
+const prototypeKeysBefore = prototypeKeys();
 
 describe.each(parsers)("$name", ({ parse, print, samples, refusals }) => {
   function attempt(text: string): { value: unknown } | undefined {
@@ -295,7 +299,7 @@ describe.each(parsers)("$name", ({ parse, print, samples, refusals }) => {
 
     fc.assert(property, fuzzing(200));
 
-    expect(inherited()).toEqual(pristine);
+    expect(prototypeKeys()).toEqual(prototypeKeysBefore);
   });
 
   test("text with one part repeated to 200 kB neither hangs nor overflows the stack", () => {
@@ -319,19 +323,19 @@ test("JSON with millions of escapes keeps its long integers", () => {
 });
 
 test("a deep value in a field of any type is an invalid annotation", () => {
-  expect(() => wished("migration-volumes")(volume(nested(50_000)))).toThrow(InvalidAnnotation);
+  expect(() => parseAnnotation("migration-volumes")(volume(nested(50_000)))).toThrow(InvalidAnnotation);
 });
 
 test.for([
   ["a value that is too deep", `"path":["a"],"original":{"value":${nested(50_000)}},"written":{}`],
   ["a path that is too long", `"path":[${'"z",'.repeat(50_000)}"z"],"original":{"value":1},"written":{}`],
   ["a negative depth", '"path":["z"],"original":{},"written":{},"existed":-1'],
-  ["a place between two items", '"path":["a",{"value":2}],"original":{"value":2},"written":{},"index":0.5'],
+  ["an index between two items", '"path":["a",{"value":2}],"original":{"value":2},"written":{},"index":0.5'],
   ["a misspelt value, which would read as none", '"path":["z"],"original":{"valu":1},"written":{}'],
   ["an empty step", '"path":["a",{}],"original":{},"written":{}'],
   ["a step that fits every item", '"path":["a",{"keys":{}}],"original":{},"written":{}'],
 ])("a revert record with %s is damaged", ([, rest = ""]) => {
-  expect(() => undone(recordOf(rest))).toThrow("is damaged");
+  expect(() => reverted(recordOf(rest))).toThrow("is damaged");
 });
 
 test("a backup whose index is damaged is refused, or restores what it would have", async ({ onTestFinished }) => {

@@ -40,20 +40,20 @@ const crlf = (text: string) => text.replaceAll("\n", "\r\n");
 const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
 
 /** Only objects can be listed: a pipeline test or a template's data stays as it is. */
-function listed(text: string, change = (object: Record<string, object>) => object): unknown[] {
+function asList(text: string, change = (object: Record<string, object>) => object): unknown[] {
   const values = valuesIn(text);
   if (!values.every(({ kind, metadata }) => kind && metadata)) return values;
   return [{ apiVersion: "v1", items: values.map(change), kind: "List", metadata: { resourceVersion: "" } }];
 }
 
-const served = {
+const serverFields = {
   creationTimestamp: "2026-01-02T03:04:05Z",
   resourceVersion: "12",
   managedFields: [{ manager: "kubectl", operation: "Update", fieldsV1: { "f:metadata": { ".": {} } } }],
 };
 
 /** Each string becomes an anchor where it first stands, and an alias after that. */
-function aliased(text: string): string {
+function withAliases(text: string): string {
   const names = new Map<string, string>();
   const write = (value: unknown): string => {
     if (Array.isArray(value)) return `[${value.map(write).join(", ")}]`;
@@ -78,13 +78,13 @@ const forms: Record<string, (text: string) => string | Buffer> = {
   "UTF-16 from PowerShell": (text) => utf16(crlf(text)),
   "comments, empty documents and joined files": (text) =>
     `---\n# é\n---\n\ufeff${text.replace(/^(kind: \w+)$/gm, "$1 # a: [")}\n...\n---\n`,
-  "anchors and merges": aliased,
+  "anchors and merges": withAliases,
   "a List in JSON": (text) =>
-    listed(text)
+    asList(text)
       .map((value) => JSON.stringify(value, null, "\t"))
       .join("\n"),
   "kubectl get -o yaml": (text) =>
-    asYaml(listed(text, (object) => ({ ...object, metadata: { ...object.metadata, ...served } }))),
+    asYaml(asList(text, (object) => ({ ...object, metadata: { ...object.metadata, ...serverFields } }))),
 };
 
 const patch = examples("cluster-setting/patch.yaml", "cluster-setting/given.yaml");
@@ -106,7 +106,7 @@ describe.concurrent.each(commands)("%s", (command, files, code, shows) => {
     const ran = await run(command, folderWith({ ...saved, t: "{{ .a }} {{ .b }}" }));
     if (!command.includes("-o json") || ran.code !== 0) return ran;
     // A patched object is printed whole, with whatever a server had added to it.
-    const asWritten = JSON.parse(ran.stdout, (key, value) => (Object.hasOwn(served, key) ? undefined : value));
+    const asWritten = JSON.parse(ran.stdout, (key, value) => (Object.hasOwn(serverFields, key) ? undefined : value));
     return { ...ran, stdout: JSON.stringify(asWritten) };
   }
   let reference: ReturnType<typeof result> | undefined;
@@ -126,7 +126,8 @@ test.each(Object.entries(forms))("a kubeconfig and the library's Operator are re
   await expect(loadOperator(join(folder, "operator"))).resolves.toBeDefined();
 });
 
-function laughs(use: (alias: string) => string): string {
+/** Thirty anchors, each of which uses the one before it: the "billion laughs" file. */
+function aliasBomb(use: (alias: string) => string): string {
   const levels = Array.from({ length: 30 }, (_, level) => `a${level + 1}: &a${level + 1} ${use(`*a${level}`)}`);
   return ["a0: &a0 {a: b}", ...levels].join("\n");
 }
@@ -140,9 +141,14 @@ const refused: [what: string, content: () => string | Buffer, message: string, c
   ["deep brackets", () => "[".repeat(5e6), "more than 256 deep", readers],
   ["deep lists", () => "- ".repeat(2e6), "more than 256 deep", ["crd diff f f"]],
   ["deep JSON", () => '{"a":'.repeat(1e6), "more than 256 deep", ["pipeline test f"]],
-  ["depth through aliases", () => laughs((one) => `${"[".repeat(20)}${one}${"]".repeat(20)}`), "256 deep", [manifests]],
-  ["aliases of aliases", () => laughs((one) => `[${one}, ${one}]`), "more than 64 MiB", readers],
-  ["merged aliases", () => laughs((one) => `{<<: [${one}, ${one}]}`), "more than 64 MiB", [manifests]],
+  [
+    "depth through aliases",
+    () => aliasBomb((one) => `${"[".repeat(20)}${one}${"]".repeat(20)}`),
+    "256 deep",
+    [manifests],
+  ],
+  ["aliases of aliases", () => aliasBomb((one) => `[${one}, ${one}]`), "more than 64 MiB", readers],
+  ["merged aliases", () => aliasBomb((one) => `{<<: [${one}, ${one}]}`), "more than 64 MiB", [manifests]],
   [
     "aliases in many documents",
     () => `- &a ${"x".repeat(2 ** 20)}\n${"- *a\n".repeat(40)}---\n`.repeat(2),
@@ -175,7 +181,7 @@ describe.concurrent("in a heap of 96 MiB", () => {
 
 describe.concurrent("in a heap of 512 MiB", () => {
   const [deployment] = valuesIn(examples("alembic/deployment.yaml")["deployment.yaml"] ?? "");
-  const other = { kind: "ConfigMap", metadata: { name: "a", ...served }, data: { a: "x".repeat(500) } };
+  const other = { kind: "ConfigMap", metadata: { name: "a", ...serverFields }, data: { a: "x".repeat(500) } };
   const keys = (count: number, value: string) => Array.from({ length: count }, (_, n) => `k${n}: ${value}\n`).join("");
 
   test.for<[string, () => string]>([

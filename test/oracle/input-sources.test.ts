@@ -1,4 +1,4 @@
-/** The built CLI on kustomizations, charts, stray files, git and URLs, with real kubectl, Helm and git. */
+/** The built CLI on kustomizations, charts, unrelated files, git and URLs, with real kubectl, Helm and git. */
 
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
@@ -32,7 +32,7 @@ const keelson = (cwd, command, env = {}) =>
   attempt(process.execPath, [inRepository("dist/main.js"), ...command.split(" ")], { cwd, env: { PATH, ...env } });
 const diff = async (files, next, env?) => keelson(await folderWith(files), `crd diff old.yaml ${next}`, env);
 const losesB = { code: 1, stdout: expect.stringMatching(/^loss .* spec\.b: .*\[field-removed\]\n.*\n1 loss\n$/) };
-const refused = (words) => ({ code: 2, stdout: "", stderr: expect.stringContaining(words) });
+const refused = (message) => ({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 
 async function commit(cwd) {
   for (const args of [["init"], ["add", "."], ["commit", "-m", "all"]])
@@ -156,10 +156,10 @@ describe.concurrent("a kustomization", () => {
 });
 
 describe.concurrent("a chart", () => {
-  const behind = (value, object) => `{{- if .Values.${value} }}\n${toYaml(object)}{{- end }}\n`;
+  const behindValue = (value, object) => `{{- if .Values.${value} }}\n${toYaml(object)}{{- end }}\n`;
   const map = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "settings" } };
   const chart = chartOf("app", {
-    "templates/map.yaml": behind("on", map),
+    "templates/map.yaml": behindValue("on", map),
     ...under("charts/sub", chartOf("sub", { "crds/widget.yaml": narrow })),
   });
 
@@ -178,21 +178,21 @@ describe.concurrent("a chart", () => {
   });
 
   test("is not called unchanged while its default values leave a CRD out", async () => {
-    const files = chartOf("app", { "crds/w.yaml": wide, "templates/g.yaml": behind("on", gadgets) });
+    const files = chartOf("app", { "crds/w.yaml": wide, "templates/g.yaml": behindValue("on", gadgets) });
     expect(await diff(under("app", files), "app")).toMatchObject({
       code: 3,
       stdout: expect.stringContaining("app/templates/g.yaml: has a CRD that the chart's default values leave out"),
     });
   });
 
-  const needy = { "templates/a.yaml": '{{ required "set host" .Values.host }}' };
+  const needsValue = { "templates/a.yaml": '{{ required "set host" .Values.host }}' };
 
   test("that lacks a value gives the crds/ of its enabled subcharts, packed or not", async () => {
     const dependencies = ["sub", "off"].map((name) => ({ name, version: "1.0.0", condition: `${name}.enabled` }));
     const cwd = await folderWith({
-      ...under("app", chartOf("app", { ...needy, "values.yaml": { off: { enabled: false } } }, { dependencies })),
+      ...under("app", chartOf("app", { ...needsValue, "values.yaml": { off: { enabled: false } } }, { dependencies })),
       ...under("app/charts/off", chartOf("off", { "crds/g.yaml": gadgets })),
-      ...under("sub", chartOf("sub", { ...needy, "crds/w.yaml": narrow })),
+      ...under("sub", chartOf("sub", { ...needsValue, "crds/w.yaml": narrow })),
     });
     await run(helm, ["package", "sub", "--destination=app/charts"], { cwd });
     await run(helm, ["package", "app"], { cwd });
@@ -207,12 +207,12 @@ describe.concurrent("a chart", () => {
     ["a file that a template may read", { "files/g.yaml": gadgets }],
     ["crds/, which a template reads", { "templates/g.yaml": '{{ .Files.Get "crds/w.yaml" }}' }],
   ])("that lacks a value fails its folder if it has a CRD in %s", async ([, files]) => {
-    const app = chartOf("app", { ...needy, "crds/w.yaml": wide, ...files });
+    const app = chartOf("app", { ...needsValue, "crds/w.yaml": wide, ...files });
     expect(await diff(under("all/app", app), "all")).toMatchObject(refused("set host"));
   });
 
   test("with no CRD is skipped within a folder if it lacks a value, and unverified if it lacks a dependency", async () => {
-    const files = { "all/w.yaml": wide, ...under("all/app", chartOf("app", needy)) };
+    const files = { "all/w.yaml": wide, ...under("all/app", chartOf("app", needsValue)) };
     expect(await diff(files, "all")).toMatchObject({ ...unchanged, stderr: expect.stringContaining("all/app") });
     const shop = chartOf("shop", {}, { dependencies: [{ name: "db", version: "1.0.0" }] });
     expect(await diff({ ...files, ...under("all/shop", shop) }, "all")).toMatchObject({
@@ -222,11 +222,11 @@ describe.concurrent("a chart", () => {
   });
 
   test.for([
-    ["a value", chartOf("app", needy), {}, "set host"],
+    ["a value", chartOf("app", needsValue), {}, "set host"],
     ["a dependency", chartOf("app", {}, { dependencies: [{ name: "db", version: "1.0.0" }] }), {}, "helm dependency"],
     ["helm", chart, { PATH: scratch }, "helm is not on the PATH"],
-  ])("says so when it lacks %s", async ([, files, env, words]) => {
-    expect(await diff(under("app", files), "app", env)).toMatchObject(refused(words));
+  ])("says so when it lacks %s", async ([, files, env, message]) => {
+    expect(await diff(under("app", files), "app", env)).toMatchObject(refused(message));
   });
 
   test.for([
@@ -245,7 +245,7 @@ describe.concurrent("a chart", () => {
 });
 
 describe.concurrent("a folder", () => {
-  const strays = {
+  const unrelated = {
     "f/values.yaml": "a: 1\na: 2\ncontroller:\n  kind: Deployment\n  apiVersion: apps/v1\npod:\n  metadata: {}\n",
     "f/flow.yaml": "a: 1\na: 2\ncontroller: {kind: Deployment, apiVersion: apps/v1}\n",
     "f/package.json": '{"name": "a"}',
@@ -253,12 +253,21 @@ describe.concurrent("a folder", () => {
     "f/latin1.yaml": Buffer.from("name: Jos\xe9\n", "latin1"),
   };
 
-  test("may hold stray files, unless one is named", async () => {
-    expect(await diff({ ...strays, "f/W.YAML": narrow }, "f")).toMatchObject(losesB);
-    expect(await diff(strays, "f/values.yaml")).toMatchObject(refused("duplicate key"));
+  test("may hold unrelated files, unless one is named", async () => {
+    expect(await diff({ ...unrelated, "f/W.YAML": narrow }, "f")).toMatchObject(losesB);
+    expect(await diff(unrelated, "f/values.yaml")).toMatchObject(refused("duplicate key"));
+  });
+
+  test("may hold an unrendered template of another kind than a CRD", async () => {
+    const files = { "f/w.yaml": narrow, "f/t.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ name }}\n" };
+    expect(await diff(files, "f")).toMatchObject({ ...losesB, stderr: expect.stringContaining("f/t.yaml:4:10") });
+    expect(await keelson(await folderWith(files), "migration render -f f")).toMatchObject(
+      refused("unrendered template"),
+    );
   });
 
   test.for([
+    ["an unrendered template", toYaml(narrow).replace("type: string", "type: {{ type }}")],
     ["a repeated key", `${toYaml(narrow)}spec: {}\n`],
     ["a list that is cut", "- apiVersion: apiextensions.k8s.io/v1\n  metadata:\n    name: a\n  kind: 'Custom"],
     ["cut JSON", JSON.stringify(narrow).slice(0, 30)],
@@ -270,7 +279,7 @@ describe.concurrent("a folder", () => {
   });
 
   test("is read in the same way by -f", async () => {
-    const cwd = await folderWith(strays);
+    const cwd = await folderWith(unrelated);
     const rendered = await run(helm, ["template", "notes", inRepository("examples/notes/chart")]);
     await writeFiles(cwd, {
       "f/app.yaml": rendered,
@@ -310,7 +319,8 @@ describe.concurrent("a URL", async () => {
     const routes = {
       "/w.yaml": () => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(toYaml(narrow))),
       "/app.tgz": async () => response.end(await readFile(join(cwd, "app-1.0.0.tgz"))),
-      "/private": () => (headers.authorization === login ? redirect(`${other}/public`) : response.writeHead(401).end()),
+      "/private": () =>
+        headers.authorization === login ? redirect(`${otherServer}/public`) : response.writeHead(401).end(),
       "/public": () => (headers.authorization ? response.writeHead(400).end() : redirect("/w.yaml")),
       "/busy": () => (calls++ === 0 ? response.writeHead(503).end() : redirect("/w.yaml")),
       "/loop": () => redirect("/loop"),
@@ -332,7 +342,7 @@ describe.concurrent("a URL", async () => {
     return `${scheme}://127.0.0.1:${server.address().port}`;
   };
   const secure = await listen(createServer(leaf, answer), "https");
-  const other = await listen(createServer(leaf, answer), "https");
+  const otherServer = await listen(createServer(leaf, answer), "https");
   const plain = await listen(createPlainServer(answer), "http");
   const proxy = await listen(
     createPlainServer().on("connect", (_, socket) => {
@@ -363,9 +373,9 @@ describe.concurrent("a URL", async () => {
     ["/page", {}, "is a web page"],
     ["/cut", {}, "cannot read"],
     ["/w.yaml", { SSL_CERT_FILE: "" }, "certificate"],
-  ])("%s is refused, and its credentials are not shown", async ([path, env, words]) => {
+  ])("%s is refused, and its credentials are not shown", async ([path, env, message]) => {
     const result = await read(`${asUser}${path}?token=hunter2`, env);
-    expect(result).toMatchObject(refused(words));
+    expect(result).toMatchObject(refused(message));
     expect(result.stderr).toContain(`${secure}${path}`);
     expect(result.stderr).not.toContain("hunter2");
   });

@@ -1,3 +1,4 @@
+/** Renders a Helm chart by running `helm`. */
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../formats/json.ts";
@@ -14,7 +15,7 @@ export const chartArchiveName = /\.(tgz|tar\.gz)$/;
 export interface ChartSettings {
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
-  /** Those of the installed release, which makes this an upgrade. */
+  /** The values of the installed release. With them, the chart is rendered as an upgrade. */
   readonly values?: JsonObject | undefined;
   readonly capabilities?: Capabilities | undefined;
 }

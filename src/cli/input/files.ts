@@ -29,7 +29,7 @@ export async function readManifests(inputs: readonly string[]): Promise<FileObje
 
 export async function readSources(inputs: readonly string[], options: ReadOptions = {}): Promise<Source[]> {
   const sources: Source[] = [];
-  for (const input of await withoutRawInputs(inputs)) sources.push(...(await readInput(input, options)));
+  for (const input of await withoutKustomizationInputs(inputs)) sources.push(...(await readInput(input, options)));
   return sources;
 }
 
@@ -46,8 +46,8 @@ export function nameOf(input: string): string {
   return `${protocol}//${host}${pathname}`;
 }
 
-/** A shell's `folder/*` names a kustomization together with the files that it is built from. */
-async function withoutRawInputs(inputs: readonly string[]): Promise<string[]> {
+/** A shell's `folder/*` names a kustomization and the files that it is built from. Only the build is read. */
+async function withoutKustomizationInputs(inputs: readonly string[]): Promise<string[]> {
   const local = inputs.filter((input) => !urlStart.test(input) && !input.startsWith("git:"));
   const kustomizations = await Promise.all(local.map((path) => kustomizationAt({ path, name: path })));
   const raw = new Set(kustomizations.flatMap((one) => one?.inputs ?? []));
@@ -61,11 +61,11 @@ async function kustomizationAt(place: Place): Promise<Kustomization | undefined>
 async function readInput(input: string, options: ReadOptions): Promise<Source[]> {
   if (input === "-") return [sourceOf(nameOf(input), "pipe", await readText(input))];
   if (urlStart.test(input)) return readUrl(input, options);
-  if (input.startsWith("git:")) return inGit(input, (place) => readPlace(place, options));
-  return readPlace({ path: input, name: input }, options);
+  if (input.startsWith("git:")) return inGit(input, (place) => readLocalPath(place, options));
+  return readLocalPath({ path: input, name: input }, options);
 }
 
-async function readPlace(place: Place, options: ReadOptions): Promise<Source[]> {
+async function readLocalPath(place: Place, options: ReadOptions): Promise<Source[]> {
   const { path, name } = place;
   const { render = renderChart } = options;
   const stats = await stat(path).catch(unreadable(name));
@@ -86,7 +86,7 @@ async function readUrl(input: string, options: ReadOptions): Promise<Source[]> {
     return inScratchFolder(async (folder) => {
       const path = join(folder, "chart.tgz");
       await writeFile(path, bytes);
-      return readPlace({ path, name }, options);
+      return readLocalPath({ path, name }, options);
     });
   const text = decodeText(bytes, name);
   if (/^\s*<(!doctype html|html)/i.test(text)) throw new Error(`${name} is a web page; use the URL of the raw file`);

@@ -10,9 +10,9 @@ import { readUnlessStray } from "./stray.ts";
 export interface ReadOptions {
   /** Top-level keys of the documents that the command takes though they have no kind. */
   readonly otherKeys?: readonly string[];
-  /** Takes the place of rendering with the default values. */
+  /** Renders a chart. By default, a chart is rendered with its default values. */
   readonly render?: (chart: Place) => Promise<Source>;
-  /** Takes the place of reading a folder without the folders in it. */
+  /** Reads a folder. By default, its subfolders are not read. */
   readonly readTree?: (folder: Place) => Promise<Source[]>;
 }
 
@@ -28,12 +28,12 @@ export async function readFolder(folder: Place, options: ReadOptions): Promise<S
   if (!own) for (const file of files) sources.push(await readUnlessStray(file, otherKeys));
   if (own?.is === "kustomization" && otherKeys.length > 0)
     for (const file of files.filter(({ path }) => !own.inputs.includes(resolve(path))))
-      sources.push(await readKindless(file, otherKeys));
+      sources.push(await readDocumentsWithoutKind(file, otherKeys));
   return sources.filter((source) => source !== undefined);
 }
 
 /** Kustomize cannot list a document with no kind, such as a pipeline's test, so one beside a kustomization still counts. */
-async function readKindless(file: Place, keys: readonly string[]): Promise<Source | undefined> {
+async function readDocumentsWithoutKind(file: Place, keys: readonly string[]): Promise<Source | undefined> {
   const source = await readUnlessStray(file, keys);
   const documents = source?.documents.filter(
     ({ value }) => isJsonObject(value) && value.kind === undefined && keys.some((key) => key in value),
@@ -41,7 +41,7 @@ async function readKindless(file: Place, keys: readonly string[]): Promise<Sourc
   return source && documents && { ...source, documents };
 }
 
-/** `own` is the kustomization or chart that the folder itself is. */
+/** The YAML and JSON files and the subfolders of a folder. `own` is set if the folder is a kustomization or a chart. */
 export async function look(
   folder: Place,
   skipsHidden: boolean,

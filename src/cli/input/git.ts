@@ -1,3 +1,4 @@
+/** Reads `git:REF:PATH` by copying the files of that commit to a temporary folder. */
 import { mkdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { messageOf } from "../../formats/text.ts";
@@ -14,7 +15,7 @@ export function inGit<T>(name: string, read: (place: Place) => Promise<T>): Prom
     (await outputOf("git", args, options).catch(unreadable(name))).toString().replace(/\n$/, "");
 
   return inScratchFolder(async (scratch) => {
-    // Git has the best words for a ref or a path that is not there.
+    // This fails with git's own clear message if the ref or the path does not exist.
     await git(["cat-file", "-t", `${ref}:${given}`]);
     const prefix = /^\.\.?(\/|$)/.test(given) ? await git(["rev-parse", "--show-prefix"]) : "";
     const path = posix.join(prefix, given).replace(/\/$/, "");
@@ -25,15 +26,17 @@ export function inGit<T>(name: string, read: (place: Place) => Promise<T>): Prom
       "-c",
       `${key}=false`,
     ]);
-    const inCopy = (args: readonly string[], more: ProgramOptions = {}): Promise<string> =>
+    const gitInCopy = (args: readonly string[], more: ProgramOptions = {}): Promise<string> =>
       git([...settings, "--literal-pathspecs", ...args], { ...more, cwd: tree, env: { ...env, ...more.env } });
 
-    await inCopy(["read-tree", ref]);
-    const entries = [...(await inCopy(["ls-files", "--stage", "-z", "--", path])).matchAll(/(\d+) \S+ \d\t([^\0]+)/g)];
+    await gitInCopy(["read-tree", ref]);
+    const entries = [
+      ...(await gitInCopy(["ls-files", "--stage", "-z", "--", path])).matchAll(/(\d+) \S+ \d\t([^\0]+)/g),
+    ];
     const files = entries.map(([, , file = ""]) => file);
-    if (entries.some(([, mode, file = ""]) => reachesOut(mode, file)))
-      await inCopy(["checkout-index", "--all"], { env: { GIT_LFS_SKIP_SMUDGE: "1" } });
-    await inCopy(["checkout-index", "--force", "-z", "--stdin"], { input: files.join("\0") });
+    if (entries.some(([, mode, file = ""]) => mayNeedOtherFiles(mode, file)))
+      await gitInCopy(["checkout-index", "--all"], { env: { GIT_LFS_SKIP_SMUDGE: "1" } });
+    await gitInCopy(["checkout-index", "--force", "-z", "--stdin"], { input: files.join("\0") });
     return read({ path: join(tree, path), name }).catch((cause: unknown) => {
       throw new Error(messageOf(cause).replaceAll(`${tree}/`, `git:${ref}:`), { cause });
     });
@@ -41,6 +44,6 @@ export function inGit<T>(name: string, read: (place: Place) => Promise<T>): Prom
 }
 
 /** A link, a kustomization or a chart may need files from elsewhere in the repository. */
-function reachesOut(mode: string | undefined, file: string): boolean {
+function mayNeedOtherFiles(mode: string | undefined, file: string): boolean {
   return mode === "120000" || [...kustomizationNames, chartFileName].includes(posix.basename(file));
 }

@@ -1,3 +1,4 @@
+/** Reads a kustomization file, and builds it by running `kustomize` or `kubectl kustomize`. */
 import { dirname, resolve } from "node:path";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
@@ -48,13 +49,13 @@ export async function buildKustomization({ path, name }: Place): Promise<Source>
       throw error;
     })
     .catch((cause: unknown) => {
-      throw new Error(`cannot build the kustomization in ${name}: ${problemIn(cause)}`, { cause });
+      throw new Error(`cannot build the kustomization in ${name}: ${safeMessageOf(cause)}`, { cause });
     });
   const built = `${name} (built)`;
   return sourceOf(built, "kustomization", decodeText(output, built));
 }
 
-function problemIn(error: unknown): string {
+function safeMessageOf(error: unknown): string {
   if (error instanceof MissingProgramError)
     return "neither kustomize nor kubectl is on the PATH. Install one, or pipe in the output of kustomize build";
   const message = messageOf(error);

@@ -10,7 +10,7 @@ export interface ProgramOptions {
   readonly input?: string | Buffer;
 }
 
-/** Runs a program with no shell and resolves to its output. If it fails, the error's message is what it said. */
+/** Runs a program with no shell and resolves to its output. If it fails, the error's message is its stderr. */
 export function outputOf(program: string, args: readonly string[], options: ProgramOptions = {}): Promise<Buffer> {
   const { cwd, env, input } = options;
   const settings = { cwd, env: { ...process.env, ...env }, encoding: "buffer", maxBuffer: maxFileBytes } as const;
@@ -19,8 +19,8 @@ export function outputOf(program: string, args: readonly string[], options: Prog
       if (!cause) return resolve(stdout);
       if (cause.code === "ENOENT") return reject(new MissingProgramError(`${program} is not on the PATH`, { cause }));
       // A remote base or a dependency may have a token in its URL.
-      const said = stderr.toString().replace(/(?<=:\/\/)[^\s/]*@/g, "");
-      reject(new Error(tailBytes(said.trim(), 2000) || cause.message, { cause }));
+      const message = stderr.toString().replace(/(?<=:\/\/)[^\s/]*@/g, "");
+      reject(new Error(tailBytes(message.trim(), 2000) || cause.message, { cause }));
     });
     child.stdin?.on("error", () => undefined).end(input);
   });

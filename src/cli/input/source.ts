@@ -13,13 +13,16 @@ export interface Source {
   readonly name: string;
   /** `file` was named by the user, and `folder` is a file that was found in one. `crds` is a chart's `crds/` alone. */
   readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart" | "crds";
-  /** It lies in the folder of a kustomization that leaves it out. With `mayDiffer`, a build overrules its objects. */
+  /**
+   * Set if the source lies in the folder of a kustomization that does not list it. With `mayDiffer`, an object of the
+   * same name in a build wins over this one, and a difference is no error.
+   */
   readonly unlisted?: { readonly mayDiffer: boolean };
   readonly text: string;
   readonly documents: readonly { readonly value: Json; readonly line: number }[];
 }
 
-/** A file or folder on this machine, and what the user calls it. The two differ for a copy from git or a URL. */
+/** A file or folder on this machine, and the name that messages use for it. The two differ for a copy from git or a URL. */
 export interface Place {
   readonly path: string;
   readonly name: string;

@@ -1,14 +1,15 @@
-/** Tells the files of a folder that hold manifests from those that only lie there, such as values or a package.json. */
+/** Decides whether a file in a folder holds manifests, or is unrelated, like values.yaml or package.json. */
 import { readFile } from "node:fs/promises";
 import { isJsonObject, isList, type Json } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
+import { unrenderedTemplate } from "../../formats/yaml/documents.ts";
 import { printProgress } from "../common/print.ts";
 import { type Place, type Source, sourceOf, textAt } from "./source.ts";
 
 export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;
 
 /**
- * Resolves to `undefined` for a stray file. One that is broken but shows signs of a manifest is an error, because
+ * Resolves to `undefined` for an unrelated file. A broken file that looks like a manifest is an error, because
  * leaving it out would change the result. A document with one of `otherKeys` counts as a manifest.
  */
 export async function readUnlessStray(file: Place, otherKeys: readonly string[]): Promise<Source | undefined> {
@@ -16,7 +17,7 @@ export async function readUnlessStray(file: Place, otherKeys: readonly string[])
   try {
     source = sourceOf(file.name, "folder", await textAt(file));
   } catch (error) {
-    // Read like this, ASCII words show in any encoding.
+    // As Latin-1 with the NULs removed, ASCII words can be found whatever the encoding is.
     const text = await readFile(file.path, "latin1").catch(() => undefined);
     if (text === undefined || showsManifest(text.replace(/^[^\n -~]+|\0/g, ""), otherKeys)) throw error;
     printProgress(`Skipped a file that holds no manifest: ${messageOf(error)}`);
@@ -27,7 +28,16 @@ export async function readUnlessStray(file: Place, otherKeys: readonly string[])
   return source.documents.some(({ value }) => isManifest(value, otherKeys)) ? source : undefined;
 }
 
-/** Also true of one that lacks its kind, which the command then refuses. */
+/** For a command that wants only CRDs. It also skips a manifest with `{{ … }}` placeholders, unless that has a CRD. */
+export function readUnlessStrayOrTemplate(file: Place): Promise<Source | undefined> {
+  return readUnlessStray(file, []).catch(async (error: unknown) => {
+    if (!messageOf(error).includes(unrenderedTemplate) || crdKind.test(await textAt(file))) throw error;
+    printProgress(`Skipped a template that holds no CRD: ${messageOf(error)}`);
+    return undefined;
+  });
+}
+
+/** Also true of a manifest that lacks its kind, which the command then refuses. */
 export function isManifest(value: Json, otherKeys: readonly string[]): boolean {
   if (isList(value)) return value.some((item) => isJsonObject(item) && "apiVersion" in item && "metadata" in item);
   // A space that is missing after each colon, or a pasted page, makes one long string.
@@ -48,7 +58,7 @@ export function showsManifest(text: string, otherKeys: readonly string[]): boole
 
 /** Values often have an `apiVersion` and a `kind` somewhere, to refer to an object. An object itself has `metadata` too. */
 function hasKindBesideMetadata(text: string): boolean {
-  // By column, the keys so far of the mapping that is open there.
+  // For each column, which of the two keys the map that is open in that column has so far.
   const open: string[] = [];
   return text.split("\n").some((line) => {
     const column = line.search(/[^\s-]/);

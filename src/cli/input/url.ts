@@ -20,7 +20,7 @@ export async function download(url: URL, name: string, idleMs = 30_000): Promise
   try {
     const chunks: Buffer[] = [];
     let bytes = 0;
-    for await (const chunk of bodyOf(await follow(url, deadline))) {
+    for await (const chunk of bodyOf(await followRedirects(url, deadline))) {
       deadline.restart();
       bytes += chunk.length;
       if (bytes > maxFileBytes) throw new Error(`it is larger than ${maxFileBytes / 2 ** 20} MiB`);
@@ -34,7 +34,7 @@ export async function download(url: URL, name: string, idleMs = 30_000): Promise
   }
 }
 
-async function follow(first: URL, deadline: Deadline): Promise<IncomingMessage> {
+async function followRedirects(first: URL, deadline: Deadline): Promise<IncomingMessage> {
   const ca = [...(await systemRoots()), ...rootCertificates].join("\n");
   for (let [url, redirects, attempts] = [first, 0, 1]; ; ) {
     deadline.restart();
@@ -56,7 +56,7 @@ async function follow(first: URL, deadline: Deadline): Promise<IncomingMessage> 
 async function get(url: URL, { username, password }: URL, ca: string, signal: AbortSignal): Promise<IncomingMessage> {
   const route = { server: url, ca, proxy: proxyFromEnvironment(url, process.env) };
   const { socket } = await dial(route, {}, signal, ["http/1.1"], "the server");
-  const asking = request({
+  const outgoing = request({
     path: url.pathname + url.search,
     auth: username || password ? decodeURIComponent(`${username}:${password}`) : undefined,
     headers: { host: url.host, "user-agent": "keelson", "accept-encoding": "gzip" },
@@ -64,8 +64,8 @@ async function get(url: URL, { username, password }: URL, ca: string, signal: Ab
     signal,
   }).end();
   // Once the answer has begun, its body reports the errors.
-  asking.on("error", () => undefined);
-  const [response] = (await once(asking, "response")) as [IncomingMessage];
+  outgoing.on("error", () => undefined);
+  const [response] = (await once(outgoing, "response")) as [IncomingMessage];
   // A body with no stated length would otherwise just end when the time is up.
   signal.addEventListener("abort", () => response.destroy(signal.reason), { once: true });
   return response;

@@ -10,10 +10,10 @@ const bytesPerMergedEntry = 12;
 /** An unquoted `<<`, which merges as a key and is a string anywhere else. */
 const mergeKey = Symbol("<<");
 
-/** Where a value belongs and nothing is written, or a collection with nothing but such places. */
+/** A missing value, as after `key:`. With `onBlank`, also a collection that has only missing values. */
 export const blank = Symbol("blank");
 
-/** A value whose place is not yet known. A scalar is still as `resolvePlain` gives it. */
+/** A node that may yet become a key or a value. A scalar is still as `resolvePlain` gives it. */
 export type Node = Json | typeof mergeKey | typeof blank;
 export type Mapping = Record<string, Json>;
 
@@ -58,16 +58,18 @@ export interface Size {
   readonly length: number;
 }
 
-interface Anchored extends Size {
+interface AnchoredNode extends Size {
   readonly node: Json | typeof blank;
+  /** How many levels of collections it has. */
   readonly height: number;
 }
 
+/** Builds the values of one document. The grammar calls it for each node that it finds. */
 export class Composer {
   readonly #cursor: Cursor;
   readonly #options: ReadOptions;
   readonly #hooks: ReadHooks | undefined;
-  readonly #anchors = new Map<string, Anchored | "open">();
+  readonly #anchors = new Map<string, AnchoredNode | "open">();
   /** The keys of each open map that only a merge has set, and that may therefore still be written once. */
   readonly #mergedKeys = new Map<Mapping, Set<string>>();
   #values = 0;
@@ -105,7 +107,7 @@ export class Composer {
     const deepestOutside = this.#deepest;
     if (anchor !== undefined) this.#anchors.set(anchor, "open");
     this.#deepest = 0;
-    this.#reach(1);
+    this.#checkDepth(1);
     this.#depth += 1;
     const filled = read();
     // An array that has grown by `push` has room for 16 more items, and its copy has none.
@@ -137,7 +139,7 @@ export class Composer {
     if (this.#aliases > maxCount) this.#cursor.failLimit(`more than ${maxCount} aliases`, offset);
     this.#expandedBytes += (anchored.values + 1) * bytesPerValue;
     this.#expand("aliases", anchored.length, offset);
-    this.#reach(anchored.height);
+    this.#checkDepth(anchored.height);
     return areCopies && anchored.node !== blank ? structuredClone(anchored.node) : anchored.node;
   }
 
@@ -213,7 +215,7 @@ export class Composer {
     return typeof key === "number" ? formatFloatKey(key) : String(key);
   }
 
-  #reach(height: number): void {
+  #checkDepth(height: number): void {
     this.#deepest = Math.max(this.#deepest, this.#depth + height);
     if (this.#deepest > maxFileDepth) this.#cursor.failLimit(`nested more than ${maxFileDepth} deep`);
   }

@@ -10,7 +10,7 @@ export function isBlank(character: string): boolean {
 }
 
 /** White space, or the empty string that stands for the end of the text. */
-export function isGap(character: string): boolean {
+export function isSpaceOrEnd(character: string): boolean {
   return isBlank(character) || isBreak(character) || character === "";
 }
 
@@ -83,18 +83,18 @@ export class Cursor {
 
   /** Whether `symbol` stands here with white space after it. */
   atIndicator(symbol: string): boolean {
-    return this.peek() === symbol && isGap(this.peek(1));
+    return this.peek() === symbol && isSpaceOrEnd(this.peek(1));
   }
 
   atMarker(marker: "---" | "..."): boolean {
-    return this.column === 0 && this.text.startsWith(marker, this.offset) && isGap(this.peek(3));
+    return this.column === 0 && this.text.startsWith(marker, this.offset) && isSpaceOrEnd(this.peek(3));
   }
 
   atDirective(): boolean {
     return this.column === 0 && this.peek() === "%";
   }
 
-  atDocumentEdge(): boolean {
+  atDocumentBoundary(): boolean {
     return this.offset >= this.text.length || this.atMarker("---") || this.atMarker("...");
   }
 

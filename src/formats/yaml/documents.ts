@@ -57,7 +57,7 @@ export function readConfigDocuments(text: string, options: FileOptions = {}): Js
     while (cursor.peek() !== "") {
       const { value } = reader.readNext(cursor);
       if (value !== null) values.push(value);
-      if (!cursor.atDocumentEdge() && !cursor.atDirective()) cursor.fail(afterDocument);
+      if (!cursor.atDocumentBoundary() && !cursor.atDirective()) cursor.fail(afterDocument);
     }
     return values;
   });

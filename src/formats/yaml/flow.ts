@@ -1,11 +1,12 @@
-/** Nodes that need no indentation to be read: aliases, plain and quoted scalars, `[…]` and `{…}`. */
+/** The grammar of flow nodes, which need no indentation to be read: aliases, plain and quoted scalars, `[…]` and `{…}`. */
 import { unescape as unescapeUri } from "node:querystring";
 import type { Json } from "../json.ts";
 import { blank, type Composer, type Mapping, type Node, type Properties } from "./compose.ts";
-import { type Cursor, isGap } from "./cursor.ts";
+import { type Cursor, isSpaceOrEnd } from "./cursor.ts";
 import { scanPlain, scanQuoted, startsPlain } from "./scan-scalars.ts";
 
-export interface Reading {
+/** What the grammar functions share while they read one document. */
+export interface Parser {
   readonly cursor: Cursor;
   readonly composer: Composer;
   /** What each tag handle, such as `!!`, stands for. */
@@ -20,10 +21,10 @@ export function atProperty(cursor: Cursor): boolean {
 }
 
 /** Reads the anchor or tag here, and adds it to those that the node already has. */
-export function scanProperty({ cursor, tagHandles }: Reading, known: Properties): Properties {
+export function scanProperty({ cursor, tagHandles }: Parser, known: Properties): Properties {
   const isAnchor = cursor.peek() === "&";
   if ((isAnchor ? known.anchor : known.tag) !== undefined) cursor.fail("a value has at most one anchor and one tag");
-  if (isAnchor) return { ...known, anchor: scanName(cursor) };
+  if (isAnchor) return { ...known, anchor: scanAnchorName(cursor) };
   const start = cursor.offset;
   const verbatim = cursor.take(/!<[^\s<>]+>/y).slice(2, -1);
   const handle = verbatim === "" ? cursor.take(/!(?:[\w-]*!)?/y) : "";
@@ -31,7 +32,7 @@ export function scanProperty({ cursor, tagHandles }: Reading, known: Properties)
   const prefix = handle === "" ? "" : tagHandles.get(handle);
   if (
     prefix === undefined ||
-    !isGap(cursor.peek()) ||
+    !isSpaceOrEnd(cursor.peek()) ||
     (handle !== "!" && suffix === "") ||
     /%(?![\da-f]{2})/i.test(suffix)
   )
@@ -41,47 +42,47 @@ export function scanProperty({ cursor, tagHandles }: Reading, known: Properties)
   return { ...known, tag: tag === "!" ? tag : "" };
 }
 
-export function scanName(cursor: Cursor): string {
+export function scanAnchorName(cursor: Cursor): string {
   const start = cursor.offset;
   cursor.advance();
   const name = cursor.take(/[\w-]*/y);
-  if (name === "" || !(isGap(cursor.peek()) || "?:,]}%@`".includes(cursor.peek())))
+  if (name === "" || !(isSpaceOrEnd(cursor.peek()) || "?:,]}%@`".includes(cursor.peek())))
     cursor.fail("bad anchor name; quote a value that starts with * or &", start);
   return name;
 }
 
 /** Reads a node whose properties have been read. `indent` is the column of the enclosing block collection. */
-export function readInline(reading: Reading, properties: Properties, indent: number, inFlow: boolean): Node {
-  const { cursor, composer } = reading;
+export function readInline(parser: Parser, properties: Properties, indent: number, inFlow: boolean): Node {
+  const { cursor, composer } = parser;
   const { offset } = cursor;
   const first = cursor.peek();
-  if (first === "[") return composer.collection(properties.anchor, () => readList(reading, indent));
-  if (first === "{") return composer.collection(properties.anchor, () => readMap(reading, indent));
+  if (first === "[") return composer.collection(properties.anchor, () => readList(parser, indent));
+  if (first === "{") return composer.collection(properties.anchor, () => readMap(parser, indent));
   if (first === '"' || first === "'") return composer.scalar(scanQuoted(cursor), false, properties, offset);
   if (startsPlain(cursor, inFlow)) return composer.scalar(scanPlain(cursor, indent, inFlow), true, properties, offset);
   if (properties !== noProperties) return composer.scalar("", true, properties, offset);
-  if (first === "*") return composer.alias(scanName(cursor), offset);
+  if (first === "*") return composer.alias(scanAnchorName(cursor), offset);
   return cursor.fail("no value can start with this character; quote it");
 }
 
-function readList(reading: Reading, indent: number): Json[] {
-  const { cursor, composer } = reading;
+function readList(parser: Parser, indent: number): Json[] {
+  const { cursor, composer } = parser;
   const list: Json[] = [];
   readEntries(cursor, "]", () => {
     const { offset } = cursor;
-    const { key, value } = readEntry(reading, indent);
+    const { key, value } = readEntry(parser, indent);
     if (value === undefined) composer.push(list, key, offset);
     else composer.pushPair(list, key, value, offset);
   });
   return list;
 }
 
-function readMap(reading: Reading, indent: number): Mapping {
+function readMap(parser: Parser, indent: number): Mapping {
   const mapping: Mapping = {};
-  readEntries(reading.cursor, "}", () => {
-    const { offset } = reading.cursor;
-    const { key, value = blank } = readEntry(reading, indent);
-    reading.composer.put(mapping, key, value, offset);
+  readEntries(parser.cursor, "}", () => {
+    const { offset } = parser.cursor;
+    const { key, value = blank } = readEntry(parser, indent);
+    parser.composer.put(mapping, key, value, offset);
   });
   return mapping;
 }
@@ -90,7 +91,7 @@ function readEntries(cursor: Cursor, close: string, readOne: () => void): void {
   const start = cursor.offset;
   const next = (): string => {
     cursor.skipSpace("anywhere");
-    if (cursor.atDocumentEdge()) cursor.fail("this bracket is never closed", start);
+    if (cursor.atDocumentBoundary()) cursor.fail("this bracket is never closed", start);
     return cursor.peek();
   };
   cursor.advance();
@@ -103,26 +104,26 @@ function readEntries(cursor: Cursor, close: string, readOne: () => void): void {
 }
 
 /** `key: value`, or a lone node as `key`. */
-function readEntry(reading: Reading, indent: number): { key: Node; value?: Node } {
-  const { cursor } = reading;
+function readEntry(parser: Parser, indent: number): { key: Node; value?: Node } {
+  const { cursor } = parser;
   const explicit = cursor.peek() === "?";
   if (explicit) cursor.advance();
   const { lineOffset } = cursor;
-  const key = readFlowNode(reading, indent);
+  const key = readFlowNode(parser, indent);
   cursor.skipSpace("anywhere");
   if (cursor.peek() !== ":") return explicit ? { key, value: blank } : { key };
   if (!explicit && cursor.lineOffset !== lineOffset) cursor.fail("a key and its colon must be on one line");
   cursor.advance();
   cursor.skipSpace("anywhere");
-  return { key, value: ",]}".includes(cursor.peek()) ? blank : readFlowNode(reading, indent) };
+  return { key, value: ",]}".includes(cursor.peek()) ? blank : readFlowNode(parser, indent) };
 }
 
-function readFlowNode(reading: Reading, indent: number): Node {
-  const { cursor } = reading;
+function readFlowNode(parser: Parser, indent: number): Node {
+  const { cursor } = parser;
   let properties = noProperties;
   for (cursor.skipSpace("anywhere"); atProperty(cursor); cursor.skipSpace("anywhere")) {
-    properties = scanProperty(reading, properties);
+    properties = scanProperty(parser, properties);
   }
-  if (cursor.atDocumentEdge()) cursor.fail("the document ends inside brackets");
-  return readInline(reading, properties, indent, true);
+  if (cursor.atDocumentBoundary()) cursor.fail("the document ends inside brackets");
+  return readInline(parser, properties, indent, true);
 }

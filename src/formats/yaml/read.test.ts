@@ -54,7 +54,7 @@ test.each([
   ["[1, .inf]", "line 1, column 5: JSON has no infinity or NaN"],
   [".nan", "line 1, column 1: JSON has no infinity or NaN"],
   ["secret\0", "line 1, column 7: control characters and invalid Unicode are not allowed"],
-])("%j is refused with a place and without its text", (text, message) => {
+])("%j is refused with a line and column, and without its text", (text, message) => {
   expect(() => parseGoYaml(text)).toThrow(expect.objectContaining({ name: "YamlError", message }));
 });
 

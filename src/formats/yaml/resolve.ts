@@ -1,4 +1,6 @@
-/** What an unquoted scalar means to Go. An integer is a `bigint` and a float is a `number`. */
+/** Decides, as Go does, whether a scalar is a string, a number, a boolean or null. */
+
+/** An integer is a `bigint` and a float is a `number`. */
 export type Scalar = null | boolean | bigint | number | string;
 
 function spellings(value: Scalar, words: string): [string, Scalar][] {

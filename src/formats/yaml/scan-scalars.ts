@@ -1,11 +1,11 @@
 /** The text of a scalar in each of YAML's styles. `indent` is the column of the enclosing block collection, or -1. */
-import { type Cursor, isBlank, isBreak, isGap } from "./cursor.ts";
+import { type Cursor, isBlank, isBreak, isSpaceOrEnd } from "./cursor.ts";
 
 export function startsPlain(cursor: Cursor, inFlow: boolean): boolean {
   const first = cursor.peek();
-  if (first === "-") return !isGap(cursor.peek(1));
-  if (first === "?" || first === ":") return !inFlow && !isGap(cursor.peek(1));
-  return !isGap(first) && !",[]{}#&*!|>'\"%@`".includes(first);
+  if (first === "-") return !isSpaceOrEnd(cursor.peek(1));
+  if (first === "?" || first === ":") return !inFlow && !isSpaceOrEnd(cursor.peek(1));
+  return !isSpaceOrEnd(first) && !",[]{}#&*!|>'\"%@`".includes(first);
 }
 
 /** Also steps over the white space that follows. */
@@ -17,19 +17,19 @@ export function scanPlain(cursor: Cursor, indent: number, inFlow: boolean): stri
     while (!endsWord(cursor, inFlow)) cursor.advance();
     if (cursor.offset === start) return text;
     text += gap + cursor.text.slice(start, cursor.offset);
-    gap = scanGap(cursor, indent);
-    if (cursor.peek() === "#" || cursor.atDocumentEdge() || (!inFlow && cursor.column <= indent)) return text;
+    gap = scanFoldedSpace(cursor, indent);
+    if (cursor.peek() === "#" || cursor.atDocumentBoundary() || (!inFlow && cursor.column <= indent)) return text;
   }
 }
 
 function endsWord(cursor: Cursor, inFlow: boolean): boolean {
   const character = cursor.peek();
-  if (character === ":") return isGap(cursor.peek(1));
-  return isGap(character) || (inFlow && ",?[]{}".includes(character));
+  if (character === ":") return isSpaceOrEnd(cursor.peek(1));
+  return isSpaceOrEnd(character) || (inFlow && ",?[]{}".includes(character));
 }
 
 /** What the white space here stands for: itself within a line, a space for one line break, else one break fewer. */
-function scanGap(cursor: Cursor, indent: number): string {
+function scanFoldedSpace(cursor: Cursor, indent: number): string {
   const start = cursor.offset;
   while (isBlank(cursor.peek())) cursor.offset += 1;
   if (!isBreak(cursor.peek())) return cursor.text.slice(start, cursor.offset);
@@ -59,11 +59,11 @@ export function scanQuoted(cursor: Cursor): string {
   const pieces: string[] = [];
   cursor.advance();
   for (;;) {
-    if (cursor.atDocumentEdge()) cursor.fail("this quote is never closed", start);
+    if (cursor.atDocumentBoundary()) cursor.fail("this quote is never closed", start);
     pieces.push(cursor.take(word));
     const character = cursor.peek();
     if (character === "\\") pieces.push(scanEscape(cursor));
-    else if (character !== quote) pieces.push(scanGap(cursor, -1));
+    else if (character !== quote) pieces.push(scanFoldedSpace(cursor, -1));
     else {
       cursor.advance();
       if (quote === '"' || cursor.peek() !== "'") return pieces.join("");
@@ -109,7 +109,7 @@ export function scanBlockScalar(cursor: Cursor, indent: number): string {
     cursor.fail("the text of a block scalar starts on the next line");
 
   const stated = Number(/\d/.exec(header)?.[0] ?? 0);
-  const opening = scanMargin(cursor, stated > 0 ? Math.max(indent, 0) + stated : Number.POSITIVE_INFINITY);
+  const opening = scanIndentation(cursor, stated > 0 ? Math.max(indent, 0) + stated : Number.POSITIVE_INFINITY);
   const margin = stated > 0 ? Math.max(indent, 0) + stated : Math.max(opening.widest, indent + 1, 1);
   // Joined at the end, because a string that is built with += keeps all of its pieces in memory.
   const pieces: string[] = [];
@@ -121,7 +121,7 @@ export function scanBlockScalar(cursor: Cursor, indent: number): string {
     pieces.push(folds && previousFolds ? fold(lineBreak, emptyLines) : lineBreak + emptyLines, cursor.takeRestOfLine());
     previousFolds = folds;
     lineBreak = cursor.takeBreak();
-    emptyLines = scanMargin(cursor, margin).breaks;
+    emptyLines = scanIndentation(cursor, margin).breaks;
   }
   if (!header.includes("-")) pieces.push(lineBreak);
   if (header.includes("+")) pieces.push(emptyLines);
@@ -129,7 +129,7 @@ export function scanBlockScalar(cursor: Cursor, indent: number): string {
 }
 
 /** Steps over empty lines and up to `margin` spaces of the next line that has more. */
-function scanMargin(cursor: Cursor, margin: number): { breaks: string; widest: number } {
+function scanIndentation(cursor: Cursor, margin: number): { breaks: string; widest: number } {
   let breaks = "";
   let widest = 0;
   for (;;) {

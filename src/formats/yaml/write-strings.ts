@@ -3,8 +3,8 @@ import { isBreak } from "./cursor.ts";
 import { isTimestamp, resolvePlain } from "./resolve.ts";
 import { namedEscapes } from "./scan-scalars.ts";
 
-/** The line being written. */
-export class Page {
+/** Passes text on to `write`, and tracks the column. */
+export class LineWriter {
   column = 0;
   readonly #write: (piece: string) => void;
 
@@ -39,15 +39,15 @@ export function hasLineBreak(text: string): boolean {
 }
 
 /** `indent` is where any further lines start. A key that stands before its colon is never folded. */
-export function writeString(page: Page, text: string, indent: number, mayFold: boolean): void {
+export function writeString(writer: LineWriter, text: string, indent: number, mayFold: boolean): void {
   const width = mayFold ? foldAfterColumn : Number.POSITIVE_INFINITY;
-  if (needsDoubleQuotes(text)) writeDoubleQuoted(page, text, indent, width);
-  else if (text.includes("\n")) writeLiteral(page, text, indent);
-  else if (!looksLikeSyntax.test(text)) writeWords(page, text, indent, width);
+  if (needsDoubleQuotes(text)) writeDoubleQuoted(writer, text, indent, width);
+  else if (text.includes("\n")) writeLiteral(writer, text, indent);
+  else if (!looksLikeSyntax.test(text)) writeWords(writer, text, indent, width);
   else {
-    page.put("'");
-    writeWords(page, text, indent, width, "''");
-    page.put("'");
+    writer.put("'");
+    writeWords(writer, text, indent, width, "''");
+    writer.put("'");
   }
 }
 
@@ -62,33 +62,33 @@ function isSexagesimal(text: string): boolean {
   return /^[-+]?\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?$/.test(text);
 }
 
-function writeWords(page: Page, text: string, indent: number, width: number, apostrophe = "'"): void {
+function writeWords(writer: LineWriter, text: string, indent: number, width: number, apostrophe = "'"): void {
   for (const { 0: piece, index } of text.matchAll(/ +|[\u2028\u2029']|[^ \u2028\u2029']+/g)) {
-    if (isBreak(piece)) page.putBreak(piece);
-    else if (piece === " " && page.column > width && index > 0 && index < text.length - 1) page.startLine(indent);
+    if (isBreak(piece)) writer.putBreak(piece);
+    else if (piece === " " && writer.column > width && index > 0 && index < text.length - 1) writer.startLine(indent);
     else {
-      if (index > 0 && page.column === 0) page.startLine(indent);
-      page.put(piece === "'" ? apostrophe : piece);
+      if (index > 0 && writer.column === 0) writer.startLine(indent);
+      writer.put(piece === "'" ? apostrophe : piece);
     }
   }
 }
 
 const escapeLetters = new Map([...namedEscapes].map(([letter, character]) => [character, letter]));
 
-function writeDoubleQuoted(page: Page, text: string, indent: number, width: number): void {
+function writeDoubleQuoted(writer: LineWriter, text: string, indent: number, width: number): void {
   // After a leading byte-order mark, Go escapes everything.
   const pieces = text.startsWith("\ufeff")
     ? /(.)/gsu
     : / +|[!#-[\]-~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd]+|(.)/gsu;
-  page.put('"');
+  writer.put('"');
   for (const { 0: piece, 1: special, index } of text.matchAll(pieces)) {
-    if (special !== undefined) page.put(`\\${escapeLetters.get(special) ?? hexEscape(special.codePointAt(0) ?? 0)}`);
-    else if (piece.startsWith(" ") && page.column > width && index > 0 && index < text.length - 1) {
-      page.startLine(indent);
-      if (piece.length > 1) page.put(`\\${piece.slice(1)}`);
-    } else page.put(piece);
+    if (special !== undefined) writer.put(`\\${escapeLetters.get(special) ?? hexEscape(special.codePointAt(0) ?? 0)}`);
+    else if (piece.startsWith(" ") && writer.column > width && index > 0 && index < text.length - 1) {
+      writer.startLine(indent);
+      if (piece.length > 1) writer.put(`\\${piece.slice(1)}`);
+    } else writer.put(piece);
   }
-  page.put('"');
+  writer.put('"');
 }
 
 function hexEscape(code: number): string {
@@ -96,16 +96,16 @@ function hexEscape(code: number): string {
   return letter + code.toString(16).toUpperCase().padStart(digits, "0");
 }
 
-function writeLiteral(page: Page, text: string, indent: number): void {
+function writeLiteral(writer: LineWriter, text: string, indent: number): void {
   const margin = text.startsWith(" ") || isBreak(text.charAt(0)) ? "2" : "";
   const keep = text.length === 1 || isBreak(text.charAt(text.length - 2)) ? "+" : "";
-  page.put(`|${margin}${isBreak(text.slice(-1)) ? keep : "-"}`);
-  page.putBreak("\n");
+  writer.put(`|${margin}${isBreak(text.slice(-1)) ? keep : "-"}`);
+  writer.putBreak("\n");
   for (const [piece] of text.matchAll(/[^\n\u2028\u2029]+|./gs)) {
-    if (isBreak(piece)) page.putBreak(piece);
+    if (isBreak(piece)) writer.putBreak(piece);
     else {
-      page.startLine(indent);
-      page.put(piece);
+      writer.startLine(indent);
+      writer.put(piece);
     }
   }
 }

@@ -116,21 +116,21 @@ export function manifestFiles(object: Readonly<Record<string, string>>): Texts {
       (value) => `${JSON.stringify(object).slice(0, -1)},\n"k": ${value}}`,
     ),
   );
-  const marked = spell`${oneOf("\ufeff", ...Array<string>(9).fill(""))}${document}`;
-  const first = spell`${fc.oneof(fc.constant(""), spell`${separator}\n`)}${marked}`;
+  const withBom = spell`${oneOf("\ufeff", ...Array<string>(9).fill(""))}${document}`;
+  const first = spell`${fc.oneof(fc.constant(""), spell`${separator}\n`)}${withBom}`;
   const last = oneOf("", "", "\n", "\n---", "\n...\n", "\n# c");
   return fc
     .tuple(
       first,
-      fc.array(spell`\n${separator}\n${marked}`, { maxLength: 2 }),
+      fc.array(spell`\n${separator}\n${withBom}`, { maxLength: 2 }),
       last,
       oneOf("\n \n \n \r\n \r\n \r \r\r\n"),
     )
     .map(([head, rest, tail, lineEnd]) => (head + rest.join("") + tail).replaceAll("\n", lineEnd));
 }
 
-// Helm cannot write U+007F to U+009F: its reader trips over them between JSON and YAML.
-const awkward = oneOf(
+// Helm cannot write U+007F to U+009F: it fails on them while it converts JSON to YAML.
+const specialCharacter = oneOf(
   "a word - ? : # ' \" \\ , [ { & * ! | > % @ ` < --- ... é 中 😀",
   " ",
   " ",
@@ -148,7 +148,7 @@ const awkward = oneOf(
 const sentence = (extra: Texts): Texts =>
   runOf(fc.oneof({ weight: 30, arbitrary: fc.constantFrom("a ", "some ", "lengthy-word ", "é ", "x") }, extra), 45);
 const text = fc
-  .oneof(scalar, runOf(awkward, 5), sentence(awkward), spell`${sentence(oneOf("' :", "  "))}.`)
+  .oneof(scalar, runOf(specialCharacter, 5), sentence(specialCharacter), spell`${sentence(oneOf("' :", "  "))}.`)
   .map(literal);
 const number = fc.oneof(
   oneOf("0 -1 1000000 9007199254740993 1.0 -0.0 0.1 1e6 1234567.5 1e-4 1e-5 1e-7 1e18 1e19 1e20 1e21 -1e19"),

@@ -7,7 +7,7 @@ import { chartFileName, isLibraryChart } from "../../input/chart.ts";
 import { type Found, look } from "../../input/folder.ts";
 import { buildKustomization } from "../../input/kustomize.ts";
 import { type Place, type Source, within } from "../../input/source.ts";
-import { readUnlessStray } from "../../input/stray.ts";
+import { readUnlessStray, readUnlessStrayOrTemplate } from "../../input/stray.ts";
 import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomization.ts";
 
 /** `named` is the user's own input, and `unlisted` lies in the folder of a kustomization that leaves it out. */
@@ -32,7 +32,7 @@ export async function readTree(
     const isUnlisted = homes.some((home) => path.startsWith(home)) || (is === "file" && inputs.has(path));
     let source: Source | undefined;
     if (is === "kustomization") source = builds.get(one);
-    else if (is === "file" && !isUnlisted) source = await readUnlessStray(place, []);
+    else if (is === "file" && !isUnlisted) source = await readUnlessStrayOrTemplate(place);
     else if (is === "file") source = used.has(path) ? undefined : await readCompleteCrds(place);
     else if (place === folder) source = await render(place, "named");
     else if (!(await isLibraryChart(within(place, chartFileName))))
