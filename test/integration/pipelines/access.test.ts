@@ -43,7 +43,7 @@ const putSecret = (fixture, k) =>
 const viewOf = (fixture, operator) => ({ apiGroup: `${fixture.nameOf(operator)}.view.dcontroller.io`, kind: "Shared" });
 
 describe.concurrent("an Operator has its account's rights and no more", () => {
-  test("one that may not read Secrets is NotReady, names the rule, and sees none, even beside one that may", async (t) => {
+  test("an Operator that may not read Secrets is NotReady, names the rule, and sees none, even beside one that may", async (t) => {
     const fixture = await newFixture(t);
     await putSecret(fixture, "hidden");
     const [strong, weak] = [
@@ -149,9 +149,9 @@ describe.concurrent("an Operator has its account's rights and no more", () => {
       return all.length > 0 && all;
     });
 
-    const told = JSON.stringify([status, events, fixture.operator.log, await fixture.operator.metrics()]);
-    expect(told).toContain("422 Invalid");
-    expect(told).not.toMatch(new RegExp(`${marker}|${btoa(marker)}`));
+    const reported = JSON.stringify([status, events, fixture.operator.log, await fixture.operator.metrics()]);
+    expect(reported).toContain("422 Invalid");
+    expect(reported).not.toMatch(new RegExp(`${marker}|${btoa(marker)}`));
   });
 });
 

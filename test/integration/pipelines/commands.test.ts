@@ -76,7 +76,7 @@ describe.concurrent("keelson pipeline test", () => {
     });
   });
 
-  test("the clock and chance are fixed, time moves when told, and a restart loses input views", async () => {
+  test("the clock and random numbers are fixed, time moves when told, and a restart loses input views", async () => {
     const sources = [{ kind: "In" }, { kind: "Tick", type: "Periodic", parameters: { period: "1h" } }];
     const spec = specOf({ at: "@now", pick: { "@rnd": [0, 1_000_000] } }, { sources });
     const steps = [

@@ -11,7 +11,7 @@ import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });
-const Claim = kind("v1", "PersistentVolumeClaim");
+const PersistentVolumeClaim = kind("v1", "PersistentVolumeClaim");
 const [configMaps, secrets] = ["ConfigMap", "Secret"].map((name) => ({ apiGroup: "", kind: name }));
 const rules = ["configmaps", "secrets", "persistentvolumeclaims"].map((resource) => ({
   group: "",
@@ -70,7 +70,7 @@ describe.concurrent("an edit under Orphan", () => {
     await fixture.has("b-copy", { k: "1" });
   });
 
-  test("nor does a typo in the writer of a view, while a source that goes afterwards is still followed", async (t) => {
+  test("a typo in the writer of a view deletes nothing, and a source that goes afterwards is still followed", async (t) => {
     const { fixture, copier, run, orphans } = await scenario(t);
     const through = (key) => [
       copier({ key, name: "view", target: { kind: "V" } }),
@@ -88,7 +88,7 @@ describe.concurrent("an edit under Orphan", () => {
     await fixture.has("a-copy", { k: "1" });
   });
 
-  test("prune deletes the orphans and gives back a removed Patcher's fields, but keeps a claim", async (t) => {
+  test("prune deletes the orphans and gives back a removed Patcher's fields, but keeps a PersistentVolumeClaim", async (t) => {
     const { fixture, copier, run, orphans, prune } = await scenario(t);
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     const all = (key) => [
@@ -114,7 +114,8 @@ describe.concurrent("an edit under Orphan", () => {
     expect([await fixture.read("a-copy"), (await fixture.read("theirs")).data]).toEqual([undefined, { level: "info" }]);
     await fixture.has("b-copy", { k: "1", other: "1" });
     expect(
-      (await admin.get(Claim, { namespace: fixture.namespace, name: "a-copy" })).metadata.deletionTimestamp,
+      (await admin.get(PersistentVolumeClaim, { namespace: fixture.namespace, name: "a-copy" })).metadata
+        .deletionTimestamp,
     ).toBeUndefined();
     await orphans(1);
     expect(await fixture.records("o")).toEqual([]);

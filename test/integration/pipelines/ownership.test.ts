@@ -8,7 +8,7 @@ import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });
-const [Service, Claim] = [kind("v1", "Service"), kind("v1", "PersistentVolumeClaim")];
+const [Service, PersistentVolumeClaim] = [kind("v1", "Service"), kind("v1", "PersistentVolumeClaim")];
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const deployments = { apiGroup: "apps", kind: "Deployment" };
 const patching = (target) => ({ ...target, type: "Patcher", retractDelay: "0" });
@@ -44,7 +44,7 @@ const workload = (...containers) => ({
   template: { metadata: { labels: { app: "x" } }, spec: { containers } },
 });
 const containersOf = ({ spec }) => spec.template.spec.containers;
-const isUnmarked = ({ metadata }) => !JSON.stringify(metadata.labels ?? {}).includes("pipeline.keelson.dev");
+const isUnowned = ({ metadata }) => !JSON.stringify(metadata.labels ?? {}).includes("pipeline.keelson.dev");
 
 describe.concurrent("an Updater and an object that it did not create", () => {
   test("it leaves the object alone, fails that row only, and creates it once the name is free", async (t) => {
@@ -85,7 +85,7 @@ describe.concurrent("an Updater and an object that it did not create", () => {
     await fixture.remove("a");
     await fixture.start();
 
-    await becomes(Deployment, isUnmarked);
+    await becomes(Deployment, isUnowned);
     expect(await admin.get(Deployment, ref())).toMatchObject({ metadata: { uid: theirs.metadata.uid } });
     expect((await admin.get(Deployment, ref())).spec).toEqual(theirs.spec);
   });
@@ -145,7 +145,7 @@ describe.concurrent("an Updater and its own object", () => {
     await fixture.waitForReason("o", "Ready");
   });
 
-  test("a claim keeps the volume that it was bound to, and outlives its row unless retain is false", async (t) => {
+  test("a PersistentVolumeClaim keeps the volume that it was bound to, and outlives its row unless retain is false", async (t) => {
     const { fixture, controller, ref, get, becomes, run } = await scenario(t);
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     const row = { metadata: { labels: { v: "$.data.v" } }, spec };
@@ -164,16 +164,23 @@ describe.concurrent("an Updater and its own object", () => {
       { deletionPolicy: "Delete" },
     );
     await fixture.waitForReason("o", "Ready");
-    await admin.patch(Claim, ref(), "merge", { spec: { volumeName: "volume" } });
+    await admin.patch(PersistentVolumeClaim, ref(), "merge", { spec: { volumeName: "volume" } });
     await fixture.put("a", "from", { v: "2" });
-    await becomes(Claim, ({ metadata, spec }) => metadata.labels.v === "2" && spec.volumeName === "volume");
+    await becomes(
+      PersistentVolumeClaim,
+      ({ metadata, spec }) => metadata.labels.v === "2" && spec.volumeName === "volume",
+    );
 
     await fixture.remove("a");
-    await becomes(Claim, (found) => found === undefined || found.metadata.deletionTimestamp !== undefined, "a-scratch");
+    await becomes(
+      PersistentVolumeClaim,
+      (found) => found === undefined || found.metadata.deletionTimestamp !== undefined,
+      "a-scratch",
+    );
     await until("the count", async () => (await fixture.get("o")).status.orphaned === 2);
     await fixture.delete("o");
 
-    expect((await get(Claim)).metadata.deletionTimestamp).toBeUndefined();
+    expect((await get(PersistentVolumeClaim)).metadata.deletionTimestamp).toBeUndefined();
     expect(await get(ConfigMap)).toBeDefined();
   });
 
@@ -274,7 +281,7 @@ describe.concurrent("a Patcher", () => {
     await fixture.waitForReason("o", "Ready");
     await fixture.remove("a");
 
-    await becomes(Deployment, isUnmarked);
+    await becomes(Deployment, isUnowned);
     expect((await get(Deployment)).spec).toEqual(theirs.spec);
   });
 
@@ -399,7 +406,7 @@ describe.concurrent("the cluster's own doings", () => {
 
     await fixture.remove("a");
 
-    for (const name of ["a-copy", "a-lb"]) await becomes(Service, isUnmarked, name);
+    for (const name of ["a-copy", "a-lb"]) await becomes(Service, isUnowned, name);
     expect((await get(Service)).spec.ports.map(({ name }) => name)).toEqual(["web"]);
     expect((await get(Service, "a-lb")).status.loadBalancer.ingress).toBeUndefined();
   });
@@ -433,7 +440,7 @@ describe.concurrent("the cluster's own doings", () => {
     await hasRevision("3");
     await fixture.remove("a");
 
-    await becomes(Deployment, isUnmarked);
+    await becomes(Deployment, isUnowned);
     expect((await admin.get(Deployment, ref())).spec.revisionHistoryLimit).toBe(5);
   });
 
@@ -449,7 +456,7 @@ describe.concurrent("the cluster's own doings", () => {
 
     await run(controllers);
 
-    await becomes(Secret, isUnmarked);
+    await becomes(Secret, isUnowned);
     expect((await admin.get(Secret, ref())).data).toEqual({ p: btoa("theirs") });
   });
 });

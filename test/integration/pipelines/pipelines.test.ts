@@ -11,7 +11,7 @@ const release = await installRights(afterAll, { pipelines: { enabled: true } });
 const newFixture = (t, options?) => OperatorFixture.create(t, release, options);
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const patcher = { ...configMaps, type: "Patcher", retractDelay: "0" };
-const isMark = (key) => key.startsWith("pipeline.keelson.dev/");
+const isOwnerKey = (key) => key.startsWith("pipeline.keelson.dev/");
 
 const copier = (fixture, more = {}) => ({
   name: "copy",
@@ -97,7 +97,7 @@ describe.concurrent("a Patcher of pod templates", () => {
     const { metadata, spec } = await web();
     // Before 1.34, the server adds a null creationTimestamp.
     expect({ ...spec.template.metadata, creationTimestamp: undefined }).toEqual({ labels: { app: "web" } });
-    expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(isMark)).toEqual([]);
+    expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(isOwnerKey)).toEqual([]);
     await until("four writes", async () => (await fixture.metric("writes_total", 'controller="restart"')) >= 4);
     expect(await fixture.metric("probes_total")).toBeGreaterThan(0);
   });
@@ -186,7 +186,7 @@ describe.concurrent("targets", () => {
     await fixture.has("shared", { theirs: "x", later: "x", two: "theirs now" });
   });
 
-  test("what lost its source during downtime goes; an object with a copied mark, or none, stays", async (t) => {
+  test("what lost its source during downtime goes; an object with a copied annotation, or none, stays", async (t) => {
     const fixture = await newFixture(t);
     await fixture.apply("o", [copier(fixture)]);
     for (const name of ["gone", "replaced", "changed"]) await fixture.put(name, "from", { k: "1" });
@@ -341,7 +341,7 @@ describe.concurrent("targets", () => {
     await fixture.waitForReason("o", "NotReady", /@concta/);
   });
 
-  test("a Patcher that copies its own target claims only what it adds", async (t) => {
+  test("a Patcher that copies its own target owns only what it adds", async (t) => {
     const fixture = await newFixture(t);
     await fixture.put("a", "self", { theirs: "x" });
     const pipeline = { "@project": [{ "$.": "$." }, { metadata: { annotations: { at: "@now" } } }] };
@@ -376,7 +376,7 @@ describe.concurrent("targets", () => {
     expect((await fixture.waitForReason("o", "Ready")).lastErrors).toBeUndefined();
   });
 
-  test("a mark in an unknown format blocks its object alone", async (t) => {
+  test("an ownership annotation in an unknown format blocks its object alone", async (t) => {
     const fixture = await newFixture(t);
     await fixture.apply("o", [copier(fixture)]);
     await fixture.put("a", "from", { k: "1" });
@@ -393,7 +393,7 @@ describe.concurrent("targets", () => {
     await fixture.has("a-copy", { k: "1" });
   });
 
-  test("a row of thousands of fields keeps its mark small, and is still retracted", async (t) => {
+  test("a row of thousands of fields keeps its annotation small, and is still retracted", async (t) => {
     const fixture = await newFixture(t);
     const many = (count) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`key-${index}`, "x"]));
     await fixture.put("shared", undefined, { theirs: "x" });
@@ -528,7 +528,7 @@ describe.concurrent("sources and rows", () => {
     await fixture.apply("o", [viaView, copier(fixture, { sources: [{ kind: "Middle" }] })]);
     await fixture.put("a", "from", data);
     await fixture.has("a-copy-copy", data);
-    expect(Object.keys((await fixture.read("a-copy-copy")).metadata.labels).filter(isMark)).toHaveLength(1);
+    expect(Object.keys((await fixture.read("a-copy-copy")).metadata.labels).filter(isOwnerKey)).toHaveLength(1);
   });
 
   test("an oversized range fails its row, and an oversized product or a cycle its controller, while others run", async (t) => {

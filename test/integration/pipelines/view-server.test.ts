@@ -120,7 +120,7 @@ describe.concurrent("with kubectl", () => {
 });
 
 describe.concurrent("watches", () => {
-  test("one resumes from a kept version and times out with a bookmark; any other version is gone", async (scenario) => {
+  test("a watch resumes from a kept version and times out with a bookmark; any other version is gone", async (scenario) => {
     const { put, call, open } = await newViewServer(scenario, { limits: { historyChanges: 2 } });
     await call(notes);
     const [first, second, , last] = ["w", "x", "y", "z"].map((name) => put(name).version);
@@ -150,7 +150,7 @@ describe.concurrent("watches", () => {
     expect(await eventsOf(other)).toEqual([]);
   });
 
-  test("a reader who takes longer over an event than the limit allows is cut off", async (scenario) => {
+  test("a client that takes longer over an event than the limit allows is cut off", async (scenario) => {
     const { put, open } = await newViewServer(scenario, { limits: { stallMs: 0 } });
     const filler = "x".repeat(2 ** 24);
     put("one", {}, { filler });
@@ -181,7 +181,7 @@ describe.concurrent("access", () => {
     for (const secret of [token, rootToken, "made-up", "hunter2"]) expect(log.join()).not.toContain(secret);
   });
 
-  test("a right holds only for its verb, view, namespace and name", async (scenario) => {
+  test("an RBAC rule holds only for its verb, view, namespace and name", async (scenario) => {
     const { views, put, call } = await newViewServer(scenario);
     const namespace = await newNamespace(scenario);
     views.declare(group, "Other");
@@ -213,7 +213,7 @@ describe.concurrent("access", () => {
     expect((await call(`${own}/note/new`, { token, ...apply })).body).toContain("cannot create");
   });
 
-  test("a watch ends when its right does", async (scenario) => {
+  test("a watch ends when its permission is revoked", async (scenario) => {
     const { open } = await newViewServer(scenario, { limits: { rememberMs: 0, recheckMs: 100 } });
     const namespace = await newNamespace(scenario);
     const token = await newAccount(namespace, "watcher", [{ group, resource: "other", verbs: ["get"] }]);

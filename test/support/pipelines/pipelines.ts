@@ -1,4 +1,4 @@
-/** The pipelines module in this process, under the chart's rights, behind a proxy that sees what it does. */
+/** The pipelines module in this process, under the chart's RBAC rules, behind a proxy that sees what it does. */
 
 import { locateCluster } from "../../../src/kube/config/locate.ts";
 import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
@@ -18,7 +18,7 @@ export const allVerbs = ["get", "list", "watch", "create", "patch", "delete"];
 export interface OperatorFixtureOptions extends Settings, Partial<Pick<OperatorOptions, "webhooks">> {
   /** Serve only the scenario's namespace, for sources that name none. */
   readonly isScoped?: boolean;
-  /** To share with another bench. */
+  /** To share with another fixture. */
   readonly namespace?: string;
 }
 
@@ -83,7 +83,7 @@ export class OperatorFixture {
     return `${this.namespace}-${short}`;
   }
 
-  /** An account in the scenario's namespace with these rights there, as a part of a spec. */
+  /** An account in the scenario's namespace with these rules there, as a part of a spec. */
   async account(name: string, rules: readonly RbacRule[]): Promise<object> {
     await admin.create(ServiceAccount, { metadata: { namespace: this.namespace, name } });
     if (rules.length > 0) await grant(this.namespace, name, rules);

@@ -17,7 +17,8 @@ import { droppedFields } from "../decide/server-changes.ts";
 import type { TargetConfig } from "../spec/parse.ts";
 import { OwnershipStore } from "./ownership-store.ts";
 import { recreate } from "./recreate.ts";
-import { applyPlan, type WriteContext } from "./write.ts";
+import type { WriteContext } from "./requests.ts";
+import { applyPlan } from "./write.ts";
 
 export interface ObjectWriterOptions {
   readonly cluster: Cluster;

@@ -8,22 +8,22 @@ const bare = {
   kind: "Deployment",
   metadata: { namespace: "shop", name: "web", uid: "u", labels: { [key]: "true" } },
 };
-const claimOf = (row, ...fields) => ({
+const owning = (row, ...fields) => ({
   type: "Patcher",
   created: false,
   row,
   fields: fields.map((field) => ({ path: ["spec", field], digest: row })),
 });
 const annotated = (text) => ({ ...bare, metadata: { ...bare.metadata, annotations: { [key]: text } } });
-const marked = (ownership) => annotated(formatAnnotation(bare, ownership, fieldListsOf(ownership)));
+const recording = (ownership) => annotated(formatAnnotation(bare, ownership, fieldListsOf(ownership)));
 
-test("a write that landed is not taken for a rollback when the annotation after it fails, and an older one still is", async () => {
+test("a Deployment's annotation counts as rolled back only if it is older than our last write", async () => {
   const ownerships = new OwnershipStore(key, undefined);
-  const settled = marked(claimOf("settled", "replicas"));
+  const settled = recording(owning("settled", "replicas"));
   await ownerships.endReconcile("shop/web", settled);
-  const landed = annotated(await ownerships.prepare(settled, claimOf("landed", "replicas", "paused")));
-  await ownerships.prepare(landed, claimOf("failed", "replicas", "paused"));
+  const landed = annotated(await ownerships.prepare(settled, owning("landed", "replicas", "paused")));
+  await ownerships.prepare(landed, owning("failed", "replicas", "paused"));
 
-  expect(await ownerships.read(landed)).toMatchObject(claimOf("landed", "replicas", "paused"));
-  expect(await ownerships.read(marked(claimOf("rewound")))).toMatchObject({ row: "settled" });
+  expect(await ownerships.read(landed)).toMatchObject(owning("landed", "replicas", "paused"));
+  expect(await ownerships.read(recording(owning("rewound")))).toMatchObject({ row: "settled" });
 });

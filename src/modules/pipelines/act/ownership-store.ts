@@ -77,7 +77,8 @@ export class OwnershipStore {
   async read(object: KubeObject): Promise<StoredOwnership | undefined> {
     const annotation = this.#readAnnotation(object);
     if (annotation === undefined) return undefined;
-    const { kind: _, namespace: __, name: ___, uid: ____, spilled, replaced: _____, ...summary } = annotation;
+    const { version, type, created, row, letsGo, revision, retain, orphaned, ancestors, spilled } = annotation;
+    const summary = { version, type, created, row, letsGo, revision, retain, orphaned, ancestors };
     const content = usesRecord(annotation) ? await this.#load(object) : undefined;
     const fieldLists: FieldLists = spilled === undefined ? annotation : (content?.spilled?.[spilled] ?? { leaves: [] });
     const originals = new Map(content?.originals.map(({ path, original }) => [pathId(path), original.value]));

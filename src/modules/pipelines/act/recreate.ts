@@ -10,7 +10,9 @@ import type { Ownership } from "../api/ownership.ts";
 import { planTarget } from "../decide/plan.ts";
 import { isRetained } from "../decide/retention.ts";
 import type { TargetConfig } from "../spec/parse.ts";
-import { applyPlan, manifestOf, type WriteContext } from "./write.ts";
+import { manifestOf } from "./create.ts";
+import type { WriteContext } from "./requests.ts";
+import { applyPlan } from "./write.ts";
 
 const maxFieldsNamed = 3;
 

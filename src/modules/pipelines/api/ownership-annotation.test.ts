@@ -24,7 +24,7 @@ test("the key, the digests and the format are fixed", () => {
   expect(readAnnotation(carrying(text), key)).toEqual(JSON.parse(text));
 });
 
-test("a mark that was copied from another object is none", () => {
+test("an ownership annotation that was copied from another object is ignored", () => {
   for (const copy of [
     carrying(text, {}, "ReplicaSet"),
     carrying(text, { name: "other" }),
@@ -42,7 +42,7 @@ test.for([
   expect(() => readAnnotation(carrying(annotation), key)).toThrow(message);
 });
 
-test("pipelines see no trace of a mark", () => {
+test("pipelines see no ownership label or annotation", () => {
   expect(withoutOwnership(carrying(text, { labels: { [key]: "true", app: "web" } }))).toEqual({
     ...object,
     metadata: { ...object.metadata, labels: { app: "web" } },

@@ -1,8 +1,10 @@
 import type { Path } from "../../../formats/field-path.ts";
 import type { Json } from "../../../formats/json.ts";
 
+/** A short hash of a value. Annotations hold digests, never values. */
 export type Digest = (value: Json | undefined) => string;
 
+/** One field that a controller has written. */
 export interface OwnedField {
   readonly path: Path;
   readonly digest: string;

@@ -12,10 +12,12 @@ import { isProtected, type Retention, staysAsOrphan } from "./retention.ts";
 import { withCreationChanges } from "./server-changes.ts";
 import { type NewOwner, transferOwnership, withoutTransferred } from "./transfer-ownership.ts";
 
+/** Ownership as read from an annotation, with the version of its format. */
 export interface StoredOwnership extends Ownership {
   readonly version: OwnershipAnnotation["version"];
 }
 
+/** What was read of one native object. */
 export interface Observed {
   readonly live: LiveObject | undefined;
   readonly ownership: StoredOwnership | undefined;
@@ -25,6 +27,7 @@ export interface Observed {
   readonly missedReply?: boolean;
 }
 
+/** What the controller wants of the object. */
 export interface Intent extends Pick<PlanInput, "wanted" | "seen" | "mayCreate" | "keepsStaleFields"> {
   readonly retention: Retention;
   /** The revision of the pipelines that `wanted` is known to come from. */

@@ -46,7 +46,7 @@ describe("a Patcher", () => {
     ],
     ["extra items are appended", classic, { l: [1] }, [{ l: [null, 2, 3] }], { l: [1, 2, 3] }],
     ["the successor replaces lists", successor, { l: [web, 2] }, [{ l: [{ image: "2" }] }], { l: [{ image: "2" }] }],
-    ["a leaf that is no longer produced goes", classic, {}, [{ a: { x: 1, y: 1 } }, { a: { x: 1 } }], { a: { x: 1 } }],
+    ["a field that is no longer produced goes", classic, {}, [{ a: { x: 1, y: 1 } }, { a: { x: 1 } }], { a: { x: 1 } }],
     [
       "retraction restores what was found",
       classic,
@@ -100,7 +100,7 @@ describe("a Patcher", () => {
       { a: 2 },
     ],
     [
-      "a map that was empty before is not taken with our leaves",
+      "a map that was empty before is not taken with our fields",
       classic,
       { from: [{ selector: {} }] },
       [{ from: [{ selector: { match: { a: "1" } } }] }, { from: [{ selector: { match: { b: "1" } } }] }, undefined],
@@ -124,7 +124,7 @@ describe("a Patcher", () => {
       [{ l: [web, { name: "ours" }] }, setting({ l: [web, { name: "ours", theirs: 1 }] }), undefined],
       { l: [web, { name: "ours", theirs: 1 }] },
     ],
-    ["an empty map claims nothing in it", classic, { a: { x: 1 } }, [{ a: {} }, undefined], { a: { x: 1 } }],
+    ["an empty map owns nothing in it", classic, { a: { x: 1 } }, [{ a: {} }, undefined], { a: { x: 1 } }],
     ["an empty list keeps what others add", classic, {}, [{ l: [] }, setting({ l: [1] }), { l: [] }], { l: [1] }],
     ["__proto__ is a key", classic, {}, [JSON.parse('{"__proto__": {"x": 1}}')], JSON.parse('{"__proto__": {"x": 1}}')],
   ])("%s", ([_, rules, live, rows, expected]) => {
@@ -154,7 +154,7 @@ describe("a Patcher", () => {
     );
   });
 
-  test("leaves of a row that may merely be failing are spared, and still claimed", () => {
+  test("fields of a row that may only be failing are kept, and stay owned", () => {
     const { object: live, ownership } = planTarget({ live: {}, wanted: { a: 1, b: 1 }, ownership: undefined }, classic);
     expect(planTarget({ live, wanted: { a: 1 }, ownership, keepsStaleFields: true }, classic)).toEqual({
       do: "keep",

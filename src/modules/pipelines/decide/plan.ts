@@ -19,6 +19,7 @@ import {
 import { type UndoRules, undo } from "./fields/undo.ts";
 import { mayTakeOver } from "./take-over.ts";
 
+/** How one target writes its objects. */
 export interface Rules extends ListRules, UndoRules {
   /** Only pipelines own views, so there an Updater takes over any object and replaces it whole. */
   readonly isView: boolean;

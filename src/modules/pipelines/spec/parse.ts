@@ -11,6 +11,7 @@ import { type Dialect, dialectOf, type SourceInput } from "../engine/engine.ts";
 import { operatorOfGroup, viewGroup } from "../views/store.ts";
 import { type Predicate, parsePredicate } from "./predicate.ts";
 
+/** The kind that a source or a target names. */
 export interface KindRef {
   /** Its path in the spec, such as `sources[0]`. */
   readonly field: string;
@@ -33,6 +34,7 @@ export interface TargetConfig extends KindRef, Pick<TargetSpec, "createWhen" | "
   readonly retractDelayMs: number;
 }
 
+/** A controller's spec, validated and with defaults. */
 export interface ControllerConfig {
   readonly name: string;
   readonly dialect: Dialect;

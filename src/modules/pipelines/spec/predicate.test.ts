@@ -18,7 +18,7 @@ test.for([
   expect(parsePredicate(written, "p")(before, relabelled)).toBe(expected);
 });
 
-test("a view has no generation, so its content stands in", () => {
+test("a view has no generation, so its content is compared", () => {
   const changed = parsePredicate("GenerationChanged", "p");
   expect([{ status: 1 }, { spec: 1 }].map((more) => changed({ metadata: {} }, { metadata: {}, ...more }))).toEqual([
     false,

@@ -2,7 +2,7 @@ import { Registry } from "prom-client";
 import { expect, test } from "vitest";
 import { registerMetrics } from "./metrics.ts";
 
-test("a write that ends after its controller was removed brings no series back", async () => {
+test("a write that ends after its controller was removed does not recreate its metrics", async () => {
   const registry = new Registry();
   const metrics = registerMetrics(registry)("o", "gone");
 

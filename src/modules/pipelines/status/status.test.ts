@@ -11,7 +11,7 @@ test.for([
   [[ready, troubled("b", "failing", "x")], "False ReconciliationFailed"],
   [[troubled("b", "failing", "x"), troubled("c", "stopped", "y")], "False NotReady"],
   [[troubled("b", "syncing")], "False NotReady"],
-])("the Operator is as its worst controller: %#", ([controllerStates, expected]) => {
+])("the Operator has the Ready condition of its worst controller: %#", ([controllerStates, expected]) => {
   const [{ status, reason }] = statusOf(controllerStates).conditions;
   expect(`${status} ${reason}`).toBe(expected);
 });

@@ -27,6 +27,7 @@ export interface StatusInput {
 
 const endLength = 120;
 
+/** An Operator's status: one entry for each controller, and the worst of them as its own Ready condition. */
 export function statusFor({
   before = {},
   generation,

@@ -1,6 +1,6 @@
 /** Prepares a controller to run: looks its kinds up in discovery, and compiles its pipeline. */
 
-import { stringifyJson } from "../../../../formats/json.ts";
+import { sameJson, stringifyJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { UnavailableError } from "../../../../kube/errors.ts";
@@ -8,9 +8,9 @@ import type { Cluster } from "../../cluster/cluster.ts";
 import { compileController } from "../../engine/compile.ts";
 import { type Condition, compileCondition } from "../../engine/condition.ts";
 import { PipelineError } from "../../engine/contract/errors.ts";
-import type { CompileOptions, Program } from "../../engine/contract/types.ts";
+import type { CompileOptions, FieldPath, Program } from "../../engine/contract/types.ts";
 import { loadRegexpIfUsed } from "../../engine/expressions/operators/regexp.ts";
-import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
+import type { ControllerConfig, KindRef, SourceConfig } from "../../spec/parse.ts";
 
 export interface CompiledController {
   /** One entry for each source or target: its resource if it is native, else `undefined`. */
@@ -79,4 +79,17 @@ export async function compile(
 
 export function sameKinds(left: CompiledController, right: CompiledController): boolean {
   return stringifyJson([left.sources, left.targets]) === stringifyJson([right.sources, right.targets]);
+}
+
+/** The fields that the rows of a target may copy from objects of the target's own kind. */
+export function copiedFields(
+  { config, compiled }: { config: ControllerConfig; compiled: CompiledController },
+  target: number,
+): FieldPath[] {
+  // A view may hold copies of objects of any kind, so it counts too.
+  const mayBeTarget = ({ type }: SourceConfig, found: FoundResource | undefined): boolean =>
+    type === "Watcher" && (found === undefined || sameJson(found, compiled.targets[target]));
+  return config.sources.flatMap((source, at) =>
+    mayBeTarget(source, compiled.sources[at]) ? (compiled.program?.copiedFields(target, at) ?? []) : [],
+  );
 }

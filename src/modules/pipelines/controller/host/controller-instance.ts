@@ -1,5 +1,4 @@
 import { sameJson, stringifyJson } from "../../../../formats/json.ts";
-import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { targetKey } from "../../../../runtime/targets/queue.ts";
@@ -30,7 +29,7 @@ import type { View } from "../../views/store.ts";
 import { NativeTarget } from "../targets/native-target.ts";
 import type { TargetOptions } from "../targets/options.ts";
 import { ViewTarget } from "../targets/view-target.ts";
-import type { CompiledController } from "./compile.ts";
+import { type CompiledController, copiedFields } from "./compile.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
 export interface InstanceOptions
@@ -332,19 +331,9 @@ export class ControllerInstance {
       predicate,
       isSecret: isSecret(sources[index]),
       mayFeedSecret: targets.some((one) => one === undefined || isSecret(one)),
-      copied: target < 0 ? undefined : this.#copiedFields(target),
+      copied: target < 0 ? undefined : copiedFields(this.#options, target),
       readsViews: this.#options.config.viewsRead.length > 0,
     });
-  }
-
-  #copiedFields(target: number): FieldPath[] {
-    const { config, compiled } = this.#options;
-    // A view may hold copies of objects of any kind, so it counts too.
-    const mayBeTarget = ({ type }: SourceConfig, found: FoundResource | undefined): boolean =>
-      type === "Watcher" && (found === undefined || sameJson(found, compiled.targets[target]));
-    return config.sources.flatMap((source, at) =>
-      mayBeTarget(source, compiled.sources[at]) ? (compiled.program?.copiedFields(target, at) ?? []) : [],
-    );
   }
 
   #createTarget(config: TargetConfig, index: number): NativeTarget | ViewTarget {
@@ -358,7 +347,7 @@ export class ControllerInstance {
       takeOver,
       conditions: condition?.reads,
       type,
-      copied: this.#copiedFields(index),
+      copied: copiedFields(this.#options, index),
       byPosition: type === "Patcher" && dialect.patcherLists === "by-position",
     };
     const shared = {

@@ -56,7 +56,7 @@ test.for([
   expect(await find("out")).toBeDefined();
 });
 
-test("nor when the writer's Operator comes back with a failing row", async (t) => {
+test("a reader deletes nothing when the writer's Operator comes back with a failing row", async (t) => {
   const operators = { p: [writer], c: [reader({ apiGroup: viewGroup("p"), kind: "V" })] };
   const { sandbox, apply, set, find } = await started(t, operators, configMap("a", { n: "1" }, "from"));
   sandbox.host.remove("p");
@@ -209,7 +209,7 @@ test.for(["its row fails", "its write is refused"])(
   },
 );
 
-test("a removed controller waits until its heir has written a row that recovered", async (t) => {
+test("a removed controller waits until its replacement has written a row that recovered", async (t) => {
   const { sandbox, set } = await started(t, { o: [] }, configMap("a", { n: "1" }, "from"));
   await set("o", [counting("old")], { deletes: true });
   await sandbox.apply(configMap("a", { n: "many" }, "from"));
@@ -355,7 +355,7 @@ test("the gauge of rows falls to zero while an Operator is suspended", async (t)
   expect([suspended, await rows()]).toEqual([0, running]);
 });
 
-test("a removed controller waits through the batch in which its heir's trigger first fires", async (t) => {
+test("a removed controller waits through the batch in which its replacement's trigger first fires", async (t) => {
   const ticking = (name) => ({
     name,
     sources: [{ kind: "Tick", type: "Periodic", parameters: { period: "1m" } }],
@@ -383,7 +383,7 @@ test("a removed controller waits through the batch in which its heir's trigger f
   expect(await find("out")).toMatchObject({ metadata: { uid } });
 });
 
-test.for(["data", "stringData"])("a password that chance gives a Secret's %s survives a restart", async (field, t) => {
+test.for(["data", "stringData"])("a random password in a Secret's %s survives a restart", async (field, t) => {
   const password = { "@string": { "@rnd": [1000, 9999] } };
   const operators = {
     o: [making("c", labelled("from"), { metadata: kindRef("out"), [field]: { password } }, secrets)],

@@ -143,14 +143,14 @@ test("a pull secret is added beside a ServiceAccount's own", async (t) => {
   expect((await sandbox.find(account())).imagePullSecrets).toEqual(account("own", "ours").imagePullSecrets);
 });
 
-test("a name that comes back with no rows does not take the saved values of the name in between", async (t) => {
+test("a controller renamed and renamed back, with no rows, does not take the saved values of its interim name", async (t) => {
   const objects = [
     configMap("out", { k: "theirs" }),
     configMap("taken", { k: "theirs" }),
     configMap("a", { n: "1" }, "from"),
   ];
   const { set, apply, data } = await started(t, ...objects);
-  // The failing one keeps the old name from ever letting go.
+  // The failing controller keeps the old name from ever retracting.
   const named = (name, role) => [
     making(name, role, { data: "$.data" }, { ...configMaps, takeOver: true }),
     making("failing", role, { metadata: { name: "taken" }, data: "$.data" }),

@@ -100,10 +100,11 @@ async function apply({ cluster }, { kind, name, data, labels, annotations }) {
   const live = await cluster.get({ apiVersion: "v1", kind }, named(name));
   if (data === undefined) return live && cluster.remove(live);
   const stored = Object.entries(data).map(([key, one]) => [key, kind === "Secret" ? btoa(one) : one]);
-  const marks = (map) => Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => key.includes("keelson")));
+  const ownershipKeys = (map) =>
+    Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => key.includes("keelson")));
   const metadata = {
-    labels: { ...marks(live?.metadata.labels), ...labels },
-    annotations: { ...marks(live?.metadata.annotations), ...annotations },
+    labels: { ...ownershipKeys(live?.metadata.labels), ...labels },
+    annotations: { ...ownershipKeys(live?.metadata.annotations), ...annotations },
   };
   cluster.put(object(kind, name, { ...live?.data, ...Object.fromEntries(stored) }, metadata));
 }
@@ -166,7 +167,7 @@ test("an object that is in no row costs a stub, whatever its size", async (t) =>
   expect(world.simulation.host.budget.usedBytes).toBeLessThan(2 ** 20);
 });
 
-describe("a spent budget takes no target away, and stops only", () => {
+describe("an exhausted memory budget deletes no target, and stops only", () => {
   const overBudget = [expect.stringMatching(/sources\[0\]: the configmaps that it reads need more/)];
   const data = { a: kilobytes(30), b: kilobytes(25), c: "small" };
   async function withFirst(t) {
@@ -181,7 +182,7 @@ describe("a spent budget takes no target away, and stops only", () => {
     return { ...world, outcome };
   }
 
-  test("a large newcomer, though another is larger", async (t) => {
+  test("a large starting controller, though a running one is larger", async (t) => {
     const { set, outcome } = await withFirst(t);
 
     set("second", [copying("$.data.b", "-second")]);
@@ -189,7 +190,7 @@ describe("a spent budget takes no target away, and stops only", () => {
     expect(await outcome()).toEqual([[], overBudget]);
   });
 
-  test("the one whose field has grown", async (t) => {
+  test("the controller whose field has grown", async (t) => {
     const { set, cluster, outcome } = await withFirst(t);
     set("second", [copying("$.data.c", "-second")]);
     expect(await outcome()).toEqual([[], []]);
@@ -199,7 +200,7 @@ describe("a spent budget takes no target away, and stops only", () => {
     expect(await outcome()).toEqual([[], overBudget]);
   });
 
-  test("the largest, if the newcomer is small", async (t) => {
+  test("the largest controller, if the starting one is small", async (t) => {
     const { set, cluster, simulation, outcome } = await withFirst(t);
     const { maxBytes, usedBytes } = simulation.host.budget;
     cluster.put(object("ConfigMap", "n0", { ...data, a: data.a + "x".repeat(maxBytes - usedBytes - 1000) }));

@@ -121,8 +121,8 @@ export class ObjectReconciler {
     }
 
     // A row may copy from its own target. So prefer the source's cached version, which the row was computed from.
-    const source = sources.map((source) => source.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
-    let live = cached(source ?? ownedWatch, ref, state);
+    const sourceWatch = sources.map((source) => source.watchOf(ref)).find((watch) => watch?.informer.store.get(ref));
+    let live = cached(sourceWatch ?? ownedWatch, ref, state);
     if (live !== undefined && isInStep(live, desired, state, this.#target.revision())) {
       this.#options.metrics.skipped();
       return done();
@@ -131,7 +131,7 @@ export class ObjectReconciler {
     // Only the target watch keeps `managedFields`, and a source's cache may be trimmed. Use a complete copy.
     if (live !== undefined && labelled !== live && (labelled !== undefined || fieldsKeptOf(live) !== "all"))
       live = labelled?.metadata.resourceVersion === live.metadata.resourceVersion ? labelled : undefined;
-    const mayExist = desired || source || labelled || state.mustRead || this.#writer.ownerships.hasRecord(key);
+    const mayExist = desired || sourceWatch || labelled || state.mustRead || this.#writer.ownerships.hasRecord(key);
     const mustRead = live === undefined && mayExist;
     if (mustRead) {
       live = await cluster.get(resource, ref);
@@ -140,7 +140,9 @@ export class ObjectReconciler {
     state.live = live;
     const hadLists = this.#table.hasLists;
     const observed = await this.#writer.observe(live, hadLists);
-    const known = source?.informer.store.get(ref);
+
+    // The awaits above let other events in. Decide only if nothing that the decision depends on has changed.
+    const known = sourceWatch?.informer.store.get(ref);
     if (known !== undefined && known.metadata.resourceVersion !== live?.metadata.resourceVersion) return retry();
     if (this.#target.mustWait(key)) return this.#target.defer(key);
     if (this.#table.objects.get(key) !== desired || this.#table.hasLists !== hadLists || delayMs() > 0 || mustKeep())

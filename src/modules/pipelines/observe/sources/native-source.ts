@@ -43,6 +43,7 @@ interface Subscription {
   readonly reader: SourceReader;
 }
 
+/** A Watcher source of a native kind, read from shared caches. */
 export class NativeSource implements SourceInput {
   readonly resource: FoundResource;
   /** The last `take` had to skip an object, so rows computed now could be incomplete. */

@@ -5,6 +5,7 @@ import type { SourceConfig } from "../../spec/parse.ts";
 import type { View, ViewChange, ViewEntry } from "../../views/store.ts";
 import type { SourceInput } from "./source.ts";
 
+/** A Watcher source that is a view. */
 export class ViewSource implements SourceInput {
   readonly config: SourceConfig;
   readonly notReady = undefined;

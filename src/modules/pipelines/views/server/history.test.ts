@@ -45,7 +45,7 @@ test("a version of a removed view does not resume on its successor", () => {
   expect(history.follow(views.declare("g", "Note")).after(version)).toBe("lost");
 });
 
-test("a write made during another's announcement is still read after it", () => {
+test("a write made by a subscriber is read after the change that caused it", () => {
   const { history, view, put, start } = setUp();
   view.subscribe(() => put("corrected"));
   const journal = history.follow(view);

@@ -38,7 +38,7 @@ export class Reply {
     this.#response.writeHead(200, lastOnConnection ? { ...headers, connection: "close" } : headers).flushHeaders();
   }
 
-  /** Cuts off a reader who has stopped. Never rejects: callers check `closed`. */
+  /** Disconnects a client that has stopped reading. Never rejects: callers check `closed`. */
   async write(text: string): Promise<void> {
     if (!this.#response.write(text)) {
       const stall = new Deadline(this.closed, this.#stallMs, () => new Error("the reader has stopped"));
