@@ -1,5 +1,6 @@
 /** A simulation over objects in memory, for tests and explanations that have no cluster. */
 
+import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
@@ -54,7 +55,13 @@ export class Sandbox extends Simulation {
     const placed = await this.#placed(isSecret(object) ? withStringDataEncoded(object) : object);
     const key = `${placed.kind} ${keyOf(placed.metadata)}`;
     const live = await this.cluster.get(placed, placed.metadata);
-    const dropped = live && applyMergePatch(live, mergePatchBetween(this.#applied.get(key) ?? {}, placed));
+    const before = this.#applied.get(key) ?? {};
+    // kubectl always sends an annotation of its own, so it removes annotations one by one and keeps those of others.
+    const hasOthers = Object.keys(live?.metadata.annotations ?? {}).some(
+      (name) => valueAt(before, ["metadata", "annotations", name]) === undefined,
+    );
+    const sent = hasOthers ? applyMergePatch(placed, { metadata: { annotations: {} } }) : placed;
+    const dropped = live && applyMergePatch(live, mergePatchBetween(before, sent as JsonObject));
     this.#applied.set(key, placed);
     this.cluster.put(dropped ? (applyMergePatch(dropped, placed) as LiveObject) : placed);
   }
