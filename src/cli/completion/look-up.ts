@@ -1,7 +1,7 @@
 import { contextNames } from "../../kube/config/kubeconfig-files.ts";
 import { type ClusterChoice, kubeconfigFiles } from "../../kube/config/locate.ts";
 import { listManagedWorkloads } from "../../modules/migrations/commands.ts";
-import { Redkey } from "../../modules/redkey/commands.ts";
+import { listRedkeyNames } from "../../modules/redkey/commands.ts";
 import { connected } from "../common/connected.ts";
 
 export type NameSource = "contexts" | "namespaces" | "workloads" | "redkeys";
@@ -19,9 +19,8 @@ export async function lookUpNames(
       const all = await listManagedWorkloads(client, namespace);
       return all.map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
     }
-    const all = await (source === "redkeys"
-      ? client.list(Redkey, { namespace, metadataOnly: true })
-      : client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true }));
+    if (source === "redkeys") return listRedkeyNames(client, namespace);
+    const all = await client.list({ apiVersion: "v1", kind: "Namespace" }, { metadataOnly: true });
     return all.map(({ metadata }) => metadata.name);
   });
 }

@@ -22,11 +22,8 @@ import {
 import type { SourceManifest } from "./preview/render.ts";
 import type { MigrationStatus } from "./preview/status.ts";
 
-// For `keelson doctor`, which probes the gate's webhooks.
-export { waitForKey } from "./api/annotations/wait-for.ts";
-export { addedHook, optedInCondition } from "./api/gate.ts";
-export { passListRules } from "./api/rbac.ts";
 export { refText, type WorkloadRef } from "./api/workload.ts";
+export { canProbeGate, gateClusterRules, gateProbeAnnotations } from "./commands/doctor.ts";
 export type { Intervention };
 
 export const healthSources: readonly HealthSource[] = [

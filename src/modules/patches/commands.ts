@@ -1,8 +1,12 @@
 /** The command line's entry to this module. Each function loads its code on first use. */
+
+import type { Labels } from "../../formats/selector.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { keyOf } from "../../kube/objects/object.ts";
+import type { RbacRule } from "../../kube/rbac/access-review.ts";
 import { type HealthSource, healthSource } from "../../runtime/controller/health-source.ts";
 import { Patch } from "./api/kind.ts";
+import { injectRules } from "./api/rbac.ts";
 import type { RolePlanner } from "./commands/least-roles.ts";
 import { isPatch, type Manifest, patchesIn, requirePatchesIn } from "./commands/manifests.ts";
 import type { Finding } from "./preview/findings.ts";
@@ -10,7 +14,6 @@ import type { RenderResult } from "./preview/render.ts";
 import { patchHealth } from "./status/health.ts";
 
 export { patchKind } from "./api/crd.ts";
-export { injectRules as injectRights } from "./api/rbac.ts";
 
 export const healthSources: readonly HealthSource[] = [healthSource(Patch, patchHealth)];
 
@@ -47,4 +50,14 @@ export async function* diffPatches(
 /** Prepares to work out the least roles that the Patches among `manifests` need. It rejects if one is malformed. */
 export async function planRoles(manifests: readonly Manifest[]): Promise<RolePlanner> {
   return (await import("./commands/least-roles.ts")).rolePlanner(manifests);
+}
+
+/** For `keelson doctor`: annotations that make the inject webhook select an object, and that change nothing. */
+export async function injectProbeAnnotations(): Promise<Labels> {
+  return { [(await import("./inject/inject.ts")).patchAnnotation]: "{}" };
+}
+
+/** For `keelson doctor`: the cluster-wide RBAC rules that the inject webhook needs. */
+export function injectClusterRules(hasLookupAccount: boolean): readonly RbacRule[] {
+  return hasLookupAccount ? injectRules : [];
 }

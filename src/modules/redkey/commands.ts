@@ -1,4 +1,5 @@
 /** What the command line uses of this module. */
+import type { Client } from "../../kube/client/client.ts";
 import { type HealthSource, healthSource } from "../../runtime/controller/health-source.ts";
 import { Redkey } from "./api/kind.ts";
 import type * as Status from "./commands/status.ts";
@@ -7,8 +8,13 @@ import { redkeyHealth } from "./status/health.ts";
 
 export { redkeyConfigKind, redkeyKind } from "./api/crds.ts";
 export { Redkey } from "./api/kind.ts";
+export { probeEviction } from "./commands/doctor.ts";
 
 export const healthSources: readonly HealthSource[] = [healthSource(Redkey, redkeyHealth)];
+
+export async function listRedkeyNames(client: Client, namespace: string): Promise<string[]> {
+  return (await client.list(Redkey, { namespace, metadataOnly: true })).map(({ metadata }) => metadata.name);
+}
 
 export type StatusSummary = Status.StatusSummary;
 

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { passListRules } from "../../../modules/migrations/commands.ts";
-import { injectRights } from "../../../modules/patches/commands.ts";
+import { gateClusterRules } from "../../../modules/migrations/commands.ts";
+import { injectClusterRules } from "../../../modules/patches/commands.ts";
 import { requiredRules } from "../../../runtime/manager/required-rules.ts";
 import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../../runtime/rbac.ts";
 import { recordRules } from "../../../runtime/targets/revert-records.ts";
@@ -29,16 +29,15 @@ async function rulesFor({ scope, namespace: home }: Install, flags: RunFlags): P
     webhookCertSecret: secret,
     webhookConfigurations: configurations = [],
   } = flags;
-  const gateConfiguration = flags.migrationGateConfiguration;
   const modules = await loadModules(flags);
   const runs = (module: string): boolean => modules.some(({ name }) => name === module);
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
     { namespace, rules: runs("patches") || runs("pipelines") ? recordRules : [] },
-    { namespace: undefined, rules: flags.injectLookupAccount ? injectRights : [] },
+    { namespace: undefined, rules: injectClusterRules(flags.injectLookupAccount !== undefined) },
     { namespace: undefined, rules: servesViews ? callerAuthRules : [] },
     ...requiredRules({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
     ...(secret === undefined ? [] : selfIssuedRules({ secret, configurations }, namespace)),
-    { namespace: undefined, rules: gateConfiguration === undefined ? [] : passListRules(gateConfiguration) },
+    { namespace: undefined, rules: gateClusterRules(flags.migrationGateConfiguration) },
   ];
 }

@@ -1,4 +1,4 @@
-/** For each of our webhooks, a dry run that it selects. */
+/** Builds, for each of Keelson's webhooks, a dry run that the webhook's rules and selectors match. */
 import { type LabelSelector, type Labels, matchesSelector } from "../../../formats/selector.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { versionPath } from "../../../kube/client/paths.ts";
@@ -6,7 +6,9 @@ import { ignoring } from "../../../kube/errors.ts";
 import { Pod, type WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import type { Resource } from "../../../kube/objects/object.ts";
 import { Crd } from "../../../modules/crds/commands.ts";
-import { optedInCondition, waitForKey } from "../../../modules/migrations/commands.ts";
+import { gateProbeAnnotations } from "../../../modules/migrations/commands.ts";
+import { injectProbeAnnotations } from "../../../modules/patches/commands.ts";
+import { probeEviction } from "../../../modules/redkey/commands.ts";
 import { probeKey } from "../../../runtime/webhook/probe.ts";
 import type { Install } from "./install.ts";
 
@@ -15,7 +17,10 @@ type Probe = () => Promise<unknown>;
 
 const dryRun = { dryRun: true };
 
-/** Or, in words, why there can be none. */
+export const webhookPaths = ["/migration-gate", "/inject", "/crd-guard", "/redkey-eviction"];
+const probeName = "keelson-probe";
+
+/** Resolves to a function that sends the dry run, or to the reason why there can be none. */
 export async function probeFor(
   client: Client,
   webhook: Webhook,
@@ -30,30 +35,11 @@ export async function probeFor(
   if (resource === undefined) return "the cluster serves no resource whose creation it selects";
   const namespace = resource.namespaced ? await namespaceFor(client, webhook, home) : undefined;
   if (resource.namespaced && namespace === undefined) return "it selects no namespace";
-  if (path === "/redkey-eviction") return evictionProbe(client, namespace, annotations);
-  const metadata = {
-    namespace,
-    name: "keelson-probe",
-    labels: labelsFor(webhook.objectSelector as LabelSelector | undefined),
-    annotations: {
-      ...annotations,
-      ...(path === "/inject" ? { "redhat-cop.redhat.io/patch": "{}" } : optInFor(webhook)),
-    },
-  };
+  if (path === "/redkey-eviction") return () => probeEviction(client, { namespace, name: probeName, annotations });
+  const optIn = path === "/inject" ? await injectProbeAnnotations() : gateProbeAnnotations(webhook);
+  const labels = labelsFor(webhook.objectSelector as LabelSelector | undefined);
+  const metadata = { namespace, name: probeName, labels, annotations: { ...annotations, ...optIn } };
   return () => client.create(resource, { metadata }, dryRun);
-}
-
-/** Admission comes before the pod is looked up, so the pod need not exist. */
-function evictionProbe(client: Client, namespace: string | undefined, annotations: Labels): Probe {
-  const name = "keelson-probe";
-  const request = {
-    method: "POST",
-    action: `try the eviction of pod ${name}`,
-    path: `/api/v1/namespaces/${namespace}/pods/${name}/eviction`,
-    query: { dryRun: "All" },
-    body: { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name, annotations } },
-  } as const;
-  return () => client.request(request).catch(ignoring(404));
 }
 
 /** The guard hears only of changes to a spec. This one would be harmless even if it were real. */
@@ -68,6 +54,7 @@ async function guardProbe(client: Client, annotations: Labels, owners: readonly 
   return () => client.patch(Crd, crd.metadata, "merge", change, dryRun);
 }
 
+/** A resource whose creation the webhook's rules match. */
 async function createdResource(client: Client, { rules = [] }: Webhook): Promise<Resource | undefined> {
   const creations = rules.filter(({ operations = [] }) => operations.includes("CREATE") || operations.includes("*"));
   for (const { apiGroups = [], apiVersions = [], resources = [] } of creations) {
@@ -113,10 +100,4 @@ async function namespaceFor(client: Client, webhook: Webhook, home = "default"):
 function labelsFor({ matchLabels, matchExpressions = [] }: LabelSelector = {}): Labels {
   const required = matchExpressions.filter(({ operator }) => operator === "In" || operator === "Exists");
   return { ...Object.fromEntries(required.map(({ key, values }) => [key, values?.[0] ?? ""])), ...matchLabels };
-}
-
-/** Only for the gate's webhook that selects by annotation: that one would answer in the place of the others. */
-function optInFor({ matchConditions = [] }: Webhook): Labels {
-  const isByAnnotation = matchConditions.some(({ name }) => name === optedInCondition);
-  return isByAnnotation ? { [waitForKey]: "deployment/keelson-probe" } : {};
 }

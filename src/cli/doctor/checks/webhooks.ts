@@ -3,13 +3,12 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, UnavailableError } from "../../../kube/errors.ts";
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "../../../kube/objects/kinds.ts";
-import { addedHook } from "../../../modules/migrations/commands.ts";
+import { canProbeGate } from "../../../modules/migrations/commands.ts";
 import { probeAnswer } from "../../../runtime/webhook/probe.ts";
 import { type Finding, fail, ok, skip } from "./finding.ts";
 import type { Install } from "./install.ts";
-import { probeFor, type Webhook } from "./webhook-probes.ts";
+import { probeFor, type Webhook, webhookPaths } from "./webhook-probes.ts";
 
-const paths = ["/migration-gate", "/inject", "/crd-guard", "/redkey-eviction"];
 const connectivityFix =
   "See to the failures above. If there are none, let the API server reach the pods' webhook port, or set the chart's hostNetwork";
 
@@ -31,10 +30,9 @@ export async function checkWebhooks(
     );
   const results = configurations.flatMap(({ metadata: { name }, webhooks = [] }) =>
     webhooks.flatMap((webhook) => {
-      // It is a copy of another of the gate's webhooks, for pods that no probe can stand in for.
-      if (webhook.name === addedHook) return [];
+      if (!canProbeGate(webhook)) return [];
       const { service, url = "" } = webhook.clientConfig;
-      const path = paths.find((one) => (service ? service.path === one : url.endsWith(one)));
+      const path = webhookPaths.find((one) => (service ? service.path === one : url.endsWith(one)));
       const owners = installs.filter(
         (one) => one.namespace === service?.namespace || configurationsOf(one).includes(name),
       );
